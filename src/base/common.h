@@ -1,0 +1,63 @@
+/* The few macros and small types that every module uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ALIGN_UP(value, alignment) (((value) + (alignment)-1) / (alignment) * (alignment))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PRINTF_LIKE(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+#define FALLTHROUGH __attribute__((fallthrough))
+
+/* Calls function(&variable) when the variable goes out of scope. */
+#define SCOPED(function) __attribute__((cleanup(function)))
+
+#define NS_PER_US UINT64_C(1000)
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SEC UINT64_C(1000000000)
+
+/* A borrowed run of bytes. It need not end in NUL or be aligned. */
+struct bytes {
+	const uint8_t *data;
+	size_t size;
+};
+
+static inline struct bytes bytes_of(const void *data, size_t size)
+{
+	return (struct bytes){data, size};
+}
+
+static inline struct bytes bytes_of_string(const char *string)
+{
+	return bytes_of(string, __builtin_strlen(string));
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+	return a.size == b.size && (a.size == 0 || __builtin_memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool streq(const char *a, const char *b)
+{
+	return __builtin_strcmp(a, b) == 0;
+}
+
+static inline bool starts_with(const char *string, const char *prefix)
+{
+	return __builtin_strncmp(string, prefix, __builtin_strlen(prefix)) == 0;
+}
+
+static inline bool ends_with(const char *string, const char *suffix)
+{
+	size_t length = __builtin_strlen(string), suffix_length = __builtin_strlen(suffix);
+
+	return length >= suffix_length && streq(string + length - suffix_length, suffix);
+}

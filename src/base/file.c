@@ -1,0 +1,111 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+void close_fd(int *fd)
+{
+	int saved = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = saved;
+}
+
+int file_open_regular(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0)
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+		return -1;
+	}
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+bool file_read(const char *path, struct buf *out, struct error *err)
+{
+	enum {
+		STEP = 1 << 16
+	};
+	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno(err, "cannot open %s", path);
+	for (;;) {
+		ssize_t got = read(fd, buf_reserve(out, STEP), STEP);
+
+		if (got == 0)
+			return true;
+		if (got > 0)
+			out->size += (size_t)got;
+		else if (errno != EINTR)
+			return error_errno(err, "cannot read %s", path);
+	}
+}
+
+char *file_read_line(const char *path)
+{
+	SCOPED_BUF text = {0};
+	struct error ignored;
+
+	if (!file_read(path, &text, &ignored))
+		return NULL;
+	const char *string = buf_string(&text);
+
+	return xstrndup(string, strcspn(string, "\n"));
+}
+
+bool file_map(int fd, struct bytes *mapping)
+{
+	struct stat status;
+
+	*mapping = (struct bytes){0};
+	if (fstat(fd, &status) != 0)
+		return false;
+	if (status.st_size == 0)
+		return true;
+	void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (data == MAP_FAILED)
+		return false;
+	*mapping = bytes_of(data, (size_t)status.st_size);
+	return true;
+}
+
+void file_unmap(struct bytes *mapping)
+{
+	if (mapping->size)
+		munmap((void *)mapping->data, mapping->size);
+	*mapping = (struct bytes){0};
+}
+
+bool file_write_all(int fd, const void *data, size_t size)
+{
+	for (const char *at = data; size;) {
+		ssize_t written = write(fd, at, size);
+
+		if (written < 0 && errno != EINTR)
+			return false;
+		if (written > 0) {
+			at += written;
+			size -= (size_t)written;
+		}
+	}
+	return true;
+}
+
+const char *path_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

@@ -1,0 +1,31 @@
+/* Whole files, read or mapped. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* Closes a descriptor unless it is negative, and sets it to -1. */
+void close_fd(int *fd);
+#define SCOPED_FD SCOPED(close_fd) int
+
+/*
+ * Opens a regular file for reading, or returns -1 with errno set. A path from a recording may name
+ * a device or a FIFO; this neither opens nor waits for one.
+ */
+int file_open_regular(const char *path);
+
+/* Appends the file to `out`. Works for /proc and /sys, whose sizes lie. */
+bool file_read(const char *path, struct buf *out, struct error *err);
+
+/* The file's first line in new memory, or NULL. */
+char *file_read_line(const char *path);
+
+/* Maps all of a regular file read-only. The mapping outlives `fd`. False with errno set. */
+bool file_map(int fd, struct bytes *mapping);
+void file_unmap(struct bytes *mapping);
+
+/* False with errno set. */
+bool file_write_all(int fd, const void *data, size_t size);
+
+/* What follows the last slash. */
+const char *path_basename(const char *path);

@@ -1,0 +1,33 @@
+/* The bytes of a recording: a mapped file, or a stream that is read once. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* Like read(2). A live stream fails with EAGAIN after a tenth of a second without data. */
+typedef ssize_t input_read_fn(void *context, void *into, size_t size);
+
+struct input {
+	const char *path;    /* for messages */
+	struct bytes whole;  /* a mapped file; empty for a stream */
+	struct buf head;     /* a stream's bytes that were peeked at and not yet read */
+	input_read_fn *read; /* NULL unless this is a stream */
+	void *context;
+	void (*close)(void *context);
+};
+
+/* "-" is standard input. What is compressed as a whole (gz, xz, zst) is unpacked on the way. */
+bool input_open(struct input *input, const char *path, struct error *err);
+
+/* The first `size` bytes, or all if there are fewer. They stay unread. */
+struct bytes input_peek(struct input *input, size_t size);
+
+/* For streams only. */
+ssize_t input_read(struct input *input, void *into, size_t size);
+
+/* Makes `whole` of a stream, for the formats that need to seek. */
+bool input_make_whole(struct input *input, struct error *err);
+
+void input_close(struct input *input);

@@ -1,0 +1,11 @@
+/* Spreads independent pieces of work over threads. */
+#pragma once
+
+#include "base/common.h"
+
+/* The number of CPUs that this process may run on. */
+unsigned parallel_default_jobs(void);
+
+/* Calls work(context, index) for each index below `count` on up to `jobs` threads, and waits. */
+void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_t index),
+		  void *context);

@@ -1,0 +1,35 @@
+#include "base/sink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+bool sink_open(struct sink *sink, const char *path, struct error *err)
+{
+	*sink = sink_for_fd(STDOUT_FILENO);
+	if (!path || streq(path, "-"))
+		return true;
+	sink->path = path;
+	sink->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	return sink->fd >= 0 || error_errno(err, "cannot create %s", path);
+}
+
+void sink_flush(struct sink *sink)
+{
+	if (!sink->write_error && !file_write_all(sink->fd, sink->buf.data, sink->buf.size))
+		sink->write_error = errno;
+	sink->buf.size = 0;
+}
+
+bool sink_close(struct sink *sink, struct error *err)
+{
+	sink_flush(sink);
+	buf_free(&sink->buf);
+	if (sink->path && close(sink->fd) != 0 && !sink->write_error)
+		sink->write_error = errno;
+	errno = sink->write_error;
+	return !errno ||
+	       error_errno(err, "cannot write %s", sink->path ? sink->path : "the output");
+}

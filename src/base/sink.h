@@ -1,0 +1,33 @@
+/* Buffered output to a file or standard output. Write into `buf`; a write error is sticky. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+struct sink {
+	struct buf buf;
+	int fd;
+	const char *path; /* NULL for a descriptor that the sink does not own */
+	int write_error;  /* errno */
+};
+
+static inline struct sink sink_for_fd(int fd)
+{
+	return (struct sink){.fd = fd};
+}
+
+/* NULL and "-" are standard output. */
+bool sink_open(struct sink *sink, const char *path, struct error *err);
+
+void sink_flush(struct sink *sink);
+
+/* Call between rows: writes the buffer once it is worth a system call. */
+static inline void sink_commit(struct sink *sink)
+{
+	/* Small enough to stay in the CPU's cache. */
+	if (sink->buf.size >= 128 << 10)
+		sink_flush(sink);
+}
+
+/* Flushes and frees, and reports the first write that failed. */
+bool sink_close(struct sink *sink, struct error *err);

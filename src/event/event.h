@@ -1,0 +1,127 @@
+/*
+ * One thing that happened, whatever file it came from. An event is a view: what it points to
+ * belongs to its source and lasts until the source's next call.
+ */
+#pragma once
+
+#include "base/build_id.h"
+#include "event/gap.h"
+#include "event/sample.h"
+
+#define TIME_UNKNOWN UINT64_MAX
+#define ID_UNKNOWN (-1) /* a CPU, pid or tid */
+
+enum event_type {
+	EVENT_OTHER, /* nothing that later stages act on */
+	EVENT_SAMPLE,
+	EVENT_GAP,
+	EVENT_MMAP,
+	EVENT_COMM,
+	EVENT_FORK,
+	EVENT_EXIT,
+	EVENT_SWITCH,
+	EVENT_CGROUP,
+	EVENT_NAMESPACES,
+	EVENT_CODE_SYMBOL,
+	EVENT_IMAGE_SYMBOL,
+	EVENT_DEFERRED_CHAIN,
+	EVENT_AUX,
+	EVENT_AUX_HARDWARE_ID,
+	EVENT_TRACE_START,
+};
+
+/* The values are those of PERF_RECORD_MISC_CPUMODE_MASK. */
+enum cpu_mode {
+	MODE_UNKNOWN,
+	MODE_KERNEL,
+	MODE_USER,
+	MODE_HYPERVISOR,
+	MODE_GUEST_KERNEL,
+	MODE_GUEST_USER,
+};
+
+struct mmap_event {
+	uint64_t start, size, file_offset;
+	const char *path;
+	struct build_id build_id;
+	uint64_t device, inode, inode_generation; /* 0 when unknown */
+	bool executable;
+};
+
+struct comm_event {
+	const char *name;
+	bool is_exec;
+};
+
+/* A fork or an exit. The event's own ids are the child's. */
+struct task_event {
+	int32_t parent_pid, parent_tid;
+	bool synthesized; /* a task that was there before: it inherits no mappings */
+};
+
+struct switch_event {
+	bool out;
+	bool preempted;               /* switched out while runnable */
+	int32_t other_pid, other_tid; /* known in CPU-wide recordings */
+};
+
+struct cgroup_event {
+	uint64_t id;
+	const char *path;
+};
+
+struct namespaces_event {
+	struct words ids; /* device and inode, for each of perf's namespace indexes */
+};
+
+/* From now on, generated code has this name: JIT code of the event's process, or the kernel's. */
+struct code_symbol_event {
+	uint64_t start, size;
+	const char *name;
+	bool in_kernel;
+	bool removed;
+};
+
+/* A name that the recording carries for an image. It holds at all times. */
+struct image_symbol_event {
+	const char *path; /* as in the image's mmap events */
+	struct build_id build_id;
+	uint64_t start, size; /* a file offset; a run-time address in the kernel and its modules */
+	const char *name;     /* mangled or not; "" says that the image has no name there */
+};
+
+/* The user chain of this thread's earlier samples that end in `cookie`. */
+struct deferred_chain_event {
+	uint64_t cookie;
+	struct words chain;
+};
+
+/* A fragment of hardware trace that the kernel announced. */
+struct aux_event {
+	uint64_t offset, size;
+	uint64_t flags; /* PERF_AUX_FLAG_* */
+};
+
+struct event {
+	enum event_type type;
+	enum cpu_mode mode;
+	uint64_t time;                 /* nanoseconds, or TIME_UNKNOWN */
+	int32_t cpu, pid, tid;         /* each may be ID_UNKNOWN */
+	const struct event_desc *desc; /* set for every sample, and elsewhere when known */
+	struct bytes record;           /* as the file has it, header included; may be empty */
+	union {
+		struct sample sample;
+		struct gap gap;
+		struct mmap_event mmap;
+		struct comm_event comm;
+		struct task_event task;
+		struct switch_event context_switch;
+		struct cgroup_event cgroup;
+		struct namespaces_event namespaces;
+		struct code_symbol_event code_symbol;
+		struct image_symbol_event image_symbol;
+		struct deferred_chain_event deferred_chain;
+		struct aux_event aux;
+		uint64_t aux_hardware_id;
+	};
+};

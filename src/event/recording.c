@@ -1,0 +1,45 @@
+#include "event/recording.h"
+
+struct event_desc *recording_add_event(struct recording *recording)
+{
+	struct event_desc *desc = ARENA_NEW(&recording->arena, struct event_desc);
+
+	desc->index = (uint32_t)recording->events.count;
+	vec_push(&recording->events, desc);
+	return desc;
+}
+
+void recording_add_fact(struct recording *recording, const char *name, const char *format, ...)
+{
+	SCOPED_BUF value = {0};
+	va_list args;
+
+	va_start(args, format);
+	buf_vprintf(&value, format, args);
+	va_end(args);
+	struct recording_fact fact = {arena_strdup(&recording->arena, name),
+				      arena_copy(&recording->arena, value.data, value.size)};
+
+	vec_push(&recording->facts, fact);
+}
+
+struct bytes recording_attachment(const struct recording *recording, const char *name)
+{
+	for (size_t i = recording->attachments.count; i--;)
+		if (streq(recording->attachments.items[i].name, name))
+			return recording->attachments.items[i].data;
+	return (struct bytes){0};
+}
+
+void recording_free(struct recording *recording)
+{
+	vec_free(&recording->events);
+	vec_free(&recording->build_ids);
+	vec_free(&recording->facts);
+	vec_free(&recording->attachments);
+	vec_free(&recording->formats);
+	vec_free(&recording->pmus);
+	vec_free(&recording->aux_buffers);
+	vec_free(&recording->record_counts);
+	arena_free(&recording->arena);
+}

@@ -1,0 +1,92 @@
+/* One occurrence of a recorded event: a profiling sample or a tracepoint hit. */
+#pragma once
+
+#include "base/cursor.h"
+
+enum sample_field {
+	SAMPLE_IP = 1 << 0,
+	SAMPLE_PERIOD = 1 << 1, /* in the sample, or fixed for its event */
+	SAMPLE_ADDR = 1 << 2,
+	SAMPLE_CALLCHAIN = 1 << 3,
+	SAMPLE_RAW = 1 << 4,
+	SAMPLE_BRANCHES = 1 << 5,
+	SAMPLE_USER_REGS = 1 << 6,
+	SAMPLE_USER_STACK = 1 << 7,
+	SAMPLE_WEIGHT = 1 << 8,
+	SAMPLE_DATA_SOURCE = 1 << 9,
+	SAMPLE_PHYS_ADDR = 1 << 10,
+	SAMPLE_CGROUP = 1 << 11,
+	SAMPLE_COUNTERS = 1 << 12,
+	SAMPLE_INTR_REGS = 1 << 13,
+	SAMPLE_DATA_PAGE_SIZE = 1 << 14,
+	SAMPLE_CODE_PAGE_SIZE = 1 << 15,
+	SAMPLE_TRANSACTION = 1 << 16,
+};
+
+/* Entries of a call chain that are no addresses: they say whose addresses follow. */
+#define CHAIN_HYPERVISOR ((uint64_t)-32)
+#define CHAIN_KERNEL ((uint64_t)-128)
+#define CHAIN_USER ((uint64_t)-512)
+#define CHAIN_USER_DEFERRED ((uint64_t)-640) /* the next entry is a cookie */
+#define CHAIN_GUEST ((uint64_t)-2048)
+#define CHAIN_GUEST_KERNEL ((uint64_t)-2176)
+#define CHAIN_GUEST_USER ((uint64_t)-2560)
+#define CHAIN_FIRST_MARKER ((uint64_t)-4095)
+
+/* An array of 64-bit numbers as the recording holds it. */
+struct words {
+	const uint8_t *data;
+	uint32_t count;
+	bool big_endian;
+};
+
+static inline uint64_t words_at(struct words words, size_t index)
+{
+	return load_u64(words.data + 8 * index, words.big_endian);
+}
+
+struct sample_regs {
+	uint64_t mask; /* perf's register numbers; one value for each bit set */
+	struct words values;
+	bool is_32_bit; /* of a 32-bit task */
+};
+
+struct branch {
+	uint64_t from, to;
+	uint16_t cycles;
+	uint8_t type; /* PERF_BR_*, 0 when unknown */
+	bool mispredicted, predicted, in_transaction, aborted;
+};
+
+/* How much an event counted since its previous sample-read. */
+struct counter_delta {
+	const struct event_desc *desc;
+	uint64_t delta;
+};
+
+/* Only the fields in `has` are set. */
+struct sample {
+	uint32_t has; /* enum sample_field */
+
+	/*
+	 * Non-zero when `sonde record` unwound the user chain: its enum stack_end. In such a chain
+	 * a second CHAIN_USER stands before each signal trampoline.
+	 */
+	uint8_t recorded_end;
+
+	uint64_t ip;
+	uint64_t period;
+	struct words callchain; /* leaf first, with markers */
+	struct bytes raw;       /* in the recorded machine's byte order */
+	struct sample_regs user_regs, intr_regs;
+	struct bytes user_stack;       /* the valid bytes, from the stack pointer up */
+	bool user_stack_filled;        /* they fill the copy, so the stack may go on */
+	const struct branch *branches; /* newest first */
+	uint32_t branch_count;
+	const struct counter_delta *counters;
+	uint32_t counter_count;
+	uint64_t addr, phys_addr, data_source, cgroup_id, transaction;
+	uint64_t data_page_size, code_page_size;
+	uint64_t weight;
+	uint16_t instruction_latency, pipeline_cycles; /* with the weight; 0 when unknown */
+};

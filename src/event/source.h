@@ -1,0 +1,44 @@
+/*
+ * Where events come from: a file, a pipe or live rings. A source hands out small references in the
+ * order that it has them; order/ sorts those by time, and only then are they decoded.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "event/event.h"
+#include "event/recording.h"
+
+struct record_ref {
+	uint64_t time;      /* 0: ahead of everything that still waits */
+	const void *record; /* only the source knows what this points to */
+};
+
+typedef VEC(struct record_ref) record_refs;
+
+enum source_status {
+	SOURCE_MORE,
+	SOURCE_END,
+	SOURCE_FAILED, /* reading failed. Damage is no failure: it is a gap */
+};
+
+struct source {
+	const struct source_ops *ops;
+	struct recording recording;
+	uint64_t bytes_read, bytes_total; /* for progress; the total is 0 when unknown */
+};
+
+struct source_ops {
+	/*
+	 * Appends some references, and may raise `*settled`: a time that no later reference is
+	 * before. Every reference up to that time is decoded before the next call, so the source
+	 * may then release what they pointed to. A live source blocks for a tenth of a second at
+	 * most.
+	 */
+	enum source_status (*read)(struct source *source, record_refs *refs, uint64_t *settled,
+				   struct error *err);
+
+	/* Called once for each reference. A record that makes no sense becomes a gap. */
+	void (*decode)(struct source *source, struct record_ref ref, struct event *event);
+
+	void (*close)(struct source *source);
+};

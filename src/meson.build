@@ -1,0 +1,37 @@
+strict_warnings = cc.get_supported_arguments(
+  '-Wconversion', '-Wno-sign-conversion', '-Wshadow', '-Wstrict-prototypes',
+  '-Wmissing-prototypes', '-Wformat=2', '-Wno-format-nonliteral', '-Wundef', '-Wvla',
+  '-Wwrite-strings', '-Wpointer-arith', '-Wimplicit-fallthrough', '-Wdouble-promotion',
+)
+
+library_sources = []
+cli_sources = []
+commands = []
+foreach path : run_command(list_files, '.', '*.c', check: true).stdout().split()
+  if path.startswith('cli/')
+    cli_sources += files(path)
+  else
+    library_sources += files(path)
+  endif
+  if path.startswith('cli/cmd_')
+    commands += 'X(@0@)'.format(path.substring(8, -2))
+  endif
+endforeach
+
+# src/cli/cmd_NAME.c is the command NAME.
+config.set('SONDE_COMMANDS(X)', ' '.join(commands))
+configure_file(output: 'config.h', configuration: config)
+
+# Pages, styles and scripts are compiled in, so that the program needs nothing beside it.
+embed = find_program('../scripts/embed')
+foreach path : run_command(list_files, '.', '*/assets/*', check: true).stdout().split()
+  name = 'asset_' + path.split('/assets/')[1].underscorify()
+  library_sources += custom_target(name, input: path, output: name + '.c', capture: true,
+                                   command: [embed, name, '@INPUT@'])
+endforeach
+
+src_include = include_directories('.')
+libsonde = static_library('sonde', library_sources, c_args: strict_warnings,
+                          include_directories: src_include, dependencies: deps)
+libsonde_dep = declare_dependency(link_with: libsonde, include_directories: src_include,
+                                  dependencies: deps)

@@ -1,0 +1,89 @@
+/*
+ * An image is one build of some code: an ELF file, the vdso, the kernel or a module. The store
+ * finds its file when that is first needed, and never takes a file of another build for it.
+ *
+ * A place in an image is an "offset": a file offset, or a run-time address in the kernel and its
+ * modules. Different images may be used from different threads at once; one image may not.
+ */
+#pragma once
+
+#include "base/build_id.h"
+
+enum image_kind {
+	IMAGE_FILE,
+	IMAGE_VDSO,
+	IMAGE_KERNEL,
+	IMAGE_MODULE,
+	IMAGE_ANONYMOUS, /* memory without a file: its names, if any, come from a JIT */
+};
+
+/* What the recording says about an image. */
+struct image_key {
+	enum image_kind kind;
+	const char *path; /* as recorded, such as "/bin/ls", "[vdso]" or "[kernel.kallsyms]" */
+	struct build_id build_id;
+	uint64_t device, inode, inode_generation; /* 0 when unknown */
+
+	/* For the kernel: where `anchor_symbol`, such as "_text", was. For a module: its start. */
+	const char *anchor_symbol;
+	uint64_t anchor_address;
+};
+
+struct image {
+	uint32_t id;          /* dense, from 0 */
+	struct image_key key; /* its strings belong to the store */
+	const char *name;     /* short, for a column: "libc.so.6", "[ext4]" */
+	struct image_state *state;
+};
+
+/* Where to look. Strings and bytes must outlive the store; any may be NULL or empty. */
+struct image_search {
+	const char *symfs, *kallsyms_path, *vmlinux_path;
+
+	/* From the recording. */
+	const char *os_release, *hostname;
+	uint16_t elf_machine;
+	struct bytes kallsyms, vdso, boot_id;
+
+	bool is_live; /* the events are happening now, on this machine */
+};
+
+struct image_store *image_store_new(const struct image_search *search);
+void image_store_free(struct image_store *store);
+
+/* The one image for this key. Does no I/O. */
+struct image *image_store_get(struct image_store *store, const struct image_key *key);
+
+struct image *image_store_at(const struct image_store *store, uint32_t id);
+uint32_t image_store_count(const struct image_store *store);
+
+/* Starts to load the kernel's symbols beside other work. */
+void image_prefetch_kernel(struct image *kernel);
+
+/* Whether the recording is of the kernel build that runs here now. */
+bool image_is_running_kernel(struct image *kernel);
+
+/* A recorder's way in: gives the image its file, opened while it was mapped. Takes `fd`. */
+void image_adopt_file(struct image *image, int fd);
+
+/* A name that the recording carries; used where no file gives one. */
+void image_store_add_symbol(struct image_store *store, const char *path,
+			    const struct build_id *build_id, uint64_t start, uint64_t size,
+			    const char *name);
+
+/* The recorded build id, or else that of the file that was found. */
+const struct build_id *image_build_id(struct image *image);
+
+/* NULL if the image's file is at hand. Otherwise why not, such as "is another build". */
+const char *image_problem(struct image *image);
+
+/* The image's code from `offset` to the end of its segment; empty if it cannot be had. */
+struct bytes image_code(struct image *image, uint64_t offset);
+
+struct image_symbol {
+	const char *name;     /* as the symbol table has it; lasts as long as the store */
+	uint64_t start, size; /* in offsets */
+};
+
+/* The function that holds `offset`. */
+bool image_find_symbol(struct image *image, uint64_t offset, struct image_symbol *symbol);

@@ -1,0 +1,36 @@
+/*
+ * Turns a place in an image into the functions and lines that a person knows. Results last as long
+ * as the symbolizer. Different images may be asked about from different threads at once.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "object/image.h"
+
+enum symbol_detail {
+	SYMBOL_INLINES = 1 << 0,
+	SYMBOL_LINES = 1 << 1,
+	SYMBOL_MANGLED = 1 << 2, /* leave names as the linker has them */
+};
+
+struct source_frame {
+	const char *function; /* NULL when unknown */
+	const char *file;     /* NULL when unknown or not asked for */
+	uint32_t line;        /* 0 when unknown */
+	bool inlined;
+};
+
+struct symbol_result {
+	/* Innermost first. There is always one; the last is the real function, not inlined. */
+	const struct source_frame *frames;
+	uint32_t frame_count;
+	uint64_t start, size; /* of the real function, in offsets, if it is known */
+};
+
+/* `detail` is a set of enum symbol_detail. */
+struct symbolizer *symbolizer_new(unsigned detail);
+void symbolizer_free(struct symbolizer *symbolizer);
+
+/* Not cached: the caller asks once for each distinct place. */
+struct symbol_result symbolizer_lookup(struct symbolizer *symbolizer, struct image *image,
+				       uint64_t offset);

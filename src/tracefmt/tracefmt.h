@@ -1,0 +1,88 @@
+/*
+ * Tracepoint formats: their fields, and their `print fmt` compiled once with the recorded machine's
+ * types, so that a record prints as the kernel would print it.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* The recorded kernel. Bytes must outlive the catalog; any may be empty. */
+struct trace_target {
+	bool big_endian;
+	uint8_t word_size;
+	uint32_t page_size; /* 0 when unknown */
+	const char *arch;   /* as uname spells it, or NULL */
+	struct bytes printk_formats;
+	struct bytes kernel_variables; /* lines of "name 0xvalue" */
+	struct bytes btf;              /* from the recording */
+	const char *btf_path; /* raw BTF or a vmlinux; wins over `btf`; read when first needed */
+
+	/* The kernel symbol that holds an address. `*module` is NULL in the kernel proper. */
+	bool (*find_symbol)(void *context, uint64_t address, const char **name, uint64_t *start,
+			    uint64_t *size, const char **module);
+	void *context;
+};
+
+enum trace_field_kind {
+	TRACE_FIELD_NUMBER,
+	TRACE_FIELD_POINTER,
+	TRACE_FIELD_STRING,
+	TRACE_FIELD_ARRAY, /* of numbers, each `element_size` bytes */
+};
+
+struct trace_field {
+	const char *name, *type;
+	enum trace_field_kind kind;
+	uint32_t offset, size, element_size;
+	bool is_signed;
+	bool is_common;               /* one of the common_* fields */
+	bool is_dynamic, is_relative; /* __data_loc and __rel_loc */
+	bool big_endian;
+};
+
+struct trace_format {
+	uint32_t id;
+	const char *system, *name;
+	const struct trace_field *fields;
+	size_t field_count;
+};
+
+/* A catalog holds one recording's formats and serves one thread. */
+struct trace_catalog *trace_catalog_new(const struct trace_target *target);
+void trace_catalog_free(struct trace_catalog *catalog);
+
+/* Cheap: the `print fmt` is compiled when it is first used. `text` must outlive the catalog. */
+const struct trace_format *trace_catalog_add(struct trace_catalog *catalog, const char *system,
+					     struct bytes text, struct error *err);
+const struct trace_format *trace_catalog_find(const struct trace_catalog *catalog, uint32_t id);
+
+/* Whether records of this format can tell the base of the page array. */
+bool trace_format_teaches(const struct trace_catalog *catalog, const struct trace_format *format);
+void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
+			 struct bytes record);
+
+/* Appends the kernel's text, not escaped. Returns how many of its values could not be known. */
+unsigned trace_format_print(struct trace_catalog *catalog, const struct trace_format *format,
+			    struct bytes record, struct buf *out);
+
+/* Appends " name=value" for each field that is not common, without the first space. */
+void trace_format_print_raw(const struct trace_format *format, struct bytes record,
+			    struct buf *out);
+
+/*
+ * Appends the part of the text that shows `field`, such as "GFP_KERNEL|__GFP_ZERO" for gfp_flags.
+ * False if no argument of the `print fmt` depends on that field alone.
+ */
+bool trace_format_print_field(struct trace_catalog *catalog, const struct trace_format *format,
+			      const struct trace_field *field, struct bytes record,
+			      struct buf *out);
+
+/* NULL if there is none. */
+const struct trace_field *trace_format_field(const struct trace_format *format, const char *name);
+
+/* Sign-extended if the field is signed. False if the record is too short or it is no number. */
+bool trace_field_number(const struct trace_field *field, struct bytes record, uint64_t *value);
+
+/* The bytes of an array, or of a string without its NUL. False if the record is too short. */
+bool trace_field_bytes(const struct trace_field *field, struct bytes record, struct bytes *value);

@@ -1,0 +1,43 @@
+/*
+ * Makes the best true user call chain from whatever a sample has: registers and a stack copy, the
+ * chain that the kernel walked, or both. The unwinder owns its caches and serves one thread.
+ */
+#pragma once
+
+#include "arch/arch.h"
+#include "object/image.h"
+
+/* An executable mapping. */
+struct code_region {
+	uint64_t start, end;
+	uint64_t bias; /* address - bias = offset in the image */
+	struct image *image;
+};
+
+struct code_space {
+	uint64_t id; /* never 0; the same id always means the same mappings */
+	bool (*find)(const void *context, uint64_t address, struct code_region *region);
+	const void *context;
+};
+
+struct unwind_input {
+	struct code_space space;
+
+	uint64_t regs_mask;  /* perf's register numbers; 0 without registers */
+	const uint8_t *regs; /* 64 bits for each bit of the mask, in the recording's byte order */
+	bool is_32_bit_task;
+
+	struct bytes stack; /* from the stack pointer up; may be empty */
+	bool stack_filled;  /* the copy was full, so the stack may go on */
+
+	const uint64_t *kernel_walk; /* the user part of the kernel's chain, leaf first */
+	size_t kernel_walk_count;
+	bool kernel_walk_limited; /* it stopped at the kernel's limit on frames */
+};
+
+struct unwinder *unwinder_new(const struct arch *arch, bool big_endian);
+void unwinder_free(struct unwinder *unwinder);
+
+/* Appends the frames, leaf first. Without a stack copy the result depends on the input alone. */
+enum stack_end unwinder_run(struct unwinder *unwinder, const struct unwind_input *input,
+			    chain_frames *frames);

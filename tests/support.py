@@ -1,0 +1,110 @@
+"""What the tests share: running sonde and its peers, and finding test material."""
+
+import json
+import lzma
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("SONDE_BUILD", "build")
+SONDE = BUILD / "sonde"
+DATA = ROOT / "tests" / "data"
+PROGRAMS = ROOT / "tests" / "programs"
+SHARED = ROOT.parent / "shared"
+
+
+def run(*command, status=0, text=True, timeout=120, **options):
+    """Runs a command and checks its status, unless that is None."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=text,
+                            errors="replace" if text else None, timeout=timeout, **options)
+    assert status in (None, result.returncode), \
+        f"{command} exited with {result.returncode}:\n{result.stderr}"
+    return result
+
+
+def sonde(*arguments, **options):
+    return run(SONDE, *arguments, **options)
+
+
+def helper(name, *arguments, **options):
+    """Runs the program built from tests/helpers/NAME.c."""
+    return run(BUILD / "tests" / name, *arguments, **options)
+
+
+def need(program):
+    """The program's path; skips the test without it."""
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def perf(*arguments, **options):
+    return run(need("perf"), *arguments, **options)
+
+
+def need_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def need_perf_events():
+    """Skips the test where the kernel or a container forbids profiling one's own processes."""
+    if perf("stat", "-e", "cpu-clock:u", "true", status=None).returncode != 0:
+        pytest.skip("perf_event_open is not allowed here")
+
+
+def shared(path):
+    """A path in the shared recordings beside the checkout; skips the test without them."""
+    if not SHARED.is_dir():
+        pytest.skip("the shared recordings (../shared) are absent")
+    return SHARED / path
+
+
+def unpacked(path):
+    """The file itself, or for NAME.xz an unpacked copy in the test's folder."""
+    path = Path(path)
+    if path.suffix != ".xz":
+        return path
+    copy = Path(path.stem).resolve()
+    copy.write_bytes(lzma.decompress(path.read_bytes()))
+    return copy
+
+
+def compile_program(source, *flags, output=None, compiler="gcc"):
+    """Builds tests/programs/SOURCE in the test's folder."""
+    program = Path(output or Path(source).stem).resolve()
+    run(need(compiler), "-O2", "-g", PROGRAMS / source, *flags, "-o", program)
+    return program
+
+
+def info(*arguments):
+    return json.loads(sonde("info", "--json", *arguments).stdout)
+
+
+def jsonl(*arguments):
+    """The rows of `sonde script --format jsonl`."""
+    output = sonde("script", "--format", "jsonl", *arguments, text=False).stdout
+    return [json.loads(line.decode()) for line in output.splitlines()]
+
+
+def samples(*arguments):
+    return [row for row in jsonl(*arguments) if row["type"] == "sample"]
+
+
+def folded(*arguments):
+    """`sonde export --format folded` as {stack: count}."""
+    lines = sonde("export", "--format", "folded", *arguments).stdout.splitlines()
+    return {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
+
+
+def share(stacks, ending):
+    """The fraction of a folded profile whose user frames end in `ending`, such as "main;a;b"."""
+    def user_part(stack):
+        return ";".join(frame for frame in stack.split(";") if not frame.endswith("_[k]"))
+
+    matching = sum(n for stack, n in stacks.items() if user_part(stack).endswith(";" + ending))
+    return matching / sum(stacks.values())

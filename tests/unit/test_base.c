@@ -1,0 +1,102 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/cursor.h"
+#include "base/escape.h"
+#include "base/intern.h"
+#include "base/map.h"
+#include "base/parse.h"
+#include "unit.h"
+
+static void numbers_print_as_printf_does(void **state)
+{
+	for (uint64_t power = 1; power; power = power > UINT64_MAX / 10 ? 0 : power * 10) {
+		for (uint64_t value = power - 1; value <= power + 1; value++) {
+			SCOPED_BUF ours = {0};
+			char expected[128];
+
+			buf_put_dec(&ours, value);
+			buf_put_dec_padded(&ours, value, 30, ' ');
+			buf_put_hex_padded(&ours, value, 9, '0');
+			snprintf(expected, sizeof(expected), "%" PRIu64 "%30" PRIu64 "%09" PRIx64,
+				 value, value, value);
+			assert_string_equal(buf_string(&ours), expected);
+		}
+	}
+}
+
+static void a_cursor_stays_failed(void **state)
+{
+	struct cursor cursor = cursor_over(bytes_of("\x01\x02\x03", 3), true);
+
+	assert_int_equal(cursor_u16(&cursor), 0x102);
+	assert_int_equal(cursor_u32(&cursor), 0);
+	assert_int_equal(cursor_u8(&cursor), 0);
+	assert_true(cursor.failed);
+}
+
+static void a_map_survives_removals(void **state)
+{
+	struct map map = {0};
+
+	for (uint64_t key = 0; key < 5000; key++)
+		map_slot(&map, key)->number = key + 1;
+	for (uint64_t key = 0; key < 5000; key += 3)
+		map_remove(&map, key);
+	for (uint64_t key = 0; key < 5000; key++) {
+		const union map_value *value = map_find(&map, key);
+
+		assert_int_equal(value ? value->number : 0, key % 3 ? key + 1 : 0);
+	}
+	map_free(&map);
+}
+
+static void interned_ids_are_dense_and_stable(void **state)
+{
+	struct intern table = {0};
+
+	for (int pass = 0; pass < 2; pass++)
+		for (uint32_t key = 0; key < 5000; key++)
+			assert_int_equal(intern_add(&table, &key, sizeof(key)), key);
+	assert_int_equal(intern_find(&table, "absent", 6), NO_ID);
+	intern_free(&table);
+}
+
+static void text_stays_text(void **state)
+{
+	SCOPED_BUF out = {0};
+
+	escape_text(&out, bytes_of_string("\033[2Jgr\xc3\xb6\xc2\x9b\n\xc3"));
+	escape_json(&out, bytes_of_string("\"\\\n\xff"));
+	escape_cell(&out, bytes_of_string("=1,\"2\""), ',');
+	escape_markup(&out, bytes_of_string("<b>"));
+	assert_string_equal(buf_string(&out), "\\x1b[2Jgr\xc3\xb6\\xc2\\x9b\\n\\xc3"
+					      "\"\\\"\\\\\\u000a\\\\xff\""
+					      "\"'=1,\"\"2\"\"\""
+					      "&#60;b&#62;");
+}
+
+static void durations_keep_every_nanosecond(void **state)
+{
+	uint64_t ns;
+
+	assert_true(parse_duration("12345678.000000001", NS_PER_SEC, &ns));
+	assert_int_equal(ns, 12345678000000001);
+	assert_true(parse_duration("1.5ms", NS_PER_SEC, &ns));
+	assert_int_equal(ns, 1500000);
+	assert_false(parse_duration("5 parsecs", NS_PER_SEC, &ns));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(numbers_print_as_printf_does),
+		cmocka_unit_test(a_cursor_stays_failed),
+		cmocka_unit_test(a_map_survives_removals),
+		cmocka_unit_test(interned_ids_are_dense_and_stable),
+		cmocka_unit_test(text_stays_text),
+		cmocka_unit_test(durations_keep_every_nanosecond),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
