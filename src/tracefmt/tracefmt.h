@@ -32,7 +32,7 @@ enum trace_field_kind {
 };
 
 struct trace_field {
-	const char *name, *type;
+	const char *name, *type; /* of an array, the type of its elements */
 	enum trace_field_kind kind;
 	uint32_t offset, size, element_size;
 	bool is_signed;
@@ -61,6 +61,15 @@ const struct trace_format *trace_catalog_find(const struct trace_catalog *catalo
 bool trace_format_teaches(const struct trace_catalog *catalog, const struct trace_format *format);
 void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
 			 struct bytes record);
+
+/* Tells where one `struct page` lies. Two different pages give the array's base and stride. */
+void trace_catalog_learn_page(struct trace_catalog *catalog, uint64_t pfn, uint64_t page);
+
+/* Appends what was learned, as lines for a later catalog's `kernel_variables`. */
+void trace_catalog_put_variables(const struct trace_catalog *catalog, struct buf *out);
+
+/* Appends a BTF blob of the types that the catalog's formats use; nothing if they use none. */
+void trace_catalog_extract_btf(struct trace_catalog *catalog, struct buf *out);
 
 /* Appends the kernel's text, not escaped. Returns how many of its values could not be known. */
 unsigned trace_format_print(struct trace_catalog *catalog, const struct trace_format *format,
