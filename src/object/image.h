@@ -3,7 +3,7 @@
  * finds its file when that is first needed, and never takes a file of another build for it.
  *
  * A place in an image is an "offset": a file offset, or a run-time address in the kernel and its
- * modules. Different images may be used from different threads at once; one image may not.
+ * modules. Any thread may use any image; only one at a time may add or list images.
  */
 #pragma once
 
@@ -66,6 +66,12 @@ bool image_is_running_kernel(struct image *kernel);
 /* A recorder's way in: gives the image its file, opened while it was mapped. Takes `fd`. */
 void image_adopt_file(struct image *image, int fd);
 
+/*
+ * Copies the image's file to the user's cache, where its build id finds it after a rebuild. From
+ * then on the image reads the copy, which a rewrite of the original cannot disturb.
+ */
+void image_keep_file(struct image *image);
+
 /* A name that the recording carries; used where no file gives one. */
 void image_store_add_symbol(struct image_store *store, const char *path,
 			    const struct build_id *build_id, uint64_t start, uint64_t size,
@@ -77,6 +83,13 @@ const struct build_id *image_build_id(struct image *image);
 /* NULL if the image's file is at hand. Otherwise why not, such as "is another build". */
 const char *image_problem(struct image *image);
 
+/* The image's file and its separate debug file (object/elf_file.h), or NULL. The store's own. */
+struct elf_file *image_file(struct image *image);
+struct elf_file *image_debug_file(struct image *image);
+
+/* The link-time address of `offset` in those files. False if there are none. */
+bool image_address_of(struct image *image, uint64_t offset, uint64_t *address);
+
 /* The image's code from `offset` to the end of its segment; empty if it cannot be had. */
 struct bytes image_code(struct image *image, uint64_t offset);
 
@@ -87,3 +100,10 @@ struct image_symbol {
 
 /* The function that holds `offset`. */
 bool image_find_symbol(struct image *image, uint64_t offset, struct image_symbol *symbol);
+
+/* For %pS: any symbol of the kernel or a module, data too. `*module` is NULL outside modules. */
+bool image_find_kernel_symbol(struct image *kernel, uint64_t address, struct image_symbol *symbol,
+			      const char **module);
+
+/* The run-time address of a symbol of the kernel or a module. Slow: keep the answer. */
+bool image_find_kernel_address(struct image *kernel, const char *name, uint64_t *address);

@@ -1,0 +1,294 @@
+#include "object/elf_file.h"
+
+#include <gelf.h>
+
+#include "base/decompress.h"
+
+enum {
+	COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack */
+
+	/* Just above deflate's limit. Real debug sections shrink about fourfold. */
+	LARGEST_RATIO = 1100
+};
+
+static struct bytes file_part(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	struct cursor part = cursor_within(file->bytes, offset, size, false);
+
+	return cursor_bytes(&part, cursor_left(&part));
+}
+
+static void read_segments(struct elf_file *file)
+{
+	size_t count = 0;
+	GElf_Phdr header;
+
+	if (elf_getphdrnum(file->elf, &count) != 0)
+		return;
+	for (size_t i = 0; i < count && gelf_getphdr(file->elf, (int)i, &header); i++) {
+		vec_push(&file->segments, (struct elf_segment){.type = header.p_type,
+							       .flags = header.p_flags,
+							       .offset = header.p_offset,
+							       .address = header.p_vaddr,
+							       .file_size = header.p_filesz,
+							       .memory_size = header.p_memsz,
+							       .alignment = header.p_align});
+	}
+}
+
+static void read_sections(struct elf_file *file)
+{
+	size_t count = 0, names = 0;
+	GElf_Shdr header;
+
+	if (elf_getshdrnum(file->elf, &count) != 0 || elf_getshdrstrndx(file->elf, &names) != 0)
+		return;
+	for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(file->elf, i), &header); i++) {
+		const char *name = elf_strptr(file->elf, names, header.sh_name);
+		struct elf_section section = {.name = name ? name : "",
+					      .type = header.sh_type,
+					      .link = header.sh_link,
+					      .flags = header.sh_flags,
+					      .address = header.sh_addr,
+					      .size = header.sh_size,
+					      .entry_size = header.sh_entsize,
+					      .alignment = header.sh_addralign};
+
+		if (header.sh_type != SHT_NOBITS)
+			section.stored = file_part(file, header.sh_offset, header.sh_size);
+		vec_push(&file->sections, section);
+	}
+}
+
+struct build_id elf_build_id_in_notes(struct bytes notes, uint64_t alignment, bool big_endian)
+{
+	struct cursor cursor = cursor_over(notes, big_endian);
+
+	alignment = alignment == 8 ? 8 : 4;
+	while (cursor_left(&cursor)) {
+		uint64_t name_size = cursor_u32(&cursor), size = cursor_u32(&cursor);
+		uint32_t type = cursor_u32(&cursor);
+		struct bytes name = cursor_bytes(&cursor, name_size);
+
+		cursor_skip(&cursor, -(sizeof(Elf32_Nhdr) + name_size) % alignment);
+		struct bytes contents = cursor_bytes(&cursor, size);
+
+		if (type == NT_GNU_BUILD_ID && bytes_equal(name, bytes_of("GNU", 4)))
+			return build_id_from(contents);
+		cursor_skip(&cursor, -size % alignment);
+	}
+	return (struct build_id){0};
+}
+
+static struct build_id find_build_id(const struct elf_file *file)
+{
+	struct build_id id = {0};
+
+	vec_each(section, &file->sections) {
+		if (!id.size && section->type == SHT_NOTE)
+			id = elf_build_id_in_notes(section->stored, section->alignment,
+						   file->big_endian);
+	}
+	vec_each(segment, &file->segments) {
+		if (!id.size && segment->type == PT_NOTE)
+			id = elf_build_id_in_notes(
+				file_part(file, segment->offset, segment->file_size),
+				segment->alignment, file->big_endian);
+	}
+	return id;
+}
+
+static struct elf_file *wrap_handle(Elf *elf)
+{
+	GElf_Ehdr header;
+	size_t size = 0;
+	const char *data = elf && gelf_getehdr(elf, &header) ? elf_rawfile(elf, &size) : NULL;
+
+	if (!data) {
+		elf_end(elf);
+		return NULL;
+	}
+	struct elf_file *file = NEW(struct elf_file);
+
+	*file = (struct elf_file){.elf = elf,
+				  .bytes = bytes_of(data, size),
+				  .machine = header.e_machine,
+				  .type = header.e_type,
+				  .word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
+				  .big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB,
+				  .flags = header.e_flags,
+				  .entry = header.e_entry};
+	pthread_mutex_init(&file->inflate_lock, NULL);
+	read_segments(file);
+	read_sections(file);
+	file->build_id = find_build_id(file);
+	return file;
+}
+
+static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+static void start_libelf_once(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, start_libelf);
+}
+
+struct elf_file *elf_file_from_fd(int fd, const char *path)
+{
+	start_libelf_once();
+	struct elf_file *file = wrap_handle(elf_begin(fd, ELF_C_READ_MMAP, NULL));
+
+	if (file) {
+		elf_cntl(file->elf, ELF_C_FDDONE);
+		file->path = path ? xstrdup(path) : NULL;
+	}
+	return file;
+}
+
+struct elf_file *elf_file_from_copy(struct bytes bytes)
+{
+	if (bytes.size < sizeof(Elf32_Ehdr))
+		return NULL;
+	start_libelf_once();
+	char *copy = memcpy(xmalloc(bytes.size), bytes.data, bytes.size);
+	struct elf_file *file = wrap_handle(elf_memory(copy, bytes.size));
+
+	if (file)
+		file->owned_bytes = copy;
+	else
+		free(copy);
+	return file;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (!file)
+		return;
+	vec_each(section, &file->sections)
+		buf_free(&section->inflated);
+	vec_free(&file->sections);
+	vec_free(&file->segments);
+	elf_end(file->elf);
+	pthread_mutex_destroy(&file->inflate_lock);
+	free(file->owned_bytes);
+	free(file->path);
+	free(file);
+}
+
+struct build_id elf_build_id_of_fd(int fd)
+{
+	struct elf_file *file = elf_file_from_fd(fd, NULL);
+	struct build_id id = file ? file->build_id : (struct build_id){0};
+
+	elf_file_close(file);
+	return id;
+}
+
+static bool has_gnu_compression(const struct elf_section *section)
+{
+	return starts_with(section->name, ".zdebug");
+}
+
+struct elf_section *elf_file_section(const struct elf_file *file, const char *name)
+{
+	vec_each(section, &file->sections) {
+		if (section->stored.size &&
+		    (streq(section->name, name) ||
+		     (has_gnu_compression(section) && streq(section->name + 2, name + 1))))
+			return section;
+	}
+	return NULL;
+}
+
+static void inflate_section(const struct elf_file *file, struct elf_section *section)
+{
+	struct cursor cursor = elf_file_cursor(file, section->stored);
+	enum codec codec = CODEC_ZLIB;
+	uint64_t size;
+
+	if (section->flags & SHF_COMPRESSED) {
+		if (cursor_u32(&cursor) == COMPRESS_ZSTD)
+			codec = CODEC_ZSTD;
+		cursor_skip(&cursor, file->word_size - 4);
+		size = cursor_uint(&cursor, file->word_size);
+		cursor_skip(&cursor, file->word_size);
+	} else {
+		cursor.big_endian = true;
+		cursor_skip(&cursor, strlen("ZLIB"));
+		size = cursor_u64(&cursor);
+	}
+	struct bytes packed = cursor_bytes(&cursor, cursor_left(&cursor));
+
+	if (size / LARGEST_RATIO > packed.size)
+		return;
+	buf_reserve(&section->inflated, size + 2);
+	if (!decompress_all(codec, packed, &section->inflated, size))
+		buf_free(&section->inflated);
+}
+
+struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section)
+{
+	if (!section)
+		return (struct bytes){0};
+	if (!(section->flags & SHF_COMPRESSED) && !has_gnu_compression(section))
+		return section->stored;
+	pthread_mutex_lock(&file->inflate_lock);
+	if (!section->was_inflated)
+		inflate_section(file, section);
+	section->was_inflated = true;
+	pthread_mutex_unlock(&file->inflate_lock);
+	return buf_bytes(&section->inflated);
+}
+
+const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+	vec_each(segment, &file->segments) {
+		if (segment->type == type)
+			return segment;
+	}
+	return NULL;
+}
+
+static const struct elf_segment *segment_at(const struct elf_file *file, uint64_t address)
+{
+	vec_each(segment, &file->segments) {
+		if (segment->type == PT_LOAD && address - segment->address < segment->file_size)
+			return segment;
+	}
+	return NULL;
+}
+
+struct bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address)
+{
+	const struct elf_segment *segment = segment_at(file, address);
+
+	if (!segment)
+		return (struct bytes){0};
+	uint64_t skipped = address - segment->address;
+
+	return file_part(file, segment->offset + skipped, segment->file_size - skipped);
+}
+
+bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)
+{
+	vec_each(segment, &file->segments) {
+		if (segment->type == PT_LOAD && offset - segment->offset < segment->file_size) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+	const struct elf_segment *segment = segment_at(file, address);
+
+	if (segment)
+		*offset = address - segment->address + segment->offset;
+	return segment;
+}

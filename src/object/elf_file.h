@@ -1,0 +1,81 @@
+/*
+ * One ELF file of any class and byte order, mapped whole. It holds no descriptor. Bytes that it
+ * hands out last until it is closed, and any thread may call these functions at any time.
+ */
+#pragma once
+
+#include <elf.h>
+#include <pthread.h>
+
+#include "base/build_id.h"
+#include "base/cursor.h"
+#include "base/vec.h"
+
+struct elf_segment {
+	uint32_t type, flags;
+	uint64_t offset, address, file_size, memory_size, alignment;
+};
+
+struct elf_section {
+	const char *name;
+	uint32_t type, link;
+	uint64_t flags, address, size, entry_size, alignment;
+	struct bytes stored; /* as in the file, maybe compressed; empty if it has no contents */
+
+	bool was_inflated;
+	struct buf inflated;
+};
+
+struct elf_file {
+	char *path;      /* NULL for one that came from memory or a descriptor */
+	struct Elf *elf; /* libelf's handle, which serves one thread at a time */
+	struct bytes bytes;
+
+	uint16_t machine, type;
+	uint8_t word_size; /* 4 or 8 */
+	bool big_endian;
+	uint32_t flags;
+	uint64_t entry;
+	struct build_id build_id;
+
+	VEC(struct elf_segment) segments;
+	VEC(struct elf_section) sections; /* by their index in the file */
+
+	void *owned_bytes;
+	pthread_mutex_t inflate_lock;
+};
+
+/* These return NULL for what is not an ELF file. The descriptor stays the caller's. */
+struct elf_file *elf_file_from_fd(int fd, const char *path);
+struct elf_file *elf_file_from_copy(struct bytes bytes);
+void elf_file_close(struct elf_file *file);
+
+/* Its size is 0 if the file has none. */
+struct build_id elf_build_id_of_fd(int fd);
+struct build_id elf_build_id_in_notes(struct bytes notes, uint64_t alignment, bool big_endian);
+
+/* NULL if absent or without contents. ".debug_x" also finds ".zdebug_x". */
+struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
+
+/* Inflated if need be. Empty if `section` is NULL or damaged. */
+struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section);
+
+static inline struct bytes elf_file_section_bytes(struct elf_file *file, const char *name)
+{
+	return elf_section_bytes(file, elf_file_section(file, name));
+}
+
+/* The first segment of a type such as PT_GNU_EH_FRAME, or NULL. */
+const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type);
+
+/* From a link-time address to the end of its loaded segment; empty if the file lacks them. */
+struct bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address);
+
+/* Between file offsets and link-time addresses. Ask the image's file, not its debug file. */
+bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
+bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
+
+static inline struct cursor elf_file_cursor(const struct elf_file *file, struct bytes bytes)
+{
+	return cursor_over(bytes, file->big_endian);
+}
