@@ -3,6 +3,7 @@
 #include <gelf.h>
 
 #include "base/decompress.h"
+#include "base/file.h"
 
 enum {
 	COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack */
@@ -41,11 +42,16 @@ static void read_sections(struct elf_file *file)
 	size_t count = 0, names = 0;
 	GElf_Shdr header;
 
-	if (elf_getshdrnum(file->elf, &count) != 0 || elf_getshdrstrndx(file->elf, &names) != 0)
+	if (elf_getshdrnum(file->elf, &count) != 0 || elf_getshdrstrndx(file->elf, &names) != 0 ||
+	    !gelf_getshdr(elf_getscn(file->elf, names), &header))
 		return;
+	struct bytes strings = file_part(file, header.sh_offset, header.sh_size);
+
 	for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(file->elf, i), &header); i++) {
-		const char *name = elf_strptr(file->elf, names, header.sh_name);
-		struct elf_section section = {.name = name ? name : "",
+		struct cursor name = cursor_over(strings, false);
+
+		cursor_skip(&name, header.sh_name);
+		struct elf_section section = {.name = cursor_string(&name),
 					      .type = header.sh_type,
 					      .link = header.sh_link,
 					      .flags = header.sh_flags,
@@ -98,26 +104,44 @@ static struct build_id find_build_id(const struct elf_file *file)
 	return id;
 }
 
-static struct elf_file *wrap_handle(Elf *elf)
+static void start_libelf(void)
 {
-	GElf_Ehdr header;
-	size_t size = 0;
-	const char *data = elf && gelf_getehdr(elf, &header) ? elf_rawfile(elf, &size) : NULL;
+	elf_version(EV_CURRENT);
+}
 
-	if (!data) {
+static void release_bytes(struct bytes bytes, bool is_mapped)
+{
+	if (is_mapped)
+		file_unmap(&bytes);
+	else
+		free((void *)bytes.data);
+}
+
+/* Takes `bytes`, which libelf only reads. */
+static struct elf_file *open_bytes(struct bytes bytes, bool is_mapped)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	GElf_Ehdr header;
+
+	pthread_once(&once, start_libelf);
+	Elf *elf = bytes.size ? elf_memory((char *)bytes.data, bytes.size) : NULL;
+
+	if (!elf || !gelf_getehdr(elf, &header)) {
 		elf_end(elf);
+		release_bytes(bytes, is_mapped);
 		return NULL;
 	}
 	struct elf_file *file = NEW(struct elf_file);
 
 	*file = (struct elf_file){.elf = elf,
-				  .bytes = bytes_of(data, size),
+				  .bytes = bytes,
 				  .machine = header.e_machine,
 				  .type = header.e_type,
 				  .word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
 				  .big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB,
 				  .flags = header.e_flags,
-				  .entry = header.e_entry};
+				  .entry = header.e_entry,
+				  .is_mapped = is_mapped};
 	pthread_mutex_init(&file->inflate_lock, NULL);
 	read_segments(file);
 	read_sections(file);
@@ -125,43 +149,22 @@ static struct elf_file *wrap_handle(Elf *elf)
 	return file;
 }
 
-static void start_libelf(void)
-{
-	elf_version(EV_CURRENT);
-}
-
-static void start_libelf_once(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, start_libelf);
-}
-
 struct elf_file *elf_file_from_fd(int fd, const char *path)
 {
-	start_libelf_once();
-	struct elf_file *file = wrap_handle(elf_begin(fd, ELF_C_READ_MMAP, NULL));
+	struct bytes mapping;
+	struct elf_file *file = file_map(fd, &mapping) ? open_bytes(mapping, true) : NULL;
 
-	if (file) {
-		elf_cntl(file->elf, ELF_C_FDDONE);
-		file->path = path ? xstrdup(path) : NULL;
-	}
+	if (file && path)
+		file->path = xstrdup(path);
 	return file;
 }
 
 struct elf_file *elf_file_from_copy(struct bytes bytes)
 {
-	if (bytes.size < sizeof(Elf32_Ehdr))
+	if (!bytes.size)
 		return NULL;
-	start_libelf_once();
-	char *copy = memcpy(xmalloc(bytes.size), bytes.data, bytes.size);
-	struct elf_file *file = wrap_handle(elf_memory(copy, bytes.size));
-
-	if (file)
-		file->owned_bytes = copy;
-	else
-		free(copy);
-	return file;
+	bytes.data = memcpy(xmalloc(bytes.size), bytes.data, bytes.size);
+	return open_bytes(bytes, false);
 }
 
 void elf_file_close(struct elf_file *file)
@@ -174,7 +177,7 @@ void elf_file_close(struct elf_file *file)
 	vec_free(&file->segments);
 	elf_end(file->elf);
 	pthread_mutex_destroy(&file->inflate_lock);
-	free(file->owned_bytes);
+	release_bytes(file->bytes, file->is_mapped);
 	free(file->path);
 	free(file);
 }

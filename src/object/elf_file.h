@@ -41,7 +41,7 @@ struct elf_file {
 	VEC(struct elf_segment) segments;
 	VEC(struct elf_section) sections; /* by their index in the file */
 
-	void *owned_bytes;
+	bool is_mapped; /* `bytes` is a mapping of the file, not a copy */
 	pthread_mutex_t inflate_lock;
 };
 

@@ -87,6 +87,13 @@ const char *image_problem(struct image *image);
 struct elf_file *image_file(struct image *image);
 struct elf_file *image_debug_file(struct image *image);
 
+/*
+ * A file that the image's debug information names, such as a .dwo: of build `id`, unless that is
+ * empty. The caller closes it.
+ */
+struct elf_file *image_open_companion(struct image *image, const char *path,
+				      const struct build_id *id);
+
 /* The link-time address of `offset` in those files. False if there are none. */
 bool image_address_of(struct image *image, uint64_t offset, uint64_t *address);
 
@@ -100,6 +107,10 @@ struct image_symbol {
 
 /* The function that holds `offset`. */
 bool image_find_symbol(struct image *image, uint64_t offset, struct image_symbol *symbol);
+
+/* Calls `visit` with the name of each function of a program or library. */
+void image_each_name(struct image *image, void (*visit)(void *context, const char *name),
+		     void *context);
 
 /* For %pS: any symbol of the kernel or a module, data too. `*module` is NULL outside modules. */
 bool image_find_kernel_symbol(struct image *kernel, uint64_t address, struct image_symbol *symbol,

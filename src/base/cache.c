@@ -1,0 +1,144 @@
+#include "base/cache.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/vec.h"
+
+enum {
+	CACHE_LIMIT = 1 << 30,
+	ENTRY_LIMIT = CACHE_LIMIT / 4,
+
+	/* A small entry counts as this much, which bounds the number of entries too. */
+	ENTRY_COST = 128 << 10,
+
+	/* Trimming reads the whole folder, so only one in so many small entries starts it. */
+	SMALL_ENTRY = 1 << 20,
+	SMALL_ENTRIES_PER_TRIM = 16,
+
+	USE_TIME_STEP_SECONDS = 3600
+};
+
+struct entry {
+	char *name;
+	uint64_t cost;
+	time_t last_use;
+};
+
+/* Under sudo HOME can be another user's, who must not be left with a folder of root's. */
+static int open_subfolder(int parent, const char *name, bool create)
+{
+	struct stat status;
+
+	if (create && fstat(parent, &status) == 0 &&
+	    (status.st_uid == geteuid() || status.st_mode & S_ISVTX))
+		mkdirat(parent, name, 0700);
+	return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int open_creating(const char *path, bool create)
+{
+	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	const char *name = path_basename(path);
+
+	if (folder >= 0 || !create || name <= path + 1)
+		return folder;
+	SCOPED_FREE char *parent_path = xstrndup(path, (size_t)(name - path - 1));
+	SCOPED_FD parent = open_creating(parent_path, true);
+
+	return parent < 0 ? -1 : open_subfolder(parent, *name ? name : ".", true);
+}
+
+static int open_folder(bool create)
+{
+	const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+	bool has_base = base && base[0] == '/';
+	struct stat status;
+
+	if (!has_base && (!home || home[0] != '/'))
+		return -1;
+	SCOPED_FREE char *path =
+		has_base ? xasprintf("%s/sonde", base) : xasprintf("%s/.cache/sonde", home);
+	int folder = open_creating(path, create);
+
+	if (folder >= 0 && (fstat(folder, &status) != 0 || status.st_uid != geteuid() ||
+			    status.st_mode & (S_IWGRP | S_IWOTH)))
+		close_fd(&folder);
+	return folder;
+}
+
+int cache_open(const char *name)
+{
+	SCOPED_FD folder = open_folder(false);
+	struct stat status;
+
+	if (folder < 0)
+		return -1;
+	int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	if (fd >= 0 && fstat(fd, &status) == 0 &&
+	    status.st_mtime < time(NULL) - USE_TIME_STEP_SECONDS)
+		futimens(fd, NULL);
+	return fd;
+}
+
+static int compare_newest_first(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	return COMPARE(b->last_use, a->last_use);
+}
+
+static void make_room(int folder, uint64_t wanted)
+{
+	DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	VEC(struct entry) entries = {0};
+	struct stat status;
+
+	if (!listing)
+		return;
+	for (const struct dirent *item; (item = readdir(listing));) {
+		if (fstatat(folder, item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    S_ISREG(status.st_mode))
+			vec_push(&entries, (struct entry){xstrdup(item->d_name),
+							  (uint64_t)MAX(status.st_size, ENTRY_COST),
+							  status.st_mtime});
+	}
+	closedir(listing);
+	vec_sort(&entries, compare_newest_first);
+	vec_each(entry, &entries) {
+		wanted += entry->cost;
+		if (wanted > CACHE_LIMIT)
+			unlinkat(folder, entry->name, 0);
+		free(entry->name);
+	}
+	vec_free(&entries);
+}
+
+bool cache_put(const char *name, struct bytes contents)
+{
+	SCOPED_FD folder = contents.size <= ENTRY_LIMIT ? open_folder(true) : -1;
+
+	if (folder < 0)
+		return false;
+	if (contents.size >= SMALL_ENTRY ||
+	    hash_bytes(name, strlen(name)) % SMALL_ENTRIES_PER_TRIM == 0)
+		make_room(folder, contents.size);
+
+	SCOPED_FREE char *draft = xasprintf("%s.%d.new", name, (int)gettid());
+	SCOPED_FD fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return false;
+	if (file_write_all(fd, contents.data, contents.size) &&
+	    renameat(folder, draft, folder, name) == 0)
+		return true;
+	unlinkat(folder, draft, 0);
+	return false;
+}

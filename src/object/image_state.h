@@ -1,0 +1,64 @@
+/* What the files that implement object/image.h share. Nobody else includes this. */
+#pragma once
+
+#include "base/intern.h"
+#include "object/elf_file.h"
+#include "object/image.h"
+#include "object/symbol_table.h"
+
+/* The names that the recording carries for one path and build. */
+struct carried_names {
+	struct symbol_table table;
+	bool is_sorted;
+};
+
+struct image_store {
+	struct image_search search;
+	struct intern keys; /* an image's id is that of its key */
+	VEC(struct image *) images;
+	struct arena arena;
+
+	pthread_mutex_t lock; /* for what follows; taken after an image's */
+	struct intern carried_keys;
+	VEC(struct carried_names) carried;
+	struct kernel *last_kernel;
+};
+
+struct image_state {
+	struct image_store *store;
+	struct kernel *kernel; /* of IMAGE_KERNEL */
+
+	pthread_mutex_t lock; /* recursive; for what follows, each of which is made on first use */
+	bool sought_file, sought_debug_file, read_symbols, read_stubs, placed_module, was_kept;
+
+	struct elf_file *file, *debug_file, *mini_debug_file;
+	const char *problem;
+	uint64_t load_bias; /* in the kernel and modules: offset - load_bias = link-time address */
+
+	struct symbol_table symbols, stubs;
+
+	struct kernel *module_kernel; /* NULL unless its list has this module */
+	uint64_t module_shift;
+};
+
+static inline struct image_state *image_lock(struct image *image)
+{
+	pthread_mutex_lock(&image->state->lock);
+	return image->state;
+}
+
+static inline void image_unlock(struct image_state **state)
+{
+	pthread_mutex_unlock(&(*state)->lock);
+}
+
+/* For `LOCKED_STATE state = image_lock(image);`, which holds the lock to the end of the scope. */
+#define LOCKED_STATE SCOPED(image_unlock) struct image_state *
+
+static inline bool image_is_in_kernel(const struct image *image)
+{
+	return image->key.kind == IMAGE_KERNEL || image->key.kind == IMAGE_MODULE;
+}
+
+/* The sorted names that the recording carries for the image, or NULL. Hold the store's lock. */
+const struct symbol_table *image_carried_names(struct image *image);

@@ -1,0 +1,158 @@
+/* The set of images, and the names that the recording carries for them. */
+#include "base/file.h"
+#include "object/image_state.h"
+#include "object/kernel.h"
+
+struct image_store *image_store_new(const struct image_search *search)
+{
+	struct image_store *store = NEW(struct image_store);
+
+	store->search = *search;
+	pthread_mutex_init(&store->lock, NULL);
+	return store;
+}
+
+static void free_state(struct image_state *state)
+{
+	kernel_free(state->kernel);
+	symbol_table_free(&state->symbols);
+	symbol_table_free(&state->stubs);
+	elf_file_close(state->file);
+	elf_file_close(state->debug_file);
+	elf_file_close(state->mini_debug_file);
+	pthread_mutex_destroy(&state->lock);
+}
+
+void image_store_free(struct image_store *store)
+{
+	if (!store)
+		return;
+	vec_each(image, &store->images)
+		free_state((*image)->state);
+	vec_each(names, &store->carried)
+		symbol_table_free(&names->table);
+	vec_free(&store->images);
+	vec_free(&store->carried);
+	intern_free(&store->keys);
+	intern_free(&store->carried_keys);
+	arena_free(&store->arena);
+	pthread_mutex_destroy(&store->lock);
+	free(store);
+}
+
+static void put_identity(struct buf *out, const char *path, const struct build_id *id)
+{
+	buf_put(out, id->bytes, sizeof(id->bytes));
+	buf_put(out, path, strlen(path) + 1);
+}
+
+/* "/lib/modules/.../snd-pcm.ko.xz" is "[snd_pcm]", as the kernel spells it. */
+static const char *name_module(struct arena *arena, const char *path)
+{
+	const char *base = path_basename(path);
+
+	base += *base == '[';
+	const char *suffix = strstr(base, ".ko");
+	size_t size = suffix ? (size_t)(suffix - base) : strcspn(base, "]");
+	char *name = arena_printf(arena, "[%.*s]", (int)size, base);
+
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
+static struct image_state *new_state(struct image_store *store, const struct image_key *key)
+{
+	struct image_state *state = ARENA_NEW(&store->arena, struct image_state);
+	pthread_mutexattr_t recursive;
+
+	state->store = store;
+	pthread_mutexattr_init(&recursive);
+	pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+	pthread_mutex_init(&state->lock, &recursive);
+	pthread_mutexattr_destroy(&recursive);
+	if (key->kind == IMAGE_KERNEL) {
+		state->kernel = kernel_new(&store->search, key);
+		pthread_mutex_lock(&store->lock);
+		store->last_kernel = state->kernel;
+		pthread_mutex_unlock(&store->lock);
+	}
+	return state;
+}
+
+static void add_image(struct image_store *store, const struct image_key *key)
+{
+	struct image *image = ARENA_NEW(&store->arena, struct image);
+
+	image->id = (uint32_t)store->images.count;
+	image->key = *key;
+	image->key.path = arena_strdup(&store->arena, key->path);
+	if (key->anchor_symbol)
+		image->key.anchor_symbol = arena_strdup(&store->arena, key->anchor_symbol);
+	image->name = key->kind == IMAGE_MODULE ? name_module(&store->arena, key->path)
+						: path_basename(image->key.path);
+	image->state = new_state(store, &image->key);
+	vec_push(&store->images, image);
+}
+
+struct image *image_store_get(struct image_store *store, const struct image_key *key)
+{
+	uint64_t numbers[] = {key->kind, key->anchor_address, key->device, key->inode,
+			      key->inode_generation};
+	SCOPED_BUF identity = {0};
+
+	/* A build id says all that an inode could. */
+	buf_put(&identity, numbers, key->build_id.size ? 2 * sizeof(*numbers) : sizeof(numbers));
+	put_identity(&identity, key->path, &key->build_id);
+	uint32_t id = intern_add(&store->keys, identity.data, identity.size);
+
+	if (id == store->images.count)
+		add_image(store, key);
+	return store->images.items[id];
+}
+
+struct image *image_store_at(const struct image_store *store, uint32_t id)
+{
+	return store->images.items[id];
+}
+
+uint32_t image_store_count(const struct image_store *store)
+{
+	return (uint32_t)store->images.count;
+}
+
+void image_store_add_symbol(struct image_store *store, const char *path,
+			    const struct build_id *build_id, uint64_t start, uint64_t size,
+			    const char *name)
+{
+	SCOPED_BUF identity = {0};
+
+	put_identity(&identity, path, build_id);
+	pthread_mutex_lock(&store->lock);
+	uint32_t id = intern_add(&store->carried_keys, identity.data, identity.size);
+	struct carried_names *names = vec_slot(&store->carried, id);
+
+	symbol_table_add(&names->table, arena_strdup(&names->table.names, name), start, size, 0);
+	names->is_sorted = false;
+	pthread_mutex_unlock(&store->lock);
+}
+
+const struct symbol_table *image_carried_names(struct image *image)
+{
+	struct image_store *store = image->state->store;
+	SCOPED_BUF identity = {0};
+
+	if (!store->carried.count)
+		return NULL;
+	put_identity(&identity, image->key.path, &image->key.build_id);
+	uint32_t index = intern_find(&store->carried_keys, identity.data, identity.size);
+
+	if (index == NO_ID)
+		return NULL;
+	struct carried_names *names = &store->carried.items[index];
+
+	if (!names->is_sorted)
+		symbol_table_sort(&names->table);
+	names->is_sorted = true;
+	return &names->table;
+}

@@ -1,0 +1,232 @@
+/* An image's names: from its files, from kallsyms, and from the recording, in that order. */
+#include "object/elf_symbols.h"
+#include "object/image_state.h"
+#include "object/kernel.h"
+
+static void add_table(struct image *image, const struct elf_file *file, uint32_t type)
+{
+	struct image_state *state = image->state;
+
+	if (!file)
+		return;
+	struct elf_symtab symtab = elf_symtab_of(file, type);
+
+	if (image->key.kind == IMAGE_MODULE)
+		elf_add_module_symbols(&state->symbols, &symtab);
+	else
+		elf_add_symbols(&state->symbols, &symtab, state->file,
+				image->key.kind == IMAGE_KERNEL);
+}
+
+/* The vdso's weak aliases have the C library's names, which would then show twice in a stack. */
+static void demote_weak_aliases(struct symbol_table *table)
+{
+	vec_each(symbol, &table->symbols) {
+		if (symbol->flags & SYMBOL_WEAK)
+			symbol->flags |= SYMBOL_OLD_VERSION;
+	}
+}
+
+static void read_symbols(struct image *image, struct elf_file *file)
+{
+	struct image_state *state = image->state;
+
+	if (state->read_symbols)
+		return;
+	state->read_symbols = true;
+	add_table(image, file, SHT_SYMTAB);
+	if (!state->symbols.symbols.count)
+		add_table(image, image_debug_file(image), SHT_SYMTAB);
+	if (!state->symbols.symbols.count) {
+		state->mini_debug_file = elf_open_mini_debug(file);
+		add_table(image, state->mini_debug_file, SHT_SYMTAB);
+		go_add_symbols(&state->symbols, file);
+	}
+	add_table(image, file, SHT_DYNSYM);
+	if (image->key.kind == IMAGE_VDSO)
+		demote_weak_aliases(&state->symbols);
+	symbol_table_sort(&state->symbols);
+}
+
+static void read_stubs(struct image *image, const struct elf_file *file)
+{
+	struct image_state *state = image->state;
+
+	if (state->read_stubs)
+		return;
+	state->read_stubs = true;
+	if (image->key.kind == IMAGE_VDSO)
+		vdso_add_symbols(&state->stubs, file, &state->symbols);
+	else if (image->key.kind == IMAGE_FILE)
+		plt_add_symbols(&state->stubs, file, &state->symbols);
+	symbol_table_sort(&state->stubs);
+}
+
+static bool find_in_file(struct image *image, uint64_t offset, struct image_symbol *result)
+{
+	LOCKED_STATE state = image_lock(image);
+	uint64_t address;
+
+	if (!image_address_of(image, offset, &address))
+		return false;
+	read_symbols(image, state->file);
+	const struct symbol *symbol = symbol_table_find(&state->symbols, address);
+
+	if (!symbol) {
+		read_stubs(image, state->file);
+		symbol = symbol_table_find(&state->stubs, address);
+	}
+	if (symbol)
+		*result = (struct image_symbol){symbol->name, offset - (address - symbol->start),
+						symbol->size};
+	return symbol;
+}
+
+static bool find_carried(struct image *image, uint64_t offset, struct image_symbol *result)
+{
+	struct image_store *store = image->state->store;
+
+	pthread_mutex_lock(&store->lock);
+	const struct symbol_table *names = image_carried_names(image);
+	const struct symbol *symbol = names ? symbol_table_find(names, offset) : NULL;
+
+	if (symbol)
+		*result = (struct image_symbol){symbol->name, symbol->start, symbol->size};
+	pthread_mutex_unlock(&store->lock);
+	return symbol;
+}
+
+static bool has_carried_names(struct image *image)
+{
+	struct image_store *store = image->state->store;
+
+	pthread_mutex_lock(&store->lock);
+	bool has_names = image_carried_names(image);
+
+	pthread_mutex_unlock(&store->lock);
+	return has_names;
+}
+
+/* The kernel whose list has this module, or NULL. */
+static struct kernel *kernel_of_module(struct image *module)
+{
+	LOCKED_STATE state = image_lock(module);
+
+	if (state->placed_module)
+		return state->module_kernel;
+	pthread_mutex_lock(&state->store->lock);
+	struct kernel *kernel = state->store->last_kernel;
+
+	pthread_mutex_unlock(&state->store->lock);
+	state->placed_module = kernel;
+	if (kernel && kernel_place_module(kernel, module, &state->module_shift))
+		state->module_kernel = kernel;
+	return state->module_kernel;
+}
+
+static bool find_listed(struct image *image, uint64_t address, struct kallsyms_symbol *symbol)
+{
+	if (image->key.kind == IMAGE_KERNEL)
+		return kernel_find_symbol(image->state->kernel, address, symbol);
+	struct kernel *kernel = kernel_of_module(image);
+
+	return kernel &&
+	       kernel_find_in_module(kernel, image, image->state->module_shift, address, symbol);
+}
+
+static bool prefers_vmlinux(const struct image *image)
+{
+	const struct image_search *search = &image->state->store->search;
+
+	return image->key.kind == IMAGE_KERNEL && search->vmlinux_path && !search->kallsyms_path;
+}
+
+bool image_find_kernel_symbol(struct image *kernel, uint64_t address, struct image_symbol *symbol,
+			      const char **module)
+{
+	struct kallsyms_symbol listed;
+
+	*module = NULL;
+	if (prefers_vmlinux(kernel) && find_in_file(kernel, address, symbol))
+		return true;
+	if (!find_listed(kernel, address, &listed))
+		return find_carried(kernel, address, symbol) ||
+		       find_in_file(kernel, address, symbol);
+	*symbol = (struct image_symbol){listed.name, listed.start, listed.size};
+	*module = listed.module;
+	return true;
+}
+
+bool image_find_symbol(struct image *image, uint64_t offset, struct image_symbol *symbol)
+{
+	const char *module;
+
+	if (!image_is_in_kernel(image))
+		return find_in_file(image, offset, symbol) || find_carried(image, offset, symbol);
+
+	/* What the recorder saw is surer than today's kallsyms, and there at once. */
+	return find_carried(image, offset, symbol) ||
+	       image_find_kernel_symbol(image, offset, symbol, &module);
+}
+
+bool image_find_kernel_address(struct image *kernel, const char *name, uint64_t *address)
+{
+	if (kernel_find_address(kernel->state->kernel, name, address))
+		return true;
+	const struct elf_file *vmlinux = image_file(kernel);
+
+	if (!vmlinux)
+		return false;
+	struct elf_symtab symtab = elf_symtab_of(vmlinux, SHT_SYMTAB);
+
+	if (!elf_symtab_find(&symtab, name, address))
+		return false;
+	*address += kernel->state->load_bias;
+	return true;
+}
+
+void image_each_name(struct image *image, void (*visit)(void *context, const char *name),
+		     void *context)
+{
+	LOCKED_STATE state = image_lock(image);
+	struct elf_file *file = image_is_in_kernel(image) ? NULL : image_file(image);
+
+	if (file)
+		read_symbols(image, file);
+	vec_each(symbol, &state->symbols.symbols)
+		visit(context, symbol->name);
+
+	pthread_mutex_lock(&state->store->lock);
+	const struct symbol_table *carried = image_carried_names(image);
+
+	for (size_t i = 0; carried && i < carried->symbols.count; i++)
+		visit(context, carried->symbols.items[i].name);
+	pthread_mutex_unlock(&state->store->lock);
+}
+
+const char *image_problem(struct image *image)
+{
+	LOCKED_STATE state = image_lock(image);
+	bool has_list = image_is_in_kernel(image) && has_carried_names(image);
+
+	if (image->key.kind == IMAGE_KERNEL && !prefers_vmlinux(image))
+		return has_list || !kernel_problem(state->kernel) || image_file(image)
+			       ? NULL
+			       : kernel_problem(state->kernel);
+	if (image->key.kind == IMAGE_MODULE && (has_list || kernel_of_module(image)))
+		return NULL;
+	image_file(image);
+	return state->problem;
+}
+
+void image_prefetch_kernel(struct image *kernel)
+{
+	LOCKED_STATE state = image_lock(kernel);
+
+	kernel_prefetch(state->kernel);
+}
+
+bool image_is_running_kernel(struct image *kernel)
+{
+	return kernel_is_running(kernel->state->kernel);
+}

@@ -1,0 +1,291 @@
+#include "object/kallsyms.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/cache.h"
+#include "base/cursor.h"
+#include "base/decompress.h"
+#include "base/file.h"
+#include "base/vec.h"
+#include "object/text_fields.h"
+
+enum {
+	TEXT_LIMIT = 256 << 20,
+	PAGE = 4096
+};
+
+/*
+ * A table is the count, the entries and the strings, in this host's byte order. The number in
+ * the cache's file names changes with this layout.
+ */
+struct kallsyms_entry {
+	uint64_t address;
+	uint32_t name;   /* in the strings */
+	uint32_t module; /* in the strings, or 0 */
+};
+
+struct builder {
+	VEC(struct kallsyms_entry) entries;
+	struct buf strings;
+	struct bytes module;
+	uint32_t module_offset;
+	bool lasting_only, saw_zero;
+};
+
+static bool open_block(struct kallsyms *table, struct bytes block)
+{
+	struct cursor cursor = cursor_over(block, BYTE_ORDER == BIG_ENDIAN);
+	uint64_t count = cursor_u64(&cursor);
+	struct bytes entries = cursor_array(&cursor, count, sizeof(*table->entries));
+
+	if (!cursor_left(&cursor) || cursor.end[-1] != '\0')
+		return false;
+	table->entries = (const void *)entries.data;
+	table->count = count;
+	table->strings = cursor_bytes(&cursor, cursor_left(&cursor));
+	return true;
+}
+
+static bool is_generated_code(struct bytes module)
+{
+	static const char builtin[] = "__builtin__"; /* the trampolines of ftrace and kprobes */
+
+	return bytes_equal(module, bytes_of_string("bpf")) ||
+	       bytes_equal(bytes_of(module.data, MIN(module.size, strlen(builtin))),
+			   bytes_of_string(builtin));
+}
+
+static uint32_t add_module(struct builder *builder, struct bytes module)
+{
+	if (!module.size)
+		return 0;
+	if (!bytes_equal(module, builder->module)) {
+		builder->module = module;
+		builder->module_offset = (uint32_t)builder->strings.size;
+		buf_put_bytes(&builder->strings, module);
+		buf_putc(&builder->strings, '\0');
+	}
+	return builder->module_offset;
+}
+
+static void add_line(struct builder *builder, struct bytes line)
+{
+	struct kallsyms_entry entry;
+
+	if (!text_take_hex(&line, &entry.address))
+		return;
+	struct bytes type = text_take_field(&line), name = text_take_field(&line);
+	struct bytes module = text_take_field(&line);
+
+	if (type.size != 1 || !name.size || strchr("aAuU", type.data[0]) || name.data[0] == '$')
+		return;
+	if (name.size > 1 && name.data[0] == '.') {
+		if (name.data[1] == 'L')
+			return;
+		name = bytes_of(name.data + 1, name.size - 1); /* powerpc64's code symbols */
+	}
+	module = module.size > 2 ? bytes_of(module.data + 1, module.size - 2) : bytes_of("", 0);
+	builder->saw_zero |= !entry.address;
+	if (!entry.address || (builder->lasting_only && is_generated_code(module)))
+		return;
+	entry.module = add_module(builder, module);
+	entry.name = (uint32_t)builder->strings.size;
+	buf_put_bytes(&builder->strings, name);
+	buf_putc(&builder->strings, '\0');
+	vec_push(&builder->entries, entry);
+}
+
+/* Aliases keep the kernel's order, whose first is the one that it prints itself. */
+static int compare_entries(const void *left, const void *right)
+{
+	const struct kallsyms_entry *a = left, *b = right;
+
+	return a->address != b->address ? COMPARE(a->address, b->address)
+					: COMPARE(a->name, b->name);
+}
+
+static void build(struct kallsyms *table, struct bytes text, bool lasting_only)
+{
+	struct builder builder = {.lasting_only = lasting_only};
+	struct cursor lines = cursor_over(text_without_byte_order_mark(text), false);
+	bool is_sorted = true;
+
+	buf_putc(&builder.strings, '\0');
+	for (struct bytes line; builder.strings.size < TEXT_LIMIT && cursor_line(&lines, &line);)
+		add_line(&builder, line);
+	uint64_t count = builder.entries.count;
+
+	for (size_t i = 1; i < count; i++)
+		is_sorted &=
+			builder.entries.items[i - 1].address <= builder.entries.items[i].address;
+	if (!is_sorted)
+		vec_sort(&builder.entries, compare_entries);
+
+	*table = (struct kallsyms){.addresses_hidden = builder.saw_zero && !count};
+	buf_put(&table->built, &count, sizeof(count));
+	buf_put(&table->built, builder.entries.items, count * sizeof(*table->entries));
+	buf_put_bytes(&table->built, buf_bytes(&builder.strings));
+	open_block(table, buf_bytes(&table->built));
+	vec_free(&builder.entries);
+	buf_free(&builder.strings);
+}
+
+void kallsyms_parse(struct kallsyms *table, struct bytes text)
+{
+	SCOPED_BUF unpacked = {0};
+	enum codec codec = codec_detect(text);
+
+	if (codec != CODEC_NONE) {
+		if (!decompress_all(codec, text, &unpacked, TEXT_LIMIT))
+			unpacked.size = 0;
+		text = buf_bytes(&unpacked);
+	}
+	build(table, text, false);
+}
+
+static bool read_text(const char *path, struct buf *text, const atomic_bool *cancel)
+{
+	enum {
+		STEP = 1 << 16
+	};
+	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	while (fd >= 0 && text->size < TEXT_LIMIT && !(cancel && atomic_load(cancel))) {
+		ssize_t got = read(fd, buf_reserve(text, STEP), STEP);
+
+		if (got <= 0)
+			return got == 0;
+		text->size += (size_t)got;
+	}
+	return false;
+}
+
+bool kallsyms_read(struct kallsyms *table, const char *path)
+{
+	SCOPED_BUF text = {0};
+
+	if (!read_text(path, &text, NULL))
+		return false;
+	kallsyms_parse(table, buf_bytes(&text));
+	return true;
+}
+
+static void read_running(struct kallsyms *table, const atomic_bool *cancel, bool lasting_only)
+{
+	SCOPED_BUF text = {0};
+
+	if (read_text("/proc/kallsyms", &text, cancel))
+		build(table, buf_bytes(&text), lasting_only);
+}
+
+void kallsyms_read_running(struct kallsyms *table, const atomic_bool *cancel)
+{
+	read_running(table, cancel, false);
+}
+
+/* A checksum of the kernel's build, and of each module's name, size and address. */
+static unsigned long sum_loaded_code(void)
+{
+	SCOPED_BUF code = {0};
+	SCOPED_BUF modules = {0};
+
+	read_text("/sys/kernel/notes", &code, NULL);
+	read_text("/proc/modules", &modules, NULL);
+	struct cursor lines = cursor_over(buf_bytes(&modules), false);
+
+	for (struct bytes line; cursor_line(&lines, &line);) {
+		for (int field = 0; field < 6; field++) {
+			struct bytes text = text_take_field(&line);
+
+			/* The two that are left out tell who uses the module now. */
+			if (field != 2 && field != 3)
+				buf_put_bytes(&code, text);
+		}
+	}
+	return crc32_z(0, (const uint8_t *)code.data, code.size);
+}
+
+void kallsyms_read_running_cached(struct kallsyms *table, const atomic_bool *cancel)
+{
+	SCOPED_FREE char *boot = file_read_line("/proc/sys/kernel/random/boot_id");
+	SCOPED_FREE char *name =
+		boot ? xasprintf("%s-%08lx.kallsyms1", boot, sum_loaded_code()) : NULL;
+	SCOPED_FD fd = name ? cache_open(name) : -1;
+
+	if (fd >= 0 && file_map(fd, &table->mapped) && open_block(table, table->mapped))
+		return;
+	file_unmap(&table->mapped);
+	read_running(table, cancel, true);
+	if (name && table->count)
+		cache_put(name, buf_bytes(&table->built));
+}
+
+static const char *string_at(const struct kallsyms *table, uint64_t offset)
+{
+	return offset < table->strings.size ? (const char *)table->strings.data + offset : "";
+}
+
+static struct kallsyms_symbol describe(const struct kallsyms *table,
+				       const struct kallsyms_entry *entry)
+{
+	return (struct kallsyms_symbol){.name = string_at(table, entry->name),
+					.module = entry->module ? string_at(table, entry->module)
+								: NULL,
+					.start = entry->address};
+}
+
+static bool marks_an_end(const char *name)
+{
+	return streq(name, "_etext") || streq(name, "_einittext") || streq(name, "_end");
+}
+
+bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kallsyms_symbol *symbol)
+{
+	const struct kallsyms_entry *entries = table->entries;
+	size_t next = 0, high = table->count;
+
+	while (next < high) {
+		size_t middle = next + (high - next) / 2;
+
+		if (entries[middle].address <= address)
+			next = middle + 1;
+		else
+			high = middle;
+	}
+	if (!next)
+		return false;
+	size_t first = next - 1;
+
+	while (first && entries[first - 1].address == entries[first].address)
+		first--;
+	*symbol = describe(table, &entries[first]);
+
+	/* No sizes are listed. The last symbol of a module can be trusted to the end of its page.
+	 */
+	symbol->size = next < table->count ? entries[next].address - symbol->start : UINT64_MAX;
+	if (next == table->count || entries[next].module != entries[first].module)
+		symbol->size = MIN(symbol->size, PAGE - symbol->start % PAGE);
+	if (marks_an_end(symbol->name))
+		symbol->size = 1;
+	return address - symbol->start < symbol->size;
+}
+
+bool kallsyms_find_name(const struct kallsyms *table, const char *name,
+			struct kallsyms_symbol *symbol)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		*symbol = describe(table, &table->entries[i]);
+		if (streq(symbol->name, name))
+			return true;
+	}
+	return false;
+}
+
+void kallsyms_free(struct kallsyms *table)
+{
+	buf_free(&table->built);
+	file_unmap(&table->mapped);
+	*table = (struct kallsyms){0};
+}

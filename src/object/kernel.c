@@ -1,0 +1,260 @@
+#include "object/kernel.h"
+
+#include "base/file.h"
+#include "object/locate.h"
+#include "object/text_fields.h"
+
+enum {
+	SMALLEST_PAGE = 4096
+};
+
+struct kernel {
+	const struct image_search *search;
+	const struct image_key *key;
+
+	pthread_mutex_t lock;
+	pthread_t prefetcher;
+	bool is_prefetching;
+	atomic_bool cancel;
+
+	bool is_loaded; /* what follows does not change afterwards */
+	struct kallsyms list;
+	const char *problem;
+	uint64_t shift; /* a recorded address + shift = the list's */
+	bool list_is_running_kernel, is_same_boot;
+
+	bool has_current;
+	struct kallsyms current; /* with the code that was generated at run time */
+};
+
+struct kernel *kernel_new(const struct image_search *search, const struct image_key *key)
+{
+	struct kernel *kernel = NEW(struct kernel);
+
+	kernel->search = search;
+	kernel->key = key;
+	pthread_mutex_init(&kernel->lock, NULL);
+	return kernel;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	atomic_store(&kernel->cancel, true);
+	if (kernel->is_prefetching)
+		pthread_join(kernel->prefetcher, NULL);
+	kallsyms_free(&kernel->list);
+	kallsyms_free(&kernel->current);
+	pthread_mutex_destroy(&kernel->lock);
+	free(kernel);
+}
+
+static struct build_id read_build_id_notes(const char *path)
+{
+	SCOPED_BUF notes = {0};
+	struct error ignored;
+
+	file_read(path, &notes, &ignored);
+	return elf_build_id_in_notes(buf_bytes(&notes), 4, BYTE_ORDER == BIG_ENDIAN);
+}
+
+bool kernel_is_running(const struct kernel *kernel)
+{
+	if (kernel->search->is_live)
+		return true;
+	struct build_id running = read_build_id_notes("/sys/kernel/notes");
+
+	if (kernel->key->build_id.size && running.size)
+		return build_id_equal(&kernel->key->build_id, &running);
+	return locate_is_this_release(kernel->search);
+}
+
+static bool is_this_boot(struct bytes recorded)
+{
+	SCOPED_FREE char *boot = file_read_line("/proc/sys/kernel/random/boot_id");
+
+	return boot && *boot && recorded.size >= strlen(boot) &&
+	       memcmp(recorded.data, boot, strlen(boot)) == 0;
+}
+
+/* Returns NULL, or why the list that was read does not fit. */
+static const char *place_list(struct kernel *kernel, bool is_of_recorded_boot)
+{
+	const struct image_key *key = kernel->key;
+	struct kallsyms_symbol anchor;
+
+	if (kernel->list.addresses_hidden)
+		return "has its addresses hidden by kernel.kptr_restrict";
+	if (!kernel->list.count)
+		return "has no symbols in its kallsyms";
+	kernel->is_same_boot = is_of_recorded_boot;
+	if (!key->anchor_address || !key->anchor_symbol ||
+	    !kallsyms_find_name(&kernel->list, key->anchor_symbol, &anchor))
+		return is_of_recorded_boot ? NULL : "was recorded without its load address";
+	kernel->shift = anchor.start - key->anchor_address;
+	if (kernel->shift % SMALLEST_PAGE)
+		return "is another build than that of the kallsyms";
+	if (kernel->shift)
+		kernel->is_same_boot = false;
+	return NULL;
+}
+
+static const char *read_running_list(struct kernel *kernel)
+{
+	const struct image_search *search = kernel->search;
+
+	kernel->list_is_running_kernel = true;
+	kallsyms_read_running_cached(&kernel->list, &kernel->cancel);
+
+	/* perf notes no boot id, which leaves the kernel's random load address to tell. */
+	return place_list(kernel, search->is_live || (search->boot_id.size
+							      ? is_this_boot(search->boot_id)
+							      : kernel->key->anchor_address != 0));
+}
+
+static const char *read_list(struct kernel *kernel)
+{
+	const struct image_search *search = kernel->search;
+	const char *problem = "is not the kernel that runs here";
+
+	if (search->kallsyms_path && *search->kallsyms_path)
+		return kallsyms_read(&kernel->list, search->kallsyms_path)
+			       ? place_list(kernel, true)
+			       : "has no names, as the --kallsyms file cannot be read";
+	if (search->kallsyms.size) {
+		kallsyms_parse(&kernel->list, search->kallsyms);
+		problem = place_list(kernel, true);
+	}
+	if (problem && kernel_is_running(kernel)) {
+		kallsyms_free(&kernel->list);
+		problem = read_running_list(kernel);
+	}
+	if (!problem)
+		return NULL;
+	SCOPED_FREE char *saved = locate_in_perf_cache(&kernel->key->build_id, "kallsyms");
+
+	kallsyms_free(&kernel->list);
+	kernel->list_is_running_kernel = false;
+	if (saved && kallsyms_read(&kernel->list, saved) && !place_list(kernel, false))
+		return NULL;
+	return problem;
+}
+
+static void *load(void *argument)
+{
+	struct kernel *kernel = argument;
+
+	pthread_mutex_lock(&kernel->lock);
+	if (!kernel->is_loaded) {
+		kernel->problem = read_list(kernel);
+		if (kernel->problem)
+			kallsyms_free(&kernel->list);
+		kernel->is_loaded = true;
+	}
+	pthread_mutex_unlock(&kernel->lock);
+	return NULL;
+}
+
+void kernel_prefetch(struct kernel *kernel)
+{
+	if (!kernel->is_prefetching)
+		kernel->is_prefetching =
+			pthread_create(&kernel->prefetcher, NULL, load, kernel) == 0;
+}
+
+const char *kernel_problem(struct kernel *kernel)
+{
+	load(kernel);
+	return kernel->problem;
+}
+
+static bool find_generated_code(struct kernel *kernel, uint64_t address,
+				struct kallsyms_symbol *symbol)
+{
+	if (!kernel->list_is_running_kernel || !kernel->is_same_boot || kernel->problem ||
+	    address < SMALLEST_PAGE)
+		return false;
+	pthread_mutex_lock(&kernel->lock);
+	if (!kernel->has_current)
+		kallsyms_read_running(&kernel->current, &kernel->cancel);
+	kernel->has_current = true;
+	pthread_mutex_unlock(&kernel->lock);
+	return kallsyms_find(&kernel->current, address, symbol);
+}
+
+bool kernel_find_symbol(struct kernel *kernel, uint64_t address, struct kallsyms_symbol *symbol)
+{
+	load(kernel);
+	if (!kallsyms_find(&kernel->list, address + kernel->shift, symbol))
+		return find_generated_code(kernel, address, symbol);
+	symbol->start -= kernel->shift;
+	return !symbol->module || kernel->is_same_boot;
+}
+
+bool kernel_find_address(struct kernel *kernel, const char *name, uint64_t *address)
+{
+	struct kallsyms_symbol symbol;
+
+	load(kernel);
+	if (!kallsyms_find_name(&kernel->list, name, &symbol) ||
+	    (symbol.module && !kernel->is_same_boot))
+		return false;
+	*address = symbol.start - kernel->shift;
+	return true;
+}
+
+static struct bytes module_name(const struct image *module)
+{
+	return bytes_of(module->name + 1, strlen(module->name) - 2);
+}
+
+static bool find_loaded_module(struct bytes name, uint64_t *start)
+{
+	SCOPED_BUF modules = {0};
+	struct error ignored;
+
+	file_read("/proc/modules", &modules, &ignored);
+	struct cursor lines = cursor_over(buf_bytes(&modules), false);
+
+	for (struct bytes line; cursor_line(&lines, &line);) {
+		if (!bytes_equal(text_take_field(&line), name))
+			continue;
+		for (int skipped = 0; skipped < 4; skipped++)
+			text_take_field(&line);
+		return text_take_hex(&line, start) && *start;
+	}
+	return false;
+}
+
+bool kernel_place_module(struct kernel *kernel, const struct image *module, uint64_t *shift)
+{
+	struct bytes name = module_name(module);
+	uint64_t start;
+
+	*shift = 0;
+	if (kernel_problem(kernel))
+		return false;
+	if (!kernel->list_is_running_kernel)
+		return kernel->is_same_boot;
+	if (!find_loaded_module(name, &start))
+		return false;
+	if (module->key.anchor_address)
+		*shift = start - module->key.anchor_address;
+	if (!module->key.build_id.size || !module->key.anchor_address)
+		return kernel->is_same_boot && !*shift;
+	SCOPED_FREE char *notes = xasprintf("/sys/module/%.*s/notes/.note.gnu.build-id",
+					    (int)name.size, (const char *)name.data);
+	struct build_id loaded = read_build_id_notes(notes);
+
+	return build_id_equal(&loaded, &module->key.build_id);
+}
+
+bool kernel_find_in_module(struct kernel *kernel, const struct image *module, uint64_t shift,
+			   uint64_t address, struct kallsyms_symbol *symbol)
+{
+	if (!kallsyms_find(&kernel->list, address + shift, symbol) || !symbol->module)
+		return false;
+	symbol->start -= shift;
+	return bytes_equal(bytes_of_string(symbol->module), module_name(module));
+}

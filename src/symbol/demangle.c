@@ -1,0 +1,79 @@
+#include "symbol/demangle.h"
+
+#include <setjmp.h>
+
+#include "base/alloc.h"
+
+/*
+ * Of libiberty only these two are used, which neither allocate nor exit. Its header would bring
+ * in declarations that clash with ours.
+ */
+typedef void demangle_callback(const char *text, size_t size, void *context);
+int cplus_demangle_v3_callback(const char *mangled, int options, demangle_callback *callback,
+			       void *context);
+int rust_demangle_callback(const char *mangled, int options, demangle_callback *callback,
+			   void *context);
+
+enum {
+	DMGL_PARAMS = 1 << 0,
+	DMGL_ANSI = 1 << 1,
+	DMGL_RET_DROP = 1 << 6,
+	DMGL_NO_RECURSE_LIMIT = 1 << 18,
+
+	/* Its usual limit is 1 KB, which templates pass. It needs 100 bytes of stack for each. */
+	LONGEST_MANGLED = 8 << 10,
+
+	/* Back references let a short name grow exponentially. */
+	LONGEST_DEMANGLED = 256 << 10
+};
+
+struct collector {
+	struct buf *out;
+	size_t start;
+	jmp_buf too_long;
+};
+
+static void collect(const char *text, size_t size, void *context)
+{
+	struct collector *collector = context;
+
+	if (collector->out->size - collector->start > LONGEST_DEMANGLED)
+		longjmp(collector->too_long, 1);
+	buf_put(collector->out, text, size);
+}
+
+static bool run_demanglers(struct collector *collector, const char *mangled, int options)
+{
+	if (setjmp(collector->too_long))
+		return false;
+
+	/* A legacy Rust name is also a C++ name, one that ends in a hash. */
+	if ((mangled[1] == 'R' || strstr(mangled, "17h")) &&
+	    rust_demangle_callback(mangled, 0, collect, collector))
+		return true;
+	collector->out->size = collector->start;
+	return cplus_demangle_v3_callback(mangled, options | DMGL_NO_RECURSE_LIMIT, collect,
+					  collector);
+}
+
+bool demangle(struct buf *out, const char *mangled, enum demangle_form form)
+{
+	if (!starts_with(mangled, "_Z") && !starts_with(mangled, "_R"))
+		return false;
+
+	/* Clones (.cold, .isra.0, .llvm.123) go by their function's name. Rust has ".." inside. */
+	const char *hash = strstr(mangled, "17h");
+	const char *from = hash && strstr(mangled, "..") ? hash : mangled;
+	size_t size = (size_t)(from - mangled) + strcspn(from, ".@");
+	SCOPED_FREE char *bare = xstrndup(mangled, size);
+	struct collector collector = {.out = out, .start = out->size};
+	int options = DMGL_ANSI | (form == DEMANGLE_SIGNATURE ? DMGL_PARAMS | DMGL_RET_DROP : 0);
+
+	if (size > LONGEST_MANGLED || !run_demanglers(&collector, bare, options)) {
+		out->size = collector.start;
+		return false;
+	}
+	if (ends_with(mangled, "@plt"))
+		buf_puts(out, "@plt");
+	return true;
+}
