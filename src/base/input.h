@@ -16,6 +16,8 @@ struct input {
 	input_read_fn *read; /* NULL unless this is a stream */
 	void *context;
 	void (*close)(void *context);
+	bool mapped;        /* `whole` is this input's own mapping, not borrowed memory */
+	const char *damage; /* why an unpacked stream ended early, once it has; or NULL */
 };
 
 /* "-" is standard input. What is compressed as a whole (gz, xz, zst) is unpacked on the way. */
@@ -29,5 +31,14 @@ ssize_t input_read(struct input *input, void *into, size_t size);
 
 /* Makes `whole` of a stream, for the formats that need to seek. */
 bool input_make_whole(struct input *input, struct error *err);
+
+/* Gives back the memory behind a part of `whole`. It stays readable. */
+void input_release(const struct input *input, size_t offset, size_t size);
+
+/* The most that `packed` bytes may unpack to: far above any real recording. */
+static inline uint64_t input_unpacked_limit(uint64_t packed)
+{
+	return (64 << 20) + 5000 * packed;
+}
 
 void input_close(struct input *input);

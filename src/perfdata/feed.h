@@ -1,0 +1,49 @@
+/* The unread bytes of one run of records: part of a mapped file, or what a stream has given. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/vec.h"
+
+struct feed {
+	const uint8_t *at, *end;
+	uint64_t end_offset; /* of `end`, in the file or stream */
+	bool ended;          /* nothing will come after `end` */
+	struct buf block;    /* a stream's current memory, which never moves */
+
+	bool in_damage; /* looking for the next good record */
+	uint64_t damage_offset;
+};
+
+/* Blocks that feeds have left, kept until the records in them are decoded. All zeroes is empty. */
+struct block_store {
+	VEC(struct held_block {
+		struct buf block;
+		uint64_t latest; /* no record in it is later; rises along the list */
+	}) held;
+	size_t held_size;
+	struct buf spare;
+};
+
+static inline size_t feed_left(const struct feed *feed)
+{
+	return (size_t)(feed->end - feed->at);
+}
+
+static inline uint64_t feed_offset(const struct feed *feed)
+{
+	return feed->end_offset - feed_left(feed);
+}
+
+/*
+ * Returns how many bytes may be appended to the feed's block. The unread bytes may move to a new
+ * block for that; the old one is then held until `latest` has been decoded.
+ */
+size_t feed_make_room(struct feed *feed, struct block_store *store, uint64_t latest);
+
+/* Takes in what was appended to the block. */
+void feed_extend(struct feed *feed);
+
+/* Frees the blocks that have nothing later than `decoded`. */
+void block_store_release(struct block_store *store, uint64_t decoded);
+
+void block_store_free(struct block_store *store);

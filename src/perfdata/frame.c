@@ -1,0 +1,214 @@
+#include "perfdata/frame.h"
+
+#include "perfdata/record_kind.h"
+
+enum verdict {
+	GOOD,
+	DOUBTFUL, /* of an unknown type or longer than it needs to be: what follows must decide */
+	BAD,
+	SHORT, /* it goes on beyond the bytes at hand */
+};
+
+enum {
+	/* perf's own TRACING_DATA record is no longer; simpleperf's once held the data. */
+	TRACING_DATA_RECORD_SIZE = 16,
+	TASK_TIME_SIZE = 8, /* the first kernels' FORK and EXIT lack their last field */
+	TRACING_DATA_LIMIT = 1 << 30,
+	SIMPLEPERF_RECORD_LIMIT = 1 << 28,
+};
+
+#define AUX_BUFFER_LIMIT (UINT64_C(1) << 32)
+
+struct candidate {
+	struct frame frame;
+	size_t needed_size; /* what its fields account for */
+};
+
+static enum verdict judge_sample(const struct event_table *events, struct candidate *candidate)
+{
+	struct bytes record = candidate->frame.record;
+	const struct layout *layout = event_table_for_sample(events, record);
+	struct sample_parts parts;
+
+	if (!layout || !layout_locate(layout, record, events->big_endian, &parts))
+		return BAD;
+	candidate->needed_size = parts.end;
+	return parts.end == record.size ? GOOD : DOUBTFUL;
+}
+
+static enum verdict judge_other(const struct event_table *events, struct candidate *candidate)
+{
+	uint32_t type = candidate->frame.type;
+	struct bytes record = candidate->frame.record;
+	size_t body_size = record_body_size(record, events->big_endian);
+
+	if (!body_size)
+		return BAD;
+	if (!record_type_is_closed(type))
+		return GOOD;
+	size_t needed = ALIGN_UP(body_size, 8);
+
+	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
+		needed += TASK_TIME_SIZE;
+	if (type < RECORD_FIRST_USER_TYPE) {
+		const struct layout *layout = event_table_for_trailer(events, record, body_size);
+
+		needed += layout ? layout->trailer_size : 0;
+	}
+	candidate->needed_size = needed;
+	return record.size <= needed ? GOOD : DOUBTFUL;
+}
+
+static enum verdict take_payload(struct cursor *rest, struct frame *frame)
+{
+	struct cursor body = record_body(frame->record, rest->big_endian);
+	uint64_t size = 0, limit = 0;
+
+	if (frame->type == RECORD_AUXTRACE) {
+		size = cursor_u64(&body);
+		limit = AUX_BUFFER_LIMIT;
+	} else if (frame->type == RECORD_TRACING_DATA &&
+		   frame->record.size <= TRACING_DATA_RECORD_SIZE) {
+		size = cursor_u32(&body);
+		limit = TRACING_DATA_LIMIT;
+	}
+	frame->payload = cursor_bytes(rest, size);
+	return size > limit ? BAD : rest->failed ? SHORT : GOOD;
+}
+
+static enum verdict judge(const struct event_table *events, const uint8_t *at, const uint8_t *end,
+			  struct candidate *candidate)
+{
+	bool big_endian = events->big_endian;
+	struct cursor rest = {.at = at, .end = end, .big_endian = big_endian};
+	struct frame *frame = &candidate->frame;
+
+	if (cursor_left(&rest) < RECORD_HEADER_SIZE)
+		return SHORT;
+	size_t size = record_size(at, big_endian);
+
+	frame->type = record_type(at, big_endian);
+	if (record_type_is_simpleperf(frame->type))
+		size |= (size_t)record_misc(at, big_endian) << 16;
+	bool known = record_type_name(frame->type);
+
+	if (size < RECORD_HEADER_SIZE || size > SIMPLEPERF_RECORD_LIMIT || !frame->type ||
+	    (!known && size % 4))
+		return BAD;
+	frame->record = cursor_bytes(&rest, size);
+	candidate->needed_size = size;
+	enum verdict verdict = rest.failed ? SHORT : take_payload(&rest, frame);
+
+	if (verdict != GOOD)
+		return verdict;
+	if (!known)
+		return DOUBTFUL;
+	return frame->type == PERF_RECORD_SAMPLE ? judge_sample(events, candidate)
+						 : judge_other(events, candidate);
+}
+
+static const uint8_t *frame_end(const struct frame *frame)
+{
+	return frame->payload.data + frame->payload.size;
+}
+
+static bool starts_known_type(const struct event_table *events, const struct feed *feed,
+			      const uint8_t *at)
+{
+	return feed->end - at < RECORD_HEADER_SIZE ||
+	       record_type_name(record_type(at, events->big_endian));
+}
+
+/* Whether a good record, or the feed's end, comes at `at` or after a few doubtful ones there. */
+static enum verdict judge_sequel(const struct event_table *events, const struct feed *feed,
+				 const uint8_t *at)
+{
+	enum {
+		DOUBTFUL_RUN = 8
+	};
+
+	for (int i = 0; i < DOUBTFUL_RUN; i++) {
+		struct candidate next;
+		enum verdict verdict = judge(events, at, feed->end, &next);
+
+		if (verdict == SHORT && feed->ended)
+			return starts_known_type(events, feed, at) ? GOOD : BAD;
+		if (verdict != DOUBTFUL)
+			return verdict;
+		at = frame_end(&next.frame);
+	}
+	return GOOD;
+}
+
+/* A size that damage has raised shows by the good record that it would swallow. */
+static enum verdict settle_doubt(const struct event_table *events, const struct feed *feed,
+				 const struct candidate *candidate)
+{
+	const struct frame *frame = &candidate->frame;
+	struct candidate swallowed;
+
+	if (candidate->needed_size < frame->record.size &&
+	    judge(events, frame->record.data + candidate->needed_size, feed->end, &swallowed) ==
+		    GOOD)
+		return BAD;
+	return judge_sequel(events, feed, frame_end(frame));
+}
+
+/* Moves to a record that another confirms, or to the end. False if the feed needs more bytes. */
+static bool find_good_record(const struct event_table *events, struct feed *feed)
+{
+	for (; feed->at < feed->end; feed->at++) {
+		struct candidate candidate;
+
+		if (!starts_known_type(events, feed, feed->at))
+			continue;
+		enum verdict verdict = judge(events, feed->at, feed->end, &candidate);
+
+		if (verdict == GOOD || verdict == DOUBTFUL)
+			verdict = settle_doubt(events, feed, &candidate);
+		if (verdict == GOOD || (verdict == SHORT && !feed->ended))
+			return verdict == GOOD;
+	}
+	return feed->ended;
+}
+
+static enum frame_status pass_damage(const struct event_table *events, struct feed *feed,
+				     struct frame *frame)
+{
+	if (!find_good_record(events, feed))
+		return FRAME_STARVED;
+	feed->in_damage = false;
+	frame->offset = feed->damage_offset;
+	frame->size = feed_offset(feed) - feed->damage_offset;
+	return FRAME_DAMAGE;
+}
+
+enum frame_status frame_next(const struct event_table *events, struct feed *feed,
+			     struct frame *frame)
+{
+	struct candidate candidate;
+
+	if (feed->in_damage)
+		return pass_damage(events, feed, frame);
+	if (feed->at == feed->end)
+		return feed->ended ? FRAME_END : FRAME_STARVED;
+	enum verdict verdict = judge(events, feed->at, feed->end, &candidate);
+
+	if (verdict == DOUBTFUL)
+		verdict = settle_doubt(events, feed, &candidate);
+	if (verdict == GOOD) {
+		*frame = candidate.frame;
+		feed->at = frame_end(frame);
+		return FRAME_RECORD;
+	}
+	if (verdict == SHORT && !feed->ended)
+		return FRAME_STARVED;
+	bool may_be_cut = verdict == SHORT && starts_known_type(events, feed, feed->at);
+
+	feed->in_damage = true;
+	feed->damage_offset = feed_offset(feed);
+	feed->at++;
+	enum frame_status status = pass_damage(events, feed, frame);
+
+	return may_be_cut && feed->at == feed->end ? FRAME_CUT : status;
+}

@@ -1,0 +1,60 @@
+/* Where the fields of one event's records are: worked out once from its attr. */
+#pragma once
+
+#include "event/recording.h"
+#include "perfdata/attr.h"
+
+struct layout {
+	struct event_desc *desc;
+	uint64_t sample_type;
+	uint32_t fixed_fields; /* enum sample_field: those before the parts of varying size */
+
+	/* Offsets in a sample; 0 for a field that it lacks. */
+	uint8_t id_at, ip_at, tid_at, time_at, addr_at, cpu_at, period_at;
+	uint8_t fixed_size;
+	bool only_chain_varies; /* after the fixed fields comes a call chain or nothing */
+
+	/* Distances from the end of any other record; 0 likewise. */
+	uint8_t trailer_id, trailer_tid, trailer_time, trailer_cpu;
+	uint8_t trailer_size;
+
+	union attr attr;
+	VEC(uint64_t) ids;
+};
+
+void layout_compile(struct layout *layout, const union attr *attr);
+
+/* Where each part of varying size starts in one sample. An absent part is empty. */
+struct sample_parts {
+	uint32_t counters, chain, raw, branches, user_regs, user_stack;
+	uint32_t weight, intr_regs, phys_addr; /* each starts a run of fields */
+	uint32_t end;
+};
+
+/* False if the parts do not fit the record. Bytes may be left after `end`. */
+bool layout_locate(const struct layout *layout, struct bytes sample, bool big_endian,
+		   struct sample_parts *parts);
+
+/* Whether a sample, which holds at least the fixed fields, is as long as its parts say. */
+static inline bool layout_fits(const struct layout *layout, struct bytes sample, bool big_endian)
+{
+	size_t rest = sample.size - layout->fixed_size;
+
+	if (!layout->only_chain_varies) {
+		struct sample_parts parts;
+
+		return layout_locate(layout, sample, big_endian, &parts) &&
+		       parts.end == sample.size;
+	}
+	if (!(layout->sample_type & PERF_SAMPLE_CALLCHAIN))
+		return rest == 0;
+	return rest >= 8 && rest % 8 == 0 &&
+	       load_u64(sample.data + layout->fixed_size, big_endian) == rest / 8 - 1;
+}
+
+static inline size_t count_bits(uint64_t bits)
+{
+	return (size_t)__builtin_popcountll(bits);
+}
+
+#define READ_FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)

@@ -1,0 +1,26 @@
+/*
+ * Notes are sonde's additions to perf.data. They travel in records of the obsolete type 65, which
+ * other readers pass over. docs/file-format.md has their layout.
+ */
+#pragma once
+
+#define NOTE_MAGIC "SONDNOTE"
+
+enum {
+	NOTE_MAGIC_SIZE = 8,
+	NOTE_VERSION = 1,
+	NOTE_HEADER_SIZE = 32, /* with the record's own */
+};
+
+enum note_kind {
+	NOTE_RECORDER = 1,
+	NOTE_FEATURE,
+	NOTE_ATTACHMENT,
+	NOTE_IMAGE_SYMBOLS,
+	NOTE_CODE_SYMBOL,
+};
+
+enum {
+	NOTE_SYMBOL_IN_KERNEL = 1 << 0,
+	NOTE_SYMBOL_REMOVED = 1 << 1,
+};

@@ -1,0 +1,147 @@
+#include "perfdata/notes.h"
+
+#include "perfdata/features.h"
+#include "perfdata/note_format.h"
+
+struct piece {
+	uint16_t version, kind;
+	uint32_t offset, total; /* in the whole note, and its size */
+	struct bytes data;
+};
+
+bool note_recognize(struct bytes record)
+{
+	return record.size >= NOTE_HEADER_SIZE &&
+	       memcmp(record.data + RECORD_HEADER_SIZE, NOTE_MAGIC, NOTE_MAGIC_SIZE) == 0;
+}
+
+static struct piece read_piece(struct cursor *body)
+{
+	struct piece piece;
+
+	cursor_skip(body, NOTE_MAGIC_SIZE);
+	piece.version = cursor_u16(body);
+	piece.kind = cursor_u16(body);
+	uint32_t size = cursor_u32(body);
+
+	piece.offset = cursor_u32(body);
+	piece.total = cursor_u32(body);
+	piece.data = cursor_bytes(body, size);
+	return piece;
+}
+
+bool note_is_timed(struct bytes record, bool big_endian, uint64_t *time)
+{
+	if (record_type(record.data, big_endian) != RECORD_EVENT_TYPE || !note_recognize(record))
+		return false;
+	struct cursor body = record_body(record, big_endian);
+	struct piece piece = read_piece(&body);
+	struct cursor note = cursor_over(piece.data, big_endian);
+
+	*time = cursor_u64(&note);
+	if (*time == TIME_UNKNOWN)
+		*time = 0;
+	return piece.version == NOTE_VERSION && piece.kind == NOTE_CODE_SYMBOL;
+}
+
+void note_decode_code_symbol(struct cursor *body, struct event *event)
+{
+	struct cursor note = cursor_over(read_piece(body).data, body->big_endian);
+	struct code_symbol_event *symbol = &event->code_symbol;
+
+	event->type = EVENT_CODE_SYMBOL;
+	cursor_u64(&note); /* the time */
+	symbol->start = cursor_u64(&note);
+	symbol->size = cursor_u64(&note);
+	event->pid = event->tid = (int32_t)cursor_u32(&note);
+	uint32_t flags = cursor_u32(&note);
+
+	symbol->in_kernel = flags & NOTE_SYMBOL_IN_KERNEL;
+	symbol->removed = flags & NOTE_SYMBOL_REMOVED;
+	symbol->name = cursor_string(&note);
+	event->mode = symbol->in_kernel ? MODE_KERNEL : MODE_USER;
+	if (note.failed)
+		cursor_fail(body);
+}
+
+static void read_image_symbols(struct reader *reader, struct cursor *note)
+{
+	struct image_symbol_event symbol = {.path = cursor_string(note)};
+
+	symbol.build_id = build_id_from(cursor_bytes(note, cursor_u8(note)));
+	while (cursor_left(note)) {
+		symbol.start = cursor_uleb128(note);
+		symbol.size = cursor_uleb128(note);
+		symbol.name = cursor_string(note);
+		if (!note->failed)
+			reader_add_symbol(reader, symbol);
+	}
+}
+
+static void read_attachment(struct reader *reader, struct cursor *note)
+{
+	struct attachment attachment = {.name = cursor_string(note)};
+
+	/* A copy is aligned, as libelf and libbpf like their input. */
+	attachment.data.size = cursor_left(note);
+	attachment.data.data = (const uint8_t *)reader_keep_string(
+		reader, cursor_bytes(note, attachment.data.size));
+	attachment.name = reader_keep_string(reader, bytes_of_string(attachment.name));
+	if (!note->failed)
+		vec_push(&reader_recording(reader)->attachments, attachment);
+}
+
+/* False if the note makes no sense. */
+static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whole)
+{
+	struct cursor note = reader_cursor(
+		reader, kind == NOTE_IMAGE_SYMBOLS ? reader_keep(reader, whole) : whole);
+	uint64_t feature;
+
+	switch (kind) {
+	case NOTE_RECORDER:
+		reader_recording(reader)->by_sonde = true;
+		break;
+	case NOTE_FEATURE:
+		feature = cursor_u64(&note);
+		features_store(reader, feature, cursor_bytes(&note, cursor_left(&note)));
+		break;
+	case NOTE_ATTACHMENT:
+		read_attachment(reader, &note);
+		break;
+	case NOTE_IMAGE_SYMBOLS:
+		read_image_symbols(reader, &note);
+		break;
+	case NOTE_CODE_SYMBOL: /* decoded in its turn */
+		break;
+	default:
+		reader_recording(reader)->unknown_records++;
+	}
+	return !note.failed;
+}
+
+void note_read(struct reader *reader, struct cursor *body)
+{
+	struct cursor rest = *body;
+	struct piece piece = read_piece(&rest);
+	struct buf *pieces = &reader->pieces;
+
+	reader->wants_survey = true;
+	if (piece.version != NOTE_VERSION) {
+		reader_recording(reader)->unknown_records++;
+		return;
+	}
+	if (!piece.offset)
+		pieces->size = 0;
+	if (rest.failed || piece.offset != pieces->size ||
+	    piece.offset + piece.data.size > piece.total) {
+		cursor_fail(body);
+		return;
+	}
+	buf_put_bytes(pieces, piece.data);
+	if (pieces->size < piece.total)
+		return;
+	if (!act_on(reader, piece.kind, piece.offset ? buf_bytes(pieces) : piece.data))
+		cursor_fail(body);
+	pieces->size = 0;
+}

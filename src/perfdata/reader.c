@@ -1,0 +1,311 @@
+#include "perfdata/reader.h"
+
+#include <glob.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/decompress.h"
+#include "perfdata/decode.h"
+#include "perfdata/features.h"
+#include "perfdata/header.h"
+#include "perfdata/record_kind.h"
+#include "perfdata/scan.h"
+#include "perfdata/vendor.h"
+
+enum {
+	RELEASE_STEP = 2 << 20,
+	RESIDENT_LIMIT = 32 << 20, /* of mapped files, when rounds are long or absent */
+	HELD_LIMIT = 512 << 20,    /* of streamed or unpacked records that wait for their turn */
+};
+
+static void release_pages(struct reader *reader)
+{
+	vec_each(part, &reader->parts) {
+		uint64_t end = feed_offset(&part->outer);
+
+		if (end - part->released_end <= RESIDENT_LIMIT / reader->parts.count)
+			end = part->settled_end;
+		if (end >= part->released_end + RELEASE_STEP) {
+			input_release(&part->input, part->released_end, end - part->released_end);
+			part->released_end = end;
+		}
+	}
+}
+
+/* Decoding far behind the scan brings back pages that the scan had given up. */
+static void release_all_pages(struct reader *reader)
+{
+	vec_each(part, &reader->parts)
+		input_release(&part->input, 0, part->input.whole.size);
+	reader->decoded_size = 0;
+}
+
+static void survey_if_wanted(struct reader *reader)
+{
+	if (reader->wants_survey && !reader->surveyed && !reader->parts.items[0].input.read)
+		scan_survey(reader);
+}
+
+static void insert_refs(record_refs *refs, size_t index, record_refs *more)
+{
+	if (!more->count)
+		return;
+	vec_reserve(refs, refs->count + more->count);
+	memmove(refs->items + index + more->count, refs->items + index,
+		(refs->count - index) * sizeof(*refs->items));
+	memcpy(refs->items + index, more->items, more->count * sizeof(*refs->items));
+	refs->count += more->count;
+	vec_free(more);
+}
+
+static int compare_types(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static void list_record_counts(struct reader *reader)
+{
+	struct recording *recording = reader_recording(reader);
+	struct map *counts = &reader->other_counts;
+	VEC(uint32_t) types = {0};
+
+	if (reader->sample_count)
+		map_slot(counts, PERF_RECORD_SAMPLE)->number = reader->sample_count;
+	for (const struct map_entry *entry = NULL; (entry = map_next(counts, entry));)
+		vec_push(&types, (uint32_t)entry->key);
+	vec_sort(&types, compare_types);
+	recording->record_counts.count = 0;
+	vec_each(type, &types) {
+		struct record_count count = {record_type_name(*type),
+					     map_find(counts, *type)->number};
+
+		if (*type == RECORD_EVENT_TYPE && recording->by_sonde)
+			count.name = "SONDE_NOTE";
+		if (!count.name)
+			count.name =
+				arena_printf(&recording->arena, "unknown type %" PRIu32, *type);
+		vec_push(&recording->record_counts, count);
+	}
+	vec_free(&types);
+}
+
+static enum source_status reader_read(struct source *source, record_refs *refs, uint64_t *settled,
+				      struct error *err)
+{
+	struct reader *reader = CONTAINER_OF(source, struct reader, source);
+	enum scan_status status = SCAN_MORE;
+	size_t first = refs->count;
+
+	reader->refs = refs;
+	reader->decoded_size = 0;
+	if (reader->leading.count) {
+		insert_refs(refs, first, &reader->leading);
+	} else {
+		block_store_release(&reader->blocks, reader->settled);
+		release_pages(reader);
+		status = scan_batch(reader, err);
+		survey_if_wanted(reader);
+	}
+	insert_refs(refs, first, &reader->symbols);
+	if (reader->blocks.held_size > HELD_LIMIT) {
+		const struct held_block *middle =
+			&reader->blocks.held.items[reader->blocks.held.count / 2];
+
+		reader->settled = MAX(reader->settled, middle->latest);
+	}
+	*settled = MAX(*settled, reader->settled);
+	if (status == SCAN_END)
+		list_record_counts(reader);
+	return status == SCAN_END      ? SOURCE_END
+	       : status == SCAN_FAILED ? SOURCE_FAILED
+				       : SOURCE_MORE;
+}
+
+static void reader_decode(struct source *source, struct record_ref ref, struct event *event)
+{
+	struct reader *reader = CONTAINER_OF(source, struct reader, source);
+
+	if (LIKELY(record_type(ref.record, reader->events.big_endian) == PERF_RECORD_SAMPLE))
+		decode_sample(reader, ref.record, event);
+	else
+		decode_record(reader, ref, event);
+	if (UNLIKELY(event->type == EVENT_GAP) && event->gap.cause == GAP_DAMAGED &&
+	    !source->recording.incomplete)
+		source->recording.incomplete = "the file is damaged: a record makes no sense";
+	reader->decoded_size += event->record.size;
+	if (UNLIKELY(reader->decoded_size > RESIDENT_LIMIT))
+		release_all_pages(reader);
+}
+
+static void reader_close(struct source *source)
+{
+	struct reader *reader = CONTAINER_OF(source, struct reader, source);
+
+	vec_each(part, &reader->parts) {
+		input_close(&part->input);
+		buf_free(&part->outer.block);
+		buf_free(&part->inner.block);
+		decompressor_free(part->zstd);
+	}
+	vec_each(mappings, &reader->mappings)
+		vec_free(mappings);
+	vec_free(&reader->mappings);
+	vec_free(&reader->parts);
+	vec_free(&reader->leading);
+	vec_free(&reader->symbols);
+	vec_free(&reader->branches);
+	vec_free(&reader->counters);
+	map_free(&reader->other_counts);
+	map_free(&reader->counter_values);
+	buf_free(&reader->pieces);
+	intern_free(&reader->known_build_ids);
+	intern_free(&reader->mapped_paths);
+	block_store_free(&reader->blocks);
+	event_table_free(&reader->events);
+	recording_free(&source->recording);
+	free(reader);
+}
+
+static struct reader *reader_new(const char *path)
+{
+	static const struct source_ops ops = {reader_read, reader_decode, reader_close};
+	struct reader *reader = NEW(struct reader);
+	struct recording *recording = reader_recording(reader);
+
+	reader->source.ops = &ops;
+	reader->refs = &reader->leading;
+	recording->path = arena_strdup(&recording->arena, path);
+	recording->format = "perf.data";
+	return reader;
+}
+
+static bool is_32_bit(const char *arch)
+{
+	static const char *const prefixes[] = {"i386", "i486", "i586", "i686", "armv", "riscv32"};
+	static const char *const names[] = {"arm", "x86", "ppc", "mips", "s390", "sparc"};
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(arch, prefixes[i]) || streq(arch, names[i]))
+			return true;
+	return false;
+}
+
+/* Reads the records that describe the recording, up to the first that does not. */
+static bool read_leading_records(struct reader *reader, struct error *err)
+{
+	for (;;) {
+		enum scan_status status = scan_batch(reader, err);
+
+		if (status == SCAN_FAILED)
+			return false;
+		if (status == SCAN_END || reader->header_ended || reader->sample_count ||
+		    reader->blocks.held_size > HELD_LIMIT ||
+		    (status == SCAN_IDLE && reader->events.layouts.count))
+			return true;
+	}
+}
+
+static bool finish_opening(struct reader *reader, struct error *err)
+{
+	struct recording *recording = reader_recording(reader);
+	bool has_features = reader->features[FEATURE_EVENT_DESC].present;
+
+	if (!read_leading_records(reader, err))
+		return false;
+	survey_if_wanted(reader);
+	features_apply(reader);
+	if (!recording->events.count)
+		return error_set(err,
+				 "%s is %s before it says which events were recorded, so its "
+				 "records cannot be read",
+				 recording->path,
+				 reader->parts.items[0].outer.ended ? "cut short or damaged"
+								    : "damaged");
+	vendor_read_symbols(reader);
+	event_table_name(&reader->events, recording, 0);
+	if (!recording->word_size)
+		recording->word_size = recording->arch && is_32_bit(recording->arch) ? 4 : 8;
+	if (recording->by_sonde && !reader->is_pipe && !has_features && !recording->incomplete &&
+	    !reader->unfinished)
+		reader->unfinished = "the file is unfinished: its recorder could not write its end";
+	vec_each(part, &reader->parts)
+		reader->source.bytes_total += part->input.whole.size;
+	reader->is_open = true;
+	return true;
+}
+
+/* The files data.N beside a directory's header file hold bare records. */
+static bool add_thread_parts(struct reader *reader, const char *folder, struct error *err)
+{
+	struct recording *recording = reader_recording(reader);
+	SCOPED_BUF pattern = {0};
+	glob_t found = {0};
+	bool opened = true;
+
+	for (const char *at = folder; *at; at++)
+		buf_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+	buf_puts(&pattern, "/data.[0-9]*");
+	glob(buf_string(&pattern), 0, NULL, &found);
+	for (size_t i = 0; opened && i < found.gl_pathc; i++) {
+		struct part *part = vec_slot(&reader->parts, i + 1);
+		const char *path = arena_strdup(&recording->arena, found.gl_pathv[i]);
+
+		opened = input_open(&part->input, path, err) && input_make_whole(&part->input, err);
+		struct cursor records = cursor_over(part->input.whole, false);
+
+		part->outer = (struct feed){.at = records.at,
+					    .end = records.end,
+					    .end_offset = part->input.whole.size,
+					    .ended = true};
+	}
+	if (!found.gl_pathc && reader->features[FEATURE_DIRECTORY].present)
+		reader_add_damage(reader, 0, 0,
+				  "the files data.N that hold the samples are not beside this one");
+	globfree(&found);
+	return opened;
+}
+
+/* `folder` is NULL unless the user named one. */
+static struct source *open_parts(struct input *input, const char *folder, struct error *err)
+{
+	struct reader *reader = reader_new(folder ? folder : input->path);
+	struct recording *recording = reader_recording(reader);
+
+	input->path = arena_strdup(&recording->arena, input->path);
+	vec_slot(&reader->parts, 0)->input = *input;
+	bool opened = header_read(reader, err);
+
+	if (opened && !folder && reader->features[FEATURE_DIRECTORY].present) {
+		const char *slash = strrchr(input->path, '/');
+
+		folder = slash ? arena_copy(&recording->arena, input->path,
+					    (size_t)(slash - input->path))
+			       : ".";
+	}
+	*input = (struct input){0};
+	if (opened && (!folder || add_thread_parts(reader, folder, err)) &&
+	    finish_opening(reader, err))
+		return &reader->source;
+	reader_close(&reader->source);
+	return NULL;
+}
+
+struct source *perfdata_open(struct input *input, struct error *err)
+{
+	return open_parts(input, NULL, err);
+}
+
+struct source *perfdata_open_directory(const char *path, struct error *err)
+{
+	SCOPED_FREE char *header_path = xasprintf("%s/data", path);
+	struct input input;
+
+	if (access(header_path, F_OK) != 0) {
+		error_set(err,
+			  "%s is a directory without the file \"data\" of `perf record "
+			  "--threads`; name a recording in it",
+			  path);
+		return NULL;
+	}
+	return input_open(&input, header_path, err) ? open_parts(&input, path, err) : NULL;
+}

@@ -1,0 +1,16 @@
+/* perf.data as a source of events: a file, a pipe-mode stream or a directory of `--threads`. */
+#pragma once
+
+#include "base/input.h"
+#include "event/source.h"
+
+/* Whether a file that starts with `head`, at least eight bytes of it, has perf.data's magic. */
+bool perfdata_recognize(struct bytes head);
+
+/*
+ * Takes over the input, also on failure. For a file that is no perf.data the error says what it is
+ * instead.
+ */
+struct source *perfdata_open(struct input *input, struct error *err);
+
+struct source *perfdata_open_directory(const char *path, struct error *err);

@@ -1,0 +1,366 @@
+#include "perfdata/scan.h"
+
+#include <errno.h>
+
+#include "base/decompress.h"
+#include "perfdata/frame.h"
+#include "perfdata/metadata.h"
+#include "perfdata/notes.h"
+#include "perfdata/record_kind.h"
+#include "perfdata/vendor.h"
+
+enum {
+	BATCH_RECORDS = 2048,
+	BATCH_BYTES = 4 << 20,
+	PREFETCH_DISTANCE = 2048,
+};
+
+static uint64_t load_time(const uint8_t *at, bool big_endian)
+{
+	uint64_t time = load_u64(at, big_endian);
+
+	return time == TIME_UNKNOWN ? 0 : time;
+}
+
+static void note_time(struct reader *reader, struct part *part, uint64_t time)
+{
+	part->latest = MAX(part->latest, time);
+	reader->latest = MAX(reader->latest, time);
+}
+
+static void queue(struct reader *reader, struct part *part, const uint8_t *record, uint64_t time)
+{
+	vec_push(reader->refs, ((struct record_ref){time, record}));
+	note_time(reader, part, time);
+}
+
+static bool only_samples_have_times(const struct reader *reader)
+{
+	return reader->events.layouts.count && !reader->events.layouts.items[0]->trailer_time;
+}
+
+/* The fast path: a run of samples that leave no doubt. */
+static void scan_plain_samples(struct reader *reader, struct part *part, struct feed *feed)
+{
+	const struct event_table events = reader->events;
+	record_refs *refs = reader->refs;
+	const uint8_t *at = feed->at, *end = at + MIN(feed_left(feed), BATCH_BYTES);
+	uint64_t latest = 0;
+	size_t count = 0;
+
+	vec_reserve(refs, refs->count + BATCH_RECORDS);
+	struct record_ref *found = refs->items + refs->count;
+
+	while (count < BATCH_RECORDS && end - at >= RECORD_HEADER_SIZE &&
+	       record_type(at, events.big_endian) == PERF_RECORD_SAMPLE) {
+		struct bytes sample = bytes_of(at, record_size(at, events.big_endian));
+
+		if (sample.size > (size_t)(end - at))
+			break;
+		const struct layout *layout = event_table_for_sample(&events, sample);
+
+		if (!layout || !layout_fits(layout, sample, events.big_endian))
+			break;
+		uint64_t time =
+			layout->time_at ? load_time(at + layout->time_at, events.big_endian) : 0;
+
+		found[count++] = (struct record_ref){time, at};
+		latest = MAX(latest, time);
+		at += sample.size;
+		__builtin_prefetch((const void *)((uintptr_t)at + PREFETCH_DISTANCE));
+	}
+	feed->at = at;
+	refs->count += count;
+	reader->sample_count += count;
+	note_time(reader, part, latest);
+}
+
+/*
+ * Where only samples have times, another record goes with the earlier of the samples around it.
+ * So it stays ahead of those that follow it in the file, also at the start of a CPU's stretch.
+ */
+static void lend_time(struct reader *reader, uint64_t time)
+{
+	for (size_t i = reader->first_untimed; i < reader->refs->count; i++)
+		reader->refs->items[i].time = MIN(reader->refs->items[i].time, time);
+	reader->first_untimed = reader->refs->count + 1;
+	reader->previous_sample_time = time;
+}
+
+static void scan_sample(struct reader *reader, struct part *part, struct bytes sample)
+{
+	const struct layout *layout = event_table_for_sample(&reader->events, sample);
+	uint64_t time = 0;
+
+	if (layout->time_at)
+		time = load_time(sample.data + layout->time_at, reader->events.big_endian);
+	if (only_samples_have_times(reader))
+		lend_time(reader, time);
+	reader->sample_count++;
+	queue(reader, part, sample.data, time);
+}
+
+static void scan_kernel_record(struct reader *reader, struct part *part, const struct frame *frame)
+{
+	bool big_endian = reader->events.big_endian;
+	struct bytes record = frame->record;
+	const struct layout *layout = event_table_for_trailer(&reader->events, record,
+							      record_body_size(record, big_endian));
+	uint64_t time = reader->previous_sample_time;
+
+	if (layout && layout->trailer_time)
+		time = load_time(record.data + record.size - layout->trailer_time, big_endian);
+	if (frame->type == PERF_RECORD_LOST_SAMPLES && (!time || only_samples_have_times(reader))) {
+		/* A closing total, which decoding weighs against all the losses before it. */
+		const uint8_t *kept = reader_keep(reader, record).data;
+
+		vec_push(reader->refs, ((struct record_ref){TIME_AT_END, kept}));
+		reader->first_untimed = reader->refs->count;
+		return;
+	}
+	if (frame->type == PERF_RECORD_LOST && !time)
+		time = reader->latest;
+	queue(reader, part, record.data, time);
+}
+
+/* What came before the previous round's end is earlier than all that is still to come. */
+static void end_round(struct reader *reader, struct part *part)
+{
+	if (reader->parts.count > 1)
+		return;
+	reader->settled = MAX(reader->settled, reader->round_latest);
+	reader->round_latest = reader->latest;
+	part->settled_end = part->round_end;
+	part->round_end = feed_offset(&part->outer);
+}
+
+/* A zstd frame cannot be entered in the middle, so all is lost up to the start of the next. */
+static void abandon_frame(struct part *part)
+{
+	decompressor_free(part->zstd);
+	part->zstd = NULL;
+	part->inflating = false;
+}
+
+static void start_inflating(struct reader *reader, struct part *part, const struct frame *frame)
+{
+	struct cursor body = record_body(frame->record, reader->events.big_endian);
+	uint64_t size = frame->type == RECORD_COMPRESSED2 ? cursor_u64(&body) : cursor_left(&body);
+
+	part->packed = cursor_bytes(&body, size);
+	part->packed_offset = feed_offset(&part->outer) - frame->record.size;
+	part->packed_total += part->packed.size;
+	if (body.failed)
+		abandon_frame(part);
+	if (!part->zstd && codec_detect(part->packed) == CODEC_ZSTD) {
+		part->zstd = decompressor_new(CODEC_ZSTD);
+		part->inner.at = part->inner.end;
+	}
+	part->inflating = part->zstd;
+	if (!part->zstd)
+		reader_add_damage(reader, part->packed_offset, frame->record.size,
+				  "compressed data after damage cannot be unpacked");
+}
+
+static void inflate_some(struct reader *reader, struct part *part)
+{
+	struct feed *inner = &part->inner;
+	size_t room = feed_make_room(inner, &reader->blocks, reader->latest);
+	size_t had = inner->block.size, unread = part->packed.size;
+	enum decompress_status status =
+		decompressor_run(part->zstd, &part->packed, &inner->block, room);
+	const char *damage = status == DECOMPRESS_CORRUPT ? "compressed data is damaged" : NULL;
+
+	feed_extend(inner);
+	part->inflating = inner->block.size != had || part->packed.size != unread;
+	if (inner->end_offset > input_unpacked_limit(part->packed_total))
+		damage = "data unpacks to over 5000 times its size, which is the limit";
+	if (damage) {
+		reader_add_damage(reader, part->packed_offset, part->packed.size, damage);
+		abandon_frame(part);
+	}
+}
+
+static void scan_record(struct reader *reader, struct part *part, const struct feed *feed,
+			const struct frame *frame)
+{
+	bool is_outer = feed == &part->outer;
+	uint64_t time;
+
+	if (frame->type == PERF_RECORD_SAMPLE) {
+		scan_sample(reader, part, frame->record);
+		return;
+	}
+	map_slot(&reader->other_counts, frame->type)->number++;
+	if (!record_type_name(frame->type)) {
+		reader_recording(reader)->unknown_records++;
+	} else if (frame->type < RECORD_FIRST_USER_TYPE) {
+		reader->header_ended = true;
+		if (!reader->is_open)
+			vendor_note_mapping(reader, frame);
+		scan_kernel_record(reader, part, frame);
+	} else if (frame->type == RECORD_FINISHED_ROUND) {
+		reader->header_ended = true;
+		end_round(reader, part);
+	} else if (frame->type == RECORD_COMPRESSED || frame->type == RECORD_COMPRESSED2) {
+		if (is_outer)
+			start_inflating(reader, part, frame);
+		else
+			reader_add_damage(reader, part->packed_offset, frame->record.size,
+					  "a compressed record is inside another");
+	} else if (note_is_timed(frame->record, reader->events.big_endian, &time)) {
+		/* Its time says nothing about the rounds, so it must not outlast its block. */
+		const uint8_t *kept = time > reader->latest
+					      ? reader_keep(reader, frame->record).data
+					      : frame->record.data;
+
+		vec_push(reader->refs, ((struct record_ref){time, kept}));
+	} else if (metadata_is_passed_on(frame->type)) {
+		metadata_read(reader, frame, 0);
+		queue(reader, part, frame->record.data, 0);
+	} else if (!(is_outer && reader->surveyed && part == reader->parts.items &&
+		     metadata_is_surveyed(frame->type))) {
+		metadata_read(reader, frame, feed_offset(&part->outer));
+	}
+}
+
+/* Returns false when the feed has nothing more for now. */
+static bool scan_feed(struct reader *reader, struct part *part, struct feed *feed)
+{
+	bool is_outer = feed == &part->outer;
+	struct frame frame;
+
+	if (feed->at != feed->end && !feed->in_damage && !only_samples_have_times(reader))
+		scan_plain_samples(reader, part, feed);
+	switch (frame_next(&reader->events, feed, &frame)) {
+	case FRAME_RECORD:
+		scan_record(reader, part, feed, &frame);
+		return true;
+	case FRAME_DAMAGE:
+		reader_add_damage(reader, is_outer ? frame.offset : part->packed_offset, frame.size,
+				  "the file is damaged: bytes that are no records were skipped");
+		if (is_outer)
+			abandon_frame(part);
+		return true;
+	case FRAME_CUT:
+		reader_add_damage(reader, is_outer ? frame.offset : part->packed_offset, frame.size,
+				  reader->unfinished ? reader->unfinished
+						     : "the file is cut short within a record");
+		reader->unfinished = NULL;
+		part->input.damage = NULL;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static enum scan_status refill(struct reader *reader, struct part *part, struct error *err)
+{
+	struct feed *feed = &part->outer;
+	size_t room = feed_make_room(feed, &reader->blocks, reader->latest);
+	ssize_t got = input_read(&part->input, feed->block.data + feed->block.size, room);
+
+	if (got < 0 && errno == EAGAIN)
+		return SCAN_IDLE;
+	if (got < 0) {
+		error_errno(err, "cannot read %s", part->input.path);
+		return SCAN_FAILED;
+	}
+	feed->block.size += (size_t)got;
+	feed->ended = got == 0;
+	feed_extend(feed);
+	return SCAN_MORE;
+}
+
+static void end_part(struct reader *reader, struct part *part)
+{
+	const char *missing = part->input.damage ? part->input.damage : reader->unfinished;
+
+	if (missing)
+		reader_add_damage(reader, part->outer.end_offset, 0, missing);
+	reader->unfinished = NULL;
+	part->done = true;
+}
+
+/* The part that is least far along, so that those of a directory advance together. */
+static struct part *next_part(struct reader *reader)
+{
+	struct part *next = NULL;
+
+	vec_each(part, &reader->parts)
+		if (!part->done && (!next || part->latest < next->latest))
+			next = part;
+	return next;
+}
+
+static uint64_t bytes_scanned(const struct part *part)
+{
+	return feed_offset(&part->outer) + feed_offset(&part->inner);
+}
+
+static enum scan_status scan_part(struct reader *reader, struct part *part, struct error *err)
+{
+	size_t ref_limit = reader->refs->count + BATCH_RECORDS;
+	uint64_t byte_limit = bytes_scanned(part) + BATCH_BYTES;
+	uint64_t start = feed_offset(&part->outer);
+
+	while (!part->done && reader->refs->count < ref_limit && bytes_scanned(part) < byte_limit) {
+		if (part->inner.at && scan_feed(reader, part, &part->inner))
+			continue;
+		if (part->inflating) {
+			inflate_some(reader, part);
+		} else if (scan_feed(reader, part, &part->outer)) {
+			continue;
+		} else if (part->inner.ended) {
+			end_part(reader, part);
+		} else if (part->outer.ended) {
+			part->inner.ended = true;
+		} else if (feed_offset(&part->outer) != start) {
+			break; /* hand over what there is before waiting for a stream */
+		} else {
+			enum scan_status status = refill(reader, part, err);
+
+			if (status != SCAN_MORE)
+				return status;
+		}
+	}
+	return SCAN_MORE;
+}
+
+enum scan_status scan_batch(struct reader *reader, struct error *err)
+{
+	struct part *part = next_part(reader);
+
+	if (!part)
+		return SCAN_END;
+	uint64_t start = feed_offset(&part->outer);
+
+	reader->first_untimed = reader->refs->count;
+	enum scan_status status = scan_part(reader, part, err);
+
+	reader->source.bytes_read += feed_offset(&part->outer) - start;
+	return status;
+}
+
+void scan_survey(struct reader *reader)
+{
+	struct part *part = &reader->parts.items[0];
+	struct feed feed = part->outer;
+	uint64_t released = feed_offset(&feed);
+	struct frame frame;
+
+	reader->surveyed = true;
+	for (enum frame_status status;
+	     (status = frame_next(&reader->events, &feed, &frame)) != FRAME_END;) {
+		if (status == FRAME_RECORD && frame.type != PERF_RECORD_SAMPLE) {
+			if (metadata_is_surveyed(frame.type))
+				metadata_read(reader, &frame, feed_offset(&feed));
+			else
+				vendor_note_mapping(reader, &frame);
+		}
+		if (feed_offset(&feed) - released > BATCH_BYTES) {
+			input_release(&part->input, released, feed_offset(&feed) - released);
+			released = feed_offset(&feed);
+		}
+	}
+}

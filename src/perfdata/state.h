@@ -1,0 +1,112 @@
+/* What the files of the reader share. Nothing outside src/perfdata includes this. */
+#pragma once
+
+#include "base/input.h"
+#include "base/intern.h"
+#include "event/source.h"
+#include "perfdata/event_table.h"
+#include "perfdata/feed.h"
+
+/* One file of records. Only the directory format has several. */
+struct part {
+	struct input input;
+	struct feed outer;
+	uint64_t latest; /* the latest time in what was scanned */
+	bool done;
+
+	/* The contents of its COMPRESSED records. */
+	struct feed inner;
+	struct decompressor *zstd; /* NULL before the first frame, and after damage */
+	struct bytes packed;       /* what is left of the current record */
+	uint64_t packed_offset, packed_total;
+	bool inflating;
+
+	/* Offsets in a mapped file, for giving its pages back. */
+	uint64_t round_end, settled_end, released_end;
+};
+
+struct stored_feature {
+	struct bytes data;
+	bool present, applied;
+};
+
+/* An event that no single record holds. A reference points to it as if to a record of type 0. */
+struct made_event {
+	uint32_t record_type;
+	enum event_type type;
+	union {
+		struct gap gap;
+		struct image_symbol_event image_symbol;
+	};
+};
+
+/* After all that the file holds. */
+#define TIME_AT_END (UINT64_MAX - 1)
+
+/* Where a process mapped an image, which other recorders' symbols are relative to. */
+struct seen_mapping {
+	uint64_t start, size, file_offset;
+	bool is_jit;
+};
+
+typedef VEC(struct seen_mapping) seen_mappings;
+
+struct reader {
+	struct source source;
+	struct event_table events;
+	VEC(struct part) parts;
+	struct stored_feature features[FEATURE_COUNT];
+	bool is_pipe;
+	bool is_open;           /* the leading records have been read */
+	const char *unfinished; /* what the header says is missing at the end */
+
+	/* Scanning. */
+	record_refs *refs;   /* where the current batch goes */
+	record_refs leading; /* the batch that opening has read */
+	record_refs symbols; /* go ahead of the current batch */
+	struct block_store blocks;
+	uint64_t latest, round_latest, settled;
+	uint64_t previous_sample_time;
+	size_t first_untimed; /* in `refs`: those from here on have borrowed their time */
+	bool header_ended;    /* a record has come that follows all leading ones */
+	bool wants_survey, surveyed;
+	uint64_t sample_count;
+	struct map other_counts; /* by record type */
+	struct buf pieces;       /* of a note or simpleperf record that spans several records */
+	struct intern known_build_ids;
+	struct intern mapped_paths;
+	VEC(seen_mappings) mappings; /* by id in `mapped_paths` */
+
+	/* Decoding. */
+	uint64_t decoded_size; /* since pages were last given back */
+	uint64_t unclaimed_losses;
+	struct map counter_values;
+	VEC(struct branch) branches;
+	VEC(struct counter_delta) counters;
+};
+
+static inline struct recording *reader_recording(struct reader *reader)
+{
+	return &reader->source.recording;
+}
+
+static inline struct cursor reader_cursor(const struct reader *reader, struct bytes bytes)
+{
+	return cursor_over(bytes, reader->events.big_endian);
+}
+
+/* The same bytes in memory that lasts as long as the source. */
+struct bytes reader_keep(struct reader *reader, struct bytes bytes);
+
+const char *reader_keep_string(struct reader *reader, struct bytes text);
+
+/* The gap's `detail` must last as long as the source. */
+void reader_add_gap(struct reader *reader, uint64_t time, struct gap gap);
+
+/* Marks the recording as incomplete and adds a gap at the latest time. `size` may be 0. */
+void reader_add_damage(struct reader *reader, uint64_t offset, uint64_t size, const char *what);
+
+/* The symbol's strings must last as long as the source. */
+void reader_add_symbol(struct reader *reader, struct image_symbol_event symbol);
+
+void reader_add_build_id(struct reader *reader, struct bytes path, struct build_id id);

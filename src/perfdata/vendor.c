@@ -1,0 +1,98 @@
+#include "perfdata/vendor.h"
+
+#include "perfdata/features.h"
+
+enum {
+	SIMPLEPERF_PROT_JIT = 0x4000,
+	MMAP2_PROT_AFTER = 24, /* the file's identity */
+};
+
+static void add_string_fact(struct recording *recording, const char *name, struct cursor *cursor)
+{
+	struct bytes text = feature_string(cursor);
+
+	if (text.size)
+		recording_add_fact(recording, name, "%.*s", (int)MIN(text.size, INT32_MAX),
+				   text.data);
+}
+
+bool vendor_read_feature(struct reader *reader, enum feature id, struct cursor *cursor)
+{
+	struct recording *recording = reader_recording(reader);
+
+	switch (id) {
+	case FEATURE_SIMPLEPERF_META_INFO:
+		simpleperf_read_meta_info(reader, cursor);
+		FALLTHROUGH;
+	case FEATURE_SIMPLEPERF_FILES:
+	case FEATURE_SIMPLEPERF_FILES2:
+		if (!recording->recorder)
+			recording->recorder = "simpleperf";
+		reader->wants_survey = true;
+		return true;
+	case FEATURE_HIPERF_WORKLOAD:
+		add_string_fact(recording, "workload", cursor);
+		return true;
+	case FEATURE_HIPERF_RECORD_TIME:
+		add_string_fact(recording, "recorded at", cursor);
+		FALLTHROUGH;
+	case FEATURE_HIPERF_FILES:
+		recording->recorder = "hiperf";
+		return true;
+	default:
+		return id == FEATURE_SIMPLEPERF_DEBUG_UNWIND || id == FEATURE_HIPERF_OFF_CPU ||
+		       id == FEATURE_SIMPLEPERF_DEBUG_UNWIND_FILE;
+	}
+}
+
+void vendor_note_mapping(struct reader *reader, const struct frame *frame)
+{
+	if ((frame->type != PERF_RECORD_MMAP && frame->type != PERF_RECORD_MMAP2) ||
+	    !(reader->features[FEATURE_SIMPLEPERF_FILES].present ||
+	      reader->features[FEATURE_SIMPLEPERF_FILES2].present))
+		return;
+	struct cursor body = record_body(frame->record, reader->events.big_endian);
+	struct seen_mapping mapping = {0};
+
+	cursor_skip(&body, 8); /* pid and tid */
+	mapping.start = cursor_u64(&body);
+	mapping.size = cursor_u64(&body);
+	mapping.file_offset = cursor_u64(&body);
+	if (frame->type == PERF_RECORD_MMAP2) {
+		cursor_skip(&body, MMAP2_PROT_AFTER);
+		mapping.is_jit = cursor_u32(&body) & SIMPLEPERF_PROT_JIT;
+		cursor_u32(&body);
+	}
+	uint32_t path = intern_add_string(&reader->mapped_paths, cursor_string(&body));
+	seen_mappings *mappings = vec_slot(&reader->mappings, path);
+
+	vec_push(mappings, mapping);
+}
+
+const seen_mappings *vendor_mappings_of(const struct reader *reader, const char *path)
+{
+	uint32_t id = intern_find(&reader->mapped_paths, path, strlen(path));
+
+	return id == NO_ID ? NULL : &reader->mappings.items[id];
+}
+
+void vendor_read_symbols(struct reader *reader)
+{
+	static const struct {
+		enum feature id;
+		void (*read)(struct reader *reader, struct cursor *cursor);
+	} sections[] = {
+		{FEATURE_SIMPLEPERF_FILES, simpleperf_read_files},
+		{FEATURE_SIMPLEPERF_FILES2, simpleperf_read_protobuf_files},
+		{FEATURE_HIPERF_FILES, hiperf_read_files},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(sections); i++) {
+		struct cursor cursor = reader_cursor(reader, reader->features[sections[i].id].data);
+
+		if (cursor_left(&cursor))
+			sections[i].read(reader, &cursor);
+		if (cursor.failed)
+			features_add_damage(reader, sections[i].id);
+	}
+}

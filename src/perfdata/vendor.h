@@ -1,0 +1,26 @@
+/* What Android's simpleperf and OpenHarmony's hiperf add to perf.data. */
+#pragma once
+
+#include "perfdata/frame.h"
+#include "perfdata/state.h"
+
+/* False for a feature that sonde does not know. One that makes no sense fails the cursor. */
+bool vendor_read_feature(struct reader *reader, enum feature id, struct cursor *cursor);
+
+/* Remembers a mapping, if the frame is one and the file has symbols that are relative to it. */
+void vendor_note_mapping(struct reader *reader, const struct frame *frame);
+
+/* Turns the embedded symbols into events, once the mappings are known. */
+void vendor_read_symbols(struct reader *reader);
+
+void simpleperf_read_record(struct reader *reader, uint32_t type, struct cursor *body);
+
+/* The rest is between vendor.c and the files of the two recorders. */
+
+void simpleperf_read_meta_info(struct reader *reader, struct cursor *cursor);
+void simpleperf_read_files(struct reader *reader, struct cursor *cursor);
+void simpleperf_read_protobuf_files(struct reader *reader, struct cursor *cursor);
+void hiperf_read_files(struct reader *reader, struct cursor *cursor);
+
+/* In file order. NULL if the path was never mapped. */
+const seen_mappings *vendor_mappings_of(const struct reader *reader, const char *path);
