@@ -14,12 +14,14 @@ struct feed {
 	uint64_t damage_offset;
 };
 
+struct held_block {
+	struct buf block;
+	uint64_t latest; /* no record in it is later */
+};
+
 /* Blocks that feeds have left, kept until the records in them are decoded. All zeroes is empty. */
 struct block_store {
-	VEC(struct held_block {
-		struct buf block;
-		uint64_t latest; /* no record in it is later; rises along the list */
-	}) held;
+	VEC(struct held_block) held; /* their times rise */
 	size_t held_size;
 	struct buf spare;
 };

@@ -115,6 +115,7 @@ enum {
 	MISC_BUILD_ID_HAS_SIZE = 1 << 15,
 
 	BRANCH_HAS_COUNTERS = 1 << 19, /* in attr.branch_sample_type */
+	EVENT_UPDATE_NAME = 2,         /* what an EVENT_UPDATE changes */
 };
 
 /* These three read a header whose eight bytes are known to be there. */

@@ -6,7 +6,6 @@
 #include "perfdata/vendor.h"
 
 enum {
-	EVENT_UPDATE_NAME = 2,
 	EVENT_TYPE_NAME_SIZE = 64,
 };
 

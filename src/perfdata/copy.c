@@ -1,0 +1,287 @@
+#include "perfdata/copy.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "perfdata/encode.h"
+#include "perfdata/state.h"
+#include "perfdata/writer.h"
+
+enum {
+	ROUND_SIZE = 4 << 20,
+};
+
+/* A sample whose user chain comes later, which perf 6.1 needs in the sample itself. */
+struct waiting_sample {
+	const struct layout *layout;
+	struct buf record;
+	size_t chain_at, kernel_length; /* the chain before its marker and cookie */
+	uint64_t cookie;
+};
+
+typedef VEC(struct waiting_sample) waiting_samples;
+
+struct perfdata_copy {
+	struct reader *reader;
+	struct writer *writer;
+	struct buf scratch;
+	size_t attachments, aux_buffers, build_ids; /* how many of each are written */
+	bool is_pipe, has_hardware_trace;
+	size_t round_size;
+	uint64_t first_sample_time, last_sample_time;
+	struct map waiting; /* waiting_samples by tid */
+};
+
+static bool is_copied_as_it_is(const struct perfdata_copy *copy, enum feature id)
+{
+	switch (id) {
+	case FEATURE_EVENT_DESC:
+	case FEATURE_GROUP_DESC:
+	case FEATURE_AUXTRACE:
+	case FEATURE_SAMPLE_TIME:
+	case FEATURE_DIRECTORY:
+	case FEATURE_COMPRESSED:
+		return false;
+	case FEATURE_COMMAND_LINE: /* hiperf's is not in perf's form */
+		return !copy->reader->features[FEATURE_HIPERF_RECORD_TIME].present;
+	default:
+		/* In a pipe an empty feature may be the mark after the last. */
+		return id && (id < FEATURE_FIRST_AFTER_PERF_6_1 || id >= FEATURE_FIRST_VENDOR) &&
+		       (copy->reader->features[id].data.size || id == FEATURE_STAT);
+	}
+}
+
+static void add_events(struct perfdata_copy *copy)
+{
+	struct layout *const *layouts = copy->reader->events.layouts.items;
+	size_t count = copy->reader->events.layouts.count;
+
+	for (size_t i = 0; i < count; i++) {
+		struct writer_event event = {.attr = layouts[i]->attr,
+					     .name = layouts[i]->desc->name,
+					     .ids = layouts[i]->ids.items,
+					     .id_count = layouts[i]->ids.count};
+
+		while (i + event.group_size < count &&
+		       layouts[i + event.group_size]->desc->group_leader == layouts[i]->desc)
+			event.group_size++;
+		attr_downgrade(&event.attr);
+		writer_add_event(copy->writer, &event);
+	}
+}
+
+static bool is_kernel_image(const char *path)
+{
+	return starts_with(path, "[kernel") || strstr(path, "vmlinux") || ends_with(path, ".ko") ||
+	       strstr(path, ".ko.") || (path[0] == '[' && !starts_with(path, "[vdso"));
+}
+
+/* A stream brings these bit by bit. */
+static void put_new_descriptions(struct perfdata_copy *copy)
+{
+	const struct recording *recording = reader_recording(copy->reader);
+
+	for (; copy->build_ids < recording->build_ids.count; copy->build_ids++) {
+		const struct recorded_build_id *entry =
+			&recording->build_ids.items[copy->build_ids];
+
+		writer_add_build_id(copy->writer, entry->path, &entry->id,
+				    is_kernel_image(entry->path) ? MODE_KERNEL : MODE_USER);
+	}
+	for (; copy->attachments < recording->attachments.count; copy->attachments++) {
+		const struct attachment *attachment =
+			&recording->attachments.items[copy->attachments];
+		struct bytes tracing_data = copy->reader->features[FEATURE_TRACING_DATA].data;
+
+		if ((uintptr_t)attachment->data.data - (uintptr_t)tracing_data.data >=
+		    tracing_data.size)
+			writer_put_attachment(copy->writer, attachment->name, attachment->data);
+	}
+	/* perf wants AUXTRACE_INFO first. */
+	while (copy->has_hardware_trace && copy->aux_buffers < recording->aux_buffers.count)
+		writer_put_aux_buffer(copy->writer,
+				      &recording->aux_buffers.items[copy->aux_buffers++]);
+}
+
+struct perfdata_copy *perfdata_copy_new(struct source *source, int fd, const char *path,
+					struct error *err)
+{
+	struct perfdata_copy *copy = NEW(struct perfdata_copy);
+
+	copy->reader = CONTAINER_OF(source, struct reader, source);
+	copy->is_pipe = lseek(fd, 0, SEEK_CUR) != 0 || fcntl(fd, F_GETFL) & O_APPEND;
+	copy->writer =
+		writer_new(&(struct writer_options){.path = path,
+						    .fd = fd,
+						    .pipe = copy->is_pipe,
+						    .big_endian = source->recording.big_endian,
+						    .foreign = !source->recording.by_sonde});
+	add_events(copy);
+	for (unsigned id = 0; id < FEATURE_COUNT; id++)
+		if (copy->reader->features[id].present && is_copied_as_it_is(copy, id))
+			writer_set_feature(copy->writer, id, copy->reader->features[id].data);
+	if (!writer_start(copy->writer, err)) {
+		perfdata_copy_free(copy);
+		return NULL;
+	}
+	put_new_descriptions(copy);
+	return copy;
+}
+
+static struct encoder begin_scratch(struct perfdata_copy *copy)
+{
+	copy->scratch.size = 0;
+	return (struct encoder){&copy->scratch, copy->reader->events.big_endian};
+}
+
+static bool put_changed(struct perfdata_copy *copy, const struct layout *layout,
+			struct bytes sample, const uint64_t *chain, size_t chain_length)
+{
+	struct sample_changes changes = {
+		.chain = chain, .chain_length = chain_length, .drop_branch_counters = true};
+
+	if (!encode_changed_sample(begin_scratch(copy), layout, sample, &changes))
+		return false;
+	writer_put(copy->writer, buf_bytes(&copy->scratch));
+	return true;
+}
+
+static void put_joined(struct perfdata_copy *copy, const struct waiting_sample *sample,
+		       struct words user)
+{
+	struct words kernel = {(const uint8_t *)sample->record.data + sample->chain_at,
+			       (uint32_t)sample->kernel_length, copy->reader->events.big_endian};
+	SCOPED_FREE uint64_t *chain = xcalloc(kernel.count + user.count + 1, sizeof(*chain));
+	size_t length = 0;
+
+	for (size_t i = 0; i < kernel.count; i++)
+		chain[length++] = words_at(kernel, i);
+	if (user.count && words_at(user, 0) != CHAIN_USER)
+		chain[length++] = CHAIN_USER;
+	for (size_t i = 0; i < user.count; i++)
+		chain[length++] = words_at(user, i);
+	if (!put_changed(copy, sample->layout, buf_bytes(&sample->record), chain, length))
+		put_changed(copy, sample->layout, buf_bytes(&sample->record), chain, kernel.count);
+}
+
+/* Samples with another cookie have lost their user chain. */
+static void release_waiting(struct perfdata_copy *copy, uint64_t tid,
+			    const struct deferred_chain_event *deferred)
+{
+	waiting_samples *samples = map_get(&copy->waiting, tid);
+
+	if (!samples)
+		return;
+	vec_each(sample, samples) {
+		bool matches = deferred && sample->cookie == deferred->cookie;
+
+		put_joined(copy, sample, matches ? deferred->chain : (struct words){0});
+		buf_free(&sample->record);
+	}
+	vec_free(samples);
+	free(samples);
+	map_remove(&copy->waiting, tid);
+}
+
+static void hold_sample(struct perfdata_copy *copy, const struct layout *layout,
+			const struct event *event)
+{
+	struct words chain = event->sample.callchain;
+	union map_value *slot = map_slot(&copy->waiting, (uint32_t)event->tid);
+	struct waiting_sample sample = {.layout = layout,
+					.chain_at = (size_t)(chain.data - event->record.data),
+					.kernel_length = chain.count - 2,
+					.cookie = words_at(chain, chain.count - 1)};
+
+	if (!slot->pointer)
+		slot->pointer = NEW(waiting_samples);
+	buf_put_bytes(&sample.record, event->record);
+	vec_push((waiting_samples *)slot->pointer, sample);
+}
+
+static void put_sample(struct perfdata_copy *copy, const struct event *event)
+{
+	const struct layout *layout = copy->reader->events.layouts.items[event->desc->index];
+
+	if (event->time != TIME_UNKNOWN) {
+		if (!copy->first_sample_time)
+			copy->first_sample_time = event->time;
+		copy->last_sample_time = event->time;
+	}
+	struct words chain = event->sample.callchain;
+
+	if (event->sample.has & SAMPLE_CALLCHAIN && chain.count >= 2 &&
+	    words_at(chain, chain.count - 2) == CHAIN_USER_DEFERRED)
+		hold_sample(copy, layout, event);
+	else if (layout->attr.fields.branch_sample_type & BRANCH_HAS_COUNTERS)
+		put_changed(copy, layout, event->record, NULL, 0);
+	else
+		writer_put(copy->writer, event->record);
+}
+
+static void put_record(struct perfdata_copy *copy, struct bytes record)
+{
+	writer_put(copy->writer, record);
+	if (record_type(record.data, copy->reader->events.big_endian) == RECORD_AUXTRACE_INFO)
+		copy->has_hardware_trace = true;
+}
+
+/* Other recorders' symbols are copied with their features. */
+static bool needs_symbol_notes(const struct perfdata_copy *copy)
+{
+	const struct stored_feature *features = copy->reader->features;
+
+	return !features[FEATURE_SIMPLEPERF_FILES].present &&
+	       !features[FEATURE_SIMPLEPERF_FILES2].present &&
+	       !features[FEATURE_HIPERF_FILES].present;
+}
+
+void perfdata_copy_put(struct perfdata_copy *copy, const struct event *event)
+{
+	if (event->type == EVENT_SAMPLE)
+		put_sample(copy, event);
+	else if (event->type == EVENT_DEFERRED_CHAIN)
+		release_waiting(copy, (uint32_t)event->tid, &event->deferred_chain);
+	else if (event->type == EVENT_IMAGE_SYMBOL && needs_symbol_notes(copy))
+		writer_put_image_symbol(copy->writer, &event->image_symbol);
+	else if (event->record.size)
+		put_record(copy, event->record);
+	put_new_descriptions(copy);
+	copy->round_size += event->record.size;
+	if (copy->round_size >= ROUND_SIZE && !copy->waiting.count) {
+		writer_end_round(copy->writer);
+		copy->round_size = 0;
+	}
+}
+
+static void release_all_waiting(struct perfdata_copy *copy)
+{
+	VEC(uint64_t) tids = {0};
+
+	for (const struct map_entry *entry = NULL; (entry = map_next(&copy->waiting, entry));)
+		vec_push(&tids, entry->key);
+	vec_each(tid, &tids)
+		release_waiting(copy, *tid, NULL);
+	vec_free(&tids);
+}
+
+bool perfdata_copy_finish(struct perfdata_copy *copy, struct error *err)
+{
+	release_all_waiting(copy);
+	put_new_descriptions(copy);
+	if (copy->last_sample_time)
+		writer_set_sample_times(copy->writer, copy->first_sample_time,
+					copy->last_sample_time);
+	return writer_finish(copy->writer, err);
+}
+
+void perfdata_copy_free(struct perfdata_copy *copy)
+{
+	if (!copy)
+		return;
+	release_all_waiting(copy);
+	map_free(&copy->waiting);
+	writer_free(copy->writer);
+	buf_free(&copy->scratch);
+	free(copy);
+}

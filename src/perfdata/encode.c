@@ -1,0 +1,121 @@
+#include "perfdata/encode.h"
+
+#include <limits.h>
+
+void encode_string(struct encoder to, const char *string)
+{
+	buf_put(to.out, string, strlen(string) + 1);
+}
+
+void encode_feature_string(struct encoder to, const char *string)
+{
+	size_t length = strlen(string), padded = ALIGN_UP(length + 1, 8);
+
+	encode_u32(to, (uint32_t)padded);
+	buf_puts(to.out, string);
+	buf_fill(to.out, '\0', padded - length);
+}
+
+size_t encode_record_begin(struct encoder to, uint32_t type, uint16_t misc)
+{
+	size_t start = to.out->size;
+
+	encode_u32(to, type);
+	encode_u16(to, misc);
+	encode_u16(to, 0);
+	return start;
+}
+
+void encode_record_end(struct encoder to, size_t start)
+{
+	size_t size = to.out->size - start;
+	uint16_t padded = (uint16_t)ALIGN_UP(size, 8);
+	uint16_t field = to.big_endian ? htobe16(padded) : htole16(padded);
+
+	buf_fill(to.out, '\0', padded - size);
+	memcpy(to.out->data + start + offsetof(struct perf_event_header, size), &field,
+	       sizeof(field));
+}
+
+void encode_note(struct encoder to, enum note_kind kind, struct bytes note)
+{
+	struct cursor rest = cursor_over(note, to.big_endian);
+
+	do {
+		size_t offset = note.size - cursor_left(&rest);
+		struct bytes piece = cursor_bytes(
+			&rest, MIN(cursor_left(&rest), RECORD_MAX_SIZE - NOTE_HEADER_SIZE));
+		size_t start = encode_record_begin(to, RECORD_EVENT_TYPE, 0);
+
+		buf_puts(to.out, NOTE_MAGIC);
+		encode_u16(to, NOTE_VERSION);
+		encode_u16(to, kind);
+		encode_u32(to, (uint32_t)piece.size);
+		encode_u32(to, (uint32_t)offset);
+		encode_u32(to, (uint32_t)note.size);
+		buf_put_bytes(to.out, piece);
+		encode_record_end(to, start);
+	} while (cursor_left(&rest));
+}
+
+void encode_build_id(struct encoder to, const char *path, const struct build_id *id,
+		     enum cpu_mode mode)
+{
+	size_t start =
+		encode_record_begin(to, RECORD_BUILD_ID, (uint16_t)(mode | MISC_BUILD_ID_HAS_SIZE));
+
+	encode_u32(to, UINT32_MAX); /* the host, as opposed to a guest's pid */
+	buf_put(to.out, id->bytes, BUILD_ID_MAX);
+	buf_put_uint(to.out, id->size, 4, false);
+	buf_put(to.out, path, strnlen(path, PATH_MAX - 1));
+	buf_putc(to.out, '\0');
+	encode_record_end(to, start);
+}
+
+static void put_between(struct encoder to, struct bytes record, size_t start, size_t end)
+{
+	buf_put(to.out, record.data + start, end - start);
+}
+
+static void put_chain(struct encoder to, const uint64_t *chain, size_t length)
+{
+	encode_u64(to, length);
+	if (to.big_endian == host_is_big_endian()) {
+		buf_put(to.out, chain, length * sizeof(*chain));
+		return;
+	}
+	for (size_t i = 0; i < length; i++)
+		encode_u64(to, chain[i]);
+}
+
+bool encode_changed_sample(struct encoder to, const struct layout *layout, struct bytes sample,
+			   const struct sample_changes *changes)
+{
+	bool replaces_chain = changes->chain && layout->sample_type & PERF_SAMPLE_CALLCHAIN;
+	struct sample_parts at;
+
+	if (!layout_locate(layout, sample, to.big_endian, &at))
+		return false;
+	unsigned misc = record_misc(sample.data, to.big_endian);
+	size_t branches_end = at.user_regs;
+
+	if (replaces_chain)
+		misc = (misc & ~((unsigned)MISC_RECORDED_END_MASK << MISC_RECORDED_END_SHIFT)) |
+		       (changes->recorded_end & MISC_RECORDED_END_MASK) << MISC_RECORDED_END_SHIFT;
+	if (changes->drop_branch_counters && at.branches < at.user_regs &&
+	    layout->attr.fields.branch_sample_type & BRANCH_HAS_COUNTERS)
+		branches_end -= 8 * load_u64(sample.data + at.branches, to.big_endian);
+	size_t start = encode_record_begin(to, PERF_RECORD_SAMPLE, (uint16_t)misc);
+
+	put_between(to, sample, RECORD_HEADER_SIZE, replaces_chain ? at.chain : at.raw);
+	if (replaces_chain)
+		put_chain(to, changes->chain, changes->chain_length);
+	put_between(to, sample, at.raw, branches_end);
+	put_between(to, sample, changes->drop_user_state ? at.weight : at.user_regs, at.end);
+	if (to.out->size - start > RECORD_MAX_SIZE) {
+		to.out->size = start;
+		return false;
+	}
+	encode_record_end(to, start);
+	return true;
+}

@@ -1,0 +1,91 @@
+#include "perfdata/writer_state.h"
+
+enum {
+	SYMBOL_NOTE_SIZE = 48 << 10,
+	CODE_SYMBOL_NAME_LIMIT = 32 << 10, /* such a note is a single record */
+};
+
+static void put_note(struct writer *writer, enum note_kind kind, const struct buf *note)
+{
+	encode_note(writer_plain_output(writer), kind, buf_bytes(note));
+	writer_commit(writer);
+}
+
+void writer_put_feature_note(struct writer *writer, enum feature id, struct bytes data)
+{
+	SCOPED_BUF note = {0};
+
+	encode_u64(writer_encoder(writer, &note), id);
+	buf_put_bytes(&note, data);
+	put_note(writer, NOTE_FEATURE, &note);
+}
+
+void writer_put_attachment(struct writer *writer, const char *name, struct bytes data)
+{
+	SCOPED_BUF note = {0};
+
+	encode_string(writer_encoder(writer, &note), name);
+	buf_put_bytes(&note, data);
+	put_note(writer, NOTE_ATTACHMENT, &note);
+}
+
+void writer_end_symbols(struct writer *writer)
+{
+	if (writer->symbols.size)
+		encode_note(writer_encoder(writer, &writer->out), NOTE_IMAGE_SYMBOLS,
+			    buf_bytes(&writer->symbols));
+	writer->symbols.size = 0;
+}
+
+void writer_put_image_symbol(struct writer *writer, const struct image_symbol_event *symbol)
+{
+	struct buf *note = &writer->symbols;
+	SCOPED_BUF key = {0};
+
+	encode_string(writer_encoder(writer, &key), symbol->path);
+	buf_putc(&key, (char)symbol->build_id.size);
+	buf_put(&key, symbol->build_id.bytes, symbol->build_id.size);
+	if (!note->size || note->size > SYMBOL_NOTE_SIZE ||
+	    !bytes_equal(buf_bytes(&key), bytes_of(note->data, writer->symbols_key_size))) {
+		writer_end_symbols(writer);
+		writer_commit(writer);
+		buf_put_bytes(note, buf_bytes(&key));
+		writer->symbols_key_size = key.size;
+	}
+	buf_put_uleb128(note, symbol->start);
+	buf_put_uleb128(note, symbol->size);
+	encode_string(writer_encoder(writer, note), symbol->name);
+}
+
+void writer_put_code_symbol(struct writer *writer, uint64_t time, int32_t pid,
+			    const struct code_symbol_event *symbol)
+{
+	SCOPED_BUF note = {0};
+	SCOPED_BUF record = {0};
+	struct encoder to = writer_encoder(writer, &note);
+
+	encode_u64(to, time);
+	encode_u64(to, symbol->start);
+	encode_u64(to, symbol->size);
+	encode_u32(to, (uint32_t)pid);
+	encode_u32(to, (symbol->in_kernel ? NOTE_SYMBOL_IN_KERNEL : 0U) |
+			       (symbol->removed ? NOTE_SYMBOL_REMOVED : 0U));
+	buf_put(&note, symbol->name, strnlen(symbol->name, CODE_SYMBOL_NAME_LIMIT));
+	buf_putc(&note, '\0');
+	encode_note(writer_encoder(writer, &record), NOTE_CODE_SYMBOL, buf_bytes(&note));
+	writer_put(writer, buf_bytes(&record));
+}
+
+void writer_add_build_id(struct writer *writer, const char *path, const struct build_id *id,
+			 enum cpu_mode mode)
+{
+	SCOPED_BUF entry = {0};
+
+	encode_build_id(writer_encoder(writer, &entry), path, id, mode);
+	writer->features[FEATURE_BUILD_ID].present = true;
+	buf_put_bytes(&writer->features[FEATURE_BUILD_ID].data, buf_bytes(&entry));
+	if (writer->started && writer->options.pipe)
+		buf_put_bytes(writer_plain_output(writer).out, buf_bytes(&entry));
+	else if (writer->started && !writer->options.foreign)
+		writer_put_feature_note(writer, FEATURE_BUILD_ID, buf_bytes(&entry));
+}

@@ -1,0 +1,57 @@
+/* What the files of the writer share. */
+#pragma once
+
+#include "perfdata/encode.h"
+#include "perfdata/writer.h"
+
+struct aux_index_entry {
+	uint64_t offset, size;
+};
+
+struct writer {
+	struct writer_options options;
+	VEC(struct writer_event) events;
+	struct {
+		struct buf data;
+		bool present;
+	} features[FEATURE_COUNT];
+	struct arena arena;
+	bool started;
+
+	struct buf out;     /* not yet written: the header, then whole records */
+	struct buf to_pack; /* records that wait to be compressed; they come after `out` */
+	struct compressor *compressor;
+	uint64_t written;
+	uint64_t unpacked_size, packed_size;
+	int write_error; /* errno */
+
+	/* Of a file. */
+	uint64_t attrs_offset, data_offset;
+	VEC(struct aux_index_entry) aux_index;
+
+	struct buf symbols;      /* the note that is being filled */
+	size_t symbols_key_size; /* its start, which names the image */
+};
+
+static inline struct encoder writer_encoder(const struct writer *writer, struct buf *out)
+{
+	return (struct encoder){out, writer->options.big_endian};
+}
+
+/* Empties a feature, for the caller to fill. */
+struct encoder writer_begin_feature(struct writer *writer, enum feature id);
+
+/* Sets the features that follow from the events, the options and what has been written. */
+void writer_derive_features(struct writer *writer);
+
+/* One size for all attrs: the least that holds them, and never less than perf 6.1's. */
+uint32_t writer_attr_size(const struct writer *writer);
+
+/* Where the next record goes that is never compressed. */
+struct encoder writer_plain_output(struct writer *writer);
+
+/* Writes the output if there is enough of it. */
+void writer_commit(struct writer *writer);
+
+void writer_put_feature_note(struct writer *writer, enum feature id, struct bytes data);
+void writer_end_symbols(struct writer *writer);
