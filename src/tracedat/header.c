@@ -1,0 +1,512 @@
+#include "tracedat/header.h"
+
+#include "base/parse.h"
+#include "event/event.h"
+#include "event/tracing_data.h"
+
+/* In version 7, a section has the id of the option that points to it. */
+enum option_id {
+	OPTION_DONE,
+	OPTION_DATE,
+	OPTION_CPU_STATS,
+	OPTION_BUFFER,
+	OPTION_TRACE_CLOCK,
+	OPTION_UNAME,
+	OPTION_HOOK,
+	OPTION_OFFSET,
+	OPTION_CPU_COUNT,
+	OPTION_VERSION,
+	OPTION_PROC_MAPS,
+	OPTION_TRACE_ID,
+	OPTION_TIME_SHIFT,
+	OPTION_GUEST,
+	OPTION_TSC_TO_NS,
+	OPTION_STRINGS,
+	OPTION_HEADERS,
+	OPTION_FTRACE_FORMATS,
+	OPTION_EVENT_FORMATS,
+	OPTION_KALLSYMS,
+	OPTION_PRINTK,
+	OPTION_CMDLINES,
+	OPTION_BUFFER_TEXT,
+	OPTION_BTF,
+};
+
+enum {
+	SECTION_HEADER_SIZE = 16,
+	SECTION_COMPRESSED = 1,
+	LABEL_SIZE = 10,
+	RINGS_MAX = 1 << 16,
+	PAGE_SIZE_MIN = 64,
+	PAGE_SIZE_MAX = 16 << 20,
+	UNPACKED_MAX = 256 << 20, /* all sections together */
+};
+
+struct parser {
+	struct tracedat_header *header;
+	struct recording *recording;
+	bool has_sections; /* version 7 */
+	bool holds_text, has_buffer;
+	uint32_t cpu_count;
+	uint32_t sections_read; /* a bit for each id */
+	uint64_t unpacked, ring_bytes;
+	VEC(struct cursor) instance_options; /* version 6 gives them before the top one */
+};
+
+static struct cursor cursor_from(const struct parser *parser, uint64_t offset)
+{
+	struct cursor cursor = cursor_over(parser->header->file, parser->header->big_endian);
+
+	cursor_skip(&cursor, offset);
+	return cursor;
+}
+
+static uint64_t offset_of(const struct parser *parser, const struct cursor *cursor)
+{
+	return (uint64_t)(cursor->at - parser->header->file.data);
+}
+
+static void note_damage(struct parser *parser, const char *damage)
+{
+	if (!parser->header->damage)
+		parser->header->damage = damage;
+}
+
+static struct cursor unpack(struct parser *parser, struct cursor packed)
+{
+	uint32_t packed_size = cursor_u32(&packed), size = cursor_u32(&packed);
+	SCOPED_BUF plain = {0};
+
+	parser->unpacked += size;
+	if (parser->header->codec == CODEC_NONE || parser->unpacked > UNPACKED_MAX ||
+	    !decompress_all(parser->header->codec, cursor_bytes(&packed, packed_size), &plain,
+			    size)) {
+		cursor_fail(&packed);
+		return packed;
+	}
+	return cursor_over(
+		bytes_of(arena_copy(&parser->recording->arena, plain.data, plain.size), plain.size),
+		packed.big_endian);
+}
+
+struct section {
+	uint16_t id;
+	bool compressed;
+	uint64_t size;
+};
+
+static struct section read_section_header(struct cursor *cursor)
+{
+	struct section section = {.id = cursor_u16(cursor)};
+
+	section.compressed = cursor_u16(cursor) & SECTION_COMPRESSED;
+	cursor_skip(cursor, 4); /* its description */
+	section.size = cursor_u64(cursor);
+	return section;
+}
+
+static struct cursor open_section(struct parser *parser, uint64_t offset, enum option_id id)
+{
+	struct cursor cursor = cursor_from(parser, offset);
+	struct section section = read_section_header(&cursor);
+
+	if (section.id != id)
+		cursor_fail(&cursor);
+	cursor = cursor_take(&cursor, section.size);
+	return section.compressed ? unpack(parser, cursor) : cursor;
+}
+
+static void read_btf(struct parser *parser, struct cursor *cursor)
+{
+	struct bytes btf = cursor_bytes(cursor, cursor_left(cursor));
+
+	/* The types start at their magic number, which a size may precede. */
+	for (size_t skip = 0; skip <= 8 && skip + 2 <= btf.size; skip += 4) {
+		if (load_u16(btf.data + skip, cursor->big_endian) != 0xeb9f)
+			continue;
+		vec_push(&parser->recording->attachments,
+			 (struct attachment){ATTACHMENT_BTF,
+					     bytes_of(btf.data + skip, btf.size - skip)});
+		return;
+	}
+}
+
+static void read_part(struct parser *parser, enum option_id id, struct cursor *cursor)
+{
+	struct tracedat_header *header = parser->header;
+	struct recording *recording = parser->recording;
+	uint32_t size;
+
+	if (id == OPTION_HEADERS)
+		tracepoint_format_locate(tracing_data_read_headers(recording, cursor), "data",
+					 &header->data_offset, &size);
+	else if (id == OPTION_FTRACE_FORMATS)
+		tracing_data_read_ftrace_formats(recording, cursor);
+	else if (id == OPTION_EVENT_FORMATS)
+		tracing_data_read_event_formats(recording, cursor);
+	else if (id == OPTION_KALLSYMS)
+		tracing_data_read_kallsyms(recording, cursor);
+	else if (id == OPTION_PRINTK)
+		tracing_data_read_printk_formats(recording, cursor);
+	else if (id == OPTION_CMDLINES)
+		header->cmdlines = cursor_bytes(cursor, cursor_u64(cursor));
+	else
+		read_btf(parser, cursor);
+}
+
+static void read_section(struct parser *parser, enum option_id id, uint64_t offset)
+{
+	if (parser->sections_read & 1U << id)
+		return;
+	parser->sections_read |= 1U << id;
+
+	struct cursor section = open_section(parser, offset, id);
+
+	read_part(parser, id, &section);
+	if (section.failed)
+		note_damage(parser, "a section of its header is damaged");
+}
+
+static void add_ring(struct parser *parser, struct ring_extent ring)
+{
+	struct tracedat_header *header = parser->header;
+	uint64_t file_size = header->file.size;
+
+	if (!ring.size)
+		return;
+	ring.instance = (uint32_t)header->instances.count - 1;
+	ring.offset = MIN(ring.offset, file_size);
+	ring.cut = ring.size > file_size - ring.offset;
+	ring.size = MIN(ring.size, file_size - ring.offset);
+	parser->ring_bytes += ring.size;
+	/* One wrong size may overlap the others, but rings must not repeat the file at will. */
+	if (header->rings.count == RINGS_MAX || parser->ring_bytes > 4 * file_size ||
+	    ring.page_size < PAGE_SIZE_MIN || ring.page_size > PAGE_SIZE_MAX)
+		note_damage(parser, "its list of buffers is damaged");
+	else
+		vec_push(&header->rings, ring);
+}
+
+static void read_ring_place(struct parser *parser, struct cursor *cursor, struct ring_extent ring)
+{
+	ring.offset = cursor_u64(cursor);
+	ring.size = cursor_u64(cursor);
+	if (!cursor->failed)
+		add_ring(parser, ring);
+}
+
+static void read_buffer_option(struct parser *parser, struct cursor *option)
+{
+	struct cursor section = cursor_from(parser, cursor_u64(option));
+	struct ring_extent ring = {.compressed = read_section_header(&section).compressed};
+
+	parser->has_buffer = true;
+	vec_push(&parser->header->instances, cursor_string(option));
+	cursor_string(option); /* its clock */
+	ring.page_size = cursor_u32(option);
+	for (uint32_t left = cursor_u32(option); left && !option->failed; left--) {
+		ring.cpu = (int32_t)(cursor_u32(option) & INT32_MAX);
+		read_ring_place(parser, option, ring);
+	}
+}
+
+static char *option_text(struct parser *parser, struct cursor *option)
+{
+	struct bytes text = cursor_padded_string(option, cursor_left(option));
+
+	return arena_copy(&parser->recording->arena, text.data, text.size);
+}
+
+/* "Linux host release machine" */
+static void read_uname(struct recording *recording, const char *text)
+{
+	SCOPED_STRING_LIST words = {0};
+
+	string_list_split(&words, text, " \n");
+	if (words.count < 3)
+		return;
+	if (words.count > 3)
+		recording->hostname = arena_strdup(&recording->arena, words.items[1]);
+	recording->os_release = arena_strdup(&recording->arena, words.items[words.count - 2]);
+	recording->arch = arena_strdup(&recording->arena, *vec_last(&words));
+}
+
+static uint64_t statistic(const char *text, const char *name)
+{
+	const char *at = strstr(text, name);
+
+	return at ? strtoull(at + strlen(name), NULL, 10) : 0;
+}
+
+static void read_cpu_stats(struct tracedat_header *header, const char *text)
+{
+	struct dropped_events dropped = {
+		(int32_t)(statistic(text, "CPU: ") & INT32_MAX),
+		statistic(text, "dropped events: ") + statistic(text, "commit overrun: "),
+	};
+
+	if (dropped.count)
+		vec_push(&header->dropped, dropped);
+}
+
+/* "local [global] counter" */
+static void read_clock_name(struct recording *recording, const char *text)
+{
+	const char *name = strchr(text, '[');
+
+	if (name)
+		recording_add_fact(recording, "clock", "%.*s", (int)strcspn(name + 1, "]"),
+				   name + 1);
+}
+
+static void read_option(struct parser *parser, uint16_t id, struct cursor *option)
+{
+	struct recording *recording = parser->recording;
+	struct trace_clock *clock = &parser->header->clock;
+
+	switch (id) {
+	case OPTION_DATE:
+		clock->offset += strtoull(option_text(parser, option), NULL, 0) * NS_PER_US;
+		break;
+	case OPTION_OFFSET:
+		clock->offset += strtoull(option_text(parser, option), NULL, 0);
+		break;
+	case OPTION_TIME_SHIFT:
+		if (!clock->by_cpu.count)
+			trace_clock_read_corrections(clock, option);
+		break;
+	case OPTION_TSC_TO_NS:
+		clock->multiplier = cursor_u32(option);
+		clock->shift = cursor_u32(option);
+		break;
+	case OPTION_TRACE_CLOCK:
+		read_clock_name(recording, option_text(parser, option));
+		break;
+	case OPTION_CPU_STATS:
+		read_cpu_stats(parser->header, option_text(parser, option));
+		break;
+	case OPTION_BUFFER:
+		if (parser->has_sections)
+			read_buffer_option(parser, option);
+		else
+			vec_push(&parser->instance_options, *option);
+		break;
+	case OPTION_BUFFER_TEXT:
+		parser->holds_text = true;
+		break;
+	case OPTION_UNAME:
+		read_uname(recording, option_text(parser, option));
+		break;
+	case OPTION_VERSION:
+		recording->recorder = arena_printf(&recording->arena, "trace-cmd %s",
+						   option_text(parser, option));
+		break;
+	case OPTION_CPU_COUNT:
+		parser->cpu_count = cursor_u32(option);
+		break;
+	case OPTION_HEADERS ... OPTION_CMDLINES:
+	case OPTION_BTF:
+		if (parser->has_sections)
+			read_section(parser, id, cursor_u64(option));
+		break;
+	default:
+		recording->unknown_features += id > OPTION_BTF;
+	}
+	if (option->failed)
+		note_damage(parser, "one of its options is damaged");
+}
+
+/* Stops after the id of the closing option. */
+static void read_options(struct parser *parser, struct cursor *cursor)
+{
+	for (uint16_t id; (id = cursor_u16(cursor)) != OPTION_DONE;) {
+		struct cursor option = cursor_take(cursor, cursor_u32(cursor));
+
+		if (!option.failed)
+			read_option(parser, id, &option);
+	}
+}
+
+static bool read_label(struct cursor *cursor, const char label[static LABEL_SIZE])
+{
+	if (cursor_left(cursor) < LABEL_SIZE || memcmp(cursor->at, label, LABEL_SIZE) != 0)
+		return false;
+	cursor_skip(cursor, LABEL_SIZE);
+	return true;
+}
+
+static void read_ring_table(struct parser *parser, struct cursor *cursor, const char *instance)
+{
+	struct ring_extent ring = {.page_size = parser->recording->page_size};
+
+	vec_push(&parser->header->instances, instance);
+	if (!read_label(cursor, "flyrecord") ||
+	    parser->cpu_count * (uint64_t)parser->header->instances.count > RINGS_MAX)
+		cursor_fail(cursor);
+	for (; (uint32_t)ring.cpu < parser->cpu_count && !cursor->failed; ring.cpu++)
+		read_ring_place(parser, cursor, ring);
+	if (cursor->failed)
+		note_damage(parser, "its list of buffers is cut or damaged");
+}
+
+static void read_version_6(struct parser *parser, struct cursor *cursor)
+{
+	for (enum option_id part = OPTION_HEADERS; part <= OPTION_CMDLINES; part++)
+		read_part(parser, part, cursor);
+	parser->cpu_count = cursor_u32(cursor);
+	if (read_label(cursor, "options  "))
+		read_options(parser, cursor);
+	parser->holds_text = read_label(cursor, "latency  ");
+	read_ring_table(parser, cursor, "");
+	vec_each(option, &parser->instance_options) {
+		struct cursor table = cursor_from(parser, cursor_u64(option));
+
+		read_ring_table(parser, &table, cursor_string(option));
+	}
+}
+
+/* Where one CPU's data ends: after its chunks, or else where time goes back. */
+static uint64_t find_ring_end(const struct parser *parser, const struct ring_extent *ring)
+{
+	struct cursor cursor = cursor_from(parser, ring->offset);
+
+	if (ring->compressed) {
+		for (uint32_t left = cursor_u32(&cursor); left && !cursor.failed; left--)
+			cursor_skip(&cursor, cursor_u32(&cursor) + UINT64_C(4));
+		return offset_of(parser, &cursor);
+	}
+	for (uint64_t latest = 0; cursor_left(&cursor); cursor_skip(&cursor, ring->page_size)) {
+		struct cursor page = cursor;
+		uint64_t stamp = cursor_u64(&page);
+
+		if (stamp < latest)
+			break;
+		latest = stamp;
+	}
+	return offset_of(parser, &cursor);
+}
+
+/* The table of CPUs follows their data, so a cut file has events and cannot say whose they are. */
+static void recover_rings(struct parser *parser, uint64_t start, struct section section)
+{
+	uint64_t end = start + MIN(section.size ? section.size : UINT64_MAX,
+				   parser->header->file.size - start);
+	struct ring_extent ring = {
+		.cpu = ID_UNKNOWN,
+		.page_size = parser->recording->page_size,
+		.compressed = section.compressed,
+		.offset = start,
+	};
+
+	vec_push(&parser->header->instances, "");
+	while (ring.page_size >= PAGE_SIZE_MIN &&
+	       (ring.offset = ALIGN_UP(ring.offset + ring.size, ring.page_size)) < end) {
+		ring.size = MIN(find_ring_end(parser, &ring), end) - ring.offset;
+		add_ring(parser, ring);
+	}
+}
+
+/* Finds sections without the options that point to them. */
+static void recover_sections(struct parser *parser, struct cursor cursor)
+{
+	size_t buffers_known = parser->header->instances.count;
+
+	while (cursor_left(&cursor) >= SECTION_HEADER_SIZE) {
+		uint64_t offset = offset_of(parser, &cursor);
+		struct section section = read_section_header(&cursor);
+
+		if (section.id >= OPTION_HEADERS && section.id <= OPTION_CMDLINES)
+			read_section(parser, section.id, offset);
+		else if (section.id == OPTION_BUFFER && buffers_known)
+			buffers_known--;
+		else if (section.id == OPTION_BUFFER)
+			recover_rings(parser, offset + SECTION_HEADER_SIZE, section);
+		cursor_skip(&cursor, section.size ? section.size : UINT64_MAX);
+	}
+}
+
+static bool read_version_7(struct parser *parser, struct cursor *cursor, struct error *err)
+{
+	const char *compression = cursor_string(cursor);
+
+	if (streq(compression, "zstd"))
+		parser->header->codec = CODEC_ZSTD;
+	else if (streq(compression, "zlib"))
+		parser->header->codec = CODEC_ZLIB;
+	else if (!streq(compression, "none") && !cursor->failed)
+		return error_set(err, "its compression is neither zstd nor zlib; rewrite it with "
+				      "`trace-cmd convert --compression none`");
+	cursor_string(cursor); /* the compressor's version */
+	parser->has_sections = true;
+
+	uint64_t next = cursor_u64(cursor);
+	bool whole = next != 0;
+
+	while (next && whole) {
+		uint64_t offset = next;
+		struct cursor options = open_section(parser, offset, OPTION_DONE);
+
+		read_options(parser, &options);
+		cursor_skip(&options, 4);
+		next = cursor_u64(&options);
+		whole = !options.failed && (!next || next > offset);
+	}
+	if (!whole || (!parser->has_buffer && !parser->holds_text)) {
+		note_damage(parser, "it is cut or damaged before its list of buffers, so the CPU "
+				    "of its events is unknown");
+		recover_sections(parser, *cursor);
+	}
+	return true;
+}
+
+static bool parse(struct parser *parser, struct error *err)
+{
+	struct tracedat_header *header = parser->header;
+	struct recording *recording = parser->recording;
+	struct cursor cursor = cursor_over(header->file, false);
+	struct tracing_preamble preamble = tracing_data_read_preamble(&cursor);
+
+	recording->big_endian = header->big_endian = cursor.big_endian;
+	recording->word_size = preamble.word_size == 4 ? 4 : 8;
+	recording->page_size = preamble.page_size;
+	if (streq(preamble.version, "6"))
+		read_version_6(parser, &cursor);
+	else if (!streq(preamble.version, "7") && !cursor.failed)
+		return error_set(err, "this trace.dat is neither version 6 nor 7; rewrite it with "
+				      "`trace-cmd convert --file-version 7`");
+	else if (!read_version_7(parser, &cursor, err))
+		return false;
+	if (parser->holds_text && !header->rings.count)
+		return error_set(err, "it holds a latency tracer's text and no events; "
+				      "`trace-cmd report` prints that");
+	if (header->damage && !header->rings.count)
+		return error_set(err, "this trace.dat is cut or damaged before its first event; "
+				      "copy or record it again");
+	header->commit_size = recording->word_size;
+	if (header->data_offset < 8 + header->commit_size || header->data_offset >= PAGE_SIZE_MIN)
+		header->data_offset = 8 + header->commit_size;
+	recording_add_fact(recording, "file version", "%s", preamble.version);
+	recording_add_fact(recording, "cpus", "%u", parser->cpu_count);
+	return true;
+}
+
+bool tracedat_header_read(struct tracedat_header *header, struct recording *recording,
+			  struct bytes file, struct error *err)
+{
+	struct parser parser = {.header = header, .recording = recording};
+
+	*header = (struct tracedat_header){.file = file};
+
+	bool parsed = parse(&parser, err);
+
+	vec_free(&parser.instance_options);
+	return parsed;
+}
+
+void tracedat_header_free(struct tracedat_header *header)
+{
+	trace_clock_free(&header->clock);
+	vec_free(&header->instances);
+	vec_free(&header->rings);
+	vec_free(&header->dropped);
+}

@@ -1,0 +1,42 @@
+/* Everything in a trace.dat of version 6 or 7 but its events, and where those are. */
+#pragma once
+
+#include "base/decompress.h"
+#include "base/error.h"
+#include "event/recording.h"
+#include "tracedat/clock.h"
+
+/* The pages of one CPU in one tracefs instance. */
+struct ring_extent {
+	uint32_t instance; /* an index in the header's list */
+	int32_t cpu;
+	uint32_t page_size;
+	bool compressed;
+	bool cut;        /* the file ends before it does */
+	uint64_t offset; /* these two stay inside the file */
+	uint64_t size;
+};
+
+/* Events that the kernel counted as dropped, and that no page tells of. */
+struct dropped_events {
+	int32_t cpu;
+	uint64_t count;
+};
+
+struct tracedat_header {
+	struct bytes file;
+	bool big_endian;
+	enum codec codec;
+	uint32_t commit_size, data_offset; /* in a page */
+	struct trace_clock clock;
+	struct bytes cmdlines;       /* lines of "pid name" */
+	VEC(const char *) instances; /* the top one is "" */
+	VEC(struct ring_extent) rings;
+	VEC(struct dropped_events) dropped;
+	const char *damage; /* what is wrong with a header that can still be used, or NULL */
+};
+
+/* `file` must outlive `recording`, which is filled. Free the header after a failure too. */
+bool tracedat_header_read(struct tracedat_header *header, struct recording *recording,
+			  struct bytes file, struct error *err);
+void tracedat_header_free(struct tracedat_header *header);

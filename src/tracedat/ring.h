@@ -1,0 +1,56 @@
+/* The entries in one CPU's ring buffer pages, a block of pages at a time. */
+#pragma once
+
+#include "tracedat/header.h"
+
+enum entry_kind {
+	ENTRY_EVENT,
+	ENTRY_MISSED, /* the kernel overwrote events before they were read */
+	ENTRY_DAMAGE,
+	ENTRY_COMM, /* made by the reader; in no ring */
+};
+
+enum {
+	/* An event's type, flags and pid, which every event has. */
+	ENTRY_COMMON_SIZE = 8,
+
+	/* A kernel and a user stack may follow an event. */
+	RING_LOOKAHEAD = 2,
+};
+
+struct entry {
+	uint64_t time;
+	union {
+		const uint8_t *data; /* of an event, or a comm's name */
+		uint64_t missed;     /* 0 when not counted */
+		uint64_t offset;     /* of damage, in the file */
+	};
+	const struct event_type_info *type; /* set by the reader */
+	uint32_t size;                      /* of an event or damage; a comm's pid */
+	int32_t cpu;
+	uint8_t kind;      /* enum entry_kind */
+	uint8_t followers; /* how many later entries of its ring can be looked at */
+};
+
+struct ring {
+	const struct tracedat_header *header;
+	struct ring_extent extent;
+	struct cursor unread;
+	uint32_t chunks_left;
+	bool ended; /* no entries but those listed */
+	uint64_t latest;
+	struct buf unpacked, spare;
+	VEC(struct entry) entries;
+	size_t next; /* in `entries` */
+};
+
+void ring_init(struct ring *ring, const struct tracedat_header *header, struct ring_extent extent);
+void ring_free(struct ring *ring);
+
+static inline bool ring_needs_refill(const struct ring *ring)
+{
+	return !ring->ended && ring->entries.count - ring->next <= RING_LOOKAHEAD;
+}
+
+/* Drops the entries before `next`, and moves the others. */
+void ring_refill(struct ring *ring);

@@ -1,0 +1,89 @@
+#include "tracedat/types.h"
+
+#include <linux/perf_event.h>
+
+#include "event/sample.h"
+#include "event/tracing_data.h"
+
+void event_types_init(struct event_types *types, struct recording *recording)
+{
+	*types = (struct event_types){.recording = recording};
+	vec_each(format, &recording->formats) {
+		struct bytes name;
+		uint32_t id;
+
+		if (tracepoint_format_identify(format->text, &name, &id))
+			map_slot(&types->formats, id)->pointer = format;
+	}
+}
+
+void event_types_free(struct event_types *types)
+{
+	map_free(&types->formats);
+	map_free(&types->seen);
+}
+
+static uint32_t field_offset(const struct tracepoint_format *format, const char *field)
+{
+	uint32_t offset, size;
+
+	return tracepoint_format_locate(format->text, field, &offset, &size) ? offset : 0;
+}
+
+static void find_role(struct event_type_info *type, const struct tracepoint_format *format)
+{
+	const char *name = type->desc->name;
+
+	if (streq(name, "ftrace:kernel_stack") || streq(name, "ftrace:user_stack")) {
+		type->role = streq(name, "ftrace:user_stack") ? ROLE_USER_STACK : ROLE_KERNEL_STACK;
+		type->depth_offset = field_offset(format, "size");
+		type->callers_offset = field_offset(format, "caller");
+	} else if (streq(name, "sched:sched_switch")) {
+		type->role = ROLE_TASK_SWITCH;
+		type->tasks[0].pid_offset = field_offset(format, "prev_pid");
+		type->tasks[0].comm_offset = field_offset(format, "prev_comm");
+		type->tasks[1].pid_offset = field_offset(format, "next_pid");
+		type->tasks[1].comm_offset = field_offset(format, "next_comm");
+	} else if (streq(format->system, "ftrace")) {
+		type->ip_offset = field_offset(format, "ip");
+	}
+}
+
+static struct event_desc *describe(struct recording *recording, uint16_t id, const char *instance)
+{
+	struct event_desc *desc = recording_add_event(recording);
+
+	desc->name = tracing_data_event_name(recording, id);
+	desc->class = EVENT_CLASS_TRACEPOINT;
+	desc->type = PERF_TYPE_TRACEPOINT;
+	desc->config = id;
+	desc->period = 1;
+	desc->sample_fields = SAMPLE_PERIOD | SAMPLE_RAW;
+	desc->has_time = desc->has_cpu = desc->has_tid = true;
+	if (*instance)
+		desc->attributes =
+			arena_printf(&recording->arena, INSTANCE_ATTRIBUTE "%.255s", instance);
+	return desc;
+}
+
+const struct event_type_info *event_types_get(struct event_types *types, uint32_t instance,
+					      const char *instance_name, uint16_t id)
+{
+	static const struct event_type_info unknown;
+	struct event_type_info *type = map_get(&types->seen, map_key_pair(instance, id));
+
+	if (LIKELY(type))
+		return type;
+
+	const struct tracepoint_format *format = map_get(&types->formats, id);
+
+	if (!format)
+		return &unknown;
+	type = ARENA_NEW(&types->recording->arena, struct event_type_info);
+	type->desc = describe(types->recording, id, instance_name);
+	find_role(type, format);
+	if (type->ip_offset)
+		type->desc->sample_fields |= SAMPLE_IP;
+	map_slot(&types->seen, map_key_pair(instance, id))->pointer = type;
+	return type;
+}

@@ -1,0 +1,38 @@
+/* What the reader knows about each type of event that occurs in a trace.dat. */
+#pragma once
+
+#include "base/map.h"
+#include "event/recording.h"
+
+#define INSTANCE_ATTRIBUTE "instance: "
+
+enum event_role {
+	ROLE_PLAIN,
+	ROLE_KERNEL_STACK,
+	ROLE_USER_STACK,
+	ROLE_TASK_SWITCH, /* names tasks that the saved list may lack */
+};
+
+/* Offsets of fields are 0 where the type has no such field. */
+struct event_type_info {
+	struct event_desc *desc; /* NULL if the file has no format for it */
+	enum event_role role;
+	uint32_t ip_offset;
+	uint32_t depth_offset, callers_offset;
+	struct {
+		uint32_t pid_offset, comm_offset;
+	} tasks[2];
+};
+
+struct event_types {
+	struct recording *recording;
+	struct map formats; /* by id */
+	struct map seen;    /* by instance and id */
+};
+
+void event_types_init(struct event_types *types, struct recording *recording);
+void event_types_free(struct event_types *types);
+
+/* Adds the type's description to the recording when it first occurs in an instance. */
+const struct event_type_info *event_types_get(struct event_types *types, uint32_t instance,
+					      const char *instance_name, uint16_t id);
