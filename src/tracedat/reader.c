@@ -9,6 +9,7 @@ enum {
 	COMMON_PID_OFFSET = 4,
 	CONTEXT_FLAGS = 0x08 | 0x10 | 0x40, /* in a hard interrupt, a soft one or an NMI */
 	COMM_SIZE = 16,
+	RELEASE_STEP = 1 << 20,
 };
 
 struct reader {
@@ -68,6 +69,11 @@ static void refill(struct reader *reader, struct ring *ring)
 	uint32_t instance = ring->extent.instance;
 	const char *instance_name = reader->header.instances.items[instance];
 
+	if (from - ring->kept >= RELEASE_STEP) {
+		input_release(&reader->input, (size_t)(ring->kept - reader->header.file.data),
+			      (size_t)(from - ring->kept));
+		ring->kept = from;
+	}
 	ring_refill(ring);
 	reader->source.bytes_read += (uint64_t)(ring->unread.at - from);
 	vec_each(entry, &ring->entries) {
@@ -358,7 +364,7 @@ static bool reader_prepare(struct reader *reader, struct error *err)
 		return false;
 	if (!tracedat_header_read(header, recording, reader->input.whole, err))
 		return error_prefix(err, "%s", recording->path);
-	recording->incomplete = header->damage;
+	recording->incomplete = reader->input.damage ? reader->input.damage : header->damage;
 	event_types_init(&reader->types, recording);
 	reader->rings = xcalloc(header->rings.count, sizeof(*reader->rings));
 	for (size_t i = 0; i < header->rings.count; i++) {

@@ -31,6 +31,7 @@ void ring_init(struct ring *ring, const struct tracedat_header *header, struct r
 		.extent = extent,
 		.unread = cursor_within(header->file, extent.offset, size, header->big_endian),
 	};
+	ring->kept = ring->unread.at;
 	if (extent.compressed)
 		ring->chunks_left = cursor_u32(&ring->unread);
 }

@@ -36,6 +36,7 @@ struct ring {
 	const struct tracedat_header *header;
 	struct ring_extent extent;
 	struct cursor unread;
+	const uint8_t *kept; /* the reader has given back the memory before this */
 	uint32_t chunks_left;
 	bool ended; /* no entries but those listed */
 	uint64_t latest;
