@@ -1,19 +1,31 @@
-#include "base/alloc.h"
-#include "base/map.h"
 #include "tracefmt/description.h"
+#include "tracefmt/name_table.h"
+#include "tracefmt/own_text.h"
+#include "tracefmt/pages.h"
+#include "tracefmt/program.h"
+
+struct entry {
+	struct trace_format format;
+	struct bytes print_fmt;
+	const struct trace_field *pfn, *page; /* both, if a record tells where a page lies */
+	own_text_fn *print_own;
+	struct program program;
+	bool is_compiled;
+};
 
 struct trace_catalog {
-	struct trace_target target;
-	struct arena arena;
-	struct map formats;
+	struct kernel kernel;
+	struct map entries; /* by id */
+	struct run run;
+	VEC(struct value) locals;
 };
 
 struct trace_catalog *trace_catalog_new(const struct trace_target *target)
 {
 	struct trace_catalog *catalog = NEW(struct trace_catalog);
 
-	catalog->target = *target;
-	catalog->target.word_size = target->word_size == 4 ? 4 : 8;
+	kernel_init(&catalog->kernel, target);
+	catalog->run.kernel = &catalog->kernel;
 	return catalog;
 }
 
@@ -21,67 +33,170 @@ void trace_catalog_free(struct trace_catalog *catalog)
 {
 	if (!catalog)
 		return;
-	map_free(&catalog->formats);
-	arena_free(&catalog->arena);
+	name_tables_free(&catalog->kernel);
+	kernel_deinit(&catalog->kernel);
+	map_free(&catalog->entries);
+	buf_free(&catalog->run.scratch);
+	vec_free(&catalog->locals);
 	free(catalog);
+}
+
+static struct entry *entry_of(const struct trace_format *format)
+{
+	return CONTAINER_OF(format, struct entry, format);
+}
+
+static void study_fields(struct kernel *kernel, struct entry *entry)
+{
+	const struct trace_format *format = &entry->format;
+	const struct trace_field *page = NULL, *pfn = trace_format_field(format, "pfn");
+	size_t page_count = 0;
+
+	for (const struct trace_field *field = format->fields;
+	     field && field < format->fields + format->field_count; field++) {
+		if (ends_with(field->type, "struct page *") ||
+		    ends_with(field->type, "struct folio *")) {
+			page = field;
+			page_count++;
+		}
+		/* ftrace's own events and probes declare their strings by hand. */
+		if (streq(field->type, "char") && !field->is_dynamic &&
+		    !streq(format->system, "ftrace"))
+			kernel->char_is_signed = field->is_signed;
+	}
+	if (pfn && page_count == 1) {
+		entry->pfn = pfn;
+		entry->page = page;
+	}
 }
 
 const struct trace_format *trace_catalog_add(struct trace_catalog *catalog, const char *system,
 					     struct bytes text, struct error *err)
 {
-	struct trace_format *format = ARENA_NEW(&catalog->arena, struct trace_format);
-	struct bytes print_fmt;
+	struct kernel *kernel = &catalog->kernel;
+	struct entry *entry = ARENA_NEW(&kernel->arena, struct entry);
 
-	format->system = arena_strdup(&catalog->arena, system);
-	if (!description_parse(text, &catalog->target, &catalog->arena, format, &print_fmt, err))
+	entry->format.system = arena_strdup(&kernel->arena, system);
+	if (!description_parse(text, &kernel->target, &kernel->arena, &entry->format,
+			       &entry->print_fmt, err))
 		return NULL;
-	map_slot(&catalog->formats, format->id)->pointer = format;
-	return format;
+	study_fields(kernel, entry);
+	entry->print_own = own_text_printer(&entry->format);
+	map_slot(&catalog->entries, entry->format.id)->pointer = &entry->format;
+	return &entry->format;
 }
 
 const struct trace_format *trace_catalog_find(const struct trace_catalog *catalog, uint32_t id)
 {
-	return map_get(&catalog->formats, id);
+	return map_get(&catalog->entries, id);
 }
 
 bool trace_format_teaches(const struct trace_catalog *catalog, const struct trace_format *format)
 {
-	(void)catalog, (void)format;
-	return false;
+	const struct page_array *pages = &catalog->kernel.pages;
+
+	return entry_of(format)->page && !pages->stride && !pages->is_refuted;
 }
 
 void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
 			 struct bytes record)
 {
-	(void)catalog, (void)format, (void)record;
+	const struct entry *entry = entry_of(format);
+	uint64_t pfn, page;
+
+	if (entry->page && trace_field_number(entry->pfn, record, &pfn) &&
+	    trace_field_number(entry->page, record, &page))
+		pages_learn(&catalog->kernel, pfn, page);
+}
+
+void trace_catalog_learn_page(struct trace_catalog *catalog, uint64_t pfn, uint64_t page)
+{
+	pages_learn(&catalog->kernel, pfn, page);
+}
+
+void trace_catalog_put_variables(const struct trace_catalog *catalog, struct buf *out)
+{
+	pages_save(&catalog->kernel, out);
+}
+
+static const struct program *program_of(struct trace_catalog *catalog,
+					const struct trace_format *format)
+{
+	struct entry *entry = entry_of(format);
+	struct kernel *kernel = &catalog->kernel;
+
+	if (UNLIKELY(!entry->is_compiled)) {
+		entry->program = program_compile(
+			kernel, format,
+			own_text_of_probe(&kernel->arena, format, entry->print_fmt));
+		entry->is_compiled = true;
+		vec_reserve(&catalog->locals, entry->program.local_count);
+		catalog->run.locals = catalog->locals.items;
+	}
+	return &entry->program;
+}
+
+bool trace_format_compile(struct trace_catalog *catalog, const struct trace_format *format,
+			  struct error *err)
+{
+	const char *failure = program_of(catalog, format)->failure;
+
+	return !failure || error_set(err, "the print fmt of %s:%s: %s; -R prints the raw fields",
+				     format->system, format->name, failure);
+}
+
+const char *trace_catalog_btf_failure(const struct trace_catalog *catalog)
+{
+	const struct error *err = &catalog->kernel.btf_error;
+
+	return err->kind == ERROR_NONE ? NULL : err->message;
+}
+
+void trace_catalog_extract_btf(struct trace_catalog *catalog, struct buf *out)
+{
+	for (const struct map_entry *at = NULL; (at = map_next(&catalog->entries, at));)
+		program_of(catalog, at->value.pointer);
+	if (catalog->kernel.btf)
+		btf_index_extract(catalog->kernel.btf, out);
+}
+
+static struct run *start_run(struct trace_catalog *catalog, const struct program *program,
+			     struct bytes record)
+{
+	struct run *run = &catalog->run;
+
+	run->record = record;
+	run->scratch.size = 0;
+	run->unknowns = 0;
+	for (size_t i = 0; i < program->local_count; i++)
+		run->locals[i] = value_unknown();
+	return run;
 }
 
 unsigned trace_format_print(struct trace_catalog *catalog, const struct trace_format *format,
 			    struct bytes record, struct buf *out)
 {
-	(void)catalog;
-	trace_format_print_raw(format, record, out);
-	return 0;
+	const struct program *program = program_of(catalog, format);
+	struct run *run = start_run(catalog, program, record);
+	own_text_fn *print_own = entry_of(format)->print_own;
+	size_t start = out->size;
+
+	if (print_own && print_own(run, format, out))
+		return run->unknowns;
+	out->size = start;
+	if (program->pieces)
+		template_print(run, program->pieces, out);
+	else
+		trace_format_print_raw(format, record, out);
+	return run->unknowns;
 }
 
 bool trace_format_print_field(struct trace_catalog *catalog, const struct trace_format *format,
 			      const struct trace_field *field, struct bytes record, struct buf *out)
 {
-	(void)catalog, (void)format, (void)field, (void)record, (void)out;
-	return false;
-}
+	const struct program *program = program_of(catalog, format);
 
-void trace_catalog_extract_btf(struct trace_catalog *catalog, struct buf *out)
-{
-	(void)catalog, (void)out;
-}
-
-void trace_catalog_learn_page(struct trace_catalog *catalog, uint64_t pfn, uint64_t page)
-{
-	(void)catalog, (void)pfn, (void)page;
-}
-
-void trace_catalog_put_variables(const struct trace_catalog *catalog, struct buf *out)
-{
-	(void)catalog, (void)out;
+	return program->pieces &&
+	       template_print_field(start_run(catalog, program, record), program->pieces,
+				    (uint32_t)(field - format->fields) + 1, field->name, out);
 }

@@ -106,6 +106,11 @@ static bool parse_field(char *line, const struct trace_target *target, struct ar
 	type = trim(field->is_dynamic ? type + strcspn(type, " ") : type);
 	if (!bounds)
 		bounds = cut_bounds(type);
+	/* A probe's array of strings: only their locations are here. */
+	if (field->is_dynamic && field->size > 4) {
+		field->is_dynamic = field->is_relative = false;
+		type = arena_strdup(arena, "u32");
+	}
 	field->type = arena_strdup(arena, trim(type));
 	field->is_common = starts_with(field->name, "common_");
 	field->big_endian = target->big_endian;

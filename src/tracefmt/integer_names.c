@@ -44,7 +44,7 @@ static bool next_word(struct bytes *text, struct bytes *word)
 	return word->size > 0;
 }
 
-static bool is_one_of(struct bytes word, const char *words)
+bool is_one_of(struct bytes word, const char *words)
 {
 	struct bytes rest = bytes_of_string(words), candidate;
 

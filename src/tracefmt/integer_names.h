@@ -15,3 +15,6 @@ bool integer_kind_named(struct bytes spelling, unsigned word_size, struct intege
 /* Whether the word is one of C's own for an integer type, such as "unsigned". */
 bool is_integer_keyword(struct bytes word);
 bool is_qualifier(struct bytes word);
+
+/* `words` are separated by spaces. */
+bool is_one_of(struct bytes word, const char *words);

@@ -57,7 +57,15 @@ const struct trace_format *trace_catalog_add(struct trace_catalog *catalog, cons
 					     struct bytes text, struct error *err);
 const struct trace_format *trace_catalog_find(const struct trace_catalog *catalog, uint32_t id);
 
-/* Whether records of this format can tell the base of the page array. */
+/* False if a part of the `print fmt` cannot be compiled. The format still prints, with "?" there.
+ */
+bool trace_format_compile(struct trace_catalog *catalog, const struct trace_format *format,
+			  struct error *err);
+
+/* Why BTF that a format needed could not be read, or NULL. */
+const char *trace_catalog_btf_failure(const struct trace_catalog *catalog);
+
+/* Whether records of this format can tell the base of the page array, and that is still unknown. */
 bool trace_format_teaches(const struct trace_catalog *catalog, const struct trace_format *format);
 void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
 			 struct bytes record);

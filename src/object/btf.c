@@ -1,0 +1,248 @@
+#include "object/btf_internal.h"
+
+#include <bpf/libbpf.h>
+
+#include "base/alloc.h"
+
+enum {
+	MAX_CHAIN = 32,           /* of typedefs, or of unnamed members; BTF from a file may loop */
+	MAX_MEMBERS_SEEN = 65536, /* in one search */
+};
+
+#define AMBIGUOUS UINT64_MAX
+
+uint32_t btf_referent(const struct btf_type *type)
+{
+	if (btf_is_array(type))
+		return btf_array(type)->type;
+	return btf_is_ptr(type) || btf_is_typedef(type) || btf_is_mod(type) ? type->type : 0;
+}
+
+static uint64_t name_key(enum btf_namespace space, const char *name)
+{
+	return hash_pair(hash_bytes(name, strlen(name)), space);
+}
+
+static uint64_t enumerator_value(const struct btf_type *type, uint32_t part)
+{
+	if (btf_is_enum64(type))
+		return btf_enum64_value(&btf_enum64(type)[part]);
+
+	int32_t value = btf_enum(type)[part].val;
+
+	return btf_kflag(type) ? (uint64_t)(int64_t)value : (uint32_t)value;
+}
+
+static const char *enumerator_name(const struct btf_index *index, const struct btf_type *type,
+				   uint32_t part)
+{
+	return btf_index_string(index, btf_is_enum64(type) ? btf_enum64(type)[part].name_off
+							   : btf_enum(type)[part].name_off);
+}
+
+/* What must be equal for two definitions of one name to count as the same. */
+static uint64_t meaning(const struct btf_index *index, enum btf_namespace space, uint64_t where)
+{
+	uint32_t id = (uint32_t)(where >> 32);
+
+	if (space == BTF_ENUMERATORS)
+		return enumerator_value(btf__type_by_id(index->btf, id), (uint32_t)where);
+
+	struct btf_shape shape = btf_index_shape(index, id);
+
+	return map_key_pair(shape.size, 2 * shape.kind + shape.is_signed);
+}
+
+static void define(struct btf_index *index, enum btf_namespace space, const char *name, uint32_t id,
+		   uint32_t part)
+{
+	if (!*name)
+		return;
+
+	uint64_t *known = &map_slot(&index->names, name_key(space, name))->number;
+	uint64_t where = map_key_pair(id, part);
+
+	if (!*known)
+		*known = where;
+	else if (*known != AMBIGUOUS &&
+		 meaning(index, space, *known) != meaning(index, space, where))
+		*known = AMBIGUOUS;
+}
+
+static struct btf_index *index_new(struct btf *btf)
+{
+	struct btf_index *index = NEW(struct btf_index);
+
+	index->btf = btf;
+	for (uint32_t id = 1, count = btf__type_cnt(btf); id < count; id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *name = btf_index_string(index, type->name_off);
+
+		if (btf_is_typedef(type))
+			define(index, BTF_TYPEDEFS, name, id, 0);
+		else if (btf_is_composite(type) || btf_is_any_enum(type))
+			define(index, BTF_TAGS, name, id, 0);
+		for (uint32_t i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++)
+			define(index, BTF_ENUMERATORS, enumerator_name(index, type, i), id, i);
+	}
+	return index;
+}
+
+struct btf_index *btf_index_open(const char *path, struct error *err)
+{
+	libbpf_set_print(NULL);
+
+	struct btf *btf = btf__parse(path, NULL);
+
+	if (btf)
+		return index_new(btf);
+	error_set(err,
+		  "%s: no BTF could be read; give a copy of the recorded kernel's "
+		  "/sys/kernel/btf/vmlinux, or a vmlinux with a .BTF section",
+		  path);
+	return NULL;
+}
+
+struct btf_index *btf_index_from_bytes(struct bytes bytes, struct error *err)
+{
+	libbpf_set_print(NULL);
+
+	struct btf *btf =
+		bytes.size < INT32_MAX ? btf__new(bytes.data, (uint32_t)bytes.size) : NULL;
+
+	if (btf)
+		return index_new(btf);
+	error_set(err, "the recording's BTF is damaged; give the kernel's types with --btf");
+	return NULL;
+}
+
+void btf_index_free(struct btf_index *index)
+{
+	if (!index)
+		return;
+	btf__free(index->btf);
+	map_free(&index->names);
+	map_free(&index->used_types);
+	map_free(&index->used_parts);
+	free(index);
+}
+
+static void use_type(struct btf_index *index, uint32_t id)
+{
+	const struct btf_type *type;
+
+	while (id && !map_find(&index->used_types, id) &&
+	       (type = btf__type_by_id(index->btf, id))) {
+		map_slot(&index->used_types, id);
+		id = btf_referent(type);
+	}
+}
+
+static uint32_t look_up(struct btf_index *index, enum btf_namespace space, const char *name,
+			uint32_t *part)
+{
+	const union map_value *found = map_find(&index->names, name_key(space, name));
+
+	if (!found || found->number == AMBIGUOUS)
+		return 0;
+
+	uint32_t id = (uint32_t)(found->number >> 32);
+	const struct btf_type *type = btf__type_by_id(index->btf, id);
+
+	*part = (uint32_t)found->number;
+	if (!streq(name, space == BTF_ENUMERATORS ? enumerator_name(index, type, *part)
+						  : btf_index_string(index, type->name_off)))
+		return 0;
+	use_type(index, id);
+	return id;
+}
+
+uint32_t btf_index_type(struct btf_index *index, enum btf_namespace space, const char *name)
+{
+	uint32_t part;
+
+	return look_up(index, space, name, &part);
+}
+
+uint32_t btf_index_enumerator(struct btf_index *index, const char *name, uint64_t *value)
+{
+	uint32_t part, id = look_up(index, BTF_ENUMERATORS, name, &part);
+
+	if (id) {
+		map_slot(&index->used_parts, map_key_pair(id, part));
+		*value = enumerator_value(btf__type_by_id(index->btf, id), part);
+	}
+	return id;
+}
+
+struct btf_shape btf_index_shape(const struct btf_index *index, uint32_t id)
+{
+	const struct btf_type *type = btf__type_by_id(index->btf, id);
+
+	for (int i = 0; i < MAX_CHAIN && type && (btf_is_typedef(type) || btf_is_mod(type)); i++)
+		type = btf__type_by_id(index->btf, id = type->type);
+	if (!type)
+		return (struct btf_shape){.name = ""};
+
+	struct btf_shape shape = {.name = btf_index_string(index, type->name_off), .id = id};
+
+	if (btf_is_void(type)) {
+		shape.kind = BTF_SHAPE_VOID;
+	} else if (btf_is_int(type) || btf_is_any_enum(type)) {
+		shape.kind = BTF_SHAPE_INTEGER;
+		shape.size = type->size;
+		shape.is_bool = btf_is_int(type) && btf_int_encoding(type) & BTF_INT_BOOL;
+		shape.is_signed = btf_is_int(type) ? btf_int_encoding(type) & BTF_INT_SIGNED
+						   : btf_kflag(type);
+	} else if (btf_is_ptr(type)) {
+		shape.kind = BTF_SHAPE_POINTER;
+	} else if (btf_is_array(type)) {
+		shape.kind = BTF_SHAPE_ARRAY;
+		shape.size = btf_array(type)->nelems;
+	} else if (btf_is_composite(type)) {
+		shape.kind = BTF_SHAPE_STRUCT;
+		shape.size = type->size;
+	}
+	shape.target = btf_referent(type);
+	return shape;
+}
+
+struct member_search {
+	const char *name;
+	struct btf_place *place;
+	unsigned seen;
+};
+
+static bool find_member(struct btf_index *index, uint32_t id, struct member_search *search,
+			unsigned depth)
+{
+	struct btf_shape shape = btf_index_shape(index, id);
+
+	if (shape.kind != BTF_SHAPE_STRUCT || depth > MAX_CHAIN)
+		return false;
+
+	const struct btf_type *type = btf__type_by_id(index->btf, shape.id);
+
+	for (uint32_t i = 0; i < btf_vlen(type) && search->seen++ < MAX_MEMBERS_SEEN; i++) {
+		const struct btf_member *member = &btf_members(type)[i];
+		const char *name = btf_index_string(index, member->name_off);
+
+		if (streq(name, search->name))
+			*search->place =
+				(struct btf_place){.type = member->type,
+						   .bit_size = btf_member_bitfield_size(type, i)};
+		else if (*name || !find_member(index, member->type, search, depth + 1))
+			continue;
+		search->place->bit_offset += btf_member_bit_offset(type, i);
+		map_slot(&index->used_parts, map_key_pair(shape.id, i));
+		use_type(index, member->type);
+		return true;
+	}
+	return false;
+}
+
+bool btf_index_member(struct btf_index *index, uint32_t id, const char *name,
+		      struct btf_place *place)
+{
+	return find_member(index, id, &(struct member_search){.name = name, .place = place}, 0);
+}

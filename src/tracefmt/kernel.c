@@ -1,0 +1,165 @@
+#include "tracefmt/kernel.h"
+
+#include "base/cursor.h"
+#include "base/parse.h"
+#include "tracefmt/pages.h"
+#include "tracefmt/text_cache.h"
+
+/* Cuts a line in two at its first `separator`. Returns the second part, or NULL. */
+static char *split_line(struct bytes line, const char *separator, struct buf *copy)
+{
+	copy->size = 0;
+	buf_put_bytes(copy, line);
+
+	char *middle = strstr(buf_string(copy), separator);
+
+	if (!middle)
+		return NULL;
+	*middle = '\0';
+	return middle + strlen(separator);
+}
+
+static void read_variables(struct kernel *kernel)
+{
+	struct cursor cursor = cursor_over(kernel->target.kernel_variables, false);
+	SCOPED_BUF name = {0};
+	struct bytes line;
+	uint64_t value;
+
+	while (cursor_line(&cursor, &line)) {
+		const char *number = split_line(line, " ", &name);
+
+		if (number && parse_u64(number, &value))
+			map_slot(&kernel->variables, intern_add_string(&kernel->names, name.data))
+				->number = value;
+	}
+}
+
+void kernel_init(struct kernel *kernel, const struct trace_target *target)
+{
+	*kernel = (struct kernel){.target = *target};
+	kernel->target.word_size = target->word_size == 4 ? 4 : 8;
+	/* Until a field of type char tells. */
+	kernel->char_is_signed = target->arch && strstr(target->arch, "86");
+	read_variables(kernel);
+	pages_restore(kernel);
+}
+
+void kernel_deinit(struct kernel *kernel)
+{
+	arena_free(&kernel->arena);
+	buf_free(&kernel->literals);
+	intern_free(&kernel->names);
+	map_free(&kernel->variables);
+	map_free(&kernel->strings);
+	for (size_t i = 0; i < SYMBOL_STYLES; i++)
+		map_free(&kernel->symbol_texts[i]);
+	btf_index_free(kernel->btf);
+}
+
+struct btf_index *kernel_btf(struct kernel *kernel)
+{
+	if (kernel->btf_tried)
+		return kernel->btf;
+	kernel->btf_tried = true;
+	if (kernel->target.btf_path)
+		kernel->btf = btf_index_open(kernel->target.btf_path, &kernel->btf_error);
+	if (!kernel->btf && kernel->target.btf.size)
+		kernel->btf = btf_index_from_bytes(kernel->target.btf, &kernel->btf_error);
+	return kernel->btf;
+}
+
+bool kernel_variable(const struct kernel *kernel, const char *name, uint64_t *value)
+{
+	const union map_value *found =
+		map_find(&kernel->variables, intern_find(&kernel->names, name, strlen(name)));
+
+	if (found)
+		*value = found->number;
+	return found;
+}
+
+/* printk_formats escapes these three characters, and not the backslash itself. */
+static void unescape_in_place(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; from++) {
+		if (from[0] == '\\' && from[1] && strchr("nt\"", from[1])) {
+			from++;
+			*to++ = *from == 'n' ? '\n' : *from == 't' ? '\t' : '"';
+		} else {
+			*to++ = *from;
+		}
+	}
+	*to = '\0';
+}
+
+static void read_strings(struct kernel *kernel)
+{
+	struct cursor cursor = cursor_over(kernel->target.printk_formats, false);
+	SCOPED_BUF number = {0};
+	struct bytes line;
+	uint64_t address;
+
+	while (cursor_line(&cursor, &line)) {
+		char *text = split_line(line, " : \"", &number);
+
+		if (!text || !ends_with(text, "\"") || !parse_u64(number.data, &address))
+			continue;
+		text[strlen(text) - 1] = '\0';
+		unescape_in_place(text);
+		map_slot(&kernel->strings, address)->pointer = arena_strdup(&kernel->arena, text);
+	}
+	kernel->strings_read = true;
+}
+
+const char *kernel_string(struct kernel *kernel, uint64_t address)
+{
+	if (!kernel->strings_read)
+		read_strings(kernel);
+	return map_get(&kernel->strings, address);
+}
+
+static bool put_symbol(const struct trace_target *target, uint64_t address, enum symbol_style style,
+		       struct buf *out)
+{
+	const char *name, *module = NULL;
+	uint64_t start, size = 0;
+
+	if (!address || !target->find_symbol ||
+	    !target->find_symbol(target->context, address - (style == SYMBOL_BACKTRACE), &name,
+				 &start, &size, &module)) {
+		buf_puts(out, "0x");
+		buf_put_hex(out, address);
+		/* The kernel has no name for an address in user space either. */
+		return !(address >> (8 * target->word_size - 1));
+	}
+	buf_puts(out, name);
+	if (style != SYMBOL_NAME) {
+		buf_puts(out, "+0x");
+		buf_put_hex(out, address - start);
+		buf_puts(out, size ? "/0x" : "/?");
+		if (size)
+			buf_put_hex(out, size);
+	}
+	if (module)
+		buf_printf(out, " [%s]", module);
+	return size || style == SYMBOL_NAME;
+}
+
+bool kernel_put_symbol(struct kernel *kernel, uint64_t address, enum symbol_style style,
+		       struct buf *out)
+{
+	struct map *cache = &kernel->symbol_texts[style];
+	const struct cached_text *cached = text_cache_put(cache, address, out);
+	size_t start = out->size;
+
+	if (cached)
+		return cached->is_known;
+
+	bool is_known = put_symbol(&kernel->target, address, style, out);
+
+	text_cache_add(cache, &kernel->arena, address, out, start, is_known);
+	return is_known;
+}

@@ -1,0 +1,62 @@
+/* What is known of the recorded kernel beyond its formats: strings, variables, symbols and types.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "base/map.h"
+#include "object/btf.h"
+#include "tracefmt/tracefmt.h"
+
+/* The array of `struct page`, as far as the evidence goes. */
+struct page_array {
+	bool has_anchor;
+	bool is_refuted;    /* the evidence fits no single array */
+	uint64_t pfn, page; /* the anchor */
+	uint64_t stride;    /* 0 until two pages were seen */
+	uint64_t btf_size;  /* 0 if BTF does not tell */
+	bool btf_asked;
+};
+
+enum symbol_style {
+	SYMBOL_NAME,      /* %ps */
+	SYMBOL_OFFSET,    /* %pS */
+	SYMBOL_BACKTRACE, /* %pB */
+	SYMBOL_STYLES
+};
+
+struct kernel {
+	struct trace_target target;
+	bool char_is_signed;
+	struct arena arena;   /* also holds the formats and their programs */
+	struct buf literals;  /* the string literals of all programs */
+	struct intern names;  /* of variables */
+	struct map variables; /* from a name's id to its value */
+	struct map strings;   /* from an address to its text in printk_formats */
+	bool strings_read;
+	struct map symbol_texts[SYMBOL_STYLES];
+	struct name_table *tables; /* of all programs, in a list */
+	struct page_array pages;
+	struct btf_index *btf;
+	bool btf_tried;
+	struct error btf_error;
+};
+
+void kernel_init(struct kernel *kernel, const struct trace_target *target);
+void kernel_deinit(struct kernel *kernel);
+
+/* Reads the types when first called. NULL if there are none. */
+struct btf_index *kernel_btf(struct kernel *kernel);
+
+bool kernel_variable(const struct kernel *kernel, const char *name, uint64_t *value);
+
+/* The constant string at an address, or NULL. */
+const char *kernel_string(struct kernel *kernel, uint64_t address);
+
+/* Appends a symbol, or else the address. False if that is a kernel address without a name. */
+bool kernel_put_symbol(struct kernel *kernel, uint64_t address, enum symbol_style style,
+		       struct buf *out);
+
+static inline uint64_t kernel_word(const struct kernel *kernel, uint64_t value)
+{
+	return kernel->target.word_size == 8 ? value : (uint32_t)value;
+}

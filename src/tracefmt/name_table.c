@@ -1,0 +1,153 @@
+#include "tracefmt/name_table.h"
+
+#include "tracefmt/evaluate.h"
+#include "tracefmt/text_cache.h"
+
+struct name_entry {
+	uint64_t number;
+	struct bytes name;
+};
+
+struct name_table {
+	struct name_table *next;
+	struct bytes separator;
+	bool has_gaps; /* so a number without a name here may have one in the kernel */
+	struct map texts;
+	size_t count;
+	struct name_entry entries[];
+};
+
+static struct bytes keep(struct kernel *kernel, struct bytes text)
+{
+	return bytes_of(arena_copy(&kernel->arena, text.data, text.size), text.size);
+}
+
+static struct name_table *table_new(struct kernel *kernel, const struct type *type,
+				    const struct node *const *lists, size_t count)
+{
+	struct name_table *table =
+		arena_alloc(&kernel->arena, sizeof(*table) + count * sizeof(table->entries[0]));
+
+	for (size_t i = 0; i < count; i++) {
+		const struct node *list = lists[i];
+		struct bytes name;
+
+		if (list->kind == NODE_LIST &&
+		    (list->count < 2 || node_is_number(list->operands[1])))
+			break; /* no name ends the table */
+
+		const struct node *number =
+			list->kind == NODE_LIST ? node_cast(kernel, list->operands[0], type) : NULL;
+
+		if (number && node_is_number(number) &&
+		    node_literal(kernel, list->operands[1], &name))
+			table->entries[table->count++] =
+				(struct name_entry){number->value.bits, keep(kernel, name)};
+		else
+			table->has_gaps = true;
+	}
+	table->next = kernel->tables;
+	return kernel->tables = table;
+}
+
+void name_tables_free(struct kernel *kernel)
+{
+	for (struct name_table *table = kernel->tables; table; table = table->next)
+		map_free(&table->texts);
+}
+
+/* This and put_flags() return whether the text is surely the kernel's. */
+static bool put_symbol(const struct name_table *table, uint64_t number, struct buf *out)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		if (table->entries[i].number != number)
+			continue;
+		if (!table->entries[i].name.size)
+			break;
+		buf_put_bytes(out, table->entries[i].name);
+		return true;
+	}
+	buf_puts(out, "0x");
+	buf_put_hex(out, number);
+	return !table->has_gaps;
+}
+
+static bool put_flags(const struct name_table *table, uint64_t flags, struct buf *out)
+{
+	struct bytes separator = {0};
+
+	for (size_t i = 0; i < table->count && flags; i++) {
+		const struct name_entry *entry = &table->entries[i];
+
+		if ((flags & entry->number) != entry->number)
+			continue;
+		flags &= ~entry->number;
+		buf_put_bytes(out, separator);
+		buf_put_bytes(out, entry->name);
+		separator = table->separator;
+	}
+	if (flags) {
+		buf_put_bytes(out, separator);
+		buf_puts(out, "0x");
+		buf_put_hex(out, flags);
+	}
+	return !flags || !table->has_gaps;
+}
+
+static bool print_cached(struct run *run, const struct node *node, struct buf *out,
+			 bool (*put)(const struct name_table *, uint64_t, struct buf *))
+{
+	struct name_table *table = node->data;
+	size_t start = out->size;
+	uint64_t number;
+
+	if (!evaluate_number(run, node->operands[0], &number))
+		return false;
+
+	const struct cached_text *cached = text_cache_put(&table->texts, number, out);
+	bool is_known = cached ? cached->is_known : put(table, number, out);
+
+	if (!cached)
+		text_cache_add(&table->texts, &run->kernel->arena, number, out, start, is_known);
+	run->unknowns += !is_known;
+	return true;
+}
+
+static bool print_flags(struct run *run, const struct node *node, struct buf *out)
+{
+	return print_cached(run, node, out, put_flags);
+}
+
+static bool print_symbol(struct run *run, const struct node *node, struct buf *out)
+{
+	return print_cached(run, node, out, put_symbol);
+}
+
+static const struct node *table_node(struct kernel *kernel, const struct node *value, text_fn *text,
+				     struct name_table *table)
+{
+	struct node *node =
+		NODE_OF(kernel, NODE_TEXT, type_pointer(kernel, type_char(kernel)), value);
+
+	node->text = text;
+	node->data = table;
+	return node;
+}
+
+const struct node *name_table_flags(struct kernel *kernel, const struct type *type,
+				    const struct node *const *arguments, size_t count)
+{
+	struct name_table *table = table_new(kernel, type, arguments + 2, count - 2);
+	struct bytes separator;
+
+	if (node_literal(kernel, arguments[1], &separator))
+		table->separator = keep(kernel, separator);
+	return table_node(kernel, node_cast(kernel, arguments[0], type), print_flags, table);
+}
+
+const struct node *name_table_symbolic(struct kernel *kernel, const struct type *type,
+				       const struct node *const *arguments, size_t count)
+{
+	return table_node(kernel, node_cast(kernel, arguments[0], type), print_symbol,
+			  table_new(kernel, type, arguments + 1, count - 1));
+}

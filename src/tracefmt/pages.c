@@ -1,0 +1,79 @@
+#include "tracefmt/pages.h"
+
+#include <inttypes.h>
+
+#define BASE_VARIABLE "page_array_base"
+#define STRIDE_VARIABLE "page_struct_size"
+
+/* No kernel's struct page is outside these bounds; a chance quotient nearly always is. */
+static bool is_plausible_stride(const struct kernel *kernel, uint64_t stride)
+{
+	return stride >= 16 && stride <= 256 && stride % kernel->target.word_size == 0;
+}
+
+static uint64_t extrapolate(const struct kernel *kernel, uint64_t pfn, uint64_t stride)
+{
+	return kernel_word(kernel, kernel->pages.page + (pfn - kernel->pages.pfn) * stride);
+}
+
+void pages_learn(struct kernel *kernel, uint64_t pfn, uint64_t page)
+{
+	struct page_array *pages = &kernel->pages;
+
+	if (!page || pfn == kernel_word(kernel, UINT64_MAX) || pages->is_refuted)
+		return;
+	if (!pages->has_anchor) {
+		pages->has_anchor = true;
+		pages->pfn = pfn;
+		pages->page = page;
+	}
+	if (!pages->stride && pfn != pages->pfn) {
+		pages->stride = pfn > pages->pfn ? (page - pages->page) / (pfn - pages->pfn)
+						 : (pages->page - page) / (pages->pfn - pfn);
+		pages->is_refuted = !is_plausible_stride(kernel, pages->stride);
+	}
+	if (pages->is_refuted || extrapolate(kernel, pfn, pages->stride) != page)
+		*pages = (struct page_array){.is_refuted = true};
+}
+
+uint64_t pages_stride(struct kernel *kernel)
+{
+	struct page_array *pages = &kernel->pages;
+
+	if (pages->stride)
+		return pages->stride;
+	if (!pages->btf_asked && kernel_btf(kernel))
+		pages->btf_size =
+			btf_index_shape(kernel->btf, btf_index_type(kernel->btf, BTF_TAGS, "page"))
+				.size;
+	pages->btf_asked = true;
+	return pages->btf_size;
+}
+
+bool pages_address(struct kernel *kernel, uint64_t pfn, uint64_t *page)
+{
+	uint64_t stride = kernel->pages.has_anchor ? pages_stride(kernel) : 0;
+
+	*page = extrapolate(kernel, pfn, stride);
+	return stride != 0;
+}
+
+void pages_save(const struct kernel *kernel, struct buf *out)
+{
+	uint64_t stride = kernel->pages.stride;
+
+	if (stride)
+		buf_printf(out, BASE_VARIABLE " 0x%" PRIx64 "\n" STRIDE_VARIABLE " 0x%" PRIx64 "\n",
+			   extrapolate(kernel, 0, stride), stride);
+}
+
+void pages_restore(struct kernel *kernel)
+{
+	uint64_t base, stride;
+
+	if (kernel_variable(kernel, BASE_VARIABLE, &base) &&
+	    kernel_variable(kernel, STRIDE_VARIABLE, &stride) &&
+	    is_plausible_stride(kernel, stride))
+		kernel->pages =
+			(struct page_array){.has_anchor = true, .page = base, .stride = stride};
+}

@@ -1,0 +1,215 @@
+#include "tracefmt/template.h"
+
+enum {
+	SHORT_LITERAL = 32 /* copying this many bytes, whatever the size, needs no call */
+};
+
+size_t template_argument_count(struct bytes format)
+{
+	SCOPED_BUF literal = {0};
+	struct conversion conversion;
+	size_t count = 0;
+
+	while (conversion_next(&format, 8, &literal, &conversion))
+		count += 1 + conversion.takes_width + conversion.takes_precision;
+	return count;
+}
+
+static void choose_style(struct piece *piece)
+{
+	const struct conversion *conversion = &piece->conversion;
+	bool has_width = conversion->width != NOT_GIVEN;
+
+	piece->style = PIECE_GENERAL;
+	piece->columns = (uint16_t)MAX(conversion->width, 0);
+	piece->fill = conversion->zero ? '0' : ' ';
+	if (conversion->left || conversion->plus || conversion->space || conversion->alternate ||
+	    conversion->takes_width || conversion->takes_precision ||
+	    conversion->precision != NOT_GIVEN)
+		return;
+	if (conversion->letter == 'u') {
+		piece->style = PIECE_UNSIGNED;
+	} else if (conversion->letter == 'x') {
+		piece->style = PIECE_HEX;
+	} else if (conversion_is_signed(conversion) && !has_width) {
+		piece->style = PIECE_SIGNED;
+	} else if (conversion->letter == 's' && !has_width) {
+		piece->style = PIECE_STRING;
+	} else if (conversion->letter == 'p' && !conversion->extension[0] && !has_width) {
+		piece->style = PIECE_HEX;
+		piece->columns = 2 * conversion->size;
+		piece->fill = '0';
+	}
+}
+
+struct argument_queue {
+	struct kernel *kernel;
+	const struct node *const *arguments;
+	size_t count, taken;
+};
+
+static const struct node *take_argument(struct argument_queue *queue)
+{
+	if (queue->taken == queue->count)
+		return node_unknown(queue->kernel, &type_unknown);
+	return queue->arguments[queue->taken++];
+}
+
+struct piece *template_compile(struct kernel *kernel, struct bytes format,
+			       const struct node *const *arguments, size_t count)
+{
+	struct argument_queue queue = {.kernel = kernel, .arguments = arguments, .count = count};
+	VEC(struct piece) pieces = {0};
+	SCOPED_BUF literal = {0};
+	bool more;
+
+	do {
+		struct piece piece = {0};
+
+		literal.size = 0;
+		more = conversion_next(&format, kernel->target.word_size, &literal,
+				       &piece.conversion);
+		buf_fill(&literal, '\0', SHORT_LITERAL);
+		piece.literal = bytes_of(arena_copy(&kernel->arena, literal.data, literal.size),
+					 literal.size - SHORT_LITERAL);
+		if (more) {
+			piece.width = piece.conversion.takes_width ? take_argument(&queue) : NULL;
+			piece.precision =
+				piece.conversion.takes_precision ? take_argument(&queue) : NULL;
+			piece.argument = take_argument(&queue);
+			choose_style(&piece);
+		}
+		vec_push(&pieces, piece);
+	} while (more);
+
+	struct piece *copy =
+		arena_copy(&kernel->arena, pieces.items, pieces.count * sizeof(*pieces.items));
+
+	vec_free(&pieces);
+	return copy;
+}
+
+static void print_general(struct run *run, const struct piece *piece, struct buf *out)
+{
+	struct conversion conversion = piece->conversion;
+	uint64_t width = 0, precision = 0;
+
+	if ((piece->width && !evaluate_number(run, piece->width, &width)) ||
+	    (piece->precision && !evaluate_number(run, piece->precision, &precision))) {
+		conversion_print_unknown(run, value_unknown(), out);
+		return;
+	}
+	if (piece->width)
+		conversion_set_width(&conversion, (int32_t)width);
+	if (piece->precision)
+		conversion_set_precision(&conversion, (int32_t)precision);
+	conversion_print(run, &conversion, evaluate(run, piece->argument), out);
+}
+
+/* A helper's text goes straight to the output, not through the scratch space. */
+static void print_string(struct run *run, const struct piece *piece, struct buf *out)
+{
+	const struct node *node = piece->argument;
+	size_t start = out->size;
+
+	while (node->kind == NODE_CHOICE && node->count == 3) {
+		enum truth truth = value_truth(evaluate(run, node->operands[0]));
+
+		if (truth == TRUTH_UNKNOWN) {
+			conversion_print_unknown(run, value_unknown(), out);
+			return;
+		}
+		node = node->operands[truth == TRUTH_YES ? 1 : 2];
+	}
+	if (node->kind != NODE_TEXT) {
+		conversion_print(run, &piece->conversion, evaluate(run, node), out);
+	} else if (!node->text(run, node, out)) {
+		out->size = start;
+		conversion_print_unknown(run, value_unknown(), out);
+	}
+}
+
+static inline void print_number(struct run *run, const struct piece *piece, struct buf *out)
+{
+	struct value value = evaluate(run, piece->argument);
+	unsigned width = 8 * piece->conversion.size;
+
+	if (UNLIKELY(value.kind != VALUE_NUMBER))
+		conversion_print(run, &piece->conversion, value, out);
+	else if (piece->style == PIECE_HEX)
+		buf_put_hex_padded(out, wrap_bits(value.bits, width, false), piece->columns,
+				   piece->fill);
+	else if (piece->style == PIECE_UNSIGNED)
+		buf_put_dec_padded(out, wrap_bits(value.bits, width, false), piece->columns,
+				   piece->fill);
+	else
+		buf_put_signed(out, sign_extend(value.bits, width));
+}
+
+static inline void print_conversion(struct run *run, const struct piece *piece, struct buf *out)
+{
+	if (piece->style == PIECE_GENERAL)
+		print_general(run, piece, out);
+	else if (piece->style == PIECE_STRING)
+		print_string(run, piece, out);
+	else
+		print_number(run, piece, out);
+}
+
+void template_print(struct run *run, const struct piece *pieces, struct buf *out)
+{
+	for (const struct piece *piece = pieces;; piece++) {
+		if (LIKELY(piece->literal.size <= SHORT_LITERAL)) {
+			memcpy(buf_reserve(out, SHORT_LITERAL), piece->literal.data, SHORT_LITERAL);
+			out->size += piece->literal.size;
+		} else {
+			buf_put_bytes(out, piece->literal);
+		}
+		if (piece->style == PIECE_END)
+			return;
+		print_conversion(run, piece, out);
+	}
+}
+
+static const char *literal_of(const struct piece *piece)
+{
+	return (const char *)piece->literal.data;
+}
+
+static bool shows_field(const struct piece *piece, uint32_t field)
+{
+	return piece->style != PIECE_END && piece->argument->field == field;
+}
+
+/* Several may show one field, as page= and pfn= do: the one that bears its name wins. */
+static const struct piece *find_field(const struct piece *pieces, uint32_t field, const char *name)
+{
+	const struct piece *first = NULL;
+
+	for (const struct piece *piece = pieces; piece->style != PIECE_END; piece++) {
+		if (!shows_field(piece, field))
+			continue;
+		if (strstr(literal_of(piece), name))
+			return piece;
+		first = first ? first : piece;
+	}
+	return first;
+}
+
+bool template_print_field(struct run *run, const struct piece *pieces, uint32_t field,
+			  const char *name, struct buf *out)
+{
+	const struct piece *piece = find_field(pieces, field, name);
+
+	if (!piece)
+		return false;
+	if (ends_with(literal_of(piece), "0x"))
+		buf_puts(out, "0x");
+	print_conversion(run, piece, out);
+	/* One word may be made of several conversions, as "254,0" is. */
+	while (shows_field(++piece, field) && !strpbrk(literal_of(piece), " =([")) {
+		buf_put_bytes(out, piece->literal);
+		print_conversion(run, piece, out);
+	}
+	return true;
+}

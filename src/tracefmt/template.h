@@ -1,0 +1,36 @@
+/* A printf format bound to its arguments, split once so that printing scans nothing. */
+#pragma once
+
+#include "tracefmt/conversion.h"
+
+enum piece_style {
+	PIECE_END, /* only the literal */
+	PIECE_GENERAL,
+	/* The usual conversions, without flags that need the general way */
+	PIECE_SIGNED,
+	PIECE_UNSIGNED,
+	PIECE_HEX,
+	PIECE_STRING,
+};
+
+struct piece {
+	struct bytes literal; /* before the conversion */
+	enum piece_style style;
+	uint16_t columns; /* that a number is filled to */
+	char fill;
+	struct conversion conversion;
+	const struct node *width, *precision, *argument;
+};
+
+/* How many arguments a format takes. */
+size_t template_argument_count(struct bytes format);
+
+/* Returns pieces up to a PIECE_END. Missing arguments are unknown. */
+struct piece *template_compile(struct kernel *kernel, struct bytes format,
+			       const struct node *const *arguments, size_t count);
+
+void template_print(struct run *run, const struct piece *pieces, struct buf *out);
+
+/* Prints the conversions that show one field, given as a node names it. False if there are none. */
+bool template_print_field(struct run *run, const struct piece *pieces, uint32_t field,
+			  const char *name, struct buf *out);
