@@ -1,0 +1,349 @@
+/*
+ * Makes a true chain of the kernel's frame-pointer walk. That walk believes any frame pointer, and
+ * skips the caller of each function that keeps none; the rules say which functions those are.
+ */
+#include <linux/perf_event.h>
+
+#include "unwind/trace.h"
+
+enum {
+	MAX_TAIL_CALLS = 3,
+	MAX_LOCAL_ENTRY = 8, /* powerpc's ELFv2 calls enter a function past its start */
+};
+
+/* What may lie between the last frame and the next entry of the walk. */
+enum link {
+	LINK_DIRECT,  /* nothing: it is the last frame's return address */
+	LINK_HIDDEN,  /* the function that owns the record, which the walk skipped */
+	LINK_SUSPECT, /* anything: the frame pointer may have held other data */
+};
+
+struct repair {
+	struct trace *trace;
+	size_t next; /* in the kernel's walk */
+	enum link link;
+	bool met_junk;
+};
+
+struct entry {
+	struct chain_frame frame;
+	struct rule rule;
+};
+
+static bool find_place(struct trace *trace, struct chain_frame frame, struct place *place)
+{
+	return place_find(trace->cache, &trace->input->space, frame, place);
+}
+
+static const struct function *find_function(struct trace *trace, struct chain_frame frame,
+					    struct place *place)
+{
+	return find_place(trace, frame, place) && place->module->file
+		       ? module_function(place->module, chain_frame_pc(place->frame))
+		       : NULL;
+}
+
+bool trace_is_at_startup(struct trace *trace)
+{
+	struct place place;
+
+	return find_place(trace, *vec_last(trace->frames), &place) &&
+	       module_is_startup(place.module, place.frame);
+}
+
+static struct entry entry_for(struct trace *trace, uint64_t return_address)
+{
+	struct entry entry = {.frame = {return_address, FRAME_RETURN}};
+
+	entry.rule = rule_find_caller(trace->cache, &trace->input->space, &entry.frame);
+	return entry;
+}
+
+/* Beyond the end it is in no mapping. */
+static struct entry entry_at(struct trace *trace, size_t index)
+{
+	const struct unwind_input *input = trace->input;
+
+	return entry_for(trace, index < input->kernel_walk_count ? input->kernel_walk[index] : 0);
+}
+
+static enum link link_after(struct rule rule, const struct arch *arch)
+{
+	if (rule.flags & RULE_IS_TRAMPOLINE)
+		return LINK_HIDDEN;
+	if (!rule_knows_frame(rule) || rule.flags & RULE_HAS_RECORD || arch->has_back_chain)
+		return LINK_DIRECT;
+	return rule.flags & RULE_FP_SAVED ? LINK_SUSPECT : LINK_HIDDEN;
+}
+
+static void add_entry(struct repair *repair, struct entry entry)
+{
+	trace_add(repair->trace, entry.frame, entry.rule);
+	repair->link = link_after(repair->trace->rule, repair->trace->arch);
+}
+
+/* Counts the direct calls of `callee`, which may be NULL, and gives the last. */
+static size_t count_calls(const struct function *caller, const struct function *callee,
+			  uint64_t *return_address)
+{
+	size_t count = 0;
+
+	vec_each(call, &caller->calls) {
+		if (callee && call->target - callee->start <= MAX_LOCAL_ENTRY &&
+		    call->target < callee->end) {
+			*return_address = call->return_address;
+			count++;
+		}
+	}
+	return count;
+}
+
+/* The function that the call before a return address went to, through stubs that only jump. */
+static const struct function *find_called(const struct place *place)
+{
+	struct code code = module_code(place->module, chain_frame_pc(place->frame));
+	struct insn call;
+
+	if (!code_call_before(&code, place->frame.ip, &call) || call.flow != FLOW_CALL)
+		return NULL;
+	const struct function *called =
+		module_function(place->module, place->frame.ip + (uint64_t)call.target);
+
+	for (int i = 0;
+	     i < MAX_TAIL_CALLS && called && !called->calls.count && called->exits.count == 1; i++)
+		called = module_function(place->module, called->exits.items[0]);
+	return called;
+}
+
+/* If `called` does not call `callee` but ends in a jump to a function that does, that one. */
+static const struct function *prefer_tail_called(struct module *module,
+						 const struct function *called,
+						 const struct function *callee)
+{
+	uint64_t site;
+
+	if (called == callee || count_calls(called, callee, &site))
+		return called;
+	vec_each(target, &called->exits) {
+		const struct function *next = module_function(module, *target);
+
+		if (next && next->has_record && count_calls(next, callee, &site))
+			return next;
+	}
+	return called;
+}
+
+/*
+ * Adds the function that the call before `entry` went to, if it is the one that the walk skipped.
+ * Returns whether the code proves that `entry` leads to the last frame.
+ */
+static bool restore_hidden(struct repair *repair, struct entry entry)
+{
+	struct trace *trace = repair->trace;
+	struct place place, callee_place;
+
+	if (!find_place(trace, entry.frame, &place) || !place.module->file)
+		return false;
+	const struct function *called = find_called(&place);
+	const struct function *callee =
+		find_function(trace, *vec_last(trace->frames), &callee_place);
+	uint64_t site = 0;
+
+	if (!called)
+		return false;
+	if (callee && callee_place.module != place.module)
+		callee = NULL;
+	called = prefer_tail_called(place.module, called, callee);
+	size_t calls = count_calls(called, callee, &site);
+	bool is_proven = calls || called == callee;
+
+	if (called == callee ? repair->link == LINK_SUSPECT || !calls
+			     : !called->has_record || (repair->link == LINK_SUSPECT && !calls))
+		return is_proven;
+
+	/* Where the call was is known only if there is no other that it could have been. */
+	if (!calls && called->calls.count == 1 && !called->exits.count &&
+	    !(trace->rule.flags & RULE_IS_TRAMPOLINE)) {
+		site = called->calls.items[0].return_address;
+		calls = 1;
+	}
+	vec_push(trace->frames, calls == 1 ? (struct chain_frame){site + place.bias, FRAME_RETURN}
+					   : (struct chain_frame){called->start + place.bias, 0});
+	return is_proven;
+}
+
+/* After a call has returned, the link register points into the function that made it. */
+static bool link_is_stale(struct trace *trace, struct entry link)
+{
+	struct place place;
+
+	if (!rule_follows_call(link.rule))
+		return true;
+	if (trace->rule.flags & RULE_RA_IN_LINK)
+		return false;
+	const struct function *function = find_function(trace, *vec_last(trace->frames), &place);
+
+	if (function)
+		return chain_frame_pc(link.frame) - place.bias - function->start <
+		       function->end - function->start;
+	/* Where the function's bounds are unknown, the same frame layout gives it away. */
+	return rule_knows_frame(trace->rule) && link.rule.kind == trace->rule.kind &&
+	       link.rule.row == trace->rule.row;
+}
+
+/* riscv: the link register stands where the first record's return address should. */
+static void start_with_replacing_link(struct repair *repair)
+{
+	struct trace *trace = repair->trace;
+	struct rule leaf = trace->rule;
+	struct entry link = entry_at(trace, repair->next++);
+	bool has_record = repair->link == LINK_DIRECT;
+
+	if (!link_is_stale(trace, link))
+		add_entry(repair, link);
+	else if (has_record)
+		repair->link = LINK_HIDDEN;
+	/* GCC's leaves have half a record, from which the kernel reads a wrong frame pointer. */
+	if (!has_record)
+		repair->link = leaf.flags & RULE_FP_SAVED || repair->link == LINK_SUSPECT
+				       ? LINK_SUSPECT
+				       : LINK_HIDDEN;
+}
+
+/* powerpc: the link register, and then the slot in which the leaf may or may not have saved it. */
+static void start_with_added_link(struct repair *repair)
+{
+	struct trace *trace = repair->trace;
+	struct rule leaf = trace->rule;
+	struct entry link = entry_at(trace, repair->next++), slot = entry_at(trace, repair->next);
+	bool has_frame = leaf.flags & RULE_HAS_RECORD;
+
+	if (!rule_knows_frame(leaf)) {
+		if (link.frame.ip != slot.frame.ip && !link_is_stale(trace, link))
+			add_entry(repair, link);
+		repair->next += !rule_follows_call(slot.rule);
+	} else if (!has_frame || !(leaf.flags & RULE_RA_SAVED)) {
+		if (link_is_stale(trace, link))
+			repair->link = LINK_HIDDEN;
+		else
+			add_entry(repair, link);
+		repair->next += has_frame;
+	}
+}
+
+/* Takes the exact address at `next`, and whatever stands for its link register. */
+static void start(struct repair *repair)
+{
+	struct trace *trace = repair->trace;
+	struct entry leaf = {.frame.ip = trace->input->kernel_walk[repair->next++]};
+	bool is_first = repair->next == 1;
+
+	leaf.rule = rule_find(trace->cache, &trace->input->space, leaf.frame);
+	add_entry(repair, leaf);
+	if (leaf.rule.kind == RULE_ROOT)
+		return;
+	if (trace->arch->walk_start == WALK_LINK_REPLACES) {
+		start_with_replacing_link(repair);
+	} else if (trace->arch->walk_start == WALK_LINK_ADDED) {
+		start_with_added_link(repair);
+	} else if (is_first && trace->known & SLOT_BIT(trace->arch->ra) &&
+		   rule_knows_frame(leaf.rule) && !(leaf.rule.flags & RULE_HAS_RECORD)) {
+		struct entry link = entry_for(trace, trace->regs[trace->arch->ra]);
+
+		if (!link_is_stale(trace, link))
+			add_entry(repair, link);
+	}
+}
+
+/* The interrupted address is not in the walk, and what the walk has instead may be stale. */
+static void pass_trampoline(struct repair *repair)
+{
+	struct trace *trace = repair->trace;
+	struct entry link = entry_at(trace, repair->next);
+
+	if (trace->arch->has_back_chain) {
+		repair->next++;
+		repair->next += !rule_follows_call(entry_at(trace, repair->next).rule);
+	} else if (trace->arch->record_floats) {
+		/* arm64's kernel makes a record of the interrupted frame pointer and link register.
+		 */
+		repair->next++;
+		if (rule_follows_call(link.rule) &&
+		    link.frame.ip != entry_at(trace, repair->next).frame.ip)
+			add_entry(repair, link);
+	}
+}
+
+static bool is_marker(uint64_t entry)
+{
+	return entry >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+/* Returns whether the chain goes on. */
+static bool take_entry(struct repair *repair, bool is_strict)
+{
+	struct trace *trace = repair->trace;
+	const struct unwind_input *input = trace->input;
+
+	if (trace->rule.kind == RULE_ROOT || (is_strict && repair->link != LINK_DIRECT))
+		return false;
+	/* powerpc's kernel starts again after a signal frame that it recognizes. */
+	if (repair->next + 1 < input->kernel_walk_count &&
+	    is_marker(input->kernel_walk[repair->next])) {
+		repair->next++;
+		start(repair);
+		return true;
+	}
+	if (trace->rule.flags & RULE_IS_TRAMPOLINE)
+		pass_trampoline(repair);
+	if (repair->next >= input->kernel_walk_count)
+		return false;
+	struct entry entry = entry_at(trace, repair->next);
+
+	repair->met_junk = !rule_follows_call(entry.rule);
+	if (repair->met_junk || (repair->link != LINK_DIRECT && !restore_hidden(repair, entry) &&
+				 repair->link == LINK_SUSPECT))
+		return false;
+	add_entry(repair, entry);
+	repair->next++;
+	return true;
+}
+
+static enum stack_end finish(struct repair *repair, bool is_strict)
+{
+	struct trace *trace = repair->trace;
+
+	while (take_entry(repair, is_strict))
+		continue;
+	bool is_used_up = repair->next >= trace->input->kernel_walk_count;
+
+	if (trace->rule.kind == RULE_ROOT)
+		return STACK_END_ROOT;
+	if (trace_is_at_startup(trace))
+		return STACK_END_UNKNOWN;
+	if (is_used_up && trace->input->kernel_walk_limited)
+		return STACK_END_DEPTH_LIMIT;
+	/* A function that we know is no root had a caller. Of any other we cannot say. */
+	return is_used_up && !rule_knows_frame(trace->rule) && trace->rule.kind != RULE_SIGNAL &&
+			       trace->rule.kind != RULE_STACK_SWITCH
+		       ? STACK_END_UNKNOWN
+		       : STACK_END_BAD_FRAME;
+}
+
+enum stack_end repair_walk(struct trace *trace)
+{
+	struct repair repair = {.trace = trace};
+
+	start(&repair);
+	return finish(&repair, false);
+}
+
+enum stack_end repair_rest(struct trace *trace, size_t next, bool is_strict)
+{
+	struct repair repair = {trace, next, .link = link_after(trace->rule, trace->arch)};
+
+	/* Without the file nothing shows that the record is this frame's. */
+	if (is_strict && trace->rule.kind == RULE_NO_FILE && !(trace->rule.flags & RULE_IN_VDSO))
+		return STACK_END_MISSING_FILE;
+	return finish(&repair, is_strict);
+}

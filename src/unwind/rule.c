@@ -1,0 +1,273 @@
+#include "unwind/rule.h"
+
+void rule_cache_free(struct rule_cache *cache)
+{
+	vec_each(module, &cache->modules)
+		module_free(*module);
+	vec_free(&cache->modules);
+	vec_free(&cache->rules);
+	intern_free(&cache->rows);
+}
+
+static bool trampoline_is_at(const struct trampoline *trampoline, const struct code *code,
+			     uint64_t address)
+{
+	struct cursor in = cursor_over(code_from(code, address), code->big_endian);
+
+	for (size_t i = 0; i < trampoline->length; i++)
+		if (cursor_uint(&in, code->arch->code_unit) != trampoline->code[i])
+			return false;
+	return !in.failed;
+}
+
+/* Trampolines are known by their code, since their CFI is absent or wrong on most CPUs. */
+static bool find_trampoline(const struct code *code, struct chain_frame frame, struct rule *rule)
+{
+	const struct arch *arch = code->arch;
+
+	for (size_t i = 0; i < arch->trampoline_count; i++) {
+		const struct trampoline *trampoline = &arch->trampolines[i];
+		size_t most = frame.flags & FRAME_RETURN ? 0 : trampoline->length;
+
+		for (size_t done = 0; done <= most; done++) {
+			if (!trampoline_is_at(trampoline, code, frame.ip - done * arch->code_unit))
+				continue;
+			*rule = (struct rule){
+				.kind = RULE_SIGNAL,
+				.flags = RULE_IS_TRAMPOLINE,
+				.cfa_offset =
+					done ? trampoline->regs_at_later : trampoline->regs_at,
+			};
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool is_short_offset(const struct cfi_rule *rule)
+{
+	return rule->how == CFI_AT_OFFSET && rule->offset == (int16_t)rule->offset;
+}
+
+static bool row_is_simple(const struct cfi_row *row, const struct arch *arch)
+{
+	const struct cfi_rule *cfa = &row->cfa;
+
+	if (row->is_signal || row->ra != arch->ra || cfa->how != CFI_IN_REGISTER ||
+	    (cfa->base != arch->sp && cfa->base != arch->fp) ||
+	    cfa->offset != (int32_t)cfa->offset || row->regs[arch->sp].how != CFI_SAME)
+		return false;
+	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
+		const struct cfi_rule *rule = &row->regs[slot];
+		bool is_tracked = slot == arch->fp || slot == arch->ra;
+
+		if (rule->how != CFI_SAME && !is_short_offset(rule) &&
+		    (is_tracked || rule->how != CFI_UNDEFINED))
+			return false;
+	}
+	return true;
+}
+
+static struct rule compile_row(struct rule_cache *cache, const struct cfi_row *row,
+			       const struct arch *arch)
+{
+	const struct cfi_rule *ra = &row->regs[row->ra], *fp = &row->regs[arch->fp];
+	struct cfi_rule packed[1 + SLOT_COUNT] = {row->cfa};
+	size_t count = 1;
+	struct rule rule = {
+		.kind = row_is_simple(row, arch) ? RULE_SIMPLE : RULE_ROW,
+		.cfa_slot = row->cfa.base,
+		.cfa_offset = (int32_t)row->cfa.offset,
+		.ra_offset = (int16_t)ra->offset,
+		.fp_offset = (int16_t)fp->offset,
+	};
+
+	if (ra->how == CFI_UNDEFINED)
+		return (struct rule){.kind = RULE_ROOT};
+	packed[0].slot = row->ra;
+	for (uint8_t slot = 0; slot < SLOT_COUNT; slot++) {
+		if (row->regs[slot].how == CFI_SAME)
+			continue;
+		packed[count] = row->regs[slot];
+		packed[count++].slot = slot;
+		if (slot != arch->fp && slot != row->ra)
+			rule.flags |= RULE_SAVES_OTHERS;
+	}
+	rule.row = intern_add(&cache->rows, packed, count * sizeof(packed[0]));
+	rule.flags |= (ra->how == CFI_AT_OFFSET ? RULE_RA_SAVED : 0) |
+		      (ra->how == CFI_SAME && arch->has_link ? RULE_RA_IN_LINK : 0) |
+		      (fp->how != CFI_SAME ? RULE_FP_SAVED : 0) |
+		      (row_has_record(row, arch) ? RULE_HAS_RECORD : 0) |
+		      (row->is_signal ? RULE_IS_TRAMPOLINE : 0);
+	return rule;
+}
+
+/* Go's CFI leaves out the frame pointer, which every function with a frame keeps. */
+static bool add_go_record(struct cfi_row *row, const struct arch *arch)
+{
+	if (arch != &arch_x86_64 || row->cfa.offset < arch->record_cfa)
+		return false;
+	row->regs[arch->fp] = (struct cfi_rule){.how = CFI_AT_OFFSET, .offset = -arch->record_cfa};
+	return true;
+}
+
+/* An interrupted function may be anywhere in its prologue or epilogue, where CFI is lax. */
+static void sharpen_row(const struct code *code, uint64_t address, struct cfi_row *row)
+{
+	const struct arch *arch = code->arch;
+	struct cfi_rule *fp = &row->regs[arch->fp];
+
+	if (row->is_signal || row->regs[row->ra].how == CFI_UNDEFINED ||
+	    row->cfa.how != CFI_IN_REGISTER)
+		return;
+	if (arch->has_link && row->ra == arch->ra && prologue_is_undone(code, address, row))
+		return;
+	if (fp->how != CFI_AT_OFFSET || row->cfa.base != arch->sp)
+		return;
+	bool was_popped = (int64_t)((uint64_t)row->cfa.offset + (uint64_t)fp->offset) < 0;
+
+	if (was_popped || prologue_links_later(code, address))
+		*fp = (struct cfi_rule){.how = CFI_SAME};
+}
+
+static bool analyse(const struct module *module, const struct code *code, struct chain_frame frame,
+		    struct cfi_row *row)
+{
+	struct image_symbol symbol;
+
+	/* Whatever has called keeps a back chain, or in Go a frame pointer. */
+	if (frame.flags & FRAME_RETURN && (module->is_go || module->arch->has_back_chain))
+		return false;
+	/* Part of a function, split off as "name.cold", starts with the frame already built. */
+	if (module_find_symbol(module, chain_frame_pc(frame), &symbol) &&
+	    !strstr(symbol.name, ".cold") &&
+	    prologue_from_start(code, symbol.start, symbol.start + symbol.size, frame, row))
+		return true;
+	return prologue_from_return(code, frame, row) || prologue_by_search(code, frame, row);
+}
+
+static struct rule compile_frame(struct rule_cache *cache, struct module *module,
+				 const struct code *code, struct chain_frame frame)
+{
+	uint64_t address = chain_frame_pc(frame);
+	struct cfi_entry entry;
+	struct cfi_row row;
+	bool has_cfi =
+		module_find_cfi(module, address, &entry) && cfi_row_at(&entry, address, &row);
+	enum root_kind root = module_root_kind(module, address, has_cfi ? &entry : NULL);
+
+	if (root != ROOT_NONE)
+		return (struct rule){.kind = root == ROOT_OF_STACK ? RULE_ROOT : RULE_STACK_SWITCH};
+	if (!has_cfi && !analyse(module, code, frame, &row))
+		return (struct rule){.kind = RULE_NO_INFO};
+	bool has_go_record = has_cfi && module->is_go && entry.section->is_debug_frame &&
+			     add_go_record(&row, module->arch);
+
+	if (!(frame.flags & FRAME_RETURN))
+		sharpen_row(code, address, &row);
+	struct rule rule = compile_row(cache, &row, module->arch);
+
+	if (has_go_record && rule.flags & RULE_FP_SAVED)
+		rule.flags |= RULE_HAS_RECORD;
+	if (!has_cfi)
+		rule.flags |= RULE_ANALYSED;
+	return rule;
+}
+
+static struct rule compile(struct rule_cache *cache, struct module *module,
+			   struct chain_frame frame)
+{
+	struct code code = module_code(module, chain_frame_pc(frame));
+	struct insn call;
+	struct rule rule;
+
+	if (find_trampoline(&code, frame, &rule))
+		return rule;
+	rule = compile_frame(cache, module, &code, frame);
+	/* Go's runtime makes up calls, to preempt and to panic. */
+	if (module->is_go)
+		rule.flags |= RULE_IN_GO;
+	else if (frame.flags & FRAME_RETURN && !(rule.flags & RULE_IS_TRAMPOLINE) &&
+		 !code_call_before(&code, frame.ip, &call))
+		rule.flags |= RULE_NO_CALL;
+	return rule;
+}
+
+bool place_find(struct rule_cache *cache, const struct code_space *space, struct chain_frame frame,
+		struct place *place)
+{
+	uint64_t pc = chain_frame_pc(frame), address;
+	struct code_region region;
+
+	if (!space->find(space->context, pc, &region))
+		return false;
+	struct module **module = vec_slot(&cache->modules, region.image->id);
+
+	if (!*module)
+		*module = module_new(region.image, cache->arch);
+	*place = (struct place){*module, frame, 0};
+	if (!(*module)->file)
+		return true;
+	if (!elf_file_address_of((*module)->file, pc - region.bias, &address))
+		return false;
+	place->bias = pc - address;
+	place->frame.ip -= place->bias;
+	return true;
+}
+
+static struct rule rule_without_file(const struct module *module)
+{
+	enum image_kind kind = module->image->key.kind;
+
+	return (struct rule){.kind = kind == IMAGE_ANONYMOUS ? RULE_NO_INFO : RULE_NO_FILE,
+			     .flags = kind == IMAGE_VDSO ? RULE_IN_VDSO : 0};
+}
+
+struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *space,
+			     struct chain_frame frame)
+{
+	struct place place;
+
+	if (!place_find(cache, space, frame, &place))
+		return (struct rule){.kind = RULE_UNMAPPED};
+	if (!place.module->file)
+		return rule_without_file(place.module);
+
+	uint64_t key = place.frame.ip * 2 + (frame.flags & FRAME_RETURN);
+	union map_value *known = map_slot(&place.module->rules, key);
+
+	if (!known->number) {
+		struct rule rule = compile(cache, place.module, place.frame);
+
+		if (place.module->image->key.kind == IMAGE_VDSO)
+			rule.flags |= RULE_IN_VDSO;
+		vec_push(&cache->rules, rule);
+		known->number = cache->rules.count;
+	}
+	return cache->rules.items[known->number - 1];
+}
+
+struct rule rule_find_caller(struct rule_cache *cache, const struct code_space *space,
+			     struct chain_frame *caller)
+{
+	/* The file does not say how wide addresses were; a signature fills the bits above. */
+	static const uint8_t address_widths[] = {48, 52, 47, 42, 39, 36};
+	const struct arch *arch = cache->arch;
+
+	if (arch->has_thumb_bit || (arch->compat && arch->compat->has_thumb_bit))
+		caller->ip &= ~UINT64_C(1);
+	if (!arch->signs_returns)
+		return rule_find(cache, space, *caller);
+
+	struct rule rule = {.kind = RULE_UNMAPPED};
+
+	for (size_t i = 0; i < COUNT_OF(address_widths) && rule.kind == RULE_UNMAPPED; i++) {
+		unsigned width = address_widths[i];
+		struct chain_frame stripped = {caller->ip & (SLOT_BIT(width) - 1), caller->flags};
+
+		rule = rule_find(cache, space, stripped);
+		if (rule.kind != RULE_UNMAPPED)
+			*caller = stripped;
+	}
+	return rule;
+}

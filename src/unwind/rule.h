@@ -1,0 +1,118 @@
+/*
+ * The compact rule that leads from a frame to its caller, and the caches that hold it: one by
+ * (image, offset), which outlives any mapping, behind a direct-mapped one by (space, address).
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "unwind/module.h"
+#include "unwind/unwinder.h"
+
+enum rule_kind {
+	RULE_UNMAPPED,
+	RULE_SIMPLE, /* the rule's own fields are enough for sp, fp and the return address */
+	RULE_ROW,    /* the full row is needed */
+	RULE_SIGNAL, /* a trampoline; the interrupted registers are at sp + cfa_offset */
+	RULE_ROOT,
+	RULE_STACK_SWITCH,
+	RULE_NO_INFO, /* JIT code, or code that neither CFI nor analysis explains */
+	RULE_NO_FILE,
+};
+
+enum rule_flag {
+	RULE_RA_SAVED = 1 << 0,   /* at cfa + ra_offset */
+	RULE_RA_IN_LINK = 1 << 1, /* still where the call left it */
+	RULE_FP_SAVED = 1 << 2, /* so the register may hold anything; simple: at cfa + fp_offset */
+	RULE_HAS_RECORD = 1 << 3,   /* the frame pointer points at this function's record */
+	RULE_SAVES_OTHERS = 1 << 4, /* the row has more registers */
+	RULE_ANALYSED = 1 << 5,     /* it comes from the code, so what it yields must be checked */
+	RULE_NO_CALL = 1 << 6,      /* no call ends here, so this is no true return address */
+	RULE_IS_TRAMPOLINE = 1 << 7,
+	RULE_IN_VDSO = 1 << 8,
+	RULE_IN_GO = 1 << 9,
+};
+
+struct rule {
+	int32_t cfa_offset;
+	int16_t ra_offset, fp_offset;
+	uint32_t row; /* for rule_row() */
+	uint8_t kind, cfa_slot;
+	uint16_t flags;
+};
+
+/* The CFA's rule, whose slot is that of the return address, and each register that changed. */
+struct packed_row {
+	const struct cfi_rule *cfa, *regs;
+	size_t count;
+};
+
+enum {
+	RECENT_RULE_BITS = 13
+};
+
+struct recent_rule {
+	uint64_t ip;
+	uint64_t tag; /* the space's id, doubled, and FRAME_RETURN */
+	struct rule rule;
+};
+
+/* All zeroes but for `arch` is empty. */
+struct rule_cache {
+	struct recent_rule recent[1 << RECENT_RULE_BITS];
+	const struct arch *arch;
+	VEC(struct module *) modules; /* by image id */
+	VEC(struct rule) rules;
+	struct intern rows;
+};
+
+void rule_cache_free(struct rule_cache *cache);
+
+/* A frame's code. The link-time addresses are set only if the module has its file. */
+struct place {
+	struct module *module;
+	struct chain_frame frame; /* with a link-time address */
+	uint64_t bias;            /* the run-time address less that */
+};
+
+/* False if the frame is in no executable mapping. */
+bool place_find(struct rule_cache *cache, const struct code_space *space, struct chain_frame frame,
+		struct place *place);
+
+struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *space,
+			     struct chain_frame frame);
+
+static inline struct rule rule_find(struct rule_cache *cache, const struct code_space *space,
+				    struct chain_frame frame)
+{
+	uint64_t tag = space->id * 2 + (frame.flags & FRAME_RETURN);
+	uint64_t hash = (frame.ip + (tag << 12)) * UINT64_C(0x9e3779b97f4a7c15);
+	struct recent_rule *recent = &cache->recent[hash >> (64 - RECENT_RULE_BITS)];
+
+	if (UNLIKELY(recent->ip != frame.ip || recent->tag != tag))
+		*recent =
+			(struct recent_rule){frame.ip, tag, rule_find_slowly(cache, space, frame)};
+	return recent->rule;
+}
+
+/* Like rule_find() for a saved return address, from which it strips what is not address. */
+struct rule rule_find_caller(struct rule_cache *cache, const struct code_space *space,
+			     struct chain_frame *caller);
+
+static inline struct packed_row rule_row(const struct rule_cache *cache, uint32_t row)
+{
+	struct bytes key = intern_key(&cache->rows, row);
+	const struct cfi_rule *rules = (const struct cfi_rule *)key.data;
+
+	return (struct packed_row){rules, rules + 1, key.size / sizeof(*rules) - 1};
+}
+
+/* Whether a call can have left this return address, as far as the code at hand shows. */
+static inline bool rule_follows_call(struct rule rule)
+{
+	return rule.kind != RULE_UNMAPPED && !(rule.flags & RULE_NO_CALL);
+}
+
+static inline bool rule_knows_frame(struct rule rule)
+{
+	return rule.kind == RULE_SIMPLE || rule.kind == RULE_ROW;
+}

@@ -1,0 +1,56 @@
+/* The chain of one sample while it is made: what the stack walk and the repair share. */
+#pragma once
+
+#include "unwind/rule.h"
+
+struct trace {
+	struct rule_cache *cache;
+	const struct unwind_input *input;
+	const struct arch *arch; /* of the task */
+	bool big_endian;
+
+	chain_frames *frames;
+	struct rule rule; /* of the last frame */
+
+	/* The registers of the last frame. */
+	uint64_t regs[SLOT_COUNT];
+	uint64_t known; /* a mask of slots */
+};
+
+static inline void trace_add(struct trace *trace, struct chain_frame frame, struct rule rule)
+{
+	/* The vdso calls nothing outside itself, so what returns into it is a signal handler. */
+	if (UNLIKELY(rule.kind == RULE_NO_FILE) && rule.flags & RULE_IN_VDSO &&
+	    frame.flags & FRAME_RETURN && !(trace->rule.flags & RULE_IN_VDSO)) {
+		rule.kind = RULE_SIGNAL;
+		rule.flags |= RULE_IS_TRAMPOLINE;
+	}
+	/* No call led to a trampoline, so its address is exact. */
+	if (UNLIKELY(rule.flags & RULE_IS_TRAMPOLINE))
+		frame.flags = FRAME_SIGNAL;
+	vec_push(trace->frames, frame);
+	trace->rule = rule;
+}
+
+/* A frame whose registers the walk has not restored, in case it never needs them. */
+struct passed_frame {
+	uint64_t cfa;
+	uint32_t row;
+};
+
+typedef VEC(struct passed_frame) passed_frames;
+
+/* Adds the frames that the registers and the stack copy give. `passed` is scratch space. */
+enum stack_end stack_walk(struct trace *trace, passed_frames *passed);
+
+/* Adds the true frames of the kernel's walk. */
+enum stack_end repair_walk(struct trace *trace);
+
+/*
+ * Goes on with the kernel's walk, whose entry `next` is from the record that the last frame's
+ * frame pointer points at. If `is_strict`, a frame without a record ends the chain.
+ */
+enum stack_end repair_rest(struct trace *trace, size_t next, bool is_strict);
+
+/* Whether only the start of a process or thread can be above the last frame. */
+bool trace_is_at_startup(struct trace *trace);

@@ -1,0 +1,72 @@
+#include "unwind/trace.h"
+
+struct unwinder {
+	struct rule_cache cache;
+	passed_frames passed;
+	bool big_endian;
+};
+
+struct unwinder *unwinder_new(const struct arch *arch, bool big_endian)
+{
+	struct unwinder *unwinder = NEW(struct unwinder);
+
+	unwinder->cache.arch = arch;
+	unwinder->big_endian = big_endian;
+	return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	rule_cache_free(&unwinder->cache);
+	vec_free(&unwinder->passed);
+	free(unwinder);
+}
+
+static void load_registers(struct trace *trace)
+{
+	const struct register_layout *layout = &trace->arch->perf_regs;
+	const uint8_t *at = trace->input->regs;
+	uint64_t word_mask = trace->arch->word_size == 4 ? UINT32_MAX : UINT64_MAX;
+
+	for (uint64_t mask = trace->input->regs_mask; mask; mask &= mask - 1, at += 8) {
+		size_t number = (size_t)__builtin_ctzll(mask);
+
+		if (number < layout->count && layout->slots[number] != NO_SLOT) {
+			trace->regs[layout->slots[number]] =
+				load_u64(at, trace->big_endian) & word_mask;
+			trace->known |= SLOT_BIT(layout->slots[number]);
+		}
+	}
+}
+
+/* For a CPU without a table, the kernel's walk is all there is. */
+static enum stack_end copy_kernel_walk(const struct unwind_input *input, chain_frames *frames)
+{
+	for (size_t i = 0; i < input->kernel_walk_count; i++)
+		vec_push(frames, (struct chain_frame){input->kernel_walk[i], i ? FRAME_RETURN : 0});
+	if (!input->kernel_walk_count)
+		return STACK_END_NO_UNWIND_INFO;
+	return input->kernel_walk_limited ? STACK_END_DEPTH_LIMIT : STACK_END_UNKNOWN;
+}
+
+enum stack_end unwinder_run(struct unwinder *unwinder, const struct unwind_input *input,
+			    chain_frames *frames)
+{
+	const struct arch *arch = unwinder->cache.arch;
+
+	if (arch && input->is_32_bit_task && arch->word_size == 8)
+		arch = arch->compat;
+	if (!arch)
+		return copy_kernel_walk(input, frames);
+
+	struct trace trace = {&unwinder->cache, input, arch, unwinder->big_endian,
+			      .frames = frames};
+	uint64_t needed = SLOT_BIT(SLOT_PC) | SLOT_BIT(arch->sp);
+
+	load_registers(&trace);
+	if ((trace.known & needed) == needed && (input->stack.size || !input->kernel_walk_count))
+		return stack_walk(&trace, &unwinder->passed);
+	return input->kernel_walk_count ? repair_walk(&trace) : STACK_END_NO_USER_STACK;
+}
