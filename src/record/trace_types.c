@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/cache.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "record/tracefs.h"
@@ -84,6 +85,32 @@ static void learn_page_array(int tracefs, struct trace_catalog *catalog)
 	learn_from_text(catalog, buf_string(&text));
 }
 
+static bool read_cached(const char *name, struct buf *out)
+{
+	SCOPED_FD fd = cache_open(name);
+	struct bytes cached;
+
+	if (fd < 0 || !file_map(fd, &cached))
+		return false;
+	buf_put_bytes(out, cached);
+	file_unmap(&cached);
+	return true;
+}
+
+/* They hold until the next boot, and removing an instance waits for the kernel. */
+static void put_variables(int tracefs, struct trace_catalog *catalog, struct buf *variables)
+{
+	SCOPED_FREE char *boot = file_read_line("/proc/sys/kernel/random/boot_id");
+	SCOPED_FREE char *name = boot ? xasprintf("kernel-variables-%s", boot) : NULL;
+
+	if (name && read_cached(name, variables))
+		return;
+	learn_page_array(tracefs, catalog);
+	trace_catalog_put_variables(catalog, variables);
+	if (name && variables->size)
+		cache_put(name, buf_bytes(variables));
+}
+
 static bool computes_page_pointer(struct bytes format)
 {
 	static const char cast[] = "struct page *)";
@@ -110,9 +137,7 @@ void trace_types_gather(int tracefs, const struct tracepoint_format *formats, si
 		needs_page_array |= computes_page_pointer(formats[i].text);
 	}
 	trace_catalog_extract_btf(catalog, btf);
-	if (needs_page_array) {
-		learn_page_array(tracefs, catalog);
-		trace_catalog_put_variables(catalog, variables);
-	}
+	if (needs_page_array)
+		put_variables(tracefs, catalog, variables);
 	trace_catalog_free(catalog);
 }

@@ -1,10 +1,10 @@
 #include "record/uprobe_site.h"
 
 #include <gelf.h>
-#include <libiberty/demangle.h>
 
 #include "base/file.h"
 #include "object/elf_file.h"
+#include "symbol/demangle.h"
 
 struct search {
 	struct elf_file *file;
@@ -13,22 +13,13 @@ struct search {
 	bool found_resolver;
 };
 
-static void collect(const char *text, size_t size, void *buf)
-{
-	buf_put(buf, text, size);
-}
-
 static bool demangles_to(const char *symbol, const char *function)
 {
 	SCOPED_BUF name = {0};
-	int options = strchr(function, '(') ? DMGL_PARAMS | DMGL_ANSI : 0;
 
-	if (!rust_demangle_callback(symbol, 0, collect, &name)) {
-		name.size = 0;
-		if (!cplus_demangle_v3_callback(symbol, options, collect, &name))
-			return false;
-	}
-	return streq(buf_string(&name), function);
+	return demangle(&name, symbol,
+			strchr(function, '(') ? DEMANGLE_SIGNATURE : DEMANGLE_NAME) &&
+	       streq(buf_string(&name), function);
 }
 
 static bool names_function(const char *symbol, const char *function)

@@ -17,8 +17,8 @@ struct reader {
 	struct input input;
 	struct tracedat_header header;
 	struct event_types types;
-	struct ring *rings;
-	VEC(struct ring *) heap; /* those with entries left, the earliest first */
+	struct cpu_ring *rings;
+	VEC(struct cpu_ring *) heap; /* those with entries left, the earliest first */
 	bool started;
 	uint64_t latest; /* of the references so far */
 	struct map named_pids;
@@ -30,7 +30,7 @@ static struct reader *reader_of(struct source *source)
 	return CONTAINER_OF(source, struct reader, source);
 }
 
-static bool ring_precedes(const struct ring *a, const struct ring *b)
+static bool ring_precedes(const struct cpu_ring *a, const struct cpu_ring *b)
 {
 	uint64_t first = a->entries.items[a->next].time, second = b->entries.items[b->next].time;
 
@@ -39,10 +39,10 @@ static bool ring_precedes(const struct ring *a, const struct ring *b)
 
 static void heap_sink(struct reader *reader, size_t at)
 {
-	struct ring **heap = reader->heap.items;
+	struct cpu_ring **heap = reader->heap.items;
 
 	for (size_t child; (child = 2 * at + 1) < reader->heap.count; at = child) {
-		struct ring *sinking = heap[at];
+		struct cpu_ring *sinking = heap[at];
 
 		if (child + 1 < reader->heap.count && ring_precedes(heap[child + 1], heap[child]))
 			child++;
@@ -56,14 +56,14 @@ static void heap_sink(struct reader *reader, size_t at)
 /* Restores the heap after its first ring has moved on. */
 static void heap_settle(struct reader *reader)
 {
-	const struct ring *first = reader->heap.items[0];
+	const struct cpu_ring *first = reader->heap.items[0];
 
 	if (first->next == first->entries.count)
 		reader->heap.items[0] = reader->heap.items[--reader->heap.count];
 	heap_sink(reader, 0);
 }
 
-static void refill(struct reader *reader, struct ring *ring)
+static void refill(struct reader *reader, struct cpu_ring *ring)
 {
 	const uint8_t *from = ring->unread.at;
 	uint32_t instance = ring->extent.instance;
@@ -74,7 +74,7 @@ static void refill(struct reader *reader, struct ring *ring)
 			      (size_t)(from - ring->kept));
 		ring->kept = from;
 	}
-	ring_refill(ring);
+	cpu_ring_refill(ring);
 	reader->source.bytes_read += (uint64_t)(ring->unread.at - from);
 	vec_each(entry, &ring->entries) {
 		entry->followers = (uint8_t)MIN(vec_last(&ring->entries) - entry, RING_LOOKAHEAD);
@@ -150,7 +150,7 @@ static void start(struct reader *reader, record_refs *refs)
 	size_t count = reader->header.rings.count;
 
 	name_saved_tasks(reader, refs);
-	for (struct ring *ring = reader->rings; ring < reader->rings + count; ring++) {
+	for (struct cpu_ring *ring = reader->rings; ring < reader->rings + count; ring++) {
 		refill(reader, ring);
 		if (ring->entries.count)
 			vec_push(&reader->heap, ring);
@@ -190,13 +190,13 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 		heap_settle(reader);
 	}
 	while (reader->heap.count) {
-		struct ring *ring = reader->heap.items[0];
+		struct cpu_ring *ring = reader->heap.items[0];
 		const struct entry *entry = &ring->entries.items[ring->next++];
 
 		if (UNLIKELY(entry->type && entry->type->role == ROLE_TASK_SWITCH))
 			name_switching_tasks(reader, refs, entry);
 		refer(reader, refs, entry);
-		if (ring_needs_refill(ring)) {
+		if (cpu_ring_needs_refill(ring)) {
 			*settled = reader->latest;
 			return SOURCE_MORE;
 		}
@@ -334,7 +334,7 @@ static void reader_close(struct source *source)
 	struct reader *reader = reader_of(source);
 
 	for (size_t i = 0; reader->rings && i < reader->header.rings.count; i++)
-		ring_free(&reader->rings[i]);
+		cpu_ring_free(&reader->rings[i]);
 	free(reader->rings);
 	vec_free(&reader->heap);
 	vec_free(&reader->chain);
@@ -368,7 +368,7 @@ static bool reader_prepare(struct reader *reader, struct error *err)
 	event_types_init(&reader->types, recording);
 	reader->rings = xcalloc(header->rings.count, sizeof(*reader->rings));
 	for (size_t i = 0; i < header->rings.count; i++) {
-		ring_init(&reader->rings[i], header, header->rings.items[i]);
+		cpu_ring_init(&reader->rings[i], header, header->rings.items[i]);
 		reader->source.bytes_total += header->rings.items[i].size;
 	}
 	return true;

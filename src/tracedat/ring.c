@@ -20,13 +20,14 @@ enum {
 	UNPACKED_MAX = 256 << 20, /* the chunks of all rings together */
 };
 
-void ring_init(struct ring *ring, const struct tracedat_header *header, struct ring_extent extent)
+void cpu_ring_init(struct cpu_ring *ring, const struct tracedat_header *header,
+		   struct ring_extent extent)
 {
 	/* The size of compressed data leaves out its count of chunks. */
 	uint64_t size =
 		MIN(extent.size + (extent.compressed ? 4 : 0), header->file.size - extent.offset);
 
-	*ring = (struct ring){
+	*ring = (struct cpu_ring){
 		.header = header,
 		.extent = extent,
 		.unread = cursor_within(header->file, extent.offset, size, header->big_endian),
@@ -36,14 +37,14 @@ void ring_init(struct ring *ring, const struct tracedat_header *header, struct r
 		ring->chunks_left = cursor_u32(&ring->unread);
 }
 
-void ring_free(struct ring *ring)
+void cpu_ring_free(struct cpu_ring *ring)
 {
 	buf_free(&ring->unpacked);
 	buf_free(&ring->spare);
 	vec_free(&ring->entries);
 }
 
-static inline struct entry *add_entry(struct ring *ring, enum entry_kind kind, uint64_t stamp)
+static inline struct entry *add_entry(struct cpu_ring *ring, enum entry_kind kind, uint64_t stamp)
 {
 	const struct trace_clock *clock = &ring->header->clock;
 
@@ -55,13 +56,13 @@ static inline struct entry *add_entry(struct ring *ring, enum entry_kind kind, u
 	return vec_last(&ring->entries);
 }
 
-static uint64_t file_offset(const struct ring *ring)
+static uint64_t file_offset(const struct cpu_ring *ring)
 {
 	return (uint64_t)(ring->unread.at - ring->header->file.data);
 }
 
 /* A run of damage is told once. */
-static void add_damage(struct ring *ring, uint64_t offset, size_t size)
+static void add_damage(struct cpu_ring *ring, uint64_t offset, size_t size)
 {
 	if (!ring->entries.count || vec_last(&ring->entries)->kind != ENTRY_DAMAGE)
 		add_entry(ring, ENTRY_DAMAGE, ring->latest)->offset = offset;
@@ -77,7 +78,7 @@ static uint64_t complete_stamp(uint64_t low, uint64_t before)
 }
 
 /* Returns how many bytes at the end make no sense. */
-static size_t read_entries(struct ring *ring, struct cursor data, uint64_t stamp)
+static size_t read_entries(struct cpu_ring *ring, struct cursor data, uint64_t stamp)
 {
 	for (size_t left; (left = cursor_left(&data));) {
 		uint32_t word = cursor_u32(&data);
@@ -114,7 +115,7 @@ static size_t read_entries(struct ring *ring, struct cursor data, uint64_t stamp
 }
 
 /* `offset` is where damage is reported. The file's last page may be cut. */
-static void read_page(struct ring *ring, struct cursor page, uint64_t offset)
+static void read_page(struct cpu_ring *ring, struct cursor page, uint64_t offset)
 {
 	const struct tracedat_header *header = ring->header;
 	size_t page_size = cursor_left(&page);
@@ -140,12 +141,12 @@ static void read_page(struct ring *ring, struct cursor page, uint64_t offset)
 		add_damage(ring, offset, senseless);
 }
 
-static struct cursor take_page(const struct ring *ring, struct cursor *pages)
+static struct cursor take_page(const struct cpu_ring *ring, struct cursor *pages)
 {
 	return cursor_take(pages, MIN(ring->extent.page_size, cursor_left(pages)));
 }
 
-static void read_block(struct ring *ring)
+static void read_block(struct cpu_ring *ring)
 {
 	uint64_t start = file_offset(ring);
 
@@ -156,7 +157,7 @@ static void read_block(struct ring *ring)
 }
 
 /* Switches to the spare buffer, with room for `more` after the events that still wait. */
-static void carry_over(struct ring *ring, size_t more)
+static void carry_over(struct cpu_ring *ring, size_t more)
 {
 	struct buf fresh = ring->spare;
 
@@ -174,7 +175,7 @@ static void carry_over(struct ring *ring, size_t more)
 	ring->unpacked = fresh;
 }
 
-static void read_chunk(struct ring *ring)
+static void read_chunk(struct cpu_ring *ring)
 {
 	const struct tracedat_header *header = ring->header;
 	uint64_t offset = file_offset(ring);
@@ -202,14 +203,14 @@ static void read_chunk(struct ring *ring)
 		read_page(ring, take_page(ring, &pages), offset);
 }
 
-void ring_refill(struct ring *ring)
+void cpu_ring_refill(struct cpu_ring *ring)
 {
 	ring->entries.count -= ring->next;
 	if (ring->entries.count)
 		memmove(ring->entries.items, ring->entries.items + ring->next,
 			ring->entries.count * sizeof(struct entry));
 	ring->next = 0;
-	while (ring_needs_refill(ring)) {
+	while (cpu_ring_needs_refill(ring)) {
 		if (!ring->extent.compressed)
 			read_block(ring);
 		else if (ring->chunks_left)

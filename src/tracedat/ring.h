@@ -32,7 +32,7 @@ struct entry {
 	uint8_t followers; /* how many later entries of its ring can be looked at */
 };
 
-struct ring {
+struct cpu_ring {
 	const struct tracedat_header *header;
 	struct ring_extent extent;
 	struct cursor unread;
@@ -45,13 +45,14 @@ struct ring {
 	size_t next; /* in `entries` */
 };
 
-void ring_init(struct ring *ring, const struct tracedat_header *header, struct ring_extent extent);
-void ring_free(struct ring *ring);
+void cpu_ring_init(struct cpu_ring *ring, const struct tracedat_header *header,
+		   struct ring_extent extent);
+void cpu_ring_free(struct cpu_ring *ring);
 
-static inline bool ring_needs_refill(const struct ring *ring)
+static inline bool cpu_ring_needs_refill(const struct cpu_ring *ring)
 {
 	return !ring->ended && ring->entries.count - ring->next <= RING_LOOKAHEAD;
 }
 
 /* Drops the entries before `next`, and moves the others. */
-void ring_refill(struct ring *ring);
+void cpu_ring_refill(struct cpu_ring *ring);
