@@ -1,0 +1,359 @@
+#include "symbol/debug_info.h"
+
+#include <dwarf.h>
+
+#include "base/file.h"
+#include "symbol/die_names.h"
+#include "symbol/split_unit.h"
+
+enum {
+	NESTING_LIMIT = 512
+};
+
+struct range {
+	uint64_t start, end;
+	void *owner;
+};
+
+typedef VEC(struct range) ranges;
+
+struct inlined_call {
+	Dwarf_Die die;
+	struct inlined_call *caller; /* NULL if that is the real function */
+
+	bool is_described;
+	const char *name, *call_file;
+	uint32_t call_line;
+};
+
+struct function {
+	Dwarf_Die die;
+	bool is_indexed;
+	size_t call_count;
+	const struct range *calls; /* of struct inlined_call; a caller's come before its callees' */
+};
+
+enum unit_index {
+	INDEXED_NOTHING,
+	INDEXED_NAMESPACES,
+	INDEXED_ALL, /* classes and functions too, which is most of a unit and seldom has code */
+};
+
+struct unit {
+	Dwarf_Die die;
+	struct split_unit *split;
+	enum unit_index indexed;
+	ranges functions;
+};
+
+struct debug_info {
+	bool with_lines;
+	uint64_t code_start;
+	struct dwarf_view view, shared_view;
+	struct elf_file *shared_file; /* what dwz moved out */
+	struct split_source splits;
+
+	VEC(struct unit *) units;
+	ranges unit_ranges;
+	struct die_names names;
+	struct map paths; /* by the address of libdw's name for the file */
+	struct arena arena;
+};
+
+/* Returns whether there were any. Code that the linker dropped is left at or near address 0. */
+static bool add_ranges(const struct debug_info *info, const struct unit *unit, Dwarf_Die *die,
+		       void *owner, ranges *list)
+{
+	size_t count = list->count;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0;
+	     (at = unit->split ? split_unit_ranges(unit->split, die, at, &base, &start, &end)
+			       : dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+		if (start >= info->code_start && start < end)
+			vec_push(list, (struct range){start, end, owner});
+	}
+	return list->count > count;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return COMPARE(a->start, b->start);
+}
+
+static void *find_owner(const ranges *sorted, uint64_t address)
+{
+	size_t low = 0, high = sorted->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (sorted->items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < sorted->items[low - 1].end ? sorted->items[low - 1].owner : NULL;
+}
+
+/* A range that lies in an earlier one, as a second copy of an inline function can, would hide it.
+ */
+static void sort_ranges(ranges *list)
+{
+	size_t kept = 0;
+
+	vec_sort(list, compare_ranges);
+	vec_each(range, list) {
+		if (!kept || range->end > list->items[kept - 1].end)
+			list->items[kept++] = *range;
+	}
+	list->count = kept;
+}
+
+static void index_units(struct debug_info *info)
+{
+	struct unit *unit = NULL;
+
+	for (Dwarf_CU *next = NULL;;) {
+		if (!unit)
+			unit = ARENA_NEW(&info->arena, struct unit);
+		if (dwarf_get_units(info->view.dwarf, next, &next, NULL, NULL, &unit->die, NULL))
+			break;
+		if (unit->die.addr &&
+		    add_ranges(info, unit, &unit->die, unit, &info->unit_ranges)) {
+			vec_push(&info->units, unit);
+			unit = NULL;
+		}
+	}
+	sort_ranges(&info->unit_ranges);
+}
+
+static void add_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *scope,
+			  unsigned depth)
+{
+	Dwarf_Die die;
+
+	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_subprogram &&
+		    (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges))) {
+			struct function *function = ARENA_NEW(&info->arena, struct function);
+
+			function->die = die;
+			add_ranges(info, unit, &die, function, &unit->functions);
+		}
+		if (depth < NESTING_LIMIT && tag != DW_TAG_inlined_subroutine &&
+		    (unit->indexed == INDEXED_ALL || tag == DW_TAG_namespace))
+			add_functions(info, unit, &die, depth + 1);
+	}
+}
+
+static struct function *find_function(struct debug_info *info, struct unit *unit, uint64_t address)
+{
+	struct function *function;
+
+	while (!(function = find_owner(&unit->functions, address)) &&
+	       unit->indexed != INDEXED_ALL) {
+		if (unit->indexed++ == INDEXED_NOTHING)
+			unit->split = split_unit_open(&info->splits, &unit->die);
+		add_functions(info, unit, unit->split ? &unit->split->die : &unit->die, 0);
+		sort_ranges(&unit->functions);
+	}
+	return function;
+}
+
+static void add_calls(struct debug_info *info, const struct unit *unit, Dwarf_Die *scope,
+		      struct inlined_call *caller, ranges *calls, unsigned depth)
+{
+	Dwarf_Die die;
+
+	if (depth > NESTING_LIMIT)
+		return;
+	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_inlined_subroutine) {
+			struct inlined_call *call = ARENA_NEW(&info->arena, struct inlined_call);
+
+			*call = (struct inlined_call){.die = die, .caller = caller};
+			add_ranges(info, unit, &die, call, calls);
+			add_calls(info, unit, &die, call, calls, depth + 1);
+		} else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+			   tag == DW_TAG_catch_block) {
+			add_calls(info, unit, &die, caller, calls, depth + 1);
+		}
+	}
+}
+
+static struct inlined_call *find_innermost_call(struct debug_info *info, struct unit *unit,
+						uint64_t address)
+{
+	struct function *function = find_function(info, unit, address);
+
+	if (!function)
+		return NULL;
+	if (!function->is_indexed) {
+		ranges calls = {0};
+
+		add_calls(info, unit, &function->die, NULL, &calls, 0);
+		function->is_indexed = true;
+		function->call_count = calls.count;
+		function->calls =
+			arena_copy(&info->arena, calls.items, calls.count * sizeof(*calls.items));
+		vec_free(&calls);
+	}
+	for (size_t i = function->call_count; i--;) {
+		if (function->calls[i].start <= address && address < function->calls[i].end)
+			return function->calls[i].owner;
+	}
+	return NULL;
+}
+
+static const char *full_path(struct debug_info *info, struct unit *unit, const char *file)
+{
+	if (!file || *file == '/')
+		return file;
+	union map_value *path = map_slot(&info->paths, (uintptr_t)file);
+
+	if (!path->pointer) {
+		const char *folder = die_string(&unit->die, DW_AT_comp_dir);
+
+		path->pointer = folder && *folder == '/'
+					? arena_printf(&info->arena, "%s/%s", folder, file)
+					: (void *)file;
+	}
+	return path->pointer;
+}
+
+static void describe_call(struct debug_info *info, struct unit *unit, struct inlined_call *call)
+{
+	Dwarf_Files *files;
+
+	call->is_described = true;
+	call->name = die_names_get(&info->names, &call->die);
+	if (!info->with_lines || !dwarf_hasattr(&call->die, DW_AT_call_file) ||
+	    dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
+		return;
+	call->call_file = full_path(
+		info, unit,
+		dwarf_filesrc(files, die_number(&call->die, DW_AT_call_file), NULL, NULL));
+	call->call_line = (uint32_t)die_number(&call->die, DW_AT_call_line);
+}
+
+void debug_info_find(struct debug_info *info, uint64_t address, bool with_inlines,
+		     source_frames *frames)
+{
+	struct unit *unit = find_owner(&info->unit_ranges, address);
+	Dwarf_Line *row = unit && info->with_lines ? dwarf_getsrc_die(&unit->die, address) : NULL;
+	struct source_frame frame = {0};
+	int line;
+
+	if (row && dwarf_lineno(row, &line) == 0) {
+		frame.file = full_path(info, unit, dwarf_linesrc(row, NULL, NULL));
+		frame.line = (uint32_t)line;
+	}
+	for (struct inlined_call *call =
+		     unit && with_inlines ? find_innermost_call(info, unit, address) : NULL;
+	     call; call = call->caller) {
+		if (!call->is_described)
+			describe_call(info, unit, call);
+		frame.function = call->name;
+		frame.inlined = true;
+		vec_push(frames, frame);
+		frame = (struct source_frame){.file = call->call_file, .line = call->call_line};
+	}
+	vec_push(frames, frame);
+}
+
+/* The path of the file that `file` shares with others, and its id if that is a build id. */
+static const char *read_shared_link(struct elf_file *file, struct build_id *id)
+{
+	struct cursor link =
+		elf_file_cursor(file, elf_file_section_bytes(file, ".gnu_debugaltlink"));
+	const char *path = cursor_string(&link);
+
+	*id = build_id_from(cursor_bytes(&link, cursor_left(&link)));
+	return id->size ? path : NULL;
+}
+
+static void open_shared_file(struct debug_info *info, struct image *image, struct elf_file *file)
+{
+	struct build_id id;
+	const char *name = read_shared_link(file, &id);
+
+	if (!name)
+		return;
+	SCOPED_FREE char *real = file->path ? realpath(file->path, NULL) : NULL;
+	const char *beside = real ? real : image->key.path;
+	int folder_size = *name == '/' ? 0 : (int)(path_basename(beside) - beside);
+	SCOPED_FREE char *path = xasprintf("%.*s%s", folder_size, beside, name);
+
+	info->shared_file = image_open_companion(image, path, &id);
+	if (!info->shared_file)
+		return;
+	dwarf_view_fill(&info->shared_view, info->shared_file, "", false);
+
+	/* libdw refuses a file that has nothing but strings. */
+	if (!info->shared_view.sections[SECTION_INFO].size)
+		info->shared_view.sections[SECTION_LINE] = bytes_of("", 1);
+	if (dwarf_view_open(&info->shared_view, info->shared_file))
+		dwarf_setalt(info->view.dwarf, info->shared_view.dwarf);
+}
+
+static uint64_t find_code_start(const struct elf_file *file)
+{
+	uint64_t start = UINT64_MAX;
+
+	vec_each(section, &file->sections) {
+		if (section->flags & SHF_EXECINSTR)
+			start = MIN(start, section->address);
+	}
+	return start;
+}
+
+struct debug_info *debug_info_open(struct image *image, struct namer *namer, bool with_lines)
+{
+	struct elf_file *file = image_debug_file(image);
+
+	if (!file)
+		file = image_file(image);
+
+	/* A kernel module's DWARF means nothing until it is relocated. */
+	if (!file || file->type == ET_REL || !elf_file_section(file, ".debug_info"))
+		return NULL;
+	struct debug_info *info = NEW(struct debug_info);
+
+	info->with_lines = with_lines;
+	info->code_start = find_code_start(file);
+	info->names.namer = namer;
+	info->splits = (struct split_source){.image = image, .skeletons = &info->view};
+	dwarf_view_fill(&info->view, file, "", with_lines);
+	if (dwarf_view_open(&info->view, file)) {
+		open_shared_file(info, image, file);
+		index_units(info);
+	}
+	return info;
+}
+
+void debug_info_close(struct debug_info *info)
+{
+	if (!info)
+		return;
+	vec_each(unit, &info->units) {
+		split_unit_close((*unit)->split);
+		vec_free(&(*unit)->functions);
+	}
+	vec_free(&info->units);
+	vec_free(&info->unit_ranges);
+	die_names_free(&info->names);
+	map_free(&info->paths);
+	arena_free(&info->arena);
+	dwarf_view_close(&info->view);
+	dwarf_view_close(&info->shared_view);
+	elf_file_close(info->shared_file);
+	elf_file_close(info->splits.package);
+	free(info);
+}

@@ -1,0 +1,108 @@
+#include "symbol/dwarf_view.h"
+
+#include <gelf.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+
+/* A string table: the names of enum dwarf_section, in its order, after an empty one. */
+static const char section_names[] = "\0.debug_info\0.debug_abbrev\0.debug_str\0.debug_str_offsets"
+				    "\0.debug_line_str\0.debug_addr\0.debug_ranges"
+				    "\0.debug_rnglists\0.debug_line";
+
+static const char *next_name(const char *name)
+{
+	return name + strlen(name) + 1;
+}
+
+void dwarf_view_fill(struct dwarf_view *view, struct elf_file *file, const char *suffix,
+		     bool with_lines)
+{
+	const char *name = section_names;
+
+	for (size_t i = 0; i < (with_lines ? SECTION_COUNT : SECTION_LINE); i++) {
+		char full_name[64];
+
+		name = next_name(name);
+		snprintf(full_name, sizeof(full_name), "%s%s", name, suffix);
+		struct bytes bytes = elf_file_section_bytes(file, full_name);
+
+		/* libdw trusts that the last string ends. */
+		while ((i == SECTION_STR || i == SECTION_LINE_STR) && bytes.size &&
+		       bytes.data[bytes.size - 1])
+			bytes.size--;
+		view->sections[i] = bytes;
+	}
+}
+
+static bool add_section(Elf *elf, const char *name, uint32_t type, struct bytes bytes)
+{
+	Elf_Scn *section = elf_newscn(elf);
+	Elf_Data *data = elf_newdata(section);
+	GElf_Shdr header = {.sh_name = (uint32_t)(name - section_names),
+			    .sh_type = type,
+			    .sh_size = bytes.size};
+
+	if (!data)
+		return false;
+	data->d_buf = (void *)bytes.data;
+	data->d_size = bytes.size;
+	return gelf_update_shdr(section, &header);
+}
+
+/* An ELF file that is begun for writing and never written, so that its sections are not copied. */
+static Elf *begin_empty_elf(const struct elf_file *like)
+{
+	SCOPED_FD fd = memfd_create("dwarf", MFD_CLOEXEC);
+	Elf *elf = elf_begin(fd, ELF_C_WRITE, NULL);
+	GElf_Ehdr header = {.e_type = ET_EXEC, .e_machine = like->machine, .e_shstrndx = 1};
+
+	memcpy(header.e_ident, like->bytes.data, EI_NIDENT);
+	if (elf && gelf_newehdr(elf, header.e_ident[EI_CLASS]) && gelf_update_ehdr(elf, &header) &&
+	    add_section(elf, section_names, SHT_STRTAB,
+			bytes_of(section_names, sizeof(section_names)))) {
+		elf_cntl(elf, ELF_C_FDDONE);
+		return elf;
+	}
+	elf_end(elf);
+	return NULL;
+}
+
+bool dwarf_view_open(struct dwarf_view *view, const struct elf_file *file)
+{
+	const char *name = section_names;
+
+	view->elf = begin_empty_elf(file);
+	if (!view->elf)
+		return false;
+	for (size_t i = 0; i < SECTION_COUNT; i++) {
+		name = next_name(name);
+		if (view->sections[i].size)
+			add_section(view->elf, name, SHT_PROGBITS, view->sections[i]);
+	}
+	view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
+	return view->dwarf;
+}
+
+void dwarf_view_close(struct dwarf_view *view)
+{
+	dwarf_end(view->dwarf);
+	elf_end(view->elf);
+	*view = (struct dwarf_view){0};
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned attribute)
+{
+	Dwarf_Attribute found;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr(die, attribute, &found), &value) == 0 ? value : 0;
+}
+
+const char *die_string(Dwarf_Die *die, unsigned attribute)
+{
+	Dwarf_Attribute found;
+
+	return dwarf_formstring(dwarf_attr(die, attribute, &found));
+}

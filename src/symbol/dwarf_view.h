@@ -1,0 +1,41 @@
+/*
+ * A libdw handle over sections that the caller chose. libdw then inflates nothing that is not
+ * needed, and reads what it cannot find by itself: zstd sections and the slices of a .dwp file.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "object/elf_file.h"
+
+enum dwarf_section {
+	SECTION_INFO,
+	SECTION_ABBREV,
+	SECTION_STR,
+	SECTION_STR_OFFSETS,
+	SECTION_LINE_STR,
+	SECTION_ADDR,
+	SECTION_RANGES,
+	SECTION_RNGLISTS,
+	SECTION_LINE,
+	SECTION_COUNT
+};
+
+struct dwarf_view {
+	struct bytes sections[SECTION_COUNT]; /* borrowed */
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
+/* Sets the sections from a file whose section names end in `suffix`, such as ".dwo". */
+void dwarf_view_fill(struct dwarf_view *view, struct elf_file *file, const char *suffix,
+		     bool with_lines);
+
+/* Makes `dwarf` of the sections, which have the class and byte order of `file`. */
+bool dwarf_view_open(struct dwarf_view *view, const struct elf_file *file);
+
+void dwarf_view_close(struct dwarf_view *view);
+
+/* A number or string attribute of the entry itself; 0 or NULL without it. */
+uint64_t die_number(Dwarf_Die *die, unsigned attribute);
+const char *die_string(Dwarf_Die *die, unsigned attribute);
