@@ -1,0 +1,312 @@
+#include "machine/machine.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "machine/jit_files.h"
+#include "machine/mapping.h"
+
+/* Samples still come for a moment after an exit; a thread is forgotten this many exits later. */
+enum {
+	EXITS_REMEMBERED = 8192
+};
+
+struct machine {
+	struct machine_options options;
+	struct map threads, processes, cgroups;
+	struct thread *latest;
+	struct image *kernel;
+	struct space *kernel_space; /* its modules and generated code */
+	uint64_t last_space_id;
+	struct build_id_index build_ids;
+	int32_t exits[EXITS_REMEMBERED];
+	uint64_t exit_count;
+	struct arena arena;
+};
+
+struct machine *machine_new(const struct machine_options *options)
+{
+	struct machine *machine = NEW(struct machine);
+
+	machine->options = *options;
+	machine->build_ids.recording = options->recording;
+	machine->kernel_space = space_new(&machine->last_space_id);
+	return machine;
+}
+
+static void leave_process(struct machine *machine, struct process *process)
+{
+	if (--process->threads)
+		return;
+	if (map_get(&machine->processes, (uint32_t)process->pid) == process)
+		map_remove(&machine->processes, (uint32_t)process->pid);
+	space_release(process->space);
+	free(process);
+}
+
+void machine_free(struct machine *machine)
+{
+	for (struct map_entry *entry = NULL; (entry = map_next(&machine->threads, entry));) {
+		struct thread *thread = entry->value.pointer;
+
+		leave_process(machine, thread->process);
+		free(thread);
+	}
+	map_free(&machine->threads);
+	map_free(&machine->processes);
+	map_free(&machine->cgroups);
+	space_release(machine->kernel_space);
+	build_id_index_free(&machine->build_ids);
+	arena_free(&machine->arena);
+	free(machine);
+}
+
+static uint32_t placeholder_name(struct machine *machine, int32_t tid)
+{
+	SCOPED_FREE char *name = tid ? xasprintf(":%d", tid) : xstrdup("swapper");
+
+	return intern_add_string(machine->options.names, name);
+}
+
+static struct process *join_process(struct machine *machine, int32_t pid)
+{
+	union map_value *slot = map_slot(&machine->processes, (uint32_t)pid);
+	struct process *process = slot->pointer;
+
+	if (!process) {
+		slot->pointer = process = NEW(struct process);
+		process->pid = pid;
+		process->comm = placeholder_name(machine, pid);
+		process->space = space_new(&machine->last_space_id);
+	}
+	process->threads++;
+	return process;
+}
+
+struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
+{
+	struct thread *thread = machine->latest;
+
+	if (!thread || thread->tid != tid)
+		thread = map_get(&machine->threads, (uint32_t)tid);
+	if (UNLIKELY(!thread)) {
+		map_slot(&machine->threads, (uint32_t)tid)->pointer = thread = NEW(struct thread);
+		thread->tid = tid;
+		thread->comm = placeholder_name(machine, tid);
+		thread->process = join_process(machine, pid == ID_UNKNOWN ? tid : pid);
+	} else if (UNLIKELY(thread->process->pid != pid && pid != ID_UNKNOWN)) {
+		leave_process(machine, thread->process);
+		thread->process = join_process(machine, pid);
+	}
+	return machine->latest = thread;
+}
+
+static void forget_thread(struct machine *machine, int32_t tid)
+{
+	struct thread *thread = map_get(&machine->threads, (uint32_t)tid);
+
+	if (!thread)
+		return;
+	map_remove(&machine->threads, (uint32_t)tid);
+	leave_process(machine, thread->process);
+	free(thread);
+	machine->latest = NULL;
+}
+
+static void name_thread(struct thread *thread, uint32_t comm)
+{
+	thread->comm = comm;
+	thread->named = true;
+	if (thread->tid == thread->process->pid)
+		thread->process->comm = comm;
+}
+
+static void replace_space(struct process *process, struct space *space)
+{
+	space_release(process->space);
+	process->space = space;
+}
+
+static void apply_comm(struct machine *machine, const struct event *event)
+{
+	struct thread *thread = machine_thread(machine, event->pid, event->tid);
+
+	name_thread(thread, intern_add_string(machine->options.names, event->comm.name));
+	if (!event->comm.is_exec)
+		return;
+	replace_space(thread->process, space_new(&machine->last_space_id));
+	thread->exited = false;
+	thread->process->in_exec = true;
+	thread->process->jit_files_read = false;
+}
+
+static void apply_fork(struct machine *machine, const struct event *event)
+{
+	const struct task_event *task = &event->task;
+	bool is_process = event->pid != task->parent_pid;
+
+	if (event->tid == task->parent_tid)
+		return;
+	/* Older perfs describe running tasks by a fork without a time, and sometimes after the
+	 * rest. */
+	if (!task->synthesized && event->time != 0 && event->time != TIME_UNKNOWN) {
+		forget_thread(machine, event->tid);
+		if (is_process && event->pid == event->tid)
+			map_remove(&machine->processes, (uint32_t)event->pid);
+	}
+	const struct thread *parent = machine_thread(machine, task->parent_pid, task->parent_tid);
+	struct thread *child = machine_thread(machine, event->pid, event->tid);
+
+	if (parent->named && !child->named)
+		name_thread(child, parent->comm);
+	if (is_process && !task->synthesized && !child->process->space->images.count)
+		replace_space(child->process, space_share(parent->process->space));
+}
+
+static void apply_exit(struct machine *machine, const struct event *event)
+{
+	int32_t *slot = &machine->exits[machine->exit_count % EXITS_REMEMBERED];
+
+	if (machine->exit_count++ >= EXITS_REMEMBERED) {
+		const struct thread *old = map_get(&machine->threads, (uint32_t)*slot);
+
+		if (old && old->exited)
+			forget_thread(machine, *slot);
+	}
+	*slot = event->tid;
+	machine_thread(machine, event->pid, event->tid)->exited = true;
+}
+
+static struct image *apply_mmap(struct machine *machine, const struct event *event)
+{
+	const struct mmap_event *mmap = &event->mmap;
+	struct space **space = &machine->kernel_space;
+	struct image_key key;
+
+	if (!mapping_image_key(event, &machine->build_ids, &key))
+		return NULL;
+	struct image *image = image_store_get(machine->options.images, &key);
+	struct range range = {mmap->start, mmap->start + MIN(mmap->size, ~mmap->start), 0, image};
+
+	if (key.kind == IMAGE_KERNEL)
+		return machine->kernel = image;
+	if (key.kind == IMAGE_FILE || key.kind == IMAGE_VDSO)
+		range.bias = mmap->start - (key.kind == IMAGE_FILE ? mmap->file_offset : 0);
+	if (key.kind != IMAGE_MODULE) {
+		struct process *process = machine_thread(machine, event->pid, event->tid)->process;
+
+		if (starts_with(path_basename(mmap->path), "jit-") &&
+		    ends_with(mmap->path, ".dump"))
+			process->jitdump_path = image->key.path;
+		space = &process->space;
+	}
+	range_map_set(&space_edit(space, &machine->last_space_id)->images, range);
+	return image;
+}
+
+static void apply_code_symbol(struct machine *machine, const struct event *event)
+{
+	const struct code_symbol_event *symbol = &event->code_symbol;
+	struct space **space = &machine->kernel_space;
+	struct range range = {symbol->start, symbol->start + symbol->size, symbol->start, NULL};
+
+	if (!symbol->in_kernel)
+		space = &machine_thread(machine, event->pid, event->pid)->process->space;
+	if (!symbol->removed) {
+		struct code_name name = {.name = arena_strdup(&machine->arena, symbol->name),
+					 .size = symbol->size};
+
+		range.owner = arena_copy(&machine->arena, &name, sizeof(name));
+	}
+	range_map_set(&space_edit(space, &machine->last_space_id)->names, range);
+}
+
+struct image *machine_apply(struct machine *machine, const struct event *event)
+{
+	const struct image_symbol_event *symbol = &event->image_symbol;
+
+	switch (event->type) {
+	case EVENT_MMAP:
+		return apply_mmap(machine, event);
+	case EVENT_COMM:
+		apply_comm(machine, event);
+		break;
+	case EVENT_FORK:
+		apply_fork(machine, event);
+		break;
+	case EVENT_EXIT:
+		apply_exit(machine, event);
+		break;
+	case EVENT_CODE_SYMBOL:
+		apply_code_symbol(machine, event);
+		break;
+	case EVENT_IMAGE_SYMBOL:
+		image_store_add_symbol(machine->options.images, symbol->path, &symbol->build_id,
+				       symbol->start, symbol->size, symbol->name);
+		break;
+	case EVENT_CGROUP:
+		map_slot(&machine->cgroups, event->cgroup.id)->pointer =
+			arena_strdup(&machine->arena, event->cgroup.path);
+		break;
+	default:
+		break;
+	}
+	return NULL;
+}
+
+struct image *machine_kernel(struct machine *machine)
+{
+	if (!machine->kernel) {
+		struct image_key key = mapping_default_kernel(&machine->build_ids);
+
+		machine->kernel = image_store_get(machine->options.images, &key);
+	}
+	return machine->kernel;
+}
+
+const struct space *machine_kernel_space(const struct machine *machine)
+{
+	return machine->kernel_space;
+}
+
+static struct code find_in(const struct space *space, uint64_t address)
+{
+	const struct range *mapped = range_map_find(&space->images, address);
+	const struct range *named = range_map_find(&space->names, address);
+
+	return (struct code){
+		.image = mapped ? mapped->owner : NULL,
+		.offset = address - (mapped ? mapped->bias : 0),
+		.name = named ? named->owner : NULL,
+		.name_start = named ? named->bias : 0,
+	};
+}
+
+struct code machine_find_code(struct machine *machine, struct process *process, uint64_t address)
+{
+	struct code code = find_in(process ? process->space : machine->kernel_space, address);
+
+	if (!process) {
+		/* The kernel's recorded extent leaves out init code and late modules: ask it
+		 * anyway. */
+		if (!code.image)
+			code.image = machine_kernel(machine);
+		return code;
+	}
+	bool is_generated = code.image && (code.image->key.kind == IMAGE_ANONYMOUS ||
+					   starts_with(code.image->key.path, "/memfd:"));
+
+	if (is_generated && !process->jit_files_read) {
+		process->jit_files_read = true;
+		jit_files_read(machine->options.recording, machine->options.jit_root, process->pid,
+			       process->jitdump_path,
+			       &space_edit(&process->space, &machine->last_space_id)->names,
+			       &machine->arena);
+		return find_in(process->space, address);
+	}
+	return code;
+}
+
+const char *machine_cgroup_path(const struct machine *machine, uint64_t id)
+{
+	return map_get(&machine->cgroups, id);
+}

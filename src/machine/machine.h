@@ -1,0 +1,60 @@
+/* The recorded machine at the time of the latest event: its threads, and the code that they see. */
+#pragma once
+
+#include "base/intern.h"
+#include "event/event.h"
+#include "event/recording.h"
+#include "machine/space.h"
+
+struct process {
+	int32_t pid;
+	uint32_t comm; /* of its main thread */
+	uint32_t threads;
+	struct space *space;
+	bool in_exec; /* it has left its old program and not been seen in the new one */
+	bool jit_files_read;
+	const char *jitdump_path;
+};
+
+struct thread {
+	int32_t tid;
+	uint32_t comm; /* an id in the table of names */
+	bool named, exited;
+	struct process *process;
+};
+
+/* What is at an address. Both may be NULL. */
+struct code {
+	struct image *image;
+	uint64_t offset; /* in the image; the address itself if there is none, or no file */
+	const struct code_name *name;
+	uint64_t name_start;
+};
+
+struct machine_options {
+	const struct recording *recording;
+	struct image_store *images;
+	struct intern *names; /* thread names go here */
+
+	/* Where the JIT files that the recording leaves out are: "" for this machine; NULL if
+	 * nowhere. */
+	const char *jit_root;
+};
+
+struct machine *machine_new(const struct machine_options *options);
+void machine_free(struct machine *machine);
+
+/* Events must come in time order. Returns the image that an mmap event maps, and otherwise NULL. */
+struct image *machine_apply(struct machine *machine, const struct event *event);
+
+/* Made up if it is new. It lasts until the next event is applied. */
+struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid);
+
+struct image *machine_kernel(struct machine *machine);
+const struct space *machine_kernel_space(const struct machine *machine);
+
+/* `process` is NULL for a kernel address. */
+struct code machine_find_code(struct machine *machine, struct process *process, uint64_t address);
+
+/* NULL when unknown. */
+const char *machine_cgroup_path(const struct machine *machine, uint64_t id);

@@ -1,0 +1,29 @@
+/* The code in one address space at one time. Fork shares a space; whoever changes it gets a copy.
+ */
+#pragma once
+
+#include "machine/range_map.h"
+#include "object/image.h"
+
+/* The name of some generated code. */
+struct code_name {
+	const char *name;
+	uint64_t size;
+	bool ambiguous; /* several functions were here, and nothing says when */
+};
+
+struct space {
+	uint64_t id; /* never 0, and new after every change */
+	uint32_t users;
+	range_map images; /* each owner is a struct image */
+	range_map names;  /* each owner is a struct code_name, and each bias its start */
+};
+
+/* These two take the next id from the counter `*last_id`. */
+struct space *space_new(uint64_t *last_id);
+
+/* Makes `*space` private to the caller, who is about to change it, and returns it. */
+struct space *space_edit(struct space **space, uint64_t *last_id);
+
+struct space *space_share(struct space *space);
+void space_release(struct space *space);
