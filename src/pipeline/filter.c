@@ -1,0 +1,156 @@
+#include "pipeline/filter.h"
+
+enum {
+	WHOLE = 1000000
+};
+
+static bool parse_percent(char *text, double *millionths)
+{
+	if (!ends_with(text, "%"))
+		return false;
+	text[strlen(text) - 1] = '\0';
+	if (!parse_double(text, millionths))
+		return false;
+	*millionths *= WHOLE / 100.0;
+	return *millionths >= 0 && *millionths <= WHOLE;
+}
+
+static bool add_relative(struct filter *filter, char *text)
+{
+	char *second = strpbrk(text, "/-");
+	bool is_slice = !second || *second == '/';
+	uint64_t slice = 1;
+	double first, last;
+
+	if (second)
+		*second++ = '\0';
+	if (!parse_percent(text, &first))
+		return false;
+	if (is_slice) {
+		if (second && (!parse_u64(second, &slice) || !slice))
+			return false;
+		last = first * (double)slice;
+		first = last - first;
+	} else if (!parse_percent(second, &last)) {
+		return false;
+	}
+	if (first > last || last > WHOLE)
+		return false;
+	vec_push(&filter->times, (struct time_range){(uint64_t)first, (uint64_t)last, true});
+	return true;
+}
+
+static bool add_absolute(struct filter *filter, char *text)
+{
+	struct time_range range = {.last = UINT64_MAX};
+	char *stop = strchr(text, ',');
+
+	if (stop)
+		*stop++ = '\0';
+	if ((*text && !parse_duration(text, NS_PER_SEC, &range.first)) ||
+	    (stop && *stop && !parse_duration(stop, NS_PER_SEC, &range.last)))
+		return false;
+	vec_push(&filter->times, range);
+	return range.first <= range.last;
+}
+
+bool filter_add_times(struct filter *filter, const char *text, struct error *err)
+{
+	SCOPED_STRING_LIST parts = {0};
+	bool is_relative = strchr(text, '%') != NULL;
+
+	string_list_split(&parts, text, is_relative ? " ," : " ");
+	vec_each(part, &parts)
+		if (!(is_relative ? add_relative : add_absolute)(filter, *part))
+			return error_usage(
+				err,
+				"'%s' is not a range such as 12.5,13 (seconds), 20%%-30%% or 10%%/2",
+				text);
+	return true;
+}
+
+bool filter_has_relative_times(const struct filter *filter)
+{
+	vec_each(range, &filter->times)
+		if (range->is_relative)
+			return true;
+	return false;
+}
+
+void filter_anchor_times(struct filter *filter, uint64_t first, uint64_t last)
+{
+	__uint128_t length = last - first;
+
+	vec_each(range, &filter->times) {
+		if (!range->is_relative)
+			continue;
+		/* Slices that meet share no sample. */
+		range->last =
+			first + (uint64_t)(length * range->last / WHOLE) - (range->last < WHOLE);
+		range->first = first + (uint64_t)(length * range->first / WHOLE);
+		range->is_relative = false;
+	}
+}
+
+static bool lists_id(const number_list *list, int32_t id)
+{
+	vec_each(number, list)
+		if (*number == (uint32_t)id)
+			return true;
+	return !list->count;
+}
+
+bool filter_passes_moment(const struct filter *filter, const struct event *event)
+{
+	if (event->cpu != ID_UNKNOWN && !lists_id(&filter->cpus, event->cpu))
+		return false;
+	vec_each(range, &filter->times)
+		if (event->time >= range->first && event->time <= range->last)
+			return true;
+	return !filter->times.count || event->time == TIME_UNKNOWN;
+}
+
+bool filter_passes_task(const struct filter *filter, const struct event *event, const char *comm)
+{
+	return lists_id(&filter->pids, event->pid) && lists_id(&filter->tids, event->tid) &&
+	       (!filter->comms.count || string_list_has(&filter->comms, comm));
+}
+
+/* A name without parameters stands for all of its overloads. */
+static bool lists_function(const string_list *symbols, const char *name)
+{
+	vec_each(symbol, symbols)
+		if (starts_with(name, *symbol) && strchr("(", name[strlen(*symbol)]))
+			return true;
+	return false;
+}
+
+bool filter_passes_code(const struct filter *filter, struct places *places, uint32_t place)
+{
+	const struct image *image = places_get(places, place)->code.image;
+
+	if (filter->dsos.count &&
+	    !string_list_has(&filter->dsos, image ? image->name : "[unknown]") &&
+	    !(image && string_list_has(&filter->dsos, image->key.path)))
+		return false;
+	if (!filter->symbols.count)
+		return true;
+	struct frames frames = places_frames(places, place);
+
+	for (uint32_t i = 0; i < frames.count; i++)
+		if (lists_function(&filter->symbols,
+				   places_function(places, frames.items[i].function)->name))
+			return true;
+	return false;
+}
+
+void filter_free(struct filter *filter)
+{
+	string_list_free(&filter->comms);
+	string_list_free(&filter->dsos);
+	string_list_free(&filter->symbols);
+	vec_free(&filter->pids);
+	vec_free(&filter->tids);
+	vec_free(&filter->cpus);
+	vec_free(&filter->times);
+}

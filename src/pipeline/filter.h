@@ -1,0 +1,33 @@
+/* The filters that all reading commands share. An empty list lets everything pass. */
+#pragma once
+
+#include "base/error.h"
+#include "base/parse.h"
+#include "pipeline/places.h"
+
+struct time_range {
+	uint64_t first, last;
+	bool is_relative; /* in millionths of the recording's length */
+};
+
+struct filter {
+	string_list comms, dsos, symbols;
+	number_list pids, tids, cpus;
+	VEC(struct time_range) times;
+};
+
+/* Adds perf's "START,STOP" in seconds, "A%-B%" or "N%/SLICE"; several are separated by spaces. */
+bool filter_add_times(struct filter *filter, const char *text, struct error *err);
+
+bool filter_has_relative_times(const struct filter *filter);
+
+/* Makes relative times absolute, given those of the first and the last sample. */
+void filter_anchor_times(struct filter *filter, uint64_t first, uint64_t last);
+
+/* By time and CPU. What the event does not tell passes, so that no gap is hidden. */
+bool filter_passes_moment(const struct filter *filter, const struct event *event);
+
+bool filter_passes_task(const struct filter *filter, const struct event *event, const char *comm);
+bool filter_passes_code(const struct filter *filter, struct places *places, uint32_t place);
+
+void filter_free(struct filter *filter);

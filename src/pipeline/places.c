@@ -1,0 +1,308 @@
+#include "pipeline/places.h"
+
+#include <inttypes.h>
+
+#include "base/parallel.h"
+#include "symbol/symbolizer.h"
+
+struct places {
+	struct intern places, stacks, function_keys, dso_paths, labels;
+	VEC(struct frames) frames; /* by place; empty until it is named */
+	VEC(struct function *) functions;
+	VEC(const struct code_name *) label_names;
+	struct symbolizer *symbolizer;
+	struct buf key;
+	struct arena arena;
+};
+
+struct places *places_new(unsigned detail)
+{
+	struct places *places = NEW(struct places);
+
+	places->symbolizer = symbolizer_new(detail);
+	return places;
+}
+
+void places_free(struct places *places)
+{
+	symbolizer_free(places->symbolizer);
+	intern_free(&places->places);
+	intern_free(&places->stacks);
+	intern_free(&places->function_keys);
+	intern_free(&places->dso_paths);
+	intern_free(&places->labels);
+	vec_free(&places->frames);
+	vec_free(&places->functions);
+	vec_free(&places->label_names);
+	buf_free(&places->key);
+	arena_free(&places->arena);
+	free(places);
+}
+
+uint32_t places_add(struct places *places, const struct place *place)
+{
+	return intern_add(&places->places, place, sizeof(*place));
+}
+
+/* A label is a name outside every image and mode. */
+static bool is_label(const struct place *place)
+{
+	return place->code.name && place->mode == MODE_UNKNOWN;
+}
+
+uint32_t places_add_label(struct places *places, const char *label)
+{
+	uint32_t id = intern_add_string(&places->labels, label);
+	const struct code_name **name = vec_slot(&places->label_names, id);
+
+	if (!*name)
+		*name = arena_copy(&places->arena,
+				   &(struct code_name){.name = intern_string(&places->labels, id)},
+				   sizeof(**name));
+	return places_add(places, &(struct place){.code.name = *name});
+}
+
+uint32_t places_count(const struct places *places)
+{
+	return intern_count(&places->places);
+}
+
+const struct place *places_get(const struct places *places, uint32_t place)
+{
+	return (const struct place *)intern_key(&places->places, place).data;
+}
+
+bool is_tracing_glue(const char *function)
+{
+	static const char *const prefixes[] = {
+		"perf_trace_",
+		"do_perf_trace_",
+		"trace_",
+		"__traceiter_",
+		"__do_trace_",
+		"do_trace_event_",
+		"perf_tp_event",
+		"perf_fetch_caller_regs",
+		"perf_syscall_",
+		"ftrace_syscall_",
+		"__ftrace_trace_stack",
+		"ftrace_trace_stack",
+		"stack_trace_save",
+		"arch_stack_walk",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(function, prefixes[i]))
+			return true;
+	return false;
+}
+
+static enum function_kind kind_of(const struct place *place)
+{
+	if (is_label(place))
+		return FUNCTION_LABEL;
+	if (place->mode == MODE_KERNEL || place->mode == MODE_GUEST_KERNEL)
+		return FUNCTION_KERNEL;
+	if (place->code.name ||
+	    (place->code.image && place->code.image->key.kind == IMAGE_ANONYMOUS))
+		return FUNCTION_JIT;
+	return FUNCTION_USER;
+}
+
+static const char *name_by_address(struct places *places, const struct function *function)
+{
+	if (function->image && function->kind == FUNCTION_USER)
+		return arena_printf(&places->arena, "%s+0x%" PRIx64, function->dso,
+				    function->start);
+	return arena_printf(&places->arena, "0x%" PRIx64, function->start);
+}
+
+static uint32_t add_function(struct places *places, struct function function)
+{
+	/* Static functions may share a name. Inlined copies, and a JIT's versions, are one
+	 * function. */
+	bool merges = function.named && (function.inlined || function.kind != FUNCTION_USER);
+	uint64_t identity[] = {function.dso_id, merges ? 0 : function.start,
+			       (uint64_t)function.mode << 1 | function.inlined};
+
+	places->key.size = 0;
+	buf_put(&places->key, identity, sizeof(identity));
+	buf_puts(&places->key, function.named ? function.name : "");
+	uint32_t id = intern_add(&places->function_keys, places->key.data, places->key.size);
+
+	if (id == places->functions.count) {
+		if (!function.named)
+			function.name = name_by_address(places, &function);
+		vec_push(&places->functions,
+			 arena_copy(&places->arena, &function, sizeof(function)));
+	}
+	return id;
+}
+
+static bool needs_symbolizer(const struct place *place)
+{
+	return place->code.image && !place->code.name && !(place->flags & PLACE_SIGNAL);
+}
+
+/* `found` is the symbolizer's answer, if the place needs one. */
+static void name_place(struct places *places, uint32_t id, struct symbol_result found)
+{
+	const struct place *place = places_get(places, id);
+	const struct code *code = &place->code;
+	struct source_frame only = {0};
+	struct function function = {
+		.kind = kind_of(place),
+		.mode = place->mode,
+		.image = code->image,
+		.dso = code->image ? code->image->name : "[unknown]",
+		.dso_path = code->image ? code->image->key.path : "[unknown]",
+	};
+
+	if (!needs_symbolizer(place)) {
+		found = (struct symbol_result){
+			.frames = &only, .frame_count = 1, .start = code->offset};
+		if (place->flags & PLACE_SIGNAL) {
+			only.function = "<signal frame>";
+		} else if (code->name) {
+			only.function = code->name->name;
+			found.start = code->name_start;
+			found.size = code->name->size;
+		}
+	}
+	while (place->flags & PLACE_TRACE_ORIGIN && found.frame_count > 1 &&
+	       found.frames->function && is_tracing_glue(found.frames->function)) {
+		found.frames++;
+		found.frame_count--;
+	}
+	struct frame *frames = arena_alloc(&places->arena, found.frame_count * sizeof(*frames));
+
+	function.dso_id = intern_add_string(&places->dso_paths, function.dso_path);
+	for (uint32_t i = 0; i < found.frame_count; i++) {
+		const struct source_frame *source = &found.frames[i];
+
+		function.name = source->function;
+		function.named = source->function != NULL;
+		function.inlined = source->inlined;
+		function.start =
+			function.named ? found.start : code->offset + (place->flags & PLACE_RETURN);
+		function.size = function.named ? found.size : 0;
+		frames[i] =
+			(struct frame){add_function(places, function), source->line, source->file};
+	}
+	*vec_slot(&places->frames, id) = (struct frames){frames, found.frame_count};
+}
+
+static struct symbol_result look_up(const struct places *places, const struct place *place)
+{
+	if (!needs_symbolizer(place))
+		return (struct symbol_result){0};
+	return symbolizer_lookup(places->symbolizer, place->code.image, place->code.offset);
+}
+
+struct frames places_frames(struct places *places, uint32_t place)
+{
+	if (UNLIKELY(!vec_slot(&places->frames, place)->count))
+		name_place(places, place, look_up(places, places_get(places, place)));
+	return places->frames.items[place];
+}
+
+uint32_t places_real_function(struct places *places, uint32_t place)
+{
+	struct frames frames = places_frames(places, place);
+
+	return frames.items[frames.count - 1].function;
+}
+
+struct question {
+	const struct place *place;
+	uint32_t id;
+};
+
+struct naming {
+	const struct places *places;
+	VEC(struct question) questions; /* by image, then offset */
+	VEC(size_t) image_starts;
+	struct symbol_result *answers; /* by place */
+};
+
+static int by_image_and_offset(const void *left, const void *right)
+{
+	const struct code *a = &((const struct question *)left)->place->code;
+	const struct code *b = &((const struct question *)right)->place->code;
+
+	return a->image != b->image ? COMPARE((uintptr_t)a->image, (uintptr_t)b->image)
+				    : COMPARE(a->offset, b->offset);
+}
+
+static void answer_image(void *context, size_t index)
+{
+	struct naming *naming = context;
+
+	for (size_t i = naming->image_starts.items[index];
+	     i < naming->image_starts.items[index + 1]; i++) {
+		const struct question *question = &naming->questions.items[i];
+
+		naming->answers[question->id] = look_up(naming->places, question->place);
+	}
+}
+
+void places_name_all(struct places *places, unsigned jobs)
+{
+	uint32_t count = places_count(places);
+	struct naming naming = {.places = places,
+				.answers = xcalloc(count, sizeof(*naming.answers))};
+
+	for (uint32_t id = 0; id < count; id++)
+		if (!vec_slot(&places->frames, id)->count)
+			vec_push(&naming.questions, (struct question){places_get(places, id), id});
+	vec_sort(&naming.questions, by_image_and_offset);
+	vec_each(question, &naming.questions)
+		if (question == naming.questions.items ||
+		    question->place->code.image != question[-1].place->code.image)
+			vec_push(&naming.image_starts, (size_t)(question - naming.questions.items));
+	vec_push(&naming.image_starts, naming.questions.count);
+	parallel_for(jobs, naming.image_starts.count - 1, answer_image, &naming);
+
+	/* Serially and by id, so that functions get the same ids for any number of jobs. */
+	for (uint32_t id = 0; id < count; id++)
+		if (!places->frames.items[id].count)
+			name_place(places, id, naming.answers[id]);
+	free(naming.answers);
+	vec_free(&naming.questions);
+	vec_free(&naming.image_starts);
+}
+
+const struct function *places_function(const struct places *places, uint32_t function)
+{
+	return places->functions.items[function];
+}
+
+uint32_t places_function_count(const struct places *places)
+{
+	return (uint32_t)places->functions.count;
+}
+
+/* A stack's key is its places and then its end. */
+uint32_t places_add_stack(struct places *places, struct stack stack)
+{
+	uint32_t end = stack.end;
+
+	places->key.size = 0;
+	buf_put(&places->key, stack.places, stack.count * sizeof(*stack.places));
+	buf_put(&places->key, &end, sizeof(end));
+	return intern_add(&places->stacks, places->key.data, places->key.size);
+}
+
+struct stack places_stack(const struct places *places, uint32_t stack)
+{
+	struct bytes key = intern_key(&places->stacks, stack);
+	const uint32_t *words = (const uint32_t *)key.data;
+	uint32_t count = (uint32_t)(key.size / sizeof(*words)) - 1;
+
+	return (struct stack){words, count, words[count]};
+}
+
+uint32_t places_stack_count(const struct places *places)
+{
+	return intern_count(&places->stacks);
+}

@@ -1,0 +1,84 @@
+/*
+ * The distinct places in code, stacks of them, and the functions that they are in, each under a
+ * dense id. A place is named once, when it is first asked for; results last as long as the table.
+ */
+#pragma once
+
+#include "arch/chain.h"
+#include "machine/machine.h"
+
+enum place_flag {
+	PLACE_RETURN = FRAME_RETURN, /* the frame's address is offset + 1 */
+	PLACE_SIGNAL = FRAME_SIGNAL,
+	PLACE_TRACE_ORIGIN = 1 << 2, /* a tracepoint fired here: inlined tracing glue is left out */
+};
+
+/* The same in every process and run of an image, wherever that was mapped. */
+struct place {
+	struct code code;
+	uint32_t mode;  /* enum cpu_mode */
+	uint32_t flags; /* enum place_flag */
+};
+
+enum function_kind {
+	FUNCTION_USER,
+	FUNCTION_KERNEL,
+	FUNCTION_JIT,
+	FUNCTION_LABEL, /* no code, but a statement such as "[cut]" */
+};
+
+struct function {
+	const char *name; /* never NULL: without a symbol it is like "libc.so.6+0x2724a" */
+	bool named, inlined;
+	enum function_kind kind;
+	enum cpu_mode mode;
+	const char *dso, *dso_path; /* "[unknown]" outside every mapping */
+	uint32_t dso_id;            /* equal for equal paths */
+	struct image *image;        /* NULL outside every mapping */
+	uint64_t start, size; /* offsets of the real function; without a symbol, the place itself */
+};
+
+struct frame {
+	uint32_t function;
+	uint32_t line;    /* 0 when unknown */
+	const char *file; /* NULL when unknown or not asked for */
+};
+
+/* Innermost first; the last is the real function, and the others are inlined in it. */
+struct frames {
+	const struct frame *items;
+	uint32_t count;
+};
+
+struct stack {
+	const uint32_t *places; /* leaf first */
+	uint32_t count;         /* 0 for a sample without an address */
+	enum stack_end end;
+};
+
+/* `detail` is a set of enum symbol_detail. */
+struct places *places_new(unsigned detail);
+void places_free(struct places *places);
+
+uint32_t places_add(struct places *places, const struct place *place);
+uint32_t places_add_label(struct places *places, const char *label);
+uint32_t places_count(const struct places *places);
+const struct place *places_get(const struct places *places, uint32_t place);
+
+struct frames places_frames(struct places *places, uint32_t place);
+
+/* The id of the function that is not inlined. */
+uint32_t places_real_function(struct places *places, uint32_t place);
+
+/* Names every place now, several images at a time. Only a way to be faster. */
+void places_name_all(struct places *places, unsigned jobs);
+
+const struct function *places_function(const struct places *places, uint32_t function);
+uint32_t places_function_count(const struct places *places);
+
+uint32_t places_add_stack(struct places *places, struct stack stack);
+struct stack places_stack(const struct places *places, uint32_t stack);
+uint32_t places_stack_count(const struct places *places);
+
+/* Whether a kernel function is part of the way from a tracepoint to its recorder. */
+bool is_tracing_glue(const char *function);

@@ -1,0 +1,224 @@
+#include "pipeline/session.h"
+
+#include "pipeline/formats.h"
+#include "pipeline/open.h"
+#include "pipeline/stacker.h"
+#include "pipeline/stream.h"
+
+enum verdict {
+	VERDICT_UNKNOWN,
+	VERDICT_PASS,
+	VERDICT_HIDE
+};
+
+struct session *session_new(const struct session_options *options)
+{
+	struct session *session = NEW(struct session);
+	const struct filter *filter = options->filter;
+
+	session->options = *options;
+	session->places = places_new(options->symbol_detail);
+	session->empty_stack = places_add_stack(session->places, (struct stack){0});
+	session->has_filter =
+		filter && (filter->comms.count || filter->dsos.count || filter->symbols.count ||
+			   filter->pids.count || filter->tids.count || filter->cpus.count ||
+			   filter->times.count);
+	return session;
+}
+
+void session_free(struct session *session)
+{
+	if (!session)
+		return;
+	places_free(session->places);
+	vec_each(stream, &session->streams)
+		stream_free(*stream);
+	vec_free(&session->streams);
+	vec_free(&session->kinds);
+	intern_free(&session->names);
+	vec_free(&session->samples_by_stack);
+	vec_free(&session->place_verdicts);
+	free(session);
+}
+
+/* A recording's second event of some name is of the kind of another recording's second. */
+static uint32_t find_kind(struct session *session, const struct stream *stream,
+			  const struct event_desc *desc)
+{
+	size_t earlier = 0;
+
+	for (uint32_t i = 0; stream->index && i < desc->index; i++)
+		earlier += streq(stream->recording->events.items[i]->name, desc->name);
+	for (uint32_t kind = 0; stream->index && kind < session->kinds.count; kind++)
+		if (streq(session->kinds.items[kind].name, desc->name) && earlier-- == 0)
+			return kind;
+	vec_push(&session->kinds, (struct event_kind){.name = desc->name, .desc = desc});
+	return (uint32_t)session->kinds.count - 1;
+}
+
+static void add_new_kinds(struct session *session, struct stream *stream)
+{
+	while (stream->kinds.count < stream->recording->events.count) {
+		uint32_t kind = find_kind(session, stream,
+					  stream->recording->events.items[stream->kinds.count]);
+
+		vec_push(&stream->kinds, kind);
+	}
+}
+
+struct stream *session_add_source(struct session *session, struct source *source)
+{
+	struct stream *stream = stream_new(session, source);
+
+	vec_push(&session->streams, stream);
+	add_new_kinds(session, stream);
+	return stream;
+}
+
+static bool widen_to_sample(void *context, const struct event *event)
+{
+	struct time_range *extent = context;
+
+	if (event->type == EVENT_SAMPLE && event->time != TIME_UNKNOWN) {
+		extent->first = MIN(extent->first, event->time);
+		extent->last = MAX(extent->last, event->time);
+	}
+	return true;
+}
+
+/* Percentages are of the first recording. */
+static bool anchor_times(struct filter *filter, const char *path, struct error *err)
+{
+	struct time_range extent = {.first = UINT64_MAX};
+
+	if (!recording_scan(path, widen_to_sample, &extent))
+		return error_usage(err, "--time in percent needs a file, not a pipe");
+	filter_anchor_times(filter, MIN(extent.first, extent.last), extent.last);
+	return true;
+}
+
+static bool any_event_has_cpu(const struct recording *recording)
+{
+	vec_each(desc, &recording->events)
+		if ((*desc)->has_cpu)
+			return true;
+	return !recording->events.count;
+}
+
+bool session_add_file(struct session *session, const char *path, struct error *err)
+{
+	struct filter *filter = session->options.filter;
+	struct source *source = recording_open(path, err);
+
+	if (!source)
+		return false;
+	session_add_source(session, source);
+	if (filter && filter->cpus.count && !any_event_has_cpu(&source->recording))
+		return error_set(
+			err,
+			"%s does not say on which CPU a sample was taken, so --cpu cannot work; record with --sample-cpu",
+			path);
+	return !filter || !filter_has_relative_times(filter) || anchor_times(filter, path, err);
+}
+
+static bool passes_code(struct session *session, uint32_t stack_id)
+{
+	const struct filter *filter = session->options.filter;
+	struct stack stack = places_stack(session->places, stack_id);
+
+	if (!filter->dsos.count && !filter->symbols.count)
+		return true;
+	if (!stack.count)
+		return false;
+	uint8_t *verdict = vec_slot(&session->place_verdicts, stack.places[0]);
+
+	if (*verdict == VERDICT_UNKNOWN)
+		*verdict = filter_passes_code(filter, session->places, stack.places[0])
+				   ? VERDICT_PASS
+				   : VERDICT_HIDE;
+	return *verdict == VERDICT_PASS;
+}
+
+static bool passes_task(const struct session *session, const struct resolved_event *resolved)
+{
+	return !session->has_filter || filter_passes_task(session->options.filter, resolved->event,
+							  session_comm(session, resolved->comm));
+}
+
+static bool resolve_sample(struct session *session, struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	struct stream *stream = resolved->stream;
+	struct stacked stacked = {.stack = session->empty_stack};
+
+	if (UNLIKELY(event->desc->index >= stream->kinds.count))
+		add_new_kinds(session, stream);
+	resolved->kind = stream->kinds.items[event->desc->index];
+	resolved->period = event->sample.has & SAMPLE_PERIOD ? event->sample.period : 1;
+	session->kinds.items[resolved->kind].samples++;
+	session->kinds.items[resolved->kind].period += resolved->period;
+	if (!passes_task(session, resolved))
+		return false;
+	if (!session->options.without_stacks)
+		stacked = stacker_run(stream->stacker, resolved->thread->process, event);
+	if (session->has_filter && !passes_code(session, stacked.stack))
+		return false;
+	resolved->stack = stacked.stack;
+	resolved->ips = stacked.ips;
+	resolved->format = event->desc->class == EVENT_CLASS_TRACEPOINT
+				   ? formats_admit(stream->formats, event)
+				   : NULL;
+	++*vec_slot(&session->samples_by_stack, stacked.stack);
+	return true;
+}
+
+/* False if a filter hides the event. A copy of the file needs all that is no sample. */
+static bool resolve(struct session *session, struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	bool is_kept = session->options.as_recorded && event->type != EVENT_SAMPLE;
+
+	if (session->has_filter && !is_kept &&
+	    !filter_passes_moment(session->options.filter, event))
+		return false;
+	resolved->thread = machine_thread(resolved->stream->machine, event->pid, event->tid);
+	resolved->comm = resolved->thread->comm;
+	if (LIKELY(event->type == EVENT_SAMPLE))
+		return resolve_sample(session, resolved);
+	resolved->stack = session->empty_stack;
+	resolved->format = NULL;
+	if (event->type == EVENT_GAP)
+		gap_total_add(&session->gaps[event->gap.cause], &event->gap);
+	/* A gap belongs to no task: what was lost may have been anyone's. */
+	return is_kept || event->type == EVENT_GAP || passes_task(session, resolved);
+}
+
+enum step session_next(struct session *session, struct resolved_event *resolved, struct error *err)
+{
+	while (session->current < session->streams.count) {
+		resolved->stream = session->streams.items[session->current];
+		enum step step = stage_next(resolved->stream->stages, &resolved->event, err);
+
+		if (step == STEP_END)
+			session->current++;
+		else if (step != STEP_EVENT || resolve(session, resolved))
+			return step;
+	}
+	return STEP_END;
+}
+
+uint32_t session_place(const struct resolved_event *resolved, uint64_t address)
+{
+	return stacker_place(resolved->stream->stacker, resolved->thread->process, address);
+}
+
+void session_print_tracepoint(struct session *session, const struct resolved_event *resolved,
+			      struct buf *out)
+{
+	struct formats *formats = resolved->stream->formats;
+
+	formats_look_ahead(formats);
+	if (trace_format_print(formats_catalog(formats), resolved->format,
+			       resolved->event->sample.raw, out))
+		session->samples_with_unknown_values++;
+}

@@ -1,0 +1,113 @@
+/*
+ * The one stream that every reading command consumes: the events of one or more recordings, one
+ * recording after another, in time order, filtered, with threads named and stacks made.
+ */
+#pragma once
+
+#include "pipeline/filter.h"
+#include "pipeline/stage.h"
+#include "symbol/symbolizer.h"
+#include "tracefmt/tracefmt.h"
+
+struct session_options {
+	const char *symfs, *kallsyms, *vmlinux, *btf; /* each may be NULL */
+	unsigned symbol_detail;                       /* enum symbol_detail */
+	unsigned jobs;
+	struct filter *filter; /* NULL for none */
+	bool raw_callchains;
+	bool without_stacks; /* every sample gets the empty stack, and nothing is unwound */
+	bool as_recorded;    /* one event for each record: none is joined, split or synthesized */
+	bool is_live;        /* the events are happening now, on this machine */
+};
+
+/* One recording, and what is known of its machine. It lasts as long as the session. */
+struct stream {
+	uint32_t index;
+	struct source *source;
+	const struct recording *recording;
+	struct image_store *images;
+	struct machine *machine;
+	struct stacker *stacker;
+	struct formats *formats;
+	struct stage *stages; /* the last one */
+	struct image *mapped; /* by the latest event, if that was an mmap */
+	VEC(uint32_t) kinds;  /* by event_desc.index */
+};
+
+/* The events of one name, in all recordings. */
+struct event_kind {
+	const char *name;
+	const struct event_desc *desc; /* the first */
+	uint64_t samples, period;      /* in the chosen times and CPUs, before the other filters */
+};
+
+struct gap_total {
+	uint64_t count, certain, amount;
+};
+
+static inline void gap_total_add(struct gap_total *total, const struct gap *gap)
+{
+	total->count++;
+	total->certain += gap->certain;
+	total->amount += MIN(gap->amount, ~total->amount);
+}
+
+/* Read its fields freely; only this module changes them. */
+struct session {
+	struct session_options options;
+	VEC(struct stream *) streams;
+	VEC(struct event_kind) kinds;
+	struct intern names; /* of threads */
+	struct places *places;
+
+	/* Of what was delivered so far. */
+	VEC(uint64_t) samples_by_stack;
+	struct gap_total gaps[GAP_CAUSE_COUNT];
+	uint64_t samples_with_unknown_values;
+
+	size_t current;
+	uint32_t empty_stack;
+	bool has_filter;
+	VEC(uint8_t) place_verdicts;
+};
+
+struct resolved_event {
+	const struct event *event;
+	struct stream *stream;
+	struct thread *thread;
+	uint32_t comm; /* an id in session.names */
+
+	/* For samples. */
+	uint32_t kind;                     /* an index in session.kinds */
+	uint32_t stack;                    /* its first place is where the sample was taken */
+	const uint64_t *ips;               /* the address of each of the stack's places */
+	uint64_t period;                   /* 1 if the recording has none */
+	const struct trace_format *format; /* of a tracepoint with its raw data; or NULL */
+};
+
+struct session *session_new(const struct session_options *options);
+void session_free(struct session *session);
+
+/* "-" is standard input. The format is told by content. */
+bool session_add_file(struct session *session, const char *path, struct error *err);
+
+/* Takes over the source. */
+struct stream *session_add_source(struct session *session, struct source *source);
+
+/* What `resolved` points to lasts until the next call; its ids, as long as the session. */
+enum step session_next(struct session *session, struct resolved_event *resolved, struct error *err);
+
+static inline const char *session_comm(const struct session *session, uint32_t comm)
+{
+	return intern_string(&session->names, comm);
+}
+
+/* The place of another address of the event's process, such as a branch's or a call site. */
+uint32_t session_place(const struct resolved_event *resolved, uint64_t address);
+
+/* Appends a tracepoint's message as the kernel words it, not escaped. It must have a format. */
+void session_print_tracepoint(struct session *session, const struct resolved_event *resolved,
+			      struct buf *out);
+
+/* The formats of the stream's recording. Ask after its first sample, when its kernel is known. */
+struct trace_catalog *stream_catalog(struct stream *stream);

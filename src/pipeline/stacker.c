@@ -1,0 +1,454 @@
+#include "pipeline/stacker.h"
+
+#include "base/hash.h"
+#include "object/elf_file.h"
+#include "unwind/unwinder.h"
+
+enum {
+	PLACE_CACHE_SIZE = 1 << 14,
+	MEMO_BYTES = 16 << 20, /* the memo starts again beyond this */
+	DEFAULT_MAX_STACK = 127,
+};
+
+struct cached_place {
+	uint64_t space_id, ip;
+	uint32_t mode_and_flags, place;
+};
+
+struct stacker {
+	struct machine *machine;
+	const struct recording *recording;
+	struct places *places;
+	bool raw;
+
+	const struct arch *arch;   /* NULL if it is unknown, or we have no table for it */
+	struct unwinder *unwinder; /* NULL until needed */
+
+	/* The stack being built. */
+	struct process *process;
+	VEC(uint32_t) place_ids;
+	VEC(uint64_t) ips;
+	VEC(uint64_t) user_walk;
+	chain_frames frames;
+
+	/* Recorded chains that were seen before, with their results. */
+	struct intern memo;
+	VEC(struct stacked) memo_results;
+	struct buf memo_key;
+	size_t memo_bytes;
+
+	struct cached_place cache[PLACE_CACHE_SIZE];
+};
+
+struct stacker *stacker_new(struct machine *machine, const struct recording *recording,
+			    struct places *places, bool raw)
+{
+	struct stacker *stacker = NEW(struct stacker);
+
+	stacker->machine = machine;
+	stacker->recording = recording;
+	stacker->places = places;
+	stacker->raw = raw;
+	stacker->arch = recording->arch ? arch_by_name(recording->arch) : NULL;
+	return stacker;
+}
+
+void stacker_free(struct stacker *stacker)
+{
+	if (stacker->unwinder)
+		unwinder_free(stacker->unwinder);
+	vec_free(&stacker->place_ids);
+	vec_free(&stacker->ips);
+	vec_free(&stacker->user_walk);
+	vec_free(&stacker->frames);
+	intern_free(&stacker->memo);
+	vec_free(&stacker->memo_results);
+	buf_free(&stacker->memo_key);
+	free(stacker);
+}
+
+static uint64_t space_id(const struct stacker *stacker, enum cpu_mode mode)
+{
+	return (mode == MODE_USER ? stacker->process->space
+				  : machine_kernel_space(stacker->machine))
+		->id;
+}
+
+static uint32_t add_place(struct stacker *stacker, enum cpu_mode mode, struct chain_frame frame)
+{
+	uint64_t pc = chain_frame_pc(frame);
+	struct place place = {.code.offset = pc, .mode = mode, .flags = frame.flags};
+
+	if (mode == MODE_USER || mode == MODE_KERNEL)
+		place.code = machine_find_code(stacker->machine,
+					       mode == MODE_USER ? stacker->process : NULL, pc);
+	if (place.code.image && place.code.image->key.kind == IMAGE_KERNEL)
+		image_prefetch_kernel(place.code.image);
+	return places_add(stacker->places, &place);
+}
+
+static inline uint32_t find_place(struct stacker *stacker, enum cpu_mode mode, uint64_t space,
+				  struct chain_frame frame)
+{
+	uint32_t mode_and_flags = mode | frame.flags << 8;
+	struct cached_place *entry = &stacker->cache[hash_pair(frame.ip, space) % PLACE_CACHE_SIZE];
+
+	if (entry->ip != frame.ip || entry->space_id != space ||
+	    entry->mode_and_flags != mode_and_flags)
+		*entry = (struct cached_place){space, frame.ip, mode_and_flags,
+					       add_place(stacker, mode, frame)};
+	return entry->place;
+}
+
+/* Moves stacker->frames to the stack. */
+static void commit_frames(struct stacker *stacker, enum cpu_mode mode)
+{
+	uint64_t space = space_id(stacker, mode);
+
+	vec_each(frame, &stacker->frames) {
+		vec_push(&stacker->place_ids, find_place(stacker, mode, space, *frame));
+		vec_push(&stacker->ips, frame->ip);
+	}
+	stacker->frames.count = 0;
+}
+
+static void push_frame(struct stacker *stacker, uint64_t ip, uint32_t flags)
+{
+	vec_push(&stacker->frames, (struct chain_frame){ip, flags});
+}
+
+static bool is_mapped(const struct process *process, uint64_t address)
+{
+	return range_map_find(&process->space->images, address) != NULL;
+}
+
+static enum cpu_mode mode_of_address(const struct stacker *stacker, uint64_t address)
+{
+	uint64_t kernel_start = stacker->recording->word_size == 4 ? 0x80000000 : UINT64_C(1) << 63;
+
+	return address >= kernel_start && !is_mapped(stacker->process, address) ? MODE_KERNEL
+										: MODE_USER;
+}
+
+uint32_t stacker_place(struct stacker *stacker, struct process *process, uint64_t address)
+{
+	stacker->process = process;
+	enum cpu_mode mode = mode_of_address(stacker, address);
+
+	return find_place(stacker, mode, space_id(stacker, mode), (struct chain_frame){address, 0});
+}
+
+static enum cpu_mode mode_of_marker(uint64_t marker)
+{
+	switch (marker) {
+	case CHAIN_KERNEL:
+		return MODE_KERNEL;
+	case CHAIN_USER:
+		return MODE_USER;
+	case CHAIN_HYPERVISOR:
+		return MODE_HYPERVISOR;
+	case CHAIN_GUEST_KERNEL:
+		return MODE_GUEST_KERNEL;
+	case CHAIN_GUEST_USER:
+		return MODE_GUEST_USER;
+	default:
+		return MODE_UNKNOWN;
+	}
+}
+
+/* Leaves the function that fired the tracepoint as the leaf, unless that would leave nothing. */
+static void drop_tracing_glue(struct stacker *stacker)
+{
+	chain_frames *frames = &stacker->frames;
+	size_t glue = 0;
+
+	for (; glue < frames->count; glue++) {
+		struct code code = machine_find_code(stacker->machine, NULL,
+						     chain_frame_pc(frames->items[glue]));
+		struct image_symbol symbol;
+
+		if (!image_find_symbol(code.image, code.offset, &symbol) ||
+		    !is_tracing_glue(symbol.name))
+			break;
+	}
+	if (glue == frames->count)
+		return;
+	frames->count -= glue;
+	memmove(frames->items, frames->items + glue, frames->count * sizeof(*frames->items));
+	frames->items[0].flags |= PLACE_TRACE_ORIGIN;
+}
+
+static void commit_privileged(struct stacker *stacker, enum cpu_mode mode,
+			      const struct event *event)
+{
+	bool is_tracepoint = event->desc->class == EVENT_CLASS_TRACEPOINT && !stacker->ips.count;
+
+	if (mode == MODE_KERNEL && !stacker->raw && stacker->frames.count > 1) {
+		if (stacker->arch)
+			arch_repair_kernel_chain(stacker->arch, is_tracepoint, &stacker->frames);
+		if (is_tracepoint)
+			drop_tracing_glue(stacker);
+	}
+	commit_frames(stacker, mode);
+}
+
+struct recorded_chain {
+	size_t user_start; /* the index after the first user marker, or the chain's length */
+	size_t privileged_count;
+	bool lacks_deferred_part;
+};
+
+/* Takes all that comes before the user's frames. */
+static struct recorded_chain take_privileged(struct stacker *stacker, const struct event *event,
+					     struct words chain, enum cpu_mode mode)
+{
+	struct recorded_chain taken = {0};
+	uint32_t flags = 0;
+	size_t at = 0;
+
+	for (; at < chain.count; at++) {
+		uint64_t entry = words_at(chain, at);
+
+		if (entry < CHAIN_FIRST_MARKER) {
+			if (mode == MODE_USER)
+				break;
+			push_frame(stacker, entry, flags);
+			taken.privileged_count++;
+			flags = FRAME_RETURN;
+			continue;
+		}
+		if (entry == CHAIN_USER || entry == CHAIN_USER_DEFERRED) {
+			taken.lacks_deferred_part = entry == CHAIN_USER_DEFERRED;
+			at = taken.lacks_deferred_part ? chain.count : at + 1;
+			break;
+		}
+		/* The kernel's marker comes again where an interrupt came, before an exact address.
+		 */
+		if (mode_of_marker(entry) != mode)
+			commit_privileged(stacker, mode, event);
+		mode = mode_of_marker(entry);
+		flags = 0;
+	}
+	commit_privileged(stacker, mode, event);
+	taken.user_start = at;
+	return taken;
+}
+
+/* A chain that sonde record unwound, or any chain that is to stay as it is. */
+static void take_verbatim(struct stacker *stacker, struct words chain, size_t start,
+			  bool has_signals)
+{
+	uint32_t flags = 0;
+
+	for (size_t at = start; at < chain.count; at++) {
+		uint64_t entry = words_at(chain, at);
+
+		if (entry >= CHAIN_FIRST_MARKER) {
+			flags = has_signals ? FRAME_SIGNAL : 0;
+		} else {
+			push_frame(stacker, entry, flags);
+			flags = flags & FRAME_SIGNAL ? 0 : FRAME_RETURN;
+		}
+	}
+}
+
+static bool find_region(const void *context, uint64_t address, struct code_region *region)
+{
+	const struct range *range = range_map_find(context, address);
+
+	if (range)
+		*region = (struct code_region){range->start, range->end, range->bias, range->owner};
+	return range != NULL;
+}
+
+/* A file that does not name its architecture still has programs that do. */
+static bool prepare_unwinder(struct stacker *stacker)
+{
+	if (LIKELY(stacker->unwinder))
+		return true;
+	vec_each(range, &stacker->process->space->images) {
+		const struct elf_file *file =
+			stacker->arch || stacker->recording->arch ? NULL : image_file(range->owner);
+
+		if (file)
+			stacker->arch = arch_by_elf_machine(file->machine, file->word_size);
+	}
+	if (stacker->arch)
+		stacker->unwinder = unwinder_new(stacker->arch, stacker->recording->big_endian);
+	return stacker->unwinder != NULL;
+}
+
+static enum stack_end unwind(struct stacker *stacker, const struct sample *sample,
+			     struct words chain, size_t start, bool at_limit)
+{
+	const struct space *space = stacker->process->space;
+	struct unwind_input input = {.space = {space->id, find_region, &space->images}};
+
+	stacker->user_walk.count = 0;
+	for (size_t at = start; at < chain.count; at++)
+		if (words_at(chain, at) < CHAIN_FIRST_MARKER)
+			vec_push(&stacker->user_walk, words_at(chain, at));
+	input.kernel_walk = stacker->user_walk.items;
+	input.kernel_walk_count = stacker->user_walk.count;
+	input.kernel_walk_limited = at_limit;
+	if (sample->has & SAMPLE_USER_REGS) {
+		input.regs_mask = sample->user_regs.mask;
+		input.regs = sample->user_regs.values.data;
+		input.is_32_bit_task = sample->user_regs.is_32_bit;
+	}
+	if (sample->has & SAMPLE_USER_STACK) {
+		input.stack = sample->user_stack;
+		input.stack_filled = sample->user_stack_filled;
+	}
+	return unwinder_run(stacker->unwinder, &input, &stacker->frames);
+}
+
+static bool has_call_branches(const struct event *event)
+{
+	return event->desc->branches_are_calls && event->sample.has & SAMPLE_BRANCHES &&
+	       event->sample.branch_count;
+}
+
+static enum stack_end take_call_branches(struct stacker *stacker, const struct sample *sample,
+					 uint64_t leaf)
+{
+	push_frame(stacker, leaf, 0);
+	for (uint32_t i = 0; i < sample->branch_count; i++)
+		push_frame(stacker, sample->branches[i].from, 0);
+	/* The hardware keeps 16 or 32 calls, and does not say when there were more. */
+	return sample->branch_count % 16 ? STACK_END_UNKNOWN : STACK_END_DEPTH_LIMIT;
+}
+
+static bool has_user_regs(const struct sample *sample)
+{
+	return sample->has & SAMPLE_USER_REGS && sample->user_regs.mask;
+}
+
+static enum stack_end take_user(struct stacker *stacker, const struct event *event,
+				struct words chain, struct recorded_chain taken)
+{
+	const struct sample *sample = &event->sample;
+	size_t count = chain.count - taken.user_start;
+	size_t limit = event->desc->max_stack ? event->desc->max_stack : DEFAULT_MAX_STACK;
+	bool at_limit = taken.privileged_count + count == limit;
+	bool has_copy =
+		has_user_regs(sample) && sample->has & SAMPLE_USER_STACK && sample->user_stack.size;
+
+	if (taken.lacks_deferred_part)
+		return STACK_END_NO_USER_STACK;
+	if (sample->recorded_end) {
+		take_verbatim(stacker, chain, taken.user_start, true);
+		return sample->recorded_end < STACK_END_COUNT ? sample->recorded_end
+							      : STACK_END_UNKNOWN;
+	}
+	if (count && has_call_branches(event) && !stacker->raw)
+		return take_call_branches(stacker, sample, words_at(chain, taken.user_start));
+	if ((has_copy || (!stacker->raw && (count || has_user_regs(sample)))) &&
+	    prepare_unwinder(stacker))
+		return unwind(stacker, sample, chain, taken.user_start, at_limit);
+	take_verbatim(stacker, chain, taken.user_start, false);
+	if (has_copy && !count)
+		return STACK_END_NO_UNWIND_INFO;
+	return at_limit ? STACK_END_DEPTH_LIMIT : STACK_END_UNKNOWN;
+}
+
+/* While the kernel loads a program, the user registers still tell of the one that is gone. */
+static bool is_left_from_before_exec(const struct stacker *stacker, enum cpu_mode mode)
+{
+	return stacker->process->in_exec && mode == MODE_KERNEL && !stacker->raw &&
+	       stacker->frames.count && !is_mapped(stacker->process, stacker->frames.items[0].ip);
+}
+
+/* Every stack starts where the sample was taken, even if the chain leaves that part out. */
+static void start_at_sample(struct stacker *stacker, const struct event *event, enum cpu_mode mode)
+{
+	uint64_t ip = event->sample.ip;
+	bool replaces = stacker->ips.count &&
+			places_get(stacker->places, stacker->place_ids.items[0])->mode == mode;
+
+	if (replaces && (stacker->raw || event->desc->class == EVENT_CLASS_TRACEPOINT))
+		return;
+	if (!replaces) {
+		vec_push(&stacker->place_ids, 0);
+		vec_push(&stacker->ips, 0);
+		for (size_t i = stacker->ips.count - 1; i; i--) {
+			stacker->place_ids.items[i] = stacker->place_ids.items[i - 1];
+			stacker->ips.items[i] = stacker->ips.items[i - 1];
+		}
+	}
+	stacker->place_ids.items[0] =
+		find_place(stacker, mode, space_id(stacker, mode), (struct chain_frame){ip, 0});
+	stacker->ips.items[0] = ip;
+}
+
+static struct stacked build(struct stacker *stacker, const struct event *event, struct words chain)
+{
+	const struct sample *sample = &event->sample;
+	bool has_ip = sample->has & SAMPLE_IP;
+	enum cpu_mode mode = event->mode;
+
+	if (mode == MODE_UNKNOWN && has_ip)
+		mode = mode_of_address(stacker, sample->ip);
+	stacker->place_ids.count = stacker->ips.count = 0;
+	struct recorded_chain taken = take_privileged(stacker, event, chain, mode);
+	enum stack_end end = STACK_END_UNKNOWN;
+
+	if (sample->has & (SAMPLE_CALLCHAIN | SAMPLE_USER_STACK))
+		end = take_user(stacker, event, chain, taken);
+	if (is_left_from_before_exec(stacker, mode)) {
+		stacker->frames.count = 0;
+		end = STACK_END_UNKNOWN;
+	}
+	commit_frames(stacker, MODE_USER);
+	if (has_ip && (!stacker->ips.count || stacker->ips.items[0] != sample->ip))
+		start_at_sample(stacker, event, mode);
+	struct stack stack = {stacker->place_ids.items, (uint32_t)stacker->place_ids.count, end};
+
+	return (struct stacked){places_add_stack(stacker->places, stack), stacker->ips.items};
+}
+
+static struct stacked recall_or_build(struct stacker *stacker, const struct event *event,
+				      struct words chain)
+{
+	const struct sample *sample = &event->sample;
+	uint64_t head[] = {
+		stacker->process->space->id,
+		machine_kernel_space(stacker->machine)->id,
+		sample->has & SAMPLE_IP ? sample->ip : 0,
+		(uint64_t)event->desc->index << 32 | event->mode << 16 | sample->recorded_end << 8 |
+			stacker->process->in_exec,
+	};
+
+	if (UNLIKELY(stacker->memo_bytes > MEMO_BYTES)) {
+		intern_free(&stacker->memo);
+		stacker->memo_results.count = stacker->memo_bytes = 0;
+	}
+	stacker->memo_key.size = 0;
+	buf_put(&stacker->memo_key, head, sizeof(head));
+	buf_put(&stacker->memo_key, chain.data, chain.count * sizeof(uint64_t));
+	uint32_t id = intern_add(&stacker->memo, stacker->memo_key.data, stacker->memo_key.size);
+
+	if (id == stacker->memo_results.count) {
+		struct stacked built = build(stacker, event, chain);
+		size_t size = stacker->ips.count * sizeof(uint64_t);
+
+		built.ips = arena_copy(&stacker->memo.storage, built.ips, size);
+		vec_push(&stacker->memo_results, built);
+		stacker->memo_bytes += stacker->memo_key.size + size;
+	}
+	return stacker->memo_results.items[id];
+}
+
+struct stacked stacker_run(struct stacker *stacker, struct process *process,
+			   const struct event *event)
+{
+	const struct sample *sample = &event->sample;
+	struct words chain = sample->has & SAMPLE_CALLCHAIN ? sample->callchain : (struct words){0};
+
+	stacker->process = process;
+	if (event->mode == MODE_USER)
+		process->in_exec = false;
+	if (has_user_regs(sample) || has_call_branches(event))
+		return build(stacker, event, chain);
+	return recall_or_build(stacker, event, chain);
+}

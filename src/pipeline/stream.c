@@ -1,0 +1,120 @@
+#include "pipeline/stream.h"
+
+#include <sys/utsname.h>
+
+#include "arch/arch.h"
+#include "pipeline/formats.h"
+#include "pipeline/stacker.h"
+
+/* Keeps the machine at the time of the event that passes. */
+struct machine_stage {
+	struct stage stage;
+	struct stream *stream;
+};
+
+static enum step machine_next(struct stage *stage, const struct event **event, struct error *err)
+{
+	struct stream *stream = CONTAINER_OF(stage, struct machine_stage, stage)->stream;
+	enum step step = stage_next(stage->upstream, event, err);
+
+	if (step == STEP_EVENT && (*event)->type != EVENT_SAMPLE)
+		stream->mapped = machine_apply(stream->machine, *event);
+	return step;
+}
+
+static void machine_stage_free(struct stage *stage)
+{
+	free(CONTAINER_OF(stage, struct machine_stage, stage));
+}
+
+static struct stage *machine_stage_new(struct stage *upstream, struct stream *stream)
+{
+	struct machine_stage *self = NEW(struct machine_stage);
+
+	*self = (struct machine_stage){{machine_next, machine_stage_free, upstream}, stream};
+	return &self->stage;
+}
+
+static struct stage *new_stages(struct stream *stream, const struct session_options *options)
+{
+	struct stage *stage = ordered_stage_new(stream->source);
+
+	if (options->as_recorded)
+		return machine_stage_new(stage, stream);
+	stage = deferred_stage_new(stage);
+	stage = machine_stage_new(stage, stream);
+	return counter_stage_new(stage);
+}
+
+static struct image_store *new_images(const struct recording *recording,
+				      const struct session_options *options)
+{
+	const struct arch *arch = recording->arch ? arch_by_name(recording->arch) : NULL;
+
+	return image_store_new(&(struct image_search){
+		.symfs = options->symfs,
+		.kallsyms_path = options->kallsyms,
+		.vmlinux_path = options->vmlinux,
+		.os_release = recording->os_release,
+		.hostname = recording->hostname,
+		.elf_machine = arch ? arch->elf_machine : 0,
+		.kallsyms = recording_attachment(recording, ATTACHMENT_KALLSYMS),
+		.vdso = recording_attachment(recording, ATTACHMENT_VDSO),
+		.boot_id = recording_attachment(recording, ATTACHMENT_BOOT_ID),
+		.is_live = options->is_live,
+	});
+}
+
+/* Another machine's pids say nothing about the perf maps here, and sonde's files carry theirs. */
+static const char *jit_root(const struct recording *recording,
+			    const struct session_options *options)
+{
+	struct utsname here;
+
+	if (recording->by_sonde)
+		return NULL;
+	if (options->symfs)
+		return options->symfs;
+	return recording->hostname && uname(&here) == 0 && streq(here.nodename, recording->hostname)
+		       ? ""
+		       : NULL;
+}
+
+struct stream *stream_new(struct session *session, struct source *source)
+{
+	const struct session_options *options = &session->options;
+	struct stream *stream = NEW(struct stream);
+
+	stream->index = (uint32_t)session->streams.count;
+	stream->source = source;
+	stream->recording = &source->recording;
+	stream->images = new_images(stream->recording, options);
+	stream->machine = machine_new(&(struct machine_options){
+		.recording = stream->recording,
+		.images = stream->images,
+		.names = &session->names,
+		.jit_root = jit_root(stream->recording, options),
+	});
+	stream->stacker = stacker_new(stream->machine, stream->recording, session->places,
+				      options->raw_callchains);
+	stream->formats = formats_new(stream, options);
+	stream->stages = new_stages(stream, options);
+	return stream;
+}
+
+void stream_free(struct stream *stream)
+{
+	stages_free(stream->stages);
+	formats_free(stream->formats);
+	stacker_free(stream->stacker);
+	machine_free(stream->machine);
+	image_store_free(stream->images);
+	stream->source->ops->close(stream->source);
+	vec_free(&stream->kinds);
+	free(stream);
+}
+
+struct trace_catalog *stream_catalog(struct stream *stream)
+{
+	return formats_catalog(stream->formats);
+}
