@@ -20,6 +20,7 @@ void sink_flush(struct sink *sink)
 {
 	if (!sink->write_error && !file_write_all(sink->fd, sink->buf.data, sink->buf.size))
 		sink->write_error = errno;
+	sink->written += sink->buf.size;
 	sink->buf.size = 0;
 }
 

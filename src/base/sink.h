@@ -9,6 +9,7 @@ struct sink {
 	int fd;
 	const char *path; /* NULL for a descriptor that the sink does not own */
 	int write_error;  /* errno */
+	uint64_t written;
 };
 
 static inline struct sink sink_for_fd(int fd)

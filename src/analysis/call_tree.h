@@ -1,0 +1,32 @@
+/* The call tree of one histogram entry. A node is expanded only when someone wants to see below it.
+ */
+#pragma once
+
+#include "analysis/histogram.h"
+
+struct call_node {
+	uint32_t function; /* NO_ID for the root, which stands for the entry */
+	struct weight total;
+	struct weight own;          /* of the paths that end here; set by call_tree_expand() */
+	struct call_node *children; /* heaviest first; set by call_tree_expand() */
+	uint32_t child_count;
+	bool expanded;
+	uint32_t first_walker;
+};
+
+/* All zeroes is empty. It can be planted again, which ends the former tree's nodes. */
+struct call_tree {
+	const struct histogram *histogram;
+	struct call_node root;
+	VEC(struct call_walker) walkers;
+	VEC(uint32_t) child_by_function;
+	VEC(struct call_node) found;
+	struct arena nodes;
+};
+
+/* The histogram must have been built with `chains`. Returns the root. */
+struct call_node *call_tree_plant(struct call_tree *tree, const struct histogram *histogram,
+				  const struct histogram_entry *entry);
+
+void call_tree_expand(struct call_tree *tree, struct call_node *node);
+void call_tree_free(struct call_tree *tree);

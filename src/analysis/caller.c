@@ -1,0 +1,224 @@
+#include "analysis/caller.h"
+
+#include <fnmatch.h>
+
+/* Matched without leading underscores, and without a suffix such as ".isra.0" or "_noprof". */
+static const char *const kernel_primitives[] = {
+	/* Locks */
+	"lock_acquire",
+	"lock_acquired",
+	"lock_release",
+	"lock_contended",
+	"lock_is_held*",
+	"rcu_lock_*",
+	"rcu_read_*lock*",
+	"lockdep_*",
+	"might_fault",
+	"fs_reclaim_acquire",
+	"fs_reclaim_release",
+	"raw_spin_*lock*",
+	"raw_read_*lock*",
+	"raw_write_*lock*",
+	"do_raw_*lock",
+	"spin_*lock*",
+	"read_lock*",
+	"read_unlock*",
+	"write_lock*",
+	"write_unlock*",
+	"*queued_*lock*",
+	"local_*lock*",
+	"mutex_*lock*",
+	"mutex_optimistic_spin",
+	"ww_mutex_*",
+	"rt_mutex_*",
+	"rt_spin_*",
+	"rtlock_*",
+	"osq_*lock",
+	"down",
+	"down_common",
+	"down_interruptible",
+	"down_killable",
+	"down_timeout",
+	"down_trylock",
+	"up",
+	"down_read*",
+	"down_write*",
+	"up_read*",
+	"up_write*",
+	"downgrade_write",
+	"rwsem_*",
+	"rwbase_*",
+	"percpu_down_*",
+	"percpu_up_*",
+	"percpu_rwsem_*",
+	"atomic_dec_and_*lock*",
+	/* Allocators */
+	"alloc_pages*",
+	"alloc_frozen_pages*",
+	"get_page_from_freelist",
+	"get_free_pages",
+	"get_zeroed_page",
+	"folio_alloc*",
+	"vma_alloc_folio",
+	"vma_alloc_zeroed_movable_folio",
+	"filemap_alloc_folio",
+	"page_cache_alloc",
+	"rmqueue*",
+	"prep_new_page",
+	"post_alloc_hook",
+	"pagetable_alloc",
+	"free_pages*",
+	"free_unref_*",
+	"free_frozen_*",
+	"free_pcp*",
+	"free_one_page",
+	"kmalloc*",
+	"kzalloc*",
+	"kcalloc*",
+	"krealloc*",
+	"kvmalloc*",
+	"kvzalloc*",
+	"do_kmalloc*",
+	"kmem_cache_alloc*",
+	"kmem_cache_zalloc",
+	"kmem_cache_free*",
+	"kfree",
+	"kvfree",
+	"slab_alloc*",
+	"slab_free*",
+	"new_slab",
+	"allocate_slab",
+	"alloc_slab_page",
+	"vmalloc*",
+	"vzalloc*",
+	"vm_area_alloc_pages",
+};
+
+static const char *const user_primitives[] = {
+	"pthread_mutex_*lock*",
+	"pthread_rwlock_*lock*",
+	"pthread_spin_*lock",
+	"lll_*lock*",
+	"futex_*",
+	"gthread_mutex_*",
+	"std::mutex::*lock",
+	"std::lock_guard<*",
+	"std::unique_lock<*",
+	"malloc",
+	"calloc",
+	"realloc",
+	"free",
+	"cfree",
+	"memalign",
+	"posix_memalign",
+	"aligned_alloc",
+	"sysmalloc",
+	"libc_malloc",
+	"libc_calloc",
+	"libc_realloc",
+	"libc_free",
+	"GI___libc_*alloc",
+	"GI___libc_free",
+	"int_malloc",
+	"int_realloc",
+	"int_free",
+	"malloc_consolidate",
+	"unlink_chunk",
+	"tcache_*",
+	"checked_request2size",
+	"operator new*",
+	"operator delete*",
+	"std::__new_allocator<*",
+	"std::allocator_traits<*",
+};
+
+enum verdict {
+	UNDECIDED,
+	IS_PRIMITIVE,
+	IS_CALLER
+};
+
+struct callers {
+	struct places *places;
+	const string_list *patterns;
+	VEC(uint8_t) verdicts;  /* by function */
+	VEC(uint32_t) by_stack; /* a function id + 1 */
+};
+
+struct callers *callers_new(struct places *places, const string_list *patterns)
+{
+	struct callers *callers = NEW(struct callers);
+
+	callers->places = places;
+	callers->patterns = patterns;
+	return callers;
+}
+
+void callers_free(struct callers *callers)
+{
+	vec_free(&callers->verdicts);
+	vec_free(&callers->by_stack);
+	free(callers);
+}
+
+static bool matches_any(const char *name, const char *const *patterns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+static bool is_primitive(const struct callers *callers, const struct function *function)
+{
+	const char *start = function->name + strspn(function->name, "_");
+	SCOPED_FREE char *stem = xstrndup(start, strcspn(start, ".@"));
+	const string_list *more = callers->patterns;
+
+	if (ends_with(stem, "_noprof"))
+		*strrchr(stem, '_') = '\0';
+	if (more && matches_any(function->name, (const char *const *)more->items, more->count))
+		return true;
+	if (function->kind != FUNCTION_KERNEL)
+		return function->kind == FUNCTION_LABEL ||
+		       matches_any(stem, user_primitives, COUNT_OF(user_primitives));
+	return is_tracing_glue(function->name) ||
+	       matches_any(stem, kernel_primitives, COUNT_OF(kernel_primitives));
+}
+
+static uint32_t search(struct callers *callers, struct stack stack)
+{
+	uint32_t function = NO_ID;
+
+	for (uint32_t i = 0; i < stack.count; i++) {
+		struct frames frames = places_frames(callers->places, stack.places[i]);
+		uint32_t caller = NO_ID;
+
+		/* From the outside in: what is inlined in a primitive is part of it. */
+		for (uint32_t j = frames.count; j--;) {
+			function = frames.items[j].function;
+			uint8_t *verdict = vec_slot(&callers->verdicts, function);
+
+			if (*verdict == UNDECIDED)
+				*verdict = is_primitive(callers,
+							places_function(callers->places, function))
+						   ? IS_PRIMITIVE
+						   : IS_CALLER;
+			if (*verdict == IS_PRIMITIVE)
+				break;
+			caller = function;
+		}
+		if (caller != NO_ID)
+			return caller;
+	}
+	return function;
+}
+
+uint32_t callers_find(struct callers *callers, uint32_t stack)
+{
+	uint32_t *known = vec_slot(&callers->by_stack, stack);
+
+	if (!*known)
+		*known = search(callers, places_stack(callers->places, stack)) + 1;
+	return *known - 1;
+}

@@ -1,0 +1,64 @@
+#include "analysis/profile.h"
+
+#include "base/map.h"
+
+/* A row's key is its kind and stack in one word, and then its values. */
+static void add_subject(struct profile *profile, struct sort_subject subject, uint32_t stack,
+			uint64_t period)
+{
+	struct sort_keys *keys = &profile->keys;
+	uint64_t key[1 + MOST_SORT_KEYS];
+
+	key[0] = map_key_pair(subject.resolved->kind, stack);
+	for (struct sort_column *column = keys->columns; column < keys->columns + keys->count;
+	     column++)
+		if (column->key->of_sample)
+			key[1 + column->slot] = column->key->of_sample(keys, column, subject);
+	uint32_t row = intern_add(&profile->rows, key, (1 + keys->sample_count) * sizeof(*key));
+
+	weight_add(vec_slot(&profile->weights, row), (struct weight){1, period});
+}
+
+static void add_branches(struct profile *profile, const struct resolved_event *resolved)
+{
+	const struct sample *sample = &resolved->event->sample;
+
+	for (uint32_t i = 0; sample->has & SAMPLE_BRANCHES && i < sample->branch_count; i++) {
+		const struct branch *branch = &sample->branches[i];
+
+		/* Hardware fills the entries that it has not used yet with zeroes. */
+		if (!branch->from && !branch->to)
+			continue;
+		uint32_t target = session_place(resolved, branch->to);
+		uint32_t stack = places_add_stack(profile->keys.session->places,
+						  (struct stack){.places = &target, .count = 1});
+
+		add_subject(profile, (struct sort_subject){resolved, branch}, stack, 1);
+	}
+}
+
+void profile_add(struct profile *profile, const struct resolved_event *resolved)
+{
+	if (resolved->event->type != EVENT_SAMPLE)
+		return;
+	if (profile->keys.needs_branches)
+		add_branches(profile, resolved);
+	else
+		add_subject(profile, (struct sort_subject){resolved, NULL}, resolved->stack,
+			    resolved->period);
+}
+
+struct profile_row profile_row(const struct profile *profile, uint32_t index)
+{
+	const uint64_t *key = (const uint64_t *)intern_key(&profile->rows, index).data;
+
+	return (struct profile_row){(uint32_t)(key[0] >> 32), (uint32_t)key[0], key + 1,
+				    profile->weights.items[index]};
+}
+
+void profile_free(struct profile *profile)
+{
+	sort_keys_free(&profile->keys);
+	intern_free(&profile->rows);
+	vec_free(&profile->weights);
+}

@@ -1,0 +1,42 @@
+/*
+ * Samples added up by event kind, stack and the keys of the sample. Memory follows the number of
+ * distinct rows. Every table, tree and export is made from this.
+ */
+#pragma once
+
+#include "analysis/sort_keys.h"
+
+struct weight {
+	uint64_t samples, period;
+};
+
+static inline void weight_add(struct weight *to, struct weight more)
+{
+	to->samples += more.samples;
+	to->period += more.period;
+}
+
+struct profile_row {
+	uint32_t kind, stack;
+	const uint64_t *values; /* keys.sample_count of them, by each column's slot */
+	struct weight weight;
+};
+
+/* Zero it, then parse and bind its keys. With a key of branches, it counts branches. */
+struct profile {
+	struct sort_keys keys;
+	struct intern rows;
+	VEC(struct weight) weights;
+};
+
+/* Takes any event, and counts the samples. */
+void profile_add(struct profile *profile, const struct resolved_event *resolved);
+
+static inline uint32_t profile_row_count(const struct profile *profile)
+{
+	return intern_count(&profile->rows);
+}
+
+struct profile_row profile_row(const struct profile *profile, uint32_t index);
+
+void profile_free(struct profile *profile);

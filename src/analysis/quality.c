@@ -1,0 +1,245 @@
+#include "analysis/quality.h"
+
+#include <inttypes.h>
+
+#include "base/map.h"
+#include "pipeline/formats.h"
+
+enum {
+	MOST_FILES_NAMED = 5
+};
+
+struct unnamed {
+	struct image *image; /* NULL for addresses outside every mapping */
+	const char *problem; /* NULL if the file is at hand */
+	uint64_t samples;
+	uint32_t last_stack;
+};
+
+struct tally {
+	struct session *session;
+	uint64_t samples, by_end[STACK_END_COUNT], ambiguous;
+	VEC(struct unnamed) unnamed;
+	struct map unnamed_by_image; /* to an index + 1 */
+};
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void describe_file(const struct stream *stream, string_list *notes)
+{
+	const struct recording *recording = stream->recording;
+
+	if (formats_types_failure(stream->formats))
+		vec_push(notes, xasprintf("the kernel's types are not used: %s",
+					  formats_types_failure(stream->formats)));
+	if (recording->incomplete)
+		vec_push(notes, xasprintf("%s is incomplete: %s; every whole sample in it is shown",
+					  recording->path, recording->incomplete));
+	if (recording->unknown_records)
+		vec_push(
+			notes,
+			xasprintf(
+				"%s has %" PRIu64
+				" record%s of unknown types, which were skipped; sonde info lists them",
+				recording->path, recording->unknown_records,
+				plural(recording->unknown_records)));
+}
+
+static void describe_loss(const struct session *session, enum gap_cause cause, const char *why,
+			  string_list *notes)
+{
+	const struct gap_total *total = &session->gaps[cause];
+	SCOPED_BUF note = {0};
+
+	if (!total->count)
+		return;
+	if (total->amount)
+		buf_printf(&note, "%" PRIu64 " ", total->amount);
+	buf_printf(&note, "%s were lost in %" PRIu64 " gap%s: %s", gap_amount_unit(cause),
+		   total->count, plural(total->count), why);
+	vec_push(notes, xstrdup(buf_string(&note)));
+}
+
+static void describe_gaps(const struct session *session, string_list *notes)
+{
+	uint64_t throttles = session->gaps[GAP_THROTTLED].count;
+
+	describe_loss(session, GAP_LOST_RECORDS,
+		      "the recorder's buffer was full; record with a larger -m, or fewer events",
+		      notes);
+	describe_loss(session, GAP_LOST_SAMPLES,
+		      "they could not be stored in time; record with a larger -m, or a lower -F",
+		      notes);
+	if (throttles)
+		vec_push(
+			notes,
+			xasprintf(
+				"the kernel throttled sampling %" PRIu64
+				" time%s, so samples are missing; record with a lower -F or a larger -c",
+				throttles, plural(throttles)));
+}
+
+static void count_unnamed(struct tally *tally, struct image *image, uint32_t stack, bool is_leaf)
+{
+	union map_value *index = map_slot(&tally->unnamed_by_image, (uintptr_t)image);
+
+	if (!index->number) {
+		bool has_file = image && image->key.kind != IMAGE_ANONYMOUS;
+
+		vec_push(&tally->unnamed,
+			 (struct unnamed){image, has_file ? image_problem(image) : NULL, 0, NO_ID});
+		index->number = tally->unnamed.count;
+	}
+	struct unnamed *unnamed = &tally->unnamed.items[index->number - 1];
+
+	/* Nearly every stack passes through a stripped C library; only time spent there counts. */
+	if ((is_leaf || unnamed->problem) && unnamed->last_stack != stack) {
+		unnamed->last_stack = stack;
+		unnamed->samples += tally->session->samples_by_stack.items[stack];
+	}
+}
+
+static void count_stack(struct tally *tally, uint32_t id)
+{
+	struct places *places = tally->session->places;
+	struct stack stack = places_stack(places, id);
+	uint64_t samples = tally->session->samples_by_stack.items[id];
+	bool is_ambiguous = false;
+
+	tally->samples += samples;
+	tally->by_end[stack.end] += samples;
+	for (uint32_t i = 0; samples && i < stack.count; i++) {
+		const struct code *code = &places_get(places, stack.places[i])->code;
+
+		is_ambiguous |= code->name && code->name->ambiguous;
+		if (!places_function(places, places_real_function(places, stack.places[i]))->named)
+			count_unnamed(tally, code->image, id, i == 0);
+	}
+	tally->ambiguous += is_ambiguous ? samples : 0;
+}
+
+static void describe_cut_stacks(const struct tally *tally, string_list *notes)
+{
+	static const char *const reasons[STACK_END_COUNT] = {
+		[STACK_END_COPY_EXHAUSTED] =
+			"it is deeper than the copied bytes; build with frame pointers, or record with --call-graph dwarf,65528",
+		[STACK_END_DEPTH_LIMIT] =
+			"it has more frames than were recorded; record with -g, or raise kernel.perf_event_max_stack",
+		[STACK_END_NO_UNWIND_INFO] =
+			"some code has neither unwind tables nor a frame pointer; build it with -fasynchronous-unwind-tables",
+		[STACK_END_MISSING_FILE] =
+			"a file that unwinding needs is missing; supply it with --symfs",
+		[STACK_END_BAD_FRAME] =
+			"a frame pointer or return address is invalid; record with sonde's -g, or build with -fno-omit-frame-pointer",
+		[STACK_END_OTHER_STACK] = "it goes on in another stack, which was not copied",
+		[STACK_END_NO_USER_STACK] = "the kernel gave no user part",
+	};
+
+	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
+		if (stack_end_is_cut(end) && tally->by_end[end])
+			vec_push(notes, xasprintf("the stack is cut in %" PRIu64 " of %" PRIu64
+						  " samples (%s): %s",
+						  tally->by_end[end], tally->samples,
+						  stack_end_name(end), reasons[end]));
+}
+
+static void explain_unnamed(const struct unnamed *unnamed, struct buf *out)
+{
+	struct image *image = unnamed->image;
+	char id[BUILD_ID_TEXT_SIZE];
+
+	if (!image) {
+		buf_puts(out, "they lie in no recorded mapping");
+		return;
+	}
+	if (image->key.kind == IMAGE_ANONYMOUS) {
+		buf_puts(out,
+			 "they lie in generated code; have the JIT write a perf map or a jitdump");
+		return;
+	}
+	buf_puts(out, image->key.path);
+	if (image_build_id(image) && image_build_id(image)->size)
+		buf_printf(out, " (build id %s)", build_id_text(image_build_id(image), id));
+	buf_printf(out, " %s; ", unnamed->problem ? unnamed->problem : "has no symbol there");
+	if (image->key.kind == IMAGE_KERNEL || image->key.kind == IMAGE_MODULE)
+		buf_puts(out, "supply --kallsyms or --vmlinux");
+	else
+		buf_puts(out,
+			 unnamed->problem ? "supply it with --symfs" : "install its debug symbols");
+}
+
+static int by_samples_descending(const void *left, const void *right)
+{
+	const struct unnamed *a = left, *b = right;
+
+	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+					: COMPARE(a->last_stack, b->last_stack);
+}
+
+static void describe_unnamed(struct tally *tally, string_list *notes)
+{
+	size_t count = 0;
+
+	vec_sort(&tally->unnamed, by_samples_descending);
+	while (count < tally->unnamed.count && tally->unnamed.items[count].samples)
+		count++;
+	for (size_t i = 0; i < MIN(count, MOST_FILES_NAMED); i++) {
+		SCOPED_BUF why = {0};
+
+		explain_unnamed(&tally->unnamed.items[i], &why);
+		vec_push(notes, xasprintf("addresses are unnamed in %" PRIu64 " of %" PRIu64
+					  " samples: %s",
+					  tally->unnamed.items[i].samples, tally->samples,
+					  buf_string(&why)));
+	}
+	if (count > MOST_FILES_NAMED)
+		vec_push(
+			notes,
+			xasprintf(
+				"addresses are unnamed in %zu more file%s; sonde info lists their build ids",
+				count - MOST_FILES_NAMED, plural(count - MOST_FILES_NAMED)));
+	if (tally->ambiguous)
+		vec_push(notes,
+			 xasprintf(
+				 "a name is ambiguous in %" PRIu64 " of %" PRIu64
+				 " samples: the JIT used an address twice; sonde record notes when",
+				 tally->ambiguous, tally->samples));
+}
+
+void quality_describe(struct session *session, string_list *notes)
+{
+	struct tally tally = {.session = session};
+	uint64_t unknown = session->samples_with_unknown_values;
+
+	vec_each(stream, &session->streams)
+		describe_file(*stream, notes);
+	describe_gaps(session, notes);
+	places_name_all(session->places, session->options.jobs);
+	for (uint32_t id = 0; id < session->samples_by_stack.count; id++)
+		count_stack(&tally, id);
+	describe_cut_stacks(&tally, notes);
+	describe_unnamed(&tally, notes);
+	if (unknown)
+		vec_push(
+			notes,
+			xasprintf(
+				"%" PRIu64
+				" tracepoint message%s had a value that the recording cannot give, shown as ? or as a formula; --btf and --kallsyms may supply it",
+				unknown, plural(unknown)));
+	vec_free(&tally.unnamed);
+	map_free(&tally.unnamed_by_image);
+}
+
+bool quality_has_loss(const struct session *session)
+{
+	for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+		if (session->gaps[cause].count)
+			return true;
+	vec_each(stream, &session->streams)
+		if ((*stream)->recording->incomplete)
+			return true;
+	return false;
+}

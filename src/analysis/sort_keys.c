@@ -1,0 +1,398 @@
+#include "analysis/sort_keys.h"
+
+#include <inttypes.h>
+
+#include "analysis/caller.h"
+#include "analysis/data_source.h"
+#include "base/file.h"
+#include "base/map.h"
+
+/* Defines a key's function of a sample; most need only some of the arguments. */
+#define OF_SAMPLE(name)                                                          \
+	static uint64_t name(struct sort_keys *keys __attribute__((unused)),     \
+			     struct sort_column *column __attribute__((unused)), \
+			     struct sort_subject subject)
+
+static uint64_t text_value(struct sort_keys *keys, const char *text)
+{
+	return text ? intern_add_string(&keys->texts, text) : SORT_UNKNOWN;
+}
+
+static uint64_t take_scratch(struct sort_keys *keys)
+{
+	uint64_t value = text_value(keys, buf_string(&keys->scratch));
+
+	keys->scratch.size = 0;
+	return value;
+}
+
+static const struct sample *sample_of(struct sort_subject subject)
+{
+	return &subject.resolved->event->sample;
+}
+
+static uint64_t if_recorded(struct sort_subject subject, enum sample_field field, uint64_t value)
+{
+	return sample_of(subject)->has & field ? value : SORT_UNKNOWN;
+}
+
+static const struct function *function_of(const struct sort_keys *keys, uint64_t id)
+{
+	return places_function(keys->session->places, (uint32_t)id);
+}
+
+OF_SAMPLE(comm_of)
+{
+	return subject.resolved->comm;
+}
+
+OF_SAMPLE(pid_of)
+{
+	const struct process *process = subject.resolved->thread->process;
+
+	return map_key_pair((uint32_t)process->pid, process->comm);
+}
+
+OF_SAMPLE(tid_of)
+{
+	return map_key_pair((uint32_t)subject.resolved->thread->tid, subject.resolved->comm);
+}
+
+OF_SAMPLE(cpu_of)
+{
+	int32_t cpu = subject.resolved->event->cpu;
+
+	return cpu == ID_UNKNOWN ? SORT_UNKNOWN : (uint32_t)cpu;
+}
+
+OF_SAMPLE(event_of)
+{
+	return subject.resolved->kind;
+}
+
+OF_SAMPLE(host_of)
+{
+	return text_value(keys, subject.resolved->stream->recording->hostname);
+}
+
+OF_SAMPLE(cgroup_of)
+{
+	if (!(sample_of(subject)->has & SAMPLE_CGROUP))
+		return SORT_UNKNOWN;
+	return text_value(keys, machine_cgroup_path(subject.resolved->stream->machine,
+						    sample_of(subject)->cgroup_id));
+}
+
+OF_SAMPLE(caller_of)
+{
+	uint32_t function = callers_find(keys->callers, subject.resolved->stack);
+
+	return function == NO_ID ? SORT_UNKNOWN : function;
+}
+
+OF_SAMPLE(weight_of)
+{
+	return if_recorded(subject, SAMPLE_WEIGHT, sample_of(subject)->weight);
+}
+
+OF_SAMPLE(data_address_of)
+{
+	return if_recorded(subject, SAMPLE_ADDR, sample_of(subject)->addr);
+}
+
+OF_SAMPLE(memory_level_of)
+{
+	if (!(sample_of(subject)->has & SAMPLE_DATA_SOURCE))
+		return SORT_UNKNOWN;
+	data_source_put_level(&keys->scratch, sample_of(subject)->data_source);
+	return take_scratch(keys);
+}
+
+OF_SAMPLE(trace_of)
+{
+	if (!subject.resolved->format)
+		return SORT_UNKNOWN;
+	session_print_tracepoint(keys->session, subject.resolved, &keys->scratch);
+	return take_scratch(keys);
+}
+
+static const struct trace_field *find_field(const struct sort_column *column,
+					    const struct trace_format *format)
+{
+	SCOPED_FREE char *full_name = xasprintf("%s:%s", format->system, format->name);
+
+	if (column->event && !streq(column->event, format->name) &&
+	    !streq(column->event, full_name))
+		return NULL;
+	return trace_format_field(format, column->field);
+}
+
+OF_SAMPLE(field_of)
+{
+	const struct trace_format *format = subject.resolved->format;
+	struct bytes record = sample_of(subject)->raw, bytes;
+	uint64_t number;
+
+	if (format != column->format) {
+		column->format = format;
+		column->bound = format ? find_field(column, format) : NULL;
+	}
+	const struct trace_field *field = column->bound;
+
+	if (!field)
+		return SORT_UNKNOWN;
+	if (trace_format_print_field(stream_catalog(subject.resolved->stream), format, field,
+				     record, &keys->scratch))
+		return take_scratch(keys);
+	if (trace_field_number(field, record, &number))
+		buf_printf(&keys->scratch,
+			   field->kind == TRACE_FIELD_POINTER ? "0x%" PRIx64
+			   : field->is_signed                 ? "%" PRId64
+							      : "%" PRIu64,
+			   number);
+	else if (field->kind == TRACE_FIELD_STRING && trace_field_bytes(field, record, &bytes))
+		buf_put_bytes(&keys->scratch, bytes);
+	else
+		return SORT_UNKNOWN;
+	return take_scratch(keys);
+}
+
+static uint32_t function_at(struct sort_keys *keys, struct sort_subject subject, uint64_t address)
+{
+	return places_real_function(keys->session->places,
+				    session_place(subject.resolved, address));
+}
+
+OF_SAMPLE(symbol_from_of)
+{
+	return function_at(keys, subject, subject.branch->from);
+}
+
+OF_SAMPLE(symbol_to_of)
+{
+	return function_at(keys, subject, subject.branch->to);
+}
+
+OF_SAMPLE(dso_from_of)
+{
+	return text_value(keys,
+			  function_of(keys, function_at(keys, subject, subject.branch->from))->dso);
+}
+
+OF_SAMPLE(dso_to_of)
+{
+	return text_value(keys,
+			  function_of(keys, function_at(keys, subject, subject.branch->to))->dso);
+}
+
+OF_SAMPLE(misprediction_of)
+{
+	return text_value(keys, subject.branch->mispredicted ? "Y"
+				: subject.branch->predicted  ? "N"
+							     : NULL);
+}
+
+OF_SAMPLE(cycles_of)
+{
+	return subject.branch->cycles ? subject.branch->cycles : SORT_UNKNOWN;
+}
+
+static uint64_t dso_of(struct sort_keys *keys, struct frame frame)
+{
+	return text_value(keys, function_of(keys, frame.function)->dso);
+}
+
+static uint64_t symbol_of(struct sort_keys *keys, struct frame frame)
+{
+	(void)keys;
+	return frame.function;
+}
+
+static uint64_t source_file_of(struct sort_keys *keys, struct frame frame)
+{
+	return text_value(keys, frame.file ? path_basename(frame.file) : NULL);
+}
+
+static uint64_t source_line_of(struct sort_keys *keys, struct frame frame)
+{
+	if (frame.file)
+		buf_printf(&keys->scratch, "%s:%u", path_basename(frame.file), frame.line);
+	else
+		buf_printf(&keys->scratch, "%s:?", function_of(keys, frame.function)->name);
+	return take_scratch(keys);
+}
+
+#define PUT(name)                                                                              \
+	static void name(const struct sort_keys *keys __attribute__((unused)), uint64_t value, \
+			 struct buf *out)
+
+PUT(put_text)
+{
+	buf_puts(out, intern_string(&keys->texts, (uint32_t)value));
+}
+
+PUT(put_number)
+{
+	buf_put_dec(out, value);
+}
+
+PUT(put_address)
+{
+	buf_printf(out, "0x%016" PRIx64, value);
+}
+
+PUT(put_cpu)
+{
+	buf_put_dec_padded(out, value, 3, '0');
+}
+
+PUT(put_comm)
+{
+	buf_puts(out, session_comm(keys->session, (uint32_t)value));
+}
+
+PUT(put_task)
+{
+	buf_printf(out, "%7d:%s", (int32_t)(value >> 32),
+		   session_comm(keys->session, (uint32_t)value));
+}
+
+PUT(put_event)
+{
+	buf_puts(out, keys->session->kinds.items[value].name);
+}
+
+PUT(put_symbol)
+{
+	static const char levels[] = {
+		[MODE_UNKNOWN] = '.',    [MODE_KERNEL] = 'k',       [MODE_USER] = '.',
+		[MODE_HYPERVISOR] = 'H', [MODE_GUEST_KERNEL] = 'g', [MODE_GUEST_USER] = 'u'};
+	const struct function *function = function_of(keys, value);
+
+	buf_printf(out, "[%c] ", function->mode < COUNT_OF(levels) ? levels[function->mode] : '?');
+	if (function->named)
+		buf_puts(out, function->name);
+	else
+		put_address(keys, function->start, out);
+	if (function->inlined)
+		buf_puts(out, " (inlined)");
+}
+
+static const struct sort_key known_keys[] = {
+	{"comm", NULL, "Command", comm_of, .put = put_comm},
+	{"pid", "tgid", "    Pid:Command", pid_of, .put = put_task},
+	{"tid", NULL, "    Tid:Command", tid_of, .put = put_task},
+	{"cpu", NULL, "CPU", cpu_of, .put = put_cpu},
+	{"event", NULL, "Event", event_of, .put = put_event},
+	{"host", NULL, "Host", host_of, .put = put_text},
+	{"cgroup", NULL, "Cgroup", cgroup_of, .put = put_text},
+	{"caller", NULL, "Caller", caller_of, .put = put_symbol},
+	{"trace", NULL, "Trace output", trace_of, .put = put_text},
+	{"weight", "local_weight", "Weight", weight_of, .put = put_number},
+	{"daddr", "symbol_daddr", "Data Address", data_address_of, .put = put_address},
+	{"mem", NULL, "Memory access", memory_level_of, .put = put_text},
+	{"dso", NULL, "Shared Object", .of_frame = dso_of, .put = put_text},
+	{"symbol", "sym", "Symbol", .of_frame = symbol_of, .put = put_symbol},
+	{"srcline", NULL, "Source:Line", .of_frame = source_line_of, .put = put_text,
+	 .needs_lines = true},
+	{"srcfile", NULL, "Source File", .of_frame = source_file_of, .put = put_text,
+	 .needs_lines = true},
+	{"dso_from", NULL, "Source Shared Object", dso_from_of, .put = put_text,
+	 .needs_branches = true},
+	{"dso_to", NULL, "Target Shared Object", dso_to_of, .put = put_text,
+	 .needs_branches = true},
+	{"symbol_from", "sym_from", "Source Symbol", symbol_from_of, .put = put_symbol,
+	 .needs_branches = true},
+	{"symbol_to", "sym_to", "Target Symbol", symbol_to_of, .put = put_symbol,
+	 .needs_branches = true},
+	{"mispredict", NULL, "Branch Mispredicted", misprediction_of, .put = put_text,
+	 .needs_branches = true},
+	{"cycles", NULL, "Basic Block Cycles", cycles_of, .put = put_number,
+	 .needs_branches = true},
+};
+
+static struct sort_column column_for(struct sort_keys *keys, const char *name)
+{
+	static const struct sort_key field_key = {.of_sample = field_of, .put = put_text};
+
+	for (const struct sort_key *key = known_keys; key < known_keys + COUNT_OF(known_keys);
+	     key++)
+		if (streq(name, key->name) || (key->alias && streq(name, key->alias)))
+			return (struct sort_column){.key = key, .heading = key->heading};
+	char *event = arena_strdup(&keys->arena, name), *dot = strrchr(event, '.');
+
+	if (!dot)
+		return (struct sort_column){.key = &field_key, .heading = event, .field = event};
+	*dot = '\0';
+	return (struct sort_column){
+		.key = &field_key, .heading = dot + 1, .field = dot + 1, .event = event};
+}
+
+bool sort_keys_parse(struct sort_keys *keys, const char *names, struct error *err)
+{
+	SCOPED_STRING_LIST list = {0};
+
+	string_list_split(&list, names, ", ");
+	if (!list.count || list.count > MOST_SORT_KEYS)
+		return error_usage(err, "--sort takes 1 to %d keys", MOST_SORT_KEYS);
+	vec_each(name, &list) {
+		struct sort_column column = column_for(keys, *name);
+
+		column.slot = column.key->of_frame ? keys->frame_count++ : keys->sample_count++;
+		keys->needs_lines |= column.key->needs_lines;
+		keys->needs_branches |= column.key->needs_branches;
+		keys->columns[keys->count++] = column;
+	}
+	return true;
+}
+
+static bool is_recorded_field(const struct session *session, const struct sort_column *column)
+{
+	SCOPED_BUF plain = {0}, array = {0};
+
+	/* By text: the catalog must not be made before the first sample has shown the kernel. */
+	buf_printf(&plain, "%s;", column->field);
+	buf_printf(&array, "%s[", column->field);
+	vec_each(stream, &session->streams)
+		vec_each(format, &(*stream)->recording->formats)
+			if (memmem(format->text.data, format->text.size, plain.data, plain.size) ||
+			    memmem(format->text.data, format->text.size, array.data, array.size))
+				return true;
+	return false;
+}
+
+bool sort_keys_bind(struct sort_keys *keys, struct session *session,
+		    const string_list *skipped_callers, struct error *err)
+{
+	keys->session = session;
+	keys->callers = callers_new(session->places, skipped_callers);
+	for (const struct sort_column *column = keys->columns; column < keys->columns + keys->count;
+	     column++) {
+		if (!column->field || is_recorded_field(session, column))
+			continue;
+		for (size_t i = 0; i < COUNT_OF(known_keys); i++)
+			buf_printf(&keys->scratch, "%s, ", known_keys[i].name);
+		return error_usage(err,
+				   "--sort: '%s' is none of %sor a field of a recorded tracepoint",
+				   column->field, buf_string(&keys->scratch));
+	}
+	return true;
+}
+
+void sort_keys_put(const struct sort_keys *keys, const struct sort_column *column, uint64_t value,
+		   struct buf *out)
+{
+	if (value == SORT_UNKNOWN)
+		buf_putc(out, '?');
+	else
+		column->key->put(keys, value, out);
+}
+
+void sort_keys_free(struct sort_keys *keys)
+{
+	if (keys->callers)
+		callers_free(keys->callers);
+	intern_free(&keys->texts);
+	buf_free(&keys->scratch);
+	arena_free(&keys->arena);
+}

@@ -1,0 +1,155 @@
+#include "cli/reading.h"
+#include "output/info.h"
+#include "output/report_text.h"
+
+static const struct usage usage = {
+	.command = "report",
+	.synopsis = "[OPTION]... [FILE]...",
+	.description =
+		"Shows where the time went: a table of functions, with their callers or callees.",
+	.examples =
+		"sonde report\nsonde report --no-children --sort dso,srcline\nsonde report --sort caller --skip-caller 'my_lock_*'",
+};
+
+struct report_choice {
+	struct report_options text;
+	const char *sort;
+	string_list skipped_callers;
+	uint64_t max_stack;
+	bool stdio, branches, header, header_only;
+};
+
+static bool parse_percentage(void *relative, const char *text, struct error *err)
+{
+	*(bool *)relative = streq(text, "relative");
+	return streq(text, "relative") || streq(text, "absolute") ||
+	       error_usage(err, "'%s' is neither relative nor absolute", text);
+}
+
+static bool invert(void *order, const char *text, struct error *err)
+{
+	(void)text;
+	(void)err;
+	*(enum graph_order *)order = GRAPH_ORDER_CALLER;
+	return true;
+}
+
+static const char *default_keys(const struct session *session, bool branches)
+{
+	if (branches)
+		return "comm,dso_from,symbol_from,symbol_to,cycles";
+	vec_each(kind, &session->kinds) {
+		const struct event_desc *desc = kind->desc;
+
+		if (desc->class != EVENT_CLASS_DUMMY && (desc->class != EVENT_CLASS_TRACEPOINT ||
+							 desc->sample_fields & SAMPLE_CALLCHAIN))
+			return "comm,dso,symbol";
+	}
+	return "trace";
+}
+
+static bool has_branches(const struct session *session)
+{
+	vec_each(kind, &session->kinds)
+		if (kind->desc->sample_fields & SAMPLE_BRANCHES)
+			return true;
+	return false;
+}
+
+static bool prepare(struct reading *reading, struct profile *profile,
+		    const struct report_choice *choice)
+{
+	struct sort_keys *keys = &profile->keys;
+	struct error *err = &reading->err;
+
+	if (choice->sort && !sort_keys_parse(keys, choice->sort, err))
+		return false;
+	reading->options.symbol_detail |= keys->needs_lines ? SYMBOL_LINES : 0;
+	if (!reading_open(reading))
+		return false;
+	if (!choice->sort &&
+	    !sort_keys_parse(keys, default_keys(reading->session, choice->branches), err))
+		return false;
+	keys->needs_branches |= choice->branches;
+	if (keys->needs_branches && !has_branches(reading->session))
+		return error_set(err, "%s has no branch stacks; record with -b",
+				 reading->paths.items[0]);
+	return sort_keys_bind(keys, reading->session, &choice->skipped_callers, err);
+}
+
+static int report(struct reading *reading, struct report_choice *choice)
+{
+	SCOPED(profile_free) struct profile profile = {0};
+	struct report_options *text = &choice->text;
+	struct resolved_event resolved;
+
+	if (!prepare(reading, &profile, choice))
+		return cli_fail(&reading->err);
+	vec_each(stream, &reading->session->streams)
+		if (choice->header || choice->header_only)
+			info_put_comments(&reading->out.buf, (*stream)->recording);
+	if (choice->header_only)
+		return reading_finish(reading);
+	while (reading_next(reading, &resolved))
+		profile_add(&profile, &resolved);
+	text->max_stack = (uint32_t)MIN(choice->max_stack, UINT32_MAX);
+	if (text->percent_limit > 0 && !text->graph.has_threshold)
+		text->graph.threshold = text->percent_limit;
+	if (!reading->failed)
+		report_print(&profile, text, &reading->out);
+	if (!reading->failed && !profile_row_count(&profile))
+		cli_say("warning: there are no samples to show%s",
+			reading->session->has_filter ? " with these filters" : "");
+	return reading_finish(reading);
+}
+
+static int run(int argc, char **argv)
+{
+	SCOPED_READING reading;
+	struct report_choice choice = {.text = {.children = true, .graph = GRAPH_DEFAULTS}};
+	struct report_options *text = &choice.text;
+	const struct option options[] = {
+		OPT_FLAG(0, "stdio", &choice.stdio, "Print text"),
+		OPT_STRING('s', "sort", &choice.sort, "KEYS",
+			   "Split by these keys (default: comm,dso,symbol)"),
+		OPT_FLAG(0, "children", &text->children,
+			 "Give callers the time of their callees (default)"),
+		OPT_CALLBACK('g', "call-graph", graph_options_parse, &text->graph, "[MODE]",
+			     "graph, fractal, flat, folded or none[,PERCENT][,caller|callee]"),
+		OPT_CALLBACK('G', "inverted", invert, &text->graph.order, NULL,
+			     "Call trees from the caller down"),
+		OPT_NUMBER(0, "max-stack", &choice.max_stack, "N",
+			   "Look at N frames of a chain at most"),
+		OPT_FLAG('n', "show-nr-samples", &text->show_samples,
+			 "Add a column of sample counts"),
+		OPT_FLAG(0, "show-total-period", &text->show_period,
+			 "Add a column of event counts"),
+		OPT_DECIMAL(0, "percent-limit", &text->percent_limit, "PERCENT",
+			    "Leave out smaller rows"),
+		OPT_CALLBACK(0, "percentage", parse_percentage, &text->relative, "OF",
+			     "absolute (default), or relative to what the filters leave"),
+		OPT_FLAG('U', "hide-unresolved", &text->hide_unresolved,
+			 "Leave out rows without a symbol"),
+		OPT_FLAG('b', "branch-stack", &choice.branches,
+			 "Count recorded branches, not samples"),
+		OPT_STRING_LIST(0, "skip-caller", &choice.skipped_callers, "PATTERNS",
+				"More functions for --sort caller to pass over"),
+		OPT_STRING('t', "field-separator", &text->separator, "TEXT",
+			   "Put TEXT between columns"),
+		OPT_FLAG('q', "quiet", &text->quiet, "No comment lines"),
+		OPT_FLAG(0, "header", &choice.header, "Start with the recording's header"),
+		OPT_FLAG(0, "header-only", &choice.header_only, "Print only that"),
+		READING_OPTIONS(&reading),
+		OPT_END,
+	};
+
+	reading_init(&reading);
+	int status = reading_parse(&reading, &usage, options, argc, argv)
+			     ? report(&reading, &choice)
+			     : cli_fail(&reading.err);
+
+	string_list_free(&choice.skipped_callers);
+	return status;
+}
+
+const struct command command_report = {"report", "Show where the time went", run};

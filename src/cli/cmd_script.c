@@ -1,0 +1,73 @@
+#include "cli/reading.h"
+#include "output/info.h"
+#include "output/script.h"
+
+static const struct usage usage = {
+	.command = "script",
+	.synopsis = "[OPTION]... [FILE]...",
+	.description = "Prints every sample and every gap of a recording, in time order.",
+	.examples =
+		"sonde script\nsonde script -F comm,tid,time,ip,sym,srcline\nsonde script --format jsonl trace.dat",
+};
+
+static struct script_printer *new_printer(struct reading *reading, enum table_format format,
+					  const struct script_options *options)
+{
+	if (format == TABLE_JSONL)
+		return script_jsonl_new(reading->session, options, &reading->out);
+	if (format != TABLE_TEXT)
+		return script_table_new(reading->session, options, format, &reading->out);
+	return script_text_new(reading->session, options, &reading->out);
+}
+
+static int run(int argc, char **argv)
+{
+	SCOPED_READING reading;
+	struct script_options script = {0};
+	enum table_format format = TABLE_TEXT;
+	bool header = false;
+	const struct option options[] = {
+		OPT_CALLBACK('F', "fields", script_fields_parse, &script.fields, "FIELDS",
+			     "Print these fields; +NAME and -NAME change the usual ones"),
+		OPT_CALLBACK(0, "format", table_format_parse, &format, "FORMAT",
+			     "text (default), csv, tsv or jsonl"),
+		OPT_FLAG('R', "raw", &script.raw, "A tracepoint's fields in place of its message"),
+		OPT_FLAG(0, "ns", &script.nanoseconds, "Times to the nanosecond"),
+		OPT_FLAG(0, "reltime", &script.relative_time, "Times from the first event"),
+		OPT_FLAG(0, "deltatime", &script.delta_time, "Times from the event before"),
+		OPT_FLAG('G', "hide-call-graph", &script.hide_chains, "Leave out call chains"),
+		OPT_NUMBER(0, "max-stack", &script.max_stack, "N", "At most N frames of a chain"),
+		OPT_FLAG(0, "header", &header, "Start with the recording's header"),
+		OPT_FLAG(0, "show-lost-events", &script.show_lost,
+			 "Lost records in perf's words, not as comments"),
+		OPT_FLAG(0, "show-task-events", &script.show_tasks,
+			 "Forks, exits and changes of name too"),
+		OPT_FLAG(0, "show-mmap-events", &script.show_mmaps, "Mappings too"),
+		OPT_FLAG(0, "show-switch-events", &script.show_switches, "Context switches too"),
+		OPT_FLAG(0, "show-namespace-events", &script.show_namespaces, "Namespaces too"),
+		OPT_FLAG(0, "show-cgroup-events", &script.show_cgroups, "Cgroups too"),
+		READING_OPTIONS(&reading),
+		OPT_END,
+	};
+	struct resolved_event resolved;
+
+	reading_init(&reading);
+	if (!reading_parse(&reading, &usage, options, argc, argv))
+		return cli_fail(&reading.err);
+	if (format == TABLE_JSONL || script_fields_ask_for(&script.fields, FIELD_SRCLINE))
+		reading.options.symbol_detail |= SYMBOL_LINES;
+	if (!reading_open(&reading))
+		return cli_fail(&reading.err);
+	vec_each(stream, &reading.session->streams)
+		if (header && format == TABLE_TEXT)
+			info_put_comments(&reading.out.buf, (*stream)->recording);
+	struct script_printer *printer = new_printer(&reading, format, &script);
+
+	while (reading_next(&reading, &resolved))
+		printer->print(printer, &resolved);
+	printer->finish(printer);
+	return reading_finish(&reading);
+}
+
+const struct command command_script = {"script", "Print every sample and gap, as text, CSV or JSON",
+				       run};

@@ -1,0 +1,206 @@
+#include "cli/reading.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analysis/quality.h"
+#include "base/clock.h"
+#include "base/parallel.h"
+
+enum {
+	MOST_JOBS = 1024
+};
+
+static bool add_path(void *value, const char *path, struct error *err)
+{
+	struct reading *reading = value;
+
+	(void)err;
+	vec_push(&reading->paths, path);
+	return true;
+}
+
+static bool add_times(void *filter, const char *text, struct error *err)
+{
+	return filter_add_times(filter, text, err);
+}
+
+void reading_init(struct reading *reading)
+{
+	struct session_options *options = &reading->options;
+	struct filter *filter = &reading->filter;
+	const struct option table[] = {
+		OPT_CALLBACK('i', "input", add_path, reading, "FILE",
+			     "Read FILE, or - for standard input (default: perf.data)"),
+		OPT_STRING(0, "symfs", &options->symfs, "DIR",
+			   "Look for programs and libraries below DIR"),
+		OPT_STRING(0, "kallsyms", &options->kallsyms, "FILE",
+			   "The recorded kernel's /proc/kallsyms"),
+		OPT_STRING('k', "vmlinux", &options->vmlinux, "FILE",
+			   "The recorded kernel's ELF file"),
+		OPT_STRING(0, "btf", &options->btf, "FILE", "The recorded kernel's types"),
+		OPT_FLAG(0, "inline", &reading->inlines,
+			 "Show inlined functions (default; --no-inline is faster)"),
+		OPT_FLAG(0, "demangle", &reading->demangle,
+			 "Demangle C++ and Rust names (default)"),
+		OPT_FLAG(0, "raw-callchains", &options->raw_callchains,
+			 "Leave call chains as the kernel recorded them"),
+		OPT_STRING_LIST('c', "comms", &filter->comms, "NAMES",
+				"Only threads of these names"),
+		OPT_NUMBER_LIST(0, "pid", &filter->pids, "PIDS", "Only these processes"),
+		OPT_NUMBER_LIST(0, "tid", &filter->tids, "TIDS", "Only these threads"),
+		OPT_NUMBER_LIST('C', "cpu", &filter->cpus, "CPUS",
+				"Only these CPUs, such as 0,2-5"),
+		OPT_STRING_LIST('d', "dsos", &filter->dsos, "NAMES",
+				"Only samples taken in these files"),
+		OPT_STRING_LIST('S', "symbols", &filter->symbols, "NAMES",
+				"Only samples taken in these functions"),
+		OPT_CALLBACK(0, "time", add_times, filter, "RANGES",
+			     "Only these times: START,STOP in seconds, or 20%-30%"),
+		OPT_NUMBER('j', "jobs", &reading->jobs, "N", "Use N threads (default: one a CPU)"),
+		OPT_FLAG(0, "strict", &reading->strict,
+			 "Exit with 3 if data was lost or is damaged"),
+		/* perf needs this to read another user's file, which sonde always does. */
+		OPT_FLAG('f', "force", &reading->force, NULL),
+		OPT_END,
+	};
+
+	_Static_assert(sizeof(table) <= sizeof(reading->table), "the table must fit");
+	*reading = (struct reading){.inlines = true,
+				    .demangle = true,
+				    .jobs = parallel_default_jobs(),
+				    .out = sink_for_fd(STDOUT_FILENO)};
+	memcpy(reading->table, table, sizeof(table));
+}
+
+void reading_free(struct reading *reading)
+{
+	session_free(reading->session);
+	filter_free(&reading->filter);
+	vec_free(&reading->paths);
+	buf_free(&reading->out.buf);
+}
+
+bool reading_parse(struct reading *reading, const struct usage *usage, const struct option *options,
+		   int argc, char **argv)
+{
+	struct operands operands;
+
+	if (!options_parse(usage, options, argc, argv, &operands, &reading->err))
+		return false;
+	for (size_t i = 0; i < operands.count; i++)
+		vec_push(&reading->paths, operands.words[i]);
+	return true;
+}
+
+static bool check_readable(const char *flag, const char *path, struct error *err)
+{
+	return !path || access(path, R_OK) == 0 ||
+	       error_errno(err, "%s: cannot read %s", flag, path);
+}
+
+bool reading_open(struct reading *reading)
+{
+	struct session_options *options = &reading->options;
+	struct error *err = &reading->err;
+
+	if (!reading->jobs || reading->jobs > MOST_JOBS)
+		return error_usage(err, "--jobs must be from 1 to %d", MOST_JOBS);
+	if (!check_readable("--symfs", options->symfs, err) ||
+	    !check_readable("--kallsyms", options->kallsyms, err) ||
+	    !check_readable("--vmlinux", options->vmlinux, err) ||
+	    !check_readable("--btf", options->btf, err))
+		return false;
+	options->jobs = (unsigned)reading->jobs;
+	options->filter = &reading->filter;
+	options->symbol_detail |=
+		(reading->inlines ? SYMBOL_INLINES : 0) | (reading->demangle ? 0 : SYMBOL_MANGLED);
+	reading->session = session_new(options);
+	if (!reading->paths.count)
+		vec_push(&reading->paths, "perf.data");
+	vec_each(path, &reading->paths)
+		if (!session_add_file(reading->session, *path, err))
+			return false;
+	if (isatty(STDERR_FILENO))
+		reading->next_progress_ns = clock_now_ns() + NS_PER_SEC;
+	return true;
+}
+
+void reading_skip_stacks(struct reading *reading)
+{
+	reading->options.as_recorded = true;
+	reading->options.without_stacks =
+		!reading->filter.dsos.count && !reading->filter.symbols.count;
+}
+
+bool reading_open_output(struct reading *reading, const char *path)
+{
+	struct stat output, input;
+	bool exists = path && stat(path, &output) == 0;
+
+	vec_each(each, &reading->paths)
+		if (exists && stat(*each, &input) == 0 && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			return error_set(&reading->err, "%s is being read; write to another file",
+					 path);
+	buf_free(&reading->out.buf);
+	return sink_open(&reading->out, path, &reading->err);
+}
+
+static void hide_progress(struct reading *reading)
+{
+	if (reading->shows_progress)
+		fputs("\r\033[K", stderr);
+	reading->shows_progress = false;
+}
+
+static void show_progress(struct reading *reading, const struct source *source)
+{
+	/* Output that scrolls by is progress enough. */
+	if (!reading->next_progress_ns || (reading->out.written && isatty(reading->out.fd)) ||
+	    clock_now_ns() < reading->next_progress_ns)
+		return;
+	reading->next_progress_ns = clock_now_ns() + NS_PER_SEC / 10;
+	reading->shows_progress = true;
+	fprintf(stderr, "\rsonde: read %.0f MB", (double)source->bytes_read / 1e6);
+	if (source->bytes_total)
+		fprintf(stderr, " of %.0f MB", (double)source->bytes_total / 1e6);
+	fputs("\033[K", stderr);
+}
+
+bool reading_next(struct reading *reading, struct resolved_event *resolved)
+{
+	enum step step;
+
+	while ((step = session_next(reading->session, resolved, &reading->err)) == STEP_IDLE) {
+		const struct source *source = resolved->stream->source;
+
+		if (reading->out.write_error)
+			break;
+		/* A pipe may be live: show what there is before waiting for more. */
+		if (!source->bytes_total)
+			sink_flush(&reading->out);
+		show_progress(reading, source);
+	}
+	if (LIKELY(step == STEP_EVENT))
+		return true;
+	hide_progress(reading);
+	reading->failed |= step == STEP_FAILED;
+	return false;
+}
+
+int reading_finish(struct reading *reading)
+{
+	SCOPED_STRING_LIST notes = {0};
+	struct error output_error;
+
+	if (!sink_close(&reading->out, &output_error))
+		return cli_fail(&output_error);
+	if (reading->failed)
+		return cli_fail(&reading->err);
+	quality_describe(reading->session, &notes);
+	vec_each(note, &notes)
+		cli_say("warning: %s", *note);
+	return reading->strict && quality_has_loss(reading->session) ? EXIT_INCOMPLETE : EXIT_DONE;
+}

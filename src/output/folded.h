@@ -1,0 +1,14 @@
+/* Stacks as "comm;outermost;...;leaf", the input of flame graphs. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "base/sink.h"
+
+/* Appends a name so that it stays one frame on one line. */
+void folded_put_name(struct buf *out, const char *name);
+
+/* Appends a stack's frames, outermost first, each after a ';'. */
+void folded_put_stack(struct buf *out, struct places *places, uint32_t stack);
+
+/* One line a stack, in byte order. Each of the profile's sample keys becomes a leading frame. */
+void folded_write(struct profile *profile, bool by_period, struct sink *sink);

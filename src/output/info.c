@@ -1,0 +1,213 @@
+#include "output/info.h"
+
+#include <inttypes.h>
+
+#include "output/json.h"
+
+enum {
+	NAME_WIDTH = 18
+};
+
+static PRINTF_LIKE(2, 3) void put_line(struct buf *out, const char *format, ...)
+{
+	size_t start = out->size;
+	va_list args;
+
+	va_start(args, format);
+	buf_vprintf(out, format, args);
+	va_end(args);
+	escape_text_in_place(out, start);
+	buf_putc(out, '\n');
+}
+
+static void put_fact(struct buf *out, const char *prefix, const char *name, const char *value)
+{
+	if (value)
+		put_line(out, "%s%-*s : %s", prefix, NAME_WIDTH, name, value);
+}
+
+static const char *byte_order(const struct recording *recording)
+{
+	return recording->big_endian ? "big" : "little";
+}
+
+static void put_header(struct buf *out, const char *prefix, const struct recording *recording)
+{
+	put_fact(out, prefix, "file", recording->path);
+	put_fact(out, prefix, "format", recording->format);
+	put_fact(out, prefix, "recorder", recording->recorder);
+	put_fact(out, prefix, "hostname", recording->hostname);
+	put_fact(out, prefix, "os release", recording->os_release);
+	put_fact(out, prefix, "arch", recording->arch);
+	put_fact(out, prefix, "byte order", byte_order(recording));
+	vec_each(fact, &recording->facts)
+		put_fact(out, prefix, fact->name, fact->value);
+}
+
+void info_put_comments(struct buf *out, const struct recording *recording)
+{
+	put_header(out, "# ", recording);
+	vec_each(desc, &recording->events)
+		put_fact(out, "# ", "event", (*desc)->name);
+	buf_puts(out, "#\n");
+}
+
+static void put_number(struct buf *out, const char *name, uint64_t value)
+{
+	put_line(out, "%-*s : %" PRIu64, NAME_WIDTH, name, value);
+}
+
+static void put_totals(struct buf *out, const struct recording *recording,
+		       const struct inventory *inventory)
+{
+	const struct aux_counts *aux = &inventory->aux;
+
+	put_line(out, "%-*s : %s%s", NAME_WIDTH, "complete", recording->incomplete ? "no, " : "yes",
+		 recording->incomplete ? recording->incomplete : "");
+	put_number(out, "samples", inventory->samples);
+	if (inventory->last_time)
+		put_line(out, "%-*s : %.6f s, from %" PRIu64 ".%09" PRIu64, NAME_WIDTH,
+			 "sampled for",
+			 (double)(inventory->last_time - inventory->first_time) / NS_PER_SEC,
+			 inventory->first_time / NS_PER_SEC, inventory->first_time % NS_PER_SEC);
+	put_number(out, "lost records", inventory->gaps[GAP_LOST_RECORDS].amount);
+	put_number(out, "lost samples", inventory->gaps[GAP_LOST_SAMPLES].amount);
+	put_number(out, "times throttled", inventory->gaps[GAP_THROTTLED].count);
+	if (recording->unknown_features)
+		put_number(out, "unknown features", recording->unknown_features);
+	if (aux->records)
+		put_line(out,
+			 "%-*s : %" PRIu64 " (%" PRIu64 " truncated, %" PRIu64 " partial, %" PRIu64
+			 " collision, %" PRIu64 " overwrite)",
+			 NAME_WIDTH, "AUX records", aux->records, aux->truncated, aux->partial,
+			 aux->collision, aux->overwrite);
+}
+
+static void put_events(struct buf *out, const struct recording *recording,
+		       const struct inventory *inventory, unsigned parts)
+{
+	bool is_alone = !(parts & ~(INFO_EVENTS | INFO_ATTRIBUTES));
+
+	buf_puts(out, is_alone ? "" : "\nEvents:\n");
+	vec_each(each, &recording->events) {
+		const struct event_desc *desc = *each;
+		struct weight weight = inventory->by_event.items[desc->index];
+
+		if (is_alone)
+			put_line(out, "%s", desc->name);
+		else
+			put_line(out, "  %s: %" PRIu64 " samples, period sum %" PRIu64 "%s%s",
+				 desc->name, weight.samples, weight.period,
+				 desc->group_leader ? ", in the group of " : "",
+				 desc->group_leader ? desc->group_leader->name : "");
+		if (parts & INFO_ATTRIBUTES && desc->attributes)
+			put_line(out, "    %s", desc->attributes);
+	}
+}
+
+void info_put_text(struct buf *out, const struct recording *recording,
+		   const struct inventory *inventory, unsigned parts)
+{
+	char id[BUILD_ID_TEXT_SIZE];
+
+	if (parts & INFO_HEADER) {
+		put_header(out, "", recording);
+		put_totals(out, recording, inventory);
+	}
+	if (parts & INFO_EVENTS)
+		put_events(out, recording, inventory, parts);
+	if (parts & INFO_RECORDS && recording->record_counts.count) {
+		buf_puts(out, parts == INFO_RECORDS ? "" : "\nRecords:\n");
+		vec_each(count, &recording->record_counts)
+			put_line(out, "  %-24s %10" PRIu64, count->name, count->count);
+	}
+	if (parts & INFO_BUILD_IDS && inventory->build_ids.count) {
+		buf_puts(out, parts == INFO_BUILD_IDS ? "" : "\nBuild ids:\n");
+		vec_each(entry, &inventory->build_ids)
+			put_line(out, "%s%s %s", parts == INFO_BUILD_IDS ? "" : "  ",
+				 build_id_text(&entry->id, id), entry->path);
+	}
+}
+
+static void put_json_events(struct buf *out, const struct recording *recording,
+			    const struct inventory *inventory)
+{
+	json_open(out, "events", '[');
+	vec_each(each, &recording->events) {
+		const struct event_desc *desc = *each;
+
+		json_open(out, NULL, '{');
+		json_string(out, "name", desc->name);
+		json_unsigned(out, "samples", inventory->by_event.items[desc->index].samples);
+		json_unsigned(out, "period", inventory->by_event.items[desc->index].period);
+		json_string(out, "group", desc->group_leader ? desc->group_leader->name : NULL);
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+}
+
+static void put_json_lists(struct buf *out, const struct recording *recording,
+			   const struct inventory *inventory)
+{
+	char id[BUILD_ID_TEXT_SIZE];
+
+	json_open(out, "records", '{');
+	vec_each(count, &recording->record_counts)
+		json_unsigned(out, count->name, count->count);
+	buf_putc(out, '}');
+	json_open(out, "build_ids", '[');
+	vec_each(entry, &inventory->build_ids) {
+		json_open(out, NULL, '{');
+		json_string(out, "path", entry->path);
+		json_string(out, "build_id", build_id_text(&entry->id, id));
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+	json_open(out, "header", '[');
+	vec_each(fact, &recording->facts) {
+		json_open(out, NULL, '{');
+		json_string(out, "name", fact->name);
+		json_string(out, "value", fact->value);
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+}
+
+void info_put_json(struct buf *out, const struct recording *recording,
+		   const struct inventory *inventory)
+{
+	uint64_t period = 0;
+
+	vec_each(weight, &inventory->by_event)
+		period += weight->period;
+	buf_putc(out, '{');
+	json_string(out, "format", recording->format);
+	json_string(out, "arch", recording->arch);
+	json_string(out, "byte_order", byte_order(recording));
+	json_bool(out, "complete", !recording->incomplete);
+	json_string(out, "incomplete_because", recording->incomplete);
+	json_string(out, "hostname", recording->hostname);
+	json_string(out, "os_release", recording->os_release);
+	json_string(out, "recorder", recording->recorder);
+	json_unsigned(out, "samples", inventory->samples);
+	json_unsigned(out, "period", period);
+	if (inventory->last_time) {
+		json_unsigned(out, "first_time_ns", inventory->first_time);
+		json_unsigned(out, "last_time_ns", inventory->last_time);
+	}
+	put_json_events(out, recording, inventory);
+	json_unsigned(out, "lost_records", inventory->gaps[GAP_LOST_RECORDS].amount);
+	json_unsigned(out, "lost_samples", inventory->gaps[GAP_LOST_SAMPLES].amount);
+	json_unsigned(out, "throttled", inventory->gaps[GAP_THROTTLED].count);
+	json_unsigned(out, "unknown_records", recording->unknown_records);
+	json_unsigned(out, "unknown_features", recording->unknown_features);
+	json_open(out, "aux", '{');
+	json_unsigned(out, "records", inventory->aux.records);
+	json_unsigned(out, "truncated", inventory->aux.truncated);
+	json_unsigned(out, "partial", inventory->aux.partial);
+	json_unsigned(out, "collision", inventory->aux.collision);
+	json_unsigned(out, "overwrite", inventory->aux.overwrite);
+	buf_putc(out, '}');
+	put_json_lists(out, recording, inventory);
+	buf_puts(out, "}\n");
+}

@@ -1,0 +1,22 @@
+/* `sonde info`: what perf's `report --header-only`, `evlist` and `buildid-list` tell, and more. */
+#pragma once
+
+#include "analysis/inventory.h"
+
+enum info_part {
+	INFO_HEADER = 1 << 0,
+	INFO_EVENTS = 1 << 1,
+	INFO_RECORDS = 1 << 2,
+	INFO_BUILD_IDS = 1 << 3,
+	INFO_ATTRIBUTES = 1 << 4, /* with the events */
+};
+
+/* With a single part, its heading is left out, for scripts. */
+void info_put_text(struct buf *out, const struct recording *recording,
+		   const struct inventory *inventory, unsigned parts);
+
+/* The header alone, as comment lines, before anything is counted. */
+void info_put_comments(struct buf *out, const struct recording *recording);
+
+void info_put_json(struct buf *out, const struct recording *recording,
+		   const struct inventory *inventory);

@@ -1,0 +1,272 @@
+#include "output/report_text.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+
+/* One long name must not stretch the rule under the last heading across several screens. */
+enum {
+	PERCENT_WIDTH = 8,
+	COUNT_WIDTH = 12,
+	WIDEST_LAST_RULE = 80
+};
+
+struct layout {
+	const struct report_options *options;
+	const struct sort_keys *keys;
+	struct histogram histogram;
+	struct weight whole;
+	size_t widths[MOST_SORT_KEYS];
+	struct sink *sink;
+	bool at_line_start;
+};
+
+static double percent(const struct layout *layout, struct weight weight)
+{
+	return layout->whole.period ? 100.0 * (double)weight.period / (double)layout->whole.period
+				    : 0;
+}
+
+static bool is_shown(const struct layout *layout, const struct histogram_entry *entry)
+{
+	if (layout->options->hide_unresolved && entry->function != NO_ID &&
+	    !places_function(layout->keys->session->places, entry->function)->named)
+		return false;
+	return percent(layout, entry->children) >= layout->options->percent_limit;
+}
+
+static void put_key(const struct layout *layout, const struct histogram_entry *entry, size_t index,
+		    struct buf *out)
+{
+	const struct sort_column *column = &layout->keys->columns[index];
+	const char *separator = layout->options->separator;
+	size_t start = out->size;
+
+	sort_keys_put(layout->keys, column, histogram_value(entry, column), out);
+	escape_text_in_place(out, start);
+	for (size_t i = start; separator && i < out->size; i++)
+		if (out->data[i] == separator[0])
+			out->data[i] = '.';
+}
+
+static void measure(struct layout *layout)
+{
+	SCOPED_BUF cell = {0};
+
+	for (size_t i = 0; i < layout->keys->count; i++) {
+		layout->widths[i] = strlen(layout->keys->columns[i].heading);
+		vec_each(entry, &layout->histogram.entries) {
+			cell.size = 0;
+			if (is_shown(layout, entry))
+				put_key(layout, entry, i, &cell);
+			layout->widths[i] = MAX(layout->widths[i], cell.size);
+		}
+	}
+	size_t *last = &layout->widths[layout->keys->count - 1];
+
+	*last = MIN(*last, WIDEST_LAST_RULE);
+}
+
+/* Returns where the cell starts. `lead` is the first two characters of a line. */
+static size_t begin_cell(struct layout *layout, const char *lead)
+{
+	const char *separator = layout->options->separator;
+
+	buf_puts(&layout->sink->buf, layout->at_line_start ? lead : separator ? separator : "  ");
+	layout->at_line_start = false;
+	return layout->sink->buf.size;
+}
+
+static void end_line(struct layout *layout)
+{
+	buf_putc(&layout->sink->buf, '\n');
+	layout->at_line_start = true;
+	sink_commit(layout->sink);
+}
+
+static void put_heading(struct layout *layout, const char *text, size_t width, bool is_rule,
+			bool is_number)
+{
+	struct buf *out = &layout->sink->buf;
+	size_t start = begin_cell(layout, "# ");
+
+	if (is_rule)
+		buf_fill(out, '.', width);
+	else
+		escape_text(out, bytes_of_string(text));
+	if (!layout->options->separator)
+		(is_number ? buf_align_right : buf_align_left)(out, start, width);
+}
+
+static void put_headings(struct layout *layout, bool is_rule)
+{
+	bool children = layout->histogram.options.children;
+
+	put_heading(layout, children ? "Children" : "Overhead", PERCENT_WIDTH, is_rule, true);
+	if (children)
+		put_heading(layout, "Self", PERCENT_WIDTH, is_rule, true);
+	if (layout->options->show_samples)
+		put_heading(layout, "Samples", COUNT_WIDTH, is_rule, true);
+	if (layout->options->show_period)
+		put_heading(layout, "Period", COUNT_WIDTH, is_rule, true);
+	for (size_t i = 0; i < layout->keys->count; i++)
+		put_heading(layout, layout->keys->columns[i].heading, layout->widths[i], is_rule,
+			    false);
+	end_line(layout);
+}
+
+static void put_percent(struct layout *layout, struct weight weight)
+{
+	begin_cell(layout, layout->options->separator ? "" : "  ");
+	buf_printf(&layout->sink->buf, "%*.2f%%",
+		   layout->options->separator ? 0 : PERCENT_WIDTH - 1, percent(layout, weight));
+}
+
+static void put_count(struct layout *layout, uint64_t count)
+{
+	begin_cell(layout, "");
+	buf_put_dec_padded(&layout->sink->buf, count, layout->options->separator ? 0 : COUNT_WIDTH,
+			   ' ');
+}
+
+static void put_entry(struct layout *layout, const struct histogram_entry *entry)
+{
+	struct buf *out = &layout->sink->buf;
+
+	if (layout->histogram.options.children)
+		put_percent(layout, entry->children);
+	put_percent(layout, entry->self);
+	if (layout->options->show_samples)
+		put_count(layout, entry->self.samples);
+	if (layout->options->show_period)
+		put_count(layout, entry->self.period);
+	for (size_t i = 0; i < layout->keys->count; i++) {
+		size_t start = begin_cell(layout, "");
+
+		put_key(layout, entry, i, out);
+		if (i + 1 < layout->keys->count && !layout->options->separator)
+			buf_align_left(out, start, layout->widths[i]);
+	}
+	end_line(layout);
+}
+
+static void put_title(struct layout *layout)
+{
+	const struct session *session = layout->keys->session;
+	uint32_t kind = layout->histogram.options.kind;
+	struct buf *out = &layout->sink->buf;
+	uint64_t samples = layout->whole.samples;
+	const char *unit = " KMG";
+
+	/* Rounded as perf does, for the tools that parse this line; -n and info give exact counts.
+	 */
+	for (; samples > 1000 && unit[1]; unit++)
+		samples /= 1000;
+	buf_printf(out, "# Samples: %" PRIu64 "%c of ", samples, *unit);
+	if (kind == ALL_KINDS) {
+		buf_puts(out, "all events");
+	} else {
+		buf_puts(out, "event '");
+		escape_text(out, bytes_of_string(session->kinds.items[kind].name));
+		buf_putc(out, '\'');
+	}
+	buf_printf(out, "\n# Event count (approx.): %" PRIu64 "\n#\n", layout->whole.period);
+	put_headings(layout, false);
+	if (!layout->options->separator) {
+		put_headings(layout, true);
+		buf_puts(out, "#\n");
+	}
+}
+
+static bool is_chosen(uint32_t kind, uint32_t chosen)
+{
+	return chosen == ALL_KINDS || kind == chosen;
+}
+
+static bool has_chains(const struct profile *profile, uint32_t kind)
+{
+	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
+		struct profile_row row = profile_row(profile, i);
+		const struct session *session = profile->keys.session;
+
+		if (is_chosen(row.kind, kind) &&
+		    (places_stack(session->places, row.stack).count > 1 ||
+		     session->kinds.items[row.kind].desc->sample_fields & SAMPLE_CALLCHAIN))
+			return !profile->keys.needs_branches;
+	}
+	return false;
+}
+
+static struct weight unfiltered_weight(const struct session *session, uint32_t chosen)
+{
+	struct weight weight = {0};
+
+	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
+		if (is_chosen(kind, chosen))
+			weight_add(&weight, (struct weight){session->kinds.items[kind].samples,
+							    session->kinds.items[kind].period});
+	return weight;
+}
+
+static void print_table(struct profile *profile, uint32_t kind,
+			const struct report_options *options, struct sink *sink)
+{
+	struct layout layout = {
+		.options = options, .keys = &profile->keys, .sink = sink, .at_line_start = true};
+	SCOPED(call_tree_free) struct call_tree tree = {0};
+	bool chains = has_chains(profile, kind), children = chains && options->children;
+	enum graph_order order = options->graph.order;
+
+	histogram_build(&layout.histogram, profile,
+			&(struct histogram_options){
+				.kind = kind,
+				.children = children,
+				.chains = chains && options->graph.style != GRAPH_NONE,
+				.callee_order = order == GRAPH_ORDER_DEFAULT
+							? !children
+							: order == GRAPH_ORDER_CALLEE,
+				.max_stack = options->max_stack,
+			});
+	layout.whole = options->relative || profile->keys.needs_branches
+			       ? layout.histogram.total
+			       : unfiltered_weight(profile->keys.session, kind);
+	measure(&layout);
+	if (!options->quiet)
+		put_title(&layout);
+	vec_each(entry, &layout.histogram.entries) {
+		if (!is_shown(&layout, entry))
+			continue;
+		put_entry(&layout, entry);
+		if (entry->uses.count) {
+			call_tree_plant(&tree, &layout.histogram, entry);
+			call_graph_print(&tree, &options->graph, layout.whole.period, sink);
+		}
+	}
+	buf_puts(&sink->buf, "\n\n");
+	histogram_free(&layout.histogram);
+}
+
+static bool sorts_by_event(const struct sort_keys *keys)
+{
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->columns[i].key->name && streq(keys->columns[i].key->name, "event"))
+			return true;
+	return false;
+}
+
+void report_print(struct profile *profile, const struct report_options *options, struct sink *sink)
+{
+	const struct session *session = profile->keys.session;
+
+	if (!options->quiet)
+		buf_printf(&sink->buf, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
+			   session->gaps[GAP_LOST_SAMPLES].amount +
+				   session->gaps[GAP_LOST_RECORDS].amount);
+	if (sorts_by_event(&profile->keys)) {
+		print_table(profile, ALL_KINDS, options, sink);
+		return;
+	}
+	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
+		if (session->kinds.items[kind].samples)
+			print_table(profile, kind, options, sink);
+}

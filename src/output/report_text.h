@@ -1,0 +1,19 @@
+/* `sonde report --stdio`, in perf's layout. */
+#pragma once
+
+#include "output/call_graph_text.h"
+
+struct report_options {
+	bool children; /* where there are call chains */
+	bool show_samples, show_period;
+	bool relative; /* percentages are of what the filters let through */
+	bool quiet;    /* no comment lines */
+	bool hide_unresolved;
+	const char *separator; /* between columns, in place of alignment; or NULL */
+	double percent_limit;
+	uint32_t max_stack;
+	struct graph_options graph;
+};
+
+/* One table for each kind of event that has samples, or one for all if `event` is a key. */
+void report_print(struct profile *profile, const struct report_options *options, struct sink *sink);
