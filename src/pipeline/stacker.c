@@ -286,8 +286,7 @@ static enum stack_end unwind(struct stacker *stacker, const struct sample *sampl
 
 	stacker->user_walk.count = 0;
 	for (size_t at = start; at < chain.count; at++)
-		if (words_at(chain, at) < CHAIN_FIRST_MARKER)
-			vec_push(&stacker->user_walk, words_at(chain, at));
+		vec_push(&stacker->user_walk, words_at(chain, at));
 	input.kernel_walk = stacker->user_walk.items;
 	input.kernel_walk_count = stacker->user_walk.count;
 	input.kernel_walk_limited = at_limit;
