@@ -54,6 +54,7 @@ static void read_sections(struct elf_file *file)
 		struct elf_section section = {.name = cursor_string(&name),
 					      .type = header.sh_type,
 					      .link = header.sh_link,
+					      .info = header.sh_info,
 					      .flags = header.sh_flags,
 					      .address = header.sh_addr,
 					      .size = header.sh_size,

@@ -1,6 +1,7 @@
 #include "object/elf_symbols.h"
 
 #include "base/decompress.h"
+#include "object/module_file.h"
 
 enum {
 	VERSION_HIDDEN = 0x8000,
@@ -232,30 +233,10 @@ void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab
 	}
 }
 
-/* The kernel lays out the code that stays loaded in the order of the section headers. */
-const struct elf_section *elf_module_text(const struct elf_file *module, uint64_t *start)
-{
-	*start = 0;
-	vec_each(section, &module->sections) {
-		if (!(section->flags & SHF_EXECINSTR) || starts_with(section->name, ".init"))
-			continue;
-		*start = ALIGN_UP(*start, MAX(section->alignment, 1));
-		if (streq(section->name, ".text"))
-			return section;
-
-		/* It sizes these while it loads the module, so what follows is anywhere. */
-		if (strstr(section->name, "plt") || strstr(section->name, "stubs") ||
-		    strstr(section->name, "trampoline"))
-			return NULL;
-		*start += section->size;
-	}
-	return NULL;
-}
-
 void elf_add_module_symbols(struct symbol_table *table, const struct elf_symtab *symtab)
 {
 	uint64_t start;
-	const struct elf_section *text = elf_module_text(symtab->file, &start);
+	const struct elf_section *text = module_text(symtab->file, &start);
 
 	for (size_t i = 0; text && i < symtab->count; i++) {
 		struct elf_symbol symbol = elf_symtab_at(symtab, i);

@@ -34,11 +34,8 @@ bool elf_symtab_find(const struct elf_symtab *symtab, const char *name, uint64_t
 void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab,
 		     const struct elf_file *program, bool with_data);
 
-/* Adds the functions in a kernel module's .text, at their distance from the module's start. */
+/* Adds the functions in a kernel module's .text, where object/module_file.h puts them. */
 void elf_add_module_symbols(struct symbol_table *table, const struct elf_symtab *symtab);
-
-/* Where the kernel puts a module's .text, from the module's start. */
-const struct elf_section *elf_module_text(const struct elf_file *module, uint64_t *start);
 
 /* The file packed in .gnu_debugdata (MiniDebugInfo), for the caller to close; or NULL. */
 struct elf_file *elf_open_mini_debug(struct elf_file *file);

@@ -8,6 +8,7 @@
 #include "object/image_state.h"
 #include "object/kernel.h"
 #include "object/locate.h"
+#include "object/module_file.h"
 
 /* Returns NULL, or why the file's addresses cannot be matched with the recording's. */
 static const char *find_load_bias(struct image *image, const struct elf_file *file)
@@ -16,7 +17,7 @@ static const char *find_load_bias(struct image *image, const struct elf_file *fi
 	uint64_t linked;
 
 	if (key->kind == IMAGE_MODULE) {
-		image->state->load_bias = key->anchor_address;
+		image->state->load_bias = key->anchor_address - MODULE_LINK_START;
 		return key->anchor_address ? NULL : "was recorded without its load address";
 	}
 	if (key->kind != IMAGE_KERNEL)

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/file.h"
+#include "object/module_file.h"
 #include "symbol/die_names.h"
 #include "symbol/split_unit.h"
 
@@ -307,6 +308,8 @@ static uint64_t find_code_start(const struct elf_file *file)
 {
 	uint64_t start = UINT64_MAX;
 
+	if (file->type == ET_REL)
+		return MODULE_LINK_START;
 	vec_each(section, &file->sections) {
 		if (section->flags & SHF_EXECINSTR)
 			start = MIN(start, section->address);
@@ -320,9 +323,7 @@ struct debug_info *debug_info_open(struct image *image, struct namer *namer, boo
 
 	if (!file)
 		file = image_file(image);
-
-	/* A kernel module's DWARF means nothing until it is relocated. */
-	if (!file || file->type == ET_REL || !elf_file_section(file, ".debug_info"))
+	if (!file || !elf_file_section(file, ".debug_info"))
 		return NULL;
 	struct debug_info *info = NEW(struct debug_info);
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "object/module_file.h"
 
 /* A string table: the names of enum dwarf_section, in its order, after an empty one. */
 static const char section_names[] = "\0.debug_info\0.debug_abbrev\0.debug_str\0.debug_str_offsets"
@@ -14,6 +15,15 @@ static const char section_names[] = "\0.debug_info\0.debug_abbrev\0.debug_str\0.
 static const char *next_name(const char *name)
 {
 	return name + strlen(name) + 1;
+}
+
+static struct bytes relocate(const struct elf_file *module, const struct elf_section *section,
+			     struct bytes bytes, struct buf *copy)
+{
+	buf_put_bytes(copy, bytes);
+	if (!module_relocate(module, section, copy))
+		buf_free(copy);
+	return buf_bytes(copy);
 }
 
 void dwarf_view_fill(struct dwarf_view *view, struct elf_file *file, const char *suffix,
@@ -26,7 +36,12 @@ void dwarf_view_fill(struct dwarf_view *view, struct elf_file *file, const char 
 
 		name = next_name(name);
 		snprintf(full_name, sizeof(full_name), "%s%s", name, suffix);
-		struct bytes bytes = elf_file_section_bytes(file, full_name);
+		struct elf_section *section = elf_file_section(file, full_name);
+		struct bytes bytes = elf_section_bytes(file, section);
+
+		/* A .dwo file is not linked either, but needs no relocation. */
+		if (bytes.size && file->type == ET_REL && !*suffix)
+			bytes = relocate(file, section, bytes, &view->relocated[i]);
 
 		/* libdw trusts that the last string ends. */
 		while ((i == SECTION_STR || i == SECTION_LINE_STR) && bytes.size &&
@@ -89,6 +104,8 @@ void dwarf_view_close(struct dwarf_view *view)
 {
 	dwarf_end(view->dwarf);
 	elf_end(view->elf);
+	for (size_t i = 0; i < SECTION_COUNT; i++)
+		buf_free(&view->relocated[i]);
 	*view = (struct dwarf_view){0};
 }
 

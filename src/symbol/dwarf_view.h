@@ -23,6 +23,7 @@ enum dwarf_section {
 
 struct dwarf_view {
 	struct bytes sections[SECTION_COUNT]; /* borrowed */
+	struct buf relocated[SECTION_COUNT];  /* of a kernel module */
 	Elf *elf;
 	Dwarf *dwarf;
 };

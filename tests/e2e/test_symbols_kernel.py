@@ -94,5 +94,6 @@ def test_compressed_module_file():
     run("gcc", "-O2", "-g", "-nostdlib", "-r", "-Wl,--build-id", "module.c", "-o", "m.ko")
     Path("m.ko.xz").write_bytes(lzma.compress(Path("m.ko").read_bytes(), preset=0))
     place = [MODULE + functions("m.ko")["work"][0]]
-    assert names(Path("m.ko.xz"), place, module=MODULE, id=build_id("m.ko")) == ["work"]
+    rows, _ = symbolize(Path("m.ko.xz"), place, module=MODULE, id=build_id("m.ko"), detail=3)
+    assert [(name, line) for name, _, line in rows[0]] == [("inner", 3), ("work", 5)]
     assert names(Path("m.ko.xz"), place, module=MODULE, id="ab" * 20) == [None]
