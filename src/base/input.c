@@ -146,8 +146,12 @@ static ssize_t read_fresh(struct input *input, void *into, size_t size)
 	do
 		got = input->read(input->context, into, size);
 	while (got < 0 && errno == EINTR);
-	if (got == 0 && input->read == unpacker_read)
-		input->damage = ((const struct unpacker *)input->context)->damage;
+	if (input->read == unpacker_read) {
+		const struct unpacker *unpacker = input->context;
+
+		input->packed_size = unpacker->packed_size;
+		input->damage = got ? NULL : unpacker->damage;
+	}
 	return got;
 }
 
@@ -207,8 +211,11 @@ bool input_make_whole(struct input *input, struct error *err)
 	if (!stored || !file_map(fd, &whole))
 		return error_errno(err, "cannot keep a temporary copy of %s (TMPDIR says where)",
 				   input->path);
-	struct input copy = {
-		.path = input->path, .whole = whole, .mapped = true, .damage = input->damage};
+	struct input copy = {.path = input->path,
+			     .whole = whole,
+			     .mapped = true,
+			     .damage = input->damage,
+			     .packed_size = input->packed_size};
 
 	input_close(input);
 	*input = copy;

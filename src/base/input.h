@@ -16,8 +16,9 @@ struct input {
 	input_read_fn *read; /* NULL unless this is a stream */
 	void *context;
 	void (*close)(void *context);
-	bool mapped;        /* `whole` is this input's own mapping, not borrowed memory */
-	const char *damage; /* why an unpacked stream ended early, once it has; or NULL */
+	bool mapped;          /* `whole` is this input's own mapping, not borrowed memory */
+	const char *damage;   /* why an unpacked stream ended early, once it has; or NULL */
+	uint64_t packed_size; /* read so far of a file that is compressed as a whole; or 0 */
 };
 
 /* "-" is standard input. What is compressed as a whole (gz, xz, zst) is unpacked on the way. */

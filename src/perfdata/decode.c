@@ -54,7 +54,12 @@ static void read_mmap(struct cursor *body, uint32_t type, uint16_t misc, struct 
 	mmap->executable = !(misc & PERF_RECORD_MISC_MMAP_DATA);
 	if (type == PERF_RECORD_MMAP2) {
 		read_file_identity(body, misc, mmap);
-		cursor_skip(body, 8); /* protection and flags */
+
+		/* Such methods share one offset in a file that is gone; addresses tell them apart.
+		 */
+		if (cursor_u32(body) & SIMPLEPERF_PROT_JIT)
+			mmap->file_offset = mmap->start;
+		cursor_u32(body); /* the flags */
 	}
 	mmap->path = cursor_string(body);
 }

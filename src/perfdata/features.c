@@ -97,6 +97,9 @@ static void read_event_descs(struct reader *reader, struct cursor *cursor)
 			layout = events->layouts.items[i];
 		if (!layout)
 			continue;
+		if (layout->sample_type != attr.fields.sample_type &&
+		    count == events->layouts.count)
+			cursor_fail(cursor); /* one of the two is damaged */
 		event_table_add_ids(events, layout, &ids);
 		if (name.size && !layout->desc->name)
 			layout->desc->name = reader_keep_string(reader, name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/cursor.h"
 #include "base/vec.h"
 
 struct feed {
@@ -25,6 +26,15 @@ struct block_store {
 	size_t held_size;
 	struct buf spare;
 };
+
+/* The offsets must lie within the file. */
+static inline struct feed feed_within(struct bytes file, uint64_t start, uint64_t end)
+{
+	struct cursor records = cursor_within(file, start, end - start, false);
+
+	return (struct feed){
+		.at = records.at, .end = records.end, .end_offset = end, .ended = true};
+}
 
 static inline size_t feed_left(const struct feed *feed)
 {

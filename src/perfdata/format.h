@@ -114,6 +114,7 @@ enum {
 	MISC_LOST_TO_FILTER = 1 << 15,
 	MISC_BUILD_ID_HAS_SIZE = 1 << 15,
 
+	SIMPLEPERF_PROT_JIT = 0x4000,  /* in an MMAP2's protection */
 	BRANCH_HAS_COUNTERS = 1 << 19, /* in attr.branch_sample_type */
 	EVENT_UPDATE_NAME = 2,         /* what an EVENT_UPDATE changes */
 };

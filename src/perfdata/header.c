@@ -270,10 +270,7 @@ static bool read_file_header(struct reader *reader, struct error *err)
 		add_header_damage(reader, 0);
 	uint64_t end = find_data_end(reader, &header);
 
-	part->outer = (struct feed){.at = file.data + header.data.offset,
-				    .end = file.data + end,
-				    .end_offset = end,
-				    .ended = true};
+	part->outer = feed_within(file, header.data.offset, end);
 	features_apply(reader);
 	cursor = cursor_at(reader, header.event_types);
 	for (size_t i = 0; i < reader->events.layouts.count && cursor_left(&cursor); i++)
@@ -319,17 +316,13 @@ static void read_pipe_header(struct reader *reader)
 	struct bytes file = part->input.whole;
 	size_t start = read_early_pipe_features(reader, &part->input);
 
-	reader->is_pipe = true;
 	if (part->input.read) {
 		SCOPED_FREE char *peeked = xmalloc(start);
 
 		input_read(&part->input, peeked, start);
 		part->outer.end_offset = start;
 	} else {
-		part->outer = (struct feed){.at = file.data + start,
-					    .end = file.data + file.size,
-					    .end_offset = file.size,
-					    .ended = true};
+		part->outer = feed_within(file, start, file.size);
 	}
 }
 

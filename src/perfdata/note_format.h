@@ -18,6 +18,11 @@ enum note_kind {
 	NOTE_ATTACHMENT,
 	NOTE_IMAGE_SYMBOLS,
 	NOTE_CODE_SYMBOL,
+	NOTE_END,
+};
+
+enum {
+	NOTE_RECORDER_PROMISES_END = 1 << 0,
 };
 
 enum {

@@ -101,6 +101,10 @@ static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whol
 	switch (kind) {
 	case NOTE_RECORDER:
 		reader_recording(reader)->by_sonde = true;
+		reader->awaits_end_note = cursor_u32(&note) & NOTE_RECORDER_PROMISES_END;
+		return true;
+	case NOTE_END:
+		reader->awaits_end_note = false;
 		break;
 	case NOTE_FEATURE:
 		feature = cursor_u64(&note);

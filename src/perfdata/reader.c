@@ -1,11 +1,11 @@
 #include "perfdata/reader.h"
 
-#include <glob.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "base/decompress.h"
 #include "perfdata/decode.h"
+#include "perfdata/directory.h"
 #include "perfdata/features.h"
 #include "perfdata/header.h"
 #include "perfdata/record_kind.h"
@@ -15,8 +15,15 @@
 enum {
 	RELEASE_STEP = 2 << 20,
 	RESIDENT_LIMIT = 32 << 20, /* of mapped files, when rounds are long or absent */
-	HELD_LIMIT = 512 << 20,    /* of streamed or unpacked records that wait for their turn */
 };
+
+/* Whether too many streamed or unpacked records wait for the end of a round. */
+static bool holds_too_much(const struct reader *reader)
+{
+	size_t held = reader->blocks.held_size;
+
+	return held > 64 << 20 && (held > 512 << 20 || held > 200 * reader_stored_size(reader));
+}
 
 static void release_pages(struct reader *reader)
 {
@@ -107,7 +114,7 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 		survey_if_wanted(reader);
 	}
 	insert_refs(refs, first, &reader->symbols);
-	if (reader->blocks.held_size > HELD_LIMIT) {
+	if (holds_too_much(reader)) {
 		const struct held_block *middle =
 			&reader->blocks.held.items[reader->blocks.held.count / 2];
 
@@ -147,8 +154,6 @@ static void reader_close(struct source *source)
 		buf_free(&part->inner.block);
 		decompressor_free(part->zstd);
 	}
-	vec_each(mappings, &reader->mappings)
-		vec_free(mappings);
 	vec_free(&reader->mappings);
 	vec_free(&reader->parts);
 	vec_free(&reader->leading);
@@ -199,8 +204,7 @@ static bool read_leading_records(struct reader *reader, struct error *err)
 		if (status == SCAN_FAILED)
 			return false;
 		if (status == SCAN_END || reader->header_ended || reader->sample_count ||
-		    reader->blocks.held_size > HELD_LIMIT ||
-		    (status == SCAN_IDLE && reader->events.layouts.count))
+		    holds_too_much(reader) || (status == SCAN_IDLE && reader->events.layouts.count))
 			return true;
 	}
 }
@@ -208,7 +212,6 @@ static bool read_leading_records(struct reader *reader, struct error *err)
 static bool finish_opening(struct reader *reader, struct error *err)
 {
 	struct recording *recording = reader_recording(reader);
-	bool has_features = reader->features[FEATURE_EVENT_DESC].present;
 
 	if (!read_leading_records(reader, err))
 		return false;
@@ -225,44 +228,10 @@ static bool finish_opening(struct reader *reader, struct error *err)
 	event_table_name(&reader->events, recording, 0);
 	if (!recording->word_size)
 		recording->word_size = recording->arch && is_32_bit(recording->arch) ? 4 : 8;
-	if (recording->by_sonde && !reader->is_pipe && !has_features && !recording->incomplete &&
-	    !reader->unfinished)
-		reader->unfinished = "the file is unfinished: its recorder could not write its end";
 	vec_each(part, &reader->parts)
 		reader->source.bytes_total += part->input.whole.size;
 	reader->is_open = true;
 	return true;
-}
-
-/* The files data.N beside a directory's header file hold bare records. */
-static bool add_thread_parts(struct reader *reader, const char *folder, struct error *err)
-{
-	struct recording *recording = reader_recording(reader);
-	SCOPED_BUF pattern = {0};
-	glob_t found = {0};
-	bool opened = true;
-
-	for (const char *at = folder; *at; at++)
-		buf_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-	buf_puts(&pattern, "/data.[0-9]*");
-	glob(buf_string(&pattern), 0, NULL, &found);
-	for (size_t i = 0; opened && i < found.gl_pathc; i++) {
-		struct part *part = vec_slot(&reader->parts, i + 1);
-		const char *path = arena_strdup(&recording->arena, found.gl_pathv[i]);
-
-		opened = input_open(&part->input, path, err) && input_make_whole(&part->input, err);
-		struct cursor records = cursor_over(part->input.whole, false);
-
-		part->outer = (struct feed){.at = records.at,
-					    .end = records.end,
-					    .end_offset = part->input.whole.size,
-					    .ended = true};
-	}
-	if (!found.gl_pathc && reader->features[FEATURE_DIRECTORY].present)
-		reader_add_damage(reader, 0, 0,
-				  "the files data.N that hold the samples are not beside this one");
-	globfree(&found);
-	return opened;
 }
 
 /* `folder` is NULL unless the user named one. */
@@ -275,16 +244,8 @@ static struct source *open_parts(struct input *input, const char *folder, struct
 	vec_slot(&reader->parts, 0)->input = *input;
 	bool opened = header_read(reader, err);
 
-	if (opened && !folder && reader->features[FEATURE_DIRECTORY].present) {
-		const char *slash = strrchr(input->path, '/');
-
-		folder = slash ? arena_copy(&recording->arena, input->path,
-					    (size_t)(slash - input->path))
-			       : ".";
-	}
 	*input = (struct input){0};
-	if (opened && (!folder || add_thread_parts(reader, folder, err)) &&
-	    finish_opening(reader, err))
+	if (opened && directory_add_parts(reader, folder, err) && finish_opening(reader, err))
 		return &reader->source;
 	reader_close(&reader->source);
 	return NULL;

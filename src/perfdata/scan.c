@@ -149,7 +149,6 @@ static void start_inflating(struct reader *reader, struct part *part, const stru
 
 	part->packed = cursor_bytes(&body, size);
 	part->packed_offset = feed_offset(&part->outer) - frame->record.size;
-	part->packed_total += part->packed.size;
 	if (body.failed)
 		abandon_frame(part);
 	if (!part->zstd && codec_detect(part->packed) == CODEC_ZSTD) {
@@ -173,7 +172,7 @@ static void inflate_some(struct reader *reader, struct part *part)
 
 	feed_extend(inner);
 	part->inflating = inner->block.size != had || part->packed.size != unread;
-	if (inner->end_offset > input_unpacked_limit(part->packed_total))
+	if (inner->end_offset > input_unpacked_limit(part_stored_size(part)))
 		damage = "data unpacks to over 5000 times its size, which is the limit";
 	if (damage) {
 		reader_add_damage(reader, part->packed_offset, part->packed.size, damage);
@@ -247,6 +246,7 @@ static bool scan_feed(struct reader *reader, struct part *part, struct feed *fee
 				  reader->unfinished ? reader->unfinished
 						     : "the file is cut short within a record");
 		reader->unfinished = NULL;
+		reader->awaits_end_note = false;
 		part->input.damage = NULL;
 		return true;
 	default:
@@ -276,9 +276,12 @@ static void end_part(struct reader *reader, struct part *part)
 {
 	const char *missing = part->input.damage ? part->input.damage : reader->unfinished;
 
+	if (!missing && reader->awaits_end_note)
+		missing = "the file is unfinished: its recorder was killed or could not write";
 	if (missing)
 		reader_add_damage(reader, part->outer.end_offset, 0, missing);
 	reader->unfinished = NULL;
+	reader->awaits_end_note = false;
 	part->done = true;
 }
 

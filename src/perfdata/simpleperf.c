@@ -64,12 +64,10 @@ static void name_events(struct recording *recording, const char *lines)
 	string_list_split(&list, lines, "\n");
 	for (size_t i = 0; i < MIN(list.count, recording->events.count); i++) {
 		struct event_desc *desc = recording->events.items[i];
-		SCOPED_FREE char *ending =
-			xasprintf(",%u,%llu", desc->type, (unsigned long long)desc->config);
+		size_t length = strcspn(list.items[i], ",");
 
-		if (!desc->name && ends_with(list.items[i], ending))
-			desc->name = arena_copy(&recording->arena, list.items[i],
-						strlen(list.items[i]) - strlen(ending));
+		if (!desc->name && length)
+			desc->name = arena_copy(&recording->arena, list.items[i], length);
 	}
 }
 
@@ -116,47 +114,30 @@ void simpleperf_read_meta_info(struct reader *reader, struct cursor *cursor)
 	}
 }
 
-/* JIT code has run-time addresses, and a mapping for each method. */
-static bool place_jit_symbol(const seen_mappings *mappings, struct image_symbol_event *symbol)
-{
-	vec_each(mapping, mappings) {
-		if (symbol->start - mapping->start < mapping->size) {
-			symbol->start += mapping->file_offset - mapping->start;
-			return true;
-		}
-	}
-	return false;
-}
-
 /* What to add to a symbol's address to get what struct image_symbol_event wants. */
-static uint64_t symbol_shift(const struct symbol_file *file, const struct seen_mapping *mapping)
+static uint64_t symbol_shift(const struct symbol_file *file, struct seen_mapping mapping)
 {
 	bool has_offset = file->lowest_offset != OFFSET_UNKNOWN;
 
 	/* Older files take it that the mapping starts at the lowest address. */
-	if (file->type == FILE_ELF)
-		return (has_offset ? file->lowest_offset : mapping->file_offset) -
+	if (file->type == FILE_ELF && !mapping.is_jit)
+		return (has_offset ? file->lowest_offset : mapping.file_offset) -
 		       file->lowest_address;
 	if (file->type == FILE_KERNEL_MODULE && has_offset &&
-	    file->symbols.items[0].start < mapping->start)
-		return mapping->start + file->lowest_offset - file->lowest_address;
+	    file->symbols.items[0].start < mapping.start)
+		return mapping.start + file->lowest_offset - file->lowest_address;
 	return 0;
 }
 
 static void add_symbols(struct reader *reader, const struct symbol_file *file)
 {
-	static const struct seen_mapping unmapped;
-	const seen_mappings *mappings = vendor_mappings_of(reader, file->path);
-	const struct seen_mapping *first = mappings ? mappings->items : &unmapped;
+	struct seen_mapping mapping = vendor_first_mapping(reader, file->path);
 
 	vec_each(symbol, &file->symbols) {
 		struct image_symbol_event placed = *symbol;
 
 		placed.path = file->path;
-		if (!first->is_jit)
-			placed.start += symbol_shift(file, first);
-		else if (!place_jit_symbol(mappings, &placed))
-			continue;
+		placed.start += symbol_shift(file, mapping);
 		reader_add_symbol(reader, placed);
 	}
 }

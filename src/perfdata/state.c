@@ -16,20 +16,38 @@ const char *reader_keep_string(struct reader *reader, struct bytes text)
 	return arena_copy(&reader_recording(reader)->arena, text.data, text.size);
 }
 
-static struct made_event *make_event(struct reader *reader, enum event_type type)
+uint64_t reader_stored_size(const struct reader *reader)
 {
-	struct made_event *made = ARENA_NEW(&reader_recording(reader)->arena, struct made_event);
+	uint64_t size = 0;
 
-	made->type = type;
-	return made;
+	vec_each(part, &reader->parts)
+		size += part_stored_size(part);
+	return size;
+}
+
+/* No real file has more gaps and symbols than bytes, however well it compresses. */
+static void add_made(struct reader *reader, record_refs *refs, uint64_t time,
+		     struct made_event event)
+{
+	enum {
+		ALWAYS_ALLOWED = 1 << 16
+	};
+	struct recording *recording = reader_recording(reader);
+
+	if (reader->made_count >= ALWAYS_ALLOWED &&
+	    reader->made_count >= reader_stored_size(reader)) {
+		recording->incomplete =
+			"the file has more gaps and symbols than bytes, which is the limit";
+		return;
+	}
+	reader->made_count++;
+	vec_push(refs,
+		 ((struct record_ref){time, arena_copy(&recording->arena, &event, sizeof(event))}));
 }
 
 void reader_add_gap(struct reader *reader, uint64_t time, struct gap gap)
 {
-	struct made_event *made = make_event(reader, EVENT_GAP);
-
-	made->gap = gap;
-	vec_push(reader->refs, ((struct record_ref){time, made}));
+	add_made(reader, reader->refs, time, (struct made_event){.type = EVENT_GAP, .gap = gap});
 	reader->first_untimed = reader->refs->count;
 }
 
@@ -51,10 +69,8 @@ void reader_add_damage(struct reader *reader, uint64_t offset, uint64_t size, co
 
 void reader_add_symbol(struct reader *reader, struct image_symbol_event symbol)
 {
-	struct made_event *made = make_event(reader, EVENT_IMAGE_SYMBOL);
-
-	made->image_symbol = symbol;
-	vec_push(&reader->symbols, ((struct record_ref){0, made}));
+	add_made(reader, &reader->symbols, 0,
+		 (struct made_event){.type = EVENT_IMAGE_SYMBOL, .image_symbol = symbol});
 }
 
 void reader_add_build_id(struct reader *reader, struct bytes path, struct build_id id)

@@ -18,12 +18,20 @@ struct part {
 	struct feed inner;
 	struct decompressor *zstd; /* NULL before the first frame, and after damage */
 	struct bytes packed;       /* what is left of the current record */
-	uint64_t packed_offset, packed_total;
+	uint64_t packed_offset;
 	bool inflating;
 
 	/* Offsets in a mapped file, for giving its pages back. */
 	uint64_t round_end, settled_end, released_end;
 };
+
+/* What the part takes on disk, as far as is known. Limits are in proportion to it. */
+static inline uint64_t part_stored_size(const struct part *part)
+{
+	if (part->input.packed_size)
+		return part->input.packed_size;
+	return MAX(part->input.whole.size, part->outer.end_offset);
+}
 
 struct stored_feature {
 	struct bytes data;
@@ -45,18 +53,15 @@ struct made_event {
 
 /* Where a process mapped an image, which other recorders' symbols are relative to. */
 struct seen_mapping {
-	uint64_t start, size, file_offset;
+	uint64_t start, file_offset;
 	bool is_jit;
 };
-
-typedef VEC(struct seen_mapping) seen_mappings;
 
 struct reader {
 	struct source source;
 	struct event_table events;
 	VEC(struct part) parts;
 	struct stored_feature features[FEATURE_COUNT];
-	bool is_pipe;
 	bool is_open;           /* the leading records have been read */
 	const char *unfinished; /* what the header says is missing at the end */
 
@@ -70,12 +75,13 @@ struct reader {
 	size_t first_untimed; /* in `refs`: those from here on have borrowed their time */
 	bool header_ended;    /* a record has come that follows all leading ones */
 	bool wants_survey, surveyed;
-	uint64_t sample_count;
+	bool awaits_end_note;
+	uint64_t sample_count, made_count;
 	struct map other_counts; /* by record type */
 	struct buf pieces;       /* of a note or simpleperf record that spans several records */
 	struct intern known_build_ids;
 	struct intern mapped_paths;
-	VEC(seen_mappings) mappings; /* by id in `mapped_paths` */
+	VEC(struct seen_mapping) mappings; /* by id in `mapped_paths` */
 
 	/* Decoding. */
 	uint64_t decoded_size; /* since pages were last given back */
@@ -94,6 +100,8 @@ static inline struct cursor reader_cursor(const struct reader *reader, struct by
 {
 	return cursor_over(bytes, reader->events.big_endian);
 }
+
+uint64_t reader_stored_size(const struct reader *reader);
 
 /* The same bytes in memory that lasts as long as the source. */
 struct bytes reader_keep(struct reader *reader, struct bytes bytes);

@@ -3,7 +3,6 @@
 #include "perfdata/features.h"
 
 enum {
-	SIMPLEPERF_PROT_JIT = 0x4000,
 	MMAP2_PROT_AFTER = 24, /* the file's identity */
 };
 
@@ -56,24 +55,23 @@ void vendor_note_mapping(struct reader *reader, const struct frame *frame)
 
 	cursor_skip(&body, 8); /* pid and tid */
 	mapping.start = cursor_u64(&body);
-	mapping.size = cursor_u64(&body);
+	cursor_u64(&body); /* the size */
 	mapping.file_offset = cursor_u64(&body);
 	if (frame->type == PERF_RECORD_MMAP2) {
 		cursor_skip(&body, MMAP2_PROT_AFTER);
 		mapping.is_jit = cursor_u32(&body) & SIMPLEPERF_PROT_JIT;
 		cursor_u32(&body);
 	}
-	uint32_t path = intern_add_string(&reader->mapped_paths, cursor_string(&body));
-	seen_mappings *mappings = vec_slot(&reader->mappings, path);
-
-	vec_push(mappings, mapping);
+	if (intern_add_string(&reader->mapped_paths, cursor_string(&body)) ==
+	    reader->mappings.count)
+		vec_push(&reader->mappings, mapping);
 }
 
-const seen_mappings *vendor_mappings_of(const struct reader *reader, const char *path)
+struct seen_mapping vendor_first_mapping(const struct reader *reader, const char *path)
 {
 	uint32_t id = intern_find(&reader->mapped_paths, path, strlen(path));
 
-	return id == NO_ID ? NULL : &reader->mappings.items[id];
+	return id == NO_ID ? (struct seen_mapping){0} : reader->mappings.items[id];
 }
 
 void vendor_read_symbols(struct reader *reader)

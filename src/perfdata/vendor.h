@@ -22,5 +22,5 @@ void simpleperf_read_files(struct reader *reader, struct cursor *cursor);
 void simpleperf_read_protobuf_files(struct reader *reader, struct cursor *cursor);
 void hiperf_read_files(struct reader *reader, struct cursor *cursor);
 
-/* In file order. NULL if the path was never mapped. */
-const seen_mappings *vendor_mappings_of(const struct reader *reader, const char *path);
+/* All zeroes if the path was never mapped. */
+struct seen_mapping vendor_first_mapping(const struct reader *reader, const char *path);

@@ -280,12 +280,13 @@ static void encode_pipe_feature(struct encoder to, enum feature id, struct bytes
 	encode_record_end(to, start);
 }
 
+/* hotspot knows this record only without padding. */
 static void encode_pipe_tracing_data(struct encoder to, struct bytes data)
 {
-	size_t start = encode_record_begin(to, RECORD_TRACING_DATA, 0);
-
+	encode_u32(to, RECORD_TRACING_DATA);
+	encode_u16(to, 0);
+	encode_u16(to, RECORD_HEADER_SIZE + sizeof(uint32_t));
 	encode_u32(to, (uint32_t)ALIGN_UP(data.size, 8));
-	encode_record_end(to, start);
 	buf_put_bytes(to.out, data);
 	buf_fill(to.out, '\0', ALIGN_UP(data.size, 8) - data.size);
 }
@@ -322,7 +323,7 @@ bool writer_start(struct writer *writer, struct error *err)
 		start_file(writer);
 	writer->started = true;
 	if (!foreign)
-		encode_note(writer_plain_output(writer), NOTE_RECORDER, (struct bytes){0});
+		writer_put_recorder_note(writer);
 	for (unsigned id = 0; id < FEATURE_COUNT; id++)
 		if (writer->features[id].present && (pipe ? !has_pipe_form(writer, id) : !foreign))
 			writer_put_feature_note(writer, id, buf_bytes(&writer->features[id].data));
@@ -349,6 +350,9 @@ static void encode_feature_sections(const struct writer *writer, struct encoder 
 bool writer_finish(struct writer *writer, struct error *err)
 {
 	SCOPED_BUF sections = {0};
+
+	if (!writer->options.foreign)
+		encode_note(writer_plain_output(writer), NOTE_END, (struct bytes){0});
 
 	/* Also keeps a file without records from looking unfinished. */
 	writer_end_round(writer);

@@ -11,6 +11,16 @@ static void put_note(struct writer *writer, enum note_kind kind, const struct bu
 	writer_commit(writer);
 }
 
+void writer_put_recorder_note(struct writer *writer)
+{
+	SCOPED_BUF note = {0};
+
+	/* A stream in memory may just stop. */
+	encode_u32(writer_encoder(writer, &note),
+		   writer->options.memory ? 0 : NOTE_RECORDER_PROMISES_END);
+	put_note(writer, NOTE_RECORDER, &note);
+}
+
 void writer_put_feature_note(struct writer *writer, enum feature id, struct bytes data)
 {
 	SCOPED_BUF note = {0};

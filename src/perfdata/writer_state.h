@@ -53,5 +53,6 @@ struct encoder writer_plain_output(struct writer *writer);
 /* Writes the output if there is enough of it. */
 void writer_commit(struct writer *writer);
 
+void writer_put_recorder_note(struct writer *writer);
 void writer_put_feature_note(struct writer *writer, enum feature id, struct bytes data);
 void writer_end_symbols(struct writer *writer);
