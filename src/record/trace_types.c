@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/cache.h"
@@ -111,11 +112,19 @@ static void put_variables(int tracefs, struct trace_catalog *catalog, struct buf
 		cache_put(name, buf_bytes(variables));
 }
 
-static bool computes_page_pointer(struct bytes format)
+static bool mentions(struct bytes format, const char *words)
 {
-	static const char cast[] = "struct page *)";
+	return memmem(format.data, format.size, words, strlen(words)) != NULL;
+}
 
-	return memmem(format.data, format.size, cast, strlen(cast)) != NULL;
+/* The coarse clock moves once a tick. */
+static void put_tick_rate(struct buf *variables)
+{
+	struct timespec tick;
+
+	if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0 && tick.tv_nsec > 0)
+		buf_printf(variables, "HZ 0x%lx\n",
+			   ((long)NS_PER_SEC + tick.tv_nsec / 2) / tick.tv_nsec);
 }
 
 void trace_types_gather(int tracefs, const struct tracepoint_format *formats, size_t count,
@@ -129,15 +138,18 @@ void trace_types_gather(int tracefs, const struct tracepoint_format *formats, si
 		.arch = uname(&host) == 0 ? host.machine : NULL,
 		.btf_path = "/sys/kernel/btf/vmlinux",
 	});
-	bool needs_page_array = false;
+	bool needs_page_array = false, needs_tick_rate = false;
 	struct error ignored;
 
 	for (size_t i = 0; i < count; i++) {
 		trace_catalog_add(catalog, formats[i].system, formats[i].text, &ignored);
-		needs_page_array |= computes_page_pointer(formats[i].text);
+		needs_page_array |= mentions(formats[i].text, "struct page *)");
+		needs_tick_rate |= mentions(formats[i].text, "jiffies");
 	}
 	trace_catalog_extract_btf(catalog, btf);
 	if (needs_page_array)
 		put_variables(tracefs, catalog, variables);
+	if (needs_tick_rate)
+		put_tick_rate(variables);
 	trace_catalog_free(catalog);
 }

@@ -487,6 +487,9 @@ static bool parse(struct parser *parser, struct error *err)
 		header->data_offset = 8 + header->commit_size;
 	recording_add_fact(recording, "file version", "%s", preamble.version);
 	recording_add_fact(recording, "cpus", "%u", parser->cpu_count);
+	vec_each(instance, &header->instances)
+		if (**instance)
+			recording_add_fact(recording, "instance", "%.255s", *instance);
 	return true;
 }
 

@@ -1,0 +1,66 @@
+/* The page allocator's view: allocations, matched with their frees by page frame number. */
+#pragma once
+
+#include "base/parse.h"
+#include "pipeline/session.h"
+
+enum kmem_key {
+	KMEM_CALLER,
+	KMEM_ORDER,
+	KMEM_MIGRATE_TYPE,
+	KMEM_GFP_FLAGS,
+	KMEM_COMM,
+	KMEM_TID,
+	KMEM_KEY_COUNT,
+};
+
+/* Its name on the command line and as a column. */
+const char *kmem_key_name(enum kmem_key key);
+
+struct kmem_keys {
+	enum kmem_key items[KMEM_KEY_COUNT];
+	size_t count;
+};
+
+/* From "caller,order"; `keys` is a struct kmem_keys. Fits OPT_CALLBACK. */
+bool kmem_keys_parse(void *keys, const char *text, struct error *err);
+
+struct kmem_counts {
+	uint64_t allocations, failures;
+
+	/* In pages. Those allocated again with no free between are `freed_unseen`. */
+	uint64_t allocated, freed, freed_unseen, peak_live;
+};
+
+static inline uint64_t kmem_live(const struct kmem_counts *counts)
+{
+	return counts->allocated - counts->freed - counts->freed_unseen;
+}
+
+/* The allocations that agree in the chosen keys. The other keys are not set. */
+struct kmem_row {
+	const char *caller, *migrate_type, *gfp_flags, *comm; /* NULL when unknown */
+	uint32_t order;
+	int32_t tid;
+	struct kmem_counts counts;
+};
+
+struct kmem_report {
+	struct kmem_keys keys;
+	VEC(struct kmem_row) rows;
+	struct kmem_counts total;
+	bool has_frees;           /* without them, nothing is known of what is live */
+	uint64_t freed_unmatched; /* pages whose allocation was not recorded */
+	uint64_t unreadable;      /* events without a usable page and order */
+	uint32_t page_size;       /* 0 when unknown */
+};
+
+/* `skipped` are more patterns of functions that are no callers. All are borrowed. */
+struct kmem *kmem_new(struct session *session, const struct kmem_keys *keys,
+		      const string_list *skipped);
+void kmem_free(struct kmem *kmem);
+
+void kmem_add(struct kmem *kmem, const struct resolved_event *resolved);
+
+/* Most pages first. With `live_only`, the rows that have live pages, by those. */
+const struct kmem_report *kmem_finish(struct kmem *kmem, bool live_only);
