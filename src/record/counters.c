@@ -1,0 +1,302 @@
+#include "record/counters.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/map.h"
+#include "record/fd_keeper.h"
+#include "record/host.h"
+#include "record/refusal.h"
+
+enum {
+	/* Each pass is far shorter than the one before, and so is the chance to slip through it. */
+	MAX_THREAD_PASSES = 6,
+	SPARE_FDS = 128, /* for the mapped files of the target */
+};
+
+struct opener {
+	struct counter_set *set;
+	struct event_list *events;
+	const struct counter_options *options;
+	struct error *err;
+	number_list cpus, online_cpus;
+	int cgroup_fd;
+	int fd_limit;
+	bool *proven;      /* for each event: its attr has worked, and may not change any more */
+	size_t first_open; /* the counters before this one are parked */
+};
+
+int counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
+		 unsigned long flags)
+{
+	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, group_fd,
+			    flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Gives up one thing that an older kernel or a simpler PMU may lack; the newest first. */
+static bool drop_a_feature(struct event_spec *spec)
+{
+	struct perf_event_attr *attr = &spec->attr;
+
+	if (spec->most_precise && attr->precise_ip)
+		attr->precise_ip--;
+	else if (attr->read_format & PERF_FORMAT_LOST)
+		attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+	else if (attr->build_id)
+		attr->build_id = 0;
+	else if (attr->ksymbol)
+		attr->ksymbol = 0;
+	else if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
+		attr->inherit = 0;
+	else
+		return false;
+	return true;
+}
+
+static bool make_concession(struct opener *opener, struct event_spec *spec, int system_error)
+{
+	if (system_error == EINVAL || system_error == EOPNOTSUPP || system_error == ENOENT)
+		return drop_a_feature(spec);
+	if (system_error != EACCES || host_paranoia() < 2)
+		return false;
+	if (!spec->attr.exclude_kernel && !spec->chooses_modes) {
+		event_list_exclude_kernel(opener->events, spec);
+		opener->set->kernel_excluded = true;
+		return true;
+	}
+	if (spec->attr.exclude_callchain_kernel ||
+	    !(spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
+		return false;
+	spec->attr.exclude_callchain_kernel = 1;
+	return true;
+}
+
+/* Returns errno, or 0. */
+static int open_counter(struct opener *opener, struct counter *counter, int group_fd)
+{
+	struct event_spec *spec = &opener->events->specs.items[counter->event];
+	struct event_spec as_asked = *spec;
+	bool in_cgroup = opener->cgroup_fd >= 0;
+	int failure;
+
+	do {
+		counter->fd =
+			counter_open(&spec->attr, in_cgroup ? opener->cgroup_fd : counter->tid,
+				     counter->cpu, group_fd, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+		failure = counter->fd < 0 ? errno : 0;
+	} while (failure && !opener->proven[counter->event] &&
+		 make_concession(opener, spec, failure));
+	if (!failure) {
+		opener->proven[counter->event] = true;
+		return 0;
+	}
+	/* Some PMUs reject :u, and the true obstacle is then the permission. */
+	if (failure == EINVAL && spec->attr.exclude_kernel && !as_asked.attr.exclude_kernel &&
+	    spec->pmu && !spec->pmu->is_core)
+		failure = EACCES;
+	*spec = as_asked;
+	return failure;
+}
+
+static bool add_counter(struct opener *opener, struct counter *counter)
+{
+	const struct event_spec *spec = &opener->events->specs.items[counter->event];
+	const struct counter_options *options = opener->options;
+
+	ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id);
+	vec_push(&opener->set->counters, *counter);
+	if (spec->filter && ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0)
+		return error_usage(opener->err,
+				   "the kernel rejects the filter '%s' for %s; it compares the "
+				   "event's fields, as in 'order > 0 && comm ~ \"k*\"'",
+				   spec->filter, spec->name);
+	return !options->connect || options->connect(options->context, counter, opener->err);
+}
+
+/* Whether to go on without this counter. If not, says why. */
+static bool tolerate(struct opener *opener, const struct counter *counter, int failure)
+{
+	const struct event_spec *spec = &opener->events->specs.items[counter->event];
+	struct refusal refusal = {spec, &opener->events->pmus, counter->tid, failure};
+
+	if (failure == ESRCH ||
+	    (counter->cpu >= 0 && !number_list_has(&opener->online_cpus, (uint32_t)counter->cpu)))
+		return true;
+	if (opener->proven[counter->event])
+		return failure == ENODEV || refusal_explain(&refusal, opener->err);
+	if (!spec->may_be_missing)
+		return refusal_explain(&refusal, opener->err);
+	refusal_explain(&refusal, &opener->set->failures.items[counter->event]);
+	return true;
+}
+
+static bool runs_on(const struct event_spec *spec, int32_t cpu)
+{
+	return cpu < 0 || !spec->pmu || !spec->pmu->cpus.count ||
+	       number_list_has(&spec->pmu->cpus, (uint32_t)cpu);
+}
+
+static bool open_events(struct opener *opener, int32_t tid, int32_t cpu)
+{
+	int group_fd = -1;
+
+	for (uint32_t i = 0; i < opener->events->specs.count; i++) {
+		struct event_spec *spec = &opener->events->specs.items[i];
+		struct counter counter = {.event = i, .cpu = cpu, .tid = tid};
+		bool is_member = spec->leader != i;
+		int failure;
+
+		if (!is_member)
+			group_fd = -1;
+		if (!runs_on(spec, cpu) || opener->set->failures.items[i].kind != ERROR_NONE)
+			continue;
+		failure = open_counter(opener, &counter, group_fd);
+		if (failure && is_member && spec->in_weak_group)
+			failure = open_counter(opener, &counter, -1);
+		if (failure ? !tolerate(opener, &counter, failure) : !add_counter(opener, &counter))
+			return false;
+		if (group_fd < 0)
+			group_fd = counter.fd;
+	}
+	return true;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* A counter that writes to a ring needs no descriptor, so long as something keeps it open. */
+static void park_if_crowded(struct opener *opener, size_t wanted)
+{
+	struct counter_set *set = opener->set;
+	struct fd_keeper *keeper;
+	number_list fds = {0};
+
+	if (!opener->options->connect || set->counters.count == opener->first_open ||
+	    vec_last(&set->counters)->fd + wanted < (size_t)opener->fd_limit)
+		return;
+	for (size_t i = opener->first_open; i < set->counters.count; i++)
+		vec_push(&fds, (uint32_t)set->counters.items[i].fd);
+	vec_sort(&fds, compare_numbers);
+	keeper = fd_keeper_start(&fds);
+	vec_free(&fds);
+	if (!keeper)
+		return;
+	vec_push(&set->keepers, keeper);
+	while (opener->first_open < set->counters.count)
+		close_fd(&set->counters.items[opener->first_open++].fd);
+}
+
+static bool open_thread(struct opener *opener, int32_t tid)
+{
+	if (!opener->cpus.count)
+		return open_events(opener, tid, -1);
+	vec_each(cpu, &opener->cpus) {
+		park_if_crowded(opener, opener->events->specs.count + SPARE_FDS);
+		if (!open_events(opener, tid, (int32_t)*cpu))
+			return false;
+	}
+	return true;
+}
+
+/* A thread that starts before its parent has counters inherits none, so look again. */
+static bool attach(struct opener *opener, const struct target *target)
+{
+	unsigned passes = opener->options->connect ? MAX_THREAD_PASSES : 1;
+	struct map seen = {0};
+	number_list tids = {0};
+	bool ok = true, found = true;
+
+	for (unsigned pass = 0; ok && found && pass < passes; pass++) {
+		found = false;
+		tids.count = 0;
+		target_threads(target, &tids);
+		vec_each(tid, &tids) {
+			if (ok && map_slot(&seen, *tid)->number++ == 0) {
+				found = true;
+				opener->set->may_overlap |= pass > 0;
+				ok = open_thread(opener, (int32_t)*tid);
+			}
+		}
+	}
+	map_free(&seen);
+	vec_free(&tids);
+	return ok;
+}
+
+static bool open_cgroup(struct opener *opener, const struct target *target)
+{
+	SCOPED_FREE char *folder = target_cgroup_folder(target);
+
+	opener->cgroup_fd = open(folder ? folder : "", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return opener->cgroup_fd >= 0 ||
+	       error_errno(opener->err, "cannot open the cgroup %s", target->cgroup);
+}
+
+static bool open_target(struct opener *opener, const struct target *target)
+{
+	if (target->cgroup && !open_cgroup(opener, target))
+		return false;
+	if (target_is_attached(target))
+		return attach(opener, target);
+	return open_thread(opener, target_is_cpu_wide(target) ? -1 : opener->options->command);
+}
+
+static bool any_failure(const struct counter_set *set)
+{
+	vec_each(failure, &set->failures)
+		if (failure->kind != ERROR_NONE)
+			return true;
+	return false;
+}
+
+bool counter_set_open(struct counter_set *set, struct event_list *events,
+		      const struct target *target, const struct counter_options *options,
+		      struct error *err)
+{
+	SCOPED_FREE bool *proven = xcalloc(events->specs.count + 1, sizeof(*proven));
+	struct opener opener = {set, events, options, err, .cgroup_fd = -1, .proven = proven};
+	bool ok;
+
+	*set = (struct counter_set){0};
+	for (size_t i = 0; i < events->specs.count; i++) {
+		vec_push(&set->failures, (struct error){0});
+		if (events->specs.items[i].most_precise)
+			events->specs.items[i].attr.precise_ip = 3;
+	}
+	host_raise_file_limit();
+	opener.fd_limit = (int)sysconf(_SC_OPEN_MAX);
+	host_online_cpus(&opener.online_cpus);
+	if (options->connect || target->cpus.count || target_is_cpu_wide(target))
+		target_cpus(target, &opener.cpus);
+	ok = open_target(&opener, target);
+	if (ok && !set->counters.count && !any_failure(set))
+		ok = error_set(err, "there is nothing to measure: the process has ended, or the "
+				    "events are not on these CPUs");
+	close_fd(&opener.cgroup_fd);
+	vec_free(&opener.cpus);
+	vec_free(&opener.online_cpus);
+	return ok;
+}
+
+void counters_enable(bool enabled)
+{
+	prctl(enabled ? PR_TASK_PERF_EVENTS_ENABLE : PR_TASK_PERF_EVENTS_DISABLE, 0, 0, 0, 0);
+}
+
+void counter_set_close(struct counter_set *set)
+{
+	vec_each(counter, &set->counters)
+		close_fd(&counter->fd);
+	vec_each(keeper, &set->keepers)
+		fd_keeper_stop(*keeper);
+	vec_free(&set->counters);
+	vec_free(&set->failures);
+	vec_free(&set->keepers);
+}

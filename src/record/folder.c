@@ -1,0 +1,31 @@
+#include "record/folder.h"
+
+#include <dirent.h>
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+void folder_names(const char *path, string_list *names)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(path, &entries, is_visible, versionsort);
+
+	for (int i = 0; i < count; i++) {
+		vec_push(names, xstrdup(entries[i]->d_name));
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+void folder_numbers(const char *path, number_list *numbers)
+{
+	SCOPED_STRING_LIST names = {0};
+	uint64_t number;
+
+	folder_names(path, &names);
+	vec_each(name, &names)
+		if (parse_u64(*name, &number))
+			vec_push(numbers, (uint32_t)number);
+}

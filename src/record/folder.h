@@ -1,0 +1,10 @@
+/* The names in a folder of /proc or /sys. A folder that cannot be read is empty. */
+#pragma once
+
+#include "base/parse.h"
+
+/* Appends the names that do not start with a dot, sorted. */
+void folder_names(const char *path, string_list *names);
+
+/* Appends the names that are numbers, such as process ids. */
+void folder_numbers(const char *path, number_list *numbers);

@@ -1,0 +1,35 @@
+/* Facts about the machine that sonde runs on, and about what this process may do there. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/parse.h"
+
+/* A number from /proc/sys/kernel, such as "perf_event_paranoid". */
+int64_t host_setting(const char *name, int64_t fallback);
+
+void host_online_cpus(number_list *cpus);
+
+/* Those that are online, and those that may come online without new hardware. */
+void host_present_cpus(number_list *cpus);
+
+/* Whether a CAP_* is effective towards the kernel itself, and not only in a user namespace. */
+bool host_has_capability(unsigned capability);
+
+/* perf_event_paranoid as it applies to this process: -1 with CAP_PERFMON or CAP_SYS_ADMIN. */
+int64_t host_paranoia(void);
+
+/* The bytes of ring buffers that this process may map; UINT64_MAX if there is no limit. */
+uint64_t host_lockable_bytes(void);
+
+size_t host_page_size(void);
+
+/* NULL on a CPU that we have no table for. */
+const struct arch *host_arch(void);
+
+/* Allows as many open files as may be had. Children that are started later inherit the limit. */
+void host_raise_file_limit(void);
+
+/* Asks that the calling thread be run soon after it wakes, as far as privileges allow. */
+void host_make_thread_prompt(void);
+
+bool number_list_has(const number_list *list, uint32_t number);

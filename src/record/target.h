@@ -1,0 +1,55 @@
+/* What is measured: a command, running processes or threads, CPUs, or a cgroup. */
+#pragma once
+
+#include "base/error.h"
+#include "base/parse.h"
+
+/* Owns its lists. With none of these set, the target is the command. */
+struct target {
+	number_list pids, tids;
+	bool all_cpus;
+	number_list cpus;   /* with pids or tids: only while they run there */
+	const char *cgroup; /* a folder, or a name below the root of the cgroup file system */
+};
+
+void target_free(struct target *target);
+
+static inline bool target_is_attached(const struct target *target)
+{
+	return target->pids.count || target->tids.count;
+}
+
+/* Whether the events belong to CPUs, and not to tasks. */
+static inline bool target_is_cpu_wide(const struct target *target)
+{
+	return !target_is_attached(target) &&
+	       (target->all_cpus || target->cpus.count || target->cgroup);
+}
+
+/* Fails if the parts contradict each other, or name what does not exist. */
+bool target_check(const struct target *target, struct error *err);
+
+/* Appends the CPUs to open events on. A task is followed even to those that are offline now. */
+void target_cpus(const struct target *target, number_list *cpus);
+
+/* Appends the threads that the pids and tids stand for now. */
+void target_threads(const struct target *target, number_list *tids);
+
+/* Appends the processes that are in the target now, each once. */
+void target_processes(const struct target *target, number_list *pids);
+
+/* Whether any of the attached threads has yet to end. */
+bool target_is_alive(const struct target *target);
+
+/* Where the hierarchy that perf events use is mounted, in new memory; NULL if nowhere. */
+char *cgroup_root(void);
+
+/* The folder of the target's cgroup, in new memory; NULL if there is none of that name. */
+char *target_cgroup_folder(const struct target *target);
+
+/* Calls `visit` for `folder` and each cgroup below it. */
+void cgroup_walk(const char *folder, void (*visit)(void *context, const char *folder),
+		 void *context);
+
+/* The last number on a line of /proc/TID/status, such as "Tgid" or "NSpid"; -1 if there is none. */
+int64_t task_status_number(uint32_t tid, const char *key);
