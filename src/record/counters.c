@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,7 +27,6 @@ struct opener {
 	int cgroup_fd;
 	int fd_limit;
 	bool *proven;      /* for each event: its attr has worked, and may not change any more */
-	size_t first_open; /* the counters before this one are parked */
 };
 
 int counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
@@ -135,6 +133,38 @@ static bool tolerate(struct opener *opener, const struct counter *counter, int f
 	return true;
 }
 
+static int compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static size_t parked_count(const struct counter_set *set)
+{
+	return set->parked.count ? vec_last(&set->parked)->end : 0;
+}
+
+static void park_if_crowded(struct opener *opener)
+{
+	struct counter_set *set = opener->set;
+	size_t first = parked_count(set), wanted = opener->events->specs.count + SPARE_FDS;
+	struct fd_keeper *keeper;
+	number_list fds = {0};
+
+	if (set->counters.count == first ||
+	    vec_last(&set->counters)->fd + wanted < (size_t)opener->fd_limit)
+		return;
+	for (size_t i = first; i < set->counters.count; i++)
+		vec_push(&fds, (uint32_t)set->counters.items[i].fd);
+	vec_sort(&fds, compare_numbers);
+	keeper = fd_keeper_start(&fds);
+	if (keeper) {
+		vec_push(&set->parked, (struct parked_counters){keeper, set->counters.count});
+		vec_each(fd, &fds)
+			close((int)*fd);
+	}
+	vec_free(&fds);
+}
+
 static bool runs_on(const struct event_spec *spec, int32_t cpu)
 {
 	return cpu < 0 || !spec->pmu || !spec->pmu->cpus.count ||
@@ -145,6 +175,7 @@ static bool open_events(struct opener *opener, int32_t tid, int32_t cpu)
 {
 	int group_fd = -1;
 
+	park_if_crowded(opener);
 	for (uint32_t i = 0; i < opener->events->specs.count; i++) {
 		struct event_spec *spec = &opener->events->specs.items[i];
 		struct counter counter = {.event = i, .cpu = cpu, .tid = tid};
@@ -166,42 +197,13 @@ static bool open_events(struct opener *opener, int32_t tid, int32_t cpu)
 	return true;
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-/* A counter that writes to a ring needs no descriptor, so long as something keeps it open. */
-static void park_if_crowded(struct opener *opener, size_t wanted)
-{
-	struct counter_set *set = opener->set;
-	struct fd_keeper *keeper;
-	number_list fds = {0};
-
-	if (!opener->options->connect || set->counters.count == opener->first_open ||
-	    vec_last(&set->counters)->fd + wanted < (size_t)opener->fd_limit)
-		return;
-	for (size_t i = opener->first_open; i < set->counters.count; i++)
-		vec_push(&fds, (uint32_t)set->counters.items[i].fd);
-	vec_sort(&fds, compare_numbers);
-	keeper = fd_keeper_start(&fds);
-	vec_free(&fds);
-	if (!keeper)
-		return;
-	vec_push(&set->keepers, keeper);
-	while (opener->first_open < set->counters.count)
-		close_fd(&set->counters.items[opener->first_open++].fd);
-}
-
 static bool open_thread(struct opener *opener, int32_t tid)
 {
 	if (!opener->cpus.count)
 		return open_events(opener, tid, -1);
-	vec_each(cpu, &opener->cpus) {
-		park_if_crowded(opener, opener->events->specs.count + SPARE_FDS);
+	vec_each(cpu, &opener->cpus)
 		if (!open_events(opener, tid, (int32_t)*cpu))
 			return false;
-	}
 	return true;
 }
 
@@ -285,18 +287,51 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 	return ok;
 }
 
-void counters_enable(bool enabled)
+struct visit {
+	const struct counter *next, *end;
+	counter_fn *visit;
+	void *context;
+};
+
+static void visit_batch(void *context)
 {
-	prctl(enabled ? PR_TASK_PERF_EVENTS_ENABLE : PR_TASK_PERF_EVENTS_DISABLE, 0, 0, 0, 0);
+	struct visit *batch = context;
+
+	while (batch->next != batch->end)
+		batch->visit(batch->context, batch->next++);
+}
+
+void counter_set_visit(const struct counter_set *set, counter_fn *visit, void *context)
+{
+	struct visit batch = {.next = set->counters.items, .visit = visit, .context = context};
+
+	if (!set->counters.count)
+		return;
+	vec_each(parked, &set->parked) {
+		batch.end = set->counters.items + parked->end;
+		fd_keeper_run(parked->keeper, visit_batch, &batch);
+	}
+	batch.end = set->counters.items + set->counters.count;
+	visit_batch(&batch);
+}
+
+static void enable_counter(void *enabled, const struct counter *counter)
+{
+	ioctl(counter->fd, *(bool *)enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void counter_set_enable(const struct counter_set *set, bool enabled)
+{
+	counter_set_visit(set, enable_counter, &enabled);
 }
 
 void counter_set_close(struct counter_set *set)
 {
-	vec_each(counter, &set->counters)
-		close_fd(&counter->fd);
-	vec_each(keeper, &set->keepers)
-		fd_keeper_stop(*keeper);
+	for (size_t i = parked_count(set); i < set->counters.count; i++)
+		close(set->counters.items[i].fd);
+	vec_each(parked, &set->parked)
+		fd_keeper_stop(parked->keeper);
 	vec_free(&set->counters);
 	vec_free(&set->failures);
-	vec_free(&set->keepers);
+	vec_free(&set->parked);
 }

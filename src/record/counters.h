@@ -8,7 +8,7 @@
 #include "record/target.h"
 
 struct counter {
-	int fd;         /* -1 once it is parked */
+	int fd;         /* valid only within counter_set_visit() */
 	uint32_t event; /* an index in the event list */
 	int32_t cpu;    /* -1: wherever the thread runs */
 	int32_t tid;    /* -1: whatever runs on the CPU */
@@ -26,6 +26,12 @@ struct counter_options {
 	void *context;
 };
 
+/* The counters before `end` that no earlier batch holds. Their descriptors are the keeper's. */
+struct parked_counters {
+	struct fd_keeper *keeper;
+	size_t end;
+};
+
 struct counter_set {
 	VEC(struct counter) counters;
 
@@ -34,7 +40,7 @@ struct counter_set {
 
 	bool kernel_excluded; /* some event leaves the kernel out for want of permission */
 	bool may_overlap;     /* some thread may have both its own counters and inherited ones */
-	VEC(struct fd_keeper *) keepers;
+	VEC(struct parked_counters) parked; /* when there are more than the limit on open files */
 };
 
 /* perf_event_open(2), with close-on-exec. */
@@ -46,10 +52,12 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 		      const struct target *target, const struct counter_options *options,
 		      struct error *err);
 
-/*
- * Starts or stops every counter that the calling thread has opened, in any set, and those that
- * were inherited from them.
- */
-void counters_enable(bool enabled);
+typedef void counter_fn(void *context, const struct counter *counter);
+
+/* Calls `visit` for each counter in order, perhaps on another thread, and waits. */
+void counter_set_visit(const struct counter_set *set, counter_fn *visit, void *context);
+
+/* Starts or stops them all, and those that were inherited from them. */
+void counter_set_enable(const struct counter_set *set, bool enabled);
 
 void counter_set_close(struct counter_set *set);

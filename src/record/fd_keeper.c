@@ -6,7 +6,9 @@
 
 struct fd_keeper {
 	pthread_t thread;
-	pthread_barrier_t meeting; /* met once when the table is ready, and once to stop */
+	pthread_barrier_t meeting; /* met before and after each piece of work */
+	void (*work)(void *context); /* NULL to stop */
+	void *context;
 	const number_list *fds;
 	bool has_own_table;
 };
@@ -32,9 +34,13 @@ static void *keep(void *context)
 	keeper->has_own_table = unshare(CLONE_FILES) == 0;
 	if (keeper->has_own_table)
 		close_all_but(keeper->fds);
-	pthread_barrier_wait(&keeper->meeting);
-	pthread_barrier_wait(&keeper->meeting);
-	return NULL;
+	for (;;) {
+		pthread_barrier_wait(&keeper->meeting);
+		pthread_barrier_wait(&keeper->meeting);
+		if (!keeper->work)
+			return NULL;
+		keeper->work(keeper->context);
+	}
 }
 
 static void free_keeper(struct fd_keeper *keeper)
@@ -60,8 +66,17 @@ struct fd_keeper *fd_keeper_start(const number_list *fds)
 	return NULL;
 }
 
+void fd_keeper_run(struct fd_keeper *keeper, void (*work)(void *context), void *context)
+{
+	keeper->work = work;
+	keeper->context = context;
+	pthread_barrier_wait(&keeper->meeting);
+	pthread_barrier_wait(&keeper->meeting);
+}
+
 void fd_keeper_stop(struct fd_keeper *keeper)
 {
+	keeper->work = NULL;
 	pthread_barrier_wait(&keeper->meeting);
 	pthread_join(keeper->thread, NULL);
 	free_keeper(keeper);

@@ -1,0 +1,36 @@
+/* Side-band records in the kernel's layout: making our own, and a glance at the kernel's. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/buf.h"
+#include "event/event.h"
+
+/* Appends records to `out` that seem to come from the event with this id. */
+struct side_band {
+	struct buf *out;
+	uint64_t id;
+	bool has_cpu;
+
+	/* For the next records. Time 0 puts a record before all others. */
+	uint32_t pid, tid, cpu;
+	uint64_t time;
+};
+
+void side_band_comm(const struct side_band *writer, const char *name);
+
+/* Tells of a task that was there before the recording. */
+void side_band_fork(const struct side_band *writer, uint32_t parent_pid, uint32_t parent_tid);
+
+/* `protection` is PROT_*. */
+void side_band_mmap(const struct side_band *writer, enum cpu_mode mode,
+		    const struct mmap_event *mmap, uint32_t protection);
+
+void side_band_cgroup(const struct side_band *writer, uint64_t id, const char *path);
+void side_band_lost(const struct side_band *writer, uint64_t count);
+
+/* False unless `record` is a user's MMAP2. The path points into the record. */
+bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event *mmap);
+
+/* Makes an MMAP2 record name its file by build id, in place of device and inode. */
+void side_band_set_build_id(void *record, const struct build_id *id);
