@@ -1,0 +1,364 @@
+#include "record/capture.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "perfdata/reader.h"
+#include "record/census.h"
+#include "record/description.h"
+#include "record/drain.h"
+#include "record/host.h"
+#include "record/refusal.h"
+#include "record/thread.h"
+#include "record/workload.h"
+
+#define LONGEST_SLEEP_NS (50 * NS_PER_MS)
+#define INTERRUPTED_GRACE_NS NS_PER_SEC
+
+enum {
+	DEFAULT_BACKLOG_BYTES = 256 << 20
+};
+
+enum {
+	POLL_SIGNALS,
+	POLL_STOP,
+};
+
+struct capture {
+	const struct capture_options *options;
+	struct event_list *events;
+	struct workload workload;
+	struct ring_set rings;
+	struct counter_set counters;
+	struct backlog backlog;
+	struct drain drain;
+	number_list cpus;
+
+	sigset_t old_signals;
+	int signal_fd, stop_fd;
+	pthread_t thread;
+	bool is_draining;
+	uint64_t start_time;      /* when samples begin; on clock_now_ns() */
+	bool is_sampling;         /* or still in the delay */
+	bool command_interrupted; /* the terminal's SIGINT has reached it too */
+	bool cpus_changed;
+};
+
+static bool command_is_target(const struct capture *capture)
+{
+	const struct target *target = &capture->options->target;
+
+	return !target_is_attached(target) && !target_is_cpu_wide(target);
+}
+
+static bool catch_signals(struct capture *capture, struct error *err)
+{
+	struct sigaction hangup;
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGCHLD);
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	capture->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	capture->stop_fd = eventfd(0, EFD_CLOEXEC);
+	return (capture->signal_fd >= 0 && capture->stop_fd >= 0) ||
+	       error_errno(err, "cannot wait for signals");
+}
+
+static bool open_rings(struct capture *capture, struct error *err)
+{
+	const struct event_spec *first = &capture->events->specs.items[0];
+	uint64_t asked = capture->options->sampling.ring_bytes;
+	struct ring_request request = {&capture->cpus, &first->attr, asked, .may_shrink = !asked};
+
+	target_cpus(&capture->options->target, &capture->cpus);
+	if (!asked)
+		request.sample_bytes = sampling_ring_bytes(capture->events, capture->cpus.count);
+	if (ring_set_open(&capture->rings, &request, err))
+		return true;
+	return err->system_error &&
+	       refusal_explain(&(struct refusal){first, &capture->events->pmus, 0, err->system_error}, err);
+}
+
+static bool connect_counter(void *context, const struct counter *counter, struct error *err)
+{
+	const struct capture *capture = context;
+	bool is_side_band = counter->event == sampling_side_band_index(capture->events);
+
+	return ring_set_connect(&capture->rings, counter->fd, (uint32_t)counter->cpu,
+				is_side_band ? RING_SIDE_BAND : RING_SAMPLES) ||
+	       error_errno(err, "cannot give %s its ring",
+			   capture->events->specs.items[counter->event].name);
+}
+
+static bool open_counters(struct capture *capture, struct error *err)
+{
+	const struct capture_options *options = capture->options;
+	struct counter_options how = {capture->workload.pid, connect_counter, capture};
+	struct event_list *events = capture->events;
+	bool any_open = false;
+
+	sampling_fit_stacks(events, capture->rings.sample_bytes);
+	vec_each(spec, &events->specs)
+		spec->attr.enable_on_exec = command_is_target(capture) && spec->attr.disabled &&
+					    (!options->delay_ns || spec == vec_last(&events->specs));
+	if (!counter_set_open(&capture->counters, events, &options->target, &how, err))
+		return false;
+	vec_each(counter, &capture->counters.counters)
+		any_open |= counter->event != sampling_side_band_index(events);
+	if (!any_open && capture->counters.failures.items[0].kind != ERROR_NONE) {
+		*err = capture->counters.failures.items[0];
+		return false;
+	}
+	if (capture->counters.kernel_excluded)
+		options->notice("the kernel is left out; that needs root or kernel.perf_event_paranoid=1");
+	return any_open || error_set(err, "none of the events can be had on these CPUs");
+}
+
+static bool prepare_drain(struct capture *capture, struct error *err)
+{
+	const struct capture_options *options = capture->options;
+	const struct perf_event_attr *attr = &capture->events->specs.items[0].attr;
+	struct drain *drain = &capture->drain;
+
+	*drain = (struct drain){
+		.events = capture->events,
+		.counters = &capture->counters,
+		.rings = &capture->rings,
+		.backlog = &capture->backlog,
+		.backlog_limit = options->backlog_bytes ? options->backlog_bytes : DEFAULT_BACKLOG_BYTES,
+		.finds_newcomers = options->target.cgroup != NULL,
+	};
+	drain_init(drain);
+	/* perf's own clock runs close to the monotonic one. */
+	return (drain->catcher = file_catcher_new(err)) &&
+	       (drain->jit = jit_follower_new(attr->use_clockid ? attr->clockid : CLOCK_MONOTONIC, err));
+}
+
+struct capture *capture_open(const struct capture_options *options, struct event_list *events,
+			     struct error *err)
+{
+	struct capture *capture = NEW(struct capture);
+	struct capture_outcome ignored;
+
+	*capture = (struct capture){options, events, .signal_fd = -1, .stop_fd = -1};
+	backlog_init(&capture->backlog);
+	pthread_sigmask(SIG_BLOCK, NULL, &capture->old_signals);
+	if (target_check(&options->target, err) &&
+	    sampling_configure(events, &options->sampling, &options->target, options->notice, err) &&
+	    (!options->command || workload_prepare(&capture->workload, options->command,
+						   options->command_stdout_to_stderr, err)) &&
+	    catch_signals(capture, err) && (host_raise_file_limit(), open_rings(capture, err)) &&
+	    open_counters(capture, err) && prepare_drain(capture, err))
+		return capture;
+	capture_close(capture, &ignored);
+	return NULL;
+}
+
+struct source *capture_source(struct capture *capture, struct error *err)
+{
+	struct input input = {.path = "the kernel's rings", .read = backlog_read, .context = &capture->backlog};
+
+	description_put_stream_start(capture->events, &capture->counters, backlog_lock(&capture->backlog));
+	backlog_unlock(&capture->backlog, false);
+	return perfdata_open(&input, err);
+}
+
+static struct side_band census_writer(const struct capture *capture, struct buf *records)
+{
+	return (struct side_band){records, capture->drain.writer.id, .has_cpu = capture->drain.writer.has_cpu};
+}
+
+static void describe_processes(struct capture *capture, number_list *pids)
+{
+	bool with_data = capture->options->sampling.fields & PERF_SAMPLE_ADDR;
+	SCOPED_BUF records = {0};
+
+	for (size_t i = 0; i < pids->count; i++) {
+		records.size = 0;
+		census_process(census_writer(capture, &records), pids->items[i], with_data);
+		drain_inject(&capture->drain, buf_bytes(&records));
+	}
+	pids->count = 0;
+}
+
+static void describe_the_past(struct capture *capture)
+{
+	SCOPED_BUF records = {0};
+	struct side_band writer = census_writer(capture, &records);
+	bool sees_kernel = false;
+	number_list pids = {0};
+
+	vec_each(spec, &capture->events->specs)
+		sees_kernel |= !spec->attr.exclude_kernel;
+	if (sees_kernel)
+		census_kernel(writer);
+	if (capture->options->sampling.cgroups)
+		census_cgroups(writer);
+	if (capture->workload.pid) {
+		writer.pid = writer.tid = (uint32_t)capture->workload.pid;
+		side_band_comm(&writer, "sonde-exec");
+	}
+	drain_inject(&capture->drain, buf_bytes(&records));
+	target_processes(&capture->options->target, &pids);
+	describe_processes(capture, &pids);
+	vec_free(&pids);
+}
+
+/* Returns whether one of them asks us to stop. */
+static bool take_signals(struct capture *capture)
+{
+	struct signalfd_siginfo signal;
+	bool stop = false;
+
+	while (read(capture->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
+		stop |= signal.ssi_signo != SIGCHLD;
+		capture->command_interrupted |= signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
+	}
+	return stop;
+}
+
+static bool target_has_ended(struct capture *capture)
+{
+	const struct target *target = &capture->options->target;
+
+	if (capture->workload.pid)
+		return workload_poll(&capture->workload, false);
+	return target_is_attached(target) && !target_is_alive(target);
+}
+
+static void watch_cpus(struct capture *capture)
+{
+	number_list now = {0};
+
+	target_cpus(&capture->options->target, &now);
+	capture->cpus_changed |= now.count != capture->cpus.count;
+	vec_free(&now);
+}
+
+/* Sleeps until there is something to do. Returns false when it is time to stop. */
+static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t count, uint64_t *next_check)
+{
+	uint64_t duration = capture->options->duration_ns, now = clock_now_ns(), until = *next_check;
+	uint64_t end = duration ? capture->start_time + duration : UINT64_MAX;
+
+	until = MIN(until, capture->is_sampling ? end : capture->start_time);
+	poll(fds, count, until > now ? (int)((until - now) / NS_PER_MS) + 1 : 0);
+	now = clock_now_ns();
+	if (!capture->is_sampling && now >= capture->start_time) {
+		counter_set_enable(&capture->counters, true);
+		capture->is_sampling = true;
+	}
+	if (fds[POLL_STOP].revents || now >= end || (fds[POLL_SIGNALS].revents && take_signals(capture)))
+		return false;
+	if (now < *next_check && !fds[POLL_SIGNALS].revents)
+		return true;
+	*next_check = now + LONGEST_SLEEP_NS;
+	if (target_is_cpu_wide(&capture->options->target))
+		watch_cpus(capture);
+	return !target_has_ended(capture);
+}
+
+static void *drain_until_stopped(void *context)
+{
+	struct capture *capture = context;
+	VEC(struct pollfd) fds = {0};
+	uint64_t next_check = 0;
+
+	host_make_thread_prompt();
+	vec_push(&fds, (struct pollfd){.fd = capture->signal_fd, .events = POLLIN});
+	vec_push(&fds, (struct pollfd){.fd = capture->stop_fd, .events = POLLIN});
+	vec_each(cpu, &capture->rings.cpus)
+		for (size_t kind = 0; kind < RING_KIND_COUNT; kind++)
+			vec_push(&fds, (struct pollfd){.fd = cpu->fds[kind], .events = POLLIN});
+	do {
+		drain_pass(&capture->drain);
+		describe_processes(capture, &capture->drain.newcomers);
+	} while (wait_for_work(capture, fds.items, fds.count, &next_check));
+	counter_set_enable(&capture->counters, false);
+	drain_finish(&capture->drain);
+	vec_free(&fds);
+	return NULL;
+}
+
+static void enable_side_band(void *context, const struct counter *counter)
+{
+	if (counter->event == sampling_side_band_index(context))
+		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+bool capture_start(struct capture *capture, struct error *err)
+{
+	/* Changes are reported from before the census on, so that none falls between the two. */
+	if (!command_is_target(capture))
+		counter_set_visit(&capture->counters, enable_side_band, capture->events);
+	describe_the_past(capture);
+	capture->start_time = clock_now_ns() + capture->options->delay_ns;
+	capture->is_sampling = !capture->options->delay_ns;
+	if (capture->is_sampling && !command_is_target(capture))
+		counter_set_enable(&capture->counters, true);
+	capture->is_draining = thread_start(&capture->thread, drain_until_stopped, capture, err);
+	return capture->is_draining && (!capture->workload.pid || workload_start(&capture->workload, err));
+}
+
+void capture_observe(struct capture *capture, const struct resolved_event *resolved)
+{
+	int fd;
+
+	if (resolved->event->type != EVENT_MMAP || !resolved->stream->mapped)
+		return;
+	fd = file_catcher_take(capture->drain.catcher, &resolved->event->mmap);
+	if (fd >= 0)
+		image_adopt_file(resolved->stream->mapped, fd);
+}
+
+void capture_stop(struct capture *capture)
+{
+	eventfd_write(capture->stop_fd, 1);
+}
+
+const struct counter_set *capture_counters(const struct capture *capture)
+{
+	return &capture->counters;
+}
+
+struct jit_follower *capture_jit(const struct capture *capture)
+{
+	return capture->drain.jit;
+}
+
+void capture_close(struct capture *capture, struct capture_outcome *outcome)
+{
+	if (capture->is_draining) {
+		capture_stop(capture);
+		pthread_join(capture->thread, NULL);
+	}
+	workload_finish(&capture->workload, capture->command_interrupted ? INTERRUPTED_GRACE_NS : 0);
+	*outcome = (struct capture_outcome){
+		.command_status = capture->workload.status,
+		.lost = capture->drain.lost,
+		.dropped = capture->drain.dropped,
+		.ring_bytes = capture->rings.sample_bytes,
+		.cpus_changed = capture->cpus_changed,
+	};
+	jit_follower_free(capture->drain.jit);
+	file_catcher_free(capture->drain.catcher);
+	drain_free(&capture->drain);
+	counter_set_close(&capture->counters);
+	ring_set_close(&capture->rings);
+	backlog_free(&capture->backlog);
+	take_signals(capture);
+	pthread_sigmask(SIG_SETMASK, &capture->old_signals, NULL);
+	close_fd(&capture->signal_fd);
+	close_fd(&capture->stop_fd);
+	vec_free(&capture->cpus);
+	free(capture);
+}

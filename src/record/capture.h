@@ -1,0 +1,63 @@
+/*
+ * A running measurement as a live source of events. It owns the command, the counters, the rings
+ * and a thread that drains them. Its user runs the source through a session:
+ *
+ *	capture = capture_open(&options, &events, err);
+ *	session_add_source(session, capture_source(capture, err));
+ *	capture_start(capture, err);
+ *	while (session_next(session, &resolved, err) ...)
+ *		capture_observe(capture, &resolved);
+ *	session_free(session);
+ *	capture_close(capture, &outcome);
+ *
+ * The source ends with the command or the attached tasks, after the duration, at SIGINT, SIGTERM
+ * or SIGHUP, or at capture_stop().
+ */
+#pragma once
+
+#include "pipeline/session.h"
+#include "record/counters.h"
+#include "record/sampling.h"
+
+struct capture_options {
+	struct target target;
+	char *const *command; /* or NULL */
+	bool command_stdout_to_stderr;
+	struct sampling_options sampling;
+	uint64_t delay_ns, duration_ns; /* 0 for none */
+	uint64_t backlog_bytes;         /* 0 for the default */
+	notice_fn *notice;
+};
+
+struct capture_outcome {
+	int command_status; /* 0 without a command, or if it was we who ended it */
+	uint64_t lost;      /* records that found no room in a ring */
+	uint64_t dropped;   /* samples that found no room in the backlog */
+	size_t ring_bytes;
+	bool cpus_changed; /* some came or went while whole CPUs were measured */
+};
+
+/*
+ * Both arguments must outlive the capture, which completes the events' attrs. Call it before
+ * other threads are started: it blocks the signals that end it.
+ */
+struct capture *capture_open(const struct capture_options *options, struct event_list *events,
+			     struct error *err);
+
+/* Once only. The source must be closed before the capture is. */
+struct source *capture_source(struct capture *capture, struct error *err);
+
+/* Starts the events and the command. */
+bool capture_start(struct capture *capture, struct error *err);
+
+/* Call it with every event of the session: it gives each newly mapped image its file. */
+void capture_observe(struct capture *capture, const struct resolved_event *resolved);
+
+/* Makes the source end soon. Any thread may call it. */
+void capture_stop(struct capture *capture);
+
+const struct counter_set *capture_counters(const struct capture *capture);
+struct jit_follower *capture_jit(const struct capture *capture);
+
+/* Also ends the command, if it still runs. */
+void capture_close(struct capture *capture, struct capture_outcome *outcome);

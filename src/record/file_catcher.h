@@ -1,0 +1,20 @@
+/*
+ * Opens each file that the target maps, at once and through the process's own view, on a thread of
+ * its own. A moment later the path may lead to another build, or the mount namespace may be gone.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "event/event.h"
+
+struct file_catcher *file_catcher_new(struct error *err);
+void file_catcher_free(struct file_catcher *catcher);
+
+/* Does no I/O, and does not wait for any. */
+void file_catcher_request(struct file_catcher *catcher, uint32_t pid, const struct mmap_event *mmap);
+
+/*
+ * Waits for the requests so far, and returns a descriptor of the mapping's very file for the
+ * caller to close. -1 if it could not be had, or was taken before.
+ */
+int file_catcher_take(struct file_catcher *catcher, const struct mmap_event *mmap);
