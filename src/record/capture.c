@@ -201,7 +201,7 @@ static void describe_the_past(struct capture *capture)
 		sees_kernel |= !spec->attr.exclude_kernel;
 	if (sees_kernel)
 		census_kernel(writer);
-	if (capture->options->sampling.cgroups)
+	if (capture->options->sampling.fields & PERF_SAMPLE_CGROUP)
 		census_cgroups(writer);
 	if (capture->workload.pid) {
 		writer.pid = writer.tid = (uint32_t)capture->workload.pid;

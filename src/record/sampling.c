@@ -237,7 +237,7 @@ static bool add_side_band(struct event_list *events, const struct sampling_optio
 	attr->ksymbol = 1;
 	attr->context_switch = options->context_switches;
 	attr->namespaces = options->namespaces;
-	attr->cgroup = options->cgroups;
+	attr->cgroup = !!(options->fields & PERF_SAMPLE_CGROUP);
 	return true;
 }
 

@@ -19,7 +19,7 @@ struct sampling_options {
 	clockid_t clock; /* CLOCK_MONOTONIC unless has_clock */
 	bool no_inherit, all_user, all_kernel;
 	bool user_chains_only, kernel_chains_only;
-	bool context_switches, namespaces, cgroups;
+	bool context_switches, namespaces;
 };
 
 /* Something that the user should know, though the recording goes on. */

@@ -1,0 +1,154 @@
+#include "cli/record.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "cli/command.h"
+#include "cli/record_flags.h"
+
+enum {
+	HIGHEST_COMPRESSION = 22
+};
+
+static bool set_compression(void *level, const char *text, struct error *err)
+{
+	uint64_t number = 1;
+
+	if (text && (!parse_u64(text, &number) || number > HIGHEST_COMPRESSION))
+		return error_usage(err, "the level must be 0 to %d", HIGHEST_COMPRESSION);
+	*(int *)level = (int)number;
+	return true;
+}
+
+static void stay_quiet(const char *format, ...)
+{
+	(void)format;
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void put_size(struct buf *line, uint64_t bytes)
+{
+	if (bytes < 1000000)
+		buf_printf(line, "%.1f KB", (double)bytes / 1e3);
+	else
+		buf_printf(line, "%.1f MB", (double)bytes / 1e6);
+}
+
+static void describe_losses(struct buf *line, const struct recorder_outcome *outcome)
+{
+	const struct capture_outcome *capture = &outcome->capture;
+
+	if (capture->lost)
+		buf_printf(line, "; lost %" PRIu64 " record%s to full rings (try -m %zuK, or a lower rate)",
+			   capture->lost, plural(capture->lost), capture->ring_bytes * 4 >> 10);
+	if (capture->dropped)
+		buf_printf(line, "; lost %" PRIu64 " sample%s that came faster than sonde could work "
+			   "(try a lower rate, or a larger --backlog)", capture->dropped, plural(capture->dropped));
+	if (outcome->lost_samples)
+		buf_printf(line, "; the hardware lost %" PRIu64 " sample%s", outcome->lost_samples,
+			   plural(outcome->lost_samples));
+	if (outcome->throttles)
+		buf_printf(line, "; the kernel throttled sampling %" PRIu64 " time%s (try a lower rate)",
+			   outcome->throttles, plural(outcome->throttles));
+	if (capture->cpus_changed)
+		buf_puts(line, "; CPUs came or went, and one that came online was not recorded");
+}
+
+static void describe_cut_stacks(struct buf *line, const struct recorder_outcome *outcome)
+{
+	SCOPED_BUF reasons = {0};
+	uint64_t cut = 0;
+
+	for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+		uint64_t count = outcome->samples_by_end[end];
+
+		if (!count || !stack_end_is_cut(end))
+			continue;
+		buf_printf(&reasons, "%s%" PRIu64 " %s", cut ? ", " : "", count, stack_end_name(end));
+		if (end == STACK_END_COPY_EXHAUSTED)
+			buf_printf(&reasons, " at %u KB", outcome->stack_bytes >> 10);
+		cut += count;
+	}
+	if (cut)
+		buf_printf(line, "; %" PRIu64 " stack%s cut (%s)", cut, plural(cut), buf_string(&reasons));
+}
+
+/* With `quiet` it is said only if records were lost. */
+static void say_closing_line(const char *output, const struct recorder_outcome *outcome, bool quiet)
+{
+	SCOPED_BUF line = {0};
+	size_t lossless;
+
+	buf_printf(&line, "wrote %" PRIu64 " sample%s to %s (", outcome->samples,
+		   plural(outcome->samples), streq(output, "-") ? "standard output" : output);
+	put_size(&line, outcome->bytes);
+	buf_putc(&line, ')');
+	lossless = line.size;
+	describe_losses(&line, outcome);
+	if (quiet && line.size == lossless)
+		return;
+	describe_cut_stacks(&line, outcome);
+	cli_say("%s", buf_string(&line));
+}
+
+static bool parse(const struct record_preset *preset, int argc, char **argv,
+		  struct record_flags *flags, struct recorder_options *recorder, bool *quiet,
+		  struct error *err)
+{
+	const struct option none[] = {OPT_END};
+	const struct option options[] = {
+		OPT_GROUP(preset->options ? preset->options : none, NULL),
+		OPT_GROUP(flags->event_options, NULL),
+		OPT_STRING('o', "output", &recorder->output, "FILE", "default perf.data; - is standard output"),
+		OPT_CALLBACK('z', "compression-level", set_compression, &recorder->compression_level, "[=LEVEL]", "compress with zstd"),
+		OPT_FLAG('N', "no-buildid-cache", &recorder->without_cache, "keep no copy of the sampled programs"),
+		OPT_FLAG('q', "quiet", quiet, "speak only of errors and lost data"),
+		OPT_GROUP(flags->target_options, "What to record, if not the command"),
+		OPT_GROUP(flags->sampling_options, "Sampling"),
+		OPT_END,
+	};
+	struct target *target = &flags->capture.target;
+	struct operands operands;
+
+	flags->capture.sampling = preset->sampling;
+	if (!options_parse(preset->usage, options, argc, argv, &operands, err))
+		return false;
+	if (preset->all_cpus_by_default && !operands.count && !target_is_attached(target))
+		target->all_cpus = true;
+	if (*quiet)
+		flags->capture.notice = stay_quiet;
+	return record_flags_finish(flags, &operands, err) &&
+	       (!preset->events || record_flags_add_available(flags, preset->events, err));
+}
+
+int record_main(const struct record_preset *preset, int argc, char **argv)
+{
+	SCOPED(record_flags_free) struct record_flags flags;
+	SCOPED_STRING_LIST command_line = {0};
+	struct recorder_options recorder = {
+		.output = "perf.data",
+		.watched_files = preset->watched_files,
+		.watched_file_count = preset->watched_file_count,
+		.command_line = &command_line,
+	};
+	struct recorder_outcome outcome;
+	struct error err;
+	bool quiet = false;
+
+	vec_push(&command_line, xstrdup(program_invocation_name));
+	string_list_split(&command_line, preset->usage->command, " ");
+	for (int i = 1; i < argc; i++)
+		vec_push(&command_line, xstrdup(argv[i]));
+	record_flags_init(&flags);
+	if (!parse(preset, argc, argv, &flags, &recorder, &quiet, &err))
+		return cli_fail(&err);
+	recorder.capture = flags.capture;
+	if (!recorder_run(&recorder, &flags.events, &outcome, &err))
+		return cli_fail(&err);
+	say_closing_line(recorder.output, &outcome, quiet);
+	return outcome.capture.command_status;
+}

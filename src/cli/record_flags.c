@@ -1,0 +1,237 @@
+#include "cli/record_flags.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "record/host.h"
+
+static bool add_events(void *events, const char *text, struct error *err)
+{
+	return event_list_parse(events, text, err);
+}
+
+static bool add_filter(void *events, const char *text, struct error *err)
+{
+	return event_list_filter(events, text, err);
+}
+
+static bool exclude_ourselves(void *events, const char *unused, struct error *err)
+{
+	SCOPED_FREE char *filter = xasprintf("common_pid != %d", getpid());
+
+	(void)unused;
+	return event_list_filter(events, filter, err);
+}
+
+static bool set_cgroup(void *target, const char *name, struct error *err)
+{
+	const char **cgroup = &((struct target *)target)->cgroup;
+
+	if (strchr(name, ',') || (*cgroup && !streq(*cgroup, name)))
+		return error_usage(err, "sonde takes one cgroup, for all the events");
+	*cgroup = name;
+	return true;
+}
+
+static bool set_positive(void *value, const char *text, struct error *err)
+{
+	return (parse_u64(text, value) && *(uint64_t *)value > 0) ||
+	       error_usage(err, "'%s' is not a whole number above 0", text);
+}
+
+static bool set_frequency(void *frequency, const char *text, struct error *err)
+{
+	if (!streq(text, "max"))
+		return set_positive(frequency, text, err);
+	*(uint64_t *)frequency = (uint64_t)host_setting("perf_event_max_sample_rate", 100000);
+	return true;
+}
+
+static bool set_call_graph(void *graph, const char *text, struct error *err)
+{
+	if (text)
+		return call_graph_parse(text, graph, err);
+	if (((struct call_graph *)graph)->mode <= CALL_GRAPH_NONE)
+		((struct call_graph *)graph)->mode = CALL_GRAPH_AUTO;
+	return true;
+}
+
+static bool set_size(void *bytes, const char *text, struct error *err)
+{
+	return (parse_size(text, bytes) && *(uint64_t *)bytes > 0) ||
+	       error_usage(err, "'%s' is not a size such as 64M", text);
+}
+
+static bool set_ring_size(void *ring_bytes, const char *text, struct error *err)
+{
+	uint64_t bytes, size = host_page_size(), largest = UINT64_C(1) << 31;
+
+	if (parse_u64(text, &bytes))
+		bytes = MIN(bytes, largest) * size;
+	else if (!parse_size(text, &bytes))
+		bytes = 0;
+	if (!bytes || bytes > largest)
+		return error_usage(err, "'%s' is not a number of pages, or a size up to 2G", text);
+	while (size < bytes)
+		size *= 2;
+	*(uint64_t *)ring_bytes = size;
+	return true;
+}
+
+static bool set_time(uint64_t *ns, const char *text, uint64_t unit_ns, struct error *err)
+{
+	return parse_duration(text, unit_ns, ns) ||
+	       error_usage(err, "'%s' is not a time such as 500ms or 10s", text);
+}
+
+static bool set_delay(void *ns, const char *text, struct error *err)
+{
+	return set_time(ns, text, NS_PER_MS, err);
+}
+
+static bool set_duration(void *ns, const char *text, struct error *err)
+{
+	return set_time(ns, text, NS_PER_SEC, err) &&
+	       (*(uint64_t *)ns > 0 || error_usage(err, "it must be above 0"));
+}
+
+static bool set_branches(void *types, const char *text, struct error *err)
+{
+	return branch_types_parse(text ? text : "any", types, err);
+}
+
+static bool set_clock(void *value, const char *text, struct error *err)
+{
+	struct sampling_options *sampling = value;
+
+	sampling->has_clock = true;
+	return clock_parse(text, &sampling->clock, err);
+}
+
+#define DEFINE_FIELD_SETTER(name, bits)                                         \
+	static bool name(void *fields, const char *unused, struct error *err) \
+	{                                                                       \
+		(void)unused, (void)err;                                        \
+		*(uint64_t *)fields |= (bits);                                  \
+		return true;                                                    \
+	}
+
+DEFINE_FIELD_SETTER(add_data, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)
+DEFINE_FIELD_SETTER(add_physical, PERF_SAMPLE_PHYS_ADDR)
+DEFINE_FIELD_SETTER(add_data_page, PERF_SAMPLE_DATA_PAGE_SIZE)
+DEFINE_FIELD_SETTER(add_code_page, PERF_SAMPLE_CODE_PAGE_SIZE)
+DEFINE_FIELD_SETTER(add_weight, PERF_SAMPLE_WEIGHT)
+DEFINE_FIELD_SETTER(add_transaction, PERF_SAMPLE_TRANSACTION)
+DEFINE_FIELD_SETTER(add_cpu, PERF_SAMPLE_CPU)
+DEFINE_FIELD_SETTER(add_raw, PERF_SAMPLE_RAW | PERF_SAMPLE_CPU)
+DEFINE_FIELD_SETTER(add_cgroup, PERF_SAMPLE_CGROUP)
+DEFINE_FIELD_SETTER(add_nothing, 0)
+
+#define COPY_TABLE(to, from)                                                     \
+	do {                                                                     \
+		_Static_assert(sizeof(from) <= sizeof(to), "the table has grown"); \
+		memcpy(to, from, sizeof(from));                                  \
+	} while (0)
+
+static void fill_sampling_options(struct record_flags *flags)
+{
+	struct capture_options *capture = &flags->capture;
+	struct sampling_options *sampling = &capture->sampling;
+	uint64_t *fields = &sampling->fields;
+	const struct option table[] = {
+		OPT_CALLBACK('F', "freq", set_frequency, &sampling->frequency, "HZ", "samples a second, or max (default 999; 4000 in other modes)"),
+		OPT_CALLBACK('c', "count", set_positive, &sampling->period, "N", "sample every Nth event"),
+		OPT_CALLBACK('g', NULL, set_call_graph, &sampling->call_graph, NULL, "stacks for all events, tracepoints too"),
+		OPT_CALLBACK(0, "call-graph", set_call_graph, &sampling->call_graph, "MODE", "auto[,BYTES] (default), fp, dwarf[,BYTES], lbr or none"),
+		OPT_FLAG(0, "user-callchains", &sampling->user_chains_only, "leave the kernel's frames out of stacks"),
+		OPT_FLAG(0, "kernel-callchains", &sampling->kernel_chains_only, "leave the program's frames out of stacks"),
+		OPT_FLAG(0, "all-user", &sampling->all_user, "as :u on every event"),
+		OPT_FLAG(0, "all-kernel", &sampling->all_kernel, "as :k on every event"),
+		OPT_FLAG('i', "no-inherit", &sampling->no_inherit, "leave out new threads and child processes"),
+		OPT_CALLBACK('D', "delay", set_delay, &capture->delay_ns, "MS", "wait before sampling"),
+		OPT_CALLBACK(0, "duration", set_duration, &capture->duration_ns, "TIME", "stop after this long, such as 30s"),
+		OPT_CALLBACK('m', "mmap-pages", set_ring_size, &sampling->ring_bytes, "PAGES", "each CPU's ring, in pages or as 8M"),
+		OPT_CALLBACK(0, "backlog", set_size, &capture->backlog_bytes, "SIZE", "drop samples when this much waits (default 256M)"),
+		OPT_CALLBACK('k', "clockid", set_clock, sampling, "CLOCK", "monotonic (default), raw, realtime, boottime, tai or perf"),
+		OPT_CALLBACK('b', "branch-any", set_branches, &sampling->branch_types, NULL, "record the latest branches with each sample"),
+		OPT_CALLBACK('j', "branch-filter", set_branches, &sampling->branch_types, "KINDS", "as -b, for kinds such as any_call,u"),
+		OPT_CALLBACK('d', "data", add_data, fields, NULL, "record data addresses and their sources"),
+		OPT_CALLBACK(0, "phys-data", add_physical, fields, NULL, "record physical data addresses"),
+		OPT_CALLBACK(0, "data-page-size", add_data_page, fields, NULL, "record the data's page size"),
+		OPT_CALLBACK(0, "code-page-size", add_code_page, fields, NULL, "record the code's page size"),
+		OPT_CALLBACK('W', "weight", add_weight, fields, NULL, "record weights, such as load latency"),
+		OPT_CALLBACK(0, "transaction", add_transaction, fields, NULL, "record transaction flags"),
+		OPT_CALLBACK(0, "sample-cpu", add_cpu, fields, NULL, "record the CPU"),
+		OPT_CALLBACK('R', "raw-samples", add_raw, fields, NULL, "record each event's raw data"),
+		OPT_CALLBACK(0, "all-cgroups", add_cgroup, fields, NULL, "record each sample's cgroup"),
+		OPT_FLAG(0, "namespaces", &sampling->namespaces, "record the namespaces of new tasks"),
+		OPT_FLAG(0, "switch-events", &sampling->context_switches, "record context switches"),
+		/* These ask for what sonde always records. */
+		OPT_CALLBACK('T', "timestamp", add_nothing, fields, NULL, NULL),
+		OPT_CALLBACK('P', "period", add_nothing, fields, NULL, NULL),
+		OPT_CALLBACK(0, "buildid-mmap", add_nothing, fields, NULL, NULL),
+		OPT_CALLBACK(0, "sample-identifier", add_nothing, fields, NULL, NULL),
+		OPT_END,
+	};
+
+	COPY_TABLE(flags->sampling_options, table);
+}
+
+void record_flags_init(struct record_flags *flags)
+{
+	struct target *target = &flags->capture.target;
+	const struct option event_options[] = {
+		OPT_CALLBACK('e', "event", add_events, &flags->events, "EVENTS", "what to measure; see sonde list"),
+		OPT_CALLBACK(0, "filter", add_filter, &flags->events, "EXPR", "keep only these hits of the tracepoints before it"),
+		OPT_CALLBACK(0, "exclude-perf", exclude_ourselves, &flags->events, NULL, "as --filter, to leave out sonde's own hits"),
+		OPT_END,
+	};
+	const struct option target_options[] = {
+		OPT_NUMBER_LIST('p', "pid", &target->pids, "PIDS", "running processes"),
+		OPT_NUMBER_LIST('t', "tid", &target->tids, "TIDS", "running threads"),
+		OPT_FLAG('a', "all-cpus", &target->all_cpus, "the whole system"),
+		OPT_NUMBER_LIST('C', "cpu", &target->cpus, "CPUS", "all that runs on these CPUs"),
+		OPT_CALLBACK('G', "cgroup", set_cgroup, target, "CGROUP", "a cgroup, such as a container's"),
+		OPT_END,
+	};
+
+	*flags = (struct record_flags){.capture.notice = cli_say};
+	event_list_init(&flags->events, NULL);
+	COPY_TABLE(flags->event_options, event_options);
+	COPY_TABLE(flags->target_options, target_options);
+	fill_sampling_options(flags);
+}
+
+void record_flags_free(struct record_flags *flags)
+{
+	event_list_free(&flags->events);
+	target_free(&flags->capture.target);
+}
+
+bool record_flags_finish(struct record_flags *flags, const struct operands *operands,
+			 struct error *err)
+{
+	const struct target *target = &flags->capture.target;
+
+	flags->capture.command = operands->count ? operands->words : NULL;
+	return operands->count || target_is_attached(target) || target_is_cpu_wide(target) ||
+	       error_usage(err, "there is nothing to measure; give a command, -p PID, or -a for the "
+				"whole system");
+}
+
+bool record_flags_add_available(struct record_flags *flags, const char *const *names,
+				struct error *err)
+{
+	struct event_list *events = &flags->events;
+	size_t first = events->specs.count;
+
+	for (; *names; names++)
+		if (!event_list_parse(events, *names, err) && err->system_error != ENOENT)
+			return false;
+	events->latest = first;
+	if (events->specs.count > first)
+		return true;
+	err->kind = ERROR_FAILED;
+	return false;
+}

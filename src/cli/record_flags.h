@@ -1,0 +1,29 @@
+/* The options that say what to measure and how, for every command that opens events. */
+#pragma once
+
+#include "cli/options.h"
+#include "record/capture.h"
+
+/* The tables point into this struct, so it must not move. Put them in yours with OPT_GROUP. */
+struct record_flags {
+	struct capture_options capture;
+	struct event_list events;
+
+	struct option event_options[4];     /* -e, --filter */
+	struct option target_options[8];    /* -p, -t, -a, -C, -G */
+	struct option sampling_options[40]; /* -F, -c, -g, -m, -D and the rest */
+};
+
+void record_flags_init(struct record_flags *flags);
+void record_flags_free(struct record_flags *flags);
+
+/* Takes the operands as the command to run. Fails if there is then nothing to measure. */
+bool record_flags_finish(struct record_flags *flags, const struct operands *operands,
+			 struct error *err);
+
+/*
+ * Adds those of the NULL-ended `names` that this machine has. Fails if it has none, or if they
+ * cannot be looked for.
+ */
+bool record_flags_add_available(struct record_flags *flags, const char *const *names,
+				struct error *err);
