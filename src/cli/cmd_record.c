@@ -11,10 +11,11 @@ static int run(int argc, char **argv)
 			"Samples a command and its children, or what already runs, into a perf.data.\n"
 			"Stacks are unwound as they come, so programs need no frame pointers. It ends\n"
 			"with the command or at Ctrl-C, and returns the command's status.",
-		.examples = "sonde record -- make -j8\n"
-			    "sonde record -p 4242 --duration 30s\n"
-			    "sonde record -g -e kmem:mm_page_alloc --filter 'order > 0' -- ./server\n"
-			    "sonde record -o - ./program | sonde script -i -",
+		.examples =
+			"sonde record -- make -j8\n"
+			"sonde record -p 4242 --duration 30s\n"
+			"sonde record -g -e kmem:mm_page_alloc --filter 'order > 0' -- ./server\n"
+			"sonde record -o - ./program | sonde script -i -",
 		.takes_command = true,
 	};
 

@@ -43,16 +43,21 @@ static void describe_losses(struct buf *line, const struct recorder_outcome *out
 	const struct capture_outcome *capture = &outcome->capture;
 
 	if (capture->lost)
-		buf_printf(line, "; lost %" PRIu64 " record%s to full rings (try -m %zuK, or a lower rate)",
+		buf_printf(line,
+			   "; lost %" PRIu64
+			   " record%s to full rings (try -m %zuK, or a lower rate)",
 			   capture->lost, plural(capture->lost), capture->ring_bytes * 4 >> 10);
 	if (capture->dropped)
-		buf_printf(line, "; lost %" PRIu64 " sample%s that came faster than sonde could work "
-			   "(try a lower rate, or a larger --backlog)", capture->dropped, plural(capture->dropped));
+		buf_printf(line,
+			   "; lost %" PRIu64 " sample%s that came faster than sonde could work "
+			   "(try a lower rate, or a larger --backlog)",
+			   capture->dropped, plural(capture->dropped));
 	if (outcome->lost_samples)
 		buf_printf(line, "; the hardware lost %" PRIu64 " sample%s", outcome->lost_samples,
 			   plural(outcome->lost_samples));
 	if (outcome->throttles)
-		buf_printf(line, "; the kernel throttled sampling %" PRIu64 " time%s (try a lower rate)",
+		buf_printf(line,
+			   "; the kernel throttled sampling %" PRIu64 " time%s (try a lower rate)",
 			   outcome->throttles, plural(outcome->throttles));
 	if (capture->cpus_changed)
 		buf_puts(line, "; CPUs came or went, and one that came online was not recorded");
@@ -68,13 +73,15 @@ static void describe_cut_stacks(struct buf *line, const struct recorder_outcome 
 
 		if (!count || !stack_end_is_cut(end))
 			continue;
-		buf_printf(&reasons, "%s%" PRIu64 " %s", cut ? ", " : "", count, stack_end_name(end));
+		buf_printf(&reasons, "%s%" PRIu64 " %s", cut ? ", " : "", count,
+			   stack_end_name(end));
 		if (end == STACK_END_COPY_EXHAUSTED)
 			buf_printf(&reasons, " at %u KB", outcome->stack_bytes >> 10);
 		cut += count;
 	}
 	if (cut)
-		buf_printf(line, "; %" PRIu64 " stack%s cut (%s)", cut, plural(cut), buf_string(&reasons));
+		buf_printf(line, "; %" PRIu64 " stack%s cut (%s)", cut, plural(cut),
+			   buf_string(&reasons));
 }
 
 /* With `quiet` it is said only if records were lost. */
@@ -103,9 +110,12 @@ static bool parse(const struct record_preset *preset, int argc, char **argv,
 	const struct option options[] = {
 		OPT_GROUP(preset->options ? preset->options : none, NULL),
 		OPT_GROUP(flags->event_options, NULL),
-		OPT_STRING('o', "output", &recorder->output, "FILE", "default perf.data; - is standard output"),
-		OPT_CALLBACK('z', "compression-level", set_compression, &recorder->compression_level, "[=LEVEL]", "compress with zstd"),
-		OPT_FLAG('N', "no-buildid-cache", &recorder->without_cache, "keep no copy of the sampled programs"),
+		OPT_STRING('o', "output", &recorder->output, "FILE",
+			   "default perf.data; - is standard output"),
+		OPT_CALLBACK('z', "compression-level", set_compression,
+			     &recorder->compression_level, "[=LEVEL]", "compress with zstd"),
+		OPT_FLAG('N', "no-buildid-cache", &recorder->without_cache,
+			 "keep no copy of the sampled programs"),
 		OPT_FLAG('q', "quiet", quiet, "speak only of errors and lost data"),
 		OPT_GROUP(flags->target_options, "What to record, if not the command"),
 		OPT_GROUP(flags->sampling_options, "Sampling"),

@@ -109,12 +109,12 @@ static bool set_clock(void *value, const char *text, struct error *err)
 	return clock_parse(text, &sampling->clock, err);
 }
 
-#define DEFINE_FIELD_SETTER(name, bits)                                         \
+#define DEFINE_FIELD_SETTER(name, bits)                                       \
 	static bool name(void *fields, const char *unused, struct error *err) \
-	{                                                                       \
-		(void)unused, (void)err;                                        \
-		*(uint64_t *)fields |= (bits);                                  \
-		return true;                                                    \
+	{                                                                     \
+		(void)unused, (void)err;                                      \
+		*(uint64_t *)fields |= (bits);                                \
+		return true;                                                  \
 	}
 
 DEFINE_FIELD_SETTER(add_data, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)
@@ -128,10 +128,10 @@ DEFINE_FIELD_SETTER(add_raw, PERF_SAMPLE_RAW | PERF_SAMPLE_CPU)
 DEFINE_FIELD_SETTER(add_cgroup, PERF_SAMPLE_CGROUP)
 DEFINE_FIELD_SETTER(add_nothing, 0)
 
-#define COPY_TABLE(to, from)                                                     \
-	do {                                                                     \
+#define COPY_TABLE(to, from)                                                       \
+	do {                                                                       \
 		_Static_assert(sizeof(from) <= sizeof(to), "the table has grown"); \
-		memcpy(to, from, sizeof(from));                                  \
+		memcpy(to, from, sizeof(from));                                    \
 	} while (0)
 
 static void fill_sampling_options(struct record_flags *flags)
@@ -140,33 +140,57 @@ static void fill_sampling_options(struct record_flags *flags)
 	struct sampling_options *sampling = &capture->sampling;
 	uint64_t *fields = &sampling->fields;
 	const struct option table[] = {
-		OPT_CALLBACK('F', "freq", set_frequency, &sampling->frequency, "HZ", "samples a second, or max (default 999; 4000 in other modes)"),
-		OPT_CALLBACK('c', "count", set_positive, &sampling->period, "N", "sample every Nth event"),
-		OPT_CALLBACK('g', NULL, set_call_graph, &sampling->call_graph, NULL, "stacks for all events, tracepoints too"),
-		OPT_CALLBACK(0, "call-graph", set_call_graph, &sampling->call_graph, "MODE", "auto[,BYTES] (default), fp, dwarf[,BYTES], lbr or none"),
-		OPT_FLAG(0, "user-callchains", &sampling->user_chains_only, "leave the kernel's frames out of stacks"),
-		OPT_FLAG(0, "kernel-callchains", &sampling->kernel_chains_only, "leave the program's frames out of stacks"),
+		OPT_CALLBACK('F', "freq", set_frequency, &sampling->frequency, "HZ",
+			     "samples a second, or max (default 999; 4000 in other modes)"),
+		OPT_CALLBACK('c', "count", set_positive, &sampling->period, "N",
+			     "sample every Nth event"),
+		OPT_CALLBACK('g', NULL, set_call_graph, &sampling->call_graph, NULL,
+			     "stacks for all events, tracepoints too"),
+		OPT_CALLBACK(0, "call-graph", set_call_graph, &sampling->call_graph, "MODE",
+			     "auto[,BYTES] (default), fp, dwarf[,BYTES], lbr or none"),
+		OPT_FLAG(0, "user-callchains", &sampling->user_chains_only,
+			 "leave the kernel's frames out of stacks"),
+		OPT_FLAG(0, "kernel-callchains", &sampling->kernel_chains_only,
+			 "leave the program's frames out of stacks"),
 		OPT_FLAG(0, "all-user", &sampling->all_user, "as :u on every event"),
 		OPT_FLAG(0, "all-kernel", &sampling->all_kernel, "as :k on every event"),
-		OPT_FLAG('i', "no-inherit", &sampling->no_inherit, "leave out new threads and child processes"),
-		OPT_CALLBACK('D', "delay", set_delay, &capture->delay_ns, "MS", "wait before sampling"),
-		OPT_CALLBACK(0, "duration", set_duration, &capture->duration_ns, "TIME", "stop after this long, such as 30s"),
-		OPT_CALLBACK('m', "mmap-pages", set_ring_size, &sampling->ring_bytes, "PAGES", "each CPU's ring, in pages or as 8M"),
-		OPT_CALLBACK(0, "backlog", set_size, &capture->backlog_bytes, "SIZE", "drop samples when this much waits (default 256M)"),
-		OPT_CALLBACK('k', "clockid", set_clock, sampling, "CLOCK", "monotonic (default), raw, realtime, boottime, tai or perf"),
-		OPT_CALLBACK('b', "branch-any", set_branches, &sampling->branch_types, NULL, "record the latest branches with each sample"),
-		OPT_CALLBACK('j', "branch-filter", set_branches, &sampling->branch_types, "KINDS", "as -b, for kinds such as any_call,u"),
-		OPT_CALLBACK('d', "data", add_data, fields, NULL, "record data addresses and their sources"),
-		OPT_CALLBACK(0, "phys-data", add_physical, fields, NULL, "record physical data addresses"),
-		OPT_CALLBACK(0, "data-page-size", add_data_page, fields, NULL, "record the data's page size"),
-		OPT_CALLBACK(0, "code-page-size", add_code_page, fields, NULL, "record the code's page size"),
-		OPT_CALLBACK('W', "weight", add_weight, fields, NULL, "record weights, such as load latency"),
-		OPT_CALLBACK(0, "transaction", add_transaction, fields, NULL, "record transaction flags"),
+		OPT_FLAG('i', "no-inherit", &sampling->no_inherit,
+			 "leave out new threads and child processes"),
+		OPT_CALLBACK('D', "delay", set_delay, &capture->delay_ns, "MS",
+			     "wait before sampling"),
+		OPT_CALLBACK(0, "duration", set_duration, &capture->duration_ns, "TIME",
+			     "stop after this long, such as 30s"),
+		OPT_CALLBACK('m', "mmap-pages", set_ring_size, &sampling->ring_bytes, "PAGES",
+			     "each CPU's ring, in pages or as 8M"),
+		OPT_CALLBACK(0, "backlog", set_size, &capture->backlog_bytes, "SIZE",
+			     "drop samples when this much waits (default 256M)"),
+		OPT_CALLBACK('k', "clockid", set_clock, sampling, "CLOCK",
+			     "monotonic (default), raw, realtime, boottime, tai or perf"),
+		OPT_CALLBACK('b', "branch-any", set_branches, &sampling->branch_types, NULL,
+			     "record the latest branches with each sample"),
+		OPT_CALLBACK('j', "branch-filter", set_branches, &sampling->branch_types, "KINDS",
+			     "as -b, for kinds such as any_call,u"),
+		OPT_CALLBACK('d', "data", add_data, fields, NULL,
+			     "record data addresses and their sources"),
+		OPT_CALLBACK(0, "phys-data", add_physical, fields, NULL,
+			     "record physical data addresses"),
+		OPT_CALLBACK(0, "data-page-size", add_data_page, fields, NULL,
+			     "record the data's page size"),
+		OPT_CALLBACK(0, "code-page-size", add_code_page, fields, NULL,
+			     "record the code's page size"),
+		OPT_CALLBACK('W', "weight", add_weight, fields, NULL,
+			     "record weights, such as load latency"),
+		OPT_CALLBACK(0, "transaction", add_transaction, fields, NULL,
+			     "record transaction flags"),
 		OPT_CALLBACK(0, "sample-cpu", add_cpu, fields, NULL, "record the CPU"),
-		OPT_CALLBACK('R', "raw-samples", add_raw, fields, NULL, "record each event's raw data"),
-		OPT_CALLBACK(0, "all-cgroups", add_cgroup, fields, NULL, "record each sample's cgroup"),
-		OPT_FLAG(0, "namespaces", &sampling->namespaces, "record the namespaces of new tasks"),
-		OPT_FLAG(0, "switch-events", &sampling->context_switches, "record context switches"),
+		OPT_CALLBACK('R', "raw-samples", add_raw, fields, NULL,
+			     "record each event's raw data"),
+		OPT_CALLBACK(0, "all-cgroups", add_cgroup, fields, NULL,
+			     "record each sample's cgroup"),
+		OPT_FLAG(0, "namespaces", &sampling->namespaces,
+			 "record the namespaces of new tasks"),
+		OPT_FLAG(0, "switch-events", &sampling->context_switches,
+			 "record context switches"),
 		/* These ask for what sonde always records. */
 		OPT_CALLBACK('T', "timestamp", add_nothing, fields, NULL, NULL),
 		OPT_CALLBACK('P', "period", add_nothing, fields, NULL, NULL),
@@ -182,9 +206,12 @@ void record_flags_init(struct record_flags *flags)
 {
 	struct target *target = &flags->capture.target;
 	const struct option event_options[] = {
-		OPT_CALLBACK('e', "event", add_events, &flags->events, "EVENTS", "what to measure; see sonde list"),
-		OPT_CALLBACK(0, "filter", add_filter, &flags->events, "EXPR", "keep only these hits of the tracepoints before it"),
-		OPT_CALLBACK(0, "exclude-perf", exclude_ourselves, &flags->events, NULL, "as --filter, to leave out sonde's own hits"),
+		OPT_CALLBACK('e', "event", add_events, &flags->events, "EVENTS",
+			     "what to measure; see sonde list"),
+		OPT_CALLBACK(0, "filter", add_filter, &flags->events, "EXPR",
+			     "keep only these hits of the tracepoints before it"),
+		OPT_CALLBACK(0, "exclude-perf", exclude_ourselves, &flags->events, NULL,
+			     "as --filter, to leave out sonde's own hits"),
 		OPT_END,
 	};
 	const struct option target_options[] = {
@@ -192,7 +219,8 @@ void record_flags_init(struct record_flags *flags)
 		OPT_NUMBER_LIST('t', "tid", &target->tids, "TIDS", "running threads"),
 		OPT_FLAG('a', "all-cpus", &target->all_cpus, "the whole system"),
 		OPT_NUMBER_LIST('C', "cpu", &target->cpus, "CPUS", "all that runs on these CPUs"),
-		OPT_CALLBACK('G', "cgroup", set_cgroup, target, "CGROUP", "a cgroup, such as a container's"),
+		OPT_CALLBACK('G', "cgroup", set_cgroup, target, "CGROUP",
+			     "a cgroup, such as a container's"),
 		OPT_END,
 	};
 
@@ -216,8 +244,9 @@ bool record_flags_finish(struct record_flags *flags, const struct operands *oper
 
 	flags->capture.command = operands->count ? operands->words : NULL;
 	return operands->count || target_is_attached(target) || target_is_cpu_wide(target) ||
-	       error_usage(err, "there is nothing to measure; give a command, -p PID, or -a for the "
-				"whole system");
+	       error_usage(err,
+			   "there is nothing to measure; give a command, -p PID, or -a for the "
+			   "whole system");
 }
 
 bool record_flags_add_available(struct record_flags *flags, const char *const *names,

@@ -79,13 +79,15 @@ static bool open_rings(struct capture *capture, struct error *err)
 	uint64_t asked = capture->options->sampling.ring_bytes;
 	struct ring_request request = {&capture->cpus, &first->attr, asked, .may_shrink = !asked};
 
+	host_raise_file_limit();
 	target_cpus(&capture->options->target, &capture->cpus);
 	if (!asked)
 		request.sample_bytes = sampling_ring_bytes(capture->events, capture->cpus.count);
 	if (ring_set_open(&capture->rings, &request, err))
 		return true;
 	return err->system_error &&
-	       refusal_explain(&(struct refusal){first, &capture->events->pmus, 0, err->system_error}, err);
+	       refusal_explain(
+		       &(struct refusal){first, &capture->events->pmus, 0, err->system_error}, err);
 }
 
 static bool connect_counter(void *context, const struct counter *counter, struct error *err)
@@ -108,8 +110,9 @@ static bool open_counters(struct capture *capture, struct error *err)
 
 	sampling_fit_stacks(events, capture->rings.sample_bytes);
 	vec_each(spec, &events->specs)
-		spec->attr.enable_on_exec = command_is_target(capture) && spec->attr.disabled &&
-					    (!options->delay_ns || spec == vec_last(&events->specs));
+		spec->attr.enable_on_exec =
+			command_is_target(capture) && spec->attr.disabled &&
+			(!options->delay_ns || spec == vec_last(&events->specs));
 	if (!counter_set_open(&capture->counters, events, &options->target, &how, err))
 		return false;
 	vec_each(counter, &capture->counters.counters)
@@ -119,7 +122,8 @@ static bool open_counters(struct capture *capture, struct error *err)
 		return false;
 	}
 	if (capture->counters.kernel_excluded)
-		options->notice("the kernel is left out; that needs root or kernel.perf_event_paranoid=1");
+		options->notice(
+			"the kernel is left out; that needs root or kernel.perf_event_paranoid=1");
 	return any_open || error_set(err, "none of the events can be had on these CPUs");
 }
 
@@ -134,13 +138,15 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 		.counters = &capture->counters,
 		.rings = &capture->rings,
 		.backlog = &capture->backlog,
-		.backlog_limit = options->backlog_bytes ? options->backlog_bytes : DEFAULT_BACKLOG_BYTES,
+		.backlog_limit =
+			options->backlog_bytes ? options->backlog_bytes : DEFAULT_BACKLOG_BYTES,
 		.finds_newcomers = options->target.cgroup != NULL,
 	};
 	drain_init(drain);
 	/* perf's own clock runs close to the monotonic one. */
 	return (drain->catcher = file_catcher_new(err)) &&
-	       (drain->jit = jit_follower_new(attr->use_clockid ? attr->clockid : CLOCK_MONOTONIC, err));
+	       (drain->jit =
+			jit_follower_new(attr->use_clockid ? attr->clockid : CLOCK_MONOTONIC, err));
 }
 
 struct capture *capture_open(const struct capture_options *options, struct event_list *events,
@@ -153,10 +159,11 @@ struct capture *capture_open(const struct capture_options *options, struct event
 	backlog_init(&capture->backlog);
 	pthread_sigmask(SIG_BLOCK, NULL, &capture->old_signals);
 	if (target_check(&options->target, err) &&
-	    sampling_configure(events, &options->sampling, &options->target, options->notice, err) &&
+	    sampling_configure(events, &options->sampling, &options->target, options->notice,
+			       err) &&
 	    (!options->command || workload_prepare(&capture->workload, options->command,
 						   options->command_stdout_to_stderr, err)) &&
-	    catch_signals(capture, err) && (host_raise_file_limit(), open_rings(capture, err)) &&
+	    catch_signals(capture, err) && open_rings(capture, err) &&
 	    open_counters(capture, err) && prepare_drain(capture, err))
 		return capture;
 	capture_close(capture, &ignored);
@@ -165,16 +172,31 @@ struct capture *capture_open(const struct capture_options *options, struct event
 
 struct source *capture_source(struct capture *capture, struct error *err)
 {
-	struct input input = {.path = "the kernel's rings", .read = backlog_read, .context = &capture->backlog};
+	struct input input = {
+		.path = "the kernel's rings", .read = backlog_read, .context = &capture->backlog};
+	SCOPED_BUF start = {0};
+	struct writer *writer = writer_new(&(struct writer_options){
+		.path = input.path,
+		.memory = &start,
+		.pipe = true,
+		.big_endian = host_is_big_endian(),
+	});
+	bool ok = description_start(writer, capture->events, &capture->counters, AS_SAMPLED, NULL,
+				    err);
 
-	description_put_stream_start(capture->events, &capture->counters, backlog_lock(&capture->backlog));
+	/* The reader takes the first round as the sign that the description is whole. */
+	writer_end_round(writer);
+	ok = ok && writer_flush(writer, err);
+	writer_free(writer);
+	buf_put_bytes(backlog_lock(&capture->backlog), buf_bytes(&start));
 	backlog_unlock(&capture->backlog, false);
-	return perfdata_open(&input, err);
+	return ok ? perfdata_open(&input, err) : NULL;
 }
 
 static struct side_band census_writer(const struct capture *capture, struct buf *records)
 {
-	return (struct side_band){records, capture->drain.writer.id, .has_cpu = capture->drain.writer.has_cpu};
+	return (struct side_band){records, capture->drain.writer.id,
+				  .has_cpu = capture->drain.writer.has_cpu};
 }
 
 static void describe_processes(struct capture *capture, number_list *pids)
@@ -221,7 +243,8 @@ static bool take_signals(struct capture *capture)
 
 	while (read(capture->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
 		stop |= signal.ssi_signo != SIGCHLD;
-		capture->command_interrupted |= signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
+		capture->command_interrupted |=
+			signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
 	}
 	return stop;
 }
@@ -245,9 +268,11 @@ static void watch_cpus(struct capture *capture)
 }
 
 /* Sleeps until there is something to do. Returns false when it is time to stop. */
-static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t count, uint64_t *next_check)
+static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t count,
+			  uint64_t *next_check)
 {
-	uint64_t duration = capture->options->duration_ns, now = clock_now_ns(), until = *next_check;
+	uint64_t duration = capture->options->duration_ns, now = clock_now_ns(),
+		 until = *next_check;
 	uint64_t end = duration ? capture->start_time + duration : UINT64_MAX;
 
 	until = MIN(until, capture->is_sampling ? end : capture->start_time);
@@ -257,7 +282,8 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 		counter_set_enable(&capture->counters, true);
 		capture->is_sampling = true;
 	}
-	if (fds[POLL_STOP].revents || now >= end || (fds[POLL_SIGNALS].revents && take_signals(capture)))
+	if (fds[POLL_STOP].revents || now >= end ||
+	    (fds[POLL_SIGNALS].revents && take_signals(capture)))
 		return false;
 	if (now < *next_check && !fds[POLL_SIGNALS].revents)
 		return true;
@@ -306,7 +332,8 @@ bool capture_start(struct capture *capture, struct error *err)
 	if (capture->is_sampling && !command_is_target(capture))
 		counter_set_enable(&capture->counters, true);
 	capture->is_draining = thread_start(&capture->thread, drain_until_stopped, capture, err);
-	return capture->is_draining && (!capture->workload.pid || workload_start(&capture->workload, err));
+	return capture->is_draining &&
+	       (!capture->workload.pid || workload_start(&capture->workload, err));
 }
 
 void capture_observe(struct capture *capture, const struct resolved_event *resolved)
@@ -341,7 +368,8 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 		capture_stop(capture);
 		pthread_join(capture->thread, NULL);
 	}
-	workload_finish(&capture->workload, capture->command_interrupted ? INTERRUPTED_GRACE_NS : 0);
+	workload_finish(&capture->workload,
+			capture->command_interrupted ? INTERRUPTED_GRACE_NS : 0);
 	*outcome = (struct capture_outcome){
 		.command_status = capture->workload.status,
 		.lost = capture->drain.lost,

@@ -7,6 +7,8 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "object/elf_file.h"
+#include "perfdata/format.h"
 #include "record/folder.h"
 #include "record/target.h"
 
@@ -45,8 +47,9 @@ static void describe_mapping(const struct side_band *writer, const char *line, b
 	char access[5];
 	int path_at = 0;
 
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mmap.start,
-		   &end, access, &mmap.file_offset, &major, &minor, &mmap.inode, &path_at) != 7 ||
+	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+		   &mmap.start, &end, access, &mmap.file_offset, &major, &minor, &mmap.inode,
+		   &path_at) != 7 ||
 	    (access[2] != 'x' && !with_data))
 		return;
 	mmap.size = end - mmap.start;
@@ -96,13 +99,22 @@ static bool find_kernel_start(uint64_t *address, char name[static 8])
 	return found && *address;
 }
 
+static struct build_id build_id_in(const char *notes_path)
+{
+	SCOPED_BUF notes = {0};
+	struct error ignored;
+
+	file_read(notes_path, &notes, &ignored);
+	return elf_build_id_in_notes(buf_bytes(&notes), 4, host_is_big_endian());
+}
+
 void census_kernel(struct side_band writer)
 {
 	struct mmap_event kernel = {.size = KERNEL_EXTENT};
 	SCOPED_STRING_LIST modules = {0};
 	SCOPED_BUF module_records = {0};
 	struct side_band module_writer;
-	char name[64], path[96];
+	char name[64], path[128];
 
 	if (!find_kernel_start(&kernel.start, name))
 		return;
@@ -110,8 +122,8 @@ void census_kernel(struct side_band writer)
 	writer.tid = 0;
 	module_writer = writer;
 	module_writer.out = &module_records;
-	snprintf(path, sizeof(path), "[kernel.kallsyms]%s", name);
-	kernel.path = path;
+	kernel.path = streq(name, "_text") ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext";
+	kernel.build_id = build_id_in("/sys/kernel/notes");
 	kernel.file_offset = kernel.start;
 	kernel.size = MIN(kernel.size, ~kernel.start);
 	read_lines("/proc/modules", &modules);
@@ -123,6 +135,8 @@ void census_kernel(struct side_band writer)
 			   &module.start) != 3)
 			continue;
 		snprintf(label, sizeof(label), "[%s]", name);
+		snprintf(path, sizeof(path), "/sys/module/%s/notes/.note.gnu.build-id", name);
+		module.build_id = build_id_in(path);
 		side_band_mmap(&module_writer, MODE_KERNEL, &module, PROT_READ | PROT_EXEC);
 		if (module.start > kernel.start)
 			kernel.size = MIN(kernel.size, module.start - kernel.start);

@@ -26,7 +26,7 @@ struct opener {
 	number_list cpus, online_cpus;
 	int cgroup_fd;
 	int fd_limit;
-	bool *proven;      /* for each event: its attr has worked, and may not change any more */
+	bool *proven; /* for each event: its attr has worked, and may not change any more */
 };
 
 int counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,

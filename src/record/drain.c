@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "perfdata/format.h"
 
 /*
  * A reader takes all that is older than the round before last as complete. A record is stamped a
@@ -11,7 +12,6 @@
 #define SHORTEST_ROUND_NS (30 * NS_PER_MS)
 
 enum {
-	FINISHED_ROUND = 68,
 	OWNER_SILENCE_MS = 1000,
 	MOST_OWNERS = 1 << 20,
 	LARGEST_WHOLE_SAMPLE = 65512, /* a larger one may have had its stack copy cut to fit */
@@ -85,7 +85,8 @@ static size_t bytes_after_stack(const struct perf_event_attr *attr)
 /* Leaves out the unused part of a stack copy, but for one word that shows it was not full. */
 static void put_sample(struct buf *out, struct bytes record, const struct perf_event_attr *attr)
 {
-	size_t reserved = attr->sample_stack_user, tail = bytes_after_stack(attr), start = out->size;
+	size_t reserved = attr->sample_stack_user, tail = bytes_after_stack(attr),
+	       start = out->size;
 	size_t stack_at = record.size - tail - reserved;
 	uint64_t kept;
 	uint16_t size;
@@ -122,7 +123,8 @@ static void take_sample(struct drain *drain, struct bytes record)
 
 	memcpy(&head, record.data, sizeof(head));
 	index = map_find(&drain->counter_by_id, head.id);
-	if (!index || (drain->counters->may_overlap && is_echo(drain, &head, (uint32_t)index->number)))
+	if (!index ||
+	    (drain->counters->may_overlap && is_echo(drain, &head, (uint32_t)index->number)))
 		return;
 	counter = &drain->counters->counters.items[index->number];
 	drain->latest_time = MAX(drain->latest_time, head.time);
@@ -183,7 +185,7 @@ static void drain_rings(struct drain *drain, enum ring_kind kind)
 
 void drain_pass(struct drain *drain)
 {
-	struct perf_event_header round = {.type = FINISHED_ROUND, .size = sizeof(round)};
+	struct perf_event_header round = {.type = RECORD_FINISHED_ROUND, .size = sizeof(round)};
 	uint64_t now = clock_now_ns();
 	bool ends_round = now - drain->last_round >= SHORTEST_ROUND_NS;
 

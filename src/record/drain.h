@@ -24,8 +24,8 @@ struct drain {
 	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */
 
 	/* Results. */
-	uint64_t lost;    /* records that found no room in a ring */
-	uint64_t dropped; /* samples that found no room in the backlog */
+	uint64_t lost;         /* records that found no room in a ring */
+	uint64_t dropped;      /* samples that found no room in the backlog */
 	number_list newcomers; /* the caller describes them, and empties this */
 
 	struct side_band writer;

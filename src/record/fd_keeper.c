@@ -6,7 +6,7 @@
 
 struct fd_keeper {
 	pthread_t thread;
-	pthread_barrier_t meeting; /* met before and after each piece of work */
+	pthread_barrier_t meeting;   /* met before and after each piece of work */
 	void (*work)(void *context); /* NULL to stop */
 	void *context;
 	const number_list *fds;

@@ -24,7 +24,7 @@ struct request {
 
 struct caught_file {
 	bool caught;
-	int fd; /* -1 once it is taken */
+	int fd;         /* -1 once it is taken */
 	size_t waiting; /* requests */
 };
 

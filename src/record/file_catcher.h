@@ -11,7 +11,8 @@ struct file_catcher *file_catcher_new(struct error *err);
 void file_catcher_free(struct file_catcher *catcher);
 
 /* Does no I/O, and does not wait for any. */
-void file_catcher_request(struct file_catcher *catcher, uint32_t pid, const struct mmap_event *mmap);
+void file_catcher_request(struct file_catcher *catcher, uint32_t pid,
+			  const struct mmap_event *mmap);
 
 /*
  * Waits for the requests so far, and returns a descriptor of the mapping's very file for the

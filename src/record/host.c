@@ -78,6 +78,14 @@ size_t host_page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+uint64_t host_clock_ns(clockid_t clock)
+{
+	struct timespec now = {0};
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SEC + (uint64_t)now.tv_nsec;
+}
+
 const struct arch *host_arch(void)
 {
 	struct utsname names;

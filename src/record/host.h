@@ -1,6 +1,8 @@
 /* Facts about the machine that sonde runs on, and about what this process may do there. */
 #pragma once
 
+#include <time.h>
+
 #include "arch/arch.h"
 #include "base/parse.h"
 
@@ -22,6 +24,8 @@ int64_t host_paranoia(void);
 uint64_t host_lockable_bytes(void);
 
 size_t host_page_size(void);
+
+uint64_t host_clock_ns(clockid_t clock);
 
 /* NULL on a CPU that we have no table for. */
 const struct arch *host_arch(void);

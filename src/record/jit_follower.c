@@ -68,17 +68,9 @@ static uint64_t ns_of(struct timespec time)
 	return (uint64_t)time.tv_sec * NS_PER_SEC + (uint64_t)time.tv_nsec;
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec now = {0};
-
-	clock_gettime(clock, &now);
-	return ns_of(now);
-}
-
 static uint64_t convert_time(uint64_t time, clockid_t from, clockid_t to)
 {
-	uint64_t ago = read_clock(from), now = read_clock(to);
+	uint64_t ago = host_clock_ns(from), now = host_clock_ns(to);
 
 	ago -= MIN(time, ago);
 	return now - MIN(ago, now);
@@ -94,8 +86,10 @@ static void add_name(void *context, const struct jit_symbol *symbol)
 {
 	const struct reading *reading = context;
 	struct jit_follower *follower = reading->follower;
-	struct jit_name name = {symbol->start, MIN(symbol->size, LARGEST_FUNCTION), reading->time, NULL, false};
-	uint64_t first = name.start >> BUCKET_SHIFT, last = (name.start + name.size) >> BUCKET_SHIFT;
+	struct jit_name name = {symbol->start, MIN(symbol->size, LARGEST_FUNCTION), reading->time,
+				NULL, false};
+	uint64_t first = name.start >> BUCKET_SHIFT,
+		 last = (name.start + name.size) >> BUCKET_SHIFT;
 	struct jit_name *stored;
 
 	/* A jitdump may count CPU cycles instead, and then its times are of no use. */
@@ -124,7 +118,8 @@ static bool read_more(struct followed_file *file, struct stat *status)
 	if ((size_t)status->st_size < file->text.size)
 		file->text.size = file->parsed = 0;
 	more = MIN((size_t)status->st_size - file->text.size, (size_t)16 << 20);
-	got = more ? pread(file->fd, buf_reserve(&file->text, more), more, (off_t)file->text.size) : 0;
+	got = more ? pread(file->fd, buf_reserve(&file->text, more), more, (off_t)file->text.size)
+		   : 0;
 	file->text.size += (size_t)MAX(got, 0);
 	return got > 0;
 }
@@ -137,7 +132,8 @@ static uint64_t start_time(int proc_fd)
 
 	for (int number = 2; field && number < 22; number++)
 		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) * (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+	return field ? strtoull(field, NULL, 10) * (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK))
+		     : 0;
 }
 
 /* The process writes to its own /tmp, under the pid that it sees. */
@@ -156,7 +152,7 @@ static void open_process(struct jit_process *process)
 	process->owner = status.st_uid;
 	process->started = start_time(process->proc_fd);
 	if (!process->started)
-		process->started = read_clock(CLOCK_BOOTTIME) - NS_PER_SEC;
+		process->started = host_clock_ns(CLOCK_BOOTTIME) - NS_PER_SEC;
 	snprintf(process->map_name, sizeof(process->map_name), "perf-%u.map",
 		 own_pid > 0 ? (uint32_t)own_pid : process->pid);
 }
@@ -214,14 +210,17 @@ static bool look_at(struct jit_follower *follower, struct jit_process *process, 
 		if (dump->fd < 0)
 			open_dump(follower, process);
 	}
-	process->last_look = read_clock(follower->clock);
+	process->last_look = host_clock_ns(follower->clock);
 	while (read_more(dump, &status))
-		dump->parsed = jit_parse_dump(buf_bytes(&dump->text), dump->parsed, add_name, &reading);
+		dump->parsed =
+			jit_parse_dump(buf_bytes(&dump->text), dump->parsed, add_name, &reading);
 	while (read_more(map, &status)) {
-		uint64_t changed = convert_time(ns_of(status.st_mtim), CLOCK_REALTIME, follower->clock);
+		uint64_t changed =
+			convert_time(ns_of(status.st_mtim), CLOCK_REALTIME, follower->clock);
 
 		reading.time = MAX(reading.time, changed);
-		map->parsed = jit_parse_perf_map(buf_bytes(&map->text), map->parsed, add_name, &reading);
+		map->parsed =
+			jit_parse_perf_map(buf_bytes(&map->text), map->parsed, add_name, &reading);
 	}
 	return alive;
 }
@@ -242,7 +241,8 @@ static void look_at_all(struct jit_follower *follower, bool thorough)
 		if (alive)
 			i++;
 		else
-			follower->running.items[i] = follower->running.items[--follower->running.count];
+			follower->running.items[i] =
+				follower->running.items[--follower->running.count];
 	}
 }
 
@@ -305,10 +305,11 @@ void jit_follower_free(struct jit_follower *follower)
 
 bool jit_may_fill(const char *path)
 {
-	return path[0] != '/' ? !starts_with(path, "[v") && !starts_with(path, "[uprobes")
-			      : starts_with(path, "//anon") || starts_with(path, "/memfd:") ||
-					starts_with(path, "/dev/") || starts_with(path, "/anon_huge") ||
-					starts_with(path, "/SYSV");
+	return path[0] != '/'
+		       ? !starts_with(path, "[v") && !starts_with(path, "[uprobes")
+		       : starts_with(path, "//anon") || starts_with(path, "/memfd:") ||
+				 starts_with(path, "/dev/") || starts_with(path, "/anon_huge") ||
+				 starts_with(path, "/SYSV");
 }
 
 static struct jit_process *start_following(struct jit_follower *follower, uint32_t pid)
@@ -317,7 +318,7 @@ static struct jit_process *start_following(struct jit_follower *follower, uint32
 	union map_value *slot = map_slot(&follower->by_pid, pid);
 
 	process->pid = pid;
-	process->since = read_clock(follower->clock);
+	process->since = host_clock_ns(follower->clock);
 	process->namesake = slot->pointer;
 	process->proc_fd = process->tmp_fd = process->map.fd = process->dump.fd = -1;
 	vec_push(&follower->all, process);
@@ -330,26 +331,29 @@ void jit_follower_note_mapping(struct jit_follower *follower, uint32_t pid,
 			       const struct mmap_event *mmap)
 {
 	/* A JIT maps its dump so that recorders see it. */
-	bool is_dump = starts_with(path_basename(mmap->path), "jit-") && ends_with(mmap->path, ".dump");
+	bool is_dump =
+		starts_with(path_basename(mmap->path), "jit-") && ends_with(mmap->path, ".dump");
 	struct jit_process *process;
 
 	if (!mmap->executable || !(is_dump || jit_may_fill(mmap->path)))
 		return;
 	pthread_mutex_lock(&follower->lock);
 	process = map_get(&follower->by_pid, pid);
-	if (!process || (process->ended && read_clock(follower->clock) > process->last_look + NS_PER_SEC))
+	if (!process ||
+	    (process->ended && host_clock_ns(follower->clock) > process->last_look + NS_PER_SEC))
 		process = start_following(follower, pid);
 	if (is_dump)
 		process->dump_path = arena_strdup(&follower->arena, mmap->path);
 	pthread_mutex_unlock(&follower->lock);
 }
 
-static struct jit_name *find_name(const struct jit_process *process, uint64_t address, uint64_t time)
+static struct jit_name *find_name(const struct jit_process *process, uint64_t address,
+				  uint64_t time)
 {
 	struct jit_name *oldest = NULL;
 
-	for (const struct name_link *link = map_get(&process->buckets, address >> BUCKET_SHIFT); link;
-	     link = link->older) {
+	for (const struct name_link *link = map_get(&process->buckets, address >> BUCKET_SHIFT);
+	     link; link = link->older) {
 		if (address - link->name->start >= link->name->size)
 			continue;
 		oldest = link->name;

@@ -56,7 +56,8 @@ enum attempt {
 	ATTEMPT_REFUSED,
 };
 
-static enum attempt open_all(struct ring_set *set, const struct ring_request *request, bool is_tight)
+static enum attempt open_all(struct ring_set *set, const struct ring_request *request,
+			     bool is_tight)
 {
 	size_t sizes[] = {
 		[RING_SIDE_BAND] = side_band_bytes(set->sample_bytes, is_tight),

@@ -74,7 +74,9 @@ static void fall_back_to_clock(struct event_list *events, struct event_spec *spe
 	spec->most_precise = false;
 	spec->pmu = NULL;
 	spec->name = arena_printf(&events->arena, "cpu-clock%s",
-				  attr->exclude_kernel ? ":u" : attr->exclude_user ? ":k" : "");
+				  attr->exclude_kernel ? ":u"
+				  : attr->exclude_user ? ":k"
+						       : "");
 }
 
 static enum call_graph_mode choose_call_graph(const struct event_spec *spec,
@@ -105,7 +107,8 @@ static void ask_for_stack_copy(struct event_spec *spec, const struct arch *arch,
 {
 	spec->attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	spec->attr.sample_regs_user = arch->unwind_regs;
-	spec->attr.sample_stack_user = spec->call_graph.stack_bytes ? spec->call_graph.stack_bytes : bytes;
+	spec->attr.sample_stack_user =
+		spec->call_graph.stack_bytes ? spec->call_graph.stack_bytes : bytes;
 }
 
 static bool configure_call_graph(struct event_spec *spec, const struct sampling_options *options,
@@ -126,7 +129,8 @@ static bool configure_call_graph(struct event_spec *spec, const struct sampling_
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->exclude_callchain_kernel = options->user_chains_only;
 	attr->exclude_callchain_user = options->kernel_chains_only || user_walk_may_hang(spec);
-	if (graph->mode == CALL_GRAPH_FP && user_walk_may_hang(spec) && !options->kernel_chains_only)
+	if (graph->mode == CALL_GRAPH_FP && user_walk_may_hang(spec) &&
+	    !options->kernel_chains_only)
 		graph->mode = CALL_GRAPH_AUTO;
 	switch (graph->mode) {
 	case CALL_GRAPH_AUTO:
@@ -134,17 +138,20 @@ static bool configure_call_graph(struct event_spec *spec, const struct sampling_
 		break;
 	case CALL_GRAPH_DWARF:
 		if (!arch)
-			return error_set(err, "sonde cannot unwind on this CPU; use --call-graph fp");
+			return error_set(err,
+					 "sonde cannot unwind on this CPU; use --call-graph fp");
 		ask_for_stack_copy(spec, arch, DWARF_STACK_BYTES);
 		attr->exclude_callchain_user = 1;
 		break;
 	case CALL_GRAPH_LBR:
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
-					   PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS;
+					   PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS;
 		break;
 	default:
-		attr->sample_regs_user = arch && !attr->exclude_callchain_user ? arch->repair_regs : 0;
+		attr->sample_regs_user =
+			arch && !attr->exclude_callchain_user ? arch->repair_regs : 0;
 		attr->sample_type |= attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0;
 	}
 	return true;
@@ -168,11 +175,13 @@ static void configure_rate(struct event_spec *spec, const struct sampling_option
 		attr->sample_freq = options->frequency ? options->frequency : MIN(usual, limit);
 	}
 	if (attr->freq && attr->sample_freq > limit) {
-		notice("%s is sampled at %" PRIu64 " Hz, all that kernel.perf_event_max_sample_rate allows",
+		notice("%s is sampled at %" PRIu64
+		       " Hz, all that kernel.perf_event_max_sample_rate allows",
 		       spec->name, limit);
 		attr->sample_freq = limit;
 	}
-	/* With this field, the kernel samples every hit of a software event, whatever its period. */
+	/* With this field, the kernel samples every hit of a software event, whatever its period.
+	 */
 	if (attr->freq || attr->sample_period == 1)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
@@ -245,12 +254,14 @@ static bool add_side_band(struct event_list *events, const struct sampling_optio
 static void configure_alike(struct event_list *events, const struct sampling_options *options,
 			    const struct target *target)
 {
-	uint64_t fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	uint64_t fields =
+		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	clockid_t clock = options->has_clock ? options->clock : CLOCK_MONOTONIC;
 
 	vec_each(spec, &events->specs) {
 		if (target_is_cpu_wide(target) || spec->attr.type == PERF_TYPE_TRACEPOINT ||
-		    spec->attr.sample_type & PERF_SAMPLE_CPU || options->context_switches || is_trace(spec))
+		    spec->attr.sample_type & PERF_SAMPLE_CPU || options->context_switches ||
+		    is_trace(spec))
 			fields |= PERF_SAMPLE_CPU;
 		if (is_trace(spec))
 			clock = CLOCK_OF_PERF;
@@ -272,7 +283,8 @@ static void configure_alike(struct event_list *events, const struct sampling_opt
 bool sampling_configure(struct event_list *events, const struct sampling_options *options,
 			const struct target *target, notice_fn *notice, struct error *err)
 {
-	/* A precise address is older than the registers, and would sit on another function's stack. */
+	/* A precise address is older than the registers, and would sit on another function's stack.
+	 */
 	const char *usual = options->call_graph.mode == CALL_GRAPH_NONE ? "cycles:P" : "cycles";
 
 	if (options->frequency && options->period)
@@ -295,7 +307,8 @@ bool sampling_configure(struct event_list *events, const struct sampling_options
 
 static uint64_t samples_per_second(const struct perf_event_attr *attr)
 {
-	bool is_clock = attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+	bool is_clock =
+		attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
 
 	if (attr->freq || !attr->sample_period)
 		return attr->sample_freq;
@@ -311,7 +324,8 @@ size_t sampling_ring_bytes(const struct event_list *events, size_t cpu_count)
 		const struct event_spec *spec = &events->specs.items[i];
 
 		if (spec->attr.sample_stack_user || !records_every_hit(spec))
-			per_second += samples_per_second(&spec->attr) * (spec->attr.sample_stack_user + OTHER_FIELD_BYTES);
+			per_second += samples_per_second(&spec->attr) *
+				      (spec->attr.sample_stack_user + OTHER_FIELD_BYTES);
 		if (spec->attr.sample_period == 1)
 			wanted = TRACING_RING;
 	}
@@ -351,14 +365,29 @@ static bool find_number(const struct named_number *table, const char *name, int 
 
 bool branch_types_parse(const char *text, uint64_t *types, struct error *err)
 {
-#define BRANCH(name, type) {name, PERF_SAMPLE_BRANCH_##type}
+#define BRANCH(name, type)                      \
+	{                                       \
+		name, PERF_SAMPLE_BRANCH_##type \
+	}
 	static const struct named_number filters[] = {
-		BRANCH("u", USER), BRANCH("k", KERNEL), BRANCH("hv", HV), BRANCH("any", ANY),
-		BRANCH("any_call", ANY_CALL), BRANCH("any_ret", ANY_RETURN), BRANCH("ind_call", IND_CALL),
-		BRANCH("abort_tx", ABORT_TX), BRANCH("in_tx", IN_TX), BRANCH("no_tx", NO_TX),
-		BRANCH("cond", COND), BRANCH("ind_jmp", IND_JUMP), BRANCH("call", CALL),
-		BRANCH("no_flags", NO_FLAGS), BRANCH("no_cycles", NO_CYCLES),
-		BRANCH("save_type", TYPE_SAVE), BRANCH("stack", CALL_STACK), {0},
+		BRANCH("u", USER),
+		BRANCH("k", KERNEL),
+		BRANCH("hv", HV),
+		BRANCH("any", ANY),
+		BRANCH("any_call", ANY_CALL),
+		BRANCH("any_ret", ANY_RETURN),
+		BRANCH("ind_call", IND_CALL),
+		BRANCH("abort_tx", ABORT_TX),
+		BRANCH("in_tx", IN_TX),
+		BRANCH("no_tx", NO_TX),
+		BRANCH("cond", COND),
+		BRANCH("ind_jmp", IND_JUMP),
+		BRANCH("call", CALL),
+		BRANCH("no_flags", NO_FLAGS),
+		BRANCH("no_cycles", NO_CYCLES),
+		BRANCH("save_type", TYPE_SAVE),
+		BRANCH("stack", CALL_STACK),
+		{0},
 	};
 #undef BRANCH
 	SCOPED_STRING_LIST names = {0};
@@ -367,8 +396,10 @@ bool branch_types_parse(const char *text, uint64_t *types, struct error *err)
 	string_list_split(&names, text, ",");
 	vec_each(name, &names) {
 		if (!find_number(filters, *name, &type))
-			return error_usage(err, "'%s' is no kind of branch; try any, any_call, any_ret, "
-					   "ind_call, cond, u or k", *name);
+			return error_usage(err,
+					   "'%s' is no kind of branch; try any, any_call, any_ret, "
+					   "ind_call, cond, u or k",
+					   *name);
 		*types |= (uint64_t)type;
 	}
 	if (!(*types & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
@@ -379,21 +410,30 @@ bool branch_types_parse(const char *text, uint64_t *types, struct error *err)
 bool clock_parse(const char *text, clockid_t *clock, struct error *err)
 {
 	static const struct named_number clocks[] = {
-		{"monotonic", CLOCK_MONOTONIC}, {"mono", CLOCK_MONOTONIC},
-		{"monotonic_raw", CLOCK_MONOTONIC_RAW}, {"raw", CLOCK_MONOTONIC_RAW},
-		{"realtime", CLOCK_REALTIME}, {"real", CLOCK_REALTIME},
-		{"boottime", CLOCK_BOOTTIME}, {"boot", CLOCK_BOOTTIME},
-		{"tai", CLOCK_TAI}, {"perf", CLOCK_OF_PERF}, {0},
+		{"monotonic", CLOCK_MONOTONIC},
+		{"mono", CLOCK_MONOTONIC},
+		{"monotonic_raw", CLOCK_MONOTONIC_RAW},
+		{"raw", CLOCK_MONOTONIC_RAW},
+		{"realtime", CLOCK_REALTIME},
+		{"real", CLOCK_REALTIME},
+		{"boottime", CLOCK_BOOTTIME},
+		{"boot", CLOCK_BOOTTIME},
+		{"tai", CLOCK_TAI},
+		{"perf", CLOCK_OF_PERF},
+		{0},
 	};
 	uint64_t number;
 
-	if (find_number(clocks, starts_with(text, "CLOCK_") ? text + strlen("CLOCK_") : text, clock))
+	if (find_number(clocks, starts_with(text, "CLOCK_") ? text + strlen("CLOCK_") : text,
+			clock))
 		return true;
 	for (const struct named_number *known = clocks; known->name; known++) {
 		*clock = known->number;
 		if (parse_u64(text, &number) && number == (uint64_t)known->number)
 			return true;
 	}
-	return error_usage(err, "'%s' is none of monotonic, monotonic_raw, realtime, boottime, tai "
-			   "and perf", text);
+	return error_usage(err,
+			   "'%s' is none of monotonic, monotonic_raw, realtime, boottime, tai "
+			   "and perf",
+			   text);
 }

@@ -71,10 +71,13 @@ void side_band_mmap(const struct side_band *writer, enum cpu_mode mode,
 		.protection = protection,
 		.flags = MAP_PRIVATE,
 	};
+	size_t start = writer->out->size;
 
 	put_record(writer, PERF_RECORD_MMAP2,
 		   (uint16_t)(mode | (protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA)),
 		   bytes_of(&body, sizeof(body)), mmap->path);
+	if (mmap->build_id.size)
+		side_band_set_build_id(writer->out->data + start, &mmap->build_id);
 }
 
 void side_band_cgroup(const struct side_band *writer, uint64_t id, const char *path)

@@ -1,0 +1,283 @@
+#include "record/name_keeper.h"
+
+#include <inttypes.h>
+
+#include "base/map.h"
+#include "event/tracing_data.h"
+
+enum {
+	SEEN_POINTERS = 1 << 12,
+	MOST_NAMELESS = 1 << 20,
+};
+
+enum place_state {
+	PLACE_IS_NEW,
+	PLACE_IS_DONE,
+	PLACE_IS_GENERATED, /* its name depends on the process and the time */
+};
+
+enum format_state {
+	FORMAT_IS_NEW,
+	FORMAT_IS_PLAIN,
+	FORMAT_PRINTS_SYMBOLS,
+};
+
+struct kept_image {
+	bool is_listed;
+	struct map written; /* the starts of its symbols */
+};
+
+struct generated_address {
+	uint64_t pid, address;
+};
+
+struct name_keeper {
+	struct writer *writer;
+	struct session *session;
+	struct jit_follower *jit;
+	bool fills_cache;
+
+	VEC(uint8_t) places;  /* enum place_state */
+	VEC(uint8_t) formats; /* enum format_state, by event */
+	VEC(struct kept_image) images;
+	struct intern nameless;       /* struct generated_address */
+	VEC(uint64_t) nameless_times; /* of each one's first sample */
+	uint64_t seen_pointers[SEEN_POINTERS];
+};
+
+struct name_keeper *name_keeper_new(struct writer *writer, struct session *session,
+				    struct jit_follower *jit, bool fills_cache)
+{
+	struct name_keeper *keeper = NEW(struct name_keeper);
+
+	keeper->writer = writer;
+	keeper->session = session;
+	keeper->jit = jit;
+	keeper->fills_cache = fills_cache;
+	return keeper;
+}
+
+void name_keeper_free(struct name_keeper *keeper)
+{
+	if (!keeper)
+		return;
+	vec_each(image, &keeper->images)
+		map_free(&image->written);
+	vec_free(&keeper->images);
+	vec_free(&keeper->places);
+	vec_free(&keeper->formats);
+	intern_free(&keeper->nameless);
+	vec_free(&keeper->nameless_times);
+	free(keeper);
+}
+
+static void list_image(struct name_keeper *keeper, struct image *image)
+{
+	bool in_kernel = image->key.kind == IMAGE_KERNEL || image->key.kind == IMAGE_MODULE;
+	const struct build_id *id = image_build_id(image);
+
+	if (id->size)
+		writer_add_build_id(keeper->writer, image->key.path, id,
+				    in_kernel ? MODE_KERNEL : MODE_USER);
+	if (keeper->fills_cache)
+		image_keep_file(image);
+}
+
+static struct kept_image *keep_image(struct name_keeper *keeper, struct image *image)
+{
+	struct kept_image *kept = vec_slot(&keeper->images, image->id);
+
+	if (!kept->is_listed)
+		list_image(keeper, image);
+	kept->is_listed = true;
+	return kept;
+}
+
+static void write_symbol(struct name_keeper *keeper, struct image *image,
+			 struct image_symbol symbol)
+{
+	if (map_slot(&keep_image(keeper, image)->written, symbol.start)->number++ == 0)
+		writer_put_image_symbol(
+			keeper->writer,
+			&(struct image_symbol_event){image->key.path, *image_build_id(image),
+						     symbol.start, symbol.size, symbol.name});
+}
+
+static enum place_state name_new_place(struct name_keeper *keeper, const struct place *place)
+{
+	struct image *image = place->code.image;
+	struct image_symbol symbol;
+
+	if (!image)
+		return PLACE_IS_DONE;
+	if (place->mode == MODE_USER && jit_may_fill(image->key.path) && !image_file(image))
+		return PLACE_IS_GENERATED;
+	keep_image(keeper, image);
+	if (image_find_symbol(image, place->code.offset, &symbol))
+		write_symbol(keeper, image, symbol);
+	else if (!image_problem(image))
+		write_symbol(keeper, image, (struct image_symbol){"", place->code.offset, 1});
+	return PLACE_IS_DONE;
+}
+
+static void name_generated(struct name_keeper *keeper, const struct event *event, uint64_t address)
+{
+	struct jit_name *name =
+		jit_follower_find(keeper->jit, (uint32_t)event->pid, address, event->time);
+	struct generated_address key = {(uint32_t)event->pid, address};
+
+	if (name && !name->written) {
+		name->written = true;
+		writer_put_code_symbol(keeper->writer, event->time, event->pid,
+				       &(struct code_symbol_event){.start = name->start,
+								   .size = name->size,
+								   .name = name->text});
+	} else if (!name && keeper->nameless_times.count < MOST_NAMELESS &&
+		   intern_add(&keeper->nameless, &key, sizeof(key)) ==
+			   keeper->nameless_times.count) {
+		vec_push(&keeper->nameless_times, event->time);
+	}
+}
+
+/* `ip` is where the place is in the event's process, or one further for a return address. */
+static void name_place(struct name_keeper *keeper, const struct event *event, uint32_t id,
+		       uint64_t ip)
+{
+	uint8_t *state = vec_slot(&keeper->places, id);
+	const struct place *place;
+
+	if (LIKELY(*state == PLACE_IS_DONE))
+		return;
+	place = places_get(keeper->session->places, id);
+	if (*state == PLACE_IS_NEW)
+		*state = (uint8_t)name_new_place(keeper, place);
+	if (*state == PLACE_IS_GENERATED)
+		name_generated(keeper, event, place->flags & PLACE_RETURN ? ip - 1 : ip);
+}
+
+static void name_address(struct name_keeper *keeper, const struct resolved_event *resolved,
+			 uint64_t address)
+{
+	name_place(keeper, resolved->event, session_place(resolved, address), address);
+}
+
+/* Frames that the session drops need names too: a reader knows them by their names. */
+static void name_recorded_chain(struct name_keeper *keeper, const struct resolved_event *resolved,
+				bool with_user_part)
+{
+	struct words chain = resolved->event->sample.callchain;
+	bool is_return = false;
+
+	for (size_t i = 0; i < chain.count; i++) {
+		uint64_t entry = words_at(chain, i);
+
+		if (entry == CHAIN_USER && !with_user_part)
+			break;
+		if (entry && entry < CHAIN_FIRST_MARKER)
+			name_address(keeper, resolved, entry - is_return);
+		is_return = entry < CHAIN_FIRST_MARKER;
+	}
+}
+
+static bool prints_symbols(const struct recording *recording, uint32_t format_id)
+{
+	static const char *const conversions[] = {"%pS", "%ps", "%pB", "%pF", "%pf"};
+
+	vec_each(format, &recording->formats) {
+		struct bytes name;
+		uint32_t id;
+
+		if (!tracepoint_format_identify(format->text, &name, &id) || id != format_id)
+			continue;
+		for (size_t i = 0; i < COUNT_OF(conversions); i++)
+			if (memmem(format->text.data, format->text.size, conversions[i], 3))
+				return true;
+	}
+	return false;
+}
+
+static void name_kernel_pointer(struct name_keeper *keeper, struct machine *machine,
+				uint64_t address)
+{
+	uint64_t *seen = &keeper->seen_pointers[hash_u64(address) % SEEN_POINTERS];
+	struct image_symbol symbol;
+	const char *module;
+
+	if (*seen == address)
+		return;
+	*seen = address;
+	if (image_find_kernel_symbol(machine_kernel(machine), address, &symbol, &module))
+		write_symbol(keeper, machine_find_code(machine, NULL, address).image, symbol);
+}
+
+static void name_fields(struct name_keeper *keeper, const struct resolved_event *resolved)
+{
+	const struct trace_format *format = resolved->format;
+	uint8_t *state = vec_slot(&keeper->formats, resolved->event->desc->index);
+	uint64_t value;
+
+	if (*state == FORMAT_IS_NEW)
+		*state = prints_symbols(resolved->stream->recording, format->id)
+				 ? FORMAT_PRINTS_SYMBOLS
+				 : FORMAT_IS_PLAIN;
+	for (size_t i = 0; *state == FORMAT_PRINTS_SYMBOLS && i < format->field_count; i++)
+		if (format->fields[i].size >= sizeof(void *) &&
+		    trace_field_number(&format->fields[i], resolved->event->sample.raw, &value) &&
+		    value > UINTPTR_MAX / 2)
+			name_kernel_pointer(keeper, resolved->stream->machine, value);
+}
+
+void name_keeper_add_sample(struct name_keeper *keeper, const struct resolved_event *resolved,
+			    bool user_chain_kept)
+{
+	const struct sample *sample = &resolved->event->sample;
+	struct stack stack = places_stack(keeper->session->places, resolved->stack);
+
+	for (uint32_t i = 0; i < stack.count; i++)
+		name_place(keeper, resolved->event, stack.places[i], resolved->ips[i]);
+	if (sample->has & SAMPLE_CALLCHAIN) {
+		name_address(keeper, resolved, sample->ip);
+		name_recorded_chain(keeper, resolved, user_chain_kept);
+	}
+	for (uint32_t i = 0; sample->has & SAMPLE_BRANCHES && i < sample->branch_count; i++) {
+		name_address(keeper, resolved, sample->branches[i].from);
+		name_address(keeper, resolved, sample->branches[i].to);
+	}
+	if (resolved->format)
+		name_fields(keeper, resolved);
+}
+
+static void add_late_name(struct name_keeper *keeper, uint32_t id, struct map *maps,
+			  struct map *listed)
+{
+	const struct generated_address *key = (const void *)intern_key(&keeper->nameless, id).data;
+	struct jit_name *name = jit_follower_find(keeper->jit, (uint32_t)key->pid, key->address,
+						  keeper->nameless_times.items[id]);
+	union map_value *text;
+
+	if (!name || map_slot(listed, (uintptr_t)name)->number++)
+		return;
+	text = map_slot(maps, key->pid);
+	if (!text->pointer)
+		text->pointer = NEW(struct buf);
+	buf_printf(text->pointer, "%" PRIx64 " %" PRIx64 " %s\n", name->start, name->size,
+		   name->text);
+}
+
+void name_keeper_finish(struct name_keeper *keeper)
+{
+	struct map maps = {0}, listed = {0}; /* from a pid to its text; the names in those */
+
+	jit_follower_finish(keeper->jit);
+	for (uint32_t id = 0; id < intern_count(&keeper->nameless); id++)
+		add_late_name(keeper, id, &maps, &listed);
+	for (struct map_entry *entry = NULL; (entry = map_next(&maps, entry));) {
+		SCOPED_FREE char *name = xasprintf("perf-map-%" PRIu64, entry->key);
+
+		writer_put_attachment(keeper->writer, name, buf_bytes(entry->value.pointer));
+		buf_free(entry->value.pointer);
+		free(entry->value.pointer);
+	}
+	map_free(&maps);
+	map_free(&listed);
+}

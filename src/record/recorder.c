@@ -1,0 +1,266 @@
+#include "record/recorder.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "perfdata/encode.h"
+#include "record/description.h"
+#include "record/name_keeper.h"
+#include "record/output_file.h"
+#include "record/side_band.h"
+
+#define FLUSH_EVERY_NS (100 * NS_PER_MS)
+
+enum {
+	EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK = 16
+};
+
+struct stored_event {
+	struct layout layout; /* of the kernel's samples */
+	bool is_unwound;
+};
+
+struct recorder {
+	const struct recorder_options *options;
+	struct recorder_outcome *outcome;
+	struct capture *capture;
+	struct session *session;
+	struct output_file file;
+	struct writer *writer;
+	struct name_keeper *names;
+	VEC(struct stored_event) events; /* those that are open, as in the file */
+
+	VEC(uint64_t) chain;
+	struct buf record;
+	uint64_t first_time, last_time;
+	bool round_is_open;
+};
+
+static void list_events(struct recorder *recorder, const struct event_list *events)
+{
+	const struct counter_set *counters = capture_counters(recorder->capture);
+	SCOPED_FREE bool *is_open = xcalloc(events->specs.count, sizeof(*is_open));
+
+	vec_each(counter, &counters->counters)
+		is_open[counter->event] = true;
+	for (uint32_t i = 0; i < sampling_side_band_index(events); i++) {
+		const struct event_spec *spec = &events->specs.items[i];
+		struct stored_event event = {.is_unwound =
+						     spec->call_graph.mode == CALL_GRAPH_AUTO};
+		union attr attr = {0};
+
+		attr.fields = spec->attr;
+		layout_compile(&event.layout, &attr);
+		if (is_open[i])
+			vec_push(&recorder->events, event);
+		if (event.is_unwound)
+			recorder->outcome->stack_bytes = spec->attr.sample_stack_user;
+	}
+}
+
+/* The kernel's part as it was recorded, and then the user's as it was unwound. */
+static void build_chain(struct recorder *recorder, const struct resolved_event *resolved,
+			struct stack stack)
+{
+	struct words recorded = resolved->event->sample.callchain;
+	bool in_user = false;
+
+	recorder->chain.count = 0;
+	for (size_t i = 0; i < recorded.count && words_at(recorded, i) != CHAIN_USER; i++)
+		vec_push(&recorder->chain, words_at(recorded, i));
+	for (uint32_t i = 0; i < stack.count; i++) {
+		const struct place *place = places_get(recorder->session->places, stack.places[i]);
+
+		if (place->mode != MODE_USER)
+			continue;
+		if (!in_user)
+			vec_push(&recorder->chain, CHAIN_USER);
+		if (place->flags & PLACE_SIGNAL)
+			vec_push(&recorder->chain, CHAIN_USER);
+		vec_push(&recorder->chain, resolved->ips[i]);
+		in_user = true;
+	}
+}
+
+static struct bytes unwound_sample(struct recorder *recorder, const struct resolved_event *resolved,
+				   const struct layout *layout)
+{
+	struct stack stack = places_stack(recorder->session->places, resolved->stack);
+	struct encoder encoder = {&recorder->record, host_is_big_endian()};
+	struct sample_changes changes = {.recorded_end = stack.end, .drop_user_state = true};
+
+	vec_reserve(&recorder->chain, 1);
+	build_chain(recorder, resolved, stack);
+	changes.chain = recorder->chain.items;
+	changes.chain_length = recorder->chain.count;
+	recorder->record.size = 0;
+	while (!encode_changed_sample(encoder, layout, resolved->event->record, &changes) &&
+	       changes.chain_length) {
+		changes.chain_length /= 2;
+		changes.recorded_end = STACK_END_DEPTH_LIMIT;
+	}
+	recorder->outcome->samples_by_end[changes.recorded_end]++;
+	return buf_bytes(&recorder->record);
+}
+
+static struct bytes take_sample(struct recorder *recorder, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	const struct stored_event *stored = &recorder->events.items[event->desc->index];
+
+	if (recorder->outcome->samples++ == 0)
+		recorder->first_time = event->time;
+	recorder->last_time = event->time;
+	name_keeper_add_sample(recorder->names, resolved, !stored->is_unwound);
+	return stored->is_unwound ? unwound_sample(recorder, resolved, &stored->layout)
+				  : event->record;
+}
+
+/* Older kernels give no build id, nor does any when the file's first page is not in memory. */
+static struct bytes take_mapping(struct recorder *recorder, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	struct image *image = resolved->stream->mapped;
+
+	if (!image || event->mmap.build_id.size || !image_build_id(image)->size)
+		return event->record;
+	recorder->record.size = 0;
+	buf_put_bytes(&recorder->record, event->record);
+	side_band_set_build_id(recorder->record.data, image_build_id(image));
+	return buf_bytes(&recorder->record);
+}
+
+static void take_event(struct recorder *recorder, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	struct bytes record = event->record;
+
+	capture_observe(recorder->capture, resolved);
+	if (event->type == EVENT_SAMPLE)
+		record = take_sample(recorder, resolved);
+	else if (event->type == EVENT_MMAP)
+		record = take_mapping(recorder, resolved);
+	else if (!record.size ||
+		 record_type(record.data, host_is_big_endian()) >= RECORD_FIRST_USER_TYPE)
+		return;
+	if (event->type == EVENT_GAP && event->gap.cause == GAP_THROTTLED)
+		recorder->outcome->throttles++;
+	if (event->type == EVENT_GAP && event->gap.cause == GAP_LOST_SAMPLES)
+		recorder->outcome->lost_samples += event->gap.amount;
+	writer_put(recorder->writer, record);
+	recorder->round_is_open = true;
+}
+
+static bool flush(struct recorder *recorder, struct error *err)
+{
+	if (recorder->round_is_open)
+		writer_end_round(recorder->writer);
+	recorder->round_is_open = false;
+	return writer_flush(recorder->writer, err);
+}
+
+static bool copy_events(struct recorder *recorder, struct error *err)
+{
+	uint64_t next_flush = 0;
+
+	for (unsigned count = 0;; count++) {
+		struct resolved_event resolved;
+		enum step step = session_next(recorder->session, &resolved, err);
+
+		if (step == STEP_END || step == STEP_FAILED)
+			return step == STEP_END;
+		if (step == STEP_EVENT)
+			take_event(recorder, &resolved);
+		if ((step == STEP_IDLE || count % EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK == 0) &&
+		    clock_now_ns() >= next_flush) {
+			next_flush = clock_now_ns() + FLUSH_EVERY_NS;
+			if (!flush(recorder, err))
+				return false;
+		}
+	}
+}
+
+static void attach_watched_files(struct recorder *recorder, bool at_end)
+{
+	for (size_t i = 0; i < recorder->options->watched_file_count; i++) {
+		const struct watched_file *file = &recorder->options->watched_files[i];
+		SCOPED_BUF text = {0};
+		struct error ignored;
+
+		if (file_read(file->path, &text, &ignored))
+			writer_put_attachment(recorder->writer,
+					      at_end ? file->name_at_end : file->name_at_start,
+					      buf_bytes(&text));
+	}
+}
+
+static bool begin(struct recorder *recorder, struct event_list *events, struct error *err)
+{
+	const struct recorder_options *options = recorder->options;
+	struct source *source;
+
+	if (!output_file_open(&recorder->file, options->output, err))
+		return false;
+	recorder->writer = writer_new(&(struct writer_options){
+		.path = streq(options->output, "-") ? "standard output" : options->output,
+		.fd = recorder->file.fd,
+		.pipe = recorder->file.is_stream,
+		.big_endian = host_is_big_endian(),
+		.compression_level = options->compression_level,
+	});
+	if (!description_start(recorder->writer, events, capture_counters(recorder->capture),
+			       AS_STORED, options->command_line, err) ||
+	    !(source = capture_source(recorder->capture, err)))
+		return false;
+	session_add_source(recorder->session, source);
+	list_events(recorder, events);
+	recorder->names = name_keeper_new(recorder->writer, recorder->session,
+					  capture_jit(recorder->capture), !options->without_cache);
+	attach_watched_files(recorder, false);
+	return capture_start(recorder->capture, err) && output_file_publish(&recorder->file, err);
+}
+
+static bool finish(struct recorder *recorder, struct error *err)
+{
+	attach_watched_files(recorder, true);
+	name_keeper_finish(recorder->names);
+	if (recorder->outcome->samples)
+		writer_set_sample_times(recorder->writer, recorder->first_time,
+					recorder->last_time);
+	if (!writer_finish(recorder->writer, err))
+		return false;
+	recorder->outcome->bytes = writer_size(recorder->writer);
+	return true;
+}
+
+bool recorder_run(const struct recorder_options *options, struct event_list *events,
+		  struct recorder_outcome *outcome, struct error *err)
+{
+	struct recorder recorder = {.options = options, .outcome = outcome, .file.fd = -1};
+	struct capture_options capture = options->capture;
+	bool ok;
+
+	*outcome = (struct recorder_outcome){0};
+	capture.command_stdout_to_stderr = streq(options->output, "-");
+	recorder.capture = capture_open(&capture, events, err);
+	if (!recorder.capture)
+		return false;
+	/* Only now, or the command would inherit it. A failed write is then an error like another.
+	 */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	recorder.session = session_new(
+		&(struct session_options){.jobs = 1, .as_recorded = true, .is_live = true});
+	ok = begin(&recorder, events, err) && copy_events(&recorder, err) && finish(&recorder, err);
+	name_keeper_free(recorder.names);
+	session_free(recorder.session);
+	if (recorder.writer)
+		writer_free(recorder.writer);
+	output_file_close(&recorder.file);
+	capture_close(recorder.capture, &outcome->capture);
+	vec_free(&recorder.events);
+	vec_free(&recorder.chain);
+	buf_free(&recorder.record);
+	return ok;
+}
