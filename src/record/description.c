@@ -69,7 +69,7 @@ static void add_events(struct writer *writer, const struct event_list *events,
 		event.attr.fields = spec->attr;
 		if (i == first)
 			take_side_band_part(&event.attr.fields, &vec_last(&events->specs)->attr);
-		if (view == AS_STORED && spec->call_graph.mode == CALL_GRAPH_AUTO)
+		if (view == AS_STORED && sampling_unwinds(spec))
 			drop_user_state(&event.attr.fields);
 		if (event.id_count)
 			writer_add_event(writer, &event);

@@ -47,7 +47,7 @@ static void list_events(struct recorder *recorder, const struct event_list *even
 	for (uint32_t i = 0; i < sampling_side_band_index(events); i++) {
 		const struct event_spec *spec = &events->specs.items[i];
 		struct stored_event event = {.is_unwound =
-						     spec->call_graph.mode == CALL_GRAPH_AUTO};
+						     sampling_unwinds(spec)};
 		union attr attr = {0};
 
 		attr.fields = spec->attr;
@@ -94,13 +94,16 @@ static struct bytes unwound_sample(struct recorder *recorder, const struct resol
 	build_chain(recorder, resolved, stack);
 	changes.chain = recorder->chain.items;
 	changes.chain_length = recorder->chain.count;
+	/* Any number will do that is no reason: 0 would have a reader repair the chain again. */
+	if (stack.end == STACK_END_UNKNOWN)
+		changes.recorded_end = MISC_RECORDED_END_MASK;
 	recorder->record.size = 0;
 	while (!encode_changed_sample(encoder, layout, resolved->event->record, &changes) &&
 	       changes.chain_length) {
 		changes.chain_length /= 2;
-		changes.recorded_end = STACK_END_DEPTH_LIMIT;
+		changes.recorded_end = stack.end = STACK_END_DEPTH_LIMIT;
 	}
-	recorder->outcome->samples_by_end[changes.recorded_end]++;
+	recorder->outcome->samples_by_end[stack.end]++;
 	return buf_bytes(&recorder->record);
 }
 

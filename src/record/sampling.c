@@ -103,12 +103,11 @@ static bool user_walk_may_hang(const struct event_spec *spec)
 	return spec->attr.type == PERF_TYPE_TRACEPOINT && arch && streq(arch->name, "riscv64");
 }
 
-static void ask_for_stack_copy(struct event_spec *spec, const struct arch *arch, uint32_t bytes)
+static void ask_for_user_state(struct perf_event_attr *attr, uint64_t regs, uint32_t stack_bytes)
 {
-	spec->attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	spec->attr.sample_regs_user = arch->unwind_regs;
-	spec->attr.sample_stack_user =
-		spec->call_graph.stack_bytes ? spec->call_graph.stack_bytes : bytes;
+	attr->sample_type |= (regs ? PERF_SAMPLE_REGS_USER : 0) | (stack_bytes ? PERF_SAMPLE_STACK_USER : 0);
+	attr->sample_regs_user = regs;
+	attr->sample_stack_user = stack_bytes;
 }
 
 static bool configure_call_graph(struct event_spec *spec, const struct sampling_options *options,
@@ -134,13 +133,13 @@ static bool configure_call_graph(struct event_spec *spec, const struct sampling_
 		graph->mode = CALL_GRAPH_AUTO;
 	switch (graph->mode) {
 	case CALL_GRAPH_AUTO:
-		ask_for_stack_copy(spec, arch, LARGEST_STACK_BYTES);
+		ask_for_user_state(attr, arch->unwind_regs, graph->stack_bytes ? graph->stack_bytes : LARGEST_STACK_BYTES);
 		break;
 	case CALL_GRAPH_DWARF:
 		if (!arch)
 			return error_set(err,
 					 "sonde cannot unwind on this CPU; use --call-graph fp");
-		ask_for_stack_copy(spec, arch, DWARF_STACK_BYTES);
+		ask_for_user_state(attr, arch->unwind_regs, graph->stack_bytes ? graph->stack_bytes : DWARF_STACK_BYTES);
 		attr->exclude_callchain_user = 1;
 		break;
 	case CALL_GRAPH_LBR:
@@ -150,9 +149,8 @@ static bool configure_call_graph(struct event_spec *spec, const struct sampling_
 					   PERF_SAMPLE_BRANCH_NO_FLAGS;
 		break;
 	default:
-		attr->sample_regs_user =
-			arch && !attr->exclude_callchain_user ? arch->repair_regs : 0;
-		attr->sample_type |= attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0;
+		if (arch && !attr->exclude_callchain_user)
+			ask_for_user_state(attr, arch->repair_regs, arch->repair_stack);
 	}
 	return true;
 }
@@ -340,7 +338,7 @@ void sampling_fit_stacks(struct event_list *events, size_t ring_bytes)
 	uint64_t rate = 1, bytes;
 
 	vec_each(spec, &events->specs)
-		rate += spec->attr.sample_stack_user ? samples_per_second(&spec->attr) : 0;
+		rate += spec->call_graph.mode == CALL_GRAPH_AUTO ? samples_per_second(&spec->attr) : 0;
 	bytes = MAX(ring_bytes * 1000 / LEAST_SLACK_MS / rate, SMALLEST_STACK_BYTES);
 	bytes = MIN(bytes, MIN(ring_bytes / 4, LARGEST_STACK_BYTES)) / 8 * 8;
 	vec_each(spec, &events->specs)

@@ -37,6 +37,13 @@ static inline uint32_t sampling_side_band_index(const struct event_list *events)
 	return (uint32_t)events->specs.count - 1;
 }
 
+/* Whether its user chains are made, or repaired, while recording, and stored alone. */
+static inline bool sampling_unwinds(const struct event_spec *spec)
+{
+	return spec->call_graph.mode == CALL_GRAPH_AUTO ||
+	       (spec->call_graph.mode == CALL_GRAPH_FP && spec->attr.sample_regs_user);
+}
+
 /* The size of ring that these events should have, if memory allows. */
 size_t sampling_ring_bytes(const struct event_list *events, size_t cpu_count);
 
