@@ -46,8 +46,7 @@ static void list_events(struct recorder *recorder, const struct event_list *even
 		is_open[counter->event] = true;
 	for (uint32_t i = 0; i < sampling_side_band_index(events); i++) {
 		const struct event_spec *spec = &events->specs.items[i];
-		struct stored_event event = {.is_unwound =
-						     sampling_unwinds(spec)};
+		struct stored_event event = {.is_unwound = sampling_unwinds(spec)};
 		union attr attr = {0};
 
 		attr.fields = spec->attr;

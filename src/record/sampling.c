@@ -105,7 +105,8 @@ static bool user_walk_may_hang(const struct event_spec *spec)
 
 static void ask_for_user_state(struct perf_event_attr *attr, uint64_t regs, uint32_t stack_bytes)
 {
-	attr->sample_type |= (regs ? PERF_SAMPLE_REGS_USER : 0) | (stack_bytes ? PERF_SAMPLE_STACK_USER : 0);
+	attr->sample_type |=
+		(regs ? PERF_SAMPLE_REGS_USER : 0) | (stack_bytes ? PERF_SAMPLE_STACK_USER : 0);
 	attr->sample_regs_user = regs;
 	attr->sample_stack_user = stack_bytes;
 }
@@ -133,13 +134,15 @@ static bool configure_call_graph(struct event_spec *spec, const struct sampling_
 		graph->mode = CALL_GRAPH_AUTO;
 	switch (graph->mode) {
 	case CALL_GRAPH_AUTO:
-		ask_for_user_state(attr, arch->unwind_regs, graph->stack_bytes ? graph->stack_bytes : LARGEST_STACK_BYTES);
+		ask_for_user_state(attr, arch->unwind_regs,
+				   graph->stack_bytes ? graph->stack_bytes : LARGEST_STACK_BYTES);
 		break;
 	case CALL_GRAPH_DWARF:
 		if (!arch)
 			return error_set(err,
 					 "sonde cannot unwind on this CPU; use --call-graph fp");
-		ask_for_user_state(attr, arch->unwind_regs, graph->stack_bytes ? graph->stack_bytes : DWARF_STACK_BYTES);
+		ask_for_user_state(attr, arch->unwind_regs,
+				   graph->stack_bytes ? graph->stack_bytes : DWARF_STACK_BYTES);
 		attr->exclude_callchain_user = 1;
 		break;
 	case CALL_GRAPH_LBR:
@@ -338,7 +341,8 @@ void sampling_fit_stacks(struct event_list *events, size_t ring_bytes)
 	uint64_t rate = 1, bytes;
 
 	vec_each(spec, &events->specs)
-		rate += spec->call_graph.mode == CALL_GRAPH_AUTO ? samples_per_second(&spec->attr) : 0;
+		rate += spec->call_graph.mode == CALL_GRAPH_AUTO ? samples_per_second(&spec->attr)
+								 : 0;
 	bytes = MAX(ring_bytes * 1000 / LEAST_SLACK_MS / rate, SMALLEST_STACK_BYTES);
 	bytes = MIN(bytes, MIN(ring_bytes / 4, LARGEST_STACK_BYTES)) / 8 * 8;
 	vec_each(spec, &events->specs)

@@ -1,0 +1,251 @@
+"""`sonde record` with its defaults, on programs whose stacks are known by construction."""
+
+import csv
+import io
+import os
+import platform
+import re
+import shutil
+from collections import Counter
+
+import pytest
+from recording import build_case, forget_files, profile
+from support import (PROGRAMS, folded, need, need_perf_events, need_root, run, samples, share,
+                     sonde)
+
+FRAME_POINTERS = "-fno-omit-frame-pointer"
+CHAIN = "main;outer;middle;leaf"
+INLINED = "main;caller;host;outer_inl_[i];inner_inl_[i]"
+only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="holds x86_64 code")
+
+
+@pytest.fixture(autouse=True)
+def perf_events():
+    need_perf_events()
+
+
+def share_matching(stacks, pattern):
+    return sum(n for stack, n in stacks.items() if re.search(pattern, stack)) / sum(stacks.values())
+
+
+def assert_halves(stacks, first, second):
+    assert min(share(stacks, first), share(stacks, second)) > 0.25, stacks
+    assert share(stacks, first) + share(stacks, second) > 0.9, stacks
+
+
+@pytest.mark.parametrize("mode", ["auto", "fp", "dwarf"])
+def test_every_mode_gives_the_exact_chain(mode):
+    program = build_case("chain.c", FRAME_POINTERS if mode == "fp" else "-fomit-frame-pointer")
+    assert share(profile(program, flags=["--call-graph", mode]), CHAIN) >= 0.95
+
+
+@pytest.mark.parametrize("linker, flags", [
+    ("ld.lld", "-fPIE -pie -fuse-ld=lld"), ("ld.lld", "-no-pie -fuse-ld=lld"),
+    ("ld.gold", "-fuse-ld=gold"), ("mold", "-fuse-ld=mold"), ("ld", "-static -no-pie"),
+    ("ld", "-static-pie"), ("ld", "-fno-asynchronous-unwind-tables"),
+    ("ld", "-Wl,--build-id=none")])
+def test_link_layouts(linker, flags):
+    need(linker)
+    stacks = profile(build_case("chain.c", *flags.split()))
+    assert share_matching(stacks, f"^prog;_start;.*;{CHAIN}$") >= 0.95, stacks
+
+
+def test_a_stripped_program_has_whole_stacks_and_no_invented_names():
+    stacks = profile(build_case("chain.c", "-s"))
+    unnamed = r"prog\+0x[0-9a-f]+"
+    assert share_matching(stacks, f"^prog;{unnamed};__libc_start_main.*(;{unnamed}){{4}}$") >= 0.95
+
+
+def test_mini_debug_info():
+    build_case("chain.c")
+    run("objcopy", "--only-keep-debug", "prog", "mini")
+    run("strip", "--strip-debug", "mini")
+    run(need("xz"), "mini")
+    run("objcopy", "--strip-all", "--add-section", ".gnu_debugdata=mini.xz", "prog")
+    assert share(profile("./prog"), CHAIN) >= 0.95
+
+
+def build_with_debug_form(form):
+    if form == "dwo":
+        build_case("inlined.c", "-gsplit-dwarf")
+    elif form == "dwp":
+        build_case("inlined.c", "-gsplit-dwarf", "-fno-split-dwarf-inlining", "-c", output="b.o",
+                   compiler="clang")
+        run("clang", "-o", "prog", "b.o")
+        run(need("llvm-dwp"), "-e", "prog", "-o", "prog.dwp")
+        os.remove("b.dwo")
+    elif form == "dwz":
+        shutil.copy(build_case("inlined.c"), "twin")
+        run(need("dwz"), "-m", os.path.abspath("common.debug"), "prog", "twin")
+    else:
+        run("objcopy", f"--compress-debug-sections={form}", build_case("inlined.c"))
+
+
+@pytest.mark.parametrize("form", ["none", "zlib", "zlib-gnu", "zstd", "dwo", "dwp", "dwz"])
+def test_inlines_and_lines_from_every_form_of_debug_data(form):
+    build_with_debug_form(form)
+    assert share(profile("./prog"), INLINED) >= 0.95
+    source = (PROGRAMS / "cases/inlined.c").read_text().splitlines()
+    leaves = Counter((row["stack"][0].get("file"), row["stack"][0].get("line"))
+                     for row in samples())
+    (file, line), _ = leaves.most_common(1)[0]
+    assert file.endswith("inlined.c") and "SPIN" in source[line - 1]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_cxx_inlines_and_overloads(compiler):
+    stacks = profile(build_case("cxx_inline.cc", compiler=compiler))
+    solve = (r";main;[^;]*geo::solve<float>(\(\))?;[^;]*geo::Grid<float, 3>::each<geo::Step>[^;]*;"
+             r"[^;]*geo::Step::operator\(\)<geo::Grid<float, 3> ?>[^;]*;"
+             r"geo::Grid<float, 3>::relax(\(\))?_\[i\]$")
+    assert share_matching(stacks, solve) > 0.3, stacks
+    assert share(stacks, "main;geo::load(int)") > 0.1
+    assert share(stacks, "main;geo::load(double)") > 0.1
+
+
+@pytest.mark.parametrize("depth, flags", [
+    (20, []), (50, []), (100, [FRAME_POINTERS]), (300, [FRAME_POINTERS, "-DPAD=16"])])
+def test_deep_stacks(depth, flags):
+    need_root()
+    stacks = profile(build_case("deep_stack.c", *flags), depth)
+    assert share(stacks, "main;" + "descend;" * depth + "bottom") >= 0.95
+
+
+def test_a_stack_beyond_the_copy_is_marked_as_cut():
+    result = sonde("record", "-e", "cpu-clock:u", build_case("deep_stack.c"), 100)
+    assert re.search(r"\d+ stacks cut \(.*stack_copy_exhausted at \d+ KB", result.stderr)
+    assert share_matching(folded(), r"^prog;\[cut\](;descend)+;bottom$") >= 0.95
+
+
+@pytest.mark.parametrize("mode", ["auto", "fp"])
+def test_frameless_leaves_keep_their_callers(mode):
+    program = build_case("leaf_no_fp.c", "-fno-builtin", FRAME_POINTERS,
+                         "-momit-leaf-frame-pointer")
+    stacks = profile(program, flags=["--call-graph", mode])
+    assert share_matching(stacks, ";main;outer;(calls_leaf;leaf|calls_memset(;[^;]+)?)$") >= 0.95
+
+
+def test_signal_frames():
+    program = build_case("signal_frame.c")
+    handler = r"interrupted;[^;]*signal[^;]*;on_alarm;handler_work$"
+    assert share_matching(profile(program), ";main;outer;" + handler) >= 0.9
+    assert share_matching(profile(program, "alt"), r"^prog;\[cut\];" + handler) >= 0.9
+
+
+def test_tail_calls_and_calls_that_end_a_function():
+    stacks = profile(build_case("tail_call.c", FRAME_POINTERS, "-fno-toplevel-reorder",
+                                "-fno-reorder-functions", "-falign-functions=1"))
+    assert share_matching(stacks, ";main;outer;(jumper[^;]*;)?target$") > 0.25
+    assert share(stacks, "main;ends_in_call;never_returns") > 0.25
+    assert not share_matching(stacks, "innocent_neighbour")
+
+
+def test_thread_names_of_any_bytes():
+    stacks = profile(build_case("thread_names.c", "-pthread"))
+    names = {row["comm"] for row in samples() if row["stack"][0].get("symbol") == "thread_work"}
+    assert names == {"io worker 7", "a;b", 'say "hi",\\', "größe-线程", "[x] 12 3.4:", "two\nlines",
+                     "abcdefghijklmn\\xc3"}
+    working = [stack.split(";") for stack in stacks if stack.endswith("thread_main;thread_work")]
+    assert len(working) == 7 and len({len(frames) for frames in working}) == 1
+    rows = csv.DictReader(io.StringIO(sonde("script", "--format", "csv").stdout))
+    assert {"a;b", 'say "hi",\\'} <= {row["comm"] for row in rows}
+
+
+def test_the_vdso_and_the_plt():
+    stacks = profile(build_case("vdso_plt.c", "-fno-builtin"))
+    assert share_matching(stacks, ";main;ask_time;[^;]*clock_gettime[^;]*;") > 0.1
+    assert not share_matching(stacks, r"\[vdso\]\+0x|;main;.*\+0x")
+    assert share_matching(stacks, r"^prog;\[cut\]") < 0.02
+    assert share_matching(stacks, ";main;call_through_plt;labs(@plt)?$")
+
+
+def build_old_and_new(*flags):
+    return [build_case("chain.c", f"-DLEAF={age}_work", *flags, output=age)
+            for age in ("old", "new")]
+
+
+def test_an_address_used_again_after_dlclose_and_in_a_forked_child():
+    stacks = profile(build_case("plugin_host.c"), *build_old_and_new("-shared", "-fPIC"))
+    assert_halves(stacks, "main;run_plugin;outer;middle;old_work",
+                  "main;run_in_child;run_plugin;outer;middle;new_work")
+
+
+@pytest.mark.parametrize("script", [
+    "cp old prog; ./prog; rm prog; cp new prog; ./prog; rm prog",
+    "cp old prog; ./prog; cp new prog; ./prog; : > prog"])
+def test_two_programs_under_one_path(script):
+    programs = build_old_and_new("-no-pie")
+    stacks = profile("sh", "-c", script)
+    assert_halves(stacks, "main;outer;middle;old_work", "main;outer;middle;new_work")
+    forget_files(*programs)
+    assert_halves(folded(), "main;outer;middle;old_work", "main;outer;middle;new_work")
+
+
+def test_a_program_rebuilt_after_the_recording():
+    old, new = build_old_and_new()
+    profile(old)
+    os.replace(new, old)
+    assert share(folded(), "main;outer;middle;old_work") >= 0.9
+    forget_files()
+    assert share(folded(), "main;outer;middle;old_work") >= 0.9
+
+
+def test_a_program_in_another_mount_namespace():
+    if run("unshare", "-m", "true", status=None).returncode:
+        pytest.skip("needs the right to make a mount namespace")
+    os.mkdir("box")
+    build_case("chain.c", "-DLEAF=host_decoy", output="box/app")
+    build_case("chain.c", "-DLEAF=inside_work", output="inside")
+    stacks = profile("unshare", "-m", "sh", "-c",
+                     "mount -t tmpfs none box && mv inside box/app && exec box/app")
+    assert share(stacks, "main;outer;middle;inside_work") >= 0.9
+    assert not share_matching(stacks, "host_decoy")
+
+
+@only_x86_64
+@pytest.mark.parametrize("in_container", [False, True])
+def test_a_perf_map_with_an_address_used_twice(in_container):
+    program = build_case("jit_reuse.c", FRAME_POINTERS)
+    if in_container:
+        need_root()
+        stacks = profile("unshare", "-mpf", "sh", "-c", "mount -t tmpfs none /tmp && exec ./prog")
+    else:
+        pid = sonde("record", "-e", "cpu-clock:u", program).stdout.strip()
+        os.remove(f"/tmp/perf-{pid}.map")
+        stacks = folded()
+    assert_halves(stacks, "main;emit_and_run;jit_first_[j]", "main;emit_and_run;jit_second_[j]")
+
+
+@only_x86_64
+def test_jitdump():
+    program = build_case("jit_late.c", FRAME_POINTERS)
+    os.remove(sonde("record", "-e", "cpu-clock:u", program).stdout.strip())
+    assert_halves(folded(), "main;run;jit_first_[j]", "main;run;jit_second_[j]")
+
+
+@only_x86_64
+def test_a_perf_map_that_is_written_at_exit():
+    program = build_case("jit_late.c", FRAME_POINTERS)
+    os.remove(sonde("record", "-e", "cpu-clock:u", program, "jit_late").stdout.strip())
+    assert share(folded(), "main;run;jit_late_[j]") >= 0.9
+
+
+def test_node():
+    sonde("record", "-e", "cpu-clock:u", need("node"), "--perf-basic-prof", "--no-turbo-inlining",
+          "--interpreted-frames-native-stack", PROGRAMS / "cases/node_jit.js")
+    os.remove(f"/tmp/perf-{samples('--no-inline')[0]['pid']}.map")
+    stacks = folded("--no-inline")
+    assert share_matching(stacks, ";_start;.*jsOuter[^;]*;[^;]*jsMiddle[^;]*;[^;]*hotLeaf") >= 0.5
+
+
+@pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust(mangling):
+    run(need("rustc"), "-O", *mangling, PROGRAMS / "cases/chain.rs", "-o", "prog")
+    assert share(profile("./prog"), "chain::main;chain::work::outer;chain::work::leaf") >= 0.9
+
+
+def test_go():
+    run(need("go"), "build", "-ldflags=-s -w", "-o", "prog", PROGRAMS / "cases/chain.go")
+    stacks = profile("./prog")
+    assert share_matching(stacks, r"^prog;runtime.goexit[^;]*;runtime.main;main.main;main.outer;"
+                                  r"main.leaf$") >= 0.8, stacks

@@ -1,0 +1,78 @@
+"""For the tests that record: starting a recorder, waiting for it, and recording without root."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from support import SONDE, compile_program, folded, need, need_root, run, sonde
+
+# Keeps gcc from merging or cloning the functions whose names the tests expect.
+KNOWN_NAMES = ("-fno-ipa-icf", "-fno-ipa-cp", "-fno-ipa-sra")
+
+
+def build_case(source, *flags, output="prog", compiler="gcc"):
+    names = KNOWN_NAMES if compiler in ("gcc", "g++") else ()
+    return compile_program(f"cases/{source}", "-D_GNU_SOURCE", *names, *flags, output=output,
+                           compiler=compiler)
+
+
+def profile(*command, flags=()):
+    """The folded stacks of a command's user-mode samples."""
+    sonde("record", "-e", "cpu-clock:u", "-F", "2500", *flags, "--", *command)
+    return folded()
+
+
+def forget_files(*programs):
+    """Leaves the recording as all that there is, as on another machine."""
+    shutil.rmtree(os.environ["XDG_CACHE_HOME"], ignore_errors=True)
+    for program in programs:
+        os.remove(program)
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.02)
+
+
+@contextmanager
+def started(*command, **options):
+    """A process in the background, which does not outlive the block."""
+    with subprocess.Popen([str(word) for word in command], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def recorder(*arguments, prefix=()):
+    """`sonde record` in the background, once its events are running."""
+    with started(*prefix, SONDE, "record", *arguments, stderr=subprocess.PIPE) as process:
+        wait_until(lambda: Path("perf.data").exists() or process.poll() is not None, "it records")
+        yield process
+
+
+@pytest.fixture
+def nobody(monkeypatch):
+    """Runs sonde as a user without privileges, in a folder that is open to that user."""
+    need_root()
+    if Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() != "2":
+        pytest.skip("needs kernel.perf_event_paranoid=2")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        monkeypatch.chdir(folder)
+        shutil.copy(SONDE, "sonde")
+
+        def as_nobody(*arguments, prefix=(), **options):
+            return run(*prefix, need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups",
+                       "./sonde", *arguments, env={**os.environ, "XDG_CACHE_HOME": folder},
+                       **options)
+
+        yield as_nobody
