@@ -1,36 +1,8 @@
 #include "tracedat/header.h"
 
-#include "base/parse.h"
 #include "event/event.h"
 #include "event/tracing_data.h"
-
-/* In version 7, a section has the id of the option that points to it. */
-enum option_id {
-	OPTION_DONE,
-	OPTION_DATE,
-	OPTION_CPU_STATS,
-	OPTION_BUFFER,
-	OPTION_TRACE_CLOCK,
-	OPTION_UNAME,
-	OPTION_HOOK,
-	OPTION_OFFSET,
-	OPTION_CPU_COUNT,
-	OPTION_VERSION,
-	OPTION_PROC_MAPS,
-	OPTION_TRACE_ID,
-	OPTION_TIME_SHIFT,
-	OPTION_GUEST,
-	OPTION_TSC_TO_NS,
-	OPTION_STRINGS,
-	OPTION_HEADERS,
-	OPTION_FTRACE_FORMATS,
-	OPTION_EVENT_FORMATS,
-	OPTION_KALLSYMS,
-	OPTION_PRINTK,
-	OPTION_CMDLINES,
-	OPTION_BUFFER_TEXT,
-	OPTION_BTF,
-};
+#include "tracedat/options.h"
 
 enum {
 	SECTION_HEADER_SIZE = 16,
@@ -210,81 +182,9 @@ static void read_buffer_option(struct parser *parser, struct cursor *option)
 	}
 }
 
-static char *option_text(struct parser *parser, struct cursor *option)
-{
-	struct bytes text = cursor_padded_string(option, cursor_left(option));
-
-	return arena_copy(&parser->recording->arena, text.data, text.size);
-}
-
-/* "Linux host release machine" */
-static void read_uname(struct recording *recording, const char *text)
-{
-	SCOPED_STRING_LIST words = {0};
-
-	string_list_split(&words, text, " \n");
-	if (words.count < 3)
-		return;
-	if (words.count > 3)
-		recording->hostname = arena_strdup(&recording->arena, words.items[1]);
-	recording->os_release = arena_strdup(&recording->arena, words.items[words.count - 2]);
-	recording->arch = arena_strdup(&recording->arena, *vec_last(&words));
-}
-
-static uint64_t statistic(const char *text, const char *name)
-{
-	const char *at = strstr(text, name);
-
-	return at ? strtoull(at + strlen(name), NULL, 10) : 0;
-}
-
-static void read_cpu_stats(struct tracedat_header *header, const char *text)
-{
-	struct dropped_events dropped = {
-		(int32_t)(statistic(text, "CPU: ") & INT32_MAX),
-		statistic(text, "dropped events: ") + statistic(text, "commit overrun: "),
-	};
-
-	if (dropped.count)
-		vec_push(&header->dropped, dropped);
-}
-
-/* "local [global] counter" */
-static void read_clock_name(struct recording *recording, const char *text)
-{
-	const char *name = strchr(text, '[');
-
-	if (name)
-		recording_add_fact(recording, "clock", "%.*s", (int)strcspn(name + 1, "]"),
-				   name + 1);
-}
-
 static void read_option(struct parser *parser, uint16_t id, struct cursor *option)
 {
-	struct recording *recording = parser->recording;
-	struct trace_clock *clock = &parser->header->clock;
-
 	switch (id) {
-	case OPTION_DATE:
-		clock->offset += strtoull(option_text(parser, option), NULL, 0) * NS_PER_US;
-		break;
-	case OPTION_OFFSET:
-		clock->offset += strtoull(option_text(parser, option), NULL, 0);
-		break;
-	case OPTION_TIME_SHIFT:
-		if (!clock->by_cpu.count)
-			trace_clock_read_corrections(clock, option);
-		break;
-	case OPTION_TSC_TO_NS:
-		clock->multiplier = cursor_u32(option);
-		clock->shift = cursor_u32(option);
-		break;
-	case OPTION_TRACE_CLOCK:
-		read_clock_name(recording, option_text(parser, option));
-		break;
-	case OPTION_CPU_STATS:
-		read_cpu_stats(parser->header, option_text(parser, option));
-		break;
 	case OPTION_BUFFER:
 		if (parser->has_sections)
 			read_buffer_option(parser, option);
@@ -293,13 +193,6 @@ static void read_option(struct parser *parser, uint16_t id, struct cursor *optio
 		break;
 	case OPTION_BUFFER_TEXT:
 		parser->holds_text = true;
-		break;
-	case OPTION_UNAME:
-		read_uname(recording, option_text(parser, option));
-		break;
-	case OPTION_VERSION:
-		recording->recorder = arena_printf(&recording->arena, "trace-cmd %s",
-						   option_text(parser, option));
 		break;
 	case OPTION_CPU_COUNT:
 		parser->cpu_count = cursor_u32(option);
@@ -310,7 +203,7 @@ static void read_option(struct parser *parser, uint16_t id, struct cursor *optio
 			read_section(parser, id, cursor_u64(option));
 		break;
 	default:
-		recording->unknown_features += id > OPTION_BTF;
+		tracedat_option_apply(parser->header, parser->recording, id, option);
 	}
 	if (option->failed)
 		note_damage(parser, "one of its options is damaged");
