@@ -4,7 +4,8 @@
 #include "tracefmt/evaluate.h"
 
 enum {
-	NOT_GIVEN = -1
+	NOT_GIVEN = -1,
+	MAX_TEXT = 1 << 20,
 };
 
 struct conversion {
@@ -28,6 +29,15 @@ void conversion_print(struct run *run, const struct conversion *conversion, stru
 
 /* Shows a value that a conversion cannot: "?", "variable+0x10", or an address. Counts it. */
 void conversion_print_unknown(struct run *run, struct value value, struct buf *out);
+
+/* Ends a text that has grown far beyond any that the kernel prints, with a "?". */
+static inline bool conversion_cut_text(struct run *run, struct buf *out, size_t start)
+{
+	if (LIKELY(out->size - start <= MAX_TEXT))
+		return false;
+	conversion_print_unknown(run, value_unknown(), out);
+	return true;
+}
 
 static inline bool conversion_is_signed(const struct conversion *conversion)
 {

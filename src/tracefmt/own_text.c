@@ -136,10 +136,12 @@ static bool print_printk(struct run *run, const struct trace_format *format, str
 		return false;
 
 	const uint8_t *start = packed.at;
+	size_t text_start = out->size;
 	const char *text = constant_of(run, format, "fmt", out);
 	struct bytes rest = bytes_of_string(text ? text : "");
 
-	while (conversion_next(&rest, run->kernel->target.word_size, out, &conversion))
+	while (conversion_next(&rest, run->kernel->target.word_size, out, &conversion) &&
+	       !conversion_cut_text(run, out, text_start))
 		print_packed(run, &conversion, &packed, start, out);
 	return end_message(out);
 }

@@ -36,7 +36,7 @@ static const struct node *parse_array(struct parser *parser, const struct type *
 	const struct node *items = parse_initializer(parser);
 
 	if (items->kind != NODE_LIST)
-		return items->kind == NODE_CONSTANT ? items : node_unknown(kernel, &type_unknown);
+		return node_unknown(kernel, &type_unknown);
 
 	struct node *array = node_new(kernel, NODE_LIST, type_array(kernel, element, items->count),
 				      items->operands, items->count);

@@ -158,6 +158,8 @@ static inline void print_conversion(struct run *run, const struct piece *piece, 
 
 void template_print(struct run *run, const struct piece *pieces, struct buf *out)
 {
+	size_t start = out->size;
+
 	for (const struct piece *piece = pieces;; piece++) {
 		if (LIKELY(piece->literal.size <= SHORT_LITERAL)) {
 			memcpy(buf_reserve(out, SHORT_LITERAL), piece->literal.data, SHORT_LITERAL);
@@ -165,7 +167,7 @@ void template_print(struct run *run, const struct piece *pieces, struct buf *out
 		} else {
 			buf_put_bytes(out, piece->literal);
 		}
-		if (piece->style == PIECE_END)
+		if (piece->style == PIECE_END || conversion_cut_text(run, out, start))
 			return;
 		print_conversion(run, piece, out);
 	}
@@ -200,6 +202,7 @@ bool template_print_field(struct run *run, const struct piece *pieces, uint32_t 
 			  const char *name, struct buf *out)
 {
 	const struct piece *piece = find_field(pieces, field, name);
+	size_t start = out->size;
 
 	if (!piece)
 		return false;
@@ -207,7 +210,8 @@ bool template_print_field(struct run *run, const struct piece *pieces, uint32_t 
 		buf_puts(out, "0x");
 	print_conversion(run, piece, out);
 	/* One word may be made of several conversions, as "254,0" is. */
-	while (shows_field(++piece, field) && !strpbrk(literal_of(piece), " =([")) {
+	while (shows_field(++piece, field) && !strpbrk(literal_of(piece), " =([") &&
+	       !conversion_cut_text(run, out, start)) {
 		buf_put_bytes(out, piece->literal);
 		print_conversion(run, piece, out);
 	}
