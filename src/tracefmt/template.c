@@ -35,6 +35,8 @@ static void choose_style(struct piece *piece)
 		piece->style = PIECE_SIGNED;
 	} else if (conversion->letter == 's' && !has_width) {
 		piece->style = PIECE_STRING;
+	} else if (streq(conversion->extension, "S") && !has_width) {
+		piece->style = PIECE_SYMBOL;
 	} else if (conversion->letter == 'p' && !conversion->extension[0] && !has_width) {
 		piece->style = PIECE_HEX;
 		piece->columns = 2 * conversion->size;
@@ -122,7 +124,13 @@ static void print_string(struct run *run, const struct piece *piece, struct buf 
 		node = node->operands[truth == TRUTH_YES ? 1 : 2];
 	}
 	if (node->kind != NODE_TEXT) {
-		conversion_print(run, &piece->conversion, evaluate(run, node), out);
+		struct value pointer = evaluate(run, node);
+		struct bytes text;
+
+		if (value_is_object(pointer) && run_string(run, pointer, &text))
+			buf_put_bytes(out, text);
+		else
+			conversion_print(run, &piece->conversion, pointer, out);
 	} else if (!node->text(run, node, out)) {
 		out->size = start;
 		conversion_print_unknown(run, value_unknown(), out);
@@ -136,6 +144,8 @@ static inline void print_number(struct run *run, const struct piece *piece, stru
 
 	if (UNLIKELY(value.kind != VALUE_NUMBER))
 		conversion_print(run, &piece->conversion, value, out);
+	else if (piece->style == PIECE_SYMBOL)
+		run->unknowns += !kernel_put_symbol(run->kernel, value.bits, SYMBOL_OFFSET, out);
 	else if (piece->style == PIECE_HEX)
 		buf_put_hex_padded(out, wrap_bits(value.bits, width, false), piece->columns,
 				   piece->fill);

@@ -11,6 +11,7 @@ enum piece_style {
 	PIECE_UNSIGNED,
 	PIECE_HEX,
 	PIECE_STRING,
+	PIECE_SYMBOL, /* %pS */
 };
 
 struct piece {

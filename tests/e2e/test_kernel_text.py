@@ -15,6 +15,7 @@ from tracedat import TraceDat
 
 BTF = Path("/sys/kernel/btf/vmlinux")
 LINE_START = re.compile(r"^ *.{1,16}-\d+ +\[(\d+)\] \S+ +\d+\.\d+: ", re.M)
+FROM_JIFFIES = re.compile(r"( age=| chp_time (?!0))\d+")
 
 
 def kernel_lines(text):
@@ -59,7 +60,7 @@ def test_this_kernels_formats_compile_and_print_as_it_does():
     for row, (_, line) in zip(ours, theirs):
         system, name = row["event"].split(":")
         text = row["text"] if system == "ftrace" else f"{name}: {row['text']}"
-        if text.rstrip("\n") not in (line, re.sub(r" age=\d+", " age=?", line)):
+        if text.rstrip("\n") not in (line, FROM_JIFFIES.sub(r"\1?", line)):
             wrong[name] = (text, line)
     assert wrong == {}
     events = {row["event"] for row in ours}

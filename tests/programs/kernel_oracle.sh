@@ -12,13 +12,14 @@ echo 0 >$instance/options/hash-ptr
 echo 1 >$instance/options/event-fork
 echo 4096 >$instance/buffer_size_kb
 echo $$ >$instance/set_event_pid
-# The kernel words system calls by code of its own. Enabling an event takes time, so the file
-# systems that are not in use stay off.
-for system in $instance/events/*/; do
-	case $(basename "$system") in
-	ftrace | syscalls | kvm* | xfs | btrfs | erofs | nfs* | sunrpc | uprobes | kprobes) ;;
-	*) echo 1 >"$system/enable" ;;
-	esac
+# Named one by one, so that probes which others own stay free to be removed.
+for system in block capability cgroup csd exceptions ext4 fib filelock filemap huge_memory ipi irq \
+	irq_vectors jbd2 kmem lock maple_tree memcg mmap mmap_lock napi neigh net notifier pagemap percpu \
+	qdisc raw_syscalls rcu readahead rseq sched signal skb sock task tcp timer timestamp tlb vmalloc \
+	workqueue writeback x86_fpu; do
+	if [ -d $instance/events/$system ]; then
+		echo 1 >$instance/events/$system/enable
+	fi
 done
 "$1" "$(dirname "$0")/many_events.py" $instance
 
@@ -29,4 +30,4 @@ for cpu in "$instance"/per_cpu/*; do
 		2>/dev/null || true
 done
 cat tracefs/printk_formats >printk_formats
-(cd tracefs/events && tail -n +1 ./*/*/format) >formats
+(cd tracefs/events && tail -n +1 ./*/*/format) >formats || true # a probe may go meanwhile
