@@ -16,6 +16,7 @@ struct entry {
 struct trace_catalog {
 	struct kernel kernel;
 	struct map entries; /* by id */
+	bool has_teacher;
 	struct run run;
 	VEC(struct value) locals;
 };
@@ -46,7 +47,7 @@ static struct entry *entry_of(const struct trace_format *format)
 	return CONTAINER_OF(format, struct entry, format);
 }
 
-static void study_fields(struct kernel *kernel, struct entry *entry)
+static void study_fields(struct trace_catalog *catalog, struct entry *entry)
 {
 	const struct trace_format *format = &entry->format;
 	const struct trace_field *page = NULL, *pfn = trace_format_field(format, "pfn");
@@ -62,11 +63,12 @@ static void study_fields(struct kernel *kernel, struct entry *entry)
 		/* ftrace's own events and probes declare their strings by hand. */
 		if (streq(field->type, "char") && !field->is_dynamic &&
 		    !streq(format->system, "ftrace"))
-			kernel->char_is_signed = field->is_signed;
+			catalog->kernel.char_is_signed = field->is_signed;
 	}
 	if (pfn && page_count == 1) {
 		entry->pfn = pfn;
 		entry->page = page;
+		catalog->has_teacher = true;
 	}
 }
 
@@ -80,7 +82,7 @@ const struct trace_format *trace_catalog_add(struct trace_catalog *catalog, cons
 	if (!description_parse(text, &kernel->target, &kernel->arena, &entry->format,
 			       &entry->print_fmt, err))
 		return NULL;
-	study_fields(kernel, entry);
+	study_fields(catalog, entry);
 	entry->print_own = own_text_printer(&entry->format);
 	map_slot(&catalog->entries, entry->format.id)->pointer = &entry->format;
 	return &entry->format;
@@ -91,11 +93,14 @@ const struct trace_format *trace_catalog_find(const struct trace_catalog *catalo
 	return map_get(&catalog->entries, id);
 }
 
+static bool is_still_learning(const struct trace_catalog *catalog)
+{
+	return !catalog->kernel.pages.stride && !catalog->kernel.pages.is_refuted;
+}
+
 bool trace_format_teaches(const struct trace_catalog *catalog, const struct trace_format *format)
 {
-	const struct page_array *pages = &catalog->kernel.pages;
-
-	return entry_of(format)->page && !pages->stride && !pages->is_refuted;
+	return entry_of(format)->page && is_still_learning(catalog);
 }
 
 void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
@@ -134,6 +139,14 @@ static const struct program *program_of(struct trace_catalog *catalog,
 		catalog->run.locals = catalog->locals.items;
 	}
 	return &entry->program;
+}
+
+bool trace_catalog_wants_lessons(struct trace_catalog *catalog, const struct trace_format *format)
+{
+	if (format)
+		program_of(catalog, format);
+	return catalog->kernel.pages.is_wanted && catalog->has_teacher &&
+	       is_still_learning(catalog);
 }
 
 bool trace_format_compile(struct trace_catalog *catalog, const struct trace_format *format,

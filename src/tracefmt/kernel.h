@@ -9,6 +9,7 @@
 
 /* The array of `struct page`, as far as the evidence goes. */
 struct page_array {
+	bool is_wanted; /* by a compiled format */
 	bool has_anchor;
 	bool is_refuted;    /* the evidence fits no single array */
 	uint64_t pfn, page; /* the anchor */

@@ -143,6 +143,7 @@ const struct node *node_sizeof(struct kernel *kernel, const struct type *type)
 	if (type_is_page(type)) {
 		uint64_t stride = pages_stride(kernel);
 
+		kernel->pages.is_wanted = true;
 		/* Records may yet tell it. */
 		return stride ? node_number(kernel, type_ulong(kernel), stride)
 			      : node_new(kernel, NODE_PAGE_STRIDE, type_ulong(kernel), NULL, 0);

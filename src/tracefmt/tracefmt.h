@@ -70,6 +70,13 @@ bool trace_format_teaches(const struct trace_catalog *catalog, const struct trac
 void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
 			 struct bytes record);
 
+/*
+ * Whether `format` (which may be NULL) or one printed before needs the page array, which is
+ * unknown, and the catalog has a format that teaches it. Then it pays to look ahead for such
+ * records.
+ */
+bool trace_catalog_wants_lessons(struct trace_catalog *catalog, const struct trace_format *format);
+
 /* Tells where one `struct page` lies. Two different pages give the array's base and stride. */
 void trace_catalog_learn_page(struct trace_catalog *catalog, uint64_t pfn, uint64_t page);
 
