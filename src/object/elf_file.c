@@ -1,7 +1,9 @@
 #include "object/elf_file.h"
 
 #include <gelf.h>
+#include <zlib.h>
 
+#include "base/cache.h"
 #include "base/decompress.h"
 #include "base/file.h"
 
@@ -9,7 +11,10 @@ enum {
 	COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack */
 
 	/* Just above deflate's limit. Real debug sections shrink about fourfold. */
-	LARGEST_RATIO = 1100
+	LARGEST_RATIO = 1100,
+
+	/* The C library's sections take 40 ms to inflate, and almost every profile needs them. */
+	SMALLEST_CACHED = 512 << 10
 };
 
 static struct bytes file_part(const struct elf_file *file, uint64_t offset, uint64_t size)
@@ -172,8 +177,10 @@ void elf_file_close(struct elf_file *file)
 {
 	if (!file)
 		return;
-	vec_each(section, &file->sections)
+	vec_each(section, &file->sections) {
 		buf_free(&section->inflated);
+		file_unmap(&section->cached);
+	}
 	vec_free(&file->sections);
 	vec_free(&file->segments);
 	elf_end(file->elf);
@@ -208,6 +215,18 @@ struct elf_section *elf_file_section(const struct elf_file *file, const char *na
 	return NULL;
 }
 
+/* NULL if it is not worth caching. One build can have debug files that differ, as dwz makes them.
+ */
+static char *name_in_cache(const struct elf_file *file, struct bytes packed, uint64_t size)
+{
+	char id[BUILD_ID_TEXT_SIZE];
+
+	if (size < SMALLEST_CACHED || !file->build_id.size)
+		return NULL;
+	return xasprintf("%s-%08lx.section", build_id_text(&file->build_id, id),
+			 crc32_z(0, packed.data, packed.size));
+}
+
 static void inflate_section(const struct elf_file *file, struct elf_section *section)
 {
 	struct cursor cursor = elf_file_cursor(file, section->stored);
@@ -229,9 +248,17 @@ static void inflate_section(const struct elf_file *file, struct elf_section *sec
 
 	if (size / LARGEST_RATIO > packed.size)
 		return;
+	SCOPED_FREE char *name = name_in_cache(file, packed, size);
+	SCOPED_FD cached = name ? cache_open(name) : -1;
+
+	if (cached >= 0 && file_map(cached, &section->cached) && section->cached.size == size)
+		return;
+	file_unmap(&section->cached);
 	buf_reserve(&section->inflated, size + 2);
 	if (!decompress_all(codec, packed, &section->inflated, size))
 		buf_free(&section->inflated);
+	else if (name)
+		cache_put(name, buf_bytes(&section->inflated));
 }
 
 struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section)
@@ -245,7 +272,7 @@ struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *sectio
 		inflate_section(file, section);
 	section->was_inflated = true;
 	pthread_mutex_unlock(&file->inflate_lock);
-	return buf_bytes(&section->inflated);
+	return section->cached.size ? section->cached : buf_bytes(&section->inflated);
 }
 
 const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type)

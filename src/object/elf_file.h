@@ -24,6 +24,7 @@ struct elf_section {
 
 	bool was_inflated;
 	struct buf inflated;
+	struct bytes cached; /* a mapping that stands in for `inflated` */
 };
 
 struct elf_file {

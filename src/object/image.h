@@ -41,7 +41,7 @@ struct image_search {
 	const char *symfs, *kallsyms_path, *vmlinux_path;
 
 	/* From the recording. */
-	const char *os_release, *hostname;
+	const char *recording_path, *os_release, *hostname;
 	uint16_t elf_machine;
 	struct bytes kallsyms, vdso, boot_id;
 

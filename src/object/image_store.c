@@ -101,8 +101,7 @@ struct image *image_store_get(struct image_store *store, const struct image_key 
 			      key->inode_generation};
 	SCOPED_BUF identity = {0};
 
-	/* A build id says all that an inode could. */
-	buf_put(&identity, numbers, key->build_id.size ? 2 * sizeof(*numbers) : sizeof(numbers));
+	buf_put(&identity, numbers, sizeof(numbers));
 	put_identity(&identity, key->path, &key->build_id);
 	uint32_t id = intern_add(&store->keys, identity.data, identity.size);
 

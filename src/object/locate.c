@@ -340,6 +340,32 @@ bool locate_is_this_release(const struct image_search *search)
 				   streq(host.release, search->os_release) && is_this_host(search));
 }
 
+static bool is_later(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+/*
+ * perf reads build ids by path when a recording ends. If another file with the recorded id was at
+ * the path by then, the id is that file's, and says nothing of the one that ran.
+ */
+static bool has_id_of_successor(const struct image_search *search, const struct image_key *key)
+{
+	struct stat status, recording;
+
+	if (!key->inode || !key->build_id.size || !is_this_host(search) ||
+	    !search->recording_path || stat(search->recording_path, &recording) != 0)
+		return false;
+	SCOPED_FD fd = file_open_regular(key->path);
+
+	if (fd < 0 || fstat(fd, &status) != 0 || is_recorded_inode(key, fd) ||
+	    key->device != status.st_dev || is_later(status.st_ctim, recording.st_mtim))
+		return false;
+	struct build_id id = elf_build_id_of_fd(fd);
+
+	return build_id_equal(&id, &key->build_id);
+}
+
 struct elf_file *locate_image(const struct image_search *search, const struct image_key *key,
 			      const char **problem)
 {
@@ -347,6 +373,10 @@ struct elf_file *locate_image(const struct image_search *search, const struct im
 		.search = search, .key = key, .id = &key->build_id, .judge = judge_program};
 	bool is_in_kernel = key->kind == IMAGE_KERNEL || key->kind == IMAGE_MODULE;
 
+	if (!has_symfs(&hunt) && has_id_of_successor(search, key)) {
+		*problem = "was replaced during the recording, which has the new file's build id";
+		return NULL;
+	}
 	if (key->kind == IMAGE_VDSO)
 		try_vdsos(&hunt);
 	else if (key->kind == IMAGE_KERNEL)

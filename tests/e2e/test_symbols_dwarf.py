@@ -81,7 +81,11 @@ def test_c_library_with_its_debug_package():
     symbols = functions(debug)
     wanted = ["malloc", "free", "nanosleep", "_int_malloc", "qsort_r"]
     assert names(libc, [symbols[name][0] for name in wanted], linked=1) == wanted
-    assert_like_llvm(libc, addresses_in({name: symbols[name] for name in wanted}, 7))
+    addresses = addresses_in({name: symbols[name] for name in wanted}, 7)
+    cold = symbolize(libc, addresses, linked=1, detail=3)
+    assert list(Path("cache/sonde").glob("*.section"))
+    assert symbolize(libc, addresses, linked=1, detail=3) == cold
+    assert_like_llvm(libc, addresses)
 
 
 @pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])

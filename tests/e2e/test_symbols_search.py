@@ -58,6 +58,19 @@ def test_without_a_build_id(old):
     assert old.ask(f"{old.path} (deleted)", id=old.id) == ("old", None)
 
 
+def test_id_that_perf_took_from_a_successor(old):
+    status = old.path.stat()
+    recorded = {"id": old.id, "device": status.st_dev, "recording": "source.c"}
+    os.utime("source.c", (0, status.st_ctime + 1))
+    assert old.ask(old.path, inode=status.st_ino, **recorded) == ("old", None)
+    name, problem = old.ask(old.path, inode=status.st_ino + 1, **recorded)
+    assert name is None and "replaced during the recording" in problem
+
+    # The same build, installed again afterwards.
+    os.utime("source.c", (0, status.st_ctime - 1))
+    assert old.ask(old.path, inode=status.st_ino + 1, **recorded) == ("old", None)
+
+
 def test_what_is_no_program(old):
     os.mkfifo("pipe")
     assert old.ask(Path("pipe")) == (None, "was not found")

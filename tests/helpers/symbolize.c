@@ -62,6 +62,7 @@ static struct image *make_image(struct image_store *store, char **arguments)
 				   .anchor_symbol = "_text",
 				   .anchor_address = number(arguments, "text")};
 	struct image_key key = {.path = arguments[0],
+				.device = number(arguments, "device"),
 				.inode = number(arguments, "inode"),
 				.anchor_address = number(arguments, "module")};
 
@@ -95,6 +96,7 @@ int main(int count, char **arguments)
 		&(struct image_search){.symfs = setting(arguments, "symfs"),
 				       .kallsyms_path = setting(arguments, "kallsyms"),
 				       .vmlinux_path = setting(arguments, "vmlinux"),
+				       .recording_path = setting(arguments, "recording"),
 				       .hostname = setting(arguments, "hostname"),
 				       .os_release = setting(arguments, "release"),
 				       .elf_machine = (uint16_t)number(arguments, "machine")});
