@@ -48,3 +48,19 @@ void arch_repair_kernel_chain(const struct arch *arch, bool is_tracepoint, chain
 			frames->items[kept++] = frames->items[i];
 	frames->count = kept;
 }
+
+void arch_blank_stale_links(const struct arch *arch, chain_frames *frames,
+			    same_function_fn *in_same_function, void *context)
+{
+	if (!arch || arch->walk_start != WALK_LINK_ADDED)
+		return;
+	for (size_t i = 0; i + 2 < frames->count; i++) {
+		struct chain_frame *exact = &frames->items[i], *link = exact + 1,
+				   *saved = exact + 2;
+
+		/* The kernel blanks the saved address if it equals the link: that is recursion. */
+		if (!(exact->flags & FRAME_RETURN) && link->ip && saved->ip &&
+		    in_same_function(context, exact->ip, chain_frame_pc(*link)))
+			link->ip = 0;
+	}
+}

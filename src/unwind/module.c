@@ -115,9 +115,9 @@ bool module_find_cfi(struct module *module, uint64_t address, struct cfi_entry *
 	return cfi_table_find(&module->debug_frame, address, entry);
 }
 
-struct code module_code(const struct module *module, uint64_t address)
+struct machine_code module_code(const struct module *module, uint64_t address)
 {
-	struct code code = {module->arch, .bytes = bytes_of("", 0)};
+	struct machine_code code = {module->arch, .bytes = bytes_of("", 0)};
 
 	code.big_endian = module->arch->code_follows_data && module->file->big_endian;
 	vec_each(segment, &module->file->segments) {
@@ -184,7 +184,7 @@ static void add_call(struct function *function, const struct insn *call, uint64_
 				    return_address});
 }
 
-static void find_calls(const struct code *code, struct function *function)
+static void find_calls(const struct machine_code *code, struct function *function)
 {
 	uint64_t size = MIN(function->end - function->start, MAX_FUNCTION_SIZE);
 	struct insn insn;
@@ -211,7 +211,7 @@ static void find_calls(const struct code *code, struct function *function)
 static void describe_function(const struct module *module, const struct cfi_entry *entry,
 			      struct function *function)
 {
-	struct code code = module_code(module, function->start);
+	struct machine_code code = module_code(module, function->start);
 	struct row_summary summary = {.arch = module->arch};
 	struct cfi_row row;
 
@@ -317,7 +317,7 @@ bool module_is_startup(struct module *module, struct chain_frame frame)
 
 	/* In a stripped C library they are known by never returning. */
 	const struct function *function = module_function(module, address);
-	struct code code = module_code(module, address);
+	struct machine_code code = module_code(module, address);
 
 	return function && function->has_cfi ? function->never_returns
 					     : !prologue_from_return(&code, frame, &row);

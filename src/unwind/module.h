@@ -50,7 +50,7 @@ void module_free(struct module *module);
 bool module_find_cfi(struct module *module, uint64_t address, struct cfi_entry *entry);
 
 /* The segment around `address`; without bytes if there is none. */
-struct code module_code(const struct module *module, uint64_t address);
+struct machine_code module_code(const struct module *module, uint64_t address);
 
 /* As image_find_symbol(), in addresses. */
 bool module_find_symbol(const struct module *module, uint64_t address, struct image_symbol *symbol);

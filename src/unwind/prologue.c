@@ -39,7 +39,7 @@ typedef VEC(struct path) paths;
 
 /* Visits each instruction between `start` and `end` that control can reach, once. */
 struct exploration {
-	const struct code *code;
+	const struct machine_code *code;
 	uint64_t start, end;
 	struct map seen;
 	paths branches;
@@ -289,7 +289,7 @@ static bool row_from_return(struct path *path, const struct arch *arch, struct c
 	return row->regs[arch->ra].how != CFI_UNDEFINED;
 }
 
-static bool run_to_frame(const struct code *code, uint64_t start, uint64_t end,
+static bool run_to_frame(const struct machine_code *code, uint64_t start, uint64_t end,
 			 struct chain_frame frame, bool may_assume_switch, struct cfi_row *row)
 {
 	SCOPED(exploration_free) struct exploration run = {code, .start = start, .end = end};
@@ -320,13 +320,14 @@ static bool run_to_frame(const struct code *code, uint64_t start, uint64_t end,
 	return has_row && run.seen.count < MAX_STEPS;
 }
 
-bool prologue_from_start(const struct code *code, uint64_t start, uint64_t end,
+bool prologue_from_start(const struct machine_code *code, uint64_t start, uint64_t end,
 			 struct chain_frame frame, struct cfi_row *row)
 {
 	return run_to_frame(code, start, end, frame, true, row);
 }
 
-bool prologue_from_return(const struct code *code, struct chain_frame frame, struct cfi_row *row)
+bool prologue_from_return(const struct machine_code *code, struct chain_frame frame,
+			  struct cfi_row *row)
 {
 	SCOPED(exploration_free) struct exploration run = {code, .end = UINT64_MAX};
 
@@ -348,7 +349,8 @@ static bool grows_stack(const struct insn *insn, const struct arch *arch)
 	return false;
 }
 
-bool prologue_by_search(const struct code *code, struct chain_frame frame, struct cfi_row *row)
+bool prologue_by_search(const struct machine_code *code, struct chain_frame frame,
+			struct cfi_row *row)
 {
 	const struct arch *arch = code->arch;
 	int tries = 0;
@@ -371,7 +373,7 @@ bool prologue_by_search(const struct code *code, struct chain_frame frame, struc
 }
 
 /* Runs a few instructions, up to the first that changes the flow, which is left in `insn`. */
-static bool run_straight(const struct code *code, uint64_t address, struct path *path,
+static bool run_straight(const struct machine_code *code, uint64_t address, struct path *path,
 			 struct insn *insn)
 {
 	path_init(path, address);
@@ -383,7 +385,7 @@ static bool run_straight(const struct code *code, uint64_t address, struct path 
 	return false;
 }
 
-bool prologue_is_undone(const struct code *code, uint64_t address, struct cfi_row *row)
+bool prologue_is_undone(const struct machine_code *code, uint64_t address, struct cfi_row *row)
 {
 	struct path path;
 	struct insn insn;
@@ -397,7 +399,7 @@ bool prologue_is_undone(const struct code *code, uint64_t address, struct cfi_ro
 	return true;
 }
 
-bool prologue_links_later(const struct code *code, uint64_t address)
+bool prologue_links_later(const struct machine_code *code, uint64_t address)
 {
 	struct path path;
 	struct insn insn;

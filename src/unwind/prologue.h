@@ -8,7 +8,7 @@
 #include "unwind/cfi.h"
 
 /* One executable segment. */
-struct code {
+struct machine_code {
 	const struct arch *arch;
 	bool big_endian;
 	struct bytes bytes;
@@ -16,7 +16,7 @@ struct code {
 };
 
 /* From `address` to the end; empty if it is outside. */
-static inline struct bytes code_from(const struct code *code, uint64_t address)
+static inline struct bytes code_from(const struct machine_code *code, uint64_t address)
 {
 	uint64_t offset = address - code->address;
 
@@ -25,14 +25,15 @@ static inline struct bytes code_from(const struct code *code, uint64_t address)
 		       : bytes_of("", 0);
 }
 
-static inline bool code_decode(const struct code *code, uint64_t address, struct insn *insn)
+static inline bool code_decode(const struct machine_code *code, uint64_t address, struct insn *insn)
 {
 	return code->arch->decode &&
 	       code->arch->decode(code_from(code, address), code->big_endian, insn);
 }
 
 /* Whether a call ends at `address`, from where its target then counts. */
-static inline bool code_call_before(const struct code *code, uint64_t address, struct insn *call)
+static inline bool code_call_before(const struct machine_code *code, uint64_t address,
+				    struct insn *call)
 {
 	uint64_t offset = address - code->address;
 
@@ -42,15 +43,17 @@ static inline bool code_call_before(const struct code *code, uint64_t address, s
 
 /* In all of these, `frame` holds a link-time address. */
 
-bool prologue_from_start(const struct code *code, uint64_t start, uint64_t end,
+bool prologue_from_start(const struct machine_code *code, uint64_t start, uint64_t end,
 			 struct chain_frame frame, struct cfi_row *row);
-bool prologue_from_return(const struct code *code, struct chain_frame frame, struct cfi_row *row);
+bool prologue_from_return(const struct machine_code *code, struct chain_frame frame,
+			  struct cfi_row *row);
 
 /* For a function that never returns and whose start no symbol gives. */
-bool prologue_by_search(const struct code *code, struct chain_frame frame, struct cfi_row *row);
+bool prologue_by_search(const struct machine_code *code, struct chain_frame frame,
+			struct cfi_row *row);
 
 /* Whether the frame is gone and a return is at hand. Some compilers' CFI leaves epilogues out. */
-bool prologue_is_undone(const struct code *code, uint64_t address, struct cfi_row *row);
+bool prologue_is_undone(const struct machine_code *code, uint64_t address, struct cfi_row *row);
 
 /* Whether the frame pointer is still the caller's, and about to be set. */
-bool prologue_links_later(const struct code *code, uint64_t address);
+bool prologue_links_later(const struct machine_code *code, uint64_t address);

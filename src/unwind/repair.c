@@ -4,7 +4,7 @@
  */
 #include <linux/perf_event.h>
 
-#include "unwind/trace.h"
+#include "unwind/backtrace.h"
 
 enum {
 	MAX_TAIL_CALLS = 3,
@@ -19,7 +19,7 @@ enum link {
 };
 
 struct repair {
-	struct trace *trace;
+	struct backtrace *trace;
 	size_t next; /* in the kernel's walk */
 	enum link link;
 	bool met_junk;
@@ -30,28 +30,28 @@ struct entry {
 	struct rule rule;
 };
 
-static bool find_place(struct trace *trace, struct chain_frame frame, struct place *place)
+static bool find_site(struct backtrace *trace, struct chain_frame frame, struct site *site)
 {
-	return place_find(trace->cache, &trace->input->space, frame, place);
+	return site_find(trace->cache, &trace->input->space, frame, site);
 }
 
-static const struct function *find_function(struct trace *trace, struct chain_frame frame,
-					    struct place *place)
+static const struct function *find_function(struct backtrace *trace, struct chain_frame frame,
+					    struct site *site)
 {
-	return find_place(trace, frame, place) && place->module->file
-		       ? module_function(place->module, chain_frame_pc(place->frame))
+	return find_site(trace, frame, site) && site->module->file
+		       ? module_function(site->module, chain_frame_pc(site->frame))
 		       : NULL;
 }
 
-bool trace_is_at_startup(struct trace *trace)
+bool backtrace_is_at_startup(struct backtrace *trace)
 {
-	struct place place;
+	struct site site;
 
-	return find_place(trace, *vec_last(trace->frames), &place) &&
-	       module_is_startup(place.module, place.frame);
+	return find_site(trace, *vec_last(trace->frames), &site) &&
+	       module_is_startup(site.module, site.frame);
 }
 
-static struct entry entry_for(struct trace *trace, uint64_t return_address)
+static struct entry entry_for(struct backtrace *trace, uint64_t return_address)
 {
 	struct entry entry = {.frame = {return_address, FRAME_RETURN}};
 
@@ -60,7 +60,7 @@ static struct entry entry_for(struct trace *trace, uint64_t return_address)
 }
 
 /* Beyond the end it is in no mapping. */
-static struct entry entry_at(struct trace *trace, size_t index)
+static struct entry entry_at(struct backtrace *trace, size_t index)
 {
 	const struct unwind_input *input = trace->input;
 
@@ -78,7 +78,7 @@ static enum link link_after(struct rule rule, const struct arch *arch)
 
 static void add_entry(struct repair *repair, struct entry entry)
 {
-	trace_add(repair->trace, entry.frame, entry.rule);
+	backtrace_add(repair->trace, entry.frame, entry.rule);
 	repair->link = link_after(repair->trace->rule, repair->trace->arch);
 }
 
@@ -99,19 +99,19 @@ static size_t count_calls(const struct function *caller, const struct function *
 }
 
 /* The function that the call before a return address went to, through stubs that only jump. */
-static const struct function *find_called(const struct place *place)
+static const struct function *find_called(const struct site *site)
 {
-	struct code code = module_code(place->module, chain_frame_pc(place->frame));
+	struct machine_code code = module_code(site->module, chain_frame_pc(site->frame));
 	struct insn call;
 
-	if (!code_call_before(&code, place->frame.ip, &call) || call.flow != FLOW_CALL)
+	if (!code_call_before(&code, site->frame.ip, &call) || call.flow != FLOW_CALL)
 		return NULL;
 	const struct function *called =
-		module_function(place->module, place->frame.ip + (uint64_t)call.target);
+		module_function(site->module, site->frame.ip + (uint64_t)call.target);
 
 	for (int i = 0;
 	     i < MAX_TAIL_CALLS && called && !called->calls.count && called->exits.count == 1; i++)
-		called = module_function(place->module, called->exits.items[0]);
+		called = module_function(site->module, called->exits.items[0]);
 	return called;
 }
 
@@ -120,14 +120,14 @@ static const struct function *prefer_tail_called(struct module *module,
 						 const struct function *called,
 						 const struct function *callee)
 {
-	uint64_t site;
+	uint64_t return_address;
 
-	if (called == callee || count_calls(called, callee, &site))
+	if (called == callee || count_calls(called, callee, &return_address))
 		return called;
 	vec_each(target, &called->exits) {
 		const struct function *next = module_function(module, *target);
 
-		if (next && next->has_record && count_calls(next, callee, &site))
+		if (next && next->has_record && count_calls(next, callee, &return_address))
 			return next;
 	}
 	return called;
@@ -139,22 +139,22 @@ static const struct function *prefer_tail_called(struct module *module,
  */
 static bool restore_hidden(struct repair *repair, struct entry entry)
 {
-	struct trace *trace = repair->trace;
-	struct place place, callee_place;
+	struct backtrace *trace = repair->trace;
+	struct site site, callee_site;
 
-	if (!find_place(trace, entry.frame, &place) || !place.module->file)
+	if (!find_site(trace, entry.frame, &site) || !site.module->file)
 		return false;
-	const struct function *called = find_called(&place);
+	const struct function *called = find_called(&site);
 	const struct function *callee =
-		find_function(trace, *vec_last(trace->frames), &callee_place);
-	uint64_t site = 0;
+		find_function(trace, *vec_last(trace->frames), &callee_site);
+	uint64_t return_address = 0;
 
 	if (!called)
 		return false;
-	if (callee && callee_place.module != place.module)
+	if (callee && callee_site.module != site.module)
 		callee = NULL;
-	called = prefer_tail_called(place.module, called, callee);
-	size_t calls = count_calls(called, callee, &site);
+	called = prefer_tail_called(site.module, called, callee);
+	size_t calls = count_calls(called, callee, &return_address);
 	bool is_proven = calls || called == callee;
 
 	if (called == callee ? repair->link == LINK_SUSPECT || !calls
@@ -164,27 +164,28 @@ static bool restore_hidden(struct repair *repair, struct entry entry)
 	/* Where the call was is known only if there is no other that it could have been. */
 	if (!calls && called->calls.count == 1 && !called->exits.count &&
 	    !(trace->rule.flags & RULE_IS_TRAMPOLINE)) {
-		site = called->calls.items[0].return_address;
+		return_address = called->calls.items[0].return_address;
 		calls = 1;
 	}
-	vec_push(trace->frames, calls == 1 ? (struct chain_frame){site + place.bias, FRAME_RETURN}
-					   : (struct chain_frame){called->start + place.bias, 0});
+	vec_push(trace->frames,
+		 calls == 1 ? (struct chain_frame){return_address + site.bias, FRAME_RETURN}
+			    : (struct chain_frame){called->start + site.bias, 0});
 	return is_proven;
 }
 
 /* After a call has returned, the link register points into the function that made it. */
-static bool link_is_stale(struct trace *trace, struct entry link)
+static bool link_is_stale(struct backtrace *trace, struct entry link)
 {
-	struct place place;
+	struct site site;
 
 	if (!rule_follows_call(link.rule))
 		return true;
 	if (trace->rule.flags & RULE_RA_IN_LINK)
 		return false;
-	const struct function *function = find_function(trace, *vec_last(trace->frames), &place);
+	const struct function *function = find_function(trace, *vec_last(trace->frames), &site);
 
 	if (function)
-		return chain_frame_pc(link.frame) - place.bias - function->start <
+		return chain_frame_pc(link.frame) - site.bias - function->start <
 		       function->end - function->start;
 	/* Where the function's bounds are unknown, the same frame layout gives it away. */
 	return rule_knows_frame(trace->rule) && link.rule.kind == trace->rule.kind &&
@@ -194,7 +195,7 @@ static bool link_is_stale(struct trace *trace, struct entry link)
 /* riscv: the link register stands where the first record's return address should. */
 static void start_with_replacing_link(struct repair *repair)
 {
-	struct trace *trace = repair->trace;
+	struct backtrace *trace = repair->trace;
 	struct rule leaf = trace->rule;
 	struct entry link = entry_at(trace, repair->next++);
 	bool has_record = repair->link == LINK_DIRECT;
@@ -213,7 +214,7 @@ static void start_with_replacing_link(struct repair *repair)
 /* powerpc: the link register, and then the slot in which the leaf may or may not have saved it. */
 static void start_with_added_link(struct repair *repair)
 {
-	struct trace *trace = repair->trace;
+	struct backtrace *trace = repair->trace;
 	struct rule leaf = trace->rule;
 	struct entry link = entry_at(trace, repair->next++), slot = entry_at(trace, repair->next);
 	bool has_frame = leaf.flags & RULE_HAS_RECORD;
@@ -234,7 +235,7 @@ static void start_with_added_link(struct repair *repair)
 /* Takes the exact address at `next`, and whatever stands for its link register. */
 static void start(struct repair *repair)
 {
-	struct trace *trace = repair->trace;
+	struct backtrace *trace = repair->trace;
 	struct entry leaf = {.frame.ip = trace->input->kernel_walk[repair->next++]};
 	bool is_first = repair->next == 1;
 
@@ -258,7 +259,7 @@ static void start(struct repair *repair)
 /* The interrupted address is not in the walk, and what the walk has instead may be stale. */
 static void pass_trampoline(struct repair *repair)
 {
-	struct trace *trace = repair->trace;
+	struct backtrace *trace = repair->trace;
 	struct entry link = entry_at(trace, repair->next);
 
 	if (trace->arch->has_back_chain) {
@@ -282,7 +283,7 @@ static bool is_marker(uint64_t entry)
 /* Returns whether the chain goes on. */
 static bool take_entry(struct repair *repair, bool is_strict)
 {
-	struct trace *trace = repair->trace;
+	struct backtrace *trace = repair->trace;
 	const struct unwind_input *input = trace->input;
 
 	if (trace->rule.kind == RULE_ROOT || (is_strict && repair->link != LINK_DIRECT))
@@ -311,7 +312,7 @@ static bool take_entry(struct repair *repair, bool is_strict)
 
 static enum stack_end finish(struct repair *repair, bool is_strict)
 {
-	struct trace *trace = repair->trace;
+	struct backtrace *trace = repair->trace;
 
 	while (take_entry(repair, is_strict))
 		continue;
@@ -319,7 +320,7 @@ static enum stack_end finish(struct repair *repair, bool is_strict)
 
 	if (trace->rule.kind == RULE_ROOT)
 		return STACK_END_ROOT;
-	if (trace_is_at_startup(trace))
+	if (backtrace_is_at_startup(trace))
 		return STACK_END_UNKNOWN;
 	if (is_used_up && trace->input->kernel_walk_limited)
 		return STACK_END_DEPTH_LIMIT;
@@ -330,7 +331,7 @@ static enum stack_end finish(struct repair *repair, bool is_strict)
 		       : STACK_END_BAD_FRAME;
 }
 
-enum stack_end repair_walk(struct trace *trace)
+enum stack_end repair_walk(struct backtrace *trace)
 {
 	struct repair repair = {.trace = trace};
 
@@ -338,7 +339,7 @@ enum stack_end repair_walk(struct trace *trace)
 	return finish(&repair, false);
 }
 
-enum stack_end repair_rest(struct trace *trace, size_t next, bool is_strict)
+enum stack_end repair_rest(struct backtrace *trace, size_t next, bool is_strict)
 {
 	struct repair repair = {trace, next, .link = link_after(trace->rule, trace->arch)};
 

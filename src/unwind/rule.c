@@ -9,7 +9,7 @@ void rule_cache_free(struct rule_cache *cache)
 	intern_free(&cache->rows);
 }
 
-static bool trampoline_is_at(const struct trampoline *trampoline, const struct code *code,
+static bool trampoline_is_at(const struct trampoline *trampoline, const struct machine_code *code,
 			     uint64_t address)
 {
 	struct cursor in = cursor_over(code_from(code, address), code->big_endian);
@@ -21,7 +21,8 @@ static bool trampoline_is_at(const struct trampoline *trampoline, const struct c
 }
 
 /* Trampolines are known by their code, since their CFI is absent or wrong on most CPUs. */
-static bool find_trampoline(const struct code *code, struct chain_frame frame, struct rule *rule)
+static bool find_trampoline(const struct machine_code *code, struct chain_frame frame,
+			    struct rule *rule)
 {
 	const struct arch *arch = code->arch;
 
@@ -112,7 +113,7 @@ static bool add_go_record(struct cfi_row *row, const struct arch *arch)
 }
 
 /* An interrupted function may be anywhere in its prologue or epilogue, where CFI is lax. */
-static void sharpen_row(const struct code *code, uint64_t address, struct cfi_row *row)
+static void sharpen_row(const struct machine_code *code, uint64_t address, struct cfi_row *row)
 {
 	const struct arch *arch = code->arch;
 	struct cfi_rule *fp = &row->regs[arch->fp];
@@ -130,8 +131,8 @@ static void sharpen_row(const struct code *code, uint64_t address, struct cfi_ro
 		*fp = (struct cfi_rule){.how = CFI_SAME};
 }
 
-static bool analyse(const struct module *module, const struct code *code, struct chain_frame frame,
-		    struct cfi_row *row)
+static bool analyse(const struct module *module, const struct machine_code *code,
+		    struct chain_frame frame, struct cfi_row *row)
 {
 	struct image_symbol symbol;
 
@@ -147,7 +148,7 @@ static bool analyse(const struct module *module, const struct code *code, struct
 }
 
 static struct rule compile_frame(struct rule_cache *cache, struct module *module,
-				 const struct code *code, struct chain_frame frame)
+				 const struct machine_code *code, struct chain_frame frame)
 {
 	uint64_t address = chain_frame_pc(frame);
 	struct cfi_entry entry;
@@ -177,7 +178,7 @@ static struct rule compile_frame(struct rule_cache *cache, struct module *module
 static struct rule compile(struct rule_cache *cache, struct module *module,
 			   struct chain_frame frame)
 {
-	struct code code = module_code(module, chain_frame_pc(frame));
+	struct machine_code code = module_code(module, chain_frame_pc(frame));
 	struct insn call;
 	struct rule rule;
 
@@ -193,8 +194,8 @@ static struct rule compile(struct rule_cache *cache, struct module *module,
 	return rule;
 }
 
-bool place_find(struct rule_cache *cache, const struct code_space *space, struct chain_frame frame,
-		struct place *place)
+bool site_find(struct rule_cache *cache, const struct code_space *space, struct chain_frame frame,
+	       struct site *site)
 {
 	uint64_t pc = chain_frame_pc(frame), address;
 	struct code_region region;
@@ -205,13 +206,13 @@ bool place_find(struct rule_cache *cache, const struct code_space *space, struct
 
 	if (!*module)
 		*module = module_new(region.image, cache->arch);
-	*place = (struct place){*module, frame, 0};
+	*site = (struct site){*module, frame, 0};
 	if (!(*module)->file)
 		return true;
 	if (!elf_file_address_of((*module)->file, pc - region.bias, &address))
 		return false;
-	place->bias = pc - address;
-	place->frame.ip -= place->bias;
+	site->bias = pc - address;
+	site->frame.ip -= site->bias;
 	return true;
 }
 
@@ -226,20 +227,20 @@ static struct rule rule_without_file(const struct module *module)
 struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *space,
 			     struct chain_frame frame)
 {
-	struct place place;
+	struct site site;
 
-	if (!place_find(cache, space, frame, &place))
+	if (!site_find(cache, space, frame, &site))
 		return (struct rule){.kind = RULE_UNMAPPED};
-	if (!place.module->file)
-		return rule_without_file(place.module);
+	if (!site.module->file)
+		return rule_without_file(site.module);
 
-	uint64_t key = place.frame.ip * 2 + (frame.flags & FRAME_RETURN);
-	union map_value *known = map_slot(&place.module->rules, key);
+	uint64_t key = site.frame.ip * 2 + (frame.flags & FRAME_RETURN);
+	union map_value *known = map_slot(&site.module->rules, key);
 
 	if (!known->number) {
-		struct rule rule = compile(cache, place.module, place.frame);
+		struct rule rule = compile(cache, site.module, site.frame);
 
-		if (place.module->image->key.kind == IMAGE_VDSO)
+		if (site.module->image->key.kind == IMAGE_VDSO)
 			rule.flags |= RULE_IN_VDSO;
 		vec_push(&cache->rules, rule);
 		known->number = cache->rules.count;

@@ -68,15 +68,15 @@ struct rule_cache {
 void rule_cache_free(struct rule_cache *cache);
 
 /* A frame's code. The link-time addresses are set only if the module has its file. */
-struct place {
+struct site {
 	struct module *module;
 	struct chain_frame frame; /* with a link-time address */
 	uint64_t bias;            /* the run-time address less that */
 };
 
 /* False if the frame is in no executable mapping. */
-bool place_find(struct rule_cache *cache, const struct code_space *space, struct chain_frame frame,
-		struct place *place);
+bool site_find(struct rule_cache *cache, const struct code_space *space, struct chain_frame frame,
+	       struct site *site);
 
 struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *space,
 			     struct chain_frame frame);

@@ -1,5 +1,5 @@
 /* Unwinds from registers through a copy of the stack, by rules or else by frame pointers. */
-#include "unwind/trace.h"
+#include "unwind/backtrace.h"
 
 enum {
 	MAX_FRAMES = 16384,
@@ -9,7 +9,7 @@ enum {
 };
 
 struct walk {
-	struct trace *trace;
+	struct backtrace *trace;
 	const struct arch *arch;
 	passed_frames *passed;
 	struct bytes stack;
@@ -61,12 +61,13 @@ static inline bool read_word(void *context, uint64_t address, uint64_t *value)
 	return LIKELY(peek_word(walk, address, value)) || fail(walk, why_unreadable(walk, address));
 }
 
-static inline bool is_known(const struct trace *trace, unsigned slot)
+static inline bool is_known(const struct backtrace *trace, unsigned slot)
 {
 	return slot < SLOT_COUNT && trace->known >> slot & 1;
 }
 
-static inline void set_register(struct trace *trace, unsigned slot, uint64_t value, bool is_valid)
+static inline void set_register(struct backtrace *trace, unsigned slot, uint64_t value,
+				bool is_valid)
 {
 	trace->regs[slot] = value;
 	trace->known = (trace->known & ~SLOT_BIT(slot)) | (uint64_t)is_valid << slot;
@@ -75,7 +76,7 @@ static inline void set_register(struct trace *trace, unsigned slot, uint64_t val
 static bool get_register(void *context, uint64_t slot, uint64_t *value)
 {
 	struct walk *walk = context;
-	const struct trace *trace = walk->trace;
+	const struct backtrace *trace = walk->trace;
 
 	/* On x86 the return address's column also stands for the program counter. */
 	if (!walk->arch->has_link && slot == walk->arch->ra) {
@@ -119,7 +120,7 @@ static void catch_up(struct walk *walk)
 /* Looks up a return address. One that we found by guessing must come after a call. */
 static inline bool check_caller(struct walk *walk, struct caller *caller, bool is_guess)
 {
-	struct trace *trace = walk->trace;
+	struct backtrace *trace = walk->trace;
 
 	if (UNLIKELY(walk->arch->signs_returns || walk->arch->has_thumb_bit))
 		caller->rule = rule_find_caller(trace->cache, &trace->input->space, &caller->frame);
@@ -128,24 +129,24 @@ static inline bool check_caller(struct walk *walk, struct caller *caller, bool i
 
 	if (LIKELY(is_guess ? rule_follows_call(caller->rule) : caller->rule.kind != RULE_UNMAPPED))
 		return true;
-	if (!caller->frame.ip && trace_is_at_startup(trace))
+	if (!caller->frame.ip && backtrace_is_at_startup(trace))
 		return fail(walk, STACK_END_ROOT);
 	return fail(walk, is_guess ? STACK_END_NO_UNWIND_INFO : STACK_END_BAD_FRAME);
 }
 
 static inline void enter_caller(struct walk *walk, const struct caller *caller)
 {
-	struct trace *trace = walk->trace;
+	struct backtrace *trace = walk->trace;
 
 	trace->known &= walk->arch->kept_by_call;
 	set_register(trace, walk->arch->fp, caller->fp, caller->has_fp);
 	set_register(trace, walk->arch->sp, caller->sp, caller->has_sp);
-	trace_add(trace, caller->frame, caller->rule);
+	backtrace_add(trace, caller->frame, caller->rule);
 }
 
 static inline bool step_simply(struct walk *walk, struct rule rule)
 {
-	struct trace *trace = walk->trace;
+	struct backtrace *trace = walk->trace;
 	const struct arch *arch = walk->arch;
 	uint64_t sp = trace->regs[arch->sp], cfa = trace->regs[rule.cfa_slot] + rule.cfa_offset;
 	struct caller caller = {.frame.flags = FRAME_RETURN, .has_sp = true};
@@ -206,9 +207,9 @@ static bool evaluate(struct walk *walk, const struct cfi_rule *rule, const uint6
 }
 
 /* Goes on in the frame that a signal interrupted, all of whose registers are in `next`. */
-static bool enter_interrupted(struct walk *walk, const struct trace *next, uint64_t ip)
+static bool enter_interrupted(struct walk *walk, const struct backtrace *next, uint64_t ip)
 {
-	struct trace *trace = walk->trace;
+	struct backtrace *trace = walk->trace;
 	struct chain_frame frame = {ip, 0};
 	struct rule rule = rule_find(trace->cache, &trace->input->space, frame);
 	uint64_t growth = next->regs[walk->arch->sp] - trace->regs[walk->arch->sp];
@@ -218,7 +219,7 @@ static bool enter_interrupted(struct walk *walk, const struct trace *next, uint6
 	walk->changed_stacks |= growth > MAX_SIGNAL_FRAME;
 	walk->passed->count = 0;
 	*trace = *next;
-	trace_add(trace, frame, rule);
+	backtrace_add(trace, frame, rule);
 	return true;
 }
 
@@ -231,7 +232,7 @@ static bool step_by_row(struct walk *walk, struct rule rule)
 	catch_up(walk);
 	if (!evaluate(walk, row.cfa, NULL, &cfa))
 		return false;
-	struct trace next = *walk->trace;
+	struct backtrace next = *walk->trace;
 
 	set_register(&next, arch->sp, cfa, true);
 	for (const struct cfi_rule *reg = row.regs; reg < row.regs + row.count; reg++) {
@@ -267,7 +268,7 @@ static bool step_by_row(struct walk *walk, struct rule rule)
 static bool step_over_signal(struct walk *walk, uint64_t regs_at)
 {
 	const struct arch *arch = walk->arch;
-	struct trace next = *walk->trace;
+	struct backtrace next = *walk->trace;
 	uint64_t at, value;
 
 	if (!get_register(walk, arch->sp, &at))
@@ -293,7 +294,7 @@ static bool step_over_unseen_signal(struct walk *walk)
 
 static bool step_by_frame_pointer(struct walk *walk, enum stack_end otherwise)
 {
-	struct trace *trace = walk->trace;
+	struct backtrace *trace = walk->trace;
 	const struct arch *arch = walk->arch;
 	uint64_t fp = trace->regs[arch->fp], record = fp + arch->record_fp;
 	struct caller caller = {.frame.flags = FRAME_RETURN, .has_fp = true};
@@ -338,7 +339,7 @@ static bool step_from_leaf(struct walk *walk)
 /* Whether the link register or the top of the stack holds a return address that no record has. */
 static bool looks_like_leaf(struct walk *walk)
 {
-	struct trace *trace = walk->trace;
+	struct backtrace *trace = walk->trace;
 	const struct arch *arch = walk->arch;
 	struct caller caller = {.frame = {trace->regs[arch->ra], FRAME_RETURN}};
 	uint64_t fp = trace->regs[arch->fp], saved;
@@ -409,7 +410,7 @@ static inline bool step(struct walk *walk)
 static size_t find_splice(const struct walk *walk)
 {
 	const struct arch *arch = walk->arch;
-	const struct trace *trace = walk->trace;
+	const struct backtrace *trace = walk->trace;
 	size_t next = arch->walk_start == WALK_LINK_ADDED ? 2 : 1;
 
 	if (!is_known(trace, arch->fp))
@@ -423,7 +424,7 @@ static size_t find_splice(const struct walk *walk)
 
 static enum stack_end go_on_by_kernel_walk(struct walk *walk, size_t first_frame)
 {
-	struct trace *trace = walk->trace;
+	struct backtrace *trace = walk->trace;
 	bool is_helper =
 		walk->stack.size <= SMALL_COPY && (trace->input->stack_filled || !walk->stack.size);
 	size_t next = find_splice(walk), count = trace->frames->count;
@@ -433,13 +434,13 @@ static enum stack_end go_on_by_kernel_walk(struct walk *walk, size_t first_frame
 		return repair_walk(trace);
 	}
 	if (!next)
-		return trace_is_at_startup(trace) ? STACK_END_UNKNOWN : walk->end;
+		return backtrace_is_at_startup(trace) ? STACK_END_UNKNOWN : walk->end;
 	enum stack_end end = repair_rest(trace, next, !is_helper);
 
 	return end == STACK_END_BAD_FRAME && !is_helper ? walk->end : end;
 }
 
-enum stack_end stack_walk(struct trace *trace, passed_frames *passed)
+enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed)
 {
 	const struct unwind_input *input = trace->input;
 	struct chain_frame leaf = {trace->regs[SLOT_PC], 0};
@@ -454,7 +455,7 @@ enum stack_end stack_walk(struct trace *trace, passed_frames *passed)
 	};
 
 	passed->count = 0;
-	trace_add(trace, leaf, rule_find(trace->cache, &input->space, leaf));
+	backtrace_add(trace, leaf, rule_find(trace->cache, &input->space, leaf));
 	while (step(&walk))
 		if (UNLIKELY(trace->frames->count - first_frame == MAX_FRAMES))
 			return STACK_END_DEPTH_LIMIT;

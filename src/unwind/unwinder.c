@@ -1,4 +1,4 @@
-#include "unwind/trace.h"
+#include "unwind/backtrace.h"
 
 struct unwinder {
 	struct rule_cache cache;
@@ -24,7 +24,7 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-static void load_registers(struct trace *trace)
+static void load_registers(struct backtrace *trace)
 {
 	const struct register_layout *layout = &trace->arch->perf_regs;
 	const uint8_t *at = trace->input->regs;
@@ -61,8 +61,8 @@ enum stack_end unwinder_run(struct unwinder *unwinder, const struct unwind_input
 	if (!arch)
 		return copy_kernel_walk(input, frames);
 
-	struct trace trace = {&unwinder->cache, input, arch, unwinder->big_endian,
-			      .frames = frames};
+	struct backtrace trace = {&unwinder->cache, input, arch, unwinder->big_endian,
+				  .frames = frames};
 	uint64_t needed = SLOT_BIT(SLOT_PC) | SLOT_BIT(arch->sp);
 
 	load_registers(&trace);

@@ -62,7 +62,8 @@ static void unwind_once(struct world *world, struct unwinder *unwinder, chain_fr
 	uint64_t walk[WALK_ENTRIES], choice = draw(world);
 
 	for (size_t i = 0; i < arch->perf_regs.count; i++)
-		buf_put_uint(&regs, arch->perf_regs.slots[i] == arch->sp ? STACK_BASE : draw_word(world),
+		buf_put_uint(&regs,
+			     arch->perf_regs.slots[i] == arch->sp ? STACK_BASE : draw_word(world),
 			     8, world->big_endian);
 	for (size_t i = 0; i < STACK_WORDS; i++)
 		buf_put_uint(&stack, draw_word(world), arch->word_size, world->big_endian);
@@ -111,7 +112,8 @@ static void unwind_through(struct image *image, const struct elf_file *file)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct image_store *store = image_store_new(&(struct image_search){.symfs = "/nonexistent"});
+	struct image_store *store =
+		image_store_new(&(struct image_search){.symfs = "/nonexistent"});
 	struct image *image = image_store_get(store, &(struct image_key){.path = "/libc.so.6"});
 	int fd = memfd_create("fuzz", 0);
 

@@ -101,7 +101,8 @@ static bool row_agrees(const struct arch *arch, const struct cfi_row *row, Dwarf
 		/* For the stack pointer libdw assumes a rule that the file does not state. */
 		if (row->regs[slot].how == CFI_SAME && slot == arch->sp)
 			continue;
-		if (dwarf_frame_register(frame, (int)column_of(arch, slot), storage, &ops, &count) ||
+		if (dwarf_frame_register(frame, (int)column_of(arch, slot), storage, &ops,
+					 &count) ||
 		    !rule_agrees(arch, &row->regs[slot], ops, count, false))
 			return false;
 	}
@@ -160,7 +161,7 @@ static void count_analysis(struct check *check, bool found, const struct cfi_row
 static void compare_with_analysis(struct check *check, const struct cfi_entry *entry)
 {
 	const struct function *function = module_function(check->module, entry->start);
-	struct code code = module_code(check->module, entry->start);
+	struct machine_code code = module_code(check->module, entry->start);
 	struct cfi_row truth, row;
 
 	/* A cold part of a function starts with a frame. */
@@ -172,7 +173,8 @@ static void compare_with_analysis(struct check *check, const struct cfi_entry *e
 		if (!cfi_row_at(entry, chain_frame_pc(frame), &truth) ||
 		    truth.regs[truth.ra].how != CFI_AT_OFFSET)
 			continue;
-		count_analysis(check, prologue_from_start(&code, entry->start, entry->end, frame, &row),
+		count_analysis(check,
+			       prologue_from_start(&code, entry->start, entry->end, frame, &row),
 			       &row, &truth, "from the start");
 		count_analysis(check, prologue_from_return(&code, frame, &row), &row, &truth,
 			       "from the return");
@@ -209,7 +211,8 @@ int main(int argc, char **argv)
 
 	if (!file)
 		return 1;
-	struct check check = {.module = module_new(image, arch_by_elf_machine(file->machine, file->word_size))};
+	struct check check = {
+		.module = module_new(image, arch_by_elf_machine(file->machine, file->word_size))};
 	Dwarf *dwarf = NULL;
 
 	if (streq(argv[1], "libdw") && elf_file_section(file, ".debug_frame"))

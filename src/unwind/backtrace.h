@@ -3,7 +3,7 @@
 
 #include "unwind/rule.h"
 
-struct trace {
+struct backtrace {
 	struct rule_cache *cache;
 	const struct unwind_input *input;
 	const struct arch *arch; /* of the task */
@@ -17,7 +17,8 @@ struct trace {
 	uint64_t known; /* a mask of slots */
 };
 
-static inline void trace_add(struct trace *trace, struct chain_frame frame, struct rule rule)
+static inline void backtrace_add(struct backtrace *trace, struct chain_frame frame,
+				 struct rule rule)
 {
 	/* The vdso calls nothing outside itself, so what returns into it is a signal handler. */
 	if (UNLIKELY(rule.kind == RULE_NO_FILE) && rule.flags & RULE_IN_VDSO &&
@@ -41,16 +42,16 @@ struct passed_frame {
 typedef VEC(struct passed_frame) passed_frames;
 
 /* Adds the frames that the registers and the stack copy give. `passed` is scratch space. */
-enum stack_end stack_walk(struct trace *trace, passed_frames *passed);
+enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed);
 
 /* Adds the true frames of the kernel's walk. */
-enum stack_end repair_walk(struct trace *trace);
+enum stack_end repair_walk(struct backtrace *trace);
 
 /*
  * Goes on with the kernel's walk, whose entry `next` is from the record that the last frame's
  * frame pointer points at. If `is_strict`, a frame without a record ends the chain.
  */
-enum stack_end repair_rest(struct trace *trace, size_t next, bool is_strict);
+enum stack_end repair_rest(struct backtrace *trace, size_t next, bool is_strict);
 
 /* Whether only the start of a process or thread can be above the last frame. */
-bool trace_is_at_startup(struct trace *trace);
+bool backtrace_is_at_startup(struct backtrace *trace);

@@ -1,0 +1,267 @@
+"""Call chains against stacks that are known by construction, and unwind rules against libdw."""
+
+import json
+import platform
+import re
+from collections import Counter
+
+import pytest
+from support import (DATA, PROGRAMS, compile_program, helper, need, need_perf_events, perf, run,
+                     samples, shared, unpacked)
+
+ARCHES = ["x86_64", "arm64", "riscv64", "ppc64"]
+FRAME_POINTERS = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
+on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86_64 host")
+
+
+def chains(*arguments, program):
+    """Counts (chain, stack_end). A chain has the program's functions, and "*" for any others."""
+    counts = Counter()
+    for sample in samples("--no-inline", *arguments):
+        names = [frame["symbol"] if frame["dso"].endswith(program) else "*"
+                 for frame in reversed(sample["stack"]) if "kernel" not in frame["dso"]]
+        chain = re.sub(r"\*(;\*)+", "*", ";".join(name or "?" for name in names))
+        counts[chain, sample["stack_end"]] += 1
+    return counts
+
+
+def ending_in(leaf, counts, at_least=5):
+    found = {key for key in counts if key[0].split(";")[-1] == leaf}
+    assert sum(counts[key] for key in found) >= at_least, counts
+    return found
+
+
+# Rules
+
+
+def check(mode, path):
+    result = helper("check_cfi", mode, path)
+    return json.loads(result.stdout), result.stderr
+
+
+def libc_of(arch):
+    if arch == "host":
+        return run(need("gcc"), "-print-file-name=libc.so.6").stdout.strip()
+    return next(shared(f"guest/{arch}/symfs").glob("usr/lib/*/libc.so.6"))
+
+
+@pytest.mark.parametrize("arch", ["host", *ARCHES])
+def test_rules_equal_libdw_at_every_address_of_libc(arch):
+    counts, differences = check("libdw", libc_of(arch))
+    assert counts["differ"] == 0, differences
+    assert counts["agree"] > 500_000
+
+
+@pytest.mark.parametrize("target", ["armv7a-linux-gnueabihf", "i386-linux-gnu",
+                                    "powerpc64le-linux-gnu"])
+def test_debug_frame_equals_libdw(target):
+    need("ld.lld")
+    program = compile_program("stack_bare.c", f"--target={target}", "-nostdlib", "-static",
+                              "-fuse-ld=lld", "-fno-asynchronous-unwind-tables",
+                              "-fno-unwind-tables", compiler="clang")
+    assert b".debug_frame" in program.read_bytes()
+    counts, differences = check("libdw", program)
+    assert counts["differ"] == 0, differences
+    assert counts["agree"] > 50
+
+
+# On x86_64 the analysis errs just after calls that never return, where nothing is left to read.
+@pytest.mark.parametrize("arch, tolerance", [("arm64", 0), ("riscv64", 0), ("ppc64", 0.01),
+                                             ("x86_64", 0.06)])
+def test_code_analysis_agrees_with_the_cfi_of_libc(arch, tolerance):
+    counts, differences = check("analysis", libc_of(arch))
+    assert counts["agree"] > 10_000
+    assert counts["differ"] <= tolerance * counts["agree"], differences
+
+
+# Recordings of other machines
+
+SHAPES = {
+    "leaf_spin": "main;phase_leaf;leaf_caller;leaf_spin",
+    "after_call": "main;phase_stale;after_call",
+    "rec_bottom": "main;phase_recurse;" + "recurse;" * 8 + "rec_bottom",
+    "handler_spin": "main;phase_signal;*;on_signal;handler_spin",
+    "compare": "main;phase_qsort;*;compare",
+    "touch_pages": "main;phase_fault;touch_pages",
+}
+LEVELS = "main;level1;level2;level3;level4"
+
+
+def guest_chains(arch, name, program):
+    folder = shared(f"guest/{arch}")
+    recording = next(folder.glob(f"**/{name}.data*"))
+    return chains("-i", unpacked(recording), "--symfs", folder / "symfs", program=program)
+
+
+def is_subsequence(chain, truth):
+    rest = iter(truth.split(";"))
+    return all(name in rest for name in chain.split(";") if name != "*")
+
+
+@pytest.mark.parametrize("arch, name, program", [
+    *[(arch, "shapes-dwarf", "shapes") for arch in ARCHES],
+    *[(arch, "shapes_nofp-dwarf", "shapes_nofp") for arch in ARCHES if arch != "riscv64"],
+    ("arm64", "pac-shapes-dwarf", "shapes"),
+])
+def test_dwarf_mode_gives_every_true_chain(arch, name, program):
+    counts = guest_chains(arch, name, program)
+    start = "*;" if arch == "ppc64" else "_start;*;"  # there _start ends in a jump
+    for leaf, truth in SHAPES.items():
+        assert ending_in(leaf, counts, at_least=1) == {(start + truth, "root")}
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_dwarf_mode_in_unoptimized_code(arch):
+    (chain, end), = ending_in("level4", guest_chains(arch, "chain-dwarf", "chain"))
+    assert chain.endswith("*;" + LEVELS) and end == "root"
+
+
+# The shapes that each kernel's walk holds enough of.
+REPAIRABLE = {
+    "x86_64": ["leaf_spin", "after_call", "rec_bottom", "touch_pages"],
+    "arm64": ["leaf_spin", "after_call", "rec_bottom", "touch_pages"],
+    "riscv64": ["after_call"],
+    "ppc64": list(SHAPES),
+}
+
+
+def check_repaired(counts, whole):
+    for leaf, truth in SHAPES.items():
+        for chain, end in ending_in(leaf, counts, at_least=1):
+            assert is_subsequence(chain, "_start;" + truth)
+            assert (end in ("root", "unknown")) == ("main" in chain), (chain, end)
+            assert leaf not in whole or truth in chain
+
+
+@pytest.mark.parametrize("arch, name", [*[(arch, "shapes-fp") for arch in ARCHES],
+                                        ("arm64", "pac-shapes-fp")])
+def test_frame_pointer_mode_gives_no_false_frame(arch, name):
+    check_repaired(guest_chains(arch, name, "shapes"), REPAIRABLE[arch])
+
+
+@pytest.mark.parametrize("arch, name, program", [
+    *[(arch, "chain-fp", "chain") for arch in ARCHES if arch != "riscv64"],
+    ("riscv64", "chain_clang-fp", "chain_clang"),
+])
+def test_frame_pointer_mode_in_unoptimized_code(arch, name, program):
+    (chain, end), = ending_in("level4", guest_chains(arch, name, program))
+    assert chain.endswith("*;" + LEVELS) and end in ("root", "unknown")
+
+
+def kept_chains(arch, mode):
+    folder = DATA / "stacks" / arch
+    return chains("-i", unpacked(folder / f"shapes-{mode}.data.xz"), "--symfs", folder,
+                  program="shapes")
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_frame_pointer_mode_without_the_c_library(arch):
+    check_repaired(kept_chains(arch, "fp"), REPAIRABLE[arch])
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_dwarf_mode_is_cut_at_a_missing_library(arch):
+    counts = kept_chains(arch, "dwarf")
+    for leaf in "leaf_spin", "after_call", "rec_bottom":
+        # powerpc's back chain needs no file.
+        ends = ("root", "missing_file") if arch == "ppc64" else ("missing_file",)
+        (chain, end), = ending_in(leaf, counts)
+        assert chain == "*;" + SHAPES[leaf] and end in ends
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_kernel_chains_have_no_placeholder_or_doubled_frame(arch):
+    for sample in samples("-i", shared(f"guest/{arch}/kmem-g.data")):
+        addresses = [frame["ip"] for frame in sample["stack"]]
+        assert addresses[0] != addresses[1] and all(int(ip, 16) for ip in addresses)
+
+
+# Live recordings
+
+
+def record(program, *arguments, mode):
+    need_perf_events()
+    perf("record", "-q", "-N", "--no-bpf-event", "-B", "-e", "cpu-clock:u", "-F", "2000",
+         "--call-graph", mode, "-o", "perf.data", program, *arguments)
+    return chains("-i", "perf.data", program=program.name)
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    built = {}
+
+    def build_shapes(*flags):
+        if flags not in built:
+            built[flags] = compile_program("stack_shapes.c", "-pthread", *flags,
+                                           output=tmp_path_factory.mktemp("shapes") / "shapes")
+        return built[flags]
+    return build_shapes
+
+
+MAIN = "_start;*;main;choose;"
+
+
+@on_x86_64
+@pytest.mark.parametrize("arguments, chain, end", [
+    ("rbx", MAIN + "base_in_rbx;saves_registers;calls_spin;spin", "root"),
+    ("realigned", MAIN + "realigned;calls_spin;spin", "root"),
+    ("thread", "*;in_thread;calls_spin;spin", "root"),
+    ("signal", MAIN + "awaits_signal;interrupted;*;on_signal;calls_spin;spin", "root"),
+    ("signal 1", "interrupted;*;on_signal;calls_spin;spin", "other_stack"),
+    ("deep 20", "descend;" * 8 + "spin", "stack_copy_exhausted"),
+])
+def test_dwarf_mode_live(build, arguments, chain, end):
+    counts = record(build(), *arguments.split(), mode="dwarf,8192" if "deep" in arguments
+                    else "dwarf,32768")
+    assert ending_in("spin", counts) == {(chain, end)}
+
+
+@on_x86_64
+@pytest.mark.parametrize("flags", [("-fno-asynchronous-unwind-tables",),
+                                   ("-fno-asynchronous-unwind-tables", "-g0")],
+                         ids=["debug_frame", "no_cfi"])
+def test_dwarf_mode_without_eh_frame(build, flags):
+    counts = record(build(*flags), "deep", "3", mode="dwarf")
+    assert ending_in("spin", counts) == {(MAIN + "descend;" * 3 + "spin", "root")}
+
+
+@on_x86_64
+def test_dwarf_mode_through_the_plt_and_the_vdso(build):
+    counts = record(build(), "clock", mode="dwarf")
+    inside = {key for key in counts if "reads_clock" in key[0]}
+    assert {end for _, end in inside} == {"root"}
+    assert sum(counts[key] for key in inside) > 0.8 * sum(counts.values())
+
+
+@on_x86_64
+@pytest.mark.parametrize("arguments, chain, end", [
+    ("tail", "*;main;choose;calls_spin;spin", "unknown"),
+    ("thread", "*;in_thread;calls_spin;spin", "unknown"),
+    ("deep 50", "*;main;choose;" + "descend;" * 50 + "spin", "unknown"),
+    ("deep 300", "descend;" * 127 + "spin", "depth_limit"),
+])
+def test_frame_pointer_mode_live(build, arguments, chain, end):
+    counts = record(build(*FRAME_POINTERS), *arguments.split(), mode="fp")
+    assert ending_in("spin", counts) == {(chain, end)}
+
+
+@on_x86_64
+@pytest.mark.parametrize("mode", ["fp", "dwarf"])
+def test_32_bit_task(mode):
+    program = compile_program("stack_bare.c", "-m32", "-nostdlib", "-static", "-fno-pie",
+                              *FRAME_POINTERS)
+    try:
+        run(program)
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    assert ending_in("leaf", record(program, mode=mode)) == {("_start;outer;middle;leaf", "root")}
+
+
+@on_x86_64
+def test_goroutine_ends_at_its_root(tmp_path):
+    program = tmp_path / "goroutine"
+    run(need("go"), "build", "-o", program, PROGRAMS / "stack_goroutine.go")
+    for mode in "fp", "dwarf":
+        (chain, end), = ending_in("main.leaf", record(program, mode=mode))
+        assert re.fullmatch(r"runtime.goexit[.\w]*;main.worker;main.middle;main.leaf", chain)
+        assert end == "root"
