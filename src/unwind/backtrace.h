@@ -33,6 +33,15 @@ static inline void backtrace_add(struct backtrace *trace, struct chain_frame fra
 	trace->rule = rule;
 }
 
+/* Whether the last frame, in a vdso that we lack, is the trampoline that a handler returned to. */
+static inline bool backtrace_left_handler(const struct backtrace *trace, uint64_t link)
+{
+	const uint64_t trampoline_size = 12;
+
+	return trace->rule.kind == RULE_NO_FILE && trace->rule.flags & RULE_IN_VDSO &&
+	       vec_last(trace->frames)->ip - link <= trampoline_size;
+}
+
 /* A frame whose registers the walk has not restored, in case it never needs them. */
 struct passed_frame {
 	uint64_t cfa;

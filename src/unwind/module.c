@@ -1,7 +1,6 @@
 #include "unwind/module.h"
 
 enum {
-	ENTRY_CODE_SIZE = 128, /* more than any C library's entry code */
 	MAX_FUNCTION_SIZE = 256 << 10,
 };
 
@@ -48,22 +47,24 @@ static void load_debug_frame(struct module *module)
 	module->tried_debug_frame = true;
 }
 
-static void find_entry(struct module *module)
+uint64_t module_code_address(const struct module *module, uint64_t pointer)
 {
 	const struct elf_file *file = module->file;
-	const char *name = module->image->name;
 	const struct elf_section *descriptors = elf_file_section(file, ".opd");
 
-	/* Old linkers give a library an entry point too: whatever function comes first. */
-	module->has_entry = file->type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
-			    starts_with(name, "ld-") || starts_with(name, "ld64.") ||
-			    starts_with(name, "ld.so");
-	module->entry = module->arch->has_thumb_bit ? file->entry & ~UINT64_C(1) : file->entry;
-	if (descriptors && file->entry - descriptors->address < descriptors->size) {
-		struct cursor in = elf_file_cursor(file, elf_file_bytes_at(file, file->entry));
+	if (descriptors && pointer - descriptors->address < descriptors->size) {
+		struct cursor in = elf_file_cursor(file, elf_file_bytes_at(file, pointer));
 
-		module->entry = cursor_u64(&in);
+		return cursor_u64(&in);
 	}
+	return module->arch->has_thumb_bit ? pointer & ~UINT64_C(1) : pointer;
+}
+
+/* Old linkers give a library an entry point too: whatever function comes first. */
+static bool is_program(const struct elf_file *file, const char *name)
+{
+	return file->type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
+	       starts_with(name, "ld-") || starts_with(name, "ld64.") || starts_with(name, "ld.so");
 }
 
 struct module *module_new(struct image *image, const struct arch *arch)
@@ -84,7 +85,8 @@ struct module *module_new(struct image *image, const struct arch *arch)
 	module->is_go =
 		elf_file_section(file, ".go.buildinfo") || elf_file_section(file, ".gopclntab");
 	load_eh_frame(module);
-	find_entry(module);
+	module->has_entry = is_program(file, image->name);
+	module->entry = module_code_address(module, file->entry);
 	return module;
 }
 
@@ -250,75 +252,4 @@ const struct function *module_function(struct module *module, uint64_t address)
 		map_slot(&module->functions, symbol.start)->pointer = function;
 	}
 	return function;
-}
-
-/* `names` has a space before and after each name. Go's assembly functions end in ".abi0". */
-static bool symbol_is_one_of(const struct module *module, uint64_t address, const char *names)
-{
-	struct image_symbol symbol;
-
-	if (!module_find_symbol(module, address, &symbol))
-		return false;
-	size_t length = strlen(symbol.name) - (ends_with(symbol.name, ".abi0") ? 5 : 0);
-	const char *found = memmem(names, strlen(names), symbol.name, length);
-
-	return length && found && found > names && found[-1] == ' ' && found[length] == ' ';
-}
-
-static bool is_entry_code(struct module *module, uint64_t address, const struct cfi_entry *entry)
-{
-	struct image_symbol symbol;
-	struct cfi_entry at_entry;
-
-	if (!module->has_entry)
-		return false;
-	if (entry)
-		return entry->start == module->entry;
-	if (address - module->entry >= ENTRY_CODE_SIZE)
-		return false;
-	if (module_find_symbol(module, address, &symbol))
-		return symbol.start == module->entry || streq(symbol.name, "_dl_start_user");
-	return !module_find_cfi(module, module->entry, &at_entry);
-}
-
-enum root_kind module_root_kind(struct module *module, uint64_t address,
-				const struct cfi_entry *entry)
-{
-	if (is_entry_code(module, address, entry))
-		return ROOT_OF_STACK;
-	if (!module->is_go)
-		return ROOT_NONE;
-	if (symbol_is_one_of(module, address,
-			     " runtime.goexit runtime.mstart runtime.rt0_go runtime.mcall "
-			     "runtime.clone "))
-		return ROOT_OF_STACK;
-	return symbol_is_one_of(module, address,
-				" runtime.systemstack runtime.morestack runtime.asmcgocall "
-				"runtime.nanotime1 runtime.walltime ")
-		       ? ROOT_OF_SWITCH
-		       : ROOT_NONE;
-}
-
-bool module_is_startup(struct module *module, struct chain_frame frame)
-{
-	uint64_t address = chain_frame_pc(frame);
-	bool may_be = module->is_libc && frame.flags & FRAME_RETURN;
-	struct cfi_row row;
-
-	if (!module->file)
-		return may_be;
-	if (symbol_is_one_of(module, address,
-			     " __libc_start_main_impl __libc_start_call_main generic_start_main "
-			     "libc_start_main_stage2 start_thread ") ||
-	    symbol_is_one_of(module, address, " main __libc_start_main "))
-		return true;
-	if (!may_be)
-		return false;
-
-	/* In a stripped C library they are known by never returning. */
-	const struct function *function = module_function(module, address);
-	struct machine_code code = module_code(module, address);
-
-	return function && function->has_cfi ? function->never_returns
-					     : !prologue_from_return(&code, frame, &row);
 }

@@ -16,6 +16,8 @@ struct module {
 	bool is_go, is_libc;
 	bool has_entry;
 	uint64_t entry;
+	bool tried_main;
+	const struct function *main;
 
 	struct cfi_table eh_frame, debug_frame;
 	bool tried_debug_frame;
@@ -52,11 +54,20 @@ bool module_find_cfi(struct module *module, uint64_t address, struct cfi_entry *
 /* The segment around `address`; without bytes if there is none. */
 struct machine_code module_code(const struct module *module, uint64_t address);
 
+/* Where a function pointer leads: past powerpc's descriptor, without arm's Thumb bit. */
+uint64_t module_code_address(const struct module *module, uint64_t pointer);
+
 /* As image_find_symbol(), in addresses. */
 bool module_find_symbol(const struct module *module, uint64_t address, struct image_symbol *symbol);
 
 /* NULL if neither CFI nor a symbol gives its bounds. It lasts as long as the module. */
 const struct function *module_function(struct module *module, uint64_t address);
+
+/* NULL if the module has no symbol "main". */
+const struct function *module_main(struct module *module);
+
+/* Whether this is where main returns to in the C library. */
+bool module_calls_main(struct module *module, uint64_t return_address);
 
 /* `entry` is the CFI at `address`, or NULL. */
 enum root_kind module_root_kind(struct module *module, uint64_t address,

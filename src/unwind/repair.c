@@ -22,7 +22,6 @@ struct repair {
 	struct backtrace *trace;
 	size_t next; /* in the kernel's walk */
 	enum link link;
-	bool met_junk;
 };
 
 struct entry {
@@ -149,6 +148,10 @@ static bool restore_hidden(struct repair *repair, struct entry entry)
 		find_function(trace, *vec_last(trace->frames), &callee_site);
 	uint64_t return_address = 0;
 
+	if (!called && callee && module_calls_main(site.module, site.frame.ip)) {
+		site = callee_site;
+		called = module_main(site.module);
+	}
 	if (!called)
 		return false;
 	if (callee && callee_site.module != site.module)
@@ -178,7 +181,7 @@ static bool link_is_stale(struct backtrace *trace, struct entry link)
 {
 	struct site site;
 
-	if (!rule_follows_call(link.rule))
+	if (!rule_follows_call(link.rule) || backtrace_left_handler(trace, link.frame.ip))
 		return true;
 	if (trace->rule.flags & RULE_RA_IN_LINK)
 		return false;
@@ -232,6 +235,22 @@ static void start_with_added_link(struct repair *repair)
 	}
 }
 
+/* arm and arm64: the link register is not in the walk, but may have been recorded beside it. */
+static void start_with_recorded_link(struct repair *repair)
+{
+	struct backtrace *trace = repair->trace;
+	struct entry link = entry_for(trace, trace->regs[trace->arch->ra]);
+	bool is_hidden = !(trace->rule.flags & RULE_HAS_RECORD);
+
+	/* Of a leaf that we know nothing about: a link into other code is live, but may be saved
+	 * too. */
+	if (!rule_knows_frame(trace->rule))
+		is_hidden = rule_knows_frame(link.rule) &&
+			    link.frame.ip != entry_at(trace, repair->next).frame.ip;
+	if (is_hidden && !link_is_stale(trace, link))
+		add_entry(repair, link);
+}
+
 /* Takes the exact address at `next`, and whatever stands for its link register. */
 static void start(struct repair *repair)
 {
@@ -247,12 +266,8 @@ static void start(struct repair *repair)
 		start_with_replacing_link(repair);
 	} else if (trace->arch->walk_start == WALK_LINK_ADDED) {
 		start_with_added_link(repair);
-	} else if (is_first && trace->known & SLOT_BIT(trace->arch->ra) &&
-		   rule_knows_frame(leaf.rule) && !(leaf.rule.flags & RULE_HAS_RECORD)) {
-		struct entry link = entry_for(trace, trace->regs[trace->arch->ra]);
-
-		if (!link_is_stale(trace, link))
-			add_entry(repair, link);
+	} else if (is_first && trace->known & SLOT_BIT(trace->arch->ra)) {
+		start_with_recorded_link(repair);
 	}
 }
 
@@ -301,9 +316,9 @@ static bool take_entry(struct repair *repair, bool is_strict)
 		return false;
 	struct entry entry = entry_at(trace, repair->next);
 
-	repair->met_junk = !rule_follows_call(entry.rule);
-	if (repair->met_junk || (repair->link != LINK_DIRECT && !restore_hidden(repair, entry) &&
-				 repair->link == LINK_SUSPECT))
+	if (!rule_follows_call(entry.rule) ||
+	    (repair->link != LINK_DIRECT && !restore_hidden(repair, entry) &&
+	     repair->link == LINK_SUSPECT))
 		return false;
 	add_entry(repair, entry);
 	repair->next++;
@@ -320,15 +335,18 @@ static enum stack_end finish(struct repair *repair, bool is_strict)
 
 	if (trace->rule.kind == RULE_ROOT)
 		return STACK_END_ROOT;
-	if (backtrace_is_at_startup(trace))
+	/* Any frame of a C library that we lack passes for its start, unless we saw the walk go
+	 * astray. */
+	if (!(repair->link == LINK_SUSPECT && trace->rule.kind == RULE_NO_FILE) &&
+	    backtrace_is_at_startup(trace))
 		return STACK_END_UNKNOWN;
 	if (is_used_up && trace->input->kernel_walk_limited)
 		return STACK_END_DEPTH_LIMIT;
 	/* A function that we know is no root had a caller. Of any other we cannot say. */
-	return is_used_up && !rule_knows_frame(trace->rule) && trace->rule.kind != RULE_SIGNAL &&
-			       trace->rule.kind != RULE_STACK_SWITCH
-		       ? STACK_END_UNKNOWN
-		       : STACK_END_BAD_FRAME;
+	enum rule_kind last = trace->rule.kind;
+	bool may_be_root = last == RULE_NO_INFO || last == RULE_NO_FILE || last == RULE_UNMAPPED;
+
+	return is_used_up && may_be_root && !is_strict ? STACK_END_UNKNOWN : STACK_END_BAD_FRAME;
 }
 
 enum stack_end repair_walk(struct backtrace *trace)

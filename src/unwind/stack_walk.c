@@ -284,10 +284,15 @@ static bool step_over_signal(struct walk *walk, uint64_t regs_at)
 }
 
 /* Without the vdso's file we cannot see which trampoline it is, but only one will fit. */
-static bool step_over_unseen_signal(struct walk *walk)
+static bool step_over_unseen_signal(struct walk *walk, bool is_leaf)
 {
-	for (size_t i = 0; i < walk->arch->trampoline_count; i++)
-		if (step_over_signal(walk, walk->arch->trampolines[i].regs_at))
+	const struct arch *arch = walk->arch;
+	bool has_begun =
+		vec_last(walk->trace->frames)->ip != walk->trace->regs[arch->ra] && is_leaf;
+
+	for (size_t i = 0; i < arch->trampoline_count; i++)
+		if (step_over_signal(walk, has_begun ? arch->trampolines[i].regs_at_later
+						     : arch->trampolines[i].regs_at))
 			return true;
 	return false;
 }
@@ -365,6 +370,12 @@ static bool step_without_rule(struct walk *walk, struct rule rule)
 	/* A library that we lack may keep no frame pointer, which would then skip its callers. */
 	if (!has_file && !(rule.flags & RULE_IN_VDSO) && !(arch->has_back_chain && !is_exact))
 		return fail(walk, otherwise);
+	if (is_exact && is_known(walk->trace, arch->ra) &&
+	    backtrace_left_handler(walk->trace, walk->trace->regs[arch->ra]) &&
+	    step_over_unseen_signal(walk, true)) {
+		vec_last(walk->trace->frames)[-1].flags = FRAME_SIGNAL;
+		return true;
+	}
 	if (looks_like_leaf(walk))
 		return step_from_leaf(walk);
 	/* The slot for the link register may not be filled yet. */
@@ -380,7 +391,7 @@ static bool step_rarely(struct walk *walk, struct rule rule)
 		return step_by_row(walk, rule);
 	case RULE_SIGNAL:
 		return rule.cfa_offset ? step_over_signal(walk, (uint64_t)rule.cfa_offset)
-				       : step_over_unseen_signal(walk);
+				       : step_over_unseen_signal(walk, false);
 	case RULE_ROOT:
 		return fail(walk, STACK_END_ROOT);
 	case RULE_STACK_SWITCH:
@@ -419,7 +430,7 @@ static size_t find_splice(const struct walk *walk)
 		if (next >= trace->input->kernel_walk_count ||
 		    !peek_word(walk, fp + arch->record_fp, &fp))
 			return 0;
-	return next == 1 && arch->walk_start == WALK_LINK_REPLACES ? 0 : next;
+	return next;
 }
 
 static enum stack_end go_on_by_kernel_walk(struct walk *walk, size_t first_frame)
@@ -428,15 +439,17 @@ static enum stack_end go_on_by_kernel_walk(struct walk *walk, size_t first_frame
 	bool is_helper =
 		walk->stack.size <= SMALL_COPY && (trace->input->stack_filled || !walk->stack.size);
 	size_t next = find_splice(walk), count = trace->frames->count;
+	bool was_replaced = next == 1 && walk->arch->walk_start == WALK_LINK_REPLACES;
+	enum stack_end end = STACK_END_BAD_FRAME;
 
-	if (is_helper && (count == first_frame + 1 || (!next && walk->arch->has_link))) {
+	if (is_helper && (count == first_frame + 1 || was_replaced)) {
 		trace->frames->count = first_frame;
 		return repair_walk(trace);
 	}
-	if (!next)
-		return backtrace_is_at_startup(trace) ? STACK_END_UNKNOWN : walk->end;
-	enum stack_end end = repair_rest(trace, next, !is_helper);
-
+	if (next && !was_replaced)
+		end = repair_rest(trace, next, !is_helper);
+	else if (backtrace_is_at_startup(trace))
+		end = STACK_END_UNKNOWN;
 	return end == STACK_END_BAD_FRAME && !is_helper ? walk->end : end;
 }
 

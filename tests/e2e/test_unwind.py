@@ -18,8 +18,8 @@ def chains(*arguments, program):
     """Counts (chain, stack_end). A chain has the program's functions, and "*" for any others."""
     counts = Counter()
     for sample in samples("--no-inline", *arguments):
-        names = [frame["symbol"] if frame["dso"].endswith(program) else "*"
-                 for frame in reversed(sample["stack"]) if "kernel" not in frame["dso"]]
+        names = [frame.get("symbol") if frame.get("dso", "").endswith(program) else "*"
+                 for frame in reversed(sample["stack"]) if int(frame["ip"], 16) < 1 << 63]
         chain = re.sub(r"\*(;\*)+", "*", ";".join(name or "?" for name in names))
         counts[chain, sample["stack_end"]] += 1
     return counts

@@ -98,8 +98,8 @@ static bool row_agrees(const struct arch *arch, const struct cfi_row *row, Dwarf
 	if (dwarf_frame_cfa(frame, &ops, &count) || !rule_agrees(arch, &row->cfa, ops, count, true))
 		return false;
 	for (unsigned slot = 0; slot < SLOT_LINK + !!arch->link_column; slot++) {
-		/* For the stack pointer libdw assumes a rule that the file does not state. */
-		if (row->regs[slot].how == CFI_SAME && slot == arch->sp)
+		/* For sp, and for arm's pc, libdw assumes rules that the file does not state. */
+		if (row->regs[slot].how == CFI_SAME && (slot == arch->sp || (arch == &arch_arm && slot == 15)))
 			continue;
 		if (dwarf_frame_register(frame, (int)column_of(arch, slot), storage, &ops,
 					 &count) ||

@@ -1,0 +1,136 @@
+/* Knows the functions with which processes, threads and goroutines begin. */
+#include "unwind/module.h"
+
+enum {
+	ENTRY_CODE_SIZE = 128, /* more than any C library's entry code */
+	MAIN_TO_EXIT_SIZE = 16,
+};
+
+/* `names` are separated by spaces. Go's assembly functions end in ".abi0". */
+static bool symbol_is_one_of(const struct module *module, uint64_t address, const char *names)
+{
+	struct image_symbol symbol;
+
+	if (!module_find_symbol(module, address, &symbol))
+		return false;
+	size_t length = strlen(symbol.name) - (ends_with(symbol.name, ".abi0") ? 5 : 0);
+
+	for (const char *name = names; *name; name += strspn(name, " ")) {
+		size_t size = strcspn(name, " ");
+
+		if (bytes_equal(bytes_of(name, size), bytes_of(symbol.name, length)))
+			return true;
+		name += size;
+	}
+	return false;
+}
+
+static bool is_entry_code(struct module *module, uint64_t address, const struct cfi_entry *entry)
+{
+	struct image_symbol symbol;
+	struct cfi_entry at_entry;
+
+	if (!module->has_entry)
+		return false;
+	if (entry)
+		return entry->start == module->entry;
+	if (address - module->entry >= ENTRY_CODE_SIZE)
+		return false;
+	if (module_find_symbol(module, address, &symbol))
+		return symbol.start == module->entry || streq(symbol.name, "_dl_start_user");
+	return !module_find_cfi(module, module->entry, &at_entry);
+}
+
+enum root_kind module_root_kind(struct module *module, uint64_t address,
+				const struct cfi_entry *entry)
+{
+	if (is_entry_code(module, address, entry))
+		return ROOT_OF_STACK;
+	if (!module->is_go)
+		return ROOT_NONE;
+	if (symbol_is_one_of(module, address,
+			     "runtime.goexit runtime.mstart runtime.rt0_go runtime.mcall "
+			     "runtime.clone"))
+		return ROOT_OF_STACK;
+	return symbol_is_one_of(module, address,
+				"runtime.systemstack runtime.morestack runtime.asmcgocall "
+				"runtime.nanotime1 runtime.walltime")
+		       ? ROOT_OF_SWITCH
+		       : ROOT_NONE;
+}
+
+bool module_is_startup(struct module *module, struct chain_frame frame)
+{
+	uint64_t address = chain_frame_pc(frame);
+	bool may_be = module->is_libc && frame.flags & FRAME_RETURN;
+	struct cfi_row row;
+
+	if (!module->file)
+		return may_be;
+	if (symbol_is_one_of(module, address,
+			     "__libc_start_main_impl __libc_start_call_main generic_start_main "
+			     "libc_start_main_stage2 start_thread main __libc_start_main"))
+		return true;
+	if (!may_be)
+		return false;
+
+	/* In a stripped C library they are known by never returning. */
+	const struct function *function = module_function(module, address);
+	struct machine_code code = module_code(module, address);
+
+	return function && function->has_cfi ? function->never_returns
+					     : !prologue_from_return(&code, frame, &row);
+}
+
+bool module_calls_main(struct module *module, uint64_t return_address)
+{
+	struct machine_code code = module_code(module, return_address);
+	struct insn insn;
+
+	/* Its result goes straight to exit(), whose name even a stripped library has. */
+	for (uint64_t at = return_address;
+	     at - return_address < MAIN_TO_EXIT_SIZE && code_decode(&code, at, &insn);
+	     at += insn.length)
+		if (insn.flow != FLOW_NEXT)
+			return insn.flow == FLOW_CALL &&
+			       symbol_is_one_of(module, at + (uint64_t)insn.target,
+						"exit __GI_exit") &&
+			       module_is_startup(
+				       module, (struct chain_frame){return_address, FRAME_RETURN});
+	return false;
+}
+
+/* The value of a global symbol, or 0. */
+static uint64_t find_global(struct elf_file *file, const char *name)
+{
+	struct elf_section *table = elf_file_section(file, ".symtab");
+	bool is_wide = file->word_size == 8;
+
+	if (!table || table->link >= file->sections.count)
+		return 0;
+	struct cursor names =
+		elf_file_cursor(file, elf_section_bytes(file, &file->sections.items[table->link]));
+	struct cursor in = elf_file_cursor(file, elf_section_bytes(file, table));
+
+	while (cursor_left(&in)) {
+		struct cursor symbol =
+			cursor_take(&in, is_wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
+		struct cursor at_name = names;
+
+		cursor_skip(&at_name, cursor_u32(&symbol));
+		cursor_skip(&symbol, is_wide ? 4 : 0);
+		if (streq(cursor_string(&at_name), name))
+			return cursor_uint(&symbol, file->word_size);
+	}
+	return 0;
+}
+
+const struct function *module_main(struct module *module)
+{
+	uint64_t value = module->tried_main ? 0 : find_global(module->file, "main");
+
+	if (value)
+		module->main = module_function(module, module_code_address(module, value));
+	module->tried_main = true;
+	return module->main;
+}
