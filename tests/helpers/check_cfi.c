@@ -99,7 +99,8 @@ static bool row_agrees(const struct arch *arch, const struct cfi_row *row, Dwarf
 		return false;
 	for (unsigned slot = 0; slot < SLOT_LINK + !!arch->link_column; slot++) {
 		/* For sp, and for arm's pc, libdw assumes rules that the file does not state. */
-		if (row->regs[slot].how == CFI_SAME && (slot == arch->sp || (arch == &arch_arm && slot == 15)))
+		if (row->regs[slot].how == CFI_SAME &&
+		    (slot == arch->sp || (arch == &arch_arm && slot == 15)))
 			continue;
 		if (dwarf_frame_register(frame, (int)column_of(arch, slot), storage, &ops,
 					 &count) ||
