@@ -1,0 +1,106 @@
+#include <inttypes.h>
+
+#include "cli/reading.h"
+#include "cli/record.h"
+#include "output/kmem.h"
+
+static int run_record(int argc, char **argv)
+{
+	static const struct usage usage = {
+		.command = "kmem record",
+		.synopsis = "[OPTION]... [--] [COMMAND]",
+		.description =
+			"Records the page allocator's allocations and frees, with kernel call\n"
+			"chains: of a command, or without one of the whole system.",
+		.examples = "sonde kmem record make\nsonde kmem record -a sleep 10",
+		.takes_command = true,
+	};
+	static const char *const events[] = {"kmem:mm_page_alloc", "kmem:mm_page_free", NULL};
+	const struct record_preset preset = {
+		.usage = &usage,
+		.events = events,
+		.sampling = {.call_graph.mode = CALL_GRAPH_FP, .kernel_chains_only = true},
+		.all_cpus_by_default = true,
+	};
+
+	return record_main(&preset, argc, argv);
+}
+
+static bool check_report(const struct kmem_report *report, bool live_only, const char *path,
+			 struct error *err)
+{
+	if (report->unreadable)
+		cli_say("%" PRIu64 " page events lack a usable pfn or order, and are left out",
+			report->unreadable);
+	if (!report->total.allocations && !report->total.failures && !report->has_frees)
+		return error_set(err, "%s: no kmem:mm_page_alloc events; use `sonde kmem record`",
+				 path);
+	if (live_only && !report->has_frees)
+		return error_set(
+			err, "%s: --live needs kmem:mm_page_free events; use `sonde kmem record`",
+			path);
+	return true;
+}
+
+static int run_report(int argc, char **argv)
+{
+	static const struct usage usage = {
+		.command = "kmem report",
+		.synopsis = "[OPTION]... [FILE]...",
+		.description =
+			"Matches page allocations with their frees, and shows who allocated how\n"
+			"many pages and which are still live at the end.",
+		.examples = "sonde kmem report\nsonde kmem report --live --sort comm,caller\n"
+			    "sonde kmem report --sort order --format csv",
+	};
+	SCOPED_READING reading;
+	SCOPED_STRING_LIST skipped = {0};
+	struct kmem_keys keys = {{KMEM_CALLER, KMEM_ORDER, KMEM_MIGRATE_TYPE, KMEM_GFP_FLAGS}, 4};
+	enum table_format format = TABLE_TEXT;
+	uint64_t limit = 0;
+	bool live_only = false;
+	const struct option options[] = {
+		OPT_CALLBACK('s', "sort", kmem_keys_parse, &keys, "KEYS",
+			     "Group by caller, order, migratetype, gfp_flags, comm or tid"),
+		OPT_FLAG(0, "live", &live_only, "Only what is still allocated at the end"),
+		OPT_NUMBER('l', "line", &limit, "N", "Only the first N rows"),
+		OPT_STRING_LIST(0, "skip", &skipped, "PATTERNS",
+				"Blame the callers of these functions instead"),
+		OPT_CALLBACK(0, "format", table_format_parse, &format, "FORMAT",
+			     "text (default), csv, tsv or jsonl"),
+		READING_OPTIONS(&reading),
+		OPT_END,
+	};
+	struct resolved_event resolved;
+
+	reading_init(&reading);
+	if (!reading_parse(&reading, &usage, options, argc, argv) || !reading_open(&reading))
+		return cli_fail(&reading.err);
+
+	struct kmem *kmem = kmem_new(reading.session, &keys, &skipped);
+
+	while (reading_next(&reading, &resolved))
+		kmem_add(kmem, &resolved);
+
+	const struct kmem_report *report = kmem_finish(kmem, live_only);
+	const char *path = reading.session->streams.items[0]->recording->path;
+
+	reading.failed = reading.failed || !check_report(report, live_only, path, &reading.err);
+	if (!reading.failed)
+		kmem_print(report, format, limit, &reading.out);
+	kmem_free(kmem);
+	return reading_finish(&reading);
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct command record = {"record", "Record page allocations and frees",
+					      run_record};
+	static const struct command report = {"report", "Show them by caller, order and flags",
+					      run_report};
+	static const struct command *const commands[] = {&record, &report};
+
+	return cli_dispatch("sonde kmem", commands, COUNT_OF(commands), argc, argv);
+}
+
+const struct command command_kmem = {"kmem", "Who allocates pages, and which stay allocated", run};

@@ -1,0 +1,101 @@
+"""sonde kmem: on made-up histories, on a known workload, and on other machines' recordings."""
+
+import collections
+import csv
+import json
+import os
+import random
+import re
+
+import pytest
+
+from support import compile_program, shared, sonde, unpacked
+from tracedat import TraceDat, event_format
+from tracing import need_tracefs
+
+ALLOC, FREE = 11, 12
+PAGE = [("unsigned long pfn", 8, 8), ("unsigned int order", 16, 4)]
+
+
+def history(events):
+    """A trace.dat of (ALLOC or FREE, pid, pfn, order)."""
+    file = TraceDat(formats={"kmem": [
+        event_format("mm_page_alloc", ALLOC,
+                     PAGE + [("unsigned int gfp_flags", 20, 4), ("int migratetype", 24, 4)],
+                     '"gfp_flags=%s", __print_flags(REC->gfp_flags, "|", {1, "A"}, {2, "B"})'),
+        event_format("mm_page_free", FREE, PAGE, '""')]})
+    file.buffers = {"": [file.pages(enumerate(
+        (file.record(kind, pid, file.pack("QIIi", pfn, order, 3, 0))
+         for kind, pid, pfn, order in events), 1))]}
+    return file.write()
+
+
+def report(*arguments):
+    output = sonde("kmem", "report", "--format", "jsonl", *arguments).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_frees_are_matched_page_by_page():
+    chance = random.Random(3)
+    events = [(chance.choice([ALLOC, FREE]), chance.randrange(1, 6),
+               chance.randrange(512) >> order << order, order)
+              for order in chance.choices([0, 0, 0, 1, 2, 5], k=3000)]
+    owners, truth = {}, collections.defaultdict(collections.Counter)
+    for kind, pid, pfn, order in events:
+        for page in range(pfn, pfn + 2**order):
+            if page in owners:
+                truth[owners.pop(page)]["freed" if kind == FREE else "freed_unseen"] += 1
+            if kind == ALLOC:
+                owners[page] = pid
+                truth[pid]["pages"] += 1
+    for pid in owners.values():
+        truth[pid]["live"] += 1
+    assert {row["tid"]: {name: row[name] for name in truth[row["tid"]]}
+            for row in report("--sort", "tid", history(events))} == truth
+
+
+def test_failures_flags_and_the_live_view():
+    path = history([(ALLOC, 1, 8, 3), (ALLOC, 2, 16, 1), (ALLOC, 2, 2**64 - 1, 9), (FREE, 3, 8, 3),
+                    (FREE, 3, 99, 0)])
+    text = sonde("kmem", "report", "--format", "csv", path).stdout
+    assert [(row["order"], row["failures"], row["live"], row["peak_live"], row["gfp_flags"],
+             row["migratetype"], row["caller"]) for row in csv.DictReader(text.splitlines())] == [
+        ("3", "0", "0", "8", "A|B", "unmovable", ""), ("1", "0", "2", "2", "A|B", "unmovable", ""),
+        ("9", "1", "0", "0", "A|B", "unmovable", "")]
+    assert [row["tid"] for row in report("--live", "-s", "tid", path)] == [2]
+    totals = dict(re.findall(r"^([\w ]+): +(\d+)", sonde("kmem", "report", path).stdout, re.M))
+    assert totals == {"Allocations": "2", "Failures": "1", "Allocated": "10", "Freed": "8",
+                      "Live at the end": "2", "Peak live": "10", "Other frees": "1"}
+
+
+def test_what_is_live_is_unknown_without_frees():
+    path = history([(ALLOC, 1, 8, 3)])
+    assert report(path)[0].get("live") is None
+    assert "mm_page_free" in sonde("kmem", "report", "--live", path, status=1).stderr
+    assert "no key size" in sonde("kmem", "report", "-s", "size", path, status=2).stderr
+    assert "sonde kmem record" in sonde("kmem", "report", history([]), status=1).stderr
+
+
+@pytest.mark.parametrize("arch", ["x86_64", "arm64", "riscv64", "ppc64"])
+def test_other_machines(arch):
+    folder = shared("guest") / arch
+    rows = report("--kallsyms", folder / "kallsyms.xz", folder / "kmem-g.data")
+    printed = unpacked(folder / "kmem-g.script.xz").read_text(errors="replace")
+    assert sum(row["allocations"] for row in rows) == printed.count(" kmem:mm_page_alloc: ")
+    assert not [row for row in rows if re.search("alloc_pages|trace_|0x", row["caller"])]
+    assert any(row["gfp_flags"].startswith("GFP_HIGHUSER_MOVABLE") and
+               row["migratetype"] == "movable" for row in rows)
+
+
+def test_a_workload_whose_pages_are_known():
+    need_tracefs()
+    program = compile_program("page_toucher.c")
+    with os.fdopen(os.memfd_create("kept")) as kept:
+        sonde("kmem", "record", program, stdin=kept)
+    rows = report("--sort", "caller")
+    taken, written = rows[:2]
+    assert 3000 <= taken["pages"] < 3100 and taken["peak_live"] >= 3000
+    assert re.search("anon|fault|pte_missing", taken["caller"])
+    assert (written["pages"], written["live"]) == (500, 500)
+    assert "shmem" in written["caller"]
+    assert taken["freed"] > 2500
