@@ -161,6 +161,7 @@ static void reader_close(struct source *source)
 	vec_free(&reader->branches);
 	vec_free(&reader->counters);
 	map_free(&reader->other_counts);
+	map_free(&reader->build_id_index);
 	map_free(&reader->counter_values);
 	buf_free(&reader->pieces);
 	intern_free(&reader->known_build_ids);

@@ -132,11 +132,13 @@ static uint64_t symbol_shift(const struct symbol_file *file, struct seen_mapping
 static void add_symbols(struct reader *reader, const struct symbol_file *file)
 {
 	struct seen_mapping mapping = vendor_first_mapping(reader, file->path);
+	struct build_id build_id = reader_build_id_of(reader, file->path);
 
 	vec_each(symbol, &file->symbols) {
 		struct image_symbol_event placed = *symbol;
 
 		placed.path = file->path;
+		placed.build_id = build_id;
 		placed.start += symbol_shift(file, mapping);
 		reader_add_symbol(reader, placed);
 	}

@@ -83,6 +83,16 @@ void reader_add_build_id(struct reader *reader, struct bytes path, struct build_
 	if (id.size && intern_add(&reader->known_build_ids, key.data, key.size) == known) {
 		struct recorded_build_id entry = {reader_keep_string(reader, path), id};
 
+		map_slot(&reader->build_id_index, hash_bytes(path.data, path.size))->number = known;
 		vec_push(&reader_recording(reader)->build_ids, entry);
 	}
+}
+
+struct build_id reader_build_id_of(const struct reader *reader, const char *path)
+{
+	const union map_value *index =
+		map_find(&reader->build_id_index, hash_bytes(path, strlen(path)));
+
+	return index ? reader->source.recording.build_ids.items[index->number].id
+		     : (struct build_id){0};
 }

@@ -53,8 +53,8 @@ struct made_event {
 
 /* Where a process mapped an image, which other recorders' symbols are relative to. */
 struct seen_mapping {
-	uint64_t start, file_offset;
-	bool is_jit;
+	uint64_t start, size, file_offset;
+	bool is_jit, in_kernel;
 };
 
 struct reader {
@@ -80,6 +80,7 @@ struct reader {
 	struct map other_counts; /* by record type */
 	struct buf pieces;       /* of a note or simpleperf record that spans several records */
 	struct intern known_build_ids;
+	struct map build_id_index; /* from a path's hash to its last entry in the recording */
 	struct intern mapped_paths;
 	VEC(struct seen_mapping) mappings; /* by id in `mapped_paths` */
 
@@ -118,3 +119,6 @@ void reader_add_damage(struct reader *reader, uint64_t offset, uint64_t size, co
 void reader_add_symbol(struct reader *reader, struct image_symbol_event symbol);
 
 void reader_add_build_id(struct reader *reader, struct bytes path, struct build_id id);
+
+/* All zeroes if none is recorded. */
+struct build_id reader_build_id_of(const struct reader *reader, const char *path);

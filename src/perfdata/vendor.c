@@ -1,5 +1,6 @@
 #include "perfdata/vendor.h"
 
+#include "perfdata/decode.h"
 #include "perfdata/features.h"
 
 enum {
@@ -48,14 +49,16 @@ void vendor_note_mapping(struct reader *reader, const struct frame *frame)
 {
 	if ((frame->type != PERF_RECORD_MMAP && frame->type != PERF_RECORD_MMAP2) ||
 	    !(reader->features[FEATURE_SIMPLEPERF_FILES].present ||
-	      reader->features[FEATURE_SIMPLEPERF_FILES2].present))
+	      reader->features[FEATURE_SIMPLEPERF_FILES2].present ||
+	      reader->features[FEATURE_HIPERF_FILES].present))
 		return;
 	struct cursor body = record_body(frame->record, reader->events.big_endian);
-	struct seen_mapping mapping = {0};
+	uint16_t misc = record_misc(frame->record.data, body.big_endian);
+	struct seen_mapping mapping = {.in_kernel = cpu_mode_of(misc) == MODE_KERNEL};
 
 	cursor_skip(&body, 8); /* pid and tid */
 	mapping.start = cursor_u64(&body);
-	cursor_u64(&body); /* the size */
+	mapping.size = cursor_u64(&body);
 	mapping.file_offset = cursor_u64(&body);
 	if (frame->type == PERF_RECORD_MMAP2) {
 		cursor_skip(&body, MMAP2_PROT_AFTER);

@@ -121,16 +121,14 @@ def test_damaged_compressed_data_costs_only_its_frame():
 
 
 def test_unpacking_has_a_limit():
+    """Each four bytes of the second zstd frame unpack to 65,000 zeroes."""
     made = Builder()
     made.sample(1)
-    made.add(99, bytes(65000))
-    header, filler = made.pipe()[:-len(made.records[1])], made.records[1]
-    run_length_block = (len(filler) - 8 << 3 | 2).to_bytes(3, "little") + b"\0"
-    raw_block = (8 << 3).to_bytes(3, "little") + filler[:8]
-    frame = b"\x28\xb5\x2f\xfd\x00\x50" + raw_block + run_length_block * 4000
-    write(zstd_frame(header) + frame)
-    assert info()["samples"] == 1
-    assert "limit" in sonde("script").stderr or not info()["complete"]
+    header = (8 << 3).to_bytes(3, "little") + made.pack("IHH", 99, 0, 65008)
+    zeroes = (65000 << 3 | 2).to_bytes(3, "little") + b"\0"
+    endless = b"\x28\xb5\x2f\xfd\x00\x50" + header + zeroes * 2000
+    assert salvaged(zstd_frame(made.pipe()) + endless) == 1
+    assert "limit" in sonde("info").stdout
 
 
 @pytest.mark.parametrize("content, says", [
