@@ -34,9 +34,7 @@ const struct node *access_field(struct kernel *kernel, const struct trace_format
 							: word;
 	}
 
-	const struct type *element = declared->kind == TYPE_POINTER || declared->kind == TYPE_STRUCT
-					     ? type_complete(kernel, declared)
-					     : type_integer(field->element_size, field->is_signed);
+	const struct type *element = type_complete(kernel, declared);
 	uint64_t end = field->size ? (uint64_t)field->offset + field->size : OPEN_END;
 	struct node *node =
 		node_new(kernel, NODE_CONSTANT,

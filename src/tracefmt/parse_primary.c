@@ -65,8 +65,7 @@ static const struct node *parse_field(struct parser *parser)
 	if (!field)
 		return node_unknown(parser->kernel, &type_unknown);
 
-	bool needs_members = token_is(parser->token, ".") || token_is(parser->token, "->") ||
-			     starts_with(field->type, "struct ");
+	bool needs_members = token_is(parser->token, ".") || token_is(parser->token, "->");
 
 	return access_field(parser->kernel, parser->format, field,
 			    parse_field_type(parser, field, needs_members));
@@ -84,7 +83,8 @@ static const struct node *parse_dynamic_field(struct parser *parser)
 		return helper_locate(kernel, access_field_word(kernel, parser->format, field),
 				     field);
 
-	const struct node *node = access_field(kernel, parser->format, field, &type_unknown);
+	const struct node *node =
+		access_field(kernel, parser->format, field, parse_field_type(parser, field, false));
 
 	/* A probe's array of strings is an array of locations. */
 	if (parser_accept(parser, "[")) {

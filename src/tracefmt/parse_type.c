@@ -163,20 +163,25 @@ const struct type *parse_type_name(struct parser *parser)
 	return parse_pointers(parser, parse_specifiers(parser));
 }
 
+/* A field's element size is one also when its format does not tell. */
+static bool format_gives_type(const struct parser *parser, const struct trace_field *field)
+{
+	if (strchr(field->type, '*') || starts_with(field->type, "struct "))
+		return false;
+	return field->kind != TRACE_FIELD_ARRAY || field->element_size > 1 ||
+	       type_builtin(parser->kernel, bytes_of_string(field->type));
+}
+
 const struct type *parse_field_type(struct parser *parser, const struct trace_field *field,
 				    bool needs_members)
 {
-	struct bytes text = bytes_of_string(field->type);
-
-	/* Any other type would cost reading BTF, and the format gives its size and sign. */
-	if (!needs_members && !strchr(field->type, '*'))
-		return &type_unknown;
-	if (strchr(field->type, '('))
-		return &type_unknown;
+	/* Parsing the name may cost reading BTF. */
+	if (strchr(field->type, '(') || (!needs_members && format_gives_type(parser, field)))
+		return type_integer(field->element_size, field->is_signed);
 
 	token_list tokens = {0};
 
-	lexer_split(text, &tokens);
+	lexer_split(bytes_of_string(field->type), &tokens);
 
 	struct parser inner = {.kernel = parser->kernel,
 			       .format = parser->format,

@@ -74,7 +74,7 @@ const struct type *parse_specifiers(struct parser *parser);
 const struct type *parse_pointers(struct parser *parser, const struct type *type);
 const struct type *parse_type_name(struct parser *parser);
 
-/* The pointer or struct that a field or its elements are declared as, else the unknown type. */
+/* The type of a field, or of its elements. */
 const struct type *parse_field_type(struct parser *parser, const struct trace_field *field,
 				    bool needs_members);
 

@@ -7,7 +7,7 @@
 #include "base/map.h"
 
 enum {
-	TEXT_CACHE_ENTRIES = 4096,
+	TEXT_CACHE_ENTRIES = 16384,
 	TEXT_CACHE_LONGEST = 256,
 };
 

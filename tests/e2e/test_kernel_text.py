@@ -71,7 +71,7 @@ def test_this_kernels_formats_compile_and_print_as_it_does():
 
 
 def test_the_formats_of_the_shared_recordings_compile():
-    names = ["guest/*/kmem-g.data", "guest/*/sched-g.data", "guest/*/lock-g.data", "guest/**/*.dat.xz",
+    names = ["guest/*/*-g.data", "guest/**/*.dat.xz",
              "guest/*/*/reclaim-mglru.data", "corpus/**/*.dat.xz", "corpus/*/rec/perf.data",
              "corpus/*/rec/*tracepoint*", "corpus/*/rec/*raw*", "corpus/*/rec/probe*"]
     texts = set()

@@ -22,7 +22,8 @@ class Expressions(random.Random):
 
     def number(self):
         value = self.choice([*EDGES, self.getrandbits(self.choice([4, 31, 63]))])
-        return self.choice(["%d", "%#x", "0%o"]) % value + self.choice(["", "", "u", "L", "UL", "ll"])
+        suffix = self.choice(["", "", "u", "L", "UL", "ll"])
+        return self.choice(["%d", "%#x", "0%o"]) % value + suffix
 
     def leaf(self):
         field = f"REC->f{self.randrange(len(FIELD_TYPES))}"
@@ -70,7 +71,8 @@ def compiled_values(target, fields, expressions):
     """What clang folds each expression to."""
     source = "".join(f"typedef {spelled} {name};\n" for name, spelled in TYPEDEFS.items())
     source += "static const struct {" + "".join(f"{declared};" for declared in fields)
-    source += " _Alignas(8) u8 bytes[16]; } record = {" + "".join(f"{v}ull," for v in fields.values())
+    source += " _Alignas(8) u8 bytes[16]; } record = {"
+    source += "".join(f"{v}ull," for v in fields.values())
     source += "{" + ",".join(map(str, BYTES)) + "}};\n#define REC (&record)\n"
     source += "".join(f"u64 e{i}(void) {{ return {e}; }}\n" for i, e in enumerate(expressions))
     code = run(need("clang"), "-target", target, "-w", "-O1", "-fwrapv", "-fno-strict-aliasing",
@@ -82,8 +84,8 @@ def compiled_values(target, fields, expressions):
 @pytest.mark.parametrize("target, word, order", [
     ("x86_64-linux-gnu", 8, "little"), ("armv7-linux-gnueabi", 4, "little"),
     ("powerpc64-linux-gnu", 8, "big"), ("powerpc-linux-gnu", 4, "big")])
-def test_random_expressions_have_the_compilers_value(target, word, order, seed=0):
-    generator = Expressions(f"{target}{seed}")
+def test_random_expressions_have_the_compilers_value(target, word, order):
+    generator = Expressions(target)
     fields = {f"{kind} f{i}": generator.getrandbits(64) | 0x80 << 8 * generator.randrange(8)
               for i, kind in enumerate(FIELD_TYPES)}
     expressions = [generator.chain(generator.randrange(3)) for _ in range(400)]

@@ -108,7 +108,8 @@ def test_helpers(print_fmt, text):
 
 @pytest.mark.parametrize("conversion, argument, text", [
     ("%lu", "(jiffies - REC->ns) / 250", "?"), ("%d", "SOME_ENUM", "SOME_ENUM"),
-    ("%s", "decode(p, REC->x)", "?"), ("%d", "(some_t)REC->x", "?"), ("%d", "1 / (REC->x - 6)", "?"),
+    ("%s", "decode(p, REC->x)", "?"), ("%d", "(some_t)REC->x", "?"),
+    ("%d", "1 / (REC->x - 6)", "?"),
     ("%d", "1 << (REC->x * 6)", "?"), ("%d", "REC->c[4]", "?"), ("%d", "REC->absent", "?"),
     ("%s", "REC->ns", "?@0xb2d05e07"), ("%s", '__print_symbolic(REC->x, {ENUM, "e"})', "0x6"),
     ("%ps", "0xffffffffc0000000", "0xffffffffc0000000"), ("%u", "jiffies_to_msecs(REC->x)", "?"),
@@ -124,6 +125,11 @@ def test_an_unknown_value_spoils_only_itself(conversion, argument, text):
 def test_the_recording_supplies_strings_and_variables():
     assert printed('"%s %u", REC->s, jiffies_to_msecs(3)', {"const char * s": 0x10},
                    printk='0x10 : "a\\t\\"b\\""\n', variables="HZ 0xfa\n") == 'a\t"b" 12'
+
+
+def test_the_size_of_an_element_is_not_guessed():
+    fields = {"odd_t a[2]": b"\1\0\2\0", "odd_t b[COUNT]": b"\1\0\2\0"}
+    assert printed('"%d %d", REC->a[1], REC->b[1]', fields, unknowns=1) == "2 ?"
 
 
 def test_a_cut_record_has_unknown_fields():
@@ -175,7 +181,8 @@ def page_after(evidence, expression=X86_PAGE, **target):
     """How pfn 0x100 prints after records with these (pfn, page), and the variables learned."""
     catalog = Catalog(**target)
     for pfn, page in evidence:
-        catalog.send("learn", data=catalog.add('""', {"struct folio * folio": page, "u64 pfn": pfn}))
+        fields = {"struct folio * folio": page, "u64 pfn": pfn}
+        catalog.send("learn", data=catalog.add('""', fields))
     catalog.send("print", data=catalog.add(f'"%p", {expression}', {"u64 pfn": 0x100}))
     answers = catalog.run()
     return answers[-1][1], answers[-3][1] if evidence else ""
@@ -193,15 +200,16 @@ def test_the_page_array_is_learned_and_never_guessed():
 def typed(request):
     """A target with the BTF of tests/programs/kernel_types.c."""
     target = {"little": "bpfel", "big": "bpfeb"}[request.param]
-    run(need("clang"), "-target", target, "-O2", "-g", "-c", PROGRAMS / "kernel_types.c", "-o", "t.o")
-    return {"order": request.param, "btf": "t.o"}
+    run(need("clang"), "-target", target, "-O2", "-g", "-c", PROGRAMS / "kernel_types.c")
+    return {"order": request.param, "btf": "kernel_types.o"}
 
 
 def test_types_come_from_btf_and_from_its_extract(typed):
     role = 5 | 1 << 4 if typed["order"] == "little" else 5 << 28 | 1 << 27
     fields = {"u64 pfn": 2, "u32 role": role,
               "struct pair pair": (7).to_bytes(8, typed["order"]) + (9).to_bytes(8, typed["order"])}
-    print_fmt = (f'"%p %s %d %d %d", {X86_PAGE}, __print_symbolic(REC->pfn, {{STATE_DONE, "done"}}), '
+    print_fmt = (f'"%p %s %d %d %d", {X86_PAGE}, '
+                 '__print_symbolic(REC->pfn, {STATE_DONE, "done"}), '
                  "(tiny_t)0x1ff, ({ union role r; r.word = REC->role; r.level * 10 + r.direct; }), "
                  "REC->pair.second")
     text = "vmemmap_base+0x90 done -1 51 9"
