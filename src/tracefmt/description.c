@@ -107,7 +107,7 @@ static bool parse_field(char *line, const struct trace_target *target, struct ar
 	if (!bounds)
 		bounds = cut_bounds(type);
 	/* A probe's array of strings: only their locations are here. */
-	if (field->is_dynamic && field->size > 4) {
+	if (field->is_dynamic && bounds && strchr(bounds, '[')) {
 		field->is_dynamic = field->is_relative = false;
 		type = arena_strdup(arena, "u32");
 	}

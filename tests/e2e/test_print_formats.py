@@ -251,3 +251,9 @@ def test_return_probes_name_the_caller_first(base, text):
               "__data_loc char[] a": b"x\0", "__data_loc char[] b": b""}
     assert printed(r'"(%lx <- %lx) a=\"%s\" b=\"%s\"", REC->__probe_func, REC->__probe_ret_ip, '
                    "__get_str(a), __get_str(b)", fields) == text + ' a="x" b=(fault)'
+
+
+def test_a_probes_array_of_one_string():
+    fields = {"unsigned long __probe_ip": 0x10, "__data_loc char[][1] v": b"x\0"}
+    assert printed(r'"(%lx) v={\"%s\"}", REC->__probe_ip, __get_str(v[0])', fields) \
+        == '(0x10) v={"x"}'
