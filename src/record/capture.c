@@ -201,7 +201,7 @@ static struct side_band census_writer(const struct capture *capture, struct buf 
 
 static void describe_processes(struct capture *capture, number_list *pids)
 {
-	bool with_data = capture->options->sampling.fields & PERF_SAMPLE_ADDR;
+	bool with_data = vec_last(&capture->events->specs)->attr.mmap_data;
 	SCOPED_BUF records = {0};
 
 	for (size_t i = 0; i < pids->count; i++) {

@@ -23,7 +23,6 @@ static void take_side_band_part(struct perf_event_attr *attr, const struct perf_
 	attr->comm_exec = side->comm_exec;
 	attr->task = side->task;
 	attr->ksymbol = side->ksymbol;
-	attr->context_switch = side->context_switch;
 	attr->namespaces = side->namespaces;
 	attr->cgroup = side->cgroup;
 }

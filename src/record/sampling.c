@@ -245,7 +245,11 @@ static bool add_side_band(struct event_list *events, const struct sampling_optio
 	attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
 	attr->mmap_data = !!(options->fields & PERF_SAMPLE_ADDR);
 	attr->ksymbol = 1;
-	attr->context_switch = options->context_switches;
+	/* perf's unwinder finds a file's CFI through its data mappings. */
+	vec_each(spec, &events->specs)
+		attr->mmap_data |= spec->call_graph.mode == CALL_GRAPH_DWARF;
+	/* On the side band each switch would wake the recorder, and so cause another. */
+	events->specs.items[0].attr.context_switch = options->context_switches;
 	attr->namespaces = options->namespaces;
 	attr->cgroup = !!(options->fields & PERF_SAMPLE_CGROUP);
 	return true;

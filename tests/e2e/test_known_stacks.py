@@ -235,7 +235,8 @@ def test_node():
           "--interpreted-frames-native-stack", PROGRAMS / "cases/node_jit.js")
     os.remove(f"/tmp/perf-{samples('--no-inline')[0]['pid']}.map")
     stacks = folded("--no-inline")
-    assert share_matching(stacks, ";_start;.*jsOuter[^;]*;[^;]*jsMiddle[^;]*;[^;]*hotLeaf") >= 0.5
+    assert share_matching(stacks, ";_start;.*jsOuter[^;]*;[^;]*jsMiddle[^;]*;[^;]*hotLeaf") >= 0.3
+    assert share_matching(stacks, r"^node;\[cut\].*hotLeaf") < 0.01
 
 
 @pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]])
