@@ -163,7 +163,7 @@ bool array_text_plain_string(struct run *run, const struct node *node, struct bu
 	if (!counted_bytes(run, node, 1, 1, &text))
 		return false;
 	for (size_t i = 0; i < text.size; i++)
-		if (!isalnum(text.data[i]) && !memchr("/._-", text.data[i], 4))
+		if (!text.data[i] || !(isalnum(text.data[i]) || strchr("/._-", text.data[i])))
 			return false;
 	buf_put_bytes(out, text);
 	return true;

@@ -7,6 +7,12 @@
 #include "tracefmt/field.h"
 #include "tracefmt/integer_names.h"
 
+/* Far beyond any kernel's. Each mention of a field searches them and reads its type. */
+enum {
+	MAX_FIELDS = 1024,
+	MAX_FIELD_LINE = 1024,
+};
+
 static char *trim(char *text)
 {
 	size_t length;
@@ -149,7 +155,8 @@ bool description_parse(struct bytes text, const struct trace_target *target, str
 		} else if (starts_with(line, "ID:")) {
 			has_id = read_attribute(line, "ID:", &format->id);
 		} else if (starts_with(line, "field")) {
-			ok = parse_field(line, target, arena, &field);
+			ok = fields.count < MAX_FIELDS && raw.size <= MAX_FIELD_LINE &&
+			     parse_field(line, target, arena, &field);
 			vec_push(&fields, field);
 		}
 	}
@@ -162,6 +169,6 @@ bool description_parse(struct bytes text, const struct trace_target *target, str
 	if (!format->name || (ok && !has_id))
 		return error_set(err, "a tracepoint format of system %s has no name or no ID",
 				 format->system);
-	return ok || error_set(err, "field %zu in the format of %s:%s is malformed",
+	return ok || error_set(err, "field %zu in the format of %s:%s is malformed or one too many",
 			       format->field_count, format->system, format->name);
 }

@@ -257,3 +257,14 @@ def test_a_probes_array_of_one_string():
     fields = {"unsigned long __probe_ip": 0x10, "__data_loc char[][1] v": b"x\0"}
     assert printed(r'"(%lx) v={\"%s\"}", REC->__probe_ip, __get_str(v[0])', fields) \
         == '(0x10) v={"x"}'
+
+
+@pytest.mark.parametrize("text, failure", [
+    ("ID: 1\n", "has no name or no ID"),
+    ("name: e\nID: 1\n\tfield:int x;\toffset:-1;\tsize:4;\n", "field 1 in the format of test:e"),
+    ("name: e\nID: 1\n" + "\tfield:int x;\toffset:0;\tsize:4;\n" * 1025, "field 1025 in"),
+], ids=["nameless", "offset", "many"])
+def test_a_damaged_format_is_refused(text, failure):
+    catalog = Catalog()
+    catalog.send("format", "test", text.encode())
+    assert failure in catalog.run()[0][1]
