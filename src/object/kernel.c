@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "object/locate.h"
+#include "object/origin.h"
 #include "object/text_fields.h"
 
 enum {
@@ -67,7 +68,7 @@ bool kernel_is_running(const struct kernel *kernel)
 
 	if (kernel->key->build_id.size && running.size)
 		return build_id_equal(&kernel->key->build_id, &running);
-	return locate_is_this_release(kernel->search);
+	return origin_is_this_release(kernel->search);
 }
 
 static bool is_this_boot(struct bytes recorded)

@@ -1,11 +1,7 @@
 #include "object/locate.h"
 
 #include <errno.h>
-#include <linux/fs.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
 #include <zlib.h>
 
 #include "base/cache.h"
@@ -13,6 +9,7 @@
 #include "base/file.h"
 #include "object/debuginfod.h"
 #include "object/elf_symbols.h"
+#include "object/origin.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -186,35 +183,12 @@ static void try_debuginfod(struct hunt *hunt, enum debuginfod_part part)
 	try_path(hunt, path);
 }
 
-static bool is_this_host(const struct image_search *search)
-{
-	struct utsname host;
-
-	return search->is_live || !search->hostname || !*search->hostname ||
-	       (uname(&host) == 0 && streq(host.nodename, search->hostname));
-}
-
 static bool runs_on(uint16_t kernel_machine, uint16_t machine)
 {
 	return !kernel_machine || machine == kernel_machine ||
 	       (kernel_machine == EM_X86_64 && machine == EM_386) ||
 	       (kernel_machine == EM_AARCH64 && machine == EM_ARM) ||
 	       (kernel_machine == EM_PPC64 && machine == EM_PPC);
-}
-
-/* Devices are not compared: overlayfs and btrfs tell stat() other numbers than they tell perf. */
-static bool is_recorded_inode(const struct image_key *key, int fd)
-{
-	struct stat status;
-	union {
-		long room;
-		uint32_t value;
-	} generation = {0};
-
-	if (fstat(fd, &status) != 0 || status.st_ino != key->inode)
-		return false;
-	return !key->inode_generation || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
-	       generation.value == (uint32_t)key->inode_generation;
 }
 
 static const char *judge_by_id(const struct hunt *hunt, const struct elf_file *file, int fd)
@@ -248,9 +222,9 @@ static const char *judge_program(const struct hunt *hunt, const struct elf_file 
 	}
 	if (hunt->id->size || hunt->in_symfs)
 		return NULL;
-	if (hunt->key->inode && is_recorded_inode(hunt->key, fd))
+	if (hunt->key->inode && origin_is_recorded_inode(hunt->key, fd))
 		return NULL;
-	if (!is_this_host(hunt->search))
+	if (!origin_is_this_host(hunt->search))
 		return "was recorded on another host without a build id";
 	return hunt->key->inode ? "was replaced after it was recorded without a build id" : NULL;
 }
@@ -306,7 +280,7 @@ static void try_vdsos(struct hunt *hunt)
 	try_vdso_bytes(hunt, hunt->search->vdso);
 	try_in_symfs(hunt, "vdso.so");
 	try_in_symfs(hunt, "[vdso]");
-	if (hunt->id->size || locate_is_this_release(hunt->search))
+	if (hunt->id->size || origin_is_this_release(hunt->search))
 		try_vdso_bytes(hunt, own_vdso());
 	try_perf_cache(hunt, "vdso");
 	hunt->problem = NULL;
@@ -332,40 +306,6 @@ static void try_kernels(struct hunt *hunt)
 	hunt->problem = problem;
 }
 
-bool locate_is_this_release(const struct image_search *search)
-{
-	struct utsname host;
-
-	return search->is_live || (search->os_release && uname(&host) == 0 &&
-				   streq(host.release, search->os_release) && is_this_host(search));
-}
-
-static bool is_later(struct timespec a, struct timespec b)
-{
-	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
-}
-
-/*
- * perf reads build ids by path when a recording ends. If another file with the recorded id was at
- * the path by then, the id is that file's, and says nothing of the one that ran.
- */
-static bool has_id_of_successor(const struct image_search *search, const struct image_key *key)
-{
-	struct stat status, recording;
-
-	if (!key->inode || !key->build_id.size || !is_this_host(search) ||
-	    !search->recording_path || stat(search->recording_path, &recording) != 0)
-		return false;
-	SCOPED_FD fd = file_open_regular(key->path);
-
-	if (fd < 0 || fstat(fd, &status) != 0 || is_recorded_inode(key, fd) ||
-	    key->device != status.st_dev || is_later(status.st_ctim, recording.st_mtim))
-		return false;
-	struct build_id id = elf_build_id_of_fd(fd);
-
-	return build_id_equal(&id, &key->build_id);
-}
-
 struct elf_file *locate_image(const struct image_search *search, const struct image_key *key,
 			      const char **problem)
 {
@@ -373,7 +313,7 @@ struct elf_file *locate_image(const struct image_search *search, const struct im
 		.search = search, .key = key, .id = &key->build_id, .judge = judge_program};
 	bool is_in_kernel = key->kind == IMAGE_KERNEL || key->kind == IMAGE_MODULE;
 
-	if (!has_symfs(&hunt) && has_id_of_successor(search, key)) {
+	if (!has_symfs(&hunt) && origin_has_id_of_successor(search, key)) {
 		*problem = "was replaced during the recording, which has the new file's build id";
 		return NULL;
 	}

@@ -21,6 +21,3 @@ struct elf_file *locate_companion(const struct image_search *search, const char 
 /* The name of a build's copy in sonde's cache, and the path of a `part` in perf's. New memory. */
 char *locate_cache_name(const struct build_id *id);
 char *locate_in_perf_cache(const struct build_id *id, const char *part);
-
-/* Whether the recording was made on this host, with the kernel release that runs now. */
-bool locate_is_this_release(const struct image_search *search);

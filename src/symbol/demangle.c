@@ -1,5 +1,6 @@
 #include "symbol/demangle.h"
 
+#include <ctype.h>
 #include <setjmp.h>
 
 #include "base/alloc.h"
@@ -42,13 +43,48 @@ static void collect(const char *text, size_t size, void *context)
 	buf_put(collector->out, text, size);
 }
 
+/* The "17h0123456789abcdefE" that ends a legacy Rust name, or NULL. */
+static const char *find_rust_hash(const char *mangled)
+{
+	for (const char *at = mangled; (at = strstr(at, "17h")); at++) {
+		if (strspn(at + 3, "0123456789abcdef") == 16 && at[19] == 'E')
+			return at;
+	}
+	return NULL;
+}
+
+/*
+ * libiberty counts to any number of lifetimes that "FG" or "DG" announces. Spoiling each G before a
+ * long number leaves the name valid only if those were letters of an identifier or a hash.
+ */
+static bool binds_few_lifetimes(struct collector *collector, const char *mangled)
+{
+	char probe[LONGEST_MANGLED + 1];
+	bool was_spoiled = false;
+
+	memcpy(probe, mangled, strlen(mangled) + 1);
+	for (char *at = probe; (at = strchr(at, 'G')); at++) {
+		if (strchr("FD", at[-1]) && isalnum((unsigned char)at[1]) &&
+		    isalnum((unsigned char)at[2])) {
+			*at = 'H';
+			was_spoiled = true;
+		}
+	}
+	bool is_valid = !was_spoiled || rust_demangle_callback(probe, 0, collect, collector);
+
+	collector->out->size = collector->start;
+	return is_valid;
+}
+
 static bool run_demanglers(struct collector *collector, const char *mangled, int options)
 {
 	if (setjmp(collector->too_long))
 		return false;
+	if (mangled[1] == 'R' && !binds_few_lifetimes(collector, mangled))
+		return false;
 
 	/* A legacy Rust name is also a C++ name, one that ends in a hash. */
-	if ((mangled[1] == 'R' || strstr(mangled, "17h")) &&
+	if ((mangled[1] == 'R' || find_rust_hash(mangled)) &&
 	    rust_demangle_callback(mangled, 0, collect, collector))
 		return true;
 	collector->out->size = collector->start;
@@ -62,8 +98,7 @@ bool demangle(struct buf *out, const char *mangled, enum demangle_form form)
 		return false;
 
 	/* Clones (.cold, .isra.0, .llvm.123) go by their function's name. Rust has ".." inside. */
-	const char *hash = strstr(mangled, "17h");
-	const char *from = hash && strstr(mangled, "..") ? hash : mangled;
+	const char *hash = find_rust_hash(mangled), *from = hash ? hash : mangled;
 	size_t size = (size_t)(from - mangled) + strcspn(from, ".@");
 	SCOPED_FREE char *bare = xstrndup(mangled, size);
 	struct collector collector = {.out = out, .start = out->size};

@@ -1,5 +1,6 @@
 """Inlined frames, lines and demangled names, in every layout of debug information."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -107,6 +108,5 @@ def test_rust(flags):
 
 
 def test_only_the_demanglers_of_libiberty_are_linked():
-    members = {line.split("(")[1].split(")")[0]
-               for line in (BUILD / "sonde.map").read_text().splitlines() if "libiberty.a(" in line}
-    assert members <= {"cp-demangle.o", "rust-demangle.o", "safe-ctype.o"}
+    members = set(re.findall(r"libiberty\.a\((.*?)\)", (BUILD / "sonde.map").read_text()))
+    assert members - {"safe-ctype.o"} == {"cp-demangle.o", "rust-demangle.o"}

@@ -1,7 +1,6 @@
 """Names from ELF files: every linker's layout, stubs, stripped programs and foreign files."""
 
 import ctypes
-import os
 import re
 import struct
 from pathlib import Path
@@ -47,7 +46,7 @@ def test_linker_layouts(flags):
     assert callees(program, "main") == {"local", "strlen@plt"}
 
 
-@pytest.mark.parametrize("target", ["aarch64", "aarch64_be", "riscv64", "i386"])
+@pytest.mark.parametrize("target", ["aarch64", "aarch64_be", "riscv64", "i386", "armv7"])
 def test_foreign_libraries(target):
     program = build(CALLER, f"--target={target}-linux-gnu", "-g", "-fPIC", "-shared", "-nostdlib",
                     "-fuse-ld=lld", *(["-mno-relax"] if target == "riscv64" else []),
@@ -56,7 +55,7 @@ def test_foreign_libraries(target):
     plt = re.search(r"\.plt +PROGBITS +(\w+) \w+ (\w+)", run("readelf", "-SW", program).stdout)
     end = int(plt[1], 16) + int(plt[2], 16)
     first, second = re.findall(r"JU?MP_SLOT +\w+ +(\w+)", run("readelf", "-rW", program).stdout)
-    assert names(program, [end - 33, end - 32, end - 17, end - 16, end - 1], linked=1) == \
+    assert names(program, [end - 33, end - 32, end - 21, end - 16, end - 5], linked=1) == \
         [None, *[f"{first}@plt"] * 2, *[f"{second}@plt"] * 2]
 
 
@@ -100,14 +99,12 @@ def test_stripped_programs():
     assert_names_like_nm(Path("stripped"), ["main", "local"], reference=program)
 
 
-def test_go(monkeypatch):
+def test_go():
     Path("main.go").write_text("""package main
         func inner(n int) int { return n*n + 3 }
         //go:noinline
         func outer(n int) int { return inner(n) * inner(n+1) }
         func main() { println(outer(2)) }""")
-    # Building the run-time library afresh would take many seconds.
-    monkeypatch.setenv("GOCACHE", f"/tmp/sonde-go-cache-{os.getuid()}")
     run(need("go"), "build", "-ldflags=-compressdwarf=false", "-o", "program", "main.go")
     run("strip", "program", "-o", "stripped")
     assert_names_like_nm(Path("stripped"), ["main.outer", "main.main", "runtime.mallocgc"],
@@ -143,3 +140,5 @@ def test_powerpc64_descriptors_give_plain_names():
              for row in re.findall(r"^  0x(\w+) ((?:\w{8} )+)", lines, re.M)}
     entry = int("".join(words.values())[2 * (descriptor - min(words)):][:16], 16)
     assert names(program, [entry, entry + 8], linked=1) == ["main", "main"]
+    stub = re.search(r"^(\w+) .*\.plt_call\.(\w+)", run("nm", program).stdout, re.M)
+    assert names(program, [int(stub[1], 16)], linked=1) == [f"{stub[2]}@plt"]

@@ -1,0 +1,63 @@
+#include "object/origin.h"
+
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "object/elf_file.h"
+
+bool origin_is_this_host(const struct image_search *search)
+{
+	struct utsname host;
+
+	return search->is_live || !search->hostname || !*search->hostname ||
+	       (uname(&host) == 0 && streq(host.nodename, search->hostname));
+}
+
+bool origin_is_this_release(const struct image_search *search)
+{
+	struct utsname host;
+
+	return search->is_live ||
+	       (search->os_release && uname(&host) == 0 &&
+		streq(host.release, search->os_release) && origin_is_this_host(search));
+}
+
+/* Devices are not compared: overlayfs and btrfs tell stat() other numbers than they tell perf. */
+bool origin_is_recorded_inode(const struct image_key *key, int fd)
+{
+	struct stat status;
+	union {
+		long room;
+		uint32_t value;
+	} generation = {0};
+
+	if (fstat(fd, &status) != 0 || status.st_ino != key->inode)
+		return false;
+	return !key->inode_generation || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
+	       generation.value == (uint32_t)key->inode_generation;
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+bool origin_has_id_of_successor(const struct image_search *search, const struct image_key *key)
+{
+	struct stat status, recording;
+
+	if (!key->inode || !key->build_id.size || !origin_is_this_host(search) ||
+	    !search->recording_path || stat(search->recording_path, &recording) != 0)
+		return false;
+	SCOPED_FD fd = file_open_regular(key->path);
+
+	if (fd < 0 || fstat(fd, &status) != 0 || origin_is_recorded_inode(key, fd) ||
+	    key->device != status.st_dev || is_later(status.st_ctim, recording.st_mtim))
+		return false;
+	struct build_id id = elf_build_id_of_fd(fd);
+
+	return build_id_equal(&id, &key->build_id);
+}
