@@ -1,0 +1,62 @@
+"""Runs commands, and measures their time and peak memory."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Sequence
+
+ROOT = Path(__file__).resolve().parent.parent
+SONDE = ROOT / "build" / "sonde"
+WORK = ROOT / "build-bench"
+CACHE = WORK / "cache"
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "DEBUGINFOD_URLS"} | {
+    "XDG_CACHE_HOME": str(CACHE),
+    "PERF_BUILDID_DIR": str(WORK / "perf-cache"),
+}
+
+Command = Sequence[str | Path | int | float]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def run(command: Command, keep_output: bool = True) -> str:
+    """The command's standard output. It must succeed."""
+    result = subprocess.run([str(word) for word in command], cwd=WORK, env=ENVIRONMENT, text=True,
+                            stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace",
+                            stdout=subprocess.PIPE if keep_output else subprocess.DEVNULL)
+    if result.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
+    return result.stdout
+
+
+def measure_once(command: Command, cold: bool = False) -> Cost:
+    """`cold` empties sonde's own cache first; the files stay in the page cache."""
+    if cold:
+        shutil.rmtree(CACHE, ignore_errors=True)
+    peak = WORK / "peak"
+    start = time.perf_counter()
+    run(["/usr/bin/time", "-f", "%M", "-o", peak, *command], keep_output=False)
+    return Cost(time.perf_counter() - start, int(peak.read_text()) / 1024)
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(statistics.median(cost.seconds for cost in costs),
+                statistics.median(cost.megabytes for cost in costs))
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_heading(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print("|" + "---|" * len(cells))

@@ -1,0 +1,97 @@
+"""The benchmark's programs, and the recordings that perf and trace-cmd make of them."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Callable
+
+from measure import ROOT, SONDE, WORK, Command, run
+
+THREADS = len(os.sched_getaffinity(0))
+TRACEPOINTS = ["kmem:mm_page_alloc", "kmem:mm_page_free", "kmem:kmalloc", "kmem:kfree",
+               "kmem:kmem_cache_alloc", "kmem:kmem_cache_free", "raw_syscalls:sys_enter",
+               "raw_syscalls:sys_exit"]
+
+
+def made(name: str, make: Callable[[Path], object]) -> Path:
+    """A file that is made once and kept for later runs."""
+    path = WORK / name
+    if not path.exists():
+        unfinished = WORK / f"{name}.unfinished"
+        make(unfinished)
+        unfinished.rename(path)
+    return path
+
+
+def workload(frame_pointers: bool) -> Path:
+    flag = "-fno-omit-frame-pointer" if frame_pointers else "-fomit-frame-pointer"
+    return made("workload-fp" if frame_pointers else "workload", lambda path: run(
+        ["g++", "-std=c++17", "-O2", "-g", "-pthread", flag, ROOT / "bench/workload.cc", "-o", path]))
+
+
+def syscalls() -> Path:
+    return made("syscalls", lambda path: run(["gcc", "-O2", ROOT / "bench/syscalls.c", "-o", path]))
+
+
+def info(path: Path) -> dict[str, Any]:
+    facts: dict[str, Any] = json.loads(run([SONDE, "info", "--json", path]))
+    return facts
+
+
+def with_tracefs(command: Command) -> Command:
+    """Runs the command where tracefs is mounted, without mounting it for anyone else."""
+    mount = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing'
+    return ["unshare", "-m", "sh", "-c", f'{mount}; exec "$@"', "sh", *command]
+
+
+def event_flags() -> list[str]:
+    return [word for event in TRACEPOINTS for word in ("-e", event)]
+
+
+def sampled(mode: str, samples: int, frequency: int) -> Path:
+    seconds = samples / frequency / THREADS
+    return made(f"{mode}-{samples}.data", lambda path: run(
+        ["perf", "record", "-e", "cpu-clock", "-F", frequency, "--call-graph", mode, "-m", "16M",
+         "-o", path, workload(frame_pointers=mode == "fp"), THREADS, "seconds", seconds]))
+
+
+def frame_pointer_samples(scale: int) -> Path:
+    return sampled("fp", 1_000_000 * scale, 20_000)
+
+
+def dwarf_samples(scale: int) -> Path:
+    return sampled("dwarf", 60_000 * scale, 3_000)
+
+
+def parallel_compile(scale: int) -> Path:
+    """A very large program in many processes: the C++ compiler, and the C compiler on sonde."""
+    cxx = f"g++ -O2 -g -c {ROOT}/bench/workload.cc -o /dev/null"
+    each_c_file = (f"find {ROOT}/src -name '*.c' | head -n 100 | xargs -n 1 -P {THREADS} gcc -O2 "
+                   f"-D_GNU_SOURCE -I{ROOT}/src -I{ROOT}/build/src -o /dev/null -c")
+    script = f"for i in $(seq {scale}); do {cxx} & {each_c_file}; wait; done"
+    return made(f"compile-{scale}.data", lambda path: run(
+        ["perf", "record", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf", "-m", "16M",
+         "-o", path, "sh", "-c", script]))
+
+
+def record_tracepoints(path: Path, rounds: int) -> None:
+    run(with_tracefs(["perf", "record", *event_flags(), "-m", "64M", "-o", path, syscalls(), rounds]))
+
+
+def events_a_round() -> float:
+    samples: int = info(made("calibration.data", lambda path: record_tracepoints(path, 5000)))["samples"]
+    return samples / 5000
+
+
+def rounds_for(scale: int) -> int:
+    return round(1_300_000 * scale / events_a_round())
+
+
+def tracepoint_events(scale: int) -> Path:
+    return made(f"tracepoints-{scale}.data", lambda path: record_tracepoints(path, rounds_for(scale)))
+
+
+def trace_dat(scale: int) -> Path:
+    return made(f"tracepoints-{scale}.dat", lambda path: run(with_tracefs(
+        ["trace-cmd", "record", "-o", path, "-B", f"bench{os.getpid()}", "-b", 100_000,
+         *event_flags(), "-F", syscalls(), rounds_for(scale)])))

@@ -1,0 +1,33 @@
+"""Runs sonde beside its peers and prints Markdown tables. Recordings are kept in build-bench/."""
+
+import argparse
+import platform
+import re
+from pathlib import Path
+
+import reading
+import recording
+from measure import WORK, run
+from recordings import THREADS
+
+PARTS = {"reading": reading.compare, "recording": recording.compare, "growth": reading.growth}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["reading", "recording"],
+                        help=f"any of {', '.join(PARTS)}; growth needs 15 minutes and 12 GB")
+    parser.add_argument("--runs", type=int, default=3, help="each figure is the median of this many")
+    arguments = parser.parse_args()
+    if not set(arguments.parts) <= set(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}")
+    WORK.mkdir(exist_ok=True)
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{THREADS} CPUs ({model[1] if model else platform.machine()}), Linux {platform.release()}, "
+          f"{run(['perf', '--version']).strip()}; medians of {arguments.runs} runs")
+    for part in arguments.parts:
+        PARTS[part](arguments.runs)
+
+
+if __name__ == "__main__":
+    main()
