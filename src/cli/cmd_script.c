@@ -1,4 +1,5 @@
 #include "cli/reading.h"
+#include "output/ftrace.h"
 #include "output/info.h"
 #include "output/script.h"
 
@@ -9,6 +10,20 @@ static const struct usage usage = {
 	.examples =
 		"sonde script\nsonde script -F comm,tid,time,ip,sym,srcline\nsonde script --format jsonl trace.dat",
 };
+
+static bool parse_layout(void *as_ftrace, const char *name, struct error *err)
+{
+	*(bool *)as_ftrace = streq(name, "ftrace");
+	return streq(name, "ftrace") || streq(name, "perf") ||
+	       error_usage(err, "the layouts are perf and ftrace, not %s", name);
+}
+
+static bool fits_ftrace_layout(enum table_format format, const struct script_options *options)
+{
+	return format == TABLE_TEXT && !options->fields.changed && !options->relative_time &&
+	       !options->delta_time && !options->show_tasks && !options->show_mmaps &&
+	       !options->show_switches && !options->show_namespaces && !options->show_cgroups;
+}
 
 static struct script_printer *new_printer(struct reading *reading, enum table_format format,
 					  const struct script_options *options)
@@ -25,12 +40,15 @@ static int run(int argc, char **argv)
 	SCOPED_READING reading;
 	struct script_options script = {0};
 	enum table_format format = TABLE_TEXT;
+	bool as_ftrace = false;
 	bool header = false;
 	const struct option options[] = {
 		OPT_CALLBACK('F', "fields", script_fields_parse, &script.fields, "FIELDS",
 			     "Print these fields; +NAME and -NAME change the usual ones"),
 		OPT_CALLBACK(0, "format", table_format_parse, &format, "FORMAT",
 			     "text (default), csv, tsv or jsonl"),
+		OPT_CALLBACK(0, "layout", parse_layout, &as_ftrace, "LAYOUT",
+			     "perf (default), or ftrace for the text of trace-cmd report"),
 		OPT_FLAG('R', "raw", &script.raw, "A tracepoint's fields in place of its message"),
 		OPT_FLAG(0, "ns", &script.nanoseconds, "Times to the nanosecond"),
 		OPT_FLAG(0, "reltime", &script.relative_time, "Times from the first event"),
@@ -54,6 +72,12 @@ static int run(int argc, char **argv)
 	reading_init(&reading);
 	if (!reading_parse(&reading, &usage, options, argc, argv))
 		return cli_fail(&reading.err);
+	if (as_ftrace && !fits_ftrace_layout(format, &script)) {
+		error_usage(
+			&reading.err,
+			"--layout ftrace goes with none of -F, --format, --reltime, --deltatime and --show-*-events");
+		return cli_fail(&reading.err);
+	}
 	if (format == TABLE_JSONL || script_fields_ask_for(&script.fields, FIELD_SRCLINE))
 		reading.options.symbol_detail |= SYMBOL_LINES;
 	if (!reading_open(&reading))
@@ -61,7 +85,9 @@ static int run(int argc, char **argv)
 	vec_each(stream, &reading.session->streams)
 		if (header && format == TABLE_TEXT)
 			info_put_comments(&reading.out.buf, (*stream)->recording);
-	struct script_printer *printer = new_printer(&reading, format, &script);
+	struct script_printer *printer =
+		as_ftrace ? script_ftrace_new(reading.session, &script, &reading.out)
+			  : new_printer(&reading, format, &script);
 
 	while (reading_next(&reading, &resolved))
 		printer->print(printer, &resolved);

@@ -51,6 +51,7 @@ bool script_fields_parse(void *fields, const char *text, struct error *err)
 	static const char *const prefixes[SCOPE_COUNT] = {"hw:", "sw:", "trace:"};
 	struct field_choice *choices = ((struct script_fields *)fields)->by_scope;
 
+	((struct script_fields *)fields)->changed = true;
 	for (size_t scope = 0; scope < SCOPE_COUNT; scope++)
 		if (starts_with(text, prefixes[scope]))
 			return parse_choice(&choices[scope], text + strlen(prefixes[scope]), err);

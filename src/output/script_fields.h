@@ -52,6 +52,7 @@ enum field_scope {
 /* All zeroes is the defaults. */
 struct script_fields {
 	struct field_choice by_scope[SCOPE_COUNT];
+	bool changed;
 };
 
 /* "[hw:|sw:|trace:]NAME,..." or "+NAME,-NAME". Fits OPT_CALLBACK. */

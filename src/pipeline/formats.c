@@ -53,7 +53,6 @@ static struct trace_catalog *new_catalog(const struct formats *formats)
 	struct trace_target target = {
 		.big_endian = recording->big_endian,
 		.word_size = recording->word_size,
-		.page_size = recording->page_size,
 		.arch = recording->arch,
 		.printk_formats = recording_attachment(recording, ATTACHMENT_PRINTK_FORMATS),
 		.kernel_variables = recording_attachment(recording, ATTACHMENT_KERNEL_VARIABLES),
@@ -119,14 +118,6 @@ const struct trace_format *formats_admit(struct formats *formats, const struct e
 	return known->format;
 }
 
-static bool any_event_teaches(struct formats *formats)
-{
-	vec_each(desc, &formats->stream->recording->events)
-		if (look_up(formats, *desc).teaches)
-			return true;
-	return false;
-}
-
 static bool learn_ahead(void *context, const struct event *event)
 {
 	struct formats *formats = context;
@@ -137,14 +128,14 @@ static bool learn_ahead(void *context, const struct event *event)
 
 	if (known.teaches)
 		learn(formats, &known, event->sample.raw);
-	return !known.format || known.teaches || any_event_teaches(formats);
+	return trace_catalog_wants_lessons(formats->catalog, NULL);
 }
 
-void formats_look_ahead(struct formats *formats)
+void formats_look_ahead(struct formats *formats, const struct trace_format *format)
 {
-	if (LIKELY(formats->looked_ahead))
+	if (formats->looked_ahead || LIKELY(!trace_catalog_wants_lessons(formats->catalog, format)))
 		return;
 	formats->looked_ahead = true;
-	if (!formats->options->is_live && any_event_teaches(formats))
+	if (!formats->options->is_live)
 		recording_scan(formats->stream->recording->path, learn_ahead, formats);
 }

@@ -16,4 +16,4 @@ const struct trace_format *formats_admit(struct formats *formats, const struct e
 
 /* Learns from records still to come, if the file can be read twice, so that early ones print whole.
  */
-void formats_look_ahead(struct formats *formats);
+void formats_look_ahead(struct formats *formats, const struct trace_format *format);

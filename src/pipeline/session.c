@@ -217,7 +217,7 @@ void session_print_tracepoint(struct session *session, const struct resolved_eve
 {
 	struct formats *formats = resolved->stream->formats;
 
-	formats_look_ahead(formats);
+	formats_look_ahead(formats, resolved->format);
 	if (trace_format_print(formats_catalog(formats), resolved->format,
 			       resolved->event->sample.raw, out))
 		session->samples_with_unknown_values++;
