@@ -53,8 +53,9 @@ static void describe_losses(struct buf *line, const struct recorder_outcome *out
 			   "(try a lower rate, or a larger --backlog)",
 			   capture->dropped, plural(capture->dropped));
 	if (outcome->lost_samples)
-		buf_printf(line, "; the hardware lost %" PRIu64 " sample%s", outcome->lost_samples,
-			   plural(outcome->lost_samples));
+		buf_printf(line,
+			   "; the kernel could not take %" PRIu64 " sample%s (try a lower rate)",
+			   outcome->lost_samples, plural(outcome->lost_samples));
 	if (outcome->throttles)
 		buf_printf(line,
 			   "; the kernel throttled sampling %" PRIu64 " time%s (try a lower rate)",

@@ -191,9 +191,10 @@ static void fill_sampling_options(struct record_flags *flags)
 			 "record the namespaces of new tasks"),
 		OPT_FLAG(0, "switch-events", &sampling->context_switches,
 			 "record context switches"),
-		/* These ask for what sonde always records. */
+		/* These ask for what sonde does anyway. */
 		OPT_CALLBACK('T', "timestamp", add_nothing, fields, NULL, NULL),
 		OPT_CALLBACK('P', "period", add_nothing, fields, NULL, NULL),
+		OPT_CALLBACK(0, "no-bpf-event", add_nothing, fields, NULL, NULL),
 		OPT_CALLBACK(0, "buildid-mmap", add_nothing, fields, NULL, NULL),
 		OPT_CALLBACK(0, "sample-identifier", add_nothing, fields, NULL, NULL),
 		OPT_END,

@@ -11,7 +11,7 @@ struct record_flags {
 
 	struct option event_options[4];     /* -e, --filter */
 	struct option target_options[8];    /* -p, -t, -a, -C, -G */
-	struct option sampling_options[40]; /* -F, -c, -g, -m, -D and the rest */
+	struct option sampling_options[48]; /* -F, -c, -g, -m, -D and the rest */
 };
 
 void record_flags_init(struct record_flags *flags);

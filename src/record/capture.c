@@ -101,6 +101,19 @@ static bool connect_counter(void *context, const struct counter *counter, struct
 			   capture->events->specs.items[counter->event].name);
 }
 
+static void tell_concessions(const struct capture *capture)
+{
+	const struct event_spec *side_band = vec_last(&capture->events->specs);
+	notice_fn *notice = capture->options->notice;
+
+	if (capture->counters.kernel_excluded)
+		notice("the kernel is left out; that needs root or kernel.perf_event_paranoid=1");
+	vec_each(spec, &capture->events->specs)
+		if (side_band->attr.inherit && !spec->attr.inherit)
+			notice("%s leaves out new threads and children; with :S they need Linux 6.12",
+			       spec->name);
+}
+
 static bool open_counters(struct capture *capture, struct error *err)
 {
 	const struct capture_options *options = capture->options;
@@ -121,9 +134,7 @@ static bool open_counters(struct capture *capture, struct error *err)
 		*err = capture->counters.failures.items[0];
 		return false;
 	}
-	if (capture->counters.kernel_excluded)
-		options->notice(
-			"the kernel is left out; that needs root or kernel.perf_event_paranoid=1");
+	tell_concessions(capture);
 	return any_open || error_set(err, "none of the events can be had on these CPUs");
 }
 

@@ -43,14 +43,14 @@ static bool drop_a_feature(struct event_spec *spec)
 
 	if (spec->most_precise && attr->precise_ip)
 		attr->precise_ip--;
+	else if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
+		attr->inherit = 0;
 	else if (attr->read_format & PERF_FORMAT_LOST)
 		attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
 	else if (attr->build_id)
 		attr->build_id = 0;
 	else if (attr->ksymbol)
 		attr->ksymbol = 0;
-	else if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
-		attr->inherit = 0;
 	else
 		return false;
 	return true;

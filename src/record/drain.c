@@ -139,6 +139,24 @@ static void take_sample(struct drain *drain, struct bytes record)
 	}
 }
 
+/* A process that execs in our sight, or whose parent we know, needs no describing. */
+static void track_known_processes(struct drain *drain, struct bytes record)
+{
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, parent_pid;
+	} task;
+
+	memcpy(&task, record.data, sizeof(task));
+	if ((task.header.type == PERF_RECORD_COMM &&
+	     task.header.misc & PERF_RECORD_MISC_COMM_EXEC) ||
+	    (task.header.type == PERF_RECORD_FORK &&
+	     map_find(&drain->known_processes, task.parent_pid)))
+		map_slot(&drain->known_processes, task.pid)->number = 1;
+	else if (task.header.type == PERF_RECORD_FORK)
+		map_remove(&drain->known_processes, task.pid);
+}
+
 static void take_record(void *context, struct bytes record)
 {
 	struct drain *drain = context;
@@ -151,6 +169,8 @@ static void take_record(void *context, struct bytes record)
 		take_sample(drain, record);
 		return;
 	}
+	if (drain->finds_newcomers)
+		track_known_processes(drain, record);
 	if (header.type == PERF_RECORD_LOST)
 		drain->lost += word_at(record.data + sizeof(header) + sizeof(uint64_t));
 	if (side_band_parse_mmap(record, &pid, &mmap)) {
@@ -217,20 +237,39 @@ static void count_losses(void *context, const struct counter *counter)
 		losses->total += counts.lost;
 }
 
+static bool any_ring_was_full(const struct ring_set *rings)
+{
+	vec_each(cpu, &rings->cpus)
+		if (cpu->rings[RING_SIDE_BAND].was_full || cpu->rings[RING_SAMPLES].was_full)
+			return true;
+	return false;
+}
+
+/*
+ * The kernel tells of a full ring with the next record that fits, and none may have come. Some
+ * kernels also count samples that they could not take at all, and tell of those in no record.
+ */
+static void report_untold_losses(struct drain *drain, uint64_t count)
+{
+	drain->writer.time = drain->latest_time;
+	drain->writer.pid = drain->writer.tid = drain->writer.cpu = UINT32_MAX;
+	if (any_ring_was_full(drain->rings)) {
+		side_band_lost(&drain->writer, count);
+		drain->lost += count;
+	} else {
+		side_band_lost_samples(&drain->writer, count);
+	}
+}
+
 void drain_finish(struct drain *drain)
 {
 	struct loss_count losses = {.events = drain->events};
 
 	drain_pass(drain);
-	/* The kernel tells of a loss with the next record that fits, and none may have come. */
 	counter_set_visit(drain->counters, count_losses, &losses);
 	drain->writer.out = backlog_lock(drain->backlog);
-	if (losses.total > drain->lost) {
-		drain->writer.time = drain->latest_time;
-		drain->writer.pid = drain->writer.tid = drain->writer.cpu = UINT32_MAX;
-		side_band_lost(&drain->writer, losses.total - drain->lost);
-		drain->lost = losses.total;
-	}
+	if (losses.total > drain->lost)
+		report_untold_losses(drain, losses.total - drain->lost);
 	backlog_unlock(drain->backlog, false);
 	backlog_end(drain->backlog);
 }

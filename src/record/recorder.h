@@ -26,7 +26,7 @@ struct recorder_outcome {
 	struct capture_outcome capture;
 	uint64_t samples, bytes;
 	uint64_t throttles;
-	uint64_t lost_samples;                    /* by the hardware */
+	uint64_t lost_samples; /* that the kernel or the hardware could not take */
 	uint64_t samples_by_end[STACK_END_COUNT]; /* of those that were unwound while recording */
 	uint32_t stack_bytes;                     /* the size of their stack copy */
 };

@@ -46,6 +46,8 @@ void ring_drain(struct ring *ring, ring_record_fn *take, void *context)
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->control->data_tail;
 
+	if (tail != head)
+		ring->was_full = ring->size - (head - tail) <= MIN(UINT16_MAX, ring->size / 2);
 	while (tail != head) {
 		struct bytes record = record_at(ring, tail);
 

@@ -10,6 +10,7 @@ struct ring {
 	const uint8_t *data;
 	size_t size;      /* of `data`: a power of two */
 	uint8_t *wrapped; /* room to join a record that wraps round the end */
+	bool was_full;    /* when it last had records: a loss since then is yet to be reported */
 };
 
 /* Maps `size` bytes, a power of two and whole pages. False with errno set. */

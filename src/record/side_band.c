@@ -92,6 +92,11 @@ void side_band_lost(const struct side_band *writer, uint64_t count)
 	put_record(writer, PERF_RECORD_LOST, 0, bytes_of(body, sizeof(body)), NULL);
 }
 
+void side_band_lost_samples(const struct side_band *writer, uint64_t count)
+{
+	put_record(writer, PERF_RECORD_LOST_SAMPLES, 0, bytes_of(&count, sizeof(count)), NULL);
+}
+
 bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event *mmap)
 {
 	struct perf_event_header header;

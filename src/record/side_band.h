@@ -28,6 +28,7 @@ void side_band_mmap(const struct side_band *writer, enum cpu_mode mode,
 
 void side_band_cgroup(const struct side_band *writer, uint64_t id, const char *path);
 void side_band_lost(const struct side_band *writer, uint64_t count);
+void side_band_lost_samples(const struct side_band *writer, uint64_t count);
 
 /* False unless `record` is a user's MMAP2. The path points into the record. */
 bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event *mmap);

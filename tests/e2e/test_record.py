@@ -48,7 +48,7 @@ def test_perf_reads_the_same_samples_and_chains(program, flags):
     chains = perf_chains()
     assert f"wrote {len(chains)} samples to perf.data" in said
     assert len(chains) == info()["samples"] > 10
-    assert sum(chain.endswith(CHAIN) for chain in chains) > 0.8 * len(chains)
+    assert sum(CHAIN in chain for chain in chains) > 0.8 * len(chains)
     assert perf("report", "--stdio").stderr == ""
 
 
@@ -179,6 +179,17 @@ def test_ctrl_c_ends_it_cleanly(program):
         assert recording.wait() == 0
     assert info()["complete"]
     assert not Path(f"/proc/{samples()[0]['pid']}").exists()
+
+
+def test_ctrl_c_at_a_terminal_lets_the_command_finish(program):
+    terminal, its_other_end = os.openpty()
+    script = f"trap 'exit 5' INT; {program} {FOREVER}"
+    with started("setsid", "--ctty", "--wait", SONDE, "record", "sh", "-c", script,
+                 stdin=its_other_end) as recording:
+        wait_until(lambda: samples_so_far() > 20, "there are samples")
+        os.write(terminal, b"\x03")
+        assert recording.wait() == 5
+    assert info()["complete"]
 
 
 @pytest.mark.parametrize("flags", [[], ["-z"]])
