@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "perfdata/encode.h"
+#include "perfdata/stand_in_formats.h"
 #include "perfdata/state.h"
 #include "perfdata/writer.h"
 
@@ -26,7 +27,7 @@ struct perfdata_copy {
 	struct writer *writer;
 	struct buf scratch;
 	size_t attachments, aux_buffers, build_ids; /* how many of each are written */
-	bool is_pipe, has_hardware_trace;
+	bool has_hardware_trace;
 	size_t round_size;
 	uint64_t first_sample_time, last_sample_time;
 	struct map waiting; /* waiting_samples by tid */
@@ -103,23 +104,35 @@ static void put_new_descriptions(struct perfdata_copy *copy)
 				      &recording->aux_buffers.items[copy->aux_buffers++]);
 }
 
+static void add_features(struct perfdata_copy *copy)
+{
+	const struct stored_feature *features = copy->reader->features;
+	SCOPED_BUF stand_ins = {0};
+
+	for (unsigned id = 0; id < FEATURE_COUNT; id++)
+		if (features[id].present && is_copied_as_it_is(copy, id))
+			writer_set_feature(copy->writer, id, features[id].data);
+	if (!features[FEATURE_TRACING_DATA].data.size)
+		stand_in_formats_put(&stand_ins, reader_recording(copy->reader));
+	if (stand_ins.size)
+		writer_set_feature(copy->writer, FEATURE_TRACING_DATA, buf_bytes(&stand_ins));
+}
+
 struct perfdata_copy *perfdata_copy_new(struct source *source, int fd, const char *path,
 					struct error *err)
 {
 	struct perfdata_copy *copy = NEW(struct perfdata_copy);
 
 	copy->reader = CONTAINER_OF(source, struct reader, source);
-	copy->is_pipe = lseek(fd, 0, SEEK_CUR) != 0 || fcntl(fd, F_GETFL) & O_APPEND;
+	bool is_pipe = lseek(fd, 0, SEEK_CUR) != 0 || fcntl(fd, F_GETFL) & O_APPEND;
 	copy->writer =
 		writer_new(&(struct writer_options){.path = path,
 						    .fd = fd,
-						    .pipe = copy->is_pipe,
+						    .pipe = is_pipe,
 						    .big_endian = source->recording.big_endian,
 						    .foreign = !source->recording.by_sonde});
 	add_events(copy);
-	for (unsigned id = 0; id < FEATURE_COUNT; id++)
-		if (copy->reader->features[id].present && is_copied_as_it_is(copy, id))
-			writer_set_feature(copy->writer, id, copy->reader->features[id].data);
+	add_features(copy);
 	if (!writer_start(copy->writer, err)) {
 		perfdata_copy_free(copy);
 		return NULL;

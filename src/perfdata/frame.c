@@ -154,12 +154,21 @@ static enum verdict settle_doubt(const struct event_table *events, const struct 
 	return judge_sequel(events, feed, frame_end(frame));
 }
 
+/* They are the commonest damage. Stops early enough for a type that starts with zeroes. */
+static const uint8_t *skip_zeroes(const uint8_t *at, const uint8_t *end)
+{
+	while (end - at >= 16 && !(load_u64(at, false) | load_u64(at + 8, false)))
+		at += 12;
+	return at;
+}
+
 /* Moves to a record that another confirms, or to the end. False if the feed needs more bytes. */
 static bool find_good_record(const struct event_table *events, struct feed *feed)
 {
 	for (; feed->at < feed->end; feed->at++) {
 		struct candidate candidate;
 
+		feed->at = skip_zeroes(feed->at, feed->end);
 		if (!starts_known_type(events, feed, feed->at))
 			continue;
 		enum verdict verdict = judge(events, feed->at, feed->end, &candidate);

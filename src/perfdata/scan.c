@@ -223,6 +223,22 @@ static void scan_record(struct reader *reader, struct part *part, const struct f
 	}
 }
 
+/* Says once why the end is missing, if it is. `cut_size` is what is there of a last record. */
+static void add_missing_end(struct reader *reader, struct part *part, uint64_t offset,
+			    uint64_t cut_size)
+{
+	const char *why = part->input.damage ? part->input.damage : reader->unfinished;
+
+	if (!why && reader->awaits_end_note)
+		why = "the file is unfinished: its recorder was killed or could not write";
+	if (!why && cut_size)
+		why = "the file is cut short within a record";
+	if (why)
+		reader_add_damage(reader, offset, cut_size, why);
+	part->input.damage = reader->unfinished = NULL;
+	reader->awaits_end_note = false;
+}
+
 /* Returns false when the feed has nothing more for now. */
 static bool scan_feed(struct reader *reader, struct part *part, struct feed *feed)
 {
@@ -242,12 +258,8 @@ static bool scan_feed(struct reader *reader, struct part *part, struct feed *fee
 			abandon_frame(part);
 		return true;
 	case FRAME_CUT:
-		reader_add_damage(reader, is_outer ? frame.offset : part->packed_offset, frame.size,
-				  reader->unfinished ? reader->unfinished
-						     : "the file is cut short within a record");
-		reader->unfinished = NULL;
-		reader->awaits_end_note = false;
-		part->input.damage = NULL;
+		add_missing_end(reader, part, is_outer ? frame.offset : part->packed_offset,
+				frame.size);
 		return true;
 	default:
 		return false;
@@ -270,19 +282,6 @@ static enum scan_status refill(struct reader *reader, struct part *part, struct 
 	feed->ended = got == 0;
 	feed_extend(feed);
 	return SCAN_MORE;
-}
-
-static void end_part(struct reader *reader, struct part *part)
-{
-	const char *missing = part->input.damage ? part->input.damage : reader->unfinished;
-
-	if (!missing && reader->awaits_end_note)
-		missing = "the file is unfinished: its recorder was killed or could not write";
-	if (missing)
-		reader_add_damage(reader, part->outer.end_offset, 0, missing);
-	reader->unfinished = NULL;
-	reader->awaits_end_note = false;
-	part->done = true;
 }
 
 /* The part that is least far along, so that those of a directory advance together. */
@@ -315,7 +314,8 @@ static enum scan_status scan_part(struct reader *reader, struct part *part, stru
 		} else if (scan_feed(reader, part, &part->outer)) {
 			continue;
 		} else if (part->inner.ended) {
-			end_part(reader, part);
+			add_missing_end(reader, part, part->outer.end_offset, 0);
+			part->done = true;
 		} else if (part->outer.ended) {
 			part->inner.ended = true;
 		} else if (feed_offset(&part->outer) != start) {

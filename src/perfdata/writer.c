@@ -32,7 +32,10 @@ void writer_free(struct writer *writer)
 		buf_free(&writer->features[id].data);
 	buf_free(&writer->out);
 	buf_free(&writer->to_pack);
-	buf_free(&writer->symbols);
+	vec_each(note, &writer->symbol_notes)
+		buf_free(note);
+	vec_free(&writer->symbol_notes);
+	intern_free(&writer->symbol_images);
 	vec_free(&writer->events);
 	vec_free(&writer->aux_index);
 	compressor_free(writer->compressor);
@@ -161,8 +164,6 @@ void writer_commit(struct writer *writer)
 
 void writer_put(struct writer *writer, struct bytes records)
 {
-	if (writer->symbols.size)
-		writer_end_symbols(writer);
 	buf_put_bytes(writer->compressor ? &writer->to_pack : &writer->out, records);
 	writer_commit(writer);
 }

@@ -70,11 +70,10 @@ void writer_add_build_id(struct writer *writer, const char *path, const struct b
 
 /*
  * Notes, after the start. A reader of a file gets attachments and image symbols first, wherever
- * they are; a reader of a stream gets them as they come, so put names ahead of their samples.
+ * they are; a reader of a stream gets them as they come, so put names in their samples' round.
  */
 void writer_put_attachment(struct writer *writer, const char *name, struct bytes data);
 
-/* Symbols of one image that come in a row share a note. */
 void writer_put_image_symbol(struct writer *writer, const struct image_symbol_event *symbol);
 
 void writer_put_code_symbol(struct writer *writer, uint64_t time, int32_t pid,

@@ -1,7 +1,7 @@
 #include "perfdata/writer_state.h"
 
 enum {
-	SYMBOL_NOTE_SIZE = 48 << 10,
+	SYMBOLS_SIZE = 48 << 10,
 	CODE_SYMBOL_NAME_LIMIT = 32 << 10, /* such a note is a single record */
 };
 
@@ -41,27 +41,34 @@ void writer_put_attachment(struct writer *writer, const char *name, struct bytes
 
 void writer_end_symbols(struct writer *writer)
 {
-	if (writer->symbols.size)
-		encode_note(writer_encoder(writer, &writer->out), NOTE_IMAGE_SYMBOLS,
-			    buf_bytes(&writer->symbols));
-	writer->symbols.size = 0;
+	if (!writer->symbols_size)
+		return;
+	vec_each(note, &writer->symbol_notes) {
+		if (note->size)
+			encode_note(writer_encoder(writer, &writer->out), NOTE_IMAGE_SYMBOLS,
+				    buf_bytes(note));
+		buf_free(note);
+	}
+	writer->symbols_size = 0;
 }
 
 void writer_put_image_symbol(struct writer *writer, const struct image_symbol_event *symbol)
 {
-	struct buf *note = &writer->symbols;
 	SCOPED_BUF key = {0};
 
+	if (writer->symbols_size > SYMBOLS_SIZE) {
+		writer_end_symbols(writer);
+		writer_commit(writer);
+	}
 	encode_string(writer_encoder(writer, &key), symbol->path);
 	buf_putc(&key, (char)symbol->build_id.size);
 	buf_put(&key, symbol->build_id.bytes, symbol->build_id.size);
-	if (!note->size || note->size > SYMBOL_NOTE_SIZE ||
-	    !bytes_equal(buf_bytes(&key), bytes_of(note->data, writer->symbols_key_size))) {
-		writer_end_symbols(writer);
-		writer_commit(writer);
+	uint32_t image = intern_add(&writer->symbol_images, key.data, key.size);
+	struct buf *note = vec_slot(&writer->symbol_notes, image);
+
+	if (!note->size)
 		buf_put_bytes(note, buf_bytes(&key));
-		writer->symbols_key_size = key.size;
-	}
+	writer->symbols_size += strlen(symbol->name) + 1;
 	buf_put_uleb128(note, symbol->start);
 	buf_put_uleb128(note, symbol->size);
 	encode_string(writer_encoder(writer, note), symbol->name);

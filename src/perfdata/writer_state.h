@@ -1,6 +1,7 @@
 /* What the files of the writer share. */
 #pragma once
 
+#include "base/intern.h"
 #include "perfdata/encode.h"
 #include "perfdata/writer.h"
 
@@ -29,8 +30,10 @@ struct writer {
 	uint64_t attrs_offset, data_offset;
 	VEC(struct aux_index_entry) aux_index;
 
-	struct buf symbols;      /* the note that is being filled */
-	size_t symbols_key_size; /* its start, which names the image */
+	/* A note is being filled for each image. The keys are how such notes start. */
+	struct intern symbol_images;
+	VEC(struct buf) symbol_notes;
+	size_t symbols_size;
 };
 
 static inline struct encoder writer_encoder(const struct writer *writer, struct buf *out)

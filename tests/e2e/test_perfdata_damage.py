@@ -62,6 +62,14 @@ def test_perf_opens_the_repaired_copy():
     assert len(perf("script", "-F", "time", "-i", "copy").stdout.split()) == 30
 
 
+def test_perf_opens_the_copy_of_tracepoints_whose_formats_were_never_written():
+    write(patched(TRACEPOINTS, 48, bytes(8))[:files.data_section(TRACEPOINTS)[1]])
+    sonde("export", "--format", "perf.data", "-o", "copy")
+    count = len(files.sample_spans(TRACEPOINTS))
+    assert perf("script", "-i", "copy").stdout.count("the format was not recorded") == count
+    assert [row["text"] for row in samples("copy")] == ["[the format was not recorded]"] * count
+
+
 @pytest.mark.parametrize("pack", [gzip.compress, lzma.compress])
 def test_a_cut_compressed_file(pack):
     assert salvaged(pack(PIPE)[:-4]) == len(files.sample_spans(PIPE))
@@ -121,12 +129,11 @@ def test_damaged_compressed_data_costs_only_its_frame():
 
 
 def test_unpacking_has_a_limit():
-    """Each four bytes of the second zstd frame unpack to 65,000 zeroes."""
+    """The second zstd frame is hardware trace, in which four bytes unpack to 128 KB."""
     made = Builder()
     made.sample(1)
-    header = (8 << 3).to_bytes(3, "little") + made.pack("IHH", 99, 0, 65008)
-    zeroes = (65000 << 3 | 2).to_bytes(3, "little") + b"\0"
-    endless = b"\x28\xb5\x2f\xfd\x00\x50" + header + zeroes * 2000
+    made.add(71, made.pack("Q32x", 1 << 30))
+    endless = b"\x28\xb5\x2f\xfd\x00\x50" + ((1 << 20 | 2).to_bytes(4, "little")) * 1000
     assert salvaged(zstd_frame(made.pipe()) + endless) == 1
     assert "limit" in sonde("info").stdout
 
