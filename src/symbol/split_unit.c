@@ -28,8 +28,8 @@ static enum dwarf_section section_of_column(uint32_t column, bool is_standard)
 	}
 }
 
-/* Narrows a package's sections to one unit's parts. See section 7.3.5 of DWARF 5. */
-static bool narrow_to_unit(struct dwarf_view *view, struct cursor index, uint64_t id)
+/* See section 7.3.5 of DWARF 5. */
+bool split_package_narrow(struct dwarf_view *view, struct cursor index, uint64_t id)
 {
 	bool is_standard = cursor_u32(&index) != 2;
 	uint64_t columns = cursor_u32(&index), rows = cursor_u32(&index);
@@ -106,7 +106,7 @@ static bool find_in_package(struct split_unit *unit, struct split_source *source
 	struct bytes index = elf_file_section_bytes(package, ".debug_cu_index");
 
 	dwarf_view_fill(&unit->view, package, ".dwo", false);
-	return narrow_to_unit(&unit->view, elf_file_cursor(package, index), id) &&
+	return split_package_narrow(&unit->view, elf_file_cursor(package, index), id) &&
 	       find_unit(unit, source, package, skeleton, id);
 }
 

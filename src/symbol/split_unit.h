@@ -26,6 +26,9 @@ struct split_unit {
 struct split_unit *split_unit_open(struct split_source *source, Dwarf_Die *skeleton);
 void split_unit_close(struct split_unit *unit);
 
+/* Narrows a package's sections to one unit's parts, by its .debug_cu_index. */
+bool split_package_narrow(struct dwarf_view *view, struct cursor index, uint64_t id);
+
 /* dwarf_ranges() for an entry of the unit. */
 ptrdiff_t split_unit_ranges(const struct split_unit *unit, Dwarf_Die *die, ptrdiff_t position,
 			    Dwarf_Addr *base, Dwarf_Addr *start, Dwarf_Addr *end);

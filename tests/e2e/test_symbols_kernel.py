@@ -34,8 +34,8 @@ SOURCE = """
     lambda text: text.replace("ffffffff", " 0xFFFFFFFF").rstrip().encode()])
 def test_kallsyms(encode):
     Path("list").write_bytes(encode(KALLSYMS))
-    places = [0x10, TEXT - 1, TEXT + 0x100, TEXT + 0x1ff, TEXT + 0x300, TEXT + 0x9000, MODULE + 0x41,
-              MODULE + 0x5000]
+    places = [0x10, TEXT - 1, TEXT + 0x100, TEXT + 0x1ff, TEXT + 0x300, TEXT + 0x9000,
+              MODULE + 0x41, MODULE + 0x5000]
     assert names(KERNEL, places, kallsyms="list") == \
         [None, None, "schedule", "schedule", None, "jiffies", "pcm_close", None]
 

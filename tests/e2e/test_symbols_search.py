@@ -16,7 +16,8 @@ class Build:
     def __init__(self, function, *flags):
         self.path = Path(function).absolute()
         Path("source.c").write_text(f"__attribute__((used)) static void {function}(void) {{}}")
-        run("gcc", "-g", "-shared", "-nostdlib", "-Wl,--build-id", *flags, "source.c", "-o", function)
+        run("gcc", "-g", "-shared", "-nostdlib", "-Wl,--build-id", *flags, "source.c",
+            "-o", function)
         self.offset = functions(function)[function][0]
 
     @property

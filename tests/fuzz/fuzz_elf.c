@@ -1,5 +1,6 @@
 /* The input as an image's file: its symbols, stubs, inlined frames and lines. */
 #include "object/elf_symbols.h"
+#include "symbol/split_unit.h"
 #include "symbol/symbolizer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -18,6 +19,20 @@ static void add_other_kinds_of_symbols(struct elf_file *file)
 	symbol_table_sort(&others);
 }
 
+static void read_as_package_and_module(struct elf_file *file)
+{
+	struct cursor index =
+		elf_file_cursor(file, elf_file_section_bytes(file, ".debug_cu_index"));
+	struct cursor first_id = index;
+	struct dwarf_view view = {0};
+
+	cursor_skip(&first_id, 16);
+	dwarf_view_fill(&view, file, ".dwo", false);
+	split_package_narrow(&view, index, cursor_u64(&first_id));
+	dwarf_view_fill(&view, file, "", true);
+	dwarf_view_close(&view);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	/* A recording's own vdso is the one image that needs no file. */
@@ -29,6 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (image_file(image)) {
 		add_other_kinds_of_symbols(image_file(image));
+		read_as_package_and_module(image_file(image));
 		for (size_t offset = 0; offset < size; offset += 37)
 			symbolizer_lookup(symbolizer, image, offset);
 	}
