@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 from support import (DATA, PROGRAMS, compile_program, helper, need, need_perf_events, perf, run,
-                     samples, shared, unpacked)
+                     samples, shared, sonde, unpacked)
 
 ARCHES = ["x86_64", "arm64", "riscv64", "ppc64"]
 FRAME_POINTERS = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
@@ -108,6 +108,19 @@ def test_dwarf_mode_gives_every_true_chain(arch, name, program):
     start = "*;" if arch == "ppc64" else "_start;*;"  # there _start ends in a jump
     for leaf, truth in SHAPES.items():
         assert ending_in(leaf, counts, at_least=1) == {(start + truth, "root")}
+
+
+@pytest.mark.parametrize("arch", ["arm64", "riscv64", "ppc64"])
+def test_dwarf_mode_needs_no_cfi_at_all(arch, tmp_path):
+    folder = shared(f"guest/{arch}")
+    for path in [folder / "symfs/t/shapes", libc_of(arch)]:
+        copy = tmp_path / path.relative_to(folder / "symfs")
+        copy.parent.mkdir(parents=True)
+        run(need("llvm-objcopy"), "-R.eh_frame", "-R.eh_frame_hdr", "-R.debug_frame", path, copy)
+    counts = chains("-i", folder / "shapes-dwarf.data", "--symfs", tmp_path, program="shapes")
+    for leaf, truth in SHAPES.items():
+        (chain, end), = ending_in(leaf, counts)
+        assert chain.endswith("*;" + truth) and end == "root"
 
 
 @pytest.mark.parametrize("arch", ARCHES)
@@ -235,6 +248,7 @@ def test_dwarf_mode_through_the_plt_and_the_vdso(build):
 
 @on_x86_64
 @pytest.mark.parametrize("arguments, chain, end", [
+    ("direct", "*;main;spin", "unknown"),
     ("tail", "*;main;choose;calls_spin;spin", "unknown"),
     ("thread", "*;in_thread;calls_spin;spin", "unknown"),
     ("deep 50", "*;main;choose;" + "descend;" * 50 + "spin", "unknown"),
@@ -243,6 +257,19 @@ def test_dwarf_mode_through_the_plt_and_the_vdso(build):
 def test_frame_pointer_mode_live(build, arguments, chain, end):
     counts = record(build(*FRAME_POINTERS), *arguments.split(), mode="fp")
     assert ending_in("spin", counts) == {(chain, end)}
+
+
+@on_x86_64
+@pytest.mark.parametrize("flags, chain, end", [
+    (FRAME_POINTERS, "*;main;choose;" + "descend;" * 100 + "spin", "unknown"),
+    ([], None, "stack_copy_exhausted"),
+], ids=["spliced", "no_frame_pointers"])
+def test_kernel_walk_goes_on_past_the_copy(build, flags, chain, end):
+    need_perf_events()
+    sonde("record", "-g", "-e", "cpu-clock:u", "-o", "perf.data", build(*flags), "deep", "100")
+    for found, found_end in ending_in("spin", chains("-i", "perf.data", program="shapes")):
+        assert found_end == end
+        assert found == chain if chain else re.fullmatch("(descend;)+spin", found)
 
 
 @on_x86_64

@@ -144,6 +144,9 @@ int main(int argc, char **argv)
 {
 	signal(SIGPROF, stop);
 	setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = 60000}, NULL);
-	choose(argv[1], argc > 2 ? atoi(argv[2]) : 0);
+	if (!strcmp(argv[1], "direct"))
+		spin();
+	else
+		choose(argv[1], argc > 2 ? atoi(argv[2]) : 0);
 	return 0;
 }

@@ -1,0 +1,34 @@
+/* One step from a frame to its caller, through registers and a copy of the stack. */
+#pragma once
+
+#include "unwind/backtrace.h"
+
+struct walk {
+	struct backtrace *trace;
+	const struct arch *arch;
+	passed_frames *passed;
+	struct bytes stack;
+	uint64_t stack_address, first_fp;
+	bool changed_stacks;
+	enum stack_end end; /* why the last step failed */
+};
+
+static inline bool peek_word(const struct walk *walk, uint64_t address, uint64_t *value)
+{
+	uint64_t offset = address - walk->stack_address;
+	bool big_endian = walk->trace->big_endian;
+
+	if (offset >= walk->stack.size || walk->stack.size - offset < walk->arch->word_size)
+		return false;
+	*value = walk->arch->word_size == 8 ? load_u64(walk->stack.data + offset, big_endian)
+					    : load_u32(walk->stack.data + offset, big_endian);
+	return true;
+}
+
+static inline bool is_known(const struct backtrace *trace, unsigned slot)
+{
+	return slot < SLOT_COUNT && trace->known >> slot & 1;
+}
+
+/* Adds the caller of the last frame, by its rule or else by the frame pointer. */
+bool walk_step(struct walk *walk);
