@@ -62,5 +62,7 @@ enum stack_end repair_walk(struct backtrace *trace);
  */
 enum stack_end repair_rest(struct backtrace *trace, size_t next, bool is_strict);
 
+bool backtrace_is_function_start(struct backtrace *trace, uint64_t address);
+
 /* Whether only the start of a process or thread can be above the last frame. */
 bool backtrace_is_at_startup(struct backtrace *trace);

@@ -102,6 +102,7 @@ void module_free(struct module *module)
 		free(function);
 	}
 	map_free(&module->functions);
+	map_free(&module->named);
 	map_free(&module->rules);
 	cfi_table_free(&module->eh_frame);
 	cfi_table_free(&module->debug_frame);
@@ -251,5 +252,47 @@ const struct function *module_function(struct module *module, uint64_t address)
 		describe_function(module, has_cfi ? &entry : NULL, function);
 		map_slot(&module->functions, symbol.start)->pointer = function;
 	}
+	return function;
+}
+
+/* The value of a global symbol, or 0. */
+static uint64_t find_global(struct elf_file *file, const char *table_name, struct bytes name)
+{
+	struct elf_section *table = elf_file_section(file, table_name);
+	bool is_wide = file->word_size == 8;
+
+	if (!table || table->link >= file->sections.count)
+		return 0;
+	struct cursor names =
+		elf_file_cursor(file, elf_section_bytes(file, &file->sections.items[table->link]));
+	struct cursor in = elf_file_cursor(file, elf_section_bytes(file, table));
+
+	while (cursor_left(&in)) {
+		struct cursor symbol =
+			cursor_take(&in, is_wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
+		struct cursor at_name = names;
+
+		cursor_skip(&at_name, cursor_u32(&symbol));
+		cursor_skip(&symbol, is_wide ? 4 : 0);
+		if (bytes_equal(bytes_of_string(cursor_string(&at_name)), name))
+			return cursor_uint(&symbol, file->word_size);
+	}
+	return 0;
+}
+
+const struct function *module_function_named(struct module *module, struct bytes name)
+{
+	union map_value *known = map_find(&module->named, (uintptr_t)name.data);
+
+	if (known)
+		return known->pointer;
+	uint64_t value = find_global(module->file, ".dynsym", name);
+
+	if (!value)
+		value = find_global(module->file, ".symtab", name);
+	const struct function *function =
+		value ? module_function(module, module_code_address(module, value)) : NULL;
+
+	map_slot(&module->named, (uintptr_t)name.data)->pointer = (void *)function;
 	return function;
 }

@@ -16,14 +16,13 @@ struct module {
 	bool is_go, is_libc;
 	bool has_entry;
 	uint64_t entry;
-	bool tried_main;
-	const struct function *main;
 
 	struct cfi_table eh_frame, debug_frame;
 	bool tried_debug_frame;
 
 	struct map rules;     /* kept by rule.c */
 	struct map functions; /* by start address */
+	struct map named;     /* the same, by where a name that was asked for is stored */
 };
 
 struct call_site {
@@ -63,8 +62,8 @@ bool module_find_symbol(const struct module *module, uint64_t address, struct im
 /* NULL if neither CFI nor a symbol gives its bounds. It lasts as long as the module. */
 const struct function *module_function(struct module *module, uint64_t address);
 
-/* NULL if the module has no symbol "main". */
-const struct function *module_main(struct module *module);
+/* NULL if there is none. `name` must stay in place and unchanged as long as the module. */
+const struct function *module_function_named(struct module *module, struct bytes name);
 
 /* Whether this is where main returns to in the C library. */
 bool module_calls_main(struct module *module, uint64_t return_address);

@@ -42,6 +42,15 @@ static const struct function *find_function(struct backtrace *trace, struct chai
 		       : NULL;
 }
 
+bool backtrace_is_function_start(struct backtrace *trace, uint64_t address)
+{
+	struct site site;
+	const struct function *function =
+		find_function(trace, (struct chain_frame){address, 0}, &site);
+
+	return function && function->start == site.frame.ip;
+}
+
 bool backtrace_is_at_startup(struct backtrace *trace)
 {
 	struct site site;
@@ -97,21 +106,50 @@ static size_t count_calls(const struct function *caller, const struct function *
 	return count;
 }
 
-/* The function that the call before a return address went to, through stubs that only jump. */
-static const struct function *find_called(const struct site *site)
+/* The function at `target`, or the one that it leads to if it only jumps. */
+static const struct function *follow_jumps(struct module *module, uint64_t target)
 {
-	struct machine_code code = module_code(site->module, chain_frame_pc(site->frame));
-	struct insn call;
-
-	if (!code_call_before(&code, site->frame.ip, &call) || call.flow != FLOW_CALL)
-		return NULL;
-	const struct function *called =
-		module_function(site->module, site->frame.ip + (uint64_t)call.target);
+	const struct function *called = module_function(module, target);
 
 	for (int i = 0;
 	     i < MAX_TAIL_CALLS && called && !called->calls.count && called->exits.count == 1; i++)
-		called = module_function(site->module, called->exits.items[0]);
+		called = module_function(module, called->exits.items[0]);
 	return called;
+}
+
+/*
+ * The function that the call before `*site` went to. If that is in the module of the last frame,
+ * `callee`, and was reached by name, `*site` becomes `callee_site`.
+ */
+static const struct function *find_called(struct site *site, const struct function *callee,
+					  const struct site *callee_site)
+{
+	struct machine_code code = module_code(site->module, chain_frame_pc(site->frame));
+	const struct function *called;
+	struct image_symbol stub;
+	struct insn call;
+	uint64_t unused;
+
+	if (!code_call_before(&code, site->frame.ip, &call))
+		return NULL;
+	if (call.flow != FLOW_CALL) {
+		if (!callee || !module_calls_main(site->module, site->frame.ip))
+			return NULL;
+		*site = *callee_site;
+		return module_function_named(site->module, bytes_of_string("main"));
+	}
+	uint64_t target = site->frame.ip + (uint64_t)call.target;
+
+	if (!module_find_symbol(site->module, target, &stub) || !ends_with(stub.name, "@plt"))
+		return follow_jumps(site->module, target);
+	if (!callee)
+		return NULL;
+
+	/* Any library may define the name, so this one's must be seen to lead to the last frame. */
+	*site = *callee_site;
+	called = module_function_named(site->module,
+				       bytes_of(stub.name, strlen(stub.name) - strlen("@plt")));
+	return called && (called == callee || count_calls(called, callee, &unused)) ? called : NULL;
 }
 
 /* If `called` does not call `callee` but ends in a jump to a function that does, that one. */
@@ -143,15 +181,12 @@ static bool restore_hidden(struct repair *repair, struct entry entry)
 
 	if (!find_site(trace, entry.frame, &site) || !site.module->file)
 		return false;
-	const struct function *called = find_called(&site);
+
 	const struct function *callee =
 		find_function(trace, *vec_last(trace->frames), &callee_site);
+	const struct function *called = find_called(&site, callee, &callee_site);
 	uint64_t return_address = 0;
 
-	if (!called && callee && module_calls_main(site.module, site.frame.ip)) {
-		site = callee_site;
-		called = module_main(site.module);
-	}
 	if (!called)
 		return false;
 	if (callee && callee_site.module != site.module)
@@ -160,8 +195,11 @@ static bool restore_hidden(struct repair *repair, struct entry entry)
 	size_t calls = count_calls(called, callee, &return_address);
 	bool is_proven = calls || called == callee;
 
-	if (called == callee ? repair->link == LINK_SUSPECT || !calls
-			     : !called->has_record || (repair->link == LINK_SUSPECT && !calls))
+	/* For a uprobe on a function's start, x86's kernel adds the return address by itself. */
+	if (called == callee &&
+	    (!calls || repair->link == LINK_SUSPECT || callee_site.frame.ip == callee->start))
+		return true;
+	if (!called->has_record || (repair->link == LINK_SUSPECT && !calls))
 		return is_proven;
 
 	/* Where the call was is known only if there is no other that it could have been. */
@@ -337,7 +375,7 @@ static enum stack_end finish(struct repair *repair, bool is_strict)
 		return STACK_END_ROOT;
 	/* Any frame of a C library that we lack passes for its start, unless we saw the walk go
 	 * astray. */
-	if (!(repair->link == LINK_SUSPECT && trace->rule.kind == RULE_NO_FILE) &&
+	if (!(repair->link != LINK_DIRECT && trace->rule.kind == RULE_NO_FILE) &&
 	    backtrace_is_at_startup(trace))
 		return STACK_END_UNKNOWN;
 	if (is_used_up && trace->input->kernel_walk_limited)

@@ -99,38 +99,3 @@ bool module_calls_main(struct module *module, uint64_t return_address)
 				       module, (struct chain_frame){return_address, FRAME_RETURN});
 	return false;
 }
-
-/* The value of a global symbol, or 0. */
-static uint64_t find_global(struct elf_file *file, const char *name)
-{
-	struct elf_section *table = elf_file_section(file, ".symtab");
-	bool is_wide = file->word_size == 8;
-
-	if (!table || table->link >= file->sections.count)
-		return 0;
-	struct cursor names =
-		elf_file_cursor(file, elf_section_bytes(file, &file->sections.items[table->link]));
-	struct cursor in = elf_file_cursor(file, elf_section_bytes(file, table));
-
-	while (cursor_left(&in)) {
-		struct cursor symbol =
-			cursor_take(&in, is_wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
-		struct cursor at_name = names;
-
-		cursor_skip(&at_name, cursor_u32(&symbol));
-		cursor_skip(&symbol, is_wide ? 4 : 0);
-		if (streq(cursor_string(&at_name), name))
-			return cursor_uint(&symbol, file->word_size);
-	}
-	return 0;
-}
-
-const struct function *module_main(struct module *module)
-{
-	uint64_t value = module->tried_main ? 0 : find_global(module->file, "main");
-
-	if (value)
-		module->main = module_function(module, module_code_address(module, value));
-	module->tried_main = true;
-	return module->main;
-}

@@ -106,9 +106,13 @@ static struct rule compile_row(struct rule_cache *cache, const struct cfi_row *r
 /* Go's CFI leaves out the frame pointer, which every function with a frame keeps. */
 static bool add_go_record(struct cfi_row *row, const struct arch *arch)
 {
-	if (arch != &arch_x86_64 || row->cfa.offset < arch->record_cfa)
+	if ((arch != &arch_x86_64 && arch != &arch_arm64) || row->cfa.offset < arch->record_cfa)
 		return false;
-	row->regs[arch->fp] = (struct cfi_rule){.how = CFI_AT_OFFSET, .offset = -arch->record_cfa};
+	/* On arm64 it lies just below the frame. */
+	int64_t offset =
+		arch->has_link ? -8 - (int64_t)(int32_t)row->cfa.offset : -arch->record_cfa;
+
+	row->regs[arch->fp] = (struct cfi_rule){.how = CFI_AT_OFFSET, .offset = offset};
 	return true;
 }
 
@@ -185,12 +189,15 @@ static struct rule compile(struct rule_cache *cache, struct module *module,
 	if (find_trampoline(&code, frame, &rule))
 		return rule;
 	rule = compile_frame(cache, module, &code, frame);
-	/* Go's runtime makes up calls, to preempt and to panic. */
 	if (module->is_go)
 		rule.flags |= RULE_IN_GO;
-	else if (frame.flags & FRAME_RETURN && !(rule.flags & RULE_IS_TRAMPOLINE) &&
-		 !code_call_before(&code, frame.ip, &call))
+	/* Go's runtime makes up calls, to preempt and to panic. */
+	if (!(frame.flags & FRAME_RETURN) || rule.flags & (RULE_IS_TRAMPOLINE | RULE_IN_GO))
+		return rule;
+	if (!code_call_before(&code, frame.ip, &call))
 		rule.flags |= RULE_NO_CALL;
+	else if (call.flow == FLOW_CALL)
+		rule.flags |= RULE_AFTER_DIRECT_CALL;
 	return rule;
 }
 

@@ -30,6 +30,7 @@ enum rule_flag {
 	RULE_IS_TRAMPOLINE = 1 << 7,
 	RULE_IN_VDSO = 1 << 8,
 	RULE_IN_GO = 1 << 9,
+	RULE_AFTER_DIRECT_CALL = 1 << 10,
 };
 
 struct rule {

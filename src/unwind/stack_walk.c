@@ -57,6 +57,20 @@ static void run_common_frames(struct walk *walk, size_t frame_limit)
 	trace->rule = rule;
 }
 
+/* The entry that the kernel read from the first frame record. */
+static size_t first_record_entry(const struct walk *walk)
+{
+	const struct unwind_input *input = walk->trace->input;
+	uint64_t top;
+
+	/* For a uprobe on a function's start, x86's kernel first adds the top of the stack. */
+	if (!walk->arch->has_link && input->kernel_walk_count > 1 &&
+	    peek_word(walk, walk->stack_address, &top) && top == input->kernel_walk[1] &&
+	    backtrace_is_function_start(walk->trace, input->kernel_walk[0]))
+		return 2;
+	return walk->arch->walk_start == WALK_LINK_ADDED ? 2 : 1;
+}
+
 /*
  * Repeats the kernel's walk inside the copy until it comes to the last frame's frame pointer, and
  * returns the entry that the kernel read from there. 0 if it went another way.
@@ -65,7 +79,7 @@ static size_t find_splice(const struct walk *walk)
 {
 	const struct arch *arch = walk->arch;
 	const struct backtrace *trace = walk->trace;
-	size_t next = arch->walk_start == WALK_LINK_ADDED ? 2 : 1;
+	size_t next = first_record_entry(walk);
 
 	if (!is_known(trace, arch->fp))
 		return 0;

@@ -323,7 +323,9 @@ static bool looks_like_leaf(struct walk *walk)
 	if (arch->has_link && peek_word(walk, fp + arch->record_ra, &saved) &&
 	    saved == caller.frame.ip)
 		return false;
-	return check_caller(walk, &caller, true) && rule_knows_frame(caller.rule);
+	/* A word on the stack may be stale. JIT code and the vdso are called through pointers. */
+	return check_caller(walk, &caller, true) && rule_knows_frame(caller.rule) &&
+	       (arch->has_link || !(caller.rule.flags & RULE_AFTER_DIRECT_CALL));
 }
 
 static bool step_without_rule(struct walk *walk, struct rule rule)

@@ -273,6 +273,19 @@ def test_kernel_walk_goes_on_past_the_copy(build, flags, chain, end):
 
 
 @on_x86_64
+def test_hidden_caller_behind_a_plt_stub():
+    library = compile_program("stack_shapes.c", "-shared", "-fPIC", "-Wl,-Bsymbolic",
+                              "-Dmain=library_main", *FRAME_POINTERS,
+                              output="library.shapes")
+    program = library.with_name("shapes")
+    run(need("gcc"), "-xc", "-", "-xnone", library, "-o", program,
+        input="int library_main(int, char **);"
+              "int main(int count, char **words) { return library_main(count, words); }")
+    counts = record(program, "direct", mode="fp")
+    assert ending_in("spin", counts) == {("*;main;library_main;spin", "unknown")}
+
+
+@on_x86_64
 @pytest.mark.parametrize("mode", ["fp", "dwarf"])
 def test_32_bit_task(mode):
     program = compile_program("stack_bare.c", "-m32", "-nostdlib", "-static", "-fno-pie",
