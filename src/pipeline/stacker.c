@@ -178,14 +178,23 @@ static void drop_tracing_glue(struct stacker *stacker)
 	frames->items[0].flags |= PLACE_TRACE_ORIGIN;
 }
 
+static bool in_same_kernel_function(void *machine, uint64_t pc, uint64_t other)
+{
+	struct code code = machine_find_code(machine, NULL, pc);
+	struct image_symbol symbol;
+
+	return image_find_symbol(code.image, pc, &symbol) && other - symbol.start < symbol.size;
+}
+
 static void commit_privileged(struct stacker *stacker, enum cpu_mode mode,
 			      const struct event *event)
 {
 	bool is_tracepoint = event->desc->class == EVENT_CLASS_TRACEPOINT && !stacker->ips.count;
 
 	if (mode == MODE_KERNEL && !stacker->raw && stacker->frames.count > 1) {
-		if (stacker->arch)
-			arch_repair_kernel_chain(stacker->arch, is_tracepoint, &stacker->frames);
+		arch_blank_stale_links(stacker->arch, &stacker->frames, in_same_kernel_function,
+				       stacker->machine);
+		arch_repair_kernel_chain(stacker->arch, is_tracepoint, &stacker->frames);
 		if (is_tracepoint)
 			drop_tracing_glue(stacker);
 	}

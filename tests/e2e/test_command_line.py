@@ -1,0 +1,55 @@
+"""Exit statuses and messages that every command shares."""
+
+import re
+from pathlib import Path
+
+import pytest
+from sketch import Sketch
+from support import SONDE, run, sonde
+
+READERS = ["report", "script", "info", "export --format folded"]
+
+
+@pytest.mark.parametrize("command", READERS)
+@pytest.mark.parametrize("content", [None, b"", b"\x7fELF" + bytes(200)])
+def test_a_missing_empty_or_foreign_file_gets_one_line(command, content):
+    if content is not None:
+        Path("perf.data").write_bytes(content)
+    result = sonde(*command.split(), status=1)
+    assert result.stdout == ""
+    assert len(result.stderr.splitlines()) == 1 and "perf.data" in result.stderr
+
+
+@pytest.mark.parametrize("arguments, named", [
+    ("frobnicate", "frobnicate"),
+    ("report --gtk", "--gtk"),
+    ("report -g sideways", "sideways"),
+    ("report --sort colour", "colour"),
+    ("script -F comm,insnlen", "insnlen"),
+    ("script --pid seven", "seven"),
+    ("script --time 9,3", "9,3"),
+    ("script --format", "--format"),
+    ("export", "--format"),
+])
+def test_a_wrong_command_line_is_named_and_gives_2(arguments, named):
+    Sketch().start().hit("f").save()
+    assert named in sonde(*arguments.split(), status=2).stderr
+
+
+def test_every_command_has_help_with_an_example():
+    commands = re.findall(r"^  ([a-z]+)  ", sonde("--help").stdout, re.M)
+    assert {"record", "report", "script", "export", "info"} <= set(commands)
+    for command in commands:
+        assert "Examples:\n  sonde " in sonde(command, "--help").stdout
+
+
+def test_a_full_output_is_an_error():
+    Sketch().start().hit("f").save()
+    assert "No space" in run("sh", "-c", '"$0" script >/dev/full', SONDE, status=1).stderr
+
+
+def test_export_does_not_overwrite_its_input():
+    Sketch().start().hit("f").save()
+    before = Path("perf.data").read_bytes()
+    sonde("export", "--format", "perf.data", "-o", "./perf.data", status=1)
+    assert Path("perf.data").read_bytes() == before
