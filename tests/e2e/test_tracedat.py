@@ -1,0 +1,242 @@
+"""trace.dat as a source: files of our own making, and real ones against trace-cmd."""
+
+import collections
+import csv
+import random
+import re
+
+import pytest
+
+import tracedat
+from support import SHARED, info, jsonl, need, run, samples, shared, sonde, unpacked
+from tracedat import TraceDat, event_format
+
+TICK, KERNEL_STACK, USER_STACK, SWITCH = 7, 4, 5, 9
+SECOND = 10**9
+HARD_INTERRUPT = 0x08
+
+
+def text_address(file, offset):
+    return 2**(8 * file.word_size) - 0x3f000000 + offset
+
+
+def new_file(**shape):
+    file = TraceDat(comms={5: "five"}, **shape)
+    callers = ("unsigned long caller[8]", 8 + file.word_size, 8 * file.word_size)
+    file.kallsyms = "".join(f"{text_address(file, 256 * i):x} T {name}\n"
+                            for i, name in enumerate(["_text", "inner", "outer", "_etext"]))
+    file.formats = {
+        "demo": [event_format("tick", TICK, [("int n", 8, 4)], '"n=%d", REC->n')],
+        "sched": [event_format("sched_switch", SWITCH,
+                               [("char next_comm[16]", 8, 16), ("pid_t next_pid", 24, 4)],
+                               '"%d", REC->next_pid')],
+        "ftrace": [event_format("kernel_stack", KERNEL_STACK, [("int size", 8, 4), callers], '""'),
+                   event_format("user_stack", USER_STACK, [("int tgid", 8, 4), callers], '""')]}
+    return file
+
+
+def tick(file, n, pid=5, flags=0):
+    return file.record(TICK, pid, file.pack("i", n) + bytes(200 * (n % 50 == 0)), flags)
+
+
+def stack(file, kind, *callers):
+    head = file.pack("i", len(callers)).ljust(file.word_size, b"\0")
+    return file.record(kind, 5, head + file.pack("L" * len(callers), *callers))
+
+
+def fill(file, count=1500):
+    """Ticks on two CPUs, some long and some after a long pause. Returns (time, cpu, n)."""
+    chance, time, events = random.Random(1), SECOND, []
+    for n in range(count):
+        time += chance.choice([1, 700, 900, 2**27 + 5])
+        events.append((time, chance.randrange(2), n))
+    file.buffers = {"": [file.pages([(t, tick(file, n)) for t, c, n in events if c == cpu])
+                         for cpu in range(2)]}
+    return events
+
+
+def ticks(rows):
+    return [(row["time_ns"], row.get("cpu"), row["fields"]["n"]) for row in rows
+            if row["type"] == "sample"]
+
+
+def peer_report(path, *flags):
+    """trace-cmd forgets the instance of an event that follows dropped ones; this puts it back."""
+    report = run(need("trace-cmd"), "report", *flags, "-i", path).stdout
+    return re.sub(r"^(.*)(CPU:\d+ .*DROPPED]\n)", r"\1\2\1", report, flags=re.MULTILINE)
+
+
+@pytest.mark.parametrize("order, word_size", [("<", 8), (">", 8), ("<", 4), (">", 4)])
+@pytest.mark.parametrize("version, compression", [(6, "none"), (7, "none"), (7, "zlib")])
+def test_every_event_is_read_in_time_order(version, compression, order, word_size):
+    file = new_file(version=version, compression=compression, order=order, word_size=word_size)
+    events = fill(file)
+    rows = jsonl(file.write())
+    assert ticks(rows) == events
+    assert {(row["event"], row["comm"], row["tid"]) for row in rows} == {("demo:tick", "five", 5)}
+
+
+def test_standard_input():
+    file = new_file()
+    events = fill(file)
+    output = sonde("script", "-i", "-", input=file.write().read_bytes(), text=False).stdout
+    assert len(output.splitlines()) == len(events)
+
+
+@pytest.mark.parametrize("version", [6, 7])
+def test_ftrace_layout_equals_trace_cmd_with_instances_and_missed_events(version):
+    file = new_file(version=version)
+    first, second = (file.entry(0, tick(file, 1, pid)) for pid in (5, 77))
+    file.buffers = {"": [file.page(2 * SECOND - 400, first, 3) + file.page(3 * SECOND, second, 0),
+                         file.page(5 * SECOND, file.entry(0, tick(file, 2, 0)))],
+                    "network": [b"", file.page(SECOND, first, 9)], "io": [file.page(7, first), b""]}
+    path = file.write()
+    assert sonde("script", "--layout", "ftrace", path).stdout == peer_report(path)
+    assert sonde("script", "--layout", "ftrace", "--ns", path).stdout == peer_report(path, "-t")
+    assert [(row["cause"], row["cpu"]) for row in jsonl(path) if row["type"] == "gap"] == [
+        ("lost_records", 1), ("lost_records", 0), ("lost_records", 0)]
+    sonde("script", "--strict", path, status=3)
+
+
+def test_events_that_only_the_statistics_tell_of_are_counted_as_lost():
+    file = new_file(options=[(tracedat.CPU_STATS, "CPU: 1\noverrun: 0\ncommit overrun: 2\n"
+                                                  "dropped events: 40\n\0")])
+    fill(file, 10)
+    assert info(file.write())["lost_records"] == 42
+
+
+def time_shift(file, flags):
+    corrections = file.pack("I9Q", 3, SECOND, 20 * SECOND, 40 * SECOND, 1000, 5000, 9999, 1, 1, 1)
+    return tracedat.TIME_SHIFT, file.pack("QII", 1, flags, 2) + 2 * corrections
+
+
+@pytest.mark.parametrize("options", [
+    lambda file: [(tracedat.OFFSET, "-12345\0")],
+    lambda file: [(tracedat.DATE, "0x5f000000\0"), (tracedat.OFFSET, "7\0")],
+    lambda file: [(tracedat.TSC2NSEC, file.pack("IIQ", 795364314, 31, 0))],
+], ids=["offset", "date", "tsc"])
+def test_time_options_move_times_as_in_trace_cmd(options):
+    file = new_file()
+    events = fill(file, 300)
+    file.options = options(file)
+    path = file.write()
+    times = [row["time_ns"] for row in samples(path)]
+    assert times == [int(seconds + fraction) for seconds, fraction
+                     in re.findall(r"(\d+)\.(\d{9}): tick", peer_report(path, "-t"))]
+    assert times != [time for time, _, _ in events]
+
+
+@pytest.mark.parametrize("interpolates, offsets", [(0, [1000, 5000]), (1, [3000, 7500])])
+def test_a_guest_clock_is_shifted_to_its_host(interpolates, offsets):
+    file = new_file()
+    times = [21 * SECOND // 2, 30 * SECOND]
+    file.buffers = {"": [file.pages([(time, tick(file, 1)) for time in times])]}
+    file.options = [time_shift(file, interpolates)]
+    assert [row["time_ns"] - time for row, time in zip(samples(file.write()), times)] == offsets
+
+
+def test_absolute_stamps_and_discarded_events():
+    file = new_file()
+    absolute = file.entry_word(31, 9 * SECOND % 2**27) + file.pack("I", 9 * SECOND >> 27)
+    discarded = file.entry_word(29, 10) + file.pack("I", 12) + bytes(8)
+    file.buffers = {"": [file.page(SECOND, discarded + file.entry(1, tick(file, 1)) + absolute
+                                   + file.entry(2, tick(file, 2)) + file.entry_word(29, 0))]}
+    assert ticks(jsonl(file.write())) == [(SECOND + 11, 0, 1), (9 * SECOND + 2, 0, 2)]
+
+
+@pytest.mark.parametrize("shape", [{"order": ">", "word_size": 4},
+                                   {"version": 7, "compression": "zlib"}])
+def test_stacks_become_the_chain_of_their_event_across_pages(shape):
+    file = new_file(**shape)
+    kernel = stack(file, KERNEL_STACK, text_address(file, 260), text_address(file, 520))
+    records = [record for n in range(700)
+               for record in (tick(file, n), kernel, stack(file, USER_STACK, 0x1001, 0))]
+    records += [tick(file, 701, flags=HARD_INTERRUPT), kernel]
+    file.buffers = {"": [file.pages(enumerate(records, SECOND))]}
+    rows = samples(file.write())
+    assert len(rows) == len(records)
+    *joined, interrupt = [row for row in rows if row["event"] == "demo:tick"]
+    assert {tuple(frame.get("symbol") for frame in row["stack"][:2]) + (len(row["stack"]),)
+            for row in joined} == {("inner", "outer", 3)}
+    assert not interrupt.get("stack")
+
+
+def test_a_task_missing_from_the_saved_names_is_named_by_a_switch():
+    file = new_file()
+    switch = file.record(SWITCH, 5, file.pack("16si", b"late", 6))
+    file.buffers = {"": [file.pages([(1, switch), (2, tick(file, 1, pid=6))])]}
+    assert [row["comm"] for row in samples(file.write())] == ["five", "late"]
+
+
+@pytest.mark.parametrize("version, compression", [(6, "none"), (7, "none"), (7, "zlib")])
+def test_a_cut_file_gives_its_whole_events(version, compression):
+    file = new_file(version=version, compression=compression)
+    events = fill(file, 3000)
+    path = file.write()
+    path.write_bytes(path.read_bytes()[:-(1000 if compression == "zlib" else 5000)])
+    rows = jsonl(path)
+    found = {(time, n) for time, _, n in ticks(rows)}
+    assert {(time, n) for time, cpu, n in events if cpu == 0} < found
+    assert found < {(time, n) for time, _, n in events}
+    assert len(found) > 2400
+    assert "damaged" in {row.get("cause") for row in rows}
+    assert not info(path)["complete"]
+
+
+def test_a_damaged_page_costs_only_itself():
+    file = new_file()
+    pages = [file.pages([(SECOND + n, tick(file, n))]) for n in range(3)]
+    file.buffers = {"": [pages[0] + b"\xff" * file.page_size + pages[2]]}
+    assert [row.get("cause") or row["fields"]["n"] for row in jsonl(file.write())] == [
+        0, "damaged", 2]
+
+
+def test_a_file_cut_in_its_header_is_refused_by_name():
+    path = new_file().write()
+    path.write_bytes(path.read_bytes()[:200])
+    assert "trace.dat: this trace.dat is cut" in sonde("script", path, status=1).stderr
+
+
+@pytest.mark.parametrize("shape", [{}, {"version": 7}, {"version": 7, "compression": "zlib"}])
+def test_changed_bytes_never_crash(shape):
+    file = new_file(page_size=256, **shape)
+    fill(file, 60)
+    path, chance = file.write(), random.Random(2)
+    whole = path.read_bytes()
+    for _ in range(15):
+        changed = bytearray(whole)
+        for _ in range(8):
+            changed[chance.randrange(10, len(changed))] = chance.randrange(256)
+        path.write_bytes(changed)
+        assert sonde("script", "--layout", "ftrace", path, status=None).returncode in (0, 1)
+
+
+def manifest_rows():
+    if not SHARED.is_dir():
+        return []
+    with open(SHARED / "corpus/MANIFEST.tsv") as manifest:
+        return [pytest.param(row, id=row["path"])
+                for row in csv.DictReader(manifest, delimiter="\t")
+                if row["kind"].startswith("trace.dat")]
+
+
+@pytest.mark.parametrize("row", manifest_rows())
+def test_public_files_give_the_counts_of_their_manifest(row):
+    summary = info(shared("corpus") / row["path"])
+    counts = collections.Counter()
+    for event in summary["events"]:
+        counts[event["name"].split(":")[1]] += event["samples"]
+    assert counts == {name: int(n) for name, n in re.findall(r"(\w+)=(\d+)", row["record_counts"])}
+    assert (summary["samples"], summary["complete"]) == (int(row["samples"]), True)
+
+
+@pytest.mark.parametrize("name", ["guest/x86_64/reclaim2/reclaim-v7.dat",
+                                  "guest/riscv64/kmem-v6.dat.xz", "corpus/trappy/rec/trace.dat.xz"])
+def test_columns_of_real_files_equal_those_of_trace_cmd(name):
+    def columns(report):
+        return re.findall(r"^cpus=\d+$|^.*?\d\.\d{9}: \w+: +", report, re.MULTILINE)
+
+    path = unpacked(shared(name))
+    ours = columns(sonde("script", "--layout", "ftrace", "--ns", path).stdout)
+    assert len(ours) > 100
+    assert ours == columns(peer_report(path, "-t"))
