@@ -110,7 +110,7 @@ struct uprobe *uprobe_add(int tracefs, const char *spec, struct error *err)
 	const char *program = strchr(spec, ':') + 1, *colon = strchr(program, ':');
 
 	if (!colon || colon == program || !colon[1]) {
-		error_usage(err, "%s: write it as uprobe:PROGRAM:FUNCTION", spec);
+		error_usage(err, "a uprobe is written uprobe:PROGRAM:FUNCTION");
 		return NULL;
 	}
 
