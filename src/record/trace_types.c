@@ -134,7 +134,6 @@ void trace_types_gather(int tracefs, const struct tracepoint_format *formats, si
 	struct trace_catalog *catalog = trace_catalog_new(&(struct trace_target){
 		.big_endian = __BYTE_ORDER == __BIG_ENDIAN,
 		.word_size = sizeof(long),
-		.page_size = (uint32_t)sysconf(_SC_PAGESIZE),
 		.arch = uname(&host) == 0 ? host.machine : NULL,
 		.btf_path = "/sys/kernel/btf/vmlinux",
 	});
