@@ -264,29 +264,30 @@ static void add_free(struct kmem *kmem, uint64_t pfn, unsigned order)
 	report->freed_unmatched += (UINT64_C(1) << order) - pages;
 }
 
-static void add_event(struct kmem *kmem, const struct binding *binding,
+/* False if the event makes no sense. */
+static bool add_event(struct kmem *kmem, const struct binding *binding,
 		      const struct resolved_event *resolved)
 {
-	struct kmem_report *report = &kmem->report;
 	uint64_t pfn, order;
 
 	if (!read_field(binding->pfn, resolved, &pfn) ||
-	    !read_field(binding->order, resolved, &order)) {
-		report->unreadable++;
-	} else if (binding->is_alloc &&
-		   pfn == (binding->pfn->size == 4 ? UINT32_MAX : UINT64_MAX)) {
+	    !read_field(binding->order, resolved, &order))
+		return false;
+	if (binding->is_alloc && pfn == (binding->pfn->size == 4 ? UINT32_MAX : UINT64_MAX)) {
 		uint32_t row = row_of(kmem, binding, resolved, (unsigned)order);
 
-		report->rows.items[row].counts.failures++;
-		report->total.failures++;
-	} else if (order > PAGE_ORDER_MAX || pfn % (UINT64_C(1) << order)) {
-		report->unreadable++;
-	} else if (binding->is_alloc) {
+		kmem->report.rows.items[row].counts.failures++;
+		kmem->report.total.failures++;
+		return true;
+	}
+	if (order > PAGE_ORDER_MAX || pfn % (UINT64_C(1) << order))
+		return false;
+	if (binding->is_alloc)
 		add_allocation(kmem, row_of(kmem, binding, resolved, (unsigned)order), pfn,
 			       (unsigned)order);
-	} else {
+	else
 		add_free(kmem, pfn, (unsigned)order);
-	}
+	return true;
 }
 
 void kmem_add(struct kmem *kmem, const struct resolved_event *resolved)
@@ -300,8 +301,8 @@ void kmem_add(struct kmem *kmem, const struct resolved_event *resolved)
 
 	if (!binding->is_bound)
 		*binding = bind(kmem->session->kinds.items[resolved->kind].name, resolved->format);
-	if (binding->is_alloc || binding->is_free)
-		add_event(kmem, binding, resolved);
+	if ((binding->is_alloc || binding->is_free) && !add_event(kmem, binding, resolved))
+		kmem->report.unreadable++;
 }
 
 static int compare_texts(const char *a, const char *b)
