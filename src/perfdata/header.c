@@ -214,7 +214,11 @@ static uint64_t find_data_end(struct reader *reader, const struct file_header *h
 	uint64_t end = fits ? start + header->data.size : file_size;
 	size_t count = header->feature_count;
 
-	if (fits && count && is_feature_table(reader, end, count)) {
+	/* An unfinished file has records here, which may be full of small numbers too. */
+	struct cursor first = cursor_at(reader, (struct section){end, SECTION_SIZE});
+	bool has_records_instead = !header->data.size && read_section(&first).offset > file_size;
+
+	if (fits && count && !has_records_instead && is_feature_table(reader, end, count)) {
 		read_features(reader, header, end);
 		return end;
 	}

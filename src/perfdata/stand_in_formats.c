@@ -5,6 +5,10 @@
 #include "event/tracing_data.h"
 #include "perfdata/encode.h"
 
+enum {
+	USUAL_PAGE_SIZE = 4096
+};
+
 static void put_sized(struct encoder to, const struct buf *text)
 {
 	encode_u64(to, text->size);
@@ -18,8 +22,10 @@ static void put_page_header(struct encoder to, unsigned word_size)
 
 	buf_printf(&text,
 		   "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
-		   "\tfield: local_t commit;\toffset:8;\tsize:%u;\tsigned:1;\n",
-		   word_size);
+		   "\tfield: local_t commit;\toffset:8;\tsize:%u;\tsigned:1;\n"
+		   "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+		   "\tfield: char data;\toffset:%u;\tsize:%u;\tsigned:0;\n",
+		   word_size, 8 + word_size, USUAL_PAGE_SIZE - 8 - word_size);
 	encode_string(to, "header_page");
 	put_sized(to, &text);
 }
@@ -41,9 +47,6 @@ static void put_format(struct encoder to, const struct event_desc *desc)
 
 void stand_in_formats_put(struct buf *out, const struct recording *recording)
 {
-	enum {
-		USUAL_PAGE_SIZE = 4096
-	};
 	struct encoder to = {out, recording->big_endian};
 	uint32_t count = 0;
 

@@ -154,6 +154,9 @@ static void set_aux_index(struct writer *writer)
 
 void writer_derive_features(struct writer *writer)
 {
+	/* By this one, perf on a machine of the other byte order finds all features. */
+	if (!writer->features[FEATURE_HOSTNAME].present)
+		set_string(writer, FEATURE_HOSTNAME, "");
 	set_event_descs(writer);
 	set_groups(writer);
 	vec_each(event, &writer->events)

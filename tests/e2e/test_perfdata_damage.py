@@ -55,6 +55,15 @@ def test_a_killed_recording_has_one_warning_and_a_strict_status():
     sonde("report", "--stdio", "--strict", status=3)
 
 
+def test_the_first_records_of_a_killed_recording_are_no_feature_table():
+    made = Builder()
+    made.features.update({number: b"" for number in range(7, 12)})
+    made.add(69, made.pack("Q", 4) + made.pack("Q", 1000) * 16, misc=0)
+    made.sample(1)
+    content = made.file()
+    assert salvaged(patched(content, 48, bytes(8))[:files.data_section(content)[1]]) == 1
+
+
 def test_perf_opens_the_repaired_copy():
     write(patched(FILE, 48, bytes(8))[:SPANS[30][0] + 12])
     sonde("export", "--format", "perf.data", "-o", "copy")
