@@ -11,8 +11,7 @@
 struct trace_target {
 	bool big_endian;
 	uint8_t word_size;
-	uint32_t page_size; /* 0 when unknown */
-	const char *arch;   /* as uname spells it, or NULL */
+	const char *arch; /* as uname spells it, or NULL */
 	struct bytes printk_formats;
 	struct bytes kernel_variables; /* lines of "name 0xvalue" */
 	struct bytes btf;              /* from the recording */
