@@ -370,21 +370,19 @@ static enum stack_end finish(struct repair *repair, bool is_strict)
 	while (take_entry(repair, is_strict))
 		continue;
 	bool is_used_up = repair->next >= trace->input->kernel_walk_count;
+	enum rule_kind last = trace->rule.kind;
+	bool is_opaque = last == RULE_NO_INFO || last == RULE_NO_FILE || last == RULE_UNMAPPED;
+	bool went_astray = is_opaque && repair->link != LINK_DIRECT;
 
-	if (trace->rule.kind == RULE_ROOT)
+	if (last == RULE_ROOT)
 		return STACK_END_ROOT;
-	/* Any frame of a C library that we lack passes for its start, unless we saw the walk go
-	 * astray. */
-	if (!(repair->link != LINK_DIRECT && trace->rule.kind == RULE_NO_FILE) &&
-	    backtrace_is_at_startup(trace))
+	if (!went_astray && backtrace_is_at_startup(trace))
 		return STACK_END_UNKNOWN;
 	if (is_used_up && trace->input->kernel_walk_limited)
 		return STACK_END_DEPTH_LIMIT;
 	/* A function that we know is no root had a caller. Of any other we cannot say. */
-	enum rule_kind last = trace->rule.kind;
-	bool may_be_root = last == RULE_NO_INFO || last == RULE_NO_FILE || last == RULE_UNMAPPED;
-
-	return is_used_up && may_be_root && !is_strict ? STACK_END_UNKNOWN : STACK_END_BAD_FRAME;
+	return is_used_up && is_opaque && !went_astray && !is_strict ? STACK_END_UNKNOWN
+								     : STACK_END_BAD_FRAME;
 }
 
 enum stack_end repair_walk(struct backtrace *trace)
