@@ -93,8 +93,8 @@ static size_t find_splice(const struct walk *walk)
 static enum stack_end go_on_by_kernel_walk(struct walk *walk, size_t first_frame)
 {
 	struct backtrace *trace = walk->trace;
-	bool is_helper =
-		walk->stack.size <= SMALL_COPY && (trace->input->stack_filled || !walk->stack.size);
+	bool is_helper = !(trace->input->regs_mask & ~walk->arch->repair_regs) ||
+			 (walk->stack.size <= SMALL_COPY && trace->input->stack_filled);
 	size_t next = find_splice(walk), count = trace->frames->count;
 	bool was_replaced = next == 1 && walk->arch->walk_start == WALK_LINK_REPLACES;
 	enum stack_end end = STACK_END_BAD_FRAME;

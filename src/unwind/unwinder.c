@@ -66,7 +66,7 @@ enum stack_end unwinder_run(struct unwinder *unwinder, const struct unwind_input
 	uint64_t needed = SLOT_BIT(SLOT_PC) | SLOT_BIT(arch->sp);
 
 	load_registers(&trace);
-	if ((trace.known & needed) == needed && (input->stack.size || !input->kernel_walk_count))
+	if ((trace.known & needed) == needed && (input->stack.data || !input->kernel_walk_count))
 		return stack_walk(&trace, &unwinder->passed);
 	return input->kernel_walk_count ? repair_walk(&trace) : STACK_END_NO_USER_STACK;
 }

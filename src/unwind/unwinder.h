@@ -27,7 +27,7 @@ struct unwind_input {
 	const uint8_t *regs; /* 64 bits for each bit of the mask, in the recording's byte order */
 	bool is_32_bit_task;
 
-	struct bytes stack; /* from the stack pointer up; may be empty */
+	struct bytes stack; /* from the stack pointer up; without data if none was asked for */
 	bool stack_filled;  /* the copy was full, so the stack may go on */
 
 	const uint64_t *kernel_walk; /* the user part of the kernel's chain, leaf first */

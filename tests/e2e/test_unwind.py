@@ -273,6 +273,15 @@ def test_kernel_walk_goes_on_past_the_copy(build, flags, chain, end):
 
 
 @on_x86_64
+def test_fault_on_a_fresh_stack_page_leaves_nothing_to_copy(build):
+    need_perf_events()
+    sonde("record", "-g", "-e", "page-faults:u", "-c", "1", "-o", "perf.data", build(),
+          "deep", "200")
+    ends = {end for _, end in ending_in("descend", chains("-i", "perf.data", program="shapes"))}
+    assert ends - {"root"} == {"stack_copy_exhausted"}
+
+
+@on_x86_64
 def test_hidden_caller_behind_a_plt_stub():
     library = compile_program("stack_shapes.c", "-shared", "-fPIC", "-Wl,-Bsymbolic",
                               "-Dmain=library_main", *FRAME_POINTERS,
