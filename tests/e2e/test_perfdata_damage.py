@@ -153,7 +153,7 @@ def test_unpacking_has_a_limit():
     (FILE[:60], "cut short"),
     (FILE[:130], "which events"),
     (PIPE[:16], "which events"),
-    (b"ls  4077 [001] 88.303091:     250000 cpu-clock:  401136 leaf+0x6 (/bin/ls)\n", "perf script"),
+    (b"ls  4077 [001] 88.303091:  250000 cpu-clock:  401136 leaf+0x6 (/bin/ls)\n", "perf script"),
     (b"ls 4077 88.303091: 250000 cycles: \n\t    401136 leaf+0x6 (/bin/ls)\n\n", "perf script"),
     (b"# Total Lost Samples: 0\n", "perf report"),
     (b"# tracer: nop\n#\n", "ftrace"),

@@ -194,3 +194,16 @@ def test_perf_opens_a_copy(path):
     before, after = info(original), info("copy")
     assert (after["events"], after["aux"]) == (before["events"], before["aux"])
     assert perf_sample_count("copy") == before["samples"]
+
+
+def test_info_says_what_perf_says_of_a_header():
+    path = shared("corpus/quipper/rec/perf.data.hybrid_topology")
+    ours = sonde("info", "-v", path).stdout
+    header = dict(re.findall(r"^# (\w[\w ]*) : (.*?) *$",
+                             perf("report", "--header-only", "-i", path).stdout, re.MULTILINE))
+    expected = [header[name] for name in ("hostname", "os release", "perf version", "cpudesc",
+                                          "cpuid", "total memory", "cmdline")]
+    expected += re.findall(r"sample_type: [A-Z_|]+", perf("evlist", "-v", "-i", path).stdout)
+    expected += perf("evlist", "-i", path).stdout.split()
+    expected += perf("buildid-list", "-i", path).stdout.splitlines()
+    assert len(expected) == 15 and [text for text in expected if text not in ours] == []
