@@ -13,8 +13,11 @@
 #include "record/refusal.h"
 
 enum {
-	/* Each pass is far shorter than the one before, and so is the chance to slip through it. */
-	MAX_THREAD_PASSES = 6,
+	/* Attaching ends after so many passes over the threads, of one of these kinds. */
+	QUIET_PASSES = 2, /* in a row, with no new thread: one listing may skip some */
+	CLEAN_PASSES = 8, /* in which no thread ended before it had its counters */
+	MOST_PASSES = 200,
+
 	SPARE_FDS = 128, /* for the mapped files of the target */
 };
 
@@ -26,6 +29,7 @@ struct opener {
 	number_list cpus, online_cpus;
 	int cgroup_fd;
 	int fd_limit;
+	bool thread_escaped;
 	bool *proven; /* for each event: its attr has worked, and may not change any more */
 };
 
@@ -122,6 +126,7 @@ static bool tolerate(struct opener *opener, const struct counter *counter, int f
 	const struct event_spec *spec = &opener->events->specs.items[counter->event];
 	struct refusal refusal = {spec, &opener->events->pmus, counter->tid, failure};
 
+	opener->thread_escaped |= failure == ESRCH;
 	if (failure == ESRCH ||
 	    (counter->cpu >= 0 && !number_list_has(&opener->online_cpus, (uint32_t)counter->cpu)))
 		return true;
@@ -207,28 +212,37 @@ static bool open_thread(struct opener *opener, int32_t tid)
 	return true;
 }
 
+/* The youngest go first: they are the likeliest to start another and end. */
+static bool open_new_threads(struct opener *opener, const struct target *target, struct map *seen)
+{
+	number_list tids = {0};
+	bool ok = true;
+
+	opener->thread_escaped = false;
+	target_threads(target, &tids);
+	for (size_t i = tids.count; ok && i-- > 0;)
+		if (map_slot(seen, tids.items[i])->number++ == 0)
+			ok = open_thread(opener, (int32_t)tids.items[i]);
+	vec_free(&tids);
+	return ok;
+}
+
 /* A thread that starts before its parent has counters inherits none, so look again. */
 static bool attach(struct opener *opener, const struct target *target)
 {
-	unsigned passes = opener->options->connect ? MAX_THREAD_PASSES : 1;
 	struct map seen = {0};
-	number_list tids = {0};
-	bool ok = true, found = true;
+	bool ok = open_new_threads(opener, target, &seen);
+	unsigned passes = opener->options->connect ? MOST_PASSES : 0, quiet = 0, clean = 0;
 
-	for (unsigned pass = 0; ok && found && pass < passes; pass++) {
-		found = false;
-		tids.count = 0;
-		target_threads(target, &tids);
-		vec_each(tid, &tids) {
-			if (ok && map_slot(&seen, *tid)->number++ == 0) {
-				found = true;
-				opener->set->may_overlap |= pass > 0;
-				ok = open_thread(opener, (int32_t)*tid);
-			}
-		}
+	while (ok && passes-- > 0 && quiet < QUIET_PASSES && clean < CLEAN_PASSES) {
+		size_t known = seen.count;
+
+		ok = open_new_threads(opener, target, &seen);
+		opener->set->may_overlap |= seen.count > known;
+		quiet = seen.count > known ? 0 : quiet + 1;
+		clean += !opener->thread_escaped;
 	}
 	map_free(&seen);
-	vec_free(&tids);
 	return ok;
 }
 

@@ -21,11 +21,13 @@ void folder_names(const char *path, string_list *names)
 
 void folder_numbers(const char *path, number_list *numbers)
 {
-	SCOPED_STRING_LIST names = {0};
+	DIR *folder = opendir(path);
 	uint64_t number;
 
-	folder_names(path, &names);
-	vec_each(name, &names)
-		if (parse_u64(*name, &number))
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (parse_u64(entry->d_name, &number))
 			vec_push(numbers, (uint32_t)number);
+	closedir(folder);
 }

@@ -6,5 +6,5 @@
 /* Appends the names that do not start with a dot, sorted. */
 void folder_names(const char *path, string_list *names);
 
-/* Appends the names that are numbers, such as process ids. */
+/* Appends the names that are numbers, in the folder's order: tasks come oldest first. */
 void folder_numbers(const char *path, number_list *numbers);
