@@ -13,6 +13,7 @@ deps = [
   dependency('libzstd'),
   dependency('zlib'),
   dependency('liblzma'),
+  dependency('libxxhash').partial_dependency(compile_args: true),
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]

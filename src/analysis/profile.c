@@ -2,6 +2,29 @@
 
 #include "base/map.h"
 
+/* The row that a stack last counted in. With one key that saves a look-up and its cache misses. */
+struct recent_row {
+	uint64_t value;
+	uint32_t kind, row_plus_one;
+};
+
+static uint32_t find_row(struct profile *profile, uint32_t kind, uint32_t stack,
+			 const uint64_t *key)
+{
+	size_t count = profile->keys.sample_count;
+
+	if (count > 1)
+		return intern_add(&profile->rows, key, (1 + count) * sizeof(*key));
+	struct recent_row *recent = vec_slot(&profile->recent, stack);
+	uint64_t value = count ? key[1] : 0;
+
+	if (!recent->row_plus_one || recent->value != value || recent->kind != kind)
+		*recent = (struct recent_row){
+			value, kind,
+			intern_add(&profile->rows, key, (1 + count) * sizeof(*key)) + 1};
+	return recent->row_plus_one - 1;
+}
+
 /* A row's key is its kind and stack in one word, and then its values. */
 static void add_subject(struct profile *profile, struct sort_subject subject, uint32_t stack,
 			uint64_t period)
@@ -14,7 +37,7 @@ static void add_subject(struct profile *profile, struct sort_subject subject, ui
 	     column++)
 		if (column->key->of_sample)
 			key[1 + column->slot] = column->key->of_sample(keys, column, subject);
-	uint32_t row = intern_add(&profile->rows, key, (1 + keys->sample_count) * sizeof(*key));
+	uint32_t row = find_row(profile, subject.resolved->kind, stack, key);
 
 	weight_add(vec_slot(&profile->weights, row), (struct weight){1, period});
 }
@@ -61,4 +84,5 @@ void profile_free(struct profile *profile)
 	sort_keys_free(&profile->keys);
 	intern_free(&profile->rows);
 	vec_free(&profile->weights);
+	vec_free(&profile->recent);
 }

@@ -27,6 +27,7 @@ struct profile {
 	struct sort_keys keys;
 	struct intern rows;
 	VEC(struct weight) weights;
+	VEC(struct recent_row) recent; /* by stack */
 };
 
 /* Takes any event, and counts the samples. */

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void *or_exit(void *pointer)
@@ -13,6 +14,18 @@ static void *or_exit(void *pointer)
 	_exit(1);
 }
 
+/* Large blocks are tables that are probed at random: huge pages save faults and TLB misses. */
+static void *with_huge_pages(void *block, size_t size)
+{
+	const uintptr_t huge_page = 2 << 20;
+	uintptr_t start = ALIGN_UP((uintptr_t)block, huge_page);
+
+	if (UNLIKELY(start + huge_page <= (uintptr_t)block + size))
+		madvise((void *)start, ((uintptr_t)block + size - start) / huge_page * huge_page,
+			MADV_HUGEPAGE);
+	return block;
+}
+
 void *xmalloc(size_t size)
 {
 	return or_exit(malloc(MAX(size, 1)));
@@ -20,7 +33,7 @@ void *xmalloc(size_t size)
 
 void *xcalloc(size_t count, size_t size)
 {
-	return or_exit(calloc(MAX(count, 1), MAX(size, 1)));
+	return with_huge_pages(or_exit(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)

@@ -2,11 +2,11 @@
 
 #include "base/hash.h"
 #include "object/elf_file.h"
+#include "pipeline/chain_memo.h"
 #include "unwind/unwinder.h"
 
 enum {
 	PLACE_CACHE_SIZE = 1 << 14,
-	MEMO_BYTES = 16 << 20, /* the memo starts again beyond this */
 	DEFAULT_MAX_STACK = 127,
 };
 
@@ -31,12 +31,7 @@ struct stacker {
 	VEC(uint64_t) user_walk;
 	chain_frames frames;
 
-	/* Recorded chains that were seen before, with their results. */
-	struct intern memo;
-	VEC(struct stacked) memo_results;
-	struct buf memo_key;
-	size_t memo_bytes;
-
+	struct chain_memo memo;
 	struct cached_place cache[PLACE_CACHE_SIZE];
 };
 
@@ -61,9 +56,7 @@ void stacker_free(struct stacker *stacker)
 	vec_free(&stacker->ips);
 	vec_free(&stacker->user_walk);
 	vec_free(&stacker->frames);
-	intern_free(&stacker->memo);
-	vec_free(&stacker->memo_results);
-	buf_free(&stacker->memo_key);
+	chain_memo_free(&stacker->memo);
 	free(stacker);
 }
 
@@ -419,32 +412,20 @@ static struct stacked recall_or_build(struct stacker *stacker, const struct even
 				      struct words chain)
 {
 	const struct sample *sample = &event->sample;
-	uint64_t head[] = {
-		stacker->process->space->id,
-		machine_kernel_space(stacker->machine)->id,
-		sample->has & SAMPLE_IP ? sample->ip : 0,
-		(uint64_t)event->desc->index << 32 | event->mode << 16 | sample->recorded_end << 8 |
-			stacker->process->in_exec,
+	struct chain_context context = {
+		.user_space = stacker->process->space->id,
+		.kernel_space = machine_kernel_space(stacker->machine)->id,
+		.ip = sample->has & SAMPLE_IP ? sample->ip : 0,
+		.flags = (uint64_t)event->desc->index << 32 | event->mode << 16 |
+			 sample->recorded_end << 8 | stacker->process->in_exec,
 	};
+	struct stacked stacked;
 
-	if (UNLIKELY(stacker->memo_bytes > MEMO_BYTES)) {
-		intern_free(&stacker->memo);
-		stacker->memo_results.count = stacker->memo_bytes = 0;
+	if (!chain_memo_find(&stacker->memo, &context, chain, &stacked)) {
+		stacked = build(stacker, event, chain);
+		chain_memo_add(&stacker->memo, stacked, stacker->ips.count);
 	}
-	stacker->memo_key.size = 0;
-	buf_put(&stacker->memo_key, head, sizeof(head));
-	buf_put(&stacker->memo_key, chain.data, chain.count * sizeof(uint64_t));
-	uint32_t id = intern_add(&stacker->memo, stacker->memo_key.data, stacker->memo_key.size);
-
-	if (id == stacker->memo_results.count) {
-		struct stacked built = build(stacker, event, chain);
-		size_t size = stacker->ips.count * sizeof(uint64_t);
-
-		built.ips = arena_copy(&stacker->memo.storage, built.ips, size);
-		vec_push(&stacker->memo_results, built);
-		stacker->memo_bytes += stacker->memo_key.size + size;
-	}
-	return stacker->memo_results.items[id];
+	return stacked;
 }
 
 struct stacked stacker_run(struct stacker *stacker, struct process *process,
