@@ -86,11 +86,11 @@ static struct rule compile_row(struct rule_cache *cache, const struct cfi_row *r
 	if (ra->how == CFI_UNDEFINED)
 		return (struct rule){.kind = RULE_ROOT};
 	packed[0].slot = row->ra;
-	for (uint8_t slot = 0; slot < SLOT_COUNT; slot++) {
+	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
 		if (row->regs[slot].how == CFI_SAME)
 			continue;
 		packed[count] = row->regs[slot];
-		packed[count++].slot = slot;
+		packed[count++].slot = (uint8_t)slot;
 		if (slot != arch->fp && slot != row->ra)
 			rule.flags |= RULE_SAVES_OTHERS;
 	}

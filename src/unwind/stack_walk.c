@@ -3,8 +3,6 @@
 
 enum {
 	MAX_FRAMES = 16384,
-	CACHE_LINE = 64,
-	PREFETCHED_BYTES = 2048,
 	SMALL_COPY = 512, /* so little was copied only to help the kernel's walk */
 };
 
@@ -124,10 +122,6 @@ enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed)
 		.first_fp = trace->regs[trace->arch->fp],
 	};
 
-	/* Each frame's place depends on the last, so without this every line is a miss of its own.
-	 */
-	for (size_t at = 0; at < MIN(input->stack.size, PREFETCHED_BYTES); at += CACHE_LINE)
-		__builtin_prefetch(input->stack.data + at);
 	passed->count = 0;
 	backtrace_add(trace, leaf, rule_find(trace->cache, &input->space, leaf));
 	do {

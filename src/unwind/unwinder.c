@@ -1,5 +1,10 @@
 #include "unwind/backtrace.h"
 
+enum {
+	CACHE_LINE = 64,
+	PREFETCHED_BYTES = 2048,
+};
+
 struct unwinder {
 	struct rule_cache cache;
 	passed_frames passed;
@@ -65,6 +70,9 @@ enum stack_end unwinder_run(struct unwinder *unwinder, const struct unwind_input
 				  .frames = frames};
 	uint64_t needed = SLOT_BIT(SLOT_PC) | SLOT_BIT(arch->sp);
 
+	/* Each frame's place depends on the last, so the cache misses would come one by one. */
+	for (size_t at = 0; at < MIN(input->stack.size, PREFETCHED_BYTES); at += CACHE_LINE)
+		__builtin_prefetch(input->stack.data + at);
 	load_registers(&trace);
 	if ((trace.known & needed) == needed && (input->stack.data || !input->kernel_walk_count))
 		return stack_walk(&trace, &unwinder->passed);

@@ -295,15 +295,20 @@ def test_hidden_caller_behind_a_plt_stub():
 
 
 @on_x86_64
-@pytest.mark.parametrize("mode", ["fp", "dwarf"])
-def test_32_bit_task(mode):
+@pytest.mark.parametrize("mode, flags, start", [
+    ("fp", [], "_start"),
+    ("dwarf", [], "_start"),
+    ("dwarf", ["-DSIGNAL_FLAGS=0"], "_start;signals_itself;*;handler"),
+    ("dwarf", ["-DSIGNAL_FLAGS=4"], "_start;signals_itself;*;handler"),  # SA_SIGINFO
+])
+def test_32_bit_task(mode, flags, start):
     program = compile_program("stack_bare.c", "-m32", "-nostdlib", "-static", "-fno-pie",
-                              *FRAME_POINTERS)
+                              *FRAME_POINTERS, *flags)
     try:
         run(program)
     except OSError:
         pytest.skip("this kernel runs no 32-bit programs")
-    assert ending_in("leaf", record(program, mode=mode)) == {("_start;outer;middle;leaf", "root")}
+    assert ending_in("leaf", record(program, mode=mode)) == {(start + ";outer;middle;leaf", "root")}
 
 
 @on_x86_64

@@ -23,9 +23,45 @@ KEEP void outer(void)
 	AFTER();
 }
 
-void _start(void)
+#ifdef SIGNAL_FLAGS
+/* For i386: the chain then runs in a signal handler. */
+KEEP void handler(int signal)
 {
 	outer();
+	AFTER();
+}
+
+static inline long call_kernel(long number, long first, long second)
+{
+	__asm__ volatile("int $0x80"
+			 : "+a"(number)
+			 : "b"(first), "c"(second), "d"(0), "S"(8)
+			 : "memory");
+	return number;
+}
+
+KEEP void signals_itself(void)
+{
+	enum {
+		GETPID = 20,
+		KILL = 37,
+		RT_SIGACTION = 174,
+		SIGUSR1 = 10
+	};
+	long action[5] = {(long)handler, SIGNAL_FLAGS};
+
+	call_kernel(RT_SIGACTION, SIGUSR1, (long)action);
+	call_kernel(KILL, call_kernel(GETPID, 0, 0), SIGUSR1);
+}
+#endif
+
+void _start(void)
+{
+#ifdef SIGNAL_FLAGS
+	signals_itself();
+#else
+	outer();
+#endif
 #ifdef __i386__
 	__asm__ volatile("int $0x80" ::"a"(1), "b"(0));
 #endif
