@@ -214,7 +214,13 @@ bool site_find(struct rule_cache *cache, const struct code_space *space, struct 
 	if (!*module)
 		*module = module_new(region.image, cache->arch);
 	*site = (struct site){*module, frame, 0};
-	if (!(*module)->file)
+	/* A 32-bit task's vdso goes by the same name as the 64-bit one, but is other code. */
+	if (region.image->key.kind == IMAGE_VDSO && region.end <= UINT32_MAX &&
+	    (*module)->arch->word_size == 8) {
+		cache->compat_vdso = (struct module){.image = region.image, .arch = cache->arch};
+		site->module = &cache->compat_vdso;
+	}
+	if (!site->module->file)
 		return true;
 	if (!elf_file_address_of((*module)->file, pc - region.bias, &address))
 		return false;

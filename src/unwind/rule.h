@@ -62,6 +62,7 @@ struct rule_cache {
 	struct recent_rule recent[1 << RECENT_RULE_BITS];
 	const struct arch *arch;
 	VEC(struct module *) modules; /* by image id */
+	struct module compat_vdso;    /* has no file */
 	VEC(struct rule) rules;
 	struct intern rows;
 };
