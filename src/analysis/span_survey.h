@@ -1,0 +1,36 @@
+/*
+ * What pairing needs to know ahead of the stream. A file is read a second time for it, once, and
+ * only when an answer depends on that. For a pipe, only what has been read so far counts.
+ */
+#pragma once
+
+#include "pipeline/session.h"
+
+/* The source is borrowed. */
+struct survey *survey_new(const struct source *source);
+void survey_free(struct survey *survey);
+
+/* Whether the CPU's next word after `time` is that it lost events. */
+bool survey_is_losing(struct survey *survey, int32_t cpu, uint64_t time);
+
+/*
+ * Whether the event "system:name" was being recorded. A trace.dat does not say, so there it must
+ * occur at least once.
+ */
+bool survey_has_event(struct survey *survey, const char *name);
+
+/* Whether its events are known before it is read. A pipe and a trace.dat name them as they come. */
+static inline bool stream_lists_events(const struct stream *stream)
+{
+	return stream->source->bytes_total && stream->kinds.count &&
+	       !streq(stream->recording->format, "trace.dat");
+}
+
+/* Whether only some occurrences of the event were recorded, as with -c 7. */
+static inline bool event_is_sampled(const struct event_desc *desc)
+{
+	return desc->frequency || desc->period > 1;
+}
+
+/* Whether it is a gap in which samples may be missing, and not one in hardware trace. */
+bool event_loses_samples(const struct event *event);

@@ -1,0 +1,266 @@
+#include <linux/perf_event.h>
+
+#include "cli/record.h"
+#include "cli/record_flags.h"
+#include "cli/span_flags.h"
+#include "output/reclaim_rows.h"
+#include "output/reclaim_summary.h"
+#include "output/script.h"
+
+static const char *const reclaim_events[] = {"vmscan:*", "compaction:mm_compaction_begin",
+					     "compaction:mm_compaction_end", NULL};
+
+static const struct sampling_options reclaim_sampling = {.fields = PERF_SAMPLE_CGROUP};
+
+/* Where the spans go. */
+struct viewer {
+	struct span_flags flags;
+	unsigned kinds; /* a set of enum reclaim_kind; empty for all */
+	struct session *session;
+	struct span_rows rows;
+	struct reclaim_summary summary;
+	struct script_printer *printer; /* of the events that are no spans; or NULL */
+	bool shows_other_events;
+	struct capture *capture; /* when live */
+};
+
+#define OPT_KINDS(viewer)                                                   \
+	OPT_CALLBACK(0, "kind", add_kinds, &(viewer)->kinds, "KINDS", \
+		     "Only these kinds of span, such as direct,memcg")
+
+static bool add_kinds(void *kinds, const char *text, struct error *err)
+{
+	SCOPED_STRING_LIST names = {0};
+
+	string_list_split(&names, text, ",");
+	vec_each(name, &names) {
+		enum reclaim_kind kind = 0;
+
+		while (kind < RECLAIM_KIND_COUNT && !streq(*name, reclaim_kind_name(kind)))
+			kind++;
+		if (kind == RECLAIM_KIND_COUNT)
+			return error_usage(err,
+					   "'%s' is none of direct, kswapd, memcg, node, "
+					   "memcg_softlimit, slab, compaction and throttled", *name);
+		*(unsigned *)kinds |= 1U << kind;
+	}
+	return true;
+}
+
+static void viewer_free(struct viewer *viewer)
+{
+	span_flags_free(&viewer->flags);
+	reclaim_summary_free(&viewer->summary);
+}
+
+static void take_span(void *context, const struct reclaim_span *row)
+{
+	struct viewer *viewer = context;
+
+	if ((viewer->kinds && !(viewer->kinds >> row->kind & 1)) ||
+	    !span_flags_choose(&viewer->flags, viewer->session, &row->span))
+		return;
+	if (viewer->flags.summary)
+		reclaim_summary_add(&viewer->summary, row);
+	else
+		reclaim_put_row(&viewer->rows, row, viewer->flags.now);
+}
+
+static bool is_printed(const struct viewer *viewer, const struct resolved_event *resolved)
+{
+	const struct filter *tasks = &viewer->flags.tasks;
+	const struct event *event = resolved->event;
+
+	return event->type == EVENT_GAP ||
+	       (viewer->shows_other_events && filter_passes_moment(tasks, event) &&
+		filter_passes_task(tasks, event, session_comm(viewer->session, resolved->comm)));
+}
+
+static void read_spans(struct viewer *viewer, struct reading *reading, struct reclaim *reclaim)
+{
+	const struct script_options script = {.nanoseconds = true, .hide_chains = true};
+	struct span_flags *flags = &viewer->flags;
+	struct resolved_event resolved;
+
+	viewer->session = reading->session;
+	viewer->summary.session = reading->session;
+	viewer->summary.worst_count = flags->top;
+	if (!flags->summary)
+		reclaim_rows_begin(&viewer->rows, reading->session, &reading->out, flags->format);
+	if (!flags->summary && flags->format == TABLE_TEXT)
+		viewer->printer = script_text_new(reading->session, &script, &reading->out);
+	while (reading_next(reading, &resolved)) {
+		if (viewer->capture)
+			capture_observe(viewer->capture, &resolved);
+		if (!reclaim_feed(reclaim, &resolved) && viewer->printer &&
+		    is_printed(viewer, &resolved))
+			viewer->printer->print(viewer->printer, &resolved);
+		span_flags_note_time(flags, resolved.event);
+	}
+	reclaim_finish(reclaim);
+	if (viewer->printer)
+		viewer->printer->finish(viewer->printer);
+	span_rows_end(&viewer->rows);
+}
+
+/* A perf.data file lists its events at its start; a pipe or a trace.dat, as they come. */
+static bool check_events(const struct session *session, bool has_ended, struct error *err)
+{
+	vec_each(stream, &session->streams) {
+		const struct recording *recording = (*stream)->recording;
+		bool has_any = !has_ended && !stream_lists_events(*stream);
+
+		vec_each(desc, &recording->events)
+			has_any |= reclaim_reads_event((*desc)->name);
+		if (!has_any)
+			return error_set(err,
+					 "%s has no reclaim events; record them with sonde reclaim record",
+					 recording->path);
+	}
+	return true;
+}
+
+static int report(int argc, char **argv)
+{
+	static const struct usage usage = {
+		.command = "reclaim report",
+		.synopsis = "[OPTION]... [FILE]...",
+		.description =
+			"Shows page reclaim in a perf.data or trace.dat: each begin and end as one line\n"
+			"with its latency, among the other events; or a row for each span; or a summary.",
+		.examples = "sonde reclaim report --summary\n"
+			    "sonde reclaim report --kind direct --min-latency 10ms\n"
+			    "sonde reclaim report --format csv web1.data web2.data > stalls.csv",
+	};
+	SCOPED_READING reading;
+	SCOPED(viewer_free) struct viewer viewer = {0};
+	struct span_flags *flags = &viewer.flags;
+	const struct option options[] = {
+		OPT_GROUP(flags->row_options, NULL),
+		OPT_KINDS(&viewer),
+		OPT_GROUP(flags->summary_options, NULL),
+		READING_OPTIONS(&reading),
+		OPT_END,
+	};
+
+	reading_init(&reading);
+	span_flags_init(flags);
+	if (!reading_parse(&reading, &usage, options, argc, argv))
+		return cli_fail(&reading.err);
+	span_flags_take_filters(flags, &reading);
+	if (!reading_open(&reading) || !check_events(reading.session, false, &reading.err))
+		return cli_fail(&reading.err);
+	struct reclaim *reclaim = reclaim_new(reading.session, take_span, &viewer);
+
+	viewer.shows_other_events = !flags->min_latency && !viewer.kinds;
+	read_spans(&viewer, &reading, reclaim);
+	reading.failed = reading.failed || !check_events(reading.session, true, &reading.err);
+	if (flags->summary && !reading.failed)
+		reclaim_summary_write(&viewer.summary, reclaim_totals(reclaim), flags->format,
+				      &reading.out);
+	reclaim_free(reclaim);
+	return span_flags_finish(flags, &reading);
+}
+
+static int record(int argc, char **argv)
+{
+	static const struct usage usage = {
+		.command = "reclaim record",
+		.synopsis = "[OPTION]... [--] [COMMAND [ARGUMENT]...]",
+		.description =
+			"Records every reclaim tracepoint that this kernel has, and /proc/vmstat at the\n"
+			"start and the end. Without a command or a target, it records the whole system\n"
+			"until Ctrl-C. -g adds stacks.",
+		.examples = "sonde reclaim record --duration 10m\n"
+			    "sonde reclaim record -g -- make -j8\n"
+			    "sonde reclaim record -G system.slice/postgresql.service",
+		.takes_command = true,
+	};
+	static const struct watched_file vmstat = {"/proc/vmstat", ATTACHMENT_VMSTAT_START,
+						   ATTACHMENT_VMSTAT_END};
+
+	return record_main(&(struct record_preset){.usage = &usage,
+						   .events = reclaim_events,
+						   .sampling = reclaim_sampling,
+						   .all_cpus_by_default = true,
+						   .watched_files = &vmstat,
+						   .watched_file_count = 1},
+			   argc, argv);
+}
+
+static int watch_capture(struct viewer *viewer)
+{
+	SCOPED_READING reading;
+
+	reading_init(&reading);
+	struct source *source = capture_source(viewer->capture, &reading.err);
+
+	if (!source)
+		return cli_fail(&reading.err);
+	reading.session = session_new(&(struct session_options){.jobs = 1, .is_live = true});
+	session_add_source(reading.session, source);
+	if (!capture_start(viewer->capture, &reading.err))
+		return cli_fail(&reading.err);
+	struct reclaim *reclaim = reclaim_new(reading.session, take_span, viewer);
+
+	read_spans(viewer, &reading, reclaim);
+	reclaim_free(reclaim);
+	return span_flags_finish(&viewer->flags, &reading);
+}
+
+static int watch(int argc, char **argv)
+{
+	static const struct usage usage = {
+		.command = "reclaim watch",
+		.synopsis = "[OPTION]... [--] [COMMAND [ARGUMENT]...]",
+		.description =
+			"Prints each reclaim span as it ends, and keeps none. Without a command or a\n"
+			"target, it watches the whole system until Ctrl-C.",
+		.examples = "sonde reclaim watch --kind direct,memcg --min-latency 5ms\n"
+			    "sonde reclaim watch --format jsonl -p 4242",
+		.takes_command = true,
+	};
+	SCOPED(record_flags_free) struct record_flags live;
+	SCOPED(viewer_free) struct viewer viewer = {0};
+	const struct option options[] = {
+		OPT_GROUP(viewer.flags.row_options, NULL),
+		OPT_KINDS(&viewer),
+		OPT_GROUP(live.target_options, "What to watch, if not the command"),
+		OPT_GROUP(live.sampling_options, "Sampling"),
+		OPT_END,
+	};
+	struct target *target = &live.capture.target;
+	struct capture_outcome outcome;
+	struct operands operands;
+	struct error err;
+
+	record_flags_init(&live);
+	span_flags_init(&viewer.flags);
+	live.capture.sampling = reclaim_sampling;
+	if (!options_parse(&usage, options, argc, argv, &operands, &err))
+		return cli_fail(&err);
+	target->all_cpus |= !operands.count && !target_is_attached(target) && !target_is_cpu_wide(target);
+	live.capture.command_stdout_to_stderr = viewer.flags.format != TABLE_TEXT;
+	if (!record_flags_finish(&live, &operands, &err) ||
+	    !record_flags_add_available(&live, reclaim_events, &err))
+		return cli_fail(&err);
+	viewer.capture = capture_open(&live.capture, &live.events, &err);
+	if (!viewer.capture)
+		return cli_fail(&err);
+	int status = watch_capture(&viewer);
+
+	capture_close(viewer.capture, &outcome);
+	return status ? status : outcome.command_status;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct command recorder = {"record", "Record page reclaim", record};
+	static const struct command reporter = {"report", "Show each stall, or a summary", report};
+	static const struct command watcher = {"watch", "Show each stall as it happens", watch};
+	static const struct command *const commands[] = {&recorder, &reporter, &watcher};
+
+	return cli_dispatch("sonde reclaim", commands, COUNT_OF(commands), argc, argv);
+}
+
+const struct command command_reclaim = {"reclaim", "Record and explain stalls in page reclaim", run};

@@ -1,0 +1,39 @@
+/* What the commands that show spans share: their options, and the choice of spans by those. */
+#pragma once
+
+#include "analysis/span.h"
+#include "cli/reading.h"
+#include "output/table.h"
+
+/* The tables point into this struct, so it must not move. */
+struct span_flags {
+	enum table_format format;
+	uint64_t min_latency, top;
+	bool summary;
+	struct option row_options[3], summary_options[3];
+
+	struct filter tasks;
+	uint64_t hidden_incomplete;
+	uint64_t now; /* the time of the latest sample */
+};
+
+#define SCOPED_SPAN_FLAGS SCOPED(span_flags_free) struct span_flags
+
+void span_flags_init(struct span_flags *flags);
+void span_flags_free(struct span_flags *flags);
+
+/* Takes over the filters by task and CPU, which would part a begin from its end. */
+void span_flags_take_filters(struct span_flags *flags, struct reading *reading);
+
+bool span_flags_choose(struct span_flags *flags, const struct session *session,
+		       const struct span *span);
+
+/* Call it with each event after it was fed. */
+static inline void span_flags_note_time(struct span_flags *flags, const struct event *event)
+{
+	if (event->type == EVENT_SAMPLE && event->time != TIME_UNKNOWN)
+		flags->now = event->time;
+}
+
+/* Warns of what the spans cannot show, then does as reading_finish(). */
+int span_flags_finish(const struct span_flags *flags, struct reading *reading);
