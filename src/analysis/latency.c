@@ -3,7 +3,11 @@
 /* A part of a key is a field, or else one of the event's ids. */
 struct key_part {
 	const struct trace_field *field;
-	enum { PART_TID, PART_PID, PART_CPU } id;
+	enum {
+		PART_TID,
+		PART_PID,
+		PART_CPU
+	} id;
 };
 
 typedef VEC(struct key_part) key_parts;
@@ -85,7 +89,9 @@ static bool bind_key(key_parts *parts, const string_list *names,
 	vec_each(name, names) {
 		struct key_part part = {
 			resolved->format ? trace_format_field(resolved->format, *name) : NULL,
-			streq(*name, "cpu") ? PART_CPU : streq(*name, "pid") ? PART_PID : PART_TID};
+			streq(*name, "cpu")   ? PART_CPU
+			: streq(*name, "pid") ? PART_PID
+					      : PART_TID};
 
 		if (!part.field && part.id == PART_TID && !streq(*name, "tid"))
 			return refuse_field(resolved, *name, err);
@@ -154,7 +160,9 @@ static bool read_key(struct latency *latency, const key_parts *parts, const stru
 static struct span *with_key(const struct latency *latency, struct span *span, struct span_key key)
 {
 	CONTAINER_OF(span, struct latency_span, span)->key =
-		latency->query->begin_keys.count ? intern_string(&latency->keys, (uint32_t)key.owner) : NULL;
+		latency->query->begin_keys.count
+			? intern_string(&latency->keys, (uint32_t)key.owner)
+			: NULL;
 	return span;
 }
 
@@ -199,7 +207,8 @@ static bool check_event(const struct session *session, const char *wanted, struc
 	vec_each(kind, &session->kinds) {
 		if (is_named(kind->name, wanted))
 			return kind->desc->has_time ||
-			       error_set(err, "%s: %s has no times; record it with -T", path, wanted);
+			       error_set(err, "%s: %s has no times; record it with -T", path,
+					 wanted);
 		if (kind->desc->class != EVENT_CLASS_DUMMY)
 			buf_printf(&names, "%s%s", names.size ? ", " : "", kind->name);
 	}

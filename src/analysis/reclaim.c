@@ -186,8 +186,9 @@ static struct reclaim_span *start_row(struct reclaim *reclaim, struct span *span
 	row->pages.knows_scans = scans_pages(kind) && has->scans;
 	row->pages.knows_writes = scans_pages(kind) && has->writes;
 	if (sample->has & SAMPLE_CGROUP)
-		row->cgroup = keep_text(reclaim, machine_cgroup_path(event->resolved->stream->machine,
-								     sample->cgroup_id));
+		row->cgroup =
+			keep_text(reclaim, machine_cgroup_path(event->resolved->stream->machine,
+							       sample->cgroup_id));
 	return row;
 }
 
@@ -227,7 +228,8 @@ static struct reclaim_span *join(struct reclaim *reclaim, enum reclaim_kind kind
 {
 	struct span_key key = {event->thread, kind};
 
-	return start_row(reclaim, pairing_join(reclaim->pairing, event->resolved, key), kind, event);
+	return start_row(reclaim, pairing_join(reclaim->pairing, event->resolved, key), kind,
+			 event);
 }
 
 /* Work that was seen in no span was that of the one whose begin is missing. */
@@ -287,8 +289,8 @@ static const char *throttle_reason(struct reclaim *reclaim, const struct occurre
 static void throttle(struct reclaim *reclaim, const struct occurrence *event)
 {
 	uint64_t delay = number(event, VMSCAN_DELAY), now = event->resolved->event->time;
-	struct reclaim_span *row =
-		delay <= now / NS_PER_US ? begin(reclaim, event) : row_without_begin(reclaim, event);
+	struct reclaim_span *row = delay <= now / NS_PER_US ? begin(reclaim, event)
+							    : row_without_begin(reclaim, event);
 
 	if (row->span.start != TIME_UNKNOWN)
 		row->span.start -= delay * NS_PER_US;
@@ -324,7 +326,8 @@ static void charge_work(struct reclaim *reclaim, const struct occurrence *event)
 	while (row && !scans_pages(row->kind))
 		row = enclosing_row(row);
 	if (!row) {
-		bool is_kswapd = starts_with(session_comm(reclaim->session, event->resolved->comm), "kswapd");
+		bool is_kswapd = starts_with(session_comm(reclaim->session, event->resolved->comm),
+					     "kswapd");
 
 		row = join(reclaim, is_kswapd ? RECLAIM_KSWAPD : RECLAIM_NONE, event);
 	}

@@ -31,12 +31,18 @@ static const struct meaning {
 };
 
 static const char *const field_names[VMSCAN_FIELD_COUNT] = {
-	[VMSCAN_ORDER] = "order",         [VMSCAN_GFP] = "gfp_flags",
-	[VMSCAN_NODE] = "nid",            [VMSCAN_MEMCG] = "memcg_id",
-	[VMSCAN_SCANNED] = "nr_scanned",  [VMSCAN_RECLAIMED] = "nr_reclaimed",
-	[VMSCAN_FLAGS] = "reclaim_flags", [VMSCAN_SHRINKER] = "shrink",
-	[VMSCAN_FREED] = "retval",        [VMSCAN_SYNC] = "sync",
-	[VMSCAN_STATUS] = "status",       [VMSCAN_DELAY] = "usec_delayed",
+	[VMSCAN_ORDER] = "order",
+	[VMSCAN_GFP] = "gfp_flags",
+	[VMSCAN_NODE] = "nid",
+	[VMSCAN_MEMCG] = "memcg_id",
+	[VMSCAN_SCANNED] = "nr_scanned",
+	[VMSCAN_RECLAIMED] = "nr_reclaimed",
+	[VMSCAN_FLAGS] = "reclaim_flags",
+	[VMSCAN_SHRINKER] = "shrink",
+	[VMSCAN_FREED] = "retval",
+	[VMSCAN_SYNC] = "sync",
+	[VMSCAN_STATUS] = "status",
+	[VMSCAN_DELAY] = "usec_delayed",
 	[VMSCAN_REASON] = "reason",
 };
 
@@ -72,7 +78,8 @@ struct reclaim_coverage reclaim_coverage(struct survey *survey, const struct rec
 {
 	bool scans = survey_has_event(survey, VMSCAN("lru_shrink_inactive"));
 
-	/* In a trace.dat, the LRU events show that all of vmscan was on, even if some never fired. */
+	/* In a trace.dat, the LRU events show that all of vmscan was on, even if some never fired.
+	 */
 	bool has_all = scans && streq(recording->format, "trace.dat");
 
 	return (struct reclaim_coverage){

@@ -4,7 +4,8 @@
 
 const char *reclaim_class_name(enum reclaim_class which)
 {
-	static const char *const names[CLASS_COUNT] = {"with pageout", "without pageout", "high order", "order 0"};
+	static const char *const names[CLASS_COUNT] = {"with pageout", "without pageout",
+						       "high order", "order 0"};
 
 	return names[which];
 }
@@ -36,7 +37,8 @@ static void add_to_cgroup(struct reclaim_summary *summary, const struct reclaim_
 static void add_stall(struct reclaim_summary *summary, const struct reclaim_span *row)
 {
 	struct reclaim_tally *classes = summary->kinds[row->kind].classes;
-	uint32_t task = span_groups_add_to_task(&summary->tasks.groups, summary->session, &row->span);
+	uint32_t task =
+		span_groups_add_to_task(&summary->tasks.groups, summary->session, &row->span);
 
 	page_counts_add(vec_slot(&summary->tasks.pages, task), &row->pages);
 	add_to_cgroup(summary, row);
@@ -111,7 +113,8 @@ static uint64_t counter_growth(const struct session *session, const char *counte
 	uint64_t growth = 0;
 
 	vec_each(stream, &session->streams) {
-		uint64_t start = read_counter((*stream)->recording, ATTACHMENT_VMSTAT_START, counter);
+		uint64_t start =
+			read_counter((*stream)->recording, ATTACHMENT_VMSTAT_START, counter);
 		uint64_t end = read_counter((*stream)->recording, ATTACHMENT_VMSTAT_END, counter);
 
 		if (end == RECLAIM_UNKNOWN || start > end)

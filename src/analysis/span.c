@@ -180,8 +180,7 @@ static bool crosses_gap(struct pairing *pairing, const struct node *node, const 
 	    event_is_sampled(end->desc))
 		return true;
 	/* A CPU tells of a loss with its next event, which may come after the span has left it. */
-	return span->cpu != end->cpu &&
-	       survey_is_losing(pairing->survey, span->cpu, end->time);
+	return span->cpu != end->cpu && survey_is_losing(pairing->survey, span->cpu, end->time);
 }
 
 void pairing_end(struct pairing *pairing, struct span *span, const struct resolved_event *resolved)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/span_survey.h"
+#include "base/map.h"
 
 enum span_status {
 	SPAN_OK,

@@ -38,11 +38,13 @@ void span_ranking_add(struct span_ranking *ranking, size_t limit, const struct s
 		      size_t span_size);
 void span_ranking_free(struct span_ranking *ranking);
 
+struct span_point {
+	uint64_t start, duration;
+};
+
 /* When the whole spans of one recording began. */
 struct span_points {
-	VEC(struct span_point {
-		uint64_t start, duration;
-	}) points;
+	VEC(struct span_point) points;
 };
 
 /* By stream, since each recording has a clock of its own. */

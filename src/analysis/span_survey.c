@@ -1,4 +1,5 @@
 #include "analysis/span_survey.h"
+#include "base/map.h"
 
 #include "pipeline/open.h"
 
@@ -111,4 +112,21 @@ bool survey_has_event(struct survey *survey, const char *name)
 		return false;
 	look_ahead(survey);
 	return intern_find(&survey->names, name, strlen(name)) != NO_ID;
+}
+
+bool streams_have_events(const struct session *session, bool (*is_wanted)(const char *name),
+			 const char *topic, bool has_ended, struct error *err)
+{
+	vec_each(stream, &session->streams) {
+		const struct recording *recording = (*stream)->recording;
+		bool has_any = !has_ended && !stream_lists_events(*stream);
+
+		vec_each(desc, &recording->events)
+			has_any |= is_wanted((*desc)->name);
+		if (!has_any)
+			return error_set(err,
+					 "%s has no %s events; record them with sonde %s record",
+					 recording->path, topic, topic);
+	}
+	return true;
 }

@@ -26,6 +26,13 @@ static inline bool stream_lists_events(const struct stream *stream)
 	       !streq(stream->recording->format, "trace.dat");
 }
 
+/*
+ * Fails if a recording has none of the events that `sonde TOPIC record` records. Call it before
+ * reading, to fail early where that is possible, and after.
+ */
+bool streams_have_events(const struct session *session, bool (*is_wanted)(const char *name),
+			 const char *topic, bool has_ended, struct error *err);
+
 /* Whether only some occurrences of the event were recorded, as with -c 7. */
 static inline bool event_is_sampled(const struct event_desc *desc)
 {

@@ -24,7 +24,7 @@ struct viewer {
 	struct capture *capture; /* when live */
 };
 
-#define OPT_KINDS(viewer)                                                   \
+#define OPT_KINDS(viewer)                                             \
 	OPT_CALLBACK(0, "kind", add_kinds, &(viewer)->kinds, "KINDS", \
 		     "Only these kinds of span, such as direct,memcg")
 
@@ -41,7 +41,8 @@ static bool add_kinds(void *kinds, const char *text, struct error *err)
 		if (kind == RECLAIM_KIND_COUNT)
 			return error_usage(err,
 					   "'%s' is none of direct, kswapd, memcg, node, "
-					   "memcg_softlimit, slab, compaction and throttled", *name);
+					   "memcg_softlimit, slab, compaction and throttled",
+					   *name);
 		*(unsigned *)kinds |= 1U << kind;
 	}
 	return true;
@@ -103,21 +104,9 @@ static void read_spans(struct viewer *viewer, struct reading *reading, struct re
 	span_rows_end(&viewer->rows);
 }
 
-/* A perf.data file lists its events at its start; a pipe or a trace.dat, as they come. */
 static bool check_events(const struct session *session, bool has_ended, struct error *err)
 {
-	vec_each(stream, &session->streams) {
-		const struct recording *recording = (*stream)->recording;
-		bool has_any = !has_ended && !stream_lists_events(*stream);
-
-		vec_each(desc, &recording->events)
-			has_any |= reclaim_reads_event((*desc)->name);
-		if (!has_any)
-			return error_set(err,
-					 "%s has no reclaim events; record them with sonde reclaim record",
-					 recording->path);
-	}
-	return true;
+	return streams_have_events(session, reclaim_reads_event, "reclaim", has_ended, err);
 }
 
 static int report(int argc, char **argv)
@@ -239,7 +228,8 @@ static int watch(int argc, char **argv)
 	live.capture.sampling = reclaim_sampling;
 	if (!options_parse(&usage, options, argc, argv, &operands, &err))
 		return cli_fail(&err);
-	target->all_cpus |= !operands.count && !target_is_attached(target) && !target_is_cpu_wide(target);
+	target->all_cpus |=
+		!operands.count && !target_is_attached(target) && !target_is_cpu_wide(target);
 	live.capture.command_stdout_to_stderr = viewer.flags.format != TABLE_TEXT;
 	if (!record_flags_finish(&live, &operands, &err) ||
 	    !record_flags_add_available(&live, reclaim_events, &err))
@@ -263,4 +253,5 @@ static int run(int argc, char **argv)
 	return cli_dispatch("sonde reclaim", commands, COUNT_OF(commands), argc, argv);
 }
 
-const struct command command_reclaim = {"reclaim", "Record and explain stalls in page reclaim", run};
+const struct command command_reclaim = {"reclaim", "Record and explain stalls in page reclaim",
+					run};

@@ -12,17 +12,21 @@ void span_flags_init(struct span_flags *flags)
 {
 	*flags = (struct span_flags){
 		.top = 10,
-		.row_options = {
-			OPT_CALLBACK(0, "format", table_format_parse, &flags->format, "FORMAT",
-				     "text (default), csv, tsv or jsonl"),
-			OPT_CALLBACK(0, "min-latency", set_latency, &flags->min_latency, "TIME",
-				     "Only spans this long or longer, such as 500us or 10ms"),
-		},
-		.summary_options = {
-			OPT_FLAG(0, "summary", &flags->summary, "Statistics in place of the rows"),
-			OPT_NUMBER(0, "top", &flags->top, "N",
-				   "Rows in each list of the summary (default: 10)"),
-		},
+		.row_options =
+			{
+				OPT_CALLBACK(0, "format", table_format_parse, &flags->format,
+					     "FORMAT", "text (default), csv, tsv or jsonl"),
+				OPT_CALLBACK(
+					0, "min-latency", set_latency, &flags->min_latency, "TIME",
+					"Only spans this long or longer, such as 500us or 10ms"),
+			},
+		.summary_options =
+			{
+				OPT_FLAG(0, "summary", &flags->summary,
+					 "Statistics in place of the rows"),
+				OPT_NUMBER(0, "top", &flags->top, "N",
+					   "Rows in each list of the summary (default: 10)"),
+			},
 	};
 }
 
@@ -61,6 +65,7 @@ int span_flags_finish(const struct span_flags *flags, struct reading *reading)
 		if (kind->samples && kind->desc->class == EVENT_CLASS_TRACEPOINT &&
 		    event_is_sampled(kind->desc))
 			cli_say("warning: %s was sampled (-c or -F), so it gives no times and "
-				"its sums are too low; record it with -c 1", kind->name);
+				"its sums are too low; record it with -c 1",
+				kind->name);
 	return reading_finish(reading);
 }

@@ -58,7 +58,8 @@ void latency_report_add(struct latency_report *report, const struct latency_span
 	}
 }
 
-static void put_groups(const char *noun, struct span_groups *groups, size_t limit, struct sink *sink)
+static void put_groups(const char *noun, struct span_groups *groups, size_t limit,
+		       struct sink *sink)
 {
 	const char *const columns[] = {noun, SUMMARY_BRIEF_COLUMNS};
 	SCOPED_FREE uint32_t *ids = span_groups_rank(groups);

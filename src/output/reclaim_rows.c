@@ -3,11 +3,25 @@
 void reclaim_rows_begin(struct span_rows *rows, const struct session *session, struct sink *sink,
 			enum table_format format)
 {
-	static const char *const columns[] = {
-		"kind", SPAN_IDENTITY_COLUMNS, "order", "gfp_flags", "nr_reclaimed", "nr_scanned",
-		"nr_written", "status", "nr_reclaimed_lru", PAGE_DETAIL_COLUMNS, "slab_ns",
-		"throttled_ns", "inside", "detail", "nr_objects", "node", "memcg_id", "cgroup",
-		SPAN_ORIGIN_COLUMNS};
+	static const char *const columns[] = {"kind",
+					      SPAN_IDENTITY_COLUMNS,
+					      "order",
+					      "gfp_flags",
+					      "nr_reclaimed",
+					      "nr_scanned",
+					      "nr_written",
+					      "status",
+					      "nr_reclaimed_lru",
+					      PAGE_DETAIL_COLUMNS,
+					      "slab_ns",
+					      "throttled_ns",
+					      "inside",
+					      "detail",
+					      "nr_objects",
+					      "node",
+					      "memcg_id",
+					      "cgroup",
+					      SPAN_ORIGIN_COLUMNS};
 
 	span_rows_begin(rows, session, sink, format, columns, COUNT_OF(columns));
 }

@@ -12,7 +12,7 @@ void reclaim_rows_begin(struct span_rows *rows, const struct session *session, s
 void reclaim_put_row(struct span_rows *rows, const struct reclaim_span *row, uint64_t now);
 
 #define PAGE_TOTAL_COLUMNS "nr_scanned", "nr_reclaimed_lru", "nr_written"
-#define PAGE_DETAIL_COLUMNS                                                              \
+#define PAGE_DETAIL_COLUMNS                                                             \
 	"nr_scanned_file", "nr_scanned_anon", "nr_reclaimed_file", "nr_reclaimed_anon", \
 		"nr_written_file", "nr_written_anon", "nr_written_sync"
 

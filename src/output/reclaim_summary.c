@@ -6,7 +6,7 @@
 #include "output/span_summary.h"
 
 static const char *const titles[RECLAIM_KIND_COUNT] = {
-	"Direct reclaims",     "Kswapd runs",   "Memcg reclaims", "Node reclaims",
+	"Direct reclaims",     "Kswapd runs",  "Memcg reclaims", "Node reclaims",
 	"Soft-limit reclaims", "Slab shrinks", "Compactions",    "Throttled sleeps"};
 
 static void put_by_type(struct buf *out, const char *label, const uint64_t counts[PAGE_TYPE_COUNT])
@@ -79,7 +79,8 @@ static void put_kind(struct buf *out, enum reclaim_kind kind, struct reclaim_kin
 	if (summary->all.spans.count && kind <= RECLAIM_SOFTLIMIT)
 		put_pages(out, pages);
 	if (summary->reclaimed && summary->reclaimed != both_types(pages->reclaimed))
-		buf_printf(out, "  Reclaimed by the end events' count, slab included: %" PRIu64 "\n",
+		buf_printf(out,
+			   "  Reclaimed by the end events' count, slab included: %" PRIu64 "\n",
 			   summary->reclaimed);
 	put_orders(out, summary->by_order);
 }
@@ -197,11 +198,13 @@ static void write_text(struct reclaim_summary *summary, const struct reclaim_tot
 {
 	put_kinds(&sink->buf, summary, totals);
 	for (enum reclaim_kind kind = 0; kind <= RECLAIM_NODE; kind++) {
-		SCOPED_FREE char *title = xasprintf("Latency histogram, %s", reclaim_kind_name(kind));
+		SCOPED_FREE char *title =
+			xasprintf("Latency histogram, %s", reclaim_kind_name(kind));
 
 		summary_put_histogram(&sink->buf, title, &summary->kinds[kind].all.spans.latency);
 	}
-	summary_put_timelines(&sink->buf, "Timeline of stalls", summary->session, &summary->history);
+	summary_put_timelines(&sink->buf, "Timeline of stalls", summary->session,
+			      &summary->history);
 	if (summary->worst.spans.count) {
 		put_worst(summary, sink);
 		put_classes(summary, sink);

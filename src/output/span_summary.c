@@ -63,8 +63,7 @@ void summary_put_histogram(struct buf *out, const char *title,
 	buf_printf(out, "\n%s\n%12s %12s %10s\n", title, "from_ms", "below_ms", "count");
 	for (size_t i = histogram.first; i < histogram.end; i++) {
 		buf_printf(out, "%12.3f %12.3f %10" PRIu64, milliseconds(log_histogram_floor(i)),
-			   milliseconds(log_histogram_floor(i + 1)),
-			   histogram.counts[i]);
+			   milliseconds(log_histogram_floor(i + 1)), histogram.counts[i]);
 		put_bar(out, histogram.counts[i], histogram.highest);
 	}
 }
@@ -100,8 +99,8 @@ void summary_put_timelines(struct buf *out, const char *title, const struct sess
 		buf_printf(out, "\n%s", title);
 		if (session->streams.count > 1) {
 			buf_puts(out, " in ");
-			escape_text(out,
-				    bytes_of_string(session->streams.items[stream]->recording->path));
+			escape_text(out, bytes_of_string(
+						 session->streams.items[stream]->recording->path));
 		}
 		buf_printf(out, ", in slices of %g ms\n", milliseconds(timeline.step));
 		put_slices(out, &timeline);
@@ -116,7 +115,7 @@ void summary_put_brief(struct table *table, struct span_tally *tally)
 	table_unsigned(table, tally->count);
 	table_unsigned(table, tally->count - times.count);
 	for (size_t i = 0; i < COUNT_OF(values); i++)
-		table_decimal(table, times.count ? milliseconds(values[i]) : NAN,
+		table_decimal(table, times.count ? milliseconds(values[i]) : (double)NAN,
 			      digits_for(&times));
 }
 
