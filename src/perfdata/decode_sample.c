@@ -149,7 +149,8 @@ static bool read_varying_parts(struct reader *reader, const struct layout *layou
 	if (!read_regs(between(reader, record, at.user_regs, at.user_stack), attr->sample_regs_user,
 		       &sample->user_regs))
 		sample->has &= ~(uint32_t)SAMPLE_USER_REGS;
-	if (!read_regs(between(reader, record, at.intr_regs, at.phys_addr), attr->sample_regs_intr,
+	if (type & PERF_SAMPLE_REGS_INTR &&
+	    !read_regs(between(reader, record, at.intr_regs, at.phys_addr), attr->sample_regs_intr,
 		       &sample->intr_regs))
 		sample->has &= ~(uint32_t)SAMPLE_INTR_REGS;
 	read_weight_and_source(between(reader, record, at.weight, at.intr_regs), type, sample);
@@ -157,14 +158,16 @@ static bool read_varying_parts(struct reader *reader, const struct layout *layou
 	return read_user_stack(between(reader, record, at.user_stack, at.weight), sample);
 }
 
-static bool read_chain(const struct reader *reader, const struct layout *layout,
-		       struct event *event)
+static bool read_plain_parts(const struct reader *reader, const struct layout *layout,
+			     struct event *event)
 {
 	struct cursor rest =
 		between(reader, event->record, layout->fixed_size, (uint32_t)event->record.size);
 	bool has_chain = layout->sample_type & PERF_SAMPLE_CALLCHAIN;
 
 	event->sample.callchain = cursor_words(&rest, has_chain ? cursor_u64(&rest) : 0);
+	if (layout->sample_type & PERF_SAMPLE_RAW)
+		event->sample.raw = cursor_bytes(&rest, cursor_u32(&rest));
 	return !rest.failed;
 }
 
@@ -211,7 +214,7 @@ void decode_sample(struct reader *reader, const uint8_t *record, struct event *e
 	sample->ip = u64_or(record, layout->ip_at, big_endian, 0);
 	sample->addr = u64_or(record, layout->addr_at, big_endian, 0);
 	sample->period = u64_or(record, layout->period_at, big_endian, MAX(desc->period, 1));
-	if (UNLIKELY(!(layout->only_chain_varies ? read_chain(reader, layout, event)
-						 : read_varying_parts(reader, layout, event))))
+	if (UNLIKELY(!(layout->is_plain ? read_plain_parts(reader, layout, event)
+					: read_varying_parts(reader, layout, event))))
 		decode_as_damage(event);
 }

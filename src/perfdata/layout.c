@@ -56,7 +56,8 @@ void layout_compile(struct layout *layout, const union attr *attr)
 	*layout = (struct layout){
 		.attr = *attr,
 		.sample_type = type,
-		.only_chain_varies = !(type & ~(uint64_t)(FIXED_FIELDS | PERF_SAMPLE_CALLCHAIN)),
+		.is_plain = !(type &
+			      ~(uint64_t)(FIXED_FIELDS | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW)),
 	};
 	place_sample_fields(layout, type);
 	if (attr->fields.sample_id_all)

@@ -12,7 +12,7 @@ struct layout {
 	/* Offsets in a sample; 0 for a field that it lacks. */
 	uint8_t id_at, ip_at, tid_at, time_at, addr_at, cpu_at, period_at;
 	uint8_t fixed_size;
-	bool only_chain_varies; /* after the fixed fields comes a call chain or nothing */
+	bool is_plain; /* after the fixed fields come at most a call chain and raw data */
 
 	/* Distances from the end of any other record; 0 likewise. */
 	uint8_t trailer_id, trailer_tid, trailer_time, trailer_cpu;
@@ -38,18 +38,20 @@ bool layout_locate(const struct layout *layout, struct bytes sample, bool big_en
 /* Whether a sample, which holds at least the fixed fields, is as long as its parts say. */
 static inline bool layout_fits(const struct layout *layout, struct bytes sample, bool big_endian)
 {
-	size_t rest = sample.size - layout->fixed_size;
-
-	if (!layout->only_chain_varies) {
+	if (!layout->is_plain) {
 		struct sample_parts parts;
 
 		return layout_locate(layout, sample, big_endian, &parts) &&
 		       parts.end == sample.size;
 	}
-	if (!(layout->sample_type & PERF_SAMPLE_CALLCHAIN))
-		return rest == 0;
-	return rest >= 8 && rest % 8 == 0 &&
-	       load_u64(sample.data + layout->fixed_size, big_endian) == rest / 8 - 1;
+	struct cursor rest = cursor_over(sample, big_endian);
+
+	cursor_skip(&rest, layout->fixed_size);
+	if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
+		cursor_array(&rest, cursor_u64(&rest), 8);
+	if (layout->sample_type & PERF_SAMPLE_RAW)
+		cursor_skip(&rest, cursor_u32(&rest));
+	return !rest.failed && !cursor_left(&rest);
 }
 
 static inline size_t count_bits(uint64_t bits)

@@ -14,7 +14,7 @@
 
 enum {
 	RELEASE_STEP = 2 << 20,
-	RESIDENT_LIMIT = 32 << 20, /* of mapped files, when rounds are long or absent */
+	RESIDENT_LIMIT = 16 << 20, /* of mapped files, when rounds are long or absent */
 };
 
 /* Whether too many streamed or unpacked records wait for the end of a round. */
@@ -104,7 +104,6 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 	size_t first = refs->count;
 
 	reader->refs = refs;
-	reader->decoded_size = 0;
 	if (reader->leading.count) {
 		insert_refs(refs, first, &reader->leading);
 	} else {
