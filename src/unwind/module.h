@@ -72,7 +72,7 @@ bool module_calls_main(struct module *module, uint64_t return_address);
 enum root_kind module_root_kind(struct module *module, uint64_t address,
 				const struct cfi_entry *entry);
 
-/* Whether only the C library's start of a process or thread can be above this frame. */
+/* Whether only the start of a process or thread can be above this frame. */
 bool module_is_startup(struct module *module, struct chain_frame frame);
 
 /* Whether the frame pointer, under this row, points at the function's own frame record. */

@@ -59,12 +59,44 @@ enum root_kind module_root_kind(struct module *module, uint64_t address,
 		       : ROOT_NONE;
 }
 
+/* What a language's runtime puts between the C library's start and the program's own code. */
+static bool is_runtime_start(const struct module *module, struct chain_frame frame)
+{
+	static const char *const name_parts[] = {"execute_native_thread_routine",
+						 "__thread_proxy",
+						 "g_thread_proxy",
+						 "gomp_thread_start",
+						 "12thread_start",
+						 "19lang_start_internal"};
+	const char *library = module->image->name;
+	bool is_runtime =
+		starts_with(library, "libstdc++.so") || starts_with(library, "libgomp.so");
+	struct image_symbol symbol;
+	struct insn call;
+
+	if (!(frame.flags & FRAME_RETURN) || !module->file)
+		return frame.flags & FRAME_RETURN && is_runtime;
+	if (module_find_symbol(module, chain_frame_pc(frame), &symbol)) {
+		for (size_t i = 0; i < COUNT_OF(name_parts); i++)
+			if (strstr(symbol.name, name_parts[i]))
+				return true;
+		return false;
+	}
+	/* Stripped, it has no name. Few other private functions there call through a pointer. */
+	struct machine_code code = module_code(module, chain_frame_pc(frame));
+
+	return is_runtime && code_call_before(&code, frame.ip, &call) &&
+	       call.flow == FLOW_CALL_INDIRECT;
+}
+
 bool module_is_startup(struct module *module, struct chain_frame frame)
 {
 	uint64_t address = chain_frame_pc(frame);
 	bool may_be = module->is_libc && frame.flags & FRAME_RETURN;
 	struct cfi_row row;
 
+	if (is_runtime_start(module, frame))
+		return true;
 	if (!module->file)
 		return may_be;
 	if (symbol_is_one_of(module, address,

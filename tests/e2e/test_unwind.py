@@ -282,6 +282,13 @@ def test_fault_on_a_fresh_stack_page_leaves_nothing_to_copy(build):
 
 
 @on_x86_64
+def test_walk_that_ends_in_the_start_of_a_std_thread_is_not_cut():
+    program = compile_program("stack_thread.cc", "-pthread", *FRAME_POINTERS, compiler="g++")
+    counts = record(program, mode="fp")
+    assert ending_in("spin", counts) == {("*;work;calls_spin;spin", "unknown")}
+
+
+@on_x86_64
 def test_hidden_caller_behind_a_plt_stub():
     library = compile_program("stack_shapes.c", "-shared", "-fPIC", "-Wl,-Bsymbolic",
                               "-Dmain=library_main", *FRAME_POINTERS,
