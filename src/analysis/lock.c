@@ -349,17 +349,17 @@ static void act(struct locks *locks, const struct occurrence *event)
 	}
 }
 
-static void survey_recording(struct locks *locks, const struct stream *stream)
+static void survey_recording(struct locks *locks, const struct resolved_event *resolved)
 {
-	if (locks->stream != stream)
+	if (locks->stream != resolved->stream) {
 		map_free(&locks->names_by_address);
-	locks->stream = stream;
-	locks->is_sampled = false;
+		locks->stream = resolved->stream;
+		locks->is_sampled = false;
+	}
 	for (enum lock_event event = 0; event < LOCK_EVENT_COUNT; event++)
 		locks->has[event] =
 			survey_has_event(pairing_survey(locks->pairing), event_names[event]);
-	vec_each(desc, &stream->recording->events)
-		locks->is_sampled |= locks_read_event((*desc)->name) && event_is_sampled(*desc);
+	locks->is_sampled |= event_is_sampled(resolved->event->desc, resolved->period);
 	locks->was_sampled |= locks->is_sampled;
 	locks->lacks_waits |= !locks->is_sampled && locks->has[LOCK_ACQUIRE] &&
 			      locks->has[LOCK_RELEASE] && !locks->has[LOCK_ACQUIRED];
@@ -390,7 +390,7 @@ void locks_feed(struct locks *locks, const struct resolved_event *resolved)
 	if (UNLIKELY(binding->format != resolved->format)) {
 		*binding = bind_format(resolved);
 		if (binding->event != LOCK_EVENT_COUNT)
-			survey_recording(locks, resolved->stream);
+			survey_recording(locks, resolved);
 	}
 	if (binding->event != LOCK_EVENT_COUNT && binding->address &&
 	    trace_field_number(binding->address, resolved->event->sample.raw, &event.address))

@@ -219,7 +219,7 @@ static struct reclaim_span *begin(struct reclaim *reclaim, const struct occurren
 	row->order = number(event, VMSCAN_ORDER);
 	row->gfp_flags = text(reclaim, event, VMSCAN_GFP);
 	read_request(reclaim, row, event);
-	reclaim->totals.begins[kind]++;
+	reclaim->totals.direct_begins += kind == RECLAIM_DIRECT;
 	return row;
 }
 

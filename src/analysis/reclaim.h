@@ -69,7 +69,7 @@ enum {
 
 /* Of all events that were fed, whichever spans are shown. */
 struct reclaim_totals {
-	uint64_t begins[RECLAIM_KIND_COUNT];
+	uint64_t direct_begins;
 	uint64_t wake_requests[RECLAIM_ORDERS], kswapd_wakes[RECLAIM_ORDERS];
 	bool knows_scans, knows_writes, knows_wake_requests, knows_kswapd_wakes;
 	struct page_counts pages[RECLAIM_KIND_COUNT + 1]; /* by the outermost span: each once */

@@ -25,6 +25,7 @@ static void add_to_cgroup(struct reclaim_summary *summary, const struct reclaim_
 	name->size = 0;
 	if (session->streams.count > 1)
 		buf_printf(name, "%s ", stream_host(session->streams.items[row->span.stream]));
+	summary->knows_cgroups |= row->cgroup || row->memcg_id != RECLAIM_UNKNOWN;
 	buf_puts(name, row->cgroup ? row->cgroup : "[unknown]");
 	/* The cgroup that is at its limit need not be the task's own. */
 	if (row->memcg_id != RECLAIM_UNKNOWN)
@@ -146,7 +147,7 @@ void reclaim_check_vmstat(const struct session *session, const struct reclaim_to
 		const char *counter, *meaning;
 		uint64_t events;
 	} sums[] = {
-		{"allocstall", "direct reclaims", totals->begins[RECLAIM_DIRECT]},
+		{"allocstall", "direct reclaims", totals->direct_begins},
 		{"pageoutrun", "kswapd wakes", known_if(totals->knows_kswapd_wakes, wakes)},
 		{"pgscan_direct", "scanned, direct", known_if(scans, both_types(direct.scanned))},
 		{"pgsteal_direct", "reclaimed, direct",

@@ -42,6 +42,7 @@ struct reclaim_summary {
 	struct span_ranking worst; /* of struct reclaim_span */
 	span_history history;
 	struct reclaim_groups tasks, cgroups;
+	bool knows_cgroups;
 };
 
 /* Whether a task that wanted memory waits in this kind. Such spans never hold one another. */

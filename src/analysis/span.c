@@ -123,7 +123,7 @@ struct span *pairing_join(struct pairing *pairing, const struct resolved_event *
 	node->outer = slot->pointer;
 	node->serial = pairing->serial++;
 	node->gaps_before = pairing->gaps;
-	node->is_sampled = event_is_sampled(event->desc);
+	node->is_sampled = event_is_sampled(event->desc, resolved->period);
 	node->span = (struct span){
 		.start = TIME_UNKNOWN,
 		.end = TIME_UNKNOWN,
@@ -172,12 +172,14 @@ struct span *span_outer(const struct span *span)
 	return outer ? &outer->span : NULL;
 }
 
-static bool crosses_gap(struct pairing *pairing, const struct node *node, const struct event *end)
+static bool crosses_gap(struct pairing *pairing, const struct node *node,
+			const struct resolved_event *resolved)
 {
+	const struct event *end = resolved->event;
 	const struct span *span = &node->span;
 
 	if (node->gaps_before != pairing->gaps || end->time < span->start || node->is_sampled ||
-	    event_is_sampled(end->desc))
+	    event_is_sampled(end->desc, resolved->period))
 		return true;
 	/* A CPU tells of a loss with its next event, which may come after the span has left it. */
 	return span->cpu != end->cpu && survey_is_losing(pairing->survey, span->cpu, end->time);
@@ -187,9 +189,8 @@ void pairing_end(struct pairing *pairing, struct span *span, const struct resolv
 {
 	span->end = resolved->event->time;
 	if (span->status == SPAN_NO_END)
-		span->status = crosses_gap(pairing, node_of(span), resolved->event)
-				       ? SPAN_CROSSES_GAP
-				       : SPAN_OK;
+		span->status =
+			crosses_gap(pairing, node_of(span), resolved) ? SPAN_CROSSES_GAP : SPAN_OK;
 	deliver(pairing, node_of(span));
 }
 

@@ -33,10 +33,13 @@ static inline bool stream_lists_events(const struct stream *stream)
 bool streams_have_events(const struct session *session, bool (*is_wanted)(const char *name),
 			 const char *topic, bool has_ended, struct error *err);
 
-/* Whether only some occurrences of the event were recorded, as with -c 7. */
-static inline bool event_is_sampled(const struct event_desc *desc)
+/*
+ * Whether only some occurrences of the event were recorded, given the period of a sample. If the
+ * samples carry their period, as perf's do, the kernel ignores -c for a tracepoint and records all.
+ */
+static inline bool event_is_sampled(const struct event_desc *desc, uint64_t period)
 {
-	return desc->frequency || desc->period > 1;
+	return desc->frequency || (desc->period > 1 && period >= desc->period);
 }
 
 /* Whether it is a gap in which samples may be missing, and not one in hardware trace. */

@@ -88,7 +88,7 @@ static int run(int argc, char **argv)
 		return cli_fail(&reading.err);
 	query.begin_keys = keys;
 	query.end_keys = end_keys.count ? end_keys : keys;
-	span_flags_take_filters(&flags, &reading);
+	span_flags_prepare(&flags, &reading);
 	if (!check_query(&query, &reading.err) || !reading_open(&reading) ||
 	    !report(&reading, &flags, &query))
 		return cli_fail(&reading.err);

@@ -136,7 +136,7 @@ static int report(int argc, char **argv)
 	span_flags_init(flags);
 	if (!reading_parse(&reading, &usage, options, argc, argv))
 		return cli_fail(&reading.err);
-	span_flags_take_filters(flags, &reading);
+	span_flags_prepare(flags, &reading);
 	if (!reading_open(&reading) || !check_events(reading.session, false, &reading.err))
 		return cli_fail(&reading.err);
 	struct reclaim *reclaim = reclaim_new(reading.session, take_span, &viewer);
@@ -186,7 +186,8 @@ static int watch_capture(struct viewer *viewer)
 
 	if (!source)
 		return cli_fail(&reading.err);
-	reading.session = session_new(&(struct session_options){.jobs = 1, .is_live = true});
+	reading.session = session_new(
+		&(struct session_options){.jobs = 1, .only_chains = true, .is_live = true});
 	session_add_source(reading.session, source);
 	if (!capture_start(viewer->capture, &reading.err))
 		return cli_fail(&reading.err);

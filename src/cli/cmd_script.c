@@ -35,7 +35,7 @@ static struct script_printer *new_printer(struct reading *reading, enum table_fo
 	return script_text_new(reading->session, options, &reading->out);
 }
 
-static int run(int argc, char **argv)
+static int print_events(int argc, char **argv)
 {
 	SCOPED_READING reading;
 	struct script_options script = {0};
@@ -93,6 +93,19 @@ static int run(int argc, char **argv)
 		printer->print(printer, &resolved);
 	printer->finish(printer);
 	return reading_finish(&reading);
+}
+
+/* perf's way to name a script that it ships: `script record NAME` and `script report NAME`. */
+static int run(int argc, char **argv)
+{
+	if (argc < 3 || !(streq(argv[1], "record") || streq(argv[1], "report")))
+		return print_events(argc, argv);
+	if (!streq(argv[2], "page-reclaim")) {
+		cli_say("there is no built-in script '%s', only page-reclaim", argv[2]);
+		return EXIT_USAGE;
+	}
+	argv[2] = argv[1];
+	return command_reclaim.run(argc - 1, argv + 1);
 }
 
 const struct command command_script = {"script", "Print every sample and gap, as text, CSV or JSON",

@@ -35,12 +35,13 @@ void span_flags_free(struct span_flags *flags)
 	filter_free(&flags->tasks);
 }
 
-void span_flags_take_filters(struct span_flags *flags, struct reading *reading)
+void span_flags_prepare(struct span_flags *flags, struct reading *reading)
 {
 	struct filter *all = &reading->filter;
 
 	flags->tasks = (struct filter){
 		.comms = all->comms, .pids = all->pids, .tids = all->tids, .cpus = all->cpus};
+	reading->options.only_chains = !all->dsos.count && !all->symbols.count;
 	*all = (struct filter){.dsos = all->dsos, .symbols = all->symbols, .times = all->times};
 }
 
@@ -63,7 +64,7 @@ int span_flags_finish(const struct span_flags *flags, struct reading *reading)
 			flags->hidden_incomplete);
 	vec_each(kind, &reading->session->kinds)
 		if (kind->samples && kind->desc->class == EVENT_CLASS_TRACEPOINT &&
-		    event_is_sampled(kind->desc))
+		    event_is_sampled(kind->desc, kind->period / kind->samples))
 			cli_say("warning: %s was sampled (-c or -F), so it gives no times and "
 				"its sums are too low; record it with -c 1",
 				kind->name);

@@ -22,8 +22,9 @@ struct span_flags {
 void span_flags_init(struct span_flags *flags);
 void span_flags_free(struct span_flags *flags);
 
-/* Takes over the filters by task and CPU, which would part a begin from its end. */
-void span_flags_take_filters(struct span_flags *flags, struct reading *reading);
+/* Call it before opening. It takes over the filters by task and CPU, which would part a begin from
+ * its end. */
+void span_flags_prepare(struct span_flags *flags, struct reading *reading);
 
 bool span_flags_choose(struct span_flags *flags, const struct session *session,
 		       const struct span *span);

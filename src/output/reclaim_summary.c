@@ -211,7 +211,12 @@ static void write_text(struct reclaim_summary *summary, const struct reclaim_tot
 	}
 	if (summary->tasks.pages.count) {
 		put_groups("task", &summary->tasks, summary->worst_count, sink);
-		put_groups("cgroup", &summary->cgroups, summary->worst_count, sink);
+		if (summary->knows_cgroups)
+			put_groups("cgroup", &summary->cgroups, summary->worst_count, sink);
+		else
+			buf_puts(
+				&sink->buf,
+				"\nStalls by cgroup: unknown; sonde reclaim record and perf record --all-cgroups record it\n");
 	}
 	put_vmstat(summary->session, totals, sink);
 }

@@ -159,7 +159,8 @@ static bool resolve_sample(struct session *session, struct resolved_event *resol
 	session->kinds.items[resolved->kind].period += resolved->period;
 	if (!passes_task(session, resolved))
 		return false;
-	if (!session->options.without_stacks)
+	if (!session->options.without_stacks &&
+	    (!session->options.only_chains || event->sample.has & SAMPLE_CALLCHAIN))
 		stacked = stacker_run(stream->stacker, resolved->thread->process, event);
 	if (session->has_filter && !passes_code(session, stacked.stack))
 		return false;

@@ -16,6 +16,7 @@ struct session_options {
 	struct filter *filter; /* NULL for none */
 	bool raw_callchains;
 	bool without_stacks; /* every sample gets the empty stack, and nothing is unwound */
+	bool only_chains;    /* so does a sample without a call chain */
 	bool as_recorded;    /* one event for each record: none is joined, split or synthesized */
 	bool is_live;        /* the events are happening now, on this machine */
 };
