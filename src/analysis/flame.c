@@ -1,0 +1,86 @@
+#include "analysis/flame.h"
+
+uint32_t flame_style_of(const struct function *function)
+{
+	static const uint32_t styles[] = {[FUNCTION_USER] = FLAME_USER,
+					  [FUNCTION_KERNEL] = FLAME_KERNEL,
+					  [FUNCTION_JIT] = FLAME_JIT,
+					  [FUNCTION_LABEL] = FLAME_LABEL};
+
+	if (function->kind == FUNCTION_LABEL && streq(function->name, "[cut]"))
+		return FLAME_CUT;
+	return styles[function->kind] | (function->inlined ? FLAME_INLINED : 0);
+}
+
+uint32_t flame_add_frame(struct flame *flame, uint32_t parent, const char *name, uint32_t style,
+			 enum flame_side side, uint64_t weight)
+{
+	uint32_t edge[] = {parent, intern_add_string(&flame->names, name), style};
+	uint32_t child = 1 + intern_add(&flame->edges, edge, sizeof(edge));
+
+	if (!flame->nodes.count)
+		vec_push(&flame->nodes, (struct flame_node){.style = FLAME_LABEL, .name = "all"});
+	if (child == flame->nodes.count)
+		vec_push(&flame->nodes,
+			 (struct flame_node){
+				 parent, style, intern_string(&flame->names, edge[1]), {0}});
+	if (parent == FLAME_ROOT)
+		flame->nodes.items[FLAME_ROOT].weight[side] += weight;
+	flame->nodes.items[child].weight[side] += weight;
+	return child;
+}
+
+static void add_stack(struct flame *flame, uint32_t node, struct places *places, struct stack stack,
+		      enum flame_side side, uint64_t weight)
+{
+	if (stack_end_is_cut(stack.end))
+		node = flame_add_frame(flame, node, "[cut]", FLAME_CUT, side, weight);
+	if (!stack.count && node == FLAME_ROOT)
+		flame_add_frame(flame, node, "[unknown]", FLAME_LABEL, side, weight);
+	for (uint32_t i = stack.count; i--;) {
+		struct frames frames = places_frames(places, stack.places[i]);
+
+		for (uint32_t j = frames.count; j--;) {
+			const struct function *function =
+				places_function(places, frames.items[j].function);
+
+			node = flame_add_frame(flame, node, function->name,
+					       flame_style_of(function), side, weight);
+		}
+	}
+}
+
+void flame_add_profile(struct flame *flame, const struct profile *profile, uint32_t kind,
+		       bool by_period, enum flame_side side)
+{
+	const struct sort_keys *keys = &profile->keys;
+	struct places *places = keys->session->places;
+	SCOPED_BUF value = {0};
+
+	places_name_all(places, keys->session->options.jobs);
+	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
+		struct profile_row row = profile_row(profile, i);
+		uint64_t weight = by_period ? row.weight.period : row.weight.samples;
+		uint32_t node = FLAME_ROOT;
+
+		if (row.kind != kind)
+			continue;
+		for (const struct sort_column *column = keys->columns;
+		     column < keys->columns + keys->count; column++) {
+			if (!column->key->of_sample)
+				continue;
+			value.size = 0;
+			sort_keys_put(keys, column, row.values[column->slot], &value);
+			node = flame_add_frame(flame, node, buf_string(&value), FLAME_LABEL, side,
+					       weight);
+		}
+		add_stack(flame, node, places, places_stack(places, row.stack), side, weight);
+	}
+}
+
+void flame_free(struct flame *flame)
+{
+	vec_free(&flame->nodes);
+	intern_free(&flame->names);
+	intern_free(&flame->edges);
+}

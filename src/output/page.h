@@ -1,0 +1,31 @@
+/*
+ * One offline HTML file: a heading, the quality note, data as JSON, and the scripts that show it.
+ * Its security policy lets only those scripts run and nothing load. The stylesheet and the helpers
+ * in assets/page.js and assets/timeline.js are always there.
+ */
+#pragma once
+
+#include "base/sink.h"
+#include "pipeline/session.h"
+
+struct page_asset {
+	const char *text, *sha256;
+};
+
+/* For assets/x.js: DECLARE_ASSET(x_js); at the top of a file, and ASSET(x_js) where it is used. */
+#define DECLARE_ASSET(name) extern const char asset_##name[], asset_##name##_sha256[]
+#define ASSET(name) ((struct page_asset){asset_##name, asset_##name##_sha256})
+
+struct page {
+	const char *title;       /* such as "Profile" */
+	struct session *session; /* read to its end: it gives the file names and the quality note */
+	const string_list *notes; /* more sentences for the quality note, or NULL */
+	struct bytes data;        /* JSON, which a script gets from pageData() */
+	const struct page_asset *scripts;
+	size_t script_count;
+};
+
+void page_write(const struct page *page, struct sink *sink);
+
+/* Appends what was read, such as "perf.data · web1 · x86_64", not escaped. */
+void page_put_origin(struct buf *out, const struct session *session);
