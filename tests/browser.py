@@ -100,8 +100,11 @@ class Browser:
 
     def point(self, selector, x, y):
         """`x` and `y` are fractions of the element if they are floats, and otherwise pixels."""
-        box = self.evaluate(f"""(it => (it.scrollIntoView({{block: "nearest"}}),
-            it.getBoundingClientRect().toJSON()))(document.querySelector({json.dumps(selector)}))""")
+        box = self.evaluate(f"""{{
+            const it = document.querySelector({json.dumps(selector)});
+            it.scrollIntoView({{block: "nearest"}});
+            it.getBoundingClientRect().toJSON();
+        }}""")
         return {"x": box["x"] + (x * box["width"] if isinstance(x, float) else x),
                 "y": box["y"] + (y * box["height"] if isinstance(y, float) else y)}
 

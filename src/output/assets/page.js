@@ -9,7 +9,10 @@ function pageData() {
   return JSON.parse(String(document.getElementsByTagName("script")[0].textContent));
 }
 
-/** Appends to the page. @param {Child[]} children */
+/**
+ * Appends to the page.
+ * @param {Child[]} children
+ */
 function pageAdd(...children) {
   document.getElementsByTagName("main")[0].append(...children);
 }
@@ -27,7 +30,10 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
-/** A variable of the stylesheet, such as "accent", for a canvas. @param {string} name */
+/**
+ * A variable of the stylesheet, such as "accent", for a canvas.
+ * @param {string} name
+ */
 function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
@@ -44,7 +50,10 @@ function formatShare(part, whole) {
 
 const TIME_UNITS = ["ns", "µs", "ms", "s"];
 
-/** Three digits and a unit. @param {number} ns */
+/**
+ * Three digits and a unit.
+ * @param {number} ns
+ */
 function formatDuration(ns) {
   const step = [1e3, 1e6, 1e9].filter((least) => ns >= least * 0.9995).length;
   const value = ns / 1000 ** step;
@@ -58,12 +67,18 @@ function card(title, controls, ...content) {
   return element("section", { className: "card" }, header, ...content);
 }
 
-/** Side by side where there is room. @param {Child[]} children */
+/**
+ * Side by side where there is room.
+ * @param {Child[]} children
+ */
 function columns(...children) {
   return element("div", { className: "columns" }, ...children);
 }
 
-/** A row of headline figures. @param {[label: string, value: string][]} figures */
+/**
+ * A row of headline figures.
+ * @param {[label: string, value: string][]} figures
+ */
 function tiles(figures) {
   const made = figures.map(([label, value]) =>
     element("div", { className: "card" }, element("b", {}, value), label));
@@ -85,7 +100,10 @@ function legend(entries) {
 
 const tooltip = element("div", { id: "tooltip", hidden: true });
 
-/** Without lines, hides it. @param {MouseEvent} event @param {string[]} lines */
+/**
+ * Without lines, hides it.
+ * @param {MouseEvent} event @param {string[]} lines
+ */
 function showTooltip(event, lines = []) {
   tooltip.hidden = !lines.length;
   tooltip.replaceChildren(...lines.map((line) => element("div", {}, line)));
@@ -103,7 +121,10 @@ function showTooltip(event, lines = []) {
  * @property {string[]} tooltip
  */
 
-/** Upright bars, as of a histogram. @param {Bar[]} bars @param {string} background in CSS */
+/**
+ * Upright bars, as of a histogram.
+ * @param {Bar[]} bars @param {string} background in CSS
+ */
 function barChart(bars, background = "var(--series-0)") {
   const most = bars.reduce((sofar, bar) => Math.max(sofar, bar.value), 0);
   return element("div", { className: "bars" }, ...bars.map((bar) => {
@@ -128,7 +149,10 @@ function barChart(bars, background = "var(--series-0)") {
  * @property {boolean} [wide] takes the spare width, and cuts long text
  */
 
-/** Sorts by a click on a heading, and shows long lists a part at a time. @template Row */
+/**
+ * Sorts by a click on a heading, and shows long lists a part at a time.
+ * @template Row
+ */
 class DataTable {
   /**
    * @param {Column<Row>[]} fields
@@ -179,7 +203,10 @@ class DataTable {
     return this;
   }
 
-  /** Marks a row. @param {Row | undefined} row */
+  /**
+   * Marks a row.
+   * @param {Row | undefined} row
+   */
   choose(row) {
     this.chosen = row;
     Array.from(this.body.rows).forEach((line, index) =>

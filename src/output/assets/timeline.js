@@ -80,7 +80,10 @@ class Timeline {
     this.select(null);
   }
 
-  /** Where the labels end. @private */
+  /**
+   * Where the labels end.
+   * @private
+   */
   get left() {
     return Math.min(200, Math.round(this.viewport.width / 3));
   }
