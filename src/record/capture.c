@@ -108,6 +108,9 @@ static void tell_concessions(const struct capture *capture)
 
 	if (capture->counters.kernel_excluded)
 		notice("the kernel is left out; that needs root or kernel.perf_event_paranoid=1");
+	if (capture->options->sampling.fields & ~capture->events->specs.items[0].attr.sample_type &
+	    PERF_SAMPLE_CGROUP)
+		notice("this kernel cannot tell a sample's cgroup; that needs Linux 5.7 with CONFIG_CGROUP_PERF");
 	vec_each(spec, &capture->events->specs)
 		if (side_band->attr.inherit && !spec->attr.inherit)
 			notice("%s leaves out new threads and children; with :S they need Linux 6.12",

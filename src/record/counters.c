@@ -53,6 +53,10 @@ static bool drop_a_feature(struct event_spec *spec)
 		attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
 	else if (attr->build_id)
 		attr->build_id = 0;
+	else if (attr->sample_type & PERF_SAMPLE_CGROUP)
+		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
+	else if (attr->cgroup)
+		attr->cgroup = 0;
 	else if (attr->ksymbol)
 		attr->ksymbol = 0;
 	else
