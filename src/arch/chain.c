@@ -12,6 +12,7 @@ const char *stack_end_name(enum stack_end end)
 		[STACK_END_BAD_FRAME] = "bad_frame",
 		[STACK_END_OTHER_STACK] = "other_stack",
 		[STACK_END_NO_USER_STACK] = "no_user_stack",
+		[STACK_END_TRACE_START] = "trace_start",
 	};
 
 	return names[end];
