@@ -62,8 +62,9 @@ def compare(runs: int) -> None:
         rounds = [(measure_once(job.theirs(path)), measure_once(job.ours(path), cold=True),
                    measure_once(job.ours(path))) for _ in range(runs)]
         peer, cold, warm = (median(costs) for costs in zip(*rounds))
-        print_row(name, job.theirs(path)[0], f"{peer.seconds:.2f} s",
-                  *(f"{cost.seconds:.3f} s, **{peer.seconds / cost.seconds:.1f}x**" for cost in (cold, warm)),
+        ours = (f"{cost.seconds:.3f} s, **{peer.seconds / cost.seconds:.1f}x**"
+                for cost in (cold, warm))
+        print_row(name, job.theirs(path)[0], f"{peer.seconds:.2f} s", *ours,
                   f"{peer.megabytes:.0f} MB", f"{max(cold.megabytes, warm.megabytes):.0f} MB")
 
 
@@ -74,5 +75,7 @@ def growth(runs: int) -> None:
             continue
         small, large = (median([measure_once(job.ours(job.recording(scale))) for _ in range(runs)])
                         for scale in (1, 10))
-        print_row(title(job, job.recording(1)), f"{small.seconds:.3f} s", f"{small.megabytes:.0f} MB",
-                  f"{large.seconds:.3f} s, {large.seconds / small.seconds:.1f}x", f"{large.megabytes:.0f} MB")
+        print_row(title(job, job.recording(1)),
+                  f"{small.seconds:.3f} s", f"{small.megabytes:.0f} MB",
+                  f"{large.seconds:.3f} s, {large.seconds / small.seconds:.1f}x",
+                  f"{large.megabytes:.0f} MB")

@@ -26,14 +26,16 @@ def lost(path: Path) -> int:
 
 
 def describe_stacks() -> list[str]:
-    rows = map(json.loads, run([SONDE, "script", "--format", "jsonl", "--no-inline", OUTPUT]).splitlines())
+    lines = run([SONDE, "script", "--format", "jsonl", "--no-inline", OUTPUT]).splitlines()
+    rows = map(json.loads, lines)
     ends = [row.get("stack_end") for row in rows if row["type"] == "sample"]
     return [f"{len(ends):,}", f"{100 * ends.count('root') / len(ends):.2f}%",
             f"{OUTPUT.stat().st_size / len(ends):,.0f}", str(lost(OUTPUT))]
 
 
 def compare_stacks(runs: int) -> None:
-    command: Command = [recordings.workload(frame_pointers=False), recordings.THREADS, "rounds", 1500]
+    program = recordings.workload(frame_pointers=False)
+    command: Command = [program, recordings.THREADS, "rounds", 1500]
     common: Command = ["-e", "cpu-clock", "-F", 999, "-o", OUTPUT]
     recorders: dict[str, Command] = {
         "perf record --call-graph dwarf": [*RECORDERS["perf"], *common, "--call-graph", "dwarf"],
@@ -49,16 +51,16 @@ def compare_stacks(runs: int) -> None:
     print_heading("999 Hz on every core, no frame pointers", "Slowdown (range)", "Samples",
                   "Reach the root", "Bytes a sample", "Lost")
     for name, each in slowdowns.items():
-        print_row(f"`{name}`", f"{statistics.median(each):.1f}% ({min(each):.1f} to {max(each):.1f})",
-                  *stacks[name])
+        slowdown = f"{statistics.median(each):.1f}% ({min(each):.1f} to {max(each):.1f})"
+        print_row(f"`{name}`", slowdown, *stacks[name])
 
 
 def highest_rate(recorder: Command) -> str:
-    """Doubles the rate of tracepoint events until some are lost, or the program can go no faster."""
+    """Doubles the rate of tracepoint events until some are lost, or the program is flat out."""
+    tracing = recordings.with_tracefs([*recorder, *recordings.event_flags(), "-o", OUTPUT])
     best = "none"
     for rounds_a_second in (2_000 << step for step in range(10)):
-        seconds = seconds_inside(recordings.with_tracefs([*recorder, *recordings.event_flags(), "-o", OUTPUT]),
-                                 [recordings.syscalls(), rounds_a_second, rounds_a_second])
+        seconds = seconds_inside(tracing, [recordings.syscalls(), rounds_a_second, rounds_a_second])
         if lost(OUTPUT):
             break
         best = f"{recordings.info(OUTPUT)['samples'] / seconds:,.0f}"
@@ -69,9 +71,11 @@ def highest_rate(recorder: Command) -> str:
 
 def compare(runs: int) -> None:
     compare_stacks(runs)
-    print_heading("Recorder, default buffers", "`record true`, cold", "warm", "Events a second without loss")
+    print_heading("Recorder, default buffers", "`record true`, cold", "warm",
+                  "Events a second without loss")
     for name, recorder in RECORDERS.items():
-        cold, warm = (median([measure_once([*recorder, "-o", OUTPUT, "true"], is_cold) for _ in range(runs)])
+        nothing: Command = [*recorder, "-o", OUTPUT, "true"]
+        cold, warm = (median([measure_once(nothing, is_cold) for _ in range(runs)])
                       for is_cold in (True, False))
         print_row(name, f"{cold.seconds * 1000:.0f} ms", f"{warm.seconds * 1000:.0f} ms",
                   highest_rate(recorder) if os.geteuid() == 0 else "skipped: needs root")

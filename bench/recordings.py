@@ -26,7 +26,8 @@ def made(name: str, make: Callable[[Path], object]) -> Path:
 def workload(frame_pointers: bool) -> Path:
     flag = "-fno-omit-frame-pointer" if frame_pointers else "-fomit-frame-pointer"
     return made("workload-fp" if frame_pointers else "workload", lambda path: run(
-        ["g++", "-std=c++17", "-O2", "-g", "-pthread", flag, ROOT / "bench/workload.cc", "-o", path]))
+        ["g++", "-std=c++17", "-O2", "-g", "-pthread", flag, ROOT / "bench/workload.cc",
+         "-o", path]))
 
 
 def syscalls() -> Path:
@@ -75,12 +76,13 @@ def parallel_compile(scale: int) -> Path:
 
 
 def record_tracepoints(path: Path, rounds: int) -> None:
-    run(with_tracefs(["perf", "record", *event_flags(), "-m", "64M", "-o", path, syscalls(), rounds]))
+    run(with_tracefs(["perf", "record", *event_flags(), "-m", "16M", "-o", path,
+                      syscalls(), rounds]))
 
 
 def events_a_round() -> float:
-    samples: int = info(made("calibration.data", lambda path: record_tracepoints(path, 5000)))["samples"]
-    return samples / 5000
+    short = made("calibration.data", lambda path: record_tracepoints(path, 5000))
+    return int(info(short)["samples"]) / 5000
 
 
 def rounds_for(scale: int) -> int:
@@ -88,7 +90,8 @@ def rounds_for(scale: int) -> int:
 
 
 def tracepoint_events(scale: int) -> Path:
-    return made(f"tracepoints-{scale}.data", lambda path: record_tracepoints(path, rounds_for(scale)))
+    return made(f"tracepoints-{scale}.data",
+                lambda path: record_tracepoints(path, rounds_for(scale)))
 
 
 def trace_dat(scale: int) -> Path:

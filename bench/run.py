@@ -17,14 +17,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["reading", "recording"],
                         help=f"any of {', '.join(PARTS)}; growth needs 15 minutes and 12 GB")
-    parser.add_argument("--runs", type=int, default=3, help="each figure is the median of this many")
+    parser.add_argument("--runs", type=int, default=3, help="take the median of this many")
     arguments = parser.parse_args()
     if not set(arguments.parts) <= set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
     WORK.mkdir(exist_ok=True)
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{THREADS} CPUs ({model[1] if model else platform.machine()}), Linux {platform.release()}, "
-          f"{run(['perf', '--version']).strip()}; medians of {arguments.runs} runs")
+    print(f"{THREADS} CPUs ({model[1] if model else platform.machine()}), "
+          f"Linux {platform.release()}, {run(['perf', '--version']).strip()}; "
+          f"medians of {arguments.runs} runs")
     for part in arguments.parts:
         PARTS[part](arguments.runs)
 

@@ -1,4 +1,4 @@
-#include "cli/reading.h"
+#include "cli/python.h"
 #include "output/ftrace.h"
 #include "output/info.h"
 #include "output/script.h"
@@ -42,6 +42,7 @@ static int print_events(int argc, char **argv)
 	enum table_format format = TABLE_TEXT;
 	bool as_ftrace = false;
 	bool header = false;
+	const char *python_script = NULL, *language = NULL;
 	const struct option options[] = {
 		OPT_CALLBACK('F', "fields", script_fields_parse, &script.fields, "FIELDS",
 			     "Print these fields; +NAME and -NAME change the usual ones"),
@@ -64,14 +65,23 @@ static int print_events(int argc, char **argv)
 		OPT_FLAG(0, "show-switch-events", &script.show_switches, "Context switches too"),
 		OPT_FLAG(0, "show-namespace-events", &script.show_namespaces, "Namespaces too"),
 		OPT_FLAG(0, "show-cgroup-events", &script.show_cgroups, "Cgroups too"),
+		OPT_STRING('s', "script", &python_script, "FILE.py",
+			   "Run a script for perf's Python interface; operands go to it"),
+		OPT_STRING('g', "gen-script", &language, "python",
+			   "Write perf-script.py, a script to start from"),
 		READING_OPTIONS(&reading),
 		OPT_END,
 	};
-	struct resolved_event resolved;
+	struct operands operands;
 
 	reading_init(&reading);
-	if (!reading_parse(&reading, &usage, options, argc, argv))
+	if (!options_parse(&usage, options, argc, argv, &operands, &reading.err))
 		return cli_fail(&reading.err);
+	if (python_script)
+		return python_run_script(&reading, python_script, operands);
+	reading_add_files(&reading, operands);
+	if (language)
+		return python_write_starter(&reading, language);
 	if (as_ftrace && !fits_ftrace_layout(format, &script)) {
 		error_usage(
 			&reading.err,
@@ -85,13 +95,9 @@ static int print_events(int argc, char **argv)
 	vec_each(stream, &reading.session->streams)
 		if (header && format == TABLE_TEXT)
 			info_put_comments(&reading.out.buf, (*stream)->recording);
-	struct script_printer *printer =
-		as_ftrace ? script_ftrace_new(reading.session, &script, &reading.out)
-			  : new_printer(&reading, format, &script);
-
-	while (reading_next(&reading, &resolved))
-		printer->print(printer, &resolved);
-	printer->finish(printer);
+	reading_print_all(&reading,
+			  as_ftrace ? script_ftrace_new(reading.session, &script, &reading.out)
+				    : new_printer(&reading, format, &script));
 	return reading_finish(&reading);
 }
 

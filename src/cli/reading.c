@@ -7,6 +7,7 @@
 #include "analysis/quality.h"
 #include "base/clock.h"
 #include "base/parallel.h"
+#include "output/script.h"
 
 enum {
 	MOST_JOBS = 1024
@@ -82,6 +83,12 @@ void reading_free(struct reading *reading)
 	buf_free(&reading->out.buf);
 }
 
+void reading_add_files(struct reading *reading, struct operands operands)
+{
+	for (size_t i = 0; i < operands.count; i++)
+		vec_push(&reading->paths, operands.words[i]);
+}
+
 bool reading_parse(struct reading *reading, const struct usage *usage, const struct option *options,
 		   int argc, char **argv)
 {
@@ -89,8 +96,7 @@ bool reading_parse(struct reading *reading, const struct usage *usage, const str
 
 	if (!options_parse(usage, options, argc, argv, &operands, &reading->err))
 		return false;
-	for (size_t i = 0; i < operands.count; i++)
-		vec_push(&reading->paths, operands.words[i]);
+	reading_add_files(reading, operands);
 	return true;
 }
 
@@ -188,6 +194,15 @@ bool reading_next(struct reading *reading, struct resolved_event *resolved)
 	hide_progress(reading);
 	reading->failed |= step == STEP_FAILED;
 	return false;
+}
+
+void reading_print_all(struct reading *reading, struct script_printer *printer)
+{
+	struct resolved_event resolved;
+
+	while (reading_next(reading, &resolved))
+		printer->print(printer, &resolved);
+	printer->finish(printer);
 }
 
 int reading_finish(struct reading *reading)

@@ -37,6 +37,8 @@ struct reading {
 void reading_init(struct reading *reading);
 void reading_free(struct reading *reading);
 
+void reading_add_files(struct reading *reading, struct operands operands);
+
 /* Parses the command line, whose operands are more files. False: return cli_fail(&reading->err). */
 bool reading_parse(struct reading *reading, const struct usage *usage, const struct option *options,
 		   int argc, char **argv);
@@ -52,6 +54,10 @@ bool reading_open_output(struct reading *reading, const char *path);
 
 /* False at the end, when reading fails, or when the output does. */
 bool reading_next(struct reading *reading, struct resolved_event *resolved);
+
+/* Gives the printer every event, and finishes it. */
+struct script_printer;
+void reading_print_all(struct reading *reading, struct script_printer *printer);
 
 /* Closes the output, prints the error or the quality note, and returns the exit status. */
 int reading_finish(struct reading *reading);

@@ -80,6 +80,9 @@ bool mapping_image_key(const struct event *event, struct build_id_index *index,
 		return false;
 	} else if (starts_with(mmap->path, "[vdso")) {
 		key->kind = IMAGE_VDSO;
+		/* A 32-bit task has a vdso of its own, which the kernel calls by the same name. */
+		if (index->recording->word_size == 8 && mmap->start >> 32 == 0)
+			key->path = "[vdso32]";
 	} else if (is_anonymous_path(mmap->path)) {
 		*key = (struct image_key){.kind = IMAGE_ANONYMOUS, .path = "[JIT]"};
 	}

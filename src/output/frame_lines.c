@@ -48,18 +48,13 @@ void frame_lines_free(struct frame_lines *lines)
 	free(lines);
 }
 
-static uint64_t frame_offset(const struct place *place)
-{
-	return place->code.offset + (place->flags & PLACE_RETURN);
-}
-
 void frame_put_symbol(struct buf *out, const struct function *function, const struct place *place,
 		      bool with_offset)
 {
 	escape_text(out, bytes_of_string(function->named ? function->name : "[unknown]"));
 	if (with_offset && function->named && function->kind != FUNCTION_LABEL) {
 		buf_puts(out, "+0x");
-		buf_put_hex(out, frame_offset(place) - function->start);
+		buf_put_hex(out, place_offset(place) - function->start);
 	}
 }
 
@@ -79,7 +74,7 @@ static void put_frame(struct frame_lines *lines, const struct place *place, stru
 		escape_text(out, bytes_of_string(function->dso_path));
 		if (fields & FIELD_DSOFF && function->image) {
 			buf_puts(out, "+0x");
-			buf_put_hex(out, frame_offset(place));
+			buf_put_hex(out, place_offset(place));
 		}
 		buf_putc(out, ')');
 	}

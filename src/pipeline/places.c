@@ -183,8 +183,7 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 		function.name = source->function;
 		function.named = source->function != NULL;
 		function.inlined = source->inlined;
-		function.start =
-			function.named ? found.start : code->offset + (place->flags & PLACE_RETURN);
+		function.start = function.named ? found.start : place_offset(place);
 		function.size = function.named ? found.size : 0;
 		frames[i] =
 			(struct frame){add_function(places, function), source->line, source->file};

@@ -20,6 +20,12 @@ struct place {
 	uint32_t flags; /* enum place_flag */
 };
 
+/* Where the frame's own address lies: for a return address, after the call. */
+static inline uint64_t place_offset(const struct place *place)
+{
+	return place->code.offset + (place->flags & PLACE_RETURN);
+}
+
 enum function_kind {
 	FUNCTION_USER,
 	FUNCTION_KERNEL,

@@ -26,7 +26,8 @@ def test_both_read_the_same(recorder, mode):
     # Without optimization even leaves have frames, so perf's chains are true as well.
     program = compile_program("five_levels.c", "-O0", "-fno-omit-frame-pointer")
     run(need("perf") if recorder == "perf" else SONDE, "record", "-e", "cpu-clock:u", "-F", 999,
-        "--call-graph", mode, "-o", "perf.data", *["--no-bpf-event"] * (recorder == "perf"), program)
+        "--call-graph", mode, "-o", "perf.data",
+        *["--no-bpf-event"] * (recorder == "perf"), program)
 
     table = ["report", "--stdio", "--no-children", "--no-inline", "-n", "-g", "none", "-s", "sym"]
     ours = overheads(sonde(*table).stdout)

@@ -19,8 +19,8 @@ def report(*arguments):
 
 
 def rows(*arguments):
-    return [line.split("|") for line in report("-q", "-g", "none", "-t", "|", *arguments).split("\n")
-            if line]
+    lines = report("-q", "-g", "none", "-t", "|", *arguments).splitlines()
+    return [line.split("|") for line in lines if line]
 
 
 def tree_below(symbol, text):
@@ -136,5 +136,5 @@ def test_several_files_add_up(branching):
 
 
 def test_a_shortened_chain_is_marked_as_cut(branching):
-    assert "50.00% read;parse;[cut]\n" in report("--no-children", "-g", "folded", "--max-stack", "2",
-                                                 *branching)
+    text = report("--no-children", "-g", "folded", "--max-stack", "2", *branching)
+    assert "50.00% read;parse;[cut]\n" in text

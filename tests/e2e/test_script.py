@@ -1,4 +1,4 @@
-"""`sonde script` and `export --format folded`: layouts, gaps, the quality note and hostile names."""
+"""`sonde script` and `export --format folded`: layouts, gaps, the quality note and odd names."""
 
 import csv
 import io
