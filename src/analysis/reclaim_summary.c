@@ -135,6 +135,7 @@ void reclaim_check_vmstat(const struct session *session, const struct reclaim_to
 {
 	struct page_counts all = {0}, direct = totals->pages[RECLAIM_DIRECT];
 	const struct page_counts *kswapd = &totals->pages[RECLAIM_KSWAPD];
+	const struct page_counts *memcg = &totals->pages[RECLAIM_MEMCG];
 	bool scans = totals->knows_scans;
 	uint64_t wakes = 0;
 
@@ -146,29 +147,40 @@ void reclaim_check_vmstat(const struct session *session, const struct reclaim_to
 	const struct {
 		const char *counter, *meaning;
 		uint64_t events;
+		bool is_hidden;
 	} sums[] = {
-		{"allocstall", "direct reclaims", totals->direct_begins},
-		{"pageoutrun", "kswapd wakes", known_if(totals->knows_kswapd_wakes, wakes)},
-		{"pgscan_direct", "scanned, direct", known_if(scans, both_types(direct.scanned))},
+		{"allocstall", "direct reclaims", totals->direct_begins, false},
+		{"pageoutrun", "kswapd wakes", known_if(totals->knows_kswapd_wakes, wakes), false},
+		{"pgscan_direct", "scanned, direct", known_if(scans, both_types(direct.scanned)),
+		 false},
+		{"pgscan_direct", "scanned, direct and memcg: newer kernels count both",
+		 both_types(direct.scanned) + both_types(memcg->scanned),
+		 !both_types(memcg->scanned)},
+		{"pgscan_kswapd", "scanned, kswapd", known_if(scans, both_types(kswapd->scanned)),
+		 false},
+		{"pgscan_file", "scanned, file", known_if(scans, all.scanned[PAGES_FILE]), false},
+		{"pgscan_anon", "scanned, anon", known_if(scans, all.scanned[PAGES_ANON]), false},
 		{"pgsteal_direct", "reclaimed, direct",
-		 known_if(scans, both_types(direct.reclaimed))},
-		{"pgscan_kswapd", "scanned, kswapd", known_if(scans, both_types(kswapd->scanned))},
+		 known_if(scans, both_types(direct.reclaimed)), false},
+		{"pgsteal_direct", "reclaimed, direct and memcg: newer kernels count both",
+		 both_types(direct.reclaimed) + both_types(memcg->reclaimed),
+		 !both_types(memcg->reclaimed)},
 		{"pgsteal_kswapd", "reclaimed, kswapd",
-		 known_if(scans, both_types(kswapd->reclaimed))},
-		{"pgscan_file", "scanned, file", known_if(scans, all.scanned[PAGES_FILE])},
-		{"pgsteal_file", "reclaimed, file", known_if(scans, all.reclaimed[PAGES_FILE])},
-		{"pgscan_anon", "scanned, anon", known_if(scans, all.scanned[PAGES_ANON])},
-		{"pgsteal_anon", "reclaimed, anon", known_if(scans, all.reclaimed[PAGES_ANON])},
+		 known_if(scans, both_types(kswapd->reclaimed)), false},
+		{"pgsteal_file", "reclaimed, file", known_if(scans, all.reclaimed[PAGES_FILE]),
+		 false},
+		{"pgsteal_anon", "reclaimed, anon", known_if(scans, all.reclaimed[PAGES_ANON]),
+		 false},
 		{"nr_vmscan_write", "writes",
-		 known_if(totals->knows_writes, page_counts_written(&all))},
-		{"pgscan_direct_throttle", "waits before direct reclaim", RECLAIM_UNKNOWN},
-		{"oom_kill", "tasks killed", RECLAIM_UNKNOWN},
+		 known_if(totals->knows_writes, page_counts_written(&all)), false},
+		{"pgscan_direct_throttle", "waits before direct reclaim", RECLAIM_UNKNOWN, false},
+		{"oom_kill", "tasks killed", RECLAIM_UNKNOWN, false},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(sums); i++) {
 		uint64_t growth = counter_growth(session, sums[i].counter);
 
-		if (growth != RECLAIM_UNKNOWN)
+		if (growth != RECLAIM_UNKNOWN && !sums[i].is_hidden)
 			vec_push(checks, (struct vmstat_check){sums[i].counter, sums[i].meaning,
 							       growth, sums[i].events});
 	}
