@@ -16,33 +16,35 @@ static void tally(struct reclaim_tally *tally, const struct reclaim_span *row)
 	page_counts_add(&tally->pages, &row->pages);
 }
 
-static void add_to_cgroup(struct reclaim_summary *summary, const struct reclaim_span *row)
+const char *reclaim_cgroup_name(const struct reclaim_span *row, const struct session *session,
+				struct buf *name)
 {
-	struct span_groups *groups = &summary->cgroups.groups;
-	struct buf *name = &groups->scratch;
-	const struct session *session = summary->session;
-
 	name->size = 0;
 	if (session->streams.count > 1)
 		buf_printf(name, "%s ", stream_host(session->streams.items[row->span.stream]));
-	summary->knows_cgroups |= row->cgroup || row->memcg_id != RECLAIM_UNKNOWN;
 	buf_puts(name, row->cgroup ? row->cgroup : "[unknown]");
 	/* The cgroup that is at its limit need not be the task's own. */
 	if (row->memcg_id != RECLAIM_UNKNOWN)
 		buf_printf(name, " (in memcg %" PRIu64 ")", row->memcg_id);
-	uint32_t id = span_groups_add(groups, buf_string(name), &row->span);
+	return buf_string(name);
+}
 
-	page_counts_add(vec_slot(&summary->cgroups.pages, id), &row->pages);
+static void add_to_group(struct reclaim_groups *groups, const char *name,
+			 const struct reclaim_span *row)
+{
+	uint32_t id = span_groups_add(&groups->groups, name, &row->span);
+
+	page_counts_add(vec_slot(&groups->pages, id), &row->pages);
 }
 
 static void add_stall(struct reclaim_summary *summary, const struct reclaim_span *row)
 {
 	struct reclaim_tally *classes = summary->kinds[row->kind].classes;
-	uint32_t task =
-		span_groups_add_to_task(&summary->tasks.groups, summary->session, &row->span);
+	struct buf *name = &summary->scratch;
 
-	page_counts_add(vec_slot(&summary->tasks.pages, task), &row->pages);
-	add_to_cgroup(summary, row);
+	add_to_group(&summary->tasks, span_task_name(&row->span, summary->session, name), row);
+	add_to_group(&summary->cgroups, reclaim_cgroup_name(row, summary->session, name), row);
+	summary->knows_cgroups |= row->cgroup || row->memcg_id != RECLAIM_UNKNOWN;
 	if (row->span.status != SPAN_OK)
 		return;
 	if (row->pages.knows_writes)
@@ -80,6 +82,7 @@ void reclaim_summary_free(struct reclaim_summary *summary)
 	span_groups_free(&summary->cgroups.groups);
 	vec_free(&summary->tasks.pages);
 	vec_free(&summary->cgroups.pages);
+	buf_free(&summary->scratch);
 }
 
 /* Some kernels keep a counter for each zone, such as pgscan_direct_normal. */

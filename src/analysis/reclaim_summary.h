@@ -43,6 +43,7 @@ struct reclaim_summary {
 	span_history history;
 	struct reclaim_groups tasks, cgroups;
 	bool knows_cgroups;
+	struct buf scratch;
 };
 
 /* Whether a task that wanted memory waits in this kind. Such spans never hold one another. */
@@ -50,6 +51,10 @@ static inline bool reclaim_is_stall(enum reclaim_kind kind)
 {
 	return kind == RECLAIM_DIRECT || kind == RECLAIM_MEMCG || kind == RECLAIM_NODE;
 }
+
+/* As span_task_name(), for the cgroup. */
+const char *reclaim_cgroup_name(const struct reclaim_span *row, const struct session *session,
+				struct buf *name);
 
 void reclaim_summary_add(struct reclaim_summary *summary, const struct reclaim_span *row);
 void reclaim_summary_free(struct reclaim_summary *summary);

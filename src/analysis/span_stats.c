@@ -21,20 +21,15 @@ uint32_t span_groups_add(struct span_groups *groups, const char *name, const str
 	return id;
 }
 
-uint32_t span_groups_add_to_task(struct span_groups *groups, const struct session *session,
-				 const struct span *span)
+const char *span_task_name(const struct span *span, const struct session *session, struct buf *name)
 {
-	struct buf *name = &groups->scratch;
-
 	name->size = 0;
-	if (session->streams.count > 1) {
-		buf_puts(name, stream_host(session->streams.items[span->stream]));
-		buf_putc(name, ' ');
-	}
+	if (session->streams.count > 1)
+		buf_printf(name, "%s ", stream_host(session->streams.items[span->stream]));
 	buf_puts(name, session_comm(session, span->comm));
 	buf_putc(name, '-');
 	buf_put_signed(name, span->tid);
-	return span_groups_add(groups, buf_string(name), span);
+	return buf_string(name);
 }
 
 static int by_total(const void *a, const void *b, void *context)
@@ -62,7 +57,6 @@ void span_groups_free(struct span_groups *groups)
 		distribution_free(&tally->latency);
 	vec_free(&groups->tallies);
 	intern_free(&groups->names);
-	buf_free(&groups->scratch);
 }
 
 void span_ranking_add(struct span_ranking *ranking, size_t limit, const struct span *span,

@@ -17,13 +17,10 @@ void span_tally_add(struct span_tally *tally, const struct span *span);
 struct span_groups {
 	struct intern names;
 	VEC(struct span_tally) tallies; /* by the name's id */
-	struct buf scratch;
 };
 
-/* Both return the id of the span's group. */
+/* Returns the id of the group. */
 uint32_t span_groups_add(struct span_groups *groups, const char *name, const struct span *span);
-uint32_t span_groups_add_to_task(struct span_groups *groups, const struct session *session,
-				 const struct span *span);
 
 /* The ids in new memory, the largest total latency first. */
 uint32_t *span_groups_rank(const struct span_groups *groups);
@@ -66,3 +63,7 @@ struct timeline span_timeline(const struct span_points *points);
 
 /* The machine's name, or the file's if that is unknown. */
 const char *stream_host(const struct stream *stream);
+
+/* "comm-tid", after the host if there are several recordings. It replaces what `name` held. */
+const char *span_task_name(const struct span *span, const struct session *session,
+			   struct buf *name);

@@ -3,6 +3,7 @@
 #include "cli/record.h"
 #include "cli/record_flags.h"
 #include "cli/span_flags.h"
+#include "output/reclaim_page.h"
 #include "output/reclaim_rows.h"
 #include "output/reclaim_summary.h"
 #include "output/script.h"
@@ -19,6 +20,7 @@ struct viewer {
 	struct session *session;
 	struct span_rows rows;
 	struct reclaim_summary summary;
+	struct reclaim_page *page;      /* or NULL */
 	struct script_printer *printer; /* of the events that are no spans; or NULL */
 	bool shows_other_events;
 	struct capture *capture; /* when live */
@@ -52,6 +54,7 @@ static void viewer_free(struct viewer *viewer)
 {
 	span_flags_free(&viewer->flags);
 	reclaim_summary_free(&viewer->summary);
+	reclaim_page_free(viewer->page);
 }
 
 static void take_span(void *context, const struct reclaim_span *row)
@@ -61,7 +64,9 @@ static void take_span(void *context, const struct reclaim_span *row)
 	if ((viewer->kinds && !(viewer->kinds >> row->kind & 1)) ||
 	    !span_flags_choose(&viewer->flags, viewer->session, &row->span))
 		return;
-	if (viewer->flags.summary)
+	if (viewer->page)
+		reclaim_page_add(viewer->page, row);
+	else if (viewer->flags.summary)
 		reclaim_summary_add(&viewer->summary, row);
 	else
 		reclaim_put_row(&viewer->rows, row, viewer->flags.now);
@@ -81,18 +86,21 @@ static void read_spans(struct viewer *viewer, struct reading *reading, struct re
 {
 	const struct script_options script = {.nanoseconds = true, .hide_chains = true};
 	struct span_flags *flags = &viewer->flags;
+	bool shows_rows = !flags->summary && !viewer->page;
 	struct resolved_event resolved;
 
 	viewer->session = reading->session;
 	viewer->summary.session = reading->session;
 	viewer->summary.worst_count = flags->top;
-	if (!flags->summary)
+	if (shows_rows)
 		reclaim_rows_begin(&viewer->rows, reading->session, &reading->out, flags->format);
-	if (!flags->summary && flags->format == TABLE_TEXT)
+	if (shows_rows && flags->format == TABLE_TEXT)
 		viewer->printer = script_text_new(reading->session, &script, &reading->out);
 	while (reading_next(reading, &resolved)) {
 		if (viewer->capture)
 			capture_observe(viewer->capture, &resolved);
+		if (viewer->page)
+			reclaim_page_observe(viewer->page, &resolved);
 		if (!reclaim_feed(reclaim, &resolved) && viewer->printer &&
 		    is_printed(viewer, &resolved))
 			viewer->printer->print(viewer->printer, &resolved);
@@ -107,6 +115,26 @@ static void read_spans(struct viewer *viewer, struct reading *reading, struct re
 static bool check_events(const struct session *session, bool has_ended, struct error *err)
 {
 	return streams_have_events(session, reclaim_reads_event, "reclaim", has_ended, err);
+}
+
+static int write_report(struct viewer *viewer, struct reading *reading)
+{
+	struct reclaim *reclaim = reclaim_new(reading->session, take_span, viewer);
+	const struct reclaim_totals *totals = reclaim_totals(reclaim);
+	const struct span_flags *flags = &viewer->flags;
+
+	viewer->shows_other_events = !flags->min_latency && !viewer->kinds;
+	/* Shrinkers run by the thousand, and would be most of the page. */
+	if (viewer->page && !viewer->kinds)
+		viewer->kinds = ~(1U << RECLAIM_SLAB);
+	read_spans(viewer, reading, reclaim);
+	reading->failed = reading->failed || !check_events(reading->session, true, &reading->err);
+	if (viewer->page && !reading->failed)
+		reclaim_page_write(viewer->page, totals, &reading->out);
+	else if (flags->summary && !reading->failed)
+		reclaim_summary_write(&viewer->summary, totals, flags->format, &reading->out);
+	reclaim_free(reclaim);
+	return span_flags_finish(flags, reading);
 }
 
 static int report(int argc, char **argv)
@@ -124,10 +152,12 @@ static int report(int argc, char **argv)
 	SCOPED_READING reading;
 	SCOPED(viewer_free) struct viewer viewer = {0};
 	struct span_flags *flags = &viewer.flags;
+	const char *html = NULL;
 	const struct option options[] = {
 		OPT_GROUP(flags->row_options, NULL),
 		OPT_KINDS(&viewer),
 		OPT_GROUP(flags->summary_options, NULL),
+		OPT_STRING(0, "html", &html, "FILE", "Draw the summary in one offline page"),
 		READING_OPTIONS(&reading),
 		OPT_END,
 	};
@@ -136,19 +166,17 @@ static int report(int argc, char **argv)
 	span_flags_init(flags);
 	if (!reading_parse(&reading, &usage, options, argc, argv))
 		return cli_fail(&reading.err);
-	span_flags_prepare(flags, &reading);
-	if (!reading_open(&reading) || !check_events(reading.session, false, &reading.err))
+	if (html && flags->format != TABLE_TEXT) {
+		error_usage(&reading.err, "--html and --format do not go together");
 		return cli_fail(&reading.err);
-	struct reclaim *reclaim = reclaim_new(reading.session, take_span, &viewer);
-
-	viewer.shows_other_events = !flags->min_latency && !viewer.kinds;
-	read_spans(&viewer, &reading, reclaim);
-	reading.failed = reading.failed || !check_events(reading.session, true, &reading.err);
-	if (flags->summary && !reading.failed)
-		reclaim_summary_write(&viewer.summary, reclaim_totals(reclaim), flags->format,
-				      &reading.out);
-	reclaim_free(reclaim);
-	return span_flags_finish(flags, &reading);
+	}
+	span_flags_prepare(flags, &reading);
+	if (!reading_open(&reading) || !check_events(reading.session, false, &reading.err) ||
+	    !reading_open_output(&reading, html))
+		return cli_fail(&reading.err);
+	if (html)
+		viewer.page = reclaim_page_new(reading.session);
+	return write_report(&viewer, &reading);
 }
 
 static int record(int argc, char **argv)

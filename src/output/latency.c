@@ -45,7 +45,8 @@ void latency_report_add(struct latency_report *report, const struct latency_span
 		span_tally_add(&report->all, span);
 		span_ranking_add(&report->worst, report->top, span, sizeof(*row));
 		span_history_add(&report->history, span);
-		span_groups_add_to_task(&report->tasks, rows->session, span);
+		span_groups_add(&report->tasks, span_task_name(span, rows->session, &rows->scratch),
+				span);
 		if (row->key)
 			span_groups_add(&report->keys, row->key, span);
 	} else if (report->format == TABLE_TEXT) {
