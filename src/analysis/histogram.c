@@ -83,7 +83,8 @@ static void add_row(struct builder *builder, struct profile_row row)
 	struct stack stack = places_stack(builder->places, row.stack);
 	uint32_t depth = options->max_stack ? MIN(stack.count, options->max_stack) : stack.count;
 	uint32_t context = intern_add(&builder->histogram->contexts, row.values,
-				      builder->keys->sample_count * sizeof(*row.values));
+				      (builder->keys->sample_count - options->hidden_keys) *
+					      sizeof(*row.values));
 	uint32_t self =
 		stack.count ? nodes_of(builder, stack.places[0])->self : builder->no_address_node;
 
@@ -199,7 +200,7 @@ void histogram_build(struct histogram *histogram, struct profile *profile,
 	builder.cut_node = intern_add(&builder.nodes, &cut, sizeof(cut));
 	builder.no_address_node = add_node(&builder, (struct frame){.function = NO_ID});
 	for (uint32_t i = 0; i < profile_row_count(profile); i++)
-		if (options->kind == ALL_KINDS || profile_row(profile, i).kind == options->kind)
+		if (histogram_takes_row(options, profile_row(profile, i)))
 			add_row(&builder, profile_row(profile, i));
 	for (uint32_t id = 0; id < intern_count(&builder.paths); id++)
 		count_path(&builder, id);

@@ -6,15 +6,26 @@
 
 #include "analysis/profile.h"
 
-#define ALL_KINDS NO_ID
-
 struct histogram_options {
 	uint32_t kind;      /* or ALL_KINDS */
 	bool children;      /* callers get entries too */
 	bool chains;        /* keep what call trees need */
 	bool callee_order;  /* for chains: from an entry to its callers, not to its callees */
 	uint32_t max_stack; /* places of a stack to look at; 0 for all */
+
+	/* For a zoom: the rows to take, or NULL for all. The last few sample keys may be only for
+	 * that. */
+	bool (*takes)(const void *context, struct profile_row row);
+	const void *context;
+	size_t hidden_keys;
 };
+
+static inline bool histogram_takes_row(const struct histogram_options *options,
+				       struct profile_row row)
+{
+	return (options->kind == ALL_KINDS || row.kind == options->kind) &&
+	       (!options->takes || options->takes(options->context, row));
+}
 
 /* The functions of a stack, inlined ones too, leaf first. A cut stack ends in "[cut]". */
 struct path {

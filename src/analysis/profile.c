@@ -79,6 +79,21 @@ struct profile_row profile_row(const struct profile *profile, uint32_t index)
 				    profile->weights.items[index]};
 }
 
+bool profile_has_chains(const struct profile *profile, uint32_t kind)
+{
+	const struct session *session = profile->keys.session;
+
+	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
+		struct profile_row row = profile_row(profile, i);
+
+		if ((kind == ALL_KINDS || row.kind == kind) &&
+		    (places_stack(session->places, row.stack).count > 1 ||
+		     session->kinds.items[row.kind].desc->sample_fields & SAMPLE_CALLCHAIN))
+			return !profile->keys.needs_branches;
+	}
+	return false;
+}
+
 void profile_free(struct profile *profile)
 {
 	sort_keys_free(&profile->keys);

@@ -6,6 +6,8 @@
 
 #include "analysis/sort_keys.h"
 
+#define ALL_KINDS NO_ID
+
 struct weight {
 	uint64_t samples, period;
 };
@@ -14,6 +16,11 @@ static inline void weight_add(struct weight *to, struct weight more)
 {
 	to->samples += more.samples;
 	to->period += more.period;
+}
+
+static inline double weight_percent(struct weight part, struct weight whole)
+{
+	return whole.period ? 100.0 * (double)part.period / (double)whole.period : 0;
 }
 
 struct profile_row {
@@ -39,5 +46,8 @@ static inline uint32_t profile_row_count(const struct profile *profile)
 }
 
 struct profile_row profile_row(const struct profile *profile, uint32_t index);
+
+/* Whether the samples of a kind, or of ALL_KINDS, have callers. */
+bool profile_has_chains(const struct profile *profile, uint32_t kind);
 
 void profile_free(struct profile *profile);

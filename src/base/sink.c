@@ -18,6 +18,8 @@ bool sink_open(struct sink *sink, const char *path, struct error *err)
 
 void sink_flush(struct sink *sink)
 {
+	if (sink->before_first_write && !sink->written && sink->buf.size)
+		sink->before_first_write(sink);
 	if (!sink->write_error && !file_write_all(sink->fd, sink->buf.data, sink->buf.size))
 		sink->write_error = errno;
 	sink->written += sink->buf.size;

@@ -10,6 +10,8 @@ struct sink {
 	const char *path; /* NULL for a descriptor that the sink does not own */
 	int write_error;  /* errno */
 	uint64_t written;
+	bool has_colour;
+	void (*before_first_write)(struct sink *sink); /* may change `fd`; or NULL */
 };
 
 static inline struct sink sink_for_fd(int fd)

@@ -1,11 +1,10 @@
 #include "cli/reading.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/quality.h"
-#include "base/clock.h"
 #include "base/parallel.h"
 #include "output/script.h"
 
@@ -62,6 +61,11 @@ void reading_init(struct reading *reading)
 		OPT_NUMBER('j', "jobs", &reading->jobs, "N", "Use N threads (default: one a CPU)"),
 		OPT_FLAG(0, "strict", &reading->strict,
 			 "Exit with 3 if data was lost or is damaged"),
+		OPT_FLAG(0, "pager", &reading->pages,
+			 "On a terminal, use $PAGER or less (default)"),
+		OPT_CALLBACK(0, "color", colour_choice_parse, &reading->colour, "[=WHEN]",
+			     "auto (default), always or never"),
+		OPT_CALLBACK(0, "stdio-color", colour_choice_parse, &reading->colour, "WHEN", NULL),
 		/* perf needs this to read another user's file, which sonde always does. */
 		OPT_FLAG('f', "force", &reading->force, NULL),
 		OPT_END,
@@ -70,6 +74,7 @@ void reading_init(struct reading *reading)
 	_Static_assert(sizeof(table) <= sizeof(reading->table), "the table must fit");
 	*reading = (struct reading){.inlines = true,
 				    .demangle = true,
+				    .pages = true,
 				    .jobs = parallel_default_jobs(),
 				    .out = sink_for_fd(STDOUT_FILENO)};
 	memcpy(reading->table, table, sizeof(table));
@@ -77,6 +82,8 @@ void reading_init(struct reading *reading)
 
 void reading_free(struct reading *reading)
 {
+	progress_stop(&reading->progress);
+	pager_finish(&reading->pager);
 	session_free(reading->session);
 	filter_free(&reading->filter);
 	vec_free(&reading->paths);
@@ -106,6 +113,37 @@ static bool check_readable(const char *flag, const char *path, struct error *err
 	       error_errno(err, "%s: cannot read %s", flag, path);
 }
 
+/* What still comes through a pipe may be live, and should scroll by. */
+static bool is_reading_a_pipe(const struct reading *reading)
+{
+	size_t current = reading->session->current;
+	const char *path = current < reading->paths.count ? reading->paths.items[current] : NULL;
+	struct stat status;
+
+	return path &&
+	       (streq(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0 &&
+	       S_ISFIFO(status.st_mode);
+}
+
+/* Output that may reach the screen ends the progress line. */
+static void prepare_screen(struct sink *out)
+{
+	struct reading *reading = CONTAINER_OF(out, struct reading, out);
+	struct stat status;
+
+	if (fstat(out->fd, &status) != 0 || !S_ISREG(status.st_mode))
+		progress_stop(&reading->progress);
+	if (reading->pages && is_capable_terminal(out->fd) && !is_reading_a_pipe(reading) &&
+	    pager_start(&reading->pager))
+		out->fd = reading->pager.fd;
+}
+
+static void watch_output(struct reading *reading)
+{
+	reading->out.before_first_write = prepare_screen;
+	reading->out.has_colour = !reading->out.path && colour_choice_applies(reading->colour);
+}
+
 bool reading_open(struct reading *reading)
 {
 	struct session_options *options = &reading->options;
@@ -128,8 +166,8 @@ bool reading_open(struct reading *reading)
 	vec_each(path, &reading->paths)
 		if (!session_add_file(reading->session, *path, err))
 			return false;
-	if (isatty(STDERR_FILENO))
-		reading->next_progress_ns = clock_now_ns() + NS_PER_SEC;
+	watch_output(reading);
+	reading->progress = progress_start();
 	return true;
 }
 
@@ -151,28 +189,10 @@ bool reading_open_output(struct reading *reading, const char *path)
 			return error_set(&reading->err, "%s is being read; write to another file",
 					 path);
 	buf_free(&reading->out.buf);
-	return sink_open(&reading->out, path, &reading->err);
-}
-
-static void hide_progress(struct reading *reading)
-{
-	if (reading->shows_progress)
-		fputs("\r\033[K", stderr);
-	reading->shows_progress = false;
-}
-
-static void show_progress(struct reading *reading, const struct source *source)
-{
-	/* Output that scrolls by is progress enough. */
-	if (!reading->next_progress_ns || (reading->out.written && isatty(reading->out.fd)) ||
-	    clock_now_ns() < reading->next_progress_ns)
-		return;
-	reading->next_progress_ns = clock_now_ns() + NS_PER_SEC / 10;
-	reading->shows_progress = true;
-	fprintf(stderr, "\rsonde: read %.0f MB", (double)source->bytes_read / 1e6);
-	if (source->bytes_total)
-		fprintf(stderr, " of %.0f MB", (double)source->bytes_total / 1e6);
-	fputs("\033[K", stderr);
+	if (!sink_open(&reading->out, path, &reading->err))
+		return false;
+	watch_output(reading);
+	return true;
 }
 
 bool reading_next(struct reading *reading, struct resolved_event *resolved)
@@ -187,11 +207,11 @@ bool reading_next(struct reading *reading, struct resolved_event *resolved)
 		/* A pipe may be live: show what there is before waiting for more. */
 		if (!source->bytes_total)
 			sink_flush(&reading->out);
-		show_progress(reading, source);
+		progress_reading(reading->progress, source->bytes_read, source->bytes_total);
 	}
 	if (LIKELY(step == STEP_EVENT))
 		return true;
-	hide_progress(reading);
+	progress_naming(reading->progress);
 	reading->failed |= step == STEP_FAILED;
 	return false;
 }
@@ -209,12 +229,17 @@ int reading_finish(struct reading *reading)
 {
 	SCOPED_STRING_LIST notes = {0};
 	struct error output_error;
+	bool is_written = sink_close(&reading->out, &output_error) ||
+			  (reading->pager.pid && output_error.system_error == EPIPE);
 
-	if (!sink_close(&reading->out, &output_error))
+	pager_finish(&reading->pager);
+	if (is_written && !reading->failed)
+		quality_describe(reading->session, &notes);
+	progress_stop(&reading->progress);
+	if (!is_written)
 		return cli_fail(&output_error);
 	if (reading->failed)
 		return cli_fail(&reading->err);
-	quality_describe(reading->session, &notes);
 	vec_each(note, &notes)
 		cli_say("warning: %s", *note);
 	return reading->strict && quality_has_loss(reading->session) ? EXIT_INCOMPLETE : EXIT_DONE;

@@ -1,6 +1,6 @@
 /*
- * What every command that reads recordings does: the shared options, opening, progress, and the
- * quality note with the exit status at the end.
+ * What every command that reads recordings does: the shared options, opening, progress, the
+ * pager, and the quality note with the exit status at the end.
  *
  *	SCOPED_READING reading;
  *	reading_init(&reading);
@@ -13,6 +13,8 @@
 #include "base/sink.h"
 #include "cli/command.h"
 #include "cli/options.h"
+#include "cli/pager.h"
+#include "cli/progress.h"
 #include "pipeline/session.h"
 
 struct reading {
@@ -20,15 +22,17 @@ struct reading {
 	struct filter filter;
 	VEC(const char *) paths;
 	bool inlines, demangle, strict, force;
+	bool pages;
+	enum colour_choice colour;
 	uint64_t jobs;
-	struct option table[24];
+	struct option table[32];
 
 	struct session *session;
 	struct sink out; /* standard output, unless the command opens it on a file */
 	struct error err;
 	bool failed;
-	uint64_t next_progress_ns;
-	bool shows_progress;
+	struct progress *progress;
+	struct pager pager;
 };
 
 #define READING_OPTIONS(reading) OPT_GROUP((reading)->table, "Input and filters")

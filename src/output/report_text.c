@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "output/terminal_colour.h"
 
 /* One long name must not stretch the rule under the last heading across several screens. */
 enum {
@@ -21,18 +22,12 @@ struct layout {
 	bool at_line_start;
 };
 
-static double percent(const struct layout *layout, struct weight weight)
-{
-	return layout->whole.period ? 100.0 * (double)weight.period / (double)layout->whole.period
-				    : 0;
-}
-
 static bool is_shown(const struct layout *layout, const struct histogram_entry *entry)
 {
 	if (layout->options->hide_unresolved && entry->function != NO_ID &&
 	    !places_function(layout->keys->session->places, entry->function)->named)
 		return false;
-	return percent(layout, entry->children) >= layout->options->percent_limit;
+	return weight_percent(entry->children, layout->whole) >= layout->options->percent_limit;
 }
 
 static void put_key(const struct layout *layout, const struct histogram_entry *entry, size_t index,
@@ -117,9 +112,13 @@ static void put_headings(struct layout *layout, bool is_rule)
 
 static void put_percent(struct layout *layout, struct weight weight)
 {
+	double percent = weight_percent(weight, layout->whole);
+
 	begin_cell(layout, layout->options->separator ? "" : "  ");
+	colour_begin(layout->sink, colour_of_percent(percent));
 	buf_printf(&layout->sink->buf, "%*.2f%%",
-		   layout->options->separator ? 0 : PERCENT_WIDTH - 1, percent(layout, weight));
+		   layout->options->separator ? 0 : PERCENT_WIDTH - 1, percent);
+	colour_end(layout->sink, colour_of_percent(percent));
 }
 
 static void put_count(struct layout *layout, uint64_t count)
@@ -183,20 +182,6 @@ static bool is_chosen(uint32_t kind, uint32_t chosen)
 	return chosen == ALL_KINDS || kind == chosen;
 }
 
-static bool has_chains(const struct profile *profile, uint32_t kind)
-{
-	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
-		struct profile_row row = profile_row(profile, i);
-		const struct session *session = profile->keys.session;
-
-		if (is_chosen(row.kind, kind) &&
-		    (places_stack(session->places, row.stack).count > 1 ||
-		     session->kinds.items[row.kind].desc->sample_fields & SAMPLE_CALLCHAIN))
-			return !profile->keys.needs_branches;
-	}
-	return false;
-}
-
 static struct weight unfiltered_weight(const struct session *session, uint32_t chosen)
 {
 	struct weight weight = {0};
@@ -214,7 +199,7 @@ static void print_table(struct profile *profile, uint32_t kind,
 	struct layout layout = {
 		.options = options, .keys = &profile->keys, .sink = sink, .at_line_start = true};
 	SCOPED(call_tree_free) struct call_tree tree = {0};
-	bool chains = has_chains(profile, kind), children = chains && options->children;
+	bool chains = profile_has_chains(profile, kind), children = chains && options->children;
 	enum graph_order order = options->graph.order;
 
 	histogram_build(&layout.histogram, profile,

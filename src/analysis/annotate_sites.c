@@ -1,0 +1,161 @@
+#include "analysis/annotate_sites.h"
+
+struct site_ref {
+	bool is_known;
+	uint32_t function, site;
+};
+
+struct collector {
+	struct sampled_functions *all;
+	struct intern identities;
+	VEC(struct site_ref) by_place;
+	VEC(uint32_t) last_row; /* by function: the row + 1 that its calls were last counted for */
+};
+
+static uint32_t function_at(struct collector *collector, uint32_t place)
+{
+	struct sampled_functions *all = collector->all;
+	const struct code *code = &places_get(all->places, place)->code;
+	uint32_t id = places_real_function(all->places, place);
+	const struct function *function = places_function(all->places, id);
+	struct image_symbol symbol = {function->name, function->start, function->size};
+	struct {
+		uint64_t start, image, function;
+		uint8_t build_id[ALIGN_UP(BUILD_ID_MAX, 8)];
+	} identity = {.function = id};
+
+	if (code->name)
+		symbol = (struct image_symbol){function->name, code->name_start, code->name->size};
+	else if (code->image && function->named)
+		image_find_symbol(code->image, code->offset, &symbol);
+	identity.start = symbol.start;
+	if (code->image && code->image->key.kind == IMAGE_FILE && image_build_id(code->image)->size)
+		memcpy(identity.build_id, image_build_id(code->image)->bytes, BUILD_ID_MAX);
+	else
+		identity.image = (uintptr_t)code->image;
+	uint32_t index = intern_add(&collector->identities, &identity, sizeof(identity));
+
+	if (index == all->functions.count)
+		vec_push(&all->functions, (struct sampled_function){.function = function,
+								    .image = code->image,
+								    .symbol = symbol.name,
+								    .start = symbol.start,
+								    .size = symbol.size});
+	return index;
+}
+
+static struct site_ref site_at(struct collector *collector, uint32_t place)
+{
+	struct sampled_functions *all = collector->all;
+	struct site_ref *ref = vec_slot(&collector->by_place, place);
+
+	if (!ref->is_known) {
+		uint32_t index = function_at(collector, place);
+		struct sampled_function *sampled = &all->functions.items[index];
+
+		*ref = (struct site_ref){true, index, (uint32_t)sampled->sites.count};
+		vec_push(&sampled->sites,
+			 (struct site){.place = place,
+				       .offset = places_get(all->places, place)->code.offset});
+	}
+	return *ref;
+}
+
+static void add_row(struct collector *collector, struct profile_row row, uint32_t row_number)
+{
+	struct stack stack = places_stack(collector->all->places, row.stack);
+
+	weight_add(&collector->all->total, row.weight);
+	for (uint32_t i = 0; i < stack.count; i++) {
+		struct site_ref ref = site_at(collector, stack.places[i]);
+		struct sampled_function *sampled = &collector->all->functions.items[ref.function];
+		struct site *site = &sampled->sites.items[ref.site];
+		uint32_t *last_row = vec_slot(&collector->last_row, ref.function);
+
+		if (i == 0) {
+			weight_add(&site->self, row.weight);
+			weight_add(&sampled->self, row.weight);
+		} else if (*last_row != row_number) {
+			*last_row = row_number;
+			weight_add(&site->calls, row.weight);
+			weight_add(&sampled->calls, row.weight);
+		}
+	}
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct sampled_function *a = left, *b = right;
+
+	if (a->self.period != b->self.period)
+		return COMPARE(b->self.period, a->self.period);
+	return a->calls.period != b->calls.period
+		       ? COMPARE(b->calls.period, a->calls.period)
+		       : COMPARE(a->sites.items->place, b->sites.items->place);
+}
+
+void sampled_functions_collect(struct sampled_functions *all, const struct profile *profile,
+			       const struct histogram_options *rows)
+{
+	const struct session *session = profile->keys.session;
+	struct collector collector = {.all = all};
+
+	*all = (struct sampled_functions){.places = session->places};
+	places_name_all(session->places, session->options.jobs);
+	for (uint32_t i = 0; i < profile_row_count(profile); i++)
+		if (histogram_takes_row(rows, profile_row(profile, i)))
+			add_row(&collector, profile_row(profile, i), i + 1);
+	vec_sort(&all->functions, heaviest_first);
+	intern_free(&collector.identities);
+	vec_free(&collector.by_place);
+	vec_free(&collector.last_row);
+}
+
+void sampled_functions_free(struct sampled_functions *all)
+{
+	vec_each(sampled, &all->functions)
+		vec_free(&sampled->sites);
+	vec_free(&all->functions);
+}
+
+size_t name_without_clone_suffix(const char *name)
+{
+	static const char *const suffixes[] = {" [clone ", ".isra.",     ".constprop.",
+					       ".part.",   ".lto_priv.", ".llvm.",
+					       ".__uniq.", ".cold.",     ".specialized."};
+	size_t length = strlen(name) - (ends_with(name, ".cold") ? strlen(".cold") : 0);
+
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+		const char *found = strstr(name, suffixes[i]);
+		const char *after = found ? found + strlen(suffixes[i]) : "";
+
+		/* Go's names have dots too, but no number after one. */
+		if (*after == '.' || (*after >= '0' && *after <= '9'))
+			length = MIN(length, (size_t)(found - name));
+	}
+	return length;
+}
+
+static bool is_named(const char *full, const char *name)
+{
+	size_t length = strlen(name);
+
+	return starts_with(full, name) &&
+	       (!full[length] || full[length] == '(' || name_without_clone_suffix(full) == length);
+}
+
+enum name_match sampled_function_match(const struct sampled_functions *all,
+				       const struct sampled_function *sampled, const char *name)
+{
+	if (is_named(sampled->function->name, name) || streq(sampled->symbol, name))
+		return NAME_MATCHES;
+	vec_each(site, &sampled->sites) {
+		struct frames frames = places_frames(all->places, site->place);
+
+		for (uint32_t i = 0; i + 1 < frames.count; i++)
+			if (is_named(places_function(all->places, frames.items[i].function)->name,
+				     name))
+				return NAME_INLINED;
+	}
+	return NAME_DIFFERS;
+}
