@@ -45,7 +45,7 @@ struct latency *latency_new(const struct session *session, const struct latency_
 	*latency = (struct latency){
 		.session = session, .query = query, .deliver = deliver, .context = context};
 	latency->pairing = pairing_new(&(struct pairing_options){
-		sizeof(struct latency_span), !query->begin_keys.count, pass_on, latency});
+		session, sizeof(struct latency_span), !query->begin_keys.count, pass_on, latency});
 	return latency;
 }
 

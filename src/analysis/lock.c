@@ -42,6 +42,7 @@ struct lock_span {
 
 struct locks {
 	const struct session *session;
+	const struct filter *cpus;
 	struct lock_table *tables;
 	size_t table_count;
 	struct callers *callers;
@@ -128,6 +129,8 @@ static void take_span(void *context, struct span *span)
 	struct locks *locks = context;
 	const struct lock_span *lock = lock_span_of(span);
 
+	if (!span_passes(span, locks->cpus, locks->session))
+		return;
 	for (size_t i = 0; i < locks->table_count; i++) {
 		struct lock_row *row = find_row(locks, &locks->tables[i], &lock->site);
 
@@ -138,15 +141,16 @@ static void take_span(void *context, struct span *span)
 	}
 }
 
-struct locks *locks_new(const struct session *session, const string_list *skipped,
-			struct lock_table *tables, size_t table_count)
+struct locks *locks_new(const struct session *session, const struct filter *cpus,
+			const string_list *skipped, struct lock_table *tables, size_t table_count)
 {
 	struct locks *locks = NEW(struct locks);
 
-	*locks = (struct locks){.session = session, .tables = tables, .table_count = table_count};
+	*locks = (struct locks){
+		.session = session, .cpus = cpus, .tables = tables, .table_count = table_count};
 	locks->callers = callers_new(session->places, skipped);
-	locks->pairing = pairing_new(
-		&(struct pairing_options){sizeof(struct lock_span), true, take_span, locks});
+	locks->pairing = pairing_new(&(struct pairing_options){session, sizeof(struct lock_span),
+							       true, take_span, locks});
 	return locks;
 }
 
@@ -262,8 +266,9 @@ static void count_and_begin(struct locks *locks, const struct occurrence *event,
 			    enum lock_event closer)
 {
 	struct lock_site site = read_site(locks, event);
+	bool is_chosen = filter_passes_moment(locks->cpus, event->resolved->event);
 
-	for (size_t i = 0; i < locks->table_count; i++) {
+	for (size_t i = 0; is_chosen && i < locks->table_count; i++) {
 		struct lock_row *row = find_row(locks, &locks->tables[i], &site);
 
 		*(is_hold ? &row->acquired : &row->contended) += event->resolved->period;

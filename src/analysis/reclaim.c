@@ -115,8 +115,8 @@ struct reclaim *reclaim_new(const struct session *session, reclaim_fn *deliver, 
 	reclaim->session = session;
 	reclaim->deliver = deliver;
 	reclaim->context = context;
-	reclaim->pairing = pairing_new(
-		&(struct pairing_options){sizeof(struct reclaim_span), true, finish_row, reclaim});
+	reclaim->pairing = pairing_new(&(struct pairing_options){
+		session, sizeof(struct reclaim_span), true, finish_row, reclaim});
 	return reclaim;
 }
 

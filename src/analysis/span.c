@@ -172,6 +172,17 @@ struct span *span_outer(const struct span *span)
 	return outer ? &outer->span : NULL;
 }
 
+/* With several ranges of --time, what lies between them was left out. */
+static bool leaves_its_range(const struct filter *filter, const struct span *span)
+{
+	if (!filter || filter->times.count < 2)
+		return false;
+	vec_each(range, &filter->times)
+		if (range->first <= span->start && span->end <= range->last)
+			return false;
+	return true;
+}
+
 static bool crosses_gap(struct pairing *pairing, const struct node *node,
 			const struct resolved_event *resolved)
 {
@@ -179,7 +190,8 @@ static bool crosses_gap(struct pairing *pairing, const struct node *node,
 	const struct span *span = &node->span;
 
 	if (node->gaps_before != pairing->gaps || end->time < span->start || node->is_sampled ||
-	    event_is_sampled(end->desc, resolved->period))
+	    event_is_sampled(end->desc, resolved->period) ||
+	    leaves_its_range(pairing->options.session->options.filter, span))
 		return true;
 	/* A CPU tells of a loss with its next event, which may come after the span has left it. */
 	return span->cpu != end->cpu && survey_is_losing(pairing->survey, span->cpu, end->time);

@@ -49,6 +49,7 @@ static inline uint64_t span_thread(const struct event *event)
 }
 
 struct pairing_options {
+	const struct session *session;
 	size_t span_size; /* of the user's struct, which starts with a struct span */
 	bool by_thread;   /* owners come from span_thread(), so an exit ends their spans */
 

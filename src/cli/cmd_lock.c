@@ -31,10 +31,12 @@ static int write_report(struct reading *reading, unsigned keys, const struct loc
 	struct lock_table tables[] = {{.keys = keys ? keys : LOCK_BY_LOCK},
 				      {.keys = LOCK_BY_CALLER}};
 	size_t count = !keys && layout->format == TABLE_TEXT ? 2 : 1;
-	struct locks *locks = locks_new(reading->session, skipped, tables, count);
+	SCOPED(filter_free) struct filter cpus = {.cpus = reading->filter.cpus};
+	struct locks *locks = locks_new(reading->session, &cpus, skipped, tables, count);
 	SCOPED_STRING_LIST notes = {0};
 	struct resolved_event resolved;
 
+	reading->filter.cpus = (number_list){0};
 	while (reading_next(reading, &resolved))
 		locks_feed(locks, &resolved);
 	locks_finish(locks, &notes);

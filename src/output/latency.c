@@ -72,7 +72,7 @@ static void put_groups(const char *noun, struct span_groups *groups, size_t limi
 	table_begin(&table, sink, TABLE_TEXT, columns, COUNT_OF(columns));
 	for (size_t i = 0; i < MIN(groups->tallies.count, limit); i++) {
 		table_string(&table, intern_string(&groups->names, ids[i]));
-		summary_put_brief(&table, &groups->tallies.items[ids[i]]);
+		summary_put_brief(&table, &groups->tallies.items[ids[i]], 6);
 	}
 	table_end(&table);
 	summary_put_rest(&sink->buf, groups->tallies.count, limit);

@@ -145,7 +145,7 @@ static void put_classes(struct reclaim_summary *summary, struct sink *sink)
 				continue;
 			table_string(&table, reclaim_kind_name(kind));
 			table_string(&table, reclaim_class_name(which));
-			summary_put_brief(&table, &tally->spans);
+			summary_put_brief(&table, &tally->spans, 3);
 			reclaim_put_page_totals(&table, &tally->pages);
 		}
 	}
@@ -164,7 +164,7 @@ static void put_groups(const char *noun, struct reclaim_groups *groups, size_t l
 	table_begin(&table, sink, TABLE_TEXT, columns, COUNT_OF(columns));
 	for (size_t i = 0; i < MIN(count, limit); i++) {
 		table_string(&table, intern_string(&groups->groups.names, ids[i]));
-		summary_put_brief(&table, &groups->groups.tallies.items[ids[i]]);
+		summary_put_brief(&table, &groups->groups.tallies.items[ids[i]], 3);
 		reclaim_put_page_totals(&table, &groups->pages.items[ids[i]]);
 	}
 	table_end(&table);

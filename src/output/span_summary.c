@@ -107,7 +107,7 @@ void summary_put_timelines(struct buf *out, const char *title, const struct sess
 	}
 }
 
-void summary_put_brief(struct table *table, struct span_tally *tally)
+void summary_put_brief(struct table *table, struct span_tally *tally, int digits)
 {
 	struct figures times = distribution_figures(&tally->latency);
 	const uint64_t values[] = {times.total, times.average, times.p50, times.p99, times.max};
@@ -115,8 +115,7 @@ void summary_put_brief(struct table *table, struct span_tally *tally)
 	table_unsigned(table, tally->count);
 	table_unsigned(table, tally->count - times.count);
 	for (size_t i = 0; i < COUNT_OF(values); i++)
-		table_decimal(table, times.count ? milliseconds(values[i]) : (double)NAN,
-			      digits_for(&times));
+		table_decimal(table, times.count ? milliseconds(values[i]) : (double)NAN, digits);
 }
 
 void summary_put_full(struct table *table, struct span_tally *tally)

@@ -20,7 +20,7 @@ void summary_put_timelines(struct buf *out, const char *title, const struct sess
 	"count", "ok", "no_begin", "no_end", "crosses_gap", "total_ns", "min_ns", "avg_ns", \
 		"p50_ns", "p90_ns", "p99_ns", "p999_ns", "max_ns"
 
-void summary_put_brief(struct table *table, struct span_tally *tally);
+void summary_put_brief(struct table *table, struct span_tally *tally, int digits);
 void summary_put_full(struct table *table, struct span_tally *tally);
 
 /* Says how many rows a table left out, if any. */

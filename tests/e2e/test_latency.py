@@ -58,6 +58,12 @@ def test_a_loss_that_is_told_after_the_span_left_its_cpu(trace):
     assert cells(rows(*PAIR, trace.write()), TIMES) == ["10,5,ok", "20,,crosses_gap", "90,5,ok"]
 
 
+def test_no_span_reaches_from_one_range_of_time_to_the_next(trace):
+    trace.add(10, "start").add(30, "stop").add(40, "start").add(60, "stop")
+    assert cells(rows(*PAIR, "--time", "5ns,20ns 50ns,70ns", trace.write()), TIMES) \
+        == ["10,,crosses_gap"]
+
+
 def test_keys_pair_across_threads(trace):
     trace.add(10, "start", id=-1, block=5).add(20, "start", id=2, block=5)
     trace.add(40, "stop", tid=8, id=2, block=5).add(70, "stop", tid=8, id=-1, block=5, done=2)

@@ -34,6 +34,12 @@ def test_contention():
     assert "record with -g" in sonde(*REPORT, "trace.dat").stderr
 
 
+def test_a_wait_belongs_to_the_cpu_where_it_began():
+    trace = Trace(CONTENTION).add(10, "contention_begin").add(20, "contention_end", cpu=1)
+    trace.add(30, "contention_begin", cpu=1).add(90, "contention_end")
+    assert cells(rows(*REPORT, "--cpu", "0", trace.write()), WAITS) == ["1,10,10,0"]
+
+
 def test_a_lock_in_the_kernels_data_is_named():
     base = 0xffffffff81000000
     trace = Trace(CONTENTION, kallsyms="".join(f"{base + offset:x} {name}\n" for offset, name in [

@@ -90,7 +90,7 @@ def test_inner_spans_are_not_counted_twice():
         "node,,30000,100,0,0,0,,"]
     assert cells(rows(*REPORT, "--kind", "throttled", "trace.dat"), "detail") == ["noprogress"]
     by_task = sonde(*REPORT, "--summary", "trace.dat").stdout.split("Stalls by task\n")[1]
-    assert by_task.splitlines()[1].split()[1:4] == ["2", "0", "0.010100"]
+    assert by_task.splitlines()[1].split()[1:4] == ["2", "0", "0.010"]
 
 
 def test_kswapd_by_its_wakes_or_by_its_own_pair():
@@ -195,6 +195,12 @@ def test_the_raw_stream_merges_pairs_and_keeps_the_rest():
     assert not any("_reclaim_begin" in line or "_reclaim_end" in line for line in lines)
     times = [float(re.search(r"\] +(\S+):", line)[1]) for line in lines]
     assert times == sorted(times)
+
+
+def test_recordings_of_several_machines_name_their_host():
+    files = shared("guest/x86_64/reclaim1/reclaim-mglru.data"), Trace(KERNELS["4.4"]).add(
+        1, "direct_reclaim_end").write()
+    assert Counter(cells(rows(*REPORT, "--kind", "direct", *files), "host")) == {"guest": 36, "": 1}
 
 
 def test_the_manuals_example_in_r():
