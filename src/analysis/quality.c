@@ -13,14 +13,16 @@ struct unnamed {
 	struct image *image; /* NULL for addresses outside every mapping */
 	const char *problem; /* NULL if the file is at hand */
 	uint64_t samples;
-	uint32_t last_stack;
+	uint64_t last_stack;
 };
 
 struct tally {
-	struct session *session;
+	struct session *session; /* the one being counted */
+	uint64_t stacks, unknown_values;
 	uint64_t samples, by_end[STACK_END_COUNT], ambiguous;
 	VEC(struct unnamed) unnamed;
-	struct map unnamed_by_image; /* to an index + 1 */
+	struct intern files;      /* an id is an index in `unnamed` */
+	struct map file_by_image; /* to that id + 1 */
 };
 
 static const char *plural(uint64_t count)
@@ -82,43 +84,85 @@ static void describe_gaps(const struct session *session, string_list *notes)
 				throttles, plural(throttles)));
 }
 
-static void count_unnamed(struct tally *tally, struct image *image, uint32_t stack, bool is_leaf)
+static const char *path_of(const struct image *image)
 {
-	union map_value *index = map_slot(&tally->unnamed_by_image, (uintptr_t)image);
+	return image ? image->key.path : "";
+}
 
-	if (!index->number) {
-		bool has_file = image && image->key.kind != IMAGE_ANONYMOUS;
+/* One file is several images when it is in several recordings, containers or twins. */
+static struct unnamed *find_file(struct tally *tally, struct image *image)
+{
+	union map_value *known = map_slot(&tally->file_by_image, (uintptr_t)image);
 
-		vec_push(&tally->unnamed,
-			 (struct unnamed){image, has_file ? image_problem(image) : NULL, 0, NO_ID});
-		index->number = tally->unnamed.count;
+	if (!known->number) {
+		const char *problem =
+			image && image->key.kind != IMAGE_ANONYMOUS ? image_problem(image) : NULL;
+		SCOPED_BUF key = {0};
+
+		buf_printf(&key, "%s %s ", path_of(image), problem ? problem : "");
+		if (image)
+			buf_put(&key, image->key.build_id.bytes, BUILD_ID_MAX);
+		known->number = intern_add(&tally->files, key.data, key.size) + 1;
+		if (known->number > tally->unnamed.count)
+			vec_push(&tally->unnamed,
+				 (struct unnamed){.image = image, .problem = problem});
 	}
-	struct unnamed *unnamed = &tally->unnamed.items[index->number - 1];
+	return &tally->unnamed.items[known->number - 1];
+}
+
+static void count_unnamed(struct tally *tally, struct image *image, uint64_t samples, bool is_leaf)
+{
+	struct unnamed *unnamed = find_file(tally, image);
 
 	/* Nearly every stack passes through a stripped C library; only time spent there counts. */
-	if ((is_leaf || unnamed->problem) && unnamed->last_stack != stack) {
-		unnamed->last_stack = stack;
-		unnamed->samples += tally->session->samples_by_stack.items[stack];
+	if ((is_leaf || unnamed->problem) && unnamed->last_stack != tally->stacks) {
+		unnamed->last_stack = tally->stacks;
+		unnamed->samples += samples;
 	}
 }
 
-static void count_stack(struct tally *tally, uint32_t id)
+static bool is_ambiguous(const struct place *place)
+{
+	return place->code.name && place->code.name->ambiguous;
+}
+
+/* `is_clear` says by place that there is nothing to count. */
+static void count_stack(struct tally *tally, uint32_t id, const bool *is_clear)
 {
 	struct places *places = tally->session->places;
 	struct stack stack = places_stack(places, id);
 	uint64_t samples = tally->session->samples_by_stack.items[id];
-	bool is_ambiguous = false;
+	bool has_ambiguous = false;
 
+	tally->stacks++;
 	tally->samples += samples;
 	tally->by_end[stack.end] += samples;
 	for (uint32_t i = 0; samples && i < stack.count; i++) {
-		const struct code *code = &places_get(places, stack.places[i])->code;
+		if (is_clear[stack.places[i]])
+			continue;
+		const struct place *place = places_get(places, stack.places[i]);
 
-		is_ambiguous |= code->name && code->name->ambiguous;
-		if (!places_function(places, places_real_function(places, stack.places[i]))->named)
-			count_unnamed(tally, code->image, id, i == 0);
+		if (is_ambiguous(place))
+			has_ambiguous = true;
+		else
+			count_unnamed(tally, place->code.image, samples, i == 0);
 	}
-	tally->ambiguous += is_ambiguous ? samples : 0;
+	tally->ambiguous += has_ambiguous ? samples : 0;
+}
+
+static void count_session(struct tally *tally, struct session *session)
+{
+	struct places *places = session->places;
+	SCOPED_FREE bool *is_clear = xcalloc(places_count(places), sizeof(*is_clear));
+
+	tally->session = session;
+	tally->unknown_values += session->samples_with_unknown_values;
+	places_name_all(places, session->options.jobs);
+	for (uint32_t id = 0; id < places_count(places); id++)
+		is_clear[id] = places_function(places, places_real_function(places, id))->named &&
+			       !is_ambiguous(places_get(places, id));
+	for (uint32_t id = 0; id < session->samples_by_stack.count; id++)
+		count_stack(tally, id, is_clear);
 }
 
 static void describe_cut_stacks(const struct tally *tally, string_list *notes)
@@ -176,7 +220,7 @@ static int by_samples_descending(const void *left, const void *right)
 	const struct unnamed *a = left, *b = right;
 
 	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-					: COMPARE(a->last_stack, b->last_stack);
+					: strcmp(path_of(a->image), path_of(b->image));
 }
 
 static void describe_unnamed(struct tally *tally, string_list *notes)
@@ -211,26 +255,26 @@ static void describe_unnamed(struct tally *tally, string_list *notes)
 
 void quality_describe(struct session *session, string_list *notes)
 {
-	struct tally tally = {.session = session};
-	uint64_t unknown = session->samples_with_unknown_values;
+	struct tally tally = {0};
 
 	vec_each(stream, &session->streams)
 		describe_file(*stream, notes);
 	describe_gaps(session, notes);
-	places_name_all(session->places, session->options.jobs);
-	for (uint32_t id = 0; id < session->samples_by_stack.count; id++)
-		count_stack(&tally, id);
+	count_session(&tally, session);
+	vec_each(twin, &session->twins)
+		count_session(&tally, *twin);
 	describe_cut_stacks(&tally, notes);
 	describe_unnamed(&tally, notes);
-	if (unknown)
+	if (tally.unknown_values)
 		vec_push(
 			notes,
 			xasprintf(
 				"%" PRIu64
 				" tracepoint message%s had a value that the recording cannot give, shown as ? or as a formula; --btf and --kallsyms may supply it",
-				unknown, plural(unknown)));
+				tally.unknown_values, plural(tally.unknown_values)));
 	vec_free(&tally.unnamed);
-	map_free(&tally.unnamed_by_image);
+	map_free(&tally.file_by_image);
+	intern_free(&tally.files);
 }
 
 bool quality_has_loss(const struct session *session)

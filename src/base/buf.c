@@ -1,5 +1,6 @@
 #include "base/buf.h"
 
+#include <endian.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
@@ -46,77 +47,79 @@ void buf_printf(struct buf *buf, const char *format, ...)
 	va_end(args);
 }
 
-/* Claims room for `digits` within `width` and returns its end; digits are written backwards. */
-static inline char *claim_number(struct buf *buf, size_t digits, size_t width, char fill)
-{
-	enum {
-		USUAL_WIDTH = 24
-	};
-	size_t size = MAX(digits, width);
-	char *start = buf_reserve(buf, MAX(size, USUAL_WIDTH));
+/*
+ * Numbers are made eight digits at a time in one register, first digit in the low byte, and stored
+ * whole. What a store writes beyond the number is overwritten by whatever comes next.
+ */
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
-	/* A fixed size compiles to two stores. */
-	if (LIKELY(size <= USUAL_WIDTH))
-		memset(start, fill, USUAL_WIDTH);
-	else
-		memset(start, fill, size);
-	buf->size += size;
-	return start + size;
+static inline uint64_t decimal_digits(uint32_t value)
+{
+	uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+	uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
+	uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+	uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+
+	return tens | (twos - 10 * tens) << 8;
 }
 
-static inline size_t decimal_digits(uint64_t value)
+static inline uint64_t hex_digits(uint32_t value)
 {
-	static const uint64_t powers[] = {
-		0,
-		10,
-		100,
-		1000,
-		10000,
-		100000,
-		1000000,
-		10000000,
-		100000000,
-		1000000000,
-		10000000000,
-		100000000000,
-		1000000000000,
-		10000000000000,
-		100000000000000,
-		1000000000000000,
-		10000000000000000,
-		100000000000000000,
-		1000000000000000000,
-		10000000000000000000U,
-	};
-	/* 1233 / 4096 is just below log10(2). */
-	size_t guess = (size_t)(64 - __builtin_clzll(value | 1)) * 1233 >> 12;
+	uint64_t spread = (value | (uint64_t)value << 16) & 0x0000ffff0000ffff;
 
-	return guess + (value >= powers[guess]);
+	spread = (spread | spread << 8) & 0x00ff00ff00ff00ff;
+	return __builtin_bswap64((spread | spread << 4) & EACH_BYTE(0x0f));
+}
+
+static inline void store_digits(struct buf *buf, uint64_t digits, size_t count)
+{
+	uint64_t letters = (digits + EACH_BYTE(6)) >> 4 & EACH_BYTE(1);
+	uint64_t text = htole64(digits + EACH_BYTE('0') + letters * ('a' - '9' - 1));
+
+	memcpy(buf->data + buf->size, &text, sizeof(text));
+	buf->size += count;
+}
+
+/* Puts the padding and the leading group without its zeroes, and leaves room for `more` digits. */
+static inline void begin_number(struct buf *buf, uint64_t digits, size_t more, size_t width,
+				char fill)
+{
+	enum {
+		USUAL_PADDING = 16,
+		MOST_DIGITS = 24
+	};
+	size_t zeroes = (size_t)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+	size_t count = 8 - zeroes + more, padding = width > count ? width - count : 0;
+	char *start = buf_reserve(buf, padding + USUAL_PADDING + MOST_DIGITS);
+
+	if (LIKELY(padding <= USUAL_PADDING))
+		memset(start, fill, USUAL_PADDING);
+	else
+		memset(start, fill, padding);
+	buf->size += padding;
+	store_digits(buf, digits >> 8 * zeroes, 8 - zeroes);
 }
 
 void buf_put_dec_padded(struct buf *buf, uint64_t value, size_t width, char fill)
 {
-	static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-				    "25262728293031323334353637383940414243444546474849"
-				    "50515253545556575859606162636465666768697071727374"
-				    "75767778798081828384858687888990919293949596979899";
-	char *at = claim_number(buf, decimal_digits(value), width, fill);
+	const uint64_t group = 100000000;
 
-	for (; value >= 100; value /= 100)
-		memcpy(at -= 2, pairs + value % 100 * 2, 2);
-	if (value >= 10)
-		memcpy(at - 2, pairs + value * 2, 2);
-	else
-		at[-1] = (char)('0' + value);
+	if (LIKELY(value < group)) {
+		begin_number(buf, decimal_digits((uint32_t)value), 0, width, fill);
+		return;
+	}
+	buf_put_dec_padded(buf, value / group, width > 8 ? width - 8 : 0, fill);
+	buf_reserve(buf, 8);
+	store_digits(buf, decimal_digits((uint32_t)(value % group)), 8);
 }
 
 void buf_put_hex_padded(struct buf *buf, uint64_t value, size_t width, char fill)
 {
-	size_t digits = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
-	char *at = claim_number(buf, digits, width, fill);
+	uint32_t high = (uint32_t)(value >> 32);
 
-	for (; digits; digits--, value >>= 4)
-		*--at = "0123456789abcdef"[value & 15];
+	begin_number(buf, hex_digits(high ? high : (uint32_t)value), high ? 8 : 0, width, fill);
+	if (high)
+		store_digits(buf, hex_digits((uint32_t)value), 8);
 }
 
 void buf_put_signed(struct buf *buf, int64_t value)

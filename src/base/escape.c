@@ -76,18 +76,23 @@ static inline void put_text_byte(struct buf *out, uint8_t byte)
 
 static bool is_plain(struct bytes text)
 {
-	const uint64_t ones = 0x0101010101010101;
-	uint64_t outside = 0;
-	size_t i = 0;
+	typedef uint8_t block __attribute__((vector_size(16)));
+	block next, outside = {0};
+	uint64_t halves[2];
 
-	/* Eight at a time: the top bit is set in each byte below 0x20 or above 0x7e. */
-	for (uint64_t word; i + 8 <= text.size; i += 8) {
-		memcpy(&word, text.data + i, 8);
-		outside |= (word - 0x20 * ones) | (word + ones) | word;
+	if (text.size < sizeof(next)) {
+		for (size_t i = 0; i < text.size; i++)
+			if (!is_printable_ascii(text.data[i]))
+				return false;
+		return true;
 	}
-	for (; i < text.size; i++)
-		outside |= is_printable_ascii(text.data[i]) ? 0 : 0x80;
-	return !(outside & 0x80 * ones);
+	/* The last block overlaps the one before it. */
+	for (size_t i = 0; i < text.size; i += sizeof(next)) {
+		memcpy(&next, text.data + MIN(i, text.size - sizeof(next)), sizeof(next));
+		outside |= (block)((block)(next - ' ') > '~' - ' ');
+	}
+	memcpy(halves, &outside, sizeof(halves));
+	return !(halves[0] | halves[1]);
 }
 
 void escape_text(struct buf *out, struct bytes text)

@@ -16,13 +16,18 @@ bool sink_open(struct sink *sink, const char *path, struct error *err)
 	return sink->fd >= 0 || error_errno(err, "cannot create %s", path);
 }
 
+void sink_write(struct sink *sink, struct bytes bytes)
+{
+	if (sink->before_first_write && !sink->written && bytes.size)
+		sink->before_first_write(sink);
+	if (!sink->write_error && !file_write_all(sink->fd, bytes.data, bytes.size))
+		sink->write_error = errno;
+	sink->written += bytes.size;
+}
+
 void sink_flush(struct sink *sink)
 {
-	if (sink->before_first_write && !sink->written && sink->buf.size)
-		sink->before_first_write(sink);
-	if (!sink->write_error && !file_write_all(sink->fd, sink->buf.data, sink->buf.size))
-		sink->write_error = errno;
-	sink->written += sink->buf.size;
+	sink_write(sink, buf_bytes(&sink->buf));
 	sink->buf.size = 0;
 }
 

@@ -11,6 +11,7 @@ struct sink {
 	int write_error;  /* errno */
 	uint64_t written;
 	bool has_colour;
+	bool holds_all; /* nothing is written; the owner takes `buf` */
 	void (*before_first_write)(struct sink *sink); /* may change `fd`; or NULL */
 };
 
@@ -24,11 +25,14 @@ bool sink_open(struct sink *sink, const char *path, struct error *err);
 
 void sink_flush(struct sink *sink);
 
+/* Writes past the buffer, which must be empty. */
+void sink_write(struct sink *sink, struct bytes bytes);
+
 /* Call between rows: writes the buffer once it is worth a system call. */
 static inline void sink_commit(struct sink *sink)
 {
 	/* Small enough to stay in the CPU's cache. */
-	if (sink->buf.size >= 128 << 10)
+	if (sink->buf.size >= 128 << 10 && !sink->holds_all)
 		sink_flush(sink);
 }
 

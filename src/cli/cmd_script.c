@@ -1,7 +1,7 @@
 #include "cli/python.h"
 #include "output/ftrace.h"
 #include "output/info.h"
-#include "output/script.h"
+#include "output/shared_print.h"
 
 static const struct usage usage = {
 	.command = "script",
@@ -9,6 +9,13 @@ static const struct usage usage = {
 	.description = "Prints every sample and every gap of a recording, in time order.",
 	.examples =
 		"sonde script\nsonde script -F comm,tid,time,ip,sym,srcline\nsonde script --format jsonl trace.dat",
+};
+
+struct script_choice {
+	struct reading *reading;
+	struct script_options script;
+	enum table_format format;
+	bool as_ftrace, header;
 };
 
 static bool parse_layout(void *as_ftrace, const char *name, struct error *err)
@@ -25,46 +32,104 @@ static bool fits_ftrace_layout(enum table_format format, const struct script_opt
 	       !options->show_switches && !options->show_namespaces && !options->show_cgroups;
 }
 
-static struct script_printer *new_printer(struct reading *reading, enum table_format format,
-					  const struct script_options *options)
+static struct script_printer *new_printer(const void *context, struct session *session,
+					  struct sink *sink)
 {
-	if (format == TABLE_JSONL)
-		return script_jsonl_new(reading->session, options, &reading->out);
-	if (format != TABLE_TEXT)
-		return script_table_new(reading->session, options, format, &reading->out);
-	return script_text_new(reading->session, options, &reading->out);
+	const struct script_choice *choice = context;
+
+	if (choice->as_ftrace)
+		return script_ftrace_new(session, &choice->script, sink);
+	if (choice->format == TABLE_JSONL)
+		return script_jsonl_new(session, &choice->script, sink);
+	if (choice->format != TABLE_TEXT)
+		return script_table_new(session, &choice->script, choice->format, sink);
+	return script_text_new(session, &choice->script, sink);
+}
+
+static void note_progress(const void *context, const struct source *source)
+{
+	const struct script_choice *choice = context;
+
+	progress_reading(choice->reading->progress, source->bytes_read, source->bytes_total);
+}
+
+static bool lines_stand_alone(const struct script_choice *choice)
+{
+	return (choice->format == TABLE_TEXT || choice->format == TABLE_JSONL) &&
+	       !choice->script.relative_time && !choice->script.delta_time;
+}
+
+/* Text shows no address for a tracepoint without a call chain, so none needs to be looked up. */
+static bool shows_only_chains(const struct script_choice *choice)
+{
+	const struct reading *reading = choice->reading;
+
+	vec_each(stream, &reading->session->streams)
+		vec_each(desc, &(*stream)->recording->events)
+			if ((*desc)->class != EVENT_CLASS_TRACEPOINT &&
+			    (*desc)->class != EVENT_CLASS_DUMMY)
+				return false;
+	return choice->format == TABLE_TEXT &&
+	       !script_fields_ask_for(&choice->script.fields, FIELD_IP) &&
+	       !reading->filter.dsos.count && !reading->filter.symbols.count &&
+	       reading->session->streams.items[0]->recording->formats.count;
+}
+
+static int print(struct reading *reading, const struct script_choice *choice)
+{
+	if (choice->as_ftrace && !fits_ftrace_layout(choice->format, &choice->script)) {
+		error_usage(
+			&reading->err,
+			"--layout ftrace goes with none of -F, --format, --reltime, --deltatime and --show-*-events");
+		return cli_fail(&reading->err);
+	}
+	if (choice->format == TABLE_JSONL ||
+	    script_fields_ask_for(&choice->script.fields, FIELD_SRCLINE))
+		reading->options.symbol_detail |= SYMBOL_LINES;
+	if (!reading_open(reading))
+		return cli_fail(&reading->err);
+	struct session *session = reading->session;
+
+	session->options.only_chains = shows_only_chains(choice);
+	vec_each(stream, &session->streams)
+		if (choice->header && choice->format == TABLE_TEXT)
+			info_put_comments(&reading->out.buf, (*stream)->recording);
+	if (lines_stand_alone(choice) && shared_print_pays(session))
+		reading->failed = !shared_print(session, new_printer, choice, &reading->out,
+						note_progress, &reading->err);
+	else
+		reading_print_all(reading, new_printer(choice, session, &reading->out));
+	return reading_finish(reading);
 }
 
 static int print_events(int argc, char **argv)
 {
 	SCOPED_READING reading;
-	struct script_options script = {0};
-	enum table_format format = TABLE_TEXT;
-	bool as_ftrace = false;
-	bool header = false;
+	struct script_choice choice = {.reading = &reading};
+	struct script_options *script = &choice.script;
 	const char *python_script = NULL, *language = NULL;
 	const struct option options[] = {
-		OPT_CALLBACK('F', "fields", script_fields_parse, &script.fields, "FIELDS",
+		OPT_CALLBACK('F', "fields", script_fields_parse, &script->fields, "FIELDS",
 			     "Print these fields; +NAME and -NAME change the usual ones"),
-		OPT_CALLBACK(0, "format", table_format_parse, &format, "FORMAT",
+		OPT_CALLBACK(0, "format", table_format_parse, &choice.format, "FORMAT",
 			     "text (default), csv, tsv or jsonl"),
-		OPT_CALLBACK(0, "layout", parse_layout, &as_ftrace, "LAYOUT",
+		OPT_CALLBACK(0, "layout", parse_layout, &choice.as_ftrace, "LAYOUT",
 			     "perf (default), or ftrace for the text of trace-cmd report"),
-		OPT_FLAG('R', "raw", &script.raw, "A tracepoint's fields in place of its message"),
-		OPT_FLAG(0, "ns", &script.nanoseconds, "Times to the nanosecond"),
-		OPT_FLAG(0, "reltime", &script.relative_time, "Times from the first event"),
-		OPT_FLAG(0, "deltatime", &script.delta_time, "Times from the event before"),
-		OPT_FLAG('G', "hide-call-graph", &script.hide_chains, "Leave out call chains"),
-		OPT_NUMBER(0, "max-stack", &script.max_stack, "N", "At most N frames of a chain"),
-		OPT_FLAG(0, "header", &header, "Start with the recording's header"),
-		OPT_FLAG(0, "show-lost-events", &script.show_lost,
+		OPT_FLAG('R', "raw", &script->raw, "A tracepoint's fields in place of its message"),
+		OPT_FLAG(0, "ns", &script->nanoseconds, "Times to the nanosecond"),
+		OPT_FLAG(0, "reltime", &script->relative_time, "Times from the first event"),
+		OPT_FLAG(0, "deltatime", &script->delta_time, "Times from the event before"),
+		OPT_FLAG('G', "hide-call-graph", &script->hide_chains, "Leave out call chains"),
+		OPT_NUMBER(0, "max-stack", &script->max_stack, "N", "At most N frames of a chain"),
+		OPT_FLAG(0, "header", &choice.header, "Start with the recording's header"),
+		OPT_FLAG(0, "show-lost-events", &script->show_lost,
 			 "Lost records in perf's words, not as comments"),
-		OPT_FLAG(0, "show-task-events", &script.show_tasks,
+		OPT_FLAG(0, "show-task-events", &script->show_tasks,
 			 "Forks, exits and changes of name too"),
-		OPT_FLAG(0, "show-mmap-events", &script.show_mmaps, "Mappings too"),
-		OPT_FLAG(0, "show-switch-events", &script.show_switches, "Context switches too"),
-		OPT_FLAG(0, "show-namespace-events", &script.show_namespaces, "Namespaces too"),
-		OPT_FLAG(0, "show-cgroup-events", &script.show_cgroups, "Cgroups too"),
+		OPT_FLAG(0, "show-mmap-events", &script->show_mmaps, "Mappings too"),
+		OPT_FLAG(0, "show-switch-events", &script->show_switches, "Context switches too"),
+		OPT_FLAG(0, "show-namespace-events", &script->show_namespaces, "Namespaces too"),
+		OPT_FLAG(0, "show-cgroup-events", &script->show_cgroups, "Cgroups too"),
 		OPT_STRING('s', "script", &python_script, "FILE.py",
 			   "Run a script for perf's Python interface; operands go to it"),
 		OPT_STRING('g', "gen-script", &language, "python",
@@ -82,23 +147,7 @@ static int print_events(int argc, char **argv)
 	reading_add_files(&reading, operands);
 	if (language)
 		return python_write_starter(&reading, language);
-	if (as_ftrace && !fits_ftrace_layout(format, &script)) {
-		error_usage(
-			&reading.err,
-			"--layout ftrace goes with none of -F, --format, --reltime, --deltatime and --show-*-events");
-		return cli_fail(&reading.err);
-	}
-	if (format == TABLE_JSONL || script_fields_ask_for(&script.fields, FIELD_SRCLINE))
-		reading.options.symbol_detail |= SYMBOL_LINES;
-	if (!reading_open(&reading))
-		return cli_fail(&reading.err);
-	vec_each(stream, &reading.session->streams)
-		if (header && format == TABLE_TEXT)
-			info_put_comments(&reading.out.buf, (*stream)->recording);
-	reading_print_all(&reading,
-			  as_ftrace ? script_ftrace_new(reading.session, &script, &reading.out)
-				    : new_printer(&reading, format, &script));
-	return reading_finish(&reading);
+	return print(&reading, &choice);
 }
 
 /* perf's way to name a script that it ships: `script record NAME` and `script report NAME`. */

@@ -69,10 +69,23 @@ void order_admit(struct order *order)
 	order->indexed = order->refs.count;
 }
 
+/* A run's records mostly lie side by side, so the one after tells how long this one is. */
+static inline void prefetch_record(const struct record_ref *ref)
+{
+	enum {
+		CACHE_LINE = 64,
+		MOST_BYTES = 1536
+	};
+	uintptr_t start = (uintptr_t)ref[0].record, size = (uintptr_t)ref[1].record - start;
+
+	for (uintptr_t at = 0; at < MIN(size, MOST_BYTES); at += CACHE_LINE)
+		__builtin_prefetch((const void *)(start + at));
+}
+
 bool order_pop(struct order *order, uint64_t limit, struct record_ref *ref)
 {
 	enum {
-		PREFETCH_DISTANCE = 4
+		PREFETCH_DISTANCE = 2
 	};
 	struct order_run *run = order->heap.items;
 
@@ -80,8 +93,8 @@ bool order_pop(struct order *order, uint64_t limit, struct record_ref *ref)
 		return false;
 	*ref = order->refs.items[run->next++];
 	order->waiting--;
-	if (run->next + PREFETCH_DISTANCE < run->end)
-		__builtin_prefetch(order->refs.items[run->next + PREFETCH_DISTANCE].record);
+	if (run->next + PREFETCH_DISTANCE + 1 < run->end)
+		prefetch_record(&order->refs.items[run->next + PREFETCH_DISTANCE]);
 	if (run->next < run->end)
 		run->time = order->refs.items[run->next].time;
 	else

@@ -60,13 +60,14 @@ static void put_branch_end(struct places *places, const struct resolved_event *r
 	}
 	uint32_t id = session_place(resolved, address);
 	const struct place *place = places_get(places, id);
+	struct frames frames = places_frames(places, id);
 	const struct function *function = places_function(places, places_real_function(places, id));
 
 	if (fields & (FIELD_BRSTACK | FIELD_BRSTACKOFF))
 		buf_printf(out, "0x%" PRIx64,
 			   fields & FIELD_BRSTACK ? address : place->code.offset);
 	else
-		frame_put_symbol(out, function, place, true);
+		frame_put_symbol(out, function, &frames);
 	if (fields & FIELD_DSO) {
 		buf_putc(out, '(');
 		escape_text(out, bytes_of_string(function->dso_path));

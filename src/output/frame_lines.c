@@ -48,33 +48,34 @@ void frame_lines_free(struct frame_lines *lines)
 	free(lines);
 }
 
-void frame_put_symbol(struct buf *out, const struct function *function, const struct place *place,
-		      bool with_offset)
+void frame_put_symbol(struct buf *out, const struct function *function,
+		      const struct frames *offset_in)
 {
 	escape_text(out, bytes_of_string(function->named ? function->name : "[unknown]"));
-	if (with_offset && function->named && function->kind != FUNCTION_LABEL) {
+	if (offset_in && function->named && function->kind != FUNCTION_LABEL) {
 		buf_puts(out, "+0x");
-		buf_put_hex(out, place_offset(place) - function->start);
+		buf_put_hex(out, offset_in->distance);
 	}
 }
 
-static void put_frame(struct frame_lines *lines, const struct place *place, struct frame frame,
-		      uint64_t ip, uint32_t fields)
+static void put_frame(struct frame_lines *lines, uint32_t place, struct frame frame, uint64_t ip,
+		      uint32_t fields)
 {
 	const struct function *function = places_function(lines->places, frame.function);
+	struct frames frames = places_frames(lines->places, place);
 	struct buf *out = &lines->scratch;
 
 	buf_put_hex_padded(out, ip, ADDRESS_WIDTH, ' ');
 	if (fields & FIELD_SYM) {
 		buf_putc(out, ' ');
-		frame_put_symbol(out, function, place, fields & FIELD_SYMOFF);
+		frame_put_symbol(out, function, fields & FIELD_SYMOFF ? &frames : NULL);
 	}
 	if (fields & (FIELD_DSO | FIELD_DSOFF) && !function->inlined) {
 		buf_puts(out, " (");
 		escape_text(out, bytes_of_string(function->dso_path));
 		if (fields & FIELD_DSOFF && function->image) {
 			buf_puts(out, "+0x");
-			buf_put_hex(out, place_offset(place));
+			buf_put_hex(out, place_offset(places_get(lines->places, place)));
 		}
 		buf_putc(out, ')');
 	}
@@ -91,7 +92,6 @@ static struct rendered render(struct frame_lines *lines, uint32_t id, uint64_t i
 			      bool in_chain)
 {
 	struct frames frames = places_frames(lines->places, id);
-	const struct place *place = places_get(lines->places, id);
 	struct buf *out = &lines->scratch;
 
 	out->size = 0;
@@ -101,7 +101,7 @@ static struct rendered render(struct frame_lines *lines, uint32_t id, uint64_t i
 		if (!in_chain)
 			frame.function = frames.items[frames.count - 1].function;
 		buf_putc(out, in_chain ? '\t' : ' ');
-		put_frame(lines, place, frame, ip, fields);
+		put_frame(lines, id, frame, ip, fields);
 		buf_puts(out, in_chain ? "\n" : "");
 	}
 	return (struct rendered){arena_copy(&lines->arena, out->data, out->size), ip,

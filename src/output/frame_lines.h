@@ -15,6 +15,6 @@ void frame_lines_put_stack(struct frame_lines *lines, struct stack stack, const 
 void frame_lines_put_place(struct frame_lines *lines, uint32_t place, uint64_t ip, uint32_t fields,
 			   struct buf *out);
 
-/* "function+0x12", or "[unknown]". */
-void frame_put_symbol(struct buf *out, const struct function *function, const struct place *place,
-		      bool with_offset);
+/* "function+0x12" or "[unknown]". The offset is that of `offset_in`, and left out with NULL. */
+void frame_put_symbol(struct buf *out, const struct function *function,
+		      const struct frames *offset_in);

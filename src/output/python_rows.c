@@ -61,6 +61,7 @@ static void send_place(struct python_printer *self, uint32_t id)
 	struct places *places = self->session->places;
 	const struct place *place = places_get(places, id);
 	struct frames frames = places_frames(places, id);
+	uint64_t start = place_offset(place) - frames.distance;
 	const struct image *image = place->code.image;
 	struct buf *out = begin_row(self, "place");
 	char build_id[BUILD_ID_TEXT_SIZE];
@@ -80,9 +81,9 @@ static void send_place(struct python_printer *self, uint32_t id)
 
 		json_open(out, NULL, '[');
 		put_string_or_null(out, function->named ? function->name : NULL);
-		json_unsigned(out, NULL, real->start);
-		json_unsigned(out, NULL, real->start + real->size);
-		json_unsigned(out, NULL, place_offset(place) - real->start);
+		json_unsigned(out, NULL, start);
+		json_unsigned(out, NULL, start + real->size);
+		json_unsigned(out, NULL, frames.distance);
 		put_string_or_null(out, source);
 		buf_putc(out, ']');
 	}

@@ -20,6 +20,7 @@ struct kind_layout {
 	struct bytes label;
 	uint32_t fields;
 	bool has_chains;
+	size_t kind_count; /* the labels' width can change when a trace.dat shows a new event */
 };
 
 /* The text that starts a line, kept for as long as the next line would start the same. */
@@ -74,6 +75,7 @@ static struct kind_layout lay_out(struct text_printer *self, const struct event_
 		.fields = script_fields_apply(&self->options->fields, kind->desc,
 					      default_fields(self, kind->desc, has_chains)),
 		.has_chains = has_chains,
+		.kind_count = self->session->kinds.count,
 	};
 }
 
@@ -181,7 +183,8 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 			 (resolved->event->sample.has & SAMPLE_CALLCHAIN || stack.count > 1);
 	struct buf *out = &self->sink->buf;
 
-	if (UNLIKELY(!layout->label.data || layout->has_chains != has_chain))
+	if (UNLIKELY(layout->kind_count != self->session->kinds.count ||
+		     layout->has_chains != has_chain))
 		*layout = lay_out(self, &self->session->kinds.items[resolved->kind], has_chain);
 	uint32_t fields = layout->fields;
 

@@ -188,7 +188,8 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 		frames[i] =
 			(struct frame){add_function(places, function), source->line, source->file};
 	}
-	*vec_slot(&places->frames, id) = (struct frames){frames, found.frame_count};
+	*vec_slot(&places->frames, id) = (struct frames){
+		frames, found.frame_count, (uint32_t)(place_offset(place) - function.start)};
 }
 
 static struct symbol_result look_up(const struct places *places, const struct place *place)

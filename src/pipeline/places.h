@@ -41,7 +41,9 @@ struct function {
 	const char *dso, *dso_path; /* "[unknown]" outside every mapping */
 	uint32_t dso_id;            /* equal for equal paths */
 	struct image *image;        /* NULL outside every mapping */
-	uint64_t start, size; /* offsets of the real function; without a symbol, the place itself */
+
+	/* Offsets of the first copy that was seen; without a symbol, of the place itself. */
+	uint64_t start, size;
 };
 
 struct frame {
@@ -54,6 +56,7 @@ struct frame {
 struct frames {
 	const struct frame *items;
 	uint32_t count;
+	uint32_t distance; /* of the place from the real function's start */
 };
 
 struct stack {

@@ -17,6 +17,7 @@ struct session *session_new(const struct session_options *options)
 	const struct filter *filter = options->filter;
 
 	session->options = *options;
+	session->window_end = UINT64_MAX;
 	session->places = places_new(options->symbol_detail);
 	session->empty_stack = places_add_stack(session->places, (struct stack){0});
 	session->has_filter =
@@ -30,6 +31,9 @@ void session_free(struct session *session)
 {
 	if (!session)
 		return;
+	vec_each(twin, &session->twins)
+		session_free(*twin);
+	vec_free(&session->twins);
 	places_free(session->places);
 	vec_each(stream, &session->streams)
 		stream_free(*stream);
@@ -121,6 +125,30 @@ bool session_add_file(struct session *session, const char *path, struct error *e
 	return !filter || !filter_has_relative_times(filter) || anchor_times(filter, path, err);
 }
 
+bool session_add_twin(struct session *session)
+{
+	struct session *twin = session_new(&session->options);
+	struct error ignored;
+
+	vec_each(stream, &session->streams) {
+		struct source *source = recording_open((*stream)->recording->path, &ignored);
+
+		if (!source || session_add_source(twin, source)->source->bytes_total !=
+				       (*stream)->source->bytes_total) {
+			session_free(twin);
+			return false;
+		}
+	}
+	vec_push(&session->twins, twin);
+	return true;
+}
+
+void session_set_window(struct session *session, uint64_t start, uint64_t end)
+{
+	session->window_start = start;
+	session->window_end = end;
+}
+
 static bool passes_code(struct session *session, uint32_t stack_id)
 {
 	const struct filter *filter = session->options.filter;
@@ -151,8 +179,6 @@ static bool resolve_sample(struct session *session, struct resolved_event *resol
 	struct stream *stream = resolved->stream;
 	struct stacked stacked = {.stack = session->empty_stack};
 
-	if (UNLIKELY(event->desc->index >= stream->kinds.count))
-		add_new_kinds(session, stream);
 	resolved->kind = stream->kinds.items[event->desc->index];
 	resolved->period = event->sample.has & SAMPLE_PERIOD ? event->sample.period : 1;
 	session->kinds.items[resolved->kind].samples++;
@@ -173,30 +199,46 @@ static bool resolve_sample(struct session *session, struct resolved_event *resol
 	return true;
 }
 
-/* False if a filter hides the event. A copy of the file needs all that is no sample. */
+/* What must be known later, whether or not this event is delivered. */
+static void follow(struct session *session, struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+
+	resolved->thread = machine_thread(resolved->stream->machine, event->pid, event->tid);
+	resolved->comm = resolved->thread->comm;
+	if (event->type != EVENT_SAMPLE)
+		return;
+	if (event->mode == MODE_USER)
+		resolved->thread->process->in_exec = false;
+	if (UNLIKELY(event->desc->index >= resolved->stream->kinds.count))
+		add_new_kinds(session, resolved->stream);
+}
+
+/* False if the event is hidden. A copy of the file needs all that is no sample. */
 static bool resolve(struct session *session, struct resolved_event *resolved)
 {
 	const struct event *event = resolved->event;
 	bool is_kept = session->options.as_recorded && event->type != EVENT_SAMPLE;
+	bool is_in_window = session->position++ >= session->window_start;
 
+	follow(session, resolved);
 	if (session->has_filter && !is_kept &&
 	    !filter_passes_moment(session->options.filter, event))
 		return false;
-	resolved->thread = machine_thread(resolved->stream->machine, event->pid, event->tid);
-	resolved->comm = resolved->thread->comm;
 	if (LIKELY(event->type == EVENT_SAMPLE))
-		return resolve_sample(session, resolved);
+		return is_in_window && resolve_sample(session, resolved);
 	resolved->stack = session->empty_stack;
 	resolved->format = NULL;
 	if (event->type == EVENT_GAP)
 		gap_total_add(&session->gaps[event->gap.cause], &event->gap);
 	/* A gap belongs to no task: what was lost may have been anyone's. */
-	return is_kept || event->type == EVENT_GAP || passes_task(session, resolved);
+	return is_in_window &&
+	       (is_kept || event->type == EVENT_GAP || passes_task(session, resolved));
 }
 
 enum step session_next(struct session *session, struct resolved_event *resolved, struct error *err)
 {
-	while (session->current < session->streams.count) {
+	while (!session_has_ended(session) && session->position < session->window_end) {
 		resolved->stream = session->streams.items[session->current];
 		enum step step = stage_next(resolved->stream->stages, &resolved->event, err);
 

@@ -66,7 +66,10 @@ struct session {
 	struct gap_total gaps[GAP_CAUSE_COUNT];
 	uint64_t samples_with_unknown_values;
 
+	VEC(struct session *) twins; /* they have delivered other parts of the same files */
+
 	size_t current;
+	uint64_t position, window_start, window_end; /* counted in events */
 	uint32_t empty_stack;
 	bool has_filter;
 	VEC(uint8_t) place_verdicts;
@@ -97,6 +100,17 @@ struct stream *session_add_source(struct session *session, struct source *source
 
 /* What `resolved` points to lasts until the next call; its ids, as long as the session. */
 enum step session_next(struct session *session, struct resolved_event *resolved, struct error *err);
+
+static inline bool session_has_ended(const struct session *session)
+{
+	return session->current == session->streams.count;
+}
+
+/* From now on, passes over the events before `start`, and gives STEP_END at `end`. */
+void session_set_window(struct session *session, uint64_t start, uint64_t end);
+
+/* Opens the files again, for another thread. False if they cannot be opened or have changed. */
+bool session_add_twin(struct session *session);
 
 static inline const char *session_comm(const struct session *session, uint32_t comm)
 {

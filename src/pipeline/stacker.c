@@ -435,8 +435,6 @@ struct stacked stacker_run(struct stacker *stacker, struct process *process,
 	struct words chain = sample->has & SAMPLE_CALLCHAIN ? sample->callchain : (struct words){0};
 
 	stacker->process = process;
-	if (event->mode == MODE_USER)
-		process->in_exec = false;
 	if (has_user_regs(sample) || has_call_branches(event))
 		return build(stacker, event, chain);
 	return recall_or_build(stacker, event, chain);

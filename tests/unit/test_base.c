@@ -8,20 +8,28 @@
 #include "base/parse.h"
 #include "unit.h"
 
+static void check_number(uint64_t value)
+{
+	SCOPED_BUF ours = {0};
+	char expected[128];
+
+	buf_put_dec(&ours, value);
+	buf_put_dec_padded(&ours, value, 30, ' ');
+	buf_put_hex_padded(&ours, value, 9, '0');
+	snprintf(expected, sizeof(expected), "%" PRIu64 "%30" PRIu64 "%09" PRIx64, value, value,
+		 value);
+	assert_string_equal(buf_string(&ours), expected);
+}
+
 static void numbers_print_as_printf_does(void **state)
 {
 	for (uint64_t power = 1; power; power = power > UINT64_MAX / 10 ? 0 : power * 10) {
-		for (uint64_t value = power - 1; value <= power + 1; value++) {
-			SCOPED_BUF ours = {0};
-			char expected[128];
-
-			buf_put_dec(&ours, value);
-			buf_put_dec_padded(&ours, value, 30, ' ');
-			buf_put_hex_padded(&ours, value, 9, '0');
-			snprintf(expected, sizeof(expected), "%" PRIu64 "%30" PRIu64 "%09" PRIx64,
-				 value, value, value);
-			assert_string_equal(buf_string(&ours), expected);
-		}
+		check_number(power - 1);
+		check_number(power);
+	}
+	for (uint64_t i = 0; i < 20000; i++) {
+		check_number(i * 10001);
+		check_number(hash_u64(i) >> i % 64);
 	}
 }
 
