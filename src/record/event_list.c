@@ -50,6 +50,26 @@ static struct event_spec *add_spec(struct event_list *list, const char *name, ui
 	return vec_last(&list->specs);
 }
 
+const char *event_timer_name(enum event_timer timer)
+{
+	static const char *const names[] = {NULL, "duration_time", "user_time", "system_time"};
+
+	return names[timer];
+}
+
+static bool add_timer(struct event_list *list, enum event_timer timer, struct error *err)
+{
+	struct event_spec *spec;
+
+	if (!list->takes_timers)
+		return error_usage(err, "only sonde stat has this event");
+	spec = add_spec(list, event_timer_name(timer), PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	spec->timer = timer;
+	spec->unit = "ns";
+	event_modifiers_apply(spec, "u");
+	return true;
+}
+
 static bool apply_modifiers(struct event_spec *spec, const char *letters, struct error *err)
 {
 	if (*letters && !event_modifiers_valid(letters))
@@ -130,6 +150,8 @@ static void list_known_names(struct event_list *list, bool with_pmus, string_lis
 		if (event->other_name)
 			vec_push(names, xstrdup(event->other_name));
 	}
+	for (enum event_timer i = TIMER_DURATION; list->takes_timers && i <= TIMER_SYSTEM; i++)
+		vec_push(names, xstrdup(event_timer_name(i)));
 	cache_event_names(names);
 	vec_each(pmu, &list->pmus.all) {
 		pmu_load_events(&list->pmus, pmu);
@@ -224,6 +246,9 @@ static bool parse_event(struct event_list *list, const char *text, struct error 
 	}
 	if (!split_word(list, text, &word, err))
 		return false;
+	for (enum event_timer timer = TIMER_DURATION; timer <= TIMER_SYSTEM; timer++)
+		if (streq(word.name, event_timer_name(timer)))
+			return add_timer(list, timer, err);
 	if (strchr(word.name, ':'))
 		return add_tracepoints(list, &word, err);
 	if (event_name_parse(word.name, &type, &config))

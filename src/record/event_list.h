@@ -29,6 +29,16 @@ struct call_graph {
 /* From "fp", "dwarf,16384" and the like. */
 bool call_graph_parse(const char *text, struct call_graph *graph, struct error *err);
 
+/* Times that `sonde stat` takes itself. To the kernel they are dummy events. */
+enum event_timer {
+	TIMER_NONE,
+	TIMER_DURATION,
+	TIMER_USER,
+	TIMER_SYSTEM
+};
+
+const char *event_timer_name(enum event_timer timer);
+
 struct event_spec {
 	const char *name;
 
@@ -39,6 +49,7 @@ struct event_spec {
 	struct call_graph call_graph;
 	const char *unit; /* of the count times `scale`; or NULL */
 	double scale;
+	enum event_timer timer;
 
 	size_t leader;       /* the index of its group's first event; its own outside a group */
 	bool chooses_modes;  /* has :u, :k or :h, so the modes that it counts in are not ours to cut
@@ -53,6 +64,7 @@ struct event_spec {
 struct event_list {
 	VEC(struct event_spec) specs;
 	size_t latest; /* the first event of the latest event_list_parse() */
+	bool takes_timers;
 	struct pmu_set pmus;
 	struct tracepoints *tracepoints;
 	struct arena arena;

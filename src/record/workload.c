@@ -12,12 +12,15 @@
 
 static _Noreturn void run_when_told(int gate, char *const *argv, bool stdout_to_stderr)
 {
+	sigset_t none;
 	char go;
 	int failure;
 
 	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
 		if (stdout_to_stderr)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
+		sigemptyset(&none);
+		sigprocmask(SIG_SETMASK, &none, NULL);
 		execvp(argv[0], argv);
 		failure = errno;
 		send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);

@@ -16,8 +16,8 @@ struct workload {
 };
 
 /*
- * Call this before threads are started, signals are blocked or limits are raised: the command
- * inherits them all. `argv` must outlive the workload.
+ * Call this before threads are started, signals are ignored or limits are raised, which the command
+ * would inherit. `argv` must outlive the workload.
  */
 bool workload_prepare(struct workload *workload, char *const *argv, bool stdout_to_stderr,
 		      struct error *err);
