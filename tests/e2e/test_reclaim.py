@@ -65,8 +65,8 @@ def test_the_layouts_of_all_kernels_give_the_same_row(kernel, order, word_size):
     trace.add(150, write, reclaim_flags=ANON | ASYNC)
     trace.add(600, "direct_reclaim_end", cpu=1, nr_reclaimed=35)
     lines = sonde(*REPORT, "--format", "tsv", trace.write()).stdout.splitlines()
-    assert lines[0].split("\t")[:13] == ("kind start_ns duration_ns cpu pid tid comm order "
-                                         "gfp_flags nr_reclaimed nr_scanned nr_written status").split()
+    assert lines[0].startswith("kind\tstart_ns\tduration_ns\tcpu\tpid\ttid\tcomm\torder\t"
+                               "gfp_flags\tnr_reclaimed\tnr_scanned\tnr_written\tstatus\t")
     assert cells(rows(*REPORT, "trace.dat"),
                  "kind duration_ns order gfp_flags nr_reclaimed nr_reclaimed_lru nr_scanned_file "
                  "nr_scanned_anon nr_reclaimed_anon nr_written_file nr_written_anon status") \
@@ -204,7 +204,8 @@ def test_recordings_of_several_machines_name_their_host():
 
 
 def test_the_manuals_example_in_r():
-    script = re.search(r"```r\n(.*?)```\s*```\n(.*?)```", (ROOT / "docs/reclaim.md").read_text(), re.S)
+    manual = (ROOT / "docs/reclaim.md").read_text()
+    script = re.search(r"```r\n(.*?)```\s*```\n(.*?)```", manual, re.S)
     rscript = need("Rscript")
     Path("stalls.csv").write_text(sonde(*REPORT, "--format", "csv", unpacked(shared(FRAG))).stdout)
     Path("example.r").write_text(script[1])
@@ -238,7 +239,8 @@ def squeezed():
 def assert_the_excess_was_reclaimed(table):
     stalls = [row for row in table if row["kind"] == "memcg"]
     assert {(row["status"], row["comm"]) for row in stalls} == {("ok", "cache_reader")}
-    assert 47 << 20 <= total(stalls, "nr_reclaimed", "memcg") * os.sysconf("SC_PAGESIZE") <= 80 << 20
+    megabytes = total(stalls, "nr_reclaimed", "memcg") * os.sysconf("SC_PAGESIZE") >> 20
+    assert 47 <= megabytes <= 80
 
 
 def test_live_reclaim_in_a_small_cgroup(squeezed):

@@ -29,13 +29,15 @@ def test_the_page_sums_what_is_chosen(browser):
     assert not sonde("reclaim", "report", "--html", "page.html", trace.write()).stdout
 
     browser.open("page.html")
-    assert browser.texts("#figures b") == ["4", "44 ms", "3 ms", "40 ms", "40 ms", "15", "50.00%", "1"]
+    assert browser.texts("#figures b") \
+        == ["4", "44 ms", "3 ms", "40 ms", "40 ms", "15", "50.00%", "1"]
     assert "1 of unknown length" in browser.texts("#figures .card")[0]
     assert "lost" in browser.texts("#quality")[0]
     assert [row[:3] for row in browser.rows("#tasks")] \
         == [[HOSTILE + "-7", "1", "40 ms"], ["calm-8", "3", "4 ms"]]
     assert {row[0]: row[2] for row in browser.rows("#compared")} == {
-        "with pageout": "40 ms", "without pageout": "4 ms", "high order": "40 ms", "order 0": "4 ms"}
+        "with pageout": "40 ms", "without pageout": "4 ms",
+        "high order": "40 ms", "order 0": "4 ms"}
     assert browser.hover("#histogram .bars > :last-child") == ["32.8 ms to 65.5 ms", "1 (33.33%)"]
 
     browser.drag(".plot canvas", 0.7, 0.98)

@@ -185,7 +185,8 @@
 
   const compared = groupTable("Spans", false), orders = groupTable("Order", false);
   const tasks = groupTable("Task", true), cgroups = groupTable("Cgroup", true);
-  const figures = element("div", { id: "figures" }), histogram = element("div", { id: "histogram" });
+  const figures = element("div", { id: "figures" });
+  const histogram = element("div", { id: "histogram" });
   const stack = element("div", { id: "stack", className: "scroll" });
 
   /** @param {Span | undefined} span */
@@ -199,14 +200,15 @@
   const worst = new DataTable([
     { title: "Latency", value: (span) => span.duration, format: formatDuration },
     { title: "At", value: (span) => span.start, format: formatDuration },
-    { title: "Kind", value: (span) => span.kind, swatch: (span) => `var(--${seriesOf(span.kind)})` },
+    { title: "Kind", value: (span) => span.kind,
+      swatch: (span) => `var(--${seriesOf(span.kind)})` },
     { title: "Task", value: (span) => span.task },
     { title: "Order", value: (span) => span.order, format: String },
     { title: "Scanned", value: (span) => span.scanned, format: formatCount },
     { title: "Reclaimed", value: (span) => span.reclaimed, format: formatCount },
     { title: "Written", value: (span) => span.written, format: formatCount },
     { title: "GFP flags", value: (span) => span.flags || null, wide: true },
-  ], { sortBy: 0, onChoose: showStack });
+  ], { sortBy: 0, onChoose: (/** @type {Span} */ span) => showStack(span) });
 
   /** @param {Float64Array} times in order */
   const histogramOf = (times) => {
@@ -224,7 +226,7 @@
       tooltip: [`${floorOf(first + index)} to ${floorOf(first + index + 1)}`,
         `${formatCount(count)} (${formatShare(count, times.length)})`],
     })));
-    for (const label of chart.querySelectorAll("span")) label.style.overflow = "visible";
+    chart.querySelectorAll("span").forEach((label) => label.style.overflow = "visible");
     return chart;
   };
 
