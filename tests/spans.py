@@ -17,7 +17,7 @@ class Trace:
 
     def __init__(self, layouts, **options):
         self.file = TraceDat(formats=defaultdict(list), **options)
-        self.events, self.rings = {}, [b"", b""]
+        self.events, self.rings = {}, [bytearray(), bytearray()]
         self.missed = {}
         for number, (full_name, declarations) in enumerate(layouts.items(), 100):
             system, name = full_name.split(":")
