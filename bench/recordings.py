@@ -1,7 +1,10 @@
-"""The benchmark's programs, and the recordings that perf and trace-cmd make of them."""
+"""The benchmark's programs, and the recordings that perf and ftrace make of them."""
 
 import json
+import mmap
 import os
+import runpy
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, Callable
 
@@ -94,7 +97,19 @@ def tracepoint_events(scale: int) -> Path:
                 lambda path: record_tracepoints(path, rounds_for(scale)))
 
 
+def write_trace_dat(path: Path, scale: int) -> None:
+    run(with_tracefs([ROOT / "bench/trace-instance.sh", 100_000 * scale, " ".join(TRACEPOINTS),
+                      syscalls(), rounds_for(scale)]))
+    pages = sorted(WORK.glob("*.pages"), key=lambda ring: int(ring.stem))
+    formats = defaultdict(list)
+    for description in WORK.glob("*.format"):
+        formats[description.name.split(".")[0]].append(description.read_text())
+    writer = runpy.run_path(str(ROOT / "tests/tracedat.py"))["TraceDat"]
+    writer(formats=formats, page_size=mmap.PAGESIZE, kallsyms=Path("/proc/kallsyms").read_bytes(),
+           buffers={"": [ring.read_bytes() for ring in pages]}).write(path)
+    for ring in pages:
+        ring.unlink()
+
+
 def trace_dat(scale: int) -> Path:
-    return made(f"tracepoints-{scale}.dat", lambda path: run(with_tracefs(
-        ["trace-cmd", "record", "-o", path, "-B", f"bench{os.getpid()}", "-b", 100_000,
-         *event_flags(), "-F", syscalls(), rounds_for(scale)])))
+    return made(f"tracepoints-{scale}.dat", lambda path: write_trace_dat(path, scale))
