@@ -3,32 +3,15 @@
 import json
 import platform
 import re
-from collections import Counter
 
 import pytest
+from known_chains import LEVELS, SHAPES, chains, ending_in, is_subsequence
 from support import (DATA, PROGRAMS, compile_program, helper, need, need_perf_events, perf, run,
                      samples, shared, sonde, unpacked)
 
 ARCHES = ["x86_64", "arm64", "riscv64", "ppc64"]
 FRAME_POINTERS = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
 on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86_64 host")
-
-
-def chains(*arguments, program):
-    """Counts (chain, stack_end). A chain has the program's functions, and "*" for any others."""
-    counts = Counter()
-    for sample in samples("--no-inline", *arguments):
-        names = [frame.get("symbol") if frame.get("dso", "").endswith(program) else "*"
-                 for frame in reversed(sample["stack"]) if int(frame["ip"], 16) < 1 << 63]
-        chain = re.sub(r"\*(;\*)+", "*", ";".join(name or "?" for name in names))
-        counts[chain, sample["stack_end"]] += 1
-    return counts
-
-
-def ending_in(leaf, counts, at_least=5):
-    found = {key for key in counts if key[0].split(";")[-1] == leaf}
-    assert sum(counts[key] for key in found) >= at_least, counts
-    return found
 
 
 # Rules
@@ -76,26 +59,11 @@ def test_code_analysis_agrees_with_the_cfi_of_libc(arch, tolerance):
 
 # Recordings of other machines
 
-SHAPES = {
-    "leaf_spin": "main;phase_leaf;leaf_caller;leaf_spin",
-    "after_call": "main;phase_stale;after_call",
-    "rec_bottom": "main;phase_recurse;" + "recurse;" * 8 + "rec_bottom",
-    "handler_spin": "main;phase_signal;*;on_signal;handler_spin",
-    "compare": "main;phase_qsort;*;compare",
-    "touch_pages": "main;phase_fault;touch_pages",
-}
-LEVELS = "main;level1;level2;level3;level4"
-
 
 def guest_chains(arch, name, program):
     folder = shared(f"guest/{arch}")
     recording = next(folder.glob(f"**/{name}.data*"))
     return chains("-i", unpacked(recording), "--symfs", folder / "symfs", program=program)
-
-
-def is_subsequence(chain, truth):
-    rest = iter(truth.split(";"))
-    return all(name in rest for name in chain.split(";") if name != "*")
 
 
 @pytest.mark.parametrize("arch, name, program", [

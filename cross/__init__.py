@@ -1,0 +1,1 @@
+"""Building sonde for another architecture: `make cross ARCH=...`."""

@@ -1,0 +1,1 @@
+"""sonde recording inside emulated machines: `make test-guests`."""

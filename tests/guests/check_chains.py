@@ -1,0 +1,93 @@
+"""On each architecture: programs whose chains are known, recorded in every mode."""
+
+import re
+
+import pytest
+from guests.image import Image
+from guests.machine import booted, chosen
+from guests.results import assert_host_agrees, record
+from known_chains import (LEVELS, SHAPES, assert_no_false_frame, assert_true_chains, chains,
+                          ending_in, is_subsequence)
+from support import folded, info, samples
+
+SAMPLING = "-e cpu-clock -F 250"
+UNAME = {"arm64": "aarch64"}
+
+
+@pytest.fixture(scope="module", params=chosen("riscv64", "arm64", "ppc64le", "x86_64"))
+def guest(request):
+    with booted(Image(request.param), "chains") as guest:
+        yield guest
+
+
+def record_chains(guest, mode, program, argument):
+    recording = record(guest, f"{program}-{mode}",
+                       f"{SAMPLING} --call-graph {mode} /t/{program} {argument}")
+    assert info(recording)["arch"] == UNAME.get(guest.arch, guest.arch)
+    assert_host_agrees(guest, recording)
+    # Only a stack copy needs the files.
+    files = ["--symfs", guest.root] if mode != "auto" else []
+    return chains(recording, *files, program=program)
+
+
+@pytest.mark.parametrize("mode", ["auto", "dwarf"])
+@pytest.mark.parametrize("program, argument, truths", [
+    ("chain", 30_000_000, [LEVELS]),
+    ("shapes", 250, SHAPES.values()),
+    ("shapes_nofp", 250, SHAPES.values()),
+], ids=["chain", "shapes", "shapes_nofp"])
+def test_unwinding_gives_every_true_chain(guest, mode, program, argument, truths):
+    counts = record_chains(guest, mode, program, argument)
+    assert_true_chains(counts, truths)
+    assert_no_false_frame(counts, truths)
+
+
+def test_frame_pointers_in_unoptimized_code(guest):
+    (chain, end), = ending_in("level4", record_chains(guest, "fp", "chain", 30_000_000))
+    if guest.arch == "riscv64":  # GCC 12's leaves send the kernel's walk astray
+        assert (chain, end) == ("level3;level4", "bad_frame")
+    else:
+        assert chain.endswith("*;" + LEVELS) and end in ("root", "unknown")
+
+
+def test_frame_pointers_give_no_false_frame(guest):
+    counts = record_chains(guest, "fp", "shapes", 250)
+    assert_no_false_frame(counts, SHAPES.values())
+    for leaf, truth in SHAPES.items():
+        for chain, end in ending_in(leaf, counts, at_least=1):
+            assert is_subsequence(chain, "_start;" + truth)
+            assert (end in ("root", "unknown")) == ("main" in chain), (chain, end)
+            assert leaf in ("handler_spin", "compare") or truth in chain
+
+
+def test_the_defaults_work(guest):
+    counts = chains(record(guest, "default", "/t/chain 30000000"), program="chain")
+    assert_true_chains(counts, [LEVELS])
+
+
+def test_a_user_without_privileges(guest):
+    guest.run("mkdir -p /etc; echo nobody:x:65534:65534::/tmp/nobody:/bin/sh >/etc/passwd\n"
+              "mkdir -m 777 /tmp/nobody; echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
+              "su nobody -c 'cd; /opt/sonde/sonde record -F 250 /t/chain 30000000'\n"
+              "cp /tmp/nobody/perf.data nobody.data")
+    assert_true_chains(chains(guest.fetch("nobody.data"), program="chain"), [LEVELS])
+
+
+@pytest.mark.parametrize("mode", ["auto", "fp", "dwarf"])
+def test_a_tracepoint_with_call_chains(guest, mode):
+    """From before the exec, where riscv64's own walk of the user's stack hangs."""
+    recording = record(guest, f"tracepoint-{mode}",
+                       f"-e kmem:mm_page_alloc --call-graph {mode} /t/shapes 0")
+    assert_host_agrees(guest, recording)
+    stacks = folded("--no-inline", "--symfs", guest.root, recording)
+    fault = r";main;phase_fault;touch_pages;(\S+_\[k\];)+__alloc_pages\w*_\[k\]$"
+    # The program touches 32 pages, which may need page tables too.
+    assert 32 <= sum(n for stack, n in stacks.items() if re.search(fault, stack)) <= 36, stacks
+
+
+@pytest.mark.parametrize("event", ["page-faults", "minor-faults"])
+def test_a_software_event_that_fires_inside_the_kernel(guest, event):
+    recording = record(guest, event, f"-e {event} -c 1 -g /t/shapes 0")
+    assert chains(recording, program="shapes").total() == len(samples(recording)) > 32
+    assert sum(n for stack, n in folded("--no-inline", recording).items()
+               if stack.endswith(";main;phase_fault;touch_pages")) == 32

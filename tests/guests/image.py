@@ -1,0 +1,89 @@
+"""A guest's kernel and root file system, from Debian's packages and a cross-built sonde."""
+
+import lzma
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from cross.build import build
+from cross.debian import Archive
+from cross.sysroot import Sysroot
+from cross.targets import ROOT, TARGETS, Target
+
+# The suite and the flavour. Debian 13 has Linux 6.12, and Debian 12 has 6.1.
+KERNELS = {
+    "riscv64": ("trixie", "riscv64"),
+    "arm64": ("trixie", "arm64"),
+    "ppc64le": ("bookworm", "powerpc64le"),
+    "x86_64": ("trixie", "amd64"),
+}
+MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "brd"]
+PROGRAMS = {
+    "chain": ("guest_chain.c", "-O0", "-fno-omit-frame-pointer"),
+    "shapes": ("guest_shapes.c", "-O2", "-fno-omit-frame-pointer"),
+    "shapes_nofp": ("guest_shapes.c", "-O2", "-fomit-frame-pointer"),
+}
+
+
+def fetch_kernel(target: Target) -> Path:
+    """A folder with Debian's kernel, its modules and BusyBox."""
+    folder = target.folder / "kernel"
+    suite, flavour = KERNELS[target.name]
+    stamp = folder / f"{suite}-{flavour}"
+    if not stamp.exists():
+        archive = Archive(target, suite)
+        kernel = archive.dependencies(f"linux-image-{flavour}")[0]
+        archive.unpack([kernel, "busybox-static"], folder)
+        stamp.touch()
+    return folder
+
+
+def copy_modules(kernel: Path, names: list[str], folder: Path) -> None:
+    """Copies those that are not built in, with the modules that they need."""
+    for name in names:
+        for path in kernel.glob(f"usr/lib/modules/**/{name}.ko*"):
+            module = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" \
+                else path.read_bytes()
+            (folder / f"{name}.ko").write_bytes(module)
+            needed = b",".join(re.findall(rb"\0depends=([^\0]+)", module)).decode()
+            copy_modules(kernel, list(filter(None, needed.split(","))), folder)
+
+
+class Image:
+    def __init__(self, arch: str) -> None:
+        self.arch = arch
+        self.target = TARGETS[arch]
+        self.root = self.target.folder / "root"
+        self.initrd = self.target.folder / "initrd"
+        packages = fetch_kernel(self.target)
+        self.kernel = next(packages.glob("boot/vmlinu*"))
+        sysroot = Sysroot(self.target)
+        self._add_system(packages)
+        shutil.copytree(build(sysroot, werror=True), self.root / "opt/sonde")
+        self._add_programs(sysroot)
+        self._add_c_library(sysroot)
+        subprocess.run(f"find . | cpio -o -H newc -R 0:0 --quiet > '{self.initrd}'", shell=True,
+                       cwd=self.root, check=True)
+
+    def _add_system(self, packages: Path) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
+        modules = self.root / "lib/modules" / next(packages.glob("usr/lib/modules/*")).name
+        for folder in (modules, "bin", "dev", "host", "proc", "sys", "t", "tmp", "work"):
+            (self.root / folder).mkdir(parents=True)
+        copy_modules(packages, MODULES, modules)
+        shutil.copy(packages / "bin/busybox", self.root / "bin")
+        shutil.copy(ROOT / "tests/guests/init", self.root)
+
+    def _add_programs(self, sysroot: Sysroot) -> None:
+        for name, (source, *flags) in PROGRAMS.items():
+            subprocess.run([self.target.tool("gcc"), *sysroot.compiler_flags(),
+                            *sysroot.linker_flags(), "-g", f"-ffile-prefix-map={ROOT}=.", *flags,
+                            f"tests/programs/{source}", "-o", self.root / "t" / name],
+                           cwd=ROOT, check=True)
+
+    def _add_c_library(self, sysroot: Sysroot) -> None:
+        for library in sysroot.libraries_of(self.root / "opt/sonde/sonde"):
+            if not (self.root / "opt/sonde/lib" / library.name).exists():
+                shutil.copy(library, self.root / "lib")
+        (self.root / "lib64").symlink_to("lib")

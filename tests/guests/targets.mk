@@ -1,0 +1,6 @@
+.PHONY: test-guests
+
+# Its files are named check_*.py, so that `make test` passes them by.
+test-guests: all
+	@scripts/install-packages cross guests
+	@ARCH='$(ARCH)' $(PYTHON) -m pytest -o 'python_files=check_*.py' $(or $(TESTS),tests/guests)
