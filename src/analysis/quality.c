@@ -75,6 +75,8 @@ static void describe_gaps(const struct session *session, string_list *notes)
 	describe_loss(session, GAP_LOST_SAMPLES,
 		      "they could not be stored in time; record with a larger -m, or a lower -F",
 		      notes);
+	describe_loss(session, GAP_UNRECORDED_CPU,
+		      "a CPU came online, and is not recorded from then on", notes);
 	if (throttles)
 		vec_push(
 			notes,

@@ -24,7 +24,8 @@ bool event_loses_samples(const struct event *event)
 {
 	return event->type == EVENT_GAP &&
 	       (event->gap.cause == GAP_LOST_RECORDS || event->gap.cause == GAP_LOST_SAMPLES ||
-		event->gap.cause == GAP_THROTTLED || event->gap.cause == GAP_DAMAGED);
+		event->gap.cause == GAP_THROTTLED || event->gap.cause == GAP_DAMAGED ||
+		event->gap.cause == GAP_UNRECORDED_CPU);
 }
 
 struct survey *survey_new(const struct source *source)

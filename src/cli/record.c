@@ -60,8 +60,8 @@ static void describe_losses(struct buf *line, const struct recorder_outcome *out
 		buf_printf(line,
 			   "; the kernel throttled sampling %" PRIu64 " time%s (try a lower rate)",
 			   outcome->throttles, plural(outcome->throttles));
-	if (capture->cpus_changed)
-		buf_puts(line, "; CPUs came or went, and one that came online was not recorded");
+	if (outcome->missed_cpu)
+		buf_puts(line, "; a CPU came online, and was not recorded from then on");
 }
 
 static void describe_cut_stacks(struct buf *line, const struct recorder_outcome *outcome)

@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "object/elf_file.h"
 #include "object/image.h"
+#include "object/kernel.h"
 #include "object/symbol_table.h"
 
 /* The names that the recording carries for one path and build. */
@@ -37,8 +38,7 @@ struct image_state {
 
 	struct symbol_table symbols, stubs;
 
-	struct kernel *module_kernel; /* NULL unless its list has this module */
-	uint64_t module_shift;
+	struct module_place module_place;
 };
 
 static inline struct image_state *image_lock(struct image *image)

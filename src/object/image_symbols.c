@@ -107,31 +107,29 @@ static bool has_carried_names(struct image *image)
 	return has_names;
 }
 
-/* The kernel whose list has this module, or NULL. */
-static struct kernel *kernel_of_module(struct image *module)
+static struct module_place place_module(struct image *module)
 {
 	LOCKED_STATE state = image_lock(module);
 
 	if (state->placed_module)
-		return state->module_kernel;
+		return state->module_place;
 	pthread_mutex_lock(&state->store->lock);
 	struct kernel *kernel = state->store->last_kernel;
 
 	pthread_mutex_unlock(&state->store->lock);
 	state->placed_module = kernel;
-	if (kernel && kernel_place_module(kernel, module, &state->module_shift))
-		state->module_kernel = kernel;
-	return state->module_kernel;
+	if (kernel)
+		state->module_place = kernel_place_module(kernel, module);
+	return state->module_place;
 }
 
 static bool find_listed(struct image *image, uint64_t address, struct kallsyms_symbol *symbol)
 {
 	if (image->key.kind == IMAGE_KERNEL)
 		return kernel_find_symbol(image->state->kernel, address, symbol);
-	struct kernel *kernel = kernel_of_module(image);
+	struct module_place place = place_module(image);
 
-	return kernel &&
-	       kernel_find_in_module(kernel, image, image->state->module_shift, address, symbol);
+	return place.list && kernel_find_in_module(image, place, address, symbol);
 }
 
 static bool prefers_vmlinux(const struct image *image)
@@ -213,7 +211,7 @@ const char *image_problem(struct image *image)
 		return has_list || !kernel_problem(state->kernel) || image_file(image)
 			       ? NULL
 			       : kernel_problem(state->kernel);
-	if (image->key.kind == IMAGE_MODULE && (has_list || kernel_of_module(image)))
+	if (image->key.kind == IMAGE_MODULE && (has_list || place_module(image).list))
 		return NULL;
 	image_file(image);
 	return state->problem;

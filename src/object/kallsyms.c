@@ -185,8 +185,8 @@ void kallsyms_read_running(struct kallsyms *table, const atomic_bool *cancel)
 	read_running(table, cancel, false);
 }
 
-/* A checksum of the kernel's build, and of each module's name, size and address. */
-static unsigned long sum_loaded_code(void)
+/* Of the kernel's build, and of each module's name, size and address. */
+unsigned long kallsyms_sum_loaded_code(void)
 {
 	SCOPED_BUF code = {0};
 	SCOPED_BUF modules = {0};
@@ -211,7 +211,7 @@ void kallsyms_read_running_cached(struct kallsyms *table, const atomic_bool *can
 {
 	SCOPED_FREE char *boot = file_read_line("/proc/sys/kernel/random/boot_id");
 	SCOPED_FREE char *name =
-		boot ? xasprintf("%s-%08lx.kallsyms1", boot, sum_loaded_code()) : NULL;
+		boot ? xasprintf("%s-%08lx.kallsyms1", boot, kallsyms_sum_loaded_code()) : NULL;
 	SCOPED_FD fd = name ? cache_open(name) : -1;
 
 	if (fd >= 0 && file_map(fd, &table->mapped) && open_block(table, table->mapped))

@@ -35,6 +35,9 @@ void kallsyms_read_running(struct kallsyms *table, const atomic_bool *cancel);
 /* The same through the user's cache, and so without BPF programs, which come and go. */
 void kallsyms_read_running_cached(struct kallsyms *table, const atomic_bool *cancel);
 
+/* A checksum that changes when a module is loaded or removed. */
+unsigned long kallsyms_sum_loaded_code(void);
+
 bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kallsyms_symbol *symbol);
 bool kallsyms_find_name(const struct kallsyms *table, const char *name,
 			struct kallsyms_symbol *symbol);

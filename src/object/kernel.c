@@ -26,6 +26,9 @@ struct kernel {
 
 	bool has_current;
 	struct kallsyms current; /* with the code that was generated at run time */
+
+	VEC(struct kallsyms *) later_lists; /* read after modules came or went */
+	unsigned long loaded_code;          /* the sum of the running kernel for its latest list */
 };
 
 struct kernel *kernel_new(const struct image_search *search, const struct image_key *key)
@@ -47,6 +50,11 @@ void kernel_free(struct kernel *kernel)
 		pthread_join(kernel->prefetcher, NULL);
 	kallsyms_free(&kernel->list);
 	kallsyms_free(&kernel->current);
+	vec_each(list, &kernel->later_lists) {
+		kallsyms_free(*list);
+		free(*list);
+	}
+	vec_free(&kernel->later_lists);
 	pthread_mutex_destroy(&kernel->lock);
 	free(kernel);
 }
@@ -106,6 +114,7 @@ static const char *read_running_list(struct kernel *kernel)
 	const struct image_search *search = kernel->search;
 
 	kernel->list_is_running_kernel = true;
+	kernel->loaded_code = kallsyms_sum_loaded_code();
 	kallsyms_read_running_cached(&kernel->list, &kernel->cancel);
 
 	/* perf notes no boot id, which leaves the kernel's random load address to tell. */
@@ -228,16 +237,30 @@ static bool find_loaded_module(struct bytes name, uint64_t *start)
 	return false;
 }
 
-bool kernel_place_module(struct kernel *kernel, const struct image *module, uint64_t *shift)
+/* The running kernel's list, read anew if its modules have changed. */
+static const struct kallsyms *list_of_loaded_modules(struct kernel *kernel)
+{
+	unsigned long sum = kallsyms_sum_loaded_code();
+	const struct kallsyms *list;
+
+	pthread_mutex_lock(&kernel->lock);
+	if (sum != kernel->loaded_code) {
+		vec_push(&kernel->later_lists, NEW(struct kallsyms));
+		kallsyms_read_running_cached(*vec_last(&kernel->later_lists), &kernel->cancel);
+		kernel->loaded_code = sum;
+	}
+	list = kernel->later_lists.count ? *vec_last(&kernel->later_lists) : &kernel->list;
+	pthread_mutex_unlock(&kernel->lock);
+	return list;
+}
+
+/* Whether the module that is loaded now under this name is the recorded one. */
+static bool is_loaded_module(const struct kernel *kernel, const struct image *module,
+			     uint64_t *shift)
 {
 	struct bytes name = module_name(module);
 	uint64_t start;
 
-	*shift = 0;
-	if (kernel_problem(kernel))
-		return false;
-	if (!kernel->list_is_running_kernel)
-		return kernel->is_same_boot;
 	if (!find_loaded_module(name, &start))
 		return false;
 	if (module->key.anchor_address)
@@ -251,11 +274,24 @@ bool kernel_place_module(struct kernel *kernel, const struct image *module, uint
 	return build_id_equal(&loaded, &module->key.build_id);
 }
 
-bool kernel_find_in_module(struct kernel *kernel, const struct image *module, uint64_t shift,
-			   uint64_t address, struct kallsyms_symbol *symbol)
+struct module_place kernel_place_module(struct kernel *kernel, const struct image *module)
 {
-	if (!kallsyms_find(&kernel->list, address + shift, symbol) || !symbol->module)
+	struct module_place place = {0};
+
+	if (kernel_problem(kernel))
+		return place;
+	if (!kernel->list_is_running_kernel)
+		place.list = kernel->is_same_boot ? &kernel->list : NULL;
+	else if (is_loaded_module(kernel, module, &place.shift))
+		place.list = list_of_loaded_modules(kernel);
+	return place;
+}
+
+bool kernel_find_in_module(const struct image *module, struct module_place place, uint64_t address,
+			   struct kallsyms_symbol *symbol)
+{
+	if (!kallsyms_find(place.list, address + place.shift, symbol) || !symbol->module)
 		return false;
-	symbol->start -= shift;
+	symbol->start -= place.shift;
 	return bytes_equal(bytes_of_string(symbol->module), module_name(module));
 }

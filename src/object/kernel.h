@@ -7,6 +7,11 @@
 #include "object/image.h"
 #include "object/kallsyms.h"
 
+struct module_place {
+	const struct kallsyms *list; /* lasts as long as the kernel */
+	uint64_t shift;              /* a recorded address + shift = the list's */
+};
+
 /* Both arguments must outlive the result. Does no I/O. */
 struct kernel *kernel_new(const struct image_search *search, const struct image_key *key);
 void kernel_free(struct kernel *kernel);
@@ -20,9 +25,8 @@ const char *kernel_problem(struct kernel *kernel);
 bool kernel_find_symbol(struct kernel *kernel, uint64_t address, struct kallsyms_symbol *symbol);
 bool kernel_find_address(struct kernel *kernel, const char *name, uint64_t *address);
 
-/* What to add to a recorded address of a module to find it in the list. False if it is not there.
- */
-bool kernel_place_module(struct kernel *kernel, const struct image *module, uint64_t *shift);
+/* Finds the list that has this module's names. Its `list` is NULL if there is none. */
+struct module_place kernel_place_module(struct kernel *kernel, const struct image *module);
 
-bool kernel_find_in_module(struct kernel *kernel, const struct image *module, uint64_t shift,
-			   uint64_t address, struct kallsyms_symbol *symbol);
+bool kernel_find_in_module(const struct image *module, struct module_place place, uint64_t address,
+			   struct kallsyms_symbol *symbol);

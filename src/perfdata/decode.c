@@ -123,6 +123,8 @@ static void read_lost_samples(struct reader *reader, struct cursor *body, uint16
 	}
 	if (lost)
 		set_gap(event, GAP_LOST_SAMPLES, lost);
+	else if (misc & MISC_LOST_CPU)
+		set_gap(event, GAP_UNRECORDED_CPU, 0);
 }
 
 static void read_body(struct reader *reader, struct record_ref ref, struct cursor *body,

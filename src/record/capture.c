@@ -12,6 +12,7 @@
 #include "record/description.h"
 #include "record/drain.h"
 #include "record/host.h"
+#include "record/host_watch.h"
 #include "record/refusal.h"
 #include "record/thread.h"
 #include "record/workload.h"
@@ -36,6 +37,7 @@ struct capture {
 	struct counter_set counters;
 	struct backlog backlog;
 	struct drain drain;
+	struct host_watch watch;
 	number_list cpus;
 
 	sigset_t old_signals;
@@ -45,7 +47,6 @@ struct capture {
 	uint64_t start_time;      /* when samples begin; on clock_now_ns() */
 	bool is_sampling;         /* or still in the delay */
 	bool command_interrupted; /* the terminal's SIGINT has reached it too */
-	bool cpus_changed;
 };
 
 static bool command_is_target(const struct capture *capture)
@@ -76,13 +77,17 @@ static bool catch_signals(struct capture *capture, struct error *err)
 static bool open_rings(struct capture *capture, struct error *err)
 {
 	const struct event_spec *first = &capture->events->specs.items[0];
+	const struct target *target = &capture->options->target;
 	uint64_t asked = capture->options->sampling.ring_bytes;
-	struct ring_request request = {&capture->cpus, &first->attr, asked, .may_shrink = !asked};
+	struct ring_request request = {&capture->cpus, &first->attr, asked, .may_shrink = !asked,
+				       .sampled_cpus = &target->cpus};
 
 	host_raise_file_limit();
-	target_cpus(&capture->options->target, &capture->cpus);
+	target_cpus(target, &capture->cpus);
 	if (!asked)
-		request.sample_bytes = sampling_ring_bytes(capture->events, capture->cpus.count);
+		request.sample_bytes = sampling_ring_bytes(
+			capture->events,
+			target->cpus.count ? target->cpus.count : capture->cpus.count);
 	if (ring_set_open(&capture->rings, &request, err))
 		return true;
 	return err->system_error &&
@@ -171,6 +176,7 @@ struct capture *capture_open(const struct capture_options *options, struct event
 
 	*capture = (struct capture){options, events, .signal_fd = -1, .stop_fd = -1};
 	backlog_init(&capture->backlog);
+	host_watch_init(&capture->watch, &options->target);
 	pthread_sigmask(SIG_BLOCK, NULL, &capture->old_signals);
 	if (target_check(&options->target, err) &&
 	    sampling_configure(events, &options->sampling, &options->target, options->notice,
@@ -236,7 +242,7 @@ static void describe_the_past(struct capture *capture)
 	vec_each(spec, &capture->events->specs)
 		sees_kernel |= !spec->attr.exclude_kernel;
 	if (sees_kernel)
-		census_kernel(writer);
+		host_watch_kernel(&capture->watch, writer);
 	if (capture->options->sampling.fields & PERF_SAMPLE_CGROUP)
 		census_cgroups(writer);
 	if (capture->workload.pid) {
@@ -272,13 +278,16 @@ static bool target_has_ended(struct capture *capture)
 	return target_is_attached(target) && !target_is_alive(target);
 }
 
-static void watch_cpus(struct capture *capture)
+/* Before a pass, so that the samples that wait in the rings come after what it finds. */
+static void describe_changes(struct capture *capture)
 {
-	number_list now = {0};
+	SCOPED_BUF records = {0};
+	struct side_band writer = census_writer(capture, &records);
 
-	target_cpus(&capture->options->target, &now);
-	capture->cpus_changed |= now.count != capture->cpus.count;
-	vec_free(&now);
+	writer.time = capture->drain.latest_time;
+	host_watch_look(&capture->watch, writer);
+	if (records.size)
+		drain_inject(&capture->drain, buf_bytes(&records));
 }
 
 /* Sleeps until there is something to do. Returns false when it is time to stop. */
@@ -302,8 +311,6 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 	if (now < *next_check && !fds[POLL_SIGNALS].revents)
 		return true;
 	*next_check = now + LONGEST_SLEEP_NS;
-	if (target_is_cpu_wide(&capture->options->target))
-		watch_cpus(capture);
 	return !target_has_ended(capture);
 }
 
@@ -320,10 +327,12 @@ static void *drain_until_stopped(void *context)
 		for (size_t kind = 0; kind < RING_KIND_COUNT; kind++)
 			vec_push(&fds, (struct pollfd){.fd = cpu->fds[kind], .events = POLLIN});
 	do {
+		describe_changes(capture);
 		drain_pass(&capture->drain);
 		describe_processes(capture, &capture->drain.newcomers);
 	} while (wait_for_work(capture, fds.items, fds.count, &next_check));
 	counter_set_enable(&capture->counters, false);
+	describe_changes(capture);
 	drain_finish(&capture->drain);
 	vec_free(&fds);
 	return NULL;
@@ -389,11 +398,11 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 		.lost = capture->drain.lost,
 		.dropped = capture->drain.dropped,
 		.ring_bytes = capture->rings.sample_bytes,
-		.cpus_changed = capture->cpus_changed,
 	};
 	jit_follower_free(capture->drain.jit);
 	file_catcher_free(capture->drain.catcher);
 	drain_free(&capture->drain);
+	host_watch_free(&capture->watch);
 	counter_set_close(&capture->counters);
 	ring_set_close(&capture->rings);
 	backlog_free(&capture->backlog);

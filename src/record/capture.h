@@ -34,7 +34,6 @@ struct capture_outcome {
 	uint64_t lost;      /* records that found no room in a ring */
 	uint64_t dropped;   /* samples that found no room in the backlog */
 	size_t ring_bytes;
-	bool cpus_changed; /* some came or went while whole CPUs were measured */
 };
 
 /*

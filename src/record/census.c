@@ -108,41 +108,70 @@ static struct build_id build_id_in(const char *notes_path)
 	return elf_build_id_in_notes(buf_bytes(&notes), 4, host_is_big_endian());
 }
 
-void census_kernel(struct side_band writer)
+static bool has_string(const string_list *list, const char *text)
 {
-	struct mmap_event kernel = {.size = KERNEL_EXTENT};
-	SCOPED_STRING_LIST modules = {0};
-	SCOPED_BUF module_records = {0};
-	struct side_band module_writer;
-	char name[64], path[128];
+	vec_each(item, list)
+		if (streq(*item, text))
+			return true;
+	return false;
+}
 
-	if (!find_kernel_start(&kernel.start, name))
-		return;
+/* Returns the lowest start of a module above `floor`. */
+static uint64_t describe_modules(struct side_band writer, string_list *known, uint64_t floor)
+{
+	SCOPED_STRING_LIST before = *known;
+	SCOPED_STRING_LIST lines = {0};
+	uint64_t lowest = UINT64_MAX;
+
+	*known = (string_list){0};
 	writer.pid = UINT32_MAX;
 	writer.tid = 0;
-	module_writer = writer;
-	module_writer.out = &module_records;
-	kernel.path = streq(name, "_text") ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext";
-	kernel.build_id = build_id_in("/sys/kernel/notes");
-	kernel.file_offset = kernel.start;
-	kernel.size = MIN(kernel.size, ~kernel.start);
-	read_lines("/proc/modules", &modules);
-	vec_each(line, &modules) {
-		char label[sizeof(name) + 2];
+	read_lines("/proc/modules", &lines);
+	vec_each(line, &lines) {
+		char name[64], path[128], label[sizeof(name) + 2];
 		struct mmap_event module = {.path = label};
 
 		if (sscanf(*line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &module.size,
 			   &module.start) != 3)
 			continue;
+		if (module.start > floor)
+			lowest = MIN(lowest, module.start);
+		vec_push(known, xasprintf("%s %" PRIx64, name, module.start));
+		if (has_string(&before, *vec_last(known)))
+			continue;
 		snprintf(label, sizeof(label), "[%s]", name);
 		snprintf(path, sizeof(path), "/sys/module/%s/notes/.note.gnu.build-id", name);
 		module.build_id = build_id_in(path);
-		side_band_mmap(&module_writer, MODE_KERNEL, &module, PROT_READ | PROT_EXEC);
-		if (module.start > kernel.start)
-			kernel.size = MIN(kernel.size, module.start - kernel.start);
+		side_band_mmap(&writer, MODE_KERNEL, &module, PROT_READ | PROT_EXEC);
 	}
+	return lowest;
+}
+
+void census_new_modules(struct side_band writer, string_list *modules)
+{
+	describe_modules(writer, modules, 0);
+}
+
+bool census_kernel(struct side_band writer, string_list *modules)
+{
+	struct mmap_event kernel = {0};
+	SCOPED_BUF module_records = {0};
+	struct side_band module_writer = writer;
+	char name[8];
+
+	if (!find_kernel_start(&kernel.start, name))
+		return false;
+	writer.pid = UINT32_MAX;
+	writer.tid = 0;
+	module_writer.out = &module_records;
+	kernel.path = streq(name, "_text") ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext";
+	kernel.build_id = build_id_in("/sys/kernel/notes");
+	kernel.file_offset = kernel.start;
+	kernel.size = describe_modules(module_writer, modules, kernel.start) - kernel.start;
+	kernel.size = MIN(kernel.size, KERNEL_EXTENT);
 	side_band_mmap(&writer, MODE_KERNEL, &kernel, PROT_READ | PROT_EXEC);
 	buf_put_bytes(writer.out, buf_bytes(&module_records));
+	return true;
 }
 
 struct cgroup_census {

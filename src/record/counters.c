@@ -11,6 +11,7 @@
 #include "record/fd_keeper.h"
 #include "record/host.h"
 #include "record/refusal.h"
+#include "record/sampling.h"
 
 enum {
 	/* Attaching ends after so many passes over the threads, of one of these kinds. */
@@ -25,6 +26,7 @@ struct opener {
 	struct counter_set *set;
 	struct event_list *events;
 	const struct counter_options *options;
+	const struct target *target;
 	struct error *err;
 	number_list cpus, online_cpus;
 	int cgroup_fd;
@@ -180,6 +182,13 @@ static bool runs_on(const struct event_spec *spec, int32_t cpu)
 	       number_list_has(&spec->pmu->cpus, (uint32_t)cpu);
 }
 
+/* A task that is sampled on one CPU may have been named, and have mapped its code, on another. */
+static bool is_wanted_on(const struct opener *opener, uint32_t event, int32_t cpu)
+{
+	return cpu < 0 || target_has_cpu(opener->target, (uint32_t)cpu) ||
+	       (opener->options->connect && event == sampling_side_band_index(opener->events));
+}
+
 static bool open_events(struct opener *opener, int32_t tid, int32_t cpu)
 {
 	int group_fd = -1;
@@ -193,7 +202,8 @@ static bool open_events(struct opener *opener, int32_t tid, int32_t cpu)
 
 		if (!is_member)
 			group_fd = -1;
-		if (!runs_on(spec, cpu) || opener->set->failures.items[i].kind != ERROR_NONE)
+		if (!is_wanted_on(opener, i, cpu) || !runs_on(spec, cpu) ||
+		    opener->set->failures.items[i].kind != ERROR_NONE)
 			continue;
 		failure = open_counter(opener, &counter, group_fd);
 		if (failure && is_member && spec->in_weak_group)
@@ -281,7 +291,8 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 		      struct error *err)
 {
 	SCOPED_FREE bool *proven = xcalloc(events->specs.count + 1, sizeof(*proven));
-	struct opener opener = {set, events, options, err, .cgroup_fd = -1, .proven = proven};
+	struct opener opener = {set, events,          options,         target,
+				err, .cgroup_fd = -1, .proven = proven};
 	bool ok;
 
 	*set = (struct counter_set){0};

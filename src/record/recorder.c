@@ -150,6 +150,8 @@ static void take_event(struct recorder *recorder, const struct resolved_event *r
 		recorder->outcome->throttles++;
 	if (event->type == EVENT_GAP && event->gap.cause == GAP_LOST_SAMPLES)
 		recorder->outcome->lost_samples += event->gap.amount;
+	if (event->type == EVENT_GAP && event->gap.cause == GAP_UNRECORDED_CPU)
+		recorder->outcome->missed_cpu = true;
 	writer_put(recorder->writer, record);
 	recorder->round_is_open = true;
 }

@@ -23,6 +23,7 @@ struct recorder_options {
 };
 
 struct recorder_outcome {
+	bool missed_cpu; /* one came online while whole CPUs were recorded */
 	struct capture_outcome capture;
 	uint64_t samples, bytes;
 	uint64_t throttles;

@@ -63,10 +63,15 @@ static enum attempt open_all(struct ring_set *set, const struct ring_request *re
 		[RING_SIDE_BAND] = side_band_bytes(set->sample_bytes, is_tight),
 		[RING_SAMPLES] = set->sample_bytes,
 	};
+	const number_list *sampled =
+		request->sampled_cpus->count ? request->sampled_cpus : request->cpus;
 
-	if (request->cpus->count * (sizes[0] + sizes[1]) > host_lockable_bytes())
+	if (request->cpus->count * sizes[RING_SIDE_BAND] + sampled->count * sizes[RING_SAMPLES] >
+	    host_lockable_bytes())
 		return ATTEMPT_TOO_LARGE;
 	vec_each(cpu, request->cpus) {
+		sizes[RING_SAMPLES] =
+			number_list_has(sampled, *cpu) ? set->sample_bytes : host_page_size();
 		vec_push(&set->cpus, (struct cpu_rings){.cpu = *cpu, .fds = {-1, -1}});
 		for (enum ring_kind kind = 0; kind < RING_KIND_COUNT; kind++)
 			if (!open_ring(vec_last(&set->cpus), kind, sizes[kind], request->like))

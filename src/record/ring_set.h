@@ -30,7 +30,8 @@ struct ring_request {
 	const number_list *cpus;
 	const struct perf_event_attr *like; /* gives the clock */
 	size_t sample_bytes;
-	bool may_shrink; /* to what the limits on locked memory allow */
+	bool may_shrink;                 /* to what the limits on locked memory allow */
+	const number_list *sampled_cpus; /* if it has any, the others need only their side band */
 };
 
 /* A refusal of the kernel to open any event at all comes back as the error's `system_error`. */

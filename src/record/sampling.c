@@ -58,7 +58,8 @@ static bool can_sample_cycles(void)
 	};
 	SCOPED_FD fd = counter_open(&attr, 0, -1, -1, 0);
 
-	return fd >= 0 || !refusal_is_unsupported(errno);
+	/* RISC-V's counters without an overflow interrupt cannot leave out the kernel either. */
+	return fd >= 0 || (errno != EINVAL && !refusal_is_unsupported(errno));
 }
 
 static void fall_back_to_clock(struct event_list *events, struct event_spec *spec,

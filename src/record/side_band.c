@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
+#include "perfdata/format.h"
+
 struct mmap2_body {
 	uint32_t pid, tid;
 	uint64_t start, size, file_offset;
@@ -95,6 +97,14 @@ void side_band_lost(const struct side_band *writer, uint64_t count)
 void side_band_lost_samples(const struct side_band *writer, uint64_t count)
 {
 	put_record(writer, PERF_RECORD_LOST_SAMPLES, 0, bytes_of(&count, sizeof(count)), NULL);
+}
+
+void side_band_unrecorded_cpu(const struct side_band *writer)
+{
+	uint64_t count = 0;
+
+	put_record(writer, PERF_RECORD_LOST_SAMPLES, MISC_LOST_CPU, bytes_of(&count, sizeof(count)),
+		   NULL);
 }
 
 bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event *mmap)

@@ -30,6 +30,9 @@ void side_band_cgroup(const struct side_band *writer, uint64_t id, const char *p
 void side_band_lost(const struct side_band *writer, uint64_t count);
 void side_band_lost_samples(const struct side_band *writer, uint64_t count);
 
+/* The writer's CPU runs from now on, and is not recorded. */
+void side_band_unrecorded_cpu(const struct side_band *writer);
+
 /* False unless `record` is a user's MMAP2. The path points into the record. */
 bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event *mmap);
 

@@ -74,16 +74,15 @@ bool target_check(const struct target *target, struct error *err)
 
 void target_cpus(const struct target *target, number_list *cpus)
 {
-	number_list usable = {0};
-
 	if (target_is_cpu_wide(target))
-		host_online_cpus(&usable);
+		host_online_cpus(cpus);
 	else
-		host_present_cpus(&usable);
-	vec_each(cpu, &usable)
-		if (!target->cpus.count || number_list_has(&target->cpus, *cpu))
-			vec_push(cpus, *cpu);
-	vec_free(&usable);
+		host_present_cpus(cpus);
+}
+
+bool target_has_cpu(const struct target *target, uint32_t cpu)
+{
+	return !target->cpus.count || number_list_has(&target->cpus, cpu);
 }
 
 void target_threads(const struct target *target, number_list *tids)

@@ -29,8 +29,14 @@ static inline bool target_is_cpu_wide(const struct target *target)
 /* Fails if the parts contradict each other, or name what does not exist. */
 bool target_check(const struct target *target, struct error *err);
 
-/* Appends the CPUs to open events on. A task is followed even to those that are offline now. */
+/*
+ * Appends the CPUs that the target's tasks may run on, whether or not -C names them. A task is
+ * followed even to those that are offline now.
+ */
 void target_cpus(const struct target *target, number_list *cpus);
+
+/* Whether what runs on this CPU is measured. */
+bool target_has_cpu(const struct target *target, uint32_t cpu);
 
 /* Appends the threads that the pids and tids stand for now. */
 void target_threads(const struct target *target, number_list *tids);

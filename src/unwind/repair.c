@@ -219,7 +219,8 @@ static bool link_is_stale(struct backtrace *trace, struct entry link)
 {
 	struct site site;
 
-	if (!rule_follows_call(link.rule) || backtrace_left_handler(trace, link.frame.ip))
+	if (!rule_follows_call(link.rule) || trace->rule.flags & RULE_IS_TRAMPOLINE ||
+	    backtrace_left_handler(trace, link.frame.ip))
 		return true;
 	if (trace->rule.flags & RULE_RA_IN_LINK)
 		return false;

@@ -367,7 +367,9 @@ static bool step_by_rule(struct walk *walk, struct rule rule)
 	case RULE_STACK_SWITCH:
 		return fail(walk, STACK_END_OTHER_STACK);
 	case RULE_UNMAPPED:
-		return fail(walk, STACK_END_MISSING_FILE);
+		/* Within execve the registers outlive the program's code and stack. */
+		return fail(walk,
+			    walk->stack.size ? STACK_END_MISSING_FILE : STACK_END_NO_USER_STACK);
 	default:
 		return step_without_rule(walk, rule);
 	}
