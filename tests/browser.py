@@ -79,7 +79,7 @@ class Browser:
                   deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[
             {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
-        self.url, self.problems, self.loaded = Path(path).resolve().as_uri(), [], False
+        self.url, self.problems, self.loaded = Path(path).resolve(True).as_uri(), [], False
         self.call("Page.navigate", url=self.url)
         while not self.loaded:
             self.receive()

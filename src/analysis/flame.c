@@ -1,5 +1,7 @@
 #include "analysis/flame.h"
 
+#include "analysis/frame_table.h"
+
 uint32_t flame_style_of(const struct function *function)
 {
 	static const uint32_t styles[] = {[FUNCTION_USER] = FLAME_USER,
@@ -12,10 +14,10 @@ uint32_t flame_style_of(const struct function *function)
 	return styles[function->kind] | (function->inlined ? FLAME_INLINED : 0);
 }
 
-uint32_t flame_add_frame(struct flame *flame, uint32_t parent, const char *name, uint32_t style,
-			 enum flame_side side, uint64_t weight)
+static uint32_t add_child(struct flame *flame, uint32_t parent, uint32_t name, uint32_t style,
+			  enum flame_side side, uint64_t weight)
 {
-	uint32_t edge[] = {parent, intern_add_string(&flame->names, name), style};
+	uint32_t edge[] = {parent, name, style};
 	uint32_t child = 1 + intern_add(&flame->edges, edge, sizeof(edge));
 
 	if (!flame->nodes.count)
@@ -23,41 +25,29 @@ uint32_t flame_add_frame(struct flame *flame, uint32_t parent, const char *name,
 	if (child == flame->nodes.count)
 		vec_push(&flame->nodes,
 			 (struct flame_node){
-				 parent, style, intern_string(&flame->names, edge[1]), {0}});
+				 parent, style, intern_string(&flame->names, name), {0}});
 	if (parent == FLAME_ROOT)
 		flame->nodes.items[FLAME_ROOT].weight[side] += weight;
 	flame->nodes.items[child].weight[side] += weight;
 	return child;
 }
 
-static void add_stack(struct flame *flame, uint32_t node, struct places *places, struct stack stack,
-		      enum flame_side side, uint64_t weight)
+uint32_t flame_add_frame(struct flame *flame, uint32_t parent, const char *name, uint32_t style,
+			 enum flame_side side, uint64_t weight)
 {
-	if (stack_end_is_cut(stack.end))
-		node = flame_add_frame(flame, node, "[cut]", FLAME_CUT, side, weight);
-	if (!stack.count && node == FLAME_ROOT)
-		flame_add_frame(flame, node, "[unknown]", FLAME_LABEL, side, weight);
-	for (uint32_t i = stack.count; i--;) {
-		struct frames frames = places_frames(places, stack.places[i]);
-
-		for (uint32_t j = frames.count; j--;) {
-			const struct function *function =
-				places_function(places, frames.items[j].function);
-
-			node = flame_add_frame(flame, node, function->name,
-					       flame_style_of(function), side, weight);
-		}
-	}
+	return add_child(flame, parent, intern_add_string(&flame->names, name), style, side,
+			 weight);
 }
 
 void flame_add_profile(struct flame *flame, const struct profile *profile, uint32_t kind,
 		       bool by_period, enum flame_side side)
 {
 	const struct sort_keys *keys = &profile->keys;
-	struct places *places = keys->session->places;
+	SCOPED(frame_table_free) struct frame_table table = {.places = keys->session->places};
+	VEC(uint32_t) name_by_frame = {0}; /* plus one */
 	SCOPED_BUF value = {0};
 
-	places_name_all(places, keys->session->options.jobs);
+	places_name_all(table.places, keys->session->options.jobs);
 	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
 		struct profile_row row = profile_row(profile, i);
 		uint64_t weight = by_period ? row.weight.period : row.weight.samples;
@@ -74,8 +64,18 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 			node = flame_add_frame(flame, node, buf_string(&value), FLAME_LABEL, side,
 					       weight);
 		}
-		add_stack(flame, node, places, places_stack(places, row.stack), side, weight);
+		frame_table_walk(&table, row.stack);
+		vec_each(frame, &table.path) {
+			const struct function *function = frame_table_function(&table, *frame);
+			uint32_t *name = vec_slot(&name_by_frame, *frame);
+
+			if (!*name)
+				*name = 1 + intern_add_string(&flame->names, function->name);
+			node = add_child(flame, node, *name - 1, flame_style_of(function), side,
+					 weight);
+		}
 	}
+	vec_free(&name_by_frame);
 }
 
 void flame_free(struct flame *flame)

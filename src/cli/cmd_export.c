@@ -1,44 +1,231 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/quality.h"
 #include "cli/reading.h"
+#include "output/firefox.h"
+#include "output/flame_svg.h"
 #include "output/folded.h"
+#include "output/page.h"
+#include "output/perfetto.h"
+#include "output/pprof.h"
 #include "perfdata/copy.h"
 
 static const struct usage usage = {
 	.command = "export",
 	.synopsis = "--format FORMAT [OPTION]... [FILE]...",
 	.description = "Writes a recording in another tool's format.",
-	.examples = "sonde export --format folded -o profile.folded",
+	.examples = "sonde export --format svg -o flame.svg\n"
+		    "sonde export --format pprof -o cpu.pb.gz\n"
+		    "sonde export --format folded --event cycles --sort host,comm web*.data",
+};
+
+enum verdict {
+	NOT_ASKED,
+	CHOSEN,
+	PASSED_OVER
 };
 
 struct export_choice {
 	const struct export_format *format;
-	const char *output;
+	const char *output, *event, *sort, *weight;
 	bool by_period;
+	VEC(uint8_t) verdicts; /* by kind */
+};
+
+enum format_trait {
+	IS_BINARY = 1 << 0,
+	TAKES_EVENT = 1 << 1,
+	TAKES_WEIGHT = 1 << 2,
+	TAKES_SORT = 1 << 3,
+	HOLDS_LINES = 1 << 4,
 };
 
 struct export_format {
 	const char *name;
+	unsigned traits;
 
-	/* Opens the recordings and the output, and reads and writes. Sets reading->err if it fails.
-	 */
-	bool (*write)(struct reading *reading, const struct export_choice *choice);
+	/* Opens the recordings and the output, reads and writes. False with reading->err set. */
+	bool (*write)(struct reading *reading, struct export_choice *choice);
 };
 
-static bool write_folded(struct reading *reading, const struct export_choice *choice)
+/* "cycles" also names "cycles:u", and "sched_switch" names "sched:sched_switch". */
+static bool is_short_for(const char *wanted, const char *name)
 {
-	SCOPED(profile_free) struct profile profile = {0};
+	const char *colon = strchr(name, ':');
+
+	return (starts_with(name, wanted) && strchr(":/", name[strlen(wanted)])) ||
+	       (colon && streq(colon + 1, wanted));
+}
+
+static bool is_chosen(const struct session *session, const char *wanted, const char *name)
+{
+	vec_each(kind, &session->kinds)
+		if (streq(kind->name, wanted))
+			return streq(name, wanted);
+	return is_short_for(wanted, name);
+}
+
+/* Passes over the samples that --event does not name. A pipe may tell its events late. */
+static bool next_chosen(struct reading *reading, struct export_choice *choice,
+			struct resolved_event *resolved)
+{
+	const struct session *session = reading->session;
+	SCOPED_BUF names = {0};
+
+	while (reading_next(reading, resolved)) {
+		if (!choice->event || resolved->event->type != EVENT_SAMPLE)
+			return true;
+		uint8_t *verdict = vec_slot(&choice->verdicts, resolved->kind);
+
+		if (*verdict == NOT_ASKED)
+			*verdict = is_chosen(session, choice->event,
+					     session->kinds.items[resolved->kind].name)
+					   ? CHOSEN
+					   : PASSED_OVER;
+		if (*verdict == CHOSEN)
+			return true;
+	}
+	if (!choice->event || reading->failed)
+		return false;
+	vec_each(kind, &session->kinds) {
+		if (is_chosen(session, choice->event, kind->name))
+			return false;
+		if (kind->samples)
+			buf_printf(&names, "%s%s", names.size ? ", " : "", kind->name);
+	}
+	reading->failed = true;
+	return error_set(&reading->err, "%s has no event '%s'; it has samples of %s",
+			 reading->paths.items[0], choice->event,
+			 names.size ? buf_string(&names) : "none");
+}
+
+/* Different events cannot be added up: takes the first with samples, and notes the others. */
+static uint32_t choose_one_kind(const struct profile *profile, string_list *notes)
+{
+	const struct session *session = profile->keys.session;
+	SCOPED_FREE bool *has_rows = xcalloc(session->kinds.count, sizeof(*has_rows));
+	SCOPED_BUF others = {0};
+	uint32_t first = NO_ID;
+
+	for (uint32_t i = 0; i < profile_row_count(profile); i++)
+		has_rows[profile_row(profile, i).kind] = true;
+	for (uint32_t kind = 0; kind < session->kinds.count; kind++) {
+		if (has_rows[kind] && first != NO_ID)
+			buf_printf(&others, "%s%s", others.size ? ", " : "",
+				   session->kinds.items[kind].name);
+		else if (has_rows[kind])
+			first = kind;
+	}
+	if (others.size) {
+		vec_push(notes, xasprintf("this shows only %s; --event can choose %s",
+					  session->kinds.items[first].name, buf_string(&others)));
+		cli_say("note: %s", *vec_last(notes));
+	}
+	return first;
+}
+
+static bool read_profile(struct reading *reading, struct export_choice *choice,
+			 struct profile *profile)
+{
+	struct sort_keys *keys = &profile->keys;
 	struct resolved_event resolved;
 
-	if (!reading_open(reading) || !sort_keys_parse(&profile.keys, "comm", &reading->err) ||
-	    !sort_keys_bind(&profile.keys, reading->session, NULL, &reading->err))
+	if (!sort_keys_parse(keys, choice->sort ? choice->sort : "comm", &reading->err))
 		return false;
-	while (reading_next(reading, &resolved))
-		profile_add(&profile, &resolved);
+	if (keys->frame_count || keys->needs_branches)
+		return error_usage(
+			&reading->err,
+			"--sort takes only keys of a whole sample here, such as host, comm, pid or cpu");
+	if (!reading_open(reading) || !sort_keys_bind(keys, reading->session, NULL, &reading->err))
+		return false;
+	while (next_chosen(reading, choice, &resolved))
+		profile_add(profile, &resolved);
+	return !reading->failed && reading_open_output(reading, choice->output);
+}
+
+static bool write_folded(struct reading *reading, struct export_choice *choice)
+{
+	SCOPED(profile_free) struct profile profile = {0};
+	SCOPED_STRING_LIST notes = {0};
+
+	if (!read_profile(reading, choice, &profile))
+		return false;
+	folded_write(&profile, choose_one_kind(&profile, &notes), choice->by_period, &reading->out);
+	return true;
+}
+
+static bool write_svg(struct reading *reading, struct export_choice *choice)
+{
+	SCOPED(profile_free) struct profile profile = {0};
+	SCOPED(flame_free) struct flame flame = {0};
+	SCOPED_STRING_LIST notes = {0};
+	SCOPED_BUF title = {0};
+	struct flame_svg_options options = {.unit = "samples", .notes = &notes};
+
+	if (!read_profile(reading, choice, &profile))
+		return false;
+	uint32_t kind = choose_one_kind(&profile, &notes);
+
+	if (kind != NO_ID) {
+		const struct event_desc *desc = reading->session->kinds.items[kind].desc;
+
+		flame_add_profile(&flame, &profile, kind, choice->by_period, FLAME_NEW);
+		buf_printf(&title, "%s · ", desc->name);
+		if (choice->by_period)
+			options.unit = desc->class == EVENT_CLASS_CLOCK ? "ns" : "events";
+	}
+	page_put_origin(&title, reading->session);
+	options.title = buf_string(&title);
+	quality_describe(reading->session, &notes);
+	flame_svg_write(&flame, &options, &reading->out);
+	return true;
+}
+
+static bool write_pprof(struct reading *reading, struct export_choice *choice)
+{
+	struct resolved_event resolved;
+
+	if (!reading_open(reading))
+		return false;
+	struct pprof *pprof = pprof_new(reading->session);
+
+	while (next_chosen(reading, choice, &resolved))
+		pprof_add(pprof, &resolved);
+	bool can_write = !reading->failed && reading_open_output(reading, choice->output);
+
+	if (can_write)
+		pprof_write(pprof, choice->by_period, &reading->out);
+	pprof_free(pprof);
+	return can_write;
+}
+
+static bool write_firefox(struct reading *reading, struct export_choice *choice)
+{
+	SCOPED(timeline_free) struct timeline timeline = {0};
+	struct resolved_event resolved;
+
+	if (!reading_open(reading))
+		return false;
+	while (next_chosen(reading, choice, &resolved))
+		timeline_add(&timeline, &resolved);
 	if (reading->failed || !reading_open_output(reading, choice->output))
 		return false;
-	folded_write(&profile, choice->by_period, &reading->out);
+	firefox_write(reading->session, &timeline, choice->by_period, &reading->out);
+	return true;
+}
+
+static bool write_perfetto(struct reading *reading, struct export_choice *choice)
+{
+	struct resolved_event resolved;
+
+	if (!reading_open(reading) || !reading_open_output(reading, choice->output))
+		return false;
+	struct perfetto *perfetto = perfetto_new(reading->session, !choice->event, &reading->out);
+
+	while (next_chosen(reading, choice, &resolved))
+		perfetto_add(perfetto, &resolved);
+	perfetto_finish(perfetto);
 	return true;
 }
 
@@ -51,15 +238,12 @@ static bool copy_events(struct reading *reading, struct perfdata_copy *copy)
 	return !reading->failed && perfdata_copy_finish(copy, &reading->err);
 }
 
-static bool write_perf_data(struct reading *reading, const struct export_choice *choice)
+static bool write_perf_data(struct reading *reading, struct export_choice *choice)
 {
 	struct error *err = &reading->err;
 
 	if (reading->paths.count > 1)
 		return error_usage(err, "--format perf.data copies one file at a time");
-	if (!choice->output && isatty(STDOUT_FILENO))
-		return error_usage(err,
-				   "--format perf.data writes binary data; name a file with -o");
 	reading_skip_stacks(reading);
 	if (!reading_open(reading))
 		return false;
@@ -84,8 +268,12 @@ static bool write_perf_data(struct reading *reading, const struct export_choice 
 }
 
 static const struct export_format formats[] = {
-	{"folded", write_folded},
-	{"perf.data", write_perf_data},
+	{"folded", TAKES_EVENT | TAKES_WEIGHT | TAKES_SORT, write_folded},
+	{"svg", TAKES_EVENT | TAKES_WEIGHT | TAKES_SORT, write_svg},
+	{"pprof", IS_BINARY | TAKES_EVENT | TAKES_WEIGHT | HOLDS_LINES, write_pprof},
+	{"firefox", TAKES_EVENT | TAKES_WEIGHT | HOLDS_LINES, write_firefox},
+	{"perfetto", IS_BINARY | TAKES_EVENT | HOLDS_LINES, write_perfetto},
+	{"perf.data", IS_BINARY, write_perf_data},
 };
 
 static bool parse_format(void *format, const char *name, struct error *err)
@@ -101,11 +289,26 @@ static bool parse_format(void *format, const char *name, struct error *err)
 	return error_usage(err, "'%s' is none of %s", name, buf_string(&known));
 }
 
-static bool parse_weight(void *by_period, const char *name, struct error *err)
+static bool check_choice(const struct export_choice *choice, struct error *err)
 {
-	*(bool *)by_period = streq(name, "period");
-	return streq(name, "period") || streq(name, "samples") ||
-	       error_usage(err, "'%s' is neither samples nor period", name);
+	const struct export_format *format = choice->format;
+
+	if (!format)
+		return error_usage(err, "export needs --format; see sonde export --help");
+	const char *refused = choice->event && !(format->traits & TAKES_EVENT)     ? "--event"
+			      : choice->weight && !(format->traits & TAKES_WEIGHT) ? "--weight"
+			      : choice->sort && !(format->traits & TAKES_SORT)     ? "--sort"
+										   : NULL;
+
+	if (refused)
+		return error_usage(err, "--format %s takes no %s", format->name, refused);
+	if (choice->weight && !choice->by_period && !streq(choice->weight, "samples"))
+		return error_usage(err, "--weight: '%s' is neither samples nor period",
+				   choice->weight);
+	if (format->traits & IS_BINARY && !choice->output && isatty(STDOUT_FILENO))
+		return error_usage(err, "--format %s writes binary data; name a file with -o",
+				   format->name);
+	return true;
 }
 
 static int run(int argc, char **argv)
@@ -114,9 +317,13 @@ static int run(int argc, char **argv)
 	struct export_choice choice = {0};
 	const struct option options[] = {
 		OPT_CALLBACK(0, "format", parse_format, &choice.format, "FORMAT",
-			     "folded or perf.data"),
-		OPT_CALLBACK(0, "weight", parse_weight, &choice.by_period, "WEIGHT",
-			     "Count samples (default) or their period"),
+			     "folded, svg, pprof, firefox, perfetto or perf.data"),
+		OPT_STRING('e', "event", &choice.event, "NAME",
+			   "Only this event (default: all; for folded and svg, the first)"),
+		OPT_STRING(0, "weight", &choice.weight, "WEIGHT",
+			   "Count samples (default) or their period"),
+		OPT_STRING('s', "sort", &choice.sort, "KEYS",
+			   "The frames above each stack in folded and svg (default: comm)"),
 		OPT_STRING('o', "output", &choice.output, "FILE",
 			   "Write FILE, not standard output"),
 		READING_OPTIONS(&reading),
@@ -126,12 +333,16 @@ static int run(int argc, char **argv)
 	reading_init(&reading);
 	if (!reading_parse(&reading, &usage, options, argc, argv))
 		return cli_fail(&reading.err);
-	if (!choice.format) {
-		error_usage(&reading.err, "export needs --format; see sonde export --help");
+	choice.by_period = choice.weight && streq(choice.weight, "period");
+	if (!check_choice(&choice, &reading.err))
 		return cli_fail(&reading.err);
-	}
-	return choice.format->write(&reading, &choice) ? reading_finish(&reading)
-						       : cli_fail(&reading.err);
+	/* Lines come from the same debug information as inlined calls, and cost as much. */
+	if (choice.format->traits & HOLDS_LINES && reading.inlines)
+		reading.options.symbol_detail |= SYMBOL_LINES;
+	bool is_written = choice.format->write(&reading, &choice);
+
+	vec_free(&choice.verdicts);
+	return is_written ? reading_finish(&reading) : cli_fail(&reading.err);
 }
 
 const struct command command_export = {"export", "Write a recording in another tool's format", run};

@@ -1,4 +1,5 @@
 #include "cli/reading.h"
+#include "output/html_report.h"
 #include "output/info.h"
 #include "output/report_text.h"
 
@@ -8,12 +9,12 @@ static const struct usage usage = {
 	.description =
 		"Shows where the time went: a table of functions, with their callers or callees.",
 	.examples =
-		"sonde report\nsonde report --no-children --sort dso,srcline\nsonde report --sort caller --skip-caller 'my_lock_*'",
+		"sonde report\nsonde report --html profile.html\nsonde report --no-children --sort dso,srcline\nsonde report --sort caller --skip-caller 'my_lock_*'",
 };
 
 struct report_choice {
 	struct report_options text;
-	const char *sort;
+	const char *sort, *html;
 	string_list skipped_callers;
 	uint64_t max_stack;
 	bool stdio, branches, header, header_only;
@@ -77,12 +78,48 @@ static bool prepare(struct reading *reading, struct profile *profile,
 	return sort_keys_bind(keys, reading->session, &choice->skipped_callers, err);
 }
 
+/* Whether any flag was given that shapes only the table. */
+static bool shapes_table(const struct report_choice *choice)
+{
+	const struct report_options *text = &choice->text;
+	const struct graph_options *graph = &text->graph;
+
+	return choice->stdio || choice->sort || choice->skipped_callers.count ||
+	       choice->max_stack || choice->branches || choice->header || choice->header_only ||
+	       !text->children || text->show_samples || text->show_period ||
+	       text->hide_unresolved || text->separator || text->percent_limit > 0 ||
+	       graph->style != GRAPH_TREE || graph->has_threshold ||
+	       graph->order != GRAPH_ORDER_DEFAULT;
+}
+
+static int report_html(struct reading *reading, const struct report_choice *choice)
+{
+	SCOPED(timeline_free) struct timeline timeline = {0};
+	struct resolved_event resolved;
+
+	if (shapes_table(choice)) {
+		error_usage(&reading->err, "--html takes only the flags under 'Input and filters'; "
+					   "the page itself sorts and inverts");
+		return cli_fail(&reading->err);
+	}
+	if (!reading_open(reading))
+		return cli_fail(&reading->err);
+	while (reading_next(reading, &resolved))
+		timeline_add(&timeline, &resolved);
+	if (reading->failed || !reading_open_output(reading, choice->html))
+		return cli_fail(&reading->err);
+	html_report_write(reading->session, &timeline, &reading->out);
+	return reading_finish(reading);
+}
+
 static int report(struct reading *reading, struct report_choice *choice)
 {
 	SCOPED(profile_free) struct profile profile = {0};
 	struct report_options *text = &choice->text;
 	struct resolved_event resolved;
 
+	if (choice->html)
+		return report_html(reading, choice);
 	if (!prepare(reading, &profile, choice))
 		return cli_fail(&reading->err);
 	vec_each(stream, &reading->session->streams)
@@ -110,6 +147,8 @@ static int run(int argc, char **argv)
 	struct report_options *text = &choice.text;
 	const struct option options[] = {
 		OPT_FLAG(0, "stdio", &choice.stdio, "Print text"),
+		OPT_STRING(0, "html", &choice.html, "FILE",
+			   "Write a web page with a flame graph and a timeline"),
 		OPT_STRING('s', "sort", &choice.sort, "KEYS",
 			   "Split by these keys (default: comm,dso,symbol)"),
 		OPT_FLAG(0, "children", &text->children,

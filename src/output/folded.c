@@ -64,7 +64,7 @@ static int by_text(const void *a, const void *b)
 	return strcmp(((const struct line *)a)->text, ((const struct line *)b)->text);
 }
 
-void folded_write(struct profile *profile, bool by_period, struct sink *sink)
+void folded_write(struct profile *profile, uint32_t kind, bool by_period, struct sink *sink)
 {
 	const struct session *session = profile->keys.session;
 	SCOPED(intern_free) struct intern texts = {0};
@@ -75,6 +75,8 @@ void folded_write(struct profile *profile, bool by_period, struct sink *sink)
 	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
 		struct profile_row row = profile_row(profile, i);
 
+		if (row.kind != kind)
+			continue;
 		text.size = 0;
 		put_row(&text, &profile->keys, row);
 		uint32_t id = intern_add_string(&texts, buf_string(&text));

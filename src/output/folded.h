@@ -10,5 +10,5 @@ void folded_put_name(struct buf *out, const char *name);
 /* Appends a stack's frames, outermost first, each after a ';'. */
 void folded_put_stack(struct buf *out, struct places *places, uint32_t stack);
 
-/* One line a stack, in byte order. Each of the profile's sample keys becomes a leading frame. */
-void folded_write(struct profile *profile, bool by_period, struct sink *sink);
+/* One line a stack of that kind, in byte order. Each sample key becomes a leading frame. */
+void folded_write(struct profile *profile, uint32_t kind, bool by_period, struct sink *sink);

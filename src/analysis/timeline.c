@@ -1,0 +1,136 @@
+#include "analysis/timeline.h"
+
+#include <inttypes.h>
+
+struct track_key track_key_of(const struct resolved_event *resolved)
+{
+	return (struct track_key){resolved->stream->index, resolved->kind,
+				  resolved->event->pid,    resolved->event->tid,
+				  resolved->comm,          resolved->thread->process->comm};
+}
+
+/* perf gives the time 0 to the counts of lost samples that it appends at the end. */
+static bool has_time(const struct event *event)
+{
+	return event->time != TIME_UNKNOWN && (event->time || event->type == EVENT_SAMPLE);
+}
+
+uint64_t timeline_clock_read(struct timeline_clock *clock, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+
+	if (clock->stream != resolved->stream->index)
+		*clock = (struct timeline_clock){.stream = resolved->stream->index,
+						 .untimed = clock->untimed};
+	if (has_time(event)) {
+		if (!clock->started)
+			clock->start = event->time;
+		clock->started = true;
+		clock->now = MAX(clock->now, event->time - MIN(event->time, clock->start));
+	} else if (event->type == EVENT_SAMPLE) {
+		clock->untimed++;
+		clock->now += NS_PER_US;
+	}
+	return clock->now;
+}
+
+void timeline_clock_describe(const struct timeline_clock *clock, const struct session *session,
+			     string_list *notes)
+{
+	if (clock->untimed)
+		vec_push(notes, xasprintf("%" PRIu64 " samples have no time, so the timeline shows "
+					  "only their order; record with -T",
+					  clock->untimed));
+	if (session->streams.count > 1)
+		vec_push(notes, xstrdup("the recordings share no clock, so all start together "
+					"on the timeline"));
+}
+
+void timeline_put_gap(struct buf *out, const struct event *event)
+{
+	const struct gap *gap = &event->gap;
+
+	buf_printf(out, "%s%s", gap->certain ? "" : "possibly ", gap_cause_name(gap->cause));
+	if (gap->amount)
+		buf_printf(out, ": %" PRIu64 " %s", gap->amount, gap_amount_unit(gap->cause));
+	if (event->cpu != ID_UNKNOWN)
+		buf_printf(out, " on CPU %d", event->cpu);
+	if (!has_time(event))
+		buf_puts(out, " at an unknown time");
+	if (gap->detail)
+		buf_printf(out, " (%s)", gap->detail);
+}
+
+const char *timeline_stream_name(const struct session *session, uint32_t stream)
+{
+	const struct recording *own = session->streams.items[stream]->recording;
+
+	if (session->streams.count == 1)
+		return NULL;
+	vec_each(other, &session->streams) {
+		const struct recording *recording = (*other)->recording;
+
+		if (!own->hostname || (recording != own && recording->hostname &&
+				       streq(recording->hostname, own->hostname)))
+			return own->path;
+	}
+	return own->hostname;
+}
+
+static void add_gap(struct timeline *timeline, const struct resolved_event *resolved, uint64_t time)
+{
+	SCOPED_BUF text = {0};
+
+	timeline_put_gap(&text, resolved->event);
+	uint32_t id = intern_add(&timeline->texts, text.data, text.size);
+
+	vec_push(&timeline->gaps, (struct timeline_gap){resolved->stream->index, time,
+							intern_string(&timeline->texts, id)});
+}
+
+static void add_sample(struct timeline *timeline, const struct resolved_event *resolved,
+		       uint64_t time)
+{
+	struct track_key key = track_key_of(resolved);
+	uint32_t index = intern_add(&timeline->track_keys, &key, sizeof(key));
+	struct track *track = vec_slot(&timeline->tracks, index);
+
+	buf_put_uleb128(&track->packed, time - track->last.time);
+	buf_put_uleb128(&track->packed, resolved->period ^ track->last.period);
+	buf_put_uleb128(&track->packed, resolved->stack);
+	track->key = key;
+	track->last = (struct track_sample){time, resolved->period, resolved->stack};
+	track->count++;
+}
+
+void timeline_add(struct timeline *timeline, const struct resolved_event *resolved)
+{
+	enum event_type type = resolved->event->type;
+
+	if (type != EVENT_SAMPLE && type != EVENT_GAP)
+		return;
+	uint64_t time = timeline_clock_read(&timeline->clock, resolved);
+
+	timeline->duration = MAX(timeline->duration, time);
+	(type == EVENT_GAP ? add_gap : add_sample)(timeline, resolved, time);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	vec_each(track, &timeline->tracks)
+		buf_free(&track->packed);
+	vec_free(&timeline->tracks);
+	vec_free(&timeline->gaps);
+	intern_free(&timeline->track_keys);
+	intern_free(&timeline->texts);
+}
+
+bool track_reader_next(struct track_reader *reader)
+{
+	if (!cursor_left(&reader->cursor))
+		return false;
+	reader->sample.time += cursor_uleb128(&reader->cursor);
+	reader->sample.period ^= cursor_uleb128(&reader->cursor);
+	reader->sample.stack = (uint32_t)cursor_uleb128(&reader->cursor);
+	return true;
+}

@@ -1,0 +1,7 @@
+/* `sonde report --html`: the data for assets/report.js, in a page. */
+#pragma once
+
+#include "analysis/timeline.h"
+#include "base/sink.h"
+
+void html_report_write(struct session *session, const struct timeline *timeline, struct sink *sink);

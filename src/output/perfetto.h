@@ -1,0 +1,16 @@
+/*
+ * A Perfetto trace, written as the events come: samples with their stacks, tracepoints, reclaim
+ * spans, and a track of gaps.
+ */
+#pragma once
+
+#include "base/sink.h"
+#include "pipeline/session.h"
+
+/* `with_spans` needs every event of the session. */
+struct perfetto *perfetto_new(struct session *session, bool with_spans, struct sink *sink);
+
+void perfetto_add(struct perfetto *perfetto, const struct resolved_event *resolved);
+
+/* Ends the trace with its quality note, and frees the writer. */
+void perfetto_finish(struct perfetto *perfetto);

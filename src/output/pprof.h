@@ -1,0 +1,15 @@
+/* pprof's profile.proto, gzipped: stacks with lines, inlined calls, build ids and labels. */
+#pragma once
+
+#include "base/sink.h"
+#include "pipeline/session.h"
+
+struct pprof *pprof_new(struct session *session);
+void pprof_free(struct pprof *pprof);
+
+/* Takes any event, and counts the samples. */
+void pprof_add(struct pprof *pprof, const struct resolved_event *resolved);
+
+/* Each kind of event has two values: samples and period. `by_period` says which pprof shows first.
+ */
+void pprof_write(struct pprof *pprof, bool by_period, struct sink *sink);
