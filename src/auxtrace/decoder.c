@@ -1,0 +1,81 @@
+#include "auxtrace/decoder.h"
+
+#include <inttypes.h>
+
+void decoder_init(struct decoder *decoder, const struct decoder_input *input,
+		  bool (*advance)(struct decoder *), void (*free)(struct decoder *))
+{
+	*decoder = (struct decoder){.advance = advance,
+				    .free = free,
+				    .input = *input,
+				    .time = TIME_UNKNOWN,
+				    .tid = ID_UNKNOWN};
+}
+
+void decoder_free(struct decoder *decoder)
+{
+	vec_free(&decoder->steps);
+	buf_free(&decoder->sizes);
+	decoder->free(decoder);
+}
+
+struct lost_input {
+	struct decoder decoder;
+	enum trace_loss loss;
+};
+
+static bool lose_input(struct decoder *decoder)
+{
+	decoder_add_hole(
+		decoder,
+		(struct trace_hole){.loss = CONTAINER_OF(decoder, struct lost_input, decoder)->loss,
+				    .offset = decoder->input.offset,
+				    .bytes = decoder->input.bytes.size});
+	return false;
+}
+
+static void free_lost_input(struct decoder *decoder)
+{
+	free(CONTAINER_OF(decoder, struct lost_input, decoder));
+}
+
+struct decoder *decoder_of_loss(const struct decoder_input *input, enum trace_loss loss)
+{
+	struct lost_input *self = NEW(struct lost_input);
+
+	decoder_init(&self->decoder, input, lose_input, free_lost_input);
+	self->loss = loss;
+	return &self->decoder;
+}
+
+void decoders_open(const struct decoder_input *input, decoder_list *decoders)
+{
+	switch (input->metadata->type) {
+	case TRACE_CORESIGHT:
+		coresight_open(input, decoders);
+		break;
+	case TRACE_INTEL_PT:
+		vec_push(decoders, intel_pt_decoder_new(input));
+		break;
+	case TRACE_SPE:
+		vec_push(decoders, spe_decoder_new(input));
+		break;
+	default:
+		vec_push(decoders, decoder_of_loss(input, LOSS_NO_DECODER));
+		break;
+	}
+}
+
+void decoder_put_title(const struct decoder *decoder, const char *protocol)
+{
+	const struct decoder_input *input = &decoder->input;
+	SCOPED_BUF title = {0};
+
+	if (!input->listener)
+		return;
+	buf_printf(&title, "%s trace", protocol);
+	if (input->cpu != ID_UNKNOWN)
+		buf_printf(&title, " of CPU %d", input->cpu);
+	buf_printf(&title, ": %zu bytes from offset 0x%" PRIx64, input->bytes.size, input->offset);
+	input->listener->title(input->listener, buf_string(&title));
+}

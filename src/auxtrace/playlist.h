@@ -1,0 +1,23 @@
+/*
+ * Puts the samples and gaps of hardware trace among a recording's other events. An AUX record comes
+ * at the end of its trace, so the caller looks ahead: it announces events well before they pass.
+ */
+#pragma once
+
+#include "auxtrace/itrace.h"
+#include "auxtrace/ledger.h"
+
+/* Borrows all but the options. Adds the events that it will make samples of to the recording. */
+struct playlist *playlist_new(struct recording *recording, struct machine *machine,
+			      const struct itrace_options *options, struct trace_ledger *ledger);
+void playlist_free(struct playlist *playlist);
+
+/* Call for each event in order, and then with NULL. */
+void playlist_announce(struct playlist *playlist, const struct event *event);
+
+/*
+ * The next event of the trace that belongs before `next`, which is the oldest announced event that
+ * has not passed, or NULL after the last. It lasts until the next call. When there is none, `next`
+ * has passed, and the machine must be told of it before the next call.
+ */
+struct event *playlist_next(struct playlist *playlist, const struct event *next);
