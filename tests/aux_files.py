@@ -6,7 +6,9 @@ import struct
 import tarfile
 from pathlib import Path
 
-from support import sonde
+import pytest
+
+from support import BUILD, sonde
 
 TRUNCATED, OVERWRITE, PARTIAL, COLLISION, RAW = 1, 2, 4, 8, 0x100
 INTEL_PT, CORESIGHT, SPE = 1, 3, 4
@@ -128,6 +130,67 @@ def write_elf(path, address, code, name="code", symbols=()):
     return Path(path).resolve()
 
 
+class Laps:
+    """An arm64 program in which main calls f, f calls g, and main starts again; and its trace."""
+
+    MAIN, F, G = 0x400000, 0x400010, 0x40001c
+    NOP, RET = 0xd503201f, 0xd65f03c0
+    CODE = struct.pack("<9I", NOP, 0x94000003, NOP, 0x17fffffd, NOP, 0x94000002, RET, NOP, RET)
+    PATH = [0x400000 + at for at in (0, 4, 0x10, 0x14, 0x1c, 0x20, 0x18, 8, 0xc)]
+    SYNC, TAKEN, OVERFLOW = bytes(11) + b"\x80\x01\x00", b"\xf7", b"\x00\x05"
+    CONTEXT_IDS, TIMESTAMPS = 1 << 6, 1 << 11
+
+    @staticmethod
+    def address(value, header=0x9d):
+        return bytes([header, value >> 2 & 0x7f, value >> 9 & 0x7f]) + (value >> 16).to_bytes(6, "little")
+
+    @classmethod
+    def start(cls, at=MAIN, tid=None):
+        context = b"\x30" if tid is None else b"\xb0" + struct.pack("<I", tid)
+        return cls.SYNC + b"\x04" + cls.address(at, 0x85) + context
+
+    @classmethod
+    def leave_g(cls):
+        """From g to the start of main."""
+        return cls.TAKEN + cls.address(cls.F + 8) + cls.TAKEN + cls.address(cls.MAIN + 8) + cls.TAKEN
+
+    @classmethod
+    def laps(cls, count=1):
+        return (cls.TAKEN * 2 + cls.leave_g()) * count
+
+    @staticmethod
+    def timestamp(value):
+        return b"\x02" + bytes(value >> 7 * i & 0x7f | 0x80 for i in range(8)) + b"\0"
+
+    @classmethod
+    def write_program(cls):
+        return write_elf("laps", cls.MAIN, cls.CODE, symbols=[("main", 0, 16), ("f", 16, 12), ("g", 28, 8)])
+
+    @classmethod
+    def recording(cls, config=0, cpus=1, trace_ids=(0x10, 0x12), version=2):
+        units = [(ETE, [config, trace_ids[cpu], 0x28000ea1, 0x4100fff0, 0x1088, 0, 0, 0x47705a13, 1])
+                 for cpu in range(cpus)]
+        recording = Recording(CORESIGHT, coresight_info(units, version), clock=True)
+        recording.map(cls.write_program(), cls.MAIN, len(cls.CODE), 0x1000)
+        return recording
+
+
+def in_frames(trace_id, trace):
+    """CoreSight's frames, each of which names its source and carries 14 bytes."""
+    framed = b""
+    for at in range(0, len(trace), 14):
+        frame = bytearray([trace_id << 1 | 1]) + trace[at:at + 14].ljust(14, b"\x70")
+        low_bits = sum((frame[i] & 1) << i // 2 for i in range(2, 15, 2))
+        frame[2::2] = bytes(byte & 0xfe for byte in frame[2::2])
+        framed += frame + bytes([low_bits])
+    return framed
+
+
+def need_decoder(name):
+    if f"HAVE_{name.upper()} 1" not in (BUILD / "src/config.h").read_text():
+        pytest.skip(f"sonde was built without {name}")
+
+
 def read_ini(path):
     ini = configparser.ConfigParser(strict=False, delimiters="=")
     ini.read(path)
@@ -161,7 +224,7 @@ class Snapshot:
             device = self.devices[source]
             regs = {key.split("(")[0]: int(value, 0) for key, value in device["regs"].items()}
             if "trcconfigr" not in regs:
-                continue
+                continue  # software trace, which perf does not record
             # The dumps are of one address space, whatever the context ids say.
             regs["trcconfigr"] &= ~0x80c0
             names = ["configr", "traceidr", "idr0", "idr1", "idr2", "idr8", "authstatus"]

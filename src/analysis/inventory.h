@@ -14,6 +14,7 @@ struct inventory {
 	uint64_t first_time, last_time; /* of samples; 0 when there are none */
 	struct gap_total gaps[GAP_CAUSE_COUNT];
 	struct aux_counts aux;
+	const struct trace_ledger *trace; /* the caller sets it to have the fragments listed */
 	struct intern image_keys;
 	VEC(struct recorded_build_id) build_ids; /* of the mappings and of the header, each once */
 };

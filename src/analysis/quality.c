@@ -182,6 +182,8 @@ static void describe_cut_stacks(const struct tally *tally, string_list *notes)
 			"a frame pointer or return address is invalid; record with sonde's -g, or build with -fno-omit-frame-pointer",
 		[STACK_END_OTHER_STACK] = "it goes on in another stack, which was not copied",
 		[STACK_END_NO_USER_STACK] = "the kernel gave no user part",
+		[STACK_END_TRACE_START] =
+			"hardware trace knows only the calls since its start or its last gap",
 	};
 
 	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
@@ -262,6 +264,8 @@ void quality_describe(struct session *session, string_list *notes)
 	vec_each(stream, &session->streams)
 		describe_file(*stream, notes);
 	describe_gaps(session, notes);
+	vec_each(stream, &session->streams)
+		ledger_describe(&(*stream)->trace, notes);
 	count_session(&tally, session);
 	vec_each(twin, &session->twins)
 		count_session(&tally, *twin);

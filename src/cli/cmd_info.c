@@ -1,4 +1,5 @@
 #include "cli/reading.h"
+#include "output/aux_list.h"
 #include "output/info.h"
 
 static const struct usage usage = {
@@ -10,7 +11,7 @@ static const struct usage usage = {
 };
 
 struct info_choice {
-	bool json, header, events, records, build_ids, verbose;
+	bool json, header, events, records, build_ids, aux, verbose;
 };
 
 static unsigned chosen_parts(const struct info_choice *choice)
@@ -38,9 +39,12 @@ static void describe(struct reading *reading, const struct info_choice *choice)
 		const struct recording *recording = session->streams.items[i]->recording;
 
 		inventory_finish(&inventories[i], recording);
+		inventories[i].trace = choice->aux ? &session->streams.items[i]->trace : NULL;
 		buf_puts(out, i && !choice->json ? "\n" : "");
 		if (choice->json)
 			info_put_json(out, recording, &inventories[i]);
+		else if (choice->aux)
+			aux_list_put_text(out, inventories[i].trace);
 		else
 			info_put_text(out, recording, &inventories[i], chosen_parts(choice));
 		inventory_free(&inventories[i]);
@@ -58,6 +62,8 @@ static int run(int argc, char **argv)
 		OPT_FLAG(0, "stats", &choice.records, "Only the counts of records"),
 		OPT_FLAG(0, "build-ids", &choice.build_ids,
 			 "Only the build ids, as perf buildid-list"),
+		OPT_FLAG(0, "aux", &choice.aux,
+			 "Only the fragments of hardware trace, and their gaps"),
 		OPT_FLAG('v', "verbose", &choice.verbose, "Each event's attributes too"),
 		READING_OPTIONS(&reading),
 		OPT_END,
@@ -67,6 +73,10 @@ static int run(int argc, char **argv)
 	if (!reading_parse(&reading, &usage, options, argc, argv))
 		return cli_fail(&reading.err);
 	reading_skip_stacks(&reading);
+	reading.options.itrace.lists_gaps = choice.aux;
+	/* Some gaps show only when trace is decoded, which is too slow for a quick question. */
+	reading.options.itrace.flags_only |= !choice.aux && (choice.header || choice.events ||
+							     choice.records || choice.build_ids);
 	if (!reading_open(&reading))
 		return cli_fail(&reading.err);
 	describe(&reading, &choice);

@@ -1,4 +1,5 @@
 #include "cli/python.h"
+#include "output/aux_dump.h"
 #include "output/ftrace.h"
 #include "output/info.h"
 #include "output/shared_print.h"
@@ -102,12 +103,38 @@ static int print(struct reading *reading, const struct script_choice *choice)
 	return reading_finish(reading);
 }
 
+/* perf's --call-trace, and with `returns` its --call-ret-trace. */
+static bool choose_call_view(struct reading *reading, struct script_options *script, bool returns)
+{
+	script->nanoseconds = true;
+	return itrace_parse(&reading->options.itrace, returns ? "cr" : "c", &reading->err) &&
+	       script_fields_parse(&script->fields, "-ip,-addr,-event,-period,+callindent",
+				   &reading->err) &&
+	       (!returns || script_fields_parse(&script->fields, "+flags", &reading->err));
+}
+
+static int dump_records(struct reading *reading)
+{
+	struct resolved_event resolved;
+	struct dump dump;
+
+	dump_init(&dump, &reading->out);
+	reading_skip_stacks(reading);
+	reading->options.itrace.listener = &dump.listener;
+	if (!reading_open(reading))
+		return cli_fail(&reading->err);
+	while (reading_next(reading, &resolved))
+		dump_event(&dump, &resolved);
+	return reading_finish(reading);
+}
+
 static int print_events(int argc, char **argv)
 {
 	SCOPED_READING reading;
 	struct script_choice choice = {.reading = &reading};
 	struct script_options *script = &choice.script;
 	const char *python_script = NULL, *language = NULL;
+	bool calls = false, calls_and_returns = false, dumps = false;
 	const struct option options[] = {
 		OPT_CALLBACK('F', "fields", script_fields_parse, &script->fields, "FIELDS",
 			     "Print these fields; +NAME and -NAME change the usual ones"),
@@ -134,6 +161,10 @@ static int print_events(int argc, char **argv)
 			   "Run a script for perf's Python interface; operands go to it"),
 		OPT_STRING('g', "gen-script", &language, "python",
 			   "Write perf-script.py, a script to start from"),
+		OPT_FLAG(0, "call-trace", &calls, "Hardware trace as indented calls"),
+		OPT_FLAG(0, "call-ret-trace", &calls_and_returns, "The same, with returns"),
+		OPT_FLAG('D', "dump-raw-trace", &dumps,
+			 "Each record's bytes, and the packets of hardware trace"),
 		READING_OPTIONS(&reading),
 		OPT_END,
 	};
@@ -142,12 +173,21 @@ static int print_events(int argc, char **argv)
 	reading_init(&reading);
 	if (!options_parse(&usage, options, argc, argv, &operands, &reading.err))
 		return cli_fail(&reading.err);
+	reading.options.itrace.for_script = true;
+	if ((calls || calls_and_returns) && !choose_call_view(&reading, script, calls_and_returns))
+		return cli_fail(&reading.err);
+	if (dumps && (choice.format != TABLE_TEXT || choice.as_ftrace || script->fields.changed ||
+		      python_script)) {
+		error_usage(&reading.err,
+			    "-D goes with none of -F, -s, --format, --layout and the call views");
+		return cli_fail(&reading.err);
+	}
 	if (python_script)
 		return python_run_script(&reading, python_script, operands);
 	reading_add_files(&reading, operands);
 	if (language)
 		return python_write_starter(&reading, language);
-	return print(&reading, &choice);
+	return dumps ? dump_records(&reading) : print(&reading, &choice);
 }
 
 /* perf's way to name a script that it ships: `script record NAME` and `script report NAME`. */

@@ -21,6 +21,8 @@ enum sample_field {
 	SAMPLE_DATA_PAGE_SIZE = 1 << 14,
 	SAMPLE_CODE_PAGE_SIZE = 1 << 15,
 	SAMPLE_TRANSACTION = 1 << 16,
+	SAMPLE_FLOW = 1 << 17,      /* a branch from hardware trace; `addr` is its target */
+	SAMPLE_OPERATION = 1 << 18, /* an Arm SPE record */
 };
 
 /* Entries of a call chain that are no addresses: they say whose addresses follow. */
@@ -89,4 +91,7 @@ struct sample {
 	uint64_t data_page_size, code_page_size;
 	uint64_t weight;
 	uint16_t instruction_latency, pipeline_cycles; /* with the weight; 0 when unknown */
+	uint16_t flow_flags, call_depth; /* enum flow_flag; how many calls the trace has open */
+	uint16_t translation_latency;
+	uint32_t operation_events; /* enum operation_event */
 };

@@ -5,6 +5,7 @@
 #include "analysis/data_source.h"
 #include "arch/arch.h"
 #include "base/escape.h"
+#include "output/aux_text.h"
 #include "output/frame_lines.h"
 
 static bool wants(uint32_t fields, enum script_field field, const struct sample *sample,
@@ -117,6 +118,8 @@ void event_text_put_details(struct places *places, const struct resolved_event *
 {
 	const struct sample *sample = &resolved->event->sample;
 
+	if (wants(fields, FIELD_FLAGS, sample, SAMPLE_OPERATION))
+		aux_text_put_operation(sample, out);
 	if (wants(fields, FIELD_IREGS, sample, SAMPLE_INTR_REGS))
 		put_registers(resolved->stream->recording, &sample->intr_regs, out);
 	if (wants(fields, FIELD_UREGS, sample, SAMPLE_USER_REGS))

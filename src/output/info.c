@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "output/aux_list.h"
 #include "output/json.h"
 
 enum {
@@ -208,6 +209,8 @@ void info_put_json(struct buf *out, const struct recording *recording,
 	json_unsigned(out, "collision", inventory->aux.collision);
 	json_unsigned(out, "overwrite", inventory->aux.overwrite);
 	buf_putc(out, '}');
+	if (inventory->trace)
+		aux_list_put_json(out, inventory->trace);
 	put_json_lists(out, recording, inventory);
 	buf_puts(out, "}\n");
 }

@@ -11,7 +11,8 @@ static const char *const names[] = {
 	"symoff",         "dso",     "dsoff",      "srcline",    "addr",
 	"data_src",       "weight",  "ins_lat",    "phys_addr",  "data_page_size",
 	"code_page_size", "brstack", "brstacksym", "brstackoff", "uregs",
-	"iregs",          "misc",    "cgroup",     "host",
+	"iregs",          "misc",    "cgroup",     "host",       "flags",
+	"callindent",
 };
 
 static bool find_field(const char *name, uint32_t *field, struct error *err)

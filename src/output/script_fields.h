@@ -34,6 +34,8 @@ enum script_field {
 	FIELD_MISC = 1 << 26,
 	FIELD_CGROUP = 1 << 27,
 	FIELD_HOST = 1 << 28,
+	FIELD_FLAGS = 1 << 29,
+	FIELD_CALLINDENT = 1 << 30,
 };
 
 /* How the user changed the default fields of one type of event. */

@@ -1,4 +1,5 @@
 /* `sonde script --format jsonl`. */
+#include "output/aux_text.h"
 #include "output/field_json.h"
 #include "output/json.h"
 #include "output/script.h"
@@ -153,6 +154,8 @@ static void put_sample(struct jsonl_printer *self, const struct resolved_event *
 	if (fields & FIELD_TRACE && resolved->format)
 		put_tracepoint(self, resolved);
 	put_extras(resolved, fields, out);
+	if (UNLIKELY(event->sample.has & (SAMPLE_FLOW | SAMPLE_OPERATION)))
+		aux_text_put_json(self->session->places, resolved, out);
 	if (fields & (FIELD_IP | FIELD_SYM))
 		put_stack(self, resolved);
 }

@@ -1,4 +1,5 @@
 /* `sonde script --format csv` and `tsv`: fixed columns, and then one for each tracepoint field. */
+#include "output/aux_text.h"
 #include "output/field_json.h"
 #include "output/folded.h"
 #include "output/script.h"
@@ -21,6 +22,7 @@ enum column {
 	COLUMN_LINE,
 	COLUMN_ADDR,
 	COLUMN_WEIGHT,
+	COLUMN_FLAGS,
 	COLUMN_TEXT,
 	COLUMN_STACK,
 	COLUMN_STACK_END,
@@ -50,6 +52,7 @@ static const struct {
 	{"line", FIELD_SRCLINE},
 	{"addr", FIELD_ADDR},
 	{"weight", FIELD_WEIGHT},
+	{"itrace_flags", FIELD_FLAGS},
 	{"text", FIELD_TRACE},
 	{"stack", FIELD_SYM},
 	{"stack_end", FIELD_SYM},
@@ -120,7 +123,11 @@ static const char *field_heading(struct table_printer *self, const char *name)
 
 static void begin(struct table_printer *self)
 {
-	uint32_t defaults = ~(uint32_t)(FIELD_HOST | FIELD_SRCLINE | FIELD_ADDR | FIELD_WEIGHT);
+	const uint32_t of_hardware_trace = FIELD_ADDR | FIELD_WEIGHT | FIELD_FLAGS;
+	uint32_t defaults = ~(FIELD_HOST | FIELD_SRCLINE | of_hardware_trace);
+
+	if (self->session->streams.items[0]->recording->aux_info.size)
+		defaults |= of_hardware_trace;
 	uint32_t fields =
 		script_fields_apply(&self->options->fields, NULL,
 				    defaults | (self->session->streams.count > 1 ? FIELD_HOST : 0));
@@ -191,10 +198,13 @@ static bool put_sample(struct table_printer *self, const struct resolved_event *
 		table_unsigned(table, resolved->period);
 	} else if (column == COLUMN_EVENT) {
 		table_string(table, event->desc->name);
-	} else if (column == COLUMN_ADDR && sample->has & SAMPLE_ADDR) {
+	} else if (column == COLUMN_ADDR && sample->has & SAMPLE_ADDR && sample->addr) {
 		table_address(table, sample->addr);
 	} else if (column == COLUMN_WEIGHT && sample->has & SAMPLE_WEIGHT) {
 		table_unsigned(table, sample->weight);
+	} else if (column == COLUMN_FLAGS && sample->has & (SAMPLE_FLOW | SAMPLE_OPERATION)) {
+		aux_text_put_flags(sample, &self->scratch);
+		table_bytes(table, buf_bytes(&self->scratch));
 	} else if (column == COLUMN_TEXT && resolved->format) {
 		if (self->options->raw)
 			trace_format_print_raw(resolved->format, sample->raw, &self->scratch);

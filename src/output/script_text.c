@@ -2,6 +2,7 @@
 #include <linux/perf_event.h>
 
 #include "base/escape.h"
+#include "output/aux_text.h"
 #include "output/event_text.h"
 #include "output/frame_lines.h"
 
@@ -11,7 +12,7 @@ enum {
 	FIELDS_OF_DATA = FIELD_ADDR | FIELD_DATA_SRC | FIELD_WEIGHT | FIELD_INS_LAT,
 	FIELDS_OF_DETAIL = FIELD_IREGS | FIELD_UREGS | FIELD_BRSTACK | FIELD_BRSTACKSYM |
 			   FIELD_BRSTACKOFF | FIELD_PHYS_ADDR | FIELD_DATA_PAGE_SIZE |
-			   FIELD_CODE_PAGE_SIZE | FIELD_CGROUP,
+			   FIELD_CODE_PAGE_SIZE | FIELD_CGROUP | FIELD_FLAGS,
 	COMM_WIDTH = 16,
 };
 
@@ -55,6 +56,8 @@ static uint32_t default_fields(const struct text_printer *self, const struct eve
 		return fields | FIELD_TRACE | (has_chains ? FIELDS_OF_CODE : 0);
 	if (desc->type == PERF_TYPE_BREAKPOINT || desc->sample_fields & SAMPLE_WEIGHT)
 		fields |= FIELD_ADDR | FIELD_DATA_SRC | FIELD_WEIGHT;
+	if (desc->sample_fields & (SAMPLE_FLOW | SAMPLE_OPERATION))
+		fields |= desc->sample_fields & SAMPLE_FLOW ? FIELD_ADDR : FIELD_FLAGS;
 	return fields | FIELD_PERIOD | FIELDS_OF_CODE;
 }
 
@@ -196,6 +199,10 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 	}
 	if (fields & FIELD_EVENT)
 		buf_put_bytes(out, layout->label);
+	if (UNLIKELY(resolved->event->sample.has & SAMPLE_FLOW)) {
+		aux_text_put_branch(self->lines, self->session->places, resolved, fields, out);
+		return;
+	}
 	if (fields & FIELD_TRACE && resolved->format)
 		put_trace(self, resolved);
 	if (UNLIKELY(fields & FIELDS_OF_DATA))

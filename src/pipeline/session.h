@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "auxtrace/itrace.h"
+#include "auxtrace/ledger.h"
 #include "pipeline/filter.h"
 #include "pipeline/stage.h"
 #include "symbol/symbolizer.h"
@@ -14,6 +16,7 @@ struct session_options {
 	unsigned symbol_detail;                       /* enum symbol_detail */
 	unsigned jobs;
 	struct filter *filter; /* NULL for none */
+	struct itrace_options itrace;
 	bool raw_callchains;
 	bool without_stacks; /* every sample gets the empty stack, and nothing is unwound */
 	bool only_chains;    /* so does a sample without a call chain */
@@ -32,7 +35,8 @@ struct stream {
 	struct formats *formats;
 	struct stage *stages; /* the last one */
 	struct image *mapped; /* by the latest event, if that was an mmap */
-	VEC(uint32_t) kinds;  /* by event_desc.index */
+	struct trace_ledger trace;
+	VEC(uint32_t) kinds; /* by event_desc.index */
 };
 
 /* The events of one name, in all recordings. */

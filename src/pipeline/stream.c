@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "arch/arch.h"
+#include "pipeline/aux_stage.h"
 #include "pipeline/formats.h"
 #include "pipeline/stacker.h"
 
@@ -39,11 +40,12 @@ static struct stage *new_stages(struct stream *stream, const struct session_opti
 {
 	struct stage *stage = ordered_stage_new(stream->source);
 
-	if (options->as_recorded)
-		return machine_stage_new(stage, stream);
-	stage = deferred_stage_new(stage);
+	if (!options->as_recorded)
+		stage = deferred_stage_new(stage);
+	if (!options->is_live)
+		stage = aux_stage_new(stage, stream, options);
 	stage = machine_stage_new(stage, stream);
-	return counter_stage_new(stage);
+	return options->as_recorded ? stage : counter_stage_new(stage);
 }
 
 static struct image_store *new_images(const struct recording *recording,
