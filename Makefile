@@ -2,6 +2,7 @@
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest -n 2 $(TESTS)
+full_path = $(if $(1),$(shell realpath -ms -- '$(patsubst ~/%,$(HOME)/%,$(1))'))
 
 .PHONY: all test test-sanitized lint install clean
 
@@ -28,8 +29,10 @@ lint: all
 	@scripts/lint
 
 install: all
-	meson configure build --prefix=$(abspath $(PREFIX)) >/dev/null
-	meson install -C build
+	@meson configure build --prefix="$(call full_path,$(PREFIX))" >/dev/null
+	@ninja -C build installed-files
+	@DESTDIR="$(call full_path,$(DESTDIR))" meson install -C build --no-rebuild --quiet
+	@echo "Installed $(call full_path,$(DESTDIR))$(call full_path,$(PREFIX))/bin/sonde"
 
 clean:
 	rm -rf build build-*/

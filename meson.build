@@ -37,4 +37,5 @@ subdir('src')
 sonde = executable('sonde', cli_sources, c_args: strict_warnings, dependencies: libsonde_dep,
                    link_args: '-Wl,-Map=sonde.map', install: true)
 
+subdir('packaging')
 subdir('tests')

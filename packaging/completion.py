@@ -1,0 +1,125 @@
+"""Completion of commands, options and event names, for bash and zsh."""
+
+from shlex import quote
+
+from help_text import Command, Option
+
+BASH = """# bash completion for sonde. Made from its --help.
+_sonde()
+{
+	local command=sonde word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]}
+	local commands options valued events runs i
+
+	for ((i = 1; ; i++)); do
+		commands='' options='' valued='' events='' runs=''
+		case $command in
+%s
+		esac
+		[[ $commands && $i -lt $COMP_CWORD ]] || break
+		command+=" ${COMP_WORDS[i]}"
+	done
+
+	# bash breaks words at colons, but an event's name goes on.
+	local line=${COMP_LINE:0:COMP_POINT}
+	local whole=${line##*[[:space:]]} before=${line%%[[:space:]]*}
+	local name=${whole##*[,\\{\\'\\"]}
+
+	COMPREPLY=()
+	if [[ $events && " $events " == *" ${before##*[[:space:]]} "* ]]; then
+		mapfile -t COMPREPLY < <(compgen -P "${whole%%"$name"}" \\
+			-W "$("$1" list --raw-dump 2>/dev/null)" -- "$name")
+		if [[ $whole == [\\'\\"]* ]]; then
+			COMPREPLY=("${COMPREPLY[@]#?}")
+		elif [[ $whole == *:* && $COMP_WORDBREAKS == *:* ]]; then
+			COMPREPLY=("${COMPREPLY[@]#"${whole%%:*}:"}")
+		fi
+	elif [[ $commands ]]; then
+		mapfile -t COMPREPLY < <(compgen -W "$commands --help" -- "$word")
+	elif [[ " $valued " == *" $previous "* ]]; then
+		return
+	elif [[ $word == -* && " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]]; then
+		mapfile -t COMPREPLY < <(compgen -W "$options --help" -- "$word")
+	elif [[ $runs && $word && $word != */* && ($previous == -* || $i -eq $COMP_CWORD) ]]; then
+		mapfile -t COMPREPLY < <(compgen -c -- "$word")
+	fi
+}
+complete -o default -F _sonde sonde
+"""
+
+ZSH = """#compdef sonde
+# zsh completion for sonde. Made from its --help.
+
+_sonde_events() {
+	local -a events=(${(f)"$(_call_program events sonde list --raw-dump 2>/dev/null)"})
+	compset -P '*[,{]'
+	_wanted events expl event compadd -a events
+}
+
+%s
+_sonde "$@"
+"""
+
+
+def takes_events(command: Command, option: Option) -> bool:
+    """Those of this machine, and not those of a recording."""
+    return option.argument == "EVENTS" and command.runs_a_command
+
+
+def bash_case(command: Command) -> str:
+    def spellings(options: list[Option]) -> list[str]:
+        return [spelling for option in options for spelling in option.spellings]
+
+    lists = {
+        "commands": [child.words[-1] for child in command.children],
+        "options": spellings(command.options),
+        "valued": spellings([option for option in command.options if option.needs_word]),
+        "events": spellings([each for each in command.options if takes_events(command, each)]),
+        "runs": ["yes"] if command.runs_a_command else [],
+    }
+    settings = [f"\t\t\t{name}={quote(' '.join(words))}\n" for name, words in lists.items() if words]
+    return f"\t\t{quote(command.name)})\n{''.join(settings)}\t\t\t;;"
+
+
+def bash(sonde: Command) -> str:
+    return BASH % "\n".join(map(bash_case, sonde.family()))
+
+
+def zsh_escape(text: str) -> str:
+    return "".join("\\" + letter if letter in "\\[]:" else letter for letter in text)
+
+
+def zsh_specs(command: Command, option: Option) -> list[str]:
+    actions = {"FILE": "_files", "DIR": "_files -/", "FOLDER": "_files -/", "PIDS": "_pids",
+               "SCRIPT": "_files", "PATH": "_files"}
+    action = "_sonde_events" if takes_events(command, option) else actions.get(option.argument, " ")
+    value = f":{zsh_escape(option.argument)}:{action}" if option.argument else ""
+    specs = []
+    for spelling in option.spellings:
+        joint = ""
+        if option.needs_word:
+            joint = "=" if spelling.startswith("--") else "+"
+        elif option.argument:
+            joint = "=-" if spelling.startswith("--") else "-"
+        optional = ":" if option.argument and not option.needs_word else ""
+        specs.append(f"*{spelling}{joint}[{zsh_escape(option.help)}]{optional}{value}")
+    return specs
+
+
+def zsh_function(command: Command) -> str:
+    function = "_" + "_".join(command.words)
+    if command.children:
+        choices = " ".join(quote(f"{child.words[-1]}:{child.summary}")
+                           for child in command.children)
+        body = (f"local -a commands=({choices})\n"
+                "\tif ((CURRENT == 2)); then\n\t\t_describe command commands\n"
+                f"\telif (($+functions[{function}_$words[2]])); then\n"
+                f"\t\tshift words\n\t\t((CURRENT--))\n\t\t{function}_$words[1]\n\tfi")
+    else:
+        specs = [spec for option in command.options for spec in zsh_specs(command, option)]
+        specs.append("(-)*::command:_normal" if command.runs_a_command else "*:file:_files")
+        body = " \\\n\t\t".join(["_arguments -s -S", *map(quote, specs)])
+    return f"{function}() {{\n\t{body}\n}}\n"
+
+
+def zsh(sonde: Command) -> str:
+    return ZSH % "\n".join(map(zsh_function, sonde.family()))
