@@ -67,7 +67,7 @@ static bool list_code(struct builder *builder, const struct disassembler *how, s
 	if (disassembly.unknown_count)
 		vec_push(
 			&builder->annotation->notes,
-			xstrdup("some bytes are data, or unknown to the disassembler; on x86 the lines after a ? may be wrong. Try a newer --objdump"));
+			xstrdup("? is data or an instruction that needs a newer --objdump; the lines after it may be wrong"));
 	return true;
 }
 

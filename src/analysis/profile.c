@@ -79,6 +79,17 @@ struct profile_row profile_row(const struct profile *profile, uint32_t index)
 				    profile->weights.items[index]};
 }
 
+void profile_add_row(struct profile *profile, struct profile_row row)
+{
+	size_t count = profile->keys.sample_count;
+	uint64_t key[1 + MOST_SORT_KEYS] = {map_key_pair(row.kind, row.stack)};
+
+	memcpy(key + 1, row.values, count * sizeof(*key));
+	uint32_t index = intern_add(&profile->rows, key, (1 + count) * sizeof(*key));
+
+	weight_add(vec_slot(&profile->weights, index), row.weight);
+}
+
 bool profile_has_chains(const struct profile *profile, uint32_t kind)
 {
 	const struct session *session = profile->keys.session;

@@ -47,6 +47,9 @@ static inline uint32_t profile_row_count(const struct profile *profile)
 
 struct profile_row profile_row(const struct profile *profile, uint32_t index);
 
+/* Adds to the row of that kind, stack and values. */
+void profile_add_row(struct profile *profile, struct profile_row row);
+
 /* Whether the samples of a kind, or of ALL_KINDS, have callers. */
 bool profile_has_chains(const struct profile *profile, uint32_t kind);
 

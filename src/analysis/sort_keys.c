@@ -379,6 +379,14 @@ bool sort_keys_bind(struct sort_keys *keys, struct session *session,
 	return true;
 }
 
+bool sort_keys_has(const struct sort_keys *keys, const char *name)
+{
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->columns[i].key->name && streq(keys->columns[i].key->name, name))
+			return true;
+	return false;
+}
+
 void sort_keys_put(const struct sort_keys *keys, const struct sort_column *column, uint64_t value,
 		   struct buf *out)
 {

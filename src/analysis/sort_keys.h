@@ -64,6 +64,9 @@ bool sort_keys_parse(struct sort_keys *keys, const char *names, struct error *er
 bool sort_keys_bind(struct sort_keys *keys, struct session *session,
 		    const string_list *skipped_callers, struct error *err);
 
+/* `name` is a key's own, not its alias. */
+bool sort_keys_has(const struct sort_keys *keys, const char *name);
+
 /* Appends a value as text, not escaped. */
 void sort_keys_put(const struct sort_keys *keys, const struct sort_column *column, uint64_t value,
 		   struct buf *out);

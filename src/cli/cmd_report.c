@@ -1,4 +1,5 @@
-#include "cli/reading.h"
+#include "cli/annotate_flags.h"
+#include "cli/browse.h"
 #include "output/html_report.h"
 #include "output/info.h"
 #include "output/report_text.h"
@@ -17,7 +18,8 @@ struct report_choice {
 	const char *sort, *html;
 	string_list skipped_callers;
 	uint64_t max_stack;
-	bool stdio, branches, header, header_only;
+	struct annotate_options annotate;
+	bool stdio, tui, branches, header, header_only;
 };
 
 static bool parse_percentage(void *relative, const char *text, struct error *err)
@@ -71,6 +73,8 @@ static bool prepare(struct reading *reading, struct profile *profile,
 	if (!choice->sort &&
 	    !sort_keys_parse(keys, default_keys(reading->session, choice->branches), err))
 		return false;
+	if (choice->tui && !tui_add_keys(keys, err))
+		return false;
 	keys->needs_branches |= choice->branches;
 	if (keys->needs_branches && !has_branches(reading->session))
 		return error_set(err, "%s has no branch stacks; record with -b",
@@ -112,12 +116,29 @@ static int report_html(struct reading *reading, const struct report_choice *choi
 	return reading_finish(reading);
 }
 
+/* An option that only shapes text asks for text. */
+static bool choose_browser(struct report_choice *choice, struct error *err)
+{
+	bool wants_text = choice->stdio || choice->html || choice->header || choice->header_only ||
+			  choice->text.separator || choice->text.quiet ||
+			  choice->text.graph.style != GRAPH_TREE;
+
+	if (choice->tui && wants_text)
+		return error_usage(
+			err,
+			"--tui does not go with --stdio, --html, --header, -t, -q or a style for -g");
+	choice->tui |= !wants_text && browser_is_default();
+	return true;
+}
+
 static int report(struct reading *reading, struct report_choice *choice)
 {
 	SCOPED(profile_free) struct profile profile = {0};
 	struct report_options *text = &choice->text;
 	struct resolved_event resolved;
 
+	if (!choose_browser(choice, &reading->err))
+		return cli_fail(&reading->err);
 	if (choice->html)
 		return report_html(reading, choice);
 	if (!prepare(reading, &profile, choice))
@@ -132,7 +153,9 @@ static int report(struct reading *reading, struct report_choice *choice)
 	text->max_stack = (uint32_t)MIN(choice->max_stack, UINT32_MAX);
 	if (text->percent_limit > 0 && !text->graph.has_threshold)
 		text->graph.threshold = text->percent_limit;
-	if (!reading->failed)
+	if (!reading->failed && choice->tui && profile_row_count(&profile))
+		browse(reading, &profile, text, &choice->annotate);
+	else if (!reading->failed && !choice->tui)
 		report_print(&profile, text, &reading->out);
 	if (!reading->failed && !profile_row_count(&profile))
 		cli_say("warning: there are no samples to show%s",
@@ -149,6 +172,7 @@ static int run(int argc, char **argv)
 		OPT_FLAG(0, "stdio", &choice.stdio, "Print text"),
 		OPT_STRING(0, "html", &choice.html, "FILE",
 			   "Write a web page with a flame graph and a timeline"),
+		OPT_FLAG(0, "tui", &choice.tui, "Open the browser (default on a terminal)"),
 		OPT_STRING('s', "sort", &choice.sort, "KEYS",
 			   "Split by these keys (default: comm,dso,symbol)"),
 		OPT_FLAG(0, "children", &text->children,
@@ -178,6 +202,8 @@ static int run(int argc, char **argv)
 		OPT_FLAG('q', "quiet", &text->quiet, "No comment lines"),
 		OPT_FLAG(0, "header", &choice.header, "Start with the recording's header"),
 		OPT_FLAG(0, "header-only", &choice.header_only, "Print only that"),
+		OPT_GROUP(((const struct option[]){ANNOTATE_OPTIONS(&choice.annotate), OPT_END}),
+			  "Annotation in the browser"),
 		READING_OPTIONS(&reading),
 		OPT_END,
 	};

@@ -310,3 +310,82 @@ const char *machine_cgroup_path(const struct machine *machine, uint64_t id)
 {
 	return map_get(&machine->cgroups, id);
 }
+
+static struct image *move_image(struct machine_move *move, struct image *image)
+{
+	union map_value *moved = map_slot(&move->moved, (uintptr_t)image);
+
+	if (image && !moved->pointer)
+		moved->pointer = image_store_take(move->machine->options.images, image);
+	return moved->pointer;
+}
+
+static struct code_name *move_code_name(struct machine_move *move, const struct code_name *name)
+{
+	union map_value *moved = map_slot(&move->moved, (uintptr_t)name);
+
+	if (name && !moved->pointer) {
+		struct code_name *copy = arena_copy(&move->machine->arena, name, sizeof(*name));
+
+		copy->name = arena_strdup(&move->machine->arena, name->name);
+		moved->pointer = copy;
+	}
+	return moved->pointer;
+}
+
+struct code machine_move_code(struct machine_move *move, struct code code)
+{
+	code.image = move_image(move, code.image);
+	code.name = move_code_name(move, code.name);
+	return code;
+}
+
+static bool is_first_visit(struct machine_move *move, const void *shared)
+{
+	return map_slot(&move->moved, (uintptr_t)shared)->number++ == 0;
+}
+
+static void move_space(struct machine_move *move, struct space *space)
+{
+	if (!is_first_visit(move, space))
+		return;
+	vec_each(range, &space->images)
+		range->owner = move_image(move, range->owner);
+	vec_each(range, &space->names)
+		range->owner = move_code_name(move, range->owner);
+}
+
+static void move_thread(struct machine_move *move, struct thread *thread,
+			const struct intern *old_names)
+{
+	struct intern *names = move->machine->options.names;
+	struct process *process = thread->process;
+
+	thread->comm = intern_add_string(names, intern_string(old_names, thread->comm));
+	if (!is_first_visit(move, process))
+		return;
+	process->comm = intern_add_string(names, intern_string(old_names, process->comm));
+	if (process->jitdump_path)
+		process->jitdump_path = arena_strdup(&move->machine->arena, process->jitdump_path);
+	move_space(move, process->space);
+}
+
+void machine_move_begin(struct machine_move *move, struct machine *machine,
+			struct image_store *images, const struct intern *old_names)
+{
+	*move = (struct machine_move){.machine = machine, .old_arena = machine->arena};
+	machine->arena = (struct arena){0};
+	machine->options.images = images;
+	machine->kernel = move_image(move, machine->kernel);
+	move_space(move, machine->kernel_space);
+	for (struct map_entry *entry = NULL; (entry = map_next(&machine->threads, entry));)
+		move_thread(move, entry->value.pointer, old_names);
+	for (struct map_entry *entry = NULL; (entry = map_next(&machine->cgroups, entry));)
+		entry->value.pointer = arena_strdup(&machine->arena, entry->value.pointer);
+}
+
+void machine_move_end(struct machine_move *move)
+{
+	map_free(&move->moved);
+	arena_free(&move->old_arena);
+}

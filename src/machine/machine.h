@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/map.h"
 #include "event/event.h"
 #include "event/recording.h"
 #include "machine/space.h"
@@ -58,3 +59,19 @@ struct code machine_find_code(struct machine *machine, struct process *process, 
 
 /* NULL when unknown. */
 const char *machine_cgroup_path(const struct machine *machine, uint64_t id);
+
+/* A machine on its way to new tables, so that the old ones can be freed with all that is unused. */
+struct machine_move {
+	struct machine *machine;
+	struct map moved; /* from the address of a thing to what it has become */
+	struct arena old_arena;
+};
+
+/* The machine's table of names is empty now; `old_names` is what it held. */
+void machine_move_begin(struct machine_move *move, struct machine *machine,
+			struct image_store *images, const struct intern *old_names);
+
+/* Code that was found before the move, as it would be found after it. */
+struct code machine_move_code(struct machine_move *move, struct code code);
+
+void machine_move_end(struct machine_move *move);

@@ -49,10 +49,14 @@ struct image_search {
 };
 
 struct image_store *image_store_new(const struct image_search *search);
+struct image_store *image_store_new_like(const struct image_store *other); /* empty */
 void image_store_free(struct image_store *store);
 
 /* The one image for this key. Does no I/O. */
 struct image *image_store_get(struct image_store *store, const struct image_key *key);
+
+/* The same image in this store. It takes the other's file, which may have no path any more. */
+struct image *image_store_take(struct image_store *store, struct image *other);
 
 struct image *image_store_at(const struct image_store *store, uint32_t id);
 uint32_t image_store_count(const struct image_store *store);

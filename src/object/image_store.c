@@ -12,6 +12,11 @@ struct image_store *image_store_new(const struct image_search *search)
 	return store;
 }
 
+struct image_store *image_store_new_like(const struct image_store *other)
+{
+	return image_store_new(&other->search);
+}
+
 static void free_state(struct image_state *state)
 {
 	kernel_free(state->kernel);
@@ -108,6 +113,18 @@ struct image *image_store_get(struct image_store *store, const struct image_key 
 	if (id == store->images.count)
 		add_image(store, key);
 	return store->images.items[id];
+}
+
+struct image *image_store_take(struct image_store *store, struct image *other)
+{
+	struct image *image = image_store_get(store, &other->key);
+
+	if (image->key.kind == IMAGE_FILE && other->state->file && !image->state->file) {
+		image->state->file = other->state->file;
+		image->state->sought_file = true;
+		other->state->file = NULL;
+	}
+	return image;
 }
 
 struct image *image_store_at(const struct image_store *store, uint32_t id)

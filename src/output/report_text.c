@@ -24,6 +24,9 @@ struct layout {
 
 static bool is_shown(const struct layout *layout, const struct histogram_entry *entry)
 {
+	if (layout->options->most_rows &&
+	    (uint64_t)(entry - layout->histogram.entries.items) >= layout->options->most_rows)
+		return false;
 	if (layout->options->hide_unresolved && entry->function != NO_ID &&
 	    !places_function(layout->keys->session->places, entry->function)->named)
 		return false;
@@ -161,7 +164,10 @@ static void put_title(struct layout *layout)
 	 */
 	for (; samples > 1000 && unit[1]; unit++)
 		samples /= 1000;
-	buf_printf(out, "# Samples: %" PRIu64 "%c of ", samples, *unit);
+	if (layout->options->is_live)
+		buf_puts(out, "# Recent samples of ");
+	else
+		buf_printf(out, "# Samples: %" PRIu64 "%c of ", samples, *unit);
 	if (kind == ALL_KINDS) {
 		buf_puts(out, "all events");
 	} else {
@@ -169,7 +175,9 @@ static void put_title(struct layout *layout)
 		escape_text(out, bytes_of_string(session->kinds.items[kind].name));
 		buf_putc(out, '\'');
 	}
-	buf_printf(out, "\n# Event count (approx.): %" PRIu64 "\n#\n", layout->whole.period);
+	if (!layout->options->is_live)
+		buf_printf(out, "\n# Event count (approx.): %" PRIu64, layout->whole.period);
+	buf_puts(out, "\n#\n");
 	put_headings(layout, false);
 	if (!layout->options->separator) {
 		put_headings(layout, true);
@@ -231,14 +239,6 @@ static void print_table(struct profile *profile, uint32_t kind,
 	histogram_free(&layout.histogram);
 }
 
-static bool sorts_by_event(const struct sort_keys *keys)
-{
-	for (size_t i = 0; i < keys->count; i++)
-		if (keys->columns[i].key->name && streq(keys->columns[i].key->name, "event"))
-			return true;
-	return false;
-}
-
 void report_print(struct profile *profile, const struct report_options *options, struct sink *sink)
 {
 	const struct session *session = profile->keys.session;
@@ -247,7 +247,7 @@ void report_print(struct profile *profile, const struct report_options *options,
 		buf_printf(&sink->buf, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
 			   session->gaps[GAP_LOST_SAMPLES].amount +
 				   session->gaps[GAP_LOST_RECORDS].amount);
-	if (sorts_by_event(&profile->keys)) {
+	if (sort_keys_has(&profile->keys, "event")) {
 		print_table(profile, ALL_KINDS, options, sink);
 		return;
 	}

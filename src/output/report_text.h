@@ -9,6 +9,8 @@ struct report_options {
 	bool relative; /* percentages are of what the filters let through */
 	bool quiet;    /* no comment lines */
 	bool hide_unresolved;
+	bool is_live;          /* weights have faded, so they are no counts */
+	uint64_t most_rows;    /* of each table; 0 for all */
 	const char *separator; /* between columns, in place of alignment; or NULL */
 	double percent_limit;
 	uint32_t max_stack;

@@ -11,6 +11,7 @@ enum colour {
 	COLOUR_RED = 31,
 	COLOUR_GREEN = 32,
 	COLOUR_YELLOW = 33,
+	COLOUR_MAGENTA = 35,
 	COLOUR_CYAN = 36,
 };
 
