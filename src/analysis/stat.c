@@ -8,7 +8,7 @@
 /* One run's readings for one row. */
 struct sum {
 	size_t readings;
-	bool failed;
+	const char *failure;
 	double value, enabled, running;
 	double scaled, enabled_where_run;
 };
@@ -69,7 +69,8 @@ static void sum_add(struct sum *sum, const struct count_reading *reading)
 	double running = (double)reading->running_ns;
 
 	sum->readings++;
-	sum->failed |= reading->failed;
+	if (reading->failure)
+		sum->failure = reading->failure;
 	sum->value += value;
 	sum->enabled += enabled;
 	sum->running += running;
@@ -118,18 +119,24 @@ static bool are_siblings(const struct stat_row *a, const struct stat_row *b)
 static double confined_factor(const struct stat_table *table, const struct counts *counts,
 			      const sum_list *sums, size_t index)
 {
+	const struct stat_row *rows = table->rows.items;
+	struct intern kinds = {0};
 	double running = 0;
-	size_t kinds = 0;
+	size_t siblings = 0, kind_count;
 
-	for (size_t i = 0; table->rows.items[index].event.core_kind && i < sums->count; i++) {
-		if (sums->items[i].readings &&
-		    are_siblings(&table->rows.items[index], &table->rows.items[i])) {
+	for (size_t i = 0; rows[index].event.core_kind && i < sums->count; i++) {
+		if (sums->items[i].readings && are_siblings(&rows[index], &rows[i])) {
+			intern_add_string(&kinds, rows[i].event.core_kind);
 			running += sums->items[i].running;
-			kinds++;
+			siblings++;
 		}
 	}
-	if (!kinds || kinds != counts->core_kinds)
+	kind_count = intern_count(&kinds);
+	intern_free(&kinds);
+	if (!siblings || kind_count != counts->core_kinds)
 		return 1;
+	/* The event may have been given several times, as in several groups. */
+	running *= (double)kind_count / (double)siblings;
 	return running > 0 ? MAX(1, sums->items[index].enabled / running) : (double)INFINITY;
 }
 
@@ -138,8 +145,8 @@ static const char *why_not_counted(const struct counted_event *event, const stru
 {
 	if (!sum->readings)
 		return "it does not exist on these CPUs";
-	if (sum->failed)
-		return "it is pinned, and the CPU had no counter free for it";
+	if (sum->failure)
+		return sum->failure;
 	if (sum->enabled > 0 && sum->running == 0 && factor > 1)
 		return "it never got a hardware counter; count fewer events or smaller groups, run "
 		       "for longer, or free a counter with sysctl kernel.nmi_watchdog=0";
@@ -164,8 +171,7 @@ static void row_add(struct stat_table *table, struct stat_row *row,
 		return;
 	}
 	if (!table->unscaled && factor > 1 && sum->running > 0) {
-		/* Each counter is scaled by its own times; the rest stand in for any that starved.
-		 */
+		/* Each counter has its own scale, and stands in for any that starved. */
 		value = event->is_confined ? value * factor
 					   : sum->scaled * sum->enabled / sum->enabled_where_run;
 		covered *= factor;

@@ -57,21 +57,22 @@ static void take_words(struct listing *listing, const struct operands *operands)
 			listing->wanted[i] = true;
 }
 
-static bool name_matches(const char *name, const char *pattern)
+/* A plain word is looked for anywhere in a name, unless it is a whole tracepoint's. */
+static char *glob_for(const struct catalog *catalog, const char *pattern)
 {
-	if (!name)
-		return false;
-	return strpbrk(pattern, "*?[") ? fnmatch(pattern, name, FNM_CASEFOLD) == 0
-				       : strcasestr(name, pattern) != NULL;
+	vec_each(entry, &catalog->entries)
+		if (entry->category == CATEGORY_TRACEPOINT && streq(entry->name, pattern))
+			return xstrdup(pattern);
+	return strpbrk(pattern, "*?[") ? xstrdup(pattern) : xasprintf("*%s*", pattern);
 }
 
-static bool is_asked_for(const struct listing *listing, const struct catalog_entry *entry)
+static bool matches(const struct catalog_entry *entry, const string_list *globs)
 {
-	vec_each(pattern, &listing->patterns)
-		if (name_matches(entry->name, *pattern) ||
-		    name_matches(entry->other_name, *pattern))
+	vec_each(glob, globs)
+		if (fnmatch(*glob, entry->name, FNM_CASEFOLD) == 0 ||
+		    (entry->other_name && fnmatch(*glob, entry->other_name, FNM_CASEFOLD) == 0))
 			return true;
-	return !listing->patterns.count;
+	return !globs->count;
 }
 
 static void put_details(struct listing *listing, const struct catalog_entry *entry)
@@ -136,14 +137,17 @@ static bool refuse_pattern(const struct listing *listing, struct error *err)
 
 static bool list_events(struct listing *listing, struct error *err)
 {
+	SCOPED_STRING_LIST globs = {0};
 	bool any = false;
 
 	for (enum event_category i = 0; i < CATEGORY_COUNT; i++)
 		if (listing->wanted[i] && !catalog_load(&listing->catalog, i, err) &&
 		    !string_list_has(&listing->notes, err->message))
 			vec_push(&listing->notes, xstrdup(err->message));
+	vec_each(pattern, &listing->patterns)
+		vec_push(&globs, glob_for(&listing->catalog, *pattern));
 	vec_each(entry, &listing->catalog.entries) {
-		if (is_asked_for(listing, entry)) {
+		if (matches(entry, &globs)) {
 			put_entry(listing, entry);
 			any = true;
 		}

@@ -28,14 +28,14 @@ struct counted_event {
 	bool is_confined;      /* it follows tasks, but sees them on only some of the CPUs */
 };
 
-/* One counter. Every event has at least one unless its state says why not. */
+/* One counter. */
 struct count_reading {
 	uint32_t event;
 	int32_t cpu, tid;   /* -1: any */
 	const char *thread; /* "comm-tid", or NULL */
 	uint64_t value;
 	uint64_t enabled_ns, running_ns; /* it ran for less if it had to share the hardware */
-	bool failed;
+	const char *failure;             /* why it has no value; or NULL */
 };
 
 /* Owns its strings. All zeroes is empty. */

@@ -18,6 +18,8 @@ struct run {
 	struct counts *counts;
 	struct workload workload;
 	struct counter_set counters;
+	int witness_fd; /* see open_witness() */
+	bool is_shut_out;
 	sigset_t signals;
 	bool command_interrupted; /* by the terminal, as we were */
 	bool is_counting;
@@ -27,10 +29,14 @@ struct run {
 	struct counts previous; /* readings and time at the end of the last interval */
 };
 
+static bool counts_the_command(const struct stat_options *options)
+{
+	return !target_is_attached(options->target) && !target_is_cpu_wide(options->target);
+}
+
 static bool starts_at_exec(const struct stat_options *options)
 {
-	return !target_is_attached(options->target) && !target_is_cpu_wide(options->target) &&
-	       !options->delay_ns;
+	return counts_the_command(options) && !options->delay_ns;
 }
 
 static void configure(const struct stat_options *options, struct event_spec *spec)
@@ -77,6 +83,23 @@ static bool check_permitted(const struct run *run, struct error *err)
 	return true;
 }
 
+/*
+ * At the exec of a program that may not be traced, the kernel detaches all counters in silence, and
+ * they read 0. No program runs without a page fault, so a count of those tells.
+ */
+static int open_witness(pid_t command)
+{
+	struct perf_event_attr attr = {.size = sizeof(attr),
+				       .type = PERF_TYPE_SOFTWARE,
+				       .config = PERF_COUNT_SW_PAGE_FAULTS,
+				       .disabled = 1,
+				       .enable_on_exec = 1,
+				       .exclude_kernel = 1,
+				       .exclude_hv = 1};
+
+	return counter_open(&attr, command, -1, -1, 0);
+}
+
 static bool open_counters(struct run *run, struct error *err)
 {
 	const struct target *target = run->options->target;
@@ -88,6 +111,8 @@ static bool open_counters(struct run *run, struct error *err)
 	if (!counter_set_open(&run->counters, run->events, target,
 			      &(struct counter_options){.command = run->workload.pid}, err))
 		return false;
+	if (counts_the_command(run->options))
+		run->witness_fd = open_witness(run->workload.pid);
 	stat_events_describe(run->events, &run->counters, target, run->counts);
 	vec_each(counter, &run->counters.counters) {
 		struct count_reading reading = {counter->event, counter->cpu, counter->tid,
@@ -124,9 +149,14 @@ static void read_counter(void *context, const struct counter *counter)
 	struct count_reading *reading = &run->counts->readings.items[run->next_reading++];
 	uint64_t values[3];
 
-	reading->failed = read(counter->fd, values, sizeof(values)) != sizeof(values);
-	if (reading->failed)
+	if (read(counter->fd, values, sizeof(values)) != sizeof(values)) {
+		reading->failure = "it is pinned, and the CPU had no counter free for it";
 		return;
+	}
+	reading->failure = NULL;
+	if (run->is_shut_out && run->events->specs.items[counter->event].timer == TIMER_NONE)
+		reading->failure = "the kernel takes the counters away from a program that is "
+				   "set-uid or unreadable; run as the program's owner";
 	reading->value = values[0];
 	reading->enabled_ns = values[1];
 	reading->running_ns = values[2];
@@ -134,7 +164,11 @@ static void read_counter(void *context, const struct counter *counter)
 
 static void read_counters(struct run *run)
 {
-	run->counts->elapsed_ns = run->is_counting ? clock_now_ns() - run->start_ns : 0;
+	uint64_t faults;
+
+	run->counts->elapsed_ns = clock_now_ns() - run->start_ns;
+	run->is_shut_out = run->witness_fd >= 0 &&
+			   read(run->witness_fd, &faults, sizeof(faults)) > 0 && faults == 0;
 	run->next_reading = 0;
 	counter_set_visit(&run->counters, read_counter, run);
 }
@@ -279,7 +313,7 @@ static bool measure(struct run *run, struct error *err)
 bool stat_run(const struct stat_options *options, struct event_list *events,
 	      struct stat_outcome *outcome, struct error *err)
 {
-	struct run run = {options, events, outcome, &outcome->counts, .is_counting = false};
+	struct run run = {options, events, outcome, &outcome->counts, .witness_fd = -1};
 	struct counts *counts = run.counts;
 	struct rlimit file_limit;
 	bool ok;
@@ -299,6 +333,7 @@ bool stat_run(const struct stat_options *options, struct event_list *events,
 	counts->system_ns = timeval_ns(run.workload.usage.ru_stime);
 	fill_timers(&run, counts);
 	counter_set_close(&run.counters);
+	close_fd(&run.witness_fd);
 	counts_free(&run.previous);
 	/* Or the next run's command would inherit the raised limit. */
 	setrlimit(RLIMIT_NOFILE, &file_limit);

@@ -127,6 +127,9 @@ void stat_events_describe(const struct event_list *events, const struct counter_
 		if (counters->failures.items[i].kind != ERROR_NONE)
 			describe_failure(spec, &counters->failures.items[i], &event,
 					 &counts->arena);
+		if (event.state == COUNT_NOT_SUPPORTED && event_spec_is_hardware(spec) &&
+		    !events->pmus.core_count)
+			event.reason = "this machine has no PMU, as is usual in a virtual machine";
 		vec_push(&counts->events, event);
 	}
 }
