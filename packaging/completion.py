@@ -1,63 +1,13 @@
 """Completion of commands, options and event names, for bash and zsh."""
 
+from pathlib import Path
 from shlex import quote
 
 from help_text import Command, Option
 
-BASH = """# bash completion for sonde. Made from its --help.
-_sonde()
-{
-	local command=sonde word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]}
-	local commands options valued events runs i
 
-	for ((i = 1; ; i++)); do
-		commands='' options='' valued='' events='' runs=''
-		case $command in
-%s
-		esac
-		[[ $commands && $i -lt $COMP_CWORD ]] || break
-		command+=" ${COMP_WORDS[i]}"
-	done
-
-	# bash breaks words at colons, but an event's name goes on.
-	local line=${COMP_LINE:0:COMP_POINT}
-	local whole=${line##*[[:space:]]} before=${line%%[[:space:]]*}
-	local name=${whole##*[,\\{\\'\\"]}
-
-	COMPREPLY=()
-	if [[ $events && " $events " == *" ${before##*[[:space:]]} "* ]]; then
-		mapfile -t COMPREPLY < <(compgen -P "${whole%%"$name"}" \\
-			-W "$("$1" list --raw-dump 2>/dev/null)" -- "$name")
-		if [[ $whole == [\\'\\"]* ]]; then
-			COMPREPLY=("${COMPREPLY[@]#?}")
-		elif [[ $whole == *:* && $COMP_WORDBREAKS == *:* ]]; then
-			COMPREPLY=("${COMPREPLY[@]#"${whole%%:*}:"}")
-		fi
-	elif [[ $commands ]]; then
-		mapfile -t COMPREPLY < <(compgen -W "$commands --help" -- "$word")
-	elif [[ " $valued " == *" $previous "* ]]; then
-		return
-	elif [[ $word == -* && " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]]; then
-		mapfile -t COMPREPLY < <(compgen -W "$options --help" -- "$word")
-	elif [[ $runs && $word && $word != */* && ($previous == -* || $i -eq $COMP_CWORD) ]]; then
-		mapfile -t COMPREPLY < <(compgen -c -- "$word")
-	fi
-}
-complete -o default -F _sonde sonde
-"""
-
-ZSH = """#compdef sonde
-# zsh completion for sonde. Made from its --help.
-
-_sonde_events() {
-	local -a events=(${(f)"$(_call_program events sonde list --raw-dump 2>/dev/null)"})
-	compset -P '*[,{]'
-	_wanted events expl event compadd -a events
-}
-
-%s
-_sonde "$@"
-"""
+def fill(template: str, marker: str, parts: list[str]) -> str:
+    return Path(__file__).with_name(template).read_text().replace(marker, "\n".join(parts))
 
 
 def takes_events(command: Command, option: Option) -> bool:
@@ -76,12 +26,13 @@ def bash_case(command: Command) -> str:
         "events": spellings([each for each in command.options if takes_events(command, each)]),
         "runs": ["yes"] if command.runs_a_command else [],
     }
-    settings = [f"\t\t\t{name}={quote(' '.join(words))}\n" for name, words in lists.items() if words]
+    settings = [f"\t\t\t{name}={quote(' '.join(words))}\n"
+                for name, words in lists.items() if words]
     return f"\t\t{quote(command.name)})\n{''.join(settings)}\t\t\t;;"
 
 
 def bash(sonde: Command) -> str:
-    return BASH % "\n".join(map(bash_case, sonde.family()))
+    return fill("completion.bash.in", "@CASES@", list(map(bash_case, sonde.family())))
 
 
 def zsh_escape(text: str) -> str:
@@ -122,4 +73,4 @@ def zsh_function(command: Command) -> str:
 
 
 def zsh(sonde: Command) -> str:
-    return ZSH % "\n".join(map(zsh_function, sonde.family()))
+    return fill("completion.zsh.in", "@FUNCTIONS@", list(map(zsh_function, sonde.family())))

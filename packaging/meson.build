@@ -14,7 +14,8 @@ if not meson.is_cross_build() and get_option('b_sanitize') == 'none'
   endforeach
   installed += custom_target(
     'manual', input: 'generate.py', output: outputs, install: true, install_dir: folders,
-    depend_files: ['completion.py', 'help_text.py', 'manual_pages.py'],
+    depend_files: ['completion.bash.in', 'completion.zsh.in', 'completion.py',
+                   'help_text.py', 'manual_pages.py'],
     command: [find_program('python3'), '-B', '@INPUT@', sonde, meson.project_version(), '@OUTDIR@'])
 endif
 alias_target('installed-files', installed)

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "record/exec_witness.h"
 #include "record/stat_events.h"
 #include "record/workload.h"
 
@@ -18,7 +19,7 @@ struct run {
 	struct counts *counts;
 	struct workload workload;
 	struct counter_set counters;
-	int witness_fd; /* see open_witness() */
+	struct exec_witness *witness;
 	bool is_shut_out;
 	sigset_t signals;
 	bool command_interrupted; /* by the terminal, as we were */
@@ -83,23 +84,6 @@ static bool check_permitted(const struct run *run, struct error *err)
 	return true;
 }
 
-/*
- * At the exec of a program that may not be traced, the kernel detaches all counters in silence, and
- * they read 0. No program runs without a page fault, so a count of those tells.
- */
-static int open_witness(pid_t command)
-{
-	struct perf_event_attr attr = {.size = sizeof(attr),
-				       .type = PERF_TYPE_SOFTWARE,
-				       .config = PERF_COUNT_SW_PAGE_FAULTS,
-				       .disabled = 1,
-				       .enable_on_exec = 1,
-				       .exclude_kernel = 1,
-				       .exclude_hv = 1};
-
-	return counter_open(&attr, command, -1, -1, 0);
-}
-
 static bool open_counters(struct run *run, struct error *err)
 {
 	const struct target *target = run->options->target;
@@ -112,7 +96,7 @@ static bool open_counters(struct run *run, struct error *err)
 			      &(struct counter_options){.command = run->workload.pid}, err))
 		return false;
 	if (counts_the_command(run->options))
-		run->witness_fd = open_witness(run->workload.pid);
+		run->witness = exec_witness_new(run->workload.pid);
 	stat_events_describe(run->events, &run->counters, target, run->counts);
 	vec_each(counter, &run->counters.counters) {
 		struct count_reading reading = {counter->event, counter->cpu, counter->tid,
@@ -164,11 +148,8 @@ static void read_counter(void *context, const struct counter *counter)
 
 static void read_counters(struct run *run)
 {
-	uint64_t faults;
-
 	run->counts->elapsed_ns = clock_now_ns() - run->start_ns;
-	run->is_shut_out = run->witness_fd >= 0 &&
-			   read(run->witness_fd, &faults, sizeof(faults)) > 0 && faults == 0;
+	run->is_shut_out = exec_witness_saw_detachment(run->witness);
 	run->next_reading = 0;
 	counter_set_visit(&run->counters, read_counter, run);
 }
@@ -313,7 +294,7 @@ static bool measure(struct run *run, struct error *err)
 bool stat_run(const struct stat_options *options, struct event_list *events,
 	      struct stat_outcome *outcome, struct error *err)
 {
-	struct run run = {options, events, outcome, &outcome->counts, .witness_fd = -1};
+	struct run run = {options, events, outcome, &outcome->counts, .witness = NULL};
 	struct counts *counts = run.counts;
 	struct rlimit file_limit;
 	bool ok;
@@ -333,7 +314,7 @@ bool stat_run(const struct stat_options *options, struct event_list *events,
 	counts->system_ns = timeval_ns(run.workload.usage.ru_stime);
 	fill_timers(&run, counts);
 	counter_set_close(&run.counters);
-	close_fd(&run.witness_fd);
+	exec_witness_free(run.witness);
 	counts_free(&run.previous);
 	/* Or the next run's command would inherit the raised limit. */
 	setrlimit(RLIMIT_NOFILE, &file_limit);

@@ -41,7 +41,8 @@ def test_tracepoints_and_their_fields_are_the_kernels():
     need_tracefs()
     assert set(names("kmem:*")) == set(in_tracefs("grep ^kmem: available_events").stdout.split())
     first, *fields = sonde("list", "--fields", "kmem:mm_page_alloc").stdout.splitlines()
-    declared = re.findall(r"field:(.*?);", in_tracefs("cat events/kmem/mm_page_alloc/format").stdout)
+    text = in_tracefs("cat events/kmem/mm_page_alloc/format").stdout
+    declared = re.findall(r"field:(.*?);", text)
     assert "[Tracepoint event]" in first and "unsigned long pfn" in declared
     assert [field.strip() for field in fields] == [one for one in declared if "common_" not in one]
 

@@ -33,7 +33,8 @@ def test_the_pages_are_well_formed_and_hold_every_option(made):
 def test_bash_completes(made, line, offered):
     need_perf_events()
     script = f""". {made}/sonde; COMP_LINE=$1 COMP_POINT=${{#1}} COMP_WORDS=($1)
-                 COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _sonde {SONDE}; echo "${{COMPREPLY[@]}}" """
+                 COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+                 _sonde {SONDE}; echo "${{COMPREPLY[@]}}" """
     assert run("bash", "-c", script, "bash", line).stdout.split() == [offered]
 
 

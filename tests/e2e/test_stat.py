@@ -190,8 +190,8 @@ def test_without_root_what_happens_in_the_kernel_is_no_zero(nobody):  # noqa: F8
 
 
 def test_a_program_that_the_kernel_shields_is_no_zero(nobody):  # noqa: F811
-    os.chmod(shutil.copy(need("true"), "unreadable"), 0o711)
-    (row,) = rows(nobody("stat", "-x,", "-e", "faults", "./unreadable").stderr)
+    os.chmod(shutil.copy(need("sleep"), "unreadable"), 0o711)
+    (row,) = rows(nobody("stat", "-x,", "-e", "faults", "./unreadable", "0").stderr)
     assert row[0] == "<not counted>" and "unreadable" in row[-1]
 
 
