@@ -42,7 +42,8 @@ class Recording:
 
     def add_timed(self, kind, body, time=None, cpu=0, tid=PID, misc=2):
         self.time = self.time + 1 if time is None else time
-        self.add(kind, padded(body) + struct.pack("<IIQQQ", tid, tid, self.time, cpu, EVENT_ID), misc)
+        self.add(kind, padded(body) + struct.pack("<IIQQQ", tid, tid, self.time, cpu, EVENT_ID),
+                 misc)
 
     def thread(self, tid, name):
         self.add_timed(3, struct.pack("<II", tid, tid) + name.encode() + b"\0", tid=tid)
@@ -66,7 +67,7 @@ class Recording:
 
     def store(self, offset, trace, cpu=0):
         self.index.append(len(self.data))
-        self.add(AUXTRACE, struct.pack("<QQQIiiI", len(padded(trace)), offset, 0, max(cpu, 0),
+        self.add(AUXTRACE, struct.pack("<QQQIiiI", len(padded(trace)), offset, 1, max(cpu, 0),
                                        PID, cpu, 0))
         self.data += padded(trace)
 
@@ -119,7 +120,8 @@ def write_elf(path, address, code, name="code", symbols=()):
     table_at = 0x1000 + len(padded(code))
     names_at = table_at + len(table)
     header = b"\x7fELF\2\1\1" + bytes(9) + struct.pack(
-        "<HHIQQQIHHHHHH", 3, 183, 1, address, 64, names_at + len(padded(names)), 0, 64, 56, 1, 64, 4, 3)
+        "<HHIQQQIHHHHHH", 3, 183, 1, address, 64, names_at + len(padded(names)), 0, 64, 56, 1,
+        64, 4, 3)
     segment = struct.pack("<IIQQQQQQ", 1, 5, 0x1000, address, address, len(code), len(code), 4)
     sections = [(0,) * 10, (1, 1, 6, address, 0x1000, len(code), 0, 0, 4, 0),
                 (7, 2, 0, 0, table_at, len(table), 3, 1, 8, 24),
@@ -142,7 +144,8 @@ class Laps:
 
     @staticmethod
     def address(value, header=0x9d):
-        return bytes([header, value >> 2 & 0x7f, value >> 9 & 0x7f]) + (value >> 16).to_bytes(6, "little")
+        return bytes([header, value >> 2 & 0x7f,
+                      value >> 9 & 0x7f]) + (value >> 16).to_bytes(6, "little")
 
     @classmethod
     def start(cls, at=MAIN, tid=None):
@@ -152,7 +155,8 @@ class Laps:
     @classmethod
     def leave_g(cls):
         """From g to the start of main."""
-        return cls.TAKEN + cls.address(cls.F + 8) + cls.TAKEN + cls.address(cls.MAIN + 8) + cls.TAKEN
+        return cls.TAKEN + cls.address(cls.F + 8) + cls.TAKEN + cls.address(cls.MAIN
+                                                                            + 8) + cls.TAKEN
 
     @classmethod
     def laps(cls, count=1):
@@ -164,11 +168,13 @@ class Laps:
 
     @classmethod
     def write_program(cls):
-        return write_elf("laps", cls.MAIN, cls.CODE, symbols=[("main", 0, 16), ("f", 16, 12), ("g", 28, 8)])
+        return write_elf("laps", cls.MAIN, cls.CODE,
+                         symbols=[("main", 0, 16), ("f", 16, 12), ("g", 28, 8)])
 
     @classmethod
     def recording(cls, config=0, cpus=1, trace_ids=(0x10, 0x12), version=2):
-        units = [(ETE, [config, trace_ids[cpu], 0x28000ea1, 0x4100fff0, 0x1088, 0, 0, 0x47705a13, 1])
+        units = [(ETE, [config, trace_ids[cpu], 0x28000ea1, 0x4100fff0, 0x1088, 0, 0, 0x47705a13,
+                        1])
                  for cpu in range(cpus)]
         recording = Recording(CORESIGHT, coresight_info(units, version), clock=True)
         recording.map(cls.write_program(), cls.MAIN, len(cls.CODE), 0x1000)
@@ -206,7 +212,8 @@ class Snapshot:
         self.dumps = {}
         if archive.exists():
             with tarfile.open(archive) as tar:
-                self.dumps = {each.name: tar.extractfile(each).read() for each in tar if each.isfile()}
+                self.dumps = {each.name: tar.extractfile(each).read() for each in tar
+                              if each.isfile()}
         listed = read_ini(self.folder / "snapshot.ini")["device_list"].values()
         self.devices = {ini["device"]["name"].lower(): ini
                         for ini in (read_ini(self.folder / file) for file in listed)}
@@ -240,7 +247,8 @@ class Snapshot:
             for dump in device.values():
                 if dump.name.startswith("dump") and dump["file"] in self.dumps:
                     code = self.dumps[dump["file"]][int(dump.get("offset", "0"), 0):]
-                    regions[int(dump["address"], 0)] = code[:int(dump.get("length", "0"), 0) or None]
+                    regions[int(dump["address"], 0)] = code[:int(dump.get("length", "0"), 0)
+                                                            or None]
         joined, end = {}, None
         for address, code in sorted(regions.items()):
             start = max(joined) if address == end else address
@@ -255,7 +263,8 @@ class Snapshot:
                 write_elf("vmlinux", address, code, "_text")
                 recording.map_kernel(address, len(code))
             else:
-                recording.map(write_elf(f"code-{address:x}", address, code), address, len(code), 0x1000)
+                recording.map(write_elf(f"code-{address:x}", address, code), address, len(code),
+                              0x1000)
         return recording
 
 

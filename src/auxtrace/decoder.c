@@ -19,6 +19,16 @@ void decoder_free(struct decoder *decoder)
 	decoder->free(decoder);
 }
 
+bool trace_is_padding(struct bytes trace)
+{
+	const uint8_t ignore_packet = 0x70;
+
+	for (size_t i = 0; i < trace.size; i++)
+		if (trace.data[i] && trace.data[i] != ignore_packet)
+			return false;
+	return true;
+}
+
 struct lost_input {
 	struct decoder decoder;
 	enum trace_loss loss;

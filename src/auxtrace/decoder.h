@@ -95,6 +95,9 @@ typedef VEC(struct decoder *) decoder_list;
 void decoders_open(const struct decoder_input *input, decoder_list *decoders);
 void decoder_free(struct decoder *decoder);
 
+/* Whether it is all zeroes, or the bytes that TRBE fills unused room with. */
+bool trace_is_padding(struct bytes trace);
+
 /* The rest is for the decoders themselves. */
 void coresight_open(const struct decoder_input *input, decoder_list *decoders);
 struct decoder *intel_pt_decoder_new(const struct decoder_input *input);

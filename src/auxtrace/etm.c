@@ -11,7 +11,6 @@
 enum {
 	CHUNK_SIZE = 512,
 	SOME_TRACE_ID = 0x10, /* the frames are gone, so any will do */
-	IGNORE_PACKET = 0x70, /* TRBE pads with these */
 	LONGEST_RANGE = 1 << 20,
 };
 
@@ -231,15 +230,6 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 	return OCSD_RESP_CONT;
 }
 
-static size_t count_unpadded(struct bytes bytes)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < bytes.size; i++)
-		count += bytes.data[i] && bytes.data[i] != IGNORE_PACKET;
-	return count;
-}
-
 /* Some losses show only in packets: the decoder passes over all that comes while it is lost. */
 static void check_packet(struct etm_decoder *self, size_t index, ocsd_etmv4_i_pkt_type type,
 			 struct bytes bytes)
@@ -252,9 +242,10 @@ static void check_packet(struct etm_decoder *self, size_t index, ocsd_etmv4_i_pk
 		add_loss(self, index, LOSS_OVERFLOW);
 	else if (type >= ETM4_PKT_I_BAD_SEQUENCE && type <= ETM4_PKT_I_RESERVED_CFG)
 		add_loss(self, index, LOSS_BAD_PACKET);
-	else if (type == ETM4_PKT_I_INCOMPLETE_EOT && count_unpadded(bytes))
+	else if (type == ETM4_PKT_I_INCOMPLETE_EOT && !trace_is_padding(bytes))
 		add_loss(self, index, self->is_synced ? LOSS_CUT_PACKET : LOSS_UNSYNCED);
-	else if (type == ETM4_PKT_I_NOTSYNC ? count_unpadded(bytes) : is_atom && !self->is_synced)
+	else if (type == ETM4_PKT_I_NOTSYNC ? !trace_is_padding(bytes)
+					    : is_atom && !self->is_synced)
 		add_loss(self, index, LOSS_UNSYNCED);
 	else if (type >= ETE_PKT_I_SRC_ADDR_MATCH && type <= ETE_PKT_I_SRC_ADDR_L_64IS1)
 		self->has_source_addresses = true;

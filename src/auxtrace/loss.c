@@ -40,12 +40,13 @@ const struct loss_meaning *loss_meaning(enum trace_loss loss)
 		[LOSS_ABSENT] = {GAP_AUX_MISSING, true,
 				 "the kernel announced trace that the file does not hold",
 				 "record again, and let the recorder finish"},
-		[LOSS_OVERWRITTEN] = {GAP_AUX_MISSING, true,
-				      "trace was overwritten before a snapshot was taken",
-				      LARGER_BUFFER ", or take snapshots more often"},
+		[LOSS_OVERWRITTEN] =
+			{GAP_AUX_MISSING, true,
+			 "the buffer is overwritten in snapshot mode, and no snapshot holds this trace",
+			 LARGER_BUFFER ", or take snapshots more often"},
 		[LOSS_UNANNOUNCED] =
 			{GAP_AUX_MISSING, false,
-			 "a snapshot holds only the latest trace, and no AUX record says what came before",
+			 "no AUX record describes this trace, as in a snapshot, so what came before it is unknown",
 			 LARGER_BUFFER},
 		[LOSS_REPEATED] = {GAP_AUX_MISSING, true,
 				   "AUX records announce the same bytes again and again", NULL},

@@ -124,6 +124,8 @@ static void enqueue_unannounced(void *context, const struct aux_buffer *buffer)
 {
 	struct playlist *playlist = context;
 
+	if (trace_is_padding(buffer->data))
+		return;
 	enqueue(playlist,
 		&(struct fragment){.time = TIME_UNKNOWN,
 				   .cpu = buffer->cpu,

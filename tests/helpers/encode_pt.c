@@ -15,7 +15,7 @@ static struct pt_packet packet_of(const char *name, uint64_t value)
 		[ppt_psb] = "psb",   [ppt_psbend] = "psbend", [ppt_fup] = "fup",
 		[ppt_tip] = "tip",   [ppt_tip_pge] = "pge",   [ppt_tip_pgd] = "pgd",
 		[ppt_tnt_8] = "tnt", [ppt_mode] = "mode",     [ppt_tsc] = "tsc",
-		[ppt_ovf] = "ovf",
+		[ppt_ovf] = "ovf",   [ppt_cbr] = "cbr",
 	};
 	struct pt_packet packet = {0};
 
@@ -27,6 +27,8 @@ static struct pt_packet packet_of(const char *name, uint64_t value)
 	else if (packet.type == ppt_mode)
 		packet.payload.mode = (struct pt_packet_mode){
 			pt_mol_exec, {.exec = pt_set_exec_mode(ptem_64bit)}};
+	else if (packet.type == ppt_cbr)
+		packet.payload.cbr.ratio = (uint8_t)value;
 	else if (packet.type == ppt_tsc)
 		packet.payload.tsc.tsc = value;
 	else
