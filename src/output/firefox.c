@@ -36,8 +36,9 @@ static struct track_sample next_sample(struct track_reader *reader)
 
 static void put_samples(struct firefox *self, const struct track *track)
 {
-	struct track_reader times = track_reader_for(track), stacks = times, periods = times;
-	bool in_time = self->by_period && track->count &&
+	struct track_reader times = track_reader_for(track), stacks = times, periods = times,
+			    cpu = times;
+	bool is_time = track->count &&
 		       self->session->kinds.items[track->key.kind].desc->class == EVENT_CLASS_CLOCK;
 
 	open_table(self->sink, "samples", track->count);
@@ -46,11 +47,14 @@ static void put_samples(struct firefox *self, const struct track *track)
 		   firefox_stack_id(self->tables, next_sample(&stacks).stack));
 	if (self->by_period)
 		PUT_COLUMN(self->sink, "weight", track->count,
-			   (in_time ? put_milliseconds : buf_put_dec),
+			   (is_time ? put_milliseconds : buf_put_dec),
 			   next_sample(&periods).period);
 	else
 		buf_puts(self->out, ", \"weight\": null");
-	json_string(self->out, "weightType", in_time ? "tracing-ms" : "samples");
+	if (is_time)
+		PUT_COLUMN(self->sink, "threadCPUDelta", track->count, buf_put_dec,
+			   next_sample(&cpu).period / NS_PER_US);
+	json_string(self->out, "weightType", self->by_period && is_time ? "tracing-ms" : "samples");
 	buf_putc(self->out, '}');
 }
 
@@ -225,6 +229,9 @@ static void put_meta(struct firefox *self, uint32_t thread_count)
 		"\"display\": [\"marker-chart\", \"marker-table\", \"timeline-overview\"], "
 		"\"tableLabel\": \"{marker.data.text}\", "
 		"\"fields\": [{\"key\": \"text\", \"label\": \"Missing\", \"format\": \"string\"}]}]");
+	buf_puts(
+		out,
+		", \"sampleUnits\": {\"time\": \"ms\", \"eventDelay\": \"ms\", \"threadCPUDelta\": \"µs\"}");
 	/* Left to itself, the profiler hides the tracks of the gaps, which have no samples. */
 	if (self->timeline->gaps.count)
 		PUT_COLUMN(self->sink, "initialVisibleThreads", thread_count, buf_put_dec, row);

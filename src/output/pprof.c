@@ -34,6 +34,8 @@ enum {
 
 	LABEL_KEY = 1,
 	LABEL_STRING = 2,
+	LABEL_NUMBER = 3,
+	LABEL_UNIT = 4,
 
 	MAPPING_START = 2,
 	MAPPING_LIMIT = 3,
@@ -176,12 +178,17 @@ static void put_label(struct pprof *self, const char *key, const char *value)
 	protobuf_close(&self->out, label);
 }
 
-/* As a string, since pprof takes a number for an amount, and drops a zero. */
+/* Without a unit, pprof would drop an id of 0. */
 static void put_id_label(struct pprof *self, const char *key, int32_t id)
 {
-	SCOPED_FREE char *text = id == ID_UNKNOWN ? NULL : xasprintf("%d", id);
+	if (id == ID_UNKNOWN)
+		return;
+	size_t label = protobuf_open(&self->out, SAMPLE_LABEL);
 
-	put_label(self, key, text);
+	put_string(self, LABEL_KEY, key);
+	protobuf_number(&self->out, LABEL_NUMBER, (uint32_t)id);
+	put_string(self, LABEL_UNIT, key);
+	protobuf_close(&self->out, label);
 }
 
 static struct mapping *mapping_of(struct pprof *self, uint32_t frame)

@@ -6,10 +6,13 @@
 void span_rows_begin(struct span_rows *rows, const struct session *session, struct sink *sink,
 		     enum table_format format, const char *const *columns, size_t column_count)
 {
-	*rows = (struct span_rows){.session = session, .sink = sink};
+	*rows = (struct span_rows){.session = session,
+				   .sink = sink,
+				   .names_origin =
+					   session->streams.count > 1 || format == TABLE_JSONL};
 	if (format != TABLE_TEXT)
 		table_begin(&rows->table, sink, format, columns,
-			    column_count - (session->streams.count > 1 ? 0 : 2));
+			    column_count - (rows->names_origin ? 0 : 2));
 }
 
 void span_rows_end(struct span_rows *rows)
@@ -45,7 +48,7 @@ void span_put_origin(struct span_rows *rows, const struct span *span)
 	if (span->stack != NO_ID)
 		folded_put_stack(&rows->scratch, rows->session->places, span->stack);
 	table_string(&rows->table, rows->scratch.size ? buf_string(&rows->scratch) + 1 : NULL);
-	if (rows->session->streams.count > 1) {
+	if (rows->names_origin) {
 		table_string(&rows->table, recording->hostname);
 		table_string(&rows->table, recording->path);
 	}

@@ -14,10 +14,11 @@ struct span_rows {
 	const struct session *session;
 	struct sink *sink;
 	struct table table; /* unused for text */
+	bool names_origin;
 	struct buf scratch;
 };
 
-/* The columns end with SPAN_ORIGIN_COLUMNS; host and file are left out for a single recording. */
+/* The columns end with SPAN_ORIGIN_COLUMNS. For one recording only JSON has host and file. */
 void span_rows_begin(struct span_rows *rows, const struct session *session, struct sink *sink,
 		     enum table_format format, const char *const *columns, size_t column_count);
 void span_rows_end(struct span_rows *rows);

@@ -213,11 +213,18 @@ class ReportPage {
     const { self, total } = this.profile.sumByFunction(this.tally);
     this.rows = this.profile.functions.filter(({ id }) => total[id])
       .map((func) => ({ func, self: self[func.id], total: total[func.id] }));
-    this.summary.textContent = !this.tally.weight && !this.tally.samples ? "No samples" :
-      `${formatCount(this.tally.samples)} samples, ${this.formatWeight(this.tally.weight)}` +
-      (this.event.isTime ? ` of ${this.event.name}` : "");
+    this.summary.textContent = this.summarize();
     this.flame.show(this.tally);
     this.find();
+  }
+
+  summarize() {
+    const { samples, weight } = this.tally;
+    const count = `${formatCount(samples)} ${samples === 1 ? "sample" : "samples"}`;
+    if (!samples && !weight) return "No samples";
+    if (this.event.isTime) return `${count}, ${formatDuration(weight)} of ${this.event.name}`;
+    return samples === weight ? `${count} of ${this.event.name}` :
+      `${count}, ${this.formatWeight(weight)}`;
   }
 
   find() {
