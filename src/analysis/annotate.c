@@ -78,14 +78,23 @@ static int by_address(const void *left, const void *right)
 	return COMPARE(a->address, b->address);
 }
 
+/* Without the code, a call is known only by its return address. */
+static uint64_t address_of(const struct builder *builder, const struct site *site)
+{
+	return site->offset + builder->bias + (site->is_return && !builder->code.file);
+}
+
 static void list_sites(struct builder *builder)
 {
 	SCOPED(intern_free) struct intern seen = {0};
 
-	vec_each(site, &builder->sampled->sites)
-		if (intern_add(&seen, &site->offset, sizeof(site->offset)) ==
+	vec_each(site, &builder->sampled->sites) {
+		uint64_t address = address_of(builder, site);
+
+		if (intern_add(&seen, &address, sizeof(address)) ==
 		    builder->annotation->instructions.count)
-			add_instruction(builder->annotation, site->offset + builder->bias, NULL);
+			add_instruction(builder->annotation, address, NULL);
+	}
 	vec_sort(&builder->annotation->instructions, by_address);
 }
 
@@ -209,7 +218,7 @@ static void count_sites(struct builder *builder)
 	struct annotation *annotation = builder->annotation;
 
 	vec_each(site, &builder->sampled->sites) {
-		uint32_t index = index_at(annotation, site->offset + builder->bias);
+		uint32_t index = index_at(annotation, address_of(builder, site));
 		struct annotated_instruction *instruction = &annotation->instructions.items[index];
 
 		weight_add(&instruction->self, site->self);
@@ -243,6 +252,12 @@ void annotation_build(struct annotation *annotation, const struct sampled_functi
 		read_sources(&builder, &options->sources);
 	}
 	count_sites(&builder);
+	if (sampled->unplaced.samples)
+		vec_push(
+			&annotation->notes,
+			xasprintf(
+				"for %.2f%% of Calls the stack does not tell which instruction called",
+				weight_percent(sampled->unplaced, sampled->calls)));
 }
 
 void annotation_free(struct annotation *annotation)

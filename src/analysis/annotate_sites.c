@@ -52,13 +52,24 @@ static struct site_ref site_at(struct collector *collector, uint32_t place)
 	if (!ref->is_known) {
 		uint32_t index = function_at(collector, place);
 		struct sampled_function *sampled = &all->functions.items[index];
+		const struct place *at = places_get(all->places, place);
 
 		*ref = (struct site_ref){true, index, (uint32_t)sampled->sites.count};
-		vec_push(&sampled->sites,
-			 (struct site){.place = place,
-				       .offset = places_get(all->places, place)->code.offset});
+		vec_push(&sampled->sites, (struct site){.place = place,
+							.offset = at->code.offset,
+							.is_return = at->flags & PLACE_RETURN});
 	}
 	return *ref;
+}
+
+/* A frame that the unwinder restored points at its function's start if the call is not certain. */
+static bool is_unplaced(const struct places *places, const struct sampled_function *sampled,
+			const uint32_t *caller)
+{
+	const struct place *place = places_get(places, *caller);
+
+	return sampled->size && place->code.offset == sampled->start && !place->flags &&
+	       places_get(places, caller[-1])->mode == place->mode;
 }
 
 static void add_row(struct collector *collector, struct profile_row row, uint32_t row_number)
@@ -77,7 +88,10 @@ static void add_row(struct collector *collector, struct profile_row row, uint32_
 			weight_add(&sampled->self, row.weight);
 		} else if (*last_row != row_number) {
 			*last_row = row_number;
-			weight_add(&site->calls, row.weight);
+			weight_add(is_unplaced(collector->all->places, sampled, &stack.places[i])
+					   ? &sampled->unplaced
+					   : &site->calls,
+				   row.weight);
 			weight_add(&sampled->calls, row.weight);
 		}
 	}

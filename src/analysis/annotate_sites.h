@@ -5,7 +5,8 @@
 
 struct site {
 	uint32_t place;
-	uint64_t offset;
+	uint64_t offset; /* of a call: its last byte */
+	bool is_return;
 	struct weight self;  /* taken here */
 	struct weight calls; /* taken in what was called from here */
 };
@@ -17,6 +18,7 @@ struct sampled_function {
 	const char *symbol;  /* as the linker has it */
 	uint64_t start, size;
 	struct weight self, calls; /* recursion counts once, at the innermost call */
+	struct weight unplaced;    /* the part of `calls` that has no site */
 	VEC(struct site) sites;
 };
 

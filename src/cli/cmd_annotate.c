@@ -18,6 +18,10 @@ static const struct usage usage = {
 		    "sonde annotate --vmlinux vmlinux --format csv shrink_node",
 };
 
+enum {
+	MOST_SUGGESTIONS = 3
+};
+
 struct job {
 	struct reading *reading;
 	const char *symbol;
@@ -88,8 +92,8 @@ static void show_kind(struct job *job, uint32_t kind)
 						? sampled_function_match(&all, sampled, job->symbol)
 						: NAME_MATCHES;
 
-		if (match != NAME_DIFFERS && weight_percent(sampled->self, whole) >= limit &&
-		    !job->reading->out.write_error)
+		if (match != NAME_DIFFERS && sampled->function->kind != FUNCTION_LABEL &&
+		    weight_percent(sampled->self, whole) >= limit && !job->reading->out.write_error)
 			show(job, event->name, sampled, whole, match);
 	}
 }
@@ -98,21 +102,20 @@ static void show_kind(struct job *job, uint32_t kind)
 static char *suggest(const struct places *places, const char *symbol)
 {
 	SCOPED_STRING_LIST names = {0};
-	SCOPED_STRING_LIST longer = {0};
+	SCOPED(intern_free) struct intern seen = {0};
+	size_t containing = 0;
 	SCOPED_BUF text = {0};
 
 	for (uint32_t id = 0; id < places_function_count(places); id++) {
 		const struct function *function = places_function(places, id);
 
-		if (!function->named || streq(function->name, symbol))
+		if (!function->named || function->kind == FUNCTION_LABEL ||
+		    intern_add_string(&seen, function->name) < names.count)
 			continue;
 		vec_push(&names, xstrdup(function->name));
-		if (longer.count < 3 && strcasestr(function->name, symbol) &&
-		    !string_list_has(&longer, function->name))
-			vec_push(&longer, xstrdup(function->name));
+		if (strcasestr(function->name, symbol) && containing++ < MOST_SUGGESTIONS)
+			buf_printf(&text, "%s%s", text.size ? " or " : "", function->name);
 	}
-	vec_each(name, &longer)
-		buf_printf(&text, "%s%s", text.size ? ", " : "", *name);
 	return text.size ? xstrdup(buf_string(&text)) : nearest_names(symbol, &names);
 }
 
@@ -124,7 +127,7 @@ static bool explain_absence(struct job *job)
 		return error_set(err, "no function has enough samples; lower --percent-limit");
 	SCOPED_FREE char *nearest = suggest(job->reading->session->places, job->symbol);
 
-	if (nearest && *nearest)
+	if (nearest)
 		return error_set(err, "no sample has a function '%s'; did you mean %s?",
 				 job->symbol, nearest);
 	return error_set(err, "no sample has a function '%s'; sonde report lists the names",

@@ -80,13 +80,13 @@ static void put_source(struct writer *writer, const struct annotated_line *line)
 	struct buf *out = &writer->text;
 
 	buf_printf(out, line->number ? "%s:%u" : "%s:?", path_basename(line->file), line->number);
+	if (line->text) {
+		buf_puts(out, "  ");
+		for (const char *at = line->text + strspn(line->text, " \t"); *at; at++)
+			buf_putc(out, *at == '\t' ? ' ' : *at);
+	}
 	if (line->inlined)
-		buf_printf(out, " (inlined %s)", line->inlined);
-	if (!line->text)
-		return;
-	buf_puts(out, "  ");
-	for (const char *at = line->text + strspn(line->text, " \t"); *at; at++)
-		buf_putc(out, *at == '\t' ? ' ' : *at);
+		buf_printf(out, "  (inlined %s)", line->inlined);
 }
 
 static uint64_t heat(struct weight self, struct weight calls)

@@ -112,6 +112,20 @@ static unsigned look_of(struct view *view, const struct function *function)
 	return (function->inlined ? COLOUR_CYAN : colours[function->kind]) | LOOK_REVERSE;
 }
 
+/* Leaves out as many scopes of a C++ or Rust name as it takes to fit. */
+static const char *fitting_part(const char *name, size_t room)
+{
+	const char *part = name, *end = name + strlen(name);
+	int nesting = 0;
+
+	for (const char *at = name; at < end && !starts_with(at, "operator"); at++) {
+		nesting += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+		if (!nesting && starts_with(at, "::") && (size_t)(end - part) > room)
+			part = at + 2;
+	}
+	return part;
+}
+
 static void draw_box(struct tui *tui, struct flame_view *flame, const struct box *box)
 {
 	const struct function *function = function_of(tui, box);
@@ -119,7 +133,9 @@ static void draw_box(struct tui *tui, struct flame_view *flame, const struct box
 	SCOPED_BUF text = {0};
 
 	buf_putc(&text, is_chosen ? '>' : '|');
-	escape_text(&text, bytes_of_string(function ? function->name : "all"));
+	escape_text(&text,
+		    bytes_of_string(function ? fitting_part(function->name, (size_t)box->width - 1)
+					     : "all"));
 	terminal_put(
 		tui->terminal,
 		(struct terminal_field){2 + box->depth - (int)flame->scroll.top, box->x, box->width,

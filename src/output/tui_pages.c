@@ -79,7 +79,7 @@ static bool press(struct tui *tui, struct view *view, int key)
 
 static struct page *page_new(const char *heading)
 {
-	static const struct view_ops ops = {.hints = "Up, Down: move  Enter: choose  q: back",
+	static const struct view_ops ops = {.hints = "Up, Down: move  q: back",
 					    .draw = draw,
 					    .press = press,
 					    .free = page_free};
@@ -233,7 +233,7 @@ static void list_threads(const struct tui *tui, struct page *page,
 
 void tui_choose_thread(struct tui *tui, const struct histogram_entry *entry)
 {
-	struct page *page = page_new("Zoom to a thread");
+	struct page *page = page_new("Enter zooms to a thread");
 
 	page->choose = zoom_to_thread;
 	list_threads(tui, page, entry);
@@ -255,7 +255,7 @@ static void switch_to_event(struct tui *tui, const struct item *item)
 void tui_choose_event(struct tui *tui)
 {
 	const struct session *session = tui->profile->keys.session;
-	struct page *page = page_new("     Samples  Event");
+	struct page *page = page_new("     Samples  Event (Enter shows it)");
 
 	page->choose = switch_to_event;
 	for (uint32_t kind = 0; kind < session->kinds.count; kind++) {
