@@ -19,11 +19,11 @@ KEEP void after(void)
 
 KEEP void wander(int depth);
 
-#define TURN(name)                     \
-	KEEP void name(int depth)      \
-	{                              \
-		wander(depth);         \
-		__asm__("# " #name);   \
+#define TURN(name)                   \
+	KEEP void name(int depth)    \
+	{                            \
+		wander(depth);       \
+		__asm__("# " #name); \
 	}
 
 TURN(left)
