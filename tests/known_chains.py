@@ -49,7 +49,7 @@ def assert_true_chains(counts, truths):
 def assert_no_false_frame(counts, truths):
     """Each sample in the program, wherever it fell, has only callers that it can have."""
     for chain, end in counts:
-        own = chain.removesuffix(";*").removesuffix(";cpu_ms").removesuffix(";returns_at_once")
-        if "main" in own.split(";") or "phase_" in own:
-            assert any(is_subsequence(re.sub(r";\w+@plt$", "", own), "_start;" + truth)
+        own = re.sub(r"(;cpu_ms|;returns_at_once)?(;\w+@plt|;\*)?$", "", chain, count=1)
+        if "main" in own or "phase_" in own:
+            assert any(is_subsequence(own, "_start;" + truth)
                        for truth in truths), (chain, end)

@@ -61,14 +61,14 @@ def test_frame_pointers_give_no_false_frame(guest):
 
 
 def test_the_defaults_work(guest):
+    if guest.arch == "ppc64le":
+        pytest.skip("QEMU's POWER9 offers cycles, and gives no sample of them")
     counts = chains(record(guest, "default", "/t/chain 30000000"), program="chain")
     assert_true_chains(counts, [LEVELS])
 
 
 def test_a_user_without_privileges(guest):
-    guest.run("mkdir -p /etc; echo nobody:x:65534:65534::/tmp/nobody:/bin/sh >/etc/passwd\n"
-              "mkdir -m 777 /tmp/nobody; echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
-              "su nobody -c 'cd; /opt/sonde/sonde record -F 250 /t/chain 30000000'\n"
+    guest.run(f"su nobody -c 'cd; /opt/sonde/sonde record {SAMPLING} /t/chain 30000000'\n"
               "cp /tmp/nobody/perf.data nobody.data")
     assert_true_chains(chains(guest.fetch("nobody.data"), program="chain"), [LEVELS])
 
@@ -91,3 +91,8 @@ def test_a_software_event_that_fires_inside_the_kernel(guest, event):
     assert chains(recording, program="shapes").total() == len(samples(recording)) > 32
     assert sum(n for stack, n in folded("--no-inline", recording).items()
                if stack.endswith(";main;phase_fault;touch_pages")) == 32
+
+
+def test_stat_counts_cycles_or_says_that_it_cannot(guest):
+    value = guest.run("sonde stat -x, -e cycles /t/chain").stderr.split(",")[0]
+    assert value == "<not supported>" if guest.arch == "x86_64" else int(value) > 20_000_000

@@ -14,6 +14,7 @@ from pathlib import Path
 from guests.image import Image
 
 PATIENCE = 300  # seconds for one script; most need a hundredth of it
+KERNEL_OPTIONS = "panic=-1 quiet hostname=guest transparent_hugepage=never"
 BOARDS = {
     "riscv64": ("ttyS0", "qemu-system-riscv64 -M virt"),
     # Has SVE, and signs return addresses with an algorithm that is quick to emulate.
@@ -89,7 +90,7 @@ def booted(image: Image, name: str, megabytes: int = 1024,
     command = [*board.split(), "-accel", "tcg", "-smp", "2", "-m", str(megabytes), "-nodefaults",
                "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
                "-kernel", str(image.kernel), "-initrd", str(image.initrd),
-               "-append", f"console={console} panic=-1 quiet hostname=guest",
+               "-append", f"console={console} {KERNEL_OPTIONS}",
                "-virtfs", "local,path=.,mount_tag=host,security_model=none"]
     disks = [folder / f"disk{i}" for i in range(len(disk_megabytes))]
     for disk, size in zip(disks, disk_megabytes):

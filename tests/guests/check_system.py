@@ -1,0 +1,163 @@
+"""What may be done only in a guest: measuring whole CPUs, hot-plugging them, loading modules."""
+
+import bisect
+import csv
+import json
+import re
+from collections import Counter
+
+import pytest
+from guests.image import Image
+from guests.machine import booted, chosen
+from guests.results import assert_host_agrees, kernel_symbols, record
+from known_chains import LEVELS, assert_true_chains, chains
+from support import folded, jsonl, samples, sonde
+
+SAMPLING = "-e cpu-clock -F 250"
+CHAIN = "/t/chain 30000000"
+CPU1 = "/sys/devices/system/cpu/cpu1/online"
+
+
+@pytest.fixture(scope="module", params=chosen("x86_64"))
+def guest(request):
+    with booted(Image(request.param), "system", megabytes=256) as guest:
+        yield guest
+
+
+@pytest.fixture
+def hotplug(guest):
+    yield
+    guest.run(f"echo 1 >{CPU1}")
+
+
+def cpus_of(comm, recording):
+    return {row["cpu"] for row in samples(recording) if row["comm"] == comm and
+            row["stack"][0].get("symbol") in ("level4", "leaf_spin")}
+
+
+def gaps(recording):
+    return [(row["cause"], row.get("cpu")) for row in jsonl(recording) if row["type"] == "gap"]
+
+
+def test_all_cpus_with_a_process_that_was_there_before(guest):
+    guest.run("taskset -c 1 /t/chain 9000000000000 & echo $! >pid; sleep 1")
+    try:
+        recording = record(guest, "all", f"-a {SAMPLING} taskset -c 0 /t/shapes 100")
+    finally:
+        guest.run("kill $(cat pid)")
+    assert_host_agrees(guest, recording)
+    assert_true_chains(chains(recording, program="chain"), [LEVELS])
+    assert (cpus_of("shapes", recording), cpus_of("chain", recording)) == ({0}, {1})
+    assert not gaps(recording)
+
+
+def test_an_idle_cpu_has_whole_stacks(guest):
+    stacks = folded(record(guest, "idle", f"-a {SAMPLING} sleep 2"))
+    idle = [stack for stack in stacks if stack.startswith("swapper")]
+    assert any(";do_idle_[k];" in stack for stack in idle)
+    assert not any("[cut]" in stack for stack in idle)
+
+
+@pytest.mark.parametrize("target", ["-C 1", "-C 1 -p $$"])
+def test_one_cpu_with_a_process_that_started_on_another(guest, target):
+    guest.run(f"""sonde record -o one.data {target} {SAMPLING} & recorder=$!
+                  until [ -e one.data ]; do sleep 0.1; done
+                  taskset -c 0 /t/chain 9000000000000 &
+                  sleep 1; taskset -p 2 $!; sleep 1; kill $! $recorder; wait $recorder
+                  mv one.data /host""")
+    recording = guest.folder / "one.data"
+    assert {row["cpu"] for row in samples(recording)} == {1} == cpus_of("chain", recording)
+    assert_true_chains(chains(recording, program="chain"), [LEVELS])
+
+
+def test_a_cgroup(guest):
+    guest.run("mount -t cgroup2 none /sys/fs/cgroup; mkdir /sys/fs/cgroup/box")
+    recording = record(guest, "cgroup", f"""-G box {SAMPLING} sh -c '/t/shapes 50
+                       echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec {CHAIN}'""")
+    assert_true_chains(chains(recording, program="chain"), [LEVELS])
+    assert not cpus_of("shapes", recording)
+
+
+def test_a_cpu_that_goes_offline_loses_nothing(guest, hotplug):
+    recording = record(guest, "offline", f"""-a {SAMPLING} sh -c 'taskset -c 1 {CHAIN}
+                       echo 0 >{CPU1}; {CHAIN}'""")
+    assert cpus_of("chain", recording) == {0, 1} and not gaps(recording)
+
+
+def test_a_cpu_that_comes_back_leaves_a_gap(guest, hotplug):
+    closing = guest.run(f"""sonde record -o back.data -a {SAMPLING} sh -c 'echo 0 >{CPU1}; sleep 1
+                            echo 1 >{CPU1}; taskset -c 0 {CHAIN}'""").stderr
+    recording = guest.fetch("back.data")
+    assert "a CPU came online" in closing
+    assert gaps(recording) == [("unrecorded_cpu", 1)] and cpus_of("chain", recording) == {0}
+    assert "a CPU came online" in sonde("report", "--strict", recording, status=3).stderr
+    assert_host_agrees(guest, recording)
+
+
+def test_a_command_is_followed_to_a_cpu_that_comes_online(guest, hotplug):
+    guest.run(f"echo 0 >{CPU1}")
+    recording = record(guest, "followed",
+                       f"{SAMPLING} --sample-cpu sh -c 'echo 1 >{CPU1}; taskset -c 1 {CHAIN}'")
+    assert cpus_of("chain", recording) == {1} and not gaps(recording)
+
+
+@pytest.mark.parametrize("before, meanwhile", [("modprobe brd", ":"), (":", "modprobe brd")],
+                         ids=["loaded before", "loaded meanwhile"])
+def test_kernel_and_module_names_are_those_of_kallsyms(guest, before, meanwhile):
+    guest.run(f"rmmod brd || :; {before}")
+    recording = record(guest, "module", f"""-a -e cpu-clock -F 1000 sh -c 'sleep 2; {meanwhile}
+        for i in $(seq 8); do dd if=/dev/zero of=/dev/ram0 bs=1M count=4 oflag=direct; done'""")
+    listed = kernel_symbols(guest)
+    starts = sorted(listed)
+    modules = Counter()
+    for row in samples("--comms", "dd", recording):
+        for depth, frame in enumerate(row["stack"]):
+            address = int(frame["ip"], 16) - (depth > 0)
+            if address >> 63:
+                # A frame that an interrupt stopped has an exact address.
+                near = {starts[bisect.bisect(starts, at) - 1] for at in (address, address + 1)}
+                assert any((frame.get("symbol"), frame["dso"]) in listed[at] for at in near), frame
+                modules[frame["dso"]] += 1
+    assert modules["[brd]"] > 0
+    assert_host_agrees(guest, recording)
+
+
+def test_a_tracepoint_on_all_cpus_has_every_hit(guest):
+    recording = record(guest, "exec", """-a -g -e sched:sched_process_exec sh -c '
+        for cpu in 0 1 0 1 1; do taskset -c $cpu /t/chain 1; done'""")
+    assert [row["cpu"] for row in samples(recording)
+            if row["fields"]["filename"] == "/t/chain"] == [0, 1, 0, 1, 1]
+    assert_host_agrees(guest, recording)
+
+
+def counts(guest, arguments):
+    return list(csv.reader(guest.run(f"sonde stat -x, {arguments}").stderr.splitlines()))
+
+
+def test_stat_for_each_cpu(guest):
+    rows = counts(guest, "-a -A -e cpu-clock,cs sleep 2")
+    assert [(row[0], row[3]) for row in rows] == \
+        [("CPU0", "cpu-clock"), ("CPU1", "cpu-clock"), ("CPU0", "cs"), ("CPU1", "cs")]
+    assert all(float(row[1]) >= 2000 for row in rows[:2])
+    assert sum(int(row[1]) for row in rows[2:]) > 0
+
+
+def test_stat_counts_on_the_chosen_cpus_only(guest):
+    rows = counts(guest, """-a -A -e sched:sched_process_exec --filter 'filename == "/t/chain"' \\
+                            sh -c 'for cpu in 0 1 1; do taskset -c $cpu /t/chain 1; done'""")
+    assert [row[:2] for row in rows] == [["CPU0", "1"], ["CPU1", "2"]]
+    for cpu in 0, 1:
+        row, = counts(guest, f"""-C 1 -e sched:sched_process_exec --filter 'filename == "/t/chain"'\\
+                                 taskset -c {cpu} /t/chain 1""")
+        assert int(row[0]) == cpu
+
+
+def test_stat_in_intervals_without_a_command(guest):
+    lines = guest.run("sonde stat -a -A -I 200 --interval-count 2 -j -e cpu-clock").stderr
+    assert [json.loads(line)["cpu"] for line in lines.splitlines()] == ["0", "1", "0", "1"]
+
+
+@pytest.mark.parametrize("command", ["stat", "record"])
+def test_a_user_is_told_why_all_cpus_are_refused(guest, command):
+    refusal = guest.run(f"su nobody -c 'cd; /opt/sonde/sonde {command} -a true'", status=1).stderr
+    assert re.search(r"perf_event_paranoid is 2, .*whole CPUs", refusal)
