@@ -106,7 +106,9 @@ static bool explain(const struct refusal *refusal, struct error *err)
 	case ENOSPC:
 		return error_set(err, "the CPU has no free counter or breakpoint for it");
 	case EBADF:
-		return error_set(err, "the cgroup is not in the hierarchy that has perf_event");
+		return error_set(
+			err,
+			"the cgroup is not in the hierarchy that has perf_event, or no controller is enabled in the root's cgroup.subtree_control");
 	case EOVERFLOW:
 		return error_set(err, "its max-stack is above kernel.perf_event_max_stack");
 	default:

@@ -267,7 +267,8 @@ static void configure_alike(struct event_list *events, const struct sampling_opt
 	clockid_t clock = options->has_clock ? options->clock : CLOCK_MONOTONIC;
 
 	vec_each(spec, &events->specs) {
-		if (target_is_cpu_wide(target) || spec->attr.type == PERF_TYPE_TRACEPOINT ||
+		if (target_is_cpu_wide(target) || target->cpus.count ||
+		    spec->attr.type == PERF_TYPE_TRACEPOINT ||
 		    spec->attr.sample_type & PERF_SAMPLE_CPU || options->context_switches ||
 		    is_trace(spec))
 			fields |= PERF_SAMPLE_CPU;

@@ -72,6 +72,9 @@ def test_one_cpu_with_a_process_that_started_on_another(guest, target):
 
 def test_a_cgroup(guest):
     guest.run("mount -t cgroup2 none /sys/fs/cgroup; mkdir /sys/fs/cgroup/box")
+    refusal = guest.run(f"sonde record -G box {SAMPLING} true", status=1).stderr
+    assert "cgroup.subtree_control" in refusal
+    guest.run("echo +pids >/sys/fs/cgroup/cgroup.subtree_control")
     recording = record(guest, "cgroup", f"""-G box {SAMPLING} sh -c '/t/shapes 50
                        echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec {CHAIN}'""")
     assert_true_chains(chains(recording, program="chain"), [LEVELS])
