@@ -7,7 +7,8 @@
 
 /* Samples still come for a moment after an exit; a thread is forgotten this many exits later. */
 enum {
-	EXITS_REMEMBERED = 8192
+	EXITS_REMEMBERED = 8192,
+	EXITS_MOVED = 128, /* to new tables: each may hold a program's file and symbols */
 };
 
 struct machine {
@@ -162,16 +163,20 @@ static void apply_fork(struct machine *machine, const struct event *event)
 		replace_space(child->process, space_share(parent->process->space));
 }
 
+static void forget_if_exited(struct machine *machine, int32_t tid)
+{
+	const struct thread *thread = map_get(&machine->threads, (uint32_t)tid);
+
+	if (thread && thread->exited)
+		forget_thread(machine, tid);
+}
+
 static void apply_exit(struct machine *machine, const struct event *event)
 {
 	int32_t *slot = &machine->exits[machine->exit_count % EXITS_REMEMBERED];
 
-	if (machine->exit_count++ >= EXITS_REMEMBERED) {
-		const struct thread *old = map_get(&machine->threads, (uint32_t)*slot);
-
-		if (old && old->exited)
-			forget_thread(machine, *slot);
-	}
+	if (machine->exit_count++ >= EXITS_REMEMBERED)
+		forget_if_exited(machine, *slot);
 	*slot = event->tid;
 	machine_thread(machine, event->pid, event->tid)->exited = true;
 }
@@ -374,6 +379,10 @@ void machine_move_begin(struct machine_move *move, struct machine *machine,
 			struct image_store *images, const struct intern *old_names)
 {
 	*move = (struct machine_move){.machine = machine, .old_arena = machine->arena};
+	for (uint64_t age = EXITS_MOVED + 1; age <= MIN(machine->exit_count, EXITS_REMEMBERED);
+	     age++)
+		forget_if_exited(machine,
+				 machine->exits[(machine->exit_count - age) % EXITS_REMEMBERED]);
 	machine->arena = (struct arena){0};
 	machine->options.images = images;
 	machine->kernel = move_image(move, machine->kernel);

@@ -93,11 +93,11 @@ def test_a_signal_leaves_the_terminal_clean(profile, ending):
 
 def test_wide_and_hostile_names_stay_text_and_keep_the_columns():
     sketch = Sketch().start("日本語").start("\x1b[2J\udcff", tid=8)
-    arguments = sketch.hit("größe", 2).hit("%s%n\x1b]0;x\x07" + "y" * 900, tid=8).save()
+    arguments = sketch.hit("größe", 2).hit("%s%n\x1b]x\x07" + "y" * 900, tid=8).save()
     with terminal(SONDE, "report", *arguments) as term:
         wide, hostile = term.see("yyy").splitlines()[2:4]
     assert "日本語" in wide and wide.endswith("[.] größe")
-    assert r"\x1b[2J\xff" in hostile and r"%s%n\x1b]0;x\x07y" in hostile
+    assert r"\x1b[2J\xff" in hostile and r"%s%n\x1b]x\x07y" in hostile
     assert wide.index("[.]") + len("日本語") == hostile.index("[.]")
 
 
@@ -152,7 +152,7 @@ def test_leaving_the_pager_early_keeps_the_warnings():
     sketch.lose(4)
     with terminal(SONDE, "script", *sketch.hit("main;f", 5000).save()) as term:
         term.see("^:$")
-        assert term.press("C-c", "q").status() == 0
+        assert term.press("q").status() == 0
         term.see("warning: 4 records were lost")
 
 

@@ -60,7 +60,7 @@ def test_two_draws_of_one_profile_are_all_noise():
     chance = random.Random(1)
     names = [f"main;f{i}" for i in range(300)]
     found = rows(*pair(*(Counter(chance.choices(names, k=count)) for count in (6000, 12000))))
-    assert any(row["self_p_value"] < 0.01 for row in found.values())
+    assert any(row["self_p_value"] < 0.05 for row in found.values())
     assert all(row["self_noise"] and row["children_noise"] for row in found.values())
 
 

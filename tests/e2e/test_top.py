@@ -12,7 +12,7 @@ from recording import build_case, started
 from support import SONDE, compile_program, need_perf_events, sonde
 from terminal import terminal
 
-TOP = ["top", "-e", "cpu-clock:u", "-d", "50ms"]
+TOP = ["top", "-e", "cpu-clock:u", "-d", "50ms", "--no-inline"]
 
 
 @contextmanager
@@ -80,10 +80,11 @@ def test_the_browser_keeps_its_state_while_the_profile_changes():
     with wanderer() as process, terminal(SONDE, *TOP, "--renew-after", "0", "-p", process.pid) as term:
         term.see(r"\[\.\] before")
         term.press("/] wander", "Enter", "Enter").see(r"calls\n.*(left|right)")
-        term.press("a").see(r"^wander in (.*\n)+.*<before>")
+        term.press("a").see(r"^wander in (.*\n)+.*% +wanderer.c:\d+ +\(has_moved_on")
+        term.press("q", "/after", "Enter").see("Nothing matches")
         process.send_signal(signal.SIGUSR1)
-        term.press("G").see(r"% .*<after>")
-        term.press("q").see(r"called by")
+        term.see(r"\[\.\] after")
+        term.press("/] wander", "Enter").see("called by")
         term.press("p").see("PAUSED")
         os.kill(term.pid(), signal.SIGTERM)
         assert term.status() == 0
