@@ -8,6 +8,20 @@
 #include "output/aux_text.h"
 #include "output/frame_lines.h"
 
+void event_text_put_message(struct session *session, const struct resolved_event *resolved,
+			    bool raw, struct buf *out)
+{
+	size_t start = out->size;
+
+	if (raw)
+		trace_format_print_raw(resolved->format, resolved->event->sample.raw, out);
+	else
+		session_print_tracepoint(session, resolved, out);
+	if (out->size > start && out->data[out->size - 1] == '\n')
+		out->size--;
+	escape_text_in_place(out, start);
+}
+
 static bool wants(uint32_t fields, enum script_field field, const struct sample *sample,
 		  enum sample_field recorded)
 {

@@ -1,8 +1,12 @@
-/* The rarer parts of `sonde script`'s text: a sample's further fields, and events that are no
+/* Parts of `sonde script`'s text: a sample's further fields, and events that are no
  * samples. */
 #pragma once
 
 #include "output/script.h"
+
+/* A tracepoint's message, or with `raw` its fields, escaped and on one line. */
+void event_text_put_message(struct session *session, const struct resolved_event *resolved,
+			    bool raw, struct buf *out);
 
 /* The fields that perf prints before the sample's address. `fields` is a set of enum script_field.
  */

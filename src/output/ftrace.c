@@ -193,20 +193,6 @@ static void put_chain(struct ftrace_printer *self, const struct resolved_event *
 	buf_putc(out, '\n');
 }
 
-static void put_message(struct ftrace_printer *self, const struct resolved_event *resolved)
-{
-	struct buf *out = &self->sink->buf;
-	size_t start = out->size;
-
-	if (self->options->raw)
-		trace_format_print_raw(resolved->format, resolved->event->sample.raw, out);
-	else
-		session_print_tracepoint(self->session, resolved, out);
-	if (out->size > start && out->data[out->size - 1] == '\n')
-		out->size--;
-	escape_text_in_place(out, start);
-}
-
 static void print_sample(struct ftrace_printer *self, const struct resolved_event *resolved)
 {
 	struct kind_layout *layout = vec_slot(&self->kinds, resolved->kind);
@@ -220,7 +206,8 @@ static void print_sample(struct ftrace_printer *self, const struct resolved_even
 	if (layout->callers && resolved->format && !self->options->raw)
 		put_stack_entry(self, resolved, layout->callers);
 	else if (resolved->format)
-		put_message(self, resolved);
+		event_text_put_message(self->session, resolved, self->options->raw,
+				       &self->sink->buf);
 	else if (stack.count)
 		put_code(self, stack.places[0], resolved->ips[0]);
 	buf_putc(&self->sink->buf, '\n');

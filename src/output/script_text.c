@@ -163,20 +163,6 @@ static void put_head(struct text_printer *self, const struct resolved_event *res
 		put_time(self, event->time);
 }
 
-static void put_trace(struct text_printer *self, const struct resolved_event *resolved)
-{
-	struct buf *out = &self->sink->buf;
-	size_t start = out->size;
-
-	if (self->options->raw)
-		trace_format_print_raw(resolved->format, resolved->event->sample.raw, out);
-	else
-		session_print_tracepoint(self->session, resolved, out);
-	if (out->size > start && out->data[out->size - 1] == '\n')
-		out->size--;
-	escape_text_in_place(out, start);
-}
-
 static void print_sample(struct text_printer *self, const struct resolved_event *resolved)
 {
 	const struct script_options *options = self->options;
@@ -204,7 +190,7 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 		return;
 	}
 	if (fields & FIELD_TRACE && resolved->format)
-		put_trace(self, resolved);
+		event_text_put_message(self->session, resolved, options->raw, out);
 	if (UNLIKELY(fields & FIELDS_OF_DATA))
 		event_text_put_data_access(resolved, fields, out);
 	if (has_chain) {
