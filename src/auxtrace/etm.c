@@ -6,6 +6,7 @@
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
+#include "auxtrace/etm_guard.h"
 #include "event/flow.h"
 
 enum {
@@ -27,6 +28,7 @@ struct etm_decoder {
 	dcd_tree_handle_t tree;
 	size_t fed, next_barrier, next_timestamp;
 	VEC(struct timestamp) timestamps;
+	struct etm_guard guard;
 	bool is_synced, has_source_addresses;
 	uint8_t last_size;
 };
@@ -216,6 +218,7 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 		add_loss(self, index, LOSS_NO_PATH);
 		break;
 	case OCSD_GEN_TRC_ELEM_NO_SYNC:
+		self->guard.is_decoding = false;
 		if (element->unsync_eot_info == UNSYNC_BAD_PACKET) {
 			add_loss(self, index, LOSS_BAD_PACKET);
 			break;
@@ -261,6 +264,9 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 
 	if (operation != OCSD_OP_DATA)
 		return;
+	/* The decoder gets this very packet next, and recovers well from a reserved one. */
+	if (!etm_guard_admits(&self->guard, packet))
+		((ocsd_etmv4_i_pkt *)packet)->type = ETM4_PKT_I_RESERVED;
 	check_packet(self, index, ((const ocsd_etmv4_i_pkt *)packet)->type, bytes_of(data, size));
 	if (input->listener &&
 	    ocsd_pkt_str(OCSD_PROTOCOL_ETMV4I, packet, text, sizeof(text)) == OCSD_OK)
@@ -427,6 +433,7 @@ struct decoder *etm_decoder_new(const struct decoder_input *input, const struct 
 
 	decoder_init(&self->decoder, input, advance, free_decoder);
 	self->unit = unit;
+	self->guard.deepest = unit->words[ETM_ID8];
 	self->source = *source;
 	*source = (struct source_trace){0};
 	if (unit->has_time && input->metadata->clock.known)

@@ -242,3 +242,11 @@ def test_trace_of_an_unknown_kind_is_a_gap():
     recording.fragment(b"something")
     assert [(gap["cause"], gap["amount"]) for gap in jsonl(recording.write())] == \
         [("decode_error", 9)]
+
+
+@pytest.mark.parametrize("damage", [Laps.address(Laps.F) + b"\x30", b"\x06\x05" + Laps.TAKEN],
+                         ids=["misprediction of no branch", "exception without address"])
+def test_sequences_that_crash_opencsd_are_gaps(damage):
+    path = written(LAP + damage + LAP)
+    assert path_of(path) == Laps.PATH * 2
+    assert [gap["cause"] for gap in gaps(fragments(path))] == ["decode_error"]

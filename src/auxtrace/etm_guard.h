@@ -1,0 +1,21 @@
+/*
+ * OpenCSD 1.3 crashes on some sequences that only damaged trace has: a misprediction of no branch,
+ * and an exception that is committed before its address. This follows the packets to find them.
+ */
+#pragma once
+
+#include "base/common.h"
+
+struct _ocsd_etmv4_i_pkt;
+
+/* All zeroes but `deepest` is a decoder that waits for its trace info. */
+struct etm_guard {
+	uint32_t
+		deepest; /* TRCIDR8: beyond so many speculative elements, the oldest is committed */
+	uint32_t depth;
+	uint64_t atoms; /* a bit for each of those, the newest lowest: whether it is a branch */
+	bool is_decoding, wants_address;
+};
+
+/* Whether the packet can follow those before it. Needs OpenCSD. */
+bool etm_guard_admits(struct etm_guard *guard, const struct _ocsd_etmv4_i_pkt *packet);
