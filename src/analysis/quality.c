@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/off_cpu_notes.h"
 #include "base/map.h"
 #include "pipeline/formats.h"
 
@@ -40,6 +41,7 @@ static void describe_file(const struct stream *stream, string_list *notes)
 	if (recording->incomplete)
 		vec_push(notes, xasprintf("%s is incomplete: %s; every whole sample in it is shown",
 					  recording->path, recording->incomplete));
+	off_cpu_describe(stream, notes);
 	if (recording->unknown_records)
 		vec_push(
 			notes,
@@ -76,7 +78,7 @@ static void describe_gaps(const struct session *session, string_list *notes)
 		      "they could not be stored in time; record with a larger -m, or a lower -F",
 		      notes);
 	describe_loss(session, GAP_UNRECORDED_CPU,
-		      "a CPU came online, and is not recorded from then on", notes);
+		      "a CPU came online, and was not recorded at once", notes);
 	if (throttles)
 		vec_push(
 			notes,

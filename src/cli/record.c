@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/record_flags.h"
+#include "cli/record_parts.h"
 
 enum {
 	HIGHEST_COMPRESSION = 22
@@ -60,8 +61,10 @@ static void describe_losses(struct buf *line, const struct recorder_outcome *out
 		buf_printf(line,
 			   "; the kernel throttled sampling %" PRIu64 " time%s (try a lower rate)",
 			   outcome->throttles, plural(outcome->throttles));
-	if (outcome->missed_cpu)
+	if (capture->gave_up_cpu)
 		buf_puts(line, "; a CPU came online, and was not recorded from then on");
+	else if (outcome->missed_cpu)
+		buf_puts(line, "; a CPU came online, and its first moments are missing");
 }
 
 static void describe_cut_stacks(struct buf *line, const struct recorder_outcome *outcome)
@@ -85,16 +88,36 @@ static void describe_cut_stacks(struct buf *line, const struct recorder_outcome 
 			   buf_string(&reasons));
 }
 
+static void describe_files(struct buf *line, const struct archive_options *options,
+			   const struct archive_outcome *outcome)
+{
+	buf_printf(line, "wrote %s%" PRIu64 " sample%s to ",
+		   outcome->overwritten ? "the last " : "", outcome->samples,
+		   plural(outcome->samples));
+	if (!options->is_dated)
+		buf_puts(line, streq(options->output, "-") ? "standard output" : options->output);
+	else if (options->flight_bytes || outcome->files == 1)
+		buf_puts(line, "that file");
+	else
+		buf_printf(line, "%" PRIu64 " files", outcome->files);
+	buf_puts(line, " (");
+	put_size(line, outcome->bytes);
+	buf_putc(line, ')');
+	if (outcome->overwritten)
+		buf_printf(line, "; %" PRIu64 " older ones were overwritten", outcome->overwritten);
+	if (options->most_parts && outcome->files - !options->is_dated > options->most_parts)
+		buf_printf(line, "; only the last %" PRIu64 " dated files are kept",
+			   options->most_parts);
+}
+
 /* With `quiet` it is said only if records were lost. */
-static void say_closing_line(const char *output, const struct recorder_outcome *outcome, bool quiet)
+static void say_closing_line(const struct archive_options *options,
+			     const struct recorder_outcome *outcome, bool quiet)
 {
 	SCOPED_BUF line = {0};
 	size_t lossless;
 
-	buf_printf(&line, "wrote %" PRIu64 " sample%s to %s (", outcome->samples,
-		   plural(outcome->samples), streq(output, "-") ? "standard output" : output);
-	put_size(&line, outcome->bytes);
-	buf_putc(&line, ')');
+	describe_files(&line, options, &outcome->archive);
 	lossless = line.size;
 	describe_losses(&line, outcome);
 	if (quiet && line.size == lossless)
@@ -108,23 +131,29 @@ static bool parse(const struct record_preset *preset, int argc, char **argv,
 		  struct error *err)
 {
 	const struct option none[] = {OPT_END};
+	struct part_flags parts;
 	const struct option options[] = {
 		OPT_GROUP(preset->options ? preset->options : none, NULL),
 		OPT_GROUP(flags->event_options, NULL),
-		OPT_STRING('o', "output", &recorder->output, "FILE",
+		OPT_FLAG(0, "off-cpu", &flags->capture.sampling.off_cpu,
+			 "a wall-clock profile: time asleep and runnable too"),
+		OPT_STRING('o', "output", &recorder->archive.output, "FILE",
 			   "default perf.data; - is standard output"),
 		OPT_CALLBACK('z', "compression-level", set_compression,
-			     &recorder->compression_level, "[=LEVEL]", "compress with zstd"),
-		OPT_FLAG('N', "no-buildid-cache", &recorder->without_cache,
+			     &recorder->archive.compression_level, "[=LEVEL]",
+			     "compress with zstd"),
+		OPT_FLAG('N', "no-buildid-cache", &recorder->archive.without_cache,
 			 "keep no copy of the sampled programs"),
 		OPT_FLAG('q', "quiet", quiet, "speak only of errors and lost data"),
 		OPT_GROUP(flags->target_options, "What to record, if not the command"),
 		OPT_GROUP(flags->sampling_options, "Sampling"),
+		OPT_GROUP(parts.table, "Long recordings"),
 		OPT_END,
 	};
 	struct target *target = &flags->capture.target;
 	struct operands operands;
 
+	part_flags_init(&parts);
 	flags->capture.sampling = preset->sampling;
 	if (!options_parse(preset->usage, options, argc, argv, &operands, err))
 		return false;
@@ -132,8 +161,11 @@ static bool parse(const struct record_preset *preset, int argc, char **argv,
 		target->all_cpus = true;
 	if (*quiet)
 		flags->capture.notice = stay_quiet;
-	return record_flags_finish(flags, &operands, err) &&
-	       (!preset->events || record_flags_add_available(flags, preset->events, err));
+	if (!record_flags_finish(flags, &operands, err) ||
+	    (preset->events && !record_flags_add_available(flags, preset->events, err)))
+		return false;
+	recorder->capture = flags->capture;
+	return part_flags_apply(&parts, recorder, err);
 }
 
 int record_main(const struct record_preset *preset, int argc, char **argv)
@@ -141,11 +173,12 @@ int record_main(const struct record_preset *preset, int argc, char **argv)
 	SCOPED(record_flags_free) struct record_flags flags;
 	SCOPED_STRING_LIST command_line = {0};
 	struct recorder_options recorder = {
-		.output = "perf.data",
-		.watched_files = preset->watched_files,
-		.watched_file_count = preset->watched_file_count,
-		.command_line = &command_line,
-	};
+		.archive = {
+			.output = "perf.data",
+			.watched_files = preset->watched_files,
+			.watched_file_count = preset->watched_file_count,
+			.command_line = &command_line,
+		}};
 	struct recorder_outcome outcome;
 	struct error err;
 	bool quiet = false;
@@ -157,9 +190,8 @@ int record_main(const struct record_preset *preset, int argc, char **argv)
 	record_flags_init(&flags);
 	if (!parse(preset, argc, argv, &flags, &recorder, &quiet, &err))
 		return cli_fail(&err);
-	recorder.capture = flags.capture;
 	if (!recorder_run(&recorder, &flags.events, &outcome, &err))
 		return cli_fail(&err);
-	say_closing_line(recorder.output, &outcome, quiet);
+	say_closing_line(&recorder.archive, &outcome, quiet);
 	return outcome.capture.command_status;
 }

@@ -24,13 +24,18 @@ static bool exclude_ourselves(void *events, const char *unused, struct error *er
 	return event_list_filter(events, filter, err);
 }
 
-static bool set_cgroup(void *target, const char *name, struct error *err)
+static bool add_cgroups(void *value, const char *names, struct error *err)
 {
-	const char **cgroup = &((struct target *)target)->cgroup;
+	struct record_flags *flags = value;
+	const char **cgroups = &flags->capture.target.cgroup;
 
-	if (strchr(name, ',') || (*cgroup && !streq(*cgroup, name)))
-		return error_usage(err, "sonde takes one cgroup, for all the events");
-	*cgroup = name;
+	if (!*names || *names == ',' || ends_with(names, ",") || strstr(names, ",,"))
+		return error_usage(err,
+				   "a name is empty; sonde measures every event in every cgroup");
+	if (!*cgroups)
+		*cgroups = names;
+	else if (!streq(*cgroups, names))
+		*cgroups = arena_printf(&flags->events.arena, "%s,%s", *cgroups, names);
 	return true;
 }
 
@@ -152,6 +157,8 @@ static void fill_sampling_options(struct record_flags *flags)
 			 "leave the kernel's frames out of stacks"),
 		OPT_FLAG(0, "kernel-callchains", &sampling->kernel_chains_only,
 			 "leave the program's frames out of stacks"),
+		OPT_FLAG(0, "raw-callchains", &sampling->raw_chains,
+			 "store the kernel's frame-pointer chains unrepaired"),
 		OPT_FLAG(0, "all-user", &sampling->all_user, "as :u on every event"),
 		OPT_FLAG(0, "all-kernel", &sampling->all_kernel, "as :k on every event"),
 		OPT_FLAG('i', "no-inherit", &sampling->no_inherit,
@@ -220,8 +227,8 @@ void record_flags_init(struct record_flags *flags)
 		OPT_NUMBER_LIST('t', "tid", &target->tids, "TIDS", "running threads"),
 		OPT_FLAG('a', "all-cpus", &target->all_cpus, "the whole system"),
 		OPT_NUMBER_LIST('C', "cpu", &target->cpus, "CPUS", "all that runs on these CPUs"),
-		OPT_CALLBACK('G', "cgroup", set_cgroup, target, "CGROUP",
-			     "a cgroup, such as a container's"),
+		OPT_CALLBACK('G', "cgroup", add_cgroups, flags, "CGROUPS",
+			     "cgroups by path, or containers by id"),
 		OPT_END,
 	};
 
@@ -238,11 +245,30 @@ void record_flags_free(struct record_flags *flags)
 	target_free(&flags->capture.target);
 }
 
+/* perf gives each event the cgroup at its place in the list, which would mean something else here.
+ */
+static bool pairs_cgroups_with_events(const char *cgroups, size_t event_count)
+{
+	SCOPED_STRING_LIST names = {0};
+	bool differ = false;
+
+	string_list_split(&names, cgroups, ",");
+	vec_each(name, &names)
+		differ |= !streq(*name, names.items[0]);
+	return differ && names.count == event_count;
+}
+
 bool record_flags_finish(struct record_flags *flags, const struct operands *operands,
 			 struct error *err)
 {
 	const struct target *target = &flags->capture.target;
 
+	if (target->cgroup && pairs_cgroups_with_events(target->cgroup, flags->events.specs.count))
+		return error_usage(
+			err,
+			"sonde does not pair events with cgroups as perf does; give -G one cgroup, or run it once for each");
+	if (target->cgroup && strchr(target->cgroup, ','))
+		flags->capture.sampling.fields |= PERF_SAMPLE_CGROUP;
 	flags->capture.command = operands->count ? operands->words : NULL;
 	return operands->count || target_is_attached(target) || target_is_cpu_wide(target) ||
 	       error_usage(err,

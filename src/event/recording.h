@@ -22,6 +22,7 @@ struct event_desc {
 	enum event_class class;
 	uint32_t sample_fields; /* enum sample_field: what its samples may have */
 	bool has_time, has_cpu, has_tid;
+	bool is_wall_clock; /* time on and off the CPU: weigh its samples by period, not by count */
 
 	/* As in perf_event_attr. For a tracepoint, `config` is its format's id. */
 	uint32_t type;
@@ -32,6 +33,7 @@ struct event_desc {
 	uint32_t user_stack_size;
 	bool excludes_kernel, excludes_user;
 	bool excludes_user_chain, excludes_kernel_chain;
+	bool reports_switches;
 	bool branches_are_calls; /* the branch stack is an LBR call stack */
 
 	const struct event_desc *group_leader; /* NULL outside a group */
@@ -60,6 +62,8 @@ struct attachment {
 #define ATTACHMENT_PRINTK_FORMATS "printk-formats"     /* text, as in tracefs */
 #define ATTACHMENT_VDSO "vdso"                         /* the ELF image */
 #define ATTACHMENT_BOOT_ID "boot-id"
+#define ATTACHMENT_OFF_CPU "off-cpu"   /* any text: the events make a wall-clock profile */
+#define ATTACHMENT_END_TIME "end-time" /* a u64 on the events' clock */
 
 struct tracepoint_format {
 	const char *system;

@@ -23,6 +23,7 @@ enum sample_field {
 	SAMPLE_TRANSACTION = 1 << 16,
 	SAMPLE_FLOW = 1 << 17,      /* a branch from hardware trace; `addr` is its target */
 	SAMPLE_OPERATION = 1 << 18, /* an Arm SPE record */
+	SAMPLE_WAIT = 1 << 19,      /* off the CPU for the period, up to the event's time */
 };
 
 /* Entries of a call chain that are no addresses: they say whose addresses follow. */
@@ -66,6 +67,13 @@ struct counter_delta {
 	uint64_t delta;
 };
 
+/* Why a thread was off the CPU. */
+enum wait_kind {
+	WAIT_ASLEEP,
+	WAIT_RUNNABLE,
+	WAIT_KIND_COUNT,
+};
+
 /* Only the fields in `has` are set. */
 struct sample {
 	uint32_t has; /* enum sample_field */
@@ -75,6 +83,7 @@ struct sample {
 	 * a second CHAIN_USER stands before each signal trampoline.
 	 */
 	uint8_t recorded_end;
+	uint8_t wait; /* enum wait_kind */
 
 	uint64_t ip;
 	uint64_t period;

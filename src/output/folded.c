@@ -68,6 +68,7 @@ void folded_write(struct profile *profile, uint32_t kind, bool by_period, struct
 {
 	const struct session *session = profile->keys.session;
 	SCOPED(intern_free) struct intern texts = {0};
+	bool in_microseconds = kind != NO_ID && session->kinds.items[kind].desc->is_wall_clock;
 	VEC(struct line) lines = {0};
 	SCOPED_BUF text = {0};
 
@@ -83,13 +84,15 @@ void folded_write(struct profile *profile, uint32_t kind, bool by_period, struct
 		struct line *line = vec_slot(&lines, id);
 
 		line->text = intern_string(&texts, id);
-		line->count += by_period ? row.weight.period : row.weight.samples;
+		line->count +=
+			by_period || in_microseconds ? row.weight.period : row.weight.samples;
 	}
 	vec_sort(&lines, by_text);
 	vec_each(line, &lines) {
 		buf_puts(&sink->buf, line->text);
 		buf_putc(&sink->buf, ' ');
-		buf_put_dec(&sink->buf, line->count);
+		buf_put_dec(&sink->buf, in_microseconds ? (line->count + NS_PER_US / 2) / NS_PER_US
+							: line->count);
 		buf_putc(&sink->buf, '\n');
 		sink_commit(sink);
 	}

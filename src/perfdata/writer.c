@@ -168,6 +168,21 @@ void writer_put(struct writer *writer, struct bytes records)
 	writer_commit(writer);
 }
 
+void writer_replay(struct writer *writer, struct bytes records)
+{
+	bool big_endian = writer->options.big_endian;
+	struct cursor rest = cursor_over(records, big_endian);
+
+	while (cursor_left(&rest)) {
+		struct bytes record = cursor_bytes(&rest, record_size(rest.at, big_endian));
+
+		if (record_type(record.data, big_endian) < RECORD_FIRST_USER_TYPE)
+			writer_put(writer, record);
+		else
+			buf_put_bytes(writer_plain_output(writer).out, record);
+	}
+}
+
 void writer_end_round(struct writer *writer)
 {
 	struct encoder to = writer_plain_output(writer);

@@ -59,6 +59,9 @@ bool writer_start(struct writer *writer, struct error *err);
 /* One or more whole records. */
 void writer_put(struct writer *writer, struct bytes records);
 
+/* Puts the output of a writer to memory that was never started, with its notes and rounds. */
+void writer_replay(struct writer *writer, struct bytes records);
+
 /* Promises that nothing still to come is earlier than what was put before the previous call. */
 void writer_end_round(struct writer *writer);
 

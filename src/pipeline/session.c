@@ -1,6 +1,7 @@
 #include "pipeline/session.h"
 
 #include "pipeline/formats.h"
+#include "pipeline/off_cpu.h"
 #include "pipeline/open.h"
 #include "pipeline/stacker.h"
 #include "pipeline/stream.h"
@@ -185,8 +186,10 @@ static bool resolve_sample(struct session *session, struct resolved_event *resol
 	session->kinds.items[resolved->kind].period += resolved->period;
 	if (!passes_task(session, resolved))
 		return false;
-	if (!session->options.without_stacks &&
-	    (!session->options.only_chains || event->sample.has & SAMPLE_CALLCHAIN))
+	if (UNLIKELY(event->sample.has & SAMPLE_WAIT))
+		stacked = off_cpu_stack(stream->off_cpu);
+	else if (!session->options.without_stacks &&
+		 (!session->options.only_chains || event->sample.has & SAMPLE_CALLCHAIN))
 		stacked = stacker_run(stream->stacker, resolved->thread->process, event);
 	if (session->has_filter && !passes_code(session, stacked.stack))
 		return false;

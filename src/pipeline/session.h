@@ -33,8 +33,9 @@ struct stream {
 	struct machine *machine;
 	struct stacker *stacker;
 	struct formats *formats;
-	struct stage *stages; /* the last one */
-	struct image *mapped; /* by the latest event, if that was an mmap */
+	struct off_cpu *off_cpu; /* one of the stages; NULL unless it is a wall-clock profile */
+	struct stage *stages;    /* the last one */
+	struct image *mapped;    /* by the latest event, if that was an mmap */
 	struct trace_ledger trace;
 	VEC(uint32_t) kinds; /* by event_desc.index */
 };

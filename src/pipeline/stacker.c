@@ -344,7 +344,7 @@ static enum stack_end take_user(struct stacker *stacker, const struct event *eve
 	}
 	if (count && has_call_branches(event) && !stacker->raw)
 		return take_call_branches(stacker, sample, words_at(chain, taken.user_start));
-	if ((has_copy || (!stacker->raw && (count || has_user_regs(sample)))) &&
+	if ((stacker->raw ? has_copy && !count : count || has_user_regs(sample)) &&
 	    prepare_unwinder(stacker))
 		return unwind(stacker, sample, chain, taken.user_start, at_limit);
 	take_verbatim(stacker, chain, taken.user_start, false);

@@ -5,6 +5,7 @@
 #include "arch/arch.h"
 #include "pipeline/aux_stage.h"
 #include "pipeline/formats.h"
+#include "pipeline/off_cpu.h"
 #include "pipeline/stacker.h"
 
 /* Keeps the machine at the time of the event that passes. */
@@ -102,6 +103,8 @@ struct stream *stream_new(struct session *session, struct source *source)
 				      options->raw_callchains);
 	stream->formats = formats_new(stream, options);
 	stream->stages = new_stages(stream, options);
+	if (!options->as_recorded)
+		stream->stages = off_cpu_stage_new(stream->stages, stream, session);
 	return stream;
 }
 

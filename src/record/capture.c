@@ -13,6 +13,8 @@
 #include "record/drain.h"
 #include "record/host.h"
 #include "record/host_watch.h"
+#include "record/late_cpus.h"
+#include "record/off_cpu.h"
 #include "record/refusal.h"
 #include "record/thread.h"
 #include "record/workload.h"
@@ -38,14 +40,17 @@ struct capture {
 	struct backlog backlog;
 	struct drain drain;
 	struct host_watch watch;
+	struct late_cpus late_cpus;
 	number_list cpus;
 
 	sigset_t old_signals;
 	int signal_fd, stop_fd;
 	pthread_t thread;
 	bool is_draining;
-	uint64_t start_time;      /* when samples begin; on clock_now_ns() */
-	bool is_sampling;         /* or still in the delay */
+	uint64_t start_time; /* when samples begin; on clock_now_ns() */
+	bool is_sampling;    /* or still in the delay */
+	uint64_t next_mark;
+	uint64_t end_time;        /* on the events' clock */
 	bool command_interrupted; /* the terminal's SIGINT has reached it too */
 };
 
@@ -67,6 +72,8 @@ static bool catch_signals(struct capture *capture, struct error *err)
 	sigaddset(&signals, SIGCHLD);
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
+	if (capture->options->takes_marks)
+		sigaddset(&signals, SIGUSR2);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	capture->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	capture->stop_fd = eventfd(0, EFD_CLOEXEC);
@@ -83,7 +90,7 @@ static bool open_rings(struct capture *capture, struct error *err)
 				       .sampled_cpus = &target->cpus};
 
 	host_raise_file_limit();
-	target_cpus(target, &capture->cpus);
+	host_present_cpus(&capture->cpus);
 	if (!asked)
 		request.sample_bytes = sampling_ring_bytes(
 			capture->events,
@@ -125,7 +132,7 @@ static void tell_concessions(const struct capture *capture)
 static bool open_counters(struct capture *capture, struct error *err)
 {
 	const struct capture_options *options = capture->options;
-	struct counter_options how = {capture->workload.pid, connect_counter, capture};
+	struct counter_options how = {capture->workload.pid, connect_counter, .context = capture};
 	struct event_list *events = capture->events;
 	bool any_open = false;
 
@@ -134,6 +141,7 @@ static bool open_counters(struct capture *capture, struct error *err)
 		spec->attr.enable_on_exec =
 			command_is_target(capture) && spec->attr.disabled &&
 			(!options->delay_ns || spec == vec_last(&events->specs));
+	capture->late_cpus = (struct late_cpus){&options->target, events, .options = how};
 	if (!counter_set_open(&capture->counters, events, &options->target, &how, err))
 		return false;
 	vec_each(counter, &capture->counters.counters)
@@ -213,9 +221,9 @@ struct source *capture_source(struct capture *capture, struct error *err)
 	return ok ? perfdata_open(&input, err) : NULL;
 }
 
-static struct side_band census_writer(const struct capture *capture, struct buf *records)
+struct side_band capture_side_band(const struct capture *capture, struct buf *out)
 {
-	return (struct side_band){records, capture->drain.writer.id,
+	return (struct side_band){out, capture->drain.writer.id,
 				  .has_cpu = capture->drain.writer.has_cpu};
 }
 
@@ -226,7 +234,7 @@ static void describe_processes(struct capture *capture, number_list *pids)
 
 	for (size_t i = 0; i < pids->count; i++) {
 		records.size = 0;
-		census_process(census_writer(capture, &records), pids->items[i], with_data);
+		census_process(capture_side_band(capture, &records), pids->items[i], with_data);
 		drain_inject(&capture->drain, buf_bytes(&records));
 	}
 	pids->count = 0;
@@ -235,7 +243,7 @@ static void describe_processes(struct capture *capture, number_list *pids)
 static void describe_the_past(struct capture *capture)
 {
 	SCOPED_BUF records = {0};
-	struct side_band writer = census_writer(capture, &records);
+	struct side_band writer = capture_side_band(capture, &records);
 	bool sees_kernel = false;
 	number_list pids = {0};
 
@@ -255,6 +263,46 @@ static void describe_the_past(struct capture *capture)
 	vec_free(&pids);
 }
 
+/* Threads that are off the CPU already would go unseen until they return, or for good. */
+static void describe_waits(struct capture *capture)
+{
+	SCOPED_BUF records = {0};
+	struct side_band writer = capture_side_band(capture, &records);
+	number_list tids = {0};
+
+	if (capture->events->is_off_cpu)
+		off_cpu_threads(&capture->options->target, capture->workload.pid, &tids);
+	vec_each(tid, &tids) {
+		records.size = 0;
+		writer.time = drain_now(&capture->drain);
+		off_cpu_describe_thread(writer, *tid, capture->events, &capture->counters);
+		drain_append(&capture->drain, buf_bytes(&records));
+		drain_pass(&capture->drain);
+	}
+	vec_free(&tids);
+}
+
+static void put_mark(struct capture *capture)
+{
+	SCOPED_BUF record = {0};
+	struct side_band writer = capture_side_band(capture, &record);
+
+	drain_pass(&capture->drain);
+	writer.time = drain_now(&capture->drain);
+	side_band_mark(&writer);
+	drain_append(&capture->drain, buf_bytes(&record));
+}
+
+static void mark_if_due(struct capture *capture, uint64_t now)
+{
+	uint64_t every = capture->options->mark_every_ns;
+
+	if (!every || now < capture->next_mark)
+		return;
+	put_mark(capture);
+	capture->next_mark += ((now - capture->next_mark) / every + 1) * every;
+}
+
 /* Returns whether one of them asks us to stop. */
 static bool take_signals(struct capture *capture)
 {
@@ -262,11 +310,21 @@ static bool take_signals(struct capture *capture)
 	bool stop = false;
 
 	while (read(capture->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		stop |= signal.ssi_signo != SIGCHLD;
+		if (signal.ssi_signo == SIGUSR2)
+			put_mark(capture);
+		stop |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGUSR2;
 		capture->command_interrupted |=
 			signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
 	}
 	return stop;
+}
+
+static void discard_signals(struct capture *capture)
+{
+	struct signalfd_siginfo signal;
+
+	while (read(capture->signal_fd, &signal, sizeof(signal)) > 0)
+		continue;
 }
 
 static bool target_has_ended(struct capture *capture)
@@ -282,12 +340,16 @@ static bool target_has_ended(struct capture *capture)
 static void describe_changes(struct capture *capture)
 {
 	SCOPED_BUF records = {0};
-	struct side_band writer = census_writer(capture, &records);
+	struct side_band writer = capture_side_band(capture, &records);
+	number_list *arrivals = &capture->watch.arrivals;
 
 	writer.time = capture->drain.latest_time;
 	host_watch_look(&capture->watch, writer);
 	if (records.size)
 		drain_inject(&capture->drain, buf_bytes(&records));
+	while (capture->is_sampling && arrivals->count)
+		late_cpus_add(&capture->late_cpus, arrivals->items[--arrivals->count],
+			      &capture->drain);
 }
 
 /* Sleeps until there is something to do. Returns false when it is time to stop. */
@@ -299,15 +361,19 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 	uint64_t end = duration ? capture->start_time + duration : UINT64_MAX;
 
 	until = MIN(until, capture->is_sampling ? end : capture->start_time);
+	if (capture->options->mark_every_ns)
+		until = MIN(until, capture->next_mark);
 	poll(fds, count, until > now ? (int)((until - now) / NS_PER_MS) + 1 : 0);
 	now = clock_now_ns();
 	if (!capture->is_sampling && now >= capture->start_time) {
 		counter_set_enable(&capture->counters, true);
 		capture->is_sampling = true;
+		describe_waits(capture);
 	}
 	if (fds[POLL_STOP].revents || now >= end ||
 	    (fds[POLL_SIGNALS].revents && take_signals(capture)))
 		return false;
+	mark_if_due(capture, now);
 	if (now < *next_check && !fds[POLL_SIGNALS].revents)
 		return true;
 	*next_check = now + LONGEST_SLEEP_NS;
@@ -326,13 +392,17 @@ static void *drain_until_stopped(void *context)
 	vec_each(cpu, &capture->rings.cpus)
 		for (size_t kind = 0; kind < RING_KIND_COUNT; kind++)
 			vec_push(&fds, (struct pollfd){.fd = cpu->fds[kind], .events = POLLIN});
+	if (capture->is_sampling && !command_is_target(capture))
+		describe_waits(capture);
 	do {
 		describe_changes(capture);
 		drain_pass(&capture->drain);
 		describe_processes(capture, &capture->drain.newcomers);
 	} while (wait_for_work(capture, fds.items, fds.count, &next_check));
+	capture->end_time = drain_now(&capture->drain);
 	counter_set_enable(&capture->counters, false);
 	describe_changes(capture);
+	late_cpus_close(&capture->late_cpus);
 	drain_finish(&capture->drain);
 	vec_free(&fds);
 	return NULL;
@@ -351,6 +421,7 @@ bool capture_start(struct capture *capture, struct error *err)
 		counter_set_visit(&capture->counters, enable_side_band, capture->events);
 	describe_the_past(capture);
 	capture->start_time = clock_now_ns() + capture->options->delay_ns;
+	capture->next_mark = capture->start_time + capture->options->mark_every_ns;
 	capture->is_sampling = !capture->options->delay_ns;
 	if (capture->is_sampling && !command_is_target(capture))
 		counter_set_enable(&capture->counters, true);
@@ -375,6 +446,11 @@ void capture_stop(struct capture *capture)
 	eventfd_write(capture->stop_fd, 1);
 }
 
+uint64_t capture_end_time(const struct capture *capture)
+{
+	return capture->end_time;
+}
+
 const struct counter_set *capture_counters(const struct capture *capture)
 {
 	return &capture->counters;
@@ -397,16 +473,18 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 		.command_status = capture->workload.status,
 		.lost = capture->drain.lost,
 		.dropped = capture->drain.dropped,
+		.gave_up_cpu = capture->late_cpus.missed_one,
 		.ring_bytes = capture->rings.sample_bytes,
 	};
 	jit_follower_free(capture->drain.jit);
 	file_catcher_free(capture->drain.catcher);
 	drain_free(&capture->drain);
 	host_watch_free(&capture->watch);
+	late_cpus_close(&capture->late_cpus);
 	counter_set_close(&capture->counters);
 	ring_set_close(&capture->rings);
 	backlog_free(&capture->backlog);
-	take_signals(capture);
+	discard_signals(capture);
 	pthread_sigmask(SIG_SETMASK, &capture->old_signals, NULL);
 	close_fd(&capture->signal_fd);
 	close_fd(&capture->stop_fd);

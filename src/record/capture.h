@@ -18,6 +18,7 @@
 #include "pipeline/session.h"
 #include "record/counters.h"
 #include "record/sampling.h"
+#include "record/side_band.h"
 
 struct capture_options {
 	struct target target;
@@ -27,6 +28,10 @@ struct capture_options {
 	uint64_t delay_ns, duration_ns; /* 0 for none */
 	uint64_t backlog_bytes;         /* 0 for the default */
 	notice_fn *notice;
+
+	/* The source has a SIDE_BAND_MARK for each SIGUSR2, and one this often unless that is 0. */
+	bool takes_marks;
+	uint64_t mark_every_ns;
 };
 
 struct capture_outcome {
@@ -34,6 +39,7 @@ struct capture_outcome {
 	uint64_t lost;      /* records that found no room in a ring */
 	uint64_t dropped;   /* samples that found no room in the backlog */
 	size_t ring_bytes;
+	bool gave_up_cpu; /* one came online, and could not be recorded at all */
 };
 
 /*
@@ -54,6 +60,12 @@ void capture_observe(struct capture *capture, const struct resolved_event *resol
 
 /* Makes the source end soon. Any thread may call it. */
 void capture_stop(struct capture *capture);
+
+/* When the events were stopped, on their clock. Ask once the source has ended. */
+uint64_t capture_end_time(const struct capture *capture);
+
+/* For appending records to `out` that fit the capture's events. */
+struct side_band capture_side_band(const struct capture *capture, struct buf *out);
 
 const struct counter_set *capture_counters(const struct capture *capture);
 struct jit_follower *capture_jit(const struct capture *capture);

@@ -264,19 +264,27 @@ static bool attach(struct opener *opener, const struct target *target)
 	return ok;
 }
 
-static bool open_cgroup(struct opener *opener, const struct target *target)
+static bool open_cgroups(struct opener *opener, const struct target *target)
 {
-	SCOPED_FREE char *folder = target_cgroup_folder(target);
+	SCOPED_STRING_LIST folders = {0};
 
-	opener->cgroup_fd = open(folder ? folder : "", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return opener->cgroup_fd >= 0 ||
-	       error_errno(opener->err, "cannot open the cgroup %s", target->cgroup);
+	if (!target_cgroup_folders(target, &folders, opener->err))
+		return false;
+	vec_each(folder, &folders) {
+		close_fd(&opener->cgroup_fd);
+		opener->cgroup_fd = open(*folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (opener->cgroup_fd < 0)
+			return error_errno(opener->err, "cannot open the cgroup %s", *folder);
+		if (!open_thread(opener, -1))
+			return false;
+	}
+	return true;
 }
 
 static bool open_target(struct opener *opener, const struct target *target)
 {
-	if (target->cgroup && !open_cgroup(opener, target))
-		return false;
+	if (target->cgroup)
+		return open_cgroups(opener, target);
 	if (target_is_attached(target))
 		return attach(opener, target);
 	return open_thread(opener, target_is_cpu_wide(target) ? -1 : opener->options->command);
@@ -308,7 +316,9 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 	host_raise_file_limit();
 	opener.fd_limit = (int)sysconf(_SC_OPEN_MAX);
 	host_online_cpus(&opener.online_cpus);
-	if (options->connect || target->cpus.count || target_is_cpu_wide(target))
+	if (options->only_cpu)
+		vec_push(&opener.cpus, *options->only_cpu);
+	else if (options->connect || target->cpus.count || target_is_cpu_wide(target))
 		target_cpus(target, &opener.cpus);
 	ok = open_target(&opener, target);
 	if (ok && !set->counters.count && !any_failure(set))

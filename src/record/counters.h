@@ -24,6 +24,8 @@ struct counter_options {
 	 */
 	bool (*connect)(void *context, const struct counter *counter, struct error *err);
 	void *context;
+
+	const uint32_t *only_cpu; /* or NULL */
 };
 
 /* The counters before `end` that no earlier batch holds. Their descriptors are the keeper's. */

@@ -155,6 +155,9 @@ static void put_attachments(struct writer *writer, const struct event_list *even
 	if (boot_id)
 		vec_push(&attachments,
 			 (struct attachment){ATTACHMENT_BOOT_ID, bytes_of_string(boot_id)});
+	if (events->is_off_cpu)
+		vec_push(&attachments,
+			 (struct attachment){ATTACHMENT_OFF_CPU, bytes_of_string("1")});
 	tracepoints_attach(events->tracepoints, &attachments);
 	vec_each(attachment, &attachments)
 		if (attachment->data.size)

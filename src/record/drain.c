@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "perfdata/format.h"
+#include "record/host.h"
 
 /*
  * A reader takes all that is older than the round before last as complete. A record is stamped a
@@ -38,9 +39,19 @@ void drain_init(struct drain *drain)
 void drain_free(struct drain *drain)
 {
 	map_free(&drain->counter_by_id);
+	map_free(&drain->aliases);
+	buf_free(&drain->renamed);
 	map_free(&drain->owners);
 	map_free(&drain->known_processes);
 	vec_free(&drain->newcomers);
+}
+
+/* Such a hit goes to the counters of the task that is woken, under the name of the waker. */
+static bool is_about_another_task(const struct event_spec *spec)
+{
+	return spec->attr.type == PERF_TYPE_TRACEPOINT &&
+	       (starts_with(spec->name, "sched:sched_wak") ||
+		starts_with(spec->name, "sched:sched_stat"));
 }
 
 /*
@@ -53,6 +64,8 @@ static bool is_echo(struct drain *drain, const struct sample_head *head, uint32_
 	uint32_t now_ms = (uint32_t)(head->time / NS_PER_MS);
 	union map_value *owner;
 
+	if (is_about_another_task(&drain->events->specs.items[counter->event]))
+		return false;
 	if (drain->owners.count > MOST_OWNERS)
 		map_free(&drain->owners);
 	owner = map_slot(&drain->owners,
@@ -157,6 +170,39 @@ static void track_known_processes(struct drain *drain, struct bytes record)
 		map_remove(&drain->known_processes, task.pid);
 }
 
+/* A context switch is told by each counter of the first event that the thread has. */
+static bool is_echoed_switch(struct drain *drain, struct bytes record)
+{
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, tid;
+		uint64_t time, cpu, id;
+	} told;
+	const union map_value *index;
+
+	if (record.size != sizeof(told))
+		return false;
+	memcpy(&told, record.data, sizeof(told));
+	index = map_find(&drain->counter_by_id, told.id);
+	return index && is_echo(drain, &(struct sample_head){.tid = told.tid, .time = told.time},
+				(uint32_t)index->number);
+}
+
+/* The id comes first in a sample, and last in the others. */
+static struct bytes under_known_id(struct drain *drain, struct bytes record, bool is_sample)
+{
+	size_t id_at =
+		is_sample ? offsetof(struct sample_head, id) : record.size - sizeof(uint64_t);
+	const union map_value *alias = map_find(&drain->aliases, word_at(record.data + id_at));
+
+	if (!alias)
+		return record;
+	drain->renamed.size = 0;
+	buf_put_bytes(&drain->renamed, record);
+	memcpy(drain->renamed.data + id_at, &alias->number, sizeof(alias->number));
+	return buf_bytes(&drain->renamed);
+}
+
 static void take_record(void *context, struct bytes record)
 {
 	struct drain *drain = context;
@@ -165,6 +211,11 @@ static void take_record(void *context, struct bytes record)
 	uint32_t pid;
 
 	memcpy(&header, record.data, sizeof(header));
+	if (drain->aliases.count)
+		record = under_known_id(drain, record, header.type == PERF_RECORD_SAMPLE);
+	if (header.type == PERF_RECORD_SWITCH && drain->counters->may_overlap &&
+	    is_echoed_switch(drain, record))
+		return;
 	if (header.type == PERF_RECORD_SAMPLE) {
 		take_sample(drain, record);
 		return;
@@ -192,6 +243,27 @@ void drain_inject(struct drain *drain, struct bytes records)
 		take_record(drain, cursor_bytes(&cursor, header.size));
 	}
 	backlog_unlock(drain->backlog, false);
+}
+
+void drain_append(struct drain *drain, struct bytes records)
+{
+	buf_put_bytes(backlog_lock(drain->backlog), records);
+	backlog_unlock(drain->backlog, false);
+}
+
+void drain_adopt(struct drain *drain, const struct counter_set *counters)
+{
+	vec_each(adopted, &counters->counters)
+		vec_each(known, &drain->counters->counters)
+			if (known->event == adopted->event)
+				map_slot(&drain->aliases, adopted->id)->number = known->id;
+}
+
+uint64_t drain_now(const struct drain *drain)
+{
+	const struct perf_event_attr *attr = &drain->events->specs.items[0].attr;
+
+	return attr->use_clockid ? host_clock_ns(attr->clockid) : drain->latest_time;
 }
 
 static void drain_rings(struct drain *drain, enum ring_kind kind)

@@ -30,6 +30,8 @@ struct drain {
 
 	struct side_band writer;
 	struct map counter_by_id;
+	struct map aliases; /* from the id of an adopted counter to the id that it goes by */
+	struct buf renamed;
 	struct map owners; /* which of two counters on a thread is the one to believe */
 	struct map known_processes;
 	uint64_t latest_time, last_round;
@@ -41,6 +43,15 @@ void drain_free(struct drain *drain);
 
 /* Passes on records of our own making, as if they had come from a ring. */
 void drain_inject(struct drain *drain, struct bytes records);
+
+/* As that, for records that are already as a reader should get them. */
+void drain_append(struct drain *drain, struct bytes records);
+
+/* Takes the records of counters that were opened later as those of the first ones. */
+void drain_adopt(struct drain *drain, const struct counter_set *counters);
+
+/* On the events' clock, or as near to that as can be known. */
+uint64_t drain_now(const struct drain *drain);
 
 /* Empties each ring once. */
 void drain_pass(struct drain *drain);

@@ -57,6 +57,7 @@ struct event_spec {
 	bool most_precise;   /* :P */
 	bool reads_group;    /* :S */
 	bool in_weak_group;  /* :W */
+	bool keeps_chain;    /* the kernel's chain is stored as it is, with what a repair needs */
 	bool may_be_missing; /* set by a caller: go on without it if it cannot be opened */
 };
 
@@ -65,6 +66,7 @@ struct event_list {
 	VEC(struct event_spec) specs;
 	size_t latest; /* the first event of the latest event_list_parse() */
 	bool takes_timers;
+	bool is_off_cpu; /* they make a wall-clock profile */
 	struct pmu_set pmus;
 	struct tracepoints *tracepoints;
 	struct arena arena;

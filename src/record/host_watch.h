@@ -11,8 +11,9 @@ struct host_watch {
 	bool sees_kernel;
 	int uevents_fd; /* counts every change of devices and modules */
 	char uevents[24];
-	number_list cpus;    /* online at the last look */
-	string_list modules; /* as the census knows them */
+	VEC(uint64_t) lives; /* by CPU: new each time that it comes online, and 0 while it is not */
+	number_list arrivals; /* the CPUs that came; the caller records them, and empties this */
+	string_list modules;  /* as the census knows them */
 };
 
 /* Call it before the counters are opened. The target must outlive the watch. */

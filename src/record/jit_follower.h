@@ -14,7 +14,7 @@ struct jit_name {
 	uint64_t start, size;
 	uint64_t time; /* from when it holds, on the events' clock */
 	const char *text;
-	bool written; /* for the caller */
+	uint64_t written_in; /* for the caller */
 };
 
 struct jit_follower *jit_follower_new(clockid_t clock, struct error *err);

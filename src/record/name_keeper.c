@@ -23,6 +23,7 @@ enum format_state {
 };
 
 struct kept_image {
+	struct image *image; /* NULL until it is used */
 	bool is_listed;
 	struct map written; /* the starts of its symbols */
 };
@@ -36,6 +37,7 @@ struct name_keeper {
 	struct session *session;
 	struct jit_follower *jit;
 	bool fills_cache;
+	uint64_t writer_number;
 
 	VEC(uint8_t) places;  /* enum place_state */
 	VEC(uint8_t) formats; /* enum format_state, by event */
@@ -45,12 +47,11 @@ struct name_keeper {
 	uint64_t seen_pointers[SEEN_POINTERS];
 };
 
-struct name_keeper *name_keeper_new(struct writer *writer, struct session *session,
-				    struct jit_follower *jit, bool fills_cache)
+struct name_keeper *name_keeper_new(struct session *session, struct jit_follower *jit,
+				    bool fills_cache)
 {
 	struct name_keeper *keeper = NEW(struct name_keeper);
 
-	keeper->writer = writer;
 	keeper->session = session;
 	keeper->jit = jit;
 	keeper->fills_cache = fills_cache;
@@ -71,16 +72,33 @@ void name_keeper_free(struct name_keeper *keeper)
 	free(keeper);
 }
 
-static void list_image(struct name_keeper *keeper, struct image *image)
+void name_keeper_restart(struct name_keeper *keeper, struct writer *writer)
+{
+	keeper->writer = writer;
+	keeper->writer_number++;
+	vec_free(&keeper->places);
+	memset(keeper->seen_pointers, 0, sizeof(keeper->seen_pointers));
+	vec_each(kept, &keeper->images) {
+		kept->is_listed = false;
+		map_free(&kept->written);
+	}
+}
+
+static void list_image(struct writer *writer, struct image *image)
 {
 	bool in_kernel = image->key.kind == IMAGE_KERNEL || image->key.kind == IMAGE_MODULE;
 	const struct build_id *id = image_build_id(image);
 
 	if (id->size)
-		writer_add_build_id(keeper->writer, image->key.path, id,
+		writer_add_build_id(writer, image->key.path, id,
 				    in_kernel ? MODE_KERNEL : MODE_USER);
-	if (keeper->fills_cache)
-		image_keep_file(image);
+}
+
+void name_keeper_list_images(const struct name_keeper *keeper, struct writer *to)
+{
+	vec_each(kept, &keeper->images)
+		if (kept->image)
+			list_image(to, kept->image);
 }
 
 static struct kept_image *keep_image(struct name_keeper *keeper, struct image *image)
@@ -88,7 +106,10 @@ static struct kept_image *keep_image(struct name_keeper *keeper, struct image *i
 	struct kept_image *kept = vec_slot(&keeper->images, image->id);
 
 	if (!kept->is_listed)
-		list_image(keeper, image);
+		list_image(keeper->writer, image);
+	if (!kept->image && keeper->fills_cache)
+		image_keep_file(image);
+	kept->image = image;
 	kept->is_listed = true;
 	return kept;
 }
@@ -126,8 +147,8 @@ static void name_generated(struct name_keeper *keeper, const struct event *event
 		jit_follower_find(keeper->jit, (uint32_t)event->pid, address, event->time);
 	struct generated_address key = {(uint32_t)event->pid, address};
 
-	if (name && !name->written) {
-		name->written = true;
+	if (name && name->written_in != keeper->writer_number) {
+		name->written_in = keeper->writer_number;
 		writer_put_code_symbol(keeper->writer, event->time, event->pid,
 				       &(struct code_symbol_event){.start = name->start,
 								   .size = name->size,
@@ -227,14 +248,20 @@ static void name_fields(struct name_keeper *keeper, const struct resolved_event 
 			name_kernel_pointer(keeper, resolved->stream->machine, value);
 }
 
+void name_keeper_add_stack(struct name_keeper *keeper, const struct event *event,
+			   struct stack stack, const uint64_t *ips)
+{
+	for (uint32_t i = 0; i < stack.count; i++)
+		name_place(keeper, event, stack.places[i], ips[i]);
+}
+
 void name_keeper_add_sample(struct name_keeper *keeper, const struct resolved_event *resolved,
 			    bool user_chain_kept)
 {
 	const struct sample *sample = &resolved->event->sample;
 	struct stack stack = places_stack(keeper->session->places, resolved->stack);
 
-	for (uint32_t i = 0; i < stack.count; i++)
-		name_place(keeper, resolved->event, stack.places[i], resolved->ips[i]);
+	name_keeper_add_stack(keeper, resolved->event, stack, resolved->ips);
 	if (sample->has & SAMPLE_CALLCHAIN) {
 		name_address(keeper, resolved, sample->ip);
 		name_recorded_chain(keeper, resolved, user_chain_kept);
@@ -264,17 +291,16 @@ static void add_late_name(struct name_keeper *keeper, uint32_t id, struct map *m
 		   name->text);
 }
 
-void name_keeper_finish(struct name_keeper *keeper)
+void name_keeper_write_late_names(struct name_keeper *keeper, struct writer *to)
 {
 	struct map maps = {0}, listed = {0}; /* from a pid to its text; the names in those */
 
-	jit_follower_finish(keeper->jit);
 	for (uint32_t id = 0; id < intern_count(&keeper->nameless); id++)
 		add_late_name(keeper, id, &maps, &listed);
 	for (struct map_entry *entry = NULL; (entry = map_next(&maps, entry));) {
 		SCOPED_FREE char *name = xasprintf("perf-map-%" PRIu64, entry->key);
 
-		writer_put_attachment(keeper->writer, name, buf_bytes(entry->value.pointer));
+		writer_put_attachment(to, name, buf_bytes(entry->value.pointer));
 		buf_free(entry->value.pointer);
 		free(entry->value.pointer);
 	}

@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "record/host.h"
 
 static bool names_a_descriptor(const char *path)
 {
@@ -43,7 +45,7 @@ bool output_file_publish(struct output_file *file, struct error *err)
 	SCOPED_FREE char *old = NULL;
 	struct stat status;
 
-	if (file->is_stream)
+	if (!file->temporary_path)
 		return true;
 	old = xasprintf("%s.old", file->path);
 	if (stat(file->path, &status) == 0 && status.st_size && rename(file->path, old) != 0)
@@ -55,6 +57,35 @@ bool output_file_publish(struct output_file *file, struct error *err)
 	return true;
 }
 
+static char *dated_path(const char *path, uint64_t hundredths)
+{
+	time_t seconds = (time_t)(hundredths / 100);
+	char date[32] = "";
+	struct tm parts;
+
+	if (localtime_r(&seconds, &parts))
+		strftime(date, sizeof(date), "%Y%m%d%H%M%S", &parts);
+	return xasprintf("%s.%s%02u", path, date, (unsigned)(hundredths % 100));
+}
+
+bool output_file_publish_dated(struct output_file *file, struct error *err)
+{
+	uint64_t hundredths = host_clock_ns(CLOCK_REALTIME) / (10 * NS_PER_MS);
+	SCOPED_FREE char *path = dated_path(file->path, hundredths);
+
+	while (access(path, F_OK) == 0) {
+		free(path);
+		path = dated_path(file->path, ++hundredths);
+	}
+	if (rename(file->temporary_path ? file->temporary_path : file->path, path) != 0)
+		return error_errno(err, "cannot write %s", path);
+	free(file->temporary_path);
+	free(file->path);
+	file->temporary_path = NULL;
+	file->path = xstrdup(path);
+	return true;
+}
+
 void output_file_close(struct output_file *file)
 {
 	if (file->fd >= 0 && file->temporary_path)
@@ -62,4 +93,5 @@ void output_file_close(struct output_file *file)
 	close_fd(&file->fd);
 	free(file->path);
 	free(file->temporary_path);
+	file->path = file->temporary_path = NULL;
 }

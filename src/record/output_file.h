@@ -18,5 +18,8 @@ bool output_file_open(struct output_file *file, const char *path, struct error *
 /* Gives it its name. A file that had that name becomes NAME.old. */
 bool output_file_publish(struct output_file *file, struct error *err);
 
+/* Names it NAME.YYYYmmddHHMMSScc, as perf does, whether or not it has been published. */
+bool output_file_publish_dated(struct output_file *file, struct error *err);
+
 /* Removes it if it was never published. */
 void output_file_close(struct output_file *file);

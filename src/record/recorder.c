@@ -3,11 +3,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "perfdata/encode.h"
-#include "record/description.h"
-#include "record/name_keeper.h"
-#include "record/output_file.h"
 #include "record/side_band.h"
 
 #define FLUSH_EVERY_NS (100 * NS_PER_MS)
@@ -26,15 +22,11 @@ struct recorder {
 	struct recorder_outcome *outcome;
 	struct capture *capture;
 	struct session *session;
-	struct output_file file;
-	struct writer *writer;
-	struct name_keeper *names;
+	struct archive *archive;
 	VEC(struct stored_event) events; /* those that are open, as in the file */
 
 	VEC(uint64_t) chain;
 	struct buf record;
-	uint64_t first_time, last_time;
-	bool round_is_open;
 };
 
 static void list_events(struct recorder *recorder, const struct event_list *events)
@@ -106,17 +98,16 @@ static struct bytes unwound_sample(struct recorder *recorder, const struct resol
 	return buf_bytes(&recorder->record);
 }
 
-static struct bytes take_sample(struct recorder *recorder, const struct resolved_event *resolved)
+static bool take_sample(struct recorder *recorder, const struct resolved_event *resolved,
+			struct error *err)
 {
 	const struct event *event = resolved->event;
 	const struct stored_event *stored = &recorder->events.items[event->desc->index];
+	struct bytes record = stored->is_unwound
+				      ? unwound_sample(recorder, resolved, &stored->layout)
+				      : event->record;
 
-	if (recorder->outcome->samples++ == 0)
-		recorder->first_time = event->time;
-	recorder->last_time = event->time;
-	name_keeper_add_sample(recorder->names, resolved, !stored->is_unwound);
-	return stored->is_unwound ? unwound_sample(recorder, resolved, &stored->layout)
-				  : event->record;
+	return archive_put(recorder->archive, resolved, record, !stored->is_unwound, err);
 }
 
 /* Older kernels give no build id, nor does any when the file's first page is not in memory. */
@@ -133,35 +124,30 @@ static struct bytes take_mapping(struct recorder *recorder, const struct resolve
 	return buf_bytes(&recorder->record);
 }
 
-static void take_event(struct recorder *recorder, const struct resolved_event *resolved)
+static bool take_event(struct recorder *recorder, const struct resolved_event *resolved,
+		       struct error *err)
 {
 	const struct event *event = resolved->event;
 	struct bytes record = event->record;
+	uint32_t type = record.size ? record_type(record.data, host_is_big_endian()) : 0;
 
 	capture_observe(recorder->capture, resolved);
 	if (event->type == EVENT_SAMPLE)
-		record = take_sample(recorder, resolved);
-	else if (event->type == EVENT_MMAP)
+		return take_sample(recorder, resolved, err);
+	if (type == SIDE_BAND_MARK)
+		return archive_turn(recorder->archive,
+				    event->time == TIME_UNKNOWN ? 0 : event->time, err);
+	if (!type || type >= RECORD_FIRST_USER_TYPE)
+		return true;
+	if (event->type == EVENT_MMAP)
 		record = take_mapping(recorder, resolved);
-	else if (!record.size ||
-		 record_type(record.data, host_is_big_endian()) >= RECORD_FIRST_USER_TYPE)
-		return;
 	if (event->type == EVENT_GAP && event->gap.cause == GAP_THROTTLED)
 		recorder->outcome->throttles++;
 	if (event->type == EVENT_GAP && event->gap.cause == GAP_LOST_SAMPLES)
 		recorder->outcome->lost_samples += event->gap.amount;
 	if (event->type == EVENT_GAP && event->gap.cause == GAP_UNRECORDED_CPU)
 		recorder->outcome->missed_cpu = true;
-	writer_put(recorder->writer, record);
-	recorder->round_is_open = true;
-}
-
-static bool flush(struct recorder *recorder, struct error *err)
-{
-	if (recorder->round_is_open)
-		writer_end_round(recorder->writer);
-	recorder->round_is_open = false;
-	return writer_flush(recorder->writer, err);
+	return archive_put(recorder->archive, resolved, record, false, err);
 }
 
 static bool copy_events(struct recorder *recorder, struct error *err)
@@ -174,28 +160,14 @@ static bool copy_events(struct recorder *recorder, struct error *err)
 
 		if (step == STEP_END || step == STEP_FAILED)
 			return step == STEP_END;
-		if (step == STEP_EVENT)
-			take_event(recorder, &resolved);
+		if (step == STEP_EVENT && !take_event(recorder, &resolved, err))
+			return false;
 		if ((step == STEP_IDLE || count % EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK == 0) &&
 		    clock_now_ns() >= next_flush) {
 			next_flush = clock_now_ns() + FLUSH_EVERY_NS;
-			if (!flush(recorder, err))
+			if (!archive_flush(recorder->archive, err))
 				return false;
 		}
-	}
-}
-
-static void attach_watched_files(struct recorder *recorder, bool at_end)
-{
-	for (size_t i = 0; i < recorder->options->watched_file_count; i++) {
-		const struct watched_file *file = &recorder->options->watched_files[i];
-		SCOPED_BUF text = {0};
-		struct error ignored;
-
-		if (file_read(file->path, &text, &ignored))
-			writer_put_attachment(recorder->writer,
-					      at_end ? file->name_at_end : file->name_at_start,
-					      buf_bytes(&text));
 	}
 }
 
@@ -204,49 +176,24 @@ static bool begin(struct recorder *recorder, struct event_list *events, struct e
 	const struct recorder_options *options = recorder->options;
 	struct source *source;
 
-	if (!output_file_open(&recorder->file, options->output, err))
-		return false;
-	recorder->writer = writer_new(&(struct writer_options){
-		.path = streq(options->output, "-") ? "standard output" : options->output,
-		.fd = recorder->file.fd,
-		.pipe = recorder->file.is_stream,
-		.big_endian = host_is_big_endian(),
-		.compression_level = options->compression_level,
-	});
-	if (!description_start(recorder->writer, events, capture_counters(recorder->capture),
-			       AS_STORED, options->command_line, err) ||
-	    !(source = capture_source(recorder->capture, err)))
+	recorder->archive = archive_open(&options->archive, &options->capture, events,
+					 recorder->capture, recorder->session, err);
+	if (!recorder->archive || !(source = capture_source(recorder->capture, err)))
 		return false;
 	session_add_source(recorder->session, source);
 	list_events(recorder, events);
-	recorder->names = name_keeper_new(recorder->writer, recorder->session,
-					  capture_jit(recorder->capture), !options->without_cache);
-	attach_watched_files(recorder, false);
-	return capture_start(recorder->capture, err) && output_file_publish(&recorder->file, err);
-}
-
-static bool finish(struct recorder *recorder, struct error *err)
-{
-	attach_watched_files(recorder, true);
-	name_keeper_finish(recorder->names);
-	if (recorder->outcome->samples)
-		writer_set_sample_times(recorder->writer, recorder->first_time,
-					recorder->last_time);
-	if (!writer_finish(recorder->writer, err))
-		return false;
-	recorder->outcome->bytes = writer_size(recorder->writer);
-	return true;
+	return capture_start(recorder->capture, err) && archive_publish(recorder->archive, err);
 }
 
 bool recorder_run(const struct recorder_options *options, struct event_list *events,
 		  struct recorder_outcome *outcome, struct error *err)
 {
-	struct recorder recorder = {.options = options, .outcome = outcome, .file.fd = -1};
+	struct recorder recorder = {.options = options, .outcome = outcome};
 	struct capture_options capture = options->capture;
 	bool ok;
 
 	*outcome = (struct recorder_outcome){0};
-	capture.command_stdout_to_stderr = streq(options->output, "-");
+	capture.command_stdout_to_stderr = streq(options->archive.output, "-");
 	recorder.capture = capture_open(&capture, events, err);
 	if (!recorder.capture)
 		return false;
@@ -256,12 +203,11 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	signal(SIGXFSZ, SIG_IGN);
 	recorder.session = session_new(
 		&(struct session_options){.jobs = 1, .as_recorded = true, .is_live = true});
-	ok = begin(&recorder, events, err) && copy_events(&recorder, err) && finish(&recorder, err);
-	name_keeper_free(recorder.names);
+	ok = begin(&recorder, events, err) && copy_events(&recorder, err) &&
+	     archive_finish(recorder.archive, capture_end_time(recorder.capture), &outcome->archive,
+			    err);
+	archive_free(recorder.archive);
 	session_free(recorder.session);
-	if (recorder.writer)
-		writer_free(recorder.writer);
-	output_file_close(&recorder.file);
 	capture_close(recorder.capture, &outcome->capture);
 	vec_free(&recorder.events);
 	vec_free(&recorder.chain);

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "record/counters.h"
 #include "record/host.h"
+#include "record/off_cpu.h"
 #include "record/refusal.h"
 
 enum {
@@ -93,7 +94,8 @@ static enum call_graph_mode choose_call_graph(const struct event_spec *spec,
 		mode = records_every_hit(spec) ? CALL_GRAPH_NONE : CALL_GRAPH_AUTO;
 	if (is_trace(spec))
 		return CALL_GRAPH_NONE;
-	if (mode == CALL_GRAPH_AUTO && (!host_arch() || options->kernel_chains_only))
+	if (mode == CALL_GRAPH_AUTO &&
+	    (!host_arch() || options->kernel_chains_only || options->raw_chains))
 		return CALL_GRAPH_FP;
 	return mode;
 }
@@ -122,6 +124,7 @@ static bool configure_call_graph(struct event_spec *spec, const struct sampling_
 	const struct arch *arch = host_arch();
 
 	graph->mode = choose_call_graph(spec, options);
+	spec->keeps_chain = options->raw_chains;
 	if (graph->mode == CALL_GRAPH_NONE)
 		return true;
 	if (!graph->stack_bytes)
@@ -252,7 +255,7 @@ static bool add_side_band(struct event_list *events, const struct sampling_optio
 	vec_each(spec, &events->specs)
 		attr->mmap_data |= spec->call_graph.mode == CALL_GRAPH_DWARF;
 	/* On the side band each switch would wake the recorder, and so cause another. */
-	events->specs.items[0].attr.context_switch = options->context_switches;
+	events->specs.items[0].attr.context_switch = options->context_switches || options->off_cpu;
 	attr->namespaces = options->namespaces;
 	attr->cgroup = !!(options->fields & PERF_SAMPLE_CGROUP);
 	return true;
@@ -269,7 +272,7 @@ static void configure_alike(struct event_list *events, const struct sampling_opt
 	vec_each(spec, &events->specs) {
 		if (target_is_cpu_wide(target) || target->cpus.count ||
 		    spec->attr.type == PERF_TYPE_TRACEPOINT ||
-		    spec->attr.sample_type & PERF_SAMPLE_CPU || options->context_switches ||
+		    spec->attr.sample_type & PERF_SAMPLE_CPU || spec->attr.context_switch ||
 		    is_trace(spec))
 			fields |= PERF_SAMPLE_CPU;
 		if (is_trace(spec))
@@ -300,6 +303,8 @@ bool sampling_configure(struct event_list *events, const struct sampling_options
 		return error_usage(err, "give -F or -c, not both");
 	if (options->all_user && options->all_kernel)
 		return error_usage(err, "give --all-user or --all-kernel, not both");
+	if (options->off_cpu && !off_cpu_add_events(events, options, target, notice, err))
+		return false;
 	if (!events->specs.count && !event_list_parse(events, usual, err))
 		return false;
 	for (size_t i = 0; i < events->specs.count; i++) {

@@ -19,7 +19,9 @@ struct sampling_options {
 	clockid_t clock; /* CLOCK_MONOTONIC unless has_clock */
 	bool no_inherit, all_user, all_kernel;
 	bool user_chains_only, kernel_chains_only;
+	bool raw_chains;
 	bool context_switches, namespaces;
+	bool off_cpu;
 };
 
 /* Something that the user should know, though the recording goes on. */
@@ -41,7 +43,8 @@ static inline uint32_t sampling_side_band_index(const struct event_list *events)
 static inline bool sampling_unwinds(const struct event_spec *spec)
 {
 	return spec->call_graph.mode == CALL_GRAPH_AUTO ||
-	       (spec->call_graph.mode == CALL_GRAPH_FP && spec->attr.sample_regs_user);
+	       (spec->call_graph.mode == CALL_GRAPH_FP && spec->attr.sample_regs_user &&
+		!spec->keeps_chain);
 }
 
 /* The size of ring that these events should have, if memory allows. */

@@ -107,6 +107,19 @@ void side_band_unrecorded_cpu(const struct side_band *writer)
 		   NULL);
 }
 
+void side_band_switch_out(const struct side_band *writer, bool preempted)
+{
+	put_record(writer, PERF_RECORD_SWITCH,
+		   PERF_RECORD_MISC_SWITCH_OUT |
+			   (preempted ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0),
+		   (struct bytes){0}, NULL);
+}
+
+void side_band_mark(const struct side_band *writer)
+{
+	put_record(writer, SIDE_BAND_MARK, 0, (struct bytes){0}, NULL);
+}
+
 bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event *mmap)
 {
 	struct perf_event_header header;

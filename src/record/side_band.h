@@ -33,6 +33,12 @@ void side_band_lost_samples(const struct side_band *writer, uint64_t count);
 /* The writer's CPU runs from now on, and is not recorded. */
 void side_band_unrecorded_cpu(const struct side_band *writer);
 
+void side_band_switch_out(const struct side_band *writer, bool preempted);
+
+/* A moment of the recorder's own, in a record that the kernel never sends to it. */
+#define SIDE_BAND_MARK PERF_RECORD_READ
+void side_band_mark(const struct side_band *writer);
+
 /* False unless `record` is a user's MMAP2. The path points into the record. */
 bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event *mmap);
 

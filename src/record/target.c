@@ -61,14 +61,12 @@ static bool check_cpus(const number_list *cpus, struct error *err)
 
 bool target_check(const struct target *target, struct error *err)
 {
-	SCOPED_FREE char *cgroup = target->cgroup ? target_cgroup_folder(target) : NULL;
+	SCOPED_STRING_LIST cgroups = {0};
 
 	if (target_is_attached(target) && (target->all_cpus || target->cgroup))
 		return error_usage(err, "-p and -t cannot be combined with -a or -G");
-	if (target->cgroup && !cgroup)
-		return error_set(err, "there is no cgroup %s; /proc/PID/cgroup names a process's",
-				 target->cgroup);
-	return check_tasks(&target->pids, "process", err) &&
+	return target_cgroup_folders(target, &cgroups, err) &&
+	       check_tasks(&target->pids, "process", err) &&
 	       check_tasks(&target->tids, "thread", err) && check_cpus(&target->cpus, err);
 }
 
@@ -121,21 +119,30 @@ static void add_cgroup_members(void *pids, const char *folder)
 
 void target_processes(const struct target *target, number_list *pids)
 {
-	SCOPED_FREE char *cgroup = target->cgroup ? target_cgroup_folder(target) : NULL;
+	SCOPED_STRING_LIST cgroups = {0};
+	struct error ignored;
 
-	if (cgroup)
-		cgroup_walk(cgroup, add_cgroup_members, pids);
-	else if (target_is_cpu_wide(target) && !target->cgroup)
+	target_cgroup_folders(target, &cgroups, &ignored);
+	vec_each(cgroup, &cgroups)
+		cgroup_walk(*cgroup, add_cgroup_members, pids);
+	if (target_is_cpu_wide(target) && !target->cgroup)
 		folder_numbers("/proc", pids);
 	add_processes_of(&target->pids, pids);
 	add_processes_of(&target->tids, pids);
 }
 
-static bool task_is_alive(uint32_t tid)
+char task_state(uint32_t tid)
 {
 	SCOPED_FREE char *state = task_status(tid, "State");
 
-	return state && state[0] != 'Z' && state[0] != 'X';
+	return (char)(state ? state[0] : 0);
+}
+
+static bool task_is_alive(uint32_t tid)
+{
+	char state = task_state(tid);
+
+	return state && state != 'Z' && state != 'X';
 }
 
 bool target_is_alive(const struct target *target)
@@ -176,14 +183,76 @@ static bool is_cgroup(const char *folder)
 	return access(members, F_OK) == 0;
 }
 
-char *target_cgroup_folder(const struct target *target)
-{
-	SCOPED_FREE char *root = cgroup_root();
-	SCOPED_FREE char *below_root = xasprintf("%s/%s", root ? root : "", target->cgroup);
+struct container_search {
+	const char *id;
+	string_list found;
+};
 
-	if (root && is_cgroup(below_root))
-		return xstrdup(below_root);
-	return is_cgroup(target->cgroup) ? xstrdup(target->cgroup) : NULL;
+/* Runtimes name a cgroup ID, docker-ID.scope, libpod-ID.scope or the like; conmon only watches. */
+static void match_container(void *context, const char *folder)
+{
+	struct container_search *search = context;
+	const char *name = path_basename(folder), *dash = strrchr(name, '-');
+
+	if (starts_with(dash ? dash + 1 : name, search->id) && !strstr(name, "conmon"))
+		vec_push(&search->found, xstrdup(folder));
+}
+
+static char *find_container(const char *root, const char *id)
+{
+	const size_t shortest_id = 12;
+	struct container_search search = {.id = id};
+	char *folder = NULL;
+
+	if (strlen(id) >= shortest_id && !id[strspn(id, "0123456789abcdef")])
+		cgroup_walk(root, match_container, &search);
+	if (search.found.count == 1)
+		folder = xstrdup(search.found.items[0]);
+	string_list_free(&search.found);
+	return folder;
+}
+
+/* In new memory, or NULL. `name` may be a whole line of /proc/PID/cgroup, such as "0::/a/b". */
+static char *find_cgroup(const char *root, const char *name)
+{
+	const char *path = strstr(name, ":/");
+	SCOPED_FREE char *below_root = xasprintf("%s/%s", root, path ? path + 1 : name);
+
+	if (is_cgroup(below_root))
+		return realpath(below_root, NULL);
+	return is_cgroup(name) ? realpath(name, NULL) : find_container(root, name);
+}
+
+static bool lies_within(const char *folder, const char *other)
+{
+	return starts_with(folder, other) && strchr("/", folder[strlen(other)]);
+}
+
+bool target_cgroup_folders(const struct target *target, string_list *folders, struct error *err)
+{
+	SCOPED_FREE char *root = target->cgroup ? cgroup_root() : NULL;
+	SCOPED_STRING_LIST names = {0};
+	SCOPED_STRING_LIST found = {0};
+
+	string_list_split(&names, target->cgroup ? target->cgroup : "", ",");
+	vec_each(name, &names) {
+		char *folder = find_cgroup(root ? root : "/sys/fs/cgroup", *name);
+
+		if (!folder)
+			return error_set(
+				err, "there is no cgroup %s; /proc/PID/cgroup names a process's",
+				*name);
+		vec_push(&found, folder);
+	}
+	vec_each(folder, &found) {
+		bool is_covered = string_list_has(folders, *folder);
+
+		vec_each(other, &found)
+			is_covered |= !streq(*folder, *other) && lies_within(*folder, *other);
+		if (!is_covered)
+			vec_push(folders, xstrdup(*folder));
+	}
+	return true;
 }
 
 void cgroup_walk(const char *folder, void (*visit)(void *context, const char *folder),

@@ -8,8 +8,9 @@
 struct target {
 	number_list pids, tids;
 	bool all_cpus;
-	number_list cpus;   /* with pids or tids: only while they run there */
-	const char *cgroup; /* a folder, or a name below the root of the cgroup file system */
+	number_list cpus; /* with pids or tids: only while they run there */
+	const char
+		*cgroup; /* folders, names below the root or container ids, with commas between */
 };
 
 void target_free(struct target *target);
@@ -50,8 +51,8 @@ bool target_is_alive(const struct target *target);
 /* Where the hierarchy that perf events use is mounted, in new memory; NULL if nowhere. */
 char *cgroup_root(void);
 
-/* The folder of the target's cgroup, in new memory; NULL if there is none of that name. */
-char *target_cgroup_folder(const struct target *target);
+/* Appends the folders of the target's cgroups, but for those that lie within another of them. */
+bool target_cgroup_folders(const struct target *target, string_list *folders, struct error *err);
 
 /* Calls `visit` for `folder` and each cgroup below it. */
 void cgroup_walk(const char *folder, void (*visit)(void *context, const char *folder),
@@ -59,3 +60,6 @@ void cgroup_walk(const char *folder, void (*visit)(void *context, const char *fo
 
 /* The last number on a line of /proc/TID/status, such as "Tgid" or "NSpid"; -1 if there is none. */
 int64_t task_status_number(uint32_t tid, const char *key);
+
+/* The kernel's letter, such as R for running or runnable; 0 if there is no such task. */
+char task_state(uint32_t tid);

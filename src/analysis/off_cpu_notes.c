@@ -1,0 +1,36 @@
+#include "analysis/off_cpu_notes.h"
+
+#include <inttypes.h>
+
+#include "pipeline/off_cpu.h"
+
+static void describe_left_out(uint64_t count, const char *why, string_list *notes)
+{
+	if (count)
+		vec_push(notes, xasprintf("%" PRIu64 " wait%s off the CPU %s left out: %s", count,
+					  count == 1 ? "" : "s", count == 1 ? "is" : "are", why));
+}
+
+void off_cpu_describe(const struct stream *stream, string_list *notes)
+{
+	if (!stream->off_cpu)
+		return;
+	const struct off_cpu_quality *quality = off_cpu_quality(stream->off_cpu);
+
+	if (quality->lacks_kernel)
+		vec_push(notes,
+			 xstrdup("the time spent running in the kernel is missing; record as "
+				 "root, or with kernel.perf_event_paranoid=1"));
+	if (quality->waits_without_stack)
+		vec_push(notes,
+			 xasprintf("%" PRIu64 " of %" PRIu64 " waits have no stack: %s",
+				   quality->waits_without_stack, quality->waits,
+				   quality->lacks_kernel
+					   ? "that needs the kernel's samples too"
+					   : "it was lost, or they began before the recording"));
+	if (quality->lacks_wakeups && quality->waits)
+		vec_push(notes, xstrdup("wake-ups were not recorded, so the wait for a CPU after a "
+					"sleep counts as [off-cpu], not as [runnable]"));
+	describe_left_out(quality->across_gaps, "records were lost meanwhile", notes);
+	describe_left_out(quality->without_start, "the start was not recorded", notes);
+}

@@ -1,0 +1,78 @@
+#include "cli/record_parts.h"
+
+#define SHORTEST_PART_NS (100 * NS_PER_MS)
+
+enum {
+	DEFAULT_FLIGHT_BYTES = 32 << 20
+};
+
+static bool add_trigger(struct part_flags *flags, const char *word)
+{
+	char unit = word[strlen(word) - 1];
+
+	if (streq(word, "signal"))
+		return true;
+	if (strchr("BKMG", unit))
+		return parse_size(word, &flags->part_bytes) && flags->part_bytes;
+	return strchr("smhd", unit) && parse_duration(word, NS_PER_SEC, &flags->part_ns) &&
+	       flags->part_ns >= SHORTEST_PART_NS;
+}
+
+static bool set_switch_output(void *value, const char *text, struct error *err)
+{
+	struct part_flags *flags = value;
+	SCOPED_STRING_LIST words = {0};
+
+	flags->switches = true;
+	string_list_split(&words, text ? text : "", ",");
+	vec_each(word, &words)
+		if (!add_trigger(flags, *word))
+			return error_usage(err,
+					   "'%s' is not signal, a size such as 100M, or a time of "
+					   "100ms or more such as 30s, 5m or 1h",
+					   *word);
+	return true;
+}
+
+static bool set_overwrite(void *value, const char *text, struct error *err)
+{
+	struct part_flags *flags = value;
+
+	flags->flight_bytes = DEFAULT_FLIGHT_BYTES;
+	return !text || (parse_size(text, &flags->flight_bytes) && flags->flight_bytes) ||
+	       error_usage(err, "'%s' is not a size such as 64M", text);
+}
+
+void part_flags_init(struct part_flags *flags)
+{
+	*flags = (struct part_flags){
+		.table = {
+			OPT_CALLBACK(
+				0, "switch-output", set_switch_output, flags, "[=WHEN]",
+				"begin a new file at SIGUSR2, and at a size or time: 100M, 30s"),
+			OPT_NUMBER(0, "switch-max-files", &flags->most_parts, "N",
+				   "keep only the latest N of those files"),
+			OPT_CALLBACK(
+				0, "overwrite", set_overwrite, flags, "[=SIZE]",
+				"keep the latest 32M in memory; write it at SIGUSR2 and the end"),
+			OPT_FLAG(0, "timestamp-filename", &flags->is_dated,
+				 "add the time to the file's name"),
+			OPT_END,
+		}};
+}
+
+bool part_flags_apply(const struct part_flags *flags, struct recorder_options *options,
+		      struct error *err)
+{
+	options->capture.takes_marks = flags->switches || flags->flight_bytes;
+	options->capture.mark_every_ns = flags->part_ns;
+	options->archive.is_dated = flags->is_dated || flags->switches;
+	options->archive.part_bytes = flags->part_bytes;
+	options->archive.most_parts = flags->most_parts;
+	options->archive.flight_bytes = flags->flight_bytes;
+	if (flags->most_parts && !options->capture.takes_marks)
+		return error_usage(err, "--switch-max-files needs --switch-output or --overwrite");
+	return !flags->flight_bytes || !flags->part_bytes ||
+	       error_usage(err, "with --overwrite no file grows, so --switch-output takes no size; "
+				"give it to --overwrite=SIZE");
+}

@@ -1,0 +1,27 @@
+/*
+ * Makes one wall-clock profile of an --off-cpu recording. Clock samples stand for the time on the
+ * CPU. Each stretch off it, from one context switch to the next, becomes a sample at its end whose
+ * period is its length, with the stack that the thread left the CPU with.
+ */
+#pragma once
+
+#include "pipeline/session.h"
+#include "pipeline/stacker.h"
+
+/* What the profile lacks. */
+struct off_cpu_quality {
+	uint64_t waits, waits_without_stack;
+	uint64_t across_gaps;   /* waits that are left out, as records were lost meanwhile */
+	uint64_t without_start; /* and as their beginning was not recorded */
+	bool lacks_kernel;      /* its time on the CPU, and the stacks of all waits */
+	bool lacks_wakeups;     /* the wait for a CPU after a sleep counts as sleep */
+};
+
+/* Sets stream->off_cpu and returns the new stage; for any other recording, returns `upstream`. */
+struct stage *off_cpu_stage_new(struct stage *upstream, struct stream *stream,
+				struct session *session);
+
+/* The stack of the wait that the stage has just delivered. */
+struct stacked off_cpu_stack(const struct off_cpu *off_cpu);
+
+const struct off_cpu_quality *off_cpu_quality(const struct off_cpu *off_cpu);

@@ -1,0 +1,43 @@
+/*
+ * A flight recorder: the latest records in bounded memory. They are kept in stretches, each with
+ * the scene at its start and the names that it uses, so that the oldest can be dropped whole.
+ */
+#pragma once
+
+#include "perfdata/writer.h"
+
+/* The samples in some run of records. All zeroes is none. */
+struct sample_tally {
+	uint64_t count, first_time, last_time;
+};
+
+static inline void sample_tally_add(struct sample_tally *tally, struct sample_tally later)
+{
+	if (!tally->count)
+		tally->first_time = later.first_time;
+	if (later.count)
+		tally->last_time = later.last_time;
+	tally->count += later.count;
+}
+
+struct stretch {
+	struct buf scene, records;
+	struct sample_tally samples;
+};
+
+/* Set `budget` and zero the rest. */
+struct flight {
+	uint64_t budget;
+	VEC(struct stretch *) stretches; /* oldest first */
+	struct writer *writer;           /* of the last one's records */
+};
+
+/* Ends the last stretch, and drops the oldest to make room. The caller fills in the new scene. */
+struct stretch *flight_begin_stretch(struct flight *flight);
+
+bool flight_stretch_is_full(const struct flight *flight);
+
+/* Puts all that is kept, and keeps it. */
+struct sample_tally flight_dump(struct flight *flight, struct writer *to);
+
+void flight_free(struct flight *flight);
