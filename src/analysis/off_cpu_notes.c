@@ -28,9 +28,13 @@ void off_cpu_describe(const struct stream *stream, string_list *notes)
 				   quality->lacks_kernel
 					   ? "that needs the kernel's samples too"
 					   : "it was lost, or they began before the recording"));
-	if (quality->lacks_wakeups && quality->waits)
-		vec_push(notes, xstrdup("wake-ups were not recorded, so the wait for a CPU after a "
-					"sleep counts as [off-cpu], not as [runnable]"));
+	if (quality->unseen_wakeups)
+		vec_push(
+			notes,
+			xasprintf(
+				"the wake-up of %" PRIu64 " of %" PRIu64
+				" sleeps is not recorded, so the wait for a CPU after them counts as [off-cpu]",
+				quality->unseen_wakeups, quality->sleeps));
 	describe_left_out(quality->across_gaps, "records were lost meanwhile", notes);
 	describe_left_out(quality->without_start, "the start was not recorded", notes);
 }

@@ -185,6 +185,10 @@ static void take_switch_in(struct off_cpu *self, const struct event *event)
 {
 	struct task *task = find_task(self, event);
 
+	if (task->state == TASK_WAITING && task->wait == WAIT_ASLEEP) {
+		self->quality.sleeps++;
+		self->quality.unseen_wakeups++;
+	}
 	if (task->state == TASK_WAITING || task->state == TASK_NEW)
 		end_interval(self, task, event->time);
 	else if (task->state != TASK_LOST)
@@ -207,6 +211,7 @@ static void take_wakeup(struct off_cpu *self, const struct event *event)
 		return;
 	end_interval(self, task, event->time);
 	task->wait = WAIT_RUNNABLE;
+	self->quality.sleeps++;
 }
 
 static void take_fork(struct off_cpu *self, const struct event *event)
@@ -469,7 +474,6 @@ struct stage *off_cpu_stage_new(struct stage *upstream, struct stream *stream,
 	found.labels[WAIT_ASLEEP] = places_add_label(session->places, "[off-cpu]");
 	found.labels[WAIT_RUNNABLE] = places_add_label(session->places, "[runnable]");
 	found.quality.lacks_kernel = found.clock->excludes_kernel;
-	found.quality.lacks_wakeups = !found.wakeup;
 	stream->off_cpu = NEW(struct off_cpu);
 	*stream->off_cpu = found;
 	return &stream->off_cpu->stage;

@@ -14,7 +14,7 @@ struct off_cpu_quality {
 	uint64_t across_gaps;   /* waits that are left out, as records were lost meanwhile */
 	uint64_t without_start; /* and as their beginning was not recorded */
 	bool lacks_kernel;      /* its time on the CPU, and the stacks of all waits */
-	bool lacks_wakeups;     /* the wait for a CPU after a sleep counts as sleep */
+	uint64_t sleeps, unseen_wakeups; /* after those, the wait for a CPU counts as sleep */
 };
 
 /* Sets stream->off_cpu and returns the new stage; for any other recording, returns `upstream`. */
