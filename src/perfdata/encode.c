@@ -49,7 +49,7 @@ void encode_note(struct encoder to, enum note_kind kind, struct bytes note)
 
 		buf_puts(to.out, NOTE_MAGIC);
 		encode_u16(to, NOTE_VERSION);
-		encode_u16(to, kind);
+		encode_u16(to, (uint16_t)kind);
 		encode_u32(to, (uint32_t)piece.size);
 		encode_u32(to, (uint32_t)offset);
 		encode_u32(to, (uint32_t)note.size);

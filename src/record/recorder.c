@@ -79,7 +79,8 @@ static struct bytes unwound_sample(struct recorder *recorder, const struct resol
 {
 	struct stack stack = places_stack(recorder->session->places, resolved->stack);
 	struct encoder encoder = {&recorder->record, host_is_big_endian()};
-	struct sample_changes changes = {.recorded_end = stack.end, .drop_user_state = true};
+	struct sample_changes changes = {.recorded_end = (uint8_t)stack.end,
+					 .drop_user_state = true};
 
 	vec_reserve(&recorder->chain, 1);
 	build_chain(recorder, resolved, stack);
