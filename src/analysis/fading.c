@@ -33,9 +33,10 @@ bool fading_check_keys(const struct sort_keys *keys, struct error *err)
 /* The result holds the rows, and has no keys to free. */
 static struct profile take_rows(struct profile *profile)
 {
-	struct profile rows = {.rows = profile->rows, .weights = profile->weights};
+	struct profile rows = *profile;
 
-	*profile = (struct profile){.keys = profile->keys};
+	*profile = (struct profile){.keys = rows.keys};
+	rows.keys = (struct sort_keys){.sample_count = rows.keys.sample_count};
 	return rows;
 }
 

@@ -168,7 +168,7 @@ static void say_failure(const struct job *job, const struct diff_row *row)
 	bool count_grew = measure->tallies[FLAME_NEW].weight.period >
 			  measure->tallies[FLAME_OLD].weight.period;
 
-	cli_say("%s grew from %.2f%% to %.2f%% (%s), by more than %g%s", row->name,
+	cli_say("%s grew from %.2f%% to %.2f%% (%s): more than %g points%s", row->name,
 		measure->percent[FLAME_OLD], measure->percent[FLAME_NEW],
 		is_self ? "self" : "children", job->fail_above,
 		count_grew ? "" : "; only its share did, so see --absolute");
