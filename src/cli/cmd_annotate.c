@@ -49,7 +49,8 @@ static void put_preface(struct job *job, const char *event, const struct annotat
 {
 	struct buf *out = &job->reading->out.buf;
 
-	buf_printf(out, "%s# %" PRIu64 " own samples", job->shown ? "\n" : "", annotation->self.samples);
+	buf_printf(out, "%s# %" PRIu64 " own samples", job->shown ? "\n" : "",
+		   annotation->self.samples);
 	if (annotation->calls.samples)
 		buf_printf(out, " and %" PRIu64 " in calls", annotation->calls.samples);
 	buf_puts(out, ", of event '");
@@ -128,7 +129,8 @@ static bool explain_absence(struct job *job)
 	if (!profile_row_count(&job->profile))
 		return error_set(err, "there are no samples to annotate");
 	if (!job->symbol || job->percent_limit > 0)
-		return error_set(err, "no function has enough samples; name one, or lower --percent-limit");
+		return error_set(
+			err, "no function has enough samples; name one, or lower --percent-limit");
 	SCOPED_FREE char *nearest = suggest(job->reading->session->places, job->symbol);
 
 	if (nearest)

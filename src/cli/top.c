@@ -43,6 +43,7 @@ static void renew_if_large(struct top *top)
 
 	fading_carry(&top->profile, renewal);
 	renewal_end(renewal);
+	capture_forget_files(top->capture);
 	malloc_trim(0);
 	top->size_after_renewal = renewal_size(top->session);
 }

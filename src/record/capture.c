@@ -441,6 +441,11 @@ void capture_observe(struct capture *capture, const struct resolved_event *resol
 		image_adopt_file(resolved->stream->mapped, fd);
 }
 
+void capture_forget_files(struct capture *capture)
+{
+	file_catcher_forget(capture->drain.catcher);
+}
+
 void capture_stop(struct capture *capture)
 {
 	eventfd_write(capture->stop_fd, 1);

@@ -58,6 +58,9 @@ bool capture_start(struct capture *capture, struct error *err);
 /* Call it with every event of the session: it gives each newly mapped image its file. */
 void capture_observe(struct capture *capture, const struct resolved_event *resolved);
 
+/* Call it when the session has dropped images: their files are then caught again. */
+void capture_forget_files(struct capture *capture);
+
 /* Makes the source end soon. Any thread may call it. */
 void capture_stop(struct capture *capture);
 

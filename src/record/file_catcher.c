@@ -220,3 +220,33 @@ int file_catcher_take(struct file_catcher *catcher, const struct mmap_event *mma
 	pthread_mutex_unlock(&catcher->lock);
 	return fd;
 }
+
+static bool has_waiting_request(const struct file_catcher *catcher)
+{
+	vec_each(file, &catcher->files)
+		if (file->waiting)
+			return true;
+	return false;
+}
+
+void file_catcher_forget(struct file_catcher *catcher)
+{
+	struct intern kept = {0};
+
+	pthread_mutex_lock(&catcher->lock);
+	/* Requests hold ids, which are about to change. */
+	while (has_waiting_request(catcher))
+		pthread_cond_wait(&catcher->served, &catcher->lock);
+	for (uint32_t id = 0; id < catcher->files.count; id++) {
+		struct caught_file file = catcher->files.items[id];
+		struct bytes key = intern_key(&catcher->keys, id);
+
+		if (file.caught && file.fd >= 0)
+			catcher->files.items[intern_add(&kept, key.data, key.size)] = file;
+	}
+	catcher->files.count = intern_count(&kept);
+	intern_free(&catcher->keys);
+	catcher->keys = kept;
+	catcher->snapshot_bytes = 0;
+	pthread_mutex_unlock(&catcher->lock);
+}

@@ -19,3 +19,6 @@ void file_catcher_request(struct file_catcher *catcher, uint32_t pid,
  * caller to close. -1 if it could not be had, or was taken before.
  */
 int file_catcher_take(struct file_catcher *catcher, const struct mmap_event *mmap);
+
+/* Forgets the files that were taken, and catches them again when they are next mapped. */
+void file_catcher_forget(struct file_catcher *catcher);
