@@ -30,6 +30,7 @@ lint: all
 
 install: all
 	@meson configure build --prefix="$(call full_path,$(PREFIX))" >/dev/null
+	@ninja -C build build.ninja >/dev/null
 	@ninja -C build installed-files
 	@DESTDIR="$(call full_path,$(DESTDIR))" meson install -C build --no-rebuild --quiet
 	@echo "Installed $(call full_path,$(DESTDIR))$(call full_path,$(PREFIX))/bin/sonde"

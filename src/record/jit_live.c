@@ -18,7 +18,9 @@ static uint32_t name_place(struct jit_follower *follower, struct places *places,
 	machine_apply(resolved->stream->machine,
 		      &(struct event){.type = EVENT_CODE_SYMBOL,
 				      .pid = sample->pid,
-				      .code_symbol = {name->start, name->size, name->text, false}});
+				      .code_symbol = {.start = name->start,
+						      .size = name->size,
+						      .name = name->text}});
 	place.code =
 		machine_find_code(resolved->stream->machine, resolved->thread->process, address);
 	return places_add(places, &place);

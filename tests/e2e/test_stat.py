@@ -115,8 +115,9 @@ def test_repeats_give_the_mean_and_the_spread(program):
 
 
 def test_intervals_add_up_to_the_summary(program):
-    *parts, total = rows(stat("-x,", "-I", "10", "--summary", "-e", "faults", "sh", "-c",
-                              f"{program} {N}; sleep 0.05; {program} {N}"))
+    stat("-x,", "-o", "out", "-I", "10", "--summary", "-e", "faults", "sh", "-c",
+         f"{program} {N}; until grep -q faults out; do sleep 0.01; done; {program} {N}")
+    *parts, total = rows(Path("out").read_text())
     assert total[0].strip() == "summary" and int(total[1]) >= 2 * N
     assert len(parts) > 1 and sum(int(part[1]) for part in parts) == int(total[1])
 
