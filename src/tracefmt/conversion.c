@@ -179,13 +179,15 @@ static bool print_string(struct run *run, const struct conversion *conversion, s
 void conversion_print_unknown(struct run *run, struct value value, struct buf *out)
 {
 	run->unknowns++;
-	if (value.kind == VALUE_RELATIVE) {
+	if (value.kind == VALUE_RELATIVE || value.kind == VALUE_PAGE) {
 		bool is_below = (int64_t)value.bits < 0;
 
 		buf_puts(out, intern_string(&run->kernel->names, value.name));
 		if (value.bits) {
 			buf_puts(out, is_below ? "-0x" : "+0x");
 			buf_put_hex(out, is_below ? -value.bits : value.bits);
+			/* One word, so that a message still splits at its spaces. */
+			buf_puts(out, value.kind == VALUE_PAGE ? "*sizeof(struct_page)" : "");
 		}
 	} else if (value.kind == VALUE_NUMBER) {
 		buf_puts(out, "?@0x");

@@ -116,7 +116,7 @@ static struct value calculate_from(const struct node *node, struct value base, u
 
 	if (asks_for_null && !number && value_is_object(base))
 		return value_number(node->kind == NODE_NOT_EQUAL);
-	if (node->kind != NODE_ADD && node->kind != NODE_SUBTRACT)
+	if ((node->kind != NODE_ADD && node->kind != NODE_SUBTRACT) || base.kind == VALUE_PAGE)
 		return value_unknown();
 	base.bits += node->kind == NODE_ADD ? number : -number;
 	base.bits = wrap_bits(base.bits, node->width, true);
@@ -194,6 +194,28 @@ static struct value evaluate_text(struct run *run, const struct node *node)
 	if (!run_add_scratch(run, buf_bytes(&text)))
 		return value_unknown();
 	return value_object(VALUE_IN_SCRATCH, start, run->scratch.size);
+}
+
+/* The address if it can be known, or else as much of a formula for it as the format gives. */
+static struct value evaluate_page(struct run *run, const struct node *node)
+{
+	uint64_t pfn, address, index;
+
+	if (evaluate_number(run, node->operands[0], &pfn) &&
+	    pages_address(run->kernel, pfn, &address))
+		return value_number(address);
+
+	struct value page = evaluate(run, node->operands[1]);
+
+	if (page.kind != VALUE_UNKNOWN || !evaluate_number(run, node->operands[3], &index))
+		return page;
+
+	uint64_t stride = pages_stride(run->kernel);
+
+	page = node->operands[2]->value;
+	page.kind = stride ? VALUE_RELATIVE : VALUE_PAGE;
+	page.bits = stride ? index * stride : index;
+	return page;
 }
 
 enum flow {
@@ -305,10 +327,7 @@ struct value evaluate_node(struct run *run, const struct node *node)
 			break;
 		return evaluate(run, operands[0]->operands[number]);
 	case NODE_PAGE:
-		if (evaluate_number(run, operands[0], &number) &&
-		    pages_address(run->kernel, number, &number))
-			return value_number(number);
-		return evaluate(run, operands[1]);
+		return evaluate_page(run, node);
 	case NODE_PAGE_STRIDE:
 		number = pages_stride(run->kernel);
 		return number ? value_number(number) : value_unknown();

@@ -177,6 +177,22 @@ static const struct node *pfn_of_index(const struct node *index)
 	return index->kind == NODE_FIELD ? index : NULL;
 }
 
+/* The page array as a variable, for a formula: by the format's name, address, or the kernel's name.
+ */
+static const struct node *name_page_array(struct kernel *kernel, const struct node *array)
+{
+	struct value value = array->kind == NODE_CONSTANT ? array->value : value_unknown();
+	const char *name = "vmemmap";
+
+	if (value.kind == VALUE_RELATIVE && !value.bits)
+		return array;
+	if (value.kind == VALUE_NUMBER)
+		name = arena_printf(&kernel->arena, "%#llx", (unsigned long long)value.bits);
+	return node_constant(kernel, array->type,
+			     (struct value){.kind = VALUE_RELATIVE,
+					    .name = intern_add_string(&kernel->names, name)});
+}
+
 static const struct node *move_pointer(struct kernel *kernel, enum node_kind kind,
 				       const struct node *pointer, const struct node *index)
 {
@@ -189,7 +205,8 @@ static const struct node *move_pointer(struct kernel *kernel, enum node_kind kin
 
 	/* Every architecture spells the array's base differently, but none reads the record. */
 	if (kind == NODE_ADD && type_is_page(type->target) && !pointer->varies && pfn)
-		return NODE_OF(kernel, NODE_PAGE, type, pfn, moved);
+		return NODE_OF(kernel, NODE_PAGE, type, pfn, moved,
+			       name_page_array(kernel, pointer), index);
 	return moved;
 }
 

@@ -39,7 +39,7 @@ enum node_kind {
 	NODE_LIST,       /* what stands in braces */
 	NODE_DESIGNATED, /* a struct of which only the member named in `data` is known */
 	NODE_PICK,       /* list, index */
-	NODE_PAGE,       /* pfn, and the format's own way to its struct page */
+	NODE_PAGE,       /* pfn, the format's own way to its struct page, array's name, index */
 	NODE_SEQUENCE,   /* statement, result */
 	NODE_CALL,       /* a helper that gives a value */
 	NODE_TEXT,       /* a helper that gives text */

@@ -7,6 +7,7 @@ enum value_kind {
 	VALUE_NUMBER, /* extended to 64 bits as its type says; also an address in the kernel */
 	VALUE_UNKNOWN,
 	VALUE_RELATIVE, /* an unknown variable plus `bits` */
+	VALUE_PAGE, /* an unknown variable plus `bits` times the unknown size of a page's struct */
 	VALUE_IN_RECORD,
 	VALUE_IN_LITERALS,
 	VALUE_IN_SCRATCH, /* text that helpers made for this record */

@@ -193,7 +193,18 @@ def test_the_page_array_is_learned_and_never_guessed():
     first, second = (0x500, base + 0x500 * 56), (0x300, base + 0x300 * 56)
     text, variables = page_after([first, second])
     assert text == f"{base + 0x100 * 56:x}" == page_after([], variables=variables)[0]
-    assert page_after([first])[0] == page_after([first, (0x300, base + 1)])[0] == "?"
+    assert page_after([first])[0] == page_after([first, (0x300, base + 1)])[0] \
+        == "vmemmap_base+0x100*sizeof(struct_page)"
+
+
+@pytest.mark.parametrize("expression, formula", [
+    ("(struct page *)0xffffea0000000000UL + REC->pfn", "0xffffea0000000000+0x100*SIZE"),
+    ("mem_map + (REC->pfn - 0x40)", "mem_map+0xc0*SIZE"),
+    ("((struct page *)-4096 - (memstart_addr >> 12)) + REC->pfn", "vmemmap+0x100*SIZE"),
+    ("mem_map + (REC->pfn - first_pfn)", "?"), (f"(char *)({X86_PAGE}) + 8", "?"),
+])
+def test_an_unknown_page_is_a_true_formula(expression, formula):
+    assert page_after([], expression)[0] == formula.replace("SIZE", "sizeof(struct_page)")
 
 
 @pytest.fixture(params=["little", "big"])
@@ -226,6 +237,11 @@ def test_types_come_from_btf_and_from_its_extract(typed):
 
 def test_with_btf_one_page_tells_the_array(typed):
     assert page_after([(0x101, 0x10000 + 72)], **typed)[0] == f"{0x10000:016x}"
+
+
+def test_with_btf_a_nameless_page_array_has_an_offset(typed):
+    arm64_page = "((struct page *)-4096 - (memstart_addr >> 12)) + REC->pfn"
+    assert page_after([], arm64_page, **typed)[0] == f"vmemmap+{0x100 * 72:#x}"
 
 
 def test_trace_printk_unpacks_its_arguments():
