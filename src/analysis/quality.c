@@ -35,9 +35,7 @@ static void describe_file(const struct stream *stream, string_list *notes)
 {
 	const struct recording *recording = stream->recording;
 
-	if (formats_types_failure(stream->formats))
-		vec_push(notes, xasprintf("the kernel's types are not used: %s",
-					  formats_types_failure(stream->formats)));
+	formats_describe(stream->formats, notes);
 	if (recording->incomplete)
 		vec_push(notes, xasprintf("%s is incomplete: %s; every whole sample in it is shown",
 					  recording->path, recording->incomplete));
@@ -265,6 +263,9 @@ void quality_describe(struct session *session, string_list *notes)
 
 	vec_each(stream, &session->streams)
 		describe_file(*stream, notes);
+	vec_each(twin, &session->twins)
+		vec_each(stream, &(*twin)->streams)
+			formats_describe((*stream)->formats, notes);
 	describe_gaps(session, notes);
 	vec_each(stream, &session->streams)
 		ledger_describe(&(*stream)->trace, notes);
@@ -291,7 +292,10 @@ bool quality_has_loss(const struct session *session)
 		if (session->gaps[cause].count)
 			return true;
 	vec_each(stream, &session->streams)
-		if ((*stream)->recording->incomplete)
+		if ((*stream)->recording->incomplete || formats_are_lacking((*stream)->formats))
+			return true;
+	vec_each(twin, &session->twins)
+		if (quality_has_loss(*twin))
 			return true;
 	return false;
 }

@@ -5,6 +5,7 @@
 struct known_format {
 	const struct trace_format *format;
 	bool teaches;
+	bool was_seen, was_printed; /* a sample with raw data, and its message */
 };
 
 struct formats {
@@ -13,6 +14,7 @@ struct formats {
 	struct trace_catalog *catalog;
 	size_t formats_added;
 	VEC(struct known_format) by_event;
+	struct error damage; /* of the first format that could not be read */
 	bool looked_ahead;
 };
 
@@ -77,16 +79,13 @@ struct trace_catalog *formats_catalog(struct formats *formats)
 	while (UNLIKELY(formats->formats_added < recording->formats.count)) {
 		const struct tracepoint_format *format =
 			&recording->formats.items[formats->formats_added++];
-		struct error damaged; /* its samples then have no format, and are counted */
+		struct error damage;
 
-		trace_catalog_add(formats->catalog, format->system, format->text, &damaged);
+		if (!trace_catalog_add(formats->catalog, format->system, format->text, &damage) &&
+		    formats->damage.kind == ERROR_NONE)
+			formats->damage = damage;
 	}
 	return formats->catalog;
-}
-
-const char *formats_types_failure(const struct formats *formats)
-{
-	return formats->catalog ? trace_catalog_btf_failure(formats->catalog) : NULL;
 }
 
 static struct known_format look_up(struct formats *formats, const struct event_desc *desc)
@@ -96,7 +95,8 @@ static struct known_format look_up(struct formats *formats, const struct event_d
 
 	if (desc->class == EVENT_CLASS_TRACEPOINT && desc->config <= UINT32_MAX)
 		format = trace_catalog_find(catalog, (uint32_t)desc->config);
-	return (struct known_format){format, format && trace_format_teaches(catalog, format)};
+	return (struct known_format){format, format && trace_format_teaches(catalog, format),
+				     .was_seen = true};
 }
 
 static void learn(struct formats *formats, struct known_format *known, struct bytes record)
@@ -131,11 +131,71 @@ static bool learn_ahead(void *context, const struct event *event)
 	return trace_catalog_wants_lessons(formats->catalog, NULL);
 }
 
-void formats_look_ahead(struct formats *formats, const struct trace_format *format)
+/* Learns from records still to come, if the file can be read twice: early ones then print whole. */
+static void look_ahead(struct formats *formats, const struct trace_format *format)
 {
 	if (formats->looked_ahead || LIKELY(!trace_catalog_wants_lessons(formats->catalog, format)))
 		return;
 	formats->looked_ahead = true;
 	if (!formats->options->is_live)
 		recording_scan(formats->stream->recording->path, learn_ahead, formats);
+}
+
+bool formats_print(struct formats *formats, const struct event *event, struct buf *out)
+{
+	struct known_format *known = &formats->by_event.items[event->desc->index];
+
+	known->was_printed = true;
+	look_ahead(formats, known->format);
+	return !trace_format_print(formats_catalog(formats), known->format, event->sample.raw, out);
+}
+
+static bool lacks_format(const struct known_format *known)
+{
+	return known->was_seen && !known->format;
+}
+
+bool formats_are_lacking(const struct formats *formats)
+{
+	vec_each(known, &formats->by_event)
+		if (lacks_format(known))
+			return true;
+	return false;
+}
+
+static void add_once(string_list *notes, char *note)
+{
+	vec_each(earlier, notes) {
+		if (streq(*earlier, note)) {
+			free(note);
+			return;
+		}
+	}
+	vec_push(notes, note);
+}
+
+void formats_describe(const struct formats *formats, string_list *notes)
+{
+	const struct recording *recording = formats->stream->recording;
+	bool is_damaged = formats->damage.kind != ERROR_NONE;
+	struct error err;
+
+	if (formats->catalog && trace_catalog_btf_failure(formats->catalog))
+		add_once(notes, xasprintf("the kernel's types are not used: %s",
+					  trace_catalog_btf_failure(formats->catalog)));
+	for (size_t i = 0; i < formats->by_event.count; i++) {
+		const struct known_format *known = &formats->by_event.items[i];
+
+		if (lacks_format(known))
+			add_once(
+				notes,
+				xasprintf(
+					"%s lacks a usable format of %s, so its fields are unknown%s%s",
+					recording->path, recording->events.items[i]->name,
+					is_damaged ? ": " : "",
+					is_damaged ? formats->damage.message : ""));
+		else if (known->was_printed &&
+			 !trace_format_compile(formats->catalog, known->format, &err))
+			add_once(notes, xasprintf("cannot compile %s", err.message));
+	}
 }

@@ -8,12 +8,14 @@ void formats_free(struct formats *formats);
 
 struct trace_catalog *formats_catalog(struct formats *formats);
 
-/* Why the kernel's types could not be read; NULL if they were, or were not needed. */
-const char *formats_types_failure(const struct formats *formats);
-
 /* The format of a tracepoint's sample, or NULL. The catalog learns what it can from the sample. */
 const struct trace_format *formats_admit(struct formats *formats, const struct event *event);
 
-/* Learns from records still to come, if the file can be read twice, so that early ones print whole.
- */
-void formats_look_ahead(struct formats *formats, const struct trace_format *format);
+/* Appends the message of an admitted sample that has a format. False if a value was unknown. */
+bool formats_print(struct formats *formats, const struct event *event, struct buf *out);
+
+/* Whether a sample was admitted whose format is missing or damaged. */
+bool formats_are_lacking(const struct formats *formats);
+
+/* Says what stood in the way of fields and messages, unless `notes` already does. */
+void formats_describe(const struct formats *formats, string_list *notes);

@@ -261,10 +261,6 @@ uint32_t session_place(const struct resolved_event *resolved, uint64_t address)
 void session_print_tracepoint(struct session *session, const struct resolved_event *resolved,
 			      struct buf *out)
 {
-	struct formats *formats = resolved->stream->formats;
-
-	formats_look_ahead(formats, resolved->format);
-	if (trace_format_print(formats_catalog(formats), resolved->format,
-			       resolved->event->sample.raw, out))
+	if (!formats_print(resolved->stream->formats, resolved->event, out))
 		session->samples_with_unknown_values++;
 }

@@ -77,6 +77,19 @@ def test_an_unknown_tracepoint_is_refused_by_name():
     assert "sched:no_such" in sonde("record", "-e", "sched:no_such", "true", status=None).stderr
 
 
+def test_root_records_where_tracefs_is_not_mounted():
+    script = ("umount -a -l -t tracefs,debugfs\n"
+              "$0 record -e sched:sched_process_exit cat /proc/self/mounts; cat /proc/self/mounts")
+    mounts = run(need("unshare"), "--mount", "sh", "-ec", script, SONDE).stdout
+    assert " proc " in mounts and "tracefs" not in mounts
+    assert [row["text"].split()[0] for row in samples()] == ["comm=cat"]
+
+
+def test_system_calls_print_by_their_print_fmt():
+    sonde("record", "-e", "syscalls:sys_enter_read", "--filter", "count == 77", *WRITES)
+    assert re.fullmatch(r"fd: 0x00000000, buf: 0x\w+, count: 0x0000004d", samples()[0]["text"])
+
+
 def test_without_root_the_message_says_what_to_do():
     result = run(need("unshare"), "--mount", "sh", "-c",
                  "mount -t tmpfs none /sys/kernel; exec 3< $0; "

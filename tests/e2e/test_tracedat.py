@@ -4,6 +4,7 @@ import collections
 import csv
 import random
 import re
+import struct
 
 import pytest
 
@@ -240,3 +241,38 @@ def test_columns_of_real_files_equal_those_of_trace_cmd(name):
     ours = columns(sonde("script", "--layout", "ftrace", "--ns", path).stdout)
     assert len(ours) > 100
     assert ours == columns(peer_report(path, "-t"))
+
+
+def script_of_one_tick(format_text, *flags, **shape):
+    file = new_file(**shape)
+    file.formats["demo"] = [format_text]
+    file.buffers = {"": [file.pages([(SECOND, tick(file, 3))])]}
+    return sonde("script", *flags, file.write(), status=None)
+
+
+@pytest.mark.parametrize("compression", ["none", "zlib"])
+def test_the_file_s_own_btf_names_its_enums(compression):
+    names, enum_kind = b"\0THREE\0", 6
+    types = struct.pack("<5I", 0, enum_kind << 24 | 1, 4, 1, 3)
+    btf = struct.pack("<HBB5I", 0xeb9f, 1, 0, 24, 0, len(types), len(types), len(names))
+    text = event_format("tick", TICK, [("int n", 8, 4)],
+                        '"n=%s", __print_symbolic(REC->n, {THREE, "three"})')
+    typed = script_of_one_tick(text, version=7, compression=compression, btf=btf + types + names)
+    assert (typed.stdout.split()[-1], typed.stderr) == ("n=three", "")
+    assert script_of_one_tick(text, version=7).stdout.split()[-1] == "n=0x3"
+
+
+def test_a_print_fmt_that_does_not_compile_is_named():
+    text = event_format("tick", TICK, [("int n", 8, 4)], '"n=%d m=%d", REC->n, REC->n +* ]')
+    result = script_of_one_tick(text, "--strict")
+    assert result.stdout.endswith("n=3 m=?\n") and result.returncode == 0
+    assert re.search("cannot compile the print fmt of demo:tick: .* at '\\]'", result.stderr)
+    assert script_of_one_tick(text, "-R").stderr == ""
+
+
+def test_a_damaged_format_is_named():
+    text = event_format("tick", TICK, [("int n", "eight", 4)], '"n=%d", REC->n')
+    result = script_of_one_tick(text, "--strict")
+    assert "demo:tick" in result.stdout and result.returncode == 3
+    assert re.search("trace.dat lacks a usable format of demo:tick.*field 5 .* malformed",
+                     result.stderr)
