@@ -59,8 +59,11 @@ void arch_blank_stale_links(const struct arch *arch, chain_frames *frames,
 				   *saved = exact + 2;
 
 		/* The kernel blanks the saved address if it equals the link: that is recursion. */
-		if (!(exact->flags & FRAME_RETURN) && link->ip && saved->ip &&
-		    in_same_function(context, exact->ip, chain_frame_pc(*link)))
+		if (exact->flags & FRAME_RETURN || !link->ip || !saved->ip)
+			continue;
+		if (in_same_function(context, exact->ip, chain_frame_pc(*link)))
 			link->ip = 0;
+		else if (in_same_function(context, chain_frame_pc(*link), chain_frame_pc(*saved)))
+			saved->ip = 0;
 	}
 }

@@ -77,6 +77,9 @@ void arch_repair_kernel_chain(const struct arch *arch, bool is_tracepoint, chain
 
 typedef bool same_function_fn(void *context, uint64_t pc, uint64_t other_pc);
 
-/* Call it first: makes a placeholder of a link register that only points back into its function. */
+/*
+ * Call it first: makes a placeholder of a link register that only points back into its function,
+ * and of a slot that still holds the return address of the caller's previous call.
+ */
 void arch_blank_stale_links(const struct arch *arch, chain_frames *frames,
 			    same_function_fn *in_same_function, void *context);

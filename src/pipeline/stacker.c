@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "object/elf_file.h"
 #include "pipeline/chain_memo.h"
+#include "pipeline/kernel_chain.h"
 #include "unwind/unwinder.h"
 
 enum {
@@ -30,6 +31,7 @@ struct stacker {
 	VEC(uint64_t) ips;
 	VEC(uint64_t) user_walk;
 	chain_frames frames;
+	bool is_kernel_cut;
 
 	struct chain_memo memo;
 	struct cached_place cache[PLACE_CACHE_SIZE];
@@ -149,48 +151,14 @@ static enum cpu_mode mode_of_marker(uint64_t marker)
 	}
 }
 
-/* Leaves the function that fired the tracepoint as the leaf, unless that would leave nothing. */
-static void drop_tracing_glue(struct stacker *stacker)
-{
-	chain_frames *frames = &stacker->frames;
-	size_t glue = 0;
-
-	for (; glue < frames->count; glue++) {
-		struct code code = machine_find_code(stacker->machine, NULL,
-						     chain_frame_pc(frames->items[glue]));
-		struct image_symbol symbol;
-
-		if (!image_find_symbol(code.image, code.offset, &symbol) ||
-		    !is_tracing_glue(symbol.name))
-			break;
-	}
-	if (glue == frames->count)
-		return;
-	frames->count -= glue;
-	memmove(frames->items, frames->items + glue, frames->count * sizeof(*frames->items));
-	frames->items[0].flags |= PLACE_TRACE_ORIGIN;
-}
-
-static bool in_same_kernel_function(void *machine, uint64_t pc, uint64_t other)
-{
-	struct code code = machine_find_code(machine, NULL, pc);
-	struct image_symbol symbol;
-
-	return image_find_symbol(code.image, pc, &symbol) && other - symbol.start < symbol.size;
-}
-
 static void commit_privileged(struct stacker *stacker, enum cpu_mode mode,
 			      const struct event *event)
 {
 	bool is_tracepoint = event->desc->class == EVENT_CLASS_TRACEPOINT && !stacker->ips.count;
 
-	if (mode == MODE_KERNEL && !stacker->raw && stacker->frames.count > 1) {
-		arch_blank_stale_links(stacker->arch, &stacker->frames, in_same_kernel_function,
-				       stacker->machine);
-		arch_repair_kernel_chain(stacker->arch, is_tracepoint, &stacker->frames);
-		if (is_tracepoint)
-			drop_tracing_glue(stacker);
-	}
+	if (mode == MODE_KERNEL && !stacker->raw && stacker->frames.count > 1)
+		stacker->is_kernel_cut = !kernel_chain_repair(stacker->machine, stacker->arch,
+							      is_tracepoint, &stacker->frames);
 	commit_frames(stacker, mode);
 }
 
@@ -391,6 +359,7 @@ static struct stacked build(struct stacker *stacker, const struct event *event, 
 	if (mode == MODE_UNKNOWN && has_ip)
 		mode = mode_of_address(stacker, sample->ip);
 	stacker->place_ids.count = stacker->ips.count = 0;
+	stacker->is_kernel_cut = false;
 	struct recorded_chain taken = take_privileged(stacker, event, chain, mode);
 	enum stack_end end = STACK_END_UNKNOWN;
 
@@ -400,6 +369,8 @@ static struct stacked build(struct stacker *stacker, const struct event *event, 
 		stacker->frames.count = 0;
 		end = STACK_END_UNKNOWN;
 	}
+	if (stacker->is_kernel_cut && !stacker->frames.count)
+		end = STACK_END_OTHER_STACK;
 	commit_frames(stacker, MODE_USER);
 	if (has_ip && (!stacker->ips.count || stacker->ips.items[0] != sample->ip))
 		start_at_sample(stacker, event, mode);

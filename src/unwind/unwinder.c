@@ -32,6 +32,7 @@ void unwinder_free(struct unwinder *unwinder)
 static void load_registers(struct backtrace *trace)
 {
 	const struct register_layout *layout = &trace->arch->perf_regs;
+	const struct register_layout *native = &trace->cache->arch->perf_regs;
 	const uint8_t *at = trace->input->regs;
 	uint64_t word_mask = trace->arch->word_size == 4 ? UINT32_MAX : UINT64_MAX;
 
@@ -42,6 +43,12 @@ static void load_registers(struct backtrace *trace)
 			trace->regs[layout->slots[number]] =
 				load_u64(at, trace->big_endian) & word_mask;
 			trace->known |= SLOT_BIT(layout->slots[number]);
+		}
+		/* Older arm64 kernels give a 32-bit task's program counter only in their own. */
+		if (number >= layout->count && number < native->count &&
+		    native->slots[number] == SLOT_PC) {
+			trace->regs[SLOT_PC] = load_u64(at, trace->big_endian);
+			trace->known |= SLOT_BIT(SLOT_PC);
 		}
 	}
 }
