@@ -13,7 +13,8 @@ enum {
 	WIDTH = 1180,
 	CHARACTER_WIDTH = 7,
 	ROW_HEIGHT = 17,
-	HEADER_HEIGHT = 58,
+	HEADER_HEIGHT = 36,
+	LEGEND_HEIGHT = 24,
 	NOTE_COLUMNS = WIDTH / CHARACTER_WIDTH,
 };
 
@@ -198,8 +199,8 @@ static void put_box(struct buf *out, const struct drawing *drawing, const struct
 static void put_key(struct buf *out, size_t *x, uint32_t colour, const char *label)
 {
 	buf_printf(out,
-		   "<rect x=\"%zu\" y=\"35\" width=\"10\" height=\"10\" rx=\"3\" fill=\"#%06x\"/>"
-		   "<text x=\"%zu\" y=\"44\">%s</text>\n",
+		   "<rect x=\"%zu\" y=\"9\" width=\"10\" height=\"10\" rx=\"3\" fill=\"#%06x\"/>"
+		   "<text x=\"%zu\" y=\"18\">%s</text>\n",
 		   *x, colour, *x + 15, label);
 	*x += 32 + CHARACTER_WIDTH * strlen(label);
 }
@@ -208,6 +209,7 @@ static void put_legend(struct buf *out, const struct flame_svg_options *options)
 {
 	size_t x = MARGIN;
 
+	buf_printf(out, "<text id=\"search\" x=\"%d\" y=\"18\"/>\n", MARGIN + WIDTH);
 	if (options->differential) {
 		put_key(out, &x, GROWN_COLOUR, "share grew");
 		put_key(out, &x, SHRUNK_COLOUR, "share fell");
@@ -242,14 +244,14 @@ static void put_header(struct buf *out, const struct flame_svg_options *options,
 {
 	buf_printf(out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		   "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" "
-		   "preserveAspectRatio=\"xMidYMin\">\n<style>%s</style>\n"
+		   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
+		   "viewBox=\"0 0 %d %u\">\n<style>%s</style>\n"
 		   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
 		   "<text id=\"title\" x=\"%d\" y=\"23\">",
-		   WIDTH + 2 * MARGIN, height, asset_flame_svg_css, MARGIN);
+		   WIDTH + 2 * MARGIN, height, WIDTH + 2 * MARGIN, height, asset_flame_svg_css,
+		   MARGIN);
 	escape_markup(out, bytes_of_string(options->title));
-	buf_printf(out, "</text>\n<text id=\"search\" x=\"%d\" y=\"44\"/>\n", MARGIN + WIDTH);
-	put_legend(out, options);
+	buf_puts(out, "</text>\n");
 }
 
 void flame_svg_write(const struct flame *flame, const struct flame_svg_options *options,
@@ -263,7 +265,7 @@ void flame_svg_write(const struct flame *flame, const struct flame_svg_options *
 		drawing.total = flame->nodes.items[FLAME_ROOT].weight;
 		lay_out(&drawing, flame);
 	}
-	uint32_t bottom = HEADER_HEIGHT + drawing.rows * ROW_HEIGHT;
+	uint32_t base = HEADER_HEIGHT + drawing.rows * ROW_HEIGHT, bottom = base + LEGEND_HEIGHT;
 
 	if (!drawing.rows)
 		put_note(&notes, "There are no samples to show.", &bottom);
@@ -275,6 +277,8 @@ void flame_svg_write(const struct flame *flame, const struct flame_svg_options *
 		put_box(out, &drawing, box);
 		sink_commit(sink);
 	}
+	buf_printf(out, "</g>\n<g transform=\"translate(0 %u)\">\n", base);
+	put_legend(out, options);
 	buf_puts(out, "</g>\n");
 	buf_put_bytes(out, buf_bytes(&notes));
 	buf_printf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", asset_flame_svg_js);

@@ -15,10 +15,11 @@ struct report_data {
 	struct session *session;
 	struct buf json;
 	struct frame_table table;
-	struct map node_ids; /* by parent and function; the root is 0 */
-	struct map path_ids; /* by the process's name and the stack; plus one */
-	struct buf nodes;    /* for each: how far back its parent is, and its function */
-	struct buf leaves;   /* for each path: its last node */
+	struct map node_ids;   /* by parent and function; the root is 0 */
+	struct map path_ids;   /* by the process's name and the stack; plus one */
+	struct map leaf_paths; /* the same by last node: many stacks differ only in addresses */
+	struct buf nodes;      /* for each: how far back its parent is, and its function */
+	struct buf leaves;     /* for each path: its last node */
 };
 
 /* Lists of numbers are LEB128 in base64: a third of their size in JSON, and quicker to load. */
@@ -66,8 +67,13 @@ static uint64_t path_of(struct report_data *data, uint32_t process_comm, uint32_
 		vec_each(frame, &data->table.path)
 			node = child_of(data, node,
 					data->table.frames.items[*frame].frame.function);
-		buf_put_uleb128(&data->leaves, node);
-		path->number = data->path_ids.count;
+		union map_value *same = map_slot(&data->leaf_paths, node);
+
+		if (!same->number) {
+			buf_put_uleb128(&data->leaves, node);
+			same->number = data->leaf_paths.count;
+		}
+		*path = *same;
 	}
 	return path->number - 1;
 }
@@ -177,6 +183,7 @@ void html_report_write(struct session *session, const struct timeline *timeline,
 	frame_table_free(&data.table);
 	map_free(&data.node_ids);
 	map_free(&data.path_ids);
+	map_free(&data.leaf_paths);
 	buf_free(&data.nodes);
 	buf_free(&data.leaves);
 }

@@ -31,8 +31,9 @@ function frameColour({ name, kind, inlined }, tone = []) {
   let shade = 0;
   for (let i = 0; i < Math.min(name.length, 80); i++)
     shade = (shade * 31 + name.charCodeAt(i)) & 255;
-  return `hsl(${first + (spread * shade) / 255} calc(${saturation} * ${strength}%) ` +
-    `calc(${lightness} * 1%) / ${inlined ? 0.5 : 1})`;
+  return `hsl(${first + (spread * shade) / 255} ` +
+    `calc(${saturation} * ${strength * (inlined ? 0.7 : 1)}%) ` +
+    `calc(${lightness} * 1% + ${inlined ? 14 : 0}%))`;
 }
 
 /**
@@ -83,7 +84,7 @@ class FlameGraph {
     };
     this.viewport.canvas.onclick = (event) => {
       const node = this.nodeAt(event);
-      if (!node) return;
+      if (!node || (node.func.id < 0 && node.parent)) return;
       this.zoom(node);
       onChoose(node.func);
     };
@@ -115,12 +116,28 @@ class FlameGraph {
     const least = LEAST_FRAME_WIDTH / Math.max(screen.width, innerWidth);
     for (let row = [{ node: focus, x: 0, width: 1 }]; row.length;) {
       this.rows.push(row);
-      row = row.flatMap(({ node, x }) => this.childrenOf(node).map((child) => {
-        const width = child.weight / focus.weight;
-        return { node: child, x: (x += width) - width, width };
-      }).filter(({ width }) => width >= least));
+      row = row.flatMap((box) => this.boxesBelow(box, least));
     }
     this.viewport.resize(FRAME_HEIGHT * this.rows.length);
+  }
+
+  /**
+   * Children narrower than `least` share one box, since empty space would mean the parent's own.
+   * @private @param {FlameBox} box @param {number} least
+   */
+  boxesBelow({ node: parent, x }, least) {
+    const children = this.childrenOf(parent), whole = this.focus.weight;
+    const nodes = children.filter((child) => child.weight >= least * whole);
+    const narrow = children.slice(nodes.length);
+    const weight = narrow.reduce((sum, child) => sum + child.weight, 0);
+    if (narrow.length && weight >= least * whole) {
+      const func = { ...ALL_FRAMES, name: `[${narrow.length} narrow frames]` };
+      nodes.push({ func, parent, depth: parent.depth + 1, weight, paths: [] });
+    }
+    return nodes.map((node) => {
+      const width = node.weight / whole;
+      return { node, x: (x += width) - width, width };
+    });
   }
 
   /** @private @param {FlameNode} parent */
@@ -157,7 +174,8 @@ class FlameGraph {
   paint(context) {
     const { top, height } = this.viewport;
     const tone = [colour("frame-saturation"), colour("frame-lightness")].map(Number);
-    const ink = colour("frame-text"), font = `11px ${colour("mono")}`;
+    const ink = colour("frame-text"), text = colour("text"), font = `11px ${colour("mono")}`;
+    context.strokeStyle = text;
     const first = Math.floor(top / FRAME_HEIGHT), end = Math.ceil((top + height) / FRAME_HEIGHT);
     for (const { node, x: from, width: share } of this.rows.slice(first, end).flat()) {
       const { func, depth } = node, y = depth * FRAME_HEIGHT - top;
@@ -168,8 +186,9 @@ class FlameGraph {
       context.fillStyle = this.marks && !isFaint ?
         `hsl(285 ${tone[0]}% ${tone[1]}%)` : frameColour(func, tone);
       context.fillRect(x, y, width, FRAME_HEIGHT - 1);
-      context.fillStyle = context.strokeStyle = ink;
-      if (func === this.chosen) context.strokeRect(x + 0.5, y + 0.5, width - 1, FRAME_HEIGHT - 2);
+      context.fillStyle = isFaint ? text : ink;
+      if (func === this.chosen && width > 4)
+        context.strokeRect(x + 0.5, y + 0.5, width - 1, FRAME_HEIGHT - 2);
       if (width < 28) continue;
       context.globalAlpha = isFaint ? 0.6 : 1;
       context.font = func.inlined ? `italic ${font}` : font;

@@ -46,4 +46,6 @@
   for (const box of boxes) box.group.addEventListener("click", () => zoom(box));
   searchLink.addEventListener("click", () => search(prompt("Find frames that contain") || ""));
   search("");
+  // One deep stack may make the picture tall, and all that is wide lies at its foot.
+  addEventListener("load", () => scrollTo(0, document.documentElement.scrollHeight));
 }
