@@ -9,7 +9,7 @@ from pathlib import Path
 from perfdata_files import HOSTNAME
 from sketch import Sketch
 from spans import Trace
-from support import DATA, compile_program, folded, run, sonde, unpacked
+from support import DATA, compile_program, folded, need_perf_events, run, samples, sonde, unpacked
 
 HOSTILE = '</script><img src=x onerror="window.pwned=1">]]>&\\\'é'
 
@@ -160,3 +160,12 @@ class PerfettoTrace:
         for thread in map(fields, track[4]):
             name = self.threads[thread[2][0]] = thread[5][0].decode()
         self.tracks[track[1][0]] = "/".join([self.tracks[parent] for parent in track[5]] + [name])
+
+
+def sleeping_recording():
+    """A real wall-clock recording, nearly all of it one wait."""
+    need_perf_events()
+    sonde("record", "--off-cpu", "-q", "--", "sleep", "0.3")
+    waits = [row["period"] for row in samples() if row["stack"][0].get("symbol") == "[off-cpu]"]
+    assert max(waits) > 0.05e9
+    return waits

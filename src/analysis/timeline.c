@@ -15,6 +15,14 @@ static bool has_time(const struct event *event)
 	return event->time != TIME_UNKNOWN && (event->time || event->type == EVENT_SAMPLE);
 }
 
+/* A wall-clock sample stands for the whole period that it ends. */
+static uint64_t length_of(const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+
+	return event->type == EVENT_SAMPLE && event->desc->is_wall_clock ? resolved->period : 0;
+}
+
 uint64_t timeline_clock_read(struct timeline_clock *clock, const struct resolved_event *resolved)
 {
 	const struct event *event = resolved->event;
@@ -24,7 +32,7 @@ uint64_t timeline_clock_read(struct timeline_clock *clock, const struct resolved
 						 .untimed = clock->untimed};
 	if (has_time(event)) {
 		if (!clock->started)
-			clock->start = event->time;
+			clock->start = event->time - MIN(event->time, length_of(resolved));
 		clock->started = true;
 		clock->now = MAX(clock->now, event->time - MIN(event->time, clock->start));
 	} else if (event->type == EVENT_SAMPLE) {

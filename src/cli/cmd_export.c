@@ -169,10 +169,11 @@ static bool write_svg(struct reading *reading, struct export_choice *choice)
 
 	if (kind != NO_ID) {
 		const struct event_desc *desc = reading->session->kinds.items[kind].desc;
+		bool by_period = choice->by_period || desc->is_wall_clock;
 
-		flame_add_profile(&flame, &profile, kind, choice->by_period, FLAME_NEW);
+		flame_add_profile(&flame, &profile, kind, by_period, FLAME_NEW);
 		buf_printf(&title, "%s · ", desc->name);
-		if (choice->by_period)
+		if (by_period)
 			options.unit = desc->class == EVENT_CLASS_CLOCK ? "ns" : "events";
 	}
 	page_put_origin(&title, reading->session);

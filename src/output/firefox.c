@@ -34,18 +34,33 @@ static struct track_sample next_sample(struct track_reader *reader)
 	return reader->sample;
 }
 
+/* In microseconds. A wait, whose leaf is a label, takes none. */
+static uint64_t cpu_time_of(const struct firefox *self, struct track_sample sample)
+{
+	struct places *places = self->session->places;
+	struct stack stack = places_stack(places, sample.stack);
+	bool is_wait =
+		stack.count &&
+		places_function(places, places_real_function(places, stack.places[0]))->kind ==
+			FUNCTION_LABEL;
+
+	return is_wait ? 0 : sample.period / NS_PER_US;
+}
+
 static void put_samples(struct firefox *self, const struct track *track)
 {
-	struct track_reader times = track_reader_for(track), stacks = times, periods = times,
-			    cpu = times;
-	bool is_time = track->count &&
-		       self->session->kinds.items[track->key.kind].desc->class == EVENT_CLASS_CLOCK;
+	const struct event_desc *desc =
+		track->count ? self->session->kinds.items[track->key.kind].desc : NULL;
+	bool is_time = desc && desc->class == EVENT_CLASS_CLOCK;
+	bool by_period = self->by_period || (desc && desc->is_wall_clock);
+	struct track_reader times = track_reader_for(track);
+	struct track_reader stacks = times, periods = times, cpu_times = times;
 
 	open_table(self->sink, "samples", track->count);
 	PUT_COLUMN(self->sink, "time", track->count, put_milliseconds, next_sample(&times).time);
 	PUT_COLUMN(self->sink, "stack", track->count, buf_put_dec,
 		   firefox_stack_id(self->tables, next_sample(&stacks).stack));
-	if (self->by_period)
+	if (by_period)
 		PUT_COLUMN(self->sink, "weight", track->count,
 			   (is_time ? put_milliseconds : buf_put_dec),
 			   next_sample(&periods).period);
@@ -53,8 +68,8 @@ static void put_samples(struct firefox *self, const struct track *track)
 		buf_puts(self->out, ", \"weight\": null");
 	if (is_time)
 		PUT_COLUMN(self->sink, "threadCPUDelta", track->count, buf_put_dec,
-			   next_sample(&cpu).period / NS_PER_US);
-	json_string(self->out, "weightType", self->by_period && is_time ? "tracing-ms" : "samples");
+			   cpu_time_of(self, next_sample(&cpu_times)));
+	json_string(self->out, "weightType", by_period && is_time ? "tracing-ms" : "samples");
 	buf_putc(self->out, '}');
 }
 

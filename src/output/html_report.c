@@ -124,6 +124,7 @@ static void put_events(struct buf *out, const struct session *session)
 		json_open(out, NULL, '{');
 		json_string(out, "name", kind->name);
 		json_bool(out, "isTime", kind->desc->class == EVENT_CLASS_CLOCK);
+		json_bool(out, "isWallClock", kind->desc->is_wall_clock);
 		buf_putc(out, '}');
 	}
 	buf_putc(out, ']');

@@ -3,6 +3,7 @@
 #include "analysis/quality.h"
 #include "analysis/reclaim.h"
 #include "analysis/timeline.h"
+#include "output/folded.h"
 #include "output/perfetto_stacks.h"
 #include "output/protobuf.h"
 
@@ -71,6 +72,7 @@ enum {
 enum track_role {
 	ROLE_PROCESS = RECLAIM_KIND_COUNT,
 	ROLE_THREAD,
+	ROLE_WAITS,
 	ROLE_GAPS
 };
 
@@ -188,14 +190,15 @@ static uint64_t thread_track(struct perfetto *self, struct task task, uint32_t c
 	return uuid;
 }
 
-/* Spans come as they end, inner ones first, so each kind needs a track to itself. */
-static uint64_t span_track(struct perfetto *self, struct task task, const struct reclaim_span *row)
+/* Slices come as they end, inner ones first, so each role needs a track to itself. */
+static uint64_t slice_track(struct perfetto *self, struct task task, uint32_t comm, uint32_t role)
 {
-	uint64_t uuid, parent = thread_track(self, task, row->span.comm);
+	uint64_t uuid, parent = thread_track(self, task, comm);
 	struct packet packet;
 
-	if (open_track(self, task, row->kind, 0, &uuid, &packet)) {
-		protobuf_string(self->out, TRACK_NAME, reclaim_kind_name(row->kind));
+	if (open_track(self, task, role, 0, &uuid, &packet)) {
+		protobuf_string(self->out, TRACK_NAME,
+				role == ROLE_WAITS ? "waits" : reclaim_kind_name(role));
 		protobuf_number(self->out, TRACK_PARENT, parent);
 		close_packet(self, packet);
 	}
@@ -254,7 +257,8 @@ static void put_span(void *context, const struct reclaim_span *row)
 	struct perfetto *self = context;
 	const struct span *span = &row->span;
 	const struct page_counts *pages = &row->pages;
-	uint64_t track = span_track(self, (struct task){span->stream, span->pid, span->tid}, row);
+	uint64_t track = slice_track(self, (struct task){span->stream, span->pid, span->tid},
+				     span->comm, row->kind);
 	uint64_t zero = *vec_slot(&self->starts, span->stream), first = MIN(span->start, span->end);
 	bool has_both = span->start != TIME_UNKNOWN && span->end != TIME_UNKNOWN;
 
@@ -281,6 +285,23 @@ static void put_span(void *context, const struct reclaim_span *row)
 	if (has_both)
 		close_packet(self, open_mark(self, track, SLICE_END,
 					     trace_time(self, span->end - zero), NULL));
+}
+
+/* As a slice, since Perfetto's flame graphs count samples, and a wait may be of any length. */
+static void put_wait(struct perfetto *self, struct task task, const struct resolved_event *resolved,
+		     uint64_t end)
+{
+	uint64_t track = slice_track(self, task, resolved->comm, ROLE_WAITS);
+
+	self->text.size = 0;
+	folded_put_stack(&self->text, self->session->places, resolved->stack);
+	const char *stack = buf_string(&self->text), *leaf = strrchr(stack, ';');
+	struct packet packet = open_mark(self, track, SLICE_BEGIN, end - MIN(end, resolved->period),
+					 leaf ? leaf + 1 : NULL);
+
+	annotate(self, "stack", leaf ? stack + 1 : NULL, RECLAIM_UNKNOWN);
+	close_packet(self, packet);
+	close_packet(self, open_mark(self, track, SLICE_END, end, NULL));
 }
 
 static void begin_sequence(struct perfetto *self, uint32_t sequence, const char *event_name)
@@ -347,7 +368,9 @@ static void add_sample(struct perfetto *self, const struct resolved_event *resol
 	describe_process(self, task, resolved->thread->process->comm);
 	uint64_t track = thread_track(self, task, resolved->comm);
 
-	if (!is_tracepoint || event->sample.has & (SAMPLE_CALLCHAIN | SAMPLE_USER_STACK))
+	if (event->sample.has & SAMPLE_WAIT)
+		put_wait(self, task, resolved, time);
+	else if (!is_tracepoint || event->sample.has & (SAMPLE_CALLCHAIN | SAMPLE_USER_STACK))
 		put_sample(self, resolved, time);
 	if (!is_tracepoint || is_in_span)
 		return;

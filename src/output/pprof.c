@@ -151,7 +151,10 @@ static void put_types(struct pprof *self, bool by_period)
 			&self->session->kinds.items[total - self->totals.items];
 		bool is_time = kind->desc->class == EVENT_CLASS_CLOCK;
 		const char *unit = is_time ? "nanoseconds" : "count";
-		const char *period = count == 1 && is_time ? "cpu" : kind->name;
+		bool is_wall_clock = kind->desc->is_wall_clock;
+		const char *period = count > 1 || !is_time ? kind->name
+				     : is_wall_clock       ? "wall"
+							   : "cpu";
 		SCOPED_FREE char *samples =
 			count == 1 ? xstrdup("samples") : xasprintf("%s_samples", kind->name);
 
@@ -161,7 +164,8 @@ static void put_types(struct pprof *self, bool by_period)
 		put_type(self, PROFILE_SAMPLE_TYPE, period, unit);
 		if (done++)
 			continue;
-		put_string(self, PROFILE_DEFAULT_SAMPLE_TYPE, by_period ? period : samples);
+		put_string(self, PROFILE_DEFAULT_SAMPLE_TYPE,
+			   by_period || is_wall_clock ? period : samples);
 		put_type(self, PROFILE_PERIOD_TYPE, period, unit);
 		protobuf_number(&self->out, PROFILE_PERIOD, total->period / total->samples);
 	}

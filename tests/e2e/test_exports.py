@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from exports import (HOSTILE, PerfettoTrace, export, firefox_stacks, inlined_recording,
                      lossy_recording, plain_stacks, read_firefox, real_recording,
-                     reclaim_recording, svg_frames)
+                     reclaim_recording, sleeping_recording, svg_frames)
 from perfdata_files import IP, PERIOD, SAMPLE, TID, Builder
 from sketch import Sketch
 from support import folded, need, run, sonde
@@ -174,3 +174,16 @@ def test_samples_without_times_are_said_to_be_so():
 ])
 def test_a_flag_that_would_do_nothing_is_refused(arguments, complaint):
     assert complaint in sonde(*arguments.split(), status=2).stderr
+
+
+def test_waits_weigh_as_long_as_they_last():
+    waits = sleeping_recording()
+    assert re.search(rf"^ *{sum(waits)}ns .* \[off-cpu\]$", pprof("-top", flags=["-unit=ns"]), re.M)
+    assert sum(int(figures.split()[0]) for path, figures in svg_frames(export("svg")).items()
+               if path[-1] == "[off-cpu]") > 0.99 * sum(waits)
+    assert (max(waits) / 1e6, 0) in [
+        pair for thread in read_firefox()["threads"] if thread["samples"]["length"]
+        for pair in zip(thread["samples"]["weight"], thread["samples"]["threadCPUDelta"])]
+    marks = PerfettoTrace(export("perfetto")).marks
+    assert [end[0] - begin[0] for begin, end in zip(marks, marks[1:])
+            if begin[2:4] == ("begin", "[off-cpu]")] == waits

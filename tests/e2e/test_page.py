@@ -3,9 +3,9 @@
 import pytest
 from browser import browser_fixture  # noqa: F401
 from exports import (HOSTILE, export, inlined_recording, lossy_recording, real_recording,
-                     reclaim_recording)
+                     reclaim_recording, sleeping_recording)
 from sketch import Sketch
-from support import sonde
+from support import samples, sonde
 
 FLAME, TIMELINE = ".flame canvas", ".timeline canvas"
 LABELS_END = 200
@@ -154,3 +154,18 @@ def test_the_svg_zooms_and_searches(browser):
     browser.evaluate("window.prompt = () => 'PARSE'")
     browser.click("#search")
     assert browser.texts("#search") == ["PARSE: 37.5%"]
+
+
+def test_a_range_inside_a_wait_takes_its_part(browser):
+    waits = sleeping_recording()
+    page = show(browser)
+    assert list(shares(page))[0] in ("[off-cpu]", "[runnable]")
+    [longest] = [row for row in samples() if row["period"] == max(waits)]
+    first = samples()[0]
+    end = longest["time_ns"] - (first["time_ns"] - first["period"])
+    scale = (page.each(TIMELINE, "it.width")[0] - LABELS_END) / page.evaluate("pageData().duration")
+    times = [end - part * max(waits) for part in (0.7, 0.3)]
+    page.drag(TIMELINE, *(round(LABELS_END + scale * time) for time in times))
+    assert shares(page)["[off-cpu]"] == ["100.00%", "100.00%"]
+    length = page.texts("#range")[0].split(" selected")[0]
+    assert page.texts("#summary") == [f"0 samples, {length} of wall-clock"]

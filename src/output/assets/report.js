@@ -4,7 +4,7 @@
 
 /** @typedef {{func: Func, self: number, total: number}} FunctionRow */
 
-const BIN_WIDTH = 3, LAYER_COLOURS = ["line", "series-0", "series-1"], KERNEL_LAYER = 2;
+const BIN_WIDTH = 3, LAYER_COLOURS = ["waiting", "series-0", "series-1"], KERNEL_LAYER = 2;
 
 class ReportPage {
   /** @param {any} data @param {Profile} profile */
