@@ -11,18 +11,26 @@ static void push(struct etm_guard *guard, unsigned count, bool is_atom)
 	while (count--) {
 		guard->atoms = guard->atoms << 1 | is_atom;
 		guard->depth++;
+		guard->seen++;
 	}
+}
+
+/* OpenCSD takes the elements that it has seen, even where unseen ones are older. */
+static void resolve(struct etm_guard *guard, uint32_t count)
+{
+	guard->depth -= MIN(count, guard->depth);
+	guard->seen -= MIN(count, guard->seen);
 }
 
 static void cancel(struct etm_guard *guard, uint32_t count)
 {
 	guard->atoms = count < 64 ? guard->atoms >> count : 0;
-	guard->depth -= MIN(count, guard->depth);
+	resolve(guard, count);
 }
 
 static void commit_excess(struct etm_guard *guard)
 {
-	guard->depth = MIN(guard->depth, guard->deepest);
+	resolve(guard, guard->depth - MIN(guard->depth, guard->deepest));
 }
 
 static bool is_address(ocsd_etmv4_i_pkt_type type)
@@ -49,7 +57,7 @@ static bool follow_speculation(struct etm_guard *guard, const ocsd_etmv4_i_pkt *
 		guard->wants_address = type == ETM4_PKT_I_EXCEPT || !packet->Q_pkt.addr_present;
 		push(guard, 1, false);
 	} else if (type == ETM4_PKT_I_COMMIT) {
-		guard->depth -= MIN(packet->commit_elements, guard->depth);
+		resolve(guard, packet->commit_elements);
 	} else if (type == ETM4_PKT_I_CANCEL_F1 || mispredicts(type)) {
 		push(guard, mispredicts(type) ? packet->atom.num : 0, true);
 		commit_excess(guard);
@@ -75,7 +83,7 @@ bool etm_guard_admits(struct etm_guard *guard, const ocsd_etmv4_i_pkt *packet)
 		guard->wants_address = false;
 	if (follow_speculation(guard, packet) && wanted_address)
 		return false;
-	return !mispredicts(packet->type) || (guard->depth && guard->atoms & 1);
+	return !mispredicts(packet->type) || (guard->seen && guard->atoms & 1);
 }
 
 #endif

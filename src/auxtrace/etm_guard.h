@@ -13,6 +13,7 @@ struct etm_guard {
 	uint32_t
 		deepest; /* TRCIDR8: beyond so many speculative elements, the oldest is committed */
 	uint32_t depth;
+	uint32_t seen;  /* of those; the rest came before the trace began */
 	uint64_t atoms; /* a bit for each of those, the newest lowest: whether it is a branch */
 	bool is_decoding, wants_address;
 };

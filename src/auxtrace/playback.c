@@ -67,6 +67,8 @@ static void add_gap(struct playback *playback, const struct track *track,
 	ledger_count_gap(context->ledger->losses, &fragment->losses, hole->loss, hole->bytes);
 	if (context->synth.options.lists_gaps)
 		ledger_list_gap(context->ledger, fragment, &event);
+	if (event.time != TIME_UNKNOWN)
+		context->now = MAX(context->now, event.time);
 	vec_push(&context->synth.events, event);
 	synth_forget_threads(&context->synth);
 }
