@@ -164,7 +164,8 @@ class Laps:
 
     @staticmethod
     def timestamp(value):
-        return b"\x02" + bytes(value >> 7 * i & 0x7f | 0x80 for i in range(8)) + b"\0"
+        return b"\x02" + bytes(value >> 7 * i & 0x7f | 0x80 for i in range(8)) \
+            + bytes([value >> 56])
 
     @classmethod
     def write_program(cls):

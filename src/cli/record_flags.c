@@ -84,6 +84,29 @@ static bool set_ring_size(void *ring_bytes, const char *text, struct error *err)
 	return true;
 }
 
+/* "PAGES", "PAGES,AUX_PAGES" or ",AUX_PAGES". */
+static bool set_ring_sizes(void *value, const char *text, struct error *err)
+{
+	struct capture_options *capture = value;
+	const char *comma = strchr(text, ',');
+	SCOPED_FREE char *first = xstrndup(text, strcspn(text, ","));
+
+	return (comma == text || set_ring_size(&capture->sampling.ring_bytes, first, err)) &&
+	       (!comma || set_ring_size(&capture->aux.ring_bytes, comma + 1, err));
+}
+
+static bool set_snapshots(void *value, const char *text, struct error *err)
+{
+	struct aux_options *aux = value;
+
+	aux->takes_snapshots = true;
+	aux->snapshot_at_exit = text != NULL;
+	return !text || streq(text, "e") ||
+	       error_usage(
+		       err,
+		       "it takes only e; a snapshot is the whole buffer, whose size -m,PAGES sets");
+}
+
 static bool set_time(uint64_t *ns, const char *text, uint64_t unit_ns, struct error *err)
 {
 	return parse_duration(text, unit_ns, ns) ||
@@ -167,8 +190,10 @@ static void fill_sampling_options(struct record_flags *flags)
 			     "wait before sampling"),
 		OPT_CALLBACK(0, "duration", set_duration, &capture->duration_ns, "TIME",
 			     "stop after this long, such as 30s"),
-		OPT_CALLBACK('m', "mmap-pages", set_ring_size, &sampling->ring_bytes, "PAGES",
-			     "each CPU's ring, in pages or as 8M"),
+		OPT_CALLBACK('m', "mmap-pages", set_ring_sizes, capture, "PAGES",
+			     "each CPU's ring, in pages or as 8M; after a comma, its trace buffer"),
+		OPT_CALLBACK('S', "snapshot", set_snapshots, &capture->aux, "[=e]",
+			     "keep hardware trace only at SIGUSR2, and with e at the end"),
 		OPT_CALLBACK(0, "backlog", set_size, &capture->backlog_bytes, "SIZE",
 			     "drop samples when this much waits (default 256M)"),
 		OPT_CALLBACK('k', "clockid", set_clock, sampling, "CLOCK",

@@ -61,6 +61,11 @@ static bool open_file(struct archive *archive, struct error *err)
 {
 	const struct archive_options *options = archive->options;
 
+	/* perf decodes no compressed trace, and a fragment cannot be parted from its bytes. */
+	if (capture_aux(archive->capture) && (options->compression_level || archive->scene))
+		return error_usage(
+			err,
+			"hardware trace goes with none of -z, --switch-output and the flight recorder; -S keeps only the latest trace");
 	if (!output_file_open(&archive->file, options->output, err))
 		return false;
 	if (archive->file.is_stream && (archive->scene || options->is_dated))
@@ -78,7 +83,9 @@ static bool open_file(struct archive *archive, struct error *err)
 			       AS_STORED, options->command_line, err))
 		return false;
 	attach_watched_files(archive, false);
-	return true;
+	return aux_capture_describe(capture_aux(archive->capture),
+				    target_is_cpu_wide(&archive->capture_options->target),
+				    archive->writer, err);
 }
 
 static void close_file(struct archive *archive)
@@ -110,6 +117,7 @@ static bool finish_file(struct archive *archive, bool is_dated, struct error *er
 {
 	struct sample_tally samples = archive->samples;
 
+	aux_capture_write(capture_aux(archive->capture), archive->writer);
 	attach_watched_files(archive, true);
 	name_keeper_write_late_names(archive->names, archive->writer);
 	if (archive->events->is_off_cpu)
@@ -232,6 +240,7 @@ bool archive_put(struct archive *archive, const struct resolved_event *resolved,
 
 bool archive_flush(struct archive *archive, struct error *err)
 {
+	aux_capture_write(capture_aux(archive->capture), current_writer(archive));
 	if (archive->round_is_open)
 		writer_end_round(current_writer(archive));
 	archive->round_is_open = false;

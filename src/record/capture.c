@@ -37,6 +37,7 @@ struct capture {
 	struct workload workload;
 	struct ring_set rings;
 	struct counter_set counters;
+	struct aux_capture *aux;
 	struct backlog backlog;
 	struct drain drain;
 	struct host_watch watch;
@@ -46,7 +47,7 @@ struct capture {
 	sigset_t old_signals;
 	int signal_fd, stop_fd;
 	pthread_t thread;
-	bool is_draining;
+	bool is_draining, wants_snapshot;
 	uint64_t start_time; /* when samples begin; on clock_now_ns() */
 	bool is_sampling;    /* or still in the delay */
 	uint64_t next_mark;
@@ -72,7 +73,7 @@ static bool catch_signals(struct capture *capture, struct error *err)
 	sigaddset(&signals, SIGCHLD);
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
-	if (capture->options->takes_marks)
+	if (capture->options->takes_marks || capture->options->aux.takes_snapshots)
 		sigaddset(&signals, SIGUSR2);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	capture->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -107,10 +108,11 @@ static bool connect_counter(void *context, const struct counter *counter, struct
 	const struct capture *capture = context;
 	bool is_side_band = counter->event == sampling_side_band_index(capture->events);
 
-	return ring_set_connect(&capture->rings, counter->fd, (uint32_t)counter->cpu,
-				is_side_band ? RING_SIDE_BAND : RING_SAMPLES) ||
-	       error_errno(err, "cannot give %s its ring",
-			   capture->events->specs.items[counter->event].name);
+	if (!ring_set_connect(&capture->rings, counter->fd, (uint32_t)counter->cpu,
+			      is_side_band ? RING_SIDE_BAND : RING_SAMPLES))
+		return error_errno(err, "cannot give %s its ring",
+				   capture->events->specs.items[counter->event].name);
+	return aux_capture_connect(capture->aux, counter, err);
 }
 
 static void tell_concessions(const struct capture *capture)
@@ -164,6 +166,7 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 		.events = capture->events,
 		.counters = &capture->counters,
 		.rings = &capture->rings,
+		.aux = capture->aux,
 		.backlog = &capture->backlog,
 		.backlog_limit =
 			options->backlog_bytes ? options->backlog_bytes : DEFAULT_BACKLOG_BYTES,
@@ -189,6 +192,7 @@ struct capture *capture_open(const struct capture_options *options, struct event
 	if (target_check(&options->target, err) &&
 	    sampling_configure(events, &options->sampling, &options->target, options->notice,
 			       err) &&
+	    aux_capture_new(&capture->aux, &options->aux, events, &capture->rings, err) &&
 	    (!options->command || workload_prepare(&capture->workload, options->command,
 						   options->command_stdout_to_stderr, err)) &&
 	    catch_signals(capture, err) && open_rings(capture, err) &&
@@ -310,7 +314,9 @@ static bool take_signals(struct capture *capture)
 	bool stop = false;
 
 	while (read(capture->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		if (signal.ssi_signo == SIGUSR2)
+		if (signal.ssi_signo == SIGUSR2 && capture->options->aux.takes_snapshots)
+			capture->wants_snapshot = true;
+		else if (signal.ssi_signo == SIGUSR2)
 			put_mark(capture);
 		stop |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGUSR2;
 		capture->command_interrupted |=
@@ -380,6 +386,13 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 	return !target_has_ended(capture);
 }
 
+static void take_wanted_snapshot(struct capture *capture)
+{
+	if (capture->wants_snapshot && capture->is_sampling)
+		aux_capture_snapshot(capture->aux, &capture->counters);
+	capture->wants_snapshot = false;
+}
+
 static void *drain_until_stopped(void *context)
 {
 	struct capture *capture = context;
@@ -396,10 +409,13 @@ static void *drain_until_stopped(void *context)
 		describe_waits(capture);
 	do {
 		describe_changes(capture);
+		take_wanted_snapshot(capture);
 		drain_pass(&capture->drain);
+		aux_capture_drain(capture->aux, &capture->counters);
 		describe_processes(capture, &capture->drain.newcomers);
 	} while (wait_for_work(capture, fds.items, fds.count, &next_check));
 	capture->end_time = drain_now(&capture->drain);
+	take_wanted_snapshot(capture);
 	counter_set_enable(&capture->counters, false);
 	describe_changes(capture);
 	late_cpus_close(&capture->late_cpus);
@@ -461,6 +477,11 @@ const struct counter_set *capture_counters(const struct capture *capture)
 	return &capture->counters;
 }
 
+struct aux_capture *capture_aux(const struct capture *capture)
+{
+	return capture->aux;
+}
+
 struct jit_follower *capture_jit(const struct capture *capture)
 {
 	return capture->drain.jit;
@@ -481,6 +502,7 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 		.gave_up_cpu = capture->late_cpus.missed_one,
 		.ring_bytes = capture->rings.sample_bytes,
 	};
+	aux_capture_free(capture->aux, &outcome->aux);
 	jit_follower_free(capture->drain.jit);
 	file_catcher_free(capture->drain.catcher);
 	drain_free(&capture->drain);

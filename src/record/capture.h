@@ -16,6 +16,7 @@
 #pragma once
 
 #include "pipeline/session.h"
+#include "record/aux_capture.h"
 #include "record/counters.h"
 #include "record/sampling.h"
 #include "record/side_band.h"
@@ -25,6 +26,7 @@ struct capture_options {
 	char *const *command; /* or NULL */
 	bool command_stdout_to_stderr;
 	struct sampling_options sampling;
+	struct aux_options aux;
 	uint64_t delay_ns, duration_ns; /* 0 for none */
 	uint64_t backlog_bytes;         /* 0 for the default */
 	notice_fn *notice;
@@ -39,6 +41,7 @@ struct capture_outcome {
 	uint64_t lost;      /* records that found no room in a ring */
 	uint64_t dropped;   /* samples that found no room in the backlog */
 	size_t ring_bytes;
+	struct aux_outcome aux;
 	bool gave_up_cpu; /* one came online, and could not be recorded at all */
 };
 
@@ -71,6 +74,7 @@ uint64_t capture_end_time(const struct capture *capture);
 struct side_band capture_side_band(const struct capture *capture, struct buf *out);
 
 const struct counter_set *capture_counters(const struct capture *capture);
+struct aux_capture *capture_aux(const struct capture *capture);
 struct jit_follower *capture_jit(const struct capture *capture);
 
 /* Also ends the command, if it still runs. */

@@ -222,6 +222,7 @@ static void take_record(void *context, struct bytes record)
 	}
 	if (drain->finds_newcomers)
 		track_known_processes(drain, record);
+	aux_capture_note_record(drain->aux, drain->writer.cpu, record);
 	if (header.type == PERF_RECORD_LOST)
 		drain->lost += word_at(record.data + sizeof(header) + sizeof(uint64_t));
 	if (side_band_parse_mmap(record, &pid, &mmap)) {
@@ -338,6 +339,7 @@ void drain_finish(struct drain *drain)
 	struct loss_count losses = {.events = drain->events};
 
 	drain_pass(drain);
+	aux_capture_finish(drain->aux);
 	counter_set_visit(drain->counters, count_losses, &losses);
 	drain->writer.out = backlog_lock(drain->backlog);
 	if (losses.total > drain->lost)

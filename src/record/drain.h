@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "record/aux_capture.h"
 #include "record/backlog.h"
 #include "record/counters.h"
 #include "record/file_catcher.h"
@@ -20,7 +21,8 @@ struct drain {
 	struct backlog *backlog;
 	struct file_catcher *catcher;
 	struct jit_follower *jit;
-	size_t backlog_limit; /* beyond it samples are dropped, and a gap says so */
+	struct aux_capture *aux; /* NULL without hardware trace */
+	size_t backlog_limit;    /* beyond it samples are dropped, and a gap says so */
 	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */
 
 	/* Results. */

@@ -1,4 +1,5 @@
 #include "record/event_list.h"
+#include "record/aux_pmu.h"
 
 #include <errno.h>
 
@@ -84,6 +85,7 @@ static bool apply_modifiers(struct event_spec *spec, const char *letters, struct
 static bool apply_word(struct event_list *list, struct event_spec *spec,
 		       const struct event_word *word, struct error *err)
 {
+	aux_pmu_set_defaults(spec);
 	return event_terms_apply(list, spec, word->terms, err) &&
 	       apply_modifiers(spec, word->modifiers, err);
 }

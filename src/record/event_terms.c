@@ -4,6 +4,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "base/buf.h"
+#include "record/aux_pmu.h"
 #include "record/event_names.h"
 
 enum {
@@ -129,6 +130,8 @@ static bool apply_term(struct event_list *list, struct event_spec *spec, char *t
 	const char *name = strsep(&term, "="), *value = term;
 	uint64_t number = 1;
 
+	if (name[0] == '@' && aux_pmu_type(spec->pmu) == TRACE_CORESIGHT)
+		return aux_pmu_choose_sink(spec, name + 1, err);
 	if (!value && !(spec->pmu && pmu_find_format(spec->pmu, name)))
 		return apply_name(list, spec, name, err);
 	if (value && streq(name, "name")) {

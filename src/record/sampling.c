@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "record/aux_pmu.h"
 #include "record/counters.h"
 #include "record/host.h"
 #include "record/off_cpu.h"
@@ -36,10 +37,7 @@ enum {
 /* Hardware trace, which is stamped by perf's clock alone. */
 static bool is_trace(const struct event_spec *spec)
 {
-	const char *pmu = spec->pmu ? spec->pmu->name : "";
-
-	return starts_with(pmu, "intel_pt") || starts_with(pmu, "cs_etm") ||
-	       starts_with(pmu, "arm_spe");
+	return aux_pmu_type(spec->pmu) != 0;
 }
 
 static bool records_every_hit(const struct event_spec *spec)
@@ -173,7 +171,7 @@ static void configure_rate(struct event_spec *spec, const struct sampling_option
 	if (!attr->sample_period && options->period) {
 		attr->sample_period = options->period;
 	} else if (!attr->sample_period && records_every_hit(spec)) {
-		attr->sample_period = 1;
+		attr->sample_period = is_trace(spec) ? aux_pmu_usual_period(spec->pmu) : 1;
 	} else if (!attr->sample_period) {
 		uint64_t usual = spec->call_graph.mode == CALL_GRAPH_AUTO ? UNWINDING_FREQUENCY
 									  : PERF_FREQUENCY;
@@ -256,6 +254,10 @@ static bool add_side_band(struct event_list *events, const struct sampling_optio
 		attr->mmap_data |= spec->call_graph.mode == CALL_GRAPH_DWARF;
 	/* On the side band each switch would wake the recorder, and so cause another. */
 	events->specs.items[0].attr.context_switch = options->context_switches || options->off_cpu;
+	/* These two kinds of trace do not say which thread runs. */
+	vec_each(spec, &events->specs)
+		if (is_trace(spec) && aux_pmu_type(spec->pmu) != TRACE_CORESIGHT)
+			events->specs.items[0].attr.context_switch = 1;
 	attr->namespaces = options->namespaces;
 	attr->cgroup = !!(options->fields & PERF_SAMPLE_CGROUP);
 	return true;
@@ -342,7 +344,7 @@ size_t sampling_ring_bytes(const struct event_list *events, size_t cpu_count)
 		if (spec->attr.sample_stack_user || !records_every_hit(spec))
 			per_second += samples_per_second(&spec->attr) *
 				      (spec->attr.sample_stack_user + OTHER_FIELD_BYTES);
-		if (spec->attr.sample_period == 1)
+		if (spec->attr.sample_period == 1 && !is_trace(spec))
 			wanted = TRACING_RING;
 	}
 	wanted = MAX(wanted, per_second * WANTED_SLACK_MS / 1000);

@@ -180,6 +180,7 @@ void *mmap64(void *address, size_t length, int protection, int flags, int fd, of
 
 	if (fds[fd].is_sample_ring) {
 		fds[fd].page = memory;
+		fds[fd].page->cap_user_time_zero = fds[fd].page->time_mult = 1;
 	} else if (traced_fd < 0) {
 		traced_fd = fd;
 		page = fds[fd].page;
