@@ -13,6 +13,7 @@
 
 enum {
 	TEXT_LIMIT = 256 << 20,
+	STEP = 1 << 16,
 	PAGE = 4096
 };
 
@@ -27,9 +28,8 @@ struct kallsyms_entry {
 };
 
 struct builder {
-	VEC(struct kallsyms_entry) entries;
+	struct buf block; /* the count and the entries */
 	struct buf strings;
-	struct bytes module;
 	uint32_t module_offset;
 	bool lasting_only, saw_zero;
 };
@@ -61,8 +61,7 @@ static uint32_t add_module(struct builder *builder, struct bytes module)
 {
 	if (!module.size)
 		return 0;
-	if (!bytes_equal(module, builder->module)) {
-		builder->module = module;
+	if (!bytes_equal(module, bytes_of_string(builder->strings.data + builder->module_offset))) {
 		builder->module_offset = (uint32_t)builder->strings.size;
 		buf_put_bytes(&builder->strings, module);
 		buf_putc(&builder->strings, '\0');
@@ -94,7 +93,7 @@ static void add_line(struct builder *builder, struct bytes line)
 	entry.name = (uint32_t)builder->strings.size;
 	buf_put_bytes(&builder->strings, name);
 	buf_putc(&builder->strings, '\0');
-	vec_push(&builder->entries, entry);
+	buf_put(&builder->block, &entry, sizeof(entry));
 }
 
 /* Aliases keep the kernel's order, whose first is the one that it prints itself. */
@@ -106,53 +105,61 @@ static int compare_entries(const void *left, const void *right)
 					: COMPARE(a->name, b->name);
 }
 
-static void build(struct kallsyms *table, struct bytes text, bool lasting_only)
+static struct builder builder_new(bool lasting_only)
 {
 	struct builder builder = {.lasting_only = lasting_only};
-	struct cursor lines = cursor_over(text_without_byte_order_mark(text), false);
+
+	buf_fill(&builder.block, '\0', sizeof(uint64_t));
+	buf_putc(&builder.strings, '\0');
+	return builder;
+}
+
+static void add_lines(struct builder *builder, struct bytes text)
+{
+	struct cursor lines = cursor_over(text, false);
+
+	for (struct bytes line; builder->strings.size < TEXT_LIMIT && cursor_line(&lines, &line);)
+		add_line(builder, line);
+}
+
+static void builder_finish(struct builder *builder, struct kallsyms *table)
+{
+	struct kallsyms_entry *entries = (void *)(builder->block.data + sizeof(uint64_t));
+	uint64_t count = (builder->block.size - sizeof(count)) / sizeof(*entries);
 	bool is_sorted = true;
 
-	buf_putc(&builder.strings, '\0');
-	for (struct bytes line; builder.strings.size < TEXT_LIMIT && cursor_line(&lines, &line);)
-		add_line(&builder, line);
-	uint64_t count = builder.entries.count;
-
 	for (size_t i = 1; i < count; i++)
-		is_sorted &=
-			builder.entries.items[i - 1].address <= builder.entries.items[i].address;
+		is_sorted &= entries[i - 1].address <= entries[i].address;
 	if (!is_sorted)
-		vec_sort(&builder.entries, compare_entries);
-
-	*table = (struct kallsyms){.addresses_hidden = builder.saw_zero && !count};
-	buf_put(&table->built, &count, sizeof(count));
-	buf_put(&table->built, builder.entries.items, count * sizeof(*table->entries));
-	buf_put_bytes(&table->built, buf_bytes(&builder.strings));
+		qsort(entries, count, sizeof(*entries), compare_entries);
+	memcpy(builder->block.data, &count, sizeof(count));
+	buf_put_bytes(&builder->block, buf_bytes(&builder->strings));
+	buf_free(&builder->strings);
+	*table = (struct kallsyms){.addresses_hidden = builder->saw_zero && !count,
+				   .built = builder->block};
 	open_block(table, buf_bytes(&table->built));
-	vec_free(&builder.entries);
-	buf_free(&builder.strings);
 }
 
 void kallsyms_parse(struct kallsyms *table, struct bytes text)
 {
 	SCOPED_BUF unpacked = {0};
 	enum codec codec = codec_detect(text);
+	struct builder builder = builder_new(false);
 
 	if (codec != CODEC_NONE) {
 		if (!decompress_all(codec, text, &unpacked, TEXT_LIMIT))
 			unpacked.size = 0;
 		text = buf_bytes(&unpacked);
 	}
-	build(table, text, false);
+	add_lines(&builder, text_without_byte_order_mark(text));
+	builder_finish(&builder, table);
 }
 
-static bool read_text(const char *path, struct buf *text, const atomic_bool *cancel)
+static bool read_text(const char *path, struct buf *text)
 {
-	enum {
-		STEP = 1 << 16
-	};
 	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	while (fd >= 0 && text->size < TEXT_LIMIT && !(cancel && atomic_load(cancel))) {
+	while (fd >= 0 && text->size < TEXT_LIMIT) {
 		ssize_t got = read(fd, buf_reserve(text, STEP), STEP);
 
 		if (got <= 0)
@@ -166,18 +173,31 @@ bool kallsyms_read(struct kallsyms *table, const char *path)
 {
 	SCOPED_BUF text = {0};
 
-	if (!read_text(path, &text, NULL))
+	if (!read_text(path, &text))
 		return false;
 	kallsyms_parse(table, buf_bytes(&text));
 	return true;
 }
 
+/* Parsed as it comes: touching megabytes of new memory for the text costs more than parsing it. */
 static void read_running(struct kallsyms *table, const atomic_bool *cancel, bool lasting_only)
 {
+	SCOPED_FD fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	struct builder builder = builder_new(lasting_only);
 	SCOPED_BUF text = {0};
+	ssize_t got = -1;
 
-	if (read_text("/proc/kallsyms", &text, cancel))
-		build(table, buf_bytes(&text), lasting_only);
+	while (!(cancel && atomic_load(cancel)) &&
+	       (got = read(fd, buf_reserve(&text, STEP), STEP)) > 0) {
+		const char *end = memrchr(text.data, '\n', text.size += (size_t)got);
+		size_t whole = end ? (size_t)(end + 1 - text.data) : 0;
+
+		add_lines(&builder, bytes_of(text.data, whole));
+		memmove(text.data, text.data + whole, text.size -= whole);
+	}
+	builder_finish(&builder, table);
+	if (got != 0)
+		kallsyms_free(table);
 }
 
 void kallsyms_read_running(struct kallsyms *table, const atomic_bool *cancel)
@@ -191,8 +211,8 @@ unsigned long kallsyms_sum_loaded_code(void)
 	SCOPED_BUF code = {0};
 	SCOPED_BUF modules = {0};
 
-	read_text("/sys/kernel/notes", &code, NULL);
-	read_text("/proc/modules", &modules, NULL);
+	read_text("/sys/kernel/notes", &code);
+	read_text("/proc/modules", &modules);
 	struct cursor lines = cursor_over(buf_bytes(&modules), false);
 
 	for (struct bytes line; cursor_line(&lines, &line);) {
