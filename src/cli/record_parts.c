@@ -3,7 +3,8 @@
 #define SHORTEST_PART_NS (100 * NS_PER_MS)
 
 enum {
-	DEFAULT_FLIGHT_BYTES = 32 << 20
+	DEFAULT_FLIGHT_BYTES = 32 << 20,
+	DEFAULT_RENEW_BYTES = 32 << 20,
 };
 
 static bool add_trigger(struct part_flags *flags, const char *word)
@@ -34,18 +35,22 @@ static bool set_switch_output(void *value, const char *text, struct error *err)
 	return true;
 }
 
-static bool set_overwrite(void *value, const char *text, struct error *err)
+static bool set_size(void *bytes, const char *text, struct error *err)
 {
-	struct part_flags *flags = value;
-
-	flags->flight_bytes = DEFAULT_FLIGHT_BYTES;
-	return !text || (parse_size(text, &flags->flight_bytes) && flags->flight_bytes) ||
+	return (parse_size(text, bytes) && *(uint64_t *)bytes) ||
 	       error_usage(err, "'%s' is not a size such as 64M", text);
+}
+
+static bool set_overwrite(void *bytes, const char *text, struct error *err)
+{
+	*(uint64_t *)bytes = DEFAULT_FLIGHT_BYTES;
+	return !text || set_size(bytes, text, err);
 }
 
 void part_flags_init(struct part_flags *flags)
 {
 	*flags = (struct part_flags){
+		.renew_bytes = DEFAULT_RENEW_BYTES,
 		.table = {
 			OPT_CALLBACK(
 				0, "switch-output", set_switch_output, flags, "[=WHEN]",
@@ -53,10 +58,12 @@ void part_flags_init(struct part_flags *flags)
 			OPT_NUMBER(0, "switch-max-files", &flags->most_parts, "N",
 				   "keep only the latest N of those files"),
 			OPT_CALLBACK(
-				0, "overwrite", set_overwrite, flags, "[=SIZE]",
+				0, "overwrite", set_overwrite, &flags->flight_bytes, "[=SIZE]",
 				"keep the latest 32M in memory; write it at SIGUSR2 and the end"),
 			OPT_FLAG(0, "timestamp-filename", &flags->is_dated,
 				 "add the time to the file's name"),
+			OPT_CALLBACK(0, "renew-after", set_size, &flags->renew_bytes, "SIZE",
+				     "forget old stacks and files at this much (default 32M)"),
 			OPT_END,
 		}};
 }
@@ -64,6 +71,7 @@ void part_flags_init(struct part_flags *flags)
 bool part_flags_apply(const struct part_flags *flags, struct recorder_options *options,
 		      struct error *err)
 {
+	options->renew_bytes = flags->renew_bytes;
 	options->capture.takes_marks = flags->switches || flags->flight_bytes;
 	options->capture.mark_every_ns = flags->part_ns;
 	options->archive.is_dated = flags->is_dated || flags->switches;

@@ -6,8 +6,8 @@
 
 struct part_flags {
 	bool switches, is_dated;
-	uint64_t part_bytes, part_ns, most_parts, flight_bytes;
-	struct option table[5]; /* points into this struct */
+	uint64_t part_bytes, part_ns, most_parts, flight_bytes, renew_bytes;
+	struct option table[6]; /* points into this struct */
 };
 
 void part_flags_init(struct part_flags *flags);

@@ -149,6 +149,12 @@ static void put_sample(struct jsonl_printer *self, const struct resolved_event *
 		json_string(out, "comm", session_comm(self->session, resolved->comm));
 	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_PERIOD)
 		json_unsigned(out, "period", resolved->period);
+	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_WAIT) {
+		json_string(out, "state",
+			    event->sample.wait == WAIT_ASLEEP ? "asleep" : "runnable");
+		json_unsigned(out, "start_ns", event->time - resolved->period);
+		json_unsigned(out, "duration_ns", resolved->period);
+	}
 	if (fields & FIELD_EVENT)
 		json_string(out, "event", event->desc->name);
 	if (fields & FIELD_TRACE && resolved->format)

@@ -57,7 +57,6 @@ struct off_cpu {
 	struct event event;
 	struct stacked stacked;
 
-	uint32_t labels[WAIT_KIND_COUNT];
 	struct map labelled_stacks;
 };
 
@@ -288,6 +287,11 @@ static const struct event *take_event(struct off_cpu *self, const struct event *
 	return event;
 }
 
+uint32_t off_cpu_label(struct places *places, enum wait_kind wait)
+{
+	return places_add_label(places, wait == WAIT_ASLEEP ? "[off-cpu]" : "[runnable]");
+}
+
 static uint32_t add_label(struct off_cpu *self, uint32_t id, enum wait_kind wait)
 {
 	struct places *places = self->session->places;
@@ -298,7 +302,7 @@ static uint32_t add_label(struct off_cpu *self, uint32_t id, enum wait_kind wait
 						 : places_stack(places, id);
 		SCOPED_FREE uint32_t *longer = xcalloc(stack.count + 1, sizeof(*longer));
 
-		longer[0] = self->labels[wait];
+		longer[0] = off_cpu_label(places, wait);
 		for (uint32_t i = 0; i < stack.count; i++)
 			longer[i + 1] = stack.places[i];
 		known->number = 1 + places_add_stack(places, (struct stack){longer, stack.count + 1,
@@ -471,8 +475,6 @@ struct stage *off_cpu_stage_new(struct stage *upstream, struct stream *stream,
 	if (!find_events(&found, stream->recording))
 		return upstream;
 	found.wall_clock = add_wall_clock(&stream->source->recording, found.clock);
-	found.labels[WAIT_ASLEEP] = places_add_label(session->places, "[off-cpu]");
-	found.labels[WAIT_RUNNABLE] = places_add_label(session->places, "[runnable]");
 	found.quality.lacks_kernel = found.clock->excludes_kernel;
 	stream->off_cpu = NEW(struct off_cpu);
 	*stream->off_cpu = found;

@@ -21,6 +21,9 @@ struct off_cpu_quality {
 struct stage *off_cpu_stage_new(struct stage *upstream, struct stream *stream,
 				struct session *session);
 
+/* The place that is the leaf of such a wait. */
+uint32_t off_cpu_label(struct places *places, enum wait_kind wait);
+
 /* The stack of the wait that the stage has just delivered. */
 struct stacked off_cpu_stack(const struct off_cpu *off_cpu);
 

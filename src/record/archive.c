@@ -247,6 +247,13 @@ bool archive_flush(struct archive *archive, struct error *err)
 	return writer_flush(current_writer(archive), err);
 }
 
+void archive_carry(struct archive *archive, struct renewal *renewal)
+{
+	name_keeper_forget_images(archive->names);
+	if (archive->scene)
+		scene_carry(archive->scene, renewal);
+}
+
 bool archive_turn(struct archive *archive, uint64_t time, struct error *err)
 {
 	archive->latest_time = MAX(archive->latest_time, time);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "pipeline/renewal.h"
 #include "record/capture.h"
 
 /* A file such as /proc/vmstat, to be attached as it is when the events start and when they end. */
@@ -46,6 +47,8 @@ bool archive_put(struct archive *archive, const struct resolved_event *resolved,
 		 struct bytes record, bool user_chain_kept, struct error *err);
 
 bool archive_flush(struct archive *archive, struct error *err);
+
+void archive_carry(struct archive *archive, struct renewal *renewal);
 
 /* Ends a part and begins the next, or dumps the flight recorder. */
 bool archive_turn(struct archive *archive, uint64_t time, struct error *err);

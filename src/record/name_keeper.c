@@ -84,6 +84,12 @@ void name_keeper_restart(struct name_keeper *keeper, struct writer *writer)
 	}
 }
 
+void name_keeper_forget_images(struct name_keeper *keeper)
+{
+	name_keeper_restart(keeper, keeper->writer);
+	vec_free(&keeper->images);
+}
+
 static void list_image(struct writer *writer, struct image *image)
 {
 	bool in_kernel = image->key.kind == IMAGE_KERNEL || image->key.kind == IMAGE_MODULE;
@@ -248,9 +254,11 @@ static void name_fields(struct name_keeper *keeper, const struct resolved_event 
 			name_kernel_pointer(keeper, resolved->stream->machine, value);
 }
 
-void name_keeper_add_stack(struct name_keeper *keeper, const struct event *event,
-			   struct stack stack, const uint64_t *ips)
+void name_keeper_add_stack(struct name_keeper *keeper, const struct event *event, uint32_t stack_id,
+			   const uint64_t *ips)
 {
+	struct stack stack = places_stack(keeper->session->places, stack_id);
+
 	for (uint32_t i = 0; i < stack.count; i++)
 		name_place(keeper, event, stack.places[i], ips[i]);
 }
@@ -259,9 +267,8 @@ void name_keeper_add_sample(struct name_keeper *keeper, const struct resolved_ev
 			    bool user_chain_kept)
 {
 	const struct sample *sample = &resolved->event->sample;
-	struct stack stack = places_stack(keeper->session->places, resolved->stack);
 
-	name_keeper_add_stack(keeper, resolved->event, stack, resolved->ips);
+	name_keeper_add_stack(keeper, resolved->event, resolved->stack, resolved->ips);
 	if (sample->has & SAMPLE_CALLCHAIN) {
 		name_address(keeper, resolved, sample->ip);
 		name_recorded_chain(keeper, resolved, user_chain_kept);

@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include <malloc.h>
 #include <signal.h>
 
 #include "base/clock.h"
@@ -27,6 +28,7 @@ struct recorder {
 
 	VEC(uint64_t) chain;
 	struct buf record;
+	size_t size_after_renewal;
 };
 
 static void list_events(struct recorder *recorder, const struct event_list *events)
@@ -151,6 +153,20 @@ static bool take_event(struct recorder *recorder, const struct resolved_event *r
 	return archive_put(recorder->archive, resolved, record, false, err);
 }
 
+static void renew_if_large(struct recorder *recorder)
+{
+	if (renewal_size(recorder->session) <
+	    recorder->size_after_renewal + recorder->options->renew_bytes)
+		return;
+	struct renewal *renewal = renewal_begin(recorder->session);
+
+	archive_carry(recorder->archive, renewal);
+	renewal_end(renewal);
+	capture_forget_files(recorder->capture);
+	malloc_trim(0);
+	recorder->size_after_renewal = renewal_size(recorder->session);
+}
+
 static bool copy_events(struct recorder *recorder, struct error *err)
 {
 	uint64_t next_flush = 0;
@@ -166,6 +182,7 @@ static bool copy_events(struct recorder *recorder, struct error *err)
 		if ((step == STEP_IDLE || count % EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK == 0) &&
 		    clock_now_ns() >= next_flush) {
 			next_flush = clock_now_ns() + FLUSH_EVERY_NS;
+			renew_if_large(recorder);
 			if (!archive_flush(recorder->archive, err))
 				return false;
 		}

@@ -9,6 +9,7 @@
 struct recorder_options {
 	struct capture_options capture;
 	struct archive_options archive;
+	uint64_t renew_bytes; /* the session's tables start again when they have grown by this */
 };
 
 struct recorder_outcome {

@@ -28,7 +28,7 @@ struct scene_thread {
 
 	/* The sample that it left the CPU with, if any, and that sample's stack. */
 	struct buf departure;
-	VEC(uint32_t) places;
+	uint32_t stack;
 	VEC(uint64_t) ips;
 };
 
@@ -53,7 +53,6 @@ struct scene *scene_new(const struct session *session, bool follows_waits)
 static void thread_free(struct scene_thread *thread)
 {
 	buf_free(&thread->departure);
-	vec_free(&thread->places);
 	vec_free(&thread->ips);
 	free(thread);
 }
@@ -202,11 +201,10 @@ static void take_sample(struct scene *scene, struct scene_thread *thread,
 		return;
 	forget_wait(thread);
 	buf_put_bytes(&thread->departure, record);
-	thread->places.count = thread->ips.count = 0;
-	for (uint32_t i = 0; i < stack.count; i++) {
-		vec_push(&thread->places, stack.places[i]);
+	thread->stack = resolved->stack;
+	thread->ips.count = 0;
+	for (uint32_t i = 0; i < stack.count; i++)
 		vec_push(&thread->ips, resolved->ips[i]);
-	}
 }
 
 static void follow_waits(struct scene *scene, const struct resolved_event *resolved,
@@ -262,6 +260,16 @@ void scene_observe(struct scene *scene, const struct resolved_event *resolved, s
 	}
 }
 
+void scene_carry(struct scene *scene, struct renewal *renewal)
+{
+	for (struct map_entry *entry = NULL; (entry = map_next(&scene->threads, entry));) {
+		struct scene_thread *thread = entry->value.pointer;
+
+		if (thread->departure.size)
+			thread->stack = renewal_carry_stack(renewal, thread->stack);
+	}
+}
+
 static void write_thread(struct side_band writer, const struct scene_thread *thread)
 {
 	writer.pid = thread->pid;
@@ -307,9 +315,7 @@ static void write_wait(struct side_band writer, const struct scene_thread *threa
 		       sizeof(writer.time));
 		name_keeper_add_stack(
 			names, &(struct event){.time = writer.time, .pid = (int32_t)thread->pid},
-			(struct stack){thread->places.items,
-				       .count = (uint32_t)thread->places.count},
-			thread->ips.items);
+			thread->stack, thread->ips.items);
 	}
 	if (thread->is_waiting)
 		side_band_switch_out(&writer, thread->is_preempted);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "pipeline/renewal.h"
 #include "record/name_keeper.h"
 #include "record/side_band.h"
 
@@ -13,6 +14,8 @@ void scene_free(struct scene *scene);
 
 /* Takes every event, with its record as it is stored. */
 void scene_observe(struct scene *scene, const struct resolved_event *resolved, struct bytes record);
+
+void scene_carry(struct scene *scene, struct renewal *renewal);
 
 /* Appends it as records. Waits begin anew at `now`; the names of their stacks go to `names`. */
 void scene_write(const struct scene *scene, struct side_band writer, uint64_t now,
