@@ -328,6 +328,33 @@ static struct sort_column column_for(struct sort_keys *keys, const char *name)
 		.key = &field_key, .heading = dot + 1, .field = dot + 1, .event = event};
 }
 
+static void append(struct sort_keys *keys, struct sort_column column)
+{
+	column.slot = column.key->of_frame ? keys->frame_count++ : keys->sample_count++;
+	keys->needs_lines |= column.key->needs_lines;
+	keys->needs_branches |= column.key->needs_branches;
+	keys->columns[keys->count++] = column;
+}
+
+static bool is_same_column(const struct sort_column *a, const struct sort_column *b)
+{
+	return a->key == b->key && streq(a->heading, b->heading) &&
+	       streq(a->event ? a->event : "", b->event ? b->event : "");
+}
+
+bool sort_keys_add(struct sort_keys *keys, const char *name, size_t *index, struct error *err)
+{
+	struct sort_column column = column_for(keys, name);
+
+	for (*index = 0; *index < keys->count; ++*index)
+		if (is_same_column(&keys->columns[*index], &column))
+			return true;
+	if (keys->count == MOST_SORT_KEYS)
+		return error_usage(err, "--sort takes 1 to %d keys", MOST_SORT_KEYS);
+	append(keys, column);
+	return true;
+}
+
 bool sort_keys_parse(struct sort_keys *keys, const char *names, struct error *err)
 {
 	SCOPED_STRING_LIST list = {0};
@@ -335,14 +362,8 @@ bool sort_keys_parse(struct sort_keys *keys, const char *names, struct error *er
 	string_list_split(&list, names, ", ");
 	if (!list.count || list.count > MOST_SORT_KEYS)
 		return error_usage(err, "--sort takes 1 to %d keys", MOST_SORT_KEYS);
-	vec_each(name, &list) {
-		struct sort_column column = column_for(keys, *name);
-
-		column.slot = column.key->of_frame ? keys->frame_count++ : keys->sample_count++;
-		keys->needs_lines |= column.key->needs_lines;
-		keys->needs_branches |= column.key->needs_branches;
-		keys->columns[keys->count++] = column;
-	}
+	vec_each(name, &list)
+		append(keys, column_for(keys, *name));
 	return true;
 }
 

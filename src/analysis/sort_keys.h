@@ -60,6 +60,9 @@ struct sort_keys {
 /* From names separated by commas. A name that is no key is taken for [EVENT.]FIELD. */
 bool sort_keys_parse(struct sort_keys *keys, const char *names, struct error *err);
 
+/* Adds one key, unless it is there already, and gives its index in `columns`. */
+bool sort_keys_add(struct sort_keys *keys, const char *name, size_t *index, struct error *err);
+
 /* Call before the first sample. Fails if no recorded tracepoint has a field that was named. */
 bool sort_keys_bind(struct sort_keys *keys, struct session *session,
 		    const string_list *skipped_callers, struct error *err);

@@ -15,11 +15,11 @@ static const struct usage usage = {
 
 struct report_choice {
 	struct report_options text;
-	const char *sort, *html;
+	const char *sort, *fields, *html;
 	string_list skipped_callers;
 	uint64_t max_stack;
 	struct annotate_options annotate;
-	bool stdio, tui, branches, header, header_only;
+	bool stdio, tui, branches, header, header_only, stats;
 };
 
 static bool parse_percentage(void *relative, const char *text, struct error *err)
@@ -59,18 +59,35 @@ static bool has_branches(const struct session *session)
 	return false;
 }
 
-static bool prepare(struct reading *reading, struct profile *profile,
-		    const struct report_choice *choice)
+static bool parse_columns(struct report_choice *choice, struct sort_keys *keys, struct error *err)
+{
+	struct report_options *text = &choice->text;
+	struct report_columns named = {0};
+
+	if (choice->fields && !report_columns_parse(&named, keys, choice->fields, err))
+		return false;
+	if (choice->sort && !report_columns_parse(&named, keys, choice->sort, err))
+		return false;
+	if (choice->fields) {
+		text->columns = named;
+		text->children = report_columns_has(&named, COLUMN_CHILDREN);
+	}
+	text->show_samples |= report_columns_has(&named, COLUMN_SAMPLES);
+	text->show_period |= report_columns_has(&named, COLUMN_PERIOD);
+	return true;
+}
+
+static bool prepare(struct reading *reading, struct profile *profile, struct report_choice *choice)
 {
 	struct sort_keys *keys = &profile->keys;
 	struct error *err = &reading->err;
 
-	if (choice->sort && !sort_keys_parse(keys, choice->sort, err))
+	if (!parse_columns(choice, keys, err))
 		return false;
 	reading->options.symbol_detail |= keys->needs_lines ? SYMBOL_LINES : 0;
 	if (!reading_open(reading))
 		return false;
-	if (!choice->sort &&
+	if (!keys->count &&
 	    !sort_keys_parse(keys, default_keys(reading->session, choice->branches), err))
 		return false;
 	if (choice->tui && !tui_add_keys(keys, err))
@@ -88,11 +105,11 @@ static bool shapes_table(const struct report_choice *choice)
 	const struct report_options *text = &choice->text;
 	const struct graph_options *graph = &text->graph;
 
-	return choice->stdio || choice->sort || choice->skipped_callers.count ||
-	       choice->max_stack || choice->branches || choice->header || choice->header_only ||
-	       !text->children || text->show_samples || text->show_period ||
-	       text->hide_unresolved || text->separator || text->percent_limit > 0 ||
-	       graph->style != GRAPH_TREE || graph->has_threshold ||
+	return choice->stdio || choice->sort || choice->fields || choice->stats ||
+	       choice->skipped_callers.count || choice->max_stack || choice->branches ||
+	       choice->header || choice->header_only || !text->children || text->show_samples ||
+	       text->show_period || text->hide_unresolved || text->separator ||
+	       text->percent_limit > 0 || graph->style != GRAPH_TREE || graph->has_threshold ||
 	       graph->order != GRAPH_ORDER_DEFAULT;
 }
 
@@ -116,17 +133,32 @@ static int report_html(struct reading *reading, const struct report_choice *choi
 	return reading_finish(reading);
 }
 
+static int report_stats(struct reading *reading)
+{
+	struct resolved_event resolved;
+
+	reading_skip_stacks(reading);
+	reading->options.itrace.flags_only = true;
+	if (!reading_open(reading))
+		return cli_fail(&reading->err);
+	while (reading_next(reading, &resolved))
+		continue;
+	vec_each(stream, &reading->session->streams)
+		info_put_record_counts(&reading->out.buf, (*stream)->recording);
+	return reading_finish(reading);
+}
+
 /* An option that only shapes text asks for text. */
 static bool choose_browser(struct report_choice *choice, struct error *err)
 {
 	bool wants_text = choice->stdio || choice->html || choice->header || choice->header_only ||
-			  choice->text.separator || choice->text.quiet ||
-			  choice->text.graph.style != GRAPH_TREE;
+			  choice->fields || choice->stats || choice->text.separator ||
+			  choice->text.quiet || choice->text.graph.style != GRAPH_TREE;
 
 	if (choice->tui && wants_text)
 		return error_usage(
 			err,
-			"--tui does not go with --stdio, --html, --header, -t, -q or a style for -g");
+			"--tui does not go with --stdio, --html, --header, --stats, -F, -t, -q or a style for -g");
 	choice->tui |= !wants_text && browser_is_default();
 	return true;
 }
@@ -141,6 +173,8 @@ static int report(struct reading *reading, struct report_choice *choice)
 		return cli_fail(&reading->err);
 	if (choice->html)
 		return report_html(reading, choice);
+	if (choice->stats)
+		return report_stats(reading);
 	if (!prepare(reading, &profile, choice))
 		return cli_fail(&reading->err);
 	vec_each(stream, &reading->session->streams)
@@ -175,6 +209,8 @@ static int run(int argc, char **argv)
 		OPT_FLAG(0, "tui", &choice.tui, "Open the browser (default on a terminal)"),
 		OPT_STRING('s', "sort", &choice.sort, "KEYS",
 			   "Split by these keys (default: comm,dso,symbol)"),
+		OPT_STRING('F', "fields", &choice.fields, "COLUMNS",
+			   "Keys, overhead, overhead_children, sample or period"),
 		OPT_FLAG(0, "children", &text->children,
 			 "Give callers the time of their callees (default)"),
 		OPT_CALLBACK('g', "call-graph", graph_options_parse, &text->graph, "[MODE]",
@@ -202,6 +238,7 @@ static int run(int argc, char **argv)
 		OPT_FLAG('q', "quiet", &text->quiet, "No comment lines"),
 		OPT_FLAG(0, "header", &choice.header, "Start with the recording's header"),
 		OPT_FLAG(0, "header-only", &choice.header_only, "Print only that"),
+		OPT_FLAG(0, "stats", &choice.stats, "Print only the counts of records"),
 		OPT_GROUP(((const struct option[]){ANNOTATE_OPTIONS(&choice.annotate), OPT_END}),
 			  "Annotation in the browser"),
 		READING_OPTIONS(&reading),

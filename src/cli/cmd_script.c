@@ -16,7 +16,7 @@ struct script_choice {
 	struct reading *reading;
 	struct script_options script;
 	enum table_format format;
-	bool as_ftrace, header;
+	bool as_ftrace, header, header_only;
 };
 
 static bool parse_layout(void *as_ftrace, const char *name, struct error *err)
@@ -93,8 +93,10 @@ static int print(struct reading *reading, const struct script_choice *choice)
 
 	session->options.only_chains = shows_only_chains(choice);
 	vec_each(stream, &session->streams)
-		if (choice->header && choice->format == TABLE_TEXT)
+		if (choice->header_only || (choice->header && choice->format == TABLE_TEXT))
 			info_put_comments(&reading->out.buf, (*stream)->recording);
+	if (choice->header_only)
+		return reading_finish(reading);
 	if (lines_stand_alone(choice) && shared_print_pays(session))
 		reading->failed = !shared_print(session, new_printer, choice, &reading->out,
 						note_progress, &reading->err);
@@ -149,6 +151,7 @@ static int print_events(int argc, char **argv)
 		OPT_FLAG('G', "hide-call-graph", &script->hide_chains, "Leave out call chains"),
 		OPT_NUMBER(0, "max-stack", &script->max_stack, "N", "At most N frames of a chain"),
 		OPT_FLAG(0, "header", &choice.header, "Start with the recording's header"),
+		OPT_FLAG(0, "header-only", &choice.header_only, "Print only that"),
 		OPT_FLAG(0, "show-lost-events", &script->show_lost,
 			 "Lost records in perf's words, not as comments"),
 		OPT_FLAG(0, "show-task-events", &script->show_tasks,

@@ -144,6 +144,9 @@ static bool parse(const struct record_preset *preset, int argc, char **argv,
 			     "compress with zstd"),
 		OPT_FLAG('N', "no-buildid-cache", &recorder->archive.without_cache,
 			 "keep no copy of the sampled programs"),
+		/* perf's way to skip its pass over the programs, of which only the copies are left.
+		 */
+		OPT_FLAG('B', "no-buildid", &recorder->archive.without_cache, NULL),
 		OPT_FLAG('q', "quiet", quiet, "speak only of errors and lost data"),
 		OPT_GROUP(flags->target_options, "What to record, if not the command"),
 		OPT_GROUP(flags->sampling_options, "Sampling"),

@@ -130,6 +130,18 @@ void info_put_text(struct buf *out, const struct recording *recording,
 	}
 }
 
+void info_put_record_counts(struct buf *out, const struct recording *recording)
+{
+	uint64_t total = 0;
+
+	vec_each(count, &recording->record_counts)
+		total += count->count;
+	buf_printf(out, "\nAggregated stats:\n%16s events: %10" PRIu64 "\n", "TOTAL", total);
+	vec_each(count, &recording->record_counts)
+		put_line(out, "%16s events: %10" PRIu64 "  (%4.1f%%)", count->name, count->count,
+			 100.0 * (double)count->count / (double)MAX(total, 1));
+}
+
 static void put_json_events(struct buf *out, const struct recording *recording,
 			    const struct inventory *inventory)
 {

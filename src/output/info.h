@@ -18,5 +18,8 @@ void info_put_text(struct buf *out, const struct recording *recording,
 /* The header alone, as comment lines, before anything is counted. */
 void info_put_comments(struct buf *out, const struct recording *recording);
 
+/* In the layout of `perf report --stats`, once the recording has been read. */
+void info_put_record_counts(struct buf *out, const struct recording *recording);
+
 void info_put_json(struct buf *out, const struct recording *recording,
 		   const struct inventory *inventory);

@@ -17,6 +17,7 @@ struct layout {
 	const struct sort_keys *keys;
 	struct histogram histogram;
 	struct weight whole;
+	struct report_columns columns;
 	size_t widths[MOST_SORT_KEYS];
 	struct sink *sink;
 	bool at_line_start;
@@ -60,9 +61,28 @@ static void measure(struct layout *layout)
 			layout->widths[i] = MAX(layout->widths[i], cell.size);
 		}
 	}
-	size_t *last = &layout->widths[layout->keys->count - 1];
+	unsigned last = layout->columns.items[layout->columns.count - 1];
 
-	*last = MIN(*last, WIDEST_LAST_RULE);
+	if (last < MOST_SORT_KEYS)
+		layout->widths[last] = MIN(layout->widths[last], WIDEST_LAST_RULE);
+}
+
+static void choose_columns(struct layout *layout)
+{
+	struct report_columns *columns = &layout->columns;
+
+	*columns = layout->options->columns;
+	if (!columns->count) {
+		if (layout->histogram.options.children)
+			report_columns_add(columns, COLUMN_CHILDREN);
+		report_columns_add(columns, COLUMN_SELF);
+	}
+	if (layout->options->show_samples)
+		report_columns_add(columns, COLUMN_SAMPLES);
+	if (layout->options->show_period)
+		report_columns_add(columns, COLUMN_PERIOD);
+	for (unsigned key = 0; key < layout->keys->count; key++)
+		report_columns_add(columns, key);
 }
 
 /* Returns where the cell starts. `lead` is the first two characters of a line. */
@@ -73,6 +93,11 @@ static size_t begin_cell(struct layout *layout, const char *lead)
 	buf_puts(&layout->sink->buf, layout->at_line_start ? lead : separator ? separator : "  ");
 	layout->at_line_start = false;
 	return layout->sink->buf.size;
+}
+
+static size_t begin_row_cell(struct layout *layout)
+{
+	return begin_cell(layout, layout->options->separator ? "" : "  ");
 }
 
 static void end_line(struct layout *layout)
@@ -98,18 +123,21 @@ static void put_heading(struct layout *layout, const char *text, size_t width, b
 
 static void put_headings(struct layout *layout, bool is_rule)
 {
-	bool children = layout->histogram.options.children;
+	const char *self = layout->histogram.options.children ? "Self" : "Overhead";
 
-	put_heading(layout, children ? "Children" : "Overhead", PERCENT_WIDTH, is_rule, true);
-	if (children)
-		put_heading(layout, "Self", PERCENT_WIDTH, is_rule, true);
-	if (layout->options->show_samples)
-		put_heading(layout, "Samples", COUNT_WIDTH, is_rule, true);
-	if (layout->options->show_period)
-		put_heading(layout, "Period", COUNT_WIDTH, is_rule, true);
-	for (size_t i = 0; i < layout->keys->count; i++)
-		put_heading(layout, layout->keys->columns[i].heading, layout->widths[i], is_rule,
-			    false);
+	for (size_t i = 0; i < layout->columns.count; i++) {
+		unsigned column = layout->columns.items[i];
+
+		if (column == COLUMN_CHILDREN || column == COLUMN_SELF)
+			put_heading(layout, column == COLUMN_SELF ? self : "Children",
+				    PERCENT_WIDTH, is_rule, true);
+		else if (column == COLUMN_SAMPLES || column == COLUMN_PERIOD)
+			put_heading(layout, column == COLUMN_SAMPLES ? "Samples" : "Period",
+				    COUNT_WIDTH, is_rule, true);
+		else
+			put_heading(layout, layout->keys->columns[column].heading,
+				    layout->widths[column], is_rule, false);
+	}
 	end_line(layout);
 }
 
@@ -117,7 +145,7 @@ static void put_percent(struct layout *layout, struct weight weight)
 {
 	double percent = weight_percent(weight, layout->whole);
 
-	begin_cell(layout, layout->options->separator ? "" : "  ");
+	begin_row_cell(layout);
 	colour_begin(layout->sink, colour_of_percent(percent));
 	buf_printf(&layout->sink->buf, "%*.2f%%",
 		   layout->options->separator ? 0 : PERCENT_WIDTH - 1, percent);
@@ -126,28 +154,33 @@ static void put_percent(struct layout *layout, struct weight weight)
 
 static void put_count(struct layout *layout, uint64_t count)
 {
-	begin_cell(layout, "");
+	begin_row_cell(layout);
 	buf_put_dec_padded(&layout->sink->buf, count, layout->options->separator ? 0 : COUNT_WIDTH,
 			   ' ');
 }
 
+static void put_key_cell(struct layout *layout, const struct histogram_entry *entry, size_t key,
+			 bool is_last)
+{
+	size_t start = begin_row_cell(layout);
+
+	put_key(layout, entry, key, &layout->sink->buf);
+	if (!is_last && !layout->options->separator)
+		buf_align_left(&layout->sink->buf, start, layout->widths[key]);
+}
+
 static void put_entry(struct layout *layout, const struct histogram_entry *entry)
 {
-	struct buf *out = &layout->sink->buf;
+	for (size_t i = 0; i < layout->columns.count; i++) {
+		unsigned column = layout->columns.items[i];
 
-	if (layout->histogram.options.children)
-		put_percent(layout, entry->children);
-	put_percent(layout, entry->self);
-	if (layout->options->show_samples)
-		put_count(layout, entry->self.samples);
-	if (layout->options->show_period)
-		put_count(layout, entry->self.period);
-	for (size_t i = 0; i < layout->keys->count; i++) {
-		size_t start = begin_cell(layout, "");
-
-		put_key(layout, entry, i, out);
-		if (i + 1 < layout->keys->count && !layout->options->separator)
-			buf_align_left(out, start, layout->widths[i]);
+		if (column == COLUMN_CHILDREN || column == COLUMN_SELF)
+			put_percent(layout, column == COLUMN_SELF ? entry->self : entry->children);
+		else if (column == COLUMN_SAMPLES || column == COLUMN_PERIOD)
+			put_count(layout, column == COLUMN_SAMPLES ? entry->self.samples
+								   : entry->self.period);
+		else
+			put_key_cell(layout, entry, column, i + 1 == layout->columns.count);
 	}
 	end_line(layout);
 }
@@ -223,6 +256,7 @@ static void print_table(struct profile *profile, uint32_t kind,
 	layout.whole = options->relative || profile->keys.needs_branches
 			       ? layout.histogram.total
 			       : unfiltered_weight(profile->keys.session, kind);
+	choose_columns(&layout);
 	measure(&layout);
 	if (!options->quiet)
 		put_title(&layout);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/call_graph_text.h"
+#include "output/report_columns.h"
 
 struct report_options {
 	bool children; /* where there are call chains */
@@ -15,6 +16,7 @@ struct report_options {
 	double percent_limit;
 	uint32_t max_stack;
 	struct graph_options graph;
+	struct report_columns columns; /* none for the usual ones */
 };
 
 /* One table for each kind of event that has samples, or one for all if `event` is a key. */

@@ -138,3 +138,15 @@ def test_several_files_add_up(branching):
 def test_a_shortened_chain_is_marked_as_cut(branching):
     text = report("--no-children", "-g", "folded", "--max-stack", "2", *branching)
     assert "50.00% read;parse;[cut]\n" in text
+
+
+def test_fields_choose_the_columns(branching):
+    assert rows("-F", "sym,sample", *branching)[:2] == [["[.] read", "5"], ["[.] scan", "3"]]
+    assert rows("-F", "overhead_children,sym", "-s", "symbol", *branching)[0] == \
+        ["100.00%", "[.] main"]
+    assert rows("--no-children", "-s", "overhead,period,sym", *branching)[0] == \
+        ["50.00%", "50", "[.] read"]
+
+
+def test_stats_in_perfs_layout(branching):
+    assert re.search(r"^ +SAMPLE events: +10  \(", report("--stats", *branching), re.M)
