@@ -34,6 +34,7 @@ struct event_desc {
 	bool excludes_kernel, excludes_user;
 	bool excludes_user_chain, excludes_kernel_chain;
 	bool reports_switches;
+	bool starts_at_exec;     /* the recorder ran a command */
 	bool branches_are_calls; /* the branch stack is an LBR call stack */
 
 	const struct event_desc *group_leader; /* NULL outside a group */

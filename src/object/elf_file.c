@@ -68,6 +68,8 @@ static void read_sections(struct elf_file *file)
 
 		if (header.sh_type != SHT_NOBITS)
 			section.stored = file_part(file, header.sh_offset, header.sh_size);
+		else if (streq(section.name, ".text"))
+			file->lacks_code = true;
 		vec_push(&file->sections, section);
 	}
 }
@@ -297,11 +299,33 @@ struct bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address)
 {
 	const struct elf_segment *segment = segment_at(file, address);
 
-	if (!segment)
+	if (!segment || file->lacks_code)
 		return (struct bytes){0};
 	uint64_t skipped = address - segment->address;
 
 	return file_part(file, segment->offset + skipped, segment->file_size - skipped);
+}
+
+/*
+ * Linkers put each segment at the first free offset that agrees with its address. Only the size in
+ * memory is left, which for writable data is not that in the file, so nothing is known beyond it.
+ */
+bool elf_file_restore_offsets(struct elf_file *file)
+{
+	bool is_known = true;
+	uint64_t end = 0;
+
+	vec_each(segment, &file->segments) {
+		if (segment->type != PT_LOAD)
+			continue;
+		if (!is_known && segment->flags & PF_X)
+			return false;
+		is_known = is_known && !(segment->flags & PF_W);
+		segment->offset = end + (segment->address - end) % MAX(segment->alignment, 1);
+		segment->file_size = is_known ? segment->memory_size : 0;
+		end = segment->offset + segment->file_size;
+	}
+	return end > 0;
 }
 
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)

@@ -38,6 +38,7 @@ struct elf_file {
 	uint32_t flags;
 	uint64_t entry;
 	struct build_id build_id;
+	bool lacks_code; /* it is a debug file */
 
 	VEC(struct elf_segment) segments;
 	VEC(struct elf_section) sections; /* by their index in the file */
@@ -71,6 +72,9 @@ const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t
 
 /* From a link-time address to the end of its loaded segment; empty if the file lacks them. */
 struct bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address);
+
+/* Gives a debug file's segments the offsets that they had in the program. False if unknowable. */
+bool elf_file_restore_offsets(struct elf_file *file);
 
 /* Between file offsets and link-time addresses. Ask the image's file, not its debug file. */
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);

@@ -44,6 +44,7 @@ struct image_search {
 	const char *recording_path, *os_release, *hostname;
 	uint16_t elf_machine;
 	struct bytes kallsyms, vdso, boot_id;
+	bool ids_read_after_exit; /* perf ran a command, so its mounts were gone by then */
 
 	bool is_live; /* the events are happening now, on this machine */
 };

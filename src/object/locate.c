@@ -214,12 +214,8 @@ static const char *judge_program(const struct hunt *hunt, const struct elf_file 
 	if (problem)
 		return problem;
 
-	/* A debug file has lost the offsets of its segments, which the kernel does not need. */
-	vec_each(section, &file->sections) {
-		if (hunt->key->kind == IMAGE_FILE && section->type == SHT_NOBITS &&
-		    streq(section->name, ".text"))
-			return "holds only debug information";
-	}
+	if (hunt->key->kind == IMAGE_FILE && file->lacks_code)
+		return "holds only debug information";
 	if (hunt->id->size || hunt->in_symfs)
 		return NULL;
 	if (hunt->key->inode && origin_is_recorded_inode(hunt->key, fd))
@@ -306,6 +302,25 @@ static void try_kernels(struct hunt *hunt)
 	hunt->problem = problem;
 }
 
+/* The last resort: it gives names and lines, but has no code and no .eh_frame. */
+static void try_debug_file_alone(struct hunt *hunt)
+{
+	if (hunt->found || hunt->key->kind != IMAGE_FILE || !hunt->id->size ||
+	    hunt->search->is_live)
+		return;
+	hunt->judge = judge_by_id;
+	try_recorded_path(hunt);
+	try_rooted(hunt, "%s.debug", hunt->key->path);
+	try_rooted(hunt, DEBUG_FOLDER "%s.debug", hunt->key->path);
+	try_build_id_folder(hunt, ".debug");
+	try_perf_cache(hunt, "debug");
+	try_debuginfod(hunt, DEBUGINFOD_DEBUG_FILE);
+	if (hunt->found && hunt->found->lacks_code && !elf_file_restore_offsets(hunt->found)) {
+		elf_file_close(hunt->found);
+		hunt->found = NULL;
+	}
+}
+
 struct elf_file *locate_image(const struct image_search *search, const struct image_key *key,
 			      const char **problem)
 {
@@ -313,10 +328,9 @@ struct elf_file *locate_image(const struct image_search *search, const struct im
 		.search = search, .key = key, .id = &key->build_id, .judge = judge_program};
 	bool is_in_kernel = key->kind == IMAGE_KERNEL || key->kind == IMAGE_MODULE;
 
-	if (!has_symfs(&hunt) && origin_has_id_of_successor(search, key)) {
-		*problem = "was replaced during the recording, which has the new file's build id";
+	*problem = has_symfs(&hunt) ? NULL : origin_doubt_build_id(search, key);
+	if (*problem)
 		return NULL;
-	}
 	if (key->kind == IMAGE_VDSO)
 		try_vdsos(&hunt);
 	else if (key->kind == IMAGE_KERNEL)
@@ -331,6 +345,7 @@ struct elf_file *locate_image(const struct image_search *search, const struct im
 	try_build_id_folder(&hunt, "");
 	try_build_id_folder(&hunt, ".debug");
 	try_debuginfod(&hunt, is_in_kernel ? DEBUGINFOD_DEBUG_FILE : DEBUGINFOD_EXECUTABLE);
+	try_debug_file_alone(&hunt);
 	if (hunt.found)
 		*problem = NULL;
 	return hunt.found;

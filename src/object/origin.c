@@ -45,19 +45,33 @@ static bool is_later(struct timespec a, struct timespec b)
 	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
 }
 
-bool origin_has_id_of_successor(const struct image_search *search, const struct image_key *key)
+/* overlayfs puts a layer's number in the high bits of the inode that stat() tells. */
+static bool ran_in_another_view(const struct image_search *search, const struct image_key *key,
+				const struct stat *status)
+{
+	return search->ids_read_after_exit && origin_is_this_release(search) &&
+	       (uint32_t)status->st_ino != (uint32_t)key->inode;
+}
+
+const char *origin_doubt_build_id(const struct image_search *search, const struct image_key *key)
 {
 	struct stat status, recording;
 
 	if (!key->inode || !key->build_id.size || !origin_is_this_host(search) ||
 	    !search->recording_path || stat(search->recording_path, &recording) != 0)
-		return false;
+		return NULL;
 	SCOPED_FD fd = file_open_regular(key->path);
 
 	if (fd < 0 || fstat(fd, &status) != 0 || origin_is_recorded_inode(key, fd) ||
-	    key->device != status.st_dev || is_later(status.st_ctim, recording.st_mtim))
-		return false;
+	    is_later(status.st_ctim, recording.st_mtim))
+		return NULL;
 	struct build_id id = elf_build_id_of_fd(fd);
 
-	return build_id_equal(&id, &key->build_id);
+	if (!build_id_equal(&id, &key->build_id))
+		return NULL;
+	if (key->device == status.st_dev)
+		return "was replaced during the recording, which has the new file's build id";
+	return ran_in_another_view(search, key, &status)
+		       ? "ran from another mount, and perf took the build id of the file outside"
+		       : NULL;
 }

@@ -13,6 +13,7 @@ bool origin_is_recorded_inode(const struct image_key *key, int fd);
 
 /*
  * perf reads build ids by path when a recording ends. If another file with the recorded id was at
- * the path by then, the id is that file's, and says nothing of the one that ran.
+ * the path by then, the id is that file's, and says nothing of the one that ran. Returns NULL, or
+ * what became of that one.
  */
-bool origin_has_id_of_successor(const struct image_search *search, const struct image_key *key);
+const char *origin_doubt_build_id(const struct image_search *search, const struct image_key *key);

@@ -64,6 +64,7 @@ static void describe(struct event_desc *desc, const struct layout *layout, struc
 	desc->excludes_user = attr->exclude_user;
 	desc->excludes_kernel_chain = attr->exclude_callchain_kernel;
 	desc->excludes_user_chain = attr->exclude_callchain_user;
+	desc->starts_at_exec = attr->enable_on_exec;
 	desc->branches_are_calls = attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
 	attr_put_fields(&text, &layout->attr);
 	desc->attributes = arena_copy(arena, text.data, text.size);

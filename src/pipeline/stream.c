@@ -49,6 +49,14 @@ static struct stage *new_stages(struct stream *stream, const struct session_opti
 	return options->as_recorded ? stage : counter_stage_new(stage);
 }
 
+static bool perf_ran_a_command(const struct recording *recording)
+{
+	vec_each(desc, &recording->events)
+		if ((*desc)->starts_at_exec)
+			return !recording->by_sonde;
+	return false;
+}
+
 static struct image_store *new_images(const struct recording *recording,
 				      const struct session_options *options)
 {
@@ -65,6 +73,7 @@ static struct image_store *new_images(const struct recording *recording,
 		.kallsyms = recording_attachment(recording, ATTACHMENT_KALLSYMS),
 		.vdso = recording_attachment(recording, ATTACHMENT_VDSO),
 		.boot_id = recording_attachment(recording, ATTACHMENT_BOOT_ID),
+		.ids_read_after_exit = perf_ran_a_command(recording),
 		.is_live = options->is_live,
 	});
 }

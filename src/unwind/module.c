@@ -78,7 +78,7 @@ struct module *module_new(struct image *image, const struct arch *arch)
 	module->is_libc =
 		starts_with(image->name, "libc.so") || starts_with(image->name, "libc-") ||
 		starts_with(image->name, "libpthread") || starts_with(image->name, "ld-musl");
-	if (!own || (own != arch && own != arch->compat))
+	if (!own || file->lacks_code || (own != arch && own != arch->compat))
 		return module;
 	module->file = file;
 	module->arch = own;

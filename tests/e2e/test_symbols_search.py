@@ -3,12 +3,13 @@
 import functools
 import http.server
 import os
+import re
 import shutil
 import threading
 from pathlib import Path
 
 import pytest
-from support import run
+from support import need, run
 from symbol_tools import build_id, functions, symbolize
 
 
@@ -151,3 +152,16 @@ def test_debuginfod(old, monkeypatch):
             assert old.ask("/gone", id="ab" * 20) == (None, "was not found")
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_a_debug_file_alone_stands_in(linker):
+    need(f"ld.{linker}")
+    build = Build("alone", f"-fuse-ld={linker}")
+    segments = run("readelf", "-lW", build.path).stdout
+    offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E", segments).groups()
+    build.offset += int(offset, 16) - int(address, 16)
+    folder = Path(f"root/.build-id/{build.id[:2]}")
+    folder.mkdir(parents=True)
+    run("objcopy", "--only-keep-debug", build.path, folder / f"{build.id[2:]}.debug")
+    assert build.ask("/gone", id=build.id, symfs="root") == ("alone", None)
