@@ -76,6 +76,26 @@ static const char *name_of_scope(struct die_names *names, Dwarf_Die *die, unsign
 	return named ? name_at_depth(names, named, depth + 1) : NULL;
 }
 
+static bool is_closure(Dwarf_Die *type)
+{
+	Dwarf_Die member;
+
+	for (int end = dwarf_child(type, &member); !end; end = dwarf_siblingof(&member, &member)) {
+		const char *name = die_string(&member, DW_AT_name);
+
+		if (name && starts_with(name, "operator()"))
+			return true;
+	}
+	return false;
+}
+
+static const char *name_for_unnamed(Dwarf_Die *scope)
+{
+	if (dwarf_tag(scope) == DW_TAG_namespace)
+		return "(anonymous namespace)";
+	return is_closure(scope) ? "{lambda}" : "{unnamed type}";
+}
+
 static const char *make_name(struct die_names *names, Dwarf_Die *die, unsigned depth)
 {
 	int tag = dwarf_tag(die);
@@ -98,7 +118,7 @@ static const char *make_name(struct die_names *names, Dwarf_Die *die, unsigned d
 	if (!name && is_function)
 		return linkage;
 	if (!name)
-		name = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+		name = name_for_unnamed(die);
 	const char *scope = name_of_scope(names, die, depth);
 
 	return scope ? arena_printf(&names->arena, "%s::%s", scope, name) : name;
