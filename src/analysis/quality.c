@@ -7,7 +7,9 @@
 #include "pipeline/formats.h"
 
 enum {
-	MOST_FILES_NAMED = 5
+	MOST_FILES_NAMED = 5,
+	MOST_STRAYS = 4,
+	MOST_STRAY_PERCENT = 5,
 };
 
 struct unnamed {
@@ -167,11 +169,20 @@ static void count_session(struct tally *tally, struct session *session)
 		count_stack(tally, id, is_clear);
 }
 
+/*
+ * The start of any program gives a stray sample in the stripped loader, or on a fresh page of its
+ * stack. The results show those, but they are no reason for a note.
+ */
+static bool are_strays(const struct tally *tally, uint64_t samples)
+{
+	return samples <= MOST_STRAYS && samples * 100 < tally->samples * MOST_STRAY_PERCENT;
+}
+
 static void describe_cut_stacks(const struct tally *tally, string_list *notes)
 {
 	static const char *const reasons[STACK_END_COUNT] = {
 		[STACK_END_COPY_EXHAUSTED] =
-			"it is deeper than the copied bytes; build with frame pointers, or record with --call-graph dwarf,65528",
+			"it is deeper than the copied bytes; sonde record -g copies 60 KB, and goes on from there in code built with -fno-omit-frame-pointer",
 		[STACK_END_DEPTH_LIMIT] =
 			"it has more frames than were recorded; record with -g, or raise kernel.perf_event_max_stack",
 		[STACK_END_NO_UNWIND_INFO] =
@@ -182,12 +193,15 @@ static void describe_cut_stacks(const struct tally *tally, string_list *notes)
 			"a frame pointer or return address is invalid; record with sonde's -g, or build with -fno-omit-frame-pointer",
 		[STACK_END_OTHER_STACK] = "it goes on in another stack, which was not copied",
 		[STACK_END_NO_USER_STACK] = "the kernel gave no user part",
+		[STACK_END_ABSENT_PAGE] =
+			"the kernel's copy ends at a page that was not in memory; build with -fno-omit-frame-pointer, and record with sonde's -g",
 		[STACK_END_TRACE_START] =
 			"hardware trace knows only the calls since its start or its last gap",
 	};
 
 	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
-		if (stack_end_is_cut(end) && tally->by_end[end])
+		if (stack_end_is_cut(end) && tally->by_end[end] &&
+		    !(end == STACK_END_ABSENT_PAGE && are_strays(tally, tally->by_end[end])))
 			vec_push(notes, xasprintf("the stack is cut in %" PRIu64 " of %" PRIu64
 						  " samples (%s): %s",
 						  tally->by_end[end], tally->samples,
@@ -231,6 +245,10 @@ static void describe_unnamed(struct tally *tally, string_list *notes)
 {
 	size_t count = 0;
 
+	vec_each(unnamed, &tally->unnamed)
+		if (unnamed->image && unnamed->image->key.kind != IMAGE_ANONYMOUS &&
+		    !unnamed->problem && are_strays(tally, unnamed->samples))
+			unnamed->samples = 0;
 	vec_sort(&tally->unnamed, by_samples_descending);
 	while (count < tally->unnamed.count && tally->unnamed.items[count].samples)
 		count++;

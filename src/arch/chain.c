@@ -13,6 +13,7 @@ const char *stack_end_name(enum stack_end end)
 		[STACK_END_OTHER_STACK] = "other_stack",
 		[STACK_END_NO_USER_STACK] = "no_user_stack",
 		[STACK_END_TRACE_START] = "trace_start",
+		[STACK_END_ABSENT_PAGE] = "stack_page_absent",
 	};
 
 	return names[end];

@@ -16,6 +16,7 @@ enum stack_end {
 		7, /* the rest is on another stack, as after an alternate signal stack */
 	STACK_END_NO_USER_STACK = 8, /* the sample should have a user part and has none */
 	STACK_END_TRACE_START = 9,   /* hardware trace did not see the calls before this frame */
+	STACK_END_ABSENT_PAGE = 10,  /* the copy ends early, at a page that is not in memory */
 	STACK_END_COUNT,
 };
 

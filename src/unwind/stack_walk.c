@@ -38,7 +38,8 @@ static void run_common_frames(struct walk *walk, size_t frame_limit)
 					     FRAME_RETURN};
 		struct rule next = rule_find(trace->cache, &trace->input->space, caller);
 
-		if (next.kind != RULE_SIMPLE && next.kind != RULE_ROOT)
+		if ((next.kind != RULE_SIMPLE && next.kind != RULE_ROOT) ||
+		    next.flags & RULE_NO_CALL)
 			break;
 		if (rule.flags & RULE_FP_SAVED)
 			fp = load_u64(stack + fp_at, big_endian);

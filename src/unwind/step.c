@@ -24,9 +24,9 @@ static enum stack_end why_unreadable(const struct walk *walk, uint64_t address)
 {
 	if (walk->changed_stacks)
 		return STACK_END_OTHER_STACK;
-	/* A copy also ends early, at a page that was never touched. */
-	return address - walk->stack_address < MAX_STACK ? STACK_END_COPY_EXHAUSTED
-							 : STACK_END_BAD_FRAME;
+	if (address - walk->stack_address >= MAX_STACK)
+		return STACK_END_BAD_FRAME;
+	return walk->trace->input->stack_filled ? STACK_END_COPY_EXHAUSTED : STACK_END_ABSENT_PAGE;
 }
 
 static bool read_word(void *context, uint64_t address, uint64_t *value)
@@ -86,13 +86,27 @@ static void catch_up(struct walk *walk)
 	walk->passed->count = 0;
 }
 
+/*
+ * The maker of a coroutine's stack gives it a function's start to return to. One byte further, that
+ * address names this function and not the one before it.
+ */
+static void note_made_up_return(struct backtrace *trace, struct caller *caller)
+{
+	if (caller->rule.flags & RULE_NO_CALL &&
+	    backtrace_is_function_start(trace, caller->frame.ip)) {
+		caller->frame.ip++;
+		caller->rule = (struct rule){.kind = RULE_ROOT};
+	}
+}
+
 /* Looks up a return address. One that we found by guessing must come after a call. */
 static bool check_caller(struct walk *walk, struct caller *caller, bool is_guess)
 {
 	struct backtrace *trace = walk->trace;
 
 	caller->rule = rule_find_caller(trace->cache, &trace->input->space, &caller->frame);
-
+	if (!is_guess)
+		note_made_up_return(trace, caller);
 	if (is_guess ? rule_follows_call(caller->rule) : caller->rule.kind != RULE_UNMAPPED)
 		return true;
 	if (!caller->frame.ip && backtrace_is_at_startup(trace))

@@ -10,8 +10,8 @@ from collections import Counter
 
 import pytest
 from recording import build_case, forget_files, profile
-from support import (PROGRAMS, folded, need, need_perf_events, need_root, run, samples, share,
-                     sonde)
+from support import (PROGRAMS, folded, need, need_perf_events, need_root, perf, run, samples,
+                     share, sonde)
 
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 CHAIN = "main;outer;middle;leaf"
@@ -125,6 +125,17 @@ def test_frameless_leaves_keep_their_callers(mode):
     assert share_matching(stacks, ";main;outer;(calls_leaf;leaf|calls_memset(;[^;]+)?)$") >= 0.95
 
 
+def test_a_coroutine_begins_in_the_function_that_it_returns_to():
+    stacks = profile(build_case("coroutine.c", "-static"))
+    assert share_matching(stacks, "^prog;_*start_?context;in_coroutine;leaf$") >= 0.9, stacks
+
+
+def test_a_copy_that_ends_at_an_untouched_page_says_so():
+    profile(build_case("coroutine.c", "-fno-stack-clash-protection"), "buffer")
+    assert Counter(row["stack_end"] for row in samples()).most_common(1)[0][0] == \
+        "stack_page_absent"
+
+
 def test_signal_frames():
     program = build_case("signal_frame.c")
     handler = r"interrupted;[^;]*signal[^;]*;on_alarm;handler_work$"
@@ -190,14 +201,25 @@ def test_a_program_rebuilt_after_the_recording():
     assert share(folded(), "main;outer;middle;old_work") >= 0.9
 
 
-def test_a_program_in_another_mount_namespace():
+def command_in_mount_namespace():
     if run("unshare", "-m", "true", status=None).returncode:
         pytest.skip("needs the right to make a mount namespace")
     os.mkdir("box")
     build_case("chain.c", "-DLEAF=host_decoy", output="box/app")
     build_case("chain.c", "-DLEAF=inside_work", output="inside")
-    stacks = profile("unshare", "-m", "sh", "-c",
-                     "mount -t tmpfs none box && mv inside box/app && exec box/app")
+    return ("unshare", "-m", "sh", "-c",
+            "mount -t tmpfs none box && mv inside box/app && exec box/app")
+
+
+def test_perf_takes_the_build_id_from_outside_a_mount_namespace():
+    perf("record", "--no-bpf-event", "-o", "perf.data", "-e", "cpu-clock:u",
+         *command_in_mount_namespace())
+    result = sonde("report", "--stdio")
+    assert "host_decoy" not in result.stdout and "box/app" in result.stderr
+
+
+def test_a_program_in_another_mount_namespace():
+    stacks = profile(*command_in_mount_namespace())
     assert share(stacks, "main;outer;middle;inside_work") >= 0.9
     assert not share_matching(stacks, "host_decoy")
 
@@ -230,7 +252,9 @@ def test_a_perf_map_that_is_written_at_exit():
     assert share(folded(), "main;run;jit_late_[j]") >= 0.9
 
 
-def test_node():
+def test_node(monkeypatch):
+    # Parsing these certificates would take a quarter of the run.
+    monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)
     sonde("record", "-e", "cpu-clock:u", need("node"), "--perf-basic-prof", "--no-turbo-inlining",
           "--interpreted-frames-native-stack", PROGRAMS / "cases/node_jit.js")
     os.remove(f"/tmp/perf-{samples('--no-inline')[0]['pid']}.map")

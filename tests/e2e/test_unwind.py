@@ -246,7 +246,7 @@ def test_fault_on_a_fresh_stack_page_leaves_nothing_to_copy(build):
     sonde("record", "-g", "-e", "page-faults:u", "-c", "1", "-o", "perf.data", build(),
           "deep", "200")
     ends = {end for _, end in ending_in("descend", chains("-i", "perf.data", program="shapes"))}
-    assert ends - {"root"} == {"stack_copy_exhausted"}
+    assert ends - {"root", "stack_copy_exhausted"} == {"stack_page_absent"}
 
 
 @on_x86_64
