@@ -10,9 +10,9 @@ def fill(template: str, marker: str, parts: list[str]) -> str:
     return Path(__file__).with_name(template).read_text().replace(marker, "\n".join(parts))
 
 
-def takes_events(command: Command, option: Option) -> bool:
+def takes_events(option: Option) -> bool:
     """Those of this machine, and not those of a recording."""
-    return option.argument == "EVENTS" and command.runs_a_command
+    return "sonde list" in option.help
 
 
 def bash_case(command: Command) -> str:
@@ -23,7 +23,7 @@ def bash_case(command: Command) -> str:
         "commands": [child.words[-1] for child in command.children],
         "options": spellings(command.options),
         "valued": spellings([option for option in command.options if option.needs_word]),
-        "events": spellings([each for each in command.options if takes_events(command, each)]),
+        "events": spellings([each for each in command.options if takes_events(each)]),
         "runs": ["yes"] if command.runs_a_command else [],
     }
     settings = [f"\t\t\t{name}={quote(' '.join(words))}\n"
@@ -39,10 +39,10 @@ def zsh_escape(text: str) -> str:
     return "".join("\\" + letter if letter in "\\[]:" else letter for letter in text)
 
 
-def zsh_specs(command: Command, option: Option) -> list[str]:
+def zsh_specs(option: Option) -> list[str]:
     actions = {"FILE": "_files", "DIR": "_files -/", "FOLDER": "_files -/", "PIDS": "_pids",
                "SCRIPT": "_files", "PATH": "_files"}
-    action = "_sonde_events" if takes_events(command, option) else actions.get(option.argument, " ")
+    action = "_sonde_events" if takes_events(option) else actions.get(option.argument, " ")
     value = f":{zsh_escape(option.argument)}:{action}" if option.argument else ""
     specs = []
     for spelling in option.spellings:
@@ -66,8 +66,9 @@ def zsh_function(command: Command) -> str:
                 f"\telif (($+functions[{function}_$words[2]])); then\n"
                 f"\t\tshift words\n\t\t((CURRENT--))\n\t\t{function}_$words[1]\n\tfi")
     else:
-        specs = [spec for option in command.options for spec in zsh_specs(command, option)]
-        specs.append("(-)*::command:_normal" if command.runs_a_command else "*:file:_files")
+        specs = [spec for option in command.options for spec in zsh_specs(option)]
+        specs += (["(-):command:_command_names -e", "*::argument:_normal"]
+                  if command.runs_a_command else ["*:file:_files"])
         body = " \\\n\t\t".join(["_arguments -s -S", *map(quote, specs)])
     return f"{function}() {{\n\t{body}\n}}\n"
 

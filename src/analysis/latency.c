@@ -1,5 +1,7 @@
 #include "analysis/latency.h"
 
+#include "base/nearest.h"
+
 /* A part of a key is a field, or else one of the event's ids. */
 struct key_part {
 	const struct trace_field *field;
@@ -203,15 +205,23 @@ static bool check_event(const struct session *session, const char *wanted, struc
 {
 	const char *path = session->streams.items[0]->recording->path;
 	SCOPED_BUF names = {0};
+	SCOPED_STRING_LIST known = {0};
+	SCOPED_FREE char *nearest = NULL;
 
 	vec_each(kind, &session->kinds) {
 		if (is_named(kind->name, wanted))
 			return kind->desc->has_time ||
 			       error_set(err, "%s: %s has no times; record it with -T", path,
 					 wanted);
-		if (kind->desc->class != EVENT_CLASS_DUMMY)
-			buf_printf(&names, "%s%s", names.size ? ", " : "", kind->name);
+		if (kind->desc->class == EVENT_CLASS_DUMMY)
+			continue;
+		buf_printf(&names, "%s%s", names.size ? ", " : "", kind->name);
+		vec_push(&known, xstrdup(kind->name));
 	}
+	nearest = nearest_names(wanted, &known);
+	if (nearest)
+		return error_set(err, "%s has no event '%s'; did you mean %s?", path, wanted,
+				 nearest);
 	return error_set(err, "%s has no event '%s'; record it with -e, or choose from: %s", path,
 			 wanted, buf_string(&names));
 }

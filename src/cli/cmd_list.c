@@ -1,11 +1,11 @@
 #include <fnmatch.h>
 
 #include "base/escape.h"
+#include "base/nearest.h"
 #include "base/sink.h"
 #include "cli/command.h"
 #include "cli/options.h"
 #include "record/catalog.h"
-#include "record/event_names.h"
 
 enum {
 	NAME_WIDTH = 52

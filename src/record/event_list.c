@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/nearest.h"
 #include "record/event_names.h"
 #include "record/event_terms.h"
 

@@ -1,7 +1,7 @@
 /* The events that every kernel knows by number: software, generic hardware and cache events. */
 #pragma once
 
-#include "base/parse.h"
+#include "base/nearest.h"
 
 struct generic_event {
 	const char *name;
@@ -18,6 +18,3 @@ void cache_event_names(string_list *names);
 
 /* Takes all of the above, in any of perf's spellings, and raw codes such as "r1a8". */
 bool event_name_parse(const char *name, uint32_t *type, uint64_t *config);
-
-/* "A, B or C": the few `candidates` that `name` may be a misspelling of. NULL if none is near. */
-char *nearest_names(const char *name, const string_list *candidates);

@@ -4,6 +4,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "base/buf.h"
+#include "base/nearest.h"
 #include "record/aux_pmu.h"
 #include "record/event_names.h"
 

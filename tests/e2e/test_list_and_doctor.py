@@ -105,3 +105,10 @@ def test_doctor_sees_a_container():
     text = run(*inside, SONDE, "doctor").stdout
     assert "user namespace" in answer(text, "Container")
     assert "no capabilities" in answer(text, "User")
+
+
+def test_a_misspelt_event_of_a_recording_gets_the_nearest():
+    need_perf_events()
+    sonde("record", "-e", "page-faults:u,task-clock:u", "true")
+    result = sonde("latency", "--begin", "page-fualts:u", "--end", "task-clock:u", status=1)
+    assert "did you mean page-faults:u?" in result.stderr
