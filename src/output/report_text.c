@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "output/terminal_colour.h"
+#include "output/wall_clock_text.h"
 
 /* One long name must not stretch the rule under the last heading across several screens. */
 enum {
@@ -210,6 +211,7 @@ static void put_title(struct layout *layout)
 	}
 	if (!layout->options->is_live)
 		buf_printf(out, "\n# Event count (approx.): %" PRIu64, layout->whole.period);
+	wall_clock_put_summary(layout->histogram.profile, kind, out);
 	buf_puts(out, "\n#\n");
 	put_headings(layout, false);
 	if (!layout->options->separator) {

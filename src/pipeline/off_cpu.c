@@ -49,6 +49,8 @@ struct off_cpu {
 	struct map distrust; /* from a CPU to the time until which records may be missing */
 	bool has_lost;
 	uint64_t latest_time, next_cut;
+	uint64_t
+		watched_since; /* from then on, a thread that is not heard of has not moved; or 0 */
 
 	const struct event *unread, *passing;
 	bool upstream_ended, ended;
@@ -117,6 +119,8 @@ static void end_interval(struct off_cpu *self, struct task *task, uint64_t time)
 
 static void end_all_intervals(struct off_cpu *self, uint64_t time)
 {
+	if (self->watched_since)
+		self->watched_since = time;
 	for (struct map_entry *entry = NULL; (entry = map_next(&self->tasks, entry));)
 		if (((struct task *)entry->value.pointer)->state == TASK_WAITING)
 			end_interval(self, entry->value.pointer, time);
@@ -178,6 +182,11 @@ static void take_switch_out(struct off_cpu *self, const struct event *event)
 	task->state = TASK_WAITING;
 	task->wait = event->context_switch.preempted ? WAIT_RUNNABLE : WAIT_ASLEEP;
 	task->since = event->time;
+	/* The recorder takes a while to look at each thread of many. */
+	if (is_presumed(event) && !self->watched_since)
+		self->watched_since = event->time;
+	if (is_presumed(event) && task->wait == WAIT_ASLEEP && !self->has_lost)
+		task->since = self->watched_since;
 }
 
 static void take_switch_in(struct off_cpu *self, const struct event *event)

@@ -68,22 +68,20 @@ static void add_threads_of(uint32_t pid, number_list *tids)
 	folder_numbers(folder, tids);
 }
 
-static void add_family(uint32_t pid, number_list *tids)
+static void add_descendants(number_list *family)
 {
-	size_t next = tids->count;
+	number_list pids = {0}, parents = {0};
 
-	for (add_threads_of(pid, tids); next < tids->count; next++) {
-		uint32_t tid = tids->items[next];
-		SCOPED_FREE char *path = xasprintf("/proc/%u/task/%u/children", tid, tid);
-		SCOPED_FREE char *line = file_read_line(path);
-		SCOPED_STRING_LIST children = {0};
-		uint64_t child;
-
-		string_list_split(&children, line ? line : "", " ");
-		vec_each(word, &children)
-			if (parse_u64(*word, &child))
-				add_threads_of((uint32_t)child, tids);
-	}
+	folder_numbers("/proc", &pids);
+	vec_each(pid, &pids)
+		vec_push(&parents, (uint32_t)task_status_number(*pid, "PPid"));
+	for (size_t next = 0; next < family->count; next++)
+		for (size_t i = 0; i < parents.count; i++)
+			if (parents.items[i] == family->items[next] &&
+			    !number_list_has(family, pids.items[i]))
+				vec_push(family, pids.items[i]);
+	vec_free(&pids);
+	vec_free(&parents);
 }
 
 void off_cpu_threads(const struct target *target, pid_t command, number_list *tids)
@@ -95,7 +93,9 @@ void off_cpu_threads(const struct target *target, pid_t command, number_list *ti
 	else if (target_is_cpu_wide(target))
 		target_processes(target, &pids);
 	else
-		add_family((uint32_t)command, tids);
+		vec_push(&pids, (uint32_t)command);
+	if (pids.count && !target_is_cpu_wide(target))
+		add_descendants(&pids);
 	vec_each(pid, &pids)
 		add_threads_of(*pid, tids);
 	vec_free(&pids);

@@ -43,7 +43,8 @@ def check_alone(part):
 def test_parts_stand_alone_and_lose_no_sample(program, flags):
     with recorder(*FAST, "-N", *flags.split(), program, FOREVER) as recording:
         try:
-            wait_until(lambda: sum(info(part)["samples"] > 50 for part in parts()) >= 3, "parts come")
+            wait_until(lambda: sum(info(part)["samples"] > 50 for part in parts()) >= 3,
+                       "parts come")
         finally:
             recording.terminate()
         closing = recording.communicate()[1]

@@ -1,0 +1,147 @@
+"""`sonde record --off-cpu`: live against a program's own clocks, and on files made by hand."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from perfdata_files import COMM, LOST, SAMPLE, USER
+from recording import KNOWN_NAMES, nobody, started  # noqa: F401
+from sketch import Sketch
+from support import (compile_program, folded, info, need_perf_events, need_root, perf, samples,
+                     sonde)
+
+SWITCH, OUT, PREEMPTED = 14, 1 << 13, 1 << 14
+
+
+@pytest.fixture
+def napper():
+    need_perf_events()
+    need_root()
+    return compile_program("napper.c", "-pthread", *KNOWN_NAMES)
+
+
+def spent(stacks, within, state=None):
+    """Microseconds below a function: in all, or with the leaf `state`, or "on" the CPU."""
+    def state_of(stack):
+        return stack.rsplit(";", 1)[1] if stack.endswith(("[off-cpu]", "[runnable]")) else "on"
+
+    return sum(count for stack, count in stacks.items()
+               if within in stack.split(";") and state in (None, state_of(stack)))
+
+
+def test_the_time_on_and_off_the_cpu_is_what_the_program_measures(napper):
+    output = sonde("record", "--off-cpu", napper).stdout
+    computed, waited, elapsed = map(int, output.split()[1:])
+    stacks = folded()
+    assert spent(stacks, "compute", "on") == pytest.approx(computed, rel=0.25)
+    assert spent(stacks, "compute", "[off-cpu]") == 0
+    assert spent(stacks, "wait_for_reply") == pytest.approx(waited, rel=0.1)
+    assert spent(stacks, "wait_for_reply", "[off-cpu]") > 0.95 * 300000
+    both = spent(stacks, "compute") + spent(stacks, "wait_for_reply")
+    assert both == pytest.approx(elapsed, rel=0.1)
+    assert spent(stacks, "hibernate", "[off-cpu]") > 0.8 * elapsed
+
+    rows = samples()
+    assert [row["time_ns"] for row in rows] == sorted(row["time_ns"] for row in rows)
+    naps = [row for row in rows if row.get("state") == "asleep"
+            and any(frame.get("symbol") == "wait_for_reply" for frame in row["stack"])]
+    assert len(naps) == 10 and all(nap["duration_ns"] > 29e6 for nap in naps)
+    assert re.findall("of event '(.*)'", sonde("report", "--stdio").stdout) == ["wall-clock"]
+    assert "context-switches" in perf("script", "-F", "event").stdout
+
+
+def test_a_sleep_that_outlasts_an_attached_recording_has_its_stack(napper):
+    with started(napper, 1000, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        sonde("record", "--off-cpu", "-p", program.pid, "--duration", "400ms")
+    stacks = folded()
+    assert spent(stacks, "hibernate") == pytest.approx(spent(stacks, "main"), rel=0.3)
+    assert spent(stacks, "hibernate") > 200000
+
+
+def test_a_child_that_fell_asleep_during_the_delay_counts():
+    need_perf_events()
+    sonde("record", "--off-cpu", "-D", "100", "sh", "-c", "sleep 1; true")
+    assert spent(folded(), "sleep") > 200000
+
+
+def test_each_part_has_its_share_of_a_long_sleep(napper):
+    output = sonde("record", "--off-cpu", "--switch-output=150ms", "--renew-after=1",
+                   napper).stdout
+    shares = [spent(folded(part), "hibernate") for part in sorted(Path().glob("perf.data.*"))]
+    assert len([share for share in shares if share]) >= 3
+    assert sum(shares) > 0.8 * int(output.split()[-1])
+
+
+def test_without_root_sleep_is_measured_and_given_no_stack(napper, nobody):  # noqa: F811
+    shutil.copy(napper, ".")
+    assert "no stacks" in nobody("record", "--off-cpu", "./napper").stderr
+    stacks = folded()
+    assert [stack for stack in stacks if "[off-cpu]" in stack] == ["napper;[cut];[off-cpu]"]
+    assert stacks["napper;[cut];[off-cpu]"] > 2 * 0.9 * 300000
+    assert spent(stacks, "compute", "on") > 50000
+    warnings = sonde("report", "--stdio").stderr
+    assert "waits have no stack" in warnings and "in the kernel is missing" in warnings
+
+
+def test_it_is_refused_on_some_cpus():
+    assert "would seem to sleep" in sonde("record", "--off-cpu", "-C", "0", "true", status=2).stderr
+
+
+class Timetable(Sketch):
+    """Clock samples and context switches at given milliseconds, marked as simpleperf marks them."""
+
+    META_INFO, CONTEXT_SWITCH = 129, 1 << 26
+
+    def __init__(self):
+        super().__init__()
+        self.flags |= self.CONTEXT_SWITCH
+        self.features[self.META_INFO] = b"trace_offcpu\0true\0"
+        self.start()
+
+    def at(self, ms, kind, body=b"", misc=0):
+        self.time = 2 * 10**9 + ms * 10**6 - 1000
+        self.event(kind, body, misc=misc)
+
+    def wait(self, start, end=None, misc=0):
+        self.at(start, SWITCH, misc=OUT | misc)
+        if end is not None:
+            self.at(end, SWITCH)
+
+    def run(self, ms):
+        address = self.address("work")
+        self.add(SAMPLE, self.pack("QIIQQ3Q", address, 7, 7, 2 * 10**9 + ms * 10**6, 10**6, 2, USER,
+                                   address))
+
+
+def test_waits_are_exact_and_time_takes_its_own_part_of_them():
+    table = Timetable()
+    table.run(0)
+    table.wait(1, 101)
+    table.wait(102, 107, PREEMPTED)
+    table.wait(110)
+    table.at(150, COMM, table.pack("II8s", 8, 8, b"other"))
+    arguments = table.save()
+    assert folded(*arguments) == {"app;work_[j]": 1000, "app;[cut];[off-cpu]": 140000,
+                                  "app;[cut];[runnable]": 5000}
+    assert folded("--time", "2.020,2.050", *arguments) == {"app;[cut];[off-cpu]": 30000}
+    assert info(*arguments)["samples"] == 1
+    assert ("146.0 ms: 1.0 ms on the CPU (0.7%), 140.0 ms asleep (95.9%), 5.0 ms runnable (3.4%)"
+            in sonde("report", "--stdio", *arguments).stdout)
+
+
+def test_a_wait_across_lost_records_or_without_a_start_is_not_guessed():
+    table = Timetable()
+    table.at(5, SWITCH)
+    table.wait(10)
+    table.at(50, LOST, table.pack("QQ", 0, 2))
+    table.at(90, SWITCH)
+    table.run(91)
+    table.wait(100, 107)
+    arguments = table.save()
+    assert folded(*arguments) == {"app;work_[j]": 1000, "app;[cut];[off-cpu]": 7000}
+    warnings = sonde("report", "--stdio", *arguments).stderr
+    assert "1 wait off the CPU is left out: records were lost" in warnings
+    assert "1 wait off the CPU is left out: the start was not recorded" in warnings
