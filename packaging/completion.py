@@ -61,8 +61,8 @@ def zsh_function(command: Command) -> str:
     if command.children:
         choices = " ".join(quote(f"{child.words[-1]}:{child.summary}")
                            for child in command.children)
-        body = (f"local -a commands=({choices})\n"
-                "\tif ((CURRENT == 2)); then\n\t\t_describe command commands\n"
+        body = (f"local -a choices=({choices})\n"
+                "\tif ((CURRENT == 2)); then\n\t\t_describe command choices\n"
                 f"\telif (($+functions[{function}_$words[2]])); then\n"
                 f"\t\tshift words\n\t\t((CURRENT--))\n\t\t{function}_$words[1]\n\tfi")
     else:

@@ -42,6 +42,8 @@ def test_zsh_completes(made):
     script = f"""zmodload zsh/zpty; zpty shell zsh -f
         zpty -w shell 'fpath=({made} $fpath); autoload compinit; compinit -uD'
         zpty -w shell 'sonde() {{ print -r "<$*>" }}'
+        zpty -w shell $'sonde stat sha256su\\t'
         zpty -w shell $'sonde loc\\trep\\t--ent\\t'
         zpty -r shell seen '*<lock*>*'; print -r $seen"""
-    assert "<lock report --entries" in run(need("zsh"), "-fc", script).stdout
+    seen = run(need("zsh"), "-fc", script).stdout
+    assert "<stat sha256sum>" in seen and "<lock report --entries" in seen
