@@ -7,11 +7,11 @@
 
 struct firefox_tables *firefox_tables_new(struct places *places, struct sink *sink);
 
-uint32_t firefox_stack_id(struct firefox_tables *tables, uint32_t stack);
-uint32_t firefox_string_id(struct firefox_tables *tables, const char *text);
+uint32_t firefox_stack_id(struct firefox_tables *self, uint32_t stack);
+uint32_t firefox_string_id(struct firefox_tables *self, const char *text);
 
 /* Appends the members "shared" and "libs", and frees the tables. */
-void firefox_tables_finish(struct firefox_tables *tables);
+void firefox_tables_finish(struct firefox_tables *self);
 
 /* Every table is stored by column. `value` is evaluated for each `row`, and given to `put`. */
 #define PUT_COLUMN(sink, key, count, put, value)             \

@@ -10,7 +10,7 @@
 /* `with_spans` needs every event of the session. */
 struct perfetto *perfetto_new(struct session *session, bool with_spans, struct sink *sink);
 
-void perfetto_add(struct perfetto *perfetto, const struct resolved_event *resolved);
+void perfetto_add(struct perfetto *self, const struct resolved_event *resolved);
 
 /* Ends the trace with its quality note, and frees the writer. */
-void perfetto_finish(struct perfetto *perfetto);
+void perfetto_finish(struct perfetto *self);

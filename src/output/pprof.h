@@ -5,11 +5,11 @@
 #include "pipeline/session.h"
 
 struct pprof *pprof_new(struct session *session);
-void pprof_free(struct pprof *pprof);
+void pprof_free(struct pprof *self);
 
 /* Takes any event, and counts the samples. */
-void pprof_add(struct pprof *pprof, const struct resolved_event *resolved);
+void pprof_add(struct pprof *self, const struct resolved_event *resolved);
 
 /* Each kind of event has two values: samples and period. `by_period` says which pprof shows first.
  */
-void pprof_write(struct pprof *pprof, bool by_period, struct sink *sink);
+void pprof_write(struct pprof *self, bool by_period, struct sink *sink);
