@@ -39,6 +39,25 @@ static void put_size(struct buf *line, uint64_t bytes)
 		buf_printf(line, "%.1f MB", (double)bytes / 1e6);
 }
 
+static void describe_trace_gaps(struct buf *line, const struct aux_outcome *aux)
+{
+	SCOPED_STRING_LIST notes = {0};
+
+	losses_describe(aux->losses, aux->fragments, &notes);
+	vec_each(note, &notes)
+		buf_printf(line, "; %s", *note);
+}
+
+static void describe_trace(struct buf *line, const struct aux_outcome *aux)
+{
+	buf_puts(line, " and ");
+	put_size(line, aux->bytes);
+	buf_puts(line, " of hardware trace");
+	if (aux->snapshots)
+		buf_printf(line, " in %" PRIu64 " snapshot%s", aux->snapshots,
+			   plural(aux->snapshots));
+}
+
 static void describe_losses(struct buf *line, const struct recorder_outcome *outcome)
 {
 	const struct capture_outcome *capture = &outcome->capture;
@@ -57,6 +76,7 @@ static void describe_losses(struct buf *line, const struct recorder_outcome *out
 		buf_printf(line,
 			   "; the kernel could not take %" PRIu64 " sample%s (try a lower rate)",
 			   outcome->lost_samples, plural(outcome->lost_samples));
+	describe_trace_gaps(line, &capture->aux);
 	if (outcome->throttles)
 		buf_printf(line,
 			   "; the kernel throttled sampling %" PRIu64 " time%s (try a lower rate)",
@@ -89,11 +109,13 @@ static void describe_cut_stacks(struct buf *line, const struct recorder_outcome 
 }
 
 static void describe_files(struct buf *line, const struct archive_options *options,
-			   const struct archive_outcome *outcome)
+			   const struct archive_outcome *outcome, const struct aux_outcome *aux)
 {
-	buf_printf(line, "wrote %s%" PRIu64 " sample%s to ",
-		   outcome->overwritten ? "the last " : "", outcome->samples,
-		   plural(outcome->samples));
+	buf_printf(line, "wrote %s%" PRIu64 " sample%s", outcome->overwritten ? "the last " : "",
+		   outcome->samples, plural(outcome->samples));
+	if (aux->has_trace)
+		describe_trace(line, aux);
+	buf_puts(line, " to ");
 	if (!options->is_dated)
 		buf_puts(line, streq(options->output, "-") ? "standard output" : options->output);
 	else if (options->flight_bytes || outcome->files == 1)
@@ -117,7 +139,7 @@ static void say_closing_line(const struct archive_options *options,
 	SCOPED_BUF line = {0};
 	size_t lossless;
 
-	describe_files(&line, options, &outcome->archive);
+	describe_files(&line, options, &outcome->archive, &outcome->capture.aux);
 	lossless = line.size;
 	describe_losses(&line, outcome);
 	if (quiet && line.size == lossless)
