@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/nearest.h"
 #include "cli/annotate_flags.h"
 #include "cli/reading.h"
 #include "output/annotate_text.h"
-#include "record/event_names.h"
 
 static const struct usage usage = {
 	.command = "annotate",

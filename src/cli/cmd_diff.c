@@ -206,7 +206,7 @@ static int diff(struct job *job)
 static int run(int argc, char **argv)
 {
 	SCOPED_READING reading;
-	struct job job = {.reading = &reading, .fail_above = INFINITY};
+	struct job job = {.reading = &reading, .fail_above = (double)INFINITY};
 	const struct option options[] = {
 		OPT_FLAG(0, "absolute", &job.absolute,
 			 "Compare event counts, not shares: for runs that did the same work"),

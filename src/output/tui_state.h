@@ -83,7 +83,7 @@ static inline void tui_put_line(struct tui *tui, int y, unsigned look, int skip,
 }
 
 /* The same for one function in every session, unlike its id. */
-uint64_t tui_function_identity(const struct tui *tui, uint32_t function);
+uint64_t tui_function_identity(const struct tui *tui, uint32_t id);
 
 /* The hidden key's column. */
 static inline const struct sort_column *tui_thread_column(const struct tui *tui)

@@ -13,7 +13,7 @@ size_t renewal_size(const struct session *session);
 struct renewal *renewal_begin(struct session *session);
 
 /* From an old id to the new one. */
-uint32_t renewal_carry_stack(struct renewal *renewal, uint32_t stack);
+uint32_t renewal_carry_stack(struct renewal *renewal, uint32_t id);
 uint32_t renewal_carry_name(struct renewal *renewal, uint32_t name);
 
 /* Frees the old tables, with their images and functions. */

@@ -13,7 +13,7 @@ from support import need, need_perf_events, run, samples, shared, sonde
 
 SOURCE = """\
 static __attribute__((always_inline)) inline void burn(long count) {
-	for (volatile long i = 0; i < count; i++); // hot
+    for (volatile long i = 0; i < count; i++); // hot
 }
 namespace geo {
 __attribute__((noipa)) void load(int count) { burn(count); }
@@ -46,7 +46,8 @@ def built(tmp_path_factory):
     (folder / "one.cc").write_text(SOURCE.replace("ENTRY", "one"))
     (folder / "two.cc").write_text(SOURCE.replace("ENTRY", "two").replace("geo", "other"))
     (folder / "main.cc").write_text(MAIN)
-    run(need("g++"), "-O1", "-g", "-no-pie", "one.cc", "two.cc", "main.cc", "-o", "prog", cwd=folder)
+    run(need("g++"), "-O1", "-g", "-no-pie", "one.cc", "two.cc", "main.cc", "-o", "prog",
+        cwd=folder)
     sonde("record", "-N", "-e", "cpu-clock:u", "-F", "4000", "--", "./prog", cwd=folder)
     return folder
 

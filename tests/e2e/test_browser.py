@@ -58,7 +58,8 @@ def test_the_flame_graph_has_true_widths_and_zooms(profile):
     with terminal(SONDE, "report", *profile) as term:
         term.see("main")
         term.press("f").see(r"^\|thread {53}\|main\n\|hash {55}\|parse {24}\|load\n")
-        term.press("Down", "Right", "Enter").see(r"^40\.00% main.*\n\|all\n>main\n\|parse {69}\|load")
+        term.press("Down", "Right", "Enter").see(
+            r"^40\.00% main.*\n\|all\n>main\n\|parse {69}\|load")
         term.press("i").see(r"^\|hash {55}\|read {30}\|pars")
         term.press("/load", "Enter").see(r"^10\.00% match")
 

@@ -77,7 +77,8 @@ def test_generated_code_is_named():
 
 
 def test_the_browser_keeps_its_state_while_the_profile_changes():
-    with wanderer() as process, terminal(SONDE, *TOP, "--renew-after", "0", "-p", process.pid) as term:
+    command = [SONDE, *TOP, "--renew-after", "0"]
+    with wanderer() as process, terminal(*command, "-p", process.pid) as term:
         term.see(r"\[\.\] before")
         term.press("/] wander", "Enter", "Enter").see(r"calls\n.*(left|right)")
         term.press("a").see(r"^wander in (.*\n)+.*% +wanderer.c:\d+ +\(has_moved_on")
