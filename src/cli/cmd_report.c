@@ -105,7 +105,7 @@ static bool shapes_table(const struct report_choice *choice)
 	const struct report_options *text = &choice->text;
 	const struct graph_options *graph = &text->graph;
 
-	return choice->stdio || choice->tui || choice->sort || choice->fields || choice->stats ||
+	return choice->stdio || choice->sort || choice->fields || choice->stats ||
 	       choice->skipped_callers.count || choice->max_stack || choice->branches ||
 	       choice->header || choice->header_only || !text->children || text->show_samples ||
 	       text->show_period || text->hide_unresolved || text->separator ||
