@@ -66,37 +66,63 @@ static bool add_section(Elf *elf, const char *name, uint32_t type, struct bytes 
 	return gelf_update_shdr(section, &header);
 }
 
-/* An ELF file that is begun for writing and never written, so that its sections are not copied. */
-static Elf *begin_empty_elf(const struct elf_file *like)
+/* An ELF file with the view's sections, each of one byte. */
+static bool write_skeleton(const struct dwarf_view *view, const struct elf_file *like, int fd)
 {
-	SCOPED_FD fd = memfd_create("dwarf", MFD_CLOEXEC);
 	Elf *elf = elf_begin(fd, ELF_C_WRITE, NULL);
 	GElf_Ehdr header = {.e_type = ET_EXEC, .e_machine = like->machine, .e_shstrndx = 1};
+	const char *name = section_names;
 
 	memcpy(header.e_ident, like->bytes.data, EI_NIDENT);
-	if (elf && gelf_newehdr(elf, header.e_ident[EI_CLASS]) && gelf_update_ehdr(elf, &header) &&
-	    add_section(elf, section_names, SHT_STRTAB,
-			bytes_of(section_names, sizeof(section_names)))) {
-		elf_cntl(elf, ELF_C_FDDONE);
-		return elf;
+	bool ok = elf && gelf_newehdr(elf, header.e_ident[EI_CLASS]) &&
+		  gelf_update_ehdr(elf, &header) &&
+		  add_section(elf, name, SHT_STRTAB, bytes_of(name, sizeof(section_names)));
+
+	for (size_t i = 0; ok && i < SECTION_COUNT; i++) {
+		name = next_name(name);
+		ok = !view->sections[i].size ||
+		     add_section(elf, name, SHT_PROGBITS, bytes_of("", 1));
 	}
+	ok = ok && elf_update(elf, ELF_C_WRITE) > 0;
 	elf_end(elf);
-	return NULL;
+	return ok;
+}
+
+static bool point_at(Elf_Data *data, struct bytes bytes)
+{
+	if (data) {
+		data->d_buf = (void *)bytes.data;
+		data->d_size = bytes.size;
+	}
+	return data;
+}
+
+/* Nothing is copied. Newer versions of libdw ask for raw data, which only a file that is read has.
+ */
+static bool lend_sections(struct dwarf_view *view)
+{
+	Elf_Scn *section = elf_getscn(view->elf, 1);
+
+	for (size_t i = 0; i < SECTION_COUNT; i++) {
+		if (!view->sections[i].size)
+			continue;
+		section = elf_nextscn(view->elf, section);
+		if (!point_at(elf_getdata(section, NULL), view->sections[i]) ||
+		    !point_at(elf_rawdata(section, NULL), view->sections[i]))
+			return false;
+	}
+	return true;
 }
 
 bool dwarf_view_open(struct dwarf_view *view, const struct elf_file *file)
 {
-	const char *name = section_names;
+	SCOPED_FD fd = memfd_create("dwarf", MFD_CLOEXEC);
 
-	view->elf = begin_empty_elf(file);
-	if (!view->elf)
+	if (!write_skeleton(view, file, fd))
 		return false;
-	for (size_t i = 0; i < SECTION_COUNT; i++) {
-		name = next_name(name);
-		if (view->sections[i].size)
-			add_section(view->elf, name, SHT_PROGBITS, view->sections[i]);
-	}
-	view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
+	view->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	if (elf_cntl(view->elf, ELF_C_FDREAD) == 0 && lend_sections(view))
+		view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
 	return view->dwarf;
 }
 
