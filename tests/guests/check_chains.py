@@ -4,7 +4,7 @@ import re
 
 import pytest
 from guests.image import Image
-from guests.machine import booted, chosen
+from guests.machine import BOARDS, booted
 from guests.results import assert_host_agrees, record
 from known_chains import (LEVELS, SHAPES, assert_no_false_frame, assert_true_chains, chains,
                           ending_in, is_subsequence)
@@ -14,7 +14,7 @@ SAMPLING = "-e cpu-clock -F 250"
 UNAME = {"arm64": "aarch64"}
 
 
-@pytest.fixture(scope="module", params=chosen("riscv64", "arm64", "ppc64le", "x86_64"))
+@pytest.fixture(scope="module", params=BOARDS)
 def guest(request):
     with booted(Image(request.param), "chains") as guest:
         yield guest
@@ -96,3 +96,13 @@ def test_a_software_event_that_fires_inside_the_kernel(guest, event):
 def test_stat_counts_cycles_or_says_that_it_cannot(guest):
     value = guest.run("sonde stat -x, -e cycles /t/chain").stderr.split(",")[0]
     assert value == "<not supported>" if guest.arch == "x86_64" else int(value) > 20_000_000
+
+
+def test_stat_scales_counters_that_take_turns(guest):
+    if guest.arch != "arm64":
+        pytest.skip("only QEMU's arm64 has counters to share")
+    output = guest.run(f"sonde stat -x, -e {','.join(['cycles'] * 10)} /t/chain 200000000").stderr
+    rows = [line.split(",") for line in output.splitlines()]
+    values = [int(row[0]) for row in rows]
+    assert len(rows) == 10 and max(float(row[4]) for row in rows) < 100
+    assert max(values) < 2 * min(values), output

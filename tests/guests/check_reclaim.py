@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from guests.image import Image
-from guests.machine import booted, chosen
+from guests.machine import booted
 from guests.results import assert_host_agrees, record
 from support import info, sonde
 
@@ -16,7 +16,7 @@ PRESSURE = """cat /proc/vmstat >before
     cat /proc/vmstat >after"""
 
 
-@pytest.fixture(scope="module", params=chosen("x86_64"))
+@pytest.fixture(scope="module", params=["x86_64"])
 def guest(request):
     with booted(Image(request.param), "reclaim", megabytes=256, disk_megabytes=[512, 200]) as guest:
         guest.run("mkswap /dev/vda; swapon /dev/vda; mount -t cgroup2 none /sys/fs/cgroup")
@@ -51,4 +51,5 @@ def test_spans_add_up_to_vmstat(guest, lru):
         assert lru != "classic" or total("nr_scanned", kind) == growth[f"pgscan_{kind}"]
     for pages in "anon", "file":
         assert total(f"nr_reclaimed_{pages}", "direct", "kswapd") == growth[f"pgsteal_{pages}"] > 0
-    assert_host_agrees(guest, recording, ["reclaim report --format csv", "reclaim report --summary"])
+    assert_host_agrees(guest, recording,
+                       ["reclaim report --format csv", "reclaim report --summary"])

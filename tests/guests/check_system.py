@@ -8,17 +8,17 @@ from collections import Counter
 
 import pytest
 from guests.image import Image
-from guests.machine import booted, chosen
+from guests.machine import booted
 from guests.results import assert_host_agrees, kernel_symbols, record
 from known_chains import LEVELS, assert_true_chains, chains
-from support import folded, jsonl, samples, sonde
+from support import folded, jsonl, perf, samples, sonde
 
 SAMPLING = "-e cpu-clock -F 250"
 CHAIN = "/t/chain 30000000"
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
 
 
-@pytest.fixture(scope="module", params=chosen("x86_64"))
+@pytest.fixture(scope="module", params=["x86_64"])
 def guest(request):
     with booted(Image(request.param), "system", megabytes=256) as guest:
         yield guest
@@ -87,13 +87,18 @@ def test_a_cpu_that_goes_offline_loses_nothing(guest, hotplug):
     assert cpus_of("chain", recording) == {0, 1} and not gaps(recording)
 
 
-def test_a_cpu_that_comes_back_leaves_a_gap(guest, hotplug):
+@pytest.mark.parametrize("before", [1, 0], ids=["comes back", "was offline at the start"])
+def test_a_cpu_that_comes_online_is_recorded_after_a_gap(guest, hotplug, before):
+    guest.run(f"echo {before} >{CPU1}")
     closing = guest.run(f"""sonde record -o back.data -a {SAMPLING} sh -c 'echo 0 >{CPU1}; sleep 1
-                            echo 1 >{CPU1}; taskset -c 0 {CHAIN}'""").stderr
+                            echo 1 >{CPU1}; sleep 1; taskset -c 1 {CHAIN}'""").stderr
     recording = guest.fetch("back.data")
     assert "a CPU came online" in closing
-    assert gaps(recording) == [("unrecorded_cpu", 1)] and cpus_of("chain", recording) == {0}
+    assert gaps(recording) == [("unrecorded_cpu", 1)] and cpus_of("chain", recording) == {1}
+    assert_true_chains(chains(recording, program="chain"), [LEVELS])
     assert "a CPU came online" in sonde("report", "--strict", recording, status=3).stderr
+    assert len(perf("script", "-F", "tid", "-G", "-i", recording).stdout.splitlines()) == \
+        len(samples(recording))
     assert_host_agrees(guest, recording)
 
 
@@ -133,6 +138,15 @@ def test_a_tracepoint_on_all_cpus_has_every_hit(guest):
     assert_host_agrees(guest, recording)
 
 
+@pytest.mark.parametrize("target", ["", "-a"])
+def test_a_sleep_has_its_length_and_its_wake_up(guest, target):
+    recording = record(guest, "sleep", f"--off-cpu {target} sleep 1")
+    asleep = sum(microseconds for stack, microseconds in folded(recording).items()
+                 if re.match(r"sleep;.*nanosleep.*;\[off-cpu\]$", stack))
+    assert asleep > 900_000
+    assert "wake-up" not in sonde("report", "--stdio", "--comms", "sleep", recording).stderr
+
+
 def counts(guest, arguments):
     return list(csv.reader(guest.run(f"sonde stat -x, {arguments}").stderr.splitlines()))
 
@@ -146,12 +160,11 @@ def test_stat_for_each_cpu(guest):
 
 
 def test_stat_counts_on_the_chosen_cpus_only(guest):
-    rows = counts(guest, """-a -A -e sched:sched_process_exec --filter 'filename == "/t/chain"' \\
-                            sh -c 'for cpu in 0 1 1; do taskset -c $cpu /t/chain 1; done'""")
+    execs = """-e sched:sched_process_exec --filter 'filename == "/t/chain"'"""
+    rows = counts(guest, f"-a -A {execs} sh -c 'for n in 0 1 1; do taskset -c $n /t/chain 1; done'")
     assert [row[:2] for row in rows] == [["CPU0", "1"], ["CPU1", "2"]]
     for cpu in 0, 1:
-        row, = counts(guest, f"""-C 1 -e sched:sched_process_exec --filter 'filename == "/t/chain"'\\
-                                 taskset -c {cpu} /t/chain 1""")
+        row, = counts(guest, f"-C 1 {execs} taskset -c {cpu} /t/chain 1")
         assert int(row[0]) == cpu
 
 
@@ -164,3 +177,11 @@ def test_stat_in_intervals_without_a_command(guest):
 def test_a_user_is_told_why_all_cpus_are_refused(guest, command):
     refusal = guest.run(f"su nobody -c 'cd; /opt/sonde/sonde {command} -a true'", status=1).stderr
     assert re.search(r"perf_event_paranoid is 2, .*whole CPUs", refusal)
+
+
+@pytest.mark.parametrize("target, shown", [("", True), ("-C 1", True), ("-C 0", False)])
+def test_top_finds_a_busy_process(guest, target, shown):
+    table = guest.run(f"""taskset -c 1 /t/chain 9000000000000 & trap "kill $!" EXIT; sleep 1
+        sonde top --stdio {target} {SAMPLING} -d 2 --iterations 2 -E 0""").stdout
+    assert "[kernel.kallsyms]" in table
+    assert bool(re.search(r"%\s+chain\s.*level4", table)) == shown, table

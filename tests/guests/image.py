@@ -76,10 +76,11 @@ class Image:
         shutil.copy(ROOT / "tests/guests/init", self.root)
 
     def _add_programs(self, sysroot: Sysroot) -> None:
+        signing = ["-mbranch-protection=pac-ret"] if self.arch == "arm64" else []
         for name, (source, *flags) in PROGRAMS.items():
             subprocess.run([self.target.tool("gcc"), *sysroot.compiler_flags(),
                             *sysroot.linker_flags(), "-g", f"-ffile-prefix-map={ROOT}=.", *flags,
-                            f"tests/programs/{source}", "-o", self.root / "t" / name],
+                            *signing, f"tests/programs/{source}", "-o", self.root / "t" / name],
                            cwd=ROOT, check=True)
 
     def _add_c_library(self, sysroot: Sysroot) -> None:

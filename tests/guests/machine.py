@@ -24,13 +24,6 @@ BOARDS = {
 }
 
 
-def chosen(*arches: str) -> list[str]:
-    """Those of them that `make test-guests ARCH=...` asks for."""
-    wanted = os.environ.get("ARCH", "").split() or list(BOARDS)
-    assert set(wanted) <= set(BOARDS), f"ARCH must be one of {', '.join(BOARDS)}"
-    return [arch for arch in arches if arch in wanted]
-
-
 @dataclass(frozen=True)
 class Output:
     stdout: str

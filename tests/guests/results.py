@@ -1,5 +1,6 @@
 """Reading a guest's recordings on the host."""
 
+from itertools import zip_longest
 from pathlib import Path
 
 from guests.machine import Guest
@@ -19,7 +20,9 @@ def assert_host_agrees(guest: Guest, recording: Path, views: list[str] = VIEWS) 
         words = view.split() + ([] if view.startswith("info") else ["--no-inline"])
         there = guest.run(f"sonde {' '.join(words)} /host/{recording.name}").stdout
         here = sonde(*words, "--symfs", guest.root, recording).stdout
-        assert there and here.splitlines() == there.splitlines(), view
+        assert there
+        for host_line, guest_line in zip_longest(here.splitlines(), there.splitlines()):
+            assert host_line == guest_line, f"{view}\n host: {host_line}\nguest: {guest_line}"
 
 
 def kernel_symbols(guest: Guest) -> dict[int, set[tuple[str, str]]]:

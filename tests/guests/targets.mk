@@ -3,4 +3,5 @@
 # Its files are named check_*.py, so that `make test` passes them by.
 test-guests: all
 	@scripts/install-packages cross guests
-	@ARCH='$(ARCH)' $(PYTHON) -m pytest -o 'python_files=check_*.py' $(or $(TESTS),tests/guests)
+	@$(PYTHON) -m pytest -o 'python_files=check_*.py' $(if $(ARCH),-k '$(ARCH)') \
+		$(or $(TESTS),tests/guests)
