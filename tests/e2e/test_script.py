@@ -65,6 +65,18 @@ def test_a_missing_file_is_named_and_its_addresses_shown():
     assert "unnamed in 3 of 3 samples: /gone/libx.so" in result.stderr
 
 
+@pytest.mark.parametrize("count, has_note", [(2, False), (9, True)])
+def test_stray_samples_in_a_file_that_is_at_hand_get_no_note(count, has_note):
+    sketch = Sketch().start().start(pid=9)
+    sketch.map("/stripped", pid=9)
+    arguments = sketch.hit("f", 100).hit("f", count, pid=9).save()
+    Path("root/tmp/perf-9.map").unlink()
+    Path("root/stripped").symlink_to("/bin/true")
+    result = sonde("export", "--format", "folded", *arguments)
+    assert f"app;stripped+0x8 {count}\n" in result.stdout
+    assert bool(result.stderr) == has_note
+
+
 def test_mappings_follow_fork_overlay_and_exec():
     sketch = Sketch().start()
     sketch.map("/first")
