@@ -1,4 +1,5 @@
 #include "machine/mapping.h"
+#include "object/file_stamp.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 
@@ -86,7 +87,7 @@ bool mapping_image_key(const struct event *event, struct build_id_index *index,
 	} else if (is_anonymous_path(mmap->path)) {
 		*key = (struct image_key){.kind = IMAGE_ANONYMOUS, .path = "[JIT]"};
 	}
-	if (!key->build_id.size)
+	if (!key->build_id.size && !is_file_stamp(key->inode_generation))
 		key->build_id = recorded_build_id(index, key->path);
 	return true;
 }

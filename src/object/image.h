@@ -85,6 +85,9 @@ void image_store_add_symbol(struct image_store *store, const char *path,
 /* The recorded build id, or else that of the file that was found. */
 const struct build_id *image_build_id(struct image *image);
 
+/* What the image's names are carried under: `id`, or if that is empty the file's stamp. */
+struct build_id image_names_id(const struct image *image, const struct build_id *id);
+
 /* NULL if the image's file is at hand. Otherwise why not, such as "is another build". */
 const char *image_problem(struct image *image);
 

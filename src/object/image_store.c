@@ -1,5 +1,6 @@
 /* The set of images, and the names that the recording carries for them. */
 #include "base/file.h"
+#include "object/file_stamp.h"
 #include "object/image_state.h"
 #include "object/kernel.h"
 
@@ -153,6 +154,13 @@ void image_store_add_symbol(struct image_store *store, const char *path,
 	pthread_mutex_unlock(&store->lock);
 }
 
+struct build_id image_names_id(const struct image *image, const struct build_id *id)
+{
+	uint64_t generation = image->key.inode_generation;
+
+	return !id->size && is_file_stamp(generation) ? file_stamp_as_id(generation) : *id;
+}
+
 const struct symbol_table *image_carried_names(struct image *image)
 {
 	struct image_store *store = image->state->store;
@@ -160,7 +168,9 @@ const struct symbol_table *image_carried_names(struct image *image)
 
 	if (!store->carried.count)
 		return NULL;
-	put_identity(&identity, image->key.path, &image->key.build_id);
+	struct build_id id = image_names_id(image, &image->key.build_id);
+
+	put_identity(&identity, image->key.path, &id);
 	uint32_t index = intern_find(&store->carried_keys, identity.data, identity.size);
 
 	if (index == NO_ID)

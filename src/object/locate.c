@@ -218,7 +218,8 @@ static const char *judge_program(const struct hunt *hunt, const struct elf_file 
 		return "holds only debug information";
 	if (hunt->id->size || hunt->in_symfs)
 		return NULL;
-	if (hunt->key->inode && origin_is_recorded_inode(hunt->key, fd))
+	if (hunt->key->inode && origin_is_recorded_inode(hunt->key, fd) &&
+	    !origin_was_rewritten(hunt->search, hunt->key, fd))
 		return NULL;
 	if (!origin_is_this_host(hunt->search))
 		return "was recorded on another host without a build id";

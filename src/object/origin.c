@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "object/elf_file.h"
+#include "object/file_stamp.h"
 
 bool origin_is_this_host(const struct image_search *search)
 {
@@ -36,6 +37,8 @@ bool origin_is_recorded_inode(const struct image_key *key, int fd)
 
 	if (fstat(fd, &status) != 0 || status.st_ino != key->inode)
 		return false;
+	if (is_file_stamp(key->inode_generation))
+		return file_stamp(&status) == key->inode_generation;
 	return !key->inode_generation || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
 	       generation.value == (uint32_t)key->inode_generation;
 }
@@ -43,6 +46,16 @@ bool origin_is_recorded_inode(const struct image_key *key, int fd)
 static bool is_later(struct timespec a, struct timespec b)
 {
 	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+bool origin_was_rewritten(const struct image_search *search, const struct image_key *key, int fd)
+{
+	struct stat status, recording;
+
+	return !is_file_stamp(key->inode_generation) && !search->is_live &&
+	       search->recording_path && stat(search->recording_path, &recording) == 0 &&
+	       S_ISREG(recording.st_mode) && fstat(fd, &status) == 0 &&
+	       is_later(status.st_mtim, recording.st_mtim);
 }
 
 /* overlayfs puts a layer's number in the high bits of the inode that stat() tells. */

@@ -11,6 +11,10 @@ bool origin_is_this_release(const struct image_search *search);
 
 bool origin_is_recorded_inode(const struct image_key *key, int fd);
 
+/* `cp` keeps the inode. Where no stamp tells, a file that is newer than the recording is another.
+ */
+bool origin_was_rewritten(const struct image_search *search, const struct image_key *key, int fd);
+
 /*
  * perf reads build ids by path when a recording ends. If another file with the recorded id was at
  * the path by then, the id is that file's, and says nothing of the one that ran. Returns NULL, or

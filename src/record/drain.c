@@ -225,11 +225,16 @@ static void take_record(void *context, struct bytes record)
 	aux_capture_note_record(drain->aux, drain->writer.cpu, record);
 	if (header.type == PERF_RECORD_LOST)
 		drain->lost += word_at(record.data + sizeof(header) + sizeof(uint64_t));
+	buf_put_bytes(drain->writer.out, record);
 	if (side_band_parse_mmap(record, &pid, &mmap)) {
+		struct buf *out = drain->writer.out;
+
+		if (file_catcher_stamp(pid, &mmap))
+			side_band_set_generation(out->data + out->size - record.size,
+						 mmap.inode_generation);
 		file_catcher_request(drain->catcher, pid, &mmap);
 		jit_follower_note_mapping(drain->jit, pid, &mmap);
 	}
-	buf_put_bytes(drain->writer.out, record);
 }
 
 void drain_inject(struct drain *drain, struct bytes records)

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/intern.h"
 #include "object/elf_file.h"
+#include "object/file_stamp.h"
 #include "record/host.h"
 #include "record/thread.h"
 
@@ -50,6 +51,7 @@ static uint32_t file_id(struct file_catcher *catcher, const struct mmap_event *m
 	buf_put(&key, mmap->path, strlen(mmap->path) + 1);
 	buf_put(&key, mmap->build_id.bytes, sizeof(mmap->build_id.bytes));
 	buf_put(&key, &mmap->inode, sizeof(mmap->inode));
+	buf_put(&key, &mmap->inode_generation, sizeof(mmap->inode_generation));
 	return intern_add(&catcher->keys, key.data, key.size);
 }
 
@@ -65,9 +67,9 @@ static bool is_mapped_file(int fd, const struct mmap_event *mmap)
 	return build_id_equal(&id, &mmap->build_id);
 }
 
-static int open_mapped_file(uint32_t pid, const struct mmap_event *mmap)
+static string_list ways_to_file(uint32_t pid, const struct mmap_event *mmap)
 {
-	SCOPED_STRING_LIST ways = {0};
+	string_list ways = {0};
 
 	/* The first needs privileges; the third also finds a program that was deleted. */
 	vec_push(&ways, xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mmap->start,
@@ -75,6 +77,13 @@ static int open_mapped_file(uint32_t pid, const struct mmap_event *mmap)
 	vec_push(&ways, xasprintf("/proc/%u/root%s", pid, mmap->path));
 	vec_push(&ways, xasprintf("/proc/%u/exe", pid));
 	vec_push(&ways, xstrdup(mmap->path));
+	return ways;
+}
+
+static int open_mapped_file(uint32_t pid, const struct mmap_event *mmap)
+{
+	SCOPED_STRING_LIST ways = ways_to_file(pid, mmap);
+
 	vec_each(way, &ways) {
 		int fd = file_open_regular(*way);
 
@@ -182,6 +191,22 @@ void file_catcher_free(struct file_catcher *catcher)
 static bool is_code_from_file(const struct mmap_event *mmap)
 {
 	return mmap->executable && mmap->path[0] == '/' && mmap->path[1] != '/';
+}
+
+bool file_catcher_stamp(uint32_t pid, struct mmap_event *mmap)
+{
+	if (mmap->build_id.size || !is_code_from_file(mmap))
+		return false;
+	SCOPED_STRING_LIST ways = ways_to_file(pid, mmap);
+	struct stat status;
+
+	vec_each(way, &ways) {
+		if (stat(*way, &status) == 0 && status.st_ino == mmap->inode) {
+			mmap->inode_generation = file_stamp(&status);
+			return true;
+		}
+	}
+	return false;
 }
 
 void file_catcher_request(struct file_catcher *catcher, uint32_t pid, const struct mmap_event *mmap)

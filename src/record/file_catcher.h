@@ -10,6 +10,12 @@
 struct file_catcher *file_catcher_new(struct error *err);
 void file_catcher_free(struct file_catcher *catcher);
 
+/*
+ * Gives a mapping without a build id its file's stamp, and says whether it did. The kernel has just
+ * used that inode, so this is quick.
+ */
+bool file_catcher_stamp(uint32_t pid, struct mmap_event *mmap);
+
 /* Does no I/O, and does not wait for any. */
 void file_catcher_request(struct file_catcher *catcher, uint32_t pid,
 			  const struct mmap_event *mmap);

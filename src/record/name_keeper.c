@@ -126,7 +126,8 @@ static void write_symbol(struct name_keeper *keeper, struct image *image,
 	if (map_slot(&keep_image(keeper, image)->written, symbol.start)->number++ == 0)
 		writer_put_image_symbol(
 			keeper->writer,
-			&(struct image_symbol_event){image->key.path, *image_build_id(image),
+			&(struct image_symbol_event){image->key.path,
+						     image_names_id(image, image_build_id(image)),
 						     symbol.start, symbol.size, symbol.name});
 }
 

@@ -11,7 +11,7 @@ enum {
 
 /* The key of a mapped file. Its path follows. */
 struct mapped_file {
-	uint64_t device, inode;
+	uint64_t device, inode, inode_generation;
 	struct build_id build_id;
 	bool executable;
 };
@@ -161,6 +161,7 @@ static void take_mapping(struct scene *scene, const struct event *event, struct 
 	memset(&file, 0, sizeof(file));
 	file.device = mmap.device;
 	file.inode = mmap.inode;
+	file.inode_generation = mmap.inode_generation;
 	file.build_id = mmap.build_id;
 	file.executable = mmap.executable;
 	buf_put(&key, &file, sizeof(file));
@@ -294,6 +295,7 @@ static void write_process(struct side_band writer, uint32_t pid,
 			.build_id = file->build_id,
 			.device = file->device,
 			.inode = file->inode,
+			.inode_generation = file->inode_generation,
 		};
 
 		side_band_mmap(&writer, MODE_USER, &mmap,

@@ -70,6 +70,7 @@ void side_band_mmap(const struct side_band *writer, enum cpu_mode mode,
 		.major = major(mmap->device),
 		.minor = minor(mmap->device),
 		.inode = mmap->inode,
+		.inode_generation = mmap->inode_generation,
 		.protection = protection,
 		.flags = MAP_PRIVATE,
 	};
@@ -143,6 +144,7 @@ bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event 
 	} else {
 		mmap->device = makedev(body.major, body.minor);
 		mmap->inode = body.inode;
+		mmap->inode_generation = body.inode_generation;
 	}
 	return true;
 }
@@ -156,4 +158,12 @@ void side_band_set_build_id(void *record, const struct build_id *id)
 	body->build_id_size = id->size;
 	memset(body->reserved, 0, sizeof(body->reserved));
 	memcpy(body->build_id, id->bytes, sizeof(body->build_id));
+}
+
+void side_band_set_generation(void *record, uint64_t generation)
+{
+	size_t at =
+		sizeof(struct perf_event_header) + offsetof(struct mmap2_body, inode_generation);
+
+	memcpy((char *)record + at, &generation, sizeof(generation));
 }

@@ -44,3 +44,6 @@ bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event 
 
 /* Makes an MMAP2 record name its file by build id, in place of device and inode. */
 void side_band_set_build_id(void *record, const struct build_id *id);
+
+/* For a mapping without a build id. */
+void side_band_set_generation(void *record, uint64_t generation);

@@ -184,8 +184,9 @@ def test_an_address_used_again_after_dlclose_and_in_a_forked_child():
 @pytest.mark.parametrize("script", [
     "cp old prog; ./prog; rm prog; cp new prog; ./prog; rm prog",
     "cp old prog; ./prog; cp new prog; ./prog; : > prog"])
-def test_two_programs_under_one_path(script):
-    programs = build_old_and_new("-no-pie")
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_two_programs_under_one_path(script, build_id):
+    programs = build_old_and_new("-no-pie", f"-Wl,--build-id={build_id}")
     stacks = profile("sh", "-c", script)
     assert_halves(stacks, "main;outer;middle;old_work", "main;outer;middle;new_work")
     forget_files(*programs)
@@ -199,6 +200,17 @@ def test_a_program_rebuilt_after_the_recording():
     assert share(folded(), "main;outer;middle;old_work") >= 0.9
     forget_files()
     assert share(folded(), "main;outer;middle;old_work") >= 0.9
+
+
+@pytest.mark.parametrize("recorder", [sonde, perf])
+def test_a_program_without_a_build_id_overwritten_in_place(recorder):
+    old, new = build_old_and_new("-Wl,--build-id=none")
+    recorder("record", "--no-bpf-event", "-o", "perf.data", "-e", "cpu-clock:u", old)
+    assert share(folded(), "old_work") >= 0.9
+    shutil.copyfile(new, old)
+    stacks = folded()
+    assert not share_matching(stacks, "new_work")
+    assert recorder is perf or share(stacks, "main;outer;middle;old_work") >= 0.9
 
 
 def command_in_mount_namespace():
