@@ -229,7 +229,8 @@ static void describe_function(const struct module *module, const struct cfi_entr
 			summarize_row(&summary, &row, 0);
 	}
 	function->has_cfi = entry;
-	function->has_record = summary.has_record || (module->is_go && summary.had_frame);
+	function->has_record = summary.has_record || (module->is_go && summary.had_frame) ||
+			       (module->arch->has_back_chain && function->calls.count);
 }
 
 const struct function *module_function(struct module *module, uint64_t address)

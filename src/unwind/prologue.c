@@ -210,6 +210,10 @@ static struct cfi_rule find_initial(const struct path *path, const struct arch *
 {
 	struct value initial = value_initial(slot);
 
+	/* Before a tail call the frame is gone again, and with it the copies. */
+	if (value_equal(path->regs[slot], initial) && !arch->has_back_chain &&
+	    value_equal(path->regs[arch->sp], value_initial(arch->sp)))
+		return (struct cfi_rule){.how = CFI_SAME};
 	for (const struct store *store = path->stores; store < path->stores + path->store_count;
 	     store++)
 		if (value_equal(store->value, initial) && store->address.base == arch->sp)
@@ -324,6 +328,18 @@ bool prologue_from_start(const struct machine_code *code, uint64_t start, uint64
 			 struct chain_frame frame, struct cfi_row *row)
 {
 	return run_to_frame(code, start, end, frame, true, row);
+}
+
+bool prologue_is_frameless(const struct machine_code *code, uint64_t start, uint64_t end,
+			   uint64_t address, struct cfi_row *row)
+{
+	struct cfi_row found;
+
+	if (!run_to_frame(code, start, end, (struct chain_frame){address, 0}, false, &found) ||
+	    found.cfa.base != code->arch->sp || found.cfa.offset != pushed_by_call(code->arch))
+		return false;
+	*row = found;
+	return true;
 }
 
 bool prologue_from_return(const struct machine_code *code, struct chain_frame frame,

@@ -52,6 +52,10 @@ bool prologue_from_return(const struct machine_code *code, struct chain_frame fr
 bool prologue_by_search(const struct machine_code *code, struct chain_frame frame,
 			struct cfi_row *row);
 
+/* Whether the stack pointer is as it was at the function's start. Only then is `row` replaced. */
+bool prologue_is_frameless(const struct machine_code *code, uint64_t start, uint64_t end,
+			   uint64_t address, struct cfi_row *row);
+
 /* Whether the frame is gone and a return is at hand. Some compilers' CFI leaves epilogues out. */
 bool prologue_is_undone(const struct machine_code *code, uint64_t address, struct cfi_row *row);
 

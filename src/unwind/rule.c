@@ -1,5 +1,8 @@
 #include "unwind/rule.h"
 
+#include "unwind/arm_code.h"
+#include "unwind/exidx.h"
+
 void rule_cache_free(struct rule_cache *cache)
 {
 	vec_each(module, &cache->modules)
@@ -125,6 +128,8 @@ static void sharpen_row(const struct machine_code *code, uint64_t address, struc
 	if (row->is_signal || row->regs[row->ra].how == CFI_UNDEFINED ||
 	    row->cfa.how != CFI_IN_REGISTER)
 		return;
+	if (arch == &arch_arm && arm_is_at_frame_edge(code, address, row))
+		return;
 	if (arch->has_link && row->ra == arch->ra && prologue_is_undone(code, address, row))
 		return;
 	if (fp->how != CFI_AT_OFFSET || row->cfa.base != arch->sp)
@@ -133,6 +138,17 @@ static void sharpen_row(const struct machine_code *code, uint64_t address, struc
 
 	if (was_popped || prologue_links_later(code, address))
 		*fp = (struct cfi_rule){.how = CFI_SAME};
+}
+
+/* clang's CFI for powerpc announces a frame several instructions before the one that builds it. */
+static void wait_for_frame(const struct machine_code *code, const struct cfi_entry *entry,
+			   uint64_t address, struct cfi_row *row)
+{
+	struct cfi_row first;
+
+	if (row_has_record(row, code->arch) && cfi_row_at(entry, entry->start, &first) &&
+	    !row_has_record(&first, code->arch))
+		prologue_is_frameless(code, entry->start, entry->end, address, row);
 }
 
 static bool analyse(const struct module *module, const struct machine_code *code,
@@ -151,6 +167,26 @@ static bool analyse(const struct module *module, const struct machine_code *code
 	return prologue_from_return(code, frame, row) || prologue_by_search(code, frame, row);
 }
 
+/* arm's exception tables tell of the finished frame, which an interrupted function may not have. */
+static struct rule compile_exception_row(struct rule_cache *cache, const struct machine_code *code,
+					 struct chain_frame frame, struct cfi_row *row)
+{
+	const struct arch *arch = code->arch;
+	bool is_finished = frame.flags & FRAME_RETURN || arm_follows_system_call(code, frame.ip) ||
+			   arm_is_at_frame_edge(code, frame.ip, row) ||
+			   (row->cfa.base == arch->sp && !row->cfa.offset);
+	bool saves_link = row->regs[row->ra].how != CFI_SAME;
+
+	/* The link register then gives the caller, but nothing gives the caller's frame. */
+	if (!is_finished && !saves_link)
+		for (unsigned slot = 0; slot < row->ra; slot++)
+			row->regs[slot].how = CFI_UNDEFINED;
+	struct rule rule = compile_row(cache, row, arch);
+
+	rule.flags |= RULE_ANALYSED | (!is_finished && saves_link ? RULE_MAY_BE_UNFINISHED : 0);
+	return rule;
+}
+
 static struct rule compile_frame(struct rule_cache *cache, struct module *module,
 				 const struct machine_code *code, struct chain_frame frame)
 {
@@ -163,11 +199,15 @@ static struct rule compile_frame(struct rule_cache *cache, struct module *module
 
 	if (root != ROOT_NONE)
 		return (struct rule){.kind = root == ROOT_OF_STACK ? RULE_ROOT : RULE_STACK_SWITCH};
+	if (!has_cfi && exidx_row_at(module->file, address, &row))
+		return compile_exception_row(cache, code, frame, &row);
 	if (!has_cfi && !analyse(module, code, frame, &row))
 		return (struct rule){.kind = RULE_NO_INFO};
 	bool has_go_record = has_cfi && module->is_go && entry.section->is_debug_frame &&
 			     add_go_record(&row, module->arch);
 
+	if (has_cfi && module->arch->has_back_chain && !(frame.flags & FRAME_RETURN))
+		wait_for_frame(code, &entry, address, &row);
 	if (!(frame.flags & FRAME_RETURN))
 		sharpen_row(code, address, &row);
 	struct rule rule = compile_row(cache, &row, module->arch);

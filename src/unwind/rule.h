@@ -31,6 +31,7 @@ enum rule_flag {
 	RULE_IN_VDSO = 1 << 8,
 	RULE_IN_GO = 1 << 9,
 	RULE_AFTER_DIRECT_CALL = 1 << 10,
+	RULE_MAY_BE_UNFINISHED = 1 << 11, /* it holds only between prologue and epilogue */
 };
 
 struct rule {

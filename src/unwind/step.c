@@ -329,7 +329,8 @@ static bool looks_like_leaf(struct walk *walk)
 	struct caller caller = {.frame = {trace->regs[arch->ra], FRAME_RETURN}};
 	uint64_t fp = trace->regs[arch->fp], saved;
 
-	if (vec_last(trace->frames)->flags & FRAME_RETURN)
+	/* An arm function returns by popping the program counter, so any link may be stale. */
+	if (vec_last(trace->frames)->flags & FRAME_RETURN || arch == &arch_arm)
 		return false;
 	if (arch->has_link ? !is_known(trace, arch->ra)
 			   : !peek_word(walk, trace->regs[arch->sp], &caller.frame.ip))
@@ -366,8 +367,25 @@ static bool step_without_rule(struct walk *walk, struct rule rule)
 	return step_by_frame_pointer(walk, otherwise);
 }
 
+/* The frame is whole if the slot for the link register holds that register's value. */
+static bool has_saved_link(struct walk *walk, struct rule rule)
+{
+	const struct backtrace *trace = walk->trace;
+	uint64_t slot = trace->regs[rule.cfa_slot] + rule.cfa_offset + rule.ra_offset, saved;
+
+	return is_known(trace, walk->arch->ra) && peek_word(walk, slot, &saved) &&
+	       saved == trace->regs[walk->arch->ra];
+}
+
 static bool step_by_rule(struct walk *walk, struct rule rule)
 {
+	if (rule.flags & RULE_MAY_BE_UNFINISHED && !has_saved_link(walk, rule))
+		return fail(walk, STACK_END_NO_UNWIND_INFO);
+	/* powerpc restores registers after it has popped the frame, so only the chain is sure. */
+	if (walk->arch->has_back_chain && rule.kind == RULE_ROW &&
+	    rule.cfa_slot != walk->arch->sp && !(rule.flags & RULE_IS_TRAMPOLINE) &&
+	    vec_last(walk->trace->frames)->flags & FRAME_RETURN)
+		return step_by_frame_pointer(walk, STACK_END_BAD_FRAME);
 	switch (rule.kind) {
 	case RULE_SIMPLE:
 		return step_simply(walk, rule);
