@@ -370,12 +370,28 @@ static void find_timestamps(struct etm_decoder *self)
 		self->decoder.time = self->timestamps.items[0].time;
 }
 
+/* These are there only with LeakSanitizer. */
+void __lsan_disable(void) __attribute__((weak)); /* NOLINT */
+void __lsan_enable(void) __attribute__((weak));  /* NOLINT */
+
+/* OpenCSD 1.3 takes 32 bytes here that it has no call to free. */
+static bool listen_for_elements(struct etm_decoder *self)
+{
+	if (__lsan_disable)
+		__lsan_disable();
+	ocsd_err_t result = ocsd_dt_set_gen_elem_outfn(self->tree, on_element, self);
+
+	if (__lsan_enable)
+		__lsan_enable();
+	return result == OCSD_OK;
+}
+
 static bool start(struct etm_decoder *self)
 {
 	decoder_put_title(&self->decoder,
 			  self->unit->magic == ETE_MAGIC ? "CoreSight ETE" : "CoreSight ETMv4");
 	self->tree = new_tree(self, OCSD_CREATE_FLG_FULL_DECODER, on_packet);
-	return self->tree && ocsd_dt_set_gen_elem_outfn(self->tree, on_element, self) == OCSD_OK &&
+	return self->tree && listen_for_elements(self) &&
 	       ocsd_dt_add_callback_mem_acc(self->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
 					    on_code_wanted, self) == OCSD_OK;
 }

@@ -6,19 +6,6 @@
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
-/* For LeakSanitizer: OpenCSD 1.3 loses 32 bytes with each decoder, and has no call to free them. */
-const char *__lsan_default_suppressions(void); /* NOLINT */
-const char *__lsan_default_suppressions(void)  /* NOLINT */
-{
-	return "leak:ocsd_dt_set_gen_elem_outfn";
-}
-
-const char *__lsan_default_options(void); /* NOLINT */
-const char *__lsan_default_options(void)  /* NOLINT */
-{
-	return "print_suppressions=0";
-}
-
 static void push(struct etm_guard *guard, unsigned count, bool is_atom)
 {
 	while (count--) {
