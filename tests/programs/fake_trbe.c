@@ -138,6 +138,7 @@ static void *produce(void *unused)
 
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 long syscall(long number, ...)
 {
 	long words[6];
@@ -167,6 +168,7 @@ long syscall(long number, ...)
 	return fd;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 void *mmap64(void *address, size_t length, int protection, int flags, int fd, off64_t offset)
 {
 	if (fd < 0 || !(fds[fd].is_trace || fds[fd].is_sample_ring))
