@@ -195,7 +195,7 @@ void info_put_json(struct buf *out, const struct recording *recording,
 		period += weight->period;
 	buf_putc(out, '{');
 	json_string(out, "format", recording->format);
-	json_string(out, "arch", recording->arch);
+	json_string(out, "arch", recording->arch ? recording->arch : "unknown");
 	json_string(out, "byte_order", byte_order(recording));
 	json_bool(out, "complete", !recording->incomplete);
 	json_string(out, "incomplete_because", recording->incomplete);
