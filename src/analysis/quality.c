@@ -8,7 +8,7 @@
 
 enum {
 	MOST_FILES_NAMED = 5,
-	MOST_STRAYS = 4,
+	MOST_STRAYS = 10,
 	MOST_STRAY_PERCENT = 5,
 };
 
@@ -170,8 +170,9 @@ static void count_session(struct tally *tally, struct session *session)
 }
 
 /*
- * The start of any program gives a stray sample in the stripped loader, or on a fresh page of its
- * stack. The results show those, but they are no reason for a note.
+ * The start of any program gives stray samples in the loader, which is stripped and has no frame
+ * pointers, and on fresh pages of its stack. The results show those, but they are no reason for a
+ * note.
  */
 static bool are_strays(const struct tally *tally, uint64_t samples)
 {
@@ -201,7 +202,8 @@ static void describe_cut_stacks(const struct tally *tally, string_list *notes)
 
 	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
 		if (stack_end_is_cut(end) && tally->by_end[end] &&
-		    !(end == STACK_END_ABSENT_PAGE && are_strays(tally, tally->by_end[end])))
+		    !((end == STACK_END_ABSENT_PAGE || end == STACK_END_BAD_FRAME) &&
+		      are_strays(tally, tally->by_end[end])))
 			vec_push(notes, xasprintf("the stack is cut in %" PRIu64 " of %" PRIu64
 						  " samples (%s): %s",
 						  tally->by_end[end], tally->samples,
