@@ -138,6 +138,21 @@ static void apply_comm(struct machine *machine, const struct event *event)
 	thread->exited = false;
 	thread->process->in_exec = true;
 	thread->process->jit_files_read = false;
+	thread->process->jit_pid = 0;
+	thread->process->left_jit_at = 0;
+}
+
+static bool is_generated(const struct image *image)
+{
+	return image->key.kind == IMAGE_ANONYMOUS || starts_with(image->key.path, "/memfd:");
+}
+
+static void inherit_generated_code(struct process *child, const struct process *parent,
+				   uint64_t time)
+{
+	child->jit_pid = parent->jit_pid;
+	if (parent->jit_pid)
+		child->left_jit_at = parent->left_jit_at ? parent->left_jit_at : MAX(time, 1);
 }
 
 static void apply_fork(struct machine *machine, const struct event *event)
@@ -159,8 +174,10 @@ static void apply_fork(struct machine *machine, const struct event *event)
 
 	if (parent->named && !child->named)
 		name_thread(child, parent->comm);
-	if (is_process && !task->synthesized && !child->process->space->images.count)
+	if (is_process && !task->synthesized && !child->process->space->images.count) {
 		replace_space(child->process, space_share(parent->process->space));
+		inherit_generated_code(child->process, parent->process, event->time);
+	}
 }
 
 static void forget_if_exited(struct machine *machine, int32_t tid)
@@ -202,6 +219,8 @@ static struct image *apply_mmap(struct machine *machine, const struct event *eve
 		if (starts_with(path_basename(mmap->path), "jit-") &&
 		    ends_with(mmap->path, ".dump"))
 			process->jitdump_path = image->key.path;
+		if (!process->jit_pid && is_generated(image))
+			process->jit_pid = process->pid;
 		space = &process->space;
 	}
 	range_map_set(&space_edit(space, &machine->last_space_id)->images, range);
@@ -286,6 +305,19 @@ static struct code find_in(const struct space *space, uint64_t address)
 	};
 }
 
+static void read_jit_files(struct machine *machine, struct process *process)
+{
+	const struct recording *recording = machine->options.recording;
+	const char *root = machine->options.jit_root;
+	range_map *names = &space_edit(&process->space, &machine->last_space_id)->names;
+
+	process->jit_files_read = true;
+	if (process->left_jit_at)
+		jit_files_read(recording, root, process->jit_pid, NULL, names, &machine->arena);
+	jit_files_read(recording, root, process->pid, process->jitdump_path, names,
+		       &machine->arena);
+}
+
 struct code machine_find_code(struct machine *machine, struct process *process, uint64_t address)
 {
 	struct code code = find_in(process ? process->space : machine->kernel_space, address);
@@ -297,15 +329,8 @@ struct code machine_find_code(struct machine *machine, struct process *process, 
 			code.image = machine_kernel(machine);
 		return code;
 	}
-	bool is_generated = code.image && (code.image->key.kind == IMAGE_ANONYMOUS ||
-					   starts_with(code.image->key.path, "/memfd:"));
-
-	if (is_generated && !process->jit_files_read) {
-		process->jit_files_read = true;
-		jit_files_read(machine->options.recording, machine->options.jit_root, process->pid,
-			       process->jitdump_path,
-			       &space_edit(&process->space, &machine->last_space_id)->names,
-			       &machine->arena);
+	if (code.image && is_generated(code.image) && !process->jit_files_read) {
+		read_jit_files(machine, process);
 		return find_in(process->space, address);
 	}
 	return code;

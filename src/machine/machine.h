@@ -15,6 +15,8 @@ struct process {
 	bool in_exec; /* it has left its old program and not been seen in the new one */
 	bool jit_files_read;
 	const char *jitdump_path;
+	int32_t jit_pid;      /* it, or the ancestor, that first mapped generated code; or 0 */
+	uint64_t left_jit_at; /* when its line forked off that ancestor; 0 if it is the one */
 };
 
 struct thread {

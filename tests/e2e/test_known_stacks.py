@@ -251,6 +251,19 @@ def test_a_perf_map_with_an_address_used_twice(in_container):
 
 
 @only_x86_64
+@pytest.mark.parametrize("recorder", [sonde, perf])
+def test_a_child_runs_code_that_its_parent_generated(recorder):
+    pid = recorder("record", "--no-bpf-event", "-o", "perf.data", "-e", "cpu-clock:u",
+                   build_case("jit_reuse.c", FRAME_POINTERS, "-DFORK")).stdout.strip()
+    stacks = folded()
+    os.remove(f"/tmp/perf-{pid}.map")
+    if recorder is sonde:
+        assert_halves(stacks, "jit_first_[j]", "jit_second_[j]")
+    else:
+        assert share_matching(stacks, "ambiguous: jit_first or jit_second") > 0.9
+
+
+@only_x86_64
 def test_jitdump():
     program = build_case("jit_late.c", FRAME_POINTERS)
     os.remove(sonde("record", "-e", "cpu-clock:u", program).stdout.strip())
