@@ -43,10 +43,15 @@ static int write_report(struct reading *reading, unsigned keys, const struct loc
 	reading->failed =
 		reading->failed || !streams_have_events(reading->session, locks_read_event, "lock",
 							true, &reading->err);
+	bool has_tables =
+		!reading->failed && (tables[0].rows.count || layout->format != TABLE_TEXT);
+
+	if (!has_tables && !reading->failed)
+		buf_puts(&reading->out.buf, "No waits or holds were recorded.\n");
 	for (size_t i = 0; i < count; i++) {
-		if (count > 1 && !reading->failed)
+		if (count > 1 && has_tables)
 			buf_puts(&reading->out.buf, i ? "\nBy caller\n" : "By lock\n");
-		if (!reading->failed)
+		if (has_tables)
 			lock_table_write(&tables[i], reading->session, layout, &reading->out);
 		lock_table_free(&tables[i]);
 	}

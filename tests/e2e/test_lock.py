@@ -108,3 +108,8 @@ def test_refusals():
     assert "has no lock events" in sonde(*REPORT, "trace.dat", status=1).stderr
     assert "none of lock" in sonde(*REPORT, "--by", "colour", status=2).stderr
     assert "none of acquired" in sonde(*REPORT, "--sort", "colour", status=2).stderr
+
+
+def test_nothing_to_show_is_said():
+    Trace(CONTENTION).add(1, "contention_begin").write()
+    assert sonde(*REPORT, "--tid", "99", "trace.dat").stdout.startswith("No waits or holds")
