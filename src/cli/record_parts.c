@@ -4,7 +4,7 @@
 
 enum {
 	DEFAULT_FLIGHT_BYTES = 32 << 20,
-	DEFAULT_RENEW_BYTES = 32 << 20,
+	DEFAULT_RENEW_BYTES = 8 << 20,
 };
 
 static bool add_trigger(struct part_flags *flags, const char *word)
@@ -63,7 +63,7 @@ void part_flags_init(struct part_flags *flags)
 			OPT_FLAG(0, "timestamp-filename", &flags->is_dated,
 				 "add the time to the file's name"),
 			OPT_CALLBACK(0, "renew-after", set_size, &flags->renew_bytes, "SIZE",
-				     "forget old stacks and files at this much (default 32M)"),
+				     "forget old stacks and files at this much (default 8M)"),
 			OPT_END,
 		}};
 }

@@ -1,9 +1,8 @@
 #include "pipeline/off_cpu.h"
 
-#include <linux/perf_event.h>
-
 #include "base/map.h"
 #include "pipeline/formats.h"
+#include "pipeline/off_cpu_events.h"
 
 /*
  * A ring that has overflowed still takes a few small records, and then none, with no word of it
@@ -42,7 +41,7 @@ struct off_cpu {
 	struct stage stage;
 	struct stream *stream;
 	struct session *session;
-	const struct event_desc *clock, *departure, *wakeup, *wall_clock;
+	struct off_cpu_events events;
 	struct off_cpu_quality quality;
 
 	struct map tasks;    /* by tid */
@@ -255,7 +254,7 @@ static const struct event *take_clock_sample(struct off_cpu *self, const struct 
 	if (task)
 		task->state = TASK_RUNNING;
 	self->event = *event;
-	self->event.desc = self->wall_clock;
+	self->event.desc = self->events.wall_clock;
 	return &self->event;
 }
 
@@ -263,15 +262,15 @@ static const struct event *take_sample(struct off_cpu *self, const struct event 
 {
 	struct thread *thread;
 
-	if (event->desc == self->wakeup) {
+	if (event->desc == self->events.wakeup) {
 		take_wakeup(self, event);
 		return NULL;
 	}
-	if (event->desc != self->clock && event->desc != self->departure)
+	if (event->desc != self->events.clock && event->desc != self->events.departure)
 		return event;
 	if (self->distrust.count)
 		map_remove(&self->distrust, (uint32_t)event->cpu);
-	if (event->desc == self->clock)
+	if (event->desc == self->events.clock)
 		return take_clock_sample(self, event);
 	if ((thread = living_thread(self, event)))
 		take_departure(self, event, thread);
@@ -330,9 +329,9 @@ static const struct event *deliver(struct off_cpu *self, const struct interval *
 		.cpu = task->cpu,
 		.pid = task->pid,
 		.tid = task->tid,
-		.desc = self->wall_clock,
+		.desc = self->events.wall_clock,
 		.sample = {.has = SAMPLE_WAIT | SAMPLE_PERIOD | SAMPLE_CALLCHAIN | task->has,
-			   .wait = interval->wait,
+			   .wait = (uint8_t)interval->wait,
 			   .period = interval->end - interval->start,
 			   .cgroup_id = task->cgroup_id},
 	};
@@ -430,61 +429,14 @@ static void off_cpu_free(struct stage *stage)
 	free(self);
 }
 
-static bool is_from_simpleperf_off_cpu(const struct recording *recording)
-{
-	vec_each(fact, &recording->facts)
-		if (streq(fact->name, "trace_offcpu"))
-			return streq(fact->value, "true");
-	return false;
-}
-
-/* The recorder adds its events after the user's, which keep their own samples. */
-static bool find_events(struct off_cpu *self, const struct recording *recording)
-{
-	bool is_simpleperf = is_from_simpleperf_off_cpu(recording), has_switches = false;
-
-	if (!is_simpleperf && !recording_attachment(recording, ATTACHMENT_OFF_CPU).size)
-		return false;
-	vec_each(item, &recording->events) {
-		const struct event_desc *desc = *item;
-
-		has_switches |= desc->reports_switches;
-		if (desc->class == EVENT_CLASS_CLOCK && !self->clock)
-			self->clock = desc;
-		else if (is_simpleperf ? streq(desc->name, "sched:sched_switch")
-				       : desc->type == PERF_TYPE_SOFTWARE &&
-						 desc->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
-			self->departure = desc;
-		else if (!is_simpleperf && streq(desc->name, "sched:sched_wakeup"))
-			self->wakeup = desc;
-	}
-	return self->clock && has_switches;
-}
-
-static const struct event_desc *add_wall_clock(struct recording *recording,
-					       const struct event_desc *clock)
-{
-	struct event_desc *desc = recording_add_event(recording);
-	uint32_t index = desc->index;
-
-	*desc = *clock;
-	desc->index = index;
-	desc->name = "wall-clock";
-	desc->is_wall_clock = true;
-	desc->sample_fields |= SAMPLE_CALLCHAIN;
-	desc->group_leader = NULL;
-	return desc;
-}
-
 struct stage *off_cpu_stage_new(struct stage *upstream, struct stream *stream,
 				struct session *session)
 {
 	struct off_cpu found = {{off_cpu_next, off_cpu_free, upstream}, stream, .session = session};
 
-	if (!find_events(&found, stream->recording))
+	if (!off_cpu_events_find(&found.events, &stream->source->recording))
 		return upstream;
-	found.wall_clock = add_wall_clock(&stream->source->recording, found.clock);
-	found.quality.lacks_kernel = found.clock->excludes_kernel;
+	found.quality.lacks_kernel = found.events.clock->excludes_kernel;
 	stream->off_cpu = NEW(struct off_cpu);
 	*stream->off_cpu = found;
 	return &stream->off_cpu->stage;
