@@ -2,13 +2,14 @@
 
 #include <inttypes.h>
 
+#include "base/format.h"
 #include "pipeline/off_cpu.h"
 
 static void describe_left_out(uint64_t count, const char *why, string_list *notes)
 {
 	if (count)
 		vec_push(notes, xasprintf("%" PRIu64 " wait%s off the CPU %s left out: %s", count,
-					  count == 1 ? "" : "s", count == 1 ? "is" : "are", why));
+					  plural(count), count == 1 ? "is" : "are", why));
 }
 
 void off_cpu_describe(const struct stream *stream, string_list *notes)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/format.h"
 #include "cli/command.h"
 #include "cli/record_flags.h"
 #include "cli/record_parts.h"
@@ -24,11 +25,6 @@ static bool set_compression(void *level, const char *text, struct error *err)
 static void stay_quiet(const char *format, ...)
 {
 	(void)format;
-}
-
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
 }
 
 static void put_size(struct buf *line, uint64_t bytes)

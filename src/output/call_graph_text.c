@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "base/format.h"
 
 enum {
 	MARGIN = 12
@@ -88,8 +89,7 @@ static void put_value(struct drawing *drawing, struct weight weight, uint64_t wh
 	struct buf *out = &drawing->sink->buf;
 
 	if (drawing->options->value == GRAPH_PERCENT)
-		buf_printf(out, "%.2f%%",
-			   whole ? 100.0 * (double)weight.period / (double)whole : 0);
+		buf_printf(out, "%.2f%%", percent_of(weight.period, whole));
 	else
 		buf_put_dec(out, drawing->options->value == GRAPH_PERIOD ? weight.period
 									 : weight.samples);

@@ -5,6 +5,7 @@
 #include "analysis/data_source.h"
 #include "arch/arch.h"
 #include "base/escape.h"
+#include "base/format.h"
 #include "output/aux_text.h"
 #include "output/frame_lines.h"
 
@@ -259,9 +260,10 @@ void event_text_put_gap(const struct event *event, struct buf *out)
 
 	buf_printf(out, "# gap: %s (%s)", gap_cause_name(gap->cause),
 		   gap->certain ? "certain" : "possible");
-	if (event->time != TIME_UNKNOWN)
-		buf_printf(out, ", time %" PRIu64 ".%09" PRIu64, event->time / NS_PER_SEC,
-			   event->time % NS_PER_SEC);
+	if (event->time != TIME_UNKNOWN) {
+		buf_puts(out, ", time ");
+		format_seconds(out, event->time, 0, TO_NANOSECONDS);
+	}
 	if (event->cpu != ID_UNKNOWN)
 		buf_printf(out, ", cpu %d", event->cpu);
 	if (gap->has_offset)

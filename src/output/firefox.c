@@ -2,6 +2,7 @@
 
 #include "analysis/flame.h"
 #include "analysis/quality.h"
+#include "base/format.h"
 #include "base/map.h"
 #include "output/firefox_tables.h"
 #include "output/page.h"
@@ -20,13 +21,6 @@ struct firefox {
 	struct intern pids, tids;
 	struct map main_threads;
 };
-
-static void put_milliseconds(struct buf *out, uint64_t ns)
-{
-	buf_put_dec(out, ns / NS_PER_MS);
-	buf_putc(out, '.');
-	buf_put_dec_padded(out, ns % NS_PER_MS, 6, '0');
-}
 
 static struct track_sample next_sample(struct track_reader *reader)
 {
@@ -57,12 +51,12 @@ static void put_samples(struct firefox *self, const struct track *track)
 	struct track_reader stacks = times, periods = times, cpu_times = times;
 
 	open_table(self->sink, "samples", track->count);
-	PUT_COLUMN(self->sink, "time", track->count, put_milliseconds, next_sample(&times).time);
+	PUT_COLUMN(self->sink, "time", track->count, format_milliseconds, next_sample(&times).time);
 	PUT_COLUMN(self->sink, "stack", track->count, buf_put_dec,
 		   firefox_stack_id(self->tables, next_sample(&stacks).stack));
 	if (by_period)
 		PUT_COLUMN(self->sink, "weight", track->count,
-			   (is_time ? put_milliseconds : buf_put_dec),
+			   (is_time ? format_milliseconds : buf_put_dec),
 			   next_sample(&periods).period);
 	else
 		buf_puts(self->out, ", \"weight\": null");
@@ -84,7 +78,7 @@ static void put_markers(struct firefox *self, const struct timeline_gap *gaps, s
 {
 	open_table(self->sink, "markers", count);
 	PUT_COLUMN(self->sink, "name", count, buf_put_dec, firefox_string_id(self->tables, "Gap"));
-	PUT_COLUMN(self->sink, "startTime", count, put_milliseconds, gaps[row].time);
+	PUT_COLUMN(self->sink, "startTime", count, format_milliseconds, gaps[row].time);
 	PUT_COLUMN(self->sink, "category", count, buf_put_dec, FLAME_CUT);
 	PUT_COLUMN(self->sink, "data", count, put_gap_data, &gaps[row]);
 	put_constant(self->sink, "endTime", count, "null");
@@ -235,7 +229,7 @@ static void put_meta(struct firefox *self, uint32_t thread_count)
 	json_unsigned(out, "preprocessedProfileVersion", FORMAT_VERSION);
 	json_string(out, "product", buf_string(&origin));
 	json_key(out, "interval");
-	put_milliseconds(out, interval_of(self));
+	format_milliseconds(out, interval_of(self));
 	buf_puts(
 		out,
 		", \"version\": 24, \"importedFrom\": \"sonde\", \"startTime\": 0, \"processType\": 0, "

@@ -1,6 +1,7 @@
 #include "output/ftrace.h"
 
 #include "base/escape.h"
+#include "base/format.h"
 #include "output/event_text.h"
 #include "tracedat/reader.h"
 
@@ -89,12 +90,7 @@ static void put_time(struct buf *out, uint64_t time, bool nanoseconds)
 	}
 	if (!nanoseconds)
 		time += NS_PER_US / 2;
-	buf_put_dec_padded(out, time / NS_PER_SEC, 5, ' ');
-	buf_putc(out, '.');
-	if (nanoseconds)
-		buf_put_dec_padded(out, time % NS_PER_SEC, 9, '0');
-	else
-		buf_put_dec_padded(out, time % NS_PER_SEC / NS_PER_US, 6, '0');
+	format_seconds(out, time, 5, nanoseconds ? TO_NANOSECONDS : TO_MICROSECONDS);
 	buf_puts(out, ": ");
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/format.h"
 #include "output/reclaim_rows.h"
 #include "output/span_summary.h"
 
@@ -18,7 +19,7 @@ static void put_by_type(struct buf *out, const char *label, const uint64_t count
 static void put_share(struct buf *out, const char *before, uint64_t part, uint64_t whole)
 {
 	if (whole)
-		buf_printf(out, "%s%.1f%%", before, 100 * (double)part / (double)whole);
+		buf_printf(out, "%s%.1f%%", before, percent_of(part, whole));
 	else
 		buf_printf(out, "%sn/a", before);
 }

@@ -2,6 +2,7 @@
 #include <linux/perf_event.h>
 
 #include "base/escape.h"
+#include "base/format.h"
 #include "output/aux_text.h"
 #include "output/event_text.h"
 #include "output/frame_lines.h"
@@ -127,12 +128,7 @@ static void put_time(struct text_printer *self, uint64_t time)
 		if (options->delta_time || !self->time_origin)
 			self->time_origin = time;
 	}
-	buf_put_dec_padded(out, shown / NS_PER_SEC, 5, ' ');
-	buf_putc(out, '.');
-	if (options->nanoseconds)
-		buf_put_dec_padded(out, shown % NS_PER_SEC, 9, '0');
-	else
-		buf_put_dec_padded(out, shown % NS_PER_SEC / NS_PER_US, 6, '0');
+	format_seconds(out, shown, 5, options->nanoseconds ? TO_NANOSECONDS : TO_MICROSECONDS);
 	buf_puts(out, ": ");
 }
 

@@ -1,6 +1,7 @@
 #include "output/span_rows.h"
 
 #include "base/escape.h"
+#include "base/format.h"
 #include "output/folded.h"
 
 void span_rows_begin(struct span_rows *rows, const struct session *session, struct sink *sink,
@@ -19,14 +20,6 @@ void span_rows_end(struct span_rows *rows)
 {
 	table_end(&rows->table);
 	buf_free(&rows->scratch);
-}
-
-void table_count(struct table *table, uint64_t value)
-{
-	if (value == UINT64_MAX)
-		table_unknown(table);
-	else
-		table_unsigned(table, value);
 }
 
 void span_put_identity(struct span_rows *rows, const struct span *span)
@@ -52,18 +45,6 @@ void span_put_origin(struct span_rows *rows, const struct span *span)
 		table_string(&rows->table, recording->hostname);
 		table_string(&rows->table, recording->path);
 	}
-}
-
-static void put_fraction(struct buf *out, uint64_t value, uint64_t unit, size_t digits)
-{
-	buf_put_dec(out, value / unit);
-	buf_putc(out, '.');
-	buf_put_dec_padded(out, value % unit, digits, '0');
-}
-
-void put_timestamp(struct buf *out, uint64_t time)
-{
-	put_fraction(out, time, NS_PER_SEC, 9);
 }
 
 static void put_task(struct buf *out, const struct session *session, const struct span *span)
@@ -98,13 +79,13 @@ void span_start_line(struct span_rows *rows, const struct span *span, const char
 	put_task(out, rows->session, span);
 	size_t start = out->size;
 
-	put_timestamp(out, span->end == TIME_UNKNOWN ? now : span->end);
+	format_seconds(out, span->end == TIME_UNKNOWN ? now : span->end, 0, TO_NANOSECONDS);
 	buf_align_right(out, start, 15);
 	buf_puts(out, ": ");
 	buf_puts(out, label);
 	if (span->status == SPAN_OK) {
 		buf_puts(out, ": latency=");
-		put_fraction(out, span_duration(span), NS_PER_MS, 6);
+		format_milliseconds(out, span_duration(span));
 		buf_puts(out, "ms");
 	} else {
 		buf_puts(out, ": status=");
@@ -112,7 +93,7 @@ void span_start_line(struct span_rows *rows, const struct span *span, const char
 	}
 	if (span->start != TIME_UNKNOWN) {
 		buf_puts(out, " start=");
-		put_timestamp(out, span->start);
+		format_seconds(out, span->start, 0, TO_NANOSECONDS);
 	}
 }
 

@@ -26,9 +26,6 @@ void span_rows_end(struct span_rows *rows);
 void span_put_identity(struct span_rows *rows, const struct span *span);
 void span_put_origin(struct span_rows *rows, const struct span *span);
 
-/* UINT64_MAX is unknown. */
-void table_count(struct table *table, uint64_t value);
-
 /*
  * Starts a line as `sonde script` does, then puts the label and the latency or the status. `now`
  * stands for the end of a span that has none, which keeps the lines in time order.
@@ -42,6 +39,3 @@ void span_put_text(struct buf *out, const char *name, const char *value);
 
 /* Ends the line, and puts the span's stack below it. */
 void span_end_line(struct span_rows *rows, const struct span *span);
-
-/* Seconds, with nine decimals. */
-void put_timestamp(struct buf *out, uint64_t time);

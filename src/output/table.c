@@ -151,6 +151,14 @@ void table_unsigned(struct table *table, uint64_t value)
 	end_cell(table);
 }
 
+void table_count(struct table *table, uint64_t value)
+{
+	if (value == UINT64_MAX)
+		table_unknown(table);
+	else
+		table_unsigned(table, value);
+}
+
 void table_signed(struct table *table, int64_t value)
 {
 	buf_put_signed(begin_cell(table, true), value);

@@ -1,5 +1,6 @@
 #include "output/wall_clock_text.h"
 
+#include "base/format.h"
 #include "pipeline/off_cpu.h"
 
 static void put_time(struct buf *out, uint64_t ns)
@@ -15,7 +16,7 @@ static void put_part(struct buf *out, const char *lead, uint64_t ns, const char 
 {
 	buf_puts(out, lead);
 	put_time(out, ns);
-	buf_printf(out, " %s (%.1f%%)", what, whole ? 100.0 * (double)ns / (double)whole : 0);
+	buf_printf(out, " %s (%.1f%%)", what, percent_of(ns, whole));
 }
 
 void wall_clock_put_summary(const struct profile *profile, uint32_t kind, struct buf *out)
@@ -44,7 +45,7 @@ void wall_clock_put_summary(const struct profile *profile, uint32_t kind, struct
 	put_part(out, ", ", waits[WAIT_ASLEEP], "asleep", whole);
 	put_part(out, ", ", waits[WAIT_RUNNABLE], "runnable", whole);
 	if (waits[WAIT_RUNNABLE] && whole > waits[WAIT_RUNNABLE]) {
-		double on_cpu = 100.0 * (double)running / (double)(whole - waits[WAIT_RUNNABLE]);
+		double on_cpu = percent_of(running, whole - waits[WAIT_RUNNABLE]);
 
 		buf_printf(out,
 			   "\n# Apart from the runnable time: %.1f%% on the CPU, %.1f%% asleep",

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/buf.h"
+#include "base/format.h"
 
 /* Each of these words one feature, or one item of a feature that is a list. */
 typedef void put_fn(struct buf *out, struct cursor *cursor);
@@ -106,7 +107,7 @@ static void put_caches(struct buf *out, struct cursor *cursor)
 
 static void put_seconds(struct buf *out, uint64_t ns)
 {
-	buf_printf(out, "%" PRIu64 ".%06" PRIu64, ns / NS_PER_SEC, ns % NS_PER_SEC / NS_PER_US);
+	format_seconds(out, ns, 0, TO_MICROSECONDS);
 }
 
 static void put_sample_times(struct buf *out, struct cursor *cursor)

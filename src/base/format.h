@@ -1,0 +1,41 @@
+/* Counts, shares and times, as every output words them. */
+#pragma once
+
+#include "base/buf.h"
+
+/* The ending of a regular noun that follows `count`. */
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* 0 when `whole` is. */
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+enum time_precision {
+	TO_MICROSECONDS, /* cut, not rounded */
+	TO_NANOSECONDS,
+};
+
+/* The whole seconds take at least `width` columns. In integers, as a double loses nanoseconds. */
+static inline void format_seconds(struct buf *out, uint64_t ns, size_t width,
+				  enum time_precision precision)
+{
+	buf_put_dec_padded(out, ns / NS_PER_SEC, width, ' ');
+	buf_putc(out, '.');
+	if (precision == TO_NANOSECONDS)
+		buf_put_dec_padded(out, ns % NS_PER_SEC, 9, '0');
+	else
+		buf_put_dec_padded(out, ns % NS_PER_SEC / NS_PER_US, 6, '0');
+}
+
+/* To the nanosecond. */
+static inline void format_milliseconds(struct buf *out, uint64_t ns)
+{
+	buf_put_dec(out, ns / NS_PER_MS);
+	buf_putc(out, '.');
+	buf_put_dec_padded(out, ns % NS_PER_MS, 6, '0');
+}
