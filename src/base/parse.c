@@ -108,6 +108,24 @@ bool parse_number_list(const char *text, number_list *numbers)
 	}
 }
 
+bool number_list_has(const number_list *list, uint32_t number)
+{
+	vec_each(item, list)
+		if (*item == number)
+			return true;
+	return false;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+void number_list_sort(number_list *list)
+{
+	vec_sort(list, compare_numbers);
+}
+
 void string_list_split(string_list *list, const char *text, const char *separators)
 {
 	while (*(text += strspn(text, separators))) {

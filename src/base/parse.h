@@ -17,6 +17,8 @@ typedef VEC(uint32_t) number_list;
 
 /* Appends the members of a list such as "0,2-5". */
 bool parse_number_list(const char *text, number_list *numbers);
+bool number_list_has(const number_list *list, uint32_t number);
+void number_list_sort(number_list *list);
 
 typedef VEC(char *) string_list;
 

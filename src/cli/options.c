@@ -191,3 +191,9 @@ bool options_parse(const struct usage *usage, const struct option *options, int 
 	vec_free(&parser.options);
 	return ok;
 }
+
+bool option_set_size(void *bytes, const char *text, struct error *err)
+{
+	return (parse_size(text, bytes) && *(uint64_t *)bytes > 0) ||
+	       error_usage(err, "'%s' is not a size such as 64M", text);
+}

@@ -1,5 +1,4 @@
-/* Table-driven options that take perf's spellings. A flag that is in no table is refused by name.
- */
+/* Table-driven options that take perf's spellings. A flag in no table is refused by name. */
 #pragma once
 
 #include "base/buf.h"
@@ -20,6 +19,9 @@ enum option_kind {
 
 /* `argument` is NULL for an option that has none. */
 typedef bool option_fn(void *value, const char *argument, struct error *err);
+
+/* Stores a size above 0, such as 64M, in a uint64_t. */
+option_fn option_set_size;
 
 struct option {
 	enum option_kind kind;

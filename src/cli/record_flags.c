@@ -62,12 +62,6 @@ static bool set_call_graph(void *graph, const char *text, struct error *err)
 	return true;
 }
 
-static bool set_size(void *bytes, const char *text, struct error *err)
-{
-	return (parse_size(text, bytes) && *(uint64_t *)bytes > 0) ||
-	       error_usage(err, "'%s' is not a size such as 64M", text);
-}
-
 static bool set_ring_size(void *ring_bytes, const char *text, struct error *err)
 {
 	uint64_t bytes, size = host_page_size(), largest = UINT64_C(1) << 31;
@@ -194,7 +188,7 @@ static void fill_sampling_options(struct record_flags *flags)
 			     "each CPU's ring, in pages or as 8M; after a comma, its trace buffer"),
 		OPT_CALLBACK('S', "snapshot", set_snapshots, &capture->aux, "[=e]",
 			     "keep hardware trace only at SIGUSR2, and with e at the end"),
-		OPT_CALLBACK(0, "backlog", set_size, &capture->backlog_bytes, "SIZE",
+		OPT_CALLBACK(0, "backlog", option_set_size, &capture->backlog_bytes, "SIZE",
 			     "drop samples when this much waits (default 256M)"),
 		OPT_CALLBACK('k', "clockid", set_clock, sampling, "CLOCK",
 			     "monotonic (default), raw, realtime, boottime, tai or perf"),

@@ -35,16 +35,10 @@ static bool set_switch_output(void *value, const char *text, struct error *err)
 	return true;
 }
 
-static bool set_size(void *bytes, const char *text, struct error *err)
-{
-	return (parse_size(text, bytes) && *(uint64_t *)bytes) ||
-	       error_usage(err, "'%s' is not a size such as 64M", text);
-}
-
 static bool set_overwrite(void *bytes, const char *text, struct error *err)
 {
 	*(uint64_t *)bytes = DEFAULT_FLIGHT_BYTES;
-	return !text || set_size(bytes, text, err);
+	return !text || option_set_size(bytes, text, err);
 }
 
 void part_flags_init(struct part_flags *flags)
@@ -62,7 +56,7 @@ void part_flags_init(struct part_flags *flags)
 				"keep the latest 32M in memory; write it at SIGUSR2 and the end"),
 			OPT_FLAG(0, "timestamp-filename", &flags->is_dated,
 				 "add the time to the file's name"),
-			OPT_CALLBACK(0, "renew-after", set_size, &flags->renew_bytes, "SIZE",
+			OPT_CALLBACK(0, "renew-after", option_set_size, &flags->renew_bytes, "SIZE",
 				     "forget old stacks and files at this much (default 8M)"),
 			OPT_END,
 		}};

@@ -9,6 +9,7 @@
 #include "base/decompress.h"
 #include "base/file.h"
 #include "base/vec.h"
+#include "object/boot_id.h"
 #include "object/text_fields.h"
 
 enum {
@@ -229,7 +230,7 @@ unsigned long kallsyms_sum_loaded_code(void)
 
 void kallsyms_read_running_cached(struct kallsyms *table, const atomic_bool *cancel)
 {
-	SCOPED_FREE char *boot = file_read_line("/proc/sys/kernel/random/boot_id");
+	SCOPED_FREE char *boot = boot_id_read();
 	SCOPED_FREE char *name =
 		boot ? xasprintf("%s-%08lx.kallsyms1", boot, kallsyms_sum_loaded_code()) : NULL;
 	SCOPED_FD fd = name ? cache_open(name) : -1;

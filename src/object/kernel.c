@@ -1,6 +1,7 @@
 #include "object/kernel.h"
 
 #include "base/file.h"
+#include "object/boot_id.h"
 #include "object/locate.h"
 #include "object/origin.h"
 #include "object/text_fields.h"
@@ -81,7 +82,7 @@ bool kernel_is_running(const struct kernel *kernel)
 
 static bool is_this_boot(struct bytes recorded)
 {
-	SCOPED_FREE char *boot = file_read_line("/proc/sys/kernel/random/boot_id");
+	SCOPED_FREE char *boot = boot_id_read();
 
 	return boot && *boot && recorded.size >= strlen(boot) &&
 	       memcmp(recorded.data, boot, strlen(boot)) == 0;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/decompress.h"
+#include "base/parse.h"
 #include "perfdata/decode.h"
 #include "perfdata/directory.h"
 #include "perfdata/features.h"
@@ -65,22 +66,17 @@ static void insert_refs(record_refs *refs, size_t index, record_refs *more)
 	vec_free(more);
 }
 
-static int compare_types(const void *a, const void *b)
-{
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 static void list_record_counts(struct reader *reader)
 {
 	struct recording *recording = reader_recording(reader);
 	struct map *counts = &reader->other_counts;
-	VEC(uint32_t) types = {0};
+	number_list types = {0};
 
 	if (reader->sample_count)
 		map_slot(counts, PERF_RECORD_SAMPLE)->number = reader->sample_count;
 	for (const struct map_entry *entry = NULL; (entry = map_next(counts, entry));)
 		vec_push(&types, (uint32_t)entry->key);
-	vec_sort(&types, compare_types);
+	number_list_sort(&types);
 	recording->record_counts.count = 0;
 	vec_each(type, &types) {
 		struct record_count count = {record_type_name(*type),

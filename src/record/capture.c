@@ -64,15 +64,9 @@ static bool command_is_target(const struct capture *capture)
 
 static bool catch_signals(struct capture *capture, struct error *err)
 {
-	struct sigaction hangup;
 	sigset_t signals;
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGCHLD);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&signals, SIGHUP);
+	workload_ending_signals(&signals);
 	if (capture->options->takes_marks || capture->options->aux.takes_snapshots)
 		sigaddset(&signals, SIGUSR2);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
@@ -462,11 +456,6 @@ void capture_forget_files(struct capture *capture)
 	file_catcher_forget(capture->drain.catcher);
 }
 
-void capture_stop(struct capture *capture)
-{
-	eventfd_write(capture->stop_fd, 1);
-}
-
 uint64_t capture_end_time(const struct capture *capture)
 {
 	return capture->end_time;
@@ -490,7 +479,7 @@ struct jit_follower *capture_jit(const struct capture *capture)
 void capture_close(struct capture *capture, struct capture_outcome *outcome)
 {
 	if (capture->is_draining) {
-		capture_stop(capture);
+		eventfd_write(capture->stop_fd, 1);
 		pthread_join(capture->thread, NULL);
 	}
 	workload_finish(&capture->workload,

@@ -10,8 +10,8 @@
  *	session_free(session);
  *	capture_close(capture, &outcome);
  *
- * The source ends with the command or the attached tasks, after the duration, at SIGINT, SIGTERM
- * or SIGHUP, or at capture_stop().
+ * The source ends with the command or the attached tasks, after the duration, or at SIGINT,
+ * SIGTERM or SIGHUP.
  */
 #pragma once
 
@@ -63,9 +63,6 @@ void capture_observe(struct capture *capture, const struct resolved_event *resol
 
 /* Call it when the session has dropped images: their files are then caught again. */
 void capture_forget_files(struct capture *capture);
-
-/* Makes the source end soon. Any thread may call it. */
-void capture_stop(struct capture *capture);
 
 /* When the events were stopped, on their clock. Ask once the source has ended. */
 uint64_t capture_end_time(const struct capture *capture);

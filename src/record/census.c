@@ -15,15 +15,6 @@
 /* More than any kernel's code. Its true end is at the far end of /proc/kallsyms. */
 #define KERNEL_EXTENT (UINT64_C(128) << 20)
 
-static void read_lines(const char *path, string_list *lines)
-{
-	SCOPED_BUF text = {0};
-	struct error ignored;
-
-	file_read(path, &text, &ignored);
-	string_list_split(lines, buf_string(&text), "\n");
-}
-
 static void describe_thread(struct side_band writer, uint32_t tid)
 {
 	SCOPED_FREE char *path = xasprintf("/proc/%u/task/%u/comm", writer.pid, tid);
@@ -76,7 +67,7 @@ void census_process(struct side_band writer, uint32_t pid, bool with_data_mappin
 		if (!mappings.count) {
 			SCOPED_FREE char *path = xasprintf("%s/%u/maps", folder, *tid);
 
-			read_lines(path, &mappings);
+			file_lines(path, &mappings);
 		}
 	}
 	vec_each(line, &mappings)
@@ -126,7 +117,7 @@ static uint64_t describe_modules(struct side_band writer, string_list *known, ui
 	*known = (string_list){0};
 	writer.pid = UINT32_MAX;
 	writer.tid = 0;
-	read_lines("/proc/modules", &lines);
+	file_lines("/proc/modules", &lines);
 	vec_each(line, &lines) {
 		char name[64], path[128], label[sizeof(name) + 2];
 		struct mmap_event module = {.path = label};

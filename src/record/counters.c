@@ -148,11 +148,6 @@ static bool tolerate(struct opener *opener, const struct counter *counter, int f
 	return true;
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 static size_t parked_count(const struct counter_set *set)
 {
 	return set->parked.count ? vec_last(&set->parked)->end : 0;
@@ -170,7 +165,7 @@ static void park_if_crowded(struct opener *opener)
 		return;
 	for (size_t i = first; i < set->counters.count; i++)
 		vec_push(&fds, (uint32_t)set->counters.items[i].fd);
-	vec_sort(&fds, compare_numbers);
+	number_list_sort(&fds);
 	keeper = fd_keeper_start(&fds);
 	if (keeper) {
 		vec_push(&set->parked, (struct parked_counters){keeper, set->counters.count});

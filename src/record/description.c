@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "config.h"
+#include "object/boot_id.h"
 #include "record/host.h"
 #include "record/sampling.h"
 
@@ -148,7 +149,7 @@ static struct bytes own_vdso(void)
 
 static void put_attachments(struct writer *writer, const struct event_list *events)
 {
-	SCOPED_FREE char *boot_id = file_read_line("/proc/sys/kernel/random/boot_id");
+	SCOPED_FREE char *boot_id = boot_id_read();
 	attachment_list attachments = {0};
 
 	vec_push(&attachments, (struct attachment){ATTACHMENT_VDSO, own_vdso()});

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 
+#include "base/file.h"
+
 static int is_visible(const struct dirent *entry)
 {
 	return entry->d_name[0] != '.';
@@ -30,4 +32,13 @@ void folder_numbers(const char *path, number_list *numbers)
 		if (parse_u64(entry->d_name, &number))
 			vec_push(numbers, (uint32_t)number);
 	closedir(folder);
+}
+
+void file_lines(const char *path, string_list *lines)
+{
+	SCOPED_BUF text = {0};
+	struct error ignored;
+
+	file_read(path, &text, &ignored);
+	string_list_split(lines, buf_string(&text), "\n");
 }

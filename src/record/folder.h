@@ -1,4 +1,4 @@
-/* The names in a folder of /proc or /sys. A folder that cannot be read is empty. */
+/* Lists from /proc and /sys: names in a folder, lines of a file. What cannot be read is empty. */
 #pragma once
 
 #include "base/parse.h"
@@ -8,3 +8,6 @@ void folder_names(const char *path, string_list *names);
 
 /* Appends the names that are numbers, in the folder's order: tasks come oldest first. */
 void folder_numbers(const char *path, number_list *numbers);
+
+/* Appends the lines that are not empty. */
+void file_lines(const char *path, string_list *lines);

@@ -123,11 +123,3 @@ void host_make_thread_prompt(void)
 		syscall(SYS_sched_setattr, 0, &attr, 0);
 	}
 }
-
-bool number_list_has(const number_list *list, uint32_t number)
-{
-	vec_each(member, list)
-		if (*member == number)
-			return true;
-	return false;
-}

@@ -35,5 +35,3 @@ void host_raise_file_limit(void);
 
 /* Asks that the calling thread be run soon after it wakes, as far as privileges allow. */
 void host_make_thread_prompt(void);
-
-bool number_list_has(const number_list *list, uint32_t number);

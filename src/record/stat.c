@@ -205,19 +205,6 @@ static bool report_interval(struct run *run)
 	return run->options->on_interval(run->options->context, &part, total->elapsed_ns);
 }
 
-static void block_signals(sigset_t *signals)
-{
-	struct sigaction hangup;
-
-	sigemptyset(signals);
-	sigaddset(signals, SIGINT);
-	sigaddset(signals, SIGTERM);
-	sigaddset(signals, SIGCHLD);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(signals, SIGHUP);
-	pthread_sigmask(SIG_BLOCK, signals, NULL);
-}
-
 static void take_signal(struct run *run, uint64_t wait_ns)
 {
 	struct timespec wait = {(time_t)(wait_ns / NS_PER_SEC), (long)(wait_ns % NS_PER_SEC)};
@@ -301,7 +288,8 @@ bool stat_run(const struct stat_options *options, struct event_list *events,
 
 	*outcome = (struct stat_outcome){0};
 	getrlimit(RLIMIT_NOFILE, &file_limit);
-	block_signals(&run.signals);
+	workload_ending_signals(&run.signals);
+	pthread_sigmask(SIG_BLOCK, &run.signals, NULL);
 	ok = target_check(options->target, err) &&
 	     (!options->command || workload_prepare(&run.workload, options->command, false, err)) &&
 	     open_counters(&run, err) && measure(&run, err);

@@ -108,11 +108,8 @@ static void add_cgroup_members(void *pids, const char *folder)
 {
 	SCOPED_FREE char *path = xasprintf("%s/cgroup.procs", folder);
 	SCOPED_STRING_LIST lines = {0};
-	SCOPED_BUF text = {0};
-	struct error ignored;
 
-	file_read(path, &text, &ignored);
-	string_list_split(&lines, buf_string(&text), "\n");
+	file_lines(path, &lines);
 	vec_each(line, &lines)
 		parse_number_list(*line, pids);
 }

@@ -12,6 +12,7 @@
 #include "base/cache.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "object/boot_id.h"
 #include "record/tracefs.h"
 #include "tracefmt/tracefmt.h"
 
@@ -101,7 +102,7 @@ static bool read_cached(const char *name, struct buf *out)
 /* They hold until the next boot, and removing an instance waits for the kernel. */
 static void put_variables(int tracefs, struct trace_catalog *catalog, struct buf *variables)
 {
-	SCOPED_FREE char *boot = file_read_line("/proc/sys/kernel/random/boot_id");
+	SCOPED_FREE char *boot = boot_id_read();
 	SCOPED_FREE char *name = boot ? xasprintf("kernel-variables-%s", boot) : NULL;
 
 	if (name && read_cached(name, variables))

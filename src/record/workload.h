@@ -33,3 +33,6 @@ bool workload_poll(struct workload *workload, bool wait);
  * signal counts as status 0. One that was never started ends at once, without running.
  */
 void workload_finish(struct workload *workload, uint64_t grace_ns);
+
+/* The signals that may end a measurement: SIGINT, SIGTERM, SIGCHLD, and SIGHUP unless ignored. */
+void workload_ending_signals(sigset_t *signals);
