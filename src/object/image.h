@@ -59,7 +59,6 @@ struct image *image_store_get(struct image_store *store, const struct image_key 
 /* The same image in this store. It takes the other's file, which may have no path any more. */
 struct image *image_store_take(struct image_store *store, struct image *other);
 
-struct image *image_store_at(const struct image_store *store, uint32_t id);
 uint32_t image_store_count(const struct image_store *store);
 
 /* Starts to load the kernel's symbols beside other work. */
@@ -123,6 +122,3 @@ void image_each_name(struct image *image, void (*visit)(void *context, const cha
 /* For %pS: any symbol of the kernel or a module, data too. `*module` is NULL outside modules. */
 bool image_find_kernel_symbol(struct image *kernel, uint64_t address, struct image_symbol *symbol,
 			      const char **module);
-
-/* The run-time address of a symbol of the kernel or a module. Slow: keep the answer. */
-bool image_find_kernel_address(struct image *kernel, const char *name, uint64_t *address);

@@ -128,11 +128,6 @@ struct image *image_store_take(struct image_store *store, struct image *other)
 	return image;
 }
 
-struct image *image_store_at(const struct image_store *store, uint32_t id)
-{
-	return store->images.items[id];
-}
-
 uint32_t image_store_count(const struct image_store *store)
 {
 	return (uint32_t)store->images.count;

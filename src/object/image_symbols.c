@@ -167,22 +167,6 @@ bool image_find_symbol(struct image *image, uint64_t offset, struct image_symbol
 	       image_find_kernel_symbol(image, offset, symbol, &module);
 }
 
-bool image_find_kernel_address(struct image *kernel, const char *name, uint64_t *address)
-{
-	if (kernel_find_address(kernel->state->kernel, name, address))
-		return true;
-	const struct elf_file *vmlinux = image_file(kernel);
-
-	if (!vmlinux)
-		return false;
-	struct elf_symtab symtab = elf_symtab_of(vmlinux, SHT_SYMTAB);
-
-	if (!elf_symtab_find(&symtab, name, address))
-		return false;
-	*address += kernel->state->load_bias;
-	return true;
-}
-
 void image_each_name(struct image *image, void (*visit)(void *context, const char *name),
 		     void *context)
 {

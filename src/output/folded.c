@@ -7,7 +7,8 @@ struct line {
 	uint64_t count;
 };
 
-void folded_put_name(struct buf *out, const char *name)
+/* Appends a name so that it stays one frame on one line. */
+static void folded_put_name(struct buf *out, const char *name)
 {
 	for (;; name++) {
 		size_t length = strcspn(name, ";");

@@ -4,9 +4,6 @@
 #include "analysis/profile.h"
 #include "base/sink.h"
 
-/* Appends a name so that it stays one frame on one line. */
-void folded_put_name(struct buf *out, const char *name);
-
 /* Appends a stack's frames, outermost first, each after a ';'. */
 void folded_put_stack(struct buf *out, struct places *places, uint32_t stack);
 

@@ -21,7 +21,8 @@ enum {
 	TABLE_SEARCH_LIMIT = 64 << 20, /* from the end of the file */
 };
 
-bool perfdata_recognize(struct bytes head)
+/* Whether a file that starts with `head`, at least eight bytes of it, has perf.data's magic. */
+static bool perfdata_recognize(struct bytes head)
 {
 	return head.size >= 8 && (load_u64(head.data, false) == PERFDATA_MAGIC ||
 				  load_u64(head.data, true) == PERFDATA_MAGIC ||

@@ -4,9 +4,6 @@
 #include "base/input.h"
 #include "event/source.h"
 
-/* Whether a file that starts with `head`, at least eight bytes of it, has perf.data's magic. */
-bool perfdata_recognize(struct bytes head);
-
 /*
  * Takes over the input, also on failure. For a file that is no perf.data the error says what it is
  * instead.

@@ -1,7 +1,8 @@
 #include "perfdata/compressor.h"
 #include "perfdata/writer_state.h"
 
-struct encoder writer_begin_feature(struct writer *writer, enum feature id)
+/* Empties a feature, for the caller to fill. */
+static struct encoder writer_begin_feature(struct writer *writer, enum feature id)
 {
 	writer->features[id].present = true;
 	writer->features[id].data.size = 0;

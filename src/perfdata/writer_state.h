@@ -41,9 +41,6 @@ static inline struct encoder writer_encoder(const struct writer *writer, struct 
 	return (struct encoder){out, writer->options.big_endian};
 }
 
-/* Empties a feature, for the caller to fill. */
-struct encoder writer_begin_feature(struct writer *writer, enum feature id);
-
 /* Sets the features that follow from the events, the options and what has been written. */
 void writer_derive_features(struct writer *writer);
 

@@ -28,7 +28,8 @@ bool trace_field_number(const struct trace_field *field, struct bytes record, ui
 	return !cursor.failed;
 }
 
-bool field_extent(const struct trace_field *field, struct bytes record, struct bytes *extent)
+/* All of a field's bytes: for a string also its NUL and what follows that. */
+static bool field_extent(const struct trace_field *field, struct bytes record, struct bytes *extent)
 {
 	uint64_t offset = field->offset, size = field->size;
 	bool to_the_end = size == 0;

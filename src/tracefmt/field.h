@@ -7,6 +7,3 @@ static inline bool is_integer_size(uint64_t size)
 {
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
-
-/* All of a field's bytes: for a string also its NUL and what follows that. */
-bool field_extent(const struct trace_field *field, struct bytes record, struct bytes *extent);

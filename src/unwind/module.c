@@ -47,7 +47,8 @@ static void load_debug_frame(struct module *module)
 	module->tried_debug_frame = true;
 }
 
-uint64_t module_code_address(const struct module *module, uint64_t pointer)
+/* Where a function pointer leads: past powerpc's descriptor, without arm's Thumb bit. */
+static uint64_t module_code_address(const struct module *module, uint64_t pointer)
 {
 	const struct elf_file *file = module->file;
 	const struct elf_section *descriptors = elf_file_section(file, ".opd");

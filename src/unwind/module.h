@@ -53,9 +53,6 @@ bool module_find_cfi(struct module *module, uint64_t address, struct cfi_entry *
 /* The segment around `address`; without bytes if there is none. */
 struct machine_code module_code(const struct module *module, uint64_t address);
 
-/* Where a function pointer leads: past powerpc's descriptor, without arm's Thumb bit. */
-uint64_t module_code_address(const struct module *module, uint64_t pointer);
-
 /* As image_find_symbol(), in addresses. */
 bool module_find_symbol(const struct module *module, uint64_t address, struct image_symbol *symbol);
 
