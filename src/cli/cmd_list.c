@@ -175,10 +175,10 @@ static int run(int argc, char **argv)
 	SCOPED(listing_free) struct listing listing = {0};
 	const struct option options[] = {
 		OPT_FLAG('v', "fields", &listing.details,
-			 "also a tracepoint's fields, and the terms of a PMU's event"),
+			 "Also a tracepoint's fields, and the terms of a PMU's event"),
 		OPT_FLAG(0, "details", &listing.details, NULL),
 		OPT_FLAG(0, "long-desc", &listing.details, NULL),
-		OPT_FLAG(0, "raw-dump", &listing.names_only, "only the names, one a line"),
+		OPT_FLAG(0, "raw-dump", &listing.names_only, "Only the names, one a line"),
 		OPT_END,
 	};
 	struct operands operands;

@@ -48,16 +48,16 @@ void part_flags_init(struct part_flags *flags)
 		.table = {
 			OPT_CALLBACK(
 				0, "switch-output", set_switch_output, flags, "[=WHEN]",
-				"begin a new file at SIGUSR2, and at a size or time: 100M, 30s"),
+				"Begin a new file at SIGUSR2, and at a size or time: 100M, 30s"),
 			OPT_NUMBER(0, "switch-max-files", &flags->most_parts, "N",
-				   "keep only the latest N of those files"),
+				   "Keep only the latest N of those files"),
 			OPT_CALLBACK(
 				0, "overwrite", set_overwrite, &flags->flight_bytes, "[=SIZE]",
-				"keep the latest 32M in memory; write it at SIGUSR2 and the end"),
+				"Keep the latest 32M in memory; write it at SIGUSR2 and the end"),
 			OPT_FLAG(0, "timestamp-filename", &flags->is_dated,
-				 "add the time to the file's name"),
+				 "Add the time to the file's name"),
 			OPT_CALLBACK(0, "renew-after", option_set_size, &flags->renew_bytes, "SIZE",
-				     "forget old stacks and files at this much (default 8M)"),
+				     "Forget old stacks and files at this much (default 8M)"),
 			OPT_END,
 		}};
 }
