@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/off_cpu_notes.h"
+#include "base/format.h"
 #include "base/map.h"
 #include "pipeline/formats.h"
 
@@ -27,11 +28,6 @@ struct tally {
 	struct intern files;      /* an id is an index in `unnamed` */
 	struct map file_by_image; /* to that id + 1 */
 };
-
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
 
 static void describe_file(const struct stream *stream, string_list *notes)
 {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/buf.h"
+#include "base/format.h"
 
 enum {
 	MOST_FILES_NAMED = 3
@@ -39,11 +40,6 @@ void ledger_count_missing_code(struct trace_ledger *ledger, struct image *image)
 		index->number = ledger->missing_code.count;
 	}
 	ledger->missing_code.items[index->number - 1].count++;
-}
-
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
 }
 
 void losses_describe(const struct loss_total *totals, uint64_t fragments, string_list *notes)

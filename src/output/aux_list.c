@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <linux/perf_event.h>
 
+#include "base/format.h"
 #include "output/event_text.h"
 #include "output/json.h"
 
@@ -43,8 +44,7 @@ static void put_fragment(struct buf *out, const struct fragment *fragment)
 	if (fragment->time == TIME_UNKNOWN)
 		buf_printf(out, "%17s", "-");
 	else
-		buf_printf(out, "%7" PRIu64 ".%09" PRIu64, fragment->time / NS_PER_SEC,
-			   fragment->time % NS_PER_SEC);
+		format_seconds(out, fragment->time, 7, TO_NANOSECONDS);
 	put_id(out, fragment->cpu, 4);
 	put_id(out, fragment->tid, 7);
 	buf_printf(out, " %#10" PRIx64 " %9" PRIu64 " %9" PRIu64 " %9" PRIu64 " %12" PRIu64 "  ",

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/format.h"
 #include "output/aux_list.h"
 #include "output/json.h"
 
@@ -139,7 +140,7 @@ void info_put_record_counts(struct buf *out, const struct recording *recording)
 	buf_printf(out, "\nAggregated stats:\n%16s events: %10" PRIu64 "\n", "TOTAL", total);
 	vec_each(count, &recording->record_counts)
 		put_line(out, "%16s events: %10" PRIu64 "  (%4.1f%%)", count->name, count->count,
-			 100.0 * (double)count->count / (double)MAX(total, 1));
+			 percent_of(count->count, total));
 }
 
 static void put_json_events(struct buf *out, const struct recording *recording,

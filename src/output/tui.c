@@ -4,6 +4,7 @@
 #include "analysis/quality.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/format.h"
 #include "output/tui_state.h"
 
 enum {
@@ -199,7 +200,7 @@ static void draw(struct tui *tui)
 	put_bar(tui, 0, LOOK_REVERSE | LOOK_BOLD, &text);
 	if (tui->notes.count) {
 		buf_printf(&text, "%zu warning%s (w): %s", tui->notes.count,
-			   tui->notes.count == 1 ? "" : "s", tui->notes.items[0]);
+			   plural(tui->notes.count), tui->notes.items[0]);
 		put_bar(tui, size.height - 2, COLOUR_YELLOW, &text);
 	}
 	describe_input(tui, view, &text);
