@@ -34,6 +34,17 @@ def forget_files(*programs):
         os.remove(program)
 
 
+def cgroup_root():
+    """Where a test may make cgroups that perf events follow; skips the test without one."""
+    need_root()
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    roots = ([mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3]]
+             + [mount[1] for mount in mounts if mount[2] == "cgroup2"])
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("needs a cgroup file system to write to")
+    return Path(roots[0])
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + 60
     while not condition():

@@ -1,5 +1,6 @@
 """What the tests share: running sonde and its peers, and finding test material."""
 
+import csv
 import json
 import lzma
 import os
@@ -62,6 +63,12 @@ def shared(path):
     if not SHARED.is_dir():
         pytest.skip("the shared recordings (../shared) are absent")
     return SHARED / path
+
+
+def corpus_manifest():
+    """The rows of the shared corpus's manifest; skips the test without it."""
+    with open(shared("corpus/MANIFEST.tsv")) as file:
+        return list(csv.DictReader(file, delimiter="\t"))
 
 
 def unpacked(path):

@@ -1,6 +1,5 @@
 """Real hardware trace from the corpus, against the counts of its manifest and against perf."""
 
-import csv
 import ctypes.util
 import os
 import re
@@ -11,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from aux_files import (COLLISION, PARTIAL, RAW, Snapshot, fragments, gaps, need_decoder, total)
-from support import info, jsonl, perf, samples, shared, sonde, unpacked
+from support import corpus_manifest, info, jsonl, perf, samples, shared, sonde, unpacked
 
 NEED_A_NEWER_OPENCSD = {"ete-ite-instr", "feat_cmpbr", "pauth_lr", "texit-poe2"}
 
@@ -19,11 +18,6 @@ NEED_A_NEWER_OPENCSD = {"ete-ite-instr", "feat_cmpbr", "pauth_lr", "texit-poe2"}
 @pytest.fixture(autouse=True)
 def with_opencsd():
     need_decoder("OpenCSD")
-
-
-def manifest():
-    with open(shared("corpus/MANIFEST.tsv")) as file:
-        return list(csv.DictReader(file, delimiter="\t"))
 
 
 def etm_file(name):
@@ -45,7 +39,7 @@ def test_every_snapshot_gives_the_counts_of_the_manifest():
     if ctypes.CDLL(ctypes.util.find_library("opencsd_c_api")).ocsd_get_version() >= 0x10400:
         pytest.skip("the manifest's counts are those of OpenCSD 1.3, and this one is newer")
     checked = 0
-    for row in (row for row in manifest() if row["role"] == "snapshot"):
+    for row in (row for row in corpus_manifest() if row["role"] == "snapshot"):
         name = row["path"].split("/")[2]
         snapshot = Snapshot(shared("corpus"), name)
         for buffer, counts in (part.split(": ") for part in row["opencsd"].split("; ")):

@@ -1,6 +1,5 @@
 """Every kind of perf.data opens and gives the counts that others found."""
 
-import csv
 import gzip
 import json
 import lzma
@@ -11,8 +10,8 @@ import pytest
 
 import perfdata_files as files
 from perfdata_files import Builder
-from support import (DATA, SHARED, folded, info, jsonl, need, need_perf_events, perf, run, samples,
-                     shared, sonde, unpacked)
+from support import (DATA, SHARED, corpus_manifest, folded, info, jsonl, need, need_perf_events,
+                     perf, run, samples, shared, sonde, unpacked)
 
 PIPE = DATA / "perfdata" / "ppc64-pipe.data"
 FILE = DATA / "perfdata" / "riscv64-chain.data"
@@ -22,9 +21,8 @@ BUSY = ["sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"]
 def manifest():
     if not SHARED.is_dir():
         return [None]
-    with open(SHARED / "corpus" / "MANIFEST.tsv") as table:
-        return [row for row in csv.DictReader(table, delimiter="\t")
-                if row["role"] == "recording" and re.search(r"(^|; )perf\.data", row["kind"])]
+    return [row for row in corpus_manifest()
+            if row["role"] == "recording" and re.search(r"(^|; )perf\.data", row["kind"])]
 
 
 def write(content, name="perf.data"):

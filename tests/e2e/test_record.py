@@ -8,8 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from recording import (build_case, forget_files, nobody, profile, recorder, started,  # noqa: F401
-                       wait_until)
+from recording import (build_case, cgroup_root, forget_files, nobody, profile,  # noqa: F401
+                       recorder, started, wait_until)
 from support import (SONDE, compile_program, folded, info, jsonl, need, need_perf_events,
                      need_root, perf, run, samples, share, sonde)
 
@@ -145,13 +145,7 @@ def test_attaching_to_a_thousand_threads_with_few_descriptors():
 
 
 def test_a_cgroup(program):
-    need_root()
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    roots = ([mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3]]
-             + [mount[1] for mount in mounts if mount[2] == "cgroup2"])
-    if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("needs a cgroup file system to write to")
-    cgroup = Path(roots[0]) / f"sonde-test-{os.getpid()}"
+    cgroup = cgroup_root() / f"sonde-test-{os.getpid()}"
     cgroup.mkdir()
     try:
         with started(program, FOREVER) as inside, recorder("-G", cgroup.name) as recording:

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from recording import build_case, forget_files, recorder, started, wait_until
-from support import SONDE, folded, info, need_perf_events, need_root, perf, samples, share, sonde
+from recording import build_case, cgroup_root, forget_files, recorder, started, wait_until
+from support import SONDE, folded, info, need_perf_events, perf, samples, share, sonde
 
 CHAIN = "main;outer;middle;leaf"
 FOREVER = 100000
@@ -94,19 +94,14 @@ def test_a_flight_recorder_keeps_the_latest(program, compression):
 
 
 def test_several_cgroups_by_path_and_by_container_id(program):
-    need_root()
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    roots = ([mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3]]
-             + [mount[1] for mount in mounts if mount[2] == "cgroup2"])
-    if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("needs a cgroup file system to write to")
+    root = cgroup_root()
     container = f"{os.getpid():012x}"
     names = [f"sonde-test-{container}abcd.scope", f"sonde-test-{os.getpid()}-b",
              f"sonde-test-{os.getpid()}-left-out"]
     with ExitStack() as cleanup:
         pids = []
         for name in names:
-            (cgroup := Path(roots[0]) / name).mkdir()
+            (cgroup := root / name).mkdir()
             cleanup.callback(cgroup.rmdir)
             pids.append(cleanup.enter_context(started(program, FOREVER)).pid)
             (cgroup / "cgroup.procs").write_text(str(pids[-1]))

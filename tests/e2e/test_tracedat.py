@@ -1,7 +1,6 @@
 """trace.dat as a source: files of our own making, and real ones against trace-cmd."""
 
 import collections
-import csv
 import random
 import re
 import struct
@@ -9,7 +8,8 @@ import struct
 import pytest
 
 import tracedat
-from support import SHARED, info, jsonl, need, run, samples, shared, sonde, unpacked
+from support import (SHARED, corpus_manifest, info, jsonl, need, run, samples, shared, sonde,
+                     unpacked)
 from tracedat import TraceDat, event_format
 
 TICK, KERNEL_STACK, USER_STACK, SWITCH = 7, 4, 5, 9
@@ -215,10 +215,8 @@ def test_changed_bytes_never_crash(shape):
 def manifest_rows():
     if not SHARED.is_dir():
         return []
-    with open(SHARED / "corpus/MANIFEST.tsv") as manifest:
-        return [pytest.param(row, id=row["path"])
-                for row in csv.DictReader(manifest, delimiter="\t")
-                if row["kind"].startswith("trace.dat")]
+    return [pytest.param(row, id=row["path"]) for row in corpus_manifest()
+            if row["kind"].startswith("trace.dat")]
 
 
 @pytest.mark.parametrize("row", manifest_rows())
