@@ -163,7 +163,7 @@ static void fill_sampling_options(struct record_flags *flags)
 	uint64_t *fields = &sampling->fields;
 	const struct option table[] = {
 		OPT_CALLBACK('F', "freq", set_frequency, &sampling->frequency, "HZ",
-			     "Samples a second, or max (default 999; 4000 in other modes)"),
+			     "Samples a second, or max (default: 999; 4000 in other modes)"),
 		OPT_CALLBACK('c', "count", set_positive, &sampling->period, "N",
 			     "Sample every Nth event"),
 		OPT_CALLBACK('g', NULL, set_call_graph, &sampling->call_graph, NULL,
@@ -189,7 +189,7 @@ static void fill_sampling_options(struct record_flags *flags)
 		OPT_CALLBACK('S', "snapshot", set_snapshots, &capture->aux, "[=e]",
 			     "Keep hardware trace only at SIGUSR2, and with e at the end"),
 		OPT_CALLBACK(0, "backlog", option_set_size, &capture->backlog_bytes, "SIZE",
-			     "Drop samples when this much waits (default 256M)"),
+			     "Drop samples when this much waits (default: 256M)"),
 		OPT_CALLBACK('k', "clockid", set_clock, sampling, "CLOCK",
 			     "monotonic (default), raw, realtime, boottime, tai or perf"),
 		OPT_CALLBACK('b', "branch-any", set_branches, &sampling->branch_types, NULL,

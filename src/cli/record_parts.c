@@ -57,7 +57,7 @@ void part_flags_init(struct part_flags *flags)
 			OPT_FLAG(0, "timestamp-filename", &flags->is_dated,
 				 "Add the time to the file's name"),
 			OPT_CALLBACK(0, "renew-after", option_set_size, &flags->renew_bytes, "SIZE",
-				     "Forget old stacks and files at this much (default 8M)"),
+				     "Forget old stacks and files at this much (default: 8M)"),
 			OPT_END,
 		}};
 }

@@ -60,7 +60,7 @@ void kernel_free(struct kernel *kernel)
 	free(kernel);
 }
 
-static struct build_id read_build_id_notes(const char *path)
+struct build_id kernel_build_id_in_notes(const char *path)
 {
 	SCOPED_BUF notes = {0};
 	struct error ignored;
@@ -73,7 +73,7 @@ bool kernel_is_running(const struct kernel *kernel)
 {
 	if (kernel->search->is_live)
 		return true;
-	struct build_id running = read_build_id_notes("/sys/kernel/notes");
+	struct build_id running = kernel_build_id_in_notes("/sys/kernel/notes");
 
 	if (kernel->key->build_id.size && running.size)
 		return build_id_equal(&kernel->key->build_id, &running);
@@ -270,7 +270,7 @@ static bool is_loaded_module(const struct kernel *kernel, const struct image *mo
 		return kernel->is_same_boot && !*shift;
 	SCOPED_FREE char *notes = xasprintf("/sys/module/%.*s/notes/.note.gnu.build-id",
 					    (int)name.size, (const char *)name.data);
-	struct build_id loaded = read_build_id_notes(notes);
+	struct build_id loaded = kernel_build_id_in_notes(notes);
 
 	return build_id_equal(&loaded, &module->key.build_id);
 }

@@ -12,6 +12,9 @@ struct module_place {
 	uint64_t shift;              /* a recorded address + shift = the list's */
 };
 
+/* From a file of notes in /sys, of the running kernel or a module. Empty if unreadable. */
+struct build_id kernel_build_id_in_notes(const char *path);
+
 /* Both arguments must outlive the result. Does no I/O. */
 struct kernel *kernel_new(const struct image_search *search, const struct image_key *key);
 void kernel_free(struct kernel *kernel);

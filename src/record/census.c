@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "object/elf_file.h"
+#include "object/kernel.h"
 #include "perfdata/format.h"
 #include "record/folder.h"
 #include "record/target.h"
@@ -90,23 +91,6 @@ static bool find_kernel_start(uint64_t *address, char name[static 8])
 	return found && *address;
 }
 
-static struct build_id build_id_in(const char *notes_path)
-{
-	SCOPED_BUF notes = {0};
-	struct error ignored;
-
-	file_read(notes_path, &notes, &ignored);
-	return elf_build_id_in_notes(buf_bytes(&notes), 4, host_is_big_endian());
-}
-
-static bool has_string(const string_list *list, const char *text)
-{
-	vec_each(item, list)
-		if (streq(*item, text))
-			return true;
-	return false;
-}
-
 /* Returns the lowest start of a module above `floor`. */
 static uint64_t describe_modules(struct side_band writer, string_list *known, uint64_t floor)
 {
@@ -128,11 +112,11 @@ static uint64_t describe_modules(struct side_band writer, string_list *known, ui
 		if (module.start > floor)
 			lowest = MIN(lowest, module.start);
 		vec_push(known, xasprintf("%s %" PRIx64, name, module.start));
-		if (has_string(&before, *vec_last(known)))
+		if (string_list_has(&before, *vec_last(known)))
 			continue;
 		snprintf(label, sizeof(label), "[%s]", name);
 		snprintf(path, sizeof(path), "/sys/module/%s/notes/.note.gnu.build-id", name);
-		module.build_id = build_id_in(path);
+		module.build_id = kernel_build_id_in_notes(path);
 		side_band_mmap(&writer, MODE_KERNEL, &module, PROT_READ | PROT_EXEC);
 	}
 	return lowest;
@@ -156,7 +140,7 @@ bool census_kernel(struct side_band writer, string_list *modules)
 	writer.tid = 0;
 	module_writer.out = &module_records;
 	kernel.path = streq(name, "_text") ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext";
-	kernel.build_id = build_id_in("/sys/kernel/notes");
+	kernel.build_id = kernel_build_id_in_notes("/sys/kernel/notes");
 	kernel.file_offset = kernel.start;
 	kernel.size = describe_modules(module_writer, modules, kernel.start) - kernel.start;
 	kernel.size = MIN(kernel.size, KERNEL_EXTENT);

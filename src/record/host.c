@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 int64_t host_setting(const char *name, int64_t fallback)
@@ -83,7 +84,7 @@ uint64_t host_clock_ns(clockid_t clock)
 	struct timespec now = {0};
 
 	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SEC + (uint64_t)now.tv_nsec;
+	return timespec_ns(now);
 }
 
 const struct arch *host_arch(void)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "object/jit_map.h"
@@ -62,11 +63,6 @@ struct jit_follower {
 	VEC(struct jit_process *) all, running;
 	struct arena arena;
 };
-
-static uint64_t ns_of(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_SEC + (uint64_t)time.tv_nsec;
-}
 
 static uint64_t convert_time(uint64_t time, clockid_t from, clockid_t to)
 {
@@ -165,7 +161,8 @@ static void open_map(struct jit_process *process)
 
 	if (fstatat(process->tmp_fd, process->map_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    S_ISREG(status.st_mode) && (status.st_uid == process->owner || status.st_uid == 0) &&
-	    convert_time(ns_of(status.st_mtim), CLOCK_REALTIME, CLOCK_BOOTTIME) + clock_grain >=
+	    convert_time(timespec_ns(status.st_mtim), CLOCK_REALTIME, CLOCK_BOOTTIME) +
+			    clock_grain >=
 		    process->started)
 		process->map.fd = openat(process->tmp_fd, process->map_name,
 					 O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -216,7 +213,7 @@ static bool look_at(struct jit_follower *follower, struct jit_process *process, 
 			jit_parse_dump(buf_bytes(&dump->text), dump->parsed, add_name, &reading);
 	while (read_more(map, &status)) {
 		uint64_t changed =
-			convert_time(ns_of(status.st_mtim), CLOCK_REALTIME, follower->clock);
+			convert_time(timespec_ns(status.st_mtim), CLOCK_REALTIME, follower->clock);
 
 		reading.time = MAX(reading.time, changed);
 		map->parsed =
