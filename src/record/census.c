@@ -7,7 +7,6 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
-#include "object/elf_file.h"
 #include "object/kernel.h"
 #include "perfdata/format.h"
 #include "record/folder.h"
