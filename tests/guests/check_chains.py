@@ -44,10 +44,7 @@ def test_unwinding_gives_every_true_chain(guest, mode, program, argument, truths
 
 def test_frame_pointers_in_unoptimized_code(guest):
     (chain, end), = ending_in("level4", record_chains(guest, "fp", "chain", 30_000_000))
-    if guest.arch == "riscv64":  # GCC 12's leaves send the kernel's walk astray
-        assert (chain, end) == ("level3;level4", "bad_frame")
-    else:
-        assert chain.endswith("*;" + LEVELS) and end in ("root", "unknown")
+    assert chain.endswith("*;" + LEVELS) and end in ("root", "unknown")
 
 
 def test_frame_pointers_give_no_false_frame(guest):

@@ -31,7 +31,7 @@ def hotplug(guest):
 
 
 def cpus_of(comm, recording):
-    return {row["cpu"] for row in samples(recording) if row["comm"] == comm and
+    return {row["cpu"] for row in samples(recording) if row.get("comm") == comm and
             row["stack"][0].get("symbol") in ("level4", "leaf_spin")}
 
 
@@ -139,12 +139,14 @@ def test_a_tracepoint_on_all_cpus_has_every_hit(guest):
 
 
 @pytest.mark.parametrize("target", ["", "-a"])
-def test_a_sleep_has_its_length_and_its_wake_up(guest, target):
+def test_a_sleep_has_its_length(guest, target):
     recording = record(guest, "sleep", f"--off-cpu {target} sleep 1")
     asleep = sum(microseconds for stack, microseconds in folded(recording).items()
                  if re.match(r"sleep;.*nanosleep.*;\[off-cpu\]$", stack))
     assert asleep > 900_000
-    assert "wake-up" not in sonde("report", "--stdio", "--comms", "sleep", recording).stderr
+    # A timer's wake-up does not reach the events of a task that sleeps.
+    warnings = sonde("report", "--stdio", "--comms", "sleep", recording).stderr
+    assert ("the wake-up of" in warnings) == (target != "-a")
 
 
 def counts(guest, arguments):
