@@ -142,12 +142,18 @@ static void abandon_frame(struct part *part)
 	part->inflating = false;
 }
 
-static void start_inflating(struct reader *reader, struct part *part, const struct frame *frame)
+static bool is_compressed(uint32_t type)
+{
+	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
+}
+
+static void start_inflating(struct reader *reader, struct part *part, const struct frame *frame,
+			    bool is_cut)
 {
 	struct cursor body = record_body(frame->record, reader->events.big_endian);
 	uint64_t size = frame->type == RECORD_COMPRESSED2 ? cursor_u64(&body) : cursor_left(&body);
 
-	part->packed = cursor_bytes(&body, size);
+	part->packed = cursor_bytes(&body, is_cut ? MIN(size, cursor_left(&body)) : size);
 	part->packed_offset = feed_offset(&part->outer) - frame->record.size;
 	if (body.failed)
 		abandon_frame(part);
@@ -201,9 +207,9 @@ static void scan_record(struct reader *reader, struct part *part, const struct f
 	} else if (frame->type == RECORD_FINISHED_ROUND) {
 		reader->header_ended = true;
 		end_round(reader, part);
-	} else if (frame->type == RECORD_COMPRESSED || frame->type == RECORD_COMPRESSED2) {
+	} else if (is_compressed(frame->type)) {
 		if (is_outer)
-			start_inflating(reader, part, frame);
+			start_inflating(reader, part, frame, false);
 		else
 			reader_add_damage(reader, part->packed_offset, frame->record.size,
 					  "a compressed record is inside another");
@@ -239,6 +245,22 @@ static void add_missing_end(struct reader *reader, struct part *part, uint64_t o
 	reader->awaits_end_note = false;
 }
 
+/* The first part of a compressed record can hold thousands of whole samples. */
+static void salvage_cut_record(struct reader *reader, struct part *part, uint64_t size)
+{
+	enum {
+		SHORTEST_USEFUL = RECORD_HEADER_SIZE + 16
+	};
+
+	if (size < SHORTEST_USEFUL)
+		return;
+	struct frame frame = {.record = bytes_of(part->outer.end - size, size)};
+
+	frame.type = record_type(frame.record.data, reader->events.big_endian);
+	if (is_compressed(frame.type))
+		start_inflating(reader, part, &frame, true);
+}
+
 /* Returns false when the feed has nothing more for now. */
 static bool scan_feed(struct reader *reader, struct part *part, struct feed *feed)
 {
@@ -247,6 +269,8 @@ static bool scan_feed(struct reader *reader, struct part *part, struct feed *fee
 
 	if (feed->at != feed->end && !feed->in_damage && !only_samples_have_times(reader))
 		scan_plain_samples(reader, part, feed);
+	const uint8_t *start = feed->at;
+
 	switch (frame_next(&reader->events, feed, &frame)) {
 	case FRAME_RECORD:
 		scan_record(reader, part, feed, &frame);
@@ -260,6 +284,8 @@ static bool scan_feed(struct reader *reader, struct part *part, struct feed *fee
 	case FRAME_CUT:
 		add_missing_end(reader, part, is_outer ? frame.offset : part->packed_offset,
 				frame.size);
+		if (is_outer && frame.size <= (uint64_t)(feed->end - start))
+			salvage_cut_record(reader, part, frame.size);
 		return true;
 	default:
 		return false;

@@ -137,6 +137,16 @@ def test_damaged_compressed_data_costs_only_its_frame():
     assert [row["time_ns"] for row in samples()] == [*range(1, 11), *range(21, 31)]
 
 
+def test_a_file_cut_within_a_compressed_record():
+    made = Builder()
+    for time in range(1, 21):
+        made.sample(time)
+    first, second = (zstd_frame(b"".join(made.records[at:at + 10])) for at in (0, 10))
+    made.records = []
+    made.add(81, first + second, misc=0)
+    assert salvaged(made.pipe()[:-len(second) + 5]) == 10
+
+
 def test_unpacking_has_a_limit():
     """The second zstd frame is hardware trace, in which four bytes unpack to 128 KB."""
     made = Builder()
