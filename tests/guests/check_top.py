@@ -4,10 +4,10 @@ import re
 
 import pytest
 from guests.image import Image
-from guests.machine import booted, chosen
+from guests.machine import booted
 
 
-@pytest.mark.parametrize("arch", chosen("x86_64"))
+@pytest.mark.parametrize("arch", ["x86_64"])
 def test_names_of_the_kernel_and_of_an_older_process_outlast_renewals(arch):
     with booted(Image(arch), "top", megabytes=256) as guest:
         guest.run("taskset -c 1 /t/chain 9000000000000 &\n"
