@@ -4,7 +4,7 @@ PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest -n 2 $(TESTS)
 full_path = $(if $(1),$(shell realpath -ms -- '$(patsubst ~/%,$(HOME)/%,$(1))'))
 
-.PHONY: all test test-sanitized lint install clean
+.PHONY: all test test-sanitized test-threads lint install clean
 
 all:
 	@scripts/install-packages build
@@ -23,6 +23,12 @@ test-sanitized:
 		-Dc_args=-fno-sanitize-recover=all
 	@ninja -C build-asan
 	@SONDE_BUILD=build-asan $(PYTEST)
+
+test-threads:
+	@scripts/install-packages build test
+	@scripts/configure build-tsan -Db_sanitize=thread -Doptimization=1
+	@ninja -C build-tsan
+	@SONDE_BUILD=build-tsan TSAN_OPTIONS=exitcode=99 $(PYTEST)
 
 lint: all
 	@scripts/install-packages lint

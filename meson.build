@@ -1,5 +1,6 @@
 project('sonde', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 0.63',
-        default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'])
+        default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized',
+                          'b_staticpic=false'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', language: 'c')

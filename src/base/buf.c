@@ -51,6 +51,7 @@ void buf_printf(struct buf *buf, const char *format, ...)
  * Numbers are made eight digits at a time in one register, first digit in the low byte, and stored
  * whole. What a store writes beyond the number is overwritten by whatever comes next.
  */
+#define EIGHT_DIGITS 100000000
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 static inline uint64_t decimal_digits(uint32_t value)
@@ -71,55 +72,71 @@ static inline uint64_t hex_digits(uint32_t value)
 	return __builtin_bswap64((spread | spread << 4) & EACH_BYTE(0x0f));
 }
 
-static inline void store_digits(struct buf *buf, uint64_t digits, size_t count)
+static inline void store_text(char *at, uint64_t text)
 {
-	uint64_t letters = (digits + EACH_BYTE(6)) >> 4 & EACH_BYTE(1);
-	uint64_t text = htole64(digits + EACH_BYTE('0') + letters * ('a' - '9' - 1));
-
-	memcpy(buf->data + buf->size, &text, sizeof(text));
-	buf->size += count;
+	text = htole64(text);
+	memcpy(at, &text, sizeof(text));
 }
 
-/* Puts the padding and the leading group without its zeroes, and leaves room for `more` digits. */
-static inline void begin_number(struct buf *buf, uint64_t digits, size_t more, size_t width,
-				char fill)
+static inline uint64_t hex_text(uint64_t digits)
+{
+	uint64_t letters = (digits + EACH_BYTE(6)) >> 4 & EACH_BYTE(1);
+
+	return digits + EACH_BYTE('0') + letters * ('a' - '9' - 1);
+}
+
+static inline size_t significant_digits(uint64_t digits)
+{
+	return 8 - (size_t)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+}
+
+/* Puts the padding, and returns where the `count` digits go. */
+static inline char *claim_number(struct buf *buf, size_t count, size_t width, char fill)
 {
 	enum {
 		USUAL_PADDING = 16,
 		MOST_DIGITS = 24
 	};
-	size_t zeroes = (size_t)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
-	size_t count = 8 - zeroes + more, padding = width > count ? width - count : 0;
+	size_t padding = width > count ? width - count : 0;
 	char *start = buf_reserve(buf, padding + USUAL_PADDING + MOST_DIGITS);
 
+	buf->size += padding + count;
 	if (LIKELY(padding <= USUAL_PADDING))
 		memset(start, fill, USUAL_PADDING);
 	else
 		memset(start, fill, padding);
-	buf->size += padding;
-	store_digits(buf, digits >> 8 * zeroes, 8 - zeroes);
+	return start + padding;
+}
+
+static void put_long_decimal(struct buf *buf, uint64_t value, size_t width, char fill)
+{
+	buf_put_dec_padded(buf, value / EIGHT_DIGITS, width > 8 ? width - 8 : 0, fill);
+	buf_put_dec_padded(buf, value % EIGHT_DIGITS, 8, '0');
 }
 
 void buf_put_dec_padded(struct buf *buf, uint64_t value, size_t width, char fill)
 {
-	const uint64_t group = 100000000;
-
-	if (LIKELY(value < group)) {
-		begin_number(buf, decimal_digits((uint32_t)value), 0, width, fill);
+	if (UNLIKELY(value >= EIGHT_DIGITS)) {
+		put_long_decimal(buf, value, width, fill);
 		return;
 	}
-	buf_put_dec_padded(buf, value / group, width > 8 ? width - 8 : 0, fill);
-	buf_reserve(buf, 8);
-	store_digits(buf, decimal_digits((uint32_t)(value % group)), 8);
+	uint64_t digits = decimal_digits((uint32_t)value);
+	size_t count = significant_digits(digits);
+
+	store_text(claim_number(buf, count, width, fill),
+		   (digits + EACH_BYTE('0')) >> 8 * (8 - count));
 }
 
 void buf_put_hex_padded(struct buf *buf, uint64_t value, size_t width, char fill)
 {
 	uint32_t high = (uint32_t)(value >> 32);
+	uint64_t digits = hex_digits(high ? high : (uint32_t)value);
+	size_t count = significant_digits(digits);
+	char *at = claim_number(buf, high ? count + 8 : count, width, fill);
 
-	begin_number(buf, hex_digits(high ? high : (uint32_t)value), high ? 8 : 0, width, fill);
+	store_text(at, hex_text(digits) >> 8 * (8 - count));
 	if (high)
-		store_digits(buf, hex_digits((uint32_t)value), 8);
+		store_text(at + count, hex_text(hex_digits((uint32_t)value)));
 }
 
 void buf_put_signed(struct buf *buf, int64_t value)

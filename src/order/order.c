@@ -69,16 +69,21 @@ void order_admit(struct order *order)
 	order->indexed = order->refs.count;
 }
 
-/* A run's records mostly lie side by side, so the one after tells how long this one is. */
+/*
+ * A run's records mostly lie side by side, so the one after tells how long this one is. The CPU
+ * fetches short ones ahead by itself, but not the start of each stack copy.
+ */
 static inline void prefetch_record(const struct record_ref *ref)
 {
 	enum {
 		CACHE_LINE = 64,
-		MOST_BYTES = 1536
+		PREFETCHED_BYTES = 1536
 	};
-	uintptr_t start = (uintptr_t)ref[0].record, size = (uintptr_t)ref[1].record - start;
+	uintptr_t start = (uintptr_t)ref[0].record;
 
-	for (uintptr_t at = 0; at < MIN(size, MOST_BYTES); at += CACHE_LINE)
+	if ((uintptr_t)ref[1].record - start < PREFETCHED_BYTES)
+		return;
+	for (uintptr_t at = 0; at < PREFETCHED_BYTES; at += CACHE_LINE)
 		__builtin_prefetch((const void *)(start + at));
 }
 
