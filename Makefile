@@ -28,7 +28,8 @@ test-threads:
 	@scripts/install-packages build test
 	@scripts/configure build-tsan -Db_sanitize=thread -Doptimization=1
 	@ninja -C build-tsan
-	@SONDE_BUILD=build-tsan TSAN_OPTIONS=exitcode=99 $(PYTEST)
+	@SONDE_BUILD=build-tsan TSAN_OPTIONS=exitcode=99:suppressions=$(CURDIR)/tests/threads.supp \
+		$(PYTEST)
 
 lint: all
 	@scripts/install-packages lint
