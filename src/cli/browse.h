@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/reading.h"
-#include "output/report_text.h"
-#include "output/tui.h"
+#include "output/report/report_text.h"
+#include "output/tui/tui.h"
 
 /* Whether to open it when the user asked for neither it nor text. */
 bool browser_is_default(void);

@@ -5,7 +5,7 @@
 #include "base/nearest.h"
 #include "cli/annotate_flags.h"
 #include "cli/reading.h"
-#include "output/annotate_text.h"
+#include "output/report/annotate_text.h"
 
 static const struct usage usage = {
 	.command = "annotate",

@@ -2,7 +2,7 @@
 
 #include "analysis/quality.h"
 #include "cli/reading.h"
-#include "output/diff.h"
+#include "output/report/diff.h"
 
 static const struct usage usage = {
 	.command = "diff",

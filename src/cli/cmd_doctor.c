@@ -1,7 +1,7 @@
 #include "base/sink.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "record/doctor.h"
+#include "record/host/doctor.h"
 
 enum {
 	TOPIC_WIDTH = 16

@@ -3,12 +3,12 @@
 
 #include "analysis/quality.h"
 #include "cli/reading.h"
-#include "output/firefox.h"
-#include "output/flame_svg.h"
-#include "output/folded.h"
-#include "output/page.h"
-#include "output/perfetto.h"
-#include "output/pprof.h"
+#include "output/export/firefox.h"
+#include "output/export/flame_svg.h"
+#include "output/export/folded.h"
+#include "output/page/page.h"
+#include "output/export/perfetto.h"
+#include "output/export/pprof.h"
 #include "perfdata/copy.h"
 
 static const struct usage usage = {

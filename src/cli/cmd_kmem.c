@@ -2,7 +2,7 @@
 
 #include "cli/reading.h"
 #include "cli/record.h"
-#include "output/kmem.h"
+#include "output/spans/kmem.h"
 
 static int run_record(int argc, char **argv)
 {

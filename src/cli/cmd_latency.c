@@ -1,5 +1,5 @@
 #include "cli/span_flags.h"
-#include "output/latency.h"
+#include "output/spans/latency.h"
 
 static const struct usage usage = {
 	.command = "latency",

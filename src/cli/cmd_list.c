@@ -5,7 +5,7 @@
 #include "base/sink.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "record/catalog.h"
+#include "record/events/catalog.h"
 
 enum {
 	NAME_WIDTH = 52

@@ -1,6 +1,6 @@
 #include "cli/reading.h"
 #include "cli/record.h"
-#include "output/lock.h"
+#include "output/spans/lock.h"
 
 enum {
 	TEXT_ROWS = 20

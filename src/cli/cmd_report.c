@@ -1,8 +1,8 @@
 #include "cli/annotate_flags.h"
 #include "cli/browse.h"
-#include "output/html_report.h"
+#include "output/page/html_report.h"
 #include "output/info.h"
-#include "output/report_text.h"
+#include "output/report/report_text.h"
 
 static const struct usage usage = {
 	.command = "report",

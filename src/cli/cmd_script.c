@@ -1,8 +1,8 @@
 #include "cli/python.h"
-#include "output/aux_dump.h"
-#include "output/ftrace.h"
+#include "output/script/aux_dump.h"
+#include "output/script/ftrace.h"
 #include "output/info.h"
-#include "output/shared_print.h"
+#include "output/script/shared_print.h"
 
 static const struct usage usage = {
 	.command = "script",

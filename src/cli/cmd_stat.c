@@ -12,7 +12,7 @@
 #include "output/stat.h"
 #include "record/stat.h"
 #include "record/stat_events.h"
-#include "record/workload.h"
+#include "record/host/workload.h"
 
 struct job {
 	struct record_flags flags;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "output/python.h"
+#include "output/script/python.h"
 
 #define STARTER_PATH "perf-script.py"
 

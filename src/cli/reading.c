@@ -6,7 +6,7 @@
 
 #include "analysis/quality.h"
 #include "base/parallel.h"
-#include "output/script.h"
+#include "output/script/script.h"
 
 enum {
 	MOST_JOBS = 1024

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "record/host.h"
+#include "record/host/host.h"
 
 static bool add_events(void *events, const char *text, struct error *err)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "record/recorder.h"
+#include "record/file/recorder.h"
 
 struct part_flags {
 	bool switches, is_dated;

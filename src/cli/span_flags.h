@@ -1,7 +1,7 @@
 /* What the commands that show spans share: their options, and the choice of spans by those. */
 #pragma once
 
-#include "analysis/span.h"
+#include "analysis/spans/span.h"
 #include "cli/reading.h"
 #include "output/table.h"
 

@@ -7,7 +7,7 @@
 #include "analysis/quality.h"
 #include "base/clock.h"
 #include "cli/command.h"
-#include "record/jit_live.h"
+#include "record/file/jit_live.h"
 
 #define KEY_INTERVAL_NS (20 * NS_PER_MS)
 #define FIRST_SCREEN_NS (500 * NS_PER_MS)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/record_flags.h"
-#include "output/report_text.h"
-#include "output/tui.h"
+#include "output/report/report_text.h"
+#include "output/tui/tui.h"
 
 struct top_options {
 	struct session_options session;

@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "base/format.h"
-#include "output/event_text.h"
+#include "output/script/event_text.h"
 #include "output/json.h"
 
 static const struct {

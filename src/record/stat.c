@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "record/exec_witness.h"
+#include "record/capture/exec_witness.h"
 #include "record/stat_events.h"
-#include "record/workload.h"
+#include "record/host/workload.h"
 
 #define ATTACHED_POLL_NS (20 * NS_PER_MS)
 #define INTERRUPTED_GRACE_NS NS_PER_SEC

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "event/counts.h"
-#include "record/event_list.h"
-#include "record/target.h"
+#include "record/events/event_list.h"
+#include "record/host/target.h"
 
 struct stat_options {
 	const struct target *target;

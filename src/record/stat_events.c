@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "record/host.h"
-#include "record/refusal.h"
+#include "record/host/host.h"
+#include "record/host/refusal.h"
 
 /* Few CPUs count stalls, so they are asked for only where a PMU names them. */
 static bool add_where_named(struct event_list *events, const char *name, struct error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "event/counts.h"
-#include "record/counters.h"
+#include "record/capture/counters.h"
 
 enum {
 	STAT_MOST_DETAIL = 3

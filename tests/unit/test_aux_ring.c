@@ -1,4 +1,4 @@
-#include "record/aux_ring.h"
+#include "record/capture/aux_ring.h"
 #include "unit.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "record/event_list.h"
+#include "record/events/event_list.h"
 #include "unit.h"
 
 static const char *const tree[][2] = {

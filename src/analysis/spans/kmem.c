@@ -1,0 +1,349 @@
+#include "analysis/spans/kmem.h"
+
+#include <inttypes.h>
+
+#include "analysis/caller.h"
+#include "analysis/spans/kmem_pages.h"
+
+#define ALLOC_EVENT "kmem:mm_page_alloc"
+#define FREE_EVENT "kmem:mm_page_free" /* also fires for each mm_page_free_batched */
+
+/* The fields of one kind of event in the current recording. */
+struct binding {
+	bool is_bound, is_alloc, is_free;
+	const struct trace_field *pfn, *order, *migrate_type, *gfp_flags;
+};
+
+struct kmem {
+	struct kmem_report report;
+	struct session *session;
+	struct callers *callers;
+	struct intern groups; /* a value for each key; the id is the row's index */
+	struct intern texts;
+
+	/* Of the current recording. */
+	const struct stream *stream;
+	VEC(struct binding) bindings; /* by kind */
+	struct page_blocks live;
+	struct map gfp_texts, migrate_texts; /* from a value to its id in `texts` */
+};
+
+const char *kmem_key_name(enum kmem_key key)
+{
+	static const char *const names[] = {"caller",    "order", "migratetype",
+					    "gfp_flags", "comm",  "tid"};
+
+	return names[key];
+}
+
+static bool add_key(struct kmem_keys *keys, const char *name)
+{
+	enum kmem_key key = 0;
+
+	while (key < KMEM_KEY_COUNT && !streq(name, kmem_key_name(key)))
+		key++;
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->items[i] == key)
+			return true;
+	if (key < KMEM_KEY_COUNT)
+		keys->items[keys->count++] = key;
+	return key < KMEM_KEY_COUNT;
+}
+
+bool kmem_keys_parse(void *keys, const char *text, struct error *err)
+{
+	SCOPED_STRING_LIST names = {0};
+
+	*(struct kmem_keys *)keys = (struct kmem_keys){0};
+	string_list_split(&names, text, ", ");
+	vec_each(name, &names)
+		if (!add_key(keys, *name))
+			return error_usage(err,
+					   "no key %s; the keys are caller, order, migratetype, "
+					   "gfp_flags, comm and tid",
+					   *name);
+	return true;
+}
+
+struct kmem *kmem_new(struct session *session, const struct kmem_keys *keys,
+		      const string_list *skipped)
+{
+	struct kmem *kmem = NEW(struct kmem);
+
+	kmem->report.keys = *keys;
+	kmem->session = session;
+	kmem->callers = callers_new(session->places, skipped);
+	return kmem;
+}
+
+static void forget_recording(struct kmem *kmem)
+{
+	vec_free(&kmem->bindings);
+	page_blocks_free(&kmem->live);
+	map_free(&kmem->gfp_texts);
+	map_free(&kmem->migrate_texts);
+}
+
+void kmem_free(struct kmem *kmem)
+{
+	forget_recording(kmem);
+	callers_free(kmem->callers);
+	intern_free(&kmem->groups);
+	intern_free(&kmem->texts);
+	vec_free(&kmem->report.rows);
+	free(kmem);
+}
+
+static void enter_recording(struct kmem *kmem, const struct stream *stream)
+{
+	uint32_t page_size = stream->recording->page_size;
+
+	forget_recording(kmem);
+	kmem->report.page_size =
+		!kmem->stream || kmem->report.page_size == page_size ? page_size : 0;
+	kmem->stream = stream;
+}
+
+static struct binding bind(const char *name, const struct trace_format *format)
+{
+	return (struct binding){
+		.is_bound = true,
+		.is_alloc = streq(name, ALLOC_EVENT),
+		.is_free = streq(name, FREE_EVENT),
+		.pfn = trace_format_field(format, "pfn"),
+		.order = trace_format_field(format, "order"),
+		.migrate_type = trace_format_field(format, "migratetype"),
+		.gfp_flags = trace_format_field(format, "gfp_flags"),
+	};
+}
+
+static bool read_field(const struct trace_field *field, const struct resolved_event *resolved,
+		       uint64_t *value)
+{
+	return field && trace_field_number(field, resolved->event->sample.raw, value);
+}
+
+static void put_gfp_flags(const struct resolved_event *resolved, const struct trace_field *field,
+			  uint64_t value, struct buf *out)
+{
+	if (!trace_format_print_field(stream_catalog(resolved->stream), resolved->format, field,
+				      resolved->event->sample.raw, out))
+		buf_printf(out, "0x%" PRIx64, value);
+}
+
+/* Linux 4.4 swapped two of the first three, and the others depend on the configuration. */
+static void put_migrate_type(const struct resolved_event *resolved, const struct trace_field *field,
+			     uint64_t value, struct buf *out)
+{
+	static const char *const names[] = {"unmovable", "movable", "reclaimable"};
+	const char *release = resolved->stream->recording->os_release;
+	bool is_known = value == 0 ||
+			(value < COUNT_OF(names) && release && strverscmp(release, "4.4") >= 0);
+
+	(void)field;
+	if (is_known)
+		buf_puts(out, names[value]);
+	else
+		buf_put_signed(out, (int64_t)value);
+}
+
+/* The id of the words for a field's value, which are made once for each value. */
+static uint32_t text_of(struct kmem *kmem, struct map *known, const struct trace_field *field,
+			const struct resolved_event *resolved, __typeof__(put_gfp_flags) *put)
+{
+	uint64_t value;
+
+	if (!read_field(field, resolved, &value))
+		return NO_ID;
+	if (!map_find(known, value)) {
+		SCOPED_BUF text = {0};
+
+		put(resolved, field, value, &text);
+		map_slot(known, value)->number = intern_add_string(&kmem->texts, buf_string(&text));
+	}
+	return (uint32_t)map_find(known, value)->number;
+}
+
+/* Without a call chain a stack holds only the allocator itself. */
+static uint32_t caller_of(struct kmem *kmem, const struct resolved_event *resolved)
+{
+	struct places *places = kmem->session->places;
+
+	if (places_stack(places, resolved->stack).count < 2)
+		return NO_ID;
+
+	uint32_t function = callers_find(kmem->callers, resolved->stack);
+
+	return intern_add_string(&kmem->texts, places_function(places, function)->name);
+}
+
+static uint32_t key_value(struct kmem *kmem, enum kmem_key key, const struct binding *binding,
+			  const struct resolved_event *resolved, unsigned order)
+{
+	switch (key) {
+	case KMEM_CALLER:
+		return caller_of(kmem, resolved);
+	case KMEM_MIGRATE_TYPE:
+		return text_of(kmem, &kmem->migrate_texts, binding->migrate_type, resolved,
+			       put_migrate_type);
+	case KMEM_GFP_FLAGS:
+		return text_of(kmem, &kmem->gfp_texts, binding->gfp_flags, resolved, put_gfp_flags);
+	case KMEM_COMM:
+		return intern_add_string(&kmem->texts, session_comm(kmem->session, resolved->comm));
+	case KMEM_TID:
+		return (uint32_t)resolved->event->tid;
+	default:
+		return order;
+	}
+}
+
+static const char *text_at(const struct kmem *kmem, uint32_t id)
+{
+	return id == NO_ID ? NULL : intern_string(&kmem->texts, id);
+}
+
+static uint32_t row_of(struct kmem *kmem, const struct binding *binding,
+		       const struct resolved_event *resolved, unsigned order)
+{
+	const struct kmem_keys *keys = &kmem->report.keys;
+	uint32_t values[KMEM_KEY_COUNT];
+
+	memset(values, 0xff, sizeof(values)); /* NO_ID */
+	for (size_t i = 0; i < keys->count; i++)
+		values[keys->items[i]] = key_value(kmem, keys->items[i], binding, resolved, order);
+
+	uint32_t row = intern_add(&kmem->groups, values, sizeof(values));
+
+	if (row == kmem->report.rows.count)
+		vec_push(&kmem->report.rows,
+			 (struct kmem_row){
+				 .caller = text_at(kmem, values[KMEM_CALLER]),
+				 .migrate_type = text_at(kmem, values[KMEM_MIGRATE_TYPE]),
+				 .gfp_flags = text_at(kmem, values[KMEM_GFP_FLAGS]),
+				 .comm = text_at(kmem, values[KMEM_COMM]),
+				 .order = values[KMEM_ORDER],
+				 .tid = (int32_t)values[KMEM_TID],
+			 });
+	return row;
+}
+
+static void count_freed(void *report, uint32_t row, uint64_t pages)
+{
+	((struct kmem_report *)report)->rows.items[row].counts.freed += pages;
+}
+
+static void count_freed_unseen(void *report, uint32_t row, uint64_t pages)
+{
+	((struct kmem_report *)report)->rows.items[row].counts.freed_unseen += pages;
+}
+
+static void count_allocation(struct kmem_counts *counts, unsigned order)
+{
+	counts->allocations++;
+	counts->allocated += UINT64_C(1) << order;
+	counts->peak_live = MAX(counts->peak_live, kmem_live(counts));
+}
+
+static void add_allocation(struct kmem *kmem, uint32_t row, uint64_t pfn, unsigned order)
+{
+	struct kmem_report *report = &kmem->report;
+
+	report->total.freed_unseen +=
+		page_blocks_release(&kmem->live, pfn, order, count_freed_unseen, report);
+	page_blocks_hold(&kmem->live, pfn, order, row);
+	count_allocation(&report->rows.items[row].counts, order);
+	count_allocation(&report->total, order);
+}
+
+static void add_free(struct kmem *kmem, uint64_t pfn, unsigned order)
+{
+	struct kmem_report *report = &kmem->report;
+	uint64_t pages = page_blocks_release(&kmem->live, pfn, order, count_freed, report);
+
+	report->total.freed += pages;
+	report->freed_unmatched += (UINT64_C(1) << order) - pages;
+}
+
+/* False if the event makes no sense. */
+static bool add_event(struct kmem *kmem, const struct binding *binding,
+		      const struct resolved_event *resolved)
+{
+	uint64_t pfn, order;
+
+	if (!read_field(binding->pfn, resolved, &pfn) ||
+	    !read_field(binding->order, resolved, &order))
+		return false;
+	if (binding->is_alloc && pfn == (binding->pfn->size == 4 ? UINT32_MAX : UINT64_MAX)) {
+		uint32_t row = row_of(kmem, binding, resolved, (unsigned)order);
+
+		kmem->report.rows.items[row].counts.failures++;
+		kmem->report.total.failures++;
+		return true;
+	}
+	if (order > PAGE_ORDER_MAX || pfn % (UINT64_C(1) << order))
+		return false;
+	if (binding->is_alloc)
+		add_allocation(kmem, row_of(kmem, binding, resolved, (unsigned)order), pfn,
+			       (unsigned)order);
+	else
+		add_free(kmem, pfn, (unsigned)order);
+	return true;
+}
+
+void kmem_add(struct kmem *kmem, const struct resolved_event *resolved)
+{
+	if (resolved->event->type != EVENT_SAMPLE || !resolved->format)
+		return;
+	if (resolved->stream != kmem->stream)
+		enter_recording(kmem, resolved->stream);
+
+	struct binding *binding = vec_slot(&kmem->bindings, resolved->kind);
+
+	if (!binding->is_bound)
+		*binding = bind(kmem->session->kinds.items[resolved->kind].name, resolved->format);
+	if ((binding->is_alloc || binding->is_free) && !add_event(kmem, binding, resolved))
+		kmem->report.unreadable++;
+}
+
+static int compare_texts(const char *a, const char *b)
+{
+	return strcmp(a ? a : "", b ? b : "");
+}
+
+static int by_allocated(const void *a, const void *b)
+{
+	const struct kmem_row *first = a, *second = b;
+	int orders[] = {
+		COMPARE(second->counts.allocated, first->counts.allocated),
+		compare_texts(first->caller, second->caller),
+		COMPARE(first->order, second->order),
+		compare_texts(first->migrate_type, second->migrate_type),
+		compare_texts(first->gfp_flags, second->gfp_flags),
+		compare_texts(first->comm, second->comm),
+	};
+
+	for (size_t i = 0; i < COUNT_OF(orders); i++)
+		if (orders[i])
+			return orders[i];
+	return COMPARE(first->tid, second->tid);
+}
+
+static int by_live(const void *a, const void *b)
+{
+	const struct kmem_row *first = a, *second = b;
+	int order = COMPARE(kmem_live(&second->counts), kmem_live(&first->counts));
+
+	return order ? order : by_allocated(a, b);
+}
+
+const struct kmem_report *kmem_finish(struct kmem *kmem, bool live_only)
+{
+	struct kmem_report *report = &kmem->report;
+
+	vec_each(kind, &kmem->session->kinds)
+		report->has_frees |= streq(kind->name, FREE_EVENT);
+	vec_sort(&report->rows, live_only ? by_live : by_allocated);
+	while (live_only && report->rows.count && !kmem_live(&vec_last(&report->rows)->counts))
+		report->rows.count--;
+	return report;
+}

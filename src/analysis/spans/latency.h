@@ -1,0 +1,32 @@
+/* Spans between any two events, paired by thread or by the values of fields. */
+#pragma once
+
+#include "analysis/spans/span.h"
+
+/* All of it is borrowed. */
+struct latency_query {
+	const char *begin, *end;          /* "system:event", or the event alone */
+	string_list begin_keys, end_keys; /* as many of each; fields, "tid", "pid" or "cpu" */
+	bool nests;                       /* a second begin is inside the first */
+};
+
+struct latency_span {
+	struct span span;
+	const char *key; /* its values with commas, for as long as the `latency`; or NULL */
+};
+
+typedef void latency_fn(void *context, const struct latency_span *span);
+
+struct latency *latency_new(const struct session *session, const struct latency_query *query,
+			    latency_fn *deliver, void *context);
+void latency_free(struct latency *latency);
+
+/* Takes every event of the session. Fails if an event lacks a field of the key. */
+bool latency_feed(struct latency *latency, const struct resolved_event *resolved,
+		  struct error *err);
+
+/* Fails if no recording has the events. Call it before feeding too, to fail early where it can. */
+bool latency_check(const struct latency *latency, bool has_ended, struct error *err);
+
+/* Delivers what is still open. */
+void latency_finish(struct latency *latency);

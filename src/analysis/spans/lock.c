@@ -1,0 +1,421 @@
+#include "analysis/spans/lock.h"
+
+#include <inttypes.h>
+
+#include "analysis/caller.h"
+
+enum lock_event {
+	LOCK_ACQUIRE, /* before any wait */
+	LOCK_CONTENDED,
+	LOCK_ACQUIRED,
+	LOCK_RELEASE,
+	CONTENTION_BEGIN,
+	CONTENTION_END,
+	LOCK_EVENT_COUNT,
+};
+
+static const char *const event_names[LOCK_EVENT_COUNT] = {
+	"lock:lock_acquire", "lock:lock_contended",   "lock:lock_acquired",
+	"lock:lock_release", "lock:contention_begin", "lock:contention_end"};
+
+/* The flags of contention_begin. */
+enum {
+	FLAG_SPIN = 1 << 0,
+	FLAG_READ = 1 << 1,
+	FLAG_WRITE = 1 << 2,
+	FLAG_RT = 1 << 3,
+	FLAG_PERCPU = 1 << 4,
+	FLAG_MUTEX = 1 << 5,
+};
+
+struct binding {
+	const struct trace_format *format;
+	enum lock_event event; /* LOCK_EVENT_COUNT for any other */
+	const struct trace_field *address, *name, *flags;
+};
+
+struct lock_span {
+	struct span span;
+	struct lock_site site;
+	bool is_hold;
+};
+
+struct locks {
+	const struct session *session;
+	const struct filter *cpus;
+	struct lock_table *tables;
+	size_t table_count;
+	struct callers *callers;
+	struct pairing *pairing;
+	VEC(struct binding) bindings; /* by kind of event */
+	struct intern names;
+	struct map names_by_address; /* in the current recording */
+	const struct stream *stream;
+
+	/* Of the current recording. */
+	bool has[LOCK_EVENT_COUNT];
+	bool is_sampled;
+
+	/* For the notes. */
+	bool lacks_chains, lacks_waits, was_sampled;
+};
+
+/* The event that is being fed. */
+struct occurrence {
+	const struct resolved_event *resolved;
+	const struct binding *binding;
+	uint64_t address;
+};
+
+static enum lock_event find_event(const char *name)
+{
+	enum lock_event event = 0;
+
+	while (event < LOCK_EVENT_COUNT && !streq(name, event_names[event]))
+		event++;
+	return event;
+}
+
+bool locks_read_event(const char *name)
+{
+	return find_event(name) != LOCK_EVENT_COUNT;
+}
+
+void lock_table_free(struct lock_table *table)
+{
+	intern_free(&table->sites);
+	vec_free(&table->rows);
+}
+
+static struct lock_row *find_row(struct locks *locks, struct lock_table *table,
+				 const struct lock_site *site)
+{
+	const struct lock_site key = {
+		.type = site->type,
+		.lock = table->keys & LOCK_BY_LOCK ? site->lock : NULL,
+		.address = table->keys & LOCK_BY_ADDRESS ? site->address : 0,
+		.caller = table->keys & LOCK_BY_CALLER ? site->caller : 0,
+		.comm = table->keys & LOCK_BY_THREAD ? site->comm : 0,
+		.tid = table->keys & LOCK_BY_THREAD ? site->tid : 0,
+		.stream = site->stream,
+	};
+	uint32_t id = intern_add(&table->sites, &key, sizeof(key));
+
+	if (id == table->rows.count)
+		vec_push(&table->rows,
+			 (struct lock_row){
+				 .site = key,
+				 .knows_acquired = !site->type && locks->has[LOCK_ACQUIRE],
+				 .knows_contended =
+					 locks->has[site->type ? CONTENTION_BEGIN : LOCK_CONTENDED],
+			 });
+	return &table->rows.items[id];
+}
+
+static void add_time(struct lock_times *times, uint64_t duration)
+{
+	times->min = times->count++ ? MIN(times->min, duration) : duration;
+	times->max = MAX(times->max, duration);
+	times->total += duration;
+}
+
+static struct lock_span *lock_span_of(struct span *span)
+{
+	return CONTAINER_OF(span, struct lock_span, span);
+}
+
+static void take_span(void *context, struct span *span)
+{
+	struct locks *locks = context;
+	const struct lock_span *lock = lock_span_of(span);
+
+	if (!span_passes(span, locks->cpus, locks->session))
+		return;
+	for (size_t i = 0; i < locks->table_count; i++) {
+		struct lock_row *row = find_row(locks, &locks->tables[i], &lock->site);
+
+		if (span->status == SPAN_OK)
+			add_time(lock->is_hold ? &row->hold : &row->wait, span_duration(span));
+		else
+			row->incomplete++;
+	}
+}
+
+struct locks *locks_new(const struct session *session, const struct filter *cpus,
+			const string_list *skipped, struct lock_table *tables, size_t table_count)
+{
+	struct locks *locks = NEW(struct locks);
+
+	*locks = (struct locks){
+		.session = session, .cpus = cpus, .tables = tables, .table_count = table_count};
+	locks->callers = callers_new(session->places, skipped);
+	locks->pairing = pairing_new(&(struct pairing_options){session, sizeof(struct lock_span),
+							       true, take_span, locks});
+	return locks;
+}
+
+void locks_free(struct locks *locks)
+{
+	callers_free(locks->callers);
+	pairing_free(locks->pairing);
+	vec_free(&locks->bindings);
+	intern_free(&locks->names);
+	map_free(&locks->names_by_address);
+	free(locks);
+}
+
+static uint64_t contention_flags(const struct occurrence *event)
+{
+	uint64_t flags;
+
+	return event->binding->flags &&
+			       trace_field_number(event->binding->flags,
+						  event->resolved->event->sample.raw, &flags)
+		       ? flags
+		       : UINT64_MAX;
+}
+
+static const char *type_name(uint64_t flags)
+{
+	static const struct {
+		uint64_t flags;
+		const char *name;
+	} types[] = {
+		{0, "semaphore"},
+		{FLAG_SPIN, "spinlock"},
+		{FLAG_SPIN | FLAG_READ, "rwlock:R"},
+		{FLAG_SPIN | FLAG_WRITE, "rwlock:W"},
+		{FLAG_READ, "rwsem:R"},
+		{FLAG_WRITE, "rwsem:W"},
+		{FLAG_RT, "rt-mutex"},
+		{FLAG_RT | FLAG_READ, "rt-rwlock:R"},
+		{FLAG_RT | FLAG_WRITE, "rt-rwlock:W"},
+		{FLAG_PERCPU | FLAG_READ, "percpu-rwsem:R"},
+		{FLAG_PERCPU | FLAG_WRITE, "percpu-rwsem:W"},
+		{FLAG_MUTEX, "mutex"},
+		{FLAG_MUTEX | FLAG_SPIN, "mutex"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+		if (flags == types[i].flags)
+			return types[i].name;
+	return "unknown";
+}
+
+static const char *keep_name(struct locks *locks, struct bytes name)
+{
+	return intern_string(&locks->names, intern_add(&locks->names, name.data, name.size));
+}
+
+/* A lock in the kernel's own data has a symbol; one that was allocated has only its address. */
+static const char *name_by_address(struct locks *locks, const struct occurrence *event)
+{
+	union map_value *known = map_slot(&locks->names_by_address, event->address);
+
+	if (!known->pointer) {
+		struct places *places = locks->session->places;
+		uint32_t place = session_place(event->resolved, event->address);
+		const struct function *symbol =
+			places_function(places, places_real_function(places, place));
+		uint64_t offset = places_get(places, place)->code.offset - symbol->start;
+		SCOPED_BUF name = {0};
+
+		if (!symbol->named)
+			buf_printf(&name, "0x%" PRIx64, event->address);
+		else if (offset)
+			buf_printf(&name, "%s+0x%" PRIx64, symbol->name, offset);
+		else
+			buf_puts(&name, symbol->name);
+		known->pointer = (void *)keep_name(locks, buf_bytes(&name));
+	}
+	return known->pointer;
+}
+
+static struct lock_site read_site(struct locks *locks, const struct occurrence *event)
+{
+	const struct resolved_event *resolved = event->resolved;
+	const struct sample *sample = &resolved->event->sample;
+	const struct trace_field *name_field = event->binding->name;
+	bool has_chain = sample->has & SAMPLE_CALLCHAIN;
+	struct bytes name;
+
+	locks->lacks_chains |= !has_chain && event->binding->event != LOCK_RELEASE &&
+			       event->binding->event != CONTENTION_END;
+	return (struct lock_site){
+		.type = event->binding->event >= CONTENTION_BEGIN
+				? type_name(contention_flags(event))
+				: NULL,
+		.lock = name_field && trace_field_bytes(name_field, sample->raw, &name)
+				? keep_name(locks, name)
+				: name_by_address(locks, event),
+		.address = event->address,
+		.caller = has_chain ? callers_find(locks->callers, resolved->stack) : NO_ID,
+		.comm = resolved->comm,
+		.tid = resolved->event->tid,
+		.stream = resolved->stream->index,
+	};
+}
+
+/* Locks are aligned, so the lowest bit is free to tell a hold from a wait. */
+static struct span_key key_of(const struct occurrence *event, bool is_hold)
+{
+	return (struct span_key){span_thread(event->resolved->event), event->address ^ is_hold};
+}
+
+static void count_and_begin(struct locks *locks, const struct occurrence *event, bool is_hold,
+			    enum lock_event closer)
+{
+	struct lock_site site = read_site(locks, event);
+	bool is_chosen = filter_passes_moment(locks->cpus, event->resolved->event);
+
+	for (size_t i = 0; is_chosen && i < locks->table_count; i++) {
+		struct lock_row *row = find_row(locks, &locks->tables[i], &site);
+
+		*(is_hold ? &row->acquired : &row->contended) += event->resolved->period;
+	}
+	if (locks->is_sampled || !locks->has[closer])
+		return;
+	struct lock_span *lock = lock_span_of(
+		pairing_begin(locks->pairing, event->resolved, key_of(event, is_hold)));
+
+	lock->site = site;
+	lock->is_hold = is_hold;
+}
+
+static void end_if_open(struct locks *locks, const struct occurrence *event, bool is_hold)
+{
+	struct span *span = pairing_find(locks->pairing, key_of(event, is_hold));
+
+	if (span)
+		pairing_end(locks->pairing, span, event->resolved);
+}
+
+static void end(struct locks *locks, const struct occurrence *event, bool is_hold)
+{
+	struct span_key key = key_of(event, is_hold);
+	struct span *span = pairing_find(locks->pairing, key);
+
+	if (locks->is_sampled)
+		return;
+	if (!span) {
+		span = pairing_join(locks->pairing, event->resolved, key);
+		lock_span_of(span)->site = read_site(locks, event);
+	}
+	pairing_end(locks->pairing, span, event->resolved);
+}
+
+static void begin_wait(struct locks *locks, const struct occurrence *event, enum lock_event closer)
+{
+	struct span_key key = key_of(event, false);
+
+	/* A mutex announces each change between spinning and sleeping, but only one end. */
+	if (contention_flags(event) != UINT64_MAX && contention_flags(event) & FLAG_MUTEX &&
+	    pairing_find(locks->pairing, key))
+		return;
+	pairing_abandon(locks->pairing, key);
+	count_and_begin(locks, event, false, closer);
+}
+
+static void start_holding(struct locks *locks, const struct occurrence *event)
+{
+	struct span *hold = pairing_find(locks->pairing, key_of(event, true));
+
+	end_if_open(locks, event, false);
+	if (hold)
+		hold->start = event->resolved->event->time;
+}
+
+static void act(struct locks *locks, const struct occurrence *event)
+{
+	switch (event->binding->event) {
+	case LOCK_ACQUIRE:
+		count_and_begin(locks, event, true, LOCK_RELEASE);
+		break;
+	case LOCK_CONTENDED:
+		begin_wait(locks, event, LOCK_ACQUIRED);
+		break;
+	case LOCK_ACQUIRED:
+		start_holding(locks, event);
+		break;
+	case LOCK_RELEASE:
+		/* A wait that a signal breaks ends in a release, and nothing was held. */
+		if (pairing_find(locks->pairing, key_of(event, false)))
+			start_holding(locks, event);
+		end(locks, event, true);
+		break;
+	/* With lock_contended, these would count each wait a second time. */
+	case CONTENTION_BEGIN:
+		if (!locks->has[LOCK_CONTENDED])
+			begin_wait(locks, event, CONTENTION_END);
+		break;
+	default:
+		if (!locks->has[LOCK_CONTENDED])
+			end(locks, event, false);
+	}
+}
+
+static void survey_recording(struct locks *locks, const struct resolved_event *resolved)
+{
+	if (locks->stream != resolved->stream) {
+		map_free(&locks->names_by_address);
+		locks->stream = resolved->stream;
+		locks->is_sampled = false;
+	}
+	for (enum lock_event event = 0; event < LOCK_EVENT_COUNT; event++)
+		locks->has[event] =
+			survey_has_event(pairing_survey(locks->pairing), event_names[event]);
+	locks->is_sampled |= event_is_sampled(resolved->event->desc, resolved->period);
+	locks->was_sampled |= locks->is_sampled;
+	locks->lacks_waits |= !locks->is_sampled && locks->has[LOCK_ACQUIRE] &&
+			      locks->has[LOCK_RELEASE] && !locks->has[LOCK_ACQUIRED];
+}
+
+static struct binding bind_format(const struct resolved_event *resolved)
+{
+	const struct trace_format *format = resolved->format;
+	enum lock_event event = find_event(resolved->event->desc->name);
+
+	return (struct binding){
+		.format = format,
+		.event = event,
+		.address = trace_format_field(format, event >= CONTENTION_BEGIN ? "lock_addr"
+										: "lockdep_addr"),
+		.name = trace_format_field(format, "name"),
+		.flags = event == CONTENTION_BEGIN ? trace_format_field(format, "flags") : NULL,
+	};
+}
+
+void locks_feed(struct locks *locks, const struct resolved_event *resolved)
+{
+	if (!pairing_observe(locks->pairing, resolved) || !resolved->format)
+		return;
+	struct binding *binding = vec_slot(&locks->bindings, resolved->kind);
+	struct occurrence event = {resolved, binding, 0};
+
+	if (UNLIKELY(binding->format != resolved->format)) {
+		*binding = bind_format(resolved);
+		if (binding->event != LOCK_EVENT_COUNT)
+			survey_recording(locks, resolved);
+	}
+	if (binding->event != LOCK_EVENT_COUNT && binding->address &&
+	    trace_field_number(binding->address, resolved->event->sample.raw, &event.address))
+		act(locks, &event);
+}
+
+void locks_finish(struct locks *locks, string_list *notes)
+{
+	unsigned keys = 0;
+
+	pairing_finish(locks->pairing);
+	for (size_t i = 0; i < locks->table_count; i++)
+		keys |= locks->tables[i].keys;
+	if (locks->was_sampled)
+		vec_push(notes,
+			 xstrdup("the lock events were sampled (-c or -F), so the counts are "
+				 "estimates, and no wait or hold can be timed; record with -c 1"));
+	if (locks->lacks_waits)
+		vec_push(notes, xstrdup("without lock:lock_acquired, a hold time includes the wait "
+					"before it; that event needs CONFIG_LOCK_STAT"));
+	if (locks->lacks_chains && keys & LOCK_BY_CALLER)
+		vec_push(notes, xstrdup("callers are unknown without call chains; record with -g"));
+}

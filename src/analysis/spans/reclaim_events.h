@@ -1,0 +1,59 @@
+/* What each reclaim tracepoint means, and where one recording has its fields. */
+#pragma once
+
+#include "analysis/spans/reclaim.h"
+
+enum reclaim_action {
+	ACTION_NONE,
+	ACTION_BEGIN,
+	ACTION_END,
+	ACTION_KSWAPD_WAKE,
+	ACTION_KSWAPD_SLEEP,
+	ACTION_WAKE_REQUEST,
+	ACTION_SHRINK_LIST,
+	ACTION_WRITE,
+	ACTION_THROTTLE,
+};
+
+enum reclaim_field {
+	VMSCAN_ORDER,
+	VMSCAN_GFP,
+	VMSCAN_NODE,
+	VMSCAN_MEMCG,
+	VMSCAN_SCANNED,
+	VMSCAN_RECLAIMED,
+	VMSCAN_FLAGS,
+	VMSCAN_SHRINKER,
+	VMSCAN_FREED,
+	VMSCAN_SYNC,
+	VMSCAN_STATUS,
+	VMSCAN_DELAY,
+	VMSCAN_REASON,
+	VMSCAN_FIELD_COUNT,
+};
+
+struct reclaim_event {
+	const struct trace_format *format;
+	enum reclaim_action action;
+	enum reclaim_kind kind;
+	const struct trace_field *fields[VMSCAN_FIELD_COUNT]; /* NULL where the format lacks one */
+};
+
+struct reclaim_event reclaim_event_bind(const struct trace_format *format);
+
+static inline uint64_t reclaim_event_number(const struct reclaim_event *event,
+					    enum reclaim_field field, struct bytes record)
+{
+	uint64_t value;
+
+	return event->fields[field] && trace_field_number(event->fields[field], record, &value)
+		       ? value
+		       : RECLAIM_UNKNOWN;
+}
+
+/* Which of the events that give detail a recording has. */
+struct reclaim_coverage {
+	bool scans, writes, slab, throttling, balance, wake_requests, kswapd_wakes;
+};
+
+struct reclaim_coverage reclaim_coverage(struct survey *survey, const struct recording *recording);

@@ -1,0 +1,254 @@
+#include "analysis/spans/span.h"
+
+enum {
+	DEEPEST_NESTING = 1024
+};
+
+/* The user's struct follows it. */
+struct node {
+	struct span_key key;
+	struct node *outer; /* or the next unused one */
+	uint64_t serial;
+	uint64_t gaps_before;
+	bool is_sampled;
+	struct span span;
+};
+
+struct pairing {
+	struct pairing_options options;
+	struct map innermost; /* a node, by owner */
+	struct node *unused;
+	struct arena arena;
+	uint64_t serial, gaps;
+	const struct stream *stream;
+	struct survey *survey;
+};
+
+const char *span_status_name(enum span_status status)
+{
+	static const char *const names[] = {"ok", "no_begin", "no_end", "crosses_gap"};
+
+	return names[status];
+}
+
+bool span_passes(const struct span *span, const struct filter *filter,
+		 const struct session *session)
+{
+	struct event first;
+
+	first.time = span->start;
+	first.cpu = span->cpu;
+	first.pid = span->pid;
+	first.tid = span->tid;
+	return filter_passes_moment(filter, &first) &&
+	       filter_passes_task(filter, &first, session_comm(session, span->comm));
+}
+
+static struct node *node_of(const struct span *span)
+{
+	return CONTAINER_OF(span, struct node, span);
+}
+
+struct pairing *pairing_new(const struct pairing_options *options)
+{
+	struct pairing *pairing = NEW(struct pairing);
+
+	pairing->options = *options;
+	return pairing;
+}
+
+void pairing_free(struct pairing *pairing)
+{
+	map_free(&pairing->innermost);
+	arena_free(&pairing->arena);
+	survey_free(pairing->survey);
+	free(pairing);
+}
+
+struct survey *pairing_survey(struct pairing *pairing)
+{
+	return pairing->survey;
+}
+
+static void unlink_node(struct pairing *pairing, const struct node *node)
+{
+	union map_value *slot = map_find(&pairing->innermost, node->key.owner);
+	struct node *inner = slot->pointer;
+
+	if (inner != node) {
+		while (inner->outer != node)
+			inner = inner->outer;
+		inner->outer = node->outer;
+	} else if (node->outer) {
+		slot->pointer = node->outer;
+	} else {
+		map_remove(&pairing->innermost, node->key.owner);
+	}
+}
+
+static void deliver(struct pairing *pairing, struct node *node)
+{
+	pairing->options.deliver(pairing->options.context, &node->span);
+	unlink_node(pairing, node);
+	node->outer = pairing->unused;
+	pairing->unused = node;
+}
+
+/* Begins without ends must not make every search long. */
+static void limit_nesting(struct pairing *pairing, struct node *node)
+{
+	size_t depth = 1;
+
+	for (; node->outer; node = node->outer)
+		depth++;
+	if (depth > DEEPEST_NESTING)
+		deliver(pairing, node);
+}
+
+struct span *pairing_join(struct pairing *pairing, const struct resolved_event *resolved,
+			  struct span_key key)
+{
+	const struct event *event = resolved->event;
+	size_t size = offsetof(struct node, span) + pairing->options.span_size;
+	union map_value *slot = map_slot(&pairing->innermost, key.owner);
+	struct node *node = pairing->unused;
+
+	if (node) {
+		pairing->unused = node->outer;
+		memset(node, 0, size);
+	} else {
+		node = arena_alloc(&pairing->arena, size);
+	}
+	node->key = key;
+	node->outer = slot->pointer;
+	node->serial = pairing->serial++;
+	node->gaps_before = pairing->gaps;
+	node->is_sampled = event_is_sampled(event->desc, resolved->period);
+	node->span = (struct span){
+		.start = TIME_UNKNOWN,
+		.end = TIME_UNKNOWN,
+		.cpu = event->cpu,
+		.pid = event->pid,
+		.tid = event->tid,
+		.comm = resolved->comm,
+		.stack = event->sample.has & SAMPLE_CALLCHAIN ? resolved->stack : NO_ID,
+		.stream = resolved->stream->index,
+		.status = SPAN_NO_BEGIN,
+	};
+	slot->pointer = node;
+	limit_nesting(pairing, node);
+	return &node->span;
+}
+
+struct span *pairing_begin(struct pairing *pairing, const struct resolved_event *resolved,
+			   struct span_key key)
+{
+	struct span *span = pairing_join(pairing, resolved, key);
+
+	span->start = resolved->event->time;
+	span->status = SPAN_NO_END;
+	return span;
+}
+
+struct span *pairing_find(const struct pairing *pairing, struct span_key key)
+{
+	for (struct node *node = map_get(&pairing->innermost, key.owner); node; node = node->outer)
+		if (node->key.tag == key.tag)
+			return &node->span;
+	return NULL;
+}
+
+struct span *pairing_innermost(const struct pairing *pairing, uint64_t owner)
+{
+	struct node *node = map_get(&pairing->innermost, owner);
+
+	return node ? &node->span : NULL;
+}
+
+struct span *span_outer(const struct span *span)
+{
+	struct node *outer = node_of(span)->outer;
+
+	return outer ? &outer->span : NULL;
+}
+
+/* With several ranges of --time, what lies between them was left out. */
+static bool leaves_its_range(const struct filter *filter, const struct span *span)
+{
+	if (!filter || filter->times.count < 2)
+		return false;
+	vec_each(range, &filter->times)
+		if (range->first <= span->start && span->end <= range->last)
+			return false;
+	return true;
+}
+
+static bool crosses_gap(struct pairing *pairing, const struct node *node,
+			const struct resolved_event *resolved)
+{
+	const struct event *end = resolved->event;
+	const struct span *span = &node->span;
+
+	if (node->gaps_before != pairing->gaps || end->time < span->start || node->is_sampled ||
+	    event_is_sampled(end->desc, resolved->period) ||
+	    leaves_its_range(pairing->options.session->options.filter, span))
+		return true;
+	/* A CPU tells of a loss with its next event, which may come after the span has left it. */
+	return span->cpu != end->cpu && survey_is_losing(pairing->survey, span->cpu, end->time);
+}
+
+void pairing_end(struct pairing *pairing, struct span *span, const struct resolved_event *resolved)
+{
+	span->end = resolved->event->time;
+	if (span->status == SPAN_NO_END)
+		span->status =
+			crosses_gap(pairing, node_of(span), resolved) ? SPAN_CROSSES_GAP : SPAN_OK;
+	deliver(pairing, node_of(span));
+}
+
+void pairing_abandon(struct pairing *pairing, struct span_key key)
+{
+	struct span *span = pairing_find(pairing, key);
+
+	if (span)
+		deliver(pairing, node_of(span));
+}
+
+static int by_age(const void *a, const void *b)
+{
+	return COMPARE((*(struct node *const *)a)->serial, (*(struct node *const *)b)->serial);
+}
+
+void pairing_finish(struct pairing *pairing)
+{
+	VEC(struct node *) open = {0};
+
+	for (struct map_entry *entry = NULL; (entry = map_next(&pairing->innermost, entry));)
+		for (struct node *node = entry->value.pointer; node; node = node->outer)
+			vec_push(&open, node);
+	vec_sort(&open, by_age);
+	vec_each(node, &open)
+		deliver(pairing, *node);
+	vec_free(&open);
+}
+
+bool pairing_observe(struct pairing *pairing, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	struct node *node;
+
+	if (UNLIKELY(resolved->stream != pairing->stream)) {
+		pairing_finish(pairing);
+		survey_free(pairing->survey);
+		pairing->stream = resolved->stream;
+		pairing->survey = survey_new(resolved->stream->source);
+	}
+	if (LIKELY(event->type == EVENT_SAMPLE))
+		return event->time != TIME_UNKNOWN;
+	if (event_loses_samples(event))
+		pairing->gaps++;
+	if (event->type == EVENT_EXIT && pairing->options.by_thread)
+		while ((node = map_get(&pairing->innermost, span_thread(event))))
+			deliver(pairing, node);
+	return false;
+}

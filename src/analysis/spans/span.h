@@ -1,0 +1,90 @@
+/*
+ * Pairs begin and end events into spans, and knows when a pair cannot be trusted. Its users decide
+ * what begins and ends a span: see latency.h, reclaim.h and lock.h.
+ */
+#pragma once
+
+#include "analysis/spans/span_survey.h"
+#include "base/map.h"
+
+enum span_status {
+	SPAN_OK,
+	SPAN_NO_BEGIN,
+	SPAN_NO_END,
+	SPAN_CROSSES_GAP, /* events were lost, so this end may be that of another begin */
+	SPAN_STATUS_COUNT,
+};
+
+const char *span_status_name(enum span_status status);
+
+/* Who and where are those of its first event. */
+struct span {
+	uint64_t start, end; /* either may be TIME_UNKNOWN */
+	int32_t cpu, pid, tid;
+	uint32_t comm;   /* an id in session.names */
+	uint32_t stack;  /* NO_ID without a call chain */
+	uint32_t stream; /* an index in session.streams */
+	enum span_status status;
+};
+
+/* TIME_UNKNOWN unless the span is whole. */
+static inline uint64_t span_duration(const struct span *span)
+{
+	return span->status == SPAN_OK ? span->end - span->start : TIME_UNKNOWN;
+}
+
+/* Whether the filter's CPUs and tasks let the span pass. */
+bool span_passes(const struct span *span, const struct filter *filter,
+		 const struct session *session);
+
+/* The open spans of one owner nest, and their tags tell them apart. */
+struct span_key {
+	uint64_t owner, tag;
+};
+
+/* The event's thread as an owner. All idle tasks have the id 0, so they go by their CPUs. */
+static inline uint64_t span_thread(const struct event *event)
+{
+	return map_key_pair(event->tid > 0 ? 0 : (uint32_t)event->cpu + 1, (uint32_t)event->tid);
+}
+
+struct pairing_options {
+	const struct session *session;
+	size_t span_size; /* of the user's struct, which starts with a struct span */
+	bool by_thread;   /* owners come from span_thread(), so an exit ends their spans */
+
+	/* Gets each span once, when it is finished. It must not open or close any. */
+	void (*deliver)(void *context, struct span *span);
+	void *context;
+};
+
+struct pairing *pairing_new(const struct pairing_options *options);
+void pairing_free(struct pairing *pairing);
+
+/* Call it first, with every event of the session. True for a sample that has a time. */
+bool pairing_observe(struct pairing *pairing, const struct resolved_event *resolved);
+
+/* Of the recording of the latest event. */
+struct survey *pairing_survey(struct pairing *pairing);
+
+/* Opens a span, zeroed but for its struct span, inside those that its owner has open. */
+struct span *pairing_begin(struct pairing *pairing, const struct resolved_event *resolved,
+			   struct span_key key);
+
+/* The same for a span that is first met after its begin. */
+struct span *pairing_join(struct pairing *pairing, const struct resolved_event *resolved,
+			  struct span_key key);
+
+/* These return open spans, or NULL. */
+struct span *pairing_find(const struct pairing *pairing, struct span_key key);
+struct span *pairing_innermost(const struct pairing *pairing, uint64_t owner);
+struct span *span_outer(const struct span *span);
+
+/* Ends an open span at this event and delivers it. */
+void pairing_end(struct pairing *pairing, struct span *span, const struct resolved_event *resolved);
+
+/* Delivers the span of that key, if there is one, without an end. */
+void pairing_abandon(struct pairing *pairing, struct span_key key);
+
+/* Abandons all, oldest first. */
+void pairing_finish(struct pairing *pairing);

@@ -1,0 +1,133 @@
+#include "output/export/perfetto_stacks.h"
+
+#include "output/export/protobuf.h"
+
+/* Field numbers. Every interned message has its id in field 1, and counts from 1. */
+enum {
+	ID = 1,
+
+	PACKET_INTERNED_DATA = 12,
+
+	INTERNED_FUNCTION_NAME = 5,
+	INTERNED_FRAME = 6,
+	INTERNED_CALLSTACK = 7,
+	INTERNED_BUILD_ID = 16,
+	INTERNED_MAPPING_PATH = 17,
+	INTERNED_SOURCE_PATH = 18,
+	INTERNED_MAPPING = 19,
+
+	STRING_TEXT = 2,
+
+	MAPPING_BUILD_ID = 2,
+	MAPPING_PATH = 7,
+
+	FRAME_NAME = 2,
+	FRAME_MAPPING = 3,
+	FRAME_ADDRESS = 4,
+	FRAME_FILE = 5,
+	FRAME_LINE = 6,
+
+	CALLSTACK_FRAME = 2,
+};
+
+static size_t open_interned(struct buf *out, unsigned field, uint64_t id)
+{
+	size_t message = protobuf_open(out, field);
+
+	protobuf_number(out, ID, id);
+	return message;
+}
+
+static void put_string(struct buf *out, unsigned field, uint64_t id, const char *text)
+{
+	size_t message = open_interned(out, field, id);
+
+	protobuf_string(out, STRING_TEXT, text);
+	protobuf_close(out, message);
+}
+
+static uint64_t intern_text(struct intern *table, unsigned field, const char *text, struct buf *out)
+{
+	uint32_t known = intern_count(table), id = intern_add_string(table, text) + 1;
+
+	if (id > known)
+		put_string(out, field, id, text);
+	return id;
+}
+
+/* A mapping, its path and its build id share one id. Perfetto puts the path's first slash. */
+static uint64_t intern_mapping(struct perfetto_stacks *stacks, const struct function *function,
+			       struct buf *out)
+{
+	struct image *image = function->image;
+	uint32_t known = intern_count(&stacks->images);
+	uint32_t id = intern_add(&stacks->images, &image, sizeof(image)) + 1;
+
+	if (id <= known)
+		return id;
+	const struct build_id *build_id = image ? image_build_id(image) : &(struct build_id){0};
+	size_t message = open_interned(out, INTERNED_BUILD_ID, id);
+
+	protobuf_bytes(out, STRING_TEXT, bytes_of(build_id->bytes, build_id->size));
+	protobuf_close(out, message);
+	put_string(out, INTERNED_MAPPING_PATH, id,
+		   function->dso_path + (function->dso_path[0] == '/'));
+	message = open_interned(out, INTERNED_MAPPING, id);
+	protobuf_number(out, MAPPING_BUILD_ID, id);
+	protobuf_number(out, MAPPING_PATH, id);
+	protobuf_close(out, message);
+	return id;
+}
+
+static void put_frame(struct perfetto_stacks *stacks, uint32_t id, struct buf *out)
+{
+	const struct table_frame *entry = &stacks->table.frames.items[id];
+	const struct function *function = frame_table_function(&stacks->table, id);
+	const char *path = entry->frame.file;
+	uint64_t name = intern_text(&stacks->names, INTERNED_FUNCTION_NAME, function->name, out);
+	uint64_t file = path ? intern_text(&stacks->files, INTERNED_SOURCE_PATH, path, out) : 0;
+	uint64_t mapping = intern_mapping(stacks, function, out);
+	size_t frame = open_interned(out, INTERNED_FRAME, id + 1);
+
+	protobuf_number(out, FRAME_NAME, name);
+	protobuf_number(out, FRAME_MAPPING, mapping);
+	protobuf_number(out, FRAME_ADDRESS,
+			places_get(stacks->table.places, entry->place)->code.offset);
+	if (file)
+		protobuf_number(out, FRAME_FILE, file);
+	if (entry->frame.line)
+		protobuf_number(out, FRAME_LINE, entry->frame.line);
+	protobuf_close(out, frame);
+}
+
+uint64_t perfetto_stacks_intern(struct perfetto_stacks *stacks, uint32_t stack, struct buf *out)
+{
+	bool *is_known = vec_slot(&stacks->known_stacks, stack);
+	uint64_t id = (uint64_t)stack + 1;
+
+	if (*is_known)
+		return id;
+	*is_known = true;
+	uint32_t new_frame = (uint32_t)stacks->table.frames.count;
+	size_t data = protobuf_open(out, PACKET_INTERNED_DATA);
+
+	frame_table_walk(&stacks->table, stack);
+	for (; new_frame < stacks->table.frames.count; new_frame++)
+		put_frame(stacks, new_frame, out);
+	size_t callstack = open_interned(out, INTERNED_CALLSTACK, id);
+
+	vec_each(frame, &stacks->table.path)
+		protobuf_number(out, CALLSTACK_FRAME, *frame + 1);
+	protobuf_close(out, callstack);
+	protobuf_close(out, data);
+	return id;
+}
+
+void perfetto_stacks_free(struct perfetto_stacks *stacks)
+{
+	frame_table_free(&stacks->table);
+	vec_free(&stacks->known_stacks);
+	intern_free(&stacks->names);
+	intern_free(&stacks->files);
+	intern_free(&stacks->images);
+}

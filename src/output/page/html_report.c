@@ -1,0 +1,190 @@
+#include "output/page/html_report.h"
+
+#include "analysis/flame.h"
+#include "analysis/frame_table.h"
+#include "base/map.h"
+#include "output/json.h"
+#include "output/page/page.h"
+
+DECLARE_ASSET(profile_js);
+DECLARE_ASSET(flame_js);
+DECLARE_ASSET(report_js);
+
+/* A path is a process's name and then a stack's functions. Paths are the leaves of one tree. */
+struct report_data {
+	struct session *session;
+	struct buf json;
+	struct frame_table table;
+	struct map node_ids;   /* by parent and function; the root is 0 */
+	struct map path_ids;   /* by the process's name and the stack; plus one */
+	struct map leaf_paths; /* the same by last node: many stacks differ only in addresses */
+	struct buf nodes;      /* for each: how far back its parent is, and its function */
+	struct buf leaves;     /* for each path: its last node */
+};
+
+/* Lists of numbers are LEB128 in base64: a third of their size in JSON, and quicker to load. */
+static void put_packed(struct buf *out, const char *key, const struct buf *packed)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	json_key(out, key);
+	buf_putc(out, '"');
+	for (size_t at = 0; at < packed->size; at += 3) {
+		size_t count = MIN(packed->size - at, 3);
+		uint8_t bytes[4] = {0};
+
+		memcpy(bytes, packed->data + at, count);
+		for (size_t i = 0; i <= count; i++)
+			buf_putc(out, digits[load_u32(bytes, true) >> (26 - 6 * i) & 63]);
+	}
+	buf_putc(out, '"');
+}
+
+static uint32_t child_of(struct report_data *data, uint32_t parent, uint32_t function)
+{
+	union map_value *child = map_slot(&data->node_ids, map_key_pair(parent, function));
+
+	if (!child->number) {
+		child->number = data->node_ids.count;
+		buf_put_uleb128(&data->nodes, child->number - parent);
+		buf_put_uleb128(&data->nodes, function);
+	}
+	return (uint32_t)child->number;
+}
+
+static uint64_t path_of(struct report_data *data, uint32_t process_comm, uint32_t stack)
+{
+	union map_value *path = map_slot(&data->path_ids, map_key_pair(process_comm, stack));
+	struct places *places = data->session->places;
+
+	if (!path->number) {
+		uint32_t label =
+			places_add_label(places, session_comm(data->session, process_comm));
+		uint32_t node = child_of(data, 0, places_real_function(places, label));
+
+		frame_table_walk(&data->table, stack);
+		vec_each(frame, &data->table.path)
+			node = child_of(data, node,
+					data->table.frames.items[*frame].frame.function);
+		union map_value *same = map_slot(&data->leaf_paths, node);
+
+		if (!same->number) {
+			buf_put_uleb128(&data->leaves, node);
+			same->number = data->leaf_paths.count;
+		}
+		*path = *same;
+	}
+	return path->number - 1;
+}
+
+/* A sample is its time since the last, its path, and its period plus one, or 0 for the same. */
+static void put_track(struct report_data *data, const struct track *track)
+{
+	const struct track_key *key = &track->key;
+	struct track_reader reader = track_reader_for(track);
+	struct buf *out = &data->json;
+	SCOPED_BUF packed = {0};
+
+	for (struct track_sample last = {0}; track_reader_next(&reader); last = reader.sample) {
+		const struct track_sample *sample = &reader.sample;
+
+		buf_put_uleb128(&packed, sample->time - last.time);
+		buf_put_uleb128(&packed, path_of(data, key->process_comm, sample->stack));
+		buf_put_uleb128(&packed, sample->period == last.period ? 0 : sample->period + 1);
+	}
+	json_open(out, NULL, '{');
+	json_unsigned(out, "event", key->kind);
+	json_string(out, "host", timeline_stream_name(data->session, key->stream));
+	json_string(out, "comm", session_comm(data->session, key->comm));
+	json_id(out, "tid", key->tid);
+	put_packed(out, "samples", &packed);
+	buf_putc(out, '}');
+}
+
+static void put_functions(struct buf *out, const struct places *places)
+{
+	json_open(out, "functions", '[');
+	for (uint32_t id = 0; id < places_function_count(places); id++) {
+		const struct function *function = places_function(places, id);
+
+		json_open(out, NULL, '[');
+		json_string(out, NULL, function->name);
+		json_string(out, NULL, function->kind == FUNCTION_LABEL ? "" : function->dso);
+		json_unsigned(out, NULL, flame_style_of(function));
+		buf_putc(out, ']');
+	}
+	buf_putc(out, ']');
+}
+
+static void put_events(struct buf *out, const struct session *session)
+{
+	json_open(out, "events", '[');
+	vec_each(kind, &session->kinds) {
+		json_open(out, NULL, '{');
+		json_string(out, "name", kind->name);
+		json_bool(out, "isTime", kind->desc->class == EVENT_CLASS_CLOCK);
+		json_bool(out, "isWallClock", kind->desc->is_wall_clock);
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+}
+
+static void put_gaps(struct buf *out, const struct session *session,
+		     const struct timeline *timeline)
+{
+	json_open(out, "gaps", '[');
+	vec_each(gap, &timeline->gaps) {
+		const char *host = timeline_stream_name(session, gap->stream);
+		SCOPED_FREE char *text = host ? xasprintf("%s, in %s", gap->text, host) : NULL;
+
+		json_open(out, NULL, '{');
+		json_unsigned(out, "time", gap->time);
+		json_string(out, "text", text ? text : gap->text);
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+}
+
+static void put_data(struct report_data *data, const struct timeline *timeline)
+{
+	struct buf *out = &data->json;
+
+	buf_putc(out, '{');
+	json_unsigned(out, "duration", timeline->duration);
+	json_open(out, "tracks", '[');
+	vec_each(track, &timeline->tracks)
+		put_track(data, track);
+	buf_putc(out, ']');
+	put_packed(out, "nodes", &data->nodes);
+	put_packed(out, "leaves", &data->leaves);
+	put_functions(out, data->session->places);
+	put_events(out, data->session);
+	put_gaps(out, data->session, timeline);
+	buf_putc(out, '}');
+}
+
+void html_report_write(struct session *session, const struct timeline *timeline, struct sink *sink)
+{
+	const struct page_asset scripts[] = {ASSET(profile_js), ASSET(flame_js), ASSET(report_js)};
+	struct report_data data = {.session = session, .table.places = session->places};
+	SCOPED_STRING_LIST notes = {0};
+
+	places_name_all(session->places, session->options.jobs);
+	put_data(&data, timeline);
+	timeline_clock_describe(&timeline->clock, session, &notes);
+	page_write(&(struct page){.title = "Profile",
+				  .session = session,
+				  .notes = &notes,
+				  .data = buf_bytes(&data.json),
+				  .scripts = scripts,
+				  .script_count = COUNT_OF(scripts)},
+		   sink);
+	buf_free(&data.json);
+	frame_table_free(&data.table);
+	map_free(&data.node_ids);
+	map_free(&data.path_ids);
+	map_free(&data.leaf_paths);
+	buf_free(&data.nodes);
+	buf_free(&data.leaves);
+}

@@ -1,0 +1,112 @@
+#include "output/page/page.h"
+
+#include "analysis/quality.h"
+#include "base/escape.h"
+#include "base/file.h"
+
+DECLARE_ASSET(page_css);
+DECLARE_ASSET(page_js);
+DECLARE_ASSET(timeline_js);
+
+typedef VEC(struct page_asset) asset_list;
+
+void page_put_origin(struct buf *out, const struct session *session)
+{
+	const struct recording *first = session->streams.items[0]->recording;
+	const char *facts[] = {first->hostname, first->arch, first->os_release};
+
+	buf_puts(out, path_basename(first->path));
+	if (session->streams.count > 1) {
+		buf_printf(out, " and %zu more", session->streams.count - 1);
+		return;
+	}
+	for (size_t i = 0; i < COUNT_OF(facts); i++)
+		if (facts[i])
+			buf_printf(out, " · %s", facts[i]);
+}
+
+static void put_head(struct buf *out, const char *title, struct bytes origin,
+		     const asset_list *scripts)
+{
+	buf_printf(out,
+		   "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+		   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		   "base-uri 'none'; form-action 'none'; style-src 'sha256-%s'; script-src",
+		   asset_page_css_sha256);
+	vec_each(script, scripts)
+		buf_printf(out, " 'sha256-%s'", script->sha256);
+	buf_puts(out,
+		 "\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
+	buf_printf(out, "<title>%s: ", title);
+	escape_markup(out, origin);
+	buf_printf(out, "</title>\n<style>%s</style>\n</head>\n", asset_page_css);
+}
+
+static void put_notes(struct buf *out, const string_list *notes)
+{
+	vec_each(note, notes) {
+		buf_puts(out, "<li>");
+		escape_markup(out, bytes_of_string(*note));
+		buf_puts(out, "</li>\n");
+	}
+}
+
+static void put_quality(struct buf *out, const struct page *page)
+{
+	SCOPED_STRING_LIST notes = {0};
+
+	quality_describe(page->session, &notes);
+	if (!notes.count && !(page->notes && page->notes->count))
+		return;
+	buf_puts(out,
+		 "<details id=\"quality\" open><summary>What this page lacks</summary>\n<ul>\n");
+	put_notes(out, &notes);
+	if (page->notes)
+		put_notes(out, page->notes);
+	buf_puts(out, "</ul></details>\n");
+}
+
+/* In JSON a '<' can only be in a string. Without any, nothing can end the element early. */
+static void put_data(struct sink *sink, struct bytes json)
+{
+	buf_puts(&sink->buf, "<script id=\"data\" type=\"application/json\">");
+	while (json.size) {
+		size_t limit = MIN(json.size, (size_t)64 << 10);
+		const uint8_t *bracket = memchr(json.data, '<', limit);
+		size_t length = bracket ? (size_t)(bracket - json.data) : limit;
+
+		buf_put(&sink->buf, json.data, length);
+		if (bracket) {
+			buf_puts(&sink->buf, "\\u003c");
+			length++;
+		}
+		json = bytes_of(json.data + length, json.size - length);
+		sink_commit(sink);
+	}
+	buf_puts(&sink->buf, "</script>\n");
+}
+
+void page_write(const struct page *page, struct sink *sink)
+{
+	struct buf *out = &sink->buf;
+	asset_list scripts = {0};
+	SCOPED_BUF origin = {0};
+
+	vec_push(&scripts, ASSET(page_js));
+	vec_push(&scripts, ASSET(timeline_js));
+	for (size_t i = 0; i < page->script_count; i++)
+		vec_push(&scripts, page->scripts[i]);
+	page_put_origin(&origin, page->session);
+
+	put_head(out, page->title, buf_bytes(&origin), &scripts);
+	buf_printf(out, "<body>\n<header><h1><b>sonde</b> %s</h1><p>", page->title);
+	escape_markup(out, buf_bytes(&origin));
+	buf_puts(out, "</p></header>\n");
+	put_quality(out, page);
+	buf_puts(out, "<main><noscript>This page needs JavaScript.</noscript></main>\n");
+	put_data(sink, page->data);
+	vec_each(script, &scripts)
+		buf_printf(out, "<script>%s</script>\n", script->text);
+	buf_puts(out, "</body>\n</html>\n");
+	vec_free(&scripts);
+}

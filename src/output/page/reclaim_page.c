@@ -1,0 +1,171 @@
+#include "output/page/reclaim_page.h"
+
+#include "analysis/spans/reclaim_summary.h"
+#include "output/export/folded.h"
+#include "output/json.h"
+#include "output/page/page.h"
+
+DECLARE_ASSET(reclaim_js);
+
+struct reclaim_page {
+	struct session *session;
+	VEC(uint64_t) origins; /* the time of each recording's first sample */
+	uint64_t duration;     /* of the longest recording */
+	struct buf rows, gaps; /* the elements of JSON arrays */
+	struct intern texts;
+	VEC(uint32_t) stack_texts; /* by stack: an id in `texts`, plus one */
+	struct buf scratch;
+};
+
+struct reclaim_page *reclaim_page_new(struct session *session)
+{
+	struct reclaim_page *page = NEW(struct reclaim_page);
+
+	page->session = session;
+	return page;
+}
+
+void reclaim_page_free(struct reclaim_page *page)
+{
+	if (!page)
+		return;
+	vec_free(&page->origins);
+	buf_free(&page->rows);
+	buf_free(&page->gaps);
+	intern_free(&page->texts);
+	vec_free(&page->stack_texts);
+	buf_free(&page->scratch);
+	free(page);
+}
+
+static uint64_t since_origin(struct reclaim_page *page, uint32_t stream, uint64_t time)
+{
+	uint64_t origin = *vec_slot(&page->origins, stream);
+
+	return origin && time > origin ? time - origin : 0;
+}
+
+void reclaim_page_observe(struct reclaim_page *page, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	uint32_t stream = resolved->stream->index;
+	uint64_t *origin = vec_slot(&page->origins, stream);
+
+	if (event->time == TIME_UNKNOWN)
+		return;
+	if (event->type == EVENT_SAMPLE) {
+		*origin = *origin ? *origin : event->time;
+		page->duration = MAX(page->duration, since_origin(page, stream, event->time));
+	} else if (event_loses_samples(event)) {
+		json_open(&page->gaps, NULL, '{');
+		json_unsigned(&page->gaps, "time", since_origin(page, stream, event->time));
+		json_string(&page->gaps, "text", gap_cause_name(event->gap.cause));
+		buf_putc(&page->gaps, '}');
+	}
+}
+
+static uint64_t text_id(struct reclaim_page *page, const char *text)
+{
+	return text ? intern_add_string(&page->texts, text) : RECLAIM_UNKNOWN;
+}
+
+static uint64_t stack_text_id(struct reclaim_page *page, uint32_t stack)
+{
+	if (stack == NO_ID)
+		return RECLAIM_UNKNOWN;
+	uint32_t *known = vec_slot(&page->stack_texts, stack);
+
+	if (!*known) {
+		page->scratch.size = 0;
+		folded_put_stack(&page->scratch, page->session->places, stack);
+		*known = intern_add_string(&page->texts, buf_string(&page->scratch)) + 1;
+	}
+	return *known - 1;
+}
+
+/* In the order that readSpans() takes them. */
+void reclaim_page_add(struct reclaim_page *page, const struct reclaim_span *row)
+{
+	const struct span *span = &row->span;
+	const struct page_counts *pages = &row->pages;
+	uint64_t moment = span->start != TIME_UNKNOWN ? span->start : span->end;
+	uint64_t task = text_id(page, span_task_name(span, page->session, &page->scratch));
+	uint64_t cgroup = text_id(page, reclaim_cgroup_name(row, page->session, &page->scratch));
+	uint64_t stack = stack_text_id(page, span->stack);
+	uint64_t gfp_flags = text_id(page, row->gfp_flags);
+	const uint64_t values[] = {
+		row->kind,
+		moment == TIME_UNKNOWN ? 0 : since_origin(page, span->stream, moment),
+		span_duration(span),
+		row->order,
+		pages->knows_scans ? both_types(pages->scanned) : RECLAIM_UNKNOWN,
+		pages->knows_scans ? both_types(pages->reclaimed) : RECLAIM_UNKNOWN,
+		pages->knows_scans ? pages->reclaimed[PAGES_ANON] : RECLAIM_UNKNOWN,
+		pages->knows_writes ? page_counts_written(pages) : RECLAIM_UNKNOWN,
+		task,
+		cgroup,
+		gfp_flags,
+		stack,
+	};
+
+	json_open(&page->rows, NULL, '[');
+	for (size_t i = 0; i < COUNT_OF(values); i++) {
+		buf_puts(&page->rows, i ? "," : "");
+		buf_put_signed(&page->rows, (int64_t)values[i]);
+	}
+	buf_putc(&page->rows, ']');
+}
+
+static void put_array(struct buf *out, const char *key, const struct buf *elements)
+{
+	json_open(out, key, '[');
+	buf_put_bytes(out, buf_bytes(elements));
+	buf_putc(out, ']');
+}
+
+static void put_vmstat(struct buf *out, const struct session *session,
+		       const struct reclaim_totals *totals)
+{
+	vmstat_checks checks = {0};
+
+	reclaim_check_vmstat(session, totals, &checks);
+	json_open(out, "vmstat", '[');
+	vec_each(check, &checks) {
+		json_open(out, NULL, '{');
+		json_string(out, "counter", check->counter);
+		json_string(out, "meaning", check->meaning);
+		json_unsigned(out, "growth", check->growth);
+		if (check->events != RECLAIM_UNKNOWN)
+			json_unsigned(out, "events", check->events);
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+	vec_free(&checks);
+}
+
+void reclaim_page_write(struct reclaim_page *page, const struct reclaim_totals *totals,
+			struct sink *sink)
+{
+	SCOPED_BUF data = {0};
+
+	json_open(&data, NULL, '{');
+	json_unsigned(&data, "duration", page->duration);
+	json_open(&data, "kinds", '[');
+	for (enum reclaim_kind kind = 0; kind < RECLAIM_KIND_COUNT; kind++)
+		json_string(&data, NULL, reclaim_kind_name(kind));
+	buf_putc(&data, ']');
+	json_open(&data, "texts", '[');
+	for (uint32_t id = 0; id < intern_count(&page->texts); id++)
+		json_string(&data, NULL, intern_string(&page->texts, id));
+	buf_putc(&data, ']');
+	put_array(&data, "rows", &page->rows);
+	put_array(&data, "gaps", &page->gaps);
+	put_vmstat(&data, page->session, totals);
+	buf_putc(&data, '}');
+	page_write(&(struct page){.title = "Page reclaim",
+				  .session = page->session,
+				  .data = buf_bytes(&data),
+				  .scripts = &ASSET(reclaim_js),
+				  .script_count = 1},
+		   sink);
+}

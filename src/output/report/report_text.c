@@ -1,0 +1,293 @@
+#include "output/report/report_text.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "output/terminal_colour.h"
+#include "output/report/wall_clock_text.h"
+
+/* One long name must not stretch the rule under the last heading across several screens. */
+enum {
+	PERCENT_WIDTH = 8,
+	COUNT_WIDTH = 12,
+	WIDEST_LAST_RULE = 80
+};
+
+struct layout {
+	const struct report_options *options;
+	const struct sort_keys *keys;
+	struct histogram histogram;
+	struct weight whole;
+	struct report_columns columns;
+	size_t widths[MOST_SORT_KEYS];
+	struct sink *sink;
+	bool at_line_start;
+};
+
+static bool is_shown(const struct layout *layout, const struct histogram_entry *entry)
+{
+	if (layout->options->most_rows &&
+	    (uint64_t)(entry - layout->histogram.entries.items) >= layout->options->most_rows)
+		return false;
+	if (layout->options->hide_unresolved && entry->function != NO_ID &&
+	    !places_function(layout->keys->session->places, entry->function)->named)
+		return false;
+	return weight_percent(entry->children, layout->whole) >= layout->options->percent_limit;
+}
+
+static void put_key(const struct layout *layout, const struct histogram_entry *entry, size_t index,
+		    struct buf *out)
+{
+	const struct sort_column *column = &layout->keys->columns[index];
+	const char *separator = layout->options->separator;
+	size_t start = out->size;
+
+	sort_keys_put(layout->keys, column, histogram_value(entry, column), out);
+	escape_text_in_place(out, start);
+	for (size_t i = start; separator && i < out->size; i++)
+		if (out->data[i] == separator[0])
+			out->data[i] = '.';
+}
+
+static void measure(struct layout *layout)
+{
+	SCOPED_BUF cell = {0};
+
+	for (size_t i = 0; i < layout->keys->count; i++) {
+		layout->widths[i] = strlen(layout->keys->columns[i].heading);
+		vec_each(entry, &layout->histogram.entries) {
+			cell.size = 0;
+			if (is_shown(layout, entry))
+				put_key(layout, entry, i, &cell);
+			layout->widths[i] = MAX(layout->widths[i], cell.size);
+		}
+	}
+	unsigned last = layout->columns.items[layout->columns.count - 1];
+
+	if (last < MOST_SORT_KEYS)
+		layout->widths[last] = MIN(layout->widths[last], WIDEST_LAST_RULE);
+}
+
+static void choose_columns(struct layout *layout)
+{
+	struct report_columns *columns = &layout->columns;
+
+	*columns = layout->options->columns;
+	if (!columns->count) {
+		if (layout->histogram.options.children)
+			report_columns_add(columns, COLUMN_CHILDREN);
+		report_columns_add(columns, COLUMN_SELF);
+	}
+	if (layout->options->show_samples)
+		report_columns_add(columns, COLUMN_SAMPLES);
+	if (layout->options->show_period)
+		report_columns_add(columns, COLUMN_PERIOD);
+	for (unsigned key = 0; key < layout->keys->count; key++)
+		report_columns_add(columns, key);
+}
+
+/* Returns where the cell starts. `lead` is the first two characters of a line. */
+static size_t begin_cell(struct layout *layout, const char *lead)
+{
+	const char *separator = layout->options->separator;
+
+	buf_puts(&layout->sink->buf, layout->at_line_start ? lead : separator ? separator : "  ");
+	layout->at_line_start = false;
+	return layout->sink->buf.size;
+}
+
+static size_t begin_row_cell(struct layout *layout)
+{
+	return begin_cell(layout, layout->options->separator ? "" : "  ");
+}
+
+static void end_line(struct layout *layout)
+{
+	buf_putc(&layout->sink->buf, '\n');
+	layout->at_line_start = true;
+	sink_commit(layout->sink);
+}
+
+static void put_heading(struct layout *layout, const char *text, size_t width, bool is_rule,
+			bool is_number)
+{
+	struct buf *out = &layout->sink->buf;
+	size_t start = begin_cell(layout, "# ");
+
+	if (is_rule)
+		buf_fill(out, '.', width);
+	else
+		escape_text(out, bytes_of_string(text));
+	if (!layout->options->separator)
+		(is_number ? buf_align_right : buf_align_left)(out, start, width);
+}
+
+static void put_headings(struct layout *layout, bool is_rule)
+{
+	const char *self = layout->histogram.options.children ? "Self" : "Overhead";
+
+	for (size_t i = 0; i < layout->columns.count; i++) {
+		unsigned column = layout->columns.items[i];
+
+		if (column == COLUMN_CHILDREN || column == COLUMN_SELF)
+			put_heading(layout, column == COLUMN_SELF ? self : "Children",
+				    PERCENT_WIDTH, is_rule, true);
+		else if (column == COLUMN_SAMPLES || column == COLUMN_PERIOD)
+			put_heading(layout, column == COLUMN_SAMPLES ? "Samples" : "Period",
+				    COUNT_WIDTH, is_rule, true);
+		else
+			put_heading(layout, layout->keys->columns[column].heading,
+				    layout->widths[column], is_rule, false);
+	}
+	end_line(layout);
+}
+
+static void put_percent(struct layout *layout, struct weight weight)
+{
+	double percent = weight_percent(weight, layout->whole);
+
+	begin_row_cell(layout);
+	colour_begin(layout->sink, colour_of_percent(percent));
+	buf_printf(&layout->sink->buf, "%*.2f%%",
+		   layout->options->separator ? 0 : PERCENT_WIDTH - 1, percent);
+	colour_end(layout->sink, colour_of_percent(percent));
+}
+
+static void put_count(struct layout *layout, uint64_t count)
+{
+	begin_row_cell(layout);
+	buf_put_dec_padded(&layout->sink->buf, count, layout->options->separator ? 0 : COUNT_WIDTH,
+			   ' ');
+}
+
+static void put_key_cell(struct layout *layout, const struct histogram_entry *entry, size_t key,
+			 bool is_last)
+{
+	size_t start = begin_row_cell(layout);
+
+	put_key(layout, entry, key, &layout->sink->buf);
+	if (!is_last && !layout->options->separator)
+		buf_align_left(&layout->sink->buf, start, layout->widths[key]);
+}
+
+static void put_entry(struct layout *layout, const struct histogram_entry *entry)
+{
+	for (size_t i = 0; i < layout->columns.count; i++) {
+		unsigned column = layout->columns.items[i];
+
+		if (column == COLUMN_CHILDREN || column == COLUMN_SELF)
+			put_percent(layout, column == COLUMN_SELF ? entry->self : entry->children);
+		else if (column == COLUMN_SAMPLES || column == COLUMN_PERIOD)
+			put_count(layout, column == COLUMN_SAMPLES ? entry->self.samples
+								   : entry->self.period);
+		else
+			put_key_cell(layout, entry, column, i + 1 == layout->columns.count);
+	}
+	end_line(layout);
+}
+
+static void put_title(struct layout *layout)
+{
+	const struct session *session = layout->keys->session;
+	uint32_t kind = layout->histogram.options.kind;
+	struct buf *out = &layout->sink->buf;
+	uint64_t samples = layout->whole.samples;
+	const char *unit = " KMG";
+
+	/* Rounded as perf does, for the tools that parse this line; -n and info give exact counts.
+	 */
+	for (; samples > 1000 && unit[1]; unit++)
+		samples /= 1000;
+	if (layout->options->is_live)
+		buf_puts(out, "# Recent samples of ");
+	else
+		buf_printf(out, "# Samples: %" PRIu64 "%c of ", samples, *unit);
+	if (kind == ALL_KINDS) {
+		buf_puts(out, "all events");
+	} else {
+		buf_puts(out, "event '");
+		escape_text(out, bytes_of_string(session->kinds.items[kind].name));
+		buf_putc(out, '\'');
+	}
+	if (!layout->options->is_live)
+		buf_printf(out, "\n# Event count (approx.): %" PRIu64, layout->whole.period);
+	wall_clock_put_summary(layout->histogram.profile, kind, out);
+	buf_puts(out, "\n#\n");
+	put_headings(layout, false);
+	if (!layout->options->separator) {
+		put_headings(layout, true);
+		buf_puts(out, "#\n");
+	}
+}
+
+static bool is_chosen(uint32_t kind, uint32_t chosen)
+{
+	return chosen == ALL_KINDS || kind == chosen;
+}
+
+static struct weight unfiltered_weight(const struct session *session, uint32_t chosen)
+{
+	struct weight weight = {0};
+
+	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
+		if (is_chosen(kind, chosen))
+			weight_add(&weight, (struct weight){session->kinds.items[kind].samples,
+							    session->kinds.items[kind].period});
+	return weight;
+}
+
+static void print_table(struct profile *profile, uint32_t kind,
+			const struct report_options *options, struct sink *sink)
+{
+	struct layout layout = {
+		.options = options, .keys = &profile->keys, .sink = sink, .at_line_start = true};
+	SCOPED(call_tree_free) struct call_tree tree = {0};
+	bool chains = profile_has_chains(profile, kind), children = chains && options->children;
+	enum graph_order order = options->graph.order;
+
+	histogram_build(&layout.histogram, profile,
+			&(struct histogram_options){
+				.kind = kind,
+				.children = children,
+				.chains = chains && options->graph.style != GRAPH_NONE,
+				.callee_order = order == GRAPH_ORDER_DEFAULT
+							? !children
+							: order == GRAPH_ORDER_CALLEE,
+				.max_stack = options->max_stack,
+			});
+	layout.whole = options->relative || profile->keys.needs_branches
+			       ? layout.histogram.total
+			       : unfiltered_weight(profile->keys.session, kind);
+	choose_columns(&layout);
+	measure(&layout);
+	if (!options->quiet)
+		put_title(&layout);
+	vec_each(entry, &layout.histogram.entries) {
+		if (!is_shown(&layout, entry))
+			continue;
+		put_entry(&layout, entry);
+		if (entry->uses.count) {
+			call_tree_plant(&tree, &layout.histogram, entry);
+			call_graph_print(&tree, &options->graph, layout.whole.period, sink);
+		}
+	}
+	buf_puts(&sink->buf, "\n\n");
+	histogram_free(&layout.histogram);
+}
+
+void report_print(struct profile *profile, const struct report_options *options, struct sink *sink)
+{
+	const struct session *session = profile->keys.session;
+
+	if (!options->quiet)
+		buf_printf(&sink->buf, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
+			   session->gaps[GAP_LOST_SAMPLES].amount +
+				   session->gaps[GAP_LOST_RECORDS].amount);
+	if (sort_keys_has(&profile->keys, "event")) {
+		print_table(profile, ALL_KINDS, options, sink);
+		return;
+	}
+	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
+		if (session->kinds.items[kind].samples)
+			print_table(profile, kind, options, sink);
+}

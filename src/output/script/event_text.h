@@ -1,0 +1,26 @@
+/* Parts of `sonde script`'s text: a sample's further fields, and events that are no
+ * samples. */
+#pragma once
+
+#include "output/script/script.h"
+
+/* A tracepoint's message, or with `raw` its fields, escaped and on one line. */
+void event_text_put_message(struct session *session, const struct resolved_event *resolved,
+			    bool raw, struct buf *out);
+
+/* The fields that perf prints before the sample's address. `fields` is a set of enum script_field.
+ */
+void event_text_put_data_access(const struct resolved_event *resolved, uint32_t fields,
+				struct buf *out);
+
+/* And those that it prints after. */
+void event_text_put_details(struct places *places, const struct resolved_event *resolved,
+			    uint32_t fields, struct buf *out);
+
+bool event_text_is_shown(const struct script_options *options, const struct event *event);
+
+/* Such as "PERF_RECORD_COMM: ls:7/7", for an event that is shown. */
+void event_text_put_record(const struct event *event, struct buf *out);
+
+/* A whole line. It is a comment, which tools that parse samples pass over. */
+void event_text_put_gap(const struct event *event, struct buf *out);

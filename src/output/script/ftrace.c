@@ -1,0 +1,281 @@
+#include "output/script/ftrace.h"
+
+#include "base/escape.h"
+#include "base/format.h"
+#include "output/script/event_text.h"
+#include "tracedat/reader.h"
+
+enum {
+	COMM_WIDTH = 16,
+	TID_WIDTH = 5,
+	LABEL_WIDTH = 22,
+};
+
+#define STACK_HEADING "<stack trace >"
+
+/* How the samples of one kind of event are printed. */
+struct kind_layout {
+	struct bytes label;
+	const struct trace_field *callers; /* of a stack entry */
+};
+
+/* A line's task and CPU columns, kept for as long as they stay the same. */
+struct task_text {
+	struct buf text;
+	uint32_t comm;
+	int32_t tid, cpu;
+};
+
+struct ftrace_printer {
+	struct script_printer printer;
+	struct session *session;
+	const struct script_options *options;
+	struct sink *sink;
+	size_t instance_width; /* 0 without instances */
+	VEC(struct kind_layout) kinds;
+	struct task_text tasks[64];
+	struct buf stack_label;
+	struct arena arena;
+};
+
+static void put_instance(struct ftrace_printer *self, const struct event_desc *desc)
+{
+	struct buf *out = &self->sink->buf;
+	const char *instance = tracedat_instance_of(desc);
+	size_t start = out->size;
+
+	if (instance) {
+		escape_text(out, bytes_of_string(instance));
+		buf_puts(out, ": ");
+	}
+	buf_align_right(out, start, self->instance_width);
+}
+
+static void put_cpu(struct buf *out, int32_t cpu, size_t digits)
+{
+	if (cpu == ID_UNKNOWN)
+		buf_fill(out, '?', digits);
+	else
+		buf_put_dec_padded(out, (uint32_t)cpu, digits, '0');
+}
+
+static void render_task(const struct ftrace_printer *self, const struct resolved_event *resolved,
+			struct task_text *task)
+{
+	struct buf *out = &task->text;
+	const char *comm =
+		resolved->thread->named ? session_comm(self->session, resolved->comm) : "<...>";
+
+	*task = (struct task_text){*out, resolved->comm, resolved->event->tid,
+				   resolved->event->cpu};
+	out->size = 0;
+	escape_text(out, bytes_of_string(task->tid == 0 ? "<idle>" : comm));
+	buf_align_right(out, 0, COMM_WIDTH);
+	buf_putc(out, '-');
+
+	size_t start = out->size;
+
+	buf_put_signed(out, task->tid);
+	buf_align_left(out, start, TID_WIDTH);
+	buf_puts(out, " [");
+	put_cpu(out, task->cpu, 3);
+	buf_puts(out, "] ");
+}
+
+static void put_time(struct buf *out, uint64_t time, bool nanoseconds)
+{
+	if (time == TIME_UNKNOWN) {
+		buf_puts(out, "    ?: ");
+		return;
+	}
+	if (!nanoseconds)
+		time += NS_PER_US / 2;
+	format_seconds(out, time, 5, nanoseconds ? TO_NANOSECONDS : TO_MICROSECONDS);
+	buf_puts(out, ": ");
+}
+
+static void put_head(struct ftrace_printer *self, const struct resolved_event *resolved,
+		     struct bytes label)
+{
+	const struct event *event = resolved->event;
+	struct task_text *task = &self->tasks[(uint32_t)event->tid % COUNT_OF(self->tasks)];
+	struct buf *out = &self->sink->buf;
+
+	if (self->instance_width)
+		put_instance(self, event->desc);
+	if (task->tid != event->tid || task->cpu != event->cpu || task->comm != resolved->comm ||
+	    !task->text.size)
+		render_task(self, resolved, task);
+	buf_put_bytes(out, buf_bytes(&task->text));
+	put_time(out, event->time, self->options->nanoseconds);
+	buf_put_bytes(out, label);
+}
+
+static void put_label(struct buf *label, const char *name)
+{
+	escape_text(label, bytes_of_string(name));
+	buf_puts(label, ": ");
+	buf_align_left(label, 0, LABEL_WIDTH);
+}
+
+static struct kind_layout lay_out(struct ftrace_printer *self,
+				  const struct resolved_event *resolved)
+{
+	const struct trace_format *format = resolved->format;
+	const char *name = self->session->kinds.items[resolved->kind].name;
+	bool is_stack = streq(name, "ftrace:kernel_stack") || streq(name, "ftrace:user_stack");
+	SCOPED_BUF label = {0};
+
+	put_label(&label, format ? format->name : name);
+	return (struct kind_layout){
+		bytes_of(arena_copy(&self->arena, label.data, label.size), label.size),
+		format && is_stack ? trace_format_field(format, "caller") : NULL,
+	};
+}
+
+static void put_code(struct ftrace_printer *self, uint32_t place, uint64_t address)
+{
+	struct places *places = self->session->places;
+	const struct function *function =
+		places_function(places, places_real_function(places, place));
+	struct buf *out = &self->sink->buf;
+
+	if (function->named) {
+		escape_text(out, bytes_of_string(function->name));
+		buf_puts(out, " (");
+	}
+	buf_put_hex(out, address);
+	if (function->named)
+		buf_putc(out, ')');
+}
+
+/* The array goes on to the end of the record, whatever length its format gives it. */
+static void put_stack_entry(struct ftrace_printer *self, const struct resolved_event *resolved,
+			    const struct trace_field *field)
+{
+	const struct recording *recording = resolved->stream->recording;
+	struct cursor callers = cursor_over(resolved->event->sample.raw, recording->big_endian);
+	const struct trace_field *depth = trace_format_field(resolved->format, "size");
+	uint64_t left = 0;
+
+	if (!depth || !trace_field_number(depth, resolved->event->sample.raw, &left) || !left)
+		left = UINT64_MAX;
+	buf_puts(&self->sink->buf, STACK_HEADING);
+	for (cursor_skip(&callers, field->offset); left; left--) {
+		uint64_t address = cursor_uint(&callers, recording->word_size);
+
+		if (!address || sign_extend(address, 8U * recording->word_size) == -1)
+			break;
+		buf_puts(&self->sink->buf, "\n=> ");
+		put_code(self, session_place(resolved, address), address);
+	}
+}
+
+/* perf.data's call chain, as the entry that would follow the event in a trace.dat. */
+static void put_chain(struct ftrace_printer *self, const struct resolved_event *resolved,
+		      struct stack stack)
+{
+	uint64_t limit = self->options->max_stack ? self->options->max_stack : UINT64_MAX;
+	struct buf *out = &self->sink->buf;
+
+	put_head(self, resolved, buf_bytes(&self->stack_label));
+	buf_puts(out, STACK_HEADING);
+	for (uint32_t i = 0; i < MIN(stack.count, limit); i++) {
+		buf_puts(out, "\n=> ");
+		put_code(self, stack.places[i], resolved->ips[i]);
+	}
+	if (stack.count > limit || stack_end_is_cut(stack.end))
+		buf_puts(out, "\n=> [cut]");
+	buf_putc(out, '\n');
+}
+
+static void print_sample(struct ftrace_printer *self, const struct resolved_event *resolved)
+{
+	struct kind_layout *layout = vec_slot(&self->kinds, resolved->kind);
+	struct stack stack = places_stack(self->session->places, resolved->stack);
+
+	if (UNLIKELY(!layout->label.data))
+		*layout = lay_out(self, resolved);
+	if (layout->callers && self->options->hide_chains)
+		return;
+	put_head(self, resolved, layout->label);
+	if (layout->callers && resolved->format && !self->options->raw)
+		put_stack_entry(self, resolved, layout->callers);
+	else if (resolved->format)
+		event_text_put_message(self->session, resolved, self->options->raw,
+				       &self->sink->buf);
+	else if (stack.count)
+		put_code(self, stack.places[0], resolved->ips[0]);
+	buf_putc(&self->sink->buf, '\n');
+	if (stack.count > 1 && !self->options->hide_chains &&
+	    !streq(resolved->stream->recording->format, "trace.dat"))
+		put_chain(self, resolved, stack);
+}
+
+static void print_gap(struct ftrace_printer *self, const struct event *event)
+{
+	struct buf *out = &self->sink->buf;
+
+	if (event->gap.cause != GAP_LOST_RECORDS) {
+		event_text_put_gap(event, out);
+		return;
+	}
+	put_instance(self, event->desc);
+	buf_puts(out, "CPU:");
+	put_cpu(out, event->cpu, 1);
+	buf_puts(out, " [");
+	if (event->gap.amount) {
+		buf_put_dec(out, event->gap.amount);
+		buf_putc(out, ' ');
+	}
+	buf_puts(out, "EVENTS DROPPED]\n");
+}
+
+static void print(struct script_printer *printer, const struct resolved_event *resolved)
+{
+	struct ftrace_printer *self = CONTAINER_OF(printer, struct ftrace_printer, printer);
+
+	if (LIKELY(resolved->event->type == EVENT_SAMPLE))
+		print_sample(self, resolved);
+	else if (resolved->event->type == EVENT_GAP)
+		print_gap(self, resolved->event);
+	sink_commit(self->sink);
+}
+
+static void finish(struct script_printer *printer)
+{
+	struct ftrace_printer *self = CONTAINER_OF(printer, struct ftrace_printer, printer);
+
+	for (size_t i = 0; i < COUNT_OF(self->tasks); i++)
+		buf_free(&self->tasks[i].text);
+	buf_free(&self->stack_label);
+	vec_free(&self->kinds);
+	arena_free(&self->arena);
+	free(self);
+}
+
+static void introduce(struct ftrace_printer *self, const struct recording *recording)
+{
+	vec_each(fact, &recording->facts) {
+		if (streq(fact->name, "cpus"))
+			buf_printf(&self->sink->buf, "cpus=%lu\n", strtoul(fact->value, NULL, 10));
+		else if (streq(fact->name, "instance"))
+			self->instance_width =
+				MAX(self->instance_width, strlen(fact->value) + strlen(": "));
+	}
+}
+
+struct script_printer *script_ftrace_new(struct session *session,
+					 const struct script_options *options, struct sink *sink)
+{
+	struct ftrace_printer *self = NEW(struct ftrace_printer);
+
+	self->printer = (struct script_printer){print, finish};
+	self->session = session;
+	self->options = options;
+	self->sink = sink;
+	put_label(&self->stack_label, "kernel_stack");
+	vec_each(stream, &session->streams)
+		introduce(self, (*stream)->recording);
+	return &self->printer;
+}

@@ -1,0 +1,248 @@
+/* `sonde script` in perf's text layout. */
+#include <linux/perf_event.h>
+
+#include "base/escape.h"
+#include "base/format.h"
+#include "output/script/aux_text.h"
+#include "output/script/event_text.h"
+#include "output/script/frame_lines.h"
+
+enum {
+	FIELDS_OF_TASK = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME,
+	FIELDS_OF_CODE = FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO,
+	FIELDS_OF_DATA = FIELD_ADDR | FIELD_DATA_SRC | FIELD_WEIGHT | FIELD_INS_LAT,
+	FIELDS_OF_DETAIL = FIELD_IREGS | FIELD_UREGS | FIELD_BRSTACK | FIELD_BRSTACKSYM |
+			   FIELD_BRSTACKOFF | FIELD_PHYS_ADDR | FIELD_DATA_PAGE_SIZE |
+			   FIELD_CODE_PAGE_SIZE | FIELD_CGROUP | FIELD_FLAGS,
+	COMM_WIDTH = 16,
+};
+
+/* How the samples of one kind of event are printed. */
+struct kind_layout {
+	struct bytes label;
+	uint32_t fields;
+	bool has_chains;
+	size_t kind_count; /* the labels' width can change when a trace.dat shows a new event */
+};
+
+/* The text that starts a line, kept for as long as the next line would start the same. */
+struct task_text {
+	struct buf text;
+	struct {
+		uint32_t comm, fields;
+		int32_t pid, tid, cpu;
+		uint32_t is_padded;
+	} key;
+};
+
+struct text_printer {
+	struct script_printer printer;
+	struct session *session;
+	const struct script_options *options;
+	struct sink *sink;
+	struct frame_lines *lines;
+	VEC(struct kind_layout) kinds;
+	struct task_text tasks[64]; /* by thread */
+	uint64_t time_origin;
+	struct arena arena;
+};
+
+static uint32_t default_fields(const struct text_printer *self, const struct event_desc *desc,
+			       bool has_chains)
+{
+	uint32_t fields =
+		FIELDS_OF_TASK | FIELD_EVENT | (self->session->streams.count > 1 ? FIELD_HOST : 0);
+
+	if (desc->class == EVENT_CLASS_TRACEPOINT)
+		return fields | FIELD_TRACE | (has_chains ? FIELDS_OF_CODE : 0);
+	if (desc->type == PERF_TYPE_BREAKPOINT || desc->sample_fields & SAMPLE_WEIGHT)
+		fields |= FIELD_ADDR | FIELD_DATA_SRC | FIELD_WEIGHT;
+	if (desc->sample_fields & (SAMPLE_FLOW | SAMPLE_OPERATION))
+		fields |= desc->sample_fields & SAMPLE_FLOW ? FIELD_ADDR : FIELD_FLAGS;
+	return fields | FIELD_PERIOD | FIELDS_OF_CODE;
+}
+
+static struct kind_layout lay_out(struct text_printer *self, const struct event_kind *kind,
+				  bool has_chains)
+{
+	SCOPED_BUF label = {0};
+	size_t width = 0;
+
+	vec_each(other, &self->session->kinds)
+		if (other->desc->class != EVENT_CLASS_DUMMY)
+			width = MAX(width, strlen(other->name));
+	escape_text(&label, bytes_of_string(kind->name));
+	buf_align_right(&label, 0, width);
+	buf_puts(&label, ": ");
+	return (struct kind_layout){
+		.label = bytes_of(arena_copy(&self->arena, label.data, label.size), label.size),
+		.fields = script_fields_apply(&self->options->fields, kind->desc,
+					      default_fields(self, kind->desc, has_chains)),
+		.has_chains = has_chains,
+		.kind_count = self->session->kinds.count,
+	};
+}
+
+static void put_id(struct buf *out, int32_t id, void (*align)(struct buf *, size_t, size_t))
+{
+	size_t start = out->size;
+
+	buf_put_signed(out, id);
+	align(out, start, 5);
+}
+
+static void render_task(const struct text_printer *self, struct task_text *task)
+{
+	uint32_t fields = task->key.fields;
+	struct buf *out = &task->text;
+
+	out->size = 0;
+	if (fields & FIELD_COMM) {
+		escape_text(out, bytes_of_string(session_comm(self->session, task->key.comm)));
+		buf_align_right(out, 0, task->key.is_padded ? COMM_WIDTH : 0);
+		buf_putc(out, ' ');
+	}
+	if (fields & (FIELD_PID | FIELD_TID)) {
+		put_id(out, fields & FIELD_PID ? task->key.pid : task->key.tid, buf_align_right);
+		if (fields & FIELD_PID && fields & FIELD_TID) {
+			buf_putc(out, '/');
+			put_id(out, task->key.tid, buf_align_left);
+		}
+		buf_putc(out, ' ');
+	}
+	if (fields & FIELD_CPU && task->key.cpu != ID_UNKNOWN) {
+		buf_putc(out, '[');
+		buf_put_dec_padded(out, (uint32_t)task->key.cpu, 3, '0');
+		buf_puts(out, "] ");
+	}
+}
+
+static void put_time(struct text_printer *self, uint64_t time)
+{
+	const struct script_options *options = self->options;
+	struct buf *out = &self->sink->buf;
+	uint64_t shown = time;
+
+	if (UNLIKELY(options->relative_time || options->delta_time) && time) {
+		shown = self->time_origin ? time - MIN(self->time_origin, time) : 0;
+		if (options->delta_time || !self->time_origin)
+			self->time_origin = time;
+	}
+	format_seconds(out, shown, 5, options->nanoseconds ? TO_NANOSECONDS : TO_MICROSECONDS);
+	buf_puts(out, ": ");
+}
+
+static void put_head(struct text_printer *self, const struct resolved_event *resolved,
+		     uint32_t fields, bool is_padded)
+{
+	static const char *const modes[] = {"", "K", "U", "H", "G", "g"};
+	const struct event *event = resolved->event;
+	struct task_text *task = &self->tasks[(uint32_t)event->tid % COUNT_OF(self->tasks)];
+	__typeof__(task->key) key = {resolved->comm, fields,     event->pid,
+				     event->tid,     event->cpu, is_padded};
+	struct buf *out = &self->sink->buf;
+
+	if (UNLIKELY(fields & FIELD_HOST)) {
+		const char *host = resolved->stream->recording->hostname;
+
+		escape_text(out, bytes_of_string(host ? host : "?"));
+		buf_putc(out, ' ');
+	}
+	if (memcmp(&key, &task->key, sizeof(key)) != 0) {
+		task->key = key;
+		render_task(self, task);
+	}
+	buf_put_bytes(out, buf_bytes(&task->text));
+	if (UNLIKELY(fields & FIELD_MISC))
+		buf_printf(out, "%-6s", event->mode < COUNT_OF(modes) ? modes[event->mode] : "?");
+	if (fields & FIELD_TIME && event->time != TIME_UNKNOWN)
+		put_time(self, event->time);
+}
+
+static void print_sample(struct text_printer *self, const struct resolved_event *resolved)
+{
+	const struct script_options *options = self->options;
+	struct kind_layout *layout = vec_slot(&self->kinds, resolved->kind);
+	struct stack stack = places_stack(self->session->places, resolved->stack);
+	bool has_chain = !options->hide_chains &&
+			 (resolved->event->sample.has & SAMPLE_CALLCHAIN || stack.count > 1);
+	struct buf *out = &self->sink->buf;
+
+	if (UNLIKELY(layout->kind_count != self->session->kinds.count ||
+		     layout->has_chains != has_chain))
+		*layout = lay_out(self, &self->session->kinds.items[resolved->kind], has_chain);
+	uint32_t fields = layout->fields;
+
+	has_chain &= (fields & FIELD_IP) != 0;
+	put_head(self, resolved, fields, !has_chain);
+	if (fields & FIELD_PERIOD) {
+		buf_put_dec_padded(out, resolved->period, 10, ' ');
+		buf_putc(out, ' ');
+	}
+	if (fields & FIELD_EVENT)
+		buf_put_bytes(out, layout->label);
+	if (UNLIKELY(resolved->event->sample.has & SAMPLE_FLOW)) {
+		aux_text_put_branch(self->lines, self->session->places, resolved, fields, out);
+		return;
+	}
+	if (fields & FIELD_TRACE && resolved->format)
+		event_text_put_message(self->session, resolved, options->raw, out);
+	if (UNLIKELY(fields & FIELDS_OF_DATA))
+		event_text_put_data_access(resolved, fields, out);
+	if (has_chain) {
+		if (options->max_stack && stack.count > options->max_stack)
+			stack = (struct stack){stack.places, (uint32_t)options->max_stack,
+					       STACK_END_DEPTH_LIMIT};
+		buf_putc(out, '\n');
+		frame_lines_put_stack(self->lines, stack, resolved->ips, fields, out);
+	} else if (fields & FIELD_IP && stack.count) {
+		frame_lines_put_place(self->lines, stack.places[0], resolved->ips[0], fields, out);
+	}
+	if (UNLIKELY(fields & FIELDS_OF_DETAIL))
+		event_text_put_details(self->session->places, resolved, fields, out);
+	buf_putc(out, '\n');
+}
+
+static void print(struct script_printer *printer, const struct resolved_event *resolved)
+{
+	struct text_printer *self = CONTAINER_OF(printer, struct text_printer, printer);
+	const struct event *event = resolved->event;
+
+	if (LIKELY(event->type == EVENT_SAMPLE)) {
+		print_sample(self, resolved);
+	} else if (event_text_is_shown(self->options, event)) {
+		put_head(self, resolved,
+			 script_fields_apply(&self->options->fields, event->desc, FIELDS_OF_TASK),
+			 true);
+		event_text_put_record(event, &self->sink->buf);
+		buf_putc(&self->sink->buf, '\n');
+	} else if (event->type == EVENT_GAP) {
+		event_text_put_gap(event, &self->sink->buf);
+	}
+	sink_commit(self->sink);
+}
+
+static void finish(struct script_printer *printer)
+{
+	struct text_printer *self = CONTAINER_OF(printer, struct text_printer, printer);
+
+	for (size_t i = 0; i < COUNT_OF(self->tasks); i++)
+		buf_free(&self->tasks[i].text);
+	frame_lines_free(self->lines);
+	vec_free(&self->kinds);
+	arena_free(&self->arena);
+	free(self);
+}
+
+struct script_printer *script_text_new(struct session *session,
+				       const struct script_options *options, struct sink *sink)
+{
+	struct text_printer *self = NEW(struct text_printer);
+
+	self->printer = (struct script_printer){print, finish};
+	self->session = session;
+	self->options = options;
+	self->sink = sink;
+	self->lines = frame_lines_new(session->places);
+	return &self->printer;
+}

@@ -1,0 +1,97 @@
+#include "output/spans/kmem.h"
+
+#include <inttypes.h>
+
+static const char *const count_columns[] = {
+	"allocations", "failures", "pages", "freed", "freed_unseen", "live", "peak_live",
+};
+
+static void put_pages(struct buf *out, const char *label, uint64_t pages, uint32_t page_size,
+		      const char *remark)
+{
+	buf_printf(out, "%-16s %10" PRIu64 " pages", label, pages);
+	if (page_size)
+		buf_printf(out, " %11.1f MiB", (double)pages * page_size / (1 << 20));
+	buf_printf(out, "%s%s\n", *remark ? "  " : "", remark);
+}
+
+static void put_totals(const struct kmem_report *report, struct buf *out)
+{
+	const struct kmem_counts *total = &report->total;
+	uint32_t page_size = report->page_size;
+
+	buf_printf(out, "%-16s %10" PRIu64 "\n", "Allocations:", total->allocations);
+	buf_printf(out, "%-16s %10" PRIu64 "\n", "Failures:", total->failures);
+	put_pages(out, "Allocated:", total->allocated, page_size, "");
+	if (!report->has_frees) {
+		buf_puts(out, "Frees were not recorded, so what is live is unknown.\n\n");
+		return;
+	}
+	put_pages(out, "Freed:", total->freed, page_size, "");
+	if (total->freed_unseen)
+		put_pages(out, "Freed unseen:", total->freed_unseen, page_size,
+			  "allocated again with no recorded free");
+	put_pages(out, "Live at the end:", kmem_live(total), page_size, "");
+	put_pages(out, "Peak live:", total->peak_live, page_size, "");
+	if (report->freed_unmatched)
+		put_pages(out, "Other frees:", report->freed_unmatched, page_size,
+			  "of pages with no recorded allocation");
+	buf_putc(out, '\n');
+}
+
+static void put_key(struct table *table, const struct kmem_row *row, enum kmem_key key)
+{
+	const char *const texts[KMEM_KEY_COUNT] = {
+		[KMEM_CALLER] = row->caller,
+		[KMEM_MIGRATE_TYPE] = row->migrate_type,
+		[KMEM_GFP_FLAGS] = row->gfp_flags,
+		[KMEM_COMM] = row->comm,
+	};
+
+	if (key == KMEM_ORDER)
+		table_unsigned(table, row->order);
+	else if (key == KMEM_TID)
+		table_id(table, row->tid);
+	else
+		table_string(table, texts[key]);
+}
+
+static void put_row(struct table *table, const struct kmem_report *report,
+		    const struct kmem_row *row)
+{
+	const struct kmem_counts *counts = &row->counts;
+	const uint64_t by_frees[] = {counts->freed, counts->freed_unseen, kmem_live(counts),
+				     counts->peak_live};
+
+	table_unsigned(table, counts->allocations);
+	table_unsigned(table, counts->failures);
+	table_unsigned(table, counts->allocated);
+	for (size_t i = 0; i < COUNT_OF(by_frees); i++)
+		if (report->has_frees)
+			table_unsigned(table, by_frees[i]);
+		else
+			table_unknown(table);
+	for (size_t i = 0; i < report->keys.count; i++)
+		put_key(table, row, report->keys.items[i]);
+}
+
+void kmem_print(const struct kmem_report *report, enum table_format format, uint64_t limit,
+		struct sink *sink)
+{
+	const char *columns[COUNT_OF(count_columns) + KMEM_KEY_COUNT];
+	size_t column_count = COUNT_OF(count_columns);
+	size_t shown = limit ? (size_t)MIN(limit, report->rows.count) : report->rows.count;
+	struct table table;
+
+	memcpy(columns, count_columns, sizeof(count_columns));
+	for (size_t i = 0; i < report->keys.count; i++)
+		columns[column_count++] = kmem_key_name(report->keys.items[i]);
+	if (format == TABLE_TEXT)
+		put_totals(report, &sink->buf);
+	table_begin(&table, sink, format, columns, column_count);
+	for (size_t i = 0; i < shown; i++)
+		put_row(&table, report, &report->rows.items[i]);
+	table_end(&table);
+	if (format == TABLE_TEXT && shown < report->rows.count)
+		buf_printf(&sink->buf, "... and %zu more rows\n", report->rows.count - shown);
+}

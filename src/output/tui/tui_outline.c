@@ -1,0 +1,125 @@
+#include "output/tui/tui_outline.h"
+
+#define LEAST_UNFOLDED_PERCENT 0.5
+
+struct walk {
+	struct outline *outline;
+	const struct tui *tui;
+};
+
+/* Adds the line, and returns whether it is open. Sets `*unfolds` for what is below it. */
+static bool add_line(struct walk walk, struct outline_line line, bool *unfolds)
+{
+	struct outline *outline = walk.outline;
+	bool is_heavy = weight_percent(line.weight, walk.tui->whole) >= LEAST_UNFOLDED_PERCENT;
+
+	*unfolds = line.identity == outline->unfolding || (*unfolds && is_heavy);
+	if (*unfolds)
+		map_slot(&outline->choices, line.identity)->number = true;
+	const union map_value *choice = map_find(&outline->choices, line.identity);
+
+	line.is_open = line.can_open && (choice ? choice->number : line.kind == OUTLINE_HEADING);
+	vec_push(&outline->lines, line);
+	return line.is_open;
+}
+
+static struct outline_line line_for(struct walk walk, struct outline_line above,
+				    struct call_node *node)
+{
+	call_tree_expand(&walk.outline->tree, node);
+	return (struct outline_line){
+		.kind = OUTLINE_BRANCH,
+		.identity =
+			hash_pair(above.identity, tui_function_identity(walk.tui, node->function)),
+		.row = above.row,
+		.function = node->function,
+		.depth = above.depth + 1,
+		.weight = node->total,
+		.can_open = node->child_count > 0,
+	};
+}
+
+static void add_children(struct walk walk, struct outline_line above, struct call_node *node,
+			 bool unfolds)
+{
+	while (above.kind != OUTLINE_HEADING && node->child_count == 1 && !node->own.samples) {
+		node = node->children;
+		above = line_for(walk, above, node);
+		above.kind = OUTLINE_SEQUEL;
+		above.depth--;
+		above.can_open = false;
+		vec_push(&walk.outline->lines, above);
+	}
+	for (struct call_node *child = node->children; child < node->children + node->child_count;
+	     child++) {
+		struct outline_line line = line_for(walk, above, child);
+		bool child_unfolds = unfolds;
+
+		if (add_line(walk, line, &child_unfolds))
+			add_children(walk, line, child, child_unfolds);
+	}
+}
+
+/* Just beyond the function: above its innermost call for callers, below its outermost for callees.
+ */
+static uint32_t start_in(const struct path *path, uint32_t function, bool to_callers)
+{
+	uint32_t step = to_callers ? 1 : (uint32_t)-1, first = to_callers ? 0 : path->count - 1;
+
+	for (uint32_t at = first; at < path->count; at += step)
+		if (path->functions[at] == function)
+			return at + step;
+	return first;
+}
+
+static void add_tree(struct walk walk, const struct histogram_entry *entry, struct outline_line row,
+		     bool to_callers, bool unfolds)
+{
+	static const char *const headings[2][2] = {
+		{"stacks, from their roots", "stacks, from their leaves"}, {"calls", "called by"}};
+	struct histogram directed = walk.tui->histogram;
+	struct histogram_entry starts = {0};
+
+	directed.options.callee_order = to_callers;
+	vec_each(use, &entry->uses)
+		vec_push(&starts.uses,
+			 (struct path_use){use->path, start_in(&directed.paths.items[use->path],
+							       row.function, to_callers)});
+	struct call_node *root = call_tree_plant(&walk.outline->tree, &directed, &starts);
+
+	vec_free(&starts.uses);
+	call_tree_expand(&walk.outline->tree, root);
+	struct outline_line heading = {
+		.kind = OUTLINE_HEADING,
+		.identity = hash_pair(row.identity, to_callers),
+		.row = row.row,
+		.function = row.function,
+		.depth = 1,
+		.heading = headings[row.function != NO_ID][to_callers],
+		.weight = root->total,
+		.can_open = true,
+	};
+
+	if (root->child_count && add_line(walk, heading, &unfolds))
+		add_children(walk, heading, root, unfolds);
+}
+
+void outline_add_row(struct outline *outline, const struct tui *tui,
+		     const struct histogram_entry *entry, struct outline_line row)
+{
+	struct walk walk = {outline, tui};
+	bool unfolds = false;
+
+	row.can_open = tui->has_chains && entry->uses.count;
+	if (!add_line(walk, row, &unfolds))
+		return;
+	add_tree(walk, entry, row, true, unfolds);
+	add_tree(walk, entry, row, false, unfolds);
+}
+
+void outline_free(struct outline *outline)
+{
+	vec_free(&outline->lines);
+	map_free(&outline->choices);
+	call_tree_free(&outline->tree);
+}

@@ -1,0 +1,354 @@
+#include "record/capture/drain.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "perfdata/format.h"
+#include "record/host/host.h"
+
+/*
+ * A reader takes all that is older than the round before last as complete. A record is stamped a
+ * moment before it can be seen, so rounds must be longer than that moment can be.
+ */
+#define SHORTEST_ROUND_NS (30 * NS_PER_MS)
+
+enum {
+	OWNER_SILENCE_MS = 1000,
+	MOST_OWNERS = 1 << 20,
+	LARGEST_WHOLE_SAMPLE = 65512, /* a larger one may have had its stack copy cut to fit */
+};
+
+/* How all our samples start. */
+struct sample_head {
+	struct perf_event_header header;
+	uint64_t id, ip;
+	uint32_t pid, tid;
+	uint64_t time;
+};
+
+void drain_init(struct drain *drain)
+{
+	const struct perf_event_attr *attr = &drain->events->specs.items[0].attr;
+
+	for (size_t i = 0; i < drain->counters->counters.count; i++)
+		map_slot(&drain->counter_by_id, drain->counters->counters.items[i].id)->number = i;
+	drain->writer.id = drain->counters->counters.items[0].id;
+	drain->writer.has_cpu = attr->sample_type & PERF_SAMPLE_CPU;
+}
+
+void drain_free(struct drain *drain)
+{
+	map_free(&drain->counter_by_id);
+	map_free(&drain->aliases);
+	buf_free(&drain->renamed);
+	map_free(&drain->owners);
+	map_free(&drain->known_processes);
+	vec_free(&drain->newcomers);
+}
+
+/* Such a hit goes to the counters of the task that is woken, under the name of the waker. */
+static bool is_about_another_task(const struct event_spec *spec)
+{
+	return spec->attr.type == PERF_TYPE_TRACEPOINT &&
+	       (starts_with(spec->name, "sched:sched_wak") ||
+		starts_with(spec->name, "sched:sched_stat"));
+}
+
+/*
+ * A thread that started while we attached may have inherited a counter and been given another.
+ * The first to speak is believed. Should it fall silent, the tid has passed to another thread.
+ */
+static bool is_echo(struct drain *drain, const struct sample_head *head, uint32_t counter_index)
+{
+	const struct counter *counter = &drain->counters->counters.items[counter_index];
+	uint32_t now_ms = (uint32_t)(head->time / NS_PER_MS);
+	union map_value *owner;
+
+	if (is_about_another_task(&drain->events->specs.items[counter->event]))
+		return false;
+	if (drain->owners.count > MOST_OWNERS)
+		map_free(&drain->owners);
+	owner = map_slot(&drain->owners,
+			 map_key_pair(head->tid, counter->event << 16 | (uint32_t)counter->cpu));
+	if (owner->number && owner->number >> 32 != counter_index + 1 &&
+	    now_ms - (uint32_t)owner->number < OWNER_SILENCE_MS)
+		return true;
+	owner->number = map_key_pair(counter_index + 1, now_ms);
+	return false;
+}
+
+static uint64_t word_at(const uint8_t *at)
+{
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return word;
+}
+
+/* The bytes from the end of a sample's stack copy to the end of the record. */
+static size_t bytes_after_stack(const struct perf_event_attr *attr)
+{
+	uint64_t words = PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |
+			 PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE |
+			 PERF_SAMPLE_CODE_PAGE_SIZE;
+
+	return 8 * (1 + (size_t)__builtin_popcountll(attr->sample_type & words));
+}
+
+/* Leaves out the unused part of a stack copy, but for one word that shows it was not full. */
+static void put_sample(struct buf *out, struct bytes record, const struct perf_event_attr *attr)
+{
+	size_t reserved = attr->sample_stack_user, tail = bytes_after_stack(attr),
+	       start = out->size;
+	size_t stack_at = record.size - tail - reserved;
+	uint64_t kept;
+	uint16_t size;
+
+	if (!reserved || record.size < sizeof(struct sample_head) + reserved + tail ||
+	    record.size > LARGEST_WHOLE_SAMPLE || word_at(record.data + stack_at - 8) != reserved) {
+		buf_put_bytes(out, record);
+		return;
+	}
+	kept = word_at(record.data + record.size - tail);
+	buf_put(out, record.data, stack_at + kept);
+	kept = MIN(ALIGN_UP(kept + 1, 8), reserved);
+	buf_fill(out, '\0', start + stack_at + kept - out->size);
+	buf_put(out, record.data + record.size - tail, tail);
+	size = (uint16_t)(out->size - start);
+	memcpy(out->data + start + stack_at - 8, &kept, sizeof(kept));
+	memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof(size));
+}
+
+static void report_drops(struct drain *drain)
+{
+	if (drain->unreported_drops)
+		side_band_lost(&drain->writer, drain->unreported_drops);
+	drain->dropped += drain->unreported_drops;
+	drain->unreported_drops = 0;
+}
+
+static void take_sample(struct drain *drain, struct bytes record)
+{
+	struct buf *out = drain->writer.out;
+	const union map_value *index;
+	const struct counter *counter;
+	struct sample_head head;
+
+	memcpy(&head, record.data, sizeof(head));
+	index = map_find(&drain->counter_by_id, head.id);
+	if (!index ||
+	    (drain->counters->may_overlap && is_echo(drain, &head, (uint32_t)index->number)))
+		return;
+	counter = &drain->counters->counters.items[index->number];
+	drain->latest_time = MAX(drain->latest_time, head.time);
+	if (drain->finds_newcomers && map_slot(&drain->known_processes, head.pid)->number++ == 0)
+		vec_push(&drain->newcomers, head.pid);
+	if (out->size < drain->backlog_limit) {
+		put_sample(out, record, &drain->events->specs.items[counter->event].attr);
+	} else if (drain->unreported_drops++ == 0) {
+		drain->writer.time = head.time;
+		drain->writer.pid = head.pid;
+		drain->writer.tid = head.tid;
+	}
+}
+
+/* A process that execs in our sight, or whose parent we know, needs no describing. */
+static void track_known_processes(struct drain *drain, struct bytes record)
+{
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, parent_pid;
+	} task;
+
+	memcpy(&task, record.data, sizeof(task));
+	if ((task.header.type == PERF_RECORD_COMM &&
+	     task.header.misc & PERF_RECORD_MISC_COMM_EXEC) ||
+	    (task.header.type == PERF_RECORD_FORK &&
+	     map_find(&drain->known_processes, task.parent_pid)))
+		map_slot(&drain->known_processes, task.pid)->number = 1;
+	else if (task.header.type == PERF_RECORD_FORK)
+		map_remove(&drain->known_processes, task.pid);
+}
+
+/* A context switch is told by each counter of the first event that the thread has. */
+static bool is_echoed_switch(struct drain *drain, struct bytes record)
+{
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, tid;
+		uint64_t time, cpu, id;
+	} told;
+	const union map_value *index;
+
+	if (record.size != sizeof(told))
+		return false;
+	memcpy(&told, record.data, sizeof(told));
+	index = map_find(&drain->counter_by_id, told.id);
+	return index && is_echo(drain, &(struct sample_head){.tid = told.tid, .time = told.time},
+				(uint32_t)index->number);
+}
+
+/* The id comes first in a sample, and last in the others. */
+static struct bytes under_known_id(struct drain *drain, struct bytes record, bool is_sample)
+{
+	size_t id_at =
+		is_sample ? offsetof(struct sample_head, id) : record.size - sizeof(uint64_t);
+	const union map_value *alias = map_find(&drain->aliases, word_at(record.data + id_at));
+
+	if (!alias)
+		return record;
+	drain->renamed.size = 0;
+	buf_put_bytes(&drain->renamed, record);
+	memcpy(drain->renamed.data + id_at, &alias->number, sizeof(alias->number));
+	return buf_bytes(&drain->renamed);
+}
+
+static void take_record(void *context, struct bytes record)
+{
+	struct drain *drain = context;
+	struct perf_event_header header;
+	struct mmap_event mmap;
+	uint32_t pid;
+
+	memcpy(&header, record.data, sizeof(header));
+	if (drain->aliases.count)
+		record = under_known_id(drain, record, header.type == PERF_RECORD_SAMPLE);
+	if (header.type == PERF_RECORD_SWITCH && drain->counters->may_overlap &&
+	    is_echoed_switch(drain, record))
+		return;
+	if (header.type == PERF_RECORD_SAMPLE) {
+		take_sample(drain, record);
+		return;
+	}
+	if (drain->finds_newcomers)
+		track_known_processes(drain, record);
+	aux_capture_note_record(drain->aux, drain->writer.cpu, record);
+	if (header.type == PERF_RECORD_LOST)
+		drain->lost += word_at(record.data + sizeof(header) + sizeof(uint64_t));
+	buf_put_bytes(drain->writer.out, record);
+	if (side_band_parse_mmap(record, &pid, &mmap)) {
+		struct buf *out = drain->writer.out;
+
+		if (file_catcher_stamp(pid, &mmap))
+			side_band_set_generation(out->data + out->size - record.size,
+						 mmap.inode_generation);
+		file_catcher_request(drain->catcher, pid, &mmap);
+		jit_follower_note_mapping(drain->jit, pid, &mmap);
+	}
+}
+
+void drain_inject(struct drain *drain, struct bytes records)
+{
+	struct cursor cursor = cursor_over(records, false);
+
+	drain->writer.out = backlog_lock(drain->backlog);
+	while (cursor_left(&cursor)) {
+		struct perf_event_header header;
+
+		memcpy(&header, cursor.at, sizeof(header));
+		take_record(drain, cursor_bytes(&cursor, header.size));
+	}
+	backlog_unlock(drain->backlog, false);
+}
+
+void drain_append(struct drain *drain, struct bytes records)
+{
+	buf_put_bytes(backlog_lock(drain->backlog), records);
+	backlog_unlock(drain->backlog, false);
+}
+
+void drain_adopt(struct drain *drain, const struct counter_set *counters)
+{
+	vec_each(adopted, &counters->counters)
+		vec_each(known, &drain->counters->counters)
+			if (known->event == adopted->event)
+				map_slot(&drain->aliases, adopted->id)->number = known->id;
+}
+
+uint64_t drain_now(const struct drain *drain)
+{
+	const struct perf_event_attr *attr = &drain->events->specs.items[0].attr;
+
+	return attr->use_clockid ? host_clock_ns(attr->clockid) : drain->latest_time;
+}
+
+static void drain_rings(struct drain *drain, enum ring_kind kind)
+{
+	vec_each(cpu, &drain->rings->cpus) {
+		drain->writer.cpu = cpu->cpu;
+		ring_drain(&cpu->rings[kind], take_record, drain);
+		report_drops(drain);
+	}
+}
+
+void drain_pass(struct drain *drain)
+{
+	struct perf_event_header round = {.type = RECORD_FINISHED_ROUND, .size = sizeof(round)};
+	uint64_t now = clock_now_ns();
+	bool ends_round = now - drain->last_round >= SHORTEST_ROUND_NS;
+
+	drain->writer.out = backlog_lock(drain->backlog);
+	drain_rings(drain, RING_SIDE_BAND);
+	drain_rings(drain, RING_SAMPLES);
+	if (ends_round) {
+		buf_put(drain->writer.out, &round, sizeof(round));
+		drain->last_round = now;
+	}
+	backlog_unlock(drain->backlog, ends_round);
+}
+
+struct loss_count {
+	const struct event_list *events;
+	uint64_t total;
+};
+
+static void count_losses(void *context, const struct counter *counter)
+{
+	struct loss_count *losses = context;
+	struct {
+		uint64_t value, id, lost;
+	} counts;
+
+	if (losses->events->specs.items[counter->event].attr.read_format ==
+		    (PERF_FORMAT_ID | PERF_FORMAT_LOST) &&
+	    read(counter->fd, &counts, sizeof(counts)) == sizeof(counts))
+		losses->total += counts.lost;
+}
+
+static bool any_ring_was_full(const struct ring_set *rings)
+{
+	vec_each(cpu, &rings->cpus)
+		if (cpu->rings[RING_SIDE_BAND].was_full || cpu->rings[RING_SAMPLES].was_full)
+			return true;
+	return false;
+}
+
+/*
+ * The kernel tells of a full ring with the next record that fits, and none may have come. Some
+ * kernels also count samples that they could not take at all, and tell of those in no record.
+ */
+static void report_untold_losses(struct drain *drain, uint64_t count)
+{
+	drain->writer.time = drain->latest_time;
+	drain->writer.pid = drain->writer.tid = drain->writer.cpu = UINT32_MAX;
+	if (any_ring_was_full(drain->rings)) {
+		side_band_lost(&drain->writer, count);
+		drain->lost += count;
+	} else {
+		side_band_lost_samples(&drain->writer, count);
+	}
+}
+
+void drain_finish(struct drain *drain)
+{
+	struct loss_count losses = {.events = drain->events};
+
+	drain_pass(drain);
+	aux_capture_finish(drain->aux);
+	counter_set_visit(drain->counters, count_losses, &losses);
+	drain->writer.out = backlog_lock(drain->backlog);
+	if (losses.total > drain->lost)
+		report_untold_losses(drain, losses.total - drain->lost);
+	backlog_unlock(drain->backlog, false);
+	backlog_end(drain->backlog);
+}

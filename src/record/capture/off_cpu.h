@@ -1,0 +1,23 @@
+/* The recorder's part of a wall-clock profile; pipeline/off_cpu.h makes the profile of it. */
+#pragma once
+
+#include "record/capture/counters.h"
+#include "record/events/sampling.h"
+#include "record/capture/side_band.h"
+
+/*
+ * Adds a clock if the list has none and, as far as this user may have them, an event that takes
+ * the stack at each context switch and one for wake-ups. Call it before sampling_configure().
+ */
+bool off_cpu_add_events(struct event_list *events, const struct sampling_options *options,
+			const struct target *target, notice_fn *notice, struct error *err);
+
+/* Appends the threads that are recorded from the start. `command` is 0 if there is none. */
+void off_cpu_threads(const struct target *target, pid_t command, number_list *tids);
+
+/*
+ * Tells that a thread is off the CPU now, as if it had just left an unknown one, and with its user
+ * stack if that can be read. Call it once the counters run.
+ */
+void off_cpu_describe_thread(struct side_band writer, uint32_t tid, const struct event_list *events,
+			     const struct counter_set *counters);

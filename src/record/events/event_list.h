@@ -1,0 +1,94 @@
+/*
+ * The events that a user asks for, parsed from perf's syntax:
+ *
+ *   cycles:u   r1a8   L1-dcache-load-misses   cpu/event=0x3c,umask=1/pp   mem:0x1000/8:w
+ *   sched:sched_*   uprobe:./prog:main   {cycles,instructions}:S   cpu-clock/period=100000/
+ *
+ * One word may give several events: one for each match of a glob, each instance of an uncore PMU,
+ * and each kind of core of a hybrid CPU.
+ */
+#pragma once
+
+#include "record/events/pmu.h"
+#include "record/tracing/tracepoints.h"
+
+enum call_graph_mode {
+	CALL_GRAPH_DEFAULT,
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_AUTO,  /* unwound while recording */
+	CALL_GRAPH_FP,    /* the kernel's walk of frame pointers */
+	CALL_GRAPH_DWARF, /* registers and a stack copy, unwound by the reader */
+	CALL_GRAPH_LBR,
+};
+
+struct call_graph {
+	enum call_graph_mode mode;
+	uint32_t stack_bytes; /* 0: sonde chooses */
+};
+
+/* From "fp", "dwarf,16384" and the like. */
+bool call_graph_parse(const char *text, struct call_graph *graph, struct error *err);
+
+/* Times that `sonde stat` takes itself. To the kernel they are dummy events. */
+enum event_timer {
+	TIMER_NONE,
+	TIMER_DURATION,
+	TIMER_USER,
+	TIMER_SYSTEM
+};
+
+const char *event_timer_name(enum event_timer timer);
+
+struct event_spec {
+	const char *name;
+
+	/* What the syntax says. Whoever opens the event adds the rest. */
+	struct perf_event_attr attr;
+	const struct pmu *pmu; /* NULL if the attr's type says it all */
+	const char *filter;    /* of a tracepoint or of hardware trace; or NULL */
+	struct call_graph call_graph;
+	const char *unit; /* of the count times `scale`; or NULL */
+	double scale;
+	enum event_timer timer;
+
+	size_t leader;       /* the index of its group's first event; its own outside a group */
+	bool chooses_modes;  /* has :u, :k or :h, so the modes that it counts in are not ours to cut
+			      */
+	bool most_precise;   /* :P */
+	bool reads_group;    /* :S */
+	bool in_weak_group;  /* :W */
+	bool keeps_chain;    /* the kernel's chain is stored as it is, with what a repair needs */
+	bool may_be_missing; /* set by a caller: go on without it if it cannot be opened */
+};
+
+/* Owns its strings. */
+struct event_list {
+	VEC(struct event_spec) specs;
+	size_t latest; /* the first event of the latest event_list_parse() */
+	bool takes_timers;
+	bool is_off_cpu; /* they make a wall-clock profile */
+	struct pmu_set pmus;
+	struct tracepoints *tracepoints;
+	struct arena arena;
+};
+
+/* `sysfs` as for pmu_set_load(). */
+void event_list_init(struct event_list *list, const char *sysfs);
+
+/* Close the events first: this removes their uprobes. */
+void event_list_free(struct event_list *list);
+
+/*
+ * Appends the events of one -e option, or none on failure. An event that this machine does not
+ * know fails with ENOENT as the system error, and the nearest names in the message.
+ */
+bool event_list_parse(struct event_list *list, const char *text, struct error *err);
+
+/* Gives the events of the latest event_list_parse() a filter, in addition to any they have. */
+bool event_list_filter(struct event_list *list, const char *filter, struct error *err);
+
+/* Leaves the kernel out of an event, and says so in its name. */
+void event_list_exclude_kernel(struct event_list *list, struct event_spec *spec);
+
+/* Whether a CPU's own PMU counts it. */
+bool event_spec_is_hardware(const struct event_spec *spec);

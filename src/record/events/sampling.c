@@ -1,0 +1,368 @@
+#include "record/events/sampling.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "record/capture/aux_pmu.h"
+#include "record/capture/counters.h"
+#include "record/host/host.h"
+#include "record/capture/off_cpu.h"
+#include "record/host/refusal.h"
+
+enum {
+	PERF_FREQUENCY = 4000,
+	UNWINDING_FREQUENCY = 999,
+	DWARF_STACK_BYTES = 8192,
+
+	/* The kernel copies only what a stack holds, but takes the whole size from the ring. */
+	LARGEST_STACK_BYTES = 60 << 10, /* leaves room for the other fields in a record of 64 KB */
+	SMALLEST_STACK_BYTES = 16 << 10,
+
+	/* How long the draining thread may be kept from running before records are lost. */
+	WANTED_SLACK_MS = 125,
+	LEAST_SLACK_MS = 25,
+
+	/* Of an event without a frequency. */
+	ASSUMED_RATE = 4000,
+	ASSUMED_HIT_RATE = 40000,
+
+	OTHER_FIELD_BYTES = 512,
+	SMALLEST_RING = 512 << 10,
+	TRACING_RING = 8 << 20,
+	LARGEST_RING = 32 << 20,
+	ALL_RINGS = 512 << 20,
+};
+
+/* Hardware trace, which is stamped by perf's clock alone. */
+static bool is_trace(const struct event_spec *spec)
+{
+	return aux_pmu_type(spec->pmu) != 0;
+}
+
+static bool records_every_hit(const struct event_spec *spec)
+{
+	return spec->attr.type == PERF_TYPE_TRACEPOINT || spec->attr.type == PERF_TYPE_BREAKPOINT ||
+	       is_trace(spec);
+}
+
+static bool can_sample_cycles(void)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.sample_period = 1000000,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_guest = 1,
+	};
+	SCOPED_FD fd = counter_open(&attr, 0, -1, -1, 0);
+
+	/* RISC-V's counters without an overflow interrupt cannot leave out the kernel either. */
+	return fd >= 0 || (errno != EINVAL && !refusal_is_unsupported(errno));
+}
+
+static void fall_back_to_clock(struct event_list *events, struct event_spec *spec,
+			       notice_fn *notice)
+{
+	struct perf_event_attr *attr = &spec->attr;
+
+	if (attr->type != PERF_TYPE_HARDWARE || attr->config != PERF_COUNT_HW_CPU_CYCLES ||
+	    can_sample_cycles())
+		return;
+	notice("this machine has no PMU that samples cycles, so cpu-clock is used");
+	attr->type = PERF_TYPE_SOFTWARE;
+	attr->config = PERF_COUNT_SW_CPU_CLOCK;
+	attr->precise_ip = 0;
+	spec->most_precise = false;
+	spec->pmu = NULL;
+	spec->name = arena_printf(&events->arena, "cpu-clock%s",
+				  attr->exclude_kernel ? ":u"
+				  : attr->exclude_user ? ":k"
+						       : "");
+}
+
+static enum call_graph_mode choose_call_graph(const struct event_spec *spec,
+					      const struct sampling_options *options)
+{
+	enum call_graph_mode mode = spec->call_graph.mode;
+
+	if (mode == CALL_GRAPH_DEFAULT)
+		mode = options->call_graph.mode;
+	if (mode == CALL_GRAPH_DEFAULT)
+		mode = records_every_hit(spec) ? CALL_GRAPH_NONE : CALL_GRAPH_AUTO;
+	if (is_trace(spec))
+		return CALL_GRAPH_NONE;
+	if (mode == CALL_GRAPH_AUTO &&
+	    (!host_arch() || options->kernel_chains_only || options->raw_chains))
+		return CALL_GRAPH_FP;
+	return mode;
+}
+
+/* On riscv64 the kernel's walk of a user stack can fault, and hang, in a tracepoint of execve. */
+static bool user_walk_may_hang(const struct event_spec *spec)
+{
+	const struct arch *arch = host_arch();
+
+	return spec->attr.type == PERF_TYPE_TRACEPOINT && arch && streq(arch->name, "riscv64");
+}
+
+static void ask_for_user_state(struct perf_event_attr *attr, uint64_t regs, uint32_t stack_bytes)
+{
+	attr->sample_type |=
+		(regs ? PERF_SAMPLE_REGS_USER : 0) | (stack_bytes ? PERF_SAMPLE_STACK_USER : 0);
+	attr->sample_regs_user = regs;
+	attr->sample_stack_user = stack_bytes;
+}
+
+static bool configure_call_graph(struct event_spec *spec, const struct sampling_options *options,
+				 struct error *err)
+{
+	struct perf_event_attr *attr = &spec->attr;
+	struct call_graph *graph = &spec->call_graph;
+	const struct arch *arch = host_arch();
+
+	graph->mode = choose_call_graph(spec, options);
+	spec->keeps_chain = options->raw_chains;
+	if (graph->mode == CALL_GRAPH_NONE)
+		return true;
+	if (!graph->stack_bytes)
+		graph->stack_bytes = options->call_graph.stack_bytes;
+	if (!attr->sample_max_stack)
+		attr->sample_max_stack =
+			(uint16_t)host_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->exclude_callchain_kernel = options->user_chains_only;
+	attr->exclude_callchain_user = options->kernel_chains_only || user_walk_may_hang(spec);
+	if (graph->mode == CALL_GRAPH_FP && user_walk_may_hang(spec) &&
+	    !options->kernel_chains_only)
+		graph->mode = CALL_GRAPH_AUTO;
+	switch (graph->mode) {
+	case CALL_GRAPH_AUTO:
+		ask_for_user_state(attr, arch->unwind_regs,
+				   graph->stack_bytes ? graph->stack_bytes : LARGEST_STACK_BYTES);
+		break;
+	case CALL_GRAPH_DWARF:
+		if (!arch)
+			return error_set(err,
+					 "sonde cannot unwind on this CPU; use --call-graph fp");
+		ask_for_user_state(attr, arch->unwind_regs,
+				   graph->stack_bytes ? graph->stack_bytes : DWARF_STACK_BYTES);
+		attr->exclude_callchain_user = 1;
+		break;
+	case CALL_GRAPH_LBR:
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS;
+		break;
+	default:
+		if (arch && !attr->exclude_callchain_user)
+			ask_for_user_state(attr, arch->repair_regs, arch->repair_stack);
+	}
+	return true;
+}
+
+static void configure_rate(struct event_spec *spec, const struct sampling_options *options,
+			   notice_fn *notice)
+{
+	uint64_t limit = (uint64_t)host_setting("perf_event_max_sample_rate", INT64_MAX);
+	struct perf_event_attr *attr = &spec->attr;
+
+	if (!attr->sample_period && options->period) {
+		attr->sample_period = options->period;
+	} else if (!attr->sample_period && records_every_hit(spec)) {
+		attr->sample_period = is_trace(spec) ? aux_pmu_usual_period(spec->pmu) : 1;
+	} else if (!attr->sample_period) {
+		uint64_t usual = spec->call_graph.mode == CALL_GRAPH_AUTO ? UNWINDING_FREQUENCY
+									  : PERF_FREQUENCY;
+
+		attr->freq = 1;
+		attr->sample_freq = options->frequency ? options->frequency : MIN(usual, limit);
+	}
+	if (attr->freq && attr->sample_freq > limit) {
+		notice("%s is sampled at %" PRIu64
+		       " Hz, all that kernel.perf_event_max_sample_rate allows",
+		       spec->name, limit);
+		attr->sample_freq = limit;
+	}
+	/* With this field, the kernel samples every hit of a software event, whatever its period.
+	 */
+	if (attr->freq || attr->sample_period == 1)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+/* In a group that is read with each of its leader's samples, the others only count. */
+static void configure_group_read(struct event_list *events, size_t index)
+{
+	struct event_spec *spec = &events->specs.items[index];
+	const struct event_spec *leader = &events->specs.items[spec->leader];
+
+	if (!leader->reads_group && !spec->reads_group)
+		return;
+	spec->attr.sample_type |= PERF_SAMPLE_READ;
+	spec->attr.read_format |= PERF_FORMAT_GROUP;
+	if (spec != leader && leader->reads_group) {
+		spec->attr.sample_type = leader->attr.sample_type;
+		spec->attr.sample_regs_user = leader->attr.sample_regs_user;
+		spec->attr.sample_stack_user = leader->attr.sample_stack_user;
+		spec->attr.branch_sample_type = leader->attr.branch_sample_type;
+		spec->attr.freq = 0;
+		spec->attr.sample_period = 0;
+		spec->call_graph = leader->call_graph;
+	}
+}
+
+static bool configure_event(struct event_spec *spec, const struct sampling_options *options,
+			    notice_fn *notice, struct error *err)
+{
+	struct perf_event_attr *attr = &spec->attr;
+
+	attr->sample_type |= options->fields;
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	if (options->branch_types && !records_every_hit(spec)) {
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = options->branch_types;
+	}
+	if (options->all_user || options->all_kernel) {
+		attr->exclude_kernel = options->all_user;
+		attr->exclude_user = options->all_kernel;
+		spec->chooses_modes = true;
+	}
+	if (event_spec_is_hardware(spec) && !attr->exclude_host)
+		attr->exclude_guest = 1;
+	if (!configure_call_graph(spec, options, err))
+		return false;
+	configure_rate(spec, options, notice);
+	return true;
+}
+
+static bool add_side_band(struct event_list *events, const struct sampling_options *options,
+			  struct error *err)
+{
+	struct perf_event_attr *attr;
+
+	if (!event_list_parse(events, "dummy:u", err))
+		return false;
+	attr = &vec_last(&events->specs)->attr;
+	attr->sample_period = 1;
+	attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
+	attr->mmap_data = !!(options->fields & PERF_SAMPLE_ADDR);
+	attr->ksymbol = 1;
+	/* perf's unwinder finds a file's CFI through its data mappings. */
+	vec_each(spec, &events->specs)
+		attr->mmap_data |= spec->call_graph.mode == CALL_GRAPH_DWARF;
+	/* On the side band each switch would wake the recorder, and so cause another. */
+	events->specs.items[0].attr.context_switch = options->context_switches || options->off_cpu;
+	/* These two kinds of trace do not say which thread runs. */
+	vec_each(spec, &events->specs)
+		if (is_trace(spec) && aux_pmu_type(spec->pmu) != TRACE_CORESIGHT)
+			events->specs.items[0].attr.context_switch = 1;
+	attr->namespaces = options->namespaces;
+	attr->cgroup = !!(options->fields & PERF_SAMPLE_CGROUP);
+	return true;
+}
+
+/* Events that share a ring must share a clock, and all records end in the same fields. */
+static void configure_alike(struct event_list *events, const struct sampling_options *options,
+			    const struct target *target)
+{
+	uint64_t fields =
+		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	clockid_t clock = options->has_clock ? options->clock : CLOCK_MONOTONIC;
+
+	vec_each(spec, &events->specs) {
+		if (target_is_cpu_wide(target) || target->cpus.count ||
+		    spec->attr.type == PERF_TYPE_TRACEPOINT ||
+		    spec->attr.sample_type & PERF_SAMPLE_CPU || spec->attr.context_switch ||
+		    is_trace(spec))
+			fields |= PERF_SAMPLE_CPU;
+		if (is_trace(spec))
+			clock = CLOCK_OF_PERF;
+	}
+	for (size_t i = 0; i < events->specs.count; i++) {
+		struct perf_event_attr *attr = &events->specs.items[i].attr;
+
+		attr->sample_type |= fields;
+		attr->read_format |= PERF_FORMAT_ID | PERF_FORMAT_LOST;
+		attr->sample_id_all = 1;
+		attr->use_clockid = clock != CLOCK_OF_PERF;
+		attr->clockid = attr->use_clockid ? clock : 0;
+		attr->disabled = events->specs.items[i].leader == i;
+		attr->inherit = !options->no_inherit && !target_is_cpu_wide(target) &&
+				(target->pids.count || !target->tids.count);
+	}
+}
+
+bool sampling_configure(struct event_list *events, const struct sampling_options *options,
+			const struct target *target, notice_fn *notice, struct error *err)
+{
+	/* A precise address is older than the registers, and would sit on another function's stack.
+	 */
+	const char *usual = options->call_graph.mode == CALL_GRAPH_NONE ? "cycles:P" : "cycles";
+
+	if (options->frequency && options->period)
+		return error_usage(err, "give -F or -c, not both");
+	if (options->all_user && options->all_kernel)
+		return error_usage(err, "give --all-user or --all-kernel, not both");
+	if (options->off_cpu && !off_cpu_add_events(events, options, target, notice, err))
+		return false;
+	if (!events->specs.count && !event_list_parse(events, usual, err))
+		return false;
+	for (size_t i = 0; i < events->specs.count; i++) {
+		fall_back_to_clock(events, &events->specs.items[i], notice);
+		if (!configure_event(&events->specs.items[i], options, notice, err))
+			return false;
+		configure_group_read(events, i);
+	}
+	if (!add_side_band(events, options, err))
+		return false;
+	configure_alike(events, options, target);
+	return true;
+}
+
+static uint64_t samples_per_second(const struct perf_event_attr *attr)
+{
+	bool is_clock =
+		attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+
+	if (attr->freq || !attr->sample_period)
+		return attr->sample_freq;
+	if (is_clock)
+		return NS_PER_SEC / attr->sample_period + 1;
+	return attr->sample_period == 1 ? ASSUMED_HIT_RATE : ASSUMED_RATE;
+}
+
+size_t sampling_ring_bytes(const struct event_list *events, size_t cpu_count)
+{
+	uint64_t per_second = 0, wanted = 0;
+	size_t size = SMALLEST_RING;
+
+	for (uint32_t i = 0; i < sampling_side_band_index(events); i++) {
+		const struct event_spec *spec = &events->specs.items[i];
+
+		if (spec->attr.sample_stack_user || !records_every_hit(spec))
+			per_second += samples_per_second(&spec->attr) *
+				      (spec->attr.sample_stack_user + OTHER_FIELD_BYTES);
+		if (spec->attr.sample_period == 1 && !is_trace(spec))
+			wanted = TRACING_RING;
+	}
+	wanted = MAX(wanted, per_second * WANTED_SLACK_MS / 1000);
+	while (size < wanted && size < LARGEST_RING && 2 * size * cpu_count <= ALL_RINGS)
+		size *= 2;
+	return size;
+}
+
+void sampling_fit_stacks(struct event_list *events, size_t ring_bytes)
+{
+	uint64_t rate = 1, bytes;
+
+	vec_each(spec, &events->specs)
+		rate += spec->call_graph.mode == CALL_GRAPH_AUTO ? samples_per_second(&spec->attr)
+								 : 0;
+	bytes = MAX(ring_bytes * 1000 / LEAST_SLACK_MS / rate, SMALLEST_STACK_BYTES);
+	bytes = MIN(bytes, MIN(ring_bytes / 4, LARGEST_STACK_BYTES)) / 8 * 8;
+	vec_each(spec, &events->specs)
+		if (spec->call_graph.mode == CALL_GRAPH_AUTO && !spec->call_graph.stack_bytes)
+			spec->attr.sample_stack_user = (uint32_t)bytes;
+}

@@ -1,0 +1,234 @@
+#include "record/file/recorder.h"
+
+#include <malloc.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "perfdata/encode.h"
+#include "record/capture/side_band.h"
+
+#define FLUSH_EVERY_NS (100 * NS_PER_MS)
+
+enum {
+	EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK = 16
+};
+
+struct stored_event {
+	struct layout layout; /* of the kernel's samples */
+	bool is_unwound;
+};
+
+struct recorder {
+	const struct recorder_options *options;
+	struct recorder_outcome *outcome;
+	struct capture *capture;
+	struct session *session;
+	struct archive *archive;
+	VEC(struct stored_event) events; /* those that are open, as in the file */
+
+	VEC(uint64_t) chain;
+	struct buf record;
+	size_t size_after_renewal;
+};
+
+static void list_events(struct recorder *recorder, const struct event_list *events)
+{
+	const struct counter_set *counters = capture_counters(recorder->capture);
+	SCOPED_FREE bool *is_open = xcalloc(events->specs.count, sizeof(*is_open));
+
+	vec_each(counter, &counters->counters)
+		is_open[counter->event] = true;
+	for (uint32_t i = 0; i < sampling_side_band_index(events); i++) {
+		const struct event_spec *spec = &events->specs.items[i];
+		struct stored_event event = {.is_unwound = sampling_unwinds(spec)};
+		union attr attr = {0};
+
+		attr.fields = spec->attr;
+		layout_compile(&event.layout, &attr);
+		if (is_open[i])
+			vec_push(&recorder->events, event);
+		if (event.is_unwound)
+			recorder->outcome->stack_bytes = spec->attr.sample_stack_user;
+	}
+}
+
+/* The kernel's part as it was recorded, and then the user's as it was unwound. */
+static void build_chain(struct recorder *recorder, const struct resolved_event *resolved,
+			struct stack stack)
+{
+	struct words recorded = resolved->event->sample.callchain;
+	bool in_user = false;
+
+	recorder->chain.count = 0;
+	for (size_t i = 0; i < recorded.count && words_at(recorded, i) != CHAIN_USER; i++)
+		vec_push(&recorder->chain, words_at(recorded, i));
+	for (uint32_t i = 0; i < stack.count; i++) {
+		const struct place *place = places_get(recorder->session->places, stack.places[i]);
+
+		if (place->mode != MODE_USER)
+			continue;
+		if (!in_user)
+			vec_push(&recorder->chain, CHAIN_USER);
+		if (place->flags & PLACE_SIGNAL)
+			vec_push(&recorder->chain, CHAIN_USER);
+		vec_push(&recorder->chain, resolved->ips[i]);
+		in_user = true;
+	}
+}
+
+static struct bytes unwound_sample(struct recorder *recorder, const struct resolved_event *resolved,
+				   const struct layout *layout)
+{
+	struct stack stack = places_stack(recorder->session->places, resolved->stack);
+	struct encoder encoder = {&recorder->record, host_is_big_endian()};
+	struct sample_changes changes = {.recorded_end = (uint8_t)stack.end,
+					 .drop_user_state = true};
+
+	vec_reserve(&recorder->chain, 1);
+	build_chain(recorder, resolved, stack);
+	changes.chain = recorder->chain.items;
+	changes.chain_length = recorder->chain.count;
+	/* Any number will do that is no reason: 0 would have a reader repair the chain again. */
+	if (stack.end == STACK_END_UNKNOWN)
+		changes.recorded_end = MISC_RECORDED_END_MASK;
+	recorder->record.size = 0;
+	while (!encode_changed_sample(encoder, layout, resolved->event->record, &changes) &&
+	       changes.chain_length) {
+		changes.chain_length /= 2;
+		changes.recorded_end = stack.end = STACK_END_DEPTH_LIMIT;
+	}
+	recorder->outcome->samples_by_end[stack.end]++;
+	return buf_bytes(&recorder->record);
+}
+
+static bool take_sample(struct recorder *recorder, const struct resolved_event *resolved,
+			struct error *err)
+{
+	const struct event *event = resolved->event;
+	const struct stored_event *stored = &recorder->events.items[event->desc->index];
+	struct bytes record = stored->is_unwound
+				      ? unwound_sample(recorder, resolved, &stored->layout)
+				      : event->record;
+
+	return archive_put(recorder->archive, resolved, record, !stored->is_unwound, err);
+}
+
+/* Older kernels give no build id, nor does any when the file's first page is not in memory. */
+static struct bytes take_mapping(struct recorder *recorder, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	struct image *image = resolved->stream->mapped;
+
+	if (!image || event->mmap.build_id.size || !image_build_id(image)->size)
+		return event->record;
+	recorder->record.size = 0;
+	buf_put_bytes(&recorder->record, event->record);
+	side_band_set_build_id(recorder->record.data, image_build_id(image));
+	return buf_bytes(&recorder->record);
+}
+
+static bool take_event(struct recorder *recorder, const struct resolved_event *resolved,
+		       struct error *err)
+{
+	const struct event *event = resolved->event;
+	struct bytes record = event->record;
+	uint32_t type = record.size ? record_type(record.data, host_is_big_endian()) : 0;
+
+	capture_observe(recorder->capture, resolved);
+	if (event->type == EVENT_SAMPLE)
+		return take_sample(recorder, resolved, err);
+	if (type == SIDE_BAND_MARK)
+		return archive_turn(recorder->archive,
+				    event->time == TIME_UNKNOWN ? 0 : event->time, err);
+	if (!type || type >= RECORD_FIRST_USER_TYPE)
+		return true;
+	if (event->type == EVENT_MMAP)
+		record = take_mapping(recorder, resolved);
+	if (event->type == EVENT_GAP && event->gap.cause == GAP_THROTTLED)
+		recorder->outcome->throttles++;
+	if (event->type == EVENT_GAP && event->gap.cause == GAP_LOST_SAMPLES)
+		recorder->outcome->lost_samples += event->gap.amount;
+	if (event->type == EVENT_GAP && event->gap.cause == GAP_UNRECORDED_CPU)
+		recorder->outcome->missed_cpu = true;
+	return archive_put(recorder->archive, resolved, record, false, err);
+}
+
+static void renew_if_large(struct recorder *recorder)
+{
+	if (renewal_size(recorder->session) <
+	    recorder->size_after_renewal + recorder->options->renew_bytes)
+		return;
+	struct renewal *renewal = renewal_begin(recorder->session);
+
+	archive_carry(recorder->archive, renewal);
+	renewal_end(renewal);
+	capture_forget_files(recorder->capture);
+	malloc_trim(0);
+	recorder->size_after_renewal = renewal_size(recorder->session);
+}
+
+static bool copy_events(struct recorder *recorder, struct error *err)
+{
+	uint64_t next_flush = 0;
+
+	for (unsigned count = 0;; count++) {
+		struct resolved_event resolved;
+		enum step step = session_next(recorder->session, &resolved, err);
+
+		if (step == STEP_END || step == STEP_FAILED)
+			return step == STEP_END;
+		if (step == STEP_EVENT && !take_event(recorder, &resolved, err))
+			return false;
+		if ((step == STEP_IDLE || count % EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK == 0) &&
+		    clock_now_ns() >= next_flush) {
+			next_flush = clock_now_ns() + FLUSH_EVERY_NS;
+			renew_if_large(recorder);
+			if (!archive_flush(recorder->archive, err))
+				return false;
+		}
+	}
+}
+
+static bool begin(struct recorder *recorder, struct event_list *events, struct error *err)
+{
+	const struct recorder_options *options = recorder->options;
+	struct source *source;
+
+	recorder->archive = archive_open(&options->archive, &options->capture, events,
+					 recorder->capture, recorder->session, err);
+	if (!recorder->archive || !(source = capture_source(recorder->capture, err)))
+		return false;
+	session_add_source(recorder->session, source);
+	list_events(recorder, events);
+	return capture_start(recorder->capture, err) && archive_publish(recorder->archive, err);
+}
+
+bool recorder_run(const struct recorder_options *options, struct event_list *events,
+		  struct recorder_outcome *outcome, struct error *err)
+{
+	struct recorder recorder = {.options = options, .outcome = outcome};
+	struct capture_options capture = options->capture;
+	bool ok;
+
+	*outcome = (struct recorder_outcome){0};
+	capture.command_stdout_to_stderr = streq(options->archive.output, "-");
+	recorder.capture = capture_open(&capture, events, err);
+	if (!recorder.capture)
+		return false;
+	/* Only now, or the command would inherit it. A failed write is then an error like another.
+	 */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	recorder.session = session_new(
+		&(struct session_options){.jobs = 1, .as_recorded = true, .is_live = true});
+	ok = begin(&recorder, events, err) && copy_events(&recorder, err) &&
+	     archive_finish(recorder.archive, capture_end_time(recorder.capture), &outcome->archive,
+			    err);
+	archive_free(recorder.archive);
+	session_free(recorder.session);
+	capture_close(recorder.capture, &outcome->capture);
+	vec_free(&recorder.events);
+	vec_free(&recorder.chain);
+	buf_free(&recorder.record);
+	return ok;
+}

@@ -1,0 +1,27 @@
+/*
+ * Makes a recording: runs a capture through a session, which orders and unwinds, and writes a
+ * perf.data that carries the names of its addresses.
+ */
+#pragma once
+
+#include "record/file/archive.h"
+
+struct recorder_options {
+	struct capture_options capture;
+	struct archive_options archive;
+	uint64_t renew_bytes; /* the session's tables start again when they have grown by this */
+};
+
+struct recorder_outcome {
+	bool missed_cpu; /* one came online while whole CPUs were recorded */
+	struct capture_outcome capture;
+	struct archive_outcome archive;
+	uint64_t throttles;
+	uint64_t lost_samples; /* that the kernel or the hardware could not take */
+	uint64_t samples_by_end[STACK_END_COUNT]; /* of those that were unwound while recording */
+	uint32_t stack_bytes;                     /* the size of their stack copy */
+};
+
+/* Blocks until the capture ends. After a failure, what was written is still readable. */
+bool recorder_run(const struct recorder_options *options, struct event_list *events,
+		  struct recorder_outcome *outcome, struct error *err);

@@ -1,0 +1,16 @@
+/* Describes, in side-band records, what was there before the recording began. */
+#pragma once
+
+#include "base/parse.h"
+#include "record/capture/side_band.h"
+
+/* The process's threads, their names and its mappings. Nothing if it is gone. */
+void census_process(struct side_band writer, uint32_t pid, bool with_data_mappings);
+
+/* Where the kernel and its modules are. False if their addresses are hidden from this user. */
+bool census_kernel(struct side_band writer, string_list *modules);
+
+/* The modules that were loaded since this function or the one above last filled `modules`. */
+void census_new_modules(struct side_band writer, string_list *modules);
+
+void census_cgroups(struct side_band writer);

@@ -1,0 +1,126 @@
+#include "record/host/host.h"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+int64_t host_setting(const char *name, int64_t fallback)
+{
+	SCOPED_FREE char *path = xasprintf("/proc/sys/kernel/%s", name);
+	SCOPED_FREE char *line = file_read_line(path);
+
+	return line ? strtoll(line, NULL, 10) : fallback;
+}
+
+static void read_cpus(const char *path, number_list *cpus)
+{
+	SCOPED_FREE char *line = file_read_line(path);
+
+	if (line && parse_number_list(line, cpus))
+		return;
+	for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
+		vec_push(cpus, (uint32_t)cpu);
+}
+
+void host_online_cpus(number_list *cpus)
+{
+	read_cpus("/sys/devices/system/cpu/online", cpus);
+}
+
+void host_present_cpus(number_list *cpus)
+{
+	read_cpus("/sys/devices/system/cpu/present", cpus);
+}
+
+static bool in_first_user_namespace(void)
+{
+	SCOPED_FREE char *map = file_read_line("/proc/self/uid_map");
+
+	return !map || ends_with(map, " 4294967295");
+}
+
+bool host_has_capability(unsigned capability)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       (sets[CAP_TO_INDEX(capability)].effective >> capability % 32 & 1) &&
+	       in_first_user_namespace();
+}
+
+int64_t host_paranoia(void)
+{
+	if (host_has_capability(CAP_PERFMON) || host_has_capability(CAP_SYS_ADMIN))
+		return -1;
+	return host_setting("perf_event_paranoid", 2);
+}
+
+uint64_t host_lockable_bytes(void)
+{
+	uint64_t for_each_cpu = (uint64_t)host_setting("perf_event_mlock_kb", 516) << 10;
+	struct rlimit limit = {0};
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	if (limit.rlim_cur == RLIM_INFINITY || host_has_capability(CAP_IPC_LOCK) ||
+	    host_setting("perf_event_paranoid", 2) < 0)
+		return UINT64_MAX;
+	return limit.rlim_cur + for_each_cpu * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+size_t host_page_size(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+uint64_t host_clock_ns(clockid_t clock)
+{
+	struct timespec now = {0};
+
+	clock_gettime(clock, &now);
+	return timespec_ns(now);
+}
+
+const struct arch *host_arch(void)
+{
+	struct utsname names;
+
+	return uname(&names) == 0 ? arch_by_name(names.machine) : NULL;
+}
+
+void host_raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+void host_make_thread_prompt(void)
+{
+	/* The kernel's struct sched_attr, which older C libraries do not declare. */
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attr = {.size = sizeof(attr), .policy = SCHED_OTHER, .nice = -10};
+
+	if (sched_getscheduler(0) != SCHED_OTHER)
+		return;
+	/* Since Linux 6.12 a short time slice earns an early turn, and anyone may ask for one. */
+	attr.runtime = 500 * NS_PER_US;
+	if (syscall(SYS_sched_setattr, 0, &attr, 0) != 0) {
+		attr.nice = getpriority(PRIO_PROCESS, 0);
+		syscall(SYS_sched_setattr, 0, &attr, 0);
+	}
+}
