@@ -5,9 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum {
-	PAGES = 4
-};
+enum { PAGES = 4 };
 
 static double now(void)
 {

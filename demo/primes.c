@@ -3,10 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-	LIMIT = 2000000,
-	SHUFFLES = 12
-};
+enum { LIMIT = 2000000, SHUFFLES = 12 };
 
 static inline bool divides(unsigned divisor, unsigned number)
 {

@@ -5,13 +5,7 @@
 #include "base/file.h"
 #include "object/elf_file.h"
 
-enum source_state {
-	SOURCE_USED,
-	SOURCE_MISSING,
-	SOURCE_NEWER,
-	SOURCE_SHORTER,
-	SOURCE_STATE_COUNT
-};
+enum source_state { SOURCE_USED, SOURCE_MISSING, SOURCE_NEWER, SOURCE_SHORTER, SOURCE_STATE_COUNT };
 
 struct source_file {
 	enum source_state state;

@@ -145,11 +145,7 @@ static const char *const user_primitives[] = {
 	"std::allocator_traits<*",
 };
 
-enum verdict {
-	UNDECIDED,
-	IS_PRIMITIVE,
-	IS_CALLER
-};
+enum verdict { UNDECIDED, IS_PRIMITIVE, IS_CALLER };
 
 struct callers {
 	struct places *places;

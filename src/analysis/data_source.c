@@ -13,10 +13,7 @@ enum {
 	BLOCK_SHIFT = 40,
 };
 
-enum {
-	HIT = 2,
-	MISS = 4
-};
+enum { HIT = 2, MISS = 4 };
 
 /* Joins the names of the set bits with " or ". */
 static void put_names(struct buf *out, size_t start, uint64_t bits, const char *const *names,

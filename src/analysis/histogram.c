@@ -18,11 +18,7 @@ struct place_nodes {
 };
 
 /* A path's key: these two, and then its nodes. */
-enum {
-	PATH_CONTEXT,
-	PATH_SELF,
-	PATH_NODES
-};
+enum { PATH_CONTEXT, PATH_SELF, PATH_NODES };
 
 struct builder {
 	struct histogram *histogram;

@@ -9,9 +9,7 @@
 /* The value of a key that a sample does not have. */
 #define SORT_UNKNOWN UINT64_MAX
 
-enum {
-	MOST_SORT_KEYS = 16
-};
+enum { MOST_SORT_KEYS = 16 };
 
 /* A sample, or with `branch` one of its branches. */
 struct sort_subject {

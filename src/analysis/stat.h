@@ -4,11 +4,7 @@
 #include "base/intern.h"
 #include "event/counts.h"
 
-enum stat_split {
-	STAT_TOTAL,
-	STAT_BY_CPU,
-	STAT_BY_THREAD
-};
+enum stat_split { STAT_TOTAL, STAT_BY_CPU, STAT_BY_THREAD };
 
 /* A mean and its spread, by Welford's method. All zeroes is empty. */
 struct mean {

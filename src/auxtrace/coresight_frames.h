@@ -7,9 +7,7 @@
 #include "base/buf.h"
 #include "base/vec.h"
 
-enum {
-	TRACE_ID_COUNT = 128
-};
+enum { TRACE_ID_COUNT = 128 };
 
 struct frame_mark {
 	size_t index;  /* of the first byte that the source has in a frame */

@@ -5,9 +5,7 @@
 #include "base/buf.h"
 #include "base/format.h"
 
-enum {
-	MOST_FILES_NAMED = 3
-};
+enum { MOST_FILES_NAMED = 3 };
 
 _Static_assert(LOSS_COUNT <= 32, "a fragment has a bit for each loss");
 

@@ -59,9 +59,7 @@ struct loss_meaning {
 
 const struct loss_meaning *loss_meaning(enum trace_loss loss);
 
-enum {
-	LOSS_FLAG_COUNT = 3
-};
+enum { LOSS_FLAG_COUNT = 3 };
 
 /* `pmu` is a name such as "cs_etm" or "arm_spe_0", and `flags` are an AUX record's. */
 enum trace_writer trace_writer_of(const char *pmu, uint64_t flags);

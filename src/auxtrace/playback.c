@@ -3,9 +3,7 @@
 #include <inttypes.h>
 #include <linux/perf_event.h>
 
-enum {
-	EVENTS_AT_ONCE = 64
-};
+enum { EVENTS_AT_ONCE = 64 };
 
 /* One trace source's part of the stretch that is playing. */
 struct track {

@@ -5,9 +5,7 @@
 #include "auxtrace/playback.h"
 #include "config.h"
 
-enum {
-	LONGEST_SEQUEL = 256 << 20
-};
+enum { LONGEST_SEQUEL = 256 << 20 };
 
 struct waiting_fragment {
 	struct fragment fragment;

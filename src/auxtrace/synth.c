@@ -2,9 +2,7 @@
 
 #include "event/flow.h"
 
-enum {
-	SAMPLES_AT_ONCE = 64
-};
+enum { SAMPLES_AT_ONCE = 64 };
 
 struct traced_thread {
 	struct history history;

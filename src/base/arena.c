@@ -6,10 +6,7 @@
 #include "base/alloc.h"
 #include "base/buf.h"
 
-enum {
-	FIRST_BLOCK_SIZE = 1 << 10,
-	LARGEST_BLOCK_SIZE = 1 << 20
-};
+enum { FIRST_BLOCK_SIZE = 1 << 10, LARGEST_BLOCK_SIZE = 1 << 20 };
 
 struct arena_block {
 	struct arena_block *next;

@@ -93,10 +93,7 @@ static inline size_t significant_digits(uint64_t digits)
 /* Puts the padding, and returns where the `count` digits go. */
 static inline char *claim_number(struct buf *buf, size_t count, size_t width, char fill)
 {
-	enum {
-		USUAL_PADDING = 16,
-		MOST_DIGITS = 24
-	};
+	enum { USUAL_PADDING = 16, MOST_DIGITS = 24 };
 	size_t padding = width > count ? width - count : 0;
 	char *start = buf_reserve(buf, padding + USUAL_PADDING + MOST_DIGITS);
 

@@ -4,10 +4,7 @@
 #include "base/buf.h"
 
 /* perf.data has room for twenty bytes; longer ids are cut to that. */
-enum {
-	BUILD_ID_MAX = 20,
-	BUILD_ID_TEXT_SIZE = 2 * BUILD_ID_MAX + 1
-};
+enum { BUILD_ID_MAX = 20, BUILD_ID_TEXT_SIZE = 2 * BUILD_ID_MAX + 1 };
 
 struct build_id {
 	uint8_t size;                /* 0 when unknown */

@@ -9,9 +9,7 @@
 #include "base/alloc.h"
 
 /* Four times what `xz -9` needs. */
-enum {
-	XZ_MEMORY_LIMIT = 256 << 20
-};
+enum { XZ_MEMORY_LIMIT = 256 << 20 };
 
 struct decompressor {
 	enum codec codec;
@@ -59,9 +57,7 @@ void decompressor_free(struct decompressor *decompressor)
 
 static enum decompress_status step_zlib(z_stream *stream, bool starts_frame, struct step *step)
 {
-	enum {
-		EITHER_HEADER = MAX_WBITS + 32
-	};
+	enum { EITHER_HEADER = MAX_WBITS + 32 };
 
 	if (starts_frame &&
 	    (stream->state ? inflateReset(stream) : inflateInit2(stream, EITHER_HEADER)) != Z_OK)
@@ -136,9 +132,7 @@ enum decompress_status decompressor_run(struct decompressor *decompressor, struc
 
 bool decompress_all(enum codec codec, struct bytes input, struct buf *out, size_t limit)
 {
-	enum {
-		STEP = 1 << 20
-	};
+	enum { STEP = 1 << 20 };
 	struct decompressor *decompressor = decompressor_new(codec);
 	size_t start = out->size;
 	enum decompress_status status;

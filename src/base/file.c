@@ -33,9 +33,7 @@ int file_open_regular(const char *path)
 
 bool file_read(const char *path, struct buf *out, struct error *err)
 {
-	enum {
-		STEP = 1 << 16
-	};
+	enum { STEP = 1 << 16 };
 	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)

@@ -6,9 +6,7 @@
 #include <string.h>
 
 /* No list of CPUs, and none of ids that a user types, is longer. */
-enum {
-	LONGEST_RANGE = 1 << 16
-};
+enum { LONGEST_RANGE = 1 << 16 };
 
 /* Reads a number at *text and moves past it. */
 static bool take_u64(const char **text, uint64_t *value)

@@ -18,9 +18,7 @@ static const struct usage usage = {
 		    "sonde annotate --vmlinux vmlinux --format csv shrink_node",
 };
 
-enum {
-	MOST_SUGGESTIONS = 3
-};
+enum { MOST_SUGGESTIONS = 3 };
 
 struct job {
 	struct reading *reading;

@@ -15,9 +15,7 @@ static const struct usage usage = {
 		    "sonde diff --absolute --fail-above 2 main.data branch.data",
 };
 
-enum {
-	MOST_FAILURES_NAMED = 5
-};
+enum { MOST_FAILURES_NAMED = 5 };
 
 struct job {
 	struct reading *reading;

@@ -3,9 +3,7 @@
 #include "cli/options.h"
 #include "record/host/doctor.h"
 
-enum {
-	TOPIC_WIDTH = 16
-};
+enum { TOPIC_WIDTH = 16 };
 
 static int run(int argc, char **argv)
 {

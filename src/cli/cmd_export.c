@@ -6,9 +6,9 @@
 #include "output/export/firefox.h"
 #include "output/export/flame_svg.h"
 #include "output/export/folded.h"
-#include "output/page/page.h"
 #include "output/export/perfetto.h"
 #include "output/export/pprof.h"
+#include "output/page/page.h"
 #include "perfdata/copy.h"
 
 static const struct usage usage = {
@@ -20,11 +20,7 @@ static const struct usage usage = {
 		    "sonde export --format folded --event cycles --sort host,comm web*.data",
 };
 
-enum verdict {
-	NOT_ASKED,
-	CHOSEN,
-	PASSED_OVER
-};
+enum verdict { NOT_ASKED, CHOSEN, PASSED_OVER };
 
 struct export_choice {
 	const struct export_format *format;

@@ -7,9 +7,7 @@
 #include "cli/options.h"
 #include "record/events/catalog.h"
 
-enum {
-	NAME_WIDTH = 52
-};
+enum { NAME_WIDTH = 52 };
 
 static const struct {
 	const char *word, *other_word, *label;

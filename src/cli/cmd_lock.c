@@ -2,9 +2,7 @@
 #include "cli/record.h"
 #include "output/spans/lock.h"
 
-enum {
-	TEXT_ROWS = 20
-};
+enum { TEXT_ROWS = 20 };
 
 static bool set_keys(void *keys, const char *text, struct error *err)
 {

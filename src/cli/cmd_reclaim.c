@@ -4,9 +4,9 @@
 #include "cli/record_flags.h"
 #include "cli/span_flags.h"
 #include "output/page/reclaim_page.h"
+#include "output/script/script.h"
 #include "output/spans/reclaim_rows.h"
 #include "output/spans/reclaim_summary.h"
-#include "output/script/script.h"
 
 static const char *const reclaim_events[] = {"vmscan:*", "compaction:mm_compaction_begin",
 					     "compaction:mm_compaction_end", NULL};

@@ -1,7 +1,7 @@
 #include "cli/annotate_flags.h"
 #include "cli/browse.h"
-#include "output/page/html_report.h"
 #include "output/info.h"
+#include "output/page/html_report.h"
 #include "output/report/report_text.h"
 
 static const struct usage usage = {

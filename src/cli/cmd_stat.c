@@ -10,9 +10,9 @@
 #include "cli/command.h"
 #include "cli/record_flags.h"
 #include "output/stat.h"
+#include "record/host/workload.h"
 #include "record/stat.h"
 #include "record/stat_events.h"
-#include "record/host/workload.h"
 
 struct job {
 	struct record_flags flags;

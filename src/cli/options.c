@@ -25,9 +25,7 @@ static void flatten(const struct option *table, option_list *list)
 
 static void describe_options(const struct option *table, struct buf *out)
 {
-	enum {
-		HELP_COLUMN = 32
-	};
+	enum { HELP_COLUMN = 32 };
 
 	for (; table->kind != OPTION_END; table++) {
 		size_t start = out->size;

@@ -17,11 +17,7 @@ bool pager_start(struct pager *pager);
 void pager_finish(struct pager *pager);
 
 /* As the user wrote it after --color. */
-enum colour_choice {
-	COLOUR_AUTO,
-	COLOUR_ALWAYS,
-	COLOUR_NEVER
-};
+enum colour_choice { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER };
 
 /* Fits OPT_CALLBACK. */
 bool colour_choice_parse(void *choice, const char *text, struct error *err);

@@ -12,10 +12,7 @@
 #include "base/file.h"
 #include "cli/pager.h"
 
-enum {
-	FIRST_MS = 1000,
-	EVERY_MS = 200
-};
+enum { FIRST_MS = 1000, EVERY_MS = 200 };
 
 struct progress {
 	pthread_t thread;

@@ -12,9 +12,7 @@
 
 #define STARTER_PATH "perf-script.py"
 
-enum {
-	ROWS_FD = 3
-};
+enum { ROWS_FD = 3 };
 
 /* Leaves the writing end of its pipe in `*fd`. */
 static bool start_python(const char *script, struct operands arguments, pid_t *pid, int *fd,

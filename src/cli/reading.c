@@ -8,9 +8,7 @@
 #include "base/parallel.h"
 #include "output/script/script.h"
 
-enum {
-	MOST_JOBS = 1024
-};
+enum { MOST_JOBS = 1024 };
 
 static bool add_path(void *value, const char *path, struct error *err)
 {

@@ -8,9 +8,7 @@
 #include "cli/record_flags.h"
 #include "cli/record_parts.h"
 
-enum {
-	HIGHEST_COMPRESSION = 22
-};
+enum { HIGHEST_COMPRESSION = 22 };
 
 static bool set_compression(void *level, const char *text, struct error *err)
 {

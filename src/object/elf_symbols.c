@@ -3,10 +3,7 @@
 #include "base/decompress.h"
 #include "object/module_file.h"
 
-enum {
-	VERSION_HIDDEN = 0x8000,
-	MINI_DEBUG_LIMIT = 256 << 20
-};
+enum { VERSION_HIDDEN = 0x8000, MINI_DEBUG_LIMIT = 256 << 20 };
 
 static size_t entry_size(const struct elf_file *file)
 {

@@ -12,11 +12,7 @@
 #include "object/boot_id.h"
 #include "object/text_fields.h"
 
-enum {
-	TEXT_LIMIT = 256 << 20,
-	STEP = 1 << 16,
-	PAGE = 4096
-};
+enum { TEXT_LIMIT = 256 << 20, STEP = 1 << 16, PAGE = 4096 };
 
 /*
  * A table is the count, the entries and the strings, in this host's byte order. The number in

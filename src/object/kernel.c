@@ -6,9 +6,7 @@
 #include "object/origin.h"
 #include "object/text_fields.h"
 
-enum {
-	SMALLEST_PAGE = 4096
-};
+enum { SMALLEST_PAGE = 4096 };
 
 struct kernel {
 	const struct image_search *search;

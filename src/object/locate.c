@@ -13,9 +13,7 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
-enum {
-	PACKED_MODULE_LIMIT = 1 << 30
-};
+enum { PACKED_MODULE_LIMIT = 1 << 30 };
 
 /* One search. Once `found` is set, further tries do nothing. */
 struct hunt {

@@ -6,9 +6,7 @@
 
 #include "object/elf_file.h"
 
-enum {
-	MODULE_LINK_START = 1 << 30
-};
+enum { MODULE_LINK_START = 1 << 30 };
 
 /* The .text section and its link-time address, or NULL if that cannot be known. */
 const struct elf_section *module_text(const struct elf_file *module, uint64_t *start);

@@ -5,10 +5,7 @@
 /* A radix sort: on the 200,000 symbols of a large program qsort() would be most of the work. */
 static void sort_by_start(struct symbol_table *table)
 {
-	enum {
-		DIGIT_BITS = 11,
-		DIGITS = 1 << DIGIT_BITS
-	};
+	enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 	size_t count = table->symbols.count;
 	struct symbol *from = table->symbols.items, *to = xreallocarray(NULL, count, sizeof(*to));
 	uint64_t varying = 0;

@@ -75,10 +75,7 @@ void order_admit(struct order *order)
  */
 static inline void prefetch_record(const struct record_ref *ref)
 {
-	enum {
-		CACHE_LINE = 64,
-		PREFETCHED_BYTES = 1536
-	};
+	enum { CACHE_LINE = 64, PREFETCHED_BYTES = 1536 };
 	uintptr_t start = (uintptr_t)ref[0].record;
 
 	if ((uintptr_t)ref[1].record - start < PREFETCHED_BYTES)
@@ -89,9 +86,7 @@ static inline void prefetch_record(const struct record_ref *ref)
 
 bool order_pop(struct order *order, uint64_t limit, struct record_ref *ref)
 {
-	enum {
-		PREFETCH_DISTANCE = 2
-	};
+	enum { PREFETCH_DISTANCE = 2 };
 	struct order_run *run = order->heap.items;
 
 	if (!order->heap.count || run->time > limit)

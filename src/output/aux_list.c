@@ -4,8 +4,8 @@
 #include <linux/perf_event.h>
 
 #include "base/format.h"
-#include "output/script/event_text.h"
 #include "output/json.h"
+#include "output/script/event_text.h"
 
 static const struct {
 	uint64_t bit;

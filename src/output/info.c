@@ -6,9 +6,7 @@
 #include "output/aux_list.h"
 #include "output/json.h"
 
-enum {
-	NAME_WIDTH = 18
-};
+enum { NAME_WIDTH = 18 };
 
 static PRINTF_LIKE(2, 3) void put_line(struct buf *out, const char *format, ...)
 {

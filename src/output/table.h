@@ -4,12 +4,7 @@
 #include "base/sink.h"
 #include "base/vec.h"
 
-enum table_format {
-	TABLE_TEXT,
-	TABLE_CSV,
-	TABLE_TSV,
-	TABLE_JSONL
-};
+enum table_format { TABLE_TEXT, TABLE_CSV, TABLE_TSV, TABLE_JSONL };
 
 /* From "text", "csv", "tsv" or "jsonl"; `format` is an enum table_format. Fits OPT_CALLBACK. */
 bool table_format_parse(void *format, const char *name, struct error *err);

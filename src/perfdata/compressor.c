@@ -3,9 +3,7 @@
 #include <zstd.h>
 
 /* Damage costs the rest of its frame, and each new frame costs a little ratio. */
-enum {
-	FRAME_SIZE = 1 << 20
-};
+enum { FRAME_SIZE = 1 << 20 };
 
 struct compressor {
 	ZSTD_CCtx *zstd;

@@ -4,9 +4,7 @@
 #include "perfdata/encode.h"
 
 /* The most that one record unpacks to. Packed, it fits a record even if it does not shrink. */
-enum {
-	COMPRESSOR_CHUNK = 60 << 10
-};
+enum { COMPRESSOR_CHUNK = 60 << 10 };
 
 struct compressor *compressor_new(int level);
 void compressor_free(struct compressor *compressor);

@@ -7,9 +7,7 @@
 /* The files data.0, data.1 and so on hold bare records. */
 static bool add_thread_files(struct reader *reader, const char *folder, struct error *err)
 {
-	enum {
-		LONGEST_HOLE = 64
-	};
+	enum { LONGEST_HOLE = 64 };
 
 	for (size_t number = 0, expected = 0; number <= expected + LONGEST_HOLE; number++) {
 		SCOPED_FREE char *path = xasprintf("%s/data.%zu", folder, number);

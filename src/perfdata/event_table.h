@@ -4,9 +4,7 @@
 #include "base/map.h"
 #include "perfdata/layout.h"
 
-enum {
-	EVENT_LIMIT = 65536
-};
+enum { EVENT_LIMIT = 65536 };
 
 struct event_table {
 	bool big_endian;              /* of the recording */

@@ -72,9 +72,7 @@ static void put_numa_topology(struct buf *out, struct cursor *cursor)
 /* Caches that differ only in their CPUs are counted, not listed. */
 static void put_caches(struct buf *out, struct cursor *cursor)
 {
-	enum {
-		KINDS = 16
-	};
+	enum { KINDS = 16 };
 	struct cache {
 		uint32_t level, count;
 		struct bytes type, size;

@@ -34,9 +34,7 @@ static struct build_id unpadded_build_id(struct bytes field)
 /* Entries had no pid before 2.6.35. That shows in where the first path starts. */
 static bool build_ids_have_pids(const struct cursor *entries)
 {
-	enum {
-		EARLY_PATH_AT = RECORD_HEADER_SIZE + 24
-	};
+	enum { EARLY_PATH_AT = RECORD_HEADER_SIZE + 24 };
 
 	if (cursor_left(entries) < EARLY_PATH_AT + 5)
 		return true;

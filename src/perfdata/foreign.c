@@ -4,9 +4,7 @@
 
 #include "base/alloc.h"
 
-enum {
-	LOOK_SIZE = 8192
-};
+enum { LOOK_SIZE = 8192 };
 
 #define NAME_THE_RECORDING "; give sonde the recording that it was made from"
 
@@ -51,9 +49,7 @@ static bool has_line_like(const char *text, const char *pattern)
 
 static const char *identify(struct bytes head)
 {
-	enum {
-		TAR_MAGIC_AT = 257
-	};
+	enum { TAR_MAGIC_AT = 257 };
 	SCOPED_FREE char *text = xstrndup((const char *)head.data, head.size);
 
 	for (size_t i = 0; i < COUNT_OF(binary_kinds); i++)

@@ -123,9 +123,7 @@ static bool starts_known_type(const struct event_table *events, const struct fee
 static enum verdict judge_sequel(const struct event_table *events, const struct feed *feed,
 				 const uint8_t *at)
 {
-	enum {
-		DOUBTFUL_RUN = 8
-	};
+	enum { DOUBTFUL_RUN = 8 };
 
 	for (int i = 0; i < DOUBTFUL_RUN; i++) {
 		struct candidate next;

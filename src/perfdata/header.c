@@ -289,9 +289,7 @@ static bool read_file_header(struct reader *reader, struct error *err)
  */
 static size_t read_early_pipe_features(struct reader *reader, struct input *input)
 {
-	enum {
-		HOSTNAME_TYPE = 69
-	};
+	enum { HOSTNAME_TYPE = 69 };
 	bool big_endian = reader->events.big_endian;
 	size_t offset = PIPE_HEADER_SIZE;
 

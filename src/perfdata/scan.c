@@ -248,9 +248,7 @@ static void add_missing_end(struct reader *reader, struct part *part, uint64_t o
 /* The first part of a compressed record can hold thousands of whole samples. */
 static void salvage_cut_record(struct reader *reader, struct part *part, uint64_t size)
 {
-	enum {
-		SHORTEST_USEFUL = RECORD_HEADER_SIZE + 16
-	};
+	enum { SHORTEST_USEFUL = RECORD_HEADER_SIZE + 16 };
 
 	if (size < SHORTEST_USEFUL)
 		return;

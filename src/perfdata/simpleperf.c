@@ -168,10 +168,7 @@ struct protobuf_field {
 /* These messages have only integers and strings of bytes. */
 static bool protobuf_next(struct cursor *message, struct protobuf_field *field)
 {
-	enum {
-		WIRE_VARINT = 0,
-		WIRE_BYTES = 2
-	};
+	enum { WIRE_VARINT = 0, WIRE_BYTES = 2 };
 
 	if (!cursor_left(message))
 		return false;

@@ -5,9 +5,7 @@
 #include "event/tracing_data.h"
 #include "perfdata/encode.h"
 
-enum {
-	USUAL_PAGE_SIZE = 4096
-};
+enum { USUAL_PAGE_SIZE = 4096 };
 
 static void put_sized(struct encoder to, const struct buf *text)
 {

@@ -29,9 +29,7 @@ uint64_t reader_stored_size(const struct reader *reader)
 static void add_made(struct reader *reader, record_refs *refs, uint64_t time,
 		     struct made_event event)
 {
-	enum {
-		ALWAYS_ALLOWED = 1 << 16
-	};
+	enum { ALWAYS_ALLOWED = 1 << 16 };
 	struct recording *recording = reader_recording(reader);
 
 	if (reader->made_count >= ALWAYS_ALLOWED &&

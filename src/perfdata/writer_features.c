@@ -130,9 +130,7 @@ static void set_groups(struct writer *writer)
 
 static void set_compression(struct writer *writer)
 {
-	enum {
-		ZSTD_CODEC = 1
-	};
+	enum { ZSTD_CODEC = 1 };
 	struct encoder to = writer_begin_feature(writer, FEATURE_COMPRESSED);
 
 	encode_u32(to, 0); /* the version */

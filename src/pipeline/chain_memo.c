@@ -3,11 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum {
-	FIRST_CAPACITY = 1 << 10,
-	LARGEST_CAPACITY = 1 << 19,
-	MOST_CHANGED_IPS = 1 << 20
-};
+enum { FIRST_CAPACITY = 1 << 10, LARGEST_CAPACITY = 1 << 19, MOST_CHANGED_IPS = 1 << 20 };
 
 struct memo_slot {
 	XXH128_hash_t fingerprint;
@@ -15,10 +11,7 @@ struct memo_slot {
 	uint32_t ips; /* 0 in a free slot; IPS_OF_CHAIN; or IPS_CHANGED + an index in changed_ips */
 };
 
-enum {
-	IPS_OF_CHAIN = 1,
-	IPS_CHANGED
-};
+enum { IPS_OF_CHAIN = 1, IPS_CHANGED };
 
 static struct memo_slot *probe(struct memo_slot *slots, size_t capacity, XXH128_hash_t fingerprint)
 {

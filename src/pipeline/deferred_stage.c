@@ -7,9 +7,7 @@
 #include "pipeline/stage.h"
 
 /* A task can stay in the kernel for ever. Beyond this, its sample goes on without a user chain. */
-enum {
-	MOST_WAITING_EVENTS = 1 << 17
-};
+enum { MOST_WAITING_EVENTS = 1 << 17 };
 
 struct waiter {
 	struct held_event *held;

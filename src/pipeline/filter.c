@@ -1,8 +1,6 @@
 #include "pipeline/filter.h"
 
-enum {
-	WHOLE = 1000000
-};
+enum { WHOLE = 1000000 };
 
 static bool parse_percent(char *text, double *millionths)
 {

@@ -7,9 +7,7 @@
 #include "pipeline/stage.h"
 #include "tracedat/reader.h"
 
-enum {
-	MAGIC_SIZE = 16
-};
+enum { MAGIC_SIZE = 16 };
 
 static mode_t file_type(const char *path)
 {

@@ -6,11 +6,7 @@
 #include "pipeline/stacker.h"
 #include "pipeline/stream.h"
 
-enum verdict {
-	VERDICT_UNKNOWN,
-	VERDICT_PASS,
-	VERDICT_HIDE
-};
+enum verdict { VERDICT_UNKNOWN, VERDICT_PASS, VERDICT_HIDE };
 
 struct session *session_new(const struct session_options *options)
 {

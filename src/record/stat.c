@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "record/capture/exec_witness.h"
-#include "record/stat_events.h"
 #include "record/host/workload.h"
+#include "record/stat_events.h"
 
 #define ATTACHED_POLL_NS (20 * NS_PER_MS)
 #define INTERRUPTED_GRACE_NS NS_PER_SEC

@@ -4,9 +4,7 @@
 #include "event/counts.h"
 #include "record/capture/counters.h"
 
-enum {
-	STAT_MOST_DETAIL = 3
-};
+enum { STAT_MOST_DETAIL = 3 };
 
 /* Adds perf's default set if the list is empty, and the cache events of `detail` times -d. */
 bool stat_events_complete(struct event_list *events, const struct target *target, unsigned detail,

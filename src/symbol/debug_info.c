@@ -7,9 +7,7 @@
 #include "symbol/die_names.h"
 #include "symbol/split_unit.h"
 
-enum {
-	NESTING_LIMIT = 512
-};
+enum { NESTING_LIMIT = 512 };
 
 struct range {
 	uint64_t start, end;

@@ -3,9 +3,7 @@
 #include <dwarf.h>
 
 /* Damaged files have cycles. */
-enum {
-	DEPTH_LIMIT = 32
-};
+enum { DEPTH_LIMIT = 32 };
 
 struct children {
 	size_t count;

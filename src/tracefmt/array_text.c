@@ -110,10 +110,7 @@ static void put_dump_row(const struct dump_style *style, struct bytes row, struc
 
 bool array_text_hex_dump(struct run *run, const struct node *node, struct buf *out)
 {
-	enum {
-		PREFIX_ADDRESS = 1,
-		PREFIX_OFFSET = 2
-	};
+	enum { PREFIX_ADDRESS = 1, PREFIX_OFFSET = 2 };
 	struct dump_style style = {.big_endian = run->kernel->target.big_endian};
 	struct bytes prefix, bytes;
 	uint64_t prefix_kind;

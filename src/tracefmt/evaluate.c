@@ -3,9 +3,7 @@
 #include "tracefmt/field.h"
 #include "tracefmt/pages.h"
 
-enum {
-	SCRATCH_LIMIT = 64 << 10
-};
+enum { SCRATCH_LIMIT = 64 << 10 };
 
 bool run_memory(const struct run *run, struct value pointer, struct bytes *bytes)
 {

@@ -41,11 +41,7 @@ static inline bool evaluate_number(struct run *run, const struct node *node, uin
 	return value.kind == VALUE_NUMBER;
 }
 
-enum truth {
-	TRUTH_NO,
-	TRUTH_YES,
-	TRUTH_UNKNOWN
-};
+enum truth { TRUTH_NO, TRUTH_YES, TRUTH_UNKNOWN };
 
 static inline enum truth value_truth(struct value value)
 {

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-enum {
-	WORD = 0
-};
+enum { WORD = 0 };
 
 /* Left out: types whose size depends on the configuration, such as sector_t and dma_addr_t. */
 static const struct {

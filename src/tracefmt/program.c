@@ -2,9 +2,7 @@
 
 #include "tracefmt/parser.h"
 
-enum {
-	MAX_QUOTES_TRIED = 16
-};
+enum { MAX_QUOTES_TRIED = 16 };
 
 /* The comma or the end that follows the argument at `token`. */
 static const struct token *argument_end(const struct token *token)

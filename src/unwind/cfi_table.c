@@ -3,9 +3,7 @@
 
 #include "unwind/cfi.h"
 
-enum {
-	HEADER_ITEM_SIZE = 8
-};
+enum { HEADER_ITEM_SIZE = 8 };
 
 uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *in, uint8_t encoding)
 {

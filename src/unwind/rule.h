@@ -48,9 +48,7 @@ struct packed_row {
 	size_t count;
 };
 
-enum {
-	RECENT_RULE_BITS = 13
-};
+enum { RECENT_RULE_BITS = 13 };
 
 struct recent_rule {
 	uint64_t ip;

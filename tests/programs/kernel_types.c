@@ -3,10 +3,7 @@ struct page {
 	char bytes[72];
 } page;
 
-enum state {
-	STATE_IDLE = 1,
-	STATE_DONE
-} state;
+enum state { STATE_IDLE = 1, STATE_DONE } state;
 
 typedef signed char tiny_t;
 tiny_t tiny;

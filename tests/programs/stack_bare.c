@@ -42,12 +42,7 @@ static inline long call_kernel(long number, long first, long second)
 
 KEEP void signals_itself(void)
 {
-	enum {
-		GETPID = 20,
-		KILL = 37,
-		RT_SIGACTION = 174,
-		SIGUSR1 = 10
-	};
+	enum { GETPID = 20, KILL = 37, RT_SIGACTION = 174, SIGUSR1 = 10 };
 	long action[5] = {(long)handler, SIGNAL_FLAGS};
 
 	call_kernel(RT_SIGACTION, SIGUSR1, (long)action);

@@ -8,9 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum {
-	RELAYS = 8
-};
+enum { RELAYS = 8 };
 
 static pthread_attr_t small_and_detached;
 static pthread_barrier_t go, done;

@@ -1,9 +1,7 @@
 #include "record/capture/aux_ring.h"
 #include "unit.h"
 
-enum {
-	SIZE = 4096
-};
+enum { SIZE = 4096 };
 
 /* A ring whose byte at each place in the stream is known. */
 struct hardware {

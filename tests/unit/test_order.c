@@ -1,11 +1,7 @@
 #include "order/order.h"
 #include "unit.h"
 
-enum {
-	RINGS = 5,
-	ROUNDS = 200,
-	PER_ROUND = 40
-};
+enum { RINGS = 5, ROUNDS = 200, PER_ROUND = 40 };
 
 static uint64_t next_random(uint64_t *state)
 {

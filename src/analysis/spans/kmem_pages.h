@@ -7,9 +7,7 @@
 #include "base/map.h"
 
 /* Above the largest order of any architecture. */
-enum {
-	PAGE_ORDER_MAX = 15
-};
+enum { PAGE_ORDER_MAX = 15 };
 
 /* All zeroes is empty. */
 struct page_blocks {

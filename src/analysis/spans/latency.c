@@ -5,11 +5,7 @@
 /* A part of a key is a field, or else one of the event's ids. */
 struct key_part {
 	const struct trace_field *field;
-	enum {
-		PART_TID,
-		PART_PID,
-		PART_CPU
-	} id;
+	enum { PART_TID, PART_PID, PART_CPU } id;
 };
 
 typedef VEC(struct key_part) key_parts;

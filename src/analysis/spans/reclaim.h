@@ -24,11 +24,7 @@ const char *reclaim_kind_name(enum reclaim_kind kind);
 
 #define RECLAIM_UNKNOWN UINT64_MAX
 
-enum page_type {
-	PAGES_FILE,
-	PAGES_ANON,
-	PAGE_TYPE_COUNT
-};
+enum page_type { PAGES_FILE, PAGES_ANON, PAGE_TYPE_COUNT };
 
 /* Sums of the LRU and pageout events. A write is of one folio, whatever its size. */
 struct page_counts {
@@ -63,9 +59,7 @@ struct reclaim_span {
 	const char *cgroup; /* of the task */
 };
 
-enum {
-	RECLAIM_ORDERS = 64
-};
+enum { RECLAIM_ORDERS = 64 };
 
 /* Of all events that were fed, whichever spans are shown. */
 struct reclaim_totals {

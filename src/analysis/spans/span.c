@@ -1,8 +1,6 @@
 #include "analysis/spans/span.h"
 
-enum {
-	DEEPEST_NESTING = 1024
-};
+enum { DEEPEST_NESTING = 1024 };
 
 /* The user's struct follows it. */
 struct node {

@@ -51,30 +51,15 @@ enum {
 	ANNOTATION_NAME = 10,
 };
 
-enum mark_type {
-	SLICE_BEGIN = 1,
-	SLICE_END = 2,
-	INSTANT = 3
-};
+enum mark_type { SLICE_BEGIN = 1, SLICE_END = 2, INSTANT = 3 };
 
-enum sequence_flag {
-	STATE_CLEARED = 1,
-	NEEDS_STATE = 2
-};
+enum sequence_flag { STATE_CLEARED = 1, NEEDS_STATE = 2 };
 
 /* Tracks and their marks are one sequence of packets. The samples of each kind are another. */
-enum {
-	MARK_SEQUENCE = 1,
-	FIRST_SAMPLE_SEQUENCE
-};
+enum { MARK_SEQUENCE = 1, FIRST_SAMPLE_SEQUENCE };
 
 /* What a track shows. Below these come the kinds of reclaim. */
-enum track_role {
-	ROLE_PROCESS = RECLAIM_KIND_COUNT,
-	ROLE_THREAD,
-	ROLE_WAITS,
-	ROLE_GAPS
-};
+enum track_role { ROLE_PROCESS = RECLAIM_KIND_COUNT, ROLE_THREAD, ROLE_WAITS, ROLE_GAPS };
 
 /* Linux's ids have 22 bits. Those of later recordings are moved above, so that none collide. */
 #define ID_BITS 22

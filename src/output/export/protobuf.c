@@ -2,10 +2,7 @@
 
 #include "base/escape.h"
 
-enum wire_type {
-	WIRE_NUMBER = 0,
-	WIRE_BYTES = 2
-};
+enum wire_type { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
 
 void protobuf_number(struct buf *out, unsigned field, uint64_t value)
 {

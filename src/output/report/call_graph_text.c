@@ -5,9 +5,7 @@
 #include "base/escape.h"
 #include "base/format.h"
 
-enum {
-	MARGIN = 12
-};
+enum { MARGIN = 12 };
 
 struct drawing {
 	struct call_tree *tree;

@@ -4,23 +4,9 @@
 #include "analysis/call_tree.h"
 #include "base/sink.h"
 
-enum graph_style {
-	GRAPH_NONE,
-	GRAPH_TREE,
-	GRAPH_FRACTAL,
-	GRAPH_FLAT,
-	GRAPH_FOLDED
-};
-enum graph_order {
-	GRAPH_ORDER_DEFAULT,
-	GRAPH_ORDER_CALLER,
-	GRAPH_ORDER_CALLEE
-};
-enum graph_value {
-	GRAPH_PERCENT,
-	GRAPH_PERIOD,
-	GRAPH_COUNT
-};
+enum graph_style { GRAPH_NONE, GRAPH_TREE, GRAPH_FRACTAL, GRAPH_FLAT, GRAPH_FOLDED };
+enum graph_order { GRAPH_ORDER_DEFAULT, GRAPH_ORDER_CALLER, GRAPH_ORDER_CALLEE };
+enum graph_value { GRAPH_PERCENT, GRAPH_PERIOD, GRAPH_COUNT };
 
 struct graph_options {
 	enum graph_style style;

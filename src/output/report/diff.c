@@ -6,9 +6,7 @@
 #include "output/export/flame_svg.h"
 #include "output/terminal_colour.h"
 
-enum {
-	WIDEST_DSO = 24
-};
+enum { WIDEST_DSO = 24 };
 
 static const struct session *session_of(const struct diff *diff)
 {

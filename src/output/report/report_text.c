@@ -3,15 +3,11 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "output/terminal_colour.h"
 #include "output/report/wall_clock_text.h"
+#include "output/terminal_colour.h"
 
 /* One long name must not stretch the rule under the last heading across several screens. */
-enum {
-	PERCENT_WIDTH = 8,
-	COUNT_WIDTH = 12,
-	WIDEST_LAST_RULE = 80
-};
+enum { PERCENT_WIDTH = 8, COUNT_WIDTH = 12, WIDEST_LAST_RULE = 80 };
 
 struct layout {
 	const struct report_options *options;

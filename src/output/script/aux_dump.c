@@ -7,9 +7,7 @@
 #include "output/script/event_text.h"
 #include "perfdata/record_kind.h"
 
-enum {
-	BYTES_PER_LINE = 16
-};
+enum { BYTES_PER_LINE = 16 };
 
 /* `text` goes beside the first line, and may be NULL. */
 static void put_bytes(struct sink *sink, uint64_t offset, struct bytes bytes, const char *text)

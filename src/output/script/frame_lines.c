@@ -4,17 +4,11 @@
 #include "base/file.h"
 #include "output/script/script_fields.h"
 
-enum {
-	ADDRESS_WIDTH = 16
-};
+enum { ADDRESS_WIDTH = 16 };
 
 /* The fields from sym to srcline decide the text, and so does whether it is in a chain. */
-enum {
-	STYLE_FIELDS = FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_DSOFF | FIELD_SRCLINE
-};
-enum {
-	STYLE_COUNT = 2 * (STYLE_FIELDS / FIELD_SYM + 1)
-};
+enum { STYLE_FIELDS = FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_DSOFF | FIELD_SRCLINE };
+enum { STYLE_COUNT = 2 * (STYLE_FIELDS / FIELD_SYM + 1) };
 
 struct rendered {
 	char *text;

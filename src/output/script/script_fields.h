@@ -44,12 +44,7 @@ struct field_choice {
 	uint32_t added, removed;
 };
 
-enum field_scope {
-	SCOPE_HARDWARE,
-	SCOPE_SOFTWARE,
-	SCOPE_TRACEPOINT,
-	SCOPE_COUNT
-};
+enum field_scope { SCOPE_HARDWARE, SCOPE_SOFTWARE, SCOPE_TRACEPOINT, SCOPE_COUNT };
 
 /* All zeroes is the defaults. */
 struct script_fields {

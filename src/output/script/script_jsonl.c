@@ -1,7 +1,7 @@
 /* `sonde script --format jsonl`. */
+#include "output/json.h"
 #include "output/script/aux_text.h"
 #include "output/script/field_json.h"
-#include "output/json.h"
 #include "output/script/script.h"
 
 #define DEFAULT_FIELDS (~(uint32_t)FIELD_HOST)

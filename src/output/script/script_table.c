@@ -1,7 +1,7 @@
 /* `sonde script --format csv` and `tsv`: fixed columns, and then one for each tracepoint field. */
+#include "output/export/folded.h"
 #include "output/script/aux_text.h"
 #include "output/script/field_json.h"
-#include "output/export/folded.h"
 #include "output/script/script.h"
 #include "pipeline/open.h"
 

@@ -5,9 +5,7 @@
 
 #include "base/escape.h"
 
-enum {
-	BAR_WIDTH = 40
-};
+enum { BAR_WIDTH = 40 };
 
 static double milliseconds(uint64_t ns)
 {

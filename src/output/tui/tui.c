@@ -7,9 +7,7 @@
 #include "base/format.h"
 #include "output/tui/tui_state.h"
 
-enum {
-	SIDEWAYS_STEP = 16
-};
+enum { SIDEWAYS_STEP = 16 };
 
 bool tui_add_keys(struct sort_keys *keys, struct error *err)
 {

@@ -5,11 +5,7 @@
 #include "output/tui/tui_outline.h"
 
 /* Columns to sort by; the keys follow. */
-enum {
-	BY_CHILDREN,
-	BY_SELF,
-	BY_FIRST_KEY
-};
+enum { BY_CHILDREN, BY_SELF, BY_FIRST_KEY };
 
 enum {
 	MARK_WIDTH = 2,

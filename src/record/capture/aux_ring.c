@@ -4,9 +4,7 @@
 
 #include "record/host/host.h"
 
-enum {
-	WRAP_PROBE_SIZE = 512
-};
+enum { WRAP_PROBE_SIZE = 512 };
 
 bool aux_ring_map(struct aux_ring *ring, const struct ring *records, int fd, size_t size,
 		  bool for_snapshots)

@@ -8,23 +8,21 @@
 
 #include "base/file.h"
 #include "perfdata/reader.h"
-#include "record/host/census.h"
-#include "record/file/description.h"
 #include "record/capture/drain.h"
-#include "record/host/host.h"
-#include "record/host/host_watch.h"
 #include "record/capture/late_cpus.h"
 #include "record/capture/off_cpu.h"
+#include "record/file/description.h"
+#include "record/host/census.h"
+#include "record/host/host.h"
+#include "record/host/host_watch.h"
 #include "record/host/refusal.h"
-#include "record/thread.h"
 #include "record/host/workload.h"
+#include "record/thread.h"
 
 #define LONGEST_SLEEP_NS (50 * NS_PER_MS)
 #define INTERRUPTED_GRACE_NS NS_PER_SEC
 
-enum {
-	DEFAULT_BACKLOG_BYTES = 256 << 20
-};
+enum { DEFAULT_BACKLOG_BYTES = 256 << 20 };
 
 enum {
 	POLL_SIGNALS,

@@ -18,8 +18,8 @@
 #include "pipeline/session.h"
 #include "record/capture/aux_capture.h"
 #include "record/capture/counters.h"
-#include "record/events/sampling.h"
 #include "record/capture/side_band.h"
+#include "record/events/sampling.h"
 
 struct capture_options {
 	struct target target;

@@ -9,9 +9,9 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "record/capture/fd_keeper.h"
+#include "record/events/sampling.h"
 #include "record/host/host.h"
 #include "record/host/refusal.h"
-#include "record/events/sampling.h"
 
 enum {
 	/* Attaching ends after so many passes over the threads, of one of these kinds. */

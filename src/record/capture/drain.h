@@ -8,10 +8,10 @@
 #include "record/capture/aux_capture.h"
 #include "record/capture/backlog.h"
 #include "record/capture/counters.h"
-#include "record/file/file_catcher.h"
-#include "record/file/jit_follower.h"
 #include "record/capture/ring_set.h"
 #include "record/capture/side_band.h"
+#include "record/file/file_catcher.h"
+#include "record/file/jit_follower.h"
 
 /* Set the first part, then call drain_init(). It borrows all that it points to. */
 struct drain {

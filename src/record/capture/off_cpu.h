@@ -2,8 +2,8 @@
 #pragma once
 
 #include "record/capture/counters.h"
-#include "record/events/sampling.h"
 #include "record/capture/side_band.h"
+#include "record/events/sampling.h"
 
 /*
  * Adds a clock if the list has none and, as far as this user may have them, an event that takes

@@ -8,11 +8,7 @@
 #include "record/host/host.h"
 #include "record/stat_events.h"
 
-enum verdict {
-	OFFERED,
-	FORBIDDEN,
-	LACKING
-};
+enum verdict { OFFERED, FORBIDDEN, LACKING };
 
 void catalog_init(struct catalog *catalog)
 {

@@ -30,12 +30,7 @@ struct call_graph {
 bool call_graph_parse(const char *text, struct call_graph *graph, struct error *err);
 
 /* Times that `sonde stat` takes itself. To the kernel they are dummy events. */
-enum event_timer {
-	TIMER_NONE,
-	TIMER_DURATION,
-	TIMER_USER,
-	TIMER_SYSTEM
-};
+enum event_timer { TIMER_NONE, TIMER_DURATION, TIMER_USER, TIMER_SYSTEM };
 
 const char *event_timer_name(enum event_timer timer);
 

@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "record/capture/aux_pmu.h"
 #include "record/capture/counters.h"
-#include "record/host/host.h"
 #include "record/capture/off_cpu.h"
+#include "record/host/host.h"
 #include "record/host/refusal.h"
 
 enum {

@@ -10,8 +10,8 @@
 #include "base/file.h"
 #include "config.h"
 #include "object/boot_id.h"
-#include "record/host/host.h"
 #include "record/events/sampling.h"
+#include "record/host/host.h"
 
 /* Readers would list the side-band event as one without samples, so the first takes its part. */
 static void take_side_band_part(struct perf_event_attr *attr, const struct perf_event_attr *side)

@@ -1,8 +1,6 @@
 #include "record/file/flight.h"
 
-enum {
-	STRETCHES = 8
-};
+enum { STRETCHES = 8 };
 
 static void stretch_free(struct stretch *stretch)
 {

@@ -9,9 +9,7 @@
 
 #define FLUSH_EVERY_NS (100 * NS_PER_MS)
 
-enum {
-	EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK = 16
-};
+enum { EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK = 16 };
 
 struct stored_event {
 	struct layout layout; /* of the kernel's samples */

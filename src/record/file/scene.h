@@ -5,8 +5,8 @@
 #pragma once
 
 #include "pipeline/renewal.h"
-#include "record/file/name_keeper.h"
 #include "record/capture/side_band.h"
+#include "record/file/name_keeper.h"
 
 /* With `follows_waits`, it also remembers the threads that have left the CPU. */
 struct scene *scene_new(const struct session *session, bool follows_waits);

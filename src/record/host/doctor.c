@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "record/events/catalog.h"
 #include "record/capture/counters.h"
+#include "record/events/catalog.h"
 #include "record/host/host.h"
 
 enum {

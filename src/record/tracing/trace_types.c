@@ -20,9 +20,7 @@
 #define TOUCHING_THREAD "sonde-pages"
 #define PAGE_EVENT "events/kmem/mm_page_alloc/"
 
-enum {
-	PAGES_TOUCHED = 64
-};
+enum { PAGES_TOUCHED = 64 };
 
 static bool remove_instance(int tracefs, const char *path)
 {
