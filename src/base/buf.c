@@ -113,6 +113,10 @@ static void put_long_decimal(struct buf *buf, uint64_t value, size_t width, char
 
 void buf_put_dec_padded(struct buf *buf, uint64_t value, size_t width, char fill)
 {
+	if (value < 10 && width <= 1) {
+		buf_putc(buf, (char)('0' + value));
+		return;
+	}
 	if (UNLIKELY(value >= EIGHT_DIGITS)) {
 		put_long_decimal(buf, value, width, fill);
 		return;

@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 enum {
 	MAX_CHAIN = 32,           /* of typedefs, or of unnamed members; BTF from a file may loop */
@@ -69,31 +70,59 @@ static void define(struct btf_index *index, enum btf_namespace space, const char
 		*known = AMBIGUOUS;
 }
 
+/* Most formats ask only for a tag, and most of a kernel's names are enumerators. */
+static void index_names(struct btf_index *index, enum btf_namespace space)
+{
+	for (uint32_t id = 1, count = btf__type_cnt(index->btf); id < count; id++) {
+		const struct btf_type *type = btf__type_by_id(index->btf, id);
+		bool is_enum = btf_is_any_enum(type);
+
+		if (space == BTF_ENUMERATORS) {
+			for (uint32_t i = 0; is_enum && i < btf_vlen(type); i++)
+				define(index, space, enumerator_name(index, type, i), id, i);
+		} else if (space == BTF_TAGS ? is_enum || btf_is_composite(type)
+					     : btf_is_typedef(type)) {
+			define(index, space, btf_index_string(index, type->name_off), id, 0);
+		}
+	}
+	index->indexed_spaces |= 1U << space;
+}
+
 static struct btf_index *index_new(struct btf *btf)
 {
 	struct btf_index *index = NEW(struct btf_index);
 
 	index->btf = btf;
-	for (uint32_t id = 1, count = btf__type_cnt(btf); id < count; id++) {
-		const struct btf_type *type = btf__type_by_id(btf, id);
-		const char *name = btf_index_string(index, type->name_off);
-
-		if (btf_is_typedef(type))
-			define(index, BTF_TYPEDEFS, name, id, 0);
-		else if (btf_is_composite(type) || btf_is_any_enum(type))
-			define(index, BTF_TAGS, name, id, 0);
-		for (uint32_t i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++)
-			define(index, BTF_ENUMERATORS, enumerator_name(index, type, i), id, i);
-	}
 	return index;
+}
+
+static struct btf *parse_bytes(struct bytes bytes)
+{
+	return bytes.size < INT32_MAX ? btf__new(bytes.data, (uint32_t)bytes.size) : NULL;
+}
+
+/* libbpf would read the kernel's file a page a call, and then copy it. */
+static struct btf *parse_mapped(const char *path)
+{
+	SCOPED_FD fd = file_open_regular(path);
+	struct bytes mapping;
+
+	if (!file_map(fd, &mapping) || !mapping.size)
+		return NULL;
+	struct btf *btf = parse_bytes(mapping);
+
+	file_unmap(&mapping);
+	return btf;
 }
 
 struct btf_index *btf_index_open(const char *path, struct error *err)
 {
 	libbpf_set_print(NULL);
 
-	struct btf *btf = btf__parse(path, NULL);
+	struct btf *btf = parse_mapped(path);
 
+	if (!btf)
+		btf = btf__parse(path, NULL);
 	if (btf)
 		return index_new(btf);
 	error_set(err,
@@ -107,8 +136,7 @@ struct btf_index *btf_index_from_bytes(struct bytes bytes, struct error *err)
 {
 	libbpf_set_print(NULL);
 
-	struct btf *btf =
-		bytes.size < INT32_MAX ? btf__new(bytes.data, (uint32_t)bytes.size) : NULL;
+	struct btf *btf = parse_bytes(bytes);
 
 	if (btf)
 		return index_new(btf);
@@ -141,6 +169,9 @@ static void use_type(struct btf_index *index, uint32_t id)
 static uint32_t look_up(struct btf_index *index, enum btf_namespace space, const char *name,
 			uint32_t *part)
 {
+	if (!(index->indexed_spaces >> space & 1))
+		index_names(index, space);
+
 	const union map_value *found = map_find(&index->names, name_key(space, name));
 
 	if (!found || found->number == AMBIGUOUS)

@@ -8,9 +8,10 @@
 
 struct btf_index {
 	struct btf *btf;
-	struct map names;      /* from the hash of a namespace and a name to a type and a part */
-	struct map used_types; /* a set of ids, closed under btf_referent() */
-	struct map used_parts; /* a set of pairs: a type, and one of its members or enumerators */
+	struct map names;        /* from the hash of a namespace and a name to a type and a part */
+	unsigned indexed_spaces; /* a bit for each namespace that `names` holds */
+	struct map used_types;   /* a set of ids, closed under btf_referent() */
+	struct map used_parts;   /* a set of pairs: a type, and one of its members or enumerators */
 };
 
 /* The one type that this type is made from, or 0. */
