@@ -214,7 +214,7 @@ def test_changed_bytes_never_crash(shape):
 
 def manifest_rows():
     if not SHARED.is_dir():
-        return []
+        return [None]
     return [pytest.param(row, id=row["path"]) for row in corpus_manifest()
             if row["kind"].startswith("trace.dat")]
 
