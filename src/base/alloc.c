@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { HUGE_PAGE = 2 << 20, SMALLEST_POPULATED = 32 << 10 };
+
 static void *or_exit(void *pointer)
 {
 	if (LIKELY(pointer))
@@ -14,15 +16,13 @@ static void *or_exit(void *pointer)
 	_exit(1);
 }
 
-/* Large blocks are tables that are probed at random: huge pages save faults and TLB misses. */
-static void *with_huge_pages(void *block, size_t size)
+/* For the whole units within the block. It is only advice, so a kernel may refuse it. */
+static void *advise(void *block, size_t size, uintptr_t unit, int advice)
 {
-	const uintptr_t huge_page = 2 << 20;
-	uintptr_t start = ALIGN_UP((uintptr_t)block, huge_page);
+	uintptr_t start = ALIGN_UP((uintptr_t)block, unit);
 
-	if (UNLIKELY(start + huge_page <= (uintptr_t)block + size))
-		madvise((void *)start, ((uintptr_t)block + size - start) / huge_page * huge_page,
-			MADV_HUGEPAGE);
+	if (UNLIKELY(start + unit <= (uintptr_t)block + size))
+		madvise((void *)start, ((uintptr_t)block + size - start) / unit * unit, advice);
 	return block;
 }
 
@@ -33,7 +33,18 @@ void *xmalloc(size_t size)
 
 void *xcalloc(size_t count, size_t size)
 {
-	return with_huge_pages(or_exit(calloc(MAX(count, 1), MAX(size, 1))), count * size);
+	void *block = or_exit(calloc(MAX(count, 1), MAX(size, 1)));
+
+	return advise(block, count * size, HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+void *xcalloc_table(size_t count, size_t size)
+{
+	void *table = xcalloc(count, size);
+
+	if (count * size < SMALLEST_POPULATED)
+		return table;
+	return advise(table, count * size, (uintptr_t)getpagesize(), MADV_POPULATE_WRITE);
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)

@@ -10,6 +10,8 @@
 
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+/* For a hash table: a fresh page that is read and then written would fault twice. */
+void *xcalloc_table(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *string) __attribute__((returns_nonnull));
 char *xstrndup(const char *string, size_t limit) __attribute__((returns_nonnull));

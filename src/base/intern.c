@@ -22,7 +22,7 @@ static inline struct intern_slot *probe(const struct intern *table, struct bytes
 static void grow(struct intern *table)
 {
 	size_t capacity = MAX(table->capacity * 2, 16);
-	struct intern_slot *slots = xcalloc(capacity, sizeof(*slots));
+	struct intern_slot *slots = xcalloc_table(capacity, sizeof(*slots));
 
 	for (size_t from = 0; from < table->capacity; from++) {
 		if (!table->slots[from].id_plus_one)

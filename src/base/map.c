@@ -17,7 +17,7 @@ static void grow(struct map *map)
 	struct map old = *map;
 
 	map->capacity = MAX(old.capacity * 2, 8);
-	map->entries = xcalloc(map->capacity, sizeof(*map->entries));
+	map->entries = xcalloc_table(map->capacity, sizeof(*map->entries));
 	for (struct map_entry *entry = NULL; (entry = map_next(&old, entry));)
 		*probe(map, entry->key) = *entry;
 	free(old.entries);

@@ -55,12 +55,15 @@ static void describe_trace(struct buf *line, const struct aux_outcome *aux)
 static void describe_losses(struct buf *line, const struct recorder_outcome *outcome)
 {
 	const struct capture_outcome *capture = &outcome->capture;
+	size_t advised_kb = capture->ring_bytes * 4 >> 10;
+	bool is_mb = advised_kb >= 1024;
 
 	if (capture->lost)
 		buf_printf(line,
 			   "; lost %" PRIu64
-			   " record%s to full rings (try -m %zuK, or a lower rate)",
-			   capture->lost, plural(capture->lost), capture->ring_bytes * 4 >> 10);
+			   " record%s to full rings (try -m %zu%c, or a lower rate)",
+			   capture->lost, plural(capture->lost),
+			   is_mb ? advised_kb >> 10 : advised_kb, is_mb ? 'M' : 'K');
 	if (capture->dropped)
 		buf_printf(line,
 			   "; lost %" PRIu64 " sample%s that came faster than sonde could work "

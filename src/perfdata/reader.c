@@ -15,7 +15,7 @@
 
 enum {
 	RELEASE_STEP = 2 << 20,
-	RESIDENT_LIMIT = 8 << 20, /* of mapped files, when rounds are long or absent */
+	RESIDENT_LIMIT = 4 << 20, /* of mapped files, when rounds are long or absent */
 };
 
 /* Whether too many streamed or unpacked records wait for the end of a round. */

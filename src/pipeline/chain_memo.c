@@ -31,7 +31,7 @@ static void make_room(struct chain_memo *memo)
 		return;
 	}
 	size_t capacity = MAX(memo->capacity * 2, FIRST_CAPACITY);
-	struct memo_slot *slots = xcalloc(capacity, sizeof(*slots));
+	struct memo_slot *slots = xcalloc_table(capacity, sizeof(*slots));
 
 	for (size_t i = 0; i < memo->capacity; i++)
 		if (memo->slots[i].ips)
