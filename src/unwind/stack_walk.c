@@ -121,6 +121,7 @@ enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed)
 		.stack = input->stack,
 		.stack_address = trace->regs[trace->arch->sp],
 		.first_fp = trace->regs[trace->arch->fp],
+		.sampled = trace->known,
 	};
 
 	passed->count = 0;

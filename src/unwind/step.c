@@ -198,8 +198,25 @@ static bool enter_interrupted(struct walk *walk, const struct backtrace *next, u
 		return fail(walk, STACK_END_BAD_FRAME);
 	walk->changed_stacks |= growth > MAX_SIGNAL_FRAME;
 	walk->passed->count = 0;
+	walk->sampled = next->known;
 	*trace = *next;
 	backtrace_add(trace, frame, rule);
+	return true;
+}
+
+/*
+ * Assembly may keep its frame's address in a scratch register while it calls a helper that spares
+ * it, as OpenSSL's AES-GCM does. Only the caller's CFI says so, which makes the step a guess.
+ */
+static bool trust_scratch_base(struct walk *walk, const struct cfi_rule *cfa)
+{
+	struct backtrace *trace = walk->trace;
+	uint64_t dropped = walk->sampled & ~trace->known & ~walk->arch->kept_by_call;
+
+	if (cfa->how != CFI_IN_REGISTER || cfa->base >= SLOT_COUNT ||
+	    !(dropped & SLOT_BIT(cfa->base)))
+		return false;
+	trace->known |= SLOT_BIT(cfa->base);
 	return true;
 }
 
@@ -210,6 +227,8 @@ static bool step_by_row(struct walk *walk, struct rule rule)
 	uint64_t cfa, value = 0;
 
 	catch_up(walk);
+	if (trust_scratch_base(walk, row.cfa))
+		rule.flags |= RULE_ANALYSED;
 	if (!evaluate(walk, row.cfa, NULL, &cfa))
 		return false;
 	struct backtrace next = *walk->trace;

@@ -9,6 +9,7 @@ struct walk {
 	passed_frames *passed;
 	struct bytes stack;
 	uint64_t stack_address, first_fp;
+	uint64_t sampled; /* the slots that the sample, or the last signal frame, gave */
 	bool changed_stacks;
 	enum stack_end end; /* why the last step failed */
 };

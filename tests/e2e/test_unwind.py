@@ -198,6 +198,12 @@ def test_dwarf_mode_live(build, arguments, chain, end):
 
 
 @on_x86_64
+def test_frame_base_in_a_scratch_register(build):
+    counts = record(build(), "rax", mode="dwarf")
+    assert ending_in("spin_in_helper", counts) == {(MAIN + "base_in_rax;spin_in_helper", "root")}
+
+
+@on_x86_64
 @pytest.mark.parametrize("flags", [("-fno-asynchronous-unwind-tables",),
                                    ("-fno-asynchronous-unwind-tables", "-g0")],
                          ids=["debug_frame", "no_cfi"])

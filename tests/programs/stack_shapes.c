@@ -51,6 +51,17 @@ __asm__(".text\n.type base_in_rbx, @function\nbase_in_rbx:\n.cfi_startproc\n"
 	"mov %rbx, %rsp\n.cfi_def_cfa_register rsp\npop %rbx\n.cfi_def_cfa_offset 8\nret\n"
 	".cfi_endproc\n.size base_in_rbx, . - base_in_rbx\n");
 
+/* Like OpenSSL's AES-GCM, it keeps its frame base in a scratch register that its helper spares. */
+void base_in_rax(volatile sig_atomic_t *until);
+__asm__(".text\n.type spin_in_helper, @function\nspin_in_helper:\n.cfi_startproc\n"
+	"1: cmpl $0, (%rdi)\nje 1b\nret\n"
+	".cfi_endproc\n.size spin_in_helper, . - spin_in_helper\n"
+	".type base_in_rax, @function\nbase_in_rax:\n.cfi_startproc\n"
+	"mov %rsp, %rax\n.cfi_def_cfa_register rax\n"
+	"sub $200, %rsp\nand $-64, %rsp\ncall spin_in_helper\n"
+	"mov %rax, %rsp\n.cfi_def_cfa_register rsp\nret\n"
+	".cfi_endproc\n.size base_in_rax, . - base_in_rax\n");
+
 /* GCC describes this frame by expressions. */
 KEEP void realigned(size_t size)
 {
@@ -125,6 +136,8 @@ KEEP void choose(const char *shape, int number)
 		calls_spin();
 	else if (!strcmp(shape, "rbx"))
 		base_in_rbx();
+	else if (!strcmp(shape, "rax"))
+		base_in_rax(&done);
 	else if (!strcmp(shape, "realigned"))
 		realigned(100);
 	else if (!strcmp(shape, "deep"))
