@@ -1,8 +1,14 @@
 """Fixtures for every test, and the closing `N passed, N failed` line."""
 
 import os
+import signal
 
 import pytest
+
+
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, and every child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

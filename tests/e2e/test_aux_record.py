@@ -37,7 +37,9 @@ PMUS = {
 @pytest.fixture(scope="module")
 def producer(tmp_path_factory):
     need_perf_events()
-    return compile_program("fake_trbe.c", "-shared", "-fPIC", "-pthread",
+    # ThreadSanitizer must see the producer's atomics, or it takes every read for a race.
+    sanitizer = ["-fsanitize=thread"] if "TSAN_OPTIONS" in os.environ else []
+    return compile_program("fake_trbe.c", "-shared", "-fPIC", "-pthread", *sanitizer,
                            output=tmp_path_factory.mktemp("trbe") / "fake_trbe.so")
 
 

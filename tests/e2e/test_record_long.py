@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -66,6 +67,22 @@ def test_a_signal_switches_and_old_parts_go(program):
         recording.terminate()
         recording.wait()
     assert len(parts()) == 2 and parts()[0] == written[2]
+
+
+@pytest.mark.parametrize("flag", ["--switch-output", "--overwrite"])
+def test_a_file_made_at_a_signal_has_every_sample_from_before_it(program, flag):
+    command = (SONDE, "record", *FAST, flag, "sh", "-c", f"echo; exec ./prog {FOREVER}")
+    with started(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recording:
+        recording.stdout.readline()
+        time.sleep(0.3)
+        signalled = time.monotonic_ns()
+        recording.send_signal(signal.SIGUSR2)
+        assert "wrote" in recording.stderr.readline()
+        recording.terminate()
+        recording.communicate()
+    first, last = ({row["time_ns"] for row in samples(file) if row["time_ns"] < signalled}
+                   for file in [*parts(), *Path().glob("perf.data")])
+    assert first and last <= first
 
 
 @pytest.mark.parametrize("compression", [(), ("-z",)])

@@ -118,7 +118,10 @@ void side_band_switch_out(const struct side_band *writer, bool preempted)
 
 void side_band_mark(const struct side_band *writer)
 {
-	put_record(writer, SIDE_BAND_MARK, 0, (struct bytes){0}, NULL);
+	/* Without the body that its type has, a reader would not find its time. */
+	uint32_t body[] = {writer->pid, writer->tid, 0, 0};
+
+	put_record(writer, SIDE_BAND_MARK, 0, bytes_of(body, sizeof(body)), NULL);
 }
 
 bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event *mmap)
