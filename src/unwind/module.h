@@ -65,8 +65,8 @@ const struct function *module_function_named(struct module *module, struct bytes
 /* Whether this is where main returns to in the C library. */
 bool module_calls_main(struct module *module, uint64_t return_address);
 
-/* `entry` is the CFI at `address`, or NULL. */
-enum root_kind module_root_kind(struct module *module, uint64_t address,
+/* `entry` is the frame's CFI, or NULL. */
+enum root_kind module_root_kind(struct module *module, struct chain_frame frame,
 				const struct cfi_entry *entry);
 
 /* Whether only the start of a process or thread can be above this frame. */

@@ -324,10 +324,35 @@ static bool run_to_frame(const struct machine_code *code, uint64_t start, uint64
 	return has_row && run.seen.count < MAX_STEPS;
 }
 
+static bool run_to_return(const struct machine_code *code, uint64_t start, uint64_t end,
+			  struct chain_frame frame, struct cfi_row *row)
+{
+	SCOPED(exploration_free) struct exploration run = {code, .start = start, .end = end};
+
+	path_init(&run.path, frame.ip);
+	if (frame.flags & FRAME_RETURN)
+		path_pass_call(&run.path, code->arch);
+	while (exploration_next(&run))
+		if (run.insn.flow == FLOW_RETURN && row_from_return(&run.path, code->arch, row))
+			return true;
+	return false;
+}
+
 bool prologue_from_start(const struct machine_code *code, uint64_t start, uint64_t end,
 			 struct chain_frame frame, struct cfi_row *row)
 {
-	return run_to_frame(code, start, end, frame, true, row);
+	unsigned sp = code->arch->sp;
+	struct cfi_row ahead;
+
+	if (run_to_frame(code, start, end, frame, false, row))
+		return true;
+	if (!run_to_frame(code, start, end, frame, true, row))
+		return false;
+	/* A case of a switch may have pushed arguments since the jump, or begun to return. */
+	if (row->cfa.base == sp && run_to_return(code, start, end, frame, &ahead) &&
+	    ahead.cfa.base == sp && ahead.cfa.offset != row->cfa.offset)
+		*row = ahead;
+	return true;
 }
 
 bool prologue_is_frameless(const struct machine_code *code, uint64_t start, uint64_t end,
@@ -345,15 +370,7 @@ bool prologue_is_frameless(const struct machine_code *code, uint64_t start, uint
 bool prologue_from_return(const struct machine_code *code, struct chain_frame frame,
 			  struct cfi_row *row)
 {
-	SCOPED(exploration_free) struct exploration run = {code, .end = UINT64_MAX};
-
-	path_init(&run.path, frame.ip);
-	if (frame.flags & FRAME_RETURN)
-		path_pass_call(&run.path, code->arch);
-	while (exploration_next(&run))
-		if (run.insn.flow == FLOW_RETURN && row_from_return(&run.path, code->arch, row))
-			return true;
-	return false;
+	return run_to_return(code, 0, UINT64_MAX, frame, row);
 }
 
 static bool grows_stack(const struct insn *insn, const struct arch *arch)

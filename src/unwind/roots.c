@@ -41,10 +41,15 @@ static bool is_entry_code(struct module *module, uint64_t address, const struct 
 	return !module_find_cfi(module, module->entry, &at_entry);
 }
 
-enum root_kind module_root_kind(struct module *module, uint64_t address,
+enum root_kind module_root_kind(struct module *module, struct chain_frame frame,
 				const struct cfi_entry *entry)
 {
+	uint64_t address = chain_frame_pc(frame);
+
 	if (is_entry_code(module, address, entry))
+		return ROOT_OF_STACK;
+	/* musl's has no CFI to say so. Only the new thread makes a call there. */
+	if (!entry && frame.flags & FRAME_RETURN && symbol_is_one_of(module, address, "__clone"))
 		return ROOT_OF_STACK;
 	if (!module->is_go)
 		return ROOT_NONE;

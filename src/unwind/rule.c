@@ -195,7 +195,7 @@ static struct rule compile_frame(struct rule_cache *cache, struct module *module
 	struct cfi_row row;
 	bool has_cfi =
 		module_find_cfi(module, address, &entry) && cfi_row_at(&entry, address, &row);
-	enum root_kind root = module_root_kind(module, address, has_cfi ? &entry : NULL);
+	enum root_kind root = module_root_kind(module, frame, has_cfi ? &entry : NULL);
 
 	if (root != ROOT_NONE)
 		return (struct rule){.kind = root == ROOT_OF_STACK ? RULE_ROOT : RULE_STACK_SWITCH};

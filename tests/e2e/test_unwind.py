@@ -213,6 +213,19 @@ def test_dwarf_mode_without_eh_frame(build, flags):
 
 
 @on_x86_64
+def test_case_of_a_switch_that_pushes_arguments_needs_no_cfi(build):
+    counts = record(build("-fno-asynchronous-unwind-tables", "-g0"), "switch", mode="dwarf")
+    assert ending_in("spin", counts) == {(MAIN + "switches;takes_eight;spin", "root")}
+
+
+@on_x86_64
+def test_thread_of_musl_ends_at_its_root():
+    program = compile_program("stack_shapes.c", "-static", compiler="musl-gcc")
+    counts = record(program, "thread", mode="dwarf")
+    assert ending_in("spin", counts) == {("__clone;start;in_thread;calls_spin;spin", "root")}
+
+
+@on_x86_64
 def test_dwarf_mode_through_the_plt_and_the_vdso(build):
     counts = record(build(), "clock", mode="dwarf")
     inside = {key for key in counts if "reads_clock" in key[0]}

@@ -85,6 +85,37 @@ KEEP void descend(int depth)
 	AFTER();
 }
 
+KEEP void takes_eight(int a, int b, int c, int d, int e, int f, int g, int h)
+{
+	spin();
+	AFTER();
+}
+
+/* Only a jump table leads to the case that pushes arguments. */
+KEEP void switches(int number)
+{
+	switch (number) {
+	case 0:
+		takes_eight(0, 1, 2, 3, 4, 5, 6, 7);
+		break;
+	case 1:
+		spin();
+		break;
+	case 2:
+		calls_spin();
+		break;
+	case 3:
+		descend(number);
+		break;
+	case 4:
+		saves_registers();
+		break;
+	default:
+		realigned(100);
+	}
+	AFTER();
+}
+
 KEEP void jumps(void)
 {
 	calls_spin(); /* a tail call */
@@ -142,6 +173,8 @@ KEEP void choose(const char *shape, int number)
 		realigned(100);
 	else if (!strcmp(shape, "deep"))
 		descend(number);
+	else if (!strcmp(shape, "switch"))
+		switches(number);
 	else if (!strcmp(shape, "tail"))
 		jumps();
 	else if (!strcmp(shape, "signal"))
