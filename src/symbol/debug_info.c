@@ -54,6 +54,7 @@ struct debug_info {
 
 	VEC(struct unit *) units;
 	ranges unit_ranges;
+	uintptr_t walked; /* the latest entry of the current walk */
 	struct die_names names;
 	struct map paths; /* by the address of libdw's name for the file */
 	struct arena arena;
@@ -97,8 +98,7 @@ static void *find_owner(const ranges *sorted, uint64_t address)
 	return low && address < sorted->items[low - 1].end ? sorted->items[low - 1].owner : NULL;
 }
 
-/* A range that lies in an earlier one, as a second copy of an inline function can, would hide it.
- */
+/* A range within an earlier one, as a second copy of an inline function is, would hide it. */
 static void sort_ranges(ranges *list)
 {
 	size_t kept = 0;
@@ -129,12 +129,22 @@ static void index_units(struct debug_info *info)
 	sort_ranges(&info->unit_ranges);
 }
 
+/* A damaged link to a sibling may lead back into entries that were walked, at every level. */
+static bool walk_on(struct debug_info *info, const Dwarf_Die *die)
+{
+	if ((uintptr_t)die->addr <= info->walked)
+		return false;
+	info->walked = (uintptr_t)die->addr;
+	return true;
+}
+
 static void add_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *scope,
 			  unsigned depth)
 {
 	Dwarf_Die die;
 
-	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
+	for (int end = dwarf_child(scope, &die); !end && walk_on(info, &die);
+	     end = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_subprogram &&
@@ -158,6 +168,7 @@ static struct function *find_function(struct debug_info *info, struct unit *unit
 	       unit->indexed != INDEXED_ALL) {
 		if (unit->indexed++ == INDEXED_NOTHING)
 			unit->split = split_unit_open(&info->splits, &unit->die);
+		info->walked = 0;
 		add_functions(info, unit, unit->split ? &unit->split->die : &unit->die, 0);
 		sort_ranges(&unit->functions);
 	}
@@ -171,7 +182,8 @@ static void add_calls(struct debug_info *info, const struct unit *unit, Dwarf_Di
 
 	if (depth > NESTING_LIMIT)
 		return;
-	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
+	for (int end = dwarf_child(scope, &die); !end && walk_on(info, &die);
+	     end = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_inlined_subroutine) {
@@ -197,6 +209,7 @@ static struct inlined_call *find_innermost_call(struct debug_info *info, struct 
 	if (!function->is_indexed) {
 		ranges calls = {0};
 
+		info->walked = 0;
 		add_calls(info, unit, &function->die, NULL, &calls, 0);
 		function->is_indexed = true;
 		function->call_count = calls.count;

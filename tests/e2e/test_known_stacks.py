@@ -299,3 +299,19 @@ def test_go():
     stacks = profile("./prog")
     assert share_matching(stacks, r"^prog;runtime.goexit[^;]*;runtime.main;main.main;main.outer;"
                                   r"main.leaf$") >= 0.8, stacks
+
+
+def test_debug_entries_whose_siblings_are_their_children_are_walked_once():
+    run(need("gcc"), "-c", "-xassembler", "-", "-o", "tangle.o", input="""
+        .section .note.GNU-stack, "", %progbits
+        .section .debug_abbrev
+        .byte 1, 0x11, 1, 0x11, 0x01, 0x12, 0x07, 0, 0  /* a unit, with a start and a size */
+        .byte 2, 0x39, 1, 0x01, 0x13, 0, 0, 0           /* a namespace, with a sibling */
+        .section .debug_info
+        unit: .4byte end - unit - 4; .2byte 4; .4byte 0; .byte 8
+        .byte 1; .8byte leaf, 4096
+        .rept 60; .byte 2; .4byte . + 4 - unit; .endr
+        .fill 61
+        end:
+        """)
+    assert share(profile(build_case("chain.c", "-g0", "tangle.o")), CHAIN) >= 0.95
