@@ -59,10 +59,13 @@ static void describe_losses(struct buf *line, const struct recorder_outcome *out
 	bool is_mb = advised_kb >= 1024;
 
 	if (capture->lost)
-		buf_printf(line,
-			   "; lost %" PRIu64
-			   " record%s to full rings (try -m %zu%c, or a lower rate)",
-			   capture->lost, plural(capture->lost),
+		buf_printf(line, "; lost %" PRIu64 "%s record%s", capture->lost,
+			   capture->lost_uncounted ? " or more" : "",
+			   plural(capture->lost + capture->lost_uncounted));
+	else if (capture->lost_uncounted)
+		buf_puts(line, "; lost an unknown number of records");
+	if (capture->lost || capture->lost_uncounted)
+		buf_printf(line, " to full rings (try -m %zu%c, or a lower rate)",
 			   is_mb ? advised_kb >> 10 : advised_kb, is_mb ? 'M' : 'K');
 	if (capture->dropped)
 		buf_printf(line,

@@ -283,7 +283,7 @@ static void put_mark(struct capture *capture)
 	SCOPED_BUF record = {0};
 	struct side_band writer = capture_side_band(capture, &record);
 
-	drain_pass(&capture->drain);
+	drain_settle(&capture->drain);
 	writer.time = drain_now(&capture->drain);
 	side_band_mark(&writer);
 	drain_append(&capture->drain, buf_bytes(&record));
@@ -485,6 +485,7 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 	*outcome = (struct capture_outcome){
 		.command_status = capture->workload.status,
 		.lost = capture->drain.lost,
+		.lost_uncounted = ring_losses_lack_a_count(&capture->drain.losses),
 		.dropped = capture->drain.dropped,
 		.gave_up_cpu = capture->late_cpus.missed_one,
 		.ring_bytes = capture->rings.sample_bytes,

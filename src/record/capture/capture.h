@@ -37,9 +37,10 @@ struct capture_options {
 };
 
 struct capture_outcome {
-	int command_status; /* 0 without a command, or if it was we who ended it */
-	uint64_t lost;      /* records that found no room in a ring */
-	uint64_t dropped;   /* samples that found no room in the backlog */
+	int command_status;  /* 0 without a command, or if it was we who ended it */
+	uint64_t lost;       /* records that found no room in a ring */
+	bool lost_uncounted; /* and likely more, which the kernel has not counted */
+	uint64_t dropped;    /* samples that found no room in the backlog */
 	size_t ring_bytes;
 	struct aux_outcome aux;
 	bool gave_up_cpu; /* one came online, and could not be recorded at all */

@@ -1,7 +1,5 @@
 #include "record/capture/drain.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "perfdata/format.h"
 #include "record/host/host.h"
@@ -32,12 +30,14 @@ void drain_init(struct drain *drain)
 
 	for (size_t i = 0; i < drain->counters->counters.count; i++)
 		map_slot(&drain->counter_by_id, drain->counters->counters.items[i].id)->number = i;
+	drain->losses = (struct ring_losses){drain->events, drain->counters, .rings = drain->rings};
 	drain->writer.id = drain->counters->counters.items[0].id;
 	drain->writer.has_cpu = attr->sample_type & PERF_SAMPLE_CPU;
 }
 
 void drain_free(struct drain *drain)
 {
+	ring_losses_free(&drain->losses);
 	map_free(&drain->counter_by_id);
 	map_free(&drain->aliases);
 	buf_free(&drain->renamed);
@@ -223,8 +223,6 @@ static void take_record(void *context, struct bytes record)
 	if (drain->finds_newcomers)
 		track_known_processes(drain, record);
 	aux_capture_note_record(drain->aux, drain->writer.cpu, record);
-	if (header.type == PERF_RECORD_LOST)
-		drain->lost += word_at(record.data + sizeof(header) + sizeof(uint64_t));
 	buf_put_bytes(drain->writer.out, record);
 	if (side_band_parse_mmap(record, &pid, &mmap)) {
 		struct buf *out = drain->writer.out;
@@ -234,6 +232,25 @@ static void take_record(void *context, struct bytes record)
 						 mmap.inode_generation);
 		file_catcher_request(drain->catcher, pid, &mmap);
 		jit_follower_note_mapping(drain->jit, pid, &mmap);
+	}
+}
+
+static void take_from_ring(void *context, struct bytes record)
+{
+	struct drain *drain = context;
+	struct buf *out = drain->writer.out;
+	struct perf_event_header header;
+	const size_t count_at = sizeof(header) + sizeof(uint64_t), start = out->size;
+	uint64_t lost;
+
+	memcpy(&header, record.data, sizeof(header));
+	if (header.type != PERF_RECORD_LOST) {
+		ring_account_take(drain->account, 0);
+		take_record(drain, record);
+	} else if ((lost = ring_account_take(drain->account, word_at(record.data + count_at)))) {
+		take_record(drain, record);
+		memcpy(out->data + start + count_at, &lost, sizeof(lost));
+		drain->lost += lost;
 	}
 }
 
@@ -259,10 +276,15 @@ void drain_append(struct drain *drain, struct bytes records)
 
 void drain_adopt(struct drain *drain, const struct counter_set *counters)
 {
-	vec_each(adopted, &counters->counters)
+	vec_each(adopted, &counters->counters) {
 		vec_each(known, &drain->counters->counters)
 			if (known->event == adopted->event)
 				map_slot(&drain->aliases, adopted->id)->number = known->id;
+		/* Only the first counters are asked for their losses. */
+		for (enum ring_kind kind = 0; kind < RING_KIND_COUNT; kind++)
+			ring_losses_account(&drain->losses, (uint32_t)adopted->cpu, kind)
+				->is_blind = true;
+	}
 }
 
 uint64_t drain_now(const struct drain *drain)
@@ -272,24 +294,44 @@ uint64_t drain_now(const struct drain *drain)
 	return attr->use_clockid ? host_clock_ns(attr->clockid) : drain->latest_time;
 }
 
-static void drain_rings(struct drain *drain, enum ring_kind kind)
+static void report_loss(struct drain *drain, struct ring_loss loss, uint64_t time)
 {
-	vec_each(cpu, &drain->rings->cpus) {
-		drain->writer.cpu = cpu->cpu;
-		ring_drain(&cpu->rings[kind], take_record, drain);
-		report_drops(drain);
+	/* On perf's clock, the records that were just taken are all that tells the time. */
+	drain->writer.time =
+		drain->events->specs.items[0].attr.use_clockid ? time : drain->latest_time;
+	drain->writer.pid = drain->writer.tid = UINT32_MAX;
+	if (loss.ring_was_full) {
+		side_band_lost(&drain->writer, loss.count);
+		drain->lost += loss.count;
+	} else {
+		side_band_lost_samples(&drain->writer, loss.count);
 	}
 }
 
-void drain_pass(struct drain *drain)
+static void drain_rings(struct drain *drain, enum ring_kind kind, uint64_t start_time)
+{
+	vec_each(cpu, &drain->rings->cpus) {
+		struct ring_loss loss;
+
+		drain->writer.cpu = cpu->cpu;
+		drain->account = ring_losses_account(&drain->losses, cpu->cpu, kind);
+		ring_drain(&cpu->rings[kind], take_from_ring, drain);
+		report_drops(drain);
+		if (ring_account_settle(drain->account, &cpu->rings[kind], &loss))
+			report_loss(drain, loss, start_time);
+	}
+}
+
+static void pass(struct drain *drain, enum loss_urge urge)
 {
 	struct perf_event_header round = {.type = RECORD_FINISHED_ROUND, .size = sizeof(round)};
-	uint64_t now = clock_now_ns();
+	uint64_t now = clock_now_ns(), start_time = drain_now(drain);
 	bool ends_round = now - drain->last_round >= SHORTEST_ROUND_NS;
 
+	ring_losses_read(&drain->losses, urge);
 	drain->writer.out = backlog_lock(drain->backlog);
-	drain_rings(drain, RING_SIDE_BAND);
-	drain_rings(drain, RING_SAMPLES);
+	drain_rings(drain, RING_SIDE_BAND, start_time);
+	drain_rings(drain, RING_SAMPLES, start_time);
 	if (ends_round) {
 		buf_put(drain->writer.out, &round, sizeof(round));
 		drain->last_round = now;
@@ -297,58 +339,19 @@ void drain_pass(struct drain *drain)
 	backlog_unlock(drain->backlog, ends_round);
 }
 
-struct loss_count {
-	const struct event_list *events;
-	uint64_t total;
-};
-
-static void count_losses(void *context, const struct counter *counter)
+void drain_pass(struct drain *drain)
 {
-	struct loss_count *losses = context;
-	struct {
-		uint64_t value, id, lost;
-	} counts;
-
-	if (losses->events->specs.items[counter->event].attr.read_format ==
-		    (PERF_FORMAT_ID | PERF_FORMAT_LOST) &&
-	    read(counter->fd, &counts, sizeof(counts)) == sizeof(counts))
-		losses->total += counts.lost;
+	pass(drain, LOSSES_IF_DUE);
 }
 
-static bool any_ring_was_full(const struct ring_set *rings)
+void drain_settle(struct drain *drain)
 {
-	vec_each(cpu, &rings->cpus)
-		if (cpu->rings[RING_SIDE_BAND].was_full || cpu->rings[RING_SAMPLES].was_full)
-			return true;
-	return false;
-}
-
-/*
- * The kernel tells of a full ring with the next record that fits, and none may have come. Some
- * kernels also count samples that they could not take at all, and tell of those in no record.
- */
-static void report_untold_losses(struct drain *drain, uint64_t count)
-{
-	drain->writer.time = drain->latest_time;
-	drain->writer.pid = drain->writer.tid = drain->writer.cpu = UINT32_MAX;
-	if (any_ring_was_full(drain->rings)) {
-		side_band_lost(&drain->writer, count);
-		drain->lost += count;
-	} else {
-		side_band_lost_samples(&drain->writer, count);
-	}
+	pass(drain, LOSSES_NOW);
 }
 
 void drain_finish(struct drain *drain)
 {
-	struct loss_count losses = {.events = drain->events};
-
-	drain_pass(drain);
+	pass(drain, LOSSES_LAST);
 	aux_capture_finish(drain->aux);
-	counter_set_visit(drain->counters, count_losses, &losses);
-	drain->writer.out = backlog_lock(drain->backlog);
-	if (losses.total > drain->lost)
-		report_untold_losses(drain, losses.total - drain->lost);
-	backlog_unlock(drain->backlog, false);
 	backlog_end(drain->backlog);
 }

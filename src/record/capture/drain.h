@@ -8,7 +8,7 @@
 #include "record/capture/aux_capture.h"
 #include "record/capture/backlog.h"
 #include "record/capture/counters.h"
-#include "record/capture/ring_set.h"
+#include "record/capture/ring_losses.h"
 #include "record/capture/side_band.h"
 #include "record/file/file_catcher.h"
 #include "record/file/jit_follower.h"
@@ -31,6 +31,8 @@ struct drain {
 	number_list newcomers; /* the caller describes them, and empties this */
 
 	struct side_band writer;
+	struct ring_losses losses;
+	struct ring_account *account; /* of the ring that is being emptied */
 	struct map counter_by_id;
 	struct map aliases; /* from the id of an adopted counter to the id that it goes by */
 	struct buf renamed;
@@ -57,6 +59,9 @@ uint64_t drain_now(const struct drain *drain);
 
 /* Empties each ring once. */
 void drain_pass(struct drain *drain);
+
+/* As that, and tells of all that has been lost so far: a file is about to end. */
+void drain_settle(struct drain *drain);
 
 /* The last pass, once the counters are stopped. It also ends the backlog. */
 void drain_finish(struct drain *drain);

@@ -41,17 +41,22 @@ static struct bytes record_at(struct ring *ring, uint64_t position)
 	return bytes_of(ring->wrapped, header.size);
 }
 
+size_t ring_waiting_bytes(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) -
+	       ring->control->data_tail;
+}
+
 void ring_drain(struct ring *ring, ring_record_fn *take, void *context)
 {
-	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = ring->control->data_tail;
+	size_t waiting = ring_waiting_bytes(ring);
+	uint64_t tail = ring->control->data_tail, head = tail + waiting;
 
-	if (tail != head)
-		ring->was_full = ring->size - (head - tail) <= MIN(UINT16_MAX, ring->size / 2);
 	while (tail != head) {
 		struct bytes record = record_at(ring, tail);
 
 		if (record.size >= sizeof(struct perf_event_header) && record.size <= head - tail) {
+			ring->largest_record = MAX(ring->largest_record, record.size);
 			take(context, record);
 			tail += record.size;
 		} else {
@@ -59,4 +64,6 @@ void ring_drain(struct ring *ring, ring_record_fn *take, void *context)
 		}
 		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 	}
+	if (waiting)
+		ring->fill = waiting + ring_waiting_bytes(ring);
 }

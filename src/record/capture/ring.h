@@ -10,12 +10,15 @@ struct ring {
 	const uint8_t *data;
 	size_t size;      /* of `data`: a power of two */
 	uint8_t *wrapped; /* room to join a record that wraps round the end */
-	bool was_full;    /* when it last had records: a loss since then is yet to be reported */
+	size_t fill;      /* the most that it can have held when it last had records */
+	size_t largest_record;
 };
 
 /* Maps `size` bytes, a power of two and whole pages. False with errno set. */
 bool ring_map(struct ring *ring, int fd, size_t size);
 void ring_unmap(struct ring *ring);
+
+size_t ring_waiting_bytes(const struct ring *ring);
 
 /* `record` starts with its header and lasts for the call. */
 typedef void ring_record_fn(void *context, struct bytes record);
