@@ -3,10 +3,12 @@
 #include "base/map.h"
 #include "pipeline/formats.h"
 #include "pipeline/off_cpu_events.h"
+#include "pipeline/off_cpu_losses.h"
 
 /*
  * A ring that has overflowed still takes a few small records, and then none, with no word of it
- * until it is emptied. It is distrusted until it takes a stack again, or for this long.
+ * until it is emptied. As a pipe cannot be read ahead for that word, the ring is distrusted until
+ * it takes a stack again, or for this long.
  */
 #define LONGEST_DISTRUST_NS (250 * NS_PER_MS)
 
@@ -46,6 +48,7 @@ struct off_cpu {
 
 	struct map tasks;    /* by tid */
 	struct map distrust; /* from a CPU to the time until which records may be missing */
+	struct off_cpu_losses losses;
 	bool has_lost;
 	uint64_t latest_time, next_cut;
 	uint64_t
@@ -108,7 +111,7 @@ static void lose_wait(struct off_cpu *self, struct task *task)
 /* Reports the task's wait so far. It may go on. */
 static void end_interval(struct off_cpu *self, struct task *task, uint64_t time)
 {
-	if (is_distrusted(self, time))
+	if (off_cpu_losses_cover(&self->losses, time) || is_distrusted(self, time))
 		lose_wait(self, task);
 	else if (time > task->since)
 		vec_push(&self->intervals,
@@ -425,6 +428,7 @@ static void off_cpu_free(struct stage *stage)
 	map_free(&self->tasks);
 	map_free(&self->distrust);
 	map_free(&self->labelled_stacks);
+	vec_free(&self->losses.times);
 	vec_free(&self->intervals);
 	free(self);
 }
@@ -437,6 +441,7 @@ struct stage *off_cpu_stage_new(struct stage *upstream, struct stream *stream,
 	if (!off_cpu_events_find(&found.events, &stream->source->recording))
 		return upstream;
 	found.quality.lacks_kernel = found.events.clock->excludes_kernel;
+	off_cpu_losses_find(&found.losses, stream->source);
 	stream->off_cpu = NEW(struct off_cpu);
 	*stream->off_cpu = found;
 	return &stream->off_cpu->stage;

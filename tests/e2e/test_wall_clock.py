@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from perfdata_files import COMM, LOST, SAMPLE, USER
+from perfdata_files import COMM, CPU, LOST, SAMPLE, USER
 from recording import KNOWN_NAMES, nobody, started  # noqa: F401
 from sketch import Sketch
 from support import (compile_program, folded, info, need_perf_events, need_root, perf, samples,
@@ -145,3 +145,29 @@ def test_a_wait_across_lost_records_or_without_a_start_is_not_guessed():
     warnings = sonde("report", "--stdio", *arguments).stderr
     assert "1 wait off the CPU is left out: records were lost" in warnings
     assert "1 wait off the CPU is left out: the start was not recorded" in warnings
+
+
+class TimetableOfCpus(Timetable):
+    """Its records, of which none may be a sample, come from `self.cpu`."""
+
+    def __init__(self):
+        self.cpu = 0
+        super().__init__()
+        self.fields |= CPU
+
+    def add(self, kind, body=b"", *more, **named):
+        super().add(kind, body + self.pack("II", self.cpu, 0), *more, **named)
+
+
+def test_time_on_a_cpu_that_has_yet_to_tell_of_its_loss_is_not_taken_for_a_wait():
+    table = TimetableOfCpus()
+    table.wait(0, 3)
+    table.cpu = 1
+    table.wait(1000, 2000)
+    table.cpu = 0
+    table.at(3000, LOST, table.pack("QQ", 0, 2))
+    table.cpu = 1
+    table.wait(4000, 4007)
+    arguments = table.save()
+    assert folded(*arguments) == {"app;[cut];[off-cpu]": 10000}
+    assert "1 wait off the CPU is left out" in sonde("report", "--stdio", *arguments).stderr
