@@ -67,6 +67,18 @@ def test_a_child_that_fell_asleep_during_the_delay_counts():
     assert spent(folded(), "sleep") > 200000
 
 
+def test_so_does_one_that_has_lost_its_parent():
+    need_perf_events()
+    sonde("record", "--off-cpu", "-D", "100", "sh", "-c", "(sleep 1 &) | cat")
+    assert spent(folded(), "sleep") > 200000
+
+
+def test_a_child_that_is_left_out_does_not_seem_to_sleep():
+    need_perf_events()
+    sonde("record", "--off-cpu", "-i", "-D", "100", "sh", "-c", "sleep 1; true")
+    assert len({row["tid"] for row in samples()}) == 1
+
+
 def test_each_part_has_its_share_of_a_long_sleep(napper):
     output = sonde("record", "--off-cpu", "--switch-output=150ms", "--renew-after=1",
                    napper).stdout

@@ -163,6 +163,7 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 		.backlog_limit =
 			options->backlog_bytes ? options->backlog_bytes : DEFAULT_BACKLOG_BYTES,
 		.finds_newcomers = options->target.cgroup != NULL,
+		.counts_births = capture->events->is_off_cpu && options->delay_ns,
 	};
 	drain_init(drain);
 	/* perf's own clock runs close to the monotonic one. */
@@ -266,8 +267,12 @@ static void describe_waits(struct capture *capture)
 	struct side_band writer = capture_side_band(capture, &records);
 	number_list tids = {0};
 
-	if (capture->events->is_off_cpu)
-		off_cpu_threads(&capture->options->target, capture->workload.pid, &tids);
+	if (!capture->events->is_off_cpu)
+		return;
+	drain_pass(&capture->drain);
+	capture->drain.counts_births = false;
+	off_cpu_threads(&capture->options->target, capture->events, &capture->counters,
+			&capture->drain.births, &tids);
 	vec_each(tid, &tids) {
 		records.size = 0;
 		writer.time = drain_now(&capture->drain);

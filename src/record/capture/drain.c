@@ -39,6 +39,7 @@ void drain_free(struct drain *drain)
 {
 	ring_losses_free(&drain->losses);
 	map_free(&drain->counter_by_id);
+	map_free(&drain->births);
 	map_free(&drain->aliases);
 	buf_free(&drain->renamed);
 	map_free(&drain->owners);
@@ -170,6 +171,19 @@ static void track_known_processes(struct drain *drain, struct bytes record)
 		map_remove(&drain->known_processes, task.pid);
 }
 
+static void count_birth(struct drain *drain, struct bytes record)
+{
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, parent_pid, tid;
+	} task;
+
+	memcpy(&task, record.data, sizeof(task));
+	if ((map_slot(&drain->births, task.tid)->number +=
+	     task.header.type == PERF_RECORD_FORK ? 1 : UINT64_MAX) == 0)
+		map_remove(&drain->births, task.tid);
+}
+
 /* A context switch is told by each counter of the first event that the thread has. */
 static bool is_echoed_switch(struct drain *drain, struct bytes record)
 {
@@ -222,6 +236,9 @@ static void take_record(void *context, struct bytes record)
 	}
 	if (drain->finds_newcomers)
 		track_known_processes(drain, record);
+	if (drain->counts_births &&
+	    (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT))
+		count_birth(drain, record);
 	aux_capture_note_record(drain->aux, drain->writer.cpu, record);
 	buf_put_bytes(drain->writer.out, record);
 	if (side_band_parse_mmap(record, &pid, &mmap)) {

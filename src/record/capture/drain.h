@@ -24,10 +24,12 @@ struct drain {
 	struct aux_capture *aux; /* NULL without hardware trace */
 	size_t backlog_limit;    /* beyond it samples are dropped, and a gap says so */
 	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */
+	bool counts_births;   /* may be cleared later */
 
 	/* Results. */
-	uint64_t lost;         /* records that found no room in a ring */
-	uint64_t dropped;      /* samples that found no room in the backlog */
+	struct map births; /* by tid: its forks less its exits, which may come in either order */
+	uint64_t lost;     /* records that found no room in a ring */
+	uint64_t dropped;  /* samples that found no room in the backlog */
 	number_list newcomers; /* the caller describes them, and empties this */
 
 	struct side_band writer;

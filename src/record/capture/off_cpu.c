@@ -68,36 +68,38 @@ static void add_threads_of(uint32_t pid, number_list *tids)
 	folder_numbers(folder, tids);
 }
 
-static void add_descendants(number_list *family)
+static void drop_repeats(number_list *tids)
 {
-	number_list pids = {0}, parents = {0};
+	size_t kept = 0;
 
-	folder_numbers("/proc", &pids);
-	vec_each(pid, &pids)
-		vec_push(&parents, (uint32_t)task_status_number(*pid, "PPid"));
-	for (size_t next = 0; next < family->count; next++)
-		for (size_t i = 0; i < parents.count; i++)
-			if (parents.items[i] == family->items[next] &&
-			    !number_list_has(family, pids.items[i]))
-				vec_push(family, pids.items[i]);
-	vec_free(&pids);
-	vec_free(&parents);
+	number_list_sort(tids);
+	vec_each(tid, tids)
+		if (!kept || *tid != tids->items[kept - 1])
+			tids->items[kept++] = *tid;
+	tids->count = kept;
 }
 
-void off_cpu_threads(const struct target *target, pid_t command, number_list *tids)
+void off_cpu_threads(const struct target *target, const struct event_list *events,
+		     const struct counter_set *counters, const struct map *births,
+		     number_list *tids)
 {
 	number_list pids = {0};
 
-	if (target_is_attached(target))
-		target_threads(target, tids);
-	else if (target_is_cpu_wide(target))
+	if (target_is_cpu_wide(target))
 		target_processes(target, &pids);
-	else
-		vec_push(&pids, (uint32_t)command);
-	if (pids.count && !target_is_cpu_wide(target))
-		add_descendants(&pids);
 	vec_each(pid, &pids)
 		add_threads_of(*pid, tids);
+	vec_each(counter, &counters->counters)
+		if (counter->tid > 0)
+			vec_push(tids, (uint32_t)counter->tid);
+	/* A thread that has no counters would seem to sleep for good. */
+	if (events->specs.items[0].attr.inherit) {
+		target_threads(target, tids);
+		for (struct map_entry *entry = NULL; (entry = map_next(births, entry));)
+			if ((int64_t)entry->value.number > 0)
+				vec_push(tids, (uint32_t)entry->key);
+	}
+	drop_repeats(tids);
 	vec_free(&pids);
 }
 

@@ -1,6 +1,7 @@
 /* The recorder's part of a wall-clock profile; pipeline/off_cpu.h makes the profile of it. */
 #pragma once
 
+#include "base/map.h"
 #include "record/capture/counters.h"
 #include "record/capture/side_band.h"
 #include "record/events/sampling.h"
@@ -12,8 +13,10 @@
 bool off_cpu_add_events(struct event_list *events, const struct sampling_options *options,
 			const struct target *target, notice_fn *notice, struct error *err);
 
-/* Appends the threads that are recorded from the start. `command` is 0 if there is none. */
-void off_cpu_threads(const struct target *target, pid_t command, number_list *tids);
+/* Lists the threads that are recorded from the start. `births` is the drain's. */
+void off_cpu_threads(const struct target *target, const struct event_list *events,
+		     const struct counter_set *counters, const struct map *births,
+		     number_list *tids);
 
 /*
  * Tells that a thread is off the CPU now, as if it had just left an unknown one, and with its user
