@@ -120,6 +120,11 @@ def test_a_fixed_period_is_kept():
     assert every > 40 and abs(every / 4 - fourth) <= every / 10 + os.cpu_count()
 
 
+def test_a_clocks_samples_weigh_what_the_kernels_timer_gives():
+    said = sonde("record", "-e", "cpu-clock", "-c", 1000, "--call-graph", "none", "ls").stderr
+    assert "every 10000 ns" in said and {row["period"] for row in samples()} == {10000}
+
+
 @pytest.mark.parametrize("flag", ["-p", "-t"])
 def test_attaching_to_a_deleted_program(program, flag):
     with started(program, FOREVER) as target:

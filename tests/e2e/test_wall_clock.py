@@ -102,6 +102,16 @@ def test_it_is_refused_on_some_cpus():
     assert "would seem to sleep" in sonde("record", "--off-cpu", "-C", "0", "true", status=2).stderr
 
 
+@pytest.mark.parametrize("flags", ["--all-kernel", "-e task-clock:k"])
+def test_it_is_refused_without_user_code(flags):
+    assert "user code" in sonde("record", "--off-cpu", *flags.split(), "true", status=2).stderr
+
+
+def test_a_period_for_the_clock_does_not_thin_out_the_wakeups(napper):
+    sonde("record", "--off-cpu", "-c", 1000000, "true")
+    assert re.search(r"sched_wakeup: .*sample_freq }: 1,", perf("evlist", "-v").stdout)
+
+
 class Timetable(Sketch):
     """Clock samples and context switches at given milliseconds, marked as simpleperf marks them."""
 

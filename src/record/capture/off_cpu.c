@@ -17,13 +17,13 @@ static bool is_software(const struct event_spec *spec, uint64_t config)
 	return spec->attr.type == PERF_TYPE_SOFTWARE && spec->attr.config == config;
 }
 
-static bool has_clock(const struct event_list *events)
+/* The first one measures the time on the CPU. */
+static const struct event_spec *find_clock(const struct event_list *events)
 {
 	vec_each(spec, &events->specs)
-		if (is_software(spec, PERF_COUNT_SW_CPU_CLOCK) ||
-		    is_software(spec, PERF_COUNT_SW_TASK_CLOCK))
-			return true;
-	return false;
+		if (event_spec_is_clock(spec))
+			return spec;
+	return NULL;
 }
 
 static void add_wakeups(struct event_list *events)
@@ -32,6 +32,7 @@ static void add_wakeups(struct event_list *events)
 
 	if (host_paranoia() >= 0 || !event_list_parse(events, "sched:sched_wakeup", &ignored))
 		return;
+	vec_last(&events->specs)->attr.sample_period = 1; /* whatever -c says */
 	vec_last(&events->specs)->call_graph.mode = CALL_GRAPH_NONE;
 	vec_last(&events->specs)->may_be_missing = true;
 }
@@ -46,8 +47,11 @@ bool off_cpu_add_events(struct event_list *events, const struct sampling_options
 	if (options->has_clock && options->clock == CLOCK_OF_PERF)
 		return error_usage(err, "--off-cpu needs a clock that sonde can read, not -k perf");
 	events->is_off_cpu = true;
-	if (!has_clock(events) && !event_list_parse(events, "cpu-clock", err))
+	if (!find_clock(events) && !event_list_parse(events, "cpu-clock", err))
 		return false;
+	if (options->all_kernel || find_clock(events)->attr.exclude_user)
+		return error_usage(err, "--off-cpu cannot go with --all-kernel or a clock with :k: "
+					"the time in user code would be missing from the whole");
 	if (host_paranoia() > 1 || options->all_user) {
 		notice("time off the CPU will have no stacks; they need %s",
 		       options->all_user ? "the kernel's events, which --all-user leaves out"

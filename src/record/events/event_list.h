@@ -87,3 +87,10 @@ void event_list_exclude_kernel(struct event_list *list, struct event_spec *spec)
 
 /* Whether a CPU's own PMU counts it. */
 bool event_spec_is_hardware(const struct event_spec *spec);
+
+static inline bool event_spec_is_clock(const struct event_spec *spec)
+{
+	return spec->attr.type == PERF_TYPE_SOFTWARE &&
+	       (spec->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+		spec->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}

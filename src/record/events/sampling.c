@@ -14,6 +14,7 @@ enum {
 	PERF_FREQUENCY = 4000,
 	UNWINDING_FREQUENCY = 999,
 	DWARF_STACK_BYTES = 8192,
+	SHORTEST_CLOCK_PERIOD_NS = 10000,
 
 	/* The kernel copies only what a stack holds, but takes the whole size from the ring. */
 	LARGEST_STACK_BYTES = 60 << 10, /* leaves room for the other fields in a record of 64 KB */
@@ -185,6 +186,15 @@ static void configure_rate(struct event_spec *spec, const struct sampling_option
 		       spec->name, limit);
 		attr->sample_freq = limit;
 	}
+	/* The kernel would do so too, and leave each sample the weight that was asked for. */
+	if (event_spec_is_clock(spec) &&
+	    (attr->freq ? NS_PER_SEC / attr->sample_freq : attr->sample_period) <
+		    SHORTEST_CLOCK_PERIOD_NS) {
+		notice("%s is sampled every %d ns, the shortest period of the kernel's timer",
+		       spec->name, SHORTEST_CLOCK_PERIOD_NS);
+		attr->freq = 0;
+		attr->sample_period = SHORTEST_CLOCK_PERIOD_NS;
+	}
 	/* With this field, the kernel samples every hit of a software event, whatever its period.
 	 */
 	if (attr->freq || attr->sample_period == 1)
@@ -321,14 +331,13 @@ bool sampling_configure(struct event_list *events, const struct sampling_options
 	return true;
 }
 
-static uint64_t samples_per_second(const struct perf_event_attr *attr)
+static uint64_t samples_per_second(const struct event_spec *spec)
 {
-	bool is_clock =
-		attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+	const struct perf_event_attr *attr = &spec->attr;
 
 	if (attr->freq || !attr->sample_period)
 		return attr->sample_freq;
-	if (is_clock)
+	if (event_spec_is_clock(spec))
 		return NS_PER_SEC / attr->sample_period + 1;
 	return attr->sample_period == 1 ? ASSUMED_HIT_RATE : ASSUMED_RATE;
 }
@@ -342,7 +351,7 @@ size_t sampling_ring_bytes(const struct event_list *events, size_t cpu_count)
 		const struct event_spec *spec = &events->specs.items[i];
 
 		if (spec->attr.sample_stack_user || !records_every_hit(spec))
-			per_second += samples_per_second(&spec->attr) *
+			per_second += samples_per_second(spec) *
 				      (spec->attr.sample_stack_user + OTHER_FIELD_BYTES);
 		if (spec->attr.sample_period == 1 && !is_trace(spec))
 			wanted = TRACING_RING;
@@ -358,8 +367,7 @@ void sampling_fit_stacks(struct event_list *events, size_t ring_bytes)
 	uint64_t rate = 1, bytes;
 
 	vec_each(spec, &events->specs)
-		rate += spec->call_graph.mode == CALL_GRAPH_AUTO ? samples_per_second(&spec->attr)
-								 : 0;
+		rate += spec->call_graph.mode == CALL_GRAPH_AUTO ? samples_per_second(spec) : 0;
 	bytes = MAX(ring_bytes * 1000 / LEAST_SLACK_MS / rate, SMALLEST_STACK_BYTES);
 	bytes = MIN(bytes, MIN(ring_bytes / 4, LARGEST_STACK_BYTES)) / 8 * 8;
 	vec_each(spec, &events->specs)
