@@ -165,9 +165,11 @@ bool reading_open(struct reading *reading)
 	reading->session = session_new(options);
 	if (!reading->paths.count)
 		vec_push(&reading->paths, "perf.data");
-	vec_each(path, &reading->paths)
+	vec_each(path, &reading->paths) {
 		if (!session_add_file(reading->session, *path, err))
 			return false;
+		filter_find_late_gaps(&reading->filter, *path);
+	}
 	watch_output(reading);
 	reading->progress = progress_start();
 	return true;

@@ -1,5 +1,7 @@
 #include "pipeline/filter.h"
 
+#include "pipeline/open.h"
+
 enum { WHOLE = 1000000 };
 
 static bool parse_percent(char *text, double *millionths)
@@ -90,6 +92,52 @@ void filter_anchor_times(struct filter *filter, uint64_t first, uint64_t last)
 	}
 }
 
+static bool meets_times(const struct filter *filter, uint64_t first, uint64_t last)
+{
+	vec_each(range, &filter->times)
+		if (last >= range->first && first <= range->last)
+			return true;
+	return false;
+}
+
+struct gap_search {
+	struct filter *filter;
+	struct map latest; /* the time of each CPU's latest sample; without CPUs, each thread's */
+};
+
+/* A loss is told with the next record that fits, and began at any time since the one before. */
+static bool note_late_gap(void *context, const struct event *event)
+{
+	struct gap_search *search = context;
+	uint64_t ring = map_key_pair((uint32_t)event->cpu,
+				     event->cpu == ID_UNKNOWN ? (uint32_t)event->tid : 0);
+
+	if (event->type == EVENT_SAMPLE)
+		map_slot(&search->latest, ring)->number = event->time;
+	else if (event->type == EVENT_GAP && event->gap.cause != GAP_THROTTLED &&
+		 meets_times(search->filter, map_slot(&search->latest, ring)->number + 1,
+			     event->time))
+		map_slot(&search->filter->late_gaps, event->time);
+	return true;
+}
+
+void filter_find_late_gaps(struct filter *filter, const char *path)
+{
+	struct gap_search search = {.filter = filter};
+
+	if (filter->times.count && !recording_scan(path, note_late_gap, &search))
+		filter->has_unknown_gaps = true;
+	map_free(&search.latest);
+}
+
+/* perf gives the time 0 to the totals of lost samples that it appends. */
+static bool may_reach_into_times(const struct filter *filter, const struct event *gap)
+{
+	return !gap->time || gap->gap.cause == GAP_DAMAGED ||
+	       map_find(&filter->late_gaps, gap->time) ||
+	       (filter->has_unknown_gaps && meets_times(filter, 0, gap->time));
+}
+
 static bool lists_id(const number_list *list, int32_t id)
 {
 	vec_each(number, list)
@@ -102,10 +150,9 @@ bool filter_passes_moment(const struct filter *filter, const struct event *event
 {
 	if (event->cpu != ID_UNKNOWN && !lists_id(&filter->cpus, event->cpu))
 		return false;
-	vec_each(range, &filter->times)
-		if (event->time >= range->first && event->time <= range->last)
-			return true;
-	return !filter->times.count || event->time == TIME_UNKNOWN;
+	return !filter->times.count || event->time == TIME_UNKNOWN ||
+	       meets_times(filter, event->time, event->time) ||
+	       (event->type == EVENT_GAP && may_reach_into_times(filter, event));
 }
 
 bool filter_passes_task(const struct filter *filter, const struct event *event, const char *comm)
@@ -151,4 +198,5 @@ void filter_free(struct filter *filter)
 	vec_free(&filter->tids);
 	vec_free(&filter->cpus);
 	vec_free(&filter->times);
+	map_free(&filter->late_gaps);
 }

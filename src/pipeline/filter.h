@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/parse.h"
 #include "pipeline/places.h"
 
@@ -14,6 +15,11 @@ struct filter {
 	string_list comms, dsos, symbols;
 	number_list pids, tids, cpus;
 	VEC(struct time_range) times;
+
+	/* The times of gaps that began in a range and were told after it. A pipe's are not known.
+	 */
+	struct map late_gaps;
+	bool has_unknown_gaps;
 };
 
 /* Adds perf's "START,STOP" in seconds, "A%-B%" or "N%/SLICE"; several are separated by spaces. */
@@ -23,6 +29,9 @@ bool filter_has_relative_times(const struct filter *filter);
 
 /* Makes relative times absolute, given those of the first and the last sample. */
 void filter_anchor_times(struct filter *filter, uint64_t first, uint64_t last);
+
+/* Looks ahead in a recording for the gaps that reach into the chosen times, which are absolute. */
+void filter_find_late_gaps(struct filter *filter, const char *path);
 
 /* By time and CPU. What the event does not tell passes, so that no gap is hidden. */
 bool filter_passes_moment(const struct filter *filter, const struct event *event);

@@ -34,6 +34,7 @@ bool span_passes(const struct span *span, const struct filter *filter,
 {
 	struct event first;
 
+	first.type = EVENT_SAMPLE;
 	first.time = span->start;
 	first.cpu = span->cpu;
 	first.pid = span->pid;

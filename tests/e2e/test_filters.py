@@ -1,0 +1,30 @@
+"""The filters that all reading commands share, where they could hide or invent something."""
+
+from pathlib import Path
+
+import pytest
+from perfdata_files import LOST_SAMPLES
+from sketch import Sketch
+from spans import Trace
+from support import jsonl, sonde
+
+
+def types(*arguments):
+    return [row["type"] for row in jsonl(*arguments)]
+
+
+def test_a_range_of_time_keeps_the_loss_that_began_in_it():
+    trace = Trace({"app:tick": "int id"}).add(10, "tick").add(20, "tick").add(60, "tick", cpu=1)
+    path = trace.lose().add(90, "tick").add(100, "tick").write()
+    assert types("--time", "15ns,50ns", path) == ["sample", "gap"]
+    assert types("--time", "5ns,15ns", path) == types("--time", "95ns,", path) == ["sample"]
+    sonde("report", "--strict", "--time", "30ns,50ns", path, status=3)
+    sonde("report", "--strict", "--time", "30ns,50ns", "-", input=Path(path).read_bytes(),
+          text=False, status=3)
+
+
+def test_a_range_of_time_keeps_a_loss_without_a_time():
+    sketch = Sketch().start().hit("f", 3)
+    sketch.add_timed(LOST_SAMPLES, sketch.pack("Q", 9), 0)
+    result = sonde("report", "--strict", "--time", "0%-100%", *sketch.save(), status=3)
+    assert "9 samples were lost" in result.stderr
