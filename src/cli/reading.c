@@ -24,6 +24,24 @@ static bool add_times(void *filter, const char *text, struct error *err)
 	return filter_add_times(filter, text, err);
 }
 
+/* An unset variable in a script must not turn a filter off. */
+static bool check_names(const char *text, struct error *err)
+{
+	return text[strspn(text, ",")] || error_usage(err, "the list of names is empty");
+}
+
+static bool add_names(void *names, const char *text, struct error *err)
+{
+	string_list_split(names, text, ",");
+	return check_names(text, err);
+}
+
+static bool add_symbols(void *symbols, const char *text, struct error *err)
+{
+	vec_push((string_list *)symbols, xstrdup(text));
+	return check_names(text, err);
+}
+
 void reading_init(struct reading *reading)
 {
 	struct session_options *options = &reading->options;
@@ -48,16 +66,16 @@ void reading_init(struct reading *reading)
 			     "The samples to make of hardware trace, such as b or i100ig"),
 		OPT_FLAG(0, "no-itrace", &options->itrace.flags_only,
 			 "Do not decode hardware trace"),
-		OPT_STRING_LIST('c', "comms", &filter->comms, "NAMES",
-				"Only threads of these names"),
+		OPT_CALLBACK('c', "comms", add_names, &filter->comms, "NAMES",
+			     "Only threads of these names"),
 		OPT_NUMBER_LIST(0, "pid", &filter->pids, "PIDS", "Only these processes"),
 		OPT_NUMBER_LIST(0, "tid", &filter->tids, "TIDS", "Only these threads"),
 		OPT_NUMBER_LIST('C', "cpu", &filter->cpus, "CPUS",
 				"Only these CPUs, such as 0,2-5"),
-		OPT_STRING_LIST('d', "dsos", &filter->dsos, "NAMES",
-				"Only samples taken in these files"),
-		OPT_STRING_LIST('S', "symbols", &filter->symbols, "NAMES",
-				"Only samples taken in these functions"),
+		OPT_CALLBACK('d', "dsos", add_names, &filter->dsos, "NAMES",
+			     "Only samples taken in these files"),
+		OPT_CALLBACK('S', "symbols", add_symbols, &filter->symbols, "NAMES",
+			     "Only samples taken in these functions"),
 		OPT_CALLBACK(0, "time", add_times, filter, "RANGES",
 			     "Only these times: START,STOP in seconds, or 20%-30%"),
 		OPT_NUMBER('j', "jobs", &reading->jobs, "N", "Use N threads (default: one a CPU)"),

@@ -60,6 +60,8 @@ bool filter_add_times(struct filter *filter, const char *text, struct error *err
 	bool is_relative = strchr(text, '%') != NULL;
 
 	string_list_split(&parts, text, is_relative ? " ," : " ");
+	if (!parts.count)
+		return error_usage(err, "the range is empty");
 	vec_each(part, &parts)
 		if (!(is_relative ? add_relative : add_absolute)(filter, *part))
 			return error_usage(
@@ -162,11 +164,23 @@ bool filter_passes_task(const struct filter *filter, const struct event *event, 
 }
 
 /* A name without parameters stands for all of its overloads. */
+static bool starts_with_function(const char *list, const char *name)
+{
+	for (size_t i = 0; name[i] && list[i] == name[i]; i++)
+		if (strchr(",", list[i + 1]) && strchr("(", name[i + 1]))
+			return true;
+	return false;
+}
+
+/* A comma may be part of a name, as in "f(int, char)", so the lists cannot be split beforehand. */
 static bool lists_function(const string_list *symbols, const char *name)
 {
-	vec_each(symbol, symbols)
-		if (starts_with(name, *symbol) && strchr("(", name[strlen(*symbol)]))
-			return true;
+	vec_each(list, symbols)
+		for (const char *at = *list; *at; at += strspn(at, ",")) {
+			if (starts_with_function(at, name))
+				return true;
+			at += strcspn(at, ",");
+		}
 	return false;
 }
 

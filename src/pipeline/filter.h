@@ -12,7 +12,8 @@ struct time_range {
 };
 
 struct filter {
-	string_list comms, dsos, symbols;
+	string_list comms, dsos;
+	string_list symbols; /* each may be several names, with commas between */
 	number_list pids, tids, cpus;
 	VEC(struct time_range) times;
 

@@ -6,7 +6,7 @@ import pytest
 from perfdata_files import LOST_SAMPLES
 from sketch import Sketch
 from spans import Trace
-from support import jsonl, sonde
+from support import folded, jsonl, sonde
 
 
 def types(*arguments):
@@ -28,3 +28,15 @@ def test_a_range_of_time_keeps_a_loss_without_a_time():
     sketch.add_timed(LOST_SAMPLES, sketch.pack("Q", 9), 0)
     result = sonde("report", "--strict", "--time", "0%-100%", *sketch.save(), status=3)
     assert "9 samples were lost" in result.stderr
+
+
+@pytest.mark.parametrize("names, count", [
+    ("f(int, char)", 1), ("f", 3), ("g<a, b>", 4), ("f(int),g<a, b>,fg", 14), ("g", 0)])
+def test_a_symbol_may_hold_commas(names, count):
+    sketch = Sketch().start().hit("f(int, char)").hit("f(int)", 2).hit("g<a, b>(int)", 4)
+    assert sum(folded("--symbols", names, *sketch.hit("fg", 8).save()).values()) == count
+
+
+@pytest.mark.parametrize("flag", ["--comms", "--dsos", "--symbols", "--pid", "--time"])
+def test_an_empty_filter_is_refused(flag):
+    assert flag in sonde("report", flag, "", *Sketch().start().hit("f").save(), status=2).stderr
