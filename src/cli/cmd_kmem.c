@@ -74,10 +74,13 @@ static int run_report(int argc, char **argv)
 	struct resolved_event resolved;
 
 	reading_init(&reading);
-	if (!reading_parse(&reading, &usage, options, argc, argv) || !reading_open(&reading))
+	if (!reading_parse(&reading, &usage, options, argc, argv))
+		return cli_fail(&reading.err);
+	reading_defer_filters(&reading);
+	if (!reading_open(&reading))
 		return cli_fail(&reading.err);
 
-	struct kmem *kmem = kmem_new(reading.session, &keys, &skipped);
+	struct kmem *kmem = kmem_new(reading.session, &reading.after_pairing, &keys, &skipped);
 
 	while (reading_next(&reading, &resolved))
 		kmem_add(kmem, &resolved);

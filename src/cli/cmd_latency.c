@@ -64,7 +64,7 @@ static bool check_query(const struct latency_query *query, struct error *err)
 static int run(int argc, char **argv)
 {
 	SCOPED_READING reading;
-	SCOPED_SPAN_FLAGS flags;
+	struct span_flags flags;
 	SCOPED_STRING_LIST keys = {0};
 	SCOPED_STRING_LIST end_keys = {0};
 	struct latency_query query = {0};

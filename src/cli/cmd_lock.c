@@ -29,12 +29,11 @@ static int write_report(struct reading *reading, unsigned keys, const struct loc
 	struct lock_table tables[] = {{.keys = keys ? keys : LOCK_BY_LOCK},
 				      {.keys = LOCK_BY_CALLER}};
 	size_t count = !keys && layout->format == TABLE_TEXT ? 2 : 1;
-	SCOPED(filter_free) struct filter cpus = {.cpus = reading->filter.cpus};
-	struct locks *locks = locks_new(reading->session, &cpus, skipped, tables, count);
+	struct locks *locks =
+		locks_new(reading->session, &reading->after_pairing, skipped, tables, count);
 	SCOPED_STRING_LIST notes = {0};
 	struct resolved_event resolved;
 
-	reading->filter.cpus = (number_list){0};
 	while (reading_next(reading, &resolved))
 		locks_feed(locks, &resolved);
 	locks_finish(locks, &notes);
@@ -92,7 +91,10 @@ static int report(int argc, char **argv)
 	};
 
 	reading_init(&reading);
-	if (!reading_parse(&reading, &usage, options, argc, argv) || !reading_open(&reading) ||
+	if (!reading_parse(&reading, &usage, options, argc, argv))
+		return cli_fail(&reading.err);
+	reading_defer_filters(&reading);
+	if (!reading_open(&reading) ||
 	    !streams_have_events(reading.session, locks_read_event, "lock", false, &reading.err))
 		return cli_fail(&reading.err);
 	if (layout.limit == UINT64_MAX && layout.format == TABLE_TEXT)

@@ -52,7 +52,6 @@ static bool add_kinds(void *kinds, const char *text, struct error *err)
 
 static void viewer_free(struct viewer *viewer)
 {
-	span_flags_free(&viewer->flags);
 	reclaim_summary_free(&viewer->summary);
 	reclaim_page_free(viewer->page);
 }
@@ -74,12 +73,9 @@ static void take_span(void *context, const struct reclaim_span *row)
 
 static bool is_printed(const struct viewer *viewer, const struct resolved_event *resolved)
 {
-	const struct filter *tasks = &viewer->flags.tasks;
-	const struct event *event = resolved->event;
-
-	return event->type == EVENT_GAP ||
-	       (viewer->shows_other_events && filter_passes_moment(tasks, event) &&
-		filter_passes_task(tasks, event, session_comm(viewer->session, resolved->comm)));
+	return resolved->event->type == EVENT_GAP ||
+	       (viewer->shows_other_events &&
+		sample_passes(resolved, &viewer->flags.filter, viewer->session));
 }
 
 static void read_spans(struct viewer *viewer, struct reading *reading, struct reclaim *reclaim)

@@ -106,6 +106,7 @@ void reading_free(struct reading *reading)
 	pager_finish(&reading->pager);
 	session_free(reading->session);
 	filter_free(&reading->filter);
+	filter_free(&reading->after_pairing);
 	vec_free(&reading->paths);
 	buf_free(&reading->out.buf);
 }
@@ -198,6 +199,15 @@ void reading_skip_stacks(struct reading *reading)
 	reading->options.as_recorded = true;
 	reading->options.without_stacks =
 		!reading->filter.dsos.count && !reading->filter.symbols.count;
+}
+
+void reading_defer_filters(struct reading *reading)
+{
+	struct filter *later = &reading->after_pairing;
+
+	*later = reading->filter;
+	reading->filter = (struct filter){.times = later->times};
+	later->times = (time_ranges){0};
 }
 
 bool reading_open_output(struct reading *reading, const char *path)

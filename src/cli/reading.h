@@ -20,6 +20,7 @@
 struct reading {
 	struct session_options options; /* a command may change these before it opens */
 	struct filter filter;
+	struct filter after_pairing; /* see reading_defer_filters() */
 	VEC(const char *) paths;
 	bool inlines, demangle, strict, force;
 	bool pages;
@@ -52,6 +53,12 @@ bool reading_open(struct reading *reading);
 
 /* For a command that wants each record as it is and shows no stack. Call it before opening. */
 void reading_skip_stacks(struct reading *reading);
+
+/*
+ * For a command that pairs events, which a filter would part. All filters but --time move to
+ * `after_pairing`, for the command to apply. Call it before opening.
+ */
+void reading_defer_filters(struct reading *reading);
 
 /* Sends `out` to a file, unless that is one of the inputs. NULL and "-" are standard output. */
 bool reading_open_output(struct reading *reading, const char *path);

@@ -30,25 +30,17 @@ void span_flags_init(struct span_flags *flags)
 	};
 }
 
-void span_flags_free(struct span_flags *flags)
-{
-	filter_free(&flags->tasks);
-}
-
 void span_flags_prepare(struct span_flags *flags, struct reading *reading)
 {
-	struct filter *all = &reading->filter;
-
-	flags->tasks = (struct filter){
-		.comms = all->comms, .pids = all->pids, .tids = all->tids, .cpus = all->cpus};
-	reading->options.only_chains = !all->dsos.count && !all->symbols.count;
-	*all = (struct filter){.dsos = all->dsos, .symbols = all->symbols, .times = all->times};
+	reading_defer_filters(reading);
+	flags->filter = reading->after_pairing;
+	reading->options.only_chains = !flags->filter.dsos.count && !flags->filter.symbols.count;
 }
 
 bool span_flags_choose(struct span_flags *flags, const struct session *session,
 		       const struct span *span)
 {
-	if (!span_passes(span, &flags->tasks, session))
+	if (!span_passes(span, &flags->filter, session))
 		return false;
 	if (span->status == SPAN_OK)
 		return span_duration(span) >= flags->min_latency;

@@ -12,18 +12,14 @@ struct span_flags {
 	bool summary;
 	struct option row_options[3], summary_options[3];
 
-	struct filter tasks;
+	struct filter filter; /* borrowed from the reading */
 	uint64_t hidden_incomplete;
 	uint64_t now; /* the time of the latest sample */
 };
 
-#define SCOPED_SPAN_FLAGS SCOPED(span_flags_free) struct span_flags
-
 void span_flags_init(struct span_flags *flags);
-void span_flags_free(struct span_flags *flags);
 
-/* Call it before opening. It takes over the filters by task and CPU, which would part a begin from
- * its end. */
+/* Call it before opening. It takes over the filters that would part a begin from its end. */
 void span_flags_prepare(struct span_flags *flags, struct reading *reading);
 
 bool span_flags_choose(struct span_flags *flags, const struct session *session,

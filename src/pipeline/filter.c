@@ -203,6 +203,18 @@ bool filter_passes_code(const struct filter *filter, struct places *places, uint
 	return false;
 }
 
+bool filter_passes_sample(const struct filter *filter, const struct event *event, const char *comm,
+			  struct places *places, uint32_t stack_id)
+{
+	if (!filter_passes_moment(filter, event) || !filter_passes_task(filter, event, comm))
+		return false;
+	if (!filter->dsos.count && !filter->symbols.count)
+		return true;
+	struct stack stack = places_stack(places, stack_id);
+
+	return stack.count && filter_passes_code(filter, places, stack.places[0]);
+}
+
 void filter_free(struct filter *filter)
 {
 	string_list_free(&filter->comms);

@@ -11,11 +11,13 @@ struct time_range {
 	bool is_relative; /* in millionths of the recording's length */
 };
 
+typedef VEC(struct time_range) time_ranges;
+
 struct filter {
 	string_list comms, dsos;
 	string_list symbols; /* each may be several names, with commas between */
 	number_list pids, tids, cpus;
-	VEC(struct time_range) times;
+	time_ranges times;
 
 	/* The times of gaps that began in a range and were told after it. A pipe's are not known.
 	 */
@@ -39,5 +41,9 @@ bool filter_passes_moment(const struct filter *filter, const struct event *event
 
 bool filter_passes_task(const struct filter *filter, const struct event *event, const char *comm);
 bool filter_passes_code(const struct filter *filter, struct places *places, uint32_t place);
+
+/* By all of the above, for a sample with that stack. */
+bool filter_passes_sample(const struct filter *filter, const struct event *event, const char *comm,
+			  struct places *places, uint32_t stack);
 
 void filter_free(struct filter *filter);

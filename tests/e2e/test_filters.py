@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from perfdata_files import LOST_SAMPLES
 from sketch import Sketch
-from spans import Trace
+from spans import Trace, cells, rows
 from support import folded, jsonl, sonde
 
 
@@ -40,3 +40,18 @@ def test_a_symbol_may_hold_commas(names, count):
 @pytest.mark.parametrize("flag", ["--comms", "--dsos", "--symbols", "--pid", "--time"])
 def test_an_empty_filter_is_refused(flag):
     assert flag in sonde("report", flag, "", *Sketch().start().hit("f").save(), status=2).stderr
+
+
+@pytest.mark.parametrize("command, columns, expected", [
+    ("lock report", "wait_total_ns incomplete", "10,0"),
+    ("latency --begin contention_begin --end contention_end", "duration_ns status", "10,ok")])
+def test_a_filter_on_code_chooses_spans_by_their_begin(command, columns, expected):
+    base = 0xffffffff81000000
+    trace = Trace({"lock:contention_begin": "void * lock_addr", "lock:contention_end":
+                   "void * lock_addr", "ftrace:kernel_stack": "long size, void * caller"},
+                  kallsyms=f"{base:x} T _text\n{base + 0x100:x} T one\n{base + 0x200:x} T two\n"
+                           f"{base + 0x300:x} T _etext\n")
+    for start, end, offset in (10, 20, 0x108), (30, 90, 0x208):
+        trace.add(start, "contention_begin").add(start, "kernel_stack", size=1, caller=base + offset)
+        trace.add(end, "contention_end")
+    assert cells(rows(*command.split(), "-S", "one", trace.write()), columns) == [expected]

@@ -99,3 +99,11 @@ def test_a_workload_whose_pages_are_known():
     assert (written["pages"], written["live"]) == (500, 500)
     assert "shmem" in written["caller"]
     assert taken["freed"] > 2500
+
+
+def test_a_filter_chooses_allocations_and_hides_no_free():
+    path = history([(ALLOC, 1, 8, 3), (ALLOC, 2, 16, 1), (ALLOC, 1, 32, 0), (FREE, 3, 8, 3),
+                    (ALLOC, 2, 32, 0), (FREE, 1, 16, 1)])
+    assert [(row["pages"], row["freed"], row["freed_unseen"], row["live"])
+            for row in report("--tid", "1", "-s", "tid", path)] == [(9, 8, 1, 0)]
+    assert "Other frees" not in sonde("kmem", "report", "--tid", "1", path).stdout

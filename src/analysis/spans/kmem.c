@@ -4,6 +4,7 @@
 
 #include "analysis/caller.h"
 #include "analysis/spans/kmem_pages.h"
+#include "analysis/spans/span.h"
 
 #define ALLOC_EVENT "kmem:mm_page_alloc"
 #define FREE_EVENT "kmem:mm_page_free" /* also fires for each mm_page_free_batched */
@@ -17,6 +18,7 @@ struct binding {
 struct kmem {
 	struct kmem_report report;
 	struct session *session;
+	const struct filter *filter;
 	struct callers *callers;
 	struct intern groups; /* a value for each key; the id is the row's index */
 	struct intern texts;
@@ -65,13 +67,14 @@ bool kmem_keys_parse(void *keys, const char *text, struct error *err)
 	return true;
 }
 
-struct kmem *kmem_new(struct session *session, const struct kmem_keys *keys,
-		      const string_list *skipped)
+struct kmem *kmem_new(struct session *session, const struct filter *filter,
+		      const struct kmem_keys *keys, const string_list *skipped)
 {
 	struct kmem *kmem = NEW(struct kmem);
 
 	kmem->report.keys = *keys;
 	kmem->session = session;
+	kmem->filter = filter;
 	kmem->callers = callers_new(session->places, skipped);
 	return kmem;
 }
@@ -227,14 +230,25 @@ static uint32_t row_of(struct kmem *kmem, const struct binding *binding,
 	return row;
 }
 
-static void count_freed(void *report, uint32_t row, uint64_t pages)
+/* In these, the row is NO_ID for the pages of an allocation that the filter hid. */
+static void count_freed(void *context, uint32_t row, uint64_t pages)
 {
-	((struct kmem_report *)report)->rows.items[row].counts.freed += pages;
+	struct kmem_report *report = context;
+
+	if (row == NO_ID)
+		return;
+	report->rows.items[row].counts.freed += pages;
+	report->total.freed += pages;
 }
 
-static void count_freed_unseen(void *report, uint32_t row, uint64_t pages)
+static void count_freed_unseen(void *context, uint32_t row, uint64_t pages)
 {
-	((struct kmem_report *)report)->rows.items[row].counts.freed_unseen += pages;
+	struct kmem_report *report = context;
+
+	if (row == NO_ID)
+		return;
+	report->rows.items[row].counts.freed_unseen += pages;
+	report->total.freed_unseen += pages;
 }
 
 static void count_allocation(struct kmem_counts *counts, unsigned order)
@@ -248,32 +262,36 @@ static void add_allocation(struct kmem *kmem, uint32_t row, uint64_t pfn, unsign
 {
 	struct kmem_report *report = &kmem->report;
 
-	report->total.freed_unseen +=
-		page_blocks_release(&kmem->live, pfn, order, count_freed_unseen, report);
+	page_blocks_release(&kmem->live, pfn, order, count_freed_unseen, report);
 	page_blocks_hold(&kmem->live, pfn, order, row);
+	if (row == NO_ID)
+		return;
 	count_allocation(&report->rows.items[row].counts, order);
 	count_allocation(&report->total, order);
 }
 
-static void add_free(struct kmem *kmem, uint64_t pfn, unsigned order)
+static void add_free(struct kmem *kmem, uint64_t pfn, unsigned order, bool is_chosen)
 {
 	struct kmem_report *report = &kmem->report;
 	uint64_t pages = page_blocks_release(&kmem->live, pfn, order, count_freed, report);
 
-	report->total.freed += pages;
-	report->freed_unmatched += (UINT64_C(1) << order) - pages;
+	if (is_chosen)
+		report->freed_unmatched += (UINT64_C(1) << order) - pages;
 }
 
 /* False if the event makes no sense. */
 static bool add_event(struct kmem *kmem, const struct binding *binding,
 		      const struct resolved_event *resolved)
 {
+	bool is_chosen = sample_passes(resolved, kmem->filter, kmem->session);
 	uint64_t pfn, order;
 
 	if (!read_field(binding->pfn, resolved, &pfn) ||
 	    !read_field(binding->order, resolved, &order))
 		return false;
 	if (binding->is_alloc && pfn == (binding->pfn->size == 4 ? UINT32_MAX : UINT64_MAX)) {
+		if (!is_chosen)
+			return true;
 		uint32_t row = row_of(kmem, binding, resolved, (unsigned)order);
 
 		kmem->report.rows.items[row].counts.failures++;
@@ -283,10 +301,11 @@ static bool add_event(struct kmem *kmem, const struct binding *binding,
 	if (order > PAGE_ORDER_MAX || pfn % (UINT64_C(1) << order))
 		return false;
 	if (binding->is_alloc)
-		add_allocation(kmem, row_of(kmem, binding, resolved, (unsigned)order), pfn,
-			       (unsigned)order);
+		add_allocation(kmem,
+			       is_chosen ? row_of(kmem, binding, resolved, (unsigned)order) : NO_ID,
+			       pfn, (unsigned)order);
 	else
-		add_free(kmem, pfn, (unsigned)order);
+		add_free(kmem, pfn, (unsigned)order, is_chosen);
 	return true;
 }
 

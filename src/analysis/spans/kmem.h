@@ -55,9 +55,12 @@ struct kmem_report {
 	uint32_t page_size;       /* 0 when unknown */
 };
 
-/* `skipped` are more patterns of functions that are no callers. All are borrowed. */
-struct kmem *kmem_new(struct session *session, const struct kmem_keys *keys,
-		      const string_list *skipped);
+/*
+ * `filter` chooses allocations; the session must not apply it, since anyone may free them.
+ * `skipped` are more patterns of functions that are no callers. All are borrowed.
+ */
+struct kmem *kmem_new(struct session *session, const struct filter *filter,
+		      const struct kmem_keys *keys, const string_list *skipped);
 void kmem_free(struct kmem *kmem);
 
 void kmem_add(struct kmem *kmem, const struct resolved_event *resolved);

@@ -42,7 +42,7 @@ struct lock_span {
 
 struct locks {
 	const struct session *session;
-	const struct filter *cpus;
+	const struct filter *filter;
 	struct lock_table *tables;
 	size_t table_count;
 	struct callers *callers;
@@ -129,7 +129,7 @@ static void take_span(void *context, struct span *span)
 	struct locks *locks = context;
 	const struct lock_span *lock = lock_span_of(span);
 
-	if (!span_passes(span, locks->cpus, locks->session))
+	if (!span_passes(span, locks->filter, locks->session))
 		return;
 	for (size_t i = 0; i < locks->table_count; i++) {
 		struct lock_row *row = find_row(locks, &locks->tables[i], &lock->site);
@@ -141,13 +141,13 @@ static void take_span(void *context, struct span *span)
 	}
 }
 
-struct locks *locks_new(const struct session *session, const struct filter *cpus,
+struct locks *locks_new(const struct session *session, const struct filter *filter,
 			const string_list *skipped, struct lock_table *tables, size_t table_count)
 {
 	struct locks *locks = NEW(struct locks);
 
 	*locks = (struct locks){
-		.session = session, .cpus = cpus, .tables = tables, .table_count = table_count};
+		.session = session, .filter = filter, .tables = tables, .table_count = table_count};
 	locks->callers = callers_new(session->places, skipped);
 	locks->pairing = pairing_new(&(struct pairing_options){session, sizeof(struct lock_span),
 							       true, take_span, locks});
@@ -266,7 +266,7 @@ static void count_and_begin(struct locks *locks, const struct occurrence *event,
 			    enum lock_event closer)
 {
 	struct lock_site site = read_site(locks, event);
-	bool is_chosen = filter_passes_moment(locks->cpus, event->resolved->event);
+	bool is_chosen = sample_passes(event->resolved, locks->filter, locks->session);
 
 	for (size_t i = 0; is_chosen && i < locks->table_count; i++) {
 		struct lock_row *row = find_row(locks, &locks->tables[i], &site);

@@ -46,10 +46,10 @@ struct lock_table {
 void lock_table_free(struct lock_table *table);
 
 /*
- * Fills each of the tables with what began on the `cpus`, a filter that the session must not apply:
- * a task may wake on another CPU. `skipped` is as for callers_new(). All arguments are borrowed.
+ * Fills each of the tables with what passes `filter` at its begin; the session must not apply it,
+ * or ends go missing. `skipped` is as for callers_new(). All arguments are borrowed.
  */
-struct locks *locks_new(const struct session *session, const struct filter *cpus,
+struct locks *locks_new(const struct session *session, const struct filter *filter,
 			const string_list *skipped, struct lock_table *tables, size_t table_count);
 
 /* The tables' strings go with it. */

@@ -39,8 +39,8 @@ bool span_passes(const struct span *span, const struct filter *filter,
 	first.cpu = span->cpu;
 	first.pid = span->pid;
 	first.tid = span->tid;
-	return filter_passes_moment(filter, &first) &&
-	       filter_passes_task(filter, &first, session_comm(session, span->comm));
+	return filter_passes_sample(filter, &first, session_comm(session, span->comm),
+				    session->places, span->origin);
 }
 
 static struct node *node_of(const struct span *span)
@@ -131,6 +131,7 @@ struct span *pairing_join(struct pairing *pairing, const struct resolved_event *
 		.tid = event->tid,
 		.comm = resolved->comm,
 		.stack = event->sample.has & SAMPLE_CALLCHAIN ? resolved->stack : NO_ID,
+		.origin = resolved->stack,
 		.stream = resolved->stream->index,
 		.status = SPAN_NO_BEGIN,
 	};

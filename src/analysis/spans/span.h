@@ -23,6 +23,7 @@ struct span {
 	int32_t cpu, pid, tid;
 	uint32_t comm;   /* an id in session.names */
 	uint32_t stack;  /* NO_ID without a call chain */
+	uint32_t origin; /* the stack even then, which holds where the event fired */
 	uint32_t stream; /* an index in session.streams */
 	enum span_status status;
 };
@@ -33,9 +34,16 @@ static inline uint64_t span_duration(const struct span *span)
 	return span->status == SPAN_OK ? span->end - span->start : TIME_UNKNOWN;
 }
 
-/* Whether the filter's CPUs and tasks let the span pass. */
+/* Whether the span's first event passes the filter. */
 bool span_passes(const struct span *span, const struct filter *filter,
 		 const struct session *session);
+
+static inline bool sample_passes(const struct resolved_event *resolved, const struct filter *filter,
+				 const struct session *session)
+{
+	return filter_passes_sample(filter, resolved->event, session_comm(session, resolved->comm),
+				    session->places, resolved->stack);
+}
 
 /* The open spans of one owner nest, and their tags tell them apart. */
 struct span_key {
