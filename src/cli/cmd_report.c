@@ -191,9 +191,8 @@ static int report(struct reading *reading, struct report_choice *choice)
 		browse(reading, &profile, text, &choice->annotate);
 	else if (!reading->failed && !choice->tui)
 		report_print(&profile, text, &reading->out);
-	if (!reading->failed && !profile_row_count(&profile))
-		cli_say("warning: there are no samples to show%s",
-			reading->session->has_filter ? " with these filters" : "");
+	if (!reading->failed && !profile_row_count(&profile) && !reading->session->has_filter)
+		cli_say("warning: there are no samples to show");
 	return reading_finish(reading);
 }
 

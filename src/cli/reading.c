@@ -165,6 +165,40 @@ static void watch_output(struct reading *reading)
 	reading->out.has_colour = !reading->out.path && colour_choice_applies(reading->colour);
 }
 
+static bool check_paths(const struct reading *reading, struct error *err)
+{
+	size_t from_standard_input = 0;
+
+	vec_each(path, &reading->paths)
+		from_standard_input += streq(*path, "-");
+	if (from_standard_input > 1)
+		return error_usage(err, "standard input can be read only once");
+	return reading->paths.count < 2 || !filter_has_relative_times(&reading->filter) ||
+	       error_usage(err, "--time in percent takes one file; cut each with "
+				"sonde export --format perf.data --time");
+}
+
+static const struct filter_need *unmet_need(const struct reading *reading,
+					    const struct event_desc *desc)
+{
+	const struct filter_need *need = filter_unmet_need(&reading->filter, desc);
+
+	return need ? need : filter_unmet_need(&reading->after_pairing, desc);
+}
+
+/* Where only some events lack what a filter needs, there is a warning at the end. */
+static bool check_needs(const struct reading *reading, const struct recording *recording,
+			struct error *err)
+{
+	const struct filter_need *need = NULL;
+
+	vec_each(desc, &recording->events)
+		if ((*desc)->class != EVENT_CLASS_DUMMY && !(need = unmet_need(reading, *desc)))
+			return true;
+	return !need || error_set(err, "%s does not say %s, so %s cannot work; record with %s",
+				  recording->path, need->fact, need->flag, need->record_flag);
+}
+
 bool reading_open(struct reading *reading)
 {
 	struct session_options *options = &reading->options;
@@ -172,7 +206,7 @@ bool reading_open(struct reading *reading)
 
 	if (!reading->jobs || reading->jobs > MOST_JOBS)
 		return error_usage(err, "--jobs must be from 1 to %d", MOST_JOBS);
-	if (!check_readable("--symfs", options->symfs, err) ||
+	if (!check_paths(reading, err) || !check_readable("--symfs", options->symfs, err) ||
 	    !check_readable("--kallsyms", options->kallsyms, err) ||
 	    !check_readable("--vmlinux", options->vmlinux, err) ||
 	    !check_readable("--btf", options->btf, err))
@@ -185,7 +219,8 @@ bool reading_open(struct reading *reading)
 	if (!reading->paths.count)
 		vec_push(&reading->paths, "perf.data");
 	vec_each(path, &reading->paths) {
-		if (!session_add_file(reading->session, *path, err))
+		if (!session_add_file(reading->session, *path, err) ||
+		    !check_needs(reading, (*vec_last(&reading->session->streams))->recording, err))
 			return false;
 		filter_find_late_gaps(&reading->filter, *path);
 	}
@@ -257,6 +292,31 @@ void reading_print_all(struct reading *reading, struct script_printer *printer)
 	printer->finish(printer);
 }
 
+static bool has_delivered_samples(const struct session *session)
+{
+	vec_each(twin, &session->twins)
+		if ((*twin)->samples_by_stack.count)
+			return true;
+	return session->samples_by_stack.count;
+}
+
+static void describe_filters(const struct reading *reading, string_list *notes)
+{
+	const struct session *session = reading->session;
+
+	vec_each(kind, &session->kinds) {
+		const struct filter_need *need = unmet_need(reading, kind->desc);
+
+		if (kind->samples && need)
+			vec_push(notes,
+				 xasprintf("%s does not say %s, so %s lets all of it pass; "
+					   "record with %s",
+					   kind->name, need->fact, need->flag, need->record_flag));
+	}
+	if (session->has_filter && session_has_ended(session) && !has_delivered_samples(session))
+		vec_push(notes, xstrdup("there are no samples to show with these filters"));
+}
+
 int reading_finish(struct reading *reading)
 {
 	SCOPED_STRING_LIST notes = {0};
@@ -265,8 +325,10 @@ int reading_finish(struct reading *reading)
 			  (reading->pager.pid && output_error.system_error == EPIPE);
 
 	pager_finish(&reading->pager);
-	if (is_written && !reading->failed)
+	if (is_written && !reading->failed) {
+		describe_filters(reading, &notes);
 		quality_describe(reading->session, &notes);
+	}
 	progress_stop(&reading->progress);
 	if (!is_written)
 		return cli_fail(&output_error);

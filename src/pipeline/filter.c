@@ -140,6 +140,18 @@ static bool may_reach_into_times(const struct filter *filter, const struct event
 	       (filter->has_unknown_gaps && meets_times(filter, 0, gap->time));
 }
 
+const struct filter_need *filter_unmet_need(const struct filter *filter,
+					    const struct event_desc *desc)
+{
+	static const struct filter_need time = {"--time", "when a sample was taken", "-T"};
+	static const struct filter_need cpu = {"--cpu", "on which CPU a sample was taken",
+					       "--sample-cpu"};
+
+	if (filter->times.count && !desc->has_time)
+		return &time;
+	return filter->cpus.count && !desc->has_cpu ? &cpu : NULL;
+}
+
 static bool lists_id(const number_list *list, int32_t id)
 {
 	vec_each(number, list)

@@ -36,6 +36,15 @@ void filter_anchor_times(struct filter *filter, uint64_t first, uint64_t last);
 /* Looks ahead in a recording for the gaps that reach into the chosen times, which are absolute. */
 void filter_find_late_gaps(struct filter *filter, const char *path);
 
+/* What a filter must know of a sample, in words for a message. */
+struct filter_need {
+	const char *flag, *fact, *record_flag;
+};
+
+/* NULL if the event's samples tell all that the filter asks about. */
+const struct filter_need *filter_unmet_need(const struct filter *filter,
+					    const struct event_desc *desc);
+
 /* By time and CPU. What the event does not tell passes, so that no gap is hidden. */
 bool filter_passes_moment(const struct filter *filter, const struct event *event);
 

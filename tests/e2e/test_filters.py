@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from perfdata_files import LOST_SAMPLES
+from perfdata_files import IP, LOST_SAMPLES, PERIOD, SAMPLE, TID, Builder
 from sketch import Sketch
 from spans import Trace, cells, rows
 from support import folded, jsonl, sonde
@@ -55,3 +55,28 @@ def test_a_filter_on_code_chooses_spans_by_their_begin(command, columns, expecte
         trace.add(start, "contention_begin").add(start, "kernel_stack", size=1, caller=base + offset)
         trace.add(end, "contention_end")
     assert cells(rows(*command.split(), "-S", "one", trace.write()), columns) == [expected]
+
+
+def test_time_in_percent_is_refused_for_several_files():
+    arguments = Sketch().start().hit("f").save()
+    for command in "report", "diff":
+        result = sonde(command, "--time", "0%-50%", *arguments, "perf.data", status=2)
+        assert "one file" in result.stderr
+
+
+def test_a_filter_on_what_was_not_recorded_is_refused():
+    untimed = Builder(fields=IP | TID | PERIOD, flags=0)
+    untimed.add(SAMPLE, untimed.pack("QIIQ", 0x1000, 7, 7, 10))
+    Path("untimed.data").write_bytes(untimed.file())
+    assert "-T" in sonde("script", "--time", "1,2", "untimed.data", status=1).stderr
+    latency = ["latency", "--begin", "cpu-clock", "--end", "cpu-clock"]
+    arguments = Sketch().start().hit("f", 2).save()
+    for flags in ["--cpu", "1"], ["--key", "cpu"]:
+        assert "--sample-cpu" in sonde(*latency, *flags, *arguments, status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["report", "script", "export --format svg"])
+def test_a_filter_that_leaves_nothing_is_noted(command):
+    arguments = [*command.split(), *Sketch().start().hit("f").save()]
+    assert sonde(*arguments, "--comms", "ap").stderr.count("no samples") == 1
+    assert sonde(*arguments, "--comms", "app").stderr == ""

@@ -93,6 +93,10 @@ static bool bind_key(key_parts *parts, const string_list *names,
 
 		if (!part.field && part.id == PART_TID && !streq(*name, "tid"))
 			return refuse_field(resolved, *name, err);
+		if (!part.field && part.id == PART_CPU && !resolved->event->desc->has_cpu)
+			return error_set(err, "%s: %s has no CPUs; record it with --sample-cpu",
+					 resolved->stream->recording->path,
+					 resolved->event->desc->name);
 		vec_push(parts, part);
 	}
 	return true;
