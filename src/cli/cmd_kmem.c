@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analysis/spans/span_survey.h"
 #include "cli/reading.h"
 #include "cli/record.h"
 #include "output/spans/kmem.h"
@@ -26,20 +27,21 @@ static int run_record(int argc, char **argv)
 	return record_main(&preset, argc, argv);
 }
 
-static bool check_report(const struct kmem_report *report, bool live_only, const char *path,
-			 struct error *err)
+static bool check_report(const struct session *session, const struct kmem_report *report,
+			 bool live_only, struct error *err)
 {
 	if (report->unreadable)
-		cli_say("%" PRIu64 " page events lack a usable pfn or order, and are left out",
+		cli_say("warning: %" PRIu64
+			" page events lack a usable pfn or order, and are left out",
 			report->unreadable);
-	if (!report->total.allocations && !report->total.failures && !report->has_frees)
-		return error_set(err, "%s: no kmem:mm_page_alloc events; use `sonde kmem record`",
-				 path);
-	if (live_only && !report->has_frees)
-		return error_set(
-			err, "%s: --live needs kmem:mm_page_free events; use `sonde kmem record`",
-			path);
-	return true;
+	if (report->is_sampled)
+		cli_say("warning: the page events were sampled (-c or -F), so the counts are too "
+			"low and frees cannot be matched; record with -c 1");
+	if (!streams_have_events(session, kmem_reads_event, "kmem", true, err))
+		return false;
+	return !live_only || report->has_frees ||
+	       error_set(err, "--live needs every kmem:mm_page_free event in every file; "
+			      "record them with sonde kmem record");
 }
 
 static int run_report(int argc, char **argv)
@@ -86,9 +88,9 @@ static int run_report(int argc, char **argv)
 		kmem_add(kmem, &resolved);
 
 	const struct kmem_report *report = kmem_finish(kmem, live_only);
-	const char *path = reading.session->streams.items[0]->recording->path;
 
-	reading.failed = reading.failed || !check_report(report, live_only, path, &reading.err);
+	reading.failed =
+		reading.failed || !check_report(reading.session, report, live_only, &reading.err);
 	if (!reading.failed)
 		kmem_print(report, format, limit, &reading.out);
 	kmem_free(kmem);

@@ -107,3 +107,18 @@ def test_a_filter_chooses_allocations_and_hides_no_free():
     assert [(row["pages"], row["freed"], row["freed_unseen"], row["live"])
             for row in report("--tid", "1", "-s", "tid", path)] == [(9, 8, 1, 0)]
     assert "Other frees" not in sonde("kmem", "report", "--tid", "1", path).stdout
+
+
+def test_one_file_without_frees_makes_what_is_live_unknown():
+    os.rename(history([(ALLOC, 1, 8, 3), (FREE, 1, 8, 3)]), "whole.dat")
+    assert [(row["pages"], row.get("live"))
+            for row in report("whole.dat", history([(ALLOC, 1, 8, 3)]))] == [(16, None)]
+    assert "trace.dat has no" in sonde("kmem", "report", "whole.dat", history([]), status=1).stderr
+
+
+def test_sampled_events_give_no_live_pages():
+    need_tracefs()
+    with os.fdopen(os.memfd_create("kept")) as kept:
+        sonde("kmem", "record", "-c", 10, compile_program("page_toucher.c"), stdin=kept)
+    assert "sampled" in sonde("kmem", "report").stderr
+    assert {row.get("live") for row in report()} == {None}

@@ -320,8 +320,10 @@ void kmem_add(struct kmem *kmem, const struct resolved_event *resolved)
 
 	if (!binding->is_bound)
 		*binding = bind(kmem->session->kinds.items[resolved->kind].name, resolved->format);
-	if ((binding->is_alloc || binding->is_free) && !add_event(kmem, binding, resolved))
-		kmem->report.unreadable++;
+	if (!binding->is_alloc && !binding->is_free)
+		return;
+	kmem->report.is_sampled |= event_is_sampled(resolved->event->desc, resolved->period);
+	kmem->report.unreadable += !add_event(kmem, binding, resolved);
 }
 
 static int compare_texts(const char *a, const char *b)
@@ -355,12 +357,26 @@ static int by_live(const void *a, const void *b)
 	return order ? order : by_allocated(a, b);
 }
 
+bool kmem_reads_event(const char *name)
+{
+	return streq(name, ALLOC_EVENT);
+}
+
+static bool records_frees(const struct recording *recording)
+{
+	vec_each(desc, &recording->events)
+		if (streq((*desc)->name, FREE_EVENT))
+			return true;
+	return false;
+}
+
 const struct kmem_report *kmem_finish(struct kmem *kmem, bool live_only)
 {
 	struct kmem_report *report = &kmem->report;
 
-	vec_each(kind, &kmem->session->kinds)
-		report->has_frees |= streq(kind->name, FREE_EVENT);
+	report->has_frees = !report->is_sampled;
+	vec_each(stream, &kmem->session->streams)
+		report->has_frees &= records_frees((*stream)->recording);
 	vec_sort(&report->rows, live_only ? by_live : by_allocated);
 	while (live_only && report->rows.count && !kmem_live(&vec_last(&report->rows)->counts))
 		report->rows.count--;

@@ -49,7 +49,8 @@ struct kmem_report {
 	struct kmem_keys keys;
 	VEC(struct kmem_row) rows;
 	struct kmem_counts total;
-	bool has_frees;           /* without them, nothing is known of what is live */
+	bool has_frees; /* all of them, in every recording; or nothing is known of what is live */
+	bool is_sampled;
 	uint64_t freed_unmatched; /* pages whose allocation was not recorded */
 	uint64_t unreadable;      /* events without a usable page and order */
 	uint32_t page_size;       /* 0 when unknown */
@@ -67,3 +68,6 @@ void kmem_add(struct kmem *kmem, const struct resolved_event *resolved);
 
 /* Most pages first. With `live_only`, the rows that have live pages, by those. */
 const struct kmem_report *kmem_finish(struct kmem *kmem, bool live_only);
+
+/* Whether "system:name" is the event without which there is no report. */
+bool kmem_reads_event(const char *name);

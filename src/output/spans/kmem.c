@@ -24,7 +24,7 @@ static void put_totals(const struct kmem_report *report, struct buf *out)
 	buf_printf(out, "%-16s %10" PRIu64 "\n", "Failures:", total->failures);
 	put_pages(out, "Allocated:", total->allocated, page_size, "");
 	if (!report->has_frees) {
-		buf_puts(out, "Frees were not recorded, so what is live is unknown.\n\n");
+		buf_puts(out, "Not all frees were recorded, so what is live is unknown.\n\n");
 		return;
 	}
 	put_pages(out, "Freed:", total->freed, page_size, "");
