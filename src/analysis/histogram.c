@@ -9,6 +9,7 @@
 struct node {
 	uint32_t function;
 	uint32_t values; /* an id in frame_values; NO_ID for "[cut]", which gets no entry */
+	uint32_t is_named;
 };
 
 struct place_nodes {
@@ -44,8 +45,11 @@ static uint32_t add_node(struct builder *builder, struct frame frame)
 			values[column->slot] = frame.function == NO_ID
 						       ? SORT_UNKNOWN
 						       : column->key->of_frame(keys, frame);
-	struct node node = {frame.function, intern_add(&builder->histogram->frame_values, values,
-						       keys->frame_count * sizeof(*values))};
+	struct node node = {frame.function,
+			    intern_add(&builder->histogram->frame_values, values,
+				       keys->frame_count * sizeof(*values)),
+			    frame.function != NO_ID &&
+				    places_function(builder->places, frame.function)->named};
 
 	return intern_add(&builder->nodes, &node, sizeof(node));
 }
@@ -125,6 +129,7 @@ static uint32_t entry_for(struct builder *builder, uint32_t context, struct node
 		vec_push(&builder->last_path, 0);
 		index->number = histogram->entries.count;
 	}
+	histogram->entries.items[index->number - 1].is_named |= node.is_named;
 	return (uint32_t)index->number - 1;
 }
 
@@ -191,7 +196,7 @@ void histogram_build(struct histogram *histogram, struct profile *profile,
 	places_name_all(session->places, session->options.jobs);
 	struct node cut = {
 		places_real_function(session->places, places_add_label(session->places, "[cut]")),
-		NO_ID};
+		NO_ID, false};
 
 	builder.cut_node = intern_add(&builder.nodes, &cut, sizeof(cut));
 	builder.no_address_node = add_node(&builder, (struct frame){.function = NO_ID});

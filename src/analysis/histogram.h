@@ -42,6 +42,7 @@ struct path_use {
 struct histogram_entry {
 	const uint64_t *sample_values, *frame_values; /* by each column's slot */
 	uint32_t function; /* of its first frame; NO_ID for samples without an address */
+	bool is_named;     /* any of its frames */
 	struct weight self, children;
 	uint32_t depth; /* the least distance from a root */
 	uint32_t order; /* of first appearance */

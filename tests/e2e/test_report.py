@@ -1,6 +1,7 @@
 """The tables and call trees of `sonde report`, on recordings whose stacks are given."""
 
 import re
+from pathlib import Path
 
 import pytest
 from sketch import Sketch
@@ -150,3 +151,11 @@ def test_fields_choose_the_columns(branching):
 
 def test_stats_in_perfs_layout(branching):
     assert re.search(r"^ +SAMPLE events: +10  \(", report("--stats", *branching), re.M)
+
+
+def test_an_unnamed_first_sample_does_not_hide_its_whole_thread():
+    sketch = Sketch().start().hit("unnamed").hit("f", 9)
+    arguments = sketch.save()
+    Path("root/tmp/perf-7.map").write_text(f"{sketch.address('f'):x} 8 f\n")
+    assert rows("--no-children", "-U", "-s", "comm", *arguments) == [["100.00%", "app"]]
+    assert rows("--no-children", "-U", "-s", "sym", *arguments) == [["90.00%", "[.] f"]]

@@ -25,8 +25,7 @@ static bool is_shown(const struct layout *layout, const struct histogram_entry *
 	if (layout->options->most_rows &&
 	    (uint64_t)(entry - layout->histogram.entries.items) >= layout->options->most_rows)
 		return false;
-	if (layout->options->hide_unresolved && entry->function != NO_ID &&
-	    !places_function(layout->keys->session->places, entry->function)->named)
+	if (layout->options->hide_unresolved && entry->function != NO_ID && !entry->is_named)
 		return false;
 	return weight_percent(entry->children, layout->whole) >= layout->options->percent_limit;
 }

@@ -105,7 +105,7 @@ static bool is_listed(const struct tui *tui, const struct table_view *table,
 	const struct function *function =
 		entry->function == NO_ID ? NULL : places_function(tui->places, entry->function);
 
-	if (function && tui->options.hide_unresolved && !function->named)
+	if (function && tui->options.hide_unresolved && !entry->is_named)
 		return false;
 	if (function && tui->dso_path && table->rows_have_files &&
 	    !streq(function->dso_path, tui->dso_path))
