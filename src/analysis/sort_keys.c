@@ -6,6 +6,7 @@
 #include "analysis/data_source.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "event/tracing_data.h"
 
 /* Defines a key's function of a sample; most need only some of the arguments. */
 #define OF_SAMPLE(name)                                                          \
@@ -116,15 +117,19 @@ OF_SAMPLE(trace_of)
 	return take_scratch(keys);
 }
 
+static bool names_event(const struct sort_column *column, const char *system, const char *name)
+{
+	SCOPED_FREE char *full_name = xasprintf("%s:%s", system, name);
+
+	return !column->event || streq(column->event, name) || streq(column->event, full_name);
+}
+
 static const struct trace_field *find_field(const struct sort_column *column,
 					    const struct trace_format *format)
 {
-	SCOPED_FREE char *full_name = xasprintf("%s:%s", format->system, format->name);
-
-	if (column->event && !streq(column->event, format->name) &&
-	    !streq(column->event, full_name))
-		return NULL;
-	return trace_format_field(format, column->field);
+	return names_event(column, format->system, format->name)
+		       ? trace_format_field(format, column->field)
+		       : NULL;
 }
 
 OF_SAMPLE(field_of)
@@ -367,17 +372,29 @@ bool sort_keys_parse(struct sort_keys *keys, const char *names, struct error *er
 	return true;
 }
 
+static bool format_has_field(const struct tracepoint_format *format,
+			     const struct sort_column *column)
+{
+	SCOPED_FREE char *plain = xasprintf(" %s;", column->field);
+	SCOPED_FREE char *array = xasprintf(" %s[", column->field);
+	struct bytes text = format->text, name;
+	uint32_t id;
+
+	if (!tracepoint_format_identify(text, &name, &id))
+		return false;
+	SCOPED_FREE char *event = xstrndup((const char *)name.data, name.size);
+
+	return names_event(column, format->system, event) &&
+	       (memmem(text.data, text.size, plain, strlen(plain)) ||
+		memmem(text.data, text.size, array, strlen(array)));
+}
+
+/* By text: the catalog must not be made before the first sample has shown the kernel. */
 static bool is_recorded_field(const struct session *session, const struct sort_column *column)
 {
-	SCOPED_BUF plain = {0}, array = {0};
-
-	/* By text: the catalog must not be made before the first sample has shown the kernel. */
-	buf_printf(&plain, "%s;", column->field);
-	buf_printf(&array, "%s[", column->field);
 	vec_each(stream, &session->streams)
 		vec_each(format, &(*stream)->recording->formats)
-			if (memmem(format->text.data, format->text.size, plain.data, plain.size) ||
-			    memmem(format->text.data, format->text.size, array.data, array.size))
+			if (format_has_field(format, column))
 				return true;
 	return false;
 }
@@ -391,6 +408,10 @@ bool sort_keys_bind(struct sort_keys *keys, struct session *session,
 	     column++) {
 		if (!column->field || is_recorded_field(session, column))
 			continue;
+		if (column->event)
+			return error_usage(err,
+					   "--sort: no recorded tracepoint %s has a field '%s'",
+					   column->event, column->field);
 		for (size_t i = 0; i < COUNT_OF(known_keys); i++)
 			buf_printf(&keys->scratch, "%s, ", known_keys[i].name);
 		return error_usage(err,

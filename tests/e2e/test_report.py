@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from sketch import Sketch
+from spans import Trace
 from support import sonde
 
 
@@ -159,3 +160,10 @@ def test_an_unnamed_first_sample_does_not_hide_its_whole_thread():
     Path("root/tmp/perf-7.map").write_text(f"{sketch.address('f'):x} 8 f\n")
     assert rows("--no-children", "-U", "-s", "comm", *arguments) == [["100.00%", "app"]]
     assert rows("--no-children", "-U", "-s", "sym", *arguments) == [["90.00%", "[.] f"]]
+
+
+@pytest.mark.parametrize("key, status", [
+    ("pfn", 0), ("app:take.pfn", 0), ("take.name", 0), ("fn", 2), ("tkae.pfn", 2), ("give.pfn", 2)])
+def test_a_field_to_sort_by_must_exist(key, status):
+    trace = Trace({"app:take": "u64 pfn, char name", "app:give": "int id"})
+    sonde("report", "--sort", key, trace.add(1, "take", name=b"x").write(), status=status)
