@@ -63,11 +63,18 @@ static void heap_settle(struct reader *reader)
 	heap_sink(reader, 0);
 }
 
+static const struct event_type_info *type_of(struct reader *reader, const struct cpu_ring *ring,
+					     const struct entry *entry)
+{
+	uint32_t instance = ring->extent.instance;
+
+	return event_types_get(&reader->types, instance, reader->header.instances.items[instance],
+			       load_u16(entry->data, reader->header.big_endian));
+}
+
 static void refill(struct reader *reader, struct cpu_ring *ring)
 {
 	const uint8_t *from = ring->unread.at;
-	uint32_t instance = ring->extent.instance;
-	const char *instance_name = reader->header.instances.items[instance];
 
 	if (from - ring->kept >= RELEASE_STEP) {
 		input_release(&reader->input, (size_t)(ring->kept - reader->header.file.data),
@@ -79,9 +86,7 @@ static void refill(struct reader *reader, struct cpu_ring *ring)
 	vec_each(entry, &ring->entries) {
 		entry->followers = (uint8_t)MIN(vec_last(&ring->entries) - entry, RING_LOOKAHEAD);
 		if (entry->kind == ENTRY_EVENT)
-			entry->type =
-				event_types_get(&reader->types, instance, instance_name,
-						load_u16(entry->data, reader->header.big_endian));
+			entry->type = type_of(reader, ring, entry);
 	}
 }
 
@@ -387,6 +392,26 @@ struct source *tracedat_open(struct input *input, struct error *err)
 		return &reader->source;
 	reader_close(&reader->source);
 	return NULL;
+}
+
+void tracedat_list_events(struct source *source)
+{
+	if (source->ops->read != reader_read)
+		return;
+	struct reader *reader = reader_of(source);
+
+	vec_each(extent, &reader->header.rings) {
+		struct cpu_ring ring;
+
+		cpu_ring_init(&ring, &reader->header, *extent);
+		for (; !ring.ended; ring.next = ring.entries.count) {
+			cpu_ring_refill(&ring);
+			vec_each(entry, &ring.entries)
+				if (entry->kind == ENTRY_EVENT)
+					type_of(reader, &ring, entry);
+		}
+		cpu_ring_free(&ring);
+	}
 }
 
 const char *tracedat_instance_of(const struct event_desc *desc)

@@ -8,6 +8,7 @@ import struct
 import pytest
 
 import tracedat
+from spans import Trace
 from support import (SHARED, corpus_manifest, info, jsonl, need, run, samples, shared, sonde,
                      unpacked)
 from tracedat import TraceDat, event_format
@@ -274,3 +275,15 @@ def test_a_damaged_format_is_named():
     assert "demo:tick" in result.stdout and result.returncode == 3
     assert re.search("trace.dat lacks a usable format of demo:tick.*field 5 .* malformed",
                      result.stderr)
+
+
+def test_standard_input_gives_the_events_that_come_late():
+    trace = Trace({"lock:contention_begin": "void * lock_addr", "app:tick": "int id",
+                   "lock:contention_end": "void * lock_addr, int ret"}).add(1, "contention_begin")
+    for time in range(2, 600):
+        trace.add(time, "tick")
+    path = trace.add(901, "contention_end", ret=-4).write()
+    for command, cell in (["script"], ",-4\n"), (["lock", "report"], ",900,"):
+        with open(path) as file:
+            piped = sonde(*command, "--format", "csv", "-", stdin=file).stdout
+        assert cell in piped and piped == sonde(*command, "--format", "csv", path).stdout

@@ -2,6 +2,7 @@
 #include "base/map.h"
 
 #include "pipeline/open.h"
+#include "tracedat/reader.h"
 
 /* From a CPU's last sample before a loss to its report of it. */
 struct loss {
@@ -10,7 +11,7 @@ struct loss {
 };
 
 struct survey {
-	const struct source *source;
+	struct source *source;
 	bool has_looked;
 	VEC(struct loss) losses; /* by CPU, then time */
 	struct intern names;     /* of the events that occur */
@@ -28,7 +29,7 @@ bool event_loses_samples(const struct event *event)
 		event->gap.cause == GAP_UNRECORDED_CPU);
 }
 
-struct survey *survey_new(const struct source *source)
+struct survey *survey_new(struct source *source)
 {
 	struct survey *survey = NEW(struct survey);
 
@@ -77,8 +78,12 @@ static void look_ahead(struct survey *survey)
 	if (survey->has_looked)
 		return;
 	survey->has_looked = true;
-	if (survey->source->bytes_total)
-		recording_scan(survey->source->recording.path, note_event, survey);
+	if (!survey->source->bytes_total ||
+	    !recording_scan(survey->source->recording.path, note_event, survey)) {
+		tracedat_list_events(survey->source);
+		vec_each(desc, &survey->source->recording.events)
+			intern_add_string(&survey->names, (*desc)->name);
+	}
 	vec_sort(&survey->losses, by_cpu_and_time);
 	map_free(&survey->latest);
 	vec_free(&survey->is_named);

@@ -7,7 +7,7 @@
 #include "pipeline/session.h"
 
 /* The source is borrowed. */
-struct survey *survey_new(const struct source *source);
+struct survey *survey_new(struct source *source);
 void survey_free(struct survey *survey);
 
 /* Whether the CPU's next word after `time` is that it lost events. */

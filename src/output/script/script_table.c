@@ -4,6 +4,7 @@
 #include "output/script/field_json.h"
 #include "output/script/script.h"
 #include "pipeline/open.h"
+#include "tracedat/reader.h"
 
 enum column {
 	COLUMN_TYPE,
@@ -107,10 +108,13 @@ static void find_field_names(struct table_printer *self, struct stream *stream)
 
 	self->scanned = stream;
 	self->scanned_events.count = 0;
-	if (recording->formats.count <= recording->events.count ||
-	    !recording_scan(recording->path, note_event, self))
-		vec_each(desc, &recording->events)
-			add_field_names(self, *desc);
+	if ((streq(recording->format, "trace.dat") ||
+	     recording->formats.count > recording->events.count) &&
+	    recording_scan(recording->path, note_event, self))
+		return;
+	tracedat_list_events(stream->source);
+	vec_each(desc, &recording->events)
+		add_field_names(self, *desc);
 }
 
 static const char *field_heading(struct table_printer *self, const char *name)
