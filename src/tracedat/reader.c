@@ -21,6 +21,7 @@ struct reader {
 	VEC(struct cpu_ring *) heap; /* those with entries left, the earliest first */
 	bool started;
 	uint64_t latest; /* of the references so far */
+	uint64_t sample_count, loss_count;
 	struct map named_pids;
 	VEC(uint64_t) chain;
 };
@@ -181,6 +182,17 @@ static void finish(struct reader *reader, record_refs *refs)
 					     .cpu = ID_UNKNOWN});
 }
 
+/* By the names that perf.data has for the same. */
+static void list_record_counts(struct reader *reader)
+{
+	struct recording *recording = &reader->source.recording;
+	uint64_t losses = reader->loss_count + reader->header.dropped.count;
+
+	if (losses)
+		vec_push(&recording->record_counts, (struct record_count){"LOST", losses});
+	vec_push(&recording->record_counts, (struct record_count){"SAMPLE", reader->sample_count});
+}
+
 /* A batch ends when a ring runs low, because a refill moves what the references point to. */
 static enum source_status reader_read(struct source *source, record_refs *refs, uint64_t *settled,
 				      struct error *err)
@@ -200,6 +212,8 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 
 		if (UNLIKELY(entry->type && entry->type->role == ROLE_TASK_SWITCH))
 			name_switching_tasks(reader, refs, entry);
+		reader->sample_count += entry->type && entry->type->desc;
+		reader->loss_count += entry->kind == ENTRY_MISSED;
 		refer(reader, refs, entry);
 		if (cpu_ring_needs_refill(ring)) {
 			*settled = reader->latest;
@@ -208,6 +222,7 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 		heap_settle(reader);
 	}
 	finish(reader, refs);
+	list_record_counts(reader);
 	return SOURCE_END;
 }
 

@@ -287,3 +287,9 @@ def test_standard_input_gives_the_events_that_come_late():
         with open(path) as file:
             piped = sonde(*command, "--format", "csv", "-", stdin=file).stdout
         assert cell in piped and piped == sonde(*command, "--format", "csv", path).stdout
+
+
+def test_stats_count_events_and_losses():
+    path = Trace({"app:tick": "int id"}).add(1, "tick").lose().add(2, "tick").write()
+    assert sonde("info", "--stats", path).stdout.split() == ["LOST", "1", "SAMPLE", "2"]
+    assert "TOTAL events:          3" in sonde("report", "--stats", path).stdout
