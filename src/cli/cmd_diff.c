@@ -47,6 +47,9 @@ static bool choose_files(struct job *job)
 		vec_push(&reading->paths, "perf.data");
 	if (job->svg && job->absolute)
 		return error_usage(&reading->err, "--svg shows shares; leave out --absolute");
+	if (job->svg && (job->format != TABLE_TEXT || job->percent_limit > 0))
+		return error_usage(&reading->err, "--svg writes no table; leave out --format and "
+						  "--percent-limit");
 	return reading->paths.count == 2 ||
 	       error_usage(&reading->err, "give two files, the old one and the new one");
 }

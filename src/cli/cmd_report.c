@@ -90,6 +90,8 @@ static bool prepare(struct reading *reading, struct profile *profile, struct rep
 	if (!keys->count &&
 	    !sort_keys_parse(keys, default_keys(reading->session, choice->branches), err))
 		return false;
+	if (choice->skipped_callers.count && !sort_keys_has(keys, "caller"))
+		return error_usage(err, "--skip-caller needs --sort caller");
 	if (choice->tui && !tui_add_keys(keys, err))
 		return false;
 	keys->needs_branches |= choice->branches;
@@ -105,12 +107,12 @@ static bool shapes_table(const struct report_choice *choice)
 	const struct report_options *text = &choice->text;
 	const struct graph_options *graph = &text->graph;
 
-	return choice->stdio || choice->sort || choice->fields || choice->stats ||
-	       choice->skipped_callers.count || choice->max_stack || choice->branches ||
-	       choice->header || choice->header_only || !text->children || text->show_samples ||
-	       text->show_period || text->hide_unresolved || text->separator ||
-	       text->percent_limit > 0 || graph->style != GRAPH_TREE || graph->has_threshold ||
-	       graph->order != GRAPH_ORDER_DEFAULT;
+	return choice->sort || choice->fields || choice->skipped_callers.count ||
+	       choice->max_stack || choice->branches || choice->header || choice->header_only ||
+	       !text->children || text->show_samples || text->show_period ||
+	       text->hide_unresolved || text->separator || text->percent_limit > 0 ||
+	       graph->style != GRAPH_TREE || graph->has_threshold ||
+	       graph->order != GRAPH_ORDER_DEFAULT || graph->value != GRAPH_PERCENT;
 }
 
 static int report_html(struct reading *reading, const struct report_choice *choice)
@@ -118,7 +120,7 @@ static int report_html(struct reading *reading, const struct report_choice *choi
 	SCOPED(timeline_free) struct timeline timeline = {0};
 	struct resolved_event resolved;
 
-	if (shapes_table(choice)) {
+	if (choice->stdio || choice->stats || shapes_table(choice)) {
 		error_usage(&reading->err, "--html takes only the flags under 'Input and filters'; "
 					   "the page itself sorts and inverts");
 		return cli_fail(&reading->err);
@@ -133,7 +135,7 @@ static int report_html(struct reading *reading, const struct report_choice *choi
 	return reading_finish(reading);
 }
 
-static int report_stats(struct reading *reading)
+static int report_stats(struct reading *reading, const struct report_choice *choice)
 {
 	struct resolved_event resolved;
 
@@ -141,6 +143,11 @@ static int report_stats(struct reading *reading)
 	reading->options.itrace.flags_only = true;
 	if (!reading_open(reading))
 		return cli_fail(&reading->err);
+	if (shapes_table(choice) || reading->session->has_filter) {
+		error_usage(&reading->err, "--stats counts all of a file's records, so it takes no "
+					   "filter and no flag of the table");
+		return cli_fail(&reading->err);
+	}
 	while (reading_next(reading, &resolved))
 		continue;
 	vec_each(stream, &reading->session->streams)
@@ -174,7 +181,7 @@ static int report(struct reading *reading, struct report_choice *choice)
 	if (choice->html)
 		return report_html(reading, choice);
 	if (choice->stats)
-		return report_stats(reading);
+		return report_stats(reading, choice);
 	if (!prepare(reading, &profile, choice))
 		return cli_fail(&reading->err);
 	vec_each(stream, &reading->session->streams)

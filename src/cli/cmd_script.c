@@ -16,7 +16,8 @@ struct script_choice {
 	struct reading *reading;
 	struct script_options script;
 	enum table_format format;
-	bool as_ftrace, header, header_only;
+	const char *python_script, *language;
+	bool as_ftrace, header, header_only, calls, calls_and_returns, dumps;
 };
 
 static bool parse_layout(void *as_ftrace, const char *name, struct error *err)
@@ -26,11 +27,59 @@ static bool parse_layout(void *as_ftrace, const char *name, struct error *err)
 	       error_usage(err, "the layouts are perf and ftrace, not %s", name);
 }
 
-static bool fits_ftrace_layout(enum table_format format, const struct script_options *options)
+enum view {
+	VIEW_TEXT = 1 << 0,
+	VIEW_FTRACE = 1 << 1,
+	VIEW_ROWS = 1 << 2,
+	VIEW_DUMP = 1 << 3,
+	VIEW_PYTHON = 1 << 4,
+	VIEW_STARTER = 1 << 5,
+};
+
+/* The first flag that is given chooses the view, and one that the view would ignore is refused. */
+static bool check_flags(const struct script_choice *choice, struct error *err)
 {
-	return format == TABLE_TEXT && !options->fields.changed && !options->relative_time &&
-	       !options->delta_time && !options->show_tasks && !options->show_mmaps &&
-	       !options->show_switches && !options->show_namespaces && !options->show_cgroups;
+	const struct script_options *script = &choice->script;
+	const unsigned printers = VIEW_TEXT | VIEW_FTRACE | VIEW_ROWS;
+	const struct {
+		const char *name;
+		bool is_given;
+		unsigned views;
+	} flags[] = {
+		{"-s", choice->python_script, VIEW_PYTHON},
+		{"-g", choice->language, VIEW_STARTER},
+		{"-D", choice->dumps, VIEW_DUMP},
+		{"--layout ftrace", choice->as_ftrace, VIEW_FTRACE},
+		{"--format", choice->format != TABLE_TEXT, VIEW_ROWS},
+		{"--call-trace", choice->calls, VIEW_TEXT | VIEW_ROWS},
+		{"--call-ret-trace", choice->calls_and_returns, VIEW_TEXT | VIEW_ROWS},
+		{"-F", script->fields.changed, VIEW_TEXT | VIEW_ROWS},
+		{"-R", script->raw, printers},
+		{"-G", script->hide_chains, printers},
+		{"--max-stack", script->max_stack, printers},
+		{"--reltime", script->relative_time, VIEW_TEXT},
+		{"--deltatime", script->delta_time, VIEW_TEXT},
+		{"--header", choice->header, VIEW_TEXT | VIEW_FTRACE},
+		{"--header-only", choice->header_only, VIEW_TEXT | VIEW_FTRACE},
+		{"--show-task-events", script->show_tasks, VIEW_TEXT | VIEW_DUMP},
+		{"--show-mmap-events", script->show_mmaps, VIEW_TEXT | VIEW_DUMP},
+		{"--show-switch-events", script->show_switches,
+		 VIEW_TEXT | VIEW_DUMP | VIEW_PYTHON},
+		{"--show-namespace-events", script->show_namespaces, VIEW_TEXT | VIEW_DUMP},
+		{"--show-cgroup-events", script->show_cgroups, VIEW_TEXT | VIEW_DUMP},
+	};
+	size_t first = COUNT_OF(flags);
+
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		if (!flags[i].is_given)
+			continue;
+		first = MIN(first, i);
+		if (!(flags[i].views & flags[first].views))
+			return error_usage(err, "%s does not go with %s", flags[i].name,
+					   flags[first].name);
+	}
+	return choice->format == TABLE_TEXT ||
+	       script_fields_fit_rows(&script->fields, choice->format != TABLE_JSONL, err);
 }
 
 static struct script_printer *new_printer(const void *context, struct session *session,
@@ -76,14 +125,28 @@ static bool shows_only_chains(const struct script_choice *choice)
 	       reading->session->streams.items[0]->recording->formats.count;
 }
 
+/* In text, a field that cannot be filled leaves no trace, and moves the columns after it. */
+static void warn_of_fields(const struct script_fields *fields, const struct session *session)
+{
+	const uint32_t of_code = FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_DSOFF | FIELD_SRCLINE;
+	const uint32_t addresses = FIELD_IP | FIELD_ADDR | FIELD_BRSTACK | FIELD_BRSTACKSYM |
+				   FIELD_BRSTACKOFF | FIELD_CALLINDENT;
+	uint32_t lacking = UINT32_MAX, shown = 0;
+
+	vec_each(kind, &session->kinds) {
+		lacking &= script_fields_lacking(kind->desc);
+		shown |= script_fields_apply(fields, kind->desc, FIELD_IP);
+	}
+	for (uint32_t field = 1; field && session->kinds.count; field <<= 1)
+		if (script_fields_ask_for(fields, field & lacking))
+			cli_say("warning: -F: the samples have no %s, so it is left out",
+				script_field_name(field));
+	if (shown & of_code && !(shown & addresses))
+		cli_say("warning: -F: sym, dso and srcline are shown only with ip");
+}
+
 static int print(struct reading *reading, const struct script_choice *choice)
 {
-	if (choice->as_ftrace && !fits_ftrace_layout(choice->format, &choice->script)) {
-		error_usage(
-			&reading->err,
-			"--layout ftrace goes with none of -F, --format, --reltime, --deltatime and --show-*-events");
-		return cli_fail(&reading->err);
-	}
 	if (choice->format == TABLE_JSONL ||
 	    script_fields_ask_for(&choice->script.fields, FIELD_SRCLINE))
 		reading->options.symbol_detail |= SYMBOL_LINES;
@@ -93,7 +156,7 @@ static int print(struct reading *reading, const struct script_choice *choice)
 
 	session->options.only_chains = shows_only_chains(choice);
 	vec_each(stream, &session->streams)
-		if (choice->header_only || (choice->header && choice->format == TABLE_TEXT))
+		if (choice->header_only || choice->header)
 			info_put_comments(&reading->out.buf, (*stream)->recording);
 	if (choice->header_only)
 		return reading_finish(reading);
@@ -102,7 +165,11 @@ static int print(struct reading *reading, const struct script_choice *choice)
 						note_progress, &reading->err);
 	else
 		reading_print_all(reading, new_printer(choice, session, &reading->out));
-	return reading_finish(reading);
+	int status = reading_finish(reading);
+
+	if (status != EXIT_FAILED && choice->format == TABLE_TEXT)
+		warn_of_fields(&choice->script.fields, session);
+	return status;
 }
 
 /* perf's --call-trace, and with `returns` its --call-ret-trace. */
@@ -135,8 +202,6 @@ static int print_events(int argc, char **argv)
 	SCOPED_READING reading;
 	struct script_choice choice = {.reading = &reading};
 	struct script_options *script = &choice.script;
-	const char *python_script = NULL, *language = NULL;
-	bool calls = false, calls_and_returns = false, dumps = false;
 	const struct option options[] = {
 		OPT_CALLBACK('F', "fields", script_fields_parse, &script->fields, "FIELDS",
 			     "Print these fields; +NAME and -NAME change the usual ones"),
@@ -160,13 +225,13 @@ static int print_events(int argc, char **argv)
 		OPT_FLAG(0, "show-switch-events", &script->show_switches, "Context switches too"),
 		OPT_FLAG(0, "show-namespace-events", &script->show_namespaces, "Namespaces too"),
 		OPT_FLAG(0, "show-cgroup-events", &script->show_cgroups, "Cgroups too"),
-		OPT_STRING('s', "script", &python_script, "FILE.py",
+		OPT_STRING('s', "script", &choice.python_script, "FILE.py",
 			   "Run a script for perf's Python interface; operands go to it"),
-		OPT_STRING('g', "gen-script", &language, "python",
+		OPT_STRING('g', "gen-script", &choice.language, "python",
 			   "Write perf-script.py, a script to start from"),
-		OPT_FLAG(0, "call-trace", &calls, "Hardware trace as indented calls"),
-		OPT_FLAG(0, "call-ret-trace", &calls_and_returns, "The same, with returns"),
-		OPT_FLAG('D', "dump-raw-trace", &dumps,
+		OPT_FLAG(0, "call-trace", &choice.calls, "Hardware trace as indented calls"),
+		OPT_FLAG(0, "call-ret-trace", &choice.calls_and_returns, "The same, with returns"),
+		OPT_FLAG('D', "dump-raw-trace", &choice.dumps,
 			 "Each record's bytes, and the packets of hardware trace"),
 		READING_OPTIONS(&reading),
 		OPT_END,
@@ -174,23 +239,19 @@ static int print_events(int argc, char **argv)
 	struct operands operands;
 
 	reading_init(&reading);
-	if (!options_parse(&usage, options, argc, argv, &operands, &reading.err))
+	if (!options_parse(&usage, options, argc, argv, &operands, &reading.err) ||
+	    !check_flags(&choice, &reading.err))
 		return cli_fail(&reading.err);
 	reading.options.itrace.for_script = true;
-	if ((calls || calls_and_returns) && !choose_call_view(&reading, script, calls_and_returns))
+	if ((choice.calls || choice.calls_and_returns) &&
+	    !choose_call_view(&reading, script, choice.calls_and_returns))
 		return cli_fail(&reading.err);
-	if (dumps && (choice.format != TABLE_TEXT || choice.as_ftrace || script->fields.changed ||
-		      python_script)) {
-		error_usage(&reading.err,
-			    "-D goes with none of -F, -s, --format, --layout and the call views");
-		return cli_fail(&reading.err);
-	}
-	if (python_script)
-		return python_run_script(&reading, python_script, operands);
+	if (choice.python_script)
+		return python_run_script(&reading, choice.python_script, operands);
 	reading_add_files(&reading, operands);
-	if (language)
-		return python_write_starter(&reading, language);
-	return dumps ? dump_records(&reading) : print(&reading, &choice);
+	if (choice.language)
+		return python_write_starter(&reading, choice.language);
+	return choice.dumps ? dump_records(&reading) : print(&reading, &choice);
 }
 
 /* perf's way to name a script that it ships: `script record NAME` and `script report NAME`. */

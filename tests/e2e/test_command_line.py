@@ -30,6 +30,18 @@ def test_a_missing_empty_or_foreign_file_gets_one_line(command, content):
     ("script --time 9,3", "9,3"),
     ("script --format", "--format"),
     ("export", "--format"),
+    ("script --format jsonl --reltime", "--reltime"),
+    ("script --format csv --show-task-events", "--show-task-events"),
+    ("script --format jsonl -F +uregs", "uregs"),
+    ("script --format csv -F +cgroup", "cgroup"),
+    ("script --format csv -F sw:comm", "sw:"),
+    ("script -s any.py --format csv", "--format"),
+    ("script -g python -F comm", "-F"),
+    ("report --stats --pid 7", "filter"),
+    ("report --stats --sort dso", "--stats"),
+    ("report --skip-caller f", "--sort caller"),
+    ("report - -", "standard input"),
+    ("diff --svg a.svg --format csv", "--format"),
 ])
 def test_a_wrong_command_line_is_named_and_gives_2(arguments, named):
     Sketch().start().hit("f").save()

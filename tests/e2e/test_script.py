@@ -147,3 +147,17 @@ def test_offsets_are_from_the_copy_that_ran():
     Path("root/tmp/perf-7.map").write_text(f"{CODE:x} 100 again\n{CODE + 0x104:x} 100 again\n")
     assert sonde("script", "-G", "-F", "ip,sym,symoff", *arguments).stdout.split() == [
         "10008", "again+0x8", "10108", "again+0x4"]
+
+
+@pytest.mark.parametrize("flag, stack", [("-G", "[cut];g_[j]"),
+                                         ("--max-stack=2", "[cut];f_[j];g_[j]")])
+def test_a_table_limits_stacks(flag, stack):
+    text = sonde("script", "--format", "csv", flag, *Sketch().start().hit("main;f;g").save()).stdout
+    assert next(csv.DictReader(io.StringIO(text)))["stack"] == stack
+
+
+def test_a_field_that_cannot_be_shown_is_named():
+    arguments = Sketch().start().hit("f").save()
+    assert "have no cpu" in sonde("script", "-F", "comm,cpu,time", *arguments).stderr
+    assert "only with ip" in sonde("script", "-F", "comm,sym", *arguments).stderr
+    assert sonde("script", "-F", "comm,time,ip,sym", *arguments).stderr == ""

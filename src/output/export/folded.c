@@ -21,10 +21,8 @@ static void folded_put_name(struct buf *out, const char *name)
 	}
 }
 
-void folded_put_stack(struct buf *out, struct places *places, uint32_t stack_id)
+void folded_put_stack(struct buf *out, struct places *places, struct stack stack)
 {
-	struct stack stack = places_stack(places, stack_id);
-
 	if (stack_end_is_cut(stack.end))
 		buf_puts(out, ";[cut]");
 	for (uint32_t i = stack.count; i--;) {
@@ -57,7 +55,8 @@ static void put_row(struct buf *out, const struct sort_keys *keys, struct profil
 		buf_puts(out, column > keys->columns ? ";" : "");
 		folded_put_name(out, buf_string(&value));
 	}
-	folded_put_stack(out, keys->session->places, row.stack);
+	folded_put_stack(out, keys->session->places,
+			 places_stack(keys->session->places, row.stack));
 }
 
 static int by_text(const void *a, const void *b)

@@ -5,7 +5,7 @@
 #include "base/sink.h"
 
 /* Appends a stack's frames, outermost first, each after a ';'. */
-void folded_put_stack(struct buf *out, struct places *places, uint32_t stack);
+void folded_put_stack(struct buf *out, struct places *places, struct stack stack);
 
 /* One line a stack of that kind, in byte order. Each sample key becomes a leading frame. */
 void folded_write(struct profile *profile, uint32_t kind, bool by_period, struct sink *sink);

@@ -279,7 +279,8 @@ static void put_wait(struct perfetto *self, struct task task, const struct resol
 	uint64_t track = slice_track(self, task, resolved->comm, ROLE_WAITS);
 
 	self->text.size = 0;
-	folded_put_stack(&self->text, self->session->places, resolved->stack);
+	folded_put_stack(&self->text, self->session->places,
+			 places_stack(self->session->places, resolved->stack));
 	const char *stack = buf_string(&self->text), *leaf = strrchr(stack, ';');
 	struct packet packet = open_mark(self, track, SLICE_BEGIN, end - MIN(end, resolved->period),
 					 leaf ? leaf + 1 : NULL);

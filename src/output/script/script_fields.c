@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "base/parse.h"
+#include "event/sample.h"
 
 /* In the order of the bits. */
 static const char *const names[] = {
@@ -54,8 +55,10 @@ bool script_fields_parse(void *fields, const char *text, struct error *err)
 
 	((struct script_fields *)fields)->changed = true;
 	for (size_t scope = 0; scope < SCOPE_COUNT; scope++)
-		if (starts_with(text, prefixes[scope]))
+		if (starts_with(text, prefixes[scope])) {
+			((struct script_fields *)fields)->differ_by_scope = true;
 			return parse_choice(&choices[scope], text + strlen(prefixes[scope]), err);
+		}
 	for (size_t scope = 0; scope < SCOPE_COUNT; scope++)
 		if (!parse_choice(&choices[scope], text, err))
 			return false;
@@ -82,4 +85,51 @@ uint32_t script_fields_apply(const struct script_fields *fields, const struct ev
 	const struct field_choice *choice = &fields->by_scope[scope];
 
 	return ((choice->replaces ? 0 : defaults) | choice->added) & ~choice->removed;
+}
+
+const char *script_field_name(enum script_field field)
+{
+	return names[__builtin_ctz(field)];
+}
+
+uint32_t script_fields_lacking(const struct event_desc *desc)
+{
+	static const struct {
+		uint32_t fields, sources;
+	} needs[] = {
+		{FIELD_ADDR, SAMPLE_ADDR | SAMPLE_FLOW},
+		{FIELD_DATA_SRC, SAMPLE_DATA_SOURCE},
+		{FIELD_WEIGHT | FIELD_INS_LAT, SAMPLE_WEIGHT},
+		{FIELD_PHYS_ADDR, SAMPLE_PHYS_ADDR},
+		{FIELD_DATA_PAGE_SIZE, SAMPLE_DATA_PAGE_SIZE},
+		{FIELD_CODE_PAGE_SIZE, SAMPLE_CODE_PAGE_SIZE},
+		{FIELD_BRSTACK | FIELD_BRSTACKSYM | FIELD_BRSTACKOFF, SAMPLE_BRANCHES},
+		{FIELD_UREGS, SAMPLE_USER_REGS},
+		{FIELD_IREGS, SAMPLE_INTR_REGS},
+		{FIELD_CGROUP, SAMPLE_CGROUP},
+	};
+	uint32_t lacking = (desc->has_cpu ? 0 : FIELD_CPU) | (desc->has_time ? 0 : FIELD_TIME);
+
+	for (size_t i = 0; i < COUNT_OF(needs); i++)
+		if (!(desc->sample_fields & needs[i].sources))
+			lacking |= needs[i].fields;
+	return lacking;
+}
+
+bool script_fields_fit_rows(const struct script_fields *fields, bool has_columns, struct error *err)
+{
+	uint32_t unfit = FIELD_SYMOFF | FIELD_DSOFF | FIELD_INS_LAT | FIELD_DATA_PAGE_SIZE |
+			 FIELD_CODE_PAGE_SIZE | FIELD_BRSTACKSYM | FIELD_BRSTACKOFF | FIELD_UREGS |
+			 FIELD_IREGS | FIELD_MISC | FIELD_CALLINDENT;
+
+	if (has_columns && fields->differ_by_scope)
+		return error_usage(err, "-F: all rows of a table have the same columns, so leave "
+					"out hw:, sw: and trace:");
+	if (has_columns)
+		unfit |= FIELD_DATA_SRC | FIELD_PHYS_ADDR | FIELD_BRSTACK | FIELD_CGROUP;
+	for (uint32_t field = 1; field; field <<= 1)
+		if (script_fields_ask_for(fields, field & unfit))
+			return error_usage(err, "-F: this --format has no field %s",
+					   script_field_name(field));
+	return true;
 }

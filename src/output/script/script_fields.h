@@ -49,7 +49,7 @@ enum field_scope { SCOPE_HARDWARE, SCOPE_SOFTWARE, SCOPE_TRACEPOINT, SCOPE_COUNT
 /* All zeroes is the defaults. */
 struct script_fields {
 	struct field_choice by_scope[SCOPE_COUNT];
-	bool changed;
+	bool changed, differ_by_scope;
 };
 
 /* "[hw:|sw:|trace:]NAME,..." or "+NAME,-NAME". Fits OPT_CALLBACK. */
@@ -61,3 +61,12 @@ bool script_fields_ask_for(const struct script_fields *fields, uint32_t wanted);
 /* `defaults`, as the user changed them for this event; `desc` may be NULL. */
 uint32_t script_fields_apply(const struct script_fields *fields, const struct event_desc *desc,
 			     uint32_t defaults);
+
+const char *script_field_name(enum script_field field);
+
+/* The fields that were not recorded for this event. */
+uint32_t script_fields_lacking(const struct event_desc *desc);
+
+/* Refuses what JSON rows, or with `has_columns` those of CSV and TSV, have no place for. */
+bool script_fields_fit_rows(const struct script_fields *fields, bool has_columns,
+			    struct error *err);

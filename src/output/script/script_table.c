@@ -159,9 +159,12 @@ static bool put_code(struct table_printer *self, const struct resolved_event *re
 	struct places *places = self->session->places;
 	struct stack stack = places_stack(places, resolved->stack);
 	struct table *table = &self->table;
+	uint64_t limit = self->options->hide_chains ? 1 : self->options->max_stack;
 
 	if (!stack.count)
 		return false;
+	if (limit && stack.count > limit)
+		stack = (struct stack){stack.places, (uint32_t)limit, STACK_END_DEPTH_LIMIT};
 	struct frame innermost = places_frames(places, stack.places[0]).items[0];
 	const struct function *function =
 		places_function(places, places_real_function(places, stack.places[0]));
@@ -177,7 +180,7 @@ static bool put_code(struct table_printer *self, const struct resolved_event *re
 	} else if (column == COLUMN_LINE && innermost.line) {
 		table_unsigned(table, innermost.line);
 	} else if (column == COLUMN_STACK) {
-		folded_put_stack(&self->scratch, places, resolved->stack);
+		folded_put_stack(&self->scratch, places, stack);
 		table_string(table, buf_string(&self->scratch) + 1);
 	} else if (column == COLUMN_STACK_END) {
 		table_string(table, stack_end_name(stack.end));

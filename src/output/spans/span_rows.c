@@ -39,7 +39,8 @@ void span_put_origin(struct span_rows *rows, const struct span *span)
 	table_count(&rows->table, span->end);
 	rows->scratch.size = 0;
 	if (span->stack != NO_ID)
-		folded_put_stack(&rows->scratch, rows->session->places, span->stack);
+		folded_put_stack(&rows->scratch, rows->session->places,
+				 places_stack(rows->session->places, span->stack));
 	table_string(&rows->table, rows->scratch.size ? buf_string(&rows->scratch) + 1 : NULL);
 	if (rows->names_origin) {
 		table_string(&rows->table, recording->hostname);
