@@ -1,5 +1,4 @@
-/* The call tree of one histogram entry. A node is expanded only when someone wants to see below it.
- */
+/* The call tree of one histogram entry. A node is expanded only when it is looked into. */
 #pragma once
 
 #include "analysis/histogram.h"

@@ -7,8 +7,7 @@
 #include "base/parse.h"
 #include "pipeline/places.h"
 
-/* `patterns` are more shell patterns of functions to pass over; NULL for none. They are borrowed.
- */
+/* `patterns` are more shell patterns of functions to skip; NULL for none. They are borrowed. */
 struct callers *callers_new(struct places *places, const string_list *patterns);
 void callers_free(struct callers *callers);
 

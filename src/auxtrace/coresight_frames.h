@@ -21,8 +21,7 @@ struct source_trace {
 	VEC(size_t) barriers; /* the indexes at which the driver marked a break */
 };
 
-/* `sources` is by trace id and starts as all zeroes. Returns how many bytes have no known source.
- */
+/* `sources` is by trace id and starts zeroed. Returns how many bytes have no known source. */
 size_t frames_split(struct bytes framed, struct source_trace sources[TRACE_ID_COUNT]);
 
 /* The offset of the frame that holds a byte; `index` itself for trace that had no frames. */

@@ -202,8 +202,7 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 		take_context(self, &element->context);
 		break;
 	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
-		/* After a source address packet, this may be where a branch is, not where one led.
-		 */
+		/* After a source address packet, this may be a branch, not its target. */
 		add_hole(self, index,
 			 (struct trace_hole){.loss = LOSS_NO_CODE,
 					     .address = element->st_addr,

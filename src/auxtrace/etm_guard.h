@@ -10,8 +10,7 @@ struct _ocsd_etmv4_i_pkt;
 
 /* All zeroes but `deepest` is a decoder that waits for its trace info. */
 struct etm_guard {
-	uint32_t
-		deepest; /* TRCIDR8: beyond so many speculative elements, the oldest is committed */
+	uint32_t deepest; /* TRCIDR8: beyond so many speculative elements, the oldest commits */
 	uint32_t depth;
 	uint32_t seen;  /* of those; the rest came before the trace began */
 	uint64_t atoms; /* a bit for each of those, the newest lowest: whether it is a branch */

@@ -1,5 +1,4 @@
-/* Plays one fragment: its decoders' steps become samples and gaps, and the ledger gets its entry.
- */
+/* Plays one fragment: its decoders' steps become samples and gaps, and the ledger is told. */
 #pragma once
 
 #include "auxtrace/store.h"

@@ -36,8 +36,7 @@ bool store_claim(struct trace_store *store, const struct fragment *fragment, uin
 /* Counts the fragment's bytes as announced, so that they are never listed as unannounced. */
 void store_announce(struct trace_store *store, const struct fragment *fragment);
 
-/* Calls `visit` for each buffer of which nothing was announced, less what repeats the one before.
- */
+/* Calls `visit` for each buffer that was never announced, less what repeats the one before. */
 void store_each_unannounced(struct trace_store *store,
 			    void (*visit)(void *context, const struct aux_buffer *buffer),
 			    void *context);

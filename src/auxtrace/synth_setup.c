@@ -26,8 +26,7 @@ static void choose_defaults(struct itrace_options *options, enum trace_type type
 		options->period_is_time = !options->for_script;
 		options->period = options->for_script || type == TRACE_SPE ? 1 : DEFAULT_PERIOD;
 	}
-	/* Only Intel PT tells the time often enough. For the others perf counts instructions too.
-	 */
+	/* Only Intel PT tells the time often enough. Elsewhere perf counts instructions too. */
 	options->period_is_time &= type == TRACE_INTEL_PT;
 	options->period = MAX(options->period, 1);
 }

@@ -1,5 +1,4 @@
-/* The options that say how to annotate, for `annotate` and for the browser in `report` and `top`.
- */
+/* The options for how to annotate, for `annotate` and for the browser in `report` and `top`. */
 #pragma once
 
 #include "analysis/annotate.h"

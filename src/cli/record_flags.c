@@ -264,8 +264,7 @@ void record_flags_free(struct record_flags *flags)
 	target_free(&flags->capture.target);
 }
 
-/* perf gives each event the cgroup at its place in the list, which would mean something else here.
- */
+/* perf gives each event the cgroup at its place in the list, which would mislead here. */
 static bool pairs_cgroups_with_events(const char *cgroups, size_t event_count)
 {
 	SCOPED_STRING_LIST names = {0};

@@ -1,5 +1,4 @@
-/* The code in one address space at one time. Fork shares a space; whoever changes it gets a copy.
- */
+/* The code in one address space at one time. Fork shares a space; a change makes a copy. */
 #pragma once
 
 #include "machine/range_map.h"

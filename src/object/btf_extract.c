@@ -1,5 +1,4 @@
-/* Writes the used part of BTF: structs keep their sizes, but only the members that were asked for.
- */
+/* Writes the used part of BTF: structs keep their sizes, but only the members asked for. */
 #include "object/btf_internal.h"
 
 struct extract {

@@ -1,5 +1,4 @@
-/* Files by build id from the servers in DEBUGINFOD_URLS. Without that variable nothing is loaded.
- */
+/* Files by build id from the servers in DEBUGINFOD_URLS. Without it nothing is loaded. */
 #pragma once
 
 #include "base/build_id.h"

@@ -217,8 +217,7 @@ struct elf_section *elf_file_section(const struct elf_file *file, const char *na
 	return NULL;
 }
 
-/* NULL if it is not worth caching. One build can have debug files that differ, as dwz makes them.
- */
+/* NULL if it is not worth caching. One build can have debug files that differ, as after dwz. */
 static char *name_in_cache(const struct elf_file *file, struct bytes packed, uint64_t size)
 {
 	char id[BUILD_ID_TEXT_SIZE];

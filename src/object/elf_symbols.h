@@ -1,5 +1,4 @@
-/* The names that ELF files give their code. Tables borrow from the files; addresses are link-time.
- */
+/* The names of ELF files' code. Tables borrow from the files; addresses are link-time. */
 #pragma once
 
 #include "object/elf_file.h"

@@ -279,8 +279,7 @@ bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kallsy
 		first--;
 	*symbol = describe(table, &entries[first]);
 
-	/* No sizes are listed. The last symbol of a module can be trusted to the end of its page.
-	 */
+	/* No sizes are listed. A module's last symbol can be trusted to the end of its page. */
 	symbol->size = next < table->count ? entries[next].address - symbol->start : UINT64_MAX;
 	if (next == table->count || entries[next].module != entries[first].module)
 		symbol->size = MIN(symbol->size, PAGE - symbol->start % PAGE);

@@ -243,8 +243,7 @@ static void try_recorded_path(struct hunt *hunt)
 	if (hunt->id->size)
 		try_in_symfs(hunt, path_basename(path));
 
-	/* Without an id, this host's file is no stand-in for one that was deleted or is elsewhere.
-	 */
+	/* Without an id, this host's file is no stand-in for one deleted or elsewhere. */
 	if (hunt->id->size || (!has_symfs(hunt) && (!was_deleted || hunt->key->inode)))
 		try_path(hunt, path);
 	if (was_deleted)

@@ -11,8 +11,7 @@ bool origin_is_this_release(const struct image_search *search);
 
 bool origin_is_recorded_inode(const struct image_key *key, int fd);
 
-/* `cp` keeps the inode. Where no stamp tells, a file that is newer than the recording is another.
- */
+/* `cp` keeps the inode. Where no stamp tells, a file newer than the recording is another. */
 bool origin_was_rewritten(const struct image_search *search, const struct image_key *key, int fd);
 
 /*

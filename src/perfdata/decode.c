@@ -55,8 +55,7 @@ static void read_mmap(struct cursor *body, uint32_t type, uint16_t misc, struct 
 	if (type == PERF_RECORD_MMAP2) {
 		read_file_identity(body, misc, mmap);
 
-		/* Such methods share one offset in a file that is gone; addresses tell them apart.
-		 */
+		/* Such methods share one offset in a deleted file; addresses tell them apart. */
 		if (cursor_u32(body) & SIMPLEPERF_PROT_JIT)
 			mmap->file_offset = mmap->start;
 		cursor_u32(body); /* the flags */

@@ -19,8 +19,7 @@ struct filter {
 	number_list pids, tids, cpus;
 	time_ranges times;
 
-	/* The times of gaps that began in a range and were told after it. A pipe's are not known.
-	 */
+	/* The times of gaps that began in a range and were told after it. A pipe's are unknown. */
 	struct map late_gaps;
 	bool has_unknown_gaps;
 };

@@ -51,8 +51,7 @@ struct off_cpu {
 	struct off_cpu_losses losses;
 	bool has_lost;
 	uint64_t latest_time, next_cut;
-	uint64_t
-		watched_since; /* from then on, a thread that is not heard of has not moved; or 0 */
+	uint64_t watched_since; /* from then on, a silent thread has not moved; or 0 */
 
 	const struct event *unread, *passing;
 	bool upstream_ended, ended;

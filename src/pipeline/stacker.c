@@ -192,8 +192,7 @@ static struct recorded_chain take_privileged(struct stacker *stacker, const stru
 			at = taken.lacks_deferred_part ? chain.count : at + 1;
 			break;
 		}
-		/* The kernel's marker comes again where an interrupt came, before an exact address.
-		 */
+		/* The kernel's marker repeats at an interrupt, before an exact address. */
 		if (mode_of_marker(entry) != mode)
 			commit_privileged(stacker, mode, event);
 		mode = mode_of_marker(entry);

@@ -1,5 +1,4 @@
-/* The library is loaded when it is needed: relocating its tables would slow every command's start.
- */
+/* The library is loaded on demand: relocating its tables would slow every command's start. */
 #include "config.h"
 #include "symbol/disassemble.h"
 

@@ -97,8 +97,7 @@ static bool point_at(Elf_Data *data, struct bytes bytes)
 	return data;
 }
 
-/* Nothing is copied. Newer versions of libdw ask for raw data, which only a file that is read has.
- */
+/* Nothing is copied. A newer libdw asks for raw data, which only a file that is read has. */
 static bool lend_sections(struct dwarf_view *view)
 {
 	Elf_Scn *section = elf_getscn(view->elf, 1);

@@ -131,8 +131,7 @@ static void put_digits(char letter, uint64_t number, struct buf *out)
 		out->data[i] = (char)toupper(out->data[i]);
 }
 
-/* Unlike C's, the kernel's printf prints 0 with "%.0d" and "%#x", and heeds "0" beside a precision.
- */
+/* Unlike C, the kernel prints 0 with "%.0d" and "%#x", and heeds "0" beside a precision. */
 static void print_integer(const struct conversion *conversion, uint64_t number, struct buf *out)
 {
 	bool is_signed = conversion_is_signed(conversion);

@@ -1,5 +1,4 @@
-/* What is known of the recorded kernel beyond its formats: strings, variables, symbols and types.
- */
+/* What we know of the kernel beyond its formats: strings, variables, symbols and types. */
 #pragma once
 
 #include "base/intern.h"

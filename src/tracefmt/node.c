@@ -177,8 +177,7 @@ static const struct node *pfn_of_index(const struct node *index)
 	return index->kind == NODE_FIELD ? index : NULL;
 }
 
-/* The page array as a variable, for a formula: by the format's name, address, or the kernel's name.
- */
+/* The page array as a formula's variable: by the format's name, address, or the kernel's name. */
 static const struct node *name_page_array(struct kernel *kernel, const struct node *array)
 {
 	struct value value = array->kind == NODE_CONSTANT ? array->value : value_unknown();

@@ -1,5 +1,4 @@
-/* Remembers the text of a number, such as an address or a set of flags, in a map of bounded size.
- */
+/* Remembers the text of a number, such as an address or a set of flags, in a bounded map. */
 #pragma once
 
 #include "base/arena.h"

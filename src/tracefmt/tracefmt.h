@@ -56,8 +56,7 @@ const struct trace_format *trace_catalog_add(struct trace_catalog *catalog, cons
 					     struct bytes text, struct error *err);
 const struct trace_format *trace_catalog_find(const struct trace_catalog *catalog, uint32_t id);
 
-/* False if a part of the `print fmt` cannot be compiled. The format still prints, with "?" there.
- */
+/* False if a part of the `print fmt` fails to compile. The format still prints, with "?" there. */
 bool trace_format_compile(struct trace_catalog *catalog, const struct trace_format *format,
 			  struct error *err);
 

@@ -153,8 +153,7 @@ static void run_opcode(struct program *program)
 	case DW_CFA_GNU_args_size:
 		cursor_uleb128(in);
 		break;
-	/* Signatures are stripped from every return address, so the signing state needs no track.
-	 */
+	/* Signatures are stripped from every return address, so signing needs no state. */
 	case DW_CFA_AARCH64_negate_ra_state:
 	case DW_CFA_negate_ra_state_with_pc:
 	case DW_CFA_nop:

@@ -320,8 +320,7 @@ static void pass_trampoline(struct repair *repair)
 		repair->next++;
 		repair->next += !rule_follows_call(entry_at(trace, repair->next).rule);
 	} else if (trace->arch->record_floats) {
-		/* arm64's kernel makes a record of the interrupted frame pointer and link register.
-		 */
+		/* arm64's kernel stacks the interrupted frame pointer and link register. */
 		repair->next++;
 		if (rule_follows_call(link.rule) &&
 		    link.frame.ip != entry_at(trace, repair->next).frame.ip)

@@ -52,7 +52,8 @@ def test_a_filter_on_code_chooses_spans_by_their_begin(command, columns, expecte
                   kallsyms=f"{base:x} T _text\n{base + 0x100:x} T one\n{base + 0x200:x} T two\n"
                            f"{base + 0x300:x} T _etext\n")
     for start, end, offset in (10, 20, 0x108), (30, 90, 0x208):
-        trace.add(start, "contention_begin").add(start, "kernel_stack", size=1, caller=base + offset)
+        trace.add(start, "contention_begin")
+        trace.add(start, "kernel_stack", size=1, caller=base + offset)
         trace.add(end, "contention_end")
     assert cells(rows(*command.split(), "-S", "one", trace.write()), columns) == [expected]
 

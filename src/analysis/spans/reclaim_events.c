@@ -78,8 +78,7 @@ struct reclaim_coverage reclaim_coverage(struct survey *survey, const struct rec
 {
 	bool scans = survey_has_event(survey, VMSCAN("lru_shrink_inactive"));
 
-	/* In a trace.dat, the LRU events show that all of vmscan was on, even if some never fired.
-	 */
+	/* In a trace.dat, the LRU events show that all of vmscan was on, fired or not. */
 	bool has_all = scans && streq(recording->format, "trace.dat");
 
 	return (struct reclaim_coverage){

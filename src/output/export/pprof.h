@@ -10,6 +10,5 @@ void pprof_free(struct pprof *self);
 /* Takes any event, and counts the samples. */
 void pprof_add(struct pprof *self, const struct resolved_event *resolved);
 
-/* Each kind of event has two values: samples and period. `by_period` says which pprof shows first.
- */
+/* Each event has two values: samples and period. `by_period` says which pprof shows first. */
 void pprof_write(struct pprof *self, bool by_period, struct sink *sink);

@@ -13,8 +13,7 @@ struct listing_style {
 struct listing_line {
 	const char *text; /* escaped */
 	enum colour colour;
-	uint32_t
-		instruction; /* the one that it shows, or for a source line its hottest; or NO_ID */
+	uint32_t instruction; /* the one that it shows, or a source line's hottest; or NO_ID */
 	bool is_instruction;
 };
 

@@ -189,8 +189,7 @@ static void put_title(struct layout *layout)
 	uint64_t samples = layout->whole.samples;
 	const char *unit = " KMG";
 
-	/* Rounded as perf does, for the tools that parse this line; -n and info give exact counts.
-	 */
+	/* Rounded as perf does, for tools that parse this; -n and info give exact counts. */
 	for (; samples > 1000 && unit[1]; unit++)
 		samples /= 1000;
 	if (layout->options->is_live)

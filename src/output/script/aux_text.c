@@ -28,8 +28,7 @@ static const struct function *function_at(struct places *places,
 			       places_real_function(places, session_place(resolved, address)));
 }
 
-/* A call is named by the function that it enters, and any other branch by the one that it leaves.
- */
+/* A call is named by the function it enters, and any other branch by the one that it leaves. */
 static void put_call(struct places *places, const struct resolved_event *resolved, uint32_t fields,
 		     struct buf *out)
 {

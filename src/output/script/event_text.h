@@ -8,8 +8,7 @@
 void event_text_put_message(struct session *session, const struct resolved_event *resolved,
 			    bool raw, struct buf *out);
 
-/* The fields that perf prints before the sample's address. `fields` is a set of enum script_field.
- */
+/* The fields that perf prints before the sample's address. `fields` holds enum script_field. */
 void event_text_put_data_access(const struct resolved_event *resolved, uint32_t fields,
 				struct buf *out);
 

@@ -38,8 +38,7 @@ bool shared_print_pays(const struct session *session)
 	vec_each(each, &session->streams) {
 		const struct stream *stream = *each;
 
-		/* Decoding hardware trace is most of the work, and every thread would do all of it.
-		 */
+		/* Decoding hardware trace is most of the work, and each thread would repeat it. */
 		if (!stream->source->bytes_total || streq(stream->recording->path, "-") ||
 		    stream->recording->aux_buffers.count)
 			return false;

@@ -60,8 +60,7 @@ static uint64_t heat_on(const struct annotate_view *self, size_t line)
 	return each ? each->self.period + each->calls.period : 0;
 }
 
-/* The hottest line that is cooler than `line`, or as hot and later. After the last comes the first.
- */
+/* The hottest line that is cooler than `line`, or as hot and later. It wraps round. */
 static size_t next_hot_line(const struct annotate_view *self, size_t line)
 {
 	uint64_t limit = heat_on(self, line);

@@ -51,8 +51,7 @@ static void add_children(const struct tui *tui, struct flame_view *flame, uint32
 			box.width = (int)(edge + width) - (int)edge;
 			edge += width;
 		}
-		/* What is narrower than half a column would get one only by the luck of rounding.
-		 */
+		/* What is narrower than half a column would get one only by rounding. */
 		if (is_zoomed ? box.identity == flame->zoom.items[parent.depth]
 			      : box.width > 0 && width >= 0.5)
 			vec_push(&flame->boxes, box);

@@ -60,8 +60,7 @@ static void add_children(struct walk walk, struct outline_line above, struct cal
 	}
 }
 
-/* Just beyond the function: above its innermost call for callers, below its outermost for callees.
- */
+/* Just beyond the function: above its innermost call for callers, else below its outermost. */
 static uint32_t start_in(const struct path *path, uint32_t function, bool to_callers)
 {
 	uint32_t step = to_callers ? 1 : (uint32_t)-1, first = to_callers ? 0 : path->count - 1;

@@ -1,5 +1,4 @@
-/* The callers and callees below a row of the browser's table, as far as the user has opened them.
- */
+/* The callers and callees below a row of the browser's table, as far as they are opened. */
 #pragma once
 
 #include "output/tui/tui_state.h"

@@ -1,5 +1,4 @@
-/* The PMUs that write hardware trace: their usual settings, and what a decoder must know of them.
- */
+/* The PMUs that write hardware trace: their usual settings, and what a decoder must know. */
 #pragma once
 
 #include "auxtrace/info_format.h"

@@ -1,5 +1,4 @@
-/* The buffer that trace hardware writes to. It hangs on a ring of records, whose page controls it.
- */
+/* The trace hardware's buffer. It hangs on a ring of records, whose page controls it. */
 #pragma once
 
 #include "base/buf.h"

@@ -195,8 +195,7 @@ static void configure_rate(struct event_spec *spec, const struct sampling_option
 		attr->freq = 0;
 		attr->sample_period = SHORTEST_CLOCK_PERIOD_NS;
 	}
-	/* With this field, the kernel samples every hit of a software event, whatever its period.
-	 */
+	/* With it, the kernel samples each hit of a software event, whatever its period. */
 	if (attr->freq || attr->sample_period == 1)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
@@ -307,8 +306,7 @@ static void configure_alike(struct event_list *events, const struct sampling_opt
 bool sampling_configure(struct event_list *events, const struct sampling_options *options,
 			const struct target *target, notice_fn *notice, struct error *err)
 {
-	/* A precise address is older than the registers, and would sit on another function's stack.
-	 */
+	/* A precise address is older than the registers, so the stack could be another's. */
 	const char *usual = options->call_graph.mode == CALL_GRAPH_NONE ? "cycles:P" : "cycles";
 
 	if (options->frequency && options->period)

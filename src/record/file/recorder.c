@@ -213,8 +213,7 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	recorder.capture = capture_open(&capture, events, err);
 	if (!recorder.capture)
 		return false;
-	/* Only now, or the command would inherit it. A failed write is then an error like another.
-	 */
+	/* Only now, or the command would inherit it. A failed write is then a plain error. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	recorder.session = session_new(

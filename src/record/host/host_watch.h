@@ -1,5 +1,4 @@
-/* Notices what the kernel tells in no record: modules that are loaded, and CPUs that come online.
- */
+/* Notices what the kernel tells in no record: new modules, and CPUs that come online. */
 #pragma once
 
 #include "base/parse.h"

@@ -1,5 +1,4 @@
-/* main;outer;interrupted;(signal);on_alarm;handler_work. An argument asks for an alternate stack.
- */
+/* main;outer;interrupted;(signal);on_alarm;handler_work. An argument: on an alternate stack. */
 #include "spin.h"
 
 #include <signal.h>
