@@ -88,7 +88,7 @@ def test_an_inlined_or_mangled_name_is_found(recording):
     assert {row["symbol"] for row in rows("_ZN3geo4loadEi", recording)} == {"geo::load(int)"}
 
 
-@pytest.mark.parametrize("wrong, nearest", [("twim", "twin"), ("load", "geo::load(")])
+@pytest.mark.parametrize("wrong, nearest", [("twim", "twin"), ("o::load", "geo::load(")])
 def test_an_unknown_name_gets_the_nearest(recording, wrong, nearest):
     assert f"did you mean {nearest}" in sonde("annotate", wrong, recording, status=1).stderr
 
