@@ -93,6 +93,12 @@ def test_an_unknown_name_gets_the_nearest(recording, wrong, nearest):
     assert f"did you mean {nearest}" in sonde("annotate", wrong, recording, status=1).stderr
 
 
+def test_a_name_without_its_namespace_is_only_suggested(recording):
+    # A chance sample in the loader may put one of its functions first.
+    said = sonde("annotate", "load", recording, status=1).stderr
+    assert re.search(r"did you mean (\w+ or )*geo::load\(", said)
+
+
 @pytest.mark.parametrize("change, reason", [
     (lambda path: path.unlink(), "not found"),
     (lambda path: path.write_text("// hot\n" + SOURCE), "newer than the build"),
