@@ -166,7 +166,7 @@ static bool parse(const struct record_preset *preset, int argc, char **argv,
 			     "Compress with zstd"),
 		OPT_FLAG('N', "no-buildid-cache", &recorder->archive.without_cache,
 			 "Keep no copy of the sampled programs"),
-		/* perf's way to skip its pass over the programs; ours only makes copies. */
+		/* perf's way to skip its pass over the programs. Here only the copying is left. */
 		OPT_FLAG('B', "no-buildid", &recorder->archive.without_cache, NULL),
 		OPT_FLAG('q', "quiet", quiet, "Speak only of errors and lost data"),
 		OPT_GROUP(flags->target_options, "What to record, if not the command"),

@@ -1,4 +1,4 @@
-/* What we know of the kernel beyond its formats: strings, variables, symbols and types. */
+/* The recorded kernel beyond its formats: strings, variables, symbols and types. */
 #pragma once
 
 #include "base/intern.h"

@@ -119,7 +119,7 @@ static void end_function_line(struct drawing *drawing, uint32_t function)
 
 static void draw_branches(struct drawing *drawing, struct call_node *node);
 
-/* Ends the node's line; then a line a function that all its paths go on to; then the rest. */
+/* Ends the node's line, gives one to each function that all its paths share, then the rest. */
 static void draw_run(struct drawing *drawing, struct call_node *node, const char *more_indent)
 {
 	size_t outer = drawing->indent.size;

@@ -195,7 +195,7 @@ static void configure_rate(struct event_spec *spec, const struct sampling_option
 		attr->freq = 0;
 		attr->sample_period = SHORTEST_CLOCK_PERIOD_NS;
 	}
-	/* With it, the kernel samples each hit of a software event, whatever its period. */
+	/* With PERIOD, the kernel samples each hit of a software event, whatever was asked. */
 	if (attr->freq || attr->sample_period == 1)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
