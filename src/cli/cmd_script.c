@@ -121,7 +121,7 @@ static bool shows_only_chains(const struct script_choice *choice)
 				return false;
 	return choice->format == TABLE_TEXT &&
 	       !script_fields_ask_for(&choice->script.fields, FIELD_IP) &&
-	       !reading->filter.dsos.count && !reading->filter.symbols.count &&
+	       !filter_chooses_code(&reading->filter) &&
 	       reading->session->streams.items[0]->recording->formats.count;
 }
 

@@ -232,8 +232,7 @@ bool reading_open(struct reading *reading)
 void reading_skip_stacks(struct reading *reading)
 {
 	reading->options.as_recorded = true;
-	reading->options.without_stacks =
-		!reading->filter.dsos.count && !reading->filter.symbols.count;
+	reading->options.without_stacks = !filter_chooses_code(&reading->filter);
 }
 
 void reading_defer_filters(struct reading *reading)

@@ -34,7 +34,7 @@ void span_flags_prepare(struct span_flags *flags, struct reading *reading)
 {
 	reading_defer_filters(reading);
 	flags->filter = reading->after_pairing;
-	reading->options.only_chains = !flags->filter.dsos.count && !flags->filter.symbols.count;
+	reading->options.only_chains = !filter_chooses_code(&flags->filter);
 }
 
 bool span_flags_choose(struct span_flags *flags, const struct session *session,

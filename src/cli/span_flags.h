@@ -12,7 +12,7 @@ struct span_flags {
 	bool summary;
 	struct option row_options[3], summary_options[3];
 
-	struct filter filter; /* borrowed from the reading */
+	struct filter filter; /* borrowed from the reading; empty in a live view */
 	uint64_t hidden_incomplete;
 	uint64_t now; /* the time of the latest sample */
 };

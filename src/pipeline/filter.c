@@ -220,7 +220,7 @@ bool filter_passes_sample(const struct filter *filter, const struct event *event
 {
 	if (!filter_passes_moment(filter, event) || !filter_passes_task(filter, event, comm))
 		return false;
-	if (!filter->dsos.count && !filter->symbols.count)
+	if (!filter_chooses_code(filter))
 		return true;
 	struct stack stack = places_stack(places, stack_id);
 

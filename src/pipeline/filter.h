@@ -29,6 +29,12 @@ bool filter_add_times(struct filter *filter, const char *text, struct error *err
 
 bool filter_has_relative_times(const struct filter *filter);
 
+/* Whether it asks where a sample was taken, for which the sample needs a stack. */
+static inline bool filter_chooses_code(const struct filter *filter)
+{
+	return filter->dsos.count || filter->symbols.count;
+}
+
 /* Makes relative times absolute, given those of the first and the last sample. */
 void filter_anchor_times(struct filter *filter, uint64_t first, uint64_t last);
 

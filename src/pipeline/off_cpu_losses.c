@@ -36,7 +36,7 @@ void off_cpu_losses_find(struct off_cpu_losses *losses, const struct source *sou
 {
 	struct search search = {.losses = losses};
 
-	if (source->bytes_total && !streq(source->recording.path, "-"))
+	if (source->bytes_total)
 		recording_scan(source->recording.path, note_event, &search);
 	vec_sort(&losses->times, by_start);
 	map_free(&search.last_heard);

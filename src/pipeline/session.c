@@ -17,10 +17,9 @@ struct session *session_new(const struct session_options *options)
 	session->window_end = UINT64_MAX;
 	session->places = places_new(options->symbol_detail);
 	session->empty_stack = places_add_stack(session->places, (struct stack){0});
-	session->has_filter =
-		filter && (filter->comms.count || filter->dsos.count || filter->symbols.count ||
-			   filter->pids.count || filter->tids.count || filter->cpus.count ||
-			   filter->times.count);
+	session->has_filter = filter && (filter->comms.count || filter_chooses_code(filter) ||
+					 filter->pids.count || filter->tids.count ||
+					 filter->cpus.count || filter->times.count);
 	return session;
 }
 
@@ -151,7 +150,7 @@ static bool passes_code(struct session *session, uint32_t stack_id)
 	const struct filter *filter = session->options.filter;
 	struct stack stack = places_stack(session->places, stack_id);
 
-	if (!filter->dsos.count && !filter->symbols.count)
+	if (!filter_chooses_code(filter))
 		return true;
 	if (!stack.count)
 		return false;

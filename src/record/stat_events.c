@@ -101,8 +101,7 @@ static struct counted_event describe(const struct event_list *events, const stru
 
 	if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE)
 		event.config &= PERF_HW_EVENT_MASK;
-	if (attr->type == PERF_TYPE_SOFTWARE &&
-	    (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK)) {
+	if (event_spec_is_clock(spec)) {
 		event.unit = "msec";
 		event.scale = 1e-6;
 	}

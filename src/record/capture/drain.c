@@ -179,8 +179,13 @@ static void count_birth(struct drain *drain, struct bytes record)
 	} task;
 
 	memcpy(&task, record.data, sizeof(task));
-	if ((map_slot(&drain->births, task.tid)->number +=
-	     task.header.type == PERF_RECORD_FORK ? 1 : UINT64_MAX) == 0)
+	union map_value *balance = map_slot(&drain->births, task.tid);
+
+	if (task.header.type == PERF_RECORD_FORK)
+		balance->number++;
+	else
+		balance->number--;
+	if (!balance->number)
 		map_remove(&drain->births, task.tid);
 }
 
