@@ -24,6 +24,12 @@ struct sample_head {
 	uint64_t time;
 };
 
+/* How a fork or an exit starts. A comm record shares only the header and the pid. */
+struct task_head {
+	struct perf_event_header header;
+	uint32_t pid, parent_pid, tid;
+};
+
 void drain_init(struct drain *drain)
 {
 	const struct perf_event_attr *attr = &drain->events->specs.items[0].attr;
@@ -156,10 +162,7 @@ static void take_sample(struct drain *drain, struct bytes record)
 /* A process that execs in our sight, or whose parent we know, needs no describing. */
 static void track_known_processes(struct drain *drain, struct bytes record)
 {
-	struct {
-		struct perf_event_header header;
-		uint32_t pid, parent_pid;
-	} task;
+	struct task_head task;
 
 	memcpy(&task, record.data, sizeof(task));
 	if ((task.header.type == PERF_RECORD_COMM &&
@@ -173,10 +176,7 @@ static void track_known_processes(struct drain *drain, struct bytes record)
 
 static void count_birth(struct drain *drain, struct bytes record)
 {
-	struct {
-		struct perf_event_header header;
-		uint32_t pid, parent_pid, tid;
-	} task;
+	struct task_head task;
 
 	memcpy(&task, record.data, sizeof(task));
 	union map_value *balance = map_slot(&drain->births, task.tid);
