@@ -4,6 +4,7 @@ import json
 import os
 import statistics
 from pathlib import Path
+from typing import NamedTuple
 
 import recordings
 from measure import SONDE, WORK, Command, measure_once, median, print_heading, print_row, run
@@ -12,12 +13,26 @@ OUTPUT = WORK / "recorded.data"
 RECORDERS: dict[str, Command] = {"perf": ["perf", "record"], "sonde": [SONDE, "record"]}
 
 
-def seconds_inside(recorder: Command, command: Command) -> float:
-    """How long the command itself takes, without the recorder's start and end."""
-    elapsed = WORK / "elapsed"
-    timed = f'start=$(date +%s%N); "$@"; echo $(($(date +%s%N) - start)) >{elapsed}'
-    run([*recorder, "sh", "-c", timed, "sh", *command])
-    return int(elapsed.read_text()) / 1e9
+class Inside(NamedTuple):
+    """While the command itself runs, without the recorder's start and end."""
+
+    seconds: float
+    recorder_cpu_seconds: float
+
+
+def measure_inside(recorder: Command, command: Command) -> Inside:
+    marks = WORK / "marks"
+    # The shell's parent is the recorder; fields 14 and 15 are its user and system time.
+    mark = "echo $(date +%s%N) $(cut -d' ' -f14,15 /proc/$PPID/stat)"
+    run([*recorder, "sh", "-c", f'{mark} >{marks}; "$@"; {mark} >>{marks}', "sh", *command])
+    start, end = (map(int, line.split()) for line in marks.read_text().splitlines())
+    nanoseconds, user, system = (after - before for before, after in zip(start, end, strict=True))
+    return Inside(nanoseconds / 1e9, (user + system) / os.sysconf("SC_CLK_TCK"))
+
+
+def with_range(percentages: list[float]) -> str:
+    return (f"{statistics.median(percentages):.1f}% "
+            f"({min(percentages):.1f} to {max(percentages):.1f})")
 
 
 def lost(path: Path) -> int:
@@ -42,17 +57,19 @@ def compare_stacks(runs: int) -> None:
         "sonde record -g": [*RECORDERS["sonde"], *common, "-g"],
     }
     slowdowns: dict[str, list[float]] = {name: [] for name in recorders}
+    shares: dict[str, list[float]] = {name: [] for name in recorders}
     stacks = {}
     for _ in range(runs):
-        alone = seconds_inside([], command)
+        alone = measure_inside([], command).seconds
         for name, recorder in recorders.items():
-            slowdowns[name].append(100 * (seconds_inside(recorder, command) / alone - 1))
+            seconds, recorder_cpu_seconds = measure_inside(recorder, command)
+            slowdowns[name].append(100 * (seconds / alone - 1))
+            shares[name].append(100 * recorder_cpu_seconds / (seconds * recordings.THREADS))
             stacks[name] = describe_stacks()
-    print_heading("999 Hz on every core, no frame pointers", "Slowdown (range)", "Samples",
-                  "Reach the root", "Bytes a sample", "Lost")
-    for name, each in slowdowns.items():
-        slowdown = f"{statistics.median(each):.1f}% ({min(each):.1f} to {max(each):.1f})"
-        print_row(f"`{name}`", slowdown, *stacks[name])
+    print_heading("999 Hz on every core, no frame pointers", "Slowdown (range)",
+                  "Recorder's CPU (range)", "Samples", "Reach the root", "Bytes a sample", "Lost")
+    for name in recorders:
+        print_row(f"`{name}`", with_range(slowdowns[name]), with_range(shares[name]), *stacks[name])
 
 
 def highest_rate(recorder: Command) -> str:
@@ -60,7 +77,8 @@ def highest_rate(recorder: Command) -> str:
     tracing = recordings.with_tracefs([*recorder, *recordings.event_flags(), "-o", OUTPUT])
     best = "none"
     for rounds_a_second in (2_000 << step for step in range(10)):
-        seconds = seconds_inside(tracing, [recordings.syscalls(), rounds_a_second, rounds_a_second])
+        command: Command = [recordings.syscalls(), rounds_a_second, rounds_a_second]
+        seconds = measure_inside(tracing, command).seconds
         if lost(OUTPUT):
             break
         best = f"{recordings.info(OUTPUT)['samples'] / seconds:,.0f}"
