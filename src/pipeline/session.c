@@ -169,6 +169,15 @@ static bool passes_task(const struct session *session, const struct resolved_eve
 							  session_comm(session, resolved->comm));
 }
 
+static struct stacked unsampled_stack(struct places *places)
+{
+	static const uint64_t no_address;
+	uint32_t label = places_add_label(places, "[unsampled]");
+
+	return (struct stacked){places_add_stack(places, (struct stack){&label, 1, STACK_END_ROOT}),
+				&no_address};
+}
+
 static bool resolve_sample(struct session *session, struct resolved_event *resolved)
 {
 	const struct event *event = resolved->event;
@@ -183,6 +192,8 @@ static bool resolve_sample(struct session *session, struct resolved_event *resol
 		return false;
 	if (UNLIKELY(event->sample.has & SAMPLE_WAIT))
 		stacked = off_cpu_stack(stream->off_cpu);
+	else if (UNLIKELY(event->sample.has & SAMPLE_UNSAMPLED))
+		stacked = unsampled_stack(session->places);
 	else if (!session->options.without_stacks &&
 		 (!session->options.only_chains || event->sample.has & SAMPLE_CALLCHAIN))
 		stacked = stacker_run(stream->stacker, resolved->thread->process, event);
