@@ -267,9 +267,10 @@ static void take_from_ring(void *context, struct bytes record)
 
 	memcpy(&header, record.data, sizeof(header));
 	if (header.type != PERF_RECORD_LOST) {
-		ring_account_take(drain->account, 0);
+		ring_account_take(drain->account, drain->ring, 0);
 		take_record(drain, record);
-	} else if ((lost = ring_account_take(drain->account, word_at(record.data + count_at)))) {
+	} else if ((lost = ring_account_take(drain->account, drain->ring,
+					     word_at(record.data + count_at)))) {
 		take_record(drain, record);
 		memcpy(out->data + start + count_at, &lost, sizeof(lost));
 		drain->lost += lost;
@@ -336,10 +337,11 @@ static void drain_rings(struct drain *drain, enum ring_kind kind, uint64_t start
 		struct ring_loss loss;
 
 		drain->writer.cpu = cpu->cpu;
+		drain->ring = &cpu->rings[kind];
 		drain->account = ring_losses_account(&drain->losses, cpu->cpu, kind);
 		ring_drain(&cpu->rings[kind], take_from_ring, drain);
 		report_drops(drain);
-		if (ring_account_settle(drain->account, &cpu->rings[kind], &loss))
+		if (ring_account_settle(drain->account, drain->ring, &loss))
 			report_loss(drain, loss, start_time);
 	}
 }

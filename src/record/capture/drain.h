@@ -34,7 +34,8 @@ struct drain {
 
 	struct side_band writer;
 	struct ring_losses losses;
-	struct ring_account *account; /* of the ring that is being emptied */
+	const struct ring *ring;      /* that is being emptied */
+	struct ring_account *account; /* of that ring */
 	struct map counter_by_id;
 	struct map aliases; /* from the id of an adopted counter to the id that it goes by */
 	struct buf renamed;

@@ -12,6 +12,7 @@
 enum {
 	WORDS_OF_A_COUNTER = 3, /* its value, its id and its losses */
 	LARGEST_LOST_RECORD = 64,
+	NESTED_WRITERS = 4, /* a task, a soft interrupt, a hard one and an NMI */
 };
 
 struct ring_account *ring_losses_account(struct ring_losses *losses, uint32_t cpu,
@@ -21,14 +22,14 @@ struct ring_account *ring_losses_account(struct ring_losses *losses, uint32_t cp
 }
 
 /* The record that was refused may have been larger than any that was seen. */
-static bool may_have_overflowed(const struct ring *ring)
+static bool may_have_overflowed(const struct ring *ring, size_t fill)
 {
-	return ring->fill + MIN(UINT16_MAX, ring->size / 2) >= ring->size;
+	return fill + MIN(UINT16_MAX, ring->size / 2) >= ring->size;
 }
 
-static bool has_likely_overflowed(const struct ring *ring)
+static bool has_likely_overflowed(const struct ring *ring, size_t fill)
 {
-	return ring->fill + ring->largest_record + LARGEST_LOST_RECORD >= ring->size;
+	return fill + ring->largest_record + LARGEST_LOST_RECORD >= ring->size;
 }
 
 static void read_counter(void *context, const struct counter *counter)
@@ -67,9 +68,9 @@ static bool choose_rings(struct ring_losses *losses, bool all, enum loss_urge ur
 
 			/* As long as records come, the kernel does the telling. */
 			account->is_read =
-				all ||
-				(waiting ? urge == LOSSES_NOW && waiting >= ring->size / 2
-					 : may_have_overflowed(ring) && !account->is_settled);
+				all || (waiting ? urge == LOSSES_NOW && waiting >= ring->size / 2
+						: may_have_overflowed(ring, account->fill) &&
+							  !account->is_settled);
 			account->counted = 0;
 			any |= account->is_read;
 		}
@@ -96,12 +97,27 @@ void ring_losses_read(struct ring_losses *losses, enum loss_urge urge)
 			    host_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started > COSTLY_READING_NS;
 }
 
-uint64_t ring_account_take(struct ring_account *account, uint64_t lost)
+/* A ring can fill up while it is drained, and what is left for the next pass then looks little. */
+static void watch_fill(struct ring_account *account, const struct ring *ring)
+{
+	uint64_t tail = ring->control->data_tail, head = tail + ring_waiting_bytes(ring);
+
+	if (head != account->head)
+		account->fill = head - account->tail;
+	account->peak_fill = MAX(account->peak_fill, account->fill);
+	account->head = head;
+	account->tail = tail;
+}
+
+uint64_t ring_account_take(struct ring_account *account, const struct ring *ring, uint64_t lost)
 {
 	uint64_t news = lost - MIN(lost, account->told_ahead);
 
+	watch_fill(account, ring);
 	account->told += news;
-	account->told_ahead = 0;
+	/* Only records that the refused one had interrupted can come before the kernel tells. */
+	if (lost || ++account->records_since_told >= NESTED_WRITERS)
+		account->told_ahead = 0;
 	account->has_new_records = true;
 	account->has_warned = false;
 	account->lacks_a_count &= !lost;
@@ -111,20 +127,26 @@ uint64_t ring_account_take(struct ring_account *account, uint64_t lost)
 bool ring_account_settle(struct ring_account *account, const struct ring *ring,
 			 struct ring_loss *loss)
 {
+	watch_fill(account, ring);
+	bool was_full = may_have_overflowed(ring, account->peak_fill);
+
+	account->peak_fill = account->fill;
 	account->is_settled =
 		!account->has_new_records && (account->is_settled || account->is_read);
 	account->has_new_records = false;
 	if (!account->is_read)
 		return false;
-	*loss = (struct ring_loss){may_have_overflowed(ring),
+	*loss = (struct ring_loss){was_full,
 				   account->counted - MIN(account->counted, account->told)};
-	if (!loss->count &&
-	    (!account->is_blind || account->has_warned || !has_likely_overflowed(ring)))
+	if (!loss->count && (!account->is_blind || account->has_warned ||
+			     !has_likely_overflowed(ring, account->fill)))
 		return false;
 	loss->ring_was_full |= !loss->count;
 	account->told += loss->count;
+	/* The cause is a guess, and the sum must not depend on it. */
+	account->told_ahead += loss->count;
+	account->records_since_told = 0;
 	if (loss->ring_was_full) {
-		account->told_ahead += loss->count;
 		account->has_warned = true;
 		account->lacks_a_count = !loss->count;
 	}

@@ -16,7 +16,11 @@
 struct ring_account {
 	uint64_t counted;    /* by the ring's counters, if `is_read` */
 	uint64_t told;       /* by the kernel's records, and by ours */
-	uint64_t told_ahead; /* by ours, of what the kernel's next record will tell again */
+	uint64_t told_ahead; /* by ours, of what the kernel's next records may tell again */
+	uint64_t records_since_told;
+	uint64_t head, tail; /* of the ring, when last looked at */
+	size_t fill;         /* the most that it can have held since its latest record came */
+	size_t peak_fill;    /* the same, at any time since the last pass */
 	bool is_read, has_new_records, is_settled;
 	bool is_blind;      /* `counted` may be too low */
 	bool has_warned;    /* of a loss since the ring's last record */
@@ -54,7 +58,7 @@ struct ring_account *ring_losses_account(struct ring_losses *losses, uint32_t cp
 void ring_losses_read(struct ring_losses *losses, enum loss_urge urge);
 
 /* `lost` is what the record tells of, or 0. Returns how much of that is news. */
-uint64_t ring_account_take(struct ring_account *account, uint64_t lost);
+uint64_t ring_account_take(struct ring_account *account, const struct ring *ring, uint64_t lost);
 
 /* Whether there is a loss from before ring_losses_read() that no record has told of. */
 bool ring_account_settle(struct ring_account *account, const struct ring *ring,
