@@ -20,9 +20,9 @@ def export(format, *arguments):
 
 
 def plain_stacks(*arguments):
-    """{(outermost, ..., leaf): count}, from the folded export, which is tested elsewhere."""
+    """{(outermost, ..., leaf): samples}, from the folded export, which is tested elsewhere."""
     stacks = Counter()
-    for stack, count in folded(*arguments).items():
+    for stack, count in folded("--weight", "samples", *arguments).items():
         stacks[tuple(re.sub(r"_\[[ikj]\]$", "", frame) for frame in stack.split(";")[1:])] += count
     return stacks
 
@@ -78,15 +78,15 @@ def svg_frames(path):
 
 
 def firefox_stacks(profile, thread):
-    shared = profile["shared"]
+    shared, table = profile["shared"], thread["samples"]
     stacks = Counter()
-    for node in thread["samples"]["stack"]:
+    for node, weight in zip(table["stack"], table["weight"] or [1] * table["length"]):
         names = []
         while node is not None:
             function = shared["frameTable"]["func"][shared["stackTable"]["frame"][node]]
             names.insert(0, shared["stringArray"][shared["funcTable"]["name"][function]])
             node = shared["stackTable"]["prefix"][node]
-        stacks[tuple(names)] += 1
+        stacks[tuple(names)] += weight
     return stacks
 
 

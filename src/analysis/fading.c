@@ -3,8 +3,9 @@
 #include "base/map.h"
 
 enum {
-	SCALE = 1024,           /* what a fresh sample weighs */
-	LEAST_KEPT = SCALE / 64 /* a row that has faded below this is forgotten */
+	SCALE = 1024,            /* what a fresh sample weighs */
+	LEAST_KEPT = SCALE / 64, /* a row that has faded below this is forgotten */
+	SHORT_PERIOD = 100000,   /* in nanoseconds or cycles */
 };
 
 static bool is_key(const struct sort_column *column, const char *name)
@@ -35,7 +36,7 @@ static struct profile take_rows(struct profile *profile)
 {
 	struct profile rows = *profile;
 
-	*profile = (struct profile){.keys = rows.keys};
+	*profile = (struct profile){.keys = rows.keys, .scale = rows.scale};
 	rows.keys = (struct sort_keys){.sample_count = rows.keys.sample_count};
 	return rows;
 }
@@ -50,9 +51,12 @@ static void add_scaled(struct profile *to, const struct profile *from, double fa
 {
 	for (uint32_t i = 0; i < profile_row_count(from); i++) {
 		struct profile_row row = profile_row(from, i);
+		bool has_samples = row.weight.samples;
 
 		row.weight = scaled(row.weight, factor);
-		if (row.weight.samples >= LEAST_KEPT)
+		/* Unsampled time has no count to go by. */
+		if (row.weight.samples >= LEAST_KEPT ||
+		    (!has_samples && row.weight.period / SHORT_PERIOD >= LEAST_KEPT))
 			profile_add_row(to, row);
 	}
 }
@@ -62,6 +66,7 @@ void fading_advance(struct fading_profile *fading, double keep)
 	SCOPED(profile_free) struct profile old = take_rows(&fading->shown);
 	SCOPED(profile_free) struct profile fresh = take_rows(&fading->fresh);
 
+	fading->shown.scale = SCALE;
 	add_scaled(&fading->shown, &old, keep);
 	add_scaled(&fading->shown, &fresh, SCALE);
 }

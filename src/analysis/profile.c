@@ -27,7 +27,7 @@ static uint32_t find_row(struct profile *profile, uint32_t kind, uint32_t stack,
 
 /* A row's key is its kind and stack in one word, and then its values. */
 static void add_subject(struct profile *profile, struct sort_subject subject, uint32_t stack,
-			uint64_t period)
+			struct weight weight)
 {
 	struct sort_keys *keys = &profile->keys;
 	uint64_t key[1 + MOST_SORT_KEYS];
@@ -39,7 +39,7 @@ static void add_subject(struct profile *profile, struct sort_subject subject, ui
 			key[1 + column->slot] = column->key->of_sample(keys, column, subject);
 	uint32_t row = find_row(profile, subject.resolved->kind, stack, key);
 
-	weight_add(vec_slot(&profile->weights, row), (struct weight){1, period});
+	weight_add(vec_slot(&profile->weights, row), weight);
 }
 
 static void add_branches(struct profile *profile, const struct resolved_event *resolved)
@@ -56,7 +56,8 @@ static void add_branches(struct profile *profile, const struct resolved_event *r
 		uint32_t stack = places_add_stack(profile->keys.session->places,
 						  (struct stack){.places = &target, .count = 1});
 
-		add_subject(profile, (struct sort_subject){resolved, branch}, stack, 1);
+		add_subject(profile, (struct sort_subject){resolved, branch}, stack,
+			    (struct weight){1, 1});
 	}
 }
 
@@ -68,7 +69,7 @@ void profile_add(struct profile *profile, const struct resolved_event *resolved)
 		add_branches(profile, resolved);
 	else
 		add_subject(profile, (struct sort_subject){resolved, NULL}, resolved->stack,
-			    resolved->period);
+			    weight_of_sample(resolved));
 }
 
 struct profile_row profile_row(const struct profile *profile, uint32_t index)

@@ -6,23 +6,6 @@
 
 #include "analysis/sort_keys.h"
 
-#define ALL_KINDS NO_ID
-
-struct weight {
-	uint64_t samples, period;
-};
-
-static inline void weight_add(struct weight *to, struct weight more)
-{
-	to->samples += more.samples;
-	to->period += more.period;
-}
-
-static inline double weight_percent(struct weight part, struct weight whole)
-{
-	return whole.period ? 100.0 * (double)part.period / (double)whole.period : 0;
-}
-
 struct profile_row {
 	uint32_t kind, stack;
 	const uint64_t *values; /* keys.sample_count of them, by each column's slot */
@@ -35,6 +18,7 @@ struct profile {
 	struct intern rows;
 	VEC(struct weight) weights;
 	VEC(struct recent_row) recent; /* by stack */
+	uint32_t scale; /* what a fresh sample counts as if the weights fade; otherwise 0 */
 };
 
 /* Takes any event, and counts the samples. */

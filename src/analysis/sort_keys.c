@@ -66,9 +66,11 @@ OF_SAMPLE(cpu_of)
 	return cpu == ID_UNKNOWN ? SORT_UNKNOWN : (uint32_t)cpu;
 }
 
+/* As recorded, so that it tells a hybrid CPU's kinds of core apart. */
 OF_SAMPLE(event_of)
 {
-	return subject.resolved->kind;
+	return map_key_pair(subject.resolved->kind,
+			    (uint32_t)text_value(keys, subject.resolved->event->desc->name));
 }
 
 OF_SAMPLE(host_of)
@@ -202,8 +204,18 @@ OF_SAMPLE(cycles_of)
 	return subject.branch->cycles ? subject.branch->cycles : SORT_UNKNOWN;
 }
 
+/* Unsampled time is a row of its own under every key, and not part of the unknown code. */
+static bool is_unsampled_frame(const struct sort_keys *keys, struct frame frame)
+{
+	const struct function *function = function_of(keys, frame.function);
+
+	return function->kind == FUNCTION_LABEL && streq(function->name, UNSAMPLED_NAME);
+}
+
 static uint64_t dso_of(struct sort_keys *keys, struct frame frame)
 {
+	if (is_unsampled_frame(keys, frame))
+		return text_value(keys, UNSAMPLED_NAME);
 	return text_value(keys, function_of(keys, frame.function)->dso);
 }
 
@@ -215,6 +227,8 @@ static uint64_t symbol_of(struct sort_keys *keys, struct frame frame)
 
 static uint64_t source_file_of(struct sort_keys *keys, struct frame frame)
 {
+	if (is_unsampled_frame(keys, frame))
+		return text_value(keys, UNSAMPLED_NAME);
 	return text_value(keys, frame.file ? path_basename(frame.file) : NULL);
 }
 
@@ -222,6 +236,8 @@ static uint64_t source_line_of(struct sort_keys *keys, struct frame frame)
 {
 	if (frame.file)
 		buf_printf(&keys->scratch, "%s:%u", path_basename(frame.file), frame.line);
+	else if (is_unsampled_frame(keys, frame))
+		buf_puts(&keys->scratch, UNSAMPLED_NAME);
 	else
 		buf_printf(&keys->scratch, "%s:?", function_of(keys, frame.function)->name);
 	return take_scratch(keys);
@@ -262,11 +278,6 @@ PUT(put_task)
 		   session_comm(keys->session, (uint32_t)value));
 }
 
-PUT(put_event)
-{
-	buf_puts(out, keys->session->kinds.items[value].name);
-}
-
 PUT(put_symbol)
 {
 	static const char levels[] = {
@@ -288,7 +299,7 @@ static const struct sort_key known_keys[] = {
 	{"pid", "tgid", "    Pid:Command", pid_of, .put = put_task},
 	{"tid", NULL, "    Tid:Command", tid_of, .put = put_task},
 	{"cpu", NULL, "CPU", cpu_of, .put = put_cpu},
-	{"event", NULL, "Event", event_of, .put = put_event},
+	{"event", NULL, "Event", event_of, .put = put_text},
 	{"host", NULL, "Host", host_of, .put = put_text},
 	{"cgroup", NULL, "Cgroup", cgroup_of, .put = put_text},
 	{"caller", NULL, "Caller", caller_of, .put = put_symbol},

@@ -15,6 +15,14 @@ static bool has_time(const struct event *event)
 	return event->time != TIME_UNKNOWN && (event->time || event->type == EVENT_SAMPLE);
 }
 
+bool timeline_shows(const struct event *event)
+{
+	/* Damage has no time either, but it is where the events before it end. */
+	return event->type == EVENT_SAMPLE ||
+	       (event->type == EVENT_GAP &&
+		(has_time(event) || event->gap.cause != GAP_LOST_SAMPLES));
+}
+
 /* A wall-clock sample stands for the whole period that it ends. */
 static uint64_t length_of(const struct resolved_event *resolved)
 {
@@ -115,7 +123,7 @@ void timeline_add(struct timeline *timeline, const struct resolved_event *resolv
 {
 	enum event_type type = resolved->event->type;
 
-	if (type != EVENT_SAMPLE && type != EVENT_GAP)
+	if (!timeline_shows(resolved->event))
 		return;
 	uint64_t time = timeline_clock_read(&timeline->clock, resolved);
 

@@ -49,6 +49,9 @@ struct timeline {
 	struct intern track_keys, texts;
 };
 
+/* Samples and gaps, but for perf's closing totals of lost samples, which are of no one moment. */
+bool timeline_shows(const struct event *event);
+
 /*
  * The time of a sample or a gap. One without a time follows the latest that had one; time never
  * runs backwards. All zeroes is a new clock.

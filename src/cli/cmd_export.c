@@ -10,6 +10,7 @@
 #include "output/export/pprof.h"
 #include "output/page/page.h"
 #include "perfdata/copy.h"
+#include "pipeline/event_choice.h"
 
 static const struct usage usage = {
 	.command = "export",
@@ -20,13 +21,10 @@ static const struct usage usage = {
 		    "sonde export --format folded --event cycles --sort host,comm web*.data",
 };
 
-enum verdict { NOT_ASKED, CHOSEN, PASSED_OVER };
-
 struct export_choice {
 	const struct export_format *format;
 	const char *output, *event, *sort, *weight;
-	bool by_period;
-	VEC(uint8_t) verdicts; /* by kind */
+	enum weighing weighing;
 };
 
 enum format_trait {
@@ -35,6 +33,7 @@ enum format_trait {
 	TAKES_WEIGHT = 1 << 2,
 	TAKES_SORT = 1 << 3,
 	HOLDS_LINES = 1 << 4,
+	HOLDS_BOTH_WEIGHTS = 1 << 5,
 };
 
 struct export_format {
@@ -45,51 +44,29 @@ struct export_format {
 	bool (*write)(struct reading *reading, struct export_choice *choice);
 };
 
-/* "cycles" also names "cycles:u", and "sched_switch" names "sched:sched_switch". */
-static bool is_short_for(const char *wanted, const char *name)
+/* Unsampled time is no sample, so a count of samples has no place for it. */
+static bool is_left_out(const struct export_choice *choice, const struct resolved_event *resolved)
 {
-	const char *colon = strchr(name, ':');
-
-	return (starts_with(name, wanted) && strchr(":/", name[strlen(wanted)])) ||
-	       (colon && streq(colon + 1, wanted));
+	return choice->weighing == WEIGH_SAMPLES &&
+	       !(choice->format->traits & HOLDS_BOTH_WEIGHTS) && is_unsampled(resolved) &&
+	       !resolved->event->desc->is_wall_clock;
 }
 
-static bool is_chosen(const struct session *session, const char *wanted, const char *name)
-{
-	vec_each(kind, &session->kinds)
-		if (streq(kind->name, wanted))
-			return streq(name, wanted);
-	return is_short_for(wanted, name);
-}
-
-/* Passes over the samples that --event does not name. A pipe may tell its events late. */
+/* Fails at the end if --event has named nothing: a pipe may tell its events late. */
 static bool next_chosen(struct reading *reading, struct export_choice *choice,
 			struct resolved_event *resolved)
 {
 	const struct session *session = reading->session;
 	SCOPED_BUF names = {0};
 
-	while (reading_next(reading, resolved)) {
-		if (!choice->event || resolved->event->type != EVENT_SAMPLE)
+	while (reading_next(reading, resolved))
+		if (!is_left_out(choice, resolved))
 			return true;
-		uint8_t *verdict = vec_slot(&choice->verdicts, resolved->kind);
-
-		if (*verdict == NOT_ASKED)
-			*verdict = is_chosen(session, choice->event,
-					     session->kinds.items[resolved->kind].name)
-					   ? CHOSEN
-					   : PASSED_OVER;
-		if (*verdict == CHOSEN)
-			return true;
-	}
-	if (!choice->event || reading->failed)
+	if (!choice->event || reading->failed || event_choice_exists(session, choice->event))
 		return false;
-	vec_each(kind, &session->kinds) {
-		if (is_chosen(session, choice->event, kind->name))
-			return false;
+	vec_each(kind, &session->kinds)
 		if (kind->samples)
 			buf_printf(&names, "%s%s", names.size ? ", " : "", kind->name);
-	}
 	reading->failed = true;
 	return error_set(&reading->err, "%s has no event '%s'; it has samples of %s",
 			 reading->paths.items[0], choice->event,
@@ -99,7 +76,7 @@ static bool next_chosen(struct reading *reading, struct export_choice *choice,
 /* Different events cannot be added up: takes the first with samples, and notes the others. */
 static uint32_t choose_one_kind(const struct profile *profile, string_list *notes)
 {
-	const struct session *session = profile->keys.session;
+	struct session *session = profile->keys.session;
 	SCOPED_FREE bool *has_rows = xcalloc(session->kinds.count, sizeof(*has_rows));
 	SCOPED_BUF others = {0};
 	uint32_t first = NO_ID;
@@ -118,6 +95,7 @@ static uint32_t choose_one_kind(const struct profile *profile, string_list *note
 					  session->kinds.items[first].name, buf_string(&others)));
 		cli_say("note: %s", *vec_last(notes));
 	}
+	session_show_only(session, first);
 	return first;
 }
 
@@ -147,7 +125,7 @@ static bool write_folded(struct reading *reading, struct export_choice *choice)
 
 	if (!read_profile(reading, choice, &profile))
 		return false;
-	folded_write(&profile, choose_one_kind(&profile, &notes), choice->by_period, &reading->out);
+	folded_write(&profile, choose_one_kind(&profile, &notes), choice->weighing, &reading->out);
 	return true;
 }
 
@@ -164,13 +142,13 @@ static bool write_svg(struct reading *reading, struct export_choice *choice)
 	uint32_t kind = choose_one_kind(&profile, &notes);
 
 	if (kind != NO_ID) {
-		const struct event_desc *desc = reading->session->kinds.items[kind].desc;
-		bool by_period = choice->by_period || desc->is_wall_clock;
+		const struct event_kind *event = &reading->session->kinds.items[kind];
+		bool by_period = weighs_by_period(choice->weighing, event);
 
 		flame_add_profile(&flame, &profile, kind, by_period, FLAME_NEW);
-		buf_printf(&title, "%s · ", desc->name);
+		buf_printf(&title, "%s · ", event->name);
 		if (by_period)
-			options.unit = desc->class == EVENT_CLASS_CLOCK ? "ns" : "events";
+			options.unit = event->desc->class == EVENT_CLASS_CLOCK ? "ns" : "events";
 	}
 	page_put_origin(&title, reading->session);
 	options.title = buf_string(&title);
@@ -192,7 +170,7 @@ static bool write_pprof(struct reading *reading, struct export_choice *choice)
 	bool can_write = !reading->failed && reading_open_output(reading, choice->output);
 
 	if (can_write)
-		pprof_write(pprof, choice->by_period, &reading->out);
+		pprof_write(pprof, choice->weighing, &reading->out);
 	pprof_free(pprof);
 	return can_write;
 }
@@ -208,7 +186,7 @@ static bool write_firefox(struct reading *reading, struct export_choice *choice)
 		timeline_add(&timeline, &resolved);
 	if (reading->failed || !reading_open_output(reading, choice->output))
 		return false;
-	firefox_write(reading->session, &timeline, choice->by_period, &reading->out);
+	firefox_write(reading->session, &timeline, choice->weighing, &reading->out);
 	return true;
 }
 
@@ -267,7 +245,8 @@ static bool write_perf_data(struct reading *reading, struct export_choice *choic
 static const struct export_format formats[] = {
 	{"folded", TAKES_EVENT | TAKES_WEIGHT | TAKES_SORT, write_folded},
 	{"svg", TAKES_EVENT | TAKES_WEIGHT | TAKES_SORT, write_svg},
-	{"pprof", IS_BINARY | TAKES_EVENT | TAKES_WEIGHT | HOLDS_LINES, write_pprof},
+	{"pprof", IS_BINARY | TAKES_EVENT | TAKES_WEIGHT | HOLDS_LINES | HOLDS_BOTH_WEIGHTS,
+	 write_pprof},
 	{"firefox", TAKES_EVENT | TAKES_WEIGHT | HOLDS_LINES, write_firefox},
 	{"perfetto", IS_BINARY | TAKES_EVENT | HOLDS_LINES, write_perfetto},
 	{"perf.data", IS_BINARY, write_perf_data},
@@ -299,7 +278,7 @@ static bool check_choice(const struct export_choice *choice, struct error *err)
 
 	if (refused)
 		return error_usage(err, "--format %s takes no %s", format->name, refused);
-	if (choice->weight && !choice->by_period && !streq(choice->weight, "samples"))
+	if (choice->weight && choice->weighing == WEIGH_AS_REPORT)
 		return error_usage(err, "--weight: '%s' is neither samples nor period",
 				   choice->weight);
 	if (format->traits & IS_BINARY && !choice->output && isatty(STDOUT_FILENO))
@@ -318,7 +297,7 @@ static int run(int argc, char **argv)
 		OPT_STRING('e', "event", &choice.event, "NAME",
 			   "Only this event (default: all; for folded and svg, the first)"),
 		OPT_STRING(0, "weight", &choice.weight, "WEIGHT",
-			   "Count samples (default) or their period"),
+			   "Plain sums of samples or period (default: the shares of report)"),
 		OPT_STRING('s', "sort", &choice.sort, "KEYS",
 			   "The frames above each stack in folded and svg (default: comm)"),
 		OPT_STRING('o', "output", &choice.output, "FILE",
@@ -330,16 +309,18 @@ static int run(int argc, char **argv)
 	reading_init(&reading);
 	if (!reading_parse(&reading, &usage, options, argc, argv))
 		return cli_fail(&reading.err);
-	choice.by_period = choice.weight && streq(choice.weight, "period");
+	if (choice.weight && streq(choice.weight, "samples"))
+		choice.weighing = WEIGH_SAMPLES;
+	else if (choice.weight && streq(choice.weight, "period"))
+		choice.weighing = WEIGH_PERIOD;
+	reading.options.event = choice.event;
 	if (!check_choice(&choice, &reading.err))
 		return cli_fail(&reading.err);
 	/* Lines come from the same debug information as inlined calls, and cost as much. */
 	if (choice.format->traits & HOLDS_LINES && reading.inlines)
 		reading.options.symbol_detail |= SYMBOL_LINES;
-	bool is_written = choice.format->write(&reading, &choice);
-
-	vec_free(&choice.verdicts);
-	return is_written ? reading_finish(&reading) : cli_fail(&reading.err);
+	return choice.format->write(&reading, &choice) ? reading_finish(&reading)
+						       : cli_fail(&reading.err);
 }
 
 const struct command command_export = {"export", "Write a recording in another tool's format", run};

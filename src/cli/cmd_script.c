@@ -243,6 +243,7 @@ static int print_events(int argc, char **argv)
 	    !check_flags(&choice, &reading.err))
 		return cli_fail(&reading.err);
 	reading.options.itrace.for_script = true;
+	reading.options.keeps_cores_apart = true;
 	if ((choice.calls || choice.calls_and_returns) &&
 	    !choose_call_view(&reading, script, choice.calls_and_returns))
 		return cli_fail(&reading.err);

@@ -294,9 +294,9 @@ void reading_print_all(struct reading *reading, struct script_printer *printer)
 static bool has_delivered_samples(const struct session *session)
 {
 	vec_each(twin, &session->twins)
-		if ((*twin)->samples_by_stack.count)
+		if ((*twin)->weights.first.count)
 			return true;
-	return session->samples_by_stack.count;
+	return session->weights.first.count;
 }
 
 static void describe_filters(const struct reading *reading, string_list *notes)

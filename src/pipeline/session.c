@@ -1,5 +1,6 @@
 #include "pipeline/session.h"
 
+#include "pipeline/event_choice.h"
 #include "pipeline/formats.h"
 #include "pipeline/off_cpu.h"
 #include "pipeline/open.h"
@@ -15,6 +16,8 @@ struct session *session_new(const struct session_options *options)
 
 	session->options = *options;
 	session->window_end = UINT64_MAX;
+	session->only_kind = ALL_KINDS;
+	session->kind_index.keeps_cores_apart = options->keeps_cores_apart;
 	session->places = places_new(options->symbol_detail);
 	session->empty_stack = places_add_stack(session->places, (struct stack){0});
 	session->has_filter = filter && (filter->comms.count || filter_chooses_code(filter) ||
@@ -37,33 +40,17 @@ void session_free(struct session *session)
 	vec_free(&session->kinds);
 	intern_free(&session->names);
 	vec_free(&session->samples_by_stack);
+	stack_weights_free(&session->weights);
 	vec_free(&session->place_verdicts);
+	map_free(&session->event_verdicts);
+	kind_index_free(&session->kind_index);
 	free(session);
-}
-
-/* A recording's second event of some name is of the kind of another recording's second. */
-static uint32_t find_kind(struct session *session, const struct stream *stream,
-			  const struct event_desc *desc)
-{
-	size_t earlier = 0;
-
-	for (uint32_t i = 0; stream->index && i < desc->index; i++)
-		earlier += streq(stream->recording->events.items[i]->name, desc->name);
-	for (uint32_t kind = 0; stream->index && kind < session->kinds.count; kind++)
-		if (streq(session->kinds.items[kind].name, desc->name) && earlier-- == 0)
-			return kind;
-	vec_push(&session->kinds, (struct event_kind){.name = desc->name, .desc = desc});
-	return (uint32_t)session->kinds.count - 1;
 }
 
 static void add_new_kinds(struct session *session, struct stream *stream)
 {
-	while (stream->kinds.count < stream->recording->events.count) {
-		uint32_t kind = find_kind(session, stream,
-					  stream->recording->events.items[stream->kinds.count]);
-
-		vec_push(&stream->kinds, kind);
-	}
+	kind_index_extend(&session->kind_index, &session->kinds, stream->index, stream->recording,
+			  &stream->kinds);
 }
 
 struct stream *session_add_source(struct session *session, struct source *source)
@@ -169,31 +156,69 @@ static bool passes_task(const struct session *session, const struct resolved_eve
 							  session_comm(session, resolved->comm));
 }
 
-static struct stacked unsampled_stack(struct places *places)
+/* Asked at an event's first sample, as a pipe may tell its events late. */
+static bool passes_event(struct session *session, const struct resolved_event *resolved)
 {
-	static const uint64_t no_address;
-	uint32_t label = places_add_label(places, "[unsampled]");
+	const struct event_desc *desc = resolved->event->desc;
 
-	return (struct stacked){places_add_stack(places, (struct stack){&label, 1, STACK_END_ROOT}),
-				&no_address};
+	if (LIKELY(!session->options.event))
+		return true;
+	union map_value *verdict = map_slot(&session->event_verdicts, (uintptr_t)desc);
+
+	if (verdict->number == VERDICT_UNKNOWN)
+		verdict->number =
+			event_is_chosen(session, session->options.event, resolved->kind, desc)
+				? VERDICT_PASS
+				: VERDICT_HIDE;
+	return verdict->number == VERDICT_PASS;
+}
+
+void session_show_only(struct session *session, uint32_t kind)
+{
+	session->only_kind = kind;
+}
+
+void session_restack(struct session *session, const struct resolved_event *resolved,
+		     uint32_t old_stack)
+{
+	struct weight weight = weight_of_sample(resolved);
+	struct weight *old = stack_weights_slot(&session->weights, resolved->kind, old_stack);
+
+	old->samples -= weight.samples;
+	old->period -= weight.period;
+	weight_add(stack_weights_slot(&session->weights, resolved->kind, resolved->stack), weight);
+}
+
+void session_forget_stacks(struct session *session)
+{
+	stack_weights_free(&session->weights);
+}
+
+uint32_t session_unsampled_stack(struct session *session)
+{
+	uint32_t label = places_add_label(session->places, UNSAMPLED_NAME);
+
+	return places_add_stack(session->places, (struct stack){&label, 1, STACK_END_ROOT});
 }
 
 static bool resolve_sample(struct session *session, struct resolved_event *resolved)
 {
+	static const uint64_t no_address;
 	const struct event *event = resolved->event;
 	struct stream *stream = resolved->stream;
 	struct stacked stacked = {.stack = session->empty_stack};
 
 	resolved->kind = stream->kinds.items[event->desc->index];
 	resolved->period = event->sample.has & SAMPLE_PERIOD ? event->sample.period : 1;
-	session->kinds.items[resolved->kind].samples++;
-	session->kinds.items[resolved->kind].period += resolved->period;
-	if (!passes_task(session, resolved))
+	struct weight weight = weight_of_sample(resolved);
+
+	event_kind_add(&session->kinds.items[resolved->kind], weight);
+	if (!passes_event(session, resolved) || !passes_task(session, resolved))
 		return false;
 	if (UNLIKELY(event->sample.has & SAMPLE_WAIT))
 		stacked = off_cpu_stack(stream->off_cpu);
 	else if (UNLIKELY(event->sample.has & SAMPLE_UNSAMPLED))
-		stacked = unsampled_stack(session->places);
+		stacked = (struct stacked){session_unsampled_stack(session), &no_address};
 	else if (!session->options.without_stacks &&
 		 (!session->options.only_chains || event->sample.has & SAMPLE_CALLCHAIN))
 		stacked = stacker_run(stream->stacker, resolved->thread->process, event);
@@ -204,7 +229,9 @@ static bool resolve_sample(struct session *session, struct resolved_event *resol
 	resolved->format = event->desc->class == EVENT_CLASS_TRACEPOINT
 				   ? formats_admit(stream->formats, event)
 				   : NULL;
-	++*vec_slot(&session->samples_by_stack, stacked.stack);
+	weight_add(stack_weights_slot(&session->weights, resolved->kind, stacked.stack), weight);
+	if (UNLIKELY(session->options.is_live))
+		++*vec_slot(&session->samples_by_stack, stacked.stack);
 	return true;
 }
 
@@ -223,6 +250,14 @@ static void follow(struct session *session, struct resolved_event *resolved)
 		add_new_kinds(session, resolved->stream);
 }
 
+/* Unsampled time of no known CPU is that of them all, which must not be added to a few. */
+static bool passes_moment(const struct filter *filter, const struct resolved_event *resolved)
+{
+	if (filter->cpus.count && is_unsampled(resolved) && resolved->event->cpu == ID_UNKNOWN)
+		return false;
+	return filter_passes_moment(filter, resolved->event);
+}
+
 /* False if the event is hidden. A copy of the file needs all that is no sample. */
 static bool resolve(struct session *session, struct resolved_event *resolved)
 {
@@ -231,8 +266,7 @@ static bool resolve(struct session *session, struct resolved_event *resolved)
 	bool is_in_window = session->position++ >= session->window_start;
 
 	follow(session, resolved);
-	if (session->has_filter && !is_kept &&
-	    !filter_passes_moment(session->options.filter, event))
+	if (session->has_filter && !is_kept && !passes_moment(session->options.filter, resolved))
 		return false;
 	if (LIKELY(event->type == EVENT_SAMPLE))
 		return is_in_window && resolve_sample(session, resolved);

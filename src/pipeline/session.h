@@ -6,7 +6,9 @@
 
 #include "auxtrace/itrace.h"
 #include "auxtrace/ledger.h"
+#include "pipeline/event_kinds.h"
 #include "pipeline/filter.h"
+#include "pipeline/stack_weights.h"
 #include "pipeline/stage.h"
 #include "symbol/symbolizer.h"
 #include "tracefmt/tracefmt.h"
@@ -16,12 +18,14 @@ struct session_options {
 	unsigned symbol_detail;                       /* enum symbol_detail */
 	unsigned jobs;
 	struct filter *filter; /* NULL for none */
+	const char *event;     /* only the samples of what this names; NULL for all */
 	struct itrace_options itrace;
 	bool raw_callchains;
 	bool without_stacks; /* every sample gets the empty stack, and nothing is unwound */
 	bool only_chains;    /* so does a sample without a call chain */
 	bool as_recorded;    /* one event for each record: none is joined, split or synthesized */
-	bool is_live;        /* the events are happening now, on this machine */
+	bool keeps_cores_apart; /* a hybrid CPU's event is one kind for each kind of core */
+	bool is_live;           /* the events are happening now, on this machine */
 };
 
 /* One recording, and what is known of its machine. It lasts as long as the session. */
@@ -37,14 +41,7 @@ struct stream {
 	struct stage *stages;    /* the last one */
 	struct image *mapped;    /* by the latest event, if that was an mmap */
 	struct trace_ledger trace;
-	VEC(uint32_t) kinds; /* by event_desc.index */
-};
-
-/* The events of one name, in all recordings. */
-struct event_kind {
-	const char *name;
-	const struct event_desc *desc; /* the first */
-	uint64_t samples, period;      /* in the chosen times and CPUs, before the other filters */
+	kind_id_list kinds; /* by event_desc.index */
 };
 
 struct gap_total {
@@ -62,12 +59,14 @@ static inline void gap_total_add(struct gap_total *total, const struct gap *gap)
 struct session {
 	struct session_options options;
 	VEC(struct stream *) streams;
-	VEC(struct event_kind) kinds;
+	event_kind_list kinds;
+	uint32_t only_kind;  /* see session_show_only() */
 	struct intern names; /* of threads */
 	struct places *places;
 
 	/* Of what was delivered so far. */
-	VEC(uint64_t) samples_by_stack;
+	struct stack_weights weights;
+	VEC(uint64_t) samples_by_stack; /* only in a live session */
 	struct gap_total gaps[GAP_CAUSE_COUNT];
 	uint64_t samples_with_unknown_values;
 
@@ -78,7 +77,12 @@ struct session {
 	uint32_t empty_stack;
 	bool has_filter;
 	VEC(uint8_t) place_verdicts;
+	struct map event_verdicts; /* by event_desc */
+	struct kind_index kind_index;
 };
+
+#define ALL_KINDS NO_ID
+#define UNSAMPLED_NAME "[unsampled]"
 
 struct resolved_event {
 	const struct event *event;
@@ -93,6 +97,18 @@ struct resolved_event {
 	uint64_t period;                   /* 1 if the recording has none */
 	const struct trace_format *format; /* of a tracepoint with its raw data; or NULL */
 };
+
+static inline bool is_unsampled(const struct resolved_event *resolved)
+{
+	return resolved->event->type == EVENT_SAMPLE &&
+	       resolved->event->sample.has & SAMPLE_UNSAMPLED;
+}
+
+/* Of a sample. */
+static inline struct weight weight_of_sample(const struct resolved_event *resolved)
+{
+	return (struct weight){!is_unsampled(resolved), resolved->period};
+}
 
 struct session *session_new(const struct session_options *options);
 void session_free(struct session *session);
@@ -113,6 +129,19 @@ static inline bool session_has_ended(const struct session *session)
 
 /* From now on, passes over the events before `start`, and gives STEP_END at `end`. */
 void session_set_window(struct session *session, uint64_t start, uint64_t end);
+
+/* Says that the result shows only this kind, so that its quality note is of no other. */
+void session_show_only(struct session *session, uint32_t kind);
+
+/* Says that the sample just delivered has had its stack changed from `old_stack`. */
+void session_restack(struct session *session, const struct resolved_event *resolved,
+		     uint32_t old_stack);
+
+/* Forgets which stacks were delivered. */
+void session_forget_stacks(struct session *session);
+
+/* The stack of the CPU time that no sample stands for. */
+uint32_t session_unsampled_stack(struct session *session);
 
 /* Opens the files again, for another thread. False if they cannot be opened or have changed. */
 bool session_add_twin(struct session *session);

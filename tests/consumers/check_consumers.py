@@ -62,7 +62,7 @@ def totals(arguments):
                                        lambda: inlined_recording()[0]])
 def test_the_firefox_profiler_counts_as_sonde_does(recording):
     arguments, counts = recording(), Counter()
-    with firefox_profiler(*arguments) as ask:
+    with firefox_profiler("--weight", "samples", *arguments) as ask:
         for thread in threads_of(ask):
             answer = ask("thread", "functions", "--thread", thread["threadHandle"])
             for function in answer["functions"]:

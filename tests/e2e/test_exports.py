@@ -38,9 +38,10 @@ def test_every_format_holds_the_same_stacks(recording):
         assert any(stack[0] == "[cut]" for stack in expected)
     else:
         assert expected == {("main", "parse"): 3, ("main", HOSTILE): 4, ("main",): 1}
-    assert pprof_stacks(*arguments) == expected
+    counted = ["--weight", "samples", *arguments]
+    assert pprof_stacks(*counted) == expected
 
-    profile = read_firefox(*arguments)
+    profile = read_firefox(*counted)
     assert sum((firefox_stacks(profile, thread) for thread in profile["threads"]),
                Counter()) == expected
 
@@ -48,7 +49,7 @@ def test_every_format_holds_the_same_stacks(recording):
     assert Counter(sample["stack"] for sample in trace.samples) == expected
 
     drawn, inclusive = Counter(), Counter()
-    for path, figures in svg_frames(export("svg", *arguments)).items():
+    for path, figures in svg_frames(export("svg", *counted)).items():
         drawn[path[2:]] += int(figures.split()[0]) * (len(path) > 1)
     for stack, count in expected.items():
         inclusive.update({stack[:depth]: count for depth in range(len(stack) + 1)})
@@ -61,7 +62,7 @@ def test_lines_inlined_calls_and_build_ids():
     assert re.search(r"inner_inl \S*inlined.c:6 .*\n +outer_inl \S*inlined.c:11 .*\n"
                      r" +host \S*inlined.c:17 ", raw), raw
     assert re.search(r"\n1: \S+ /inlined 0123456789abcdef \[FN\]\[FL\]\[LN\]\[IN\]", raw)
-    assert "samples/count[dflt] cpu/nanoseconds" in raw
+    assert "samples/count cpu/nanoseconds[dflt]" in raw
 
     profile = read_firefox(*arguments)
     frames = profile["shared"]["frameTable"]
@@ -99,7 +100,7 @@ def test_perfetto_has_times_counts_and_gaps():
     trace = PerfettoTrace(export("perfetto", *lossy_recording()))
     first, last = trace.samples[0], trace.samples[-1]
     assert (first["time"], first["event"], first["thread"]) == (1_000_004_000, "cpu-clock", "app")
-    assert (last["time"], last["count"]) == (1_000_012_000, [120])
+    assert (last["time"], last["count"]) == (1_000_012_000, [10])
     gap, warning = trace.marks
     assert gap == (1_000_007_000, "Gaps and warnings", "instant", "lost_records",
                    {"text": "lost_records: 5 records"})
@@ -116,8 +117,8 @@ def test_perfetto_has_reclaim_spans_and_other_tracepoints():
 
 def test_machines_stay_apart_though_their_ids_are_equal():
     arguments = lossy_recording("a.data", "web1") + lossy_recording("b.data", "web2")[2:]
-    assert folded("--sort", "host", *arguments)["web2;main_[j];parse_[j]"] == 3
-    assert folded(*arguments)["app;main_[j];parse_[j]"] == 6
+    assert folded("--sort", "host", *arguments)["web2;main_[j];parse_[j]"] == 2
+    assert folded(*arguments)["app;main_[j];parse_[j]"] == 4
     threads = read_firefox(*arguments)["threads"]
     assert len({thread["tid"] for thread in threads}) == len(threads) == 6
     assert len({(thread["pid"], thread["processName"]) for thread in threads}) \
@@ -154,6 +155,15 @@ def test_each_format_with_odd_input(format):
                                status=1).stderr
     content = export(format, *Sketch().start("a\udcff\n").hit("main").save()).read_bytes()
     assert b"xff" in (gzip.decompress(content) if format == "pprof" else content)
+
+
+def test_narrow_frames_do_not_look_like_their_callers_own_time():
+    sketch = Sketch().start().hit("main;wide", period=997_000)
+    for i in range(100):
+        sketch.hit(f"main;f{i};leaf", period=30)
+    frames = svg_frames(export("svg", *sketch.save()))
+    assert {path[3:]: figures for path, figures in frames.items() if path[3:]} \
+        == {("wide",): "997000 ns, 99.70%, JIT", ("[100 narrow frames]",): "3000 ns, 0.30%"}
 
 
 def test_samples_without_times_are_said_to_be_so():

@@ -146,14 +146,14 @@ def test_events_are_shown_one_at_a_time(browser):
 def test_the_svg_zooms_and_searches(browser):
     browser.open(export("svg", *lossy_recording()))
     widths = "#frames g:not(.hidden) rect", "Math.round(it.getAttribute('width'))"
-    assert sorted(browser.each(*widths)) == [443, 590, 590, 590, 590, 590, 1180]
+    assert sorted(browser.each(*widths)) == [295, 393, 393, 787, 787, 787, 1180]
     assert any("5 records were lost" in note for note in browser.texts(".note"))
     browser.click("#frames g:nth-child(2)")
     assert browser.each(*widths) == [1180] * 4
     assert HOSTILE in browser.texts("#frames g:not(.hidden) text")
     browser.evaluate("window.prompt = () => 'PARSE'")
     browser.click("#search")
-    assert browser.texts("#search") == ["PARSE: 37.5%"]
+    assert browser.texts("#search") == ["PARSE: 25.0%"]
 
 
 def test_a_range_inside_a_wait_takes_its_part(browser):

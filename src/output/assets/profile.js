@@ -5,6 +5,9 @@
 /** As enum flame_style. */
 const Style = { USER: 0, KERNEL: 1, JIT: 2, LABEL: 3, CUT: 4, INLINED: 8 };
 
+/** The label of CPU time that no sample stands for. */
+const UNSAMPLED = "[unsampled]";
+
 /** @typedef {{id: number, name: string, library: string, kind: number, inlined: boolean}} Func */
 /** @typedef {{name: string, isTime: boolean, isWallClock: boolean}} EventKind */
 /** @typedef {{weights: Float64Array, weight: number, samples: number}} Tally by path, and in all */
@@ -31,9 +34,9 @@ class Track {
   /**
    * @param {{event: number, host?: string, comm: string, tid?: number, samples: string}} data
    * @param {EventKind} event
-   * @param {(path: number) => number} kindOfLeaf
+   * @param {(path: number) => Func} leafOf
    */
-  constructor(data, event, kindOfLeaf) {
+  constructor(data, event, leafOf) {
     const numbers = unpack(data.samples), count = numbers.length / 3;
     this.event = event;
     this.name = data.host ? `${data.host}: ${data.comm}` : data.comm;
@@ -41,16 +44,24 @@ class Track {
     this.times = new Float64Array(count);
     this.paths = new Uint32Array(count);
     this.periods = new Float64Array(count);
-    /** Running sums of the periods: of all samples, those that ran, and those in the kernel. */
+    /** How many real samples come before each; unsampled time is none. */
+    this.counts = new Uint32Array(count + 1);
+    /**
+     * Running sums of the periods: of all, of what ran at its time, and of that in the kernel.
+     * Only a wall clock knows when the unsampled time was.
+     */
     this.sums = [0, 1, 2].map(() => new Float64Array(count + 1));
     const [all, running, kernel] = this.sums;
     for (let i = 0, time = 0, period = 0; i < count; i++) {
-      const kind = kindOfLeaf(numbers[3 * i + 1]);
+      const { kind, name } = leafOf(numbers[3 * i + 1]);
+      const isUnsampled = kind === Style.LABEL && name === UNSAMPLED;
+      const ran = event.isWallClock ? kind !== Style.LABEL || isUnsampled : !isUnsampled;
       this.times[i] = time += numbers[3 * i];
       this.paths[i] = numbers[3 * i + 1];
       this.periods[i] = period = numbers[3 * i + 2] ? numbers[3 * i + 2] - 1 : period;
+      this.counts[i + 1] = this.counts[i] + (isUnsampled ? 0 : 1);
       all[i + 1] = all[i] + period;
-      running[i + 1] = running[i] + (event.isWallClock && kind === Style.LABEL ? 0 : period);
+      running[i + 1] = running[i] + (ran ? period : 0);
       kernel[i + 1] = kernel[i] + (kind === Style.KERNEL ? period : 0);
     }
     this.weight = all[count];
@@ -93,7 +104,7 @@ class Track {
     if (first < this.paths.length) tally.weights[this.paths[first]] -= this.partBefore(first, from);
     if (end < this.paths.length) tally.weights[this.paths[end]] += this.partBefore(end, to);
     tally.weight += this.weightBefore(0, to) - this.weightBefore(0, from);
-    tally.samples += end - first;
+    tally.samples += this.counts[end] - this.counts[first];
   }
 }
 
@@ -114,10 +125,10 @@ class Profile {
       return new Uint32Array(path).reverse();
     });
     this.paths = this.wholePaths;
-    const leafKinds = this.paths.map((path) => this.functions[path[path.length - 1]].kind);
+    const leafFunctions = this.paths.map((path) => this.functions[path[path.length - 1]]);
     /** @type {Track[]} */
     this.tracks = data.tracks.map((/** @type {any} */ track) =>
-      new Track(track, this.events[track.event], (path) => leafKinds[path]));
+      new Track(track, this.events[track.event], (path) => leafFunctions[path]));
   }
 
   /** @param {boolean} shown */

@@ -44,7 +44,8 @@ class ReportPage {
 
   /** @param {Func} func @param {number} weight */
   describe(func, weight) {
-    const kind = ["", "kernel", "JIT", "", "the callers of these stacks are unknown"][func.kind];
+    const kind = ["", "kernel", "JIT", "", "the callers of these stacks are unknown"][func.kind] ||
+      (func.name === UNSAMPLED ? "CPU time that no sample stands for" : "");
     return [
       func.name.length > 600 ? shortName(func.name) : func.name,
       `${formatShare(weight, this.tally.weight)} · ${this.formatWeight(weight)}`,
@@ -156,7 +157,18 @@ class ReportPage {
       .sort((a, b) => b.weight - a.weight);
     this.event = event;
     this.laneTracks = [tracks, ...(tracks.length > 1 ? tracks.map((track) => [track]) : [])];
+    this.showNotes();
     this.toggleLane(0);
+  }
+
+  /** A note on stacks is of one event. */
+  showNotes() {
+    const quality = document.getElementById("quality");
+    if (!quality) return;
+    const notes = Array.from(quality.querySelectorAll("li"));
+    const chosen = String(this.profile.events.indexOf(this.event));
+    for (const note of notes) note.hidden = (note.dataset.event || chosen) !== chosen;
+    quality.hidden = notes.every((note) => note.hidden);
   }
 
   /** @param {number} index */
@@ -188,6 +200,8 @@ class ReportPage {
             const sums = Array.from({ length: bins + 1 }, (_, i) => before(layer, from + i * step));
             return sums.slice(1).map((sum, i) => sum - sums[i]);
           });
+          // Nothing waits here, and unsampled time would be a spike at the moment it was told.
+          if (!this.event.isWallClock) layers[0] = layers[1];
         }
         drawn = `${from} ${to} ${bins}`;
         // One thread's time fills its lane when it is busy. All else is scaled to its own peak.

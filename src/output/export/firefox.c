@@ -13,7 +13,9 @@
 struct firefox {
 	struct session *session;
 	const struct timeline *timeline;
-	bool by_period, has_several_kinds;
+	enum weighing weighing;
+	bool has_several_kinds;
+	uint32_t unsampled_stack;
 	struct sink *sink;
 	struct buf *out;
 
@@ -28,13 +30,13 @@ static struct track_sample next_sample(struct track_reader *reader)
 	return reader->sample;
 }
 
-/* In microseconds. A wait, whose leaf is a label, takes none. */
+/* In microseconds. A wait, whose leaf is another label than that of unsampled time, takes none. */
 static uint64_t cpu_time_of(const struct firefox *self, struct track_sample sample)
 {
 	struct places *places = self->session->places;
 	struct stack stack = places_stack(places, sample.stack);
 	bool is_wait =
-		stack.count &&
+		stack.count && sample.stack != self->unsampled_stack &&
 		places_function(places, places_real_function(places, stack.places[0]))->kind ==
 			FUNCTION_LABEL;
 
@@ -43,10 +45,10 @@ static uint64_t cpu_time_of(const struct firefox *self, struct track_sample samp
 
 static void put_samples(struct firefox *self, const struct track *track)
 {
-	const struct event_desc *desc =
-		track->count ? self->session->kinds.items[track->key.kind].desc : NULL;
-	bool is_time = desc && desc->class == EVENT_CLASS_CLOCK;
-	bool by_period = self->by_period || (desc && desc->is_wall_clock);
+	const struct event_kind *kind =
+		track->count ? &self->session->kinds.items[track->key.kind] : NULL;
+	bool is_time = kind && kind->desc->class == EVENT_CLASS_CLOCK;
+	bool by_period = kind && weighs_by_period(self->weighing, kind);
 	struct track_reader times = track_reader_for(track);
 	struct track_reader stacks = times, periods = times, cpu_times = times;
 
@@ -215,8 +217,7 @@ static uint64_t interval_of(const struct firefox *self)
 
 	if (kind->desc->frequency)
 		return MAX(1, NS_PER_SEC / kind->desc->frequency);
-	return kind->desc->class == EVENT_CLASS_CLOCK ? MAX(1, kind->period / kind->samples)
-						      : NS_PER_MS;
+	return kind->desc->class == EVENT_CLASS_CLOCK ? event_kind_mean_period(kind) : NS_PER_MS;
 }
 
 static void put_meta(struct firefox *self, uint32_t thread_count)
@@ -249,12 +250,13 @@ static void put_meta(struct firefox *self, uint32_t thread_count)
 	buf_putc(out, '}');
 }
 
-void firefox_write(struct session *session, const struct timeline *timeline, bool by_period,
+void firefox_write(struct session *session, const struct timeline *timeline, enum weighing weighing,
 		   struct sink *sink)
 {
 	struct firefox self = {.session = session,
 			       .timeline = timeline,
-			       .by_period = by_period,
+			       .weighing = weighing,
+			       .unsampled_stack = session_unsampled_stack(session),
 			       .sink = sink,
 			       .out = &sink->buf,
 			       .tables = firefox_tables_new(session->places, sink)};

@@ -3,6 +3,7 @@
 
 #include "analysis/timeline.h"
 #include "base/sink.h"
+#include "output/export/weighing.h"
 
-void firefox_write(struct session *session, const struct timeline *timeline, bool by_period,
+void firefox_write(struct session *session, const struct timeline *timeline, enum weighing weighing,
 		   struct sink *sink);

@@ -18,19 +18,27 @@ enum {
 	NOTE_COLUMNS = WIDTH / CHARACTER_WIDTH,
 };
 
-/* Narrower frames are left out; their weight stays in their callers. */
+/* Narrower frames share one box, since empty space would mean their caller's own weight. */
 #define LEAST_WIDTH 0.05
 
 struct box {
 	const struct flame_node *node;
 	double x, width;
 	uint32_t depth;
+	uint32_t id; /* of the node; NO_ID for narrow frames */
+};
+
+/* The callees of one node that are too narrow to draw. */
+struct narrow_frames {
+	uint64_t weight[2];
+	size_t count;
 };
 
 struct drawing {
 	const struct flame_svg_options *options;
 	const uint64_t *total; /* by side */
 	VEC(struct box) boxes; /* callers before their callees */
+	struct arena arena;
 	uint32_t rows;
 	double greatest_change;
 };
@@ -60,19 +68,49 @@ static int by_parent_and_name(const void *left, const void *right)
 	return a->name != b->name ? strcmp(a->name, b->name) : COMPARE(a->style, b->style);
 }
 
+static double width_of(const struct drawing *drawing, const struct flame_node *node)
+{
+	int sides = MAX(1, !!drawing->total[FLAME_NEW] + !!drawing->total[FLAME_OLD]);
+
+	return WIDTH * (share_of(drawing, node, FLAME_NEW) + share_of(drawing, node, FLAME_OLD)) /
+	       sides;
+}
+
+static void choose_boxes(struct drawing *drawing, const struct flame *flame)
+{
+	SCOPED_FREE struct narrow_frames *narrow = xcalloc(flame->nodes.count, sizeof(*narrow));
+
+	for (uint32_t id = 0; id < flame->nodes.count; id++) {
+		const struct flame_node *node = &flame->nodes.items[id];
+		struct box box = {node, MARGIN, width_of(drawing, node), id != FLAME_ROOT, id};
+
+		if (box.width >= LEAST_WIDTH) {
+			vec_push(&drawing->boxes, box);
+			continue;
+		}
+		narrow[node->parent].count++;
+		for (enum flame_side side = 0; side < 2; side++)
+			narrow[node->parent].weight[side] += node->weight[side];
+	}
+	for (uint32_t id = 0; id < flame->nodes.count; id++) {
+		const uint64_t *weight = narrow[id].weight;
+		struct flame_node node = {id, FLAME_LABEL, .weight = {weight[0], weight[1]}};
+		double width = width_of(drawing, &node);
+
+		if (width < LEAST_WIDTH)
+			continue;
+		node.name = arena_printf(&drawing->arena, "[%zu narrow frames]", narrow[id].count);
+		vec_push(&drawing->boxes,
+			 (struct box){arena_copy(&drawing->arena, &node, sizeof(node)), MARGIN,
+				      width, 1, NO_ID});
+	}
+}
+
 static void lay_out(struct drawing *drawing, const struct flame *flame)
 {
 	SCOPED_FREE struct box *next = xcalloc(flame->nodes.count, sizeof(*next));
-	int sides = MAX(1, !!drawing->total[FLAME_NEW] + !!drawing->total[FLAME_OLD]);
 
-	vec_each(node, &flame->nodes) {
-		double share =
-			share_of(drawing, node, FLAME_NEW) + share_of(drawing, node, FLAME_OLD);
-		struct box box = {node, MARGIN, WIDTH * share / sides, node > flame->nodes.items};
-
-		if (box.width >= LEAST_WIDTH)
-			vec_push(&drawing->boxes, box);
-	}
+	choose_boxes(drawing, flame);
 	vec_sort(&drawing->boxes, by_parent_and_name);
 	vec_each(box, &drawing->boxes) {
 		if (box->depth) {
@@ -80,7 +118,8 @@ static void lay_out(struct drawing *drawing, const struct flame *flame)
 			box->depth = next[box->node->parent].depth + 1;
 			next[box->node->parent].x += box->width;
 		}
-		next[box->node - flame->nodes.items] = *box;
+		if (box->id != NO_ID)
+			next[box->id] = *box;
 		drawing->rows = MAX(drawing->rows, box->depth + 1);
 		drawing->greatest_change =
 			fmax(drawing->greatest_change, fabs(change_of(drawing, box->node)));
@@ -283,4 +322,5 @@ void flame_svg_write(const struct flame *flame, const struct flame_svg_options *
 	buf_put_bytes(out, buf_bytes(&notes));
 	buf_printf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", asset_flame_svg_js);
 	vec_free(&drawing.boxes);
+	arena_free(&drawing.arena);
 }

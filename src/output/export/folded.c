@@ -1,11 +1,14 @@
 #include "output/export/folded.h"
 
+#include "analysis/apportion.h"
 #include "base/escape.h"
 
 struct line {
 	const char *text;
-	uint64_t count;
+	struct weight weight;
 };
+
+typedef VEC(struct line) line_list;
 
 /* Appends a name so that it stays one frame on one line. */
 static void folded_put_name(struct buf *out, const char *name)
@@ -64,14 +67,54 @@ static int by_text(const void *a, const void *b)
 	return strcmp(((const struct line *)a)->text, ((const struct line *)b)->text);
 }
 
-void folded_write(struct profile *profile, uint32_t kind, bool by_period, struct sink *sink)
+/* How many samples of the mean period the lines are worth, with their unsampled time. */
+static uint64_t total_in_mean_periods(const line_list *lines, const struct event_kind *kind)
+{
+	struct weight sampled = {0};
+	uint64_t unsampled = 0;
+
+	vec_each(line, lines) {
+		if (line->weight.samples)
+			weight_add(&sampled, line->weight);
+		else
+			unsampled += line->weight.period;
+	}
+	double mean = sampled.period ? (double)sampled.period / (double)sampled.samples
+				     : (double)event_kind_mean_period(kind);
+	double more = MIN((double)unsampled / mean + 0.5, 0x1p62);
+
+	return sampled.samples ? sampled.samples + (uint64_t)more
+			       : MAX(lines->count, (uint64_t)more);
+}
+
+static uint64_t *counts_of(const line_list *lines, const struct event_kind *kind,
+			   enum weighing weighing)
+{
+	uint64_t *counts = xcalloc(lines->count, sizeof(*counts));
+	bool by_period = weighs_by_period(weighing, kind);
+
+	for (size_t i = 0; i < lines->count; i++) {
+		struct weight weight = lines->items[i].weight;
+
+		counts[i] = kind->desc->is_wall_clock ? (weight.period + NS_PER_US / 2) / NS_PER_US
+			    : by_period               ? weight.period
+						      : weight.samples;
+	}
+	/* In byte order the stacks below one caller are neighbours, so each box keeps its width. */
+	if (by_period && weighing == WEIGH_AS_REPORT && !kind->desc->is_wall_clock)
+		apportion(counts, lines->count, total_in_mean_periods(lines, kind));
+	return counts;
+}
+
+void folded_write(struct profile *profile, uint32_t kind, enum weighing weighing, struct sink *sink)
 {
 	const struct session *session = profile->keys.session;
 	SCOPED(intern_free) struct intern texts = {0};
-	bool in_microseconds = kind != NO_ID && session->kinds.items[kind].desc->is_wall_clock;
-	VEC(struct line) lines = {0};
+	line_list lines = {0};
 	SCOPED_BUF text = {0};
 
+	if (kind == NO_ID)
+		return;
 	places_name_all(session->places, session->options.jobs);
 	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
 		struct profile_row row = profile_row(profile, i);
@@ -84,15 +127,15 @@ void folded_write(struct profile *profile, uint32_t kind, bool by_period, struct
 		struct line *line = vec_slot(&lines, id);
 
 		line->text = intern_string(&texts, id);
-		line->count +=
-			by_period || in_microseconds ? row.weight.period : row.weight.samples;
+		weight_add(&line->weight, row.weight);
 	}
 	vec_sort(&lines, by_text);
-	vec_each(line, &lines) {
-		buf_puts(&sink->buf, line->text);
+	SCOPED_FREE uint64_t *counts = counts_of(&lines, &session->kinds.items[kind], weighing);
+
+	for (size_t i = 0; i < lines.count; i++) {
+		buf_puts(&sink->buf, lines.items[i].text);
 		buf_putc(&sink->buf, ' ');
-		buf_put_dec(&sink->buf, in_microseconds ? (line->count + NS_PER_US / 2) / NS_PER_US
-							: line->count);
+		buf_put_dec(&sink->buf, counts[i]);
 		buf_putc(&sink->buf, '\n');
 		sink_commit(sink);
 	}

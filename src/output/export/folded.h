@@ -3,9 +3,14 @@
 
 #include "analysis/profile.h"
 #include "base/sink.h"
+#include "output/export/weighing.h"
 
 /* Appends a stack's frames, outermost first, each after a ';'. */
 void folded_put_stack(struct buf *out, struct places *places, struct stack stack);
 
-/* One line a stack of that kind, in byte order. Each sample key becomes a leading frame. */
-void folded_write(struct profile *profile, uint32_t kind, bool by_period, struct sink *sink);
+/*
+ * One line a stack of that kind, in byte order. Each sample key becomes a leading frame. By default
+ * the counts are in samples of the mean period; those of a wall clock are always microseconds.
+ */
+void folded_write(struct profile *profile, uint32_t kind, enum weighing weighing,
+		  struct sink *sink);

@@ -77,7 +77,6 @@ struct perfetto {
 	struct timeline_clock clock;
 	VEC(uint64_t) starts;              /* by stream: its first time */
 	VEC(struct perfetto_stacks) kinds; /* `table.places` is set once the sequence began */
-	struct map counts;                 /* by kind and CPU: the sum of the periods so far */
 	struct intern tracks;
 	VEC(uint32_t) track_comms; /* plus one; 0 for a track that was not yet described */
 	struct buf text;
@@ -272,7 +271,7 @@ static void put_span(void *context, const struct reclaim_span *row)
 					     trace_time(self, span->end - zero), NULL));
 }
 
-/* As a slice, since Perfetto's flame graphs count samples, and a wait may be of any length. */
+/* As a slice, since a sample is an instant, and a wait may be of any length. */
 static void put_wait(struct perfetto *self, struct task task, const struct resolved_event *resolved,
 		     uint64_t end)
 {
@@ -316,11 +315,10 @@ static void put_sample(struct perfetto *self, const struct resolved_event *resol
 	struct perfetto_stacks *stacks = vec_slot(&self->kinds, resolved->kind);
 	uint32_t sequence = FIRST_SAMPLE_SEQUENCE + resolved->kind,
 		 stream = resolved->stream->index;
-	uint64_t counter = map_key_pair(resolved->kind, (uint32_t)event->cpu);
 	struct buf *out = self->out;
 
 	if (!stacks->table.places)
-		begin_sequence(self, sequence, event->desc->name);
+		begin_sequence(self, sequence, self->session->kinds.items[resolved->kind].name);
 	stacks->table.places = self->session->places;
 	size_t whole = protobuf_open(out, TRACE_PACKET);
 
@@ -336,10 +334,8 @@ static void put_sample(struct perfetto *self, const struct resolved_event *resol
 	protobuf_number(out, SAMPLE_TID, trace_id(stream, event->tid));
 	protobuf_number(out, SAMPLE_CALLSTACK, callstack);
 	protobuf_number(out, SAMPLE_MODE, event->mode);
-	/* Perfetto keeps one counter for each CPU, which several recordings cannot share. */
-	if (self->session->streams.count == 1)
-		protobuf_number(out, SAMPLE_COUNT,
-				map_slot(&self->counts, counter)->number += resolved->period);
+	/* Not a running total: Perfetto's flame graphs add this field up as the sample's weight. */
+	protobuf_number(out, SAMPLE_COUNT, resolved->period);
 	close_packet(self, packet);
 }
 
@@ -384,7 +380,7 @@ void perfetto_add(struct perfetto *self, const struct resolved_event *resolved)
 	uint32_t stream = resolved->stream->index;
 	uint64_t time = 0;
 
-	if (event->type == EVENT_SAMPLE || event->type == EVENT_GAP) {
+	if (timeline_shows(event)) {
 		time = timeline_clock_read(&self->clock, resolved);
 		*vec_slot(&self->starts, stream) = self->clock.start;
 		time = trace_time(self, time);
@@ -393,7 +389,7 @@ void perfetto_add(struct perfetto *self, const struct resolved_event *resolved)
 
 	if (event->type == EVENT_SAMPLE) {
 		add_sample(self, resolved, time, is_in_span);
-	} else if (event->type == EVENT_GAP) {
+	} else if (timeline_shows(event)) {
 		self->text.size = 0;
 		timeline_put_gap(&self->text, event);
 		put_instant(self, gap_track(self, stream), time, gap_cause_name(event->gap.cause),
@@ -417,7 +413,6 @@ void perfetto_finish(struct perfetto *self)
 		perfetto_stacks_free(stacks);
 	vec_free(&self->kinds);
 	vec_free(&self->starts);
-	map_free(&self->counts);
 	intern_free(&self->tracks);
 	vec_free(&self->track_comms);
 	buf_free(&self->text);

@@ -116,7 +116,7 @@ void pprof_add(struct pprof *self, const struct resolved_event *resolved)
 	struct row_key key = {track_key_of(resolved), resolved->stack};
 	uint32_t row = intern_add(&self->rows, &key, sizeof(key));
 	uint64_t time = timeline_clock_read(&self->clock, resolved);
-	struct weight weight = {1, resolved->period};
+	struct weight weight = weight_of_sample(resolved);
 
 	weight_add(vec_slot(&self->weights, row), weight);
 	weight_add(vec_slot(&self->totals, resolved->kind), weight);
@@ -138,12 +138,12 @@ static void put_type(struct pprof *self, unsigned field, const char *name, const
 }
 
 /* One event alone has the names that Go's profiles have, which servers know. */
-static void put_types(struct pprof *self, bool by_period)
+static void put_types(struct pprof *self, enum weighing weighing)
 {
 	size_t count = 0, done = 0;
 
 	vec_each(total, &self->totals)
-		count += total->samples > 0;
+		count += !weight_is_zero(*total);
 	if (!count)
 		put_type(self, PROFILE_SAMPLE_TYPE, "samples", "count");
 	vec_each(total, &self->totals) {
@@ -158,16 +158,16 @@ static void put_types(struct pprof *self, bool by_period)
 		SCOPED_FREE char *samples =
 			count == 1 ? xstrdup("samples") : xasprintf("%s_samples", kind->name);
 
-		if (!total->samples)
+		if (weight_is_zero(*total))
 			continue;
 		put_type(self, PROFILE_SAMPLE_TYPE, samples, "count");
 		put_type(self, PROFILE_SAMPLE_TYPE, period, unit);
 		if (done++)
 			continue;
 		put_string(self, PROFILE_DEFAULT_SAMPLE_TYPE,
-			   by_period || is_wall_clock ? period : samples);
+			   weighing != WEIGH_SAMPLES || is_wall_clock ? period : samples);
 		put_type(self, PROFILE_PERIOD_TYPE, period, unit);
-		protobuf_number(&self->out, PROFILE_PERIOD, total->period / total->samples);
+		protobuf_number(&self->out, PROFILE_PERIOD, event_kind_mean_period(kind));
 	}
 }
 
@@ -232,7 +232,7 @@ static void put_sample(struct pprof *self, const struct row_key *key, struct wei
 
 	list = protobuf_open(out, SAMPLE_VALUES);
 	for (uint32_t kind = 0; kind < self->totals.count; kind++) {
-		if (!self->totals.items[kind].samples)
+		if (weight_is_zero(self->totals.items[kind]))
 			continue;
 		buf_put_uleb128(out, kind == key->track.kind ? weight.samples : 0);
 		buf_put_uleb128(out, kind == key->track.kind ? weight.period : 0);
@@ -356,12 +356,12 @@ static void put_gzipped(struct sink *sink, struct bytes bytes)
 	deflateEnd(&stream);
 }
 
-void pprof_write(struct pprof *self, bool by_period, struct sink *sink)
+void pprof_write(struct pprof *self, enum weighing weighing, struct sink *sink)
 {
 	SCOPED_STRING_LIST notes = {0};
 
 	places_name_all(self->session->places, self->session->options.jobs);
-	put_types(self, by_period);
+	put_types(self, weighing);
 	for (uint32_t row = 0; row < intern_count(&self->rows); row++)
 		put_sample(self, (const struct row_key *)intern_key(&self->rows, row).data,
 			   self->weights.items[row]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/sink.h"
+#include "output/export/weighing.h"
 #include "pipeline/session.h"
 
 struct pprof *pprof_new(struct session *session);
@@ -10,5 +11,5 @@ void pprof_free(struct pprof *self);
 /* Takes any event, and counts the samples. */
 void pprof_add(struct pprof *self, const struct resolved_event *resolved);
 
-/* Each event has two values: samples and period. `by_period` says which pprof shows first. */
-void pprof_write(struct pprof *self, bool by_period, struct sink *sink);
+/* Each event has two values: samples and period. pprof shows the period, unless told to count. */
+void pprof_write(struct pprof *self, enum weighing weighing, struct sink *sink);

@@ -42,27 +42,48 @@ static void put_head(struct buf *out, const char *title, struct bytes origin,
 	buf_printf(out, "</title>\n<style>%s</style>\n</head>\n", asset_page_css);
 }
 
-static void put_notes(struct buf *out, const string_list *notes)
+static void put_notes(struct buf *out, const string_list *notes, uint32_t kind)
 {
 	vec_each(note, notes) {
-		buf_puts(out, "<li>");
+		if (kind == ALL_KINDS)
+			buf_puts(out, "<li>");
+		else
+			buf_printf(out, "<li data-event=\"%u\">", kind);
 		escape_markup(out, bytes_of_string(*note));
 		buf_puts(out, "</li>\n");
+	}
+}
+
+static void put_notes_by_kind(struct buf *out, struct session *session)
+{
+	SCOPED_FREE string_list *by_kind = xcalloc(session->kinds.count, sizeof(*by_kind));
+	SCOPED_STRING_LIST shared = {0};
+
+	quality_describe_by_kind(session, &shared, by_kind);
+	put_notes(out, &shared, ALL_KINDS);
+	for (uint32_t kind = 0; kind < session->kinds.count; kind++) {
+		put_notes(out, &by_kind[kind], kind);
+		string_list_free(&by_kind[kind]);
 	}
 }
 
 static void put_quality(struct buf *out, const struct page *page)
 {
 	SCOPED_STRING_LIST notes = {0};
+	SCOPED_BUF items = {0};
 
-	quality_describe(page->session, &notes);
-	if (!notes.count && !(page->notes && page->notes->count))
+	if (page->shows_one_kind)
+		put_notes_by_kind(&items, page->session);
+	else
+		quality_describe(page->session, &notes);
+	put_notes(&items, &notes, ALL_KINDS);
+	if (page->notes)
+		put_notes(&items, page->notes, ALL_KINDS);
+	if (!items.size)
 		return;
 	buf_puts(out,
 		 "<details id=\"quality\" open><summary>What this page lacks</summary>\n<ul>\n");
-	put_notes(out, &notes);
-	if (page->notes)
-		put_notes(out, page->notes);
+	buf_put_bytes(out, buf_bytes(&items));
 	buf_puts(out, "</ul></details>\n");
 }
 

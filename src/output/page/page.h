@@ -20,7 +20,8 @@ struct page {
 	const char *title;       /* such as "Profile" */
 	struct session *session; /* read to its end: it gives the file names and the quality note */
 	const string_list *notes; /* more sentences for the quality note, or NULL */
-	struct bytes data;        /* JSON, which a script gets from pageData() */
+	bool shows_one_kind; /* a script then shows the notes whose data-event is the chosen kind */
+	struct bytes data;   /* JSON, which a script gets from pageData() */
 	const struct page_asset *scripts;
 	size_t script_count;
 };

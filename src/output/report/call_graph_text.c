@@ -127,7 +127,7 @@ static void draw_run(struct drawing *drawing, struct call_node *node, const char
 	buf_puts(&drawing->indent, more_indent);
 	end_function_line(drawing, node->function);
 	call_tree_expand(drawing->tree, node);
-	while (node->child_count == 1 && !node->own.samples) {
+	while (node->child_count == 1 && weight_is_zero(node->own)) {
 		node = node->children;
 		begin_line(drawing, "");
 		end_function_line(drawing, node->function);
@@ -158,7 +158,7 @@ static void draw_branches(struct drawing *drawing, struct call_node *node)
 		rest.samples -= node->children[shown].total.samples;
 		rest.period -= node->children[shown].total.period;
 	}
-	bool shows_rest = is_fractal && shown && rest.samples;
+	bool shows_rest = is_fractal && shown && !weight_is_zero(rest);
 
 	for (uint32_t i = 0; i < shown && has_room(drawing); i++) {
 		bool is_last = i + 1 == shown && !shows_rest;
@@ -188,7 +188,7 @@ static void draw_tree(struct drawing *drawing, struct call_node *root)
 static void collect_endings(struct drawing *drawing, struct call_node *node)
 {
 	call_tree_expand(drawing->tree, node);
-	if (node->own.samples && is_shown(drawing, node->own, drawing->whole)) {
+	if (!weight_is_zero(node->own) && is_shown(drawing, node->own, drawing->whole)) {
 		struct ending ending = {
 			.weight = node->own,
 			.functions = arena_copy(&drawing->arena, drawing->trail.items,

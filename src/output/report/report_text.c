@@ -225,8 +225,7 @@ static struct weight unfiltered_weight(const struct session *session, uint32_t c
 
 	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
 		if (is_chosen(kind, chosen))
-			weight_add(&weight, (struct weight){session->kinds.items[kind].samples,
-							    session->kinds.items[kind].period});
+			weight_add(&weight, event_kind_weight(&session->kinds.items[kind]));
 	return weight;
 }
 
@@ -282,6 +281,6 @@ void report_print(struct profile *profile, const struct report_options *options,
 		return;
 	}
 	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
-		if (session->kinds.items[kind].samples)
+		if (!weight_is_zero(event_kind_weight(&session->kinds.items[kind])))
 			print_table(profile, kind, options, sink);
 }

@@ -251,7 +251,9 @@ static void send_sample(struct python_printer *self, const struct resolved_event
 	json_string(out, "comm", session_comm(self->session, resolved->comm));
 	put_sample_values(out, resolved);
 	json_unsigned(out, "stack", resolved->stack);
-	if (sample->has & SAMPLE_CALLCHAIN) {
+	if (is_unsampled(resolved))
+		json_bool(out, "unsampled", true);
+	if (has_call_chain(resolved)) {
 		json_open(out, "ips", '[');
 		for (uint32_t i = 0; i < stack.count; i++)
 			json_unsigned(out, NULL, resolved->ips[i]);

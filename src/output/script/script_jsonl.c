@@ -6,6 +6,11 @@
 
 #define DEFAULT_FIELDS (~(uint32_t)FIELD_HOST)
 
+static const char *const wait_states[WAIT_KIND_COUNT] = {
+	[WAIT_ASLEEP] = "asleep",
+	[WAIT_RUNNABLE] = "runnable",
+};
+
 struct jsonl_printer {
 	struct script_printer printer;
 	struct session *session;
@@ -53,6 +58,10 @@ static void put_stack(struct jsonl_printer *self, const struct resolved_event *r
 	if (limit && stack.count > limit)
 		stack = (struct stack){stack.places, (uint32_t)limit, STACK_END_DEPTH_LIMIT};
 	json_open(out, "stack", '[');
+	if (UNLIKELY(is_unsampled(resolved))) {
+		buf_puts(out, "{\"symbol\": \"" UNSAMPLED_NAME "\", \"inlined\": false}");
+		stack.count = 0;
+	}
 	for (uint32_t i = 0; i < stack.count; i++) {
 		struct frames frames = places_frames(self->session->places, stack.places[i]);
 		const struct bytes **texts = vec_slot(&self->frame_texts, stack.places[i]);
@@ -150,11 +159,12 @@ static void put_sample(struct jsonl_printer *self, const struct resolved_event *
 	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_PERIOD)
 		json_unsigned(out, "period", resolved->period);
 	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_WAIT) {
-		json_string(out, "state",
-			    event->sample.wait == WAIT_ASLEEP ? "asleep" : "runnable");
+		json_string(out, "state", wait_states[event->sample.wait]);
 		json_unsigned(out, "start_ns", event->time - resolved->period);
 		json_unsigned(out, "duration_ns", resolved->period);
 	}
+	if (UNLIKELY(is_unsampled(resolved)))
+		json_bool(out, "unsampled", true);
 	if (fields & FIELD_EVENT)
 		json_string(out, "event", event->desc->name);
 	if (fields & FIELD_TRACE && resolved->format)

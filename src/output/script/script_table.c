@@ -169,7 +169,7 @@ static bool put_code(struct table_printer *self, const struct resolved_event *re
 	const struct function *function =
 		places_function(places, places_real_function(places, stack.places[0]));
 
-	if (column == COLUMN_IP) {
+	if (column == COLUMN_IP && !is_unsampled(resolved)) {
 		table_address(table, resolved->ips[0]);
 	} else if (column == COLUMN_SYMBOL && function->named) {
 		table_string(table, function->name);

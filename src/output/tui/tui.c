@@ -96,8 +96,7 @@ static struct weight whole_weight(const struct tui *tui)
 	struct weight whole = {0};
 
 	if (!tui->options.relative && !profile->keys.needs_branches && tui->kind != NO_ID)
-		return (struct weight){session->kinds.items[tui->kind].samples,
-				       session->kinds.items[tui->kind].period};
+		return event_kind_weight(&session->kinds.items[tui->kind]);
 	for (uint32_t i = 0; i < profile_row_count(profile); i++)
 		if (profile_row(profile, i).kind == tui->kind)
 			weight_add(&whole, profile_row(profile, i).weight);
@@ -126,6 +125,8 @@ void tui_reload(struct tui *tui)
 				.context = tui,
 				.hidden_keys = 1,
 			});
+	string_list_free(&tui->notes);
+	quality_describe_rows(tui->profile, &tui->histogram.options, &tui->notes);
 	vec_each(view, &tui->views)
 		load_view(tui, *view);
 }
@@ -335,10 +336,8 @@ void tui_show(struct tui *tui, struct profile *profile, const char *status)
 	tui->status.size = 0;
 	buf_puts(&tui->status, status ? status : "");
 	for (uint32_t kind = 0; tui->kind == NO_ID && kind < session->kinds.count; kind++)
-		if (session->kinds.items[kind].samples)
+		if (!weight_is_zero(event_kind_weight(&session->kinds.items[kind])))
 			tui->kind = kind;
-	string_list_free(&tui->notes);
-	quality_describe(session, &tui->notes);
 	tui_reload(tui);
 	draw(tui);
 }

@@ -42,7 +42,8 @@ static struct outline_line line_for(struct walk walk, struct outline_line above,
 static void add_children(struct walk walk, struct outline_line above, struct call_node *node,
 			 bool unfolds)
 {
-	while (above.kind != OUTLINE_HEADING && node->child_count == 1 && !node->own.samples) {
+	while (above.kind != OUTLINE_HEADING && node->child_count == 1 &&
+	       weight_is_zero(node->own)) {
 		node = node->children;
 		above = line_for(walk, above, node);
 		above.kind = OUTLINE_SEQUEL;

@@ -146,7 +146,8 @@ static void fill_with_notes(const struct tui *tui, struct page *page)
 		add_wrapped(page, buf_string(&text), (size_t)MAX(tui->width - 2, 1));
 	}
 	if (!tui->notes.count)
-		add_wrapped(page, "Nothing: no record is lost, no stack cut, no address unnamed.",
+		add_wrapped(page,
+			    "Nothing: no record is lost, and hardly a stack is cut or unnamed.",
 			    (size_t)MAX(tui->width - 2, 1));
 }
 
@@ -262,7 +263,7 @@ void tui_choose_event(struct tui *tui)
 		const struct event_kind *event = &session->kinds.items[kind];
 		struct buf text = {0};
 
-		if (!event->samples)
+		if (weight_is_zero(event_kind_weight(event)))
 			continue;
 		if (kind == tui->kind)
 			page->scroll.at = page->items.count;

@@ -128,6 +128,8 @@ class Runner:
         described = {"ev_name": row["event"], "comm": row["comm"], "callchain": chain,
                      "sample": {"cpu": UNKNOWN_CPU, **row["sample"]}, "stack_end": end, "attr": b"",
                      "raw_buf": bytes.fromhex(row.get("raw", ""))}
+        if row.get("unsampled"):
+            described["unsampled"] = True
         if places and places[0].dso:
             described.update(dso=places[0].dso, dso_bid=places[0].build_id or "")
         if places and places[0].frames[-1].symbol is not None:

@@ -1,0 +1,326 @@
+#include "analysis/stack_flaws.h"
+
+#include <inttypes.h>
+
+#include "analysis/flaw_text.h"
+#include "base/format.h"
+
+enum {
+	LEAST_PERCENT = 1, /* of an event; what goes unmentioned in each class is less, together */
+	MOST_FILES_NAMED = 5,
+	MOST_STRAYS = 10,
+	MOST_STRAY_PERCENT = 5,
+};
+
+enum flaw_class { FLAW_CUT, FLAW_UNNAMED, FLAW_AMBIGUOUS };
+
+/* A cause's id is an enum stack_end, or one of these. */
+enum { AMBIGUOUS_CAUSE = STACK_END_COUNT, FIRST_FILE_CAUSE };
+
+struct cause {
+	enum flaw_class class;
+	enum stack_end end;
+	struct image *image; /* NULL for addresses outside every mapping */
+	const char *problem; /* NULL if the file is at hand */
+	uint64_t last_row;   /* a stack counts once, however many frames it has in a file */
+};
+
+/* One cause in one kind of event. */
+struct finding {
+	uint32_t kind, cause_id;
+	const struct cause *cause; /* this and the rest are set when it is described */
+	struct weight weight;
+	double percent;
+	size_t more_kinds; /* to which the cause matters too, but less */
+};
+
+struct total {
+	const char *name;
+	struct weight weight;
+};
+
+typedef VEC(struct finding) finding_list;
+
+struct stack_flaws {
+	uint32_t scale;
+	struct session *session;
+	VEC(bool) is_clear; /* by the session's places: there is nothing to count */
+	uint64_t rows;
+
+	VEC(struct cause) causes;
+	struct intern files;      /* an id is a cause's, less FIRST_FILE_CAUSE */
+	struct map file_by_image; /* to the cause's id */
+	finding_list findings;
+	struct map finding_ids;   /* by kind and cause; plus one */
+	VEC(struct total) totals; /* by kind */
+};
+
+struct stack_flaws *stack_flaws_new(uint32_t scale)
+{
+	struct stack_flaws *flaws = NEW(struct stack_flaws);
+
+	flaws->scale = scale;
+	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
+		vec_push(&flaws->causes, (struct cause){.class = FLAW_CUT, .end = end});
+	vec_push(&flaws->causes, (struct cause){.class = FLAW_AMBIGUOUS});
+	return flaws;
+}
+
+void stack_flaws_free(struct stack_flaws *flaws)
+{
+	vec_free(&flaws->is_clear);
+	vec_free(&flaws->causes);
+	intern_free(&flaws->files);
+	map_free(&flaws->file_by_image);
+	vec_free(&flaws->findings);
+	map_free(&flaws->finding_ids);
+	vec_free(&flaws->totals);
+	free(flaws);
+}
+
+static bool is_ambiguous(const struct place *place)
+{
+	return place->code.name && place->code.name->ambiguous;
+}
+
+void stack_flaws_begin_session(struct stack_flaws *flaws, struct session *session)
+{
+	struct places *places = session->places;
+
+	flaws->session = session;
+	places_name_all(places, session->options.jobs);
+	for (uint32_t id = 0; id < places_count(places); id++)
+		*vec_slot(&flaws->is_clear, id) =
+			places_function(places, places_real_function(places, id))->named &&
+			!is_ambiguous(places_get(places, id));
+}
+
+static const char *path_of(const struct image *image)
+{
+	return image ? image->key.path : "";
+}
+
+/* One file is several images when it is in several recordings, containers or twins. */
+static uint32_t cause_of_file(struct stack_flaws *flaws, struct image *image)
+{
+	union map_value *known = map_slot(&flaws->file_by_image, (uintptr_t)image);
+
+	if (!known->number) {
+		const char *problem =
+			image && image->key.kind != IMAGE_ANONYMOUS ? image_problem(image) : NULL;
+		SCOPED_BUF key = {0};
+
+		buf_printf(&key, "%s %s ", path_of(image), problem ? problem : "");
+		if (image)
+			buf_put(&key, image->key.build_id.bytes, BUILD_ID_MAX);
+		known->number = FIRST_FILE_CAUSE + intern_add(&flaws->files, key.data, key.size);
+		if (known->number == flaws->causes.count)
+			vec_push(&flaws->causes, (struct cause){.class = FLAW_UNNAMED,
+								.image = image,
+								.problem = problem});
+	}
+	return (uint32_t)known->number;
+}
+
+static void count(struct stack_flaws *flaws, struct stack_weight row, uint32_t cause)
+{
+	if (flaws->causes.items[cause].last_row == flaws->rows)
+		return;
+	flaws->causes.items[cause].last_row = flaws->rows;
+	union map_value *id = map_slot(&flaws->finding_ids, map_key_pair(row.kind, cause));
+
+	if (!id->number) {
+		vec_push(&flaws->findings, (struct finding){.kind = row.kind, .cause_id = cause});
+		id->number = flaws->findings.count;
+	}
+	weight_add(&flaws->findings.items[id->number - 1].weight, row.weight);
+}
+
+void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
+{
+	if (weight_is_zero(row.weight))
+		return;
+	struct places *places = flaws->session->places;
+	struct stack stack = places_stack(places, row.stack);
+	struct total *total = vec_slot(&flaws->totals, row.kind);
+
+	flaws->rows++;
+	total->name = flaws->session->kinds.items[row.kind].name;
+	weight_add(&total->weight, row.weight);
+	if (stack_end_is_cut(stack.end))
+		count(flaws, row, stack.end);
+	for (uint32_t i = 0; i < stack.count; i++) {
+		if (flaws->is_clear.items[stack.places[i]])
+			continue;
+		const struct place *place = places_get(places, stack.places[i]);
+		uint32_t cause = is_ambiguous(place) ? AMBIGUOUS_CAUSE
+						     : cause_of_file(flaws, place->code.image);
+
+		/* Nearly every stack passes through a stripped C library; only time there counts.
+		 */
+		if (i == 0 || cause == AMBIGUOUS_CAUSE || flaws->causes.items[cause].problem)
+			count(flaws, row, cause);
+	}
+}
+
+/*
+ * The start of any program gives stray samples in the loader, which is stripped and has no frame
+ * pointers, and on fresh pages of its stack. The results show those, but they are no reason for a
+ * note.
+ */
+static bool is_stray(const struct stack_flaws *flaws, const struct finding *finding)
+{
+	const struct cause *cause = finding->cause;
+	bool is_stripped =
+		cause->image && cause->image->key.kind != IMAGE_ANONYMOUS && !cause->problem;
+
+	return (is_stripped || cause->end == STACK_END_ABSENT_PAGE ||
+		cause->end == STACK_END_BAD_FRAME) &&
+	       finding->weight.samples <= (uint64_t)MOST_STRAYS * MAX(flaws->scale, 1) &&
+	       finding->percent < MOST_STRAY_PERCENT;
+}
+
+static int by_class_and_share(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+
+	if (a->cause->class != b->cause->class)
+		return COMPARE(a->cause->class, b->cause->class);
+	if (a->percent != b->percent)
+		return COMPARE(b->percent, a->percent);
+	int order = strcmp(path_of(a->cause->image), path_of(b->cause->image));
+
+	return order ? order
+		     : COMPARE(map_key_pair(a->kind, a->cause_id),
+			       map_key_pair(b->kind, b->cause_id));
+}
+
+/* Where the recording gives every sample the period 0, their number is all there is. */
+static double share_of(struct weight part, struct weight whole)
+{
+	return whole.period ? weight_percent(part, whole) : percent_of(part.samples, whole.samples);
+}
+
+/* Sorted, and without the lightest of each kind and class, as long as those weigh little. */
+static finding_list findings_that_matter(const struct stack_flaws *flaws, uint32_t kind)
+{
+	finding_list found = {0};
+	VEC(struct { double percent[FLAW_AMBIGUOUS + 1]; }) lighter = {0}; /* by kind */
+
+	vec_each(each, &flaws->findings) {
+		struct finding finding = *each;
+
+		finding.cause = &flaws->causes.items[finding.cause_id];
+		finding.percent =
+			share_of(finding.weight, flaws->totals.items[finding.kind].weight);
+		if ((kind == ALL_KINDS || finding.kind == kind) && !is_stray(flaws, &finding))
+			vec_push(&found, finding);
+	}
+	vec_sort(&found, by_class_and_share);
+	size_t first = found.count;
+
+	for (size_t i = found.count; i--;) {
+		struct finding finding = found.items[i];
+
+		if ((vec_slot(&lighter, finding.kind)->percent[finding.cause->class] +=
+		     finding.percent) >= LEAST_PERCENT)
+			found.items[--first] = finding;
+	}
+	found.count -= first;
+	if (found.count)
+		memmove(found.items, found.items + first, found.count * sizeof(*found.items));
+	vec_free(&lighter);
+	return found;
+}
+
+/* A cause is told once, for the kind to which it matters most. */
+static void merge_kinds(finding_list *found)
+{
+	struct map kept_by_cause = {0};
+	size_t kept = 0;
+
+	vec_each(finding, found) {
+		union map_value *worst = map_slot(&kept_by_cause, finding->cause_id);
+
+		if (worst->number) {
+			found->items[worst->number - 1].more_kinds++;
+			continue;
+		}
+		found->items[kept++] = *finding;
+		worst->number = kept;
+	}
+	found->count = kept;
+	map_free(&kept_by_cause);
+}
+
+static bool has_several_kinds(const struct stack_flaws *flaws)
+{
+	size_t count = 0;
+
+	vec_each(total, &flaws->totals)
+		count += total->name != NULL;
+	return count > 1;
+}
+
+/* Such as "7 of 771 samples", and the share if those numbers would give a wrong idea of it. */
+static void put_extent(struct buf *out, const struct stack_flaws *flaws,
+		       const struct finding *finding, bool names_kind)
+{
+	const struct total *total = &flaws->totals.items[finding->kind];
+	double error =
+		percent_of(finding->weight.samples, total->weight.samples) - finding->percent;
+
+	if (flaws->scale)
+		buf_printf(out, "%.1f%% of the recent samples", finding->percent);
+	else
+		buf_printf(out, "%" PRIu64 " of %" PRIu64 " samples", finding->weight.samples,
+			   total->weight.samples);
+	if (names_kind)
+		buf_printf(out, " of %s", total->name);
+	if (!flaws->scale && (error >= 0.5 || error <= -0.5))
+		buf_printf(out, ", %.1f%% by weight", finding->percent);
+	if (finding->more_kinds)
+		buf_printf(out, ", and in %zu more event%s", finding->more_kinds,
+			   plural(finding->more_kinds));
+}
+
+static char *word(const struct stack_flaws *flaws, const struct finding *finding, bool names_kind)
+{
+	static const char *const leads[] = {[FLAW_CUT] = "the stack is cut in ",
+					    [FLAW_UNNAMED] = "addresses are unnamed in ",
+					    [FLAW_AMBIGUOUS] = "a name is ambiguous in "};
+	const struct cause *cause = finding->cause;
+	struct buf note = {0};
+
+	buf_puts(&note, leads[cause->class]);
+	put_extent(&note, flaws, finding, names_kind);
+	if (cause->class == FLAW_CUT)
+		buf_printf(&note, " (%s)", stack_end_name(cause->end));
+	buf_puts(&note, ": ");
+	if (cause->class == FLAW_CUT)
+		buf_puts(&note, flaw_text_of_cut(cause->end));
+	else if (cause->class == FLAW_UNNAMED)
+		flaw_text_put_unnamed(&note, cause->image, cause->problem);
+	else
+		buf_puts(&note, "the JIT used an address twice; sonde record notes when");
+	return buf_string(&note);
+}
+
+void stack_flaws_describe(struct stack_flaws *flaws, uint32_t kind, string_list *notes)
+{
+	finding_list found = findings_that_matter(flaws, kind);
+	bool names_kind = kind == ALL_KINDS && has_several_kinds(flaws);
+	size_t files = 0;
+
+	merge_kinds(&found);
+	vec_each(finding, &found)
+		if (finding->cause->class != FLAW_UNNAMED || ++files <= MOST_FILES_NAMED)
+			vec_push(notes, word(flaws, finding, names_kind));
+	if (files > MOST_FILES_NAMED)
+		vec_push(
+			notes,
+			xasprintf(
+				"addresses are unnamed in %zu more file%s; sonde info lists their build ids",
+				files - MOST_FILES_NAMED, plural(files - MOST_FILES_NAMED)));
+	vec_free(&found);
+}

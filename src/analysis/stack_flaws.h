@@ -1,0 +1,19 @@
+/*
+ * The part of the quality note that is about stacks: those that are cut, and addresses without a
+ * certain name. A flaw matters by its share of an event's period, not by its number of samples.
+ */
+#pragma once
+
+#include "pipeline/session.h"
+
+/* `scale` is what one sample counts as where weights have faded and are no counts; otherwise 0. */
+struct stack_flaws *stack_flaws_new(uint32_t scale);
+void stack_flaws_free(struct stack_flaws *flaws);
+
+/* Says whose stacks follow. It must outlive the flaws. */
+void stack_flaws_begin_session(struct stack_flaws *flaws, struct session *session);
+
+void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row);
+
+/* Appends a sentence for each flaw that matters to the kind, or with ALL_KINDS to any. */
+void stack_flaws_describe(struct stack_flaws *flaws, uint32_t kind, string_list *notes);
