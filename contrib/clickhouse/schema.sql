@@ -34,6 +34,15 @@ SELECT now() AS loaded, host, event, toUInt64OrNull(time_ns) AS time_ns,
 FROM sonde.script_rows
 WHERE type = 'sample';
 
+-- The samples as they add up. An event on a hybrid CPU's kinds of core, such as cpu_core/cycles/u
+-- and cpu_atom/cycles/u, is the one `kind` cycles:u. Unsampled time has a period, and is no sample.
+CREATE VIEW IF NOT EXISTS sonde.profile AS
+SELECT loaded, host, pid, tid, comm, symbol, dso, stack, period,
+    symbol != '[unsampled]' AS is_sample,
+    replaceRegexpOne(replaceRegexpOne(event,
+        '^(?:cpu_|armv[789]_|apple_)[^/]*/([^/:]*):?([^/]*)/:?(.*)$', '\\1:\\2\\3'), ':$', '') AS kind
+FROM sonde.samples;
+
 CREATE MATERIALIZED VIEW IF NOT EXISTS sonde.script_gaps TO sonde.gaps AS
 SELECT now() AS loaded, host, toUInt64OrNull(time_ns) AS time_ns, toUInt32OrNull(cpu) AS cpu, cause,
     certain = 'true' AS certain, toUInt64OrNull(amount) AS amount

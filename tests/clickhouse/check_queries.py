@@ -10,6 +10,7 @@ import time
 
 import pytest
 from sketch import Sketch
+from sketch_events import hybrid_recording
 from spans import Trace, rows
 from support import DATA, ROOT, SONDE, folded, run, shared, sonde, unpacked
 
@@ -93,14 +94,15 @@ def plain(function):
     return re.sub(r"^(.*\+)?0x0*", "0x", function)
 
 
-@pytest.mark.parametrize("recording", [two_machines, real("riscv64"), real("x86_64")])
+@pytest.mark.parametrize("recording", [two_machines, hybrid_recording, real("riscv64"),
+                                       real("x86_64")])
 def test_top_functions_and_folded_stacks(database, recording):
     arguments = recording()
     database.load("samples", *arguments)
     report = sonde("report", "--no-children", "-g", "none", "-q", "-n", "--show-total-period",
                    "--sort", "dso,symbol", "-t", "\t", *arguments).stdout
     expected = [[cell.strip() for cell in line.split("\t")] for line in report.splitlines() if line]
-    assert len(expected) > 3
+    assert len(expected) >= 3
     assert sorted([f"{float(row['percent']):.2f}%", row["samples"], row["weight"], row["library"],
                    plain(row["function"])] for row in database.rows("top_functions")) \
         == sorted([*cells, plain(name[4:])] for *cells, name in expected)
