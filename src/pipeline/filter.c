@@ -132,11 +132,9 @@ void filter_find_late_gaps(struct filter *filter, const char *path)
 	map_free(&search.latest);
 }
 
-/* perf gives the time 0 to the totals of lost samples that it appends. */
 static bool may_reach_into_times(const struct filter *filter, const struct event *gap)
 {
-	return !gap->time || gap->gap.cause == GAP_DAMAGED ||
-	       map_find(&filter->late_gaps, gap->time) ||
+	return gap->gap.cause == GAP_DAMAGED || map_find(&filter->late_gaps, gap->time) ||
 	       (filter->has_unknown_gaps && meets_times(filter, 0, gap->time));
 }
 

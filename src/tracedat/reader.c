@@ -172,13 +172,13 @@ static void finish(struct reader *reader, record_refs *refs)
 	vec_each(dropped, &reader->header.dropped)
 		refer_to_copy(reader, refs,
 			      (struct entry){.kind = ENTRY_MISSED,
-					     .time = reader->latest,
+					     .time = TIME_UNKNOWN,
 					     .cpu = dropped->cpu,
 					     .missed = dropped->count});
 	if (reader->header.damage)
 		refer_to_copy(reader, refs,
 			      (struct entry){.kind = ENTRY_DAMAGE,
-					     .time = reader->latest,
+					     .time = TIME_UNKNOWN,
 					     .cpu = ID_UNKNOWN});
 }
 

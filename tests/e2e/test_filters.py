@@ -28,6 +28,9 @@ def test_a_range_of_time_keeps_a_loss_without_a_time():
     sketch.add_timed(LOST_SAMPLES, sketch.pack("Q", 9), 0)
     result = sonde("report", "--strict", "--time", "0%-100%", *sketch.save(), status=3)
     assert "9 samples were lost" in result.stderr
+    assert types("--time", "0ns,1ns", *sketch.save()) == ["gap"]
+    assert cells(rows("script", *sketch.save()), "type time_ns")[-1] == "gap,"
+    assert sonde("script", *sketch.save()).stdout.endswith("(certain), 9 samples\n")
 
 
 @pytest.mark.parametrize("names, count", [

@@ -157,7 +157,7 @@ def test_a_loss_counts_once():
     made.add_timed(files.LOST_SAMPLES, made.pack("Q", 100), 0, misc=1 << 15)
     found = info(write(made.file()))
     assert (found["lost_records"], found["lost_samples"]) == (5, 3 + 2)
-    assert [row["time_ns"] for row in jsonl() if row["type"] == "gap"] == [2, 3, 3]
+    assert [row.get("time_ns") for row in jsonl() if row["type"] == "gap"] == [2, 3, None]
 
 
 def test_a_copy_has_nothing_that_an_older_perf_refuses():

@@ -105,6 +105,8 @@ def test_events_that_only_the_statistics_tell_of_are_counted_as_lost():
                                                   "dropped events: 40\n\0")])
     fill(file, 10)
     assert info(file.write())["lost_records"] == 42
+    (gap,) = jsonl("--time", "0,0.5", "trace.dat")
+    assert (gap["cpu"], gap["amount"]) == (1, 42) and "time_ns" not in gap
 
 
 def time_shift(file, flags):
