@@ -26,8 +26,13 @@ static bool take_period(struct itrace_options *options, const char **text, struc
 {
 	static const struct {
 		const char *name;
-		uint64_t ns; /* 0 for instructions */
-	} units[] = {{"i", 0}, {"ms", NS_PER_MS}, {"us", NS_PER_US}, {"ns", 1}, {"", 1}};
+		enum period_unit unit;
+		uint64_t factor;
+	} units[] = {{"i", PERIOD_INSTRUCTIONS, 1},
+		     {"ms", PERIOD_NANOSECONDS, NS_PER_MS},
+		     {"us", PERIOD_NANOSECONDS, NS_PER_US},
+		     {"ns", PERIOD_NANOSECONDS, 1},
+		     {"", PERIOD_OF_TRACE, 1}};
 	size_t unit = 0;
 
 	if (!take_number(text, &options->period))
@@ -38,8 +43,8 @@ static bool take_period(struct itrace_options *options, const char **text, struc
 		unit++;
 	*text += strlen(units[unit].name);
 	options->has_period = true;
-	options->period_is_time = units[unit].ns != 0;
-	return !__builtin_mul_overflow(options->period, MAX(units[unit].ns, 1), &options->period) ||
+	options->period_unit = units[unit].unit;
+	return !__builtin_mul_overflow(options->period, units[unit].factor, &options->period) ||
 	       error_usage(err, "the period is too long");
 }
 

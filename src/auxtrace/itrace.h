@@ -24,11 +24,18 @@ struct packet_listener {
 		       const char *text);
 };
 
+enum period_unit {
+	PERIOD_OF_TRACE, /* not said: nanoseconds in Intel PT that has time, or else instructions */
+	PERIOD_INSTRUCTIONS,
+	PERIOD_NANOSECONDS,
+};
+
 /* All zeroes is perf report's default. */
 struct itrace_options {
 	bool is_chosen;
 	uint32_t wanted; /* enum itrace_want */
-	bool has_period, period_is_time;
+	bool has_period;
+	enum period_unit period_unit;
 	uint64_t period;
 	uint64_t chain_size, history_size; /* frames and branches in an instruction sample */
 	uint64_t skip;

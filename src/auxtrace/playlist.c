@@ -302,3 +302,13 @@ struct event *playlist_next(struct playlist *playlist, const struct event *next)
 	}
 	return &synth->events.items[playlist->delivered++];
 }
+
+bool playlist_check(const struct playlist *playlist, struct error *err)
+{
+	return !playlist->context.synth.lacks_time ||
+	       error_set(
+		       err,
+		       "%s has trace without timestamps of the kernel's clock, so a period in time "
+		       "cannot work; give one in instructions, as in --itrace=i100000i",
+		       playlist->context.store.recording->path);
+}

@@ -21,3 +21,6 @@ void playlist_announce(struct playlist *playlist, const struct event *event);
  * has passed, and the machine must be told of it before the next call.
  */
 struct event *playlist_next(struct playlist *playlist, const struct event *next);
+
+/* Fails once trace has been played of which the wanted samples cannot be made. */
+bool playlist_check(const struct playlist *playlist, struct error *err);

@@ -178,16 +178,28 @@ static uint64_t consume(struct trace_range *range, const struct buf *sizes, uint
 }
 
 /* How many instructions the thread has to go, the one that is sampled included. */
-static uint64_t until_sample(const struct synth *synth, struct traced_thread *thread, uint64_t time)
+static uint64_t until_sample(struct synth *synth, struct traced_thread *thread, uint64_t time)
 {
+	enum period_unit unit = synth->options.period_unit;
 	uint64_t period = synth->options.period;
 
-	if (!synth->options.period_is_time || time == TIME_UNKNOWN || period == 1)
+	if (unit == PERIOD_INSTRUCTIONS || (unit == PERIOD_OF_TRACE && time == TIME_UNKNOWN))
 		return period - MIN(thread->unsampled, period - 1);
-	if (time < thread->next_sample_time)
+	synth->lacks_time |= time == TIME_UNKNOWN;
+	if (time == TIME_UNKNOWN || time < thread->next_sample_time)
 		return UINT64_MAX;
 	thread->next_sample_time = time - time % period + MIN(period, ~time);
 	return 1;
+}
+
+uint64_t synth_count_instruction(struct synth *synth, const struct moment *moment, int32_t tid)
+{
+	struct traced_thread *thread = find_thread(synth, moment, tid);
+	bool is_sampled = until_sample(synth, thread, moment->time) == 1;
+	uint64_t count = thread->unsampled + 1;
+
+	thread->unsampled = is_sampled ? 0 : count;
+	return is_sampled ? count : 0;
 }
 
 static bool sample_range(struct synth *synth, const struct moment *moment, struct trace_step *step)

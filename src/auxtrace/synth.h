@@ -38,6 +38,7 @@ struct synth {
 	const struct event_desc *descs[SYNTH_KIND_COUNT]; /* NULL for those not wanted */
 	uint32_t branch_filter; /* enum flow_flag; a sample needs one of them */
 	uint64_t operations, operation_period;
+	bool lacks_time; /* the period is in time, and some instructions had none */
 	struct map threads;
 	uint64_t epoch; /* a thread's history is void unless it is of this one */
 
@@ -65,5 +66,9 @@ static inline void synth_forget_threads(struct synth *synth)
 /* For the makers of samples. NULL while samples are skipped. It lasts until the next is added. */
 struct sample *synth_add_sample(struct synth *synth, enum synth_kind kind,
 				const struct moment *moment, int32_t tid, uint64_t ip);
+
+/* Counts one of the thread's instructions. If it is sampled, how many it stands for; or else 0. */
+uint64_t synth_count_instruction(struct synth *synth, const struct moment *moment, int32_t tid);
+
 void synth_take_operation(struct synth *synth, const struct moment *moment,
 			  const struct trace_step *step);

@@ -50,8 +50,9 @@ static void fill(struct sample *sample, const struct trace_operation *operation)
 		sample->has &= ~SAMPLE_DATA_SOURCE;
 }
 
-static bool is_sample_of(struct synth *synth, enum synth_kind kind,
-			 const struct trace_operation *operation)
+/* How many records this one stands for as a sample of that kind; 0 if it is none. */
+static uint64_t records_sampled(struct synth *synth, enum synth_kind kind,
+				const struct moment *moment, const struct trace_step *step)
 {
 	static const uint32_t events[SYNTH_KIND_COUNT] = {
 		[SYNTH_L1D_MISS] = OPERATION_L1D_REFILL,
@@ -64,24 +65,30 @@ static bool is_sample_of(struct synth *synth, enum synth_kind kind,
 		[SYNTH_REMOTE_ACCESS] = OPERATION_REMOTE_ACCESS,
 	};
 
-	if (kind == SYNTH_INSTRUCTIONS)
-		return ++synth->operations % synth->options.period == 0;
-	return kind == SYNTH_MEMORY ? accesses_memory(operation) : operation->events & events[kind];
+	if (kind == SYNTH_MEMORY)
+		return accesses_memory(&step->operation);
+	if (kind != SYNTH_INSTRUCTIONS)
+		return (step->operation.events & events[kind]) != 0;
+	if (synth->options.period_unit == PERIOD_NANOSECONDS)
+		return synth_count_instruction(synth, moment, step->tid);
+	return ++synth->operations % synth->options.period ? 0 : synth->options.period;
 }
 
 void synth_take_operation(struct synth *synth, const struct moment *moment,
 			  const struct trace_step *step)
 {
 	for (enum synth_kind kind = 0; kind < SYNTH_KIND_COUNT; kind++) {
-		if (!synth->descs[kind] || !is_sample_of(synth, kind, &step->operation))
+		uint64_t records =
+			synth->descs[kind] ? records_sampled(synth, kind, moment, step) : 0;
+
+		if (!records)
 			continue;
 		struct sample *sample =
 			synth_add_sample(synth, kind, moment, step->tid, step->operation.ip);
 
 		if (!sample)
 			continue;
-		sample->period = synth->operation_period *
-				 (kind == SYNTH_INSTRUCTIONS ? synth->options.period : 1);
+		sample->period = synth->operation_period * records;
 		fill(sample, &step->operation);
 	}
 }

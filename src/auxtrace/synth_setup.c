@@ -22,13 +22,13 @@ static void choose_defaults(struct itrace_options *options, enum trace_type type
 		options->wanted = ITRACE_INSTRUCTIONS | ITRACE_BRANCHES;
 	if (options->without_samples || options->flags_only)
 		options->wanted = 0;
-	if (!options->has_period) {
-		options->period_is_time = !options->for_script;
+	if (!options->has_period)
 		options->period = options->for_script || type == TRACE_SPE ? 1 : DEFAULT_PERIOD;
-	}
-	/* Only Intel PT tells the time often enough. Elsewhere perf counts instructions too. */
-	options->period_is_time &= type == TRACE_INTEL_PT;
 	options->period = MAX(options->period, 1);
+	/* perf's "i0ns" and "i1ns" ask for every instruction. */
+	if (options->period == 1 ||
+	    (options->period_unit == PERIOD_OF_TRACE && type != TRACE_INTEL_PT))
+		options->period_unit = PERIOD_INSTRUCTIONS;
 }
 
 static const char *modifiers(const struct event_desc *tracer)

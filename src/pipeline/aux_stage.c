@@ -48,12 +48,14 @@ static void mark_chain_end(const struct aux_stage *self, struct event *event)
 						     : STACK_END_TRACE_START;
 }
 
-static enum step deliver(struct aux_stage *self, const struct event **event)
+static enum step deliver(struct aux_stage *self, const struct event **event, struct error *err)
 {
 	struct held_event *next =
 		self->oldest < self->window.count ? self->window.items[self->oldest] : NULL;
 	struct event *traced = playlist_next(self->playlist, next ? &next->event : NULL);
 
+	if (!playlist_check(self->playlist, err))
+		return STEP_FAILED;
 	if (traced) {
 		mark_chain_end(self, traced);
 		*event = traced;
@@ -85,7 +87,7 @@ static enum step next_with_trace(struct stage *stage, const struct event **event
 			return step;
 		}
 	}
-	return deliver(self, event);
+	return deliver(self, event, err);
 }
 
 static enum step next_without_trace(struct stage *stage, const struct event **event,

@@ -175,6 +175,17 @@ def test_cpus_are_merged_by_time_and_see_the_mappings_of_their_time():
     assert all("time_ns" not in row for row in samples("--itrace=i9iZ"))
 
 
+def test_a_period_in_time_is_never_counted_in_instructions():
+    recording = Laps.recording(Laps.TIMESTAMPS)
+    trace = b"".join(Laps.laps() + Laps.timestamp(time) for time in (1000, 1400, 1800, 2200))
+    recording.fragment(Laps.start() + trace, RAW, time=5000)
+    rows = samples(recording.write(), "--itrace=i1us")
+    assert [(row["time_ns"], row["period"]) for row in rows] == [(1000, 1), (2200, 27)]
+    refusal = sonde("script", "--itrace=i9nsZ", status=1)
+    assert "period in time cannot work" in refusal.stderr and not refusal.stdout
+    assert len(samples("--itrace=i9Z")) == 4 and len(samples("--itrace=i0nsZ")) == 36
+
+
 def test_the_call_view_indents_calls_and_returns():
     path = written(LAP)
 

@@ -136,6 +136,7 @@ def test_a_period_in_time_takes_the_first_instruction_of_each(traced):
     assert [(row["time_ns"], row["period"])
             for row in samples(recording.write(), "--itrace=i1us")] == \
         [(1000, 1), (2200, 200)]
+    assert "period in time cannot work" in sonde("script", "--itrace=i1usZ", status=1).stderr
 
 
 def test_snapshots_are_decoded_whole_and_once(traced):

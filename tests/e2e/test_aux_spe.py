@@ -53,6 +53,14 @@ def test_a_record_is_a_sample_with_its_latency_address_and_events(info):
     assert "ADDR VA 0x7f0012345678" in sonde("script", "-D").stdout
 
 
+def test_a_sample_of_a_period_in_time_stands_for_the_records_since_the_last():
+    recording = recording_of()
+    recording.fragment(MIXED, time=5000)
+    rows = samples(recording.write(), "--itrace=i2us")
+    assert [(row["time_ns"], row["period"]) for row in rows] \
+        == [(1000, 1024), (2000, 1024), (4000, 2048)]
+
+
 def test_perf_makes_the_same_samples():
     recording = recording_of()
     recording.fragment(MIXED, time=5000)
