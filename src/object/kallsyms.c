@@ -12,7 +12,7 @@
 #include "object/boot_id.h"
 #include "object/text_fields.h"
 
-enum { TEXT_LIMIT = 256 << 20, STEP = 1 << 16, PAGE = 4096 };
+enum { TEXT_LIMIT = 256 << 20, STEP = 1 << 16, PAGE = 4096, LARGEST_SYMBOL = 64 << 20 };
 
 /*
  * A table is the count, the entries and the strings, in this host's byte order. The number in
@@ -20,8 +20,9 @@ enum { TEXT_LIMIT = 256 << 20, STEP = 1 << 16, PAGE = 4096 };
  */
 struct kallsyms_entry {
 	uint64_t address;
-	uint32_t name;   /* in the strings */
-	uint32_t module; /* in the strings, or 0 */
+	uint32_t name;        /* in the strings */
+	uint32_t module : 31; /* in the strings, or 0 */
+	uint32_t is_code : 1;
 };
 
 struct builder {
@@ -86,7 +87,8 @@ static void add_line(struct builder *builder, struct bytes line)
 	builder->saw_zero |= !entry.address;
 	if (!entry.address || (builder->lasting_only && is_generated_code(module)))
 		return;
-	entry.module = add_module(builder, module);
+	entry.module = add_module(builder, module) & INT32_MAX;
+	entry.is_code = strchr("tTwW", type.data[0]) != NULL;
 	entry.name = (uint32_t)builder->strings.size;
 	buf_put_bytes(&builder->strings, name);
 	buf_putc(&builder->strings, '\0');
@@ -228,7 +230,7 @@ void kallsyms_read_running_cached(struct kallsyms *table, const atomic_bool *can
 {
 	SCOPED_FREE char *boot = boot_id_read();
 	SCOPED_FREE char *name =
-		boot ? xasprintf("%s-%08lx.kallsyms1", boot, kallsyms_sum_loaded_code()) : NULL;
+		boot ? xasprintf("%s-%08lx.kallsyms2", boot, kallsyms_sum_loaded_code()) : NULL;
 	SCOPED_FD fd = name ? cache_open(name) : -1;
 
 	if (fd >= 0 && file_map(fd, &table->mapped) && open_block(table, table->mapped))
@@ -250,12 +252,44 @@ static struct kallsyms_symbol describe(const struct kallsyms *table,
 	return (struct kallsyms_symbol){.name = string_at(table, entry->name),
 					.module = entry->module ? string_at(table, entry->module)
 								: NULL,
-					.start = entry->address};
+					.start = entry->address,
+					.is_code = entry->is_code};
 }
 
-static bool marks_an_end(const char *name)
+bool kallsyms_is_boundary(const char *name)
 {
-	return streq(name, "_etext") || streq(name, "_einittext") || streq(name, "_end");
+	static const char *const prefixes[] = {"__start_", "__stop_", "__end_"};
+	static const char *const suffixes[] = {"_start", "_begin", "_stop", "_end"};
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(name, prefixes[i]))
+			return true;
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+		if (ends_with(name, suffixes[i]))
+			return true;
+	return streq(name, "_sdata") || streq(name, "_edata");
+}
+
+/* Without CONFIG_KALLSYMS_ALL, such marks are all that the list has of the kernel's data. */
+static bool is_a_mark(const struct kallsyms_symbol *symbol)
+{
+	const char *name = symbol->name;
+
+	return streq(name, "_etext") || streq(name, "_einittext") || streq(name, "_end") ||
+	       (symbol->is_code ? ends_with(name, "_text_end") : kallsyms_is_boundary(name));
+}
+
+/* Of the aliases from `first` to `end`, the first that is no mark. False if all are marks. */
+static bool choose_alias(const struct kallsyms *table, size_t first, size_t end,
+			 struct kallsyms_symbol *symbol)
+{
+	for (size_t i = first; i < end; i++) {
+		*symbol = describe(table, &table->entries[i]);
+		if (!is_a_mark(symbol))
+			return true;
+	}
+	*symbol = describe(table, &table->entries[first]);
+	return false;
 }
 
 bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kallsyms_symbol *symbol)
@@ -277,13 +311,13 @@ bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kallsy
 
 	while (first && entries[first - 1].address == entries[first].address)
 		first--;
-	*symbol = describe(table, &entries[first]);
+	bool has_extent = choose_alias(table, first, next, symbol);
 
-	/* No sizes are listed. A module's last symbol can be trusted to the end of its page. */
+	/* No sizes are listed. The last symbol of a region is trusted to the end of its page. */
 	symbol->size = next < table->count ? entries[next].address - symbol->start : UINT64_MAX;
-	if (next == table->count || entries[next].module != entries[first].module)
+	if (symbol->size > LARGEST_SYMBOL || entries[next].module != entries[first].module)
 		symbol->size = MIN(symbol->size, PAGE - symbol->start % PAGE);
-	if (marks_an_end(symbol->name))
+	if (!has_extent)
 		symbol->size = 1;
 	return address - symbol->start < symbol->size;
 }

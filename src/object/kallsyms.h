@@ -22,7 +22,11 @@ struct kallsyms_symbol {
 	const char *name;
 	const char *module; /* without brackets; NULL in the kernel proper */
 	uint64_t start, size;
+	bool is_code;
 };
+
+/* Whether a name among the kernel's data only marks where a section or a table begins or ends. */
+bool kallsyms_is_boundary(const char *name);
 
 void kallsyms_parse(struct kallsyms *table, struct bytes text);
 

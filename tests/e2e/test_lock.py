@@ -51,6 +51,37 @@ def test_a_lock_in_the_kernels_data_is_named():
         == {"tasklist_lock", "table+0x8", hex(base + 0x9000)}
 
 
+def test_a_lock_is_not_named_after_what_merely_comes_before_it():
+    base = 0xffffffff81000000
+    symbols = [(0x2c000 - base, "d last_of_each_cpu"), (0, "T _text"), (0x80, "t function"),
+               (0x100, "T __static_call_text_end"), (0x100, "T _etext"),
+               (0x2000, "D __start_init_stack"), (0x200000, "D vdso_end"),
+               (0x200000, "D mmlist_lock"), (0x200040, "D __init_begin"),
+               (0x200100, "d freed_after_boot"), (0x201000, "D __init_end"),
+               (0x202000, "D __stop___bug_table")]
+    nameless = [0xffff888000001000] + [base + offset for offset in (
+        0x88, 0x108, 0x2000, 0xf28c0, 0x200108, 0x201008, 0x202008)]
+    trace = Trace(CONTENTION, kallsyms="".join(f"{base + offset:x} {name}\n"
+                                               for offset, name in symbols))
+    for time, address in enumerate(nameless + [base + 0x200000], 1):
+        trace.add(time, "contention_begin", lock_addr=address)
+    assert set(cells(rows(*REPORT, trace.write()), "lock")) == {"mmlist_lock", *map(hex, nameless)}
+
+
+def test_a_hold_begins_when_its_contention_ends():
+    """As a mutex at 0x100 does it, whose own spin lock is held when the wait ends."""
+    outer, mutex, inner = ({"lockdep_addr": address, "name": name} for address, name in [
+        (0x900, b"outer"), (0x168, b"mutex"), (0x120, b"inner")])
+    trace = Trace(LOCKDEP | CONTENTION)
+    trace.add(5, "lock_acquire", **outer).add(10, "lock_acquire", **mutex)
+    trace.add(11, "contention_begin", lock_addr=0x100, flags=MUTEX)
+    trace.add(500, "lock_acquire", **inner)
+    trace.add(510, "contention_end", lock_addr=0x100).add(512, "lock_release", **inner)
+    trace.add(517, "lock_release", **mutex).add(605, "lock_release", **outer)
+    assert cells(rows(*REPORT, trace.write()), "lock wait_total_ns hold_total_ns") == [
+        "0x100,499,", "outer,,600", "inner,,12", "mutex,,7"]
+
+
 def test_lockdep_tells_waiting_from_holding():
     trace = Trace(LOCKDEP | CONTENTION)
     for time, event, tid, address in [
@@ -80,8 +111,8 @@ def test_the_guests_lockdep_events_agree_with_perfs_text():
     recording = ("--kallsyms", unpacked(folder / "kallsyms.xz"), folder / "lock-g.data")
     table = rows(*REPORT, *recording)
     assert +Counter({row["lock"]: int(row["acquired"]) for row in table}) == acquired
-    assert +Counter({row["lock"]: int(row["hold_total_ns"] or 0) for row in table}) == held
-    assert {row["contended"] for row in table} == {""}
+    assert +Counter({row["lock"]: int(row["wait_and_hold_total_ns"] or 0) for row in table}) == held
+    assert set(cells(table, "contended hold_total_ns")) == {","}
     pairs = cells(rows(*REPORT, "--by", "lock,caller", *recording), "lock caller")
     assert "&dentry->d_lock,dput" in pairs
     assert not [pair for pair in pairs if re.search(r",\.?_*(lock_acq|raw_spin|trace|down_)", pair)]

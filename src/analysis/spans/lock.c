@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/caller.h"
+#include "object/kernel_variable.h"
 
 enum lock_event {
 	LOCK_ACQUIRE, /* before any wait */
@@ -28,6 +29,9 @@ enum {
 	FLAG_MUTEX = 1 << 5,
 };
 
+/* lockdep's address is that of a member of the lock, at most so many bytes in. */
+enum { LARGEST_LOCK = 512 };
+
 struct binding {
 	const struct trace_format *format;
 	enum lock_event event; /* LOCK_EVENT_COUNT for any other */
@@ -37,7 +41,7 @@ struct binding {
 struct lock_span {
 	struct span span;
 	struct lock_site site;
-	bool is_hold;
+	bool is_hold, includes_wait;
 };
 
 struct locks {
@@ -87,6 +91,15 @@ void lock_table_free(struct lock_table *table)
 	vec_free(&table->rows);
 }
 
+/* lock_acquire comes before any wait, so a hold needs another event to tell when it began. */
+static bool tells_waits_from_holds(const struct locks *locks)
+{
+	const bool *has = locks->has;
+
+	return has[LOCK_ACQUIRED] ||
+	       (has[CONTENTION_BEGIN] && has[CONTENTION_END] && !has[LOCK_CONTENDED]);
+}
+
 static struct lock_row *find_row(struct locks *locks, struct lock_table *table,
 				 const struct lock_site *site)
 {
@@ -128,14 +141,18 @@ static void take_span(void *context, struct span *span)
 {
 	struct locks *locks = context;
 	const struct lock_span *lock = lock_span_of(span);
+	enum lock_phase phase = PHASE_WAIT;
 
+	if (lock->is_hold)
+		phase = lock->includes_wait ? PHASE_WAIT_AND_HOLD : PHASE_HOLD;
+	locks->lacks_waits |= phase == PHASE_WAIT_AND_HOLD;
 	if (!span_passes(span, locks->filter, locks->session))
 		return;
 	for (size_t i = 0; i < locks->table_count; i++) {
 		struct lock_row *row = find_row(locks, &locks->tables[i], &lock->site);
 
 		if (span->status == SPAN_OK)
-			add_time(lock->is_hold ? &row->hold : &row->wait, span_duration(span));
+			add_time(&row->times[phase], span_duration(span));
 		else
 			row->incomplete++;
 	}
@@ -213,19 +230,17 @@ static const char *name_by_address(struct locks *locks, const struct occurrence 
 	union map_value *known = map_slot(&locks->names_by_address, event->address);
 
 	if (!known->pointer) {
-		struct places *places = locks->session->places;
-		uint32_t place = session_place(event->resolved, event->address);
-		const struct function *symbol =
-			places_function(places, places_real_function(places, place));
-		uint64_t offset = places_get(places, place)->code.offset - symbol->start;
+		uint64_t address = event->address;
+		struct code place = machine_find_code(locks->stream->machine, NULL, address);
+		struct image_symbol variable;
 		SCOPED_BUF name = {0};
 
-		if (!symbol->named)
-			buf_printf(&name, "0x%" PRIx64, event->address);
-		else if (offset)
-			buf_printf(&name, "%s+0x%" PRIx64, symbol->name, offset);
+		if (!kernel_variable_find(place.image, address, &variable))
+			buf_printf(&name, "0x%" PRIx64, address);
+		else if (address != variable.start)
+			buf_printf(&name, "%s+0x%" PRIx64, variable.name, address - variable.start);
 		else
-			buf_puts(&name, symbol->name);
+			buf_puts(&name, variable.name);
 		known->pointer = (void *)keep_name(locks, buf_bytes(&name));
 	}
 	return known->pointer;
@@ -280,6 +295,7 @@ static void count_and_begin(struct locks *locks, const struct occurrence *event,
 
 	lock->site = site;
 	lock->is_hold = is_hold;
+	lock->includes_wait = !tells_waits_from_holds(locks);
 }
 
 static void end_if_open(struct locks *locks, const struct occurrence *event, bool is_hold)
@@ -325,6 +341,21 @@ static void start_holding(struct locks *locks, const struct occurrence *event)
 		hold->start = event->resolved->event->time;
 }
 
+/* The lock's own inner locks lie in it too, but one that is held now was taken during the wait. */
+static void start_holding_after_contention(struct locks *locks, const struct occurrence *event)
+{
+	struct span *span = pairing_find(locks->pairing, key_of(event, false));
+
+	while (span && (span = span_outer(span))) {
+		const struct lock_span *lock = lock_span_of(span);
+
+		if (lock->is_hold && lock->site.address - event->address < LARGEST_LOCK) {
+			span->start = event->resolved->event->time;
+			return;
+		}
+	}
+}
+
 static void act(struct locks *locks, const struct occurrence *event)
 {
 	switch (event->binding->event) {
@@ -349,8 +380,11 @@ static void act(struct locks *locks, const struct occurrence *event)
 			begin_wait(locks, event, CONTENTION_END);
 		break;
 	default:
-		if (!locks->has[LOCK_CONTENDED])
-			end(locks, event, false);
+		if (locks->has[LOCK_CONTENDED])
+			break;
+		if (!locks->has[LOCK_ACQUIRED])
+			start_holding_after_contention(locks, event);
+		end(locks, event, false);
 	}
 }
 
@@ -366,8 +400,6 @@ static void survey_recording(struct locks *locks, const struct resolved_event *r
 			survey_has_event(pairing_survey(locks->pairing), event_names[event]);
 	locks->is_sampled |= event_is_sampled(resolved->event->desc, resolved->period);
 	locks->was_sampled |= locks->is_sampled;
-	locks->lacks_waits |= !locks->is_sampled && locks->has[LOCK_ACQUIRE] &&
-			      locks->has[LOCK_RELEASE] && !locks->has[LOCK_ACQUIRED];
 }
 
 static struct binding bind_format(const struct resolved_event *resolved)
@@ -414,8 +446,9 @@ void locks_finish(struct locks *locks, string_list *notes)
 			 xstrdup("the lock events were sampled (-c or -F), so the counts are "
 				 "estimates, and no wait or hold can be timed; record with -c 1"));
 	if (locks->lacks_waits)
-		vec_push(notes, xstrdup("without lock:lock_acquired, a hold time includes the wait "
-					"before it; that event needs CONFIG_LOCK_STAT"));
+		vec_push(notes,
+			 xstrdup("hold times are unknown, as no event tells when a wait ended; "
+				 "record lock:contention_* or lock:lock_acquired too"));
 	if (locks->lacks_chains && keys & LOCK_BY_CALLER)
 		vec_push(notes, xstrdup("callers are unknown without call chains; record with -g"));
 }

@@ -24,6 +24,13 @@ struct lock_site {
 	uint32_t stream;
 };
 
+enum lock_phase {
+	PHASE_WAIT,
+	PHASE_HOLD,
+	PHASE_WAIT_AND_HOLD, /* where the recording does not tell the two apart */
+	PHASE_COUNT,
+};
+
 /* Of whole pairs only. */
 struct lock_times {
 	uint64_t count, total, min, max;
@@ -32,7 +39,7 @@ struct lock_times {
 struct lock_row {
 	struct lock_site site;
 	uint64_t acquired, contended; /* each sample counts as its period */
-	struct lock_times wait, hold;
+	struct lock_times times[PHASE_COUNT];
 	uint64_t incomplete; /* waits and holds without a begin or an end, or across a gap */
 	bool knows_acquired, knows_contended;
 };

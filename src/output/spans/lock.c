@@ -11,6 +11,7 @@ enum {
 	SHOW_HOLD = SHOW_TYPE << 4,
 	SHOW_INCOMPLETE = SHOW_TYPE << 5,
 	SHOW_HOST = SHOW_TYPE << 6,
+	SHOW_WAIT_AND_HOLD = SHOW_TYPE << 7,
 	SHOW_FIGURES = SHOW_HOST - SHOW_TYPE,
 };
 
@@ -31,6 +32,11 @@ static const struct column {
 	{SHOW_HOLD, "hold_total_ns", "hold_total_us"},
 	{SHOW_HOLD, "hold_avg_ns", "hold_avg_us"},
 	{SHOW_HOLD, "hold_max_ns", "hold_max_us"},
+	{SHOW_WAIT_AND_HOLD, "wait_and_holds", NULL},
+	{SHOW_WAIT_AND_HOLD, "wait_and_hold_min_ns", NULL},
+	{SHOW_WAIT_AND_HOLD, "wait_and_hold_total_ns", "wait+hold_total_us"},
+	{SHOW_WAIT_AND_HOLD, "wait_and_hold_avg_ns", "wait+hold_avg_us"},
+	{SHOW_WAIT_AND_HOLD, "wait_and_hold_max_ns", "wait+hold_max_us"},
 	{SHOW_INCOMPLETE, "incomplete", "incomplete"},
 	{SHOW_HOST, "host", "host"},
 	{SHOW_TYPE, "type", "type"},
@@ -66,9 +72,12 @@ static uint64_t average(const struct lock_times *times)
 
 static uint64_t measure(const struct lock_row *row, enum lock_order order)
 {
-	const uint64_t measures[LOCK_ORDER_COUNT] = {
-		row->wait.total, row->wait.max, average(&row->wait), row->contended,
-		row->hold.total, row->hold.max, average(&row->hold), row->acquired};
+	const struct lock_times *wait = &row->times[PHASE_WAIT];
+	const struct lock_times *hold =
+		&row->times[row->times[PHASE_HOLD].count ? PHASE_HOLD : PHASE_WAIT_AND_HOLD];
+	const uint64_t measures[LOCK_ORDER_COUNT] = {wait->total,    wait->max,    average(wait),
+						     row->contended, hold->total,  hold->max,
+						     average(hold),  row->acquired};
 
 	return measures[order];
 }
@@ -91,7 +100,9 @@ static unsigned known_sets(const struct lock_table *locks)
 		sets |= (row->site.type ? SHOW_TYPE : 0) |
 			(row->knows_acquired ? SHOW_ACQUIRED : 0) |
 			(row->knows_contended ? SHOW_CONTENDED : 0) |
-			(row->wait.count ? SHOW_WAIT : 0) | (row->hold.count ? SHOW_HOLD : 0) |
+			(row->times[PHASE_WAIT].count ? SHOW_WAIT : 0) |
+			(row->times[PHASE_HOLD].count ? SHOW_HOLD : 0) |
+			(row->times[PHASE_WAIT_AND_HOLD].count ? SHOW_WAIT_AND_HOLD : 0) |
 			(row->incomplete ? SHOW_INCOMPLETE : 0);
 	return sets;
 }
@@ -121,9 +132,11 @@ static void put_figures(struct table *table, const struct lock_row *row, unsigne
 	if (sets & SHOW_CONTENDED)
 		table_count(table, row->knows_contended ? row->contended : UINT64_MAX);
 	if (sets & SHOW_WAIT)
-		put_times(table, &row->wait);
+		put_times(table, &row->times[PHASE_WAIT]);
 	if (sets & SHOW_HOLD)
-		put_times(table, &row->hold);
+		put_times(table, &row->times[PHASE_HOLD]);
+	if (sets & SHOW_WAIT_AND_HOLD)
+		put_times(table, &row->times[PHASE_WAIT_AND_HOLD]);
 	if (sets & SHOW_INCOMPLETE)
 		table_unsigned(table, row->incomplete);
 }
@@ -153,7 +166,7 @@ void lock_table_write(struct lock_table *locks, const struct session *session,
 		      const struct lock_layout *layout, struct sink *sink)
 {
 	bool is_text = layout->format == TABLE_TEXT;
-	unsigned sets = locks->keys | (is_text ? known_sets(locks) : SHOW_FIGURES) |
+	unsigned sets = locks->keys | known_sets(locks) | (is_text ? 0 : SHOW_FIGURES) |
 			(session->streams.count > 1 ? SHOW_HOST : 0);
 	size_t count = 0, shown = MIN(layout->limit ? layout->limit : SIZE_MAX, locks->rows.count);
 	const char *columns[COUNT_OF(all_columns)];
