@@ -99,7 +99,7 @@ def jsonl(*arguments):
 
 
 def samples(*arguments):
-    return [row for row in jsonl(*arguments) if row["type"] == "sample"]
+    return [row for row in jsonl(*arguments) if row["type"] == "sample" and "unsampled" not in row]
 
 
 def folded(*arguments):

@@ -18,24 +18,13 @@ void off_cpu_describe(const struct stream *stream, string_list *notes)
 		return;
 	const struct off_cpu_quality *quality = off_cpu_quality(stream->off_cpu);
 
-	if (quality->lacks_kernel)
-		vec_push(notes,
-			 xstrdup("the time spent running in the kernel is missing; record as "
-				 "root, or with kernel.perf_event_paranoid=1"));
 	if (quality->waits_without_stack)
 		vec_push(notes,
 			 xasprintf("%" PRIu64 " of %" PRIu64 " waits have no stack: %s",
 				   quality->waits_without_stack, quality->waits,
 				   quality->lacks_kernel
-					   ? "that needs the kernel's samples too"
+					   ? "that needs root, or kernel.perf_event_paranoid=1"
 					   : "it was lost, or they began before the recording"));
-	if (quality->unseen_wakeups)
-		vec_push(
-			notes,
-			xasprintf(
-				"the wake-up of %" PRIu64 " of %" PRIu64
-				" sleeps is not recorded, so the wait for a CPU after them counts as [off-cpu]",
-				quality->unseen_wakeups, quality->sleeps));
 	describe_left_out(quality->across_gaps, "records were lost meanwhile", notes);
 	describe_left_out(quality->without_start, "the start was not recorded", notes);
 }

@@ -28,6 +28,7 @@ enum event_type {
 	EVENT_AUX,
 	EVENT_AUX_HARDWARE_ID,
 	EVENT_TRACE_START,
+	EVENT_ACCOUNT,
 };
 
 /* The values are those of PERF_RECORD_MISC_CPUMODE_MASK. */
@@ -102,6 +103,21 @@ struct aux_event {
 	uint64_t flags; /* PERF_AUX_FLAG_* */
 };
 
+/*
+ * What the kernel accounted to the event's thread, up to the event's time. Without a thread, it is
+ * the total of the target.
+ */
+struct account_event {
+	uint64_t since; /* 0 when unknown */
+	uint64_t cpu_ns;
+	uint64_t cycles; /* of a total, where cycles are sampled */
+
+	/* Where wake-ups are not recorded: how its sleeps divide, as far as is known. */
+	uint64_t asleep_ns, runnable_ns;
+
+	bool has_left; /* the target, at some time after `since` */
+};
+
 struct event {
 	enum event_type type;
 	enum cpu_mode mode;
@@ -122,6 +138,7 @@ struct event {
 		struct image_symbol_event image_symbol;
 		struct deferred_chain_event deferred_chain;
 		struct aux_event aux;
+		struct account_event account;
 		uint64_t aux_hardware_id;
 	};
 };

@@ -62,8 +62,10 @@ struct attachment {
 #define ATTACHMENT_PRINTK_FORMATS "printk-formats"     /* text, as in tracefs */
 #define ATTACHMENT_VDSO "vdso"                         /* the ELF image */
 #define ATTACHMENT_BOOT_ID "boot-id"
-#define ATTACHMENT_OFF_CPU "off-cpu"   /* any text: the events make a wall-clock profile */
-#define ATTACHMENT_END_TIME "end-time" /* a u64 on the events' clock */
+#define ATTACHMENT_OFF_CPU "off-cpu"            /* any text: the events make a wall-clock profile */
+#define ATTACHMENT_ALL_WAKEUPS "all-wakeups"    /* any text: whoever caused them */
+#define ATTACHMENT_ACCOUNTED "accounted-events" /* u32 indexes of those that stand for CPU time */
+#define ATTACHMENT_END_TIME "end-time"          /* a u64 on the events' clock */
 
 struct tracepoint_format {
 	const char *system;

@@ -72,6 +72,7 @@ struct counter_delta {
 enum wait_kind {
 	WAIT_ASLEEP,
 	WAIT_RUNNABLE,
+	WAIT_UNKNOWN, /* asleep at first, and woken at a time that is not recorded */
 	WAIT_KIND_COUNT,
 };
 
@@ -104,4 +105,5 @@ struct sample {
 	uint16_t flow_flags, call_depth; /* enum flow_flag; how many calls the trace has open */
 	uint16_t translation_latency;
 	uint32_t operation_events; /* enum operation_event */
+	const char *comm; /* of unsampled time: its thread may be gone, or have another name */
 };

@@ -193,7 +193,7 @@ static void read_body(struct reader *reader, struct record_ref ref, struct curso
 		event->deferred_chain.chain = cursor_words(body, cursor_u64(body));
 		break;
 	case RECORD_EVENT_TYPE:
-		note_decode_code_symbol(body, event);
+		note_decode_timed(body, event);
 		break;
 	default:
 		break;

@@ -58,6 +58,25 @@ void encode_note(struct encoder to, enum note_kind kind, struct bytes note)
 	} while (cursor_left(&rest));
 }
 
+void encode_account(struct encoder to, const struct event *event)
+{
+	const struct account_event *account = &event->account;
+	SCOPED_BUF note = {0};
+	struct encoder body = {&note, to.big_endian};
+
+	encode_u64(body, event->time);
+	encode_u64(body, account->since);
+	encode_u32(body, (uint32_t)event->pid);
+	encode_u32(body, (uint32_t)event->tid);
+	encode_u32(body, (uint32_t)event->cpu);
+	encode_u32(body, account->has_left ? NOTE_ACCOUNT_HAS_LEFT : 0);
+	encode_u64(body, account->cpu_ns);
+	encode_u64(body, account->cycles);
+	encode_u64(body, account->asleep_ns);
+	encode_u64(body, account->runnable_ns);
+	encode_note(to, NOTE_ACCOUNT, buf_bytes(&note));
+}
+
 void encode_build_id(struct encoder to, const char *path, const struct build_id *id,
 		     enum cpu_mode mode)
 {

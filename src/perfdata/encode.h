@@ -40,6 +40,9 @@ void encode_record_end(struct encoder to, size_t start);
 /* As many records as it takes. */
 void encode_note(struct encoder to, enum note_kind kind, struct bytes note);
 
+/* The note of an EVENT_ACCOUNT. */
+void encode_account(struct encoder to, const struct event *event);
+
 /* An entry of the build-id feature, which is also a record. */
 void encode_build_id(struct encoder to, const char *path, const struct build_id *id,
 		     enum cpu_mode mode);

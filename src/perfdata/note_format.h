@@ -19,10 +19,15 @@ enum note_kind {
 	NOTE_IMAGE_SYMBOLS,
 	NOTE_CODE_SYMBOL,
 	NOTE_END,
+	NOTE_ACCOUNT,
 };
 
 enum {
 	NOTE_RECORDER_PROMISES_END = 1 << 0,
+};
+
+enum {
+	NOTE_ACCOUNT_HAS_LEFT = 1 << 0,
 };
 
 enum {

@@ -1,7 +1,6 @@
 #include "perfdata/notes.h"
 
 #include "perfdata/features.h"
-#include "perfdata/note_format.h"
 
 struct piece {
 	uint16_t version, kind;
@@ -30,10 +29,10 @@ static struct piece read_piece(struct cursor *body)
 	return piece;
 }
 
-bool note_is_timed(struct bytes record, bool big_endian, uint64_t *time)
+enum note_kind note_timed_kind(struct bytes record, bool big_endian, uint64_t *time)
 {
 	if (record_type(record.data, big_endian) != RECORD_EVENT_TYPE || !note_recognize(record))
-		return false;
+		return 0;
 	struct cursor body = record_body(record, big_endian);
 	struct piece piece = read_piece(&body);
 	struct cursor note = cursor_over(piece.data, big_endian);
@@ -41,25 +40,50 @@ bool note_is_timed(struct bytes record, bool big_endian, uint64_t *time)
 	*time = cursor_u64(&note);
 	if (*time == TIME_UNKNOWN)
 		*time = 0;
-	return piece.version == NOTE_VERSION && piece.kind == NOTE_CODE_SYMBOL;
+	bool is_timed = piece.kind == NOTE_CODE_SYMBOL || piece.kind == NOTE_ACCOUNT;
+
+	return piece.version == NOTE_VERSION && is_timed ? piece.kind : 0;
 }
 
-void note_decode_code_symbol(struct cursor *body, struct event *event)
+static void read_code_symbol(struct cursor *note, struct event *event)
 {
-	struct cursor note = cursor_over(read_piece(body).data, body->big_endian);
 	struct code_symbol_event *symbol = &event->code_symbol;
 
 	event->type = EVENT_CODE_SYMBOL;
-	cursor_u64(&note); /* the time */
-	symbol->start = cursor_u64(&note);
-	symbol->size = cursor_u64(&note);
-	event->pid = event->tid = (int32_t)cursor_u32(&note);
-	uint32_t flags = cursor_u32(&note);
+	symbol->start = cursor_u64(note);
+	symbol->size = cursor_u64(note);
+	event->pid = event->tid = (int32_t)cursor_u32(note);
+	uint32_t flags = cursor_u32(note);
 
 	symbol->in_kernel = flags & NOTE_SYMBOL_IN_KERNEL;
 	symbol->removed = flags & NOTE_SYMBOL_REMOVED;
-	symbol->name = cursor_string(&note);
+	symbol->name = cursor_string(note);
 	event->mode = symbol->in_kernel ? MODE_KERNEL : MODE_USER;
+}
+
+static void read_account(struct cursor *note, struct event *event)
+{
+	struct account_event *account = &event->account;
+
+	event->type = EVENT_ACCOUNT;
+	account->since = cursor_u64(note);
+	event->pid = (int32_t)cursor_u32(note);
+	event->tid = (int32_t)cursor_u32(note);
+	event->cpu = (int32_t)cursor_u32(note);
+	account->has_left = cursor_u32(note) & NOTE_ACCOUNT_HAS_LEFT;
+	account->cpu_ns = cursor_u64(note);
+	account->cycles = cursor_u64(note);
+	account->asleep_ns = cursor_u64(note);
+	account->runnable_ns = cursor_u64(note);
+}
+
+void note_decode_timed(struct cursor *body, struct event *event)
+{
+	struct piece piece = read_piece(body);
+	struct cursor note = cursor_over(piece.data, body->big_endian);
+
+	cursor_u64(&note); /* the time */
+	(piece.kind == NOTE_ACCOUNT ? read_account : read_code_symbol)(&note, event);
 	if (note.failed)
 		cursor_fail(body);
 }
@@ -116,7 +140,8 @@ static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whol
 	case NOTE_IMAGE_SYMBOLS:
 		read_image_symbols(reader, &note);
 		break;
-	case NOTE_CODE_SYMBOL: /* decoded in its turn */
+	case NOTE_CODE_SYMBOL: /* these are decoded in their turn */
+	case NOTE_ACCOUNT:
 		break;
 	default:
 		reader_recording(reader)->unknown_records++;

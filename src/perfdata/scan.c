@@ -190,6 +190,7 @@ static void scan_record(struct reader *reader, struct part *part, const struct f
 			const struct frame *frame)
 {
 	bool is_outer = feed == &part->outer;
+	enum note_kind note;
 	uint64_t time;
 
 	if (frame->type == PERF_RECORD_SAMPLE) {
@@ -213,7 +214,10 @@ static void scan_record(struct reader *reader, struct part *part, const struct f
 		else
 			reader_add_damage(reader, part->packed_offset, frame->record.size,
 					  "a compressed record is inside another");
-	} else if (note_is_timed(frame->record, reader->events.big_endian, &time)) {
+	} else if ((note = note_timed_kind(frame->record, reader->events.big_endian, &time)) ==
+		   NOTE_ACCOUNT) {
+		queue(reader, part, frame->record.data, time);
+	} else if (note) {
 		/* Its time says nothing about the rounds, so it must not outlast its block. */
 		const uint8_t *kept = time > reader->latest
 					      ? reader_keep(reader, frame->record).data

@@ -1,10 +1,12 @@
 /*
- * Makes one wall-clock profile of an --off-cpu recording. Clock samples stand for the time on the
- * CPU. Each stretch off it, from one context switch to the next, becomes a sample at its end whose
- * period is its length, with the stack that the thread left the CPU with.
+ * Makes one wall-clock profile of an --off-cpu recording. Each stretch off the CPU, from one
+ * context switch to the next, becomes a sample at its end whose period is its length, with the
+ * stack that the thread left the CPU with. Each stretch on it becomes an account, for the clock's
+ * samples to be held against.
  */
 #pragma once
 
+#include "pipeline/off_cpu_split.h"
 #include "pipeline/session.h"
 #include "pipeline/stacker.h"
 
@@ -13,8 +15,8 @@ struct off_cpu_quality {
 	uint64_t waits, waits_without_stack;
 	uint64_t across_gaps;   /* waits that are left out, as records were lost meanwhile */
 	uint64_t without_start; /* and as their beginning was not recorded */
-	bool lacks_kernel;      /* its time on the CPU, and the stacks of all waits */
-	uint64_t sleeps, unseen_wakeups; /* after those, the wait for a CPU counts as sleep */
+	bool lacks_kernel;      /* and so the stacks of all waits */
+	struct wait_split split;
 };
 
 /* Sets stream->off_cpu and returns the new stage; for any other recording, returns `upstream`. */
@@ -28,3 +30,6 @@ uint32_t off_cpu_label(struct places *places, enum wait_kind wait);
 struct stacked off_cpu_stack(const struct off_cpu *off_cpu);
 
 const struct off_cpu_quality *off_cpu_quality(const struct off_cpu *off_cpu);
+
+/* The event of all the profile's samples. */
+const struct event_desc *off_cpu_event(const struct off_cpu *off_cpu);

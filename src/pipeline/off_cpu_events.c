@@ -55,6 +55,8 @@ bool off_cpu_events_find(struct off_cpu_events *events, struct recording *record
 	*events = (struct off_cpu_events){0};
 	if (!find_events(events, recording))
 		return false;
+	events->has_all_wakeups =
+		events->wakeup && recording_attachment(recording, ATTACHMENT_ALL_WAKEUPS).size;
 	events->wall_clock = add_wall_clock(recording, events->clock);
 	return true;
 }

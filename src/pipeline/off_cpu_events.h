@@ -8,6 +8,7 @@ struct off_cpu_events {
 	const struct event_desc *departure;  /* has the stack of each context switch; or NULL */
 	const struct event_desc *wakeup;     /* or NULL */
 	const struct event_desc *wall_clock; /* takes the place of them all */
+	bool has_all_wakeups;                /* so a thread without one still sleeps */
 };
 
 /* False if the recording is no such profile. Otherwise adds `wall_clock` to it. */

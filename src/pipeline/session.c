@@ -239,9 +239,13 @@ static bool resolve_sample(struct session *session, struct resolved_event *resol
 static void follow(struct session *session, struct resolved_event *resolved)
 {
 	const struct event *event = resolved->event;
+	/* Unsampled time is told late, when its thread's number may be another process's. */
+	bool is_late = event->type == EVENT_SAMPLE && event->sample.has & SAMPLE_UNSAMPLED;
 
-	resolved->thread = machine_thread(resolved->stream->machine, event->pid, event->tid);
-	resolved->comm = resolved->thread->comm;
+	resolved->thread = machine_thread(resolved->stream->machine,
+					  is_late ? ID_UNKNOWN : event->pid, event->tid);
+	resolved->comm = UNLIKELY(is_late) ? intern_add_string(&session->names, event->sample.comm)
+					   : resolved->thread->comm;
 	if (event->type != EVENT_SAMPLE)
 		return;
 	if (event->mode == MODE_USER)
@@ -270,6 +274,9 @@ static bool resolve(struct session *session, struct resolved_event *resolved)
 		return false;
 	if (LIKELY(event->type == EVENT_SAMPLE))
 		return is_in_window && resolve_sample(session, resolved);
+	/* In a copy, the samples that a filter leaves out would seem never to have been taken. */
+	if (event->type == EVENT_ACCOUNT && session->has_filter)
+		return false;
 	resolved->stack = session->empty_stack;
 	resolved->format = NULL;
 	if (event->type == EVENT_GAP)

@@ -7,6 +7,7 @@
 #include "pipeline/formats.h"
 #include "pipeline/off_cpu.h"
 #include "pipeline/stacker.h"
+#include "pipeline/unsampled.h"
 
 /* Keeps the machine at the time of the event that passes. */
 struct machine_stage {
@@ -112,8 +113,10 @@ struct stream *stream_new(struct session *session, struct source *source)
 				      options->raw_callchains);
 	stream->formats = formats_new(stream, options);
 	stream->stages = new_stages(stream, options);
-	if (!options->as_recorded)
+	if (!options->as_recorded) {
 		stream->stages = off_cpu_stage_new(stream->stages, stream, session);
+		stream->stages = unsampled_stages_new(stream->stages, stream, session);
+	}
 	return stream;
 }
 

@@ -64,7 +64,7 @@ def test_a_sleep_that_outlasts_an_attached_recording_has_its_stack(napper):
 def test_a_child_that_fell_asleep_during_the_delay_counts():
     need_perf_events()
     sonde("record", "--off-cpu", "-D", "100", "sh", "-c", "sleep 1; true")
-    assert spent(folded(), "sleep") > 200000
+    assert spent(folded(), "sleep", "[off-cpu]") > 200000
 
 
 def test_so_does_one_that_has_lost_its_parent():
@@ -95,7 +95,7 @@ def test_without_root_sleep_is_measured_and_given_no_stack(napper, nobody):  # n
     assert stacks["napper;[cut];[off-cpu]"] > 2 * 0.9 * 300000
     assert spent(stacks, "compute", "on") > 50000
     warnings = sonde("report", "--stdio").stderr
-    assert "waits have no stack" in warnings and "in the kernel is missing" in warnings
+    assert "waits have no stack" in warnings
 
 
 def test_it_is_refused_on_some_cpus():
@@ -147,11 +147,14 @@ def test_waits_are_exact_and_time_takes_its_own_part_of_them():
     table.at(150, COMM, table.pack("II8s", 8, 8, b"other"))
     arguments = table.save()
     assert folded(*arguments) == {"app;work_[j]": 1000, "app;[cut];[off-cpu]": 140000,
-                                  "app;[cut];[runnable]": 5000}
+                                  "app;[cut];[runnable]": 5000, "app;[unsampled]": 4000}
     assert folded("--time", "2.020,2.050", *arguments) == {"app;[cut];[off-cpu]": 30000}
     assert info(*arguments)["samples"] == 1
-    assert ("146.0 ms: 1.0 ms on the CPU (0.7%), 140.0 ms asleep (95.9%), 5.0 ms runnable (3.4%)"
+    assert ("150.0 ms: 5.0 ms on the CPU (3.3%), 0.0 ms asleep (0.0%), 5.0 ms runnable (3.3%), "
+            "140.0 ms in waits of unknown kind (93.3%)"
             in sonde("report", "--stdio", *arguments).stdout)
+    assert [row["state"] for row in samples(*arguments) if "state" in row] == [
+        "unknown", "runnable", "unknown"]
 
 
 def test_a_wait_across_lost_records_or_without_a_start_is_not_guessed():
@@ -163,7 +166,8 @@ def test_a_wait_across_lost_records_or_without_a_start_is_not_guessed():
     table.run(91)
     table.wait(100, 107)
     arguments = table.save()
-    assert folded(*arguments) == {"app;work_[j]": 1000, "app;[cut];[off-cpu]": 7000}
+    assert folded(*arguments) == {"app;work_[j]": 1000, "app;[unsampled]": 14000,
+                                  "app;[cut];[off-cpu]": 7000}
     warnings = sonde("report", "--stdio", *arguments).stderr
     assert "1 wait off the CPU is left out: records were lost" in warnings
     assert "1 wait off the CPU is left out: the start was not recorded" in warnings

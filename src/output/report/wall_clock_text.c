@@ -3,6 +3,8 @@
 #include "base/format.h"
 #include "pipeline/off_cpu.h"
 
+#define LEAST_SHOWN_NS (NS_PER_MS / 20)
+
 static void put_time(struct buf *out, uint64_t ns)
 {
 	if (ns < 10 * NS_PER_SEC)
@@ -19,10 +21,28 @@ static void put_part(struct buf *out, const char *lead, uint64_t ns, const char 
 	buf_printf(out, " %s (%.1f%%)", what, percent_of(ns, whole));
 }
 
+/* Moves out of the sleep what is not known to be one, and returns what is of unknown kind. */
+static uint64_t split_sleep(const struct session *session, uint64_t *asleep, uint64_t *runnable)
+{
+	uint64_t unknown = 0;
+
+	vec_each(stream, &session->streams) {
+		if (!(*stream)->off_cpu)
+			continue;
+		struct wait_split split = off_cpu_quality((*stream)->off_cpu)->split;
+		uint64_t doubtful = MIN(*asleep, split.unknown_ns - split.asleep_ns);
+
+		*asleep -= doubtful;
+		*runnable += MIN(doubtful, split.runnable_ns);
+		unknown += doubtful - MIN(doubtful, split.runnable_ns);
+	}
+	return unknown;
+}
+
 void wall_clock_put_summary(const struct profile *profile, uint32_t kind, struct buf *out)
 {
 	const struct session *session = profile->keys.session;
-	uint64_t whole = 0, waits[WAIT_KIND_COUNT] = {0};
+	uint64_t whole = 0, asleep = 0, runnable = 0;
 
 	if (kind >= session->kinds.count || !session->kinds.items[kind].desc->is_wall_clock)
 		return;
@@ -33,19 +53,23 @@ void wall_clock_put_summary(const struct profile *profile, uint32_t kind, struct
 		if (row.kind != kind)
 			continue;
 		whole += row.weight.period;
-		for (enum wait_kind wait = 0; stack.count && wait < WAIT_KIND_COUNT; wait++)
-			if (stack.places[0] == off_cpu_label(session->places, wait))
-				waits[wait] += row.weight.period;
+		if (stack.count && stack.places[0] == off_cpu_label(session->places, WAIT_ASLEEP))
+			asleep += row.weight.period;
+		if (stack.count && stack.places[0] == off_cpu_label(session->places, WAIT_RUNNABLE))
+			runnable += row.weight.period;
 	}
-	uint64_t running = whole - waits[WAIT_ASLEEP] - waits[WAIT_RUNNABLE];
+	uint64_t running = whole - asleep - runnable,
+		 unknown = split_sleep(session, &asleep, &runnable);
 
 	buf_puts(out, "\n# Threads spent ");
 	put_time(out, whole);
 	put_part(out, ": ", running, "on the CPU", whole);
-	put_part(out, ", ", waits[WAIT_ASLEEP], "asleep", whole);
-	put_part(out, ", ", waits[WAIT_RUNNABLE], "runnable", whole);
-	if (waits[WAIT_RUNNABLE] && whole > waits[WAIT_RUNNABLE]) {
-		double on_cpu = percent_of(running, whole - waits[WAIT_RUNNABLE]);
+	put_part(out, ", ", asleep, "asleep", whole);
+	put_part(out, ", ", runnable, "runnable", whole);
+	if (unknown >= LEAST_SHOWN_NS)
+		put_part(out, ", ", unknown, "in waits of unknown kind", whole);
+	if (runnable && whole > runnable && unknown <= whole / 1000) {
+		double on_cpu = percent_of(running, whole - runnable);
 
 		buf_printf(out,
 			   "\n# Apart from the runnable time: %.1f%% on the CPU, %.1f%% asleep",

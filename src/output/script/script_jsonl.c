@@ -9,6 +9,7 @@
 static const char *const wait_states[WAIT_KIND_COUNT] = {
 	[WAIT_ASLEEP] = "asleep",
 	[WAIT_RUNNABLE] = "runnable",
+	[WAIT_UNKNOWN] = "unknown",
 };
 
 struct jsonl_printer {

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "perfdata/reader.h"
+#include "record/capture/accountant.h"
 #include "record/capture/drain.h"
 #include "record/capture/late_cpus.h"
 #include "record/capture/off_cpu.h"
@@ -38,6 +39,7 @@ struct capture {
 	struct aux_capture *aux;
 	struct backlog backlog;
 	struct drain drain;
+	struct accountant *accountant;
 	struct host_watch watch;
 	struct late_cpus late_cpus;
 	number_list cpus;
@@ -79,7 +81,12 @@ static bool open_rings(struct capture *capture, struct error *err)
 	const struct event_spec *first = &capture->events->specs.items[0];
 	const struct target *target = &capture->options->target;
 	uint64_t asked = capture->options->sampling.ring_bytes;
-	struct ring_request request = {&capture->cpus, &first->attr, asked, .may_shrink = !asked,
+	struct ring_request request = {&capture->cpus,
+				       &first->attr,
+				       asked,
+				       .may_shrink = !asked,
+				       .with_switches = vec_last(&capture->events->specs)->twin ==
+							TWIN_SWITCHES,
 				       .sampled_cpus = &target->cpus};
 
 	host_raise_file_limit();
@@ -100,8 +107,7 @@ static bool connect_counter(void *context, const struct counter *counter, struct
 	const struct capture *capture = context;
 	bool is_side_band = counter->event == sampling_side_band_index(capture->events);
 
-	if (!ring_set_connect(&capture->rings, counter->fd, (uint32_t)counter->cpu,
-			      is_side_band ? RING_SIDE_BAND : RING_SAMPLES))
+	if (!ring_set_connect(&capture->rings, counter, is_side_band))
 		return error_errno(err, "cannot give %s its ring",
 				   capture->events->specs.items[counter->event].name);
 	return aux_capture_connect(capture->aux, counter, err);
@@ -118,7 +124,7 @@ static void tell_concessions(const struct capture *capture)
 	    PERF_SAMPLE_CGROUP)
 		notice("this kernel cannot tell a sample's cgroup; that needs Linux 5.7 with CONFIG_CGROUP_PERF");
 	vec_each(spec, &capture->events->specs)
-		if (side_band->attr.inherit && !spec->attr.inherit)
+		if (side_band->attr.inherit && !spec->attr.inherit && !spec->takes_all_wakeups)
 			notice("%s leaves out new threads and children; with :S they need Linux 6.12",
 			       spec->name);
 }
@@ -134,6 +140,7 @@ static bool open_counters(struct capture *capture, struct error *err)
 	vec_each(spec, &events->specs)
 		spec->attr.enable_on_exec =
 			command_is_target(capture) && spec->attr.disabled &&
+			!spec->takes_all_wakeups &&
 			(!options->delay_ns || spec == vec_last(&events->specs));
 	capture->late_cpus = (struct late_cpus){&options->target, events, .options = how};
 	if (!counter_set_open(&capture->counters, events, &options->target, &how, err))
@@ -157,6 +164,7 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 	*drain = (struct drain){
 		.events = capture->events,
 		.counters = &capture->counters,
+		.target = &options->target,
 		.rings = &capture->rings,
 		.aux = capture->aux,
 		.backlog = &capture->backlog,
@@ -166,6 +174,8 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 		.counts_births = capture->events->is_off_cpu && options->delay_ns,
 	};
 	drain_init(drain);
+	capture->accountant =
+		accountant_new(drain, command_is_target(capture) ? capture->workload.pid : 0);
 	/* perf's own clock runs close to the monotonic one. */
 	return (drain->catcher = file_catcher_new(err)) &&
 	       (drain->jit =
@@ -273,6 +283,8 @@ static void describe_waits(struct capture *capture)
 	capture->drain.counts_births = false;
 	off_cpu_threads(&capture->options->target, capture->events, &capture->counters,
 			&capture->drain.births, &tids);
+	vec_each(tid, &tids)
+		wakeups_add_thread(&capture->drain.wakeups, *tid);
 	vec_each(tid, &tids) {
 		records.size = 0;
 		writer.time = drain_now(&capture->drain);
@@ -288,6 +300,7 @@ static void put_mark(struct capture *capture)
 	SCOPED_BUF record = {0};
 	struct side_band writer = capture_side_band(capture, &record);
 
+	accountant_settle(capture->accountant);
 	drain_settle(&capture->drain);
 	writer.time = drain_now(&capture->drain);
 	side_band_mark(&writer);
@@ -335,7 +348,7 @@ static bool target_has_ended(struct capture *capture)
 	const struct target *target = &capture->options->target;
 
 	if (capture->workload.pid)
-		return workload_poll(&capture->workload, false);
+		return workload_has_ended(&capture->workload);
 	return target_is_attached(target) && !target_is_alive(target);
 }
 
@@ -364,6 +377,7 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 	uint64_t end = duration ? capture->start_time + duration : UINT64_MAX;
 
 	until = MIN(until, capture->is_sampling ? end : capture->start_time);
+	until = MIN(until, accountant_due_time(capture->accountant));
 	if (capture->options->mark_every_ns)
 		until = MIN(until, capture->next_mark);
 	poll(fds, count, until > now ? (int)((until - now) / NS_PER_MS) + 1 : 0);
@@ -372,6 +386,7 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 		counter_set_enable(&capture->counters, true);
 		capture->is_sampling = true;
 		describe_waits(capture);
+		accountant_start(capture->accountant);
 	}
 	if (fds[POLL_STOP].revents || now >= end ||
 	    (fds[POLL_SIGNALS].revents && take_signals(capture)))
@@ -399,18 +414,26 @@ static void *drain_until_stopped(void *context)
 	host_make_thread_prompt();
 	vec_push(&fds, (struct pollfd){.fd = capture->signal_fd, .events = POLLIN});
 	vec_push(&fds, (struct pollfd){.fd = capture->stop_fd, .events = POLLIN});
-	vec_each(cpu, &capture->rings.cpus)
+	vec_each(cpu, &capture->rings.cpus) {
 		for (size_t kind = 0; kind < RING_KIND_COUNT; kind++)
 			vec_push(&fds, (struct pollfd){.fd = cpu->fds[kind], .events = POLLIN});
-	if (capture->is_sampling && !command_is_target(capture))
+		vec_push(&fds, (struct pollfd){.fd = cpu->switch_fd, .events = POLLIN});
+	}
+	if (capture->is_sampling && !command_is_target(capture)) {
 		describe_waits(capture);
+		accountant_start(capture->accountant);
+	}
 	do {
 		describe_changes(capture);
 		take_wanted_snapshot(capture);
-		drain_pass(&capture->drain);
+		if (capture->accountant)
+			accountant_work(capture->accountant);
+		else
+			drain_pass(&capture->drain);
 		aux_capture_drain(capture->aux, &capture->counters);
 		describe_processes(capture, &capture->drain.newcomers);
 	} while (wait_for_work(capture, fds.items, fds.count, &next_check));
+	accountant_settle(capture->accountant);
 	capture->end_time = drain_now(&capture->drain);
 	take_wanted_snapshot(capture);
 	counter_set_enable(&capture->counters, false);
@@ -427,6 +450,15 @@ static void enable_side_band(void *context, const struct counter *counter)
 		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
+/* They belong to the CPUs, so the command's exec does not start them. */
+static void enable_wakeups(void *context, const struct counter *counter)
+{
+	const struct event_list *events = context;
+
+	if (events->specs.items[counter->event].takes_all_wakeups && !counter->twin)
+		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
 bool capture_start(struct capture *capture, struct error *err)
 {
 	/* Changes are reported from before the census on, so that none falls between the two. */
@@ -438,6 +470,10 @@ bool capture_start(struct capture *capture, struct error *err)
 	capture->is_sampling = !capture->options->delay_ns;
 	if (capture->is_sampling && !command_is_target(capture))
 		counter_set_enable(&capture->counters, true);
+	if (capture->is_sampling && command_is_target(capture)) {
+		counter_set_visit(&capture->counters, enable_wakeups, capture->events);
+		accountant_start(capture->accountant);
+	}
 	capture->is_draining = thread_start(&capture->thread, drain_until_stopped, capture, err);
 	return capture->is_draining &&
 	       (!capture->workload.pid || workload_start(&capture->workload, err));
@@ -498,6 +534,7 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 	aux_capture_free(capture->aux, &outcome->aux);
 	jit_follower_free(capture->drain.jit);
 	file_catcher_free(capture->drain.catcher);
+	accountant_free(capture->accountant);
 	drain_free(&capture->drain);
 	host_watch_free(&capture->watch);
 	late_cpus_close(&capture->late_cpus);

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "record/capture/fd_keeper.h"
-#include "record/events/sampling.h"
+#include "record/events/cpu_time.h"
 #include "record/host/host.h"
 #include "record/host/refusal.h"
 
@@ -155,7 +155,7 @@ static size_t parked_count(const struct counter_set *set)
 static void park_if_crowded(struct opener *opener)
 {
 	struct counter_set *set = opener->set;
-	size_t first = parked_count(set), wanted = opener->events->specs.count + SPARE_FDS;
+	size_t first = parked_count(set), wanted = 2 * opener->events->specs.count + SPARE_FDS;
 	struct fd_keeper *keeper;
 	number_list fds = {0};
 
@@ -187,6 +187,24 @@ static bool is_wanted_on(const struct opener *opener, uint32_t event, int32_t cp
 	       (opener->options->connect && event == sampling_side_band_index(opener->events));
 }
 
+/* The recording can do without it. */
+static bool open_twin(struct opener *opener, struct counter counter)
+{
+	const struct event_spec *spec = &opener->events->specs.items[counter.event];
+	struct perf_event_attr attr = twin_attr(spec);
+	bool in_cgroup = opener->cgroup_fd >= 0;
+
+	/* It belongs to the target, as the side band does, and starts with that. */
+	if (spec->takes_all_wakeups) {
+		attr.inherit = vec_last(&opener->events->specs)->attr.inherit;
+		attr.enable_on_exec = vec_last(&opener->events->specs)->attr.enable_on_exec;
+	}
+	counter.twin = spec->twin;
+	counter.fd = counter_open(&attr, in_cgroup ? opener->cgroup_fd : counter.tid, counter.cpu,
+				  -1, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	return counter.fd < 0 || add_counter(opener, &counter);
+}
+
 static bool open_events(struct opener *opener, int32_t tid, int32_t cpu)
 {
 	int group_fd = -1;
@@ -203,10 +221,17 @@ static bool open_events(struct opener *opener, int32_t tid, int32_t cpu)
 		if (!is_wanted_on(opener, i, cpu) || !runs_on(spec, cpu) ||
 		    opener->set->failures.items[i].kind != ERROR_NONE)
 			continue;
+		if (spec->takes_all_wakeups) {
+			if (spec->twin && !open_twin(opener, counter))
+				return false;
+			continue;
+		}
 		failure = open_counter(opener, &counter, group_fd);
 		if (failure && is_member && spec->in_weak_group)
 			failure = open_counter(opener, &counter, -1);
 		if (failure ? !tolerate(opener, &counter, failure) : !add_counter(opener, &counter))
+			return false;
+		if (!failure && spec->twin && !open_twin(opener, counter))
 			return false;
 		if (group_fd < 0)
 			group_fd = counter.fd;
@@ -284,6 +309,21 @@ static bool open_target(struct opener *opener, const struct target *target)
 	return open_thread(opener, target_is_cpu_wide(target) ? -1 : opener->options->command);
 }
 
+static bool open_wakeups(struct opener *opener, uint32_t event)
+{
+	close_fd(&opener->cgroup_fd);
+	vec_each(cpu, &opener->cpus) {
+		struct counter counter = {.event = event, .cpu = (int32_t)*cpu, .tid = -1};
+		int failure;
+
+		park_if_crowded(opener);
+		failure = open_counter(opener, &counter, -1);
+		if (failure ? !tolerate(opener, &counter, failure) : !add_counter(opener, &counter))
+			return false;
+	}
+	return true;
+}
+
 static bool any_failure(const struct counter_set *set)
 {
 	vec_each(failure, &set->failures)
@@ -318,6 +358,8 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 	if (ok && !set->counters.count && !any_failure(set))
 		ok = error_set(err, "there is nothing to measure: the process has ended, or the "
 				    "events are not on these CPUs");
+	for (uint32_t i = 0; ok && i < events->specs.count; i++)
+		ok = !events->specs.items[i].takes_all_wakeups || open_wakeups(&opener, i);
 	close_fd(&opener.cgroup_fd);
 	vec_free(&opener.cpus);
 	vec_free(&opener.online_cpus);
@@ -354,7 +396,9 @@ void counter_set_visit(const struct counter_set *set, counter_fn *visit, void *c
 
 static void enable_counter(void *enabled, const struct counter *counter)
 {
-	ioctl(counter->fd, *(bool *)enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	if (counter->twin != TWIN_FASTER || !*(bool *)enabled)
+		ioctl(counter->fd,
+		      *(bool *)enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void counter_set_enable(const struct counter_set *set, bool enabled)

@@ -13,6 +13,7 @@ struct counter {
 	int32_t cpu;    /* -1: wherever the thread runs */
 	int32_t tid;    /* -1: whatever runs on the CPU */
 	uint64_t id;    /* as in its records */
+	enum twin twin; /* TWIN_NONE for the event's own */
 };
 
 struct counter_options {
@@ -59,7 +60,7 @@ typedef void counter_fn(void *context, const struct counter *counter);
 /* Calls `visit` for each counter in order, perhaps on another thread, and waits. */
 void counter_set_visit(const struct counter_set *set, counter_fn *visit, void *context);
 
-/* Starts or stops them all, and those that were inherited from them. */
+/* Starts or stops them all, and those that were inherited from them. No faster twin is started. */
 void counter_set_enable(const struct counter_set *set, bool enabled);
 
 void counter_set_close(struct counter_set *set);

@@ -37,6 +37,8 @@ void drain_init(struct drain *drain)
 	for (size_t i = 0; i < drain->counters->counters.count; i++)
 		map_slot(&drain->counter_by_id, drain->counters->counters.items[i].id)->number = i;
 	drain->losses = (struct ring_losses){drain->events, drain->counters, .rings = drain->rings};
+	drain->young = (struct young_tasks){drain->counters, .events = drain->events};
+	wakeups_init(&drain->wakeups, drain->events, drain->counters, drain->target);
 	drain->writer.id = drain->counters->counters.items[0].id;
 	drain->writer.has_cpu = attr->sample_type & PERF_SAMPLE_CPU;
 }
@@ -44,6 +46,9 @@ void drain_init(struct drain *drain)
 void drain_free(struct drain *drain)
 {
 	ring_losses_free(&drain->losses);
+	task_feed_free(&drain->tasks);
+	young_tasks_free(&drain->young);
+	wakeups_free(&drain->wakeups);
 	map_free(&drain->counter_by_id);
 	map_free(&drain->births);
 	map_free(&drain->aliases);
@@ -76,7 +81,8 @@ static bool is_echo(struct drain *drain, const struct sample_head *head, uint32_
 	if (drain->owners.count > MOST_OWNERS)
 		map_free(&drain->owners);
 	owner = map_slot(&drain->owners,
-			 map_key_pair(head->tid, counter->event << 16 | (uint32_t)counter->cpu));
+			 map_key_pair(head->tid, (2 * counter->event + !!counter->twin) << 16 |
+							 (uint32_t)counter->cpu));
 	if (owner->number && owner->number >> 32 != counter_index + 1 &&
 	    now_ms - (uint32_t)owner->number < OWNER_SILENCE_MS)
 		return true;
@@ -103,10 +109,11 @@ static size_t bytes_after_stack(const struct perf_event_attr *attr)
 }
 
 /* Leaves out the unused part of a stack copy, but for one word that shows it was not full. */
-static void put_sample(struct buf *out, struct bytes record, const struct perf_event_attr *attr)
+static void put_sample(struct buf *out, struct bytes record, const struct event_spec *spec,
+		       bool is_twin)
 {
-	size_t reserved = attr->sample_stack_user, tail = bytes_after_stack(attr),
-	       start = out->size;
+	size_t reserved = is_twin ? spec->twin_stack_bytes : spec->attr.sample_stack_user;
+	size_t tail = bytes_after_stack(&spec->attr), start = out->size;
 	size_t stack_at = record.size - tail - reserved;
 	uint64_t kept;
 	uint16_t size;
@@ -148,10 +155,13 @@ static void take_sample(struct drain *drain, struct bytes record)
 		return;
 	counter = &drain->counters->counters.items[index->number];
 	drain->latest_time = MAX(drain->latest_time, head.time);
+	if (wakeups_take_sample(&drain->wakeups, counter, record) ||
+	    !young_tasks_keep_sample(&drain->young, counter, head.tid))
+		return;
 	if (drain->finds_newcomers && map_slot(&drain->known_processes, head.pid)->number++ == 0)
 		vec_push(&drain->newcomers, head.pid);
 	if (out->size < drain->backlog_limit) {
-		put_sample(out, record, &drain->events->specs.items[counter->event].attr);
+		put_sample(out, record, &drain->events->specs.items[counter->event], counter->twin);
 	} else if (drain->unreported_drops++ == 0) {
 		drain->writer.time = head.time;
 		drain->writer.pid = head.pid;
@@ -244,6 +254,7 @@ static void take_record(void *context, struct bytes record)
 	if (drain->counts_births &&
 	    (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT))
 		count_birth(drain, record);
+	wakeups_note_record(&drain->wakeups, record);
 	aux_capture_note_record(drain->aux, drain->writer.cpu, record);
 	buf_put_bytes(drain->writer.out, record);
 	if (side_band_parse_mmap(record, &pid, &mmap)) {
@@ -268,6 +279,11 @@ static void take_from_ring(void *context, struct bytes record)
 	memcpy(&header, record.data, sizeof(header));
 	if (header.type != PERF_RECORD_LOST) {
 		ring_account_take(drain->account, drain->ring, 0);
+		if (drain->events->has_accounts && header.type != PERF_RECORD_SAMPLE) {
+			task_feed_note_record(&drain->tasks, record, drain->writer.cpu,
+					      drain->writer.has_cpu);
+			young_tasks_note_record(&drain->young, record);
+		}
 		take_record(drain, record);
 	} else if ((lost = ring_account_take(drain->account, drain->ring,
 					     word_at(record.data + count_at)))) {
@@ -301,7 +317,7 @@ void drain_adopt(struct drain *drain, const struct counter_set *counters)
 {
 	vec_each(adopted, &counters->counters) {
 		vec_each(known, &drain->counters->counters)
-			if (known->event == adopted->event)
+			if (known->event == adopted->event && known->twin == adopted->twin)
 				map_slot(&drain->aliases, adopted->id)->number = known->id;
 		/* Only the first counters are asked for their losses. */
 		for (enum ring_kind kind = 0; kind < RING_KIND_COUNT; kind++)
@@ -356,6 +372,7 @@ static void pass(struct drain *drain, enum loss_urge urge)
 	drain->writer.out = backlog_lock(drain->backlog);
 	drain_rings(drain, RING_SIDE_BAND, start_time);
 	drain_rings(drain, RING_SAMPLES, start_time);
+	wakeups_release(&drain->wakeups, drain->writer.out);
 	if (ends_round) {
 		buf_put(drain->writer.out, &round, sizeof(round));
 		drain->last_round = now;

@@ -10,6 +10,9 @@
 #include "record/capture/counters.h"
 #include "record/capture/ring_losses.h"
 #include "record/capture/side_band.h"
+#include "record/capture/task_feed.h"
+#include "record/capture/wakeups.h"
+#include "record/capture/young_tasks.h"
 #include "record/file/file_catcher.h"
 #include "record/file/jit_follower.h"
 
@@ -17,6 +20,7 @@
 struct drain {
 	const struct event_list *events;
 	const struct counter_set *counters;
+	const struct target *target;
 	struct ring_set *rings;
 	struct backlog *backlog;
 	struct file_catcher *catcher;
@@ -30,8 +34,11 @@ struct drain {
 	struct map births; /* by tid: its forks less its exits, which may come in either order */
 	uint64_t lost;     /* records that found no room in a ring */
 	uint64_t dropped;  /* samples that found no room in the backlog */
-	number_list newcomers; /* the caller describes them, and empties this */
+	number_list newcomers;  /* the caller describes them, and empties this */
+	struct task_feed tasks; /* the caller runs it, if the events have accounts */
 
+	struct young_tasks young;
+	struct wakeups wakeups;
 	struct side_band writer;
 	struct ring_losses losses;
 	const struct ring *ring;      /* that is being emptied */

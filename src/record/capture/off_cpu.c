@@ -26,15 +26,26 @@ static const struct event_spec *find_clock(const struct event_list *events)
 	return NULL;
 }
 
+/* A tracepoint has the numbers of the first pid namespace, and only a sample relates them to ours.
+ */
 static void add_wakeups(struct event_list *events)
 {
+	tracepoint_list switches = {0};
 	struct error ignored;
 
 	if (host_paranoia() >= 0 || !event_list_parse(events, "sched:sched_wakeup", &ignored))
 		return;
-	vec_last(&events->specs)->attr.sample_period = 1; /* whatever -c says */
-	vec_last(&events->specs)->call_graph.mode = CALL_GRAPH_NONE;
-	vec_last(&events->specs)->may_be_missing = true;
+	struct event_spec *spec = vec_last(&events->specs);
+
+	spec->attr.sample_period = 1; /* whatever -c says */
+	spec->call_graph.mode = CALL_GRAPH_NONE;
+	spec->may_be_missing = spec->takes_all_wakeups = true;
+	if (!host_is_in_first_pid_namespace() &&
+	    tracepoints_choose(events->tracepoints, "sched:sched_switch", &switches, &ignored)) {
+		spec->twin = TWIN_NUMBERING;
+		spec->twin_value = switches.items[0].id;
+	}
+	vec_free(&switches);
 }
 
 bool off_cpu_add_events(struct event_list *events, const struct sampling_options *options,

@@ -43,7 +43,7 @@ static void read_counter(void *context, const struct counter *counter)
 	uint64_t *values = losses->values.items;
 	ssize_t size = -1;
 
-	if (!account->is_read)
+	if (!account->is_read || counter->twin == TWIN_SWITCHES)
 		return;
 	if (format & PERF_FORMAT_LOST)
 		size = read(counter->fd, values, losses->values.count * sizeof(*values));

@@ -4,12 +4,13 @@
 #include <sys/ioctl.h>
 
 #include "base/file.h"
-#include "record/capture/counters.h"
 #include "record/host/host.h"
 
 enum {
 	SMALLEST_SIDE_BAND = 32 << 10,
 	LARGEST_SIDE_BAND = 1 << 20,
+	LARGEST_TIGHT_SIDE_BAND = 256 << 10,
+	LARGEST_SWITCHES = 256 << 10,
 	SMALLEST_SAMPLES = 64 << 10,
 };
 
@@ -20,19 +21,35 @@ void ring_set_close(struct ring_set *set)
 			ring_unmap(&cpu->rings[kind]);
 			close_fd(&cpu->fds[kind]);
 		}
+		ring_unmap(&cpu->switches);
+		close_fd(&cpu->switch_fd);
 	}
 	vec_free(&set->cpus);
 }
 
 static size_t side_band_bytes(size_t sample_bytes, bool is_tight)
 {
-	size_t size = MIN(is_tight ? sample_bytes / 8 : sample_bytes / 2, LARGEST_SIDE_BAND);
+	size_t size = is_tight ? MIN(sample_bytes / 8, LARGEST_TIGHT_SIDE_BAND)
+			       : MIN(sample_bytes / 2, LARGEST_SIDE_BAND);
 
 	return MAX(MAX(size, SMALLEST_SIDE_BAND), host_page_size());
 }
 
-static bool open_ring(struct cpu_rings *cpu, enum ring_kind kind, size_t size,
-		      const struct perf_event_attr *like)
+/* What these lose, the kernel's accounts make up for. */
+static size_t switch_bytes(size_t sample_bytes, bool is_tight)
+{
+	return MAX(is_tight ? MIN(sample_bytes / 32, LARGEST_SWITCHES) : LARGEST_SWITCHES,
+		   host_page_size());
+}
+
+enum attempt {
+	ATTEMPT_WORKED,
+	ATTEMPT_TOO_LARGE,
+	ATTEMPT_REFUSED,
+};
+
+static enum attempt open_ring(struct ring *ring, int *fd, uint32_t cpu, size_t size,
+			      size_t watermark, const struct perf_event_attr *like)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
@@ -43,42 +60,46 @@ static bool open_ring(struct cpu_rings *cpu, enum ring_kind kind, size_t size,
 		.use_clockid = like->use_clockid,
 		.clockid = like->clockid,
 		.watermark = 1,
-		.wakeup_watermark = kind == RING_SIDE_BAND ? 1 : (uint32_t)(size / 8),
+		.wakeup_watermark = (uint32_t)watermark,
 	};
 
-	cpu->fds[kind] = counter_open(&attr, 0, (int)cpu->cpu, -1, 0);
-	return cpu->fds[kind] >= 0 && ring_map(&cpu->rings[kind], cpu->fds[kind], size);
+	*fd = counter_open(&attr, 0, (int)cpu, -1, 0);
+	if (*fd < 0)
+		return ATTEMPT_REFUSED;
+	return ring_map(ring, *fd, size) ? ATTEMPT_WORKED : ATTEMPT_TOO_LARGE;
 }
-
-enum attempt {
-	ATTEMPT_WORKED,
-	ATTEMPT_TOO_LARGE,
-	ATTEMPT_REFUSED,
-};
 
 static enum attempt open_all(struct ring_set *set, const struct ring_request *request,
 			     bool is_tight)
 {
-	size_t sizes[] = {
-		[RING_SIDE_BAND] = side_band_bytes(set->sample_bytes, is_tight),
-		[RING_SAMPLES] = set->sample_bytes,
-	};
+	size_t side_band = side_band_bytes(set->sample_bytes, is_tight);
+	size_t switches = request->with_switches ? switch_bytes(set->sample_bytes, is_tight) : 0;
 	const number_list *sampled =
 		request->sampled_cpus->count ? request->sampled_cpus : request->cpus;
+	enum attempt attempt = ATTEMPT_WORKED;
 
-	if (request->cpus->count * sizes[RING_SIDE_BAND] + sampled->count * sizes[RING_SAMPLES] >
+	if (request->cpus->count * (side_band + switches) + sampled->count * set->sample_bytes >
 	    host_lockable_bytes())
 		return ATTEMPT_TOO_LARGE;
-	vec_each(cpu, request->cpus) {
-		sizes[RING_SAMPLES] =
-			number_list_has(sampled, *cpu) ? set->sample_bytes : host_page_size();
-		vec_push(&set->cpus, (struct cpu_rings){.cpu = *cpu, .fds = {-1, -1}});
-		for (enum ring_kind kind = 0; kind < RING_KIND_COUNT; kind++)
-			if (!open_ring(vec_last(&set->cpus), kind, sizes[kind], request->like))
-				return vec_last(&set->cpus)->fds[kind] < 0 ? ATTEMPT_REFUSED
-									   : ATTEMPT_TOO_LARGE;
+	for (size_t i = 0; attempt == ATTEMPT_WORKED && i < request->cpus->count; i++) {
+		uint32_t cpu = request->cpus->items[i];
+		size_t samples =
+			number_list_has(sampled, cpu) ? set->sample_bytes : host_page_size();
+
+		vec_push(&set->cpus,
+			 (struct cpu_rings){.cpu = cpu, .fds = {-1, -1}, .switch_fd = -1});
+		struct cpu_rings *own = vec_last(&set->cpus);
+
+		attempt = open_ring(&own->rings[RING_SIDE_BAND], &own->fds[RING_SIDE_BAND], cpu,
+				    side_band, 1, request->like);
+		if (attempt == ATTEMPT_WORKED)
+			attempt = open_ring(&own->rings[RING_SAMPLES], &own->fds[RING_SAMPLES], cpu,
+					    samples, samples / 8, request->like);
+		if (attempt == ATTEMPT_WORKED && switches)
+			attempt = open_ring(&own->switches, &own->switch_fd, cpu, switches,
+					    switches / 4, request->like);
 	}
-	return ATTEMPT_WORKED;
+	return attempt;
 }
 
 bool ring_set_open(struct ring_set *set, const struct ring_request *request, struct error *err)
@@ -107,11 +128,15 @@ bool ring_set_open(struct ring_set *set, const struct ring_request *request, str
 			 set->sample_bytes >> 10, request->cpus->count);
 }
 
-bool ring_set_connect(const struct ring_set *set, int fd, uint32_t cpu, enum ring_kind kind)
+bool ring_set_connect(const struct ring_set *set, const struct counter *counter, bool is_side_band)
 {
 	vec_each(rings, &set->cpus)
-		if (rings->cpu == cpu)
-			return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->fds[kind]) == 0;
+		if (rings->cpu == (uint32_t)counter->cpu)
+			return ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT,
+				     counter->twin == TWIN_SWITCHES
+					     ? rings->switch_fd
+					     : rings->fds[is_side_band ? RING_SIDE_BAND
+								       : RING_SAMPLES]) == 0;
 	errno = ENODEV;
 	return false;
 }

@@ -34,6 +34,14 @@ enum event_timer { TIMER_NONE, TIMER_DURATION, TIMER_USER, TIMER_SYSTEM };
 
 const char *event_timer_name(enum event_timer timer);
 
+/* A second counter beside each of an event's own, for the recorder's purposes. */
+enum twin {
+	TWIN_NONE,
+	TWIN_FASTER,    /* of a sampled event: for tasks that are shorter than its period */
+	TWIN_SWITCHES,  /* of the side band: tells of context switches, for the accounts */
+	TWIN_NUMBERING, /* of the wake-ups: tells the kernel's own number of each recorded thread */
+};
+
 struct event_spec {
 	const char *name;
 
@@ -54,6 +62,13 @@ struct event_spec {
 	bool in_weak_group;  /* :W */
 	bool keeps_chain;    /* the kernel's chain is stored as it is, with what a repair needs */
 	bool may_be_missing; /* set by a caller: go on without it if it cannot be opened */
+
+	bool has_usual_rate;    /* the user chose none */
+	bool is_accounted;      /* its samples should add up to all of the CPU time */
+	bool takes_all_wakeups; /* it is opened on each CPU, whatever the target */
+	enum twin twin;
+	uint64_t twin_value;       /* the frequency of TWIN_FASTER; the config of TWIN_NUMBERING */
+	uint32_t twin_stack_bytes; /* of TWIN_FASTER */
 };
 
 /* Owns its strings. */
@@ -61,7 +76,8 @@ struct event_list {
 	VEC(struct event_spec) specs;
 	size_t latest; /* the first event of the latest event_list_parse() */
 	bool takes_timers;
-	bool is_off_cpu; /* they make a wall-clock profile */
+	bool is_off_cpu;   /* they make a wall-clock profile */
+	bool has_accounts; /* the kernel's accounts of CPU time are recorded with them */
 	struct pmu_set pmus;
 	struct tracepoints *tracepoints;
 	struct arena arena;

@@ -7,6 +7,7 @@
 #include "record/capture/aux_pmu.h"
 #include "record/capture/counters.h"
 #include "record/capture/off_cpu.h"
+#include "record/events/cpu_time.h"
 #include "record/host/host.h"
 #include "record/host/refusal.h"
 
@@ -23,6 +24,7 @@ enum {
 	/* How long the draining thread may be kept from running before records are lost. */
 	WANTED_SLACK_MS = 125,
 	LEAST_SLACK_MS = 25,
+	TWIN_SLACK_MS = 15, /* and the tasks that it is for wake that thread all the time */
 
 	/* Of an event without a frequency. */
 	ASSUMED_RATE = 4000,
@@ -178,6 +180,7 @@ static void configure_rate(struct event_spec *spec, const struct sampling_option
 									  : PERF_FREQUENCY;
 
 		attr->freq = 1;
+		spec->has_usual_rate = !options->frequency;
 		attr->sample_freq = options->frequency ? options->frequency : MIN(usual, limit);
 	}
 	if (attr->freq && attr->sample_freq > limit) {
@@ -299,7 +302,8 @@ static void configure_alike(struct event_list *events, const struct sampling_opt
 		attr->clockid = attr->use_clockid ? clock : 0;
 		attr->disabled = events->specs.items[i].leader == i;
 		attr->inherit = !options->no_inherit && !target_is_cpu_wide(target) &&
-				(target->pids.count || !target->tids.count);
+				(target->pids.count || !target->tids.count) &&
+				!events->specs.items[i].takes_all_wakeups;
 	}
 }
 
@@ -326,6 +330,7 @@ bool sampling_configure(struct event_list *events, const struct sampling_options
 	if (!add_side_band(events, options, err))
 		return false;
 	configure_alike(events, options, target);
+	cpu_time_configure(events, options, target);
 	return true;
 }
 
@@ -351,6 +356,9 @@ size_t sampling_ring_bytes(const struct event_list *events, size_t cpu_count)
 		if (spec->attr.sample_stack_user || !records_every_hit(spec))
 			per_second += samples_per_second(spec) *
 				      (spec->attr.sample_stack_user + OTHER_FIELD_BYTES);
+		if (spec->twin == TWIN_FASTER)
+			wanted = MAX(wanted,
+				     spec->twin_value * OTHER_FIELD_BYTES * WANTED_SLACK_MS / 1000);
 		if (spec->attr.sample_period == 1 && !is_trace(spec))
 			wanted = TRACING_RING;
 	}
@@ -358,6 +366,23 @@ size_t sampling_ring_bytes(const struct event_list *events, size_t cpu_count)
 	while (size < wanted && size < LARGEST_RING && 2 * size * cpu_count <= ALL_RINGS)
 		size *= 2;
 	return size;
+}
+
+/* A young task's stack is shallow, so the twin gives up bytes before it gives up its rate. */
+static void fit_twin(struct event_spec *spec, size_t ring_bytes)
+{
+	uint64_t own = spec->attr.sample_stack_user + OTHER_FIELD_BYTES;
+	uint64_t room = ring_bytes * 1000 / TWIN_SLACK_MS, bytes = spec->attr.sample_stack_user;
+
+	room -= MIN(room, own * samples_per_second(spec));
+	if (spec->call_graph.mode == CALL_GRAPH_AUTO && !spec->call_graph.stack_bytes)
+		bytes = MIN(bytes, MAX(MIN(room / spec->twin_value / 2, 2 * SMALLEST_STACK_BYTES),
+				       DWARF_STACK_BYTES) /
+					   8 * 8);
+	spec->twin_stack_bytes = (uint32_t)bytes;
+	spec->twin_value = MIN(spec->twin_value, room / (bytes + OTHER_FIELD_BYTES));
+	if (spec->twin_value < 2 * spec->attr.sample_freq)
+		spec->twin = TWIN_NONE;
 }
 
 void sampling_fit_stacks(struct event_list *events, size_t ring_bytes)
@@ -371,4 +396,7 @@ void sampling_fit_stacks(struct event_list *events, size_t ring_bytes)
 	vec_each(spec, &events->specs)
 		if (spec->call_graph.mode == CALL_GRAPH_AUTO && !spec->call_graph.stack_bytes)
 			spec->attr.sample_stack_user = (uint32_t)bytes;
+	vec_each(spec, &events->specs)
+		if (spec->twin == TWIN_FASTER)
+			fit_twin(spec, ring_bytes);
 }

@@ -147,8 +147,26 @@ static struct bytes own_vdso(void)
 			       : 0);
 }
 
-static void put_attachments(struct writer *writer, const struct event_list *events)
+/* An event that could not be opened has no number in the file. */
+static void list_roles(const struct event_list *events, const struct counter_set *counters,
+		       struct buf *accounted, bool *has_all_wakeups)
 {
+	SCOPED_FREE bool *is_open = xcalloc(events->specs.count, sizeof(*is_open));
+
+	vec_each(counter, &counters->counters)
+		is_open[counter->event] |= !counter->twin;
+	for (uint32_t i = 0, number = 0; i < events->specs.count; number += is_open[i++]) {
+		if (is_open[i] && events->specs.items[i].is_accounted)
+			buf_put(accounted, &number, sizeof(number));
+		*has_all_wakeups |= is_open[i] && events->specs.items[i].takes_all_wakeups;
+	}
+}
+
+static void put_attachments(struct writer *writer, const struct event_list *events,
+			    const struct counter_set *counters)
+{
+	SCOPED_BUF accounted = {0};
+	bool has_all_wakeups = false;
 	SCOPED_FREE char *boot_id = boot_id_read();
 	attachment_list attachments = {0};
 
@@ -159,6 +177,11 @@ static void put_attachments(struct writer *writer, const struct event_list *even
 	if (events->is_off_cpu)
 		vec_push(&attachments,
 			 (struct attachment){ATTACHMENT_OFF_CPU, bytes_of_string("1")});
+	list_roles(events, counters, &accounted, &has_all_wakeups);
+	vec_push(&attachments, (struct attachment){ATTACHMENT_ACCOUNTED, buf_bytes(&accounted)});
+	if (has_all_wakeups)
+		vec_push(&attachments,
+			 (struct attachment){ATTACHMENT_ALL_WAKEUPS, bytes_of_string("1")});
 	tracepoints_attach(events->tracepoints, &attachments);
 	vec_each(attachment, &attachments)
 		if (attachment->data.size)
@@ -179,6 +202,6 @@ bool description_start(struct writer *writer, const struct event_list *events,
 		writer_set_feature(writer, FEATURE_TRACING_DATA, buf_bytes(&tracing_data));
 	if (!writer_start(writer, err))
 		return false;
-	put_attachments(writer, events);
+	put_attachments(writer, events, counters);
 	return writer_flush(writer, err);
 }

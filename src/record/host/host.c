@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -53,6 +54,14 @@ bool host_has_capability(unsigned capability)
 	return syscall(SYS_capget, &header, sets) == 0 &&
 	       (sets[CAP_TO_INDEX(capability)].effective >> capability % 32 & 1) &&
 	       in_first_user_namespace();
+}
+
+bool host_is_in_first_pid_namespace(void)
+{
+	const ino_t first = 0xeffffffc; /* the same in every kernel */
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == first;
 }
 
 int64_t host_paranoia(void)

@@ -17,6 +17,8 @@ void host_present_cpus(number_list *cpus);
 /* Whether a CAP_* is effective towards the kernel itself, and not only in a user namespace. */
 bool host_has_capability(unsigned capability);
 
+bool host_is_in_first_pid_namespace(void);
+
 /* perf_event_paranoid as it applies to this process: -1 with CAP_PERFMON or CAP_SYS_ADMIN. */
 int64_t host_paranoia(void);
 

@@ -66,6 +66,14 @@ bool workload_start(struct workload *workload, struct error *err)
 	return !failure || error_errno(err, "cannot run %s", workload->name);
 }
 
+bool workload_has_ended(const struct workload *workload)
+{
+	siginfo_t end = {0};
+
+	return waitid(P_PID, (id_t)workload->pid, &end, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+	       end.si_pid;
+}
+
 bool workload_poll(struct workload *workload, bool wait)
 {
 	int status;

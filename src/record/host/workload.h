@@ -25,6 +25,9 @@ bool workload_prepare(struct workload *workload, char *const *argv, bool stdout_
 /* Lets it go, and returns once its exec has worked or failed. */
 bool workload_start(struct workload *workload, struct error *err);
 
+/* Whether it has ended. It is left a zombie, whose accounts can still be read. */
+bool workload_has_ended(const struct workload *workload);
+
 /* Whether it has ended. With `wait`, blocks until it has or a signal handler runs. */
 bool workload_poll(struct workload *workload, bool wait);
 

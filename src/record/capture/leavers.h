@@ -1,0 +1,28 @@
+/*
+ * A task's events end before it does, and a process may take long to free its memory. Only its
+ * parent's account shows that time, in one sum for all that have ended.
+ */
+#pragma once
+
+#include "base/vec.h"
+
+struct leaver {
+	uint32_t pid, tid;
+	int32_t cpu;
+};
+
+/* All zeroes is empty. */
+struct leavers {
+	VEC(struct leaver) tasks;
+	size_t old_count; /* of those that had left by the last audit */
+	uint64_t cpu_ns;  /* what the others used in their lives */
+};
+
+void leavers_add(struct leavers *leavers, struct leaver task, uint64_t cpu_ns);
+
+typedef void leaver_charge_fn(void *context, struct leaver task, uint64_t cpu_ns);
+
+/* At each audit: shares out among those that have left since the last one, or else the one before.
+ */
+void leavers_charge(struct leavers *leavers, uint64_t cpu_ns, leaver_charge_fn *charge,
+		    void *context);

@@ -1,0 +1,97 @@
+#include "record/events/cpu_time.h"
+
+#include "record/capture/aux_pmu.h"
+#include "record/host/host.h"
+
+enum { TWIN_FREQUENCY = 10000 };
+
+static bool counts_cycles(const struct event_spec *spec)
+{
+	const char *terms = strchr(spec->name, '/');
+
+	if (!spec->pmu)
+		return spec->attr.type == PERF_TYPE_HARDWARE &&
+		       spec->attr.config == PERF_COUNT_HW_CPU_CYCLES;
+	return spec->pmu->is_core && terms &&
+	       (starts_with(terms, "/cycles") || starts_with(terms, "/cpu-cycles")) &&
+	       strchr(",/", strstr(terms, "cycles")[strlen("cycles")]);
+}
+
+/* A CPU's own cycles never miss a tick or a short task, and they go on while it idles. */
+static bool measures_cpu_time(const struct event_spec *spec, const struct target *target)
+{
+	return !(spec->attr.sample_type & PERF_SAMPLE_READ) &&
+	       (event_spec_is_clock(spec) || (counts_cycles(spec) && !target_is_cpu_wide(target)));
+}
+
+/* The hardware may have just one counter that is precise, or none to spare. */
+static bool may_have_twin(const struct event_list *events, const struct event_spec *spec)
+{
+	vec_each(other, &events->specs)
+		if (other != spec && (other->leader == spec->leader ||
+				      (event_spec_is_hardware(spec) &&
+				       event_spec_is_hardware(other) && other->pmu == spec->pmu)))
+			return false;
+	return spec->attr.inherit && spec->has_usual_rate && !spec->attr.precise_ip &&
+	       !spec->most_precise && !spec->attr.branch_sample_type;
+}
+
+static bool has_trace(const struct event_list *events)
+{
+	vec_each(spec, &events->specs)
+		if (aux_pmu_type(spec->pmu))
+			return true;
+	return false;
+}
+
+void cpu_time_configure(struct event_list *events, const struct sampling_options *options,
+			const struct target *target)
+{
+	uint64_t limit = (uint64_t)host_setting("perf_event_max_sample_rate", INT64_MAX);
+	bool is_wide = target_is_cpu_wide(target);
+
+	/* The kernel's accounts do not say on which CPU; a wall-clock profile has its switches. */
+	if (target->cpus.count || has_trace(events) || (is_wide && options->off_cpu))
+		return;
+	vec_each(spec, &events->specs) {
+		if (!measures_cpu_time(spec, target))
+			continue;
+		events->has_accounts = true;
+		spec->is_accounted = !spec->attr.exclude_kernel && !spec->attr.exclude_user;
+		spec->twin_value = MIN(TWIN_FREQUENCY, limit / 2);
+		if (may_have_twin(events, spec) && spec->twin_value >= 2 * spec->attr.sample_freq)
+			spec->twin = TWIN_FASTER;
+	}
+	if (events->has_accounts && !is_wide)
+		vec_last(&events->specs)->twin = TWIN_SWITCHES;
+}
+
+struct perf_event_attr twin_attr(const struct event_spec *spec)
+{
+	struct perf_event_attr attr = spec->attr;
+
+	attr.context_switch = 0;
+	if (spec->twin == TWIN_FASTER) {
+		attr.sample_freq = spec->twin_value;
+		attr.sample_stack_user = spec->twin_stack_bytes;
+		attr.enable_on_exec = 0;
+	} else if (spec->twin == TWIN_NUMBERING) {
+		attr.config = spec->twin_value;
+	} else {
+		attr = (struct perf_event_attr){
+			.size = sizeof(attr),
+			.type = PERF_TYPE_SOFTWARE,
+			.config = PERF_COUNT_SW_DUMMY,
+			.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+			.sample_id_all = 1,
+			.context_switch = 1,
+			.exclude_kernel = 1,
+			.disabled = 1,
+			.inherit = attr.inherit,
+			.enable_on_exec = attr.enable_on_exec,
+			.use_clockid = attr.use_clockid,
+			.clockid = attr.clockid,
+		};
+	}
+	return attr;
+}
