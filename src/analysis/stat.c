@@ -1,5 +1,6 @@
 #include "analysis/stat.h"
 
+#include <linux/perf_event.h>
 #include <math.h>
 #include <string.h>
 
@@ -210,6 +211,22 @@ void stat_table_add(struct stat_table *table, const struct counts *counts)
 	}
 }
 
+/* Such as duration_time and user_time, which come from no counter. */
+static bool is_timer(const struct counted_event *event)
+{
+	return event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_DUMMY;
+}
+
+void stat_table_note_omission(struct stat_table *table, const char *omission)
+{
+	const char *text =
+		omission ? arena_printf(&table->arena, "incomplete: %s", omission) : NULL;
+
+	vec_each(row, &table->rows)
+		if (!row->omission && row->event.state == COUNT_MEASURED && !is_timer(&row->event))
+			row->omission = text;
+}
+
 static int compare_by_place(const void *left, const void *right)
 {
 	const struct stat_row *a = left, *b = right;
@@ -234,6 +251,9 @@ void stat_table_finish(struct stat_table *table)
 			end++;
 		stat_metrics_derive(&rows[first], end - first, table->elapsed_ns.value);
 	}
+	vec_each(row, &table->rows)
+		if (row->omission)
+			memset(row->metrics, 0, sizeof(row->metrics));
 	vec_sort(&table->rows, compare_by_event);
 }
 

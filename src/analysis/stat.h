@@ -32,6 +32,7 @@ struct stat_row {
 	struct mean enabled_ns, running_ns;
 	struct mean covered_ns; /* the time that the count stands for */
 	bool is_estimate;       /* scaled up from a part of that time */
+	const char *omission;   /* "incomplete: what it lacks; why"; or NULL */
 	struct stat_metric metrics[2];
 
 	size_t order;
@@ -51,6 +52,9 @@ struct stat_table {
 
 /* Adds one run. Every run must have the same events. */
 void stat_table_add(struct stat_table *table, const struct counts *counts);
+
+/* Marks the counts as lacking some tasks, unless `omission` is NULL. Call it after adding a run. */
+void stat_table_note_omission(struct stat_table *table, const char *omission);
 
 /* After the last run: orders the rows by event and place, and derives their metrics. */
 void stat_table_finish(struct stat_table *table);

@@ -217,12 +217,14 @@ static struct stat_table new_table(const struct job *job)
 	return (struct stat_table){job->by_cpu ? STAT_BY_CPU : split, .unscaled = !job->scale};
 }
 
-static bool print_interval(void *context, const struct counts *counts, uint64_t time_ns)
+static bool print_interval(void *context, const struct counts *counts, const char *omission,
+			   uint64_t time_ns)
 {
 	struct job *job = context;
 	SCOPED(stat_table_free) struct stat_table table = new_table(job);
 
 	stat_table_add(&table, counts);
+	stat_table_note_omission(&table, omission);
 	stat_table_finish(&table);
 	if (!job->quiet)
 		stat_write_interval(&job->out.buf, &table, &job->layout, time_ns, job->intervals++);
@@ -259,6 +261,7 @@ static bool run_once(struct job *job, struct stat_table *table, struct error *er
 	/* A run that was cut short would spoil the mean of the whole ones. */
 	if (ok && !(outcome.interrupted && table->elapsed_ns.count)) {
 		stat_table_add(table, &outcome.counts);
+		stat_table_note_omission(table, outcome.omission);
 		job->runs++;
 		job->failed_runs += outcome.command_status != 0;
 	}

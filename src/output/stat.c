@@ -34,6 +34,12 @@ static const char *absence(const struct stat_row *row)
 	return words[row->event.state];
 }
 
+/* Why the count is missing or incomplete; or NULL. */
+static const char *shortfall(const struct stat_row *row)
+{
+	return absence(row) ? row->event.reason : row->omission;
+}
+
 static int count_digits(const struct stat_row *row)
 {
 	return floor(row->event.scale) == row->event.scale ? 0 : 2;
@@ -118,7 +124,10 @@ static void put_text_row(const struct writer *writer, const struct stat_row *row
 		put_text(out, layout->cgroup, CGROUP_WIDTH);
 	}
 	width = out->size - start;
-	put_text_metric(out, &row->metrics[0]);
+	if (row->omission)
+		buf_printf(out, " # %.*s", (int)strcspn(row->omission, ";"), row->omission);
+	else
+		put_text_metric(out, &row->metrics[0]);
 	if (mean_error_percent(&row->count) > 0)
 		buf_printf(out, "  ( +-%6.2f%% )", mean_error_percent(&row->count));
 	if (row->running_ns.value < row->enabled_ns.value)
@@ -191,8 +200,8 @@ static void put_separated_row(const struct writer *writer, const struct stat_row
 	buf_printf(out, "%s%.0f%s%.2f%s", layout->show_spread ? separator : "",
 		   row->running_ns.value, separator, running_percent(row), separator);
 	put_separated_metric(writer, &row->metrics[0]);
-	if (absence(row))
-		put_separated_reason(writer, row->event.reason);
+	if (shortfall(row))
+		put_separated_reason(writer, shortfall(row));
 	buf_putc(out, '\n');
 	if (row->metrics[1].unit) {
 		put_separated_place(writer, row);
@@ -251,7 +260,9 @@ static void put_json_row(const struct writer *writer, const struct stat_row *row
 	json_decimal(out, "pcnt-running", "%.2f", running_percent(row));
 	if (row->is_estimate)
 		json_bool(out, "scaled", true);
-	json_string(out, "reason", absence(row) ? row->event.reason : NULL);
+	if (row->omission)
+		json_bool(out, "incomplete", true);
+	json_string(out, "reason", shortfall(row));
 	close_json_row(out, &row->metrics[0]);
 	if (row->metrics[1].unit) {
 		open_json_row(writer, row);
@@ -279,8 +290,8 @@ static void put_rows(struct writer *writer)
 /* What a reader must know of the row's figure; or NULL. */
 static const char *note_on(const struct stat_table *table, const struct stat_row *row)
 {
-	if (absence(row))
-		return row->event.reason;
+	if (shortfall(row))
+		return shortfall(row);
 	if (row->count.count < table->elapsed_ns.count)
 		return "it was counted in only some of the runs, and this is their mean";
 	if (row->running_ns.value >= row->enabled_ns.value)

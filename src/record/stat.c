@@ -7,9 +7,10 @@
 #include "base/file.h"
 #include "record/capture/exec_witness.h"
 #include "record/host/workload.h"
+#include "record/stat_attach.h"
 #include "record/stat_events.h"
+#include "record/stat_omission.h"
 
-#define ATTACHED_POLL_NS (20 * NS_PER_MS)
 #define INTERRUPTED_GRACE_NS NS_PER_SEC
 
 struct run {
@@ -19,14 +20,15 @@ struct run {
 	struct counts *counts;
 	struct workload workload;
 	struct counter_set counters;
-	struct exec_witness *witness;
-	bool is_shut_out;
+	struct exec_witness *witness; /* NULL where whole CPUs are counted, or nothing is */
+	bool is_shut_out, has_all_threads;
 	sigset_t signals;
 	bool command_interrupted; /* by the terminal, as we were */
 	bool is_counting;
 	uint64_t start_ns;
 
 	size_t next_reading;
+	struct counts baseline; /* readings at the start, of counters that ran before it */
 	struct counts previous; /* readings and time at the end of the last interval */
 };
 
@@ -40,18 +42,30 @@ static bool starts_at_exec(const struct stat_options *options)
 	return counts_the_command(options) && !options->delay_ns;
 }
 
-static void configure(const struct stat_options *options, struct event_spec *spec)
+static bool inherits(const struct stat_options *options)
 {
 	const struct target *target = options->target;
+
+	return !options->no_inherit && !target_is_cpu_wide(target) &&
+	       (target->pids.count || !target->tids.count);
+}
+
+/* A task that starts just as its parent's counter is enabled may get a copy that stays off. */
+static bool runs_before_the_start(const struct stat_options *options)
+{
+	return inherits(options) && !starts_at_exec(options);
+}
+
+static void configure(const struct stat_options *options, struct event_spec *spec)
+{
 	struct perf_event_attr *attr = &spec->attr;
 
 	spec->may_be_missing = true;
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr->sample_period = attr->freq = 0;
-	attr->disabled = 1;
+	attr->disabled = !runs_before_the_start(options);
 	attr->enable_on_exec = starts_at_exec(options);
-	attr->inherit = !options->no_inherit && !target_is_cpu_wide(target) &&
-			(target->pids.count || !target->tids.count);
+	attr->inherit = inherits(options);
 	if (!spec->chooses_modes && (options->all_user || options->all_kernel)) {
 		spec->chooses_modes = true;
 		attr->exclude_kernel = attr->exclude_hv = options->all_user;
@@ -84,6 +98,20 @@ static bool check_permitted(const struct run *run, struct error *err)
 	return true;
 }
 
+static bool open_on_target(struct run *run, struct error *err)
+{
+	const struct stat_options *options = run->options;
+	const struct target *target = options->target;
+	pid_t command = counts_the_command(options) ? run->workload.pid : 0;
+
+	if (!target_is_cpu_wide(target))
+		run->witness = exec_witness_new(target, command, inherits(options));
+	if (target_is_attached(target) && inherits(options))
+		return stat_attach(&run->counters, run->events, target, &run->has_all_threads, err);
+	return counter_set_open(&run->counters, run->events, target,
+				&(struct counter_options){.command = command}, err);
+}
+
 static bool open_counters(struct run *run, struct error *err)
 {
 	const struct target *target = run->options->target;
@@ -92,11 +120,8 @@ static bool open_counters(struct run *run, struct error *err)
 		return true;
 	vec_each(spec, &run->events->specs)
 		configure(run->options, spec);
-	if (!counter_set_open(&run->counters, run->events, target,
-			      &(struct counter_options){.command = run->workload.pid}, err))
+	if (!open_on_target(run, err))
 		return false;
-	if (counts_the_command(run->options))
-		run->witness = exec_witness_new(run->workload.pid);
 	stat_events_describe(run->events, &run->counters, target, run->counts);
 	vec_each(counter, &run->counters.counters) {
 		struct count_reading reading = {counter->event, counter->cpu, counter->tid,
@@ -105,6 +130,7 @@ static bool open_counters(struct run *run, struct error *err)
 		if (target_is_attached(target))
 			reading.thread = name_thread(run, counter->tid);
 		vec_push(&run->counts->readings, reading);
+		vec_push(&run->baseline.readings, reading);
 		vec_push(&run->previous.readings, reading);
 	}
 	return check_permitted(run, err);
@@ -116,21 +142,18 @@ static void enable_if_member(void *events, const struct counter *counter)
 		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-static void start_counting(struct run *run)
+static void subtract(struct count_reading *reading, const struct count_reading *earlier)
 {
-	run->is_counting = true;
-	run->start_ns = clock_now_ns();
-	if (starts_at_exec(run->options))
-		return;
-	/* Members wait for their leader, so a whole group starts in one instant. */
-	counter_set_visit(&run->counters, enable_if_member, run->events);
-	counter_set_enable(&run->counters, true);
+	reading->value -= MIN(reading->value, earlier->value);
+	reading->enabled_ns -= MIN(reading->enabled_ns, earlier->enabled_ns);
+	reading->running_ns -= MIN(reading->running_ns, earlier->running_ns);
 }
 
 static void read_counter(void *context, const struct counter *counter)
 {
 	struct run *run = context;
-	struct count_reading *reading = &run->counts->readings.items[run->next_reading++];
+	size_t index = run->next_reading++;
+	struct count_reading *reading = &run->counts->readings.items[index];
 	uint64_t values[3];
 
 	if (read(counter->fd, values, sizeof(values)) != sizeof(values)) {
@@ -144,14 +167,35 @@ static void read_counter(void *context, const struct counter *counter)
 	reading->value = values[0];
 	reading->enabled_ns = values[1];
 	reading->running_ns = values[2];
+	subtract(reading, &run->baseline.readings.items[index]);
 }
 
 static void read_counters(struct run *run)
 {
+	const struct escapes *escapes;
+
 	run->counts->elapsed_ns = clock_now_ns() - run->start_ns;
-	run->is_shut_out = exec_witness_saw_detachment(run->witness);
+	escapes = run->witness ? exec_witness_look(run->witness) : NULL;
+	run->is_shut_out = escapes && escapes->has_command;
+	run->outcome->omission =
+		stat_omission_describe(escapes, !run->has_all_threads, &run->counts->arena);
 	run->next_reading = 0;
 	counter_set_visit(&run->counters, read_counter, run);
+}
+
+static void start_counting(struct run *run)
+{
+	run->is_counting = true;
+	run->start_ns = clock_now_ns();
+	if (runs_before_the_start(run->options)) {
+		read_counters(run);
+		for (size_t i = 0; i < run->counts->readings.count; i++)
+			run->baseline.readings.items[i] = run->counts->readings.items[i];
+	} else if (!starts_at_exec(run->options)) {
+		/* Members wait for their leader, so a whole group starts in one instant. */
+		counter_set_visit(&run->counters, enable_if_member, run->events);
+		counter_set_enable(&run->counters, true);
+	}
 }
 
 /* A timer has one value for the whole target, which goes in the first of its readings. */
@@ -195,14 +239,13 @@ static bool report_interval(struct run *run)
 		struct count_reading reading = total->readings.items[i];
 		struct count_reading *previous = &run->previous.readings.items[i];
 
-		reading.value -= previous->value;
-		reading.enabled_ns -= previous->enabled_ns;
-		reading.running_ns -= previous->running_ns;
+		subtract(&reading, previous);
 		vec_push(&part.readings, reading);
 		*previous = total->readings.items[i];
 	}
 	fill_timers(run, &part);
-	return run->options->on_interval(run->options->context, &part, total->elapsed_ns);
+	return run->options->on_interval(run->options->context, &part, run->outcome->omission,
+					 total->elapsed_ns);
 }
 
 static void take_signal(struct run *run, uint64_t wait_ns)
@@ -220,7 +263,7 @@ static void take_signal(struct run *run, uint64_t wait_ns)
 static bool wait_until(struct run *run, uint64_t since, uint64_t ns)
 {
 	const struct target *target = run->options->target;
-	bool is_attached = target_is_attached(target);
+	bool is_attached = target_is_attached(target), looks_often = is_attached || run->witness;
 
 	while (!run->outcome->interrupted && !workload_poll(&run->workload, false) &&
 	       (!is_attached || target_is_alive(target))) {
@@ -228,7 +271,10 @@ static bool wait_until(struct run *run, uint64_t since, uint64_t ns)
 
 		if (passed >= ns)
 			return true;
-		take_signal(run, MIN(ns - passed, is_attached ? ATTACHED_POLL_NS : NS_PER_SEC));
+		take_signal(run,
+			    MIN(ns - passed, looks_often ? EXEC_WITNESS_PATIENCE_NS : NS_PER_SEC));
+		if (run->witness)
+			exec_witness_look(run->witness);
 	}
 	return false;
 }
@@ -281,7 +327,7 @@ static bool measure(struct run *run, struct error *err)
 bool stat_run(const struct stat_options *options, struct event_list *events,
 	      struct stat_outcome *outcome, struct error *err)
 {
-	struct run run = {options, events, outcome, &outcome->counts, .witness = NULL};
+	struct run run = {options, events, outcome, &outcome->counts, .has_all_threads = true};
 	struct counts *counts = run.counts;
 	struct rlimit file_limit;
 	bool ok;
@@ -303,6 +349,7 @@ bool stat_run(const struct stat_options *options, struct event_list *events,
 	fill_timers(&run, counts);
 	counter_set_close(&run.counters);
 	exec_witness_free(run.witness);
+	counts_free(&run.baseline);
 	counts_free(&run.previous);
 	/* Or the next run's command would inherit the raised limit. */
 	setrlimit(RLIMIT_NOFILE, &file_limit);

@@ -15,12 +15,14 @@ struct stat_options {
 	uint64_t interval_count; /* stop after so many; 0: never */
 
 	/* Gets each interval's own counts, and when it ended. Returns whether to go on. */
-	bool (*on_interval)(void *context, const struct counts *counts, uint64_t time_ns);
+	bool (*on_interval)(void *context, const struct counts *counts, const char *omission,
+			    uint64_t time_ns);
 	void *context;
 };
 
 struct stat_outcome {
 	struct counts counts;
+	const char *omission; /* which tasks they lack, and after a semicolon why; or NULL */
 	int command_status;
 	bool interrupted;
 };

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from recording import nobody, started, wait_until  # noqa: F401
-from support import PROGRAMS, SONDE, need, need_perf_events, need_root, perf, run, sonde
+from support import (PROGRAMS, SONDE, compile_program, need, need_perf_events, need_root, perf, run,
+                     sonde)
 from sysfs_tree import HYBRID, METER, UNCORE, has_pmu, machine  # noqa: F401
 from tracing import need_tracefs
 
@@ -140,6 +141,34 @@ def test_attaching_ends_with_the_task(program, flag, low, high):
     assert row[0] == f"known_counts-{task.pid}" and low <= int(row[1]) < high
 
 
+def count_a_call_of_each_thread(source, threads, *prefix):
+    """The number of threads, and the row of the call alone and in a group."""
+    need_perf_events()
+    need_tracefs("events/syscalls")
+    call = "syscalls:sys_enter_getppid"
+    churn = compile_program(source, "-pthread")
+    with started(churn, threads, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as task:
+        task.stdout.readline()
+        with started(*prefix, SONDE, "stat", "-x,", "-e", f"{call},{{faults,{call}}}",
+                     "-p", task.pid, stderr=subprocess.PIPE) as process:
+            wait_until(lambda: is_counting(process), "it counts")
+            truth = task.communicate("\n")[0].strip()
+            alone, _, in_a_group = rows(process.stderr.read())
+    return truth, alone, in_a_group
+
+
+@pytest.mark.parametrize("source, threads", [("thread_churn.c", 300), ("thread_crowd.c", 500)])
+def test_threads_that_start_during_the_attach_are_counted_once(source, threads):
+    truth, alone, in_a_group = count_a_call_of_each_thread(source, threads)
+    assert alone[0] == in_a_group[0] == truth and "incomplete" not in alone[-1]
+
+
+def test_an_attach_with_too_few_files_is_right_or_says_so():
+    truth, row, _ = count_a_call_of_each_thread("thread_churn.c", 300, need("prlimit"),
+                                                "--nofile=600:600")
+    assert row[0] == truth or (int(row[0]) < int(truth) and "without some threads" in row[-1])
+
+
 def test_a_cgroup_counts_its_members_only(program):
     need_root()
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
@@ -194,6 +223,49 @@ def test_a_program_that_the_kernel_shields_is_no_zero(nobody):  # noqa: F811
     os.chmod(shutil.copy(need("sleep"), "unreadable"), 0o711)
     (row,) = rows(nobody("stat", "-x,", "-e", "faults", "./unreadable", "0").stderr)
     assert row[0] == "<not counted>" and "unreadable" in row[-1]
+
+
+def set_uid_copy(program, name, mode=0o4755):
+    need_root()
+    if os.statvfs(".").f_flag & os.ST_NOSUID:
+        pytest.skip("needs a file system that honours set-uid")
+    os.chown(shutil.copy(program, name), 1, 1)
+    os.chmod(name, mode)
+    return f"./{name}"
+
+
+@pytest.mark.parametrize("mode", [0o4755, 0o2755])
+def test_a_set_uid_child_is_named_beside_every_count(program, mode):
+    child = set_uid_copy(program, "shielded", mode)
+    script = ["sh", "-c", f"{program} {N}; sh -c '{child} {N}; true'"]
+    events = ["-e", "faults,duration_time"]
+    faults, duration = rows(stat("-x,", *events, *script))
+    assert N <= int(faults[0]) < 2 * N and len(faults) == len(duration)
+    assert faults[-1] == "incomplete: without shielded" and "incomplete" not in duration[-1]
+    assert re.search(r"faults +# incomplete: without shielded\n", stat(*events, *script))
+    row = json.loads(stat("-j", "-r2", "-e", "faults", *script))
+    assert row["incomplete"] and "shielded" in row["reason"] and "metric-value" not in row
+    assert "without shielded" in rows(stat("-x,", "-I100000", "-e", "faults", *script))[-1][-1]
+    (row,) = rows(stat("-x,", "-e", "faults", "sh", "-c", f"exec {child} {N}"))
+    assert row[0].isdigit() and "without shielded" in row[-1]
+    assert "incomplete" not in stat("-i", *script)
+
+
+def test_a_set_uid_child_of_an_attached_process_is_named(program):
+    child = set_uid_copy(program, "shielded")
+    with started("sh", "-c", f"read line; {child} 1; true", stdin=subprocess.PIPE) as task, \
+            started(SONDE, "stat", "-p", task.pid, stderr=subprocess.PIPE) as process:
+        wait_until(lambda: is_counting(process), "it counts")
+        task.stdin.close()
+        assert "incomplete: without shielded" in process.stderr.read()
+
+
+def test_without_root_only_a_shielded_child_makes_the_counts_incomplete(nobody):  # noqa: F811
+    os.chmod(shutil.copy(need("true"), "unreadable"), 0o711)
+    many = f"for i in $(seq 300); do {need('true')} & done; wait"
+    assert "incomplete" not in nobody("stat", "sh", "-c", many).stderr
+    assert "# incomplete: without unreadable\n" \
+        in nobody("stat", "sh", "-c", f"./unreadable; {many}").stderr
 
 
 def test_switches_in_user_mode_are_no_zero(program):

@@ -1,34 +1,58 @@
 #include "record/capture/exec_witness.h"
 
-#include <poll.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
+#include "base/map.h"
 #include "record/capture/counters.h"
-#include "record/host/host.h"
+#include "record/capture/task_log.h"
 
-struct exec_witness {
-	int fd;
-	void *page; /* an event that is not mapped always polls as hung up */
+enum { RING_BYTES = 256 << 10, TASK_NAME_SIZE = 16 };
+
+/* The times of a task's latest records of each kind; 0 for none. */
+struct task {
+	uint64_t executed, mapped;
+	uint32_t exec_count;
+	char name[TASK_NAME_SIZE];
 };
 
-struct exec_witness *exec_witness_new(pid_t command)
-{
-	struct perf_event_attr attr = {.size = sizeof(attr),
-				       .type = PERF_TYPE_SOFTWARE,
-				       .config = PERF_COUNT_SW_PAGE_FAULTS,
-				       .disabled = 1,
-				       .enable_on_exec = 1,
-				       .exclude_kernel = 1,
-				       .exclude_hv = 1};
-	int fd = counter_open(&attr, command, -1, -1, 0);
-	struct exec_witness *witness;
+struct departure {
+	uint32_t tid;
+	uint64_t time;
+};
 
-	if (fd < 0)
-		return NULL;
-	witness = NEW(struct exec_witness);
-	witness->fd = fd;
-	witness->page = mmap(NULL, host_page_size(), PROT_READ, MAP_SHARED, fd, 0);
+struct exec_witness {
+	struct task_log log;
+	struct counter_set events;
+	pid_t command;
+	struct map tasks;
+	VEC(struct departure) departures; /* not yet judged */
+	struct escapes escapes;
+};
+
+static bool connect_event(void *log, const struct counter *counter, struct error *err)
+{
+	return task_log_connect(log, counter->fd, (uint32_t)counter->cpu) ||
+	       error_errno(err, "cannot watch for set-uid programs");
+}
+
+static bool open_events(struct exec_witness *witness, const struct target *target, bool inherit)
+{
+	struct event_spec spec = {.name = "dummy", .attr = task_log_attr()};
+	struct event_list events = {.specs = {.items = &spec, .count = 1}};
+	struct counter_options options = {
+		.command = witness->command, .connect = connect_event, .context = &witness->log};
+	struct error ignored;
+
+	spec.attr.inherit = inherit;
+	spec.attr.comm = spec.attr.comm_exec = spec.attr.mmap = spec.attr.task = 1;
+	return counter_set_open(&witness->events, &events, target, &options, &ignored);
+}
+
+struct exec_witness *exec_witness_new(const struct target *target, pid_t command, bool inherit)
+{
+	struct exec_witness *witness = NEW(struct exec_witness);
+
+	witness->command = command;
+	witness->escapes.may_be_more =
+		!task_log_open(&witness->log, RING_BYTES) || !open_events(witness, target, inherit);
 	return witness;
 }
 
@@ -36,16 +60,82 @@ void exec_witness_free(struct exec_witness *witness)
 {
 	if (!witness)
 		return;
-	if (witness->page != MAP_FAILED)
-		munmap(witness->page, host_page_size());
-	close(witness->fd);
+	counter_set_close(&witness->events);
+	task_log_close(&witness->log);
+	for (struct map_entry *entry = NULL; (entry = map_next(&witness->tasks, entry));)
+		free(entry->value.pointer);
+	map_free(&witness->tasks);
+	vec_free(&witness->departures);
+	string_list_free(&witness->escapes.programs);
 	free(witness);
 }
 
-bool exec_witness_saw_detachment(const struct exec_witness *witness)
+static struct task *find_task(struct exec_witness *witness, uint32_t tid)
 {
-	uint64_t faults;
+	union map_value *slot = map_slot(&witness->tasks, tid);
 
-	return witness && poll(&(struct pollfd){.fd = witness->fd}, 1, 0) > 0 &&
-	       read(witness->fd, &faults, sizeof(faults)) > 0 && faults == 0;
+	if (!slot->pointer)
+		slot->pointer = NEW(struct task);
+	return slot->pointer;
+}
+
+static void take_exec(struct task *task, struct task_record record)
+{
+	task->exec_count++;
+	if (record.time < task->executed)
+		return;
+	task->executed = record.time;
+	cursor_skip(&record.body, 2 * sizeof(uint32_t));
+	strncpy(task->name, cursor_string(&record.body), sizeof(task->name) - 1);
+}
+
+static void take_record(void *context, struct task_record record)
+{
+	struct exec_witness *witness = context;
+
+	if (record.type == PERF_RECORD_COMM && record.misc & PERF_RECORD_MISC_COMM_EXEC) {
+		take_exec(find_task(witness, record.tid), record);
+	} else if (record.type == PERF_RECORD_MMAP) {
+		struct task *task = find_task(witness, record.tid);
+
+		task->mapped = MAX(task->mapped, record.time);
+	} else if (record.type == PERF_RECORD_EXIT) {
+		vec_push(&witness->departures, (struct departure){record.tid, record.time});
+	}
+}
+
+static void judge(struct exec_witness *witness, struct departure departure)
+{
+	struct task *task = map_get(&witness->tasks, departure.tid);
+	struct escapes *escapes = &witness->escapes;
+
+	/* A thread that execs takes over the id of the first thread, which has just ended. */
+	if (!task || task->executed > departure.time)
+		return;
+	/* After a loss, it may be the record of the mapping that is missing. */
+	if (task->executed > task->mapped && !witness->log.has_lost) {
+		if (!string_list_has(&escapes->programs, task->name))
+			vec_push(&escapes->programs, xstrdup(task->name));
+		escapes->has_command |=
+			departure.tid == (uint32_t)witness->command && task->exec_count == 1;
+	}
+	map_remove(&witness->tasks, departure.tid);
+	free(task);
+}
+
+const struct escapes *exec_witness_look(struct exec_witness *witness)
+{
+	size_t known;
+
+	task_log_drain(&witness->log, take_record, witness);
+	known = witness->departures.count;
+	/* What those tasks did before may have gone to a ring that had already had its turn. */
+	task_log_drain(&witness->log, take_record, witness);
+	for (size_t i = 0; i < known; i++)
+		judge(witness, witness->departures.items[i]);
+	witness->departures.count -= known;
+	for (size_t i = 0; i < witness->departures.count; i++)
+		witness->departures.items[i] = witness->departures.items[known + i];
+	witness->escapes.may_be_more |= witness->log.has_lost;
+	return &witness->escapes;
 }

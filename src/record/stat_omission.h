@@ -1,0 +1,9 @@
+/* Words for the tasks that a run of `sonde stat` should have counted, and did not. */
+#pragma once
+
+#include "base/arena.h"
+#include "record/capture/exec_witness.h"
+
+/* "What is missing; why", or NULL if nothing is. `escapes` may be NULL. */
+const char *stat_omission_describe(const struct escapes *escapes, bool may_lack_threads,
+				   struct arena *arena);
