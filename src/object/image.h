@@ -76,7 +76,10 @@ void image_adopt_file(struct image *image, int fd);
  */
 void image_keep_file(struct image *image);
 
-/* A name that the recording carries; used where no file gives one. */
+/*
+ * A name that the recording carries; used where no file gives one. An empty name gives the bounds
+ * of a stripped function, or with size 1 says that they are unknown.
+ */
 void image_store_add_symbol(struct image_store *store, const char *path,
 			    const struct build_id *build_id, uint64_t start, uint64_t size,
 			    const char *name);
@@ -114,6 +117,9 @@ struct image_symbol {
 
 /* The function that holds `offset`. */
 bool image_find_symbol(struct image *image, uint64_t offset, struct image_symbol *symbol);
+
+/* The stripped function that holds `offset`, if the recording carries its bounds. */
+bool image_find_carried_bounds(struct image *image, uint64_t offset, struct image_symbol *bounds);
 
 /* Calls `visit` with the name of each function of a program or library. */
 void image_each_name(struct image *image, void (*visit)(void *context, const char *name),

@@ -7,10 +7,16 @@
 #include "object/kernel.h"
 #include "object/symbol_table.h"
 
-/* The names that the recording carries for one path and build. */
+enum carried_kind {
+	CARRIED_NAMES,
+	CARRIED_BOUNDS, /* of functions without a name */
+	CARRIED_KIND_COUNT,
+};
+
+/* What the recording carries for one path and build. */
 struct carried_names {
-	struct symbol_table table;
-	bool is_sorted;
+	struct symbol_table tables[CARRIED_KIND_COUNT];
+	bool is_sorted[CARRIED_KIND_COUNT];
 };
 
 struct image_store {
@@ -60,5 +66,5 @@ static inline bool image_is_in_kernel(const struct image *image)
 	return image->key.kind == IMAGE_KERNEL || image->key.kind == IMAGE_MODULE;
 }
 
-/* The sorted names that the recording carries for the image, or NULL. Hold the store's lock. */
-const struct symbol_table *image_carried_names(struct image *image);
+/* What the recording carries for the image, sorted, or NULL. Hold the store's lock. */
+const struct symbol_table *image_carried_names(struct image *image, enum carried_kind kind);

@@ -36,7 +36,8 @@ void image_store_free(struct image_store *store)
 	vec_each(image, &store->images)
 		free_state((*image)->state);
 	vec_each(names, &store->carried)
-		symbol_table_free(&names->table);
+		for (enum carried_kind kind = 0; kind < CARRIED_KIND_COUNT; kind++)
+			symbol_table_free(&names->tables[kind]);
 	vec_free(&store->images);
 	vec_free(&store->carried);
 	intern_free(&store->keys);
@@ -143,9 +144,15 @@ void image_store_add_symbol(struct image_store *store, const char *path,
 	pthread_mutex_lock(&store->lock);
 	uint32_t id = intern_add(&store->carried_keys, identity.data, identity.size);
 	struct carried_names *names = vec_slot(&store->carried, id);
+	enum carried_kind kind = *name ? CARRIED_NAMES : CARRIED_BOUNDS;
+	struct symbol_table *table = &names->tables[kind];
 
-	symbol_table_add(&names->table, arena_strdup(&names->table.names, name), start, size, 0);
-	names->is_sorted = false;
+	if (*name)
+		symbol_table_add(table, arena_strdup(&table->names, name), start, size, 0);
+	else if (size > 1)
+		vec_push(&table->symbols,
+			 ((struct symbol){.start = start, .size = size, .name = ""}));
+	names->is_sorted[kind] = false;
 	pthread_mutex_unlock(&store->lock);
 }
 
@@ -156,7 +163,7 @@ struct build_id image_names_id(const struct image *image, const struct build_id 
 	return !id->size && is_file_stamp(generation) ? file_stamp_as_id(generation) : *id;
 }
 
-const struct symbol_table *image_carried_names(struct image *image)
+const struct symbol_table *image_carried_names(struct image *image, enum carried_kind kind)
 {
 	struct image_store *store = image->state->store;
 	SCOPED_BUF identity = {0};
@@ -172,8 +179,8 @@ const struct symbol_table *image_carried_names(struct image *image)
 		return NULL;
 	struct carried_names *names = &store->carried.items[index];
 
-	if (!names->is_sorted)
-		symbol_table_sort(&names->table);
-	names->is_sorted = true;
-	return &names->table;
+	if (!names->is_sorted[kind])
+		symbol_table_sort(&names->tables[kind]);
+	names->is_sorted[kind] = true;
+	return &names->tables[kind];
 }

@@ -82,12 +82,13 @@ static bool find_in_file(struct image *image, uint64_t offset, struct image_symb
 	return symbol;
 }
 
-static bool find_carried(struct image *image, uint64_t offset, struct image_symbol *result)
+static bool find_carried(struct image *image, enum carried_kind kind, uint64_t offset,
+			 struct image_symbol *result)
 {
 	struct image_store *store = image->state->store;
 
 	pthread_mutex_lock(&store->lock);
-	const struct symbol_table *names = image_carried_names(image);
+	const struct symbol_table *names = image_carried_names(image, kind);
 	const struct symbol *symbol = names ? symbol_table_find(names, offset) : NULL;
 
 	if (symbol)
@@ -101,7 +102,7 @@ static bool has_carried_names(struct image *image)
 	struct image_store *store = image->state->store;
 
 	pthread_mutex_lock(&store->lock);
-	bool has_names = image_carried_names(image);
+	bool has_names = image_carried_names(image, CARRIED_NAMES);
 
 	pthread_mutex_unlock(&store->lock);
 	return has_names;
@@ -148,7 +149,7 @@ bool image_find_kernel_symbol(struct image *kernel, uint64_t address, struct ima
 	if (prefers_vmlinux(kernel) && find_in_file(kernel, address, symbol))
 		return true;
 	if (!find_listed(kernel, address, &listed))
-		return find_carried(kernel, address, symbol) ||
+		return find_carried(kernel, CARRIED_NAMES, address, symbol) ||
 		       find_in_file(kernel, address, symbol);
 	*symbol = (struct image_symbol){listed.name, listed.start, listed.size};
 	*module = listed.module;
@@ -160,11 +161,17 @@ bool image_find_symbol(struct image *image, uint64_t offset, struct image_symbol
 	const char *module;
 
 	if (!image_is_in_kernel(image))
-		return find_in_file(image, offset, symbol) || find_carried(image, offset, symbol);
+		return find_in_file(image, offset, symbol) ||
+		       find_carried(image, CARRIED_NAMES, offset, symbol);
 
 	/* What the recorder saw is surer than today's kallsyms, and there at once. */
-	return find_carried(image, offset, symbol) ||
+	return find_carried(image, CARRIED_NAMES, offset, symbol) ||
 	       image_find_kernel_symbol(image, offset, symbol, &module);
+}
+
+bool image_find_carried_bounds(struct image *image, uint64_t offset, struct image_symbol *bounds)
+{
+	return find_carried(image, CARRIED_BOUNDS, offset, bounds);
 }
 
 void image_each_name(struct image *image, void (*visit)(void *context, const char *name),
@@ -179,7 +186,7 @@ void image_each_name(struct image *image, void (*visit)(void *context, const cha
 		visit(context, symbol->name);
 
 	pthread_mutex_lock(&state->store->lock);
-	const struct symbol_table *carried = image_carried_names(image);
+	const struct symbol_table *carried = image_carried_names(image, CARRIED_NAMES);
 
 	for (size_t i = 0; carried && i < carried->symbols.count; i++)
 		visit(context, carried->symbols.items[i].name);

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "symbol/symbolizer.h"
+#include "unwind/bounds.h"
 
 struct places {
 	struct intern places, stacks, function_keys, dso_paths, labels;
@@ -11,6 +12,7 @@ struct places {
 	VEC(struct function *) functions;
 	VEC(const struct code_name *) label_names;
 	struct symbolizer *symbolizer;
+	struct bounds_finder bounds;
 	struct buf key;
 	struct arena arena;
 };
@@ -26,6 +28,7 @@ struct places *places_new(unsigned detail)
 void places_free(struct places *places)
 {
 	symbolizer_free(places->symbolizer);
+	bounds_finder_free(&places->bounds);
 	intern_free(&places->places);
 	intern_free(&places->stacks);
 	intern_free(&places->function_keys);
@@ -122,8 +125,10 @@ static uint32_t add_function(struct places *places, struct function function)
 	/* Static functions may share a name. Inlined copies, and a JIT's versions, are one
 	 * function. */
 	bool merges = function.named && (function.inlined || function.kind != FUNCTION_USER);
+	bool is_bare_place = !function.named && !function.size;
 	uint64_t identity[] = {function.dso_id, merges ? 0 : function.start,
-			       (uint64_t)function.mode << 1 | function.inlined};
+			       (uint64_t)function.mode << 2 | (uint64_t)is_bare_place << 1 |
+				       function.inlined};
 
 	places->key.size = 0;
 	buf_put(&places->key, identity, sizeof(identity));
@@ -142,6 +147,17 @@ static uint32_t add_function(struct places *places, struct function function)
 static bool needs_symbolizer(const struct place *place)
 {
 	return place->code.image && !place->code.name && !(place->flags & PLACE_SIGNAL);
+}
+
+static void find_bounds(struct places *places, const struct place *place,
+			struct symbol_result *found)
+{
+	struct image_symbol bounds;
+
+	if (!places_find_bounds(places, &place->code, &bounds))
+		bounds = (struct image_symbol){.start = place_offset(place)};
+	found->start = bounds.start;
+	found->size = bounds.size;
 }
 
 /* `found` is the symbolizer's answer, if the place needs one. */
@@ -169,6 +185,8 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 			found.size = code->name->size;
 		}
 	}
+	if (!found.frames[found.frame_count - 1].function)
+		find_bounds(places, place, &found);
 	while (place->flags & PLACE_TRACE_ORIGIN && found.frame_count > 1 &&
 	       found.frames->function && is_tracing_glue(found.frames->function)) {
 		found.frames++;
@@ -176,6 +194,8 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 	}
 	struct frame *frames = arena_alloc(&places->arena, found.frame_count * sizeof(*frames));
 
+	function.start = found.start;
+	function.size = found.size;
 	function.dso_id = intern_add_string(&places->dso_paths, function.dso_path);
 	for (uint32_t i = 0; i < found.frame_count; i++) {
 		const struct source_frame *source = &found.frames[i];
@@ -183,8 +203,6 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 		function.name = source->function;
 		function.named = source->function != NULL;
 		function.inlined = source->inlined;
-		function.start = function.named ? found.start : place_offset(place);
-		function.size = function.named ? found.size : 0;
 		frames[i] =
 			(struct frame){add_function(places, function), source->line, source->file};
 	}
@@ -204,6 +222,11 @@ struct frames places_frames(struct places *places, uint32_t place)
 	if (UNLIKELY(!vec_slot(&places->frames, place)->count))
 		name_place(places, place, look_up(places, places_get(places, place)));
 	return places->frames.items[place];
+}
+
+bool places_find_bounds(struct places *places, const struct code *code, struct image_symbol *bounds)
+{
+	return code->image && bounds_find(&places->bounds, code->image, code->offset, bounds);
 }
 
 uint32_t places_real_function(struct places *places, uint32_t place)

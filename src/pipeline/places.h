@@ -42,7 +42,10 @@ struct function {
 	uint32_t dso_id;            /* equal for equal paths */
 	struct image *image;        /* NULL outside every mapping */
 
-	/* Offsets of the first copy that was seen; without a symbol, of the place itself. */
+	/*
+	 * Offsets of the first copy that was seen. Without a symbol they come from unwind tables;
+	 * without those, each place is a function of size 0.
+	 */
 	uint64_t start, size;
 };
 
@@ -75,6 +78,10 @@ uint32_t places_count(const struct places *places);
 const struct place *places_get(const struct places *places, uint32_t place);
 
 struct frames places_frames(struct places *places, uint32_t place);
+
+/* For code without a symbol: the function that unwind tables put it in. */
+bool places_find_bounds(struct places *places, const struct code *code,
+			struct image_symbol *bounds);
 
 /* The id of the function that is not inlined. */
 uint32_t places_real_function(struct places *places, uint32_t place);

@@ -26,7 +26,8 @@ enum format_state {
 struct kept_image {
 	struct image *image; /* NULL until it is used */
 	bool is_listed;
-	struct map written; /* the starts of its symbols */
+	struct map written,
+		bounded; /* the starts of its symbols, and of its functions without one */
 };
 
 struct generated_address {
@@ -64,8 +65,10 @@ void name_keeper_free(struct name_keeper *keeper)
 {
 	if (!keeper)
 		return;
-	vec_each(image, &keeper->images)
+	vec_each(image, &keeper->images) {
 		map_free(&image->written);
+		map_free(&image->bounded);
+	}
 	vec_free(&keeper->images);
 	vec_free(&keeper->places);
 	vec_free(&keeper->formats);
@@ -85,6 +88,7 @@ void name_keeper_restart(struct name_keeper *keeper, struct writer *writer)
 	vec_each(kept, &keeper->images) {
 		kept->is_listed = false;
 		map_free(&kept->written);
+		map_free(&kept->bounded);
 	}
 }
 
@@ -127,7 +131,9 @@ static struct kept_image *keep_image(struct name_keeper *keeper, struct image *i
 static void write_symbol(struct name_keeper *keeper, struct image *image,
 			 struct image_symbol symbol)
 {
-	if (map_slot(&keep_image(keeper, image)->written, symbol.start)->number++ == 0)
+	struct kept_image *kept = keep_image(keeper, image);
+
+	if (map_slot(*symbol.name ? &kept->written : &kept->bounded, symbol.start)->number++ == 0)
 		writer_put_image_symbol(
 			keeper->writer,
 			&(struct image_symbol_event){image->key.path,
@@ -145,7 +151,8 @@ static enum place_state name_new_place(struct name_keeper *keeper, const struct 
 	if (place->mode == MODE_USER && jit_may_fill(image->key.path) && !image_file(image))
 		return PLACE_IS_GENERATED;
 	keep_image(keeper, image);
-	if (image_find_symbol(image, place->code.offset, &symbol))
+	if (image_find_symbol(image, place->code.offset, &symbol) ||
+	    places_find_bounds(keeper->session->places, &place->code, &symbol))
 		write_symbol(keeper, image, symbol);
 	else if (!image_problem(image))
 		write_symbol(keeper, image, (struct image_symbol){"", place->code.offset, 1});

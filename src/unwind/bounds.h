@@ -1,0 +1,16 @@
+/* Where the functions of a stripped program begin and end, as its unwind tables tell. */
+#pragma once
+
+#include "base/map.h"
+#include "object/image.h"
+
+/* All zeroes is empty. It serves one thread at a time, and must not outlive its images. */
+struct bounds_finder {
+	struct map modules; /* by the image's address */
+};
+
+/* The function that holds `offset`, from the image's file or from the recording. Its name is "". */
+bool bounds_find(struct bounds_finder *finder, struct image *image, uint64_t offset,
+		 struct image_symbol *bounds);
+
+void bounds_finder_free(struct bounds_finder *finder);
