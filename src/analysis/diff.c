@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/annotate_sites.h"
 #include "analysis/diff_noise.h"
 
 struct builder {
@@ -10,37 +9,25 @@ struct builder {
 	struct places *places;
 	VEC(uint32_t) row_by_function; /* an index + 1 */
 	VEC(struct row_state) states;
+	number_list path;
 	uint64_t visit;
+	bool is_cut;     /* the stack that is being added */
+	uint64_t cut[2]; /* the periods of all cut stacks */
 };
 
 struct row_state {
 	uint64_t last_visit;
+	uint64_t cut[2]; /* the periods of the cut stacks that it is in */
 	const char *dsos[2];
 	bool is_in_several;
 };
-
-static struct places *places_of(const struct diff *diff)
-{
-	return diff->input.profiles[FLAME_NEW]->keys.session->places;
-}
-
-/* What a rebuild leaves alone: no offset, no clone's number, and not the file's own name. */
-static const char *lasting_name(struct buf *out, const struct function *function)
-{
-	out->size = 0;
-	if (function && function->named)
-		buf_put(out, function->name, name_without_clone_suffix(function->name));
-	else
-		buf_printf(out, "[unnamed in %s]", function ? function->dso : "[unknown]");
-	return buf_string(out);
-}
 
 static uint32_t add_row(struct builder *builder, const struct function *function)
 {
 	struct diff *diff = builder->diff;
 	SCOPED_BUF key = {0};
 
-	lasting_name(&key, function);
+	diff_name(&diff->naming, function, &key);
 	buf_putc(&key, '\0');
 	buf_putc(&key, function && function->kind == FUNCTION_KERNEL ? 'k' : 'u');
 	uint32_t id = intern_add(&diff->names, key.data, key.size);
@@ -66,23 +53,20 @@ static uint32_t row_of(struct builder *builder, uint32_t function_id, enum flame
 	return *number - 1;
 }
 
-/* A profile's row stands for samples of about one period. */
-static void tally_add(struct diff_tally *tally, struct weight weight)
-{
-	weight_add(&tally->weight, weight);
-	tally->squares += (double)weight.period * (double)weight.period / (double)weight.samples;
-}
-
 static void count_caller(struct builder *builder, uint32_t row, enum flame_side side,
-			 struct weight weight)
+			 const struct diff_tally *tally)
 {
-	if (builder->states.items[row].last_visit != builder->visit)
-		tally_add(&builder->diff->rows.items[row].children.tallies[side], weight);
-	builder->states.items[row].last_visit = builder->visit;
+	struct row_state *state = &builder->states.items[row];
+
+	if (state->last_visit == builder->visit)
+		return;
+	state->last_visit = builder->visit;
+	state->cut[side] += builder->is_cut ? tally->weight.period : 0;
+	diff_tally_add(&builder->diff->rows.items[row].children.tallies[side], tally);
 }
 
 static void add_stack(struct builder *builder, struct stack stack, enum flame_side side,
-		      struct weight weight)
+		      const struct diff_tally *tally)
 {
 	uint32_t self =
 		stack.count ? row_of(builder,
@@ -90,15 +74,17 @@ static void add_stack(struct builder *builder, struct stack stack, enum flame_si
 			    : add_row(builder, NULL);
 
 	builder->visit++;
-	tally_add(&builder->diff->totals[side], weight);
-	tally_add(&builder->diff->rows.items[self].self.tallies[side], weight);
-	count_caller(builder, self, side, weight);
+	builder->is_cut = stack_end_is_cut(stack.end);
+	builder->cut[side] += builder->is_cut ? tally->weight.period : 0;
+	diff_tally_add(&builder->diff->totals[side], tally);
+	diff_tally_add(&builder->diff->rows.items[self].self.tallies[side], tally);
+	count_caller(builder, self, side, tally);
 	for (uint32_t i = 0; builder->diff->has_chains && i < stack.count; i++) {
 		struct frames frames = places_frames(builder->places, stack.places[i]);
 
 		for (uint32_t j = 0; j < frames.count; j++)
 			count_caller(builder, row_of(builder, frames.items[j].function, side), side,
-				     weight);
+				     tally);
 	}
 }
 
@@ -107,37 +93,81 @@ static void add_side(struct builder *builder, enum flame_side side)
 	const struct diff_input *input = &builder->diff->input;
 
 	builder->row_by_function.count = 0;
-	for (uint32_t i = 0; i < profile_row_count(input->profiles[side]); i++) {
-		struct profile_row row = profile_row(input->profiles[side], i);
-
-		if (row.kind == input->kinds[side])
-			add_stack(builder, places_stack(builder->places, row.stack), side,
-				  row.weight);
-	}
+	vec_each(each, &input->profiles[side]->stacks)
+		if (each->kind == input->kinds[side])
+			add_stack(builder,
+				  diff_lasting_stack(&builder->diff->naming,
+						     places_stack(builder->places, each->stack),
+						     &builder->path),
+				  side, &each->tally);
 }
 
-static void measure(const struct diff *diff, struct diff_measure *measure)
+static bool has_chains(const struct diff_input *input, enum flame_side side)
+{
+	const struct session *session = input->session;
+
+	vec_each(each, &input->profiles[side]->stacks)
+		if (each->kind == input->kinds[side] &&
+		    places_stack(session->places, each->stack).count > 1)
+			return true;
+	return session->kinds.items[input->kinds[side]].desc->sample_fields & SAMPLE_CALLCHAIN;
+}
+
+/* The period that is one point on that side. */
+static double point_of(const struct diff *diff, enum flame_side side)
+{
+	return (double)MAX(diff->totals[diff->input.absolute ? FLAME_OLD : side].weight.period, 1) /
+	       100;
+}
+
+static void find_percents(const struct diff *diff, struct diff_measure *measure)
 {
 	for (enum flame_side side = 0; side < 2; side++)
 		measure->percent[side] = weight_percent(
 			measure->tallies[side].weight,
 			diff->totals[diff->input.absolute ? FLAME_OLD : side].weight);
-	measure->p_value = diff_noise_p_value(measure->tallies, diff->totals, diff->input.absolute);
 }
 
-static bool has_samples(const struct diff_measure *measure)
+/*
+ * A function may be in the lost part of a cut stack. What the lower side has more of those may
+ * explain a change in Children, though not the part that Self shows.
+ */
+static double doubt_of(const struct builder *builder, size_t index)
 {
-	return measure->tallies[0].weight.samples || measure->tallies[1].weight.samples;
+	const struct diff_row *row = &builder->diff->rows.items[index];
+	double change = diff_change(&row->children), hidden[2];
+	enum flame_side lower = change > 0 ? FLAME_OLD : FLAME_NEW;
+	double own = fmax(0, change > 0 ? diff_change(&row->self) : -diff_change(&row->self));
+
+	for (enum flame_side side = 0; side < 2; side++)
+		hidden[side] =
+			(double)(builder->cut[side] - builder->states.items[index].cut[side]) /
+			point_of(builder->diff, side);
+	return fmax(0, fmin(hidden[lower] - hidden[!lower], fabs(change) - own));
 }
 
-static void judge(struct diff *diff)
+static void test(const struct diff *diff, struct diff_measure *measure)
 {
+	struct diff_tally parts[] = {measure->tallies[0], measure->tallies[1]};
+	enum flame_side lower = diff_change(measure) > 0 ? FLAME_OLD : FLAME_NEW;
+
+	parts[lower].weight.period +=
+		(uint64_t)fmin(measure->doubt * point_of(diff, lower), 0x1p63);
+	measure->p_value = diff_noise_p_value(parts, diff->totals, diff->input.absolute);
+}
+
+static void judge(struct builder *builder)
+{
+	struct diff *diff = builder->diff;
 	VEC(struct diff_measure *) tested = {0};
 
 	vec_each(row, &diff->rows) {
-		measure(diff, &row->self);
-		measure(diff, &row->children);
-		if (has_samples(&row->self))
+		find_percents(diff, &row->self);
+		find_percents(diff, &row->children);
+		row->children.doubt = doubt_of(builder, (size_t)(row - diff->rows.items));
+		test(diff, &row->self);
+		test(diff, &row->children);
+		if (!diff_measure_is_empty(&row->self))
 			vec_push(&tested, &row->self);
 		if (diff->has_chains)
 			vec_push(&tested, &row->children);
@@ -169,11 +199,11 @@ static int most_telling_first(const void *left, const void *right)
 void diff_build(struct diff *diff, const struct diff_input *input)
 {
 	*diff = (struct diff){.input = *input};
-	struct builder builder = {.diff = diff, .places = places_of(diff)};
+	struct builder builder = {.diff = diff, .places = input->session->places};
 
-	places_name_all(builder.places, input->profiles[FLAME_NEW]->keys.session->options.jobs);
-	diff->has_chains = profile_has_chains(input->profiles[0], input->kinds[0]) &&
-			   profile_has_chains(input->profiles[1], input->kinds[1]);
+	places_name_all(builder.places, input->session->options.jobs);
+	diff_names_init(&diff->naming, builder.places);
+	diff->has_chains = has_chains(input, FLAME_OLD) && has_chains(input, FLAME_NEW);
 	add_side(&builder, FLAME_OLD);
 	add_side(&builder, FLAME_NEW);
 	for (size_t i = 0; i < diff->rows.count; i++) {
@@ -183,28 +213,46 @@ void diff_build(struct diff *diff, const struct diff_input *input)
 			diff->rows.items[i].dso =
 				state->dsos[state->dsos[FLAME_NEW] ? FLAME_NEW : FLAME_OLD];
 	}
-	judge(diff);
+	judge(&builder);
 	vec_sort(&diff->rows, most_telling_first);
 	vec_free(&builder.row_by_function);
 	vec_free(&builder.states);
+	vec_free(&builder.path);
 }
 
 void diff_free(struct diff *diff)
 {
 	vec_free(&diff->rows);
 	intern_free(&diff->names);
+	diff_names_free(&diff->naming);
 }
 
-static void add_flame_stack(struct flame *flame, struct places *places, struct stack stack,
-			    enum flame_side side, uint64_t period)
+static uint32_t add_flame_frame(struct diff_flame *graph, uint32_t parent, const char *name,
+				uint32_t style, enum flame_side side,
+				const struct diff_tally *tally)
 {
+	uint32_t node =
+		flame_add_frame(&graph->flame, parent, name, style, side, tally->weight.period);
+
+	diff_tally_add(&vec_slot(&graph->measures, node)->tallies[side], tally);
+	return node;
+}
+
+static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
+			    const struct diff_stack *added, enum flame_side side)
+{
+	struct places *places = diff->input.session->places;
+	number_list path = {0};
+	struct stack stack =
+		diff_lasting_stack(&diff->naming, places_stack(places, added->stack), &path);
 	uint32_t node = FLAME_ROOT;
 	SCOPED_BUF name = {0};
 
 	if (stack_end_is_cut(stack.end))
-		node = flame_add_frame(flame, node, "[cut]", FLAME_CUT, side, period);
+		node = add_flame_frame(graph, node, "[cut]", FLAME_CUT, side, &added->tally);
 	else if (!stack.count)
-		flame_add_frame(flame, node, lasting_name(&name, NULL), FLAME_LABEL, side, period);
+		add_flame_frame(graph, node, diff_name(&diff->naming, NULL, &name), FLAME_LABEL,
+				side, &added->tally);
 	for (uint32_t i = stack.count; i--;) {
 		struct frames frames = places_frames(places, stack.places[i]);
 
@@ -213,31 +261,30 @@ static void add_flame_stack(struct flame *flame, struct places *places, struct s
 				places_function(places, frames.items[j].function);
 
 			/* What one build inlines, the next may call. */
-			node = flame_add_frame(flame, node, lasting_name(&name, function),
-					       flame_style_of(function) & ~FLAME_INLINED, side,
-					       period);
+			node = add_flame_frame(
+				graph, node, diff_name(&diff->naming, function, &name),
+				flame_style_of(function) & ~FLAME_INLINED, side, &added->tally);
 		}
+	}
+	vec_free(&path);
+}
+
+void diff_flame_build(struct diff_flame *graph, const struct diff *diff)
+{
+	*graph = (struct diff_flame){0};
+	for (enum flame_side side = 0; side < 2; side++)
+		vec_each(each, &diff->input.profiles[side]->stacks)
+			if (each->kind == diff->input.kinds[side])
+				add_flame_stack(graph, diff, each, side);
+	vec_each(measure, &graph->measures) {
+		measure->p_value = diff_noise_p_value(measure->tallies, diff->totals, false);
+		measure->is_real =
+			measure->p_value * (double)graph->measures.count <= DIFF_FALSE_ALARM_RATE;
 	}
 }
 
-void diff_add_to_flame(const struct diff *diff, struct flame *flame)
+void diff_flame_free(struct diff_flame *graph)
 {
-	for (enum flame_side side = 0; side < 2; side++)
-		for (uint32_t i = 0; i < profile_row_count(diff->input.profiles[side]); i++) {
-			struct profile_row row = profile_row(diff->input.profiles[side], i);
-
-			if (row.kind == diff->input.kinds[side])
-				add_flame_stack(flame, places_of(diff),
-						places_stack(places_of(diff), row.stack), side,
-						row.weight.period);
-		}
-}
-
-bool diff_is_real(const struct diff *diff, const uint64_t periods[2], size_t test_count)
-{
-	const struct diff_tally parts[] = {{.weight.period = periods[0]},
-					   {.weight.period = periods[1]}};
-
-	return diff_noise_p_value(parts, diff->totals, false) * (double)test_count <=
-	       DIFF_FALSE_ALARM_RATE;
+	flame_free(&graph->flame);
+	vec_free(&graph->measures);
 }

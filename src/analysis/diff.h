@@ -1,6 +1,8 @@
 /* How each function changed between two profiles, and whether chance alone explains that. */
 #pragma once
 
+#include "analysis/diff_names.h"
+#include "analysis/diff_profile.h"
 #include "analysis/flame.h"
 
 /* The chance that any change of one comparison is called real, when none is. */
@@ -8,19 +10,16 @@
 
 /* Arrays of two are indexed by enum flame_side. */
 struct diff_input {
-	const struct profile *profiles[2]; /* of one session */
+	const struct session *session;
+	const struct diff_profile *profiles[2];
 	uint32_t kinds[2];
 	bool absolute; /* compare event counts, not shares of the totals */
-};
-
-struct diff_tally {
-	struct weight weight;
-	double squares; /* the sum of the squared periods */
 };
 
 struct diff_measure {
 	struct diff_tally tallies[2];
 	double percent[2]; /* of each side's total; if absolute, both of the old one */
+	double doubt;      /* the points of the change that cut stacks may have made */
 	double p_value;    /* for this measure alone */
 	bool is_real;      /* beyond noise, given how many are tested */
 };
@@ -28,6 +27,12 @@ struct diff_measure {
 static inline double diff_change(const struct diff_measure *measure)
 {
 	return measure->percent[FLAME_NEW] - measure->percent[FLAME_OLD];
+}
+
+static inline bool diff_measure_is_empty(const struct diff_measure *measure)
+{
+	return diff_tally_is_empty(&measure->tallies[0]) &&
+	       diff_tally_is_empty(&measure->tallies[1]);
 }
 
 struct diff_row {
@@ -43,13 +48,17 @@ struct diff {
 	bool has_chains; /* on both sides; otherwise `children` is not tested */
 	size_t test_count;
 	struct intern names;
+	struct diff_names naming;
 };
 
 void diff_build(struct diff *diff, const struct diff_input *input);
 void diff_free(struct diff *diff);
 
 /* The stacks of both sides under the names of the rows, weighed by period. */
-void diff_add_to_flame(const struct diff *diff, struct flame *flame);
+struct diff_flame {
+	struct flame flame;
+	VEC(struct diff_measure) measures; /* by node */
+};
 
-/* The same test for any two sums of periods, as one of `test_count` tests. */
-bool diff_is_real(const struct diff *diff, const uint64_t periods[2], size_t test_count);
+void diff_flame_build(struct diff_flame *graph, const struct diff *diff);
+void diff_flame_free(struct diff_flame *graph);

@@ -7,5 +7,11 @@
 double diff_noise_p_value(const struct diff_tally parts[2], const struct diff_tally totals[2],
 			  bool absolute);
 
+/* How many independent samples of one period would tell as much as a whole profile does. */
+double diff_noise_evidence(const struct diff_tally *total);
+
+/* The least change in points that two such profiles can show in a function with half of each. */
+double diff_noise_resolution(double evidence, double other_evidence);
+
 /* Sets `is_real` by Holm's method, and reorders the pointers. */
 void diff_noise_judge(struct diff_measure **measures, size_t count);

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "analysis/diff_gate.h"
 #include "analysis/quality.h"
 #include "cli/reading.h"
 #include "output/report/diff.h"
@@ -15,8 +16,6 @@ static const struct usage usage = {
 		    "sonde diff --absolute --fail-above 2 main.data branch.data",
 };
 
-enum { MOST_FAILURES_NAMED = 5 };
-
 struct job {
 	struct reading *reading;
 	enum table_format format;
@@ -24,7 +23,7 @@ struct job {
 	bool absolute;
 	double percent_limit, fail_above;
 
-	struct profile profiles[2];
+	struct diff_profile profiles[2];
 	VEC(struct diff) diffs;
 	string_list warnings;
 };
@@ -55,15 +54,14 @@ static bool choose_files(struct job *job)
 }
 
 /* Appends the kinds that have samples. */
-static void list_kinds(const struct profile *profile, number_list *kinds)
+static void list_kinds(const struct job *job, enum flame_side side, number_list *kinds)
 {
-	SCOPED_FREE bool *is_listed = xcalloc(profile->keys.session->kinds.count, sizeof(bool));
+	for (uint32_t kind = 0; kind < job->reading->session->kinds.count; kind++) {
+		struct diff_tally total = diff_profile_total(&job->profiles[side], kind);
 
-	for (uint32_t i = 0; i < profile_row_count(profile); i++)
-		is_listed[profile_row(profile, i).kind] = true;
-	for (uint32_t kind = 0; kind < profile->keys.session->kinds.count; kind++)
-		if (is_listed[kind])
+		if (!diff_tally_is_empty(&total))
 			vec_push(kinds, kind);
+	}
 }
 
 static bool has_kind(const number_list *kinds, uint32_t kind)
@@ -79,7 +77,8 @@ static void add_diff(struct job *job, uint32_t old, uint32_t new)
 	size_t index = job->diffs.count;
 
 	diff_build(vec_slot(&job->diffs, index),
-		   &(struct diff_input){{&job->profiles[0], &job->profiles[1]},
+		   &(struct diff_input){job->reading->session,
+					{&job->profiles[0], &job->profiles[1]},
 					{[FLAME_OLD] = old, [FLAME_NEW] = new},
 					job->absolute});
 }
@@ -124,12 +123,11 @@ static bool compare(struct job *job)
 	struct resolved_event resolved;
 	number_list kinds[2] = {0};
 
-	job->profiles[0].keys.session = job->profiles[1].keys.session = reading->session;
 	while (reading_next(reading, &resolved))
-		profile_add(&job->profiles[resolved.stream->index ? FLAME_NEW : FLAME_OLD],
-			    &resolved);
-	list_kinds(&job->profiles[0], &kinds[0]);
-	list_kinds(&job->profiles[1], &kinds[1]);
+		diff_profile_add(&job->profiles[resolved.stream->index ? FLAME_NEW : FLAME_OLD],
+				 &resolved);
+	list_kinds(job, 0, &kinds[0]);
+	list_kinds(job, 1, &kinds[1]);
 	bool ok = !reading->failed && pair_kinds(job, kinds);
 
 	vec_free(&kinds[0]);
@@ -157,36 +155,15 @@ static void write_result(struct job *job)
 	}
 }
 
-static bool fails(const struct job *job, const struct diff_measure *measure)
-{
-	return measure->is_real && diff_change(measure) > job->fail_above;
-}
-
-static void say_failure(const struct job *job, const struct diff_row *row)
-{
-	bool is_self = fails(job, &row->self);
-	const struct diff_measure *measure = is_self ? &row->self : &row->children;
-	bool count_grew = measure->tallies[FLAME_NEW].weight.period >
-			  measure->tallies[FLAME_OLD].weight.period;
-
-	cli_say("%s grew from %.2f%% to %.2f%% (%s): more than %g points%s", row->name,
-		measure->percent[FLAME_OLD], measure->percent[FLAME_NEW],
-		is_self ? "self" : "children", job->fail_above,
-		count_grew ? "" : "; only its share did, so see --absolute");
-}
-
 static bool passes(const struct job *job)
 {
-	size_t failures = 0;
+	SCOPED_STRING_LIST verdicts = {0};
+	bool ok = isinf(job->fail_above) ||
+		  diff_gate(job->diffs.items, job->diffs.count, job->fail_above, &verdicts);
 
-	vec_each(diff, &job->diffs)
-		vec_each(row, &diff->rows)
-			if ((fails(job, &row->self) || fails(job, &row->children)) &&
-			    failures++ < MOST_FAILURES_NAMED)
-				say_failure(job, row);
-	if (failures > MOST_FAILURES_NAMED)
-		cli_say("and so did %zu more", failures - MOST_FAILURES_NAMED);
-	return !failures;
+	vec_each(verdict, &verdicts)
+		cli_say("%s", *verdict);
+	return ok;
 }
 
 static int diff(struct job *job)
@@ -213,7 +190,7 @@ static int run(int argc, char **argv)
 			 "Compare event counts, not shares: for runs that did the same work"),
 		OPT_CALLBACK(
 			0, "fail-above", parse_threshold, &job.fail_above, "PERCENT",
-			"Exit with 1 if a function grew beyond noise by more than this much of the total"),
+			"Exit with 1 if a function grew beyond noise by more than this much of the total, or if samples are too few to tell"),
 		OPT_DECIMAL(0, "percent-limit", &job.percent_limit, "PERCENT",
 			    "Leave out rows that are smaller in both files"),
 		OPT_CALLBACK(0, "format", table_format_parse, &job.format, "FORMAT",
@@ -231,8 +208,8 @@ static int run(int argc, char **argv)
 	vec_each(each, &job.diffs)
 		diff_free(each);
 	vec_free(&job.diffs);
-	profile_free(&job.profiles[0]);
-	profile_free(&job.profiles[1]);
+	diff_profile_free(&job.profiles[0]);
+	diff_profile_free(&job.profiles[1]);
 	string_list_free(&job.warnings);
 	return status;
 }

@@ -8,19 +8,14 @@
 
 enum { WIDEST_DSO = 24 };
 
-static const struct session *session_of(const struct diff *diff)
-{
-	return diff->input.profiles[FLAME_NEW]->keys.session;
-}
-
 static const char *event_of(const struct diff *diff, enum flame_side side)
 {
-	return session_of(diff)->kinds.items[diff->input.kinds[side]].name;
+	return diff->input.session->kinds.items[diff->input.kinds[side]].name;
 }
 
 static const char *path_of(const struct diff *diff, enum flame_side side)
 {
-	return session_of(diff)->streams.items[side == FLAME_NEW]->recording->path;
+	return diff->input.session->streams.items[side == FLAME_NEW]->recording->path;
 }
 
 static bool is_shown(const struct diff_row *row, double limit)
@@ -48,15 +43,26 @@ static void put_side(struct buf *out, const struct diff *diff, enum flame_side s
 	buf_putc(out, '\n');
 }
 
+static bool has_doubts(const struct diff *diff)
+{
+	vec_each(row, &diff->rows)
+		if (row->children.doubt >= 1)
+			return true;
+	return false;
+}
+
 static void put_title(struct buf *out, const struct diff *diff, int dso_width)
 {
 	put_side(out, diff, FLAME_OLD);
 	put_side(out, diff, FLAME_NEW);
 	buf_printf(out,
 		   "# Percentages are of %s. ~ marks a change within sampling noise\n"
-		   "# (G-test, %g%% false alarms over all %zu tests).\n#\n",
+		   "# (G-test, %g%% false alarms over all %zu tests).\n",
 		   diff->input.absolute ? "the old total" : "each file's total",
 		   100 * DIFF_FALSE_ALARM_RATE, diff->test_count);
+	if (has_doubts(diff))
+		buf_puts(out, "# In Children it also marks what cut stacks may have made.\n");
+	buf_puts(out, "#\n");
 	if (diff->has_chains)
 		buf_puts(out, "# --------- Self ---------  ------- Children --------\n");
 	buf_printf(out, "#    Old      New   Change %s  %-*s  Symbol\n",
@@ -73,12 +79,12 @@ static void put_measure(struct sink *sink, const struct diff_measure *measure)
 					       : COLOUR_GREEN;
 
 	for (size_t i = 0; i < COUNT_OF(sides); i++)
-		if (measure->tallies[sides[i]].weight.samples)
+		if (!diff_tally_is_empty(&measure->tallies[sides[i]]))
 			buf_printf(&sink->buf, "%7.2f%% ", measure->percent[sides[i]]);
 		else
 			buf_puts(&sink->buf, "       - ");
 	colour_begin(sink, colour);
-	if (measure->tallies[0].weight.samples || measure->tallies[1].weight.samples)
+	if (!diff_measure_is_empty(measure))
 		buf_printf(&sink->buf, "%+8.2f%c", change, measure->is_real ? ' ' : '~');
 	else
 		buf_puts(&sink->buf, "       - ");
@@ -149,34 +155,32 @@ void diff_table_add(struct table *table, const struct diff *diff, double percent
 	}
 }
 
-struct flame_test {
-	const struct diff *diff;
-	size_t count;
-};
-
+/* `weight` is that of a node. */
 static bool is_noise(const void *context, const uint64_t weight[2], const uint64_t total[2])
 {
-	const struct flame_test *test = context;
+	const struct diff_flame *graph = context;
+	size_t node = (size_t)((const char *)weight - (const char *)graph->flame.nodes.items) /
+		      sizeof(struct flame_node);
 
 	(void)total;
-	return !diff_is_real(test->diff, weight, test->count);
+	return !graph->measures.items[node].is_real;
 }
 
 void diff_write_flame(const struct diff *diff, const string_list *notes, struct sink *sink)
 {
-	SCOPED(flame_free) struct flame flame = {0};
+	SCOPED(diff_flame_free) struct diff_flame graph;
 	SCOPED_FREE char *title =
 		xasprintf("From %s to %s", path_of(diff, FLAME_OLD), path_of(diff, FLAME_NEW));
 
-	diff_add_to_flame(diff, &flame);
-	flame_svg_write(&flame,
+	diff_flame_build(&graph, diff);
+	flame_svg_write(&graph.flame,
 			&(struct flame_svg_options){
 				.title = title,
 				.unit = event_of(diff, FLAME_NEW),
 				.notes = notes,
 				.differential = true,
 				.is_noise = is_noise,
-				.context = &(struct flame_test){diff, flame.nodes.count},
+				.context = &graph,
 			},
 			sink);
 }

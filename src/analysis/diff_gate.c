@@ -1,0 +1,135 @@
+#include "analysis/diff_gate.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "analysis/diff_noise.h"
+
+enum {
+	MOST_FAILURES_NAMED = 5,
+
+	/*
+	 * In points. To demand that a growth of just the threshold can be seen would fail most runs
+	 * of a second, and all with a threshold of 0. A gross one must not be able to hide.
+	 */
+	GROSS_EXCESS = 15,
+	COARSEST_RESOLUTION = 30,
+};
+
+struct gate {
+	double threshold;
+	string_list *verdicts;
+	size_t failures;
+};
+
+static bool fails(const struct gate *gate, const struct diff_measure *measure)
+{
+	return measure->is_real && diff_change(measure) - measure->doubt > gate->threshold;
+}
+
+static void judge_row(struct gate *gate, const struct diff_row *row)
+{
+	bool is_self = fails(gate, &row->self);
+	const struct diff_measure *measure = is_self ? &row->self : &row->children;
+	bool count_grew = measure->tallies[FLAME_NEW].weight.period >
+			  measure->tallies[FLAME_OLD].weight.period;
+
+	if (fails(gate, measure) && gate->failures++ < MOST_FAILURES_NAMED)
+		vec_push(gate->verdicts,
+			 xasprintf("%s grew from %.2f%% to %.2f%% (%s): more than %g points%s",
+				   row->name, measure->percent[FLAME_OLD],
+				   measure->percent[FLAME_NEW], is_self ? "self" : "children",
+				   gate->threshold,
+				   count_grew ? "" : "; only its share did, so see --absolute"));
+}
+
+static bool suffices(const struct gate *gate, double evidence, double other_evidence)
+{
+	return diff_noise_resolution(evidence, other_evidence) <=
+	       fmin(gate->threshold + GROSS_EXCESS, COARSEST_RESOLUTION);
+}
+
+static const struct stream *stream_of(const struct diff_input *input, enum flame_side side)
+{
+	return input->session->streams.items[side == FLAME_NEW];
+}
+
+/* An event that is rare in both files says nothing about either, and others may be judged. */
+static bool has_enough(struct gate *gate, const struct diff_input *input, bool may_be_rare)
+{
+	struct diff_tally totals[2];
+	double evidence[2];
+
+	for (enum flame_side side = 0; side < 2; side++) {
+		totals[side] = diff_profile_total(input->profiles[side], input->kinds[side]);
+		evidence[side] = diff_noise_evidence(&totals[side]);
+	}
+	enum flame_side poorer = evidence[FLAME_OLD] < evidence[FLAME_NEW] ? FLAME_OLD : FLAME_NEW;
+	const char *event = input->session->kinds.items[input->kinds[poorer]].name;
+	double resolution = diff_noise_resolution(evidence[0], evidence[1]);
+	uint64_t samples = totals[poorer].weight.samples;
+
+	if (suffices(gate, evidence[0], evidence[1])) {
+		if (resolution > gate->threshold && !gate->failures)
+			vec_push(
+				gate->verdicts,
+				xasprintf(
+					"note: with this number of samples of '%s', a large function may grow by %.1f points or more unseen",
+					event, resolution));
+		return true;
+	}
+	bool is_rare = may_be_rare && !suffices(gate, evidence[!poorer], evidence[!poorer]);
+
+	vec_push(gate->verdicts,
+		 xasprintf("%s%s has too few samples of '%s' to judge (%" PRIu64
+			   "%s); record for longer, or at a higher rate",
+			   is_rare ? "warning: " : "", stream_of(input, poorer)->recording->path,
+			   event, samples,
+			   evidence[poorer] * 2 < (double)samples ? ", of very unequal weight"
+								  : ""));
+	return is_rare;
+}
+
+static bool records(const struct stream *stream, uint32_t kind)
+{
+	vec_each(each, &stream->kinds)
+		if (*each == kind)
+			return true;
+	return false;
+}
+
+/* Both files have the event, and just one has samples of it: so no table shows it. */
+static bool has_fallen_silent(const struct diff_input *input, uint32_t kind)
+{
+	struct diff_tally old = diff_profile_total(input->profiles[FLAME_OLD], kind);
+	struct diff_tally new = diff_profile_total(input->profiles[FLAME_NEW], kind);
+
+	return diff_tally_is_empty(&old) != diff_tally_is_empty(&new) &&
+	       records(stream_of(input, FLAME_OLD), kind) &&
+	       records(stream_of(input, FLAME_NEW), kind);
+}
+
+bool diff_gate(const struct diff *diffs, size_t count, double threshold, string_list *verdicts)
+{
+	struct gate gate = {.threshold = threshold, .verdicts = verdicts};
+	struct diff_input input = diffs->input;
+	bool judges_any = false, ok = true;
+
+	for (const struct diff *diff = diffs; diff < diffs + count; diff++) {
+		judges_any |= suffices(&gate, diff_noise_evidence(&diff->totals[0]),
+				       diff_noise_evidence(&diff->totals[1]));
+		vec_each(row, &diff->rows)
+			judge_row(&gate, row);
+	}
+	if (gate.failures > MOST_FAILURES_NAMED)
+		vec_push(verdicts,
+			 xasprintf("and so did %zu more", gate.failures - MOST_FAILURES_NAMED));
+	for (const struct diff *diff = diffs; diff < diffs + count; diff++)
+		ok &= has_enough(&gate, &diff->input, judges_any);
+	for (uint32_t kind = 0; kind < input.session->kinds.count; kind++) {
+		input.kinds[0] = input.kinds[1] = kind;
+		if (has_fallen_silent(&input, kind))
+			ok &= has_enough(&gate, &input, judges_any);
+	}
+	return ok && !gate.failures;
+}

@@ -1,0 +1,212 @@
+#include "analysis/diff_names.h"
+
+#include <ctype.h>
+
+#include "analysis/annotate_sites.h"
+#include "base/file.h"
+
+#define DIGITS "0123456789"
+
+/* Those of a file's images that have code without names. */
+struct builds {
+	const struct build_id *first;
+	bool may_differ;
+};
+
+enum role {
+	ROLE_NATIVE,
+	ROLE_SCRIPT,
+	ROLE_BUILT_IN,
+};
+
+/* `perf inject --jit` makes a file of each piece of generated code. */
+static bool is_generated(const struct function *function)
+{
+	return function->kind == FUNCTION_JIT || starts_with(function->dso, "jitted-");
+}
+
+static enum role role_of(const struct function *function)
+{
+	const char *name = function->name;
+
+	if (!starts_with(name, "Builtins_") && !starts_with(name, "Builtin:") &&
+	    !starts_with(name, "BytecodeHandler:"))
+		return is_generated(function) ? ROLE_SCRIPT : ROLE_NATIVE;
+	/* This is the frame of any interpreted function. */
+	return ends_with(name, "InterpreterEntryTrampoline") ? ROLE_SCRIPT : ROLE_BUILT_IN;
+}
+
+void diff_names_init(struct diff_names *names, struct places *places)
+{
+	struct intern files = {0};
+	VEC(struct builds) by_file = {0};
+
+	*names = (struct diff_names){0};
+	for (uint32_t place = 0; place < places_count(places); place++) {
+		const struct function *function =
+			places_function(places, places_real_function(places, place));
+		struct image *image = places_get(places, place)->code.image;
+
+		vec_push(&names->roles, (uint8_t)role_of(function));
+		if (function->named || function->kind != FUNCTION_USER || !image)
+			continue;
+		struct builds *builds = vec_slot(&by_file, intern_add_string(&files, image->name));
+		const struct build_id *id = image_build_id(image);
+
+		builds->first = builds->first ? builds->first : id;
+		builds->may_differ |= !id->size || !build_id_equal(id, builds->first);
+	}
+	for (uint32_t id = 0; id < places_function_count(places); id++) {
+		const struct function *function = places_function(places, id);
+		uint32_t file = intern_find(&files, function->dso, strlen(function->dso));
+
+		*vec_slot(&names->has_one_build, function->dso_id) =
+			file != NO_ID && !by_file.items[file].may_differ;
+	}
+	intern_free(&files);
+	vec_free(&by_file);
+}
+
+void diff_names_free(struct diff_names *names)
+{
+	vec_free(&names->has_one_build);
+	vec_free(&names->roles);
+}
+
+struct stack diff_lasting_stack(const struct diff_names *names, struct stack stack,
+				number_list *kept)
+{
+	size_t built_ins = 0; /* at the end of `kept` */
+
+	kept->count = 0;
+	for (uint32_t i = 0; i < stack.count; i++) {
+		enum role role = names->roles.items[stack.places[i]];
+
+		if (role == ROLE_SCRIPT)
+			kept->count -= built_ins;
+		built_ins = role == ROLE_BUILT_IN ? built_ins + 1 : 0;
+		vec_push(kept, stack.places[i]);
+	}
+	return (struct stack){kept->items, (uint32_t)kept->count, stack.end};
+}
+
+/* What follows V8's tag and its mark of the tier, as in "JS:*f"; NULL if the name is not V8's. */
+static const char *after_v8_tier(const char *name)
+{
+	static const char *const tags[] = {
+		"JS:", "LazyCompile:", "Function:", "Script:", "Eval:", "InterpretedFunction:"};
+
+	for (size_t i = 0; i < COUNT_OF(tags); i++) {
+		if (!starts_with(name, tags[i]) || name[strlen(tags[i])] == ':')
+			continue;
+		name += strlen(tags[i]);
+		/* Code that is entered in mid-loop has an "o" before, and specialized code a "'"
+		 * after. */
+		name += starts_with(name, "o+") || starts_with(name, "o*");
+		if (*name && strchr("~^+*", *name))
+			name += name[1] == '\'' ? 2 : 1;
+		return name;
+	}
+	return NULL;
+}
+
+/* The length of `text` without a last ":123". */
+static size_t without_number(const char *text, size_t length)
+{
+	size_t end = length;
+
+	while (end && isdigit((unsigned char)text[end - 1]))
+		end--;
+	return end && end < length && text[end - 1] == ':' ? end - 1 : length;
+}
+
+/* Of "f /src/app.js:12:7", an edit moves the line, and another checkout the folder. */
+static void put_javascript(struct buf *out, const char *name)
+{
+	const char *slash = strchr(name, '/');
+	const char *space = slash ? memrchr(name, ' ', (size_t)(slash - name)) : NULL;
+	const char *file = space ? path_basename(name) : name;
+
+	buf_puts(out, "JS:");
+	buf_put(out, name, space ? (size_t)(space + 1 - name) : 0);
+	buf_put(out, file, without_number(file, without_number(file, strlen(file))));
+}
+
+/*
+ * HotSpot names a class that it makes at run time with its address, and a lambda's also with the
+ * order of its making: "Main$$Lambda$14/0x00007f32e4000a08.run()".
+ */
+static void put_without_class_addresses(struct buf *out, const char *name)
+{
+	while (*name) {
+		if (starts_with(name, "$$Lambda$") && isdigit((unsigned char)name[9])) {
+			buf_puts(out, "$$Lambda");
+			name += 9 + strspn(name + 9, DIGITS);
+			if (*name == '/')
+				name += 1 + strspn(name + 1, DIGITS "abcdefx");
+		} else if (strchr("/.+", *name) && starts_with(name + 1, "0x0000")) {
+			name += 3 + strspn(name + 3, DIGITS "abcdef");
+		} else {
+			buf_putc(out, *name++);
+		}
+	}
+}
+
+/* Other run times put the tier last: V8 for WebAssembly, OpenJ9, and .NET. */
+static void drop_tier_suffix(struct buf *name)
+{
+	static const struct {
+		const char *sign, *tier; /* the sign is somewhere in all names of that run time */
+	} suffixes[] = {
+		{"JS:", "-liftoff"},
+		{"JS:", "-turbofan"},
+		{")", "_noOpt"},
+		{")", "_cold"},
+		{")", "_warm"},
+		{")", "_hot"},
+		{")", "_very-hot"},
+		{")", "_scorching"},
+		{"::", "[PreJIT]"},
+		{"::", "[MinOptJitted]"},
+		{"::", "[QuickJitted]"},
+		{"::", "[InstrumentedTier]"},
+		{"::", "[InstrumentedTierOptimized]"},
+		{"::", "[OptimizedTier1OSR]"},
+		{"::", "[OptimizedTier1]"},
+		{"::", "[Optimized]"},
+	};
+	const char *text = buf_string(name);
+
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+		if (ends_with(text, suffixes[i].tier) && strstr(text, suffixes[i].sign))
+			name->size = strlen(text) - strlen(suffixes[i].tier);
+}
+
+static void put_generated(struct buf *out, const char *name)
+{
+	const char *javascript = after_v8_tier(name);
+
+	if (javascript)
+		put_javascript(out, javascript);
+	else
+		put_without_class_addresses(out, name);
+	drop_tier_suffix(out);
+	out->size = name_without_clone_suffix(buf_string(out));
+}
+
+const char *diff_name(const struct diff_names *names, const struct function *function,
+		      struct buf *out)
+{
+	out->size = 0;
+	if (!function)
+		buf_puts(out, "[unnamed in [unknown]]");
+	else if (function->named && is_generated(function))
+		put_generated(out, function->name);
+	else if (function->named)
+		buf_put(out, function->name, name_without_clone_suffix(function->name));
+	else if (function->size && names->has_one_build.items[function->dso_id])
+		buf_puts(out, function->name);
+	else
+		buf_printf(out, "[unnamed in %s]", function->dso);
+	return buf_string(out);
+}

@@ -1,0 +1,53 @@
+#include "analysis/diff_profile.h"
+
+void diff_tally_add(struct diff_tally *to, const struct diff_tally *more)
+{
+	weight_add(&to->weight, more->weight);
+	to->sampled += more->sampled;
+	to->waited += more->waited;
+	to->squares += more->squares;
+}
+
+static struct diff_tally tally_of(const struct resolved_event *resolved)
+{
+	uint64_t period = resolved->period;
+
+	if (resolved->event->sample.has & SAMPLE_UNSAMPLED)
+		return (struct diff_tally){.weight.period = period};
+	if (resolved->event->sample.has & SAMPLE_WAIT)
+		return (struct diff_tally){{1, period}, .waited = period};
+	return (struct diff_tally){
+		{1, period}, .sampled = period, .squares = (double)period * (double)period};
+}
+
+void diff_profile_add(struct diff_profile *profile, const struct resolved_event *resolved)
+{
+	if (resolved->event->type != EVENT_SAMPLE)
+		return;
+	union map_value *slot =
+		map_slot(&profile->numbers, map_key_pair(resolved->kind, resolved->stack));
+	struct diff_tally tally = tally_of(resolved);
+
+	if (!slot->number) {
+		vec_push(&profile->stacks,
+			 ((struct diff_stack){.kind = resolved->kind, .stack = resolved->stack}));
+		slot->number = profile->stacks.count;
+	}
+	diff_tally_add(&profile->stacks.items[slot->number - 1].tally, &tally);
+}
+
+struct diff_tally diff_profile_total(const struct diff_profile *profile, uint32_t kind)
+{
+	struct diff_tally total = {0};
+
+	vec_each(stack, &profile->stacks)
+		if (stack->kind == kind)
+			diff_tally_add(&total, &stack->tally);
+	return total;
+}
+
+void diff_profile_free(struct diff_profile *profile)
+{
+	vec_free(&profile->stacks);
+	map_free(&profile->numbers);
+}

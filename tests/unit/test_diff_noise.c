@@ -1,0 +1,88 @@
+#include "analysis/diff_noise.h"
+#include "base/clock.h"
+#include "unit.h"
+
+enum { PART, REST };
+
+static void add(struct diff_profile *profile, uint32_t kind, uint32_t has, unsigned count,
+		uint64_t period)
+{
+	struct event event = {.type = EVENT_SAMPLE, .sample.has = has};
+
+	while (count--)
+		diff_profile_add(profile, &(struct resolved_event){
+						  .event = &event, .kind = kind, .period = period});
+}
+
+/* Of the part, beside 200 samples of a millisecond. Frees the profiles. */
+static double p_value(struct diff_profile profiles[2], bool absolute)
+{
+	struct diff_tally parts[2], totals[2];
+
+	for (int side = 0; side < 2; side++) {
+		add(&profiles[side], REST, 0, 200, NS_PER_MS);
+		parts[side] = diff_profile_total(&profiles[side], PART);
+		totals[side] = diff_profile_total(&profiles[side], REST);
+		diff_tally_add(&totals[side], &parts[side]);
+		diff_profile_free(&profiles[side]);
+	}
+	return diff_noise_p_value(parts, totals, absolute);
+}
+
+static double p_value_of_one(uint32_t has, uint64_t old, uint64_t new, bool absolute)
+{
+	struct diff_profile profiles[2] = {0};
+
+	add(&profiles[0], PART, has, 1, old);
+	add(&profiles[1], PART, has, 1, new);
+	return p_value(profiles, absolute);
+}
+
+static void unsampled_time_is_as_noisy_as_samples_of_its_weight(void **state)
+{
+	for (int absolute = 0; absolute < 2; absolute++) {
+		struct diff_profile profiles[2] = {0};
+
+		add(&profiles[0], PART, 0, 50, NS_PER_MS);
+		add(&profiles[1], PART, 0, 80, NS_PER_MS);
+		double expected = p_value(profiles, absolute);
+
+		assert_true(expected > 0.001 && expected < 0.1);
+		assert_float_equal(
+			p_value_of_one(SAMPLE_UNSAMPLED, 50 * NS_PER_MS, 80 * NS_PER_MS, absolute),
+			expected, 1e-6);
+	}
+}
+
+static void unsampled_time_is_no_evidence_about_functions(void **state)
+{
+	struct diff_profile profile = {0};
+
+	add(&profile, PART, 0, 2, NS_PER_MS);
+	add(&profile, PART, SAMPLE_UNSAMPLED, 1000, NS_PER_MS);
+	struct diff_tally total = diff_profile_total(&profile, PART);
+
+	assert_float_equal(diff_noise_evidence(&total), 2, 1e-6);
+	diff_profile_free(&profile);
+}
+
+static void a_wait_that_grows_a_hundredfold_is_no_noise(void **state)
+{
+	for (int absolute = 0; absolute < 2; absolute++)
+		for (uint64_t wait = 20000; wait < 10 * NS_PER_SEC; wait *= 10) {
+			assert_true(p_value_of_one(SAMPLE_WAIT, wait, 100 * wait, absolute) < 1e-6);
+			assert_true(p_value_of_one(SAMPLE_WAIT, wait, wait + 60000, absolute) >
+				    0.1);
+		}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(unsampled_time_is_as_noisy_as_samples_of_its_weight),
+		cmocka_unit_test(unsampled_time_is_no_evidence_about_functions),
+		cmocka_unit_test(a_wait_that_grows_a_hundredfold_is_no_noise),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
