@@ -150,7 +150,10 @@ static void test(const struct diff *diff, struct diff_measure *measure)
 {
 	struct diff_tally parts[] = {measure->tallies[0], measure->tallies[1]};
 	enum flame_side lower = diff_change(measure) > 0 ? FLAME_OLD : FLAME_NEW;
+	double left_out = diff_noise_left_out(&parts[lower], &parts[!lower], &diff->totals[lower]);
 
+	if (left_out > 0)
+		measure->doubt = fmin(left_out / point_of(diff, lower), fabs(diff_change(measure)));
 	parts[lower].weight.period +=
 		(uint64_t)fmin(measure->doubt * point_of(diff, lower), 0x1p63);
 	measure->p_value = diff_noise_p_value(parts, diff->totals, diff->input.absolute);

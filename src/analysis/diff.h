@@ -19,7 +19,7 @@ struct diff_input {
 struct diff_measure {
 	struct diff_tally tallies[2];
 	double percent[2]; /* of each side's total; if absolute, both of the old one */
-	double doubt;      /* the points of the change that cut stacks may have made */
+	double doubt;      /* the points of the change that may be of the profiles' making */
 	double p_value;    /* for this measure alone */
 	bool is_real;      /* beyond noise, given how many are tested */
 };

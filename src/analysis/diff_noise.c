@@ -88,6 +88,15 @@ double diff_noise_p_value(const struct diff_tally parts[2], const struct diff_ta
 	return erfc(sqrt(fmax(g, 0) / 2));
 }
 
+/* A profile leaves out unsampled time of up to two standard errors, and 3% at most. */
+double diff_noise_left_out(const struct diff_tally *part, const struct diff_tally *other,
+			   const struct diff_tally *total)
+{
+	if (other->weight.samples || !diff_tally_is_empty(part) || diff_tally_is_empty(other))
+		return 0;
+	return fmin(2 * sqrt(total->squares), 0.03 * (double)total->sampled);
+}
+
 double diff_noise_evidence(const struct diff_tally *total)
 {
 	double seen = (double)total->sampled + (double)total->waited;

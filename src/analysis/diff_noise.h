@@ -7,6 +7,10 @@
 double diff_noise_p_value(const struct diff_tally parts[2], const struct diff_tally totals[2],
 			  bool absolute);
 
+/* The period that may be missing from `part`, because `other` is unsampled time and it has none. */
+double diff_noise_left_out(const struct diff_tally *part, const struct diff_tally *other,
+			   const struct diff_tally *total);
+
 /* How many independent samples of one period would tell as much as a whole profile does. */
 double diff_noise_evidence(const struct diff_tally *total);
 

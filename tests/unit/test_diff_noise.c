@@ -66,6 +66,18 @@ static void unsampled_time_is_no_evidence_about_functions(void **state)
 	diff_profile_free(&profile);
 }
 
+static void only_unsampled_time_may_have_been_left_out(void **state)
+{
+	const struct diff_tally none = {0}, unsampled = {.weight.period = 500};
+	const struct diff_tally few = {{100, 100}, .sampled = 100, .squares = 100};
+	const struct diff_tally many = {{40000, 40000}, .sampled = 40000, .squares = 40000};
+
+	assert_float_equal(diff_noise_left_out(&none, &unsampled, &few), 3, 1e-6);
+	assert_float_equal(diff_noise_left_out(&none, &unsampled, &many), 400, 1e-6);
+	assert_float_equal(diff_noise_left_out(&none, &few, &many), 0, 1e-6);
+	assert_float_equal(diff_noise_left_out(&unsampled, &unsampled, &many), 0, 1e-6);
+}
+
 static void a_wait_that_grows_a_hundredfold_is_no_noise(void **state)
 {
 	for (int absolute = 0; absolute < 2; absolute++)
@@ -81,6 +93,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(unsampled_time_is_as_noisy_as_samples_of_its_weight),
 		cmocka_unit_test(unsampled_time_is_no_evidence_about_functions),
+		cmocka_unit_test(only_unsampled_time_may_have_been_left_out),
 		cmocka_unit_test(a_wait_that_grows_a_hundredfold_is_no_noise),
 	};
 

@@ -43,10 +43,10 @@ static void put_side(struct buf *out, const struct diff *diff, enum flame_side s
 	buf_putc(out, '\n');
 }
 
-static bool has_doubts(const struct diff *diff)
+static bool is_blurred_by_cuts(const struct diff *diff)
 {
 	vec_each(row, &diff->rows)
-		if (row->children.doubt >= 1)
+		if (row->children.doubt >= 1 && !row->self.doubt)
 			return true;
 	return false;
 }
@@ -60,7 +60,7 @@ static void put_title(struct buf *out, const struct diff *diff, int dso_width)
 		   "# (G-test, %g%% false alarms over all %zu tests).\n",
 		   diff->input.absolute ? "the old total" : "each file's total",
 		   100 * DIFF_FALSE_ALARM_RATE, diff->test_count);
-	if (has_doubts(diff))
+	if (is_blurred_by_cuts(diff))
 		buf_puts(out, "# In Children it also marks what cut stacks may have made.\n");
 	buf_puts(out, "#\n");
 	if (diff->has_chains)
