@@ -53,7 +53,9 @@ void task_log_close(struct task_log *log)
 
 bool task_log_connect(const struct task_log *log, int fd, uint32_t cpu)
 {
-	return ring_set_connect(&log->rings, fd, cpu, RING_SAMPLES);
+	const struct counter counter = {.fd = fd, .cpu = (int32_t)cpu};
+
+	return ring_set_connect(&log->rings, &counter, false);
 }
 
 static void take_record(void *context, struct bytes record)
