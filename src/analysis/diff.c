@@ -274,20 +274,33 @@ static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 
 void diff_flame_build(struct diff_flame *graph, const struct diff *diff)
 {
-	*graph = (struct diff_flame){0};
+	*graph = (struct diff_flame){.diff = diff};
 	for (enum flame_side side = 0; side < 2; side++)
 		vec_each(each, &diff->input.profiles[side]->stacks)
 			if (each->kind == diff->input.kinds[side])
 				add_flame_stack(graph, diff, each, side);
-	vec_each(measure, &graph->measures) {
-		measure->p_value = diff_noise_p_value(measure->tallies, diff->totals, false);
-		measure->is_real =
-			measure->p_value * (double)graph->measures.count <= DIFF_FALSE_ALARM_RATE;
+	for (size_t node = 0; node < graph->flame.nodes.count; node++) {
+		const uint64_t *weight = graph->flame.nodes.items[node].weight;
+
+		map_slot(&graph->nodes, hash_pair(weight[0], weight[1]))->number = node;
 	}
+}
+
+bool diff_flame_is_real(const struct diff_flame *graph, const uint64_t weight[2])
+{
+	const union map_value *node = map_find(&graph->nodes, hash_pair(weight[0], weight[1]));
+	const struct diff_tally sums[] = {{.weight.period = weight[0]},
+					  {.weight.period = weight[1]}};
+	const struct diff_tally *parts = node ? graph->measures.items[node->number].tallies : sums;
+
+	return diff_noise_p_value(parts, graph->diff->totals, false) *
+		       (double)graph->flame.nodes.count <=
+	       DIFF_FALSE_ALARM_RATE;
 }
 
 void diff_flame_free(struct diff_flame *graph)
 {
 	flame_free(&graph->flame);
 	vec_free(&graph->measures);
+	map_free(&graph->nodes);
 }

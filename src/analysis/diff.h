@@ -57,8 +57,13 @@ void diff_free(struct diff *diff);
 /* The stacks of both sides under the names of the rows, weighed by period. */
 struct diff_flame {
 	struct flame flame;
+	const struct diff *diff;
 	VEC(struct diff_measure) measures; /* by node */
+	struct map nodes;                  /* by the hash of their two weights */
 };
 
 void diff_flame_build(struct diff_flame *graph, const struct diff *diff);
 void diff_flame_free(struct diff_flame *graph);
+
+/* Whether a change is beyond noise. The weights are a node's, or a sum over several nodes. */
+bool diff_flame_is_real(const struct diff_flame *graph, const uint64_t weight[2]);

@@ -191,6 +191,17 @@ def test_the_flame_graph_tells_noise_from_change(regression):
     assert "within noise" in titles["same"] and "gone" in titles
 
 
+@pytest.mark.parametrize("hits, is_noise", [(1, True), (2, False)])
+def test_the_flame_graph_tests_its_narrow_frames_together(hits, is_noise):
+    def profile(count):
+        return {"main;big": 40000, **{f"main;f{i}": count for i in range(250)}}
+
+    sonde("diff", "--svg", "change.svg", *pair(profile(1), profile(hits)))
+    [title] = [title.text for title in ElementTree.parse("change.svg").iterfind(".//{*}title")
+               if "narrow frames" in title.text]
+    assert ("within noise" in title) == is_noise
+
+
 def test_a_rebuild_with_another_name_and_other_addresses_matches():
     guest = shared("guest/x86_64")
     found = rows("--symfs", guest / "symfs", guest / "shapes-dwarf.data",

@@ -155,15 +155,10 @@ void diff_table_add(struct table *table, const struct diff *diff, double percent
 	}
 }
 
-/* `weight` is that of a node. */
-static bool is_noise(const void *context, const uint64_t weight[2], const uint64_t total[2])
+static bool is_noise(const void *graph, const uint64_t weight[2], const uint64_t total[2])
 {
-	const struct diff_flame *graph = context;
-	size_t node = (size_t)((const char *)weight - (const char *)graph->flame.nodes.items) /
-		      sizeof(struct flame_node);
-
 	(void)total;
-	return !graph->measures.items[node].is_real;
+	return !diff_flame_is_real(graph, weight);
 }
 
 void diff_write_flame(const struct diff *diff, const string_list *notes, struct sink *sink)
