@@ -29,6 +29,7 @@ enum event_type {
 	EVENT_AUX_HARDWARE_ID,
 	EVENT_TRACE_START,
 	EVENT_ACCOUNT,
+	EVENT_LOSS_BEGINS, /* the CPU's records are missing from now until its next gap */
 };
 
 /* The values are those of PERF_RECORD_MISC_CPUMODE_MASK. */

@@ -77,6 +77,17 @@ void encode_account(struct encoder to, const struct event *event)
 	encode_note(to, NOTE_ACCOUNT, buf_bytes(&note));
 }
 
+void encode_loss_begins(struct encoder to, uint64_t time, uint32_t cpu)
+{
+	const size_t least_size = 48; /* perf 7.2 warns of a shorter record of this type */
+	SCOPED_BUF note = {0};
+
+	encode_u64((struct encoder){&note, to.big_endian}, time);
+	encode_u32((struct encoder){&note, to.big_endian}, cpu);
+	buf_fill(&note, '\0', least_size - note.size);
+	encode_note(to, NOTE_LOSS_BEGINS, buf_bytes(&note));
+}
+
 void encode_build_id(struct encoder to, const char *path, const struct build_id *id,
 		     enum cpu_mode mode)
 {

@@ -43,6 +43,8 @@ void encode_note(struct encoder to, enum note_kind kind, struct bytes note);
 /* The note of an EVENT_ACCOUNT. */
 void encode_account(struct encoder to, const struct event *event);
 
+void encode_loss_begins(struct encoder to, uint64_t time, uint32_t cpu);
+
 /* An entry of the build-id feature, which is also a record. */
 void encode_build_id(struct encoder to, const char *path, const struct build_id *id,
 		     enum cpu_mode mode);

@@ -20,6 +20,7 @@ enum note_kind {
 	NOTE_CODE_SYMBOL,
 	NOTE_END,
 	NOTE_ACCOUNT,
+	NOTE_LOSS_BEGINS,
 };
 
 enum {

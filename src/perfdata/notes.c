@@ -40,7 +40,8 @@ enum note_kind note_timed_kind(struct bytes record, bool big_endian, uint64_t *t
 	*time = cursor_u64(&note);
 	if (*time == TIME_UNKNOWN)
 		*time = 0;
-	bool is_timed = piece.kind == NOTE_CODE_SYMBOL || piece.kind == NOTE_ACCOUNT;
+	bool is_timed = piece.kind == NOTE_CODE_SYMBOL || piece.kind == NOTE_ACCOUNT ||
+			piece.kind == NOTE_LOSS_BEGINS;
 
 	return piece.version == NOTE_VERSION && is_timed ? piece.kind : 0;
 }
@@ -83,7 +84,14 @@ void note_decode_timed(struct cursor *body, struct event *event)
 	struct cursor note = cursor_over(piece.data, body->big_endian);
 
 	cursor_u64(&note); /* the time */
-	(piece.kind == NOTE_ACCOUNT ? read_account : read_code_symbol)(&note, event);
+	if (piece.kind == NOTE_CODE_SYMBOL) {
+		read_code_symbol(&note, event);
+	} else if (piece.kind == NOTE_ACCOUNT) {
+		read_account(&note, event);
+	} else {
+		event->type = EVENT_LOSS_BEGINS;
+		event->cpu = (int32_t)cursor_u32(&note);
+	}
 	if (note.failed)
 		cursor_fail(body);
 }
@@ -142,6 +150,7 @@ static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whol
 		break;
 	case NOTE_CODE_SYMBOL: /* these are decoded in their turn */
 	case NOTE_ACCOUNT:
+	case NOTE_LOSS_BEGINS:
 		break;
 	default:
 		reader_recording(reader)->unknown_records++;

@@ -77,7 +77,8 @@ static struct cpu_entry *find_entry(struct cpu_balance *balance, const struct ev
 	uint32_t comm = intern_add_string(&balance->names, name);
 	union map_value *open = map_slot(&balance->open_entries, (uint32_t)event->tid);
 
-	if (!open->number || balance->entries.items[open->number - 1].comm != comm) {
+	if (!open->number || balance->keeps_times ||
+	    balance->entries.items[open->number - 1].comm != comm) {
 		vec_push(&balance->entries,
 			 (struct cpu_entry){event->pid, event->tid, ID_UNKNOWN, comm, balance->desc,
 					    .since = MAX(event->account.since, balance->start)});

@@ -25,6 +25,7 @@ struct cpu_entry {
 /* Set the first part, and zero the rest. */
 struct cpu_balance {
 	const struct event_desc *desc;
+	bool keeps_times; /* an entry is one account, and spans no wait between two */
 
 	double rate;        /* of the event for each nanosecond */
 	uint64_t start;     /* of the file */

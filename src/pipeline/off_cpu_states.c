@@ -4,8 +4,7 @@
 
 /*
  * A ring that has overflowed still takes a few small records, and then none, with no word of it
- * until it is emptied. As a pipe cannot be read ahead for that word, the ring is distrusted until
- * it takes a stack again, or for this long.
+ * until it is emptied. So it is distrusted until it takes a stack again, or for this long.
  */
 #define LONGEST_DISTRUST_NS (250 * NS_PER_MS)
 
@@ -359,6 +358,8 @@ const struct event *off_cpu_states_take(struct off_cpu_states *self, const struc
 	else if (event->type == EVENT_COMM && event->comm.is_exec && self->has_begun &&
 		 living_thread(self, event))
 		see_running(self, find_task(self, event), event->time);
+	else if (event->type == EVENT_LOSS_BEGINS)
+		map_slot(&self->distrust, (uint32_t)event->cpu)->number = UINT64_MAX;
 	else if (event->type == EVENT_EXIT)
 		take_exit(self, event);
 	else if (event->type == EVENT_ACCOUNT)

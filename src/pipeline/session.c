@@ -275,7 +275,7 @@ static bool resolve(struct session *session, struct resolved_event *resolved)
 	if (LIKELY(event->type == EVENT_SAMPLE))
 		return is_in_window && resolve_sample(session, resolved);
 	/* In a copy, the samples that a filter leaves out would seem never to have been taken. */
-	if (event->type == EVENT_ACCOUNT && session->has_filter)
+	if (event->type == EVENT_ACCOUNT && (session->has_filter || session->options.event))
 		return false;
 	resolved->stack = session->empty_stack;
 	resolved->format = NULL;

@@ -147,12 +147,14 @@ static void unsampled_free(struct stage *stage)
 static struct unsampled *unsampled_new(struct stage *upstream, struct stream *stream,
 				       const struct session *session, const struct event_desc *desc)
 {
+	const struct filter *filter = session->options.filter;
 	struct unsampled *self = NEW(struct unsampled);
 
-	*self = (struct unsampled){{unsampled_next, unsampled_free, upstream},
-				   stream,
-				   session,
-				   .balance = {desc, .rate = is_clock(desc)}};
+	*self = (struct unsampled){
+		{unsampled_next, unsampled_free, upstream},
+		stream,
+		session,
+		.balance = {desc, filter && filter->times.count, .rate = is_clock(desc)}};
 	*vec_slot(&self->is_ours, desc->index) = true;
 	return self;
 }

@@ -11,7 +11,7 @@
 #include "record/capture/accountant.h"
 #include "record/capture/drain.h"
 #include "record/capture/late_cpus.h"
-#include "record/capture/off_cpu.h"
+#include "record/capture/wait_watch.h"
 #include "record/file/description.h"
 #include "record/host/census.h"
 #include "record/host/host.h"
@@ -41,6 +41,7 @@ struct capture {
 	struct drain drain;
 	struct accountant *accountant;
 	struct host_watch watch;
+	struct wait_watch waits;
 	struct late_cpus late_cpus;
 	number_list cpus;
 
@@ -174,6 +175,7 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 		.counts_births = capture->events->is_off_cpu && options->delay_ns,
 	};
 	drain_init(drain);
+	capture->waits.drain = drain;
 	capture->accountant =
 		accountant_new(drain, command_is_target(capture) ? capture->workload.pid : 0);
 	/* perf's own clock runs close to the monotonic one. */
@@ -270,31 +272,6 @@ static void describe_the_past(struct capture *capture)
 	vec_free(&pids);
 }
 
-/* Threads that are off the CPU already would go unseen until they return, or for good. */
-static void describe_waits(struct capture *capture)
-{
-	SCOPED_BUF records = {0};
-	struct side_band writer = capture_side_band(capture, &records);
-	number_list tids = {0};
-
-	if (!capture->events->is_off_cpu)
-		return;
-	drain_pass(&capture->drain);
-	capture->drain.counts_births = false;
-	off_cpu_threads(&capture->options->target, capture->events, &capture->counters,
-			&capture->drain.births, &tids);
-	vec_each(tid, &tids)
-		wakeups_add_thread(&capture->drain.wakeups, *tid);
-	vec_each(tid, &tids) {
-		records.size = 0;
-		writer.time = drain_now(&capture->drain);
-		off_cpu_describe_thread(writer, *tid, capture->events, &capture->counters);
-		drain_append(&capture->drain, buf_bytes(&records));
-		drain_pass(&capture->drain);
-	}
-	vec_free(&tids);
-}
-
 static void put_mark(struct capture *capture)
 {
 	SCOPED_BUF record = {0};
@@ -385,7 +362,7 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 	if (!capture->is_sampling && now >= capture->start_time) {
 		counter_set_enable(&capture->counters, true);
 		capture->is_sampling = true;
-		describe_waits(capture);
+		wait_watch_start(&capture->waits);
 		accountant_start(capture->accountant);
 	}
 	if (fds[POLL_STOP].revents || now >= end ||
@@ -420,7 +397,7 @@ static void *drain_until_stopped(void *context)
 		vec_push(&fds, (struct pollfd){.fd = cpu->switch_fd, .events = POLLIN});
 	}
 	if (capture->is_sampling && !command_is_target(capture)) {
-		describe_waits(capture);
+		wait_watch_start(&capture->waits);
 		accountant_start(capture->accountant);
 	}
 	do {
@@ -432,6 +409,7 @@ static void *drain_until_stopped(void *context)
 			drain_pass(&capture->drain);
 		aux_capture_drain(capture->aux, &capture->counters);
 		describe_processes(capture, &capture->drain.newcomers);
+		wait_watch_look(&capture->waits);
 	} while (wait_for_work(capture, fds.items, fds.count, &next_check));
 	accountant_settle(capture->accountant);
 	capture->end_time = drain_now(&capture->drain);

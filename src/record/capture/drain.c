@@ -1,6 +1,7 @@
 #include "record/capture/drain.h"
 
 #include "base/clock.h"
+#include "perfdata/encode.h"
 #include "perfdata/format.h"
 #include "record/host/host.h"
 
@@ -268,6 +269,23 @@ static void take_record(void *context, struct bytes record)
 	}
 }
 
+/* Only the records of a wall-clock profile, which all have a CPU. */
+static uint64_t time_of(struct bytes record, uint32_t type)
+{
+	return word_at(record.data + (type == PERF_RECORD_SAMPLE
+					      ? offsetof(struct sample_head, time)
+					      : record.size - 3 * sizeof(uint64_t)));
+}
+
+/* The other CPUs show a thread leave and return, and a reader must know not to call that a wait. */
+static void tell_when_loss_began(struct drain *drain)
+{
+	if (drain->account->latest_time)
+		encode_loss_begins((struct encoder){drain->writer.out, host_is_big_endian()},
+				   drain->account->latest_time, drain->writer.cpu);
+	drain->account->latest_time = 0;
+}
+
 static void take_from_ring(void *context, struct bytes record)
 {
 	struct drain *drain = context;
@@ -279,6 +297,8 @@ static void take_from_ring(void *context, struct bytes record)
 	memcpy(&header, record.data, sizeof(header));
 	if (header.type != PERF_RECORD_LOST) {
 		ring_account_take(drain->account, drain->ring, 0);
+		if (drain->events->is_off_cpu)
+			drain->account->latest_time = time_of(record, header.type);
 		if (drain->events->has_accounts && header.type != PERF_RECORD_SAMPLE) {
 			task_feed_note_record(&drain->tasks, record, drain->writer.cpu,
 					      drain->writer.has_cpu);
@@ -290,6 +310,7 @@ static void take_from_ring(void *context, struct bytes record)
 		take_record(drain, record);
 		memcpy(out->data + start + count_at, &lost, sizeof(lost));
 		drain->lost += lost;
+		tell_when_loss_began(drain);
 	}
 }
 
@@ -342,6 +363,7 @@ static void report_loss(struct drain *drain, struct ring_loss loss, uint64_t tim
 	if (loss.ring_was_full) {
 		side_band_lost(&drain->writer, loss.count);
 		drain->lost += loss.count;
+		tell_when_loss_began(drain);
 	} else {
 		side_band_lost_samples(&drain->writer, loss.count);
 	}

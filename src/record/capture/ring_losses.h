@@ -18,9 +18,10 @@ struct ring_account {
 	uint64_t told;       /* by the kernel's records, and by ours */
 	uint64_t told_ahead; /* by ours, of what the kernel's next records may tell again */
 	uint64_t records_since_told;
-	uint64_t head, tail; /* of the ring, when last looked at */
-	size_t fill;         /* the most that it can have held since its latest record came */
-	size_t peak_fill;    /* the same, at any time since the last pass */
+	uint64_t latest_time; /* of its records, if the drain keeps it */
+	uint64_t head, tail;  /* of the ring, when last looked at */
+	size_t fill;          /* the most that it can have held since its latest record came */
+	size_t peak_fill;     /* the same, at any time since the last pass */
 	bool is_read, has_new_records, is_settled;
 	bool is_blind;      /* `counted` may be too low */
 	bool has_warned;    /* of a loss since the ring's last record */

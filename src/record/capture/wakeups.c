@@ -3,7 +3,7 @@
 #include "tracefmt/tracefmt.h"
 
 enum {
-	SAMPLE_TID_AT = 20, /* after the header, the id, the address and the pid */
+	SAMPLE_TID_AT = 28, /* after the header, the id, the address and the pid */
 	EXIT_TID_AT = 16,   /* after the header and two pids */
 	STALE_NUMBERS = 1024,
 	SWITCH_TID_AT = 12,
@@ -73,6 +73,11 @@ void wakeups_free(struct wakeups *wakeups)
 void wakeups_add_thread(struct wakeups *wakeups, uint32_t tid)
 {
 	map_slot(&wakeups->threads, tid);
+}
+
+void wakeups_remove_thread(struct wakeups *wakeups, uint32_t tid)
+{
+	map_remove(&wakeups->threads, tid);
 }
 
 /* Only a thread that has left its CPU can be woken, and only a recorded one tells of that. */
@@ -150,7 +155,7 @@ void wakeups_release(struct wakeups *wakeups, struct buf *out)
 	sift(wakeups, &wakeups->held, out, NULL);
 	sift(wakeups, &wakeups->fresh, out, &wakeups->held);
 	vec_each(tid, &ended)
-		map_remove(&wakeups->threads, *tid);
+		wakeups_remove_thread(wakeups, *tid);
 	ended.count = 0;
 	wakeups->older_exits = wakeups->exits;
 	wakeups->exits = ended;

@@ -138,7 +138,8 @@ static bool take_event(struct recorder *recorder, const struct resolved_event *r
 	if (type == SIDE_BAND_MARK)
 		return archive_turn(recorder->archive,
 				    event->time == TIME_UNKNOWN ? 0 : event->time, err);
-	if (!type || (type >= RECORD_FIRST_USER_TYPE && event->type != EVENT_ACCOUNT))
+	if (!type || (type >= RECORD_FIRST_USER_TYPE && event->type != EVENT_ACCOUNT &&
+		      event->type != EVENT_LOSS_BEGINS))
 		return true;
 	if (event->type == EVENT_MMAP)
 		record = take_mapping(recorder, resolved);

@@ -218,6 +218,8 @@ static void follow_waits(struct scene *scene, const struct resolved_event *resol
 	    (event->gap.cause == GAP_LOST_RECORDS || event->gap.cause == GAP_UNRECORDED_CPU)) {
 		for (struct map_entry *entry = NULL; (entry = map_next(&scene->threads, entry));)
 			forget_wait(entry->value.pointer);
+	} else if (thread && thread->is_waiting && event->cpu == ID_UNKNOWN) {
+		/* The recorder has found it waiting, which the kernel had told better. */
 	} else if (thread && event->type == EVENT_SAMPLE) {
 		take_sample(scene, thread, resolved, record);
 	} else if (thread && event->type == EVENT_SWITCH && event->context_switch.out) {

@@ -1,0 +1,220 @@
+"""CPU time in a profile, against what rusage says of the same run."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from recording import (KNOWN_NAMES, cgroup_root, nobody, recorder, started,  # noqa: F401
+                       wait_until)
+from sketch import Sketch
+from support import (compile_program, folded, info, jsonl, need_perf_events, need_root,
+                     perf, samples, sonde)
+
+
+@pytest.fixture
+def load():
+    need_perf_events()
+    return compile_program("mixed_load.c", "-pthread", *KNOWN_NAMES, output="load")
+
+
+def microseconds(*arguments):
+    """The profile as {stack: microseconds}."""
+    return {stack: ns / 1000 for stack, ns in folded("--weight", "period", *arguments).items()}
+
+
+def within(stacks, frame):
+    return sum(time for stack, time in stacks.items() if frame in stack.split(";"))
+
+
+def assert_reconciled(stacks, output):
+    in_steady, in_children, whole = map(int, output.split())
+    total = sum(stacks.values())
+    assert total == pytest.approx(whole, rel=0.05)
+    assert within(stacks, "steady") / total == pytest.approx(in_steady / whole, abs=0.05)
+    rows = [row for row in jsonl() if row["type"] == "sample"]
+    parent, = {row["pid"] for row in samples("--symbols", "steady")}
+    children = sum(row["period"] for row in rows if row["pid"] != parent) / 1000
+    assert children / total == pytest.approx(in_children / whole, abs=0.05)
+    assert 0.7 * children <= within(stacks, "tiny") <= children + 1
+
+
+CLOCK = ("-e", "cpu-clock")
+
+
+@pytest.mark.parametrize("ways", ["ts", "ps", "tkps"])
+def test_as_root_the_profile_adds_up_to_rusage(load, ways):
+    need_root()
+    output = sonde("record", *CLOCK, load, ways).stdout
+    stacks = microseconds()
+    assert_reconciled(stacks, output)
+    assert within(stacks, "[unsampled]") < within(stacks, "brief")
+
+
+@pytest.mark.parametrize("ways", ["ts", "ks", "tkps"])
+def test_without_root_too(load, nobody, ways):  # noqa: F811
+    shutil.copy(load, ".")
+    output = nobody("record", *CLOCK, "./load", ways).stdout
+    stacks = microseconds()
+    assert_reconciled(stacks, output)
+    assert "k" not in ways or stacks["load;[unsampled]"] > 380000
+
+
+def test_a_rate_that_was_asked_for_stays_and_short_tasks_are_unsampled(load):
+    output = sonde("record", *CLOCK, "-F", 500, load, "ps").stdout
+    stacks = microseconds()
+    assert_reconciled(stacks, output)
+    assert {row["period"] for row in samples()} == {2000000}
+    assert stacks["tiny;[unsampled]"] > 0.5 * int(output.split()[1])
+
+
+def test_long_tasks_keep_the_usual_rate_beside_short_ones(load):
+    sonde("record", *CLOCK, load, "ts")
+    periods = {name: {row["period"] for row in samples("--symbols", name)}
+               for name in ("brief", "steady")}
+    assert min(periods["brief"]) < 500000 and periods["steady"] == {1001001}
+    assert perf("evlist").stdout.count("cpu-clock") == 1
+
+
+@pytest.mark.parametrize("flags", ["-e cpu-clock:u", "-e cpu-clock --all-user"])
+def test_user_time_alone_has_no_such_row(load, flags):
+    sonde("record", *flags.split(), load, "ks")
+    assert not within(microseconds(), "[unsampled]")
+
+
+def test_a_process_that_was_attached_to(load):
+    with started(load, "wtps", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
+        with recorder(*CLOCK, "-F", 999, "-p", program.pid) as recording:
+            output = program.communicate("\n")[0]
+            assert recording.wait() == 0
+    assert_reconciled(microseconds(), output)
+
+
+@pytest.mark.parametrize("parts", ["150ms", "20K"])
+def test_parts_add_up_to_no_more_than_the_whole(load, parts):
+    output = sonde("record", *CLOCK, "-F", 999, f"--switch-output={parts}", load, "tss").stdout
+    files = list(Path().glob("perf.data*"))
+    total = sum(sum(microseconds(file).values()) for file in files)
+    assert len(files) > 2 and total == pytest.approx(int(output.split()[2]), rel=0.08)
+
+
+def test_a_compressed_pipe_and_a_copy_have_the_same_row(load):
+    data = sonde("record", *CLOCK, "-F", 999, "-z", "-o", "-", load, "t", text=False).stdout
+    Path("perf.data").write_bytes(data)
+    piped = sonde("export", "--format", "folded", "--weight", "period", "-", input=data,
+                  text=False).stdout
+    sonde("export", "--format", "perf.data", "-o", "copy.data")
+    unsampled = folded("--weight", "period")["load;[unsampled]"]
+    assert unsampled > 200e6 and f"load;[unsampled] {unsampled}\n".encode() in piped
+    assert folded("--weight", "period", "copy.data")["load;[unsampled]"] == unsampled
+    assert info()["unknown_records"] == 0
+
+
+def test_what_a_copy_leaves_out_is_not_unsampled(load):
+    sonde("record", *CLOCK, load, "s")
+    sonde("export", "--format", "perf.data", "--time", "0%-10%", "-o", "copy.data")
+    assert not within(microseconds("copy.data"), "[unsampled]")
+
+
+def test_top_has_the_row(load):
+    output = sonde("top", "--stdio", *CLOCK, "-F", 999, "--", load, "t").stdout
+    assert "[unsampled]" in output
+
+
+def test_a_cgroup_has_accounts_of_its_threads(load):
+    cgroup = cgroup_root() / f"sonde-test-{os.getpid()}"
+    cgroup.mkdir()
+    try:
+        with started(load, "wssw", stdin=subprocess.PIPE) as program:
+            (cgroup / "cgroup.procs").write_text(str(program.pid))
+            with recorder(*CLOCK, "-m", 16, "-G", cgroup.name) as recording:
+                wait_until(lambda: b"SONDNOTE\1\0\7\0" in Path("perf.data").read_bytes(),
+                           "the accounts begin")
+                recording.send_signal(signal.SIGSTOP)
+                program.stdin.write("\n")
+                program.stdin.flush()
+                schedstat = Path(f"/proc/{program.pid}/schedstat")
+                wait_until(lambda: int(schedstat.read_text().split()[0]) > 800e6, "it has run")
+                recording.send_signal(signal.SIGCONT)
+                recording.terminate()
+                assert recording.wait() == 0
+    finally:
+        cgroup.rmdir()
+    stacks = microseconds()
+    assert sum(stacks.values()) == pytest.approx(800000, rel=0.05)
+    assert stacks["load;[unsampled]"] > 700000
+
+
+MS = 10**6
+
+
+class Accounts(Sketch):
+    """A recording of a 1 kHz clock or of cycles, with notes as docs/file-format.md has them."""
+
+    def __init__(self, of_cycles=False):
+        super().__init__()
+        self.type = 0 if of_cycles else 1
+        self.note(3, b"accounted-events\0" + self.pack("I", 0))
+        self.start()
+        self.since = self.time
+
+    def attr(self):
+        return self.pack("IIQQ", self.type, self.attr_size, 0, MS) + super().attr()[24:]
+
+    def note(self, kind, body):
+        self.add(65, b"SONDNOTE" + self.pack("HHIII", 1, kind, len(body), 0, len(body)) + body,
+                 misc=0)
+
+    def account(self, ms, tid=7, cycles=0, since=None):
+        self.time += 200 * MS
+        self.note(7, self.pack("QQiiiIQQQQ", self.time, self.since if since is None else since,
+                               tid, tid, -1, 0, ms * MS, cycles, 0, 0))
+        self.since = self.time
+        return self
+
+    def work(self, count, **task):
+        return self.hit("work", count, period=MS, **task)
+
+
+@pytest.mark.parametrize("sampled, accounted, unsampled", [
+    (10, 13, 0), (10, 14, 4), (400, 410, 0), (400, 415, 15), (400, 390, 0), (0, 50, 50),
+    (10000, 10190, 0), (10000, 10210, 210)])
+def test_what_sampling_error_explains_is_left_out(sampled, accounted, unsampled):
+    arguments = Accounts().work(sampled).account(accounted).save()
+    assert microseconds(*arguments).get("app;[unsampled]", 0) == unsampled * 1000
+
+
+def test_time_stays_with_the_name_that_its_thread_had():
+    table = Accounts().work(100).account(102)
+    table.start("other").work(100).account(200)
+    stacks = microseconds(*table.save())
+    assert (stacks["app;[unsampled]"], stacks["other;[unsampled]"]) == (2000, 100000)
+
+
+def test_one_threads_surplus_makes_up_for_anothers_shortfall():
+    table = Accounts().start(pid=8)
+    table.work(115).account(100).work(85, pid=8).account(100, tid=8)
+    assert not within(microseconds(*table.save()), "[unsampled]")
+
+
+def test_an_account_from_before_the_file_is_not_taken_for_a_shortfall():
+    table = Accounts()
+    table.work(20).account(100, since=table.since - 80 * MS).work(10).account(60, since=0)
+    assert not within(microseconds(*table.save()), "[unsampled]")
+
+
+def test_time_takes_its_own_part():
+    arguments = Accounts().account(100).account(40).save()
+    assert microseconds("--time", "1.1,1.3", *arguments)["app;[unsampled]"] == pytest.approx(
+        70000, abs=10)
+    times = [row["time_ns"] for row in jsonl(*arguments)]
+    assert times == sorted(times)
+
+
+def test_cycles_are_held_against_their_total():
+    table = Accounts(of_cycles=True)
+    table.hit("work", 100, period=3 * MS).account(200).account(200, tid=-1, cycles=600 * MS)
+    assert folded("--weight", "period", *table.save()) == {"app;work_[j]": 300 * MS,
+                                                           "app;[unsampled]": 300 * MS}

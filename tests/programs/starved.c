@@ -1,0 +1,56 @@
+/*
+ * Threads that share one CPU with a busy process. "timer" is woken by a timer, and "reader" by a
+ * byte from standard input; neither may push the busy one aside. Each prints its name, its tid and,
+ * in microseconds, its life and its schedstat's time on the CPU and waiting for it.
+ */
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { TURNS = 100 };
+
+static long now_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static long start_us;
+
+static void *take_turns(void *name)
+{
+	char line[100] = "", *at = line;
+
+	prctl(PR_SET_NAME, name);
+	for (int i = 0; i < TURNS; i++)
+		if (*(const char *)name == 't' ? usleep(2000) : read(STDIN_FILENO, line, 1) != 1)
+			break;
+	FILE *schedstat = fopen("/proc/thread-self/schedstat", "r");
+
+	if (!schedstat || !fgets(line, sizeof(line), schedstat))
+		_exit(1);
+	long running = strtol(at, &at, 10), waiting = strtol(at, NULL, 10);
+
+	printf("%s %d %ld %ld %ld\n", (const char *)name, gettid(), now_us() - start_us,
+	       running / 1000, waiting / 1000);
+	return NULL;
+}
+
+int main(void)
+{
+	pthread_t reader, timer;
+
+	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+	start_us = now_us();
+	pthread_create(&reader, NULL, take_turns, "reader");
+	pthread_create(&timer, NULL, take_turns, "timer");
+	pthread_join(reader, NULL);
+	pthread_join(timer, NULL);
+	return 0;
+}
