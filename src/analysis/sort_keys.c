@@ -286,7 +286,7 @@ PUT(put_symbol)
 	const struct function *function = function_of(keys, value);
 
 	buf_printf(out, "[%c] ", function->mode < COUNT_OF(levels) ? levels[function->mode] : '?');
-	if (function->named)
+	if (function->named || function->size)
 		buf_puts(out, function->name);
 	else
 		put_address(keys, function->start, out);

@@ -35,6 +35,9 @@ def assert_whole(names):
     stacks = folded()
     hot, warm = (share(stacks, f"{names['main']};{names[name]}") for name in ("hot", "warm"))
     assert hot > warm > 0.1 and hot + warm > 0.8
+    report = sonde("report", "--stdio", "--no-children", "-g", "none", "--sort", "symbol").stdout
+    rows = [line.split() for line in report.splitlines() if line and not line.startswith("#")]
+    assert [row[-1] for row in rows[:2]] == [names["hot"], names["warm"]]
 
 
 @pytest.mark.parametrize("flags", ["-pie", "-static", "-g -fno-asynchronous-unwind-tables"])
