@@ -49,8 +49,7 @@ size_t ring_waiting_bytes(const struct ring *ring)
 
 void ring_drain(struct ring *ring, ring_record_fn *take, void *context)
 {
-	size_t waiting = ring_waiting_bytes(ring);
-	uint64_t tail = ring->control->data_tail, head = tail + waiting;
+	uint64_t tail = ring->control->data_tail, head = tail + ring_waiting_bytes(ring);
 
 	while (tail != head) {
 		struct bytes record = record_at(ring, tail);
@@ -64,6 +63,4 @@ void ring_drain(struct ring *ring, ring_record_fn *take, void *context)
 		}
 		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 	}
-	if (waiting)
-		ring->fill = waiting + ring_waiting_bytes(ring);
 }

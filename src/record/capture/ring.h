@@ -10,7 +10,6 @@ struct ring {
 	const uint8_t *data;
 	size_t size;      /* of `data`: a power of two */
 	uint8_t *wrapped; /* room to join a record that wraps round the end */
-	size_t fill;      /* the most that it can have held when it last had records */
 	size_t largest_record;
 };
 
