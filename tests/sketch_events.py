@@ -1,11 +1,13 @@
-"""Sketches of several events, as a pipe holds them."""
+"""Sketches of several events, as a pipe holds them, and of time that no sample stands for."""
 
-from perfdata_files import ATTR, SAMPLE, SAMPLE_ID_ALL, USER
+from perfdata_files import ATTR, NOTE, SAMPLE, SAMPLE_ID_ALL, USER
 from sketch import Sketch
 
 IDENTIFIER, EVENT_UPDATE, NEW_NAME = 1 << 16, 78, 2
 HARDWARE, SOFTWARE, RAW = 0, 1, 4
 EXCLUDE_KERNEL = 1 << 5
+NOTE_ATTACHMENT, NOTE_ACCOUNT = 3, 7
+MILLISECOND = 10**6
 
 
 class EventSketch(Sketch):
@@ -36,6 +38,32 @@ class EventSketch(Sketch):
         for number, (name, *_) in enumerate(self.events, 1):
             head += self.pack("IHHQQ64s", EVENT_UPDATE, 0, 88, NEW_NAME, number, name.encode())
         return head + b"".join(self.records)
+
+
+class AccountedSketch(Sketch):
+    """Its cpu-clock is held against the kernel's accounts, as in sonde's own recordings."""
+
+    def __init__(self):
+        super().__init__()
+        self.note(NOTE_ATTACHMENT, b"accounted-events\0" + self.pack("I", 0))
+
+    def note(self, kind, data):
+        head = self.pack("8sHHIII", b"SONDNOTE", 1, kind, len(data), 0, len(data))
+        self.add(NOTE, head + data + bytes(-len(data) % 8))
+
+    def account(self, milliseconds, pid=7):
+        """The process has run so long in all, with the time of its samples."""
+        since, self.time = self.time, self.time + milliseconds * MILLISECOND
+        self.note(NOTE_ACCOUNT, self.pack("QQiiiIQQQQ", self.time, since, pid, pid, -1, 0,
+                                          milliseconds * MILLISECOND, 0, 0, 0))
+        return self
+
+
+def unsampled_recording():
+    """`app` has run 70 ms and has samples for 60 of them; `short` has none for its 30 ms."""
+    sketch = AccountedSketch().start().start("short", pid=9)
+    sketch.hit("main;steady", 45, period=MILLISECOND).hit("main", 15, period=MILLISECOND)
+    return sketch.account(70).account(30, pid=9).save()
 
 
 def generic(name, pmu, config=0, *flags):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from exports import PerfettoTrace, export, firefox_stacks, read_firefox, svg_frames
-from support import SONDE, folded, need, run, samples, sonde
+from support import SONDE, folded, jsonl, need, run, sonde
 from terminal import terminal
 
 
@@ -26,7 +26,7 @@ def of_report(*arguments):
 
 
 def of_script(*arguments):
-    return in_percent((row["stack"][0].get("symbol"), row["period"]) for row in samples(*arguments))
+    return in_percent((row["stack"][0].get("symbol"), row["period"]) for row in jsonl(*arguments))
 
 
 def of_folded(*arguments):

@@ -49,9 +49,11 @@ OF_SAMPLE(comm_of)
 
 OF_SAMPLE(pid_of)
 {
-	const struct process *process = subject.resolved->thread->process;
+	const struct resolved_event *resolved = subject.resolved;
+	int32_t pid =
+		is_unsampled(resolved) ? resolved->event->pid : resolved->thread->process->pid;
 
-	return map_key_pair((uint32_t)process->pid, process->comm);
+	return map_key_pair((uint32_t)pid, process_comm_of(resolved));
 }
 
 OF_SAMPLE(tid_of)

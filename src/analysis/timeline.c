@@ -6,7 +6,7 @@ struct track_key track_key_of(const struct resolved_event *resolved)
 {
 	return (struct track_key){resolved->stream->index, resolved->kind,
 				  resolved->event->pid,    resolved->event->tid,
-				  resolved->comm,          resolved->thread->process->comm};
+				  resolved->comm,          process_comm_of(resolved)};
 }
 
 /* perf gives the time 0 to the counts of lost samples that it appends at the end. */

@@ -110,6 +110,24 @@ static inline struct weight weight_of_sample(const struct resolved_event *resolv
 	return (struct weight){!is_unsampled(resolved), resolved->period};
 }
 
+/* False where `comm` is only a stand-in, made of the thread's id. */
+static inline bool knows_comm(const struct resolved_event *resolved)
+{
+	return resolved->thread->named || !resolved->event->tid || is_unsampled(resolved);
+}
+
+/* Unsampled time is told late, when its process may have another name or be forgotten. */
+static inline uint32_t process_comm_of(const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	const struct process *process = resolved->thread->process;
+
+	return UNLIKELY(is_unsampled(resolved)) &&
+			       (event->pid == event->tid || event->pid != process->pid)
+		       ? resolved->comm
+		       : process->comm;
+}
+
 struct session *session_new(const struct session_options *options);
 void session_free(struct session *session);
 

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from sketch import Sketch
-from sketch_events import hybrid_recording
+from sketch_events import hybrid_recording, unsampled_recording
 from spans import Trace, rows
 from support import DATA, ROOT, SONDE, folded, run, shared, sonde, unpacked
 
@@ -94,8 +94,8 @@ def plain(function):
     return re.sub(r"^(.*\+)?0x0*", "0x", function)
 
 
-@pytest.mark.parametrize("recording", [two_machines, hybrid_recording, real("riscv64"),
-                                       real("x86_64")])
+@pytest.mark.parametrize("recording", [two_machines, hybrid_recording, unsampled_recording,
+                                       real("riscv64"), real("x86_64")])
 def test_top_functions_and_folded_stacks(database, recording):
     arguments = recording()
     database.load("samples", *arguments)

@@ -9,7 +9,7 @@ import pytest
 from exports import (HOSTILE, PerfettoTrace, export, firefox_stacks, inlined_recording,
                      lossy_recording, plain_stacks, read_firefox, real_recording,
                      reclaim_recording, sleeping_recording, svg_frames)
-from perfdata_files import IP, PERIOD, SAMPLE, TID, Builder
+from perfdata_files import IP, LOST_SAMPLES, PERIOD, SAMPLE, TID, Builder
 from sketch import Sketch
 from support import folded, need, run, sonde
 
@@ -155,6 +155,17 @@ def test_each_format_with_odd_input(format):
                                status=1).stderr
     content = export(format, *Sketch().start("a\udcff\n").hit("main").save()).read_bytes()
     assert b"xff" in (gzip.decompress(content) if format == "pprof" else content)
+
+
+def test_a_closing_total_of_losses_is_at_no_moment():
+    sketch = Sketch().start().hit("main", 3)
+    sketch.add(LOST_SAMPLES, sketch.pack("QIIQ", 5, 0, 0, 0))
+    arguments = sketch.save()
+    profile = read_firefox(*arguments)
+    assert [thread["name"] for thread in profile["threads"]] == ["app"]
+    assert "5 samples were lost" in str(profile["meta"]["extra"])
+    [(_, _, _, name, notes)] = PerfettoTrace(export("perfetto", *arguments)).marks
+    assert name == "warning" and "5 samples were lost" in notes["text"]
 
 
 def test_narrow_frames_do_not_look_like_their_callers_own_time():

@@ -6,7 +6,8 @@ import re
 import pytest
 from browser import browser_fixture  # noqa: F401
 from sketch import Sketch
-from sketch_events import EXCLUDE_KERNEL, RAW, EventSketch, generic, hybrid_recording
+from sketch_events import (EXCLUDE_KERNEL, RAW, EventSketch, generic, hybrid_recording,
+                           unsampled_recording)
 from support import folded, samples, shared, sonde
 from views import VIEWS, of_folded, of_page, of_report
 
@@ -17,7 +18,8 @@ def uneven_recording():
 
 
 RECORDINGS = [(uneven_recording, {"burst": 74, "steady": 17.33, "rare": 6.67, "main": 2}),
-              (hybrid_recording, {"small": 10, "big": 60, "both": 30})]
+              (hybrid_recording, {"small": 10, "big": 60, "both": 30}),
+              (unsampled_recording, {"steady": 45, "main": 15, "[unsampled]": 40})]
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -37,34 +37,40 @@ class Track {
    * @param {(path: number) => Func} leafOf
    */
   constructor(data, event, leafOf) {
-    const numbers = unpack(data.samples), count = numbers.length / 3;
+    const numbers = unpack(data.samples), most = numbers.length / 3;
     this.event = event;
     this.name = data.host ? `${data.host}: ${data.comm}` : data.comm;
     this.tid = data.tid;
-    this.times = new Float64Array(count);
-    this.paths = new Uint32Array(count);
-    this.periods = new Float64Array(count);
-    /** How many real samples come before each; unsampled time is none. */
-    this.counts = new Uint32Array(count + 1);
+    const times = new Float64Array(most), paths = new Uint32Array(most);
+    this.periods = new Float64Array(most);
+    /** Running sums of the periods: of all samples, those that ran, and those in the kernel. */
+    this.sums = [0, 1, 2].map(() => new Float64Array(most + 1));
     /**
-     * Running sums of the periods: of all, of what ran at its time, and of that in the kernel.
-     * Only a wall clock knows when the unsampled time was.
+     * It has the time at which it was told, not that at which it ran, so it is never drawn.
+     * @type {{time: number, path: number, period: number}[]}
      */
-    this.sums = [0, 1, 2].map(() => new Float64Array(count + 1));
+    this.unsampled = [];
     const [all, running, kernel] = this.sums;
-    for (let i = 0, time = 0, period = 0; i < count; i++) {
-      const { kind, name } = leafOf(numbers[3 * i + 1]);
-      const isUnsampled = kind === Style.LABEL && name === UNSAMPLED;
-      const ran = event.isWallClock ? kind !== Style.LABEL || isUnsampled : !isUnsampled;
-      this.times[i] = time += numbers[3 * i];
-      this.paths[i] = numbers[3 * i + 1];
-      this.periods[i] = period = numbers[3 * i + 2] ? numbers[3 * i + 2] - 1 : period;
-      this.counts[i + 1] = this.counts[i] + (isUnsampled ? 0 : 1);
+    let i = 0;
+    for (let at = 0, time = 0, period = 0; at < numbers.length; at += 3) {
+      const path = numbers[at + 1], { kind, name } = leafOf(path);
+      time += numbers[at];
+      if (numbers[at + 2]) period = numbers[at + 2] - 1;
+      if (kind === Style.LABEL && name === UNSAMPLED) {
+        this.unsampled.push({ time, path, period });
+        continue;
+      }
+      times[i] = time;
+      paths[i] = path;
+      this.periods[i] = period;
       all[i + 1] = all[i] + period;
-      running[i + 1] = running[i] + (ran ? period : 0);
+      running[i + 1] = running[i] + (event.isWallClock && kind === Style.LABEL ? 0 : period);
       kernel[i + 1] = kernel[i] + (kind === Style.KERNEL ? period : 0);
+      i++;
     }
-    this.weight = all[count];
+    this.times = times.subarray(0, i);
+    this.paths = paths.subarray(0, i);
+    this.weight = this.unsampled.reduce((sum, { period }) => sum + period, all[i]);
   }
 
   /**
@@ -104,7 +110,12 @@ class Track {
     if (first < this.paths.length) tally.weights[this.paths[first]] -= this.partBefore(first, from);
     if (end < this.paths.length) tally.weights[this.paths[end]] += this.partBefore(end, to);
     tally.weight += this.weightBefore(0, to) - this.weightBefore(0, from);
-    tally.samples += this.counts[end] - this.counts[first];
+    tally.samples += end - first;
+    for (const { time, path, period } of this.unsampled) {
+      if (time < from || time >= to) continue;
+      tally.weights[path] += period;
+      tally.weight += period;
+    }
   }
 }
 

@@ -200,8 +200,6 @@ class ReportPage {
             const sums = Array.from({ length: bins + 1 }, (_, i) => before(layer, from + i * step));
             return sums.slice(1).map((sum, i) => sum - sums[i]);
           });
-          // Nothing waits here, and unsampled time would be a spike at the moment it was told.
-          if (!this.event.isWallClock) layers[0] = layers[1];
         }
         drawn = `${from} ${to} ${bins}`;
         // One thread's time fills its lane when it is busy. All else is scaled to its own peak.

@@ -79,6 +79,7 @@ struct perfetto {
 	VEC(struct perfetto_stacks) kinds; /* `table.places` is set once the sequence began */
 	struct intern tracks;
 	VEC(uint32_t) track_comms; /* plus one; 0 for a track that was not yet described */
+	bool keeps_names;
 	struct buf text;
 };
 
@@ -124,7 +125,7 @@ static bool open_track(struct perfetto *self, struct task task, uint32_t role, u
 	uint32_t *described = vec_slot(&self->track_comms, id);
 
 	*uuid = (uint64_t)id + 1;
-	if (*described == comm + 1)
+	if (*described == comm + 1 || (*described && self->keeps_names))
 		return false;
 	*described = comm + 1;
 	*packet = open_packet(self, PACKET_TRACK, TIME_UNKNOWN);
@@ -347,9 +348,12 @@ static void add_sample(struct perfetto *self, const struct resolved_event *resol
 	struct task task = {resolved->stream->index, event->pid, event->tid};
 	bool is_tracepoint = event->desc->class == EVENT_CLASS_TRACEPOINT;
 
-	describe_process(self, task, resolved->thread->process->comm);
+	/* It is told late, and must not bring back a name from before an exec. */
+	self->keeps_names = is_unsampled(resolved);
+	describe_process(self, task, process_comm_of(resolved));
 	uint64_t track = thread_track(self, task, resolved->comm);
 
+	self->keeps_names = false;
 	if (event->sample.has & SAMPLE_WAIT)
 		put_wait(self, task, resolved, time);
 	else if (!is_tracepoint || event->sample.has & (SAMPLE_CALLCHAIN | SAMPLE_USER_STACK))

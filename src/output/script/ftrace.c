@@ -63,8 +63,9 @@ static void render_task(const struct ftrace_printer *self, const struct resolved
 			struct task_text *task)
 {
 	struct buf *out = &task->text;
-	const char *comm =
-		resolved->thread->named ? session_comm(self->session, resolved->comm) : "<...>";
+	const char *comm = resolved->thread->named || is_unsampled(resolved)
+				   ? session_comm(self->session, resolved->comm)
+				   : "<...>";
 
 	*task = (struct task_text){*out, resolved->comm, resolved->event->tid,
 				   resolved->event->cpu};

@@ -253,7 +253,7 @@ static void send_sample(struct python_printer *self, const struct resolved_event
 	json_unsigned(out, "stack", resolved->stack);
 	if (is_unsampled(resolved))
 		json_bool(out, "unsampled", true);
-	if (has_call_chain(resolved)) {
+	if (sample->has & SAMPLE_CALLCHAIN) {
 		json_open(out, "ips", '[');
 		for (uint32_t i = 0; i < stack.count; i++)
 			json_unsigned(out, NULL, resolved->ips[i]);

@@ -21,15 +21,6 @@ struct script_printer {
 	void (*finish)(struct script_printer *printer); /* ends the output and frees the printer */
 };
 
-/* Unsampled time is laid out as the samples around it are, for the programs that parse them. */
-static inline bool has_call_chain(const struct resolved_event *resolved)
-{
-	const struct event *event = resolved->event;
-
-	return (is_unsampled(resolved) ? event->desc->sample_fields : event->sample.has) &
-	       SAMPLE_CALLCHAIN;
-}
-
 /* All of these borrow their arguments. */
 struct script_printer *script_text_new(struct session *session,
 				       const struct script_options *options, struct sink *sink);

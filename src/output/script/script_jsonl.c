@@ -155,7 +155,7 @@ static void put_sample(struct jsonl_printer *self, const struct resolved_event *
 		json_id(out, "pid", event->pid);
 	if (fields & FIELD_TID)
 		json_id(out, "tid", event->tid);
-	if (fields & FIELD_COMM && (resolved->thread->named || !event->tid))
+	if (fields & FIELD_COMM && knows_comm(resolved))
 		json_string(out, "comm", session_comm(self->session, resolved->comm));
 	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_PERIOD)
 		json_unsigned(out, "period", resolved->period);

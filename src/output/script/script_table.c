@@ -199,7 +199,7 @@ static bool put_sample(struct table_printer *self, const struct resolved_event *
 
 	if (column == COLUMN_PID || column == COLUMN_TID) {
 		table_id(table, column == COLUMN_PID ? event->pid : event->tid);
-	} else if (column == COLUMN_COMM && (resolved->thread->named || !event->tid)) {
+	} else if (column == COLUMN_COMM && knows_comm(resolved)) {
 		table_string(table, session_comm(self->session, resolved->comm));
 	} else if (column == COLUMN_PERIOD && sample->has & SAMPLE_PERIOD) {
 		table_unsigned(table, resolved->period);

@@ -164,7 +164,8 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 	const struct script_options *options = self->options;
 	struct kind_layout *layout = vec_slot(&self->kinds, resolved->kind);
 	struct stack stack = places_stack(self->session->places, resolved->stack);
-	bool has_chain = !options->hide_chains && (has_call_chain(resolved) || stack.count > 1);
+	bool has_chain = !options->hide_chains &&
+			 (resolved->event->sample.has & SAMPLE_CALLCHAIN || stack.count > 1);
 	struct buf *out = &self->sink->buf;
 
 	if (UNLIKELY(layout->kind_count != self->session->kinds.count ||
