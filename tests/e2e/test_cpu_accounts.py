@@ -92,6 +92,22 @@ def test_a_process_that_was_attached_to(load):
     assert_reconciled(microseconds(), output)
 
 
+def test_some_cpus_have_only_the_time_spent_on_them(load):
+    if len(cpus := sorted(os.sched_getaffinity(0))) < 2:
+        pytest.skip("needs two CPUs")
+    totals = []
+    for cpu in cpus[:2]:
+        with started("taskset", "-c", cpus[0], load, "wts", stdin=subprocess.PIPE,
+                     stdout=subprocess.PIPE) as program:
+            wait_until(lambda: Path(f"/proc/{program.pid}/comm").read_text() == "load\n", "it runs")
+            with recorder(*CLOCK, "-F", 999, "-p", program.pid, "-C", cpu) as recording:
+                whole = int(program.communicate("\n")[0].split()[2])
+                assert recording.wait() == 0
+        totals.append(sum(microseconds().values()) / whole)
+        os.remove("perf.data")
+    assert totals == [pytest.approx(1, abs=0.1), 0]
+
+
 @pytest.mark.parametrize("parts", ["150ms", "20K"])
 def test_parts_add_up_to_no_more_than_the_whole(load, parts):
     output = sonde("record", *CLOCK, "-F", 999, f"--switch-output={parts}", load, "tss").stdout

@@ -88,7 +88,8 @@ static bool read_thread(struct accountant *self, struct thread_account *thread)
 {
 	struct schedstat stat;
 
-	if (!task_schedstat(thread->tid, &stat))
+	/* It does not say on which CPU. */
+	if (self->drain->target->cpus.count || !task_schedstat(thread->tid, &stat))
 		return false;
 	thread_account_correct(thread, &stat, drain_now(self->drain));
 	return true;
@@ -109,7 +110,8 @@ static void take_fork(struct accountant *self, const struct task_step *step)
 static void close_account(struct accountant *self, struct thread_account *thread,
 			  const struct task_step *step)
 {
-	if (step->is_own || thread->state == THREAD_RUNNING)
+	if ((step->is_own && target_has_cpu(self->drain->target, step->cpu)) ||
+	    thread->state == THREAD_RUNNING)
 		thread_account_move(thread, THREAD_RUNNING, step->time);
 	tell(self, thread, step->time - 1);
 }
@@ -306,7 +308,7 @@ static void charge_leavers(struct accountant *self, uint64_t untold_ns)
 	uint64_t known = self->not_ours.all_ns + self->told_ns + untold_ns;
 	uint64_t rest = self->totals.sum.all_ns - MIN(self->totals.sum.all_ns, known), ours = rest;
 
-	if (!self->drain->events->specs.items[0].attr.inherit)
+	if (!self->drain->events->specs.items[0].attr.inherit || self->drain->target->cpus.count)
 		ours = 0;
 	else if (target_is_attached(self->drain->target))
 		ours = MIN(rest, self->leavers.cpu_ns); /* it also reaps its older children */

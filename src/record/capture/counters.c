@@ -199,6 +199,8 @@ static bool open_twin(struct opener *opener, struct counter counter)
 		attr.inherit = vec_last(&opener->events->specs)->attr.inherit;
 		attr.enable_on_exec = vec_last(&opener->events->specs)->attr.enable_on_exec;
 	}
+	if (!target_has_cpu(opener->target, (uint32_t)counter.cpu))
+		return true;
 	counter.twin = spec->twin;
 	counter.fd = counter_open(&attr, in_cgroup ? opener->cgroup_fd : counter.tid, counter.cpu,
 				  -1, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);

@@ -51,7 +51,7 @@ void cpu_time_configure(struct event_list *events, const struct sampling_options
 	bool is_wide = target_is_cpu_wide(target);
 
 	/* The kernel's accounts do not say on which CPU; a wall-clock profile has its switches. */
-	if (target->cpus.count || has_trace(events) || (is_wide && options->off_cpu))
+	if (has_trace(events) || (is_wide && (target->cpus.count || options->off_cpu)))
 		return;
 	vec_each(spec, &events->specs) {
 		if (!measures_cpu_time(spec, target))
