@@ -41,7 +41,6 @@ static void renew_if_large(struct top *top)
 		tui_forget_images(top->tui);
 	struct renewal *renewal = renewal_begin(top->session);
 
-	session_forget_stacks(top->session);
 	fading_carry(&top->profile, renewal);
 	renewal_end(renewal);
 	capture_forget_files(top->capture);
@@ -82,12 +81,8 @@ static void take_event(struct top *top, struct resolved_event *resolved)
 	capture_observe(top->capture, resolved);
 	if (resolved->event->type != EVENT_SAMPLE)
 		return;
-	uint32_t stack = resolved->stack;
-
 	top->samples += weight_of_sample(resolved).samples;
 	jit_name_sample(capture_jit(top->capture), top->session, resolved);
-	if (resolved->stack != stack)
-		session_restack(top->session, resolved, stack);
 	if (!is_paused(top))
 		profile_add(&top->profile.fresh, resolved);
 }

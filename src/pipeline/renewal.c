@@ -51,7 +51,7 @@ struct renewal *renewal_begin(struct session *session)
 	session->places = places_new(session->options.symbol_detail);
 	session->empty_stack = places_add_stack(session->places, (struct stack){0});
 	session->names = (struct intern){0};
-	vec_free(&session->samples_by_stack);
+	session_forget_stacks(session);
 	vec_free(&session->place_verdicts);
 	renew_stream(stream, session);
 	machine_move_begin(&renewal->move, stream->machine, stream->images, &renewal->old_names);

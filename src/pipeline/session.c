@@ -39,7 +39,6 @@ void session_free(struct session *session)
 	vec_free(&session->streams);
 	vec_free(&session->kinds);
 	intern_free(&session->names);
-	vec_free(&session->samples_by_stack);
 	stack_weights_free(&session->weights);
 	vec_free(&session->place_verdicts);
 	map_free(&session->event_verdicts);
@@ -230,8 +229,6 @@ static bool resolve_sample(struct session *session, struct resolved_event *resol
 				   ? formats_admit(stream->formats, event)
 				   : NULL;
 	weight_add(stack_weights_slot(&session->weights, resolved->kind, stacked.stack), weight);
-	if (UNLIKELY(session->options.is_live))
-		++*vec_slot(&session->samples_by_stack, stacked.stack);
 	return true;
 }
 

@@ -66,7 +66,6 @@ struct session {
 
 	/* Of what was delivered so far. */
 	struct stack_weights weights;
-	VEC(uint64_t) samples_by_stack; /* only in a live session */
 	struct gap_total gaps[GAP_CAUSE_COUNT];
 	uint64_t samples_with_unknown_values;
 

@@ -41,8 +41,9 @@ void jit_name_sample(struct jit_follower *follower, struct session *session,
 	stack.places = named;
 	if (!has_changed)
 		return;
-	/* The quality note must not count it as unnamed. */
-	session->samples_by_stack.items[resolved->stack]--;
+	uint32_t old_stack = resolved->stack;
+
 	resolved->stack = places_add_stack(session->places, stack);
-	++*vec_slot(&session->samples_by_stack, resolved->stack);
+	/* The quality note must not count it as unnamed. */
+	session_restack(session, resolved, old_stack);
 }
