@@ -70,6 +70,9 @@ static void put_totals(struct buf *out, const struct recording *recording,
 			 "sampled for",
 			 (double)(inventory->last_time - inventory->first_time) / NS_PER_SEC,
 			 inventory->first_time / NS_PER_SEC, inventory->first_time % NS_PER_SEC);
+	if (inventory->cpu_ns)
+		put_line(out, "%-*s : %.6f s", NAME_WIDTH, "CPU time",
+			 (double)inventory->cpu_ns / NS_PER_SEC);
 	put_number(out, "lost records", inventory->gaps[GAP_LOST_RECORDS].amount);
 	put_number(out, "lost samples", inventory->gaps[GAP_LOST_SAMPLES].amount);
 	put_number(out, "times throttled", inventory->gaps[GAP_THROTTLED].count);
@@ -207,6 +210,8 @@ void info_put_json(struct buf *out, const struct recording *recording,
 		json_unsigned(out, "first_time_ns", inventory->first_time);
 		json_unsigned(out, "last_time_ns", inventory->last_time);
 	}
+	if (inventory->cpu_ns)
+		json_unsigned(out, "cpu_time_ns", inventory->cpu_ns);
 	put_json_events(out, recording, inventory);
 	json_unsigned(out, "lost_records", inventory->gaps[GAP_LOST_RECORDS].amount);
 	json_unsigned(out, "lost_samples", inventory->gaps[GAP_LOST_SAMPLES].amount);

@@ -33,6 +33,7 @@ def assert_reconciled(stacks, output):
     in_steady, in_children, whole = map(int, output.split())
     total = sum(stacks.values())
     assert total == pytest.approx(whole, rel=0.05)
+    assert info()["cpu_time_ns"] / 1000 == pytest.approx(whole, rel=0.05)
     assert within(stacks, "steady") / total == pytest.approx(in_steady / whole, abs=0.05)
     rows = [row for row in jsonl() if row["type"] == "sample"]
     parent, = {row["pid"] for row in samples("--symbols", "steady")}
