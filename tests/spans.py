@@ -1,9 +1,11 @@
-"""Small trace.dat files whose events are given by name, for the tests of pairing."""
+"""Small trace.dat and perf.data files whose events are given by name, for the tests of pairing."""
 
 import csv
 import io
 from collections import defaultdict
+from pathlib import Path
 
+import perfdata_files as perf
 from support import sonde
 from tracedat import TraceDat, event_format
 
@@ -33,10 +35,14 @@ class Trace:
             self.file.formats[system].append(event_format(name, number, fields, text))
             self.events[name.removeprefix("mm_").removeprefix("vmscan_")] = number, codes
 
-    def add(self, time, event, tid=7, cpu=0, **values):
+    def raw(self, event, tid, values, flags=0):
         number, codes = self.events[event]
-        payload = self.file.pack("".join(codes.values()), *(values.get(name, 0) for name in codes))
-        entry = self.file.entry(0, self.file.record(number, tid, payload))
+        payload = self.file.pack("".join(codes.values()), *(
+            values.get(name, b"" if code == CODES["char"] else 0) for name, code in codes.items()))
+        return self.file.record(number, tid, payload, flags)
+
+    def add(self, time, event, tid=7, cpu=0, **values):
+        entry = self.file.entry(0, self.raw(event, tid, values))
         self.rings[cpu] += self.file.page(time, entry, self.missed.pop(cpu, None))
         return self
 
@@ -48,6 +54,74 @@ class Trace:
     def write(self, path="trace.dat"):
         self.file.buffers = {"": self.rings}
         return self.file.write(path)
+
+
+class PerfTrace(Trace):
+    """The same as a perf.data in pipe mode, of a machine with two CPUs.
+
+    `command` is the recorder's command line, and `at_exec` its events' enable_on_exec.
+    """
+
+    FIELDS = perf.TID | perf.TIME | perf.CPU | 1 << 10 | 1 << 16 | 1 << 21  # raw, id, cgroup
+
+    def __init__(self, layouts, command="perf record -a", at_exec=False, release="6.12", comms=()):
+        super().__init__(layouts)
+        self.out = out = perf.Builder()
+        for number, _ in self.events.values():
+            attr = out.pack("IIQQQQQ", 2, 128, number, 1, self.FIELDS, 0,
+                            perf.SAMPLE_ID_ALL | at_exec << 12)
+            out.add(perf.ATTR, attr.ljust(128, b"\0") + out.pack("Q", number))
+        words = command.split()
+        for feature, data in [(4, out.string(release)), (7, out.pack("II", 2, 2)),
+                              (11, out.pack("I", len(words)) + b"".join(map(out.string, words)))]:
+            out.add(80, out.pack("Q", feature) + data + bytes(-len(data) % 8))
+        formats = (b"\x17\x08\x44tracing0.6\0" + out.pack("BBI", 0, 8, 4096)
+                   + b"".join(self.file.header_parts()))
+        formats += bytes(-len(formats) % 8)
+        out.add(66, out.pack("II", len(formats), 0))
+        out.records.append(formats)
+        for tid, name in dict(comms).items():
+            self.record(perf.COMM, out.pack("II16s", tid, tid, name.encode()), 0, 0)
+        self.cgroups = {}
+
+    def record(self, kind, body, time, cpu):
+        self.out.add(kind, body + self.out.pack("IIQQQ", 0, 0, time, cpu, 100))
+        return self
+
+    def add(self, time, event, tid=7, cpu=0, process=None, flags=0, mode=1, cgroup="/", **values):
+        if cgroup not in self.cgroups:
+            self.cgroups[cgroup] = len(self.cgroups) + 1
+            self.record(19, self.out.pack("Q32s", len(self.cgroups), cgroup.encode()), 0, 0)
+        raw = self.raw(event, tid, values, flags)
+        raw += bytes(-(len(raw) + 4) % 8)
+        self.out.add(perf.SAMPLE, self.out.pack(f"QIIQQI{len(raw)}sQ", self.events[event][0],
+                                                process or tid, tid, time, cpu, len(raw), raw,
+                                                self.cgroups[cgroup]), mode)
+        return self
+
+    def tell_loss(self, time, cpu):
+        return self.record(perf.LOST, self.out.pack("QQ", 100, 5), time, cpu)
+
+    def tell_total(self):
+        """As perf does at the end, for a loss that no later record could tell of."""
+        return self.record(perf.LOST_SAMPLES, self.out.pack("Q", 10**6), 0, 0)
+
+    def note(self, kind, data):
+        head = b"SONDNOTE" + self.out.pack("HHIII", 1, kind, len(data), 0, len(data))
+        self.out.add(perf.NOTE, head + data + bytes(-len(data) % 8))
+        return self
+
+    def attach(self, name, text):
+        return self.note(3, f"{name}\0{text}".encode())
+
+    def write(self, path="perf.data"):
+        Path(path).write_bytes(b"PERFILE2" + self.out.pack("Q", 16) + b"".join(self.out.records))
+        return Path(path)
+
+
+def piped(path, *arguments):
+    """What a command prints when the recording comes through a pipe."""
+    return sonde(*arguments, "-", input=Path(path).read_bytes(), text=False).stdout.decode()
 
 
 def rows(*arguments):

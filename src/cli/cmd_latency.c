@@ -24,7 +24,7 @@ static void take_span(void *context, const struct latency_span *span)
 	struct run *run = context;
 
 	if (span_flags_choose(run->flags, run->session, &span->span))
-		latency_report_add(run->report, span, run->flags->now);
+		latency_report_add(run->report, span);
 }
 
 static bool report(struct reading *reading, struct span_flags *flags,
@@ -38,10 +38,8 @@ static bool report(struct reading *reading, struct span_flags *flags,
 	if (ok) {
 		run.report = latency_report_new(reading->session, &reading->out, flags->format,
 						flags->summary, flags->top);
-		while (ok && reading_next(reading, &resolved)) {
+		while (ok && span_reading_next(reading, latency_pairing(latency), &resolved))
 			ok = latency_feed(latency, &resolved, &reading->err);
-			span_flags_note_time(flags, resolved.event);
-		}
 		ok = ok && !reading->failed && latency_check(latency, true, &reading->err);
 		if (ok) {
 			latency_finish(latency);

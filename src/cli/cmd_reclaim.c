@@ -1,5 +1,7 @@
 #include <linux/perf_event.h>
 
+#include "analysis/spans/scope.h"
+#include "analysis/spans/vmstat.h"
 #include "cli/record.h"
 #include "cli/record_flags.h"
 #include "cli/span_flags.h"
@@ -7,6 +9,7 @@
 #include "output/script/script.h"
 #include "output/spans/reclaim_rows.h"
 #include "output/spans/reclaim_summary.h"
+#include "record/host/pressure_files.h"
 
 static const char *const reclaim_events[] = {"vmscan:*", "compaction:mm_compaction_begin",
 					     "compaction:mm_compaction_end", NULL};
@@ -20,6 +23,7 @@ struct viewer {
 	struct session *session;
 	struct span_rows rows;
 	struct reclaim_summary summary;
+	struct stall_times stalls;
 	struct reclaim_page *page;      /* or NULL */
 	struct script_printer *printer; /* of the events that are no spans; or NULL */
 	bool shows_other_events;
@@ -53,6 +57,7 @@ static bool add_kinds(void *kinds, const char *text, struct error *err)
 static void viewer_free(struct viewer *viewer)
 {
 	reclaim_summary_free(&viewer->summary);
+	stall_times_free(&viewer->stalls);
 	reclaim_page_free(viewer->page);
 }
 
@@ -60,15 +65,18 @@ static void take_span(void *context, const struct reclaim_span *row)
 {
 	struct viewer *viewer = context;
 
-	if ((viewer->kinds && !(viewer->kinds >> row->kind & 1)) ||
-	    !span_flags_choose(&viewer->flags, viewer->session, &row->span))
+	if (viewer->page || viewer->flags.summary)
+		stall_times_add(&viewer->stalls, row);
+	if (viewer->kinds && !(viewer->kinds >> row->kind & 1))
 		return;
-	if (viewer->page)
+	if (!span_flags_choose(&viewer->flags, viewer->session, &row->span))
+		viewer->summary.kinds[row->kind].left_out++;
+	else if (viewer->page)
 		reclaim_page_add(viewer->page, row);
 	else if (viewer->flags.summary)
 		reclaim_summary_add(&viewer->summary, row);
 	else
-		reclaim_put_row(&viewer->rows, row, viewer->flags.now);
+		reclaim_put_row(&viewer->rows, row);
 }
 
 static bool is_printed(const struct viewer *viewer, const struct resolved_event *resolved)
@@ -78,29 +86,43 @@ static bool is_printed(const struct viewer *viewer, const struct resolved_event 
 		sample_passes(resolved, &viewer->flags.filter, viewer->session));
 }
 
+/* Its line must not overtake the spans that wait. */
+static void print_in_turn(struct viewer *viewer, struct sink *out, struct pairing *pairing,
+			  const struct resolved_event *resolved)
+{
+	size_t start = out->buf.size;
+
+	out->holds_all = true;
+	viewer->printer->print(viewer->printer, resolved);
+	out->holds_all = false;
+	pairing_defer_text(pairing, out, start);
+	sink_commit(out);
+}
+
 static void read_spans(struct viewer *viewer, struct reading *reading, struct reclaim *reclaim)
 {
 	const struct script_options script = {.nanoseconds = true, .hide_chains = true};
 	struct span_flags *flags = &viewer->flags;
 	bool shows_rows = !flags->summary && !viewer->page;
+	struct pairing *pairing = reclaim_pairing(reclaim);
 	struct resolved_event resolved;
 
 	viewer->session = reading->session;
 	viewer->summary.session = reading->session;
 	viewer->summary.worst_count = flags->top;
+	viewer->summary.chosen_kinds = viewer->kinds;
 	if (shows_rows)
 		reclaim_rows_begin(&viewer->rows, reading->session, &reading->out, flags->format);
 	if (shows_rows && flags->format == TABLE_TEXT)
 		viewer->printer = script_text_new(reading->session, &script, &reading->out);
-	while (reading_next(reading, &resolved)) {
+	while (span_reading_next(reading, pairing, &resolved)) {
 		if (viewer->capture)
 			capture_observe(viewer->capture, &resolved);
 		if (viewer->page)
 			reclaim_page_observe(viewer->page, &resolved);
 		if (!reclaim_feed(reclaim, &resolved) && viewer->printer &&
 		    is_printed(viewer, &resolved))
-			viewer->printer->print(viewer->printer, &resolved);
-		span_flags_note_time(flags, resolved.event);
+			print_in_turn(viewer, &reading->out, pairing, &resolved);
 	}
 	reclaim_finish(reclaim);
 	if (viewer->printer)
@@ -126,9 +148,10 @@ static int write_report(struct viewer *viewer, struct reading *reading)
 	read_spans(viewer, reading, reclaim);
 	reading->failed = reading->failed || !check_events(reading->session, true, &reading->err);
 	if (viewer->page && !reading->failed)
-		reclaim_page_write(viewer->page, totals, &reading->out);
+		reclaim_page_write(viewer->page, totals, &viewer->stalls, &reading->out);
 	else if (flags->summary && !reading->failed)
-		reclaim_summary_write(&viewer->summary, totals, flags->format, &reading->out);
+		reclaim_summary_write(&viewer->summary, totals, &viewer->stalls, flags->format,
+				      &reading->out);
 	reclaim_free(reclaim);
 	return span_flags_finish(flags, reading);
 }
@@ -181,27 +204,56 @@ static int record(int argc, char **argv)
 		.command = "reclaim record",
 		.synopsis = "[OPTION]... [--] [COMMAND [ARGUMENT]...]",
 		.description =
-			"Records every reclaim tracepoint that this kernel has, and /proc/vmstat at the\n"
-			"start and the end. Without a command or a target, it records the whole system\n"
-			"until Ctrl-C. -g adds stacks.",
+			"Records every reclaim tracepoint that this kernel has, and /proc/vmstat and\n"
+			"memory pressure at the start and the end. Without a command or a target, it\n"
+			"records the whole system until Ctrl-C. -g adds stacks.",
 		.examples = "sonde reclaim record --duration 10m\n"
 			    "sonde reclaim record -g -- make -j8\n"
 			    "sonde reclaim record -G system.slice/postgresql.service",
 		.takes_command = true,
 	};
-	static const struct watched_file vmstat = {"/proc/vmstat", ATTACHMENT_VMSTAT_START,
-						   ATTACHMENT_VMSTAT_END};
+	SCOPED_STRING_LIST cgroups = {0};
+	SCOPED_STRING_LIST paths = {0};
+	VEC(struct watched_file) files = {0};
+	struct arena names = {0};
 
-	return record_main(&(struct record_preset){.usage = &usage,
-						   .events = reclaim_events,
-						   .sampling = reclaim_sampling,
-						   .all_cpus_by_default = true,
-						   .watched_files = &vmstat,
-						   .watched_file_count = 1},
-			   argc, argv);
+	vec_push(&files, (struct watched_file){"/proc/vmstat", ATTACHMENT_VMSTAT_START,
+					       ATTACHMENT_VMSTAT_END});
+	vec_push(&files, (struct watched_file){MACHINE_PRESSURE_FILE, ATTACHMENT_PRESSURE_START,
+					       ATTACHMENT_PRESSURE_END});
+	/* All of them, because a task may move to any, as a command that sets its limit does. */
+	pressure_files_of_cgroups(&cgroups, &paths);
+	for (size_t i = 0; i < cgroups.count; i++)
+		vec_push(&files,
+			 (struct watched_file){paths.items[i],
+					       arena_printf(&names, ATTACHMENT_PRESSURE_START "%s",
+							    cgroups.items[i]),
+					       arena_printf(&names, ATTACHMENT_PRESSURE_END "%s",
+							    cgroups.items[i])});
+	int status = record_main(&(struct record_preset){.usage = &usage,
+							 .events = reclaim_events,
+							 .sampling = reclaim_sampling,
+							 .all_cpus_by_default = true,
+							 .watched_files = files.items,
+							 .watched_file_count = files.count},
+				 argc, argv);
+
+	vec_free(&files);
+	arena_free(&names);
+	return status;
 }
 
-static int watch_capture(struct viewer *viewer)
+/* The rings come without the header from which a file's scope is read. */
+static void add_command_line(struct recording *recording, int argc, char **argv)
+{
+	SCOPED_BUF line = {0};
+
+	for (int i = 0; i < argc; i++)
+		buf_printf(&line, "%s ", argv[i]);
+	recording_add_fact(recording, FACT_COMMAND_LINE, "%s", buf_string(&line));
+}
+
+static int watch_capture(struct viewer *viewer, int argc, char **argv)
 {
 	SCOPED_READING reading;
 
@@ -210,6 +262,7 @@ static int watch_capture(struct viewer *viewer)
 
 	if (!source)
 		return cli_fail(&reading.err);
+	add_command_line(&source->recording, argc, argv);
 	reading.session = session_new(
 		&(struct session_options){.jobs = 1, .only_chains = true, .is_live = true});
 	session_add_source(reading.session, source);
@@ -262,7 +315,7 @@ static int watch(int argc, char **argv)
 	viewer.capture = capture_open(&live.capture, &live.events, &err);
 	if (!viewer.capture)
 		return cli_fail(&err);
-	int status = watch_capture(&viewer);
+	int status = watch_capture(&viewer, argc, argv);
 
 	capture_close(viewer.capture, &outcome);
 	return status ? status : outcome.command_status;

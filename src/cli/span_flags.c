@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+#include "analysis/spans/scope.h"
+#include "base/clock.h"
+#include "base/format.h"
+
 static bool set_latency(void *ns, const char *text, struct error *err)
 {
 	return parse_duration(text, NS_PER_MS, ns) ||
@@ -44,8 +48,52 @@ bool span_flags_choose(struct span_flags *flags, const struct session *session,
 		return false;
 	if (span->status == SPAN_OK)
 		return span_duration(span) >= flags->min_latency;
+	flags->out_of_scope += span->leaves_scope;
 	flags->hidden_incomplete += flags->min_latency != 0;
 	return !flags->min_latency;
+}
+
+bool span_reading_next(struct reading *reading, struct pairing *pairing,
+		       struct resolved_event *resolved)
+{
+	/* A quicker read found input. A slower one means that we were stopped, and not the source.
+	 */
+	const uint64_t shortest_wait = 5 * NS_PER_MS, longest_wait = 100 * NS_PER_MS;
+	uint64_t idle_since = 0;
+
+	while (pairing_is_holding(pairing) && !reading->out.write_error) {
+		enum step step = session_next(reading->session, resolved, &reading->err);
+		uint64_t waited = idle_since ? clock_now_ns() - idle_since : 0;
+
+		if (waited >= shortest_wait)
+			pairing_note_wait(pairing, MIN(waited, longest_wait));
+		if (step != STEP_IDLE) {
+			reading->failed |= step == STEP_FAILED;
+			return step == STEP_EVENT;
+		}
+		sink_flush(&reading->out);
+		idle_since = clock_now_ns();
+	}
+	return reading_next(reading, resolved);
+}
+
+static void warn_of_scope(uint64_t count, const struct session *session)
+{
+	bool lacks_tasks = false, lacks_cpus = false;
+
+	vec_each(stream, &session->streams) {
+		struct scope scope = scope_of((*stream)->recording);
+
+		lacks_tasks |= !scope.all_tasks;
+		lacks_cpus |= !scope.all_cpus;
+	}
+	cli_say("warning: %" PRIu64 " span%s may have ended %s that was not recorded, and %s no "
+		"time; record the whole system, with -a and without -p, -t, -C or -G",
+		count, plural(count),
+		!lacks_cpus   ? "in a task"
+		: lacks_tasks ? "in a task or on a CPU"
+			      : "on a CPU",
+		count == 1 ? "has" : "have");
 }
 
 int span_flags_finish(const struct span_flags *flags, struct reading *reading)
@@ -54,6 +102,8 @@ int span_flags_finish(const struct span_flags *flags, struct reading *reading)
 	if (flags->hidden_incomplete)
 		cli_say("warning: --min-latency also hid spans of unknown length: %" PRIu64,
 			flags->hidden_incomplete);
+	if (flags->out_of_scope)
+		warn_of_scope(flags->out_of_scope, reading->session);
 	vec_each(kind, &reading->session->kinds)
 		if (kind->samples && kind->desc->class == EVENT_CLASS_TRACEPOINT &&
 		    event_is_sampled(kind->desc, kind->period / kind->samples))

@@ -14,7 +14,7 @@ struct span_flags {
 
 	struct filter filter; /* borrowed from the reading; empty in a live view */
 	uint64_t hidden_incomplete;
-	uint64_t now; /* the time of the latest sample */
+	uint64_t out_of_scope; /* spans whose true end may be outside the recording */
 };
 
 void span_flags_init(struct span_flags *flags);
@@ -25,12 +25,9 @@ void span_flags_prepare(struct span_flags *flags, struct reading *reading);
 bool span_flags_choose(struct span_flags *flags, const struct session *session,
 		       const struct span *span);
 
-/* Call it with each event after it was fed. */
-static inline void span_flags_note_time(struct span_flags *flags, const struct event *event)
-{
-	if (event->type == EVENT_SAMPLE && event->time != TIME_UNKNOWN)
-		flags->now = event->time;
-}
+/* As reading_next(). While a pipe is silent, it shows the spans that need wait no longer. */
+bool span_reading_next(struct reading *reading, struct pairing *pairing,
+		       struct resolved_event *resolved);
 
 /* Warns of what the spans cannot show, then does as reading_finish(). */
 int span_flags_finish(const struct span_flags *flags, struct reading *reading);

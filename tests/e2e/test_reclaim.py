@@ -4,11 +4,13 @@ import json
 import lzma
 import os
 import re
+import subprocess
 from ast import literal_eval
 from collections import Counter
 from pathlib import Path
 
 import pytest
+from recording import started, wait_until
 from spans import Trace, cells, rows
 from support import ROOT, SONDE, compile_program, need, run, shared, sonde, unpacked
 from tracing import need_tracefs
@@ -259,3 +261,17 @@ def test_live_reclaim_in_a_small_cgroup(squeezed):
 def test_watching_live(squeezed):
     output = run(SONDE, "reclaim", "watch", "--format", "jsonl", "--", *squeezed).stdout
     assert_the_excess_was_reclaimed([json.loads(line) for line in output.splitlines()])
+
+
+def test_watch_shows_the_last_span_while_the_cpus_stay_silent(squeezed):
+    def shown():
+        return [json.loads(line) for line in Path("rows").read_text().split("\n")[:-1]]
+
+    command = (SONDE, "reclaim", "watch", "--format", "jsonl", "--",
+               "sh", "-c", '"$@"; touch done; read line', "sh", *squeezed)
+    with open("rows", "w") as out, started(*command, stdin=subprocess.PIPE, stdout=out) as watch:
+        wait_until(Path("done").exists, "the command has read its file")
+        wait_until(lambda: sum(row["nr_reclaimed"] for row in shown() if row["kind"] == "memcg")
+                   * os.sysconf("SC_PAGESIZE") >> 20 >= 47, "its reclaim is shown")
+        watch.communicate("\n")
+    assert_the_excess_was_reclaimed(shown())

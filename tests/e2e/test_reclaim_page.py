@@ -1,7 +1,7 @@
 """`sonde reclaim report --html`, in a browser."""
 
 from browser import browser_fixture  # noqa: F401
-from spans import Trace
+from spans import PerfTrace, Trace
 from support import sonde
 
 MS = 1_000_000
@@ -45,3 +45,18 @@ def test_the_page_sums_what_is_chosen(browser):
     browser.click("#whole-range")
     browser.evaluate("kind.value = 'kswapd'; kind.onchange()")
     assert browser.texts("#figures b")[:2] == ["1", "7 ms"]
+
+
+def test_the_page_has_direct_compaction_and_pressure(browser):
+    trace = PerfTrace({"compaction:mm_compaction_begin": "bool sync",
+                       "compaction:mm_compaction_end": "bool sync"},
+                      comms={7: "app", 9: "kcompactd0"})
+    trace.add(MS, "compaction_begin").add(6 * MS, "compaction_end")
+    trace.add(10 * MS, "compaction_begin", 9).add(30 * MS, "compaction_end", 9)
+    trace.attach("memory-pressure-start", "some total=0")
+    trace.attach("memory-pressure-end", "some total=100000")
+    sonde("reclaim", "report", "--html", "page.html", trace.write())
+    browser.open("page.html")
+    assert [row[:3] for row in browser.rows("#tasks")] == [["app-7", "1", "5 ms"]]
+    assert [row[0] for row in browser.rows("#worst")] == ["5 ms"]
+    assert browser.rows("#pressure") == [["the machine", "100 ms", "25 ms", "75 ms"]]

@@ -1,6 +1,7 @@
 """Real page reclaim in a small guest, held against the kernel's own counters."""
 
 import csv
+import re
 from collections import Counter
 
 import pytest
@@ -53,3 +54,19 @@ def test_spans_add_up_to_vmstat(guest, lru):
         assert total(f"nr_reclaimed_{pages}", "direct", "kswapd") == growth[f"pgsteal_{pages}"] > 0
     assert_host_agrees(guest, recording,
                        ["reclaim report --format csv", "reclaim report --summary"])
+
+
+def test_the_sleep_of_memory_high_is_unexplained(guest):
+    """Without swap nothing can be reclaimed, so the kernel makes the task sleep."""
+    guest.run("""cd /sys/fs/cgroup; echo +memory >cgroup.subtree_control; mkdir high
+        echo 16M >high/memory.high; echo 0 >high/memory.swap.max""")
+    recording = record(guest, "high", "sh -c 'echo $$ >/sys/fs/cgroup/high/cgroup.procs; "
+                       "exec dd if=/dev/zero of=/dev/null bs=18M count=1'", "reclaim record")
+    counted = int(re.search(r"total=(\d+)",
+                            guest.run("cat /sys/fs/cgroup/high/memory.pressure").stdout)[1]) / 1000
+    summary = sonde("reclaim", "report", "--summary", recording).stdout
+    stalled, in_spans, unexplained = map(float, re.search(r"(\S+) +(\S+) +(\S+) +/high",
+                                                          summary).groups())
+    assert stalled == counted
+    assert f"Latency: total {in_spans:.3f} ms" in summary
+    assert unexplained == pytest.approx(counted - in_spans, abs=.002) and unexplained > 0

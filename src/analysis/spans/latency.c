@@ -2,27 +2,37 @@
 
 #include "base/nearest.h"
 
+enum part_id { PART_TID, PART_PID, PART_CPU, PART_COUNT };
+
 /* A part of a key is a field, or else one of the event's ids. */
 struct key_part {
 	const struct trace_field *field;
-	enum { PART_TID, PART_PID, PART_CPU } id;
+	enum part_id id;
 };
 
-typedef VEC(struct key_part) key_parts;
+struct key {
+	VEC(struct key_part) parts;
+	bool has[PART_COUNT]; /* the event's own ids */
+
+	/* Where the key names a task, as that of a wake-up does; or NULL. */
+	const struct trace_field *tid, *comm;
+};
 
 /* What one event of one recording means. */
 struct role {
 	const struct event_desc *desc; /* NULL until it is bound */
 	bool begins, ends;
-	key_parts begin_key, end_key;
+	struct key begin_key, end_key;
+	const struct trace_field *flags; /* common_flags, or NULL */
 };
 
 struct latency {
-	const struct session *session;
+	struct session *session;
 	const struct latency_query *query;
 	latency_fn *deliver;
 	void *context;
 	struct pairing *pairing;
+	struct scope_check check;
 	VEC(struct role) roles; /* by kind of event */
 	struct intern keys;
 	struct buf text;
@@ -35,13 +45,14 @@ static void pass_on(void *context, struct span *span)
 	latency->deliver(latency->context, CONTAINER_OF(span, struct latency_span, span));
 }
 
-struct latency *latency_new(const struct session *session, const struct latency_query *query,
+struct latency *latency_new(struct session *session, const struct latency_query *query,
 			    latency_fn *deliver, void *context)
 {
 	struct latency *latency = NEW(struct latency);
 
 	*latency = (struct latency){
 		.session = session, .query = query, .deliver = deliver, .context = context};
+	latency->check.wants_names = query->begin_keys.count;
 	latency->pairing = pairing_new(&(struct pairing_options){
 		session, sizeof(struct latency_span), !query->begin_keys.count, pass_on, latency});
 	return latency;
@@ -50,14 +61,20 @@ struct latency *latency_new(const struct session *session, const struct latency_
 void latency_free(struct latency *latency)
 {
 	vec_each(role, &latency->roles) {
-		vec_free(&role->begin_key);
-		vec_free(&role->end_key);
+		vec_free(&role->begin_key.parts);
+		vec_free(&role->end_key.parts);
 	}
 	vec_free(&latency->roles);
 	pairing_free(latency->pairing);
+	scope_check_free(&latency->check);
 	intern_free(&latency->keys);
 	buf_free(&latency->text);
 	free(latency);
+}
+
+struct pairing *latency_pairing(struct latency *latency)
+{
+	return latency->pairing;
 }
 
 static bool is_named(const char *event, const char *wanted)
@@ -80,10 +97,31 @@ static bool refuse_field(const struct resolved_event *resolved, const char *name
 			 buf_string(&names));
 }
 
-static bool bind_key(key_parts *parts, const string_list *names,
+/* The kernel gives a task as a pair of fields, such as next_pid and next_comm. */
+static void bind_task(struct key *key, const struct trace_format *format, const char *name,
+		      const char *counterpart)
+{
+	size_t suffix = ends_with(name, "comm") ? strlen("comm") : strlen("pid");
+	int prefix = (int)(strlen(name) - MIN(suffix, strlen(name)));
+	SCOPED_FREE char *tid_name = xasprintf("%.*spid", prefix, name);
+	SCOPED_FREE char *comm_name = xasprintf("%.*scomm", prefix, name);
+	const struct trace_field *comm = trace_format_field(format, comm_name);
+
+	if ((streq(name, tid_name) || streq(name, comm_name)) &&
+	    (comm || streq(format->system, "sched"))) {
+		key->tid = trace_format_field(format, tid_name);
+		key->comm = comm;
+	} else if (streq(counterpart, "tid") && !streq(name, "tid")) {
+		key->tid = trace_format_field(format, name);
+	}
+}
+
+/* `counterparts` are the names at the span's other end. */
+static bool bind_key(struct key *key, const string_list *names, const string_list *counterparts,
 		     const struct resolved_event *resolved, struct error *err)
 {
-	parts->count = 0;
+	vec_free(&key->parts);
+	*key = (struct key){.has[PART_TID] = !names->count};
 	vec_each(name, names) {
 		struct key_part part = {
 			resolved->format ? trace_format_field(resolved->format, *name) : NULL,
@@ -97,7 +135,11 @@ static bool bind_key(key_parts *parts, const string_list *names,
 			return error_set(err, "%s: %s has no CPUs; record it with --sample-cpu",
 					 resolved->stream->recording->path,
 					 resolved->event->desc->name);
-		vec_push(parts, part);
+		if (part.field && !key->tid)
+			bind_task(key, resolved->format, *name,
+				  counterparts->items[key->parts.count]);
+		key->has[part.id] |= !part.field;
+		vec_push(&key->parts, part);
 	}
 	return true;
 }
@@ -108,8 +150,12 @@ static bool bind_role(struct role *role, const struct latency_query *query,
 	role->desc = resolved->event->desc;
 	role->begins = is_named(role->desc->name, query->begin);
 	role->ends = is_named(role->desc->name, query->end);
-	return (!role->begins || bind_key(&role->begin_key, &query->begin_keys, resolved, err)) &&
-	       (!role->ends || bind_key(&role->end_key, &query->end_keys, resolved, err));
+	role->flags =
+		resolved->format ? trace_format_field(resolved->format, "common_flags") : NULL;
+	return (!role->begins ||
+		bind_key(&role->begin_key, &query->begin_keys, &query->end_keys, resolved, err)) &&
+	       (!role->ends ||
+		bind_key(&role->end_key, &query->end_keys, &query->begin_keys, resolved, err));
 }
 
 static bool put_field(struct buf *out, const struct trace_field *field, struct bytes record)
@@ -138,9 +184,10 @@ static bool put_field(struct buf *out, const struct trace_field *field, struct b
 }
 
 /* False if the record is too short to hold the key. */
-static bool read_key(struct latency *latency, const key_parts *parts, const struct event *event,
+static bool read_key(struct latency *latency, const struct key *form, const struct event *event,
 		     struct span_key *key)
 {
+	const __typeof__(form->parts) *parts = &form->parts;
 	const int32_t ids[] = {event->tid, event->pid, event->cpu};
 	struct buf *text = &latency->text;
 
@@ -159,41 +206,124 @@ static bool read_key(struct latency *latency, const key_parts *parts, const stru
 	return true;
 }
 
-static struct span *with_key(const struct latency *latency, struct span *span, struct span_key key)
+/* The task that the key names, or else the one that fired the event. */
+static int32_t task_of(const struct key *form, const struct event *event)
 {
-	CONTAINER_OF(span, struct latency_span, span)->key =
-		latency->query->begin_keys.count
-			? intern_string(&latency->keys, (uint32_t)key.owner)
-			: NULL;
-	return span;
+	uint64_t tid;
+
+	return form->tid && trace_field_number(form->tid, event->sample.raw, &tid) ? (int32_t)tid
+										   : event->tid;
+}
+
+/* A span belongs to the task that waits, and not to the one that woke it. */
+static void give_to_task(struct latency *latency, struct span *span, const struct key *form,
+			 const struct event *event)
+{
+	int32_t tid = task_of(form, event);
+	struct intern *names = &latency->session->names;
+	struct bytes comm;
+
+	if (tid == span->tid)
+		return;
+	const struct sighting *seen = sightings_find(&latency->check.sightings, tid);
+
+	span->tid = tid;
+	span->pid = seen ? seen->pid : ID_UNKNOWN;
+	if (form->comm && trace_field_bytes(form->comm, event->sample.raw, &comm)) {
+		span->comm = intern_add(names, comm.data, comm.size);
+	} else if (seen) {
+		span->comm = seen->comm;
+	} else {
+		SCOPED_FREE char *placeholder = xasprintf(":%d", tid);
+
+		span->comm = intern_add_string(names, placeholder);
+	}
+}
+
+static bool is_in_interrupt(const struct role *role, const struct event *event)
+{
+	enum { HARD_IRQ = 0x08, SOFT_IRQ = 0x10, NMI = 0x40 };
+	uint64_t flags;
+
+	return role->flags && trace_field_number(role->flags, event->sample.raw, &flags) &&
+	       flags & (HARD_IRQ | SOFT_IRQ | NMI);
+}
+
+static struct firing firing_of(const struct role *role, const struct event *event)
+{
+	return (struct firing){event->cpu, event->pid, event->tid, event->mode == MODE_USER,
+			       is_in_interrupt(role, event)};
+}
+
+static struct latency_span *start_span(struct latency *latency, struct span *span,
+				       struct span_key key, const struct key *form,
+				       const struct event *event)
+{
+	struct latency_span *row = CONTAINER_OF(span, struct latency_span, span);
+
+	row->key = form->parts.count ? intern_string(&latency->keys, (uint32_t)key.owner) : NULL;
+	give_to_task(latency, span, form, event);
+	return row;
+}
+
+static void end_span(struct latency *latency, const struct role *role, struct span_key key,
+		     const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	const struct key *form = &role->end_key;
+	struct span *span = pairing_find(latency->pairing, key);
+
+	if (!span) {
+		span = pairing_join(latency->pairing, resolved, key);
+		start_span(latency, span, key, form, event);
+	} else if (!scope_is_whole(&latency->check.scope)) {
+		span->leaves_scope = !scope_check_pair(
+			&latency->check,
+			&(struct pair){
+				.begin = CONTAINER_OF(span, struct latency_span, span)->begin,
+				.end = firing_of(role, event),
+				.start = span->start,
+				.end_name = event->desc->name,
+				.task = task_of(form, event),
+				.is_by_task = form->tid || form->has[PART_TID],
+				.is_by_process = form->has[PART_PID],
+				.is_by_cpu = form->has[PART_CPU],
+			});
+	}
+	pairing_end(latency->pairing, span, resolved);
+}
+
+static bool feed_sample(struct latency *latency, const struct resolved_event *resolved,
+			struct error *err)
+{
+	struct pairing *pairing = latency->pairing;
+	const struct event *event = resolved->event;
+	struct span_key key;
+	struct role *role = vec_slot(&latency->roles, resolved->kind);
+
+	if (UNLIKELY(role->desc != event->desc) && !bind_role(role, latency->query, resolved, err))
+		return false;
+	/* One event may be both: it ends a span and begins the next. */
+	if (role->ends && read_key(latency, &role->end_key, event, &key))
+		end_span(latency, role, key, resolved);
+	if (role->begins && read_key(latency, &role->begin_key, event, &key)) {
+		if (!latency->query->nests)
+			pairing_abandon(pairing, key);
+		start_span(latency, pairing_begin(pairing, resolved, key), key, &role->begin_key,
+			   event)
+			->begin = firing_of(role, event);
+	}
+	return true;
 }
 
 bool latency_feed(struct latency *latency, const struct resolved_event *resolved, struct error *err)
 {
-	struct pairing *pairing = latency->pairing;
-	struct span_key key;
+	scope_check_enter(&latency->check, resolved->stream);
+	bool ok =
+		!pairing_observe(latency->pairing, resolved) || feed_sample(latency, resolved, err);
 
-	if (!pairing_observe(pairing, resolved))
-		return true;
-	struct role *role = vec_slot(&latency->roles, resolved->kind);
-
-	if (UNLIKELY(role->desc != resolved->event->desc) &&
-	    !bind_role(role, latency->query, resolved, err))
-		return false;
-	/* One event may be both: it ends a span and begins the next. */
-	if (role->ends && read_key(latency, &role->end_key, resolved->event, &key)) {
-		struct span *span = pairing_find(pairing, key);
-
-		if (!span)
-			span = with_key(latency, pairing_join(pairing, resolved, key), key);
-		pairing_end(pairing, span, resolved);
-	}
-	if (role->begins && read_key(latency, &role->begin_key, resolved->event, &key)) {
-		if (!latency->query->nests)
-			pairing_abandon(pairing, key);
-		with_key(latency, pairing_begin(pairing, resolved, key), key);
-	}
-	return true;
+	scope_check_observe(&latency->check, resolved);
+	return ok;
 }
 
 void latency_finish(struct latency *latency)

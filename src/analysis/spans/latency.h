@@ -1,6 +1,7 @@
 /* Spans between any two events, paired by thread or by the values of fields. */
 #pragma once
 
+#include "analysis/spans/scope_check.h"
 #include "analysis/spans/span.h"
 
 /* All of it is borrowed. */
@@ -13,13 +14,17 @@ struct latency_query {
 struct latency_span {
 	struct span span;
 	const char *key; /* its values with commas, for as long as the `latency`; or NULL */
+	struct firing begin;
 };
 
 typedef void latency_fn(void *context, const struct latency_span *span);
 
-struct latency *latency_new(const struct session *session, const struct latency_query *query,
+/* It adds to the session's names those of the tasks that events speak of. */
+struct latency *latency_new(struct session *session, const struct latency_query *query,
 			    latency_fn *deliver, void *context);
 void latency_free(struct latency *latency);
+
+struct pairing *latency_pairing(struct latency *latency);
 
 /* Takes every event of the session. Fails if an event lacks a field of the key. */
 bool latency_feed(struct latency *latency, const struct resolved_event *resolved,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/spans/reclaim_events.h"
+#include "analysis/spans/scope_check.h"
 
 /* Bits of `reclaim_flags`. They have never changed. */
 enum {
@@ -15,7 +16,13 @@ struct reclaim {
 	reclaim_fn *deliver;
 	void *context;
 	struct pairing *pairing;
+	struct scope_check check;
+
+	/* Of the current recording. */
 	struct reclaim_coverage coverage;
+	size_t covered_events;
+	bool has_seen_scans, has_seen_kswapd;
+
 	VEC(struct reclaim_event) events; /* by kind of event */
 	struct reclaim_totals totals;
 	struct intern texts;
@@ -71,13 +78,14 @@ static struct reclaim_span *enclosing_row(struct reclaim_span *row)
 	return may_nest(row->kind) ? row_of(span_outer(&row->span)) : NULL;
 }
 
-static void charge_time_outwards(struct reclaim_span *row)
+/* Adds the time of a slab or throttled span to `outer` and those around it. */
+static void charge_time(struct reclaim_span *outer, enum reclaim_kind kind, uint64_t duration)
 {
-	for (struct reclaim_span *outer = row; (outer = enclosing_row(outer));) {
-		uint64_t *sum = row->kind == RECLAIM_SLAB ? &outer->slab_ns : &outer->throttled_ns;
+	for (; outer; outer = enclosing_row(outer)) {
+		uint64_t *sum = kind == RECLAIM_SLAB ? &outer->slab_ns : &outer->throttled_ns;
 
 		if (*sum != RECLAIM_UNKNOWN)
-			*sum += span_duration(&row->span);
+			*sum = duration == TIME_UNKNOWN ? RECLAIM_UNKNOWN : *sum + duration;
 	}
 }
 
@@ -86,8 +94,19 @@ static void forget_zeroes(struct reclaim_span *row)
 {
 	row->pages.knows_scans &= both_types(row->pages.scanned) != 0;
 	row->pages.knows_writes &= page_counts_written(&row->pages) != 0;
-	row->slab_ns = row->slab_ns ? row->slab_ns : RECLAIM_UNKNOWN;
-	row->throttled_ns = row->throttled_ns ? row->throttled_ns : RECLAIM_UNKNOWN;
+	row->slab_ns = row->throttled_ns = RECLAIM_UNKNOWN;
+}
+
+static bool is_stall(const struct reclaim *reclaim, const struct reclaim_span *row)
+{
+	const char *comm = session_comm(reclaim->session, row->span.comm);
+
+	if (row->kind != RECLAIM_COMPACTION)
+		return row->kind == RECLAIM_DIRECT || row->kind == RECLAIM_MEMCG ||
+		       row->kind == RECLAIM_NODE;
+	/* kswapd did kcompactd's work before Linux 4.6. */
+	return row->inside == RECLAIM_NONE && !starts_with(comm, "kcompactd") &&
+	       !starts_with(comm, "kswapd");
 }
 
 static void finish_row(void *context, struct span *span)
@@ -101,8 +120,8 @@ static void finish_row(void *context, struct span *span)
 		return;
 	if (span->status != SPAN_OK)
 		forget_zeroes(row);
-	else if (row->kind == RECLAIM_SLAB || row->kind == RECLAIM_THROTTLED)
-		charge_time_outwards(row);
+	row->is_stall = is_stall(reclaim, row);
+	reclaim->totals.direct_compactions += row->is_stall && row->kind == RECLAIM_COMPACTION;
 	if (row->reclaimed == RECLAIM_UNKNOWN && row->pages.knows_scans)
 		row->reclaimed = both_types(row->pages.reclaimed);
 	reclaim->deliver(reclaim->context, row);
@@ -123,10 +142,16 @@ struct reclaim *reclaim_new(const struct session *session, reclaim_fn *deliver, 
 void reclaim_free(struct reclaim *reclaim)
 {
 	pairing_free(reclaim->pairing);
+	scope_check_free(&reclaim->check);
 	vec_free(&reclaim->events);
 	intern_free(&reclaim->texts);
 	map_free(&reclaim->texts_by_value);
 	free(reclaim);
+}
+
+struct pairing *reclaim_pairing(struct reclaim *reclaim)
+{
+	return reclaim->pairing;
 }
 
 const struct reclaim_totals *reclaim_totals(const struct reclaim *reclaim)
@@ -258,6 +283,34 @@ static const char *compaction_result(struct reclaim *reclaim, const struct occur
 	return keep_text(reclaim, result);
 }
 
+/* Whether a span without LRU events scanned nothing. Pages are freed by the LRU or by shrinkers. */
+static bool shows_its_scans(const struct reclaim *reclaim, const struct reclaim_span *row)
+{
+	bool has_freed = row->reclaimed && row->reclaimed != RECLAIM_UNKNOWN;
+	bool has_shrunk = row->slab_ns && row->slab_ns != RECLAIM_UNKNOWN;
+
+	return !reclaim->coverage.may_scan_unseen || both_types(row->pages.scanned) ||
+	       (reclaim->has_seen_scans && !page_counts_written(&row->pages) &&
+		(!has_freed || has_shrunk));
+}
+
+static void end_row(struct reclaim *reclaim, struct reclaim_span *row,
+		    const struct occurrence *event)
+{
+	struct reclaim_span *outer = enclosing_row(row);
+	enum reclaim_kind kind = row->kind;
+
+	row->pages.knows_scans &= shows_its_scans(reclaim, row);
+	/* One event tells all of a throttled sleep. */
+	row->span.leaves_scope =
+		kind != RECLAIM_THROTTLED && row->span.start != TIME_UNKNOWN &&
+		!scope_check_thread(&reclaim->check, row->span.tid, row->span.start);
+	uint64_t duration = pairing_end(reclaim->pairing, &row->span, event->resolved);
+
+	if (kind == RECLAIM_SLAB || kind == RECLAIM_THROTTLED)
+		charge_time(outer, kind, duration);
+}
+
 static void end(struct reclaim *reclaim, const struct occurrence *event)
 {
 	struct span_key key = {event->thread, event->meaning->kind};
@@ -271,7 +324,7 @@ static void end(struct reclaim *reclaim, const struct occurrence *event)
 		row->objects = number(event, VMSCAN_FREED);
 	if (row->kind == RECLAIM_COMPACTION)
 		row->detail = compaction_result(reclaim, event);
-	pairing_end(reclaim->pairing, &row->span, event->resolved);
+	end_row(reclaim, row, event);
 }
 
 /* The kernel prints these as numbers, since its format names an enum that it does not export. */
@@ -295,7 +348,7 @@ static void throttle(struct reclaim *reclaim, const struct occurrence *event)
 	if (row->span.start != TIME_UNKNOWN)
 		row->span.start -= delay * NS_PER_US;
 	row->detail = throttle_reason(reclaim, event);
-	pairing_end(reclaim->pairing, &row->span, event->resolved);
+	end_row(reclaim, row, event);
 }
 
 static struct page_counts read_work(const struct occurrence *event)
@@ -331,6 +384,7 @@ static void charge_work(struct reclaim *reclaim, const struct occurrence *event)
 
 		row = join(reclaim, is_kswapd ? RECLAIM_KSWAPD : RECLAIM_NONE, event);
 	}
+	reclaim->has_seen_scans |= work.knows_scans;
 	page_counts_add(&row->pages, &work);
 	if (row->inside != RECLAIM_NONE && enclosing_row(row))
 		page_counts_add(&enclosing_row(row)->pages, &work);
@@ -379,32 +433,63 @@ static bool act(struct reclaim *reclaim, const struct occurrence *event)
 	}
 }
 
-/* A pipe may name its events late, so this is done for each new one. */
-static void update_coverage(struct reclaim *reclaim, const struct stream *stream)
+/* What the recording that has just ended can tell of. */
+static void note_coverage(struct reclaim *reclaim)
 {
-	reclaim->coverage = reclaim_coverage(pairing_survey(reclaim->pairing), stream->recording);
-	reclaim->totals.knows_scans |= reclaim->coverage.scans;
-	reclaim->totals.knows_writes |= reclaim->coverage.writes;
-	reclaim->totals.knows_wake_requests |= reclaim->coverage.wake_requests;
-	reclaim->totals.knows_kswapd_wakes |= reclaim->coverage.kswapd_wakes;
+	const struct reclaim_coverage *has = &reclaim->coverage;
+	struct reclaim_totals *totals = &reclaim->totals;
+
+	/* kswapd is a task of its own, which a recording of some tasks or CPUs may lack. */
+	bool has_kswapd = scope_is_whole(&reclaim->check.scope) || reclaim->has_seen_kswapd;
+
+	totals->knows_scans |= has->scans && (!has->may_scan_unseen || reclaim->has_seen_scans);
+	totals->knows_writes |= has->writes;
+	totals->knows_wake_requests |= has->wake_requests;
+	totals->knows_kswapd_wakes |= has->kswapd_wakes && has_kswapd;
+	for (enum reclaim_kind kind = 0; kind < RECLAIM_KIND_COUNT; kind++)
+		totals->knows_kind[kind] |=
+			has->kinds[kind] && (kind != RECLAIM_KSWAPD || has_kswapd);
+}
+
+static void enter_recording(struct reclaim *reclaim, const struct stream *stream)
+{
+	note_coverage(reclaim);
+	scope_check_start(&reclaim->check, stream);
+	reclaim->coverage = (struct reclaim_coverage){0};
+	reclaim->covered_events = 0;
+	reclaim->has_seen_scans = reclaim->has_seen_kswapd = false;
+}
+
+static bool feed_sample(struct reclaim *reclaim, const struct resolved_event *resolved)
+{
+	struct reclaim_event *meaning = vec_slot(&reclaim->events, resolved->kind);
+
+	if (UNLIKELY(meaning->format != resolved->format))
+		*meaning = reclaim_event_bind(resolved->format);
+	if (meaning->action == ACTION_NONE)
+		return false;
+	reclaim->has_seen_kswapd |= meaning->kind == RECLAIM_KSWAPD;
+	return act(reclaim, &(struct occurrence){resolved, meaning, span_thread(resolved->event)});
 }
 
 bool reclaim_feed(struct reclaim *reclaim, const struct resolved_event *resolved)
 {
-	if (!pairing_observe(reclaim->pairing, resolved) || !resolved->format)
-		return false;
-	struct reclaim_event *meaning = vec_slot(&reclaim->events, resolved->kind);
+	const struct recording *recording = resolved->stream->recording;
+	bool is_sample = pairing_observe(reclaim->pairing, resolved);
 
-	if (UNLIKELY(meaning->format != resolved->format)) {
-		*meaning = reclaim_event_bind(resolved->format);
-		if (meaning->action != ACTION_NONE)
-			update_coverage(reclaim, resolved->stream);
+	if (UNLIKELY(resolved->stream != reclaim->check.stream))
+		enter_recording(reclaim, resolved->stream);
+	/* A pipe may name its events late. */
+	if (UNLIKELY(reclaim->covered_events != recording->events.count)) {
+		reclaim->coverage = reclaim_coverage(pairing_survey(reclaim->pairing), recording);
+		reclaim->covered_events = recording->events.count;
 	}
-	return meaning->action != ACTION_NONE &&
-	       act(reclaim, &(struct occurrence){resolved, meaning, span_thread(resolved->event)});
+	scope_check_observe(&reclaim->check, resolved);
+	return is_sample && resolved->format && feed_sample(reclaim, resolved);
 }
 
 void reclaim_finish(struct reclaim *reclaim)
 {
 	pairing_finish(reclaim->pairing);
+	note_coverage(reclaim);
 }

@@ -49,10 +49,11 @@ static inline uint64_t page_counts_written(const struct page_counts *pages)
 struct reclaim_span {
 	struct span span;
 	enum reclaim_kind kind, inside;
+	bool is_stall; /* a task that wanted memory waited in it, and in no span around it */
 	uint64_t order, node, memcg_id;
 	uint64_t reclaimed; /* as the end event says, slab pages included; or else the LRU's sum */
 	uint64_t objects;   /* that a shrinker freed */
-	uint64_t slab_ns, throttled_ns; /* in the whole spans of those kinds inside this one */
+	uint64_t slab_ns, throttled_ns; /* in the spans of those kinds inside this one */
 	struct page_counts pages;
 	const char *gfp_flags;
 	const char *detail; /* the shrinker, the result of compaction, the reason for throttling */
@@ -63,7 +64,8 @@ enum { RECLAIM_ORDERS = 64 };
 
 /* Of all events that were fed, whichever spans are shown. */
 struct reclaim_totals {
-	uint64_t direct_begins;
+	uint64_t direct_begins, direct_compactions;
+	bool knows_kind[RECLAIM_KIND_COUNT]; /* a span of it would have been recorded */
 	uint64_t wake_requests[RECLAIM_ORDERS], kswapd_wakes[RECLAIM_ORDERS];
 	bool knows_scans, knows_writes, knows_wake_requests, knows_kswapd_wakes;
 	struct page_counts pages[RECLAIM_KIND_COUNT + 1]; /* by the outermost span: each once */
@@ -73,6 +75,8 @@ typedef void reclaim_fn(void *context, const struct reclaim_span *span);
 
 struct reclaim *reclaim_new(const struct session *session, reclaim_fn *deliver, void *context);
 void reclaim_free(struct reclaim *reclaim);
+
+struct pairing *reclaim_pairing(struct reclaim *reclaim);
 
 /* Takes every event of the session. True if it is a begin or an end, which its span stands for. */
 bool reclaim_feed(struct reclaim *reclaim, const struct resolved_event *resolved);

@@ -74,16 +74,18 @@ struct reclaim_event reclaim_event_bind(const struct trace_format *format)
 	return event;
 }
 
+/* It came with Linux 6.1, and earlier to some vendors' kernels. Its events came with 6.7. */
+static bool may_have_silent_lru(const struct recording *recording)
+{
+	return !recording->os_release || strverscmp(recording->os_release, "6.7") < 0;
+}
+
 struct reclaim_coverage reclaim_coverage(struct survey *survey, const struct recording *recording)
 {
-	bool scans = survey_has_event(survey, VMSCAN("lru_shrink_inactive"));
-
-	/* In a trace.dat, the LRU events show that all of vmscan was on, fired or not. */
-	bool has_all = scans && streq(recording->format, "trace.dat");
-
-	return (struct reclaim_coverage){
-		.scans = scans,
-		.writes = has_all || survey_has_event(survey, VMSCAN("writepage")) ||
+	struct reclaim_coverage coverage = {
+		.may_scan_unseen = may_have_silent_lru(recording),
+		.scans = survey_has_event(survey, VMSCAN("lru_shrink_inactive")),
+		.writes = survey_has_event(survey, VMSCAN("writepage")) ||
 			  survey_has_event(survey, VMSCAN("write_folio")),
 		.slab = survey_has_event(survey, "vmscan:mm_shrink_slab_start") &&
 			survey_has_event(survey, "vmscan:mm_shrink_slab_end"),
@@ -93,4 +95,9 @@ struct reclaim_coverage reclaim_coverage(struct survey *survey, const struct rec
 		.wake_requests = survey_has_event(survey, VMSCAN("wakeup_kswapd")),
 		.kswapd_wakes = survey_has_event(survey, VMSCAN("kswapd_wake")),
 	};
+
+	for (const struct meaning *each = meanings; each < meanings + COUNT_OF(meanings); each++)
+		if (each->kind != RECLAIM_NONE)
+			coverage.kinds[each->kind] |= survey_has_event(survey, each->name);
+	return coverage;
 }

@@ -51,9 +51,12 @@ static inline uint64_t reclaim_event_number(const struct reclaim_event *event,
 		       : RECLAIM_UNKNOWN;
 }
 
-/* Which of the events that give detail a recording has. */
+/* Which of the events a recording has. */
 struct reclaim_coverage {
 	bool scans, writes, slab, throttling, balance, wake_requests, kswapd_wakes;
+	bool kinds[RECLAIM_KIND_COUNT];
+	bool may_scan_unseen; /* the kernel may have a multi-generational LRU that fires no events
+			       */
 };
 
 struct reclaim_coverage reclaim_coverage(struct survey *survey, const struct recording *recording);

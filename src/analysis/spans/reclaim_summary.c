@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "analysis/spans/vmstat.h"
+
 const char *reclaim_class_name(enum reclaim_class which)
 {
 	static const char *const names[CLASS_COUNT] = {"with pageout", "without pageout",
@@ -44,13 +46,16 @@ static void add_stall(struct reclaim_summary *summary, const struct reclaim_span
 
 	add_to_group(&summary->tasks, span_task_name(&row->span, summary->session, name), row);
 	add_to_group(&summary->cgroups, reclaim_cgroup_name(row, summary->session, name), row);
+	if (row->kind == RECLAIM_COMPACTION)
+		span_tally_add(&summary->direct_compactions, &row->span);
 	summary->knows_cgroups |= row->cgroup || row->memcg_id != RECLAIM_UNKNOWN;
 	if (row->span.status != SPAN_OK)
 		return;
 	if (row->pages.knows_writes)
 		tally(&classes[page_counts_written(&row->pages) ? CLASS_PAGEOUT : CLASS_NO_PAGEOUT],
 		      row);
-	if (row->order != RECLAIM_UNKNOWN)
+	/* Compaction's events have no order, but single pages never need it. */
+	if (row->order != RECLAIM_UNKNOWN || row->kind == RECLAIM_COMPACTION)
 		tally(&classes[row->order ? CLASS_HIGH_ORDER : CLASS_ORDER_0], row);
 	span_ranking_add(&summary->worst, summary->worst_count, &row->span, sizeof(*row));
 	span_history_add(&summary->history, &row->span);
@@ -65,7 +70,7 @@ void reclaim_summary_add(struct reclaim_summary *summary, const struct reclaim_s
 		kind->by_order[MIN(row->order, RECLAIM_ORDERS - 1)]++;
 	if (row->reclaimed != RECLAIM_UNKNOWN)
 		kind->reclaimed += row->reclaimed;
-	if (reclaim_is_stall(row->kind))
+	if (row->is_stall)
 		add_stall(summary, row);
 }
 
@@ -76,6 +81,7 @@ void reclaim_summary_free(struct reclaim_summary *summary)
 		for (size_t i = 0; i < CLASS_COUNT; i++)
 			distribution_free(&summary->kinds[kind].classes[i].spans.latency);
 	}
+	distribution_free(&summary->direct_compactions.latency);
 	span_ranking_free(&summary->worst);
 	span_history_free(&summary->history);
 	span_groups_free(&summary->tasks.groups);
@@ -83,49 +89,6 @@ void reclaim_summary_free(struct reclaim_summary *summary)
 	vec_free(&summary->tasks.pages);
 	vec_free(&summary->cgroups.pages);
 	buf_free(&summary->scratch);
-}
-
-/* Some kernels keep a counter for each zone, such as pgscan_direct_normal. */
-static bool is_part_of(const char *name, const char *counter)
-{
-	static const char *const zones[] = {"",      "_dma",     "_dma32", "_normal",
-					    "_high", "_movable", "_device"};
-
-	for (size_t i = 0; starts_with(name, counter) && i < COUNT_OF(zones); i++)
-		if (streq(name + strlen(counter), zones[i]))
-			return true;
-	return false;
-}
-
-static uint64_t read_counter(const struct recording *recording, const char *attachment,
-			     const char *counter)
-{
-	struct bytes bytes = recording_attachment(recording, attachment);
-	SCOPED_FREE char *text = xstrndup(bytes.size ? (const char *)bytes.data : "", bytes.size);
-	SCOPED_STRING_LIST words = {0};
-	uint64_t sum = RECLAIM_UNKNOWN, value;
-
-	string_list_split(&words, text, " \n");
-	for (size_t i = 0; i + 1 < words.count; i++)
-		if (is_part_of(words.items[i], counter) && parse_u64(words.items[i + 1], &value))
-			sum = sum == RECLAIM_UNKNOWN ? value : sum + value;
-	return sum;
-}
-
-static uint64_t counter_growth(const struct session *session, const char *counter)
-{
-	uint64_t growth = 0;
-
-	vec_each(stream, &session->streams) {
-		uint64_t start =
-			read_counter((*stream)->recording, ATTACHMENT_VMSTAT_START, counter);
-		uint64_t end = read_counter((*stream)->recording, ATTACHMENT_VMSTAT_END, counter);
-
-		if (end == RECLAIM_UNKNOWN || start > end)
-			return RECLAIM_UNKNOWN;
-		growth += end - start;
-	}
-	return growth;
 }
 
 static uint64_t known_if(bool is_known, uint64_t value)
@@ -139,7 +102,8 @@ void reclaim_check_vmstat(const struct session *session, const struct reclaim_to
 	struct page_counts all = {0}, direct = totals->pages[RECLAIM_DIRECT];
 	const struct page_counts *kswapd = &totals->pages[RECLAIM_KSWAPD];
 	const struct page_counts *memcg = &totals->pages[RECLAIM_MEMCG];
-	bool scans = totals->knows_scans;
+	bool scans = totals->knows_scans,
+	     kswapd_scans = scans && totals->knows_kind[RECLAIM_KSWAPD];
 	uint64_t wakes = 0;
 
 	page_counts_add(&direct, &totals->pages[RECLAIM_NODE]);
@@ -152,15 +116,19 @@ void reclaim_check_vmstat(const struct session *session, const struct reclaim_to
 		uint64_t events;
 		bool is_hidden;
 	} sums[] = {
-		{"allocstall", "direct reclaims", totals->direct_begins, false},
+		{"allocstall", "direct reclaims",
+		 known_if(totals->knows_kind[RECLAIM_DIRECT], totals->direct_begins), false},
+		{"compact_stall", "direct compactions, with an event for each zone",
+		 known_if(totals->knows_kind[RECLAIM_COMPACTION], totals->direct_compactions),
+		 false},
 		{"pageoutrun", "kswapd wakes", known_if(totals->knows_kswapd_wakes, wakes), false},
 		{"pgscan_direct", "scanned, direct", known_if(scans, both_types(direct.scanned)),
 		 false},
 		{"pgscan_direct", "scanned, direct and memcg: newer kernels count both",
 		 both_types(direct.scanned) + both_types(memcg->scanned),
 		 !both_types(memcg->scanned)},
-		{"pgscan_kswapd", "scanned, kswapd", known_if(scans, both_types(kswapd->scanned)),
-		 false},
+		{"pgscan_kswapd", "scanned, kswapd",
+		 known_if(kswapd_scans, both_types(kswapd->scanned)), false},
 		{"pgscan_file", "scanned, file", known_if(scans, all.scanned[PAGES_FILE]), false},
 		{"pgscan_anon", "scanned, anon", known_if(scans, all.scanned[PAGES_ANON]), false},
 		{"pgsteal_direct", "reclaimed, direct",
@@ -169,7 +137,7 @@ void reclaim_check_vmstat(const struct session *session, const struct reclaim_to
 		 both_types(direct.reclaimed) + both_types(memcg->reclaimed),
 		 !both_types(memcg->reclaimed)},
 		{"pgsteal_kswapd", "reclaimed, kswapd",
-		 known_if(scans, both_types(kswapd->reclaimed)), false},
+		 known_if(kswapd_scans, both_types(kswapd->reclaimed)), false},
 		{"pgsteal_file", "reclaimed, file", known_if(scans, all.reclaimed[PAGES_FILE]),
 		 false},
 		{"pgsteal_anon", "reclaimed, anon", known_if(scans, all.reclaimed[PAGES_ANON]),
@@ -181,7 +149,7 @@ void reclaim_check_vmstat(const struct session *session, const struct reclaim_to
 	};
 
 	for (size_t i = 0; i < COUNT_OF(sums); i++) {
-		uint64_t growth = counter_growth(session, sums[i].counter);
+		uint64_t growth = vmstat_growth(session, sums[i].counter);
 
 		if (growth != RECLAIM_UNKNOWN && !sums[i].is_hidden)
 			vec_push(checks, (struct vmstat_check){sums[i].counter, sums[i].meaning,

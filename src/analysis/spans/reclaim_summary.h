@@ -24,6 +24,7 @@ struct reclaim_kind_summary {
 	struct reclaim_tally all, classes[CLASS_COUNT];
 	uint64_t by_order[RECLAIM_ORDERS];
 	uint64_t reclaimed; /* the sum of the rows' own figure */
+	uint64_t left_out;  /* spans that the filters did not choose */
 };
 
 struct reclaim_groups {
@@ -31,14 +32,16 @@ struct reclaim_groups {
 	VEC(struct page_counts) pages; /* by group */
 };
 
-/* Set the first two, and leave the rest zero. */
+/* Set the first three, and leave the rest zero. */
 struct reclaim_summary {
 	const struct session *session;
 	size_t worst_count;
+	unsigned chosen_kinds; /* a bit for each */
 
 	struct reclaim_kind_summary kinds[RECLAIM_KIND_COUNT];
 
 	/* Of the stalls. */
+	struct span_tally direct_compactions;
 	struct span_ranking worst; /* of struct reclaim_span */
 	span_history history;
 	struct reclaim_groups tasks, cgroups;
@@ -46,21 +49,12 @@ struct reclaim_summary {
 	struct buf scratch;
 };
 
-/* Whether a task that wanted memory waits in this kind. Such spans never hold one another. */
-static inline bool reclaim_is_stall(enum reclaim_kind kind)
-{
-	return kind == RECLAIM_DIRECT || kind == RECLAIM_MEMCG || kind == RECLAIM_NODE;
-}
-
 /* As span_task_name(), for the cgroup. */
 const char *reclaim_cgroup_name(const struct reclaim_span *row, const struct session *session,
 				struct buf *name);
 
 void reclaim_summary_add(struct reclaim_summary *summary, const struct reclaim_span *row);
 void reclaim_summary_free(struct reclaim_summary *summary);
-
-#define ATTACHMENT_VMSTAT_START "vmstat-start"
-#define ATTACHMENT_VMSTAT_END "vmstat-end"
 
 /* `events` is RECLAIM_UNKNOWN for what no recorded event counts. */
 struct vmstat_check {

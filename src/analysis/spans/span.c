@@ -1,5 +1,7 @@
 #include "analysis/spans/span.h"
 
+#include "analysis/spans/span_release.h"
+
 enum { DEEPEST_NESTING = 1024 };
 
 /* The user's struct follows it. */
@@ -20,6 +22,8 @@ struct pairing {
 	uint64_t serial, gaps;
 	const struct stream *stream;
 	struct survey *survey;
+	struct release *release;
+	uint64_t latest_sample, sample_before; /* their times; the second is before this event */
 };
 
 const char *span_status_name(enum span_status status)
@@ -60,6 +64,7 @@ void pairing_free(struct pairing *pairing)
 {
 	map_free(&pairing->innermost);
 	arena_free(&pairing->arena);
+	release_free(pairing->release);
 	survey_free(pairing->survey);
 	free(pairing);
 }
@@ -87,7 +92,10 @@ static void unlink_node(struct pairing *pairing, const struct node *node)
 
 static void deliver(struct pairing *pairing, struct node *node)
 {
-	pairing->options.deliver(pairing->options.context, &node->span);
+	struct span *span = &node->span;
+
+	span->listed_at = span->end != TIME_UNKNOWN ? span->end : pairing->sample_before;
+	release_add(pairing->release, span);
 	unlink_node(pairing, node);
 	node->outer = pairing->unused;
 	pairing->unused = node;
@@ -189,21 +197,22 @@ static bool crosses_gap(struct pairing *pairing, const struct node *node,
 	const struct event *end = resolved->event;
 	const struct span *span = &node->span;
 
-	if (node->gaps_before != pairing->gaps || end->time < span->start || node->is_sampled ||
-	    event_is_sampled(end->desc, resolved->period) ||
-	    leaves_its_range(pairing->options.session->options.filter, span))
-		return true;
-	/* A CPU tells of a loss with its next event, which may come after the span has left it. */
-	return span->cpu != end->cpu && survey_is_losing(pairing->survey, span->cpu, end->time);
+	return node->gaps_before != pairing->gaps || end->time < span->start || node->is_sampled ||
+	       event_is_sampled(end->desc, resolved->period) || span->leaves_scope ||
+	       leaves_its_range(pairing->options.session->options.filter, span);
 }
 
-void pairing_end(struct pairing *pairing, struct span *span, const struct resolved_event *resolved)
+uint64_t pairing_end(struct pairing *pairing, struct span *span,
+		     const struct resolved_event *resolved)
 {
 	span->end = resolved->event->time;
 	if (span->status == SPAN_NO_END)
 		span->status =
 			crosses_gap(pairing, node_of(span), resolved) ? SPAN_CROSSES_GAP : SPAN_OK;
+	uint64_t duration = span_duration(span);
+
 	deliver(pairing, node_of(span));
+	return duration;
 }
 
 void pairing_abandon(struct pairing *pairing, struct span_key key)
@@ -227,9 +236,38 @@ void pairing_finish(struct pairing *pairing)
 		for (struct node *node = entry->value.pointer; node; node = node->outer)
 			vec_push(&open, node);
 	vec_sort(&open, by_age);
+	pairing->sample_before = pairing->latest_sample;
 	vec_each(node, &open)
 		deliver(pairing, *node);
 	vec_free(&open);
+	if (pairing->release)
+		release_finish(pairing->release);
+}
+
+bool pairing_is_holding(const struct pairing *pairing)
+{
+	return pairing->release && release_is_holding(pairing->release);
+}
+
+void pairing_note_wait(struct pairing *pairing, uint64_t ns)
+{
+	if (pairing->release)
+		release_note_wait(pairing->release, ns);
+}
+
+void pairing_defer_text(struct pairing *pairing, struct sink *sink, size_t start)
+{
+	release_defer_text(pairing->release, sink, start);
+}
+
+static void enter_recording(struct pairing *pairing, const struct stream *stream)
+{
+	pairing_finish(pairing);
+	release_free(pairing->release);
+	survey_free(pairing->survey);
+	pairing->stream = stream;
+	pairing->survey = survey_new(stream->source);
+	pairing->release = release_new(&pairing->options, stream, pairing->survey);
 }
 
 bool pairing_observe(struct pairing *pairing, const struct resolved_event *resolved)
@@ -237,14 +275,14 @@ bool pairing_observe(struct pairing *pairing, const struct resolved_event *resol
 	const struct event *event = resolved->event;
 	struct node *node;
 
-	if (UNLIKELY(resolved->stream != pairing->stream)) {
-		pairing_finish(pairing);
-		survey_free(pairing->survey);
-		pairing->stream = resolved->stream;
-		pairing->survey = survey_new(resolved->stream->source);
+	if (UNLIKELY(resolved->stream != pairing->stream))
+		enter_recording(pairing, resolved->stream);
+	release_observe(pairing->release, event);
+	pairing->sample_before = pairing->latest_sample;
+	if (LIKELY(event->type == EVENT_SAMPLE && event->time != TIME_UNKNOWN)) {
+		pairing->latest_sample = event->time;
+		return true;
 	}
-	if (LIKELY(event->type == EVENT_SAMPLE))
-		return event->time != TIME_UNKNOWN;
 	if (event_loses_samples(event))
 		pairing->gaps++;
 	if (event->type == EVENT_EXIT && pairing->options.by_thread)

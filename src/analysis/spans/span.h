@@ -6,26 +6,30 @@
 
 #include "analysis/spans/span_survey.h"
 #include "base/map.h"
+#include "base/sink.h"
 
 enum span_status {
 	SPAN_OK,
 	SPAN_NO_BEGIN,
 	SPAN_NO_END,
-	SPAN_CROSSES_GAP, /* events were lost, so this end may be that of another begin */
+	SPAN_CROSSES_GAP, /* events are missing, so this end may be that of another begin */
 	SPAN_STATUS_COUNT,
 };
 
 const char *span_status_name(enum span_status status);
 
-/* Who and where are those of its first event. */
+/* Who and where are those of its first event, unless its user knows better. */
 struct span {
 	uint64_t start, end; /* either may be TIME_UNKNOWN */
+	uint64_t listed_at; /* its end, or for one without, the latest sample before it was given up
+			     */
 	int32_t cpu, pid, tid;
 	uint32_t comm;   /* an id in session.names */
 	uint32_t stack;  /* NO_ID without a call chain */
 	uint32_t origin; /* the stack even then, which holds where the event fired */
 	uint32_t stream; /* an index in session.streams */
 	enum span_status status;
+	bool leaves_scope; /* it is not whole because its true end may be outside the recording */
 };
 
 /* TIME_UNKNOWN unless the span is whole. */
@@ -61,7 +65,10 @@ struct pairing_options {
 	size_t span_size; /* of the user's struct, which starts with a struct span */
 	bool by_thread;   /* owners come from span_thread(), so an exit ends their spans */
 
-	/* Gets each span once, when it is finished. It must not open or close any. */
+	/*
+	 * Gets each span once, in the order in which they were finished, and in a pipe some time
+	 * after that. It must not open, close or look for any.
+	 */
 	void (*deliver)(void *context, struct span *span);
 	void *context;
 };
@@ -88,11 +95,24 @@ struct span *pairing_find(const struct pairing *pairing, struct span_key key);
 struct span *pairing_innermost(const struct pairing *pairing, uint64_t owner);
 struct span *span_outer(const struct span *span);
 
-/* Ends an open span at this event and delivers it. */
-void pairing_end(struct pairing *pairing, struct span *span, const struct resolved_event *resolved);
+/*
+ * Ends an open span at this event and delivers it. Returns span_duration() as far as is known now:
+ * a loss that is told of later spoils this span and all that are around it.
+ */
+uint64_t pairing_end(struct pairing *pairing, struct span *span,
+		     const struct resolved_event *resolved);
 
 /* Delivers the span of that key, if there is one, without an end. */
 void pairing_abandon(struct pairing *pairing, struct span_key key);
 
-/* Abandons all, oldest first. */
+/* Abandons all, oldest first, and delivers those that were held back. */
 void pairing_finish(struct pairing *pairing);
+
+/* Whether finished spans wait to be delivered, as they do in a pipe. */
+bool pairing_is_holding(const struct pairing *pairing);
+
+/* Tells it that the reader has waited so long for input, which may let such spans go. */
+void pairing_note_wait(struct pairing *pairing, uint64_t ns);
+
+/* Takes the sink's text from `start` on, and puts it back after the spans that wait. */
+void pairing_defer_text(struct pairing *pairing, struct sink *sink, size_t start);

@@ -1,33 +1,19 @@
 #include "analysis/spans/span_survey.h"
-#include "base/map.h"
+
+#include <sys/stat.h>
 
 #include "pipeline/open.h"
 #include "tracedat/reader.h"
 
-/* From a CPU's last sample before a loss to its report of it. */
-struct loss {
-	int32_t cpu;
-	uint64_t after, until;
-};
-
 struct survey {
 	struct source *source;
-	bool has_looked;
-	VEC(struct loss) losses; /* by CPU, then time */
-	struct intern names;     /* of the events that occur */
-
-	/* While looking. */
-	struct map latest;  /* the time of each CPU's latest sample */
-	VEC(bool) is_named; /* by event_desc.index */
+	bool has_listed;
 };
 
-bool event_loses_samples(const struct event *event)
-{
-	return event->type == EVENT_GAP &&
-	       (event->gap.cause == GAP_LOST_RECORDS || event->gap.cause == GAP_LOST_SAMPLES ||
-		event->gap.cause == GAP_THROTTLED || event->gap.cause == GAP_DAMAGED ||
-		event->gap.cause == GAP_UNRECORDED_CPU);
-}
+struct loss_search {
+	struct loss_windows *losses;
+	const struct recording *recording;
+};
 
 struct survey *survey_new(struct source *source)
 {
@@ -39,85 +25,78 @@ struct survey *survey_new(struct source *source)
 
 void survey_free(struct survey *survey)
 {
-	if (!survey)
-		return;
-	vec_free(&survey->losses);
-	intern_free(&survey->names);
 	free(survey);
+}
+
+static bool can_be_read_again(const struct source *source)
+{
+	const char *path = source->recording.path;
+	struct stat status;
+
+	return source->bytes_total && !streq(path, "-") && stat(path, &status) == 0 &&
+	       (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+}
+
+/* Counting the records takes a fraction of the time that ordering and decoding them does. */
+static bool may_have_losses(const char *path)
+{
+	struct error err; /* the first reading reports it */
+	struct source *source = recording_open(path, &err);
+	enum source_status status = SOURCE_MORE;
+	record_refs refs = {0};
+	uint64_t settled = 0;
+
+	if (!source)
+		return true;
+	for (; status == SOURCE_MORE; refs.count = 0)
+		status = source->ops->read(source, &refs, &settled, &err);
+	bool has_any = status == SOURCE_FAILED || source->recording.incomplete;
+
+	vec_each(records, &source->recording.record_counts)
+		has_any |= starts_with(records->name, "LOST") || streq(records->name, "THROTTLE");
+	vec_free(&refs);
+	source->ops->close(source);
+	return has_any;
 }
 
 static bool note_event(void *context, const struct event *event)
 {
-	struct survey *survey = context;
+	struct loss_search *search = context;
 
-	if (event->type == EVENT_SAMPLE) {
-		bool *is_named = vec_slot(&survey->is_named, event->desc->index);
-
-		if (!*is_named)
-			intern_add_string(&survey->names, event->desc->name);
-		*is_named = true;
-		map_slot(&survey->latest, (uint32_t)event->cpu)->number = event->time;
-	} else if (event_loses_samples(event) && event->time != TIME_UNKNOWN) {
-		uint64_t after = map_slot(&survey->latest, (uint32_t)event->cpu)->number;
-
-		vec_push(&survey->losses, (struct loss){event->cpu, after, event->time});
-	}
+	loss_windows_observe(search->losses, event, search->recording);
 	return true;
 }
 
-static int by_cpu_and_time(const void *a, const void *b)
+bool survey_find_losses(const struct survey *survey, struct loss_windows *losses)
 {
-	const struct loss *left = a, *right = b;
+	struct loss_search search = {losses, &survey->source->recording};
+	const char *path = search.recording->path;
+	/* A trace.dat's damage shows only when it is decoded. */
+	bool must_scan = streq(search.recording->format, "trace.dat");
 
-	return left->cpu != right->cpu ? COMPARE(left->cpu, right->cpu)
-				       : COMPARE(left->until, right->until);
+	if (!can_be_read_again(survey->source) ||
+	    ((must_scan || may_have_losses(path)) && !recording_scan(path, note_event, &search)))
+		return false;
+	loss_windows_close(losses);
+	return true;
 }
 
-static void look_ahead(struct survey *survey)
+/* Tracepoints fire in the kernel, so with :u one is open and never fires. */
+static bool lists_event(const struct recording *recording, const char *name)
 {
-	if (survey->has_looked)
-		return;
-	survey->has_looked = true;
-	if (!survey->source->bytes_total ||
-	    !recording_scan(survey->source->recording.path, note_event, survey)) {
-		tracedat_list_events(survey->source);
-		vec_each(desc, &survey->source->recording.events)
-			intern_add_string(&survey->names, (*desc)->name);
-	}
-	vec_sort(&survey->losses, by_cpu_and_time);
-	map_free(&survey->latest);
-	vec_free(&survey->is_named);
-}
-
-bool survey_is_losing(struct survey *survey, int32_t cpu, uint64_t time)
-{
-	const struct loss moment = {.cpu = cpu, .until = time};
-	size_t first = 0;
-
-	look_ahead(survey);
-	for (size_t end = survey->losses.count; first < end;) {
-		size_t middle = first + (end - first) / 2;
-
-		if (by_cpu_and_time(&survey->losses.items[middle], &moment) < 0)
-			first = middle + 1;
-		else
-			end = middle;
-	}
-	return first < survey->losses.count && survey->losses.items[first].cpu == cpu &&
-	       survey->losses.items[first].after < time;
+	vec_each(desc, &recording->events)
+		if (streq((*desc)->name, name) && !(*desc)->excludes_kernel)
+			return true;
+	return false;
 }
 
 bool survey_has_event(struct survey *survey, const char *name)
 {
-	const struct recording *recording = &survey->source->recording;
-
-	vec_each(desc, &recording->events)
-		if (streq((*desc)->name, name))
-			return true;
-	if (!streq(recording->format, "trace.dat"))
-		return false;
-	look_ahead(survey);
-	return intern_find(&survey->names, name, strlen(name)) != NO_ID;
+	if (!survey->has_listed && !lists_event(&survey->source->recording, name)) {
+		tracedat_list_events(survey->source);
+		survey->has_listed = true;
+	}
+	return lists_event(&survey->source->recording, name);
 }
 
 bool streams_have_events(const struct session *session, bool (*is_wanted)(const char *name),

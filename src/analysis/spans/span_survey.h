@@ -1,17 +1,18 @@
 /*
- * What pairing needs to know ahead of the stream. A file is read a second time for it, once, and
- * only when an answer depends on that. For a pipe, only what has been read so far counts.
+ * What pairing needs to know ahead of the stream. A file is read a second time for it, but only
+ * when an answer depends on that.
  */
 #pragma once
 
+#include "analysis/spans/loss_windows.h"
 #include "pipeline/session.h"
 
 /* The source is borrowed. */
 struct survey *survey_new(struct source *source);
 void survey_free(struct survey *survey);
 
-/* Whether the CPU's next word after `time` is that it lost events. */
-bool survey_is_losing(struct survey *survey, int32_t cpu, uint64_t time);
+/* Adds all of the recording's losses. False for what can be read only once, such as a pipe. */
+bool survey_find_losses(const struct survey *survey, struct loss_windows *losses);
 
 /*
  * Whether the event "system:name" was being recorded. A trace.dat does not say, so there it must
@@ -41,6 +42,3 @@ static inline bool event_is_sampled(const struct event_desc *desc, uint64_t peri
 {
 	return desc->frequency || (desc->period > 1 && period >= desc->period);
 }
-
-/* Whether it is a gap in which samples may be missing, and not one in hardware trace. */
-bool event_loses_samples(const struct event *event);

@@ -16,21 +16,21 @@
    * @property {string} cgroup
    * @property {string} flags
    * @property {string} stack
+   * @property {boolean} isStall
    */
 
   /** @typedef {ReturnType<typeof summarize>} Group */
 
   const data = pageData();
-  const STALLS = ["direct", "memcg", "node"];
   const PLOT_HEIGHT = 260, PLOT_MARGIN = 10, WORST_SHOWN = 100;
 
   /** @returns {Span[]} */
   const readSpans = () => data.rows.map((/** @type {number[]} */ row) => {
     const [duration, order, scanned, reclaimed, anon, written] =
       row.slice(2, 8).map((value) => value < 0 ? null : value);
-    const [task, cgroup, flags, stack] = row.slice(8).map((id) => data.texts[id] || "");
+    const [task, cgroup, flags, stack] = row.slice(8, 12).map((id) => data.texts[id] || "");
     return { kind: data.kinds[row[0]], start: row[1], duration, order, scanned, reclaimed, anon,
-      written, task, cgroup, flags, stack };
+      written, task, cgroup, flags, stack, isStall: Boolean(row[12]) };
   });
 
   const spans = readSpans();
@@ -245,11 +245,11 @@
   ]);
 
   const choice = element("select", { id: "kind", title: "Kind of span" },
-    element("option", { value: "" }, "Stalls: direct, memcg and node"),
+    element("option", { value: "" }, "Stalls: direct, memcg, node and direct compaction"),
     ...kinds.map((kind) => element("option", {}, kind)));
 
   const ofChosenKind = () =>
-    spans.filter(({ kind }) => choice.value ? kind === choice.value : STALLS.includes(kind));
+    spans.filter(({ kind, isStall }) => choice.value ? kind === choice.value : isStall);
 
   /** @param {TimeRange | null} range */
   const showStatistics = (range) => {
@@ -263,8 +263,9 @@
       written === null ? null : written ? "with pageout" : "without pageout";
     figures.replaceChildren(tilesOf(all));
     histogram.replaceChildren(histogramOf(all.times));
-    compared.show([...groupBy(timed, pageout),
-      ...groupBy(byOrder, (span) => span.order ? "high order" : "order 0")]);
+    const compactions = timed.filter((span) => span.kind === "compaction");
+    compared.show([...groupBy(timed, pageout), ...groupBy([...byOrder, ...compactions],
+      (span) => span.order === 0 ? "order 0" : "high order")]);
     orders.show(groupBy(byOrder, (span) => String(span.order)));
     tasks.show(groupBy(chosen, (span) => span.task));
     cgroups.show(groupBy(chosen, (span) => span.cgroup));
@@ -297,6 +298,21 @@
     { title: "Meaning", value: (row) => row.meaning, wide: true },
   ]);
 
+  /**
+   * @typedef {{name: string, explained: number, stalled?: number, unexplained?: number}} Pressure
+   */
+
+  /** @type {DataTable<Pressure>} */
+  const pressure = new DataTable([
+    { title: "Of", value: (row) => row.name, wide: true },
+    { title: "Stalled", value: (row) => row.stalled ?? null, format: formatDuration },
+    { title: "In spans", value: (row) => row.explained, format: formatDuration },
+    { title: "Unexplained", value: (row) => row.unexplained ?? null, format: formatDuration },
+  ]);
+  const pressureHint = element("p", { className: "hint" },
+    data.pressure.some((/** @type {Pressure} */ row) => row.stalled === undefined) ?
+      `The total is unknown: ${data.pressureUnknown}.` : `${data.pressureCaveat}.`);
+
   /** @param {string} id @param {string} title @param {Child[]} content */
   const section = (id, title, ...content) => Object.assign(card(title, [], ...content), { id });
 
@@ -308,12 +324,14 @@
     columns(section("tasks", "By task", tasks.element),
       section("orders", "By order", orders.element)),
     section("cgroups", "By cgroup", cgroups.element),
+    section("pressure", "Time stalled for memory, by the kernel's account (PSI)",
+      pressure.show(data.pressure).element, pressureHint),
     section("worst", "Longest spans", worst.element));
   if (spans.some((span) => span.stack)) pageAdd(card("Stack of the chosen span", [], stack));
   if (data.vmstat.length)
     pageAdd(section("vmstat", "/proc/vmstat (the whole machine) beside the events",
       vmstat.show(data.vmstat).element));
-  if (kinds.length && !kinds.some((kind) => STALLS.includes(kind))) choice.value = kinds[0];
+  if (kinds.length && !spans.some((span) => span.isStall)) choice.value = kinds[0];
   choice.onchange = showKind;
   showKind();
 }

@@ -107,6 +107,7 @@ void reclaim_page_add(struct reclaim_page *page, const struct reclaim_span *row)
 		cgroup,
 		gfp_flags,
 		stack,
+		row->is_stall,
 	};
 
 	json_open(&page->rows, NULL, '[');
@@ -144,8 +145,32 @@ static void put_vmstat(struct buf *out, const struct session *session,
 	vec_free(&checks);
 }
 
+static void put_pressure(struct reclaim_page *page, const struct stall_times *stalls,
+			 struct buf *out)
+{
+	enum { MOST_CGROUPS = 100 };
+	pressure_checks checks = {0};
+
+	pressure_check(page->session, stalls, MOST_CGROUPS, &checks);
+	json_string(out, "pressureCaveat", PRESSURE_CAVEAT);
+	json_string(out, "pressureUnknown", pressure_why_unknown(page->session));
+	json_open(out, "pressure", '[');
+	vec_each(check, &checks) {
+		json_open(out, NULL, '{');
+		json_string(out, "name", pressure_name(check, page->session, &page->scratch));
+		json_unsigned(out, "explained", check->explained);
+		if (check->stalled != RECLAIM_UNKNOWN)
+			json_unsigned(out, "stalled", check->stalled);
+		if (pressure_unexplained(check) != RECLAIM_UNKNOWN)
+			json_unsigned(out, "unexplained", pressure_unexplained(check));
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+	vec_free(&checks);
+}
+
 void reclaim_page_write(struct reclaim_page *page, const struct reclaim_totals *totals,
-			struct sink *sink)
+			const struct stall_times *stalls, struct sink *sink)
 {
 	SCOPED_BUF data = {0};
 
@@ -162,6 +187,7 @@ void reclaim_page_write(struct reclaim_page *page, const struct reclaim_totals *
 	put_array(&data, "rows", &page->rows);
 	put_array(&data, "gaps", &page->gaps);
 	put_vmstat(&data, page->session, totals);
+	put_pressure(page, stalls, &data);
 	buf_putc(&data, '}');
 	page_write(&(struct page){.title = "Page reclaim",
 				  .session = page->session,

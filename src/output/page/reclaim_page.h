@@ -1,7 +1,7 @@
 /* `sonde reclaim report --html`. The page holds the rows, and assets/reclaim.js sums them. */
 #pragma once
 
-#include "analysis/spans/reclaim.h"
+#include "analysis/spans/pressure.h"
 #include "base/sink.h"
 
 struct reclaim_page *reclaim_page_new(struct session *session);
@@ -13,4 +13,4 @@ void reclaim_page_observe(struct reclaim_page *page, const struct resolved_event
 void reclaim_page_add(struct reclaim_page *page, const struct reclaim_span *row);
 
 void reclaim_page_write(struct reclaim_page *page, const struct reclaim_totals *totals,
-			struct sink *sink);
+			const struct stall_times *stalls, struct sink *sink);

@@ -29,14 +29,14 @@ struct latency_report *latency_report_new(const struct session *session, struct 
 	return report;
 }
 
-static void put_line(struct span_rows *rows, const struct latency_span *row, uint64_t now)
+static void put_line(struct span_rows *rows, const struct latency_span *row)
 {
-	span_start_line(rows, &row->span, "span", now);
+	span_start_line(rows, &row->span, "span");
 	span_put_text(&rows->sink->buf, "key", row->key);
 	span_end_line(rows, &row->span);
 }
 
-void latency_report_add(struct latency_report *report, const struct latency_span *row, uint64_t now)
+void latency_report_add(struct latency_report *report, const struct latency_span *row)
 {
 	const struct span *span = &row->span;
 	struct span_rows *rows = &report->rows;
@@ -50,7 +50,7 @@ void latency_report_add(struct latency_report *report, const struct latency_span
 		if (row->key)
 			span_groups_add(&report->keys, row->key, span);
 	} else if (report->format == TABLE_TEXT) {
-		put_line(rows, row, now);
+		put_line(rows, row);
 	} else {
 		span_put_identity(rows, span);
 		table_string(&rows->table, row->key);
@@ -88,7 +88,7 @@ static void write_summary(struct latency_report *report, struct sink *sink)
 	summary_put_timelines(out, "Timeline", report->rows.session, &report->history);
 	buf_puts(out, report->worst.spans.count ? "\nLongest spans\n" : "");
 	vec_each(span, &report->worst.spans)
-		put_line(&report->rows, CONTAINER_OF(*span, struct latency_span, span), 0);
+		put_line(&report->rows, CONTAINER_OF(*span, struct latency_span, span));
 	put_groups("task", &report->tasks, report->top, sink);
 	put_groups("key", &report->keys, report->top, sink);
 }

@@ -8,9 +8,7 @@
 struct latency_report *latency_report_new(const struct session *session, struct sink *sink,
 					  enum table_format format, bool is_summary, size_t top);
 
-/* `now` is the time of the latest event. */
-void latency_report_add(struct latency_report *report, const struct latency_span *row,
-			uint64_t now);
+void latency_report_add(struct latency_report *report, const struct latency_span *row);
 
 /* Ends the output. */
 void latency_report_finish(struct latency_report *report);

@@ -81,12 +81,12 @@ static void put_cells(struct span_rows *rows, const struct reclaim_span *row)
 	span_put_origin(rows, &row->span);
 }
 
-static void put_line(struct span_rows *rows, const struct reclaim_span *row, uint64_t now)
+static void put_line(struct span_rows *rows, const struct reclaim_span *row)
 {
 	const struct page_counts *pages = &row->pages;
 	struct buf *out = &rows->sink->buf;
 
-	span_start_line(rows, &row->span, reclaim_kind_name(row->kind), now);
+	span_start_line(rows, &row->span, reclaim_kind_name(row->kind));
 	span_put_number(out, "nid", row->node);
 	span_put_number(out, "order", row->order);
 	span_put_number(out, "nr_reclaimed", row->reclaimed);
@@ -99,10 +99,10 @@ static void put_line(struct span_rows *rows, const struct reclaim_span *row, uin
 	span_end_line(rows, &row->span);
 }
 
-void reclaim_put_row(struct span_rows *rows, const struct reclaim_span *row, uint64_t now)
+void reclaim_put_row(struct span_rows *rows, const struct reclaim_span *row)
 {
 	if (rows->table.format == TABLE_TEXT)
-		put_line(rows, row, now);
+		put_line(rows, row);
 	else
 		put_cells(rows, row);
 }

@@ -8,8 +8,7 @@
 void reclaim_rows_begin(struct span_rows *rows, const struct session *session, struct sink *sink,
 			enum table_format format);
 
-/* `now` is as for span_start_line(). */
-void reclaim_put_row(struct span_rows *rows, const struct reclaim_span *row, uint64_t now);
+void reclaim_put_row(struct span_rows *rows, const struct reclaim_span *row);
 
 #define PAGE_TOTAL_COLUMNS "nr_scanned", "nr_reclaimed_lru", "nr_written"
 #define PAGE_DETAIL_COLUMNS                                                             \

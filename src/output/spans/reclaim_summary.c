@@ -71,11 +71,23 @@ static void put_orders(struct buf *out, const uint64_t counts[RECLAIM_ORDERS])
 	buf_puts(out, sum_orders(counts) ? "\n" : "");
 }
 
-static void put_kind(struct buf *out, enum reclaim_kind kind, struct reclaim_kind_summary *summary)
+static void put_count(struct buf *out, const char *title, bool is_known, uint64_t count)
+{
+	if (is_known)
+		buf_printf(out, "%s: %" PRIu64 "\n", title, count);
+	else
+		buf_printf(out, "%s: unknown\n", title);
+}
+
+static void put_kind(struct buf *out, enum reclaim_kind kind, bool is_known,
+		     struct reclaim_kind_summary *summary)
 {
 	const struct page_counts *pages = &summary->all.pages;
 
-	buf_printf(out, "%s: %" PRIu64 "\n", titles[kind], summary->all.spans.count);
+	put_count(out, titles[kind], is_known || summary->all.spans.count,
+		  summary->all.spans.count);
+	if (summary->left_out)
+		put_count(out, "  Left out by the filters", true, summary->left_out);
 	summary_put_tally(out, &summary->all.spans);
 	if (summary->all.spans.count && kind <= RECLAIM_SOFTLIMIT)
 		put_pages(out, pages);
@@ -89,10 +101,7 @@ static void put_kind(struct buf *out, enum reclaim_kind kind, struct reclaim_kin
 static void put_wakes(struct buf *out, const char *title, bool is_known,
 		      const uint64_t counts[RECLAIM_ORDERS])
 {
-	if (is_known)
-		buf_printf(out, "%s: %" PRIu64 "\n", title, sum_orders(counts));
-	else
-		buf_printf(out, "%s: unknown\n", title);
+	put_count(out, title, is_known, sum_orders(counts));
 	put_orders(out, counts);
 }
 
@@ -100,12 +109,22 @@ static void put_kinds(struct buf *out, struct reclaim_summary *summary,
 		      const struct reclaim_totals *totals)
 {
 	const struct page_counts *stray = &totals->pages[RECLAIM_NONE];
+	const char *before = "";
 
 	for (enum reclaim_kind kind = 0; kind < RECLAIM_KIND_COUNT; kind++) {
-		if (kind > RECLAIM_MEMCG && !summary->kinds[kind].all.spans.count)
+		struct reclaim_kind_summary *each = &summary->kinds[kind];
+		bool is_notable = kind <= RECLAIM_MEMCG || each->all.spans.count || each->left_out;
+
+		if (summary->chosen_kinds ? !(summary->chosen_kinds >> kind & 1) : !is_notable)
 			continue;
-		buf_puts(out, kind ? "\n" : "");
-		put_kind(out, kind, &summary->kinds[kind]);
+		buf_puts(out, before);
+		before = "\n";
+		put_kind(out, kind, totals->knows_kind[kind], each);
+		if (kind == RECLAIM_COMPACTION && each->all.spans.count) {
+			put_count(out, "Direct compactions, which are stalls", true,
+				  summary->direct_compactions.count);
+			summary_put_tally(out, &summary->direct_compactions);
+		}
 		if (kind == RECLAIM_KSWAPD) {
 			put_wakes(out, "Kswapd wakes", totals->knows_kswapd_wakes,
 				  totals->kswapd_wakes);
@@ -126,7 +145,7 @@ static void put_worst(const struct reclaim_summary *summary, struct sink *sink)
 	reclaim_rows_begin(&rows, summary->session, sink, TABLE_TEXT);
 	buf_puts(&sink->buf, "\nWorst stalls\n");
 	vec_each(span, &summary->worst.spans)
-		reclaim_put_row(&rows, CONTAINER_OF(*span, struct reclaim_span, span), 0);
+		reclaim_put_row(&rows, CONTAINER_OF(*span, struct reclaim_span, span));
 	span_rows_end(&rows);
 }
 
@@ -194,16 +213,56 @@ static void put_vmstat(const struct session *session, const struct reclaim_total
 	vec_free(&checks);
 }
 
+static void put_milliseconds(struct table *table, uint64_t ns)
+{
+	if (ns == RECLAIM_UNKNOWN)
+		table_string(table, "unknown");
+	else
+		table_decimal(table, (double)ns / (double)NS_PER_MS, 3);
+}
+
+static void put_pressure(const struct reclaim_summary *summary, const struct stall_times *stalls,
+			 struct sink *sink)
+{
+	static const char *const columns[] = {"stalled_ms", "in_spans_ms", "unexplained_ms", "of"};
+	const struct session *session = summary->session;
+	pressure_checks checks = {0};
+	SCOPED_BUF name = {0};
+	bool lacks_one = false, knows_one = false;
+	struct table table;
+
+	pressure_check(session, stalls, summary->worst_count, &checks);
+	buf_puts(&sink->buf, "\nTime stalled for memory, by the kernel's account (PSI)\n");
+	table_begin(&table, sink, TABLE_TEXT, columns, COUNT_OF(columns));
+	vec_each(check, &checks) {
+		put_milliseconds(&table, check->stalled);
+		put_milliseconds(&table, check->explained);
+		put_milliseconds(&table, pressure_unexplained(check));
+		table_string(&table, pressure_name(check, session, &name));
+		lacks_one |= check->stalled == RECLAIM_UNKNOWN;
+		knows_one |= check->stalled != RECLAIM_UNKNOWN;
+	}
+	table_end(&table);
+	if (lacks_one)
+		buf_printf(&sink->buf, "The total is unknown: %s\n", pressure_why_unknown(session));
+	if (knows_one)
+		buf_puts(&sink->buf, PRESSURE_CAVEAT "\n");
+	vec_free(&checks);
+}
+
 static void write_text(struct reclaim_summary *summary, const struct reclaim_totals *totals,
-		       struct sink *sink)
+		       const struct stall_times *stalls, struct sink *sink)
 {
 	put_kinds(&sink->buf, summary, totals);
+	put_pressure(summary, stalls, sink);
 	for (enum reclaim_kind kind = 0; kind <= RECLAIM_NODE; kind++) {
 		SCOPED_FREE char *title =
 			xasprintf("Latency histogram, %s", reclaim_kind_name(kind));
 
 		summary_put_histogram(&sink->buf, title, &summary->kinds[kind].all.spans.latency);
 	}
+	summary_put_histogram(&sink->buf, "Latency histogram, direct compaction",
+			      &summary->direct_compactions.latency);
 	summary_put_timelines(&sink->buf, "Timeline of stalls", summary->session,
 			      &summary->history);
 	if (summary->worst.spans.count) {
@@ -223,14 +282,15 @@ static void write_text(struct reclaim_summary *summary, const struct reclaim_tot
 }
 
 void reclaim_summary_write(struct reclaim_summary *summary, const struct reclaim_totals *totals,
-			   enum table_format format, struct sink *sink)
+			   const struct stall_times *stalls, enum table_format format,
+			   struct sink *sink)
 {
 	static const char *const columns[] = {"kind", SUMMARY_FULL_COLUMNS, PAGE_TOTAL_COLUMNS,
 					      PAGE_DETAIL_COLUMNS};
 	struct table table;
 
 	if (format == TABLE_TEXT) {
-		write_text(summary, totals, sink);
+		write_text(summary, totals, stalls, sink);
 		return;
 	}
 	table_begin(&table, sink, format, columns, COUNT_OF(columns));

@@ -72,15 +72,14 @@ static void put_task(struct buf *out, const struct session *session, const struc
 	buf_putc(out, ' ');
 }
 
-void span_start_line(struct span_rows *rows, const struct span *span, const char *label,
-		     uint64_t now)
+void span_start_line(struct span_rows *rows, const struct span *span, const char *label)
 {
 	struct buf *out = &rows->sink->buf;
 
 	put_task(out, rows->session, span);
 	size_t start = out->size;
 
-	format_seconds(out, span->end == TIME_UNKNOWN ? now : span->end, 0, TO_NANOSECONDS);
+	format_seconds(out, span->listed_at, 0, TO_NANOSECONDS);
 	buf_align_right(out, start, 15);
 	buf_puts(out, ": ");
 	buf_puts(out, label);

@@ -26,12 +26,8 @@ void span_rows_end(struct span_rows *rows);
 void span_put_identity(struct span_rows *rows, const struct span *span);
 void span_put_origin(struct span_rows *rows, const struct span *span);
 
-/*
- * Starts a line as `sonde script` does, then puts the label and the latency or the status. `now`
- * stands for the end of a span that has none, which keeps the lines in time order.
- */
-void span_start_line(struct span_rows *rows, const struct span *span, const char *label,
-		     uint64_t now);
+/* Starts a line as `sonde script` does, then puts the label and the latency or the status. */
+void span_start_line(struct span_rows *rows, const struct span *span, const char *label);
 
 /* Appends " name=value" unless the value is UINT64_MAX or NULL. */
 void span_put_number(struct buf *out, const char *name, uint64_t value);

@@ -1,0 +1,42 @@
+/*
+ * When events may be missing. A ring tells of a loss only when it has room again, so the loss lies
+ * anywhere from that CPU's last sample to the report. All zeroes is empty.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "event/event.h"
+#include "event/recording.h"
+
+struct loss_windows {
+	VEC(struct loss_window) windows; /* by their starts */
+	size_t passed;                   /* so many began before the latest question's end... */
+	uint64_t blind_until;            /* ...and this is when the last of them ended */
+
+	VEC(struct cpu_account) cpus;
+	struct map cpu_numbers; /* from a CPU to its index in `cpus`, plus one */
+	uint64_t latest;
+
+	/* No later report can reach back before `heard_until`. The `quietest` CPU holds it there.
+	 */
+	uint64_t heard_until;
+	size_t quietest;
+};
+
+/* Whether it is a gap in which samples may be missing, and not one in hardware trace. */
+bool event_loses_samples(const struct event *event);
+
+/* The time up to which events may be missing by this gap; TIME_UNKNOWN if up to the end. */
+uint64_t loss_last_moment(const struct event *gap, const struct recording *recording);
+
+/* Takes the events of one recording, in time order. */
+void loss_windows_observe(struct loss_windows *losses, const struct event *event,
+			  const struct recording *recording);
+
+/* Stops waiting for the samples that would show when the losses that were told of ended. */
+void loss_windows_close(struct loss_windows *losses);
+
+/* Whether any CPU may have lost events between the two times. `end` must never go back. */
+bool loss_windows_meet(struct loss_windows *losses, uint64_t start, uint64_t end);
+
+void loss_windows_free(struct loss_windows *losses);
