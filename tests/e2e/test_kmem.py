@@ -9,6 +9,7 @@ import re
 
 import pytest
 
+from spans import PerfTrace
 from support import compile_program, shared, sonde, unpacked
 from tracedat import TraceDat, event_format
 from tracing import need_tracefs
@@ -94,9 +95,9 @@ def test_a_workload_whose_pages_are_known():
         sonde("kmem", "record", program, stdin=kept)
     rows = report("--sort", "caller")
     taken, written = rows[:2]
-    assert 3000 <= taken["pages"] < 3100 and taken["peak_live"] >= 3000
+    assert 3000 <= taken["pages"] < 3100
     assert re.search("anon|fault|pte_missing", taken["caller"])
-    assert (written["pages"], written["live"]) == (500, 500)
+    assert (written["pages"], written.get("live"), written["maybe_freed"]) == (500, None, 500)
     assert "shmem" in written["caller"]
     assert taken["freed"] > 2500
 
@@ -122,3 +123,40 @@ def test_sampled_events_give_no_live_pages():
         sonde("kmem", "record", "-c", 10, compile_program("page_toucher.c"), stdin=kept)
     assert "sampled" in sonde("kmem", "report").stderr
     assert {row.get("live") for row in report()} == {None}
+
+
+def pages(**options):
+    return PerfTrace({"kmem:mm_page_alloc": "unsigned long pfn, unsigned int order",
+                      "kmem:mm_page_free": "unsigned long pfn, unsigned int order"}, **options)
+
+
+def fates(path):
+    return {row["tid"]: (row.get("live"), row.get("peak_live"), row["maybe_freed"])
+            for row in report("-s", "tid", path)}
+
+
+@pytest.mark.parametrize("command, at_exec, has_all", [
+    ("perf kmem --page record", False, True), ("perf record make", True, False),
+    ("perf record -p 7", False, False), ("perf record -C 0", False, False)])
+def test_a_page_is_live_only_if_no_task_can_have_freed_it(command, at_exec, has_all):
+    trace = pages(command=command, at_exec=at_exec)
+    trace.add(1, "page_alloc", 7, pfn=8, order=2).add(2, "page_alloc", 8, pfn=16)
+    path = trace.add(3, "page_free", 8, pfn=16).write()
+    assert fates(path) == {7: (4, 4, 0) if has_all else (None, None, 4), 8: (0, 1, 0)}
+    result = sonde("kmem", "report", "--live", path)
+    assert re.search(f"Live at the end: +{4 if has_all else 'unknown'}\\b", result.stdout)
+    assert ("kmem record -a" in result.stderr) != has_all
+
+
+def test_a_page_is_not_live_across_a_loss():
+    trace = pages().add(10, "page_alloc", 7, pfn=8, order=2).tell_loss(20, cpu=1)
+    trace.add(30, "page_alloc", 8, pfn=16).add(40, "page_free", 8, pfn=9)
+    assert fates(trace.write()) == {7: (None, None, 3), 8: (1, 1, 0)}
+    assert fates(trace.tell_total().write()) == {7: (None, None, 3), 8: (None, None, 1)}
+
+
+def test_the_kernels_count_shows_what_fired_no_event():
+    trace = pages().add(10, "page_alloc", pfn=8).attach("vmstat-start", "pgalloc_dma 1\n")
+    path = trace.attach("vmstat-end", "pgalloc_dma 3\npgalloc_normal 60\n").write()
+    assert re.search(r"By /proc/vmstat: +62 pages", sonde("kmem", "report", path).stdout)
+    assert "vmstat" not in sonde("kmem", "report", "--tid", "7", path).stdout

@@ -4,7 +4,9 @@
 
 #include "analysis/caller.h"
 #include "analysis/spans/kmem_pages.h"
+#include "analysis/spans/scope.h"
 #include "analysis/spans/span.h"
+#include "analysis/spans/vmstat.h"
 
 #define ALLOC_EVENT "kmem:mm_page_alloc"
 #define FREE_EVENT "kmem:mm_page_free" /* also fires for each mm_page_free_batched */
@@ -26,7 +28,8 @@ struct kmem {
 	/* Of the current recording. */
 	const struct stream *stream;
 	VEC(struct binding) bindings; /* by kind */
-	struct page_blocks live;
+	struct page_blocks live;      /* each loss begins an era */
+	uint64_t blind_until;         /* the end of the latest loss, or 0 once that has passed */
 	struct map gfp_texts, migrate_texts; /* from a value to its id in `texts` */
 };
 
@@ -97,11 +100,39 @@ void kmem_free(struct kmem *kmem)
 	free(kmem);
 }
 
+static void count_maybe_freed(void *context, uint32_t row, uint64_t pages)
+{
+	struct kmem_report *report = context;
+
+	if (row == NO_ID)
+		return;
+	report->rows.items[row].counts.maybe_freed += pages;
+	report->total.maybe_freed += pages;
+}
+
+/* Any task may free a page on any CPU, so it is live only if all their frees were recorded. */
+static void leave_recording(struct kmem *kmem)
+{
+	if (!kmem->stream)
+		return;
+	struct scope scope = scope_of(kmem->stream->recording);
+	bool has_all = scope_is_whole(&scope);
+	const struct filter *filter = kmem->session->options.filter;
+	bool is_cut = filter && filter->times.count > 1;
+	bool doubts_all = !has_all || is_cut || kmem->blind_until || kmem->live.era == PAGE_ERA_MAX;
+
+	kmem->report.lacks_others_frees |= !has_all;
+	page_blocks_visit_older(&kmem->live, kmem->live.era + doubts_all, count_maybe_freed,
+				&kmem->report);
+}
+
 static void enter_recording(struct kmem *kmem, const struct stream *stream)
 {
 	uint32_t page_size = stream->recording->page_size;
 
+	leave_recording(kmem);
 	forget_recording(kmem);
+	kmem->blind_until = 0;
 	kmem->report.page_size =
 		!kmem->stream || kmem->report.page_size == page_size ? page_size : 0;
 	kmem->stream = stream;
@@ -255,7 +286,7 @@ static void count_allocation(struct kmem_counts *counts, unsigned order)
 {
 	counts->allocations++;
 	counts->allocated += UINT64_C(1) << order;
-	counts->peak_live = MAX(counts->peak_live, kmem_live(counts));
+	counts->peak_unfreed = MAX(counts->peak_unfreed, kmem_unfreed(counts));
 }
 
 static void add_allocation(struct kmem *kmem, uint32_t row, uint64_t pfn, unsigned order)
@@ -309,12 +340,26 @@ static bool add_event(struct kmem *kmem, const struct binding *binding,
 	return true;
 }
 
+static void follow_losses(struct kmem *kmem, const struct event *event)
+{
+	if (event_loses_samples(event)) {
+		uint64_t last = loss_last_moment(event, kmem->stream->recording);
+
+		kmem->blind_until = MAX(kmem->blind_until, MAX(last, 1));
+	} else if (kmem->blind_until && event->type == EVENT_SAMPLE &&
+		   event->time >= kmem->blind_until) {
+		kmem->live.era += kmem->live.era < PAGE_ERA_MAX;
+		kmem->blind_until = 0;
+	}
+}
+
 void kmem_add(struct kmem *kmem, const struct resolved_event *resolved)
 {
-	if (resolved->event->type != EVENT_SAMPLE || !resolved->format)
-		return;
 	if (resolved->stream != kmem->stream)
 		enter_recording(kmem, resolved->stream);
+	follow_losses(kmem, resolved->event);
+	if (resolved->event->type != EVENT_SAMPLE || !resolved->format)
+		return;
 
 	struct binding *binding = vec_slot(&kmem->bindings, resolved->kind);
 
@@ -352,7 +397,7 @@ static int by_allocated(const void *a, const void *b)
 static int by_live(const void *a, const void *b)
 {
 	const struct kmem_row *first = a, *second = b;
-	int order = COMPARE(kmem_live(&second->counts), kmem_live(&first->counts));
+	int order = COMPARE(kmem_unfreed(&second->counts), kmem_unfreed(&first->counts));
 
 	return order ? order : by_allocated(a, b);
 }
@@ -370,15 +415,33 @@ static bool records_frees(const struct recording *recording)
 	return false;
 }
 
+static uint64_t allocated_by_vmstat(const struct kmem *kmem)
+{
+	const struct filter *filter = kmem->filter;
+
+	vec_each(stream, &kmem->session->streams) {
+		struct scope scope = scope_of((*stream)->recording);
+
+		if (!scope_is_whole(&scope))
+			return UINT64_MAX;
+	}
+	return kmem->session->has_filter || filter_chooses_code(filter) || filter->comms.count ||
+			       filter->pids.count || filter->tids.count || filter->cpus.count
+		       ? UINT64_MAX
+		       : vmstat_growth(kmem->session, "pgalloc");
+}
+
 const struct kmem_report *kmem_finish(struct kmem *kmem, bool live_only)
 {
 	struct kmem_report *report = &kmem->report;
 
+	leave_recording(kmem);
+	report->vmstat_allocated = allocated_by_vmstat(kmem);
 	report->has_frees = !report->is_sampled;
 	vec_each(stream, &kmem->session->streams)
 		report->has_frees &= records_frees((*stream)->recording);
 	vec_sort(&report->rows, live_only ? by_live : by_allocated);
-	while (live_only && report->rows.count && !kmem_live(&vec_last(&report->rows)->counts))
+	while (live_only && report->rows.count && !kmem_unfreed(&vec_last(&report->rows)->counts))
 		report->rows.count--;
 	return report;
 }

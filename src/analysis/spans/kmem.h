@@ -29,12 +29,26 @@ struct kmem_counts {
 	uint64_t allocations, failures;
 
 	/* In pages. Those allocated again with no free between are `freed_unseen`. */
-	uint64_t allocated, freed, freed_unseen, peak_live;
+	uint64_t allocated, freed, freed_unseen;
+	uint64_t maybe_freed; /* of the rest, those whose free may be missing from the recording */
+	uint64_t peak_unfreed;
 };
 
-static inline uint64_t kmem_live(const struct kmem_counts *counts)
+/* The most that can be live. */
+static inline uint64_t kmem_unfreed(const struct kmem_counts *counts)
 {
 	return counts->allocated - counts->freed - counts->freed_unseen;
+}
+
+/* These two are UINT64_MAX when unknown. */
+static inline uint64_t kmem_live(const struct kmem_counts *counts)
+{
+	return counts->maybe_freed ? UINT64_MAX : kmem_unfreed(counts);
+}
+
+static inline uint64_t kmem_peak_live(const struct kmem_counts *counts)
+{
+	return counts->maybe_freed || counts->freed_unseen ? UINT64_MAX : counts->peak_unfreed;
 }
 
 /* The allocations that agree in the chosen keys. The other keys are not set. */
@@ -51,9 +65,11 @@ struct kmem_report {
 	struct kmem_counts total;
 	bool has_frees; /* all of them, in every recording; or nothing is known of what is live */
 	bool is_sampled;
-	uint64_t freed_unmatched; /* pages whose allocation was not recorded */
-	uint64_t unreadable;      /* events without a usable page and order */
-	uint32_t page_size;       /* 0 when unknown */
+	bool lacks_others_frees;   /* some recording has only those of some tasks or CPUs */
+	uint64_t vmstat_allocated; /* pages by the kernel's count; UINT64_MAX unless comparable */
+	uint64_t freed_unmatched;  /* pages whose allocation was not recorded */
+	uint64_t unreadable;       /* events without a usable page and order */
+	uint32_t page_size;        /* 0 when unknown */
 };
 
 /*
@@ -66,7 +82,7 @@ void kmem_free(struct kmem *kmem);
 
 void kmem_add(struct kmem *kmem, const struct resolved_event *resolved);
 
-/* Most pages first. With `live_only`, the rows that have live pages, by those. */
+/* Most pages first. With `live_only`, the rows that may have live pages, by those. */
 const struct kmem_report *kmem_finish(struct kmem *kmem, bool live_only);
 
 /* Whether "system:name" is the event without which there is no report. */

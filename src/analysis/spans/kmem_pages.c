@@ -3,18 +3,33 @@
 struct block {
 	uint64_t pfn;
 	unsigned order;
-	uint32_t owner;
+	uint32_t owner, era;
 };
+
+enum { ORDER_BITS = 4 };
 
 static uint64_t pages_in(unsigned order)
 {
 	return UINT64_C(1) << order;
 }
 
+static void put_block(struct page_blocks *blocks, struct block block)
+{
+	map_slot(&blocks->by_pfn, block.pfn)->number =
+		map_key_pair(block.era << ORDER_BITS | block.order, block.owner);
+	blocks->orders |= 1U << block.order;
+}
+
+static struct block unpack(uint64_t pfn, uint64_t number)
+{
+	uint32_t high = (uint32_t)(number >> 32);
+
+	return (struct block){pfn, high % (1 << ORDER_BITS), (uint32_t)number, high >> ORDER_BITS};
+}
+
 void page_blocks_hold(struct page_blocks *blocks, uint64_t pfn, unsigned order, uint32_t owner)
 {
-	map_slot(&blocks->by_pfn, pfn)->number = map_key_pair(order, owner);
-	blocks->orders |= 1U << order;
+	put_block(blocks, (struct block){pfn, order, owner, blocks->era});
 }
 
 static bool block_at(const struct page_blocks *blocks, uint64_t pfn, struct block *block)
@@ -22,8 +37,7 @@ static bool block_at(const struct page_blocks *blocks, uint64_t pfn, struct bloc
 	const union map_value *value = map_find(&blocks->by_pfn, pfn);
 
 	if (value)
-		*block = (struct block){pfn, (unsigned)(value->number >> 32),
-					(uint32_t)value->number};
+		*block = unpack(pfn, value->number);
 	return value != NULL;
 }
 
@@ -39,7 +53,7 @@ static bool find_enclosing(const struct page_blocks *blocks, uint64_t pfn, unsig
 }
 
 uint64_t page_blocks_release(struct page_blocks *blocks, uint64_t pfn, unsigned order,
-			     pages_released_fn *released, void *context)
+			     pages_fn *released, void *context)
 {
 	struct block block;
 	uint64_t pages = 0;
@@ -48,7 +62,8 @@ uint64_t page_blocks_release(struct page_blocks *blocks, uint64_t pfn, unsigned 
 		map_remove(&blocks->by_pfn, block.pfn);
 		/* What stays is the range's buddy at each order up to the block's. */
 		for (unsigned part = order; part < block.order; part++)
-			page_blocks_hold(blocks, (pfn >> part ^ 1) << part, part, block.owner);
+			put_block(blocks, (struct block){(pfn >> part ^ 1) << part, part,
+							 block.owner, block.era});
 		released(context, block.owner, pages_in(order));
 		return pages_in(order);
 	}
@@ -62,8 +77,19 @@ uint64_t page_blocks_release(struct page_blocks *blocks, uint64_t pfn, unsigned 
 	return pages;
 }
 
+void page_blocks_visit_older(const struct page_blocks *blocks, uint32_t era, pages_fn *visit,
+			     void *context)
+{
+	for (const struct map_entry *entry = NULL; (entry = map_next(&blocks->by_pfn, entry));) {
+		struct block block = unpack(entry->key, entry->value.number);
+
+		if (block.era < era)
+			visit(context, block.owner, pages_in(block.order));
+	}
+}
+
 void page_blocks_free(struct page_blocks *blocks)
 {
 	map_free(&blocks->by_pfn);
-	blocks->orders = 0;
+	blocks->orders = blocks->era = 0;
 }

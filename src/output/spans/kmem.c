@@ -3,12 +3,17 @@
 #include <inttypes.h>
 
 static const char *const count_columns[] = {
-	"allocations", "failures", "pages", "freed", "freed_unseen", "live", "peak_live",
+	"allocations",  "failures", "pages",     "freed",
+	"freed_unseen", "live",     "peak_live", "maybe_freed",
 };
 
 static void put_pages(struct buf *out, const char *label, uint64_t pages, uint32_t page_size,
 		      const char *remark)
 {
+	if (pages == UINT64_MAX) {
+		buf_printf(out, "%-16s %10s\n", label, "unknown");
+		return;
+	}
 	buf_printf(out, "%-16s %10" PRIu64 " pages", label, pages);
 	if (page_size)
 		buf_printf(out, " %11.1f MiB", (double)pages * page_size / (1 << 20));
@@ -23,6 +28,9 @@ static void put_totals(const struct kmem_report *report, struct buf *out)
 	buf_printf(out, "%-16s %10" PRIu64 "\n", "Allocations:", total->allocations);
 	buf_printf(out, "%-16s %10" PRIu64 "\n", "Failures:", total->failures);
 	put_pages(out, "Allocated:", total->allocated, page_size, "");
+	if (report->vmstat_allocated != UINT64_MAX)
+		put_pages(out, "By /proc/vmstat:", report->vmstat_allocated, page_size,
+			  "with bulk allocations, which fire no event");
 	if (!report->has_frees) {
 		buf_puts(out, "Not all frees were recorded, so what is live is unknown.\n\n");
 		return;
@@ -31,8 +39,11 @@ static void put_totals(const struct kmem_report *report, struct buf *out)
 	if (total->freed_unseen)
 		put_pages(out, "Freed unseen:", total->freed_unseen, page_size,
 			  "allocated again with no recorded free");
+	if (total->maybe_freed)
+		put_pages(out, "Maybe freed:", total->maybe_freed, page_size,
+			  "their frees may be missing from the recording");
 	put_pages(out, "Live at the end:", kmem_live(total), page_size, "");
-	put_pages(out, "Peak live:", total->peak_live, page_size, "");
+	put_pages(out, "Peak live:", kmem_peak_live(total), page_size, "");
 	if (report->freed_unmatched)
 		put_pages(out, "Other frees:", report->freed_unmatched, page_size,
 			  "of pages with no recorded allocation");
@@ -61,16 +72,13 @@ static void put_row(struct table *table, const struct kmem_report *report,
 {
 	const struct kmem_counts *counts = &row->counts;
 	const uint64_t by_frees[] = {counts->freed, counts->freed_unseen, kmem_live(counts),
-				     counts->peak_live};
+				     kmem_peak_live(counts), counts->maybe_freed};
 
 	table_unsigned(table, counts->allocations);
 	table_unsigned(table, counts->failures);
 	table_unsigned(table, counts->allocated);
 	for (size_t i = 0; i < COUNT_OF(by_frees); i++)
-		if (report->has_frees)
-			table_unsigned(table, by_frees[i]);
-		else
-			table_unknown(table);
+		table_count(table, report->has_frees ? by_frees[i] : UINT64_MAX);
 	for (size_t i = 0; i < report->keys.count; i++)
 		put_key(table, row, report->keys.items[i]);
 }
