@@ -40,6 +40,14 @@ def test_kallsyms(encode):
         [None, None, "schedule", "schedule", None, "jiffies", "pcm_close", None]
 
 
+def test_the_mark_of_a_section_names_only_its_own_address():
+    """As without CONFIG_KALLSYMS_ALL, where the kernel too prints such an address as a number."""
+    marks = f"{TEXT + 0x1000:x} D __start_rodata\n{TEXT + 0x8000:x} R __stop___ex_table\n"
+    Path("list").write_text(KALLSYMS + marks)
+    assert names(KERNEL, [TEXT + 0x1000, TEXT + 0x1001, TEXT + 0x8800, TEXT + 0x9004],
+                 kallsyms="list") == ["__start_rodata", None, None, "jiffies"]
+
+
 def test_kallsyms_of_another_boot_serves_only_the_kernel_proper():
     Path("list").write_text(KALLSYMS)
     assert names(KERNEL, [TEXT + MOVED + 0x100, MODULE, MODULE + MOVED], kallsyms="list",
