@@ -47,6 +47,11 @@ def test_a_wake_up_is_timed_only_if_no_switch_can_be_missing(command, at_exec, i
     assert ("with -a" in sonde(*WAKE_UP, path).stderr) != is_whole
 
 
+def test_a_missing_end_gets_the_same_advice():
+    path = PerfTrace(SCHED, "perf record -p 7").add(10, "sched_waking", pid=8).write()
+    assert "1 span may have ended in a task that was not recorded" in sonde(*WAKE_UP, path).stderr
+
+
 def test_a_recorded_task_that_shows_no_sign_of_life_has_waited():
     trace = PerfTrace(SCHED, "perf record app", at_exec=True)
     wake_up(trace.add(5, "sched_switch", 8, prev_pid=8, next_pid=7), 10, 20)

@@ -266,6 +266,22 @@ static struct latency_span *start_span(struct latency *latency, struct span *spa
 	return row;
 }
 
+static void begin_span(struct latency *latency, const struct role *role, struct span_key key,
+		       const struct resolved_event *resolved)
+{
+	const struct scope *scope = &latency->check.scope;
+	const struct key *form = &role->begin_key;
+
+	if (!latency->query->nests)
+		pairing_abandon(latency->pairing, key);
+	struct span *span = pairing_begin(latency->pairing, resolved, key);
+
+	start_span(latency, span, key, form, resolved->event)->begin =
+		firing_of(role, resolved->event);
+	/* This stands if no end comes. */
+	span->leaves_scope = !scope->all_cpus || (!scope->all_tasks && !form->has[PART_TID]);
+}
+
 static void end_span(struct latency *latency, const struct role *role, struct span_key key,
 		     const struct resolved_event *resolved)
 {
@@ -296,7 +312,6 @@ static void end_span(struct latency *latency, const struct role *role, struct sp
 static bool feed_sample(struct latency *latency, const struct resolved_event *resolved,
 			struct error *err)
 {
-	struct pairing *pairing = latency->pairing;
 	const struct event *event = resolved->event;
 	struct span_key key;
 	struct role *role = vec_slot(&latency->roles, resolved->kind);
@@ -306,13 +321,8 @@ static bool feed_sample(struct latency *latency, const struct resolved_event *re
 	/* One event may be both: it ends a span and begins the next. */
 	if (role->ends && read_key(latency, &role->end_key, event, &key))
 		end_span(latency, role, key, resolved);
-	if (role->begins && read_key(latency, &role->begin_key, event, &key)) {
-		if (!latency->query->nests)
-			pairing_abandon(pairing, key);
-		start_span(latency, pairing_begin(pairing, resolved, key), key, &role->begin_key,
-			   event)
-			->begin = firing_of(role, event);
-	}
+	if (role->begins && read_key(latency, &role->begin_key, event, &key))
+		begin_span(latency, role, key, resolved);
 	return true;
 }
 
