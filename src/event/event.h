@@ -113,7 +113,7 @@ struct account_event {
 	uint64_t cpu_ns;
 	uint64_t cycles; /* of a total, where cycles are sampled */
 
-	/* Where wake-ups are not recorded: how its sleeps divide, as far as is known. */
+	/* In a wall-clock profile: how its sleeps divide, as far as is known. */
 	uint64_t asleep_ns, runnable_ns;
 
 	bool has_left; /* the target, at some time after `since` */

@@ -99,6 +99,7 @@ static void end_run(struct off_cpu_states *self, struct task *task, uint64_t tim
 				.pid = task->pid,
 				.tid = task->tid,
 				.account = {since, since ? time - MIN(time, since) : 0}});
+	task->latest_run_ns = vec_last(&self->accounts)->account.cpu_ns;
 	task->run_since = 0;
 }
 
@@ -217,6 +218,7 @@ static void take_switch_out(struct off_cpu_states *self, const struct event *eve
 		end_run(self, task, event->time);
 	task->state = TASK_WAITING;
 	task->is_presumed = is_presumed(event);
+	task->is_woken = false;
 	task->wait = event->context_switch.preempted ? WAIT_RUNNABLE : WAIT_ASLEEP;
 	task->since = event->time;
 	/* The recorder takes a while to look at each thread of many. */
@@ -230,6 +232,8 @@ static void take_switch_in(struct off_cpu_states *self, const struct event *even
 {
 	struct task *task = find_task(self, event);
 
+	if (task->state == TASK_WAITING && task->is_woken && event->time > task->since)
+		task->since += switch_lag_arrive(&task->lag, event->time - task->since);
 	if (task->state == TASK_WAITING || task->state == TASK_NEW)
 		end_interval(self, task, task->wait == WAIT_ASLEEP ? WAIT_UNKNOWN : task->wait,
 			     event->time);
@@ -251,8 +255,12 @@ static void take_wakeup(struct off_cpu_states *self, const struct event *event)
 	    !(task = map_get(&self->tasks, tid)) || task->state != TASK_WAITING ||
 	    task->wait != WAIT_ASLEEP)
 		return;
+	task->since -=
+		switch_lag_wake(&task->lag, &self->lag, event->time - MIN(event->time, task->since),
+				task->latest_run_ns);
 	end_interval(self, task, WAIT_ASLEEP, event->time);
 	task->wait = WAIT_RUNNABLE;
+	task->is_woken = true;
 	task->is_presumed = false;
 }
 
@@ -331,8 +339,11 @@ static void take_account(struct off_cpu_states *self, const struct event *event)
 
 	if (!task)
 		return;
-	split_add_account(&self->quality.split, &task->split, &event->account,
-			  task->state == TASK_WAITING);
+	if (self->events.has_all_wakeups)
+		switch_lag_check(&task->lag, &self->lag, &event->account);
+	else
+		split_add_account(&self->quality.split, &task->split, &event->account,
+				  task->state == TASK_WAITING);
 	if (!event->account.has_left)
 		return;
 	if (task->state == TASK_WAITING && task->wait == WAIT_ASLEEP)

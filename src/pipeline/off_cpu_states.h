@@ -5,6 +5,7 @@
 #include "pipeline/off_cpu.h"
 #include "pipeline/off_cpu_events.h"
 #include "pipeline/off_cpu_losses.h"
+#include "pipeline/switch_lag.h"
 
 enum task_state {
 	TASK_UNKNOWN,
@@ -21,7 +22,10 @@ struct task {
 	uint64_t since;
 	bool is_presumed;   /* its wait is only the recorder's word */
 	uint64_t run_since; /* 0 unless it is known to be on a CPU */
+	uint64_t latest_run_ns;
+	bool is_woken; /* it is runnable after a sleep */
 	struct thread_split split;
+	struct switch_lag lag;
 
 	uint32_t stack;    /* that it left the CPU with, or NO_ID */
 	VEC(uint64_t) ips; /* a 0 for the label, and then the stack's */
@@ -54,6 +58,7 @@ struct off_cpu_states {
 	struct map tasks;     /* by tid */
 	struct map runners;   /* from a CPU to the tid that last began to run there */
 	struct map distrust;  /* from a CPU to the time until which records may be missing */
+	struct lag_tally lag;
 	bool has_lost;
 	uint64_t watched_since; /* from then on, a silent thread has not moved; or 0 */
 	struct event clock_sample;

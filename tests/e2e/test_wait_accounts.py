@@ -63,6 +63,15 @@ def test_as_root_runnable_time_is_schedstats_whoever_wakes(starved, prefix):
     assert "unknown" not in {row.get("state") for row in samples("--comms", "timer,reader")}
 
 
+def test_so_is_that_of_threads_that_wait_for_microseconds():
+    need_perf_events()
+    need_root()
+    output = sonde("record", "--off-cpu", "--call-graph", "fp", *PINNED,
+                   compile_program("ping_pong.c")).stdout
+    pid, waiting = map(int, output.split())
+    assert summary("--pid", pid)["runnable"] == pytest.approx(waiting / 1000, rel=0.1)
+
+
 def test_nothing_of_other_tasks_is_kept_but_the_wakers_number(starved):
     with neighbours() as feeder:
         sonde("record", "--off-cpu", *PINNED, starved, stdin=feeder.stdout)

@@ -212,6 +212,7 @@ static bool is_worth_telling(const struct accountant *self, const struct thread_
 
 	return !thread->has_cpu_anchor || thread->state == THREAD_UNKNOWN ||
 	       thread->state == THREAD_RUNNING || untold >= WORTH_TELLING_NS ||
+	       (untold && self->splits_waits) ||
 	       (untold && self->now >= thread->since + LONGEST_SILENCE_NS);
 }
 
@@ -220,10 +221,11 @@ static bool audit_thread(struct accountant *self, struct thread_account *thread,
 {
 	bool tells = tells_all || is_worth_telling(self, thread);
 	bool reads = thread->is_unread && (tells || self->splits_waits);
-	bool asks_state = thread->state == THREAD_SLEEPING
-				  ? self->splits_waits
-				  : self->has_switches && !thread->has_cpu_anchor &&
-					    thread->state == THREAD_UNKNOWN;
+	bool asks_state =
+		thread->state == THREAD_SLEEPING
+			? self->splits_waits && !wakeups_are_recorded(&self->drain->wakeups)
+			: self->has_switches && !thread->has_cpu_anchor &&
+				  thread->state == THREAD_UNKNOWN;
 
 	if (reads && !read_thread(self, thread)) {
 		/* The record of its exit is on its way, or else it was lost. */
@@ -381,7 +383,7 @@ struct accountant *accountant_new(struct drain *drain, pid_t command)
 
 	self->drain = drain;
 	self->has_switches = !target_is_cpu_wide(drain->target);
-	self->splits_waits = drain->events->is_off_cpu && !wakeups_are_recorded(&drain->wakeups);
+	self->splits_waits = drain->events->is_off_cpu;
 	self->totals.command = (uint32_t)command;
 	if (command) {
 		struct thread_account *held =

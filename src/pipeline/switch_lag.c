@@ -1,0 +1,64 @@
+#include "pipeline/switch_lag.h"
+
+#define LONGEST_LAG_NS (50 * NS_PER_US) /* an idle virtual CPU takes that long to start */
+
+enum {
+	FEWEST_WAKEUPS = 8,
+	MOST_WAKEUPS = 4096, /* older ones fade, as the lag changes with the load */
+	MOST_OWED = 8,
+};
+
+static uint64_t lag_of(const struct lag_tally *tally)
+{
+	uint64_t excess = tally->runnable_ns - MIN(tally->runnable_ns, tally->accounted_ns);
+
+	return tally->wakeups < FEWEST_WAKEUPS ? 0 : MIN(excess / tally->wakeups, LONGEST_LAG_NS);
+}
+
+uint64_t switch_lag_wake(struct switch_lag *lag, const struct lag_tally *all, uint64_t sleep_ns,
+			 uint64_t at_most_ns)
+{
+	uint64_t ns = lag_of(lag->known.wakeups < FEWEST_WAKEUPS ? all : &lag->known);
+
+	ns = lag->owed_ns > MOST_OWED * ns ? 0 : MIN(ns, at_most_ns);
+	lag->unchecked_sleep_ns += sleep_ns;
+	lag->owed_ns += ns;
+	return ns;
+}
+
+uint64_t switch_lag_arrive(struct switch_lag *lag, uint64_t wait_ns)
+{
+	uint64_t ns = MIN(lag->owed_ns, wait_ns);
+
+	lag->unchecked.wakeups++;
+	lag->unchecked.runnable_ns += wait_ns;
+	lag->unchecked_sleep_ns += wait_ns;
+	lag->owed_ns -= ns;
+	return ns;
+}
+
+static void add_tally(struct lag_tally *to, const struct lag_tally *more)
+{
+	if (to->wakeups > MOST_WAKEUPS)
+		*to = (struct lag_tally){to->wakeups / 2, to->runnable_ns / 2,
+					 to->accounted_ns / 2};
+	to->wakeups += more->wakeups;
+	to->runnable_ns += more->runnable_ns;
+	to->accounted_ns += more->accounted_ns;
+}
+
+/* An account that covers other sleeps than we have seen, such as a thread's last, tells nothing. */
+void switch_lag_check(struct switch_lag *lag, struct lag_tally *all,
+		      const struct account_event *account)
+{
+	uint64_t covered = account->asleep_ns + account->runnable_ns,
+		 seen = lag->unchecked_sleep_ns;
+
+	lag->unchecked.accounted_ns = account->runnable_ns;
+	if (covered >= seen / 2 && covered / 2 <= seen) {
+		add_tally(&lag->known, &lag->unchecked);
+		add_tally(all, &lag->unchecked);
+	}
+	lag->unchecked = (struct lag_tally){0};
+	lag->unchecked_sleep_ns = 0;
+}
