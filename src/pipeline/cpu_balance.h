@@ -40,7 +40,7 @@ struct cpu_balance {
 };
 
 void cpu_balance_add_sample(struct cpu_balance *balance, const struct event *sample);
-void cpu_balance_add_account(struct cpu_balance *balance, const struct event *account,
+void cpu_balance_add_account(struct cpu_balance *balance, const struct event *event,
 			     const char *comm);
 void cpu_balance_forget_thread(struct cpu_balance *balance, int32_t tid);
 

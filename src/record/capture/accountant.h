@@ -12,16 +12,16 @@
  * which all functions but accountant_work() accept.
  */
 struct accountant *accountant_new(struct drain *drain, pid_t command);
-void accountant_free(struct accountant *accountant);
+void accountant_free(struct accountant *self);
 
 /* When sampling begins, and before a command does. */
-void accountant_start(struct accountant *accountant);
+void accountant_start(struct accountant *self);
 
 /* Makes a pass of the drain, follows what the threads have done, and audits them if that is due. */
-void accountant_work(struct accountant *accountant);
+void accountant_work(struct accountant *self);
 
 /* Tells all that is still untold: a file is about to end. */
-void accountant_settle(struct accountant *accountant);
+void accountant_settle(struct accountant *self);
 
 /* When accountant_work() is next wanted, on clock_now_ns(). */
-uint64_t accountant_due_time(const struct accountant *accountant);
+uint64_t accountant_due_time(const struct accountant *self);

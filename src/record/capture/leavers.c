@@ -3,13 +3,13 @@
 /* Against a thread, a process has an address space to take down. */
 enum { PROCESS_WEIGHT = 8 };
 
-void leavers_add(struct leavers *leavers, struct leaver task, uint64_t cpu_ns)
+void leavers_add(struct leavers *leavers, struct task_id task, uint64_t cpu_ns)
 {
 	vec_push(&leavers->tasks, task);
 	leavers->cpu_ns += cpu_ns;
 }
 
-static uint64_t weight_of(struct leaver task)
+static uint64_t weight_of(struct task_id task)
 {
 	return task.pid == task.tid ? PROCESS_WEIGHT : 1;
 }
@@ -17,7 +17,7 @@ static uint64_t weight_of(struct leaver task)
 void leavers_charge(struct leavers *leavers, uint64_t cpu_ns, leaver_charge_fn *charge,
 		    void *context)
 {
-	struct leaver *tasks = leavers->tasks.items;
+	struct task_id *tasks = leavers->tasks.items;
 	size_t count = leavers->tasks.count, old = leavers->old_count,
 	       first = old < count ? old : 0;
 	uint64_t weight = 0;

@@ -6,21 +6,20 @@
 
 #include "base/vec.h"
 
-struct leaver {
-	uint32_t pid, tid;
-	int32_t cpu;
+struct task_id {
+	int32_t pid, tid, cpu;
 };
 
 /* All zeroes is empty. */
 struct leavers {
-	VEC(struct leaver) tasks;
+	VEC(struct task_id) tasks;
 	size_t old_count; /* of those that had left by the last audit */
 	uint64_t cpu_ns;  /* what the others used in their lives */
 };
 
-void leavers_add(struct leavers *leavers, struct leaver task, uint64_t cpu_ns);
+void leavers_add(struct leavers *leavers, struct task_id task, uint64_t cpu_ns);
 
-typedef void leaver_charge_fn(void *context, struct leaver task, uint64_t cpu_ns);
+typedef void leaver_charge_fn(void *context, struct task_id task, uint64_t cpu_ns);
 
 /* At each audit: shares out among those that have left since the last one, or else the one before.
  */
