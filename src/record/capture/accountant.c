@@ -17,12 +17,13 @@ enum {
 
 struct accountant {
 	struct account_book book;
-	uint64_t last_audit;
+	uint64_t last_audit, last_total;
 	uint64_t next_audit, earliest_audit; /* on clock_now_ns() */
 
 	/* What the totals hold from before the start, and of children that are not recorded. */
 	struct cpu_times not_ours;
-	uint64_t totalled_ns, totalled_cycles;
+	uint64_t used_ns, totalled_ns; /* since the start */
+	struct cycle_count cycles;
 };
 
 /* A process may outlive its events: to free its memory, or as a set-uid program. */
@@ -145,27 +146,22 @@ static void charge_leavers(struct accountant *self, uint64_t untold_ns)
 	leavers_charge(&book->leavers, ours, charge_leaver, self);
 }
 
-/* How much a sum has grown since it was last told, where it may also dip. */
-static uint64_t growth(uint64_t *told, uint64_t sum)
-{
-	uint64_t more = sum - MIN(sum, *told);
-
-	*told += more;
-	return more;
-}
-
-static void put_total(struct accountant *self, uint64_t cpu_ns)
+static void put_total(struct accountant *self, bool is_urgent)
 {
 	struct account_book *book = &self->book;
 	struct cpu_times sum = book->totals.sum, before = self->not_ours;
-	uint64_t cycles = cycle_count(book->drain->counters, book->drain->events,
-				      sum.user_ns - MIN(sum.user_ns, before.user_ns),
-				      sum.system_ns - MIN(sum.system_ns, before.system_ns));
+	uint64_t user_ns = sum.user_ns - MIN(sum.user_ns, before.user_ns);
+	uint64_t system_ns = sum.system_ns - MIN(sum.system_ns, before.system_ns);
 
+	if (!is_urgent && !cycle_count_is_ready(&self->cycles, user_ns) &&
+	    book->now < self->last_total + LONGEST_SILENCE_NS)
+		return;
 	book_put(book, (struct task_id){ID_UNKNOWN, ID_UNKNOWN, ID_UNKNOWN}, book->now,
-		 (struct account_event){.since = self->last_audit,
-					.cpu_ns = cpu_ns,
-					.cycles = growth(&self->totalled_cycles, cycles)});
+		 (struct account_event){
+			 .since = self->last_total,
+			 .cpu_ns = growth(&self->totalled_ns, self->used_ns),
+			 .cycles = cycle_count_take(&self->cycles, user_ns, system_ns)});
+	self->last_total = book->now;
 }
 
 static void read_totals(struct account_book *book)
@@ -191,8 +187,9 @@ static void audit(struct accountant *self, bool tells_all)
 	untold = audit_threads(book, tells_all);
 	charge_leavers(self, untold);
 	book->now = drain_now(book->drain);
-	if ((used = growth(&self->totalled_ns, book->told_ns + untold)))
-		put_total(self, used);
+	used = growth(&self->used_ns, book->told_ns + untold);
+	if (book->is_open && self->used_ns > self->totalled_ns)
+		put_total(self, tells_all);
 	book_flush(book);
 	young_tasks_review(&book->drain->young, used);
 	self->last_audit = book->now;
@@ -211,6 +208,7 @@ struct accountant *accountant_new(struct drain *drain, pid_t command)
 	self->book = (struct account_book){drain, !target_is_cpu_wide(drain->target),
 					   drain->events->is_off_cpu,
 					   .totals.command = (uint32_t)command};
+	self->cycles = (struct cycle_count){drain->counters, .events = drain->events};
 	if (command) {
 		struct thread_account *held =
 			book_thread(&self->book, (uint32_t)command, (uint32_t)command);
@@ -261,10 +259,11 @@ void accountant_start(struct accountant *self)
 	audit(self, true);
 	process_totals_read(&book->totals, book->has_switches);
 	self->not_ours = book->totals.sum;
-	book->told_ns = self->totalled_ns = book->leavers.tasks.count = book->leavers.old_count = 0;
+	book->told_ns = self->used_ns = book->leavers.tasks.count = book->leavers.old_count = 0;
 	book->is_open = true;
 	/* Tells a reader when the accounts begin. */
-	put_total(self, 0);
+	self->last_total = book->now;
+	put_total(self, true);
 }
 
 void accountant_work(struct accountant *self)
