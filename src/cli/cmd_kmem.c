@@ -4,6 +4,7 @@
 #include "analysis/spans/vmstat.h"
 #include "cli/reading.h"
 #include "cli/record.h"
+#include "event/page_events.h"
 #include "output/spans/kmem.h"
 
 static int run_record(int argc, char **argv)
@@ -17,13 +18,15 @@ static int run_record(int argc, char **argv)
 		.examples = "sonde kmem record make\nsonde kmem record -a sleep 10",
 		.takes_command = true,
 	};
-	static const char *const events[] = {"kmem:mm_page_alloc", "kmem:mm_page_free", NULL};
+	static const char *const events[] = {PAGE_ALLOC_EVENT, PAGE_FREE_EVENT, NULL};
 	static const struct watched_file vmstat = {"/proc/vmstat", ATTACHMENT_VMSTAT_START,
 						   ATTACHMENT_VMSTAT_END};
 	const struct record_preset preset = {
 		.usage = &usage,
 		.events = events,
-		.sampling = {.call_graph.mode = CALL_GRAPH_FP, .kernel_chains_only = true},
+		.sampling = {.call_graph.mode = CALL_GRAPH_FP,
+			     .kernel_chains_only = true,
+			     .all_page_frees = true},
 		.all_cpus_by_default = true,
 		.watched_files = &vmstat,
 		.watched_file_count = 1,
@@ -44,7 +47,7 @@ static bool check_report(const struct session *session, const struct kmem_report
 			"low and frees cannot be matched; record with -c 1");
 	if (report->has_frees && report->lacks_others_frees && report->total.maybe_freed)
 		cli_say("warning: only some tasks or CPUs were recorded, and others may have freed "
-			"their pages; to know what is live, record with sonde kmem record -a");
+			"their pages; to know what is live, record with sonde kmem record");
 	if (!streams_have_events(session, kmem_reads_event, "kmem", true, err))
 		return false;
 	return !live_only || report->has_frees ||

@@ -92,7 +92,8 @@ def test_a_workload_whose_pages_are_known():
     need_tracefs()
     program = compile_program("page_toucher.c")
     with os.fdopen(os.memfd_create("kept")) as kept:
-        sonde("kmem", "record", program, stdin=kept)
+        sonde("record", "-e", "kmem:mm_page_alloc,kmem:mm_page_free", "--call-graph", "fp",
+              "--kernel-callchains", program, stdin=kept)
     rows = report("--sort", "caller")
     taken, written = rows[:2]
     assert 3000 <= taken["pages"] < 3100
@@ -145,7 +146,7 @@ def test_a_page_is_live_only_if_no_task_can_have_freed_it(command, at_exec, has_
     assert fates(path) == {7: (4, 4, 0) if has_all else (None, None, 4), 8: (0, 1, 0)}
     result = sonde("kmem", "report", "--live", path)
     assert re.search(f"Live at the end: +{4 if has_all else 'unknown'}\\b", result.stdout)
-    assert ("kmem record -a" in result.stderr) != has_all
+    assert ("sonde kmem record" in result.stderr) != has_all
 
 
 def test_a_page_is_not_live_across_a_loss():

@@ -21,6 +21,7 @@ KERNELS = {
 MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "brd"]
 PROGRAMS = {
     "chain": ("guest_chain.c", "-O0", "-fno-omit-frame-pointer"),
+    "page_toucher": ("page_toucher.c", "-O2"),
     "shapes": ("guest_shapes.c", "-O2", "-fno-omit-frame-pointer"),
     "shapes_nofp": ("guest_shapes.c", "-O2", "-fomit-frame-pointer"),
 }

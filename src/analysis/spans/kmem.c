@@ -7,9 +7,7 @@
 #include "analysis/spans/scope.h"
 #include "analysis/spans/span.h"
 #include "analysis/spans/vmstat.h"
-
-#define ALLOC_EVENT "kmem:mm_page_alloc"
-#define FREE_EVENT "kmem:mm_page_free" /* also fires for each mm_page_free_batched */
+#include "event/page_events.h"
 
 /* The fields of one kind of event in the current recording. */
 struct binding {
@@ -116,7 +114,8 @@ static void leave_recording(struct kmem *kmem)
 	if (!kmem->stream)
 		return;
 	struct scope scope = scope_of(kmem->stream->recording);
-	bool has_all = scope_is_whole(&scope);
+	bool has_all = scope_is_whole(&scope) ||
+		       recording_attachment(kmem->stream->recording, ATTACHMENT_ALL_FREES).size;
 	const struct filter *filter = kmem->session->options.filter;
 	bool is_cut = filter && filter->times.count > 1;
 	bool doubts_all = !has_all || is_cut || kmem->blind_until || kmem->live.era == PAGE_ERA_MAX;
@@ -142,8 +141,8 @@ static struct binding bind(const char *name, const struct trace_format *format)
 {
 	return (struct binding){
 		.is_bound = true,
-		.is_alloc = streq(name, ALLOC_EVENT),
-		.is_free = streq(name, FREE_EVENT),
+		.is_alloc = streq(name, PAGE_ALLOC_EVENT),
+		.is_free = streq(name, PAGE_FREE_EVENT),
 		.pfn = trace_format_field(format, "pfn"),
 		.order = trace_format_field(format, "order"),
 		.migrate_type = trace_format_field(format, "migratetype"),
@@ -404,13 +403,13 @@ static int by_live(const void *a, const void *b)
 
 bool kmem_reads_event(const char *name)
 {
-	return streq(name, ALLOC_EVENT);
+	return streq(name, PAGE_ALLOC_EVENT);
 }
 
 static bool records_frees(const struct recording *recording)
 {
 	vec_each(desc, &recording->events)
-		if (streq((*desc)->name, FREE_EVENT))
+		if (streq((*desc)->name, PAGE_FREE_EVENT))
 			return true;
 	return false;
 }

@@ -125,7 +125,8 @@ static void tell_concessions(const struct capture *capture)
 	    PERF_SAMPLE_CGROUP)
 		notice("this kernel cannot tell a sample's cgroup; that needs Linux 5.7 with CONFIG_CGROUP_PERF");
 	vec_each(spec, &capture->events->specs)
-		if (side_band->attr.inherit && !spec->attr.inherit && !spec->takes_all_wakeups)
+		if (side_band->attr.inherit && !spec->attr.inherit &&
+		    !event_spec_is_on_every_cpu(spec))
 			notice("%s leaves out new threads and children; with :S they need Linux 6.12",
 			       spec->name);
 }
@@ -141,7 +142,7 @@ static bool open_counters(struct capture *capture, struct error *err)
 	vec_each(spec, &events->specs)
 		spec->attr.enable_on_exec =
 			command_is_target(capture) && spec->attr.disabled &&
-			!spec->takes_all_wakeups &&
+			!event_spec_is_on_every_cpu(spec) &&
 			(!options->delay_ns || spec == vec_last(&events->specs));
 	capture->late_cpus = (struct late_cpus){&options->target, events, .options = how};
 	if (!counter_set_open(&capture->counters, events, &options->target, &how, err))
@@ -429,11 +430,11 @@ static void enable_side_band(void *context, const struct counter *counter)
 }
 
 /* They belong to the CPUs, so the command's exec does not start them. */
-static void enable_wakeups(void *context, const struct counter *counter)
+static void enable_on_every_cpu(void *context, const struct counter *counter)
 {
 	const struct event_list *events = context;
 
-	if (events->specs.items[counter->event].takes_all_wakeups && !counter->twin)
+	if (event_spec_is_on_every_cpu(&events->specs.items[counter->event]) && !counter->twin)
 		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
@@ -449,7 +450,7 @@ bool capture_start(struct capture *capture, struct error *err)
 	if (capture->is_sampling && !command_is_target(capture))
 		counter_set_enable(&capture->counters, true);
 	if (capture->is_sampling && command_is_target(capture)) {
-		counter_set_visit(&capture->counters, enable_wakeups, capture->events);
+		counter_set_visit(&capture->counters, enable_on_every_cpu, capture->events);
 		accountant_start(capture->accountant);
 	}
 	capture->is_draining = thread_start(&capture->thread, drain_until_stopped, capture, err);

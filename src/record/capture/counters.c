@@ -223,7 +223,7 @@ static bool open_events(struct opener *opener, int32_t tid, int32_t cpu)
 		if (!is_wanted_on(opener, i, cpu) || !runs_on(spec, cpu) ||
 		    opener->set->failures.items[i].kind != ERROR_NONE)
 			continue;
-		if (spec->takes_all_wakeups) {
+		if (event_spec_is_on_every_cpu(spec)) {
 			if (spec->twin && !open_twin(opener, counter))
 				return false;
 			continue;
@@ -311,7 +311,7 @@ static bool open_target(struct opener *opener, const struct target *target)
 	return open_thread(opener, target_is_cpu_wide(target) ? -1 : opener->options->command);
 }
 
-static bool open_wakeups(struct opener *opener, uint32_t event)
+static bool open_on_every_cpu(struct opener *opener, uint32_t event)
 {
 	close_fd(&opener->cgroup_fd);
 	vec_each(cpu, &opener->cpus) {
@@ -361,7 +361,8 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 		ok = error_set(err, "there is nothing to measure: the process has ended, or the "
 				    "events are not on these CPUs");
 	for (uint32_t i = 0; ok && i < events->specs.count; i++)
-		ok = !events->specs.items[i].takes_all_wakeups || open_wakeups(&opener, i);
+		ok = !event_spec_is_on_every_cpu(&events->specs.items[i]) ||
+		     open_on_every_cpu(&opener, i);
 	close_fd(&opener.cgroup_fd);
 	vec_free(&opener.cpus);
 	vec_free(&opener.online_cpus);

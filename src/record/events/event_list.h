@@ -66,10 +66,16 @@ struct event_spec {
 	bool has_usual_rate;    /* the user chose none */
 	bool is_accounted;      /* its samples should add up to all of the CPU time */
 	bool takes_all_wakeups; /* it is opened on each CPU, whatever the target */
+	bool takes_all_frees;   /* likewise */
 	enum twin twin;
 	uint64_t twin_value;       /* the frequency of TWIN_FASTER; the config of TWIN_NUMBERING */
 	uint32_t twin_stack_bytes; /* of TWIN_FASTER */
 };
+
+static inline bool event_spec_is_on_every_cpu(const struct event_spec *spec)
+{
+	return spec->takes_all_wakeups || spec->takes_all_frees;
+}
 
 /* Owns its strings. */
 struct event_list {

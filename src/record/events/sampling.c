@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "event/page_events.h"
 #include "record/capture/aux_pmu.h"
 #include "record/capture/counters.h"
 #include "record/capture/off_cpu.h"
@@ -303,8 +304,21 @@ static void configure_alike(struct event_list *events, const struct sampling_opt
 		attr->disabled = events->specs.items[i].leader == i;
 		attr->inherit = !options->no_inherit && !target_is_cpu_wide(target) &&
 				(target->pids.count || !target->tids.count) &&
-				!events->specs.items[i].takes_all_wakeups;
+				!event_spec_is_on_every_cpu(&events->specs.items[i]);
 	}
+}
+
+/* The stack and the cgroup of a free may be a stranger's. Sampled frees match nothing anyway. */
+static bool take_all_frees(struct event_spec *spec, const struct sampling_options *options,
+			   const struct target *target)
+{
+	bool has_all = target->all_cpus && !target->cpus.count && !target->cgroup;
+
+	if (!options->all_page_frees || has_all || options->period > 1 ||
+	    !streq(spec->name, PAGE_FREE_EVENT))
+		return false;
+	spec->call_graph.mode = CALL_GRAPH_NONE;
+	return true;
 }
 
 bool sampling_configure(struct event_list *events, const struct sampling_options *options,
@@ -322,9 +336,14 @@ bool sampling_configure(struct event_list *events, const struct sampling_options
 	if (!events->specs.count && !event_list_parse(events, usual, err))
 		return false;
 	for (size_t i = 0; i < events->specs.count; i++) {
-		fall_back_to_clock(events, &events->specs.items[i], notice);
-		if (!configure_event(&events->specs.items[i], options, notice, err))
+		struct event_spec *spec = &events->specs.items[i];
+
+		fall_back_to_clock(events, spec, notice);
+		spec->takes_all_frees = take_all_frees(spec, options, target);
+		if (!configure_event(spec, options, notice, err))
 			return false;
+		if (spec->takes_all_frees)
+			spec->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
 		configure_group_read(events, i);
 	}
 	if (!add_side_band(events, options, err))

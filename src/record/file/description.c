@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "config.h"
+#include "event/page_events.h"
 #include "object/boot_id.h"
 #include "record/events/sampling.h"
 #include "record/host/host.h"
@@ -182,6 +183,10 @@ static void put_attachments(struct writer *writer, const struct event_list *even
 	if (has_all_wakeups)
 		vec_push(&attachments,
 			 (struct attachment){ATTACHMENT_ALL_WAKEUPS, bytes_of_string("1")});
+	vec_each(spec, &events->specs)
+		if (spec->takes_all_frees)
+			vec_push(&attachments,
+				 (struct attachment){ATTACHMENT_ALL_FREES, bytes_of_string("1")});
 	tracepoints_attach(events->tracepoints, &attachments);
 	vec_each(attachment, &attachments)
 		if (attachment->data.size)

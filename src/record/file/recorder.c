@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "perfdata/encode.h"
+#include "record/capture/page_frees.h"
 #include "record/capture/side_band.h"
 
 #define FLUSH_EVERY_NS (100 * NS_PER_MS)
@@ -23,6 +24,9 @@ struct recorder {
 	struct session *session;
 	struct archive *archive;
 	VEC(struct stored_event) events; /* those that are open, as in the file */
+
+	bool sifts_frees;
+	struct page_frees frees;
 
 	VEC(uint64_t) chain;
 	struct buf record;
@@ -45,6 +49,7 @@ static void list_events(struct recorder *recorder, const struct event_list *even
 		layout_compile(&event.layout, &attr);
 		if (is_open[i])
 			vec_push(&recorder->events, event);
+		recorder->sifts_frees |= spec->takes_all_frees;
 		if (event.is_unwound)
 			recorder->outcome->stack_bytes = spec->attr.sample_stack_user;
 	}
@@ -108,7 +113,10 @@ static bool take_sample(struct recorder *recorder, const struct resolved_event *
 				      ? unwound_sample(recorder, resolved, &stored->layout)
 				      : event->record;
 
-	return archive_put(recorder->archive, resolved, record, !stored->is_unwound, err);
+	if (recorder->sifts_frees)
+		record = page_frees_sift(&recorder->frees, resolved, &stored->layout, record);
+	return !record.size ||
+	       archive_put(recorder->archive, resolved, record, !stored->is_unwound, err);
 }
 
 /* Older kernels give no build id, nor does any when the file's first page is not in memory. */
@@ -226,6 +234,7 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	session_free(recorder.session);
 	capture_close(recorder.capture, &outcome->capture);
 	vec_free(&recorder.events);
+	page_frees_free(&recorder.frees);
 	vec_free(&recorder.chain);
 	buf_free(&recorder.record);
 	return ok;

@@ -1,0 +1,22 @@
+/*
+ * Any task may free a page, so a recording of some tasks takes the frees on every CPU. This keeps
+ * those of the pages that recorded tasks allocated, and nothing of the stranger that freed them.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "perfdata/layout.h"
+#include "pipeline/session.h"
+
+/* All zeroes is empty. */
+struct page_frees {
+	struct map held;       /* from a pfn / 64 to a bit for each of those pages */
+	struct map allocators; /* the tids that are known to be recorded */
+	struct buf record;
+};
+
+/* Takes each sample, in time order. Returns the record to store, which is empty for none. */
+struct bytes page_frees_sift(struct page_frees *frees, const struct resolved_event *resolved,
+			     const struct layout *layout, struct bytes record);
+
+void page_frees_free(struct page_frees *frees);
