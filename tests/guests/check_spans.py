@@ -37,3 +37,12 @@ def test_a_page_that_a_stranger_freed_is_not(guest):
     allocators = {event["tid"] for event in events if event["event"] == "kmem:mm_page_alloc"}
     strangers = [event for event in events if event.get("tid") not in allocators]
     assert len(strangers) >= 500 and {event.get("tid") for event in strangers} == {None}
+
+
+def test_a_call_is_whole_on_one_cpu_unless_its_thread_left(guest):
+    """The thread leaves CPU 0 inside one sched_setaffinity, and comes back inside another."""
+    recording = record(guest, "one", "-C 0 -e 'raw_syscalls:*' taskset 1 taskset 2 taskset 1 true")
+    table = rows("latency", "--begin", "sys_enter", "--end", "sys_exit", "--key", "tid,id",
+                 "--comms", "taskset", recording)
+    set_affinity = [row["status"] for row in table if row["key"].endswith(",203")]
+    assert set_affinity[-1] == "crosses_gap" and "ok" in {row["status"] for row in table}

@@ -321,6 +321,15 @@ static bool take_all_frees(struct event_spec *spec, const struct sampling_option
 	return true;
 }
 
+/* Only switches show that a thread did not end a span on a CPU that is left out. */
+static bool may_be_paired_on_some_cpus(const struct event_list *events, const struct target *target)
+{
+	for (uint32_t i = 0; i < sampling_side_band_index(events); i++)
+		if (!records_every_hit(&events->specs.items[i]))
+			return false;
+	return target->cpus.count && sampling_side_band_index(events) > 1;
+}
+
 bool sampling_configure(struct event_list *events, const struct sampling_options *options,
 			const struct target *target, notice_fn *notice, struct error *err)
 {
@@ -348,6 +357,7 @@ bool sampling_configure(struct event_list *events, const struct sampling_options
 	}
 	if (!add_side_band(events, options, err))
 		return false;
+	events->specs.items[0].attr.context_switch |= may_be_paired_on_some_cpus(events, target);
 	configure_alike(events, options, target);
 	cpu_time_configure(events, options, target);
 	return true;
