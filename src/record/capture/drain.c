@@ -159,10 +159,14 @@ static void take_sample(struct drain *drain, struct bytes record)
 	if (wakeups_take_sample(&drain->wakeups, counter, record) ||
 	    !young_tasks_keep_sample(&drain->young, counter, head.tid))
 		return;
-	if (drain->finds_newcomers && map_slot(&drain->known_processes, head.pid)->number++ == 0)
+	const struct event_spec *spec = &drain->events->specs.items[counter->event];
+
+	/* An event on every CPU is no sign that its task is in the target. */
+	if (drain->finds_newcomers && !event_spec_is_on_every_cpu(spec) &&
+	    map_slot(&drain->known_processes, head.pid)->number++ == 0)
 		vec_push(&drain->newcomers, head.pid);
 	if (out->size < drain->backlog_limit) {
-		put_sample(out, record, &drain->events->specs.items[counter->event], counter->twin);
+		put_sample(out, record, spec, counter->twin);
 	} else if (drain->unreported_drops++ == 0) {
 		drain->writer.time = head.time;
 		drain->writer.pid = head.pid;
