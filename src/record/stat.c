@@ -304,6 +304,8 @@ static bool measure(struct run *run, struct error *err)
 {
 	const struct stat_options *options = run->options;
 
+	if (run->witness)
+		exec_witness_start(run->witness);
 	if (!options->delay_ns)
 		start_counting(run);
 	if (options->command && !workload_start(&run->workload, err))

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -23,7 +24,7 @@
 
 enum {
 	CLEAN_PASSES = 3, /* in a row: a listing may skip threads while others end */
-	MOST_ATTEMPTS = 3,
+	MOST_ATTEMPTS = 5,
 	RING_BYTES = 1 << 20,
 	NAP_US = 100,
 };
@@ -205,11 +206,20 @@ static bool has_spare_descriptor(void)
 	return fd >= 0;
 }
 
-/* A thread that has ended is no failure. */
+/*
+ * A thread may trade its events for a new child's copies when the two switch. If that falls between
+ * two members of a group, the kernel refuses the second, as it does once the first has ended.
+ */
+static bool may_be_split_group(int system_error)
+{
+	return system_error == EINVAL || system_error == ENODEV;
+}
+
+/* A thread that has ended is no failure, nor one that can be tried again. */
 static bool open_station(struct attach *attach, uint32_t tid)
 {
 	struct station *station;
-	bool has_ended;
+	bool can_go_on;
 
 	vec_push(&attach->stations, (struct station){.tid = tid});
 	station = vec_last(&attach->stations);
@@ -217,9 +227,13 @@ static bool open_station(struct attach *attach, uint32_t tid)
 	if (open_witnesses(attach, station, false) && copy_pattern(attach, station) &&
 	    open_witnesses(attach, station, true))
 		return has_spare_descriptor();
-	has_ended = errno == ESRCH || (errno == EACCES && !task_state(tid));
+	can_go_on = may_be_split_group(errno);
+	if (can_go_on)
+		map_remove(&attach->tried, tid);
+	else
+		can_go_on = errno == ESRCH || (errno == EACCES && !task_state(tid));
 	close_station(station);
-	return has_ended;
+	return can_go_on;
 }
 
 static void take_switch(void *context, struct task_record record)
@@ -300,6 +314,19 @@ static bool cover_thread(struct attach *attach, uint32_t tid, bool is_first_pass
 	return open_station(attach, tid);
 }
 
+/* Where threads come and go fast, the kernel gives an id out again within a second. */
+static void forget_ended(struct map *by_thread)
+{
+	number_list ended = {0};
+
+	for (struct map_entry *entry = NULL; (entry = map_next(by_thread, entry));)
+		if (kill((pid_t)entry->key, 0) != 0 && errno == ESRCH)
+			vec_push(&ended, (uint32_t)entry->key);
+	vec_each(tid, &ended)
+		map_remove(by_thread, *tid);
+	vec_free(&ended);
+}
+
 /* Once all threads of one listing are counted, so is every thread that they start. */
 static bool cover_threads(struct attach *attach)
 {
@@ -309,6 +336,9 @@ static bool cover_threads(struct attach *attach)
 
 	for (bool is_first_pass = true; ok && clean < CLEAN_PASSES; is_first_pass = false) {
 		tids.count = changed.count = 0;
+		task_log_drain(&attach->log, take_switch, attach);
+		forget_ended(&attach->tried);
+		forget_ended(&attach->last_sightings);
 		target_threads(attach->target, &tids);
 		/* The youngest go first: they are the likeliest to start another and end. */
 		for (size_t i = tids.count; ok && i-- > 0;)
@@ -373,17 +403,32 @@ static bool attach_with_witnesses(struct counter_set *set, const struct event_li
 	return ok;
 }
 
+static bool open_plainly(struct counter_set *set, struct event_list *events,
+			 const struct target *target, struct error *err)
+{
+	for (int attempts = 1;; attempts++) {
+		bool ok = counter_set_open(set, events, target, &(struct counter_options){0}, err);
+		bool is_doubtful = false;
+
+		for (size_t i = 0; i < events->specs.count; i++)
+			is_doubtful |= events->specs.items[i].leader != i &&
+				       may_be_split_group(
+					       (ok ? &set->failures.items[i] : err)->system_error);
+		if (!is_doubtful || attempts == MOST_ATTEMPTS)
+			return ok;
+		counter_set_close(set);
+	}
+}
+
 bool stat_attach(struct counter_set *set, struct event_list *events, const struct target *target,
 		 bool *is_whole, struct error *err)
 {
-	const struct counter_options plainly = {0};
-
-	if (!counter_set_open(set, events, target, &plainly, err))
+	if (!open_plainly(set, events, target, err))
 		return false;
 	*is_whole = !set->counters.count || has_every_thread(set, target) ||
 		    attach_with_witnesses(set, events, target);
 	if (*is_whole)
 		return true;
 	counter_set_close(set);
-	return counter_set_open(set, events, target, &plainly, err);
+	return open_plainly(set, events, target, err);
 }

@@ -21,6 +21,7 @@ struct departure {
 struct exec_witness {
 	struct task_log log;
 	struct counter_set events;
+	bool is_watching;
 	pid_t command;
 	struct map tasks;
 	VEC(struct departure) departures; /* not yet judged */
@@ -51,9 +52,16 @@ struct exec_witness *exec_witness_new(const struct target *target, pid_t command
 	struct exec_witness *witness = NEW(struct exec_witness);
 
 	witness->command = command;
-	witness->escapes.may_be_more =
-		!task_log_open(&witness->log, RING_BYTES) || !open_events(witness, target, inherit);
+	witness->is_watching =
+		task_log_open(&witness->log, RING_BYTES) && open_events(witness, target, inherit);
 	return witness;
+}
+
+static void forget_tasks(struct exec_witness *witness)
+{
+	for (struct map_entry *entry = NULL; (entry = map_next(&witness->tasks, entry));)
+		free(entry->value.pointer);
+	map_free(&witness->tasks);
 }
 
 void exec_witness_free(struct exec_witness *witness)
@@ -62,9 +70,7 @@ void exec_witness_free(struct exec_witness *witness)
 		return;
 	counter_set_close(&witness->events);
 	task_log_close(&witness->log);
-	for (struct map_entry *entry = NULL; (entry = map_next(&witness->tasks, entry));)
-		free(entry->value.pointer);
-	map_free(&witness->tasks);
+	forget_tasks(witness);
 	vec_free(&witness->departures);
 	string_list_free(&witness->escapes.programs);
 	free(witness);
@@ -136,6 +142,15 @@ const struct escapes *exec_witness_look(struct exec_witness *witness)
 	witness->departures.count -= known;
 	for (size_t i = 0; i < witness->departures.count; i++)
 		witness->departures.items[i] = witness->departures.items[known + i];
-	witness->escapes.may_be_more |= witness->log.has_lost;
+	witness->escapes.may_be_more = !witness->is_watching || witness->log.has_lost;
 	return &witness->escapes;
+}
+
+void exec_witness_start(struct exec_witness *witness)
+{
+	exec_witness_look(witness);
+	if (!witness->log.has_lost)
+		return;
+	forget_tasks(witness);
+	witness->log.has_lost = false;
 }

@@ -22,5 +22,8 @@ struct escapes {
 struct exec_witness *exec_witness_new(const struct target *target, pid_t command, bool inherit);
 void exec_witness_free(struct exec_witness *witness);
 
+/* Call it once attached. What it has missed by then is of children that were already there. */
+void exec_witness_start(struct exec_witness *witness);
+
 /* What it has seen up to now, which stays the witness's. */
 const struct escapes *exec_witness_look(struct exec_witness *witness);

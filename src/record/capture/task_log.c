@@ -12,7 +12,6 @@ struct trailer {
 };
 
 struct reading {
-	struct task_log *log;
 	task_record_fn *take;
 	void *context;
 };
@@ -65,7 +64,6 @@ static void take_record(void *context, struct bytes record)
 	struct trailer trailer;
 
 	memcpy(&header, record.data, sizeof(header));
-	reading->log->has_lost |= header.type == PERF_RECORD_LOST;
 	if (header.type == PERF_RECORD_LOST || record.size < sizeof(header) + sizeof(trailer))
 		return;
 	struct bytes body = bytes_of(record.data + sizeof(header),
@@ -82,9 +80,10 @@ void task_log_drain(struct task_log *log, task_record_fn *take, void *context)
 {
 	vec_each(cpu, &log->rings.cpus) {
 		struct ring *ring = &cpu->rings[RING_SAMPLES];
+		size_t waiting = ring_waiting_bytes(ring);
 
-		/* A loss is told with the next record that fits, and there may be none. */
-		log->has_lost |= ring_waiting_bytes(ring) + LARGEST_RECORD > ring->size;
-		ring_drain(ring, take_record, &(struct reading){log, take, context});
+		ring_drain(ring, take_record, &(struct reading){take, context});
+		/* The kernel tells of a loss only with the next record that fits, if one comes. */
+		log->has_lost |= waiting + ring_waiting_bytes(ring) + LARGEST_RECORD > ring->size;
 	}
 }
