@@ -234,7 +234,7 @@ void decode_record(struct reader *reader, struct record_ref ref, struct event *e
 {
 	bool big_endian = reader->events.big_endian;
 	uint32_t type = record_type(ref.record, big_endian);
-	uint64_t time = ref.time == TIME_AT_END ? reader->latest : ref.time;
+	uint64_t time = ref.time == TIME_AT_END ? TIME_UNKNOWN : ref.time;
 
 	memset(event, 0, sizeof(*event));
 	event->time = time ? time : TIME_UNKNOWN;

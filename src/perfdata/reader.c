@@ -131,8 +131,6 @@ static void reader_decode(struct source *source, struct record_ref ref, struct e
 		decode_sample(reader, ref.record, event);
 	else
 		decode_record(reader, ref, event);
-	if (UNLIKELY(ref.time == TIME_AT_END))
-		event->time = TIME_UNKNOWN;
 	if (UNLIKELY(event->type == EVENT_GAP) && event->gap.cause == GAP_DAMAGED &&
 	    !source->recording.incomplete)
 		source->recording.incomplete = "the file is damaged: a record makes no sense";
