@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 DATE, CPU_STATS, BUFFER, UNAME, OFFSET, CPU_COUNT, TIME_SHIFT, TSC2NSEC = 1, 2, 3, 5, 7, 8, 12, 14
-HEADERS, BTF = 16, 23
+TRACE_CLOCK, HEADERS, BTF = 4, 16, 23
 
 HEADER_EVENT = """# compressed entry header
 \ttype_len    :    5 bits
@@ -50,6 +50,7 @@ class TraceDat:
     comms: dict = field(default_factory=dict)  # pid: name
     options: list = field(default_factory=list)  # (id, bytes)
     btf: bytes = b""  # in version 7
+    clocks: dict = field(default_factory=dict)  # instance: name
     buffers: dict = field(default_factory=lambda: {"": []})  # instance: [pages of each CPU]
 
     def pack(self, layout, *values):
@@ -125,7 +126,7 @@ class TraceDat:
     def write_version_6(self, out):
         cpus = len(self.buffers[""])
         out += b"".join(self.header_parts()) + self.pack("I", cpus) + b"options  \0"
-        out += self.option_bytes(self.options)
+        out += self.option_bytes(self.options + [(TRACE_CLOCK, "")] * bool(self.clocks))
         pointers = {}
         for name in filter(None, self.buffers):
             pointers[name] = len(out) + 6
@@ -136,6 +137,8 @@ class TraceDat:
                 out[pointers[name]:pointers[name] + 8] = self.pack("Q", len(out))
             out += b"flyrecord\0" + bytes(16 * cpus)
             table = slice(len(out) - 16 * cpus, len(out))
+            if self.clocks:
+                out += self.sized("Q", f"[{self.clocks.get(name, 'local')}] other\n")
             out[table] = b"".join(self.pack("QQ", offset, len(ring))
                                   for offset, ring in zip(self.place(out, rings), rings))
 
@@ -163,7 +166,7 @@ class TraceDat:
         out += self.pack("HHIQ", BUFFER, compress, 0, 0)
         offsets = self.place(out, stored.values())
         out[start + 8:start + 16] = self.pack("Q", len(out) - start - 16)
-        return (self.pack("Q", start) + name.encode() + b"\0local\0"
+        return (self.pack("Q", start) + f"{name}\0{self.clocks.get(name, 'local')}\0".encode()
                 + self.pack("II", self.page_size, len(stored))
                 + b"".join(self.pack("IQQ", cpu, offset, len(ring) - 4 * compress)
                            for (cpu, ring), offset in zip(stored.items(), offsets)))

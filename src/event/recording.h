@@ -22,6 +22,7 @@ struct event_desc {
 	enum event_class class;
 	uint32_t sample_fields; /* enum sample_field: what its samples may have */
 	bool has_time, has_cpu, has_tid;
+	bool has_ticks;     /* in place of a time: of a clock whose rate is unknown */
 	bool is_wall_clock; /* time on and off the CPU: weigh its samples by period, not by count */
 
 	/* As in perf_event_attr. For a tracepoint, `config` is its format's id. */
@@ -107,6 +108,8 @@ struct recording {
 	/* NULL when not recorded. `arch` is spelled as uname spells it. */
 	const char *arch, *hostname, *os_release, *recorder;
 	bool by_sonde;
+	bool lacks_pids;        /* it tells only threads apart */
+	const char *tick_clock; /* the clock's name if all events have ticks; or NULL */
 
 	VEC(struct event_desc *) events;
 	VEC(struct recorded_build_id) build_ids;

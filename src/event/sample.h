@@ -89,6 +89,7 @@ struct sample {
 
 	uint64_t ip;
 	uint64_t period;
+	uint64_t ticks;         /* if its event has them in place of a time */
 	struct words callchain; /* leaf first, with markers */
 	struct bytes raw;       /* in the recorded machine's byte order */
 	struct sample_regs user_regs, intr_regs;

@@ -142,12 +142,30 @@ const struct filter_need *filter_unmet_need(const struct filter *filter,
 					    const struct event_desc *desc)
 {
 	static const struct filter_need time = {"--time", "when a sample was taken", "-T"};
+	static const struct filter_need rate = {"--time", "how long its clock's ticks are",
+						"trace-cmd -C local"};
 	static const struct filter_need cpu = {"--cpu", "on which CPU a sample was taken",
 					       "--sample-cpu"};
 
 	if (filter->times.count && !desc->has_time)
-		return &time;
+		return desc->has_ticks ? &rate : &time;
 	return filter->cpus.count && !desc->has_cpu ? &cpu : NULL;
+}
+
+bool filter_fits_recording(const struct filter *filter, const struct recording *recording,
+			   struct error *err)
+{
+	if (filter->pids.count && recording->lacks_pids)
+		return error_set(
+			err,
+			"%s does not say to which process a thread belongs, so --pid cannot "
+			"work; choose threads with --tid or --comms",
+			recording->path);
+	return !filter->times.count || !recording->tick_clock ||
+	       error_set(err,
+			 "%s does not say how long the ticks of its clock %s are, so --time cannot "
+			 "work; record with trace-cmd's -C local or --tsc2nsec",
+			 recording->path, recording->tick_clock);
 }
 
 static bool lists_id(const number_list *list, int32_t id)

@@ -50,6 +50,10 @@ struct filter_need {
 const struct filter_need *filter_unmet_need(const struct filter *filter,
 					    const struct event_desc *desc);
 
+/* Fails if nothing in the recording can tell what the filter asks about. */
+bool filter_fits_recording(const struct filter *filter, const struct recording *recording,
+			   struct error *err);
+
 /* By time and CPU. What the event does not tell passes, so that no gap is hidden. */
 bool filter_passes_moment(const struct filter *filter, const struct event *event);
 

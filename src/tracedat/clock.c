@@ -82,6 +82,18 @@ uint64_t trace_clock_convert(const struct trace_clock *clock, int32_t cpu, uint6
 	return stamp + clock->offset;
 }
 
+bool trace_clock_gives_ns(const struct trace_clock *clock, const char *name)
+{
+	/* A file that names no clock is older than the choice, or has the default. */
+	static const char *const in_ns[] = {"",     "local",    "global", "perf",
+					    "mono", "mono_raw", "boot",   "tai"};
+
+	for (size_t i = 0; i < COUNT_OF(in_ns); i++)
+		if (streq(name, in_ns[i]))
+			return true;
+	return clock->multiplier;
+}
+
 void trace_clock_free(struct trace_clock *clock)
 {
 	vec_each(corrections, &clock->by_cpu)

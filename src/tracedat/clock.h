@@ -30,4 +30,7 @@ static inline bool trace_clock_is_plain(const struct trace_clock *clock)
 	return !clock->by_cpu.count && !clock->multiplier && !clock->offset;
 }
 
+/* Whether the stamps of the kernel's clock of that name are nanoseconds once converted. */
+bool trace_clock_gives_ns(const struct trace_clock *clock, const char *name);
+
 void trace_clock_free(struct trace_clock *clock);

@@ -8,6 +8,7 @@ enum {
 	SECTION_HEADER_SIZE = 16,
 	SECTION_COMPRESSED = 1,
 	LABEL_SIZE = 10,
+	CLOCK_LIST_MAX = 1024,
 	RINGS_MAX = 1 << 16,
 	PAGE_SIZE_MIN = 64,
 	PAGE_SIZE_MAX = 16 << 20,
@@ -139,6 +140,11 @@ static void read_section(struct parser *parser, enum option_id id, uint64_t offs
 		note_damage(parser, "a section of its header is damaged");
 }
 
+static void add_instance(struct parser *parser, const char *name, const char *clock)
+{
+	vec_push(&parser->header->instances, (struct trace_instance){.name = name, .clock = clock});
+}
+
 static void add_ring(struct parser *parser, struct ring_extent ring)
 {
 	struct tracedat_header *header = parser->header;
@@ -173,8 +179,9 @@ static void read_buffer_option(struct parser *parser, struct cursor *option)
 	struct ring_extent ring = {.compressed = read_section_header(&section).compressed};
 
 	parser->has_buffer = true;
-	vec_push(&parser->header->instances, cursor_string(option));
-	cursor_string(option); /* its clock */
+	const char *name = cursor_string(option);
+
+	add_instance(parser, name, cursor_string(option));
 	ring.page_size = cursor_u32(option);
 	for (uint32_t left = cursor_u32(option); left && !option->failed; left--) {
 		ring.cpu = (int32_t)(cursor_u32(option) & INT32_MAX);
@@ -232,7 +239,7 @@ static void read_ring_table(struct parser *parser, struct cursor *cursor, const 
 {
 	struct ring_extent ring = {.page_size = parser->recording->page_size};
 
-	vec_push(&parser->header->instances, instance);
+	add_instance(parser, instance, "");
 	if (!read_label(cursor, "flyrecord") ||
 	    parser->cpu_count * (uint64_t)parser->header->instances.count > RINGS_MAX)
 		cursor_fail(cursor);
@@ -240,6 +247,14 @@ static void read_ring_table(struct parser *parser, struct cursor *cursor, const 
 		read_ring_place(parser, cursor, ring);
 	if (cursor->failed)
 		note_damage(parser, "its list of buffers is cut or damaged");
+	/* The option, which may be empty, announces the instance's clock after its table. */
+	if (parser->header->clock_option) {
+		uint64_t size = cursor_u64(cursor);
+		struct cursor list = cursor_take(cursor, size <= CLOCK_LIST_MAX ? size : 0);
+
+		vec_last(&parser->header->instances)->clock =
+			tracedat_clock_name(parser->recording, &list);
+	}
 }
 
 static void read_version_6(struct parser *parser, struct cursor *cursor)
@@ -291,7 +306,7 @@ static void recover_rings(struct parser *parser, uint64_t start, struct section 
 		.offset = start,
 	};
 
-	vec_push(&parser->header->instances, "");
+	add_instance(parser, "", "");
 	while (ring.page_size >= PAGE_SIZE_MIN &&
 	       (ring.offset = ALIGN_UP(ring.offset + ring.size, ring.page_size)) < end) {
 		ring.size = MIN(find_ring_end(parser, &ring), end) - ring.offset;
@@ -352,6 +367,28 @@ static bool read_version_7(struct parser *parser, struct cursor *cursor, struct 
 	return true;
 }
 
+static void settle_clocks(struct tracedat_header *header, struct recording *recording)
+{
+	const char *top = header->clock_option ? header->clock_option : "";
+
+	vec_each(instance, &header->instances) {
+		if (!*instance->clock || (*top && !*instance->name))
+			instance->clock = top;
+		instance->has_ticks = !trace_clock_gives_ns(&header->clock, instance->clock);
+		if (*instance->clock && (!*instance->name || !streq(instance->clock, top)))
+			recording_add_fact(recording, "clock", "%.255s%s%.255s%s", instance->clock,
+					   *instance->name ? " in " : "", instance->name,
+					   instance->has_ticks ? " (ticks of unknown length)" : "");
+	}
+	vec_each(ring, &header->rings) {
+		const struct trace_instance *instance = &header->instances.items[ring->instance];
+
+		recording->tick_clock = instance->has_ticks ? instance->clock : NULL;
+		if (!instance->has_ticks)
+			break;
+	}
+}
+
 static bool parse(struct parser *parser, struct error *err)
 {
 	struct tracedat_header *header = parser->header;
@@ -378,11 +415,12 @@ static bool parse(struct parser *parser, struct error *err)
 	header->commit_size = recording->word_size;
 	if (header->data_offset < 8 + header->commit_size || header->data_offset >= PAGE_SIZE_MIN)
 		header->data_offset = 8 + header->commit_size;
+	settle_clocks(header, recording);
 	recording_add_fact(recording, "file version", "%s", preamble.version);
 	recording_add_fact(recording, "cpus", "%u", parser->cpu_count);
 	vec_each(instance, &header->instances)
-		if (**instance)
-			recording_add_fact(recording, "instance", "%.255s", *instance);
+		if (*instance->name)
+			recording_add_fact(recording, "instance", "%.255s", instance->name);
 	return true;
 }
 

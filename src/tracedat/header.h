@@ -6,6 +6,12 @@
 #include "event/recording.h"
 #include "tracedat/clock.h"
 
+struct trace_instance {
+	const char *name;  /* "" for the top one */
+	const char *clock; /* "" if the file does not say */
+	bool has_ticks;    /* its stamps cannot be made nanoseconds */
+};
+
 /* The pages of one CPU in one tracefs instance. */
 struct ring_extent {
 	uint32_t instance; /* an index in the header's list */
@@ -29,8 +35,9 @@ struct tracedat_header {
 	enum codec codec;
 	uint32_t commit_size, data_offset; /* in a page */
 	struct trace_clock clock;
-	struct bytes cmdlines;       /* lines of "pid name" */
-	VEC(const char *) instances; /* the top one is "" */
+	struct bytes cmdlines; /* lines of "pid name" */
+	VEC(struct trace_instance) instances;
+	const char *clock_option; /* the top instance's clock, or ""; NULL without that option */
 	VEC(struct ring_extent) rings;
 	VEC(struct dropped_events) dropped;
 	const char *damage; /* what is wrong with a header that can still be used, or NULL */

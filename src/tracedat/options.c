@@ -41,14 +41,14 @@ static void read_cpu_stats(struct tracedat_header *header, const char *text)
 		vec_push(&header->dropped, dropped);
 }
 
-/* "local [global] counter" */
-static void read_clock_name(struct recording *recording, const char *text)
+const char *tracedat_clock_name(struct recording *recording, struct cursor *list)
 {
-	const char *name = strchr(text, '[');
+	char *name = strchr(option_text(recording, list), '[');
 
-	if (name)
-		recording_add_fact(recording, "clock", "%.*s", (int)strcspn(name + 1, "]"),
-				   name + 1);
+	if (!name++)
+		return "";
+	name[strcspn(name, "]")] = '\0';
+	return name;
 }
 
 void tracedat_option_apply(struct tracedat_header *header, struct recording *recording, uint16_t id,
@@ -72,7 +72,7 @@ void tracedat_option_apply(struct tracedat_header *header, struct recording *rec
 		clock->shift = cursor_u32(option);
 		break;
 	case OPTION_TRACE_CLOCK:
-		read_clock_name(recording, option_text(recording, option));
+		header->clock_option = tracedat_clock_name(recording, option);
 		break;
 	case OPTION_CPU_STATS:
 		read_cpu_stats(header, option_text(recording, option));

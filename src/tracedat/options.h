@@ -31,6 +31,9 @@ enum option_id {
 	OPTION_BTF,
 };
 
+/* The chosen one in a list such as "local [global] counter"; "" if there is none. */
+const char *tracedat_clock_name(struct recording *recording, struct cursor *list);
+
 /* Takes in an option about the clock, the machine or the recorder, and counts an unknown one. */
 void tracedat_option_apply(struct tracedat_header *header, struct recording *recording, uint16_t id,
 			   struct cursor *option);

@@ -69,13 +69,14 @@ static const struct event_type_info *type_of(struct reader *reader, const struct
 {
 	uint32_t instance = ring->extent.instance;
 
-	return event_types_get(&reader->types, instance, reader->header.instances.items[instance],
+	return event_types_get(&reader->types, instance, &reader->header.instances.items[instance],
 			       load_u16(entry->data, reader->header.big_endian));
 }
 
 static void refill(struct reader *reader, struct cpu_ring *ring)
 {
 	const uint8_t *from = ring->unread.at;
+	bool has_ticks = reader->header.instances.items[ring->extent.instance].has_ticks;
 
 	if (from - ring->kept >= RELEASE_STEP) {
 		input_release(&reader->input, (size_t)(ring->kept - reader->header.file.data),
@@ -86,6 +87,7 @@ static void refill(struct reader *reader, struct cpu_ring *ring)
 	reader->source.bytes_read += (uint64_t)(ring->unread.at - from);
 	vec_each(entry, &ring->entries) {
 		entry->followers = (uint8_t)MIN(vec_last(&ring->entries) - entry, RING_LOOKAHEAD);
+		entry->has_ticks = has_ticks;
 		if (entry->kind == ENTRY_EVENT)
 			entry->type = type_of(reader, ring, entry);
 	}
@@ -280,14 +282,22 @@ static void join_stacks(struct reader *reader, const struct entry *entry, struct
 	entry->type->desc->sample_fields |= sample->has;
 }
 
+/* What ftrace calls a pid is a thread's id. Only the idle threads' process goes without saying. */
+static void set_thread(struct event *event, int32_t tid)
+{
+	event->tid = tid;
+	event->pid = tid ? ID_UNKNOWN : 0;
+}
+
 static void decode_sample(struct reader *reader, const struct entry *entry, struct event *event)
 {
 	struct sample *sample = &event->sample;
-	int32_t pid = (int32_t)load_u32(entry->data + COMMON_PID_OFFSET, reader->header.big_endian);
+	int32_t tid = (int32_t)load_u32(entry->data + COMMON_PID_OFFSET, reader->header.big_endian);
 
 	event->type = EVENT_SAMPLE;
 	event->desc = entry->type->desc;
-	event->pid = event->tid = MAX(pid, ID_UNKNOWN);
+	set_thread(event, MAX(tid, ID_UNKNOWN));
+	sample->ticks = entry->time;
 	sample->has = SAMPLE_PERIOD | SAMPLE_RAW;
 	sample->recorded_end = 0;
 	sample->period = 1;
@@ -326,7 +336,7 @@ static void reader_decode(struct source *source, struct record_ref ref, struct e
 	const struct entry *entry = ref.record;
 
 	event->mode = MODE_KERNEL;
-	event->time = entry->time;
+	event->time = entry->has_ticks ? TIME_UNKNOWN : entry->time;
 	event->cpu = entry->cpu;
 	event->pid = event->tid = ID_UNKNOWN;
 	event->desc = NULL;
@@ -336,8 +346,8 @@ static void reader_decode(struct source *source, struct record_ref ref, struct e
 	} else if (entry->kind == ENTRY_COMM) {
 		event->type = EVENT_COMM;
 		event->cpu = ID_UNKNOWN;
-		event->time = ref.time;
-		event->pid = event->tid = (int32_t)entry->size;
+		event->time = source->recording.tick_clock ? TIME_UNKNOWN : ref.time;
+		set_thread(event, (int32_t)entry->size);
 		event->comm = (struct comm_event){.name = (const char *)entry->data};
 	} else if (entry->kind == ENTRY_MISSED) {
 		event->type = EVENT_GAP;
@@ -380,6 +390,7 @@ static bool reader_prepare(struct reader *reader, struct error *err)
 
 	recording->path = arena_strdup(&recording->arena, reader->input.path);
 	recording->format = "trace.dat";
+	recording->lacks_pids = true;
 	if (!input_make_whole(&reader->input, err))
 		return false;
 	if (!tracedat_header_read(header, recording, reader->input.whole, err))

@@ -30,6 +30,7 @@ struct entry {
 	int32_t cpu;
 	uint8_t kind;      /* enum entry_kind */
 	uint8_t followers; /* how many later entries of its ring can be looked at */
+	bool has_ticks;    /* `time` only orders it; set by the reader */
 };
 
 struct cpu_ring {

@@ -49,7 +49,8 @@ static void find_role(struct event_type_info *type, const struct tracepoint_form
 	}
 }
 
-static struct event_desc *describe(struct recording *recording, uint16_t id, const char *instance)
+static struct event_desc *describe(struct recording *recording, uint16_t id,
+				   const struct trace_instance *instance)
 {
 	struct event_desc *desc = recording_add_event(recording);
 
@@ -59,18 +60,20 @@ static struct event_desc *describe(struct recording *recording, uint16_t id, con
 	desc->config = id;
 	desc->period = 1;
 	desc->sample_fields = SAMPLE_PERIOD | SAMPLE_RAW;
-	desc->has_time = desc->has_cpu = desc->has_tid = true;
-	if (*instance)
-		desc->attributes =
-			arena_printf(&recording->arena, INSTANCE_ATTRIBUTE "%.255s", instance);
+	desc->has_cpu = desc->has_tid = true;
+	desc->has_ticks = instance->has_ticks;
+	desc->has_time = !instance->has_ticks;
+	if (*instance->name)
+		desc->attributes = arena_printf(&recording->arena, INSTANCE_ATTRIBUTE "%.255s",
+						instance->name);
 	return desc;
 }
 
-const struct event_type_info *event_types_get(struct event_types *types, uint32_t instance,
-					      const char *instance_name, uint16_t id)
+const struct event_type_info *event_types_get(struct event_types *types, uint32_t index,
+					      const struct trace_instance *instance, uint16_t id)
 {
 	static const struct event_type_info unknown;
-	struct event_type_info *type = map_get(&types->seen, map_key_pair(instance, id));
+	struct event_type_info *type = map_get(&types->seen, map_key_pair(index, id));
 
 	if (LIKELY(type))
 		return type;
@@ -80,10 +83,10 @@ const struct event_type_info *event_types_get(struct event_types *types, uint32_
 	if (!format)
 		return &unknown;
 	type = ARENA_NEW(&types->recording->arena, struct event_type_info);
-	type->desc = describe(types->recording, id, instance_name);
+	type->desc = describe(types->recording, id, instance);
 	find_role(type, format);
 	if (type->ip_offset)
 		type->desc->sample_fields |= SAMPLE_IP;
-	map_slot(&types->seen, map_key_pair(instance, id))->pointer = type;
+	map_slot(&types->seen, map_key_pair(index, id))->pointer = type;
 	return type;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "event/recording.h"
+#include "tracedat/header.h"
 
 #define INSTANCE_ATTRIBUTE "instance: "
 
@@ -34,5 +34,5 @@ void event_types_init(struct event_types *types, struct recording *recording);
 void event_types_free(struct event_types *types);
 
 /* Adds the type's description to the recording when it first occurs in an instance. */
-const struct event_type_info *event_types_get(struct event_types *types, uint32_t instance,
-					      const char *instance_name, uint16_t id);
+const struct event_type_info *event_types_get(struct event_types *types, uint32_t index,
+					      const struct trace_instance *instance, uint16_t id);
