@@ -50,10 +50,8 @@ OF_SAMPLE(comm_of)
 OF_SAMPLE(pid_of)
 {
 	const struct resolved_event *resolved = subject.resolved;
-	int32_t pid =
-		is_unsampled(resolved) ? resolved->event->pid : resolved->thread->process->pid;
 
-	return map_key_pair((uint32_t)pid, process_comm_of(resolved));
+	return map_key_pair((uint32_t)resolved->event->pid, process_comm_of(resolved));
 }
 
 OF_SAMPLE(tid_of)

@@ -9,7 +9,7 @@ struct track_key track_key_of(const struct resolved_event *resolved)
 				  resolved->comm,          process_comm_of(resolved)};
 }
 
-/* perf gives the time 0 to the counts of lost samples that it appends at the end. */
+/* The time 0 puts a record before all others, and says no more. */
 static bool has_time(const struct event *event)
 {
 	return event->time != TIME_UNKNOWN && (event->time || event->type == EVENT_SAMPLE);
@@ -54,9 +54,10 @@ void timeline_clock_describe(const struct timeline_clock *clock, const struct se
 			     string_list *notes)
 {
 	if (clock->untimed)
-		vec_push(notes, xasprintf("%" PRIu64 " samples have no time, so the timeline shows "
-					  "only their order; record with -T",
-					  clock->untimed));
+		vec_push(notes,
+			 xasprintf("%" PRIu64 " samples have no time, so the timeline shows "
+				   "only their order; record with -T, or trace-cmd's -C local",
+				   clock->untimed));
 	if (session->streams.count > 1)
 		vec_push(notes, xstrdup("the recordings share no clock, so all start together "
 					"on the timeline"));

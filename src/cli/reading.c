@@ -192,6 +192,9 @@ static bool check_needs(const struct reading *reading, const struct recording *r
 {
 	const struct filter_need *need = NULL;
 
+	if (!filter_fits_recording(&reading->filter, recording, err) ||
+	    !filter_fits_recording(&reading->after_pairing, recording, err))
+		return false;
 	vec_each(desc, &recording->events)
 		if ((*desc)->class != EVENT_CLASS_DUMMY && !(need = unmet_need(reading, *desc)))
 			return true;
@@ -299,19 +302,26 @@ static bool has_delivered_samples(const struct session *session)
 	return session->weights.first.count;
 }
 
-static void describe_filters(const struct reading *reading, string_list *notes)
+static void describe_unknowns(const struct reading *reading, string_list *notes)
 {
 	const struct session *session = reading->session;
+	bool has_ticks = false;
 
 	vec_each(kind, &session->kinds) {
 		const struct filter_need *need = unmet_need(reading, kind->desc);
 
+		has_ticks |= kind->samples && kind->desc->has_ticks;
 		if (kind->samples && need)
 			vec_push(notes,
 				 xasprintf("%s does not say %s, so %s lets all of it pass; "
 					   "record with %s",
 					   kind->name, need->fact, need->flag, need->record_flag));
 	}
+	if (has_ticks)
+		vec_push(
+			notes,
+			xstrdup("the trace's clock counts ticks of an unknown length, so times are "
+				"unknown; record with trace-cmd's -C local or --tsc2nsec"));
 	if (session->has_filter && session_has_ended(session) && !has_delivered_samples(session))
 		vec_push(notes, xstrdup("there are no samples to show with these filters"));
 }
@@ -325,7 +335,7 @@ int reading_finish(struct reading *reading)
 
 	pager_finish(&reading->pager);
 	if (is_written && !reading->failed) {
-		describe_filters(reading, &notes);
+		describe_unknowns(reading, &notes);
 		quality_describe(reading->session, &notes);
 	}
 	progress_stop(&reading->progress);

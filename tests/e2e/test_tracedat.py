@@ -8,13 +8,16 @@ import struct
 import pytest
 
 import tracedat
-from spans import Trace
+from exports import PerfettoTrace, export, read_firefox
+from spans import Trace, cells
+from spans import rows as table
 from support import (SHARED, corpus_manifest, info, jsonl, need, run, samples, shared, sonde,
                      unpacked)
 from tracedat import TraceDat, event_format
 
 TICK, KERNEL_STACK, USER_STACK, SWITCH = 7, 4, 5, 9
 SECOND = 10**9
+TICKS = 1234567891234
 HARD_INTERRUPT = 0x08
 
 
@@ -107,6 +110,73 @@ def test_events_that_only_the_statistics_tell_of_are_counted_as_lost():
     assert info(file.write())["lost_records"] == 42
     (gap,) = jsonl("--time", "0,0.5", "trace.dat")
     assert (gap["cpu"], gap["amount"]) == (1, 42) and "time_ns" not in gap
+
+
+def paired_trace(**options):
+    trace = Trace({"vmscan:mm_vmscan_direct_reclaim_begin": "int order",
+                   "vmscan:mm_vmscan_direct_reclaim_end": "long nr_reclaimed",
+                   "lock:contention_begin": "void * lock_addr",
+                   "lock:contention_end": "void * lock_addr"}, comms={7: "app"}, **options)
+    for ticks, event in enumerate(["direct_reclaim_begin", "contention_begin", "contention_end"]):
+        trace.add(TICKS + 100 * ticks, event)
+    return trace.add(TICKS + 700, "direct_reclaim_end", nr_reclaimed=32).write()
+
+
+@pytest.mark.parametrize("version", [6, 7])
+@pytest.mark.parametrize("clock", ["counter", "uptime", "x86-tsc", "ppc-tb"])
+def test_ticks_are_no_nanoseconds(version, clock):
+    path = paired_trace(version=version, clocks={"": clock})
+    assert [(row.get("time_ns"), row["ticks"] - TICKS) for row in samples(path)] \
+        == [(None, 0), (None, 100), (None, 200), (None, 700)]
+    assert set(cells(table("script", path), "time_ns")) == {""}
+    assert "first_time_ns" not in info(path)
+    assert f" {TICKS}: " in sonde("script", path).stdout
+    assert clock in sonde("report", "--time", "0,", path, status=1).stderr
+
+
+def test_ticks_are_printed_as_trace_cmd_prints_them():
+    file = new_file(clocks={"": "counter"})
+    file.buffers = {"": [file.pages([(3, tick(file, 1)), (TICKS, tick(file, 2))])]}
+    result = sonde("script", "--layout", "ftrace", file.write())
+    assert result.stdout == peer_report("trace.dat") and "times are unknown" in result.stderr
+
+
+def test_spans_in_ticks_are_counted_and_not_timed():
+    path = paired_trace(clocks={"": "x86-tsc"})
+    pair = ("latency", "--begin", "contention_begin", "--end", "contention_end", path)
+    span = "start_ns duration_ns end_ns status"
+    assert cells(table("reclaim", "report", path), f"{span} nr_reclaimed") == [",,,untimed,32"]
+    assert "0.000" not in sonde("reclaim", "report", "--summary", path).stdout
+    assert cells(table(*pair), span) == [",,,untimed"]
+    assert cells(table(*pair, "--summary"), "count untimed total_ns") == ["1,1,"]
+    assert " ?: " in sonde(*pair).stdout
+    assert cells(table("lock", "report", path), "contended wait_total_ns incomplete") == ["1,,0"]
+    marks = PerfettoTrace(export("perfetto", path)).marks
+    assert ("instant", "direct (untimed)") in [mark[2:4] for mark in marks]
+    assert max(mark[0] for mark in marks) < SECOND
+
+
+def test_each_instance_has_its_own_clock_unless_all_are_converted():
+    for version in 6, 7:
+        file = new_file(version=version, clocks={"": "boot", "other": "x86-tsc"})
+        file.buffers = {name: [file.pages([(time, tick(file, 1))])]
+                        for name, time in [("", 10), ("other", 20)]}
+        assert [row.get("time_ns") for row in samples(file.write())] == [10, None]
+        file.options = [(tracedat.TSC2NSEC, file.pack("IIQ", 3, 1, 0))]
+        assert [row["time_ns"] for row in samples(file.write())] == [15, 30]
+
+
+def test_a_thread_id_is_no_process_id():
+    path = paired_trace()
+    assert {(row.get("pid"), row["tid"]) for row in samples(path)} == {(None, 7)}
+    for command in ["script"], ["reclaim", "report"]:
+        assert set(cells(table(*command, path), "pid tid")) == {",7"}
+        assert "--tid" in sonde(*command, "--pid", "7", path, status=1).stderr
+    assert "pair by tid" in sonde("latency", "--begin", "contention_begin", "--end",
+                                  "contention_end", "--key", "pid", path, status=1).stderr
+    assert "7:app" not in sonde("report", "--stdio", "--sort", "pid", path).stdout
+    assert list(PerfettoTrace(export("perfetto", path)).processes.values()) == ["[unknown process]"]
+    assert all(thread["pid"].startswith("-1") for thread in read_firefox(path)["threads"])
 
 
 def time_shift(file, flags):

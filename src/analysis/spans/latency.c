@@ -135,6 +135,11 @@ static bool bind_key(struct key *key, const string_list *names, const string_lis
 			return error_set(err, "%s: %s has no CPUs; record it with --sample-cpu",
 					 resolved->stream->recording->path,
 					 resolved->event->desc->name);
+		if (!part.field && part.id == PART_PID && resolved->stream->recording->lacks_pids)
+			return error_set(
+				err,
+				"%s does not say to which process a thread belongs; pair by tid",
+				resolved->stream->recording->path);
 		if (part.field && !key->tid)
 			bind_task(key, resolved->format, *name,
 				  counterparts->items[key->parts.count]);
@@ -350,7 +355,7 @@ static bool check_event(const struct session *session, const char *wanted, struc
 
 	vec_each(kind, &session->kinds) {
 		if (is_named(kind->name, wanted))
-			return kind->desc->has_time ||
+			return kind->desc->has_time || kind->desc->has_ticks ||
 			       error_set(err, "%s: %s has no times; record it with -T", path,
 					 wanted);
 		if (kind->desc->class == EVENT_CLASS_DUMMY)

@@ -153,7 +153,7 @@ static void take_span(void *context, struct span *span)
 
 		if (span->status == SPAN_OK)
 			add_time(&row->times[phase], span_duration(span));
-		else
+		else if (span->status != SPAN_UNTIMED)
 			row->incomplete++;
 	}
 }

@@ -181,7 +181,8 @@ static void check_stream(const struct session *session, const struct stream *str
 	vec_push(&found, (struct pressure_check){stream, NULL, growth(accounts.by_path.items), 0,
 						 !scope_is_whole(&scope)});
 	vec_each(check, &found) {
-		check->explained = covered_time(stalls, check);
+		check->explained = stream->recording->tick_clock ? RECLAIM_UNKNOWN
+								 : covered_time(stalls, check);
 		vec_push(checks, *check);
 	}
 	vec_free(&found);

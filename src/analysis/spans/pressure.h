@@ -25,7 +25,7 @@ struct pressure_check {
 	const struct stream *stream;
 	const char *cgroup; /* NULL for the machine */
 	uint64_t stalled;   /* by the kernel's account, or RECLAIM_UNKNOWN */
-	uint64_t explained; /* the time that whole spans cover, each moment once */
+	uint64_t explained; /* the time that whole spans cover, each moment once; or unknown */
 	bool has_strangers; /* the account takes in tasks or CPUs that were not recorded */
 };
 

@@ -28,7 +28,7 @@ struct pairing {
 
 const char *span_status_name(enum span_status status)
 {
-	static const char *const names[] = {"ok", "no_begin", "no_end", "crosses_gap"};
+	static const char *const names[] = {"ok", "no_begin", "no_end", "crosses_gap", "untimed"};
 
 	return names[status];
 }
@@ -209,6 +209,8 @@ uint64_t pairing_end(struct pairing *pairing, struct span *span,
 	if (span->status == SPAN_NO_END)
 		span->status =
 			crosses_gap(pairing, node_of(span), resolved) ? SPAN_CROSSES_GAP : SPAN_OK;
+	if (span->status == SPAN_OK && span->end == TIME_UNKNOWN)
+		span->status = SPAN_UNTIMED;
 	uint64_t duration = span_duration(span);
 
 	deliver(pairing, node_of(span));
@@ -279,7 +281,8 @@ bool pairing_observe(struct pairing *pairing, const struct resolved_event *resol
 		enter_recording(pairing, resolved->stream);
 	release_observe(pairing->release, event);
 	pairing->sample_before = pairing->latest_sample;
-	if (LIKELY(event->type == EVENT_SAMPLE && event->time != TIME_UNKNOWN)) {
+	if (LIKELY(event->type == EVENT_SAMPLE &&
+		   (event->time != TIME_UNKNOWN || event->desc->has_ticks))) {
 		pairing->latest_sample = event->time;
 		return true;
 	}

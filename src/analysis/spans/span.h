@@ -13,6 +13,7 @@ enum span_status {
 	SPAN_NO_BEGIN,
 	SPAN_NO_END,
 	SPAN_CROSSES_GAP, /* events are missing, so this end may be that of another begin */
+	SPAN_UNTIMED,     /* it has both ends, but only in ticks of an unknown length */
 	SPAN_STATUS_COUNT,
 };
 
@@ -76,7 +77,7 @@ struct pairing_options {
 struct pairing *pairing_new(const struct pairing_options *options);
 void pairing_free(struct pairing *pairing);
 
-/* Call it first, with every event of the session. True for a sample that has a time. */
+/* Call it first, with every event of the session. True for a sample with a time or ticks. */
 bool pairing_observe(struct pairing *pairing, const struct resolved_event *resolved);
 
 /* Of the recording of the latest event. */

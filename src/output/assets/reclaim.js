@@ -299,14 +299,14 @@
   ]);
 
   /**
-   * @typedef {{name: string, explained: number, stalled?: number, unexplained?: number}} Pressure
+   * @typedef {{name: string, explained?: number, stalled?: number, unexplained?: number}} Pressure
    */
 
   /** @type {DataTable<Pressure>} */
   const pressure = new DataTable([
     { title: "Of", value: (row) => row.name, wide: true },
     { title: "Stalled", value: (row) => row.stalled ?? null, format: formatDuration },
-    { title: "In spans", value: (row) => row.explained, format: formatDuration },
+    { title: "In spans", value: (row) => row.explained ?? null, format: formatDuration },
     { title: "Unexplained", value: (row) => row.unexplained ?? null, format: formatDuration },
   ]);
   const pressureHint = element("p", { className: "hint" },

@@ -112,7 +112,8 @@ static void open_thread(struct firefox *self, const struct track_key *key, uint3
 	json_open(self->out, NULL, '{');
 	json_string(self->out, "name", name);
 	json_string(self->out, "processName", process_name);
-	put_unique_id(self, "pid", &self->pids, key->pid, key->stream);
+	put_unique_id(self, "pid", &self->pids, key->pid,
+		      key->pid == ID_UNKNOWN ? index : key->stream);
 	put_unique_id(self, "tid", &self->tids, key->tid, index);
 	buf_puts(self->out, ", \"processType\": \"default\", \"processStartupTime\": 0, "
 			    "\"processShutdownTime\": null, \"registerTime\": 0, "

@@ -116,6 +116,12 @@ static uint64_t trace_id(uint32_t stream, int32_t id)
 	return (((uint64_t)stream << ID_BITS) + (uint32_t)MAX(id, 0)) & INT32_MAX;
 }
 
+/* Perfetto wants a process for every thread. An unknown one gets an id that Linux never gives. */
+static uint64_t process_id(uint32_t stream, int32_t pid)
+{
+	return pid == ID_UNKNOWN ? INT32_MAX - stream : trace_id(stream, pid);
+}
+
 /* Starts the description of a track that is new or renamed, and otherwise returns false. */
 static bool open_track(struct perfetto *self, struct task task, uint32_t role, uint32_t comm,
 		       uint64_t *uuid, struct packet *packet)
@@ -146,14 +152,16 @@ static void describe_process(struct perfetto *self, struct task task, uint32_t c
 {
 	struct packet packet;
 	uint64_t uuid;
+	bool is_known = task.pid != ID_UNKNOWN;
 
 	task.tid = task.pid;
-	if (!open_track(self, task, ROLE_PROCESS, comm, &uuid, &packet))
+	if (!open_track(self, task, ROLE_PROCESS, is_known ? comm : 0, &uuid, &packet))
 		return;
 	size_t process = protobuf_open(self->out, TRACK_PROCESS);
 
-	protobuf_number(self->out, TASK_PID, trace_id(task.stream, task.pid));
-	put_name_with_host(self, PROCESS_NAME, task.stream, session_comm(self->session, comm));
+	protobuf_number(self->out, TASK_PID, process_id(task.stream, task.pid));
+	put_name_with_host(self, PROCESS_NAME, task.stream,
+			   is_known ? session_comm(self->session, comm) : "[unknown process]");
 	protobuf_close(self->out, process);
 	close_packet(self, packet);
 }
@@ -167,7 +175,7 @@ static uint64_t thread_track(struct perfetto *self, struct task task, uint32_t c
 		return uuid;
 	size_t thread = protobuf_open(self->out, TRACK_THREAD);
 
-	protobuf_number(self->out, TASK_PID, trace_id(task.stream, task.pid));
+	protobuf_number(self->out, TASK_PID, process_id(task.stream, task.pid));
 	protobuf_number(self->out, THREAD_TID, trace_id(task.stream, task.tid));
 	protobuf_string(self->out, THREAD_NAME, session_comm(self->session, comm));
 	protobuf_close(self->out, thread);
@@ -331,7 +339,7 @@ static void put_sample(struct perfetto *self, const struct resolved_event *resol
 
 	if (event->cpu != ID_UNKNOWN)
 		protobuf_number(out, SAMPLE_CPU, (uint32_t)event->cpu);
-	protobuf_number(out, SAMPLE_PID, trace_id(stream, event->pid));
+	protobuf_number(out, SAMPLE_PID, process_id(stream, event->pid));
 	protobuf_number(out, SAMPLE_TID, trace_id(stream, event->tid));
 	protobuf_number(out, SAMPLE_CALLSTACK, callstack);
 	protobuf_number(out, SAMPLE_MODE, event->mode);

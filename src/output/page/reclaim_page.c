@@ -158,7 +158,8 @@ static void put_pressure(struct reclaim_page *page, const struct stall_times *st
 	vec_each(check, &checks) {
 		json_open(out, NULL, '{');
 		json_string(out, "name", pressure_name(check, page->session, &page->scratch));
-		json_unsigned(out, "explained", check->explained);
+		if (check->explained != RECLAIM_UNKNOWN)
+			json_unsigned(out, "explained", check->explained);
 		if (check->stalled != RECLAIM_UNKNOWN)
 			json_unsigned(out, "stalled", check->stalled);
 		if (pressure_unexplained(check) != RECLAIM_UNKNOWN)

@@ -254,6 +254,12 @@ void event_text_put_record(const struct event *event, struct buf *out)
 	escape_text_in_place(out, start);
 }
 
+void event_text_put_ticks(const struct event *event, struct buf *out)
+{
+	buf_put_dec_padded(out, event->sample.ticks, 12, ' ');
+	buf_puts(out, ": ");
+}
+
 void event_text_put_gap(const struct event *event, struct buf *out)
 {
 	const struct gap *gap = &event->gap;

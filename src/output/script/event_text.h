@@ -23,3 +23,6 @@ void event_text_put_record(const struct event *event, struct buf *out);
 
 /* A whole line. It is a comment, which tools that parse samples pass over. */
 void event_text_put_gap(const struct event *event, struct buf *out);
+
+/* The time column of a sample that has ticks. */
+void event_text_put_ticks(const struct event *event, struct buf *out);

@@ -108,7 +108,12 @@ static void put_head(struct ftrace_printer *self, const struct resolved_event *r
 	    !task->text.size)
 		render_task(self, resolved, task);
 	buf_put_bytes(out, buf_bytes(&task->text));
-	put_time(out, event->time, self->options->nanoseconds);
+	if (UNLIKELY(event->desc->has_ticks)) {
+		out->size--; /* trace-cmd leaves no space before them */
+		event_text_put_ticks(event, out);
+	} else {
+		put_time(out, event->time, self->options->nanoseconds);
+	}
 	buf_put_bytes(out, label);
 }
 

@@ -108,7 +108,8 @@ uint32_t script_fields_lacking(const struct event_desc *desc)
 		{FIELD_IREGS, SAMPLE_INTR_REGS},
 		{FIELD_CGROUP, SAMPLE_CGROUP},
 	};
-	uint32_t lacking = (desc->has_cpu ? 0 : FIELD_CPU) | (desc->has_time ? 0 : FIELD_TIME);
+	uint32_t lacking = (desc->has_cpu ? 0 : FIELD_CPU) |
+			   (desc->has_time || desc->has_ticks ? 0 : FIELD_TIME);
 
 	for (size_t i = 0; i < COUNT_OF(needs); i++)
 		if (!(desc->sample_fields & needs[i].sources))

@@ -204,6 +204,8 @@ static void print(struct script_printer *printer, const struct resolved_event *r
 		json_string(out, "host", resolved->stream->recording->hostname);
 	if ((fields & FIELD_TIME || !is_sample) && event->time != TIME_UNKNOWN)
 		json_unsigned(out, "time_ns", event->time);
+	else if (fields & FIELD_TIME && is_sample && event->desc->has_ticks)
+		json_unsigned(out, "ticks", event->sample.ticks);
 	if (fields & FIELD_CPU || !is_sample)
 		json_id(out, "cpu", event->cpu);
 	if (is_sample)

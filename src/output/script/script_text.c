@@ -157,6 +157,8 @@ static void put_head(struct text_printer *self, const struct resolved_event *res
 		buf_printf(out, "%-6s", event->mode < COUNT_OF(modes) ? modes[event->mode] : "?");
 	if (fields & FIELD_TIME && event->time != TIME_UNKNOWN)
 		put_time(self, event->time);
+	else if (fields & FIELD_TIME && event->type == EVENT_SAMPLE && event->desc->has_ticks)
+		event_text_put_ticks(event, out);
 }
 
 static void print_sample(struct text_printer *self, const struct resolved_event *resolved)

@@ -79,7 +79,10 @@ void span_start_line(struct span_rows *rows, const struct span *span, const char
 	put_task(out, rows->session, span);
 	size_t start = out->size;
 
-	format_seconds(out, span->listed_at, 0, TO_NANOSECONDS);
+	if (span->listed_at == TIME_UNKNOWN)
+		buf_putc(out, '?');
+	else
+		format_seconds(out, span->listed_at, 0, TO_NANOSECONDS);
 	buf_align_right(out, start, 15);
 	buf_puts(out, ": ");
 	buf_puts(out, label);

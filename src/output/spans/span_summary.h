@@ -16,9 +16,9 @@ void summary_put_timelines(struct buf *out, const char *title, const struct sess
 /* A tally as cells: briefly for people, or in full for programs. */
 #define SUMMARY_BRIEF_COLUMNS \
 	"count", "incomplete", "total_ms", "avg_ms", "p50_ms", "p99_ms", "max_ms"
-#define SUMMARY_FULL_COLUMNS                                                                \
-	"count", "ok", "no_begin", "no_end", "crosses_gap", "total_ns", "min_ns", "avg_ns", \
-		"p50_ns", "p90_ns", "p99_ns", "p999_ns", "max_ns"
+#define SUMMARY_FULL_COLUMNS                                                                 \
+	"count", "ok", "no_begin", "no_end", "crosses_gap", "untimed", "total_ns", "min_ns", \
+		"avg_ns", "p50_ns", "p90_ns", "p99_ns", "p999_ns", "max_ns"
 
 void summary_put_brief(struct table *table, struct span_tally *tally, int digits);
 void summary_put_full(struct table *table, struct span_tally *tally);
