@@ -214,8 +214,6 @@ static bool is_unsampled_frame(const struct sort_keys *keys, struct frame frame)
 
 static uint64_t dso_of(struct sort_keys *keys, struct frame frame)
 {
-	if (is_unsampled_frame(keys, frame))
-		return text_value(keys, UNSAMPLED_NAME);
 	return text_value(keys, function_of(keys, frame.function)->dso);
 }
 

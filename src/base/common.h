@@ -61,3 +61,12 @@ static inline bool ends_with(const char *string, const char *suffix)
 
 	return length >= suffix_length && streq(string + length - suffix_length, suffix);
 }
+
+/* How much a sum has grown since it was last told, where it may also dip. */
+static inline uint64_t take_growth(uint64_t *told, uint64_t sum)
+{
+	uint64_t more = sum - MIN(sum, *told);
+
+	*told += more;
+	return more;
+}

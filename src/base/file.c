@@ -31,6 +31,14 @@ int file_open_regular(const char *path)
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
+int file_open_scratch(void)
+{
+	const char *folder = getenv("TMPDIR");
+	int fd = open(folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+	return fd >= 0 ? fd : memfd_create("sonde", MFD_CLOEXEC);
+}
+
 bool file_read(const char *path, struct buf *out, struct error *err)
 {
 	enum { STEP = 1 << 16 };

@@ -14,6 +14,9 @@ void close_fd(int *fd);
  */
 int file_open_regular(const char *path);
 
+/* A file without a name: on disk if possible, where it takes no memory. -1 with errno set. */
+int file_open_scratch(void);
+
 /* Appends the file to `out`. Works for /proc and /sys, whose sizes lie. */
 bool file_read(const char *path, struct buf *out, struct error *err);
 

@@ -184,21 +184,12 @@ ssize_t input_read(struct input *input, void *into, size_t size)
 	return (ssize_t)size;
 }
 
-/* A file without a name: on disk if possible, where a large recording takes no memory. */
-static int open_scratch_file(void)
-{
-	const char *folder = getenv("TMPDIR");
-	int fd = open(folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-
-	return fd >= 0 ? fd : memfd_create("sonde-input", MFD_CLOEXEC);
-}
-
 bool input_make_whole(struct input *input, struct error *err)
 {
 	if (!input->read)
 		return true;
 	SCOPED_FREE char *chunk = xmalloc(STEP);
-	SCOPED_FD fd = open_scratch_file();
+	SCOPED_FD fd = file_open_scratch();
 	struct bytes whole;
 	bool stored = fd >= 0;
 

@@ -1,6 +1,5 @@
 #include "base/spool.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,9 +13,7 @@ static void write_tail(struct spool *spool)
 	uint64_t size = spool->tail.size;
 
 	if (spool->state == SPOOL_NO_FILE) {
-		const char *folder = getenv("TMPDIR");
-
-		spool->fd = open(folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+		spool->fd = file_open_scratch();
 		spool->state = SPOOL_FILE_OPEN;
 	}
 	if (!file_write_all(spool->fd, &size, sizeof(size)) ||

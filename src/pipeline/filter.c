@@ -217,7 +217,7 @@ bool filter_passes_code(const struct filter *filter, struct places *places, uint
 	const struct image *image = places_get(places, place)->code.image;
 
 	if (filter->dsos.count &&
-	    !string_list_has(&filter->dsos, image ? image->name : "[unknown]") &&
+	    !string_list_has(&filter->dsos, place_dso(places_get(places, place))) &&
 	    !(image && string_list_has(&filter->dsos, image->key.path)))
 		return false;
 	if (!filter->symbols.count)

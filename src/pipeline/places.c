@@ -53,6 +53,14 @@ static bool is_label(const struct place *place)
 	return place->code.name && place->mode == MODE_UNKNOWN;
 }
 
+const char *place_dso(const struct place *place)
+{
+	if (place->code.image)
+		return place->code.image->name;
+	return is_label(place) && streq(place->code.name->name, UNSAMPLED_NAME) ? UNSAMPLED_NAME
+										: "[unknown]";
+}
+
 uint32_t places_add_label(struct places *places, const char *label)
 {
 	uint32_t id = intern_add_string(&places->labels, label);
@@ -170,8 +178,8 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 		.kind = kind_of(place),
 		.mode = place->mode,
 		.image = code->image,
-		.dso = code->image ? code->image->name : "[unknown]",
-		.dso_path = code->image ? code->image->key.path : "[unknown]",
+		.dso = place_dso(place),
+		.dso_path = code->image ? code->image->key.path : place_dso(place),
 	};
 
 	if (!needs_symbolizer(place)) {

@@ -26,6 +26,11 @@ static inline uint64_t place_offset(const struct place *place)
 	return place->code.offset + (place->flags & PLACE_RETURN);
 }
 
+#define UNSAMPLED_NAME "[unsampled]"
+
+/* The name of its image. Unsampled time is a library of its own, and no part of "[unknown]". */
+const char *place_dso(const struct place *place);
+
 enum function_kind {
 	FUNCTION_USER,
 	FUNCTION_KERNEL,

@@ -81,7 +81,6 @@ struct session {
 };
 
 #define ALL_KINDS NO_ID
-#define UNSAMPLED_NAME "[unsampled]"
 
 struct resolved_event {
 	const struct event *event;

@@ -21,7 +21,9 @@ KERNELS = {
 MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "brd"]
 PROGRAMS = {
     "chain": ("guest_chain.c", "-O0", "-fno-omit-frame-pointer"),
+    "load": ("mixed_load.c", "-O2", "-pthread"),
     "page_toucher": ("page_toucher.c", "-O2"),
+    "starved": ("starved.c", "-O2", "-pthread", "-D_GNU_SOURCE"),
     "shapes": ("guest_shapes.c", "-O2", "-fno-omit-frame-pointer"),
     "shapes_nofp": ("guest_shapes.c", "-O2", "-fomit-frame-pointer"),
 }

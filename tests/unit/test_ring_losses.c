@@ -166,6 +166,20 @@ static void samples_that_were_not_taken_hide_no_later_overflow(void **state)
 	assert_all_told(rig, 500);
 }
 
+static void those_of_a_faster_twin_are_no_gap_unless_the_ring_was_full(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->counters.counters.items[0].twin = TWIN_FASTER;
+	rig->list.specs.items[0].is_accounted = true;
+	fire(rig, 3);
+	rig->counted += 5;
+	assert_all_told(rig, 0);
+	fire(rig, 1000);
+	assert_all_told(rig, 0);
+	assert_true(rig->lost_records > 0);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -173,6 +187,7 @@ int main(void)
 		TEST(a_ring_that_overflows_while_it_is_drained_tells_once),
 		TEST(a_record_that_the_loss_interrupted_may_come_first),
 		TEST(samples_that_were_not_taken_hide_no_later_overflow),
+		TEST(those_of_a_faster_twin_are_no_gap_unless_the_ring_was_full),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -159,7 +159,7 @@ static void put_total(struct accountant *self, bool is_urgent)
 	book_put(book, (struct task_id){ID_UNKNOWN, ID_UNKNOWN, ID_UNKNOWN}, book->now,
 		 (struct account_event){
 			 .since = self->last_total,
-			 .cpu_ns = growth(&self->totalled_ns, self->used_ns),
+			 .cpu_ns = take_growth(&self->totalled_ns, self->used_ns),
 			 .cycles = cycle_count_take(&self->cycles, user_ns, system_ns)});
 	self->last_total = book->now;
 }
@@ -187,7 +187,7 @@ static void audit(struct accountant *self, bool tells_all)
 	untold = audit_threads(book, tells_all);
 	charge_leavers(self, untold);
 	book->now = drain_now(book->drain);
-	used = growth(&self->used_ns, book->told_ns + untold);
+	used = take_growth(&self->used_ns, book->told_ns + untold);
 	if (book->is_open && self->used_ns > self->totalled_ns)
 		put_total(self, tells_all);
 	book_flush(book);

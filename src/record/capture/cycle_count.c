@@ -45,8 +45,8 @@ uint64_t cycle_count_take(struct cycle_count *count, uint64_t user_ns, uint64_t 
 
 	counter_set_visit(count->counters, add_counter, &reading);
 	double rate = (double)reading.cycles / (double)MAX(user_ns, host_tick_ns());
-	uint64_t in_kernel = (uint64_t)(rate * (double)growth(&count->system_ns, system_ns));
+	uint64_t in_kernel = (uint64_t)(rate * (double)take_growth(&count->system_ns, system_ns));
 
-	return growth(&count->cycles, reading.cycles) +
+	return take_growth(&count->cycles, reading.cycles) +
 	       (lacks_kernel(count->events) ? in_kernel : 0);
 }

@@ -38,7 +38,8 @@ static void read_counter(void *context, const struct counter *counter)
 	bool is_side_band = counter->event == sampling_side_band_index(losses->events);
 	struct ring_account *account = ring_losses_account(
 		losses, (uint32_t)counter->cpu, is_side_band ? RING_SIDE_BAND : RING_SAMPLES);
-	uint64_t format = losses->events->specs.items[counter->event].attr.read_format;
+	const struct event_spec *spec = &losses->events->specs.items[counter->event];
+	uint64_t format = spec->attr.read_format, before = account->counted;
 	bool is_group = format & PERF_FORMAT_GROUP;
 	uint64_t *values = losses->values.items;
 	ssize_t size = -1;
@@ -53,6 +54,8 @@ static void read_counter(void *context, const struct counter *counter)
 	     at += WORDS_OF_A_COUNTER)
 		if (values[at + 1] == counter->id)
 			account->counted += values[at + 2];
+	if (counter->twin == TWIN_FASTER && spec->is_accounted)
+		account->counted_extra += account->counted - before;
 }
 
 /* Returns whether there are any. */
@@ -71,7 +74,7 @@ static bool choose_rings(struct ring_losses *losses, bool all, enum loss_urge ur
 				all || (waiting ? urge == LOSSES_NOW && waiting >= ring->size / 2
 						: may_have_overflowed(ring, account->fill) &&
 							  !account->is_settled);
-			account->counted = 0;
+			account->counted = account->counted_extra = 0;
 			any |= account->is_read;
 		}
 	}
@@ -138,6 +141,14 @@ bool ring_account_settle(struct ring_account *account, const struct ring *ring,
 		return false;
 	*loss = (struct ring_loss){was_full,
 				   account->counted - MIN(account->counted, account->told)};
+	/* A faster twin's samples are our own extra, and their time is shown as unsampled. */
+	uint64_t extra =
+		MIN(take_growth(&account->known_extra, account->counted_extra), loss->count);
+
+	if (!was_full) {
+		account->told += extra;
+		loss->count -= extra;
+	}
 	if (!loss->count && (!account->is_blind || account->has_warned ||
 			     !has_likely_overflowed(ring, account->fill)))
 		return false;

@@ -32,12 +32,3 @@ bool ended_child_cpu_ns(uint32_t pid, uint64_t *ns);
 
 /* How far a running thread's account may lag. */
 uint64_t host_tick_ns(void);
-
-/* How much a sum has grown since it was last told, where it may also dip. */
-static inline uint64_t growth(uint64_t *told, uint64_t sum)
-{
-	uint64_t more = sum - MIN(sum, *told);
-
-	*told += more;
-	return more;
-}
