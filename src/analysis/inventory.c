@@ -45,7 +45,7 @@ void inventory_add(struct inventory *inventory, const struct resolved_event *res
 		add_sample(inventory, resolved);
 	else if (event->type == EVENT_GAP)
 		gap_total_add(&inventory->gaps[event->gap.cause], &event->gap);
-	else if (event->type == EVENT_ACCOUNT && event->tid == ID_UNKNOWN)
+	else if (event->type == EVENT_ACCOUNT && event->tid != ID_UNKNOWN)
 		inventory->cpu_ns += event->account.cpu_ns;
 	else if (event->type == EVENT_AUX)
 		add_aux(&inventory->aux, event->aux.flags);

@@ -400,6 +400,25 @@ static void move_thread(struct machine_move *move, struct thread *thread,
 	move_space(move, process->space);
 }
 
+/* Such as a waker that is not recorded: no exit will be told of it, and nothing is known to lose.
+ */
+static void forget_strangers(struct machine *machine)
+{
+	VEC(int32_t) tids = {0};
+
+	for (struct map_entry *entry = NULL; (entry = map_next(&machine->threads, entry));) {
+		const struct thread *thread = entry->value.pointer;
+		const struct space *space = thread->process->space;
+
+		if (!thread->named && !thread->exited && !space->images.count &&
+		    !space->names.count)
+			vec_push(&tids, thread->tid);
+	}
+	vec_each(tid, &tids)
+		forget_thread(machine, *tid);
+	vec_free(&tids);
+}
+
 void machine_move_begin(struct machine_move *move, struct machine *machine,
 			struct image_store *images, const struct intern *old_names)
 {
@@ -408,6 +427,7 @@ void machine_move_begin(struct machine_move *move, struct machine *machine,
 	     age++)
 		forget_if_exited(machine,
 				 machine->exits[(machine->exit_count - age) % EXITS_REMEMBERED]);
+	forget_strangers(machine);
 	machine->arena = (struct arena){0};
 	machine->options.images = images;
 	machine->kernel = move_image(move, machine->kernel);

@@ -177,8 +177,7 @@ static struct task *leaving_task(struct off_cpu_states *self, const struct event
 {
 	struct task *task = map_get(&self->tasks, (uint32_t)event->tid);
 
-	if (is_presumed(event) && task &&
-	    (task->state == TASK_RUNNING || task->state == TASK_WAITING))
+	if (is_presumed(event) && task && (task->run_since || task->state == TASK_WAITING))
 		return NULL;
 	task = find_task(self, event);
 	if (!is_presumed(event) && task->state == TASK_WAITING)

@@ -259,6 +259,23 @@ static bool passes_moment(const struct filter *filter, const struct resolved_eve
 	return filter_passes_moment(filter, resolved->event);
 }
 
+/* In a copy, the samples of an account that a filter leaves out would seem never to be taken. */
+static bool keeps_its_samples(const struct session *session, const struct resolved_event *account)
+{
+	const struct filter *filter = session->options.filter;
+	const struct event *event = account->event;
+
+	if (session->options.event || !session->has_filter)
+		return !session->options.event;
+	if (filter_chooses_code(filter) || filter->cpus.count ||
+	    (event->tid != ID_UNKNOWN && !passes_task(session, account)))
+		return false;
+	vec_each(range, &filter->times)
+		if (event->account.since >= range->first && event->time <= range->last)
+			return true;
+	return !filter->times.count;
+}
+
 /* False if the event is hidden. A copy of the file needs all that is no sample. */
 static bool resolve(struct session *session, struct resolved_event *resolved)
 {
@@ -271,8 +288,7 @@ static bool resolve(struct session *session, struct resolved_event *resolved)
 		return false;
 	if (LIKELY(event->type == EVENT_SAMPLE))
 		return is_in_window && resolve_sample(session, resolved);
-	/* In a copy, the samples that a filter leaves out would seem never to have been taken. */
-	if (event->type == EVENT_ACCOUNT && (session->has_filter || session->options.event))
+	if (event->type == EVENT_ACCOUNT && !keeps_its_samples(session, resolved))
 		return false;
 	resolved->stack = session->empty_stack;
 	resolved->format = NULL;

@@ -177,8 +177,8 @@ static void read_counters(struct run *run)
 	run->counts->elapsed_ns = clock_now_ns() - run->start_ns;
 	escapes = run->witness ? exec_witness_look(run->witness) : NULL;
 	run->is_shut_out = escapes && escapes->has_command;
-	run->outcome->omission =
-		stat_omission_describe(escapes, !run->has_all_threads, &run->counts->arena);
+	run->outcome->omission = stat_omission_describe(
+		escapes, !run->has_all_threads, run->outcome->omission, &run->counts->arena);
 	run->next_reading = 0;
 	counter_set_visit(&run->counters, read_counter, run);
 }

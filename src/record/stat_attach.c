@@ -17,6 +17,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "record/capture/task_log.h"
+#include "record/host/task_times.h"
 
 #define LONGEST_RETRYING_NS (3 * NS_PER_SEC)
 #define LONGEST_CLONE_NS NS_PER_MS            /* of CPU time */
@@ -62,10 +63,10 @@ struct attach {
 
 static uint64_t cpu_time(uint32_t tid)
 {
-	SCOPED_FREE char *path = xasprintf("/proc/%u/schedstat", tid);
-	SCOPED_FREE char *line = file_read_line(path);
+	struct schedstat stat = {0};
 
-	return line ? strtoull(line, NULL, 10) : 0;
+	task_schedstat(tid, &stat);
+	return stat.cpu_ns;
 }
 
 /* A thread in any other state has run, and is not in the middle of starting another. */

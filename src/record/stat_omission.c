@@ -18,7 +18,7 @@ static void put_programs(struct buf *out, const string_list *programs)
 }
 
 const char *stat_omission_describe(const struct escapes *escapes, bool may_lack_threads,
-				   struct arena *arena)
+				   const char *before, struct arena *arena)
 {
 	SCOPED_BUF what = {0};
 	SCOPED_BUF why = {0};
@@ -42,5 +42,9 @@ const char *stat_omission_describe(const struct escapes *escapes, bool may_lack_
 			 "; threads started and ended faster than sonde could attach to them, "
 			 "or it ran out of open files");
 	}
-	return what.size ? arena_printf(arena, "%s%s", buf_string(&what), buf_string(&why)) : NULL;
+	buf_put_bytes(&what, buf_bytes(&why));
+	if (!what.size)
+		return NULL;
+	return before && streq(before, buf_string(&what)) ? before
+							  : arena_strdup(arena, buf_string(&what));
 }

@@ -6,4 +6,4 @@
 
 /* "What is missing; why", or NULL if nothing is. `escapes` may be NULL. */
 const char *stat_omission_describe(const struct escapes *escapes, bool may_lack_threads,
-				   struct arena *arena);
+				   const char *before, struct arena *arena);

@@ -135,6 +135,37 @@ def test_what_a_copy_leaves_out_is_not_unsampled(load):
     assert not within(microseconds("copy.data"), "[unsampled]")
 
 
+def test_a_copy_keeps_the_accounts_of_the_chosen_tasks(load):
+    sonde("record", *CLOCK, "-F", 999, load, "ps")
+    sonde("export", "--format", "perf.data", "--comms", "tiny", "-o", "copy.data")
+    copied = microseconds("copy.data")
+    assert within(copied, "load") == 0
+    assert within(copied, "tiny") == pytest.approx(within(microseconds(), "tiny"), rel=0.02)
+
+
+def test_an_older_child_that_is_reaped_is_no_unsampled_time(load):
+    script = f"{load} ssw <&3 >/dev/null & read line; {load} s; echo >&4; wait; sleep 0.3"
+    reading, writing = os.pipe()
+    with started("bash", "-c", script.replace("&3", f"&{reading}").replace("&4", f"&{writing}"),
+                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=(reading, writing)) as shell:
+        children = Path(f"/proc/{shell.pid}/task/{shell.pid}/children")
+        if not children.exists():
+            pytest.skip("the kernel lists no children")
+        wait_until(lambda: (pid := children.read_text().strip())
+                   and int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) > 800e6, "it ran")
+        with recorder(*CLOCK, "-p", shell.pid) as recording:
+            whole = int(shell.communicate("\n")[0].split()[2])
+            assert recording.wait() == 0
+    assert sum(microseconds().values()) == pytest.approx(whole, rel=0.1)
+
+
+def test_an_orphan_does_not_hide_the_time_of_later_exits(load):
+    output = sonde("record", *CLOCK, "-F", 999, "sh", "-c",
+                   f"({load} ss &) | cat; sleep 0.5; {load} ppp").stdout
+    whole = sum(int(line.split()[2]) for line in output.splitlines())
+    assert sum(microseconds().values()) == pytest.approx(whole, rel=0.04)
+
+
 def test_top_has_the_row(load):
     output = sonde("top", "--stdio", *CLOCK, "-F", 999, "--", load, "t").stdout
     assert "[unsampled]" in output

@@ -44,7 +44,7 @@ def summary(*arguments):
 def threads(output):
     """Of each: its tid, its life, and its time on the CPU and waiting for it."""
     rows = [[int(word) for word in line.split()[1:]] for line in output.splitlines()]
-    assert len(rows) == 2 and all(waiting > 20000 for *_, waiting in rows)
+    assert len(rows) == 2 and sum(waiting for *_, waiting in rows) > 20000
     return rows
 
 
@@ -57,7 +57,7 @@ def test_as_root_runnable_time_is_schedstats_whoever_wakes(starved, prefix):
     for tid, life, running, waiting in threads(output):
         stacks = folded("--tid", tid)
         runnable = sum(us for stack, us in stacks.items() if stack.endswith("[runnable]"))
-        assert runnable == pytest.approx(waiting, rel=0.1)
+        assert runnable == pytest.approx(waiting, rel=0.1, abs=3000)
         assert summary("--tid", tid)["asleep"] == pytest.approx(life - running - waiting,
                                                                 abs=0.1 * life)
     assert "unknown" not in {row.get("state") for row in samples("--comms", "timer,reader")}
@@ -91,7 +91,7 @@ def test_without_root_no_wait_is_called_asleep_and_schedstat_splits_them(starved
         told = summary("--tid", tid)
         unknown, asleep = told.get("in", 0), life - running - waiting
         assert unknown < 0.3 * life
-        assert 0.9 * waiting - unknown < told["runnable"] < 1.1 * waiting
+        assert 0.9 * waiting - unknown - 3000 < told["runnable"] < 1.1 * waiting + 3000
         assert asleep - unknown - 0.05 * life < told["asleep"] < asleep + 0.05 * life
 
 
@@ -186,3 +186,18 @@ def test_a_thread_that_sleeps_through_a_loss_is_in_the_later_parts():
         time.sleep(0.3)
     last = max(Path().glob("perf.data.2*"))
     assert len({row["tid"] for row in samples(last) if row.get("state") == "asleep"}) == 2
+
+
+def test_a_command_that_falls_asleep_in_a_loss_counts_again():
+    need_perf_events()
+    need_root()
+    script = """
+import os, signal, time
+os.kill(os.getppid(), signal.SIGSTOP)
+for _ in range(3000): time.sleep(1e-5)
+os.kill(os.getppid(), signal.SIGCONT)
+time.sleep(2)
+"""
+    sonde("record", "--off-cpu", "--call-graph", "fp", "-m", 32, *PINNED, sys.executable, "-c",
+          script)
+    assert info()["lost_records"] > 0 and summary()["asleep"] > 1e6

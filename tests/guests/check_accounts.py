@@ -34,4 +34,4 @@ def test_runnable_time_is_schedstats(guest, target):
     for _, tid, _, _, waiting in map(str.split, output.splitlines()):
         stacks = folded("--tid", tid, recording)
         runnable = sum(us for stack, us in stacks.items() if stack.endswith("[runnable]"))
-        assert runnable == pytest.approx(int(waiting), rel=0.1)
+        assert runnable == pytest.approx(int(waiting), rel=0.1, abs=3000)

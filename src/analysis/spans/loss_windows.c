@@ -47,6 +47,14 @@ uint64_t loss_last_moment(const struct event *gap, const struct recording *recor
 
 static void add_window(struct loss_windows *losses, struct loss_window window)
 {
+	/* Damage after damage gives the same start again and again. */
+	if (losses->passed < losses->windows.count &&
+	    losses->windows.items[losses->passed].after == window.after) {
+		struct loss_window *first = &losses->windows.items[losses->passed];
+
+		first->until = MAX(first->until, window.until);
+		return;
+	}
 	vec_push(&losses->windows, window);
 	struct loss_window *place = vec_last(&losses->windows);
 

@@ -149,7 +149,8 @@ static void take_step(void *context, const struct task_step *step)
 	} else if (step->kind == STEP_LOSS) {
 		take_loss(book);
 	} else if (step->kind == STEP_FORK) {
-		take_fork(book, step);
+		if (book->follows_children)
+			take_fork(book, step);
 	} else {
 		take_thread_step(book, step);
 	}

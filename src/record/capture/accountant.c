@@ -8,12 +8,10 @@
 
 #define AUDIT_EVERY_NS (100 * NS_PER_MS)
 #define WAIT_AUDIT_EVERY_NS (20 * NS_PER_MS) /* a thread's schedstat goes with the thread */
+#define COARSENESS_NS (40 * NS_PER_MS)       /* of children's times, which are rounded down */
 #define LONGEST_SILENCE_NS NS_PER_SEC
 
-enum {
-	REST_TO_WORK = 50, /* audits take a fiftieth of a CPU at most */
-	READINGS_BETWEEN_PASSES = 32,
-};
+enum { READINGS_BETWEEN_PASSES = 32 };
 
 struct accountant {
 	struct account_book book;
@@ -22,7 +20,8 @@ struct accountant {
 
 	/* What the totals hold from before the start, and of children that are not recorded. */
 	struct cpu_times not_ours;
-	uint64_t used_ns, totalled_ns; /* since the start */
+	uint64_t forgotten_ns, missing_ns; /* what they lack: for good, and at the last audit */
+	uint64_t used_ns, totalled_ns;     /* since the start */
 	struct cycle_count cycles;
 };
 
@@ -131,25 +130,51 @@ static void charge_leaver(void *context, struct task_id task, uint64_t cpu_ns)
 		 (struct account_event){.since = self->last_audit, .cpu_ns = cpu_ns});
 }
 
+/* A process that another has reaped, as init does an orphan, takes its time out of the totals. */
+static void forget_orphans(struct accountant *self, uint64_t known_ns)
+{
+	uint64_t all = self->book.totals.sum.all_ns + COARSENESS_NS;
+	uint64_t missing = known_ns - MIN(known_ns, all), for_good = MIN(missing, self->missing_ns);
+
+	self->forgotten_ns += for_good;
+	self->missing_ns = missing - for_good;
+}
+
 /* What the processes' accounts hold beyond their threads' was used by those that have left. */
 static void charge_leavers(struct accountant *self, uint64_t untold_ns)
 {
 	struct account_book *book = &self->book;
 	uint64_t known = self->not_ours.all_ns + book->told_ns + untold_ns;
+
+	known -= MIN(known, self->forgotten_ns);
 	uint64_t rest = book->totals.sum.all_ns - MIN(book->totals.sum.all_ns, known), ours = rest;
 
-	if (!book->drain->events->specs.items[0].attr.inherit || book->drain->target->cpus.count)
+	if (!book->follows_children || book->drain->target->cpus.count ||
+	    book->totals.doubtful_readings)
 		ours = 0;
 	else if (target_is_attached(book->drain->target))
-		ours = MIN(rest, book->leavers.cpu_ns); /* it also reaps its older children */
+		ours = MIN(rest, book->leavers.cpu_ns); /* it may adopt strangers too */
 	self->not_ours.all_ns += rest - ours;
 	leavers_charge(&book->leavers, ours, charge_leaver, self);
+	forget_orphans(self, known);
+}
+
+/* Where only some threads are recorded, the user's and the kernel's time are theirs alone. */
+static struct cpu_times cpu_times_of(const struct account_book *book)
+{
+	struct cpu_times times = {.all_ns = book->totals.sum.all_ns};
+
+	if (book->follows_children || !book->has_switches)
+		return book->totals.sum;
+	for (struct map_entry *entry = NULL; (entry = map_next(&book->threads, entry));)
+		thread_add_times((uint32_t)entry->key, &times.user_ns, &times.system_ns);
+	return times;
 }
 
 static void put_total(struct accountant *self, bool is_urgent)
 {
 	struct account_book *book = &self->book;
-	struct cpu_times sum = book->totals.sum, before = self->not_ours;
+	struct cpu_times sum = cpu_times_of(book), before = self->not_ours;
 	uint64_t user_ns = sum.user_ns - MIN(sum.user_ns, before.user_ns);
 	uint64_t system_ns = sum.system_ns - MIN(sum.system_ns, before.system_ns);
 
@@ -193,8 +218,7 @@ static void audit(struct accountant *self, bool tells_all)
 	book_flush(book);
 	young_tasks_review(&book->drain->young, used);
 	self->last_audit = book->now;
-	self->earliest_audit =
-		clock_now_ns() + REST_TO_WORK * (host_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started);
+	self->earliest_audit = host_rest_until(started);
 	self->next_audit =
 		clock_now_ns() + (book->splits_waits ? WAIT_AUDIT_EVERY_NS : AUDIT_EVERY_NS);
 }
@@ -205,9 +229,9 @@ struct accountant *accountant_new(struct drain *drain, pid_t command)
 		return NULL;
 	struct accountant *self = NEW(struct accountant);
 
-	self->book = (struct account_book){drain, !target_is_cpu_wide(drain->target),
-					   drain->events->is_off_cpu,
-					   .totals.command = (uint32_t)command};
+	self->book = (struct account_book){
+		drain, !target_is_cpu_wide(drain->target), drain->events->is_off_cpu,
+		drain->events->specs.items[0].attr.inherit, .totals.command = (uint32_t)command};
 	self->cycles = (struct cycle_count){drain->counters, .events = drain->events};
 	if (command) {
 		struct thread_account *held =
@@ -242,6 +266,7 @@ static void add_attached_threads(struct account_book *book)
 			continue;
 		book_thread(book, (uint32_t)pid, (uint32_t)latest);
 		process_totals_add(&book->totals, (uint32_t)pid);
+		task_children((uint32_t)latest, &book->totals.strangers);
 		if (book->threads.count % READINGS_BETWEEN_PASSES == 0)
 			book_catch_up(book);
 	}
@@ -258,7 +283,8 @@ void accountant_start(struct accountant *self)
 		add_attached_threads(book);
 	audit(self, true);
 	process_totals_read(&book->totals, book->has_switches);
-	self->not_ours = book->totals.sum;
+	self->not_ours = cpu_times_of(book);
+	self->forgotten_ns = self->missing_ns = 0;
 	book->told_ns = self->used_ns = book->leavers.tasks.count = book->leavers.old_count = 0;
 	book->is_open = true;
 	/* Tells a reader when the accounts begin. */

@@ -369,6 +369,15 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 	return ok;
 }
 
+bool *counter_set_open_events(const struct counter_set *set)
+{
+	bool *is_open = xcalloc(set->failures.count, sizeof(*is_open));
+
+	vec_each(counter, &set->counters)
+		is_open[counter->event] = true;
+	return is_open;
+}
+
 struct visit {
 	const struct counter *next, *end;
 	counter_fn *visit;

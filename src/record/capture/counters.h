@@ -55,6 +55,9 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 		      const struct target *target, const struct counter_options *options,
 		      struct error *err);
 
+/* For each event, whether it has a counter, and so a place in the file. In new memory. */
+bool *counter_set_open_events(const struct counter_set *set);
+
 typedef void counter_fn(void *context, const struct counter *counter);
 
 /* Calls `visit` for each counter in order, perhaps on another thread, and waits. */

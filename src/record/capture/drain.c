@@ -273,7 +273,7 @@ static void take_record(void *context, struct bytes record)
 	}
 }
 
-/* Only the records of a wall-clock profile, which all have a CPU. */
+/* Right only in a wall-clock profile, whose records all have a CPU. */
 static uint64_t time_of(struct bytes record, uint32_t type)
 {
 	return word_at(record.data + (type == PERF_RECORD_SAMPLE
@@ -282,11 +282,12 @@ static uint64_t time_of(struct bytes record, uint32_t type)
 }
 
 /* The other CPUs show a thread leave and return, and a reader must know not to call that a wait. */
-static void tell_when_loss_began(struct drain *drain)
+static void tell_when_loss_began(struct drain *drain, uint64_t gap_time)
 {
 	if (drain->account->latest_time)
 		encode_loss_begins((struct encoder){drain->writer.out, host_is_big_endian()},
-				   drain->account->latest_time, drain->writer.cpu);
+				   MIN(drain->account->latest_time, gap_time - 1),
+				   drain->writer.cpu);
 	drain->account->latest_time = 0;
 }
 
@@ -314,7 +315,7 @@ static void take_from_ring(void *context, struct bytes record)
 		take_record(drain, record);
 		memcpy(out->data + start + count_at, &lost, sizeof(lost));
 		drain->lost += lost;
-		tell_when_loss_began(drain);
+		tell_when_loss_began(drain, time_of(record, header.type));
 	}
 }
 
@@ -367,7 +368,7 @@ static void report_loss(struct drain *drain, struct ring_loss loss, uint64_t tim
 	if (loss.ring_was_full) {
 		side_band_lost(&drain->writer, loss.count);
 		drain->lost += loss.count;
-		tell_when_loss_began(drain);
+		tell_when_loss_began(drain, drain->writer.time);
 	} else {
 		side_band_lost_samples(&drain->writer, loss.count);
 	}

@@ -1,6 +1,6 @@
 /*
- * Moves records from the rings to the backlog. It only copies: whatever may block or take long is
- * left to other threads, so that the kernel always finds room.
+ * Moves records from the rings to the backlog, and drops those that are not the recording's.
+ * Whatever may block or take long is left to others, so that the kernel always finds room.
  */
 #pragma once
 

@@ -6,6 +6,23 @@ void process_totals_add(struct process_totals *totals, uint32_t pid)
 		vec_push(&totals->processes, (struct process_total){.pid = pid});
 }
 
+/* After the parents: one that is reaped in between shows in their next reading. */
+static void look_for_strangers(struct process_totals *totals)
+{
+	size_t kept = 0;
+
+	totals->doubtful_readings -= totals->doubtful_readings > 0;
+	vec_each(pid, &totals->strangers) {
+		if (map_find(&totals->pids, *pid))
+			continue;
+		if (task_exists(*pid))
+			totals->strangers.items[kept++] = *pid;
+		else
+			totals->doubtful_readings = 2;
+	}
+	totals->strangers.count = kept;
+}
+
 void process_totals_replace(struct process_totals *totals, const number_list *pids)
 {
 	vec_each(pid, pids)
@@ -42,11 +59,13 @@ void process_totals_read(struct process_totals *totals, bool with_children)
 		totals->processes.items[kept++] = *process;
 	}
 	totals->processes.count = kept;
+	look_for_strangers(totals);
 }
 
 void process_totals_free(struct process_totals *totals)
 {
 	vec_free(&totals->processes);
 	map_free(&totals->pids);
+	vec_free(&totals->strangers);
 	vec_free(&totals->busy);
 }

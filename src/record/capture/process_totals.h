@@ -25,6 +25,10 @@ struct process_totals {
 	struct map pids;
 	uint32_t command; /* our child among them, or 0 */
 
+	/* Children from before the recording, whose time will come into their parent's account. */
+	number_list strangers;
+	unsigned doubtful_readings; /* that may still be the first to hold such time */
+
 	/* As of the latest reading. */
 	struct cpu_times sum;
 	number_list busy; /* the processes that had run since the one before */

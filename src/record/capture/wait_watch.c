@@ -4,11 +4,10 @@
 #include "perfdata/encode.h"
 #include "record/capture/off_cpu.h"
 #include "record/host/host.h"
+#include "record/host/task_times.h"
 
 #define CALM_NS (250 * NS_PER_MS)
 #define COUNT_EVERY_NS (100 * NS_PER_MS)
-
-enum { REST_TO_WORK = 50 };
 
 static void list_threads(const struct drain *drain, number_list *tids)
 {
@@ -96,9 +95,7 @@ static void tell_of_leavers(struct wait_watch *watch)
 	drain_append(drain, buf_bytes(&notes));
 	vec_free(&tids);
 	watch->last_count = now;
-	watch->next_count = clock_now_ns() +
-			    MAX(COUNT_EVERY_NS,
-				REST_TO_WORK * (host_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started));
+	watch->next_count = MAX(clock_now_ns() + COUNT_EVERY_NS, host_rest_until(started));
 }
 
 void wait_watch_look(struct wait_watch *watch)
@@ -107,9 +104,9 @@ void wait_watch_look(struct wait_watch *watch)
 	uint64_t now = clock_now_ns();
 	number_list tids = {0};
 
-	if (!watch->last_count)
+	if (!drain->events->is_off_cpu)
 		return;
-	if (drain->target->cgroup && now >= watch->next_count)
+	if (drain->target->cgroup && watch->last_count && now >= watch->next_count)
 		tell_of_leavers(watch);
 	if (drain->lost + drain->dropped != watch->lost) {
 		watch->lost = drain->lost + drain->dropped;
@@ -117,6 +114,11 @@ void wait_watch_look(struct wait_watch *watch)
 	} else if (watch->calm_at && now >= watch->calm_at) {
 		watch->calm_at = 0;
 		list_known_threads(drain, &tids);
+		/* An exit may be among what was lost, and its number must not pass to a stranger.
+		 */
+		vec_each(tid, &tids)
+			if (!task_exists(*tid))
+				wakeups_remove_thread(&drain->wakeups, *tid);
 		describe_waits(drain, &tids);
 		vec_free(&tids);
 	}

@@ -40,6 +40,11 @@ bool young_tasks_keep_sample(struct young_tasks *young, const struct counter *co
 
 	if (!left || young->events->specs.items[counter->event].twin != TWIN_FASTER)
 		return !counter->twin;
+	/* A task that is forked just as the twins start may get one that stays off. */
+	if (!counter->twin && left->number == YOUNG_SAMPLES) {
+		map_remove(&young->samples_left, tid);
+		return true;
+	}
 	if (counter->twin && --left->number == 0)
 		map_remove(&young->samples_left, tid);
 	return counter->twin == TWIN_FASTER;

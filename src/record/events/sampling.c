@@ -351,7 +351,7 @@ bool sampling_configure(struct event_list *events, const struct sampling_options
 		spec->takes_all_frees = take_all_frees(spec, options, target);
 		if (!configure_event(spec, options, notice, err))
 			return false;
-		if (spec->takes_all_frees)
+		if (event_spec_is_on_every_cpu(spec))
 			spec->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
 		configure_group_read(events, i);
 	}

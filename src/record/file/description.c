@@ -152,14 +152,13 @@ static struct bytes own_vdso(void)
 static void list_roles(const struct event_list *events, const struct counter_set *counters,
 		       struct buf *accounted, bool *has_all_wakeups)
 {
-	SCOPED_FREE bool *is_open = xcalloc(events->specs.count, sizeof(*is_open));
+	SCOPED_FREE bool *is_open = counter_set_open_events(counters);
 
-	vec_each(counter, &counters->counters)
-		is_open[counter->event] |= !counter->twin;
 	for (uint32_t i = 0, number = 0; i < events->specs.count; number += is_open[i++]) {
 		if (is_open[i] && events->specs.items[i].is_accounted)
 			buf_put(accounted, &number, sizeof(number));
-		*has_all_wakeups |= is_open[i] && events->specs.items[i].takes_all_wakeups;
+		*has_all_wakeups |= is_open[i] && events->specs.items[i].takes_all_wakeups &&
+				    counters->failures.items[i].kind == ERROR_NONE;
 	}
 }
 

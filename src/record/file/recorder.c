@@ -35,11 +35,8 @@ struct recorder {
 
 static void list_events(struct recorder *recorder, const struct event_list *events)
 {
-	const struct counter_set *counters = capture_counters(recorder->capture);
-	SCOPED_FREE bool *is_open = xcalloc(events->specs.count, sizeof(*is_open));
+	SCOPED_FREE bool *is_open = counter_set_open_events(capture_counters(recorder->capture));
 
-	vec_each(counter, &counters->counters)
-		is_open[counter->event] = true;
 	for (uint32_t i = 0; i < sampling_side_band_index(events); i++) {
 		const struct event_spec *spec = &events->specs.items[i];
 		struct stored_event event = {.is_unwound = sampling_unwinds(spec)};

@@ -96,6 +96,13 @@ uint64_t host_clock_ns(clockid_t clock)
 	return timespec_ns(now);
 }
 
+uint64_t host_rest_until(uint64_t cpu_ns)
+{
+	const uint64_t rest_to_work = 50;
+
+	return clock_now_ns() + rest_to_work * (host_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+}
+
 const struct arch *host_arch(void)
 {
 	struct utsname names;

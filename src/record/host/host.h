@@ -29,6 +29,12 @@ size_t host_page_size(void);
 
 uint64_t host_clock_ns(clockid_t clock);
 
+/*
+ * When, on clock_now_ns(), a chore may be done again so that it takes a fiftieth of a CPU at most.
+ * It began when the calling thread had used `cpu_ns`.
+ */
+uint64_t host_rest_until(uint64_t cpu_ns);
+
 /* NULL on a CPU that we have no table for. */
 const struct arch *host_arch(void);
 

@@ -68,6 +68,17 @@ bool task_exists(uint32_t tid)
 	return kill((pid_t)tid, 0) == 0 || errno != ESRCH;
 }
 
+void task_children(uint32_t tid, number_list *pids)
+{
+	SCOPED_FREE char *path = xasprintf("/proc/%u/task/%u/children", tid, tid);
+	SCOPED_FREE char *line = file_read_line(path);
+	SCOPED_STRING_LIST words = {0};
+
+	string_list_split(&words, line ? line : "", " ");
+	vec_each(word, &words)
+		parse_number_list(*word, pids);
+}
+
 bool process_cpu_ns(uint32_t pid, uint64_t *ns)
 {
 	struct timespec time;
@@ -79,24 +90,42 @@ bool process_cpu_ns(uint32_t pid, uint64_t *ns)
 	return true;
 }
 
-bool process_times(uint32_t pid, struct process_times *times)
-{
-	uint64_t unit = NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
-	char path[32], line[LINE_SIZE], *at;
+enum { USER, SYSTEM, CHILDREN_USER, CHILDREN_SYSTEM, TIME_COUNT };
 
-	snprintf(path, sizeof(path), "/proc/%u/stat", pid);
-	at = read_line(path, line) ? from_state_on(line) : NULL;
+static bool parse_times(char *stat, uint64_t ns[TIME_COUNT])
+{
+	char *at = from_state_on(stat);
+
 	for (unsigned i = 0; at && i < FIELDS_BEFORE_UTIME; i++)
 		at = strchr(at + 1, ' ');
-	if (!at)
-		return false;
-	uint64_t user = strtoull(at, &at, 10), system = strtoull(at, &at, 10);
-	uint64_t children_user = strtoull(at, &at, 10), children_system = strtoull(at, &at, 10);
+	for (unsigned i = 0; at && i < TIME_COUNT; i++)
+		ns[i] = strtoull(at, &at, 10) * (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
+	return at;
+}
 
-	*times = (struct process_times){(children_user + children_system) * unit,
-					(user + children_user) * unit,
-					(system + children_system) * unit};
+bool process_times(uint32_t pid, struct process_times *times)
+{
+	char path[32], line[LINE_SIZE];
+	uint64_t ns[TIME_COUNT];
+
+	snprintf(path, sizeof(path), "/proc/%u/stat", pid);
+	if (!read_line(path, line) || !parse_times(line, ns))
+		return false;
+	*times = (struct process_times){ns[CHILDREN_USER] + ns[CHILDREN_SYSTEM],
+					ns[USER] + ns[CHILDREN_USER],
+					ns[SYSTEM] + ns[CHILDREN_SYSTEM]};
 	return true;
+}
+
+void thread_add_times(uint32_t tid, uint64_t *user_ns, uint64_t *system_ns)
+{
+	char line[LINE_SIZE];
+	uint64_t ns[TIME_COUNT];
+
+	if (!read_thread_file(tid, "stat", line) || !parse_times(line, ns))
+		return;
+	*user_ns += ns[USER];
+	*system_ns += ns[SYSTEM];
 }
 
 static uint64_t timeval_ns(struct timeval time)

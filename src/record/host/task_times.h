@@ -1,7 +1,7 @@
 /* The kernel's own accounts of a task's time. Reading them needs no privilege. */
 #pragma once
 
-#include "base/common.h"
+#include "base/parse.h"
 
 struct schedstat {
 	uint64_t cpu_ns;       /* of a running thread, as of the latest tick */
@@ -16,6 +16,9 @@ bool task_is_asleep(uint32_t tid);
 
 bool task_exists(uint32_t tid);
 
+/* Appends the processes that a thread has started and not reaped, where the kernel lists them. */
+void task_children(uint32_t tid, number_list *pids);
+
 /* Of all threads that the process has and had. False once it has been reaped. */
 bool process_cpu_ns(uint32_t pid, uint64_t *ns);
 
@@ -26,6 +29,9 @@ struct process_times {
 };
 
 bool process_times(uint32_t pid, struct process_times *times);
+
+/* Adds one thread's own, without any children's. */
+void thread_add_times(uint32_t tid, uint64_t *user_ns, uint64_t *system_ns);
 
 /* The exact sum of both, if it is a child of ours that has ended and is not yet reaped. */
 bool ended_child_cpu_ns(uint32_t pid, uint64_t *ns);
