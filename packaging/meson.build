@@ -1,6 +1,6 @@
 data = get_option('datadir')
 install_subdir('../docs', install_dir: data / 'doc/sonde', strip_directory: true)
-install_data('../LICENSE', install_dir: data / 'doc/sonde')
+install_data('../LICENSE', '../CHANGELOG.md', install_dir: data / 'doc/sonde')
 
 # The manual pages and the completion come from the program's own --help, so it must run here.
 installed = [sonde]

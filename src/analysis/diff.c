@@ -146,6 +146,30 @@ static double doubt_of(const struct builder *builder, size_t index)
 	return fmax(0, fmin(hidden[lower] - hidden[!lower], fabs(change) - own));
 }
 
+static double unsampled_of(const struct diff_tally *tally)
+{
+	return (double)tally->weight.period - (double)tally->sampled - (double)tally->waited;
+}
+
+/*
+ * From run to run, some of the same time is sampled or not. So a change may be no more than what
+ * the lower side has more of the other kind, both as a share and in itself.
+ */
+static double resampling_of(const struct diff *diff, const struct diff_measure *measure,
+			    enum flame_side lower)
+{
+	bool is_unsampled = !measure->tallies[!lower].weight.samples;
+	double other[2];
+
+	for (enum flame_side side = 0; side < 2; side++)
+		other[side] = is_unsampled ? (double)diff->totals[side].sampled
+					   : unsampled_of(&diff->totals[side]);
+	double as_share =
+		other[lower] / point_of(diff, lower) - other[!lower] / point_of(diff, !lower);
+
+	return fmax(0, fmin(as_share, (other[lower] - other[!lower]) / point_of(diff, lower)));
+}
+
 static void test(const struct diff *diff, struct diff_measure *measure)
 {
 	struct diff_tally parts[] = {measure->tallies[0], measure->tallies[1]};
@@ -153,7 +177,9 @@ static void test(const struct diff *diff, struct diff_measure *measure)
 	double left_out = diff_noise_left_out(&parts[lower], &parts[!lower], &diff->totals[lower]);
 
 	if (left_out > 0)
-		measure->doubt = fmin(left_out / point_of(diff, lower), fabs(diff_change(measure)));
+		measure->doubt = left_out / point_of(diff, lower);
+	measure->doubt = fmin(measure->doubt + resampling_of(diff, measure, lower),
+			      fabs(diff_change(measure)));
 	parts[lower].weight.period +=
 		(uint64_t)fmin(measure->doubt * point_of(diff, lower), 0x1p63);
 	measure->p_value = diff_noise_p_value(parts, diff->totals, diff->input.absolute);

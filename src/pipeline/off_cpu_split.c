@@ -16,6 +16,7 @@ static uint64_t explain(struct thread_split *thread, uint64_t *told)
 static void match(struct wait_split *split, struct thread_split *thread)
 {
 	split->runnable_ns += explain(thread, &thread->runnable_ns);
+	split->running_ns += explain(thread, &thread->running_ns);
 	split->asleep_ns += explain(thread, &thread->asleep_ns);
 }
 
@@ -31,9 +32,14 @@ void split_add_wait(struct wait_split *split, struct thread_split *thread, uint6
 void split_add_account(struct wait_split *split, struct thread_split *thread,
 		       const struct account_event *account, bool is_waiting)
 {
-	thread->asleep_ns += account->asleep_ns;
+	uint64_t seen = MIN(thread->switched_ns, account->cpu_ns);
+	uint64_t unseen = MIN(account->cpu_ns - seen, account->asleep_ns);
+
+	thread->switched_ns -= seen;
+	thread->running_ns += unseen;
+	thread->asleep_ns += account->asleep_ns - unseen;
 	thread->runnable_ns += account->runnable_ns;
 	match(split, thread);
 	if (!is_waiting)
-		thread->asleep_ns = thread->runnable_ns = 0;
+		thread->asleep_ns = thread->runnable_ns = thread->running_ns = 0;
 }

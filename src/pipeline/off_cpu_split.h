@@ -10,12 +10,14 @@
 struct wait_split {
 	uint64_t unknown_ns;             /* all of that kind */
 	uint64_t asleep_ns, runnable_ns; /* the parts of it that accounts explain */
+	uint64_t running_ns;             /* likewise: the switches themselves are CPU time */
 };
 
 /* One thread's waits that no account explains yet, and its accounts that have met no wait. */
 struct thread_split {
 	uint64_t unknown_ns, chosen_ns;
-	uint64_t asleep_ns, runnable_ns;
+	uint64_t asleep_ns, runnable_ns, running_ns;
+	uint64_t switched_ns; /* on the CPU by its switches, and not yet met by an account */
 };
 
 void split_add_wait(struct wait_split *split, struct thread_split *thread, uint64_t ns,

@@ -52,6 +52,7 @@ static void lose_wait(struct off_cpu_states *self, struct task *task)
 {
 	self->quality.across_gaps++;
 	task->state = TASK_LOST;
+	task->lost_since = task->since;
 }
 
 static bool is_blind(struct off_cpu_states *self, uint64_t time)
@@ -69,6 +70,13 @@ static bool is_chosen(struct off_cpu_states *self, const struct task *task, uint
 	return !filter ||
 	       (filter_passes_moment(filter, &wait) &&
 		filter_passes_task(filter, &wait, session_comm(self->session, thread->comm)));
+}
+
+static void end_loss(struct off_cpu_states *self, struct task *task, uint64_t time)
+{
+	if (task->lost_since && time > task->lost_since && is_chosen(self, task, time))
+		self->quality.lost_ns += time - task->lost_since;
+	task->lost_since = 0;
 }
 
 /* Reports the task's wait so far. It may go on. */
@@ -100,12 +108,17 @@ static void end_run(struct off_cpu_states *self, struct task *task, uint64_t tim
 				.tid = task->tid,
 				.account = {since, since ? time - MIN(time, since) : 0}});
 	task->latest_run_ns = vec_last(&self->accounts)->account.cpu_ns;
+	task->split.switched_ns += task->latest_run_ns;
+	if (!since && task->run_since)
+		task->lost_since = task->run_since;
+	end_loss(self, task, time);
 	task->run_since = 0;
 }
 
 /* The thread before it is gone without a word if it took another number in an exec. */
 static void begin_run(struct off_cpu_states *self, struct task *task, uint64_t time)
 {
+	end_loss(self, task, time);
 	task->state = TASK_RUNNING;
 	task->run_since = time;
 	if (task->cpu == ID_UNKNOWN)
@@ -143,6 +156,10 @@ void off_cpu_states_cut(struct off_cpu_states *self, uint64_t time)
 			end_run(self, task, time);
 			task->run_since = time;
 		}
+		if (task->lost_since) {
+			end_loss(self, task, time);
+			task->lost_since = time;
+		}
 	}
 }
 
@@ -161,6 +178,8 @@ static void take_gap(struct off_cpu_states *self, const struct event *event)
 
 		if (task->state == TASK_WAITING || task->state == TASK_NEW)
 			lose_wait(self, task);
+		else if (task->run_since)
+			task->lost_since = task->run_since;
 		task->stack = NO_ID;
 		task->run_since = 0;
 	}
@@ -215,6 +234,7 @@ static void take_switch_out(struct off_cpu_states *self, const struct event *eve
 		return;
 	if (task->run_since)
 		end_run(self, task, event->time);
+	end_loss(self, task, event->time);
 	task->state = TASK_WAITING;
 	task->is_presumed = is_presumed(event);
 	task->is_woken = false;
@@ -329,6 +349,8 @@ static void take_exit(struct off_cpu_states *self, const struct event *event)
 
 	if (task && task->run_since)
 		end_run(self, task, event->time);
+	if (task)
+		end_loss(self, task, event->time);
 	forget_task(self, event->tid);
 }
 
@@ -336,8 +358,17 @@ static void take_account(struct off_cpu_states *self, const struct event *event)
 {
 	struct task *task = map_get(&self->tasks, (uint32_t)event->tid);
 
+	/* No switch tells of the time after a task's events have ended: its exit, or a set-uid
+	 * life. */
+	if (!task && event->tid > 0 &&
+	    machine_thread(self->stream->machine, ID_UNKNOWN, event->tid)->exited)
+		vec_push(&self->accounts, *event);
 	if (!task)
 		return;
+	if (task->run_since && task->run_since < event->time) {
+		end_run(self, task, event->time);
+		task->run_since = event->time;
+	}
 	if (self->events.has_all_wakeups)
 		switch_lag_check(&task->lag, &self->lag, &event->account);
 	else
@@ -349,7 +380,7 @@ static void take_account(struct off_cpu_states *self, const struct event *event)
 		end_interval(self, task, self->events.has_all_wakeups ? WAIT_ASLEEP : WAIT_UNKNOWN,
 			     event->account.since);
 	task->state = TASK_LOST;
-	task->run_since = 0;
+	task->run_since = task->lost_since = 0;
 }
 
 const struct event *off_cpu_states_take(struct off_cpu_states *self, const struct event *event)

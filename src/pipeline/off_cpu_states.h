@@ -20,8 +20,9 @@ struct task {
 	enum task_state state;
 	enum wait_kind wait;
 	uint64_t since;
-	bool is_presumed;   /* its wait is only the recorder's word */
-	uint64_t run_since; /* 0 unless it is known to be on a CPU */
+	bool is_presumed;    /* its wait is only the recorder's word */
+	uint64_t run_since;  /* 0 unless it is known to be on a CPU */
+	uint64_t lost_since; /* 0 unless a loss hides what it does */
 	uint64_t latest_run_ns;
 	bool is_woken; /* it is runnable after a sleep */
 	struct thread_split split;

@@ -12,15 +12,16 @@ static uint64_t lag_of(const struct lag_tally *tally)
 {
 	uint64_t excess = tally->runnable_ns - MIN(tally->runnable_ns, tally->accounted_ns);
 
-	return tally->wakeups < FEWEST_WAKEUPS ? 0 : MIN(excess / tally->wakeups, LONGEST_LAG_NS);
+	return tally->wakeups < FEWEST_WAKEUPS ? 0 : excess / tally->wakeups;
 }
 
 uint64_t switch_lag_wake(struct switch_lag *lag, const struct lag_tally *all, uint64_t sleep_ns,
 			 uint64_t at_most_ns)
 {
-	uint64_t ns = lag_of(lag->known.wakeups < FEWEST_WAKEUPS ? all : &lag->known);
+	uint64_t ns =
+		lag_of(lag->known.wakeups < FEWEST_WAKEUPS ? all : &lag->known) + lag->catch_up_ns;
 
-	ns = lag->owed_ns > MOST_OWED * ns ? 0 : MIN(ns, at_most_ns);
+	ns = lag->owed_ns > MOST_OWED * ns ? 0 : MIN(MIN(ns, LONGEST_LAG_NS), at_most_ns);
 	lag->unchecked_sleep_ns += sleep_ns;
 	lag->owed_ns += ns;
 	return ns;
@@ -34,6 +35,7 @@ uint64_t switch_lag_arrive(struct switch_lag *lag, uint64_t wait_ns)
 	lag->unchecked.runnable_ns += wait_ns;
 	lag->unchecked_sleep_ns += wait_ns;
 	lag->owed_ns -= ns;
+	lag->taken_ns += ns;
 	return ns;
 }
 
@@ -58,7 +60,11 @@ void switch_lag_check(struct switch_lag *lag, struct lag_tally *all,
 	if (covered >= seen / 2 && covered / 2 <= seen) {
 		add_tally(&lag->known, &lag->unchecked);
 		add_tally(all, &lag->unchecked);
+		lag->behind_ns += lag->unchecked.runnable_ns;
+		lag->behind_ns -= MIN(lag->behind_ns, account->runnable_ns + lag->taken_ns);
 	}
+	lag->catch_up_ns = lag->behind_ns / (2 * lag->unchecked.wakeups + FEWEST_WAKEUPS);
+	lag->taken_ns = 0;
 	lag->unchecked = (struct lag_tally){0};
 	lag->unchecked_sleep_ns = 0;
 }

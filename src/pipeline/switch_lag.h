@@ -17,6 +17,9 @@ struct lag_tally {
 struct switch_lag {
 	struct lag_tally known, unchecked;
 	uint64_t unchecked_sleep_ns; /* with the waits for a CPU after them */
+	uint64_t behind_ns;          /* what the waits so far are still too long by */
+	uint64_t taken_ns;           /* from the waits since the last account */
+	uint64_t catch_up_ns;        /* for each wake-up, until the next account */
 	uint64_t owed_ns;            /* added to sleeps, and not yet taken from such waits */
 };
 

@@ -10,8 +10,8 @@ import pytest
 from recording import (KNOWN_NAMES, cgroup_root, nobody, recorder, started,  # noqa: F401
                        wait_until)
 from sketch import Sketch
-from support import (compile_program, folded, info, jsonl, need_perf_events, need_root,
-                     perf, samples, sonde)
+from support import (SONDE, compile_program, folded, info, jsonl, need_perf_events, need_root,
+                     perf, run, samples, sonde)
 
 
 @pytest.fixture
@@ -71,11 +71,31 @@ def test_a_rate_that_was_asked_for_stays_and_short_tasks_are_unsampled(load):
     assert stacks["tiny;[unsampled]"] > 0.5 * int(output.split()[1])
 
 
+def test_a_parent_that_forks_often_keeps_its_samples(load):
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    in_steady = int(sonde("record", *CLOCK, *pinned, load, "fs").stdout.split()[0])
+    assert within(microseconds(), "steady") > 0.8 * in_steady
+
+
+def test_the_proc_of_another_pid_namespace_is_not_believed(load):
+    need_root()
+    output = run("unshare", "--pid", "--fork", SONDE, "record", *CLOCK, load, "ss").stdout
+    assert sum(microseconds().values()) == pytest.approx(int(output.split()[2]), rel=0.1)
+
+
+def test_parts_without_samples_add_up_too(load, nobody):  # noqa: F811
+    shutil.copy(load, ".")
+    output = nobody("record", *CLOCK, "--switch-output=150ms", "./load", "kkk").stdout
+    total = sum(sum(microseconds(file).values()) for file in Path().glob("perf.data*"))
+    assert total == pytest.approx(int(output.split()[2]), rel=0.05)
+
+
 def test_long_tasks_keep_the_usual_rate_beside_short_ones(load):
     sonde("record", *CLOCK, load, "ts")
     periods = {name: {row["period"] for row in samples("--symbols", name)}
                for name in ("brief", "steady")}
-    assert min(periods["brief"]) < 500000 and periods["steady"] == {1001001}
+    assert min(periods["brief"]) < 500000 and 1001001 in periods["steady"]
+    assert len(samples("--symbols", "steady")) < 500
     assert perf("evlist").stdout.count("cpu-clock") == 1
 
 
@@ -266,3 +286,15 @@ def test_cycles_are_held_against_their_total():
     table.hit("work", 100, period=3 * MS).account(200).account(200, tid=-1, cycles=600 * MS)
     assert folded("--weight", "period", *table.save()) == {"app;work_[j]": 300 * MS,
                                                            "app;[unsampled]": 300 * MS}
+
+
+def test_diff_takes_time_that_moves_to_or_from_the_samples_for_no_change():
+    Accounts().work(3000).account(6000).save("old.data")
+    Accounts().work(4000).account(6000).save("moved.data")
+    Accounts().work(3000).account(9000).save("more.data")
+    Accounts().work(6000).account(9000).save("slower.data")
+    gate = ("diff", "--symfs", "root", "--fail-above", 5)
+    sonde(*gate, "old.data", "moved.data")
+    sonde(*gate, "moved.data", "old.data")
+    assert "[unsampled] grew" in sonde(*gate, "old.data", "more.data", status=1).stderr
+    assert "work grew" in sonde(*gate, "old.data", "slower.data", status=1).stderr

@@ -68,7 +68,7 @@ def test_so_is_that_of_threads_that_wait_for_microseconds():
     need_root()
     output = sonde("record", "--off-cpu", "--call-graph", "fp", *PINNED,
                    compile_program("ping_pong.c")).stdout
-    pid, waiting = map(int, output.split())
+    pid, _, waiting = map(int, output.split())
     assert summary("--pid", pid)["runnable"] == pytest.approx(waiting / 1000, rel=0.1)
 
 
@@ -98,6 +98,19 @@ def test_without_root_no_wait_is_called_asleep_and_schedstat_splits_them(starved
 def test_without_root_a_long_sleep_is_known_for_one(nobody):  # noqa: F811
     nobody("record", "--off-cpu", "sh", "-c", "sleep 1; true")
     assert summary("--comms", "sleep")["asleep"] == pytest.approx(1e6, rel=0.2)
+
+
+def test_without_root_the_switches_are_no_sleep(nobody):  # noqa: F811
+    output = nobody("record", "--off-cpu", *PINNED, compile_program("ping_pong.c")).stdout
+    pid, running, _ = map(int, output.split())
+    told = summary("--pid", pid)
+    assert 0.9 * running / 1000 - told.get("in", 0) < told["on"] < 1.5 * running / 1000
+
+
+def test_a_set_uid_childs_time_on_the_cpu_counts(nobody):  # noqa: F811
+    os.chmod(compile_program("mixed_load.c", "-pthread", output="load"), 0o4755)
+    output = nobody("record", "--off-cpu", "sh", "-c", "./load ss; true").stdout
+    assert summary()["on"] == pytest.approx(int(output.split()[2]), rel=0.2)
 
 
 def test_time_on_the_cpu_comes_from_the_switches_when_ticks_are_missed():

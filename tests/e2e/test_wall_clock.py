@@ -169,6 +169,7 @@ def test_a_wait_across_lost_records_or_without_a_start_is_not_guessed():
     assert folded(*arguments) == {"app;work_[j]": 1000, "app;[unsampled]": 14000,
                                   "app;[cut];[off-cpu]": 7000}
     warnings = sonde("report", "--stdio", *arguments).stderr
+    assert "80.0 ms hidden by lost records" in sonde("report", "--stdio", *arguments).stdout
     assert "1 wait off the CPU is left out: records were lost" in warnings
     assert "1 wait off the CPU is left out: the start was not recorded" in warnings
 

@@ -1,6 +1,7 @@
 /*
  * Spends CPU time in the ways that its argument lists: s in steady(), t in short threads, p in
- * short processes that are named "tiny", k in the kernel. With w it first waits for a line. At the
+ * short processes that are named "tiny", k in the kernel, f in steady() between forks.
+ * With w it first waits for a line. At the
  * end it prints, in microseconds by the kernel's accounts: steady(), its children, and the whole.
  */
 #include <fcntl.h>
@@ -34,12 +35,12 @@ static long used_us(int who)
 	       usage.ru_stime.tv_usec;
 }
 
-KEEP static long steady(void)
+KEEP static long steady(long us)
 {
 	long start = thread_us();
 
-	while (thread_us() < start + PART_US)
-		for (volatile int i = 0; i < 1000000; i++)
+	while (thread_us() < start + us)
+		for (volatile int i = 0; i < 100000; i++)
 			continue;
 	return thread_us() - start;
 }
@@ -91,7 +92,11 @@ int main(int argc, char **argv)
 		if (*way == 'k')
 			keep_the_kernel_busy();
 		if (*way == 's')
-			in_steady += steady();
+			in_steady += steady(PART_US);
+		for (int i = 0; *way == 'f' && i < TASKS; i++) {
+			in_steady += steady(2L * BRIEF_US);
+			run_process();
+		}
 	}
 	printf("%ld %ld %ld\n", in_steady, used_us(RUSAGE_CHILDREN),
 	       used_us(RUSAGE_SELF) + used_us(RUSAGE_CHILDREN));

@@ -1,6 +1,6 @@
 /*
  * Two processes that wake each other 20,000 times. The second prints its pid and its schedstat's
- * nanoseconds waiting for a CPU.
+ * nanoseconds on a CPU and waiting for one.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,8 +30,10 @@ int main(void)
 	play(there[0], back[1]);
 	FILE *schedstat = fopen("/proc/self/schedstat", "r");
 
-	if (!schedstat || !fgets(line, sizeof(line), schedstat) || !strtol(at, &at, 10))
+	if (!schedstat || !fgets(line, sizeof(line), schedstat))
 		return 1;
-	printf("%d %ld\n", getpid(), strtol(at, NULL, 10));
+	long running = strtol(at, &at, 10);
+
+	printf("%d %ld %ld\n", getpid(), running, strtol(at, NULL, 10));
 	return 0;
 }

@@ -21,55 +21,73 @@ static void put_part(struct buf *out, const char *lead, uint64_t ns, const char 
 	buf_printf(out, " %s (%.1f%%)", what, percent_of(ns, whole));
 }
 
-/* Moves out of the sleep what is not known to be one, and returns what is of unknown kind. */
-static uint64_t split_sleep(const struct session *session, uint64_t *asleep, uint64_t *runnable)
+struct thread_time {
+	uint64_t running, asleep, runnable, unknown, lost;
+};
+
+static uint64_t take_from(uint64_t *from, uint64_t ns)
 {
-	uint64_t unknown = 0;
+	ns = MIN(ns, *from);
+	*from -= ns;
+	return ns;
+}
 
-	vec_each(stream, &session->streams) {
-		if (!(*stream)->off_cpu)
-			continue;
-		struct wait_split split = off_cpu_quality((*stream)->off_cpu)->split;
-		uint64_t doubtful = MIN(*asleep, split.unknown_ns - split.asleep_ns);
+/* Takes out of the sleep what is not known to be one. */
+static void add_quality(struct thread_time *time, const struct off_cpu_quality *quality)
+{
+	struct wait_split split = quality->split;
+	uint64_t doubtful = take_from(&time->asleep, split.unknown_ns - split.asleep_ns);
 
-		*asleep -= doubtful;
-		*runnable += MIN(doubtful, split.runnable_ns);
-		unknown += doubtful - MIN(doubtful, split.runnable_ns);
+	time->runnable += take_from(&doubtful, split.runnable_ns);
+	time->running += take_from(&doubtful, split.running_ns);
+	time->unknown += doubtful;
+	time->lost += quality->lost_ns;
+}
+
+static struct thread_time add_up(const struct profile *profile, uint32_t kind)
+{
+	const struct session *session = profile->keys.session;
+	uint32_t asleep = off_cpu_label(session->places, WAIT_ASLEEP);
+	uint32_t runnable = off_cpu_label(session->places, WAIT_RUNNABLE);
+	struct thread_time time = {0};
+
+	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
+		struct profile_row row = profile_row(profile, i);
+		struct stack stack = places_stack(session->places, row.stack);
+		uint32_t leaf = stack.count ? stack.places[0] : NO_ID;
+
+		if (row.kind == kind)
+			*(leaf == asleep     ? &time.asleep
+			  : leaf == runnable ? &time.runnable
+					     : &time.running) += row.weight.period;
 	}
-	return unknown;
+	vec_each(stream, &session->streams)
+		if ((*stream)->off_cpu)
+			add_quality(&time, off_cpu_quality((*stream)->off_cpu));
+	return time;
 }
 
 void wall_clock_put_summary(const struct profile *profile, uint32_t kind, struct buf *out)
 {
 	const struct session *session = profile->keys.session;
-	uint64_t whole = 0, asleep = 0, runnable = 0;
 
 	if (kind >= session->kinds.count || !session->kinds.items[kind].desc->is_wall_clock)
 		return;
-	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
-		struct profile_row row = profile_row(profile, i);
-		struct stack stack = places_stack(session->places, row.stack);
-
-		if (row.kind != kind)
-			continue;
-		whole += row.weight.period;
-		if (stack.count && stack.places[0] == off_cpu_label(session->places, WAIT_ASLEEP))
-			asleep += row.weight.period;
-		if (stack.count && stack.places[0] == off_cpu_label(session->places, WAIT_RUNNABLE))
-			runnable += row.weight.period;
-	}
-	uint64_t running = whole - asleep - runnable,
-		 unknown = split_sleep(session, &asleep, &runnable);
+	struct thread_time time = add_up(profile, kind);
+	uint64_t doubtful = time.unknown + time.lost;
+	uint64_t whole = time.running + time.asleep + time.runnable + doubtful;
 
 	buf_puts(out, "\n# Threads spent ");
 	put_time(out, whole);
-	put_part(out, ": ", running, "on the CPU", whole);
-	put_part(out, ", ", asleep, "asleep", whole);
-	put_part(out, ", ", runnable, "runnable", whole);
-	if (unknown >= LEAST_SHOWN_NS)
-		put_part(out, ", ", unknown, "in waits of unknown kind", whole);
-	if (runnable && whole > runnable && unknown <= whole / 1000) {
-		double on_cpu = percent_of(running, whole - runnable);
+	put_part(out, ": ", time.running, "on the CPU", whole);
+	put_part(out, ", ", time.asleep, "asleep", whole);
+	put_part(out, ", ", time.runnable, "runnable", whole);
+	if (time.unknown >= LEAST_SHOWN_NS)
+		put_part(out, ", ", time.unknown, "in waits of unknown kind", whole);
+	if (time.lost >= LEAST_SHOWN_NS)
+		put_part(out, ", ", time.lost, "hidden by lost records", whole);
+	if (time.runnable && whole > time.runnable && doubtful <= whole / 1000) {
+		double on_cpu = percent_of(time.running, whole - time.runnable);
 
 		buf_printf(out,
 			   "\n# Apart from the runnable time: %.1f%% on the CPU, %.1f%% asleep",

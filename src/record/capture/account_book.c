@@ -55,7 +55,8 @@ bool book_read(struct account_book *book, struct thread_account *thread)
 	struct schedstat stat;
 
 	/* It does not say on which CPU. */
-	if (book->drain->target->cpus.count || !task_schedstat(thread->tid, &stat))
+	if (!book->has_proc || book->drain->target->cpus.count ||
+	    !task_schedstat(thread->tid, &stat))
 		return false;
 	thread_account_correct(thread, &stat, drain_now(book->drain));
 	return true;
@@ -97,7 +98,7 @@ static void take_exit(struct account_book *book, struct thread_account *thread,
 		book_read(book, thread);
 	book_tell(book, thread, step->time - 1);
 	leavers_add(&book->leavers, id_of(thread), thread->cpu_ns);
-	young_tasks_note_exit(&book->drain->young, thread->tid, thread->cpu_ns);
+	young_tasks_forget(&book->drain->young, thread->tid);
 	thread->has_exited = true;
 }
 

@@ -14,6 +14,7 @@ struct account_book {
 	struct drain *drain;
 	bool has_switches; /* or else the target is CPUs, and only readings tell anything */
 	bool splits_waits;
+	bool has_proc;         /* and its numbers are ours */
 	bool follows_children; /* a fork is told even if not */
 
 	bool is_open; /* until then, what is told goes nowhere */

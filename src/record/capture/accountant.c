@@ -61,7 +61,7 @@ static bool audit_thread(struct account_book *book, struct thread_account *threa
 		}
 		thread_account_move(thread, thread->state, book->now);
 	}
-	if (asks_state && task_is_asleep(thread->tid))
+	if (asks_state && book->has_proc && task_is_asleep(thread->tid))
 		thread_account_prove_sleep(thread, book->now);
 	if (tells)
 		book_tell(book, thread, drain_now(book->drain));
@@ -149,7 +149,7 @@ static void charge_leavers(struct accountant *self, uint64_t untold_ns)
 	known -= MIN(known, self->forgotten_ns);
 	uint64_t rest = book->totals.sum.all_ns - MIN(book->totals.sum.all_ns, known), ours = rest;
 
-	if (!book->follows_children || book->drain->target->cpus.count ||
+	if (!book->follows_children || !book->has_proc || book->drain->target->cpus.count ||
 	    book->totals.doubtful_readings)
 		ours = 0;
 	else if (target_is_attached(book->drain->target))
@@ -164,7 +164,7 @@ static struct cpu_times cpu_times_of(const struct account_book *book)
 {
 	struct cpu_times times = {.all_ns = book->totals.sum.all_ns};
 
-	if (book->follows_children || !book->has_switches)
+	if (book->follows_children || !book->has_switches || !book->has_proc)
 		return book->totals.sum;
 	for (struct map_entry *entry = NULL; (entry = map_next(&book->threads, entry));)
 		thread_add_times((uint32_t)entry->key, &times.user_ns, &times.system_ns);
@@ -197,7 +197,7 @@ static void read_totals(struct account_book *book)
 		target_processes(book->drain->target, &pids);
 		process_totals_replace(&book->totals, &pids);
 	}
-	process_totals_read(&book->totals, book->has_switches);
+	process_totals_read(&book->totals, book->has_switches && book->has_proc);
 	vec_free(&pids);
 }
 
@@ -230,8 +230,13 @@ struct accountant *accountant_new(struct drain *drain, pid_t command)
 	struct accountant *self = NEW(struct accountant);
 
 	self->book = (struct account_book){
-		drain, !target_is_cpu_wide(drain->target), drain->events->is_off_cpu,
-		drain->events->specs.items[0].attr.inherit, .totals.command = (uint32_t)command};
+		.drain = drain,
+		.has_switches = !target_is_cpu_wide(drain->target),
+		.splits_waits = drain->events->is_off_cpu,
+		.has_proc = proc_is_ours(),
+		.follows_children = drain->events->specs.items[0].attr.inherit,
+		.totals.command = (uint32_t)command,
+	};
 	self->cycles = (struct cycle_count){drain->counters, .events = drain->events};
 	if (command) {
 		struct thread_account *held =
@@ -282,14 +287,22 @@ void accountant_start(struct accountant *self)
 	if (target_is_attached(book->drain->target))
 		add_attached_threads(book);
 	audit(self, true);
-	process_totals_read(&book->totals, book->has_switches);
+	process_totals_read(&book->totals, book->has_switches && book->has_proc);
 	self->not_ours = cpu_times_of(book);
 	self->forgotten_ns = self->missing_ns = 0;
 	book->told_ns = self->used_ns = book->leavers.tasks.count = book->leavers.old_count = 0;
 	book->is_open = true;
-	/* Tells a reader when the accounts begin. */
 	self->last_total = book->now;
+	accountant_begin_file(self);
+}
+
+void accountant_begin_file(struct accountant *self)
+{
+	if (!self || !self->book.is_open)
+		return;
+	self->book.now = drain_now(self->book.drain);
 	put_total(self, true);
+	book_flush(&self->book);
 }
 
 void accountant_work(struct accountant *self)

@@ -23,5 +23,8 @@ void accountant_work(struct accountant *self);
 /* Tells all that is still untold: a file is about to end. */
 void accountant_settle(struct accountant *self);
 
+/* Puts an empty total, by which a reader knows when the file began, even if no sample follows. */
+void accountant_begin_file(struct accountant *self);
+
 /* When accountant_work() is next wanted, on clock_now_ns(). */
 uint64_t accountant_due_time(const struct accountant *self);

@@ -283,6 +283,7 @@ static void put_mark(struct capture *capture)
 	writer.time = drain_now(&capture->drain);
 	side_band_mark(&writer);
 	drain_append(&capture->drain, buf_bytes(&record));
+	accountant_begin_file(capture->accountant);
 }
 
 static void mark_if_due(struct capture *capture, uint64_t now)

@@ -10,9 +10,14 @@ struct task_id {
 	int32_t pid, tid, cpu;
 };
 
+struct leaver {
+	struct task_id task;
+	double weight;
+};
+
 /* All zeroes is empty. */
 struct leavers {
-	VEC(struct task_id) tasks;
+	VEC(struct leaver) tasks;
 	size_t old_count; /* of those that had left by the last audit */
 	uint64_t cpu_ns;  /* what the others used in their lives */
 };

@@ -5,12 +5,15 @@
 #include "base/clock.h"
 #include "record/events/sampling.h"
 
+#define OWN_CAME_LAST (UINT64_C(1) << 32) /* beside the number of samples left */
 #define LINGER_NS (250 * NS_PER_MS)
 
 enum {
-	YOUNG_SAMPLES = 50,
+	/* The half period that both events then cover makes up for the half that is lost at the
+	   end. */
+	YOUNG_SAMPLES = 55,
 	MISSED_PERCENT = 8, /* about what the twins cost the program */
-	FEWEST_MISSED_PERIODS = 6,
+	FEWEST_FORKS = 8,
 };
 
 /* The usual one, of an event that has a twin; 0 if there is none. */
@@ -26,12 +29,17 @@ void young_tasks_note_record(struct young_tasks *young, struct bytes record)
 {
 	struct {
 		struct perf_event_header header;
-		uint32_t pid, parent_pid, tid;
-	} fork;
+		uint32_t pid, parent_pid, tid, parent_tid;
+	} task;
 
-	memcpy(&fork, record.data, sizeof(fork));
-	if (young->is_fast && fork.header.type == PERF_RECORD_FORK)
-		map_slot(&young->samples_left, fork.tid)->number = YOUNG_SAMPLES;
+	memcpy(&task, record.data, sizeof(task));
+	if (task.header.type != PERF_RECORD_FORK)
+		return;
+	young->forks++;
+	if (!young->is_fast)
+		return;
+	map_slot(&young->samples_left, task.tid)->number = YOUNG_SAMPLES;
+	map_slot(&young->samples_left, task.parent_tid)->number = YOUNG_SAMPLES;
 }
 
 bool young_tasks_keep_sample(struct young_tasks *young, const struct counter *counter, uint32_t tid)
@@ -41,26 +49,23 @@ bool young_tasks_keep_sample(struct young_tasks *young, const struct counter *co
 	if (!left || young->events->specs.items[counter->event].twin != TWIN_FASTER)
 		return !counter->twin;
 	/* A task that is forked just as the twins start may get one that stays off. */
-	if (!counter->twin && left->number == YOUNG_SAMPLES) {
+	bool is_silent = !counter->twin && left->number & OWN_CAME_LAST;
+
+	left->number =
+		counter->twin ? (left->number & ~OWN_CAME_LAST) - 1 : left->number | OWN_CAME_LAST;
+	if (is_silent || !left->number)
 		map_remove(&young->samples_left, tid);
-		return true;
-	}
-	if (counter->twin && --left->number == 0)
-		map_remove(&young->samples_left, tid);
-	return counter->twin == TWIN_FASTER;
+	return counter->twin || is_silent;
 }
 
-void young_tasks_note_exit(struct young_tasks *young, uint32_t tid, uint64_t cpu_ns)
+void young_tasks_forget(struct young_tasks *young, uint32_t tid)
 {
-	uint64_t period = usual_period_ns(young);
-
 	map_remove(&young->samples_left, tid);
-	young->missed_ns += period ? cpu_ns % period : 0;
 }
 
 bool young_tasks_want_review(const struct young_tasks *young)
 {
-	return !young->is_fast && young->missed_ns > FEWEST_MISSED_PERIODS * usual_period_ns(young);
+	return !young->is_fast && young->forks > FEWEST_FORKS && usual_period_ns(young);
 }
 
 static void switch_twin(void *context, const struct counter *counter)
@@ -77,10 +82,11 @@ void young_tasks_review(struct young_tasks *young, uint64_t cpu_ns)
 	bool was_fast = young->is_fast;
 	uint64_t now = clock_now_ns();
 
-	if (young->missed_ns * 100 > cpu_ns * MISSED_PERCENT &&
+	/* Each fork costs the child half a period on average, and may cost the parent as much. */
+	if (young->forks * usual_period_ns(young) * 100 > cpu_ns * MISSED_PERCENT &&
 	    (was_fast || young_tasks_want_review(young)))
 		young->last_needed = now;
-	young->missed_ns = 0;
+	young->forks = 0;
 	young->is_fast = young->last_needed && now - young->last_needed < LINGER_NS;
 	if (young->is_fast == was_fast)
 		return;

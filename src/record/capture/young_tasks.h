@@ -1,8 +1,9 @@
 /*
- * The kernel starts each new task's period afresh, so a task that is shorter has no sample. While
- * such tasks matter, a faster twin of the event runs too. Its samples stand for the first moments
- * of each new task, in place of the event's own, and the rest of them are dropped: older tasks keep
- * their rate and their large stack copies.
+ * The kernel starts each new task's period afresh, so a task that is shorter has no sample. It also
+ * swaps a parent's counters with its child's at a switch, so a parent that forks more often has
+ * none either. While forks matter, a faster twin of the event runs too. Its samples stand for the
+ * moments of both after each fork, in place of the event's own, and the rest of them are dropped:
+ * other tasks keep their rate and their large stack copies.
  */
 #pragma once
 
@@ -16,8 +17,7 @@ struct young_tasks {
 
 	bool is_fast;
 	struct map samples_left; /* by tid */
-	uint64_t
-		missed_ns; /* what the usual rate misses of the tasks that ended since the review */
+	uint64_t forks;          /* since the last review */
 	uint64_t last_needed;
 };
 
@@ -28,8 +28,8 @@ void young_tasks_note_record(struct young_tasks *young, struct bytes record);
 bool young_tasks_keep_sample(struct young_tasks *young, const struct counter *counter,
 			     uint32_t tid);
 
-/* A thread has ended after that much time on the CPU. */
-void young_tasks_note_exit(struct young_tasks *young, uint32_t tid, uint64_t cpu_ns);
+/* For a thread that has ended, once its last samples are drained. */
+void young_tasks_forget(struct young_tasks *young, uint32_t tid);
 
 bool young_tasks_want_review(const struct young_tasks *young);
 

@@ -18,6 +18,14 @@ enum {
 	FIELDS_BEFORE_UTIME = 11,
 };
 
+bool proc_is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
 static bool read_line(const char *path, char line[LINE_SIZE])
 {
 	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);

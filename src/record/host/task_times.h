@@ -3,6 +3,9 @@
 
 #include "base/parse.h"
 
+/* False if /proc is not mounted, or is that of another pid namespace. */
+bool proc_is_ours(void);
+
 struct schedstat {
 	uint64_t cpu_ns;       /* of a running thread, as of the latest tick */
 	uint64_t run_delay_ns; /* of the waits for a CPU that have ended */
