@@ -167,7 +167,8 @@ def test_an_older_child_that_is_reaped_is_no_unsampled_time(load):
     script = f"{load} ssw <&3 >/dev/null & read line; {load} s; echo >&4; wait; sleep 0.3"
     reading, writing = os.pipe()
     with started("bash", "-c", script.replace("&3", f"&{reading}").replace("&4", f"&{writing}"),
-                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=(reading, writing)) as shell:
+                 stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                 pass_fds=(reading, writing)) as shell:
         children = Path(f"/proc/{shell.pid}/task/{shell.pid}/children")
         if not children.exists():
             pytest.skip("the kernel lists no children")
