@@ -87,3 +87,13 @@ def nobody(monkeypatch):
                        **options)
 
         yield as_nobody
+
+
+@pytest.fixture
+def near():
+    """As pytest.approx for microseconds, and wider by what a hypervisor has taken in this test."""
+    def stolen():
+        return int(Path("/proc/stat").read_text().split()[8]) * 1e6 / os.sysconf("SC_CLK_TCK")
+
+    before = stolen()
+    return lambda truth, error: pytest.approx(truth, abs=error + stolen() - before)

@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from recording import (KNOWN_NAMES, cgroup_root, nobody, recorder, started,  # noqa: F401
-                       wait_until)
+from recording import (KNOWN_NAMES, cgroup_root, near, nobody, recorder,  # noqa: F401
+                       started, wait_until)
 from sketch import Sketch
 from support import (SONDE, compile_program, folded, info, jsonl, need_perf_events, need_root,
                      perf, run, samples, sonde)
@@ -29,16 +29,16 @@ def within(stacks, frame):
     return sum(time for stack, time in stacks.items() if frame in stack.split(";"))
 
 
-def assert_reconciled(stacks, output):
+def assert_reconciled(stacks, output, near):  # noqa: F811
     in_steady, in_children, whole = map(int, output.split())
     total = sum(stacks.values())
-    assert total == pytest.approx(whole, rel=0.05)
-    assert info()["cpu_time_ns"] / 1000 == pytest.approx(whole, rel=0.05)
-    assert within(stacks, "steady") / total == pytest.approx(in_steady / whole, abs=0.05)
+    assert total == near(whole, 0.05 * whole)
+    assert info()["cpu_time_ns"] / 1000 == near(whole, 0.05 * whole)
+    assert within(stacks, "steady") / total * whole == near(in_steady, 0.05 * whole)
     rows = [row for row in jsonl() if row["type"] == "sample"]
     parent, = {row["pid"] for row in samples("--symbols", "steady")}
     children = sum(row["period"] for row in rows if row["pid"] != parent) / 1000
-    assert children / total == pytest.approx(in_children / whole, abs=0.05)
+    assert children / total * whole == near(in_children, 0.05 * whole)
     assert 0.7 * children <= within(stacks, "tiny") <= children + 1
 
 
@@ -46,27 +46,27 @@ CLOCK = ("-e", "cpu-clock")
 
 
 @pytest.mark.parametrize("ways", ["ts", "ps", "tkps"])
-def test_as_root_the_profile_adds_up_to_rusage(load, ways):
+def test_as_root_the_profile_adds_up_to_rusage(load, ways, near):  # noqa: F811
     need_root()
     output = sonde("record", *CLOCK, load, ways).stdout
     stacks = microseconds()
-    assert_reconciled(stacks, output)
+    assert_reconciled(stacks, output, near)
     assert within(stacks, "[unsampled]") < within(stacks, "brief")
 
 
 @pytest.mark.parametrize("ways", ["ts", "ks", "tkps"])
-def test_without_root_too(load, nobody, ways):  # noqa: F811
+def test_without_root_too(load, nobody, ways, near):  # noqa: F811
     shutil.copy(load, ".")
     output = nobody("record", *CLOCK, "./load", ways).stdout
     stacks = microseconds()
-    assert_reconciled(stacks, output)
+    assert_reconciled(stacks, output, near)
     assert "k" not in ways or stacks["load;[unsampled]"] > 380000
 
 
-def test_a_rate_that_was_asked_for_stays_and_short_tasks_are_unsampled(load):
+def test_a_rate_that_was_asked_for_stays_and_short_tasks_are_unsampled(load, near):  # noqa: F811
     output = sonde("record", *CLOCK, "-F", 500, load, "ps").stdout
     stacks = microseconds()
-    assert_reconciled(stacks, output)
+    assert_reconciled(stacks, output, near)
     assert {row["period"] for row in samples()} == {2000000}
     assert stacks["tiny;[unsampled]"] > 0.5 * int(output.split()[1])
 
@@ -77,17 +77,19 @@ def test_a_parent_that_forks_often_keeps_its_samples(load):
     assert within(microseconds(), "steady") > 0.8 * in_steady
 
 
-def test_the_proc_of_another_pid_namespace_is_not_believed(load):
+def test_the_proc_of_another_pid_namespace_is_not_believed(load, near):  # noqa: F811
     need_root()
     output = run("unshare", "--pid", "--fork", SONDE, "record", *CLOCK, load, "ss").stdout
-    assert sum(microseconds().values()) == pytest.approx(int(output.split()[2]), rel=0.1)
+    whole = int(output.split()[2])
+    assert sum(microseconds().values()) == near(whole, 0.1 * whole)
 
 
-def test_parts_without_samples_add_up_too(load, nobody):  # noqa: F811
+def test_parts_without_samples_add_up_too(load, nobody, near):  # noqa: F811
     shutil.copy(load, ".")
     output = nobody("record", *CLOCK, "--switch-output=150ms", "./load", "kkk").stdout
     total = sum(sum(microseconds(file).values()) for file in Path().glob("perf.data*"))
-    assert total == pytest.approx(int(output.split()[2]), rel=0.05)
+    whole = int(output.split()[2])
+    assert total == near(whole, 0.05 * whole)
 
 
 def test_long_tasks_keep_the_usual_rate_beside_short_ones(load):
@@ -105,15 +107,15 @@ def test_user_time_alone_has_no_such_row(load, flags):
     assert not within(microseconds(), "[unsampled]")
 
 
-def test_a_process_that_was_attached_to(load):
+def test_a_process_that_was_attached_to(load, near):  # noqa: F811
     with started(load, "wtps", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
         with recorder(*CLOCK, "-F", 999, "-p", program.pid) as recording:
             output = program.communicate("\n")[0]
             assert recording.wait() == 0
-    assert_reconciled(microseconds(), output)
+    assert_reconciled(microseconds(), output, near)
 
 
-def test_some_cpus_have_only_the_time_spent_on_them(load):
+def test_some_cpus_have_only_the_time_spent_on_them(load, near):  # noqa: F811
     if len(cpus := sorted(os.sched_getaffinity(0))) < 2:
         pytest.skip("needs two CPUs")
     totals = []
@@ -124,17 +126,19 @@ def test_some_cpus_have_only_the_time_spent_on_them(load):
             with recorder(*CLOCK, "-F", 999, "-p", program.pid, "-C", cpu) as recording:
                 whole = int(program.communicate("\n")[0].split()[2])
                 assert recording.wait() == 0
-        totals.append(sum(microseconds().values()) / whole)
+        totals.append((sum(microseconds().values()), whole))
         os.remove("perf.data")
-    assert totals == [pytest.approx(1, abs=0.1), 0]
+    (there, whole), (elsewhere, _) = totals
+    assert there == near(whole, 0.1 * whole) and elsewhere == 0
 
 
 @pytest.mark.parametrize("parts", ["150ms", "20K"])
-def test_parts_add_up_to_no_more_than_the_whole(load, parts):
+def test_parts_add_up_to_no_more_than_the_whole(load, parts, near):  # noqa: F811
     output = sonde("record", *CLOCK, "-F", 999, f"--switch-output={parts}", load, "tss").stdout
     files = list(Path().glob("perf.data*"))
     total = sum(sum(microseconds(file).values()) for file in files)
-    assert len(files) > 2 and total == pytest.approx(int(output.split()[2]), rel=0.08)
+    whole = int(output.split()[2])
+    assert len(files) > 2 and total == near(whole, 0.08 * whole)
 
 
 def test_a_compressed_pipe_and_a_copy_have_the_same_row(load):
@@ -163,7 +167,7 @@ def test_a_copy_keeps_the_accounts_of_the_chosen_tasks(load):
     assert within(copied, "tiny") == pytest.approx(within(microseconds(), "tiny"), rel=0.02)
 
 
-def test_an_older_child_that_is_reaped_is_no_unsampled_time(load):
+def test_an_older_child_that_is_reaped_is_no_unsampled_time(load, near):  # noqa: F811
     script = f"{load} ssw <&3 >/dev/null & read line; {load} s; echo >&4; wait; sleep 0.3"
     reading, writing = os.pipe()
     with started("bash", "-c", script.replace("&3", f"&{reading}").replace("&4", f"&{writing}"),
@@ -177,14 +181,14 @@ def test_an_older_child_that_is_reaped_is_no_unsampled_time(load):
         with recorder(*CLOCK, "-p", shell.pid) as recording:
             whole = int(shell.communicate("\n")[0].split()[2])
             assert recording.wait() == 0
-    assert sum(microseconds().values()) == pytest.approx(whole, rel=0.1)
+    assert sum(microseconds().values()) == near(whole, 0.1 * whole)
 
 
-def test_an_orphan_does_not_hide_the_time_of_later_exits(load):
+def test_an_orphan_does_not_hide_the_time_of_later_exits(load, near):  # noqa: F811
     output = sonde("record", *CLOCK, "-F", 999, "sh", "-c",
                    f"({load} ss &) | cat; sleep 0.5; {load} ppp").stdout
     whole = sum(int(line.split()[2]) for line in output.splitlines())
-    assert sum(microseconds().values()) == pytest.approx(whole, rel=0.04)
+    assert sum(microseconds().values()) == near(whole, 0.04 * whole)
 
 
 def test_top_has_the_row(load):

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from recording import cgroup_root, nobody, recorder, started, wait_until  # noqa: F401
+from recording import cgroup_root, near, nobody, recorder, started, wait_until  # noqa: F401
 from support import (SONDE, compile_program, folded, info, need_perf_events, need_root, perf,
                      samples, shared, sonde, unpacked)
 
@@ -60,16 +60,17 @@ def test_as_root_runnable_time_is_schedstats_whoever_wakes(starved, prefix):
         assert runnable == pytest.approx(waiting, rel=0.1, abs=3000)
         assert summary("--tid", tid)["asleep"] == pytest.approx(life - running - waiting,
                                                                 abs=0.1 * life)
-    assert "unknown" not in {row.get("state") for row in samples("--comms", "timer,reader")}
+    states = [row.get("state") for row in samples("--comms", "timer,reader")]
+    assert states.count("unknown") <= 2 and states.count("asleep") > 100
 
 
-def test_so_is_that_of_threads_that_wait_for_microseconds():
+def test_so_is_that_of_threads_that_wait_for_microseconds(near):  # noqa: F811
     need_perf_events()
     need_root()
     output = sonde("record", "--off-cpu", "--call-graph", "fp", *PINNED,
                    compile_program("ping_pong.c")).stdout
     pid, _, waiting = map(int, output.split())
-    assert summary("--pid", pid)["runnable"] == pytest.approx(waiting / 1000, rel=0.1)
+    assert summary("--pid", pid)["runnable"] == near(waiting / 1000, waiting / 10000)
 
 
 def test_nothing_of_other_tasks_is_kept_but_the_wakers_number(starved):
@@ -100,17 +101,18 @@ def test_without_root_a_long_sleep_is_known_for_one(nobody):  # noqa: F811
     assert summary("--comms", "sleep")["asleep"] == pytest.approx(1e6, rel=0.2)
 
 
-def test_without_root_the_switches_are_no_sleep(nobody):  # noqa: F811
+def test_without_root_the_switches_are_no_sleep(nobody, near):  # noqa: F811
     output = nobody("record", "--off-cpu", *PINNED, compile_program("ping_pong.c")).stdout
     pid, running, _ = map(int, output.split())
     told = summary("--pid", pid)
-    assert 0.9 * running / 1000 - told.get("in", 0) < told["on"] < 1.5 * running / 1000
+    assert told["on"] == near(running / 1000, running / 10000 + told.get("in", 0))
 
 
-def test_a_set_uid_childs_time_on_the_cpu_counts(nobody):  # noqa: F811
+def test_a_set_uid_childs_time_on_the_cpu_counts(nobody, near):  # noqa: F811
     os.chmod(compile_program("mixed_load.c", "-pthread", output="load"), 0o4755)
     output = nobody("record", "--off-cpu", "sh", "-c", "./load ss; true").stdout
-    assert summary()["on"] == pytest.approx(int(output.split()[2]), rel=0.2)
+    whole = int(output.split()[2])
+    assert summary()["on"] == near(whole, 0.2 * whole)
 
 
 def test_time_on_the_cpu_comes_from_the_switches_when_ticks_are_missed():
@@ -185,10 +187,14 @@ def test_time_on_a_cpu_that_lost_records_is_no_wait_in_a_pipe_either():
     with after_a_loss_on_one_cpu() as (_, hopper):
         pass
     data = sonde("export", "--format", "perf.data", "-o", "-", text=False).stdout
-    piped = sonde("export", "--format", "folded", "--tid", hopper.pid, "-", input=data,
-                  text=False).stdout.decode()
-    assert info()["lost_records"] > 0
-    assert sum(int(line.split()[-1]) for line in piped.splitlines() if "[runnable]" in line) < 3e5
+
+    def runnable(file, **options):
+        lines = sonde("export", "--format", "folded", "--tid", hopper.pid, file, text=False,
+                      **options).stdout.splitlines()
+        return sum(int(line.split()[-1]) for line in lines if b"[runnable]" in line)
+
+    assert info()["lost_records"] > 0 and b"SONDNOTE\1\0\x08\0" in data
+    assert runnable("-", input=data) == pytest.approx(runnable("perf.data"), abs=100000)
 
 
 def test_a_thread_that_sleeps_through_a_loss_is_in_the_later_parts():

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from perfdata_files import COMM, CPU, LOST, SAMPLE, USER
+from perfdata_files import COMM, CPU, LOST, NOTE, SAMPLE, USER
 from recording import KNOWN_NAMES, nobody, started  # noqa: F401
 from sketch import Sketch
 from support import (compile_program, folded, info, need_perf_events, need_root, perf, samples,
@@ -198,3 +198,22 @@ def test_time_on_a_cpu_that_has_yet_to_tell_of_its_loss_is_not_taken_for_a_wait(
     arguments = table.save()
     assert folded(*arguments) == {"app;[cut];[off-cpu]": 10000}
     assert "1 wait off the CPU is left out" in sonde("report", "--stdio", *arguments).stderr
+
+
+@pytest.mark.parametrize("is_told, waited", [(True, 10000), (False, 1010000)])
+def test_a_pipe_learns_from_a_note_when_a_loss_began(is_told, waited):
+    table = TimetableOfCpus()
+    table.wait(0, 3)
+    if is_told:
+        body = table.pack("QI36x", table.time, 0)
+        Sketch.add(table, NOTE, b"SONDNOTE" + table.pack("HHIII", 1, 8, 48, 0, 48) + body, misc=0)
+    table.cpu = 1
+    table.wait(1000, 2000)
+    table.cpu = 0
+    table.at(3000, LOST, table.pack("QQ", 0, 2))
+    table.cpu = 1
+    table.wait(4000, 4007)
+    table.save()
+    data = sonde("export", "--format", "perf.data", "-o", "-", text=False).stdout
+    piped = sonde("export", "--format", "folded", "-", input=data, text=False).stdout
+    assert f"app;[cut];[off-cpu] {waited}\n".encode() in piped
