@@ -186,25 +186,10 @@ class TimetableOfCpus(Timetable):
         super().add(kind, body + self.pack("II", self.cpu, 0), *more, **named)
 
 
-def test_time_on_a_cpu_that_has_yet_to_tell_of_its_loss_is_not_taken_for_a_wait():
+def loss_during_a_wait_elsewhere(is_announced=False):
     table = TimetableOfCpus()
     table.wait(0, 3)
-    table.cpu = 1
-    table.wait(1000, 2000)
-    table.cpu = 0
-    table.at(3000, LOST, table.pack("QQ", 0, 2))
-    table.cpu = 1
-    table.wait(4000, 4007)
-    arguments = table.save()
-    assert folded(*arguments) == {"app;[cut];[off-cpu]": 10000}
-    assert "1 wait off the CPU is left out" in sonde("report", "--stdio", *arguments).stderr
-
-
-@pytest.mark.parametrize("is_told, waited", [(True, 10000), (False, 1010000)])
-def test_a_pipe_learns_from_a_note_when_a_loss_began(is_told, waited):
-    table = TimetableOfCpus()
-    table.wait(0, 3)
-    if is_told:
+    if is_announced:
         body = table.pack("QI36x", table.time, 0)
         Sketch.add(table, NOTE, b"SONDNOTE" + table.pack("HHIII", 1, 8, 48, 0, 48) + body, misc=0)
     table.cpu = 1
@@ -213,7 +198,17 @@ def test_a_pipe_learns_from_a_note_when_a_loss_began(is_told, waited):
     table.at(3000, LOST, table.pack("QQ", 0, 2))
     table.cpu = 1
     table.wait(4000, 4007)
-    table.save()
+    return table.save()
+
+
+def test_time_on_a_cpu_that_has_yet_to_tell_of_its_loss_is_not_taken_for_a_wait():
+    arguments = loss_during_a_wait_elsewhere()
+    assert folded(*arguments) == {"app;[cut];[off-cpu]": 10000}
+    assert "1 wait off the CPU is left out" in sonde("report", "--stdio", *arguments).stderr
+
+
+def test_a_pipe_learns_from_a_note_when_the_loss_began():
+    loss_during_a_wait_elsewhere(is_announced=True)
     data = sonde("export", "--format", "perf.data", "-o", "-", text=False).stdout
     piped = sonde("export", "--format", "folded", "-", input=data, text=False).stdout
-    assert f"app;[cut];[off-cpu] {waited}\n".encode() in piped
+    assert piped == b"app;[cut];[off-cpu] 10000\n"
