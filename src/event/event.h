@@ -115,6 +115,7 @@ struct account_event {
 
 	/* In a wall-clock profile: how its sleeps divide, as far as is known. */
 	uint64_t asleep_ns, runnable_ns;
+	bool is_whole_delay; /* or only all its waits for a CPU, after preemptions too */
 
 	bool has_left; /* the target, at some time after `since` */
 };

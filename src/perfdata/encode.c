@@ -69,7 +69,8 @@ void encode_account(struct encoder to, const struct event *event)
 	encode_u32(body, (uint32_t)event->pid);
 	encode_u32(body, (uint32_t)event->tid);
 	encode_u32(body, (uint32_t)event->cpu);
-	encode_u32(body, account->has_left ? NOTE_ACCOUNT_HAS_LEFT : 0);
+	encode_u32(body, (account->has_left ? NOTE_ACCOUNT_HAS_LEFT : 0U) |
+				 (account->is_whole_delay ? NOTE_ACCOUNT_WHOLE_DELAY : 0U));
 	encode_u64(body, account->cpu_ns);
 	encode_u64(body, account->cycles);
 	encode_u64(body, account->asleep_ns);

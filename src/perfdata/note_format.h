@@ -29,6 +29,7 @@ enum {
 
 enum {
 	NOTE_ACCOUNT_HAS_LEFT = 1 << 0,
+	NOTE_ACCOUNT_WHOLE_DELAY = 1 << 1,
 };
 
 enum {

@@ -71,7 +71,10 @@ static void read_account(struct cursor *note, struct event *event)
 	event->pid = (int32_t)cursor_u32(note);
 	event->tid = (int32_t)cursor_u32(note);
 	event->cpu = (int32_t)cursor_u32(note);
-	account->has_left = cursor_u32(note) & NOTE_ACCOUNT_HAS_LEFT;
+	uint32_t flags = cursor_u32(note);
+
+	account->has_left = flags & NOTE_ACCOUNT_HAS_LEFT;
+	account->is_whole_delay = flags & NOTE_ACCOUNT_WHOLE_DELAY;
 	account->cpu_ns = cursor_u64(note);
 	account->cycles = cursor_u64(note);
 	account->asleep_ns = cursor_u64(note);

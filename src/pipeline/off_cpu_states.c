@@ -88,6 +88,8 @@ static void end_interval(struct off_cpu_states *self, struct task *task, enum wa
 	} else if (time > task->since) {
 		vec_push(&self->intervals,
 			 (struct interval){task, wait, task->stack, task->since, time});
+		if (wait == WAIT_RUNNABLE && !task->is_woken)
+			task->preempted_ns += time - task->since;
 		if (wait == WAIT_UNKNOWN)
 			split_add_wait(&self->quality.split, &task->split, time - task->since,
 				       is_chosen(self, task, time));
@@ -369,10 +371,15 @@ static void take_account(struct off_cpu_states *self, const struct event *event)
 		end_run(self, task, event->time);
 		task->run_since = event->time;
 	}
+	struct account_event account = event->account;
+
+	if (account.is_whole_delay)
+		account.runnable_ns -= MIN(account.runnable_ns, task->preempted_ns);
+	task->preempted_ns = 0;
 	if (self->events.has_all_wakeups)
-		switch_lag_check(&task->lag, &self->lag, &event->account);
+		switch_lag_check(&task->lag, &self->lag, &account);
 	else
-		split_add_account(&self->quality.split, &task->split, &event->account,
+		split_add_account(&self->quality.split, &task->split, &account,
 				  task->state == TASK_WAITING);
 	if (!event->account.has_left)
 		return;

@@ -24,7 +24,8 @@ struct task {
 	uint64_t run_since;  /* 0 unless it is known to be on a CPU */
 	uint64_t lost_since; /* 0 unless a loss hides what it does */
 	uint64_t latest_run_ns;
-	bool is_woken; /* it is runnable after a sleep */
+	uint64_t preempted_ns; /* since its last account */
+	bool is_woken;         /* it is runnable after a sleep */
 	struct thread_split split;
 	struct switch_lag lag;
 

@@ -57,7 +57,8 @@ void switch_lag_check(struct switch_lag *lag, struct lag_tally *all,
 		 seen = lag->unchecked_sleep_ns;
 
 	lag->unchecked.accounted_ns = account->runnable_ns;
-	if (covered >= seen / 2 && covered / 2 <= seen) {
+	if (account->is_whole_delay ? account->since != 0
+				    : covered >= seen / 2 && covered / 2 <= seen) {
 		add_tally(&lag->known, &lag->unchecked);
 		add_tally(all, &lag->unchecked);
 		lag->behind_ns += lag->unchecked.runnable_ns;

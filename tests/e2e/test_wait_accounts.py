@@ -122,6 +122,20 @@ def test_time_on_the_cpu_comes_from_the_switches_when_ticks_are_missed():
                if stack.endswith("[unsampled]")) == pytest.approx(4437000 - 657000, rel=0.03)
 
 
+def test_the_runnable_time_of_a_cgroup_is_schedstats(near):  # noqa: F811
+    program = compile_program("ping_pong.c")
+    cgroup = cgroup_root() / f"sonde-test-{os.getpid()}"
+    cgroup.mkdir()
+    try:
+        script = f"echo $$ >{cgroup}/cgroup.procs; exec {' '.join(PINNED)} {program}"
+        output = sonde("record", "--off-cpu", "--call-graph", "fp", "-G", cgroup.name, "--", "sh",
+                       "-c", script).stdout
+    finally:
+        cgroup.rmdir()
+    pid, _, waiting = map(int, output.split())
+    assert summary("--pid", pid)["runnable"] == near(waiting / 1000, waiting / 10000)
+
+
 def test_a_thread_that_leaves_its_cgroup_does_not_sleep_on():
     cgroup = cgroup_root() / f"sonde-test-{os.getpid()}"
     cgroup.mkdir()

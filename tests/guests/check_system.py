@@ -144,9 +144,7 @@ def test_a_sleep_has_its_length(guest, target):
     asleep = sum(microseconds for stack, microseconds in folded(recording).items()
                  if re.match(r"sleep;.*nanosleep.*;\[off-cpu\]$", stack))
     assert asleep > 900_000
-    # A timer's wake-up does not reach the events of a task that sleeps.
-    warnings = sonde("report", "--stdio", "--comms", "sleep", recording).stderr
-    assert ("the wake-up of" in warnings) == (target != "-a")
+    assert "unknown" not in {row.get("state") for row in samples("--comms", "sleep", recording)}
 
 
 def counts(guest, arguments):

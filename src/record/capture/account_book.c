@@ -39,7 +39,9 @@ struct thread_account *book_thread(struct account_book *book, uint32_t pid, uint
 	if (!slot->pointer) {
 		struct thread_account *thread = slot->pointer = NEW(struct thread_account);
 
-		*thread = (struct thread_account){pid, tid, ID_UNKNOWN, .is_unread = true};
+		*thread = (struct thread_account){pid, tid, ID_UNKNOWN,
+						  .lacks_switches = !book->has_switches,
+						  .is_unread = true};
 	}
 	return slot->pointer;
 }

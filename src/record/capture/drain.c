@@ -288,7 +288,9 @@ static void tell_when_loss_began(struct drain *drain, uint64_t gap_time)
 		encode_loss_begins((struct encoder){drain->writer.out, host_is_big_endian()},
 				   MIN(drain->account->latest_time, gap_time - 1),
 				   drain->writer.cpu);
-	drain->account->latest_time = 0;
+	/* The next loss must come after this gap, whose time is later than the next record's. */
+	if (drain->events->is_off_cpu)
+		drain->account->latest_time = gap_time;
 }
 
 static void take_from_ring(void *context, struct bytes record)
@@ -303,7 +305,8 @@ static void take_from_ring(void *context, struct bytes record)
 	if (header.type != PERF_RECORD_LOST) {
 		ring_account_take(drain->account, drain->ring, 0);
 		if (drain->events->is_off_cpu)
-			drain->account->latest_time = time_of(record, header.type);
+			drain->account->latest_time =
+				MAX(drain->account->latest_time, time_of(record, header.type));
 		if (drain->events->has_accounts && header.type != PERF_RECORD_SAMPLE) {
 			task_feed_note_record(&drain->tasks, record, drain->writer.cpu,
 					      drain->writer.has_cpu);

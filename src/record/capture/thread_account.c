@@ -38,6 +38,8 @@ static void split_sleeps(struct thread_account *account, uint64_t run_delay_ns)
 {
 	uint64_t woken = run_delay_ns - MIN(run_delay_ns, account->explained_delay_ns);
 
+	if (account->lacks_switches)
+		account->unsplit_ns = woken;
 	if (account->has_delay_anchor) {
 		woken = MIN(woken, account->unsplit_ns);
 		account->runnable_ns += woken;
@@ -71,7 +73,8 @@ struct account_event thread_account_take(struct thread_account *account, uint64_
 	struct account_event told = {.since = account->since,
 				     .cpu_ns = thread_account_untold_ns(account),
 				     .asleep_ns = account->asleep_ns,
-				     .runnable_ns = account->runnable_ns};
+				     .runnable_ns = account->runnable_ns,
+				     .is_whole_delay = account->lacks_switches};
 
 	account->told_cpu_ns += told.cpu_ns;
 	account->asleep_ns = account->runnable_ns = 0;

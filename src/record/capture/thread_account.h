@@ -19,6 +19,7 @@ struct thread_account {
 	int32_t cpu; /* where it ran last */
 	enum thread_state state;
 	uint64_t state_since;
+	bool lacks_switches; /* so its state is never known, nor what its run delay came after */
 	bool has_exited;
 	uint8_t misses; /* audits that found it gone */
 

@@ -44,14 +44,13 @@ static bool has_trace(const struct event_list *events)
 	return false;
 }
 
-void cpu_time_configure(struct event_list *events, const struct sampling_options *options,
-			const struct target *target)
+void cpu_time_configure(struct event_list *events, const struct target *target)
 {
 	uint64_t limit = (uint64_t)host_setting("perf_event_max_sample_rate", INT64_MAX);
 	bool is_wide = target_is_cpu_wide(target);
 
-	/* The kernel's accounts do not say on which CPU; a wall-clock profile has its switches. */
-	if (has_trace(events) || (is_wide && (target->cpus.count || options->off_cpu)))
+	/* The kernel's accounts do not say on which CPU. */
+	if (has_trace(events) || (is_wide && target->cpus.count))
 		return;
 	vec_each(spec, &events->specs) {
 		if (!measures_cpu_time(spec, target))

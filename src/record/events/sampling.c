@@ -359,7 +359,7 @@ bool sampling_configure(struct event_list *events, const struct sampling_options
 		return false;
 	events->specs.items[0].attr.context_switch |= may_be_paired_on_some_cpus(events, target);
 	configure_alike(events, options, target);
-	cpu_time_configure(events, options, target);
+	cpu_time_configure(events, target);
 	return true;
 }
 
