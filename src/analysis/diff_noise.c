@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "pipeline/cpu_balance.h"
+
 /* A wait is measured, not sampled, but it ends no more exactly than a timer's usual slack. */
 #define WAIT_UNIT_NS 50e3
 
@@ -88,13 +90,12 @@ double diff_noise_p_value(const struct diff_tally parts[2], const struct diff_ta
 	return erfc(sqrt(fmax(g, 0) / 2));
 }
 
-/* A profile leaves out unsampled time of up to two standard errors, and 3% at most. */
 double diff_noise_left_out(const struct diff_tally *part, const struct diff_tally *other,
 			   const struct diff_tally *total)
 {
 	if (other->weight.samples || !diff_tally_is_empty(part) || diff_tally_is_empty(other))
 		return 0;
-	return fmin(2 * sqrt(total->squares), 0.03 * (double)total->sampled);
+	return cpu_balance_tolerance((double)total->sampled, total->squares);
 }
 
 double diff_noise_evidence(const struct diff_tally *total)

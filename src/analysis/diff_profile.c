@@ -12,7 +12,7 @@ static struct diff_tally tally_of(const struct resolved_event *resolved)
 {
 	uint64_t period = resolved->period;
 
-	if (resolved->event->sample.has & SAMPLE_UNSAMPLED)
+	if (is_unsampled(resolved))
 		return (struct diff_tally){.weight.period = period};
 	if (resolved->event->sample.has & SAMPLE_WAIT)
 		return (struct diff_tally){{1, period}, .waited = period};

@@ -15,7 +15,7 @@ void diff_tally_add(struct diff_tally *to, const struct diff_tally *more);
 
 static inline bool diff_tally_is_empty(const struct diff_tally *tally)
 {
-	return !tally->weight.samples && !tally->weight.period;
+	return weight_is_zero(tally->weight);
 }
 
 struct diff_stack {

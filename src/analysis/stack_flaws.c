@@ -156,8 +156,7 @@ void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
 		uint32_t cause = is_ambiguous(place) ? AMBIGUOUS_CAUSE
 						     : cause_of_file(flaws, place->code.image);
 
-		/* Nearly every stack passes through a stripped C library; only time there counts.
-		 */
+		/* Most stacks pass through a stripped C library; only time there counts. */
 		if (i == 0 || cause == AMBIGUOUS_CAUSE || flaws->causes.items[cause].problem)
 			count(flaws, row, cause);
 	}

@@ -69,3 +69,10 @@ void map_free(struct map *map)
 	free(map->entries);
 	*map = (struct map){0};
 }
+
+void map_free_with_values(struct map *map)
+{
+	for (struct map_entry *entry = NULL; (entry = map_next(map, entry));)
+		free(entry->value.pointer);
+	map_free(map);
+}

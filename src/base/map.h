@@ -53,6 +53,9 @@ struct map_entry *map_next(const struct map *map, const struct map_entry *previo
 
 void map_free(struct map *map);
 
+/* For a map whose values are pointers from malloc(). */
+void map_free_with_values(struct map *map);
+
 static inline uint64_t map_key_pair(uint32_t high, uint32_t low)
 {
 	return (uint64_t)high << 32 | low;

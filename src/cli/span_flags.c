@@ -56,8 +56,7 @@ bool span_flags_choose(struct span_flags *flags, const struct session *session,
 bool span_reading_next(struct reading *reading, struct pairing *pairing,
 		       struct resolved_event *resolved)
 {
-	/* A quicker read found input. A slower one means that we were stopped, and not the source.
-	 */
+	/* A quicker read found input. In a slower one we were stopped, and not the source. */
 	const uint64_t shortest_wait = 5 * NS_PER_MS, longest_wait = 100 * NS_PER_MS;
 	uint64_t idle_since = 0;
 

@@ -23,6 +23,14 @@ void recording_add_fact(struct recording *recording, const char *name, const cha
 	vec_push(&recording->facts, fact);
 }
 
+const char *recording_fact(const struct recording *recording, const char *name)
+{
+	vec_each(fact, &recording->facts)
+		if (streq(fact->name, name))
+			return fact->value;
+	return "";
+}
+
 struct bytes recording_attachment(const struct recording *recording, const char *name)
 {
 	for (size_t i = recording->attachments.count; i--;)

@@ -138,6 +138,9 @@ struct event_desc *recording_add_event(struct recording *recording);
 void recording_add_fact(struct recording *recording, const char *name, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
+/* The first fact of that name; "" if there is none. */
+const char *recording_fact(const struct recording *recording, const char *name);
+
 /* The latest attachment of that name; empty if there is none. */
 struct bytes recording_attachment(const struct recording *recording, const char *name);
 

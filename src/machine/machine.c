@@ -400,8 +400,7 @@ static void move_thread(struct machine_move *move, struct thread *thread,
 	move_space(move, process->space);
 }
 
-/* Such as a waker that is not recorded: no exit will be told of it, and nothing is known to lose.
- */
+/* Such as a waker that is not recorded: no exit is told of it, and nothing is known to lose. */
 static void forget_strangers(struct machine *machine)
 {
 	VEC(int32_t) tids = {0};

@@ -140,11 +140,15 @@ static double period_of(const struct cpu_balance *balance)
 			       : (double)desc->period;
 }
 
-/* Two standard errors of a count of samples, but no more than may be left out. */
+double cpu_balance_tolerance(double sampled, double squares)
+{
+	return MIN(2 * sqrt(squares), LARGEST_ERROR * sampled);
+}
+
 static bool is_beyond_error(double shortfall, double sampled, double period, unsigned least)
 {
 	return shortfall > least * period &&
-	       shortfall > MIN(2 * sqrt(sampled * period), LARGEST_ERROR * sampled);
+	       shortfall > cpu_balance_tolerance(sampled, sampled * period);
 }
 
 static bool is_worth_showing(const struct cpu_balance *balance, bool is_last)
@@ -203,9 +207,7 @@ bool cpu_balance_settle(struct cpu_balance *balance, bool is_last)
 
 void cpu_balance_free(struct cpu_balance *balance)
 {
-	for (struct map_entry *entry = NULL; (entry = map_next(&balance->threads, entry));)
-		free(entry->value.pointer);
-	map_free(&balance->threads);
+	map_free_with_values(&balance->threads);
 	map_free(&balance->open_entries);
 	intern_free(&balance->names);
 	vec_free(&balance->entries);

@@ -47,4 +47,7 @@ void cpu_balance_forget_thread(struct cpu_balance *balance, int32_t tid);
 /* Returns whether there is unsampled time to show: the `shortfall` of each entry. */
 bool cpu_balance_settle(struct cpu_balance *balance, bool is_last);
 
+/* What may be left out: two standard errors, up to a limit. The arguments are sums over periods. */
+double cpu_balance_tolerance(double sampled, double squares);
+
 void cpu_balance_free(struct cpu_balance *balance);

@@ -4,18 +4,11 @@
 
 #include "event/sample.h"
 
-static bool is_from_simpleperf_off_cpu(const struct recording *recording)
-{
-	vec_each(fact, &recording->facts)
-		if (streq(fact->name, "trace_offcpu"))
-			return streq(fact->value, "true");
-	return false;
-}
-
 /* The recorder adds its events after the user's, which keep their own samples. */
 static bool find_events(struct off_cpu_events *events, const struct recording *recording)
 {
-	bool is_simpleperf = is_from_simpleperf_off_cpu(recording), has_switches = false;
+	bool is_simpleperf = streq(recording_fact(recording, "trace_offcpu"), "true");
+	bool has_switches = false;
 
 	if (!is_simpleperf && !recording_attachment(recording, ATTACHMENT_OFF_CPU).size)
 		return false;

@@ -23,8 +23,7 @@ struct switch_lag {
 	uint64_t owed_ns;            /* added to sleeps, and not yet taken from such waits */
 };
 
-/* Returns how much to add to a sleep that a wake-up has ended. `all` is the tally of all threads.
- */
+/* Returns how much to add to a sleep that a wake-up has ended. `all` tallies all threads. */
 uint64_t switch_lag_wake(struct switch_lag *lag, const struct lag_tally *all, uint64_t sleep_ns,
 			 uint64_t at_most_ns);
 

@@ -44,10 +44,7 @@ static bool starts_at_exec(const struct stat_options *options)
 
 static bool inherits(const struct stat_options *options)
 {
-	const struct target *target = options->target;
-
-	return !options->no_inherit && !target_is_cpu_wide(target) &&
-	       (target->pids.count || !target->tids.count);
+	return !options->no_inherit && target_has_offspring(options->target);
 }
 
 /* A task that starts just as its parent's counter is enabled may get a copy that stays off. */
@@ -293,11 +290,6 @@ static bool count_until_end(struct run *run)
 		next = (run->counts->elapsed_ns / step + 1) * step;
 	}
 	return true;
-}
-
-static uint64_t timeval_ns(struct timeval time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_SEC + (uint64_t)time.tv_usec * NS_PER_US;
 }
 
 static bool measure(struct run *run, struct error *err)

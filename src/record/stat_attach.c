@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -321,7 +320,7 @@ static void forget_ended(struct map *by_thread)
 	number_list ended = {0};
 
 	for (struct map_entry *entry = NULL; (entry = map_next(by_thread, entry));)
-		if (kill((pid_t)entry->key, 0) != 0 && errno == ESRCH)
+		if (!task_exists((uint32_t)entry->key))
 			vec_push(&ended, (uint32_t)entry->key);
 	vec_each(tid, &ended)
 		map_remove(by_thread, *tid);

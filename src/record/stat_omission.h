@@ -4,6 +4,9 @@
 #include "base/arena.h"
 #include "record/capture/exec_witness.h"
 
-/* "What is missing; why", or NULL if nothing is. `escapes` may be NULL. */
+/*
+ * "What is missing; why", or NULL if nothing is. `escapes` may be NULL. Returns `before` if that
+ * says the same, so that the arena does not grow with each interval.
+ */
 const char *stat_omission_describe(const struct escapes *escapes, bool may_lack_threads,
 				   const char *before, struct arena *arena);

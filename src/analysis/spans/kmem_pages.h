@@ -5,9 +5,7 @@
 #pragma once
 
 #include "base/map.h"
-
-/* Above the largest order of any architecture. */
-enum { PAGE_ORDER_MAX = 15 };
+#include "event/page_events.h"
 
 enum { PAGE_ERA_MAX = (1 << 28) - 1 };
 

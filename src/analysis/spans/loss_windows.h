@@ -17,8 +17,7 @@ struct loss_windows {
 	struct map cpu_numbers; /* from a CPU to its index in `cpus`, plus one */
 	uint64_t latest;
 
-	/* No later report can reach back before `heard_until`. The `quietest` CPU holds it there.
-	 */
+	/* No later report reaches back before `heard_until`. The `quietest` CPU holds it. */
 	uint64_t heard_until;
 	size_t quietest;
 };

@@ -55,8 +55,7 @@ static inline uint64_t reclaim_event_number(const struct reclaim_event *event,
 struct reclaim_coverage {
 	bool scans, writes, slab, throttling, balance, wake_requests, kswapd_wakes;
 	bool kinds[RECLAIM_KIND_COUNT];
-	bool may_scan_unseen; /* the kernel may have a multi-generational LRU that fires no events
-			       */
+	bool may_scan_unseen; /* its multi-generational LRU, if any, fires no events */
 };
 
 struct reclaim_coverage reclaim_coverage(struct survey *survey, const struct recording *recording);

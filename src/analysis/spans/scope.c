@@ -14,14 +14,6 @@ struct reading {
 	bool may_be_in_command, is_cpu_wide, is_delayed;
 };
 
-static const char *fact(const struct recording *recording, const char *name)
-{
-	vec_each(each, &recording->facts)
-		if (streq(each->name, name))
-			return each->value;
-	return "";
-}
-
 /* 0 unless the text is a list of them. */
 static size_t count_numbers(const char *text)
 {
@@ -115,12 +107,12 @@ static void read_command_line(struct reading *reading, const char *line)
 
 struct scope scope_of(const struct recording *recording)
 {
-	const struct scope whole = {true, true, true, strtoul(fact(recording, "cpus"), NULL, 10),
-				    ""};
+	const struct scope whole = {true, true, true,
+				    strtoul(recording_fact(recording, "cpus"), NULL, 10), ""};
 	struct reading reading = {.scope = whole};
 	bool follows_command = false;
 
-	read_command_line(&reading, fact(recording, FACT_COMMAND_LINE));
+	read_command_line(&reading, recording_fact(recording, FACT_COMMAND_LINE));
 	if (reading.is_cpu_wide)
 		return reading.scope;
 	vec_each(desc, &recording->events)

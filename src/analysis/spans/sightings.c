@@ -11,9 +11,7 @@ enum role {
 
 void sightings_free(struct sightings *sightings)
 {
-	for (struct map_entry *entry = NULL; (entry = map_next(&sightings->by_tid, entry));)
-		free(entry->value.pointer);
-	map_free(&sightings->by_tid);
+	map_free_with_values(&sightings->by_tid);
 	vec_free(&sightings->roles);
 }
 

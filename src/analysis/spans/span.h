@@ -22,8 +22,7 @@ const char *span_status_name(enum span_status status);
 /* Who and where are those of its first event, unless its user knows better. */
 struct span {
 	uint64_t start, end; /* either may be TIME_UNKNOWN */
-	uint64_t listed_at; /* its end, or for one without, the latest sample before it was given up
-			     */
+	uint64_t listed_at;  /* its end, or else the latest sample before it was given up */
 	int32_t cpu, pid, tid;
 	uint32_t comm;   /* an id in session.names */
 	uint32_t stack;  /* NO_ID without a call chain */

@@ -179,9 +179,7 @@ void book_catch_up(struct account_book *book)
 
 void book_free(struct account_book *book)
 {
-	for (struct map_entry *entry = NULL; (entry = map_next(&book->threads, entry));)
-		free(entry->value.pointer);
-	map_free(&book->threads);
+	map_free_with_values(&book->threads);
 	process_totals_free(&book->totals);
 	vec_free(&book->leavers.tasks);
 	buf_free(&book->notes);

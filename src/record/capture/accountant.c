@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "record/capture/account_book.h"
 #include "record/capture/cycle_count.h"
-#include "record/host/folder.h"
 #include "record/host/host.h"
 
 #define AUDIT_EVERY_NS (100 * NS_PER_MS)
@@ -73,10 +72,9 @@ static void list_threads(struct account_book *book, number_list *tids)
 {
 	for (size_t i = 0; !book->has_switches && i < book->totals.busy.count; i++) {
 		uint32_t pid = book->totals.busy.items[i];
-		SCOPED_FREE char *folder = xasprintf("/proc/%u/task", pid);
 		size_t first = tids->count;
 
-		folder_numbers(folder, tids);
+		process_threads(pid, tids);
 		for (size_t at = first; at < tids->count; at++)
 			book_thread(book, pid, tids->items[at]);
 	}

@@ -57,20 +57,13 @@ struct exec_witness *exec_witness_new(const struct target *target, pid_t command
 	return witness;
 }
 
-static void forget_tasks(struct exec_witness *witness)
-{
-	for (struct map_entry *entry = NULL; (entry = map_next(&witness->tasks, entry));)
-		free(entry->value.pointer);
-	map_free(&witness->tasks);
-}
-
 void exec_witness_free(struct exec_witness *witness)
 {
 	if (!witness)
 		return;
 	counter_set_close(&witness->events);
 	task_log_close(&witness->log);
-	forget_tasks(witness);
+	map_free_with_values(&witness->tasks);
 	vec_free(&witness->departures);
 	string_list_free(&witness->escapes.programs);
 	free(witness);
@@ -151,6 +144,6 @@ void exec_witness_start(struct exec_witness *witness)
 	exec_witness_look(witness);
 	if (!witness->log.has_lost)
 		return;
-	forget_tasks(witness);
+	map_free_with_values(&witness->tasks);
 	witness->log.has_lost = false;
 }

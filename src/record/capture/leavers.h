@@ -26,7 +26,6 @@ void leavers_add(struct leavers *leavers, struct task_id task, uint64_t cpu_ns);
 
 typedef void leaver_charge_fn(void *context, struct task_id task, uint64_t cpu_ns);
 
-/* At each audit: shares out among those that have left since the last one, or else the one before.
- */
+/* At each audit: shares out among those that left since the last one, or else the one before. */
 void leavers_charge(struct leavers *leavers, uint64_t cpu_ns, leaver_charge_fn *charge,
 		    void *context);

@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "perfdata/encode.h"
-#include "record/host/folder.h"
 #include "record/host/host.h"
 
 /* For a register that /proc does not show. No unwinder takes it for an address, or for the root. */
@@ -26,8 +25,7 @@ static const struct event_spec *find_clock(const struct event_list *events)
 	return NULL;
 }
 
-/* A tracepoint has the numbers of the first pid namespace, and only a sample relates them to ours.
- */
+/* A tracepoint has the first pid namespace's numbers, and only a sample relates them to ours. */
 static void add_wakeups(struct event_list *events)
 {
 	tracepoint_list switches = {0};
@@ -76,13 +74,6 @@ bool off_cpu_add_events(struct event_list *events, const struct sampling_options
 	return true;
 }
 
-static void add_threads_of(uint32_t pid, number_list *tids)
-{
-	SCOPED_FREE char *folder = xasprintf("/proc/%u/task", pid);
-
-	folder_numbers(folder, tids);
-}
-
 static void drop_repeats(number_list *tids)
 {
 	size_t kept = 0;
@@ -103,7 +94,7 @@ void off_cpu_threads(const struct target *target, const struct event_list *event
 	if (target_is_cpu_wide(target))
 		target_processes(target, &pids);
 	vec_each(pid, &pids)
-		add_threads_of(*pid, tids);
+		process_threads(*pid, tids);
 	vec_each(counter, &counters->counters)
 		if (counter->tid > 0)
 			vec_push(tids, (uint32_t)counter->tid);

@@ -2,8 +2,6 @@
 
 #include "event/page_events.h"
 
-enum { HIGHEST_ORDER = 15 }; /* above that of any architecture */
-
 static bool read_number(const struct resolved_event *resolved, const char *name, uint64_t *value)
 {
 	const struct trace_field *field = trace_format_field(resolved->format, name);
@@ -19,7 +17,7 @@ static bool mark_pages(struct page_frees *frees, const struct resolved_event *re
 	bool was_held = false;
 
 	if (!read_number(resolved, "pfn", &pfn) || !read_number(resolved, "order", &order) ||
-	    order > HIGHEST_ORDER)
+	    order > PAGE_ORDER_MAX)
 		return false;
 	/* A block lies at a multiple of its size: in one word, or over whole ones. */
 	uint64_t pages = UINT64_C(1) << order;

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "perfdata/format.h"
 #include "record/host/host.h"
 
 enum { LARGEST_RECORD = PATH_MAX + 128 };
@@ -72,8 +73,7 @@ static void take_record(void *context, struct bytes record)
 	memcpy(&trailer, body.data + body.size, sizeof(trailer));
 	reading->take(reading->context,
 		      (struct task_record){header.type, header.misc, trailer.tid, trailer.time,
-					   trailer.id,
-					   cursor_over(body, BYTE_ORDER == BIG_ENDIAN)});
+					   trailer.id, cursor_over(body, host_is_big_endian())});
 }
 
 void task_log_drain(struct task_log *log, task_record_fn *take, void *context)

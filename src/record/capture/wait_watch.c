@@ -114,8 +114,7 @@ void wait_watch_look(struct wait_watch *watch)
 	} else if (watch->calm_at && now >= watch->calm_at) {
 		watch->calm_at = 0;
 		list_known_threads(drain, &tids);
-		/* An exit may be among what was lost, and its number must not pass to a stranger.
-		 */
+		/* An exit may have been lost, and its number must not pass to a stranger. */
 		vec_each(tid, &tids)
 			if (!task_exists(*tid))
 				wakeups_remove_thread(&drain->wakeups, *tid);

@@ -55,8 +55,7 @@ struct event_spec {
 	enum event_timer timer;
 
 	size_t leader;       /* the index of its group's first event; its own outside a group */
-	bool chooses_modes;  /* has :u, :k or :h, so the modes that it counts in are not ours to cut
-			      */
+	bool chooses_modes;  /* has :u, :k or :h, so its modes are not ours to cut */
 	bool most_precise;   /* :P */
 	bool reads_group;    /* :S */
 	bool in_weak_group;  /* :W */

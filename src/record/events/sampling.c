@@ -302,8 +302,7 @@ static void configure_alike(struct event_list *events, const struct sampling_opt
 		attr->use_clockid = clock != CLOCK_OF_PERF;
 		attr->clockid = attr->use_clockid ? clock : 0;
 		attr->disabled = events->specs.items[i].leader == i;
-		attr->inherit = !options->no_inherit && !target_is_cpu_wide(target) &&
-				(target->pids.count || !target->tids.count) &&
+		attr->inherit = !options->no_inherit && target_has_offspring(target) &&
 				!event_spec_is_on_every_cpu(&events->specs.items[i]);
 	}
 }

@@ -27,6 +27,12 @@ static inline bool target_is_cpu_wide(const struct target *target)
 	       (target->all_cpus || target->cpus.count || target->cgroup);
 }
 
+/* Whether what the target's tasks start belongs to it too. */
+static inline bool target_has_offspring(const struct target *target)
+{
+	return !target_is_cpu_wide(target) && (target->pids.count || !target->tids.count);
+}
+
 /* Fails if the parts contradict each other, or name what does not exist. */
 bool target_check(const struct target *target, struct error *err);
 
@@ -38,6 +44,9 @@ void target_cpus(const struct target *target, number_list *cpus);
 
 /* Whether what runs on this CPU is measured. */
 bool target_has_cpu(const struct target *target, uint32_t cpu);
+
+/* Appends the threads that a process has now, oldest first. */
+void process_threads(uint32_t pid, number_list *tids);
 
 /* Appends the threads that the pids and tids stand for now. */
 void target_threads(const struct target *target, number_list *tids);

@@ -136,11 +136,6 @@ void thread_add_times(uint32_t tid, uint64_t *user_ns, uint64_t *system_ns)
 	*system_ns += ns[SYSTEM];
 }
 
-static uint64_t timeval_ns(struct timeval time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_SEC + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 bool ended_child_cpu_ns(uint32_t pid, uint64_t *ns)
 {
 	struct rusage usage;
