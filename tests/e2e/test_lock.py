@@ -4,7 +4,7 @@ import lzma
 import re
 from collections import Counter, defaultdict
 
-from spans import Trace, cells, rows
+from spans import PerfTrace, Trace, cells, rows
 from support import compile_program, samples, shared, sonde, unpacked
 from tracing import need_tracefs
 
@@ -80,6 +80,34 @@ def test_a_hold_begins_when_its_contention_ends():
     trace.add(517, "lock_release", **mutex).add(605, "lock_release", **outer)
     assert cells(rows(*REPORT, trace.write()), "lock wait_total_ns hold_total_ns") == [
         "0x100,499,", "outer,,600", "inner,,12", "mutex,,7"]
+
+
+def test_spinning_that_fires_no_event_is_not_holding():
+    plain, trying, reading = 0, 1, 2
+    trace = Trace(CONTENTION | {"lock:lock_acquire": "void * lockdep_addr, unsigned int flags",
+                                "lock:lock_release": "void * lockdep_addr"})
+    trace.add(1, "contention_begin", lock_addr=0x9000).add(2, "contention_end", lock_addr=0x9000)
+    # Thread 8 asks for each lock while thread 7 has it, and lets go 5 ns after 7 does.
+    for number, (first, second) in enumerate([(plain, plain), (reading, plain), (plain, reading),
+                                              (reading, reading), (plain, trying)], 1):
+        time, lock = 1000 * number, {"lockdep_addr": 0x100 * number}
+        trace.add(time, "lock_acquire", 7, 0, flags=first, **lock)
+        trace.add(time + 10, "lock_acquire", 8, 1, flags=second, **lock)
+        trace.add(time + 100, "lock_release", 7, 0, **lock)
+        trace.add(time + 105, "lock_release", 8, 1, **lock)
+    table = rows(*REPORT, "--by", "address", "--sort", "hold_total", trace.write())
+    assert sorted(cells(table, "address hold_total_ns wait_and_hold_total_ns")) == [
+        "0x100,100,95", "0x200,100,95", "0x300,100,95", "0x400,195,", "0x500,195,", "0x9000,,"]
+    assert "may have begun with spinning" in sonde(*REPORT, "trace.dat").stderr
+
+
+def test_a_holder_that_is_not_recorded_may_have_made_a_task_spin():
+    for command, times in [("perf record -a", "40,"), ("perf record -p 7", ",40")]:
+        trace = PerfTrace(CONTENTION | {name: LOCKDEP[name] for name in (
+            "lock:lock_acquire", "lock:lock_release")}, command)
+        trace.add(10, "lock_acquire", name=b"inode").add(50, "lock_release", name=b"inode")
+        row, = rows(*REPORT, trace.write())
+        assert f"{row['hold_total_ns']},{row.get('wait_and_hold_total_ns', '')}" == times
 
 
 def test_lockdep_tells_waiting_from_holding():

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/caller.h"
+#include "analysis/spans/scope.h"
 #include "object/kernel_variable.h"
 
 enum lock_event {
@@ -29,6 +30,9 @@ enum {
 	FLAG_MUTEX = 1 << 5,
 };
 
+/* Those of lock_acquire. */
+enum { ACQUIRE_TRY = 1 << 0, ACQUIRE_READ = 1 << 1 };
+
 /* lockdep's address is that of a member of the lock, at most so many bytes in. */
 enum { LARGEST_LOCK = 512 };
 
@@ -41,7 +45,8 @@ struct binding {
 struct lock_span {
 	struct span span;
 	struct lock_site site;
-	bool is_hold, includes_wait;
+	bool is_hold, is_read;
+	bool may_include_wait; /* no event has told when the hold began */
 };
 
 struct locks {
@@ -58,10 +63,11 @@ struct locks {
 
 	/* Of the current recording. */
 	bool has[LOCK_EVENT_COUNT];
-	bool is_sampled;
+	bool is_sampled, sees_all_holders;
+	struct map released[2]; /* by address: when a writer last let go, and when a reader did */
 
 	/* For the notes. */
-	bool lacks_chains, lacks_waits, was_sampled;
+	bool lacks_chains, lacks_waits, lacks_spins, was_sampled;
 };
 
 /* The event that is being fed. */
@@ -144,8 +150,7 @@ static void take_span(void *context, struct span *span)
 	enum lock_phase phase = PHASE_WAIT;
 
 	if (lock->is_hold)
-		phase = lock->includes_wait ? PHASE_WAIT_AND_HOLD : PHASE_HOLD;
-	locks->lacks_waits |= phase == PHASE_WAIT_AND_HOLD;
+		phase = lock->may_include_wait ? PHASE_WAIT_AND_HOLD : PHASE_HOLD;
 	if (!span_passes(span, locks->filter, locks->session))
 		return;
 	for (size_t i = 0; i < locks->table_count; i++) {
@@ -171,17 +176,24 @@ struct locks *locks_new(const struct session *session, const struct filter *filt
 	return locks;
 }
 
+static void forget_addresses(struct locks *locks)
+{
+	map_free(&locks->names_by_address);
+	map_free(&locks->released[false]);
+	map_free(&locks->released[true]);
+}
+
 void locks_free(struct locks *locks)
 {
 	callers_free(locks->callers);
 	pairing_free(locks->pairing);
 	vec_free(&locks->bindings);
 	intern_free(&locks->names);
-	map_free(&locks->names_by_address);
+	forget_addresses(locks);
 	free(locks);
 }
 
-static uint64_t contention_flags(const struct occurrence *event)
+static uint64_t flags_of(const struct occurrence *event)
 {
 	uint64_t flags;
 
@@ -190,6 +202,13 @@ static uint64_t contention_flags(const struct occurrence *event)
 						  event->resolved->event->sample.raw, &flags)
 		       ? flags
 		       : UINT64_MAX;
+}
+
+static bool acquires(const struct occurrence *event, uint64_t manner)
+{
+	uint64_t flags = flags_of(event);
+
+	return event->binding->event == LOCK_ACQUIRE && flags != UINT64_MAX && flags & manner;
 }
 
 static const char *type_name(uint64_t flags)
@@ -257,9 +276,8 @@ static struct lock_site read_site(struct locks *locks, const struct occurrence *
 	locks->lacks_chains |= !has_chain && event->binding->event != LOCK_RELEASE &&
 			       event->binding->event != CONTENTION_END;
 	return (struct lock_site){
-		.type = event->binding->event >= CONTENTION_BEGIN
-				? type_name(contention_flags(event))
-				: NULL,
+		.type = event->binding->event >= CONTENTION_BEGIN ? type_name(flags_of(event))
+								  : NULL,
 		.lock = name_field && trace_field_bytes(name_field, sample->raw, &name)
 				? keep_name(locks, name)
 				: name_by_address(locks, event),
@@ -295,7 +313,9 @@ static void count_and_begin(struct locks *locks, const struct occurrence *event,
 
 	lock->site = site;
 	lock->is_hold = is_hold;
-	lock->includes_wait = !tells_waits_from_holds(locks);
+	lock->is_read = acquires(event, ACQUIRE_READ);
+	lock->may_include_wait = !tells_waits_from_holds(locks) ||
+				 !(locks->has[LOCK_ACQUIRED] || acquires(event, ACQUIRE_TRY));
 }
 
 static void end_if_open(struct locks *locks, const struct occurrence *event, bool is_hold)
@@ -325,7 +345,7 @@ static void begin_wait(struct locks *locks, const struct occurrence *event, enum
 	struct span_key key = key_of(event, false);
 
 	/* A mutex announces each change between spinning and sleeping, but only one end. */
-	if (contention_flags(event) != UINT64_MAX && contention_flags(event) & FLAG_MUTEX &&
+	if (flags_of(event) != UINT64_MAX && flags_of(event) & FLAG_MUTEX &&
 	    pairing_find(locks->pairing, key))
 		return;
 	pairing_abandon(locks->pairing, key);
@@ -347,13 +367,41 @@ static void start_holding_after_contention(struct locks *locks, const struct occ
 	struct span *span = pairing_find(locks->pairing, key_of(event, false));
 
 	while (span && (span = span_outer(span))) {
-		const struct lock_span *lock = lock_span_of(span);
+		struct lock_span *lock = lock_span_of(span);
 
 		if (lock->is_hold && lock->site.address - event->address < LARGEST_LOCK) {
 			span->start = event->resolved->event->time;
+			lock->may_include_wait = !tells_waits_from_holds(locks);
 			return;
 		}
 	}
+}
+
+static bool was_released_since(const struct locks *locks, const struct lock_span *hold,
+			       bool by_reader)
+{
+	const union map_value *time = map_find(&locks->released[by_reader], hold->site.address);
+
+	return time && time->number > hold->span.start;
+}
+
+/*
+ * Some spinning fires no contention event: on an rwsem, or as the first in line for a spinlock. So
+ * a hold without one is whole only if nobody else had the lock meanwhile.
+ */
+static void rule_out_spinning(struct locks *locks, const struct occurrence *release)
+{
+	struct span *span = pairing_find(locks->pairing, key_of(release, true));
+	struct lock_span *hold = span ? lock_span_of(span) : NULL;
+
+	if (hold && hold->may_include_wait) {
+		hold->may_include_wait = !locks->sees_all_holders ||
+					 was_released_since(locks, hold, false) ||
+					 (!hold->is_read && was_released_since(locks, hold, true));
+		locks->lacks_spins |= hold->may_include_wait;
+	}
+	map_slot(&locks->released[hold && hold->is_read], release->address)->number =
+		release->resolved->event->time;
 }
 
 static void act(struct locks *locks, const struct occurrence *event)
@@ -372,6 +420,10 @@ static void act(struct locks *locks, const struct occurrence *event)
 		/* A wait that a signal breaks ends in a release, and nothing was held. */
 		if (pairing_find(locks->pairing, key_of(event, false)))
 			start_holding(locks, event);
+		if (!tells_waits_from_holds(locks))
+			locks->lacks_waits |= !locks->is_sampled && locks->has[LOCK_ACQUIRE];
+		else if (!locks->has[LOCK_ACQUIRED])
+			rule_out_spinning(locks, event);
 		end(locks, event, true);
 		break;
 	/* With lock_contended, these would count each wait a second time. */
@@ -391,8 +443,11 @@ static void act(struct locks *locks, const struct occurrence *event)
 static void survey_recording(struct locks *locks, const struct resolved_event *resolved)
 {
 	if (locks->stream != resolved->stream) {
-		map_free(&locks->names_by_address);
+		struct scope scope = scope_of(resolved->stream->recording);
+
+		forget_addresses(locks);
 		locks->stream = resolved->stream;
+		locks->sees_all_holders = scope_is_whole(&scope);
 		locks->is_sampled = false;
 	}
 	for (enum lock_event event = 0; event < LOCK_EVENT_COUNT; event++)
@@ -413,7 +468,9 @@ static struct binding bind_format(const struct resolved_event *resolved)
 		.address = trace_format_field(format, event >= CONTENTION_BEGIN ? "lock_addr"
 										: "lockdep_addr"),
 		.name = trace_format_field(format, "name"),
-		.flags = event == CONTENTION_BEGIN ? trace_format_field(format, "flags") : NULL,
+		.flags = event == CONTENTION_BEGIN || event == LOCK_ACQUIRE
+				 ? trace_format_field(format, "flags")
+				 : NULL,
 	};
 }
 
@@ -449,6 +506,12 @@ void locks_finish(struct locks *locks, string_list *notes)
 		vec_push(notes,
 			 xstrdup("hold times are unknown, as no event tells when a wait ended; "
 				 "record lock:contention_* or lock:lock_acquired too"));
+	if (locks->lacks_spins)
+		vec_push(
+			notes,
+			xstrdup("holds that may have begun with spinning, which fires no event, are "
+				"under wait+hold; record the whole system, or with CONFIG_LOCK_STAT "
+				"lock:lock_acquired"));
 	if (locks->lacks_chains && keys & LOCK_BY_CALLER)
 		vec_push(notes, xstrdup("callers are unknown without call chains; record with -g"));
 }

@@ -73,11 +73,13 @@ static uint64_t average(const struct lock_times *times)
 static uint64_t measure(const struct lock_row *row, enum lock_order order)
 {
 	const struct lock_times *wait = &row->times[PHASE_WAIT];
-	const struct lock_times *hold =
-		&row->times[row->times[PHASE_HOLD].count ? PHASE_HOLD : PHASE_WAIT_AND_HOLD];
+	const struct lock_times *exact = &row->times[PHASE_HOLD];
+	const struct lock_times *rest = &row->times[PHASE_WAIT_AND_HOLD];
+	const struct lock_times hold = {exact->count + rest->count, exact->total + rest->total,
+					.max = MAX(exact->max, rest->max)};
 	const uint64_t measures[LOCK_ORDER_COUNT] = {wait->total,    wait->max,    average(wait),
-						     row->contended, hold->total,  hold->max,
-						     average(hold),  row->acquired};
+						     row->contended, hold.total,   hold.max,
+						     average(&hold), row->acquired};
 
 	return measures[order];
 }
