@@ -45,6 +45,17 @@ def cgroup_root():
     return Path(roots[0])
 
 
+@contextmanager
+def own_cgroup():
+    """An empty cgroup, which must be empty again when the block ends."""
+    cgroup = cgroup_root() / f"sonde-test-{os.getpid()}"
+    cgroup.mkdir()
+    try:
+        yield cgroup
+    finally:
+        cgroup.rmdir()
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + 60
     while not condition():

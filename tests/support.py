@@ -108,11 +108,6 @@ def folded(*arguments):
     return {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
 
 
-def sampled(stacks):
-    """A folded profile without its [unsampled] rows."""
-    return {stack: n for stack, n in stacks.items() if not stack.endswith(";[unsampled]")}
-
-
 def share(stacks, ending):
     """The fraction of a folded profile's samples whose user frames end in `ending`, as "main;a;b".
 
@@ -121,6 +116,6 @@ def share(stacks, ending):
     def user_part(stack):
         return ";".join(frame for frame in stack.split(";") if not frame.endswith("_[k]"))
 
-    stacks = sampled(stacks)
+    stacks = {stack: n for stack, n in stacks.items() if not stack.endswith(";[unsampled]")}
     matching = sum(n for stack, n in stacks.items() if user_part(stack).endswith(";" + ending))
     return matching / sum(stacks.values())

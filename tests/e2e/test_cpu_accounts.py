@@ -7,11 +7,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from recording import (KNOWN_NAMES, cgroup_root, near, nobody, recorder,  # noqa: F401
+from recording import (KNOWN_NAMES, near, nobody, own_cgroup, recorder,  # noqa: F401
                        started, wait_until)
 from sketch import Sketch
 from support import (SONDE, compile_program, folded, info, jsonl, need_perf_events, need_root,
                      perf, run, samples, sonde)
+
+CLOCK = ("-e", "cpu-clock")
+MS = 10**6
 
 
 @pytest.fixture
@@ -29,6 +32,10 @@ def within(stacks, frame):
     return sum(time for stack, time in stacks.items() if frame in stack.split(";"))
 
 
+def has_run(pid, ms):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) > ms * MS
+
+
 def assert_reconciled(stacks, output, near):  # noqa: F811
     in_steady, in_children, whole = map(int, output.split())
     total = sum(stacks.values())
@@ -40,9 +47,6 @@ def assert_reconciled(stacks, output, near):  # noqa: F811
     children = sum(row["period"] for row in rows if row["pid"] != parent) / 1000
     assert children / total * whole == near(in_children, 0.05 * whole)
     assert 0.7 * children <= within(stacks, "tiny") <= children + 1
-
-
-CLOCK = ("-e", "cpu-clock")
 
 
 @pytest.mark.parametrize("ways", ["ts", "ps", "tkps"])
@@ -115,6 +119,25 @@ def test_a_process_that_was_attached_to(load, near):  # noqa: F811
     assert_reconciled(microseconds(), output, near)
 
 
+def test_time_in_the_delay_is_not_unsampled(load, near):  # noqa: F811
+    sonde("record", *CLOCK, "-D", 400, load, "sss")
+    stacks = microseconds()
+    assert within(stacks, "steady") > 400000 and within(stacks, "[unsampled]") == near(0, 80000)
+
+
+def test_time_before_a_task_joins_the_cgroup_is_not_unsampled(load, near):  # noqa: F811
+    with own_cgroup() as cgroup, recorder(*CLOCK, "-G", cgroup.name) as recording:
+        with started(load, "swssw", stdin=subprocess.PIPE) as program:
+            wait_until(lambda: has_run(program.pid, 350), "it has run outside")
+            (cgroup / "cgroup.procs").write_text(str(program.pid))
+            print(file=program.stdin, flush=True)
+            wait_until(lambda: has_run(program.pid, 1000), "it has run inside")
+            recording.terminate()
+            assert recording.wait() == 0
+    stacks = microseconds()
+    assert within(stacks, "steady") > 400000 and within(stacks, "[unsampled]") == near(0, 80000)
+
+
 def test_some_cpus_have_only_the_time_spent_on_them(load, near):  # noqa: F811
     if len(cpus := sorted(os.sched_getaffinity(0))) < 2:
         pytest.skip("needs two CPUs")
@@ -176,8 +199,7 @@ def test_an_older_child_that_is_reaped_is_no_unsampled_time(load, near):  # noqa
         children = Path(f"/proc/{shell.pid}/task/{shell.pid}/children")
         if not children.exists():
             pytest.skip("the kernel lists no children")
-        wait_until(lambda: (pid := children.read_text().strip())
-                   and int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) > 800e6, "it ran")
+        wait_until(lambda: (pid := children.read_text().strip()) and has_run(pid, 800), "it ran")
         with recorder(*CLOCK, "-p", shell.pid) as recording:
             whole = int(shell.communicate("\n")[0].split()[2])
             assert recording.wait() == 0
@@ -197,9 +219,7 @@ def test_top_has_the_row(load):
 
 
 def test_a_cgroup_has_accounts_of_its_threads(load):
-    cgroup = cgroup_root() / f"sonde-test-{os.getpid()}"
-    cgroup.mkdir()
-    try:
+    with own_cgroup() as cgroup:
         with started(load, "wssw", stdin=subprocess.PIPE) as program:
             (cgroup / "cgroup.procs").write_text(str(program.pid))
             with recorder(*CLOCK, "-m", 16, "-G", cgroup.name) as recording:
@@ -208,19 +228,13 @@ def test_a_cgroup_has_accounts_of_its_threads(load):
                 recording.send_signal(signal.SIGSTOP)
                 program.stdin.write("\n")
                 program.stdin.flush()
-                schedstat = Path(f"/proc/{program.pid}/schedstat")
-                wait_until(lambda: int(schedstat.read_text().split()[0]) > 800e6, "it has run")
+                wait_until(lambda: has_run(program.pid, 800), "it has run")
                 recording.send_signal(signal.SIGCONT)
                 recording.terminate()
                 assert recording.wait() == 0
-    finally:
-        cgroup.rmdir()
     stacks = microseconds()
     assert sum(stacks.values()) == pytest.approx(800000, rel=0.05)
     assert stacks["load;[unsampled]"] > 700000
-
-
-MS = 10**6
 
 
 class Accounts(Sketch):

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from recording import (build_case, cgroup_root, forget_files, nobody, profile,  # noqa: F401
+from recording import (build_case, forget_files, nobody, own_cgroup, profile,  # noqa: F401
                        recorder, started, wait_until)
 from support import (SONDE, compile_program, folded, info, jsonl, need, need_perf_events,
                      need_root, perf, run, samples, share, sonde)
@@ -150,16 +150,12 @@ def test_attaching_to_a_thousand_threads_with_few_descriptors():
 
 
 def test_a_cgroup(program):
-    cgroup = cgroup_root() / f"sonde-test-{os.getpid()}"
-    cgroup.mkdir()
-    try:
+    with own_cgroup() as cgroup:
         with started(program, FOREVER) as inside, recorder("-G", cgroup.name) as recording:
             (cgroup / "cgroup.procs").write_text(str(inside.pid))
             wait_until(lambda: samples_so_far() > 20, "there are samples")
             recording.terminate()
             assert recording.wait() == 0
-    finally:
-        cgroup.rmdir()
     assert {row["pid"] for row in samples()} == {inside.pid}
     assert share(folded(), CHAIN) >= 0.9
 

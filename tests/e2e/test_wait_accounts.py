@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from recording import cgroup_root, near, nobody, recorder, started, wait_until  # noqa: F401
+from recording import near, nobody, own_cgroup, recorder, started, wait_until  # noqa: F401
 from support import (SONDE, compile_program, folded, info, need_perf_events, need_root, perf,
                      samples, shared, sonde, unpacked)
 
@@ -124,22 +124,16 @@ def test_time_on_the_cpu_comes_from_the_switches_when_ticks_are_missed():
 
 def test_the_runnable_time_of_a_cgroup_is_schedstats(near):  # noqa: F811
     program = compile_program("ping_pong.c")
-    cgroup = cgroup_root() / f"sonde-test-{os.getpid()}"
-    cgroup.mkdir()
-    try:
+    with own_cgroup() as cgroup:
         script = f"echo $$ >{cgroup}/cgroup.procs; exec {' '.join(PINNED)} {program}"
         output = sonde("record", "--off-cpu", "--call-graph", "fp", "-G", cgroup.name, "--", "sh",
                        "-c", script).stdout
-    finally:
-        cgroup.rmdir()
     pid, _, waiting = map(int, output.split())
     assert summary("--pid", pid)["runnable"] == near(waiting / 1000, waiting / 10000)
 
 
 def test_a_thread_that_leaves_its_cgroup_does_not_sleep_on():
-    cgroup = cgroup_root() / f"sonde-test-{os.getpid()}"
-    cgroup.mkdir()
-    try:
+    with own_cgroup() as cgroup:
         with started("sleep", 100) as sleeper:
             (cgroup / "cgroup.procs").write_text(str(sleeper.pid))
             start = time.monotonic()
@@ -150,8 +144,6 @@ def test_a_thread_that_leaves_its_cgroup_does_not_sleep_on():
                 time.sleep(1)
                 recording.terminate()
                 assert recording.wait() == 0
-    finally:
-        cgroup.rmdir()
     assert 0 < summary()["asleep"] < inside * 1e6
 
 
