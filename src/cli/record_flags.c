@@ -279,12 +279,14 @@ static bool pairs_cgroups_with_events(const char *cgroups, size_t event_count)
 bool record_flags_finish(struct record_flags *flags, const struct operands *operands,
 			 struct error *err)
 {
-	const struct target *target = &flags->capture.target;
+	struct target *target = &flags->capture.target;
 
 	if (target->cgroup && pairs_cgroups_with_events(target->cgroup, flags->events.specs.count))
 		return error_usage(
 			err,
 			"sonde does not pair events with cgroups as perf does; give -G one cgroup, or run it once for each");
+	if (!target_find_cgroups(target, err))
+		return false;
 	if (target->cgroup && strchr(target->cgroup, ','))
 		flags->capture.sampling.fields |= PERF_SAMPLE_CGROUP;
 	flags->capture.command = operands->count ? operands->words : NULL;

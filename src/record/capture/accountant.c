@@ -16,6 +16,7 @@ struct accountant {
 	struct account_book book;
 	uint64_t last_audit, last_total;
 	uint64_t next_audit, earliest_audit; /* on clock_now_ns() */
+	uint64_t audit_start_cpu_ns; /* on this thread's CPU clock, as if it drained nothing */
 
 	/* What the totals hold from before the start, and of children that are not recorded. */
 	struct cpu_times not_ours;
@@ -98,9 +99,19 @@ static void forget_past_threads(struct account_book *book)
 	vec_free(&past);
 }
 
-/* Returns the CPU time that is left untold. */
-static uint64_t audit_threads(struct account_book *book, bool tells_all)
+/* The rings need draining anyway, and a busy target must not get fewer audits for it. */
+static void catch_up_in_audit(struct accountant *self)
 {
+	uint64_t before = host_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	book_catch_up(&self->book);
+	self->audit_start_cpu_ns += host_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+}
+
+/* Returns the CPU time that is left untold. */
+static uint64_t audit_threads(struct accountant *self, bool tells_all)
+{
+	struct account_book *book = &self->book;
 	number_list tids = {0};
 	uint64_t untold = 0;
 	unsigned readings = 0;
@@ -112,7 +123,7 @@ static uint64_t audit_threads(struct account_book *book, bool tells_all)
 
 		if (thread && audit_thread(book, thread, tells_all) &&
 		    ++readings % READINGS_BETWEEN_PASSES == 0)
-			book_catch_up(book);
+			catch_up_in_audit(self);
 	}
 	for (struct map_entry *entry = NULL; (entry = map_next(&book->threads, entry));)
 		untold += thread_account_untold_ns(entry->value.pointer);
@@ -202,12 +213,13 @@ static void read_totals(struct account_book *book)
 static void audit(struct accountant *self, bool tells_all)
 {
 	struct account_book *book = &self->book;
-	uint64_t started = host_clock_ns(CLOCK_THREAD_CPUTIME_ID), untold, used;
+	uint64_t untold, used;
 
+	self->audit_start_cpu_ns = host_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	/* The totals first: what is used while we read must not seem to be the leavers'. */
 	read_totals(book);
-	book_catch_up(book);
-	untold = audit_threads(book, tells_all);
+	catch_up_in_audit(self);
+	untold = audit_threads(self, tells_all);
 	charge_leavers(self, untold);
 	book->now = drain_now(book->drain);
 	used = take_growth(&self->used_ns, book->told_ns + untold);
@@ -216,7 +228,7 @@ static void audit(struct accountant *self, bool tells_all)
 	book_flush(book);
 	young_tasks_review(&book->drain->young, used);
 	self->last_audit = book->now;
-	self->earliest_audit = host_rest_until(started);
+	self->earliest_audit = host_rest_until(self->audit_start_cpu_ns);
 	self->next_audit =
 		clock_now_ns() + (book->splits_waits ? WAIT_AUDIT_EVERY_NS : AUDIT_EVERY_NS);
 }

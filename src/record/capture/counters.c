@@ -287,11 +287,7 @@ static bool attach(struct opener *opener, const struct target *target)
 
 static bool open_cgroups(struct opener *opener, const struct target *target)
 {
-	SCOPED_STRING_LIST folders = {0};
-
-	if (!target_cgroup_folders(target, &folders, opener->err))
-		return false;
-	vec_each(folder, &folders) {
+	vec_each(folder, &target->cgroup_folders) {
 		close_fd(&opener->cgroup_fd);
 		opener->cgroup_fd = open(*folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		if (opener->cgroup_fd < 0)

@@ -14,6 +14,7 @@ void target_free(struct target *target)
 	vec_free(&target->pids);
 	vec_free(&target->tids);
 	vec_free(&target->cpus);
+	string_list_free(&target->cgroup_folders);
 }
 
 /* The value on one line of /proc/TID/status, in new memory, or NULL. */
@@ -61,12 +62,9 @@ static bool check_cpus(const number_list *cpus, struct error *err)
 
 bool target_check(const struct target *target, struct error *err)
 {
-	SCOPED_STRING_LIST cgroups = {0};
-
 	if (target_is_attached(target) && (target->all_cpus || target->cgroup))
 		return error_usage(err, "-p and -t cannot be combined with -a or -G");
-	return target_cgroup_folders(target, &cgroups, err) &&
-	       check_tasks(&target->pids, "process", err) &&
+	return check_tasks(&target->pids, "process", err) &&
 	       check_tasks(&target->tids, "thread", err) && check_cpus(&target->cpus, err);
 }
 
@@ -120,11 +118,7 @@ static void add_cgroup_members(void *pids, const char *folder)
 
 void target_processes(const struct target *target, number_list *pids)
 {
-	SCOPED_STRING_LIST cgroups = {0};
-	struct error ignored;
-
-	target_cgroup_folders(target, &cgroups, &ignored);
-	vec_each(cgroup, &cgroups)
+	vec_each(cgroup, &target->cgroup_folders)
 		cgroup_walk(*cgroup, add_cgroup_members, pids);
 	if (target_is_cpu_wide(target) && !target->cgroup)
 		folder_numbers("/proc", pids);
@@ -229,8 +223,9 @@ static bool lies_within(const char *folder, const char *other)
 	return starts_with(folder, other) && strchr("/", folder[strlen(other)]);
 }
 
-bool target_cgroup_folders(const struct target *target, string_list *folders, struct error *err)
+bool target_find_cgroups(struct target *target, struct error *err)
 {
+	string_list *folders = &target->cgroup_folders;
 	SCOPED_FREE char *root = target->cgroup ? cgroup_root() : NULL;
 	SCOPED_STRING_LIST names = {0};
 	SCOPED_STRING_LIST found = {0};

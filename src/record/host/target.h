@@ -9,8 +9,9 @@ struct target {
 	number_list pids, tids;
 	bool all_cpus;
 	number_list cpus; /* with pids or tids: only while they run there */
-	const char
-		*cgroup; /* folders, names below the root or container ids, with commas between */
+	/* Folders, names below the root or container ids, with commas between. */
+	const char *cgroup;
+	string_list cgroup_folders; /* from target_find_cgroups() */
 };
 
 void target_free(struct target *target);
@@ -60,8 +61,8 @@ bool target_is_alive(const struct target *target);
 /* Where the hierarchy that perf events use is mounted, in new memory; NULL if nowhere. */
 char *cgroup_root(void);
 
-/* Appends the folders of the target's cgroups, but for those that lie within another of them. */
-bool target_cgroup_folders(const struct target *target, string_list *folders, struct error *err);
+/* Finds the folders of the target's cgroups, but for those that lie within another of them. */
+bool target_find_cgroups(struct target *target, struct error *err);
 
 /* Calls `visit` for `folder` and each cgroup below it. */
 void cgroup_walk(const char *folder, void (*visit)(void *context, const char *folder),
