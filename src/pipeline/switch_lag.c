@@ -61,8 +61,14 @@ void switch_lag_check(struct switch_lag *lag, struct lag_tally *all,
 				    : covered >= seen / 2 && covered / 2 <= seen) {
 		add_tally(&lag->known, &lag->unchecked);
 		add_tally(all, &lag->unchecked);
-		lag->behind_ns += lag->unchecked.runnable_ns;
-		lag->behind_ns -= MIN(lag->behind_ns, account->runnable_ns + lag->taken_ns);
+		lag->behind_ns +=
+			lag->unchecked.runnable_ns + lag->early_wakeups * lag_of(&lag->known);
+		lag->behind_ns -= MIN(lag->behind_ns,
+				      account->runnable_ns + lag->taken_ns + lag->early_taken_ns);
+		lag->early_wakeups = lag->early_taken_ns = 0;
+	} else if (!account->since) {
+		lag->early_wakeups = lag->unchecked.wakeups;
+		lag->early_taken_ns = lag->taken_ns;
 	}
 	lag->catch_up_ns = lag->behind_ns / (2 * lag->unchecked.wakeups + FEWEST_WAKEUPS);
 	lag->taken_ns = 0;

@@ -21,6 +21,9 @@ struct switch_lag {
 	uint64_t taken_ns;           /* from the waits since the last account */
 	uint64_t catch_up_ns;        /* for each wake-up, until the next account */
 	uint64_t owed_ns;            /* added to sleeps, and not yet taken from such waits */
+
+	/* From before its first account, which covers nothing. The next one judges these too. */
+	uint64_t early_wakeups, early_taken_ns;
 };
 
 /* Returns how much to add to a sleep that a wake-up has ended. `all` tallies all threads. */
