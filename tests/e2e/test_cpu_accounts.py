@@ -207,10 +207,11 @@ def test_an_older_child_that_is_reaped_is_no_unsampled_time(load, near):  # noqa
 
 
 def test_an_orphan_does_not_hide_the_time_of_later_exits(load, near):  # noqa: F811
-    output = sonde("record", *CLOCK, "-F", 999, "sh", "-c",
-                   f"({load} ss &) | cat; sleep 0.5; {load} ppp").stdout
+    script = f"({load} ss &) | cat; sleep 0.5; {load} mp"
+    output = sonde("record", *CLOCK, "sh", "-c", script).stdout
     whole = sum(int(line.split()[2]) for line in output.splitlines())
-    assert sum(microseconds().values()) == near(whole, 0.04 * whole)
+    # It may hide those of the two audits that notice it.
+    assert sum(microseconds().values()) == near(whole, 0.07 * whole)
 
 
 def test_top_has_the_row(load):

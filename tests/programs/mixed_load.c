@@ -1,13 +1,15 @@
 /*
  * Spends CPU time in the ways that its argument lists: s in steady(), t in short threads, p in
  * short processes that are named "tiny", k in the kernel, f in steady() between forks.
- * With w it first waits for a line. At the
- * end it prints, in microseconds by the kernel's accounts: steady(), its children, and the whole.
+ * With w it first waits for a line, and with m it fills memory that each later child must free.
+ * At the end it prints, in microseconds by the kernel's accounts: steady(), its children, and the
+ * whole.
  */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -80,6 +82,16 @@ static void keep_the_kernel_busy(void)
 			exit(1);
 }
 
+static void fill_memory(void)
+{
+	const size_t size = 64 << 20, page = 4096;
+	char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	madvise(bytes, size, MADV_NOHUGEPAGE);
+	for (size_t at = 0; at < size; at += page)
+		bytes[at] = 1;
+}
+
 int main(int argc, char **argv)
 {
 	long in_steady = 0;
@@ -89,6 +101,8 @@ int main(int argc, char **argv)
 			return 1;
 		for (int i = 0; (*way == 't' || *way == 'p') && i < TASKS; i++)
 			(*way == 't' ? run_thread : run_process)();
+		if (*way == 'm')
+			fill_memory();
 		if (*way == 'k')
 			keep_the_kernel_busy();
 		if (*way == 's')

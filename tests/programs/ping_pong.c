@@ -1,5 +1,5 @@
 /*
- * Two processes that wake each other 20,000 times. The second prints its pid and its schedstat's
+ * Two processes that wake each other 50,000 times. The second prints its pid and its schedstat's
  * nanoseconds on a CPU and waiting for one.
  */
 #include <stdio.h>
@@ -11,7 +11,7 @@ static void play(int from, int to)
 {
 	char ball;
 
-	for (int i = 0; i < 20000; i++)
+	for (int i = 0; i < 50000; i++)
 		if (read(from, &ball, 1) != 1 || write(to, &ball, 1) != 1)
 			exit(1);
 }
