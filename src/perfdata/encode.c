@@ -54,6 +54,8 @@ void encode_note(struct encoder to, enum note_kind kind, struct bytes note)
 		encode_u32(to, (uint32_t)offset);
 		encode_u32(to, (uint32_t)note.size);
 		buf_put_bytes(to.out, piece);
+		if (NOTE_HEADER_SIZE + piece.size < NOTE_LEAST_SIZE)
+			buf_fill(to.out, '\0', NOTE_LEAST_SIZE - NOTE_HEADER_SIZE - piece.size);
 		encode_record_end(to, start);
 	} while (cursor_left(&rest));
 }
@@ -80,12 +82,10 @@ void encode_account(struct encoder to, const struct event *event)
 
 void encode_loss_begins(struct encoder to, uint64_t time, uint32_t cpu)
 {
-	const size_t least_size = 48; /* perf 7.2 warns of a shorter record of this type */
 	SCOPED_BUF note = {0};
 
 	encode_u64((struct encoder){&note, to.big_endian}, time);
 	encode_u32((struct encoder){&note, to.big_endian}, cpu);
-	buf_fill(&note, '\0', least_size - note.size);
 	encode_note(to, NOTE_LOSS_BEGINS, buf_bytes(&note));
 }
 

@@ -10,6 +10,7 @@ enum {
 	NOTE_MAGIC_SIZE = 8,
 	NOTE_VERSION = 1,
 	NOTE_HEADER_SIZE = 32, /* with the record's own */
+	NOTE_LEAST_SIZE = 80,  /* that of the obsolete record: perf 7.2 warns of a shorter one */
 };
 
 enum note_kind {
