@@ -10,8 +10,6 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from cross.targets import Target
-
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 HOOKS = ["APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success"]
 
@@ -32,18 +30,18 @@ def find_mirror() -> str:
 class Archive:
     """One suite of Debian for one architecture, with the latest list of its packages."""
 
-    def __init__(self, target: Target, suite: str) -> None:
-        state = target.folder / f"apt-{suite}"
+    def __init__(self, suite: str, architecture: str, folder: Path) -> None:
+        state = folder / f"apt-{suite}"
         self.downloads = state / "archives"
         self.config = state / "apt.conf"
-        for folder in ("lists/partial", "archives/partial", "empty"):
-            (state / folder).mkdir(parents=True, exist_ok=True)
+        for name in ("lists/partial", "archives/partial", "empty"):
+            (state / name).mkdir(parents=True, exist_ok=True)
         (state / "status").touch()
         (state / "sources.list").write_text(
             f"deb [signed-by={KEYRING}] {find_mirror()} {suite} main\n")
         settings = {
-            "APT::Architecture": target.debian_name,
-            "APT::Architectures::": target.debian_name,
+            "APT::Architecture": architecture,
+            "APT::Architectures::": architecture,
             "APT::Install-Recommends": "false",
             "APT::Sandbox::User": "root",  # apt's own user may not be able to enter the checkout
             "Dir::State": state,

@@ -21,7 +21,7 @@ class Sysroot:
         wanted = " ".join([target.suite, *PACKAGES])
         if not stamp.exists() or stamp.read_text() != wanted:
             print(f"Fetching Debian {target.suite}'s libraries for {target.name}", flush=True)
-            archive = Archive(target, target.suite)
+            archive = Archive(target.suite, target.debian_name, target.folder)
             archive.unpack(archive.with_dependencies(PACKAGES), self.root)
             stamp.write_text(wanted)
 

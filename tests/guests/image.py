@@ -35,7 +35,7 @@ def fetch_kernel(target: Target) -> Path:
     suite, flavour = KERNELS[target.name]
     stamp = folder / f"{suite}-{flavour}"
     if not stamp.exists():
-        archive = Archive(target, suite)
+        archive = Archive(suite, target.debian_name, target.folder)
         kernel = archive.dependencies(f"linux-image-{flavour}")[0]
         archive.unpack([kernel, "busybox-static"], folder)
         stamp.touch()
