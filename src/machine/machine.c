@@ -174,7 +174,8 @@ static void apply_fork(struct machine *machine, const struct event *event)
 
 	if (parent->named && !child->named)
 		name_thread(child, parent->comm);
-	if (is_process && !task->synthesized && !child->process->space->images.count) {
+	if (is_process && !task->synthesized &&
+	    range_map_is_empty(&child->process->space->images)) {
 		replace_space(child->process, space_share(parent->process->space));
 		inherit_generated_code(child->process, parent->process, event->time);
 	}
@@ -341,8 +342,9 @@ const char *machine_cgroup_path(const struct machine *machine, uint64_t id)
 	return map_get(&machine->cgroups, id);
 }
 
-static struct image *move_image(struct machine_move *move, struct image *image)
+static void *move_image(void *context, void *image)
 {
+	struct machine_move *move = context;
 	union map_value *moved = map_slot(&move->moved, (uintptr_t)image);
 
 	if (image && !moved->pointer)
@@ -350,8 +352,10 @@ static struct image *move_image(struct machine_move *move, struct image *image)
 	return moved->pointer;
 }
 
-static struct code_name *move_code_name(struct machine_move *move, const struct code_name *name)
+static void *move_code_name(void *context, void *owner)
 {
+	struct machine_move *move = context;
+	const struct code_name *name = owner;
 	union map_value *moved = map_slot(&move->moved, (uintptr_t)name);
 
 	if (name && !moved->pointer) {
@@ -366,7 +370,7 @@ static struct code_name *move_code_name(struct machine_move *move, const struct 
 struct code machine_move_code(struct machine_move *move, struct code code)
 {
 	code.image = move_image(move, code.image);
-	code.name = move_code_name(move, code.name);
+	code.name = move_code_name(move, (void *)code.name);
 	return code;
 }
 
@@ -379,10 +383,8 @@ static void move_space(struct machine_move *move, struct space *space)
 {
 	if (!is_first_visit(move, space))
 		return;
-	vec_each(range, &space->images)
-		range->owner = move_image(move, range->owner);
-	vec_each(range, &space->names)
-		range->owner = move_code_name(move, range->owner);
+	range_map_move_owners(&space->images, move_image, move, &move->moved);
+	range_map_move_owners(&space->names, move_code_name, move, &move->moved);
 }
 
 static void move_thread(struct machine_move *move, struct thread *thread,
@@ -409,8 +411,8 @@ static void forget_strangers(struct machine *machine)
 		const struct thread *thread = entry->value.pointer;
 		const struct space *space = thread->process->space;
 
-		if (!thread->named && !thread->exited && !space->images.count &&
-		    !space->names.count)
+		if (!thread->named && !thread->exited && range_map_is_empty(&space->images) &&
+		    range_map_is_empty(&space->names))
 			vec_push(&tids, thread->tid);
 	}
 	vec_each(tid, &tids)

@@ -1,5 +1,7 @@
 #include "machine/space.h"
 
+#include "base/alloc.h"
+
 struct space *space_new(uint64_t *last_id)
 {
 	struct space *space = NEW(struct space);
@@ -7,13 +9,6 @@ struct space *space_new(uint64_t *last_id)
 	space->id = ++*last_id;
 	space->users = 1;
 	return space;
-}
-
-static void copy_ranges(range_map *to, const range_map *from)
-{
-	vec_reserve(to, from->count);
-	vec_each(range, from)
-		vec_push(to, *range);
 }
 
 struct space *space_edit(struct space **space, uint64_t *last_id)
@@ -25,8 +20,8 @@ struct space *space_edit(struct space **space, uint64_t *last_id)
 		return old;
 	}
 	*space = space_new(last_id);
-	copy_ranges(&(*space)->images, &old->images);
-	copy_ranges(&(*space)->names, &old->names);
+	(*space)->images = range_map_copy(&old->images);
+	(*space)->names = range_map_copy(&old->names);
 	old->users--;
 	return *space;
 }
@@ -41,7 +36,7 @@ void space_release(struct space *space)
 {
 	if (--space->users)
 		return;
-	vec_free(&space->images);
-	vec_free(&space->names);
+	range_map_free(&space->images);
+	range_map_free(&space->names);
 	free(space);
 }

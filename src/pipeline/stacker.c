@@ -9,6 +9,7 @@
 enum {
 	PLACE_CACHE_SIZE = 1 << 14,
 	DEFAULT_MAX_STACK = 127,
+	MAPPINGS_ASKED_FOR_ARCH = 32, /* for each new stack, until one of them has a file */
 };
 
 struct cached_place {
@@ -235,9 +236,12 @@ static bool prepare_unwinder(struct stacker *stacker)
 {
 	if (LIKELY(stacker->unwinder))
 		return true;
-	vec_each(range, &stacker->process->space->images) {
-		const struct elf_file *file =
-			stacker->arch || stacker->recording->arch ? NULL : image_file(range->owner);
+	int asked = 0;
+
+	range_map_each(range, &stacker->process->space->images) {
+		if (stacker->arch || stacker->recording->arch || asked++ == MAPPINGS_ASKED_FOR_ARCH)
+			break;
+		const struct elf_file *file = image_file(range->owner);
 
 		if (file)
 			stacker->arch = arch_by_elf_machine(file->machine, file->word_size);

@@ -59,7 +59,7 @@ static void thread_free(struct scene_thread *thread)
 
 static void process_free(struct scene_process *process)
 {
-	vec_free(&process->mappings);
+	range_map_free(&process->mappings);
 	free(process);
 }
 
@@ -141,9 +141,8 @@ static void take_fork(struct scene *scene, const struct resolved_event *resolved
 	child = find_process(scene, event->pid);
 	if (!parent || parent == child)
 		return;
-	child->mappings.count = 0;
-	vec_each(range, &parent->mappings)
-		vec_push(&child->mappings, *range);
+	range_map_free(&child->mappings);
+	child->mappings = range_map_copy(&parent->mappings);
 }
 
 static void take_mapping(struct scene *scene, const struct event *event, struct bytes record)
@@ -239,7 +238,7 @@ void scene_observe(struct scene *scene, const struct resolved_event *resolved, s
 	case EVENT_COMM:
 		name_thread(scene, resolved);
 		if (event->comm.is_exec)
-			find_process(scene, event->pid)->mappings.count = 0;
+			range_map_free(&find_process(scene, event->pid)->mappings);
 		break;
 	case EVENT_FORK:
 		take_fork(scene, resolved);
@@ -287,7 +286,7 @@ static void write_process(struct side_band writer, uint32_t pid,
 			  const struct scene_process *process)
 {
 	writer.pid = writer.tid = pid;
-	vec_each(range, &process->mappings) {
+	range_map_each(range, &process->mappings) {
 		const struct mapped_file *file = range->owner;
 		struct mmap_event mmap = {
 			.start = range->start,
