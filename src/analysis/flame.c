@@ -9,7 +9,8 @@ uint32_t flame_style_of(const struct function *function)
 					  [FUNCTION_JIT] = FLAME_JIT,
 					  [FUNCTION_LABEL] = FLAME_LABEL};
 
-	if (function->kind == FUNCTION_LABEL && streq(function->name, "[cut]"))
+	if (function->kind == FUNCTION_LABEL &&
+	    (streq(function->name, "[cut]") || streq(function->name, MISSING_NAME)))
 		return FLAME_CUT;
 	return styles[function->kind] | (function->inlined ? FLAME_INLINED : 0);
 }

@@ -12,10 +12,10 @@ enum {
 	MOST_STRAY_PERCENT = 5,
 };
 
-enum flaw_class { FLAW_CUT, FLAW_UNNAMED, FLAW_AMBIGUOUS };
+enum flaw_class { FLAW_CUT, FLAW_MISSING, FLAW_UNNAMED, FLAW_AMBIGUOUS };
 
 /* A cause's id is an enum stack_end, or one of these. */
-enum { AMBIGUOUS_CAUSE = STACK_END_COUNT, FIRST_FILE_CAUSE };
+enum { AMBIGUOUS_CAUSE = STACK_END_COUNT, MISSING_CAUSE, FIRST_FILE_CAUSE };
 
 struct cause {
 	enum flaw_class class;
@@ -63,6 +63,7 @@ struct stack_flaws *stack_flaws_new(uint32_t scale)
 	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
 		vec_push(&flaws->causes, (struct cause){.class = FLAW_CUT, .end = end});
 	vec_push(&flaws->causes, (struct cause){.class = FLAW_AMBIGUOUS});
+	vec_push(&flaws->causes, (struct cause){.class = FLAW_MISSING});
 	return flaws;
 }
 
@@ -92,7 +93,8 @@ void stack_flaws_begin_session(struct stack_flaws *flaws, struct session *sessio
 	for (uint32_t id = 0; id < places_count(places); id++)
 		*vec_slot(&flaws->is_clear, id) =
 			places_function(places, places_real_function(places, id))->named &&
-			!is_ambiguous(places_get(places, id));
+			!is_ambiguous(places_get(places, id)) &&
+			!(places_get(places, id)->flags & PLACE_MISSING);
 }
 
 static const char *path_of(const struct image *image)
@@ -153,6 +155,11 @@ void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
 		if (flaws->is_clear.items[stack.places[i]])
 			continue;
 		const struct place *place = places_get(places, stack.places[i]);
+
+		if (place->flags & PLACE_MISSING) {
+			count(flaws, row, MISSING_CAUSE);
+			continue;
+		}
 		uint32_t cause = is_ambiguous(place) ? AMBIGUOUS_CAUSE
 						     : cause_of_file(flaws, place->code.image);
 
@@ -173,8 +180,8 @@ static bool is_stray(const struct stack_flaws *flaws, const struct finding *find
 	bool is_stripped =
 		cause->image && cause->image->key.kind != IMAGE_ANONYMOUS && !cause->problem;
 
-	return (is_stripped || cause->end == STACK_END_ABSENT_PAGE ||
-		cause->end == STACK_END_BAD_FRAME) &&
+	return (is_stripped || cause->class == FLAW_MISSING ||
+		cause->end == STACK_END_ABSENT_PAGE || cause->end == STACK_END_BAD_FRAME) &&
 	       finding->weight.samples <= (uint64_t)MOST_STRAYS * MAX(flaws->scale, 1) &&
 	       finding->percent < MOST_STRAY_PERCENT;
 }
@@ -286,6 +293,7 @@ static void put_extent(struct buf *out, const struct stack_flaws *flaws,
 static char *word(const struct stack_flaws *flaws, const struct finding *finding, bool names_kind)
 {
 	static const char *const leads[] = {[FLAW_CUT] = "the stack is cut in ",
+					    [FLAW_MISSING] = "a frame is missing in ",
 					    [FLAW_UNNAMED] = "addresses are unnamed in ",
 					    [FLAW_AMBIGUOUS] = "a name is ambiguous in "};
 	const struct cause *cause = finding->cause;
@@ -298,6 +306,8 @@ static char *word(const struct stack_flaws *flaws, const struct finding *finding
 	buf_puts(&note, ": ");
 	if (cause->class == FLAW_CUT)
 		buf_puts(&note, flaw_text_of_cut(cause->end));
+	else if (cause->class == FLAW_MISSING)
+		buf_puts(&note, "frame pointers passed over it at " MISSING_NAME);
 	else if (cause->class == FLAW_UNNAMED)
 		flaw_text_put_unnamed(&note, cause->image, cause->problem);
 	else

@@ -44,7 +44,7 @@ void arch_repair_kernel_chain(const struct arch *arch, bool is_tracepoint, chain
 	size_t kept = 0;
 
 	for (size_t i = is_doubled; i < frames->count; i++)
-		if (frames->items[i].ip)
+		if (frames->items[i].ip || frames->items[i].flags & FRAME_MISSING)
 			frames->items[kept++] = frames->items[i];
 	frames->count = kept;
 }
@@ -59,11 +59,17 @@ void arch_blank_stale_links(const struct arch *arch, chain_frames *frames,
 				   *saved = exact + 2;
 
 		/* The kernel blanks the saved address if it equals the link: that is recursion. */
-		if (exact->flags & FRAME_RETURN || !link->ip || !saved->ip)
+		if (exact->flags & (FRAME_RETURN | FRAME_MISSING) || !link->ip || !saved->ip)
 			continue;
-		if (in_same_function(context, exact->ip, chain_frame_pc(*link)))
+		enum sameness sameness =
+			in_same_function(context, exact->ip, chain_frame_pc(*link));
+
+		if (sameness == SAME_FUNCTION)
 			link->ip = 0;
-		else if (in_same_function(context, chain_frame_pc(*link), chain_frame_pc(*saved)))
+		else if (sameness == UNKNOWN_FUNCTION)
+			*link = MISSING_FRAME;
+		else if (in_same_function(context, chain_frame_pc(*link), chain_frame_pc(*saved)) ==
+			 SAME_FUNCTION)
 			saved->ip = 0;
 	}
 }

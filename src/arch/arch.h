@@ -75,11 +75,12 @@ const struct arch *arch_by_elf_machine(uint16_t machine, uint8_t word_size);
 /* Drops what the kernel's walker adds to its own chains: zero placeholders and doubled frames. */
 void arch_repair_kernel_chain(const struct arch *arch, bool is_tracepoint, chain_frames *frames);
 
-typedef bool same_function_fn(void *context, uint64_t pc, uint64_t other_pc);
+typedef enum sameness same_function_fn(void *context, uint64_t pc, uint64_t other_pc);
 
 /*
  * Call it first: makes a placeholder of a link register that only points back into its function,
- * and of a slot that still holds the return address of the caller's previous call.
+ * and of a slot that still holds the return address of the caller's previous call. A link
+ * register that cannot be told from a stale one becomes a missing frame.
  */
 void arch_blank_stale_links(const struct arch *arch, chain_frames *frames,
 			    same_function_fn *in_same_function, void *context);

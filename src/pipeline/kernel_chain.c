@@ -16,11 +16,13 @@ static bool is_in(struct machine *machine, struct chain_frame frame, const char 
 	return find_symbol(machine, chain_frame_pc(frame), &symbol) && streq(symbol.name, function);
 }
 
-static bool in_same_function(void *machine, uint64_t pc, uint64_t other)
+static enum sameness in_same_function(void *machine, uint64_t pc, uint64_t other)
 {
 	struct image_symbol symbol;
 
-	return find_symbol(machine, pc, &symbol) && other - symbol.start < symbol.size;
+	if (find_symbol(machine, pc, &symbol))
+		return other - symbol.start < symbol.size ? SAME_FUNCTION : OTHER_FUNCTION;
+	return find_symbol(machine, other, &symbol) ? OTHER_FUNCTION : UNKNOWN_FUNCTION;
 }
 
 /*

@@ -57,6 +57,8 @@ const char *place_dso(const struct place *place)
 {
 	if (place->code.image)
 		return place->code.image->name;
+	if (place->flags & PLACE_MISSING)
+		return MISSING_NAME;
 	return is_label(place) && streq(place->code.name->name, UNSAMPLED_NAME) ? UNSAMPLED_NAME
 										: "[unknown]";
 }
@@ -110,7 +112,7 @@ bool is_tracing_glue(const char *function)
 
 static enum function_kind kind_of(const struct place *place)
 {
-	if (is_label(place))
+	if (is_label(place) || place->flags & PLACE_MISSING)
 		return FUNCTION_LABEL;
 	if (place->mode == MODE_KERNEL || place->mode == MODE_GUEST_KERNEL)
 		return FUNCTION_KERNEL;
@@ -187,6 +189,8 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 			.frames = &only, .frame_count = 1, .start = code->offset};
 		if (place->flags & PLACE_SIGNAL) {
 			only.function = "<signal frame>";
+		} else if (place->flags & PLACE_MISSING) {
+			only.function = MISSING_NAME;
 		} else if (code->name) {
 			only.function = code->name->name;
 			found.start = code->name_start;

@@ -10,7 +10,8 @@
 enum place_flag {
 	PLACE_RETURN = FRAME_RETURN, /* the frame's address is offset + 1 */
 	PLACE_SIGNAL = FRAME_SIGNAL,
-	PLACE_TRACE_ORIGIN = 1 << 2, /* a tracepoint fired here: inlined tracing glue is left out */
+	PLACE_MISSING = FRAME_MISSING,
+	PLACE_TRACE_ORIGIN = 1 << 3, /* a tracepoint fired here: inlined tracing glue is left out */
 };
 
 /* The same in every process and run of an image, wherever that was mapped. */
@@ -27,6 +28,7 @@ static inline uint64_t place_offset(const struct place *place)
 }
 
 #define UNSAMPLED_NAME "[unsampled]"
+#define MISSING_NAME "[missing]"
 
 /* The name of its image. Unsampled time is a library of its own, and no part of "[unknown]". */
 const char *place_dso(const struct place *place);

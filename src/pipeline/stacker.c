@@ -75,7 +75,7 @@ static uint32_t add_place(struct stacker *stacker, enum cpu_mode mode, struct ch
 	uint64_t pc = chain_frame_pc(frame);
 	struct place place = {.code.offset = pc, .mode = mode, .flags = frame.flags};
 
-	if (mode == MODE_USER || mode == MODE_KERNEL)
+	if ((mode == MODE_USER || mode == MODE_KERNEL) && !(frame.flags & FRAME_MISSING))
 		place.code = machine_find_code(stacker->machine,
 					       mode == MODE_USER ? stacker->process : NULL, pc);
 	if (place.code.image && place.code.image->key.kind == IMAGE_KERNEL)
@@ -206,7 +206,7 @@ static struct recorded_chain take_privileged(struct stacker *stacker, const stru
 
 /* A chain that sonde record unwound, or any chain that is to stay as it is. */
 static void take_verbatim(struct stacker *stacker, struct words chain, size_t start,
-			  bool has_signals)
+			  bool is_unwound)
 {
 	uint32_t flags = 0;
 
@@ -214,7 +214,10 @@ static void take_verbatim(struct stacker *stacker, struct words chain, size_t st
 		uint64_t entry = words_at(chain, at);
 
 		if (entry >= CHAIN_FIRST_MARKER) {
-			flags = has_signals ? FRAME_SIGNAL : 0;
+			flags = is_unwound ? FRAME_SIGNAL : 0;
+		} else if (is_unwound && !entry && at > start) {
+			vec_push(&stacker->frames, MISSING_FRAME);
+			flags = FRAME_RETURN;
 		} else {
 			push_frame(stacker, entry, flags);
 			flags = flags & FRAME_SIGNAL ? 0 : FRAME_RETURN;
@@ -224,11 +227,28 @@ static void take_verbatim(struct stacker *stacker, struct words chain, size_t st
 
 static bool find_region(const void *context, uint64_t address, struct code_region *region)
 {
-	const struct range *range = range_map_find(context, address);
+	const struct stacker *stacker = context;
+	const struct range *range = range_map_find(&stacker->process->space->images, address);
 
 	if (range)
 		*region = (struct code_region){range->start, range->end, range->bias, range->owner};
 	return range != NULL;
+}
+
+static bool find_function_start(const void *context, uint64_t address, uint64_t *start)
+{
+	const struct stacker *stacker = context;
+	struct code code = machine_find_code(stacker->machine, stacker->process, address);
+	struct image_symbol symbol;
+
+	if (code.name) {
+		*start = code.name_start;
+		return true;
+	}
+	if (!code.image || !image_find_symbol(code.image, code.offset, &symbol))
+		return false;
+	*start = symbol.start;
+	return true;
 }
 
 /* A file that does not name its architecture still has programs that do. */
@@ -254,8 +274,9 @@ static bool prepare_unwinder(struct stacker *stacker)
 static enum stack_end unwind(struct stacker *stacker, const struct sample *sample,
 			     struct words chain, size_t start, bool at_limit)
 {
-	const struct space *space = stacker->process->space;
-	struct unwind_input input = {.space = {space->id, find_region, &space->images}};
+	struct unwind_input input = {
+		.space = {stacker->process->space->id, find_region, stacker, find_function_start},
+	};
 
 	stacker->user_walk.count = 0;
 	for (size_t at = start; at < chain.count; at++)

@@ -62,6 +62,9 @@ enum stack_end repair_walk(struct backtrace *trace);
  */
 enum stack_end repair_rest(struct backtrace *trace, size_t next, bool is_strict);
 
+/* Whether `link`, a return address, is in the function of the last frame. */
+enum sameness backtrace_compare_link(struct backtrace *trace, struct chain_frame link);
+
 bool backtrace_is_function_start(struct backtrace *trace, uint64_t address);
 
 /* Whether only the start of a process or thread can be above the last frame. */

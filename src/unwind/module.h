@@ -23,6 +23,7 @@ struct module {
 	struct map rules;     /* kept by rule.c */
 	struct map functions; /* by start address */
 	struct map named;     /* the same, by where a name that was asked for is stored */
+	struct map reaches;   /* kept by reach.c */
 };
 
 struct call_site {
@@ -35,6 +36,7 @@ struct function {
 	bool has_cfi;
 	bool has_record;    /* it links a frame record somewhere */
 	bool never_returns; /* it builds a frame and never takes it down */
+	bool jumps_indirectly;
 	VEC(struct call_site) calls;
 	VEC(uint64_t) exits; /* the targets of jumps that leave it */
 };
@@ -43,6 +45,7 @@ enum root_kind {
 	ROOT_NONE,
 	ROOT_OF_STACK,  /* nothing called it */
 	ROOT_OF_SWITCH, /* it changed stacks */
+	ROOT_OF_GROWTH, /* it did so for a function that has no frame yet */
 };
 
 struct module *module_new(struct image *image, const struct arch *arch);

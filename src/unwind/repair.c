@@ -5,11 +5,9 @@
 #include <linux/perf_event.h>
 
 #include "unwind/backtrace.h"
+#include "unwind/reach.h"
 
-enum {
-	MAX_TAIL_CALLS = 3,
-	MAX_LOCAL_ENTRY = 8, /* powerpc's ELFv2 calls enter a function past its start */
-};
+enum { MAX_TAIL_CALLS = 3 };
 
 /* What may lie between the last frame and the next entry of the walk. */
 enum link {
@@ -22,6 +20,7 @@ struct repair {
 	struct backtrace *trace;
 	size_t next; /* in the kernel's walk */
 	enum link link;
+	bool lacks_frame; /* between the last frame and the next that is added */
 };
 
 struct entry {
@@ -79,31 +78,25 @@ static enum link link_after(struct rule rule, const struct arch *arch)
 {
 	if (rule.flags & RULE_IS_TRAMPOLINE)
 		return LINK_HIDDEN;
+	if (rule.kind == RULE_STACK_SWITCH && !(rule.flags & RULE_HAS_RECORD))
+		return LINK_HIDDEN;
 	if (!rule_knows_frame(rule) || rule.flags & RULE_HAS_RECORD || arch->has_back_chain)
 		return LINK_DIRECT;
 	return rule.flags & RULE_FP_SAVED ? LINK_SUSPECT : LINK_HIDDEN;
 }
 
-static void add_entry(struct repair *repair, struct entry entry)
+static void mark_if_lacking(struct repair *repair)
 {
-	backtrace_add(repair->trace, entry.frame, entry.rule);
-	repair->link = link_after(repair->trace->rule, repair->trace->arch);
+	if (repair->lacks_frame)
+		vec_push(repair->trace->frames, MISSING_FRAME);
+	repair->lacks_frame = false;
 }
 
-/* Counts the direct calls of `callee`, which may be NULL, and gives the last. */
-static size_t count_calls(const struct function *caller, const struct function *callee,
-			  uint64_t *return_address)
+static void add_entry(struct repair *repair, struct entry entry)
 {
-	size_t count = 0;
-
-	vec_each(call, &caller->calls) {
-		if (callee && call->target - callee->start <= MAX_LOCAL_ENTRY &&
-		    call->target < callee->end) {
-			*return_address = call->return_address;
-			count++;
-		}
-	}
-	return count;
+	mark_if_lacking(repair);
+	backtrace_add(repair->trace, entry.frame, entry.rule);
+	repair->link = link_after(repair->trace->rule, repair->trace->arch);
 }
 
 /* The function at `target`, or the one that it leads to if it only jumps. */
@@ -126,7 +119,6 @@ static const struct function *find_called(struct site *site, const struct functi
 {
 	struct machine_code code = module_code(site->module, chain_frame_pc(site->frame));
 	const struct function *called;
-	struct image_symbol stub;
 	struct insn call;
 	uint64_t unused;
 
@@ -139,17 +131,18 @@ static const struct function *find_called(struct site *site, const struct functi
 		return module_function_named(site->module, bytes_of_string("main"));
 	}
 	uint64_t target = site->frame.ip + (uint64_t)call.target;
+	struct bytes name = reach_stub_name(site->module, target);
 
-	if (!module_find_symbol(site->module, target, &stub) || !ends_with(stub.name, "@plt"))
+	if (!name.size)
 		return follow_jumps(site->module, target);
 	if (!callee)
 		return NULL;
 
 	/* Any library may define the name, so this one's must be seen to lead to the last frame. */
 	*site = *callee_site;
-	called = module_function_named(site->module,
-				       bytes_of(stub.name, strlen(stub.name) - strlen("@plt")));
-	return called && (called == callee || count_calls(called, callee, &unused)) ? called : NULL;
+	called = module_function_named(site->module, name);
+	return called && (called == callee || reach_count_calls(called, callee, &unused)) ? called
+											  : NULL;
 }
 
 /* If `called` does not call `callee` but ends in a jump to a function that does, that one. */
@@ -159,79 +152,118 @@ static const struct function *prefer_tail_called(struct module *module,
 {
 	uint64_t return_address;
 
-	if (called == callee || count_calls(called, callee, &return_address))
+	if (called == callee || reach_count_calls(called, callee, &return_address))
 		return called;
 	vec_each(target, &called->exits) {
 		const struct function *next = module_function(module, *target);
 
-		if (next && next->has_record && count_calls(next, callee, &return_address))
+		if (next && next->has_record && reach_count_calls(next, callee, &return_address))
 			return next;
 	}
 	return called;
 }
 
 /*
- * Adds the function that the call before `entry` went to, if it is the one that the walk skipped.
- * Returns whether the code proves that `entry` leads to the last frame.
+ * Adds the function that the call before `entry` went to, if it is the one that the walk skipped,
+ * and notes any other that is missing. Returns whether the code proves that `entry` leads to the
+ * last frame.
  */
 static bool restore_hidden(struct repair *repair, struct entry entry)
 {
 	struct backtrace *trace = repair->trace;
-	struct site site, callee_site;
+	struct site site, callee_site = {0};
+	bool lacked_frame = repair->lacks_frame;
 
+	repair->lacks_frame = true;
 	if (!find_site(trace, entry.frame, &site) || !site.module->file)
 		return false;
 
-	const struct function *callee =
-		find_function(trace, *vec_last(trace->frames), &callee_site);
-	const struct function *called = find_called(&site, callee, &callee_site);
+	const struct function *last = find_function(trace, *vec_last(trace->frames), &callee_site);
+	const struct function *called = find_called(&site, last, &callee_site);
+	const struct function *callee = callee_site.module == site.module ? last : NULL;
+	bool after_signal = trace->rule.flags & RULE_IS_TRAMPOLINE;
 	uint64_t return_address = 0;
 
 	if (!called)
 		return false;
-	if (callee && callee_site.module != site.module)
-		callee = NULL;
 	called = prefer_tail_called(site.module, called, callee);
-	size_t calls = count_calls(called, callee, &return_address);
+	size_t calls = reach_count_calls(called, callee, &return_address);
 	bool is_proven = calls || called == callee;
 
 	/* For a uprobe on a function's start, x86's kernel adds the return address by itself. */
 	if (called == callee &&
-	    (!calls || repair->link == LINK_SUSPECT || callee_site.frame.ip == callee->start))
+	    (!calls || repair->link == LINK_SUSPECT || callee_site.frame.ip == callee->start)) {
+		repair->lacks_frame = lacked_frame;
 		return true;
+	}
 	if (!called->has_record || (repair->link == LINK_SUSPECT && !calls))
 		return is_proven;
+	repair->lacks_frame =
+		lacked_frame || trace->rule.flags & RULE_CALLER_IS_FRAMELESS ||
+		(!calls && !after_signal &&
+		 reach_needs_frame((struct located_function){site.module, called},
+				   (struct located_function){callee_site.module, last}));
 
 	/* Where the call was is known only if there is no other that it could have been. */
-	if (!calls && called->calls.count == 1 && !called->exits.count &&
-	    !(trace->rule.flags & RULE_IS_TRAMPOLINE)) {
+	if (!calls && called->calls.count == 1 && !called->exits.count && !after_signal) {
 		return_address = called->calls.items[0].return_address;
 		calls = 1;
 	}
-	vec_push(trace->frames,
-		 calls == 1 ? (struct chain_frame){return_address + site.bias, FRAME_RETURN}
-			    : (struct chain_frame){called->start + site.bias, 0});
+	/* A recording keeps no flags, so the function's start too must read as a return address. */
+	if (calls != 1)
+		return_address = called->start + 1;
+	mark_if_lacking(repair);
+	vec_push(trace->frames, (struct chain_frame){return_address + site.bias, FRAME_RETURN});
 	return is_proven;
 }
 
-/* After a call has returned, the link register points into the function that made it. */
-static bool link_is_stale(struct backtrace *trace, struct entry link)
+enum sameness backtrace_compare_link(struct backtrace *trace, struct chain_frame link)
 {
-	struct site site;
+	const struct code_space *space = &trace->input->space;
+	struct chain_frame last = *vec_last(trace->frames);
+	struct site site = {0}, link_site;
+	const struct function *function = find_function(trace, last, &site);
+	uint64_t start, link_start;
+
+	if (function)
+		return chain_frame_pc(link) - site.bias - function->start <
+				       function->end - function->start
+			       ? SAME_FUNCTION
+			       : OTHER_FUNCTION;
+	if (!find_site(trace, link, &link_site) || link_site.module != site.module)
+		return OTHER_FUNCTION;
+	bool is_named = space->find_function(space->context, chain_frame_pc(last), &start);
+
+	if (is_named != space->find_function(space->context, chain_frame_pc(link), &link_start))
+		return OTHER_FUNCTION;
+	if (!is_named)
+		return UNKNOWN_FUNCTION;
+	return start == link_start ? SAME_FUNCTION : OTHER_FUNCTION;
+}
+
+/*
+ * Adds the link register if it is live, and returns whether it did. After a call has returned, it
+ * is stale and points into the function that made it. One that may be either leaves a mark.
+ */
+static bool add_live_link(struct repair *repair, struct entry link)
+{
+	struct backtrace *trace = repair->trace;
+	enum sameness sameness = OTHER_FUNCTION;
 
 	if (!rule_follows_call(link.rule) || trace->rule.flags & RULE_IS_TRAMPOLINE ||
 	    backtrace_left_handler(trace, link.frame.ip))
-		return true;
-	if (trace->rule.flags & RULE_RA_IN_LINK)
 		return false;
-	const struct function *function = find_function(trace, *vec_last(trace->frames), &site);
-
-	if (function)
-		return chain_frame_pc(link.frame) - site.bias - function->start <
-		       function->end - function->start;
+	if (!(trace->rule.flags & RULE_RA_IN_LINK))
+		sameness = backtrace_compare_link(trace, link.frame);
 	/* Where the function's bounds are unknown, the same frame layout gives it away. */
-	return rule_knows_frame(trace->rule) && link.rule.kind == trace->rule.kind &&
-	       link.rule.row == trace->rule.row;
+	if (sameness == UNKNOWN_FUNCTION && rule_knows_frame(trace->rule))
+		sameness = link.rule.kind == trace->rule.kind && link.rule.row == trace->rule.row
+				   ? SAME_FUNCTION
+				   : OTHER_FUNCTION;
+	repair->lacks_frame |= sameness == UNKNOWN_FUNCTION;
+	if (sameness == OTHER_FUNCTION)
+		add_entry(repair, link);
+	return sameness == OTHER_FUNCTION;
 }
 
 /* riscv: the link register stands where the first record's return address should. */
@@ -242,9 +274,7 @@ static void start_with_replacing_link(struct repair *repair)
 	struct entry link = entry_at(trace, repair->next++);
 	bool has_record = repair->link == LINK_DIRECT;
 
-	if (!link_is_stale(trace, link))
-		add_entry(repair, link);
-	else if (has_record)
+	if (!add_live_link(repair, link) && has_record)
 		repair->link = LINK_HIDDEN;
 	/* GCC's leaves have half a record, from which the kernel reads a wrong frame pointer. */
 	if (!has_record)
@@ -262,14 +292,12 @@ static void start_with_added_link(struct repair *repair)
 	bool has_frame = leaf.flags & RULE_HAS_RECORD;
 
 	if (!rule_knows_frame(leaf)) {
-		if (link.frame.ip != slot.frame.ip && !link_is_stale(trace, link))
-			add_entry(repair, link);
+		if (link.frame.ip != slot.frame.ip)
+			add_live_link(repair, link);
 		repair->next += !rule_follows_call(slot.rule);
 	} else if (!has_frame || !(leaf.flags & RULE_RA_SAVED)) {
-		if (link_is_stale(trace, link))
+		if (!add_live_link(repair, link))
 			repair->link = LINK_HIDDEN;
-		else
-			add_entry(repair, link);
 		repair->next += has_frame;
 	}
 }
@@ -281,13 +309,11 @@ static void start_with_recorded_link(struct repair *repair)
 	struct entry link = entry_for(trace, trace->regs[trace->arch->ra]);
 	bool is_hidden = !(trace->rule.flags & RULE_HAS_RECORD);
 
-	/* Of a leaf that we know nothing about: a link into other code is live, but may be saved
-	 * too. */
+	/* A leaf that we know nothing about may have saved it. */
 	if (!rule_knows_frame(trace->rule))
-		is_hidden = rule_knows_frame(link.rule) &&
-			    link.frame.ip != entry_at(trace, repair->next).frame.ip;
-	if (is_hidden && !link_is_stale(trace, link))
-		add_entry(repair, link);
+		is_hidden = link.frame.ip != entry_at(trace, repair->next).frame.ip;
+	if (is_hidden)
+		add_live_link(repair, link);
 }
 
 /* Takes the exact address at `next`, and whatever stands for its link register. */
@@ -339,7 +365,9 @@ static bool take_entry(struct repair *repair, bool is_strict)
 	struct backtrace *trace = repair->trace;
 	const struct unwind_input *input = trace->input;
 
-	if (trace->rule.kind == RULE_ROOT || (is_strict && repair->link != LINK_DIRECT))
+	/* No copy could show the frame that a switch of stacks hides, so the walk may go on. */
+	if (trace->rule.kind == RULE_ROOT ||
+	    (is_strict && repair->link != LINK_DIRECT && trace->rule.kind != RULE_STACK_SWITCH))
 		return false;
 	/* powerpc's kernel starts again after a signal frame that it recognizes. */
 	if (repair->next + 1 < input->kernel_walk_count &&
@@ -376,6 +404,8 @@ static enum stack_end finish(struct repair *repair, bool is_strict)
 
 	if (last == RULE_ROOT)
 		return STACK_END_ROOT;
+	if (last == RULE_STACK_SWITCH)
+		return STACK_END_OTHER_STACK;
 	if (!went_astray && backtrace_is_at_startup(trace))
 		return STACK_END_UNKNOWN;
 	if (is_used_up && trace->input->kernel_walk_limited)

@@ -54,12 +54,16 @@ enum root_kind module_root_kind(struct module *module, struct chain_frame frame,
 	if (!module->is_go)
 		return ROOT_NONE;
 	if (symbol_is_one_of(module, address,
-			     "runtime.goexit runtime.mstart runtime.rt0_go runtime.mcall "
-			     "runtime.clone"))
+			     "runtime.goexit runtime.mstart runtime.rt0_go runtime.clone"))
 		return ROOT_OF_STACK;
+	/* What it calls runs for the scheduler, and never returns to the goroutine. */
+	if (symbol_is_one_of(module, address, "runtime.mcall"))
+		return frame.flags & FRAME_RETURN ? ROOT_OF_STACK : ROOT_OF_SWITCH;
+	if (symbol_is_one_of(module, address, "runtime.morestack"))
+		return ROOT_OF_GROWTH;
 	return symbol_is_one_of(module, address,
-				"runtime.systemstack runtime.morestack runtime.asmcgocall "
-				"runtime.nanotime1 runtime.walltime")
+				"runtime.systemstack runtime.asmcgocall runtime.nanotime1 "
+				"runtime.walltime time.now")
 		       ? ROOT_OF_SWITCH
 		       : ROOT_NONE;
 }

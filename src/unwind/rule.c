@@ -151,13 +151,22 @@ static void wait_for_frame(const struct machine_code *code, const struct cfi_ent
 		prologue_is_frameless(code, entry->start, entry->end, address, row);
 }
 
-static bool analyse(const struct module *module, const struct machine_code *code,
+/* Go keeps a frame pointer at every call, but in some assembly and in a prologue's stack check. */
+static bool is_frameless_go(struct module *module, struct chain_frame frame)
+{
+	const struct function *function = module_function(module, chain_frame_pc(frame));
+
+	return function && !function->has_record;
+}
+
+static bool analyse(struct module *module, const struct machine_code *code,
 		    struct chain_frame frame, struct cfi_row *row)
 {
 	struct image_symbol symbol;
 
-	/* Whatever has called keeps a back chain, or in Go a frame pointer. */
-	if (frame.flags & FRAME_RETURN && (module->is_go || module->arch->has_back_chain))
+	/* Whatever has called keeps a back chain. */
+	if (frame.flags & FRAME_RETURN &&
+	    (module->arch->has_back_chain || (module->is_go && !is_frameless_go(module, frame))))
 		return false;
 	/* Part of a function, split off as "name.cold", starts with the frame already built. */
 	if (module_find_symbol(module, chain_frame_pc(frame), &symbol) &&
@@ -187,6 +196,21 @@ static struct rule compile_exception_row(struct rule_cache *cache, const struct 
 	return rule;
 }
 
+/* Its stack pointer says nothing, but a frame pointer still leads to the stack that it left. */
+static struct rule compile_stack_switch(struct module *module, const struct machine_code *code,
+					struct chain_frame frame, enum root_kind root)
+{
+	const struct function *function = module_function(module, chain_frame_pc(frame));
+	bool has_record = function && prologue_links_later(code, function->start) &&
+			  (frame.flags & FRAME_RETURN || !prologue_links_later(code, frame.ip));
+
+	return (struct rule){
+		.kind = RULE_STACK_SWITCH,
+		.flags = (has_record ? RULE_HAS_RECORD : 0) |
+			 (root == ROOT_OF_GROWTH ? RULE_CALLER_IS_FRAMELESS : 0),
+	};
+}
+
 static struct rule compile_frame(struct rule_cache *cache, struct module *module,
 				 const struct machine_code *code, struct chain_frame frame)
 {
@@ -197,8 +221,10 @@ static struct rule compile_frame(struct rule_cache *cache, struct module *module
 		module_find_cfi(module, address, &entry) && cfi_row_at(&entry, address, &row);
 	enum root_kind root = module_root_kind(module, frame, has_cfi ? &entry : NULL);
 
+	if (root == ROOT_OF_STACK)
+		return (struct rule){.kind = RULE_ROOT};
 	if (root != ROOT_NONE)
-		return (struct rule){.kind = root == ROOT_OF_STACK ? RULE_ROOT : RULE_STACK_SWITCH};
+		return compile_stack_switch(module, code, frame, root);
 	if (!has_cfi && exidx_row_at(module->file, address, &row))
 		return compile_exception_row(cache, code, frame, &row);
 	if (!has_cfi && !analyse(module, code, frame, &row))

@@ -32,6 +32,7 @@ enum rule_flag {
 	RULE_IN_GO = 1 << 9,
 	RULE_AFTER_DIRECT_CALL = 1 << 10,
 	RULE_MAY_BE_UNFINISHED = 1 << 11, /* it holds only between prologue and epilogue */
+	RULE_CALLER_IS_FRAMELESS = 1 << 12,
 };
 
 struct rule {

@@ -18,6 +18,10 @@ struct code_space {
 	uint64_t id; /* never 0; the same id always means the same mappings */
 	bool (*find)(const void *context, uint64_t address, struct code_region *region);
 	const void *context;
+
+	/* For code without a file, by the names at hand. `start` counts as the image's offsets do.
+	 */
+	bool (*find_function)(const void *context, uint64_t address, uint64_t *start);
 };
 
 struct unwind_input {

@@ -46,6 +46,12 @@ def test_powerpc_has_no_false_frame(chain, truth):
     assert repaired("ppc64le", chain) == (truth, "unknown")
 
 
+def test_powerpc_keeps_no_link_register_without_the_kernel_s_symbols():
+    repaired("ppc64le", ["leaf", "leaf+32", "caller", "root"])
+    assert [frame.get("symbol") for frame in samples()[0]["stack"]] == \
+        [None, "[missing]", None, None]
+
+
 def test_other_cpus_and_raw_chains_keep_recursion():
     chain = ["leaf", "leaf+32", "caller", "caller+32"]
     assert repaired("aarch64", chain)[0] == "leaf leaf caller caller" \

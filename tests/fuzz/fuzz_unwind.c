@@ -54,6 +54,13 @@ static uint64_t draw_word(struct world *world)
 	return kind == 14 ? 0 : draw(world);
 }
 
+static bool find_function(const void *context, uint64_t address, uint64_t *start)
+{
+	(void)context;
+	*start = address & ~UINT64_C(0xff);
+	return address & 0x100;
+}
+
 static void unwind_once(struct world *world, struct unwinder *unwinder, chain_frames *frames)
 {
 	const struct arch *arch = world->arch;
@@ -71,7 +78,7 @@ static void unwind_once(struct world *world, struct unwinder *unwinder, chain_fr
 		walk[i] = draw_word(world);
 
 	struct unwind_input input = {
-		.space = {1, find_region, world},
+		.space = {1, find_region, world, find_function},
 		.regs_mask = choice & 3 ? SLOT_BIT(arch->perf_regs.count) - 1 : 0,
 		.regs = (const uint8_t *)regs.data,
 		.stack = bytes_of(stack.data, draw(world) % (stack.size + 1)),
