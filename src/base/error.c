@@ -42,11 +42,18 @@ bool error_usage(struct error *err, const char *format, ...)
 	return false;
 }
 
+const char *error_cause(int system_error)
+{
+	if (system_error == ECANCELED)
+		return "it stayed blocked after the signal to end, so the rest is lost";
+	return strerror(system_error);
+}
+
 bool error_errno(struct error *err, const char *format, ...)
 {
 	err->kind = ERROR_FAILED;
 	err->system_error = errno;
-	DESCRIBE(err, strerror(err->system_error), format);
+	DESCRIBE(err, error_cause(err->system_error), format);
 	return false;
 }
 

@@ -22,6 +22,9 @@ struct error {
 bool error_set(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 bool error_usage(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* As strerror(). ECANCELED stands for a write that was given up (base/ending.h). */
+const char *error_cause(int system_error);
+
 /* Appends ": " and the text of the current errno. */
 bool error_errno(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/ending.h"
 
 void close_fd(int *fd)
 {
@@ -96,17 +98,45 @@ void file_unmap(struct bytes *mapping)
 
 bool file_write_all(int fd, const void *data, size_t size)
 {
+	SCOPED_PATIENCE patience;
+
+	patience_begin(&patience, fd);
 	for (const char *at = data; size;) {
 		ssize_t written = write(fd, at, size);
 
-		if (written < 0 && errno != EINTR)
-			return false;
 		if (written > 0) {
 			at += written;
 			size -= (size_t)written;
+			patience_renew(&patience);
+		} else if (written < 0 && errno == EAGAIN) {
+			/* Whoever shares the descriptor can make it non-blocking. */
+			poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+		} else if (written < 0 && errno != EINTR) {
+			return false;
 		}
 	}
 	return true;
+}
+
+/* A byte that no file reaches, so that the locks of other programs mean nothing here. */
+static struct flock busy_mark(void)
+{
+	return (struct flock){.l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1};
+}
+
+void file_mark_busy(int fd)
+{
+	struct flock mark = busy_mark();
+
+	fcntl(fd, F_OFD_SETLK, &mark);
+}
+
+bool file_is_marked_busy(int fd)
+{
+	struct flock mark = busy_mark();
+
+	return fcntl(fd, F_OFD_GETLK, &mark) == 0 && mark.l_type != F_UNLCK &&
+	       mark.l_start == busy_mark().l_start;
 }
 
 const char *path_basename(const char *path)

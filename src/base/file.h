@@ -27,8 +27,12 @@ char *file_read_line(const char *path);
 bool file_map(int fd, struct bytes *mapping);
 void file_unmap(struct bytes *mapping);
 
-/* False with errno set. */
+/* False with errno set: to ECANCELED if it was given up (base/ending.h). */
 bool file_write_all(int fd, const void *data, size_t size);
+
+/* Tells other processes that a recording is written to it, until `fd` is closed. */
+void file_mark_busy(int fd);
+bool file_is_marked_busy(int fd);
 
 /* What follows the last slash. */
 const char *path_basename(const char *path);

@@ -2,9 +2,28 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+
+int sink_create_file(const char *path, int flags, struct error *err)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (flags & ~O_TRUNC), 0666);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) != 0) {
+		error_errno(err, "cannot create %s", path);
+	} else if (file_is_marked_busy(fd)) {
+		error_set(err, "%s is being recorded; write to another file", path);
+	} else if (flags & O_TRUNC && S_ISREG(status.st_mode) && ftruncate(fd, 0) != 0) {
+		error_errno(err, "cannot empty %s", path);
+	} else {
+		return fd;
+	}
+	close_fd(&fd);
+	return -1;
+}
 
 bool sink_open(struct sink *sink, const char *path, struct error *err)
 {
@@ -12,8 +31,8 @@ bool sink_open(struct sink *sink, const char *path, struct error *err)
 	if (!path || streq(path, "-"))
 		return true;
 	sink->path = path;
-	sink->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	return sink->fd >= 0 || error_errno(err, "cannot create %s", path);
+	sink->fd = sink_create_file(path, O_TRUNC, err);
+	return sink->fd >= 0;
 }
 
 void sink_write(struct sink *sink, struct bytes bytes)

@@ -20,6 +20,9 @@ static inline struct sink sink_for_fd(int fd)
 	return (struct sink){.fd = fd};
 }
 
+/* With O_TRUNC or O_APPEND, but never a file that a recorder is writing. Returns -1 if it fails. */
+int sink_create_file(const char *path, int flags, struct error *err);
+
 /* NULL and "-" are standard output. */
 bool sink_open(struct sink *sink, const char *path, struct error *err);
 

@@ -2,6 +2,7 @@
 
 #include "analysis/spans/scope.h"
 #include "analysis/spans/vmstat.h"
+#include "cli/command_end.h"
 #include "cli/record.h"
 #include "cli/record_flags.h"
 #include "cli/span_flags.h"
@@ -318,7 +319,8 @@ static int watch(int argc, char **argv)
 	int status = watch_capture(&viewer, argc, argv);
 
 	capture_close(viewer.capture, &outcome);
-	return status ? status : outcome.command_status;
+	command_end_say(&outcome.command, false);
+	return status ? status : outcome.command.status;
 }
 
 static int run(int argc, char **argv)

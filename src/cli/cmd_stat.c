@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/sink.h"
 #include "cli/command.h"
+#include "cli/command_end.h"
 #include "cli/record_flags.h"
 #include "output/stat.h"
 #include "record/host/workload.h"
@@ -199,11 +200,9 @@ static bool open_output(struct job *job, struct error *err)
 		return fcntl(job->out.fd, F_GETFD) >= 0 ||
 		       error_errno(err, "cannot write to descriptor %d", job->out.fd);
 	}
-	job->output_fd =
-		open(job->output,
-		     O_WRONLY | O_CREAT | O_CLOEXEC | (job->append ? O_APPEND : O_TRUNC), 0666);
+	job->output_fd = sink_create_file(job->output, job->append ? O_APPEND : O_TRUNC, err);
 	if (job->output_fd < 0)
-		return error_errno(err, "cannot create %s", job->output);
+		return false;
 	job->out = sink_for_fd(job->output_fd);
 	if (!layout->json)
 		buf_printf(&job->out.buf, "# started on %s\n", ctime_r(&now, date));
@@ -247,6 +246,12 @@ static bool run_hook(const char *script, struct error *err)
 	return ok && (!shell.status || error_set(err, "'%s' ended with %d", script, shell.status));
 }
 
+/* Standard error may be where a program reads the counts. */
+static bool may_remark(const struct job *job)
+{
+	return stat_layout_is_text(&job->layout) || job->output;
+}
+
 static bool run_once(struct job *job, struct stat_table *table, struct error *err)
 {
 	struct stat_outcome outcome;
@@ -258,15 +263,16 @@ static bool run_once(struct job *job, struct stat_table *table, struct error *er
 		sync();
 	ok = stat_run(&job->run, &job->flags.events, &outcome, err);
 	job->interrupted = outcome.interrupted;
+	command_end_say(&outcome.command, job->quiet || !may_remark(job));
 	/* A run that was cut short would spoil the mean of the whole ones. */
 	if (ok && !(outcome.interrupted && table->elapsed_ns.count)) {
 		stat_table_add(table, &outcome.counts);
 		stat_table_note_omission(table, outcome.omission);
 		job->runs++;
-		job->failed_runs += outcome.command_status != 0;
+		job->failed_runs += outcome.command.status != 0;
 	}
-	if (outcome.command_status)
-		job->status = outcome.command_status;
+	if (outcome.command.status)
+		job->status = outcome.command.status;
 	counts_free(&outcome.counts);
 	return ok && run_hook(job->after, err);
 }
@@ -310,8 +316,8 @@ static int run(int argc, char **argv)
 	if (job.out.write_error)
 		ok = error_set(&err, "cannot write the counts to %s: %s",
 			       job.output ? job.output : "their descriptor",
-			       strerror(job.out.write_error));
-	if (job.runs > 1 && job.failed_runs && (stat_layout_is_text(&job.layout) || job.output))
+			       error_cause(job.out.write_error));
+	if (job.runs > 1 && job.failed_runs && may_remark(&job))
 		cli_say("warning: the command failed in %" PRIu64 " of %" PRIu64 " runs",
 			job.failed_runs, job.runs);
 	return ok ? job.status : cli_fail(&err);

@@ -1,5 +1,6 @@
-#include <stdio.h>
+#include <unistd.h>
 
+#include "base/sink.h"
 #include "cli/command.h"
 #include "cli/options.h"
 
@@ -20,15 +21,16 @@ static int run(int argc, char **argv)
 		{"terminal browser (ncursesw)", HAVE_NCURSES},
 		{"disassembly (capstone)", HAVE_CAPSTONE},
 	};
+	struct sink out = sink_for_fd(STDOUT_FILENO);
 	struct operands operands;
 	struct error err;
 
 	if (!options_parse(&usage, (struct option[]){OPT_END}, argc, argv, &operands, &err))
 		return cli_fail(&err);
-	printf("sonde %s\n", SONDE_VERSION);
+	buf_printf(&out.buf, "sonde %s\n", SONDE_VERSION);
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
-		printf("  %s: %s\n", parts[i].name, parts[i].built_in ? "yes" : "no");
-	return EXIT_DONE;
+		buf_printf(&out.buf, "  %s: %s\n", parts[i].name, parts[i].built_in ? "yes" : "no");
+	return sink_close(&out, &err) ? EXIT_DONE : cli_fail(&err);
 }
 
 const struct command command_version = {"version", "Print the version and the optional parts", run};

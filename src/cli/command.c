@@ -1,19 +1,23 @@
 #include "cli/command.h"
 
-#include <stdio.h>
+#include <unistd.h>
 
 #include "base/escape.h"
+#include "base/file.h"
+#include "base/sink.h"
 
 void cli_say(const char *format, ...)
 {
 	SCOPED_BUF line = {0};
 	va_list args;
 
+	buf_puts(&line, "sonde: ");
 	va_start(args, format);
 	buf_vprintf(&line, format, args);
 	va_end(args);
 	escape_text_in_place(&line, 0);
-	fprintf(stderr, "sonde: %s\n", buf_string(&line));
+	buf_putc(&line, '\n');
+	file_write_all(STDERR_FILENO, line.data, line.size);
 }
 
 int cli_fail(const struct error *err)
@@ -24,29 +28,31 @@ int cli_fail(const struct error *err)
 	return err->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
 }
 
-static void list_commands(FILE *to, const char *parent, const struct command *const *commands,
-			  size_t count)
+static int list_commands(int fd, const char *parent, const struct command *const *commands,
+			 size_t count)
 {
-	fprintf(to, "Usage: %s COMMAND [OPTION]...\n\nCommands:\n", parent);
+	struct sink out = sink_for_fd(fd);
+	struct error err;
+
+	buf_printf(&out.buf, "Usage: %s COMMAND [OPTION]...\n\nCommands:\n", parent);
 	for (size_t i = 0; i < count; i++)
-		fprintf(to, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
-	fprintf(to, "\nExamples:\n  %s %s --help\n", parent, commands[0]->name);
+		buf_printf(&out.buf, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+	buf_printf(&out.buf, "\nExamples:\n  %s %s --help\n", parent, commands[0]->name);
+	return sink_close(&out, &err) ? EXIT_DONE : cli_fail(&err);
 }
 
 int cli_dispatch(const char *parent, const struct command *const *commands, size_t count, int argc,
 		 char **argv)
 {
 	if (argc < 2) {
-		list_commands(stderr, parent, commands, count);
+		list_commands(STDERR_FILENO, parent, commands, count);
 		return EXIT_USAGE;
 	}
 	if (streq(argv[1], "help") && argc > 2)
 		return cli_dispatch(parent, commands, count, 3,
 				    (char *[]){argv[0], argv[2], (char[]){"-h"}, NULL});
-	if (streq(argv[1], "--help") || streq(argv[1], "-h") || streq(argv[1], "help")) {
-		list_commands(stdout, parent, commands, count);
-		return EXIT_DONE;
-	}
+	if (streq(argv[1], "--help") || streq(argv[1], "-h") || streq(argv[1], "help"))
+		return list_commands(STDOUT_FILENO, parent, commands, count);
 	for (size_t i = 0; i < count; i++)
 		if (streq(argv[1], commands[i]->name))
 			return commands[i]->run(argc - 1, argv + 1);

@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "cli/command.h"
+#include "cli/command_end.h"
 #include "cli/record_flags.h"
 #include "cli/record_parts.h"
 
@@ -116,7 +117,9 @@ static void describe_files(struct buf *line, const struct archive_options *optio
 	if (aux->has_trace)
 		describe_trace(line, aux);
 	buf_puts(line, " to ");
-	if (!options->is_dated)
+	if (*outcome->refuge)
+		buf_puts(line, outcome->refuge);
+	else if (!options->is_dated)
 		buf_puts(line, streq(options->output, "-") ? "standard output" : options->output);
 	else if (options->flight_bytes || outcome->files == 1)
 		buf_puts(line, "that file");
@@ -141,6 +144,9 @@ static void say_closing_line(const struct archive_options *options,
 
 	describe_files(&line, options, &outcome->archive, &outcome->capture.aux);
 	lossless = line.size;
+	if (*outcome->archive.refuge)
+		buf_printf(&line, "; %s was moved or removed while it was recorded",
+			   options->output);
 	describe_losses(&line, outcome);
 	if (quiet && line.size == lossless)
 		return;
@@ -214,8 +220,11 @@ int record_main(const struct record_preset *preset, int argc, char **argv)
 	record_flags_init(&flags);
 	if (!parse(preset, argc, argv, &flags, &recorder, &quiet, &err))
 		return cli_fail(&err);
-	if (!recorder_run(&recorder, &flags.events, &outcome, &err))
+	bool ok = recorder_run(&recorder, &flags.events, &outcome, &err);
+
+	command_end_say(&outcome.capture.command, quiet);
+	if (!ok)
 		return cli_fail(&err);
 	say_closing_line(&recorder.archive, &outcome, quiet);
-	return outcome.capture.command_status;
+	return outcome.capture.command.status;
 }

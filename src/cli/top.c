@@ -7,6 +7,7 @@
 #include "analysis/quality.h"
 #include "base/clock.h"
 #include "cli/command.h"
+#include "cli/command_end.h"
 #include "record/file/jit_live.h"
 
 #define KEY_INTERVAL_NS (20 * NS_PER_MS)
@@ -170,7 +171,7 @@ static void say_last_words(struct top *top, const struct target *target)
 int top_run(const struct top_options *options, struct record_flags *flags)
 {
 	struct top top = {.options = options, .out = sink_for_fd(STDOUT_FILENO)};
-	struct capture_outcome outcome;
+	struct capture_outcome outcome = {0};
 
 	top.out.has_colour = options->browser.has_colour;
 	bool ok = open_capture(&top, flags) && start(&top) && follow(&top);
@@ -184,5 +185,6 @@ int top_run(const struct top_options *options, struct record_flags *flags)
 	session_free(top.session);
 	if (top.capture)
 		capture_close(top.capture, &outcome);
+	command_end_say(&outcome.command, false);
 	return ok ? EXIT_DONE : cli_fail(&top.err);
 }

@@ -4,14 +4,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/ending.h"
 #include "base/file.h"
 #include "record/capture/exec_witness.h"
-#include "record/host/workload.h"
 #include "record/stat_attach.h"
 #include "record/stat_events.h"
 #include "record/stat_omission.h"
-
-#define INTERRUPTED_GRACE_NS NS_PER_SEC
 
 struct run {
 	const struct stat_options *options;
@@ -23,7 +21,6 @@ struct run {
 	struct exec_witness *witness; /* NULL where whole CPUs are counted, or nothing is */
 	bool is_shut_out, has_all_threads;
 	sigset_t signals;
-	bool command_interrupted; /* by the terminal, as we were */
 	bool is_counting;
 	uint64_t start_ns;
 
@@ -250,10 +247,8 @@ static void take_signal(struct run *run, uint64_t wait_ns)
 	struct timespec wait = {(time_t)(wait_ns / NS_PER_SEC), (long)(wait_ns % NS_PER_SEC)};
 	siginfo_t signal;
 
-	if (sigtimedwait(&run->signals, &signal, &wait) < 0 || signal.si_signo == SIGCHLD)
-		return;
-	run->outcome->interrupted = true;
-	run->command_interrupted = signal.si_signo == SIGINT && signal.si_code == SI_KERNEL;
+	if (sigtimedwait(&run->signals, &signal, &wait) > 0)
+		ending_note(signal.si_signo, signal.si_code);
 }
 
 /* False if the run ends before `ns` have passed since `since`. */
@@ -262,7 +257,7 @@ static bool wait_until(struct run *run, uint64_t since, uint64_t ns)
 	const struct target *target = run->options->target;
 	bool is_attached = target_is_attached(target), looks_often = is_attached || run->witness;
 
-	while (!run->outcome->interrupted && !workload_poll(&run->workload, false) &&
+	while (!ending_is_asked() && !workload_poll(&run->workload, false) &&
 	       (!is_attached || target_is_alive(target))) {
 		uint64_t passed = clock_now_ns() - since;
 
@@ -328,14 +323,15 @@ bool stat_run(const struct stat_options *options, struct event_list *events,
 
 	*outcome = (struct stat_outcome){0};
 	getrlimit(RLIMIT_NOFILE, &file_limit);
-	workload_ending_signals(&run.signals);
+	ending_hold();
+	ending_signals(&run.signals);
+	sigaddset(&run.signals, SIGCHLD);
 	pthread_sigmask(SIG_BLOCK, &run.signals, NULL);
 	ok = target_check(options->target, err) &&
 	     (!options->command || workload_prepare(&run.workload, options->command, false, err)) &&
 	     open_counters(&run, err) && measure(&run, err);
-	workload_finish(&run.workload, run.command_interrupted ? INTERRUPTED_GRACE_NS : 0);
-	take_signal(&run, 0);
-	outcome->command_status = run.workload.status;
+	outcome->command = workload_finish(&run.workload);
+	outcome->interrupted = ending_is_asked();
 	/* With another target, the command is only a timer. */
 	counts->has_usage = run.workload.ended && starts_at_exec(options);
 	counts->user_ns = timeval_ns(run.workload.usage.ru_utime);

@@ -4,6 +4,7 @@
 #include "event/counts.h"
 #include "record/events/event_list.h"
 #include "record/host/target.h"
+#include "record/host/workload.h"
 
 struct stat_options {
 	const struct target *target;
@@ -23,7 +24,7 @@ struct stat_options {
 struct stat_outcome {
 	struct counts counts;
 	const char *omission; /* which tasks they lack, and after a semicolon why; or NULL */
-	int command_status;
+	struct workload_end command;
 	bool interrupted;
 };
 

@@ -49,8 +49,10 @@ int terminal_columns(const char *text)
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
+#include <termios.h>
 #include <unistd.h>
 
+#include "base/ending.h"
 #include "base/file.h"
 
 enum {
@@ -62,6 +64,7 @@ enum {
 struct terminal {
 	SCREEN *screen;
 	FILE *keyboard;
+	struct termios old_modes;
 	bool has_colour;
 	sigset_t old_signals;
 	int ending_fd; /* readable while a signal to end is pending; it is never read */
@@ -100,12 +103,14 @@ struct terminal *terminal_open(bool with_colour, struct error *err)
 {
 	struct terminal *terminal = NEW(struct terminal);
 	const char *own = ttyname(STDOUT_FILENO);
+	SCOPED_PATIENCE patience;
 
 	(void)setlocale(LC_CTYPE, "");
 	hold_signals(terminal);
+	patience_begin(&patience, STDOUT_FILENO);
 	if (own && !(terminal->keyboard = fopen(own, "re")))
 		terminal->keyboard = fopen("/dev/tty", "re");
-	if (terminal->keyboard)
+	if (terminal->keyboard && tcgetattr(fileno(terminal->keyboard), &terminal->old_modes) == 0)
 		terminal->screen = open_screen(terminal->keyboard);
 	if (!terminal->screen) {
 		error_set(err, "the browser needs %s; use --stdio",
@@ -129,8 +134,13 @@ struct terminal *terminal_open(bool with_colour, struct error *err)
 void terminal_close(struct terminal *terminal)
 {
 	if (terminal->screen) {
+		SCOPED_PATIENCE patience;
+
+		patience_begin(&patience, STDOUT_FILENO);
 		endwin();
 		delscreen(terminal->screen);
+		/* curses cannot, once its output has been given up. */
+		tcsetattr(fileno(terminal->keyboard), TCSANOW, &terminal->old_modes);
 	}
 	if (terminal->keyboard)
 		fclose(terminal->keyboard);
@@ -193,7 +203,10 @@ struct terminal_size terminal_begin(struct terminal *terminal)
 
 void terminal_end(struct terminal *terminal)
 {
+	SCOPED_PATIENCE patience;
+
 	(void)terminal;
+	patience_begin(&patience, STDOUT_FILENO);
 	refresh();
 }
 

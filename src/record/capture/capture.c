@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/ending.h"
 #include "base/file.h"
 #include "perfdata/reader.h"
 #include "record/capture/accountant.h"
@@ -17,11 +18,9 @@
 #include "record/host/host.h"
 #include "record/host/host_watch.h"
 #include "record/host/refusal.h"
-#include "record/host/workload.h"
 #include "record/thread.h"
 
 #define LONGEST_SLEEP_NS (50 * NS_PER_MS)
-#define INTERRUPTED_GRACE_NS NS_PER_SEC
 
 enum { DEFAULT_BACKLOG_BYTES = 256 << 20 };
 
@@ -45,15 +44,13 @@ struct capture {
 	struct late_cpus late_cpus;
 	number_list cpus;
 
-	sigset_t old_signals;
 	int signal_fd, stop_fd;
 	pthread_t thread;
 	bool is_draining, wants_snapshot;
 	uint64_t start_time; /* when samples begin; on clock_now_ns() */
 	bool is_sampling;    /* or still in the delay */
 	uint64_t next_mark;
-	uint64_t end_time;        /* on the events' clock */
-	bool command_interrupted; /* the terminal's SIGINT has reached it too */
+	uint64_t end_time; /* on the events' clock */
 };
 
 static bool command_is_target(const struct capture *capture)
@@ -67,7 +64,9 @@ static bool catch_signals(struct capture *capture, struct error *err)
 {
 	sigset_t signals;
 
-	workload_ending_signals(&signals);
+	ending_hold();
+	ending_signals(&signals);
+	sigaddset(&signals, SIGCHLD);
 	if (capture->options->takes_marks || capture->options->aux.takes_snapshots)
 		sigaddset(&signals, SIGUSR2);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
@@ -194,7 +193,6 @@ struct capture *capture_open(const struct capture_options *options, struct event
 	*capture = (struct capture){options, events, .signal_fd = -1, .stop_fd = -1};
 	backlog_init(&capture->backlog);
 	host_watch_init(&capture->watch, &options->target);
-	pthread_sigmask(SIG_BLOCK, NULL, &capture->old_signals);
 	if (target_check(&options->target, err) &&
 	    sampling_configure(events, &options->sampling, &options->target, options->notice,
 			       err) &&
@@ -296,30 +294,18 @@ static void mark_if_due(struct capture *capture, uint64_t now)
 	capture->next_mark += ((now - capture->next_mark) / every + 1) * every;
 }
 
-/* Returns whether one of them asks us to stop. */
-static bool take_signals(struct capture *capture)
+static void take_signals(struct capture *capture)
 {
 	struct signalfd_siginfo signal;
-	bool stop = false;
 
 	while (read(capture->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
 		if (signal.ssi_signo == SIGUSR2 && capture->options->aux.takes_snapshots)
 			capture->wants_snapshot = true;
 		else if (signal.ssi_signo == SIGUSR2)
 			put_mark(capture);
-		stop |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGUSR2;
-		capture->command_interrupted |=
-			signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
+		else
+			ending_note((int)signal.ssi_signo, signal.ssi_code);
 	}
-	return stop;
-}
-
-static void discard_signals(struct capture *capture)
-{
-	struct signalfd_siginfo signal;
-
-	while (read(capture->signal_fd, &signal, sizeof(signal)) > 0)
-		continue;
 }
 
 static bool target_has_ended(struct capture *capture)
@@ -367,14 +353,15 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 		wait_watch_start(&capture->waits);
 		accountant_start(capture->accountant);
 	}
-	if (fds[POLL_STOP].revents || now >= end ||
-	    (fds[POLL_SIGNALS].revents && take_signals(capture)))
+	if (fds[POLL_STOP].revents || now >= end)
 		return false;
+	if (fds[POLL_SIGNALS].revents)
+		take_signals(capture);
 	mark_if_due(capture, now);
 	if (now < *next_check && !fds[POLL_SIGNALS].revents)
 		return true;
 	*next_check = now + LONGEST_SLEEP_NS;
-	return !target_has_ended(capture);
+	return !ending_is_asked() && !target_has_ended(capture);
 }
 
 static void take_wanted_snapshot(struct capture *capture)
@@ -441,6 +428,8 @@ static void enable_on_every_cpu(void *context, const struct counter *counter)
 
 bool capture_start(struct capture *capture, struct error *err)
 {
+	if (ending_is_asked())
+		return error_set(err, "a signal to end came before the measurement began");
 	/* Changes are reported from before the census on, so that none falls between the two. */
 	if (!command_is_target(capture))
 		counter_set_visit(&capture->counters, enable_side_band, capture->events);
@@ -501,10 +490,8 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 		eventfd_write(capture->stop_fd, 1);
 		pthread_join(capture->thread, NULL);
 	}
-	workload_finish(&capture->workload,
-			capture->command_interrupted ? INTERRUPTED_GRACE_NS : 0);
 	*outcome = (struct capture_outcome){
-		.command_status = capture->workload.status,
+		.command = workload_finish(&capture->workload),
 		.lost = capture->drain.lost,
 		.lost_uncounted = ring_losses_lack_a_count(&capture->drain.losses),
 		.dropped = capture->drain.dropped,
@@ -521,8 +508,6 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 	counter_set_close(&capture->counters);
 	ring_set_close(&capture->rings);
 	backlog_free(&capture->backlog);
-	discard_signals(capture);
-	pthread_sigmask(SIG_SETMASK, &capture->old_signals, NULL);
 	close_fd(&capture->signal_fd);
 	close_fd(&capture->stop_fd);
 	vec_free(&capture->cpus);

@@ -20,6 +20,7 @@
 #include "record/capture/counters.h"
 #include "record/capture/side_band.h"
 #include "record/events/sampling.h"
+#include "record/host/workload.h"
 
 struct capture_options {
 	struct target target;
@@ -37,7 +38,7 @@ struct capture_options {
 };
 
 struct capture_outcome {
-	int command_status;  /* 0 without a command, or if it was we who ended it */
+	struct workload_end command;
 	uint64_t lost;       /* records that found no room in a ring */
 	bool lost_uncounted; /* and likely more, which the kernel has not counted */
 	uint64_t dropped;    /* samples that found no room in the backlog */
@@ -48,7 +49,7 @@ struct capture_outcome {
 
 /*
  * Both arguments must outlive the capture, which completes the events' attrs. Call it before
- * other threads are started: it blocks the signals that end it.
+ * other threads are started: it holds the signals that end it, for good.
  */
 struct capture *capture_open(const struct capture_options *options, struct event_list *events,
 			     struct error *err);

@@ -1,11 +1,14 @@
 #include "record/file/archive.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "record/file/description.h"
 #include "record/file/flight.h"
+#include "record/file/name_claim.h"
 #include "record/file/output_file.h"
 #include "record/file/scene.h"
 
@@ -16,12 +19,13 @@ struct archive {
 	struct capture *capture;
 	struct name_keeper *names;
 	struct scene *scene; /* NULL if there will be one whole file */
+	int claim;           /* to the output's name */
 
 	/* The open file. A flight recorder has one only while it dumps. */
 	struct output_file file;
 	struct writer *writer;
 	struct sample_tally samples;
-	uint64_t full_size;
+	uint64_t empty_size, full_size; /* the first is 0 until all is written that samples need */
 
 	struct flight flight;
 	bool round_is_open;
@@ -57,42 +61,9 @@ static void attach_watched_files(struct archive *archive, bool at_end)
 	}
 }
 
-static bool open_file(struct archive *archive, struct error *err)
+static const char *output_name(const struct archive *archive)
 {
-	const struct archive_options *options = archive->options;
-
-	/* perf decodes no compressed trace, and a fragment cannot be parted from its bytes. */
-	if (capture_aux(archive->capture) && (options->compression_level || archive->scene))
-		return error_usage(
-			err,
-			"hardware trace goes with none of -z, --switch-output and the flight recorder; -S keeps only the latest trace");
-	if (!output_file_open(&archive->file, options->output, err))
-		return false;
-	if (archive->file.is_stream && (archive->scene || options->is_dated))
-		return error_usage(err, "parts, dumps and dated names need a plain file, not -o %s",
-				   options->output);
-	archive->writer = writer_new(&(struct writer_options){
-		.path = streq(options->output, "-") ? "standard output" : options->output,
-		.fd = archive->file.fd,
-		.pipe = archive->file.is_stream,
-		.big_endian = host_is_big_endian(),
-		.compression_level = options->compression_level,
-	});
-	archive->samples = (struct sample_tally){0};
-	if (!description_start(archive->writer, archive->events, capture_counters(archive->capture),
-			       AS_STORED, options->command_line, err))
-		return false;
-	attach_watched_files(archive, false);
-	return aux_capture_describe(capture_aux(archive->capture),
-				    target_is_cpu_wide(&archive->capture_options->target),
-				    archive->writer, err);
-}
-
-static void close_file(struct archive *archive)
-{
-	writer_free(archive->writer);
-	archive->writer = NULL;
-	output_file_close(&archive->file);
+	return streq(archive->options->output, "-") ? "standard output" : archive->options->output;
 }
 
 static bool give_dated_name(struct archive *archive, struct error *err)
@@ -113,6 +84,87 @@ static bool give_dated_name(struct archive *archive, struct error *err)
 	return true;
 }
 
+static bool give_name(struct archive *archive, bool is_dated, struct error *err)
+{
+	bool is_displaced = !is_dated && output_file_is_displaced(&archive->file);
+
+	if (!(is_dated || is_displaced ? give_dated_name(archive, err)
+				       : output_file_publish(&archive->file, err)))
+		return false;
+	if (is_displaced)
+		snprintf(archive->outcome.refuge, sizeof(archive->outcome.refuge), "%s",
+			 archive->file.path);
+	return true;
+}
+
+/* After the writer has failed: keeps the file if it holds anything, and says what is left. */
+static bool fail_writing(struct archive *archive, bool is_dated, struct error *err)
+{
+	int cause = err->system_error;
+	bool has_records =
+		archive->empty_size && writer_size(archive->writer) > archive->empty_size;
+	struct error ignored;
+	SCOPED_BUF rest = {0};
+
+	if (!cause)
+		return false;
+	if (archive->file.is_stream) {
+		/* Its reader has what was written. */
+	} else if (has_records && give_name(archive, is_dated, &ignored)) {
+		buf_printf(&rest, "; what was written before that can be read from %s%s",
+			   archive->file.path,
+			   is_in_flight(archive) ? ", but the newest samples are lost" : "");
+	} else if (is_in_flight(archive) && archive->samples_taken) {
+		buf_puts(&rest, "; the samples in memory are lost");
+	} else {
+		buf_puts(&rest, archive->outcome.files ? "; the earlier parts are whole"
+						       : "; nothing was recorded");
+	}
+	if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
+		buf_puts(&rest, "; make room, or name another place with -o");
+	return error_set(err, "cannot write %s: %s%s", output_name(archive), error_cause(cause),
+			 buf_string(&rest));
+}
+
+static bool open_file(struct archive *archive, struct error *err)
+{
+	const struct archive_options *options = archive->options;
+
+	/* perf decodes no compressed trace, and a fragment cannot be parted from its bytes. */
+	if (capture_aux(archive->capture) && (options->compression_level || archive->scene))
+		return error_usage(
+			err,
+			"hardware trace goes with none of -z, --switch-output and the flight recorder; -S keeps only the latest trace");
+	if (!output_file_open(&archive->file, options->output, err))
+		return false;
+	if (archive->file.is_stream && (archive->scene || options->is_dated))
+		return error_usage(err, "parts, dumps and dated names need a plain file, not -o %s",
+				   options->output);
+	archive->writer = writer_new(&(struct writer_options){
+		.path = output_name(archive),
+		.fd = archive->file.fd,
+		.pipe = archive->file.is_stream,
+		.big_endian = host_is_big_endian(),
+		.compression_level = options->compression_level,
+	});
+	archive->samples = (struct sample_tally){0};
+	archive->empty_size = 0;
+	if (!description_start(archive->writer, archive->events, capture_counters(archive->capture),
+			       AS_STORED, options->command_line, err))
+		return fail_writing(archive, false, err);
+	attach_watched_files(archive, false);
+	return aux_capture_describe(capture_aux(archive->capture),
+				    target_is_cpu_wide(&archive->capture_options->target),
+				    archive->writer, err);
+}
+
+static void close_file(struct archive *archive)
+{
+	writer_free(archive->writer);
+	archive->writer = NULL;
+	output_file_close(&archive->file);
+}
+
 static bool finish_file(struct archive *archive, bool is_dated, struct error *err)
 {
 	struct sample_tally samples = archive->samples;
@@ -126,8 +178,14 @@ static bool finish_file(struct archive *archive, bool is_dated, struct error *er
 			bytes_of(&archive->latest_time, sizeof(archive->latest_time)));
 	if (samples.count)
 		writer_set_sample_times(archive->writer, samples.first_time, samples.last_time);
-	if (!writer_finish(archive->writer, err) ||
-	    !(is_dated ? give_dated_name(archive, err) : output_file_publish(&archive->file, err)))
+	if (!writer_finish(archive->writer, err))
+		return fail_writing(archive, is_dated, err);
+	/* NFS tells of a full disk or a quota only when a descriptor is closed. */
+	if (close(dup(archive->file.fd)) != 0 && errno != EBADF) {
+		error_errno(err, "cannot close the file");
+		return fail_writing(archive, is_dated, err);
+	}
+	if (!give_name(archive, is_dated, err))
 		return false;
 	archive->outcome.files++;
 	archive->outcome.samples += samples.count;
@@ -161,9 +219,10 @@ static bool begin_part(struct archive *archive, struct error *err)
 		write_scene(archive, &scene);
 	writer_put(archive->writer, buf_bytes(&scene));
 	if (!writer_flush(archive->writer, err))
-		return false;
+		return fail_writing(archive, false, err);
+	archive->empty_size = writer_size(archive->writer);
 	/* However small the limit, a part holds more than what each one has to repeat. */
-	archive->full_size = MAX(archive->options->part_bytes, 2 * writer_size(archive->writer));
+	archive->full_size = MAX(archive->options->part_bytes, 2 * archive->empty_size);
 	return true;
 }
 
@@ -171,6 +230,7 @@ static bool dump(struct archive *archive, bool is_dated, struct error *err)
 {
 	if (!open_file(archive, err))
 		return false;
+	archive->empty_size = writer_size(archive->writer);
 	archive->samples = flight_dump(&archive->flight, archive->writer);
 	name_keeper_list_images(archive->names, archive->writer);
 	archive->outcome.samples = archive->outcome.bytes = 0;
@@ -185,13 +245,16 @@ struct archive *archive_open(const struct archive_options *options,
 {
 	struct archive *archive = NEW(struct archive);
 
-	*archive = (struct archive){options, capture_options, events, capture, .file.fd = -1};
+	*archive = (struct archive){options, capture_options, events,
+				    capture, .claim = -1,     .file.fd = -1};
 	archive->flight.budget = options->flight_bytes;
 	archive->names = name_keeper_new(session, capture_jit(capture), !options->without_cache);
 	if (capture_options->takes_marks)
 		archive->scene = scene_new(session, events->is_off_cpu);
 	/* A flight recorder too learns now whether it will be able to write. */
-	if (!begin_part(archive, err)) {
+	if (!(output_is_stream(options->output) ||
+	      name_claim(options->output, &archive->claim, err)) ||
+	    !begin_part(archive, err)) {
 		archive_free(archive);
 		return NULL;
 	}
@@ -244,7 +307,7 @@ bool archive_flush(struct archive *archive, struct error *err)
 	if (archive->round_is_open)
 		writer_end_round(current_writer(archive));
 	archive->round_is_open = false;
-	return writer_flush(current_writer(archive), err);
+	return writer_flush(current_writer(archive), err) || fail_writing(archive, false, err);
 }
 
 void archive_carry(struct archive *archive, struct renewal *renewal)
@@ -259,8 +322,11 @@ bool archive_turn(struct archive *archive, uint64_t time, struct error *err)
 	archive->latest_time = MAX(archive->latest_time, time);
 	if (is_in_flight(archive))
 		return dump(archive, true, err);
-	return finish_file(archive, true, err) && begin_part(archive, err) &&
-	       archive_publish(archive, err);
+	if (!finish_file(archive, true, err) || !begin_part(archive, err))
+		return false;
+	/* Whatever has the name now is another program's. */
+	output_file_publish_if_free(&archive->file);
+	return true;
 }
 
 bool archive_finish(struct archive *archive, uint64_t time, struct archive_outcome *outcome,
@@ -280,6 +346,7 @@ void archive_free(struct archive *archive)
 	if (!archive)
 		return;
 	close_file(archive);
+	close_fd(&archive->claim);
 	name_keeper_free(archive->names);
 	scene_free(archive->scene);
 	flight_free(&archive->flight);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "pipeline/renewal.h"
 #include "record/capture/capture.h"
 
@@ -30,7 +32,8 @@ struct archive_options {
 struct archive_outcome {
 	uint64_t samples, bytes; /* of all parts, or of the last dump */
 	uint64_t files;
-	uint64_t overwritten; /* samples that the last dump no longer has */
+	uint64_t overwritten;  /* samples that the last dump no longer has */
+	char refuge[PATH_MAX]; /* where the file is, if another program took its name; or empty */
 };
 
 /* All arguments must outlive it. */

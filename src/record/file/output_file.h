@@ -1,6 +1,7 @@
 /*
  * The file that a recording goes to. It is made under another name and takes its own only once
- * the recording has begun, so that a mistyped command costs no earlier recording.
+ * the recording has begun, so that a mistyped command costs no earlier recording. While it is open
+ * it is marked as busy, and no other command of sonde writes to it.
  */
 #pragma once
 
@@ -12,13 +13,21 @@ struct output_file {
 	char *path, *temporary_path;
 };
 
+bool output_is_stream(const char *path);
+
 /* "-" is standard output. A new file has mode 0600. */
 bool output_file_open(struct output_file *file, const char *path, struct error *err);
 
 /* Gives it its name. A file that had that name becomes NAME.old. */
 bool output_file_publish(struct output_file *file, struct error *err);
 
-/* Names it NAME.YYYYmmddHHMMSScc, as perf does, whether or not it has been published. */
+/* Gives it its name only if no file has that. */
+void output_file_publish_if_free(struct output_file *file);
+
+/* Whether it was published, and another program has since moved or removed it. */
+bool output_file_is_displaced(const struct output_file *file);
+
+/* Names it NAME.YYYYmmddHHMMSScc, as perf does, wherever it is now; even if it was removed. */
 bool output_file_publish_dated(struct output_file *file, struct error *err);
 
 /* Removes it if it was never published. */

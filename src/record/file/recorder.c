@@ -1,7 +1,6 @@
 #include "record/file/recorder.h"
 
 #include <malloc.h>
-#include <signal.h>
 
 #include "base/clock.h"
 #include "perfdata/encode.h"
@@ -219,9 +218,6 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	recorder.capture = capture_open(&capture, events, err);
 	if (!recorder.capture)
 		return false;
-	/* Only now, or the command would inherit it. A failed write is then a plain error. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
 	recorder.session = session_new(
 		&(struct session_options){.jobs = 1, .as_recorded = true, .is_live = true});
 	ok = begin(&recorder, events, err) && copy_events(&recorder, err) &&

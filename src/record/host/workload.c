@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/ending.h"
 #include "base/file.h"
+#include "record/host/offspring.h"
 
+#define INTERRUPTED_GRACE_NS NS_PER_SEC
 #define TERMINATION_NS (2 * NS_PER_SEC)
 
 static _Noreturn void run_when_told(int gate, char *const *argv, bool stdout_to_stderr)
@@ -62,6 +65,8 @@ bool workload_start(struct workload *workload, struct error *err)
 	    TEMP_FAILURE_RETRY(read(workload->gate, &failure, sizeof(failure))) < 0)
 		failure = errno;
 	close_fd(&workload->gate);
+	if (failure)
+		workload_poll(workload, true);
 	errno = failure;
 	return !failure || error_errno(err, "cannot run %s", workload->name);
 }
@@ -96,29 +101,51 @@ static bool wait_at_most(struct workload *workload, uint64_t ns)
 	return workload->ended;
 }
 
-void workload_finish(struct workload *workload, uint64_t grace_ns)
+/* One that is stopped would not act on it. */
+static void ask_to_end(pid_t pid)
 {
-	if (!workload->pid || workload->ended)
-		return;
+	kill(pid, SIGTERM);
+	kill(pid, SIGCONT);
+}
+
+/* Returns a process that has not ended, or 0. SIGKILL is not ours to send: it may be saving data.
+ */
+static pid_t terminate(struct workload *workload)
+{
+	descendant_list offspring = {0};
+	pid_t survivor = workload->pid;
+
+	offspring_find(workload->pid, &offspring);
+	ask_to_end(workload->pid);
+	if (wait_at_most(workload, TERMINATION_NS)) {
+		uint64_t deadline = clock_now_ns() + TERMINATION_NS;
+
+		/* A shell does not pass the signal on. */
+		offspring_remains(&offspring);
+		vec_each(orphan, &offspring)
+			ask_to_end(orphan->pid);
+		while (offspring_remains(&offspring) && clock_now_ns() < deadline)
+			usleep(5000);
+		survivor = offspring.count ? offspring.items[0].pid : 0;
+	}
+	vec_free(&offspring);
+	return survivor;
+}
+
+struct workload_end workload_finish(struct workload *workload)
+{
+	struct workload_end end = {.name = workload->name, .pid = workload->pid};
+
+	if (!workload->pid)
+		return end;
 	if (workload->gate >= 0) {
 		shutdown(workload->gate, SHUT_RDWR);
 		close_fd(&workload->gate);
 		workload_poll(workload, true);
-	} else if (!wait_at_most(workload, grace_ns)) {
-		kill(workload->pid, SIGTERM);
-		if (wait_at_most(workload, TERMINATION_NS) && workload->status == 128 + SIGTERM)
-			workload->status = 0;
+	} else if (!wait_at_most(workload, ending_is_from_terminal() ? INTERRUPTED_GRACE_NS : 0)) {
+		end.was_terminated = true;
+		end.survivor = terminate(workload);
 	}
-}
-
-void workload_ending_signals(sigset_t *signals)
-{
-	struct sigaction hangup;
-
-	sigemptyset(signals);
-	sigaddset(signals, SIGINT);
-	sigaddset(signals, SIGTERM);
-	sigaddset(signals, SIGCHLD);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(signals, SIGHUP);
+	end.status = end.was_terminated && workload->status == 128 + SIGTERM ? 0 : workload->status;
+	return end;
 }

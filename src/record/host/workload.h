@@ -1,10 +1,19 @@
 /* The command to measure. It is forked first and held, so that events can be opened on it. */
 #pragma once
 
-#include <signal.h>
 #include <sys/resource.h>
+#include <sys/types.h>
 
 #include "base/error.h"
+
+/* What became of it. All zeroes without a command. */
+struct workload_end {
+	const char *name;
+	pid_t pid;
+	int status;          /* 0 if our SIGTERM ended it, or if it still runs */
+	bool was_terminated; /* it was sent that signal */
+	pid_t survivor;      /* itself or one of its offspring, which runs all the same; or 0 */
+};
 
 struct workload {
 	pid_t pid; /* 0 when there is none */
@@ -32,10 +41,7 @@ bool workload_has_ended(const struct workload *workload);
 bool workload_poll(struct workload *workload, bool wait);
 
 /*
- * Gives it `grace_ns` to end by itself, then sends SIGTERM and waits a little more; an end by that
- * signal counts as status 0. One that was never started ends at once, without running.
+ * If it still runs it is sent SIGTERM, as are then the processes that it leaves behind, and they
+ * get a little time. After Ctrl-C it first gets a second. One that was never started does not run.
  */
-void workload_finish(struct workload *workload, uint64_t grace_ns);
-
-/* The signals that may end a measurement: SIGINT, SIGTERM, SIGCHLD, and SIGHUP unless ignored. */
-void workload_ending_signals(sigset_t *signals);
+struct workload_end workload_finish(struct workload *workload);
