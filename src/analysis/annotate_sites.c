@@ -8,7 +8,8 @@ struct site_ref {
 struct collector {
 	struct sampled_functions *all;
 	struct intern identities;
-	VEC(struct site_ref) by_place;
+	struct id_set *seen;
+	VEC(struct site_ref) by_place; /* by number in `seen` */
 	VEC(uint32_t) last_row; /* by function: the row + 1 that its calls were last counted for */
 };
 
@@ -47,7 +48,8 @@ static uint32_t function_at(struct collector *collector, uint32_t place)
 static struct site_ref site_at(struct collector *collector, uint32_t place)
 {
 	struct sampled_functions *all = collector->all;
-	struct site_ref *ref = vec_slot(&collector->by_place, place);
+	uint32_t number = id_set_add(collector->seen, place);
+	struct site_ref *ref = vec_slot(&collector->by_place, number);
 
 	if (!ref->is_known) {
 		uint32_t index = function_at(collector, place);
@@ -108,17 +110,21 @@ static int heaviest_first(const void *left, const void *right)
 		       : COMPARE(a->sites.items->place, b->sites.items->place);
 }
 
-void sampled_functions_collect(struct sampled_functions *all, const struct profile *profile,
+void sampled_functions_collect(struct sampled_functions *all, struct profile *profile,
 			       const struct histogram_options *rows)
 {
 	const struct session *session = profile->keys.session;
-	struct collector collector = {.all = all};
+	struct collector collector = {.all = all, .seen = &profile->places};
 
 	*all = (struct sampled_functions){.places = session->places};
+	id_set_clear(collector.seen);
 	places_name_all(session->places, session->options.jobs);
-	for (uint32_t i = 0; i < profile_row_count(profile); i++)
-		if (histogram_takes_row(rows, profile_row(profile, i)))
-			add_row(&collector, profile_row(profile, i), i + 1);
+	for (uint32_t i = 0; i < profile_kind_row_count(profile, rows->kind); i++) {
+		struct profile_row row = profile_kind_row(profile, rows->kind, i);
+
+		if (histogram_takes_row(rows, row))
+			add_row(&collector, row, i + 1);
+	}
 	vec_sort(&all->functions, heaviest_first);
 	intern_free(&collector.identities);
 	vec_free(&collector.by_place);

@@ -29,7 +29,7 @@ struct sampled_functions {
 };
 
 /* Of the rows that `rows` chooses by its kind and its filter. */
-void sampled_functions_collect(struct sampled_functions *all, const struct profile *profile,
+void sampled_functions_collect(struct sampled_functions *all, struct profile *profile,
 			       const struct histogram_options *rows);
 void sampled_functions_free(struct sampled_functions *all);
 

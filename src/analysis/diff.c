@@ -7,7 +7,7 @@
 struct builder {
 	struct diff *diff;
 	struct places *places;
-	VEC(uint32_t) row_by_function; /* an index + 1 */
+	VEC(uint32_t) row_by_function; /* by number in the naming's set; an index + 1 */
 	VEC(struct row_state) states;
 	number_list path;
 	uint64_t visit;
@@ -27,7 +27,7 @@ static uint32_t add_row(struct builder *builder, const struct function *function
 	struct diff *diff = builder->diff;
 	SCOPED_BUF key = {0};
 
-	diff_name(&diff->naming, function, &key);
+	diff_name(diff->input.naming, function, &key);
 	buf_putc(&key, '\0');
 	buf_putc(&key, function && function->kind == FUNCTION_KERNEL ? 'k' : 'u');
 	uint32_t id = intern_add(&diff->names, key.data, key.size);
@@ -40,7 +40,8 @@ static uint32_t add_row(struct builder *builder, const struct function *function
 static uint32_t row_of(struct builder *builder, uint32_t function_id, enum flame_side side)
 {
 	const struct function *function = places_function(builder->places, function_id);
-	uint32_t *number = vec_slot(&builder->row_by_function, function_id);
+	uint32_t seen = id_set_add(&builder->diff->input.naming->functions, function_id);
+	uint32_t *number = vec_slot(&builder->row_by_function, seen);
 
 	if (!*number) {
 		*number = add_row(builder, function) + 1;
@@ -93,22 +94,21 @@ static void add_side(struct builder *builder, enum flame_side side)
 	const struct diff_input *input = &builder->diff->input;
 
 	builder->row_by_function.count = 0;
-	vec_each(each, &input->profiles[side]->stacks)
-		if (each->kind == input->kinds[side])
-			add_stack(builder,
-				  diff_lasting_stack(&builder->diff->naming,
-						     places_stack(builder->places, each->stack),
-						     &builder->path),
-				  side, &each->tally);
+	id_set_clear(&input->naming->functions);
+	vec_each(each, &diff_side(input, side)->stacks)
+		add_stack(builder,
+			  diff_lasting_stack(input->naming,
+					     places_stack(builder->places, each->stack),
+					     &builder->path),
+			  side, &each->tally);
 }
 
 static bool has_chains(const struct diff_input *input, enum flame_side side)
 {
 	const struct session *session = input->session;
 
-	vec_each(each, &input->profiles[side]->stacks)
-		if (each->kind == input->kinds[side] &&
-		    places_stack(session->places, each->stack).count > 1)
+	vec_each(each, &diff_side(input, side)->stacks)
+		if (places_stack(session->places, each->stack).count > 1)
 			return true;
 	return session->kinds.items[input->kinds[side]].desc->sample_fields & SAMPLE_CALLCHAIN;
 }
@@ -230,8 +230,6 @@ void diff_build(struct diff *diff, const struct diff_input *input)
 	*diff = (struct diff){.input = *input};
 	struct builder builder = {.diff = diff, .places = input->session->places};
 
-	places_name_all(builder.places, input->session->options.jobs);
-	diff_names_init(&diff->naming, builder.places);
 	diff->has_chains = has_chains(input, FLAME_OLD) && has_chains(input, FLAME_NEW);
 	add_side(&builder, FLAME_OLD);
 	add_side(&builder, FLAME_NEW);
@@ -253,7 +251,6 @@ void diff_free(struct diff *diff)
 {
 	vec_free(&diff->rows);
 	intern_free(&diff->names);
-	diff_names_free(&diff->naming);
 }
 
 static uint32_t add_flame_frame(struct diff_flame *graph, uint32_t parent, const char *name,
@@ -273,15 +270,15 @@ static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 	struct places *places = diff->input.session->places;
 	number_list path = {0};
 	struct stack stack =
-		diff_lasting_stack(&diff->naming, places_stack(places, added->stack), &path);
+		diff_lasting_stack(diff->input.naming, places_stack(places, added->stack), &path);
 	uint32_t node = FLAME_ROOT;
 	SCOPED_BUF name = {0};
 
 	if (stack_end_is_cut(stack.end))
 		node = add_flame_frame(graph, node, "[cut]", FLAME_CUT, side, &added->tally);
 	else if (!stack.count)
-		add_flame_frame(graph, node, diff_name(&diff->naming, NULL, &name), FLAME_LABEL,
-				side, &added->tally);
+		add_flame_frame(graph, node, diff_name(diff->input.naming, NULL, &name),
+				FLAME_LABEL, side, &added->tally);
 	for (uint32_t i = stack.count; i--;) {
 		struct frames frames = places_frames(places, stack.places[i]);
 
@@ -291,7 +288,7 @@ static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 
 			/* What one build inlines, the next may call. */
 			node = add_flame_frame(
-				graph, node, diff_name(&diff->naming, function, &name),
+				graph, node, diff_name(diff->input.naming, function, &name),
 				flame_style_of(function) & ~FLAME_INLINED, side, &added->tally);
 		}
 	}
@@ -302,9 +299,8 @@ void diff_flame_build(struct diff_flame *graph, const struct diff *diff)
 {
 	*graph = (struct diff_flame){.diff = diff};
 	for (enum flame_side side = 0; side < 2; side++)
-		vec_each(each, &diff->input.profiles[side]->stacks)
-			if (each->kind == diff->input.kinds[side])
-				add_flame_stack(graph, diff, each, side);
+		vec_each(each, &diff_side(&diff->input, side)->stacks)
+			add_flame_stack(graph, diff, each, side);
 	for (size_t node = 0; node < graph->flame.nodes.count; node++) {
 		const uint64_t *weight = graph->flame.nodes.items[node].weight;
 

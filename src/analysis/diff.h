@@ -11,10 +11,17 @@
 /* Arrays of two are indexed by enum flame_side. */
 struct diff_input {
 	const struct session *session;
+	struct diff_names *naming; /* of the session's places */
 	const struct diff_profile *profiles[2];
 	uint32_t kinds[2];
 	bool absolute; /* compare event counts, not shares of the totals */
 };
+
+static inline const struct diff_kind *diff_side(const struct diff_input *input,
+						enum flame_side side)
+{
+	return diff_profile_kind(input->profiles[side], input->kinds[side]);
+}
 
 struct diff_measure {
 	struct diff_tally tallies[2];
@@ -48,7 +55,6 @@ struct diff {
 	bool has_chains; /* on both sides; otherwise `children` is not tested */
 	size_t test_count;
 	struct intern names;
-	struct diff_names naming;
 };
 
 void diff_build(struct diff *diff, const struct diff_input *input);

@@ -61,7 +61,7 @@ static bool has_enough(struct gate *gate, const struct diff_input *input, bool m
 	double evidence[2];
 
 	for (enum flame_side side = 0; side < 2; side++) {
-		totals[side] = diff_profile_total(input->profiles[side], input->kinds[side]);
+		totals[side] = diff_side(input, side)->total;
 		evidence[side] = diff_noise_evidence(&totals[side]);
 	}
 	enum flame_side poorer = evidence[FLAME_OLD] < evidence[FLAME_NEW] ? FLAME_OLD : FLAME_NEW;
@@ -90,29 +90,29 @@ static bool has_enough(struct gate *gate, const struct diff_input *input, bool m
 	return is_rare;
 }
 
-static bool records(const struct stream *stream, uint32_t kind)
+/* Judges the events that both files have, and just one has samples of: no table shows those. */
+static bool silent_events_pass(struct gate *gate, struct diff_input input, bool may_be_rare)
 {
-	vec_each(each, &stream->kinds)
-		if (*each == kind)
-			return true;
-	return false;
-}
+	SCOPED_FREE bool(*is_recorded)[2] =
+		xcalloc(input.session->kinds.count, sizeof(*is_recorded));
+	bool ok = true;
 
-/* Both files have the event, and just one has samples of it: so no table shows it. */
-static bool has_fallen_silent(const struct diff_input *input, uint32_t kind)
-{
-	struct diff_tally old = diff_profile_total(input->profiles[FLAME_OLD], kind);
-	struct diff_tally new = diff_profile_total(input->profiles[FLAME_NEW], kind);
-
-	return diff_tally_is_empty(&old) != diff_tally_is_empty(&new) &&
-	       records(stream_of(input, FLAME_OLD), kind) &&
-	       records(stream_of(input, FLAME_NEW), kind);
+	for (enum flame_side side = 0; side < 2; side++)
+		vec_each(kind, &stream_of(&input, side)->kinds)
+			is_recorded[*kind][side] = true;
+	for (uint32_t kind = 0; kind < input.session->kinds.count; kind++) {
+		input.kinds[0] = input.kinds[1] = kind;
+		if (is_recorded[kind][0] && is_recorded[kind][1] &&
+		    diff_profile_has_kind(input.profiles[0], kind) !=
+			    diff_profile_has_kind(input.profiles[1], kind))
+			ok &= has_enough(gate, &input, may_be_rare);
+	}
+	return ok;
 }
 
 bool diff_gate(const struct diff *diffs, size_t count, double threshold, string_list *verdicts)
 {
 	struct gate gate = {.threshold = threshold, .verdicts = verdicts};
-	struct diff_input input = diffs->input;
 	bool judges_any = false, ok = true;
 
 	for (const struct diff *diff = diffs; diff < diffs + count; diff++) {
@@ -126,10 +126,5 @@ bool diff_gate(const struct diff *diffs, size_t count, double threshold, string_
 			 xasprintf("and so did %zu more", gate.failures - MOST_FAILURES_NAMED));
 	for (const struct diff *diff = diffs; diff < diffs + count; diff++)
 		ok &= has_enough(&gate, &diff->input, judges_any);
-	for (uint32_t kind = 0; kind < input.session->kinds.count; kind++) {
-		input.kinds[0] = input.kinds[1] = kind;
-		if (has_fallen_silent(&input, kind))
-			ok &= has_enough(&gate, &input, judges_any);
-	}
-	return ok && !gate.failures;
+	return silent_events_pass(&gate, diffs->input, judges_any) && ok && !gate.failures;
 }

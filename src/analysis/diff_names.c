@@ -71,6 +71,7 @@ void diff_names_free(struct diff_names *names)
 {
 	vec_free(&names->has_one_build);
 	vec_free(&names->roles);
+	id_set_free(&names->functions);
 }
 
 struct stack diff_lasting_stack(const struct diff_names *names, struct stack stack,

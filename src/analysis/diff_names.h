@@ -1,12 +1,14 @@
 /* The names by which `sonde diff` knows a function again in another run or build. */
 #pragma once
 
+#include "base/id_set.h"
 #include "base/parse.h"
 #include "pipeline/places.h"
 
 struct diff_names {
 	VEC(bool) has_one_build; /* by dso id: then its offsets mean the same on both sides */
 	VEC(uint8_t) roles;      /* by place */
+	struct id_set functions; /* scratch for the comparison of one event */
 };
 
 void diff_names_init(struct diff_names *names, struct places *places);

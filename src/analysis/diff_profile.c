@@ -26,28 +26,28 @@ void diff_profile_add(struct diff_profile *profile, const struct resolved_event 
 		return;
 	union map_value *slot =
 		map_slot(&profile->numbers, map_key_pair(resolved->kind, resolved->stack));
+	struct diff_kind *kind = vec_slot(&profile->kinds, resolved->kind);
 	struct diff_tally tally = tally_of(resolved);
 
 	if (!slot->number) {
-		vec_push(&profile->stacks,
-			 ((struct diff_stack){.kind = resolved->kind, .stack = resolved->stack}));
-		slot->number = profile->stacks.count;
+		vec_push(&kind->stacks, (struct diff_stack){.stack = resolved->stack});
+		slot->number = kind->stacks.count;
 	}
-	diff_tally_add(&profile->stacks.items[slot->number - 1].tally, &tally);
+	diff_tally_add(&kind->stacks.items[slot->number - 1].tally, &tally);
+	diff_tally_add(&kind->total, &tally);
 }
 
-struct diff_tally diff_profile_total(const struct diff_profile *profile, uint32_t kind)
+const struct diff_kind *diff_profile_kind(const struct diff_profile *profile, uint32_t kind)
 {
-	struct diff_tally total = {0};
+	static const struct diff_kind empty;
 
-	vec_each(stack, &profile->stacks)
-		if (stack->kind == kind)
-			diff_tally_add(&total, &stack->tally);
-	return total;
+	return kind < profile->kinds.count ? &profile->kinds.items[kind] : &empty;
 }
 
 void diff_profile_free(struct diff_profile *profile)
 {
-	vec_free(&profile->stacks);
+	vec_each(kind, &profile->kinds)
+		vec_free(&kind->stacks);
+	vec_free(&profile->kinds);
 	map_free(&profile->numbers);
 }

@@ -19,19 +19,29 @@ static inline bool diff_tally_is_empty(const struct diff_tally *tally)
 }
 
 struct diff_stack {
-	uint32_t kind, stack;
+	uint32_t stack;
 	struct diff_tally tally;
+};
+
+struct diff_kind {
+	VEC(struct diff_stack) stacks;
+	struct diff_tally total;
 };
 
 /* All zeroes is empty. */
 struct diff_profile {
-	VEC(struct diff_stack) stacks;
+	VEC(struct diff_kind) kinds;
 	struct map numbers; /* from a kind and a stack to an index + 1 */
 };
 
 /* Takes any event, and counts the samples. */
 void diff_profile_add(struct diff_profile *profile, const struct resolved_event *resolved);
 
-struct diff_tally diff_profile_total(const struct diff_profile *profile, uint32_t kind);
+const struct diff_kind *diff_profile_kind(const struct diff_profile *profile, uint32_t kind);
+
+static inline bool diff_profile_has_kind(const struct diff_profile *profile, uint32_t kind)
+{
+	return !diff_tally_is_empty(&diff_profile_kind(profile, kind)->total);
+}
 
 void diff_profile_free(struct diff_profile *profile);

@@ -26,7 +26,8 @@ struct builder {
 	struct sort_keys *keys;
 	struct places *places;
 	struct intern nodes, paths;
-	VEC(struct place_nodes) by_place;
+	struct id_set *seen;
+	VEC(struct place_nodes) by_place; /* by number in `seen` */
 	VEC(struct weight) path_weights;
 	VEC(uint32_t) key;
 	struct map entry_by_values; /* to an index + 1 */
@@ -61,7 +62,8 @@ static struct node node_at(const struct builder *builder, uint32_t id)
 
 static const struct place_nodes *nodes_of(struct builder *builder, uint32_t place)
 {
-	struct place_nodes *known = vec_slot(&builder->by_place, place);
+	uint32_t number = id_set_add(builder->seen, place);
+	struct place_nodes *known = vec_slot(&builder->by_place, number);
 
 	if (LIKELY(known->count))
 		return known;
@@ -189,10 +191,13 @@ void histogram_build(struct histogram *histogram, struct profile *profile,
 		     const struct histogram_options *options)
 {
 	struct session *session = profile->keys.session;
-	struct builder builder = {
-		.histogram = histogram, .keys = &profile->keys, .places = session->places};
+	struct builder builder = {.histogram = histogram,
+				  .keys = &profile->keys,
+				  .places = session->places,
+				  .seen = &profile->places};
 
 	*histogram = (struct histogram){.options = *options, .profile = profile};
+	id_set_clear(builder.seen);
 	places_name_all(session->places, session->options.jobs);
 	struct node cut = {
 		places_real_function(session->places, places_add_label(session->places, "[cut]")),
@@ -200,9 +205,12 @@ void histogram_build(struct histogram *histogram, struct profile *profile,
 
 	builder.cut_node = intern_add(&builder.nodes, &cut, sizeof(cut));
 	builder.no_address_node = add_node(&builder, (struct frame){.function = NO_ID});
-	for (uint32_t i = 0; i < profile_row_count(profile); i++)
-		if (histogram_takes_row(options, profile_row(profile, i)))
-			add_row(&builder, profile_row(profile, i));
+	for (uint32_t i = 0; i < profile_kind_row_count(profile, options->kind); i++) {
+		struct profile_row row = profile_kind_row(profile, options->kind, i);
+
+		if (histogram_takes_row(options, row))
+			add_row(&builder, row);
+	}
 	for (uint32_t id = 0; id < intern_count(&builder.paths); id++)
 		count_path(&builder, id);
 	vec_sort(&histogram->entries, heaviest_first);

@@ -8,20 +8,32 @@ struct recent_row {
 	uint32_t kind, row_plus_one;
 };
 
+static uint32_t add_row(struct profile *profile, uint32_t kind, const uint64_t *key)
+{
+	uint32_t count = profile_row_count(profile);
+	uint32_t row =
+		intern_add(&profile->rows, key, (1 + profile->keys.sample_count) * sizeof(*key));
+
+	if (row == count) {
+		number_list *rows = vec_slot(&profile->rows_by_kind, kind);
+
+		vec_push(rows, row);
+	}
+	return row;
+}
+
 static uint32_t find_row(struct profile *profile, uint32_t kind, uint32_t stack,
 			 const uint64_t *key)
 {
 	size_t count = profile->keys.sample_count;
 
 	if (count > 1)
-		return intern_add(&profile->rows, key, (1 + count) * sizeof(*key));
+		return add_row(profile, kind, key);
 	struct recent_row *recent = vec_slot(&profile->recent, stack);
 	uint64_t value = count ? key[1] : 0;
 
 	if (!recent->row_plus_one || recent->value != value || recent->kind != kind)
-		*recent = (struct recent_row){
-			value, kind,
-			intern_add(&profile->rows, key, (1 + count) * sizeof(*key)) + 1};
+		*recent = (struct recent_row){value, kind, add_row(profile, kind, key) + 1};
 	return recent->row_plus_one - 1;
 }
 
@@ -80,13 +92,29 @@ struct profile_row profile_row(const struct profile *profile, uint32_t index)
 				    profile->weights.items[index]};
 }
 
+uint32_t profile_kind_row_count(const struct profile *profile, uint32_t kind)
+{
+	if (kind == ALL_KINDS)
+		return profile_row_count(profile);
+	return kind < profile->rows_by_kind.count
+		       ? (uint32_t)profile->rows_by_kind.items[kind].count
+		       : 0;
+}
+
+struct profile_row profile_kind_row(const struct profile *profile, uint32_t kind, uint32_t index)
+{
+	return profile_row(profile, kind == ALL_KINDS
+					    ? index
+					    : profile->rows_by_kind.items[kind].items[index]);
+}
+
 void profile_add_row(struct profile *profile, struct profile_row row)
 {
 	size_t count = profile->keys.sample_count;
 	uint64_t key[1 + MOST_SORT_KEYS] = {map_key_pair(row.kind, row.stack)};
 
 	memcpy(key + 1, row.values, count * sizeof(*key));
-	uint32_t index = intern_add(&profile->rows, key, (1 + count) * sizeof(*key));
+	uint32_t index = add_row(profile, row.kind, key);
 
 	weight_add(vec_slot(&profile->weights, index), row.weight);
 }
@@ -95,12 +123,11 @@ bool profile_has_chains(const struct profile *profile, uint32_t kind)
 {
 	const struct session *session = profile->keys.session;
 
-	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
-		struct profile_row row = profile_row(profile, i);
+	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
+		struct profile_row row = profile_kind_row(profile, kind, i);
 
-		if ((kind == ALL_KINDS || row.kind == kind) &&
-		    (places_stack(session->places, row.stack).count > 1 ||
-		     session->kinds.items[row.kind].desc->sample_fields & SAMPLE_CALLCHAIN))
+		if (places_stack(session->places, row.stack).count > 1 ||
+		    session->kinds.items[row.kind].desc->sample_fields & SAMPLE_CALLCHAIN)
 			return !profile->keys.needs_branches;
 	}
 	return false;
@@ -111,5 +138,9 @@ void profile_free(struct profile *profile)
 	sort_keys_free(&profile->keys);
 	intern_free(&profile->rows);
 	vec_free(&profile->weights);
+	vec_each(rows, &profile->rows_by_kind)
+		vec_free(rows);
+	vec_free(&profile->rows_by_kind);
 	vec_free(&profile->recent);
+	id_set_free(&profile->places);
 }

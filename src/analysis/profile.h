@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/sort_keys.h"
+#include "base/id_set.h"
 
 struct profile_row {
 	uint32_t kind, stack;
@@ -17,7 +18,9 @@ struct profile {
 	struct sort_keys keys;
 	struct intern rows;
 	VEC(struct weight) weights;
+	VEC(number_list) rows_by_kind;
 	VEC(struct recent_row) recent; /* by stack */
+	struct id_set places;          /* scratch for what is made from the rows of one kind */
 	uint32_t scale; /* what a fresh sample counts as if the weights fade; otherwise 0 */
 };
 
@@ -30,6 +33,10 @@ static inline uint32_t profile_row_count(const struct profile *profile)
 }
 
 struct profile_row profile_row(const struct profile *profile, uint32_t index);
+
+/* The same for the rows of one kind, or of ALL_KINDS. */
+uint32_t profile_kind_row_count(const struct profile *profile, uint32_t kind);
+struct profile_row profile_kind_row(const struct profile *profile, uint32_t kind, uint32_t index);
 
 /* Adds to the row of that kind, stack and values. */
 void profile_add_row(struct profile *profile, struct profile_row row);

@@ -37,6 +37,7 @@ struct finding {
 struct total {
 	const char *name;
 	struct weight weight;
+	number_list findings;
 };
 
 typedef VEC(struct finding) finding_list;
@@ -75,6 +76,8 @@ void stack_flaws_free(struct stack_flaws *flaws)
 	map_free(&flaws->file_by_image);
 	vec_free(&flaws->findings);
 	map_free(&flaws->finding_ids);
+	vec_each(total, &flaws->totals)
+		vec_free(&total->findings);
 	vec_free(&flaws->totals);
 	free(flaws);
 }
@@ -132,6 +135,7 @@ static void count(struct stack_flaws *flaws, struct stack_weight row, uint32_t c
 	union map_value *id = map_slot(&flaws->finding_ids, map_key_pair(row.kind, cause));
 
 	if (!id->number) {
+		vec_push(&flaws->totals.items[row.kind].findings, (uint32_t)flaws->findings.count);
 		vec_push(&flaws->findings, (struct finding){.kind = row.kind, .cause_id = cause});
 		id->number = flaws->findings.count;
 	}
@@ -207,35 +211,38 @@ static double share_of(struct weight part, struct weight whole)
 	return whole.period ? weight_percent(part, whole) : percent_of(part.samples, whole.samples);
 }
 
-/* Sorted, and without the lightest of each kind and class, as long as those weigh little. */
+/* Appends all but the lightest of each class, as long as those weigh little. */
+static void add_those_that_matter(const struct stack_flaws *flaws, const struct total *total,
+				  finding_list *found)
+{
+	finding_list all = {0};
+	double lighter[FLAW_AMBIGUOUS + 1] = {0};
+
+	vec_each(index, &total->findings) {
+		struct finding finding = flaws->findings.items[*index];
+
+		finding.cause = &flaws->causes.items[finding.cause_id];
+		finding.percent = share_of(finding.weight, total->weight);
+		if (!is_stray(flaws, &finding))
+			vec_push(&all, finding);
+	}
+	vec_sort(&all, by_class_and_share);
+	for (size_t i = all.count; i--;)
+		if ((lighter[all.items[i].cause->class] += all.items[i].percent) >= LEAST_PERCENT)
+			vec_push(found, all.items[i]);
+	vec_free(&all);
+}
+
 static finding_list findings_that_matter(const struct stack_flaws *flaws, uint32_t kind)
 {
 	finding_list found = {0};
-	VEC(struct { double percent[FLAW_AMBIGUOUS + 1]; }) lighter = {0}; /* by kind */
 
-	vec_each(each, &flaws->findings) {
-		struct finding finding = *each;
-
-		finding.cause = &flaws->causes.items[finding.cause_id];
-		finding.percent =
-			share_of(finding.weight, flaws->totals.items[finding.kind].weight);
-		if ((kind == ALL_KINDS || finding.kind == kind) && !is_stray(flaws, &finding))
-			vec_push(&found, finding);
-	}
+	if (kind == ALL_KINDS)
+		vec_each(total, &flaws->totals)
+			add_those_that_matter(flaws, total, &found);
+	else if (kind < flaws->totals.count)
+		add_those_that_matter(flaws, &flaws->totals.items[kind], &found);
 	vec_sort(&found, by_class_and_share);
-	size_t first = found.count;
-
-	for (size_t i = found.count; i--;) {
-		struct finding finding = found.items[i];
-
-		if ((vec_slot(&lighter, finding.kind)->percent[finding.cause->class] +=
-		     finding.percent) >= LEAST_PERCENT)
-			found.items[--first] = finding;
-	}
-	found.count -= first;
-	if (found.count)
-		memmove(found.items, found.items + first, found.count * sizeof(*found.items));
-	vec_free(&lighter);
 	return found;
 }
 

@@ -24,6 +24,7 @@ struct job {
 	double percent_limit, fail_above;
 
 	struct diff_profile profiles[2];
+	struct diff_names naming;
 	VEC(struct diff) diffs;
 	string_list warnings;
 };
@@ -56,20 +57,9 @@ static bool choose_files(struct job *job)
 /* Appends the kinds that have samples. */
 static void list_kinds(const struct job *job, enum flame_side side, number_list *kinds)
 {
-	for (uint32_t kind = 0; kind < job->reading->session->kinds.count; kind++) {
-		struct diff_tally total = diff_profile_total(&job->profiles[side], kind);
-
-		if (!diff_tally_is_empty(&total))
+	for (uint32_t kind = 0; kind < job->reading->session->kinds.count; kind++)
+		if (diff_profile_has_kind(&job->profiles[side], kind))
 			vec_push(kinds, kind);
-	}
-}
-
-static bool has_kind(const number_list *kinds, uint32_t kind)
-{
-	vec_each(each, kinds)
-		if (*each == kind)
-			return true;
-	return false;
 }
 
 static void add_diff(struct job *job, uint32_t old, uint32_t new)
@@ -78,6 +68,7 @@ static void add_diff(struct job *job, uint32_t old, uint32_t new)
 
 	diff_build(vec_slot(&job->diffs, index),
 		   &(struct diff_input){job->reading->session,
+					&job->naming,
 					{&job->profiles[0], &job->profiles[1]},
 					{[FLAME_OLD] = old, [FLAME_NEW] = new},
 					job->absolute});
@@ -106,7 +97,7 @@ static bool pair_kinds(struct job *job, const number_list kinds[2])
 	}
 	for (enum flame_side side = 0; side < 2; side++)
 		vec_each(kind, &kinds[side])
-			if (!has_kind(&kinds[!side], *kind))
+			if (!diff_profile_has_kind(&job->profiles[!side], *kind))
 				vec_push(&job->warnings,
 					 xasprintf("%s is left out: only %s has samples of it",
 						   events[*kind].name, path_of(job, side)));
@@ -126,6 +117,8 @@ static bool compare(struct job *job)
 	while (reading_next(reading, &resolved))
 		diff_profile_add(&job->profiles[resolved.stream->index ? FLAME_NEW : FLAME_OLD],
 				 &resolved);
+	places_name_all(reading->session->places, reading->session->options.jobs);
+	diff_names_init(&job->naming, reading->session->places);
 	list_kinds(job, 0, &kinds[0]);
 	list_kinds(job, 1, &kinds[1]);
 	bool ok = !reading->failed && pair_kinds(job, kinds);
@@ -208,6 +201,7 @@ static int run(int argc, char **argv)
 	vec_each(each, &job.diffs)
 		diff_free(each);
 	vec_free(&job.diffs);
+	diff_names_free(&job.naming);
 	diff_profile_free(&job.profiles[0]);
 	diff_profile_free(&job.profiles[1]);
 	string_list_free(&job.warnings);

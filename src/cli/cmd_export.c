@@ -165,8 +165,8 @@ static bool write_pprof(struct reading *reading, struct export_choice *choice)
 		return false;
 	struct pprof *pprof = pprof_new(reading->session);
 
-	while (next_chosen(reading, choice, &resolved))
-		pprof_add(pprof, &resolved);
+	while (!reading->failed && next_chosen(reading, choice, &resolved))
+		reading->failed = !pprof_add(pprof, &resolved, &reading->err);
 	bool can_write = !reading->failed && reading_open_output(reading, choice->output);
 
 	if (can_write)

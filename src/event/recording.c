@@ -46,6 +46,7 @@ void recording_free(struct recording *recording)
 	vec_free(&recording->facts);
 	vec_free(&recording->attachments);
 	vec_free(&recording->formats);
+	map_free(&recording->format_by_id);
 	vec_free(&recording->pmus);
 	vec_free(&recording->aux_buffers);
 	vec_free(&recording->record_counts);

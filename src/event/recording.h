@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/build_id.h"
+#include "base/map.h"
 #include "base/vec.h"
 
 enum event_class {
@@ -116,6 +117,8 @@ struct recording {
 	VEC(struct recording_fact) facts;
 	VEC(struct attachment) attachments;
 	VEC(struct tracepoint_format) formats;
+	struct map format_by_id; /* kept by tracing_data_format(): an index + 1 */
+	size_t formats_indexed;
 	VEC(struct pmu_mapping) pmus;
 
 	/* Hardware trace. In a file, all buffers are listed before their AUX events are decoded. */

@@ -38,17 +38,33 @@ bool tracepoint_format_identify(struct bytes text, struct bytes *name, uint32_t 
 	return name->size && number_after(second, "ID: ", id);
 }
 
+const struct tracepoint_format *tracing_data_format(struct recording *recording, uint64_t id)
+{
+	while (recording->formats_indexed < recording->formats.count) {
+		struct bytes name,
+			text = recording->formats.items[recording->formats_indexed++].text;
+		uint32_t its_id;
+
+		if (tracepoint_format_identify(text, &name, &its_id) &&
+		    !map_find(&recording->format_by_id, its_id))
+			map_slot(&recording->format_by_id, its_id)->number =
+				recording->formats_indexed;
+	}
+	const union map_value *found = map_find(&recording->format_by_id, id);
+
+	return found ? &recording->formats.items[found->number - 1] : NULL;
+}
+
 const char *tracing_data_event_name(struct recording *recording, uint64_t id)
 {
-	vec_each(format, &recording->formats) {
-		struct bytes name;
-		uint32_t format_id;
+	const struct tracepoint_format *format = tracing_data_format(recording, id);
+	struct bytes name;
+	uint32_t same_id;
 
-		if (tracepoint_format_identify(format->text, &name, &format_id) && format_id == id)
-			return arena_printf(&recording->arena, "%s:%.*s", format->system,
-					    (int)MIN(name.size, 1024), name.data);
-	}
-	return NULL;
+	if (!format || !tracepoint_format_identify(format->text, &name, &same_id))
+		return NULL;
+	return arena_printf(&recording->arena, "%s:%.*s", format->system, (int)MIN(name.size, 1024),
+			    name.data);
 }
 
 /* Whether a line such as "field:unsigned long caller[8]; offset:16; ..." declares `field`. */

@@ -22,6 +22,9 @@ bool tracepoint_format_identify(struct bytes text, struct bytes *name, uint32_t 
 /* "system:event", in the recording's arena, or NULL if no format has that id. */
 const char *tracing_data_event_name(struct recording *recording, uint64_t id);
 
+/* The format of that id, or NULL. */
+const struct tracepoint_format *tracing_data_format(struct recording *recording, uint64_t id);
+
 /* Where a format, or the description of a ring buffer's page, puts a field. */
 bool tracepoint_format_locate(struct bytes text, const char *field, uint32_t *offset,
 			      uint32_t *size);

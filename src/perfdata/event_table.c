@@ -106,6 +106,8 @@ void event_table_name(struct event_table *table, struct recording *recording, si
 		SCOPED_BUF name = {0};
 
 		if (!desc->name && desc->class == EVENT_CLASS_TRACEPOINT)
+			desc->name = map_get(&table->type_names, desc->config);
+		if (!desc->name && desc->class == EVENT_CLASS_TRACEPOINT)
 			desc->name = tracing_data_event_name(recording, desc->config);
 		if (desc->name)
 			continue;
@@ -140,4 +142,5 @@ void event_table_free(struct event_table *table)
 	}
 	vec_free(&table->layouts);
 	map_free(&table->by_id);
+	map_free(&table->type_names);
 }

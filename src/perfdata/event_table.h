@@ -10,6 +10,7 @@ struct event_table {
 	bool big_endian;              /* of the recording */
 	VEC(struct layout *) layouts; /* parallel to recording.events */
 	struct map by_id;
+	struct map type_names; /* by config: how old files name their tracepoints */
 };
 
 /* Also describes the event in `recording`. NULL beyond EVENT_LIMIT. */

@@ -47,13 +47,9 @@ void metadata_read_event_type(struct reader *reader, struct cursor *entry)
 	struct bytes name =
 		cursor_padded_string(entry, MIN(cursor_left(entry), EVENT_TYPE_NAME_SIZE));
 
-	vec_each(desc, &reader_recording(reader)->events) {
-		if (!(*desc)->name && (*desc)->class == EVENT_CLASS_TRACEPOINT &&
-		    (*desc)->config == config && name.size) {
-			(*desc)->name = reader_keep_string(reader, name);
-			break;
-		}
-	}
+	if (name.size)
+		map_slot(&reader->events.type_names, config)->pointer =
+			(void *)reader_keep_string(reader, name);
 }
 
 static void read_event_update(struct reader *reader, struct cursor *body)

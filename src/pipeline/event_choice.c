@@ -1,12 +1,5 @@
 #include "pipeline/event_choice.h"
 
-typedef bool name_test(const char *wanted, const char *name);
-
-static bool is_exactly(const char *wanted, const char *name)
-{
-	return streq(wanted, name);
-}
-
 static bool is_short_for(const char *wanted, const char *name)
 {
 	const char *colon = strchr(name, ':');
@@ -15,27 +8,30 @@ static bool is_short_for(const char *wanted, const char *name)
 	       (colon && streq(colon + 1, wanted));
 }
 
-static bool names_any(const struct session *session, const char *wanted, name_test *names)
+bool event_is_named(const struct event_kind *kind, const struct event_desc *desc,
+		    const char *wanted)
 {
-	vec_each(kind, &session->kinds)
-		if (names(wanted, kind->name))
-			return true;
-	vec_each(stream, &session->streams)
-		vec_each(desc, &(*stream)->recording->events)
-			if (names(wanted, (*desc)->name))
-				return true;
-	return false;
+	return streq(wanted, kind->name) || streq(wanted, desc->name);
 }
 
-bool event_is_chosen(const struct session *session, const char *wanted, uint32_t kind,
-		     const struct event_desc *desc)
+bool event_is_chosen(const struct session *session, uint32_t kind, const struct event_desc *desc)
 {
-	name_test *names = names_any(session, wanted, is_exactly) ? is_exactly : is_short_for;
+	const char *wanted = session->options.event;
+	const struct event_kind *its = &session->kinds.items[kind];
 
-	return names(wanted, session->kinds.items[kind].name) || names(wanted, desc->name);
+	if (session->has_exact_event)
+		return event_is_named(its, desc, wanted);
+	return is_short_for(wanted, its->name) || is_short_for(wanted, desc->name);
 }
 
 bool event_choice_exists(const struct session *session, const char *wanted)
 {
-	return names_any(session, wanted, is_short_for);
+	vec_each(kind, &session->kinds)
+		if (is_short_for(wanted, kind->name))
+			return true;
+	vec_each(stream, &session->streams)
+		vec_each(desc, &(*stream)->recording->events)
+			if (is_short_for(wanted, (*desc)->name))
+				return true;
+	return false;
 }

@@ -8,8 +8,11 @@
  * some event has just that name, "cycles" also names "cycles:u", and "sched_switch" names
  * "sched:sched_switch".
  */
-bool event_is_chosen(const struct session *session, const char *wanted, uint32_t kind,
-		     const struct event_desc *desc);
+bool event_is_chosen(const struct session *session, uint32_t kind, const struct event_desc *desc);
+
+/* Whether the event has just that name. */
+bool event_is_named(const struct event_kind *kind, const struct event_desc *desc,
+		    const char *wanted);
 
 /* Whether the name stands for any event that the recordings have told of. */
 bool event_choice_exists(const struct session *session, const char *wanted);

@@ -1,6 +1,9 @@
 #include "pipeline/formats.h"
 
+#include "base/format.h"
 #include "pipeline/open.h"
+
+enum { MOST_FLAWS_TOLD = 20 };
 
 struct known_format {
 	const struct trace_format *format;
@@ -179,13 +182,19 @@ void formats_describe(const struct formats *formats, string_list *notes)
 	const struct recording *recording = formats->stream->recording;
 	bool is_damaged = formats->damage.kind != ERROR_NONE;
 	struct error err;
+	size_t flaws = 0;
 
 	if (formats->catalog && trace_catalog_btf_failure(formats->catalog))
 		add_once(notes, xasprintf("the kernel's types are not used: %s",
 					  trace_catalog_btf_failure(formats->catalog)));
 	for (size_t i = 0; i < formats->by_event.count; i++) {
 		const struct known_format *known = &formats->by_event.items[i];
+		bool is_flawed = lacks_format(known) ||
+				 (known->was_printed &&
+				  !trace_format_compile(formats->catalog, known->format, &err));
 
+		if (!is_flawed || ++flaws > MOST_FLAWS_TOLD)
+			continue;
 		if (lacks_format(known))
 			add_once(
 				notes,
@@ -194,8 +203,14 @@ void formats_describe(const struct formats *formats, string_list *notes)
 					recording->path, recording->events.items[i]->name,
 					is_damaged ? ": " : "",
 					is_damaged ? formats->damage.message : ""));
-		else if (known->was_printed &&
-			 !trace_format_compile(formats->catalog, known->format, &err))
+		else
 			add_once(notes, xasprintf("cannot compile %s", err.message));
 	}
+	if (flaws > MOST_FLAWS_TOLD)
+		add_once(
+			notes,
+			xasprintf(
+				"%s has %zu more event%s whose format is missing or cannot be compiled",
+				recording->path, flaws - MOST_FLAWS_TOLD,
+				plural(flaws - MOST_FLAWS_TOLD)));
 }

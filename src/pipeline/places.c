@@ -9,6 +9,7 @@
 struct places {
 	struct intern places, stacks, function_keys, dso_paths, labels;
 	VEC(struct frames) frames; /* by place; empty until it is named */
+	uint32_t named_count;      /* the places before this one all have their frames */
 	VEC(struct function *) functions;
 	VEC(const struct code_name *) label_names;
 	struct symbolizer *symbolizer;
@@ -257,7 +258,7 @@ struct naming {
 	const struct places *places;
 	VEC(struct question) questions; /* by image, then offset */
 	VEC(size_t) image_starts;
-	struct symbol_result *answers; /* by place */
+	struct symbol_result *answers; /* by place, from named_count on */
 };
 
 static int by_image_and_offset(const void *left, const void *right)
@@ -277,17 +278,18 @@ static void answer_image(void *context, size_t index)
 	     i < naming->image_starts.items[index + 1]; i++) {
 		const struct question *question = &naming->questions.items[i];
 
-		naming->answers[question->id] = look_up(naming->places, question->place);
+		naming->answers[question->id - naming->places->named_count] =
+			look_up(naming->places, question->place);
 	}
 }
 
 void places_name_all(struct places *places, unsigned jobs)
 {
-	uint32_t count = places_count(places);
+	uint32_t first = places->named_count, count = places_count(places);
 	struct naming naming = {.places = places,
-				.answers = xcalloc(count, sizeof(*naming.answers))};
+				.answers = xcalloc(count - first, sizeof(*naming.answers))};
 
-	for (uint32_t id = 0; id < count; id++)
+	for (uint32_t id = first; id < count; id++)
 		if (!vec_slot(&places->frames, id)->count)
 			vec_push(&naming.questions, (struct question){places_get(places, id), id});
 	vec_sort(&naming.questions, by_image_and_offset);
@@ -299,9 +301,10 @@ void places_name_all(struct places *places, unsigned jobs)
 	parallel_for(jobs, naming.image_starts.count - 1, answer_image, &naming);
 
 	/* Serially and by id, so that functions get the same ids for any number of jobs. */
-	for (uint32_t id = 0; id < count; id++)
+	for (uint32_t id = first; id < count; id++)
 		if (!places->frames.items[id].count)
-			name_place(places, id, naming.answers[id]);
+			name_place(places, id, naming.answers[id - first]);
+	places->named_count = count;
 	free(naming.answers);
 	vec_free(&naming.questions);
 	vec_free(&naming.image_starts);

@@ -48,8 +48,14 @@ void session_free(struct session *session)
 
 static void add_new_kinds(struct session *session, struct stream *stream)
 {
+	size_t first = stream->kinds.count;
+
 	kind_index_extend(&session->kind_index, &session->kinds, stream->index, stream->recording,
 			  &stream->kinds);
+	for (size_t i = first; session->options.event && i < stream->kinds.count; i++)
+		session->has_exact_event |=
+			event_is_named(&session->kinds.items[stream->kinds.items[i]],
+				       stream->recording->events.items[i], session->options.event);
 }
 
 struct stream *session_add_source(struct session *session, struct source *source)
@@ -165,10 +171,8 @@ static bool passes_event(struct session *session, const struct resolved_event *r
 	union map_value *verdict = map_slot(&session->event_verdicts, (uintptr_t)desc);
 
 	if (verdict->number == VERDICT_UNKNOWN)
-		verdict->number =
-			event_is_chosen(session, session->options.event, resolved->kind, desc)
-				? VERDICT_PASS
-				: VERDICT_HIDE;
+		verdict->number = event_is_chosen(session, resolved->kind, desc) ? VERDICT_PASS
+										 : VERDICT_HIDE;
 	return verdict->number == VERDICT_PASS;
 }
 

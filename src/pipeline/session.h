@@ -75,6 +75,7 @@ struct session {
 	uint64_t position, window_start, window_end; /* counted in events */
 	uint32_t empty_stack;
 	bool has_filter;
+	bool has_exact_event; /* one is named just as options.event says */
 	VEC(uint8_t) place_verdicts;
 	struct map event_verdicts; /* by event_desc */
 	struct kind_index kind_index;

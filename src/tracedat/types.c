@@ -8,18 +8,10 @@
 void event_types_init(struct event_types *types, struct recording *recording)
 {
 	*types = (struct event_types){.recording = recording};
-	vec_each(format, &recording->formats) {
-		struct bytes name;
-		uint32_t id;
-
-		if (tracepoint_format_identify(format->text, &name, &id))
-			map_slot(&types->formats, id)->pointer = format;
-	}
 }
 
 void event_types_free(struct event_types *types)
 {
-	map_free(&types->formats);
 	map_free(&types->seen);
 }
 
@@ -78,7 +70,7 @@ const struct event_type_info *event_types_get(struct event_types *types, uint32_
 	if (LIKELY(type))
 		return type;
 
-	const struct tracepoint_format *format = map_get(&types->formats, id);
+	const struct tracepoint_format *format = tracing_data_format(types->recording, id);
 
 	if (!format)
 		return &unknown;

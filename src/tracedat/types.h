@@ -26,8 +26,7 @@ struct event_type_info {
 
 struct event_types {
 	struct recording *recording;
-	struct map formats; /* by id */
-	struct map seen;    /* by instance and id */
+	struct map seen; /* by instance and id */
 };
 
 void event_types_init(struct event_types *types, struct recording *recording);

@@ -21,8 +21,8 @@ static double p_value(struct diff_profile profiles[2], bool absolute)
 
 	for (int side = 0; side < 2; side++) {
 		add(&profiles[side], REST, 0, 200, NS_PER_MS);
-		parts[side] = diff_profile_total(&profiles[side], PART);
-		totals[side] = diff_profile_total(&profiles[side], REST);
+		parts[side] = diff_profile_kind(&profiles[side], PART)->total;
+		totals[side] = diff_profile_kind(&profiles[side], REST)->total;
 		diff_tally_add(&totals[side], &parts[side]);
 		diff_profile_free(&profiles[side]);
 	}
@@ -60,7 +60,7 @@ static void unsampled_time_is_no_evidence_about_functions(void **state)
 
 	add(&profile, PART, 0, 2, NS_PER_MS);
 	add(&profile, PART, SAMPLE_UNSAMPLED, 1000, NS_PER_MS);
-	struct diff_tally total = diff_profile_total(&profile, PART);
+	struct diff_tally total = diff_profile_kind(&profile, PART)->total;
 
 	assert_float_equal(diff_noise_evidence(&total), 2, 1e-6);
 	diff_profile_free(&profile);

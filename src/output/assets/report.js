@@ -10,7 +10,8 @@ class ReportPage {
   /** @param {any} data @param {Profile} profile */
   constructor(data, profile) {
     this.profile = profile;
-    this.events = profile.events.filter((kind) => profile.tracks.some((it) => it.event === kind));
+    const sampled = new Set(profile.tracks.map((track) => track.event));
+    this.events = profile.events.filter((kind) => sampled.has(kind));
     this.event = this.events[0] || { name: "", isTime: false, isWallClock: false };
     /** @type {Track[][]} the tracks of each lane; the first lane has them all */
     this.laneTracks = [[]];
@@ -132,8 +133,8 @@ class ReportPage {
   }
 
   start() {
-    const chooser = element("select", { id: "event", hidden: this.events.length < 2 },
-      ...this.events.map((event) => element("option", {}, event.name)));
+    const chooser = element("select", { id: "event", hidden: this.events.length < 2 });
+    for (const event of this.events) chooser.append(element("option", {}, event.name));
     chooser.onchange = () => this.showEvent(this.events[chooser.selectedIndex]);
     pageAdd(
       card("Timeline", [chooser, this.summary, ...this.timeline.controls], this.timeline.element),

@@ -57,6 +57,11 @@ enum {
 	FUNCTION_FILE = 4,
 };
 
+enum {
+	MOST_KINDS = 1024, /* every row has two values for each */
+	GZIP_STEP = 1 << 16,
+};
+
 struct row_key {
 	struct track_key track;
 	uint32_t stack;
@@ -76,13 +81,15 @@ struct pprof {
 	struct intern rows;
 	VEC(struct weight) weights; /* by row */
 	VEC(struct weight) totals;  /* by kind */
+	number_list kinds;          /* those that have samples */
 	struct timeline_clock clock;
 	uint64_t duration;
 
 	struct frame_table table;
 	struct intern strings, functions, images;
 	VEC(struct mapping) mappings; /* by id in `images` */
-	struct buf out;
+	struct buf out;               /* what is not compressed yet */
+	z_stream gzip;
 };
 
 struct pprof *pprof_new(struct session *session)
@@ -100,6 +107,7 @@ void pprof_free(struct pprof *self)
 	intern_free(&self->rows);
 	vec_free(&self->weights);
 	vec_free(&self->totals);
+	vec_free(&self->kinds);
 	frame_table_free(&self->table);
 	intern_free(&self->strings);
 	intern_free(&self->functions);
@@ -109,18 +117,26 @@ void pprof_free(struct pprof *self)
 	free(self);
 }
 
-void pprof_add(struct pprof *self, const struct resolved_event *resolved)
+bool pprof_add(struct pprof *self, const struct resolved_event *resolved, struct error *err)
 {
 	if (resolved->event->type != EVENT_SAMPLE)
-		return;
+		return true;
 	struct row_key key = {track_key_of(resolved), resolved->stack};
 	uint32_t row = intern_add(&self->rows, &key, sizeof(key));
 	uint64_t time = timeline_clock_read(&self->clock, resolved);
 	struct weight weight = weight_of_sample(resolved);
+	struct weight *total = vec_slot(&self->totals, resolved->kind);
 
+	if (weight_is_zero(*total) && !weight_is_zero(weight))
+		vec_push(&self->kinds, resolved->kind);
 	weight_add(vec_slot(&self->weights, row), weight);
-	weight_add(vec_slot(&self->totals, resolved->kind), weight);
+	weight_add(total, weight);
 	self->duration = MAX(self->duration, time);
+	return self->kinds.count <= MOST_KINDS ||
+	       error_set(
+		       err,
+		       "more than %d events have samples, and pprof gives each stack a column for every one; choose with --event, or use --format perfetto",
+		       MOST_KINDS);
 }
 
 static void put_string(struct pprof *self, unsigned field, const char *text)
@@ -140,15 +156,12 @@ static void put_type(struct pprof *self, unsigned field, const char *name, const
 /* One event alone has the names that Go's profiles have, which servers know. */
 static void put_types(struct pprof *self, enum weighing weighing)
 {
-	size_t count = 0, done = 0;
+	size_t count = self->kinds.count;
 
-	vec_each(total, &self->totals)
-		count += !weight_is_zero(*total);
 	if (!count)
 		put_type(self, PROFILE_SAMPLE_TYPE, "samples", "count");
-	vec_each(total, &self->totals) {
-		const struct event_kind *kind =
-			&self->session->kinds.items[total - self->totals.items];
+	vec_each(id, &self->kinds) {
+		const struct event_kind *kind = &self->session->kinds.items[*id];
 		bool is_time = kind->desc->class == EVENT_CLASS_CLOCK;
 		const char *unit = is_time ? "nanoseconds" : "count";
 		bool is_wall_clock = kind->desc->is_wall_clock;
@@ -158,11 +171,9 @@ static void put_types(struct pprof *self, enum weighing weighing)
 		SCOPED_FREE char *samples =
 			count == 1 ? xstrdup("samples") : xasprintf("%s_samples", kind->name);
 
-		if (weight_is_zero(*total))
-			continue;
 		put_type(self, PROFILE_SAMPLE_TYPE, samples, "count");
 		put_type(self, PROFILE_SAMPLE_TYPE, period, unit);
-		if (done++)
+		if (id != self->kinds.items)
 			continue;
 		put_string(self, PROFILE_DEFAULT_SAMPLE_TYPE,
 			   weighing != WEIGH_SAMPLES || is_wall_clock ? period : samples);
@@ -231,11 +242,9 @@ static void put_sample(struct pprof *self, const struct row_key *key, struct wei
 	protobuf_close(out, list);
 
 	list = protobuf_open(out, SAMPLE_VALUES);
-	for (uint32_t kind = 0; kind < self->totals.count; kind++) {
-		if (weight_is_zero(self->totals.items[kind]))
-			continue;
-		buf_put_uleb128(out, kind == key->track.kind ? weight.samples : 0);
-		buf_put_uleb128(out, kind == key->track.kind ? weight.period : 0);
+	vec_each(kind, &self->kinds) {
+		buf_put_uleb128(out, *kind == key->track.kind ? weight.samples : 0);
+		buf_put_uleb128(out, *kind == key->track.kind ? weight.period : 0);
 	}
 	protobuf_close(out, list);
 
@@ -335,36 +344,45 @@ static void put_functions(struct pprof *self)
 	}
 }
 
-static void put_gzipped(struct sink *sink, struct bytes bytes)
+/* Moves `out`, which must hold whole messages, to the sink. */
+static void compress_output(struct pprof *self, int flush, struct sink *sink)
 {
-	const unsigned step = 1 << 16, gzip_window = 16 + MAX_WBITS;
-	z_stream stream = {.next_in = (Bytef *)bytes.data};
-	int status = deflateInit2(&stream, 4, Z_DEFLATED, gzip_window, 8, Z_DEFAULT_STRATEGY);
+	z_stream *gzip = &self->gzip;
+	size_t at = 0;
 
-	while (status == Z_OK) {
-		size_t left = bytes.size - stream.total_in;
+	do {
+		size_t size = MIN(self->out.size - at, GZIP_STEP);
 
-		stream.avail_in = (uInt)MIN(left, step);
-		stream.next_out = (Bytef *)buf_reserve(&sink->buf, step);
-		stream.avail_out = step;
-		status = deflate(&stream, left <= step ? Z_FINISH : Z_NO_FLUSH);
-		sink->buf.size += step - stream.avail_out;
+		gzip->next_in = (Bytef *)self->out.data + at;
+		gzip->avail_in = (uInt)size;
+		gzip->next_out = (Bytef *)buf_reserve(&sink->buf, GZIP_STEP);
+		gzip->avail_out = GZIP_STEP;
+		deflate(gzip, at + size == self->out.size ? flush : Z_NO_FLUSH);
+		at += size - gzip->avail_in;
+		sink->buf.size += GZIP_STEP - gzip->avail_out;
 		sink_commit(sink);
-	}
-	if (status != Z_STREAM_END)
-		sink->write_error = ENOMEM;
-	deflateEnd(&stream);
+	} while (at < self->out.size || !gzip->avail_out);
+	self->out.size = 0;
 }
 
 void pprof_write(struct pprof *self, enum weighing weighing, struct sink *sink)
 {
 	SCOPED_STRING_LIST notes = {0};
 
+	if (deflateInit2(&self->gzip, 4, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY) !=
+	    Z_OK) {
+		sink->write_error = ENOMEM;
+		return;
+	}
 	places_name_all(self->session->places, self->session->options.jobs);
+	number_list_sort(&self->kinds);
 	put_types(self, weighing);
-	for (uint32_t row = 0; row < intern_count(&self->rows); row++)
+	for (uint32_t row = 0; row < intern_count(&self->rows); row++) {
 		put_sample(self, (const struct row_key *)intern_key(&self->rows, row).data,
 			   self->weights.items[row]);
+		if (self->out.size >= GZIP_STEP)
+			compress_output(self, Z_NO_FLUSH, sink);
+	}
 	put_mappings(self);
 	for (uint32_t frame = 0; frame < self->table.frames.count; frame++)
 		if (!self->table.frames.items[frame].inline_depth)
@@ -377,5 +395,6 @@ void pprof_write(struct pprof *self, enum weighing weighing, struct sink *sink)
 		put_string(self, PROFILE_COMMENT, *note);
 	for (uint32_t id = 0; id < intern_count(&self->strings); id++)
 		protobuf_string(&self->out, PROFILE_STRING, intern_string(&self->strings, id));
-	put_gzipped(sink, buf_bytes(&self->out));
+	compress_output(self, Z_FINISH, sink);
+	deflateEnd(&self->gzip);
 }

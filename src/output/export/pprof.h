@@ -8,8 +8,8 @@
 struct pprof *pprof_new(struct session *session);
 void pprof_free(struct pprof *self);
 
-/* Takes any event, and counts the samples. */
-void pprof_add(struct pprof *self, const struct resolved_event *resolved);
+/* Takes any event, and counts the samples. Fails at more events than the format can bear. */
+bool pprof_add(struct pprof *self, const struct resolved_event *resolved, struct error *err);
 
 /* Each event has two values: samples and period. pprof shows the period, unless told to count. */
 void pprof_write(struct pprof *self, enum weighing weighing, struct sink *sink);

@@ -214,18 +214,14 @@ static void put_title(struct layout *layout)
 	}
 }
 
-static bool is_chosen(uint32_t kind, uint32_t chosen)
-{
-	return chosen == ALL_KINDS || kind == chosen;
-}
-
 static struct weight unfiltered_weight(const struct session *session, uint32_t chosen)
 {
 	struct weight weight = {0};
 
-	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
-		if (is_chosen(kind, chosen))
-			weight_add(&weight, event_kind_weight(&session->kinds.items[kind]));
+	if (chosen != ALL_KINDS)
+		return event_kind_weight(&session->kinds.items[chosen]);
+	vec_each(kind, &session->kinds)
+		weight_add(&weight, event_kind_weight(kind));
 	return weight;
 }
 

@@ -51,15 +51,14 @@ static struct thread_time add_up(const struct profile *profile, uint32_t kind)
 	uint32_t runnable = off_cpu_label(session->places, WAIT_RUNNABLE);
 	struct thread_time time = {0};
 
-	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
-		struct profile_row row = profile_row(profile, i);
+	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
+		struct profile_row row = profile_kind_row(profile, kind, i);
 		struct stack stack = places_stack(session->places, row.stack);
 		uint32_t leaf = stack.count ? stack.places[0] : NO_ID;
 
-		if (row.kind == kind)
-			*(leaf == asleep     ? &time.asleep
-			  : leaf == runnable ? &time.runnable
-					     : &time.running) += row.weight.period;
+		*(leaf == asleep     ? &time.asleep
+		  : leaf == runnable ? &time.runnable
+				     : &time.running) += row.weight.period;
 	}
 	vec_each(stream, &session->streams)
 		if ((*stream)->off_cpu)

@@ -22,7 +22,7 @@ struct kind_layout {
 	struct bytes label;
 	uint32_t fields;
 	bool has_chains;
-	size_t kind_count; /* the labels' width can change when a trace.dat shows a new event */
+	size_t label_width;
 };
 
 /* The text that starts a line, kept for as long as the next line would start the same. */
@@ -42,7 +42,8 @@ struct text_printer {
 	struct sink *sink;
 	struct frame_lines *lines;
 	VEC(struct kind_layout) kinds;
-	struct task_text tasks[64]; /* by thread */
+	size_t kinds_measured, label_width; /* it can grow when a trace.dat shows a new event */
+	struct task_text tasks[64];         /* by thread */
 	uint64_t time_origin;
 	struct arena arena;
 };
@@ -62,24 +63,30 @@ static uint32_t default_fields(const struct text_printer *self, const struct eve
 	return fields | FIELD_PERIOD | FIELDS_OF_CODE;
 }
 
+static void measure_new_kinds(struct text_printer *self)
+{
+	while (UNLIKELY(self->kinds_measured < self->session->kinds.count)) {
+		const struct event_kind *kind = &self->session->kinds.items[self->kinds_measured++];
+
+		if (kind->desc->class != EVENT_CLASS_DUMMY)
+			self->label_width = MAX(self->label_width, strlen(kind->name));
+	}
+}
+
 static struct kind_layout lay_out(struct text_printer *self, const struct event_kind *kind,
 				  bool has_chains)
 {
 	SCOPED_BUF label = {0};
-	size_t width = 0;
 
-	vec_each(other, &self->session->kinds)
-		if (other->desc->class != EVENT_CLASS_DUMMY)
-			width = MAX(width, strlen(other->name));
 	escape_text(&label, bytes_of_string(kind->name));
-	buf_align_right(&label, 0, width);
+	buf_align_right(&label, 0, self->label_width);
 	buf_puts(&label, ": ");
 	return (struct kind_layout){
 		.label = bytes_of(arena_copy(&self->arena, label.data, label.size), label.size),
 		.fields = script_fields_apply(&self->options->fields, kind->desc,
 					      default_fields(self, kind->desc, has_chains)),
 		.has_chains = has_chains,
-		.kind_count = self->session->kinds.count,
+		.label_width = self->label_width,
 	};
 }
 
@@ -170,7 +177,8 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 			 (resolved->event->sample.has & SAMPLE_CALLCHAIN || stack.count > 1);
 	struct buf *out = &self->sink->buf;
 
-	if (UNLIKELY(layout->kind_count != self->session->kinds.count ||
+	measure_new_kinds(self);
+	if (UNLIKELY(!layout->label.size || layout->label_width != self->label_width ||
 		     layout->has_chains != has_chain))
 		*layout = lay_out(self, &self->session->kinds.items[resolved->kind], has_chain);
 	uint32_t fields = layout->fields;

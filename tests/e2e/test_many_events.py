@@ -1,0 +1,57 @@
+"""Recordings with thousands of events."""
+
+import csv
+import gzip
+import re
+from pathlib import Path
+
+from exports import fields
+from sketch import CODE, SIZE
+from sketch_events import RAW, EventSketch
+from support import SONDE, need, run, sonde
+
+PPROF_LIMIT = 1024
+
+
+def crowd(count):
+    """Event N has a function of its own, and N % 3 samples in one that all share."""
+    sketch = EventSketch(*((f"e{n}", RAW, n) for n in range(count))).start()
+    sketch.map("//anon", size=SIZE * (count + 2))
+    sketch.functions = ["main", "shared", *(f"own{n}" for n in range(count))]
+    addresses = {name: CODE + SIZE * n + 8 for n, name in enumerate(sketch.functions)}
+    sketch.address = addresses.get
+    for n in range(count):
+        sketch.hit(f"main;own{n}", event=n).hit("main;shared", n % 3, event=n)
+    return sketch.save()
+
+
+def test_each_table_has_its_own_event_alone():
+    text = sonde("report", "--stdio", "--no-children", "-g", "none", "-n", "--sort", "symbol",
+                 *crowd(3000)).stdout
+    tables = [re.findall(r"(\d+) +\[\.\] (\w+)", table) for table in text.split("# Samples")[1:]]
+    assert [{name: int(count) for count, name in table} for table in tables] == [
+        {f"own{n}": 1, **({"shared": n % 3} if n % 3 else {})} for n in range(3000)]
+
+
+def test_a_diff_keeps_no_table_of_all_places_for_each_event():
+    def peak_kb(count):
+        result = run(need("time"), "-f", "%M", SONDE, "diff", "--format", "csv", *crowd(count),
+                     "perf.data", env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+        rows = csv.DictReader(result.stdout.splitlines())
+        assert {(row["event"], row["symbol"]) for row in rows if "own" in row["symbol"]} == {
+            (f"e{n}", f"own{n}") for n in range(count)}
+        return int(result.stderr.split()[-1])
+
+    assert peak_kb(10_000) < 5 * peak_kb(2000)
+
+
+def test_pprof_takes_events_up_to_its_limit():
+    sonde("export", "--format", "pprof", "-o", "out.gz", *crowd(PPROF_LIMIT))
+    profile = fields(gzip.decompress(Path("out.gz").read_bytes()))
+    assert len(profile[1]) == 2 * PPROF_LIMIT  # sample types
+    assert len(profile[2]) == PPROF_LIMIT + sum(n % 3 > 0 for n in range(PPROF_LIMIT))
+
+    arguments = ["export", "--format", "pprof", "-o", "more.gz", *crowd(PPROF_LIMIT + 1)]
+    assert "more than 1024 events have samples" in sonde(*arguments, status=1).stderr
+    assert not Path("more.gz").exists()
+    sonde(*arguments, "--event", "e1024")
