@@ -42,7 +42,8 @@ struct insn_op {
 struct insn {
 	uint8_t length;
 	enum insn_flow flow;
-	int64_t target; /* from the instruction's start */
+	int64_t target; /* from the instruction's start; if indirect, of its pointer, or 0 */
+	bool is_jump;   /* for FLOW_RETURN: it is no return */
 	uint8_t op_count;
 	struct insn_op ops[3];
 };

@@ -40,7 +40,7 @@ struct fields {
 	char operands;
 	unsigned extension; /* ModRM's middle field */
 	uint8_t reg;        /* the slot that this field names */
-	bool is_memory;
+	bool is_memory, is_rip_relative;
 	uint8_t rm; /* the other register, or the base; NO_SLOT if the address is more complex */
 	int64_t displacement, immediate;
 };
@@ -103,6 +103,7 @@ static void read_modrm(struct cursor *in, struct fields *fields)
 	fields->extension = modrm >> 3 & 7;
 	fields->reg = slot_of(fields->extension, fields->rex & REX_R);
 	fields->is_memory = mode != 3;
+	fields->is_rip_relative = mode == 0 && base == 5;
 	if (fields->is_memory && base == 4) {
 		unsigned sib = cursor_u8(in);
 
@@ -155,6 +156,7 @@ static bool interpret_flow(const struct fields *fields, struct insn *insn)
 {
 	unsigned opcode = fields->opcode;
 	int64_t target = insn->length + (int32_t)fields->immediate * INT64_C(1);
+	int64_t pointer = fields->is_rip_relative ? insn->length + fields->displacement : 0;
 
 	if ((opcode & ~15U) == 0x70 || (opcode & ~15U) == ESCAPED + 0x80 || (opcode & ~3U) == 0xe0)
 		insn_set_flow(insn, FLOW_BRANCH, target);
@@ -163,9 +165,9 @@ static bool interpret_flow(const struct fields *fields, struct insn *insn)
 	else if (opcode == 0xe8)
 		insn_set_flow(insn, FLOW_CALL, target);
 	else if (opcode == 0xff && fields->extension == 2)
-		insn->flow = FLOW_CALL_INDIRECT;
+		insn_set_flow(insn, FLOW_CALL_INDIRECT, pointer);
 	else if (opcode == 0xff && fields->extension == 4)
-		insn->flow = FLOW_JUMP_INDIRECT;
+		insn_set_flow(insn, FLOW_JUMP_INDIRECT, pointer);
 	else if (opcode == 0xc2 || opcode == 0xc3)
 		insn->flow = FLOW_RETURN;
 	else if (opcode == 0xcc || opcode == 0xf4 || opcode == ESCAPED + 0x0b)

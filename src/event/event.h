@@ -90,6 +90,7 @@ struct image_symbol_event {
 	struct build_id build_id;
 	uint64_t start, size; /* a file offset; a run-time address in the kernel and its modules */
 	const char *name;     /* mangled or not; "" says that the image has no name there */
+	struct bytes fact;    /* if not empty, it is about `start` and there is no name or size */
 };
 
 /* The user chain of this thread's earlier samples that end in `cookie`. */

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "machine/jit_files.h"
 #include "machine/mapping.h"
+#include "object/image_facts.h"
 
 /* Samples still come for a moment after an exit; a thread is forgotten this many exits later. */
 enum {
@@ -265,8 +266,13 @@ struct image *machine_apply(struct machine *machine, const struct event *event)
 		apply_code_symbol(machine, event);
 		break;
 	case EVENT_IMAGE_SYMBOL:
-		image_store_add_symbol(machine->options.images, symbol->path, &symbol->build_id,
-				       symbol->start, symbol->size, symbol->name);
+		if (symbol->fact.size)
+			image_store_add_fact(machine->options.images, symbol->path,
+					     &symbol->build_id, symbol->start, symbol->fact);
+		else
+			image_store_add_symbol(machine->options.images, symbol->path,
+					       &symbol->build_id, symbol->start, symbol->size,
+					       symbol->name);
 		break;
 	case EVENT_CGROUP:
 		map_slot(&machine->cgroups, event->cgroup.id)->pointer =

@@ -203,6 +203,7 @@ void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab
 		     const struct elf_file *program, bool with_data)
 {
 	const struct elf_file *file = symtab->file;
+	bool in_source_file = false; /* GNU ld lists what it made local under a nameless file */
 
 	for (size_t i = 0; i < symtab->count; i++) {
 		struct elf_symbol symbol = elf_symtab_at(symtab, i);
@@ -210,10 +211,14 @@ void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab
 							    ? &file->sections.items[symbol.section]
 							    : NULL;
 
+		if (symbol.type == STT_FILE)
+			in_source_file = *symbol.name;
 		if (!is_wanted(&symbol, section, with_data))
 			continue;
 		uint32_t flags = flags_of(symtab, i, &symbol);
 
+		if (in_source_file && symbol.binding == STB_LOCAL)
+			flags |= SYMBOL_STATIC;
 		/* A mark at the end of a section, such as _etext, names nothing. */
 		if (section && symbol.value - section->address >= section->size)
 			continue;

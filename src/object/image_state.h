@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/map.h"
+#include "object/aliases.h"
 #include "object/elf_file.h"
-#include "object/image.h"
+#include "object/image_facts.h"
 #include "object/kernel.h"
 #include "object/symbol_table.h"
 
@@ -17,6 +19,7 @@ enum carried_kind {
 struct carried_names {
 	struct symbol_table tables[CARRIED_KIND_COUNT];
 	bool is_sorted[CARRIED_KIND_COUNT];
+	struct map facts; /* from an offset to its latest struct image_fact */
 };
 
 struct image_store {
@@ -43,6 +46,8 @@ struct image_state {
 	uint64_t load_bias; /* in the kernel and modules: offset - load_bias = link-time address */
 
 	struct symbol_table symbols, stubs;
+	bool knows_folding;
+	enum folding folding;
 
 	struct module_place module_place;
 };
@@ -68,3 +73,13 @@ static inline bool image_is_in_kernel(const struct image *image)
 
 /* What the recording carries for the image, sorted, or NULL. Hold the store's lock. */
 const struct symbol_table *image_carried_names(struct image *image, enum carried_kind kind);
+
+/* The same for its facts. */
+const struct map *image_carried_facts(struct image *image);
+
+/* Fills `symbols`, once. Hold the image's lock; it must have a file. */
+void image_read_symbols(struct image *image);
+
+/* The names that image_list_aliases() adds to the usual ones. Hold both locks. */
+void image_each_alias_name(struct image *image, void (*visit)(void *context, const char *name),
+			   void *context);

@@ -35,9 +35,11 @@ void image_store_free(struct image_store *store)
 		return;
 	vec_each(image, &store->images)
 		free_state((*image)->state);
-	vec_each(names, &store->carried)
+	vec_each(names, &store->carried) {
 		for (enum carried_kind kind = 0; kind < CARRIED_KIND_COUNT; kind++)
 			symbol_table_free(&names->tables[kind]);
+		map_free(&names->facts);
+	}
 	vec_free(&store->images);
 	vec_free(&store->carried);
 	intern_free(&store->keys);
@@ -134,16 +136,38 @@ uint32_t image_store_count(const struct image_store *store)
 	return (uint32_t)store->images.count;
 }
 
-void image_store_add_symbol(struct image_store *store, const char *path,
-			    const struct build_id *build_id, uint64_t start, uint64_t size,
-			    const char *name)
+/* Hold the store's lock. */
+static struct carried_names *carried_slot(struct image_store *store, const char *path,
+					  const struct build_id *build_id)
 {
 	SCOPED_BUF identity = {0};
 
 	put_identity(&identity, path, build_id);
-	pthread_mutex_lock(&store->lock);
 	uint32_t id = intern_add(&store->carried_keys, identity.data, identity.size);
-	struct carried_names *names = vec_slot(&store->carried, id);
+
+	return vec_slot(&store->carried, id);
+}
+
+void image_store_add_fact(struct image_store *store, const char *path,
+			  const struct build_id *build_id, uint64_t offset, struct bytes data)
+{
+	pthread_mutex_lock(&store->lock);
+	struct carried_names *names = carried_slot(store, path, build_id);
+	struct arena *arena = &names->tables[CARRIED_NAMES].names;
+	union map_value *latest = map_slot(&names->facts, offset);
+	struct image_fact fact = {bytes_of(arena_copy(arena, data.data, data.size), data.size),
+				  latest->pointer};
+
+	latest->pointer = arena_copy(arena, &fact, sizeof(fact));
+	pthread_mutex_unlock(&store->lock);
+}
+
+void image_store_add_symbol(struct image_store *store, const char *path,
+			    const struct build_id *build_id, uint64_t start, uint64_t size,
+			    const char *name)
+{
+	pthread_mutex_lock(&store->lock);
+	struct carried_names *names = carried_slot(store, path, build_id);
 	enum carried_kind kind = *name ? CARRIED_NAMES : CARRIED_BOUNDS;
 	struct symbol_table *table = &names->tables[kind];
 
@@ -163,7 +187,7 @@ struct build_id image_names_id(const struct image *image, const struct build_id 
 	return !id->size && is_file_stamp(generation) ? file_stamp_as_id(generation) : *id;
 }
 
-const struct symbol_table *image_carried_names(struct image *image, enum carried_kind kind)
+static struct carried_names *carried_for(struct image *image)
 {
 	struct image_store *store = image->state->store;
 	SCOPED_BUF identity = {0};
@@ -175,10 +199,34 @@ const struct symbol_table *image_carried_names(struct image *image, enum carried
 	put_identity(&identity, image->key.path, &id);
 	uint32_t index = intern_find(&store->carried_keys, identity.data, identity.size);
 
-	if (index == NO_ID)
-		return NULL;
-	struct carried_names *names = &store->carried.items[index];
+	return index == NO_ID ? NULL : &store->carried.items[index];
+}
 
+const struct map *image_carried_facts(struct image *image)
+{
+	const struct carried_names *names = carried_for(image);
+
+	return names ? &names->facts : NULL;
+}
+
+const struct image_fact *image_find_facts(struct image *image, uint64_t offset)
+{
+	struct image_store *store = image->state->store;
+
+	pthread_mutex_lock(&store->lock);
+	const struct map *facts = image_carried_facts(image);
+	const struct image_fact *latest = facts ? map_get(facts, offset) : NULL;
+
+	pthread_mutex_unlock(&store->lock);
+	return latest;
+}
+
+const struct symbol_table *image_carried_names(struct image *image, enum carried_kind kind)
+{
+	struct carried_names *names = carried_for(image);
+
+	if (!names)
+		return NULL;
 	if (!names->is_sorted[kind])
 		symbol_table_sort(&names->tables[kind]);
 	names->is_sorted[kind] = true;

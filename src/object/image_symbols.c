@@ -27,13 +27,15 @@ static void demote_weak_aliases(struct symbol_table *table)
 	}
 }
 
-static void read_symbols(struct image *image, struct elf_file *file)
+void image_read_symbols(struct image *image)
 {
 	struct image_state *state = image->state;
+	struct elf_file *file = state->file;
 
 	if (state->read_symbols)
 		return;
 	state->read_symbols = true;
+	state->symbols.keeps_aliases = image->key.kind == IMAGE_FILE;
 	add_table(image, file, SHT_SYMTAB);
 	if (!state->symbols.symbols.count)
 		add_table(image, image_debug_file(image), SHT_SYMTAB);
@@ -69,7 +71,7 @@ static bool find_in_file(struct image *image, uint64_t offset, struct image_symb
 
 	if (!image_address_of(image, offset, &address))
 		return false;
-	read_symbols(image, state->file);
+	image_read_symbols(image);
 	const struct symbol *symbol = symbol_table_find(&state->symbols, address);
 
 	if (!symbol) {
@@ -181,7 +183,7 @@ void image_each_name(struct image *image, void (*visit)(void *context, const cha
 	struct elf_file *file = image_is_in_kernel(image) ? NULL : image_file(image);
 
 	if (file)
-		read_symbols(image, file);
+		image_read_symbols(image);
 	vec_each(symbol, &state->symbols.symbols)
 		visit(context, symbol->name);
 
@@ -190,6 +192,7 @@ void image_each_name(struct image *image, void (*visit)(void *context, const cha
 
 	for (size_t i = 0; carried && i < carried->symbols.count; i++)
 		visit(context, carried->symbols.items[i].name);
+	image_each_alias_name(image, visit, context);
 	pthread_mutex_unlock(&state->store->lock);
 }
 

@@ -66,6 +66,15 @@ static uint32_t find_holder(const struct symbol *symbols, uint32_t from, uint64_
 	return from;
 }
 
+static void keep_aliases(struct symbol_table *table, const struct symbol *best,
+			 const struct symbol *group, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!(group[i].flags & (SYMBOL_LABEL | SYMBOL_OLD_VERSION | SYMBOL_INDIRECT)) &&
+		    !streq(group[i].name, best->name))
+			vec_push(&table->aliases, group[i]);
+}
+
 void symbol_table_sort(struct symbol_table *table)
 {
 	if (!table->symbols.count)
@@ -78,11 +87,14 @@ void symbol_table_sort(struct symbol_table *table)
 
 	for (size_t i = 0; i < count;) {
 		struct symbol best = symbols[i];
+		size_t first = i;
 
 		while (++i < count && symbols[i].start == best.start) {
 			if (is_better_alias(&symbols[i], &best))
 				best = symbols[i];
 		}
+		if (table->keeps_aliases && i - first > 1)
+			keep_aliases(table, &best, symbols + first, i - first);
 		best.outer = find_holder(symbols, kept, best.start);
 		if (best.flags & SYMBOL_LABEL && best.outer)
 			continue;
@@ -93,10 +105,10 @@ void symbol_table_sort(struct symbol_table *table)
 	table->symbols.count = kept;
 }
 
-const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+/* How many of the sorted symbols start at or before `address`. */
+static size_t count_up_to(const struct symbol *symbols, size_t count, uint64_t address)
 {
-	const struct symbol *symbols = table->symbols.items;
-	size_t low = 0, high = table->symbols.count;
+	size_t low = 0, high = count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -106,13 +118,33 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
 		else
 			high = middle;
 	}
-	uint32_t holder = find_holder(symbols, (uint32_t)low, address);
+	return low;
+}
+
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+	const struct symbol *symbols = table->symbols.items;
+	size_t before = count_up_to(symbols, table->symbols.count, address);
+	uint32_t holder = find_holder(symbols, (uint32_t)before, address);
 
 	return holder ? &symbols[holder - 1] : NULL;
+}
+
+const struct symbol *symbol_table_aliases(const struct symbol_table *table, uint64_t address,
+					  size_t *count)
+{
+	const struct symbol *aliases = table->aliases.items;
+	size_t end = count_up_to(aliases, table->aliases.count, address), first = end;
+
+	while (first && aliases[first - 1].start == address)
+		first--;
+	*count = end - first;
+	return *count ? &aliases[first] : NULL;
 }
 
 void symbol_table_free(struct symbol_table *table)
 {
 	vec_free(&table->symbols);
+	vec_free(&table->aliases);
 	arena_free(&table->names);
 }

@@ -13,6 +13,8 @@ enum symbol_flag {
 
 	/* Its length is not known: it ends at the next symbol, or after `size` at the latest. */
 	SYMBOL_LABEL = 1 << 4,
+
+	SYMBOL_STATIC = 1 << 5, /* local in its source file, not made so by the linker */
 };
 
 struct symbol {
@@ -25,6 +27,10 @@ struct symbol {
 struct symbol_table {
 	VEC(struct symbol) symbols;
 	struct arena names;
+
+	/* For a table that is sorted only once: the other current names of its functions. */
+	bool keeps_aliases;
+	VEC(struct symbol) aliases;
 };
 
 static inline void symbol_table_add(struct symbol_table *table, const char *name, uint64_t start,
@@ -39,5 +45,9 @@ void symbol_table_sort(struct symbol_table *table);
 
 /* The innermost symbol that holds `address`, or NULL. */
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+
+/* The `*count` aliases of the symbol that starts at `address`. */
+const struct symbol *symbol_table_aliases(const struct symbol_table *table, uint64_t address,
+					  size_t *count);
 
 void symbol_table_free(struct symbol_table *table);

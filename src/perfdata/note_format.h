@@ -22,6 +22,7 @@ enum note_kind {
 	NOTE_END,
 	NOTE_ACCOUNT,
 	NOTE_LOSS_BEGINS,
+	NOTE_CODE_FACTS = 11,
 };
 
 enum {

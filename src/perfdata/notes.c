@@ -99,7 +99,7 @@ void note_decode_timed(struct cursor *body, struct event *event)
 		cursor_fail(body);
 }
 
-static void read_image_symbols(struct reader *reader, struct cursor *note)
+static void read_image_symbols(struct reader *reader, enum note_kind kind, struct cursor *note)
 {
 	struct image_symbol_event symbol = {.path = cursor_string(note)};
 
@@ -107,7 +107,9 @@ static void read_image_symbols(struct reader *reader, struct cursor *note)
 	while (cursor_left(note)) {
 		symbol.start = cursor_uleb128(note);
 		symbol.size = cursor_uleb128(note);
-		symbol.name = cursor_string(note);
+		symbol.name = kind == NOTE_IMAGE_SYMBOLS ? cursor_string(note) : "";
+		if (kind == NOTE_CODE_FACTS)
+			symbol.fact = cursor_bytes(note, symbol.size);
 		if (!note->failed)
 			reader_add_symbol(reader, symbol);
 	}
@@ -129,8 +131,9 @@ static void read_attachment(struct reader *reader, struct cursor *note)
 /* False if the note makes no sense. */
 static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whole)
 {
-	struct cursor note = reader_cursor(
-		reader, kind == NOTE_IMAGE_SYMBOLS ? reader_keep(reader, whole) : whole);
+	bool is_borrowed_from = kind == NOTE_IMAGE_SYMBOLS || kind == NOTE_CODE_FACTS;
+	struct cursor note =
+		reader_cursor(reader, is_borrowed_from ? reader_keep(reader, whole) : whole);
 	uint64_t feature;
 
 	switch (kind) {
@@ -149,7 +152,8 @@ static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whol
 		read_attachment(reader, &note);
 		break;
 	case NOTE_IMAGE_SYMBOLS:
-		read_image_symbols(reader, &note);
+	case NOTE_CODE_FACTS:
+		read_image_symbols(reader, kind, &note);
 		break;
 	case NOTE_CODE_SYMBOL: /* these are decoded in their turn */
 	case NOTE_ACCOUNT:

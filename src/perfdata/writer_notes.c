@@ -44,8 +44,11 @@ void writer_end_symbols(struct writer *writer)
 	if (!writer->symbols_size)
 		return;
 	vec_each(note, &writer->symbol_notes) {
+		bool has_facts = (note - writer->symbol_notes.items) % 2;
+
 		if (note->size)
-			encode_note(writer_encoder(writer, &writer->out), NOTE_IMAGE_SYMBOLS,
+			encode_note(writer_encoder(writer, &writer->out),
+				    has_facts ? NOTE_CODE_FACTS : NOTE_IMAGE_SYMBOLS,
 				    buf_bytes(note));
 		buf_free(note);
 	}
@@ -64,12 +67,19 @@ void writer_put_image_symbol(struct writer *writer, const struct image_symbol_ev
 	buf_putc(&key, (char)symbol->build_id.size);
 	buf_put(&key, symbol->build_id.bytes, symbol->build_id.size);
 	uint32_t image = intern_add(&writer->symbol_images, key.data, key.size);
-	struct buf *note = vec_slot(&writer->symbol_notes, image);
+	/* Each image has a note of names, and then one of facts. */
+	struct buf *note = vec_slot(&writer->symbol_notes, 2 * image + (symbol->fact.size != 0));
 
 	if (!note->size)
 		buf_put_bytes(note, buf_bytes(&key));
-	writer->symbols_size += strlen(symbol->name) + 1;
 	buf_put_uleb128(note, symbol->start);
+	if (symbol->fact.size) {
+		writer->symbols_size += symbol->fact.size;
+		buf_put_uleb128(note, symbol->fact.size);
+		buf_put_bytes(note, symbol->fact);
+		return;
+	}
+	writer->symbols_size += strlen(symbol->name) + 1;
 	buf_put_uleb128(note, symbol->size);
 	encode_string(writer_encoder(writer, note), symbol->name);
 }

@@ -42,10 +42,12 @@ static void hold(struct aux_stage *self, const struct event *event)
 /* The trace knows only the calls that it saw. */
 static void mark_chain_end(const struct aux_stage *self, struct event *event)
 {
-	if (event->type == EVENT_SAMPLE && event->sample.has & SAMPLE_CALLCHAIN)
-		event->sample.recorded_end = event->sample.call_depth >= self->options.chain_size
-						     ? STACK_END_DEPTH_LIMIT
-						     : STACK_END_TRACE_START;
+	if (event->type != EVENT_SAMPLE || !(event->sample.has & SAMPLE_CALLCHAIN))
+		return;
+	event->sample.has |= SAMPLE_TRACED_CHAIN;
+	event->sample.recorded_end = event->sample.call_depth >= self->options.chain_size
+					     ? STACK_END_DEPTH_LIMIT
+					     : STACK_END_TRACE_START;
 }
 
 static enum step deliver(struct aux_stage *self, const struct event **event, struct error *err)

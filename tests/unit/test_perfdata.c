@@ -174,8 +174,8 @@ static void put_notes(struct writer *writer)
 		buf_putc(&attachment, (char)(i % 251));
 	writer_put_attachment(writer, "long", buf_bytes(&attachment));
 	writer_add_build_id(writer, "/bin/x", &id, MODE_USER);
-	writer_put_image_symbol(writer,
-				&(struct image_symbol_event){"/bin/x", id, 4096, 16, "main"});
+	writer_put_image_symbol(
+		writer, &(struct image_symbol_event){"/bin/x", id, 4096, 16, .name = "main"});
 	writer_put_code_symbol(
 		writer, START_TIME + SAMPLES, 42,
 		&(struct code_symbol_event){.start = 4096, .size = 16, .name = "jit"});

@@ -134,11 +134,11 @@ static void write_symbol(struct name_keeper *keeper, struct image *image,
 	struct kept_image *kept = keep_image(keeper, image);
 
 	if (map_slot(*symbol.name ? &kept->written : &kept->bounded, symbol.start)->number++ == 0)
-		writer_put_image_symbol(
-			keeper->writer,
-			&(struct image_symbol_event){image->key.path,
-						     image_names_id(image, image_build_id(image)),
-						     symbol.start, symbol.size, symbol.name});
+		writer_put_image_symbol(keeper->writer,
+					&(struct image_symbol_event){
+						image->key.path,
+						image_names_id(image, image_build_id(image)),
+						symbol.start, symbol.size, .name = symbol.name});
 }
 
 static enum place_state name_new_place(struct name_keeper *keeper, const struct place *place)

@@ -1,0 +1,21 @@
+/* What a recorder learnt from an image's code and wrote down, for a reader without the file. */
+#pragma once
+
+#include "object/image.h"
+
+/* The first byte of a fact. docs/file-format.md has the rest. */
+enum fact_kind {
+	FACT_FOLDED_NAME = 1, /* at a function's start */
+	FACT_TAIL_CALLS = 2,  /* at a return address */
+};
+
+struct image_fact {
+	struct bytes data;
+	const struct image_fact *earlier; /* at the same offset */
+};
+
+void image_store_add_fact(struct image_store *store, const char *path,
+			  const struct build_id *build_id, uint64_t offset, struct bytes data);
+
+/* The latest fact at `offset`, or NULL. It lasts as long as the store. */
+const struct image_fact *image_find_facts(struct image *image, uint64_t offset);

@@ -1,0 +1,140 @@
+#include "object/linkage.h"
+
+#define SEVERAL UINT64_MAX
+
+static uint64_t hash_name(const char *name)
+{
+	return hash_bytes(name, strlen(name));
+}
+
+static void build_index(struct name_index *index, const struct elf_file *file, uint32_t type)
+{
+	index->is_built = true;
+	index->symtab = elf_symtab_of(file, type);
+	for (size_t i = 1; i < index->symtab.count; i++) {
+		struct elf_symbol symbol = elf_symtab_at(&index->symtab, i);
+
+		if (symbol.type != STT_FUNC && symbol.type != STT_GNU_IFUNC &&
+		    symbol.type != STT_NOTYPE)
+			continue;
+		uint64_t *known = &map_slot(&index->by_hash, hash_name(symbol.name))->number;
+
+		if (!*known)
+			*known = i;
+		else if (*known != SEVERAL &&
+			 elf_symtab_at(&index->symtab, *known).value != symbol.value)
+			*known = SEVERAL;
+	}
+}
+
+static enum binding find(const struct linkage *linkage, const struct name_index *index,
+			 const char *name, uint64_t *address)
+{
+	const union map_value *known = map_find(&index->by_hash, hash_name(name));
+
+	if (!known)
+		return BINDING_ABSENT;
+	if (known->number == SEVERAL)
+		return BINDING_CHOSEN_LATER;
+	struct elf_symbol symbol = elf_symtab_at(&index->symtab, known->number);
+	const struct elf_file *file = linkage->file;
+	const struct elf_section *descriptors =
+		file->machine == EM_PPC64 ? elf_file_section(file, ".opd") : NULL;
+
+	if (!streq(symbol.name, name))
+		return BINDING_ABSENT;
+	if (symbol.section == SHN_UNDEF)
+		return BINDING_IMPORTED;
+	*address = symbol.value;
+	if (descriptors && symbol.value - descriptors->address < descriptors->size) {
+		struct cursor in = elf_file_cursor(file, elf_file_bytes_at(file, symbol.value));
+
+		*address = cursor_u64(&in);
+	}
+	return symbol.type == STT_GNU_IFUNC ? BINDING_CHOSEN_LATER : BINDING_DEFINED;
+}
+
+enum binding linkage_find_dynamic(struct linkage *linkage, const char *name, uint64_t *address)
+{
+	if (!linkage->dynamic.is_built)
+		build_index(&linkage->dynamic, linkage->file, SHT_DYNSYM);
+	return find(linkage, &linkage->dynamic, name, address);
+}
+
+enum binding linkage_find_own(struct linkage *linkage, const char *name, uint64_t *address)
+{
+	if (!linkage->all.is_built)
+		build_index(&linkage->all, linkage->symbols, SHT_SYMTAB);
+	return find(linkage, &linkage->all, name, address);
+}
+
+struct got {
+	const struct elf_section *sections[2];
+};
+
+static struct got got_of(const struct elf_file *file)
+{
+	return (struct got){{elf_file_section(file, ".got"), elf_file_section(file, ".got.plt")}};
+}
+
+static bool got_holds(const struct got *got, uint64_t address)
+{
+	for (size_t i = 0; i < COUNT_OF(got->sections); i++)
+		if (got->sections[i] &&
+		    address - got->sections[i]->address < got->sections[i]->size)
+			return true;
+	return false;
+}
+
+static void index_slots(struct linkage *linkage, const struct got *got)
+{
+	linkage->has_slots = true;
+	vec_each(section, &linkage->file->sections) {
+		struct bytes entries = section->stored;
+
+		if (section->type != SHT_RELA || !(section->flags & SHF_ALLOC))
+			continue;
+		for (size_t at = 0; entries.size - at >= sizeof(Elf64_Rela);
+		     at += sizeof(Elf64_Rela)) {
+			uint64_t slot = load_u64(entries.data + at, false);
+
+			if (got_holds(got, slot))
+				map_slot(&linkage->slots, slot)->pointer =
+					(void *)(entries.data + at);
+		}
+	}
+}
+
+bool linkage_read_slot(struct linkage *linkage, uint64_t slot, const char **name, uint64_t *address)
+{
+	const struct elf_file *file = linkage->file;
+	struct got got = got_of(file);
+
+	if (file->machine != EM_X86_64 || file->word_size != 8 || !got_holds(&got, slot))
+		return false;
+	if (!linkage->has_slots)
+		index_slots(linkage, &got);
+	const uint8_t *relocation = map_get(&linkage->slots, slot);
+
+	*name = NULL;
+	if (!relocation) {
+		struct cursor stored = elf_file_cursor(file, elf_file_bytes_at(file, slot));
+
+		*address = cursor_u64(&stored);
+		return *address;
+	}
+	uint64_t info = load_u64(relocation + offsetof(Elf64_Rela, r_info), false);
+	struct elf_symtab dynamic = elf_symtab_of(file, SHT_DYNSYM);
+
+	*address = load_u64(relocation + offsetof(Elf64_Rela, r_addend), false);
+	if (ELF64_R_SYM(info) && ELF64_R_SYM(info) < dynamic.count)
+		*name = elf_symtab_at(&dynamic, ELF64_R_SYM(info)).name;
+	return *name || info == R_X86_64_RELATIVE;
+}
+
+void linkage_free(struct linkage *linkage)
+{
+	map_free(&linkage->dynamic.by_hash);
+	map_free(&linkage->all.by_hash);
+	map_free(&linkage->slots);
+}

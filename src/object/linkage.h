@@ -1,0 +1,41 @@
+/* How a file's calls by name are bound: its GOT slots, and the functions that it defines. */
+#pragma once
+
+#include "base/map.h"
+#include "object/elf_symbols.h"
+
+struct name_index {
+	bool is_built;
+	struct elf_symtab symtab;
+	struct map by_hash; /* of a name: its symbol's index, or that several functions have it */
+};
+
+/* Zero it and set the files. Each table is made on first use. Addresses are link-time. */
+struct linkage {
+	const struct elf_file *file;
+	const struct elf_file *symbols; /* `file`, or its debug file */
+
+	struct name_index dynamic, all;
+	bool has_slots;
+	struct map slots; /* to their relocations */
+};
+
+enum binding {
+	BINDING_ABSENT,
+	BINDING_IMPORTED,
+	BINDING_DEFINED,
+	BINDING_CHOSEN_LATER, /* an ifunc, or one of several versions */
+};
+
+/* In the dynamic symbol table, or in the whole one. `*address` is set for BINDING_DEFINED. */
+enum binding linkage_find_dynamic(struct linkage *linkage, const char *name, uint64_t *address);
+enum binding linkage_find_own(struct linkage *linkage, const char *name, uint64_t *address);
+
+/*
+ * What an x86_64 GOT slot holds: the function `*name`, or if that is NULL the one at `*address`.
+ * False for any other pointer, which the program may change.
+ */
+bool linkage_read_slot(struct linkage *linkage, uint64_t slot, const char **name,
+		       uint64_t *address);
+
+void linkage_free(struct linkage *linkage);

@@ -1,0 +1,58 @@
+/*
+ * The calls that a stretch of machine code makes, and the jumps by which it leaves. A routine is
+ * what one symbol, or else one entry of CFI, covers. Addresses are link-time addresses.
+ */
+#pragma once
+
+#include "object/linkage.h"
+#include "unwind/module.h"
+
+/* With neither a name nor an address, it goes through a pointer. */
+struct destination {
+	const char *name; /* for the dynamic linker to find */
+	uint64_t address;
+};
+
+struct transfer {
+	uint64_t start, end; /* of the instruction */
+	struct destination to;
+	bool is_conditional;
+};
+
+typedef VEC(struct transfer) transfer_list;
+
+struct routine {
+	struct routine_file *file;
+	uint64_t start, end;
+	const char *name; /* NULL without a symbol */
+	bool is_stub;     /* no function, but a way to one: a PLT entry, a veneer, a retpoline */
+
+	bool is_read; /* the lists are filled */
+	transfer_list calls, exits;
+};
+
+struct routine_file {
+	struct module *module;
+	struct linkage linkage;
+	struct map routines; /* by start */
+	struct arena arena;
+};
+
+/* NULL if the image's code cannot be had, or we cannot decode it. */
+struct routine_file *routine_file_new(struct image *image);
+void routine_file_free(struct routine_file *file);
+
+/* NULL if its bounds are unknown. It lasts as long as the file. */
+struct routine *routine_at(struct routine_file *file, uint64_t address);
+
+/* Whether a call or jump to `address` starts the routine anew. */
+bool routine_is_entered_at(const struct routine *routine, uint64_t address);
+
+/* Whether it is known to be only a part of a function, as its cold paths are. */
+bool routine_is_fragment(const struct routine *routine);
+
+/* They include each jump through a pointer that may leave. */
+const transfer_list *routine_exits(struct routine *routine);
+
+/* The call that ends at `address`, or NULL. Decoding from the start tells it from look-alikes. */
+const struct transfer *routine_call_before(struct routine *routine, uint64_t address);
