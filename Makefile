@@ -11,13 +11,13 @@ all:
 	@scripts/configure build
 	@ninja -C build sonde
 
-test:
+test: peers
 	@scripts/install-packages build test
 	@scripts/configure build -Dtests=enabled
 	@ninja -C build
 	@$(PYTEST)
 
-test-sanitized:
+test-sanitized: peers
 	@scripts/install-packages build test
 	@scripts/configure build-asan -Db_sanitize=address,undefined -Doptimization=1 \
 		-Dc_args=-fno-sanitize-recover=all

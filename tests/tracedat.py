@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 DATE, CPU_STATS, BUFFER, UNAME, OFFSET, CPU_COUNT, TIME_SHIFT, TSC2NSEC = 1, 2, 3, 5, 7, 8, 12, 14
-TRACE_CLOCK, HEADERS, BTF = 4, 16, 23
+TRACE_CLOCK, HEADERS, BTF, LAST_BOOT_INFO, MODULES = 4, 16, 23, 24, 25
 
 HEADER_EVENT = """# compressed entry header
 \ttype_len    :    5 bits
@@ -50,6 +50,7 @@ class TraceDat:
     comms: dict = field(default_factory=dict)  # pid: name
     options: list = field(default_factory=list)  # (id, bytes)
     btf: bytes = b""  # in version 7
+    modules: bytes = b""  # likewise
     clocks: dict = field(default_factory=dict)  # instance: name
     buffers: dict = field(default_factory=lambda: {"": []})  # instance: [pages of each CPU]
 
@@ -179,7 +180,8 @@ class TraceDat:
 
         out += self.compression.encode() + b"\0\0" + bytes(8)
         link = len(out) - 8
-        parts = list(enumerate(self.header_parts(), HEADERS)) + [(BTF, self.btf)] * bool(self.btf)
+        parts = list(enumerate(self.header_parts(), HEADERS))
+        parts += [part for part in [(BTF, self.btf), (MODULES, self.modules)] if part[1]]
         link = link_options([(number, self.section(out, number, data)) for number, data in parts]
                             + [(CPU_COUNT, self.pack("I", len(self.buffers[""])))] + self.options)
         link_options([(BUFFER, self.buffer_section(out, name, rings))

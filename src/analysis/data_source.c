@@ -11,6 +11,7 @@ enum {
 	REMOTE_SHIFT = 37,
 	SNOOP_EXTRA_SHIFT = 38,
 	BLOCK_SHIFT = 40,
+	HOPS_SHIFT = 43,
 };
 
 enum { HIT = 2, MISS = 4 };
@@ -61,15 +62,19 @@ void data_source_put_level(struct buf *out, uint64_t source)
 		"Uncached",
 	};
 	static const char *const by_number[16] = {
-		[1] = "L1",       "L2",  "L3",  "L4",        "L2 MHB",  "Memory-side Cache",
-		[8] = "Uncached", "CXL", "I/O", "Any cache", "LFB/MAB", "RAM",
-		"PMEM",
+		[1] = "L1",          "L2",      "L3",       "L4",   "L2 MHB",
+		"Memory-side Cache", "L0",      "Uncached", "CXL",  "I/O",
+		"Any cache",         "LFB/MAB", "RAM",      "PMEM",
 	};
+	static const char *const by_hops[8] = {
+		[1] = "core, same node ", "node, same socket ", "socket, same board ", "board "};
+	const char *hops = by_hops[source >> HOPS_SHIFT & 7];
 	const char *numbered = by_number[source >> LEVEL_NUMBER_SHIFT & 15];
 	size_t start = out->size;
 
 	if (numbered)
-		buf_printf(out, "%s%s", source >> REMOTE_SHIFT & 1 ? "Remote " : "", numbered);
+		buf_printf(out, "%s%s%s", source >> REMOTE_SHIFT & 1 ? "Remote " : "",
+			   hops ? hops : "", numbered);
 	else
 		put_names(out, start, source >> LEVEL_SHIFT, by_bit, COUNT_OF(by_bit));
 	put_outcome(out, start, source >> LEVEL_SHIFT);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "perfdata/encode.h"
+#include "perfdata/record_kind.h"
 #include "perfdata/stand_in_formats.h"
 #include "perfdata/state.h"
 #include "perfdata/writer.h"
@@ -232,10 +233,27 @@ static void put_sample(struct perfdata_copy *copy, const struct event *event)
 		writer_put(copy->writer, event->record);
 }
 
+/* perf 7.2 stops at the unaligned records of some older perfs, and warns of our short notes. */
+static struct bytes padded(struct perfdata_copy *copy, struct bytes record, uint32_t type)
+{
+	struct encoder to = begin_scratch(copy);
+	size_t least = type == RECORD_EVENT_TYPE ? NOTE_LEAST_SIZE : ALIGN_UP(record.size, 8);
+
+	if (record.size >= least || least > RECORD_MAX_SIZE || type < RECORD_FIRST_USER_TYPE ||
+	    record_type_is_simpleperf(type))
+		return record;
+	buf_put_bytes(to.out, record);
+	buf_fill(to.out, '\0', least - record.size);
+	encode_record_end(to, 0);
+	return buf_bytes(to.out);
+}
+
 static void put_record(struct perfdata_copy *copy, struct bytes record)
 {
-	writer_put(copy->writer, record);
-	if (record_type(record.data, copy->reader->events.big_endian) == RECORD_AUXTRACE_INFO)
+	uint32_t type = record_type(record.data, copy->reader->events.big_endian);
+
+	writer_put(copy->writer, padded(copy, record, type));
+	if (type == RECORD_AUXTRACE_INFO)
 		copy->has_hardware_trace = true;
 }
 

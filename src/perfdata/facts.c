@@ -205,10 +205,17 @@ static void put_clock(struct buf *out, struct cursor *cursor)
 	buf_printf(out, " was %s.%06" PRIu64 " UTC", date, wall_ns % NS_PER_SEC / NS_PER_US);
 }
 
+static void put_elf_machine(struct buf *out, struct cursor *cursor)
+{
+	uint32_t machine = cursor_u32(cursor), flags = cursor_u32(cursor);
+
+	buf_printf(out, "%u, flags 0x%x", machine, flags);
+}
+
 static const struct {
 	const char *name;
 	put_fn *put;
-} facts[FEATURE_FIRST_AFTER_PERF_6_1] = {
+} facts[] = {
 	[FEATURE_CPU_COUNT] = {"cpus", put_cpu_count},
 	[FEATURE_CPU_NAME] = {"cpu", put_string},
 	[FEATURE_CPU_ID] = {"cpu id", put_string},
@@ -228,6 +235,9 @@ static const struct {
 	[FEATURE_CLOCK_DATA] = {"clock", put_clock},
 	[FEATURE_HYBRID_TOPOLOGY] = {"hybrid cpus", put_pairs},
 	[FEATURE_PMU_CAPS] = {"pmu capabilities", put_pmu_caps},
+	[FEATURE_SCHEDULER_DOMAINS] = {"schedstat version", put_count},
+	[FEATURE_ELF_MACHINE] = {"elf machine", put_elf_machine},
+	[FEATURE_CACHE_LINE] = {"cache line bytes", put_count},
 };
 
 bool facts_read_feature(struct recording *recording, enum feature id, struct cursor *cursor)

@@ -289,11 +289,15 @@ static bool has_pipe_form(const struct writer *writer, enum feature id)
 
 static void encode_pipe_feature(struct encoder to, enum feature id, struct bytes data)
 {
-	size_t start = encode_record_begin(to, RECORD_FEATURE, 0);
+	/* perf tells by the size which parts a topology has, and would take padding for one. */
+	size_t padded = id == FEATURE_CPU_TOPOLOGY ? data.size : ALIGN_UP(data.size, 8);
 
+	encode_u32(to, RECORD_FEATURE);
+	encode_u16(to, 0);
+	encode_u16(to, (uint16_t)(RECORD_HEADER_SIZE + sizeof(uint64_t) + padded));
 	encode_u64(to, id);
 	buf_put_bytes(to.out, data);
-	encode_record_end(to, start);
+	buf_fill(to.out, '\0', padded - data.size);
 }
 
 /* hotspot knows this record only without padding. */

@@ -2,6 +2,7 @@
 
 #include "event/event.h"
 #include "event/tracing_data.h"
+#include "tracedat/last_boot.h"
 #include "tracedat/options.h"
 
 enum {
@@ -123,6 +124,8 @@ static void read_part(struct parser *parser, enum option_id id, struct cursor *c
 		tracing_data_read_printk_formats(recording, cursor);
 	else if (id == OPTION_CMDLINES)
 		header->cmdlines = cursor_bytes(cursor, cursor_u64(cursor));
+	else if (id == OPTION_MODULES)
+		header->modules = cursor_bytes(cursor, cursor_left(cursor));
 	else
 		read_btf(parser, cursor);
 }
@@ -206,6 +209,7 @@ static void read_option(struct parser *parser, uint16_t id, struct cursor *optio
 		break;
 	case OPTION_HEADERS ... OPTION_CMDLINES:
 	case OPTION_BTF:
+	case OPTION_MODULES:
 		if (parser->has_sections)
 			read_section(parser, id, cursor_u64(option));
 		break;
@@ -416,6 +420,7 @@ static bool parse(struct parser *parser, struct error *err)
 	if (header->data_offset < 8 + header->commit_size || header->data_offset >= PAGE_SIZE_MIN)
 		header->data_offset = 8 + header->commit_size;
 	settle_clocks(header, recording);
+	last_boot_apply(header, recording);
 	recording_add_fact(recording, "file version", "%s", preamble.version);
 	recording_add_fact(recording, "cpus", "%u", parser->cpu_count);
 	vec_each(instance, &header->instances)
@@ -443,4 +448,5 @@ void tracedat_header_free(struct tracedat_header *header)
 	vec_free(&header->instances);
 	vec_free(&header->rings);
 	vec_free(&header->dropped);
+	vec_free(&header->last_boot_infos);
 }

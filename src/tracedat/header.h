@@ -40,6 +40,8 @@ struct tracedat_header {
 	const char *clock_option; /* the top instance's clock, or ""; NULL without that option */
 	VEC(struct ring_extent) rings;
 	VEC(struct dropped_events) dropped;
+	VEC(const char *) last_boot_infos; /* each is "INSTANCE:" and that file's text */
+	struct bytes modules;              /* /proc/modules, which comes with those */
 	const char *damage; /* what is wrong with a header that can still be used, or NULL */
 };
 

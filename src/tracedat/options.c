@@ -2,6 +2,8 @@
 
 #include "base/parse.h"
 
+enum { LAST_BOOT_INFOS_MAX = 64 }; /* each needs memory that was reserved at boot */
+
 static char *option_text(struct recording *recording, struct cursor *option)
 {
 	struct bytes text = cursor_padded_string(option, cursor_left(option));
@@ -84,7 +86,11 @@ void tracedat_option_apply(struct tracedat_header *header, struct recording *rec
 		recording->recorder = arena_printf(&recording->arena, "trace-cmd %s",
 						   option_text(recording, option));
 		break;
+	case OPTION_LAST_BOOT_INFO:
+		if (header->last_boot_infos.count < LAST_BOOT_INFOS_MAX)
+			vec_push(&header->last_boot_infos, option_text(recording, option));
+		break;
 	default:
-		recording->unknown_features += id > OPTION_BTF;
+		recording->unknown_features += id > OPTION_MODULES;
 	}
 }

@@ -29,6 +29,8 @@ enum option_id {
 	OPTION_CMDLINES,
 	OPTION_BUFFER_TEXT,
 	OPTION_BTF,
+	OPTION_LAST_BOOT_INFO,
+	OPTION_MODULES,
 };
 
 /* The chosen one in a list such as "local [global] counter"; "" if there is none. */

@@ -66,8 +66,12 @@ def ticks(rows):
 
 
 def peer_report(path, *flags):
-    """trace-cmd forgets the instance of an event that follows dropped ones; this puts it back."""
-    report = run(need("trace-cmd"), "report", *flags, "-i", path).stdout
+    """trace-cmd forgets the instance of an event that follows dropped ones; this puts it back.
+
+    At some random layouts of its own memory, version 3.1 prints no event and succeeds.
+    """
+    reports = (run(need("trace-cmd"), "report", *flags, "-i", path).stdout for _ in range(5))
+    report = next(filter(lambda text: re.search(r"\[\d+]", text), reports), "")
     return re.sub(r"^(.*)(CPU:\d+ .*DROPPED]\n)", r"\1\2\1", report, flags=re.MULTILINE)
 
 
