@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "perfdata/encode.h"
+#include "pipeline/scrubber.h"
 #include "record/capture/page_frees.h"
 #include "record/capture/side_band.h"
 
@@ -27,6 +28,7 @@ struct recorder {
 	bool sifts_frees;
 	struct page_frees frees;
 
+	struct scrubber scrubber;
 	VEC(uint64_t) chain;
 	struct buf record;
 	size_t size_after_renewal;
@@ -107,7 +109,7 @@ static bool take_sample(struct recorder *recorder, const struct resolved_event *
 	const struct stored_event *stored = &recorder->events.items[event->desc->index];
 	struct bytes record = stored->is_unwound
 				      ? unwound_sample(recorder, resolved, &stored->layout)
-				      : event->record;
+				      : scrubber_run(&recorder->scrubber, resolved)->record;
 
 	if (recorder->sifts_frees)
 		record = page_frees_sift(&recorder->frees, resolved, &stored->layout, record);
@@ -228,6 +230,7 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	capture_close(recorder.capture, &outcome->capture);
 	vec_free(&recorder.events);
 	page_frees_free(&recorder.frees);
+	scrubber_free(&recorder.scrubber);
 	vec_free(&recorder.chain);
 	buf_free(&recorder.record);
 	return ok;

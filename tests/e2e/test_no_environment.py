@@ -1,0 +1,93 @@
+"""No stack copy brings the environment into a file, and every stack still unwinds."""
+
+import platform
+import re
+from pathlib import Path
+
+import pytest
+from recording import KNOWN_NAMES, nobody, started  # noqa: F401
+from support import (compile_program, folded, need, need_perf_events, perf, run, samples, share,
+                     sonde)
+from tracing import need_tracefs
+
+SECRET = "Qz7hunter2Xk9wJv4Lp"
+CLOCK = ["-e", "cpu-clock", "-F", "2000"]
+DWARF = ["--call-graph", "dwarf,32768"]  # beyond the random gap below the environment
+
+
+@pytest.fixture
+def program(monkeypatch):
+    need_perf_events()
+    monkeypatch.setenv("SECRET", SECRET)
+    return compile_program("holds_secret.c", *KNOWN_NAMES, "-fno-omit-frame-pointer")
+
+
+def pieces_in(content):
+    """Five characters in a row are no accident."""
+    pieces = (SECRET[at:at + 5] for at in range(len(SECRET) - 4))
+    return {piece for piece in pieces if piece.encode() in content}
+
+
+def assert_clean_and_whole(path="perf.data"):
+    assert not pieces_in(Path(path).read_bytes())
+    assert share(folded("--symbols", "spinner", path), "main;holder;spinner") == 1
+
+
+@pytest.mark.parametrize("flags", [DWARF, ["--call-graph", "dwarf"], ["--call-graph", "fp"], [],
+                                   [*DWARF, "--overwrite"], [*DWARF, "--switch-output=1G"]],
+                         ids=" ".join)
+def test_a_command_that_execs_and_forks(program, flags):
+    sonde("record", *CLOCK, *flags, "env", program)
+    assert_clean_and_whole(*Path().glob("perf.data*"))
+
+
+def test_perf_unwinds_the_copies_to_the_root(program):
+    sonde("record", *CLOCK, *DWARF, program)
+    chains = [re.findall(r"\w+ (\S+)", block)
+              for block in perf("script", "--no-inline", "-F", "ip,sym").stdout.split("\n\n")]
+    ends = {(*chain[:3], chain[-1]) for chain in chains if chain[:1] == ["spinner"]}
+    assert ends == {("spinner", "holder", "main", "_start")}
+    assert {row["stack_end"] for row in samples("--symbols", "spinner")} == {"root"}
+
+
+def test_a_pipe(program):
+    Path("perf.data").write_bytes(sonde("record", *CLOCK, *DWARF, "-o", "-", program,
+                                        text=False).stdout)
+    assert_clean_and_whole()
+
+
+def test_a_running_process(program):
+    with started(program, "forever") as process:
+        sonde("record", *CLOCK, *DWARF, "-p", process.pid, "--duration", "200ms")
+    assert_clean_and_whole()
+
+
+def test_waits(program):
+    need_tracefs("events/sched")
+    sonde("record", "--off-cpu", *DWARF, "sh", "-c", f"sleep 0.01; {program}")
+    assert not pieces_in(Path("perf.data").read_bytes())
+    assert any(re.search(r"__libc_start.*nanosleep.*\[off-cpu]", stack) for stack in folded())
+
+
+def test_inside_execve_the_old_stack_pointer_is_among_the_new_strings(program, monkeypatch):
+    need_tracefs("events/sched")
+    sonde("record", "-e", "sched:sched_process_exec", *DWARF, need("setarch"), "-R", "sh", "-c",
+          'MORE=$(yes "$SECRET" | head -n 5000) exec /bin/true')
+    assert len(samples()) >= 3 and not pieces_in(Path("perf.data").read_bytes())
+
+
+def test_without_root(nobody, program):  # noqa: F811
+    nobody("record", *DWARF, program)
+    assert_clean_and_whole()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for i386")
+def test_a_32_bit_program(program):
+    bare = compile_program("stack_bare.c", "-m32", "-nostdlib", "-static", "-fno-pie")
+    try:
+        run(bare)
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    sonde("record", "-e", "cpu-clock:u", *DWARF, bare)
+    assert not pieces_in(Path("perf.data").read_bytes())
+    assert {row["stack_end"] for row in samples()} == {"root"}
