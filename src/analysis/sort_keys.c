@@ -8,6 +8,8 @@
 #include "base/map.h"
 #include "event/tracing_data.h"
 
+#define ADDRESS_FORMAT "0x%016" PRIx64
+
 /* Defines a key's function of a sample; most need only some of the arguments. */
 #define OF_SAMPLE(name)                                                          \
 	static uint64_t name(struct sort_keys *keys __attribute__((unused)),     \
@@ -25,6 +27,13 @@ static uint64_t take_scratch(struct sort_keys *keys)
 
 	keys->scratch.size = 0;
 	return value;
+}
+
+/* For a text that may hold an address. */
+static uint64_t take_redacted(struct sort_keys *keys, struct sort_subject subject)
+{
+	session_redact(keys->session, subject.resolved, &keys->scratch);
+	return take_scratch(keys);
 }
 
 static const struct sample *sample_of(struct sort_subject subject)
@@ -69,8 +78,8 @@ OF_SAMPLE(cpu_of)
 /* As recorded, so that it tells a hybrid CPU's kinds of core apart. */
 OF_SAMPLE(event_of)
 {
-	return map_key_pair(subject.resolved->kind,
-			    (uint32_t)text_value(keys, subject.resolved->event->desc->name));
+	buf_puts(&keys->scratch, subject.resolved->event->desc->name);
+	return map_key_pair(subject.resolved->kind, (uint32_t)take_redacted(keys, subject));
 }
 
 OF_SAMPLE(host_of)
@@ -100,7 +109,10 @@ OF_SAMPLE(weight_of)
 
 OF_SAMPLE(data_address_of)
 {
-	return if_recorded(subject, SAMPLE_ADDR, sample_of(subject)->addr);
+	if (!keys->session->redactor || !(sample_of(subject)->has & SAMPLE_ADDR))
+		return if_recorded(subject, SAMPLE_ADDR, sample_of(subject)->addr);
+	buf_printf(&keys->scratch, ADDRESS_FORMAT, sample_of(subject)->addr);
+	return take_redacted(keys, subject);
 }
 
 OF_SAMPLE(memory_level_of)
@@ -116,7 +128,7 @@ OF_SAMPLE(trace_of)
 	if (!subject.resolved->format)
 		return SORT_UNKNOWN;
 	session_print_tracepoint(keys->session, subject.resolved, &keys->scratch);
-	return take_scratch(keys);
+	return take_redacted(keys, subject);
 }
 
 static bool names_event(const struct sort_column *column, const char *system, const char *name)
@@ -150,7 +162,7 @@ OF_SAMPLE(field_of)
 		return SORT_UNKNOWN;
 	if (trace_format_print_field(stream_catalog(subject.resolved->stream), format, field,
 				     record, &keys->scratch))
-		return take_scratch(keys);
+		return take_redacted(keys, subject);
 	if (trace_field_number(field, record, &number))
 		buf_printf(&keys->scratch,
 			   field->kind == TRACE_FIELD_POINTER ? "0x%" PRIx64
@@ -161,7 +173,7 @@ OF_SAMPLE(field_of)
 		buf_put_bytes(&keys->scratch, bytes);
 	else
 		return SORT_UNKNOWN;
-	return take_scratch(keys);
+	return take_redacted(keys, subject);
 }
 
 static uint32_t function_at(struct sort_keys *keys, struct sort_subject subject, uint64_t address)
@@ -255,9 +267,12 @@ PUT(put_number)
 	buf_put_dec(out, value);
 }
 
-PUT(put_address)
+PUT(put_data_address)
 {
-	buf_printf(out, "0x%016" PRIx64, value);
+	if (keys->session->redactor)
+		put_text(keys, value, out);
+	else
+		buf_printf(out, ADDRESS_FORMAT, value);
 }
 
 PUT(put_cpu)
@@ -284,10 +299,10 @@ PUT(put_symbol)
 	const struct function *function = function_of(keys, value);
 
 	buf_printf(out, "[%c] ", function->mode < COUNT_OF(levels) ? levels[function->mode] : '?');
-	if (function->named || function->size)
+	if (function->named || function->size || keys->session->redactor)
 		buf_puts(out, function->name);
 	else
-		put_address(keys, function->start, out);
+		buf_printf(out, ADDRESS_FORMAT, function->start);
 	if (function->inlined)
 		buf_puts(out, " (inlined)");
 }
@@ -303,7 +318,7 @@ static const struct sort_key known_keys[] = {
 	{"caller", NULL, "Caller", caller_of, .put = put_symbol},
 	{"trace", NULL, "Trace output", trace_of, .put = put_text},
 	{"weight", "local_weight", "Weight", weight_of, .put = put_number},
-	{"daddr", "symbol_daddr", "Data Address", data_address_of, .put = put_address},
+	{"daddr", "symbol_daddr", "Data Address", data_address_of, .put = put_data_address},
 	{"mem", NULL, "Memory access", memory_level_of, .put = put_text},
 	{"dso", NULL, "Shared Object", .of_frame = dso_of, .put = put_text},
 	{"symbol", "sym", "Symbol", .of_frame = symbol_of, .put = put_symbol},

@@ -163,6 +163,7 @@ static int diff(struct job *job)
 {
 	struct reading *reading = job->reading;
 
+	reading->options.redacts = job->svg != NULL;
 	if (!choose_files(job) || !reading_open(reading) || !compare(job) ||
 	    (job->svg && !reading_open_output(reading, job->svg)))
 		return cli_fail(&reading->err);

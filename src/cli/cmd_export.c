@@ -11,6 +11,7 @@
 #include "output/page/page.h"
 #include "perfdata/copy.h"
 #include "pipeline/event_choice.h"
+#include "pipeline/scrubber.h"
 
 static const struct usage usage = {
 	.command = "export",
@@ -34,6 +35,7 @@ enum format_trait {
 	TAKES_SORT = 1 << 3,
 	HOLDS_LINES = 1 << 4,
 	HOLDS_BOTH_WEIGHTS = 1 << 5,
+	HOLDS_ADDRESSES = 1 << 6, /* it is a recording, and as private as one */
 };
 
 struct export_format {
@@ -206,10 +208,11 @@ static bool write_perfetto(struct reading *reading, struct export_choice *choice
 
 static bool copy_events(struct reading *reading, struct perfdata_copy *copy)
 {
+	SCOPED(scrubber_free) struct scrubber scrubber = {0};
 	struct resolved_event resolved;
 
 	while (reading_next(reading, &resolved))
-		perfdata_copy_put(copy, resolved.event);
+		perfdata_copy_put(copy, scrubber_run(&scrubber, &resolved));
 	return !reading->failed && perfdata_copy_finish(copy, &reading->err);
 }
 
@@ -249,7 +252,7 @@ static const struct export_format formats[] = {
 	 write_pprof},
 	{"firefox", TAKES_EVENT | TAKES_WEIGHT | HOLDS_LINES, write_firefox},
 	{"perfetto", IS_BINARY | TAKES_EVENT | HOLDS_LINES, write_perfetto},
-	{"perf.data", IS_BINARY, write_perf_data},
+	{"perf.data", IS_BINARY | HOLDS_ADDRESSES, write_perf_data},
 };
 
 static bool parse_format(void *format, const char *name, struct error *err)
@@ -316,6 +319,7 @@ static int run(int argc, char **argv)
 	reading.options.event = choice.event;
 	if (!check_choice(&choice, &reading.err))
 		return cli_fail(&reading.err);
+	reading.options.redacts = !(choice.format->traits & HOLDS_ADDRESSES);
 	/* Lines come from the same debug information as inlined calls, and cost as much. */
 	if (choice.format->traits & HOLDS_LINES && reading.inlines)
 		reading.options.symbol_detail |= SYMBOL_LINES;

@@ -191,6 +191,7 @@ static int report(int argc, char **argv)
 		return cli_fail(&reading.err);
 	}
 	span_flags_prepare(flags, &reading);
+	reading.options.redacts = html != NULL;
 	if (!reading_open(&reading) || !check_events(reading.session, false, &reading.err) ||
 	    !reading_open_output(&reading, html))
 		return cli_fail(&reading.err);

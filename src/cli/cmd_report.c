@@ -125,6 +125,7 @@ static int report_html(struct reading *reading, const struct report_choice *choi
 					   "the page itself sorts and inverts");
 		return cli_fail(&reading->err);
 	}
+	reading->options.redacts = true;
 	if (!reading_open(reading))
 		return cli_fail(&reading->err);
 	while (reading_next(reading, &resolved))

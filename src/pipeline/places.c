@@ -13,6 +13,7 @@ struct places {
 	VEC(struct function *) functions;
 	VEC(const struct code_name *) label_names;
 	struct symbolizer *symbolizer;
+	struct redactor *redactor; /* or NULL */
 	struct bounds_finder bounds;
 	struct buf key;
 	struct arena arena;
@@ -41,6 +42,20 @@ void places_free(struct places *places)
 	buf_free(&places->key);
 	arena_free(&places->arena);
 	free(places);
+}
+
+void places_redact(struct places *places, struct redactor *redactor)
+{
+	places->redactor = redactor;
+}
+
+uint64_t places_redacted_offset(const struct places *places, uint32_t id)
+{
+	const struct place *place = places_get(places, id);
+
+	return is_kernel_code(&place->code, place->mode)
+		       ? redactor_offset(places->redactor, &place->code)
+		       : place->code.offset;
 }
 
 uint32_t places_add(struct places *places, const struct place *place)
@@ -125,6 +140,14 @@ static enum function_kind kind_of(const struct place *place)
 
 static const char *name_by_address(struct places *places, const struct function *function)
 {
+	struct code code = {.image = function->image, .offset = function->start};
+
+	if (places->redactor && is_kernel_code(&code, function->mode)) {
+		SCOPED_BUF name = {0};
+
+		redactor_put_code(places->redactor, &code, &name);
+		return arena_strdup(&places->arena, buf_string(&name));
+	}
 	if (function->image && function->kind == FUNCTION_USER)
 		return arena_printf(&places->arena, "%s+0x%" PRIx64, function->dso,
 				    function->start);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "arch/chain.h"
-#include "machine/machine.h"
+#include "pipeline/redactor.h"
 
 enum place_flag {
 	PLACE_RETURN = FRAME_RETURN, /* the frame's address is offset + 1 */
@@ -78,6 +78,12 @@ struct stack {
 /* `detail` is a set of enum symbol_detail. */
 struct places *places_new(unsigned detail);
 void places_free(struct places *places);
+
+/* Before any place is named: a redactor, which is borrowed, keeps kernel addresses out of names. */
+void places_redact(struct places *places, struct redactor *redactor);
+
+/* With a redactor: the place's offset, which in the kernel counts from the start of the text. */
+uint64_t places_redacted_offset(const struct places *places, uint32_t id);
 
 uint32_t places_add(struct places *places, const struct place *place);
 uint32_t places_add_label(struct places *places, const char *label);

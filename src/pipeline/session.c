@@ -19,6 +19,8 @@ struct session *session_new(const struct session_options *options)
 	session->only_kind = ALL_KINDS;
 	session->kind_index.keeps_cores_apart = options->keeps_cores_apart;
 	session->places = places_new(options->symbol_detail);
+	session->redactor = options->redacts ? redactor_new() : NULL;
+	places_redact(session->places, session->redactor);
 	session->empty_stack = places_add_stack(session->places, (struct stack){0});
 	session->has_filter = filter && (filter->comms.count || filter_chooses_code(filter) ||
 					 filter->pids.count || filter->tids.count ||
@@ -43,7 +45,19 @@ void session_free(struct session *session)
 	vec_free(&session->place_verdicts);
 	map_free(&session->event_verdicts);
 	kind_index_free(&session->kind_index);
+	redactor_free(session->redactor);
 	free(session);
+}
+
+/* A breakpoint is named after its address, and so may a kprobe be. */
+static void redact_kind(struct session *session, const struct stream *stream,
+			struct event_kind *kind)
+{
+	SCOPED_BUF name = {0};
+
+	buf_puts(&name, kind->name);
+	redactor_rewrite(session->redactor, stream->recording, NULL, &name);
+	kind->name = arena_strdup(&session->kind_index.names, buf_string(&name));
 }
 
 static void add_new_kinds(struct session *session, struct stream *stream)
@@ -52,6 +66,8 @@ static void add_new_kinds(struct session *session, struct stream *stream)
 
 	kind_index_extend(&session->kind_index, &session->kinds, stream->index, stream->recording,
 			  &stream->kinds);
+	for (size_t i = first; session->redactor && i < stream->kinds.count; i++)
+		redact_kind(session, stream, &session->kinds.items[stream->kinds.items[i]]);
 	for (size_t i = first; session->options.event && i < stream->kinds.count; i++)
 		session->has_exact_event |=
 			event_is_named(&session->kinds.items[stream->kinds.items[i]],
@@ -327,4 +343,14 @@ void session_print_tracepoint(struct session *session, const struct resolved_eve
 {
 	if (!formats_print(resolved->stream->formats, resolved->event, out))
 		session->samples_with_unknown_values++;
+}
+
+void session_redact(const struct session *session, const struct resolved_event *resolved,
+		    struct buf *text)
+{
+	const struct stream *stream = resolved->stream;
+
+	if (session->redactor)
+		redactor_rewrite(session->redactor, stream->recording,
+				 machine_kernel(stream->machine), text);
 }

@@ -25,6 +25,7 @@ struct session_options {
 	bool only_chains;    /* so does a sample without a call chain */
 	bool as_recorded;    /* one event for each record: none is joined, split or synthesized */
 	bool keeps_cores_apart; /* a hybrid CPU's event is one kind for each kind of core */
+	bool redacts;           /* the result is made to be shared; see pipeline/redactor.h */
 	bool is_live;           /* the events are happening now, on this machine */
 };
 
@@ -79,6 +80,7 @@ struct session {
 	VEC(uint8_t) place_verdicts;
 	struct map event_verdicts; /* by event_desc */
 	struct kind_index kind_index;
+	struct redactor *redactor; /* NULL unless it redacts */
 };
 
 #define ALL_KINDS NO_ID
@@ -174,6 +176,10 @@ uint32_t session_place(const struct resolved_event *resolved, uint64_t address);
 /* Appends a tracepoint's message as the kernel words it, not escaped. It must have a format. */
 void session_print_tracepoint(struct session *session, const struct resolved_event *resolved,
 			      struct buf *out);
+
+/* If the session redacts, takes the kernel's addresses out of a text about this event. */
+void session_redact(const struct session *session, const struct resolved_event *resolved,
+		    struct buf *text);
 
 /* The formats of the stream's recording. Ask after its first sample, when its kernel is known. */
 struct trace_catalog *stream_catalog(struct stream *stream);

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from recording import KNOWN_NAMES, nobody, started  # noqa: F401
-from support import (compile_program, folded, need, need_perf_events, perf, run, samples, share,
-                     sonde)
+from support import (DATA, compile_program, folded, need, need_perf_events, perf, run, samples,
+                     share, sonde, unpacked)
 from tracing import need_tracefs
 
 SECRET = "Qz7hunter2Xk9wJv4Lp"
@@ -91,3 +91,22 @@ def test_a_32_bit_program(program):
     sonde("record", "-e", "cpu-clock:u", *DWARF, bare)
     assert not pieces_in(Path("perf.data").read_bytes())
     assert {row["stack_end"] for row in samples()} == {"root"}
+
+
+def test_a_copy_of_perf_s_recording_loses_it_too(program):
+    # In a small ring, what the kernel does not fill of a copy holds parts of earlier ones.
+    perf("record", "--no-bpf-event", "-m", "64", "-F", "500", "-e", "cpu-clock:u", *DWARF, "-o",
+         "perf.data", program)
+    assert pieces_in(Path("perf.data").read_bytes())
+    sonde("export", "--format", "perf.data", "-o", "copy.data")
+    assert_clean_and_whole("copy.data")
+    assert perf("script", "-i", "copy.data").stdout == perf("script").stdout
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("stacks/*/*dwarf.data.xz")),
+                         ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_scrubbed_copies_of_other_machines_give_the_same_stacks(path):
+    original = unpacked(path)
+    sonde("export", "--format", "perf.data", "-o", "copy.data", original)
+    assert b"PATH=" not in Path("copy.data").read_bytes()
+    assert samples("--symfs", path.parent, "copy.data") == samples("--symfs", path.parent, original)

@@ -191,6 +191,7 @@ static const char *text(struct reclaim *reclaim, const struct occurrence *event,
 			buf_printf(&words, "0x%" PRIx64, value);
 		if (which == VMSCAN_SHRINKER)
 			words.size = strcspn(buf_string(&words), "+");
+		session_redact(reclaim->session, event->resolved, &words);
 		known->pointer = (void *)keep_text(reclaim, buf_string(&words));
 	}
 	return known->pointer;

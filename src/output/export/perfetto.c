@@ -371,7 +371,8 @@ static void add_sample(struct perfetto *self, const struct resolved_event *resol
 	self->text.size = 0;
 	if (resolved->format)
 		session_print_tracepoint(self->session, resolved, &self->text);
-	put_instant(self, track, time, event->desc->name,
+	session_redact(self->session, resolved, &self->text);
+	put_instant(self, track, time, self->session->kinds.items[resolved->kind].name,
 		    resolved->format ? buf_string(&self->text) : NULL);
 }
 

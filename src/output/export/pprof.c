@@ -214,15 +214,14 @@ static struct mapping *mapping_of(struct pprof *self, uint32_t frame)
 	if (!code->image)
 		return NULL;
 	uint32_t index = intern_add(&self->images, &code->image, sizeof(code->image));
+	uint64_t offset = places_redacted_offset(self->session->places, place);
 
 	if (index == self->mappings.count)
-		vec_push(&self->mappings,
-			 (struct mapping){.image = code->image, .start = code->offset});
+		vec_push(&self->mappings, (struct mapping){.image = code->image, .start = offset});
 	struct mapping *mapping = &self->mappings.items[index];
 
-	mapping->start =
-		code->image->key.kind == IMAGE_FILE ? 0 : MIN(mapping->start, code->offset);
-	mapping->limit = MAX(mapping->limit, code->offset + 1);
+	mapping->start = code->image->key.kind == IMAGE_ANONYMOUS ? MIN(mapping->start, offset) : 0;
+	mapping->limit = MAX(mapping->limit, offset + 1);
 	mapping->has_lines |= self->table.frames.items[frame].frame.line != 0;
 	return mapping;
 }
@@ -325,7 +324,7 @@ static void put_location(struct pprof *self, uint32_t frame)
 
 	protobuf_number(&self->out, ID, frame + 1);
 	protobuf_number(&self->out, LOCATION_MAPPING, mapping ? mapping->id : 0);
-	protobuf_number(&self->out, LOCATION_ADDRESS, places_get(places, place)->code.offset);
+	protobuf_number(&self->out, LOCATION_ADDRESS, places_redacted_offset(places, place));
 	for (uint32_t i = 0; i < frames.count; i++)
 		put_line(self, frames.items[i]);
 	protobuf_close(&self->out, location);
