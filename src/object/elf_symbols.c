@@ -10,22 +10,29 @@ static size_t entry_size(const struct elf_file *file)
 	return file->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-static struct bytes dynamic_table(const struct elf_file *file, uint64_t tag)
+uint64_t elf_dynamic_value(const struct elf_file *file, uint64_t tag)
 {
 	const struct elf_segment *dynamic = elf_file_segment(file, PT_DYNAMIC);
 
 	if (!dynamic)
-		return (struct bytes){0};
+		return 0;
 	struct cursor entries =
 		cursor_within(file->bytes, dynamic->offset, dynamic->file_size, file->big_endian);
 
 	for (uint64_t found; (found = cursor_uint(&entries, file->word_size)) != DT_NULL;) {
-		uint64_t address = cursor_uint(&entries, file->word_size);
+		uint64_t value = cursor_uint(&entries, file->word_size);
 
 		if (found == tag)
-			return elf_file_bytes_at(file, address);
+			return value;
 	}
-	return (struct bytes){0};
+	return 0;
+}
+
+static struct bytes dynamic_table(const struct elf_file *file, uint64_t tag)
+{
+	uint64_t address = elf_dynamic_value(file, tag);
+
+	return address ? elf_file_bytes_at(file, address) : (struct bytes){0};
 }
 
 /* Without section headers, only the hash tables tell how many dynamic symbols there are. */

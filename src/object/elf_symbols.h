@@ -18,6 +18,9 @@ struct elf_symbol {
 	uint8_t type, binding;
 };
 
+/* The value of an entry such as DT_RELA in the dynamic segment; 0 if there is none. */
+uint64_t elf_dynamic_value(const struct elf_file *file, uint64_t tag);
+
 /* `type` is SHT_SYMTAB or SHT_DYNSYM. The count is 0 if the file has no such table. */
 struct elf_symtab elf_symtab_of(const struct elf_file *file, uint32_t type);
 
@@ -40,7 +43,8 @@ void elf_add_module_symbols(struct symbol_table *table, const struct elf_symtab 
 struct elf_file *elf_open_mini_debug(struct elf_file *file);
 
 /* In go_symbols.c: the functions in a Go program's run-time table, which stripping leaves. */
-void go_add_symbols(struct symbol_table *table, struct elf_file *program);
+void go_add_symbols(struct symbol_table *symbols, const struct elf_file *program);
+bool elf_is_go(const struct elf_file *file);
 
 /* In stubs.c: `name@plt` for each PLT entry. `functions` is sorted, and names the indirect ones. */
 void plt_add_symbols(struct symbol_table *table, const struct elf_file *program,

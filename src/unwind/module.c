@@ -1,5 +1,7 @@
 #include "unwind/module.h"
 
+#include "object/elf_symbols.h"
+
 enum {
 	MAX_FUNCTION_SIZE = 256 << 10,
 };
@@ -83,8 +85,7 @@ struct module *module_new(struct image *image, const struct arch *arch)
 		return module;
 	module->file = file;
 	module->arch = own;
-	module->is_go =
-		elf_file_section(file, ".go.buildinfo") || elf_file_section(file, ".gopclntab");
+	module->is_go = elf_is_go(file);
 	load_eh_frame(module);
 	module->has_entry = is_program(file, image->name);
 	module->entry = module_code_address(module, file->entry);
