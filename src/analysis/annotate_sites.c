@@ -31,7 +31,7 @@ static uint32_t function_at(struct collector *collector, uint32_t place)
 		image_find_symbol(code->image, code->offset, &symbol);
 	identity.start = symbol.start;
 	if (code->image && code->image->key.kind == IMAGE_FILE && image_build_id(code->image)->size)
-		memcpy(identity.build_id, image_build_id(code->image)->bytes, BUILD_ID_MAX);
+		memcpy(identity.build_id, image_contents_id(code->image).bytes, BUILD_ID_MAX);
 	else
 		identity.image = (uintptr_t)code->image;
 	uint32_t index = intern_add(&collector->identities, &identity, sizeof(identity));

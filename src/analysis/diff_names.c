@@ -9,7 +9,7 @@
 
 /* Those of a file's images that have code without names. */
 struct builds {
-	const struct build_id *first;
+	struct build_id first;
 	bool may_differ;
 };
 
@@ -51,10 +51,10 @@ void diff_names_init(struct diff_names *names, struct places *places)
 		if (function->named || function->kind != FUNCTION_USER || !image)
 			continue;
 		struct builds *builds = vec_slot(&by_file, intern_add_string(&files, image->name));
-		const struct build_id *id = image_build_id(image);
+		struct build_id id = image_contents_id(image);
 
-		builds->first = builds->first ? builds->first : id;
-		builds->may_differ |= !id->size || !build_id_equal(id, builds->first);
+		builds->first = builds->first.size ? builds->first : id;
+		builds->may_differ |= !id.size || !build_id_equal(&id, &builds->first);
 	}
 	for (uint32_t id = 0; id < places_function_count(places); id++) {
 		const struct function *function = places_function(places, id);

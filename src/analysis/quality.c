@@ -89,6 +89,15 @@ static void describe_unknown_values(const struct session *session, string_list *
 				count, plural(count)));
 }
 
+/* Ask when all is named: only then have all files been looked for. */
+static void describe_file_troubles(const struct session *session, string_list *notes)
+{
+	vec_each(stream, &session->streams)
+		image_store_describe_troubles((*stream)->images, notes);
+	vec_each(twin, &session->twins)
+		describe_file_troubles(*twin, notes);
+}
+
 static void add_delivered(struct stack_flaws *flaws, struct session *session)
 {
 	stack_flaws_begin_session(flaws, session);
@@ -114,6 +123,7 @@ static void describe(const struct session *session, struct stack_flaws *flaws, u
 {
 	describe_losses(session, notes);
 	stack_flaws_describe(flaws, kind, notes);
+	describe_file_troubles(session, notes);
 	describe_unknown_values(session, notes);
 	stack_flaws_free(flaws);
 }
@@ -144,6 +154,7 @@ void quality_describe_by_kind(struct session *session, string_list *shared, stri
 	struct stack_flaws *flaws = flaws_of_delivered(session);
 
 	describe_losses(session, shared);
+	describe_file_troubles(session, shared);
 	describe_unknown_values(session, shared);
 	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
 		stack_flaws_describe(flaws, kind, &by_kind[kind]);

@@ -6,14 +6,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/fatal.h"
+
 enum { HUGE_PAGE = 2 << 20, SMALLEST_POPULATED = 32 << 10 };
 
 static void *or_exit(void *pointer)
 {
 	if (LIKELY(pointer))
 		return pointer;
-	fputs("sonde: out of memory\n", stderr);
-	_exit(1);
+	fatal("out of", "memory");
 }
 
 /* For the whole units within the block. It is only advice, so a kernel may refuse it. */

@@ -1,19 +1,21 @@
 #include "base/cache.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/vec.h"
 
 enum {
 	CACHE_LIMIT = 1 << 30,
-	ENTRY_LIMIT = CACHE_LIMIT / 4,
 
 	/* A small entry counts as this much, which bounds the number of entries too. */
 	ENTRY_COST = 128 << 10,
@@ -78,8 +80,10 @@ int cache_open(const char *name)
 	SCOPED_FD folder = open_folder(false);
 	struct stat status;
 
-	if (folder < 0)
+	if (folder < 0) {
+		errno = errno == EMFILE || errno == ENFILE ? errno : ENOENT;
 		return -1;
+	}
 	int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
 	if (fd >= 0 && fstat(fd, &status) == 0 &&
@@ -105,7 +109,7 @@ static void make_room(int folder, uint64_t wanted)
 		return;
 	for (const struct dirent *item; (item = readdir(listing));) {
 		if (fstatat(folder, item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-		    S_ISREG(status.st_mode))
+		    !S_ISDIR(status.st_mode))
 			vec_push(&entries, (struct entry){xstrdup(item->d_name),
 							  (uint64_t)MAX(status.st_size, ENTRY_COST),
 							  status.st_mtime});
@@ -121,9 +125,14 @@ static void make_room(int folder, uint64_t wanted)
 	vec_free(&entries);
 }
 
-bool cache_put(const char *name, struct bytes contents)
+static char *draft_of(const char *name)
 {
-	SCOPED_FD folder = contents.size <= ENTRY_LIMIT ? open_folder(true) : -1;
+	return xasprintf("%s.%d.new", name, (int)gettid());
+}
+
+static bool put(const char *name, struct bytes contents, struct bytes trailer)
+{
+	SCOPED_FD folder = contents.size <= CACHE_ENTRY_LIMIT ? open_folder(true) : -1;
 
 	if (folder < 0)
 		return false;
@@ -131,14 +140,85 @@ bool cache_put(const char *name, struct bytes contents)
 	    hash_bytes(name, strlen(name)) % SMALL_ENTRIES_PER_TRIM == 0)
 		make_room(folder, contents.size);
 
-	SCOPED_FREE char *draft = xasprintf("%s.%d.new", name, (int)gettid());
+	SCOPED_FREE char *draft = draft_of(name);
 	SCOPED_FD fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return false;
 	if (file_write_all(fd, contents.data, contents.size) &&
+	    file_write_all(fd, trailer.data, trailer.size) &&
 	    renameat(folder, draft, folder, name) == 0)
 		return true;
 	unlinkat(folder, draft, 0);
 	return false;
+}
+
+bool cache_put_plain(const char *name, struct bytes contents)
+{
+	return put(name, contents, (struct bytes){0});
+}
+
+/* With the name, so that one entry cannot pass for another. */
+static uint64_t seal(const char *name, uint64_t digest)
+{
+	return digest_add(digest, bytes_of_string(name));
+}
+
+bool cache_put(const char *name, struct bytes contents)
+{
+	uint64_t digest = seal(name, digest_of_memory(contents));
+
+	return put(name, contents, bytes_of(&digest, sizeof(digest)));
+}
+
+bool cache_get(const char *name, struct cache_entry *entry)
+{
+	SCOPED_FD fd = cache_open(name);
+	uint64_t digest;
+
+	if (fd >= 0 && file_map(fd, &entry->mapping) && entry->mapping.size > sizeof(digest)) {
+		entry->contents =
+			bytes_of(entry->mapping.data, entry->mapping.size - sizeof(digest));
+		memcpy(&digest, entry->contents.data + entry->contents.size, sizeof(digest));
+		if (digest == seal(name, digest_of_mapping(entry->contents)))
+			return true;
+	}
+	cache_entry_free(entry);
+	return false;
+}
+
+void cache_entry_free(struct cache_entry *entry)
+{
+	file_unmap(&entry->mapping);
+	entry->contents = entry->mapping;
+}
+
+void cache_remove(const char *name)
+{
+	SCOPED_FD folder = open_folder(false);
+
+	if (folder >= 0)
+		unlinkat(folder, name, 0);
+}
+
+void cache_link(const char *name, const char *target)
+{
+	SCOPED_FD folder = open_folder(true);
+	SCOPED_FREE char *draft = draft_of(name);
+
+	if (folder >= 0 && symlinkat(target, folder, draft) == 0 &&
+	    renameat(folder, draft, folder, name) != 0)
+		unlinkat(folder, draft, 0);
+}
+
+char *cache_read_link(const char *name)
+{
+	SCOPED_FD folder = open_folder(false);
+	char target[NAME_MAX];
+	ssize_t size = folder < 0 ? -1 : readlinkat(folder, name, target, sizeof(target));
+
+	if (size < 0)
+		return NULL;
+	utimensat(folder, name, NULL, AT_SYMLINK_NOFOLLOW);
+	return xstrndup(target, (size_t)size);
 }

@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/ending.h"
+#include "base/mapping_guard.h"
 
 void close_fd(int *fd)
 {
@@ -81,9 +82,9 @@ bool file_map(int fd, struct bytes *mapping)
 		return false;
 	if (status.st_size == 0)
 		return true;
-	void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	void *data = mapping_guard_map(fd, (size_t)status.st_size, NULL);
 
-	if (data == MAP_FAILED)
+	if (!data)
 		return false;
 	*mapping = bytes_of(data, (size_t)status.st_size);
 	return true;
@@ -92,7 +93,7 @@ bool file_map(int fd, struct bytes *mapping)
 void file_unmap(struct bytes *mapping)
 {
 	if (mapping->size)
-		munmap((void *)mapping->data, mapping->size);
+		mapping_guard_unmap(mapping->data);
 	*mapping = (struct bytes){0};
 }
 

@@ -23,7 +23,10 @@ bool file_read(const char *path, struct buf *out, struct error *err);
 /* The file's first line in new memory, or NULL. */
 char *file_read_line(const char *path);
 
-/* Maps all of a regular file read-only. The mapping outlives `fd`. False with errno set. */
+/*
+ * Maps all of a regular file read-only, under base/mapping_guard.h. The mapping outlives `fd`.
+ * False with errno set.
+ */
 bool file_map(int fd, struct bytes *mapping);
 void file_unmap(struct bytes *mapping);
 

@@ -130,6 +130,7 @@ bool input_open(struct input *input, const char *path, struct error *err)
 	if (S_ISREG(status.st_mode) && file_map(fd, &input->whole)) {
 		input->mapped = true;
 	} else {
+		input->is_too_large = S_ISREG(status.st_mode) && errno == ENOMEM;
 		input->read = descriptor_read;
 		input->close = descriptor_close;
 		input->context = (void *)(intptr_t)fd;
@@ -184,10 +185,19 @@ ssize_t input_read(struct input *input, void *into, size_t size)
 	return (ssize_t)size;
 }
 
+static bool refuse_mapping(const struct input *input, int cause, struct error *err)
+{
+	errno = cause;
+	return error_errno(err, "cannot map %s%s", input->path,
+			   cause == ENOMEM ? " (ulimit -v and vm.max_map_count set limits)" : "");
+}
+
 bool input_make_whole(struct input *input, struct error *err)
 {
 	if (!input->read)
 		return true;
+	if (input->is_too_large)
+		return refuse_mapping(input, ENOMEM, err);
 	SCOPED_FREE char *chunk = xmalloc(STEP);
 	SCOPED_FD fd = file_open_scratch();
 	struct bytes whole;
@@ -199,9 +209,11 @@ bool input_make_whole(struct input *input, struct error *err)
 		else if (errno != EAGAIN)
 			return error_errno(err, "cannot read %s", input->path);
 	}
-	if (!stored || !file_map(fd, &whole))
+	if (!stored)
 		return error_errno(err, "cannot keep a temporary copy of %s (TMPDIR says where)",
 				   input->path);
+	if (!file_map(fd, &whole))
+		return refuse_mapping(input, errno, err);
 	struct input copy = {.path = input->path,
 			     .whole = whole,
 			     .mapped = true,

@@ -17,6 +17,7 @@ struct input {
 	void *context;
 	void (*close)(void *context);
 	bool mapped;          /* `whole` is this input's own mapping, not borrowed memory */
+	bool is_too_large;    /* a file that is a stream only because it could not be mapped */
 	const char *damage;   /* why an unpacked stream ended early, once it has; or NULL */
 	uint64_t packed_size; /* read so far of a file that is compressed as a whole; or 0 */
 };

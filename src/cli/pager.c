@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/fatal.h"
 #include "base/file.h"
 #include "base/parse.h"
 
@@ -33,6 +34,11 @@ static bool is_usable(const char *command)
 
 	return *first && !streq(command, "cat") &&
 	       (strpbrk(first, "=$~'\"(`") || is_installed(first));
+}
+
+static void wait_for_pager(void *pager)
+{
+	pager_finish(pager);
 }
 
 bool pager_start(struct pager *pager)
@@ -62,6 +68,7 @@ bool pager_start(struct pager *pager)
 	/* Ctrl-C is now the pager's, and warnings must still be printed after it was left early. */
 	signal(SIGINT, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
+	fatal_set_cleanup(wait_for_pager, pager);
 	return true;
 }
 
@@ -69,6 +76,7 @@ void pager_finish(struct pager *pager)
 {
 	if (!pager->pid)
 		return;
+	fatal_set_cleanup(NULL, NULL);
 	close_fd(&pager->fd);
 	while (waitpid(pager->pid, NULL, 0) < 0 && errno == EINTR)
 		;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/build_id.h"
+#include "base/fingerprint.h"
 #include "event/gap.h"
 #include "event/sample.h"
 
@@ -46,7 +47,8 @@ struct mmap_event {
 	uint64_t start, size, file_offset;
 	const char *path;
 	struct build_id build_id;
-	uint64_t device, inode, inode_generation; /* 0 when unknown */
+	uint64_t device, inode;    /* 0 when unknown */
+	uint64_t inode_generation; /* likewise; or a stamp, or with a build id a tag, of sonde's */
 	bool executable;
 };
 
@@ -91,6 +93,8 @@ struct image_symbol_event {
 	uint64_t start, size; /* a file offset; a run-time address in the kernel and its modules */
 	const char *name;     /* mangled or not; "" says that the image has no name there */
 	struct bytes fact;    /* if not empty, it is about `start` and there is no name or size */
+	const struct fingerprint
+		*fingerprint; /* if set, it is all that is told; the source keeps it */
 };
 
 /* The user chain of this thread's earlier samples that end in `cookie`. */

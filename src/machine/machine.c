@@ -266,7 +266,10 @@ struct image *machine_apply(struct machine *machine, const struct event *event)
 		apply_code_symbol(machine, event);
 		break;
 	case EVENT_IMAGE_SYMBOL:
-		if (symbol->fact.size)
+		if (symbol->fingerprint)
+			image_store_add_fingerprint(machine->options.images, symbol->path,
+						    &symbol->build_id, symbol->fingerprint);
+		else if (symbol->fact.size)
 			image_store_add_fact(machine->options.images, symbol->path,
 					     &symbol->build_id, symbol->start, symbol->fact);
 		else

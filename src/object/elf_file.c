@@ -1,11 +1,12 @@
 #include "object/elf_file.h"
 
+#include <errno.h>
 #include <gelf.h>
-#include <zlib.h>
+#include <inttypes.h>
 
-#include "base/cache.h"
-#include "base/decompress.h"
+#include "base/digest.h"
 #include "base/file.h"
+#include "base/mapping_guard.h"
 
 enum {
 	COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack */
@@ -137,6 +138,7 @@ static struct elf_file *open_bytes(struct bytes bytes, bool is_mapped)
 	if (!elf || !gelf_getehdr(elf, &header)) {
 		elf_end(elf);
 		release_bytes(bytes, is_mapped);
+		errno = ENOEXEC;
 		return NULL;
 	}
 	struct elf_file *file = NEW(struct elf_file);
@@ -169,6 +171,7 @@ struct elf_file *elf_file_from_fd(int fd, const char *path)
 
 struct elf_file *elf_file_from_copy(struct bytes bytes)
 {
+	errno = ENOEXEC;
 	if (!bytes.size)
 		return NULL;
 	bytes.data = memcpy(xmalloc(bytes.size), bytes.data, bytes.size);
@@ -181,7 +184,7 @@ void elf_file_close(struct elf_file *file)
 		return;
 	vec_each(section, &file->sections) {
 		buf_free(&section->inflated);
-		file_unmap(&section->cached);
+		cache_entry_free(&section->cached);
 	}
 	vec_free(&file->sections);
 	vec_free(&file->segments);
@@ -224,41 +227,52 @@ static char *name_in_cache(const struct elf_file *file, struct bytes packed, uin
 
 	if (size < SMALLEST_CACHED || !file->build_id.size)
 		return NULL;
-	return xasprintf("%s-%08lx.section", build_id_text(&file->build_id, id),
-			 crc32_z(0, packed.data, packed.size));
+	return xasprintf("%s-%016" PRIx64 ".section", build_id_text(&file->build_id, id),
+			 digest_add(0, packed));
 }
 
-static void inflate_section(const struct elf_file *file, struct elf_section *section)
+static bool is_packed(const struct elf_section *section)
+{
+	return section->flags & SHF_COMPRESSED || has_gnu_compression(section);
+}
+
+struct elf_packing elf_section_packing(const struct elf_file *file,
+				       const struct elf_section *section)
 {
 	struct cursor cursor = elf_file_cursor(file, section->stored);
-	enum codec codec = CODEC_ZLIB;
-	uint64_t size;
+	struct elf_packing packing = {.codec = CODEC_ZLIB};
 
+	if (!is_packed(section))
+		return (struct elf_packing){CODEC_NONE, section->stored, section->stored.size};
 	if (section->flags & SHF_COMPRESSED) {
 		if (cursor_u32(&cursor) == COMPRESS_ZSTD)
-			codec = CODEC_ZSTD;
+			packing.codec = CODEC_ZSTD;
 		cursor_skip(&cursor, file->word_size - 4);
-		size = cursor_uint(&cursor, file->word_size);
+		packing.size = cursor_uint(&cursor, file->word_size);
 		cursor_skip(&cursor, file->word_size);
 	} else {
 		cursor.big_endian = true;
 		cursor_skip(&cursor, strlen("ZLIB"));
-		size = cursor_u64(&cursor);
+		packing.size = cursor_u64(&cursor);
 	}
-	struct bytes packed = cursor_bytes(&cursor, cursor_left(&cursor));
+	packing.packed = cursor_bytes(&cursor, cursor_left(&cursor));
+	return packing;
+}
 
-	if (size / LARGEST_RATIO > packed.size)
-		return;
-	SCOPED_FREE char *name = name_in_cache(file, packed, size);
-	SCOPED_FD cached = name ? cache_open(name) : -1;
+static void inflate_section(const struct elf_file *file, struct elf_section *section)
+{
+	struct elf_packing packing = elf_section_packing(file, section);
 
-	if (cached >= 0 && file_map(cached, &section->cached) && section->cached.size == size)
+	if (packing.size / LARGEST_RATIO > packing.packed.size)
 		return;
-	file_unmap(&section->cached);
-	buf_reserve(&section->inflated, size + 2);
-	if (!decompress_all(codec, packed, &section->inflated, size))
+	SCOPED_FREE char *name = name_in_cache(file, packing.packed, packing.size);
+
+	if (name && cache_get(name, &section->cached))
+		return;
+	buf_reserve(&section->inflated, packing.size + 2);
+	if (!decompress_all(packing.codec, packing.packed, &section->inflated, packing.size))
 		buf_free(&section->inflated);
-	else if (name)
+	else if (name && elf_file_is_intact(file))
 		cache_put(name, buf_bytes(&section->inflated));
 }
 
@@ -266,14 +280,20 @@ struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *sectio
 {
 	if (!section)
 		return (struct bytes){0};
-	if (!(section->flags & SHF_COMPRESSED) && !has_gnu_compression(section))
+	if (!is_packed(section))
 		return section->stored;
 	pthread_mutex_lock(&file->inflate_lock);
 	if (!section->was_inflated)
 		inflate_section(file, section);
 	section->was_inflated = true;
 	pthread_mutex_unlock(&file->inflate_lock);
-	return section->cached.size ? section->cached : buf_bytes(&section->inflated);
+	return section->cached.contents.size ? section->cached.contents
+					     : buf_bytes(&section->inflated);
+}
+
+bool elf_file_is_intact(const struct elf_file *file)
+{
+	return !file || mapping_guard_is_intact(file->bytes.data);
 }
 
 const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type)

@@ -8,7 +8,9 @@
 #include <pthread.h>
 
 #include "base/build_id.h"
+#include "base/cache.h"
 #include "base/cursor.h"
+#include "base/decompress.h"
 #include "base/vec.h"
 
 struct elf_segment {
@@ -24,7 +26,7 @@ struct elf_section {
 
 	bool was_inflated;
 	struct buf inflated;
-	struct bytes cached; /* a mapping that stands in for `inflated` */
+	struct cache_entry cached; /* stands in for `inflated` */
 };
 
 struct elf_file {
@@ -47,10 +49,14 @@ struct elf_file {
 	pthread_mutex_t inflate_lock;
 };
 
-/* These return NULL for what is not an ELF file. The descriptor stays the caller's. */
+/* NULL with errno set: to ENOEXEC for what is not an ELF file. The descriptor stays the caller's.
+ */
 struct elf_file *elf_file_from_fd(int fd, const char *path);
 struct elf_file *elf_file_from_copy(struct bytes bytes);
 void elf_file_close(struct elf_file *file);
+
+/* False if a recorder's file has changed under it (base/mapping_guard.h). True of NULL. */
+bool elf_file_is_intact(const struct elf_file *file);
 
 /* Its size is 0 if the file has none. */
 struct build_id elf_build_id_of_fd(int fd);
@@ -58,6 +64,15 @@ struct build_id elf_build_id_in_notes(struct bytes notes, uint64_t alignment, bo
 
 /* NULL if absent or without contents. ".debug_x" also finds ".zdebug_x". */
 struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
+
+struct elf_packing {
+	enum codec codec;
+	struct bytes packed; /* without the header */
+	uint64_t size;       /* when inflated */
+};
+
+struct elf_packing elf_section_packing(const struct elf_file *file,
+				       const struct elf_section *section);
 
 /* Inflated if need be. Empty if `section` is NULL or damaged. */
 struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section);

@@ -1,5 +1,8 @@
 #include "object/file_stamp.h"
 
+#include "base/clock.h"
+#include "base/digest.h"
+
 /* Recordings hold the result: never change the formula. */
 uint64_t file_stamp(const struct stat *status)
 {
@@ -16,4 +19,15 @@ struct build_id file_stamp_as_id(uint64_t stamp)
 	for (size_t i = 0; i < sizeof(stamp); i++)
 		id.bytes[i] = (uint8_t)(stamp >> 8 * i);
 	return id;
+}
+
+uint32_t file_tag(uint64_t digest)
+{
+	return (uint32_t)(1 + digest % (FILE_TAG_TOO_LATE - 1));
+}
+
+uint64_t file_status_digest(const struct stat *status)
+{
+	return digest_add_number(digest_add_number(status->st_ino, file_stamp(status)),
+				 timespec_ns(status->st_ctim));
 }

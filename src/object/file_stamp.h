@@ -17,3 +17,14 @@ uint64_t file_stamp(const struct stat *status);
 
 /* The id that the file's names are carried under. */
 struct build_id file_stamp_as_id(uint64_t stamp);
+
+/*
+ * A mapping with a build id has no inode, and 24 bits to spare. They hold this tag, which tells the
+ * twins at one path apart. 0 is no tag.
+ */
+enum { FILE_TAG_TOO_LATE = 0xffffff }; /* the file was replaced before it could be looked at */
+
+uint32_t file_tag(uint64_t digest);
+
+/* Of the inode, the size and the times. Any change to a file changes it. */
+uint64_t file_status_digest(const struct stat *status);

@@ -8,6 +8,8 @@
 #pragma once
 
 #include "base/build_id.h"
+#include "base/fingerprint.h"
+#include "base/parse.h"
 
 enum image_kind {
 	IMAGE_FILE,
@@ -22,7 +24,7 @@ struct image_key {
 	enum image_kind kind;
 	const char *path; /* as recorded, such as "/bin/ls", "[vdso]" or "[kernel.kallsyms]" */
 	struct build_id build_id;
-	uint64_t device, inode, inode_generation; /* 0 when unknown */
+	uint64_t device, inode, inode_generation; /* as in struct mmap_event */
 
 	/* For the kernel: where `anchor_symbol`, such as "_text", was. For a module: its start. */
 	const char *anchor_symbol;
@@ -44,6 +46,7 @@ struct image_search {
 	const char *recording_path, *os_release, *hostname;
 	uint16_t elf_machine;
 	struct bytes kallsyms, vdso, boot_id;
+	bool by_sonde;
 	bool ids_read_after_exit; /* perf ran a command, so its mounts were gone by then */
 
 	bool is_live; /* the events are happening now, on this machine */
@@ -71,13 +74,19 @@ bool image_is_running_kernel(struct image *kernel);
 void image_adopt_file(struct image *image, int fd);
 
 /*
- * Copies the image's file to the user's cache, where its build id finds it after a rebuild. From
- * then on the image reads the copy, which a rewrite of the original cannot disturb.
+ * A recorder's description of the image's file; all zeroes without one. With `keeps_copy` the file
+ * is also copied to the user's cache, where that finds it after a rebuild. From then on the image
+ * reads the copy, which a rewrite of the original cannot disturb.
  */
-void image_keep_file(struct image *image);
+struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy);
+
+/* What the recording says of a file's contents. A file that differs from it is not used. */
+void image_store_add_fingerprint(struct image_store *store, const char *path,
+				 const struct build_id *build_id,
+				 const struct fingerprint *fingerprint);
 
 /*
- * A name that the recording carries; used where no file gives one. An empty name gives the bounds
+ * A name that the recording carries, which wins over any file's. An empty name gives the bounds
  * of a stripped function, or with size 1 says that they are unknown.
  */
 void image_store_add_symbol(struct image_store *store, const char *path,
@@ -87,11 +96,32 @@ void image_store_add_symbol(struct image_store *store, const char *path,
 /* The recorded build id, or else that of the file that was found. */
 const struct build_id *image_build_id(struct image *image);
 
-/* What the image's names are carried under: `id`, or if that is empty the file's stamp. */
+/* Its build id, made to differ between the twins that the recording tells apart. */
+struct build_id image_contents_id(struct image *image);
+
+/* The tag (object/file_stamp.h) for the image's mappings, when they are given a build id. */
+uint32_t image_tag(const struct image *image);
+
+/* What the image's names are carried under: `id` with the tag, or without an id the file's stamp.
+ */
 struct build_id image_names_id(const struct image *image, const struct build_id *id);
 
 /* NULL if the image's file is at hand. Otherwise why not, such as "is another build". */
 const char *image_problem(struct image *image);
+
+bool image_is_live(const struct image *image);
+
+/*
+ * Whether all that was read from the image's files so far is theirs. Only a live image can say no:
+ * its files then read as zeroes.
+ */
+bool image_is_intact(struct image *image);
+
+/* Notes that the system refused what reading the image takes, for the reason in errno. */
+void image_note_failure(struct image *image);
+
+/* Adds a sentence, unless `notes` has it, for each failure that may have cost the store a file. */
+void image_store_describe_troubles(struct image_store *store, string_list *notes);
 
 /* The image's file and its separate debug file (object/elf_file.h), or NULL. The store's own. */
 struct elf_file *image_file(struct image *image);

@@ -1,14 +1,18 @@
 /* An image's files, and its places in them. */
-#include <sys/mman.h>
+#include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/cache.h"
 #include "base/file.h"
 #include "object/elf_symbols.h"
+#include "object/file_stamp.h"
 #include "object/image_state.h"
+#include "object/kept_programs.h"
 #include "object/kernel.h"
 #include "object/locate.h"
 #include "object/module_file.h"
+#include "object/origin.h"
+#include "object/twins.h"
 
 /* Returns NULL, or why the file's addresses cannot be matched with the recording's. */
 static const char *find_load_bias(struct image *image, const struct elf_file *file)
@@ -34,6 +38,42 @@ static const char *find_load_bias(struct image *image, const struct elf_file *fi
 	return NULL;
 }
 
+/* The clues for one search, with their own copy of the names, as the store's lock is not held. */
+struct errand {
+	struct clues clues;
+	struct image_store *store;
+	struct symbol_table names;
+};
+
+static struct clues *begin_errand(struct errand *errand, struct image *image)
+{
+	struct image_store *store = errand->store = image->state->store;
+
+	errand->clues =
+		(struct clues){&store->search, .fingerprint = image_carried_fingerprint(image)};
+	if (!store->search.by_sonde || errand->clues.fingerprint.code ||
+	    image->key.kind != IMAGE_FILE)
+		return &errand->clues;
+	pthread_mutex_lock(&store->lock);
+	const struct symbol_table *names = image_carried_names(image, CARRIED_NAMES);
+
+	for (size_t i = 0; names && i < names->symbols.count; i++)
+		vec_push(&errand->names.symbols, names->symbols.items[i]);
+	pthread_mutex_unlock(&store->lock);
+	errand->clues.names = errand->names.symbols.count ? &errand->names : NULL;
+	return &errand->clues;
+}
+
+static void end_errand(struct errand *errand)
+{
+	vec_each(trouble, &errand->clues.troubles)
+		image_store_add_trouble(errand->store, *trouble);
+	vec_free(&errand->clues.troubles);
+	symbol_table_free(&errand->names);
+}
+
+#define SCOPED_ERRAND SCOPED(end_errand) struct errand
+
 struct elf_file *image_file(struct image *image)
 {
 	LOCKED_STATE state = image_lock(image);
@@ -41,7 +81,9 @@ struct elf_file *image_file(struct image *image)
 	if (state->sought_file || image->key.kind == IMAGE_ANONYMOUS)
 		return state->file;
 	state->sought_file = true;
-	struct elf_file *file = locate_image(&state->store->search, &image->key, &state->problem);
+	SCOPED_ERRAND errand = {0};
+	struct elf_file *file =
+		locate_image(begin_errand(&errand, image), &image->key, &state->problem);
 
 	if (file)
 		state->problem = find_load_bias(image, file);
@@ -58,8 +100,11 @@ struct elf_file *image_debug_file(struct image *image)
 	struct elf_file *file = image_file(image);
 
 	if (file && !state->sought_debug_file && !elf_file_section(file, ".debug_info")) {
+		SCOPED_ERRAND errand = {0};
+
 		state->sought_debug_file = true;
-		state->debug_file = locate_debug_file(&state->store->search, &image->key, file);
+		state->debug_file =
+			locate_debug_file(begin_errand(&errand, image), &image->key, file);
 	}
 	return state->debug_file;
 }
@@ -67,7 +112,17 @@ struct elf_file *image_debug_file(struct image *image)
 struct elf_file *image_open_companion(struct image *image, const char *path,
 				      const struct build_id *id)
 {
-	return locate_companion(&image->state->store->search, path, id);
+	struct image_store *store = image->state->store;
+	SCOPED_ERRAND errand = {.clues.search = &store->search, .store = store};
+
+	return locate_companion(&errand.clues, path, id);
+}
+
+void image_note_failure(struct image *image)
+{
+	image_store_add_trouble(image->state->store,
+				xasprintf("%s could not be read (%s)" MAY_BE_MISSING,
+					  image->key.path, strerror(errno)));
 }
 
 void image_adopt_file(struct image *image, int fd)
@@ -77,6 +132,8 @@ void image_adopt_file(struct image *image, int fd)
 	struct elf_file *file = state->file ? NULL : elf_file_from_fd(owned, NULL);
 	const struct build_id *id = &image->key.build_id;
 
+	if (!file && !state->file && errno == ENOMEM)
+		image_note_failure(image);
 	if (!file || (id->size && !build_id_equal(id, &file->build_id))) {
 		elf_file_close(file);
 		return;
@@ -86,35 +143,47 @@ void image_adopt_file(struct image *image, int fd)
 	state->problem = NULL;
 }
 
-static off_t size_of_fd(int fd)
+bool image_is_live(const struct image *image)
 {
-	struct stat status;
-
-	return fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : 0;
+	return image->state->store->search.is_live;
 }
 
-void image_keep_file(struct image *image)
+bool image_is_intact(struct image *image)
+{
+	if (!image_is_live(image))
+		return true;
+	LOCKED_STATE state = image_lock(image);
+
+	if (!state->has_changed &&
+	    !(elf_file_is_intact(state->file) && elf_file_is_intact(state->debug_file))) {
+		state->has_changed = true;
+		image_store_add_trouble(
+			state->store,
+			xasprintf(
+				"%s was truncated or overwritten while it was recorded" MAY_BE_MISSING,
+				image->key.path));
+	}
+	return !state->has_changed;
+}
+
+struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy)
 {
 	LOCKED_STATE state = image_lock(image);
-	const struct elf_file *file = image->key.kind == IMAGE_FILE ? image_file(image) : NULL;
+	struct elf_file *file = image->key.kind == IMAGE_FILE ? image_file(image) : NULL;
+	struct stat status;
 
-	if (!file || !file->build_id.size || state->was_kept)
-		return;
-	state->was_kept = true;
-	SCOPED_FREE char *name = locate_cache_name(&file->build_id);
-	SCOPED_FD copy = cache_open(name);
+	if (!file || !image_is_intact(image))
+		return (struct fingerprint){0};
+	bool exists = stat(image->key.path, &status) == 0;
+	bool is_at_path = exists && origin_is_tagged_file(&image->key, &status);
+	bool is_trusted = exists && (is_at_path || !image_tag(image)) &&
+			  (!status.st_uid || status.st_uid == geteuid());
+	uint64_t whole = keeps_copy ? kept_program_put(file, is_trusted) : 0;
+	struct fingerprint fingerprint = twins_fingerprint(file, image_debug_file(image));
 
-	/* A stripped program has the id of the whole one, which is worth more. */
-	if (size_of_fd(copy) < (off_t)file->bytes.size) {
-		close_fd(&copy);
-		if (cache_put(name, file->bytes))
-			copy = cache_open(name);
-	}
-
-	/* The copy takes the original's place in memory, so that what points there stays good. */
-	if (size_of_fd(copy) == (off_t)file->bytes.size && file->is_mapped)
-		(void)mmap((void *)file->bytes.data, file->bytes.size, PROT_READ,
-			   MAP_PRIVATE | MAP_FIXED, copy, 0);
+	fingerprint.whole = whole;
+	fingerprint.status = is_at_path ? file_status_digest(&status) : 0;
+	return image_is_intact(image) ? fingerprint : (struct fingerprint){0};
 }
 
 const struct build_id *image_build_id(struct image *image)

@@ -19,6 +19,7 @@ enum carried_kind {
 struct carried_names {
 	struct symbol_table tables[CARRIED_KIND_COUNT];
 	bool is_sorted[CARRIED_KIND_COUNT];
+	struct fingerprint fingerprint;
 	struct map facts; /* from an offset to its latest struct image_fact */
 };
 
@@ -32,6 +33,7 @@ struct image_store {
 	struct intern carried_keys;
 	VEC(struct carried_names) carried;
 	struct kernel *last_kernel;
+	string_list troubles;
 };
 
 struct image_state {
@@ -39,7 +41,8 @@ struct image_state {
 	struct kernel *kernel; /* of IMAGE_KERNEL */
 
 	pthread_mutex_t lock; /* recursive; for what follows, each of which is made on first use */
-	bool sought_file, sought_debug_file, read_symbols, read_stubs, placed_module, was_kept;
+	bool sought_file, sought_debug_file, read_symbols, read_stubs, placed_module;
+	bool has_changed; /* a live image's file, under it */
 
 	struct elf_file *file, *debug_file, *mini_debug_file;
 	const char *problem;
@@ -83,3 +86,9 @@ void image_read_symbols(struct image *image);
 /* The names that image_list_aliases() adds to the usual ones. Hold both locks. */
 void image_each_alias_name(struct image *image, void (*visit)(void *context, const char *name),
 			   void *context);
+
+/* The recording's; all zeroes if it has none. */
+struct fingerprint image_carried_fingerprint(struct image *image);
+
+/* Takes the sentence. */
+void image_store_add_trouble(struct image_store *store, char *trouble);

@@ -1,21 +1,29 @@
 /* The set of images, and the names that the recording carries for them. */
 #include "base/file.h"
+#include "object/debuginfod.h"
 #include "object/file_stamp.h"
 #include "object/image_state.h"
 #include "object/kernel.h"
+#include "object/origin.h"
 
 struct image_store *image_store_new(const struct image_search *search)
 {
 	struct image_store *store = NEW(struct image_store);
 
 	store->search = *search;
+	if (!search->is_live)
+		debuginfod_prepare();
 	pthread_mutex_init(&store->lock, NULL);
 	return store;
 }
 
 struct image_store *image_store_new_like(const struct image_store *other)
 {
-	return image_store_new(&other->search);
+	struct image_store *store = image_store_new(&other->search);
+
+	vec_each(trouble, &other->troubles)
+		vec_push(&store->troubles, xstrdup(*trouble));
+	return store;
 }
 
 static void free_state(struct image_state *state)
@@ -42,6 +50,7 @@ void image_store_free(struct image_store *store)
 	}
 	vec_free(&store->images);
 	vec_free(&store->carried);
+	string_list_free(&store->troubles);
 	intern_free(&store->keys);
 	intern_free(&store->carried_keys);
 	arena_free(&store->arena);
@@ -162,6 +171,15 @@ void image_store_add_fact(struct image_store *store, const char *path,
 	pthread_mutex_unlock(&store->lock);
 }
 
+void image_store_add_fingerprint(struct image_store *store, const char *path,
+				 const struct build_id *build_id,
+				 const struct fingerprint *fingerprint)
+{
+	pthread_mutex_lock(&store->lock);
+	carried_slot(store, path, build_id)->fingerprint = *fingerprint;
+	pthread_mutex_unlock(&store->lock);
+}
+
 void image_store_add_symbol(struct image_store *store, const char *path,
 			    const struct build_id *build_id, uint64_t start, uint64_t size,
 			    const char *name)
@@ -180,23 +198,49 @@ void image_store_add_symbol(struct image_store *store, const char *path,
 	pthread_mutex_unlock(&store->lock);
 }
 
-struct build_id image_names_id(const struct image *image, const struct build_id *id)
+static struct build_id mix_into(struct build_id id, uint64_t number)
 {
-	uint64_t generation = image->key.inode_generation;
-
-	return !id->size && is_file_stamp(generation) ? file_stamp_as_id(generation) : *id;
+	for (size_t at = BUILD_ID_MAX; number; number >>= 8) {
+		id.bytes[--at] ^= (uint8_t)number;
+		id.size = BUILD_ID_MAX;
+	}
+	return id;
 }
 
-static struct carried_names *carried_for(struct image *image)
+struct build_id image_contents_id(struct image *image)
 {
-	struct image_store *store = image->state->store;
+	struct fingerprint fingerprint = image_carried_fingerprint(image);
+	const struct build_id *id = image_build_id(image);
+
+	return id->size ? mix_into(*id, fingerprint.code) : *id;
+}
+
+uint32_t image_tag(const struct image *image)
+{
+	return origin_tag(&image->key);
+}
+
+static struct build_id names_id(const struct image_key *key, const struct build_id *id)
+{
+	if (id->size)
+		return mix_into(*id, origin_tag(key));
+	return is_file_stamp(key->inode_generation) ? file_stamp_as_id(key->inode_generation) : *id;
+}
+
+struct build_id image_names_id(const struct image *image, const struct build_id *id)
+{
+	return names_id(&image->key, id);
+}
+
+static struct carried_names *find_carried(struct image_store *store, const struct image_key *key)
+{
 	SCOPED_BUF identity = {0};
 
 	if (!store->carried.count)
 		return NULL;
-	struct build_id id = image_names_id(image, &image->key.build_id);
+	struct build_id id = names_id(key, &key->build_id);
 
-	put_identity(&identity, image->key.path, &id);
+	put_identity(&identity, key->path, &id);
 	uint32_t index = intern_find(&store->carried_keys, identity.data, identity.size);
 
 	return index == NO_ID ? NULL : &store->carried.items[index];
@@ -204,7 +248,7 @@ static struct carried_names *carried_for(struct image *image)
 
 const struct map *image_carried_facts(struct image *image)
 {
-	const struct carried_names *names = carried_for(image);
+	const struct carried_names *names = find_carried(image->state->store, &image->key);
 
 	return names ? &names->facts : NULL;
 }
@@ -223,7 +267,7 @@ const struct image_fact *image_find_facts(struct image *image, uint64_t offset)
 
 const struct symbol_table *image_carried_names(struct image *image, enum carried_kind kind)
 {
-	struct carried_names *names = carried_for(image);
+	struct carried_names *names = find_carried(image->state->store, &image->key);
 
 	if (!names)
 		return NULL;
@@ -231,4 +275,41 @@ const struct symbol_table *image_carried_names(struct image *image, enum carried
 		symbol_table_sort(&names->tables[kind]);
 	names->is_sorted[kind] = true;
 	return &names->tables[kind];
+}
+
+struct fingerprint image_carried_fingerprint(struct image *image)
+{
+	struct image_store *store = image->state->store;
+
+	pthread_mutex_lock(&store->lock);
+	const struct carried_names *names = find_carried(store, &image->key);
+	struct fingerprint fingerprint = names ? names->fingerprint : (struct fingerprint){0};
+
+	pthread_mutex_unlock(&store->lock);
+	return fingerprint;
+}
+
+void image_store_add_trouble(struct image_store *store, char *trouble)
+{
+	enum { MOST_TROUBLES = 8 }; /* without descriptors or memory, every file has one */
+
+	pthread_mutex_lock(&store->lock);
+	if (store->troubles.count > MOST_TROUBLES || string_list_has(&store->troubles, trouble)) {
+		free(trouble);
+	} else if (store->troubles.count == MOST_TROUBLES) {
+		vec_push(&store->troubles, xstrdup("more files could not be used"));
+		free(trouble);
+	} else {
+		vec_push(&store->troubles, trouble);
+	}
+	pthread_mutex_unlock(&store->lock);
+}
+
+void image_store_describe_troubles(struct image_store *store, string_list *notes)
+{
+	pthread_mutex_lock(&store->lock);
+	vec_each(trouble, &store->troubles)
+		if (!string_list_has(notes, *trouble))
+			vec_push(notes, xstrdup(*trouble));
+	pthread_mutex_unlock(&store->lock);
 }

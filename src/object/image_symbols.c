@@ -1,4 +1,4 @@
-/* An image's names: from its files, from kallsyms, and from the recording, in that order. */
+/* An image's names: from the recording, or else from its files or from kallsyms. */
 #include "object/elf_symbols.h"
 #include "object/image_state.h"
 #include "object/kernel.h"
@@ -27,6 +27,19 @@ static void demote_weak_aliases(struct symbol_table *table)
 	}
 }
 
+/* A live image's names must outlast a change to its file, and none may come from after one. */
+static void secure_names(struct image *image, struct symbol_table *table)
+{
+	if (!image_is_live(image))
+		return;
+	vec_each(symbol, &table->symbols)
+		symbol->name = arena_strdup(&table->names, symbol->name);
+	vec_each(alias, &table->aliases)
+		alias->name = arena_strdup(&table->names, alias->name);
+	if (!image_is_intact(image))
+		table->symbols.count = table->aliases.count = 0;
+}
+
 void image_read_symbols(struct image *image)
 {
 	struct image_state *state = image->state;
@@ -48,6 +61,7 @@ void image_read_symbols(struct image *image)
 	if (image->key.kind == IMAGE_VDSO)
 		demote_weak_aliases(&state->symbols);
 	symbol_table_sort(&state->symbols);
+	secure_names(image, &state->symbols);
 }
 
 static void read_stubs(struct image *image, const struct elf_file *file)
@@ -62,6 +76,7 @@ static void read_stubs(struct image *image, const struct elf_file *file)
 	else if (image->key.kind == IMAGE_FILE)
 		plt_add_symbols(&state->stubs, file, &state->symbols);
 	symbol_table_sort(&state->stubs);
+	secure_names(image, &state->stubs);
 }
 
 static bool find_in_file(struct image *image, uint64_t offset, struct image_symbol *result)
@@ -162,13 +177,11 @@ bool image_find_symbol(struct image *image, uint64_t offset, struct image_symbol
 {
 	const char *module;
 
-	if (!image_is_in_kernel(image))
-		return find_in_file(image, offset, symbol) ||
-		       find_carried(image, CARRIED_NAMES, offset, symbol);
-
-	/* What the recorder saw is surer than today's kallsyms, and there at once. */
-	return find_carried(image, CARRIED_NAMES, offset, symbol) ||
-	       image_find_kernel_symbol(image, offset, symbol, &module);
+	/* What the recorder saw is surer than today's files and kallsyms, and there at once. */
+	if (find_carried(image, CARRIED_NAMES, offset, symbol))
+		return true;
+	return image_is_in_kernel(image) ? image_find_kernel_symbol(image, offset, symbol, &module)
+					 : find_in_file(image, offset, symbol);
 }
 
 bool image_find_carried_bounds(struct image *image, uint64_t offset, struct image_symbol *bounds)
@@ -208,14 +221,15 @@ const char *image_problem(struct image *image)
 	if (image->key.kind == IMAGE_MODULE && (has_list || place_module(image).list))
 		return NULL;
 	image_file(image);
-	return state->problem;
+	return state->has_changed ? "was overwritten while it was recorded" : state->problem;
 }
 
 void image_prefetch_kernel(struct image *kernel)
 {
 	LOCKED_STATE state = image_lock(kernel);
 
-	kernel_prefetch(state->kernel);
+	if (!has_carried_names(kernel))
+		kernel_prefetch(state->kernel);
 }
 
 bool image_is_running_kernel(struct image *kernel)

@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "base/decompress.h"
 #include "base/file.h"
+#include "base/mapping_guard.h"
 #include "base/vec.h"
 #include "object/boot_id.h"
 #include "object/text_fields.h"
@@ -230,15 +231,25 @@ void kallsyms_read_running_cached(struct kallsyms *table, const atomic_bool *can
 {
 	SCOPED_FREE char *boot = boot_id_read();
 	SCOPED_FREE char *name =
-		boot ? xasprintf("%s-%08lx.kallsyms2", boot, kallsyms_sum_loaded_code()) : NULL;
-	SCOPED_FD fd = name ? cache_open(name) : -1;
+		boot ? xasprintf("%s-%08lx.kallsyms3", boot, kallsyms_sum_loaded_code()) : NULL;
 
-	if (fd >= 0 && file_map(fd, &table->mapped) && open_block(table, table->mapped))
+	if (name && cache_get(name, &table->cached) && open_block(table, table->cached.contents))
 		return;
-	file_unmap(&table->mapped);
+	cache_entry_free(&table->cached);
 	read_running(table, cancel, true);
 	if (name && table->count)
 		cache_put(name, buf_bytes(&table->built));
+}
+
+void kallsyms_detach(struct kallsyms *table)
+{
+	if (!table->cached.contents.size)
+		return;
+	buf_put_bytes(&table->built, table->cached.contents);
+	if (!mapping_guard_is_intact(table->cached.mapping.data) ||
+	    !open_block(table, buf_bytes(&table->built)))
+		kallsyms_free(table);
+	cache_entry_free(&table->cached);
 }
 
 static const char *string_at(const struct kallsyms *table, uint64_t offset)
@@ -336,6 +347,6 @@ bool kallsyms_find_name(const struct kallsyms *table, const char *name,
 void kallsyms_free(struct kallsyms *table)
 {
 	buf_free(&table->built);
-	file_unmap(&table->mapped);
+	cache_entry_free(&table->cached);
 	*table = (struct kallsyms){0};
 }

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "base/buf.h"
+#include "base/cache.h"
 
 struct kallsyms {
 	const struct kallsyms_entry *entries; /* by address */
@@ -15,7 +16,7 @@ struct kallsyms {
 	bool addresses_hidden; /* the text had only zeroes */
 
 	struct buf built;
-	struct bytes mapped;
+	struct cache_entry cached;
 };
 
 struct kallsyms_symbol {
@@ -45,5 +46,8 @@ unsigned long kallsyms_sum_loaded_code(void);
 bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kallsyms_symbol *symbol);
 bool kallsyms_find_name(const struct kallsyms *table, const char *name,
 			struct kallsyms_symbol *symbol);
+
+/* Moves a list out of the cache's file, where others could change it. */
+void kallsyms_detach(struct kallsyms *table);
 
 void kallsyms_free(struct kallsyms *table);

@@ -108,13 +108,20 @@ static const char *place_list(struct kernel *kernel, bool is_of_recorded_boot)
 	return NULL;
 }
 
+static void read_cached_list(struct kernel *kernel, struct kallsyms *list)
+{
+	kallsyms_read_running_cached(list, &kernel->cancel);
+	if (kernel->search->is_live)
+		kallsyms_detach(list);
+}
+
 static const char *read_running_list(struct kernel *kernel)
 {
 	const struct image_search *search = kernel->search;
 
 	kernel->list_is_running_kernel = true;
 	kernel->loaded_code = kallsyms_sum_loaded_code();
-	kallsyms_read_running_cached(&kernel->list, &kernel->cancel);
+	read_cached_list(kernel, &kernel->list);
 
 	/* perf notes no boot id, which leaves the kernel's random load address to tell. */
 	return place_list(kernel, search->is_live || (search->boot_id.size
@@ -245,7 +252,7 @@ static const struct kallsyms *list_of_loaded_modules(struct kernel *kernel)
 	pthread_mutex_lock(&kernel->lock);
 	if (sum != kernel->loaded_code) {
 		vec_push(&kernel->later_lists, NEW(struct kallsyms));
-		kallsyms_read_running_cached(*vec_last(&kernel->later_lists), &kernel->cancel);
+		read_cached_list(kernel, *vec_last(&kernel->later_lists));
 		kernel->loaded_code = sum;
 	}
 	list = kernel->later_lists.count ? *vec_last(&kernel->later_lists) : &kernel->list;

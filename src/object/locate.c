@@ -2,34 +2,57 @@
 
 #include <errno.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 #include <zlib.h>
 
-#include "base/cache.h"
 #include "base/decompress.h"
 #include "base/file.h"
 #include "object/debuginfod.h"
 #include "object/elf_symbols.h"
+#include "object/file_stamp.h"
+#include "object/kept_programs.h"
 #include "object/origin.h"
+#include "object/twins.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
-enum { PACKED_MODULE_LIMIT = 1 << 30 };
+enum { PACKED_MODULE_LIMIT = 1 << 30, LARGEST_CHECKSUMMED = 64 << 20 };
+
+static const char twin[] = "is another program with the recorded build id";
+static const char forbidden[] = "may not be read by this user";
 
 /* One search. Once `found` is set, further tries do nothing. */
 struct hunt {
+	struct clues *clues;
 	const struct image_search *search;
 	const struct image_key *key;
 	const struct build_id *id;
 
 	/* NULL to take the file, or why not. `fd` is -1 for a file in memory. */
-	const char *(*judge)(const struct hunt *hunt, const struct elf_file *file, int fd);
-	bool in_symfs;
-	const struct elf_file *program;
+	const char *(*judge)(const struct hunt *hunt, struct elf_file *file, int fd);
+	bool in_symfs, has_debuglink;
+	struct elf_file *program;
 	uint32_t debuglink_crc;
 
 	struct elf_file *found;
 	const char *problem; /* with the first file that was there */
+	struct buf trouble;  /* the first file that was there and is of no use, and why */
 };
+
+static struct hunt begin_hunt(struct clues *clues, const struct image_key *key,
+			      const struct build_id *id)
+{
+	return (struct hunt){.clues = clues, .search = clues->search, .key = key, .id = id};
+}
+
+static struct elf_file *end_hunt(struct hunt *hunt)
+{
+	if (!hunt->found && hunt->trouble.size)
+		vec_push(&hunt->clues->troubles,
+			 xasprintf("%s" MAY_BE_MISSING, buf_string(&hunt->trouble)));
+	buf_free(&hunt->trouble);
+	return hunt->found;
+}
 
 static void reject(struct hunt *hunt, const char *problem)
 {
@@ -37,10 +60,33 @@ static void reject(struct hunt *hunt, const char *problem)
 		hunt->problem = problem;
 }
 
+/* For a file that could not be opened or mapped, with errno set. */
+static void note_failure(struct hunt *hunt, const char *path)
+{
+	int cause = errno;
+
+	if (cause == ENOEXEC)
+		reject(hunt, "is not an ELF file");
+	if (cause == ENOEXEC || cause == ENOENT || cause == ENOTDIR || cause == EISDIR ||
+	    cause == EINVAL || cause == ENAMETOOLONG || cause == ELOOP)
+		return;
+	reject(hunt, cause == EACCES   ? forbidden
+		     : cause == ENOMEM ? "could not be mapped for lack of memory"
+				       : "could not be read");
+
+	/* Most places are guesses, and a closed folder need not hold the file. */
+	if (!hunt->trouble.size && (cause != EACCES || access(path, F_OK) == 0 ||
+				    (hunt->key && streq(path, hunt->key->path))))
+		buf_printf(&hunt->trouble, "%s could not be read (%s)", path, strerror(cause));
+}
+
 static void consider(struct hunt *hunt, struct elf_file *file, int fd)
 {
 	const char *problem = file ? hunt->judge(hunt, file, fd) : "is not an ELF file";
 
+	if (problem == twin && file->path && !hunt->trouble.size)
+		buf_printf(&hunt->trouble, "%s has the recorded build id but other contents",
+			   file->path);
 	if (problem) {
 		reject(hunt, problem);
 		elf_file_close(file);
@@ -54,9 +100,10 @@ static struct elf_file *open_packed_module(int fd)
 	SCOPED(file_unmap) struct bytes packed = {0};
 	SCOPED_BUF unpacked = {0};
 
-	if (!file_map(fd, &packed) ||
-	    !decompress_all(codec_detect(packed), packed, &unpacked, PACKED_MODULE_LIMIT))
+	if (!file_map(fd, &packed))
 		return NULL;
+	if (!decompress_all(codec_detect(packed), packed, &unpacked, PACKED_MODULE_LIMIT))
+		unpacked.size = 0;
 	return elf_file_from_copy(buf_bytes(&unpacked));
 }
 
@@ -65,17 +112,14 @@ static void try_path(struct hunt *hunt, const char *path)
 	if (hunt->found || !path)
 		return;
 	SCOPED_FD fd = file_open_regular(path);
+	struct elf_file *file = fd < 0 ? NULL : elf_file_from_fd(fd, path);
 
-	if (fd < 0) {
-		if (errno == EACCES)
-			reject(hunt, "may not be read by this user");
-		return;
-	}
-	struct elf_file *file = elf_file_from_fd(fd, path);
-
-	if (!file && strstr(path_basename(path), ".ko."))
+	if (fd >= 0 && !file && strstr(path_basename(path), ".ko."))
 		file = open_packed_module(fd);
-	consider(hunt, file, fd);
+	if (file)
+		consider(hunt, file, fd);
+	else
+		note_failure(hunt, path);
 }
 
 /* Appends `path` as if `out` were the root folder, which ".." cannot leave. */
@@ -134,41 +178,62 @@ static void try_build_id_folder(struct hunt *hunt, const char *suffix)
 	try_rooted(hunt, DEBUG_FOLDER "/%s", name);
 }
 
-char *locate_cache_name(const struct build_id *id)
-{
-	char text[BUILD_ID_TEXT_SIZE];
-
-	return xasprintf("%s.elf", build_id_text(id, text));
-}
-
-char *locate_in_perf_cache(const struct build_id *id, const char *part)
+/* Of a build, or with `path` of the program of that build which was there. NULL if there is none.
+ */
+static char *in_perf_cache(const struct build_id *id, const char *path, const char *part)
 {
 	const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
 	char text[BUILD_ID_TEXT_SIZE];
+	SCOPED_BUF full = {0};
 
 	if (!id->size || (!folder && !home))
 		return NULL;
 	build_id_text(id, text);
-	return xasprintf("%s%s/.build-id/%.2s/%s%s%s", folder ? folder : home,
-			 folder ? "" : "/.debug", text, text + 2, *part ? "/" : "", part);
+	buf_printf(&full, "%s%s", folder ? folder : home, folder ? "" : "/.debug");
+	if (path) {
+		put_confined(&full, path);
+		buf_printf(&full, "/%s", text);
+	} else {
+		buf_printf(&full, "/.build-id/%.2s/%s", text, text + 2);
+	}
+	return xasprintf("%s%s%s", buf_string(&full), *part ? "/" : "", part);
 }
 
+char *locate_in_perf_cache(const struct build_id *id, const char *part)
+{
+	return in_perf_cache(id, NULL, part);
+}
+
+/* Anyone's twin may be in there, and a recorder would make its names the recording's. */
 static void try_perf_cache(struct hunt *hunt, const char *part)
 {
-	SCOPED_FREE char *path = locate_in_perf_cache(hunt->id, part);
+	if (hunt->found || hunt->search->is_live)
+		return;
+	SCOPED_FREE char *by_path = in_perf_cache(hunt->id, hunt->key->path, part);
+	SCOPED_FREE char *by_id = in_perf_cache(hunt->id, NULL, part);
 
-	try_path(hunt, path);
+	try_path(hunt, by_path);
+	try_path(hunt, by_id);
+}
+
+static void try_kept(struct hunt *hunt, struct elf_file *file)
+{
+	if (file)
+		consider(hunt, file, -1);
+	else if (errno != ENOEXEC)
+		note_failure(hunt, "a program in sonde's cache");
 }
 
 static void try_own_cache(struct hunt *hunt)
 {
-	if (hunt->found || !hunt->id->size)
-		return;
-	SCOPED_FREE char *name = locate_cache_name(hunt->id);
-	SCOPED_FD fd = cache_open(name);
+	uint64_t digest = hunt->clues->fingerprint.whole;
 
-	if (fd >= 0)
-		consider(hunt, elf_file_from_fd(fd, NULL), fd);
+	if (!hunt->found && hunt->id->size && digest)
+		try_kept(hunt, kept_program_open(hunt->id, digest));
+
+	/* A recorder takes only debug information from there, for a program that it can compare. */
+	if (!hunt->found && hunt->id->size && (hunt->program || !hunt->search->is_live))
+		try_kept(hunt, kept_program_open_any(hunt->id, !origin_tag(hunt->key)));
 }
 
 static void try_debuginfod(struct hunt *hunt, enum debuginfod_part part)
@@ -176,7 +241,7 @@ static void try_debuginfod(struct hunt *hunt, enum debuginfod_part part)
 	/* A recorder cannot wait for the network. */
 	if (hunt->found || hunt->search->is_live)
 		return;
-	SCOPED_FREE char *path = debuginfod_fetch(hunt->id, part);
+	SCOPED_FREE char *path = debuginfod_fetch(hunt->id, part, &hunt->clues->troubles);
 
 	try_path(hunt, path);
 }
@@ -189,7 +254,7 @@ static bool runs_on(uint16_t kernel_machine, uint16_t machine)
 	       (kernel_machine == EM_PPC64 && machine == EM_PPC);
 }
 
-static const char *judge_by_id(const struct hunt *hunt, const struct elf_file *file, int fd)
+static const char *judge_by_id(const struct hunt *hunt, struct elf_file *file, int fd)
 {
 	(void)fd;
 	if (hunt->id->size && !build_id_equal(hunt->id, &file->build_id))
@@ -198,14 +263,81 @@ static const char *judge_by_id(const struct hunt *hunt, const struct elf_file *f
 }
 
 /* For a file that the user named or the recording holds. */
-static const char *judge_given(const struct hunt *hunt, const struct elf_file *file, int fd)
+static const char *judge_given(const struct hunt *hunt, struct elf_file *file, int fd)
 {
 	if (!hunt->id->size && !runs_on(hunt->search->elf_machine, file->machine))
 		return "is for another architecture";
 	return judge_by_id(hunt, file, fd);
 }
 
-static const char *judge_program(const struct hunt *hunt, const struct elf_file *file, int fd)
+static bool is_untouched(const struct hunt *hunt, int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 &&
+	       hunt->clues->fingerprint.status == file_status_digest(&status);
+}
+
+static const char *judge_contents(const struct hunt *hunt, struct elf_file *file, int fd)
+{
+	const struct elf_file *program = hunt->program ? hunt->program : file;
+	const struct symbol_table *names = hunt->clues->names;
+	const char *problem = judge_by_id(hunt, file, fd);
+
+	if (problem || is_untouched(hunt, fd) ||
+	    !(twins_differ(&hunt->clues->fingerprint, file) ||
+	      (names && !program->lacks_code && twins_differ_in_names(names, file, program))))
+		return problem;
+	return hunt->id->size ? twin : "is another build than the recorded one";
+}
+
+static bool is_at_recorded_path(const struct hunt *hunt, const struct elf_file *file)
+{
+	return !hunt->in_symfs && file->path && starts_with(hunt->key->path, file->path);
+}
+
+static bool is_recorded_inode(const struct hunt *hunt, int fd)
+{
+	return hunt->key->inode && origin_is_recorded_inode(hunt->key, fd) &&
+	       !origin_was_rewritten(hunt->search, hunt->key, fd);
+}
+
+/* Whether perf kept another program of this path and build id when it recorded. */
+static bool differs_from_perfs_copy(const struct hunt *hunt, struct elf_file *file)
+{
+	SCOPED_FREE char *path = in_perf_cache(hunt->id, hunt->key->path, "elf");
+	SCOPED_FD fd = path ? file_open_regular(path) : -1;
+	struct elf_file *copy = fd < 0 ? NULL : elf_file_from_fd(fd, NULL);
+	struct fingerprint known = copy ? twins_fingerprint(copy, NULL) : (struct fingerprint){0};
+
+	elf_file_close(copy);
+	return twins_differ(&known, file);
+}
+
+/* For a file with the recorded build id, where no fingerprint settles it. */
+static const char *judge_origin(const struct hunt *hunt, struct elf_file *file, int fd)
+{
+	uint32_t tag = origin_tag(hunt->key);
+	struct stat status;
+
+	if (hunt->clues->fingerprint.code || !is_at_recorded_path(hunt, file))
+		return NULL;
+	if (tag == FILE_TAG_TOO_LATE || (tag && hunt->search->is_live))
+		return fstat(fd, &status) == 0 && origin_is_tagged_file(hunt->key, &status)
+			       ? NULL
+			       : "was replaced before the recorder could open it";
+	if (hunt->search->by_sonde || is_recorded_inode(hunt, fd) ||
+	    (!hunt->key->inode && origin_is_this_host(hunt->search) &&
+	     origin_age(hunt->search, file->path) == ORIGIN_IS_OLDER))
+		return NULL;
+	if (differs_from_perfs_copy(hunt, file))
+		return twin;
+	return twins_are_certain(file)
+		       ? "is not the file that ran, and Bazel gives all Go programs its build id"
+		       : NULL;
+}
+
+static const char *judge_program(const struct hunt *hunt, struct elf_file *file, int fd)
 {
 	const char *problem = judge_given(hunt, file, fd);
 
@@ -214,11 +346,12 @@ static const char *judge_program(const struct hunt *hunt, const struct elf_file 
 
 	if (hunt->key->kind == IMAGE_FILE && file->lacks_code)
 		return "holds only debug information";
-	if (hunt->id->size || hunt->in_symfs)
-		return NULL;
-	if (hunt->key->inode && origin_is_recorded_inode(hunt->key, fd) &&
-	    !origin_was_rewritten(hunt->search, hunt->key, fd))
-		return NULL;
+	if (hunt->id->size && hunt->key->kind == IMAGE_FILE) {
+		problem = judge_contents(hunt, file, fd);
+		return problem ? problem : judge_origin(hunt, file, fd);
+	}
+	if (hunt->id->size || hunt->in_symfs || is_recorded_inode(hunt, fd))
+		return judge_contents(hunt, file, fd);
 	if (!origin_is_this_host(hunt->search))
 		return "was recorded on another host without a build id";
 	return hunt->key->inode ? "was replaced after it was recorded without a build id" : NULL;
@@ -300,13 +433,18 @@ static void try_kernels(struct hunt *hunt)
 	hunt->problem = problem;
 }
 
+static const char *judge_debug_file_alone(const struct hunt *hunt, struct elf_file *file, int fd)
+{
+	return file->lacks_code ? judge_contents(hunt, file, fd) : judge_program(hunt, file, fd);
+}
+
 /* The last resort: it gives names and lines, but has no code and no .eh_frame. */
 static void try_debug_file_alone(struct hunt *hunt)
 {
 	if (hunt->found || hunt->key->kind != IMAGE_FILE || !hunt->id->size ||
 	    hunt->search->is_live)
 		return;
-	hunt->judge = judge_by_id;
+	hunt->judge = judge_debug_file_alone;
 	try_recorded_path(hunt);
 	try_rooted(hunt, "%s.debug", hunt->key->path);
 	try_rooted(hunt, DEBUG_FOLDER "%s.debug", hunt->key->path);
@@ -319,14 +457,15 @@ static void try_debug_file_alone(struct hunt *hunt)
 	}
 }
 
-struct elf_file *locate_image(const struct image_search *search, const struct image_key *key,
+struct elf_file *locate_image(struct clues *clues, const struct image_key *key,
 			      const char **problem)
 {
-	struct hunt hunt = {
-		.search = search, .key = key, .id = &key->build_id, .judge = judge_program};
+	static const char absent[] = "was not found";
+	struct hunt hunt = begin_hunt(clues, key, &key->build_id);
 	bool is_in_kernel = key->kind == IMAGE_KERNEL || key->kind == IMAGE_MODULE;
 
-	*problem = has_symfs(&hunt) ? NULL : origin_doubt_build_id(search, key);
+	hunt.judge = judge_program;
+	*problem = has_symfs(&hunt) ? NULL : origin_doubt_build_id(hunt.search, key);
 	if (*problem)
 		return NULL;
 	if (key->kind == IMAGE_VDSO)
@@ -335,7 +474,7 @@ struct elf_file *locate_image(const struct image_search *search, const struct im
 		try_kernels(&hunt);
 	else
 		try_recorded_path(&hunt);
-	*problem = hunt.problem ? hunt.problem : "was not found";
+	*problem = hunt.problem ? hunt.problem : absent;
 
 	try_own_cache(&hunt);
 	try_perf_cache(&hunt, "elf");
@@ -346,10 +485,23 @@ struct elf_file *locate_image(const struct image_search *search, const struct im
 	try_debug_file_alone(&hunt);
 	if (hunt.found)
 		*problem = NULL;
-	return hunt.found;
+	else if (*problem == absent && hunt.id->size && debuginfod_has_failed())
+		*problem = "is not here, and a debuginfod server failed";
+	return end_hunt(&hunt);
 }
 
-static const char *judge_debug_file(const struct hunt *hunt, const struct elf_file *file, int fd)
+/* With a build id the checksum is a second opinion, worth its time only where twins may be. */
+static bool has_other_checksum(const struct hunt *hunt, const struct elf_file *file)
+{
+	if (hunt->id->size &&
+	    (!hunt->has_debuglink || !file->lacks_code || hunt->clues->fingerprint.debug ||
+	     file->bytes.size > LARGEST_CHECKSUMMED || !file->path ||
+	     starts_with(file->path, DEBUG_FOLDER)))
+		return false;
+	return crc32_z(0, file->bytes.data, file->bytes.size) != hunt->debuglink_crc;
+}
+
+static const char *judge_debug_file(const struct hunt *hunt, struct elf_file *file, int fd)
 {
 	bool adds_symbols = elf_symtab_of(file, SHT_SYMTAB).count >
 			    elf_symtab_of(hunt->program, SHT_SYMTAB).count;
@@ -357,42 +509,57 @@ static const char *judge_debug_file(const struct hunt *hunt, const struct elf_fi
 	if (!adds_symbols && !elf_file_section(file, ".debug_info") &&
 	    !elf_file_section(file, ".debug_line") && !elf_file_section(file, ".debug_frame"))
 		return "adds nothing";
-	if (!hunt->id->size &&
-	    crc32_z(0, file->bytes.data, file->bytes.size) != hunt->debuglink_crc)
-		return "has another checksum";
-	return judge_by_id(hunt, file, fd);
+	const char *problem = judge_contents(hunt, file, fd);
+
+	if (problem)
+		return problem;
+	if (has_other_checksum(hunt, file))
+		return hunt->id->size ? twin : "has another checksum";
+	if (hunt->key->kind != IMAGE_FILE)
+		return NULL;
+	struct fingerprint own =
+		file->lacks_code ? (struct fingerprint){.layout = twins_layout(hunt->program)}
+				 : twins_fingerprint(hunt->program, NULL);
+
+	return twins_differ(&own, file) ? twin : NULL;
 }
 
-static void try_debuglink(struct hunt *hunt, struct elf_file *program, const char *path)
+/* Returns the name that the program gives its debug file, or NULL. */
+static const char *read_debuglink(struct hunt *hunt)
 {
-	struct cursor link =
-		elf_file_cursor(program, elf_file_section_bytes(program, ".gnu_debuglink"));
+	struct cursor link = elf_file_cursor(
+		hunt->program, elf_file_section_bytes(hunt->program, ".gnu_debuglink"));
 	const char *name = cursor_string(&link);
-	int folder_size = (int)(path_basename(path) - path);
 
 	cursor_skip(&link, -(strlen(name) + 1) % 4);
 	hunt->debuglink_crc = cursor_u32(&link);
-	if (link.failed)
-		return;
-	name = path_basename(name);
+	hunt->has_debuglink = !link.failed;
+	return link.failed ? NULL : path_basename(name);
+}
+
+static void try_debuglink(struct hunt *hunt, const char *name, const char *path)
+{
+	int folder_size = (int)(path_basename(path) - path);
+
 	try_rooted(hunt, "%.*s%s", folder_size, path, name);
 	try_rooted(hunt, "%.*s.debug/%s", folder_size, path, name);
 	try_rooted(hunt, DEBUG_FOLDER "%.*s%s", folder_size, path, name);
 }
 
-struct elf_file *locate_debug_file(const struct image_search *search, const struct image_key *key,
+struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *key,
 				   struct elf_file *program)
 {
-	struct hunt hunt = {.search = search,
-			    .key = key,
-			    .id = &program->build_id,
-			    .judge = judge_debug_file,
-			    .program = program};
+	struct hunt hunt = begin_hunt(clues, key, &program->build_id);
+
+	hunt.judge = judge_debug_file;
+	hunt.program = program;
+	const char *link = read_debuglink(&hunt);
 
 	try_build_id_folder(&hunt, ".debug");
-	try_debuglink(&hunt, program, key->path);
-	if (program->path && !streq(program->path, key->path))
-		try_debuglink(&hunt, program, program->path);
+	if (link)
+		try_debuglink(&hunt, link, key->path);
+	if (link && program->path && !streq(program->path, key->path))
+		try_debuglink(&hunt, link, program->path);
 	if (hunt.id->size) {
 		try_rooted(&hunt, "%s.debug", key->path);
 		try_rooted(&hunt, DEBUG_FOLDER "%s.debug", key->path);
@@ -406,16 +573,16 @@ struct elf_file *locate_debug_file(const struct image_search *search, const stru
 		try_perf_cache(&hunt, "elf");
 	}
 	try_debuginfod(&hunt, DEBUGINFOD_DEBUG_FILE);
-	return hunt.found;
+	return end_hunt(&hunt);
 }
 
-struct elf_file *locate_companion(const struct image_search *search, const char *path,
-				  const struct build_id *id)
+struct elf_file *locate_companion(struct clues *clues, const char *path, const struct build_id *id)
 {
-	struct hunt hunt = {.search = search, .id = id, .judge = judge_by_id};
+	struct hunt hunt = begin_hunt(clues, NULL, id);
 
+	hunt.judge = judge_by_id;
 	try_rooted(&hunt, "%s", path);
 	try_build_id_folder(&hunt, ".debug");
 	try_debuginfod(&hunt, DEBUGINFOD_DEBUG_FILE);
-	return hunt.found;
+	return end_hunt(&hunt);
 }

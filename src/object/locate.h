@@ -6,18 +6,28 @@
 
 #include "object/elf_file.h"
 #include "object/image.h"
+#include "object/symbol_table.h"
+
+#define MAY_BE_MISSING ", so names, lines or frames may be missing"
+
+/* What a search goes by, beside the image's key. */
+struct clues {
+	const struct image_search *search;
+	struct fingerprint fingerprint;
+	const struct symbol_table *names; /* the recorder's, where it left no fingerprint */
+
+	string_list troubles; /* a sentence for each failure that may have cost a file */
+};
 
 /* On failure `*problem` says why, in words that follow the image's path. */
-struct elf_file *locate_image(const struct image_search *search, const struct image_key *key,
+struct elf_file *locate_image(struct clues *clues, const struct image_key *key,
 			      const char **problem);
 
-struct elf_file *locate_debug_file(const struct image_search *search, const struct image_key *key,
+struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *key,
 				   struct elf_file *program);
 
 /* A file that debug information refers to by `path`, and by `id` unless that is empty. */
-struct elf_file *locate_companion(const struct image_search *search, const char *path,
-				  const struct build_id *id);
+struct elf_file *locate_companion(struct clues *clues, const char *path, const struct build_id *id);
 
-/* The name of a build's copy in sonde's cache, and the path of a `part` in perf's. New memory. */
-char *locate_cache_name(const struct build_id *id);
+/* The path of a build's `part` in perf's cache, in new memory. */
 char *locate_in_perf_cache(const struct build_id *id, const char *part);

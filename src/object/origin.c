@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "object/elf_file.h"
 #include "object/file_stamp.h"
@@ -26,6 +27,12 @@ bool origin_is_this_release(const struct image_search *search)
 		streq(host.release, search->os_release) && origin_is_this_host(search));
 }
 
+/* `perf inject --jit` gives the files that it writes the generation 1, whatever they have. */
+static bool knows_generation(const struct image_key *key)
+{
+	return key->inode_generation > (starts_with(path_basename(key->path), "jitted-") ? 1 : 0);
+}
+
 /* Devices are not compared: overlayfs and btrfs tell stat() other numbers than they tell perf. */
 bool origin_is_recorded_inode(const struct image_key *key, int fd)
 {
@@ -39,8 +46,24 @@ bool origin_is_recorded_inode(const struct image_key *key, int fd)
 		return false;
 	if (is_file_stamp(key->inode_generation))
 		return file_stamp(&status) == key->inode_generation;
-	return !key->inode_generation || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
+	return !knows_generation(key) || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
 	       generation.value == (uint32_t)key->inode_generation;
+}
+
+uint32_t origin_tag(const struct image_key *key)
+{
+	if (key->build_id.size)
+		return key->inode ? 0 : (uint32_t)key->inode_generation;
+	return is_file_stamp(key->inode_generation)
+		       ? file_tag(digest_add_number(key->inode, key->inode_generation))
+		       : 0;
+}
+
+bool origin_is_tagged_file(const struct image_key *key, const struct stat *status)
+{
+	if (key->build_id.size)
+		return origin_tag(key) == file_tag(file_status_digest(status));
+	return key->inode == status->st_ino && key->inode_generation == file_stamp(status);
 }
 
 static bool is_later(struct timespec a, struct timespec b)
@@ -87,4 +110,16 @@ const char *origin_doubt_build_id(const struct image_search *search, const struc
 	return ran_in_another_view(search, key, &status)
 		       ? "ran from another mount, and perf took the build id of the file outside"
 		       : NULL;
+}
+
+enum origin_age origin_age(const struct image_search *search, const char *path)
+{
+	struct stat status, recording;
+
+	if (!search->recording_path || stat(search->recording_path, &recording) != 0 ||
+	    stat(path, &status) != 0)
+		return ORIGIN_IS_ABSENT;
+	if (is_later(status.st_mtim, recording.st_mtim))
+		return ORIGIN_WAS_WRITTEN;
+	return is_later(status.st_ctim, recording.st_mtim) ? ORIGIN_WAS_TOUCHED : ORIGIN_IS_OLDER;
 }

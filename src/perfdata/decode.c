@@ -29,7 +29,8 @@ static void read_file_identity(struct cursor *body, uint16_t misc, struct mmap_e
 	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
 		uint8_t size = cursor_u8(body);
 
-		cursor_skip(body, 3);
+		for (unsigned shift = 0; shift < 24; shift += 8)
+			mmap->inode_generation |= (uint64_t)cursor_u8(body) << shift;
 		struct bytes id = cursor_bytes(body, BUILD_ID_MAX);
 
 		mmap->build_id = build_id_from(bytes_of(id.data, MIN(size, id.size)));

@@ -115,6 +115,24 @@ static void read_image_symbols(struct reader *reader, enum note_kind kind, struc
 	}
 }
 
+static void read_fingerprint(struct reader *reader, struct cursor *note)
+{
+	struct image_symbol_event image = {.path = cursor_string(note), .name = ""};
+	struct fingerprint *fingerprint =
+		ARENA_NEW(&reader_recording(reader)->arena, struct fingerprint);
+
+	image.build_id = build_id_from(cursor_bytes(note, cursor_u8(note)));
+	image.fingerprint = fingerprint;
+	fingerprint->layout = cursor_u64(note);
+	fingerprint->code = cursor_u64(note);
+	fingerprint->debug = cursor_u64(note);
+	fingerprint->names = cursor_u64(note);
+	fingerprint->whole = cursor_u64(note);
+	fingerprint->status = cursor_u64(note);
+	if (!note->failed)
+		reader_add_symbol(reader, image);
+}
+
 static void read_attachment(struct reader *reader, struct cursor *note)
 {
 	struct attachment attachment = {.name = cursor_string(note)};
@@ -131,7 +149,8 @@ static void read_attachment(struct reader *reader, struct cursor *note)
 /* False if the note makes no sense. */
 static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whole)
 {
-	bool is_borrowed_from = kind == NOTE_IMAGE_SYMBOLS || kind == NOTE_CODE_FACTS;
+	bool is_borrowed_from =
+		kind == NOTE_IMAGE_SYMBOLS || kind == NOTE_CODE_FACTS || kind == NOTE_FINGERPRINT;
 	struct cursor note =
 		reader_cursor(reader, is_borrowed_from ? reader_keep(reader, whole) : whole);
 	uint64_t feature;
@@ -154,6 +173,9 @@ static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whol
 	case NOTE_IMAGE_SYMBOLS:
 	case NOTE_CODE_FACTS:
 		read_image_symbols(reader, kind, &note);
+		break;
+	case NOTE_FINGERPRINT:
+		read_fingerprint(reader, &note);
 		break;
 	case NOTE_CODE_SYMBOL: /* these are decoded in their turn */
 	case NOTE_ACCOUNT:

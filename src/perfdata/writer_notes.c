@@ -55,6 +55,18 @@ void writer_end_symbols(struct writer *writer)
 	writer->symbols_size = 0;
 }
 
+/* `note` has the image's path and build id so far. */
+static void put_fingerprint(struct writer *writer, struct buf *note,
+			    const struct fingerprint *fingerprint)
+{
+	const uint64_t parts[] = {fingerprint->layout, fingerprint->code,  fingerprint->debug,
+				  fingerprint->names,  fingerprint->whole, fingerprint->status};
+
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		encode_u64(writer_encoder(writer, note), parts[i]);
+	put_note(writer, NOTE_FINGERPRINT, note);
+}
+
 void writer_put_image_symbol(struct writer *writer, const struct image_symbol_event *symbol)
 {
 	SCOPED_BUF key = {0};
@@ -66,6 +78,10 @@ void writer_put_image_symbol(struct writer *writer, const struct image_symbol_ev
 	encode_string(writer_encoder(writer, &key), symbol->path);
 	buf_putc(&key, (char)symbol->build_id.size);
 	buf_put(&key, symbol->build_id.bytes, symbol->build_id.size);
+	if (symbol->fingerprint) {
+		put_fingerprint(writer, &key, symbol->fingerprint);
+		return;
+	}
 	uint32_t image = intern_add(&writer->symbol_images, key.data, key.size);
 	/* Each image has a note of names, and then one of facts. */
 	struct buf *note = vec_slot(&writer->symbol_notes, 2 * image + (symbol->fact.size != 0));

@@ -74,6 +74,7 @@ static struct image_store *new_images(const struct recording *recording,
 		.kallsyms = recording_attachment(recording, ATTACHMENT_KALLSYMS),
 		.vdso = recording_attachment(recording, ATTACHMENT_VDSO),
 		.boot_id = recording_attachment(recording, ATTACHMENT_BOOT_ID),
+		.by_sonde = recording->by_sonde,
 		.ids_read_after_exit = perf_ran_a_command(recording),
 		.is_live = options->is_live,
 	});

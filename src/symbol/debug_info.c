@@ -1,6 +1,7 @@
 #include "symbol/debug_info.h"
 
 #include <dwarf.h>
+#include <errno.h>
 
 #include "base/file.h"
 #include "object/module_file.h"
@@ -343,9 +344,12 @@ struct debug_info *debug_info_open(struct image *image, struct namer *namer, boo
 	info->names.namer = namer;
 	info->splits = (struct split_source){.image = image, .skeletons = &info->view};
 	dwarf_view_fill(&info->view, file, "", with_lines);
+	errno = 0;
 	if (dwarf_view_open(&info->view, file)) {
 		open_shared_file(info, image, file);
 		index_units(info);
+	} else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
+		image_note_failure(image);
 	}
 	return info;
 }

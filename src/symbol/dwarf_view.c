@@ -117,7 +117,7 @@ bool dwarf_view_open(struct dwarf_view *view, const struct elf_file *file)
 {
 	SCOPED_FD fd = memfd_create("dwarf", MFD_CLOEXEC);
 
-	if (!write_skeleton(view, file, fd))
+	if (fd < 0 || !write_skeleton(view, file, fd))
 		return false;
 	view->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (elf_cntl(view->elf, ELF_C_FDREAD) == 0 && lend_sections(view))

@@ -62,6 +62,19 @@ static struct image_names *names_of(struct symbolizer *symbolizer, struct image 
 	return names;
 }
 
+/* A live image's file may change, before, during and after this. */
+static void secure_frames(struct image_names *names, struct image *image)
+{
+	vec_each(frame, &names->scratch) {
+		if (frame->function)
+			frame->function = arena_strdup(&names->results, frame->function);
+		if (frame->file)
+			frame->file = arena_strdup(&names->results, frame->file);
+	}
+	if (!image_is_intact(image))
+		names->scratch.count = 0;
+}
+
 /* Fills `scratch` with at least the real function's frame, which has no name yet. */
 static void find_frames(struct image_names *names, unsigned detail, struct image *image,
 			uint64_t offset)
@@ -69,7 +82,8 @@ static void find_frames(struct image_names *names, unsigned detail, struct image
 	uint64_t address;
 
 	names->scratch.count = 0;
-	if (detail & (SYMBOL_INLINES | SYMBOL_LINES) && image_address_of(image, offset, &address)) {
+	if (detail & (SYMBOL_INLINES | SYMBOL_LINES) && image_address_of(image, offset, &address) &&
+	    image_is_intact(image)) {
 		if (!names->sought_debug_info)
 			names->debug_info =
 				debug_info_open(image, names->namer, detail & SYMBOL_LINES);
@@ -77,6 +91,8 @@ static void find_frames(struct image_names *names, unsigned detail, struct image
 		if (names->debug_info)
 			debug_info_find(names->debug_info, address, detail & SYMBOL_INLINES,
 					&names->scratch);
+		if (image_is_live(image))
+			secure_frames(names, image);
 	}
 	if (!names->scratch.count)
 		vec_push(&names->scratch, (struct source_frame){0});

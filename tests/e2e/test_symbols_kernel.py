@@ -78,11 +78,13 @@ def test_running_kernel_cold_and_cached():
     place = [listed["schedule"] + 1 - MOVED]
     assert names(KERNEL, place, **settings) == ["schedule"]
     cached, = Path("cache/sonde").iterdir()
-    contents = cached.read_bytes()
-    cached.write_bytes(contents.replace(b"\0schedule\0", b"\0SCHEDULE\0"))
-    assert names(KERNEL, place, **settings) == ["SCHEDULE"]
-    cached.write_bytes(contents[:1000])
+    contents, inode = cached.read_bytes(), cached.stat().st_ino
     assert names(KERNEL, place, **settings) == ["schedule"]
+    assert cached.stat().st_ino == inode, "a whole entry is used, not made again"
+    for damaged in (contents.replace(b"\0schedule\0", b"\0SCHEDULE\0"), contents[:1000]):
+        cached.write_bytes(damaged)
+        assert names(KERNEL, place, **settings) == ["schedule"]
+        assert cached.read_bytes() == contents
 
 
 def test_vmlinux_is_relocated_and_has_inlines():

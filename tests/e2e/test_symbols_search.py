@@ -98,7 +98,8 @@ def test_kept_file_is_private_and_outlives_a_rewrite(old):
     program.write_bytes(Build("new").path.read_bytes())
     assert old.ask(program, id=identity) == ("old", None)
     folder = Path("cache/sonde")
-    assert [path.stat().st_mode & 0o777 for path in [folder, *folder.iterdir()]] == [0o700, 0o600]
+    assert {path.stat().st_mode & 0o777 for path in folder.iterdir()} == {0o600}
+    assert folder.stat().st_mode & 0o777 == 0o700
 
     folder.chmod(0o777)
     assert old.ask(program, id=identity)[0] is None, "others could have planted it"
@@ -117,7 +118,7 @@ def test_cache_drops_what_was_used_longest_ago(old):
         os.utime(f"cache/sonde/{age}", (0, 1e9 - age))
     os.truncate(old.path, 2 << 20)
     old.ask(old.path, adopt=old.path)
-    assert set(os.listdir("cache/sonde")) == {*"01234", f"{old.id}.elf"}
+    assert {name[:40] for name in os.listdir("cache/sonde")} == {*"01234", old.id}
 
 
 @pytest.mark.parametrize("style", ["sha1", "none"])

@@ -82,7 +82,7 @@ static struct image *make_image(struct image_store *store, char **arguments)
 
 	if (setting(arguments, "adopt")) {
 		image_adopt_file(image, file_open_regular(setting(arguments, "adopt")));
-		image_keep_file(image);
+		image_take_fingerprint(image, true);
 	}
 	return image;
 }

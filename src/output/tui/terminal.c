@@ -53,7 +53,9 @@ int terminal_columns(const char *text)
 #include <unistd.h>
 
 #include "base/ending.h"
+#include "base/fatal.h"
 #include "base/file.h"
+#include "base/mapping_guard.h"
 
 enum {
 	ESCAPE_DELAY_MS = 50,
@@ -99,6 +101,17 @@ static SCREEN *open_screen(FILE *keyboard)
 	return screen;
 }
 
+static void leave_screen(void *context)
+{
+	struct terminal *terminal = context;
+	SCOPED_PATIENCE patience;
+
+	patience_begin(&patience, STDOUT_FILENO);
+	endwin();
+	/* curses cannot, once its output has been given up. */
+	tcsetattr(fileno(terminal->keyboard), TCSANOW, &terminal->old_modes);
+}
+
 struct terminal *terminal_open(bool with_colour, struct error *err)
 {
 	struct terminal *terminal = NEW(struct terminal);
@@ -118,6 +131,7 @@ struct terminal *terminal_open(bool with_colour, struct error *err)
 		terminal_close(terminal);
 		return NULL;
 	}
+	fatal_set_cleanup(leave_screen, terminal);
 	cbreak();
 	noecho();
 	curs_set(0);
@@ -134,13 +148,9 @@ struct terminal *terminal_open(bool with_colour, struct error *err)
 void terminal_close(struct terminal *terminal)
 {
 	if (terminal->screen) {
-		SCOPED_PATIENCE patience;
-
-		patience_begin(&patience, STDOUT_FILENO);
-		endwin();
+		fatal_set_cleanup(NULL, NULL);
+		leave_screen(terminal);
 		delscreen(terminal->screen);
-		/* curses cannot, once its output has been given up. */
-		tcsetattr(fileno(terminal->keyboard), TCSANOW, &terminal->old_modes);
 	}
 	if (terminal->keyboard)
 		fclose(terminal->keyboard);
@@ -207,6 +217,7 @@ void terminal_end(struct terminal *terminal)
 
 	(void)terminal;
 	patience_begin(&patience, STDOUT_FILENO);
+	mapping_guard_check();
 	refresh();
 }
 

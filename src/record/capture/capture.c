@@ -8,6 +8,7 @@
 
 #include "base/ending.h"
 #include "base/file.h"
+#include "base/mapping_guard.h"
 #include "perfdata/reader.h"
 #include "record/capture/accountant.h"
 #include "record/capture/drain.h"
@@ -191,6 +192,7 @@ struct capture *capture_open(const struct capture_options *options, struct event
 	struct capture_outcome ignored;
 
 	*capture = (struct capture){options, events, .signal_fd = -1, .stop_fd = -1};
+	mapping_guard_tolerate(true);
 	backlog_init(&capture->backlog);
 	host_watch_init(&capture->watch, &options->target);
 	if (target_check(&options->target, err) &&
@@ -510,6 +512,7 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 	backlog_free(&capture->backlog);
 	close_fd(&capture->signal_fd);
 	close_fd(&capture->stop_fd);
+	mapping_guard_tolerate(false);
 	vec_free(&capture->cpus);
 	free(capture);
 }

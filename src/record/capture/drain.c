@@ -237,6 +237,33 @@ static struct bytes under_known_id(struct drain *drain, struct bytes record, boo
 	return buf_bytes(&drain->renamed);
 }
 
+/* When a record that is no sample was made, on the clock of files. 0 if that is not known. */
+static uint64_t date_of(const struct drain *drain, struct bytes record)
+{
+	uint64_t time =
+		word_at(record.data + record.size - (2 + drain->writer.has_cpu) * sizeof(uint64_t));
+
+	if (!time || !drain->events->specs.items[0].attr.use_clockid)
+		return 0;
+	uint64_t age = drain_now(drain) - time;
+
+	return host_clock_ns(CLOCK_REALTIME) - age;
+}
+
+/* The record was just put. It gains what tells its file from others at that path. */
+static void take_mapping(struct drain *drain, struct bytes record, uint32_t pid,
+			 struct mmap_event *mmap)
+{
+	char *stored = drain->writer.out->data + drain->writer.out->size - record.size;
+
+	file_catcher_request(drain->catcher, pid, date_of(drain, record), mmap);
+	if (mmap->build_id.size)
+		side_band_set_build_id(stored, &mmap->build_id, (uint32_t)mmap->inode_generation);
+	else
+		side_band_set_generation(stored, mmap->inode_generation);
+	jit_follower_note_mapping(drain->jit, pid, mmap);
+}
+
 static void take_record(void *context, struct bytes record)
 {
 	struct drain *drain = context;
@@ -262,15 +289,8 @@ static void take_record(void *context, struct bytes record)
 	wakeups_note_record(&drain->wakeups, record);
 	aux_capture_note_record(drain->aux, drain->writer.cpu, record);
 	buf_put_bytes(drain->writer.out, record);
-	if (side_band_parse_mmap(record, &pid, &mmap)) {
-		struct buf *out = drain->writer.out;
-
-		if (file_catcher_stamp(pid, &mmap))
-			side_band_set_generation(out->data + out->size - record.size,
-						 mmap.inode_generation);
-		file_catcher_request(drain->catcher, pid, &mmap);
-		jit_follower_note_mapping(drain->jit, pid, &mmap);
-	}
+	if (side_band_parse_mmap(record, &pid, &mmap))
+		take_mapping(drain, record, pid, &mmap);
 }
 
 /* Right only in a wall-clock profile, whose records all have a CPU. */

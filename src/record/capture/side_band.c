@@ -14,7 +14,7 @@ struct mmap2_body {
 			uint64_t inode, inode_generation;
 		};
 		struct {
-			uint8_t build_id_size, reserved[3];
+			uint8_t build_id_size, tag[3]; /* the kernel leaves these 0 */
 			uint8_t build_id[BUILD_ID_MAX];
 		};
 	};
@@ -80,7 +80,8 @@ void side_band_mmap(const struct side_band *writer, enum cpu_mode mode,
 		   (uint16_t)(mode | (protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA)),
 		   bytes_of(&body, sizeof(body)), mmap->path);
 	if (mmap->build_id.size)
-		side_band_set_build_id(writer->out->data + start, &mmap->build_id);
+		side_band_set_build_id(writer->out->data + start, &mmap->build_id,
+				       (uint32_t)mmap->inode_generation);
 }
 
 void side_band_cgroup(const struct side_band *writer, uint64_t id, const char *path)
@@ -144,6 +145,7 @@ bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event 
 	};
 	if (header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
 		mmap->build_id = build_id_from(bytes_of(body.build_id, body.build_id_size));
+		mmap->inode_generation = body.tag[0] | body.tag[1] << 8 | body.tag[2] << 16;
 	} else {
 		mmap->device = makedev(body.major, body.minor);
 		mmap->inode = body.inode;
@@ -152,14 +154,15 @@ bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event 
 	return true;
 }
 
-void side_band_set_build_id(void *record, const struct build_id *id)
+void side_band_set_build_id(void *record, const struct build_id *id, uint32_t tag)
 {
 	struct perf_event_header *header = record;
 	struct mmap2_body *body = (struct mmap2_body *)(header + 1);
 
 	header->misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
 	body->build_id_size = id->size;
-	memset(body->reserved, 0, sizeof(body->reserved));
+	for (size_t i = 0; i < sizeof(body->tag); i++)
+		body->tag[i] = (uint8_t)(tag >> 8 * i);
 	memcpy(body->build_id, id->bytes, sizeof(body->build_id));
 }
 

@@ -43,7 +43,7 @@ void side_band_mark(const struct side_band *writer);
 bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event *mmap);
 
 /* Makes an MMAP2 record name its file by build id, in place of device and inode. */
-void side_band_set_build_id(void *record, const struct build_id *id);
+void side_band_set_build_id(void *record, const struct build_id *id, uint32_t tag);
 
 /* For a mapping without a build id. */
 void side_band_set_generation(void *record, uint64_t generation);

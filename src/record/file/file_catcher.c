@@ -1,11 +1,13 @@
 #include "record/file/file_catcher.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/intern.h"
 #include "object/elf_file.h"
@@ -21,11 +23,13 @@ enum {
 struct request {
 	uint32_t pid, file;
 	struct mmap_event mmap; /* its path is in the file's key */
+	uint64_t inode, stamp;  /* that the file had when it was asked for; 0 if it was not seen */
 };
 
 struct caught_file {
 	bool caught;
 	int fd;         /* -1 once it is taken */
+	uint64_t stamp; /* of `fd` when it was caught */
 	size_t waiting; /* requests */
 };
 
@@ -55,17 +59,30 @@ static uint32_t file_id(struct file_catcher *catcher, const struct mmap_event *m
 	return intern_add(&catcher->keys, key.data, key.size);
 }
 
-/* Devices are not compared: overlayfs and btrfs give a mapping another one than stat(2). */
-static bool is_mapped_file(int fd, const struct mmap_event *mmap)
+static uint64_t stamp_of(int fd)
 {
+	struct stat status;
+
+	return fstat(fd, &status) == 0 ? file_stamp(&status) : 0;
+}
+
+/* Devices are not compared: overlayfs and btrfs give a mapping another one than stat(2). */
+static bool is_mapped_file(int fd, const struct request *request)
+{
+	const struct mmap_event *mmap = &request->mmap;
 	struct build_id id;
 	struct stat status;
 
+	if (fstat(fd, &status) != 0 || (request->stamp && (status.st_ino != request->inode ||
+							   file_stamp(&status) != request->stamp)))
+		return false;
 	if (!mmap->build_id.size)
-		return fstat(fd, &status) == 0 && status.st_ino == mmap->inode;
+		return status.st_ino == mmap->inode;
 	id = elf_build_id_of_fd(fd);
 	return build_id_equal(&id, &mmap->build_id);
 }
+
+enum way { WAY_OF_MAPPING, WAY_FROM_ROOT, WAY_OF_PROGRAM, WAY_OF_PATH };
 
 static string_list ways_to_file(uint32_t pid, const struct mmap_event *mmap)
 {
@@ -80,14 +97,14 @@ static string_list ways_to_file(uint32_t pid, const struct mmap_event *mmap)
 	return ways;
 }
 
-static int open_mapped_file(uint32_t pid, const struct mmap_event *mmap)
+static int open_mapped_file(const struct request *request)
 {
-	SCOPED_STRING_LIST ways = ways_to_file(pid, mmap);
+	SCOPED_STRING_LIST ways = ways_to_file(request->pid, &request->mmap);
 
 	vec_each(way, &ways) {
 		int fd = file_open_regular(*way);
 
-		if (fd >= 0 && is_mapped_file(fd, mmap))
+		if (fd >= 0 && is_mapped_file(fd, request))
 			return fd;
 		close_fd(&fd);
 	}
@@ -96,9 +113,9 @@ static int open_mapped_file(uint32_t pid, const struct mmap_event *mmap)
 
 /*
  * `cp` rewrites a file in place, which no descriptor guards against. Package managers never do, so
- * only the user's own files are worth a copy in memory.
+ * only the user's own files are worth a copy in memory. `*stamp` becomes that of the copy.
  */
-static int snapshot(struct file_catcher *catcher, int fd, const char *path)
+static int snapshot(struct file_catcher *catcher, int fd, const char *path, uint64_t *stamp)
 {
 	struct stat status;
 	off_t offset = 0;
@@ -108,11 +125,13 @@ static int snapshot(struct file_catcher *catcher, int fd, const char *path)
 	    status.st_size > LARGEST_SNAPSHOT || catcher->snapshot_bytes > ALL_SNAPSHOTS)
 		return fd;
 	copy = memfd_create("sonde", MFD_CLOEXEC);
-	if (copy < 0 || sendfile(copy, fd, &offset, (size_t)status.st_size) != status.st_size) {
+	if (copy < 0 || sendfile(copy, fd, &offset, (size_t)status.st_size) != status.st_size ||
+	    stamp_of(fd) != *stamp) {
 		close_fd(&copy);
 		return fd;
 	}
 	catcher->snapshot_bytes += (size_t)status.st_size;
+	*stamp = stamp_of(copy);
 	close(fd);
 	return copy;
 }
@@ -124,12 +143,15 @@ static void serve(struct file_catcher *catcher, const struct request *request)
 		int fd;
 
 		pthread_mutex_unlock(&catcher->lock);
-		fd = open_mapped_file(request->pid, &request->mmap);
+		fd = open_mapped_file(request);
+		uint64_t stamp = request->stamp ? request->stamp : stamp_of(fd);
+
 		if (fd >= 0)
-			fd = snapshot(catcher, fd, request->mmap.path);
+			fd = snapshot(catcher, fd, request->mmap.path, &stamp);
 		pthread_mutex_lock(&catcher->lock);
 		catcher->files.items[request->file].caught = fd >= 0;
 		catcher->files.items[request->file].fd = fd;
+		catcher->files.items[request->file].stamp = stamp;
 	}
 	catcher->files.items[request->file].waiting--;
 	pthread_cond_signal(&catcher->served);
@@ -193,28 +215,59 @@ static bool is_code_from_file(const struct mmap_event *mmap)
 	return mmap->executable && mmap->path[0] == '/' && mmap->path[1] != '/';
 }
 
-bool file_catcher_stamp(uint32_t pid, struct mmap_event *mmap)
+static bool links_to_name(const char *link, const char *path)
 {
-	if (mmap->build_id.size || !is_code_from_file(mmap))
-		return false;
-	SCOPED_STRING_LIST ways = ways_to_file(pid, mmap);
-	struct stat status;
+	char target[PATH_MAX] = "";
 
-	vec_each(way, &ways) {
-		if (stat(*way, &status) == 0 && status.st_ino == mmap->inode) {
-			mmap->inode_generation = file_stamp(&status);
-			return true;
-		}
-	}
-	return false;
+	return readlink(link, target, sizeof(target) - 1) > 0 &&
+	       starts_with(path_basename(target), path_basename(path));
 }
 
-void file_catcher_request(struct file_catcher *catcher, uint32_t pid, const struct mmap_event *mmap)
+/* A file that was written since, or put at a path since, is not the one that was mapped. */
+static bool is_successor(enum way way, const struct stat *status, uint64_t date)
+{
+	bool is_by_path = way == WAY_FROM_ROOT || way == WAY_OF_PATH;
+	uint64_t changed = timespec_ns(is_by_path ? status->st_ctim : status->st_mtim);
+
+	/* A time in the future is that of another machine's clock. */
+	return date && changed > date && changed <= host_clock_ns(CLOCK_REALTIME);
+}
+
+static void identify(struct request *request, uint64_t date)
+{
+	struct mmap_event *mmap = &request->mmap;
+	SCOPED_STRING_LIST ways = ways_to_file(request->pid, mmap);
+	bool has_id = mmap->build_id.size;
+	struct stat status;
+
+	for (enum way way = 0; way < ways.count; way++) {
+		if (stat(ways.items[way], &status) != 0 ||
+		    (has_id ? way == WAY_OF_PROGRAM && !links_to_name(ways.items[way], mmap->path)
+			    : status.st_ino != mmap->inode))
+			continue;
+		if (has_id && is_successor(way, &status, date)) {
+			mmap->inode_generation = FILE_TAG_TOO_LATE;
+			continue;
+		}
+		request->inode = status.st_ino;
+		request->stamp = file_stamp(&status);
+		mmap->inode_generation =
+			has_id ? file_tag(file_status_digest(&status)) : request->stamp;
+		return;
+	}
+}
+
+void file_catcher_request(struct file_catcher *catcher, uint32_t pid, uint64_t date,
+			  struct mmap_event *mmap)
 {
 	struct request request = {.pid = pid, .mmap = *mmap};
 	struct caught_file *file;
 
 	if (!is_code_from_file(mmap))
+		return;
+	identify(&request, date);
+	*mmap = request.mmap;
+	if (mmap->build_id.size && mmap->inode_generation == FILE_TAG_TOO_LATE)
 		return;
 	pthread_mutex_lock(&catcher->lock);
 	request.file = file_id(catcher, mmap);
@@ -242,6 +295,8 @@ int file_catcher_take(struct file_catcher *catcher, const struct mmap_event *mma
 		pthread_cond_wait(&catcher->served, &catcher->lock);
 	fd = file->caught ? file->fd : -1;
 	file->fd = -1;
+	if (fd >= 0 && stamp_of(fd) != file->stamp)
+		close_fd(&fd);
 	pthread_mutex_unlock(&catcher->lock);
 	return fd;
 }

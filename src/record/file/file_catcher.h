@@ -11,14 +11,11 @@ struct file_catcher *file_catcher_new(struct error *err);
 void file_catcher_free(struct file_catcher *catcher);
 
 /*
- * Gives a mapping without a build id its file's stamp, and says whether it did. The kernel has just
- * used that inode, so this is quick.
+ * Asks for the file, and gives the mapping that file's stamp, or if it has a build id its tag. The
+ * kernel has just used the inode, so this is quick. `date` is the mapping's CLOCK_REALTIME, or 0.
  */
-bool file_catcher_stamp(uint32_t pid, struct mmap_event *mmap);
-
-/* Does no I/O, and does not wait for any. */
-void file_catcher_request(struct file_catcher *catcher, uint32_t pid,
-			  const struct mmap_event *mmap);
+void file_catcher_request(struct file_catcher *catcher, uint32_t pid, uint64_t date,
+			  struct mmap_event *mmap);
 
 /*
  * Waits for the requests so far, and returns a descriptor of the mapping's very file for the

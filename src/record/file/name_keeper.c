@@ -25,6 +25,7 @@ enum format_state {
 
 struct kept_image {
 	struct image *image; /* NULL until it is used */
+	struct fingerprint fingerprint;
 	bool is_listed;
 	struct map written,
 		bounded; /* the starts of its symbols, and of its functions without one */
@@ -121,8 +122,14 @@ static struct kept_image *keep_image(struct name_keeper *keeper, struct image *i
 
 	if (!kept->is_listed)
 		list_image(keeper->writer, image);
-	if (!kept->image && keeper->fills_cache)
-		image_keep_file(image);
+	if (!kept->image)
+		kept->fingerprint = image_take_fingerprint(image, keeper->fills_cache);
+	if (!kept->is_listed && kept->fingerprint.code)
+		writer_put_image_symbol(
+			keeper->writer,
+			&(struct image_symbol_event){image->key.path,
+						     image_names_id(image, image_build_id(image)),
+						     .fingerprint = &kept->fingerprint});
 	kept->image = image;
 	kept->is_listed = true;
 	return kept;

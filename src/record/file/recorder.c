@@ -127,7 +127,7 @@ static struct bytes take_mapping(struct recorder *recorder, const struct resolve
 		return event->record;
 	recorder->record.size = 0;
 	buf_put_bytes(&recorder->record, event->record);
-	side_band_set_build_id(recorder->record.data, image_build_id(image));
+	side_band_set_build_id(recorder->record.data, image_build_id(image), image_tag(image));
 	return buf_bytes(&recorder->record);
 }
 
@@ -208,6 +208,16 @@ static bool begin(struct recorder *recorder, struct event_list *events, struct e
 	return capture_start(recorder->capture, err) && archive_publish(recorder->archive, err);
 }
 
+static void tell_troubles(const struct recorder *recorder)
+{
+	SCOPED_STRING_LIST notes = {0};
+
+	vec_each(stream, &recorder->session->streams)
+		image_store_describe_troubles((*stream)->images, &notes);
+	vec_each(note, &notes)
+		recorder->options->capture.notice("warning: %s", *note);
+}
+
 bool recorder_run(const struct recorder_options *options, struct event_list *events,
 		  struct recorder_outcome *outcome, struct error *err)
 {
@@ -225,6 +235,7 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	ok = begin(&recorder, events, err) && copy_events(&recorder, err) &&
 	     archive_finish(recorder.archive, capture_end_time(recorder.capture), &outcome->archive,
 			    err);
+	tell_troubles(&recorder);
 	archive_free(recorder.archive);
 	session_free(recorder.session);
 	capture_close(recorder.capture, &outcome->capture);

@@ -87,13 +87,12 @@ static void learn_page_array(int tracefs, struct trace_catalog *catalog)
 
 static bool read_cached(const char *name, struct buf *out)
 {
-	SCOPED_FD fd = cache_open(name);
-	struct bytes cached;
+	struct cache_entry cached = {0};
 
-	if (fd < 0 || !file_map(fd, &cached))
+	if (!cache_get(name, &cached))
 		return false;
-	buf_put_bytes(out, cached);
-	file_unmap(&cached);
+	buf_put_bytes(out, cached.contents);
+	cache_entry_free(&cached);
 	return true;
 }
 
@@ -101,7 +100,7 @@ static bool read_cached(const char *name, struct buf *out)
 static void put_variables(int tracefs, struct trace_catalog *catalog, struct buf *variables)
 {
 	SCOPED_FREE char *boot = boot_id_read();
-	SCOPED_FREE char *name = boot ? xasprintf("kernel-variables-%s", boot) : NULL;
+	SCOPED_FREE char *name = boot ? xasprintf("%s.variables", boot) : NULL;
 
 	if (name && read_cached(name, variables))
 		return;

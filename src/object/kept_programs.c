@@ -1,0 +1,112 @@
+#include "object/kept_programs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/cache.h"
+#include "base/digest.h"
+#include "base/file.h"
+#include "base/mapping_guard.h"
+#include "object/twins.h"
+
+/* Where the link points once two programs have had the id: at nothing. */
+#define SHARED_ID "twins"
+
+static char *name_of_copy(const struct build_id *id, uint64_t digest)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+
+	return xasprintf("%s-%016" PRIx64 ".elf", build_id_text(id, text), digest);
+}
+
+static char *name_of_link(const struct build_id *id)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+
+	return xasprintf("%s.elf", build_id_text(id, text));
+}
+
+static struct elf_file *open_entry(const char *name)
+{
+	SCOPED_FD fd = cache_open(name);
+
+	return fd < 0 ? NULL : elf_file_from_fd(fd, NULL);
+}
+
+struct elf_file *kept_program_open(const struct build_id *id, uint64_t digest)
+{
+	SCOPED_FREE char *name = name_of_copy(id, digest);
+	struct elf_file *file = open_entry(name);
+
+	if (file ? digest_of_mapping(file->bytes) == digest : errno != ENOEXEC)
+		return file;
+	elf_file_close(file);
+	cache_remove(name);
+	errno = ENOENT;
+	return NULL;
+}
+
+static struct elf_file *open_target(const struct build_id *id, const char *target)
+{
+	const char *dash = strchr(target, '-');
+
+	errno = ENOENT;
+	return dash ? kept_program_open(id, strtoull(dash + 1, NULL, 16)) : NULL;
+}
+
+struct elf_file *kept_program_open_any(const struct build_id *id, bool unchecked_too)
+{
+	SCOPED_FREE char *link = name_of_link(id);
+	SCOPED_FREE char *target = cache_read_link(link);
+
+	errno = ENOENT;
+	if (target)
+		return open_target(id, target);
+	return unchecked_too ? open_entry(link) : NULL;
+}
+
+static void link_id(struct elf_file *file, const char *name)
+{
+	SCOPED_FREE char *link = name_of_link(&file->build_id);
+	SCOPED_FREE char *target = cache_read_link(link);
+
+	if (target && (streq(target, name) || streq(target, SHARED_ID)))
+		return;
+	struct elf_file *other = target ? open_target(&file->build_id, target) : NULL;
+	struct fingerprint known = other ? twins_fingerprint(other, NULL) : (struct fingerprint){0};
+
+	/* A stripped program has the id of the whole one, which is worth more. */
+	if (twins_differ(&known, file) || twins_are_certain(file))
+		cache_link(link, SHARED_ID);
+	else if (!other || other->bytes.size <= file->bytes.size)
+		cache_link(link, name);
+	elf_file_close(other);
+}
+
+/* The copy takes the original's place in memory, so that what points there stays good. */
+static bool switch_to_copy(struct elf_file *file, const char *name)
+{
+	SCOPED_FD fd = cache_open(name);
+	SCOPED(file_unmap) struct bytes copy = {0};
+
+	return fd >= 0 && file_map(fd, &copy) && mappings_are_equal(copy, file->bytes) &&
+	       mapping_guard_is_intact(file->bytes.data) &&
+	       mapping_guard_map(fd, copy.size, file->bytes.data);
+}
+
+uint64_t kept_program_put(struct elf_file *file, bool is_trusted)
+{
+	if (!file->is_mapped || !file->build_id.size || file->bytes.size > CACHE_ENTRY_LIMIT)
+		return 0;
+	uint64_t digest = digest_of_mapping(file->bytes);
+	SCOPED_FREE char *name = name_of_copy(&file->build_id, digest);
+
+	if (!switch_to_copy(file, name) &&
+	    !(cache_put_plain(name, file->bytes) && switch_to_copy(file, name))) {
+		cache_remove(name);
+		return 0;
+	}
+	if (is_trusted)
+		link_id(file, name);
+	return digest;
+}
