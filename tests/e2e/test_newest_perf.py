@@ -41,7 +41,7 @@ def same_samples(path):
     ours, theirs = read_samples(sonde(*SCRIPT, "-i", path).stdout), perf_samples(path)
     assert theirs and [sample[:5] for sample in ours] == [sample[:5] for sample in theirs]
     # In a prologue or an epilogue a walk by frame pointers skips the caller, which sonde restores.
-    whole = [at for at, sample in enumerate(theirs) if sample[5][:2] in [("d",), ("d", "c")]]
+    whole = [at for at, sample in enumerate(theirs) if sample[5][:2] == ("d", "c")]
     assert [ours[at] for at in whole] == [theirs[at] for at in whole]
     return {theirs[at][5] for at in whole}
 
@@ -104,7 +104,8 @@ def test_a_copy_has_no_record_that_is_unaligned_or_too_short():
 
 
 @pytest.mark.parametrize("flags", [
-    f"{CLOCK} -g -z", f"{CLOCK} --call-graph dwarf", f"{CLOCK} -g -z -o -", f"{CLOCK} -g --threads",
+    f"{CLOCK} -g -z", f"{CLOCK} -g -z -o -", f"{CLOCK} -g --threads",
+    f"{CLOCK} --call-graph dwarf,1024",  # all fits perf's ring, so a busy machine loses nothing
     f"{CLOCK} -g {TRACEPOINTS} -o -", "-e cpu-clock -F 999 --call-graph fp,defer",
     "-e {cpu-clock,page-faults}:Su -F 999 -g --no-buildid-mmap",
     f"{CLOCK} -g -d -W -I --data-page-size --switch-events --sample-cpu -k mono"])

@@ -5,11 +5,13 @@ import re
 from pathlib import Path
 
 import pytest
+from perfdata_files import records
 from recording import KNOWN_NAMES, nobody, started  # noqa: F401
 from support import (DATA, compile_program, folded, need, need_perf_events, perf, run, samples,
                      share, sonde, unpacked)
 from tracing import need_tracefs
 
+COMPRESSED = 81
 SECRET = "Qz7hunter2Xk9wJv4Lp"
 CLOCK = ["-e", "cpu-clock", "-F", "2000"]
 DWARF = ["--call-graph", "dwarf,32768"]  # beyond the random gap below the environment
@@ -54,6 +56,15 @@ def test_a_pipe(program):
     Path("perf.data").write_bytes(sonde("record", *CLOCK, *DWARF, "-o", "-", program,
                                         text=False).stdout)
     assert_clean_and_whole()
+
+
+def test_compressed_records(program):
+    sonde("record", *CLOCK, *DWARF, "-z", program)
+    content = Path("perf.data").read_bytes()
+    packed = b"".join(content[start + 8:end] for kind, start, end in records(content)
+                      if kind == COMPRESSED)
+    plain = run(need("zstd"), "-dc", input=packed, text=False, status=None).stdout  # it has no end
+    assert len(plain) > 10 * len(packed) and not pieces_in(plain)
 
 
 def test_a_running_process(program):
