@@ -75,6 +75,7 @@ struct decoder_input {
 	int32_t cpu;
 	struct code_reader code;
 	struct packet_listener *listener; /* or NULL */
+	struct etm_pool *workers;
 };
 
 struct decoder {
@@ -83,8 +84,9 @@ struct decoder {
 	void (*free)(struct decoder *decoder); /* what is not in this struct, and itself */
 
 	struct decoder_input input;
-	uint64_t time; /* TIME_UNKNOWN if the trace has none */
-	int32_t tid;   /* the thread that the trace has last named */
+	uint64_t time;    /* TIME_UNKNOWN if the trace has none */
+	uint64_t horizon; /* steps before this time see the machine as it is now */
+	int32_t tid;      /* the thread that the trace has last named */
 	VEC(struct trace_step) steps;
 	struct buf sizes;
 };

@@ -6,14 +6,9 @@
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
-#include "auxtrace/etm_guard.h"
-#include "event/flow.h"
+#include "auxtrace/etm_run.h"
 
-enum {
-	CHUNK_SIZE = 512,
-	SOME_TRACE_ID = 0x10, /* the frames are gone, so any will do */
-	LONGEST_RANGE = 1 << 20,
-};
+enum { STEPS_AT_ONCE = 512, LONGEST_RANGE = 1 << 20 };
 
 /* A timestamp dates what came before it. */
 struct timestamp {
@@ -23,14 +18,11 @@ struct timestamp {
 
 struct etm_decoder {
 	struct decoder decoder;
-	const struct etm_unit *unit;
 	struct source_trace source;
-	dcd_tree_handle_t tree;
-	size_t fed, next_barrier, next_timestamp;
+	struct etm_run run;
+	size_t next_barrier, next_timestamp;
 	VEC(struct timestamp) timestamps;
-	struct etm_guard guard;
-	bool is_synced, has_source_addresses;
-	uint8_t last_size;
+	bool has_begun;
 };
 
 static void add_hole(struct etm_decoder *self, size_t index, struct trace_hole hole)
@@ -47,18 +39,6 @@ static void add_loss(struct etm_decoder *self, size_t index, enum trace_loss los
 static struct bytes read_code(struct etm_decoder *self, uint64_t address)
 {
 	return code_reader_read(&self->decoder.input.code, self->decoder.tid, address);
-}
-
-static uint32_t on_code_wanted(const void *context, const ocsd_vaddr_t address,
-			       const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *to)
-{
-	struct bytes code = read_code((struct etm_decoder *)context, address);
-	uint32_t size = (uint32_t)MIN(code.size, wanted);
-
-	(void)space;
-	if (size)
-		memcpy(to, code.data, size);
-	return size;
 }
 
 /* An older OpenCSD takes these for plain instructions, and walks on without a word. */
@@ -105,337 +85,160 @@ static void measure_thumb(struct etm_decoder *self, struct trace_range *range)
 	}
 }
 
-static uint32_t branch_flags(const ocsd_generic_trace_elem *element)
+static void take_range(struct etm_decoder *self, const struct etm_report *report)
 {
-	if (!element->last_instr_exec || (element->last_i_type != OCSD_INSTR_BR &&
-					  element->last_i_type != OCSD_INSTR_BR_INDIRECT))
-		return 0;
-	switch (element->last_i_subtype) {
-	case OCSD_S_INSTR_BR_LINK:
-		return FLOW_BRANCH | FLOW_CALL;
-	case OCSD_S_INSTR_V8_RET:
-	case OCSD_S_INSTR_V7_IMPLIED_RET:
-		return FLOW_BRANCH | FLOW_RETURN;
-	case OCSD_S_INSTR_V8_ERET:
-		return FLOW_BRANCH | FLOW_RETURN | FLOW_INTERRUPT;
-	default:
-		return FLOW_BRANCH | (element->last_instr_cond ? FLOW_CONDITIONAL : 0);
-	}
-}
-
-static void take_range(struct etm_decoder *self, size_t index,
-		       const ocsd_generic_trace_elem *element)
-{
-	struct trace_range range = {.start = element->st_addr,
-				    .end = element->en_addr,
-				    .count = element->num_instr_range,
-				    .flags = branch_flags(element),
-				    .width = 4,
-				    .last_size = element->last_instr_sz};
+	struct trace_range range = report->step.range;
 	uint64_t unknown = 0;
 
 	if (!range.count || range.count > LONGEST_RANGE) {
-		add_loss(self, index, LOSS_WRONG_CODE);
+		add_loss(self, report->packet, LOSS_WRONG_CODE);
 		return;
 	}
-	if (element->isa == ocsd_isa_thumb2)
+	if (!range.width)
 		measure_thumb(self, &range);
-	else if (element->isa == ocsd_isa_aarch64)
+	else if (report->kind == ETM_A64_RANGE)
 		unknown = find_unknown_branch(self, &range);
 	if (unknown)
-		add_hole(self, index,
+		add_hole(self, report->packet,
 			 (struct trace_hole){.loss = LOSS_NEW_INSTRUCTION, .address = unknown});
 	decoder_add(&self->decoder, (struct trace_step){TRACE_RANGE, .range = range});
-	self->last_size = range.last_size;
 }
 
-static void take_exception(struct etm_decoder *self, const ocsd_generic_trace_elem *element)
+static void take_step(struct etm_decoder *self, const struct etm_report *report)
 {
-	enum {
-		CALL = 2,
-		/* Reset, debug halt, system error, IRQ and FIQ. */
-		ASYNCHRONOUS = 1 << 0 | 1 << 1 | 1 << 4 | 1 << 14 | 1 << 15,
-	};
-	struct trace_exception exception = {element->en_addr, element->en_addr,
-					    FLOW_BRANCH | FLOW_CALL};
-	uint32_t number = element->exception_number;
+	const struct trace_step *step = &report->step;
 
-	if (number == CALL) {
-		exception.from -= self->last_size;
-		exception.flags |= FLOW_SYSTEM_CALL;
-	} else {
-		exception.flags |= FLOW_INTERRUPT |
-				   (number < 16 && ASYNCHRONOUS >> number & 1 ? FLOW_ASYNC : 0);
-	}
-	decoder_add(&self->decoder, (struct trace_step){TRACE_EXCEPTION, .exception = exception});
+	self->decoder.tid = step->tid;
+	if (step->kind == TRACE_RANGE)
+		take_range(self, report);
+	else if (step->kind == TRACE_LOSS)
+		add_hole(self, step->hole.offset, step->hole);
+	else
+		decoder_add(&self->decoder, *step);
 }
 
-/* A kernel at EL2 keeps the thread's id where the VMID would be. */
-static void take_context(struct etm_decoder *self, const ocsd_pe_context *context)
+static void list_packet(const struct etm_decoder *self, const struct etm_report *report)
 {
-	uint32_t config = self->unit->words[ETM_CONFIG];
-	bool is_in_vmid = config & (ETM_CONFIG_VMID | ETM_CONFIG_VMID_IS_CONTEXT);
+	const struct decoder_input *input = &self->decoder.input;
 
-	if (is_in_vmid ? context->vmid_valid
-		       : config & ETM_CONFIG_CONTEXT_ID && context->ctxt_id_valid)
-		self->decoder.tid = (int32_t)(is_in_vmid ? context->vmid : context->context_id);
-	/* The idle task has no user code: this kernel does not fill the register. */
-	if (self->decoder.tid <= 0 && context->exception_level == ocsd_EL0)
+	input->listener->packet(input->listener,
+				input->offset + source_trace_offset(&self->source, report->packet),
+				bytes_of(input->bytes.data + report->packet, report->packet_size),
+				self->run.packet_text);
+}
+
+static size_t next_barrier(const struct etm_decoder *self)
+{
+	return self->next_barrier < self->source.barriers.count
+		       ? self->source.barriers.items[self->next_barrier]
+		       : SIZE_MAX;
+}
+
+static void take_report(struct etm_decoder *self, const struct etm_report *report)
+{
+	switch (report->kind) {
+	case ETM_STEP:
+	case ETM_A64_RANGE:
+		take_step(self, report);
+		break;
+	case ETM_PACKET:
+		list_packet(self, report);
+		break;
+	case ETM_DONE:
+		self->decoder.tid = report->step.tid;
+		break;
+	case ETM_REFUSED:
+		add_loss(self, self->run.fed, LOSS_NO_DECODER);
+		break;
+	case ETM_NO_WORKER:
+		add_loss(self, self->run.fed, LOSS_NO_PROCESS);
+		break;
+	case ETM_CRASHED:
+		add_loss(self, report->packet, LOSS_DECODER_CRASHED);
 		self->decoder.tid = ID_UNKNOWN;
-}
-
-static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index,
-				       const uint8_t trace_id,
-				       const ocsd_generic_trace_elem *element)
-{
-	struct etm_decoder *self = (struct etm_decoder *)context;
-
-	(void)trace_id;
-	switch (element->elem_type) {
-	case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
-		take_range(self, index, element);
-		break;
-	case OCSD_GEN_TRC_ELEM_EXCEPTION:
-		take_exception(self, element);
-		break;
-	case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
-		take_context(self, &element->context);
-		break;
-	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
-		/* After a source address packet, this may be a branch, not its target. */
-		add_hole(self, index,
-			 (struct trace_hole){.loss = LOSS_NO_CODE,
-					     .address = element->st_addr,
-					     .was_reached = !self->has_source_addresses});
-		break;
-	case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
-		add_hole(self, index,
-			 (struct trace_hole){.loss = LOSS_NO_PATH,
-					     .instructions = element->num_instr_range});
-		break;
-	case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
-		add_loss(self, index, LOSS_NO_PATH);
-		break;
-	case OCSD_GEN_TRC_ELEM_NO_SYNC:
-		self->guard.is_decoding = false;
-		if (element->unsync_eot_info == UNSYNC_BAD_PACKET) {
-			add_loss(self, index, LOSS_BAD_PACKET);
-			break;
-		}
-		FALLTHROUGH;
-	case OCSD_GEN_TRC_ELEM_TRACE_ON:
-		decoder_add(&self->decoder, (struct trace_step){.kind = TRACE_PAUSE});
 		break;
 	default:
 		break;
 	}
-	return OCSD_RESP_CONT;
-}
-
-/* Some losses show only in packets: the decoder passes over all that comes while it is lost. */
-static void check_packet(struct etm_decoder *self, size_t index, ocsd_etmv4_i_pkt_type type,
-			 struct bytes bytes)
-{
-	bool is_atom = type >= ETM4_PKT_I_ATOM_F6 && type < ETM4_PKT_I_ASYNC;
-
-	if (type == ETM4_PKT_I_ASYNC || type == ETM4_PKT_I_DISCARD)
-		self->is_synced = type == ETM4_PKT_I_ASYNC;
-	else if (type == ETM4_PKT_I_OVERFLOW)
-		add_loss(self, index, LOSS_OVERFLOW);
-	else if (type >= ETM4_PKT_I_BAD_SEQUENCE && type <= ETM4_PKT_I_RESERVED_CFG)
-		add_loss(self, index, LOSS_BAD_PACKET);
-	else if (type == ETM4_PKT_I_INCOMPLETE_EOT && !trace_is_padding(bytes))
-		add_loss(self, index, self->is_synced ? LOSS_CUT_PACKET : LOSS_UNSYNCED);
-	else if (type == ETM4_PKT_I_NOTSYNC ? !trace_is_padding(bytes)
-					    : is_atom && !self->is_synced)
-		add_loss(self, index, LOSS_UNSYNCED);
-	else if (type >= ETE_PKT_I_SRC_ADDR_MATCH && type <= ETE_PKT_I_SRC_ADDR_L_64IS1)
-		self->has_source_addresses = true;
-}
-
-static void on_packet(const void *context, const ocsd_datapath_op_t operation,
-		      const ocsd_trc_index_t index, const void *packet, const uint32_t size,
-		      const uint8_t *data)
-{
-	struct etm_decoder *self = (struct etm_decoder *)context;
-	const struct decoder_input *input = &self->decoder.input;
-	char text[256];
-
-	if (operation != OCSD_OP_DATA)
-		return;
-	/* The decoder gets this very packet next, and recovers well from a reserved one. */
-	if (!etm_guard_admits(&self->guard, packet))
-		((ocsd_etmv4_i_pkt *)packet)->type = ETM4_PKT_I_RESERVED;
-	check_packet(self, index, ((const ocsd_etmv4_i_pkt *)packet)->type, bytes_of(data, size));
-	if (input->listener &&
-	    ocsd_pkt_str(OCSD_PROTOCOL_ETMV4I, packet, text, sizeof(text)) == OCSD_OK)
-		input->listener->packet(input->listener,
-					input->offset + source_trace_offset(&self->source, index),
-					bytes_of(data, size), text);
-}
-
-static void on_packet_for_time(const void *context, const ocsd_datapath_op_t operation,
-			       const ocsd_trc_index_t index, const void *packet_in,
-			       const uint32_t size, const uint8_t *data)
-{
-	struct etm_decoder *self = (struct etm_decoder *)context;
-	const ocsd_etmv4_i_pkt *packet = packet_in;
-
-	(void)data;
-	if (operation == OCSD_OP_DATA && packet->type == ETM4_PKT_I_TIMESTAMP &&
-	    packet->ts.timestamp)
-		vec_push(&self->timestamps,
-			 (struct timestamp){(size_t)index + size,
-					    trace_metadata_time(self->decoder.input.metadata,
-								packet->ts.timestamp)});
-}
-
-/*
- * OpenCSD's ETE decoder is its ETMv4 decoder at version 5, but under that name it does not show its
- * packets. So the version goes from ETE's register to where ETMv4 has it.
- */
-static uint32_t id1_with_version(const struct etm_unit *unit)
-{
-	uint32_t id1 = unit->words[ETM_ID1], device = unit->words[ETE_DEVICE_ARCH];
-
-	if (unit->magic != ETE_MAGIC)
-		return id1;
-	return (id1 & ~0xff0U) | (device >> 12 & 0xf) << 8 | (device >> 16 & 0xf) << 4;
-}
-
-static bool add_decoder(dcd_tree_handle_t tree, const struct etm_unit *unit, int kind)
-{
-	uint32_t id1 = id1_with_version(unit);
-	bool is_4_4_or_later = (id1 >> 4 & 0xff) >= 0x44;
-	const ocsd_etmv4_cfg config = {
-		.reg_idr0 = unit->words[ETM_ID0],
-		.reg_idr1 = id1,
-		.reg_idr2 = unit->words[ETM_ID2],
-		.reg_idr8 = unit->words[ETM_ID8],
-		.reg_configr = unit->words[ETM_CONFIG],
-		.reg_traceidr = SOME_TRACE_ID,
-		.arch_ver = is_4_4_or_later ? ARCH_AA64 : ARCH_V8,
-		.core_prof = profile_CortexA,
-	};
-	unsigned char id;
-
-	return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, kind, &config, &id) == OCSD_OK;
-}
-
-/* NULL if OpenCSD does not take the unit's configuration. */
-static dcd_tree_handle_t new_tree(struct etm_decoder *self, int kind, FnDefPktDataMon monitor)
-{
-	dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-
-	if (tree && (!add_decoder(tree, self->unit, kind) ||
-		     ocsd_dt_attach_packet_callback(tree, SOME_TRACE_ID, OCSD_C_API_CB_PKT_MON,
-						    monitor, self) != OCSD_OK)) {
-		ocsd_destroy_dcd_tree(tree);
-		return NULL;
-	}
-	return tree;
-}
-
-static void send_operation(dcd_tree_handle_t tree, ocsd_datapath_op_t operation)
-{
-	ocsd_dt_process_data(tree, operation, 0, 0, NULL, NULL);
-}
-
-/* Moves `*fed` towards `end`. False if the tree failed, and had to be reset. */
-static bool feed(dcd_tree_handle_t tree, struct bytes trace, size_t *fed, size_t end)
-{
-	uint32_t used = 0;
-	ocsd_datapath_resp_t response = ocsd_dt_process_data(
-		tree, OCSD_OP_DATA, (ocsd_trc_index_t)*fed, (uint32_t)MIN(end - *fed, CHUNK_SIZE),
-		trace.data + *fed, &used);
-
-	*fed += MAX(used, 1);
-	if (OCSD_DATA_RESP_IS_FATAL(response))
-		send_operation(tree, OCSD_OP_RESET);
-	return !OCSD_DATA_RESP_IS_FATAL(response);
+	etm_run_take(&self->run);
+	if (!self->run.is_busy && self->run.fed >= next_barrier(self))
+		self->next_barrier++;
 }
 
 static void find_timestamps(struct etm_decoder *self)
 {
-	dcd_tree_handle_t tree = new_tree(self, OCSD_CREATE_FLG_PACKET_PROC, on_packet_for_time);
-	struct bytes trace = self->decoder.input.bytes;
+	struct etm_run run = {&self->decoder, self->run.unit, .task = ETM_FIND_TIMESTAMPS};
+	const struct decoder_input *input = &self->decoder.input;
 
-	if (!tree)
-		return;
-	for (size_t fed = 0; fed < trace.size;)
-		feed(tree, trace, &fed, trace.size);
-	ocsd_destroy_dcd_tree(tree);
+	while (run.fed < input->bytes.size) {
+		if (!run.is_busy)
+			etm_run_order(&run, MIN(run.fed + ETM_ORDER_BYTES, input->bytes.size),
+				      false);
+		const struct etm_report *report = etm_run_peek(&run);
+
+		if (report->kind == ETM_TIMESTAMP)
+			vec_push(&self->timestamps,
+				 (struct timestamp){
+					 report->packet + report->packet_size,
+					 trace_metadata_time(input->metadata, report->timestamp)});
+		etm_run_take(&run);
+	}
+	etm_run_close(&run);
 	if (self->timestamps.count)
 		self->decoder.time = self->timestamps.items[0].time;
 }
 
-/* These are there only with LeakSanitizer. */
-void __lsan_disable(void) __attribute__((weak)); /* NOLINT */
-void __lsan_enable(void) __attribute__((weak));  /* NOLINT */
-
-/* OpenCSD 1.3 takes 32 bytes here that it has no call to free. */
-static bool listen_for_elements(struct etm_decoder *self)
+/* Where the trace that a timestamp dates ends. The last one has all the rest too. */
+static size_t dated_end(const struct etm_decoder *self, size_t timestamp)
 {
-	if (__lsan_disable)
-		__lsan_disable();
-	ocsd_err_t result = ocsd_dt_set_gen_elem_outfn(self->tree, on_element, self);
-
-	if (__lsan_enable)
-		__lsan_enable();
-	return result == OCSD_OK;
+	return timestamp + 1 < self->timestamps.count ? self->timestamps.items[timestamp].end
+						      : SIZE_MAX;
 }
 
-static bool start(struct etm_decoder *self)
+/* The worker runs ahead, but only through trace that is sure to see the mappings of now. */
+static void place_order(struct etm_decoder *self)
 {
-	decoder_put_title(&self->decoder,
-			  self->unit->magic == ETE_MAGIC ? "CoreSight ETE" : "CoreSight ETMv4");
-	self->tree = new_tree(self, OCSD_CREATE_FLG_FULL_DECODER, on_packet);
-	return self->tree && listen_for_elements(self) &&
-	       ocsd_dt_add_callback_mem_acc(self->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
-					    on_code_wanted, self) == OCSD_OK;
-}
+	size_t barrier = next_barrier(self), last = self->next_timestamp;
+	size_t end =
+		MIN(MIN(self->run.fed + ETM_ORDER_BYTES, self->decoder.input.bytes.size), barrier);
 
-static void pass_barrier(struct etm_decoder *self)
-{
-	add_loss(self, self->fed, LOSS_BARRIER);
-	send_operation(self->tree, OCSD_OP_RESET);
-	self->next_barrier++;
-	self->is_synced = false;
-	self->decoder.tid = ID_UNKNOWN;
+	while (dated_end(self, last) < end &&
+	       self->timestamps.items[last + 1].time < self->decoder.horizon)
+		last++;
+	end = MIN(end, dated_end(self, last));
+	etm_run_order(&self->run, end, end == barrier);
 }
 
 static bool advance(struct decoder *decoder)
 {
 	struct etm_decoder *self = CONTAINER_OF(decoder, struct etm_decoder, decoder);
-	struct bytes trace = decoder->input.bytes;
-	bool has_barrier = self->next_barrier < self->source.barriers.count;
-	bool has_later_time = self->next_timestamp + 1 < self->timestamps.count;
-	size_t barrier = has_barrier ? self->source.barriers.items[self->next_barrier] : trace.size;
-	size_t dated =
-		has_later_time ? self->timestamps.items[self->next_timestamp].end : trace.size;
+	struct etm_run *run = &self->run;
+	size_t dated = dated_end(self, self->next_timestamp);
 
-	if (!self->tree && !start(self)) {
-		add_loss(self, 0, LOSS_NO_DECODER);
-		return false;
+	if (!self->has_begun)
+		decoder_put_title(decoder, run->unit->magic == ETE_MAGIC ? "CoreSight ETE"
+									 : "CoreSight ETMv4");
+	self->has_begun = true;
+	while (run->fed < decoder->input.bytes.size) {
+		if (decoder->steps.count >= STEPS_AT_ONCE)
+			return true;
+		if (!run->is_busy && run->fed < dated)
+			place_order(self);
+		if (!run->is_busy || etm_run_peek(run)->packet >= dated) {
+			decoder->time = self->timestamps.items[++self->next_timestamp].time;
+			return true;
+		}
+		take_report(self, etm_run_peek(run));
 	}
-	if (self->fed < MIN(barrier, dated) &&
-	    !feed(self->tree, trace, &self->fed, MIN(barrier, dated)))
-		add_loss(self, self->fed - 1, LOSS_BAD_PACKET);
-	if (has_barrier && self->fed >= barrier)
-		pass_barrier(self);
-	if (has_later_time && self->fed >= dated)
-		decoder->time = self->timestamps.items[++self->next_timestamp].time;
-	if (self->fed >= trace.size)
-		send_operation(self->tree, OCSD_OP_EOT);
-	return self->fed < trace.size;
+	etm_run_close(run);
+	return false;
 }
 
 static void free_decoder(struct decoder *decoder)
 {
 	struct etm_decoder *self = CONTAINER_OF(decoder, struct etm_decoder, decoder);
 
-	if (self->tree)
-		ocsd_destroy_dcd_tree(self->tree);
+	etm_run_close(&self->run);
 	source_trace_free(&self->source);
 	vec_free(&self->timestamps);
 	free(self);
@@ -447,8 +250,8 @@ struct decoder *etm_decoder_new(const struct decoder_input *input, const struct 
 	struct etm_decoder *self = NEW(struct etm_decoder);
 
 	decoder_init(&self->decoder, input, advance, free_decoder);
-	self->unit = unit;
-	self->guard.deepest = unit->words[ETM_ID8];
+	self->run = (struct etm_run){&self->decoder, unit,
+				     .task = input->listener ? ETM_DECODE_AND_LIST : ETM_DECODE};
 	self->source = *source;
 	*source = (struct source_trace){0};
 	if (unit->has_time && input->metadata->clock.known)

@@ -44,6 +44,13 @@ static bool mispredicts(ocsd_etmv4_i_pkt_type type)
 	return type >= ETM4_PKT_I_CANCEL_F1_MISPRED && type <= ETM4_PKT_I_CANCEL_F3;
 }
 
+/* Without speculation, OpenCSD 1.3 commits a Q element at once and reads what is not yet there. */
+static bool commits_without_address(const struct etm_guard *guard, const ocsd_etmv4_i_pkt *packet)
+{
+	return packet->type == ETM4_PKT_I_Q && !packet->Q_pkt.addr_present &&
+	       !packet->Q_pkt.addr_match && !guard->deepest && ocsd_get_version() < 0x010400;
+}
+
 /* Whether it adds or resolves speculative elements. */
 static bool follow_speculation(struct etm_guard *guard, const ocsd_etmv4_i_pkt *packet)
 {
@@ -79,6 +86,8 @@ bool etm_guard_admits(struct etm_guard *guard, const ocsd_etmv4_i_pkt *packet)
 					    .is_decoding = packet->type == ETM4_PKT_I_TRACE_INFO};
 		return true;
 	}
+	if (commits_without_address(guard, packet))
+		return false;
 	if (is_address(packet->type))
 		guard->wants_address = false;
 	if (follow_speculation(guard, packet) && wanted_address)

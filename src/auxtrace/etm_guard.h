@@ -1,6 +1,7 @@
 /*
  * OpenCSD 1.3 crashes on some sequences that only damaged trace has: a misprediction of no branch,
- * and an exception that is committed before its address. This follows the packets to find them.
+ * and an exception or a Q element that is committed before its address. This follows the packets to
+ * find them, before they can spoil what the decoder does next.
  */
 #pragma once
 

@@ -65,6 +65,9 @@ const struct loss_meaning *loss_meaning(enum trace_loss loss)
 			{GAP_DECODE_ERROR, true,
 			 "the decoder lost synchronization at a packet that is damaged or that it does not know",
 			 "trace of a newer CPU needs a newer decoder library"},
+		[LOSS_DECODER_CRASHED] =
+			{GAP_DECODE_ERROR, true,
+			 "OpenCSD crashed or hung at a packet, which is probably damaged", NULL},
 		[LOSS_WRONG_CODE] =
 			{GAP_DECODE_ERROR, true,
 			 "the trace does not fit the code, which may have changed as it ran",
@@ -85,6 +88,9 @@ const struct loss_meaning *loss_meaning(enum trace_loss loss)
 		[LOSS_NO_LIBRARY] = {GAP_DECODE_ERROR, true,
 				     "this sonde was built without the decoder library",
 				     "build it with OpenCSD for CoreSight, or libipt for Intel PT"},
+		[LOSS_NO_PROCESS] = {GAP_DECODE_ERROR, true,
+				     "no process could be started for OpenCSD",
+				     "raise ulimit -u and ulimit -n, or free some memory"},
 		[LOSS_NO_CODE] = {GAP_MISSING_CODE, true, "the traced code could not be read",
 				  "supply it with --symfs, or the kernel's with --vmlinux"},
 	};

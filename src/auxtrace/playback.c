@@ -116,6 +116,7 @@ static void open_stretch(struct playback *playback)
 			 .is_32_bit = context->store.recording->word_size == 4,
 			 .task = {fragment->pid, fragment->tid}},
 		.listener = context->synth.options.listener,
+		.workers = &context->workers,
 	};
 
 	if (!input.bytes.size || context->synth.options.flags_only)
@@ -265,6 +266,7 @@ static void decode(struct playback *playback, struct track *track)
 		decoder->input.code.task = (struct task_id){(int32_t)(running->number >> 32),
 							    (int32_t)running->number};
 	track->steps_time = settle(playback, decoder->time);
+	decoder->horizon = playback->context->horizon;
 	track->is_drained = !decoder->advance(decoder);
 	track->has_steps = true;
 	if (track->is_drained && !has_sequel(decoder))

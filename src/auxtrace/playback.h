@@ -1,6 +1,7 @@
 /* Plays one fragment: its decoders' steps become samples and gaps, and the ledger is told. */
 #pragma once
 
+#include "auxtrace/etm_run.h"
 #include "auxtrace/store.h"
 #include "auxtrace/synth.h"
 
@@ -13,6 +14,9 @@ struct trace_context {
 	struct trace_ledger *ledger;
 	struct map running; /* by CPU: the pid and tid that last came to run there */
 	uint64_t now;       /* no event is earlier than one before it */
+	uint64_t
+		horizon; /* the fragment in play goes on to this time before another event passes */
+	struct etm_pool workers;
 };
 
 /* `sequel` bytes of later fragments continue this one, and cannot be decoded without it. */

@@ -68,6 +68,7 @@ void playlist_free(struct playlist *playlist)
 	map_free(&playlist->lanes_by_key);
 	vec_free(&playlist->busy_lanes);
 	map_free(&playlist->context.running);
+	etm_pool_free(&playlist->context.workers);
 	synth_free(&playlist->context.synth);
 	store_free(&playlist->context.store);
 	trace_metadata_free(&playlist->context.metadata);
@@ -232,10 +233,16 @@ static bool is_due(const struct playlist *playlist, const struct lane *lane,
 	return !next || (next->type == EVENT_AUX && lane->first->number == playlist->passed);
 }
 
+/* Trace before this time comes before `next`. */
+static uint64_t time_limit(const struct event *next)
+{
+	return next && next->time != TIME_UNKNOWN ? next->time : 0;
+}
+
 /* The lane whose turn it is, if that is before `next`. */
 static struct lane **earliest_lane(struct playlist *playlist, const struct event *next)
 {
-	uint64_t limit = next && next->time != TIME_UNKNOWN ? next->time : 0, earliest_time = 0;
+	uint64_t limit = time_limit(next), earliest_time = 0;
 	struct lane **earliest = NULL;
 
 	vec_each(slot, &playlist->busy_lanes) {
@@ -298,6 +305,8 @@ struct event *playlist_next(struct playlist *playlist, const struct event *next)
 				let_pass(playlist, next);
 			return NULL;
 		}
+		playlist->context.horizon =
+			is_due(playlist, *slot, next) ? UINT64_MAX : time_limit(next);
 		play(playlist, slot);
 	}
 	return &synth->events.items[playlist->delivered++];
