@@ -63,6 +63,20 @@ def wait_until(condition, what):
         time.sleep(0.02)
 
 
+def pid_in(path):
+    """The number that a shell writes there."""
+    path = Path(path)
+    wait_until(lambda: path.exists() and path.read_text().endswith("\n"), f"{path} is written")
+    return int(path.read_text())
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except OSError:
+        return False
+
+
 @contextmanager
 def started(*command, **options):
     """A process in the background, which does not outlive the block."""
