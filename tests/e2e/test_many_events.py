@@ -2,8 +2,11 @@
 
 import csv
 import gzip
+import os
 import re
 from pathlib import Path
+
+import pytest
 
 from exports import fields
 from sketch import CODE, SIZE
@@ -33,16 +36,22 @@ def test_each_table_has_its_own_event_alone():
         {f"own{n}": 1, **({"shared": n % 3} if n % 3 else {})} for n in range(3000)]
 
 
-def test_a_diff_keeps_no_table_of_all_places_for_each_event():
-    def peak_kb(count):
-        result = run(need("time"), "-f", "%M", SONDE, "diff", "--format", "csv", *crowd(count),
-                     "perf.data", env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
-        rows = csv.DictReader(result.stdout.splitlines())
-        assert {(row["event"], row["symbol"]) for row in rows if "own" in row["symbol"]} == {
-            (f"e{n}", f"own{n}") for n in range(count)}
-        return int(result.stderr.split()[-1])
+def peak_kb(*arguments):
+    result = run(need("time"), "-f", "%M", SONDE, *arguments,
+                 env={**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"})
+    return int(result.stderr.split()[-1])
 
-    assert peak_kb(10_000) < 5 * peak_kb(2000)
+
+@pytest.mark.parametrize("command", ["diff perf.data", "export --format perfetto -o out"])
+def test_no_table_of_all_places_is_kept_for_each_event(command):
+    assert peak_kb(*command.split(), *crowd(10_000)) < 5 * peak_kb(*command.split(), *crowd(2000))
+
+
+def test_each_diff_has_its_own_event_alone():
+    rows = csv.DictReader(sonde("diff", "--format", "csv", *crowd(3000), "perf.data").stdout
+                          .splitlines())
+    assert {(row["event"], row["symbol"]) for row in rows if "own" in row["symbol"]} == {
+        (f"e{n}", f"own{n}") for n in range(3000)}
 
 
 def test_pprof_takes_events_up_to_its_limit():

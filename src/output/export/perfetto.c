@@ -75,8 +75,9 @@ struct perfetto {
 	struct buf *out;
 	struct reclaim *reclaim; /* or NULL */
 	struct timeline_clock clock;
-	VEC(uint64_t) starts;              /* by stream: its first time */
-	VEC(struct perfetto_stacks) kinds; /* `table.places` is set once the sequence began */
+	VEC(uint64_t) starts; /* by stream: its first time */
+	VEC(bool) has_begun;  /* by kind: its sequence */
+	struct perfetto_stacks stacks;
 	struct intern tracks;
 	VEC(uint32_t) track_comms; /* plus one; 0 for a track that was not yet described */
 	bool keeps_names;
@@ -321,13 +322,16 @@ static void begin_sequence(struct perfetto *self, uint32_t sequence, const char 
 static void put_sample(struct perfetto *self, const struct resolved_event *resolved, uint64_t time)
 {
 	const struct event *event = resolved->event;
-	struct perfetto_stacks *stacks = vec_slot(&self->kinds, resolved->kind);
+	struct perfetto_stacks *stacks = &self->stacks;
+	bool *has_begun = vec_slot(&self->has_begun, resolved->kind);
 	uint32_t sequence = FIRST_SAMPLE_SEQUENCE + resolved->kind,
 		 stream = resolved->stream->index;
 	struct buf *out = self->out;
 
-	if (!stacks->table.places)
+	if (!*has_begun)
 		begin_sequence(self, sequence, self->session->kinds.items[resolved->kind].name);
+	*has_begun = true;
+	stacks->sequence = sequence;
 	stacks->table.places = self->session->places;
 	size_t whole = protobuf_open(out, TRACE_PACKET);
 
@@ -422,9 +426,8 @@ void perfetto_finish(struct perfetto *self)
 	timeline_clock_describe(&self->clock, self->session, &notes);
 	vec_each(note, &notes)
 		put_instant(self, gap_track(self, 0), trace_time(self, 0), "warning", *note);
-	vec_each(stacks, &self->kinds)
-		perfetto_stacks_free(stacks);
-	vec_free(&self->kinds);
+	perfetto_stacks_free(&self->stacks);
+	vec_free(&self->has_begun);
 	vec_free(&self->starts);
 	intern_free(&self->tracks);
 	vec_free(&self->track_comms);

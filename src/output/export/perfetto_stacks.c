@@ -30,6 +30,19 @@ enum {
 	CALLSTACK_FRAME = 2,
 };
 
+/* True only the first time that the current sequence asks. */
+static bool is_news(const struct perfetto_stacks *stacks, struct told *told, uint32_t id)
+{
+	uint32_t *first = vec_slot(&told->first, id);
+
+	if (*first == stacks->sequence)
+		return false;
+	if (*first)
+		return !map_slot(&told->others, map_key_pair(stacks->sequence, id))->number++;
+	*first = stacks->sequence;
+	return true;
+}
+
 static size_t open_interned(struct buf *out, unsigned field, uint64_t id)
 {
 	size_t message = protobuf_open(out, field);
@@ -46,11 +59,12 @@ static void put_string(struct buf *out, unsigned field, uint64_t id, const char 
 	protobuf_close(out, message);
 }
 
-static uint64_t intern_text(struct intern *table, unsigned field, const char *text, struct buf *out)
+static uint64_t intern_text(const struct perfetto_stacks *stacks, struct told_keys *table,
+			    unsigned field, const char *text, struct buf *out)
 {
-	uint32_t known = intern_count(table), id = intern_add_string(table, text) + 1;
+	uint32_t id = intern_add_string(&table->keys, text) + 1;
 
-	if (id > known)
+	if (is_news(stacks, &table->told, id))
 		put_string(out, field, id, text);
 	return id;
 }
@@ -60,10 +74,9 @@ static uint64_t intern_mapping(struct perfetto_stacks *stacks, const struct func
 			       struct buf *out)
 {
 	struct image *image = function->image;
-	uint32_t known = intern_count(&stacks->images);
-	uint32_t id = intern_add(&stacks->images, &image, sizeof(image)) + 1;
+	uint32_t id = intern_add(&stacks->images.keys, &image, sizeof(image)) + 1;
 
-	if (id <= known)
+	if (!is_news(stacks, &stacks->images.told, id))
 		return id;
 	const struct build_id *build_id = image ? image_build_id(image) : &(struct build_id){0};
 	size_t message = open_interned(out, INTERNED_BUILD_ID, id);
@@ -84,8 +97,10 @@ static void put_frame(struct perfetto_stacks *stacks, uint32_t id, struct buf *o
 	const struct table_frame *entry = &stacks->table.frames.items[id];
 	const struct function *function = frame_table_function(&stacks->table, id);
 	const char *path = entry->frame.file;
-	uint64_t name = intern_text(&stacks->names, INTERNED_FUNCTION_NAME, function->name, out);
-	uint64_t file = path ? intern_text(&stacks->files, INTERNED_SOURCE_PATH, path, out) : 0;
+	uint64_t name =
+		intern_text(stacks, &stacks->names, INTERNED_FUNCTION_NAME, function->name, out);
+	uint64_t file =
+		path ? intern_text(stacks, &stacks->files, INTERNED_SOURCE_PATH, path, out) : 0;
 	uint64_t mapping = intern_mapping(stacks, function, out);
 	size_t frame = open_interned(out, INTERNED_FRAME, id + 1);
 
@@ -102,18 +117,16 @@ static void put_frame(struct perfetto_stacks *stacks, uint32_t id, struct buf *o
 
 uint64_t perfetto_stacks_intern(struct perfetto_stacks *stacks, uint32_t stack, struct buf *out)
 {
-	bool *is_known = vec_slot(&stacks->known_stacks, stack);
 	uint64_t id = (uint64_t)stack + 1;
 
-	if (*is_known)
+	if (!is_news(stacks, &stacks->told_stacks, stack))
 		return id;
-	*is_known = true;
-	uint32_t new_frame = (uint32_t)stacks->table.frames.count;
 	size_t data = protobuf_open(out, PACKET_INTERNED_DATA);
 
 	frame_table_walk(&stacks->table, stack);
-	for (; new_frame < stacks->table.frames.count; new_frame++)
-		put_frame(stacks, new_frame, out);
+	vec_each(frame, &stacks->table.path)
+		if (is_news(stacks, &stacks->told_frames, *frame))
+			put_frame(stacks, *frame, out);
 	size_t callstack = open_interned(out, INTERNED_CALLSTACK, id);
 
 	vec_each(frame, &stacks->table.path)
@@ -123,11 +136,24 @@ uint64_t perfetto_stacks_intern(struct perfetto_stacks *stacks, uint32_t stack, 
 	return id;
 }
 
+static void told_free(struct told *told)
+{
+	vec_free(&told->first);
+	map_free(&told->others);
+}
+
+static void told_keys_free(struct told_keys *table)
+{
+	intern_free(&table->keys);
+	told_free(&table->told);
+}
+
 void perfetto_stacks_free(struct perfetto_stacks *stacks)
 {
 	frame_table_free(&stacks->table);
-	vec_free(&stacks->known_stacks);
-	intern_free(&stacks->names);
-	intern_free(&stacks->files);
-	intern_free(&stacks->images);
+	told_free(&stacks->told_stacks);
+	told_free(&stacks->told_frames);
+	told_keys_free(&stacks->names);
+	told_keys_free(&stacks->files);
+	told_keys_free(&stacks->images);
 }

@@ -1,13 +1,27 @@
-/* The interned stacks of one sequence of Perfetto packets. All zeroes but the table is empty. */
+/* The interned stacks of Perfetto's sequences of packets. All zeroes but the table is empty. */
 #pragma once
 
 #include "analysis/frame_table.h"
 #include "base/buf.h"
+#include "base/map.h"
 
+/* Which sequences have been told of each id. Most ids are of one alone. */
+struct told {
+	VEC(uint32_t) first; /* by id */
+	struct map others;   /* by sequence and id */
+};
+
+struct told_keys {
+	struct intern keys;
+	struct told told;
+};
+
+/* An id means the same in every sequence, but each must be told. */
 struct perfetto_stacks {
 	struct frame_table table;
-	VEC(bool) known_stacks;
-	struct intern names, files, images;
+	uint32_t sequence; /* of the open packet; never 0 */
+	struct told told_stacks, told_frames;
+	struct told_keys names, files, images;
 };
 
 /* Appends to an open packet what the sequence lacks of the stack, and returns the stack's id. */
