@@ -1,5 +1,7 @@
 #include "analysis/annotate_sites.h"
 
+#include "pipeline/function_name.h"
+
 struct site_ref {
 	bool is_known;
 	uint32_t function, site;
@@ -138,43 +140,18 @@ void sampled_functions_free(struct sampled_functions *all)
 	vec_free(&all->functions);
 }
 
-size_t name_without_clone_suffix(const char *name)
-{
-	static const char *const suffixes[] = {" [clone ", ".isra.",     ".constprop.",
-					       ".part.",   ".lto_priv.", ".llvm.",
-					       ".__uniq.", ".cold.",     ".specialized."};
-	size_t length = strlen(name) - (ends_with(name, ".cold") ? strlen(".cold") : 0);
-
-	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-		const char *found = strstr(name, suffixes[i]);
-		const char *after = found ? found + strlen(suffixes[i]) : "";
-
-		/* Go's names have dots too, but no number after one. */
-		if (*after == '.' || (*after >= '0' && *after <= '9'))
-			length = MIN(length, (size_t)(found - name));
-	}
-	return length;
-}
-
-static bool is_named(const char *full, const char *name)
-{
-	size_t length = strlen(name);
-
-	return starts_with(full, name) &&
-	       (!full[length] || full[length] == '(' || name_without_clone_suffix(full) == length);
-}
-
 enum name_match sampled_function_match(const struct sampled_functions *all,
 				       const struct sampled_function *sampled, const char *name)
 {
-	if (is_named(sampled->function->name, name) || streq(sampled->symbol, name))
+	if (function_is_named(sampled->function, name, "") || streq(sampled->symbol, name))
 		return NAME_MATCHES;
 	vec_each(site, &sampled->sites) {
 		struct frames frames = places_frames(all->places, site->place);
 
 		for (uint32_t i = 0; i + 1 < frames.count; i++)
-			if (is_named(places_function(all->places, frames.items[i].function)->name,
-				     name))
+			if (function_is_named(
+				    places_function(all->places, frames.items[i].function), name,
+				    ""))
 				return NAME_INLINED;
 	}
 	return NAME_DIFFERS;

@@ -41,6 +41,3 @@ enum name_match {
 
 enum name_match sampled_function_match(const struct sampled_functions *all,
 				       const struct sampled_function *sampled, const char *name);
-
-/* The length of a name without what compilers add to their copies, such as ".isra.0". */
-size_t name_without_clone_suffix(const char *name);

@@ -2,12 +2,13 @@
 
 #include <ctype.h>
 
-#include "analysis/annotate_sites.h"
 #include "base/file.h"
+#include "pipeline/function_name.h"
+#include "symbol/demangle.h"
 
 #define DIGITS "0123456789"
 
-/* Those of a file's images that have code without names. */
+/* Those of a file's images that have code without lasting names. */
 struct builds {
 	struct build_id first;
 	bool may_differ;
@@ -36,6 +37,14 @@ static enum role role_of(const struct function *function)
 	return ends_with(name, "InterpreterEntryTrampoline") ? ROLE_SCRIPT : ROLE_BUILT_IN;
 }
 
+/* Where the hash starts that tells a Rust closure from its siblings in one build; or NULL. */
+static const char *closure_hash(const struct function *function)
+{
+	const char *closure = strstr(function->name, RUST_CLOSURE "#");
+
+	return closure ? closure + strlen(RUST_CLOSURE) : NULL;
+}
+
 void diff_names_init(struct diff_names *names, struct places *places)
 {
 	struct intern files = {0};
@@ -48,7 +57,8 @@ void diff_names_init(struct diff_names *names, struct places *places)
 		struct image *image = places_get(places, place)->code.image;
 
 		vec_push(&names->roles, (uint8_t)role_of(function));
-		if (function->named || function->kind != FUNCTION_USER || !image)
+		if ((function->named && !closure_hash(function)) ||
+		    function->kind != FUNCTION_USER || !image)
 			continue;
 		struct builds *builds = vec_slot(&by_file, intern_add_string(&files, image->name));
 		struct build_id id = image_contents_id(image);
@@ -203,6 +213,8 @@ const char *diff_name(const struct diff_names *names, const struct function *fun
 		buf_puts(out, "[unnamed in [unknown]]");
 	else if (function->named && is_generated(function))
 		put_generated(out, function->name);
+	else if (closure_hash(function) && !names->has_one_build.items[function->dso_id])
+		buf_put(out, function->name, (size_t)(closure_hash(function) - function->name));
 	else if (function->named)
 		buf_put(out, function->name, name_without_clone_suffix(function->name));
 	else if (function->size && names->has_one_build.items[function->dso_id])

@@ -1,5 +1,6 @@
 #include "pipeline/filter.h"
 
+#include "pipeline/function_name.h"
 #include "pipeline/open.h"
 
 enum { WHOLE = 1000000 };
@@ -191,21 +192,12 @@ bool filter_passes_task(const struct filter *filter, const struct event *event, 
 	       (!filter->comms.count || string_list_has(&filter->comms, comm));
 }
 
-/* A name without parameters stands for all of its overloads. */
-static bool starts_with_function(const char *list, const char *name)
-{
-	for (size_t i = 0; name[i] && list[i] == name[i]; i++)
-		if (strchr(",", list[i + 1]) && strchr("(", name[i + 1]))
-			return true;
-	return false;
-}
-
 /* A comma may be part of a name, as in "f(int, char)", so the lists cannot be split beforehand. */
-static bool lists_function(const string_list *symbols, const char *name)
+static bool lists_function(const string_list *symbols, const struct function *function)
 {
 	vec_each(list, symbols)
 		for (const char *at = *list; *at; at += strspn(at, ",")) {
-			if (starts_with_function(at, name))
+			if (function_is_named(function, at, ","))
 				return true;
 			at += strcspn(at, ",");
 		}
@@ -226,7 +218,7 @@ bool filter_passes_code(const struct filter *filter, struct places *places, uint
 
 	for (uint32_t i = 0; i < frames.count; i++)
 		if (lists_function(&filter->symbols,
-				   places_function(places, frames.items[i].function)->name))
+				   places_function(places, frames.items[i].function)))
 			return true;
 	return false;
 }

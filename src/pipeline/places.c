@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/parallel.h"
+#include "symbol/demangle.h"
 #include "symbol/symbolizer.h"
 #include "unwind/bounds.h"
 
@@ -154,13 +155,23 @@ static const char *name_by_address(struct places *places, const struct function 
 	return arena_printf(&places->arena, "0x%" PRIx64, function->start);
 }
 
-static uint32_t add_function(struct places *places, struct function function)
+/* With its parameters, since nothing says whether it has overloads. */
+static const char *name_generated(struct places *places, const char *name)
+{
+	SCOPED_BUF text = {0};
+
+	return demangle(&text, name, DEMANGLE_SIGNATURE)
+		       ? arena_strdup(&places->arena, buf_string(&text))
+		       : name;
+}
+
+static uint32_t add_function(struct places *places, struct function function, uint32_t declared_at)
 {
 	/* Static functions may share a name. Inlined copies, and a JIT's versions, are one
 	 * function. */
 	bool merges = function.named && (function.inlined || function.kind != FUNCTION_USER);
 	bool is_bare_place = !function.named && !function.size;
-	uint64_t identity[] = {function.dso_id, merges ? 0 : function.start,
+	uint64_t identity[] = {function.dso_id, merges ? declared_at : function.start,
 			       (uint64_t)function.mode << 2 | (uint64_t)is_bare_place << 1 |
 				       function.inlined};
 
@@ -172,6 +183,8 @@ static uint32_t add_function(struct places *places, struct function function)
 	if (id == places->functions.count) {
 		if (!function.named)
 			function.name = name_by_address(places, &function);
+		else if (function.kind == FUNCTION_JIT)
+			function.name = name_generated(places, function.name);
 		vec_push(&places->functions,
 			 arena_copy(&places->arena, &function, sizeof(function)));
 	}
@@ -239,8 +252,8 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 		function.name = source->function;
 		function.named = source->function != NULL;
 		function.inlined = source->inlined;
-		frames[i] =
-			(struct frame){add_function(places, function), source->line, source->file};
+		frames[i] = (struct frame){add_function(places, function, source->declared_at),
+					   source->line, source->file};
 	}
 	*vec_slot(&places->frames, id) = (struct frames){
 		frames, found.frame_count, (uint32_t)(place_offset(place) - function.start)};

@@ -23,7 +23,7 @@ struct inlined_call {
 
 	bool is_described;
 	const char *name, *call_file;
-	uint32_t call_line;
+	uint32_t call_line, declared_at;
 };
 
 struct function {
@@ -244,9 +244,11 @@ static const char *full_path(struct debug_info *info, struct unit *unit, const c
 static void describe_call(struct debug_info *info, struct unit *unit, struct inlined_call *call)
 {
 	Dwarf_Files *files;
+	int line;
 
 	call->is_described = true;
 	call->name = die_names_get(&info->names, &call->die);
+	call->declared_at = dwarf_decl_line(&call->die, &line) == 0 ? (uint32_t)line : 0;
 	if (!info->with_lines || !dwarf_hasattr(&call->die, DW_AT_call_file) ||
 	    dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
 		return;
@@ -275,6 +277,7 @@ void debug_info_find(struct debug_info *info, uint64_t address, bool with_inline
 			describe_call(info, unit, call);
 		frame.function = call->name;
 		frame.inlined = true;
+		frame.declared_at = call->declared_at;
 		vec_push(frames, frame);
 		frame = (struct source_frame){.file = call->call_file, .line = call->call_line};
 	}

@@ -4,10 +4,12 @@
 #include <setjmp.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
+#include "symbol/demanglers.h"
 
 /*
- * Of libiberty only these two are used, which neither allocate nor exit. Its header would bring
- * in declarations that clash with ours.
+ * libiberty's, which neither allocate nor exit. Its header would bring in declarations that clash
+ * with ours.
  */
 typedef void demangle_callback(const char *text, size_t size, void *context);
 int cplus_demangle_v3_callback(const char *mangled, int options, demangle_callback *callback,
@@ -18,15 +20,12 @@ int rust_demangle_callback(const char *mangled, int options, demangle_callback *
 enum {
 	DMGL_PARAMS = 1 << 0,
 	DMGL_ANSI = 1 << 1,
+	DMGL_JAVA = 1 << 2,
 	DMGL_RET_DROP = 1 << 6,
 	DMGL_NO_RECURSE_LIMIT = 1 << 18,
-
-	/* Its usual limit is 1 KB, which templates pass. It needs 100 bytes of stack for each. */
-	LONGEST_MANGLED = 8 << 10,
-
-	/* Back references let a short name grow exponentially. */
-	LONGEST_DEMANGLED = 256 << 10
 };
+
+enum { RUST_HASH_SHOWN = 8 };
 
 struct collector {
 	struct buf *out;
@@ -92,23 +91,133 @@ static bool run_demanglers(struct collector *collector, const char *mangled, int
 					  collector);
 }
 
-bool demangle(struct buf *out, const char *mangled, enum demangle_form form)
+/* Passes over the identifiers, each after its length, that `at` starts with. */
+static const char *hash_identifiers(const char *at, const char *end, uint64_t *hash)
 {
-	if (!starts_with(mangled, "_Z") && !starts_with(mangled, "_R"))
-		return false;
+	while (at != end) {
+		const char *name = at + (*at == 'L');
+		size_t size = 0;
 
+		for (; isdigit((unsigned char)*name); name++)
+			size = size * 10 + (size_t)(*name - '0');
+		if (!size || strnlen(name, size) < size)
+			break;
+		*hash = hash_pair(*hash, hash_bytes(name, size));
+		at = name + size;
+	}
+	return at;
+}
+
+/* gcj mangles as C++ does, but has a J and the result's type before a method's parameters. */
+static bool is_gcj(const char *mangled)
+{
+	return starts_with(mangled, "_ZN") && strstr(mangled, "EJ") &&
+	       starts_with(hash_identifiers(mangled + 3, NULL, &(uint64_t){0}), "EJ");
+}
+
+static bool is_rust_closure(const char *mangled, const char *hash)
+{
+	static const char end[] = "closure$u7d$$u7d$";
+
+	return hash && (size_t)(hash - mangled) > strlen(end) &&
+	       starts_with(hash - strlen(end), end);
+}
+
+static bool demangle_bare(struct buf *out, const char *bare, enum demangle_form form)
+{
+	struct collector collector = {.out = out, .start = out->size};
+	int options = (is_gcj(bare) ? DMGL_JAVA : DMGL_ANSI) |
+		      (form == DEMANGLE_SIGNATURE ? DMGL_PARAMS | DMGL_RET_DROP : 0);
+
+	return run_demanglers(&collector, bare, options);
+}
+
+/*
+ * A function's second local class of some name has "_0" after it, the third "_1". libiberty drops
+ * that, which is also how to tell it from other digits: without it the name reads the same.
+ */
+static void put_local_number(struct buf *out, const char *bare)
+{
+	for (const char *at = bare; (at = strstr(at, "E_")); at++) {
+		bool is_long = at[2] == '_';
+		const char *digits = at + 2 + is_long;
+		size_t size = MIN(strspn(digits, "0123456789"), is_long ? 9 : 1);
+
+		if (!size || (is_long && digits[size] != '_'))
+			continue;
+		SCOPED_FREE char *without =
+			xasprintf("%.*s%s", (int)(at + 1 - bare), bare, digits + size + is_long);
+		SCOPED_BUF whole = {0};
+		SCOPED_BUF shortened = {0};
+
+		if (demangle_bare(&whole, bare, DEMANGLE_SIGNATURE) &&
+		    demangle_bare(&shortened, without, DEMANGLE_SIGNATURE) &&
+		    bytes_equal(buf_bytes(&whole), buf_bytes(&shortened))) {
+			buf_printf(out, "#%ld",
+				   2 + (is_long ? strtol(digits, NULL, 10) % INT32_MAX
+						: *digits - '0'));
+			return;
+		}
+	}
+}
+
+static bool demangle_cxx_or_rust(struct buf *out, const char *mangled, enum demangle_form form)
+{
 	/* Clones (.cold, .isra.0, .llvm.123) go by their function's name. Rust has ".." inside. */
 	const char *hash = find_rust_hash(mangled), *from = hash ? hash : mangled;
 	size_t size = (size_t)(from - mangled) + strcspn(from, ".@");
 	SCOPED_FREE char *bare = xstrndup(mangled, size);
-	struct collector collector = {.out = out, .start = out->size};
-	int options = DMGL_ANSI | (form == DEMANGLE_SIGNATURE ? DMGL_PARAMS | DMGL_RET_DROP : 0);
 
-	if (size > LONGEST_MANGLED || !run_demanglers(&collector, bare, options)) {
-		out->size = collector.start;
+	if (size > LONGEST_MANGLED || !demangle_bare(out, bare, form))
+		return false;
+	if (form == DEMANGLE_SIGNATURE && is_rust_closure(mangled, hash))
+		buf_printf(out, "#%.*s", RUST_HASH_SHOWN, hash + strlen("17h"));
+	if (starts_with(bare, "_ZZ"))
+		put_local_number(out, bare);
+	return true;
+}
+
+static bool choose_demangler(struct buf *out, const char *mangled, enum language language,
+			     enum demangle_form form)
+{
+	if (language == LANGUAGE_ADA)
+		return demangle_ada(out, mangled);
+	if (language == LANGUAGE_OCAML)
+		return demangle_ocaml(out, mangled, form);
+	if (starts_with(mangled, "_Z") || starts_with(mangled, "_R"))
+		return demangle_cxx_or_rust(out, mangled, form);
+	if (starts_with(mangled, "_D"))
+		return demangle_d(out, mangled, form);
+	return *mangled == 'L' && demangle_java(out, mangled);
+}
+
+bool demangle_as(struct buf *out, const char *mangled, enum language language,
+		 enum demangle_form form)
+{
+	size_t start = out->size;
+
+	if (!choose_demangler(out, mangled, language, form)) {
+		out->size = start;
 		return false;
 	}
 	if (ends_with(mangled, "@plt"))
 		buf_puts(out, "@plt");
 	return true;
+}
+
+/* Overloads start with the same identifiers. */
+uint64_t demangle_family(const char *mangled)
+{
+	if (*mangled != '_')
+		return hash_bytes(mangled, ocaml_length_without_stamp(mangled));
+	const char *at = mangled + strspn(mangled, "_DZNrVKRO");
+	const char *rust_hash = strchr(at, '$') ? find_rust_hash(at) : NULL;
+	uint64_t hash = 0;
+
+	if (at[0] == 'S' && islower((unsigned char)at[1])) {
+		hash = (uint64_t)at[1];
+		at += 2;
+	}
+	hash_identifiers(at, is_rust_closure(mangled, rust_hash) ? rust_hash : NULL, &hash);
+	return hash;
 }

@@ -10,6 +10,7 @@ struct die_names {
 	struct namer *namer; /* NULL leaves linkage names as they are */
 	struct map known;    /* names, by the address of their entry */
 	struct map children; /* of the scopes that were searched, by their address */
+	struct map lambdas;  /* the numbers of those in the scopes that were counted */
 	struct arena arena;
 };
 

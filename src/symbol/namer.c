@@ -1,10 +1,8 @@
 #include "symbol/namer.h"
 
-#include <ctype.h>
-
 #include "base/intern.h"
 #include "base/map.h"
-#include "symbol/demangle.h"
+#include "symbol/language.h"
 
 /* A function of the image whose name was not demangled yet. */
 struct relative {
@@ -19,11 +17,12 @@ struct name_use {
 
 struct namer {
 	struct image *image;
+	struct language_evidence evidence;
 	struct map shown; /* by the address of the mangled name */
 
 	/* Demangling a large program's every name is slow, so it is done one family at a time. */
 	bool has_families;
-	struct map families; /* family_of() to struct relative */
+	struct map families; /* demangle_family() to struct relative */
 	struct intern names;
 	VEC(struct name_use) uses; /* by id in `names` */
 
@@ -43,6 +42,7 @@ void namer_free(struct namer *namer)
 {
 	if (!namer)
 		return;
+	language_evidence_free(&namer->evidence);
 	map_free(&namer->shown);
 	map_free(&namer->families);
 	intern_free(&namer->names);
@@ -52,35 +52,28 @@ void namer_free(struct namer *namer)
 	free(namer);
 }
 
-/* A hash that overloads share: of the identifiers that a mangled C++ name starts with. */
-static uint64_t family_of(const char *mangled)
+/* The others have no overloads, or always show what tells them apart. */
+static bool may_be_overloaded(const char *mangled)
 {
-	const char *at = mangled + strspn(mangled, "_ZNrVKRO");
-	uint64_t hash = 0;
+	return starts_with(mangled, "_Z") || starts_with(mangled, "_D") ||
+	       looks_like_ocaml(mangled);
+}
 
-	if (at[0] == 'S' && islower((unsigned char)at[1])) {
-		hash = (uint64_t)at[1];
-		at += 2;
-	}
-	for (;;) {
-		size_t size = 0;
-
-		for (at += *at == 'L'; isdigit((unsigned char)*at); at++)
-			size = size * 10 + (size_t)(*at - '0');
-		if (!size || strnlen(at, size) < size)
-			return hash;
-		hash = hash_pair(hash, hash_bytes(at, size));
-		at += size;
-	}
+static bool spell(struct namer *namer, struct buf *out, const char *mangled,
+		  enum demangle_form form)
+{
+	out->size = 0;
+	return demangle_as(out, mangled, language_of(&namer->evidence, namer->image, mangled),
+			   form);
 }
 
 static void add_relative(void *context, const char *mangled)
 {
 	struct namer *namer = context;
 
-	if (!starts_with(mangled, "_Z"))
+	if (!may_be_overloaded(mangled))
 		return;
-	union map_value *family = map_slot(&namer->families, family_of(mangled));
+	union map_value *family = map_slot(&namer->families, demangle_family(mangled));
 	struct relative *relative = ARENA_NEW(&namer->arena, struct relative);
 
 	*relative = (struct relative){mangled, family->pointer};
@@ -88,20 +81,19 @@ static void add_relative(void *context, const char *mangled)
 }
 
 /* Clones and a constructor's variants have other mangled names, but one signature. */
-static bool have_same_signature(const char *a, const char *b)
+static bool have_same_signature(struct namer *namer, const char *a, const char *b)
 {
 	SCOPED_BUF first = {0};
 	SCOPED_BUF second = {0};
 
-	demangle(&first, a, DEMANGLE_SIGNATURE);
-	demangle(&second, b, DEMANGLE_SIGNATURE);
+	spell(namer, &first, a, DEMANGLE_SIGNATURE);
+	spell(namer, &second, b, DEMANGLE_SIGNATURE);
 	return bytes_equal(buf_bytes(&first), buf_bytes(&second));
 }
 
 static void note_use(struct namer *namer, const char *mangled)
 {
-	namer->scratch.size = 0;
-	if (!demangle(&namer->scratch, mangled, DEMANGLE_NAME))
+	if (!spell(namer, &namer->scratch, mangled, DEMANGLE_NAME))
 		return;
 	uint32_t id = intern_add(&namer->names, namer->scratch.data, namer->scratch.size);
 	struct name_use *use = vec_slot(&namer->uses, id);
@@ -109,7 +101,7 @@ static void note_use(struct namer *namer, const char *mangled)
 	if (!use->first)
 		use->first = mangled;
 	else if (!use->is_overloaded)
-		use->is_overloaded = !have_same_signature(use->first, mangled);
+		use->is_overloaded = !have_same_signature(namer, use->first, mangled);
 }
 
 static void note_family(struct namer *namer, const char *mangled)
@@ -117,7 +109,7 @@ static void note_family(struct namer *namer, const char *mangled)
 	if (!namer->has_families)
 		image_each_name(namer->image, add_relative, namer);
 	namer->has_families = true;
-	union map_value *family = map_find(&namer->families, family_of(mangled));
+	union map_value *family = map_find(&namer->families, demangle_family(mangled));
 
 	if (!family)
 		return;
@@ -130,24 +122,23 @@ static const char *choose_name(struct namer *namer, const char *mangled)
 {
 	struct buf *text = &namer->scratch;
 
-	if (starts_with(mangled, "_Z"))
+	if (may_be_overloaded(mangled))
 		note_family(namer, mangled);
-	text->size = 0;
-	if (!demangle(text, mangled, DEMANGLE_NAME))
+	if (!spell(namer, text, mangled, DEMANGLE_NAME))
 		return mangled;
 	uint32_t id = intern_find(&namer->names, text->data, text->size);
 
 	if (id == NO_ID)
 		return arena_copy(&namer->arena, text->data, text->size);
-	text->size = 0;
-	if (namer->uses.items[id].is_overloaded && demangle(text, mangled, DEMANGLE_SIGNATURE))
+	if (namer->uses.items[id].is_overloaded && spell(namer, text, mangled, DEMANGLE_SIGNATURE))
 		return arena_copy(&namer->arena, text->data, text->size);
 	return intern_string(&namer->names, id);
 }
 
 const char *namer_show(struct namer *namer, const char *mangled)
 {
-	if (mangled[0] != '_')
+	if (*mangled != '_' && *mangled != 'L' &&
+	    language_of(&namer->evidence, namer->image, mangled) == LANGUAGE_EVIDENT)
 		return mangled;
 	union map_value *shown = map_slot(&namer->shown, (uintptr_t)mangled);
 

@@ -18,6 +18,8 @@ struct source_frame {
 	const char *file;     /* NULL when unknown or not asked for */
 	uint32_t line;        /* 0 when unknown */
 	bool inlined;
+	uint32_t declared_at; /* the line of an inlined function, which tells it from its namesakes
+			       */
 };
 
 struct symbol_result {

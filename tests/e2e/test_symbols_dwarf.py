@@ -109,4 +109,5 @@ def test_rust(flags):
 
 def test_only_the_demanglers_of_libiberty_are_linked():
     members = set(re.findall(r"libiberty\.a\((.*?)\)", (BUILD / "sonde.map").read_text()))
-    assert members - {"safe-ctype.o"} == {"cp-demangle.o", "rust-demangle.o"}
+    assert members - {"safe-ctype.o"} == {"cp-demangle.o", "rust-demangle.o", "d-demangle.o",
+                                          "cplus-dem.o"}

@@ -26,5 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	jit_parse_perf_map(input, jit_parse_perf_map(half, 0, copy_name, &text), copy_name, &text);
 	jit_parse_dump(input, jit_parse_dump(half, 0, copy_name, &text), copy_name, &text);
 	demangle(&text, name, DEMANGLE_SIGNATURE);
+	demangle_as(&text, name, LANGUAGE_ADA, DEMANGLE_NAME);
+	demangle_as(&text, name, LANGUAGE_OCAML, DEMANGLE_NAME);
+	demangle_family(name);
 	return 0;
 }

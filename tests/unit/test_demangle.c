@@ -20,6 +20,75 @@ static void suffixes_go_but_plt_stays(void **state)
 	expect("_Zero", DEMANGLE_NAME, "");
 }
 
+static void expect_as(enum language language, const char *mangled, const char *shown)
+{
+	SCOPED_BUF text = {0};
+
+	assert_int_equal(demangle_as(&text, mangled, language, DEMANGLE_NAME), *shown != '\0');
+	assert_string_equal(buf_string(&text), shown);
+}
+
+static void local_classes_and_closures_differ(void **state)
+{
+	expect("_ZZ4workiEN1L1fEi", DEMANGLE_NAME, "work(int)::L::f");
+	expect("_ZZ4workiEN1L1fE_0i", DEMANGLE_NAME, "work(int)::L::f#2");
+	expect("_ZZ4workiEN1L1fE__10_i", DEMANGLE_NAME, "work(int)::L::f#12");
+	expect("_ZZ4mainENUlvE_4_FUNEv", DEMANGLE_NAME, "main::{lambda()#1}::_FUN");
+	expect("_ZN1r4work28_$u7b$$u7b$closure$u7d$$u7d$17h13524ebc13e7c246E", DEMANGLE_SIGNATURE,
+	       "r::work::{{closure}}#13524ebc");
+}
+
+static void java_methods(void **state)
+{
+	expect("Ljava/lang/String;indexOf(I)I", DEMANGLE_NAME, "java.lang.String.indexOf(int)");
+	expect("Lshop/Cart$Line;<init>([[JLshop/Item;Z)V", DEMANGLE_NAME,
+	       "shop.Cart$Line.<init>(long[][], shop.Item, boolean)");
+	expect("LCart;items()[LItem;", DEMANGLE_NAME, "Cart.items()");
+	expect("LazyCompile:*f(x)", DEMANGLE_NAME, "");
+	expect("LCart;total(I", DEMANGLE_NAME, "");
+	expect("LCart;total(I)", DEMANGLE_NAME, "");
+	expect("_ZN4java4lang6String7indexOfEJii", DEMANGLE_SIGNATURE, "java.lang.String.indexOf(int)");
+}
+
+static void d_names(void **state)
+{
+	expect("_Dmain", DEMANGLE_NAME, "D main");
+	expect("_D3geo__T4RingTiZQi4turnMxFiZv.part.0", DEMANGLE_NAME, "geo.Ring!(int).Ring.turn");
+	expect("_D3geo4loadFdZv", DEMANGLE_SIGNATURE, "geo.load(double)");
+	expect("_DYNAMIC", DEMANGLE_NAME, "");
+}
+
+static void ocaml_and_ada_names(void **state)
+{
+	expect_as(LANGUAGE_OCAML, "camlStdlib__List__map_482", "Stdlib.List.map");
+	expect_as(LANGUAGE_OCAML, "camlStdlib__List.a__b_482", "Stdlib.List.a__b");
+	expect_as(LANGUAGE_OCAML, "camlSolver.$2b$7c_274", "Solver.+|");
+	expect_as(LANGUAGE_OCAML, "camlSolver.entry", "Solver.entry");
+	expect_as(LANGUAGE_OCAML, "camlCase__thing", "");
+	expect_as(LANGUAGE_ADA, "geo__load__2.isra.0", "geo.load#2");
+	expect_as(LANGUAGE_ADA, "geo__Oadd", "geo.\"+\"");
+	expect_as(LANGUAGE_ADA, "aSO__bSO__cSO__dSO", ""); /* it would overrun libiberty's buffer */
+	expect("geo__load", DEMANGLE_NAME, "");
+}
+
+static void endless_d_names_are_left_mangled(void **state)
+{
+	SCOPED_BUF name = {0};
+
+	/* Each parameter maps the one before to itself. */
+	buf_puts(&name, "_D1fFHAiAi");
+	for (int i = 0; i < 60; i++)
+		buf_puts(&name, "HQgQi");
+	buf_puts(&name, "Zv");
+	expect(buf_string(&name), DEMANGLE_SIGNATURE, "");
+
+	/* None of these functions ends, and each is tried twice. */
+	name.size = strlen("_D1fF");
+	for (int i = 0; i < 60; i++)
+		buf_puts(&name, "S1sF");
+	expect(buf_string(&name), DEMANGLE_SIGNATURE, "");
+}
+
 static void endless_names_are_left_mangled(void **state)
 {
 	SCOPED_BUF name = {0};
@@ -39,6 +108,11 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(suffixes_go_but_plt_stays),
+		cmocka_unit_test(local_classes_and_closures_differ),
+		cmocka_unit_test(java_methods),
+		cmocka_unit_test(d_names),
+		cmocka_unit_test(ocaml_and_ada_names),
+		cmocka_unit_test(endless_d_names_are_left_mangled),
 		cmocka_unit_test(endless_names_are_left_mangled),
 	};
 

@@ -1,0 +1,17 @@
+/* Tells Ada's and OCaml's names from C's, by the other symbols of their file. */
+#pragma once
+
+#include "base/intern.h"
+#include "object/image.h"
+#include "symbol/demangle.h"
+
+/* All zeroes is not gathered yet. */
+struct language_evidence {
+	bool is_gathered, has_symbols, has_gnat, has_ocaml;
+	struct intern ada_units; /* the outermost packages and procedures, if `has_gnat` */
+};
+
+enum language language_of(struct language_evidence *evidence, struct image *image,
+			  const char *name);
+
+void language_evidence_free(struct language_evidence *evidence);
