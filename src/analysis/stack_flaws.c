@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/flaw_text.h"
+#include "analysis/remedy.h"
 #include "base/format.h"
 
 enum {
@@ -28,6 +29,7 @@ struct cause {
 /* One cause in one kind of event. */
 struct finding {
 	uint32_t kind, cause_id;
+	uint32_t remedy;           /* the heaviest, for a cut or a missing frame */
 	const struct cause *cause; /* this and the rest are set when it is described */
 	struct weight weight;
 	double percent;
@@ -54,6 +56,11 @@ struct stack_flaws {
 	finding_list findings;
 	struct map finding_ids;   /* by kind and cause; plus one */
 	VEC(struct total) totals; /* by kind */
+
+	struct remedies remedies;
+	struct intern remedy_texts; /* each after its finding's index */
+	VEC(struct weight) remedy_weights;
+	struct buf text;
 };
 
 struct stack_flaws *stack_flaws_new(uint32_t scale)
@@ -79,6 +86,10 @@ void stack_flaws_free(struct stack_flaws *flaws)
 	vec_each(total, &flaws->totals)
 		vec_free(&total->findings);
 	vec_free(&flaws->totals);
+	remedies_free(&flaws->remedies);
+	intern_free(&flaws->remedy_texts);
+	vec_free(&flaws->remedy_weights);
+	buf_free(&flaws->text);
 	free(flaws);
 }
 
@@ -127,19 +138,63 @@ static uint32_t cause_of_file(struct stack_flaws *flaws, struct image *image)
 	return (uint32_t)known->number;
 }
 
-static void count(struct stack_flaws *flaws, struct stack_weight row, uint32_t cause)
+/* Returns the finding, or NULL if the stack has counted already. */
+static struct finding *count(struct stack_flaws *flaws, struct stack_weight row, uint32_t cause)
 {
 	if (flaws->causes.items[cause].last_row == flaws->rows)
-		return;
+		return NULL;
 	flaws->causes.items[cause].last_row = flaws->rows;
 	union map_value *id = map_slot(&flaws->finding_ids, map_key_pair(row.kind, cause));
 
 	if (!id->number) {
 		vec_push(&flaws->totals.items[row.kind].findings, (uint32_t)flaws->findings.count);
-		vec_push(&flaws->findings, (struct finding){.kind = row.kind, .cause_id = cause});
+		vec_push(&flaws->findings,
+			 (struct finding){.kind = row.kind, .cause_id = cause, .remedy = NO_ID});
 		id->number = flaws->findings.count;
 	}
 	weight_add(&flaws->findings.items[id->number - 1].weight, row.weight);
+	return &flaws->findings.items[id->number - 1];
+}
+
+static const char *remedy_text(const struct stack_flaws *flaws, uint32_t remedy)
+{
+	return (const char *)intern_key(&flaws->remedy_texts, remedy).data + sizeof(size_t);
+}
+
+static bool outweighs(const struct stack_flaws *flaws, uint32_t remedy, uint32_t other)
+{
+	struct weight a = flaws->remedy_weights.items[remedy],
+		      b = flaws->remedy_weights.items[other];
+
+	if (a.period != b.period)
+		return a.period > b.period;
+	if (a.samples != b.samples)
+		return a.samples > b.samples;
+	return strcmp(remedy_text(flaws, remedy), remedy_text(flaws, other)) < 0;
+}
+
+/* For a cut, or the missing frame at `index`. The stacks of a finding vote on its words. */
+static void count_with_remedy(struct stack_flaws *flaws, struct stack_weight row, uint32_t cause,
+			      uint32_t index)
+{
+	struct finding *finding = count(flaws, row, cause);
+
+	if (!finding)
+		return;
+	size_t finding_index = (size_t)(finding - flaws->findings.items);
+
+	flaws->text.size = 0;
+	buf_put(&flaws->text, &finding_index, sizeof(finding_index));
+	if (cause == MISSING_CAUSE)
+		remedy_put_missing(&flaws->remedies, flaws->session, row, index, &flaws->text);
+	else
+		remedy_put_cut(&flaws->remedies, flaws->session, row, &flaws->text);
+	buf_putc(&flaws->text, '\0');
+	uint32_t remedy = intern_add(&flaws->remedy_texts, flaws->text.data, flaws->text.size);
+
+	weight_add(vec_slot(&flaws->remedy_weights, remedy), row.weight);
+	if (finding->remedy == NO_ID || outweighs(flaws, remedy, finding->remedy))
+		finding->remedy = remedy;
 }
 
 void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
@@ -154,14 +209,14 @@ void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
 	total->name = flaws->session->kinds.items[row.kind].name;
 	weight_add(&total->weight, row.weight);
 	if (stack_end_is_cut(stack.end))
-		count(flaws, row, stack.end);
+		count_with_remedy(flaws, row, stack.end, 0);
 	for (uint32_t i = 0; i < stack.count; i++) {
 		if (flaws->is_clear.items[stack.places[i]])
 			continue;
 		const struct place *place = places_get(places, stack.places[i]);
 
 		if (place->flags & PLACE_MISSING) {
-			count(flaws, row, MISSING_CAUSE);
+			count_with_remedy(flaws, row, MISSING_CAUSE, i);
 			continue;
 		}
 		uint32_t cause = is_ambiguous(place) ? AMBIGUOUS_CAUSE
@@ -311,10 +366,8 @@ static char *word(const struct stack_flaws *flaws, const struct finding *finding
 	if (cause->class == FLAW_CUT)
 		buf_printf(&note, " (%s)", stack_end_name(cause->end));
 	buf_puts(&note, ": ");
-	if (cause->class == FLAW_CUT)
-		buf_puts(&note, flaw_text_of_cut(cause->end));
-	else if (cause->class == FLAW_MISSING)
-		buf_puts(&note, "frame pointers passed over it at " MISSING_NAME);
+	if (finding->remedy != NO_ID)
+		buf_puts(&note, remedy_text(flaws, finding->remedy));
 	else if (cause->class == FLAW_UNNAMED)
 		flaw_text_put_unnamed(&note, cause->image, cause->problem);
 	else

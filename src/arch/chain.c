@@ -14,6 +14,9 @@ const char *stack_end_name(enum stack_end end)
 		[STACK_END_NO_USER_STACK] = "no_user_stack",
 		[STACK_END_TRACE_START] = "trace_start",
 		[STACK_END_ABSENT_PAGE] = "stack_page_absent",
+		[STACK_END_GENERATED_CODE] = "generated_code",
+		[STACK_END_JVM_CODE] = "jvm_code",
+		[STACK_END_JVM_UNCHECKED] = "jvm_unchecked",
 	};
 
 	return names[end];

@@ -14,9 +14,12 @@ enum stack_end {
 	STACK_END_BAD_FRAME = 6,    /* a frame pointer or return address that cannot be right */
 	STACK_END_OTHER_STACK =
 		7, /* the rest is on another stack, as after an alternate signal stack */
-	STACK_END_NO_USER_STACK = 8, /* the sample should have a user part and has none */
-	STACK_END_TRACE_START = 9,   /* hardware trace did not see the calls before this frame */
-	STACK_END_ABSENT_PAGE = 10,  /* the copy ends early, at a page that is not in memory */
+	STACK_END_NO_USER_STACK = 8,   /* the sample should have a user part and has none */
+	STACK_END_TRACE_START = 9,     /* hardware trace did not see the calls before this frame */
+	STACK_END_ABSENT_PAGE = 10,    /* the copy ends early, at a page that is not in memory */
+	STACK_END_GENERATED_CODE = 11, /* whose frame pointer may be an older frame's, or data */
+	STACK_END_JVM_CODE = 12, /* the same in a JVM that was not seen to keep frame pointers */
+	STACK_END_JVM_UNCHECKED = 13, /* the kernel's walk led through such a JVM's code */
 	STACK_END_COUNT,
 };
 

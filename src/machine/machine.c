@@ -225,7 +225,7 @@ static struct image *apply_mmap(struct machine *machine, const struct event *eve
 			process->jit_pid = process->pid;
 		space = &process->space;
 	}
-	range_map_set(&space_edit(space, &machine->last_space_id)->images, range);
+	space_map(space_edit(space, &machine->last_space_id), range);
 	return image;
 }
 

@@ -22,8 +22,18 @@ struct space *space_edit(struct space **space, uint64_t *last_id)
 	*space = space_new(last_id);
 	(*space)->images = range_map_copy(&old->images);
 	(*space)->names = range_map_copy(&old->names);
+	(*space)->runtime = old->runtime;
 	old->users--;
 	return *space;
+}
+
+void space_map(struct space *space, struct range range)
+{
+	const struct image *image = range.owner;
+	enum runtime runtime = runtime_of_image(image->name);
+
+	space->runtime = MAX(space->runtime, runtime);
+	range_map_set(&space->images, range);
 }
 
 struct space *space_share(struct space *space)

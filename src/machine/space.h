@@ -3,6 +3,7 @@
 
 #include "machine/range_map.h"
 #include "object/image.h"
+#include "object/runtime.h"
 
 /* The name of some generated code. */
 struct code_name {
@@ -14,6 +15,7 @@ struct code_name {
 struct space {
 	uint64_t id; /* never 0, and new after every change */
 	uint32_t users;
+	enum runtime runtime;
 	range_map images; /* each owner is a struct image */
 	range_map names;  /* each owner is a struct code_name, and each bias its start */
 };
@@ -23,6 +25,9 @@ struct space *space_new(uint64_t *last_id);
 
 /* Makes `*space` private to the caller, who is about to change it, and returns it. */
 struct space *space_edit(struct space **space, uint64_t *last_id);
+
+/* Maps an image, which is the owner of the range, in a space that is being edited. */
+void space_map(struct space *space, struct range range);
 
 struct space *space_share(struct space *space);
 void space_release(struct space *space);

@@ -35,7 +35,7 @@ static void renew_stream(struct stream *stream, struct session *session)
 	stream->mapped = NULL;
 	stream->images = image_store_new_like(stream->images);
 	stream->stacker = stacker_new(stream->machine, stream->recording, session->places,
-				      session->options.raw_callchains);
+				      session->options.raw_callchains, session->options.is_live);
 	stream->formats = formats_new(stream, &session->options);
 }
 

@@ -1,8 +1,11 @@
 #include "pipeline/stacker.h"
 
+#include <sys/uio.h>
+
 #include "base/hash.h"
 #include "object/elf_file.h"
 #include "pipeline/chain_memo.h"
+#include "pipeline/jvm_flags.h"
 #include "pipeline/kernel_chain.h"
 #include "unwind/unwinder.h"
 
@@ -21,7 +24,7 @@ struct stacker {
 	struct machine *machine;
 	const struct recording *recording;
 	struct places *places;
-	bool raw;
+	bool raw, is_live;
 
 	const struct arch *arch;   /* NULL if it is unknown, or we have no table for it */
 	struct unwinder *unwinder; /* NULL until needed */
@@ -34,12 +37,13 @@ struct stacker {
 	chain_frames frames;
 	bool is_kernel_cut;
 
+	struct jvm_flags jvm_flags;
 	struct chain_memo memo;
 	struct cached_place cache[PLACE_CACHE_SIZE];
 };
 
 struct stacker *stacker_new(struct machine *machine, const struct recording *recording,
-			    struct places *places, bool raw)
+			    struct places *places, bool raw, bool is_live)
 {
 	struct stacker *stacker = NEW(struct stacker);
 
@@ -47,6 +51,7 @@ struct stacker *stacker_new(struct machine *machine, const struct recording *rec
 	stacker->recording = recording;
 	stacker->places = places;
 	stacker->raw = raw;
+	stacker->is_live = is_live;
 	stacker->arch = recording->arch ? arch_by_name(recording->arch) : NULL;
 	return stacker;
 }
@@ -251,6 +256,33 @@ static bool find_function_start(const void *context, uint64_t address, uint64_t 
 	return true;
 }
 
+static size_t read_memory(const void *context, uint64_t address, void *to, size_t size)
+{
+	const struct stacker *stacker = context;
+	struct iovec here = {to, size}, there = {(void *)(uintptr_t)address, size};
+	ssize_t done = process_vm_readv(stacker->process->pid, &here, 1, &there, 1, 0);
+
+	return done < 0 ? 0 : (size_t)done;
+}
+
+static struct code_space describe_space(struct stacker *stacker)
+{
+	const struct space *space = stacker->process->space;
+
+	return (struct code_space){
+		.id = space->id,
+		.find = find_region,
+		.context = stacker,
+		.find_function = find_function_start,
+		.read = stacker->is_live ? read_memory : NULL,
+		.runtime = space->runtime,
+		.keeps_frames = space->runtime == RUNTIME_V8 ||
+				(space->runtime == RUNTIME_HOTSPOT &&
+				 jvm_keeps_frames(&stacker->jvm_flags, stacker->recording,
+						  stacker->process, stacker->is_live)),
+	};
+}
+
 /* A file that does not name its architecture still has programs that do. */
 static bool prepare_unwinder(struct stacker *stacker)
 {
@@ -274,9 +306,7 @@ static bool prepare_unwinder(struct stacker *stacker)
 static enum stack_end unwind(struct stacker *stacker, const struct sample *sample,
 			     struct words chain, size_t start, bool at_limit)
 {
-	struct unwind_input input = {
-		.space = {stacker->process->space->id, find_region, stacker, find_function_start},
-	};
+	struct unwind_input input = {.space = describe_space(stacker)};
 
 	stacker->user_walk.count = 0;
 	for (size_t at = start; at < chain.count; at++)

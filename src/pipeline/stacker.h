@@ -8,9 +8,9 @@ struct stacked {
 	const uint64_t *ips; /* the address of each of its places; lasts until the next call */
 };
 
-/* With `raw`, chains stay as the kernel recorded them. */
+/* With `raw`, chains stay as the kernel recorded them. If `is_live`, the processes run here now. */
 struct stacker *stacker_new(struct machine *machine, const struct recording *recording,
-			    struct places *places, bool raw);
+			    struct places *places, bool raw, bool is_live);
 void stacker_free(struct stacker *stacker);
 
 struct stacked stacker_run(struct stacker *stacker, struct process *process,

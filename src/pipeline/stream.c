@@ -111,7 +111,7 @@ struct stream *stream_new(struct session *session, struct source *source)
 		.jit_root = jit_root(stream->recording, options),
 	});
 	stream->stacker = stacker_new(stream->machine, stream->recording, session->places,
-				      options->raw_callchains);
+				      options->raw_callchains, options->is_live);
 	stream->formats = formats_new(stream, options);
 	stream->stages = new_stages(stream, options);
 	if (!options->as_recorded) {

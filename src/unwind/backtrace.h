@@ -15,7 +15,18 @@ struct backtrace {
 	/* The registers of the last frame. */
 	uint64_t regs[SLOT_COUNT];
 	uint64_t known; /* a mask of slots */
+
+	struct live_code *live_code;
 };
+
+/* Why a stack ends at generated code whose frame pointer cannot be followed. */
+static inline enum stack_end backtrace_end_in_generated(const struct backtrace *trace)
+{
+	const struct code_space *space = &trace->input->space;
+
+	return space->runtime == RUNTIME_HOTSPOT && !space->keeps_frames ? STACK_END_JVM_CODE
+									 : STACK_END_GENERATED_CODE;
+}
 
 static inline void backtrace_add(struct backtrace *trace, struct chain_frame frame,
 				 struct rule rule)
@@ -64,6 +75,9 @@ enum stack_end repair_rest(struct backtrace *trace, size_t next, bool is_strict)
 
 /* Whether `link`, a return address, is in the function of the last frame. */
 enum sameness backtrace_compare_link(struct backtrace *trace, struct chain_frame link);
+
+/* Whether the code shows that the call before `caller` cannot have entered the last frame. */
+bool backtrace_calls_other(struct backtrace *trace, struct chain_frame caller);
 
 bool backtrace_is_function_start(struct backtrace *trace, uint64_t address);
 

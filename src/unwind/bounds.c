@@ -36,6 +36,21 @@ bool bounds_find(struct bounds_finder *finder, struct image *image, uint64_t off
 	return true;
 }
 
+unsigned bounds_find_traits(struct bounds_finder *finder, struct image *image, uint64_t offset)
+{
+	struct module *module = image->key.kind == IMAGE_FILE ? module_of(finder, image) : NULL;
+	uint64_t address;
+
+	if (!module || !image_address_of(image, offset, &address))
+		return 0;
+	if (module->is_go && !cfi_table_find(&module->eh_frame, address, &(struct cfi_entry){0}))
+		return CODE_IS_GO;
+	const struct function *function = module_function(module, address);
+
+	return (function && function->has_cfi ? 0 : CODE_LACKS_CFI) |
+	       (function && !function->has_record ? CODE_LACKS_RECORD : 0);
+}
+
 void bounds_finder_free(struct bounds_finder *finder)
 {
 	for (struct map_entry *entry = NULL; (entry = map_next(&finder->modules, entry));)

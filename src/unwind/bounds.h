@@ -13,4 +13,13 @@ struct bounds_finder {
 bool bounds_find(struct bounds_finder *finder, struct image *image, uint64_t offset,
 		 struct image_symbol *bounds);
 
+/* How a function was built. Each is set only if its file shows it. */
+enum code_trait {
+	CODE_LACKS_CFI = 1 << 0,
+	CODE_LACKS_RECORD = 1 << 1, /* it never sets a frame pointer */
+	CODE_IS_GO = 1 << 2,
+};
+
+unsigned bounds_find_traits(struct bounds_finder *finder, struct image *image, uint64_t offset);
+
 void bounds_finder_free(struct bounds_finder *finder);

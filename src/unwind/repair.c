@@ -20,7 +20,8 @@ struct repair {
 	struct backtrace *trace;
 	size_t next; /* in the kernel's walk */
 	enum link link;
-	bool lacks_frame; /* between the last frame and the next that is added */
+	bool lacks_frame;      /* between the last frame and the next that is added */
+	bool passed_generated; /* by a frame pointer that nothing showed to be its own */
 };
 
 struct entry {
@@ -217,6 +218,31 @@ static bool restore_hidden(struct repair *repair, struct entry entry)
 	return is_proven;
 }
 
+bool backtrace_calls_other(struct backtrace *trace, struct chain_frame caller)
+{
+	struct site site, last;
+	struct insn call;
+
+	if (!find_site(trace, caller, &site) || !site.module->file)
+		return false;
+	struct machine_code code = module_code(site.module, chain_frame_pc(site.frame));
+
+	if (!code_call_before(&code, site.frame.ip, &call) || call.flow != FLOW_CALL)
+		return false;
+	uint64_t target = site.frame.ip + (uint64_t)call.target;
+
+	/* A library's function is in a file. It could jump on to generated code, but hardly does.
+	 */
+	if (reach_stub_name(site.module, target).size)
+		return trace->rule.flags & RULE_GENERATED;
+	const struct function *called = module_function(site.module, target);
+
+	if (!called || called->jumps_indirectly ||
+	    called == find_function(trace, *vec_last(trace->frames), &last))
+		return false;
+	return !called->exits.count;
+}
+
 enum sameness backtrace_compare_link(struct backtrace *trace, struct chain_frame link)
 {
 	const struct code_space *space = &trace->input->space;
@@ -359,6 +385,28 @@ static bool is_marker(uint64_t entry)
 	return entry >= (uint64_t)PERF_CONTEXT_MAX;
 }
 
+/*
+ * Code without a rule may have no record. Only a call that went elsewhere shows it. Returns whether
+ * the walk can go on to `entry`.
+ */
+static bool leave_unknown_code(struct repair *repair, struct entry entry)
+{
+	struct backtrace *trace = repair->trace;
+	bool is_generated = trace->rule.flags & RULE_GENERATED;
+
+	if (repair->link != LINK_DIRECT || trace->arch->has_back_chain ||
+	    (trace->rule.kind != RULE_NO_INFO && trace->rule.kind != RULE_NO_FILE) ||
+	    trace->rule.flags & RULE_IN_GO)
+		return true;
+	repair->passed_generated |= is_generated;
+	if (!(entry.rule.flags & RULE_AFTER_DIRECT_CALL) ||
+	    !backtrace_calls_other(trace, entry.frame))
+		return true;
+	/* CPython's trampolines hide one caller. Other generated code may hide any number. */
+	repair->link = LINK_HIDDEN;
+	return !is_generated || trace->input->space.runtime == RUNTIME_PYTHON;
+}
+
 /* Returns whether the chain goes on. */
 static bool take_entry(struct repair *repair, bool is_strict)
 {
@@ -382,7 +430,7 @@ static bool take_entry(struct repair *repair, bool is_strict)
 		return false;
 	struct entry entry = entry_at(trace, repair->next);
 
-	if (!rule_follows_call(entry.rule) ||
+	if (!rule_follows_call(entry.rule) || !leave_unknown_code(repair, entry) ||
 	    (repair->link != LINK_DIRECT && !restore_hidden(repair, entry) &&
 	     repair->link == LINK_SUSPECT))
 		return false;
@@ -391,12 +439,9 @@ static bool take_entry(struct repair *repair, bool is_strict)
 	return true;
 }
 
-static enum stack_end finish(struct repair *repair, bool is_strict)
+static enum stack_end find_end(const struct repair *repair, bool is_strict)
 {
 	struct backtrace *trace = repair->trace;
-
-	while (take_entry(repair, is_strict))
-		continue;
 	bool is_used_up = repair->next >= trace->input->kernel_walk_count;
 	enum rule_kind last = trace->rule.kind;
 	bool is_opaque = last == RULE_NO_INFO || last == RULE_NO_FILE || last == RULE_UNMAPPED;
@@ -413,6 +458,25 @@ static enum stack_end finish(struct repair *repair, bool is_strict)
 	/* A function that we know is no root had a caller. Of any other we cannot say. */
 	return is_used_up && is_opaque && !went_astray && !is_strict ? STACK_END_UNKNOWN
 								     : STACK_END_BAD_FRAME;
+}
+
+static enum stack_end finish(struct repair *repair, bool is_strict)
+{
+	struct backtrace *trace = repair->trace;
+
+	while (take_entry(repair, is_strict))
+		continue;
+	enum stack_end end = find_end(repair, is_strict);
+	enum stack_end in_generated = backtrace_end_in_generated(trace);
+	bool is_unsafe_jvm = in_generated == STACK_END_JVM_CODE;
+
+	/* Generated code is never the start of a thread, but a bare walk may hold nothing else. */
+	if (trace->rule.flags & RULE_GENERATED &&
+	    (end == STACK_END_BAD_FRAME || (end == STACK_END_UNKNOWN && is_unsafe_jvm)))
+		return in_generated;
+	if (!repair->passed_generated || stack_end_is_cut(end))
+		return end;
+	return is_unsafe_jvm ? STACK_END_JVM_UNCHECKED : STACK_END_UNKNOWN;
 }
 
 enum stack_end repair_walk(struct backtrace *trace)

@@ -299,8 +299,9 @@ static struct rule rule_without_file(const struct module *module)
 {
 	enum image_kind kind = module->image->key.kind;
 
-	return (struct rule){.kind = kind == IMAGE_ANONYMOUS ? RULE_NO_INFO : RULE_NO_FILE,
-			     .flags = kind == IMAGE_VDSO ? RULE_IN_VDSO : 0};
+	if (kind == IMAGE_ANONYMOUS)
+		return (struct rule){.kind = RULE_NO_INFO, .flags = RULE_GENERATED};
+	return (struct rule){.kind = RULE_NO_FILE, .flags = kind == IMAGE_VDSO ? RULE_IN_VDSO : 0};
 }
 
 struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *space,

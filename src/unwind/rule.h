@@ -33,6 +33,7 @@ enum rule_flag {
 	RULE_AFTER_DIRECT_CALL = 1 << 10,
 	RULE_MAY_BE_UNFINISHED = 1 << 11, /* it holds only between prologue and epilogue */
 	RULE_CALLER_IS_FRAMELESS = 1 << 12,
+	RULE_GENERATED = 1 << 13,
 };
 
 struct rule {

@@ -104,6 +104,8 @@ static enum stack_end go_on_by_kernel_walk(struct walk *walk, size_t first_frame
 	}
 	if (next && !was_replaced)
 		end = repair_rest(trace, next, !is_helper);
+	else if (trace->rule.flags & RULE_GENERATED)
+		end = backtrace_end_in_generated(trace);
 	else if (backtrace_is_at_startup(trace))
 		end = STACK_END_UNKNOWN;
 	return end == STACK_END_BAD_FRAME && !is_helper ? walk->end : end;
@@ -131,7 +133,7 @@ enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed)
 			return STACK_END_DEPTH_LIMIT;
 		run_common_frames(&walk, first_frame + MAX_FRAMES);
 	} while (walk_step(&walk));
-	if (walk.end == STACK_END_ROOT || input->kernel_walk_count == 0)
+	if (walk.end == STACK_END_ROOT || walk.doubts_fp || input->kernel_walk_count == 0)
 		return walk.end;
 	return go_on_by_kernel_walk(&walk, first_frame);
 }

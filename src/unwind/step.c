@@ -1,5 +1,7 @@
 #include "unwind/step.h"
 
+#include "unwind/frame_owner.h"
+
 enum {
 	MAX_SIGNAL_FRAME = 32 << 10,
 	MAX_STACK = 64 << 20,
@@ -362,6 +364,35 @@ static bool looks_like_leaf(struct walk *walk)
 	       (arch->has_link || !(caller.rule.flags & RULE_AFTER_DIRECT_CALL));
 }
 
+/* By a rule that knows nothing of the other registers. */
+static bool step_by_bare_rule(struct walk *walk, struct rule rule)
+{
+	if (!step_simply(walk, rule))
+		return false;
+	walk->passed->count = 0;
+	walk->trace->known &= SLOT_BIT(walk->arch->sp) | SLOT_BIT(walk->arch->fp);
+	return true;
+}
+
+static bool step_if_owner(struct walk *walk, enum frame_owner owner, enum stack_end otherwise)
+{
+	chain_frames *frames = walk->trace->frames;
+
+	if (owner != OWNER_SELF && owner != OWNER_CALLER_OR_SELF) {
+		walk->doubts_fp = true;
+		return fail(walk, otherwise);
+	}
+	if (!step_by_frame_pointer(walk, otherwise))
+		return false;
+	if (owner == OWNER_CALLER_OR_SELF) {
+		struct chain_frame caller = *vec_last(frames);
+
+		*vec_last(frames) = MISSING_FRAME;
+		vec_push(frames, caller);
+	}
+	return true;
+}
+
 static bool step_without_rule(struct walk *walk, struct rule rule)
 {
 	const struct arch *arch = walk->arch;
@@ -378,12 +409,20 @@ static bool step_without_rule(struct walk *walk, struct rule rule)
 		vec_last(walk->trace->frames)[-1].flags = FRAME_SIGNAL;
 		return true;
 	}
-	if (looks_like_leaf(walk))
+	if (rule.flags & RULE_GENERATED)
+		otherwise = backtrace_end_in_generated(walk->trace);
+	enum frame_owner owner = frame_owner_judge(walk, &rule);
+
+	if (owner == OWNER_NEEDLESS && step_by_bare_rule(walk, rule))
+		return true;
+	if ((owner != OWNER_SELF || arch->has_back_chain ||
+	     !(walk->trace->rule.flags & RULE_GENERATED)) &&
+	    looks_like_leaf(walk))
 		return step_from_leaf(walk);
 	/* The slot for the link register may not be filled yet. */
 	if (arch->has_back_chain && is_exact)
 		return fail(walk, otherwise);
-	return step_by_frame_pointer(walk, otherwise);
+	return step_if_owner(walk, owner, otherwise);
 }
 
 /* The frame is whole if the slot for the link register holds that register's value. */
@@ -434,5 +473,6 @@ bool walk_step(struct walk *walk)
 		return true;
 	/* Code that fooled the analysis is most often a virtual machine's, with frame pointers. */
 	return rule.flags & RULE_ANALYSED && walk->end == STACK_END_NO_UNWIND_INFO &&
-	       !walk->arch->has_link && step_by_frame_pointer(walk, walk->end);
+	       !walk->arch->has_link &&
+	       step_if_owner(walk, frame_owner_judge(walk, &rule), STACK_END_NO_UNWIND_INFO);
 }

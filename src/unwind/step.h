@@ -11,6 +11,7 @@ struct walk {
 	uint64_t stack_address, first_fp;
 	uint64_t sampled; /* the slots that the sample, or the last signal frame, gave */
 	bool changed_stacks;
+	bool doubts_fp;     /* the last frame's, which the kernel's walk believed */
 	enum stack_end end; /* why the last step failed */
 };
 

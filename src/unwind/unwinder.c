@@ -1,4 +1,5 @@
 #include "unwind/backtrace.h"
+#include "unwind/live_code.h"
 
 enum {
 	CACHE_LINE = 64,
@@ -7,6 +8,7 @@ enum {
 
 struct unwinder {
 	struct rule_cache cache;
+	struct live_code live_code;
 	passed_frames passed;
 	bool big_endian;
 };
@@ -73,8 +75,12 @@ enum stack_end unwinder_run(struct unwinder *unwinder, const struct unwind_input
 	if (!arch)
 		return copy_kernel_walk(input, frames);
 
-	struct backtrace trace = {&unwinder->cache, input, arch, unwinder->big_endian,
-				  .frames = frames};
+	struct backtrace trace = {&unwinder->cache,
+				  input,
+				  arch,
+				  unwinder->big_endian,
+				  .frames = frames,
+				  .live_code = &unwinder->live_code};
 	uint64_t needed = SLOT_BIT(SLOT_PC) | SLOT_BIT(arch->sp);
 
 	/* Each frame's place depends on the last, so the cache misses would come one by one. */

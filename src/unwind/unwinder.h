@@ -6,6 +6,7 @@
 
 #include "arch/arch.h"
 #include "object/image.h"
+#include "object/runtime.h"
 
 /* An executable mapping. */
 struct code_region {
@@ -22,6 +23,12 @@ struct code_space {
 	/* For code without a file, by the names at hand. `start` counts as the image's offsets do.
 	 */
 	bool (*find_function)(const void *context, uint64_t address, uint64_t *start);
+
+	/* Copies the process's memory as it is now, and returns how much. NULL for a recording. */
+	size_t (*read)(const void *context, uint64_t address, void *to, size_t size);
+
+	enum runtime runtime;
+	bool keeps_frames; /* its runtime's code is known to link a frame record before any call */
 };
 
 struct unwind_input {

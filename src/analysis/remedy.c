@@ -1,0 +1,290 @@
+#include "analysis/remedy.h"
+
+#include "analysis/spans/scope.h"
+
+#define USE_G "record with sonde's -g"
+#define RAISE_LIMIT "raise kernel.perf_event_max_stack, and the event's max-stack if it has one"
+
+enum {
+	DEFAULT_MAX_STACK = 127,
+	DEEPEST_STORED =
+		4000, /* a record holds 8,000 frames, and a chain that does not fit is halved */
+};
+
+enum method {
+	BY_KERNEL_WALK = 1, /* perf's -g, or --call-graph fp */
+	BY_STORED_COPY,     /* --call-graph dwarf */
+	BY_LIVE_COPY,       /* sonde's -g */
+	BY_BRANCH_RECORDS,
+	BY_TRACE,
+};
+
+/* One flawed stack. */
+struct flaw {
+	struct remedies *remedies;
+	struct places *places;
+	struct stack stack;
+	enum method method;
+	bool is_final; /* sonde record made the chain, so no file can change it now */
+	uint32_t max_stack;
+	struct buf *out;
+};
+
+void remedies_free(struct remedies *remedies)
+{
+	bounds_finder_free(&remedies->bounds);
+	map_free(&remedies->traits);
+	map_free(&remedies->methods);
+}
+
+static const struct recording *recording_of(const struct session *session,
+					    const struct event_desc *desc)
+{
+	vec_each(stream, &session->streams) {
+		const struct recording *recording = (*stream)->recording;
+
+		if (desc->index < recording->events.count &&
+		    recording->events.items[desc->index] == desc)
+			return recording;
+	}
+	return session->streams.items[0]->recording;
+}
+
+static enum method method_of(const struct recording *recording, const struct event_desc *desc,
+			     bool by_sonde)
+{
+	const char *command = recording_fact(recording, FACT_COMMAND_LINE);
+
+	if (desc->branches_are_calls)
+		return BY_BRANCH_RECORDS;
+	if (desc->sample_fields & SAMPLE_USER_STACK && desc->excludes_user_chain)
+		return BY_STORED_COPY;
+	if (recording->aux_info.size)
+		return BY_TRACE;
+	/* sonde stores the chains of these modes alike. */
+	if (!by_sonde ||
+	    (command && (strstr(command, "call-graph fp") || strstr(command, "call-graph=fp") ||
+			 strstr(command, "--raw-callchains"))))
+		return BY_KERNEL_WALK;
+	return BY_LIVE_COPY;
+}
+
+static struct flaw flaw_of(struct remedies *remedies, struct session *session,
+			   struct stack_weight row, struct buf *out)
+{
+	const struct event_desc *desc = session->kinds.items[row.kind].desc;
+	const struct recording *recording = recording_of(session, desc);
+	bool by_sonde = recording->by_sonde || session->options.is_live;
+	union map_value *method = map_slot(&remedies->methods, (uintptr_t)desc);
+
+	if (!method->number)
+		method->number = method_of(recording, desc, by_sonde);
+	return (struct flaw){
+		.remedies = remedies,
+		.places = session->places,
+		.stack = places_stack(session->places, row.stack),
+		.method = (enum method)method->number,
+		.is_final = by_sonde && method->number != BY_STORED_COPY,
+		.max_stack = desc->max_stack ? desc->max_stack : DEFAULT_MAX_STACK,
+		.out = out,
+	};
+}
+
+static const struct place *place_at(const struct flaw *flaw, uint32_t index)
+{
+	static const struct place nowhere;
+
+	return index < flaw->stack.count ? places_get(flaw->places, flaw->stack.places[index])
+					 : &nowhere;
+}
+
+static bool name_starts_with(const struct flaw *flaw, uint32_t index, const char *prefix)
+{
+	if (index >= flaw->stack.count)
+		return false;
+	uint32_t id = places_real_function(flaw->places, flaw->stack.places[index]);
+
+	return starts_with(places_function(flaw->places, id)->name, prefix);
+}
+
+static bool is_generated(const struct place *place)
+{
+	return place->code.image && place->code.image->key.kind == IMAGE_ANONYMOUS;
+}
+
+static unsigned traits_at(const struct flaw *flaw, uint32_t index)
+{
+	const struct place *place = place_at(flaw, index);
+	struct remedies *remedies = flaw->remedies;
+
+	if (!place->code.image)
+		return 0;
+	union map_value *known = map_slot(
+		&remedies->traits, hash_pair((uintptr_t)place->code.image, place->code.offset));
+
+	if (!known->number)
+		known->number = 1 + bounds_find_traits(&remedies->bounds, place->code.image,
+						       place->code.offset);
+	return (unsigned)known->number - 1;
+}
+
+/* The outermost caller that keeps no frame pointer, or NULL. A leaf needs none. */
+static const struct image *find_frameless(const struct flaw *flaw)
+{
+	for (uint32_t i = flaw->stack.count; i--;)
+		if ((i || flaw->stack.count == 1) && traits_at(flaw, i) & CODE_LACKS_RECORD)
+			return place_at(flaw, i)->code.image;
+	return NULL;
+}
+
+/* Where a copy ends, only sonde's -g goes on, and only by frame pointers. */
+static void put_beyond_copy(const struct flaw *flaw)
+{
+	const struct image *frameless = find_frameless(flaw);
+	bool is_live = flaw->method == BY_LIVE_COPY;
+
+	if (frameless)
+		buf_printf(flaw->out, "; build %s with -fno-omit-frame-pointer", frameless->name);
+	if (flaw->method == BY_STORED_COPY)
+		buf_puts(flaw->out, frameless ? ", and " USE_G : "; " USE_G);
+	else if (is_live && flaw->stack.count >= flaw->max_stack)
+		buf_puts(flaw->out, frameless ? ", and " RAISE_LIMIT : "; " RAISE_LIMIT);
+}
+
+static void put_depth_limit(const struct flaw *flaw)
+{
+	buf_puts(flaw->out, "it has more frames than were recorded");
+	if (flaw->method == BY_TRACE)
+		buf_puts(flaw->out, "; ask for more, as with --itrace=g1024");
+	else if (flaw->method == BY_BRANCH_RECORDS)
+		buf_puts(flaw->out, "; " USE_G);
+	else if (flaw->method == BY_KERNEL_WALK)
+		buf_puts(flaw->out, "; " USE_G ", or " RAISE_LIMIT);
+	else if (flaw->method == BY_LIVE_COPY && flaw->stack.count < DEEPEST_STORED)
+		buf_puts(flaw->out, "; " RAISE_LIMIT);
+}
+
+static void put_generated(const struct flaw *flaw)
+{
+	/* A walk alone cannot pass these, as CPython itself mostly has no frame pointers. */
+	if (name_starts_with(flaw, flaw->stack.count - 1, "py::")) {
+		buf_puts(flaw->out, "the trampolines of Python's -X perf keep no frame pointer");
+		buf_puts(flaw->out, flaw->method == BY_LIVE_COPY ? "" : "; " USE_G);
+		return;
+	}
+	buf_puts(flaw->out, "generated code has no frame pointer that is sure to be its own; ");
+	if (flaw->method != BY_LIVE_COPY)
+		buf_puts(flaw->out, USE_G ", which reads that code, and if it keeps none, ");
+	buf_puts(flaw->out, "have its runtime keep frame pointers");
+}
+
+static void put_no_unwind_info(const struct flaw *flaw)
+{
+	uint32_t last = flaw->stack.count - 1;
+	const struct image *image = place_at(flaw, last)->code.image;
+
+	if (is_generated(place_at(flaw, last)))
+		put_generated(flaw);
+	else if (traits_at(flaw, last) & CODE_LACKS_CFI)
+		buf_printf(
+			flaw->out,
+			"some code of %s has neither unwind tables nor a frame pointer; build it "
+			"with -fasynchronous-unwind-tables, or give its assembly .cfi directives",
+			image->name);
+	else
+		buf_puts(flaw->out, "nothing that was recorded leads to the caller of some code");
+}
+
+static void put_bad_frame(const struct flaw *flaw)
+{
+	if (flaw->method != BY_KERNEL_WALK)
+		buf_puts(flaw->out, "unwinding came to a frame or return address that is invalid");
+	else
+		buf_puts(flaw->out,
+			 "some code keeps no frame pointer; " USE_G ", which needs none");
+}
+
+void remedy_put_cut(struct remedies *remedies, struct session *session, struct stack_weight row,
+		    struct buf *out)
+{
+	struct flaw flaw = flaw_of(remedies, session, row, out);
+	const struct place *last = place_at(&flaw, flaw.stack.count - 1);
+
+	switch (flaw.stack.end) {
+	case STACK_END_COPY_EXHAUSTED:
+		buf_puts(out, "it is deeper than the copied bytes");
+		if (flaw.method == BY_LIVE_COPY)
+			put_beyond_copy(&flaw);
+		else
+			buf_puts(out, "; " USE_G
+				      ", which copies 60 KB and follows frame pointers beyond");
+		break;
+	case STACK_END_ABSENT_PAGE:
+		buf_puts(out, "the kernel's copy ends at a page that was not in memory");
+		put_beyond_copy(&flaw);
+		break;
+	case STACK_END_OTHER_STACK:
+		buf_puts(out, "it goes on in another stack, which was not copied");
+		if (last->mode == MODE_USER)
+			put_beyond_copy(&flaw);
+		break;
+	case STACK_END_DEPTH_LIMIT:
+		put_depth_limit(&flaw);
+		break;
+	case STACK_END_NO_UNWIND_INFO:
+		put_no_unwind_info(&flaw);
+		break;
+	case STACK_END_MISSING_FILE:
+		if (!last->code.image)
+			buf_puts(out, "its last frame lies in no recorded mapping");
+		else if (flaw.is_final)
+			buf_printf(out, "%s could not be read while recording",
+				   last->code.image->key.path);
+		else
+			buf_puts(out,
+				 "a file that unwinding needs is missing; supply it with --symfs");
+		break;
+	case STACK_END_BAD_FRAME:
+		put_bad_frame(&flaw);
+		break;
+	case STACK_END_GENERATED_CODE:
+		put_generated(&flaw);
+		break;
+	case STACK_END_JVM_CODE:
+		buf_puts(out, "compiled Java keeps no frame pointer of its own; run the JVM with "
+			      "-XX:+PreserveFramePointer");
+		break;
+	case STACK_END_JVM_UNCHECKED:
+		buf_puts(out,
+			 "callers are skipped unless the JVM has -XX:+PreserveFramePointer, which "
+			 "was not seen; give that on its command line, and " USE_G);
+		break;
+	case STACK_END_TRACE_START:
+		buf_puts(out,
+			 "hardware trace knows only the calls since its start or its last gap");
+		break;
+	default:
+		buf_puts(out, "the kernel gave no user part");
+	}
+}
+
+void remedy_put_missing(struct remedies *remedies, struct session *session, struct stack_weight row,
+			uint32_t index, struct buf *out)
+{
+	struct flaw flaw = flaw_of(remedies, session, row, out);
+	const struct place *callee = place_at(&flaw, index - 1);
+	struct image *image = callee->code.image;
+
+	buf_puts(out, MISSING_NAME " stands for ");
+	if (callee->mode != MODE_USER) {
+		buf_puts(out, "a link register that may be stale; supply --kallsyms or --vmlinux");
+	} else if (name_starts_with(&flaw, index - 1, "runtime.morestack")) {
+		buf_puts(out, "the function whose stack Go was growing");
+	} else if (!flaw.is_final && image && image->key.kind == IMAGE_FILE &&
+		   image_problem(image)) {
+		buf_puts(out, "a caller that only its file can show; supply that with --symfs");
+	} else {
+		buf_puts(out, "the caller of code that had no frame of its own");
+		buf_puts(out, flaw.method == BY_LIVE_COPY ? "" : "; " USE_G);
+	}
+}

@@ -1,0 +1,24 @@
+/*
+ * Why a stack is cut or lacks a frame, and what can be done about it. That depends on the code at
+ * that place and on how the stack was recorded. Where nothing would work, nothing is advised.
+ */
+#pragma once
+
+#include "pipeline/session.h"
+#include "unwind/bounds.h"
+
+/* All zeroes is empty. */
+struct remedies {
+	struct bounds_finder bounds;
+	struct map traits;  /* by place; plus one */
+	struct map methods; /* by event */
+};
+
+void remedies_free(struct remedies *remedies);
+
+void remedy_put_cut(struct remedies *remedies, struct session *session, struct stack_weight row,
+		    struct buf *out);
+
+/* For the stack's place at `index`, which is a missing frame. */
+void remedy_put_missing(struct remedies *remedies, struct session *session, struct stack_weight row,
+			uint32_t index, struct buf *out);

@@ -1,0 +1,69 @@
+#include "unwind/live_code.h"
+
+enum {
+	SMALLEST_PAGE = 4096,
+	BYTES_AHEAD = 3 * SMALLEST_PAGE,
+};
+
+static bool is_near(const struct cfi_rule *rule)
+{
+	return rule->how == CFI_AT_OFFSET && rule->offset == (int16_t)rule->offset;
+}
+
+static struct rule rule_of(const struct cfi_row *row, const struct arch *arch)
+{
+	const struct cfi_rule *ra = &row->regs[arch->ra], *fp = &row->regs[arch->fp];
+
+	if ((row->cfa.base != arch->sp && row->cfa.base != arch->fp) ||
+	    !(is_near(ra) || (ra->how == CFI_SAME && arch->has_link)) ||
+	    !(is_near(fp) || fp->how == CFI_SAME))
+		return (struct rule){.kind = RULE_NO_INFO};
+	return (struct rule){
+		.kind = RULE_SIMPLE,
+		.cfa_slot = row->cfa.base,
+		.cfa_offset = (int32_t)row->cfa.offset,
+		.ra_offset = (int16_t)ra->offset,
+		.fp_offset = (int16_t)fp->offset,
+		.flags = RULE_ANALYSED | (is_near(ra) ? RULE_RA_SAVED : RULE_RA_IN_LINK) |
+			 (is_near(fp) ? RULE_FP_SAVED : 0),
+	};
+}
+
+static struct rule analyse(const struct code_space *space, const struct arch *arch, bool big_endian,
+			   struct chain_frame frame)
+{
+	uint8_t window[SMALLEST_PAGE + BYTES_AHEAD];
+	uint64_t page = frame.ip & ~(uint64_t)(SMALLEST_PAGE - 1);
+	struct machine_code code = {arch, arch->code_follows_data && big_endian,
+				    .address = page - SMALLEST_PAGE};
+	size_t size = space->read(space->context, code.address, window, sizeof(window));
+	struct cfi_row row;
+
+	/* The way out of a loop may lie on the page before, if there is one. */
+	if (!size) {
+		code.address = page;
+		size = space->read(space->context, page, window, BYTES_AHEAD);
+	}
+	code.bytes = bytes_of(window, size);
+	return prologue_from_return(&code, frame, &row) ? rule_of(&row, arch)
+							: (struct rule){.kind = RULE_NO_INFO};
+}
+
+struct rule live_code_rule(struct live_code *cache, const struct code_space *space,
+			   const struct arch *arch, bool big_endian, struct chain_frame frame)
+{
+	struct live_rule *known = &cache->recent[hash_u64(frame.ip) % COUNT_OF(cache->recent)];
+	struct live_rule now = {frame.ip, .frame_flags = frame.flags};
+	bool is_known = known->ip == now.ip && known->frame_flags == now.frame_flags;
+
+	if (!space->read || !arch->decode)
+		return (struct rule){.kind = RULE_NO_INFO};
+	/* The last samples of a process come after its end. */
+	if (!space->read(space->context, frame.ip, now.code, sizeof(now.code)))
+		return is_known ? known->rule : (struct rule){.kind = RULE_NO_INFO};
+	now.rule = is_known && !memcmp(known->code, now.code, sizeof(now.code))
+			   ? known->rule
+			   : analyse(space, arch, big_endian, frame);
+	*known = now;
+	return now.rule;
+}
