@@ -157,11 +157,19 @@ static bool find_table(struct pclntab *table, struct go_memory *memory)
 	       (!table->counts_from_text || is_in_use(table, memory));
 }
 
+static bool has_go_names(const struct symbol_table *symbols)
+{
+	vec_each(symbol, &symbols->symbols)
+		if (streq(symbol->name, "runtime.main"))
+			return true;
+	return false;
+}
+
 void go_add_symbols(struct symbol_table *symbols, const struct elf_file *program)
 {
 	SCOPED(go_memory_free) struct go_memory memory = {.file = program};
 	struct pclntab table = {0};
-	bool is_found = elf_is_go(program) && find_table(&table, &memory);
+	bool is_found = elf_is_go(program) && !has_go_names(symbols) && find_table(&table, &memory);
 
 	for (uint64_t i = 0; is_found && i < table.count; i++) {
 		uint64_t start = start_of(&table, &memory, i),

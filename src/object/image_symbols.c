@@ -55,8 +55,8 @@ void image_read_symbols(struct image *image)
 	if (!state->symbols.symbols.count) {
 		state->mini_debug_file = elf_open_mini_debug(file);
 		add_table(image, state->mini_debug_file, SHT_SYMTAB);
-		go_add_symbols(&state->symbols, file);
 	}
+	go_add_symbols(&state->symbols, file);
 	add_table(image, file, SHT_DYNSYM);
 	if (image->key.kind == IMAGE_VDSO)
 		demote_weak_aliases(&state->symbols);

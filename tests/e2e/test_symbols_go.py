@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import need, run
-from symbol_tools import names
+from symbol_tools import functions, names
 
 SOURCE = """package main
     //go:noinline
@@ -53,6 +53,13 @@ def test_the_table_is_found_with_and_without_sections(build, mode, flags):
     assert_like_nm("stripped")
     run(need("llvm-objcopy"), "--strip-sections", "program", "bare")
     assert_like_nm("bare")
+
+
+def test_a_symbol_table_of_only_the_c_code_is_completed(build):
+    build("pie", "-linkmode=external")
+    run("strip", "--discard-all", "program", "-o", "stripped")
+    assert "main" in functions("stripped") and "main.outer" not in functions("stripped")
+    assert_like_nm("stripped")
 
 
 def test_another_programs_table_in_the_data_is_passed_over(build):
