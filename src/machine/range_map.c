@@ -1,35 +1,45 @@
 /*
- * An AVL tree whose nodes count their users and are copied on write. Every function that returns a
- * tree consumes the references that it is given.
+ * A B+ tree whose nodes count their users and are copied on write. Nodes are split but never
+ * joined, so its height follows the logarithm of the number of ranges that were ever set.
  */
 #include "machine/range_map.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 
-enum side { BELOW, ABOVE };
+enum { WIDTH = 16 };
 
+/* Above the leaves, an entry's `owner` is a child, and `start` and `end` enclose all of that. */
 struct range_node {
-	struct range_node *child[2];
-	struct range range;
 	uint32_t users; /* parents and maps */
-	int32_t height;
+	uint16_t count; /* never 0 */
+	bool is_leaf;
+	struct range entries[WIDTH];
 };
+
+/* Of the first entry that ends after `address`. Loads that depend on no other are the fastest. */
+static size_t index_from(const struct range_node *node, uint64_t address)
+{
+	size_t index = 0;
+
+	for (size_t i = 0; i < node->count; i++)
+		index += node->entries[i].end <= address;
+	return index;
+}
 
 const struct range *range_map_from(const range_map *map, uint64_t address)
 {
-	const struct range *first = NULL;
-
 	for (const struct range_node *node = map->root; node;) {
-		if (node->range.end <= address) {
-			node = node->child[ABOVE];
-			continue;
-		}
-		first = &node->range;
-		if (first->start <= address)
+		size_t index = index_from(node, address);
+
+		if (index == node->count)
 			break;
-		node = node->child[BELOW];
+		if (node->is_leaf)
+			return &node->entries[index];
+		node = node->entries[index].owner;
 	}
-	return first;
+	return NULL;
 }
 
 const struct range *range_map_find(const range_map *map, uint64_t address)
@@ -39,165 +49,148 @@ const struct range *range_map_find(const range_map *map, uint64_t address)
 	return range && range->start <= address ? range : NULL;
 }
 
-static struct range_node *new_node(struct range range)
+static struct range_node *new_node(bool is_leaf, const struct range *entries, size_t count)
 {
 	struct range_node *node = xmalloc(sizeof(*node));
 
-	*node = (struct range_node){.range = range, .users = 1, .height = 1};
+	node->users = 1;
+	node->count = (uint16_t)count;
+	node->is_leaf = is_leaf;
+	memcpy(node->entries, entries, count * sizeof(*entries));
 	return node;
 }
 
-static struct range_node *share(struct range_node *node)
+static struct range entry_for(struct range_node *child)
 {
-	if (node)
-		node->users++;
-	return node;
+	return (struct range){child->entries[0].start, child->entries[child->count - 1].end,
+			      .owner = child};
 }
 
 static void release(struct range_node *node)
 {
-	if (!node || --node->users)
+	if (--node->users)
 		return;
-	release(node->child[BELOW]);
-	release(node->child[ABOVE]);
+	for (size_t i = 0; !node->is_leaf && i < node->count; i++)
+		release(node->entries[i].owner);
 	free(node);
 }
 
-/* The same tree with a root that may be written to. */
+/* Exchanges a reference for one to an equal node that may be written to. */
 static struct range_node *unshare(struct range_node *node)
 {
 	if (node->users == 1)
 		return node;
-	struct range_node *copy = new_node(node->range);
-
-	copy->child[BELOW] = share(node->child[BELOW]);
-	copy->child[ABOVE] = share(node->child[ABOVE]);
-	copy->height = node->height;
 	node->users--;
-	return copy;
+	for (size_t i = 0; !node->is_leaf && i < node->count; i++)
+		((struct range_node *)node->entries[i].owner)->users++;
+	return new_node(node->is_leaf, node->entries, node->count);
 }
 
-static int height(const struct range_node *node)
+/* Something must lie outside. A range that reaches beyond both ends keeps only its head. */
+static struct range_node *clear(struct range_node *node, uint64_t start, uint64_t end)
 {
-	return node ? node->height : 0;
-}
+	size_t kept = 0;
 
-static struct range_node *measure(struct range_node *node)
-{
-	node->height = 1 + MAX(height(node->child[BELOW]), height(node->child[ABOVE]));
+	node = unshare(node);
+	for (size_t i = 0; i < node->count; i++) {
+		struct range entry = node->entries[i];
+
+		if (entry.start >= start && entry.end <= end) {
+			if (!node->is_leaf)
+				release(entry.owner);
+			continue;
+		}
+		if (entry.start < end && entry.end > start) {
+			if (!node->is_leaf)
+				entry = entry_for(clear(entry.owner, start, end));
+			else if (entry.start < start)
+				entry.end = start;
+			else
+				entry.start = end;
+		}
+		node->entries[kept++] = entry;
+	}
+	node->count = (uint16_t)kept;
 	return node;
 }
 
-/* The child on `side` becomes the root. */
-static struct range_node *rotate(struct range_node *node, enum side side)
+/* Returns the node's new right neighbour if it was full, and otherwise NULL. */
+static struct range_node *add_entry(struct range_node *node, size_t index, struct range entry)
 {
-	struct range_node *root = unshare(node->child[side]);
+	struct range_node *right = NULL;
 
-	node->child[side] = root->child[!side];
-	root->child[!side] = measure(node);
-	return measure(root);
-}
-
-/* Balances an unshared node whose children are balanced, but may be of any heights. */
-static struct range_node *balance(struct range_node *node)
-{
-	enum side tall = height(node->child[ABOVE]) > height(node->child[BELOW]) ? ABOVE : BELOW;
-
-	if (height(node->child[tall]) <= height(node->child[!tall]) + 1)
-		return measure(node);
-	/* The node sinks along the inner edge of its taller child, to where the heights match. */
-	struct range_node *root = unshare(node->child[tall]);
-
-	node->child[tall] = root->child[!tall];
-	root->child[!tall] = node = balance(node);
-	if (height(node) <= height(root->child[tall]) + 1)
-		return measure(root);
-	if (height(node->child[tall]) > height(node->child[!tall]))
-		root->child[!tall] = rotate(node, tall);
-	return rotate(root, !tall);
-}
-
-static bool reaches(struct range range, enum side side, uint64_t address)
-{
-	return side == BELOW ? range.start < address : range.end > address;
-}
-
-/* What the tree has on one side of `address`. */
-static struct range_node *keep(struct range_node *node, enum side side, uint64_t address)
-{
-	if (!node)
-		return NULL;
-	if (!reaches(node->range, side, address)) {
-		struct range_node *rest = share(node->child[side]);
-
-		release(node);
-		return keep(rest, side, address);
+	if (node->count == WIDTH) {
+		node->count = WIDTH / 2;
+		right = new_node(node->is_leaf, node->entries + WIDTH / 2, WIDTH / 2);
+		if (index > WIDTH / 2) {
+			node = right;
+			index -= WIDTH / 2;
+		}
 	}
-	node = unshare(node);
-	if (side == BELOW)
-		node->range.end = MIN(node->range.end, address);
-	else
-		node->range.start = MAX(node->range.start, address);
-	node->child[!side] = keep(node->child[!side], side, address);
-	return balance(node);
+	memmove(node->entries + index + 1, node->entries + index,
+		(node->count++ - index) * sizeof(entry));
+	node->entries[index] = entry;
+	return right;
 }
 
-/* What the child on `side`, and the node's own range, have on that side of `address`. */
-static struct range_node *keep_beside(const struct range_node *node, enum side side,
-				      uint64_t address)
+/* Puts a range where an unshared node has none. Returns as add_entry() does. */
+static struct range_node *insert_below(struct range_node *node, struct range range)
 {
-	struct range_node *half = new_node(node->range);
+	size_t index = index_from(node, range.start);
 
-	half->child[side] = node->child[side];
-	return keep(half, side, address);
+	if (node->is_leaf)
+		return add_entry(node, index, range);
+	index -= index == node->count;
+	struct range_node *child = unshare(node->entries[index].owner);
+	struct range_node *right = insert_below(child, range);
+
+	node->entries[index] = entry_for(child);
+	return right ? add_entry(node, index + 1, entry_for(right)) : NULL;
 }
 
-static struct range_node *remove_root(struct range_node *node)
+static void insert(range_map *map, struct range range)
 {
-	const struct range *next = range_map_from(&(range_map){node->child[ABOVE]}, 0);
-
-	if (!next) {
-		struct range_node *rest = node->child[BELOW];
-
-		free(node);
-		return rest;
+	if (!map->root) {
+		map->root = new_node(true, &range, 1);
+		return;
 	}
-	node->range = *next;
-	node->child[ABOVE] = keep(node->child[ABOVE], ABOVE, node->range.end);
-	return balance(node);
-}
+	struct range_node *left = unshare(map->root), *right = insert_below(left, range);
 
-static struct range_node *set(struct range_node *node, const struct range *range)
-{
-	if (!node)
-		return range->owner ? new_node(*range) : NULL;
-	node = unshare(node);
-	if (range->end <= node->range.start || range->start >= node->range.end) {
-		enum side side = range->start >= node->range.end ? ABOVE : BELOW;
-
-		node->child[side] = set(node->child[side], range);
-		return balance(node);
-	}
-	node->child[BELOW] = keep_beside(node, BELOW, range->start);
-	node->child[ABOVE] = keep_beside(node, ABOVE, range->end);
-	node->range = *range;
-	return range->owner ? balance(node) : remove_root(node);
+	map->root = right ? new_node(false, (struct range[]){entry_for(left), entry_for(right)}, 2)
+			  : left;
 }
 
 void range_map_set(range_map *map, struct range range)
 {
-	if (range.start < range.end)
-		map->root = set(map->root, &range);
+	const struct range *first = range_map_from(map, range.start);
+
+	if (range.start >= range.end)
+		return;
+	if (first && first->start < range.end) {
+		struct range old = *first, whole = entry_for(map->root);
+
+		if (whole.start >= range.start && whole.end <= range.end)
+			range_map_free(map);
+		else
+			map->root = clear(map->root, range.start, range.end);
+		if (old.start < range.start && old.end > range.end)
+			insert(map, (struct range){range.end, old.end, old.bias, old.owner});
+	}
+	if (range.owner)
+		insert(map, range);
 }
 
 range_map range_map_copy(const range_map *map)
 {
-	return (range_map){share(map->root)};
+	if (map->root)
+		map->root->users++;
+	return *map;
 }
 
 void range_map_free(range_map *map)
 {
-	release(map->root);
+	if (map->root)
+		release(map->root);
 	map->root = NULL;
 }
 
@@ -208,7 +201,10 @@ void range_map_move_owners(range_map *map, void *(*moved)(void *context, void *o
 
 	if (!node || (node->users > 1 && map_slot(seen, (uintptr_t)node)->number++))
 		return;
-	node->range.owner = moved(context, node->range.owner);
-	range_map_move_owners(&(range_map){node->child[BELOW]}, moved, context, seen);
-	range_map_move_owners(&(range_map){node->child[ABOVE]}, moved, context, seen);
+	for (struct range *entry = node->entries; entry < node->entries + node->count; entry++) {
+		if (node->is_leaf)
+			entry->owner = moved(context, entry->owner);
+		else
+			range_map_move_owners(&(range_map){entry->owner}, moved, context, seen);
+	}
 }

@@ -47,7 +47,8 @@ static void java_methods(void **state)
 	expect("LazyCompile:*f(x)", DEMANGLE_NAME, "");
 	expect("LCart;total(I", DEMANGLE_NAME, "");
 	expect("LCart;total(I)", DEMANGLE_NAME, "");
-	expect("_ZN4java4lang6String7indexOfEJii", DEMANGLE_SIGNATURE, "java.lang.String.indexOf(int)");
+	expect("_ZN4java4lang6String7indexOfEJii", DEMANGLE_SIGNATURE,
+	       "java.lang.String.indexOf(int)");
 }
 
 static void d_names(void **state)

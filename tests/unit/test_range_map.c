@@ -1,7 +1,7 @@
 #include "machine/range_map.h"
 #include "unit.h"
 
-enum { ADDRESSES = 600, COPIES = 6, STEPS = 20000, MANY = 200000 };
+enum { ADDRESSES = 2000, COPIES = 6, STEPS = 40000, MANY = 200000 };
 
 /* A map beside the plain truth: what was set last at each address. */
 struct pair {
@@ -44,7 +44,7 @@ static void copies_change_apart_and_move_once(void **state)
 	for (uint64_t step = 0; step < STEPS; step++) {
 		uint64_t dice = hash_u64(step), start = hash_u64(dice) % ADDRESSES;
 		struct pair *pair = &pairs[dice % COPIES], *other = &pairs[(dice >> 8) % COPIES];
-		uint64_t size = (dice >> 16) % (step % 97 ? 5 : ADDRESSES);
+		uint64_t size = (dice >> 16) % (step % 997 ? 5 : ADDRESSES);
 		struct range range = {start, MIN(start + size, ADDRESSES), step,
 				      step % 7 ? &owners[step] : NULL};
 
@@ -56,7 +56,7 @@ static void copies_change_apart_and_move_once(void **state)
 		range_map_set(&pair->map, range);
 		for (uint64_t address = range.start; address < range.end; address++)
 			pair->at[address] = range;
-		if (step % 10 == 0)
+		if (step % 40 == 0)
 			assert_agrees(other);
 	}
 	for (struct pair *pair = pairs; pair < pairs + COPIES; pair++)
@@ -77,10 +77,10 @@ static void *count_visit(void *context, void *owner)
 	return owner;
 }
 
-/* Each change copies one path, so the ranges that are stored tell how deep the tree is. */
-static void a_changed_copy_costs_a_short_path(void **state)
+/* A change copies no more than the leaves at its two ends. */
+static void a_changed_copy_shares_most_ranges(void **state)
 {
-	enum { FORKS = 1000, PATH = 2 * 18 };
+	enum { FORKS = 1000, MOST_COPIED = 2 * 16 + 2 };
 	range_map maps[1 + FORKS] = {0};
 	struct map seen = {0};
 	size_t stored = 0;
@@ -95,7 +95,7 @@ static void a_changed_copy_costs_a_short_path(void **state)
 	}
 	for (size_t i = 0; i <= FORKS; i++)
 		range_map_move_owners(&maps[i], count_visit, &stored, &seen);
-	assert_in_range(stored, MANY + FORKS, MANY + FORKS * PATH);
+	assert_in_range(stored, MANY + FORKS, MANY + FORKS * MOST_COPIED);
 	for (size_t i = 0; i <= FORKS; i++)
 		range_map_free(&maps[i]);
 	map_free(&seen);
@@ -105,7 +105,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(copies_change_apart_and_move_once),
-		cmocka_unit_test(a_changed_copy_costs_a_short_path),
+		cmocka_unit_test(a_changed_copy_shares_most_ranges),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
