@@ -74,7 +74,8 @@ def test_d():
         void load(int n) { add(n); }
         void load(double n) { sum = 2; }
         struct Ring(T) { pragma(inline, false) T turn(T n) const { return n + 1; } }
-        void main() { sum = Ring!int().turn(sum); }""", "gdc", "-g", "-O1", "geo.d", "-o", "program")
+        void main() { sum = Ring!int().turn(sum); }""", "gdc", "-g", "-O1", "geo.d",
+          "-o", "program")
     assert shown("_D3geo.*(load|turn)|_Dmain") == [
         "D main", "geo.Ring!(int).Ring.turn", "geo.load(double)", "geo.load(int)"]
     assert inlined_in("_D3geo4load") == {"geo.add"}
