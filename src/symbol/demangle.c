@@ -91,10 +91,17 @@ static bool run_demanglers(struct collector *collector, const char *mangled, int
 					  collector);
 }
 
-/* Passes over the identifiers, each after its length, that `at` starts with. */
-static const char *hash_identifiers(const char *at, const char *end, uint64_t *hash)
+static bool ends_in_rust_closure(const char *start, const char *end)
 {
-	while (at != end) {
+	static const char last[] = "closure$u7d$$u7d$";
+
+	return (size_t)(end - start) >= strlen(last) && starts_with(end - strlen(last), last);
+}
+
+/* Passes over the identifiers that `at` starts with, each after its length, up to a closure's. */
+static const char *hash_identifiers(const char *at, uint64_t *hash)
+{
+	for (const char *start = at; !ends_in_rust_closure(start, at);) {
 		const char *name = at + (*at == 'L');
 		size_t size = 0;
 
@@ -112,15 +119,7 @@ static const char *hash_identifiers(const char *at, const char *end, uint64_t *h
 static bool is_gcj(const char *mangled)
 {
 	return starts_with(mangled, "_ZN") && strstr(mangled, "EJ") &&
-	       starts_with(hash_identifiers(mangled + 3, NULL, &(uint64_t){0}), "EJ");
-}
-
-static bool is_rust_closure(const char *mangled, const char *hash)
-{
-	static const char end[] = "closure$u7d$$u7d$";
-
-	return hash && (size_t)(hash - mangled) > strlen(end) &&
-	       starts_with(hash - strlen(end), end);
+	       starts_with(hash_identifiers(mangled + 3, &(uint64_t){0}), "EJ");
 }
 
 static bool demangle_bare(struct buf *out, const char *bare, enum demangle_form form)
@@ -170,7 +169,7 @@ static bool demangle_cxx_or_rust(struct buf *out, const char *mangled, enum dema
 
 	if (size > LONGEST_MANGLED || !demangle_bare(out, bare, form))
 		return false;
-	if (form == DEMANGLE_SIGNATURE && is_rust_closure(mangled, hash))
+	if (form == DEMANGLE_SIGNATURE && hash && ends_in_rust_closure(mangled, hash))
 		buf_printf(out, "#%.*s", RUST_HASH_SHOWN, hash + strlen("17h"));
 	if (starts_with(bare, "_ZZ"))
 		put_local_number(out, bare);
@@ -211,13 +210,12 @@ uint64_t demangle_family(const char *mangled)
 	if (*mangled != '_')
 		return hash_bytes(mangled, ocaml_length_without_stamp(mangled));
 	const char *at = mangled + strspn(mangled, "_DZNrVKRO");
-	const char *rust_hash = strchr(at, '$') ? find_rust_hash(at) : NULL;
 	uint64_t hash = 0;
 
 	if (at[0] == 'S' && islower((unsigned char)at[1])) {
 		hash = (uint64_t)at[1];
 		at += 2;
 	}
-	hash_identifiers(at, is_rust_closure(mangled, rust_hash) ? rust_hash : NULL, &hash);
+	hash_identifiers(at, &hash);
 	return hash;
 }
