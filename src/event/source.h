@@ -40,5 +40,11 @@ struct source_ops {
 	/* Called once for each reference. A record that makes no sense becomes a gap. */
 	void (*decode)(struct source *source, struct record_ref ref, struct event *event);
 
+	/*
+	 * Gives back memory that a source needs only while it is read: before its turn comes, and
+	 * after its last event. The recording's description stays.
+	 */
+	void (*rest)(struct source *source);
+
 	void (*close)(struct source *source);
 };

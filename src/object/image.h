@@ -32,7 +32,7 @@ struct image_key {
 };
 
 struct image {
-	uint32_t id;          /* dense, from 0 */
+	uint32_t id;          /* dense, from 0, over all the stores that share */
 	struct image_key key; /* its strings belong to the store */
 	const char *name;     /* short, for a column: "libc.so.6", "[ext4]" */
 	struct image_state *state;
@@ -47,6 +47,7 @@ struct image_search {
 	uint16_t elf_machine;
 	struct bytes kallsyms, vdso, boot_id;
 	bool by_sonde;
+	bool names_come_late; /* they are not all added before the first image, as from a pipe */
 	bool ids_read_after_exit; /* perf ran a command, so its mounts were gone by then */
 
 	bool is_live; /* the events are happening now, on this machine */
@@ -56,7 +57,16 @@ struct image_store *image_store_new(const struct image_search *search);
 struct image_store *image_store_new_like(const struct image_store *other); /* empty */
 void image_store_free(struct image_store *store);
 
-/* The one image for this key. Does no I/O. */
+/*
+ * Lets an empty store use the images of `first`, and of the others that share with it, where the
+ * code is the same. Free such stores in reverse order.
+ */
+void image_store_share(struct image_store *store, struct image_store *first);
+
+/* Frees the names that no image needs. Call it when the last image has been asked for. */
+void image_store_trim(struct image_store *store);
+
+/* The one image for this key. It opens no file. */
 struct image *image_store_get(struct image_store *store, const struct image_key *key);
 
 /* The same image in this store. It takes the other's file, which may have no path any more. */

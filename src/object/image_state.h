@@ -25,9 +25,17 @@ struct carried_names {
 
 struct image_store {
 	struct image_search search;
-	struct intern keys; /* an image's id is that of its key */
-	VEC(struct image *) images;
+	struct intern keys;
+	VEC(struct image *) images; /* by the id of their key; some may be an earlier store's */
+	VEC(struct image *) own;
 	struct arena arena;
+
+	bool shares;
+	uint64_t machine_digest;   /* 0 until needed */
+	struct image_store *first; /* of those that share, which keeps the following for them all */
+	uint32_t next_id;
+	struct intern shared_keys;
+	VEC(struct image *) shared;
 
 	pthread_mutex_t lock; /* for what follows; taken after an image's */
 	struct intern carried_keys;
@@ -73,6 +81,26 @@ static inline bool image_is_in_kernel(const struct image *image)
 {
 	return image->key.kind == IMAGE_KERNEL || image->key.kind == IMAGE_MODULE;
 }
+
+static inline void put_identity(struct buf *out, const char *path, const struct build_id *id)
+{
+	buf_put(out, id->bytes, sizeof(id->bytes));
+	buf_put(out, path, strlen(path) + 1);
+}
+
+/* For a key that is new to the store: an image of its own, and one that may be another's. */
+struct image *image_new(struct image_store *store, const struct image_key *key);
+struct image *image_share(struct image_store *store, const struct image_key *key);
+
+/* For these, hold the store's lock. The results last until a slot is added. */
+struct carried_names *carried_slot(struct image_store *store, const char *path,
+				   const struct build_id *build_id);
+struct carried_names *carried_find(struct image_store *store, const struct image_key *key);
+const struct symbol_table *carried_table(struct carried_names *names, enum carried_kind kind);
+void carried_add_symbol(struct carried_names *names, uint64_t start, uint64_t size,
+			const char *name);
+void carried_add_fact(struct carried_names *names, uint64_t offset, struct bytes data);
+void carried_free(struct carried_names *names);
 
 /* What the recording carries for the image, sorted, or NULL. Hold the store's lock. */
 const struct symbol_table *image_carried_names(struct image *image, enum carried_kind kind);

@@ -29,8 +29,7 @@ bool origin_was_rewritten(const struct image_search *search, const struct image_
  */
 const char *origin_doubt_build_id(const struct image_search *search, const struct image_key *key);
 
-/* How the file at the recorded path stands to the recording's time, which the verdicts above use.
- */
+/* How the file at a recorded path stands to the recording's time, as the above see it. */
 enum origin_age {
 	ORIGIN_IS_OLDER,
 	ORIGIN_WAS_TOUCHED, /* moved or linked there since, say */

@@ -101,6 +101,7 @@ void note_decode_timed(struct cursor *body, struct event *event)
 
 static void read_image_symbols(struct reader *reader, enum note_kind kind, struct cursor *note)
 {
+	struct put_off_note put_off = {kind, bytes_of(note->at, cursor_left(note))};
 	struct image_symbol_event symbol = {.path = cursor_string(note)};
 
 	symbol.build_id = build_id_from(cursor_bytes(note, cursor_u8(note)));
@@ -110,9 +111,21 @@ static void read_image_symbols(struct reader *reader, enum note_kind kind, struc
 		symbol.name = kind == NOTE_IMAGE_SYMBOLS ? cursor_string(note) : "";
 		if (kind == NOTE_CODE_FACTS)
 			symbol.fact = cursor_bytes(note, symbol.size);
-		if (!note->failed)
+		if (!note->failed && reader->is_open)
 			reader_add_symbol(reader, symbol);
 	}
+	if (!reader->is_open)
+		vec_push(&reader->put_off, put_off);
+}
+
+void note_read_put_off(struct reader *reader)
+{
+	vec_each(note, &reader->put_off) {
+		struct cursor contents = reader_cursor(reader, note->whole);
+
+		read_image_symbols(reader, note->kind, &contents);
+	}
+	vec_free(&reader->put_off);
 }
 
 static void read_fingerprint(struct reader *reader, struct cursor *note)

@@ -14,3 +14,6 @@ void note_read(struct reader *reader, struct cursor *body);
 enum note_kind note_timed_kind(struct bytes record, bool big_endian, uint64_t *time);
 
 void note_decode_timed(struct cursor *body, struct event *event);
+
+/* Adds the names that opening the file has only checked. */
+void note_read_put_off(struct reader *reader);

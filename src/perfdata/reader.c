@@ -9,6 +9,7 @@
 #include "perfdata/directory.h"
 #include "perfdata/features.h"
 #include "perfdata/header.h"
+#include "perfdata/notes.h"
 #include "perfdata/record_kind.h"
 #include "perfdata/scan.h"
 #include "perfdata/vendor.h"
@@ -100,6 +101,7 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 	size_t first = refs->count;
 
 	reader->refs = refs;
+	note_read_put_off(reader);
 	if (reader->leading.count) {
 		insert_refs(refs, first, &reader->leading);
 	} else {
@@ -116,7 +118,8 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 		reader->settled = MAX(reader->settled, middle->latest);
 	}
 	*settled = MAX(*settled, reader->settled);
-	if (status == SCAN_END)
+	reader->has_ended = status == SCAN_END;
+	if (reader->has_ended)
 		list_record_counts(reader);
 	return status == SCAN_END      ? SOURCE_END
 	       : status == SCAN_FAILED ? SOURCE_FAILED
@@ -139,16 +142,36 @@ static void reader_decode(struct source *source, struct record_ref ref, struct e
 		release_all_pages(reader);
 }
 
+static void free_scanning_memory(struct reader *reader)
+{
+	vec_each(part, &reader->parts) {
+		buf_free(&part->outer.block);
+		buf_free(&part->inner.block);
+		decompressor_free(part->zstd);
+		part->zstd = NULL;
+	}
+	block_store_free(&reader->blocks);
+	arena_free(&reader->made_symbols);
+	buf_free(&reader->pieces);
+}
+
+static void reader_rest(struct source *source)
+{
+	struct reader *reader = CONTAINER_OF(source, struct reader, source);
+
+	release_all_pages(reader);
+	if (reader->has_ended)
+		free_scanning_memory(reader);
+}
+
 static void reader_close(struct source *source)
 {
 	struct reader *reader = CONTAINER_OF(source, struct reader, source);
 
-	vec_each(part, &reader->parts) {
+	free_scanning_memory(reader);
+	vec_each(part, &reader->parts)
 		input_close(&part->input);
-		buf_free(&part->outer.block);
-		buf_free(&part->inner.block);
-		decompressor_free(part->zstd);
-	}
+	vec_free(&reader->put_off);
 	vec_free(&reader->mappings);
 	vec_free(&reader->parts);
 	vec_free(&reader->leading);
@@ -158,10 +181,8 @@ static void reader_close(struct source *source)
 	map_free(&reader->other_counts);
 	map_free(&reader->build_id_index);
 	map_free(&reader->counter_values);
-	buf_free(&reader->pieces);
 	intern_free(&reader->known_build_ids);
 	intern_free(&reader->mapped_paths);
-	block_store_free(&reader->blocks);
 	event_table_free(&reader->events);
 	recording_free(&source->recording);
 	free(reader);
@@ -169,7 +190,8 @@ static void reader_close(struct source *source)
 
 static struct reader *reader_new(const char *path)
 {
-	static const struct source_ops ops = {reader_read, reader_decode, reader_close};
+	static const struct source_ops ops = {reader_read, reader_decode, reader_rest,
+					      reader_close};
 	struct reader *reader = NEW(struct reader);
 	struct recording *recording = reader_recording(reader);
 

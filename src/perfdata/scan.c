@@ -328,6 +328,13 @@ static uint64_t bytes_scanned(const struct part *part)
 	return feed_offset(&part->outer) + feed_offset(&part->inner);
 }
 
+/* A file may wait among thousands. perf and sonde pack nothing that opening it needs. */
+static bool may_open_packed(struct reader *reader, const struct part *part)
+{
+	return !reader->is_open && !part->input.read && reader->events.layouts.count &&
+	       (reader_recording(reader)->by_sonde || reader->features[FEATURE_COMPRESSED].present);
+}
+
 static enum scan_status scan_part(struct reader *reader, struct part *part, struct error *err)
 {
 	size_t ref_limit = reader->refs->count + BATCH_RECORDS;
@@ -337,6 +344,10 @@ static enum scan_status scan_part(struct reader *reader, struct part *part, stru
 	while (!part->done && reader->refs->count < ref_limit && bytes_scanned(part) < byte_limit) {
 		if (part->inner.at && scan_feed(reader, part, &part->inner))
 			continue;
+		if (part->inflating && may_open_packed(reader, part)) {
+			reader->header_ended = true;
+			break;
+		}
 		if (part->inflating) {
 			inflate_some(reader, part);
 		} else if (scan_feed(reader, part, &part->outer)) {

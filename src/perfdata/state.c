@@ -39,8 +39,9 @@ static void add_made(struct reader *reader, record_refs *refs, uint64_t time,
 		return;
 	}
 	reader->made_count++;
-	vec_push(refs,
-		 ((struct record_ref){time, arena_copy(&recording->arena, &event, sizeof(event))}));
+	struct arena *arena = event.type == EVENT_GAP ? &recording->arena : &reader->made_symbols;
+
+	vec_push(refs, ((struct record_ref){time, arena_copy(arena, &event, sizeof(event))}));
 }
 
 void reader_add_gap(struct reader *reader, uint64_t time, struct gap gap)

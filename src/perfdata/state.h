@@ -57,6 +57,11 @@ struct seen_mapping {
 	bool is_jit, in_kernel;
 };
 
+struct put_off_note {
+	uint16_t kind;
+	struct bytes whole;
+};
+
 struct reader {
 	struct source source;
 	struct event_table events;
@@ -66,16 +71,18 @@ struct reader {
 	const char *unfinished; /* what the header says is missing at the end */
 
 	/* Scanning. */
-	record_refs *refs;   /* where the current batch goes */
-	record_refs leading; /* the batch that opening has read */
-	record_refs symbols; /* go ahead of the current batch */
+	record_refs *refs;                /* where the current batch goes */
+	record_refs leading;              /* the batch that opening has read */
+	record_refs symbols;              /* go ahead of the current batch */
+	VEC(struct put_off_note) put_off; /* names, which stay packed until the file's turn comes */
+	struct arena made_symbols;
 	struct block_store blocks;
 	uint64_t latest, round_latest, settled;
 	uint64_t previous_sample_time;
 	size_t first_untimed; /* in `refs`: those from here on have borrowed their time */
 	bool header_ended;    /* a record has come that follows all leading ones */
 	bool wants_survey, surveyed;
-	bool awaits_end_note;
+	bool awaits_end_note, has_ended;
 	uint64_t sample_count, made_count;
 	struct map other_counts; /* by record type */
 	struct buf pieces;       /* of a note or simpleperf record that spans several records */

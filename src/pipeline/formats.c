@@ -1,6 +1,7 @@
 #include "pipeline/formats.h"
 
 #include "base/format.h"
+#include "object/btf.h"
 #include "pipeline/open.h"
 
 enum { MOST_FLAWS_TOLD = 20 };
@@ -19,6 +20,8 @@ struct formats {
 	VEC(struct known_format) by_event;
 	struct error damage; /* of the first format that could not be read */
 	bool looked_ahead;
+	struct formats *first; /* of the session; it keeps the BTF file for all */
+	struct btf_index *btf_of_path;
 };
 
 struct formats *formats_new(struct stream *stream, const struct session_options *options)
@@ -27,13 +30,20 @@ struct formats *formats_new(struct stream *stream, const struct session_options 
 
 	formats->stream = stream;
 	formats->options = options;
+	formats->first = formats;
 	return formats;
+}
+
+void formats_share(struct formats *formats, struct formats *first)
+{
+	formats->first = first;
 }
 
 void formats_free(struct formats *formats)
 {
 	if (formats->catalog)
 		trace_catalog_free(formats->catalog);
+	btf_index_free(formats->btf_of_path);
 	vec_free(&formats->by_event);
 	free(formats);
 }
@@ -63,6 +73,7 @@ static struct trace_catalog *new_catalog(const struct formats *formats)
 		.kernel_variables = recording_attachment(recording, ATTACHMENT_KERNEL_VARIABLES),
 		.btf = recording_attachment(recording, ATTACHMENT_BTF),
 		.btf_path = options->btf ? options->btf : options->vmlinux,
+		.btf_of_path = &formats->first->btf_of_path,
 		.find_symbol = find_symbol,
 		.context = formats->stream->machine,
 	};

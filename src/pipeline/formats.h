@@ -4,6 +4,10 @@
 #include "pipeline/session.h"
 
 struct formats *formats_new(struct stream *stream, const struct session_options *options);
+
+/* Lets them use the kernel's types that `first` reads, which must be freed last. */
+void formats_share(struct formats *formats, struct formats *first);
+
 void formats_free(struct formats *formats);
 
 struct trace_catalog *formats_catalog(struct formats *formats);

@@ -36,8 +36,8 @@ void session_free(struct session *session)
 		session_free(*twin);
 	vec_free(&session->twins);
 	places_free(session->places);
-	vec_each(stream, &session->streams)
-		stream_free(*stream);
+	while (session->streams.count)
+		stream_free(session->streams.items[--session->streams.count]);
 	vec_free(&session->streams);
 	vec_free(&session->kinds);
 	intern_free(&session->names);
@@ -80,6 +80,10 @@ struct stream *session_add_source(struct session *session, struct source *source
 
 	vec_push(&session->streams, stream);
 	add_new_kinds(session, stream);
+	if (stream->index == session->current)
+		stream_begin(stream, session);
+	else
+		source->ops->rest(source);
 	return stream;
 }
 
@@ -319,6 +323,16 @@ static bool resolve(struct session *session, struct resolved_event *resolved)
 	       (is_kept || event->type == EVENT_GAP || passes_task(session, resolved));
 }
 
+static void end_stream(struct session *session)
+{
+	struct stream **ended = &session->streams.items[session->current++];
+
+	if (session_has_ended(session))
+		return;
+	stream_retire(ended[0]);
+	stream_begin(ended[1], session);
+}
+
 enum step session_next(struct session *session, struct resolved_event *resolved, struct error *err)
 {
 	while (!session_has_ended(session) && session->position < session->window_end) {
@@ -326,7 +340,7 @@ enum step session_next(struct session *session, struct resolved_event *resolved,
 		enum step step = stage_next(resolved->stream->stages, &resolved->event, err);
 
 		if (step == STEP_END)
-			session->current++;
+			end_stream(session);
 		else if (step != STEP_EVENT || resolve(session, resolved))
 			return step;
 	}

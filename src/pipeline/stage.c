@@ -17,8 +17,11 @@ static enum step ordered_next(struct stage *stage, const struct event **event, s
 	struct record_ref ref;
 
 	while (!order_pop(&self->order, self->settled, &ref)) {
-		if (self->ended)
+		if (self->ended) {
+			order_free(&self->order);
+			self->order = (struct order){0};
 			return STEP_END;
+		}
 		/* Once before each read, which may block. */
 		self->has_paused = !self->has_paused;
 		if (self->has_paused)

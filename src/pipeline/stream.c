@@ -58,9 +58,10 @@ static bool perf_ran_a_command(const struct recording *recording)
 	return false;
 }
 
-static struct image_store *new_images(const struct recording *recording,
+static struct image_store *new_images(const struct source *source,
 				      const struct session_options *options)
 {
+	const struct recording *recording = &source->recording;
 	const struct arch *arch = recording->arch ? arch_by_name(recording->arch) : NULL;
 
 	return image_store_new(&(struct image_search){
@@ -75,6 +76,7 @@ static struct image_store *new_images(const struct recording *recording,
 		.vdso = recording_attachment(recording, ATTACHMENT_VDSO),
 		.boot_id = recording_attachment(recording, ATTACHMENT_BOOT_ID),
 		.by_sonde = recording->by_sonde,
+		.names_come_late = recording->by_sonde && !source->bytes_total,
 		.ids_read_after_exit = perf_ran_a_command(recording),
 		.is_live = options->is_live,
 	});
@@ -103,16 +105,18 @@ struct stream *stream_new(struct session *session, struct source *source)
 	stream->index = (uint32_t)session->streams.count;
 	stream->source = source;
 	stream->recording = &source->recording;
-	stream->images = new_images(stream->recording, options);
+	stream->images = new_images(source, options);
 	stream->machine = machine_new(&(struct machine_options){
 		.recording = stream->recording,
 		.images = stream->images,
 		.names = &session->names,
 		.jit_root = jit_root(stream->recording, options),
 	});
-	stream->stacker = stacker_new(stream->machine, stream->recording, session->places,
-				      options->raw_callchains, options->is_live);
 	stream->formats = formats_new(stream, options);
+	if (stream->index) {
+		image_store_share(stream->images, session->streams.items[0]->images);
+		formats_share(stream->formats, session->streams.items[0]->formats);
+	}
 	stream->stages = new_stages(stream, options);
 	if (!options->as_recorded) {
 		stream->stages = off_cpu_stage_new(stream->stages, stream, session);
@@ -121,11 +125,26 @@ struct stream *stream_new(struct session *session, struct source *source)
 	return stream;
 }
 
+void stream_begin(struct stream *stream, struct session *session)
+{
+	stream->stacker = stacker_new(stream->machine, stream->recording, session->places,
+				      session->options.raw_callchains, session->options.is_live);
+}
+
+void stream_retire(struct stream *stream)
+{
+	stacker_free(stream->stacker);
+	stream->stacker = NULL;
+	image_store_trim(stream->images);
+	stream->source->ops->rest(stream->source);
+}
+
 void stream_free(struct stream *stream)
 {
 	stages_free(stream->stages);
 	formats_free(stream->formats);
-	stacker_free(stream->stacker);
+	if (stream->stacker)
+		stacker_free(stream->stacker);
 	machine_free(stream->machine);
 	image_store_free(stream->images);
 	stream->source->ops->close(stream->source);

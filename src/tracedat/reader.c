@@ -19,7 +19,7 @@ struct reader {
 	struct event_types types;
 	struct cpu_ring *rings;
 	VEC(struct cpu_ring *) heap; /* those with entries left, the earliest first */
-	bool started;
+	bool started, has_ended;
 	uint64_t latest; /* of the references so far */
 	uint64_t sample_count, loss_count;
 	struct map named_pids;
@@ -225,6 +225,7 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 	}
 	finish(reader, refs);
 	list_record_counts(reader);
+	reader->has_ended = true;
 	return SOURCE_END;
 }
 
@@ -359,6 +360,15 @@ static void reader_decode(struct source *source, struct record_ref ref, struct e
 	}
 }
 
+static void reader_rest(struct source *source)
+{
+	struct reader *reader = reader_of(source);
+
+	input_release(&reader->input, 0, reader->input.whole.size);
+	for (size_t i = 0; reader->has_ended && i < reader->header.rings.count; i++)
+		cpu_ring_free(&reader->rings[i]);
+}
+
 static void reader_close(struct source *source)
 {
 	struct reader *reader = reader_of(source);
@@ -407,8 +417,10 @@ static bool reader_prepare(struct reader *reader, struct error *err)
 
 struct source *tracedat_open(struct input *input, struct error *err)
 {
-	static const struct source_ops ops = {
-		.read = reader_read, .decode = reader_decode, .close = reader_close};
+	static const struct source_ops ops = {.read = reader_read,
+					      .decode = reader_decode,
+					      .rest = reader_rest,
+					      .close = reader_close};
 	struct reader *reader = NEW(struct reader);
 
 	reader->source.ops = &ops;

@@ -54,7 +54,8 @@ void kernel_deinit(struct kernel *kernel)
 	map_free(&kernel->strings);
 	for (size_t i = 0; i < SYMBOL_STYLES; i++)
 		map_free(&kernel->symbol_texts[i]);
-	btf_index_free(kernel->btf);
+	if (!kernel->target.btf_of_path || kernel->btf != *kernel->target.btf_of_path)
+		btf_index_free(kernel->btf);
 }
 
 struct btf_index *kernel_btf(struct kernel *kernel)
@@ -62,8 +63,13 @@ struct btf_index *kernel_btf(struct kernel *kernel)
 	if (kernel->btf_tried)
 		return kernel->btf;
 	kernel->btf_tried = true;
+	struct btf_index **kept =
+		kernel->target.btf_of_path ? kernel->target.btf_of_path : &kernel->btf;
+
+	if (kernel->target.btf_path && !*kept)
+		*kept = btf_index_open(kernel->target.btf_path, &kernel->btf_error);
 	if (kernel->target.btf_path)
-		kernel->btf = btf_index_open(kernel->target.btf_path, &kernel->btf_error);
+		kernel->btf = *kept;
 	if (!kernel->btf && kernel->target.btf.size)
 		kernel->btf = btf_index_from_bytes(kernel->target.btf, &kernel->btf_error);
 	return kernel->btf;

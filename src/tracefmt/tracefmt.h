@@ -16,6 +16,7 @@ struct trace_target {
 	struct bytes kernel_variables; /* lines of "name 0xvalue" */
 	struct bytes btf;              /* from the recording */
 	const char *btf_path; /* raw BTF or a vmlinux; wins over `btf`; read when first needed */
+	struct btf_index **btf_of_path; /* if set, that file is kept here for several catalogs */
 
 	/* The kernel symbol that holds an address. `*module` is NULL in the kernel proper. */
 	bool (*find_symbol)(void *context, uint64_t address, const char **name, uint64_t *start,

@@ -1,0 +1,50 @@
+"""Many recordings of one program cost little more than one, and add up to what each says alone."""
+
+import glob
+import os
+import shutil
+from collections import Counter
+
+import pytest
+from support import SONDE, folded, need, need_perf_events, perf, run
+from twins import build_twin, record
+
+
+@pytest.fixture(autouse=True)
+def program():
+    need_perf_events()
+    build_twin("old")
+
+
+def peak_kb(*arguments):
+    result = run(need("time"), "-f", "%M", SONDE, *arguments,
+                 env={**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"})
+    return int(result.stderr.split()[-1])
+
+
+@pytest.mark.parametrize("recorder", ["sonde", "sonde -z", "perf"])
+def test_each_further_file_costs_little(recorder):
+    if recorder == "perf":
+        perf("record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-g", "./old", 30)
+    else:
+        record(*recorder.split()[1:], "./old", 30)
+    for command in (["report"], ["script"], ["export", "--format", "pprof", "-o", "out"]):
+        few, many = (peak_kb(*command, *["perf.data"] * count) for count in (20, 120))
+        assert (many - few) / 100 < 400, command
+
+
+def test_more_files_than_descriptors():
+    record("./old", 10)
+    arguments = ["export", "--format", "folded", "--weight", "samples"]
+    lines = run("sh", "-c", 'ulimit -n 32; exec "$@"', "sh", SONDE, *arguments,
+                *["perf.data"] * 1000).stdout.splitlines()
+    assert {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)} == \
+        {stack: 1000 * count for stack, count in folded(*arguments[3:]).items()}
+
+
+def test_parts_keep_the_names_that_only_one_of_them_carries():
+    record("-N", "--switch-output=0.1s", "sh", "-c", "./old; ls -R /usr/include; ./old 150")
+    parts = sorted(glob.glob("perf.data.*"))
+    shutil.move("old", "gone")
+    alone = sum((Counter(folded("--weight", "samples", part)) for part in parts), Counter())
+    assert len(parts) > 1 and Counter(folded("--weight", "samples", *parts)) == alone
