@@ -63,8 +63,10 @@ void timeline_clock_describe(const struct timeline_clock *clock, const struct se
 					"on the timeline"));
 }
 
-void timeline_put_gap(struct buf *out, const struct event *event)
+void timeline_put_gap(struct buf *out, const struct session *session,
+		      const struct resolved_event *resolved)
 {
+	const struct event *event = resolved->event;
 	const struct gap *gap = &event->gap;
 
 	buf_printf(out, "%s%s", gap->certain ? "" : "possibly ", gap_cause_name(gap->cause));
@@ -76,6 +78,7 @@ void timeline_put_gap(struct buf *out, const struct event *event)
 		buf_puts(out, " at an unknown time");
 	if (gap->detail)
 		buf_printf(out, " (%s)", gap->detail);
+	session_redact(session, resolved, out); /* a gap in hardware trace tells its address */
 }
 
 const char *timeline_stream_name(const struct session *session, uint32_t stream)
@@ -94,11 +97,12 @@ const char *timeline_stream_name(const struct session *session, uint32_t stream)
 	return own->hostname;
 }
 
-static void add_gap(struct timeline *timeline, const struct resolved_event *resolved, uint64_t time)
+static void add_gap(struct timeline *timeline, const struct session *session,
+		    const struct resolved_event *resolved, uint64_t time)
 {
 	SCOPED_BUF text = {0};
 
-	timeline_put_gap(&text, resolved->event);
+	timeline_put_gap(&text, session, resolved);
 	uint32_t id = intern_add(&timeline->texts, text.data, text.size);
 
 	vec_push(&timeline->gaps, (struct timeline_gap){resolved->stream->index, time,
@@ -120,7 +124,8 @@ static void add_sample(struct timeline *timeline, const struct resolved_event *r
 	track->count++;
 }
 
-void timeline_add(struct timeline *timeline, const struct resolved_event *resolved)
+void timeline_add(struct timeline *timeline, const struct session *session,
+		  const struct resolved_event *resolved)
 {
 	enum event_type type = resolved->event->type;
 
@@ -129,7 +134,10 @@ void timeline_add(struct timeline *timeline, const struct resolved_event *resolv
 	uint64_t time = timeline_clock_read(&timeline->clock, resolved);
 
 	timeline->duration = MAX(timeline->duration, time);
-	(type == EVENT_GAP ? add_gap : add_sample)(timeline, resolved, time);
+	if (type == EVENT_GAP)
+		add_gap(timeline, session, resolved, time);
+	else
+		add_sample(timeline, resolved, time);
 }
 
 void timeline_free(struct timeline *timeline)

@@ -63,13 +63,15 @@ void timeline_clock_describe(const struct timeline_clock *clock, const struct se
 			     string_list *notes);
 
 /* Such as "lost_records: 12 records on CPU 3". */
-void timeline_put_gap(struct buf *out, const struct event *event);
+void timeline_put_gap(struct buf *out, const struct session *session,
+		      const struct resolved_event *resolved);
 
 /* What tells a recording from the session's others: its host, or else its file. NULL if alone. */
 const char *timeline_stream_name(const struct session *session, uint32_t stream);
 
 /* Takes any event, and keeps samples and gaps. */
-void timeline_add(struct timeline *timeline, const struct resolved_event *resolved);
+void timeline_add(struct timeline *timeline, const struct session *session,
+		  const struct resolved_event *resolved);
 
 void timeline_free(struct timeline *timeline);
 

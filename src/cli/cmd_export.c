@@ -185,7 +185,7 @@ static bool write_firefox(struct reading *reading, struct export_choice *choice)
 	if (!reading_open(reading))
 		return false;
 	while (next_chosen(reading, choice, &resolved))
-		timeline_add(&timeline, &resolved);
+		timeline_add(&timeline, reading->session, &resolved);
 	if (reading->failed || !reading_open_output(reading, choice->output))
 		return false;
 	firefox_write(reading->session, &timeline, choice->weighing, &reading->out);

@@ -129,7 +129,7 @@ static int report_html(struct reading *reading, const struct report_choice *choi
 	if (!reading_open(reading))
 		return cli_fail(&reading->err);
 	while (reading_next(reading, &resolved))
-		timeline_add(&timeline, &resolved);
+		timeline_add(&timeline, reading->session, &resolved);
 	if (reading->failed || !reading_open_output(reading, choice->html))
 		return cli_fail(&reading->err);
 	html_report_write(reading->session, &timeline, &reading->out);

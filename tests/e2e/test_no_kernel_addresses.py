@@ -6,6 +6,7 @@ from pathlib import Path
 
 import perfdata_files as files
 import pytest
+from aux_files import RAW, Laps, need_decoder
 from exports import PerfettoTrace, export, fields
 from sketch_events import EventSketch
 from spans import Trace
@@ -132,6 +133,16 @@ def test_reclaim_spans_with_unnamed_shrinkers_and_stacks():
     assert f"{text + 0x1230:x}" in rows and str(shrinker) in rows
     sonde("reclaim", "report", "--html", "reclaim.html", path)
     assert_lacks([text + 0x1230, shrinker], "reclaim.html", *all_outputs(path))
+
+
+def test_the_gap_where_hardware_trace_lacks_the_kernel_s_code():
+    need_decoder("OpenCSD")
+    address, recording = 0xffffd3a1c0123450, Laps.recording()
+    recording.fragment(Laps.start() + Laps.laps(), RAW)
+    recording.fragment(Laps.start(address) + Laps.TAKEN, RAW)
+    path = recording.write()
+    assert f"{address:x}" in sonde("script", "--format", "jsonl", path).stdout
+    assert_lacks([address], *all_outputs(path))
 
 
 def test_the_name_of_a_breakpoint():

@@ -408,7 +408,7 @@ void perfetto_add(struct perfetto *self, const struct resolved_event *resolved)
 		add_sample(self, resolved, time, is_in_span);
 	} else if (timeline_shows(event)) {
 		self->text.size = 0;
-		timeline_put_gap(&self->text, event);
+		timeline_put_gap(&self->text, self->session, resolved);
 		put_instant(self, gap_track(self, stream), time, gap_cause_name(event->gap.cause),
 			    buf_string(&self->text));
 	}
