@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -185,6 +186,11 @@ bool cache_get(const char *name, struct cache_entry *entry)
 	}
 	cache_entry_free(entry);
 	return false;
+}
+
+void cache_entry_release(const struct cache_entry *entry)
+{
+	madvise((void *)entry->mapping.data, entry->mapping.size, MADV_DONTNEED);
 }
 
 void cache_entry_free(struct cache_entry *entry)

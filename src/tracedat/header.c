@@ -1,5 +1,8 @@
 #include "tracedat/header.h"
 
+#include <inttypes.h>
+
+#include "base/digest.h"
 #include "event/event.h"
 #include "event/tracing_data.h"
 #include "tracedat/last_boot.h"
@@ -14,6 +17,7 @@ enum {
 	PAGE_SIZE_MIN = 64,
 	PAGE_SIZE_MAX = 16 << 20,
 	UNPACKED_MAX = 256 << 20, /* all sections together */
+	SMALLEST_CACHED = 512 << 10,
 };
 
 struct parser {
@@ -46,21 +50,42 @@ static void note_damage(struct parser *parser, const char *damage)
 		parser->header->damage = damage;
 }
 
+/* The files of one boot repeat megabytes of kallsyms and formats, which the cache holds once. */
+static bool unpack_bytes(struct parser *parser, struct bytes packed, uint32_t size,
+			 struct bytes *plain)
+{
+	SCOPED_FREE char *name = size < SMALLEST_CACHED ? NULL
+							: xasprintf("trace-%016" PRIx64 ".section",
+								    digest_add(size, packed));
+	struct cache_entry entry = {0};
+	SCOPED_BUF unpacked = {0};
+
+	if (name && cache_get(name, &entry)) {
+		vec_push(&parser->header->cached, entry);
+		*plain = entry.contents;
+		return true;
+	}
+	if (!decompress_all(parser->header->codec, packed, &unpacked, size))
+		return false;
+	if (name)
+		cache_put(name, buf_bytes(&unpacked));
+	*plain = bytes_of(arena_copy(&parser->recording->arena, unpacked.data, unpacked.size),
+			  unpacked.size);
+	return true;
+}
+
 static struct cursor unpack(struct parser *parser, struct cursor packed)
 {
 	uint32_t packed_size = cursor_u32(&packed), size = cursor_u32(&packed);
-	SCOPED_BUF plain = {0};
+	struct bytes plain;
 
 	parser->unpacked += size;
 	if (parser->header->codec == CODEC_NONE || parser->unpacked > UNPACKED_MAX ||
-	    !decompress_all(parser->header->codec, cursor_bytes(&packed, packed_size), &plain,
-			    size)) {
+	    !unpack_bytes(parser, cursor_bytes(&packed, packed_size), size, &plain)) {
 		cursor_fail(&packed);
 		return packed;
 	}
-	return cursor_over(
-		bytes_of(arena_copy(&parser->recording->arena, plain.data, plain.size), plain.size),
-		packed.big_endian);
+	return cursor_over(plain, packed.big_endian);
 }
 
 struct section {
@@ -445,6 +470,9 @@ bool tracedat_header_read(struct tracedat_header *header, struct recording *reco
 void tracedat_header_free(struct tracedat_header *header)
 {
 	trace_clock_free(&header->clock);
+	vec_each(entry, &header->cached)
+		cache_entry_free(entry);
+	vec_free(&header->cached);
 	vec_free(&header->instances);
 	vec_free(&header->rings);
 	vec_free(&header->dropped);

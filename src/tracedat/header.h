@@ -1,6 +1,7 @@
 /* Everything in a trace.dat of version 6 or 7 but its events, and where those are. */
 #pragma once
 
+#include "base/cache.h"
 #include "base/decompress.h"
 #include "base/error.h"
 #include "event/recording.h"
@@ -42,6 +43,7 @@ struct tracedat_header {
 	VEC(struct dropped_events) dropped;
 	VEC(const char *) last_boot_infos; /* each is "INSTANCE:" and that file's text */
 	struct bytes modules;              /* /proc/modules, which comes with those */
+	VEC(struct cache_entry) cached;    /* large sections in unpacked form */
 	const char *damage; /* what is wrong with a header that can still be used, or NULL */
 };
 

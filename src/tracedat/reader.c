@@ -365,6 +365,8 @@ static void reader_rest(struct source *source)
 	struct reader *reader = reader_of(source);
 
 	input_release(&reader->input, 0, reader->input.whole.size);
+	vec_each(entry, &reader->header.cached)
+		cache_entry_release(entry);
 	for (size_t i = 0; reader->has_ended && i < reader->header.rings.count; i++)
 		cpu_ring_free(&reader->rings[i]);
 }

@@ -114,6 +114,8 @@ void module_free(struct module *module)
 
 bool module_find_cfi(struct module *module, uint64_t address, struct cfi_entry *entry)
 {
+	if (!image_is_intact(module->image))
+		return false;
 	if (cfi_table_find(&module->eh_frame, address, entry))
 		return true;
 	if (!module->tried_debug_frame)
