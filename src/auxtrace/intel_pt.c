@@ -27,6 +27,7 @@ bool intel_pt_starts_afresh(struct bytes trace)
 #include <intel-pt.h>
 
 #include "auxtrace/intel_pt_packets.h"
+#include "base/fatal.h"
 #include "base/parse.h"
 #include "event/flow.h"
 
@@ -386,7 +387,7 @@ struct decoder *intel_pt_decoder_new(const struct decoder_input *input)
 	self->searched = UINT64_MAX;
 	self->flow = pt_insn_alloc_decoder(&self->config);
 	if (!self->flow)
-		abort(); /* it fails only without memory */
+		fatal("libipt", "is out of memory");
 	pt_image_set_callback(pt_insn_get_image(self->flow), on_code_wanted, &self->decoder);
 	intel_pt_resume(&self->decoder);
 	return &self->decoder;

@@ -1,5 +1,6 @@
 #include "base/mapping_guard.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
@@ -128,10 +129,15 @@ static bool mend(const uint8_t *address)
 /* A parser that has checked some bytes may crash in any way once they are others. */
 static void on_fault(int number, siginfo_t *info, void *context)
 {
+	bool lacks_memory = errno == ENOMEM;
+
 	(void)context;
 	if (number == SIGBUS && info->si_code == BUS_ADRERR && mend(info->si_addr))
 		return;
 	end_if_any_changed(true);
+	/* libdw uses what malloc() returns without a look, or asserts that it is there. */
+	if (lacks_memory && (info->si_code > 0 || info->si_pid == getpid()))
+		fatal("out of memory,", "which a library could not cope with");
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
 		sigaction(faults[i], &guard.displaced[i], NULL);
 	if (info->si_code <= 0)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/fatal.h"
 #include "base/file.h"
 
 /* Each item follows its padded size, and so does each batch of them in the file. */
@@ -41,7 +42,7 @@ void *spool_push(struct spool *spool, size_t size)
 static void read_back(struct spool *spool, void *data, size_t size)
 {
 	if (pread(spool->fd, data, size, (off_t)spool->read_at) != (ssize_t)size)
-		abort();
+		fatal("a scratch file", "cannot be read back; name another folder in TMPDIR");
 	spool->read_at += size;
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/fatal.h"
 #include "base/file.h"
 #include "object/module_file.h"
 
@@ -113,6 +114,12 @@ static bool lend_sections(struct dwarf_view *view)
 	return true;
 }
 
+/* libdw's own would call exit() while other threads still work. */
+__attribute__((noreturn)) static void lack_memory(void)
+{
+	fatal("out of", "memory");
+}
+
 bool dwarf_view_open(struct dwarf_view *view, const struct elf_file *file)
 {
 	SCOPED_FD fd = memfd_create("dwarf", MFD_CLOEXEC);
@@ -122,6 +129,8 @@ bool dwarf_view_open(struct dwarf_view *view, const struct elf_file *file)
 	view->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (elf_cntl(view->elf, ELF_C_FDREAD) == 0 && lend_sections(view))
 		view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
+	if (view->dwarf)
+		dwarf_new_oom_handler(view->dwarf, lack_memory);
 	return view->dwarf;
 }
 

@@ -185,19 +185,33 @@ static void draw_tree(struct drawing *drawing, struct call_node *root)
 	}
 }
 
+static void add_ending(struct drawing *drawing, struct weight weight)
+{
+	struct ending ending = {
+		.weight = weight,
+		.functions = arena_copy(&drawing->arena, drawing->trail.items,
+					drawing->trail.count * sizeof(uint32_t)),
+		.count = drawing->trail.count,
+		.order = drawing->endings.count,
+	};
+
+	vec_push(&drawing->endings, ending);
+}
+
+/* It recurses only where the tree branches: with inlined frames, one stack can be very deep. */
 static void collect_endings(struct drawing *drawing, struct call_node *node)
 {
-	call_tree_expand(drawing->tree, node);
-	if (!weight_is_zero(node->own) && is_shown(drawing, node->own, drawing->whole)) {
-		struct ending ending = {
-			.weight = node->own,
-			.functions = arena_copy(&drawing->arena, drawing->trail.items,
-						drawing->trail.count * sizeof(uint32_t)),
-			.count = drawing->trail.count,
-			.order = drawing->endings.count,
-		};
+	size_t outer = drawing->trail.count;
 
-		vec_push(&drawing->endings, ending);
+	for (;;) {
+		call_tree_expand(drawing->tree, node);
+		if (!weight_is_zero(node->own) && is_shown(drawing, node->own, drawing->whole))
+			add_ending(drawing, node->own);
+		if (node->child_count != 1 ||
+		    !is_shown(drawing, node->children->total, drawing->whole))
+			break;
+		node = node->children;
+		vec_push(&drawing->trail, node->function);
 	}
 	for (uint32_t i = 0;
 	     i < node->child_count && is_shown(drawing, node->children[i].total, drawing->whole);
@@ -206,6 +220,7 @@ static void collect_endings(struct drawing *drawing, struct call_node *node)
 		collect_endings(drawing, &node->children[i]);
 		drawing->trail.count--;
 	}
+	drawing->trail.count = outer;
 }
 
 static int heaviest_first(const void *left, const void *right)

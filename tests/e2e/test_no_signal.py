@@ -1,0 +1,26 @@
+"""Input that is large in some way ends no command by a signal."""
+
+import os
+
+import pytest
+from support import SONDE, compile_program, need_perf_events, run, sonde
+
+
+@pytest.fixture(autouse=True)
+def recording():
+    need_perf_events()
+    sonde("record", "-e", "cpu-clock:u", "-F", "999", compile_program("deep_inlines.c", "-O1"))
+
+
+def test_a_stack_of_very_many_inlined_frames():
+    for style in ("flat", "folded"):
+        text = sonde("report", "--no-children", "-g", f"{style},0").stdout
+        assert text.count("descend") > 1000, style
+
+
+def test_a_library_that_runs_out_of_memory():
+    library = compile_program("starved_libdw.c", "-shared", "-fPIC")
+    result = run(SONDE, "script", status=1, env={
+        **os.environ, "LD_PRELOAD": str(library),
+        "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
+    assert "sonde: out of memory" in result.stderr
