@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "arch/arch.h"
+#include "symbol/fold.h"
 
 struct builder {
 	struct annotation *annotation;
@@ -162,16 +163,29 @@ static void find_targets(struct builder *builder)
 			find_target(builder, arch, instruction);
 }
 
+/* The numbers of a fold's members belong to one symbolizer. */
+static uint32_t find_member(const struct builder *builder)
+{
+	const struct sampled_function *sampled = builder->sampled;
+	const struct fold *fold =
+		sampled->is_member
+			? symbolizer_find_fold(builder->symbolizer, sampled->image, sampled->start)
+			: NULL;
+
+	return fold ? fold_member_named(fold, sampled->symbol) : 0;
+}
+
 static void find_lines(struct builder *builder)
 {
 	struct annotation *annotation = builder->annotation;
 	SCOPED(intern_free) struct intern keys = {0};
 	SCOPED_BUF key = {0};
+	uint32_t member = find_member(builder);
 
 	vec_each(instruction, &annotation->instructions) {
 		const struct source_frame *frame =
-			symbolizer_lookup(builder->symbolizer, builder->sampled->image,
-					  instruction->address - builder->bias)
+			symbolizer_lookup_member(builder->symbolizer, builder->sampled->image,
+						 instruction->address - builder->bias, member)
 				.frames;
 
 		if (!frame->file)

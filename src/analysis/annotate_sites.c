@@ -1,6 +1,7 @@
 #include "analysis/annotate_sites.h"
 
 #include "pipeline/function_name.h"
+#include "symbol/fold.h"
 
 struct site_ref {
 	bool is_known;
@@ -31,6 +32,12 @@ static uint32_t function_at(struct collector *collector, uint32_t place)
 		symbol = (struct image_symbol){function->name, code->name_start, code->name->size};
 	else if (code->image && function->named)
 		image_find_symbol(code->image, code->offset, &symbol);
+	uint32_t member = places_get(all->places, place)->member;
+
+	if (member)
+		symbol.name = fold_symbol(symbolizer_find_fold(places_symbolizer(all->places),
+							       code->image, code->offset),
+					  member);
 	identity.start = symbol.start;
 	if (code->image && code->image->key.kind == IMAGE_FILE && image_build_id(code->image)->size)
 		memcpy(identity.build_id, image_contents_id(code->image).bytes, BUILD_ID_MAX);
@@ -42,6 +49,7 @@ static uint32_t function_at(struct collector *collector, uint32_t place)
 		vec_push(&all->functions, (struct sampled_function){.function = function,
 								    .image = code->image,
 								    .symbol = symbol.name,
+								    .is_member = member,
 								    .start = symbol.start,
 								    .size = symbol.size});
 	return index;
@@ -72,6 +80,8 @@ static bool is_unplaced(const struct places *places, const struct sampled_functi
 {
 	const struct place *place = places_get(places, *caller);
 
+	if (place->flags & PLACE_UNPLACED)
+		return true;
 	return sampled->size && place->code.offset == sampled->start && !place->flags &&
 	       places_get(places, caller[-1])->mode == place->mode;
 }

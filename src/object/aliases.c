@@ -36,6 +36,42 @@ static void add_alias(alias_list *aliases, const struct symbol *symbol)
 					 symbol->flags & SYMBOL_STATIC});
 }
 
+/* A recorder that takes fingerprints also says so when a function that it names is folded. */
+static bool is_recorded_as_single(struct image *image, const struct image_symbol *symbol)
+{
+	struct image_store *store = image->state->store;
+
+	if (!image_carried_fingerprint(image).code)
+		return false;
+	pthread_mutex_lock(&store->lock);
+	const struct symbol_table *names = image_carried_names(image, CARRIED_NAMES);
+	const struct symbol *carried = symbol_table_find(names, symbol->start);
+	bool is_carried = carried && carried->name == symbol->name;
+
+	pthread_mutex_unlock(&store->lock);
+	return is_carried;
+}
+
+static bool add_file_aliases(struct image *image, uint64_t address, const char *name,
+			     alias_list *aliases)
+{
+	const struct symbol_table *table = &image->state->symbols;
+	size_t count;
+
+	image_read_symbols(image);
+	const struct symbol *usual = symbol_table_find(table, address);
+
+	if (!usual || usual->start != address || usual->flags & SYMBOL_INDIRECT ||
+	    !streq(usual->name, name))
+		return false;
+	add_alias(aliases, usual);
+	const struct symbol *others = symbol_table_aliases(table, address, &count);
+
+	for (size_t i = 0; i < count; i++)
+		add_alias(aliases, &others[i]);
+	return true;
+}
+
 enum folding image_list_aliases(struct image *image, const struct image_symbol *symbol,
 				alias_list *aliases)
 {
@@ -49,23 +85,14 @@ enum folding image_list_aliases(struct image *image, const struct image_symbol *
 		return FOLDING_RECORDED;
 
 	LOCKED_STATE state = image_lock(image);
-	const struct symbol_table *table = &state->symbols;
 	uint64_t address;
-	size_t count;
 
 	if (!image_address_of(image, symbol->start, &address))
 		return FOLDING_NONE;
-	image_read_symbols(image);
-	const struct symbol *usual = symbol_table_find(table, address);
-
-	if (!usual || usual->start != address || usual->flags & SYMBOL_INDIRECT ||
-	    !streq(usual->name, symbol->name))
+	if (is_recorded_as_single(image, symbol))
+		vec_push(aliases, (struct alias){.name = symbol->name});
+	else if (!add_file_aliases(image, address, symbol->name, aliases))
 		return FOLDING_NONE;
-	add_alias(aliases, usual);
-	const struct symbol *others = symbol_table_aliases(table, address, &count);
-
-	for (size_t i = 0; i < count; i++)
-		add_alias(aliases, &others[i]);
 	if (!state->knows_folding)
 		state->folding = folding_of(state->file);
 	state->knows_folding = true;

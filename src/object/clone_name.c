@@ -3,14 +3,16 @@
 #include <ctype.h>
 #include <string.h>
 
-/* Go's names have dots too, but no number after one. */
 static bool is_at(const char *dot, const char *word)
 {
 	if (!starts_with(dot + 1, word))
 		return false;
 	const char *after = dot + 1 + strlen(word);
 
-	return !*after || (*after == '.' && isdigit((unsigned char)after[1]));
+	/* Go's names have dots too, but no number after one. */
+	if (*after == '.')
+		return isdigit((unsigned char)after[1]);
+	return !*after && !streq(word, "part");
 }
 
 static const char *find_suffix(const char *name, const char *const *words, size_t count)

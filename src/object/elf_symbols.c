@@ -206,11 +206,17 @@ static uint64_t distance_to_section_end(const struct elf_file *file, uint64_t ad
 	return 0;
 }
 
+/* Assembly has no such name, and GNU ld lists what it made local under an empty one. */
+static bool is_compiled_file(const char *name)
+{
+	return *name && !ends_with(name, ".o") && !ends_with(name, ".s") && !ends_with(name, ".S");
+}
+
 void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab,
 		     const struct elf_file *program, bool with_data)
 {
 	const struct elf_file *file = symtab->file;
-	bool in_source_file = false; /* GNU ld lists what it made local under a nameless file */
+	bool in_source_file = false;
 
 	for (size_t i = 0; i < symtab->count; i++) {
 		struct elf_symbol symbol = elf_symtab_at(symtab, i);
@@ -219,7 +225,7 @@ void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab
 							    : NULL;
 
 		if (symbol.type == STT_FILE)
-			in_source_file = *symbol.name;
+			in_source_file = is_compiled_file(symbol.name);
 		if (!is_wanted(&symbol, section, with_data))
 			continue;
 		uint32_t flags = flags_of(symtab, i, &symbol);

@@ -14,7 +14,7 @@ enum symbol_flag {
 	/* Its length is not known: it ends at the next symbol, or after `size` at the latest. */
 	SYMBOL_LABEL = 1 << 4,
 
-	SYMBOL_STATIC = 1 << 5, /* local in its source file, not made so by the linker */
+	SYMBOL_STATIC = 1 << 5, /* made local by a compiler, not by the linker */
 };
 
 struct symbol {

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "symbol/fold.h"
+
 size_t name_without_clone_suffix(const char *name)
 {
 	static const char *const suffixes[] = {" [clone ", ".isra.",     ".constprop.",
@@ -9,6 +11,9 @@ size_t name_without_clone_suffix(const char *name)
 					       ".__uniq.", ".cold.",     ".specialized."};
 	size_t length = strlen(name) - (ends_with(name, ".cold") ? strlen(".cold") : 0);
 
+	/* The first of several names must not come to stand for them all. */
+	if (strstr(name, FOLDED_NAME_SEPARATOR))
+		return strlen(name);
 	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
 		const char *found = strstr(name, suffixes[i]);
 		const char *after = found ? found + strlen(suffixes[i]) : "";
@@ -43,10 +48,10 @@ static bool is_at_address(const struct function *function, const char *text, con
 	       strchr(separators, *end);
 }
 
-bool function_is_named(const struct function *function, const char *text, const char *separators)
+static bool is_name(const struct function *function, const char *name, const char *text,
+		    const char *separators)
 {
 	static const char inlined[] = " (inlined)";
-	const char *name = function->name;
 	size_t same = 0;
 
 	if (text[0] == '[' && text[1] && starts_with(text + 2, "] "))
@@ -61,4 +66,20 @@ bool function_is_named(const struct function *function, const char *text, const 
 		return is_at_address(function, text, separators);
 	return !name[same] || only_tells_overload(name + same) ||
 	       name_without_clone_suffix(name) == same;
+}
+
+bool function_is_named(const struct function *function, const char *text, const char *separators)
+{
+	const char *rest = function->name;
+
+	if (is_name(function, rest, text, separators))
+		return true;
+	for (const char *end; (end = strstr(rest, FOLDED_NAME_SEPARATOR));) {
+		SCOPED_FREE char *one = xstrndup(rest, (size_t)(end - rest));
+
+		if (is_name(function, one, text, separators))
+			return true;
+		rest = end + strlen(FOLDED_NAME_SEPARATOR);
+	}
+	return rest != function->name && is_name(function, rest, text, separators);
 }

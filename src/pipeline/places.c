@@ -59,6 +59,11 @@ uint64_t places_redacted_offset(const struct places *places, uint32_t id)
 		       : place->code.offset;
 }
 
+struct symbolizer *places_symbolizer(struct places *places)
+{
+	return places->symbolizer;
+}
+
 uint32_t places_add(struct places *places, const struct place *place)
 {
 	return intern_add(&places->places, place, sizeof(*place));
@@ -236,6 +241,11 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 	}
 	if (!found.frames[found.frame_count - 1].function)
 		find_bounds(places, place, &found);
+	if (place->flags & PLACE_UNPLACED) {
+		only.function = found.frames[found.frame_count - 1].function;
+		found.frames = &only;
+		found.frame_count = 1;
+	}
 	while (place->flags & PLACE_TRACE_ORIGIN && found.frame_count > 1 &&
 	       found.frames->function && is_tracing_glue(found.frames->function)) {
 		found.frames++;
@@ -263,7 +273,8 @@ static struct symbol_result look_up(const struct places *places, const struct pl
 {
 	if (!needs_symbolizer(place))
 		return (struct symbol_result){0};
-	return symbolizer_lookup(places->symbolizer, place->code.image, place->code.offset);
+	return symbolizer_lookup_member(places->symbolizer, place->code.image, place->code.offset,
+					place->member);
 }
 
 struct frames places_frames(struct places *places, uint32_t place)

@@ -12,13 +12,16 @@ enum place_flag {
 	PLACE_SIGNAL = FRAME_SIGNAL,
 	PLACE_MISSING = FRAME_MISSING,
 	PLACE_TRACE_ORIGIN = 1 << 3, /* a tracepoint fired here: inlined tracing glue is left out */
+	PLACE_TAIL_CALL = 1 << 4,    /* its function left by this jump, and has no frame any more */
+	PLACE_UNPLACED = 1 << 5,     /* which jump is not known, so it is the function's start */
 };
 
 /* The same in every process and run of an image, wherever that was mapped. */
 struct place {
 	struct code code;
-	uint32_t mode;  /* enum cpu_mode */
-	uint32_t flags; /* enum place_flag */
+	uint16_t mode;   /* enum cpu_mode */
+	uint16_t flags;  /* enum place_flag */
+	uint32_t member; /* which of the functions that were folded here ran, or 0 */
 };
 
 /* Where the frame's own address lies: for a return address, after the call. */
@@ -78,6 +81,8 @@ struct stack {
 /* `detail` is a set of enum symbol_detail. */
 struct places *places_new(unsigned detail);
 void places_free(struct places *places);
+
+struct symbolizer *places_symbolizer(struct places *places);
 
 /* Before any place is named: a redactor, which is borrowed, keeps kernel addresses out of names. */
 void places_redact(struct places *places, struct redactor *redactor);

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "object/elf_file.h"
+#include "pipeline/calls.h"
 #include "pipeline/chain_memo.h"
 #include "pipeline/jvm_flags.h"
 #include "pipeline/kernel_chain.h"
@@ -38,6 +39,7 @@ struct stacker {
 	bool is_kernel_cut;
 
 	struct jvm_flags jvm_flags;
+	struct calls *calls;
 	struct chain_memo memo;
 	struct cached_place cache[PLACE_CACHE_SIZE];
 };
@@ -51,6 +53,7 @@ struct stacker *stacker_new(struct machine *machine, const struct recording *rec
 	stacker->recording = recording;
 	stacker->places = places;
 	stacker->raw = raw;
+	stacker->calls = calls_new(places);
 	stacker->is_live = is_live;
 	stacker->arch = recording->arch ? arch_by_name(recording->arch) : NULL;
 	return stacker;
@@ -60,6 +63,7 @@ void stacker_free(struct stacker *stacker)
 {
 	if (stacker->unwinder)
 		unwinder_free(stacker->unwinder);
+	calls_free(stacker->calls);
 	vec_free(&stacker->place_ids);
 	vec_free(&stacker->ips);
 	vec_free(&stacker->user_walk);
@@ -78,7 +82,7 @@ static uint64_t space_id(const struct stacker *stacker, enum cpu_mode mode)
 static uint32_t add_place(struct stacker *stacker, enum cpu_mode mode, struct chain_frame frame)
 {
 	uint64_t pc = chain_frame_pc(frame);
-	struct place place = {.code.offset = pc, .mode = mode, .flags = frame.flags};
+	struct place place = {.code.offset = pc, .mode = mode, .flags = (uint16_t)frame.flags};
 
 	if ((mode == MODE_USER || mode == MODE_KERNEL) && !(frame.flags & FRAME_MISSING))
 		place.code = machine_find_code(stacker->machine,
@@ -404,6 +408,19 @@ static void start_at_sample(struct stacker *stacker, const struct event *event, 
 	stacker->ips.items[0] = ip;
 }
 
+static struct stacked finish(struct stacker *stacker, const struct sample *sample,
+			     enum stack_end end)
+{
+	struct addressed_stack built = {stacker->place_ids.items, stacker->ips.items,
+					(uint32_t)stacker->ips.count};
+
+	if (!stacker->raw && !(sample->has & SAMPLE_TRACED_CHAIN))
+		built = calls_complete(stacker->calls, stacker->process->space, built);
+	struct stack stack = {built.places, built.count, end};
+
+	return (struct stacked){places_add_stack(stacker->places, stack), built.ips};
+}
+
 static struct stacked build(struct stacker *stacker, const struct event *event, struct words chain)
 {
 	const struct sample *sample = &event->sample;
@@ -428,9 +445,7 @@ static struct stacked build(struct stacker *stacker, const struct event *event, 
 	commit_frames(stacker, MODE_USER);
 	if (has_ip && (!stacker->ips.count || stacker->ips.items[0] != sample->ip))
 		start_at_sample(stacker, event, mode);
-	struct stack stack = {stacker->place_ids.items, (uint32_t)stacker->place_ids.count, end};
-
-	return (struct stacked){places_add_stack(stacker->places, stack), stacker->ips.items};
+	return finish(stacker, sample, end);
 }
 
 static struct stacked recall_or_build(struct stacker *stacker, const struct event *event,
@@ -448,7 +463,8 @@ static struct stacked recall_or_build(struct stacker *stacker, const struct even
 
 	if (!chain_memo_find(&stacker->memo, &context, chain, &stacked)) {
 		stacked = build(stacker, event, chain);
-		chain_memo_add(&stacker->memo, stacked, stacker->ips.count);
+		chain_memo_add(&stacker->memo, stacked,
+			       places_stack(stacker->places, stacked.stack).count);
 	}
 	return stacked;
 }

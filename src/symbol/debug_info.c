@@ -5,10 +5,11 @@
 
 #include "base/file.h"
 #include "object/module_file.h"
-#include "symbol/die_names.h"
+#include "symbol/call_sites.h"
+#include "symbol/function_census.h"
 #include "symbol/split_unit.h"
 
-enum { NESTING_LIMIT = 512 };
+enum { NESTING_LIMIT = 512, MOST_TWIN_UNITS = 32 };
 
 struct range {
 	uint64_t start, end;
@@ -28,6 +29,8 @@ struct inlined_call {
 
 struct function {
 	Dwarf_Die die;
+	struct unit *unit;
+	struct call_sites *sites; /* NULL until they are asked for */
 	bool is_indexed;
 	size_t call_count;
 	const struct range *calls; /* of struct inlined_call; a caller's come before its callees' */
@@ -43,7 +46,7 @@ struct unit {
 	Dwarf_Die die;
 	struct split_unit *split;
 	enum unit_index indexed;
-	ranges functions;
+	ranges functions, twins;
 };
 
 struct debug_info {
@@ -54,7 +57,9 @@ struct debug_info {
 	struct split_source splits;
 
 	VEC(struct unit *) units;
-	ranges unit_ranges;
+	ranges unit_ranges, twin_units;
+	VEC(struct call_sites *) sites;
+	struct function_census census;
 	uintptr_t walked; /* the latest entry of the current walk */
 	struct die_names names;
 	struct map paths; /* by the address of libdw's name for the file */
@@ -84,7 +89,7 @@ static int compare_ranges(const void *left, const void *right)
 	return COMPARE(a->start, b->start);
 }
 
-static void *find_owner(const ranges *sorted, uint64_t address)
+static size_t count_up_to(const ranges *sorted, uint64_t address)
 {
 	size_t low = 0, high = sorted->count;
 
@@ -96,11 +101,21 @@ static void *find_owner(const ranges *sorted, uint64_t address)
 		else
 			high = middle;
 	}
+	return low;
+}
+
+static void *find_owner(const ranges *sorted, uint64_t address)
+{
+	size_t low = count_up_to(sorted, address);
+
 	return low && address < sorted->items[low - 1].end ? sorted->items[low - 1].owner : NULL;
 }
 
-/* A range within an earlier one, as a second copy of an inline function is, would hide it. */
-static void sort_ranges(ranges *list)
+/*
+ * A range within an earlier one, as a second copy of an inline function is, would hide it. Those
+ * that start where it does go to `twins`.
+ */
+static void sort_ranges(ranges *list, ranges *twins)
 {
 	size_t kept = 0;
 
@@ -108,8 +123,11 @@ static void sort_ranges(ranges *list)
 	vec_each(range, list) {
 		if (!kept || range->end > list->items[kept - 1].end)
 			list->items[kept++] = *range;
+		else if (range->start == list->items[kept - 1].start)
+			vec_push(twins, *range);
 	}
 	list->count = kept;
+	vec_sort(twins, compare_ranges);
 }
 
 static void index_units(struct debug_info *info)
@@ -127,7 +145,7 @@ static void index_units(struct debug_info *info)
 			unit = NULL;
 		}
 	}
-	sort_ranges(&info->unit_ranges);
+	sort_ranges(&info->unit_ranges, &info->twin_units);
 }
 
 /* A damaged link to a sibling may lead back into entries that were walked, at every level. */
@@ -153,6 +171,7 @@ static void add_functions(struct debug_info *info, struct unit *unit, Dwarf_Die 
 			struct function *function = ARENA_NEW(&info->arena, struct function);
 
 			function->die = die;
+			function->unit = unit;
 			add_ranges(info, unit, &die, function, &unit->functions);
 		}
 		if (depth < NESTING_LIMIT && tag != DW_TAG_inlined_subroutine &&
@@ -171,7 +190,7 @@ static struct function *find_function(struct debug_info *info, struct unit *unit
 			unit->split = split_unit_open(&info->splits, &unit->die);
 		info->walked = 0;
 		add_functions(info, unit, unit->split ? &unit->split->die : &unit->die, 0);
-		sort_ranges(&unit->functions);
+		sort_ranges(&unit->functions, &unit->twins);
 	}
 	return function;
 }
@@ -200,18 +219,151 @@ static void add_calls(struct debug_info *info, const struct unit *unit, Dwarf_Di
 	}
 }
 
-static struct inlined_call *find_innermost_call(struct debug_info *info, struct unit *unit,
+typedef bool twin_test_fn(const void *context, const char *name);
+
+static bool passes(struct debug_info *info, struct function *function, twin_test_fn *test,
+		   const void *context)
+{
+	const char *name = die_symbol_name(&info->names, &function->die);
+
+	return name && test(context, name);
+}
+
+static struct function *find_twin_in(struct debug_info *info, struct unit *unit, uint64_t start,
+				     twin_test_fn *test, const void *context)
+{
+	struct function *first = unit ? find_function(info, unit, start) : NULL;
+
+	if (!first || passes(info, first, test, context))
+		return first;
+	for (size_t i = count_up_to(&unit->twins, start);
+	     i-- && unit->twins.items[i].start == start;)
+		if (passes(info, unit->twins.items[i].owner, test, context))
+			return unit->twins.items[i].owner;
+	return NULL;
+}
+
+/* The first of the functions at `start` whose name passes the test. */
+static struct function *find_twin(struct debug_info *info, uint64_t start, twin_test_fn *test,
+				  const void *context)
+{
+	const ranges *others = &info->twin_units;
+	struct unit *unit = find_owner(&info->unit_ranges, start);
+	struct function *found = find_twin_in(info, unit, start, test, context);
+	size_t asked = 0;
+
+	for (size_t i = count_up_to(others, start);
+	     !found && asked < MOST_TWIN_UNITS && i-- && others->items[i].start == start;) {
+		if (others->items[i].owner == unit)
+			continue;
+		unit = others->items[i].owner;
+		found = find_twin_in(info, unit, start, test, context);
+		asked++;
+	}
+	return found;
+}
+
+bool debug_info_has_twins(const struct debug_info *info, uint64_t address)
+{
+	size_t count = count_up_to(&info->twin_units, address);
+
+	return count && info->twin_units.items[count - 1].start == address;
+}
+
+struct twin_visitor {
+	void (*visit)(void *context, const char *name);
+	void *context;
+};
+
+static bool visit_twin(const void *context, const char *name)
+{
+	const struct twin_visitor *visitor = context;
+
+	visitor->visit(visitor->context, name);
+	return false;
+}
+
+void debug_info_each_twin(struct debug_info *info, uint64_t address,
+			  void (*visit)(void *context, const char *name), void *context)
+{
+	find_twin(info, address, visit_twin, &(struct twin_visitor){visit, context});
+}
+
+static struct function *choose_function(struct debug_info *info, uint64_t address,
+					const struct twin_choice *choice)
+{
+	if (choice)
+		return find_twin(info, choice->start, choice->is_meant, choice->context);
+	struct unit *unit = find_owner(&info->unit_ranges, address);
+
+	return unit ? find_function(info, unit, address) : NULL;
+}
+
+/* -gline-tables-only leaves out most functions, and the lines where the others are declared. */
+bool debug_info_lacks(struct debug_info *info, uint64_t address, struct bytes name)
+{
+	struct function *function = choose_function(info, address, NULL);
+
+	return function && dwarf_hasattr_integrate(&function->die, DW_AT_decl_line) &&
+	       function_census_lacks(&info->census, &info->view, name);
+}
+
+struct source_call debug_info_find_call(struct debug_info *info, uint64_t address, uint64_t size,
+					const struct twin_choice *choice)
+{
+	struct function *function = choose_function(info, address, choice);
+
+	if (!function)
+		return (struct source_call){0};
+	if (!function->sites) {
+		function->sites = ARENA_NEW(&info->arena, struct call_sites);
+		vec_push(&info->sites, function->sites);
+		call_sites_read(function->sites, &function->die, &info->arena);
+	}
+	struct source_call call =
+		call_sites_find(function->sites, &info->names, address, address + size);
+
+	if (call.address < info->code_start)
+		call.address = 0;
+	return call;
+}
+
+/* The rows of twins in one unit are mixed, and nothing tells whose a row is. */
+static bool has_mixed_lines(struct unit *unit, uint64_t end)
+{
+	size_t low = 0, high, count, endings = 0;
+	Dwarf_Lines *rows;
+	Dwarf_Addr address;
+	bool is_ending;
+
+	if (dwarf_getsrclines(&unit->die, &rows, &count) != 0)
+		return true;
+	for (high = count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (dwarf_lineaddr(dwarf_onesrcline(rows, middle), &address) == 0 && address < end)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < count && dwarf_lineaddr(dwarf_onesrcline(rows, low), &address) == 0 &&
+	       address == end;
+	     low++)
+		endings += dwarf_lineendsequence(dwarf_onesrcline(rows, low), &is_ending) == 0 &&
+			   is_ending;
+	return endings > 1;
+}
+
+static struct inlined_call *find_innermost_call(struct debug_info *info, struct function *function,
 						uint64_t address)
 {
-	struct function *function = find_function(info, unit, address);
-
 	if (!function)
 		return NULL;
 	if (!function->is_indexed) {
 		ranges calls = {0};
 
 		info->walked = 0;
-		add_calls(info, unit, &function->die, NULL, &calls, 0);
+		add_calls(info, function->unit, &function->die, NULL, &calls, 0);
 		function->is_indexed = true;
 		function->call_count = calls.count;
 		function->calls =
@@ -258,11 +410,17 @@ static void describe_call(struct debug_info *info, struct unit *unit, struct inl
 	call->call_line = (uint32_t)die_number(&call->die, DW_AT_call_line);
 }
 
-void debug_info_find(struct debug_info *info, uint64_t address, bool with_inlines,
-		     source_frames *frames)
+void debug_info_find(struct debug_info *info, uint64_t address, const struct twin_choice *choice,
+		     bool with_inlines, source_frames *frames)
 {
-	struct unit *unit = find_owner(&info->unit_ranges, address);
-	Dwarf_Line *row = unit && info->with_lines ? dwarf_getsrc_die(&unit->die, address) : NULL;
+	struct function *function =
+		choice || with_inlines ? choose_function(info, address, choice) : NULL;
+
+	if (choice && !function)
+		return;
+	struct unit *unit = function ? function->unit : find_owner(&info->unit_ranges, address);
+	bool has_line = unit && info->with_lines && !(choice && has_mixed_lines(unit, choice->end));
+	Dwarf_Line *row = has_line ? dwarf_getsrc_die(&unit->die, address) : NULL;
 	struct source_frame frame = {0};
 	int line;
 
@@ -270,8 +428,8 @@ void debug_info_find(struct debug_info *info, uint64_t address, bool with_inline
 		frame.file = full_path(info, unit, dwarf_linesrc(row, NULL, NULL));
 		frame.line = (uint32_t)line;
 	}
-	for (struct inlined_call *call =
-		     unit && with_inlines ? find_innermost_call(info, unit, address) : NULL;
+	for (struct inlined_call *call = with_inlines ? find_innermost_call(info, function, address)
+						      : NULL;
 	     call; call = call->caller) {
 		if (!call->is_described)
 			describe_call(info, unit, call);
@@ -364,7 +522,13 @@ void debug_info_close(struct debug_info *info)
 	vec_each(unit, &info->units) {
 		split_unit_close((*unit)->split);
 		vec_free(&(*unit)->functions);
+		vec_free(&(*unit)->twins);
 	}
+	vec_each(sites, &info->sites)
+		call_sites_free(*sites);
+	vec_free(&info->sites);
+	intern_free(&info->census.names);
+	vec_free(&info->twin_units);
 	vec_free(&info->units);
 	vec_free(&info->unit_ranges);
 	die_names_free(&info->names);

@@ -4,13 +4,21 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "symbol/debug_info.h"
+#include "object/elf_file.h"
+#include "symbol/fold.h"
+
+/* Without a wish for frames or lines, no more than this is inflated. */
+enum { LARGEST_PACKED_INFO = 8 << 20 };
 
 /* What is known of one image. It serves one thread at a time. */
 struct image_names {
+	struct image *image;
+	unsigned detail;
 	struct namer *namer; /* NULL if names stay mangled */
 	bool sought_debug_info;
 	struct debug_info *debug_info;
+	struct map
+		folds; /* struct fold or NULL, by the start of each function that was asked for */
 	source_frames scratch;
 	struct arena results;
 };
@@ -39,6 +47,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 
 		debug_info_close(names->debug_info);
 		namer_free(names->namer);
+		map_free(&names->folds);
 		vec_free(&names->scratch);
 		arena_free(&names->results);
 		free(names);
@@ -56,6 +65,8 @@ static struct image_names *names_of(struct symbolizer *symbolizer, struct image 
 
 	if (!names) {
 		slot->pointer = names = NEW(struct image_names);
+		names->image = image;
+		names->detail = symbolizer->detail;
 		names->namer = symbolizer->detail & SYMBOL_MANGLED ? NULL : namer_new(image);
 	}
 	pthread_mutex_unlock(&symbolizer->lock);
@@ -75,41 +86,144 @@ static void secure_frames(struct image_names *names, struct image *image)
 		names->scratch.count = 0;
 }
 
-/* Fills `scratch` with at least the real function's frame, which has no name yet. */
-static void find_frames(struct image_names *names, unsigned detail, struct image *image,
-			uint64_t offset)
+static bool wants_source(const struct image_names *names)
 {
-	uint64_t address;
+	return names->detail & (SYMBOL_INLINES | SYMBOL_LINES);
+}
 
-	names->scratch.count = 0;
-	if (detail & (SYMBOL_INLINES | SYMBOL_LINES) && image_address_of(image, offset, &address) &&
-	    image_is_intact(image)) {
-		if (!names->sought_debug_info)
-			names->debug_info =
-				debug_info_open(image, names->namer, detail & SYMBOL_LINES);
-		names->sought_debug_info = true;
-		if (names->debug_info)
-			debug_info_find(names->debug_info, address, detail & SYMBOL_INLINES,
-					&names->scratch);
-		if (image_is_live(image))
-			secure_frames(names, image);
+static bool is_cheap_to_open(struct image *image)
+{
+	const struct elf_file *file = image_debug_file(image);
+
+	if (!file)
+		file = image_file(image);
+	const struct elf_section *info = file ? elf_file_section(file, ".debug_info") : NULL;
+
+	return info &&
+	       (!(info->flags & SHF_COMPRESSED) || info->stored.size <= LARGEST_PACKED_INFO);
+}
+
+static struct debug_info *open_debug_info(void *context)
+{
+	struct image_names *names = context;
+
+	if (!names->sought_debug_info && image_is_intact(names->image) &&
+	    (wants_source(names) ||
+	     (names->detail & SYMBOL_FOLDS && is_cheap_to_open(names->image))))
+		names->debug_info =
+			debug_info_open(names->image, names->namer, names->detail & SYMBOL_LINES);
+	names->sought_debug_info = true;
+	return names->debug_info;
+}
+
+static const struct fold *fold_of(struct image_names *names, const struct image_symbol *symbol)
+{
+	if (!symbol->name || names->image->key.kind != IMAGE_FILE)
+		return NULL;
+	union map_value *known = map_find(&names->folds, symbol->start);
+
+	if (!known) {
+		struct fold_source source = {names->image, names->namer, &names->results,
+					     open_debug_info, names};
+
+		known = map_slot(&names->folds, symbol->start);
+		known->pointer = (void *)fold_find(&source, symbol);
 	}
-	if (!names->scratch.count)
-		vec_push(&names->scratch, (struct source_frame){0});
+	return known->pointer;
+}
+
+const struct fold *symbolizer_find_fold(struct symbolizer *symbolizer, struct image *image,
+					uint64_t offset)
+{
+	struct image_symbol symbol = {0};
+
+	image_find_symbol(image, offset, &symbol);
+	return fold_of(names_of(symbolizer, image), &symbol);
+}
+
+/* A place, and the function that it is to be seen as. */
+struct subject {
+	struct image_symbol symbol;
+	const struct fold *fold;
+	uint32_t member;
+
+	struct debug_info *debug_info; /* NULL if it has nothing to say of that function */
+	uint64_t address;
+	struct twin_choice choice;
+};
+
+static bool is_subject(const void *context, const char *name)
+{
+	const struct subject *subject = context;
+
+	return fold_member_named(subject->fold, name) == subject->member;
+}
+
+static void find_subject(struct image_names *names, uint64_t offset, uint32_t member,
+			 struct subject *subject)
+{
+	*subject = (struct subject){.member = member};
+	image_find_symbol(names->image, offset, &subject->symbol);
+	if (member != ANY_MEMBER)
+		subject->fold = fold_of(names, &subject->symbol);
+	if (!wants_source(names) || (subject->fold && !fold_symbol(subject->fold, member)) ||
+	    !image_address_of(names->image, offset, &subject->address) ||
+	    !image_is_intact(names->image))
+		return;
+	uint64_t start = subject->address - (offset - subject->symbol.start);
+
+	subject->debug_info = open_debug_info(names);
+	subject->choice =
+		(struct twin_choice){start, start + subject->symbol.size, is_subject, subject};
+}
+
+static const char *name_subject(struct image_names *names, const struct subject *subject)
+{
+	const char *symbol =
+		subject->fold ? fold_symbol(subject->fold, subject->member) : subject->symbol.name;
+
+	if (!symbol)
+		return subject->fold ? subject->fold->shown : NULL;
+	return names->namer ? namer_show(names->namer, symbol) : symbol;
+}
+
+struct symbol_result symbolizer_lookup_member(struct symbolizer *symbolizer, struct image *image,
+					      uint64_t offset, uint32_t member)
+{
+	struct image_names *names = names_of(symbolizer, image);
+	source_frames *frames = &names->scratch;
+	struct subject subject;
+
+	find_subject(names, offset, member, &subject);
+	frames->count = 0;
+	if (subject.debug_info)
+		debug_info_find(subject.debug_info, subject.address,
+				subject.fold ? &subject.choice : NULL,
+				names->detail & SYMBOL_INLINES, frames);
+	if (subject.debug_info && image_is_live(image))
+		secure_frames(names, image);
+	if (!frames->count)
+		vec_push(frames, (struct source_frame){0});
+	vec_last(frames)->function = name_subject(names, &subject);
+	return (struct symbol_result){
+		arena_copy(&names->results, frames->items, frames->count * sizeof(*frames->items)),
+		(uint32_t)frames->count, subject.symbol.start, subject.symbol.size};
 }
 
 struct symbol_result symbolizer_lookup(struct symbolizer *symbolizer, struct image *image,
 				       uint64_t offset)
 {
-	struct image_names *names = names_of(symbolizer, image);
-	source_frames *frames = &names->scratch;
-	struct image_symbol symbol = {0};
+	return symbolizer_lookup_member(symbolizer, image, offset, 0);
+}
 
-	find_frames(names, symbolizer->detail, image, offset);
-	if (image_find_symbol(image, offset, &symbol))
-		vec_last(frames)->function =
-			names->namer ? namer_show(names->namer, symbol.name) : symbol.name;
-	return (struct symbol_result){
-		arena_copy(&names->results, frames->items, frames->count * sizeof(*frames->items)),
-		(uint32_t)frames->count, symbol.start, symbol.size};
+struct source_call symbolizer_find_call(struct symbolizer *symbolizer, struct image *image,
+					uint64_t offset, uint64_t size, uint32_t member)
+{
+	struct subject subject;
+
+	find_subject(names_of(symbolizer, image), offset, member, &subject);
+	if (!subject.debug_info)
+		return (struct source_call){0};
+	return debug_info_find_call(subject.debug_info, subject.address, size,
+				    subject.fold ? &subject.choice : NULL);
 }

@@ -1,6 +1,7 @@
 #include "unwind/routine.h"
 
 #include "object/clone_name.h"
+#include "unwind/module.h"
 
 enum {
 	LARGEST_READ = 4 << 20,
@@ -18,6 +19,8 @@ struct routine_file *routine_file_new(struct image *image)
 	struct routine_file *file = NEW(struct routine_file);
 
 	file->module = module_new(image, arch);
+	file->image = image;
+	file->is_go = file->module->is_go;
 	file->linkage = (struct linkage){.file = elf, .symbols = elf};
 	return file;
 }
@@ -221,7 +224,7 @@ static void read_routine(struct routine *routine)
 	if (to.name || to.address ||
 	    (routine->is_stub && (!routine->name || is_retpoline(routine->name))))
 		vec_push(&routine->exits, (struct transfer){.to = to});
-	else
+	else if (!routine->is_stub || !streq(routine->name, "__x86_return_thunk"))
 		read_code(routine);
 }
 
@@ -229,6 +232,12 @@ const transfer_list *routine_exits(struct routine *routine)
 {
 	read_routine(routine);
 	return &routine->exits;
+}
+
+bool routine_makes_calls(struct routine *routine)
+{
+	read_routine(routine);
+	return routine->calls.count;
 }
 
 static int compare_end(const void *address, const void *call)
@@ -243,4 +252,14 @@ const struct transfer *routine_call_before(struct routine *routine, uint64_t add
 		return NULL;
 	return bsearch(&address, routine->calls.items, routine->calls.count,
 		       sizeof(*routine->calls.items), compare_end);
+}
+
+uint64_t routine_file_peek_call(const struct routine_file *file, uint64_t address)
+{
+	struct machine_code code = module_code(file->module, address - 1);
+	struct insn call;
+
+	return code_call_before(&code, address, &call) && call.flow == FLOW_CALL
+		       ? address + (uint64_t)call.target
+		       : 0;
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "object/image.h"
 #include "object/linkage.h"
-#include "unwind/module.h"
 
 /* With neither a name nor an address, it goes through a pointer. */
 struct destination {
@@ -32,6 +32,8 @@ struct routine {
 };
 
 struct routine_file {
+	struct image *image;
+	bool is_go;
 	struct module *module;
 	struct linkage linkage;
 	struct map routines; /* by start */
@@ -54,5 +56,10 @@ bool routine_is_fragment(const struct routine *routine);
 /* They include each jump through a pointer that may leave. */
 const transfer_list *routine_exits(struct routine *routine);
 
+bool routine_makes_calls(struct routine *routine);
+
 /* The call that ends at `address`, or NULL. Decoding from the start tells it from look-alikes. */
 const struct transfer *routine_call_before(struct routine *routine, uint64_t address);
+
+/* Where the bytes before `address` lead if they are a direct call, or 0. It decodes only those. */
+uint64_t routine_file_peek_call(const struct routine_file *file, uint64_t address);

@@ -146,7 +146,7 @@ def test_signal_frames():
 def test_tail_calls_and_calls_that_end_a_function():
     stacks = profile(build_case("tail_call.c", FRAME_POINTERS, "-fno-toplevel-reorder",
                                 "-fno-reorder-functions", "-falign-functions=1"))
-    assert share_matching(stacks, ";main;outer;(jumper[^;]*;)?target$") > 0.25
+    assert share_matching(stacks, ";main;outer;jumper;target$") > 0.25
     assert share(stacks, "main;ends_in_call;never_returns") > 0.25
     assert not share_matching(stacks, "innocent_neighbour")
 

@@ -237,7 +237,7 @@ def test_dwarf_mode_through_the_plt_and_the_vdso(build):
 @on_x86_64
 @pytest.mark.parametrize("arguments, chain, end", [
     ("direct", "*;main;spin", "unknown"),
-    ("tail", "*;main;choose;calls_spin;spin", "unknown"),
+    ("tail", "*;main;choose;jumps;calls_spin;spin", "unknown"),
     ("thread", "*;in_thread;calls_spin;spin", "unknown"),
     ("deep 50", "*;main;choose;" + "descend;" * 50 + "spin", "unknown"),
     ("deep 300", "descend;" * 127 + "spin", "depth_limit"),

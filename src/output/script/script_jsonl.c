@@ -23,8 +23,9 @@ struct jsonl_printer {
 	struct arena arena;
 };
 
-static const struct bytes *render_frames(struct jsonl_printer *self, struct frames frames)
+static const struct bytes *render_frames(struct jsonl_printer *self, uint32_t place)
 {
+	struct frames frames = places_frames(self->session->places, place);
 	struct bytes *texts = arena_alloc(&self->arena, frames.count * sizeof(*texts));
 	struct buf *out = &self->scratch;
 
@@ -38,6 +39,8 @@ static const struct bytes *render_frames(struct jsonl_printer *self, struct fram
 		json_string(out, "symbol", function->named ? function->name : NULL);
 		json_string(out, "dso", function->image ? function->dso_path : NULL);
 		json_bool(out, "inlined", function->inlined);
+		if (places_get(self->session->places, place)->flags & PLACE_TAIL_CALL)
+			json_bool(out, "tail_call", true);
 		json_string(out, "file", frame->file);
 		if (frame->line)
 			json_unsigned(out, "line", frame->line);
@@ -68,7 +71,7 @@ static void put_stack(struct jsonl_printer *self, const struct resolved_event *r
 		const struct bytes **texts = vec_slot(&self->frame_texts, stack.places[i]);
 
 		if (!*texts)
-			*texts = render_frames(self, frames);
+			*texts = render_frames(self, stack.places[i]);
 		for (uint32_t j = 0; j < frames.count; j++) {
 			json_key(out, NULL);
 			buf_puts(out, "{\"ip\": \"0x");

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "event/tracing_data.h"
+#include "record/file/call_keeper.h"
 
 enum {
 	SEEN_POINTERS = 1 << 12,
@@ -41,6 +42,7 @@ struct name_keeper {
 	struct jit_follower *jit;
 	bool fills_cache;
 	uint64_t writer_number;
+	struct call_keeper calls;
 
 	VEC(uint8_t) places;  /* enum place_state */
 	VEC(uint8_t) formats; /* enum format_state, by event */
@@ -73,6 +75,7 @@ void name_keeper_free(struct name_keeper *keeper)
 	vec_free(&keeper->images);
 	vec_free(&keeper->places);
 	vec_free(&keeper->formats);
+	call_keeper_restart(&keeper->calls, NULL);
 	intern_free(&keeper->inherited);
 	intern_free(&keeper->nameless);
 	vec_free(&keeper->nameless_times);
@@ -83,6 +86,7 @@ void name_keeper_restart(struct name_keeper *keeper, struct writer *writer)
 {
 	keeper->writer = writer;
 	keeper->writer_number++;
+	call_keeper_restart(&keeper->calls, writer);
 	intern_free(&keeper->inherited);
 	vec_free(&keeper->places);
 	memset(keeper->seen_pointers, 0, sizeof(keeper->seen_pointers));
@@ -158,6 +162,7 @@ static enum place_state name_new_place(struct name_keeper *keeper, const struct 
 	if (place->mode == MODE_USER && jit_may_fill(image->key.path) && !image_file(image))
 		return PLACE_IS_GENERATED;
 	keep_image(keeper, image);
+	call_keeper_add_place(&keeper->calls, keeper->session->places, &place->code);
 	if (image_find_symbol(image, place->code.offset, &symbol) ||
 	    places_find_bounds(keeper->session->places, &place->code, &symbol))
 		write_symbol(keeper, image, symbol);
@@ -307,6 +312,7 @@ void name_keeper_add_stack(struct name_keeper *keeper, const struct event *event
 
 	for (uint32_t i = 0; i < stack.count; i++)
 		name_place(keeper, event, stack.places[i], ips[i]);
+	call_keeper_add_stack(&keeper->calls, keeper->session->places, stack_id);
 }
 
 void name_keeper_add_sample(struct name_keeper *keeper, const struct resolved_event *resolved,

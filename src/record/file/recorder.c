@@ -66,7 +66,8 @@ static void build_chain(struct recorder *recorder, const struct resolved_event *
 	for (uint32_t i = 0; i < stack.count; i++) {
 		const struct place *place = places_get(recorder->session->places, stack.places[i]);
 
-		if (place->mode != MODE_USER)
+		/* A restored frame has no return address, which is all that a chain can hold. */
+		if (place->mode != MODE_USER || place->flags & PLACE_TAIL_CALL)
 			continue;
 		if (!in_user)
 			vec_push(&recorder->chain, CHAIN_USER);
@@ -231,7 +232,10 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	if (!recorder.capture)
 		return false;
 	recorder.session = session_new(
-		&(struct session_options){.jobs = 1, .as_recorded = true, .is_live = true});
+		&(struct session_options){.symbol_detail = SYMBOL_MANGLED | SYMBOL_FOLDS,
+					  .jobs = 1,
+					  .as_recorded = true,
+					  .is_live = true});
 	ok = begin(&recorder, events, err) && copy_events(&recorder, err) &&
 	     archive_finish(recorder.archive, capture_end_time(recorder.capture), &outcome->archive,
 			    err);

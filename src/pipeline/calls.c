@@ -1,0 +1,332 @@
+#include "pipeline/calls.h"
+
+#include "pipeline/tail_facts.h"
+
+enum {
+	MOST_MAPPINGS = 4096, /* beyond them, no name is looked for in a process's files */
+	SCOPE_CACHE_SIZE = 256,
+	NO_FUNCTION = 1, /* no call is checked that leads to this place */
+};
+
+struct known_place {
+	uint32_t function;     /* the id of its start, plus 2; 0 until it is known */
+	uint32_t plain_callee; /* the latest function that it was seen to call directly */
+	bool is_return, is_missing;
+};
+
+struct link {
+	uint32_t id;
+	bool depends_on_scope; /* the answers are in `scoped_links` */
+	bool is_airtight;
+	uint32_t callee_member;
+	uint32_t count;
+	const uint32_t *places; /* outermost first */
+};
+
+struct cached_scope {
+	uint64_t space_id;
+	uint32_t scope; /* plus 1 */
+};
+
+struct calls {
+	struct places *places;
+	struct tail_finder *finder;
+
+	VEC(struct known_place) known;
+	struct intern functions; /* struct code */
+	struct map links;        /* by the caller's place and the callee's function */
+	struct map scoped_links; /* by the id of such a link, and a scope */
+	struct arena arena;
+
+	/* A scope is the list of files that a process has mapped. */
+	const struct space *space;
+	struct intern scopes;
+	struct cached_scope cached_scopes[SCOPE_CACHE_SIZE];
+	image_list images;
+
+	struct tail_path carried;
+	VEC(uint32_t) place_ids;
+	VEC(uint64_t) ips;
+};
+
+struct calls *calls_new(struct places *places)
+{
+	struct calls *calls = NEW(struct calls);
+
+	calls->places = places;
+	calls->finder = tail_finder_new(places_symbolizer(places));
+	return calls;
+}
+
+void calls_free(struct calls *calls)
+{
+	map_free(&calls->links);
+	map_free(&calls->scoped_links);
+	arena_free(&calls->arena);
+	tail_finder_free(calls->finder);
+	vec_free(&calls->known);
+	intern_free(&calls->functions);
+	intern_free(&calls->scopes);
+	vec_free(&calls->images);
+	vec_free(&calls->carried.frames);
+	vec_free(&calls->place_ids);
+	vec_free(&calls->ips);
+	free(calls);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	return COMPARE((*(struct image *const *)left)->id, (*(struct image *const *)right)->id);
+}
+
+static const image_list *list_images(void *context)
+{
+	struct calls *calls = context;
+	image_list *images = &calls->images;
+	size_t seen = 0, kept = 0;
+
+	images->count = 0;
+	range_map_each(range, &calls->space->images) {
+		struct image *image = range->owner;
+
+		if (++seen > MOST_MAPPINGS) {
+			images->count = 0;
+			break;
+		}
+		if (image->key.kind == IMAGE_FILE)
+			vec_push(images, image);
+	}
+	vec_sort(images, compare_ids);
+	vec_each(image, images)
+		if (!kept || *image != images->items[kept - 1])
+			images->items[kept++] = *image;
+	images->count = kept;
+	return images;
+}
+
+static uint32_t find_scope(struct calls *calls)
+{
+	uint64_t id = calls->space->id;
+	struct cached_scope *cached = &calls->cached_scopes[id % SCOPE_CACHE_SIZE];
+
+	if (cached->space_id != id || !cached->scope) {
+		const image_list *images = list_images(calls);
+
+		cached->space_id = id;
+		cached->scope =
+			1 + intern_add(&calls->scopes, images->count ? (void *)images->items : "",
+				       images->count * sizeof(struct image *));
+	}
+	return cached->scope;
+}
+
+/* The kernel patches its calls, so its file does not tell where they go. */
+static void learn_place(struct calls *calls, uint32_t id, struct known_place *known)
+{
+	const struct place *place = places_get(calls->places, id);
+
+	known->function = NO_FUNCTION;
+	known->is_missing = place->flags & PLACE_MISSING;
+	if (place->mode != MODE_USER || !place->code.image || place->flags & PLACE_SIGNAL)
+		return;
+	struct code start = tail_callee_of(calls->places, &place->code);
+
+	known->function = 2 + intern_add(&calls->functions, &start, sizeof(start));
+	known->is_return = place->flags & PLACE_RETURN && !place->code.name;
+}
+
+static inline struct known_place *know(struct calls *calls, uint32_t id)
+{
+	struct known_place *known = vec_slot(&calls->known, id);
+
+	if (UNLIKELY(!known->function))
+		learn_place(calls, id, known);
+	return known;
+}
+
+static struct link *make_link(struct calls *calls, const struct tail_path *path)
+{
+	struct link *link = ARENA_NEW(&calls->arena, struct link);
+	uint32_t *places = arena_alloc(&calls->arena, path->frames.count * sizeof(*places));
+
+	link->callee_member = path->callee_member;
+	link->is_airtight = path->is_airtight;
+	link->places = places;
+	vec_each(frame, &path->frames) {
+		struct place place = {
+			.code = {.image = frame->image, .offset = frame->offset},
+			.mode = MODE_USER,
+			.flags = PLACE_TAIL_CALL | (frame->is_placed ? 0 : PLACE_UNPLACED),
+			.member = frame->member,
+		};
+
+		places[link->count++] = places_add(calls->places, &place);
+	}
+	return link;
+}
+
+/* The files tell more than a recorder could, unless one of them is gone. */
+static struct link *work_out(struct calls *calls, uint32_t caller, uint32_t callee)
+{
+	struct tail_question question = {places_get(calls->places, caller),
+					 places_get(calls->places, callee), list_images, calls};
+	const struct code *function =
+		(const void *)intern_key(&calls->functions, know(calls, callee)->function - 2).data;
+	const struct tail_path *found = tail_finder_run(calls->finder, &question);
+	struct tail_path *carried = &calls->carried;
+
+	carried->frames.count = 0;
+	carried->asked_for_images = false;
+	tail_facts_find(&question, function, carried);
+	struct link *link =
+		make_link(calls, carried->frames.count > found->frames.count ? carried : found);
+
+	link->depends_on_scope = found->asked_for_images || carried->asked_for_images;
+	return link;
+}
+
+static const struct link *find_link(struct calls *calls, uint32_t caller, uint32_t callee,
+				    uint32_t function)
+{
+	union map_value *slot = map_slot(&calls->links, map_key_pair(caller, function));
+	bool is_new = !slot->pointer;
+
+	if (is_new) {
+		struct link *link = slot->pointer = work_out(calls, caller, callee);
+
+		link->id = (uint32_t)calls->links.count;
+	}
+	struct link *first = slot->pointer;
+
+	if (!first->depends_on_scope)
+		return first;
+	slot = map_slot(&calls->scoped_links, map_key_pair(first->id, find_scope(calls)));
+	if (!slot->pointer)
+		slot->pointer = is_new ? first : work_out(calls, caller, callee);
+	return slot->pointer;
+}
+
+/* `near` has the addresses of the frames around it, whose mappings are tried first. */
+static uint64_t address_of(const struct calls *calls, const struct code *code,
+			   const uint64_t near[2])
+{
+	const range_map *images = &calls->space->images;
+	size_t seen = 0;
+
+	for (int i = 0; i < 2; i++) {
+		const struct range *range = range_map_find(images, near[i]);
+
+		if (range && range->owner == code->image &&
+		    code->offset + range->bias - range->start < range->end - range->start)
+			return code->offset + range->bias;
+	}
+	range_map_each(range, images) {
+		if (range->owner == code->image &&
+		    code->offset + range->bias - range->start < range->end - range->start)
+			return code->offset + range->bias;
+		if (++seen == MOST_MAPPINGS)
+			break;
+	}
+	return 0;
+}
+
+static uint32_t as_member(struct calls *calls, uint32_t id, uint32_t member)
+{
+	struct place place = *places_get(calls->places, id);
+
+	place.member = member;
+	return places_add(calls->places, &place);
+}
+
+/* NULL if there is nothing to add. */
+static inline const struct link *link_between(struct calls *calls, uint32_t caller, uint32_t callee)
+{
+	uint32_t function = know(calls, callee)->function;
+	const struct known_place *site = know(calls, caller);
+
+	if (LIKELY(site->plain_callee == function) || !site->is_return || function == NO_FUNCTION)
+		return NULL;
+	const struct link *link = find_link(calls, caller, callee, function);
+
+	if (link->count || link->callee_member)
+		return link;
+	if (!link->depends_on_scope)
+		calls->known.items[caller].plain_callee = function;
+	return NULL;
+}
+
+static void push(struct calls *calls, uint32_t place, uint64_t ip)
+{
+	vec_push(&calls->place_ids, place);
+	vec_push(&calls->ips, ip);
+}
+
+static void turn_around(struct calls *calls)
+{
+	for (size_t i = 0, j = calls->ips.count - 1; i < j; i++, j--) {
+		uint32_t place = calls->place_ids.items[i];
+		uint64_t ip = calls->ips.items[i];
+
+		calls->place_ids.items[i] = calls->place_ids.items[j];
+		calls->place_ids.items[j] = place;
+		calls->ips.items[i] = calls->ips.items[j];
+		calls->ips.items[j] = ip;
+	}
+}
+
+/* A frame-pointer walk's mark for frames that it may have skipped goes, if only jumps are left. */
+static const struct link *link_over_mark(struct calls *calls, uint32_t caller,
+					 const uint32_t *places, uint32_t mark)
+{
+	const struct link *link = mark && know(calls, places[mark])->is_missing
+					  ? link_between(calls, caller, places[mark - 1])
+					  : NULL;
+
+	return link && link->is_airtight ? link : NULL;
+}
+
+/* How many of the innermost frames are left when the first one needs a change. */
+static uint32_t skip_plain_calls(struct calls *calls, struct addressed_stack stack)
+{
+	uint32_t left = stack.count ? stack.count - 1 : 0;
+
+	while (left && !link_between(calls, stack.places[left], stack.places[left - 1]) &&
+	       !link_over_mark(calls, stack.places[left], stack.places, left - 1))
+		left--;
+	return left;
+}
+
+/* From the root, as the call site of a folded function counts only once its own name is known. */
+struct addressed_stack calls_complete(struct calls *calls, const struct space *space,
+				      struct addressed_stack stack)
+{
+	calls->space = space;
+	uint32_t left = skip_plain_calls(calls, stack);
+
+	if (!left)
+		return stack;
+	calls->place_ids.count = calls->ips.count = 0;
+	for (uint32_t i = stack.count; i-- > left;)
+		push(calls, stack.places[i], stack.ips[i]);
+	for (uint32_t i = left; i--;) {
+		uint32_t caller = *vec_last(&calls->place_ids);
+		const struct link *link = link_between(calls, caller, stack.places[i]);
+
+		if (!link && (link = link_over_mark(calls, caller, stack.places, i)))
+			i--;
+		uint64_t near[] = {stack.ips[i], *vec_last(&calls->ips)};
+
+		for (uint32_t j = 0; link && j < link->count; j++)
+			push(calls, link->places[j],
+			     address_of(calls, &places_get(calls->places, link->places[j])->code,
+					near));
+		push(calls,
+		     link && link->callee_member
+			     ? as_member(calls, stack.places[i], link->callee_member)
+			     : stack.places[i],
+		     stack.ips[i]);
+	}
+	turn_around(calls);
+	return (struct addressed_stack){calls->place_ids.items, calls->ips.items,
+					(uint32_t)calls->ips.count};
+}

@@ -1,0 +1,79 @@
+#include "record/file/call_keeper.h"
+
+#include "object/image_facts.h"
+#include "pipeline/tail_facts.h"
+#include "symbol/fold.h"
+
+void call_keeper_restart(struct call_keeper *keeper, struct writer *writer)
+{
+	keeper->writer = writer;
+	vec_free(&keeper->is_stack_done);
+	map_free(&keeper->written_folds);
+	intern_free(&keeper->written_tail_calls);
+}
+
+static void write_fact(struct call_keeper *keeper, struct image *image, uint64_t offset,
+		       struct bytes fact)
+{
+	struct image_symbol_event event = {
+		.path = image->key.path,
+		.build_id = image_names_id(image, image_build_id(image)),
+		.start = offset,
+		.fact = fact,
+	};
+
+	writer_put_image_symbol(keeper->writer, &event);
+}
+
+void call_keeper_add_place(struct call_keeper *keeper, struct places *places,
+			   const struct code *code)
+{
+	if (code->image->key.kind != IMAGE_FILE)
+		return;
+	const struct fold *fold =
+		symbolizer_find_fold(places_symbolizer(places), code->image, code->offset);
+	SCOPED_BUF fact = {0};
+
+	if (!fold || map_slot(&keeper->written_folds, (uintptr_t)fold)->number++)
+		return;
+	for (uint32_t i = 0; i < fold->count; i++) {
+		fact.size = 0;
+		buf_putc(&fact, FACT_FOLDED_NAME);
+		buf_put(&fact, fold->members[i].symbol, strlen(fold->members[i].symbol) + 1);
+		write_fact(keeper, code->image, fold->start, buf_bytes(&fact));
+	}
+}
+
+static void add_tail_calls(struct call_keeper *keeper, struct places *places, const uint32_t *run,
+			   uint32_t count)
+{
+	uint32_t caller_id = run[count + 1], known = intern_count(&keeper->written_tail_calls);
+	const struct place *caller = places_get(places, caller_id);
+	SCOPED_BUF key = {0};
+
+	buf_put(&key, &caller_id, sizeof(caller_id));
+	tail_facts_encode(&key, places, run, count);
+	if (intern_add(&keeper->written_tail_calls, key.data, key.size) == known)
+		write_fact(keeper, caller->code.image, place_offset(caller),
+			   bytes_of(key.data + sizeof(caller_id), key.size - sizeof(caller_id)));
+}
+
+void call_keeper_add_stack(struct call_keeper *keeper, struct places *places, uint32_t stack_id)
+{
+	bool *is_done = vec_slot(&keeper->is_stack_done, stack_id);
+
+	if (LIKELY(*is_done))
+		return;
+	*is_done = true;
+	struct stack stack = places_stack(places, stack_id);
+	uint32_t count = 0;
+
+	for (uint32_t i = 1; i < stack.count; i++) {
+		if (places_get(places, stack.places[i])->flags & PLACE_TAIL_CALL) {
+			count++;
+		} else if (count) {
+			add_tail_calls(keeper, places, &stack.places[i - count - 1], count);
+			count = 0;
+		}
+	}
+}

@@ -1,0 +1,129 @@
+"""Functions that left by a tail call are restored where that is certain, and nowhere else."""
+
+import platform
+import re
+from pathlib import Path
+
+import pytest
+from recording import build_case, forget_files, profile
+from stepping import PPC64LE, Cpu, record_every_step
+from support import (PROGRAMS, compile_program, folded, need, need_perf_events, perf, samples,
+                     sonde)
+
+only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86_64 options")
+
+TRUTH = {
+    "chain": "first;inlined_[i];second;work",
+    "two_ways": "either;second;work",
+    "one_way": "one_of_three;second;work",
+    "pointer": "by_pointer;work",
+    "maybe_pointer": "maybe_by_pointer;work",
+    "called_by_pointer": "work",
+    "table": "by_table;second;work",
+    "cycle": "ping;pong;work",
+    "cold": "has_cold_part",
+    "to_cold": "to_cold_part;has_cold_part",
+    "alias": "work",
+    "ifunc": "work",
+    "library": "library_entry;library_middle;library_work",
+    "through_library": "library_calls_back;second;work",
+}
+# Only DWARF tells a jump table in a function without a frame from a tail call through a pointer.
+WITHOUT_DWARF = TRUTH | {"chain": "first;second;work", "table": "by_table;work"}
+
+
+def build(*flags, compiler="gcc"):
+    need_perf_events()
+    build_case("tail_library.c", "-shared", "-fPIC", *flags, output="libtail.so", compiler=compiler)
+    return build_case("tail_paths.c", *flags, "-Wl,--no-as-needed", Path("libtail.so").absolute(),
+                      compiler=compiler)
+
+
+def cases(stacks):
+    """What the stacks that end in a busy function have below each case."""
+    found = {}
+    for stack in stacks:
+        stack = stack.replace(".cold", "").replace("other_name", "work")
+        if match := re.search(r";case_(\w+);(.*(work|has_cold_part)|has_cold_part)$", stack):
+            found.setdefault(match[1], set()).add(match[2])
+    return {case: "  or  ".join(sorted(below)) for case, below in found.items()}
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ""), ("gcc", "-gdwarf-4"), ("gcc", "-gsplit-dwarf"), ("gcc", "-fno-plt"),
+    ("clang", ""), ("clang", "-gdwarf-4 -Os"),
+    pytest.param("gcc", "-fcf-protection -Wl,-z,now,-z,ibtplt", marks=only_x86_64),
+    pytest.param("gcc", "-mindirect-branch=thunk -mfunction-return=thunk", marks=only_x86_64),
+    pytest.param("clang", "-mretpoline", marks=only_x86_64)])
+def test_every_shape(compiler, flags):
+    assert cases(profile(build(*flags.split(), compiler=compiler))) == TRUTH
+
+
+@only_x86_64
+def test_calls_through_a_pointer_that_dwarf_names():
+    found = cases(profile(build("-mcmodel=large")))
+    for case in ("chain", "maybe_pointer", "called_by_pointer", "library"):
+        assert found[case] == TRUTH[case]
+
+
+@pytest.mark.parametrize("mode", ["dwarf", "fp"])
+@pytest.mark.parametrize("recorder", [sonde, perf])
+def test_other_modes_and_recorders(recorder, mode):
+    program = build("-fno-omit-frame-pointer")
+    recorder("record", "-e", "cpu-clock:u", "-F", "2500", "--call-graph", mode, "-o", "perf.data",
+             program)
+    assert cases(folded()) == TRUTH
+
+
+def test_without_dwarf_and_without_the_files():
+    program = build()
+    profile(program)
+    assert cases(folded("--no-inline")) == WITHOUT_DWARF
+    assert "second" not in "".join(s for s in folded("--raw-callchains") if s.endswith(";work"))
+    sonde("export", "--format", "perf.data", "-o", "copy.data")
+    forget_files(program, "libtail.so")
+    assert cases(folded()) == cases(folded("-i", "copy.data")) == WITHOUT_DWARF
+
+
+def test_a_restored_frame_is_at_its_jump_if_that_is_certain():
+    profile(build())
+    source = (PROGRAMS / "cases/tail_paths.c").read_text().splitlines()
+    stack = next(row["stack"] for row in samples("-F", "+srcline")
+                 if [frame["symbol"] for frame in row["stack"][1:4]]
+                 == ["second", "either", "case_two_ways"])
+    work, second, either, caller = stack[:4]
+    assert [frame.get("tail_call") for frame in stack[:4]] == [None, True, True, None]
+    assert "the jump of second" in source[second["line"] - 1]
+    assert "line" not in either and "line" in caller
+    assert abs(int(second["ip"], 16) - int(work["ip"], 16)) < 4096
+
+
+def test_a_stripped_program_gets_no_frame_for_its_hot_part():
+    program = build("-fno-toplevel-reorder")
+    depths = {}
+    for name, flags in ("whole", []), ("stripped", ["-s"]):
+        profile(build("-g0", *flags))
+        depths[name] = {stack.count(";") for stack, n in folded().items() if n > 5}
+    assert depths["stripped"] == depths["whole"] and len(depths["whole"]) > 2, program
+
+
+ARM64 = Cpu("aarch64", "qemu-aarch64", 8, {n: n for n in range(33)}, sp=31, pc=32)
+RISCV64 = Cpu("riscv64", "qemu-riscv64", 8, {0: 32} | {n: n for n in range(1, 32)}, sp=2, pc=0)
+
+
+@pytest.mark.parametrize("cpu, target, with_copy", [
+    (ARM64, "aarch64-linux-gnu", True), (RISCV64, "riscv64-linux-gnu -mno-relax", True),
+    (PPC64LE, "powerpc64le-linux-gnu", True), (PPC64LE, "powerpc64le-linux-gnu", False)],
+    ids=["arm64", "riscv64", "ppc64le", "ppc64le_fp"])
+def test_other_cpus_at_every_instruction(cpu, target, with_copy):
+    need("ld.lld")
+    program = compile_program("tail_stepped.c", *f"--target={target}".split(), "-nostdlib",
+                              "-static", "-fuse-ld=lld", compiler="clang")
+    record_every_step(program, cpu, with_copy)
+    truth = ["work", "second", "first", "outer", "_start"]
+    stacks = [row["stack"] for row in samples("--symfs", ".")]
+    for stack in stacks:
+        names = [frame["symbol"] for frame in stack]
+        assert names == truth[truth.index(names[0]):] or names == ["outer"]
+    innermost = next(stack for stack in stacks if stack[0]["symbol"] == "work")
+    assert [frame.get("tail_call") for frame in innermost] == [None, True, True, None, None]
