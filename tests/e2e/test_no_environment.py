@@ -12,7 +12,7 @@ from support import (DATA, compile_program, folded, need, need_perf_events, perf
 from tracing import need_tracefs
 
 COMPRESSED = 81
-SECRET = "Qz7hunter2Xk9wJv4Lp"
+SECRET = "Qz7Hb3Yt8RXk9wJv4Lp"  # no piece of it is in any symbol's name
 CLOCK = ["-e", "cpu-clock", "-F", "2000"]
 DWARF = ["--call-graph", "dwarf,32768"]  # beyond the random gap below the environment
 
