@@ -7,6 +7,7 @@
 enum fact_kind {
 	FACT_FOLDED_NAME = 1, /* at a function's start */
 	FACT_TAIL_CALLS = 2,  /* at a return address */
+	FACT_ADA_UNIT = 3,    /* at offset 0 */
 };
 
 struct image_fact {

@@ -3,15 +3,21 @@
 #include <ctype.h>
 
 #include "object/elf_symbols.h"
+#include "object/image_facts.h"
 
 #define ADA_PROCEDURE "_ada_" /* before one that is in no package */
 
-/* "geo" of "geo__rings__turn". */
 static size_t outermost_length(const char *name, size_t length)
 {
 	const char *end = memmem(name, length, "__", 2);
 
 	return end ? (size_t)(end - name) : length;
+}
+
+struct bytes ada_unit_of(const char *name)
+{
+	name += starts_with(name, ADA_PROCEDURE) ? strlen(ADA_PROCEDURE) : 0;
+	return bytes_of(name, outermost_length(name, strcspn(name, ".@")));
 }
 
 /*
@@ -66,6 +72,13 @@ static bool read_table(struct language_evidence *evidence, const struct elf_file
 static void gather(struct language_evidence *evidence, struct image *image)
 {
 	evidence->is_gathered = true;
+	for (const struct image_fact *fact = image_find_facts(image, 0); fact;
+	     fact = fact->earlier) {
+		if (fact->data.size > 1 && fact->data.data[0] == FACT_ADA_UNIT) {
+			evidence->has_gnat = true;
+			intern_add(&evidence->ada_units, fact->data.data + 1, fact->data.size - 1);
+		}
+	}
 	evidence->has_symbols = read_table(evidence, image_file(image), SHT_SYMTAB) ||
 				read_table(evidence, image_debug_file(image), SHT_SYMTAB) ||
 				read_table(evidence, image_file(image), SHT_DYNSYM);

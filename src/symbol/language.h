@@ -1,4 +1,5 @@
-/* Tells Ada's and OCaml's names from C's, by the other symbols of their file. */
+/* Tells Ada's and OCaml's names from C's, by the other symbols of their file or by the recording.
+ */
 #pragma once
 
 #include "base/intern.h"
@@ -13,5 +14,8 @@ struct language_evidence {
 
 enum language language_of(struct language_evidence *evidence, struct image *image,
 			  const char *name);
+
+/* The outermost unit of an Ada name: "geo" of "geo__rings__turn". */
+struct bytes ada_unit_of(const char *name);
 
 void language_evidence_free(struct language_evidence *evidence);

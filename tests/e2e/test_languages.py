@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support import need, run
+from recording import forget_files
+from support import folded, need, need_perf_events, run, sonde
 from symbol_tools import INLINES, addresses_in, functions, names, symbolize
 
 
@@ -65,6 +66,19 @@ def test_ada_beside_c():
     assert shown("geo__(load|O)|_ada_|foo") == [
         "foo__bar", 'geo."+"', "geo.load", "geo.load#2", "program"]
     assert inlined_in("geo__load") == {"geo.add"}
+
+
+def test_a_recording_carries_what_tells_ada_from_c():
+    need_perf_events()
+    build("helper.c", "void foo__bar(void) { for (volatile int i = 0; i < 50000000; i++); }",
+          "gcc", "-c", "helper.c")
+    build("program.adb", """procedure Program is
+        procedure Helper with Import, Convention => C, External_Name => "foo__bar";
+        procedure Inner is begin Helper; end;
+    begin Inner; end;""", "gnatmake", "program.adb", "-largs", "helper.o")
+    sonde("record", "-q", "./program")
+    forget_files(Path("program"))
+    assert any(stack.endswith(";main;program;program.inner;foo__bar") for stack in folded())
 
 
 def test_d():

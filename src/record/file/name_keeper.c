@@ -4,7 +4,9 @@
 
 #include "base/map.h"
 #include "event/tracing_data.h"
+#include "object/image_facts.h"
 #include "record/file/call_keeper.h"
+#include "symbol/language.h"
 
 enum {
 	SEEN_POINTERS = 1 << 12,
@@ -28,6 +30,8 @@ struct kept_image {
 	struct image *image; /* NULL until it is used */
 	struct fingerprint fingerprint;
 	bool is_listed;
+	struct language_evidence languages;
+	struct intern ada_units; /* that were written */
 	struct map written,
 		bounded; /* the starts of its symbols, and of its functions without one */
 };
@@ -71,6 +75,8 @@ void name_keeper_free(struct name_keeper *keeper)
 	vec_each(image, &keeper->images) {
 		map_free(&image->written);
 		map_free(&image->bounded);
+		language_evidence_free(&image->languages);
+		intern_free(&image->ada_units);
 	}
 	vec_free(&keeper->images);
 	vec_free(&keeper->places);
@@ -94,12 +100,15 @@ void name_keeper_restart(struct name_keeper *keeper, struct writer *writer)
 		kept->is_listed = false;
 		map_free(&kept->written);
 		map_free(&kept->bounded);
+		intern_free(&kept->ada_units);
 	}
 }
 
 void name_keeper_forget_images(struct name_keeper *keeper)
 {
 	name_keeper_restart(keeper, keeper->writer);
+	vec_each(kept, &keeper->images)
+		language_evidence_free(&kept->languages);
 	vec_free(&keeper->images);
 }
 
@@ -139,17 +148,37 @@ static struct kept_image *keep_image(struct name_keeper *keeper, struct image *i
 	return kept;
 }
 
+/* Only the file tells an Ada name from a C name. */
+static void write_ada_unit(struct name_keeper *keeper, struct kept_image *kept,
+			   const struct image_symbol_event *symbol)
+{
+	struct bytes unit = ada_unit_of(symbol->name);
+	uint32_t known = intern_count(&kept->ada_units);
+	SCOPED_BUF fact = {0};
+
+	if (intern_add(&kept->ada_units, unit.data, unit.size) < known)
+		return;
+	buf_putc(&fact, FACT_ADA_UNIT);
+	buf_put_bytes(&fact, unit);
+	writer_put_image_symbol(keeper->writer,
+				&(struct image_symbol_event){symbol->path, symbol->build_id,
+							     .fact = buf_bytes(&fact)});
+}
+
 static void write_symbol(struct name_keeper *keeper, struct image *image,
 			 struct image_symbol symbol)
 {
 	struct kept_image *kept = keep_image(keeper, image);
 
-	if (map_slot(*symbol.name ? &kept->written : &kept->bounded, symbol.start)->number++ == 0)
-		writer_put_image_symbol(keeper->writer,
-					&(struct image_symbol_event){
-						image->key.path,
-						image_names_id(image, image_build_id(image)),
-						symbol.start, symbol.size, .name = symbol.name});
+	if (map_slot(*symbol.name ? &kept->written : &kept->bounded, symbol.start)->number++)
+		return;
+	struct image_symbol_event event = {image->key.path,
+					   image_names_id(image, image_build_id(image)),
+					   symbol.start, symbol.size, .name = symbol.name};
+
+	writer_put_image_symbol(keeper->writer, &event);
+	if (language_of(&kept->languages, image, symbol.name) == LANGUAGE_ADA)
+		write_ada_unit(keeper, kept, &event);
 }
 
 static enum place_state name_new_place(struct name_keeper *keeper, const struct place *place)
