@@ -3,41 +3,15 @@
 #include <errno.h>
 #include <sys/auxv.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/decompress.h"
 #include "base/file.h"
 #include "object/debuginfod.h"
-#include "object/elf_symbols.h"
-#include "object/file_stamp.h"
+#include "object/hunt.h"
 #include "object/kept_programs.h"
 #include "object/origin.h"
-#include "object/twins.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
-
-enum { PACKED_MODULE_LIMIT = 1 << 30, LARGEST_CHECKSUMMED = 64 << 20 };
-
-static const char twin[] = "is another program with the recorded build id";
-static const char forbidden[] = "may not be read by this user";
-
-/* One search. Once `found` is set, further tries do nothing. */
-struct hunt {
-	struct clues *clues;
-	const struct image_search *search;
-	const struct image_key *key;
-	const struct build_id *id;
-
-	/* NULL to take the file, or why not. `fd` is -1 for a file in memory. */
-	const char *(*judge)(const struct hunt *hunt, struct elf_file *file, int fd);
-	bool in_symfs, has_debuglink;
-	struct elf_file *program;
-	uint32_t debuglink_crc;
-
-	struct elf_file *found;
-	const char *problem; /* with the first file that was there */
-	struct buf trouble;  /* the first file that was there and is of no use, and why */
-};
+enum { PACKED_MODULE_LIMIT = 1 << 30 };
 
 static struct hunt begin_hunt(struct clues *clues, const struct image_key *key,
 			      const struct build_id *id)
@@ -70,7 +44,7 @@ static void note_failure(struct hunt *hunt, const char *path)
 	if (cause == ENOEXEC || cause == ENOENT || cause == ENOTDIR || cause == EISDIR ||
 	    cause == EINVAL || cause == ENAMETOOLONG || cause == ELOOP)
 		return;
-	reject(hunt, cause == EACCES   ? forbidden
+	reject(hunt, cause == EACCES   ? "may not be read by this user"
 		     : cause == ENOMEM ? "could not be mapped for lack of memory"
 				       : "could not be read");
 
@@ -84,7 +58,7 @@ static void consider(struct hunt *hunt, struct elf_file *file, int fd)
 {
 	const char *problem = file ? hunt->judge(hunt, file, fd) : "is not an ELF file";
 
-	if (problem == twin && file->path && !hunt->trouble.size)
+	if (problem == verdict_of_twin && file->path && !hunt->trouble.size)
 		buf_printf(&hunt->trouble, "%s has the recorded build id but other contents",
 			   file->path);
 	if (problem) {
@@ -178,9 +152,7 @@ static void try_build_id_folder(struct hunt *hunt, const char *suffix)
 	try_rooted(hunt, DEBUG_FOLDER "/%s", name);
 }
 
-/* Of a build, or with `path` of the program of that build which was there. NULL if there is none.
- */
-static char *in_perf_cache(const struct build_id *id, const char *path, const char *part)
+char *in_perf_cache(const struct build_id *id, const char *path, const char *part)
 {
 	const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
 	char text[BUILD_ID_TEXT_SIZE];
@@ -244,117 +216,6 @@ static void try_debuginfod(struct hunt *hunt, enum debuginfod_part part)
 	SCOPED_FREE char *path = debuginfod_fetch(hunt->id, part, &hunt->clues->troubles);
 
 	try_path(hunt, path);
-}
-
-static bool runs_on(uint16_t kernel_machine, uint16_t machine)
-{
-	return !kernel_machine || machine == kernel_machine ||
-	       (kernel_machine == EM_X86_64 && machine == EM_386) ||
-	       (kernel_machine == EM_AARCH64 && machine == EM_ARM) ||
-	       (kernel_machine == EM_PPC64 && machine == EM_PPC);
-}
-
-static const char *judge_by_id(const struct hunt *hunt, struct elf_file *file, int fd)
-{
-	(void)fd;
-	if (hunt->id->size && !build_id_equal(hunt->id, &file->build_id))
-		return "is another build than the recorded one";
-	return NULL;
-}
-
-/* For a file that the user named or the recording holds. */
-static const char *judge_given(const struct hunt *hunt, struct elf_file *file, int fd)
-{
-	if (!hunt->id->size && !runs_on(hunt->search->elf_machine, file->machine))
-		return "is for another architecture";
-	return judge_by_id(hunt, file, fd);
-}
-
-static bool is_untouched(const struct hunt *hunt, int fd)
-{
-	struct stat status;
-
-	return fstat(fd, &status) == 0 &&
-	       hunt->clues->fingerprint.status == file_status_digest(&status);
-}
-
-static const char *judge_contents(const struct hunt *hunt, struct elf_file *file, int fd)
-{
-	const struct elf_file *program = hunt->program ? hunt->program : file;
-	const struct symbol_table *names = hunt->clues->names;
-	const char *problem = judge_by_id(hunt, file, fd);
-
-	if (problem || is_untouched(hunt, fd) ||
-	    !(twins_differ(&hunt->clues->fingerprint, file) ||
-	      (names && !program->lacks_code && twins_differ_in_names(names, file, program))))
-		return problem;
-	return hunt->id->size ? twin : "is another build than the recorded one";
-}
-
-static bool is_at_recorded_path(const struct hunt *hunt, const struct elf_file *file)
-{
-	return !hunt->in_symfs && file->path && starts_with(hunt->key->path, file->path);
-}
-
-static bool is_recorded_inode(const struct hunt *hunt, int fd)
-{
-	return hunt->key->inode && origin_is_recorded_inode(hunt->key, fd) &&
-	       !origin_was_rewritten(hunt->search, hunt->key, fd);
-}
-
-/* Whether perf kept another program of this path and build id when it recorded. */
-static bool differs_from_perfs_copy(const struct hunt *hunt, struct elf_file *file)
-{
-	SCOPED_FREE char *path = in_perf_cache(hunt->id, hunt->key->path, "elf");
-	SCOPED_FD fd = path ? file_open_regular(path) : -1;
-	struct elf_file *copy = fd < 0 ? NULL : elf_file_from_fd(fd, NULL);
-	struct fingerprint known = copy ? twins_fingerprint(copy, NULL) : (struct fingerprint){0};
-
-	elf_file_close(copy);
-	return twins_differ(&known, file);
-}
-
-/* For a file with the recorded build id, where no fingerprint settles it. */
-static const char *judge_origin(const struct hunt *hunt, struct elf_file *file, int fd)
-{
-	uint32_t tag = origin_tag(hunt->key);
-	struct stat status;
-
-	if (hunt->clues->fingerprint.code || !is_at_recorded_path(hunt, file))
-		return NULL;
-	if (tag == FILE_TAG_TOO_LATE || (tag && hunt->search->is_live))
-		return fstat(fd, &status) == 0 && origin_is_tagged_file(hunt->key, &status)
-			       ? NULL
-			       : "was replaced before the recorder could open it";
-	if (hunt->search->by_sonde || is_recorded_inode(hunt, fd) ||
-	    (!hunt->key->inode && origin_is_this_host(hunt->search) &&
-	     origin_age(hunt->search, file->path) == ORIGIN_IS_OLDER))
-		return NULL;
-	if (differs_from_perfs_copy(hunt, file))
-		return twin;
-	return twins_are_certain(file)
-		       ? "is not the file that ran, and Bazel gives all Go programs its build id"
-		       : NULL;
-}
-
-static const char *judge_program(const struct hunt *hunt, struct elf_file *file, int fd)
-{
-	const char *problem = judge_given(hunt, file, fd);
-
-	if (problem)
-		return problem;
-
-	if (hunt->key->kind == IMAGE_FILE && file->lacks_code)
-		return "holds only debug information";
-	if (hunt->id->size && hunt->key->kind == IMAGE_FILE) {
-		problem = judge_contents(hunt, file, fd);
-		return problem ? problem : judge_origin(hunt, file, fd);
-	}
-	if (hunt->id->size || hunt->in_symfs || is_recorded_inode(hunt, fd))
-		return judge_contents(hunt, file, fd);
-	if (!origin_is_this_host(hunt->search))
-		return "was recorded on another host without a build id";
-	return hunt->key->inode ? "was replaced after it was recorded without a build id" : NULL;
 }
 
 static bool has_symfs(const struct hunt *hunt)
@@ -433,11 +294,6 @@ static void try_kernels(struct hunt *hunt)
 	hunt->problem = problem;
 }
 
-static const char *judge_debug_file_alone(const struct hunt *hunt, struct elf_file *file, int fd)
-{
-	return file->lacks_code ? judge_contents(hunt, file, fd) : judge_program(hunt, file, fd);
-}
-
 /* The last resort: it gives names and lines, but has no code and no .eh_frame. */
 static void try_debug_file_alone(struct hunt *hunt)
 {
@@ -451,10 +307,6 @@ static void try_debug_file_alone(struct hunt *hunt)
 	try_build_id_folder(hunt, ".debug");
 	try_perf_cache(hunt, "debug");
 	try_debuginfod(hunt, DEBUGINFOD_DEBUG_FILE);
-	if (hunt->found && hunt->found->lacks_code && !elf_file_restore_offsets(hunt->found)) {
-		elf_file_close(hunt->found);
-		hunt->found = NULL;
-	}
 }
 
 struct elf_file *locate_image(struct clues *clues, const struct image_key *key,
@@ -476,9 +328,13 @@ struct elf_file *locate_image(struct clues *clues, const struct image_key *key,
 		try_recorded_path(&hunt);
 	*problem = hunt.problem ? hunt.problem : absent;
 
-	try_own_cache(&hunt);
+	/* Each recorder's own copy comes first. */
+	if (hunt.search->by_sonde)
+		try_own_cache(&hunt);
 	try_perf_cache(&hunt, "elf");
 	try_perf_cache(&hunt, "");
+	if (!hunt.search->by_sonde)
+		try_own_cache(&hunt);
 	try_build_id_folder(&hunt, "");
 	try_build_id_folder(&hunt, ".debug");
 	try_debuginfod(&hunt, is_in_kernel ? DEBUGINFOD_DEBUG_FILE : DEBUGINFOD_EXECUTABLE);
@@ -488,40 +344,6 @@ struct elf_file *locate_image(struct clues *clues, const struct image_key *key,
 	else if (*problem == absent && hunt.id->size && debuginfod_has_failed())
 		*problem = "is not here, and a debuginfod server failed";
 	return end_hunt(&hunt);
-}
-
-/* With a build id the checksum is a second opinion, worth its time only where twins may be. */
-static bool has_other_checksum(const struct hunt *hunt, const struct elf_file *file)
-{
-	if (hunt->id->size &&
-	    (!hunt->has_debuglink || !file->lacks_code || hunt->clues->fingerprint.debug ||
-	     file->bytes.size > LARGEST_CHECKSUMMED || !file->path ||
-	     starts_with(file->path, DEBUG_FOLDER)))
-		return false;
-	return crc32_z(0, file->bytes.data, file->bytes.size) != hunt->debuglink_crc;
-}
-
-static const char *judge_debug_file(const struct hunt *hunt, struct elf_file *file, int fd)
-{
-	bool adds_symbols = elf_symtab_of(file, SHT_SYMTAB).count >
-			    elf_symtab_of(hunt->program, SHT_SYMTAB).count;
-
-	if (!adds_symbols && !elf_file_section(file, ".debug_info") &&
-	    !elf_file_section(file, ".debug_line") && !elf_file_section(file, ".debug_frame"))
-		return "adds nothing";
-	const char *problem = judge_contents(hunt, file, fd);
-
-	if (problem)
-		return problem;
-	if (has_other_checksum(hunt, file))
-		return hunt->id->size ? twin : "has another checksum";
-	if (hunt->key->kind != IMAGE_FILE)
-		return NULL;
-	struct fingerprint own =
-		file->lacks_code ? (struct fingerprint){.layout = twins_layout(hunt->program)}
-				 : twins_fingerprint(hunt->program, NULL);
-
-	return twins_differ(&own, file) ? twin : NULL;
 }
 
 /* Returns the name that the program gives its debug file, or NULL. */

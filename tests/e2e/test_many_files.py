@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 from support import SONDE, folded, need, need_perf_events, perf, run
+from tracedat import TraceDat
 from twins import build_twin, record
 
 
@@ -48,3 +49,10 @@ def test_parts_keep_the_names_that_only_one_of_them_carries():
     shutil.move("old", "gone")
     alone = sum((Counter(folded("--weight", "samples", part)) for part in parts), Counter())
     assert len(parts) > 1 and Counter(folded("--weight", "samples", *parts)) == alone
+
+
+def test_traces_of_one_boot_hold_their_kallsyms_once():
+    kallsyms = "".join(f"{0xffffffff81000000 + 16 * i:x} T f{i}\n" for i in range(100_000))
+    TraceDat(version=7, compression="zlib", kallsyms=kallsyms).write("trace.dat")
+    few, many = (peak_kb("info", *["trace.dat"] * count) for count in (2, 42))
+    assert (many - few) / 40 < 400

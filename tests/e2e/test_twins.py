@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from recording import forget_files, recorder, started, wait_until
-from support import folded, need_perf_events, need_root, perf, run, share, sonde
+from support import folded, need, need_perf_events, need_root, perf, run, samples, share, sonde
+from symbol_tools import symbolize
 from twins import ID, build_twin, record, seen, whole
 
 
@@ -76,7 +77,7 @@ def test_attaching_to_twins_of_one_path():
 def test_a_recorder_that_comes_too_late_takes_no_twin():
     install("old")
     os.mkfifo("go")
-    script = "read x <go; ./app; sleep 0.05; rm app; cp new app; touch done; read x <go"
+    script = "read x <go; ./app; sleep 0.05; rm app; cp new app; touch done; read x <go; ./app"
     with recorder("-e", "cpu-clock:u", "sh", "-c", script) as process:
         with open("go", "w"):
             process.send_signal(signal.SIGSTOP)
@@ -84,7 +85,8 @@ def test_a_recorder_that_comes_too_late_takes_no_twin():
         process.send_signal(signal.SIGCONT)
         Path("go").write_text("\n")
         assert process.wait() == 0
-    assert seen() == set()
+    first = min(samples("--comms", "app"), key=lambda row: row["time_ns"])["pid"]
+    assert seen("--pid", first) == set() and seen() == whole("new")
     assert "was replaced before the recorder could open it" in sonde("report").stderr
 
 
@@ -186,13 +188,37 @@ def test_a_recording_without_fingerprints_goes_by_its_names():
 
 
 def test_perfs_copy_shows_up_a_twin():
+    def perf_record():
+        perf("--buildid-dir", Path("perf-cache").absolute(), "record", "-e", "cpu-clock:u",
+             "-o", "perf.data", "./app")
+
+    record("./new")
     install("old")
-    perf("--buildid-dir", Path("perf-cache").absolute(), "record", "-e", "cpu-clock:u",
-         "-o", "perf.data", "./app")
-    install("old")
+    perf_record()
+    for program in ("old", "new"):
+        install(program)
+        assert seen() == whole("old")
+    os.remove("app")
     assert seen() == whole("old")
+
+    # Now perf's copy is the stale one.
     install("new")
-    assert seen() == whole("old")
+    perf_record()
+    assert seen() == whole("new")
+    install("new")
+    assert seen() == set()
+
+
+def test_files_of_perf_inject_are_not_replaced():
+    """perf gives their mappings the generation 1."""
+    for name, is_taken in [("jitted-7-1.so", True), ("other.so", False)]:
+        path = Path(shutil.copy("old", name)).absolute()
+        if run(need("lsattr"), "-v", path, status=None).stdout.split()[:1] in ([], ["1"]):
+            pytest.skip("this file system has no inode generations")
+        status = path.stat()
+        _, problem = symbolize(path, [0], id=ID, inode=status.st_ino, device=status.st_dev,
+                               generation=1, recording=name)
+        assert (problem is None) == is_taken, problem
 
 
 def test_bazels_build_id_proves_nothing():

@@ -64,6 +64,7 @@ static struct image *make_image(struct image_store *store, char **arguments)
 	struct image_key key = {.path = arguments[0],
 				.device = number(arguments, "device"),
 				.inode = number(arguments, "inode"),
+				.inode_generation = number(arguments, "generation"),
 				.anchor_address = number(arguments, "module")};
 
 	if (streq(key.path, kernel.path))
