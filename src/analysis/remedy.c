@@ -7,6 +7,7 @@
 
 enum {
 	DEFAULT_MAX_STACK = 127,
+	LARGEST_COPY = 60 << 10,
 	DEEPEST_STORED =
 		4000, /* a record holds 8,000 frames, and a chain that does not fit is halved */
 };
@@ -26,7 +27,7 @@ struct flaw {
 	struct stack stack;
 	enum method method;
 	bool is_final; /* sonde record made the chain, so no file can change it now */
-	uint32_t max_stack;
+	uint32_t max_stack, stack_bytes;
 	struct buf *out;
 };
 
@@ -86,6 +87,7 @@ static struct flaw flaw_of(struct remedies *remedies, struct session *session,
 		.method = (enum method)method->number,
 		.is_final = by_sonde && method->number != BY_STORED_COPY,
 		.max_stack = desc->max_stack ? desc->max_stack : DEFAULT_MAX_STACK,
+		.stack_bytes = desc->stack_bytes,
 		.out = out,
 	};
 }
@@ -132,7 +134,8 @@ static unsigned traits_at(const struct flaw *flaw, uint32_t index)
 static const struct image *find_frameless(const struct flaw *flaw)
 {
 	for (uint32_t i = flaw->stack.count; i--;)
-		if ((i || flaw->stack.count == 1) && traits_at(flaw, i) & CODE_LACKS_RECORD)
+		if ((place_at(flaw, i)->flags & PLACE_RETURN || flaw->stack.count == 1) &&
+		    traits_at(flaw, i) & CODE_LACKS_RECORD)
 			return place_at(flaw, i)->code.image;
 	return NULL;
 }
@@ -178,6 +181,18 @@ static void put_generated(const struct flaw *flaw)
 	buf_puts(flaw->out, "have its runtime keep frame pointers");
 }
 
+static void put_jvm(const struct flaw *flaw)
+{
+	buf_puts(flaw->out,
+		 flaw->stack.end == STACK_END_JVM_CODE
+			 ? "compiled Java keeps no frame pointer of its own"
+			 : "the kernel's walk may have skipped callers in compiled Java");
+	buf_puts(flaw->out, "; run the JVM with -XX:+PreserveFramePointer");
+	/* A file shows the flag only if the recorder's own command line has it. */
+	if (!flaw->is_final)
+		buf_puts(flaw->out, ", or if it has that, let sonde record see it");
+}
+
 static void put_no_unwind_info(const struct flaw *flaw)
 {
 	uint32_t last = flaw->stack.count - 1;
@@ -200,8 +215,8 @@ static void put_bad_frame(const struct flaw *flaw)
 	if (flaw->method != BY_KERNEL_WALK)
 		buf_puts(flaw->out, "unwinding came to a frame or return address that is invalid");
 	else
-		buf_puts(flaw->out,
-			 "some code keeps no frame pointer; " USE_G ", which needs none");
+		buf_puts(flaw->out, "the frame-pointer walk went astray; " USE_G
+				    ", which does not depend on it");
 }
 
 void remedy_put_cut(struct remedies *remedies, struct session *session, struct stack_weight row,
@@ -213,7 +228,7 @@ void remedy_put_cut(struct remedies *remedies, struct session *session, struct s
 	switch (flaw.stack.end) {
 	case STACK_END_COPY_EXHAUSTED:
 		buf_puts(out, "it is deeper than the copied bytes");
-		if (flaw.method == BY_LIVE_COPY)
+		if (flaw.method == BY_LIVE_COPY || flaw.stack_bytes >= LARGEST_COPY)
 			put_beyond_copy(&flaw);
 		else
 			buf_puts(out, "; " USE_G
@@ -225,7 +240,9 @@ void remedy_put_cut(struct remedies *remedies, struct session *session, struct s
 		break;
 	case STACK_END_OTHER_STACK:
 		buf_puts(out, "it goes on in another stack, which was not copied");
-		if (last->mode == MODE_USER)
+		/* Newer Go clears the frame pointer there. */
+		if (last->mode == MODE_USER &&
+		    !name_starts_with(&flaw, flaw.stack.count - 1, "runtime.morestack"))
 			put_beyond_copy(&flaw);
 		break;
 	case STACK_END_DEPTH_LIMIT:
@@ -251,13 +268,8 @@ void remedy_put_cut(struct remedies *remedies, struct session *session, struct s
 		put_generated(&flaw);
 		break;
 	case STACK_END_JVM_CODE:
-		buf_puts(out, "compiled Java keeps no frame pointer of its own; run the JVM with "
-			      "-XX:+PreserveFramePointer");
-		break;
 	case STACK_END_JVM_UNCHECKED:
-		buf_puts(out,
-			 "callers are skipped unless the JVM has -XX:+PreserveFramePointer, which "
-			 "was not seen; give that on its command line, and " USE_G);
+		put_jvm(&flaw);
 		break;
 	case STACK_END_TRACE_START:
 		buf_puts(out,

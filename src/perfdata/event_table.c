@@ -58,6 +58,7 @@ static void describe(struct event_desc *desc, const struct layout *layout, struc
 	desc->frequency = attr->freq ? attr->sample_freq : 0;
 	desc->period = attr->freq ? 0 : attr->sample_period;
 	desc->max_stack = attr->sample_max_stack;
+	desc->stack_bytes = attr->sample_stack_user;
 	desc->reports_switches = attr->context_switch;
 	desc->excludes_kernel = attr->exclude_kernel;
 	desc->excludes_user = attr->exclude_user;

@@ -16,6 +16,7 @@ struct backtrace {
 	uint64_t regs[SLOT_COUNT];
 	uint64_t known; /* a mask of slots */
 
+	bool leaf_may_be_frameless; /* so the kernel's walk may lack its caller */
 	struct live_code *live_code;
 };
 
@@ -24,8 +25,9 @@ static inline enum stack_end backtrace_end_in_generated(const struct backtrace *
 {
 	const struct code_space *space = &trace->input->space;
 
-	return space->runtime == RUNTIME_HOTSPOT && !space->keeps_frames ? STACK_END_JVM_CODE
-									 : STACK_END_GENERATED_CODE;
+	if (space->keeps_frames)
+		return STACK_END_BAD_FRAME;
+	return space->runtime == RUNTIME_HOTSPOT ? STACK_END_JVM_CODE : STACK_END_GENERATED_CODE;
 }
 
 static inline void backtrace_add(struct backtrace *trace, struct chain_frame frame,

@@ -82,6 +82,19 @@ static bool is_record_of_interpreter(const struct gap *gap)
 		 RULE_GENERATED);
 }
 
+/* Each compiled method saves the frame pointer beside its return address, but does not set it. */
+static bool is_inherited_in_hotspot(const struct gap *gap)
+{
+	uint64_t word, step = gap->trace->arch->word_size;
+
+	/* One that has called has more than those two words; the interpreter's calls leave such. */
+	for (uint64_t at = gap->sp + (gap->is_exact ? 0 : step);
+	     at < gap->record && peek_word(gap->walk, at, &word); at += step)
+		if (word == gap->fp && may_return_to(gap, at + step))
+			return is_record_of_interpreter(gap);
+	return false;
+}
+
 static bool find_in_python(struct backtrace *trace, struct chain_frame frame, struct site *site)
 {
 	return site_find(trace->cache, &trace->input->space, frame, site) && site->module->file &&
@@ -185,11 +198,17 @@ enum frame_owner frame_owner_judge(struct walk *walk, struct rule *rule)
 		return OWNER_SELF;
 	if (is_generated && is_python_trampoline(&gap))
 		return return_address_at(8, rule);
+	if (is_java && !gap.is_exact && !is_inherited_in_hotspot(&gap))
+		return OWNER_SELF;
 	bool is_doubted = link_may_be_live(&gap) || has_return_address(&gap);
 	bool is_copied = gap.record - gap.sp <= walk->stack.size - (gap.sp - walk->stack_address);
 
-	/* The frame's return address is somewhere, so with none before the record it is there. */
-	if (!is_doubted && is_copied)
+	/*
+	 * The frame's return address is somewhere, so with none before the record it is there. But
+	 * a prologue may set the frame pointer in two steps, of which the first is the stack
+	 * pointer.
+	 */
+	if (!is_doubted && is_copied && !(gap.is_exact && gap.fp == gap.sp))
 		return OWNER_SELF;
 	if (is_generated && judge_by_code(&gap, &owner, rule))
 		return owner;
@@ -198,7 +217,7 @@ enum frame_owner frame_owner_judge(struct walk *walk, struct rule *rule)
 	/* Return addresses of earlier calls stay in the slots that a frame has not written. */
 	if (is_java && is_frameless_in_hotspot(&gap))
 		return return_address_at(0, rule);
-	if (space->keeps_frames || (is_java && !is_record_of_interpreter(&gap)))
+	if (space->keeps_frames || (is_java && !is_inherited_in_hotspot(&gap)))
 		return judge_edges(&gap);
 	return OWNER_UNKNOWN;
 }

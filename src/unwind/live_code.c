@@ -3,6 +3,7 @@
 enum {
 	SMALLEST_PAGE = 4096,
 	BYTES_AHEAD = 3 * SMALLEST_PAGE,
+	PROLOGUE_STEPS = 12,
 };
 
 static bool is_near(const struct cfi_rule *rule)
@@ -29,6 +30,30 @@ static struct rule rule_of(const struct cfi_row *row, const struct arch *arch)
 	};
 }
 
+/* Where a call pushes its return address, that lies above the record that a prologue will link. */
+static struct rule rule_before_link(const struct machine_code *code, uint64_t address)
+{
+	const struct arch *arch = code->arch;
+	struct cfi_row row = {.cfa = {.base = arch->sp, .offset = arch->record_cfa}};
+	struct insn insn;
+
+	row.regs[arch->ra] = (struct cfi_rule){.how = CFI_AT_OFFSET, .offset = -arch->word_size};
+	for (int i = 0; i < PROLOGUE_STEPS && code_decode(code, address, &insn) &&
+			(insn.flow == FLOW_NEXT || insn.flow == FLOW_BRANCH);
+	     i++, address += insn.length) {
+		for (const struct insn_op *op = insn.ops; op < insn.ops + insn.op_count; op++) {
+			if (op->kind == OP_STORE || (op->reg != arch->sp && op->reg != arch->fp))
+				continue;
+			if (op->kind != OP_SET || op->base != arch->sp)
+				return (struct rule){.kind = RULE_NO_INFO};
+			row.cfa.offset += op->value;
+			if (op->reg == arch->fp)
+				return rule_of(&row, arch);
+		}
+	}
+	return (struct rule){.kind = RULE_NO_INFO};
+}
+
 static struct rule analyse(const struct code_space *space, const struct arch *arch, bool big_endian,
 			   struct chain_frame frame)
 {
@@ -45,8 +70,10 @@ static struct rule analyse(const struct code_space *space, const struct arch *ar
 		size = space->read(space->context, page, window, BYTES_AHEAD);
 	}
 	code.bytes = bytes_of(window, size);
-	return prologue_from_return(&code, frame, &row) ? rule_of(&row, arch)
-							: (struct rule){.kind = RULE_NO_INFO};
+	if (prologue_from_return(&code, frame, &row))
+		return rule_of(&row, arch);
+	return arch->has_link || frame.flags & FRAME_RETURN ? (struct rule){.kind = RULE_NO_INFO}
+							    : rule_before_link(&code, frame.ip);
 }
 
 struct rule live_code_rule(struct live_code *cache, const struct code_space *space,

@@ -407,15 +407,24 @@ static bool leave_unknown_code(struct repair *repair, struct entry entry)
 	return !is_generated || trace->input->space.runtime == RUNTIME_PYTHON;
 }
 
+/* Go's switch of stacks, or a leaf under an alternate signal stack: no copy holds their callers. */
+static bool hides_across_stacks(const struct repair *repair)
+{
+	const struct backtrace *trace = repair->trace;
+
+	return trace->rule.kind == RULE_STACK_SWITCH ||
+	       (repair->link == LINK_HIDDEN && trace->frames->count > 1 &&
+		vec_last(trace->frames)[-1].flags & FRAME_SIGNAL);
+}
+
 /* Returns whether the chain goes on. */
 static bool take_entry(struct repair *repair, bool is_strict)
 {
 	struct backtrace *trace = repair->trace;
 	const struct unwind_input *input = trace->input;
 
-	/* No copy could show the frame that a switch of stacks hides, so the walk may go on. */
 	if (trace->rule.kind == RULE_ROOT ||
-	    (is_strict && repair->link != LINK_DIRECT && trace->rule.kind != RULE_STACK_SWITCH))
+	    (is_strict && repair->link != LINK_DIRECT && !hides_across_stacks(repair)))
 		return false;
 	/* powerpc's kernel starts again after a signal frame that it recognizes. */
 	if (repair->next + 1 < input->kernel_walk_count &&
@@ -484,12 +493,14 @@ enum stack_end repair_walk(struct backtrace *trace)
 	struct repair repair = {.trace = trace};
 
 	start(&repair);
+	repair.lacks_frame |= trace->leaf_may_be_frameless && !trace->arch->has_link;
 	return finish(&repair, false);
 }
 
 enum stack_end repair_rest(struct backtrace *trace, size_t next, bool is_strict)
 {
-	struct repair repair = {trace, next, .link = link_after(trace->rule, trace->arch)};
+	struct repair repair = {trace, next, .link = link_after(trace->rule, trace->arch),
+				.lacks_frame = trace->leaf_may_be_frameless};
 
 	/* Without the file nothing shows that the record is this frame's. */
 	if (is_strict && trace->rule.kind == RULE_NO_FILE && !(trace->rule.flags & RULE_IN_VDSO))

@@ -382,8 +382,10 @@ static bool step_if_owner(struct walk *walk, enum frame_owner owner, enum stack_
 		walk->doubts_fp = true;
 		return fail(walk, otherwise);
 	}
-	if (!step_by_frame_pointer(walk, otherwise))
+	if (!step_by_frame_pointer(walk, otherwise)) {
+		walk->trace->leaf_may_be_frameless = owner == OWNER_CALLER_OR_SELF;
 		return false;
+	}
 	if (owner == OWNER_CALLER_OR_SELF) {
 		struct chain_frame caller = *vec_last(frames);
 

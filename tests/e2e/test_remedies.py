@@ -1,0 +1,96 @@
+"""What the note advises for a cut stack is not in use yet, and following it mends the stack."""
+
+import platform
+import re
+from pathlib import Path
+
+import pytest
+from recording import build_case
+from support import PROGRAMS, folded, need, need_perf_events, need_root, perf, run, share, sonde
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86_64 host")
+FRAME_POINTERS = "-fno-omit-frame-pointer"
+ADVICE = {"-g": "sonde's -g", "flag": FRAME_POINTERS, "limit": "perf_event_max_stack",
+          "symfs": "--symfs", "tables": "-fasynchronous-unwind-tables"}
+
+
+def advice(end, *command, mode="auto", recorder=sonde, event="cpu-clock:u"):
+    """The remedies that the note gives for this end; None if it does not tell of it."""
+    need_perf_events()
+    recorder("record", "--no-bpf-event", "-o", "perf.data", "-e", event, "-F", "2000",
+             "--call-graph", mode, *command)
+    line = re.search(rf"{end}\)?:? .*", sonde("report", "--stdio").stderr)
+    return line and {name for name, words in ADVICE.items() if words in line[0]}
+
+
+def assert_mended(*command, **options):
+    advice("any", *command, **options)
+    stacks = folded()
+    assert sum(n for stack, n in stacks.items() if "[cut]" in stack) < 0.1 * sum(stacks.values())
+
+
+@pytest.mark.parametrize("recorder", [sonde, perf])
+@pytest.mark.parametrize("mode, end", [("fp", "bad_frame"), ("dwarf", "stack_copy_exhausted")])
+def test_other_modes_are_told_of_g(recorder, mode, end):
+    need_root()
+    program = build_case("deep_stack.c")
+    assert advice(end, program, 20, mode=mode, recorder=recorder) == {"-g"}
+    assert_mended(program, 20)
+
+
+@pytest.mark.parametrize("source, argument, end", [
+    ("deep_stack.c", 100, "stack_copy_exhausted"),
+    ("coroutine.c", "buffer", "stack_page_absent"),
+    ("signal_frame.c", "alt", "other_stack"),
+])
+def test_frame_pointers_and_g_are_advised_only_where_they_are_lacking(source, argument, end):
+    program = build_case(source, "-fno-stack-clash-protection")
+    assert advice(end, program, argument) == {"flag"}
+    program = build_case(source, "-fno-stack-clash-protection", FRAME_POINTERS)
+    assert advice(end, program, argument, mode="dwarf") == {"-g"}
+    assert_mended(program, argument)
+
+
+@pytest.mark.parametrize("limit", [90, 10])
+def test_frame_pointers_beyond_the_kernel_s_limit(limit):
+    program = build_case("deep_stack.c", FRAME_POINTERS)
+    assert advice("(depth_limit|stack_copy_exhausted)", program, 100,
+                  event=f"cpu-clock/max-stack={limit}/u") == {"limit"}
+    assert_mended(program, 100, event="cpu-clock/max-stack=127/u")
+
+
+def test_go_is_told_of_no_c_flag():
+    need("gcc")
+    run(need("go"), "build", "-o", "prog", PROGRAMS / "stack_switches.go")
+    assert advice("other_stack", "./prog", "systemstack", mode="dwarf") == {"-g"}
+    assert_mended("./prog", "systemstack")
+
+
+def test_assembly_that_inherits_a_frame_pointer_is_cut_and_told_of_unwind_tables():
+    assert advice("no_unwind_info", build_case("bare_stub.c", FRAME_POINTERS)) == {"tables"}
+    assert share(folded(), "[cut];stub") > 0.9
+    assert_mended(build_case("bare_stub.c", FRAME_POINTERS, "-DCFI"))
+
+
+def test_a_missing_file_is_asked_for_and_mends_the_stack():
+    need_perf_events()
+    program = build_case("chain.c", "-static")
+    perf("record", "--no-bpf-event", "-N", "-e", "cpu-clock:u", "--call-graph", "dwarf", "-o",
+         "perf.data", program)
+    moved = Path("root", *program.parts[1:])
+    moved.parent.mkdir(parents=True)
+    program.rename(moved)
+    assert re.search(r"\(missing_file\).*--symfs", sonde("report", "--stdio").stderr)
+    assert "missing_file" not in sonde("report", "--stdio", "--symfs", "root").stderr
+
+
+def test_a_missing_frame_is_told_of_g():
+    program = build_case("hidden_callers.c", FRAME_POINTERS, "-momit-leaf-frame-pointer")
+    assert advice(r"\[missing]", program, "pointer", mode="fp") == {"-g"}
+    assert_mended(program, "pointer")
+    assert share(folded(), "outer;by_pointer;leaf") > 0.9
+
+
+def test_a_copy_of_the_largest_size_is_not_told_of_a_larger_one():
+    assert advice("stack_copy_exhausted", build_case("deep_stack.c"), 100,
+                  mode="dwarf,65528", recorder=perf) == {"-g", "flag"}
