@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import re
 import signal
 import socket
 import subprocess
@@ -96,9 +97,9 @@ def test_the_browser_ends_on_a_stopped_terminal_and_restores_its_modes():
 def test_a_fifo_without_a_reader_starts_nothing():
     os.mkfifo("fifo")
     with started(SONDE, "record", "-o", "fifo", "touch", "ran", stderr=subprocess.PIPE) as process:
-        wait_until(lambda: any("perf_event" in str(fd.resolve())
-                               for fd in Path(f"/proc/{process.pid}/fd").iterdir()),
-                   "its events are open")
+        status = Path(f"/proc/{process.pid}/status")
+        wait_until(lambda: int(re.search(r"SigCgt:\s(\w+)", status.read_text())[1], 16)
+                   >> signal.SIGURG - 1 & 1, "it has a timer for its wait")
         process.terminate()
         assert process.wait(60) == 1
         assert "nothing was recorded: no reader has opened fifo" in process.stderr.read()
