@@ -141,13 +141,5 @@ const struct etm_unit *trace_metadata_unit_of_id(const struct trace_metadata *me
 
 uint64_t trace_metadata_time(const struct trace_metadata *metadata, uint64_t cycles)
 {
-	const struct time_conversion *clock = &metadata->clock;
-
-	if (!clock->known)
-		return TIME_UNKNOWN;
-	if (clock->is_short)
-		cycles = clock->cycles + ((cycles - clock->cycles) & clock->mask);
-	uint64_t whole = cycles >> clock->shift, rest = cycles - (whole << clock->shift);
-
-	return clock->zero + whole * clock->multiplier + (rest * clock->multiplier >> clock->shift);
+	return time_of_cycles(&metadata->clock, cycles);
 }

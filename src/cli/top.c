@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/command_end.h"
-#include "record/file/jit_live.h"
 
 #define KEY_INTERVAL_NS (20 * NS_PER_MS)
 #define FIRST_SCREEN_NS (500 * NS_PER_MS)
@@ -83,7 +82,6 @@ static void take_event(struct top *top, struct resolved_event *resolved)
 	if (resolved->event->type != EVENT_SAMPLE)
 		return;
 	top->samples += weight_of_sample(resolved).samples;
-	jit_name_sample(capture_jit(top->capture), top->session, resolved);
 	if (!is_paused(top))
 		profile_add(&top->profile.fresh, resolved);
 }

@@ -7,6 +7,7 @@
 #include "base/build_id.h"
 #include "base/fingerprint.h"
 #include "event/gap.h"
+#include "event/jit_function.h"
 #include "event/sample.h"
 
 #define TIME_UNKNOWN UINT64_MAX
@@ -25,6 +26,8 @@ enum event_type {
 	EVENT_NAMESPACES,
 	EVENT_CODE_SYMBOL,
 	EVENT_IMAGE_SYMBOL,
+	EVENT_JIT_FUNCTION,
+	EVENT_PROCESS_FACTS,
 	EVENT_DEFERRED_CHAIN,
 	EVENT_AUX,
 	EVENT_AUX_HARDWARE_ID,
@@ -49,7 +52,7 @@ struct mmap_event {
 	struct build_id build_id;
 	uint64_t device, inode;    /* 0 when unknown */
 	uint64_t inode_generation; /* likewise; or a stamp, or with a build id a tag, of sonde's */
-	bool executable;
+	bool executable, shared;
 };
 
 struct comm_event {
@@ -95,6 +98,20 @@ struct image_symbol_event {
 	struct bytes fact;    /* if not empty, it is about `start` and there is no name or size */
 	const struct fingerprint
 		*fingerprint; /* if set, it is all that is told; the source keeps it */
+};
+
+/* It comes ahead of its time, and lasts as long as the source. */
+struct jit_function_event {
+	int32_t pid;
+	struct jit_function function;
+};
+
+/* What the recorder read about the event's process in /proc. */
+struct process_facts {
+	bool is_known;
+	uint32_t uid, gid;
+	uint32_t own_pid; /* in its own namespace */
+	uint64_t started; /* on CLOCK_BOOTTIME */
 };
 
 /* The user chain of this thread's earlier samples that end in `cookie`. */
@@ -143,6 +160,8 @@ struct event {
 		struct namespaces_event namespaces;
 		struct code_symbol_event code_symbol;
 		struct image_symbol_event image_symbol;
+		const struct jit_function_event *jit_function;
+		struct process_facts process_facts;
 		struct deferred_chain_event deferred_chain;
 		struct aux_event aux;
 		struct account_event account;

@@ -1,5 +1,6 @@
 #include "event/recording.h"
 
+#include "event/event.h"
 struct event_desc *recording_add_event(struct recording *recording)
 {
 	struct event_desc *desc = ARENA_NEW(&recording->arena, struct event_desc);
@@ -51,4 +52,17 @@ void recording_free(struct recording *recording)
 	vec_free(&recording->aux_buffers);
 	vec_free(&recording->record_counts);
 	arena_free(&recording->arena);
+}
+
+uint64_t time_of_cycles(const struct time_conversion *conversion, uint64_t cycles)
+{
+	uint64_t shift = conversion->shift, multiplier = conversion->multiplier;
+
+	if (!conversion->known || shift >= 64)
+		return TIME_UNKNOWN;
+	if (conversion->is_short)
+		cycles = conversion->cycles + ((cycles - conversion->cycles) & conversion->mask);
+	uint64_t whole = cycles >> shift, rest = cycles - (whole << shift);
+
+	return conversion->zero + whole * multiplier + (rest * multiplier >> shift);
 }

@@ -16,6 +16,12 @@ enum event_class {
 	EVENT_CLASS_DUMMY, /* carries mmaps and comms, never samples */
 };
 
+enum event_clock {
+	EVENT_CLOCK_OTHER,
+	EVENT_CLOCK_PERF, /* the kernel's default for events, which no program can read */
+	EVENT_CLOCK_MONOTONIC,
+};
+
 /* One recorded kind of event, such as "cycles:u" or "kmem:mm_page_alloc". It never moves. */
 struct event_desc {
 	uint32_t index; /* in recording.events */
@@ -31,6 +37,7 @@ struct event_desc {
 	uint64_t config;
 	uint64_t frequency; /* 0 with a fixed period */
 	uint64_t period;
+	enum event_clock clock;
 	uint32_t max_stack;   /* the most frames that the kernel walks; 0 when unknown */
 	uint32_t stack_bytes; /* the most that a sample copies of the user stack */
 	bool excludes_kernel, excludes_user;
@@ -65,6 +72,7 @@ struct attachment {
 #define ATTACHMENT_PRINTK_FORMATS "printk-formats"     /* text, as in tracefs */
 #define ATTACHMENT_VDSO "vdso"                         /* the ELF image */
 #define ATTACHMENT_BOOT_ID "boot-id"
+#define ATTACHMENT_PERF_MAP "perf-map-"         /* and a pid: names that came without a time */
 #define ATTACHMENT_OFF_CPU "off-cpu"            /* any text: the events make a wall-clock profile */
 #define ATTACHMENT_ALL_WAKEUPS "all-wakeups"    /* any text: whoever caused them */
 #define ATTACHMENT_ACCOUNTED "accounted-events" /* u32 indexes of those that stand for CPU time */
@@ -94,6 +102,9 @@ struct time_conversion {
 	bool known, is_short;
 	uint64_t shift, multiplier, zero, cycles, mask;
 };
+
+/* TIME_UNKNOWN unless the conversion is known. */
+uint64_t time_of_cycles(const struct time_conversion *conversion, uint64_t cycles);
 
 struct record_count {
 	const char *name; /* such as "MMAP2" or "unknown type 90" */

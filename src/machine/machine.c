@@ -1,29 +1,11 @@
 #include "machine/machine.h"
 
-#include "base/file.h"
-#include "base/map.h"
-#include "machine/jit_files.h"
-#include "machine/mapping.h"
+#include "jit/jitdump.h"
+#include "machine/machine_state.h"
+#include "machine/text_copy.h"
 #include "object/image_facts.h"
 
-/* Samples still come for a moment after an exit; a thread is forgotten this many exits later. */
-enum {
-	EXITS_REMEMBERED = 8192,
-	EXITS_MOVED = 128, /* to new tables: each may hold a program's file and symbols */
-};
-
-struct machine {
-	struct machine_options options;
-	struct map threads, processes, cgroups;
-	struct thread *latest;
-	struct image *kernel;
-	struct space *kernel_space; /* its modules and generated code */
-	uint64_t last_space_id;
-	struct build_id_index build_ids;
-	int32_t exits[EXITS_REMEMBERED];
-	uint64_t exit_count;
-	struct arena arena;
-};
+enum { EXITS_MOVED = 128 }; /* to new tables: each may hold a program's file and symbols */
 
 struct machine *machine_new(const struct machine_options *options)
 {
@@ -58,6 +40,8 @@ void machine_free(struct machine *machine)
 	map_free(&machine->cgroups);
 	space_release(machine->kernel_space);
 	build_id_index_free(&machine->build_ids);
+	vec_free(&machine->announced.heap);
+	jit_maps_free(&machine->jit_maps);
 	arena_free(&machine->arena);
 	free(machine);
 }
@@ -128,6 +112,11 @@ static void replace_space(struct process *process, struct space *space)
 	process->space = space;
 }
 
+static uint64_t time_of(const struct event *event)
+{
+	return event->time == TIME_UNKNOWN ? 0 : event->time;
+}
+
 static void apply_comm(struct machine *machine, const struct event *event)
 {
 	struct thread *thread = machine_thread(machine, event->pid, event->tid);
@@ -138,22 +127,21 @@ static void apply_comm(struct machine *machine, const struct event *event)
 	replace_space(thread->process, space_new(&machine->last_space_id));
 	thread->exited = false;
 	thread->process->in_exec = true;
-	thread->process->jit_files_read = false;
+	thread->process->born = time_of(event);
+	thread->process->facts.is_known = thread->process->sought_facts = false;
+	thread->process->has_jitdump = false;
 	thread->process->jit_pid = 0;
-	thread->process->left_jit_at = 0;
 }
 
-static bool is_generated(const struct image *image)
+static void inherit_space(struct machine *machine, struct process *child,
+			  const struct process *parent, uint64_t time)
 {
-	return image->key.kind == IMAGE_ANONYMOUS || starts_with(image->key.path, "/memfd:");
-}
-
-static void inherit_generated_code(struct process *child, const struct process *parent,
-				   uint64_t time)
-{
+	replace_space(child, space_share(parent->space));
+	child->born = time;
 	child->jit_pid = parent->jit_pid;
-	if (parent->jit_pid)
-		child->left_jit_at = parent->left_jit_at ? parent->left_jit_at : MAX(time, 1);
+	/* Its own perf map may name an address otherwise. */
+	if (child->jit_pid)
+		machine_edit_space(machine, child);
 }
 
 static void apply_fork(struct machine *machine, const struct event *event)
@@ -175,11 +163,8 @@ static void apply_fork(struct machine *machine, const struct event *event)
 
 	if (parent->named && !child->named)
 		name_thread(child, parent->comm);
-	if (is_process && !task->synthesized &&
-	    range_map_is_empty(&child->process->space->images)) {
-		replace_space(child->process, space_share(parent->process->space));
-		inherit_generated_code(child->process, parent->process, event->time);
-	}
+	if (is_process && !task->synthesized && range_map_is_empty(&child->process->space->images))
+		inherit_space(machine, child->process, parent->process, time_of(event));
 }
 
 static void forget_if_exited(struct machine *machine, int32_t tid)
@@ -200,10 +185,43 @@ static void apply_exit(struct machine *machine, const struct event *event)
 	machine_thread(machine, event->pid, event->tid)->exited = true;
 }
 
+/* sonde record leaves the mapping of a copy out of its files, since only it can look. */
+static bool copies_text(const struct machine *machine, const struct process *process,
+			const struct mmap_event *mmap, struct range range)
+{
+	const struct machine_options *options = &machine->options;
+
+	return mapping_is_memory(mmap) && (options->is_live || !options->recording->by_sonde) &&
+	       text_is_copied(&process->space->images, range, options->is_live ? process->pid : 0);
+}
+
+static struct image *map_in_process(struct machine *machine, const struct event *event,
+				    struct range range)
+{
+	struct process *process = machine_thread(machine, event->pid, event->tid)->process;
+	const struct mmap_event *mmap = &event->mmap;
+	struct image *image = range.owner;
+	bool is_dump = jitdump_is_path(mmap->path);
+
+	if (!is_dump && copies_text(machine, process, mmap, range))
+		return NULL;
+	if (is_dump)
+		machine_read_jitdump(machine, process, mmap);
+	if (!process->jit_pid &&
+	    (is_dump || image->key.kind == IMAGE_ANONYMOUS || starts_with(mmap->path, "/memfd:")))
+		process->jit_pid = process->pid;
+	struct space *space = machine_edit_space(machine, process);
+	bool is_new_ground = !range_map_overlaps(&space->images, range);
+
+	space_map(space, range);
+	if (is_new_ground && !machine->options.recording->by_sonde)
+		text_rejoin(&space->images, range);
+	return image;
+}
+
 static struct image *apply_mmap(struct machine *machine, const struct event *event)
 {
 	const struct mmap_event *mmap = &event->mmap;
-	struct space **space = &machine->kernel_space;
 	struct image_key key;
 
 	if (!mapping_image_key(event, &machine->build_ids, &key))
@@ -215,17 +233,9 @@ static struct image *apply_mmap(struct machine *machine, const struct event *eve
 		return machine->kernel = image;
 	if (key.kind == IMAGE_FILE || key.kind == IMAGE_VDSO)
 		range.bias = mmap->start - (key.kind == IMAGE_FILE ? mmap->file_offset : 0);
-	if (key.kind != IMAGE_MODULE) {
-		struct process *process = machine_thread(machine, event->pid, event->tid)->process;
-
-		if (starts_with(path_basename(mmap->path), "jit-") &&
-		    ends_with(mmap->path, ".dump"))
-			process->jitdump_path = image->key.path;
-		if (!process->jit_pid && is_generated(image))
-			process->jit_pid = process->pid;
-		space = &process->space;
-	}
-	space_map(space_edit(space, &machine->last_space_id), range);
+	if (key.kind != IMAGE_MODULE)
+		return map_in_process(machine, event, range);
+	range_map_set(&space_edit(&machine->kernel_space, &machine->last_space_id)->images, range);
 	return image;
 }
 
@@ -237,13 +247,22 @@ static void apply_code_symbol(struct machine *machine, const struct event *event
 
 	if (!symbol->in_kernel)
 		space = &machine_thread(machine, event->pid, event->pid)->process->space;
-	if (!symbol->removed) {
-		struct code_name name = {.name = arena_strdup(&machine->arena, symbol->name),
-					 .size = symbol->size};
-
-		range.owner = arena_copy(&machine->arena, &name, sizeof(name));
-	}
+	if (!symbol->removed)
+		range.owner = code_name_new(
+			&machine->arena,
+			&(struct jit_function){symbol->start, symbol->size,
+					       .name = bytes_of_string(symbol->name)});
 	range_map_set(&space_edit(space, &machine->last_space_id)->names, range);
+}
+
+static void apply_facts(struct machine *machine, const struct event *event)
+{
+	struct process *process = machine_thread(machine, event->pid, event->tid)->process;
+
+	process->facts = event->process_facts;
+	/* What was found for another user's process, or for nobody's, is found again. */
+	if (process->facts.uid)
+		machine_edit_space(machine, process);
 }
 
 struct image *machine_apply(struct machine *machine, const struct event *event)
@@ -276,6 +295,12 @@ struct image *machine_apply(struct machine *machine, const struct event *event)
 			image_store_add_symbol(machine->options.images, symbol->path,
 					       &symbol->build_id, symbol->start, symbol->size,
 					       symbol->name);
+		break;
+	case EVENT_JIT_FUNCTION:
+		machine_announce(machine, event->jit_function->pid, &event->jit_function->function);
+		break;
+	case EVENT_PROCESS_FACTS:
+		apply_facts(machine, event);
 		break;
 	case EVENT_CGROUP:
 		map_slot(&machine->cgroups, event->cgroup.id)->pointer =
@@ -315,19 +340,6 @@ static struct code find_in(const struct space *space, uint64_t address)
 	};
 }
 
-static void read_jit_files(struct machine *machine, struct process *process)
-{
-	const struct recording *recording = machine->options.recording;
-	const char *root = machine->options.jit_root;
-	range_map *names = &space_edit(&process->space, &machine->last_space_id)->names;
-
-	process->jit_files_read = true;
-	if (process->left_jit_at)
-		jit_files_read(recording, root, process->jit_pid, NULL, names, &machine->arena);
-	jit_files_read(recording, root, process->pid, process->jitdump_path, names,
-		       &machine->arena);
-}
-
 struct code machine_find_code(struct machine *machine, struct process *process, uint64_t address)
 {
 	struct code code = find_in(process ? process->space : machine->kernel_space, address);
@@ -339,10 +351,15 @@ struct code machine_find_code(struct machine *machine, struct process *process, 
 			code.image = machine_kernel(machine);
 		return code;
 	}
-	if (code.image && is_generated(code.image) && !process->jit_files_read) {
-		read_jit_files(machine, process);
-		return find_in(process->space, address);
-	}
+	if (!code.image)
+		return code;
+	if (!code.name && !code.image->key.build_id.size && code.image->key.kind != IMAGE_VDSO)
+		code.name = machine_find_mapped_name(machine, process, address);
+	/* V8 also lists code that is in its program, and nothing tells when a JIT's code goes. */
+	if (code.name && !mapping_may_be_generated(code.image))
+		code.name = NULL;
+	/* In a file, the function starts at an offset. */
+	code.name_start = code.name ? code.offset - (address - code.name->start) : 0;
 	return code;
 }
 
@@ -368,10 +385,9 @@ static void *move_code_name(void *context, void *owner)
 	union map_value *moved = map_slot(&move->moved, (uintptr_t)name);
 
 	if (name && !moved->pointer) {
-		struct code_name *copy = arena_copy(&move->machine->arena, name, sizeof(*name));
+		struct jit_function function = code_name_function(name);
 
-		copy->name = arena_strdup(&move->machine->arena, name->name);
-		moved->pointer = copy;
+		moved->pointer = code_name_new(&move->machine->arena, &function);
 	}
 	return moved->pointer;
 }
@@ -406,8 +422,6 @@ static void move_thread(struct machine_move *move, struct thread *thread,
 	if (!is_first_visit(move, process))
 		return;
 	process->comm = intern_add_string(names, intern_string(old_names, process->comm));
-	if (process->jitdump_path)
-		process->jitdump_path = arena_strdup(&move->machine->arena, process->jitdump_path);
 	move_space(move, process->space);
 }
 
@@ -442,6 +456,9 @@ void machine_move_begin(struct machine_move *move, struct machine *machine,
 	machine->options.images = images;
 	machine->kernel = move_image(move, machine->kernel);
 	move_space(move, machine->kernel_space);
+	machine->announced_bytes = 0;
+	vec_each(due, &machine->announced.heap)
+		due->name = move_code_name(move, due->name);
 	for (struct map_entry *entry = NULL; (entry = map_next(&machine->threads, entry));)
 		move_thread(move, entry->value.pointer, old_names);
 	for (struct map_entry *entry = NULL; (entry = map_next(&machine->cgroups, entry));)

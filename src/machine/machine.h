@@ -3,6 +3,7 @@
 
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/rights.h"
 #include "event/event.h"
 #include "event/recording.h"
 #include "machine/space.h"
@@ -12,11 +13,12 @@ struct process {
 	uint32_t comm; /* of its main thread */
 	uint32_t threads;
 	struct space *space;
-	bool in_exec; /* it has left its old program and not been seen in the new one */
-	bool jit_files_read;
-	const char *jitdump_path;
-	int32_t jit_pid;      /* it, or the ancestor, that first mapped generated code; or 0 */
-	uint64_t left_jit_at; /* when its line forked off that ancestor; 0 if it is the one */
+	bool in_exec;  /* it has left its old program and not been seen in the new one */
+	uint64_t born; /* when it forked or began its program; 0 if that is not known */
+	struct process_facts facts;
+	bool sought_facts; /* by a recorder, since it was born */
+	bool has_jitdump;
+	int32_t jit_pid; /* it, or the ancestor, that first mapped generated code; or 0 */
 };
 
 struct thread {
@@ -42,13 +44,31 @@ struct machine_options {
 	/* Where the JIT files that the recording leaves out are: "" for this machine; NULL if
 	 * nowhere. */
 	const char *jit_root;
+	const user_list *recording_users; /* who may have chosen all that the recording says */
+	bool is_live;
 };
 
 struct machine *machine_new(const struct machine_options *options);
 void machine_free(struct machine *machine);
 
-/* Events must come in time order. Returns the image that an mmap event maps, and otherwise NULL. */
+/* Events must come in time order. Returns the image that an mmap event maps, and otherwise NULL:
+ * also for memory that only holds a copy of the text that was there.
+ */
 struct image *machine_apply(struct machine *machine, const struct event *event);
+
+/* Gives generated code the names that are due by then. Call it before each event. */
+void machine_advance(struct machine *machine, uint64_t time);
+
+/* What the JIT of a process told, ahead of its time or after it. All is copied. */
+void machine_announce(struct machine *machine, int32_t pid, const struct jit_function *function);
+
+/* The memory of all that was announced since the machine moved. */
+size_t machine_announced_bytes(const struct machine *machine);
+
+/* It is told of each announced name just before that comes into force. */
+typedef void machine_listener_fn(void *context, const struct process *process,
+				 const struct code_name *name);
+void machine_listen(struct machine *machine, machine_listener_fn *listener, void *context);
 
 /* Made up if it is new. It lasts until the next event is applied. */
 struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid);

@@ -42,6 +42,25 @@ static bool is_anonymous_path(const char *path)
 	return !*path;
 }
 
+/* Programs and libraries are mapped privately. A JIT shares memory to have it writable elsewhere.
+ */
+bool mapping_is_anonymous(const struct mmap_event *mmap)
+{
+	return is_anonymous_path(mmap->path) || (mmap->shared && !mmap->build_id.size);
+}
+
+bool mapping_is_memory(const struct mmap_event *mmap)
+{
+	return mapping_is_anonymous(mmap) ||
+	       (!mmap->build_id.size && ends_with(mmap->path, " (deleted)"));
+}
+
+bool mapping_may_be_generated(struct image *image)
+{
+	return image->key.kind == IMAGE_ANONYMOUS ||
+	       (image->key.kind == IMAGE_FILE && !image->key.build_id.size && !image_file(image));
+}
+
 static bool classify_kernel(const struct mmap_event *mmap, struct image_key *key)
 {
 	if (is_kernel_path(mmap->path)) {
@@ -84,7 +103,7 @@ bool mapping_image_key(const struct event *event, struct build_id_index *index,
 		/* A 32-bit task has a vdso of its own, which the kernel calls by the same name. */
 		if (index->recording->word_size == 8 && mmap->start >> 32 == 0)
 			key->path = "[vdso32]";
-	} else if (is_anonymous_path(mmap->path)) {
+	} else if (mapping_is_anonymous(mmap) && !recorded_build_id(index, mmap->path).size) {
 		*key = (struct image_key){.kind = IMAGE_ANONYMOUS, .path = "[JIT]"};
 	}
 	if (!key->build_id.size && !is_file_stamp(key->inode_generation))

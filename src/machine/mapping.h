@@ -20,5 +20,14 @@ void build_id_index_free(struct build_id_index *index);
 bool mapping_image_key(const struct event *event, struct build_id_index *index,
 		       struct image_key *key);
 
+/* Whether it is plain memory, whatever its name. */
+bool mapping_is_anonymous(const struct mmap_event *mmap);
+
+/* As that, or a file that may only ever have been memory, as on hugetlbfs. */
+bool mapping_is_memory(const struct mmap_event *mmap);
+
+/* Also true of a file that is no ELF file, or of which that cannot be told. */
+bool mapping_may_be_generated(struct image *image);
+
 /* The kernel of a recording that does not say where it was. */
 struct image_key mapping_default_kernel(struct build_id_index *index);

@@ -23,6 +23,13 @@ const struct range *range_map_from(const range_map *map, uint64_t address);
 /* The range that holds `address`, or NULL. */
 const struct range *range_map_find(const range_map *map, uint64_t address);
 
+static inline bool range_map_overlaps(const range_map *map, struct range range)
+{
+	const struct range *first = range_map_from(map, range.start);
+
+	return first && first->start < range.end;
+}
+
 #define range_map_each(item, map)                                     \
 	for (const struct range *item = range_map_from(map, 0); item; \
 	     item = range_map_from(map, item->end))

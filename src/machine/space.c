@@ -2,6 +2,41 @@
 
 #include "base/alloc.h"
 
+static struct bytes copy_bytes(struct arena *arena, struct bytes bytes)
+{
+	return bytes_of(bytes.size ? arena_copy(arena, bytes.data, bytes.size) : NULL, bytes.size);
+}
+
+struct code_name *code_name_new(struct arena *arena, const struct jit_function *function)
+{
+	struct code_name name = {
+		.name = arena_copy(arena, function->name.data, function->name.size),
+		.start = function->start,
+		.size = function->size,
+		.since = function->since,
+		.lines = copy_bytes(arena, function->lines),
+		.eh_frame = copy_bytes(arena, function->eh_frame),
+		.eh_frame_offset = function->eh_frame_offset,
+		.is_timed = function->is_timed,
+	};
+
+	return arena_copy(arena, &name, sizeof(name));
+}
+
+struct jit_function code_name_function(const struct code_name *name)
+{
+	return (struct jit_function){
+		.start = name->start,
+		.size = name->size,
+		.name = bytes_of_string(name->name),
+		.lines = name->lines,
+		.eh_frame = name->eh_frame,
+		.eh_frame_offset = name->eh_frame_offset,
+		.since = name->since,
+		.is_timed = name->is_timed,
+	};
+}
+
 struct space *space_new(uint64_t *last_id)
 {
 	struct space *space = NEW(struct space);

@@ -1,16 +1,31 @@
 /* The code in one address space at one time. Fork shares a space; a change makes a copy. */
 #pragma once
 
+#include "base/arena.h"
+#include "event/jit_function.h"
 #include "machine/range_map.h"
 #include "object/image.h"
 #include "object/runtime.h"
 
-/* The name of some generated code. */
+/* The name of some generated code, and what else its JIT told: see struct jit_function. */
 struct code_name {
 	const char *name;
-	uint64_t size;
+	uint64_t start, size;
+	uint64_t since;
+	struct bytes lines, eh_frame;
+	uint64_t eh_frame_offset;
+	bool is_timed;
 	bool ambiguous; /* several functions were here, and nothing says when */
 };
+
+/* Copies all that the function points to. */
+struct code_name *code_name_new(struct arena *arena, const struct jit_function *function);
+struct jit_function code_name_function(const struct code_name *name);
+
+static inline struct range code_name_range(struct code_name *name)
+{
+	return (struct range){name->start, name->start + name->size, name->start, name};
+}
 
 struct space {
 	uint64_t id; /* never 0, and new after every change */

@@ -78,14 +78,6 @@ bool kernel_is_running(const struct kernel *kernel)
 	return origin_is_this_release(kernel->search);
 }
 
-static bool is_this_boot(struct bytes recorded)
-{
-	SCOPED_FREE char *boot = boot_id_read();
-
-	return boot && *boot && recorded.size >= strlen(boot) &&
-	       memcmp(recorded.data, boot, strlen(boot)) == 0;
-}
-
 /* Returns NULL, or why the list that was read does not fit. */
 static const char *place_list(struct kernel *kernel, bool is_of_recorded_boot)
 {
@@ -125,7 +117,7 @@ static const char *read_running_list(struct kernel *kernel)
 
 	/* perf notes no boot id, which leaves the kernel's random load address to tell. */
 	return place_list(kernel, search->is_live || (search->boot_id.size
-							      ? is_this_boot(search->boot_id)
+							      ? boot_id_is_current(search->boot_id)
 							      : kernel->key->anchor_address != 0));
 }
 

@@ -275,6 +275,8 @@ void perfdata_copy_put(struct perfdata_copy *copy, const struct event *event)
 		release_waiting(copy, (uint32_t)event->tid, &event->deferred_chain);
 	else if (event->type == EVENT_IMAGE_SYMBOL && needs_symbol_notes(copy))
 		writer_put_image_symbol(copy->writer, &event->image_symbol);
+	else if (event->type == EVENT_JIT_FUNCTION)
+		writer_put_jit_function(copy->writer, event->jit_function);
 	else if (event->record.size)
 		put_record(copy, event->record);
 	put_new_descriptions(copy);

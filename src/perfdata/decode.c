@@ -1,5 +1,6 @@
 #include "perfdata/decode.h"
 
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "perfdata/notes.h"
@@ -59,7 +60,7 @@ static void read_mmap(struct cursor *body, uint32_t type, uint16_t misc, struct 
 		/* Such methods share one offset in a deleted file; addresses tell them apart. */
 		if (cursor_u32(body) & SIMPLEPERF_PROT_JIT)
 			mmap->file_offset = mmap->start;
-		cursor_u32(body); /* the flags */
+		mmap->shared = cursor_u32(body) & MAP_SHARED;
 	}
 	mmap->path = cursor_string(body);
 }
@@ -227,6 +228,8 @@ static void decode_made(const struct made_event *made, struct event *event)
 	event->type = made->type;
 	if (made->type == EVENT_GAP)
 		event->gap = made->gap;
+	else if (made->type == EVENT_JIT_FUNCTION)
+		event->jit_function = made->jit_function;
 	else
 		event->image_symbol = made->image_symbol;
 }

@@ -1,5 +1,7 @@
 #include "perfdata/event_table.h"
 
+#include <time.h>
+
 #include "event/sample.h"
 #include "event/tracing_data.h"
 
@@ -65,6 +67,10 @@ static void describe(struct event_desc *desc, const struct layout *layout, struc
 	desc->excludes_kernel_chain = attr->exclude_callchain_kernel;
 	desc->excludes_user_chain = attr->exclude_callchain_user;
 	desc->starts_at_exec = attr->enable_on_exec;
+	if (!attr->use_clockid)
+		desc->clock = EVENT_CLOCK_PERF;
+	else if (attr->clockid == CLOCK_MONOTONIC)
+		desc->clock = EVENT_CLOCK_MONOTONIC;
 	desc->branches_are_calls = attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
 	attr_put_fields(&text, &layout->attr);
 	desc->attributes = arena_copy(arena, text.data, text.size);

@@ -41,7 +41,7 @@ enum note_kind note_timed_kind(struct bytes record, bool big_endian, uint64_t *t
 	if (*time == TIME_UNKNOWN)
 		*time = 0;
 	bool is_timed = piece.kind == NOTE_CODE_SYMBOL || piece.kind == NOTE_ACCOUNT ||
-			piece.kind == NOTE_LOSS_BEGINS;
+			piece.kind == NOTE_LOSS_BEGINS || piece.kind == NOTE_PROCESS;
 
 	return piece.version == NOTE_VERSION && is_timed ? piece.kind : 0;
 }
@@ -81,6 +81,19 @@ static void read_account(struct cursor *note, struct event *event)
 	account->runnable_ns = cursor_u64(note);
 }
 
+static void read_process(struct cursor *note, struct event *event)
+{
+	struct process_facts *facts = &event->process_facts;
+
+	event->type = EVENT_PROCESS_FACTS;
+	*facts = (struct process_facts){.is_known = true, .started = cursor_u64(note)};
+	event->pid = (int32_t)cursor_u32(note);
+	event->tid = (int32_t)cursor_u32(note);
+	facts->own_pid = cursor_u32(note);
+	facts->uid = cursor_u32(note);
+	facts->gid = cursor_u32(note);
+}
+
 void note_decode_timed(struct cursor *body, struct event *event)
 {
 	struct piece piece = read_piece(body);
@@ -91,6 +104,8 @@ void note_decode_timed(struct cursor *body, struct event *event)
 		read_code_symbol(&note, event);
 	} else if (piece.kind == NOTE_ACCOUNT) {
 		read_account(&note, event);
+	} else if (piece.kind == NOTE_PROCESS) {
+		read_process(&note, event);
 	} else {
 		event->type = EVENT_LOSS_BEGINS;
 		event->cpu = (int32_t)cursor_u32(&note);
@@ -146,6 +161,25 @@ static void read_fingerprint(struct reader *reader, struct cursor *note)
 		reader_add_symbol(reader, image);
 }
 
+static void read_jit_function(struct reader *reader, struct bytes whole, struct cursor *note)
+{
+	*note = reader_cursor(reader, reader_keep(reader, whole));
+	struct jit_function_event event = {.pid = (int32_t)cursor_u32(note)};
+	struct jit_function *function = &event.function;
+
+	function->start = cursor_u64(note);
+	function->size = cursor_u64(note);
+	function->size = MIN(function->size, ~function->start);
+	function->since = cursor_u64(note);
+	function->used_from = cursor_u64(note);
+	function->eh_frame_offset = cursor_u64(note);
+	function->name = cursor_bytes(note, cursor_u32(note));
+	function->lines = cursor_bytes(note, cursor_u32(note));
+	function->eh_frame = cursor_bytes(note, cursor_u32(note));
+	if (!note->failed)
+		reader_add_jit_function(reader, &event);
+}
+
 static void read_attachment(struct reader *reader, struct cursor *note)
 {
 	struct attachment attachment = {.name = cursor_string(note)};
@@ -190,7 +224,11 @@ static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whol
 	case NOTE_FINGERPRINT:
 		read_fingerprint(reader, &note);
 		break;
+	case NOTE_JIT_FUNCTION:
+		read_jit_function(reader, whole, &note);
+		break;
 	case NOTE_CODE_SYMBOL: /* these are decoded in their turn */
+	case NOTE_PROCESS:
 	case NOTE_ACCOUNT:
 	case NOTE_LOSS_BEGINS:
 		break;

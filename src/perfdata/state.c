@@ -72,6 +72,13 @@ void reader_add_symbol(struct reader *reader, struct image_symbol_event symbol)
 		 (struct made_event){.type = EVENT_IMAGE_SYMBOL, .image_symbol = symbol});
 }
 
+void reader_add_jit_function(struct reader *reader, const struct jit_function_event *function)
+{
+	function = arena_copy(&reader_recording(reader)->arena, function, sizeof(*function));
+	add_made(reader, &reader->symbols, 0,
+		 (struct made_event){.type = EVENT_JIT_FUNCTION, .jit_function = function});
+}
+
 void reader_add_build_id(struct reader *reader, struct bytes path, struct build_id id)
 {
 	uint32_t known = intern_count(&reader->known_build_ids);

@@ -79,8 +79,11 @@ void writer_put_attachment(struct writer *writer, const char *name, struct bytes
 
 void writer_put_image_symbol(struct writer *writer, const struct image_symbol_event *symbol);
 
-void writer_put_code_symbol(struct writer *writer, uint64_t time, int32_t pid,
-			    const struct code_symbol_event *symbol);
+void writer_put_jit_function(struct writer *writer, const struct jit_function_event *event);
+
+/* Just before the sample, which is the first of its process. */
+void writer_put_process(struct writer *writer, const struct event *sample,
+			const struct process_facts *facts);
 
 /* For perf's `--time 10%`. Before the finish. */
 void writer_set_sample_times(struct writer *writer, uint64_t first, uint64_t last);

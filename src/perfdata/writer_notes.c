@@ -2,7 +2,6 @@
 
 enum {
 	SYMBOLS_SIZE = 48 << 10,
-	CODE_SYMBOL_NAME_LIMIT = 32 << 10, /* such a note is a single record */
 };
 
 static void put_note(struct writer *writer, enum note_kind kind, const struct buf *note)
@@ -100,22 +99,47 @@ void writer_put_image_symbol(struct writer *writer, const struct image_symbol_ev
 	encode_string(writer_encoder(writer, note), symbol->name);
 }
 
-void writer_put_code_symbol(struct writer *writer, uint64_t time, int32_t pid,
-			    const struct code_symbol_event *symbol)
+static void encode_counted(struct encoder to, struct bytes bytes)
+{
+	encode_u32(to, (uint32_t)bytes.size);
+	buf_put_bytes(to.out, bytes);
+}
+
+void writer_put_jit_function(struct writer *writer, const struct jit_function_event *event)
+{
+	const struct jit_function *function = &event->function;
+	SCOPED_BUF note = {0};
+	struct encoder to = writer_encoder(writer, &note);
+
+	encode_u32(to, (uint32_t)event->pid);
+	encode_u64(to, function->start);
+	encode_u64(to, function->size);
+	encode_u64(to, function->since);
+	encode_u64(to, function->used_from);
+	encode_u64(to, function->eh_frame_offset);
+	encode_counted(to, function->name);
+	encode_counted(to, function->lines);
+	encode_counted(to, function->eh_frame);
+	/* Ahead of what waits to be compressed, which need not be flushed for it. */
+	encode_note(writer_encoder(writer, &writer->out), NOTE_JIT_FUNCTION, buf_bytes(&note));
+	writer_commit(writer);
+}
+
+void writer_put_process(struct writer *writer, const struct event *sample,
+			const struct process_facts *facts)
 {
 	SCOPED_BUF note = {0};
 	SCOPED_BUF record = {0};
 	struct encoder to = writer_encoder(writer, &note);
 
-	encode_u64(to, time);
-	encode_u64(to, symbol->start);
-	encode_u64(to, symbol->size);
-	encode_u32(to, (uint32_t)pid);
-	encode_u32(to, (symbol->in_kernel ? NOTE_SYMBOL_IN_KERNEL : 0U) |
-			       (symbol->removed ? NOTE_SYMBOL_REMOVED : 0U));
-	buf_put(&note, symbol->name, strnlen(symbol->name, CODE_SYMBOL_NAME_LIMIT));
-	buf_putc(&note, '\0');
-	encode_note(writer_encoder(writer, &record), NOTE_CODE_SYMBOL, buf_bytes(&note));
+	encode_u64(to, sample->time);
+	encode_u64(to, facts->started);
+	encode_u32(to, (uint32_t)sample->pid);
+	encode_u32(to, (uint32_t)sample->tid);
+	encode_u32(to, facts->own_pid);
+	encode_u32(to, facts->uid);
+	encode_u32(to, facts->gid);
+	encode_note(writer_encoder(writer, &record), NOTE_PROCESS, buf_bytes(&note));
 	writer_put(writer, buf_bytes(&record));
 }
 

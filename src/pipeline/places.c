@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/parallel.h"
+#include "jit/lines.h"
 #include "symbol/demangle.h"
 #include "symbol/symbolizer.h"
 #include "unwind/bounds.h"
@@ -13,6 +14,7 @@ struct places {
 	uint32_t named_count;      /* the places before this one all have their frames */
 	VEC(struct function *) functions;
 	VEC(const struct code_name *) label_names;
+	unsigned detail;
 	struct symbolizer *symbolizer;
 	struct redactor *redactor; /* or NULL */
 	struct bounds_finder bounds;
@@ -24,6 +26,7 @@ struct places *places_new(unsigned detail)
 {
 	struct places *places = NEW(struct places);
 
+	places->detail = detail;
 	places->symbolizer = symbolizer_new(detail);
 	return places;
 }
@@ -212,6 +215,18 @@ static void find_bounds(struct places *places, const struct place *place,
 	found->size = bounds.size;
 }
 
+static void find_generated_line(const struct places *places, const struct code *code,
+				struct source_frame *frame)
+{
+	struct jit_line line;
+
+	if (places->detail & SYMBOL_LINES &&
+	    jit_lines_find(code->name->lines, code->offset - code->name_start, &line)) {
+		frame->file = line.file;
+		frame->line = line.number;
+	}
+}
+
 /* `found` is the symbolizer's answer, if the place needs one. */
 static void name_place(struct places *places, uint32_t id, struct symbol_result found)
 {
@@ -237,6 +252,7 @@ static void name_place(struct places *places, uint32_t id, struct symbol_result 
 			only.function = code->name->name;
 			found.start = code->name_start;
 			found.size = code->name->size;
+			find_generated_line(places, code, &only);
 		}
 	}
 	if (!found.frames[found.frame_count - 1].function)

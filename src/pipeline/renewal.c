@@ -24,6 +24,7 @@ size_t renewal_size(const struct session *session)
 {
 	return (size_t)places_stack_count(session->places) * STACK_BYTES +
 	       (size_t)places_count(session->places) * PLACE_BYTES +
+	       machine_announced_bytes(session->streams.items[0]->machine) +
 	       (size_t)intern_count(&session->names) * NAME_BYTES +
 	       (size_t)image_store_count(session->streams.items[0]->images) * IMAGE_BYTES;
 }

@@ -201,17 +201,6 @@ void session_show_only(struct session *session, uint32_t kind)
 	session->only_kind = kind;
 }
 
-void session_restack(struct session *session, const struct resolved_event *resolved,
-		     uint32_t old_stack)
-{
-	struct weight weight = weight_of_sample(resolved);
-	struct weight *old = stack_weights_slot(&session->weights, resolved->kind, old_stack);
-
-	old->samples -= weight.samples;
-	old->period -= weight.period;
-	weight_add(stack_weights_slot(&session->weights, resolved->kind, resolved->stack), weight);
-}
-
 void session_forget_stacks(struct session *session)
 {
 	stack_weights_free(&session->weights);

@@ -41,6 +41,7 @@ struct stream {
 	struct off_cpu *off_cpu; /* one of the stages; NULL unless it is a wall-clock profile */
 	struct stage *stages;    /* the last one */
 	struct image *mapped;    /* by the latest event, if that was an mmap */
+	user_list users;         /* the recording's owner, unless that is root */
 	struct trace_ledger trace;
 	kind_id_list kinds; /* by event_desc.index */
 };
@@ -151,10 +152,6 @@ void session_set_window(struct session *session, uint64_t start, uint64_t end);
 
 /* Says that the result shows only this kind, so that its quality note is of no other. */
 void session_show_only(struct session *session, uint32_t kind);
-
-/* Says that the sample just delivered has had its stack changed from `old_stack`. */
-void session_restack(struct session *session, const struct resolved_event *resolved,
-		     uint32_t old_stack);
 
 /* Forgets which stacks were delivered. */
 void session_forget_stacks(struct session *session);

@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include "base/hash.h"
+#include "machine/mapping.h"
 #include "object/elf_file.h"
 #include "pipeline/calls.h"
 #include "pipeline/chain_memo.h"
@@ -260,6 +261,19 @@ static bool find_function_start(const void *context, uint64_t address, uint64_t 
 	return true;
 }
 
+static bool find_generated(const void *context, uint64_t address, struct generated_cfi *cfi)
+{
+	const struct stacker *stacker = context;
+	struct code code = machine_find_code(stacker->machine, stacker->process, address);
+
+	if (code.name)
+		*cfi = (struct generated_cfi){code.name->eh_frame,
+					      code.name->start + code.name->eh_frame_offset};
+	/* A jitdump may tell of a function long after it has run. */
+	return code.name || code.image->key.kind == IMAGE_ANONYMOUS ||
+	       (stacker->process->has_jitdump && mapping_may_be_generated(code.image));
+}
+
 static size_t read_memory(const void *context, uint64_t address, void *to, size_t size)
 {
 	const struct stacker *stacker = context;
@@ -278,6 +292,7 @@ static struct code_space describe_space(struct stacker *stacker)
 		.find = find_region,
 		.context = stacker,
 		.find_function = find_function_start,
+		.find_generated = find_generated,
 		.read = stacker->is_live ? read_memory : NULL,
 		.runtime = space->runtime,
 		.keeps_frames = space->runtime == RUNTIME_V8 ||

@@ -1,8 +1,11 @@
 #include "pipeline/stream.h"
 
+#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "arch/arch.h"
+#include "object/boot_id.h"
 #include "pipeline/aux_stage.h"
 #include "pipeline/formats.h"
 #include "pipeline/off_cpu.h"
@@ -20,7 +23,11 @@ static enum step machine_next(struct stage *stage, const struct event **event, s
 	struct stream *stream = CONTAINER_OF(stage, struct machine_stage, stage)->stream;
 	enum step step = stage_next(stage->upstream, event, err);
 
-	if (step == STEP_EVENT && (*event)->type != EVENT_SAMPLE)
+	if (step != STEP_EVENT)
+		return step;
+	if ((*event)->time != TIME_UNKNOWN)
+		machine_advance(stream->machine, (*event)->time);
+	if ((*event)->type != EVENT_SAMPLE)
 		stream->mapped = machine_apply(stream->machine, *event);
 	return step;
 }
@@ -82,19 +89,31 @@ static struct image_store *new_images(const struct source *source,
 	});
 }
 
-/* Another machine's pids say nothing about the perf maps here, and sonde's files carry theirs. */
+/* The pids of another machine, or of another boot, say nothing about the perf maps here. */
 static const char *jit_root(const struct recording *recording,
 			    const struct session_options *options)
 {
 	struct utsname here;
 
-	if (recording->by_sonde)
-		return NULL;
 	if (options->symfs)
 		return options->symfs;
+	if (recording->by_sonde)
+		return boot_id_is_current(recording_attachment(recording, ATTACHMENT_BOOT_ID))
+			       ? ""
+			       : NULL;
 	return recording->hostname && uname(&here) == 0 && streq(here.nodename, recording->hostname)
 		       ? ""
 		       : NULL;
+}
+
+/* Whoever owns a recording can have put any path in it. */
+static void note_owner(struct stream *stream)
+{
+	const char *path = stream->recording->path;
+	struct stat status;
+
+	if ((streq(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0)
+		user_list_add(&stream->users, (struct user){status.st_uid, status.st_gid});
 }
 
 struct stream *stream_new(struct session *session, struct source *source)
@@ -105,12 +124,15 @@ struct stream *stream_new(struct session *session, struct source *source)
 	stream->index = (uint32_t)session->streams.count;
 	stream->source = source;
 	stream->recording = &source->recording;
+	note_owner(stream);
 	stream->images = new_images(source, options);
 	stream->machine = machine_new(&(struct machine_options){
 		.recording = stream->recording,
 		.images = stream->images,
 		.names = &session->names,
 		.jit_root = jit_root(stream->recording, options),
+		.recording_users = &stream->users,
+		.is_live = options->is_live,
 	});
 	stream->formats = formats_new(stream, options);
 	if (stream->index) {
@@ -149,6 +171,7 @@ void stream_free(struct stream *stream)
 	image_store_free(stream->images);
 	stream->source->ops->close(stream->source);
 	vec_free(&stream->kinds);
+	vec_free(&stream->users);
 	free(stream);
 }
 

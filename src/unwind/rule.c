@@ -295,13 +295,38 @@ bool site_find(struct rule_cache *cache, const struct code_space *space, struct 
 	return true;
 }
 
-static struct rule rule_without_file(const struct module *module)
+/* A JIT's word is checked, since few test it. */
+static struct rule compile_generated(struct rule_cache *cache, const struct generated_cfi *cfi,
+				     struct chain_frame frame)
 {
-	enum image_kind kind = module->image->key.kind;
+	struct cfi_section section = {cfi->eh_frame, cfi->address, .big_endian = cache->big_endian,
+				      .arch = cache->arch};
+	struct rule rule = {.kind = RULE_NO_INFO};
+	uint64_t address = chain_frame_pc(frame);
+	struct cfi_table table;
+	struct cfi_entry entry;
+	struct cfi_row row;
 
-	if (kind == IMAGE_ANONYMOUS)
-		return (struct rule){.kind = RULE_NO_INFO, .flags = RULE_GENERATED};
-	return (struct rule){.kind = RULE_NO_FILE, .flags = kind == IMAGE_VDSO ? RULE_IN_VDSO : 0};
+	cfi_table_init(&table, &section, bytes_of(NULL, 0), 0);
+	if (cfi_table_find(&table, address, &entry) && cfi_row_at(&entry, address, &row)) {
+		rule = compile_row(cache, &row, cache->arch);
+		rule.flags |= RULE_ANALYSED;
+	}
+	cfi_table_free(&table);
+	rule.flags |= RULE_GENERATED;
+	return rule;
+}
+
+static struct rule rule_without_file(struct rule_cache *cache, const struct code_space *space,
+				     const struct module *module, struct chain_frame frame)
+{
+	struct generated_cfi cfi = {0};
+
+	if (module->image->key.kind == IMAGE_VDSO)
+		return (struct rule){.kind = RULE_NO_FILE, .flags = RULE_IN_VDSO};
+	if (space->find_generated(space->context, chain_frame_pc(frame), &cfi))
+		return compile_generated(cache, &cfi, frame);
+	return (struct rule){.kind = RULE_NO_FILE};
 }
 
 struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *space,
@@ -312,7 +337,7 @@ struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *
 	if (!site_find(cache, space, frame, &site))
 		return (struct rule){.kind = RULE_UNMAPPED};
 	if (!site.module->file)
-		return rule_without_file(site.module);
+		return rule_without_file(cache, space, site.module, frame);
 
 	uint64_t key = site.frame.ip * 2 + (frame.flags & FRAME_RETURN);
 	union map_value *known = map_slot(&site.module->rules, key);

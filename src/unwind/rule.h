@@ -58,10 +58,11 @@ struct recent_rule {
 	struct rule rule;
 };
 
-/* All zeroes but for `arch` is empty. */
+/* All zeroes but for `arch` and `big_endian` is empty. */
 struct rule_cache {
 	struct recent_rule recent[1 << RECENT_RULE_BITS];
 	const struct arch *arch;
+	bool big_endian;
 	VEC(struct module *) modules; /* by image id */
 	struct module compat_vdso;    /* has no file */
 	VEC(struct rule) rules;

@@ -10,7 +10,6 @@ struct unwinder {
 	struct rule_cache cache;
 	struct live_code live_code;
 	passed_frames passed;
-	bool big_endian;
 };
 
 struct unwinder *unwinder_new(const struct arch *arch, bool big_endian)
@@ -18,7 +17,7 @@ struct unwinder *unwinder_new(const struct arch *arch, bool big_endian)
 	struct unwinder *unwinder = NEW(struct unwinder);
 
 	unwinder->cache.arch = arch;
-	unwinder->big_endian = big_endian;
+	unwinder->cache.big_endian = big_endian;
 	return unwinder;
 }
 
@@ -78,7 +77,7 @@ enum stack_end unwinder_run(struct unwinder *unwinder, const struct unwind_input
 	struct backtrace trace = {&unwinder->cache,
 				  input,
 				  arch,
-				  unwinder->big_endian,
+				  unwinder->cache.big_endian,
 				  .frames = frames,
 				  .live_code = &unwinder->live_code};
 	uint64_t needed = SLOT_BIT(SLOT_PC) | SLOT_BIT(arch->sp);

@@ -15,6 +15,12 @@ struct code_region {
 	struct image *image;
 };
 
+/* What a JIT told about unwinding one of its functions. It may be empty. */
+struct generated_cfi {
+	struct bytes eh_frame;
+	uint64_t address;
+};
+
 struct code_space {
 	uint64_t id; /* never 0; the same id always means the same mappings */
 	bool (*find)(const void *context, uint64_t address, struct code_region *region);
@@ -23,6 +29,10 @@ struct code_space {
 	/* For code without a file, by the names at hand. `start` counts as the image's offsets do.
 	 */
 	bool (*find_function)(const void *context, uint64_t address, uint64_t *start);
+
+	/* For code without a file: whether it is generated, rather than of a file that is missing.
+	 */
+	bool (*find_generated)(const void *context, uint64_t address, struct generated_cfi *cfi);
 
 	/* Copies the process's memory as it is now, and returns how much. NULL for a recording. */
 	size_t (*read)(const void *context, uint64_t address, void *to, size_t size);

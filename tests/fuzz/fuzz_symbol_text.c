@@ -1,19 +1,42 @@
 /* The input as kallsyms, as a perf map, as a jitdump and as a mangled name. */
+#include <sys/mman.h>
+
 #include "base/alloc.h"
-#include "object/jit_map.h"
+#include "base/file.h"
+#include "jit/jitdump.h"
+#include "jit/lines.h"
+#include "jit/perf_map.h"
 #include "object/kallsyms.h"
 #include "symbol/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void copy_name(void *context, const struct jit_symbol *symbol)
+static void copy_name(void *context, const struct jit_function *function)
 {
-	buf_put_bytes(context, symbol->name);
+	struct jit_line line;
+
+	buf_put_bytes(context, function->name);
+	buf_put_bytes(context, function->eh_frame);
+	if (jit_lines_find(function->lines, 8, &line))
+		buf_puts(context, line.file);
+}
+
+static void follow_as_it_grows(struct bytes input, struct buf *text)
+{
+	SCOPED(perf_map_free) struct perf_map map = {0};
+	SCOPED(jitdump_free) struct jitdump dump = {0};
+	SCOPED_FD fd = memfd_create("jit", 0);
+
+	for (size_t half = 0; half < 2; half++) {
+		file_write_all(fd, input.data + half * (input.size / 2), input.size / 2);
+		perf_map_follow(&map, fd, half, copy_name, text);
+		jitdump_follow(&dump, fd, copy_name, text);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct bytes input = bytes_of(data, size), half = bytes_of(data, size / 2);
+	struct bytes input = bytes_of(data, size);
 	SCOPED(kallsyms_free) struct kallsyms list = {0};
 	SCOPED_FREE char *name = xstrndup((const char *)data, size);
 	SCOPED_BUF text = {0};
@@ -23,8 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (kallsyms_find_name(&list, "a", &symbol) && !kallsyms_find(&list, symbol.start, &symbol))
 		abort();
 	kallsyms_find(&list, size, &symbol);
-	jit_parse_perf_map(input, jit_parse_perf_map(half, 0, copy_name, &text), copy_name, &text);
-	jit_parse_dump(input, jit_parse_dump(half, 0, copy_name, &text), copy_name, &text);
+	follow_as_it_grows(input, &text);
 	demangle(&text, name, DEMANGLE_SIGNATURE);
 	demangle_as(&text, name, LANGUAGE_ADA, DEMANGLE_NAME);
 	demangle_as(&text, name, LANGUAGE_OCAML, DEMANGLE_NAME);

@@ -176,9 +176,10 @@ static void put_notes(struct writer *writer)
 	writer_add_build_id(writer, "/bin/x", &id, MODE_USER);
 	writer_put_image_symbol(
 		writer, &(struct image_symbol_event){"/bin/x", id, 4096, 16, .name = "main"});
-	writer_put_code_symbol(
-		writer, START_TIME + SAMPLES, 42,
-		&(struct code_symbol_event){.start = 4096, .size = 16, .name = "jit"});
+	writer_put_jit_function(writer, &(struct jit_function_event){
+						42, {4096, 16, .name = bytes_of_string("jit")}});
+	writer_put_process(writer, &(struct event){.time = START_TIME + SAMPLES, .pid = 42},
+			   &(struct process_facts){.uid = 1000});
 }
 
 static bool write_file(struct trial *trial, struct error *err)
@@ -291,8 +292,13 @@ static void check_event(struct trial *trial, const struct event *event)
 		assert_int_equal(event->image_symbol.start, 4096);
 		assert_true(trial->as_stream || !trial->seen_samples);
 		trial->seen_names++;
-	} else if (event->type == EVENT_CODE_SYMBOL) {
-		assert_string_equal(event->code_symbol.name, "jit");
+	} else if (event->type == EVENT_JIT_FUNCTION) {
+		assert_true(
+			bytes_equal(event->jit_function->function.name, bytes_of_string("jit")));
+		assert_true(trial->as_stream || !trial->seen_samples);
+		trial->seen_names++;
+	} else if (event->type == EVENT_PROCESS_FACTS) {
+		assert_int_equal(event->process_facts.uid, 1000);
 		assert_int_equal(event->pid, 42);
 		assert_int_equal(trial->seen_samples, SAMPLES);
 		trial->seen_names++;
@@ -374,7 +380,7 @@ static void written_events_come_back(void **state)
 		struct source *source = read_file(&trial);
 
 		assert_int_equal(trial.seen_samples, SAMPLES);
-		assert_int_equal(trial.seen_names, 2);
+		assert_int_equal(trial.seen_names, 3);
 		check_recording(&trial, &source->recording);
 		source->ops->close(source);
 	}

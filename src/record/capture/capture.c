@@ -9,6 +9,7 @@
 #include "base/ending.h"
 #include "base/file.h"
 #include "base/mapping_guard.h"
+#include "jit/files.h"
 #include "perfdata/reader.h"
 #include "record/capture/accountant.h"
 #include "record/capture/drain.h"
@@ -179,10 +180,9 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 	capture->waits.drain = drain;
 	capture->accountant =
 		accountant_new(drain, command_is_target(capture) ? capture->workload.pid : 0);
-	/* perf's own clock runs close to the monotonic one. */
 	return (drain->catcher = file_catcher_new(err)) &&
 	       (drain->jit =
-			jit_follower_new(attr->use_clockid ? attr->clockid : CLOCK_MONOTONIC, err));
+			jit_follower_new(attr->use_clockid ? attr->clockid : JIT_NO_CLOCK, err));
 }
 
 struct capture *capture_open(const struct capture_options *options, struct event_list *events,
@@ -450,7 +450,7 @@ bool capture_start(struct capture *capture, struct error *err)
 	       (!capture->workload.pid || workload_start(&capture->workload, err));
 }
 
-void capture_observe(struct capture *capture, const struct resolved_event *resolved)
+static void adopt_file(struct capture *capture, const struct resolved_event *resolved)
 {
 	int fd;
 
@@ -459,6 +459,30 @@ void capture_observe(struct capture *capture, const struct resolved_event *resol
 	fd = file_catcher_take(capture->drain.catcher, &resolved->event->mmap);
 	if (fd >= 0)
 		image_adopt_file(resolved->stream->mapped, fd);
+}
+
+/* At its first sample, by when a daemon has mostly become its own user. */
+static void learn_owner(const struct resolved_event *sample)
+{
+	struct process *process = sample->thread->process;
+	struct event facts = {
+		.type = EVENT_PROCESS_FACTS, .pid = sample->event->pid, .tid = sample->event->tid};
+
+	if (process->sought_facts || range_map_is_empty(&process->space->images))
+		return;
+	process->sought_facts = true;
+	if (process_facts_read(process->pid, &facts.process_facts))
+		machine_apply(sample->stream->machine, &facts);
+}
+
+void capture_observe(struct capture *capture, const struct resolved_event *resolved)
+{
+	struct stream *stream = resolved->stream;
+
+	adopt_file(capture, resolved);
+	if (resolved->event->type == EVENT_SAMPLE)
+		learn_owner(resolved);
+	jit_follower_observe(capture->drain.jit, stream->machine, resolved->event, stream->mapped);
 }
 
 void capture_forget_files(struct capture *capture)

@@ -99,6 +99,15 @@ static uint64_t word_at(const uint8_t *at)
 	return word;
 }
 
+static uint64_t time_of(const struct drain *drain, struct bytes record, uint32_t type)
+{
+	size_t words_from_end = drain->writer.has_cpu ? 3 : 2;
+
+	return word_at(record.data + (type == PERF_RECORD_SAMPLE
+					      ? offsetof(struct sample_head, time)
+					      : record.size - words_from_end * sizeof(uint64_t)));
+}
+
 /* The bytes from the end of a sample's stack copy to the end of the record. */
 static size_t bytes_after_stack(const struct perf_event_attr *attr)
 {
@@ -240,8 +249,7 @@ static struct bytes under_known_id(struct drain *drain, struct bytes record, boo
 /* When a record that is no sample was made, on the clock of files. 0 if that is not known. */
 static uint64_t date_of(const struct drain *drain, struct bytes record)
 {
-	uint64_t time =
-		word_at(record.data + record.size - (2 + drain->writer.has_cpu) * sizeof(uint64_t));
+	uint64_t time = time_of(drain, record, PERF_RECORD_MMAP2);
 
 	if (!time || !drain->events->specs.items[0].attr.use_clockid)
 		return 0;
@@ -261,7 +269,7 @@ static void take_mapping(struct drain *drain, struct bytes record, uint32_t pid,
 		side_band_set_build_id(stored, &mmap->build_id, (uint32_t)mmap->inode_generation);
 	else
 		side_band_set_generation(stored, mmap->inode_generation);
-	jit_follower_note_mapping(drain->jit, pid, mmap);
+	jit_follower_note_mapping(drain->jit, pid, mmap, time_of(drain, record, PERF_RECORD_MMAP2));
 }
 
 static void take_record(void *context, struct bytes record)
@@ -293,14 +301,6 @@ static void take_record(void *context, struct bytes record)
 		take_mapping(drain, record, pid, &mmap);
 }
 
-/* Right only in a wall-clock profile, whose records all have a CPU. */
-static uint64_t time_of(struct bytes record, uint32_t type)
-{
-	return word_at(record.data + (type == PERF_RECORD_SAMPLE
-					      ? offsetof(struct sample_head, time)
-					      : record.size - 3 * sizeof(uint64_t)));
-}
-
 /* The other CPUs show a thread leave and return, and a reader must know not to call that a wait. */
 static void tell_when_loss_began(struct drain *drain, uint64_t gap_time)
 {
@@ -325,8 +325,8 @@ static void take_from_ring(void *context, struct bytes record)
 	if (header.type != PERF_RECORD_LOST) {
 		ring_account_take(drain->account, drain->ring, 0);
 		if (drain->events->is_off_cpu)
-			drain->account->latest_time =
-				MAX(drain->account->latest_time, time_of(record, header.type));
+			drain->account->latest_time = MAX(drain->account->latest_time,
+							  time_of(drain, record, header.type));
 		if (drain->events->has_accounts && header.type != PERF_RECORD_SAMPLE) {
 			task_feed_note_record(&drain->tasks, record, drain->writer.cpu,
 					      drain->writer.has_cpu);
@@ -338,7 +338,7 @@ static void take_from_ring(void *context, struct bytes record)
 		take_record(drain, record);
 		memcpy(out->data + start + count_at, &lost, sizeof(lost));
 		drain->lost += lost;
-		tell_when_loss_began(drain, time_of(record, header.type));
+		tell_when_loss_began(drain, time_of(drain, record, header.type));
 	}
 }
 

@@ -72,7 +72,7 @@ void side_band_mmap(const struct side_band *writer, enum cpu_mode mode,
 		.inode = mmap->inode,
 		.inode_generation = mmap->inode_generation,
 		.protection = protection,
-		.flags = MAP_PRIVATE,
+		.flags = mmap->shared ? MAP_SHARED : MAP_PRIVATE,
 	};
 	size_t start = writer->out->size;
 
@@ -142,6 +142,7 @@ bool side_band_parse_mmap(struct bytes record, uint32_t *pid, struct mmap_event 
 		.file_offset = body.file_offset,
 		.path = (const char *)record.data + sizeof(header) + sizeof(body),
 		.executable = !(header.misc & PERF_RECORD_MISC_MMAP_DATA),
+		.shared = body.flags & MAP_SHARED,
 	};
 	if (header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
 		mmap->build_id = build_id_from(bytes_of(body.build_id, body.build_id_size));

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "record/file/description.h"
 #include "record/file/flight.h"
+#include "record/file/jit_follower.h"
 #include "record/file/name_claim.h"
 #include "record/file/output_file.h"
 #include "record/file/scene.h"
@@ -17,6 +18,7 @@ struct archive {
 	const struct capture_options *capture_options;
 	const struct event_list *events;
 	struct capture *capture;
+	struct session *session;
 	struct name_keeper *names;
 	struct scene *scene; /* NULL if there will be one whole file */
 	int claim;           /* to the output's name */
@@ -245,10 +247,10 @@ struct archive *archive_open(const struct archive_options *options,
 {
 	struct archive *archive = NEW(struct archive);
 
-	*archive = (struct archive){options, capture_options, events,
-				    capture, .claim = -1,     .file.fd = -1};
+	*archive = (struct archive){options, capture_options, events,       capture,
+				    session, .claim = -1,     .file.fd = -1};
 	archive->flight.budget = options->flight_bytes;
-	archive->names = name_keeper_new(session, capture_jit(capture), !options->without_cache);
+	archive->names = name_keeper_new(session, !options->without_cache);
 	if (capture_options->takes_marks)
 		archive->scene = scene_new(session, events->is_off_cpu);
 	/* A flight recorder too learns now whether it will be able to write. */
@@ -267,6 +269,7 @@ struct archive *archive_open(const struct archive_options *options,
 
 bool archive_publish(struct archive *archive, struct error *err)
 {
+	name_keeper_listen(archive->names, archive->session->streams.items[0]->machine);
 	return is_in_flight(archive) || output_file_publish(&archive->file, err);
 }
 
@@ -335,7 +338,8 @@ bool archive_finish(struct archive *archive, uint64_t time, struct archive_outco
 	bool ok;
 
 	archive->latest_time = MAX(archive->latest_time, time);
-	jit_follower_finish(capture_jit(archive->capture));
+	jit_follower_finish(capture_jit(archive->capture),
+			    archive->session->streams.items[0]->machine);
 	ok = (is_in_flight(archive) ? dump : finish_file)(archive, archive->options->is_dated, err);
 	*outcome = archive->outcome;
 	return ok;

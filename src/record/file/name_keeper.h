@@ -6,11 +6,9 @@
 
 #include "perfdata/writer.h"
 #include "pipeline/session.h"
-#include "record/file/jit_follower.h"
 
 /* With `fills_cache`, each file that has samples is also copied to the user's cache. */
-struct name_keeper *name_keeper_new(struct session *session, struct jit_follower *jit,
-				    bool fills_cache);
+struct name_keeper *name_keeper_new(struct session *session, bool fills_cache);
 void name_keeper_free(struct name_keeper *keeper);
 
 /* From now on names go to this writer, which has none yet. Call it before adding any. */
@@ -23,12 +21,15 @@ void name_keeper_forget_images(struct name_keeper *keeper);
 void name_keeper_add_sample(struct name_keeper *keeper, const struct resolved_event *resolved,
 			    bool user_chain_kept);
 
-/* For a sample that is no longer at hand. Of `event`, only the pid and the time are used. */
+/* For a sample that is no longer at hand. Of `event`, only the task and the time are used. */
 void name_keeper_add_stack(struct name_keeper *keeper, const struct event *event, uint32_t stack_id,
 			   const uint64_t *ips);
 
 /* Gives `to` the build id of each image that has had a name. */
 void name_keeper_list_images(const struct name_keeper *keeper, struct writer *to);
+
+/* Call it once the session has its machine, which tells what JITs announce. */
+void name_keeper_listen(struct name_keeper *keeper, struct machine *machine);
 
 /* Writes the names that a JIT gave only after their samples were written. */
 void name_keeper_write_late_names(struct name_keeper *keeper, struct writer *to);

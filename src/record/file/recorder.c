@@ -148,6 +148,10 @@ static bool take_event(struct recorder *recorder, const struct resolved_event *r
 	if (!type || (type >= RECORD_FIRST_USER_TYPE && event->type != EVENT_ACCOUNT &&
 		      event->type != EVENT_LOSS_BEGINS))
 		return true;
+	/* A copy of text stays that text, for perf too. */
+	if (event->type == EVENT_MMAP && event->mode == MODE_USER && event->mmap.executable &&
+	    !resolved->stream->mapped)
+		return true;
 	if (event->type == EVENT_MMAP)
 		record = take_mapping(recorder, resolved);
 	if (event->type == EVENT_GAP && event->gap.cause == GAP_THROTTLED)

@@ -13,7 +13,7 @@ enum {
 struct mapped_file {
 	uint64_t device, inode, inode_generation;
 	struct build_id build_id;
-	bool executable;
+	bool executable, shared;
 };
 
 struct scene_process {
@@ -163,6 +163,7 @@ static void take_mapping(struct scene *scene, const struct event *event, struct 
 	file.inode_generation = mmap.inode_generation;
 	file.build_id = mmap.build_id;
 	file.executable = mmap.executable;
+	file.shared = mmap.shared;
 	buf_put(&key, &file, sizeof(file));
 	buf_puts(&key, mmap.path);
 	uint32_t id = intern_add(&scene->files, key.data, key.size);
@@ -295,6 +296,7 @@ static void write_process(struct side_band writer, uint32_t pid,
 			.path = (const char *)(file + 1),
 			.build_id = file->build_id,
 			.device = file->device,
+			.shared = file->shared,
 			.inode = file->inode,
 			.inode_generation = file->inode_generation,
 		};
@@ -316,9 +318,11 @@ static void write_wait(struct side_band writer, const struct scene_thread *threa
 		buf_put_bytes(writer.out, buf_bytes(&thread->departure));
 		memcpy(writer.out->data + start + SAMPLE_TIME_AT, &writer.time,
 		       sizeof(writer.time));
-		name_keeper_add_stack(
-			names, &(struct event){.time = writer.time, .pid = (int32_t)thread->pid},
-			thread->stack, thread->ips.items);
+		name_keeper_add_stack(names,
+				      &(struct event){.time = writer.time,
+						      .pid = (int32_t)thread->pid,
+						      .tid = (int32_t)thread->tid},
+				      thread->stack, thread->ips.items);
 	}
 	if (thread->is_waiting)
 		side_band_switch_out(&writer, thread->is_preempted);

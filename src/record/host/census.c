@@ -7,9 +7,11 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "machine/mapping.h"
 #include "object/kernel.h"
 #include "perfdata/format.h"
 #include "record/host/folder.h"
+#include "record/host/moved_text.h"
 #include "record/host/target.h"
 
 /* More than any kernel's code. Its true end is at the far end of /proc/kallsyms. */
@@ -30,7 +32,14 @@ static void describe_thread(struct side_band writer, uint32_t tid)
 	side_band_comm(&writer, buf_string(&name));
 }
 
-static void describe_mapping(const struct side_band *writer, const char *line, bool with_data)
+struct listed_mapping {
+	struct mmap_event mmap;
+	uint32_t protection;
+};
+
+typedef VEC(struct listed_mapping) mapping_list;
+
+static void parse_mapping(const char *line, mapping_list *mappings)
 {
 	struct mmap_event mmap = {0};
 	unsigned major, minor;
@@ -40,15 +49,39 @@ static void describe_mapping(const struct side_band *writer, const char *line, b
 
 	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
 		   &mmap.start, &end, access, &mmap.file_offset, &major, &minor, &mmap.inode,
-		   &path_at) != 7 ||
-	    (access[2] != 'x' && !with_data))
+		   &path_at) != 7)
 		return;
 	mmap.size = end - mmap.start;
 	mmap.device = makedev(major, minor);
 	mmap.path = line[path_at] ? line + path_at : "//anon";
-	side_band_mmap(writer, MODE_USER, &mmap,
-		       (access[0] == 'r' ? PROT_READ : 0) | (access[1] == 'w' ? PROT_WRITE : 0) |
-			       (access[2] == 'x' ? PROT_EXEC : 0));
+	mmap.executable = access[2] == 'x';
+	mmap.shared = access[3] == 's';
+	uint32_t protection = (access[0] == 'r' ? PROT_READ : 0) |
+			      (access[1] == 'w' ? PROT_WRITE : 0) |
+			      (mmap.executable ? PROT_EXEC : 0);
+
+	vec_push(mappings, (struct listed_mapping){mmap, protection});
+}
+
+static void describe_mappings(const struct side_band *writer, const string_list *lines,
+			      bool with_data)
+{
+	mapping_list mappings = {0};
+
+	vec_each(line, lines)
+		parse_mapping(*line, &mappings);
+	vec_each(mapping, &mappings) {
+		struct mmap_event *mmap = &mapping->mmap;
+		bool may_be_copy = mmap->executable && mapping_is_memory(mmap);
+
+		if (may_be_copy && mapping != mappings.items)
+			may_be_copy = !moved_text_identify(writer->pid, &mapping[-1].mmap, mmap);
+		if (may_be_copy && mapping != vec_last(&mappings))
+			moved_text_identify(writer->pid, &mapping[1].mmap, mmap);
+		if (mmap->executable || with_data)
+			side_band_mmap(writer, MODE_USER, mmap, mapping->protection);
+	}
+	vec_free(&mappings);
 }
 
 void census_process(struct side_band writer, uint32_t pid, bool with_data_mappings)
@@ -70,8 +103,7 @@ void census_process(struct side_band writer, uint32_t pid, bool with_data_mappin
 			file_lines(path, &mappings);
 		}
 	}
-	vec_each(line, &mappings)
-		describe_mapping(&writer, *line, with_data_mappings);
+	describe_mappings(&writer, &mappings, with_data_mappings);
 	vec_free(&tids);
 }
 

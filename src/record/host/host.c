@@ -96,6 +96,18 @@ uint64_t host_clock_ns(clockid_t clock)
 	return timespec_ns(now);
 }
 
+uint64_t host_cycles(void)
+{
+	uint64_t cycles = 0;
+
+#if defined(__x86_64__) || defined(__i386__)
+	cycles = __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(cycles));
+#endif
+	return cycles;
+}
+
 uint64_t host_rest_until(uint64_t cpu_ns)
 {
 	const uint64_t rest_to_work = 50;

@@ -29,6 +29,9 @@ size_t host_page_size(void);
 
 uint64_t host_clock_ns(clockid_t clock);
 
+/* The CPU's time-stamp counter; 0 where a program cannot read one. */
+uint64_t host_cycles(void);
+
 /*
  * When, on clock_now_ns(), a chore may be done again so that it takes a fiftieth of a CPU at most.
  * It began when the calling thread had used `cpu_ns`.

@@ -1,0 +1,182 @@
+#include "base/rights.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* The calling thread's own. The C library's wrappers would change those of every thread. */
+struct credentials {
+	uid_t uid;
+	gid_t gid;
+	gid_t *groups;
+	int group_count;
+	struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3];
+};
+
+void user_list_add(user_list *users, struct user user)
+{
+	vec_each(known, users)
+		if (known->uid == user.uid)
+			return;
+	if (user.uid)
+		vec_push(users, user);
+}
+
+/* NULL if the user has none. In new memory. */
+static char *find_name(uid_t uid, gid_t *gid)
+{
+	struct passwd entry, *found = NULL;
+	char text[4096];
+
+	if (getpwuid_r(uid, &entry, text, sizeof(text), &found) != 0 || !found)
+		return NULL;
+	*gid = entry.pw_gid;
+	return xstrdup(entry.pw_name);
+}
+
+char *user_list_first_name(const user_list *users)
+{
+	uint32_t uid = users->items[0].uid;
+	char *name = find_name(uid, &(gid_t){0});
+
+	if (uid == USER_ANYONE.uid)
+		return xstrdup("every user");
+	return name ? name : xasprintf("user %u", uid);
+}
+
+static long change_capabilities(long call, struct __user_cap_data_struct *data)
+{
+	return syscall(call, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, 0},
+		       data);
+}
+
+static struct credentials own_credentials(void)
+{
+	struct credentials own = {geteuid(), getegid(), .group_count = MAX(getgroups(0, NULL), 0)};
+
+	own.groups = xcalloc((size_t)own.group_count + 1, sizeof(gid_t));
+	own.group_count = getgroups(own.group_count, own.groups);
+	change_capabilities(SYS_capget, own.capabilities);
+	return own;
+}
+
+/* Without capabilities, since CAP_SYS_PTRACE alone would open other processes' folders in /proc. */
+static struct credentials credentials_of(struct user user, const struct credentials *own)
+{
+	struct credentials other = {user.uid, user.gid,
+				    .groups = xcalloc(NGROUPS_MAX, sizeof(gid_t))};
+	gid_t first_group;
+	SCOPED_FREE char *name = find_name(user.uid, &first_group);
+
+	other.group_count = NGROUPS_MAX;
+	if (!name || getgrouplist(name, first_group, other.groups, &other.group_count) < 0)
+		other.group_count = 0;
+	for (size_t i = 0; i < COUNT_OF(other.capabilities); i++) {
+		other.capabilities[i] = own->capabilities[i];
+		other.capabilities[i].effective = 0;
+	}
+	return other;
+}
+
+/* False if the kernel refused. */
+static bool set_ids(const struct credentials *to)
+{
+	bool has_groups = syscall(SYS_setgroups, to->group_count, to->groups) == 0;
+
+	setfsgid(to->gid);
+	setfsuid(to->uid);
+	return has_groups && (uid_t)setfsuid((uid_t)-1) == to->uid;
+}
+
+static int open_regular_at(int folder, const char *path, int flags)
+{
+	struct stat status;
+
+	/* To open a device may have an effect. */
+	if (fstatat(folder, path, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) != 0)
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = S_ISLNK(status.st_mode) ? ELOOP : EINVAL;
+		return -1;
+	}
+	return openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
+}
+
+static int open_as(struct user user, int folder, const char *path, int flags)
+{
+	struct credentials own = own_credentials(), other = credentials_of(user, &own);
+	/* A user with capabilities who cannot become another at least does without them. */
+	bool is_limited = set_ids(&other) || own.uid != 0;
+	int fd = -1, reason = EACCES;
+
+	if (is_limited && change_capabilities(SYS_capset, other.capabilities) == 0) {
+		fd = open_regular_at(folder, path, flags);
+		reason = errno;
+	}
+	change_capabilities(SYS_capset, own.capabilities);
+	set_ids(&own);
+	change_capabilities(SYS_capset, own.capabilities); /* becoming root again adds some */
+	free(own.groups);
+	free(other.groups);
+	errno = reason;
+	return fd;
+}
+
+static bool is_same_file(int a, int b)
+{
+	struct stat first, second;
+
+	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+int rights_open(const user_list *users, int folder, const char *path, int flags)
+{
+	int fd = -1;
+
+	vec_each(user, users) {
+		if (user->uid == geteuid())
+			continue;
+		SCOPED_FD previous = fd;
+
+		fd = open_as(*user, folder, path, flags);
+		if (fd >= 0 && previous >= 0 && !is_same_file(fd, previous)) {
+			close_fd(&fd);
+			errno = EACCES;
+		}
+		if (fd < 0)
+			return -1;
+	}
+	return fd >= 0 ? fd : open_regular_at(folder, path, flags);
+}
+
+int rights_open_below(int folder, const char *path)
+{
+	SCOPED_FREE char *copy = xstrdup(path);
+	SCOPED_FD below = -1;
+	char *rest = copy, *name;
+
+	for (name = strsep(&rest, "/"); rest; name = strsep(&rest, "/")) {
+		if (!*name)
+			continue;
+		SCOPED_FD above = below;
+
+		errno = EXDEV;
+		folder = below = streq(name, "..")
+					 ? -1
+					 : openat(folder, name,
+						  O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		if (below < 0)
+			return -1;
+	}
+	return open_regular_at(folder, name, O_NOFOLLOW);
+}

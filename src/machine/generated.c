@@ -1,0 +1,199 @@
+/* Gives generated code its names: at their times where those are known, and else from perf maps. */
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "jit/files.h"
+#include "jit/jitdump.h"
+#include "jit/perf_map.h"
+#include "machine/machine_state.h"
+
+/* A later time on a clock that starts at boot must be from another clock. */
+#define LONGEST_UPTIME_NS (NS_PER_SEC * 3600 * 24 * 365 * 20)
+
+/* No real function lies across more of them, and a claim to would cost that much each time. */
+enum { MOST_NAMES_SPARED = 64 };
+
+void machine_announce(struct machine *machine, int32_t pid, const struct jit_function *function)
+{
+	name_queue_add(&machine->announced, function->used_from, pid,
+		       code_name_new(&machine->arena, function));
+	machine->announced_bytes += sizeof(struct code_name) + function->name.size +
+				    function->lines.size + function->eh_frame.size;
+}
+
+size_t machine_announced_bytes(const struct machine *machine)
+{
+	return machine->announced_bytes;
+}
+
+void machine_listen(struct machine *machine, machine_listener_fn *listener, void *context)
+{
+	machine->listener = listener;
+	machine->listener_context = context;
+}
+
+/* The name takes what has none, and once it is in force, what has an older one. */
+static void place_name(range_map *names, struct code_name *name, bool is_in_force)
+{
+	struct range rest = code_name_range(name);
+	uint64_t at = rest.start;
+
+	for (unsigned spared = 0; spared < MOST_NAMES_SPARED;) {
+		const struct range *old = at < rest.end ? range_map_from(names, at) : NULL;
+
+		if (!old || old->start >= rest.end) {
+			range_map_set(names, rest);
+			return;
+		}
+		struct range before = {rest.start, old->start, rest.bias, name};
+
+		at = old->end;
+		if (is_in_force && ((const struct code_name *)old->owner)->since <= name->since)
+			continue;
+		range_map_set(names, before);
+		rest.start = at;
+		spared++;
+	}
+}
+
+void machine_advance(struct machine *machine, uint64_t time)
+{
+	for (struct due_name due; name_queue_take(&machine->announced, time, &due);) {
+		struct process *process = map_get(&machine->processes, (uint32_t)due.pid);
+		bool is_in_force = due.name->since <= due.time;
+
+		if (!is_in_force)
+			name_queue_add(&machine->announced, due.name->since, due.pid, due.name);
+		if (!process || due.time < process->born)
+			continue;
+		if (is_in_force && machine->listener)
+			machine->listener(machine->listener_context, process, due.name);
+		place_name(&machine_edit_space(machine, process)->names, due.name, is_in_force);
+	}
+}
+
+static int open_folder(const char *root, const char *below)
+{
+	SCOPED_FREE char *path = xasprintf("%s%s", root, below);
+
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+struct dump_reading {
+	struct machine *machine;
+	const struct process *process;
+	struct jitdump dump;
+};
+
+/* On the recording's clock, or TIME_UNKNOWN. */
+static uint64_t time_in_dump(const struct dump_reading *reading, uint64_t time)
+{
+	const struct recording *recording = reading->machine->options.recording;
+	enum event_clock clock = recording->events.items[0]->clock;
+
+	if (reading->dump.counts_cycles)
+		return clock == EVENT_CLOCK_PERF ? time_of_cycles(&recording->time_conversion, time)
+						 : TIME_UNKNOWN;
+	return clock == EVENT_CLOCK_MONOTONIC && time && time < LONGEST_UPTIME_NS ? time
+										  : TIME_UNKNOWN;
+}
+
+static void take_dumped(void *context, const struct jit_function *dumped)
+{
+	const struct dump_reading *reading = context;
+	struct jit_function function = *dumped;
+	int32_t pid = reading->process->pid;
+
+	function.since = time_in_dump(reading, dumped->since);
+	function.used_from = reading->process->born;
+	if (function.since != TIME_UNKNOWN)
+		machine_announce(reading->machine, pid, &function);
+	else
+		jit_map_add(&jit_maps_of(&reading->machine->jit_maps, pid)->first, &function);
+}
+
+void machine_read_jitdump(struct machine *machine, struct process *process,
+			  const struct mmap_event *mmap)
+{
+	const struct machine_options *options = &machine->options;
+	bool is_new = !process->has_jitdump;
+
+	process->has_jitdump = true;
+	if (!is_new || !options->jit_root || options->recording->by_sonde ||
+	    !options->recording->events.count)
+		return;
+	struct dump_reading reading = {machine, .process = process};
+	SCOPED_FD root = open_folder(options->jit_root, "/");
+	SCOPED_FD fd = jit_open_dump(root, mmap->path, *options->jit_root ? 0 : mmap->inode,
+				     options->recording_users);
+
+	if (fd >= 0)
+		jitdump_follow(&reading.dump, fd, take_dumped, &reading);
+	jitdump_free(&reading.dump);
+}
+
+/* sonde's recordings carry their names, but `jcmd PID Compiler.perfmap` may come later. */
+static int open_perf_map(const struct machine *machine, int32_t pid)
+{
+	const struct machine_options *options = &machine->options;
+	const struct process *process = map_get(&machine->processes, (uint32_t)pid);
+	struct process_facts facts = {.own_pid = (uint32_t)pid}, now;
+	uint64_t ended = UINT64_MAX;
+	SCOPED_FD tmp = -1;
+
+	if (process && process->facts.is_known)
+		facts = process->facts;
+	if (*options->jit_root) {
+		/* A copy has another owner and time. */
+		facts = (struct process_facts){.own_pid = facts.own_pid};
+	} else if (options->recording->by_sonde) {
+		bool pid_is_in_use = process_facts_read(pid, &now);
+
+		if (pid_is_in_use && now.started == facts.started)
+			tmp = jit_open_tmp(pid);
+		else if (!facts.is_known || facts.own_pid != (uint32_t)pid)
+			return -1;
+		else if (pid_is_in_use)
+			ended = now.started;
+	}
+	if (tmp < 0)
+		tmp = open_folder(options->jit_root, "/tmp");
+	return jit_open_perf_map(tmp, &facts, ended, options->recording_users);
+}
+
+static const struct code_name *find_in_maps(struct machine *machine, int32_t pid, uint64_t address)
+{
+	struct process_maps *maps = jit_maps_of(&machine->jit_maps, pid);
+
+	if (!maps->has_read_first) {
+		SCOPED_FREE char *name = xasprintf(ATTACHMENT_PERF_MAP "%d", pid);
+
+		maps->has_read_first = true;
+		perf_map_parse(recording_attachment(machine->options.recording, name), jit_map_add,
+			       &maps->first);
+	}
+	const struct code_name *name = jit_map_find(&maps->first, address);
+
+	if (!name && !maps->has_read_second && machine->options.jit_root) {
+		SCOPED_FD fd = open_perf_map(machine, pid);
+
+		maps->has_read_second = true;
+		if (fd >= 0)
+			perf_map_read(fd, jit_map_add, &maps->second);
+	}
+	return name ? name : jit_map_find(&maps->second, address);
+}
+
+/* A child runs what its ancestor generated, as well as its own. */
+const struct code_name *machine_find_mapped_name(struct machine *machine,
+						 const struct process *process, uint64_t address)
+{
+	if (machine->options.is_live)
+		return NULL;
+	bool inherits = process->jit_pid && process->jit_pid != process->pid;
+	const struct code_name *inherited =
+		inherits ? find_in_maps(machine, process->jit_pid, address) : NULL;
+
+	return jit_maps_either(&machine->jit_maps, inherited,
+			       find_in_maps(machine, process->pid, address));
+}

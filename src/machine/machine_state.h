@@ -1,0 +1,44 @@
+/* What the files that implement machine/machine.h share. Nobody else includes this. */
+#pragma once
+
+#include "machine/jit_maps.h"
+#include "machine/machine.h"
+#include "machine/mapping.h"
+#include "machine/name_queue.h"
+
+/* Samples still come for a moment after an exit; a thread is forgotten this many exits later. */
+enum { EXITS_REMEMBERED = 8192 };
+
+struct machine {
+	struct machine_options options;
+	struct map threads, processes, cgroups;
+	struct thread *latest;
+	struct image *kernel;
+	struct space *kernel_space; /* its modules and generated code */
+	uint64_t last_space_id;
+	struct build_id_index build_ids;
+	int32_t exits[EXITS_REMEMBERED];
+	uint64_t exit_count;
+
+	struct name_queue announced;
+	struct jit_maps jit_maps;
+	machine_listener_fn *listener;
+	void *listener_context;
+	size_t announced_bytes;
+
+	struct arena arena;
+};
+
+/* Makes the process's space its own, with a new id. */
+static inline struct space *machine_edit_space(struct machine *machine, struct process *process)
+{
+	return space_edit(&process->space, &machine->last_space_id);
+}
+
+/* Reads the jitdump that an mmap event names, unless the recording carries what it said. */
+void machine_read_jitdump(struct machine *machine, struct process *process,
+			  const struct mmap_event *mmap);
+
+/* The name that a perf map gives an address, or NULL. */
+const struct code_name *machine_find_mapped_name(struct machine *machine,
+						 const struct process *process, uint64_t address);
