@@ -96,3 +96,12 @@ def test_another_program_takes_the_name(flags, displace):
             wait_until(lambda: any(Path().glob("perf.data.2*")), "a part is written")
     assert Path("perf.data").read_text() == "another's"
     assert is_the_firsts(re.search(r"perf\.data\.\d{16}", process.said)[0])
+
+
+def test_only_its_own_parts_are_removed():
+    with first_recorder("--switch-output", "--switch-max-files", "1") as process:
+        process.send_signal(signal.SIGUSR2)
+        wait_until(lambda: any(Path().glob("perf.data." + "[0-9]" * 16)), "a part is written")
+        (part,) = Path().glob("perf.data." + "[0-9]" * 16)
+        sonde("record", *FAULTS, "-o", part, "true")
+    assert info(part)["complete"]

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -12,6 +13,11 @@
 #include "record/file/name_claim.h"
 #include "record/file/output_file.h"
 #include "record/file/scene.h"
+
+struct dated_file {
+	char *path;
+	ino_t inode;
+};
 
 struct archive {
 	const struct archive_options *options;
@@ -32,7 +38,7 @@ struct archive {
 	struct flight flight;
 	bool round_is_open;
 	uint64_t latest_time, samples_taken;
-	string_list dated_files; /* oldest first */
+	VEC(struct dated_file) dated_files; /* oldest first */
 	struct archive_outcome outcome;
 };
 
@@ -68,21 +74,31 @@ static const char *output_name(const struct archive *archive)
 	return streq(archive->options->output, "-") ? "standard output" : archive->options->output;
 }
 
+/* Unless its name has passed to another file. */
+static void remove_oldest_file(struct archive *archive)
+{
+	struct dated_file *files = archive->dated_files.items;
+	struct stat status;
+
+	if (lstat(files->path, &status) == 0 && status.st_ino == files->inode)
+		unlink(files->path);
+	free(files->path);
+	memmove(files, files + 1, --archive->dated_files.count * sizeof(*files));
+}
+
 static bool give_dated_name(struct archive *archive, struct error *err)
 {
-	string_list *files = &archive->dated_files;
 	uint64_t most = archive->options->most_parts;
+	struct stat status;
 
 	if (!output_file_publish_dated(&archive->file, err))
 		return false;
+	if (most && fstat(archive->file.fd, &status) == 0)
+		vec_push(&archive->dated_files,
+			 (struct dated_file){xstrdup(archive->file.path), status.st_ino});
 	archive->capture_options->notice("wrote %s", archive->file.path);
-	if (most)
-		vec_push(files, xstrdup(archive->file.path));
-	if (files->count > most) {
-		unlink(files->items[0]);
-		free(files->items[0]);
-		memmove(files->items, files->items + 1, --files->count * sizeof(*files->items));
-	}
+	if (archive->dated_files.count > most)
+		remove_oldest_file(archive);
 	return true;
 }
 
@@ -354,6 +370,8 @@ void archive_free(struct archive *archive)
 	name_keeper_free(archive->names);
 	scene_free(archive->scene);
 	flight_free(&archive->flight);
-	string_list_free(&archive->dated_files);
+	vec_each(file, &archive->dated_files)
+		free(file->path);
+	vec_free(&archive->dated_files);
 	free(archive);
 }
