@@ -11,6 +11,8 @@ struct fingerprint {
 
 	uint64_t names;  /* of its tables of names */
 	uint64_t whole;  /* of every byte, if it was copied to the cache */
-	uint64_t status; /* of its inode, size and times: a file that still has it needs no reading
-			  */
+	uint64_t status; /* of its inode, size and times: with those, a file needs no reading */
 };
+
+/* As `code`: the file at the path changed before the recorder had read it. */
+enum { FINGERPRINT_MISSED = 1 };

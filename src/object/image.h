@@ -84,9 +84,9 @@ bool image_is_running_kernel(struct image *kernel);
 void image_adopt_file(struct image *image, int fd);
 
 /*
- * A recorder's description of the image's file; all zeroes without one. With `keeps_copy` the file
- * is also copied to the user's cache, where that finds it after a rebuild. From then on the image
- * reads the copy, which a rewrite of the original cannot disturb.
+ * A recorder's description of the image's file; without one, at most that it was missed. With
+ * `keeps_copy` the file is also copied to the user's cache, where that finds it after a rebuild.
+ * From then on the image reads the copy, which a rewrite of the original cannot disturb.
  */
 struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy);
 

@@ -51,6 +51,9 @@ static struct clues *begin_errand(struct errand *errand, struct image *image)
 
 	errand->clues =
 		(struct clues){&store->search, .fingerprint = image_carried_fingerprint(image)};
+	errand->clues.was_missed = errand->clues.fingerprint.code == FINGERPRINT_MISSED;
+	if (errand->clues.was_missed)
+		errand->clues.fingerprint.code = 0;
 	if (!store->search.by_sonde || errand->clues.fingerprint.code ||
 	    image->key.kind != IMAGE_FILE)
 		return &errand->clues;
@@ -168,14 +171,21 @@ bool image_is_intact(struct image *image)
 
 struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy)
 {
-	LOCKED_STATE state = image_lock(image);
-	struct elf_file *file = image->key.kind == IMAGE_FILE ? image_file(image) : NULL;
-	struct stat status;
-
-	if (!file || !image_is_intact(image))
+	if (image->key.kind != IMAGE_FILE)
 		return (struct fingerprint){0};
+	LOCKED_STATE state = image_lock(image);
+	struct elf_file *file = image_file(image);
+	struct stat status;
 	bool exists = stat(image->key.path, &status) == 0;
 	bool is_at_path = exists && origin_is_tagged_file(&image->key, &status);
+	const struct fingerprint missed = {.code = FINGERPRINT_MISSED};
+
+	if (!file)
+		return exists && !is_at_path && image->key.build_id.size && image_tag(image)
+			       ? missed
+			       : (struct fingerprint){0};
+	if (!image_is_intact(image))
+		return missed;
 	bool is_trusted = exists && (is_at_path || !image_tag(image)) &&
 			  (!status.st_uid || status.st_uid == geteuid());
 	uint64_t whole = keeps_copy ? kept_program_put(file, is_trusted) : 0;
@@ -183,7 +193,7 @@ struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy)
 
 	fingerprint.whole = whole;
 	fingerprint.status = is_at_path ? file_status_digest(&status) : 0;
-	return image_is_intact(image) ? fingerprint : (struct fingerprint){0};
+	return image_is_intact(image) ? fingerprint : missed;
 }
 
 const struct build_id *image_build_id(struct image *image)

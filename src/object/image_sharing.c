@@ -33,8 +33,11 @@ static bool put_origin(struct buf *out, struct image_store *store, const struct 
 	bool is_stamped = is_file_stamp(key->inode_generation),
 	     is_here = origin_is_this_host(search);
 
-	if (key->build_id.size && origin_tag(key))
-		return false;
+	/* Mapped but not sampled, so nothing but its build id is known. */
+	if (key->build_id.size && origin_tag(key)) {
+		buf_putc(out, (char)(origin_tag(key) == FILE_TAG_TOO_LATE));
+		return !has_names;
+	}
 	enum origin_age age = is_stamped ? ORIGIN_IS_OLDER : origin_age(search, key->path);
 	uint64_t verdicts[] = {age,
 			       is_here,

@@ -101,7 +101,8 @@ static const char *judge_origin(const struct hunt *hunt, struct elf_file *file, 
 	/* Once the file at the path has put the id in doubt, no cache can vouch for it. */
 	if (hunt->problem == too_late)
 		return too_late;
-	if (is_at_path && (tag == FILE_TAG_TOO_LATE || (tag && hunt->search->is_live)))
+	if (is_at_path &&
+	    (tag == FILE_TAG_TOO_LATE || hunt->clues->was_missed || (tag && hunt->search->is_live)))
 		return fstat(fd, &status) == 0 && origin_is_tagged_file(hunt->key, &status)
 			       ? NULL
 			       : too_late;

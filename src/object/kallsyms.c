@@ -245,6 +245,10 @@ void kallsyms_detach(struct kallsyms *table)
 {
 	if (!table->cached.contents.size)
 		return;
+	size_t capacity = table->cached.contents.size + 1;
+
+	/* Faulting it in page by page would take longer than the rest of a short recording. */
+	table->built = (struct buf){.data = xcalloc_table(capacity, 1), .capacity = capacity};
 	buf_put_bytes(&table->built, table->cached.contents);
 	if (!mapping_guard_is_intact(table->cached.mapping.data) ||
 	    !open_block(table, buf_bytes(&table->built)))

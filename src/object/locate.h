@@ -14,6 +14,7 @@
 struct clues {
 	const struct image_search *search;
 	struct fingerprint fingerprint;
+	bool was_missed;                  /* see FINGERPRINT_MISSED */
 	const struct symbol_table *names; /* the recorder's, where it left no fingerprint */
 
 	string_list troubles; /* a sentence for each failure that may have cost a file */

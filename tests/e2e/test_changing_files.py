@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -111,6 +112,17 @@ def test_recorder_and_top_go_on(other):
     build_large_library("old")
     shown = sonde("top", "--stdio", "-d", "0.2", "--", "./spoiler", library, *other).stdout
     assert "old_" in shown and "new_" not in shown
+    os.remove("old")
+    os.remove("new")
+
+
+def test_a_twin_that_is_written_over_a_library_at_once_gives_no_name():
+    library = build_large_library("old")
+    build_large_library("new")
+    script = (f"import ctypes, _ctypes; l = ctypes.CDLL('{library}'); l.old_work(20000000);"
+              "_ctypes.dlclose(l._handle); open('old', 'r+b').write(open('new', 'rb').read())")
+    record("-N", sys.executable, "-c", script)
+    assert seen() <= {"old_work"}
     os.remove("old")
     os.remove("new")
 
