@@ -75,6 +75,13 @@ enum stack_end repair_walk(struct backtrace *trace);
  */
 enum stack_end repair_rest(struct backtrace *trace, size_t next, bool is_strict);
 
+/* False if the frame is in no executable mapping. */
+bool backtrace_site(struct backtrace *trace, struct chain_frame frame, struct site *site);
+
+/* NULL without its file, or if nothing gives its bounds. */
+const struct function *backtrace_function(struct backtrace *trace, struct chain_frame frame,
+					  struct site *site);
+
 /* Whether `link`, a return address, is in the function of the last frame. */
 enum sameness backtrace_compare_link(struct backtrace *trace, struct chain_frame link);
 

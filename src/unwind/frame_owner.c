@@ -97,7 +97,7 @@ static bool is_inherited_in_hotspot(const struct gap *gap)
 
 static bool find_in_python(struct backtrace *trace, struct chain_frame frame, struct site *site)
 {
-	return site_find(trace->cache, &trace->input->space, frame, site) && site->module->file &&
+	return backtrace_site(trace, frame, site) && site->module->file &&
 	       runtime_of_image(site->module->image->name) == RUNTIME_PYTHON;
 }
 
@@ -192,9 +192,13 @@ enum frame_owner frame_owner_judge(struct walk *walk, struct rule *rule)
 	enum frame_owner owner;
 
 	gap.is_exact = !(gap.frame.flags & FRAME_RETURN);
+	/* V8's own file has such code too, but a leaf there may as well be OpenSSL's. */
+	bool keeps_frames = space->keeps_frames &&
+			    (is_generated || (space->runtime == RUNTIME_V8 && !gap.is_exact));
+
 	/* Whatever calls keeps a back chain, and so do the vdso and Go a frame pointer. */
 	if (arch->has_back_chain || trace->rule.flags & (RULE_IN_VDSO | RULE_IN_GO) ||
-	    (space->keeps_frames && !gap.is_exact))
+	    (keeps_frames && !gap.is_exact))
 		return OWNER_SELF;
 	if (is_generated && is_python_trampoline(&gap))
 		return return_address_at(8, rule);
@@ -217,7 +221,7 @@ enum frame_owner frame_owner_judge(struct walk *walk, struct rule *rule)
 	/* Return addresses of earlier calls stay in the slots that a frame has not written. */
 	if (is_java && is_frameless_in_hotspot(&gap))
 		return return_address_at(0, rule);
-	if (space->keeps_frames || (is_java && !is_inherited_in_hotspot(&gap)))
+	if (keeps_frames || (is_java && !is_inherited_in_hotspot(&gap)))
 		return judge_edges(&gap);
 	return OWNER_UNKNOWN;
 }

@@ -399,7 +399,7 @@ static bool step_without_rule(struct walk *walk, struct rule rule)
 {
 	const struct arch *arch = walk->arch;
 	bool is_exact = !(vec_last(walk->trace->frames)->flags & FRAME_RETURN);
-	bool has_file = rule.kind != RULE_NO_FILE;
+	bool has_file = rule.kind != RULE_NO_FILE, is_generated = rule.flags & RULE_GENERATED;
 	enum stack_end otherwise = has_file ? STACK_END_NO_UNWIND_INFO : STACK_END_MISSING_FILE;
 
 	/* A library that we lack may keep no frame pointer, which would then skip its callers. */
@@ -411,14 +411,13 @@ static bool step_without_rule(struct walk *walk, struct rule rule)
 		vec_last(walk->trace->frames)[-1].flags = FRAME_SIGNAL;
 		return true;
 	}
-	if (rule.flags & RULE_GENERATED)
+	if (is_generated)
 		otherwise = backtrace_end_in_generated(walk->trace);
 	enum frame_owner owner = frame_owner_judge(walk, &rule);
 
 	if (owner == OWNER_NEEDLESS && step_by_bare_rule(walk, rule))
 		return true;
-	if ((owner != OWNER_SELF || arch->has_back_chain ||
-	     !(walk->trace->rule.flags & RULE_GENERATED)) &&
+	if ((owner == OWNER_UNKNOWN || !is_generated || arch->has_back_chain) &&
 	    looks_like_leaf(walk))
 		return step_from_leaf(walk);
 	/* The slot for the link register may not be filled yet. */

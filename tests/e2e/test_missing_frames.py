@@ -98,8 +98,8 @@ def go_program(request, tmp_path_factory):
 def test_the_caller_of_go_s_stack_switches(go_program, mode, way, switch, caller):
     need_perf_events()
     sonde("record", "-e", "cpu-clock:u", "-F", "2500", "--call-graph", mode, go_program, way)
-    before = [stack.partition(f";runtime.{switch}")[0]
-              for stack in folded("--no-inline") if f";runtime.{switch}" in stack]
+    before = [match[1] for stack in folded("--no-inline")
+              if (match := re.match(rf"(.*?);runtime\.{switch}\b", stack))]
     assert before
     for frames in before:
         if way == "mcall":  # the scheduler's work has no goroutine above it
