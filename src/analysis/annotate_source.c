@@ -1,11 +1,21 @@
 #include "analysis/annotate_source.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "object/elf_file.h"
+#include "object/image_users.h"
 
-enum source_state { SOURCE_USED, SOURCE_MISSING, SOURCE_NEWER, SOURCE_SHORTER, SOURCE_STATE_COUNT };
+enum source_state {
+	SOURCE_USED,
+	SOURCE_MISSING,
+	SOURCE_FORBIDDEN,
+	SOURCE_NEWER,
+	SOURCE_SHORTER,
+	SOURCE_STATE_COUNT
+};
 
 struct source_file {
 	enum source_state state;
@@ -39,33 +49,52 @@ static uint64_t built_at(struct image *image)
 	return oldest == UINT64_MAX ? 0 : oldest;
 }
 
-static int open_below(const char *folder, const char *path)
-{
-	SCOPED_FREE char *joined = folder ? xasprintf("%s/%s", folder, path) : NULL;
+struct opening {
+	user_list users; /* who may have chosen the path */
+	bool was_denied;
+};
 
-	return joined ? file_open_regular(joined) : -1;
+static int open_below(struct opening *opening, const char *folder, const char *path,
+		      bool is_trusted)
+{
+	SCOPED_FD top = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (top < 0)
+		return -1;
+	int fd = rights_open(&opening->users, top, path + strspn(path, "/"), 0);
+
+	if (fd >= 0 || errno != EACCES)
+		return fd;
+	opening->was_denied = true;
+	return is_trusted ? rights_open_below(top, path) : -1;
 }
 
-static int open_source(const struct source_search *search, const char *path)
+static int open_source(struct opening *opening, const struct source_search *search,
+		       const char *path)
 {
 	const char *tail = path;
 
 	for (uint64_t i = 0; i < search->prefix_strip && *tail && strchr(tail + 1, '/'); i++)
 		tail = strchr(tail + 1, '/');
-	int fd = open_below(search->prefix, tail);
+	/* Whoever names a folder of sources means all that is in it to be shown. */
+	int fd = open_below(opening, search->prefix, tail, true);
 
 	/* A relative path is below a folder that the compiler was told to conceal. */
 	if (fd >= 0 || path[0] != '/')
 		return fd;
-	fd = open_below(search->symfs, path);
-	return fd >= 0 ? fd : file_open_regular(path);
+	fd = open_below(opening, search->symfs, path, false);
+	return fd >= 0 ? fd : open_below(opening, "/", path, false);
 }
 
 static struct source_file load(const struct source_files *sources, const char *path)
 {
-	SCOPED_FD fd = open_source(sources->search, path);
-	struct source_file file = {.state = SOURCE_MISSING};
+	struct opening opening = {0};
 
+	image_list_users(sources->image, &opening.users);
+	SCOPED_FD fd = open_source(&opening, sources->search, path);
+	struct source_file file = {.state = opening.was_denied ? SOURCE_FORBIDDEN : SOURCE_MISSING};
+
+	vec_free(&opening.users);
 	if (fd < 0 || !file_map(fd, &file.mapping))
 		return file;
 	bool is_newer = !sources->search->trusts_newer && changed_at(fd) > built_at(sources->image);
@@ -101,6 +130,8 @@ void source_files_describe(const struct source_files *sources, string_list *note
 {
 	static const char *const reasons[SOURCE_STATE_COUNT] = {
 		[SOURCE_MISSING] = "not found; say where it is with --prefix and --prefix-strip",
+		[SOURCE_FORBIDDEN] =
+			"not shown, as you or the program's user may not read it; --prefix names a folder to read with your own rights",
 		[SOURCE_NEWER] = "newer than the build; --trust-source shows it all the same",
 		[SOURCE_SHORTER] = "another version, with fewer lines than the build had",
 	};

@@ -27,8 +27,14 @@ void user_list_add(user_list *users, struct user user)
 	vec_each(known, users)
 		if (known->uid == user.uid)
 			return;
-	if (user.uid)
+	if (user.uid && user.uid != geteuid())
 		vec_push(users, user);
+}
+
+void user_list_add_all(user_list *users, const user_list *more)
+{
+	vec_each(user, more)
+		user_list_add(users, *user);
 }
 
 /* NULL if the user has none. In new memory. */
@@ -41,16 +47,6 @@ static char *find_name(uid_t uid, gid_t *gid)
 		return NULL;
 	*gid = entry.pw_gid;
 	return xstrdup(entry.pw_name);
-}
-
-char *user_list_first_name(const user_list *users)
-{
-	uint32_t uid = users->items[0].uid;
-	char *name = find_name(uid, &(gid_t){0});
-
-	if (uid == USER_ANYONE.uid)
-		return xstrdup("every user");
-	return name ? name : xasprintf("user %u", uid);
 }
 
 static long change_capabilities(long call, struct __user_cap_data_struct *data)
@@ -144,8 +140,6 @@ int rights_open(const user_list *users, int folder, const char *path, int flags)
 	int fd = -1;
 
 	vec_each(user, users) {
-		if (user->uid == geteuid())
-			continue;
 		SCOPED_FD previous = fd;
 
 		fd = open_as(*user, folder, path, flags);

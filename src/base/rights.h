@@ -15,11 +15,9 @@ struct user {
 
 typedef VEC(struct user) user_list;
 
-/* Adds the user unless it is there, or is root, whose rights limit nothing. */
+/* Adds the user unless it is there, or is root or ourselves, whose rights limit nothing. */
 void user_list_add(user_list *users, struct user user);
-
-/* The first that was added, for a message: a name or a number, in new memory. */
-char *user_list_first_name(const user_list *users);
+void user_list_add_all(user_list *users, const user_list *more);
 
 /*
  * Opens a regular file for reading if each of the users can, or returns -1 with errno set. A

@@ -85,8 +85,7 @@ int jit_open_perf_map(int tmp, const struct process_facts *facts, uint64_t ended
 	/* Most processes have none, which is quicker to see as ourselves. */
 	if (faccessat(tmp, name, F_OK, 0) != 0)
 		return -1;
-	vec_each(user, others)
-		user_list_add(&users, *user);
+	user_list_add_all(&users, others);
 	if (facts->is_known)
 		user_list_add(&users, (struct user){facts->uid, facts->gid});
 	int fd = rights_open(&users, tmp, name, O_NOFOLLOW);

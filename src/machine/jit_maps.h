@@ -31,7 +31,7 @@ struct process_maps *jit_maps_of(struct jit_maps *maps, int32_t pid);
 void jit_maps_free(struct jit_maps *maps);
 
 /* A jit_function_fn for a struct jit_map. */
-void jit_map_add(void *map, const struct jit_function *function);
+void jit_map_add(void *context, const struct jit_function *function);
 
 /* NULL if it has none. */
 const struct code_name *jit_map_find(struct jit_map *map, uint64_t address);

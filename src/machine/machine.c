@@ -4,6 +4,7 @@
 #include "machine/machine_state.h"
 #include "machine/text_copy.h"
 #include "object/image_facts.h"
+#include "object/image_users.h"
 
 enum { EXITS_MOVED = 128 }; /* to new tables: each may hold a program's file and symbols */
 
@@ -229,6 +230,7 @@ static struct image *apply_mmap(struct machine *machine, const struct event *eve
 	struct image *image = image_store_get(machine->options.images, &key);
 	struct range range = {mmap->start, mmap->start + MIN(mmap->size, ~mmap->start), 0, image};
 
+	image_note_recorders(image, machine->options.recording_users);
 	if (key.kind == IMAGE_KERNEL)
 		return machine->kernel = image;
 	if (key.kind == IMAGE_FILE || key.kind == IMAGE_VDSO)
@@ -260,9 +262,8 @@ static void apply_facts(struct machine *machine, const struct event *event)
 	struct process *process = machine_thread(machine, event->pid, event->tid)->process;
 
 	process->facts = event->process_facts;
-	/* What was found for another user's process, or for nobody's, is found again. */
-	if (process->facts.uid)
-		machine_edit_space(machine, process);
+	space_set_owner(&process->space, (struct user){process->facts.uid, process->facts.gid},
+			&machine->last_space_id);
 }
 
 struct image *machine_apply(struct machine *machine, const struct event *event)
@@ -353,6 +354,8 @@ struct code machine_find_code(struct machine *machine, struct process *process, 
 	}
 	if (!code.image)
 		return code;
+	if (process->space->has_owner)
+		image_note_runner(code.image, process->space->owner);
 	if (!code.name && !code.image->key.build_id.size && code.image->key.kind != IMAGE_VDSO)
 		code.name = machine_find_mapped_name(machine, process, address);
 	/* V8 also lists code that is in its program, and nothing tells when a JIT's code goes. */

@@ -58,6 +58,8 @@ struct space *space_edit(struct space **space, uint64_t *last_id)
 	(*space)->images = range_map_copy(&old->images);
 	(*space)->names = range_map_copy(&old->names);
 	(*space)->runtime = old->runtime;
+	(*space)->has_owner = old->has_owner;
+	(*space)->owner = old->owner;
 	old->users--;
 	return *space;
 }
@@ -69,6 +71,17 @@ void space_map(struct space *space, struct range range)
 
 	space->runtime = MAX(space->runtime, runtime);
 	range_map_set(&space->images, range);
+}
+
+void space_set_owner(struct space **space, struct user owner, uint64_t *last_id)
+{
+	if (!(*space)->has_owner)
+		(*space)->id =
+			++*last_id; /* it stays shared, as a server's workers are one user's */
+	else if ((*space)->owner.uid != owner.uid)
+		space_edit(space, last_id);
+	(*space)->has_owner = true;
+	(*space)->owner = owner;
 }
 
 struct space *space_share(struct space *space)

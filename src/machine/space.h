@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/rights.h"
 #include "event/jit_function.h"
 #include "machine/range_map.h"
 #include "object/image.h"
@@ -31,8 +32,10 @@ struct space {
 	uint64_t id; /* never 0, and new after every change */
 	uint32_t users;
 	enum runtime runtime;
-	range_map images; /* each owner is a struct image */
-	range_map names;  /* each owner is a struct code_name, and each bias its start */
+	bool has_owner;
+	struct user owner; /* of the processes that have it */
+	range_map images;  /* each owner is a struct image */
+	range_map names;   /* each owner is a struct code_name, and each bias its start */
 };
 
 /* These two take the next id from the counter `*last_id`. */
@@ -43,6 +46,9 @@ struct space *space_edit(struct space **space, uint64_t *last_id);
 
 /* Maps an image, which is the owner of the range, in a space that is being edited. */
 void space_map(struct space *space, struct range range);
+
+/* Gives it a new id if that is news, so that its images are found again. */
+void space_set_owner(struct space **space, struct user owner, uint64_t *last_id);
 
 struct space *space_share(struct space *space);
 void space_release(struct space *space);

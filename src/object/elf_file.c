@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <gelf.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/digest.h"
 #include "base/file.h"
@@ -163,7 +164,10 @@ struct elf_file *elf_file_from_fd(int fd, const char *path)
 {
 	struct bytes mapping;
 	struct elf_file *file = file_map(fd, &mapping) ? open_bytes(mapping, true) : NULL;
+	struct stat status;
 
+	if (file && fstat(fd, &status) == 0)
+		file->owner = (struct user){status.st_uid, status.st_gid};
 	if (file && path)
 		file->path = xstrdup(path);
 	return file;

@@ -11,6 +11,7 @@
 #include "base/cache.h"
 #include "base/cursor.h"
 #include "base/decompress.h"
+#include "base/rights.h"
 #include "base/vec.h"
 
 struct elf_segment {
@@ -33,6 +34,8 @@ struct elf_file {
 	char *path;      /* NULL for one that came from memory or a descriptor */
 	struct Elf *elf; /* libelf's handle, which serves one thread at a time */
 	struct bytes bytes;
+	struct user owner;
+	bool is_kept_copy; /* from a cache, so `owner` says nothing of who made it */
 
 	uint16_t machine, type;
 	uint8_t word_size; /* 4 or 8 */

@@ -18,6 +18,7 @@ struct hunt {
 	const struct build_id *id;
 
 	judge_fn *judge;
+	user_list authors; /* while paths are tried that they may have chosen or made links of */
 	bool in_symfs, has_debuglink;
 	struct elf_file *program;
 	uint32_t debuglink_crc;

@@ -118,7 +118,7 @@ struct elf_file *image_open_companion(struct image *image, const char *path,
 	struct image_store *store = image->state->store;
 	SCOPED_ERRAND errand = {.clues.search = &store->search, .store = store};
 
-	return locate_companion(&errand.clues, path, id);
+	return locate_companion(&errand.clues, image_file(image)->owner, path, id);
 }
 
 void image_note_failure(struct image *image)

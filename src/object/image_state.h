@@ -61,6 +61,9 @@ struct image_state {
 	enum folding folding;
 
 	struct module_place module_place;
+
+	user_list users; /* see object/image_users.h */
+	bool knows_runner;
 };
 
 static inline struct image_state *image_lock(struct image *image)

@@ -30,6 +30,7 @@ static void free_state(struct image_state *state)
 	kernel_free(state->kernel);
 	symbol_table_free(&state->symbols);
 	symbol_table_free(&state->stubs);
+	vec_free(&state->users);
 	elf_file_close(state->file);
 	elf_file_close(state->debug_file);
 	elf_file_close(state->mini_debug_file);
@@ -133,6 +134,8 @@ struct image *image_store_take(struct image_store *store, struct image *other)
 {
 	struct image *image = image_store_get(store, &other->key);
 
+	user_list_add_all(&image->state->users, &other->state->users);
+	image->state->knows_runner |= other->state->knows_runner;
 	if (image->key.kind == IMAGE_FILE && other->state->file && !image->state->file) {
 		image->state->file = other->state->file;
 		image->state->sought_file = true;

@@ -1,6 +1,7 @@
 #include "object/locate.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -85,7 +86,9 @@ static void try_path(struct hunt *hunt, const char *path)
 {
 	if (hunt->found || !path)
 		return;
-	SCOPED_FD fd = file_open_regular(path);
+	SCOPED_FD fd = hunt->authors.count && !hunt->in_symfs
+			       ? rights_open(&hunt->authors, AT_FDCWD, path, 0)
+			       : file_open_regular(path);
 	struct elf_file *file = fd < 0 ? NULL : elf_file_from_fd(fd, path);
 
 	if (fd >= 0 && !file && strstr(path_basename(path), ".ko."))
@@ -186,14 +189,18 @@ static void try_perf_cache(struct hunt *hunt, const char *part)
 
 	try_path(hunt, by_path);
 	try_path(hunt, by_id);
+	if (hunt->found)
+		hunt->found->is_kept_copy = true;
 }
 
 static void try_kept(struct hunt *hunt, struct elf_file *file)
 {
-	if (file)
+	if (file) {
+		file->is_kept_copy = true;
 		consider(hunt, file, -1);
-	else if (errno != ENOEXEC)
+	} else if (errno != ENOEXEC) {
 		note_failure(hunt, "a program in sonde's cache");
+	}
 }
 
 static void try_own_cache(struct hunt *hunt)
@@ -378,6 +385,7 @@ struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *
 	const char *link = read_debuglink(&hunt);
 
 	try_build_id_folder(&hunt, ".debug");
+	user_list_add(&hunt.authors, program->owner);
 	if (link)
 		try_debuglink(&hunt, link, key->path);
 	if (link && program->path && !streq(program->path, key->path))
@@ -387,6 +395,7 @@ struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *
 		try_rooted(&hunt, DEBUG_FOLDER "%s.debug", key->path);
 		try_rooted(&hunt, DEBUG_FOLDER "%s", key->path);
 	}
+	vec_free(&hunt.authors);
 	try_perf_cache(&hunt, "debug");
 
 	/* The program may have been stripped since it was recorded. */
@@ -398,12 +407,15 @@ struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *
 	return end_hunt(&hunt);
 }
 
-struct elf_file *locate_companion(struct clues *clues, const char *path, const struct build_id *id)
+struct elf_file *locate_companion(struct clues *clues, struct user author, const char *path,
+				  const struct build_id *id)
 {
 	struct hunt hunt = begin_hunt(clues, NULL, id);
 
 	hunt.judge = judge_by_id;
+	user_list_add(&hunt.authors, author);
 	try_rooted(&hunt, "%s", path);
+	vec_free(&hunt.authors);
 	try_build_id_folder(&hunt, ".debug");
 	try_debuginfod(&hunt, DEBUGINFOD_DEBUG_FILE);
 	return end_hunt(&hunt);

@@ -27,8 +27,9 @@ struct elf_file *locate_image(struct clues *clues, const struct image_key *key,
 struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *key,
 				   struct elf_file *program);
 
-/* A file that debug information refers to by `path`, and by `id` unless that is empty. */
-struct elf_file *locate_companion(struct clues *clues, const char *path, const struct build_id *id);
+/* A file that `author`'s debug information refers to by `path`, and by `id` unless it is empty. */
+struct elf_file *locate_companion(struct clues *clues, struct user author, const char *path,
+				  const struct build_id *id);
 
 /* The path of a build's `part` in perf's cache, in new memory. */
 char *locate_in_perf_cache(const struct build_id *id, const char *part);

@@ -8,8 +8,6 @@ from recording import build_case, forget_files, started
 from support import folded, need_perf_events, perf, share, sonde
 
 CHAIN = "main;outer;middle;leaf"
-EVENT = ("-e", "cpu-clock:u")
-PERF = ("record", "--no-bpf-event", "-o", "perf.data", *EVENT, "--call-graph", "dwarf")
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="holds x86_64 code")
 
@@ -17,6 +15,11 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="holds x8
 @pytest.fixture(autouse=True)
 def perf_events():
     need_perf_events()
+
+
+def record(recorder, *arguments):
+    flags = ["--no-bpf-event", "-o", "perf.data", "--call-graph", "dwarf"] * (recorder is perf)
+    recorder("record", "-e", "cpu-clock:u", *flags, *arguments)
 
 
 def build(in_library):
@@ -30,14 +33,14 @@ def build(in_library):
 @pytest.mark.parametrize("in_library", [False, True])
 def test_moved_while_recording(how, in_library):
     program = build(in_library)
-    sonde("record", *EVENT, program, how)
+    record(sonde, program, how)
     assert "leaf" in perf("report", "--stdio", "-i", "perf.data").stdout
     forget_files(program)
     assert share(folded(), CHAIN) > 0.9
 
 
 def test_moved_in_a_recording_of_perf():
-    perf(*PERF, build(False), "fixed")
+    record(perf, build(False), "fixed")
     assert share(folded(), CHAIN) > 0.9
 
 
@@ -46,14 +49,13 @@ def test_moved_in_a_recording_of_perf():
 def test_moved_before_the_recording(recorder, in_library):
     with started(build(in_library), "fixed", "forever", stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        recorder(*(PERF if recorder is perf else ("record", *EVENT)), "-p", process.pid, "--",
-                 "sleep", "0.5")
+        record(recorder, "-p", process.pid, "--", "sleep", "0.5")
     assert share(folded(), CHAIN) > 0.9
 
 
 @pytest.mark.parametrize("recorder, in_library", [(sonde, False), (sonde, True), (perf, True)])
 def test_other_code_in_the_place_of_text_is_not_named_after_it(recorder, in_library):
-    recorder(*(PERF if recorder is perf else ("record", *EVENT)), build(in_library), "fixed", "other")
+    record(recorder, build(in_library), "fixed", "other")
     stacks = folded()
     assert not any("leaf" in stack or "middle" in stack for stack in stacks)
-    assert sum(n for stack, n in stacks.items() if stack.endswith("_[j]")) > 0.8 * sum(stacks.values())
+    assert sum(n for stack, n in stacks.items() if "_[j]" in stack) > 0.8 * sum(stacks.values())

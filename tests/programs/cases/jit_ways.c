@@ -183,7 +183,7 @@ int main(int count, char **arguments)
 	habits = arguments;
 	printf("%d\n", getpid());
 	if (has("no_frame"))
-		memcpy(code + 1, "\x48\x31\xed", 3);
+		memcpy(code + 1, (unsigned char[]){0x48, 0x31, 0xed}, 3);
 	unsigned char *memory = make_memory();
 
 	if (has("dump"))
