@@ -111,7 +111,8 @@ static bool name_starts_with(const struct flaw *flaw, uint32_t index, const char
 
 static bool is_generated(const struct place *place)
 {
-	return place->code.image && place->code.image->key.kind == IMAGE_ANONYMOUS;
+	return place->code.image && (place->code.image->key.kind == IMAGE_ANONYMOUS ||
+				     (place->code.name && place->mode == MODE_USER));
 }
 
 static unsigned traits_at(const struct flaw *flaw, uint32_t index)

@@ -309,6 +309,9 @@ static struct rule compile_generated(struct rule_cache *cache, const struct gene
 
 	cfi_table_init(&table, &section, bytes_of(NULL, 0), 0);
 	if (cfi_table_find(&table, address, &entry) && cfi_row_at(&entry, address, &row)) {
+		if (!(frame.flags & FRAME_RETURN))
+			sharpen_row(&(struct machine_code){cache->arch, .bytes = bytes_of("", 0)},
+				    address, &row);
 		rule = compile_row(cache, &row, cache->arch);
 		rule.flags |= RULE_ANALYSED;
 	}
