@@ -36,12 +36,17 @@ static void add_alias(alias_list *aliases, const struct symbol *symbol)
 					 symbol->flags & SYMBOL_STATIC});
 }
 
-/* A recorder that takes fingerprints also says so when a function that it names is folded. */
+/* Recorders began to write fingerprints and facts together. */
+bool image_has_all_facts(struct image *image)
+{
+	return image_carried_fingerprint(image).code;
+}
+
 static bool is_recorded_as_single(struct image *image, const struct image_symbol *symbol)
 {
 	struct image_store *store = image->state->store;
 
-	if (!image_carried_fingerprint(image).code)
+	if (!image_has_all_facts(image))
 		return false;
 	pthread_mutex_lock(&store->lock);
 	const struct symbol_table *names = image_carried_names(image, CARRIED_NAMES);

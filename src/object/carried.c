@@ -106,6 +106,7 @@ void image_store_add_fact(struct image_store *store, const char *path,
 {
 	pthread_mutex_lock(&store->lock);
 	carried_add_fact(carried_slot(store, path, build_id), offset, data);
+	map_slot(&store->fact_offsets, offset);
 	pthread_mutex_unlock(&store->lock);
 }
 
@@ -139,6 +140,11 @@ const struct map *image_carried_facts(struct image *image)
 	const struct carried_names *names = carried_find(image->state->store, &image->key);
 
 	return names ? &names->facts : NULL;
+}
+
+bool image_may_have_facts(const struct image *image, uint64_t offset)
+{
+	return map_find(&image->state->store->fact_offsets, offset);
 }
 
 const struct image_fact *image_find_facts(struct image *image, uint64_t offset)

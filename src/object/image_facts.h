@@ -20,3 +20,9 @@ void image_store_add_fact(struct image_store *store, const char *path,
 
 /* The latest fact at `offset`, or NULL. It lasts as long as the store. */
 const struct image_fact *image_find_facts(struct image *image, uint64_t offset);
+
+/* Whether the recorder wrote the facts of the frames that it saw, so that none means none. */
+bool image_has_all_facts(struct image *image);
+
+/* A quick test for "no", so far. Only for the thread that adds facts. */
+bool image_may_have_facts(const struct image *image, uint64_t offset);

@@ -39,6 +39,7 @@ struct image_store {
 
 	pthread_mutex_t lock; /* for what follows; taken after an image's */
 	struct intern carried_keys;
+	struct map fact_offsets; /* of all images */
 	VEC(struct carried_names) carried;
 	struct kernel *last_kernel;
 	string_list troubles;

@@ -53,6 +53,7 @@ void image_store_free(struct image_store *store)
 	string_list_free(&store->troubles);
 	intern_free(&store->keys);
 	intern_free(&store->carried_keys);
+	map_free(&store->fact_offsets);
 	arena_free(&store->arena);
 	pthread_mutex_destroy(&store->lock);
 	free(store);

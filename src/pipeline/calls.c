@@ -1,17 +1,25 @@
 #include "pipeline/calls.h"
 
+#include "object/image_facts.h"
 #include "pipeline/tail_facts.h"
+#include "symbol/symbolizer.h"
 
 enum {
 	MOST_MAPPINGS = 4096, /* beyond them, no name is looked for in a process's files */
 	SCOPE_CACHE_SIZE = 256,
-	NO_FUNCTION = 1, /* no call is checked that leads to this place */
 };
 
+/* It repeats the place's code, so that a plain call costs no look into another table. */
 struct known_place {
-	uint32_t function;     /* the id of its start, plus 2; 0 until it is known */
-	uint32_t plain_callee; /* the latest function that it was seen to call directly */
-	bool is_return, is_missing;
+	const struct image *image; /* NULL if no call is checked that leads here */
+	uint64_t offset;
+	uint64_t called_start; /* see struct call_outlook */
+	uint32_t called_size;
+	uint32_t function;     /* the id of its start, plus 1; 0 until that is needed */
+	uint32_t plain_callee; /* the latest function that it called with nothing to add */
+	bool is_known, is_missing;
+	bool has_call;    /* that may lead elsewhere than to the next frame */
+	bool needs_facts; /* only they can say so, and one may come with any later sample */
 };
 
 struct link {
@@ -33,6 +41,7 @@ struct calls {
 	struct tail_finder *finder;
 
 	VEC(struct known_place) known;
+	struct map settled;      /* is_settled(), by the address of an image */
 	struct intern functions; /* struct code */
 	struct map links;        /* by the caller's place and the callee's function */
 	struct map scoped_links; /* by the id of such a link, and a scope */
@@ -60,6 +69,7 @@ struct calls *calls_new(struct places *places)
 
 void calls_free(struct calls *calls)
 {
+	map_free(&calls->settled);
 	map_free(&calls->links);
 	map_free(&calls->scoped_links);
 	arena_free(&calls->arena);
@@ -120,28 +130,63 @@ static uint32_t find_scope(struct calls *calls)
 	return cached->scope;
 }
 
+/* Without DWARF we could find nothing that the recorder has not. */
+static bool is_settled(struct calls *calls, struct image *image)
+{
+	union map_value *known = map_find(&calls->settled, (uintptr_t)image);
+
+	if (!known) {
+		known = map_slot(&calls->settled, (uintptr_t)image);
+		known->number = image_has_all_facts(image) &&
+				!symbolizer_has_source(places_symbolizer(calls->places), image);
+	}
+	return known->number;
+}
+
 /* The kernel patches its calls, so its file does not tell where they go. */
 static void learn_place(struct calls *calls, uint32_t id, struct known_place *known)
 {
 	const struct place *place = places_get(calls->places, id);
 
-	known->function = NO_FUNCTION;
+	known->is_known = true;
 	known->is_missing = place->flags & PLACE_MISSING;
 	if (place->mode != MODE_USER || !place->code.image || place->flags & PLACE_SIGNAL)
 		return;
-	struct code start = tail_callee_of(calls->places, &place->code);
+	known->image = place->code.image;
+	known->offset = place->code.offset;
+	if (!(place->flags & PLACE_RETURN) || place->code.name)
+		return;
+	struct call_outlook outlook = {0};
 
-	known->function = 2 + intern_add(&calls->functions, &start, sizeof(start));
-	known->is_return = place->flags & PLACE_RETURN && !place->code.name;
+	if (!is_settled(calls, place->code.image))
+		outlook = tail_finder_look(calls->finder, place);
+	known->has_call = outlook.has_code && !outlook.is_blind;
+	known->needs_facts = !outlook.has_code;
+	known->called_start = outlook.start;
+	known->called_size = (uint32_t)outlook.size;
 }
 
+/* The result lasts until the next call. */
 static inline struct known_place *know(struct calls *calls, uint32_t id)
 {
 	struct known_place *known = vec_slot(&calls->known, id);
 
-	if (UNLIKELY(!known->function))
+	if (UNLIKELY(!known->is_known))
 		learn_place(calls, id, known);
 	return known;
+}
+
+static uint32_t function_at(struct calls *calls, uint32_t id)
+{
+	struct known_place *known = know(calls, id);
+
+	if (!known->function) {
+		struct code start =
+			tail_callee_of(calls->places, &places_get(calls->places, id)->code);
+
+		known->function = 1 + intern_add(&calls->functions, &start, sizeof(start));
+	}
+	return known->function;
 }
 
 static struct link *make_link(struct calls *calls, const struct tail_path *path)
@@ -171,7 +216,7 @@ static struct link *work_out(struct calls *calls, uint32_t caller, uint32_t call
 	struct tail_question question = {places_get(calls->places, caller),
 					 places_get(calls->places, callee), list_images, calls};
 	const struct code *function =
-		(const void *)intern_key(&calls->functions, know(calls, callee)->function - 2).data;
+		(const void *)intern_key(&calls->functions, function_at(calls, callee) - 1).data;
 	const struct tail_path *found = tail_finder_run(calls->finder, &question);
 	struct tail_path *carried = &calls->carried;
 
@@ -238,13 +283,11 @@ static uint32_t as_member(struct calls *calls, uint32_t id, uint32_t member)
 	return places_add(calls->places, &place);
 }
 
-/* NULL if there is nothing to add. */
-static inline const struct link *link_between(struct calls *calls, uint32_t caller, uint32_t callee)
+static const struct link *find_addition(struct calls *calls, uint32_t caller, uint32_t callee)
 {
-	uint32_t function = know(calls, callee)->function;
-	const struct known_place *site = know(calls, caller);
+	uint32_t function = function_at(calls, callee);
 
-	if (LIKELY(site->plain_callee == function) || !site->is_return || function == NO_FUNCTION)
+	if (calls->known.items[caller].plain_callee == function)
 		return NULL;
 	const struct link *link = find_link(calls, caller, callee, function);
 
@@ -253,6 +296,21 @@ static inline const struct link *link_between(struct calls *calls, uint32_t call
 	if (!link->depends_on_scope)
 		calls->known.items[caller].plain_callee = function;
 	return NULL;
+}
+
+/* NULL if there is nothing to add. */
+static inline const struct link *link_between(struct calls *calls, uint32_t caller, uint32_t callee)
+{
+	const struct known_place *site = know(calls, caller);
+
+	if (!site->has_call &&
+	    !(site->needs_facts && image_may_have_facts(site->image, site->offset + 1)))
+		return NULL;
+	const struct known_place *to = know(calls, callee), *from = &calls->known.items[caller];
+
+	if (LIKELY(to->image == from->image && to->offset - from->called_start < from->called_size))
+		return NULL;
+	return to->image ? find_addition(calls, caller, callee) : NULL;
 }
 
 static void push(struct calls *calls, uint32_t place, uint64_t ip)

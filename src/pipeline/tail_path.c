@@ -389,13 +389,38 @@ static bool is_airtight(const struct tail_finder *finder)
 	return !routine_exits(finder->nodes.items[GOAL].routine)->count;
 }
 
-/* Most calls go straight to the next frame, and that shows without decoding a whole function. */
-static bool is_plain_call(struct tail_finder *finder, const struct routine *goal,
-			  struct routine_file *file, uint64_t return_address)
+struct call_outlook tail_finder_look(struct tail_finder *finder, const struct place *caller)
 {
-	return goal && goal->file == file &&
-	       routine_is_entered_at(goal, routine_file_peek_call(file, return_address)) &&
-	       !fold_of(finder, goal);
+	const struct code *code = &caller->code;
+	struct routine_file *file = file_of(finder, code->image);
+	struct call_outlook outlook = {.has_code = file, .is_blind = true};
+	struct transfer call;
+	uint64_t address;
+
+	if (!file || !elf_file_address_of(file->linkage.file, code->offset, &address) ||
+	    !routine_file_peek_call(file, address + 1, &call))
+		return outlook;
+	if (!call.to.name && !call.to.address) {
+		struct source_call source = symbolizer_find_call(finder->symbolizer, code->image,
+								 code->offset, 1, ANY_MEMBER);
+
+		outlook.is_blind = !source.name && !source.address;
+		return outlook;
+	}
+	const struct routine *called = call.to.name ? NULL : routine_at(file, call.to.address);
+
+	outlook.is_blind = false;
+	if (called && !called->is_stub && !fold_of(finder, called)) {
+		outlook.start = offset_in(called, called->start);
+		outlook.size = called->end - called->start;
+	}
+	return outlook;
+}
+
+static void forget_path(struct tail_path *path)
+{
+	path->frames.count = path->callee_member = 0;
+	path->is_airtight = false;
 }
 
 const struct tail_path *tail_finder_run(struct tail_finder *finder,
@@ -403,31 +428,36 @@ const struct tail_path *tail_finder_run(struct tail_finder *finder,
 {
 	const struct code *from = &question->caller->code, *to = &question->callee->code;
 	struct routine_file *file = file_of(finder, from->image);
+	struct tail_path *path = &finder->path;
 	struct routine *goal = NULL;
+	struct transfer call;
 	uint64_t address, goal_address;
 
 	finder->question = question;
 	finder->goal_file = file_of(finder, to->image);
-	finder->path.frames.count = finder->nodes.count = finder->edges.count = 0;
-	finder->path.callee_member = 0;
-	finder->path.asked_for_images = finder->path.is_airtight = finder->has_loose_end = false;
-	if (!file || !image_address_of(from->image, from->offset, &address))
-		return &finder->path;
+	finder->nodes.count = finder->edges.count = 0;
+	finder->path.asked_for_images = finder->has_loose_end = false;
+	forget_path(path);
+	if (!file || !image_address_of(from->image, from->offset, &address) ||
+	    !routine_file_peek_call(file, address + 1, &call))
+		return path;
 	if (finder->goal_file && image_address_of(to->image, to->offset, &goal_address))
 		goal = routine_at(finder->goal_file, goal_address);
-	if (is_plain_call(finder, goal, file, address + 1))
-		return &finder->path;
 	struct routine *caller = routine_at(file, address);
-	const struct transfer *call = caller ? routine_call_before(caller, address + 1) : NULL;
 
-	if (!call)
-		return &finder->path;
+	if (!caller)
+		return path;
 	vec_push(&finder->nodes, (struct node){.routine = goal});
 	vec_push(&finder->nodes, (struct node){.routine = caller});
-	build_graph(finder, call);
-	if (find_route(finder)) {
+	build_graph(finder, &call);
+	if (find_route(finder))
 		follow_route(finder);
-		finder->path.is_airtight = is_airtight(finder);
-	}
-	return &finder->path;
+	/* Decoding the whole caller is dear, so it is left until there is something to prove. */
+	if (!path->frames.count && !path->callee_member)
+		return path;
+	if (routine_has_call(caller, &call))
+		path->is_airtight = is_airtight(finder);
+	else
+		forget_path(path);
+	return path;
 }

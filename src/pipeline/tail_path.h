@@ -37,6 +37,15 @@ struct tail_question {
 struct tail_finder *tail_finder_new(struct symbolizer *symbolizer);
 void tail_finder_free(struct tail_finder *finder);
 
+/* What a return address alone tells, which settles most calls. */
+struct call_outlook {
+	bool has_code;        /* otherwise there is no more to tell */
+	bool is_blind;        /* nothing is known of its target */
+	uint64_t start, size; /* offsets of the function that it calls directly, unless folded */
+};
+
+struct call_outlook tail_finder_look(struct tail_finder *finder, const struct place *caller);
+
 /* The result lasts until the next call. */
 const struct tail_path *tail_finder_run(struct tail_finder *finder,
 					const struct tail_question *question);

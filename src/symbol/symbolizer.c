@@ -116,6 +116,13 @@ static struct debug_info *open_debug_info(void *context)
 	return names->debug_info;
 }
 
+bool symbolizer_has_source(struct symbolizer *symbolizer, struct image *image)
+{
+	struct image_names *names = names_of(symbolizer, image);
+
+	return wants_source(names) && open_debug_info(names);
+}
+
 static const struct fold *fold_of(struct image_names *names, const struct image_symbol *symbol)
 {
 	if (!symbol->name || names->image->key.kind != IMAGE_FILE)

@@ -48,6 +48,9 @@ const struct fold *symbolizer_find_fold(struct symbolizer *symbolizer, struct im
 struct symbol_result symbolizer_lookup_member(struct symbolizer *symbolizer, struct image *image,
 					      uint64_t offset, uint32_t member);
 
+/* Whether the image has DWARF, and inlined frames or lines are wanted. */
+bool symbolizer_has_source(struct symbolizer *symbolizer, struct image *image);
+
 /* What DWARF says of a call or jump. All zeroes is nothing. */
 struct source_call {
 	const char *name; /* of its target, mangled if DWARF has that */

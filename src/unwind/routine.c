@@ -132,7 +132,7 @@ bool routine_is_fragment(const struct routine *routine)
 			     : has_frame_at(routine->file->module, routine->start);
 }
 
-static struct transfer transfer_of(struct routine *routine, const struct insn *insn, uint64_t at)
+static struct transfer transfer_of(struct routine_file *file, const struct insn *insn, uint64_t at)
 {
 	struct transfer transfer = {at, at + insn->length,
 				    .is_conditional = insn->flow == FLOW_BRANCH};
@@ -142,7 +142,7 @@ static struct transfer transfer_of(struct routine *routine, const struct insn *i
 	if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH)
 		transfer.to.address = target;
 	else if (insn->target &&
-		 linkage_read_slot(&routine->file->linkage, target, &held.name, &held.address))
+		 linkage_read_slot(&file->linkage, target, &held.name, &held.address))
 		transfer.to = held;
 	return transfer;
 }
@@ -185,7 +185,7 @@ static void read_code(struct routine *routine)
 		if (insn.flow == FLOW_CALL && insn.target > 0 && at + (uint64_t)insn.target < end)
 			add_unknown_exit(routine);
 		if (is_call || may_leave(routine, &insn, at)) {
-			struct transfer transfer = transfer_of(routine, &insn, at);
+			struct transfer transfer = transfer_of(routine->file, &insn, at);
 
 			vec_push(is_call ? &routine->calls : &routine->exits, transfer);
 		}
@@ -245,21 +245,24 @@ static int compare_end(const void *address, const void *call)
 	return COMPARE(*(const uint64_t *)address, ((const struct transfer *)call)->end);
 }
 
-const struct transfer *routine_call_before(struct routine *routine, uint64_t address)
+bool routine_has_call(struct routine *routine, const struct transfer *call)
 {
-	read_routine(routine);
-	if (!routine->calls.count)
-		return NULL;
-	return bsearch(&address, routine->calls.items, routine->calls.count,
-		       sizeof(*routine->calls.items), compare_end);
+	if (!routine_makes_calls(routine))
+		return false;
+	const struct transfer *found = bsearch(&call->end, routine->calls.items,
+					       routine->calls.count, sizeof(*call), compare_end);
+
+	return found && found->to.address == call->to.address && found->to.name == call->to.name;
 }
 
-uint64_t routine_file_peek_call(const struct routine_file *file, uint64_t address)
+bool routine_file_peek_call(struct routine_file *file, uint64_t address, struct transfer *call)
 {
 	struct machine_code code = module_code(file->module, address - 1);
-	struct insn call;
+	struct insn insn;
 
-	return code_call_before(&code, address, &call) && call.flow == FLOW_CALL
-		       ? address + (uint64_t)call.target
-		       : 0;
+	if (!code_call_before(&code, address, &insn))
+		return false;
+	insn.target += insn.length;
+	*call = transfer_of(file, &insn, address - insn.length);
+	return true;
 }

@@ -58,8 +58,8 @@ const transfer_list *routine_exits(struct routine *routine);
 
 bool routine_makes_calls(struct routine *routine);
 
-/* The call that ends at `address`, or NULL. Decoding from the start tells it from look-alikes. */
-const struct transfer *routine_call_before(struct routine *routine, uint64_t address);
+/* The call that the bytes before `address` seem to be. On x86 they may be other instructions'. */
+bool routine_file_peek_call(struct routine_file *file, uint64_t address, struct transfer *call);
 
-/* Where the bytes before `address` lead if they are a direct call, or 0. It decodes only those. */
-uint64_t routine_file_peek_call(const struct routine_file *file, uint64_t address);
+/* Whether decoding from the routine's start finds that call. */
+bool routine_has_call(struct routine *routine, const struct transfer *call);

@@ -2,13 +2,14 @@
 
 import platform
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from recording import build_case, forget_files, profile
+from recording import build_case, forget_files, profile, started
 from stepping import PPC64LE, Cpu, record_every_step
-from support import (PROGRAMS, compile_program, folded, need, need_perf_events, perf, samples,
-                     sonde)
+from support import (PROGRAMS, SONDE, compile_program, folded, need, need_perf_events, perf,
+                     samples, sonde)
 
 only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86_64 options")
 
@@ -83,6 +84,17 @@ def test_without_dwarf_and_without_the_files():
     sonde("export", "--format", "perf.data", "-o", "copy.data")
     forget_files(program, "libtail.so")
     assert cases(folded()) == cases(folded("-i", "copy.data")) == WITHOUT_DWARF
+
+
+def test_a_call_that_turns_into_a_tail_call_late_in_the_recording():
+    need_perf_events()
+    program = build_case("tail_late.c", "-g0")
+    # From a pipe the reader gets each fact only with the first sample that needs it.
+    with started(SONDE, "record", "-q", "-e", "cpu-clock:u", "-o", "-", program,
+                 stdout=subprocess.PIPE) as recorder:
+        stacks = sonde("export", "--format", "folded", "-i", "-", stdin=recorder.stdout).stdout
+    assert ";main;jumper " in stacks and ";main;jumper;work " in stacks
+    assert ";main;work" not in stacks
 
 
 def test_a_restored_frame_is_at_its_jump_if_that_is_certain():

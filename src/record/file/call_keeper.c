@@ -71,7 +71,8 @@ void call_keeper_add_stack(struct call_keeper *keeper, struct places *places, ui
 	for (uint32_t i = 1; i < stack.count; i++) {
 		if (places_get(places, stack.places[i])->flags & PLACE_TAIL_CALL) {
 			count++;
-		} else if (count) {
+		} else if (count || places_get(places, stack.places[i - 1])->member) {
+			/* Without frames, it tells a reader that this call is worth a look. */
 			add_tail_calls(keeper, places, &stack.places[i - count - 1], count);
 			count = 0;
 		}
