@@ -15,6 +15,9 @@
 #include "base/map.h"
 
 enum {
+	/* Zeroes behind a file end a string or a record whose own end was overwritten. */
+	MARGIN = 64 << 10,
+
 	PROBES = 8,
 	PROBE_SIZE = 256,
 	REWRITTEN_HEADER = 128, /* a recorder fills it in when it has appended its last record */
@@ -22,7 +25,7 @@ enum {
 
 struct mapping {
 	uint8_t *data;
-	size_t size, reserved;
+	size_t size;
 	struct stat status;
 	uint64_t probes; /* a hash of a few pieces, for when the status does not tell */
 	char *path, *shown_path;
@@ -176,31 +179,31 @@ static void mapping_free(struct mapping *mapping)
 	free(mapping);
 }
 
-/* A page of zeroes behind the file ends a string whose own end was overwritten. */
-static void *map_with_margin(int fd, size_t size, size_t reserved)
+static void *map_over(void *address, int fd, size_t size)
 {
-	void *data = mmap(NULL, reserved, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return mmap(address, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0);
+}
 
-	if (data == MAP_FAILED ||
-	    mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == data)
+static void *map_with_margin(int fd, size_t size)
+{
+	void *data = mmap(NULL, size + MARGIN, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (data == MAP_FAILED || map_over(data, fd, size) == data)
 		return data;
-	munmap(data, reserved);
+	munmap(data, size + MARGIN);
 	return MAP_FAILED;
 }
 
 static struct mapping *map_locked(int fd, size_t size, const void *address)
 {
 	struct mapping *old = address ? map_get(&guard.mappings, (uintptr_t)address) : NULL;
-	size_t reserved = old ? old->reserved : size + (guard.tolerates ? getpagesize() : 0);
-	void *data = old ? mmap(old->data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0)
-		     : reserved > size ? map_with_margin(fd, size, reserved)
-				       : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	void *data = old ? map_over(old->data, fd, size) : map_with_margin(fd, size);
 
 	if (data == MAP_FAILED)
 		return NULL;
 	struct mapping *mapping = NEW(struct mapping);
 
-	*mapping = (struct mapping){data, size, reserved, .is_tolerated = guard.tolerates};
+	*mapping = (struct mapping){data, size, .is_tolerated = guard.tolerates};
 	describe(mapping, fd);
 	map_slot(&guard.mappings, (uintptr_t)data)->pointer = mapping;
 	if (old)
@@ -229,7 +232,7 @@ void mapping_guard_unmap(const void *address)
 		give_up(mapping);
 	map_remove(&guard.mappings, (uintptr_t)address);
 	pthread_mutex_unlock(&guard.lock);
-	munmap(mapping->data, mapping->reserved);
+	munmap(mapping->data, mapping->size + MARGIN);
 	mapping_free(mapping);
 }
 

@@ -171,6 +171,9 @@ static bool check_paths(const struct reading *reading, struct error *err)
 
 	vec_each(path, &reading->paths)
 		from_standard_input += streq(*path, "-");
+	if (reading->paths.count > SESSION_MOST_FILES)
+		return error_set(err, "at most %d files can be read at once; read them in groups",
+				 SESSION_MOST_FILES);
 	if (from_standard_input > 1)
 		return error_usage(err, "standard input can be read only once");
 	return reading->paths.count < 2 || !filter_has_relative_times(&reading->filter) ||

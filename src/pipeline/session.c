@@ -135,6 +135,8 @@ bool session_add_file(struct session *session, const char *path, struct error *e
 
 bool session_add_twin(struct session *session)
 {
+	if ((session->twins.count + 2) * session->streams.count > SESSION_MOST_FILES)
+		return false;
 	struct session *twin = session_new(&session->options);
 	struct error ignored;
 

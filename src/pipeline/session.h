@@ -86,6 +86,9 @@ struct session {
 
 #define ALL_KINDS NO_ID
 
+/* Open at once, with those of its twins. Each takes two of a process's usual 65,530 mappings. */
+enum { SESSION_MOST_FILES = 25000 };
+
 struct resolved_event {
 	const struct event *event;
 	struct stream *stream;

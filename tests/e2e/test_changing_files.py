@@ -96,9 +96,10 @@ def test_the_browser_gives_the_terminal_back():
 def build_large_library(name):
     """Too large for the recorder to copy to memory."""
     Path("more.c").write_text(
-        "const char padding[33 << 20] = {1};"
-        f"void {name}_rest(unsigned long n) {{ while (n--) __asm__ volatile(\"\"); }}")
-    return build_twin(name, "-shared", "-fPIC", "more.c")
+        f'void {name}_rest(unsigned long n) {{ while (n--) __asm__ volatile(""); }}')
+    library = build_twin(name, "-shared", "-fPIC", "more.c")
+    os.truncate(library, 33 << 20)
+    return library
 
 
 @pytest.mark.parametrize("other", [(), ("new",)], ids=["truncated", "overwritten"])

@@ -6,7 +6,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from support import SONDE, folded, need, need_perf_events, perf, run
+from support import SONDE, folded, need, need_perf_events, perf, run, sonde
 from tracedat import TraceDat
 from twins import build_twin, record
 
@@ -41,6 +41,10 @@ def test_more_files_than_descriptors():
                 *["perf.data"] * 1000).stdout.splitlines()
     assert {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)} == \
         {stack: 1000 * count for stack, count in folded(*arguments[3:]).items()}
+
+
+def test_too_many_files_are_refused_at_once():
+    assert "at most 25000 files" in sonde("report", *["x"] * 25001, status=1).stderr
 
 
 def test_parts_keep_the_names_that_only_one_of_them_carries():
