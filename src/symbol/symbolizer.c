@@ -107,9 +107,10 @@ static struct debug_info *open_debug_info(void *context)
 {
 	struct image_names *names = context;
 
-	if (!names->sought_debug_info && image_is_intact(names->image) &&
-	    (wants_source(names) ||
-	     (names->detail & SYMBOL_FOLDS && is_cheap_to_open(names->image))))
+	if (!image_is_intact(names->image))
+		return NULL;
+	if (!names->sought_debug_info && (wants_source(names) || (names->detail & SYMBOL_FOLDS &&
+								  is_cheap_to_open(names->image))))
 		names->debug_info =
 			debug_info_open(names->image, names->namer, names->detail & SYMBOL_LINES);
 	names->sought_debug_info = true;
@@ -174,8 +175,7 @@ static void find_subject(struct image_names *names, uint64_t offset, uint32_t me
 	if (member != ANY_MEMBER)
 		subject->fold = fold_of(names, &subject->symbol);
 	if (!wants_source(names) || (subject->fold && !fold_symbol(subject->fold, member)) ||
-	    !image_address_of(names->image, offset, &subject->address) ||
-	    !image_is_intact(names->image))
+	    !image_address_of(names->image, offset, &subject->address))
 		return;
 	uint64_t start = subject->address - (offset - subject->symbol.start);
 
