@@ -147,9 +147,10 @@ def test_a_failed_mapping_is_named():
 
 def test_a_lack_of_descriptors_is_named():
     build_twin("old")
-    record("-N", "./old")
-    errors = limited("-n 4", "export", "--format", "folded", "-j1", "-o", "out").stderr
-    assert "/old could not be read (Too many open files)" in errors
+    piped = record("-N", "-o", "-", "./old", text=False).stdout
+    # The pipe holds the last descriptor to the end.
+    errors = limited("-n 4", "report", "-j1", "-", input=piped, text=False).stderr
+    assert b"/old could not be read (Too many open files)" in errors
 
 
 @contextmanager
