@@ -22,6 +22,12 @@ struct known_place {
 	bool needs_facts; /* only they can say so, and one may come with any later sample */
 };
 
+/* Two places that are neighbours in a stack, or would be but for a mark of missing frames. */
+struct pair {
+	uint32_t caller, callee;
+	bool is_over_mark;
+};
+
 struct link {
 	uint32_t id;
 	bool depends_on_scope; /* the answers are in `scoped_links` */
@@ -210,19 +216,41 @@ static struct link *make_link(struct calls *calls, const struct tail_path *path)
 	return link;
 }
 
-/* The files tell more than a recorder could, unless one of them is gone. */
-static struct link *work_out(struct calls *calls, uint32_t caller, uint32_t callee)
+static bool may_tell_more(struct calls *calls, struct image *image, uint64_t offset)
 {
-	struct tail_question question = {places_get(calls->places, caller),
-					 places_get(calls->places, callee), list_images, calls};
+	return image->key.kind == IMAGE_FILE &&
+	       (!is_settled(calls, image) ||
+		symbolizer_find_fold(places_symbolizer(calls->places), image, offset));
+}
+
+/* A recording does not say which folded function ran, or what DWARF shows on the way. */
+static bool files_may_tell_more(struct calls *calls, const struct code *callee)
+{
+	vec_each(frame, &calls->carried.frames)
+		if (may_tell_more(calls, frame->image, frame->offset))
+			return true;
+	return may_tell_more(calls, callee->image, callee->offset);
+}
+
+/* The files tell at least what a recorder could, unless one of them is gone. */
+static struct link *work_out(struct calls *calls, struct pair pair)
+{
+	struct tail_question question = {places_get(calls->places, pair.caller),
+					 places_get(calls->places, pair.callee), list_images,
+					 calls};
 	const struct code *function =
-		(const void *)intern_key(&calls->functions, function_at(calls, callee) - 1).data;
-	const struct tail_path *found = tail_finder_run(calls->finder, &question);
+		(const void *)intern_key(&calls->functions, function_at(calls, pair.callee) - 1)
+			.data;
 	struct tail_path *carried = &calls->carried;
+	const struct tail_path *found = carried;
 
 	carried->frames.count = 0;
 	carried->asked_for_images = false;
-	tail_facts_find(&question, function, carried);
+	bool is_carried = tail_facts_find(&question, function, carried);
+
+	if (!is_settled(calls, question.caller->code.image) ||
+	    (is_carried && (pair.is_over_mark || files_may_tell_more(calls, function))))
+		found = tail_finder_run(calls->finder, &question);
 	struct link *link =
 		make_link(calls, carried->frames.count > found->frames.count ? carried : found);
 
@@ -230,14 +258,14 @@ static struct link *work_out(struct calls *calls, uint32_t caller, uint32_t call
 	return link;
 }
 
-static const struct link *find_link(struct calls *calls, uint32_t caller, uint32_t callee,
-				    uint32_t function)
+static const struct link *find_link(struct calls *calls, struct pair pair, uint32_t function)
 {
-	union map_value *slot = map_slot(&calls->links, map_key_pair(caller, function));
+	union map_value *slot = map_slot(
+		&calls->links, map_key_pair(pair.caller, function << 1 | pair.is_over_mark));
 	bool is_new = !slot->pointer;
 
 	if (is_new) {
-		struct link *link = slot->pointer = work_out(calls, caller, callee);
+		struct link *link = slot->pointer = work_out(calls, pair);
 
 		link->id = (uint32_t)calls->links.count;
 	}
@@ -247,7 +275,7 @@ static const struct link *find_link(struct calls *calls, uint32_t caller, uint32
 		return first;
 	slot = map_slot(&calls->scoped_links, map_key_pair(first->id, find_scope(calls)));
 	if (!slot->pointer)
-		slot->pointer = is_new ? first : work_out(calls, caller, callee);
+		slot->pointer = is_new ? first : work_out(calls, pair);
 	return slot->pointer;
 }
 
@@ -283,34 +311,35 @@ static uint32_t as_member(struct calls *calls, uint32_t id, uint32_t member)
 	return places_add(calls->places, &place);
 }
 
-static const struct link *find_addition(struct calls *calls, uint32_t caller, uint32_t callee)
+static const struct link *find_addition(struct calls *calls, struct pair pair)
 {
-	uint32_t function = function_at(calls, callee);
+	uint32_t function = function_at(calls, pair.callee);
 
-	if (calls->known.items[caller].plain_callee == function)
+	if (calls->known.items[pair.caller].plain_callee == function)
 		return NULL;
-	const struct link *link = find_link(calls, caller, callee, function);
+	const struct link *link = find_link(calls, pair, function);
 
 	if (link->count || link->callee_member)
 		return link;
 	if (!link->depends_on_scope)
-		calls->known.items[caller].plain_callee = function;
+		calls->known.items[pair.caller].plain_callee = function;
 	return NULL;
 }
 
 /* NULL if there is nothing to add. */
-static inline const struct link *link_between(struct calls *calls, uint32_t caller, uint32_t callee)
+static inline const struct link *link_between(struct calls *calls, struct pair pair)
 {
-	const struct known_place *site = know(calls, caller);
+	const struct known_place *site = know(calls, pair.caller);
 
 	if (!site->has_call &&
 	    !(site->needs_facts && image_may_have_facts(site->image, site->offset + 1)))
 		return NULL;
-	const struct known_place *to = know(calls, callee), *from = &calls->known.items[caller];
+	const struct known_place *to = know(calls, pair.callee),
+				 *from = &calls->known.items[pair.caller];
 
 	if (LIKELY(to->image == from->image && to->offset - from->called_start < from->called_size))
 		return NULL;
-	return to->image ? find_addition(calls, caller, callee) : NULL;
+	return to->image ? find_addition(calls, pair) : NULL;
 }
 
 static void push(struct calls *calls, uint32_t place, uint64_t ip)
@@ -336,9 +365,10 @@ static void turn_around(struct calls *calls)
 static const struct link *link_over_mark(struct calls *calls, uint32_t caller,
 					 const uint32_t *places, uint32_t mark)
 {
-	const struct link *link = mark && know(calls, places[mark])->is_missing
-					  ? link_between(calls, caller, places[mark - 1])
-					  : NULL;
+	const struct link *link =
+		mark && know(calls, places[mark])->is_missing
+			? link_between(calls, (struct pair){caller, places[mark - 1], true})
+			: NULL;
 
 	return link && link->is_airtight ? link : NULL;
 }
@@ -348,7 +378,9 @@ static uint32_t skip_plain_calls(struct calls *calls, struct addressed_stack sta
 {
 	uint32_t left = stack.count ? stack.count - 1 : 0;
 
-	while (left && !link_between(calls, stack.places[left], stack.places[left - 1]) &&
+	while (left &&
+	       !link_between(calls,
+			     (struct pair){stack.places[left], stack.places[left - 1], false}) &&
 	       !link_over_mark(calls, stack.places[left], stack.places, left - 1))
 		left--;
 	return left;
@@ -368,7 +400,8 @@ struct addressed_stack calls_complete(struct calls *calls, const struct space *s
 		push(calls, stack.places[i], stack.ips[i]);
 	for (uint32_t i = left; i--;) {
 		uint32_t caller = *vec_last(&calls->place_ids);
-		const struct link *link = link_between(calls, caller, stack.places[i]);
+		const struct link *link =
+			link_between(calls, (struct pair){caller, stack.places[i], false});
 
 		if (!link && (link = link_over_mark(calls, caller, stack.places, i)))
 			i--;

@@ -74,7 +74,7 @@ static bool read_frames(const struct tail_question *question, struct cursor *in,
 	return true;
 }
 
-void tail_facts_find(const struct tail_question *question, const struct code *callee,
+bool tail_facts_find(const struct tail_question *question, const struct code *callee,
 		     struct tail_path *path)
 {
 	struct image *caller = question->caller->code.image;
@@ -89,7 +89,8 @@ void tail_facts_find(const struct tail_question *question, const struct code *ca
 		    cursor_uleb128(&in) != callee->offset)
 			continue;
 		if (read_frames(question, &in, path))
-			return;
+			return true;
 		path->frames.count = 0;
 	}
+	return false;
 }

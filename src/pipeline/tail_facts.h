@@ -10,6 +10,6 @@ struct code tail_callee_of(struct places *places, const struct code *code);
 /* `run` is a part of a stack: a frame, the `count` restored ones below it, and their caller. */
 void tail_facts_encode(struct buf *out, struct places *places, const uint32_t *run, uint32_t count);
 
-/* Fills `path`, which is empty, if the recording has frames for this question. */
-void tail_facts_find(const struct tail_question *question, const struct code *callee,
+/* Fills `path`, which is empty, if the recording has an answer to this question. */
+bool tail_facts_find(const struct tail_question *question, const struct code *callee,
 		     struct tail_path *path);
