@@ -162,8 +162,7 @@ static uint32_t node_of(struct tail_finder *finder, struct routine *routine)
 	const struct routine *goal = finder->nodes.items[GOAL].routine;
 
 	/* No jump shows the way from a function to the handlers in its cold part. */
-	if (goal &&
-	    (routine == goal || (have_one_stem(routine, goal) && routine_is_fragment(goal))))
+	if (goal && (routine == goal || (have_one_stem(routine, goal) && goal->is_fragment)))
 		return GOAL;
 	for (uint32_t i = CALL + 1; i < finder->nodes.count; i++)
 		if (finder->nodes.items[i].routine == routine)
@@ -178,7 +177,7 @@ static uint32_t node_of(struct tail_finder *finder, struct routine *routine)
 static bool continues_function(const struct routine *next, const struct transfer *jump,
 			       uint64_t address)
 {
-	if (routine_is_fragment(next))
+	if (next->is_fragment)
 		return true;
 	return !next->name && !next->is_stub &&
 	       (jump->is_conditional || !routine_is_entered_at(next, address));
@@ -278,7 +277,7 @@ static bool pointer_may_lead_to_goal(const struct tail_finder *finder)
 	if (finder->goal_file &&
 	    (finder->goal_file->is_go || is_dynamic_linker(finder->goal_file->image)))
 		return false;
-	return !goal || (!goal->is_stub && !routine_is_fragment(goal));
+	return !goal || (!goal->is_stub && !goal->is_fragment);
 }
 
 /* The edges of one way from the call to the goal, last first. */

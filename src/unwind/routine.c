@@ -36,6 +36,7 @@ void routine_file_free(struct routine_file *file)
 		vec_free(&routine->exits);
 	}
 	map_free(&file->routines);
+	map_free(&file->found);
 	linkage_free(&file->linkage);
 	module_free(file->module);
 	arena_free(&file->arena);
@@ -80,7 +81,19 @@ static bool is_in_plt(const struct elf_file *file, uint64_t address)
 	return false;
 }
 
-struct routine *routine_at(struct routine_file *file, uint64_t address)
+/* Whether CFI says that the stack pointer is not where the caller left it. */
+static bool has_frame_at(struct module *module, uint64_t address)
+{
+	const struct arch *arch = module->arch;
+	struct cfi_entry entry;
+	struct cfi_row row;
+
+	return module_find_cfi(module, address, &entry) && cfi_row_at(&entry, address, &row) &&
+	       (row.cfa.how != CFI_IN_REGISTER || row.cfa.base != arch->sp ||
+		row.cfa.offset > (arch->has_link ? 0 : arch->word_size));
+}
+
+static struct routine *find_routine(struct routine_file *file, uint64_t address)
 {
 	struct image_symbol symbol;
 	struct cfi_entry entry;
@@ -101,6 +114,8 @@ struct routine *routine_at(struct routine_file *file, uint64_t address)
 			.name = symbol.name,
 			.is_stub = symbol.name ? is_stub_name(symbol.name)
 					       : is_in_plt(file->module->file, address),
+			.is_fragment = symbol.name ? clone_is_moved_part(symbol.name)
+						   : has_frame_at(file->module, symbol.start),
 		};
 
 		slot->pointer = arena_copy(&file->arena, &routine, sizeof(routine));
@@ -108,28 +123,21 @@ struct routine *routine_at(struct routine_file *file, uint64_t address)
 	return slot->pointer;
 }
 
+struct routine *routine_at(struct routine_file *file, uint64_t address)
+{
+	union map_value *known = map_find(&file->found, address);
+
+	if (!known) {
+		known = map_slot(&file->found, address);
+		known->pointer = find_routine(file, address);
+	}
+	return known->pointer;
+}
+
 bool routine_is_entered_at(const struct routine *routine, uint64_t address)
 {
 	return address == routine->start || (routine->file->module->arch == &arch_ppc64 &&
 					     address == routine->start + LOCAL_ENTRY);
-}
-
-/* Whether CFI says that the stack pointer is not where the caller left it. */
-static bool has_frame_at(struct module *module, uint64_t address)
-{
-	const struct arch *arch = module->arch;
-	struct cfi_entry entry;
-	struct cfi_row row;
-
-	return module_find_cfi(module, address, &entry) && cfi_row_at(&entry, address, &row) &&
-	       (row.cfa.how != CFI_IN_REGISTER || row.cfa.base != arch->sp ||
-		row.cfa.offset > (arch->has_link ? 0 : arch->word_size));
-}
-
-bool routine_is_fragment(const struct routine *routine)
-{
-	return routine->name ? clone_is_moved_part(routine->name)
-			     : has_frame_at(routine->file->module, routine->start);
 }
 
 static struct transfer transfer_of(struct routine_file *file, const struct insn *insn, uint64_t at)

@@ -26,6 +26,7 @@ struct routine {
 	uint64_t start, end;
 	const char *name; /* NULL without a symbol */
 	bool is_stub;     /* no function, but a way to one: a PLT entry, a veneer, a retpoline */
+	bool is_fragment; /* known to be only a part of a function, as its cold paths are */
 
 	bool is_read; /* the lists are filled */
 	transfer_list calls, exits;
@@ -37,6 +38,7 @@ struct routine_file {
 	struct module *module;
 	struct linkage linkage;
 	struct map routines; /* by start */
+	struct map found;    /* the same or NULL, by each address that was asked for */
 	struct arena arena;
 };
 
@@ -49,9 +51,6 @@ struct routine *routine_at(struct routine_file *file, uint64_t address);
 
 /* Whether a call or jump to `address` starts the routine anew. */
 bool routine_is_entered_at(const struct routine *routine, uint64_t address);
-
-/* Whether it is known to be only a part of a function, as its cold paths are. */
-bool routine_is_fragment(const struct routine *routine);
 
 /* They include each jump through a pointer that may leave. */
 const transfer_list *routine_exits(struct routine *routine);

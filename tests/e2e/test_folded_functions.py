@@ -5,6 +5,7 @@ import re
 import pytest
 from recording import forget_files, profile
 from support import PROGRAMS, compile_program, folded, need, need_perf_events, run, samples, sonde
+from symbol_tools import functions
 
 ALL = "a_wrong | b_right | c_wrong"
 STATICS = "static_a_wrong | static_b_right | static_c_wrong"
@@ -31,7 +32,7 @@ def cases(stacks):
 
 
 def below_main(stacks):
-    return {stack.split("main;")[-1] for stack, count in stacks.items() if count > 5}
+    return {stack.split("main;")[-1] for stack, count in stacks.items() if count > 5 and "main;" in stack}
 
 
 @pytest.mark.parametrize("compiler, linker", LINKERS)
@@ -64,6 +65,14 @@ def test_all_names_without_dwarf():
     assert (found["direct"], found["static"]) == (ALL, STATICS)
 
 
+def test_a_plt_stub_names_the_function_without_dwarf(tmp_path):
+    library = build("clang", "lld", "folded.c", "-g0", "-shared", "-fPIC",
+                    "-fno-semantic-interposition", "-Wl,-Bsymbolic")
+    (tmp_path / "user.c").write_text("void b_right(void); int main(void) { b_right(); return 0; }")
+    run("gcc", "user.c", library, "-o", "user")
+    assert below_main(profile("./user")) == {"b_right"}
+
+
 def test_any_of_the_names_selects_the_function():
     profile(build("clang", "lld", "folded.c", "-g0"))
     assert {stack.split(";")[-1] for stack in folded("--symbols", "c_wrong")} == {ALL}
@@ -94,5 +103,8 @@ def test_rust_merges_functions_by_itself(tmp_path):
         f"#[inline(never)] pub fn a_wrong() {spin}\n#[inline(never)] pub fn b_right() {spin}\n"
         "fn main() { if black_box(false) { a_wrong(); } b_right(); black_box(0); }\n")
     run(need("rustc"), "-O", "-g", "-Clink-dead-code", "twins.rs")
+    twins = [place for name, place in functions("twins").items()
+             if re.search("a_wrong|b_right", name)]
+    assert len(twins) == 2 and twins[0] == twins[1]
     stacks = profile("./twins")
     assert "twins::b_right" in max(stacks, key=stacks.get)

@@ -9,7 +9,8 @@ import pytest
 from recording import build_case, forget_files, profile, started
 from stepping import PPC64LE, Cpu, record_every_step
 from support import (PROGRAMS, SONDE, compile_program, folded, need, need_perf_events, perf,
-                     samples, sonde)
+                     run, samples, sonde)
+from symbol_tools import functions
 
 only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86_64 options")
 
@@ -110,13 +111,22 @@ def test_a_restored_frame_is_at_its_jump_if_that_is_certain():
     assert abs(int(second["ip"], 16) - int(work["ip"], 16)) < 4096
 
 
-def test_a_stripped_program_gets_no_frame_for_its_hot_part():
-    program = build("-fno-toplevel-reorder")
-    depths = {}
-    for name, flags in ("whole", []), ("stripped", ["-s"]):
-        profile(build("-g0", *flags))
-        depths[name] = {stack.count(";") for stack, n in folded().items() if n > 5}
-    assert depths["stripped"] == depths["whole"] and len(depths["whole"]) > 2, program
+def test_a_stripped_program_has_the_same_frames():
+    program = build("-g0", "-Wl,--build-id=none")
+    names = {f"stripped+{start:#x}": name for name, (start, _) in functions(program).items()}
+    run(need("strip"), program, "-o", "stripped")
+    stacks = [";".join(names.get(frame, frame) for frame in stack.split(";"))
+              for stack in profile("./stripped")]
+    assert cases(stacks) == WITHOUT_DWARF
+
+
+def test_the_lazy_binder_is_not_called_by_the_function_that_it_looks_for():
+    need_perf_events()
+    build_case("tail_library.c", "-shared", "-fPIC", output="libtail.so")
+    program = build_case("tail_unbound.c", "-Wl,-z,lazy", Path("libtail.so").absolute())
+    stacks = profile("env", "LD_BIND_NOT=1", program)
+    binding = [stack for stack in stacks if ";main;" in stack and "_dl_" in stack]
+    assert binding and not any("library_by_pointer" in stack for stack in binding)
 
 
 ARM64 = Cpu("aarch64", "qemu-aarch64", 8, {n: n for n in range(33)}, sp=31, pc=32)

@@ -28,3 +28,8 @@ void library_calls_back(void)
 	sink = 3;
 	second();
 }
+
+void library_by_pointer(void (*function)(void))
+{
+	function();
+}
