@@ -32,7 +32,8 @@ def cases(stacks):
 
 
 def below_main(stacks):
-    return {stack.split("main;")[-1] for stack, count in stacks.items() if count > 5 and "main;" in stack}
+    return {stack.split("main;")[-1] for stack, count in stacks.items()
+            if count > 5 and "main;" in stack}
 
 
 @pytest.mark.parametrize("compiler, linker", LINKERS)
