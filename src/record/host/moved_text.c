@@ -53,7 +53,7 @@ bool moved_text_identify(uint32_t pid, const struct mmap_event *neighbour,
 {
 	struct elf_file *file =
 		neighbour->inode && is_near(neighbour, memory) ? open_mapped(pid, neighbour) : NULL;
-	uint64_t offset;
+	uint64_t offset = 0;
 	bool is_text = false;
 
 	if (!file)
