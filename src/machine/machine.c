@@ -341,6 +341,19 @@ static struct code find_in(const struct space *space, uint64_t address)
 	};
 }
 
+/* The kernel does not tell when mremap moves or extends a JIT's memory. */
+static struct code find_unmapped(struct machine *machine, const struct process *process,
+				 struct code code)
+{
+	if (!code.name && process->jit_pid)
+		code.name = machine_find_mapped_name(machine, process, code.offset);
+	if (code.name) {
+		code.image = image_store_get(machine->options.images, &mapping_anonymous_key);
+		code.name_start = code.name->start;
+	}
+	return code;
+}
+
 struct code machine_find_code(struct machine *machine, struct process *process, uint64_t address)
 {
 	struct code code = find_in(process ? process->space : machine->kernel_space, address);
@@ -353,7 +366,7 @@ struct code machine_find_code(struct machine *machine, struct process *process, 
 		return code;
 	}
 	if (!code.image)
-		return code;
+		return find_unmapped(machine, process, code);
 	if (process->space->has_owner)
 		image_note_runner(code.image, process->space->owner);
 	if (!code.name && !code.image->key.build_id.size && code.image->key.kind != IMAGE_VDSO)

@@ -3,6 +3,8 @@
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 
+const struct image_key mapping_anonymous_key = {.kind = IMAGE_ANONYMOUS, .path = "[JIT]"};
+
 void build_id_index_free(struct build_id_index *index)
 {
 	intern_free(&index->paths);
@@ -104,7 +106,7 @@ bool mapping_image_key(const struct event *event, struct build_id_index *index,
 		if (index->recording->word_size == 8 && mmap->start >> 32 == 0)
 			key->path = "[vdso32]";
 	} else if (mapping_is_anonymous(mmap) && !recorded_build_id(index, mmap->path).size) {
-		*key = (struct image_key){.kind = IMAGE_ANONYMOUS, .path = "[JIT]"};
+		*key = mapping_anonymous_key;
 	}
 	if (!key->build_id.size && !is_file_stamp(key->inode_generation))
 		key->build_id = recorded_build_id(index, key->path);

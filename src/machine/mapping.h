@@ -20,6 +20,8 @@ void build_id_index_free(struct build_id_index *index);
 bool mapping_image_key(const struct event *event, struct build_id_index *index,
 		       struct image_key *key);
 
+extern const struct image_key mapping_anonymous_key;
+
 /* Whether it is plain memory, whatever its name. */
 bool mapping_is_anonymous(const struct mmap_event *mmap);
 

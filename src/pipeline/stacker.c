@@ -240,9 +240,16 @@ static bool find_region(const void *context, uint64_t address, struct code_regio
 	const struct stacker *stacker = context;
 	const struct range *range = range_map_find(&stacker->process->space->images, address);
 
-	if (range)
+	if (LIKELY(range)) {
 		*region = (struct code_region){range->start, range->end, range->bias, range->owner};
-	return range != NULL;
+		return true;
+	}
+	struct code code = machine_find_code(stacker->machine, stacker->process, address);
+
+	if (code.name)
+		*region = (struct code_region){code.name_start, code.name_start + code.name->size,
+					       0, code.image};
+	return code.name != NULL;
 }
 
 static bool find_function_start(const void *context, uint64_t address, uint64_t *start)

@@ -49,7 +49,7 @@ def assert_ambiguous():
     assert share(folded(), "[ambiguous: jit_first or jit_second]_[j]") > 0.9
 
 
-@pytest.mark.parametrize("memory", ["twice", "shared", "image"])
+@pytest.mark.parametrize("memory", ["twice", "shared", "image", "moved"])
 @pytest.mark.parametrize("tool, habit, mode", [
     (sonde, "map", "auto"), (sonde, "dump", "dwarf"), (sonde, "dump", "fp"), (perf, "map", "fp"),
     (perf, "dump", "fp")])

@@ -2,7 +2,8 @@
  * A JIT with the habits that its arguments name. It prints its pid, and then runs jit_first and
  * jit_second for as long each: main;run;jit_first. x86_64 only.
  *
- * Memory:    twice (a memfd, writable elsewhere), shared (a file), image (a private file)
+ * Memory:    twice (a memfd, writable elsewhere), shared (a file), image (a private file),
+ *            moved (by mremap)
  * Perf map:  map, with rewritten, renamed, unended (no last newline), or at_exit
  * Jitdump:   dump, with cycles, wall_clock (on a clock that it does not name), or at_exit
  * Code:      reused (one address for both), no_frame (rbp is spoilt; the dump says how to unwind)
@@ -186,6 +187,9 @@ int main(int count, char **arguments)
 		memcpy(code + 1, (unsigned char[]){0x48, 0x31, 0xed}, 3);
 	unsigned char *memory = make_memory();
 
+	if (has("moved"))
+		memory = mremap(memory, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+				(void *)0x70000000);
 	if (has("dump"))
 		open_dump();
 	run(memory + 64, "jit_first", 41);
