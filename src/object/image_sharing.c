@@ -115,7 +115,8 @@ static bool has_fact(const struct image_fact *latest, struct bytes data)
 	return latest;
 }
 
-static void merge_facts(struct carried_names *shared, const struct carried_names *own)
+static void merge_facts(struct image_store *owner, struct carried_names *shared,
+			const struct carried_names *own)
 {
 	VEC(struct bytes) latest_first = {0};
 
@@ -124,6 +125,7 @@ static void merge_facts(struct carried_names *shared, const struct carried_names
 		     fact = fact->earlier)
 			if (!has_fact(map_get(&shared->facts, entry->key), fact->data))
 				vec_push(&latest_first, fact->data);
+		map_slot(&owner->fact_offsets, entry->key);
 		while (latest_first.count)
 			carried_add_fact(shared, entry->key,
 					 latest_first.items[--latest_first.count]);
@@ -144,7 +146,7 @@ static bool merge(struct image *image, const struct carried_names *own)
 	if (agree) {
 		merge_table(shared, own, CARRIED_NAMES);
 		merge_table(shared, own, CARRIED_BOUNDS);
-		merge_facts(shared, own);
+		merge_facts(owner, shared, own);
 		if (!shared->fingerprint.whole)
 			shared->fingerprint.whole = own->fingerprint.whole;
 	}

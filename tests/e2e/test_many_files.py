@@ -55,6 +55,17 @@ def test_parts_keep_the_names_that_only_one_of_them_carries():
     assert len(parts) > 1 and Counter(folded("--weight", "samples", *parts)) == alone
 
 
+def test_a_later_file_keeps_the_tail_calls_that_only_it_carries():
+    run(need("gcc"), "-O2", "-xc", "-", "-o", "prog", input="""
+        #define KEEP __attribute__((noipa))
+        KEEP void work(void) { for (volatile int i = 0; i < 30000000; i++) {} }
+        KEEP void jumps(void) { work(); }
+        int main(int count, char **words) { count > 1 ? jumps() : work(); return 0; }""")
+    sonde("record", "-e", "cpu-clock:u", "-o", "first.data", "./prog")
+    sonde("record", "-e", "cpu-clock:u", "-o", "second.data", "./prog", "jump")
+    assert "main;jumps;work" in str(folded("first.data", "second.data"))
+
+
 def test_traces_of_one_boot_hold_their_kallsyms_once():
     kallsyms = "".join(f"{0xffffffff81000000 + 16 * i:x} T f{i}\n" for i in range(100_000))
     TraceDat(version=7, compression="zlib", kallsyms=kallsyms).write("trace.dat")

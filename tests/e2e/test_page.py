@@ -114,7 +114,7 @@ def test_a_real_profile_equals_the_text_report_and_tells_frames_apart(browser):
     report = sonde("report", "-g", "none", "-q", "--sort", "symbol", "-t", ",", *arguments).stdout
     expected = {name[4:]: [own.strip(), total.strip()] for total, own, name in
                 (line.split(",") for line in report.splitlines() if line and "0x" not in line)}
-    page.type("#search", "^[^0]")
+    page.type("#search", "^(?!.*0x)")
     shown = shares(page)
     assert "[cut]" in shown
     assert len(expected) > 10 and {name: shown[name] for name in expected} == expected
