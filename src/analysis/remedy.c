@@ -1,6 +1,8 @@
 #include "analysis/remedy.h"
 
 #include "analysis/spans/scope.h"
+#include "object/elf_file.h"
+#include "symbol/demangle.h"
 
 #define USE_G "record with sonde's -g"
 #define RAISE_LIMIT "raise kernel.perf_event_max_stack, and the event's max-stack if it has one"
@@ -132,23 +134,44 @@ static unsigned traits_at(const struct flaw *flaw, uint32_t index)
 }
 
 /* The outermost caller that keeps no frame pointer, or NULL. A leaf needs none. */
-static const struct image *find_frameless(const struct flaw *flaw)
+static const struct code *find_frameless(const struct flaw *flaw)
 {
 	for (uint32_t i = flaw->stack.count; i--;)
 		if ((place_at(flaw, i)->flags & PLACE_RETURN || flaw->stack.count == 1) &&
 		    traits_at(flaw, i) & CODE_LACKS_RECORD)
-			return place_at(flaw, i)->code.image;
+			return &place_at(flaw, i)->code;
 	return NULL;
+}
+
+static bool is_from_rustc(struct image *image)
+{
+	struct elf_file *file = image_file(image);
+	struct bytes comment = file ? elf_file_section_bytes(file, ".comment") : bytes_of("", 0);
+
+	return comment.size && memmem(comment.data, comment.size, "rustc ", strlen("rustc "));
+}
+
+static const char *frame_pointer_option(const struct code *code)
+{
+	struct image_symbol symbol;
+	bool is_named = image_find_symbol(code->image, code->offset, &symbol);
+
+	if (is_named ? looks_like_rust(symbol.name) : is_from_rustc(code->image))
+		return "rustc's -C force-frame-pointers=yes";
+	if (is_named && (looks_like_ocaml(symbol.name) || starts_with(symbol.name, "caml_")))
+		return "an OCaml that was configured with --enable-frame-pointers";
+	return "-fno-omit-frame-pointer";
 }
 
 /* Where a copy ends, only sonde's -g goes on, and only by frame pointers. */
 static void put_beyond_copy(const struct flaw *flaw)
 {
-	const struct image *frameless = find_frameless(flaw);
+	const struct code *frameless = find_frameless(flaw);
 	bool is_live = flaw->method == BY_LIVE_COPY;
 
 	if (frameless)
-		buf_printf(flaw->out, "; build %s with -fno-omit-frame-pointer", frameless->name);
+		buf_printf(flaw->out, "; build %s with %s", frameless->image->name,
+			   frame_pointer_option(frameless));
 	if (flaw->method == BY_STORED_COPY)
 		buf_puts(flaw->out, frameless ? ", and " USE_G : "; " USE_G);
 	else if (is_live && flaw->stack.count >= flaw->max_stack)

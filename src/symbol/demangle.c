@@ -52,6 +52,11 @@ static const char *find_rust_hash(const char *mangled)
 	return NULL;
 }
 
+bool looks_like_rust(const char *name)
+{
+	return starts_with(name, "_R") || (starts_with(name, "_ZN") && find_rust_hash(name));
+}
+
 /*
  * libiberty counts to any number of lifetimes that "FG" or "DG" announces. Spoiling each G before a
  * long number leaves the name valid only if those were letters of an identifier or a hash.

@@ -27,6 +27,9 @@ static inline bool demangle(struct buf *out, const char *mangled, enum demangle_
 /* A hash that is the same for all names that DEMANGLE_NAME may make the same; cheap to get. */
 uint64_t demangle_family(const char *mangled);
 
+/* Whether the name is mangled as rustc does it, in either way. */
+bool looks_like_rust(const char *name);
+
 /* Whether the name has the form that ocamlopt gives to a function. */
 bool looks_like_ocaml(const char *name);
 

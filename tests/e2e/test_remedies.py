@@ -11,7 +11,8 @@ from support import PROGRAMS, folded, need, need_perf_events, need_root, perf, r
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86_64 host")
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 ADVICE = {"-g": "sonde's -g", "flag": FRAME_POINTERS, "limit": "perf_event_max_stack",
-          "symfs": "--symfs", "tables": "-fasynchronous-unwind-tables"}
+          "symfs": "--symfs", "tables": "-fasynchronous-unwind-tables",
+          "rustc": "-C force-frame-pointers=yes", "ocaml": "--enable-frame-pointers"}
 
 
 def advice(end, *command, mode="auto", recorder=sonde, event="cpu-clock:u"):
@@ -64,6 +65,40 @@ def test_go_is_told_of_no_c_flag():
     run(need("go"), "build", "-o", "prog", PROGRAMS / "stack_switches.go")
     assert advice("other_stack", "./prog", "systemstack", mode="dwarf") == {"-g"}
     assert_mended("./prog", "systemstack")
+
+
+DEEP_RUST = """
+use std::hint::black_box;
+#[inline(never)]
+fn down(n: u64) {
+    let pad = black_box([n; 128]);
+    if n > 0 { down(n - 1) } else { for i in 0..200_000_000u64 { black_box(i); } }
+    black_box(&pad);
+}
+fn main() { down(black_box(80)) }
+"""
+DEEP_OCAML = """
+let rec down n =
+  if n > 0 then 1 + down (n - 1)
+  else (for i = 1 to 200_000_000 do ignore (Sys.opaque_identity i) done; 0)
+let () = ignore (down 5000)
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"], ["-Cstrip=symbols"]],
+                         ids=["legacy", "v0", "stripped"])
+def test_rust_is_told_of_its_own_flag(flags):
+    Path("prog.rs").write_text(DEEP_RUST)
+    run(need("rustc"), "-O", *flags, "prog.rs")
+    assert advice("stack_copy_exhausted", "./prog") == {"rustc"}
+    run("rustc", "-O", *flags, *ADVICE["rustc"].split(), "prog.rs")
+    assert_mended("./prog")
+
+
+def test_ocaml_is_told_of_no_c_flag():
+    Path("prog.ml").write_text(DEEP_OCAML)
+    run(need("ocamlopt"), "prog.ml", "-o", "prog")
+    assert advice("stack_copy_exhausted", "./prog") == {"ocaml", "limit"}
 
 
 def test_assembly_that_inherits_a_frame_pointer_is_cut_and_told_of_unwind_tables():
