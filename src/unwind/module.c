@@ -101,11 +101,13 @@ void module_free(struct module *module)
 
 		vec_free(&function->calls);
 		vec_free(&function->exits);
+		vec_free(&function->branches);
 		free(function);
 	}
 	map_free(&module->functions);
 	map_free(&module->named);
 	map_free(&module->reaches);
+	map_free(&module->owners);
 	map_free(&module->rules);
 	cfi_table_free(&module->eh_frame);
 	cfi_table_free(&module->debug_frame);
@@ -211,6 +213,8 @@ static void find_calls(const struct machine_code *code, struct function *functio
 			add_call(function, &insn, at, at + insn.length);
 		else if (insn.flow == FLOW_JUMP && done + (uint64_t)insn.target >= size)
 			vec_push(&function->exits, at + (uint64_t)insn.target);
+		else if (insn.flow == FLOW_BRANCH && done + (uint64_t)insn.target >= size)
+			vec_push(&function->branches, at + (uint64_t)insn.target);
 		function->jumps_indirectly |= insn.flow == FLOW_JUMP_INDIRECT;
 		done += insn.length;
 	}

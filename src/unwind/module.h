@@ -20,10 +20,10 @@ struct module {
 	struct cfi_table eh_frame, debug_frame;
 	bool tried_debug_frame;
 
-	struct map rules;     /* kept by rule.c */
-	struct map functions; /* by start address */
-	struct map named;     /* the same, by where a name that was asked for is stored */
-	struct map reaches;   /* kept by reach.c */
+	struct map rules;           /* kept by rule.c */
+	struct map functions;       /* by start address */
+	struct map named;           /* the same, by where a name that was asked for is stored */
+	struct map reaches, owners; /* kept by reach.c */
 };
 
 struct call_site {
@@ -38,7 +38,8 @@ struct function {
 	bool never_returns; /* it builds a frame and never takes it down */
 	bool jumps_indirectly;
 	VEC(struct call_site) calls;
-	VEC(uint64_t) exits; /* the targets of jumps that leave it */
+	VEC(uint64_t) exits;    /* the targets of jumps that leave it */
+	VEC(uint64_t) branches; /* and of conditional ones */
 };
 
 enum root_kind {

@@ -21,3 +21,10 @@ struct located_function {
  * just a pointer, a stub or a tail call.
  */
 bool reach_needs_frame(struct located_function caller, struct located_function callee);
+
+/*
+ * The function that called `callee` after a call went to `called`, all in one module. That is
+ * another than `called` only if it ends in jumps, and they leave no other that could have.
+ */
+const struct function *reach_find_caller(struct located_function called,
+					 const struct function *callee);

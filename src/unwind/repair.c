@@ -70,13 +70,18 @@ static void add_entry(struct repair *repair, struct entry entry)
 	repair->link = link_after(repair->trace->rule, repair->trace->arch);
 }
 
+static bool only_jumps(const struct function *function)
+{
+	return !function->calls.count && function->exits.count == 1 && !function->branches.count &&
+	       !function->jumps_indirectly;
+}
+
 /* The function at `target`, or the one that it leads to if it only jumps. */
 static const struct function *follow_jumps(struct module *module, uint64_t target)
 {
 	const struct function *called = module_function(module, target);
 
-	for (int i = 0;
-	     i < MAX_TAIL_CALLS && called && !called->calls.count && called->exits.count == 1; i++)
+	for (int i = 0; i < MAX_TAIL_CALLS && called && only_jumps(called); i++)
 		called = module_function(module, called->exits.items[0]);
 	return called;
 }
@@ -116,24 +121,6 @@ static const struct function *find_called(struct site *site, const struct functi
 											  : NULL;
 }
 
-/* If `called` does not call `callee` but ends in a jump to a function that does, that one. */
-static const struct function *prefer_tail_called(struct module *module,
-						 const struct function *called,
-						 const struct function *callee)
-{
-	uint64_t return_address;
-
-	if (called == callee || reach_count_calls(called, callee, &return_address))
-		return called;
-	vec_each(target, &called->exits) {
-		const struct function *next = module_function(module, *target);
-
-		if (next && next->has_record && reach_count_calls(next, callee, &return_address))
-			return next;
-	}
-	return called;
-}
-
 /*
  * Adds the function that the call before `entry` went to, if it is the one that the walk skipped,
  * and notes any other that is missing. Returns whether the code proves that `entry` leads to the
@@ -158,7 +145,7 @@ static bool restore_hidden(struct repair *repair, struct entry entry)
 
 	if (!called)
 		return false;
-	called = prefer_tail_called(site.module, called, callee);
+	called = reach_find_caller((struct located_function){site.module, called}, callee);
 	size_t calls = reach_count_calls(called, callee, &return_address);
 	bool is_proven = calls || called == callee;
 

@@ -27,6 +27,10 @@ def record_walk(way, recorder=perf):
     ("pointer", "main;outer;[missing];leaf"),
     ("second", "main;outer;calls_frameless;[missing];leaf"),
     ("twice", "main;outer;calls_twice;leaf"),
+    ("three_ways", "main;outer;[missing];leaf"),
+    ("jump_by_pointer", "main;outer;[missing];leaf"),
+    ("call_by_pointer", "main;outer;calls_by_pointer;leaf"),
+    ("one_way", "main;outer;jumps_one_way;runs;leaf"),
 ])
 def test_a_hidden_caller_is_restored_or_marked(way, chain):
     record_walk(way)

@@ -36,6 +36,63 @@ KEEP void by_pointer(void)
 	AFTER();
 }
 
+volatile int yes = 1, sink;
+
+#define CALLER(name)             \
+	KEEP void name(void)     \
+	{                        \
+		leaf();          \
+		sink = __LINE__; \
+	}
+
+CALLER(never_runs)
+CALLER(runs)
+CALLER(nor_this)
+
+void (*volatile to_leaf)(void) = leaf, (*volatile to_runs)(void) = runs;
+
+KEEP void jumps_three_ways(void)
+{
+	if (!yes)
+		never_runs();
+	else if (yes)
+		runs();
+	else
+		nor_this();
+}
+
+KEEP void jumps_by_pointer(void)
+{
+	if (yes)
+		to_runs();
+	else
+		never_runs();
+}
+
+KEEP void calls_by_pointer(void)
+{
+	if (!yes) {
+		never_runs();
+		return;
+	}
+	to_leaf();
+	AFTER();
+}
+
+KEEP void idle(void)
+{
+	sink = 0;
+}
+
+KEEP void jumps_one_way(void)
+{
+	idle();
+	if (yes)
+		runs();
+	else
+		idle();
+}
+
 KEEP void outer(const char *way)
 {
 	void (*volatile pointer)(void) = by_pointer;
@@ -44,6 +101,14 @@ KEEP void outer(const char *way)
 		pointer();
 	else if (!strcmp(way, "second"))
 		calls_frameless();
+	else if (!strcmp(way, "three_ways"))
+		jumps_three_ways();
+	else if (!strcmp(way, "jump_by_pointer"))
+		jumps_by_pointer();
+	else if (!strcmp(way, "call_by_pointer"))
+		calls_by_pointer();
+	else if (!strcmp(way, "one_way"))
+		jumps_one_way();
 	else
 		calls_twice();
 	AFTER();
