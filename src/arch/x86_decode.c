@@ -40,7 +40,7 @@ struct fields {
 	char operands;
 	unsigned extension; /* ModRM's middle field */
 	uint8_t reg;        /* the slot that this field names */
-	bool is_memory, is_rip_relative;
+	bool is_memory, is_rip_relative, has_no_base;
 	uint8_t rm; /* the other register, or the base; NO_SLOT if the address is more complex */
 	int64_t displacement, immediate;
 };
@@ -112,6 +112,7 @@ static void read_modrm(struct cursor *in, struct fields *fields)
 	}
 	bool has_base = mode != 0 || base != 5;
 
+	fields->has_no_base = !has_base && !fields->is_rip_relative;
 	fields->rm = has_base && !has_index ? slot_of(base, fields->rex & REX_B) : NO_SLOT;
 	if (mode == 1 || mode == 2 || !has_base)
 		fields->displacement = read_signed(in, mode == 1 ? 1 : 4);
@@ -172,6 +173,8 @@ static bool interpret_flow(const struct fields *fields, struct insn *insn)
 		insn->flow = FLOW_RETURN;
 	else if (opcode == 0xcc || opcode == 0xf4 || opcode == ESCAPED + 0x0b)
 		insn->flow = FLOW_TRAP;
+	insn->has_no_base = fields->has_no_base;
+	insn->absolute = (int32_t)fields->displacement;
 	return insn->flow != FLOW_NEXT;
 }
 

@@ -183,6 +183,13 @@ static bool continues_function(const struct routine *next, const struct transfer
 	       (jump->is_conditional || !routine_is_entered_at(next, address));
 }
 
+/* What an ifunc chooses may jump on, but the C library's choices go no further than the vdso. */
+static bool ifunc_may_reach_goal(const struct tail_finder *finder, const struct routine_file *file)
+{
+	return file == finder->goal_file || !file->is_libc ||
+	       finder->question->callee->code.image->key.kind == IMAGE_VDSO;
+}
+
 static void add_edge(struct tail_finder *finder, uint32_t from, struct transfer transfer)
 {
 	const struct routine *routine = finder->nodes.items[from].routine;
@@ -192,7 +199,7 @@ static void add_edge(struct tail_finder *finder, uint32_t from, struct transfer 
 	if (!to.name && !to.address) {
 		struct source_call call = ask_dwarf(finder, routine, &transfer, ANY_MEMBER);
 
-		if (call.is_no_tail_call && from != CALL)
+		if (call.is_no_tail_call && from != CALL && !transfer.may_lack_call_site)
 			return;
 		to = destination_in_source(routine->file, call);
 	}
@@ -202,7 +209,7 @@ static void add_edge(struct tail_finder *finder, uint32_t from, struct transfer 
 	if (to.name)
 		target = bind(finder, routine->file, to.name);
 	finder->has_loose_end |= target.reach != REACHES_ADDRESS;
-	if (target.reach == REACHES_ITS_FILE && target.file != finder->goal_file)
+	if (target.reach == REACHES_ITS_FILE && !ifunc_may_reach_goal(finder, target.file))
 		return;
 	struct routine *next =
 		target.reach == REACHES_ADDRESS ? routine_at(target.file, target.address) : NULL;

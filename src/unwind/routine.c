@@ -21,6 +21,7 @@ struct routine_file *routine_file_new(struct image *image)
 	file->module = module_new(image, arch);
 	file->image = image;
 	file->is_go = file->module->is_go;
+	file->is_libc = file->module->is_libc;
 	file->linkage = (struct linkage){.file = elf, .symbols = elf};
 	return file;
 }
@@ -143,7 +144,8 @@ bool routine_is_entered_at(const struct routine *routine, uint64_t address)
 static struct transfer transfer_of(struct routine_file *file, const struct insn *insn, uint64_t at)
 {
 	struct transfer transfer = {at, at + insn->length,
-				    .is_conditional = insn->flow == FLOW_BRANCH};
+				    .is_conditional = insn->flow == FLOW_BRANCH,
+				    .may_lack_call_site = insn->has_no_base};
 	uint64_t target = at + (uint64_t)insn->target;
 	struct destination held;
 
@@ -155,6 +157,19 @@ static struct transfer transfer_of(struct routine_file *file, const struct insn 
 	return transfer;
 }
 
+/* Code at a fixed address shows its table, and that of a switch leads into the routine. */
+static bool has_own_table(const struct routine *routine, const struct insn *jump)
+{
+	const struct elf_file *file = routine->file->module->file;
+
+	if (!jump->has_no_base)
+		return false;
+	struct cursor in = elf_file_cursor(file, elf_file_bytes_at(file, (uint64_t)jump->absolute));
+	uint64_t first = cursor_uint(&in, file->word_size);
+
+	return first > routine->start && first < routine->end;
+}
+
 static bool may_leave(const struct routine *routine, const struct insn *insn, uint64_t at)
 {
 	struct module *module = routine->file->module;
@@ -164,7 +179,8 @@ static bool may_leave(const struct routine *routine, const struct insn *insn, ui
 		       routine->end - routine->start;
 	/* A jump with the frame in place is a switch. On other CPUs clang's CFI omits epilogues. */
 	if (insn->flow == FLOW_JUMP_INDIRECT)
-		return module->arch != &arch_x86_64 || !has_frame_at(module, at);
+		return module->arch != &arch_x86_64 ||
+		       !(has_frame_at(module, at) || has_own_table(routine, insn));
 	return insn->is_jump;
 }
 

@@ -17,6 +17,7 @@ struct transfer {
 	uint64_t start, end; /* of the instruction */
 	struct destination to;
 	bool is_conditional;
+	bool may_lack_call_site; /* clang's DWARF has none for a jump without a base register */
 };
 
 typedef VEC(struct transfer) transfer_list;
@@ -34,7 +35,7 @@ struct routine {
 
 struct routine_file {
 	struct image *image;
-	bool is_go;
+	bool is_go, is_libc;
 	struct module *module;
 	struct linkage linkage;
 	struct map routines; /* by start */

@@ -20,6 +20,9 @@ TRUTH = {
     "one_way": "one_of_three;second;work",
     "pointer": "by_pointer;work",
     "maybe_pointer": "maybe_by_pointer;work",
+    "maybe_array": "maybe_by_array;work",
+    "maybe_own_pointer": "maybe_by_own_pointer;work",
+    "maybe_ifunc": "maybe_by_ifunc;library_work",
     "called_by_pointer": "work",
     "table": "by_table;second;work",
     "cycle": "ping;pong;work",
@@ -59,6 +62,14 @@ def cases(stacks):
     pytest.param("clang", "-mretpoline", marks=only_x86_64)])
 def test_every_shape(compiler, flags):
     assert cases(profile(build(*flags.split(), compiler=compiler))) == TRUTH
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_every_shape_at_a_fixed_address(compiler):
+    build(compiler=compiler)
+    program = build_case("tail_paths.c", "-fno-pie", "-no-pie", "-Wl,--no-as-needed",
+                         Path("libtail.so").absolute(), compiler=compiler)
+    assert cases(profile(program)) == TRUTH
 
 
 @only_x86_64

@@ -14,6 +14,7 @@
 volatile int yes = 1, no, sink;
 
 void library_entry(void);
+void library_middle(void);
 void library_calls_back(void);
 
 KEEP void work(void)
@@ -90,6 +91,26 @@ KEEP void maybe_by_pointer(void)
 		second();
 }
 
+void (*pointers[2])(void) = {work, work};
+__thread void (*own_pointer)(void) = work;
+
+/* clang describes neither jump if it has no base register, and yet claims to describe all. */
+KEEP void maybe_by_array(void)
+{
+	if (yes)
+		pointers[no]();
+	else
+		second();
+}
+
+KEEP void maybe_by_own_pointer(void)
+{
+	if (yes)
+		own_pointer();
+	else
+		second();
+}
+
 KEEP void by_table(int choice)
 {
 	switch (choice) {
@@ -152,8 +173,14 @@ KEEP void to_cold_part(void)
 
 void other_name(void) __attribute__((alias("work")));
 
+KEEP void to_library(void)
+{
+	library_middle();
+}
+
 #ifdef __code_model_large__
 #define chosen work
+#define chosen_for_library library_middle
 #else
 static void (*choose(void))(void)
 {
@@ -161,13 +188,32 @@ static void (*choose(void))(void)
 }
 
 void chosen(void) __attribute__((ifunc("choose")));
+
+static void (*choose_for_library(void))(void)
+{
+	return to_library;
+}
+
+void chosen_for_library(void) __attribute__((ifunc("choose_for_library")));
 #endif
+
+/* It goes through the ifunc, so library_entry does not run. */
+KEEP void maybe_by_ifunc(void)
+{
+	if (yes)
+		chosen_for_library();
+	else
+		library_entry();
+}
 
 CASE(chain, first())
 CASE(two_ways, either())
 CASE(one_way, one_of_three())
 CASE(pointer, by_pointer())
 CASE(maybe_pointer, maybe_by_pointer())
+CASE(maybe_array, maybe_by_array())
+CASE(maybe_own_pointer, maybe_by_own_pointer())
+CASE(maybe_ifunc, maybe_by_ifunc())
 CASE(called_by_pointer, pointer())
 CASE(table, by_table(yes))
 CASE(cycle, ping(5 * yes))
@@ -185,6 +231,9 @@ int main(void)
 	case_one_way();
 	case_pointer();
 	case_maybe_pointer();
+	case_maybe_array();
+	case_maybe_own_pointer();
+	case_maybe_ifunc();
 	case_called_by_pointer();
 	case_table();
 	case_cycle();
