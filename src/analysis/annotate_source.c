@@ -12,6 +12,7 @@ enum source_state {
 	SOURCE_USED,
 	SOURCE_MISSING,
 	SOURCE_FORBIDDEN,
+	SOURCE_UNMAPPED,
 	SOURCE_NEWER,
 	SOURCE_SHORTER,
 	SOURCE_STATE_COUNT
@@ -95,8 +96,10 @@ static struct source_file load(const struct source_files *sources, const char *p
 	struct source_file file = {.state = opening.was_denied ? SOURCE_FORBIDDEN : SOURCE_MISSING};
 
 	vec_free(&opening.users);
-	if (fd < 0 || !file_map(fd, &file.mapping))
+	if (fd < 0)
 		return file;
+	if (!file_map(fd, &file.mapping))
+		return (struct source_file){.state = SOURCE_UNMAPPED};
 	bool is_newer = !sources->search->trusts_newer && changed_at(fd) > built_at(sources->image);
 	struct cursor cursor = cursor_over(file.mapping, false);
 
@@ -132,6 +135,8 @@ void source_files_describe(const struct source_files *sources, string_list *note
 		[SOURCE_MISSING] = "not found; say where it is with --prefix and --prefix-strip",
 		[SOURCE_FORBIDDEN] =
 			"not shown, as you or the program's user may not read it; --prefix names a folder to read with your own rights",
+		[SOURCE_UNMAPPED] =
+			"there, but could not be mapped; ulimit -v and vm.max_map_count set limits",
 		[SOURCE_NEWER] = "newer than the build; --trust-source shows it all the same",
 		[SOURCE_SHORTER] = "another version, with fewer lines than the build had",
 	};

@@ -76,10 +76,23 @@ static int open_folder(bool create)
 	return folder;
 }
 
+static time_t last_use(const struct stat *status)
+{
+	return MAX(status->st_atime, status->st_mtime);
+}
+
+/* In its atime: to a run that has the entry mapped, a new mtime says it was overwritten. */
+static void note_use(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && last_use(&status) < time(NULL) - USE_TIME_STEP_SECONDS)
+		futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}});
+}
+
 int cache_open(const char *name)
 {
 	SCOPED_FD folder = open_folder(false);
-	struct stat status;
 
 	if (folder < 0) {
 		errno = errno == EMFILE || errno == ENFILE ? errno : ENOENT;
@@ -87,9 +100,8 @@ int cache_open(const char *name)
 	}
 	int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
-	if (fd >= 0 && fstat(fd, &status) == 0 &&
-	    status.st_mtime < time(NULL) - USE_TIME_STEP_SECONDS)
-		futimens(fd, NULL);
+	if (fd >= 0)
+		note_use(fd);
 	return fd;
 }
 
@@ -113,7 +125,7 @@ static void make_room(int folder, uint64_t wanted)
 		    !S_ISDIR(status.st_mode))
 			vec_push(&entries, (struct entry){xstrdup(item->d_name),
 							  (uint64_t)MAX(status.st_size, ENTRY_COST),
-							  status.st_mtime});
+							  last_use(&status)});
 	}
 	closedir(listing);
 	vec_sort(&entries, compare_newest_first);

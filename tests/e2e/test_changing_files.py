@@ -15,7 +15,7 @@ import pytest
 from recording import started
 from support import SONDE, compile_program, folded, info, need_perf_events, run, sonde
 from terminal import terminal
-from twins import build_twin, record, seen
+from twins import build_twin, record, seen, whole
 
 
 @pytest.fixture(autouse=True)
@@ -83,6 +83,26 @@ def test_growing_and_renaming_are_no_change():
     assert script_while(grow_and_rename, "-j1", *MANY)[:2] == (0, expected)
 
 
+def test_another_runs_use_of_a_cache_entry_is_no_change():
+    build_twin("old")
+    record("./old", 200)
+    os.remove("old")
+    entries = [path for path in Path().rglob("sonde/*.elf") if not path.is_symlink()]
+
+    def age():
+        for entry in entries:
+            os.utime(entry, (1, 1))
+
+    def age_and_use():
+        age()  # as if the first run had begun hours ago
+        assert seen() == whole("old")
+
+    age()
+    status, output, errors = script_while(age_and_use, *MANY)
+    assert status == 0 and "old_inner" in output, errors
+    assert any(entry.stat().st_atime > 1 for entry in entries), "the use is noted"
+
+
 def test_the_browser_gives_the_terminal_back():
     build_twin("old")
     record("./old")
@@ -143,6 +163,16 @@ def test_a_failed_mapping_is_named():
     os.truncate("perf.data", 1 << 32)
     assert re.search("cannot map perf.data.*: Cannot allocate memory",
                      limited("-v 1000000", "report", status=1).stderr)
+
+
+def test_a_source_that_cannot_be_mapped_is_not_called_missing():
+    build_twin("old")
+    record("-N", "./old")
+    with open("twin.c", "wb") as source:
+        source.truncate(1 << 32)
+    shown = limited("-v 1000000", "annotate", "--stdio", "-j1", "--prefix", ".", "--prefix-strip",
+                    "99", "old_work").stdout
+    assert "twin.c is there, but could not be mapped" in shown
 
 
 def test_a_lack_of_descriptors_is_named():
