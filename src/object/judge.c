@@ -147,13 +147,23 @@ const char *judge_debug_file_alone(const struct hunt *hunt, struct elf_file *fil
 	return problem ? problem : judge_origin(hunt, file, fd);
 }
 
+/* Packagers and symbol stores run dwz or compress, and leave the program's checksum as it was. */
+static bool may_be_repacked(struct elf_file *file)
+{
+	const struct elf_section *info = elf_file_section(file, ".debug_info");
+
+	return elf_file_section(file, ".gnu_debugaltlink") ||
+	       (info && elf_section_packing(file, info).codec != CODEC_NONE);
+}
+
 /* With a build id the checksum is a second opinion, worth its time only where twins may be. */
-static bool has_other_checksum(const struct hunt *hunt, const struct elf_file *file)
+static bool has_other_checksum(const struct hunt *hunt, struct elf_file *file)
 {
 	if (hunt->id->size &&
 	    (!hunt->has_debuglink || !file->lacks_code || hunt->clues->fingerprint.debug ||
 	     file->bytes.size > LARGEST_CHECKSUMMED || !file->path ||
-	     starts_with(file->path, DEBUG_FOLDER)))
+	     strstr(file->path, DEBUG_FOLDER "/") ||
+	     (may_be_repacked(file) && !twins_are_certain(hunt->program))))
 		return false;
 	return crc32_z(0, file->bytes.data, file->bytes.size) != hunt->debuglink_crc;
 }

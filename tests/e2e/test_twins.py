@@ -129,6 +129,18 @@ def test_a_stripped_program_takes_no_twins_debug_file():
     assert seen("--symfs", "root") == whole("old")
 
 
+@pytest.mark.parametrize("change, folder", [
+    ("--compress-debug-sections", "root"), ("--remove-section=.comment", "root/usr/lib/debug")])
+def test_a_debug_file_may_be_repacked_after_its_link_was_made(change, folder):
+    split_debug_file("old")
+    run("objcopy", "--add-gnu-debuglink=old.debug", "old.stripped", "app")
+    run("objcopy", change, "old.debug", "repacked")
+    os.remove("old.debug")
+    record("./app")
+    install("repacked", f"{folder}/.build-id/{ID[:2]}/{ID[2:]}.debug")
+    assert seen("--symfs", "root") == whole("old")
+
+
 def test_another_users_twin_names_nothing_of_ours():
     need_root()
     os.chown("new", 65534, 65534)
@@ -221,13 +233,29 @@ def test_files_of_perf_inject_are_not_replaced():
         assert (problem is None) == is_taken, problem
 
 
-def test_bazels_build_id_proves_nothing():
+def build_as_bazel(name):
     Path("note.s").write_text('.section .note.go.buildid,"a",@note\n.long 4, 8, 4\n'
                               '.ascii "Go\\0\\0redacted"\n.section .note.GNU-stack,""\n')
-    install(build_twin("old", "note.s"))
+    return build_twin(name, "note.s")
+
+
+def test_a_compressed_debug_file_from_bazel_needs_its_checksum():
+    for name in ("old", "new"):
+        build_as_bazel(name)
+        split_debug_file(name, "--compress-debug-sections")
+    run("objcopy", "--add-gnu-debuglink=old.debug", "old.stripped", "app")
+    os.rename("old.debug", "true.debug")
+    record("./app")
+    for debug_file, names in [("new.debug", set()), ("true.debug", whole("old"))]:
+        in_id_folder(debug_file)
+        assert seen("--symfs", "root") == names
+
+
+def test_bazels_build_id_proves_nothing():
+    install(build_as_bazel("old"))
     perf("record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "./app")
     assert seen() == whole("old")
-    install(build_twin("new", "note.s"))
+    install(build_as_bazel("new"))
     assert seen() == set()
     install("old", "root/app")
     assert seen("--symfs", "root") == whole("old")
