@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/ending.h"
 #include "base/file.h"
 #include "base/sink.h"
 #include "cli/command.h"
@@ -233,17 +234,20 @@ static bool print_interval(void *context, const struct counts *counts, const cha
 
 static bool run_hook(const char *script, struct error *err)
 {
+	char *argv[] = {(char[]){"sh"}, (char[]){"-c"}, (char *)script, NULL};
 	struct workload shell;
-	bool ok;
 
 	if (!script)
 		return true;
-	ok = workload_prepare(&shell,
-			      (char *[]){(char[]){"sh"}, (char[]){"-c"}, (char *)script, NULL},
-			      false, err) &&
-	     workload_start(&shell, err);
-	workload_poll(&shell, true);
-	return ok && (!shell.status || error_set(err, "'%s' ended with %d", script, shell.status));
+	ending_hold();
+	if (!workload_prepare(&shell, argv, false, err) || !workload_start(&shell, err))
+		return false;
+	if (workload_await(&shell))
+		return !shell.status || error_set(err, "'%s' ended with %d", script, shell.status);
+	struct workload_end end = workload_finish(&shell);
+
+	command_end_say(&end, true);
+	return error_set(err, "'%s' was interrupted", script);
 }
 
 /* Standard error may be where a program reads the counts. */

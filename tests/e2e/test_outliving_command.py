@@ -62,3 +62,21 @@ def test_what_runs_on(script, warning):
     assert is_running(pid)
     os.kill(pid, signal.SIGKILL)
     assert (status, said) == (0, warning.format(pid))
+
+
+@pytest.mark.parametrize("hook", ["--pre", "--post"])
+def test_a_hook_of_stat_is_ended_too(hook):
+    with started(SONDE, "stat", hook, "echo $$ >pid; exec sleep 1000", "true",
+                 stderr=subprocess.PIPE) as process:
+        pid = pid_in("pid")
+        process.terminate()
+        assert process.wait(20) == 1 and not is_running(pid)
+        assert "sleep 1000' was interrupted" in process.stderr.read()
+
+
+def test_stats_last_hook_tidies_up_after_an_interrupted_run():
+    with started(SONDE, "stat", "--post", "sleep 0.1; echo >tidy", "sh", "-c",
+                 "echo $$ >pid; exec sleep 1000", stderr=subprocess.DEVNULL) as process:
+        pid_in("pid")
+        process.terminate()
+        assert process.wait(20) == 0 and os.path.exists("tidy")

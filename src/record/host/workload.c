@@ -92,6 +92,23 @@ bool workload_poll(struct workload *workload, bool wait)
 	return workload->ended;
 }
 
+bool workload_await(struct workload *workload)
+{
+	sigset_t signals;
+	siginfo_t info;
+
+	ending_signals(&signals);
+	sigaddset(&signals, SIGCHLD);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	while (!workload_poll(workload, false)) {
+		if (sigwaitinfo(&signals, &info) > 0 && info.si_signo != SIGCHLD) {
+			ending_note(info.si_signo, info.si_code);
+			return false;
+		}
+	}
+	return true;
+}
+
 static bool wait_at_most(struct workload *workload, uint64_t ns)
 {
 	uint64_t deadline = clock_now_ns() + ns;

@@ -40,6 +40,9 @@ bool workload_has_ended(const struct workload *workload);
 /* Whether it has ended. With `wait`, blocks until it has or a signal handler runs. */
 bool workload_poll(struct workload *workload, bool wait);
 
+/* Waits for its end. False if a signal asks sonde to end first; an earlier one does not count. */
+bool workload_await(struct workload *workload);
+
 /*
  * If it still runs it is sent SIGTERM, as are then the processes that it leaves behind, and they
  * get a little time. After Ctrl-C it first gets a second. One that was never started does not run.
