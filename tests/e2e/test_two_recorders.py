@@ -98,6 +98,15 @@ def test_another_program_takes_the_name(flags, displace):
     assert is_the_firsts(re.search(r"perf\.data\.\d{16}", process.said)[0])
 
 
+@pytest.mark.parametrize("source, target, place", [("in/perf.data", "kept", "kept"),
+                                                   ("in", "out", "out/perf.data")])
+def test_a_recording_stays_where_it_was_moved_to(source, target, place):
+    os.mkdir("in")
+    said = sonde("record", *FAULTS, "-o", "in/perf.data", "sh", "-c",
+                 f"until [ -e in/perf.data ]; do sleep 0.01; done; mv {source} {target}").stderr
+    assert f"to {Path(place).resolve()} " in said and is_the_firsts(place)
+
+
 def test_only_its_own_parts_are_removed():
     with first_recorder("--switch-output", "--switch-max-files", "1") as process:
         process.send_signal(signal.SIGUSR2)

@@ -105,9 +105,10 @@ static bool give_dated_name(struct archive *archive, struct error *err)
 static bool give_name(struct archive *archive, bool is_dated, struct error *err)
 {
 	bool is_displaced = !is_dated && output_file_is_displaced(&archive->file);
+	bool needs_date = is_dated || (is_displaced && !output_file_follow(&archive->file));
 
-	if (!(is_dated || is_displaced ? give_dated_name(archive, err)
-				       : output_file_publish(&archive->file, err)))
+	if (!(needs_date ? give_dated_name(archive, err)
+			 : output_file_publish(&archive->file, err)))
 		return false;
 	if (is_displaced)
 		snprintf(archive->outcome.refuge, sizeof(archive->outcome.refuge), "%s",

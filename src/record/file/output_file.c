@@ -157,6 +157,18 @@ static char *present_path(const struct output_file *file)
 									       : NULL;
 }
 
+bool output_file_follow(struct output_file *file)
+{
+	SCOPED_FREE char *old = xasprintf("%s.old", file->path);
+	char *path = is_at(file, old) ? NULL : present_path(file);
+
+	if (!path)
+		return false;
+	free(file->path);
+	file->path = path;
+	return true;
+}
+
 static char *dated_path(const char *path, uint64_t hundredths)
 {
 	time_t seconds = (time_t)(hundredths / 100);

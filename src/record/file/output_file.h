@@ -27,6 +27,9 @@ void output_file_publish_if_free(struct output_file *file);
 /* Whether it was published, and another program has since moved or removed it. */
 bool output_file_is_displaced(const struct output_file *file);
 
+/* Adopts the name that it was moved to. False if it has none, or NAME.old, which will not last. */
+bool output_file_follow(struct output_file *file);
+
 /* Names it NAME.YYYYmmddHHMMSScc, as perf does, wherever it is now; even if it was removed. */
 bool output_file_publish_dated(struct output_file *file, struct error *err);
 
