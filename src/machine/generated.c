@@ -1,5 +1,6 @@
 /* Gives generated code its names: at their times where those are known, and else from perf maps. */
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "jit/files.h"
@@ -15,8 +16,10 @@ enum { MOST_NAMES_SPARED = 64 };
 
 void machine_announce(struct machine *machine, int32_t pid, const struct jit_function *function)
 {
-	name_queue_add(&machine->announced, function->used_from, pid,
-		       code_name_new(&machine->arena, function));
+	struct code_name *name = code_name_new(&machine->arena, function);
+
+	name->pid = pid;
+	name_queue_add(&machine->announced, function->used_from, pid, name);
 	machine->announced_bytes += sizeof(struct code_name) + function->name.size +
 				    function->lines.size + function->eh_frame.size;
 }
@@ -32,9 +35,19 @@ void machine_listen(struct machine *machine, machine_listener_fn *listener, void
 	machine->listener_context = context;
 }
 
-/* The name takes what has none, and once it is in force, what has an older one. */
-static void place_name(range_map *names, struct code_name *name, bool is_in_force)
+/* A recorder dates a map's names up to a tick late, and stores those of a child as its own. */
+bool machine_was_never_inherited(const struct machine *machine, const struct process *process,
+				 const struct code_name *name)
 {
+	return name->pid && name->pid != process->pid && name->since > process->born &&
+	       (name->is_timed || !machine->options.is_live);
+}
+
+/* The name takes what has none, and once it is in force, what has an older one. */
+static void place_name(struct machine *machine, struct process *process, struct code_name *name,
+		       bool is_in_force)
+{
+	range_map *names = &machine_edit_space(machine, process)->names;
 	struct range rest = code_name_range(name);
 	uint64_t at = rest.start;
 
@@ -46,9 +59,11 @@ static void place_name(range_map *names, struct code_name *name, bool is_in_forc
 			return;
 		}
 		struct range before = {rest.start, old->start, rest.bias, name};
+		const struct code_name *other = old->owner;
 
 		at = old->end;
-		if (is_in_force && ((const struct code_name *)old->owner)->since <= name->since)
+		if ((is_in_force && other->since <= name->since) ||
+		    machine_was_never_inherited(machine, process, other))
 			continue;
 		range_map_set(names, before);
 		rest.start = at;
@@ -68,7 +83,7 @@ void machine_advance(struct machine *machine, uint64_t time)
 			continue;
 		if (is_in_force && machine->listener)
 			machine->listener(machine->listener_context, process, due.name);
-		place_name(&machine_edit_space(machine, process)->names, due.name, is_in_force);
+		place_name(machine, process, due.name, is_in_force);
 	}
 }
 
@@ -112,22 +127,34 @@ static void take_dumped(void *context, const struct jit_function *dumped)
 		jit_map_add(&jit_maps_of(&reading->machine->jit_maps, pid)->first, &function);
 }
 
+/* Each JIT in a process has its own, and may map it more than once. */
+static bool is_new_dump(struct machine *machine, const struct process *process, int fd)
+{
+	uint32_t known = intern_count(&machine->read_dumps);
+	struct stat status;
+
+	if (fstat(fd, &status) != 0)
+		return false;
+	const uint64_t key[] = {(uint32_t)process->pid, process->born, status.st_dev,
+				status.st_ino};
+
+	return intern_add(&machine->read_dumps, key, sizeof(key)) == known;
+}
+
 void machine_read_jitdump(struct machine *machine, struct process *process,
 			  const struct mmap_event *mmap)
 {
 	const struct machine_options *options = &machine->options;
-	bool is_new = !process->has_jitdump;
 
 	process->has_jitdump = true;
-	if (!is_new || !options->jit_root || options->recording->by_sonde ||
-	    !options->recording->events.count)
+	if (!options->jit_root || options->recording->by_sonde || !options->recording->events.count)
 		return;
 	struct dump_reading reading = {machine, .process = process};
 	SCOPED_FD root = open_folder(options->jit_root, "/");
 	SCOPED_FD fd = jit_open_dump(root, mmap->path, *options->jit_root ? 0 : mmap->inode,
 				     options->recording_users);
 
-	if (fd >= 0)
+	if (fd >= 0 && is_new_dump(machine, process, fd))
 		jitdump_follow(&reading.dump, fd, take_dumped, &reading);
 	jitdump_free(&reading.dump);
 }

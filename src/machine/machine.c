@@ -43,6 +43,7 @@ void machine_free(struct machine *machine)
 	build_id_index_free(&machine->build_ids);
 	vec_free(&machine->announced.heap);
 	jit_maps_free(&machine->jit_maps);
+	intern_free(&machine->read_dumps);
 	arena_free(&machine->arena);
 	free(machine);
 }
@@ -209,7 +210,7 @@ static struct image *map_in_process(struct machine *machine, const struct event 
 	if (is_dump)
 		machine_read_jitdump(machine, process, mmap);
 	if (!process->jit_pid &&
-	    (is_dump || image->key.kind == IMAGE_ANONYMOUS || starts_with(mmap->path, "/memfd:")))
+	    (is_dump || image->key.kind == IMAGE_ANONYMOUS || mapping_is_memory(mmap)))
 		process->jit_pid = process->pid;
 	struct space *space = machine_edit_space(machine, process);
 	bool is_new_ground = !range_map_overlaps(&space->images, range);
@@ -313,6 +314,11 @@ struct image *machine_apply(struct machine *machine, const struct event *event)
 	return NULL;
 }
 
+const struct process *machine_find_process(const struct machine *machine, int32_t pid)
+{
+	return map_get(&machine->processes, (uint32_t)pid);
+}
+
 struct image *machine_kernel(struct machine *machine)
 {
 	if (!machine->kernel) {
@@ -365,6 +371,8 @@ struct code machine_find_code(struct machine *machine, struct process *process, 
 			code.image = machine_kernel(machine);
 		return code;
 	}
+	if (code.name && machine_was_never_inherited(machine, process, code.name))
+		code.name = NULL;
 	if (!code.image)
 		return find_unmapped(machine, process, code);
 	if (process->space->has_owner)
@@ -402,8 +410,10 @@ static void *move_code_name(void *context, void *owner)
 
 	if (name && !moved->pointer) {
 		struct jit_function function = code_name_function(name);
+		struct code_name *copy = code_name_new(&move->machine->arena, &function);
 
-		moved->pointer = code_name_new(&move->machine->arena, &function);
+		copy->pid = name->pid;
+		moved->pointer = copy;
 	}
 	return moved->pointer;
 }

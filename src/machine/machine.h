@@ -73,6 +73,9 @@ void machine_listen(struct machine *machine, machine_listener_fn *listener, void
 /* Made up if it is new. It lasts until the next event is applied. */
 struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid);
 
+/* NULL if it is not known. */
+const struct process *machine_find_process(const struct machine *machine, int32_t pid);
+
 struct image *machine_kernel(struct machine *machine);
 const struct space *machine_kernel_space(const struct machine *machine);
 

@@ -22,6 +22,7 @@ struct machine {
 
 	struct name_queue announced;
 	struct jit_maps jit_maps;
+	struct intern read_dumps;
 	machine_listener_fn *listener;
 	void *listener_context;
 	size_t announced_bytes;
@@ -38,6 +39,10 @@ static inline struct space *machine_edit_space(struct machine *machine, struct p
 /* Reads the jitdump that an mmap event names, unless the recording carries what it said. */
 void machine_read_jitdump(struct machine *machine, struct process *process,
 			  const struct mmap_event *mmap);
+
+/* Whether a fork copied the name ahead of its time: an ancestor made that code only afterwards. */
+bool machine_was_never_inherited(const struct machine *machine, const struct process *process,
+				 const struct code_name *name);
 
 /* The name that a perf map gives an address, or NULL. */
 const struct code_name *machine_find_mapped_name(struct machine *machine,

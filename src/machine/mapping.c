@@ -48,7 +48,7 @@ static bool is_anonymous_path(const char *path)
  */
 bool mapping_is_anonymous(const struct mmap_event *mmap)
 {
-	return is_anonymous_path(mmap->path) || (mmap->shared && !mmap->build_id.size);
+	return !mmap->build_id.size && (mmap->shared || is_anonymous_path(mmap->path));
 }
 
 bool mapping_is_memory(const struct mmap_event *mmap)

@@ -15,6 +15,7 @@ struct code_name {
 	uint64_t since;
 	struct bytes lines, eh_frame;
 	uint64_t eh_frame_offset;
+	int32_t pid; /* whose JIT announced it, or 0 */
 	bool is_timed;
 	bool ambiguous; /* several functions were here, and nothing says when */
 };

@@ -276,9 +276,12 @@ static bool find_generated(const void *context, uint64_t address, struct generat
 	if (code.name)
 		*cfi = (struct generated_cfi){code.name->eh_frame,
 					      code.name->start + code.name->eh_frame_offset};
-	/* A jitdump may tell of a function long after it has run. */
+	/* A JIT may tell of a function long after it has run. A reader has all of a map by now. */
+	bool may_tell =
+		stacker->process->has_jitdump || (stacker->is_live && stacker->process->jit_pid);
+
 	return code.name || code.image->key.kind == IMAGE_ANONYMOUS ||
-	       (stacker->process->has_jitdump && mapping_may_be_generated(code.image));
+	       (may_tell && mapping_may_be_generated(code.image));
 }
 
 static size_t read_memory(const void *context, uint64_t address, void *to, size_t size)

@@ -5,6 +5,7 @@ import platform
 import re
 import struct
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -62,11 +63,36 @@ def test_code_in_any_memory(jit, memory, tool, habit, mode):
 @pytest.mark.parametrize("habits", [
     "map rewritten", "map rewritten reused", "map renamed", "map unended", "map unended reused",
     "map at_exit", "dump at_exit", "dump at_exit reused", "dump cycles at_exit reused",
-    "dump wall_clock reused", "dump image at_exit"])
+    "dump wall_clock reused", "dump image at_exit", "map copied at_exit", "map forks at_exit",
+    "dump forks at_exit"])
 def test_each_way_of_telling(jit, habits):
     jit(*habits.split())
     forget_files(*Path().glob("jit-*.dump"))
     assert_halves()
+
+
+@pytest.mark.parametrize("tool", [sonde, perf])
+def test_two_jits_in_one_process(jit, tool):
+    jit("dump", "two_dumps", "at_exit", tool=tool)
+    assert_halves()
+
+
+def test_a_child_has_no_code_that_its_parent_made_after_the_fork(jit):
+    jit("dump", "parted", tool=perf, flags=("-k", "1"))
+    assert_halves()
+
+
+def test_a_program_in_a_memfd_is_no_generated_code_whatever_its_name():
+    need_perf_events()
+    Path("hot.c").write_text("""#include <time.h>
+        int main(void) { while (clock() < 300000) for (volatile int i = 0; i < 999999; i++); }""")
+    run(need("gcc"), "-Wl,--build-id", "hot.c", "-o", "hot")
+    sonde("record", *EVENT, sys.executable, "-c", """if True:
+        import os
+        fd = os.memfd_create("jit-module")
+        os.write(fd, open("hot", "rb").read())
+        os.execve(fd, ["hot"], {})""")
+    assert share(folded(), "main") > 0.5
 
 
 def test_a_late_map_with_an_address_used_twice_says_so(jit):

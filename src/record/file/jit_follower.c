@@ -75,7 +75,7 @@ static void stop_following(struct jit_follower *follower, size_t index)
 	uint32_t pid = followed->request.pid;
 
 	jit_process_free(followed->process);
-	free(followed->request.dump_path);
+	jit_request_free(&followed->request);
 	*followed = follower->running.items[--follower->running.count];
 	map_slot(&follower->by_pid, followed->request.pid)->number = index;
 	map_remove(&follower->by_pid, pid);
@@ -94,15 +94,15 @@ static void look_at_all(struct jit_follower *follower, enum jit_look look)
 				jit_process_new(&follower->clock, keep_finding, follower);
 		struct jit_process *process = followed->process;
 
-		followed->request.dump_path = NULL;
+		followed->request = (struct jit_request){request.pid, .from = request.from};
 		pthread_mutex_unlock(&follower->lock);
 		bool is_alive = jit_process_look(process, &request, look);
 
-		free(request.dump_path);
+		jit_request_free(&request);
 		pthread_mutex_lock(&follower->lock);
 		if (is_alive)
 			i++;
-		else if (!follower->running.items[i].request.dump_path)
+		else if (!follower->running.items[i].request.dumps.count)
 			stop_following(follower, i);
 	}
 }
@@ -194,16 +194,15 @@ void jit_follower_note_mapping(struct jit_follower *follower, uint32_t pid,
 	if (!mmap->executable)
 		return;
 	if (!jitdump_is_path(mmap->path)) {
-		if (mapping_is_anonymous(mmap))
+		if (mapping_is_memory(mmap))
 			follow_process(follower, pid, time);
 		return;
 	}
 	pthread_mutex_lock(&follower->lock);
 	struct jit_request *request = request_for(follower, pid, time, true);
 
-	free(request->dump_path);
-	request->dump_path = xstrdup(mmap->path);
-	request->dump = *mmap;
+	vec_push(&request->dumps,
+		 (struct mapped_dump){xstrdup(mmap->path), mmap->start, mmap->size, mmap->inode});
 	pthread_mutex_unlock(&follower->lock);
 }
 

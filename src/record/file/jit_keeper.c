@@ -16,6 +16,7 @@ struct kept_process {
 
 struct jit_keeper {
 	struct writer *writer;
+	const struct machine *machine;
 	struct intern written; /* struct written_name */
 	struct map processes;  /* by pid */
 	size_t nameless_count;
@@ -61,6 +62,24 @@ static void write_function(struct jit_keeper *keeper, int32_t pid, const struct 
 	writer_put_jit_function(keeper->writer, &event);
 }
 
+/* False if it is not new, or there is no room. */
+static bool add_nameless(struct jit_keeper *keeper, int32_t pid, uint64_t address)
+{
+	if (keeper->nameless_count == MOST_NAMELESS)
+		return false;
+	union map_value *slot = map_slot(&keeper->processes, (uint32_t)pid);
+
+	if (!slot->pointer)
+		slot->pointer = NEW(struct kept_process);
+	struct kept_process *process = slot->pointer;
+
+	if (range_map_find(&process->nameless, address))
+		return false;
+	range_map_set(&process->nameless, (struct range){address, address + 1, 0, process});
+	keeper->nameless_count++;
+	return true;
+}
+
 void jit_keeper_add(struct jit_keeper *keeper, const struct event *sample, uint64_t address,
 		    const struct code_name *name)
 {
@@ -73,18 +92,13 @@ void jit_keeper_add(struct jit_keeper *keeper, const struct event *sample, uint6
 			write_function(keeper, sample->pid, name, sample->time);
 		return;
 	}
-	if (keeper->nameless_count == MOST_NAMELESS)
+	if (!add_nameless(keeper, sample->pid, address))
 		return;
-	union map_value *slot = map_slot(&keeper->processes, (uint32_t)sample->pid);
+	const struct process *process = machine_find_process(keeper->machine, sample->pid);
 
-	if (!slot->pointer)
-		slot->pointer = NEW(struct kept_process);
-	struct kept_process *process = slot->pointer;
-
-	if (range_map_find(&process->nameless, address))
-		return;
-	range_map_set(&process->nameless, (struct range){address, address + 1, 0, process});
-	keeper->nameless_count++;
+	/* The code may be an ancestor's, who has yet to tell of it. */
+	if (process && process->jit_pid)
+		add_nameless(keeper, process->jit_pid, address);
 }
 
 static bool overlaps(const range_map *map, const struct code_name *name)
@@ -93,7 +107,7 @@ static bool overlaps(const range_map *map, const struct code_name *name)
 				  (struct range){name->start, .end = name->start + name->size});
 }
 
-void jit_keeper_hear(void *context, const struct process *process, const struct code_name *name)
+static void hear(void *context, const struct process *process, const struct code_name *name)
 {
 	struct jit_keeper *keeper = context;
 	struct kept_process *kept = map_get(&keeper->processes, (uint32_t)process->pid);
@@ -109,6 +123,12 @@ void jit_keeper_hear(void *context, const struct process *process, const struct 
 	/* Samples may have got the name that this one had already replaced. */
 	else if (name->since <= keeper->latest_use && overlaps(&process->space->names, name))
 		write_function(keeper, process->pid, name, name->since);
+}
+
+void jit_keeper_listen(struct jit_keeper *keeper, struct machine *machine)
+{
+	keeper->machine = machine;
+	machine_listen(machine, hear, keeper);
 }
 
 void jit_keeper_finish_file(struct jit_keeper *keeper, struct writer *to)

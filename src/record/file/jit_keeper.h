@@ -17,8 +17,8 @@ void jit_keeper_restart(struct jit_keeper *keeper, struct writer *writer);
 void jit_keeper_add(struct jit_keeper *keeper, const struct event *sample, uint64_t address,
 		    const struct code_name *name);
 
-/* A machine_listener_fn for a keeper. */
-void jit_keeper_hear(void *context, const struct process *process, const struct code_name *name);
+/* Call it before the first sample: the machine tells of the names that come late. */
+void jit_keeper_listen(struct jit_keeper *keeper, struct machine *machine);
 
 /* Writes the late names that have no time. */
 void jit_keeper_finish_file(struct jit_keeper *keeper, struct writer *to);

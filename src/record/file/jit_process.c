@@ -12,12 +12,20 @@
 #include "jit/perf_map.h"
 #include "record/host/host.h"
 
+enum { MOST_DUMPS = 16 }; /* that are open for one process */
+
 static const user_list no_others;
 
 struct followed_file {
 	int fd;
 	uint64_t looked;  /* when it was last seen to hold no more, or not to be there */
 	uint64_t changed; /* the date of the latest function without one of its own */
+};
+
+struct followed_dump {
+	struct followed_file file;
+	uint64_t inode;
+	struct jitdump dump;
 };
 
 struct jit_process {
@@ -30,10 +38,23 @@ struct jit_process {
 	int proc_fd, tmp_fd;
 	struct process_facts facts;
 
-	struct followed_file map_file, dump_file;
+	struct followed_file map_file;
 	struct perf_map map;
-	struct jitdump dump;
+	VEC(struct followed_dump) dumps; /* each JIT in it has its own */
 };
+
+void jit_request_free(struct jit_request *request)
+{
+	vec_each(dump, &request->dumps)
+		free(dump->path);
+	vec_free(&request->dumps);
+}
+
+static void close_dump(struct followed_dump *dump)
+{
+	close_fd(&dump->file.fd);
+	jitdump_free(&dump->dump);
+}
 
 struct jit_clock jit_clock_start(clockid_t id)
 {
@@ -46,7 +67,7 @@ struct jit_process *jit_process_new(const struct jit_clock *clock, jit_finding_f
 	struct jit_process *process = NEW(struct jit_process);
 
 	*process = (struct jit_process){clock, report, .context = context};
-	process->proc_fd = process->tmp_fd = process->map_file.fd = process->dump_file.fd = -1;
+	process->proc_fd = process->tmp_fd = process->map_file.fd = -1;
 	return process;
 }
 
@@ -57,9 +78,10 @@ void jit_process_free(struct jit_process *process)
 	close_fd(&process->proc_fd);
 	close_fd(&process->tmp_fd);
 	close_fd(&process->map_file.fd);
-	close_fd(&process->dump_file.fd);
 	perf_map_free(&process->map);
-	jitdump_free(&process->dump);
+	vec_each(dump, &process->dumps)
+		close_dump(dump);
+	vec_free(&process->dumps);
 	free(process);
 }
 
@@ -105,26 +127,43 @@ static void open_map(struct jit_process *process, bool is_alive, uint64_t now)
 		file->looked = now;
 }
 
-static int open_dump_below(int folder, const char *root, const struct jit_request *request)
+static int open_dump_below(int folder, const char *root, const struct mapped_dump *mapped)
 {
 	SCOPED_FD fd = openat(folder, root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	return jit_open_dump(fd, request->dump_path, request->dump.inode, &no_others);
+	return jit_open_dump(fd, mapped->path, mapped->inode, &no_others);
 }
 
 /* The first way needs privileges, and also finds a file that has lost its name. */
-static int open_dump(const struct jit_process *process, const struct jit_request *request)
+static int open_dump(const struct jit_process *process, const struct mapped_dump *mapped)
 {
-	SCOPED_FREE char *mapping = xasprintf("map_files/%" PRIx64 "-%" PRIx64, request->dump.start,
-					      request->dump.start + request->dump.size);
+	SCOPED_FREE char *mapping = xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapped->start,
+					      mapped->start + mapped->size);
 	int fd = rights_open(&no_others, process->proc_fd, mapping, 0);
 	struct stat status;
 
-	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == request->dump.inode)
+	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == mapped->inode)
 		return fd;
 	close_fd(&fd);
-	fd = open_dump_below(process->proc_fd, "root", request);
-	return fd >= 0 ? fd : open_dump_below(AT_FDCWD, "/", request);
+	fd = open_dump_below(process->proc_fd, "root", mapped);
+	return fd >= 0 ? fd : open_dump_below(AT_FDCWD, "/", mapped);
+}
+
+/* One that is mapped again may have been written anew, so it is read from its start. */
+static void follow_dump(struct jit_process *process, const struct mapped_dump *mapped)
+{
+	struct followed_dump *place = NULL;
+
+	vec_each(dump, &process->dumps)
+		if (dump->inode == mapped->inode)
+			place = dump;
+	if (!place && process->dumps.count < MOST_DUMPS)
+		vec_push(&process->dumps, (struct followed_dump){.file.fd = -1});
+	if (!place)
+		place = vec_last(&process->dumps);
+	close_dump(place);
+	*place = (struct followed_dump){{open_dump(process, mapped), .looked = process->from},
+					.inode = mapped->inode};
 }
 
 /* One look at one file. */
@@ -132,6 +171,7 @@ struct reading {
 	struct jit_process *process;
 	struct followed_file *file;
 	struct jit_clock now;
+	const struct jitdump *dump; /* NULL for a map */
 	bool is_dated;
 };
 
@@ -185,7 +225,7 @@ static uint64_t time_in_dump(const struct reading *reading, uint64_t time)
 	const struct jit_process *process = reading->process;
 	clockid_t clock = reading->now.id;
 
-	if (process->dump.counts_cycles)
+	if (reading->dump->counts_cycles)
 		time = time_of_counter(reading, time);
 	else if (time > clock_now_ns())
 		return TIME_UNKNOWN;
@@ -213,18 +253,18 @@ static void take_dumped(void *context, const struct jit_function *dumped)
 
 static void read_files(struct jit_process *process, struct jit_clock now, bool is_last)
 {
-	struct followed_file *dump = &process->dump_file, *map = &process->map_file;
+	struct followed_file *map = &process->map_file;
 
 	if (map->fd >= 0) {
 		perf_map_follow(&process->map, map->fd, is_last, take_undated,
-				&(struct reading){process, map, now, false});
+				&(struct reading){process, map, .now = now});
 		if (!perf_map_has_more(&process->map))
 			map->looked = now.ns;
 	}
-	if (dump->fd >= 0) {
-		jitdump_follow(&process->dump, dump->fd, take_dumped,
-			       &(struct reading){process, dump, now, false});
-		dump->looked = now.ns;
+	vec_each(dump, &process->dumps) {
+		jitdump_follow(&dump->dump, dump->file.fd, take_dumped,
+			       &(struct reading){process, &dump->file, now, .dump = &dump->dump});
+		dump->file.looked = now.ns;
 	}
 }
 
@@ -237,12 +277,8 @@ bool jit_process_look(struct jit_process *process, const struct jit_request *req
 		meet(process, (int32_t)request->pid);
 	if (request->from > process->from)
 		begin_program(process, request->from);
-	if (request->dump_path) {
-		close_fd(&process->dump_file.fd);
-		jitdump_free(&process->dump);
-		process->dump_file = (struct followed_file){open_dump(process, request),
-							    .looked = process->from};
-	}
+	vec_each(mapped, &request->dumps)
+		follow_dump(process, mapped);
 	struct jit_clock now = jit_clock_start(process->clock->id);
 
 	if (look != JIT_LOOK_QUICK || is_first) {

@@ -1,9 +1,9 @@
-/* Reads what one running process has added to its perf map and its jitdump, and dates it. */
+/* Reads what one running process has added to its perf map and its jitdumps, and dates it. */
 #pragma once
 
 #include <time.h>
 
-#include "event/event.h"
+#include "base/vec.h"
 #include "event/jit_function.h"
 
 /* The events' clock, and one moment on it and on the CPU's time-stamp counter. */
@@ -14,12 +14,18 @@ struct jit_clock {
 
 struct jit_clock jit_clock_start(clockid_t id);
 
+struct mapped_dump {
+	char *path;
+	uint64_t start, size, inode;
+};
+
 struct jit_request {
 	uint32_t pid;
-	uint64_t from;          /* a later time than before says that it runs a new program */
-	char *dump_path;        /* NULL unless it has mapped a jitdump since the previous look */
-	struct mmap_event dump; /* without its path */
+	uint64_t from; /* a later time than before says that it runs a new program */
+	VEC(struct mapped_dump) dumps; /* that it has mapped since the previous look */
 };
+
+void jit_request_free(struct jit_request *request);
 
 enum jit_look {
 	JIT_LOOK_QUICK,    /* only at the files that are open */

@@ -322,7 +322,7 @@ void name_keeper_add_sample(struct name_keeper *keeper, const struct resolved_ev
 
 void name_keeper_listen(struct name_keeper *keeper, struct machine *machine)
 {
-	machine_listen(machine, jit_keeper_hear, keeper->jit);
+	jit_keeper_listen(keeper->jit, machine);
 }
 
 void name_keeper_write_late_names(struct name_keeper *keeper, struct writer *to)

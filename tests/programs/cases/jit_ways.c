@@ -3,11 +3,13 @@
  * jit_second for as long each: main;run;jit_first. x86_64 only.
  *
  * Memory:    twice (a memfd, writable elsewhere), shared (a file), image (a private file),
- *            moved (by mremap)
+ *            moved (by mremap), copied (a private memfd)
  * Perf map:  map, with rewritten, renamed, unended (no last newline), or at_exit
- * Jitdump:   dump, with cycles, wall_clock (on a clock that it does not name), or at_exit
+ * Jitdump:   dump, with cycles, wall_clock (on a clock that it does not name), at_exit, or
+ *            two_dumps (one for each function)
  * Code:      reused (one address for both), no_frame (rbp is spoilt; the dump says how to unwind)
- * Process:   stays (until its input ends)
+ * Process:   stays (until its input ends), forks (children run the code), or parted (a child makes
+ *            and runs it, while its parent makes other code in the same places)
  */
 #include <fcntl.h>
 #include <stdbool.h>
@@ -16,6 +18,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -45,8 +49,8 @@ static void check(bool ok)
 static unsigned char *make_memory(void)
 {
 	unsigned char page[PAGE] = {0};
-	int fd = has("twice") ? memfd_create("cache", 0)
-			      : open("code.bin", O_RDWR | O_CREAT | O_TRUNC, 0600);
+	int fd = has("twice") || has("copied") ? memfd_create("cache", 0)
+					       : open("code.bin", O_RDWR | O_CREAT | O_TRUNC, 0600);
 	int flags = has("twice") || has("shared") ? MAP_SHARED : MAP_PRIVATE;
 
 	memcpy(page, code, sizeof(code));
@@ -54,7 +58,7 @@ static unsigned char *make_memory(void)
 	check(pwrite(fd, page, PAGE, PAGE) == PAGE);
 	if (flags == MAP_SHARED)
 		check(mmap(NULL, PAGE, PROT_WRITE, flags, fd, PAGE) != MAP_FAILED);
-	if (flags == MAP_SHARED || has("image"))
+	if (flags == MAP_SHARED || has("image") || has("copied"))
 		return mmap(NULL, PAGE, PROT_READ | PROT_EXEC, flags, fd, PAGE);
 	return memcpy(
 		mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, flags | MAP_ANONYMOUS, -1, 0),
@@ -69,15 +73,13 @@ static uint64_t now(void)
 	return has("cycles") ? __builtin_ia32_rdtsc() : time.tv_sec * 1000000000ULL + time.tv_nsec;
 }
 
-static void open_dump(void)
+static void open_dump(const char *folder)
 {
-	static char buffer[PAGE];
 	const uint32_t header[10] = {0x4a695444, 1, sizeof(header), 62, [8] = has("cycles")};
 	char path[64];
 
-	snprintf(path, sizeof(path), "jit-%d.dump", getpid());
+	snprintf(path, sizeof(path), "%s/jit-%d.dump", folder, getpid());
 	check((dump = fopen(path, "w+")) != NULL);
-	setvbuf(dump, buffer, _IOFBF, sizeof(buffer));
 	check(mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) != MAP_FAILED);
 	fwrite(header, sizeof(header), 1, dump);
 }
@@ -174,8 +176,28 @@ __attribute__((noinline)) void run(unsigned char *at, const char *name, uint32_t
 		list_function(at, name);
 	if (dump)
 		put_function((uint64_t)at, name, line);
+	if (has("forks") && fork() != 0) {
+		wait(NULL);
+		return;
+	}
 	for (uint64_t end = cpu_ms() + 150; cpu_ms() < end;)
 		((void (*)(long))at)(2000000);
+	if (has("forks"))
+		_exit(0);
+}
+
+/* Only the child returns. */
+static void part(unsigned char *memory)
+{
+	fflush(NULL);
+	if (fork() == 0) {
+		open_dump(".");
+		return;
+	}
+	wait(NULL);
+	put_function((uint64_t)memory, "parents", 1);
+	put_function((uint64_t)memory + 64, "parents", 2);
+	exit(0);
 }
 
 int main(int count, char **arguments)
@@ -191,8 +213,12 @@ int main(int count, char **arguments)
 		memory = mremap(memory, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
 				(void *)0x70000000);
 	if (has("dump"))
-		open_dump();
+		open_dump(".");
+	if (has("parted"))
+		part(memory);
 	run(memory + 64, "jit_first", 41);
+	if (has("two_dumps") && mkdir("other", 0700) == 0)
+		open_dump("other");
 	run(memory + (has("reused") ? 64 : 0), "jit_second", 42);
 	if (has("map") && has("at_exit"))
 		write_map("w");
