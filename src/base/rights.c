@@ -135,6 +135,31 @@ static bool is_same_file(int a, int b)
 	       first.st_ino == second.st_ino;
 }
 
+/* The path that the kernel has for an open file, or "". In new memory. */
+static char *path_of(int fd)
+{
+	SCOPED_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+	char path[PATH_MAX];
+	ssize_t size = readlink(link, path, sizeof(path));
+
+	return xstrndup(path, (size_t)MAX(size, 0));
+}
+
+/*
+ * Links such as /proc/self/cwd lead past the folders that would stop the user, so the file must
+ * also open by its plain path. Without /proc there are no such links.
+ */
+static bool is_in_reach(struct user user, int folder, int fd)
+{
+	SCOPED_FREE char *top = path_of(folder);
+	SCOPED_FREE char *path = path_of(fd);
+	size_t top_size = streq(top, "/") ? 0 : strlen(top);
+	bool is_below = *top && starts_with(path, top) && path[top_size] == '/';
+	SCOPED_FD again = open_as(user, folder, is_below ? path + top_size + 1 : path, 0);
+
+	return !*path || is_same_file(fd, again);
+}
+
 int rights_open(const user_list *users, int folder, const char *path, int flags)
 {
 	int fd = -1;
@@ -143,7 +168,8 @@ int rights_open(const user_list *users, int folder, const char *path, int flags)
 		SCOPED_FD previous = fd;
 
 		fd = open_as(*user, folder, path, flags);
-		if (fd >= 0 && previous >= 0 && !is_same_file(fd, previous)) {
+		if (fd >= 0 && (!is_in_reach(*user, folder, fd) ||
+				(previous >= 0 && !is_same_file(fd, previous)))) {
 			close_fd(&fd);
 			errno = EACCES;
 		}

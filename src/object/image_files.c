@@ -7,6 +7,7 @@
 #include "object/elf_symbols.h"
 #include "object/file_stamp.h"
 #include "object/image_state.h"
+#include "object/image_users.h"
 #include "object/kept_programs.h"
 #include "object/kernel.h"
 #include "object/locate.h"
@@ -43,6 +44,7 @@ struct errand {
 	struct clues clues;
 	struct image_store *store;
 	struct symbol_table names;
+	user_list authors;
 };
 
 static struct clues *begin_errand(struct errand *errand, struct image *image)
@@ -73,6 +75,7 @@ static void end_errand(struct errand *errand)
 		image_store_add_trouble(errand->store, *trouble);
 	vec_free(&errand->clues.troubles);
 	symbol_table_free(&errand->names);
+	vec_free(&errand->authors);
 }
 
 #define SCOPED_ERRAND SCOPED(end_errand) struct errand
@@ -106,8 +109,9 @@ struct elf_file *image_debug_file(struct image *image)
 		SCOPED_ERRAND errand = {0};
 
 		state->sought_debug_file = true;
-		state->debug_file =
-			locate_debug_file(begin_errand(&errand, image), &image->key, file);
+		image_list_authors(image, &errand.authors);
+		state->debug_file = locate_debug_file(begin_errand(&errand, image), &errand.authors,
+						      &image->key, file);
 	}
 	return state->debug_file;
 }
@@ -118,7 +122,8 @@ struct elf_file *image_open_companion(struct image *image, const char *path,
 	struct image_store *store = image->state->store;
 	SCOPED_ERRAND errand = {.clues.search = &store->search, .store = store};
 
-	return locate_companion(&errand.clues, image_file(image)->owner, path, id);
+	image_list_authors(image, &errand.authors);
+	return locate_companion(&errand.clues, &errand.authors, path, id);
 }
 
 void image_note_failure(struct image *image)

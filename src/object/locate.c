@@ -375,8 +375,8 @@ static void try_debuglink(struct hunt *hunt, const char *name, const char *path)
 	try_rooted(hunt, DEBUG_FOLDER "%.*s%s", folder_size, path, name);
 }
 
-struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *key,
-				   struct elf_file *program)
+struct elf_file *locate_debug_file(struct clues *clues, const user_list *authors,
+				   const struct image_key *key, struct elf_file *program)
 {
 	struct hunt hunt = begin_hunt(clues, key, &program->build_id);
 
@@ -385,7 +385,7 @@ struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *
 	const char *link = read_debuglink(&hunt);
 
 	try_build_id_folder(&hunt, ".debug");
-	user_list_add(&hunt.authors, program->owner);
+	user_list_add_all(&hunt.authors, authors);
 	if (link)
 		try_debuglink(&hunt, link, key->path);
 	if (link && program->path && !streq(program->path, key->path))
@@ -407,13 +407,13 @@ struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *
 	return end_hunt(&hunt);
 }
 
-struct elf_file *locate_companion(struct clues *clues, struct user author, const char *path,
+struct elf_file *locate_companion(struct clues *clues, const user_list *authors, const char *path,
 				  const struct build_id *id)
 {
 	struct hunt hunt = begin_hunt(clues, NULL, id);
 
 	hunt.judge = judge_by_id;
-	user_list_add(&hunt.authors, author);
+	user_list_add_all(&hunt.authors, authors);
 	try_rooted(&hunt, "%s", path);
 	vec_free(&hunt.authors);
 	try_build_id_folder(&hunt, ".debug");

@@ -24,11 +24,13 @@ struct clues {
 struct elf_file *locate_image(struct clues *clues, const struct image_key *key,
 			      const char **problem);
 
-struct elf_file *locate_debug_file(struct clues *clues, const struct image_key *key,
-				   struct elf_file *program);
+/* The paths that the program's `authors` chose are opened with their rights. */
+struct elf_file *locate_debug_file(struct clues *clues, const user_list *authors,
+				   const struct image_key *key, struct elf_file *program);
 
-/* A file that `author`'s debug information refers to by `path`, and by `id` unless it is empty. */
-struct elf_file *locate_companion(struct clues *clues, struct user author, const char *path,
+/* A file that the `authors`' debug information refers to by `path`, and by `id` unless it is empty.
+ */
+struct elf_file *locate_companion(struct clues *clues, const user_list *authors, const char *path,
 				  const struct build_id *id);
 
 /* The path of a build's `part` in perf's cache, in new memory. */

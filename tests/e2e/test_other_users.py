@@ -38,7 +38,7 @@ def build_with_source(path, owner=0, flags=()):
     Path("private/main.c").write_text(f"{SECRET}\n" * 9)
     os.utime("private/main.c", (1, 1))
     run(need("gcc"), "-g", *flags, "-xc", "-", "-o", "prog", input=f"""#include <time.h>
-#line 1 "{Path.cwd()}/{path}"
+#line 1 "{Path.cwd() / path}"
         int main(void) {{
             while (clock() < 400000) for (volatile int i = 0; i < 1000000; i++) {{}}
         }}""")
@@ -74,6 +74,19 @@ def test_roots_own_source_is_shown_unless_the_recording_is_anothers():
     assert SECRET not in annotated()
 
 
+def test_a_source_that_is_reached_through_our_working_folder(monkeypatch):
+    build_with_source("/proc/self/cwd/main.c", NOBODY)
+    record(sonde, "./prog")
+    top = Path.cwd()
+    os.mkdir("private/work", 0o755)
+    for name in "private/main.c", "perf.data":
+        os.rename(name, f"private/work/{Path(name).name}")
+    monkeypatch.chdir("private/work")
+    assert SECRET not in annotated()
+    (top / "private").chmod(0o755)
+    assert SECRET in annotated()
+
+
 def test_a_prefix_is_read_with_our_rights_but_not_left():
     build_with_source("sources/main.c")
     record(sonde, "./prog")
@@ -99,6 +112,22 @@ def test_debug_data_that_the_programs_owner_may_not_read(flags, name):
     assert SECRET in str(folded())
     os.chown("prog", NOBODY, NOBODY)
     assert SECRET not in str(folded())
+    record(sonde, "./prog")
+    os.remove("prog")
+    assert SECRET not in str(folded())
+
+
+def test_the_recorder_takes_no_names_from_a_debug_file_that_the_owner_may_not_read():
+    run(need("gcc"), "-g", "-Wl,--build-id", "-xc", "-", "-o", "private/prog",
+        input=f"""#include <time.h>
+        void {SECRET}(void) {{ for (volatile int i = 0; i < 1000000; i++) {{}} }}
+        int main(void) {{ while (clock() < 100000) {SECRET}(); }}""")
+    run(need("strip"), "private/prog", "-o", "prog")
+    os.symlink("private/prog", "prog.debug")
+    for owner in 0, NOBODY:
+        os.chown("prog", owner, owner)
+        record(sonde, "./prog")
+        assert (SECRET.encode() in Path("perf.data").read_bytes()) == (owner == 0)
 
 
 @only_x86_64

@@ -113,7 +113,8 @@ static int open_mapped_file(const struct request *request)
 
 /*
  * `cp` rewrites a file in place, which no descriptor guards against. Package managers never do, so
- * only the user's own files are worth a copy in memory. `*stamp` becomes that of the copy.
+ * only the user's own files are worth a copy in memory. `*stamp` becomes that of the copy. Root's
+ * copy keeps the owner, with whose rights the paths in it are opened.
  */
 static int snapshot(struct file_catcher *catcher, int fd, const char *path, uint64_t *stamp)
 {
@@ -126,7 +127,8 @@ static int snapshot(struct file_catcher *catcher, int fd, const char *path, uint
 		return fd;
 	copy = memfd_create("sonde", MFD_CLOEXEC);
 	if (copy < 0 || sendfile(copy, fd, &offset, (size_t)status.st_size) != status.st_size ||
-	    stamp_of(fd) != *stamp) {
+	    stamp_of(fd) != *stamp ||
+	    (fchown(copy, status.st_uid, status.st_gid) != 0 && geteuid() == 0)) {
 		close_fd(&copy);
 		return fd;
 	}
