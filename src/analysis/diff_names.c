@@ -11,6 +11,7 @@
 /* Those of a file's images that have code without lasting names. */
 struct builds {
 	struct build_id first;
+	uint64_t code; /* the first fingerprint; perf's recordings have none */
 	bool may_differ;
 };
 
@@ -61,10 +62,13 @@ void diff_names_init(struct diff_names *names, struct places *places)
 		    function->kind != FUNCTION_USER || !image)
 			continue;
 		struct builds *builds = vec_slot(&by_file, intern_add_string(&files, image->name));
-		struct build_id id = image_contents_id(image);
+		struct build_id id = *image_build_id(image);
+		uint64_t code = image_recorded_code_hash(image);
 
 		builds->first = builds->first.size ? builds->first : id;
 		builds->may_differ |= !id.size || !build_id_equal(&id, &builds->first);
+		builds->code = builds->code ? builds->code : code;
+		builds->may_differ |= code && code != builds->code;
 	}
 	for (uint32_t id = 0; id < places_function_count(places); id++) {
 		const struct function *function = places_function(places, id);

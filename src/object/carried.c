@@ -20,6 +20,11 @@ struct build_id image_contents_id(struct image *image)
 	return id->size ? mix_into(*id, fingerprint.code) : *id;
 }
 
+uint64_t image_recorded_code_hash(struct image *image)
+{
+	return image_carried_fingerprint(image).code;
+}
+
 uint32_t image_tag(const struct image *image)
 {
 	return origin_tag(&image->key);

@@ -109,6 +109,9 @@ const struct build_id *image_build_id(struct image *image);
 /* Its build id, made to differ between the twins that the recording tells apart. */
 struct build_id image_contents_id(struct image *image);
 
+/* What tells it from such a twin; 0 if the recording has no fingerprint. */
+uint64_t image_recorded_code_hash(struct image *image);
+
 /* The tag (object/file_stamp.h) for the image's mappings, when they are given a build id. */
 uint32_t image_tag(const struct image *image);
 

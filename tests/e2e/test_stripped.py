@@ -78,6 +78,8 @@ def test_diff_tells_stripped_functions_apart_within_one_build():
     sonde("record", "./prog")
     shutil.copy("perf.data", "old.data")
     assert {names["hot"], names["warm"]} <= compared()
+    perf("record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "./prog")
+    assert {names["hot"], names["warm"]} <= compared()
     build("-falign-functions=4096")
     sonde("record", "./prog")
     assert compared() == {"[unnamed in prog]"}
