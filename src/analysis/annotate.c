@@ -202,7 +202,14 @@ static void find_lines(struct builder *builder)
 			line.inlined = arena_strdup(&annotation->arena, frame->function);
 		vec_push(&annotation->lines, line);
 	}
-	if (!annotation->lines.count)
+	if (annotation->lines.count)
+		return;
+	if (!member && symbolizer_find_fold(builder->symbolizer, builder->sampled->image,
+					    builder->sampled->start))
+		vec_push(
+			&annotation->notes,
+			xstrdup("several functions share this code, so no source lines are shown"));
+	else
 		vec_push(
 			&annotation->notes,
 			xasprintf(

@@ -206,10 +206,19 @@ static uint64_t distance_to_section_end(const struct elf_file *file, uint64_t ad
 	return 0;
 }
 
-/* Assembly has no such name, and GNU ld lists what it made local under an empty one. */
+/* Assembly has no such name. */
 static bool is_compiled_file(const char *name)
 {
-	return *name && !ends_with(name, ".o") && !ends_with(name, ".s") && !ends_with(name, ".S");
+	return !ends_with(name, ".o") && !ends_with(name, ".s") && !ends_with(name, ".S");
+}
+
+static size_t find_last_file(const struct elf_symtab *symtab)
+{
+	size_t end = symtab->count;
+
+	while (end && elf_symtab_at(symtab, end - 1).type != STT_FILE)
+		end--;
+	return end - 1;
 }
 
 void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab,
@@ -217,6 +226,7 @@ void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab
 {
 	const struct elf_file *file = symtab->file;
 	bool in_source_file = false;
+	size_t last_file = find_last_file(symtab);
 
 	for (size_t i = 0; i < symtab->count; i++) {
 		struct elf_symbol symbol = elf_symtab_at(symtab, i);
@@ -224,8 +234,10 @@ void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab
 							    ? &file->sections.items[symbol.section]
 							    : NULL;
 
+		/* gcc's LTO units have no name, nor has GNU ld's last: what it made local. */
 		if (symbol.type == STT_FILE)
-			in_source_file = is_compiled_file(symbol.name);
+			in_source_file =
+				*symbol.name ? is_compiled_file(symbol.name) : i != last_file;
 		if (!is_wanted(&symbol, section, with_data))
 			continue;
 		uint32_t flags = flags_of(symtab, i, &symbol);

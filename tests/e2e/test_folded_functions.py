@@ -80,11 +80,24 @@ def test_any_of_the_names_selects_the_function():
     assert ALL in sonde("annotate", "--stdio", "c_wrong").stdout
 
 
+def test_annotate_says_why_a_function_of_several_names_has_no_lines():
+    profile(build("clang", "lld", "folded.c"))
+    listing = sonde("annotate", "--stdio", ALL).stdout
+    assert "share this code" in listing and "build with -g" not in listing
+
+
 def test_gcc_folds_static_functions_by_itself():
     program = compile_program("cases/folded.c", output="prog")
     found = cases(profile(program))
     assert found["alias"] == "aliased" and found["pointer"].startswith("b_right")
     assert found["static"] == "static_b_right"
+    forget_files(program)
+    assert cases(folded())["static"] == STATICS
+
+
+def test_gcc_folds_at_link_time():
+    program = compile_program("cases/folded.c", "-flto", "-fno-ipa-sra", output="prog")
+    assert cases(profile(program))["static"] == "static_b_right"
     forget_files(program)
     assert cases(folded())["static"] == STATICS
 
