@@ -138,15 +138,12 @@ static struct target bind(struct tail_finder *finder, struct routine_file *from,
 /* A call through a pointer whose value the compiler knew. */
 static struct destination destination_in_source(struct routine_file *file, struct source_call call)
 {
-	struct elf_file *debug_file = call.name ? image_debug_file(file->image) : NULL;
 	uint64_t address;
 
 	if (call.address || !call.name)
 		return (struct destination){.address = call.address};
-	if (debug_file)
-		file->linkage.symbols = debug_file;
 	if (linkage_find_dynamic(&file->linkage, call.name, &address) == BINDING_ABSENT &&
-	    linkage_find_own(&file->linkage, call.name, &address) == BINDING_DEFINED)
+	    routine_file_find_own(file, call.name, &address) == BINDING_DEFINED)
 		return (struct destination){.address = address};
 	return (struct destination){.name = call.name};
 }

@@ -44,6 +44,16 @@ void routine_file_free(struct routine_file *file)
 	free(file);
 }
 
+enum binding routine_file_find_own(struct routine_file *file, const char *name, uint64_t *address)
+{
+	const struct elf_file *own = file->linkage.file;
+	const struct elf_file *debug_file =
+		elf_file_section(own, ".symtab") ? NULL : image_debug_file(file->image);
+
+	file->linkage.symbols = debug_file ? debug_file : own;
+	return linkage_find_own(&file->linkage, name, address);
+}
+
 /* The function that a PLT entry of this name leads to, or no bytes. */
 static struct bytes imported_by(const char *name)
 {
@@ -189,11 +199,25 @@ static void add_unknown_exit(struct routine *routine)
 	vec_push(&routine->exits, (struct transfer){0});
 }
 
+/* A switch's table may be all that leads to the function's cold part. */
+static void add_cold_exit(struct routine *routine)
+{
+	SCOPED_FREE char *name = xasprintf("%s.cold", routine->name);
+	uint64_t address;
+	enum binding binding = routine_file_find_own(routine->file, name, &address);
+
+	if (binding == BINDING_DEFINED)
+		vec_push(&routine->exits, (struct transfer){.to.address = address});
+	else if (binding == BINDING_CHOSEN_LATER)
+		add_unknown_exit(routine);
+}
+
 static void read_code(struct routine *routine)
 {
 	struct machine_code code = module_code(routine->file->module, routine->start);
 	uint64_t at = routine->start, end = at + MIN(routine->end - at, LARGEST_READ);
 	struct insn insn;
+	bool may_switch = false;
 
 	while (at < end) {
 		if (!code_decode(&code, at, &insn)) {
@@ -213,8 +237,11 @@ static void read_code(struct routine *routine)
 
 			vec_push(is_call ? &routine->calls : &routine->exits, transfer);
 		}
+		may_switch |= insn.flow == FLOW_JUMP_INDIRECT && !insn.target;
 		at += insn.length;
 	}
+	if (may_switch && routine->name)
+		add_cold_exit(routine);
 	if (at < routine->end)
 		add_unknown_exit(routine);
 }

@@ -47,6 +47,9 @@ struct routine_file {
 struct routine_file *routine_file_new(struct image *image);
 void routine_file_free(struct routine_file *file);
 
+/* In the file's symbol table, or else in its debug file's. */
+enum binding routine_file_find_own(struct routine_file *file, const char *name, uint64_t *address);
+
 /* NULL if its bounds are unknown. It lasts as long as the file. */
 struct routine *routine_at(struct routine_file *file, uint64_t address);
 

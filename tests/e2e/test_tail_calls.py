@@ -25,6 +25,7 @@ TRUTH = {
     "maybe_ifunc": "maybe_by_ifunc;library_work",
     "called_by_pointer": "work",
     "table": "by_table;second;work",
+    "table_to_cold": "by_table_to_cold;work",
     "cycle": "ping;pong;work",
     "cold": "has_cold_part",
     "to_cold": "to_cold_part;has_cold_part",

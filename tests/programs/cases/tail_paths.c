@@ -165,6 +165,34 @@ KEEP void has_cold_part(void)
 	}
 }
 
+/* gcc moves the case that runs to a cold part, to which only the table leads. */
+KEEP void by_table_to_cold(int choice)
+{
+	switch (choice) {
+	case 0:
+		second();
+		return;
+	case 1:
+		rare();
+		work();
+		return;
+	case 2:
+		sink *= 17;
+		break;
+	case 3:
+		sink ^= 19;
+		break;
+	case 4:
+		sink -= 21;
+		break;
+	case 5:
+		sink |= 23;
+		break;
+	default:
+		__builtin_unreachable();
+	}
+}
+
 KEEP void to_cold_part(void)
 {
 	sink = 10;
@@ -216,6 +244,7 @@ CASE(maybe_own_pointer, maybe_by_own_pointer())
 CASE(maybe_ifunc, maybe_by_ifunc())
 CASE(called_by_pointer, pointer())
 CASE(table, by_table(yes))
+CASE(table_to_cold, by_table_to_cold(yes))
 CASE(cycle, ping(5 * yes))
 CASE(cold, has_cold_part())
 CASE(to_cold, to_cold_part())
@@ -236,6 +265,7 @@ int main(void)
 	case_maybe_ifunc();
 	case_called_by_pointer();
 	case_table();
+	case_table_to_cold();
 	case_cycle();
 	case_cold();
 	case_to_cold();
