@@ -192,9 +192,14 @@ static bool copies_text(const struct machine *machine, const struct process *pro
 			const struct mmap_event *mmap, struct range range)
 {
 	const struct machine_options *options = &machine->options;
+	const range_map *images = &process->space->images;
 
-	return mapping_is_memory(mmap) && (options->is_live || !options->recording->by_sonde) &&
-	       text_is_copied(&process->space->images, range, options->is_live ? process->pid : 0);
+	if (!options->is_live)
+		return !options->recording->by_sonde && mapping_is_memory(mmap) &&
+		       text_is_copied(images, range, 0);
+	/* A copy that processes share is a file with a name, as on hugetlbfs. */
+	return !mmap->build_id.size && text_is_copied(images, range, process->pid) &&
+	       (mapping_is_memory(mmap) || mapping_may_be_generated(range.owner));
 }
 
 static struct image *map_in_process(struct machine *machine, const struct event *event,

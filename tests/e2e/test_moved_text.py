@@ -29,7 +29,7 @@ def build(in_library):
     return build_case("moved_text.c", "-DHOST", library)
 
 
-@pytest.mark.parametrize("how", ["fixed", "mremap"])
+@pytest.mark.parametrize("how", ["fixed", "mremap", "file"])
 @pytest.mark.parametrize("in_library", [False, True])
 def test_moved_while_recording(how, in_library):
     program = build(in_library)
@@ -45,9 +45,9 @@ def test_moved_in_a_recording_of_perf():
 
 
 @pytest.mark.parametrize("in_library", [False, True])
-@pytest.mark.parametrize("recorder", [sonde, perf])
-def test_moved_before_the_recording(recorder, in_library):
-    with started(build(in_library), "fixed", "forever", stdout=subprocess.PIPE) as process:
+@pytest.mark.parametrize("recorder, how", [(sonde, "fixed"), (sonde, "file"), (perf, "fixed")])
+def test_moved_before_the_recording(recorder, how, in_library):
+    with started(build(in_library), how, "forever", stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         record(recorder, "-p", process.pid, "--", "sleep", "0.5")
     assert share(folded(), CHAIN) > 0.9

@@ -63,6 +63,14 @@ static void parse_mapping(const char *line, mapping_list *mappings)
 	vec_push(mappings, (struct listed_mapping){mmap, protection});
 }
 
+/* As is a copy of text that processes share, in a file on hugetlbfs. */
+static bool is_amid_another_file(const mapping_list *all, const struct listed_mapping *mapping)
+{
+	return mapping != all->items && mapping != vec_last(all) &&
+	       mapping[-1].mmap.inode == mapping[1].mmap.inode &&
+	       mapping[-1].mmap.inode != mapping->mmap.inode;
+}
+
 static void describe_mappings(const struct side_band *writer, const string_list *lines,
 			      bool with_data)
 {
@@ -72,7 +80,8 @@ static void describe_mappings(const struct side_band *writer, const string_list 
 		parse_mapping(*line, &mappings);
 	vec_each(mapping, &mappings) {
 		struct mmap_event *mmap = &mapping->mmap;
-		bool may_be_copy = mmap->executable && mapping_is_memory(mmap);
+		bool may_be_copy = mmap->executable && (mapping_is_memory(mmap) ||
+							is_amid_another_file(&mappings, mapping));
 
 		if (may_be_copy && mapping != mappings.items)
 			may_be_copy = !moved_text_identify(writer->pid, &mapping[-1].mmap, mmap);

@@ -1,7 +1,8 @@
 /*
  * Swaps text for an anonymous copy at its address, as is done to get huge pages, and runs it:
- * main;outer;middle;leaf. Arguments: "mremap" or "fixed", and then "forever" or "other", which puts
- * other code there. With -DLIBRARY it is only the moved part, for -DHOST to load. x86_64 only.
+ * main;outer;middle;leaf. Arguments: "mremap", "fixed" or "file", and then "forever" or "other",
+ * which puts other code there. With -DLIBRARY it is only the moved part, for -DHOST to load.
+ * x86_64 only.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +47,15 @@ __attribute__((noinline)) void outer(void (*function)(void))
 	__asm__ volatile("");
 }
 
+static void map_from_file(char *text, const char *copy, size_t size)
+{
+	FILE *file = fopen("text.bin", "w+");
+
+	if (!file || fwrite(copy, size, 1, file) != 1 || fflush(file) != 0 ||
+	    mmap(text, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fileno(file), 0) != text)
+		exit(1);
+}
+
 int main(int count, char **arguments)
 {
 	/* mov ecx, 5000000; loop to itself; ret */
@@ -63,6 +73,8 @@ int main(int count, char **arguments)
 		memcpy(memset(copy, 0xcc, size), other, sizeof(other));
 	if (strcmp(arguments[1], "mremap") == 0)
 		mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, text);
+	else if (strcmp(arguments[1], "file") == 0)
+		map_from_file(text, copy, size);
 	else
 		memcpy(mmap(text, size, both, flags | MAP_FIXED, -1, 0), copy, size);
 	if (mprotect(text, size, PROT_READ | PROT_EXEC) != 0)
