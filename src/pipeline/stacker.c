@@ -277,8 +277,7 @@ static bool find_generated(const void *context, uint64_t address, struct generat
 		*cfi = (struct generated_cfi){code.name->eh_frame,
 					      code.name->start + code.name->eh_frame_offset};
 	/* A JIT may tell of a function long after it has run. A reader has all of a map by now. */
-	bool may_tell =
-		stacker->process->has_jitdump || (stacker->is_live && stacker->process->jit_pid);
+	bool may_tell = stacker->is_live || stacker->process->has_jitdump;
 
 	return code.name || code.image->key.kind == IMAGE_ANONYMOUS ||
 	       (may_tell && mapping_may_be_generated(code.image));

@@ -64,7 +64,7 @@ def test_code_in_any_memory(jit, memory, tool, habit, mode):
     "map rewritten", "map rewritten reused", "map renamed", "map unended", "map unended reused",
     "map at_exit", "dump at_exit", "dump at_exit reused", "dump cycles at_exit reused",
     "dump wall_clock reused", "dump image at_exit", "map copied at_exit", "map forks at_exit",
-    "dump forks at_exit"])
+    "dump forks at_exit", "map image at_exit"])
 def test_each_way_of_telling(jit, habits):
     jit(*habits.split())
     forget_files(*Path().glob("jit-*.dump"))
