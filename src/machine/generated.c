@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "jit/files.h"
 #include "jit/jitdump.h"
@@ -62,12 +63,32 @@ static void place_name(struct machine *machine, struct process *process, struct 
 		const struct code_name *other = old->owner;
 
 		at = old->end;
-		if ((is_in_force && other->since <= name->since) ||
+		bool yields = name->pid != process->pid && other->pid == process->pid;
+
+		if ((is_in_force && other->since <= name->since && !yields) ||
 		    machine_was_never_inherited(machine, process, other))
 			continue;
 		range_map_set(names, before);
 		rest.start = at;
 		spared++;
+	}
+}
+
+/* A name that is dated a tick late was already the parent's when it forked within that tick. */
+static void pass_to_children(struct machine *machine, struct code_name *name)
+{
+	struct timespec tick = {0};
+
+	clock_getres(CLOCK_REALTIME_COARSE, &tick);
+	for (uint64_t age = 1; age <= MIN(machine->fork_count, FORKS_REMEMBERED); age++) {
+		const struct jit_fork *fork =
+			&machine->forks[(machine->fork_count - age) % FORKS_REMEMBERED];
+		struct process *child = map_get(&machine->processes, (uint32_t)fork->child);
+
+		if (fork->time + timespec_ns(tick) < name->since)
+			return;
+		if (fork->parent == name->pid && child && child->born == fork->time)
+			place_name(machine, child, name, true);
 	}
 }
 
@@ -79,6 +100,8 @@ void machine_advance(struct machine *machine, uint64_t time)
 
 		if (!is_in_force)
 			name_queue_add(&machine->announced, due.name->since, due.pid, due.name);
+		else if (machine->options.is_live && !due.name->is_timed)
+			pass_to_children(machine, due.name);
 		if (!process || due.time < process->born)
 			continue;
 		if (is_in_force && machine->listener)

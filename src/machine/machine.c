@@ -141,9 +141,12 @@ static void inherit_space(struct machine *machine, struct process *child,
 	replace_space(child, space_share(parent->space));
 	child->born = time;
 	child->jit_pid = parent->jit_pid;
+	if (!child->jit_pid)
+		return;
+	machine->forks[machine->fork_count++ % FORKS_REMEMBERED] =
+		(struct jit_fork){parent->pid, child->pid, time};
 	/* Its own perf map may name an address otherwise. */
-	if (child->jit_pid)
-		machine_edit_space(machine, child);
+	machine_edit_space(machine, child);
 }
 
 static void apply_fork(struct machine *machine, const struct event *event)

@@ -9,6 +9,13 @@
 /* Samples still come for a moment after an exit; a thread is forgotten this many exits later. */
 enum { EXITS_REMEMBERED = 8192 };
 
+enum { FORKS_REMEMBERED = 64 };
+
+struct jit_fork {
+	int32_t parent, child;
+	uint64_t time;
+};
+
 struct machine {
 	struct machine_options options;
 	struct map threads, processes, cgroups;
@@ -21,6 +28,8 @@ struct machine {
 	uint64_t exit_count;
 
 	struct name_queue announced;
+	struct jit_fork forks[FORKS_REMEMBERED]; /* the latest, of processes that generate code */
+	uint64_t fork_count;
 	struct jit_maps jit_maps;
 	struct intern read_dumps;
 	machine_listener_fn *listener;
