@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/decompress.h"
@@ -82,13 +83,26 @@ static struct elf_file *open_packed_module(int fd)
 	return elf_file_from_copy(buf_bytes(&unpacked));
 }
 
+/* A user's own file is no secret from them, as in an archive that root unpacked at home. */
+static int open_for(const user_list *authors, const char *path)
+{
+	int fd = rights_open(authors, AT_FDCWD, path, 0);
+	struct stat status;
+
+	if (fd >= 0 || errno != EACCES || authors->count > 1 || (fd = file_open_regular(path)) < 0)
+		return fd;
+	if (fstat(fd, &status) != 0 || status.st_uid != authors->items[0].uid)
+		close_fd(&fd);
+	errno = EACCES;
+	return fd;
+}
+
 static void try_path(struct hunt *hunt, const char *path)
 {
 	if (hunt->found || !path)
 		return;
-	SCOPED_FD fd = hunt->authors.count && !hunt->in_symfs
-			       ? rights_open(&hunt->authors, AT_FDCWD, path, 0)
-			       : file_open_regular(path);
+	SCOPED_FD fd = hunt->authors.count && !hunt->in_symfs ? open_for(&hunt->authors, path)
+							      : file_open_regular(path);
 	struct elf_file *file = fd < 0 ? NULL : elf_file_from_fd(fd, path);
 
 	if (fd >= 0 && !file && strstr(path_basename(path), ".ko."))

@@ -115,6 +115,8 @@ def test_debug_data_that_the_programs_owner_may_not_read(flags, name):
     record(sonde, "./prog")
     os.remove("prog")
     assert SECRET not in str(folded())
+    os.chown(f"private/{name}", NOBODY, NOBODY)
+    assert SECRET in str(folded())
 
 
 def test_the_recorder_takes_no_names_from_a_debug_file_that_the_owner_may_not_read():
