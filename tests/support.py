@@ -58,6 +58,15 @@ def need_perf_events():
         pytest.skip("perf_event_open is not allowed here")
 
 
+def peak_kb(*arguments):
+    """The most memory that sonde has in use with these arguments."""
+    if b"__tsan_init" in SONDE.read_bytes():
+        pytest.skip("ThreadSanitizer's own memory hides sonde's")
+    result = run(need("time"), "-f", "%M", SONDE, *arguments,
+                 env={**os.environ, "ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=0"})
+    return int(result.stderr.split()[-1])
+
+
 def shared(path):
     """A path in the shared recordings beside the checkout; skips the test without them."""
     if not SHARED.is_dir():

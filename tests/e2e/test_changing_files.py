@@ -149,8 +149,8 @@ def test_a_twin_that_is_written_over_a_library_at_once_gives_no_name():
 
 
 def limited(limit, *arguments, **options):
-    if b"__asan_init" in SONDE.read_bytes():
-        pytest.skip("ASan needs an unlimited address space")
+    if re.search(b"__[at]san_init", SONDE.read_bytes()):
+        pytest.skip("a sanitizer needs an unlimited address space")
     return run("sh", "-c", f'ulimit {limit}; exec "$@"', "sh", SONDE, *arguments, **options)
 
 

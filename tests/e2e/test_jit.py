@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 from recording import build_case, forget_files, recorder, started
 from sketch import CODE, Sketch
-from support import (SONDE, folded, need, need_perf_events, perf, run, samples, share,
-                     sonde)
+from support import folded, need, need_perf_events, peak_kb, perf, samples, share, sonde
 
 FIRST, SECOND = "main;run;jit_first_[j]", "main;run;jit_second_[j]"
 EVENT = ("-e", "cpu-clock:u")
@@ -213,11 +212,6 @@ def test_an_address_with_one_name_before_and_after_another_is_ambiguous():
     arguments = Sketch().start().hit("f").save()
     Path("root/tmp/perf-7.map").write_text("".join(f"{CODE:x} 10 {name}\n" for name in "aba"))
     assert folded(*arguments) == {"app;[ambiguous: a or b]_[j]": 1}
-
-
-def peak_kb(*arguments):
-    run(need("time"), "-f", "%M", "-o", "peak", SONDE, *arguments)
-    return int(Path("peak").read_text())
 
 
 @pytest.mark.parametrize("filling", [

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import os
 import re
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 from exports import fields
 from sketch import CODE, SIZE
 from sketch_events import RAW, EventSketch
-from support import SONDE, need, run, sonde
+from support import peak_kb, sonde
 
 PPROF_LIMIT = 1024
 
@@ -34,12 +33,6 @@ def test_each_table_has_its_own_event_alone():
     tables = [re.findall(r"(\d+) +\[\.\] (\w+)", table) for table in text.split("# Samples")[1:]]
     assert [{name: int(count) for count, name in table} for table in tables] == [
         {f"own{n}": 1, **({"shared": n % 3} if n % 3 else {})} for n in range(3000)]
-
-
-def peak_kb(*arguments):
-    result = run(need("time"), "-f", "%M", SONDE, *arguments,
-                 env={**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"})
-    return int(result.stderr.split()[-1])
 
 
 @pytest.mark.parametrize("command", ["diff perf.data", "export --format perfetto -o out"])

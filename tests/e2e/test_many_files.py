@@ -6,7 +6,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from support import SONDE, folded, need, need_perf_events, perf, run, sonde
+from support import SONDE, folded, need, need_perf_events, peak_kb, perf, run, sonde
 from tracedat import TraceDat
 from twins import build_twin, record
 
@@ -15,12 +15,6 @@ from twins import build_twin, record
 def program():
     need_perf_events()
     build_twin("old")
-
-
-def peak_kb(*arguments):
-    result = run(need("time"), "-f", "%M", SONDE, *arguments,
-                 env={**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"})
-    return int(result.stderr.split()[-1])
 
 
 @pytest.mark.parametrize("recorder", ["sonde", "sonde -z", "perf"])

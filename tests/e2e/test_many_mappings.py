@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sketch import Sketch
-from support import SONDE, need, run, samples
+from support import peak_kb, samples
 
 FAR, PAGE = 1 << 40, 4096
 
@@ -30,9 +30,7 @@ def test_a_child_changes_only_its_own_mappings():
 
 
 def test_children_share_the_mappings_that_they_leave_alone():
-    def peak_kb(children):
-        arguments = family(5000, children).hit("main").save()
-        result = run(need("time"), "-f", "%M", SONDE, "report", "--stdio", *arguments)
-        return int(result.stderr.split()[-1])
+    def peak(children):
+        return peak_kb("report", "--stdio", *family(5000, children).hit("main").save())
 
-    assert peak_kb(2000) < peak_kb(1) + 30_000  # copies would take 320 MB
+    assert peak(2000) < peak(1) + 30_000  # copies would take 320 MB
