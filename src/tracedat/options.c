@@ -47,8 +47,9 @@ const char *tracedat_clock_name(struct recording *recording, struct cursor *list
 {
 	char *name = strchr(option_text(recording, list), '[');
 
-	if (!name++)
+	if (!name)
 		return "";
+	name++;
 	name[strcspn(name, "]")] = '\0';
 	return name;
 }
