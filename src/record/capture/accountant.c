@@ -102,10 +102,10 @@ static void forget_past_threads(struct account_book *book)
 /* The rings need draining anyway, and a busy target must not get fewer audits for it. */
 static void catch_up_in_audit(struct accountant *self)
 {
-	uint64_t before = host_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t before = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	book_catch_up(&self->book);
-	self->audit_start_cpu_ns += host_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+	self->audit_start_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 
 /* Returns the CPU time that is left untold. */
@@ -215,7 +215,7 @@ static void audit(struct accountant *self, bool tells_all)
 	struct account_book *book = &self->book;
 	uint64_t untold, used;
 
-	self->audit_start_cpu_ns = host_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	self->audit_start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	/* The totals first: what is used while we read must not seem to be the leavers'. */
 	read_totals(book);
 	catch_up_in_audit(self);

@@ -255,7 +255,7 @@ static uint64_t date_of(const struct drain *drain, struct bytes record)
 		return 0;
 	uint64_t age = drain_now(drain) - time;
 
-	return host_clock_ns(CLOCK_REALTIME) - age;
+	return clock_read_ns(CLOCK_REALTIME) - age;
 }
 
 /* The record was just put. It gains what tells its file from others at that path. */
@@ -379,7 +379,7 @@ uint64_t drain_now(const struct drain *drain)
 {
 	const struct perf_event_attr *attr = &drain->events->specs.items[0].attr;
 
-	return attr->use_clockid ? host_clock_ns(attr->clockid) : drain->latest_time;
+	return attr->use_clockid ? clock_read_ns(attr->clockid) : drain->latest_time;
 }
 
 static void report_loss(struct drain *drain, struct ring_loss loss, uint64_t time)

@@ -89,7 +89,7 @@ void ring_losses_read(struct ring_losses *losses, enum loss_urge urge)
 
 	if (!choose_rings(losses, all, urge))
 		return;
-	started = host_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	started = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	(void)vec_slot(&losses->values, WORDS_OF_A_COUNTER * losses->events->specs.count);
 	counter_set_visit(losses->counters, read_counter, losses);
 	if (!all)
@@ -97,7 +97,7 @@ void ring_losses_read(struct ring_losses *losses, enum loss_urge urge)
 	losses->next_reading = now + READ_EVERY_NS;
 	/* Parked counters are read on other threads, and are many. */
 	losses->is_costly = losses->counters->parked.count ||
-			    host_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started > COSTLY_READING_NS;
+			    clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - started > COSTLY_READING_NS;
 }
 
 /* A ring can fill up while it is drained, and what is left for the next pass then looks little. */

@@ -75,7 +75,7 @@ static void keep_absent(const struct drain *drain, number_list *tids)
 static void tell_of_leavers(struct wait_watch *watch)
 {
 	struct drain *drain = watch->drain;
-	uint64_t started = host_clock_ns(CLOCK_THREAD_CPUTIME_ID), now = drain_now(drain);
+	uint64_t started = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), now = drain_now(drain);
 	number_list tids = {0};
 	SCOPED_BUF notes = {0};
 

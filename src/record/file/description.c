@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "config.h"
 #include "event/page_events.h"
@@ -132,8 +133,8 @@ static void describe_machine(struct writer *writer, const struct event_list *eve
 			.pmus = pmus.items,
 			.pmu_count = pmus.count,
 			.clock_id = (uint32_t)attr->clockid,
-			.clock_ns = attr->use_clockid ? host_clock_ns(attr->clockid) : 0,
-			.wall_clock_ns = attr->use_clockid ? host_clock_ns(CLOCK_REALTIME) : 0,
+			.clock_ns = attr->use_clockid ? clock_read_ns(attr->clockid) : 0,
+			.wall_clock_ns = attr->use_clockid ? clock_read_ns(CLOCK_REALTIME) : 0,
 		});
 	vec_free(&pmus);
 }

@@ -232,7 +232,7 @@ static bool is_successor(enum way way, const struct stat *status, uint64_t date)
 	uint64_t changed = timespec_ns(is_by_path ? status->st_ctim : status->st_mtim);
 
 	/* A time in the future is that of another machine's clock. */
-	return date && changed > date && changed <= host_clock_ns(CLOCK_REALTIME);
+	return date && changed > date && changed <= clock_read_ns(CLOCK_REALTIME);
 }
 
 static void identify(struct request *request, uint64_t date)

@@ -79,7 +79,7 @@ static void stop_following(struct jit_follower *follower, size_t index)
 	*followed = follower->running.items[--follower->running.count];
 	map_slot(&follower->by_pid, followed->request.pid)->number = index;
 	map_remove(&follower->by_pid, pid);
-	map_slot(&follower->ended_at, pid)->number = host_clock_ns(follower->clock.id);
+	map_slot(&follower->ended_at, pid)->number = clock_read_ns(follower->clock.id);
 }
 
 /* Called with the lock held; drops it while it reads. */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/ending.h"
 #include "base/file.h"
 #include "record/host/host.h"
@@ -182,7 +183,7 @@ static char *dated_path(const char *path, uint64_t hundredths)
 
 bool output_file_publish_dated(struct output_file *file, struct error *err)
 {
-	uint64_t hundredths = host_clock_ns(CLOCK_REALTIME) / (10 * NS_PER_MS);
+	uint64_t hundredths = clock_read_ns(CLOCK_REALTIME) / (10 * NS_PER_MS);
 	SCOPED_FREE char *from = present_path(file);
 
 	if (!from && !copy_to_temporary(file, err))

@@ -88,14 +88,6 @@ size_t host_page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-uint64_t host_clock_ns(clockid_t clock)
-{
-	struct timespec now = {0};
-
-	clock_gettime(clock, &now);
-	return timespec_ns(now);
-}
-
 uint64_t host_cycles(void)
 {
 	uint64_t cycles = 0;
@@ -112,7 +104,7 @@ uint64_t host_rest_until(uint64_t cpu_ns)
 {
 	const uint64_t rest_to_work = 50;
 
-	return clock_now_ns() + rest_to_work * (host_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+	return clock_now_ns() + rest_to_work * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 }
 
 const struct arch *host_arch(void)

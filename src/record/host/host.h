@@ -27,8 +27,6 @@ uint64_t host_lockable_bytes(void);
 
 size_t host_page_size(void);
 
-uint64_t host_clock_ns(clockid_t clock);
-
 /* The CPU's time-stamp counter; 0 where a program cannot read one. */
 uint64_t host_cycles(void);
 
