@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from recording import build_case, forget_files, recorder, started
 from sketch import CODE, Sketch
-from support import folded, need, need_perf_events, peak_kb, perf, samples, share, sonde
+from support import folded, need, need_perf_events, peak_kb, perf, run, samples, share, sonde
 
 FIRST, SECOND = "main;run;jit_first_[j]", "main;run;jit_second_[j]"
 EVENT = ("-e", "cpu-clock:u")

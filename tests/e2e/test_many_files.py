@@ -1,7 +1,6 @@
 """Many recordings of one program cost little more than one, and add up to what each says alone."""
 
 import glob
-import os
 import shutil
 from collections import Counter
 
