@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/cache.h"
 #include "base/digest.h"
@@ -26,17 +27,22 @@ static char *name_of_link(const struct build_id *id)
 	return xasprintf("%s.elf", build_id_text(id, text));
 }
 
-static struct elf_file *open_entry(const char *name)
+static struct elf_file *open_entry(const char *name, size_t least_size)
 {
 	SCOPED_FD fd = cache_open(name);
+	struct stat status;
 
+	if (fd >= 0 && fstat(fd, &status) == 0 && (size_t)status.st_size < least_size) {
+		close_fd(&fd);
+		errno = ENOENT;
+	}
 	return fd < 0 ? NULL : elf_file_from_fd(fd, NULL);
 }
 
-struct elf_file *kept_program_open(const struct build_id *id, uint64_t digest)
+struct elf_file *kept_program_open(const struct build_id *id, uint64_t digest, size_t least_size)
 {
 	SCOPED_FREE char *name = name_of_copy(id, digest);
-	struct elf_file *file = open_entry(name);
+	struct elf_file *file = open_entry(name, least_size);
 
 	if (file ? digest_of_mapping(file->bytes) == digest : errno != ENOEXEC)
 		return file;
@@ -46,23 +52,25 @@ struct elf_file *kept_program_open(const struct build_id *id, uint64_t digest)
 	return NULL;
 }
 
-static struct elf_file *open_target(const struct build_id *id, const char *target)
+static struct elf_file *open_target(const struct build_id *id, const char *target,
+				    size_t least_size)
 {
 	const char *dash = strchr(target, '-');
 
 	errno = ENOENT;
-	return dash ? kept_program_open(id, strtoull(dash + 1, NULL, 16)) : NULL;
+	return dash ? kept_program_open(id, strtoull(dash + 1, NULL, 16), least_size) : NULL;
 }
 
-struct elf_file *kept_program_open_any(const struct build_id *id, bool unchecked_too)
+struct elf_file *kept_program_open_any(const struct build_id *id, bool unchecked_too,
+				       size_t least_size)
 {
 	SCOPED_FREE char *link = name_of_link(id);
 	SCOPED_FREE char *target = cache_read_link(link);
 
 	errno = ENOENT;
 	if (target)
-		return open_target(id, target);
-	return unchecked_too ? open_entry(link) : NULL;
+		return open_target(id, target, least_size);
+	return unchecked_too ? open_entry(link, least_size) : NULL;
 }
 
 static void link_id(struct elf_file *file, const char *name)
@@ -72,7 +80,7 @@ static void link_id(struct elf_file *file, const char *name)
 
 	if (target && (streq(target, name) || streq(target, SHARED_ID)))
 		return;
-	struct elf_file *other = target ? open_target(&file->build_id, target) : NULL;
+	struct elf_file *other = target ? open_target(&file->build_id, target, 0) : NULL;
 	struct fingerprint known = other ? twins_fingerprint(other, NULL) : (struct fingerprint){0};
 
 	/* A stripped program has the id of the whole one, which is worth more. */

@@ -13,8 +13,9 @@
  */
 uint64_t kept_program_put(struct elf_file *file, bool is_trusted);
 
-/* These return NULL, with errno set, unless there is such a copy and it is whole. */
-struct elf_file *kept_program_open(const struct build_id *id, uint64_t digest);
+/* These return NULL, with errno set, unless there is such a copy, whole and large enough. */
+struct elf_file *kept_program_open(const struct build_id *id, uint64_t digest, size_t least_size);
 
 /* Older releases kept programs without a digest; `unchecked_too` takes those. */
-struct elf_file *kept_program_open_any(const struct build_id *id, bool unchecked_too);
+struct elf_file *kept_program_open_any(const struct build_id *id, bool unchecked_too,
+				       size_t least_size);

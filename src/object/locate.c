@@ -220,13 +220,15 @@ static void try_kept(struct hunt *hunt, struct elf_file *file)
 static void try_own_cache(struct hunt *hunt)
 {
 	uint64_t digest = hunt->clues->fingerprint.whole;
+	/* To check a copy is dear, and one of the same size has no more than the program. */
+	size_t least_size = hunt->program ? hunt->program->bytes.size + 1 : 0;
 
 	if (!hunt->found && hunt->id->size && digest)
-		try_kept(hunt, kept_program_open(hunt->id, digest));
+		try_kept(hunt, kept_program_open(hunt->id, digest, least_size));
 
 	/* A recorder takes only debug information from there, for a program that it can compare. */
 	if (!hunt->found && hunt->id->size && (hunt->program || !hunt->search->is_live))
-		try_kept(hunt, kept_program_open_any(hunt->id, !origin_tag(hunt->key)));
+		try_kept(hunt, kept_program_open_any(hunt->id, !origin_tag(hunt->key), least_size));
 }
 
 static void try_debuginfod(struct hunt *hunt, enum debuginfod_part part)
