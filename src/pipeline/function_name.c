@@ -62,13 +62,13 @@ static bool is_name(const struct function *function, const char *name, const cha
 
 	if (function->inlined && starts_with(end, inlined))
 		end += strlen(inlined);
-	if (!same || !strchr(separators, *end))
+	if (!same || !(strchr(separators, *end) || starts_with(end, FOLDED_NAME_SEPARATOR)))
 		return is_at_address(function, text, separators);
 	return !name[same] || only_tells_overload(name + same) ||
 	       name_without_clone_suffix(name) == same;
 }
 
-bool function_is_named(const struct function *function, const char *text, const char *separators)
+static bool is_any_name(const struct function *function, const char *text, const char *separators)
 {
 	const char *rest = function->name;
 
@@ -82,4 +82,17 @@ bool function_is_named(const struct function *function, const char *text, const 
 		rest = end + strlen(FOLDED_NAME_SEPARATOR);
 	}
 	return rest != function->name && is_name(function, rest, text, separators);
+}
+
+/* Another command may have shown all the names of a function whose call site tells here. */
+bool function_is_named(const struct function *function, const char *text, const char *separators)
+{
+	while (!is_any_name(function, text, separators)) {
+		const char *next = strstr(text, FOLDED_NAME_SEPARATOR);
+
+		if (!next)
+			return false;
+		text = next + strlen(FOLDED_NAME_SEPARATOR);
+	}
+	return true;
 }

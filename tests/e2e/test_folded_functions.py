@@ -84,6 +84,7 @@ def test_annotate_says_why_a_function_of_several_names_has_no_lines():
     profile(build("clang", "lld", "folded.c"))
     listing = sonde("annotate", "--stdio", ALL).stdout
     assert "share this code" in listing and "build with -g" not in listing
+    assert re.search("^b_right in ", listing, re.M)  # where its call site proves that name
 
 
 def test_gcc_folds_static_functions_by_itself():
