@@ -11,7 +11,7 @@ void flaw_text_put_unnamed(struct buf *out, struct image *image, const char *pro
 	if (image->key.kind == IMAGE_ANONYMOUS) {
 		buf_puts(
 			out,
-			"they lie in generated code; have the JIT write a perf map or a jitdump, as a running JVM still can with jcmd PID Compiler.perfmap");
+			"they lie in generated code; have the JIT write a perf map or a jitdump (node: --perf-basic-prof; a JVM that still runs: jcmd PID Compiler.perfmap)");
 		return;
 	}
 	buf_puts(out, image->key.path);
