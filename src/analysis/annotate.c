@@ -204,8 +204,10 @@ static void find_lines(struct builder *builder)
 	}
 	if (annotation->lines.count)
 		return;
-	if (!member && symbolizer_find_fold(builder->symbolizer, builder->sampled->image,
-					    builder->sampled->start))
+	/* The linker may have kept only the lines of another of them. */
+	if ((!member || symbolizer_has_source(builder->symbolizer, builder->sampled->image)) &&
+	    symbolizer_find_fold(builder->symbolizer, builder->sampled->image,
+				 builder->sampled->start))
 		vec_push(
 			&annotation->notes,
 			xstrdup("several functions share this code, so no source lines are shown"));
