@@ -4,6 +4,10 @@
  */
 #include <stdlib.h>
 
+#ifndef STEP
+#define STEP 3
+#endif
+
 static inline __attribute__((always_inline)) void INNER(unsigned long rounds)
 {
 	for (unsigned long i = 0, x = 1; i < rounds; i++) {
