@@ -109,7 +109,7 @@ def test_the_browser_gives_the_terminal_back():
     with terminal(SONDE, "report", "--tui") as screen:
         screen.see("old_work")
         cut("perf.data")
-        screen.press("Down").see("was truncated")
+        screen.press("Down").see("was truncated", "-J")
         assert screen.status() == 1
 
 
