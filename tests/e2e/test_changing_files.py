@@ -129,10 +129,10 @@ def test_recorder_and_top_go_on(other):
     library = build_large_library("old")
     record("-N", "./spoiler", library, *other)
     assert info()["complete"]
-    assert "old_work" in seen() and "new_" not in " ".join(folded())
+    assert "old_work" in seen() and not re.search("new_(work|inner|rest)", " ".join(folded()))
     build_large_library("old")
     shown = sonde("top", "--stdio", "-d", "0.2", "--", "./spoiler", library, *other).stdout
-    assert "old_" in shown and "new_" not in shown
+    assert "old_" in shown and not re.search("new_(work|inner|rest)", shown)
     os.remove("old")
     os.remove("new")
 

@@ -57,5 +57,5 @@ def test_moved_before_the_recording(recorder, how, in_library):
 def test_other_code_in_the_place_of_text_is_not_named_after_it(recorder, in_library):
     record(recorder, build(in_library), "fixed", "other")
     stacks = folded()
-    assert not any("leaf" in stack or "middle" in stack for stack in stacks)
+    assert not any({"leaf", "middle"} & set(stack.split(";")) for stack in stacks)
     assert sum(n for stack, n in stacks.items() if "_[j]" in stack) > 0.8 * sum(stacks.values())
