@@ -81,6 +81,7 @@ def test_a_recorder_that_comes_too_late_takes_no_twin():
     with recorder("-e", "cpu-clock:u", "sh", "-c", script) as process:
         with open("go", "w"):
             process.send_signal(signal.SIGSTOP)
+            os.waitpid(process.pid, os.WUNTRACED)  # until all its threads have stopped
         wait_until(Path("done").exists, "the program is replaced")
         process.send_signal(signal.SIGCONT)
         Path("go").write_text("\n")
