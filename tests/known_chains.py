@@ -49,7 +49,8 @@ def assert_true_chains(counts, truths):
 def assert_no_false_frame(counts, truths):
     """Each sample in the program, wherever it fell, has only callers that it can have."""
     for chain, end in counts:
-        own = re.sub(r"(;cpu_ms|;returns_at_once)?(;\w+@plt|;\*)?$", "", chain, count=1)
-        if "main" in own or "phase_" in own:
+        # The head of the PLT, which leads to the lazy binder, has no name.
+        own = re.sub(r"(;cpu_ms|;returns_at_once)?(;\w+@plt|;\*|;\?)?$", "", chain, count=1)
+        if "main" in own.split(";") or "phase_" in own:
             assert any(is_subsequence(own, "_start;" + truth)
                        for truth in truths), (chain, end)
