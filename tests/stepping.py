@@ -27,6 +27,7 @@ class Cpu:
 
 
 ARM = Cpu("armv7l", "qemu-arm", 4, {n: n for n in range(16)}, sp=13, pc=15)
+ARM64 = Cpu("aarch64", "qemu-aarch64", 8, {n: n for n in range(33)}, sp=31, pc=32)
 PPC64LE = Cpu("ppc64le", "qemu-ppc64le", 8, {n: n for n in range(32)} | {32: 64, 36: 67}, 1, 32)
 
 

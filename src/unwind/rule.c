@@ -119,6 +119,20 @@ static bool add_go_record(struct cfi_row *row, const struct arch *arch)
 	return true;
 }
 
+/* On arm64 the CFI of glibc's lazy binder leaves out the two words that the PLT has pushed. */
+static void count_words_of_plt(struct cfi_row *row)
+{
+	enum { PUSHED = 16, LINK_AT = 8 };
+
+	if (row->regs[row->ra].how != CFI_AT_OFFSET || row->regs[row->ra].offset != LINK_AT ||
+	    row->cfa.how != CFI_IN_REGISTER)
+		return;
+	row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + PUSHED);
+	for (struct cfi_rule *rule = row->regs; rule < row->regs + SLOT_COUNT; rule++)
+		if (rule->how == CFI_AT_OFFSET)
+			rule->offset = (int64_t)((uint64_t)rule->offset - PUSHED);
+}
+
 /* An interrupted function may be anywhere in its prologue or epilogue, where CFI is lax. */
 static void sharpen_row(const struct machine_code *code, uint64_t address, struct cfi_row *row)
 {
@@ -232,6 +246,8 @@ static struct rule compile_frame(struct rule_cache *cache, struct module *module
 	bool has_go_record = has_cfi && module->is_go && entry.section->is_debug_frame &&
 			     add_go_record(&row, module->arch);
 
+	if (has_cfi && module->arch == &arch_arm64)
+		count_words_of_plt(&row);
 	if (has_cfi && module->arch->has_back_chain && !(frame.flags & FRAME_RETURN))
 		wait_for_frame(code, &entry, address, &row);
 	if (!(frame.flags & FRAME_RETURN))

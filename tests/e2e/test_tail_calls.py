@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from recording import build_case, forget_files, profile, started
-from stepping import PPC64LE, Cpu, record_every_step
+from stepping import ARM64, PPC64LE, Cpu, record_every_step
 from support import (PROGRAMS, SONDE, compile_program, folded, need, need_perf_events, perf,
                      run, samples, sonde)
 from symbol_tools import functions
@@ -141,7 +141,6 @@ def test_the_lazy_binder_is_not_called_by_the_function_that_it_looks_for():
     assert binding and not any("library_by_pointer" in stack for stack in binding)
 
 
-ARM64 = Cpu("aarch64", "qemu-aarch64", 8, {n: n for n in range(33)}, sp=31, pc=32)
 RISCV64 = Cpu("riscv64", "qemu-riscv64", 8, {0: 32} | {n: n for n in range(1, 32)}, sp=2, pc=0)
 
 

@@ -1,11 +1,12 @@
-"""32-bit arm and ppc64le: the stack at every instruction of a program whose calls are known."""
+"""arm and ppc64le: the stack at every instruction of a program whose calls are known."""
 
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import pytest
 
-from stepping import ARM, PPC64LE, record_every_step
-from support import compile_program, need, samples
+from stepping import ARM, ARM64, PPC64LE, record_every_step
+from support import compile_program, need, run, samples
 
 CALLERS = ["busy", "with_big_frame", "with_alloca", "with_floats", "_start"]
 LEAVES = ["bare_leaf", "framed_leaf"]
@@ -47,6 +48,28 @@ def test_arm_by_exception_tables(code):
     assert b".debug_frame" not in program.read_bytes()
     record_every_step(program, ARM)
     assert "bare_leaf" not in cut_stacks()
+
+
+def test_arm64_lazy_binder_whose_cfi_leaves_out_what_the_plt_pushed():
+    need("ld.lld")
+    run(need("clang"), "--target=aarch64-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld",
+        "-xassembler", "-", "-o", "prog", input="""
+        .macro function name; .globl \\name; .type \\name, %function; \\name: .cfi_startproc; .endm
+        .macro end name; .cfi_endproc; .size \\name, . - \\name; .endm
+        function caller
+            str x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset x30, -16
+            bl plt; ldr x30, [sp], 16; .cfi_def_cfa_offset 0; .cfi_restore x30; ret
+        end caller
+        plt: stp x16, x30, [sp, -16]!; b binder
+        function binder
+            .cfi_offset x30, 8; bl fixup; ldp x16, x30, [sp], 16; .cfi_restore x30; ret
+        end binder
+        function fixup; nop; ret; end fixup
+        function _start; .cfi_undefined x30; bl caller; nop; end _start""")
+    record_every_step(Path("prog").resolve(), ARM64)
+    assert {(*(frame.get("symbol") for frame in row["stack"]), row["stack_end"])
+            for row in samples("--symfs", ".") if row["stack"][0].get("symbol") == "fixup"} == {
+        ("fixup", "binder", "plt", "caller", "_start", "root")}
 
 
 def test_ppc64le_by_cfi():
