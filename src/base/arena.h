@@ -17,6 +17,12 @@ void *arena_alloc(struct arena *arena, size_t size) __attribute__((returns_nonnu
 void *arena_copy(struct arena *arena, const void *data, size_t size)
 	__attribute__((returns_nonnull));
 
+/* Takes no memory for no bytes. */
+static inline struct bytes arena_copy_bytes(struct arena *arena, struct bytes bytes)
+{
+	return bytes_of(bytes.size ? arena_copy(arena, bytes.data, bytes.size) : NULL, bytes.size);
+}
+
 char *arena_strdup(struct arena *arena, const char *string);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 void arena_free(struct arena *arena);

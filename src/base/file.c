@@ -21,17 +21,22 @@ void close_fd(int *fd)
 	errno = saved;
 }
 
-int file_open_regular(const char *path)
+int file_open_regular_at(int folder, const char *path, int flags)
 {
 	struct stat status;
 
-	if (stat(path, &status) != 0)
+	if (fstatat(folder, path, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) != 0)
 		return -1;
 	if (!S_ISREG(status.st_mode)) {
-		errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+		errno = S_ISDIR(status.st_mode) ? EISDIR : S_ISLNK(status.st_mode) ? ELOOP : EINVAL;
 		return -1;
 	}
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
+}
+
+int file_open_regular(const char *path)
+{
+	return file_open_regular_at(AT_FDCWD, path, 0);
 }
 
 int file_open_scratch(void)

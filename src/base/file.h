@@ -14,6 +14,9 @@ void close_fd(int *fd);
  */
 int file_open_regular(const char *path);
 
+/* As that, with a relative path below `folder`. `flags` is 0 or O_NOFOLLOW. */
+int file_open_regular_at(int folder, const char *path, int flags);
+
 /* A file without a name: on disk if possible, where it takes no memory. -1 with errno set. */
 int file_open_scratch(void);
 

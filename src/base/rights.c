@@ -93,20 +93,6 @@ static bool set_ids(const struct credentials *to)
 	return has_groups && (uid_t)setfsuid((uid_t)-1) == to->uid;
 }
 
-static int open_regular_at(int folder, const char *path, int flags)
-{
-	struct stat status;
-
-	/* To open a device may have an effect. */
-	if (fstatat(folder, path, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) != 0)
-		return -1;
-	if (!S_ISREG(status.st_mode)) {
-		errno = S_ISLNK(status.st_mode) ? ELOOP : EINVAL;
-		return -1;
-	}
-	return openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
-}
-
 static int open_as(struct user user, int folder, const char *path, int flags)
 {
 	struct credentials own = own_credentials(), other = credentials_of(user, &own);
@@ -115,7 +101,7 @@ static int open_as(struct user user, int folder, const char *path, int flags)
 	int fd = -1, reason = EACCES;
 
 	if (is_limited && change_capabilities(SYS_capset, other.capabilities) == 0) {
-		fd = open_regular_at(folder, path, flags);
+		fd = file_open_regular_at(folder, path, flags);
 		reason = errno;
 	}
 	change_capabilities(SYS_capset, own.capabilities);
@@ -176,7 +162,7 @@ int rights_open(const user_list *users, int folder, const char *path, int flags)
 		if (fd < 0)
 			return -1;
 	}
-	return fd >= 0 ? fd : open_regular_at(folder, path, flags);
+	return fd >= 0 ? fd : file_open_regular_at(folder, path, flags);
 }
 
 int rights_open_below(int folder, const char *path)
@@ -198,5 +184,5 @@ int rights_open_below(int folder, const char *path)
 		if (below < 0)
 			return -1;
 	}
-	return open_regular_at(folder, name, O_NOFOLLOW);
+	return file_open_regular_at(folder, name, O_NOFOLLOW);
 }

@@ -149,10 +149,7 @@ static bool was_written_anew(struct perf_map *map, int fd, bool is_last)
 
 static bool has_just_changed(uint64_t changed)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return timespec_ns(now) - changed < TIME_GRAIN_NS;
+	return clock_read_ns(CLOCK_REALTIME) - changed < TIME_GRAIN_NS;
 }
 
 /* A file that ends where a buffer does may end within a name. */

@@ -2,11 +2,6 @@
 
 #include "base/alloc.h"
 
-static struct bytes copy_bytes(struct arena *arena, struct bytes bytes)
-{
-	return bytes_of(bytes.size ? arena_copy(arena, bytes.data, bytes.size) : NULL, bytes.size);
-}
-
 struct code_name *code_name_new(struct arena *arena, const struct jit_function *function)
 {
 	struct code_name name = {
@@ -14,8 +9,8 @@ struct code_name *code_name_new(struct arena *arena, const struct jit_function *
 		.start = function->start,
 		.size = function->size,
 		.since = function->since,
-		.lines = copy_bytes(arena, function->lines),
-		.eh_frame = copy_bytes(arena, function->eh_frame),
+		.lines = arena_copy_bytes(arena, function->lines),
+		.eh_frame = arena_copy_bytes(arena, function->eh_frame),
 		.eh_frame_offset = function->eh_frame_offset,
 		.is_timed = function->is_timed,
 	};

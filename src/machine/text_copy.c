@@ -1,7 +1,6 @@
 #include "machine/text_copy.h"
 
-#include <sys/uio.h>
-
+#include "base/process_memory.h"
 #include "object/elf_file.h"
 
 enum {
@@ -18,14 +17,12 @@ enum text_verdict text_compare(int32_t pid, uint64_t address, struct bytes text)
 	for (size_t probe = 0; probe < PROBES; probe++) {
 		uint8_t memory[PROBE_SIZE];
 		size_t at = text.size / PROBES * probe, size = MIN(text.size - at, sizeof(memory));
-		ssize_t got = process_vm_readv(
-			pid, &(struct iovec){memory, size}, 1,
-			&(struct iovec){(void *)(uintptr_t)(address + at), size}, 1, 0);
+		size_t got = process_memory_read(pid, address + at, memory, size);
 
 		/* Zeroes may still be waiting for their copy. */
-		for (ssize_t i = 0; i < got; i++) {
+		for (size_t i = 0; i < got; i++) {
 			filled += memory[i] != 0;
-			equal += memory[i] && memory[i] == text.data[at + (size_t)i];
+			equal += memory[i] && memory[i] == text.data[at + i];
 		}
 	}
 	/* Breakpoints and relocations change a few. */

@@ -38,6 +38,12 @@ struct image {
 	struct image_state *state;
 };
 
+static inline bool image_is_dynamic_linker(const struct image *image)
+{
+	return starts_with(image->name, "ld-") || starts_with(image->name, "ld64.") ||
+	       starts_with(image->name, "ld.so");
+}
+
 /* Where to look. Strings and bytes must outlive the store; any may be NULL or empty. */
 struct image_search {
 	const char *symfs, *kallsyms_path, *vmlinux_path;

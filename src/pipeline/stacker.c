@@ -1,8 +1,7 @@
 #include "pipeline/stacker.h"
 
-#include <sys/uio.h>
-
 #include "base/hash.h"
+#include "base/process_memory.h"
 #include "machine/mapping.h"
 #include "object/elf_file.h"
 #include "pipeline/calls.h"
@@ -286,10 +285,8 @@ static bool find_generated(const void *context, uint64_t address, struct generat
 static size_t read_memory(const void *context, uint64_t address, void *to, size_t size)
 {
 	const struct stacker *stacker = context;
-	struct iovec here = {to, size}, there = {(void *)(uintptr_t)address, size};
-	ssize_t done = process_vm_readv(stacker->process->pid, &here, 1, &there, 1, 0);
 
-	return done < 0 ? 0 : (size_t)done;
+	return process_memory_read(stacker->process->pid, address, to, size);
 }
 
 static struct code_space describe_space(struct stacker *stacker)

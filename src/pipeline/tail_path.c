@@ -264,12 +264,6 @@ static bool search(struct tail_finder *finder, uint32_t start, uint32_t avoided,
 	return false;
 }
 
-static bool is_dynamic_linker(const struct image *image)
-{
-	return starts_with(image->name, "ld-") || starts_with(image->name, "ld64.") ||
-	       starts_with(image->name, "ld.so");
-}
-
 /*
  * Some code comes to run without a jump from the function that was called: the lazy binder and
  * its stubs, exception handlers, and what Go's runtime pretends was called.
@@ -279,7 +273,7 @@ static bool pointer_may_lead_to_goal(const struct tail_finder *finder)
 	const struct routine *goal = finder->nodes.items[GOAL].routine;
 
 	if (finder->goal_file &&
-	    (finder->goal_file->is_go || is_dynamic_linker(finder->goal_file->image)))
+	    (finder->goal_file->is_go || image_is_dynamic_linker(finder->goal_file->image)))
 		return false;
 	return !goal || (!goal->is_stub && !goal->is_fragment);
 }

@@ -64,10 +64,10 @@ static uint64_t module_code_address(const struct module *module, uint64_t pointe
 }
 
 /* Old linkers give a library an entry point too: whatever function comes first. */
-static bool is_program(const struct elf_file *file, const char *name)
+static bool is_program(const struct elf_file *file, const struct image *image)
 {
 	return file->type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
-	       starts_with(name, "ld-") || starts_with(name, "ld64.") || starts_with(name, "ld.so");
+	       image_is_dynamic_linker(image);
 }
 
 struct module *module_new(struct image *image, const struct arch *arch)
@@ -87,7 +87,7 @@ struct module *module_new(struct image *image, const struct arch *arch)
 	module->arch = own;
 	module->is_go = elf_is_go(file);
 	load_eh_frame(module);
-	module->has_entry = is_program(file, image->name);
+	module->has_entry = is_program(file, image);
 	module->entry = module_code_address(module, file->entry);
 	return module;
 }

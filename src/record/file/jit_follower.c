@@ -49,21 +49,15 @@ static void findings_free(struct findings *found)
 	arena_free(&found->arena);
 }
 
-static void keep_bytes(struct arena *arena, struct bytes *bytes)
-{
-	if (bytes->size)
-		bytes->data = arena_copy(arena, bytes->data, bytes->size);
-}
-
 static void keep_finding(void *context, int32_t pid, const struct jit_function *function)
 {
 	struct jit_follower *follower = context;
 	struct finding finding = {pid, *function};
 
 	pthread_mutex_lock(&follower->lock);
-	keep_bytes(&follower->found.arena, &finding.function.name);
-	keep_bytes(&follower->found.arena, &finding.function.lines);
-	keep_bytes(&follower->found.arena, &finding.function.eh_frame);
+	finding.function.name = arena_copy_bytes(&follower->found.arena, function->name);
+	finding.function.lines = arena_copy_bytes(&follower->found.arena, function->lines);
+	finding.function.eh_frame = arena_copy_bytes(&follower->found.arena, function->eh_frame);
 	vec_push(&follower->found.list, finding);
 	follower->has_found = true;
 	pthread_mutex_unlock(&follower->lock);

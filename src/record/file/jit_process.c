@@ -139,7 +139,7 @@ static int open_dump(const struct jit_process *process, const struct mapped_dump
 {
 	SCOPED_FREE char *mapping = xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapped->start,
 					      mapped->start + mapped->size);
-	int fd = rights_open(&no_others, process->proc_fd, mapping, 0);
+	int fd = file_open_regular_at(process->proc_fd, mapping, 0);
 	struct stat status;
 
 	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == mapped->inode)
