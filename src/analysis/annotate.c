@@ -15,7 +15,7 @@ struct builder {
 
 struct symbolizer *annotation_symbolizer(const struct session *session)
 {
-	return symbolizer_new(session->options.symbol_detail | SYMBOL_LINES);
+	return symbolizer_new(session_options(session)->symbol_detail | SYMBOL_LINES);
 }
 
 static bool find_code(struct builder *builder, struct error *why)

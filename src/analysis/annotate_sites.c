@@ -1,6 +1,6 @@
 #include "analysis/annotate_sites.h"
 
-#include "pipeline/function_name.h"
+#include "stack/function_name.h"
 #include "symbol/fold.h"
 
 struct site_ref {
@@ -12,16 +12,16 @@ struct collector {
 	struct sampled_functions *all;
 	struct intern identities;
 	struct id_set *seen;
-	VEC(struct site_ref) by_place; /* by number in `seen` */
+	VEC(struct site_ref) by_location; /* by number in `seen` */
 	VEC(uint32_t) last_row; /* by function: the row + 1 that its calls were last counted for */
 };
 
-static uint32_t function_at(struct collector *collector, uint32_t place)
+static uint32_t function_at(struct collector *collector, uint32_t location)
 {
 	struct sampled_functions *all = collector->all;
-	const struct code *code = &places_get(all->places, place)->code;
-	uint32_t id = places_real_function(all->places, place);
-	const struct function *function = places_function(all->places, id);
+	const struct code *code = &locations_get(all->locations, location)->code;
+	uint32_t id = locations_real_function(all->locations, location);
+	const struct function *function = locations_function(all->locations, id);
 	struct image_symbol symbol = {function->name, function->start, function->size};
 	struct {
 		uint64_t start, image, function;
@@ -32,10 +32,10 @@ static uint32_t function_at(struct collector *collector, uint32_t place)
 		symbol = (struct image_symbol){function->name, code->name_start, code->name->size};
 	else if (code->image && function->named)
 		image_find_symbol(code->image, code->offset, &symbol);
-	uint32_t member = places_get(all->places, place)->member;
+	uint32_t member = locations_get(all->locations, location)->member;
 
 	if (member)
-		symbol.name = fold_symbol(symbolizer_find_fold(places_symbolizer(all->places),
+		symbol.name = fold_symbol(symbolizer_find_fold(locations_symbolizer(all->locations),
 							       code->image, code->offset),
 					  member);
 	identity.start = symbol.start;
@@ -55,44 +55,44 @@ static uint32_t function_at(struct collector *collector, uint32_t place)
 	return index;
 }
 
-static struct site_ref site_at(struct collector *collector, uint32_t place)
+static struct site_ref site_at(struct collector *collector, uint32_t location)
 {
 	struct sampled_functions *all = collector->all;
-	uint32_t number = id_set_add(collector->seen, place);
-	struct site_ref *ref = vec_slot(&collector->by_place, number);
+	uint32_t number = id_set_add(collector->seen, location);
+	struct site_ref *ref = vec_slot(&collector->by_location, number);
 
 	if (!ref->is_known) {
-		uint32_t index = function_at(collector, place);
+		uint32_t index = function_at(collector, location);
 		struct sampled_function *sampled = &all->functions.items[index];
-		const struct place *at = places_get(all->places, place);
+		const struct location *at = locations_get(all->locations, location);
 
 		*ref = (struct site_ref){true, index, (uint32_t)sampled->sites.count};
-		vec_push(&sampled->sites, (struct site){.place = place,
+		vec_push(&sampled->sites, (struct site){.location = location,
 							.offset = at->code.offset,
-							.is_return = at->flags & PLACE_RETURN});
+							.is_return = at->flags & LOCATION_RETURN});
 	}
 	return *ref;
 }
 
 /* A frame that the unwinder restored points at its function's start if the call is not certain. */
-static bool is_unplaced(const struct places *places, const struct sampled_function *sampled,
+static bool is_unplaced(const struct locations *locations, const struct sampled_function *sampled,
 			const uint32_t *caller)
 {
-	const struct place *place = places_get(places, *caller);
+	const struct location *location = locations_get(locations, *caller);
 
-	if (place->flags & PLACE_UNPLACED)
+	if (location->flags & LOCATION_UNPLACED)
 		return true;
-	return sampled->size && place->code.offset == sampled->start && !place->flags &&
-	       places_get(places, caller[-1])->mode == place->mode;
+	return sampled->size && location->code.offset == sampled->start && !location->flags &&
+	       locations_get(locations, caller[-1])->mode == location->mode;
 }
 
 static void add_row(struct collector *collector, struct profile_row row, uint32_t row_number)
 {
-	struct stack stack = places_stack(collector->all->places, row.stack);
+	struct stack stack = locations_stack(collector->all->locations, row.stack);
 
 	weight_add(&collector->all->total, row.weight);
 	for (uint32_t i = 0; i < stack.count; i++) {
-		struct site_ref ref = site_at(collector, stack.places[i]);
+		struct site_ref ref = site_at(collector, stack.locations[i]);
 		struct sampled_function *sampled = &collector->all->functions.items[ref.function];
 		struct site *site = &sampled->sites.items[ref.site];
 		uint32_t *last_row = vec_slot(&collector->last_row, ref.function);
@@ -102,10 +102,11 @@ static void add_row(struct collector *collector, struct profile_row row, uint32_
 			weight_add(&sampled->self, row.weight);
 		} else if (*last_row != row_number) {
 			*last_row = row_number;
-			weight_add(is_unplaced(collector->all->places, sampled, &stack.places[i])
-					   ? &sampled->unplaced
-					   : &site->calls,
-				   row.weight);
+			weight_add(
+				is_unplaced(collector->all->locations, sampled, &stack.locations[i])
+					? &sampled->unplaced
+					: &site->calls,
+				row.weight);
 			weight_add(&sampled->calls, row.weight);
 		}
 	}
@@ -119,18 +120,18 @@ static int heaviest_first(const void *left, const void *right)
 		return COMPARE(b->self.period, a->self.period);
 	return a->calls.period != b->calls.period
 		       ? COMPARE(b->calls.period, a->calls.period)
-		       : COMPARE(a->sites.items->place, b->sites.items->place);
+		       : COMPARE(a->sites.items->location, b->sites.items->location);
 }
 
 void sampled_functions_collect(struct sampled_functions *all, struct profile *profile,
 			       const struct histogram_options *rows)
 {
 	const struct session *session = profile->keys.session;
-	struct collector collector = {.all = all, .seen = &profile->places};
+	struct collector collector = {.all = all, .seen = &profile->locations};
 
-	*all = (struct sampled_functions){.places = session->places};
+	*all = (struct sampled_functions){.locations = session_locations(session)};
 	id_set_clear(collector.seen);
-	places_name_all(session->places, session->options.jobs);
+	session_name_all(session);
 	for (uint32_t i = 0; i < profile_kind_row_count(profile, rows->kind); i++) {
 		struct profile_row row = profile_kind_row(profile, rows->kind, i);
 
@@ -139,7 +140,7 @@ void sampled_functions_collect(struct sampled_functions *all, struct profile *pr
 	}
 	vec_sort(&all->functions, heaviest_first);
 	intern_free(&collector.identities);
-	vec_free(&collector.by_place);
+	vec_free(&collector.by_location);
 	vec_free(&collector.last_row);
 }
 
@@ -156,12 +157,12 @@ enum name_match sampled_function_match(const struct sampled_functions *all,
 	if (function_is_named(sampled->function, name, "") || streq(sampled->symbol, name))
 		return NAME_MATCHES;
 	vec_each(site, &sampled->sites) {
-		struct frames frames = places_frames(all->places, site->place);
+		struct frames frames = locations_frames(all->locations, site->location);
 
 		for (uint32_t i = 0; i + 1 < frames.count; i++)
 			if (function_is_named(
-				    places_function(all->places, frames.items[i].function), name,
-				    ""))
+				    locations_function(all->locations, frames.items[i].function),
+				    name, ""))
 				return NAME_INLINED;
 	}
 	return NAME_DIFFERS;

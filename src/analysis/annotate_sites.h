@@ -4,7 +4,7 @@
 #include "analysis/histogram.h"
 
 struct site {
-	uint32_t place;
+	uint32_t location;
 	uint64_t offset; /* of a call: its last byte */
 	bool is_return;
 	struct weight self;  /* taken here */
@@ -24,7 +24,7 @@ struct sampled_function {
 };
 
 struct sampled_functions {
-	struct places *places;
+	struct locations *locations;
 	VEC(struct sampled_function) functions; /* heaviest first */
 	struct weight total;
 };

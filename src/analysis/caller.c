@@ -148,17 +148,17 @@ static const char *const user_primitives[] = {
 enum verdict { UNDECIDED, IS_PRIMITIVE, IS_CALLER };
 
 struct callers {
-	struct places *places;
+	struct locations *locations;
 	const string_list *patterns;
 	VEC(uint8_t) verdicts;  /* by function */
 	VEC(uint32_t) by_stack; /* a function id + 1 */
 };
 
-struct callers *callers_new(struct places *places, const string_list *patterns)
+struct callers *callers_new(struct locations *locations, const string_list *patterns)
 {
 	struct callers *callers = NEW(struct callers);
 
-	callers->places = places;
+	callers->locations = locations;
 	callers->patterns = patterns;
 	return callers;
 }
@@ -200,7 +200,7 @@ static uint32_t search(struct callers *callers, struct stack stack)
 	uint32_t function = NO_ID;
 
 	for (uint32_t i = 0; i < stack.count; i++) {
-		struct frames frames = places_frames(callers->places, stack.places[i]);
+		struct frames frames = locations_frames(callers->locations, stack.locations[i]);
 		uint32_t caller = NO_ID;
 
 		/* From the outside in: what is inlined in a primitive is part of it. */
@@ -209,10 +209,11 @@ static uint32_t search(struct callers *callers, struct stack stack)
 			uint8_t *verdict = vec_slot(&callers->verdicts, function);
 
 			if (*verdict == UNDECIDED)
-				*verdict = is_primitive(callers,
-							places_function(callers->places, function))
-						   ? IS_PRIMITIVE
-						   : IS_CALLER;
+				*verdict =
+					is_primitive(callers, locations_function(callers->locations,
+										 function))
+						? IS_PRIMITIVE
+						: IS_CALLER;
 			if (*verdict == IS_PRIMITIVE)
 				break;
 			caller = function;
@@ -228,6 +229,6 @@ uint32_t callers_find(struct callers *callers, uint32_t stack)
 	uint32_t *known = vec_slot(&callers->by_stack, stack);
 
 	if (!*known)
-		*known = search(callers, places_stack(callers->places, stack)) + 1;
+		*known = search(callers, locations_stack(callers->locations, stack)) + 1;
 	return *known - 1;
 }

@@ -5,10 +5,10 @@
 #pragma once
 
 #include "base/parse.h"
-#include "pipeline/places.h"
+#include "stack/locations.h"
 
 /* `patterns` are more shell patterns of functions to skip; NULL for none. They are borrowed. */
-struct callers *callers_new(struct places *places, const string_list *patterns);
+struct callers *callers_new(struct locations *locations, const string_list *patterns);
 void callers_free(struct callers *callers);
 
 /* A function id: the outermost one if all are passed over, and NO_ID for an empty stack. */

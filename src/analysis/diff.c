@@ -6,7 +6,7 @@
 
 struct builder {
 	struct diff *diff;
-	struct places *places;
+	struct locations *locations;
 	VEC(uint32_t) row_by_function; /* by number in the naming's set; an index + 1 */
 	VEC(struct row_state) states;
 	number_list path;
@@ -39,7 +39,7 @@ static uint32_t add_row(struct builder *builder, const struct function *function
 
 static uint32_t row_of(struct builder *builder, uint32_t function_id, enum flame_side side)
 {
-	const struct function *function = places_function(builder->places, function_id);
+	const struct function *function = locations_function(builder->locations, function_id);
 	uint32_t seen = id_set_add(&builder->diff->input.naming->functions, function_id);
 	uint32_t *number = vec_slot(&builder->row_by_function, seen);
 
@@ -70,9 +70,11 @@ static void add_stack(struct builder *builder, struct stack stack, enum flame_si
 		      const struct diff_tally *tally)
 {
 	uint32_t self =
-		stack.count ? row_of(builder,
-				     places_real_function(builder->places, stack.places[0]), side)
-			    : add_row(builder, NULL);
+		stack.count
+			? row_of(builder,
+				 locations_real_function(builder->locations, stack.locations[0]),
+				 side)
+			: add_row(builder, NULL);
 
 	builder->visit++;
 	builder->is_cut = stack_end_is_cut(stack.end);
@@ -81,7 +83,7 @@ static void add_stack(struct builder *builder, struct stack stack, enum flame_si
 	diff_tally_add(&builder->diff->rows.items[self].self.tallies[side], tally);
 	count_caller(builder, self, side, tally);
 	for (uint32_t i = 0; builder->diff->has_chains && i < stack.count; i++) {
-		struct frames frames = places_frames(builder->places, stack.places[i]);
+		struct frames frames = locations_frames(builder->locations, stack.locations[i]);
 
 		for (uint32_t j = 0; j < frames.count; j++)
 			count_caller(builder, row_of(builder, frames.items[j].function, side), side,
@@ -98,7 +100,7 @@ static void add_side(struct builder *builder, enum flame_side side)
 	vec_each(each, &diff_side(input, side)->stacks)
 		add_stack(builder,
 			  diff_lasting_stack(input->naming,
-					     places_stack(builder->places, each->stack),
+					     locations_stack(builder->locations, each->stack),
 					     &builder->path),
 			  side, &each->tally);
 }
@@ -108,9 +110,9 @@ static bool has_chains(const struct diff_input *input, enum flame_side side)
 	const struct session *session = input->session;
 
 	vec_each(each, &diff_side(input, side)->stacks)
-		if (places_stack(session->places, each->stack).count > 1)
+		if (locations_stack(session_locations(session), each->stack).count > 1)
 			return true;
-	return session->kinds.items[input->kinds[side]].desc->sample_fields & SAMPLE_CALLCHAIN;
+	return session_kind(session, input->kinds[side])->desc->sample_fields & SAMPLE_CALLCHAIN;
 }
 
 /* The period that is one point on that side. */
@@ -228,7 +230,7 @@ static int most_telling_first(const void *left, const void *right)
 void diff_build(struct diff *diff, const struct diff_input *input)
 {
 	*diff = (struct diff){.input = *input};
-	struct builder builder = {.diff = diff, .places = input->session->places};
+	struct builder builder = {.diff = diff, .locations = session_locations(input->session)};
 
 	diff->has_chains = has_chains(input, FLAME_OLD) && has_chains(input, FLAME_NEW);
 	add_side(&builder, FLAME_OLD);
@@ -267,10 +269,10 @@ static uint32_t add_flame_frame(struct diff_flame *graph, uint32_t parent, const
 static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 			    const struct diff_stack *added, enum flame_side side)
 {
-	struct places *places = diff->input.session->places;
+	struct locations *locations = session_locations(diff->input.session);
 	number_list path = {0};
-	struct stack stack =
-		diff_lasting_stack(diff->input.naming, places_stack(places, added->stack), &path);
+	struct stack stack = diff_lasting_stack(diff->input.naming,
+						locations_stack(locations, added->stack), &path);
 	uint32_t node = FLAME_ROOT;
 	SCOPED_BUF name = {0};
 
@@ -280,11 +282,11 @@ static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 		add_flame_frame(graph, node, diff_name(diff->input.naming, NULL, &name),
 				FLAME_LABEL, side, &added->tally);
 	for (uint32_t i = stack.count; i--;) {
-		struct frames frames = places_frames(places, stack.places[i]);
+		struct frames frames = locations_frames(locations, stack.locations[i]);
 
 		for (uint32_t j = frames.count; j--;) {
 			const struct function *function =
-				places_function(places, frames.items[j].function);
+				locations_function(locations, frames.items[j].function);
 
 			/* What one build inlines, the next may call. */
 			node = add_flame_frame(

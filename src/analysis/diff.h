@@ -11,7 +11,7 @@
 /* Arrays of two are indexed by enum flame_side. */
 struct diff_input {
 	const struct session *session;
-	struct diff_names *naming; /* of the session's places */
+	struct diff_names *naming; /* of the session's locations */
 	const struct diff_profile *profiles[2];
 	uint32_t kinds[2];
 	bool absolute; /* compare event counts, not shares of the totals */

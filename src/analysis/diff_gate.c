@@ -51,7 +51,7 @@ static bool suffices(const struct gate *gate, double evidence, double other_evid
 
 static const struct stream *stream_of(const struct diff_input *input, enum flame_side side)
 {
-	return input->session->streams.items[side == FLAME_NEW];
+	return session_stream(input->session, side == FLAME_NEW);
 }
 
 /* An event that is rare in both files says nothing about either, and others may be judged. */
@@ -65,7 +65,7 @@ static bool has_enough(struct gate *gate, const struct diff_input *input, bool m
 		evidence[side] = diff_noise_evidence(&totals[side]);
 	}
 	enum flame_side poorer = evidence[FLAME_OLD] < evidence[FLAME_NEW] ? FLAME_OLD : FLAME_NEW;
-	const char *event = input->session->kinds.items[input->kinds[poorer]].name;
+	const char *event = session_kind(input->session, input->kinds[poorer])->name;
 	double resolution = diff_noise_resolution(evidence[0], evidence[1]);
 	uint64_t samples = totals[poorer].weight.samples;
 
@@ -94,13 +94,13 @@ static bool has_enough(struct gate *gate, const struct diff_input *input, bool m
 static bool silent_events_pass(struct gate *gate, struct diff_input input, bool may_be_rare)
 {
 	SCOPED_FREE bool(*is_recorded)[2] =
-		xcalloc(input.session->kinds.count, sizeof(*is_recorded));
+		xcalloc(session_kinds(input.session)->count, sizeof(*is_recorded));
 	bool ok = true;
 
 	for (enum flame_side side = 0; side < 2; side++)
 		vec_each(kind, &stream_of(&input, side)->kinds)
 			is_recorded[*kind][side] = true;
-	for (uint32_t kind = 0; kind < input.session->kinds.count; kind++) {
+	for (uint32_t kind = 0; kind < session_kinds(input.session)->count; kind++) {
 		input.kinds[0] = input.kinds[1] = kind;
 		if (is_recorded[kind][0] && is_recorded[kind][1] &&
 		    diff_profile_has_kind(input.profiles[0], kind) !=

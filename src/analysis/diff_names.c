@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/file.h"
-#include "pipeline/function_name.h"
+#include "stack/function_name.h"
 #include "symbol/demangle.h"
 
 #define DIGITS "0123456789"
@@ -46,16 +46,16 @@ static const char *closure_hash(const struct function *function)
 	return closure ? closure + strlen(RUST_CLOSURE) : NULL;
 }
 
-void diff_names_init(struct diff_names *names, struct places *places)
+void diff_names_init(struct diff_names *names, struct locations *locations)
 {
 	struct intern files = {0};
 	VEC(struct builds) by_file = {0};
 
 	*names = (struct diff_names){0};
-	for (uint32_t place = 0; place < places_count(places); place++) {
+	for (uint32_t location = 0; location < locations_count(locations); location++) {
 		const struct function *function =
-			places_function(places, places_real_function(places, place));
-		struct image *image = places_get(places, place)->code.image;
+			locations_function(locations, locations_real_function(locations, location));
+		struct image *image = locations_get(locations, location)->code.image;
 
 		vec_push(&names->roles, (uint8_t)role_of(function));
 		if ((function->named && !closure_hash(function)) ||
@@ -70,8 +70,8 @@ void diff_names_init(struct diff_names *names, struct places *places)
 		builds->code = builds->code ? builds->code : code;
 		builds->may_differ |= code && code != builds->code;
 	}
-	for (uint32_t id = 0; id < places_function_count(places); id++) {
-		const struct function *function = places_function(places, id);
+	for (uint32_t id = 0; id < locations_function_count(locations); id++) {
+		const struct function *function = locations_function(locations, id);
 		uint32_t file = intern_find(&files, function->dso, strlen(function->dso));
 
 		*vec_slot(&names->has_one_build, function->dso_id) =
@@ -95,12 +95,12 @@ struct stack diff_lasting_stack(const struct diff_names *names, struct stack sta
 
 	kept->count = 0;
 	for (uint32_t i = 0; i < stack.count; i++) {
-		enum role role = names->roles.items[stack.places[i]];
+		enum role role = names->roles.items[stack.locations[i]];
 
 		if (role == ROLE_SCRIPT)
 			kept->count -= built_ins;
 		built_ins = role == ROLE_BUILT_IN ? built_ins + 1 : 0;
-		vec_push(kept, stack.places[i]);
+		vec_push(kept, stack.locations[i]);
 	}
 	return (struct stack){kept->items, (uint32_t)kept->count, stack.end};
 }

@@ -3,15 +3,15 @@
 
 #include "base/id_set.h"
 #include "base/parse.h"
-#include "pipeline/places.h"
+#include "stack/locations.h"
 
 struct diff_names {
 	VEC(bool) has_one_build; /* by dso id: then its offsets mean the same on both sides */
-	VEC(uint8_t) roles;      /* by place */
+	VEC(uint8_t) roles;      /* by location */
 	struct id_set functions; /* scratch for the comparison of one event */
 };
 
-void diff_names_init(struct diff_names *names, struct places *places);
+void diff_names_init(struct diff_names *names, struct locations *locations);
 void diff_names_free(struct diff_names *names);
 
 /*

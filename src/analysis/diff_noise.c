@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "pipeline/cpu_balance.h"
+#include "sequence/cpu_balance.h"
 
 /* A wait is measured, not sampled, but it ends no more exactly than a timer's usual slack. */
 #define WAIT_UNIT_NS 50e3

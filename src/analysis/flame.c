@@ -44,11 +44,12 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 		       bool by_period, enum flame_side side)
 {
 	const struct sort_keys *keys = &profile->keys;
-	SCOPED(frame_table_free) struct frame_table table = {.places = keys->session->places};
+	SCOPED(frame_table_free)
+	struct frame_table table = {.locations = session_locations(keys->session)};
 	VEC(uint32_t) name_by_frame = {0}; /* plus one */
 	SCOPED_BUF value = {0};
 
-	places_name_all(table.places, keys->session->options.jobs);
+	session_name_all(keys->session);
 	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
 		struct profile_row row = profile_row(profile, i);
 		uint64_t weight = by_period ? row.weight.period : row.weight.samples;

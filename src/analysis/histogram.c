@@ -12,7 +12,7 @@ struct node {
 	uint32_t is_named;
 };
 
-struct place_nodes {
+struct location_nodes {
 	const uint32_t *nodes;
 	uint32_t count;
 	uint32_t self; /* the node of a sample that was taken here */
@@ -24,10 +24,10 @@ enum { PATH_CONTEXT, PATH_SELF, PATH_NODES };
 struct builder {
 	struct histogram *histogram;
 	struct sort_keys *keys;
-	struct places *places;
+	struct locations *locations;
 	struct intern nodes, paths;
 	struct id_set *seen;
-	VEC(struct place_nodes) by_place; /* by number in `seen` */
+	VEC(struct location_nodes) by_location; /* by number in `seen` */
 	VEC(struct weight) path_weights;
 	VEC(uint32_t) key;
 	struct map entry_by_values; /* to an index + 1 */
@@ -50,7 +50,7 @@ static uint32_t add_node(struct builder *builder, struct frame frame)
 			    intern_add(&builder->histogram->frame_values, values,
 				       keys->frame_count * sizeof(*values)),
 			    frame.function != NO_ID &&
-				    places_function(builder->places, frame.function)->named};
+				    locations_function(builder->locations, frame.function)->named};
 
 	return intern_add(&builder->nodes, &node, sizeof(node));
 }
@@ -60,14 +60,14 @@ static struct node node_at(const struct builder *builder, uint32_t id)
 	return *(const struct node *)intern_key(&builder->nodes, id).data;
 }
 
-static const struct place_nodes *nodes_of(struct builder *builder, uint32_t place)
+static const struct location_nodes *nodes_of(struct builder *builder, uint32_t location)
 {
-	uint32_t number = id_set_add(builder->seen, place);
-	struct place_nodes *known = vec_slot(&builder->by_place, number);
+	uint32_t number = id_set_add(builder->seen, location);
+	struct location_nodes *known = vec_slot(&builder->by_location, number);
 
 	if (LIKELY(known->count))
 		return known;
-	struct frames frames = places_frames(builder->places, place);
+	struct frames frames = locations_frames(builder->locations, location);
 	uint32_t *nodes = arena_alloc(&builder->nodes.storage, frames.count * sizeof(*nodes));
 	struct frame self = frames.items[0];
 
@@ -75,27 +75,27 @@ static const struct place_nodes *nodes_of(struct builder *builder, uint32_t plac
 		nodes[i] = add_node(builder, frames.items[i]);
 	/* As in perf: time goes to the real function, and to the innermost line. */
 	self.function = frames.items[frames.count - 1].function;
-	*known = (struct place_nodes){nodes, frames.count, add_node(builder, self)};
+	*known = (struct location_nodes){nodes, frames.count, add_node(builder, self)};
 	return known;
 }
 
 static void add_row(struct builder *builder, struct profile_row row)
 {
 	const struct histogram_options *options = &builder->histogram->options;
-	struct stack stack = places_stack(builder->places, row.stack);
+	struct stack stack = locations_stack(builder->locations, row.stack);
 	uint32_t depth = options->max_stack ? MIN(stack.count, options->max_stack) : stack.count;
 	uint32_t context = intern_add(&builder->histogram->contexts, row.values,
 				      (builder->keys->sample_count - options->hidden_keys) *
 					      sizeof(*row.values));
-	uint32_t self =
-		stack.count ? nodes_of(builder, stack.places[0])->self : builder->no_address_node;
+	uint32_t self = stack.count ? nodes_of(builder, stack.locations[0])->self
+				    : builder->no_address_node;
 
 	builder->key.count = 0;
 	vec_push(&builder->key, context);
 	vec_push(&builder->key, self);
 	if (options->children || options->chains) {
 		for (uint32_t i = 0; i < depth; i++) {
-			const struct place_nodes *nodes = nodes_of(builder, stack.places[i]);
+			const struct location_nodes *nodes = nodes_of(builder, stack.locations[i]);
 
 			for (uint32_t j = 0; j < nodes->count; j++)
 				vec_push(&builder->key, nodes->nodes[j]);
@@ -193,14 +193,15 @@ void histogram_build(struct histogram *histogram, struct profile *profile,
 	struct session *session = profile->keys.session;
 	struct builder builder = {.histogram = histogram,
 				  .keys = &profile->keys,
-				  .places = session->places,
-				  .seen = &profile->places};
+				  .locations = session_locations(session),
+				  .seen = &profile->locations};
 
 	*histogram = (struct histogram){.options = *options, .profile = profile};
 	id_set_clear(builder.seen);
-	places_name_all(session->places, session->options.jobs);
+	session_name_all(session);
 	struct node cut = {
-		places_real_function(session->places, places_add_label(session->places, "[cut]")),
+		locations_real_function(session_locations(session),
+					locations_add_label(session_locations(session), "[cut]")),
 		NO_ID, false};
 
 	builder.cut_node = intern_add(&builder.nodes, &cut, sizeof(cut));
@@ -217,7 +218,7 @@ void histogram_build(struct histogram *histogram, struct profile *profile,
 
 	intern_free(&builder.nodes);
 	intern_free(&builder.paths);
-	vec_free(&builder.by_place);
+	vec_free(&builder.by_location);
 	vec_free(&builder.path_weights);
 	vec_free(&builder.key);
 	map_free(&builder.entry_by_values);

@@ -11,7 +11,7 @@ struct histogram_options {
 	bool children;      /* callers get entries too */
 	bool chains;        /* keep what call trees need */
 	bool callee_order;  /* for chains: from an entry to its callers, not to its callees */
-	uint32_t max_stack; /* places of a stack to look at; 0 for all */
+	uint32_t max_stack; /* locations of a stack to look at; 0 for all */
 
 	/* For a zoom: the rows to take, or NULL for all. The last few sample keys may be only for
 	 * that. */

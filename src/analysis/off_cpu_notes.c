@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/format.h"
-#include "pipeline/off_cpu.h"
+#include "sequence/off_cpu.h"
 
 static void describe_left_out(uint64_t count, const char *why, string_list *notes)
 {

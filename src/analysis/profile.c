@@ -64,9 +64,10 @@ static void add_branches(struct profile *profile, const struct resolved_event *r
 		/* Hardware fills the entries that it has not used yet with zeroes. */
 		if (!branch->from && !branch->to)
 			continue;
-		uint32_t target = session_place(resolved, branch->to);
-		uint32_t stack = places_add_stack(profile->keys.session->places,
-						  (struct stack){.places = &target, .count = 1});
+		uint32_t target = session_location(resolved, branch->to);
+		uint32_t stack =
+			locations_add_stack(session_locations(profile->keys.session),
+					    (struct stack){.locations = &target, .count = 1});
 
 		add_subject(profile, (struct sort_subject){resolved, branch}, stack,
 			    (struct weight){1, 1});
@@ -126,8 +127,8 @@ bool profile_has_chains(const struct profile *profile, uint32_t kind)
 	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
 		struct profile_row row = profile_kind_row(profile, kind, i);
 
-		if (places_stack(session->places, row.stack).count > 1 ||
-		    session->kinds.items[row.kind].desc->sample_fields & SAMPLE_CALLCHAIN)
+		if (locations_stack(session_locations(session), row.stack).count > 1 ||
+		    session_kind(session, row.kind)->desc->sample_fields & SAMPLE_CALLCHAIN)
 			return !profile->keys.needs_branches;
 	}
 	return false;
@@ -142,5 +143,5 @@ void profile_free(struct profile *profile)
 		vec_free(rows);
 	vec_free(&profile->rows_by_kind);
 	vec_free(&profile->recent);
-	id_set_free(&profile->places);
+	id_set_free(&profile->locations);
 }

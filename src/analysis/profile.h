@@ -20,7 +20,7 @@ struct profile {
 	VEC(struct weight) weights;
 	VEC(number_list) rows_by_kind;
 	VEC(struct recent_row) recent; /* by stack */
-	struct id_set places;          /* scratch for what is made from the rows of one kind */
+	struct id_set locations;       /* scratch for what is made from the rows of one kind */
 	uint32_t scale; /* what a fresh sample counts as if the weights fade; otherwise 0 */
 };
 

@@ -5,7 +5,8 @@
 #include "analysis/off_cpu_notes.h"
 #include "analysis/stack_flaws.h"
 #include "base/format.h"
-#include "pipeline/formats.h"
+#include "run/formats.h"
+#include "run/session_state.h"
 
 static void describe_file(const struct stream *stream, string_list *notes)
 {
@@ -29,7 +30,7 @@ static void describe_file(const struct stream *stream, string_list *notes)
 static void describe_loss(const struct session *session, enum gap_cause cause, const char *why,
 			  string_list *notes)
 {
-	const struct gap_total *total = &session->gaps[cause];
+	const struct gap_total *total = &session_gaps(session)[cause];
 	SCOPED_BUF note = {0};
 
 	if (!total->count)
@@ -43,7 +44,7 @@ static void describe_loss(const struct session *session, enum gap_cause cause, c
 
 static void describe_gaps(const struct session *session, string_list *notes)
 {
-	uint64_t throttles = session->gaps[GAP_THROTTLED].count;
+	uint64_t throttles = session_gaps(session)[GAP_THROTTLED].count;
 
 	describe_loss(session, GAP_LOST_RECORDS,
 		      "the recorder's buffer was full; record with a larger -m, or fewer events",
@@ -64,13 +65,13 @@ static void describe_gaps(const struct session *session, string_list *notes)
 
 static void describe_losses(const struct session *session, string_list *notes)
 {
-	vec_each(stream, &session->streams)
+	vec_each(stream, session_streams(session))
 		describe_file(*stream, notes);
 	vec_each(twin, &session->twins)
 		vec_each(stream, &(*twin)->streams)
 			formats_describe((*stream)->formats, notes);
 	describe_gaps(session, notes);
-	vec_each(stream, &session->streams)
+	vec_each(stream, session_streams(session))
 		ledger_describe(&(*stream)->trace, notes);
 }
 
@@ -92,7 +93,7 @@ static void describe_unknown_values(const struct session *session, string_list *
 /* Ask when all is named: only then have all files been looked for. */
 static void describe_file_troubles(const struct session *session, string_list *notes)
 {
-	vec_each(stream, &session->streams)
+	vec_each(stream, session_streams(session))
 		image_store_describe_troubles((*stream)->images, notes);
 	vec_each(twin, &session->twins)
 		describe_file_troubles(*twin, notes);
@@ -130,7 +131,7 @@ static void describe(const struct session *session, struct stack_flaws *flaws, u
 
 void quality_describe(struct session *session, string_list *notes)
 {
-	describe(session, flaws_of_delivered(session), session->only_kind, notes);
+	describe(session, flaws_of_delivered(session), session_only_kind(session), notes);
 }
 
 void quality_describe_rows(const struct profile *profile, const struct histogram_options *rows,
@@ -156,7 +157,7 @@ void quality_describe_by_kind(struct session *session, string_list *shared, stri
 	describe_losses(session, shared);
 	describe_file_troubles(session, shared);
 	describe_unknown_values(session, shared);
-	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
+	for (uint32_t kind = 0; kind < session_kinds(session)->count; kind++)
 		stack_flaws_describe(flaws, kind, &by_kind[kind]);
 	stack_flaws_free(flaws);
 }
@@ -164,9 +165,9 @@ void quality_describe_by_kind(struct session *session, string_list *shared, stri
 bool quality_has_loss(const struct session *session)
 {
 	for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)
-		if (session->gaps[cause].count)
+		if (session_gaps(session)[cause].count)
 			return true;
-	vec_each(stream, &session->streams)
+	vec_each(stream, session_streams(session))
 		if ((*stream)->recording->incomplete || formats_are_lacking((*stream)->formats))
 			return true;
 	vec_each(twin, &session->twins)

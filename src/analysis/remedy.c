@@ -25,7 +25,7 @@ enum method {
 /* One flawed stack. */
 struct flaw {
 	struct remedies *remedies;
-	struct places *places;
+	struct locations *locations;
 	struct stack stack;
 	enum method method;
 	bool is_final; /* sonde record made the chain, so no file can change it now */
@@ -43,14 +43,14 @@ void remedies_free(struct remedies *remedies)
 static const struct recording *recording_of(const struct session *session,
 					    const struct event_desc *desc)
 {
-	vec_each(stream, &session->streams) {
+	vec_each(stream, session_streams(session)) {
 		const struct recording *recording = (*stream)->recording;
 
 		if (desc->index < recording->events.count &&
 		    recording->events.items[desc->index] == desc)
 			return recording;
 	}
-	return session->streams.items[0]->recording;
+	return session_stream(session, 0)->recording;
 }
 
 static enum method method_of(const struct recording *recording, const struct event_desc *desc,
@@ -75,17 +75,17 @@ static enum method method_of(const struct recording *recording, const struct eve
 static struct flaw flaw_of(struct remedies *remedies, struct session *session,
 			   struct stack_weight row, struct buf *out)
 {
-	const struct event_desc *desc = session->kinds.items[row.kind].desc;
+	const struct event_desc *desc = session_kind(session, row.kind)->desc;
 	const struct recording *recording = recording_of(session, desc);
-	bool by_sonde = recording->by_sonde || session->options.is_live;
+	bool by_sonde = recording->by_sonde || session_options(session)->is_live;
 	union map_value *method = map_slot(&remedies->methods, (uintptr_t)desc);
 
 	if (!method->number)
 		method->number = method_of(recording, desc, by_sonde);
 	return (struct flaw){
 		.remedies = remedies,
-		.places = session->places,
-		.stack = places_stack(session->places, row.stack),
+		.locations = session_locations(session),
+		.stack = locations_stack(session_locations(session), row.stack),
 		.method = (enum method)method->number,
 		.is_final = by_sonde && method->number != BY_STORED_COPY,
 		.max_stack = desc->max_stack ? desc->max_stack : DEFAULT_MAX_STACK,
@@ -94,42 +94,44 @@ static struct flaw flaw_of(struct remedies *remedies, struct session *session,
 	};
 }
 
-static const struct place *place_at(const struct flaw *flaw, uint32_t index)
+static const struct location *location_at(const struct flaw *flaw, uint32_t index)
 {
-	static const struct place nowhere;
+	static const struct location nowhere;
 
-	return index < flaw->stack.count ? places_get(flaw->places, flaw->stack.places[index])
-					 : &nowhere;
+	return index < flaw->stack.count
+		       ? locations_get(flaw->locations, flaw->stack.locations[index])
+		       : &nowhere;
 }
 
 static bool name_starts_with(const struct flaw *flaw, uint32_t index, const char *prefix)
 {
 	if (index >= flaw->stack.count)
 		return false;
-	uint32_t id = places_real_function(flaw->places, flaw->stack.places[index]);
+	uint32_t id = locations_real_function(flaw->locations, flaw->stack.locations[index]);
 
-	return starts_with(places_function(flaw->places, id)->name, prefix);
+	return starts_with(locations_function(flaw->locations, id)->name, prefix);
 }
 
-static bool is_generated(const struct place *place)
+static bool is_generated(const struct location *location)
 {
-	return place->code.image && (place->code.image->key.kind == IMAGE_ANONYMOUS ||
-				     (place->code.name && place->mode == MODE_USER));
+	return location->code.image && (location->code.image->key.kind == IMAGE_ANONYMOUS ||
+					(location->code.name && location->mode == MODE_USER));
 }
 
 static unsigned traits_at(const struct flaw *flaw, uint32_t index)
 {
-	const struct place *place = place_at(flaw, index);
+	const struct location *location = location_at(flaw, index);
 	struct remedies *remedies = flaw->remedies;
 
-	if (!place->code.image)
+	if (!location->code.image)
 		return 0;
-	union map_value *known = map_slot(
-		&remedies->traits, hash_pair((uintptr_t)place->code.image, place->code.offset));
+	union map_value *known =
+		map_slot(&remedies->traits,
+			 hash_pair((uintptr_t)location->code.image, location->code.offset));
 
 	if (!known->number)
-		known->number = 1 + bounds_find_traits(&remedies->bounds, place->code.image,
-						       place->code.offset);
+		known->number = 1 + bounds_find_traits(&remedies->bounds, location->code.image,
+						       location->code.offset);
 	return (unsigned)known->number - 1;
 }
 
@@ -137,9 +139,9 @@ static unsigned traits_at(const struct flaw *flaw, uint32_t index)
 static const struct code *find_frameless(const struct flaw *flaw)
 {
 	for (uint32_t i = flaw->stack.count; i--;)
-		if ((place_at(flaw, i)->flags & PLACE_RETURN || flaw->stack.count == 1) &&
+		if ((location_at(flaw, i)->flags & LOCATION_RETURN || flaw->stack.count == 1) &&
 		    traits_at(flaw, i) & CODE_LACKS_RECORD)
-			return &place_at(flaw, i)->code;
+			return &location_at(flaw, i)->code;
 	return NULL;
 }
 
@@ -220,9 +222,9 @@ static void put_jvm(const struct flaw *flaw)
 static void put_no_unwind_info(const struct flaw *flaw)
 {
 	uint32_t last = flaw->stack.count - 1;
-	const struct image *image = place_at(flaw, last)->code.image;
+	const struct image *image = location_at(flaw, last)->code.image;
 
-	if (is_generated(place_at(flaw, last)))
+	if (is_generated(location_at(flaw, last)))
 		put_generated(flaw);
 	else if (traits_at(flaw, last) & CODE_LACKS_CFI)
 		buf_printf(
@@ -247,7 +249,7 @@ void remedy_put_cut(struct remedies *remedies, struct session *session, struct s
 		    struct buf *out)
 {
 	struct flaw flaw = flaw_of(remedies, session, row, out);
-	const struct place *last = place_at(&flaw, flaw.stack.count - 1);
+	const struct location *last = location_at(&flaw, flaw.stack.count - 1);
 
 	switch (flaw.stack.end) {
 	case STACK_END_COPY_EXHAUSTED:
@@ -308,7 +310,7 @@ void remedy_put_missing(struct remedies *remedies, struct session *session, stru
 			uint32_t index, struct buf *out)
 {
 	struct flaw flaw = flaw_of(remedies, session, row, out);
-	const struct place *callee = place_at(&flaw, index - 1);
+	const struct location *callee = location_at(&flaw, index - 1);
 	struct image *image = callee->code.image;
 
 	buf_puts(out, MISSING_NAME " stands for ");

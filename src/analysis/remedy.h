@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pipeline/session.h"
+#include "run/session.h"
 #include "unwind/bounds.h"
 
 /* All zeroes is empty. */

@@ -48,7 +48,7 @@ static uint64_t if_recorded(struct sort_subject subject, enum sample_field field
 
 static const struct function *function_of(const struct sort_keys *keys, uint64_t id)
 {
-	return places_function(keys->session->places, (uint32_t)id);
+	return locations_function(session_locations(keys->session), (uint32_t)id);
 }
 
 OF_SAMPLE(comm_of)
@@ -109,7 +109,7 @@ OF_SAMPLE(weight_of)
 
 OF_SAMPLE(data_address_of)
 {
-	if (!keys->session->redactor || !(sample_of(subject)->has & SAMPLE_ADDR))
+	if (!session_redactor(keys->session) || !(sample_of(subject)->has & SAMPLE_ADDR))
 		return if_recorded(subject, SAMPLE_ADDR, sample_of(subject)->addr);
 	buf_printf(&keys->scratch, ADDRESS_FORMAT, sample_of(subject)->addr);
 	return take_redacted(keys, subject);
@@ -178,8 +178,8 @@ OF_SAMPLE(field_of)
 
 static uint32_t function_at(struct sort_keys *keys, struct sort_subject subject, uint64_t address)
 {
-	return places_real_function(keys->session->places,
-				    session_place(subject.resolved, address));
+	return locations_real_function(session_locations(keys->session),
+				       session_location(subject.resolved, address));
 }
 
 OF_SAMPLE(symbol_from_of)
@@ -269,7 +269,7 @@ PUT(put_number)
 
 PUT(put_data_address)
 {
-	if (keys->session->redactor)
+	if (session_redactor(keys->session))
 		put_text(keys, value, out);
 	else
 		buf_printf(out, ADDRESS_FORMAT, value);
@@ -299,7 +299,7 @@ PUT(put_symbol)
 	const struct function *function = function_of(keys, value);
 
 	buf_printf(out, "[%c] ", function->mode < COUNT_OF(levels) ? levels[function->mode] : '?');
-	if (function->named || function->size || keys->session->redactor)
+	if (function->named || function->size || session_redactor(keys->session))
 		buf_puts(out, function->name);
 	else
 		buf_printf(out, ADDRESS_FORMAT, function->start);
@@ -416,7 +416,7 @@ static bool format_has_field(const struct tracepoint_format *format,
 /* By text: the catalog must not be made before the first sample has shown the kernel. */
 static bool is_recorded_field(const struct session *session, const struct sort_column *column)
 {
-	vec_each(stream, &session->streams)
+	vec_each(stream, session_streams(session))
 		vec_each(format, &(*stream)->recording->formats)
 			if (format_has_field(format, column))
 				return true;
@@ -427,7 +427,7 @@ bool sort_keys_bind(struct sort_keys *keys, struct session *session,
 		    const string_list *skipped_callers, struct error *err)
 {
 	keys->session = session;
-	keys->callers = callers_new(session->places, skipped_callers);
+	keys->callers = callers_new(session_locations(session), skipped_callers);
 	for (const struct sort_column *column = keys->columns; column < keys->columns + keys->count;
 	     column++) {
 		if (!column->field || is_recorded_field(session, column))

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pipeline/session.h"
+#include "run/session.h"
 
 /* The value of a key that a sample does not have. */
 #define SORT_UNKNOWN UINT64_MAX

@@ -47,7 +47,7 @@ typedef VEC(struct finding) finding_list;
 struct stack_flaws {
 	uint32_t scale;
 	struct session *session;
-	VEC(bool) is_clear; /* by the session's places: there is nothing to count */
+	VEC(bool) is_clear; /* by the session's locations: there is nothing to count */
 	uint64_t rows;
 
 	VEC(struct cause) causes;
@@ -93,22 +93,23 @@ void stack_flaws_free(struct stack_flaws *flaws)
 	free(flaws);
 }
 
-static bool is_ambiguous(const struct place *place)
+static bool is_ambiguous(const struct location *location)
 {
-	return place->code.name && place->code.name->ambiguous;
+	return location->code.name && location->code.name->ambiguous;
 }
 
 void stack_flaws_begin_session(struct stack_flaws *flaws, struct session *session)
 {
-	struct places *places = session->places;
+	struct locations *locations = session_locations(session);
 
 	flaws->session = session;
-	places_name_all(places, session->options.jobs);
-	for (uint32_t id = 0; id < places_count(places); id++)
+	session_name_all(session);
+	for (uint32_t id = 0; id < locations_count(locations); id++)
 		*vec_slot(&flaws->is_clear, id) =
-			places_function(places, places_real_function(places, id))->named &&
-			!is_ambiguous(places_get(places, id)) &&
-			!(places_get(places, id)->flags & PLACE_MISSING);
+			locations_function(locations, locations_real_function(locations, id))
+				->named &&
+			!is_ambiguous(locations_get(locations, id)) &&
+			!(locations_get(locations, id)->flags & LOCATION_MISSING);
 }
 
 static const char *path_of(const struct image *image)
@@ -201,26 +202,27 @@ void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
 {
 	if (weight_is_zero(row.weight))
 		return;
-	struct places *places = flaws->session->places;
-	struct stack stack = places_stack(places, row.stack);
+	struct locations *locations = session_locations(flaws->session);
+	struct stack stack = locations_stack(locations, row.stack);
 	struct total *total = vec_slot(&flaws->totals, row.kind);
 
 	flaws->rows++;
-	total->name = flaws->session->kinds.items[row.kind].name;
+	total->name = session_kind(flaws->session, row.kind)->name;
 	weight_add(&total->weight, row.weight);
 	if (stack_end_is_cut(stack.end))
 		count_with_remedy(flaws, row, stack.end, 0);
 	for (uint32_t i = 0; i < stack.count; i++) {
-		if (flaws->is_clear.items[stack.places[i]])
+		if (flaws->is_clear.items[stack.locations[i]])
 			continue;
-		const struct place *place = places_get(places, stack.places[i]);
+		const struct location *location = locations_get(locations, stack.locations[i]);
 
-		if (place->flags & PLACE_MISSING) {
+		if (location->flags & LOCATION_MISSING) {
 			count_with_remedy(flaws, row, MISSING_CAUSE, i);
 			continue;
 		}
-		uint32_t cause = is_ambiguous(place) ? AMBIGUOUS_CAUSE
-						     : cause_of_file(flaws, place->code.image);
+		uint32_t cause = is_ambiguous(location)
+					 ? AMBIGUOUS_CAUSE
+					 : cause_of_file(flaws, location->code.image);
 
 		/* Most stacks pass through a stripped C library; only time there counts. */
 		if (i == 0 || cause == AMBIGUOUS_CAUSE || flaws->causes.items[cause].problem)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pipeline/session.h"
+#include "run/session.h"
 
 /* `scale` is what one sample counts as where weights have faded and are no counts; otherwise 0. */
 struct stack_flaws *stack_flaws_new(uint32_t scale);

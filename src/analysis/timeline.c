@@ -58,7 +58,7 @@ void timeline_clock_describe(const struct timeline_clock *clock, const struct se
 			 xasprintf("%" PRIu64 " samples have no time, so the timeline shows "
 				   "only their order; record with -T, or trace-cmd's -C local",
 				   clock->untimed));
-	if (session->streams.count > 1)
+	if (session_streams(session)->count > 1)
 		vec_push(notes, xstrdup("the recordings share no clock, so all start together "
 					"on the timeline"));
 }
@@ -83,11 +83,11 @@ void timeline_put_gap(struct buf *out, const struct session *session,
 
 const char *timeline_stream_name(const struct session *session, uint32_t stream)
 {
-	const struct recording *own = session->streams.items[stream]->recording;
+	const struct recording *own = session_stream(session, stream)->recording;
 
-	if (session->streams.count == 1)
+	if (session_streams(session)->count == 1)
 		return NULL;
-	vec_each(other, &session->streams) {
+	vec_each(other, session_streams(session)) {
 		const struct recording *recording = (*other)->recording;
 
 		if (!own->hostname || (recording != own && recording->hostname &&

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 /* One thread under one name, and one kind of event. It has no padding. */
 struct track_key {

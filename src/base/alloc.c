@@ -48,6 +48,12 @@ void *xcalloc_table(size_t count, size_t size)
 	return advise(table, count * size, (uintptr_t)getpagesize(), MADV_POPULATE_WRITE);
 }
 
+void discard_pages(void *block, size_t size)
+{
+	if (size >= SMALLEST_POPULATED)
+		advise(block, size, (uintptr_t)getpagesize(), MADV_DONTNEED);
+}
+
 void *xreallocarray(void *old, size_t count, size_t size)
 {
 	return or_exit(reallocarray(old, MAX(count, 1), MAX(size, 1)));

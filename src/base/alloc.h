@@ -17,6 +17,9 @@ char *xstrdup(const char *string) __attribute__((returns_nonnull));
 char *xstrndup(const char *string, size_t limit) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 
+/* Gives back the whole pages within a block. They read as zeroes from then on. */
+void discard_pages(void *block, size_t size);
+
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 
 static inline void free_pointee(void *pointer)

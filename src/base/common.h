@@ -1,6 +1,7 @@
 /* The few macros and small types that every module uses. */
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -13,7 +13,7 @@ void browse(struct reading *reading, struct profile *profile, const struct repor
 	size_t others = reading->paths.count - 1;
 	SCOPED_FREE char *title =
 		xasprintf(others ? "%s and %zu more" : "%s",
-			  reading->session->streams.items[0]->recording->path, others);
+			  session_stream(reading->session, 0)->recording->path, others);
 	struct tui_options options = {
 		.title = title,
 		.children = text->children,
@@ -28,7 +28,7 @@ void browse(struct reading *reading, struct profile *profile, const struct repor
 	};
 
 	options.annotate.sources.symfs = reading->options.symfs;
-	places_name_all(reading->session->places, reading->options.jobs);
+	session_name_all(reading->session);
 	progress_stop(&reading->progress);
 	struct tui *tui = tui_open(&options, &reading->err);
 

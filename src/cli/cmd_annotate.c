@@ -82,7 +82,7 @@ static void show(struct job *job, const char *event, const struct sampled_functi
 
 static void show_kind(struct job *job, uint32_t kind)
 {
-	const struct event_kind *event = &job->reading->session->kinds.items[kind];
+	const struct event_kind *event = session_kind(job->reading->session, kind);
 	struct weight whole = {event->samples, event->period};
 	double limit = job->percent_limit >= 0 ? job->percent_limit : !job->symbol;
 	SCOPED(sampled_functions_free) struct sampled_functions all;
@@ -100,15 +100,15 @@ static void show_kind(struct job *job, uint32_t kind)
 }
 
 /* Names that contain the symbol come first: it may only lack its namespace. */
-static char *suggest(const struct places *places, const char *symbol)
+static char *suggest(const struct locations *locations, const char *symbol)
 {
 	SCOPED_STRING_LIST names = {0};
 	SCOPED(intern_free) struct intern seen = {0};
 	size_t containing = 0;
 	SCOPED_BUF text = {0};
 
-	for (uint32_t id = 0; id < places_function_count(places); id++) {
-		const struct function *function = places_function(places, id);
+	for (uint32_t id = 0; id < locations_function_count(locations); id++) {
+		const struct function *function = locations_function(locations, id);
 
 		if (!function->named || function->kind == FUNCTION_LABEL ||
 		    intern_add_string(&seen, function->name) < names.count)
@@ -129,7 +129,7 @@ static bool explain_absence(struct job *job)
 	if (!job->symbol || job->percent_limit > 0)
 		return error_set(
 			err, "no function has enough samples; name one, or lower --percent-limit");
-	SCOPED_FREE char *nearest = suggest(job->reading->session->places, job->symbol);
+	SCOPED_FREE char *nearest = suggest(session_locations(job->reading->session), job->symbol);
 
 	if (nearest)
 		return error_set(err, "no sample has a function '%s'; did you mean %s?",
@@ -152,7 +152,7 @@ static bool annotate(struct job *job)
 		return false;
 	if (job->format != TABLE_TEXT)
 		annotation_table_begin(&job->table, &reading->out, job->format);
-	for (uint32_t kind = 0; kind < reading->session->kinds.count; kind++)
+	for (uint32_t kind = 0; kind < session_kinds(reading->session)->count; kind++)
 		show_kind(job, kind);
 	if (job->format != TABLE_TEXT)
 		table_end(&job->table);

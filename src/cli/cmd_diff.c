@@ -57,7 +57,7 @@ static bool choose_files(struct job *job)
 /* Appends the kinds that have samples. */
 static void list_kinds(const struct job *job, enum flame_side side, number_list *kinds)
 {
-	for (uint32_t kind = 0; kind < job->reading->session->kinds.count; kind++)
+	for (uint32_t kind = 0; kind < session_kinds(job->reading->session)->count; kind++)
 		if (diff_profile_has_kind(&job->profiles[side], kind))
 			vec_push(kinds, kind);
 }
@@ -81,7 +81,7 @@ static const char *path_of(const struct job *job, enum flame_side side)
 
 static bool pair_kinds(struct job *job, const number_list kinds[2])
 {
-	const struct event_kind *events = job->reading->session->kinds.items;
+	const struct event_kind *events = session_kinds(job->reading->session)->items;
 	struct error *err = &job->reading->err;
 
 	for (enum flame_side side = 0; side < 2; side++)
@@ -117,8 +117,8 @@ static bool compare(struct job *job)
 	while (reading_next(reading, &resolved))
 		diff_profile_add(&job->profiles[resolved.stream->index ? FLAME_NEW : FLAME_OLD],
 				 &resolved);
-	places_name_all(reading->session->places, reading->session->options.jobs);
-	diff_names_init(&job->naming, reading->session->places);
+	session_name_all(reading->session);
+	diff_names_init(&job->naming, session_locations(reading->session));
 	list_kinds(job, 0, &kinds[0]);
 	list_kinds(job, 1, &kinds[1]);
 	bool ok = !reading->failed && pair_kinds(job, kinds);

@@ -10,8 +10,8 @@
 #include "output/export/pprof.h"
 #include "output/page/page.h"
 #include "perfdata/copy.h"
-#include "pipeline/event_choice.h"
-#include "pipeline/scrubber.h"
+#include "run/event_choice.h"
+#include "run/scrubber.h"
 
 static const struct usage usage = {
 	.command = "export",
@@ -66,7 +66,7 @@ static bool next_chosen(struct reading *reading, struct export_choice *choice,
 			return true;
 	if (!choice->event || reading->failed || event_choice_exists(session, choice->event))
 		return false;
-	vec_each(kind, &session->kinds)
+	vec_each(kind, session_kinds(session))
 		if (kind->samples)
 			buf_printf(&names, "%s%s", names.size ? ", " : "", kind->name);
 	reading->failed = true;
@@ -79,22 +79,22 @@ static bool next_chosen(struct reading *reading, struct export_choice *choice,
 static uint32_t choose_one_kind(const struct profile *profile, string_list *notes)
 {
 	struct session *session = profile->keys.session;
-	SCOPED_FREE bool *has_rows = xcalloc(session->kinds.count, sizeof(*has_rows));
+	SCOPED_FREE bool *has_rows = xcalloc(session_kinds(session)->count, sizeof(*has_rows));
 	SCOPED_BUF others = {0};
 	uint32_t first = NO_ID;
 
 	for (uint32_t i = 0; i < profile_row_count(profile); i++)
 		has_rows[profile_row(profile, i).kind] = true;
-	for (uint32_t kind = 0; kind < session->kinds.count; kind++) {
+	for (uint32_t kind = 0; kind < session_kinds(session)->count; kind++) {
 		if (has_rows[kind] && first != NO_ID)
 			buf_printf(&others, "%s%s", others.size ? ", " : "",
-				   session->kinds.items[kind].name);
+				   session_kind(session, kind)->name);
 		else if (has_rows[kind])
 			first = kind;
 	}
 	if (others.size) {
 		vec_push(notes, xasprintf("this shows only %s; --event can choose %s",
-					  session->kinds.items[first].name, buf_string(&others)));
+					  session_kind(session, first)->name, buf_string(&others)));
 		cli_say("note: %s", *vec_last(notes));
 	}
 	session_show_only(session, first);
@@ -144,7 +144,7 @@ static bool write_svg(struct reading *reading, struct export_choice *choice)
 	uint32_t kind = choose_one_kind(&profile, &notes);
 
 	if (kind != NO_ID) {
-		const struct event_kind *event = &reading->session->kinds.items[kind];
+		const struct event_kind *event = session_kind(reading->session, kind);
 		bool by_period = weighs_by_period(choice->weighing, event);
 
 		flame_add_profile(&flame, &profile, kind, by_period, FLAME_NEW);
@@ -225,7 +225,7 @@ static bool write_perf_data(struct reading *reading, struct export_choice *choic
 	reading_skip_stacks(reading);
 	if (!reading_open(reading))
 		return false;
-	struct source *source = reading->session->streams.items[0]->source;
+	struct source *source = session_stream(reading->session, 0)->source;
 
 	if (!streq(source->recording.format, "perf.data"))
 		return error_set(err, "%s is a %s; only a perf.data can be copied",

@@ -29,17 +29,17 @@ static void describe(struct reading *reading, const struct info_choice *choice)
 {
 	const struct session *session = reading->session;
 	SCOPED_FREE struct inventory *inventories =
-		xcalloc(session->streams.count, sizeof(*inventories));
+		xcalloc(session_streams(session)->count, sizeof(*inventories));
 	struct buf *out = &reading->out.buf;
 	struct resolved_event resolved;
 
 	while (reading_next(reading, &resolved))
 		inventory_add(&inventories[resolved.stream->index], &resolved);
-	for (size_t i = 0; i < session->streams.count; i++) {
-		const struct recording *recording = session->streams.items[i]->recording;
+	for (size_t i = 0; i < session_streams(session)->count; i++) {
+		const struct recording *recording = session_stream(session, i)->recording;
 
 		inventory_finish(&inventories[i], recording);
-		inventories[i].trace = choice->aux ? &session->streams.items[i]->trace : NULL;
+		inventories[i].trace = choice->aux ? &session_stream(session, i)->trace : NULL;
 		buf_puts(out, i && !choice->json ? "\n" : "");
 		if (choice->json)
 			info_put_json(out, recording, &inventories[i]);

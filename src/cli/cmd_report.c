@@ -41,7 +41,7 @@ static const char *default_keys(const struct session *session, bool branches)
 {
 	if (branches)
 		return "comm,dso_from,symbol_from,symbol_to,cycles";
-	vec_each(kind, &session->kinds) {
+	vec_each(kind, session_kinds(session)) {
 		const struct event_desc *desc = kind->desc;
 
 		if (desc->class != EVENT_CLASS_DUMMY && (desc->class != EVENT_CLASS_TRACEPOINT ||
@@ -53,7 +53,7 @@ static const char *default_keys(const struct session *session, bool branches)
 
 static bool has_branches(const struct session *session)
 {
-	vec_each(kind, &session->kinds)
+	vec_each(kind, session_kinds(session))
 		if (kind->desc->sample_fields & SAMPLE_BRANCHES)
 			return true;
 	return false;
@@ -144,14 +144,14 @@ static int report_stats(struct reading *reading, const struct report_choice *cho
 	reading->options.itrace.flags_only = true;
 	if (!reading_open(reading))
 		return cli_fail(&reading->err);
-	if (shapes_table(choice) || reading->session->has_filter) {
+	if (shapes_table(choice) || session_has_filter(reading->session)) {
 		error_usage(&reading->err, "--stats counts all of a file's records, so it takes no "
 					   "filter and no flag of the table");
 		return cli_fail(&reading->err);
 	}
 	while (reading_next(reading, &resolved))
 		continue;
-	vec_each(stream, &reading->session->streams)
+	vec_each(stream, session_streams(reading->session))
 		info_put_record_counts(&reading->out.buf, (*stream)->recording);
 	return reading_finish(reading);
 }
@@ -185,7 +185,7 @@ static int report(struct reading *reading, struct report_choice *choice)
 		return report_stats(reading, choice);
 	if (!prepare(reading, &profile, choice))
 		return cli_fail(&reading->err);
-	vec_each(stream, &reading->session->streams)
+	vec_each(stream, session_streams(reading->session))
 		if (choice->header || choice->header_only)
 			info_put_comments(&reading->out.buf, (*stream)->recording);
 	if (choice->header_only)
@@ -199,7 +199,8 @@ static int report(struct reading *reading, struct report_choice *choice)
 		browse(reading, &profile, text, &choice->annotate);
 	else if (!reading->failed && !choice->tui)
 		report_print(&profile, text, &reading->out);
-	if (!reading->failed && !profile_row_count(&profile) && !reading->session->has_filter)
+	if (!reading->failed && !profile_row_count(&profile) &&
+	    !session_has_filter(reading->session))
 		cli_say("warning: there are no samples to show");
 	return reading_finish(reading);
 }

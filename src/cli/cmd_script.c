@@ -3,6 +3,7 @@
 #include "output/script/aux_dump.h"
 #include "output/script/ftrace.h"
 #include "output/script/shared_print.h"
+#include "run/session_state.h"
 
 static const struct usage usage = {
 	.command = "script",
@@ -114,7 +115,7 @@ static bool shows_only_chains(const struct script_choice *choice)
 {
 	const struct reading *reading = choice->reading;
 
-	vec_each(stream, &reading->session->streams)
+	vec_each(stream, session_streams(reading->session))
 		vec_each(desc, &(*stream)->recording->events)
 			if ((*desc)->class != EVENT_CLASS_TRACEPOINT &&
 			    (*desc)->class != EVENT_CLASS_DUMMY)
@@ -122,7 +123,7 @@ static bool shows_only_chains(const struct script_choice *choice)
 	return choice->format == TABLE_TEXT &&
 	       !script_fields_ask_for(&choice->script.fields, FIELD_IP) &&
 	       !filter_chooses_code(&reading->filter) &&
-	       reading->session->streams.items[0]->recording->formats.count;
+	       session_stream(reading->session, 0)->recording->formats.count;
 }
 
 /* In text, a field that cannot be filled leaves no trace, and moves the columns after it. */
@@ -133,11 +134,11 @@ static void warn_of_fields(const struct script_fields *fields, const struct sess
 				   FIELD_BRSTACKOFF | FIELD_CALLINDENT;
 	uint32_t lacking = UINT32_MAX, shown = 0;
 
-	vec_each(kind, &session->kinds) {
+	vec_each(kind, session_kinds(session)) {
 		lacking &= script_fields_lacking(kind->desc);
 		shown |= script_fields_apply(fields, kind->desc, FIELD_IP);
 	}
-	for (uint32_t field = 1; field && session->kinds.count; field <<= 1)
+	for (uint32_t field = 1; field && session_kinds(session)->count; field <<= 1)
 		if (script_fields_ask_for(fields, field & lacking))
 			cli_say("warning: -F: the samples have no %s, so it is left out",
 				script_field_name(field));
@@ -155,7 +156,7 @@ static int print(struct reading *reading, const struct script_choice *choice)
 	struct session *session = reading->session;
 
 	session->options.only_chains = shows_only_chains(choice);
-	vec_each(stream, &session->streams)
+	vec_each(stream, session_streams(session))
 		if (choice->header_only || choice->header)
 			info_put_comments(&reading->out.buf, (*stream)->recording);
 	if (choice->header_only)

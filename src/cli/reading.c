@@ -7,6 +7,7 @@
 #include "analysis/quality.h"
 #include "base/parallel.h"
 #include "output/script/script.h"
+#include "run/session_state.h"
 
 enum { MOST_JOBS = 1024 };
 
@@ -226,7 +227,8 @@ bool reading_open(struct reading *reading)
 		vec_push(&reading->paths, "perf.data");
 	vec_each(path, &reading->paths) {
 		if (!session_add_file(reading->session, *path, err) ||
-		    !check_needs(reading, (*vec_last(&reading->session->streams))->recording, err))
+		    !check_needs(reading, (*vec_last(session_streams(reading->session)))->recording,
+				 err))
 			return false;
 		filter_find_late_gaps(&reading->filter, *path);
 	}
@@ -310,7 +312,7 @@ static void describe_unknowns(const struct reading *reading, string_list *notes)
 	const struct session *session = reading->session;
 	bool has_ticks = false;
 
-	vec_each(kind, &session->kinds) {
+	vec_each(kind, session_kinds(session)) {
 		const struct filter_need *need = unmet_need(reading, kind->desc);
 
 		has_ticks |= kind->samples && kind->desc->has_ticks;
@@ -325,7 +327,8 @@ static void describe_unknowns(const struct reading *reading, string_list *notes)
 			notes,
 			xstrdup("the trace's clock counts ticks of an unknown length, so times are "
 				"unknown; record with trace-cmd's -C local or --tsc2nsec"));
-	if (session->has_filter && session_has_ended(session) && !has_delivered_samples(session))
+	if (session_has_filter(session) && session_has_ended(session) &&
+	    !has_delivered_samples(session))
 		vec_push(notes, xstrdup("there are no samples to show with these filters"));
 }
 

@@ -15,7 +15,7 @@
 #include "cli/options.h"
 #include "cli/pager.h"
 #include "cli/progress.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 struct reading {
 	struct session_options options; /* a command may change these before it opens */

@@ -80,7 +80,7 @@ static void warn_of_scope(uint64_t count, const struct session *session)
 {
 	bool lacks_tasks = false, lacks_cpus = false;
 
-	vec_each(stream, &session->streams) {
+	vec_each(stream, session_streams(session)) {
 		struct scope scope = scope_of((*stream)->recording);
 
 		lacks_tasks |= !scope.all_tasks;
@@ -103,7 +103,7 @@ int span_flags_finish(const struct span_flags *flags, struct reading *reading)
 			flags->hidden_incomplete);
 	if (flags->out_of_scope)
 		warn_of_scope(flags->out_of_scope, reading->session);
-	vec_each(kind, &reading->session->kinds)
+	vec_each(kind, session_kinds(reading->session))
 		if (kind->samples && kind->desc->class == EVENT_CLASS_TRACEPOINT &&
 		    event_is_sampled(kind->desc, kind->period / kind->samples))
 			cli_say("warning: %s was sampled (-c or -F), so it gives no times and "

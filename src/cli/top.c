@@ -3,7 +3,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "analysis/fading.h"
+#include "analysis/decay.h"
 #include "analysis/quality.h"
 #include "base/clock.h"
 #include "cli/command.h"
@@ -16,36 +16,36 @@ struct top {
 	const struct top_options *options;
 	struct capture *capture;
 	struct session *session;
-	struct fading_profile profile;
+	struct decay_profile profile;
 	struct tui *tui; /* NULL for text */
 	struct sink out;
 	struct error err;
 
 	uint64_t refreshes, last_refresh_ns, samples; /* the samples since then */
-	size_t size_after_renewal;
+	size_t size_after_compaction;
 };
 
 static bool prepare_keys(struct top *top, struct sort_keys *keys)
 {
 	return sort_keys_parse(keys, top->options->sort, &top->err) &&
-	       fading_check_keys(keys, &top->err) &&
+	       decay_check_keys(keys, &top->err) &&
 	       (!top->options->browses || tui_add_keys(keys, &top->err));
 }
 
 /* What is in use may be as large as it likes; only what was added since then counts. */
 static void renew_if_large(struct top *top)
 {
-	if (renewal_size(top->session) < top->size_after_renewal + top->options->renew_bytes)
+	if (compaction_size(top->session) < top->size_after_compaction + top->options->renew_bytes)
 		return;
 	if (top->tui)
 		tui_forget_images(top->tui);
-	struct renewal *renewal = renewal_begin(top->session);
+	struct compaction *compaction = compaction_begin(top->session);
 
-	fading_carry(&top->profile, renewal);
-	renewal_end(renewal);
+	decay_carry(&top->profile, compaction);
+	compaction_end(compaction);
 	capture_forget_files(top->capture);
 	malloc_trim(0);
-	top->size_after_renewal = renewal_size(top->session);
+	top->size_after_compaction = compaction_size(top->session);
 }
 
 static void print_text(struct top *top, const char *status)
@@ -65,7 +65,7 @@ static void refresh(struct top *top, uint64_t now)
 	double seconds = (double)(now - top->last_refresh_ns) / NS_PER_SEC;
 	SCOPED_FREE char *status = xasprintf("%.0f samples/s", (double)top->samples / seconds);
 
-	fading_advance(&top->profile, is_paused(top) ? 1 : top->options->keep);
+	decay_advance(&top->profile, is_paused(top) ? 1 : top->options->keep);
 	renew_if_large(top);
 	if (top->tui)
 		tui_show(top->tui, &top->profile.shown, status);
@@ -179,7 +179,7 @@ int top_run(const struct top_options *options, struct record_flags *flags)
 	ok = sink_close(&top.out, &top.err) && ok;
 	if (ok)
 		say_last_words(&top, &flags->capture.target);
-	fading_free(&top.profile);
+	decay_free(&top.profile);
 	session_free(top.session);
 	if (top.capture)
 		capture_close(top.capture, &outcome);

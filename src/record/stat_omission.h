@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "record/capture/exec_witness.h"
+#include "record/capture/setuid_detector.h"
 
 /*
  * "What is missing; why", or NULL if nothing is. `escapes` may be NULL. Returns `before` if that

@@ -1,4 +1,4 @@
-#include "pipeline/switch_lag.h"
+#include "sequence/switch_lag.h"
 #include "unit.h"
 
 enum { WAKEUPS = 1000, SLEEP_NS = 6000, TRUE_WAIT_NS = 3000, LAG_NS = 2000, READINGS = 12 };

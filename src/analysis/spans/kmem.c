@@ -76,7 +76,7 @@ struct kmem *kmem_new(struct session *session, const struct filter *filter,
 	kmem->report.keys = *keys;
 	kmem->session = session;
 	kmem->filter = filter;
-	kmem->callers = callers_new(session->places, skipped);
+	kmem->callers = callers_new(session_locations(session), skipped);
 	return kmem;
 }
 
@@ -116,7 +116,7 @@ static void leave_recording(struct kmem *kmem)
 	struct scope scope = scope_of(kmem->stream->recording);
 	bool has_all = scope_is_whole(&scope) ||
 		       recording_attachment(kmem->stream->recording, ATTACHMENT_ALL_FREES).size;
-	const struct filter *filter = kmem->session->options.filter;
+	const struct filter *filter = session_options(kmem->session)->filter;
 	bool is_cut = filter && filter->times.count > 1;
 	bool doubts_all = !has_all || is_cut || kmem->blind_until || kmem->live.era == PAGE_ERA_MAX;
 
@@ -200,14 +200,14 @@ static uint32_t text_of(struct kmem *kmem, struct map *known, const struct trace
 /* Without a call chain a stack holds only the allocator itself. */
 static uint32_t caller_of(struct kmem *kmem, const struct resolved_event *resolved)
 {
-	struct places *places = kmem->session->places;
+	struct locations *locations = session_locations(kmem->session);
 
-	if (places_stack(places, resolved->stack).count < 2)
+	if (locations_stack(locations, resolved->stack).count < 2)
 		return NO_ID;
 
 	uint32_t function = callers_find(kmem->callers, resolved->stack);
 
-	return intern_add_string(&kmem->texts, places_function(places, function)->name);
+	return intern_add_string(&kmem->texts, locations_function(locations, function)->name);
 }
 
 static uint32_t key_value(struct kmem *kmem, enum kmem_key key, const struct binding *binding,
@@ -363,7 +363,8 @@ void kmem_add(struct kmem *kmem, const struct resolved_event *resolved)
 	struct binding *binding = vec_slot(&kmem->bindings, resolved->kind);
 
 	if (!binding->is_bound)
-		*binding = bind(kmem->session->kinds.items[resolved->kind].name, resolved->format);
+		*binding =
+			bind(session_kind(kmem->session, resolved->kind)->name, resolved->format);
 	if (!binding->is_alloc && !binding->is_free)
 		return;
 	kmem->report.is_sampled |= event_is_sampled(resolved->event->desc, resolved->period);
@@ -418,14 +419,15 @@ static uint64_t allocated_by_vmstat(const struct kmem *kmem)
 {
 	const struct filter *filter = kmem->filter;
 
-	vec_each(stream, &kmem->session->streams) {
+	vec_each(stream, session_streams(kmem->session)) {
 		struct scope scope = scope_of((*stream)->recording);
 
 		if (!scope_is_whole(&scope))
 			return UINT64_MAX;
 	}
-	return kmem->session->has_filter || filter_chooses_code(filter) || filter->comms.count ||
-			       filter->pids.count || filter->tids.count || filter->cpus.count
+	return session_has_filter(kmem->session) || filter_chooses_code(filter) ||
+			       filter->comms.count || filter->pids.count || filter->tids.count ||
+			       filter->cpus.count
 		       ? UINT64_MAX
 		       : vmstat_growth(kmem->session, "pgalloc");
 }
@@ -437,7 +439,7 @@ const struct kmem_report *kmem_finish(struct kmem *kmem, bool live_only)
 	leave_recording(kmem);
 	report->vmstat_allocated = allocated_by_vmstat(kmem);
 	report->has_frees = !report->is_sampled;
-	vec_each(stream, &kmem->session->streams)
+	vec_each(stream, session_streams(kmem->session))
 		report->has_frees &= records_frees((*stream)->recording);
 	vec_sort(&report->rows, live_only ? by_live : by_allocated);
 	while (live_only && report->rows.count && !kmem_unfreed(&vec_last(&report->rows)->counts))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/parse.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 enum kmem_key {
 	KMEM_CALLER,

@@ -225,7 +225,6 @@ static void give_to_task(struct latency *latency, struct span *span, const struc
 			 const struct event *event)
 {
 	int32_t tid = task_of(form, event);
-	struct intern *names = &latency->session->names;
 	struct bytes comm;
 
 	if (tid == span->tid)
@@ -235,13 +234,13 @@ static void give_to_task(struct latency *latency, struct span *span, const struc
 	span->tid = tid;
 	span->pid = seen ? seen->pid : ID_UNKNOWN;
 	if (form->comm && trace_field_bytes(form->comm, event->sample.raw, &comm)) {
-		span->comm = intern_add(names, comm.data, comm.size);
+		span->comm = session_add_comm(latency->session, comm);
 	} else if (seen) {
 		span->comm = seen->comm;
 	} else {
 		SCOPED_FREE char *placeholder = xasprintf(":%d", tid);
 
-		span->comm = intern_add_string(names, placeholder);
+		span->comm = session_add_comm(latency->session, bytes_of_string(placeholder));
 	}
 }
 
@@ -348,12 +347,12 @@ void latency_finish(struct latency *latency)
 
 static bool check_event(const struct session *session, const char *wanted, struct error *err)
 {
-	const char *path = session->streams.items[0]->recording->path;
+	const char *path = session_stream(session, 0)->recording->path;
 	SCOPED_BUF names = {0};
 	SCOPED_STRING_LIST known = {0};
 	SCOPED_FREE char *nearest = NULL;
 
-	vec_each(kind, &session->kinds) {
+	vec_each(kind, session_kinds(session)) {
 		if (is_named(kind->name, wanted))
 			return kind->desc->has_time || kind->desc->has_ticks ||
 			       error_set(err, "%s: %s has no times; record it with -T", path,
@@ -373,7 +372,7 @@ static bool check_event(const struct session *session, const char *wanted, struc
 
 bool latency_check(const struct latency *latency, bool has_ended, struct error *err)
 {
-	vec_each(stream, &latency->session->streams)
+	vec_each(stream, session_streams(latency->session))
 		if (!has_ended && !stream_lists_events(*stream))
 			return true;
 	return check_event(latency->session, latency->query->begin, err) &&

@@ -170,7 +170,7 @@ struct locks *locks_new(const struct session *session, const struct filter *filt
 
 	*locks = (struct locks){
 		.session = session, .filter = filter, .tables = tables, .table_count = table_count};
-	locks->callers = callers_new(session->places, skipped);
+	locks->callers = callers_new(session_locations(session), skipped);
 	locks->pairing = pairing_new(&(struct pairing_options){session, sizeof(struct lock_span),
 							       true, take_span, locks});
 	return locks;
@@ -250,11 +250,11 @@ static const char *name_by_address(struct locks *locks, const struct occurrence 
 
 	if (!known->pointer) {
 		uint64_t address = event->address;
-		struct code place = machine_find_code(locks->stream->machine, NULL, address);
+		struct code location = machine_find_code(locks->stream->machine, NULL, address);
 		struct image_symbol variable;
 		SCOPED_BUF name = {0};
 
-		if (!kernel_variable_find(place.image, address, &variable))
+		if (!kernel_variable_find(location.image, address, &variable))
 			buf_printf(&name, "0x%" PRIx64, address);
 		else if (address != variable.start)
 			buf_printf(&name, "%s+0x%" PRIx64, variable.name, address - variable.start);

@@ -43,7 +43,7 @@ static uint64_t read_total(struct bytes file)
 
 static bool is_cut_by_time(const struct session *session)
 {
-	return session->options.filter && session->options.filter->times.count;
+	return session_options(session)->filter && session_options(session)->filter->times.count;
 }
 
 const char *pressure_why_unknown(const struct session *session)
@@ -193,7 +193,7 @@ static void check_stream(const struct session *session, const struct stream *str
 void pressure_check(const struct session *session, const struct stall_times *stalls, size_t limit,
 		    pressure_checks *checks)
 {
-	vec_each(stream, &session->streams)
+	vec_each(stream, session_streams(session))
 		check_stream(session, *stream, stalls, limit, checks);
 }
 
@@ -201,7 +201,7 @@ const char *pressure_name(const struct pressure_check *check, const struct sessi
 			  struct buf *name)
 {
 	name->size = 0;
-	if (session->streams.count > 1)
+	if (session_streams(session)->count > 1)
 		buf_printf(name, "%s ", stream_host(check->stream));
 	buf_puts(name, check->cgroup ? check->cgroup : "the machine");
 	if (check->has_strangers && check->stalled != RECLAIM_UNKNOWN)

@@ -22,8 +22,8 @@ const char *reclaim_cgroup_name(const struct reclaim_span *row, const struct ses
 				struct buf *name)
 {
 	name->size = 0;
-	if (session->streams.count > 1)
-		buf_printf(name, "%s ", stream_host(session->streams.items[row->span.stream]));
+	if (session_streams(session)->count > 1)
+		buf_printf(name, "%s ", stream_host(session_stream(session, row->span.stream)));
 	buf_puts(name, row->cgroup ? row->cgroup : "[unknown]");
 	/* The cgroup that is at its limit need not be the task's own. */
 	if (row->memcg_id != RECLAIM_UNKNOWN)

@@ -1,7 +1,7 @@
 /* What a recording has shown of each living thread so far. All zeroes is empty. */
 #pragma once
 
-#include "pipeline/session.h"
+#include "run/session.h"
 
 struct sighting {
 	int32_t pid;

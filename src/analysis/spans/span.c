@@ -44,7 +44,7 @@ bool span_passes(const struct span *span, const struct filter *filter,
 	first.pid = span->pid;
 	first.tid = span->tid;
 	return filter_passes_sample(filter, &first, session_comm(session, span->comm),
-				    session->places, span->origin);
+				    session_locations(session), span->origin);
 }
 
 static struct node *node_of(const struct span *span)
@@ -199,7 +199,7 @@ static bool crosses_gap(struct pairing *pairing, const struct node *node,
 
 	return node->gaps_before != pairing->gaps || end->time < span->start || node->is_sampled ||
 	       event_is_sampled(end->desc, resolved->period) || span->leaves_scope ||
-	       leaves_its_range(pairing->options.session->options.filter, span);
+	       leaves_its_range(session_options(pairing->options.session)->filter, span);
 }
 
 uint64_t pairing_end(struct pairing *pairing, struct span *span,

@@ -46,7 +46,7 @@ static inline bool sample_passes(const struct resolved_event *resolved, const st
 				 const struct session *session)
 {
 	return filter_passes_sample(filter, resolved->event, session_comm(session, resolved->comm),
-				    session->places, resolved->stack);
+				    session_locations(session), resolved->stack);
 }
 
 /* The open spans of one owner nest, and their tags tell them apart. */

@@ -24,8 +24,8 @@ uint32_t span_groups_add(struct span_groups *groups, const char *name, const str
 const char *span_task_name(const struct span *span, const struct session *session, struct buf *name)
 {
 	name->size = 0;
-	if (session->streams.count > 1)
-		buf_printf(name, "%s ", stream_host(session->streams.items[span->stream]));
+	if (session_streams(session)->count > 1)
+		buf_printf(name, "%s ", stream_host(session_stream(session, span->stream)));
 	buf_puts(name, session_comm(session, span->comm));
 	buf_putc(name, '-');
 	buf_put_signed(name, span->tid);

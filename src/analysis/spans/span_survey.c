@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "pipeline/open.h"
+#include "source/open.h"
 #include "tracedat/reader.h"
 
 struct survey {
@@ -102,7 +102,7 @@ bool survey_has_event(struct survey *survey, const char *name)
 bool streams_have_events(const struct session *session, bool (*is_wanted)(const char *name),
 			 const char *topic, bool has_ended, struct error *err)
 {
-	vec_each(stream, &session->streams) {
+	vec_each(stream, session_streams(session)) {
 		const struct recording *recording = (*stream)->recording;
 		bool has_any = !has_ended && !stream_lists_events(*stream);
 

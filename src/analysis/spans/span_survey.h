@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/spans/loss_windows.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 /* The source is borrowed. */
 struct survey *survey_new(struct source *source);

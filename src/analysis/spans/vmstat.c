@@ -31,7 +31,7 @@ uint64_t vmstat_growth(const struct session *session, const char *counter)
 {
 	uint64_t growth = 0;
 
-	vec_each(stream, &session->streams) {
+	vec_each(stream, session_streams(session)) {
 		uint64_t start =
 			read_counter((*stream)->recording, ATTACHMENT_VMSTAT_START, counter);
 		uint64_t end = read_counter((*stream)->recording, ATTACHMENT_VMSTAT_END, counter);

@@ -1,7 +1,7 @@
 /* The kernel's counters of /proc/vmstat, which a recording has from its start and its end. */
 #pragma once
 
-#include "pipeline/session.h"
+#include "run/session.h"
 
 #define ATTACHMENT_VMSTAT_START "vmstat-start"
 #define ATTACHMENT_VMSTAT_END "vmstat-end"

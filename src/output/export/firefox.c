@@ -33,12 +33,12 @@ static struct track_sample next_sample(struct track_reader *reader)
 /* In microseconds. A wait, whose leaf is another label than that of unsampled time, takes none. */
 static uint64_t cpu_time_of(const struct firefox *self, struct track_sample sample)
 {
-	struct places *places = self->session->places;
-	struct stack stack = places_stack(places, sample.stack);
-	bool is_wait =
-		stack.count && sample.stack != self->unsampled_stack &&
-		places_function(places, places_real_function(places, stack.places[0]))->kind ==
-			FUNCTION_LABEL;
+	struct locations *locations = session_locations(self->session);
+	struct stack stack = locations_stack(locations, sample.stack);
+	bool is_wait = stack.count && sample.stack != self->unsampled_stack &&
+		       locations_function(locations,
+					  locations_real_function(locations, stack.locations[0]))
+				       ->kind == FUNCTION_LABEL;
 
 	return is_wait ? 0 : sample.period / NS_PER_US;
 }
@@ -46,7 +46,7 @@ static uint64_t cpu_time_of(const struct firefox *self, struct track_sample samp
 static void put_samples(struct firefox *self, const struct track *track)
 {
 	const struct event_kind *kind =
-		track->count ? &self->session->kinds.items[track->key.kind] : NULL;
+		track->count ? session_kind(self->session, track->key.kind) : NULL;
 	bool is_time = kind && kind->desc->class == EVENT_CLASS_CLOCK;
 	bool by_period = kind && weighs_by_period(self->weighing, kind);
 	struct track_reader times = track_reader_for(track);
@@ -136,7 +136,7 @@ static void put_thread(struct firefox *self, const struct track *track, uint32_t
 
 	buf_puts(&name, session_comm(self->session, key->comm));
 	if (self->has_several_kinds)
-		buf_printf(&name, " (%s)", self->session->kinds.items[key->kind].name);
+		buf_printf(&name, " (%s)", session_kind(self->session, key->kind)->name);
 	open_thread(self, key, index, session_comm(self->session, key->process_comm),
 		    buf_string(&name));
 	json_bool(self->out, "isMainThread", takes_main_thread(self, key));
@@ -214,7 +214,7 @@ static uint64_t interval_of(const struct firefox *self)
 	if (!self->timeline->tracks.count)
 		return NS_PER_MS;
 	const struct event_kind *kind =
-		&self->session->kinds.items[self->timeline->tracks.items->key.kind];
+		session_kind(self->session, self->timeline->tracks.items->key.kind);
 
 	if (kind->desc->frequency)
 		return MAX(1, NS_PER_SEC / kind->desc->frequency);
@@ -260,11 +260,11 @@ void firefox_write(struct session *session, const struct timeline *timeline, enu
 			       .unsampled_stack = session_unsampled_stack(session),
 			       .sink = sink,
 			       .out = &sink->buf,
-			       .tables = firefox_tables_new(session->places, sink)};
+			       .tables = firefox_tables_new(session_locations(session), sink)};
 
 	vec_each(track, &timeline->tracks)
 		self.has_several_kinds |= track->key.kind != timeline->tracks.items->key.kind;
-	places_name_all(session->places, session->options.jobs);
+	session_name_all(session);
 	buf_putc(self.out, '{');
 	put_meta(&self, put_threads(&self));
 	firefox_tables_finish(self.tables);

@@ -18,12 +18,12 @@ struct firefox_tables {
 	VEC(struct table_frame) function_frames; /* the first frame of each function */
 };
 
-struct firefox_tables *firefox_tables_new(struct places *places, struct sink *sink)
+struct firefox_tables *firefox_tables_new(struct locations *locations, struct sink *sink)
 {
 	struct firefox_tables *self = NEW(struct firefox_tables);
 
 	self->sink = sink;
-	self->table.places = places;
+	self->table.locations = locations;
 	return self;
 }
 
@@ -55,7 +55,7 @@ uint32_t firefox_stack_id(struct firefox_tables *self, uint32_t stack)
 static const struct function *function_of(const struct firefox_tables *self,
 					  const struct table_frame *frame)
 {
-	return places_function(self->table.places, frame->frame.function);
+	return locations_function(self->table.locations, frame->frame.function);
 }
 
 static int64_t image_id(struct firefox_tables *self, const struct table_frame *frame)
@@ -90,7 +90,7 @@ static uint32_t function_id(struct firefox_tables *self, const struct table_fram
 /* The profiler counts from an image's lowest address, which only its file tells. */
 static int64_t address_of(const struct firefox_tables *self, const struct table_frame *frame)
 {
-	const struct code *code = &places_get(self->table.places, frame->place)->code;
+	const struct code *code = &locations_get(self->table.locations, frame->location)->code;
 	uint64_t address, base;
 
 	if (!code->image || code->image->key.kind != IMAGE_FILE ||

@@ -3,9 +3,9 @@
 
 #include "base/sink.h"
 #include "output/json.h"
-#include "pipeline/places.h"
+#include "stack/locations.h"
 
-struct firefox_tables *firefox_tables_new(struct places *places, struct sink *sink);
+struct firefox_tables *firefox_tables_new(struct locations *locations, struct sink *sink);
 
 uint32_t firefox_stack_id(struct firefox_tables *self, uint32_t stack);
 uint32_t firefox_string_id(struct firefox_tables *self, const char *text);

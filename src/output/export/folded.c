@@ -24,16 +24,16 @@ static void folded_put_name(struct buf *out, const char *name)
 	}
 }
 
-void folded_put_stack(struct buf *out, struct places *places, struct stack stack)
+void folded_put_stack(struct buf *out, struct locations *locations, struct stack stack)
 {
 	if (stack_end_is_cut(stack.end))
 		buf_puts(out, ";[cut]");
 	for (uint32_t i = stack.count; i--;) {
-		struct frames frames = places_frames(places, stack.places[i]);
+		struct frames frames = locations_frames(locations, stack.locations[i]);
 
 		for (uint32_t j = frames.count; j--;) {
 			const struct function *function =
-				places_function(places, frames.items[j].function);
+				locations_function(locations, frames.items[j].function);
 
 			buf_putc(out, ';');
 			folded_put_name(out, function->name);
@@ -58,8 +58,8 @@ static void put_row(struct buf *out, const struct sort_keys *keys, struct profil
 		buf_puts(out, column > keys->columns ? ";" : "");
 		folded_put_name(out, buf_string(&value));
 	}
-	folded_put_stack(out, keys->session->places,
-			 places_stack(keys->session->places, row.stack));
+	folded_put_stack(out, session_locations(keys->session),
+			 locations_stack(session_locations(keys->session), row.stack));
 }
 
 static int by_text(const void *a, const void *b)
@@ -115,7 +115,7 @@ void folded_write(struct profile *profile, uint32_t kind, enum weighing weighing
 
 	if (kind == NO_ID)
 		return;
-	places_name_all(session->places, session->options.jobs);
+	session_name_all(session);
 	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
 		struct profile_row row = profile_row(profile, i);
 
@@ -130,7 +130,7 @@ void folded_write(struct profile *profile, uint32_t kind, enum weighing weighing
 		weight_add(&line->weight, row.weight);
 	}
 	vec_sort(&lines, by_text);
-	SCOPED_FREE uint64_t *counts = counts_of(&lines, &session->kinds.items[kind], weighing);
+	SCOPED_FREE uint64_t *counts = counts_of(&lines, session_kind(session, kind), weighing);
 
 	for (size_t i = 0; i < lines.count; i++) {
 		buf_puts(&sink->buf, lines.items[i].text);

@@ -6,7 +6,7 @@
 #include "output/export/weighing.h"
 
 /* Appends a stack's frames, outermost first, each after a ';'. */
-void folded_put_stack(struct buf *out, struct places *places, struct stack stack);
+void folded_put_stack(struct buf *out, struct locations *locations, struct stack stack);
 
 /*
  * One line a stack of that kind, in byte order. Each sample key becomes a leading frame. By default

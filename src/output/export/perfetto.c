@@ -288,8 +288,8 @@ static void put_wait(struct perfetto *self, struct task task, const struct resol
 	uint64_t track = slice_track(self, task, resolved->comm, ROLE_WAITS);
 
 	self->text.size = 0;
-	folded_put_stack(&self->text, self->session->places,
-			 places_stack(self->session->places, resolved->stack));
+	folded_put_stack(&self->text, session_locations(self->session),
+			 locations_stack(session_locations(self->session), resolved->stack));
 	const char *stack = buf_string(&self->text), *leaf = strrchr(stack, ';');
 	struct packet packet = open_mark(self, track, SLICE_BEGIN, end - MIN(end, resolved->period),
 					 leaf ? leaf + 1 : NULL);
@@ -329,10 +329,10 @@ static void put_sample(struct perfetto *self, const struct resolved_event *resol
 	struct buf *out = self->out;
 
 	if (!*has_begun)
-		begin_sequence(self, sequence, self->session->kinds.items[resolved->kind].name);
+		begin_sequence(self, sequence, session_kind(self->session, resolved->kind)->name);
 	*has_begun = true;
 	stacks->sequence = sequence;
-	stacks->table.places = self->session->places;
+	stacks->table.locations = session_locations(self->session);
 	size_t whole = protobuf_open(out, TRACE_PACKET);
 
 	protobuf_number(out, PACKET_TIME, time);
@@ -376,7 +376,7 @@ static void add_sample(struct perfetto *self, const struct resolved_event *resol
 	if (resolved->format)
 		session_print_tracepoint(self->session, resolved, &self->text);
 	session_redact(self->session, resolved, &self->text);
-	put_instant(self, track, time, self->session->kinds.items[resolved->kind].name,
+	put_instant(self, track, time, session_kind(self->session, resolved->kind)->name,
 		    resolved->format ? buf_string(&self->text) : NULL);
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/sink.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 /* `with_spans` needs every event of the session. */
 struct perfetto *perfetto_new(struct session *session, bool with_spans, struct sink *sink);

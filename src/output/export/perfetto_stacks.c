@@ -107,7 +107,7 @@ static void put_frame(struct perfetto_stacks *stacks, uint32_t id, struct buf *o
 	protobuf_number(out, FRAME_NAME, name);
 	protobuf_number(out, FRAME_MAPPING, mapping);
 	protobuf_number(out, FRAME_ADDRESS,
-			places_redacted_offset(stacks->table.places, entry->place));
+			locations_redacted_offset(stacks->table.locations, entry->location));
 	if (file)
 		protobuf_number(out, FRAME_FILE, file);
 	if (entry->frame.line)

@@ -97,7 +97,7 @@ struct pprof *pprof_new(struct session *session)
 	struct pprof *self = NEW(struct pprof);
 
 	self->session = session;
-	self->table.places = session->places;
+	self->table.locations = session_locations(session);
 	intern_add_string(&self->strings, "");
 	return self;
 }
@@ -161,7 +161,7 @@ static void put_types(struct pprof *self, enum weighing weighing)
 	if (!count)
 		put_type(self, PROFILE_SAMPLE_TYPE, "samples", "count");
 	vec_each(id, &self->kinds) {
-		const struct event_kind *kind = &self->session->kinds.items[*id];
+		const struct event_kind *kind = session_kind(self->session, *id);
 		bool is_time = kind->desc->class == EVENT_CLASS_CLOCK;
 		const char *unit = is_time ? "nanoseconds" : "count";
 		bool is_wall_clock = kind->desc->is_wall_clock;
@@ -208,13 +208,13 @@ static void put_id_label(struct pprof *self, const char *key, int32_t id)
 
 static struct mapping *mapping_of(struct pprof *self, uint32_t frame)
 {
-	uint32_t place = self->table.frames.items[frame].place;
-	const struct code *code = &places_get(self->session->places, place)->code;
+	uint32_t location = self->table.frames.items[frame].location;
+	const struct code *code = &locations_get(session_locations(self->session), location)->code;
 
 	if (!code->image)
 		return NULL;
 	uint32_t index = intern_add(&self->images, &code->image, sizeof(code->image));
-	uint64_t offset = places_redacted_offset(self->session->places, place);
+	uint64_t offset = locations_redacted_offset(session_locations(self->session), location);
 
 	if (index == self->mappings.count)
 		vec_push(&self->mappings, (struct mapping){.image = code->image, .start = offset});
@@ -226,7 +226,7 @@ static struct mapping *mapping_of(struct pprof *self, uint32_t frame)
 	return mapping;
 }
 
-/* A location is a place. Its id is one more than that of the frame of its real function. */
+/* The id of a location is one more than that of the frame of its real function. */
 static void put_sample(struct pprof *self, const struct row_key *key, struct weight weight)
 {
 	struct frame_table *table = &self->table;
@@ -251,7 +251,7 @@ static void put_sample(struct pprof *self, const struct row_key *key, struct wei
 	put_id_label(self, "pid", key->track.pid);
 	put_id_label(self, "tid", key->track.tid);
 	put_label(self, "host",
-		  self->session->streams.items[key->track.stream]->recording->hostname);
+		  session_stream(self->session, key->track.stream)->recording->hostname);
 	protobuf_close(out, sample);
 
 	struct mapping *mapping = mapping_of(self, *vec_last(&table->path));
@@ -277,7 +277,7 @@ static void put_mapping(struct pprof *self, struct mapping *mapping, uint32_t id
 	protobuf_number(out, MAPPING_HAS_LINES, mapping->has_lines);
 	protobuf_number(out, MAPPING_HAS_INLINES,
 			mapping->has_lines &&
-				self->session->options.symbol_detail & SYMBOL_INLINES);
+				session_options(self->session)->symbol_detail & SYMBOL_INLINES);
 	protobuf_close(out, message);
 }
 
@@ -303,7 +303,8 @@ static void put_mappings(struct pprof *self)
 
 static void put_line(struct pprof *self, struct frame frame)
 {
-	const struct function *function = places_function(self->session->places, frame.function);
+	const struct function *function =
+		locations_function(session_locations(self->session), frame.function);
 	uint32_t key[] = {intern_add_string(&self->strings, function->name),
 			  intern_add_string(&self->strings, frame.file ? frame.file : "")};
 	size_t line = protobuf_open(&self->out, LOCATION_LINE);
@@ -316,18 +317,19 @@ static void put_line(struct pprof *self, struct frame frame)
 
 static void put_location(struct pprof *self, uint32_t frame)
 {
-	struct places *places = self->session->places;
-	uint32_t place = self->table.frames.items[frame].place;
-	struct frames frames = places_frames(places, place);
+	struct locations *locations = session_locations(self->session);
+	uint32_t location = self->table.frames.items[frame].location;
+	struct frames frames = locations_frames(locations, location);
 	const struct mapping *mapping = mapping_of(self, frame);
-	size_t location = protobuf_open(&self->out, PROFILE_LOCATION);
+	size_t message = protobuf_open(&self->out, PROFILE_LOCATION);
 
 	protobuf_number(&self->out, ID, frame + 1);
 	protobuf_number(&self->out, LOCATION_MAPPING, mapping ? mapping->id : 0);
-	protobuf_number(&self->out, LOCATION_ADDRESS, places_redacted_offset(places, place));
+	protobuf_number(&self->out, LOCATION_ADDRESS,
+			locations_redacted_offset(locations, location));
 	for (uint32_t i = 0; i < frames.count; i++)
 		put_line(self, frames.items[i]);
-	protobuf_close(&self->out, location);
+	protobuf_close(&self->out, message);
 }
 
 static void put_functions(struct pprof *self)
@@ -373,7 +375,7 @@ void pprof_write(struct pprof *self, enum weighing weighing, struct sink *sink)
 		sink->write_error = ENOMEM;
 		return;
 	}
-	places_name_all(self->session->places, self->session->options.jobs);
+	session_name_all(self->session);
 	number_list_sort(&self->kinds);
 	put_types(self, weighing);
 	for (uint32_t row = 0; row < intern_count(&self->rows); row++) {

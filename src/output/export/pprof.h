@@ -3,7 +3,7 @@
 
 #include "base/sink.h"
 #include "output/export/weighing.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 struct pprof *pprof_new(struct session *session);
 void pprof_free(struct pprof *self);

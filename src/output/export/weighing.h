@@ -1,7 +1,7 @@
 /* What the numbers in an export count. */
 #pragma once
 
-#include "pipeline/event_kinds.h"
+#include "run/event_kinds.h"
 
 enum weighing {
 	WEIGH_AS_REPORT, /* shares of the period, in the format's most natural unit */

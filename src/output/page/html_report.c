@@ -56,12 +56,12 @@ static uint32_t child_of(struct report_data *data, uint32_t parent, uint32_t fun
 static uint64_t path_of(struct report_data *data, uint32_t process_comm, uint32_t stack)
 {
 	union map_value *path = map_slot(&data->path_ids, map_key_pair(process_comm, stack));
-	struct places *places = data->session->places;
+	struct locations *locations = session_locations(data->session);
 
 	if (!path->number) {
 		uint32_t label =
-			places_add_label(places, session_comm(data->session, process_comm));
-		uint32_t node = child_of(data, 0, places_real_function(places, label));
+			locations_add_label(locations, session_comm(data->session, process_comm));
+		uint32_t node = child_of(data, 0, locations_real_function(locations, label));
 
 		frame_table_walk(&data->table, stack);
 		vec_each(frame, &data->table.path)
@@ -102,11 +102,11 @@ static void put_track(struct report_data *data, const struct track *track)
 	buf_putc(out, '}');
 }
 
-static void put_functions(struct buf *out, const struct places *places)
+static void put_functions(struct buf *out, const struct locations *locations)
 {
 	json_open(out, "functions", '[');
-	for (uint32_t id = 0; id < places_function_count(places); id++) {
-		const struct function *function = places_function(places, id);
+	for (uint32_t id = 0; id < locations_function_count(locations); id++) {
+		const struct function *function = locations_function(locations, id);
 
 		json_open(out, NULL, '[');
 		json_string(out, NULL, function->name);
@@ -120,7 +120,7 @@ static void put_functions(struct buf *out, const struct places *places)
 static void put_events(struct buf *out, const struct session *session)
 {
 	json_open(out, "events", '[');
-	vec_each(kind, &session->kinds) {
+	vec_each(kind, session_kinds(session)) {
 		json_open(out, NULL, '{');
 		json_string(out, "name", kind->name);
 		json_bool(out, "isTime", kind->desc->class == EVENT_CLASS_CLOCK);
@@ -158,7 +158,7 @@ static void put_data(struct report_data *data, const struct timeline *timeline)
 	buf_putc(out, ']');
 	put_packed(out, "nodes", &data->nodes);
 	put_packed(out, "leaves", &data->leaves);
-	put_functions(out, data->session->places);
+	put_functions(out, session_locations(data->session));
 	put_events(out, data->session);
 	put_gaps(out, data->session, timeline);
 	buf_putc(out, '}');
@@ -167,10 +167,11 @@ static void put_data(struct report_data *data, const struct timeline *timeline)
 void html_report_write(struct session *session, const struct timeline *timeline, struct sink *sink)
 {
 	const struct page_asset scripts[] = {ASSET(profile_js), ASSET(flame_js), ASSET(report_js)};
-	struct report_data data = {.session = session, .table.places = session->places};
+	struct report_data data = {.session = session,
+				   .table.locations = session_locations(session)};
 	SCOPED_STRING_LIST notes = {0};
 
-	places_name_all(session->places, session->options.jobs);
+	session_name_all(session);
 	put_data(&data, timeline);
 	timeline_clock_describe(&timeline->clock, session, &notes);
 	page_write(&(struct page){.title = "Profile",

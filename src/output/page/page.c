@@ -12,12 +12,12 @@ typedef VEC(struct page_asset) asset_list;
 
 void page_put_origin(struct buf *out, const struct session *session)
 {
-	const struct recording *first = session->streams.items[0]->recording;
+	const struct recording *first = session_stream(session, 0)->recording;
 	const char *facts[] = {first->hostname, first->arch, first->os_release};
 
 	buf_puts(out, path_basename(first->path));
-	if (session->streams.count > 1) {
-		buf_printf(out, " and %zu more", session->streams.count - 1);
+	if (session_streams(session)->count > 1) {
+		buf_printf(out, " and %zu more", session_streams(session)->count - 1);
 		return;
 	}
 	for (size_t i = 0; i < COUNT_OF(facts); i++)
@@ -56,12 +56,12 @@ static void put_notes(struct buf *out, const string_list *notes, uint32_t kind)
 
 static void put_notes_by_kind(struct buf *out, struct session *session)
 {
-	SCOPED_FREE string_list *by_kind = xcalloc(session->kinds.count, sizeof(*by_kind));
+	SCOPED_FREE string_list *by_kind = xcalloc(session_kinds(session)->count, sizeof(*by_kind));
 	SCOPED_STRING_LIST shared = {0};
 
 	quality_describe_by_kind(session, &shared, by_kind);
 	put_notes(out, &shared, ALL_KINDS);
-	for (uint32_t kind = 0; kind < session->kinds.count; kind++) {
+	for (uint32_t kind = 0; kind < session_kinds(session)->count; kind++) {
 		put_notes(out, &by_kind[kind], kind);
 		string_list_free(&by_kind[kind]);
 	}

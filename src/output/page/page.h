@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/sink.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 struct page_asset {
 	const char *text, *sha256;

@@ -74,8 +74,8 @@ bool graph_options_parse(void *options, const char *text, struct error *err)
 
 static void put_function(struct drawing *drawing, uint32_t id)
 {
-	const struct function *function =
-		places_function(drawing->tree->histogram->profile->keys.session->places, id);
+	const struct function *function = locations_function(
+		session_locations(drawing->tree->histogram->profile->keys.session), id);
 
 	escape_text(&drawing->sink->buf, bytes_of_string(function->name));
 	if (function->inlined)

@@ -10,12 +10,12 @@ enum { WIDEST_DSO = 24 };
 
 static const char *event_of(const struct diff *diff, enum flame_side side)
 {
-	return diff->input.session->kinds.items[diff->input.kinds[side]].name;
+	return session_kind(diff->input.session, diff->input.kinds[side])->name;
 }
 
 static const char *path_of(const struct diff *diff, enum flame_side side)
 {
-	return diff->input.session->streams.items[side == FLAME_NEW]->recording->path;
+	return session_stream(diff->input.session, side == FLAME_NEW)->recording->path;
 }
 
 static bool is_shown(const struct diff_row *row, double limit)

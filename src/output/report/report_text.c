@@ -200,7 +200,7 @@ static void put_title(struct layout *layout)
 		buf_puts(out, "all events");
 	} else {
 		buf_puts(out, "event '");
-		escape_text(out, bytes_of_string(session->kinds.items[kind].name));
+		escape_text(out, bytes_of_string(session_kind(session, kind)->name));
 		buf_putc(out, '\'');
 	}
 	if (!layout->options->is_live)
@@ -219,8 +219,8 @@ static struct weight unfiltered_weight(const struct session *session, uint32_t c
 	struct weight weight = {0};
 
 	if (chosen != ALL_KINDS)
-		return event_kind_weight(&session->kinds.items[chosen]);
-	vec_each(kind, &session->kinds)
+		return event_kind_weight(session_kind(session, chosen));
+	vec_each(kind, session_kinds(session))
 		weight_add(&weight, event_kind_weight(kind));
 	return weight;
 }
@@ -270,13 +270,13 @@ void report_print(struct profile *profile, const struct report_options *options,
 
 	if (!options->quiet)
 		buf_printf(&sink->buf, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
-			   session->gaps[GAP_LOST_SAMPLES].amount +
-				   session->gaps[GAP_LOST_RECORDS].amount);
+			   session_gaps(session)[GAP_LOST_SAMPLES].amount +
+				   session_gaps(session)[GAP_LOST_RECORDS].amount);
 	if (sort_keys_has(&profile->keys, "event")) {
 		print_table(profile, ALL_KINDS, options, sink);
 		return;
 	}
-	for (uint32_t kind = 0; kind < session->kinds.count; kind++)
-		if (!weight_is_zero(event_kind_weight(&session->kinds.items[kind])))
+	for (uint32_t kind = 0; kind < session_kinds(session)->count; kind++)
+		if (!weight_is_zero(event_kind_weight(session_kind(session, kind))))
 			print_table(profile, kind, options, sink);
 }

@@ -1,7 +1,7 @@
 #include "output/report/wall_clock_text.h"
 
 #include "base/format.h"
-#include "pipeline/off_cpu.h"
+#include "sequence/off_cpu.h"
 
 #define LEAST_SHOWN_NS (NS_PER_MS / 20)
 
@@ -47,20 +47,20 @@ static void add_quality(struct thread_time *time, const struct off_cpu_quality *
 static struct thread_time add_up(const struct profile *profile, uint32_t kind)
 {
 	const struct session *session = profile->keys.session;
-	uint32_t asleep = off_cpu_label(session->places, WAIT_ASLEEP);
-	uint32_t runnable = off_cpu_label(session->places, WAIT_RUNNABLE);
+	uint32_t asleep = off_cpu_label(session_locations(session), WAIT_ASLEEP);
+	uint32_t runnable = off_cpu_label(session_locations(session), WAIT_RUNNABLE);
 	struct thread_time time = {0};
 
 	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
 		struct profile_row row = profile_kind_row(profile, kind, i);
-		struct stack stack = places_stack(session->places, row.stack);
-		uint32_t leaf = stack.count ? stack.places[0] : NO_ID;
+		struct stack stack = locations_stack(session_locations(session), row.stack);
+		uint32_t leaf = stack.count ? stack.locations[0] : NO_ID;
 
 		*(leaf == asleep     ? &time.asleep
 		  : leaf == runnable ? &time.runnable
 				     : &time.running) += row.weight.period;
 	}
-	vec_each(stream, &session->streams)
+	vec_each(stream, session_streams(session))
 		if ((*stream)->off_cpu)
 			add_quality(&time, off_cpu_quality((*stream)->off_cpu));
 	return time;
@@ -70,7 +70,8 @@ void wall_clock_put_summary(const struct profile *profile, uint32_t kind, struct
 {
 	const struct session *session = profile->keys.session;
 
-	if (kind >= session->kinds.count || !session->kinds.items[kind].desc->is_wall_clock)
+	if (kind >= session_kinds(session)->count ||
+	    !session_kind(session, kind)->desc->is_wall_clock)
 		return;
 	struct thread_time time = add_up(profile, kind);
 	uint64_t doubtful = time.unknown + time.lost;

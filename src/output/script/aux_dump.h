@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/sink.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 struct dump {
 	struct packet_listener listener; /* for the session's options, before it opens */

@@ -21,21 +21,21 @@ static uint64_t branch_source(const struct sample *sample)
 	return sample->flow_flags & FLOW_TRACE_BEGIN ? 0 : sample->ip;
 }
 
-static const struct function *function_at(struct places *places,
+static const struct function *function_at(struct locations *locations,
 					  const struct resolved_event *resolved, uint64_t address)
 {
-	return places_function(places,
-			       places_real_function(places, session_place(resolved, address)));
+	return locations_function(
+		locations, locations_real_function(locations, session_location(resolved, address)));
 }
 
 /* A call is named by the function it enters, and any other branch by the one that it leaves. */
-static void put_call(struct places *places, const struct resolved_event *resolved, uint32_t fields,
-		     struct buf *out)
+static void put_call(struct locations *locations, const struct resolved_event *resolved,
+		     uint32_t fields, struct buf *out)
 {
 	const struct sample *sample = &resolved->event->sample;
 	bool is_call = sample->flow_flags & FLOW_CALL;
-	const struct function *function =
-		function_at(places, resolved, is_call && sample->addr ? sample->addr : sample->ip);
+	const struct function *function = function_at(
+		locations, resolved, is_call && sample->addr ? sample->addr : sample->ip);
 
 	if (fields & FIELD_DSO && !(fields & (FIELD_IP | FIELD_ADDR))) {
 		buf_putc(out, '(');
@@ -47,7 +47,7 @@ static void put_call(struct places *places, const struct resolved_event *resolve
 		    bytes_of_string(is_call && !sample->addr ? "[not traced]" : function->name));
 }
 
-void aux_text_put_branch(struct frame_lines *lines, struct places *places,
+void aux_text_put_branch(struct frame_lines *lines, struct locations *locations,
 			 const struct resolved_event *resolved, uint32_t fields, struct buf *out)
 {
 	const struct sample *sample = &resolved->event->sample;
@@ -62,13 +62,14 @@ void aux_text_put_branch(struct frame_lines *lines, struct places *places,
 		buf_putc(out, ' ');
 	}
 	if (fields & FIELD_CALLINDENT)
-		put_call(places, resolved, fields, out);
+		put_call(locations, resolved, fields, out);
 	if (fields & FIELD_IP)
-		frame_lines_put_place(lines, session_place(resolved, from), from, fields, out);
+		frame_lines_put_location(lines, session_location(resolved, from), from, fields,
+					 out);
 	if (fields & FIELD_ADDR) {
 		buf_puts(out, " =>");
-		frame_lines_put_place(lines, session_place(resolved, sample->addr), sample->addr,
-				      fields, out);
+		frame_lines_put_location(lines, session_location(resolved, sample->addr),
+					 sample->addr, fields, out);
 	}
 	buf_putc(out, '\n');
 }
@@ -83,7 +84,7 @@ void aux_text_put_operation(const struct sample *sample, struct buf *out)
 		buf_printf(out, " translation=%u", sample->translation_latency);
 }
 
-static void put_json_branch(struct places *places, const struct resolved_event *resolved,
+static void put_json_branch(struct locations *locations, const struct resolved_event *resolved,
 			    struct buf *out)
 {
 	const struct sample *sample = &resolved->event->sample;
@@ -91,7 +92,7 @@ static void put_json_branch(struct places *places, const struct resolved_event *
 	if (branch_source(sample))
 		json_address(out, "from", sample->ip);
 	if (sample->addr) {
-		const struct function *target = function_at(places, resolved, sample->addr);
+		const struct function *target = function_at(locations, resolved, sample->addr);
 
 		json_address(out, "to", sample->addr);
 		json_string(out, "to_symbol", target->named ? target->name : NULL);
@@ -117,11 +118,11 @@ static void put_json_operation(const struct sample *sample, struct buf *out)
 		json_unsigned(out, "translation_latency", sample->translation_latency);
 }
 
-void aux_text_put_json(struct places *places, const struct resolved_event *resolved,
+void aux_text_put_json(struct locations *locations, const struct resolved_event *resolved,
 		       struct buf *out)
 {
 	if (resolved->event->sample.has & SAMPLE_FLOW)
-		put_json_branch(places, resolved, out);
+		put_json_branch(locations, resolved, out);
 	else
 		put_json_operation(&resolved->event->sample, out);
 }

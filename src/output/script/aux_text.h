@@ -8,12 +8,12 @@
 void aux_text_put_flags(const struct sample *sample, struct buf *out);
 
 /* What follows the event's name on a branch's line. `fields` is a set of enum script_field. */
-void aux_text_put_branch(struct frame_lines *lines, struct places *places,
+void aux_text_put_branch(struct frame_lines *lines, struct locations *locations,
 			 const struct resolved_event *resolved, uint32_t fields, struct buf *out);
 
 /* The `flags` field of an Arm SPE sample, with its latencies. */
 void aux_text_put_operation(const struct sample *sample, struct buf *out);
 
 /* The members that a branch or an operation adds to its JSON object. */
-void aux_text_put_json(struct places *places, const struct resolved_event *resolved,
+void aux_text_put_json(struct locations *locations, const struct resolved_event *resolved,
 		       struct buf *out);

@@ -66,7 +66,7 @@ static void put_registers(const struct recording *recording, const struct sample
 	}
 }
 
-static void put_branch_end(struct places *places, const struct resolved_event *resolved,
+static void put_branch_end(struct locations *locations, const struct resolved_event *resolved,
 			   uint64_t address, uint32_t fields, struct buf *out)
 {
 	if (fields & FIELD_BRSTACK && !(fields & FIELD_DSO)) {
@@ -74,14 +74,15 @@ static void put_branch_end(struct places *places, const struct resolved_event *r
 		buf_put_hex(out, address);
 		return;
 	}
-	uint32_t id = session_place(resolved, address);
-	const struct place *place = places_get(places, id);
-	struct frames frames = places_frames(places, id);
-	const struct function *function = places_function(places, places_real_function(places, id));
+	uint32_t id = session_location(resolved, address);
+	const struct location *location = locations_get(locations, id);
+	struct frames frames = locations_frames(locations, id);
+	const struct function *function =
+		locations_function(locations, locations_real_function(locations, id));
 
 	if (fields & (FIELD_BRSTACK | FIELD_BRSTACKOFF))
 		buf_printf(out, "0x%" PRIx64,
-			   fields & FIELD_BRSTACK ? address : place->code.offset);
+			   fields & FIELD_BRSTACK ? address : location->code.offset);
 	else
 		frame_put_symbol(out, function, &frames);
 	if (fields & FIELD_DSO) {
@@ -91,7 +92,7 @@ static void put_branch_end(struct places *places, const struct resolved_event *r
 	}
 }
 
-static void put_branches(struct places *places, const struct resolved_event *resolved,
+static void put_branches(struct locations *locations, const struct resolved_event *resolved,
 			 uint32_t fields, struct buf *out)
 {
 	static const char *const types[] = {"",         "COND", "UNCOND",  "IND",    "CALL",
@@ -103,9 +104,9 @@ static void put_branches(struct places *places, const struct resolved_event *res
 		const struct branch *branch = &sample->branches[i];
 
 		buf_putc(out, ' ');
-		put_branch_end(places, resolved, branch->from, fields, out);
+		put_branch_end(locations, resolved, branch->from, fields, out);
 		buf_putc(out, '/');
-		put_branch_end(places, resolved, branch->to, fields, out);
+		put_branch_end(locations, resolved, branch->to, fields, out);
 		buf_puts(out, branch->mispredicted ? "/M" : branch->predicted ? "/P" : "/-");
 		buf_puts(out, branch->in_transaction ? "/X" : "/-");
 		buf_puts(out, branch->aborted ? "/A/" : "/-/");
@@ -128,7 +129,7 @@ static void put_page_size(uint64_t bytes, struct buf *out)
 		buf_puts(out, " N/A");
 }
 
-void event_text_put_details(struct places *places, const struct resolved_event *resolved,
+void event_text_put_details(struct locations *locations, const struct resolved_event *resolved,
 			    uint32_t fields, struct buf *out)
 {
 	const struct sample *sample = &resolved->event->sample;
@@ -141,7 +142,7 @@ void event_text_put_details(struct places *places, const struct resolved_event *
 		put_registers(resolved->stream->recording, &sample->user_regs, out);
 	if (fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM | FIELD_BRSTACKOFF) &&
 	    sample->has & SAMPLE_BRANCHES)
-		put_branches(places, resolved, fields, out);
+		put_branches(locations, resolved, fields, out);
 	if (wants(fields, FIELD_PHYS_ADDR, sample, SAMPLE_PHYS_ADDR))
 		buf_put_hex_padded(out, sample->phys_addr, 16, ' ');
 	if (wants(fields, FIELD_DATA_PAGE_SIZE, sample, SAMPLE_DATA_PAGE_SIZE))

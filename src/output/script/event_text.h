@@ -13,7 +13,7 @@ void event_text_put_data_access(const struct resolved_event *resolved, uint32_t 
 				struct buf *out);
 
 /* And those that it prints after. */
-void event_text_put_details(struct places *places, const struct resolved_event *resolved,
+void event_text_put_details(struct locations *locations, const struct resolved_event *resolved,
 			    uint32_t fields, struct buf *out);
 
 bool event_text_is_shown(const struct script_options *options, const struct event *event);

@@ -16,20 +16,20 @@ struct rendered {
 	uint32_t size;
 };
 
-typedef VEC(struct rendered) rendered_places;
+typedef VEC(struct rendered) rendered_locations;
 
 struct frame_lines {
-	struct places *places;
-	rendered_places by_style[STYLE_COUNT];
+	struct locations *locations;
+	rendered_locations by_style[STYLE_COUNT];
 	struct buf scratch;
 	struct arena arena;
 };
 
-struct frame_lines *frame_lines_new(struct places *places)
+struct frame_lines *frame_lines_new(struct locations *locations)
 {
 	struct frame_lines *lines = NEW(struct frame_lines);
 
-	lines->places = places;
+	lines->locations = locations;
 	return lines;
 }
 
@@ -52,11 +52,11 @@ void frame_put_symbol(struct buf *out, const struct function *function,
 	}
 }
 
-static void put_frame(struct frame_lines *lines, uint32_t place, struct frame frame, uint64_t ip,
+static void put_frame(struct frame_lines *lines, uint32_t location, struct frame frame, uint64_t ip,
 		      uint32_t fields)
 {
-	const struct function *function = places_function(lines->places, frame.function);
-	struct frames frames = places_frames(lines->places, place);
+	const struct function *function = locations_function(lines->locations, frame.function);
+	struct frames frames = locations_frames(lines->locations, location);
 	struct buf *out = &lines->scratch;
 
 	buf_put_hex_padded(out, ip, ADDRESS_WIDTH, ' ');
@@ -69,7 +69,8 @@ static void put_frame(struct frame_lines *lines, uint32_t place, struct frame fr
 		escape_text(out, bytes_of_string(function->dso_path));
 		if (fields & FIELD_DSOFF && function->image) {
 			buf_puts(out, "+0x");
-			buf_put_hex(out, place_offset(places_get(lines->places, place)));
+			buf_put_hex(out,
+				    location_offset(locations_get(lines->locations, location)));
 		}
 		buf_putc(out, ')');
 	}
@@ -85,7 +86,7 @@ static void put_frame(struct frame_lines *lines, uint32_t place, struct frame fr
 static struct rendered render(struct frame_lines *lines, uint32_t id, uint64_t ip, uint32_t fields,
 			      bool in_chain)
 {
-	struct frames frames = places_frames(lines->places, id);
+	struct frames frames = locations_frames(lines->locations, id);
 	struct buf *out = &lines->scratch;
 
 	out->size = 0;
@@ -112,15 +113,15 @@ static void readdress(struct frame_lines *lines, struct rendered *rendered, uint
 	rendered->ip = ip;
 }
 
-static inline void put_rendered(struct frame_lines *lines, uint32_t place, uint64_t ip,
+static inline void put_rendered(struct frame_lines *lines, uint32_t location, uint64_t ip,
 				uint32_t fields, bool in_chain, struct buf *out)
 {
-	rendered_places *cache =
+	rendered_locations *cache =
 		&lines->by_style[(fields & STYLE_FIELDS) / FIELD_SYM * 2 + in_chain];
-	struct rendered *rendered = vec_slot(cache, place);
+	struct rendered *rendered = vec_slot(cache, location);
 
 	if (UNLIKELY(!rendered->text))
-		*rendered = render(lines, place, ip, fields, in_chain);
+		*rendered = render(lines, location, ip, fields, in_chain);
 	else if (rendered->ip != ip)
 		readdress(lines, rendered, ip);
 	buf_put(out, rendered->text, rendered->size);
@@ -130,7 +131,7 @@ void frame_lines_put_stack(struct frame_lines *lines, struct stack stack, const 
 			   uint32_t fields, struct buf *out)
 {
 	for (uint32_t i = 0; i < stack.count; i++)
-		put_rendered(lines, stack.places[i], ips[i], fields, true, out);
+		put_rendered(lines, stack.locations[i], ips[i], fields, true, out);
 	/* Shaped like a frame, so that flame graphs made from this text show it too. */
 	if (stack_end_is_cut(stack.end)) {
 		buf_puts(out, "\t               0 [cut] (");
@@ -139,8 +140,8 @@ void frame_lines_put_stack(struct frame_lines *lines, struct stack stack, const 
 	}
 }
 
-void frame_lines_put_place(struct frame_lines *lines, uint32_t place, uint64_t ip, uint32_t fields,
-			   struct buf *out)
+void frame_lines_put_location(struct frame_lines *lines, uint32_t location, uint64_t ip,
+			      uint32_t fields, struct buf *out)
 {
-	put_rendered(lines, place, ip, fields, false, out);
+	put_rendered(lines, location, ip, fields, false, out);
 }

@@ -128,7 +128,7 @@ static struct kind_layout lay_out(struct ftrace_printer *self,
 				  const struct resolved_event *resolved)
 {
 	const struct trace_format *format = resolved->format;
-	const char *name = self->session->kinds.items[resolved->kind].name;
+	const char *name = session_kind(self->session, resolved->kind)->name;
 	bool is_stack = streq(name, "ftrace:kernel_stack") || streq(name, "ftrace:user_stack");
 	SCOPED_BUF label = {0};
 
@@ -139,11 +139,11 @@ static struct kind_layout lay_out(struct ftrace_printer *self,
 	};
 }
 
-static void put_code(struct ftrace_printer *self, uint32_t place, uint64_t address)
+static void put_code(struct ftrace_printer *self, uint32_t location, uint64_t address)
 {
-	struct places *places = self->session->places;
+	struct locations *locations = session_locations(self->session);
 	const struct function *function =
-		places_function(places, places_real_function(places, place));
+		locations_function(locations, locations_real_function(locations, location));
 	struct buf *out = &self->sink->buf;
 
 	if (function->named) {
@@ -173,7 +173,7 @@ static void put_stack_entry(struct ftrace_printer *self, const struct resolved_e
 		if (!address || sign_extend(address, 8U * recording->word_size) == -1)
 			break;
 		buf_puts(&self->sink->buf, "\n=> ");
-		put_code(self, session_place(resolved, address), address);
+		put_code(self, session_location(resolved, address), address);
 	}
 }
 
@@ -188,7 +188,7 @@ static void put_chain(struct ftrace_printer *self, const struct resolved_event *
 	buf_puts(out, STACK_HEADING);
 	for (uint32_t i = 0; i < MIN(stack.count, limit); i++) {
 		buf_puts(out, "\n=> ");
-		put_code(self, stack.places[i], resolved->ips[i]);
+		put_code(self, stack.locations[i], resolved->ips[i]);
 	}
 	if (stack.count > limit || stack_end_is_cut(stack.end))
 		buf_puts(out, "\n=> [cut]");
@@ -198,7 +198,7 @@ static void put_chain(struct ftrace_printer *self, const struct resolved_event *
 static void print_sample(struct ftrace_printer *self, const struct resolved_event *resolved)
 {
 	struct kind_layout *layout = vec_slot(&self->kinds, resolved->kind);
-	struct stack stack = places_stack(self->session->places, resolved->stack);
+	struct stack stack = locations_stack(session_locations(self->session), resolved->stack);
 
 	if (UNLIKELY(!layout->label.data))
 		*layout = lay_out(self, resolved);
@@ -211,7 +211,7 @@ static void print_sample(struct ftrace_printer *self, const struct resolved_even
 		event_text_put_message(self->session, resolved, self->options->raw,
 				       &self->sink->buf);
 	else if (stack.count)
-		put_code(self, stack.places[0], resolved->ips[0]);
+		put_code(self, stack.locations[0], resolved->ips[0]);
 	buf_putc(&self->sink->buf, '\n');
 	if (stack.count > 1 && !self->options->hide_chains &&
 	    !streq(resolved->stream->recording->format, "trace.dat"))
@@ -281,7 +281,7 @@ struct script_printer *script_ftrace_new(struct session *session,
 	self->options = options;
 	self->sink = sink;
 	put_label(&self->stack_label, "kernel_stack");
-	vec_each(stream, &session->streams)
+	vec_each(stream, session_streams(session))
 		introduce(self, (*stream)->recording);
 	return &self->printer;
 }

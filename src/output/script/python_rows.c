@@ -1,4 +1,4 @@
-/* The rows that assets/python/runner.py reads. Places, stacks and formats are sent once each. */
+/* The rows that assets/python/runner.py reads. Locations, stacks and formats are sent once each. */
 #include "base/file.h"
 #include "output/json.h"
 #include "output/script/python.h"
@@ -10,7 +10,7 @@ struct python_printer {
 	struct script_printer printer;
 	struct session *session;
 	struct sink *sink;
-	VEC(bool) sent_places, sent_stacks;
+	VEC(bool) sent_locations, sent_stacks;
 	struct intern sent_formats, sent_words;
 	struct buf scratch;
 };
@@ -56,13 +56,13 @@ static void put_hex(struct buf *out, const char *key, struct bytes bytes)
 	buf_putc(out, '"');
 }
 
-static void send_place(struct python_printer *self, uint32_t id)
+static void send_location(struct python_printer *self, uint32_t id)
 {
-	struct places *places = self->session->places;
-	const struct place *place = places_get(places, id);
-	struct frames frames = places_frames(places, id);
-	uint64_t start = place_offset(place) - frames.distance;
-	const struct image *image = place->code.image;
+	struct locations *locations = session_locations(self->session);
+	const struct location *location = locations_get(locations, id);
+	struct frames frames = locations_frames(locations, id);
+	uint64_t start = location_offset(location) - frames.distance;
+	const struct image *image = location->code.image;
 	struct buf *out = begin_row(self, "place");
 	char build_id[BUILD_ID_TEXT_SIZE];
 
@@ -72,12 +72,12 @@ static void send_place(struct python_printer *self, uint32_t id)
 	json_open(out, NULL, '[');
 	for (const struct frame *frame = frames.items; frame < frames.items + frames.count;
 	     frame++) {
-		const struct function *function = places_function(places, frame->function);
+		const struct function *function = locations_function(locations, frame->function);
 		SCOPED_FREE char *source =
 			frame->file ? xasprintf("%s:%u", path_basename(frame->file), frame->line)
 				    : NULL;
 		const struct function *real =
-			places_function(places, places_real_function(places, id));
+			locations_function(locations, locations_real_function(locations, id));
 
 		json_open(out, NULL, '[');
 		put_string_or_null(out, function->named ? function->name : NULL);
@@ -94,16 +94,16 @@ static void send_place(struct python_printer *self, uint32_t id)
 static void send_stack(struct python_printer *self, uint32_t id, struct stack stack)
 {
 	for (uint32_t i = 0; i < stack.count; i++) {
-		if (!*vec_slot(&self->sent_places, stack.places[i]))
-			send_place(self, stack.places[i]);
-		self->sent_places.items[stack.places[i]] = true;
+		if (!*vec_slot(&self->sent_locations, stack.locations[i]))
+			send_location(self, stack.locations[i]);
+		self->sent_locations.items[stack.locations[i]] = true;
 	}
 	struct buf *out = begin_row(self, "stack");
 
 	json_unsigned(out, NULL, id);
 	json_open(out, NULL, '[');
 	for (uint32_t i = 0; i < stack.count; i++)
-		json_unsigned(out, NULL, stack.places[i]);
+		json_unsigned(out, NULL, stack.locations[i]);
 	buf_putc(out, ']');
 	json_string(out, NULL, stack_end_name(stack.end));
 	end_row(self);
@@ -236,7 +236,7 @@ static void put_sample_values(struct buf *out, const struct resolved_event *reso
 static void send_sample(struct python_printer *self, const struct resolved_event *resolved)
 {
 	const struct sample *sample = &resolved->event->sample;
-	struct stack stack = places_stack(self->session->places, resolved->stack);
+	struct stack stack = locations_stack(session_locations(self->session), resolved->stack);
 	uint32_t tracepoint = resolved->format ? send_format(self, resolved->format) : 0;
 
 	if (resolved->format)
@@ -319,7 +319,7 @@ static void finish(struct script_printer *printer)
 
 	begin_row(self, "end");
 	end_row(self);
-	vec_free(&self->sent_places);
+	vec_free(&self->sent_locations);
 	vec_free(&self->sent_stacks);
 	intern_free(&self->sent_formats);
 	intern_free(&self->sent_words);
@@ -344,7 +344,7 @@ struct script_printer *script_python_new(struct session *session, struct sink *s
 		json_string(&sink->buf, NULL, modules[i][1]);
 		end_row(self);
 	}
-	put_string_or_null(begin_row(self, "begin"), session->streams.items[0]->recording->arch);
+	put_string_or_null(begin_row(self, "begin"), session_stream(session, 0)->recording->arch);
 	end_row(self);
 	return &self->printer;
 }

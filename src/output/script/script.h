@@ -4,7 +4,7 @@
 #include "base/sink.h"
 #include "output/script/script_fields.h"
 #include "output/table.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 struct script_options {
 	struct script_fields fields;

@@ -18,28 +18,29 @@ struct jsonl_printer {
 	const struct script_options *options;
 	struct sink *sink;
 	VEC(const struct bytes *)
-	frame_texts; /* by place: for each frame, what follows its address */
+	frame_texts; /* by location: for each frame, what follows its address */
 	struct buf scratch;
 	struct arena arena;
 };
 
-static const struct bytes *render_frames(struct jsonl_printer *self, uint32_t place)
+static const struct bytes *render_frames(struct jsonl_printer *self, uint32_t location)
 {
-	struct frames frames = places_frames(self->session->places, place);
+	struct frames frames = locations_frames(session_locations(self->session), location);
 	struct bytes *texts = arena_alloc(&self->arena, frames.count * sizeof(*texts));
 	struct buf *out = &self->scratch;
 
 	for (uint32_t i = 0; i < frames.count; i++) {
 		const struct frame *frame = &frames.items[i];
 		const struct function *function =
-			places_function(self->session->places, frame->function);
+			locations_function(session_locations(self->session), frame->function);
 
 		out->size = 0;
 		buf_putc(out, '"');
 		json_string(out, "symbol", function->named ? function->name : NULL);
 		json_string(out, "dso", function->image ? function->dso_path : NULL);
 		json_bool(out, "inlined", function->inlined);
-		if (places_get(self->session->places, place)->flags & PLACE_TAIL_CALL)
+		if (locations_get(session_locations(self->session), location)->flags &
+		    LOCATION_TAIL_CALL)
 			json_bool(out, "tail_call", true);
 		json_string(out, "file", frame->file);
 		if (frame->line)
@@ -53,25 +54,26 @@ static const struct bytes *render_frames(struct jsonl_printer *self, uint32_t pl
 static void put_stack(struct jsonl_printer *self, const struct resolved_event *resolved)
 {
 	const struct script_options *options = self->options;
-	struct stack stack = places_stack(self->session->places, resolved->stack);
+	struct stack stack = locations_stack(session_locations(self->session), resolved->stack);
 	uint64_t limit = options->hide_chains ? 1 : options->max_stack;
 	struct buf *out = &self->sink->buf;
 
 	if (!stack.count && !stack_end_is_cut(stack.end))
 		return;
 	if (limit && stack.count > limit)
-		stack = (struct stack){stack.places, (uint32_t)limit, STACK_END_DEPTH_LIMIT};
+		stack = (struct stack){stack.locations, (uint32_t)limit, STACK_END_DEPTH_LIMIT};
 	json_open(out, "stack", '[');
 	if (UNLIKELY(is_unsampled(resolved))) {
 		buf_puts(out, "{\"symbol\": \"" UNSAMPLED_NAME "\", \"inlined\": false}");
 		stack.count = 0;
 	}
 	for (uint32_t i = 0; i < stack.count; i++) {
-		struct frames frames = places_frames(self->session->places, stack.places[i]);
-		const struct bytes **texts = vec_slot(&self->frame_texts, stack.places[i]);
+		struct frames frames =
+			locations_frames(session_locations(self->session), stack.locations[i]);
+		const struct bytes **texts = vec_slot(&self->frame_texts, stack.locations[i]);
 
 		if (!*texts)
-			*texts = render_frames(self, stack.places[i]);
+			*texts = render_frames(self, stack.locations[i]);
 		for (uint32_t j = 0; j < frames.count; j++) {
 			json_key(out, NULL);
 			buf_puts(out, "{\"ip\": \"0x");
@@ -175,7 +177,7 @@ static void put_sample(struct jsonl_printer *self, const struct resolved_event *
 		put_tracepoint(self, resolved);
 	put_extras(resolved, fields, out);
 	if (UNLIKELY(event->sample.has & (SAMPLE_FLOW | SAMPLE_OPERATION)))
-		aux_text_put_json(self->session->places, resolved, out);
+		aux_text_put_json(session_locations(self->session), resolved, out);
 	if (fields & (FIELD_IP | FIELD_SYM))
 		put_stack(self, resolved);
 }
@@ -196,7 +198,8 @@ static void print(struct script_printer *printer, const struct resolved_event *r
 	struct jsonl_printer *self = CONTAINER_OF(printer, struct jsonl_printer, printer);
 	const struct event *event = resolved->event;
 	bool is_sample = event->type == EVENT_SAMPLE;
-	uint32_t defaults = DEFAULT_FIELDS | (self->session->streams.count > 1 ? FIELD_HOST : 0);
+	uint32_t defaults =
+		DEFAULT_FIELDS | (session_streams(self->session)->count > 1 ? FIELD_HOST : 0);
 	uint32_t fields = script_fields_apply(&self->options->fields, event->desc, defaults);
 	struct buf *out = &self->sink->buf;
 

@@ -3,7 +3,7 @@
 #include "output/script/aux_text.h"
 #include "output/script/field_json.h"
 #include "output/script/script.h"
-#include "pipeline/open.h"
+#include "source/open.h"
 #include "tracedat/reader.h"
 
 enum column {
@@ -130,11 +130,11 @@ static void begin(struct table_printer *self)
 	const uint32_t of_hardware_trace = FIELD_ADDR | FIELD_WEIGHT | FIELD_FLAGS;
 	uint32_t defaults = ~(FIELD_HOST | FIELD_SRCLINE | of_hardware_trace);
 
-	if (self->session->streams.items[0]->recording->aux_info.size)
+	if (session_stream(self->session, 0)->recording->aux_info.size)
 		defaults |= of_hardware_trace;
-	uint32_t fields =
-		script_fields_apply(&self->options->fields, NULL,
-				    defaults | (self->session->streams.count > 1 ? FIELD_HOST : 0));
+	uint32_t fields = script_fields_apply(
+		&self->options->fields, NULL,
+		defaults | (session_streams(self->session)->count > 1 ? FIELD_HOST : 0));
 
 	for (enum column column = 0; column < COLUMN_COUNT; column++) {
 		if (fixed_columns[column].field & ~fields)
@@ -142,7 +142,7 @@ static void begin(struct table_printer *self)
 		vec_push(&self->columns, column);
 		vec_push(&self->headings, fixed_columns[column].name);
 	}
-	vec_each(stream, &self->session->streams)
+	vec_each(stream, session_streams(self->session))
 		if (fields & FIELD_TRACE)
 			find_field_names(self, *stream);
 	for (uint32_t id = 0; id < intern_count(&self->field_names); id++)
@@ -156,18 +156,18 @@ static void begin(struct table_printer *self)
 static bool put_code(struct table_printer *self, const struct resolved_event *resolved,
 		     enum column column)
 {
-	struct places *places = self->session->places;
-	struct stack stack = places_stack(places, resolved->stack);
+	struct locations *locations = session_locations(self->session);
+	struct stack stack = locations_stack(locations, resolved->stack);
 	struct table *table = &self->table;
 	uint64_t limit = self->options->hide_chains ? 1 : self->options->max_stack;
 
 	if (!stack.count)
 		return false;
 	if (limit && stack.count > limit)
-		stack = (struct stack){stack.places, (uint32_t)limit, STACK_END_DEPTH_LIMIT};
-	struct frame innermost = places_frames(places, stack.places[0]).items[0];
-	const struct function *function =
-		places_function(places, places_real_function(places, stack.places[0]));
+		stack = (struct stack){stack.locations, (uint32_t)limit, STACK_END_DEPTH_LIMIT};
+	struct frame innermost = locations_frames(locations, stack.locations[0]).items[0];
+	const struct function *function = locations_function(
+		locations, locations_real_function(locations, stack.locations[0]));
 
 	if (column == COLUMN_IP && !is_unsampled(resolved)) {
 		table_address(table, resolved->ips[0]);
@@ -180,7 +180,7 @@ static bool put_code(struct table_printer *self, const struct resolved_event *re
 	} else if (column == COLUMN_LINE && innermost.line) {
 		table_unsigned(table, innermost.line);
 	} else if (column == COLUMN_STACK) {
-		folded_put_stack(&self->scratch, places, stack);
+		folded_put_stack(&self->scratch, locations, stack);
 		table_string(table, buf_string(&self->scratch) + 1);
 	} else if (column == COLUMN_STACK_END) {
 		table_string(table, stack_end_name(stack.end));

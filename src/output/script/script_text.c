@@ -51,8 +51,8 @@ struct text_printer {
 static uint32_t default_fields(const struct text_printer *self, const struct event_desc *desc,
 			       bool has_chains)
 {
-	uint32_t fields =
-		FIELDS_OF_TASK | FIELD_EVENT | (self->session->streams.count > 1 ? FIELD_HOST : 0);
+	uint32_t fields = FIELDS_OF_TASK | FIELD_EVENT |
+			  (session_streams(self->session)->count > 1 ? FIELD_HOST : 0);
 
 	if (desc->class == EVENT_CLASS_TRACEPOINT)
 		return fields | FIELD_TRACE | (has_chains ? FIELDS_OF_CODE : 0);
@@ -65,8 +65,8 @@ static uint32_t default_fields(const struct text_printer *self, const struct eve
 
 static void measure_new_kinds(struct text_printer *self)
 {
-	while (UNLIKELY(self->kinds_measured < self->session->kinds.count)) {
-		const struct event_kind *kind = &self->session->kinds.items[self->kinds_measured++];
+	while (UNLIKELY(self->kinds_measured < session_kinds(self->session)->count)) {
+		const struct event_kind *kind = session_kind(self->session, self->kinds_measured++);
 
 		if (kind->desc->class != EVENT_CLASS_DUMMY)
 			self->label_width = MAX(self->label_width, strlen(kind->name));
@@ -172,7 +172,7 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 {
 	const struct script_options *options = self->options;
 	struct kind_layout *layout = vec_slot(&self->kinds, resolved->kind);
-	struct stack stack = places_stack(self->session->places, resolved->stack);
+	struct stack stack = locations_stack(session_locations(self->session), resolved->stack);
 	bool has_chain = !options->hide_chains &&
 			 (resolved->event->sample.has & SAMPLE_CALLCHAIN || stack.count > 1);
 	struct buf *out = &self->sink->buf;
@@ -180,7 +180,7 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 	measure_new_kinds(self);
 	if (UNLIKELY(!layout->label.size || layout->label_width != self->label_width ||
 		     layout->has_chains != has_chain))
-		*layout = lay_out(self, &self->session->kinds.items[resolved->kind], has_chain);
+		*layout = lay_out(self, session_kind(self->session, resolved->kind), has_chain);
 	uint32_t fields = layout->fields;
 
 	has_chain &= (fields & FIELD_IP) != 0;
@@ -192,7 +192,8 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 	if (fields & FIELD_EVENT)
 		buf_put_bytes(out, layout->label);
 	if (UNLIKELY(resolved->event->sample.has & SAMPLE_FLOW)) {
-		aux_text_put_branch(self->lines, self->session->places, resolved, fields, out);
+		aux_text_put_branch(self->lines, session_locations(self->session), resolved, fields,
+				    out);
 		return;
 	}
 	if (fields & FIELD_TRACE && resolved->format)
@@ -201,15 +202,16 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 		event_text_put_data_access(resolved, fields, out);
 	if (has_chain) {
 		if (options->max_stack && stack.count > options->max_stack)
-			stack = (struct stack){stack.places, (uint32_t)options->max_stack,
+			stack = (struct stack){stack.locations, (uint32_t)options->max_stack,
 					       STACK_END_DEPTH_LIMIT};
 		buf_putc(out, '\n');
 		frame_lines_put_stack(self->lines, stack, resolved->ips, fields, out);
 	} else if (fields & FIELD_IP && stack.count) {
-		frame_lines_put_place(self->lines, stack.places[0], resolved->ips[0], fields, out);
+		frame_lines_put_location(self->lines, stack.locations[0], resolved->ips[0], fields,
+					 out);
 	}
 	if (UNLIKELY(fields & FIELDS_OF_DETAIL))
-		event_text_put_details(self->session->places, resolved, fields, out);
+		event_text_put_details(session_locations(self->session), resolved, fields, out);
 	buf_putc(out, '\n');
 }
 
@@ -253,6 +255,6 @@ struct script_printer *script_text_new(struct session *session,
 	self->session = session;
 	self->options = options;
 	self->sink = sink;
-	self->lines = frame_lines_new(session->places);
+	self->lines = frame_lines_new(session_locations(session));
 	return &self->printer;
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/parallel.h"
+#include "run/session_state.h"
 
 enum {
 	SMALLEST_INPUT = 4 << 20,
@@ -35,7 +36,7 @@ bool shared_print_pays(const struct session *session)
 {
 	uint64_t size = 0;
 
-	vec_each(each, &session->streams) {
+	vec_each(each, session_streams(session)) {
 		const struct stream *stream = *each;
 
 		/* Decoding hardware trace is most of the work, and each thread would repeat it. */
@@ -44,7 +45,7 @@ bool shared_print_pays(const struct session *session)
 			return false;
 		size += stream->source->bytes_total;
 	}
-	return session->options.jobs > 1 && size >= SMALLEST_INPUT;
+	return session_options(session)->jobs > 1 && size >= SMALLEST_INPUT;
 }
 
 static bool claim_block(struct printing *printing, uint64_t *block)
@@ -150,7 +151,8 @@ bool shared_print(struct session *session, printer_new_fn *new_printer, const vo
 	};
 	unsigned threads = 1;
 
-	while (threads < MIN(session->options.jobs, MOST_THREADS) && session_add_twin(session))
+	while (threads < MIN(session_options(session)->jobs, MOST_THREADS) &&
+	       session_add_twin(session))
 		threads++;
 	sink_flush(out);
 	parallel_for(threads, threads, print_blocks, &printing);

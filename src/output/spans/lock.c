@@ -147,7 +147,7 @@ static void put_site(struct table *table, const struct session *session,
 		     const struct lock_site *site, unsigned sets)
 {
 	if (sets & SHOW_HOST)
-		table_string(table, stream_host(session->streams.items[site->stream]));
+		table_string(table, stream_host(session_stream(session, site->stream)));
 	if (sets & SHOW_TYPE)
 		table_string(table, site->type);
 	if (sets & LOCK_BY_THREAD) {
@@ -159,9 +159,11 @@ static void put_site(struct table *table, const struct session *session,
 	if (sets & LOCK_BY_LOCK)
 		table_string(table, site->lock);
 	if (sets & LOCK_BY_CALLER)
-		table_string(table, site->caller == NO_ID
-					    ? NULL
-					    : places_function(session->places, site->caller)->name);
+		table_string(table,
+			     site->caller == NO_ID
+				     ? NULL
+				     : locations_function(session_locations(session), site->caller)
+					       ->name);
 }
 
 void lock_table_write(struct lock_table *locks, const struct session *session,
@@ -169,7 +171,7 @@ void lock_table_write(struct lock_table *locks, const struct session *session,
 {
 	bool is_text = layout->format == TABLE_TEXT;
 	unsigned sets = locks->keys | known_sets(locks) | (is_text ? 0 : SHOW_FIGURES) |
-			(session->streams.count > 1 ? SHOW_HOST : 0);
+			(session_streams(session)->count > 1 ? SHOW_HOST : 0);
 	size_t count = 0, shown = MIN(layout->limit ? layout->limit : SIZE_MAX, locks->rows.count);
 	const char *columns[COUNT_OF(all_columns)];
 	enum lock_order order = layout->order;

@@ -9,8 +9,8 @@ void span_rows_begin(struct span_rows *rows, const struct session *session, stru
 {
 	*rows = (struct span_rows){.session = session,
 				   .sink = sink,
-				   .names_origin =
-					   session->streams.count > 1 || format == TABLE_JSONL};
+				   .names_origin = session_streams(session)->count > 1 ||
+						   format == TABLE_JSONL};
 	if (format != TABLE_TEXT)
 		table_begin(&rows->table, sink, format, columns,
 			    column_count - (rows->names_origin ? 0 : 2));
@@ -34,13 +34,13 @@ void span_put_identity(struct span_rows *rows, const struct span *span)
 
 void span_put_origin(struct span_rows *rows, const struct span *span)
 {
-	const struct recording *recording = rows->session->streams.items[span->stream]->recording;
+	const struct recording *recording = session_stream(rows->session, span->stream)->recording;
 
 	table_count(&rows->table, span->end);
 	rows->scratch.size = 0;
 	if (span->stack != NO_ID)
-		folded_put_stack(&rows->scratch, rows->session->places,
-				 places_stack(rows->session->places, span->stack));
+		folded_put_stack(&rows->scratch, session_locations(rows->session),
+				 locations_stack(session_locations(rows->session), span->stack));
 	table_string(&rows->table, rows->scratch.size ? buf_string(&rows->scratch) + 1 : NULL);
 	if (rows->names_origin) {
 		table_string(&rows->table, recording->hostname);
@@ -50,9 +50,9 @@ void span_put_origin(struct span_rows *rows, const struct span *span)
 
 static void put_task(struct buf *out, const struct session *session, const struct span *span)
 {
-	const char *host = session->streams.items[span->stream]->recording->hostname;
+	const char *host = session_stream(session, span->stream)->recording->hostname;
 
-	if (session->streams.count > 1) {
+	if (session_streams(session)->count > 1) {
 		escape_text(out, bytes_of_string(host ? host : "?"));
 		buf_putc(out, ' ');
 	}
@@ -123,14 +123,14 @@ void span_put_text(struct buf *out, const char *name, const char *value)
 	}
 }
 
-static void put_stack(struct buf *out, struct places *places, struct stack stack)
+static void put_stack(struct buf *out, struct locations *locations, struct stack stack)
 {
 	for (uint32_t i = 0; i < stack.count; i++) {
-		struct frames frames = places_frames(places, stack.places[i]);
+		struct frames frames = locations_frames(locations, stack.locations[i]);
 
 		for (uint32_t j = 0; j < frames.count; j++) {
 			const struct function *function =
-				places_function(places, frames.items[j].function);
+				locations_function(locations, frames.items[j].function);
 
 			buf_putc(out, '\t');
 			escape_text(out, bytes_of_string(function->name));
@@ -143,10 +143,10 @@ static void put_stack(struct buf *out, struct places *places, struct stack stack
 
 void span_end_line(struct span_rows *rows, const struct span *span)
 {
-	struct places *places = rows->session->places;
+	struct locations *locations = session_locations(rows->session);
 
 	buf_putc(&rows->sink->buf, '\n');
 	if (span->stack != NO_ID)
-		put_stack(&rows->sink->buf, places, places_stack(places, span->stack));
+		put_stack(&rows->sink->buf, locations, locations_stack(locations, span->stack));
 	sink_commit(rows->sink);
 }

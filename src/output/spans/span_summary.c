@@ -95,10 +95,10 @@ void summary_put_timelines(struct buf *out, const char *title, const struct sess
 		if (!timeline.count)
 			continue;
 		buf_printf(out, "\n%s", title);
-		if (session->streams.count > 1) {
+		if (session_streams(session)->count > 1) {
 			buf_puts(out, " in ");
 			escape_text(out, bytes_of_string(
-						 session->streams.items[stream]->recording->path));
+						 session_stream(session, stream)->recording->path));
 		}
 		buf_printf(out, ", in slices of %g ms\n", milliseconds(timeline.step));
 		put_slices(out, &timeline);

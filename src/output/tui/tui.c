@@ -61,7 +61,7 @@ void tui_say(struct tui *tui, const char *format, ...)
 
 uint64_t tui_function_identity(const struct tui *tui, uint32_t id)
 {
-	const struct function *function = places_function(tui->places, id);
+	const struct function *function = locations_function(tui->locations, id);
 	bool has_own_start = function->kind == FUNCTION_USER && !function->inlined;
 
 	return hash_pair(hash_bytes(function->name, strlen(function->name)) + function->inlined,
@@ -78,12 +78,12 @@ static bool is_in_zoom(const void *context, struct profile_row row)
 		return false;
 	if (!tui->dso_path)
 		return true;
-	struct stack stack = places_stack(tui->places, row.stack);
+	struct stack stack = locations_stack(tui->locations, row.stack);
 
 	for (uint32_t i = 0; i < stack.count; i++) {
-		uint32_t function = places_real_function(tui->places, stack.places[i]);
+		uint32_t function = locations_real_function(tui->locations, stack.locations[i]);
 
-		if (streq(places_function(tui->places, function)->dso_path, tui->dso_path))
+		if (streq(locations_function(tui->locations, function)->dso_path, tui->dso_path))
 			return true;
 	}
 	return false;
@@ -96,7 +96,7 @@ static struct weight whole_weight(const struct tui *tui)
 	struct weight whole = {0};
 
 	if (!tui->options.relative && !profile->keys.needs_branches && tui->kind != NO_ID)
-		return event_kind_weight(&session->kinds.items[tui->kind]);
+		return event_kind_weight(session_kind(session, tui->kind));
 	for (uint32_t i = 0; i < profile_row_count(profile); i++)
 		if (profile_row(profile, i).kind == tui->kind)
 			weight_add(&whole, profile_row(profile, i).weight);
@@ -160,7 +160,7 @@ static void put_bar(struct tui *tui, int y, unsigned look, struct buf *text)
 static void describe_model(const struct tui *tui, struct buf *out)
 {
 	if (tui->kind != NO_ID)
-		buf_printf(out, "%s | ", tui->profile->keys.session->kinds.items[tui->kind].name);
+		buf_printf(out, "%s | ", session_kind(tui->profile->keys.session, tui->kind)->name);
 	if (!tui->options.is_live)
 		buf_printf(out, "%" PRIu64 " samples | ", tui->histogram.total.samples);
 	if (tui->thread_label)
@@ -245,12 +245,12 @@ static void use_function(struct tui *tui, const struct view *view, int key)
 {
 	uint32_t id = view->ops->function ? view->ops->function(tui, view) : NO_ID;
 
-	if (id == NO_ID || places_function(tui->places, id)->kind == FUNCTION_LABEL) {
+	if (id == NO_ID || locations_function(tui->locations, id)->kind == FUNCTION_LABEL) {
 		tui_say(tui, "Choose a function first");
 	} else if (key == 'a') {
 		tui_push(tui, annotate_view_new(tui_function_identity(tui, id)));
 	} else {
-		tui->dso_path = xstrdup(places_function(tui->places, id)->dso_path);
+		tui->dso_path = xstrdup(locations_function(tui->locations, id)->dso_path);
 		tui_reload(tui);
 	}
 }
@@ -332,11 +332,11 @@ void tui_show(struct tui *tui, struct profile *profile, const char *status)
 	struct session *session = profile->keys.session;
 
 	tui->profile = profile;
-	tui->places = session->places;
+	tui->locations = session_locations(session);
 	tui->status.size = 0;
 	buf_puts(&tui->status, status ? status : "");
-	for (uint32_t kind = 0; tui->kind == NO_ID && kind < session->kinds.count; kind++)
-		if (!weight_is_zero(event_kind_weight(&session->kinds.items[kind])))
+	for (uint32_t kind = 0; tui->kind == NO_ID && kind < session_kinds(session)->count; kind++)
+		if (!weight_is_zero(event_kind_weight(session_kind(session, kind))))
 			tui->kind = kind;
 	tui_reload(tui);
 	draw(tui);

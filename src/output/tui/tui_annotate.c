@@ -18,7 +18,7 @@ struct annotate_view {
 static bool holds(const struct tui *tui, const struct sampled_function *sampled, uint64_t identity)
 {
 	vec_each(site, &sampled->sites) {
-		struct frames frames = places_frames(tui->places, site->place);
+		struct frames frames = locations_frames(tui->locations, site->location);
 
 		for (uint32_t i = 0; i < frames.count; i++)
 			if (tui_function_identity(tui, frames.items[i].function) == identity)
@@ -150,8 +150,9 @@ static void follow_call(struct tui *tui, const char *target)
 
 	vec_each(entry, &tui->histogram.entries) {
 		const struct function *function =
-			entry->function == NO_ID ? NULL
-						 : places_function(tui->places, entry->function);
+			entry->function == NO_ID
+				? NULL
+				: locations_function(tui->locations, entry->function);
 
 		if (function && !function->inlined && streq(function->name, name)) {
 			tui_push(tui,

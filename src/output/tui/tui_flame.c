@@ -88,7 +88,7 @@ static void load(struct tui *tui, struct view *view)
 
 static const struct function *function_of(const struct tui *tui, const struct box *box)
 {
-	return box->depth ? places_function(tui->places, box->node->function) : NULL;
+	return box->depth ? locations_function(tui->locations, box->node->function) : NULL;
 }
 
 static bool matches(struct view *view, const struct function *function)
@@ -144,12 +144,12 @@ static void draw_box(struct tui *tui, struct flame_view *flame, const struct box
 
 static struct weight matching_weight(const struct tui *tui, struct view *view)
 {
-	uint32_t count = places_function_count(tui->places);
+	uint32_t count = locations_function_count(tui->locations);
 	SCOPED_FREE bool *is_match = xcalloc(count, sizeof(bool));
 	struct weight weight = {0};
 
 	for (uint32_t id = 0; id < count; id++)
-		is_match[id] = matches(view, places_function(tui->places, id));
+		is_match[id] = matches(view, locations_function(tui->locations, id));
 	vec_each(path, &tui->histogram.paths)
 		for (uint32_t i = 0; i < path->count; i++)
 			if (is_match[path->functions[i]]) {

@@ -170,7 +170,7 @@ static void zoom_to_thread(struct tui *tui, const struct item *item)
 static bool has_function(const struct tui *tui, struct stack stack, uint32_t function)
 {
 	for (uint32_t i = 0; i < stack.count; i++) {
-		struct frames frames = places_frames(tui->places, stack.places[i]);
+		struct frames frames = locations_frames(tui->locations, stack.locations[i]);
 
 		for (uint32_t j = 0; j < frames.count; j++)
 			if (frames.items[j].function == function)
@@ -189,7 +189,7 @@ static bool counts_for(const struct tui *tui, struct profile_row row,
 	return memcmp(row.values, entry->sample_values,
 		      (keys->sample_count - 1) * sizeof(uint64_t)) == 0 &&
 	       (!sort_keys_has(keys, "symbol") || entry->function == NO_ID ||
-		has_function(tui, places_stack(tui->places, row.stack), entry->function));
+		has_function(tui, locations_stack(tui->locations, row.stack), entry->function));
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -259,8 +259,8 @@ void tui_choose_event(struct tui *tui)
 	struct page *page = page_new("     Samples  Event (Enter shows it)");
 
 	page->choose = switch_to_event;
-	for (uint32_t kind = 0; kind < session->kinds.count; kind++) {
-		const struct event_kind *event = &session->kinds.items[kind];
+	for (uint32_t kind = 0; kind < session_kinds(session)->count; kind++) {
+		const struct event_kind *event = session_kind(session, kind);
 		struct buf text = {0};
 
 		if (weight_is_zero(event_kind_weight(event)))

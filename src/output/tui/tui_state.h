@@ -48,7 +48,7 @@ struct tui {
 
 	/* The model. */
 	struct profile *profile;
-	struct places *places;
+	struct locations *locations;
 	struct histogram histogram; /* with its chains from callee to caller */
 	struct weight whole;
 	bool has_chains;

@@ -103,7 +103,8 @@ static bool is_listed(const struct tui *tui, const struct table_view *table,
 		      const struct histogram_entry *entry)
 {
 	const struct function *function =
-		entry->function == NO_ID ? NULL : places_function(tui->places, entry->function);
+		entry->function == NO_ID ? NULL
+					 : locations_function(tui->locations, entry->function);
 
 	if (function && tui->options.hide_unresolved && !entry->is_named)
 		return false;
@@ -248,7 +249,7 @@ static void draw_row(struct pen *pen, const struct table_view *table, const stru
 static void draw_call(struct pen *pen, const struct table_view *table,
 		      const struct outline_line *line)
 {
-	const struct function *function = places_function(pen->tui->places, line->function);
+	const struct function *function = locations_function(pen->tui->locations, line->function);
 	SCOPED_BUF name = {0};
 
 	if (line->kind == OUTLINE_BRANCH)

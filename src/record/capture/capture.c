@@ -16,10 +16,10 @@
 #include "record/capture/late_cpus.h"
 #include "record/capture/wait_watch.h"
 #include "record/file/description.h"
-#include "record/host/census.h"
 #include "record/host/host.h"
 #include "record/host/host_watch.h"
 #include "record/host/refusal.h"
+#include "record/host/synthesize.h"
 #include "record/thread.h"
 
 #define LONGEST_SLEEP_NS (50 * NS_PER_MS)

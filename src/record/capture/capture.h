@@ -15,12 +15,12 @@
  */
 #pragma once
 
-#include "pipeline/session.h"
 #include "record/capture/aux_capture.h"
 #include "record/capture/counters.h"
 #include "record/capture/side_band.h"
 #include "record/events/sampling.h"
 #include "record/host/workload.h"
+#include "run/session.h"
 
 struct capture_options {
 	struct target target;

@@ -1,4 +1,4 @@
-/* The recorder's part of a wall-clock profile; pipeline/off_cpu.h makes the profile of it. */
+/* The recorder's part of a wall-clock profile; sequence/off_cpu.h makes the profile of it. */
 #pragma once
 
 #include "base/map.h"

@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "perfdata/layout.h"
-#include "pipeline/session.h"
+#include "run/session.h"
 
 /* All zeroes is empty. */
 struct page_frees {

@@ -1,7 +1,7 @@
 #include "record/file/call_keeper.h"
 
 #include "object/image_facts.h"
-#include "pipeline/tail_facts.h"
+#include "stack/tail_facts.h"
 #include "symbol/fold.h"
 
 void call_keeper_restart(struct call_keeper *keeper, struct writer *writer)
@@ -25,13 +25,13 @@ static void write_fact(struct call_keeper *keeper, struct image *image, uint64_t
 	writer_put_image_symbol(keeper->writer, &event);
 }
 
-void call_keeper_add_place(struct call_keeper *keeper, struct places *places,
-			   const struct code *code)
+void call_keeper_add_location(struct call_keeper *keeper, struct locations *locations,
+			      const struct code *code)
 {
 	if (code->image->key.kind != IMAGE_FILE)
 		return;
 	const struct fold *fold =
-		symbolizer_find_fold(places_symbolizer(places), code->image, code->offset);
+		symbolizer_find_fold(locations_symbolizer(locations), code->image, code->offset);
 	SCOPED_BUF fact = {0};
 
 	if (!fold || map_slot(&keeper->written_folds, (uintptr_t)fold)->number++)
@@ -44,36 +44,37 @@ void call_keeper_add_place(struct call_keeper *keeper, struct places *places,
 	}
 }
 
-static void add_tail_calls(struct call_keeper *keeper, struct places *places, const uint32_t *run,
-			   uint32_t count)
+static void add_tail_calls(struct call_keeper *keeper, struct locations *locations,
+			   const uint32_t *run, uint32_t count)
 {
 	uint32_t caller_id = run[count + 1], known = intern_count(&keeper->written_tail_calls);
-	const struct place *caller = places_get(places, caller_id);
+	const struct location *caller = locations_get(locations, caller_id);
 	SCOPED_BUF key = {0};
 
 	buf_put(&key, &caller_id, sizeof(caller_id));
-	tail_facts_encode(&key, places, run, count);
+	tail_facts_encode(&key, locations, run, count);
 	if (intern_add(&keeper->written_tail_calls, key.data, key.size) == known)
-		write_fact(keeper, caller->code.image, place_offset(caller),
+		write_fact(keeper, caller->code.image, location_offset(caller),
 			   bytes_of(key.data + sizeof(caller_id), key.size - sizeof(caller_id)));
 }
 
-void call_keeper_add_stack(struct call_keeper *keeper, struct places *places, uint32_t stack_id)
+void call_keeper_add_stack(struct call_keeper *keeper, struct locations *locations,
+			   uint32_t stack_id)
 {
 	bool *is_done = vec_slot(&keeper->is_stack_done, stack_id);
 
 	if (LIKELY(*is_done))
 		return;
 	*is_done = true;
-	struct stack stack = places_stack(places, stack_id);
+	struct stack stack = locations_stack(locations, stack_id);
 	uint32_t count = 0;
 
 	for (uint32_t i = 1; i < stack.count; i++) {
-		if (places_get(places, stack.places[i])->flags & PLACE_TAIL_CALL) {
+		if (locations_get(locations, stack.locations[i])->flags & LOCATION_TAIL_CALL) {
 			count++;
-		} else if (count || places_get(places, stack.places[i - 1])->member) {
+		} else if (count || locations_get(locations, stack.locations[i - 1])->member) {
 			/* Without frames, it tells a reader that this call is worth a look. */
-			add_tail_calls(keeper, places, &stack.places[i - count - 1], count);
+			add_tail_calls(keeper, locations, &stack.locations[i - count - 1], count);
 			count = 0;
 		}
 	}

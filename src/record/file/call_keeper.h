@@ -5,7 +5,7 @@
 #pragma once
 
 #include "perfdata/writer.h"
-#include "pipeline/places.h"
+#include "stack/locations.h"
 
 struct call_keeper {
 	struct writer *writer;
@@ -18,7 +18,8 @@ struct call_keeper {
 void call_keeper_restart(struct call_keeper *keeper, struct writer *writer);
 
 /* `code` is in an image. */
-void call_keeper_add_place(struct call_keeper *keeper, struct places *places,
-			   const struct code *code);
+void call_keeper_add_location(struct call_keeper *keeper, struct locations *locations,
+			      const struct code *code);
 
-void call_keeper_add_stack(struct call_keeper *keeper, struct places *places, uint32_t stack_id);
+void call_keeper_add_stack(struct call_keeper *keeper, struct locations *locations,
+			   uint32_t stack_id);

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "perfdata/encode.h"
-#include "pipeline/scrubber.h"
 #include "record/capture/page_frees.h"
 #include "record/capture/side_band.h"
+#include "run/scrubber.h"
 
 #define FLUSH_EVERY_NS (100 * NS_PER_MS)
 
@@ -31,7 +31,7 @@ struct recorder {
 	struct scrubber scrubber;
 	VEC(uint64_t) chain;
 	struct buf record;
-	size_t size_after_renewal;
+	size_t size_after_compaction;
 };
 
 static void list_events(struct recorder *recorder, const struct event_list *events)
@@ -64,14 +64,15 @@ static void build_chain(struct recorder *recorder, const struct resolved_event *
 	for (size_t i = 0; i < recorded.count && words_at(recorded, i) != CHAIN_USER; i++)
 		vec_push(&recorder->chain, words_at(recorded, i));
 	for (uint32_t i = 0; i < stack.count; i++) {
-		const struct place *place = places_get(recorder->session->places, stack.places[i]);
+		const struct location *location =
+			locations_get(session_locations(recorder->session), stack.locations[i]);
 
 		/* A restored frame has no return address, which is all that a chain can hold. */
-		if (place->mode != MODE_USER || place->flags & PLACE_TAIL_CALL)
+		if (location->mode != MODE_USER || location->flags & LOCATION_TAIL_CALL)
 			continue;
 		if (!in_user)
 			vec_push(&recorder->chain, CHAIN_USER);
-		if (place->flags & PLACE_SIGNAL)
+		if (location->flags & LOCATION_SIGNAL)
 			vec_push(&recorder->chain, CHAIN_USER);
 		vec_push(&recorder->chain, resolved->ips[i]);
 		in_user = true;
@@ -81,7 +82,7 @@ static void build_chain(struct recorder *recorder, const struct resolved_event *
 static struct bytes unwound_sample(struct recorder *recorder, const struct resolved_event *resolved,
 				   const struct layout *layout)
 {
-	struct stack stack = places_stack(recorder->session->places, resolved->stack);
+	struct stack stack = locations_stack(session_locations(recorder->session), resolved->stack);
 	struct encoder encoder = {&recorder->record, host_is_big_endian()};
 	struct sample_changes changes = {.recorded_end = (uint8_t)stack.end,
 					 .drop_user_state = true};
@@ -165,16 +166,16 @@ static bool take_event(struct recorder *recorder, const struct resolved_event *r
 
 static void renew_if_large(struct recorder *recorder)
 {
-	if (renewal_size(recorder->session) <
-	    recorder->size_after_renewal + recorder->options->renew_bytes)
+	if (compaction_size(recorder->session) <
+	    recorder->size_after_compaction + recorder->options->renew_bytes)
 		return;
-	struct renewal *renewal = renewal_begin(recorder->session);
+	struct compaction *compaction = compaction_begin(recorder->session);
 
-	archive_carry(recorder->archive, renewal);
-	renewal_end(renewal);
+	archive_carry(recorder->archive, compaction);
+	compaction_end(compaction);
 	capture_forget_files(recorder->capture);
 	malloc_trim(0);
-	recorder->size_after_renewal = renewal_size(recorder->session);
+	recorder->size_after_compaction = compaction_size(recorder->session);
 }
 
 static bool copy_events(struct recorder *recorder, struct error *err)
@@ -217,7 +218,7 @@ static void tell_troubles(const struct recorder *recorder)
 {
 	SCOPED_STRING_LIST notes = {0};
 
-	vec_each(stream, &recorder->session->streams)
+	vec_each(stream, session_streams(recorder->session))
 		image_store_describe_troubles((*stream)->images, &notes);
 	vec_each(note, &notes)
 		recorder->options->capture.notice("warning: %s", *note);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/file/archive.h"
+#include "record/file/rotation.h"
 
 struct recorder_options {
 	struct capture_options capture;

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "record/host/census.h"
 #include "record/host/host.h"
+#include "record/host/synthesize.h"
 
 /* The kernel makes this folder anew each time, so even a quick return shows. */
 static uint64_t life_of(uint32_t cpu)

@@ -1,0 +1,333 @@
+#include "record/file/symbol_writer.h"
+
+#include "base/map.h"
+#include "event/tracing_data.h"
+#include "machine/mapping.h"
+#include "object/image_facts.h"
+#include "record/file/call_keeper.h"
+#include "record/file/jit_keeper.h"
+#include "symbol/language.h"
+
+enum {
+	SEEN_POINTERS = 1 << 12,
+};
+
+enum location_state {
+	LOCATION_IS_NEW,
+	LOCATION_IS_DONE,
+	LOCATION_IS_GENERATED, /* its name depends on the process and the time */
+};
+
+enum format_state {
+	FORMAT_IS_NEW,
+	FORMAT_IS_PLAIN,
+	FORMAT_PRINTS_SYMBOLS,
+};
+
+struct kept_image {
+	struct image *image; /* NULL until it is used */
+	struct fingerprint fingerprint;
+	bool is_listed;
+	struct language_evidence languages;
+	struct intern ada_units; /* that were written */
+	struct map written,
+		bounded; /* the starts of its symbols, and of its functions without one */
+};
+
+struct symbol_writer {
+	struct writer *writer;
+	struct session *session;
+	struct jit_keeper *jit;
+	bool fills_cache;
+	struct call_keeper calls;
+
+	VEC(uint8_t) locations; /* enum location_state */
+	VEC(uint8_t) formats;   /* enum format_state, by event */
+	VEC(struct kept_image) images;
+	struct map told_processes; /* by pid: one more than when it was born */
+	uint64_t seen_pointers[SEEN_POINTERS];
+};
+
+struct symbol_writer *symbol_writer_new(struct session *session, bool fills_cache)
+{
+	struct symbol_writer *keeper = NEW(struct symbol_writer);
+
+	keeper->session = session;
+	keeper->jit = jit_keeper_new();
+	keeper->fills_cache = fills_cache;
+	return keeper;
+}
+
+void symbol_writer_free(struct symbol_writer *keeper)
+{
+	if (!keeper)
+		return;
+	vec_each(image, &keeper->images) {
+		map_free(&image->written);
+		map_free(&image->bounded);
+		language_evidence_free(&image->languages);
+		intern_free(&image->ada_units);
+	}
+	vec_free(&keeper->images);
+	vec_free(&keeper->locations);
+	vec_free(&keeper->formats);
+	call_keeper_restart(&keeper->calls, NULL);
+	map_free(&keeper->told_processes);
+	jit_keeper_free(keeper->jit);
+	free(keeper);
+}
+
+void symbol_writer_restart(struct symbol_writer *keeper, struct writer *writer)
+{
+	keeper->writer = writer;
+	jit_keeper_restart(keeper->jit, writer);
+	call_keeper_restart(&keeper->calls, writer);
+	map_free(&keeper->told_processes);
+	vec_free(&keeper->locations);
+	memset(keeper->seen_pointers, 0, sizeof(keeper->seen_pointers));
+	vec_each(kept, &keeper->images) {
+		kept->is_listed = false;
+		map_free(&kept->written);
+		map_free(&kept->bounded);
+		intern_free(&kept->ada_units);
+	}
+}
+
+void symbol_writer_forget_images(struct symbol_writer *keeper)
+{
+	symbol_writer_restart(keeper, keeper->writer);
+	vec_each(kept, &keeper->images)
+		language_evidence_free(&kept->languages);
+	vec_free(&keeper->images);
+}
+
+static void list_image(struct writer *writer, struct image *image)
+{
+	bool in_kernel = image->key.kind == IMAGE_KERNEL || image->key.kind == IMAGE_MODULE;
+	const struct build_id *id = image_build_id(image);
+
+	if (id->size)
+		writer_add_build_id(writer, image->key.path, id,
+				    in_kernel ? MODE_KERNEL : MODE_USER);
+}
+
+void symbol_writer_list_images(const struct symbol_writer *keeper, struct writer *to)
+{
+	vec_each(kept, &keeper->images)
+		if (kept->image)
+			list_image(to, kept->image);
+}
+
+static struct kept_image *keep_image(struct symbol_writer *keeper, struct image *image)
+{
+	struct kept_image *kept = vec_slot(&keeper->images, image->id);
+
+	if (!kept->is_listed)
+		list_image(keeper->writer, image);
+	if (!kept->image)
+		kept->fingerprint = image_take_fingerprint(image, keeper->fills_cache);
+	if (!kept->is_listed && kept->fingerprint.code)
+		writer_put_image_symbol(
+			keeper->writer,
+			&(struct image_symbol_event){image->key.path,
+						     image_names_id(image, image_build_id(image)),
+						     .fingerprint = &kept->fingerprint});
+	kept->image = image;
+	kept->is_listed = true;
+	return kept;
+}
+
+/* Only the file tells an Ada name from a C name. */
+static void write_ada_unit(struct symbol_writer *keeper, struct kept_image *kept,
+			   const struct image_symbol_event *symbol)
+{
+	struct bytes unit = ada_unit_of(symbol->name);
+	uint32_t known = intern_count(&kept->ada_units);
+	SCOPED_BUF fact = {0};
+
+	if (intern_add(&kept->ada_units, unit.data, unit.size) < known)
+		return;
+	buf_putc(&fact, FACT_ADA_UNIT);
+	buf_put_bytes(&fact, unit);
+	writer_put_image_symbol(keeper->writer,
+				&(struct image_symbol_event){symbol->path, symbol->build_id,
+							     .fact = buf_bytes(&fact)});
+}
+
+static void write_symbol(struct symbol_writer *keeper, struct image *image,
+			 struct image_symbol symbol)
+{
+	struct kept_image *kept = keep_image(keeper, image);
+
+	if (map_slot(*symbol.name ? &kept->written : &kept->bounded, symbol.start)->number++)
+		return;
+	struct image_symbol_event event = {image->key.path,
+					   image_names_id(image, image_build_id(image)),
+					   symbol.start, symbol.size, .name = symbol.name};
+
+	writer_put_image_symbol(keeper->writer, &event);
+	if (language_of(&kept->languages, image, symbol.name) == LANGUAGE_ADA)
+		write_ada_unit(keeper, kept, &event);
+}
+
+static enum location_state name_new_location(struct symbol_writer *keeper,
+					     const struct location *location)
+{
+	struct image *image = location->code.image;
+	struct image_symbol symbol;
+
+	if (!image)
+		return LOCATION_IS_DONE;
+	if (location->mode == MODE_USER && mapping_may_be_generated(image))
+		return LOCATION_IS_GENERATED;
+	keep_image(keeper, image);
+	call_keeper_add_location(&keeper->calls, session_locations(keeper->session),
+				 &location->code);
+	if (image_find_symbol(image, location->code.offset, &symbol) ||
+	    locations_find_bounds(session_locations(keeper->session), &location->code, &symbol))
+		write_symbol(keeper, image, symbol);
+	else if (!image_problem(image))
+		write_symbol(keeper, image, (struct image_symbol){"", location->code.offset, 1});
+	return LOCATION_IS_DONE;
+}
+
+/* `ip` is where the location is in the event's process, or one further for a return address. */
+static void name_location(struct symbol_writer *keeper, const struct event *event, uint32_t id,
+			  uint64_t ip)
+{
+	uint8_t *state = vec_slot(&keeper->locations, id);
+	const struct location *location;
+
+	if (LIKELY(*state == LOCATION_IS_DONE))
+		return;
+	location = locations_get(session_locations(keeper->session), id);
+	if (*state == LOCATION_IS_NEW)
+		*state = (uint8_t)name_new_location(keeper, location);
+	if (*state == LOCATION_IS_GENERATED)
+		jit_keeper_add(keeper->jit, event, location->flags & LOCATION_RETURN ? ip - 1 : ip,
+			       location->code.name);
+}
+
+static void name_address(struct symbol_writer *keeper, const struct resolved_event *resolved,
+			 uint64_t address)
+{
+	name_location(keeper, resolved->event, session_location(resolved, address), address);
+}
+
+/* Frames that the session drops need names too: a reader knows them by their names. */
+static void name_recorded_chain(struct symbol_writer *keeper, const struct resolved_event *resolved,
+				bool with_user_part)
+{
+	struct words chain = resolved->event->sample.callchain;
+	bool is_return = false;
+
+	for (size_t i = 0; i < chain.count; i++) {
+		uint64_t entry = words_at(chain, i);
+
+		if (entry == CHAIN_USER && !with_user_part)
+			break;
+		if (entry && entry < CHAIN_FIRST_MARKER)
+			name_address(keeper, resolved, entry - is_return);
+		is_return = entry < CHAIN_FIRST_MARKER;
+	}
+}
+
+static bool prints_symbols(const struct recording *recording, uint32_t format_id)
+{
+	static const char *const conversions[] = {"%pS", "%ps", "%pB", "%pF", "%pf"};
+
+	vec_each(format, &recording->formats) {
+		struct bytes name;
+		uint32_t id;
+
+		if (!tracepoint_format_identify(format->text, &name, &id) || id != format_id)
+			continue;
+		for (size_t i = 0; i < COUNT_OF(conversions); i++)
+			if (memmem(format->text.data, format->text.size, conversions[i], 3))
+				return true;
+	}
+	return false;
+}
+
+static void name_kernel_pointer(struct symbol_writer *keeper, struct machine *machine,
+				uint64_t address)
+{
+	uint64_t *seen = &keeper->seen_pointers[hash_u64(address) % SEEN_POINTERS];
+	struct image_symbol symbol;
+	const char *module;
+
+	if (*seen == address)
+		return;
+	*seen = address;
+	if (image_find_kernel_symbol(machine_kernel(machine), address, &symbol, &module))
+		write_symbol(keeper, machine_find_code(machine, NULL, address).image, symbol);
+}
+
+static void name_fields(struct symbol_writer *keeper, const struct resolved_event *resolved)
+{
+	const struct trace_format *format = resolved->format;
+	uint8_t *state = vec_slot(&keeper->formats, resolved->event->desc->index);
+	uint64_t value;
+
+	if (*state == FORMAT_IS_NEW)
+		*state = prints_symbols(resolved->stream->recording, format->id)
+				 ? FORMAT_PRINTS_SYMBOLS
+				 : FORMAT_IS_PLAIN;
+	for (size_t i = 0; *state == FORMAT_PRINTS_SYMBOLS && i < format->field_count; i++)
+		if (format->fields[i].size >= sizeof(void *) &&
+		    trace_field_number(&format->fields[i], resolved->event->sample.raw, &value) &&
+		    value > UINTPTR_MAX / 2)
+			name_kernel_pointer(keeper, resolved->stream->machine, value);
+}
+
+void symbol_writer_add_stack(struct symbol_writer *keeper, const struct event *event,
+			     uint32_t stack_id, const uint64_t *ips)
+{
+	struct stack stack = locations_stack(session_locations(keeper->session), stack_id);
+
+	for (uint32_t i = 0; i < stack.count; i++)
+		name_location(keeper, event, stack.locations[i], ips[i]);
+	call_keeper_add_stack(&keeper->calls, session_locations(keeper->session), stack_id);
+}
+
+static void tell_process(struct symbol_writer *keeper, const struct resolved_event *sample)
+{
+	const struct process *process = sample->thread->process;
+
+	if (!process->facts.is_known)
+		return;
+	union map_value *told = map_slot(&keeper->told_processes, (uint32_t)process->pid);
+
+	if (told->number != process->born + 1)
+		writer_put_process(keeper->writer, sample->event, &process->facts);
+	told->number = process->born + 1;
+}
+
+void symbol_writer_add_sample(struct symbol_writer *keeper, const struct resolved_event *resolved,
+			      bool user_chain_kept)
+{
+	const struct sample *sample = &resolved->event->sample;
+
+	tell_process(keeper, resolved);
+	symbol_writer_add_stack(keeper, resolved->event, resolved->stack, resolved->ips);
+	if (sample->has & SAMPLE_CALLCHAIN) {
+		name_address(keeper, resolved, sample->ip);
+		name_recorded_chain(keeper, resolved, user_chain_kept);
+	}
+	for (uint32_t i = 0; sample->has & SAMPLE_BRANCHES && i < sample->branch_count; i++) {
+		name_address(keeper, resolved, sample->branches[i].from);
+		name_address(keeper, resolved, sample->branches[i].to);
+	}
+	if (resolved->format)
+		name_fields(keeper, resolved);
+}
+
+void symbol_writer_listen(struct symbol_writer *keeper, struct machine *machine)
+{
+	jit_keeper_listen(keeper->jit, machine);
+}
+
+void symbol_writer_write_late_names(struct symbol_writer *keeper, struct writer *to)
+{
+	jit_keeper_finish_file(keeper->jit, to);
+}

@@ -1,0 +1,25 @@
+/* Joins one recording's tracepoint formats with its kernel's types and symbols. */
+#pragma once
+
+#include "run/session.h"
+
+struct formats *formats_new(struct stream *stream, const struct session_options *options);
+
+/* Lets them use the kernel's types that `first` reads, which must be freed last. */
+void formats_share(struct formats *formats, struct formats *first);
+
+void formats_free(struct formats *formats);
+
+struct trace_catalog *formats_catalog(struct formats *formats);
+
+/* The format of a tracepoint's sample, or NULL. The catalog learns what it can from the sample. */
+const struct trace_format *formats_admit(struct formats *formats, const struct event *event);
+
+/* Appends the message of an admitted sample that has a format. False if a value was unknown. */
+bool formats_print(struct formats *formats, const struct event *event, struct buf *out);
+
+/* Whether a sample was admitted whose format is missing or damaged. */
+bool formats_are_lacking(const struct formats *formats);
+
+/* Says what stood in the way of fields and messages, unless `notes` already does. */
+void formats_describe(const struct formats *formats, string_list *notes);

@@ -1,0 +1,248 @@
+#include "sequence/filter.h"
+
+#include "source/open.h"
+#include "stack/function_name.h"
+
+enum { WHOLE = 1000000 };
+
+static bool parse_percent(char *text, double *millionths)
+{
+	if (!ends_with(text, "%"))
+		return false;
+	text[strlen(text) - 1] = '\0';
+	if (!parse_double(text, millionths))
+		return false;
+	*millionths *= WHOLE / 100.0;
+	return *millionths >= 0 && *millionths <= WHOLE;
+}
+
+static bool add_relative(struct filter *filter, char *text)
+{
+	char *second = strpbrk(text, "/-");
+	bool is_slice = !second || *second == '/';
+	uint64_t slice = 1;
+	double first, last;
+
+	if (second)
+		*second++ = '\0';
+	if (!parse_percent(text, &first))
+		return false;
+	if (is_slice) {
+		if (second && (!parse_u64(second, &slice) || !slice))
+			return false;
+		last = first * (double)slice;
+		first = last - first;
+	} else if (!parse_percent(second, &last)) {
+		return false;
+	}
+	if (first > last || last > WHOLE)
+		return false;
+	vec_push(&filter->times, (struct time_range){(uint64_t)first, (uint64_t)last, true});
+	return true;
+}
+
+static bool add_absolute(struct filter *filter, char *text)
+{
+	struct time_range range = {.last = UINT64_MAX};
+	char *stop = strchr(text, ',');
+
+	if (stop)
+		*stop++ = '\0';
+	if ((*text && !parse_duration(text, NS_PER_SEC, &range.first)) ||
+	    (stop && *stop && !parse_duration(stop, NS_PER_SEC, &range.last)))
+		return false;
+	vec_push(&filter->times, range);
+	return range.first <= range.last;
+}
+
+bool filter_add_times(struct filter *filter, const char *text, struct error *err)
+{
+	SCOPED_STRING_LIST parts = {0};
+	bool is_relative = strchr(text, '%') != NULL;
+
+	string_list_split(&parts, text, is_relative ? " ," : " ");
+	if (!parts.count)
+		return error_usage(err, "the range is empty");
+	vec_each(part, &parts)
+		if (!(is_relative ? add_relative : add_absolute)(filter, *part))
+			return error_usage(
+				err,
+				"'%s' is not a range such as 12.5,13 (seconds), 20%%-30%% or 10%%/2",
+				text);
+	return true;
+}
+
+bool filter_has_relative_times(const struct filter *filter)
+{
+	vec_each(range, &filter->times)
+		if (range->is_relative)
+			return true;
+	return false;
+}
+
+void filter_anchor_times(struct filter *filter, uint64_t first, uint64_t last)
+{
+	__uint128_t length = last - first;
+
+	vec_each(range, &filter->times) {
+		if (!range->is_relative)
+			continue;
+		/* Slices that meet share no sample. */
+		range->last =
+			first + (uint64_t)(length * range->last / WHOLE) - (range->last < WHOLE);
+		range->first = first + (uint64_t)(length * range->first / WHOLE);
+		range->is_relative = false;
+	}
+}
+
+static bool meets_times(const struct filter *filter, uint64_t first, uint64_t last)
+{
+	vec_each(range, &filter->times)
+		if (last >= range->first && first <= range->last)
+			return true;
+	return false;
+}
+
+struct gap_search {
+	struct filter *filter;
+	struct map latest; /* the time of each CPU's latest sample; without CPUs, each thread's */
+};
+
+/* A loss is told with the next record that fits, and began at any time since the one before. */
+static bool note_late_gap(void *context, const struct event *event)
+{
+	struct gap_search *search = context;
+	uint64_t ring = map_key_pair((uint32_t)event->cpu,
+				     event->cpu == ID_UNKNOWN ? (uint32_t)event->tid : 0);
+
+	if (event->type == EVENT_SAMPLE)
+		map_slot(&search->latest, ring)->number = event->time;
+	else if (event->type == EVENT_GAP && event->gap.cause != GAP_THROTTLED &&
+		 meets_times(search->filter, map_slot(&search->latest, ring)->number + 1,
+			     event->time))
+		map_slot(&search->filter->late_gaps, event->time);
+	return true;
+}
+
+void filter_find_late_gaps(struct filter *filter, const char *path)
+{
+	struct gap_search search = {.filter = filter};
+
+	if (filter->times.count && !recording_scan(path, note_late_gap, &search))
+		filter->has_unknown_gaps = true;
+	map_free(&search.latest);
+}
+
+static bool may_reach_into_times(const struct filter *filter, const struct event *gap)
+{
+	return gap->gap.cause == GAP_DAMAGED || map_find(&filter->late_gaps, gap->time) ||
+	       (filter->has_unknown_gaps && meets_times(filter, 0, gap->time));
+}
+
+const struct filter_need *filter_unmet_need(const struct filter *filter,
+					    const struct event_desc *desc)
+{
+	static const struct filter_need time = {"--time", "when a sample was taken", "-T"};
+	static const struct filter_need rate = {"--time", "how long its clock's ticks are",
+						"trace-cmd -C local"};
+	static const struct filter_need cpu = {"--cpu", "on which CPU a sample was taken",
+					       "--sample-cpu"};
+
+	if (filter->times.count && !desc->has_time)
+		return desc->has_ticks ? &rate : &time;
+	return filter->cpus.count && !desc->has_cpu ? &cpu : NULL;
+}
+
+bool filter_fits_recording(const struct filter *filter, const struct recording *recording,
+			   struct error *err)
+{
+	if (filter->pids.count && recording->lacks_pids)
+		return error_set(
+			err,
+			"%s does not say to which process a thread belongs, so --pid cannot "
+			"work; choose threads with --tid or --comms",
+			recording->path);
+	return !filter->times.count || !recording->tick_clock ||
+	       error_set(err,
+			 "%s does not say how long the ticks of its clock %s are, so --time cannot "
+			 "work; record with trace-cmd's -C local or --tsc2nsec",
+			 recording->path, recording->tick_clock);
+}
+
+static bool lists_id(const number_list *list, int32_t id)
+{
+	vec_each(number, list)
+		if (*number == (uint32_t)id)
+			return true;
+	return !list->count;
+}
+
+bool filter_passes_moment(const struct filter *filter, const struct event *event)
+{
+	if (event->cpu != ID_UNKNOWN && !lists_id(&filter->cpus, event->cpu))
+		return false;
+	return !filter->times.count || event->time == TIME_UNKNOWN ||
+	       meets_times(filter, event->time, event->time) ||
+	       (event->type == EVENT_GAP && may_reach_into_times(filter, event));
+}
+
+bool filter_passes_task(const struct filter *filter, const struct event *event, const char *comm)
+{
+	return lists_id(&filter->pids, event->pid) && lists_id(&filter->tids, event->tid) &&
+	       (!filter->comms.count || string_list_has(&filter->comms, comm));
+}
+
+/* A comma may be part of a name, as in "f(int, char)", so the lists cannot be split beforehand. */
+static bool lists_function(const string_list *symbols, const struct function *function)
+{
+	vec_each(list, symbols)
+		for (const char *at = *list; *at; at += strspn(at, ",")) {
+			if (function_is_named(function, at, ","))
+				return true;
+			at += strcspn(at, ",");
+		}
+	return false;
+}
+
+bool filter_passes_code(const struct filter *filter, struct locations *locations, uint32_t location)
+{
+	const struct image *image = locations_get(locations, location)->code.image;
+
+	if (filter->dsos.count &&
+	    !string_list_has(&filter->dsos, location_dso(locations_get(locations, location))) &&
+	    !(image && string_list_has(&filter->dsos, image->key.path)))
+		return false;
+	if (!filter->symbols.count)
+		return true;
+	struct frames frames = locations_frames(locations, location);
+
+	for (uint32_t i = 0; i < frames.count; i++)
+		if (lists_function(&filter->symbols,
+				   locations_function(locations, frames.items[i].function)))
+			return true;
+	return false;
+}
+
+bool filter_passes_sample(const struct filter *filter, const struct event *event, const char *comm,
+			  struct locations *locations, uint32_t stack_id)
+{
+	if (!filter_passes_moment(filter, event) || !filter_passes_task(filter, event, comm))
+		return false;
+	if (!filter_chooses_code(filter))
+		return true;
+	struct stack stack = locations_stack(locations, stack_id);
+
+	return stack.count && filter_passes_code(filter, locations, stack.locations[0]);
+}
+
+void filter_free(struct filter *filter)
+{
+	string_list_free(&filter->comms);
+	string_list_free(&filter->dsos);
+	string_list_free(&filter->symbols);
+	vec_free(&filter->pids);
+	vec_free(&filter->tids);
+	vec_free(&filter->cpus);
+	vec_free(&filter->times);
+	map_free(&filter->late_gaps);
+}

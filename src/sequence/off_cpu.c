@@ -1,0 +1,185 @@
+#include "sequence/off_cpu.h"
+
+#include "run/session_state.h"
+#include "sequence/off_cpu_states.h"
+
+struct off_cpu {
+	struct stage stage;
+	struct off_cpu_states states;
+	uint64_t next_cut;
+
+	const struct event *unread, *passing;
+	bool upstream_ended, ended;
+	size_t delivered; /* of the states' intervals, and then of their accounts */
+	struct event event;
+	struct resolved_stack stacked;
+
+	struct map labelled_stacks;
+};
+
+uint32_t off_cpu_label(struct locations *locations, enum wait_kind wait)
+{
+	return locations_add_label(locations, wait == WAIT_RUNNABLE ? "[runnable]" : "[off-cpu]");
+}
+
+static uint32_t add_label(struct off_cpu *self, uint32_t id, enum wait_kind wait)
+{
+	struct locations *locations = self->states.session->locations;
+	union map_value *known = map_slot(&self->labelled_stacks, map_key_pair(id, wait));
+
+	if (!known->number) {
+		struct stack stack = id == NO_ID ? (struct stack){.end = STACK_END_NO_USER_STACK}
+						 : locations_stack(locations, id);
+		SCOPED_FREE uint32_t *longer = xcalloc(stack.count + 1, sizeof(*longer));
+
+		longer[0] = off_cpu_label(locations, wait);
+		for (uint32_t i = 0; i < stack.count; i++)
+			longer[i + 1] = stack.locations[i];
+		known->number =
+			1 + locations_add_stack(locations,
+						(struct stack){longer, stack.count + 1, stack.end});
+	}
+	return (uint32_t)known->number - 1;
+}
+
+static const struct event *deliver(struct off_cpu *self, const struct interval *interval)
+{
+	const struct task *task = interval->task;
+
+	self->event = (struct event){
+		.type = EVENT_SAMPLE,
+		.time = interval->end,
+		.cpu = task->cpu,
+		.pid = task->pid,
+		.tid = task->tid,
+		.desc = self->states.events.wall_clock,
+		.sample = {.has = SAMPLE_WAIT | SAMPLE_PERIOD | SAMPLE_CALLCHAIN | task->has,
+			   .wait = (uint8_t)interval->wait,
+			   .period = interval->end - interval->start,
+			   .cgroup_id = task->cgroup_id},
+	};
+	self->stacked = (struct resolved_stack){add_label(self, interval->stack, interval->wait),
+						task->ips.items};
+	self->states.quality.waits++;
+	self->states.quality.waits_without_stack += interval->stack == NO_ID;
+	return &self->event;
+}
+
+/* Waits are split where --time begins and ends, so that it takes just its own part of each. */
+static uint64_t cut_after(const struct filter *filter, uint64_t time)
+{
+	uint64_t cut = UINT64_MAX;
+
+	for (size_t i = 0; filter && i < filter->times.count; i++) {
+		const struct time_range *range = &filter->times.items[i];
+
+		if (range->first && range->first - 1 > time)
+			cut = MIN(cut, range->first - 1);
+		if (range->last > time)
+			cut = MIN(cut, range->last);
+	}
+	return cut;
+}
+
+/* Nothing else tells how long the recording went on while every thread slept. */
+static uint64_t recorded_end(const struct recording *recording)
+{
+	struct cursor cursor = cursor_over(recording_attachment(recording, ATTACHMENT_END_TIME),
+					   recording->big_endian);
+
+	return cursor_u64(&cursor);
+}
+
+static enum step fetch(struct off_cpu *self, struct error *err)
+{
+	const struct event *event;
+	enum step step = stage_next(self->stage.upstream, &event, err);
+
+	if (step == STEP_EVENT) {
+		self->unread = event;
+		if (event->time != TIME_UNKNOWN && event->time > self->states.latest_time)
+			self->states.latest_time = event->time;
+	} else if (step == STEP_END) {
+		self->upstream_ended = true;
+		self->states.latest_time =
+			MAX(self->states.latest_time, recorded_end(self->states.stream->recording));
+	}
+	return step;
+}
+
+static enum step off_cpu_next(struct stage *stage, const struct event **event, struct error *err)
+{
+	struct off_cpu *self = CONTAINER_OF(stage, struct off_cpu, stage);
+	struct off_cpu_states *states = &self->states;
+
+	while (self->delivered == states->intervals.count + states->accounts.count &&
+	       !self->passing) {
+		self->delivered = states->intervals.count = states->accounts.count = 0;
+		if (self->ended)
+			return STEP_END;
+		if (!self->unread && !self->upstream_ended) {
+			enum step step = fetch(self, err);
+
+			if (step == STEP_IDLE || step == STEP_FAILED)
+				return step;
+		} else if (self->next_cut < states->latest_time) {
+			off_cpu_states_cut(states, self->next_cut);
+			self->next_cut = cut_after(states->session->options.filter, self->next_cut);
+		} else if (self->unread) {
+			self->passing = off_cpu_states_take(states, self->unread);
+			self->unread = NULL;
+		} else {
+			off_cpu_states_cut(states, states->latest_time);
+			self->ended = true;
+		}
+	}
+	if (self->delivered < states->intervals.count) {
+		*event = deliver(self, &states->intervals.items[self->delivered++]);
+	} else if (self->delivered < states->intervals.count + states->accounts.count) {
+		*event = &states->accounts.items[self->delivered++ - states->intervals.count];
+	} else {
+		*event = self->passing;
+		self->passing = NULL;
+	}
+	return STEP_EVENT;
+}
+
+static void off_cpu_free(struct stage *stage)
+{
+	struct off_cpu *self = CONTAINER_OF(stage, struct off_cpu, stage);
+
+	off_cpu_states_free(&self->states);
+	map_free(&self->labelled_stacks);
+	free(self);
+}
+
+struct stage *off_cpu_stage_new(struct stage *upstream, struct stream *stream,
+				struct session *session)
+{
+	struct off_cpu_states states = {.stream = stream, .session = session};
+
+	if (!off_cpu_events_find(&states.events, &stream->source->recording))
+		return upstream;
+	states.quality.lacks_kernel = states.events.clock->excludes_kernel;
+	states.has_begun = states.events.clock->starts_at_exec;
+	off_cpu_losses_find(&states.losses, stream->source);
+	stream->off_cpu = NEW(struct off_cpu);
+	*stream->off_cpu =
+		(struct off_cpu){{off_cpu_next, off_cpu_free, upstream}, .states = states};
+	return &stream->off_cpu->stage;
+}
+
+struct resolved_stack off_cpu_stack(const struct off_cpu *off_cpu)
+{
+	return off_cpu->stacked;
+}
+
+const struct off_cpu_quality *off_cpu_quality(const struct off_cpu *off_cpu)
+{
+	return &off_cpu->states.quality;
+}
+
+const struct event_desc *off_cpu_event(const struct off_cpu *off_cpu)
+{
+	return off_cpu->states.events.wall_clock;
+}

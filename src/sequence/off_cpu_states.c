@@ -1,0 +1,429 @@
+#include "sequence/off_cpu_states.h"
+
+#include "run/formats.h"
+#include "run/session_state.h"
+
+/*
+ * A ring that has overflowed still takes a few small records, and then none, with no word of it
+ * until it is emptied. So it is distrusted until it takes a stack again, or for this long.
+ */
+#define LONGEST_DISTRUST_NS (250 * NS_PER_MS)
+
+#define LONGEST_RUN_NS (10 * NS_PER_MS) /* a longer one is told in pieces */
+
+static struct task *find_task(struct off_cpu_states *self, const struct event *event)
+{
+	union map_value *slot = map_slot(&self->tasks, (uint32_t)event->tid);
+	struct task *task = slot->pointer;
+
+	if (!task) {
+		slot->pointer = task = NEW(struct task);
+		task->stack = NO_ID;
+		vec_push(&task->ips, 0);
+	}
+	task->pid = event->pid;
+	task->tid = event->tid;
+	task->cpu = event->cpu;
+	return task;
+}
+
+static void task_free(struct task *task)
+{
+	if (task)
+		vec_free(&task->ips);
+	free(task);
+}
+
+static void forget_task(struct off_cpu_states *self, int32_t tid)
+{
+	task_free(map_get(&self->tasks, (uint32_t)tid));
+	map_remove(&self->tasks, (uint32_t)tid);
+}
+
+static bool is_distrusted(struct off_cpu_states *self, uint64_t time)
+{
+	for (struct map_entry *entry = NULL; (entry = map_next(&self->distrust, entry));)
+		if (time < entry->value.number)
+			return true;
+	map_free(&self->distrust);
+	return false;
+}
+
+static void lose_wait(struct off_cpu_states *self, struct task *task)
+{
+	self->quality.across_gaps++;
+	task->state = TASK_LOST;
+	task->lost_since = task->since;
+}
+
+static bool is_blind(struct off_cpu_states *self, uint64_t time)
+{
+	return off_cpu_losses_cover(&self->losses, time) || is_distrusted(self, time);
+}
+
+static bool is_chosen(struct off_cpu_states *self, const struct task *task, uint64_t time)
+{
+	const struct filter *filter = self->session->options.filter;
+	const struct event wait = {
+		.time = time, .cpu = task->cpu, .pid = task->pid, .tid = task->tid};
+	const struct thread *thread = machine_thread(self->stream->machine, task->pid, task->tid);
+
+	return !filter ||
+	       (filter_passes_moment(filter, &wait) &&
+		filter_passes_task(filter, &wait, session_comm(self->session, thread->comm)));
+}
+
+static void end_loss(struct off_cpu_states *self, struct task *task, uint64_t time)
+{
+	if (task->lost_since && time > task->lost_since && is_chosen(self, task, time))
+		self->quality.lost_ns += time - task->lost_since;
+	task->lost_since = 0;
+}
+
+/* Reports the task's wait so far. It may go on. */
+static void end_interval(struct off_cpu_states *self, struct task *task, enum wait_kind wait,
+			 uint64_t time)
+{
+	if (is_blind(self, time)) {
+		lose_wait(self, task);
+	} else if (time > task->since) {
+		vec_push(&self->intervals,
+			 (struct interval){task, wait, task->stack, task->since, time});
+		if (wait == WAIT_RUNNABLE && !task->is_woken)
+			task->preempted_ns += time - task->since;
+		if (wait == WAIT_UNKNOWN)
+			split_add_wait(&self->quality.split, &task->split, time - task->since,
+				       is_chosen(self, task, time));
+	}
+	task->since = MAX(task->since, time);
+}
+
+/* Reports the task's time on the CPU so far. Where its start is unknown, its samples must do. */
+static void end_run(struct off_cpu_states *self, struct task *task, uint64_t time)
+{
+	uint64_t since = is_blind(self, time) ? 0 : task->run_since;
+
+	vec_push(&self->accounts,
+		 (struct event){.type = EVENT_ACCOUNT,
+				.time = time,
+				.cpu = task->cpu,
+				.pid = task->pid,
+				.tid = task->tid,
+				.account = {since, since ? time - MIN(time, since) : 0}});
+	task->latest_run_ns = vec_last(&self->accounts)->account.cpu_ns;
+	task->split.switched_ns += task->latest_run_ns;
+	if (!since && task->run_since)
+		task->lost_since = task->run_since;
+	end_loss(self, task, time);
+	task->run_since = 0;
+}
+
+/* The thread before it is gone without a word if it took another number in an exec. */
+static void begin_run(struct off_cpu_states *self, struct task *task, uint64_t time)
+{
+	end_loss(self, task, time);
+	task->state = TASK_RUNNING;
+	task->run_since = time;
+	if (task->cpu == ID_UNKNOWN)
+		return;
+	union map_value *runner = map_slot(&self->runners, (uint32_t)task->cpu);
+	struct task *before = map_get(&self->tasks, runner->number);
+
+	if (before && before != task && before->cpu == task->cpu)
+		before->run_since = 0;
+	runner->number = (uint32_t)task->tid;
+}
+
+/* The event shows the task on a CPU. A recorder that attaches cannot tell that from runnable. */
+static void see_running(struct off_cpu_states *self, struct task *task, uint64_t time)
+{
+	if (task->state == TASK_WAITING && task->is_presumed && task->wait == WAIT_RUNNABLE) {
+		begin_run(self, task, task->since);
+	} else if (!task->run_since) {
+		end_run(self, task, time);
+		begin_run(self, task, time);
+	}
+}
+
+void off_cpu_states_cut(struct off_cpu_states *self, uint64_t time)
+{
+	if (self->watched_since)
+		self->watched_since = time;
+	for (struct map_entry *entry = NULL; (entry = map_next(&self->tasks, entry));) {
+		struct task *task = entry->value.pointer;
+		bool may_be_woken = task->wait == WAIT_ASLEEP && !self->events.has_all_wakeups;
+
+		if (task->state == TASK_WAITING) {
+			end_interval(self, task, may_be_woken ? WAIT_UNKNOWN : task->wait, time);
+		} else if (task->run_since && task->run_since < time) {
+			end_run(self, task, time);
+			task->run_since = time;
+		}
+		if (task->lost_since) {
+			end_loss(self, task, time);
+			task->lost_since = time;
+		}
+	}
+}
+
+/* Any thread may have come and gone in the records that are missing. */
+static void take_gap(struct off_cpu_states *self, const struct event *event)
+{
+	if (event->gap.cause != GAP_LOST_RECORDS && event->gap.cause != GAP_DAMAGED &&
+	    event->gap.cause != GAP_UNRECORDED_CPU)
+		return;
+	self->has_lost = true;
+	if (event->cpu != ID_UNKNOWN)
+		map_slot(&self->distrust, (uint32_t)event->cpu)->number =
+			self->latest_time + LONGEST_DISTRUST_NS;
+	for (struct map_entry *entry = NULL; (entry = map_next(&self->tasks, entry));) {
+		struct task *task = entry->value.pointer;
+
+		if (task->state == TASK_WAITING || task->state == TASK_NEW)
+			lose_wait(self, task);
+		else if (task->run_since)
+			task->lost_since = task->run_since;
+		task->stack = NO_ID;
+		task->run_since = 0;
+	}
+}
+
+/* A recorder tells of waits that it finds under way; the kernel's own word comes first. */
+static bool is_presumed(const struct event *event)
+{
+	return event->cpu == ID_UNKNOWN && event->desc && event->desc->has_cpu;
+}
+
+/* NULL if the event tells less than is known. */
+static struct task *leaving_task(struct off_cpu_states *self, const struct event *event)
+{
+	struct task *task = map_get(&self->tasks, (uint32_t)event->tid);
+
+	if (is_presumed(event) && task && (task->run_since || task->state == TASK_WAITING))
+		return NULL;
+	task = find_task(self, event);
+	if (!is_presumed(event) && task->state == TASK_WAITING)
+		task->stack = NO_ID;
+	if (!is_presumed(event))
+		see_running(self, task, event->time);
+	return task;
+}
+
+static void take_departure(struct off_cpu_states *self, const struct event *event,
+			   struct thread *thread)
+{
+	struct resolved_stack stacked = {.stack = self->session->empty_stack};
+	struct task *task = leaving_task(self, event);
+
+	if (!task)
+		return;
+	if (!self->session->options.without_stacks)
+		stacked = resolver_run(self->stream->resolver, thread->process, event);
+	uint32_t depth = locations_stack(self->session->locations, stacked.stack).count;
+
+	task->stack = stacked.stack;
+	task->has = event->sample.has & SAMPLE_CGROUP;
+	task->cgroup_id = task->has ? event->sample.cgroup_id : 0;
+	task->ips.count = 1;
+	for (uint32_t i = 0; i < depth; i++)
+		vec_push(&task->ips, stacked.ips[i]);
+}
+
+static void take_switch_out(struct off_cpu_states *self, const struct event *event)
+{
+	struct task *task = leaving_task(self, event);
+
+	if (!task)
+		return;
+	if (task->run_since)
+		end_run(self, task, event->time);
+	end_loss(self, task, event->time);
+	task->state = TASK_WAITING;
+	task->is_presumed = is_presumed(event);
+	task->is_woken = false;
+	task->wait = event->context_switch.preempted ? WAIT_RUNNABLE : WAIT_ASLEEP;
+	task->since = event->time;
+	/* The recorder takes a while to look at each thread of many. */
+	if (is_presumed(event) && !self->watched_since)
+		self->watched_since = event->time;
+	if (is_presumed(event) && task->wait == WAIT_ASLEEP && !self->has_lost)
+		task->since = self->watched_since;
+}
+
+static void take_switch_in(struct off_cpu_states *self, const struct event *event)
+{
+	struct task *task = find_task(self, event);
+
+	if (task->state == TASK_WAITING && task->is_woken && event->time > task->since)
+		task->since += switch_lag_arrive(&task->lag, event->time - task->since);
+	if (task->state == TASK_WAITING || task->state == TASK_NEW)
+		end_interval(self, task, task->wait == WAIT_ASLEEP ? WAIT_UNKNOWN : task->wait,
+			     event->time);
+	else if (task->state != TASK_LOST)
+		++*(self->has_lost ? &self->quality.across_gaps : &self->quality.without_start);
+	begin_run(self, task, event->time);
+	task->stack = NO_ID;
+}
+
+/* The sample is the waker's, who need not be recorded at all. */
+static void take_wakeup(struct off_cpu_states *self, const struct event *event)
+{
+	const struct trace_format *format = formats_admit(self->stream->formats, event);
+	const struct trace_field *field = format ? trace_format_field(format, "pid") : NULL;
+	struct task *task;
+	uint64_t tid;
+
+	if (!field || !trace_field_number(field, event->sample.raw, &tid) ||
+	    !(task = map_get(&self->tasks, tid)) || task->state != TASK_WAITING ||
+	    task->wait != WAIT_ASLEEP)
+		return;
+	task->since -=
+		switch_lag_wake(&task->lag, &self->lag, event->time - MIN(event->time, task->since),
+				task->latest_run_ns);
+	end_interval(self, task, WAIT_ASLEEP, event->time);
+	task->wait = WAIT_RUNNABLE;
+	task->is_woken = true;
+	task->is_presumed = false;
+}
+
+static void take_fork(struct off_cpu_states *self, const struct event *event)
+{
+	if (event->task.synthesized)
+		return;
+	forget_task(self, event->tid);
+	struct task *task = find_task(self, event);
+
+	task->state = TASK_NEW;
+	task->wait = WAIT_RUNNABLE;
+	task->since = event->time;
+	task->stack = self->session->empty_stack;
+}
+
+/* NULL for the idle task, and for one that has ended and leaves its CPU for good. */
+static struct thread *living_thread(struct off_cpu_states *self, const struct event *event)
+{
+	struct thread *thread =
+		event->tid > 0 ? machine_thread(self->stream->machine, event->pid, event->tid)
+			       : NULL;
+
+	return thread && !thread->exited ? thread : NULL;
+}
+
+static const struct event *take_clock_sample(struct off_cpu_states *self, const struct event *event)
+{
+	if (event->tid == 0)
+		return NULL;
+	if (event->time != TIME_UNKNOWN && living_thread(self, event)) {
+		struct task *task = find_task(self, event);
+
+		see_running(self, task, event->time);
+		if (event->time >= task->run_since + LONGEST_RUN_NS) {
+			end_run(self, task, event->time);
+			task->run_since = event->time;
+		}
+	}
+	self->clock_sample = *event;
+	self->clock_sample.desc = self->events.wall_clock;
+	return &self->clock_sample;
+}
+
+static const struct event *take_sample(struct off_cpu_states *self, const struct event *event)
+{
+	struct thread *thread;
+
+	if (event->desc == self->events.wakeup) {
+		take_wakeup(self, event);
+		return NULL;
+	}
+	if (event->desc != self->events.clock && event->desc != self->events.departure)
+		return event;
+	if (self->distrust.count)
+		map_remove(&self->distrust, (uint32_t)event->cpu);
+	if (event->desc == self->events.clock)
+		return take_clock_sample(self, event);
+	if ((thread = living_thread(self, event)))
+		take_departure(self, event, thread);
+	return NULL;
+}
+
+static void take_exit(struct off_cpu_states *self, const struct event *event)
+{
+	struct task *task = map_get(&self->tasks, (uint32_t)event->tid);
+
+	if (task && task->run_since)
+		end_run(self, task, event->time);
+	if (task)
+		end_loss(self, task, event->time);
+	forget_task(self, event->tid);
+}
+
+static void take_account(struct off_cpu_states *self, const struct event *event)
+{
+	struct task *task = map_get(&self->tasks, (uint32_t)event->tid);
+
+	/* No switch tells of the time after a task's events have ended: its exit, or a set-uid
+	 * life. */
+	if (!task && event->tid > 0 &&
+	    machine_thread(self->stream->machine, ID_UNKNOWN, event->tid)->exited)
+		vec_push(&self->accounts, *event);
+	if (!task)
+		return;
+	if (task->run_since && task->run_since < event->time) {
+		end_run(self, task, event->time);
+		task->run_since = event->time;
+	}
+	struct account_event account = event->account;
+
+	if (account.is_whole_delay)
+		account.runnable_ns -= MIN(account.runnable_ns, task->preempted_ns);
+	task->preempted_ns = 0;
+	if (self->events.has_all_wakeups)
+		switch_lag_check(&task->lag, &self->lag, &account);
+	else
+		split_add_account(&self->quality.split, &task->split, &account,
+				  task->state == TASK_WAITING);
+	if (!event->account.has_left)
+		return;
+	if (task->state == TASK_WAITING && task->wait == WAIT_ASLEEP)
+		end_interval(self, task, self->events.has_all_wakeups ? WAIT_ASLEEP : WAIT_UNKNOWN,
+			     event->account.since);
+	task->state = TASK_LOST;
+	task->run_since = task->lost_since = 0;
+}
+
+const struct event *off_cpu_states_take(struct off_cpu_states *self, const struct event *event)
+{
+	self->has_begun |= event->type == EVENT_SWITCH;
+	if (event->type == EVENT_SAMPLE)
+		return take_sample(self, event);
+	if (event->type == EVENT_GAP)
+		take_gap(self, event);
+	else if (event->time == TIME_UNKNOWN && event->type != EVENT_ACCOUNT)
+		return event;
+	else if (event->type == EVENT_SWITCH && living_thread(self, event))
+		(event->context_switch.out ? take_switch_out : take_switch_in)(self, event);
+	else if (event->type == EVENT_FORK && event->time)
+		take_fork(self, event);
+	else if (event->type == EVENT_COMM && event->comm.is_exec && self->has_begun &&
+		 living_thread(self, event))
+		see_running(self, find_task(self, event), event->time);
+	else if (event->type == EVENT_LOSS_BEGINS)
+		map_slot(&self->distrust, (uint32_t)event->cpu)->number = UINT64_MAX;
+	else if (event->type == EVENT_EXIT)
+		take_exit(self, event);
+	else if (event->type == EVENT_ACCOUNT)
+		take_account(self, event);
+	return event->type == EVENT_ACCOUNT ? NULL : event;
+}
+
+void off_cpu_states_free(struct off_cpu_states *self)
+{
+	for (struct map_entry *entry = NULL; (entry = map_next(&self->tasks, entry));)
+		task_free(entry->value.pointer);
+	map_free(&self->tasks);
+	map_free(&self->runners);
+	map_free(&self->distrust);
+	vec_free(&self->losses.times);
+	vec_free(&self->intervals);
+	vec_free(&self->accounts);
+}

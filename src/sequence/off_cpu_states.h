@@ -1,0 +1,75 @@
+/* Follows each thread of a wall-clock profile on and off the CPU, and cuts its time into pieces. */
+#pragma once
+
+#include "base/map.h"
+#include "sequence/off_cpu.h"
+#include "sequence/off_cpu_events.h"
+#include "sequence/off_cpu_losses.h"
+#include "sequence/switch_lag.h"
+
+enum task_state {
+	TASK_UNKNOWN,
+	TASK_RUNNING,
+	TASK_WAITING,
+	TASK_NEW,  /* runnable since its fork, if it turns out to be recorded at all */
+	TASK_LOST, /* its wait met a gap, and has been counted as left out */
+};
+
+struct task {
+	int32_t pid, tid, cpu;
+	enum task_state state;
+	enum wait_kind wait;
+	uint64_t since;
+	bool is_presumed;    /* its wait is only the recorder's word */
+	uint64_t run_since;  /* 0 unless it is known to be on a CPU */
+	uint64_t lost_since; /* 0 unless a loss hides what it does */
+	uint64_t latest_run_ns;
+	uint64_t preempted_ns; /* since its last account */
+	bool is_woken;         /* it is runnable after a sleep */
+	struct thread_split split;
+	struct switch_lag lag;
+
+	uint32_t stack;    /* that it left the CPU with, or NO_ID */
+	VEC(uint64_t) ips; /* a 0 for the label, and then the stack's */
+	uint32_t has;      /* SAMPLE_CGROUP if the next is known */
+	uint64_t cgroup_id;
+};
+
+/* A wait, or a part of one. */
+struct interval {
+	const struct task *task;
+	enum wait_kind wait;
+	uint32_t stack;
+	uint64_t start, end;
+};
+
+/* Set the first part, and zero the rest. */
+struct off_cpu_states {
+	struct stream *stream;
+	struct session *session;
+	struct off_cpu_events events;
+	struct off_cpu_losses losses;
+	bool has_begun; /* switches are told: during a delay, only forks, names and exits are */
+
+	/* Results. The caller empties the lists; an interval's task lasts until the next call. */
+	VEC(struct interval) intervals;
+	VEC(struct event) accounts; /* of the time on the CPU */
+	struct off_cpu_quality quality;
+
+	uint64_t latest_time; /* the caller keeps it */
+	struct map tasks;     /* by tid */
+	struct map runners;   /* from a CPU to the tid that last began to run there */
+	struct map distrust;  /* from a CPU to the time until which records may be missing */
+	struct lag_tally lag;
+	bool has_lost;
+	uint64_t watched_since; /* from then on, a silent thread has not moved; or 0 */
+	struct event clock_sample;
+};
+
+/* Returns what to pass on in the event's place, if anything. */
+const struct event *off_cpu_states_take(struct off_cpu_states *self, const struct event *event);
+
+/* Reports every thread's time so far. */
+void off_cpu_states_cut(struct off_cpu_states *self, uint64_t time);
+
+void off_cpu_states_free(struct off_cpu_states *self);

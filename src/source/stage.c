@@ -1,0 +1,68 @@
+#include "source/stage.h"
+
+#include "order/order.h"
+
+struct ordered_stage {
+	struct stage stage;
+	struct source *source;
+	struct order order;
+	uint64_t settled;
+	bool ended, has_paused;
+	struct event event;
+};
+
+static enum step ordered_next(struct stage *stage, const struct event **event, struct error *err)
+{
+	struct ordered_stage *self = CONTAINER_OF(stage, struct ordered_stage, stage);
+	struct record_ref ref;
+
+	while (!order_pop(&self->order, self->settled, &ref)) {
+		if (self->ended) {
+			order_free(&self->order);
+			self->order = (struct order){0};
+			return STEP_END;
+		}
+		/* Once before each read, which may block. */
+		self->has_paused = !self->has_paused;
+		if (self->has_paused)
+			return STEP_IDLE;
+		enum source_status status = self->source->ops->read(self->source, &self->order.refs,
+								    &self->settled, err);
+
+		if (status == SOURCE_FAILED)
+			return STEP_FAILED;
+		if (status == SOURCE_END) {
+			self->ended = true;
+			self->settled = UINT64_MAX;
+		}
+		order_admit(&self->order);
+	}
+	self->source->ops->decode(self->source, ref, &self->event);
+	*event = &self->event;
+	return STEP_EVENT;
+}
+
+static void ordered_free(struct stage *stage)
+{
+	struct ordered_stage *self = CONTAINER_OF(stage, struct ordered_stage, stage);
+
+	order_free(&self->order);
+	free(self);
+}
+
+struct stage *ordered_stage_new(struct source *source)
+{
+	struct ordered_stage *self = NEW(struct ordered_stage);
+
+	self->stage = (struct stage){.next = ordered_next, .free = ordered_free};
+	self->source = source;
+	return &self->stage;
+}
+
+void stages_free(struct stage *last)
+{
+	for (struct stage *upstream; last; last = upstream) {
+		upstream = last->upstream;
+		last->free(last);
+	}
+}

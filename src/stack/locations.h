@@ -1,0 +1,121 @@
+/*
+ * The distinct locations in code, stacks of them, and the functions that they are in, each under a
+ * dense id. A location is named once, when it is first asked for; results last as long as the
+ * table.
+ */
+#pragma once
+
+#include "arch/chain.h"
+#include "stack/redactor.h"
+
+enum location_flag {
+	LOCATION_RETURN = FRAME_RETURN, /* the frame's address is offset + 1 */
+	LOCATION_SIGNAL = FRAME_SIGNAL,
+	LOCATION_MISSING = FRAME_MISSING,
+	LOCATION_TRACE_ORIGIN =
+		1 << 3,              /* a tracepoint fired here: inlined tracing glue is left out */
+	LOCATION_TAIL_CALL = 1 << 4, /* its function left by this jump, and has no frame any more */
+	LOCATION_UNPLACED = 1 << 5,  /* which jump is not known, so it is the function's start */
+};
+
+/* The same in every process and run of an image, wherever that was mapped. */
+struct location {
+	struct code code;
+	uint16_t mode;   /* enum cpu_mode */
+	uint16_t flags;  /* enum location_flag */
+	uint32_t member; /* which of the functions that were folded here ran, or 0 */
+};
+
+/* Where the frame's own address lies: for a return address, after the call. */
+static inline uint64_t location_offset(const struct location *location)
+{
+	return location->code.offset + (location->flags & LOCATION_RETURN);
+}
+
+#define UNSAMPLED_NAME "[unsampled]"
+#define MISSING_NAME "[missing]"
+
+/* The name of its image. Unsampled time is a library of its own, and no part of "[unknown]". */
+const char *location_dso(const struct location *location);
+
+enum function_kind {
+	FUNCTION_USER,
+	FUNCTION_KERNEL,
+	FUNCTION_JIT,
+	FUNCTION_LABEL, /* no code, but a statement such as "[cut]" */
+};
+
+struct function {
+	const char *name; /* never NULL: without a symbol it is like "libc.so.6+0x2724a" */
+	bool named, inlined;
+	enum function_kind kind;
+	enum cpu_mode mode;
+	const char *dso, *dso_path; /* "[unknown]" outside every mapping */
+	uint32_t dso_id;            /* equal for equal paths */
+	struct image *image;        /* NULL outside every mapping */
+
+	/*
+	 * Offsets of the first copy that was seen. Without a symbol they come from unwind tables;
+	 * without those, each location is a function of size 0.
+	 */
+	uint64_t start, size;
+};
+
+struct frame {
+	uint32_t function;
+	uint32_t line;    /* 0 when unknown */
+	const char *file; /* NULL when unknown or not asked for */
+};
+
+/* Innermost first; the last is the real function, and the others are inlined in it. */
+struct frames {
+	const struct frame *items;
+	uint32_t count;
+	uint32_t distance; /* of the location from the real function's start */
+};
+
+struct stack {
+	const uint32_t *locations; /* leaf first */
+	uint32_t count;            /* 0 for a sample without an address */
+	enum stack_end end;
+};
+
+/* `detail` is a set of enum symbol_detail. */
+struct locations *locations_new(unsigned detail);
+void locations_free(struct locations *locations);
+
+struct symbolizer *locations_symbolizer(struct locations *locations);
+
+/* Before any location is named: a redactor, which is borrowed, keeps kernel addresses out of names.
+ */
+void locations_redact(struct locations *locations, struct redactor *redactor);
+
+/* With a redactor: the location's offset, which in the kernel counts from the start of the text. */
+uint64_t locations_redacted_offset(const struct locations *locations, uint32_t id);
+
+uint32_t locations_add(struct locations *locations, const struct location *location);
+uint32_t locations_add_label(struct locations *locations, const char *label);
+uint32_t locations_count(const struct locations *locations);
+const struct location *locations_get(const struct locations *locations, uint32_t location);
+
+struct frames locations_frames(struct locations *locations, uint32_t location);
+
+/* For code without a symbol: the function that unwind tables put it in. */
+bool locations_find_bounds(struct locations *locations, const struct code *code,
+			   struct image_symbol *bounds);
+
+/* The id of the function that is not inlined. */
+uint32_t locations_real_function(struct locations *locations, uint32_t location);
+
+/* Names every location now, several images at a time. Only a way to be faster. */
+void locations_name_all(struct locations *locations, unsigned jobs);
+
+const struct function *locations_function(const struct locations *locations, uint32_t function);
+uint32_t locations_function_count(const struct locations *locations);
+
+uint32_t locations_add_stack(struct locations *locations, struct stack stack);
+struct stack locations_stack(const struct locations *locations, uint32_t stack);
+uint32_t locations_stack_count(const struct locations *locations);
+
+/* Whether a kernel function is part of the way from a tracepoint to its recorder. */
+bool is_tracing_glue(const char *function);
