@@ -1,7 +1,7 @@
 #include "base/sink.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "record/host/doctor.h"
+#include "record/events/doctor.h"
 
 enum { TOPIC_WIDTH = 16 };
 

@@ -13,8 +13,8 @@
 #include "cli/record_flags.h"
 #include "output/stat.h"
 #include "record/host/workload.h"
-#include "record/stat.h"
-#include "record/stat_events.h"
+#include "record/stat/events.h"
+#include "record/stat/stat.h"
 
 struct job {
 	struct record_flags flags;

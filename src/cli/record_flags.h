@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "record/capture/capture.h"
+#include "record/perf/capture.h"
 
 /* The tables point into this struct, so it must not move. Put them in yours with OPT_GROUP. */
 struct record_flags {

@@ -1,4 +1,4 @@
-#include "record/capture/aux_ring.h"
+#include "record/perf/aux_ring.h"
 #include "unit.h"
 
 enum { SIZE = 4096 };

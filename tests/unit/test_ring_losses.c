@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "record/capture/ring_losses.h"
+#include "record/perf/ring_losses.h"
 #include "unit.h"
 
 enum { SIZE = 4096, RECORD = 64, CAPACITY = SIZE / RECORD, ID = 7 };

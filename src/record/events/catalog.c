@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "record/events/event_names.h"
 #include "record/host/host.h"
-#include "record/stat_events.h"
 
 enum verdict { OFFERED, FORBIDDEN, LACKING };
 
@@ -39,7 +38,7 @@ static enum verdict probe(struct event_spec spec)
 	if (fd < 0)
 		return errno == EACCES || errno == EPERM ? FORBIDDEN : LACKING;
 	close_fd(&fd);
-	return stat_event_is_blind(&spec) ? FORBIDDEN : OFFERED;
+	return event_spec_is_blind(&spec) ? FORBIDDEN : OFFERED;
 }
 
 /* One entry for each kind of core that has it. */

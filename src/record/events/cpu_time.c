@@ -1,6 +1,6 @@
 #include "record/events/cpu_time.h"
 
-#include "record/capture/aux_pmu.h"
+#include "record/events/aux_pmu.h"
 #include "record/host/host.h"
 
 enum { TWIN_FREQUENCY = 10000 };

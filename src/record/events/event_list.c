@@ -1,5 +1,5 @@
 #include "record/events/event_list.h"
-#include "record/capture/aux_pmu.h"
+#include "record/events/aux_pmu.h"
 
 #include <errno.h>
 
@@ -36,6 +36,21 @@ static bool type_is_hardware(uint32_t type)
 bool event_spec_is_hardware(const struct event_spec *spec)
 {
 	return spec->pmu ? spec->pmu->is_core : type_is_hardware(spec->attr.type);
+}
+
+bool event_spec_is_blind(const struct event_spec *spec)
+{
+	const struct perf_event_attr *attr = &spec->attr;
+
+	if (!attr->exclude_kernel)
+		return false;
+	/* These are reported with the user's registers. */
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		return !starts_with(spec->name, "syscalls:") && !tracepoint_is_uprobe(spec->name);
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+		attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
 }
 
 static struct event_spec *add_spec(struct event_list *list, const char *name, uint32_t type,

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "record/events/pmu.h"
-#include "record/tracing/tracepoints.h"
+#include "record/events/tracepoints.h"
 
 enum call_graph_mode {
 	CALL_GRAPH_DEFAULT,
@@ -108,6 +108,9 @@ void event_list_exclude_kernel(struct event_list *list, struct event_spec *spec)
 
 /* Whether a CPU's own PMU counts it. */
 bool event_spec_is_hardware(const struct event_spec *spec);
+
+/* Whether it may happen only in the kernel, which it leaves out, so that it would read 0. */
+bool event_spec_is_blind(const struct event_spec *spec);
 
 static inline bool event_spec_is_clock(const struct event_spec *spec)
 {

@@ -5,7 +5,7 @@
 
 #include "base/buf.h"
 #include "base/nearest.h"
-#include "record/capture/aux_pmu.h"
+#include "record/events/aux_pmu.h"
 #include "record/events/event_names.h"
 
 enum {

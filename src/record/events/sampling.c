@@ -5,12 +5,11 @@
 
 #include "base/file.h"
 #include "event/page_events.h"
-#include "record/capture/aux_pmu.h"
-#include "record/capture/counters.h"
-#include "record/capture/off_cpu.h"
+#include "record/events/aux_pmu.h"
 #include "record/events/cpu_time.h"
+#include "record/events/refusal.h"
+#include "record/events/wall_clock.h"
 #include "record/host/host.h"
-#include "record/host/refusal.h"
 
 enum {
 	PERF_FREQUENCY = 4000,
@@ -339,7 +338,7 @@ bool sampling_configure(struct event_list *events, const struct sampling_options
 		return error_usage(err, "give -F or -c, not both");
 	if (options->all_user && options->all_kernel)
 		return error_usage(err, "give --all-user or --all-kernel, not both");
-	if (options->off_cpu && !off_cpu_add_events(events, options, target, notice, err))
+	if (options->off_cpu && !wall_clock_add_events(events, options, target, notice, err))
 		return false;
 	if (!events->specs.count && !event_list_parse(events, usual, err))
 		return false;

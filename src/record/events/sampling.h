@@ -22,7 +22,7 @@ struct sampling_options {
 	bool raw_chains;
 	bool context_switches, namespaces;
 	bool off_cpu;
-	bool all_page_frees; /* see capture/page_frees.h */
+	bool all_page_frees; /* see record/file/page_frees.h */
 };
 
 /* Something that the user should know, though the recording goes on. */

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "perfdata/encode.h"
-#include "record/capture/page_frees.h"
-#include "record/capture/side_band.h"
+#include "record/file/page_frees.h"
+#include "record/host/side_band.h"
 #include "run/scrubber.h"
 
 #define FLUSH_EVERY_NS (100 * NS_PER_MS)

@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "record/file/description.h"
 #include "record/file/flight.h"
-#include "record/file/jit_follower.h"
 #include "record/file/name_claim.h"
 #include "record/file/output_file.h"
 #include "record/file/state_snapshot.h"
+#include "record/host/jit_follower.h"
+#include "record/perf/description.h"
 
 struct dated_file {
 	char *path;

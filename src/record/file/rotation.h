@@ -6,7 +6,7 @@
 
 #include <limits.h>
 
-#include "record/capture/capture.h"
+#include "record/perf/capture.h"
 #include "run/compaction.h"
 
 /* A file such as /proc/vmstat, to be attached as it is when the events start and when they end. */

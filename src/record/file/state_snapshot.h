@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "record/capture/side_band.h"
 #include "record/file/symbol_writer.h"
+#include "record/host/side_band.h"
 #include "run/compaction.h"
 
 /* With `follows_waits`, it also remembers the threads that have left the CPU. */

@@ -11,6 +11,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 
+int counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
+		 unsigned long flags)
+{
+	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, group_fd,
+			    flags | PERF_FLAG_FD_CLOEXEC);
+}
+
 int64_t host_setting(const char *name, int64_t fallback)
 {
 	SCOPED_FREE char *path = xasprintf("/proc/sys/kernel/%s", name);

@@ -1,10 +1,16 @@
 /* Facts about the machine that sonde runs on, and about what this process may do there. */
 #pragma once
 
+#include <linux/perf_event.h>
+#include <sys/types.h>
 #include <time.h>
 
 #include "arch/arch.h"
 #include "base/parse.h"
+
+/* perf_event_open(2), with close-on-exec. */
+int counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
+		 unsigned long flags);
 
 /* A number from /proc/sys/kernel, such as "perf_event_paranoid". */
 int64_t host_setting(const char *name, int64_t fallback);

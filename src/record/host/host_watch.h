@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/parse.h"
-#include "record/capture/side_band.h"
+#include "record/host/side_band.h"
 #include "record/host/target.h"
 
 struct host_watch {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/parse.h"
-#include "record/capture/side_band.h"
+#include "record/host/side_band.h"
 
 /* The process's threads, their names and its mappings. Nothing if it is gone. */
 void census_process(struct side_band writer, uint32_t pid, bool with_data_mappings);

@@ -1,0 +1,267 @@
+#include "record/events/doctor.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "record/events/catalog.h"
+#include "record/host/host.h"
+
+enum {
+	AMPLE_RING_BYTES = 2 << 20 /* for each CPU: 25 ms of whole stack copies */
+};
+
+struct doctor {
+	struct diagnosis *diagnosis;
+	struct arena *arena;
+	int user_failure, kernel_failure; /* errno from counting this thread in those modes */
+};
+
+static void find(struct doctor *doctor, const char *topic, const char *answer, const char *remedy)
+{
+	vec_push(&doctor->diagnosis->findings, (struct finding){topic, answer, remedy});
+}
+
+/* Opens an event on this thread, and never starts it. Returns errno, or 0. */
+static int try_event(uint32_t type, uint64_t config, uint64_t period, bool in_kernel)
+{
+	struct perf_event_attr attr = {.size = sizeof(attr),
+				       .type = type,
+				       .config = config,
+				       .sample_period = period,
+				       .disabled = 1,
+				       .exclude_kernel = !in_kernel,
+				       .exclude_hv = 1};
+	SCOPED_FD fd = counter_open(&attr, 0, -1, -1, 0);
+
+	return fd < 0 ? errno : 0;
+}
+
+static void examine_user(struct doctor *doctor)
+{
+	static const struct {
+		unsigned number;
+		const char *name;
+	} useful[] = {{CAP_PERFMON, "CAP_PERFMON"},
+		      {CAP_SYS_ADMIN, "CAP_SYS_ADMIN"},
+		      {CAP_SYSLOG, "CAP_SYSLOG"},
+		      {CAP_IPC_LOCK, "CAP_IPC_LOCK"}};
+	int64_t level = host_setting("perf_event_paranoid", INT64_MIN);
+	SCOPED_BUF held = {0};
+
+	for (size_t i = 0; i < COUNT_OF(useful); i++)
+		if (host_has_capability(useful[i].number))
+			buf_printf(&held, "%s%s", held.size ? ", " : "", useful[i].name);
+	find(doctor, "User",
+	     arena_printf(doctor->arena, "uid %u, with %s", geteuid(),
+			  held.size ? buf_string(&held) : "no capabilities for profiling"),
+	     NULL);
+	if (level != INT64_MIN)
+		find(doctor, "Paranoid level",
+		     arena_printf(doctor->arena, "kernel.perf_event_paranoid is %" PRId64 "%s",
+				  level,
+				  level > host_paranoia() ? ", which the capabilities lift" : ""),
+		     NULL);
+}
+
+/* The first pid and user namespaces have fixed inodes. */
+static bool in_own_namespace(const char *kind, const char *first_inode)
+{
+	SCOPED_FREE char *path = xasprintf("/proc/self/ns/%s", kind);
+	char target[64] = "";
+
+	return readlink(path, target, sizeof(target) - 1) > 0 && !strstr(target, first_inode);
+}
+
+static void examine_container(struct doctor *doctor)
+{
+	bool has_filter = prctl(PR_GET_SECCOMP) > 0;
+	const struct {
+		bool holds;
+		const char *text;
+	} limits[] = {
+		{in_own_namespace("pid", "4026531836"),
+		 "a pid namespace hides the host's processes"},
+		{in_own_namespace("user", "4026531837"),
+		 "a user namespace makes capabilities void for profiling"},
+		{has_filter && doctor->user_failure == EPERM,
+		 "a seccomp filter forbids perf_event_open"},
+		{has_filter && doctor->user_failure != EPERM, "a seccomp filter is set"},
+	};
+	SCOPED_BUF text = {0};
+
+	for (size_t i = 0; i < COUNT_OF(limits); i++)
+		if (limits[i].holds)
+			buf_printf(&text, "%s%s", text.size ? "; " : "", limits[i].text);
+	find(doctor, "Container",
+	     text.size ? arena_strdup(doctor->arena, buf_string(&text)) : "no limits found",
+	     limits[0].holds || limits[1].holds
+		     ? "for the whole system, run sonde on the host; -G CGROUP chooses a container"
+		     : NULL);
+}
+
+/* `level` is the highest perf_event_paranoid that allows it. */
+static void examine_reach(struct doctor *doctor, const char *topic, int failure, int level,
+			  const char *gain)
+{
+	const char *remedy = "look for a security module or lockdown in the kernel's log";
+
+	if (!failure) {
+		find(doctor, topic, arena_printf(doctor->arena, "yes: %s", gain), NULL);
+		return;
+	}
+	if (failure == ENOSYS)
+		remedy = "use a kernel with CONFIG_PERF_EVENTS, outside any sandbox";
+	else if (failure == EPERM && prctl(PR_GET_SECCOMP) > 0)
+		remedy = "start the container with --cap-add PERFMON";
+	else if (host_paranoia() > level)
+		remedy = arena_printf(
+			doctor->arena,
+			"sysctl kernel.perf_event_paranoid=%d, or run as root or with CAP_PERFMON",
+			level);
+	find(doctor, topic, arena_printf(doctor->arena, "no: %s are refused", gain), remedy);
+}
+
+static void examine_pmu(struct doctor *doctor, const struct pmu_set *pmus)
+{
+	int counting = try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0, false);
+	int sampling = try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 1000000, false);
+	const char *use = "counts and samples cycles";
+	SCOPED_BUF names = {0};
+
+	if (!pmus->core_count) {
+		find(doctor, "Hardware PMU", "no: there is none, so profiles use cpu-clock",
+		     "in a virtual machine, have the host pass it through (QEMU: -cpu host)");
+		return;
+	}
+	vec_each(pmu, &pmus->all)
+		if (pmu->is_core)
+			buf_printf(&names, "%s%s", names.size ? ", " : "", pmu->name);
+	if (counting)
+		use = doctor->user_failure ? "not open to this user" : "cannot count cycles";
+	else if (sampling)
+		use = "counts but cannot sample, so profiles use cpu-clock";
+	find(doctor, "Hardware PMU",
+	     arena_printf(doctor->arena, "%s: %s (%s)", counting ? "no" : "yes", use,
+			  buf_string(&names)),
+	     NULL);
+}
+
+static void examine_tracefs(struct doctor *doctor, struct catalog *catalog)
+{
+	struct error err;
+
+	if (!catalog_load(catalog, CATEGORY_TRACEPOINT, &err)) {
+		char *remedy = arena_strdup(doctor->arena, err.message);
+		const char *cause = strsep(&remedy, ";");
+
+		find(doctor, "Tracepoints", arena_printf(doctor->arena, "no: %s", cause),
+		     remedy ? remedy + 1 : NULL);
+	} else if (host_paranoia() >= 0 || doctor->kernel_failure) {
+		find(doctor, "Tracepoints", "no: tracefs can be read, but they may not be recorded",
+		     host_paranoia() >= 0 ? "sysctl kernel.perf_event_paranoid=-1" : NULL);
+	} else {
+		find(doctor, "Tracepoints",
+		     arena_printf(doctor->arena, "yes: %zu in tracefs", catalog->entries.count),
+		     NULL);
+	}
+}
+
+static void examine_btf(struct doctor *doctor)
+{
+	if (access("/sys/kernel/btf/vmlinux", R_OK) == 0)
+		find(doctor, "BTF", "yes: enum names in tracepoints are resolved", NULL);
+	else
+		find(doctor, "BTF", "no: some tracepoints print ? for enum names",
+		     "use a kernel with CONFIG_DEBUG_INFO_BTF, or read with --btf FILE");
+}
+
+/* Hidden addresses read as zeroes. So do the per-CPU symbols that may come first. */
+static bool kallsyms_shows_addresses(FILE *file)
+{
+	char line[1024];
+
+	while (fgets(line, sizeof(line), file))
+		if (strstr(line, " T ") || strstr(line, " t "))
+			return strtoull(line, NULL, 16) != 0;
+	return false;
+}
+
+static void examine_symbols(struct doctor *doctor)
+{
+	FILE *file = fopen("/proc/kallsyms", "re");
+	int64_t restriction = host_setting("kptr_restrict", 0);
+	const char *remedy = "sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1, or "
+			     "CAP_SYSLOG";
+
+	if (!file) {
+		find(doctor, "Kernel symbols", "no: /proc/kallsyms cannot be read",
+		     "read with --vmlinux FILE or --kallsyms FILE");
+		return;
+	}
+	if (kallsyms_shows_addresses(file))
+		find(doctor, "Kernel symbols", "yes: from /proc/kallsyms", NULL);
+	else
+		find(doctor, "Kernel symbols",
+		     arena_printf(doctor->arena,
+				  "no: /proc/kallsyms hides addresses (kernel.kptr_restrict is "
+				  "%" PRId64 ")",
+				  restriction),
+		     restriction > 1 ? "sysctl kernel.kptr_restrict=1, and CAP_SYSLOG" : remedy);
+	fclose(file);
+}
+
+static void examine_locked_memory(struct doctor *doctor)
+{
+	uint64_t bytes = host_lockable_bytes();
+	uint64_t for_each_cpu = bytes / (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+
+	if (bytes == UINT64_MAX)
+		find(doctor, "Locked memory", "no limit on the rings", NULL);
+	else
+		find(doctor, "Locked memory",
+		     arena_printf(doctor->arena, "%" PRIu64 " KB of rings for each CPU",
+				  for_each_cpu >> 10),
+		     for_each_cpu > AMPLE_RING_BYTES
+			     ? NULL
+			     : "for deep stacks and high rates, raise ulimit -l or "
+			       "kernel.perf_event_mlock_kb");
+}
+
+void doctor_examine(struct diagnosis *diagnosis)
+{
+	struct doctor doctor = {
+		.diagnosis = diagnosis,
+		.arena = &diagnosis->arena,
+		.user_failure = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, false),
+		.kernel_failure = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, true),
+	};
+	SCOPED(catalog_free) struct catalog catalog;
+	int system_failure = doctor.kernel_failure;
+
+	if (!system_failure && host_paranoia() > 0)
+		system_failure = EACCES;
+	catalog_init(&catalog);
+	examine_user(&doctor);
+	examine_container(&doctor);
+	examine_reach(&doctor, "Own programs", doctor.user_failure, 2,
+		      "profiles and counts of user code");
+	examine_reach(&doctor, "Kernel code", doctor.kernel_failure, 1,
+		      "kernel stacks and counts of context switches");
+	examine_reach(&doctor, "Whole system", system_failure, 0, "-a, -C and -G");
+	examine_pmu(&doctor, &catalog.events.pmus);
+	examine_tracefs(&doctor, &catalog);
+	examine_btf(&doctor);
+	examine_symbols(&doctor);
+	examine_locked_memory(&doctor);
+}
+
+void diagnosis_free(struct diagnosis *diagnosis)
+{
+	vec_free(&diagnosis->findings);
+	arena_free(&diagnosis->arena);
+}

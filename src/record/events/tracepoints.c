@@ -1,0 +1,270 @@
+#include "record/events/tracepoints.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "event/tracing_data.h"
+#include "record/events/trace_types.h"
+#include "record/events/uprobe.h"
+#include "record/host/tracefs.h"
+
+#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER == __BIG_ENDIAN)
+
+struct chosen {
+	uint32_t id;
+	struct tracepoint_format format;
+};
+
+struct tracepoints {
+	int root; /* of tracefs, once it is needed */
+	VEC(struct chosen) chosen;
+	VEC(struct uprobe *) uprobes;
+	struct arena arena;
+};
+
+struct tracepoints *tracepoints_new(void)
+{
+	struct tracepoints *tracepoints = NEW(struct tracepoints);
+
+	tracepoints->root = -1;
+	return tracepoints;
+}
+
+void tracepoints_free(struct tracepoints *tracepoints)
+{
+	if (!tracepoints)
+		return;
+	vec_each(uprobe, &tracepoints->uprobes)
+		uprobe_remove(*uprobe);
+	vec_free(&tracepoints->uprobes);
+	vec_free(&tracepoints->chosen);
+	arena_free(&tracepoints->arena);
+	close_fd(&tracepoints->root);
+	free(tracepoints);
+}
+
+static bool open_root(struct tracepoints *tracepoints, struct error *err)
+{
+	if (tracepoints->root < 0)
+		tracepoints->root = tracefs_open(err);
+	return tracepoints->root >= 0;
+}
+
+/* Most of the tracers' own record types have no id, and perf events cannot be opened on them. */
+static bool can_be_recorded(int root, const char *system, const char *event)
+{
+	if (!streq(system, "ftrace"))
+		return true;
+
+	SCOPED_FREE char *path = xasprintf("events/ftrace/%s/id", event);
+
+	return faccessat(root, path, F_OK, 0) == 0;
+}
+
+static void list_system(struct tracepoints *tracepoints, const char *system, const char *glob,
+			tracepoint_list *found)
+{
+	SCOPED_FREE char *path = xasprintf("events/%s", system);
+	SCOPED_STRING_LIST events = {0};
+
+	tracefs_folders(tracepoints->root, path, glob, &events);
+	vec_each(event, &events)
+		if (can_be_recorded(tracepoints->root, system, *event))
+			vec_push(found, (struct tracepoint){arena_printf(&tracepoints->arena,
+									 "%s:%s", system, *event),
+							    0});
+}
+
+bool tracepoints_list(struct tracepoints *tracepoints, const char *pattern, tracepoint_list *found,
+		      struct error *err)
+{
+	const char *colon = strchrnul(pattern, ':');
+	SCOPED_FREE char *system_glob = xstrndup(pattern, (size_t)(colon - pattern));
+	SCOPED_STRING_LIST systems = {0};
+
+	if (!open_root(tracepoints, err))
+		return false;
+	if (!tracefs_folders(tracepoints->root, "events", system_glob, &systems))
+		return error_errno(err, "cannot list the events in tracefs");
+	vec_each(system, &systems)
+		list_system(tracepoints, *system, *colon ? colon + 1 : "*", found);
+	return true;
+}
+
+bool tracepoints_read_format(struct tracepoints *tracepoints, const char *name, struct buf *out,
+			     struct error *err)
+{
+	SCOPED_FREE char *path = xasprintf("events/%s/format", name);
+	char *colon = strchr(path, ':');
+
+	if (colon)
+		*colon = '/';
+	if (!open_root(tracepoints, err))
+		return false;
+	return tracefs_read(tracepoints->root, path, out) ||
+	       error_errno(err, "cannot read %s in tracefs", path);
+}
+
+/* Sets its id. `kernel_name` differs from its name for a uprobe. */
+static bool choose(struct tracepoints *tracepoints, struct tracepoint *tracepoint,
+		   const char *kernel_name, struct error *err)
+{
+	struct arena *arena = &tracepoints->arena;
+	SCOPED_BUF text = {0};
+	struct chosen chosen;
+	struct bytes name;
+
+	if (!tracepoints_read_format(tracepoints, kernel_name, &text, err))
+		return false;
+	if (!tracepoint_format_identify(buf_bytes(&text), &name, &chosen.id))
+		return error_set(err, "the kernel's format of %s has no id", kernel_name);
+	tracepoint->id = chosen.id;
+	vec_each(earlier, &tracepoints->chosen)
+		if (earlier->id == chosen.id)
+			return true;
+	chosen.format.system = arena_copy(arena, tracepoint->name, strcspn(tracepoint->name, ":"));
+	chosen.format.text = bytes_of(arena_copy(arena, text.data, text.size), text.size);
+	vec_push(&tracepoints->chosen, chosen);
+	return true;
+}
+
+bool tracepoint_is_uprobe(const char *pattern)
+{
+	return starts_with(pattern, "uprobe:") || starts_with(pattern, "uretprobe:");
+}
+
+static bool choose_uprobe(struct tracepoints *tracepoints, const char *pattern,
+			  tracepoint_list *found, struct error *err)
+{
+	if (!open_root(tracepoints, err))
+		return false;
+
+	struct uprobe *uprobe = uprobe_add(tracepoints->root, pattern, err);
+
+	if (!uprobe)
+		return false;
+	vec_push(&tracepoints->uprobes, uprobe);
+	vec_push(found, (struct tracepoint){uprobe->name, 0});
+	return choose(tracepoints, vec_last(found), uprobe->kernel_name, err);
+}
+
+bool tracepoints_choose(struct tracepoints *tracepoints, const char *pattern,
+			tracepoint_list *found, struct error *err)
+{
+	size_t first = found->count;
+
+	if (tracepoint_is_uprobe(pattern))
+		return choose_uprobe(tracepoints, pattern, found, err);
+	if (!tracepoints_list(tracepoints, pattern, found, err))
+		return false;
+	if (found->count == first) {
+		error_set(err, "this kernel has no tracepoint %s; `sonde list` shows those it has",
+			  pattern);
+		err->system_error = ENOENT;
+		return false;
+	}
+	for (size_t i = first; i < found->count; i++)
+		if (!choose(tracepoints, &found->items[i], found->items[i].name, err))
+			return false;
+	return true;
+}
+
+static void put_terminated(struct buf *out, const char *string)
+{
+	buf_put(out, string, strlen(string) + 1);
+}
+
+static void put_sized(struct buf *out, struct bytes bytes, size_t size_width)
+{
+	buf_put_uint(out, bytes.size, size_width, HOST_IS_BIG_ENDIAN);
+	buf_put_bytes(out, bytes);
+}
+
+/* A file that cannot be read, as printk_formats under lockdown, is stored empty. */
+static void put_file(struct buf *out, int root, const char *path, size_t size_width)
+{
+	SCOPED_BUF content = {0};
+
+	tracefs_read(root, path, &content);
+	put_sized(out, buf_bytes(&content), size_width);
+}
+
+static void put_system(const struct tracepoints *tracepoints, const char *system, struct buf *out)
+{
+	uint32_t count = 0;
+
+	vec_each(chosen, &tracepoints->chosen)
+		count += streq(chosen->format.system, system);
+	buf_put_uint(out, count, 4, HOST_IS_BIG_ENDIAN);
+	vec_each(chosen, &tracepoints->chosen)
+		if (streq(chosen->format.system, system))
+			put_sized(out, chosen->format.text, 8);
+}
+
+static void put_formats(const struct tracepoints *tracepoints, struct buf *out)
+{
+	SCOPED_STRING_LIST systems = {0};
+
+	vec_each(chosen, &tracepoints->chosen) {
+		const char *system = chosen->format.system;
+
+		if (!streq(system, "ftrace") && !string_list_has(&systems, system))
+			vec_push(&systems, xstrdup(system));
+	}
+	put_system(tracepoints, "ftrace", out);
+	buf_put_uint(out, systems.count, 4, HOST_IS_BIG_ENDIAN);
+	vec_each(system, &systems) {
+		put_terminated(out, *system);
+		put_system(tracepoints, *system, out);
+	}
+}
+
+void tracepoints_describe(struct tracepoints *tracepoints, struct buf *out)
+{
+	const struct bytes nothing = {0};
+
+	if (!tracepoints->chosen.count)
+		return;
+	buf_puts(out, TRACING_DATA_MAGIC);
+	put_terminated(out, "0.6");
+	buf_putc(out, HOST_IS_BIG_ENDIAN);
+	buf_putc(out, sizeof(long));
+	buf_put_uint(out, (uint64_t)sysconf(_SC_PAGESIZE), 4, HOST_IS_BIG_ENDIAN);
+	put_terminated(out, "header_page");
+	put_file(out, tracepoints->root, "events/header_page", 8);
+	put_terminated(out, "header_event");
+	put_file(out, tracepoints->root, "events/header_event", 8);
+	put_formats(tracepoints, out);
+	put_sized(out, nothing, 4); /* kallsyms */
+	put_file(out, tracepoints->root, "printk_formats", 4);
+	put_sized(out, nothing, 8); /* saved_cmdlines: COMM records say more */
+}
+
+static void attach(struct tracepoints *tracepoints, const char *name, const struct buf *data,
+		   attachment_list *attachments)
+{
+	if (!data->size)
+		return;
+
+	const void *copy = arena_copy(&tracepoints->arena, data->data, data->size);
+
+	vec_push(attachments, (struct attachment){name, bytes_of(copy, data->size)});
+}
+
+void tracepoints_attach(struct tracepoints *tracepoints, attachment_list *attachments)
+{
+	VEC(struct tracepoint_format) formats = {0};
+	SCOPED_BUF btf = {0};
+	SCOPED_BUF variables = {0};
+
+	vec_each(chosen, &tracepoints->chosen)
+		vec_push(&formats, chosen->format);
+	if (formats.count)
+		trace_types_gather(tracepoints->root, formats.items, formats.count, &btf,
+				   &variables);
+	vec_free(&formats);
+	attach(tracepoints, ATTACHMENT_BTF, &btf, attachments);
+	attach(tracepoints, ATTACHMENT_KERNEL_VARIABLES, &variables, attachments);
+}

@@ -1,0 +1,77 @@
+#include "record/file/page_frees.h"
+
+#include "event/page_events.h"
+
+static bool read_number(const struct resolved_event *resolved, const char *name, uint64_t *value)
+{
+	const struct trace_field *field = trace_format_field(resolved->format, name);
+
+	return field && trace_field_number(field, resolved->event->sample.raw, value);
+}
+
+/* Returns whether any of the event's pages was held before. */
+static bool mark_pages(struct page_frees *frees, const struct resolved_event *resolved,
+		       bool is_held)
+{
+	uint64_t pfn, order;
+	bool was_held = false;
+
+	if (!read_number(resolved, "pfn", &pfn) || !read_number(resolved, "order", &order) ||
+	    order > PAGE_ORDER_MAX)
+		return false;
+	/* A block lies at a multiple of its size: in one word, or over whole ones. */
+	uint64_t pages = UINT64_C(1) << order;
+	uint64_t mask = pages < 64 ? ((UINT64_C(1) << pages) - 1) << pfn % 64 : UINT64_MAX;
+
+	for (uint64_t word = pfn / 64; word < pfn / 64 + (pages + 63) / 64; word++) {
+		union map_value *bits =
+			is_held ? map_slot(&frees->held, word) : map_find(&frees->held, word);
+
+		if (!bits)
+			continue;
+		was_held |= (bits->number & mask) != 0;
+		bits->number = is_held ? bits->number | mask : bits->number & ~mask;
+	}
+	return was_held;
+}
+
+static struct bytes without_task(struct page_frees *frees, const struct resolved_event *resolved,
+				 const struct layout *layout)
+{
+	const struct event *event = resolved->event;
+	const struct trace_field *tid = trace_format_field(resolved->format, "common_pid");
+
+	frees->record.size = 0;
+	buf_put_bytes(&frees->record, event->record);
+	memset(frees->record.data + layout->tid_at, 0xff, 2 * sizeof(uint32_t));
+	if (tid)
+		memset(frees->record.data + (event->sample.raw.data - event->record.data) +
+			       tid->offset,
+		       0xff, tid->size);
+	return buf_bytes(&frees->record);
+}
+
+struct bytes page_frees_sift(struct page_frees *frees, const struct resolved_event *resolved,
+			     const struct layout *layout, struct bytes record)
+{
+	const struct event *event = resolved->event;
+
+	if (resolved->format && streq(event->desc->name, PAGE_ALLOC_EVENT)) {
+		mark_pages(frees, resolved, true);
+		map_slot(&frees->allocators, (uint32_t)event->tid);
+	}
+	if (!streq(event->desc->name, PAGE_FREE_EVENT))
+		return record;
+	if (!resolved->format || !mark_pages(frees, resolved, false))
+		return (struct bytes){0};
+	return map_find(&frees->allocators, (uint32_t)event->tid)
+		       ? record
+		       : without_task(frees, resolved, layout);
+}
+
+void page_frees_free(struct page_frees *frees)
+{
+	map_free(&frees->held);
+	map_free(&frees->allocators);
+	buf_free(&frees->record);
+}

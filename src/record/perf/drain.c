@@ -1,0 +1,448 @@
+#include "record/perf/drain.h"
+
+#include "base/clock.h"
+#include "perfdata/encode.h"
+#include "perfdata/format.h"
+#include "record/host/host.h"
+
+/*
+ * A reader takes all that is older than the round before last as complete. A record is stamped a
+ * moment before it can be seen, so rounds must be longer than that moment can be.
+ */
+#define SHORTEST_ROUND_NS (30 * NS_PER_MS)
+
+enum {
+	OWNER_SILENCE_MS = 1000,
+	MOST_OWNERS = 1 << 20,
+	LARGEST_WHOLE_SAMPLE = 65512, /* a larger one may have had its stack copy cut to fit */
+};
+
+/* How all our samples start. */
+struct sample_head {
+	struct perf_event_header header;
+	uint64_t id, ip;
+	uint32_t pid, tid;
+	uint64_t time;
+};
+
+/* How a fork or an exit starts. A comm record shares only the header and the pid. */
+struct task_head {
+	struct perf_event_header header;
+	uint32_t pid, parent_pid, tid;
+};
+
+void drain_init(struct drain *drain)
+{
+	const struct perf_event_attr *attr = &drain->events->specs.items[0].attr;
+
+	for (size_t i = 0; i < drain->counters->counters.count; i++)
+		map_slot(&drain->counter_by_id, drain->counters->counters.items[i].id)->number = i;
+	drain->losses = (struct ring_losses){drain->events, drain->counters, .rings = drain->rings};
+	drain->young = (struct young_tasks){drain->counters, .events = drain->events};
+	wakeups_init(&drain->wakeups, drain->events, drain->counters, drain->target);
+	drain->writer.id = drain->counters->counters.items[0].id;
+	drain->writer.has_cpu = attr->sample_type & PERF_SAMPLE_CPU;
+}
+
+void drain_free(struct drain *drain)
+{
+	ring_losses_free(&drain->losses);
+	task_feed_free(&drain->tasks);
+	young_tasks_free(&drain->young);
+	wakeups_free(&drain->wakeups);
+	map_free(&drain->counter_by_id);
+	map_free(&drain->births);
+	map_free(&drain->aliases);
+	buf_free(&drain->renamed);
+	map_free(&drain->owners);
+	map_free(&drain->known_processes);
+	vec_free(&drain->newcomers);
+}
+
+/* Such a hit goes to the counters of the task that is woken, under the name of the waker. */
+static bool is_about_another_task(const struct event_spec *spec)
+{
+	return spec->attr.type == PERF_TYPE_TRACEPOINT &&
+	       (starts_with(spec->name, "sched:sched_wak") ||
+		starts_with(spec->name, "sched:sched_stat"));
+}
+
+/*
+ * A thread that started while we attached may have inherited a counter and been given another.
+ * The first to speak is believed. Should it fall silent, the tid has passed to another thread.
+ */
+static bool is_echo(struct drain *drain, const struct sample_head *head, uint32_t counter_index)
+{
+	const struct counter *counter = &drain->counters->counters.items[counter_index];
+	uint32_t now_ms = (uint32_t)(head->time / NS_PER_MS);
+	union map_value *owner;
+
+	if (is_about_another_task(&drain->events->specs.items[counter->event]))
+		return false;
+	if (drain->owners.count > MOST_OWNERS)
+		map_free(&drain->owners);
+	owner = map_slot(&drain->owners,
+			 map_key_pair(head->tid, (2 * counter->event + !!counter->twin) << 16 |
+							 (uint32_t)counter->cpu));
+	if (owner->number && owner->number >> 32 != counter_index + 1 &&
+	    now_ms - (uint32_t)owner->number < OWNER_SILENCE_MS)
+		return true;
+	owner->number = map_key_pair(counter_index + 1, now_ms);
+	return false;
+}
+
+static uint64_t word_at(const uint8_t *at)
+{
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return word;
+}
+
+static uint64_t time_of(const struct drain *drain, struct bytes record, uint32_t type)
+{
+	size_t words_from_end = drain->writer.has_cpu ? 3 : 2;
+
+	return word_at(record.data + (type == PERF_RECORD_SAMPLE
+					      ? offsetof(struct sample_head, time)
+					      : record.size - words_from_end * sizeof(uint64_t)));
+}
+
+/* The bytes from the end of a sample's stack copy to the end of the record. */
+static size_t bytes_after_stack(const struct perf_event_attr *attr)
+{
+	uint64_t words = PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |
+			 PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE |
+			 PERF_SAMPLE_CODE_PAGE_SIZE;
+
+	return 8 * (1 + (size_t)__builtin_popcountll(attr->sample_type & words));
+}
+
+/* Leaves out the unused part of a stack copy, but for one word that shows it was not full. */
+static void put_sample(struct buf *out, struct bytes record, const struct event_spec *spec,
+		       bool is_twin)
+{
+	size_t reserved = is_twin ? spec->twin_stack_bytes : spec->attr.sample_stack_user;
+	size_t tail = bytes_after_stack(&spec->attr), start = out->size;
+	size_t stack_at = record.size - tail - reserved;
+	uint64_t kept;
+	uint16_t size;
+
+	if (!reserved || record.size < sizeof(struct sample_head) + reserved + tail ||
+	    record.size > LARGEST_WHOLE_SAMPLE || word_at(record.data + stack_at - 8) != reserved) {
+		buf_put_bytes(out, record);
+		return;
+	}
+	kept = word_at(record.data + record.size - tail);
+	buf_put(out, record.data, stack_at + kept);
+	kept = MIN(ALIGN_UP(kept + 1, 8), reserved);
+	buf_fill(out, '\0', start + stack_at + kept - out->size);
+	buf_put(out, record.data + record.size - tail, tail);
+	size = (uint16_t)(out->size - start);
+	memcpy(out->data + start + stack_at - 8, &kept, sizeof(kept));
+	memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof(size));
+}
+
+static void report_drops(struct drain *drain)
+{
+	if (drain->unreported_drops)
+		side_band_lost(&drain->writer, drain->unreported_drops);
+	drain->dropped += drain->unreported_drops;
+	drain->unreported_drops = 0;
+}
+
+static void take_sample(struct drain *drain, struct bytes record)
+{
+	struct buf *out = drain->writer.out;
+	const union map_value *index;
+	const struct counter *counter;
+	struct sample_head head;
+
+	memcpy(&head, record.data, sizeof(head));
+	index = map_find(&drain->counter_by_id, head.id);
+	if (!index ||
+	    (drain->counters->may_overlap && is_echo(drain, &head, (uint32_t)index->number)))
+		return;
+	counter = &drain->counters->counters.items[index->number];
+	drain->latest_time = MAX(drain->latest_time, head.time);
+	if (wakeups_take_sample(&drain->wakeups, counter, record) ||
+	    !young_tasks_keep_sample(&drain->young, counter, head.tid))
+		return;
+	const struct event_spec *spec = &drain->events->specs.items[counter->event];
+
+	/* An event on every CPU is no sign that its task is in the target. */
+	if (drain->finds_newcomers && !event_spec_is_on_every_cpu(spec) &&
+	    map_slot(&drain->known_processes, head.pid)->number++ == 0)
+		vec_push(&drain->newcomers, head.pid);
+	if (out->size < drain->backlog_limit) {
+		put_sample(out, record, spec, counter->twin);
+	} else if (drain->unreported_drops++ == 0) {
+		drain->writer.time = head.time;
+		drain->writer.pid = head.pid;
+		drain->writer.tid = head.tid;
+	}
+}
+
+/* A process that execs in our sight, or whose parent we know, needs no describing. */
+static void track_known_processes(struct drain *drain, struct bytes record)
+{
+	struct task_head task;
+
+	memcpy(&task, record.data, sizeof(task));
+	if ((task.header.type == PERF_RECORD_COMM &&
+	     task.header.misc & PERF_RECORD_MISC_COMM_EXEC) ||
+	    (task.header.type == PERF_RECORD_FORK &&
+	     map_find(&drain->known_processes, task.parent_pid)))
+		map_slot(&drain->known_processes, task.pid)->number = 1;
+	else if (task.header.type == PERF_RECORD_FORK)
+		map_remove(&drain->known_processes, task.pid);
+}
+
+static void count_birth(struct drain *drain, struct bytes record)
+{
+	struct task_head task;
+
+	memcpy(&task, record.data, sizeof(task));
+	union map_value *balance = map_slot(&drain->births, task.tid);
+
+	if (task.header.type == PERF_RECORD_FORK)
+		balance->number++;
+	else
+		balance->number--;
+	if (!balance->number)
+		map_remove(&drain->births, task.tid);
+}
+
+/* A context switch is told by each counter of the first event that the thread has. */
+static bool is_echoed_switch(struct drain *drain, struct bytes record)
+{
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, tid;
+		uint64_t time, cpu, id;
+	} told;
+	const union map_value *index;
+
+	if (record.size != sizeof(told))
+		return false;
+	memcpy(&told, record.data, sizeof(told));
+	index = map_find(&drain->counter_by_id, told.id);
+	return index && is_echo(drain, &(struct sample_head){.tid = told.tid, .time = told.time},
+				(uint32_t)index->number);
+}
+
+/* The id comes first in a sample, and last in the others. */
+static struct bytes under_known_id(struct drain *drain, struct bytes record, bool is_sample)
+{
+	size_t id_at =
+		is_sample ? offsetof(struct sample_head, id) : record.size - sizeof(uint64_t);
+	const union map_value *alias = map_find(&drain->aliases, word_at(record.data + id_at));
+
+	if (!alias)
+		return record;
+	drain->renamed.size = 0;
+	buf_put_bytes(&drain->renamed, record);
+	memcpy(drain->renamed.data + id_at, &alias->number, sizeof(alias->number));
+	return buf_bytes(&drain->renamed);
+}
+
+/* When a record that is no sample was made, on the clock of files. 0 if that is not known. */
+static uint64_t date_of(const struct drain *drain, struct bytes record)
+{
+	uint64_t time = time_of(drain, record, PERF_RECORD_MMAP2);
+
+	if (!time || !drain->events->specs.items[0].attr.use_clockid)
+		return 0;
+	uint64_t age = drain_now(drain) - time;
+
+	return clock_read_ns(CLOCK_REALTIME) - age;
+}
+
+/* The record was just put. It gains what tells its file from others at that path. */
+static void take_mapping(struct drain *drain, struct bytes record, uint32_t pid,
+			 struct mmap_event *mmap)
+{
+	char *stored = drain->writer.out->data + drain->writer.out->size - record.size;
+
+	file_catcher_request(drain->catcher, pid, date_of(drain, record), mmap);
+	if (mmap->build_id.size)
+		side_band_set_build_id(stored, &mmap->build_id, (uint32_t)mmap->inode_generation);
+	else
+		side_band_set_generation(stored, mmap->inode_generation);
+	jit_follower_note_mapping(drain->jit, pid, mmap, time_of(drain, record, PERF_RECORD_MMAP2));
+}
+
+static void take_record(void *context, struct bytes record)
+{
+	struct drain *drain = context;
+	struct perf_event_header header;
+	struct mmap_event mmap;
+	uint32_t pid;
+
+	memcpy(&header, record.data, sizeof(header));
+	if (drain->aliases.count)
+		record = under_known_id(drain, record, header.type == PERF_RECORD_SAMPLE);
+	if (header.type == PERF_RECORD_SWITCH && drain->counters->may_overlap &&
+	    is_echoed_switch(drain, record))
+		return;
+	if (header.type == PERF_RECORD_SAMPLE) {
+		take_sample(drain, record);
+		return;
+	}
+	if (drain->finds_newcomers)
+		track_known_processes(drain, record);
+	if (drain->counts_births &&
+	    (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT))
+		count_birth(drain, record);
+	wakeups_note_record(&drain->wakeups, record);
+	aux_capture_note_record(drain->aux, drain->writer.cpu, record);
+	buf_put_bytes(drain->writer.out, record);
+	if (side_band_parse_mmap(record, &pid, &mmap))
+		take_mapping(drain, record, pid, &mmap);
+}
+
+/* The other CPUs show a thread leave and return, and a reader must know not to call that a wait. */
+static void tell_when_loss_began(struct drain *drain, uint64_t gap_time)
+{
+	if (drain->account->latest_time)
+		encode_loss_begins((struct encoder){drain->writer.out, host_is_big_endian()},
+				   MIN(drain->account->latest_time, gap_time - 1),
+				   drain->writer.cpu);
+	/* The next loss must come after this gap, whose time is later than the next record's. */
+	if (drain->events->is_off_cpu)
+		drain->account->latest_time = gap_time;
+}
+
+static void take_from_ring(void *context, struct bytes record)
+{
+	struct drain *drain = context;
+	struct buf *out = drain->writer.out;
+	struct perf_event_header header;
+	const size_t count_at = sizeof(header) + sizeof(uint64_t), start = out->size;
+	uint64_t lost;
+
+	memcpy(&header, record.data, sizeof(header));
+	if (header.type != PERF_RECORD_LOST) {
+		ring_account_take(drain->account, drain->ring, 0);
+		if (drain->events->is_off_cpu)
+			drain->account->latest_time = MAX(drain->account->latest_time,
+							  time_of(drain, record, header.type));
+		if (drain->events->has_accounts && header.type != PERF_RECORD_SAMPLE) {
+			task_feed_note_record(&drain->tasks, record, drain->writer.cpu,
+					      drain->writer.has_cpu);
+			young_tasks_note_record(&drain->young, record);
+		}
+		take_record(drain, record);
+	} else if ((lost = ring_account_take(drain->account, drain->ring,
+					     word_at(record.data + count_at)))) {
+		take_record(drain, record);
+		memcpy(out->data + start + count_at, &lost, sizeof(lost));
+		drain->lost += lost;
+		tell_when_loss_began(drain, time_of(drain, record, header.type));
+	}
+}
+
+void drain_inject(struct drain *drain, struct bytes records)
+{
+	struct cursor cursor = cursor_over(records, false);
+
+	drain->writer.out = backlog_lock(drain->backlog);
+	while (cursor_left(&cursor)) {
+		struct perf_event_header header;
+
+		memcpy(&header, cursor.at, sizeof(header));
+		take_record(drain, cursor_bytes(&cursor, header.size));
+	}
+	backlog_unlock(drain->backlog, false);
+}
+
+void drain_append(struct drain *drain, struct bytes records)
+{
+	buf_put_bytes(backlog_lock(drain->backlog), records);
+	backlog_unlock(drain->backlog, false);
+}
+
+void drain_adopt(struct drain *drain, const struct counter_set *counters)
+{
+	vec_each(adopted, &counters->counters) {
+		vec_each(known, &drain->counters->counters)
+			if (known->event == adopted->event && known->twin == adopted->twin)
+				map_slot(&drain->aliases, adopted->id)->number = known->id;
+		/* Only the first counters are asked for their losses. */
+		for (enum ring_kind kind = 0; kind < RING_KIND_COUNT; kind++)
+			ring_losses_account(&drain->losses, (uint32_t)adopted->cpu, kind)
+				->is_blind = true;
+	}
+}
+
+uint64_t drain_now(const struct drain *drain)
+{
+	const struct perf_event_attr *attr = &drain->events->specs.items[0].attr;
+
+	return attr->use_clockid ? clock_read_ns(attr->clockid) : drain->latest_time;
+}
+
+static void report_loss(struct drain *drain, struct ring_loss loss, uint64_t time)
+{
+	/* On perf's clock, the records that were just taken are all that tells the time. */
+	drain->writer.time =
+		drain->events->specs.items[0].attr.use_clockid ? time : drain->latest_time;
+	drain->writer.pid = drain->writer.tid = UINT32_MAX;
+	if (loss.ring_was_full) {
+		side_band_lost(&drain->writer, loss.count);
+		drain->lost += loss.count;
+		tell_when_loss_began(drain, drain->writer.time);
+	} else {
+		side_band_lost_samples(&drain->writer, loss.count);
+	}
+}
+
+static void drain_rings(struct drain *drain, enum ring_kind kind, uint64_t start_time)
+{
+	vec_each(cpu, &drain->rings->cpus) {
+		struct ring_loss loss;
+
+		drain->writer.cpu = cpu->cpu;
+		drain->ring = &cpu->rings[kind];
+		drain->account = ring_losses_account(&drain->losses, cpu->cpu, kind);
+		ring_drain(&cpu->rings[kind], take_from_ring, drain);
+		report_drops(drain);
+		if (ring_account_settle(drain->account, drain->ring, &loss))
+			report_loss(drain, loss, start_time);
+	}
+}
+
+static void pass(struct drain *drain, enum loss_urge urge)
+{
+	struct perf_event_header round = {.type = RECORD_FINISHED_ROUND, .size = sizeof(round)};
+	uint64_t now = clock_now_ns(), start_time = drain_now(drain);
+	bool ends_round = now - drain->last_round >= SHORTEST_ROUND_NS;
+
+	ring_losses_read(&drain->losses, urge);
+	drain->writer.out = backlog_lock(drain->backlog);
+	drain_rings(drain, RING_SIDE_BAND, start_time);
+	drain_rings(drain, RING_SAMPLES, start_time);
+	wakeups_release(&drain->wakeups, drain->writer.out);
+	if (ends_round) {
+		buf_put(drain->writer.out, &round, sizeof(round));
+		drain->last_round = now;
+	}
+	backlog_unlock(drain->backlog, ends_round);
+}
+
+void drain_pass(struct drain *drain)
+{
+	pass(drain, LOSSES_IF_DUE);
+}
+
+void drain_settle(struct drain *drain)
+{
+	pass(drain, LOSSES_NOW);
+}
+
+void drain_finish(struct drain *drain)
+{
+	pass(drain, LOSSES_LAST);
+	aux_capture_finish(drain->aux);
+	backlog_end(drain->backlog);
+}

@@ -1,0 +1,77 @@
+/*
+ * Moves records from the rings to the backlog, and drops those that are not the recording's.
+ * Whatever may block or take long is left to others, so that the kernel always finds room.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "record/host/file_catcher.h"
+#include "record/host/jit_follower.h"
+#include "record/host/side_band.h"
+#include "record/perf/aux_capture.h"
+#include "record/perf/backlog.h"
+#include "record/perf/counters.h"
+#include "record/perf/ring_losses.h"
+#include "record/perf/task_feed.h"
+#include "record/perf/wakeups.h"
+#include "record/perf/young_tasks.h"
+
+/* Set the first part, then call drain_init(). It borrows all that it points to. */
+struct drain {
+	const struct event_list *events;
+	const struct counter_set *counters;
+	const struct target *target;
+	struct ring_set *rings;
+	struct backlog *backlog;
+	struct file_catcher *catcher;
+	struct jit_follower *jit;
+	struct aux_capture *aux; /* NULL without hardware trace */
+	size_t backlog_limit;    /* beyond it samples are dropped, and a gap says so */
+	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */
+	bool counts_births;   /* may be cleared later */
+
+	/* Results. */
+	struct map births; /* by tid: its forks less its exits, which may come in either order */
+	uint64_t lost;     /* records that found no room in a ring */
+	uint64_t dropped;  /* samples that found no room in the backlog */
+	number_list newcomers;  /* the caller describes them, and empties this */
+	struct task_feed tasks; /* the caller runs it, if the events have accounts */
+
+	struct young_tasks young;
+	struct wakeups wakeups;
+	struct side_band writer;
+	struct ring_losses losses;
+	const struct ring *ring;      /* that is being emptied */
+	struct ring_account *account; /* of that ring */
+	struct map counter_by_id;
+	struct map aliases; /* from the id of an adopted counter to the id that it goes by */
+	struct buf renamed;
+	struct map owners; /* which of two counters on a thread is the one to believe */
+	struct map known_processes;
+	uint64_t latest_time, last_round;
+	uint64_t unreported_drops;
+};
+
+void drain_init(struct drain *drain);
+void drain_free(struct drain *drain);
+
+/* Passes on records of our own making, as if they had come from a ring. */
+void drain_inject(struct drain *drain, struct bytes records);
+
+/* As that, for records that are already as a reader should get them. */
+void drain_append(struct drain *drain, struct bytes records);
+
+/* Takes the records of counters that were opened later as those of the first ones. */
+void drain_adopt(struct drain *drain, const struct counter_set *counters);
+
+/* On the events' clock, or as near to that as can be known. */
+uint64_t drain_now(const struct drain *drain);
+
+/* Empties each ring once. */
+void drain_pass(struct drain *drain);
+
+/* As that, and tells of all that has been lost so far: a file is about to end. */
+void drain_settle(struct drain *drain);
+
+/* The last pass, once the counters are stopped. It also ends the backlog. */
+void drain_finish(struct drain *drain);

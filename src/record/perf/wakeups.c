@@ -1,0 +1,164 @@
+#include "record/perf/wakeups.h"
+
+#include "tracefmt/tracefmt.h"
+
+enum {
+	SAMPLE_TID_AT = 28, /* after the header, the id, the address and the pid */
+	EXIT_TID_AT = 16,   /* after the header and two pids */
+	STALE_NUMBERS = 1024,
+	SWITCH_TID_AT = 12,
+	CPU_WIDE_SWITCH_TID_AT = 20,
+};
+
+static uint32_t u32_at(const void *record, size_t offset)
+{
+	uint32_t number;
+
+	memcpy(&number, (const char *)record + offset, sizeof(number));
+	return number;
+}
+
+static bool find_fields(struct wakeups *wakeups, const struct event_list *events,
+			const struct event_spec *spec)
+{
+	const uint64_t before_raw = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+				    PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+				    PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+	struct trace_catalog *catalog =
+		trace_catalog_new(&(struct trace_target){.word_size = sizeof(long)});
+	const struct trace_field *woken = NULL, *actor = NULL;
+	const struct trace_format *format;
+	SCOPED_BUF text = {0};
+	struct error ignored;
+
+	if (tracepoints_read_format(events->tracepoints, spec->name, &text, &ignored) &&
+	    (format = trace_catalog_add(catalog, "sched", buf_bytes(&text), &ignored))) {
+		woken = trace_format_field(format, "pid");
+		actor = trace_format_field(format, "common_pid");
+	}
+	wakeups->raw_at = sizeof(struct perf_event_header) + sizeof(uint32_t) +
+			  8 * (size_t)__builtin_popcountll(spec->attr.sample_type & before_raw);
+	wakeups->woken_at = woken ? woken->offset : 0;
+	wakeups->actor_at = actor ? actor->offset : 0;
+	trace_catalog_free(catalog);
+	return wakeups->woken_at && wakeups->actor_at;
+}
+
+void wakeups_init(struct wakeups *wakeups, const struct event_list *events,
+		  const struct counter_set *counters, const struct target *target)
+{
+	*wakeups = (struct wakeups){.event = UINT32_MAX, .follows_threads = events->is_off_cpu};
+	vec_each(counter, &counters->counters)
+		if (events->specs.items[counter->event].takes_all_wakeups && !counter->twin)
+			wakeups->event = counter->event;
+	if (!wakeups_are_recorded(wakeups))
+		return;
+	const struct event_spec *spec = &events->specs.items[wakeups->event];
+
+	wakeups->renumbers = spec->twin == TWIN_NUMBERING;
+	wakeups->keeps_all = find_fields(wakeups, events, spec) && target->all_cpus &&
+			     !target->cgroup && !wakeups->renumbers;
+}
+
+void wakeups_free(struct wakeups *wakeups)
+{
+	map_free(&wakeups->threads);
+	map_free(&wakeups->tids);
+	vec_free(&wakeups->exits);
+	vec_free(&wakeups->older_exits);
+	buf_free(&wakeups->fresh);
+	buf_free(&wakeups->held);
+}
+
+void wakeups_add_thread(struct wakeups *wakeups, uint32_t tid)
+{
+	map_slot(&wakeups->threads, tid);
+}
+
+void wakeups_remove_thread(struct wakeups *wakeups, uint32_t tid)
+{
+	map_remove(&wakeups->threads, tid);
+}
+
+/* Only a thread that has left its CPU can be woken, and only a recorded one tells of that. */
+void wakeups_note_record(struct wakeups *wakeups, struct bytes record)
+{
+	struct perf_event_header header;
+
+	if (!wakeups->follows_threads)
+		return;
+	memcpy(&header, record.data, sizeof(header));
+	if (header.type == PERF_RECORD_SWITCH)
+		wakeups_add_thread(wakeups, u32_at(record.data, SWITCH_TID_AT));
+	else if (header.type == PERF_RECORD_SWITCH_CPU_WIDE)
+		wakeups_add_thread(wakeups, u32_at(record.data, CPU_WIDE_SWITCH_TID_AT));
+	else if (header.type == PERF_RECORD_EXIT)
+		vec_push(&wakeups->exits, u32_at(record.data, EXIT_TID_AT));
+}
+
+bool wakeups_take_sample(struct wakeups *wakeups, const struct counter *counter,
+			 struct bytes record)
+{
+	if (counter->event != wakeups->event || wakeups->keeps_all)
+		return false;
+	if (counter->twin)
+		map_slot(&wakeups->tids, u32_at(record.data, wakeups->raw_at + wakeups->actor_at))
+			->number = u32_at(record.data, SAMPLE_TID_AT);
+	else if (wakeups->woken_at)
+		buf_put_bytes(&wakeups->fresh, record);
+	return true;
+}
+
+/* 0 for another's thread. */
+static uint32_t recorded_tid(const struct wakeups *wakeups, uint32_t number)
+{
+	const union map_value *renumbered = map_find(&wakeups->tids, number);
+	uint32_t tid = !wakeups->renumbers ? number : renumbered ? (uint32_t)renumbered->number : 0;
+
+	return map_find(&wakeups->threads, tid) ? tid : 0;
+}
+
+static void sift(struct wakeups *wakeups, struct buf *samples, struct buf *out, struct buf *rest)
+{
+	struct perf_event_header header;
+
+	for (size_t at = 0; at < samples->size; at += header.size) {
+		char *sample = samples->data + at,
+		     *woken = sample + wakeups->raw_at + wakeups->woken_at;
+		uint32_t tid = recorded_tid(wakeups, u32_at(woken, 0));
+
+		memcpy(&header, sample, sizeof(header));
+		if (tid)
+			memcpy(woken, &tid, sizeof(tid));
+		if (tid || rest)
+			buf_put(tid ? out : rest, sample, header.size);
+	}
+	samples->size = 0;
+}
+
+static void forget_stale_numbers(struct wakeups *wakeups)
+{
+	struct map kept = {0};
+
+	for (struct map_entry *entry = NULL; (entry = map_next(&wakeups->tids, entry));)
+		if (map_find(&wakeups->threads, entry->value.number))
+			*map_slot(&kept, entry->key) = entry->value;
+	map_free(&wakeups->tids);
+	wakeups->tids = kept;
+}
+
+/* A record may reach one ring just after that was emptied, so each gets a second pass. */
+void wakeups_release(struct wakeups *wakeups, struct buf *out)
+{
+	number_list ended = wakeups->older_exits;
+
+	sift(wakeups, &wakeups->held, out, NULL);
+	sift(wakeups, &wakeups->fresh, out, &wakeups->held);
+	vec_each(tid, &ended)
+		wakeups_remove_thread(wakeups, *tid);
+	ended.count = 0;
+	wakeups->older_exits = wakeups->exits;
+	wakeups->exits = ended;
+	if (wakeups->tids.count > 2 * wakeups->threads.count + STALE_NUMBERS)
+		forget_stale_numbers(wakeups);
+}
