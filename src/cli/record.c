@@ -109,8 +109,8 @@ static void describe_cut_stacks(struct buf *line, const struct recorder_outcome 
 			   buf_string(&reasons));
 }
 
-static void describe_files(struct buf *line, const struct archive_options *options,
-			   const struct archive_outcome *outcome, const struct aux_outcome *aux)
+static void describe_files(struct buf *line, const struct rotation_options *options,
+			   const struct rotation_outcome *outcome, const struct aux_outcome *aux)
 {
 	buf_printf(line, "wrote %s%" PRIu64 " sample%s", outcome->overwritten ? "the last " : "",
 		   outcome->samples, plural(outcome->samples));
@@ -136,15 +136,15 @@ static void describe_files(struct buf *line, const struct archive_options *optio
 }
 
 /* With `quiet` it is said only if records were lost. */
-static void say_closing_line(const struct archive_options *options,
+static void say_closing_line(const struct rotation_options *options,
 			     const struct recorder_outcome *outcome, bool quiet)
 {
 	SCOPED_BUF line = {0};
 	size_t lossless;
 
-	describe_files(&line, options, &outcome->archive, &outcome->capture.aux);
+	describe_files(&line, options, &outcome->rotation, &outcome->capture.aux);
 	lossless = line.size;
-	if (*outcome->archive.refuge)
+	if (*outcome->rotation.refuge)
 		buf_printf(&line, "; %s was moved or removed while it was recorded",
 			   options->output);
 	describe_losses(&line, outcome);
@@ -165,15 +165,15 @@ static bool parse(const struct record_preset *preset, int argc, char **argv,
 		OPT_GROUP(flags->event_options, NULL),
 		OPT_FLAG(0, "off-cpu", &flags->capture.sampling.off_cpu,
 			 "A wall-clock profile: time asleep and runnable too"),
-		OPT_STRING('o', "output", &recorder->archive.output, "FILE",
+		OPT_STRING('o', "output", &recorder->rotation.output, "FILE",
 			   "Default perf.data; - is standard output"),
 		OPT_CALLBACK('z', "compression-level", set_compression,
-			     &recorder->archive.compression_level, "[=LEVEL]",
+			     &recorder->rotation.compression_level, "[=LEVEL]",
 			     "Compress with zstd"),
-		OPT_FLAG('N', "no-buildid-cache", &recorder->archive.without_cache,
+		OPT_FLAG('N', "no-buildid-cache", &recorder->rotation.without_cache,
 			 "Keep no copy of the sampled programs"),
 		/* perf's way to skip its pass over the programs. Here only the copying is left. */
-		OPT_FLAG('B', "no-buildid", &recorder->archive.without_cache, NULL),
+		OPT_FLAG('B', "no-buildid", &recorder->rotation.without_cache, NULL),
 		OPT_FLAG('q', "quiet", quiet, "Speak only of errors and lost data"),
 		OPT_GROUP(flags->target_options, "What to record, if not the command"),
 		OPT_GROUP(flags->sampling_options, "Sampling"),
@@ -203,7 +203,7 @@ int record_main(const struct record_preset *preset, int argc, char **argv)
 	SCOPED(record_flags_free) struct record_flags flags;
 	SCOPED_STRING_LIST command_line = {0};
 	struct recorder_options recorder = {
-		.archive = {
+		.rotation = {
 			.output = "perf.data",
 			.watched_files = preset->watched_files,
 			.watched_file_count = preset->watched_file_count,
@@ -225,6 +225,6 @@ int record_main(const struct record_preset *preset, int argc, char **argv)
 	command_end_say(&outcome.capture.command, quiet);
 	if (!ok)
 		return cli_fail(&err);
-	say_closing_line(&recorder.archive, &outcome, quiet);
+	say_closing_line(&recorder.rotation, &outcome, quiet);
 	return outcome.capture.command.status;
 }

@@ -68,10 +68,10 @@ bool part_flags_apply(const struct part_flags *flags, struct recorder_options *o
 	options->renew_bytes = flags->renew_bytes;
 	options->capture.takes_marks = flags->switches || flags->flight_bytes;
 	options->capture.mark_every_ns = flags->part_ns;
-	options->archive.is_dated = flags->is_dated || flags->switches;
-	options->archive.part_bytes = flags->part_bytes;
-	options->archive.most_parts = flags->most_parts;
-	options->archive.flight_bytes = flags->flight_bytes;
+	options->rotation.is_dated = flags->is_dated || flags->switches;
+	options->rotation.part_bytes = flags->part_bytes;
+	options->rotation.most_parts = flags->most_parts;
+	options->rotation.flight_bytes = flags->flight_bytes;
 	if (flags->most_parts && !options->capture.takes_marks)
 		return error_usage(err, "--switch-max-files needs --switch-output or --overwrite");
 	return !flags->flight_bytes || !flags->part_bytes ||

@@ -2,16 +2,16 @@
 
 enum { STRETCHES = 8 };
 
-static void stretch_free(struct stretch *stretch)
+static void segment_free(struct segment *segment)
 {
-	buf_free(&stretch->scene);
-	buf_free(&stretch->records);
-	free(stretch);
+	buf_free(&segment->snapshot);
+	buf_free(&segment->records);
+	free(segment);
 }
 
-static uint64_t stretch_size(const struct stretch *stretch)
+static uint64_t segment_size(const struct segment *segment)
 {
-	return stretch->scene.size + stretch->records.size;
+	return segment->snapshot.size + segment->records.size;
 }
 
 static void flush(struct flight *flight)
@@ -22,41 +22,41 @@ static void flush(struct flight *flight)
 		writer_flush(flight->writer, &impossible);
 }
 
-/* The latest stretch stays whatever its size, or a dump just now would be empty. */
+/* The latest segment stays whatever its size, or a dump just now would be empty. */
 static void make_room(struct flight *flight)
 {
 	uint64_t size = flight->budget / STRETCHES;
 	size_t dropped = 0;
 
-	vec_each(stretch, &flight->stretches)
-		size += stretch_size(*stretch);
-	for (; size > flight->budget && dropped + 1 < flight->stretches.count; dropped++) {
-		size -= stretch_size(flight->stretches.items[dropped]);
-		stretch_free(flight->stretches.items[dropped]);
+	vec_each(segment, &flight->segments)
+		size += segment_size(*segment);
+	for (; size > flight->budget && dropped + 1 < flight->segments.count; dropped++) {
+		size -= segment_size(flight->segments.items[dropped]);
+		segment_free(flight->segments.items[dropped]);
 	}
-	flight->stretches.count -= dropped;
-	for (size_t i = 0; i < flight->stretches.count; i++)
-		flight->stretches.items[i] = flight->stretches.items[i + dropped];
+	flight->segments.count -= dropped;
+	for (size_t i = 0; i < flight->segments.count; i++)
+		flight->segments.items[i] = flight->segments.items[i + dropped];
 }
 
-struct stretch *flight_begin_stretch(struct flight *flight)
+struct segment *flight_begin_segment(struct flight *flight)
 {
-	struct stretch *stretch = NEW(struct stretch);
+	struct segment *segment = NEW(struct segment);
 
 	flush(flight);
 	writer_free(flight->writer);
 	make_room(flight);
-	vec_push(&flight->stretches, stretch);
-	flight->writer = writer_new(&(struct writer_options){.memory = &stretch->records,
+	vec_push(&flight->segments, segment);
+	flight->writer = writer_new(&(struct writer_options){.memory = &segment->records,
 							     .big_endian = host_is_big_endian()});
-	return stretch;
+	return segment;
 }
 
-bool flight_stretch_is_full(const struct flight *flight)
+bool flight_segment_is_full(const struct flight *flight)
 {
-	const struct stretch *stretch = *vec_last(&flight->stretches);
+	const struct segment *segment = *vec_last(&flight->segments);
 
-	return stretch->records.size >= MAX(flight->budget / STRETCHES, stretch->scene.size);
+	return segment->records.size >= MAX(flight->budget / STRETCHES, segment->snapshot.size);
 }
 
 struct sample_tally flight_dump(struct flight *flight, struct writer *to)
@@ -64,10 +64,10 @@ struct sample_tally flight_dump(struct flight *flight, struct writer *to)
 	struct sample_tally samples = {0};
 
 	flush(flight);
-	writer_put(to, buf_bytes(&flight->stretches.items[0]->scene));
-	vec_each(stretch, &flight->stretches) {
-		writer_replay(to, buf_bytes(&(*stretch)->records));
-		sample_tally_add(&samples, (*stretch)->samples);
+	writer_put(to, buf_bytes(&flight->segments.items[0]->snapshot));
+	vec_each(segment, &flight->segments) {
+		writer_replay(to, buf_bytes(&(*segment)->records));
+		sample_tally_add(&samples, (*segment)->samples);
 	}
 	return samples;
 }
@@ -75,7 +75,7 @@ struct sample_tally flight_dump(struct flight *flight, struct writer *to)
 void flight_free(struct flight *flight)
 {
 	writer_free(flight->writer);
-	vec_each(stretch, &flight->stretches)
-		stretch_free(*stretch);
-	vec_free(&flight->stretches);
+	vec_each(segment, &flight->segments)
+		segment_free(*segment);
+	vec_free(&flight->segments);
 }

@@ -1,6 +1,6 @@
 /*
- * A flight recorder: the latest records in bounded memory. They are kept in stretches, each with
- * the scene at its start and the names that it uses, so that the oldest can be dropped whole.
+ * A flight recorder: the latest records in bounded memory. They are kept in segments, each with
+ * the snapshot at its start and the names that it uses, so that the oldest can be dropped whole.
  */
 #pragma once
 
@@ -20,22 +20,23 @@ static inline void sample_tally_add(struct sample_tally *tally, struct sample_ta
 	tally->count += later.count;
 }
 
-struct stretch {
-	struct buf scene, records;
+struct segment {
+	struct buf snapshot, records;
 	struct sample_tally samples;
 };
 
 /* Set `budget` and zero the rest. */
 struct flight {
 	uint64_t budget;
-	VEC(struct stretch *) stretches; /* oldest first */
-	struct writer *writer;           /* of the last one's records */
+	VEC(struct segment *) segments; /* oldest first */
+	struct writer *writer;          /* of the last one's records */
 };
 
-/* Ends the last stretch, and drops the oldest to make room. The caller fills in the new scene. */
-struct stretch *flight_begin_stretch(struct flight *flight);
+/* Ends the last segment, and drops the oldest to make room. The caller writes the snapshot.
+ */
+struct segment *flight_begin_segment(struct flight *flight);
 
-bool flight_stretch_is_full(const struct flight *flight);
+bool flight_segment_is_full(const struct flight *flight);
 
 /* Puts all that is kept, and keeps it. */
 struct sample_tally flight_dump(struct flight *flight, struct writer *to);

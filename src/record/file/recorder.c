@@ -22,7 +22,7 @@ struct recorder {
 	struct recorder_outcome *outcome;
 	struct capture *capture;
 	struct session *session;
-	struct archive *archive;
+	struct rotation *rotation;
 	VEC(struct stored_event) events; /* those that are open, as in the file */
 
 	bool sifts_frees;
@@ -116,7 +116,7 @@ static bool take_sample(struct recorder *recorder, const struct resolved_event *
 	if (recorder->sifts_frees)
 		record = page_frees_sift(&recorder->frees, resolved, &stored->layout, record);
 	return !record.size ||
-	       archive_put(recorder->archive, resolved, record, !stored->is_unwound, err);
+	       rotation_put(recorder->rotation, resolved, record, !stored->is_unwound, err);
 }
 
 /* Older kernels give no build id, nor does any when the file's first page is not in memory. */
@@ -144,8 +144,8 @@ static bool take_event(struct recorder *recorder, const struct resolved_event *r
 	if (event->type == EVENT_SAMPLE)
 		return take_sample(recorder, resolved, err);
 	if (type == SIDE_BAND_MARK)
-		return archive_turn(recorder->archive,
-				    event->time == TIME_UNKNOWN ? 0 : event->time, err);
+		return rotation_switch(recorder->rotation,
+				       event->time == TIME_UNKNOWN ? 0 : event->time, err);
 	if (!type || (type >= RECORD_FIRST_USER_TYPE && event->type != EVENT_ACCOUNT &&
 		      event->type != EVENT_LOSS_BEGINS))
 		return true;
@@ -161,7 +161,7 @@ static bool take_event(struct recorder *recorder, const struct resolved_event *r
 		recorder->outcome->lost_samples += event->gap.amount;
 	if (event->type == EVENT_GAP && event->gap.cause == GAP_UNRECORDED_CPU)
 		recorder->outcome->missed_cpu = true;
-	return archive_put(recorder->archive, resolved, record, false, err);
+	return rotation_put(recorder->rotation, resolved, record, false, err);
 }
 
 static void renew_if_large(struct recorder *recorder)
@@ -171,7 +171,7 @@ static void renew_if_large(struct recorder *recorder)
 		return;
 	struct compaction *compaction = compaction_begin(recorder->session);
 
-	archive_carry(recorder->archive, compaction);
+	rotation_carry(recorder->rotation, compaction);
 	compaction_end(compaction);
 	capture_forget_files(recorder->capture);
 	malloc_trim(0);
@@ -194,7 +194,7 @@ static bool copy_events(struct recorder *recorder, struct error *err)
 		    clock_now_ns() >= next_flush) {
 			next_flush = clock_now_ns() + FLUSH_EVERY_NS;
 			renew_if_large(recorder);
-			if (!archive_flush(recorder->archive, err))
+			if (!rotation_flush(recorder->rotation, err))
 				return false;
 		}
 	}
@@ -205,13 +205,13 @@ static bool begin(struct recorder *recorder, struct event_list *events, struct e
 	const struct recorder_options *options = recorder->options;
 	struct source *source;
 
-	recorder->archive = archive_open(&options->archive, &options->capture, events,
-					 recorder->capture, recorder->session, err);
-	if (!recorder->archive || !(source = capture_source(recorder->capture, err)))
+	recorder->rotation = rotation_open(&options->rotation, &options->capture, events,
+					   recorder->capture, recorder->session, err);
+	if (!recorder->rotation || !(source = capture_source(recorder->capture, err)))
 		return false;
 	session_add_source(recorder->session, source);
 	list_events(recorder, events);
-	return capture_start(recorder->capture, err) && archive_publish(recorder->archive, err);
+	return capture_start(recorder->capture, err) && rotation_publish(recorder->rotation, err);
 }
 
 static void tell_troubles(const struct recorder *recorder)
@@ -232,7 +232,7 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	bool ok;
 
 	*outcome = (struct recorder_outcome){0};
-	capture.command_stdout_to_stderr = streq(options->archive.output, "-");
+	capture.command_stdout_to_stderr = streq(options->rotation.output, "-");
 	recorder.capture = capture_open(&capture, events, err);
 	if (!recorder.capture)
 		return false;
@@ -242,10 +242,10 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 					  .as_recorded = true,
 					  .is_live = true});
 	ok = begin(&recorder, events, err) && copy_events(&recorder, err) &&
-	     archive_finish(recorder.archive, capture_end_time(recorder.capture), &outcome->archive,
-			    err);
+	     rotation_finish(recorder.rotation, capture_end_time(recorder.capture),
+			     &outcome->rotation, err);
 	tell_troubles(&recorder);
-	archive_free(recorder.archive);
+	rotation_free(recorder.rotation);
 	session_free(recorder.session);
 	capture_close(recorder.capture, &outcome->capture);
 	vec_free(&recorder.events);

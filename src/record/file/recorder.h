@@ -8,14 +8,14 @@
 
 struct recorder_options {
 	struct capture_options capture;
-	struct archive_options archive;
+	struct rotation_options rotation;
 	uint64_t renew_bytes; /* the session's tables start again when they have grown by this */
 };
 
 struct recorder_outcome {
 	bool missed_cpu; /* one came online while whole CPUs were recorded */
 	struct capture_outcome capture;
-	struct archive_outcome archive;
+	struct rotation_outcome rotation;
 	uint64_t throttles;
 	uint64_t lost_samples; /* that the kernel or the hardware could not take */
 	uint64_t samples_by_end[STACK_END_COUNT]; /* of those that were unwound while recording */

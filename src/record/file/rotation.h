@@ -1,6 +1,6 @@
 /*
  * Where a recording's records go: one file, a series of parts, or a flight recorder's dumps. Each
- * file can be read alone, since it carries its own description, scene and names.
+ * file can be read alone, since it carries its own description, snapshot and names.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct watched_file {
 	const char *name_at_start, *name_at_end;
 };
 
-struct archive_options {
+struct rotation_options {
 	const char *output;    /* "-" is standard output */
 	int compression_level; /* of zstd; 0 for none */
 	bool without_cache;    /* do not copy the sampled programs to the user's cache */
@@ -29,7 +29,7 @@ struct archive_options {
 	uint64_t flight_bytes; /* keep only this much, in memory; or 0 */
 };
 
-struct archive_outcome {
+struct rotation_outcome {
 	uint64_t samples, bytes; /* of all parts, or of the last dump */
 	uint64_t files;
 	uint64_t overwritten;  /* samples that the last dump no longer has */
@@ -37,26 +37,26 @@ struct archive_outcome {
 };
 
 /* All arguments must outlive it. */
-struct archive *archive_open(const struct archive_options *options,
-			     const struct capture_options *capture_options,
-			     const struct event_list *events, struct capture *capture,
-			     struct session *session, struct error *err);
+struct rotation *rotation_open(const struct rotation_options *options,
+			       const struct capture_options *capture_options,
+			       const struct event_list *events, struct capture *capture,
+			       struct session *session, struct error *err);
 
 /* Call it once the recording has begun: only then does it replace an earlier one. */
-bool archive_publish(struct archive *archive, struct error *err);
+bool rotation_publish(struct rotation *rotation, struct error *err);
 
-/* Takes an event and its record. `user_chain_kept` as for name_keeper_add_sample(). */
-bool archive_put(struct archive *archive, const struct resolved_event *resolved,
-		 struct bytes record, bool user_chain_kept, struct error *err);
+/* Takes an event and its record. `user_chain_kept` as for symbol_writer_add_sample(). */
+bool rotation_put(struct rotation *rotation, const struct resolved_event *resolved,
+		  struct bytes record, bool user_chain_kept, struct error *err);
 
-bool archive_flush(struct archive *archive, struct error *err);
+bool rotation_flush(struct rotation *rotation, struct error *err);
 
-void archive_carry(struct archive *archive, struct compaction *compaction);
+void rotation_carry(struct rotation *rotation, struct compaction *compaction);
 
 /* Ends a part and begins the next, or dumps the flight recorder. */
-bool archive_turn(struct archive *archive, uint64_t time, struct error *err);
+bool rotation_switch(struct rotation *rotation, uint64_t time, struct error *err);
 
-bool archive_finish(struct archive *archive, uint64_t time, struct archive_outcome *outcome,
-		    struct error *err);
+bool rotation_finish(struct rotation *rotation, uint64_t time, struct rotation_outcome *outcome,
+		     struct error *err);
 
-void archive_free(struct archive *archive);
+void rotation_free(struct rotation *rotation);

@@ -9,14 +9,15 @@
 #include "run/compaction.h"
 
 /* With `follows_waits`, it also remembers the threads that have left the CPU. */
-struct scene *scene_new(const struct session *session, bool follows_waits);
-void scene_free(struct scene *scene);
+struct state_snapshot *state_snapshot_new(const struct session *session, bool follows_waits);
+void state_snapshot_free(struct state_snapshot *snapshot);
 
 /* Takes every event, with its record as it is stored. */
-void scene_observe(struct scene *scene, const struct resolved_event *resolved, struct bytes record);
+void state_snapshot_observe(struct state_snapshot *snapshot, const struct resolved_event *resolved,
+			    struct bytes record);
 
-void scene_carry(struct scene *scene, struct compaction *compaction);
+void state_snapshot_carry(struct state_snapshot *snapshot, struct compaction *compaction);
 
 /* Appends it as records. Waits begin anew at `now`; the names of their stacks go to `names`. */
-void scene_write(const struct scene *scene, struct side_band writer, uint64_t now,
-		 struct symbol_writer *names);
+void state_snapshot_write(const struct state_snapshot *snapshot, struct side_band writer,
+			  uint64_t now, struct symbol_writer *names);

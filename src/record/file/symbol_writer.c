@@ -4,8 +4,8 @@
 #include "event/tracing_data.h"
 #include "machine/mapping.h"
 #include "object/image_facts.h"
-#include "record/file/call_keeper.h"
-#include "record/file/jit_keeper.h"
+#include "record/file/call_writer.h"
+#include "record/file/jit_writer.h"
 #include "symbol/language.h"
 
 enum {
@@ -37,9 +37,9 @@ struct kept_image {
 struct symbol_writer {
 	struct writer *writer;
 	struct session *session;
-	struct jit_keeper *jit;
+	struct jit_writer *jit;
 	bool fills_cache;
-	struct call_keeper calls;
+	struct call_writer calls;
 
 	VEC(uint8_t) locations; /* enum location_state */
 	VEC(uint8_t) formats;   /* enum format_state, by event */
@@ -50,42 +50,42 @@ struct symbol_writer {
 
 struct symbol_writer *symbol_writer_new(struct session *session, bool fills_cache)
 {
-	struct symbol_writer *keeper = NEW(struct symbol_writer);
+	struct symbol_writer *symbols = NEW(struct symbol_writer);
 
-	keeper->session = session;
-	keeper->jit = jit_keeper_new();
-	keeper->fills_cache = fills_cache;
-	return keeper;
+	symbols->session = session;
+	symbols->jit = jit_writer_new();
+	symbols->fills_cache = fills_cache;
+	return symbols;
 }
 
-void symbol_writer_free(struct symbol_writer *keeper)
+void symbol_writer_free(struct symbol_writer *symbols)
 {
-	if (!keeper)
+	if (!symbols)
 		return;
-	vec_each(image, &keeper->images) {
+	vec_each(image, &symbols->images) {
 		map_free(&image->written);
 		map_free(&image->bounded);
 		language_evidence_free(&image->languages);
 		intern_free(&image->ada_units);
 	}
-	vec_free(&keeper->images);
-	vec_free(&keeper->locations);
-	vec_free(&keeper->formats);
-	call_keeper_restart(&keeper->calls, NULL);
-	map_free(&keeper->told_processes);
-	jit_keeper_free(keeper->jit);
-	free(keeper);
+	vec_free(&symbols->images);
+	vec_free(&symbols->locations);
+	vec_free(&symbols->formats);
+	call_writer_restart(&symbols->calls, NULL);
+	map_free(&symbols->told_processes);
+	jit_writer_free(symbols->jit);
+	free(symbols);
 }
 
-void symbol_writer_restart(struct symbol_writer *keeper, struct writer *writer)
+void symbol_writer_restart(struct symbol_writer *symbols, struct writer *writer)
 {
-	keeper->writer = writer;
-	jit_keeper_restart(keeper->jit, writer);
-	call_keeper_restart(&keeper->calls, writer);
-	map_free(&keeper->told_processes);
-	vec_free(&keeper->locations);
-	memset(keeper->seen_pointers, 0, sizeof(keeper->seen_pointers));
-	vec_each(kept, &keeper->images) {
+	symbols->writer = writer;
+	jit_writer_restart(symbols->jit, writer);
+	call_writer_restart(&symbols->calls, writer);
+	map_free(&symbols->told_processes);
+	vec_free(&symbols->locations);
+	memset(symbols->seen_pointers, 0, sizeof(symbols->seen_pointers));
+	vec_each(kept, &symbols->images) {
 		kept->is_listed = false;
 		map_free(&kept->written);
 		map_free(&kept->bounded);
@@ -93,12 +93,12 @@ void symbol_writer_restart(struct symbol_writer *keeper, struct writer *writer)
 	}
 }
 
-void symbol_writer_forget_images(struct symbol_writer *keeper)
+void symbol_writer_forget_images(struct symbol_writer *symbols)
 {
-	symbol_writer_restart(keeper, keeper->writer);
-	vec_each(kept, &keeper->images)
+	symbol_writer_restart(symbols, symbols->writer);
+	vec_each(kept, &symbols->images)
 		language_evidence_free(&kept->languages);
-	vec_free(&keeper->images);
+	vec_free(&symbols->images);
 }
 
 static void list_image(struct writer *writer, struct image *image)
@@ -111,24 +111,24 @@ static void list_image(struct writer *writer, struct image *image)
 				    in_kernel ? MODE_KERNEL : MODE_USER);
 }
 
-void symbol_writer_list_images(const struct symbol_writer *keeper, struct writer *to)
+void symbol_writer_list_images(const struct symbol_writer *symbols, struct writer *to)
 {
-	vec_each(kept, &keeper->images)
+	vec_each(kept, &symbols->images)
 		if (kept->image)
 			list_image(to, kept->image);
 }
 
-static struct kept_image *keep_image(struct symbol_writer *keeper, struct image *image)
+static struct kept_image *keep_image(struct symbol_writer *symbols, struct image *image)
 {
-	struct kept_image *kept = vec_slot(&keeper->images, image->id);
+	struct kept_image *kept = vec_slot(&symbols->images, image->id);
 
 	if (!kept->is_listed)
-		list_image(keeper->writer, image);
+		list_image(symbols->writer, image);
 	if (!kept->image)
-		kept->fingerprint = image_take_fingerprint(image, keeper->fills_cache);
+		kept->fingerprint = image_take_fingerprint(image, symbols->fills_cache);
 	if (!kept->is_listed && kept->fingerprint.code)
 		writer_put_image_symbol(
-			keeper->writer,
+			symbols->writer,
 			&(struct image_symbol_event){image->key.path,
 						     image_names_id(image, image_build_id(image)),
 						     .fingerprint = &kept->fingerprint});
@@ -138,7 +138,7 @@ static struct kept_image *keep_image(struct symbol_writer *keeper, struct image 
 }
 
 /* Only the file tells an Ada name from a C name. */
-static void write_ada_unit(struct symbol_writer *keeper, struct kept_image *kept,
+static void write_ada_unit(struct symbol_writer *symbols, struct kept_image *kept,
 			   const struct image_symbol_event *symbol)
 {
 	struct bytes unit = ada_unit_of(symbol->name);
@@ -149,15 +149,15 @@ static void write_ada_unit(struct symbol_writer *keeper, struct kept_image *kept
 		return;
 	buf_putc(&fact, FACT_ADA_UNIT);
 	buf_put_bytes(&fact, unit);
-	writer_put_image_symbol(keeper->writer,
+	writer_put_image_symbol(symbols->writer,
 				&(struct image_symbol_event){symbol->path, symbol->build_id,
 							     .fact = buf_bytes(&fact)});
 }
 
-static void write_symbol(struct symbol_writer *keeper, struct image *image,
+static void write_symbol(struct symbol_writer *symbols, struct image *image,
 			 struct image_symbol symbol)
 {
-	struct kept_image *kept = keep_image(keeper, image);
+	struct kept_image *kept = keep_image(symbols, image);
 
 	if (map_slot(*symbol.name ? &kept->written : &kept->bounded, symbol.start)->number++)
 		return;
@@ -165,12 +165,12 @@ static void write_symbol(struct symbol_writer *keeper, struct image *image,
 					   image_names_id(image, image_build_id(image)),
 					   symbol.start, symbol.size, .name = symbol.name};
 
-	writer_put_image_symbol(keeper->writer, &event);
+	writer_put_image_symbol(symbols->writer, &event);
 	if (language_of(&kept->languages, image, symbol.name) == LANGUAGE_ADA)
-		write_ada_unit(keeper, kept, &event);
+		write_ada_unit(symbols, kept, &event);
 }
 
-static enum location_state name_new_location(struct symbol_writer *keeper,
+static enum location_state name_new_location(struct symbol_writer *symbols,
 					     const struct location *location)
 {
 	struct image *image = location->code.image;
@@ -180,43 +180,43 @@ static enum location_state name_new_location(struct symbol_writer *keeper,
 		return LOCATION_IS_DONE;
 	if (location->mode == MODE_USER && mapping_may_be_generated(image))
 		return LOCATION_IS_GENERATED;
-	keep_image(keeper, image);
-	call_keeper_add_location(&keeper->calls, session_locations(keeper->session),
+	keep_image(symbols, image);
+	call_writer_add_location(&symbols->calls, session_locations(symbols->session),
 				 &location->code);
 	if (image_find_symbol(image, location->code.offset, &symbol) ||
-	    locations_find_bounds(session_locations(keeper->session), &location->code, &symbol))
-		write_symbol(keeper, image, symbol);
+	    locations_find_bounds(session_locations(symbols->session), &location->code, &symbol))
+		write_symbol(symbols, image, symbol);
 	else if (!image_problem(image))
-		write_symbol(keeper, image, (struct image_symbol){"", location->code.offset, 1});
+		write_symbol(symbols, image, (struct image_symbol){"", location->code.offset, 1});
 	return LOCATION_IS_DONE;
 }
 
 /* `ip` is where the location is in the event's process, or one further for a return address. */
-static void name_location(struct symbol_writer *keeper, const struct event *event, uint32_t id,
+static void name_location(struct symbol_writer *symbols, const struct event *event, uint32_t id,
 			  uint64_t ip)
 {
-	uint8_t *state = vec_slot(&keeper->locations, id);
+	uint8_t *state = vec_slot(&symbols->locations, id);
 	const struct location *location;
 
 	if (LIKELY(*state == LOCATION_IS_DONE))
 		return;
-	location = locations_get(session_locations(keeper->session), id);
+	location = locations_get(session_locations(symbols->session), id);
 	if (*state == LOCATION_IS_NEW)
-		*state = (uint8_t)name_new_location(keeper, location);
+		*state = (uint8_t)name_new_location(symbols, location);
 	if (*state == LOCATION_IS_GENERATED)
-		jit_keeper_add(keeper->jit, event, location->flags & LOCATION_RETURN ? ip - 1 : ip,
+		jit_writer_add(symbols->jit, event, location->flags & LOCATION_RETURN ? ip - 1 : ip,
 			       location->code.name);
 }
 
-static void name_address(struct symbol_writer *keeper, const struct resolved_event *resolved,
+static void name_address(struct symbol_writer *symbols, const struct resolved_event *resolved,
 			 uint64_t address)
 {
-	name_location(keeper, resolved->event, session_location(resolved, address), address);
+	name_location(symbols, resolved->event, session_location(resolved, address), address);
 }
 
 /* Frames that the session drops need names too: a reader knows them by their names. */
-static void name_recorded_chain(struct symbol_writer *keeper, const struct resolved_event *resolved,
-				bool with_user_part)
+static void name_recorded_chain(struct symbol_writer *symbols,
+				const struct resolved_event *resolved, bool with_user_part)
 {
 	struct words chain = resolved->event->sample.callchain;
 	bool is_return = false;
@@ -227,7 +227,7 @@ static void name_recorded_chain(struct symbol_writer *keeper, const struct resol
 		if (entry == CHAIN_USER && !with_user_part)
 			break;
 		if (entry && entry < CHAIN_FIRST_MARKER)
-			name_address(keeper, resolved, entry - is_return);
+			name_address(symbols, resolved, entry - is_return);
 		is_return = entry < CHAIN_FIRST_MARKER;
 	}
 }
@@ -249,10 +249,10 @@ static bool prints_symbols(const struct recording *recording, uint32_t format_id
 	return false;
 }
 
-static void name_kernel_pointer(struct symbol_writer *keeper, struct machine *machine,
+static void name_kernel_pointer(struct symbol_writer *symbols, struct machine *machine,
 				uint64_t address)
 {
-	uint64_t *seen = &keeper->seen_pointers[hash_u64(address) % SEEN_POINTERS];
+	uint64_t *seen = &symbols->seen_pointers[hash_u64(address) % SEEN_POINTERS];
 	struct image_symbol symbol;
 	const char *module;
 
@@ -260,13 +260,13 @@ static void name_kernel_pointer(struct symbol_writer *keeper, struct machine *ma
 		return;
 	*seen = address;
 	if (image_find_kernel_symbol(machine_kernel(machine), address, &symbol, &module))
-		write_symbol(keeper, machine_find_code(machine, NULL, address).image, symbol);
+		write_symbol(symbols, machine_find_code(machine, NULL, address).image, symbol);
 }
 
-static void name_fields(struct symbol_writer *keeper, const struct resolved_event *resolved)
+static void name_fields(struct symbol_writer *symbols, const struct resolved_event *resolved)
 {
 	const struct trace_format *format = resolved->format;
-	uint8_t *state = vec_slot(&keeper->formats, resolved->event->desc->index);
+	uint8_t *state = vec_slot(&symbols->formats, resolved->event->desc->index);
 	uint64_t value;
 
 	if (*state == FORMAT_IS_NEW)
@@ -277,57 +277,57 @@ static void name_fields(struct symbol_writer *keeper, const struct resolved_even
 		if (format->fields[i].size >= sizeof(void *) &&
 		    trace_field_number(&format->fields[i], resolved->event->sample.raw, &value) &&
 		    value > UINTPTR_MAX / 2)
-			name_kernel_pointer(keeper, resolved->stream->machine, value);
+			name_kernel_pointer(symbols, resolved->stream->machine, value);
 }
 
-void symbol_writer_add_stack(struct symbol_writer *keeper, const struct event *event,
+void symbol_writer_add_stack(struct symbol_writer *symbols, const struct event *event,
 			     uint32_t stack_id, const uint64_t *ips)
 {
-	struct stack stack = locations_stack(session_locations(keeper->session), stack_id);
+	struct stack stack = locations_stack(session_locations(symbols->session), stack_id);
 
 	for (uint32_t i = 0; i < stack.count; i++)
-		name_location(keeper, event, stack.locations[i], ips[i]);
-	call_keeper_add_stack(&keeper->calls, session_locations(keeper->session), stack_id);
+		name_location(symbols, event, stack.locations[i], ips[i]);
+	call_writer_add_stack(&symbols->calls, session_locations(symbols->session), stack_id);
 }
 
-static void tell_process(struct symbol_writer *keeper, const struct resolved_event *sample)
+static void tell_process(struct symbol_writer *symbols, const struct resolved_event *sample)
 {
 	const struct process *process = sample->thread->process;
 
 	if (!process->facts.is_known)
 		return;
-	union map_value *told = map_slot(&keeper->told_processes, (uint32_t)process->pid);
+	union map_value *told = map_slot(&symbols->told_processes, (uint32_t)process->pid);
 
 	if (told->number != process->born + 1)
-		writer_put_process(keeper->writer, sample->event, &process->facts);
+		writer_put_process(symbols->writer, sample->event, &process->facts);
 	told->number = process->born + 1;
 }
 
-void symbol_writer_add_sample(struct symbol_writer *keeper, const struct resolved_event *resolved,
+void symbol_writer_add_sample(struct symbol_writer *symbols, const struct resolved_event *resolved,
 			      bool user_chain_kept)
 {
 	const struct sample *sample = &resolved->event->sample;
 
-	tell_process(keeper, resolved);
-	symbol_writer_add_stack(keeper, resolved->event, resolved->stack, resolved->ips);
+	tell_process(symbols, resolved);
+	symbol_writer_add_stack(symbols, resolved->event, resolved->stack, resolved->ips);
 	if (sample->has & SAMPLE_CALLCHAIN) {
-		name_address(keeper, resolved, sample->ip);
-		name_recorded_chain(keeper, resolved, user_chain_kept);
+		name_address(symbols, resolved, sample->ip);
+		name_recorded_chain(symbols, resolved, user_chain_kept);
 	}
 	for (uint32_t i = 0; sample->has & SAMPLE_BRANCHES && i < sample->branch_count; i++) {
-		name_address(keeper, resolved, sample->branches[i].from);
-		name_address(keeper, resolved, sample->branches[i].to);
+		name_address(symbols, resolved, sample->branches[i].from);
+		name_address(symbols, resolved, sample->branches[i].to);
 	}
 	if (resolved->format)
-		name_fields(keeper, resolved);
+		name_fields(symbols, resolved);
 }
 
-void symbol_writer_listen(struct symbol_writer *keeper, struct machine *machine)
+void symbol_writer_listen(struct symbol_writer *symbols, struct machine *machine)
 {
-	jit_keeper_listen(keeper->jit, machine);
+	jit_writer_listen(symbols->jit, machine);
 }
 
-void symbol_writer_write_late_names(struct symbol_writer *keeper, struct writer *to)
+void symbol_writer_write_late_names(struct symbol_writer *symbols, struct writer *to)
 {
-	jit_keeper_finish_file(keeper->jit, to);
+	jit_writer_finish_file(symbols->jit, to);
 }

@@ -9,27 +9,27 @@
 
 /* With `fills_cache`, each file that has samples is also copied to the user's cache. */
 struct symbol_writer *symbol_writer_new(struct session *session, bool fills_cache);
-void symbol_writer_free(struct symbol_writer *keeper);
+void symbol_writer_free(struct symbol_writer *symbols);
 
 /* From now on names go to this writer, which has none yet. Call it before adding any. */
-void symbol_writer_restart(struct symbol_writer *keeper, struct writer *writer);
+void symbol_writer_restart(struct symbol_writer *symbols, struct writer *writer);
 
-/* Call it when the session is renewed. Names that are used again are then written again. */
-void symbol_writer_forget_images(struct symbol_writer *keeper);
+/* Call it when the session is compacted. Names that are used again are then written again. */
+void symbol_writer_forget_images(struct symbol_writer *symbols);
 
 /* `user_chain_kept`: the user part of the kernel's own chain goes into the file too. */
-void symbol_writer_add_sample(struct symbol_writer *keeper, const struct resolved_event *resolved,
+void symbol_writer_add_sample(struct symbol_writer *symbols, const struct resolved_event *resolved,
 			      bool user_chain_kept);
 
 /* For a sample that is no longer at hand. Of `event`, only the task and the time are used. */
-void symbol_writer_add_stack(struct symbol_writer *keeper, const struct event *event,
+void symbol_writer_add_stack(struct symbol_writer *symbols, const struct event *event,
 			     uint32_t stack_id, const uint64_t *ips);
 
 /* Gives `to` the build id of each image that has had a name. */
-void symbol_writer_list_images(const struct symbol_writer *keeper, struct writer *to);
+void symbol_writer_list_images(const struct symbol_writer *symbols, struct writer *to);
 
 /* Call it once the session has its machine, which tells what JITs announce. */
-void symbol_writer_listen(struct symbol_writer *keeper, struct machine *machine);
+void symbol_writer_listen(struct symbol_writer *symbols, struct machine *machine);
 
 /* Writes the names that a JIT gave only after their samples were written. */
-void symbol_writer_write_late_names(struct symbol_writer *keeper, struct writer *to);
+void symbol_writer_write_late_names(struct symbol_writer *symbols, struct writer *to);

@@ -57,7 +57,7 @@ void host_watch_free(struct host_watch *watch)
 
 void host_watch_kernel(struct host_watch *watch, struct side_band writer)
 {
-	watch->sees_kernel = census_kernel(writer, &watch->modules);
+	watch->sees_kernel = synthesize_kernel(writer, &watch->modules);
 }
 
 static bool has_changed(struct host_watch *watch)
@@ -89,7 +89,7 @@ void host_watch_look(struct host_watch *watch, struct side_band writer)
 	if (!has_changed(watch))
 		return;
 	if (watch->sees_kernel)
-		census_new_modules(writer, &watch->modules);
+		synthesize_new_modules(writer, &watch->modules);
 	if (target_is_cpu_wide(watch->target))
 		look_at_cpus(watch, writer);
 }

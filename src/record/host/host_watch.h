@@ -12,7 +12,7 @@ struct host_watch {
 	char uevents[24];
 	VEC(uint64_t) lives; /* by CPU: new each time that it comes online, and 0 while it is not */
 	number_list arrivals; /* the CPUs that came; the caller records them, and empties this */
-	string_list modules;  /* as the census knows them */
+	string_list modules;  /* that were synthesized so far */
 };
 
 /* Call it before the counters are opened. The target must outlive the watch. */

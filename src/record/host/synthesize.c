@@ -93,7 +93,7 @@ static void describe_mappings(const struct side_band *writer, const string_list 
 	vec_free(&mappings);
 }
 
-void census_process(struct side_band writer, uint32_t pid, bool with_data_mappings)
+void synthesize_process(struct side_band writer, uint32_t pid, bool with_data_mappings)
 {
 	SCOPED_FREE char *folder = xasprintf("/proc/%u/task", pid);
 	SCOPED_STRING_LIST mappings = {0};
@@ -162,12 +162,12 @@ static uint64_t describe_modules(struct side_band writer, string_list *known, ui
 	return lowest;
 }
 
-void census_new_modules(struct side_band writer, string_list *modules)
+void synthesize_new_modules(struct side_band writer, string_list *modules)
 {
 	describe_modules(writer, modules, 0);
 }
 
-bool census_kernel(struct side_band writer, string_list *modules)
+bool synthesize_kernel(struct side_band writer, string_list *modules)
 {
 	struct mmap_event kernel = {0};
 	SCOPED_BUF module_records = {0};
@@ -189,26 +189,27 @@ bool census_kernel(struct side_band writer, string_list *modules)
 	return true;
 }
 
-struct cgroup_census {
+struct cgroup_synthesis {
 	struct side_band writer;
 	size_t root_length;
 };
 
 static void describe_cgroup(void *context, const char *folder)
 {
-	const struct cgroup_census *census = context;
-	const char *path = folder + census->root_length;
+	const struct cgroup_synthesis *synthesis = context;
+	const char *path = folder + synthesis->root_length;
 	struct stat status;
 
 	/* A cgroup's id is its inode number. */
 	if (stat(folder, &status) == 0)
-		side_band_cgroup(&census->writer, status.st_ino, *path ? path : "/");
+		side_band_cgroup(&synthesis->writer, status.st_ino, *path ? path : "/");
 }
 
-void census_cgroups(struct side_band writer)
+void synthesize_cgroups(struct side_band writer)
 {
 	SCOPED_FREE char *root = cgroup_root();
 
 	if (root)
-		cgroup_walk(root, describe_cgroup, &(struct cgroup_census){writer, strlen(root)});
+		cgroup_walk(root, describe_cgroup,
+			    &(struct cgroup_synthesis){writer, strlen(root)});
 }

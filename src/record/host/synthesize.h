@@ -5,12 +5,12 @@
 #include "record/host/side_band.h"
 
 /* The process's threads, their names and its mappings. Nothing if it is gone. */
-void census_process(struct side_band writer, uint32_t pid, bool with_data_mappings);
+void synthesize_process(struct side_band writer, uint32_t pid, bool with_data_mappings);
 
 /* Where the kernel and its modules are. False if their addresses are hidden from this user. */
-bool census_kernel(struct side_band writer, string_list *modules);
+bool synthesize_kernel(struct side_band writer, string_list *modules);
 
 /* The modules that were loaded since this function or the one above last filled `modules`. */
-void census_new_modules(struct side_band writer, string_list *modules);
+void synthesize_new_modules(struct side_band writer, string_list *modules);
 
-void census_cgroups(struct side_band writer);
+void synthesize_cgroups(struct side_band writer);

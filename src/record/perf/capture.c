@@ -244,7 +244,7 @@ static void describe_processes(struct capture *capture, number_list *pids)
 
 	for (size_t i = 0; i < pids->count; i++) {
 		records.size = 0;
-		census_process(capture_side_band(capture, &records), pids->items[i], with_data);
+		synthesize_process(capture_side_band(capture, &records), pids->items[i], with_data);
 		drain_inject(&capture->drain, buf_bytes(&records));
 	}
 	pids->count = 0;
@@ -262,7 +262,7 @@ static void describe_the_past(struct capture *capture)
 	if (sees_kernel)
 		host_watch_kernel(&capture->watch, writer);
 	if (capture->options->sampling.fields & PERF_SAMPLE_CGROUP)
-		census_cgroups(writer);
+		synthesize_cgroups(writer);
 	if (capture->workload.pid) {
 		writer.pid = writer.tid = (uint32_t)capture->workload.pid;
 		side_band_comm(&writer, "sonde-exec");
@@ -432,7 +432,8 @@ bool capture_start(struct capture *capture, struct error *err)
 {
 	if (ending_is_asked())
 		return error_set(err, "a signal to end came before the measurement began");
-	/* Changes are reported from before the census on, so that none falls between the two. */
+	/* Changes are reported from before the past is synthesized, so that none falls between the
+	 * two. */
 	if (!command_is_target(capture))
 		counter_set_visit(&capture->counters, enable_side_band, capture->events);
 	describe_the_past(capture);

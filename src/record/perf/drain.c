@@ -71,7 +71,8 @@ static bool is_about_another_task(const struct event_spec *spec)
  * A thread that started while we attached may have inherited a counter and been given another.
  * The first to speak is believed. Should it fall silent, the tid has passed to another thread.
  */
-static bool is_echo(struct drain *drain, const struct sample_head *head, uint32_t counter_index)
+static bool is_duplicate(struct drain *drain, const struct sample_head *head,
+			 uint32_t counter_index)
 {
 	const struct counter *counter = &drain->counters->counters.items[counter_index];
 	uint32_t now_ms = (uint32_t)(head->time / NS_PER_MS);
@@ -161,7 +162,7 @@ static void take_sample(struct drain *drain, struct bytes record)
 	memcpy(&head, record.data, sizeof(head));
 	index = map_find(&drain->counter_by_id, head.id);
 	if (!index ||
-	    (drain->counters->may_overlap && is_echo(drain, &head, (uint32_t)index->number)))
+	    (drain->counters->may_overlap && is_duplicate(drain, &head, (uint32_t)index->number)))
 		return;
 	counter = &drain->counters->counters.items[index->number];
 	drain->latest_time = MAX(drain->latest_time, head.time);
@@ -214,7 +215,7 @@ static void count_birth(struct drain *drain, struct bytes record)
 }
 
 /* A context switch is told by each counter of the first event that the thread has. */
-static bool is_echoed_switch(struct drain *drain, struct bytes record)
+static bool is_duplicate_switch(struct drain *drain, struct bytes record)
 {
 	struct {
 		struct perf_event_header header;
@@ -227,8 +228,9 @@ static bool is_echoed_switch(struct drain *drain, struct bytes record)
 		return false;
 	memcpy(&told, record.data, sizeof(told));
 	index = map_find(&drain->counter_by_id, told.id);
-	return index && is_echo(drain, &(struct sample_head){.tid = told.tid, .time = told.time},
-				(uint32_t)index->number);
+	return index &&
+	       is_duplicate(drain, &(struct sample_head){.tid = told.tid, .time = told.time},
+			    (uint32_t)index->number);
 }
 
 /* The id comes first in a sample, and last in the others. */
@@ -283,7 +285,7 @@ static void take_record(void *context, struct bytes record)
 	if (drain->aliases.count)
 		record = under_known_id(drain, record, header.type == PERF_RECORD_SAMPLE);
 	if (header.type == PERF_RECORD_SWITCH && drain->counters->may_overlap &&
-	    is_echoed_switch(drain, record))
+	    is_duplicate_switch(drain, record))
 		return;
 	if (header.type == PERF_RECORD_SAMPLE) {
 		take_sample(drain, record);

@@ -91,8 +91,8 @@ static void encode_registers(struct encoder to, uint64_t mask, const struct slee
 	}
 }
 
-static void put_departure(const struct side_band *writer, const struct perf_event_attr *attr,
-			  uint64_t id)
+static void put_switch_out_sample(const struct side_band *writer,
+				  const struct perf_event_attr *attr, uint64_t id)
 {
 	const uint64_t fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
 				PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
@@ -128,8 +128,8 @@ static void put_departure(const struct side_band *writer, const struct perf_even
 }
 
 /* The first of the last event that samples context switches; NULL if it copies no stack. */
-static const struct counter *departure_counter(const struct event_list *events,
-					       const struct counter_set *counters)
+static const struct counter *switch_out_counter(const struct event_list *events,
+						const struct counter_set *counters)
 {
 	for (size_t i = events->specs.count; i-- > 0;) {
 		const struct event_spec *spec = &events->specs.items[i];
@@ -147,7 +147,7 @@ static const struct counter *departure_counter(const struct event_list *events,
 void off_cpu_describe_thread(struct side_band writer, uint32_t tid, const struct event_list *events,
 			     const struct counter_set *counters)
 {
-	const struct counter *departure = departure_counter(events, counters);
+	const struct counter *switch_out = switch_out_counter(events, counters);
 	int64_t pid = task_status_number(tid, "Tgid");
 	char state = task_state(tid);
 
@@ -156,7 +156,8 @@ void off_cpu_describe_thread(struct side_band writer, uint32_t tid, const struct
 	writer.pid = (uint32_t)pid;
 	writer.tid = tid;
 	writer.cpu = UINT32_MAX;
-	if (departure && state != 'R')
-		put_departure(&writer, &events->specs.items[departure->event].attr, departure->id);
+	if (switch_out && state != 'R')
+		put_switch_out_sample(&writer, &events->specs.items[switch_out->event].attr,
+				      switch_out->id);
 	side_band_switch_out(&writer, state == 'R');
 }

@@ -13,7 +13,7 @@ struct task {
 	char name[TASK_NAME_SIZE];
 };
 
-struct departure {
+struct task_exit {
 	uint32_t tid;
 	uint64_t time;
 };
@@ -24,7 +24,7 @@ struct setuid_detector {
 	bool is_watching;
 	pid_t command;
 	struct map tasks;
-	VEC(struct departure) departures; /* not yet judged */
+	VEC(struct task_exit) exits; /* not yet judged */
 	struct escapes escapes;
 };
 
@@ -34,45 +34,45 @@ static bool connect_event(void *log, const struct counter *counter, struct error
 	       error_errno(err, "cannot watch for set-uid programs");
 }
 
-static bool open_events(struct setuid_detector *witness, const struct target *target, bool inherit)
+static bool open_events(struct setuid_detector *detector, const struct target *target, bool inherit)
 {
 	struct event_spec spec = {.name = "dummy", .attr = task_log_attr()};
 	struct event_list events = {.specs = {.items = &spec, .count = 1}};
 	struct counter_options options = {
-		.command = witness->command, .connect = connect_event, .context = &witness->log};
+		.command = detector->command, .connect = connect_event, .context = &detector->log};
 	struct error ignored;
 
 	spec.attr.inherit = inherit;
 	spec.attr.comm = spec.attr.comm_exec = spec.attr.mmap = spec.attr.task = 1;
-	return counter_set_open(&witness->events, &events, target, &options, &ignored);
+	return counter_set_open(&detector->events, &events, target, &options, &ignored);
 }
 
 struct setuid_detector *setuid_detector_new(const struct target *target, pid_t command,
 					    bool inherit)
 {
-	struct setuid_detector *witness = NEW(struct setuid_detector);
+	struct setuid_detector *detector = NEW(struct setuid_detector);
 
-	witness->command = command;
-	witness->is_watching =
-		task_log_open(&witness->log, RING_BYTES) && open_events(witness, target, inherit);
-	return witness;
+	detector->command = command;
+	detector->is_watching =
+		task_log_open(&detector->log, RING_BYTES) && open_events(detector, target, inherit);
+	return detector;
 }
 
-void setuid_detector_free(struct setuid_detector *witness)
+void setuid_detector_free(struct setuid_detector *detector)
 {
-	if (!witness)
+	if (!detector)
 		return;
-	counter_set_close(&witness->events);
-	task_log_close(&witness->log);
-	map_free_with_values(&witness->tasks);
-	vec_free(&witness->departures);
-	string_list_free(&witness->escapes.programs);
-	free(witness);
+	counter_set_close(&detector->events);
+	task_log_close(&detector->log);
+	map_free_with_values(&detector->tasks);
+	vec_free(&detector->exits);
+	string_list_free(&detector->escapes.programs);
+	free(detector);
 }
 
-static struct task *find_task(struct setuid_detector *witness, uint32_t tid)
+static struct task *find_task(struct setuid_detector *detector, uint32_t tid)
 {
-	union map_value *slot = map_slot(&witness->tasks, tid);
+	union map_value *slot = map_slot(&detector->tasks, tid);
 
 	if (!slot->pointer)
 		slot->pointer = NEW(struct task);
@@ -91,60 +91,60 @@ static void take_exec(struct task *task, struct task_record record)
 
 static void take_record(void *context, struct task_record record)
 {
-	struct setuid_detector *witness = context;
+	struct setuid_detector *detector = context;
 
 	if (record.type == PERF_RECORD_COMM && record.misc & PERF_RECORD_MISC_COMM_EXEC) {
-		take_exec(find_task(witness, record.tid), record);
+		take_exec(find_task(detector, record.tid), record);
 	} else if (record.type == PERF_RECORD_MMAP) {
-		struct task *task = find_task(witness, record.tid);
+		struct task *task = find_task(detector, record.tid);
 
 		task->mapped = MAX(task->mapped, record.time);
 	} else if (record.type == PERF_RECORD_EXIT) {
-		vec_push(&witness->departures, (struct departure){record.tid, record.time});
+		vec_push(&detector->exits, (struct task_exit){record.tid, record.time});
 	}
 }
 
-static void judge(struct setuid_detector *witness, struct departure departure)
+static void judge(struct setuid_detector *detector, struct task_exit ended)
 {
-	struct task *task = map_get(&witness->tasks, departure.tid);
-	struct escapes *escapes = &witness->escapes;
+	struct task *task = map_get(&detector->tasks, ended.tid);
+	struct escapes *escapes = &detector->escapes;
 
 	/* A thread that execs takes over the id of the first thread, which has just ended. */
-	if (!task || task->executed > departure.time)
+	if (!task || task->executed > ended.time)
 		return;
 	/* After a loss, it may be the record of the mapping that is missing. */
-	if (task->executed > task->mapped && !witness->log.has_lost) {
+	if (task->executed > task->mapped && !detector->log.has_lost) {
 		if (!string_list_has(&escapes->programs, task->name))
 			vec_push(&escapes->programs, xstrdup(task->name));
 		escapes->has_command |=
-			departure.tid == (uint32_t)witness->command && task->exec_count == 1;
+			ended.tid == (uint32_t)detector->command && task->exec_count == 1;
 	}
-	map_remove(&witness->tasks, departure.tid);
+	map_remove(&detector->tasks, ended.tid);
 	free(task);
 }
 
-const struct escapes *setuid_detector_look(struct setuid_detector *witness)
+const struct escapes *setuid_detector_look(struct setuid_detector *detector)
 {
 	size_t known;
 
-	task_log_drain(&witness->log, take_record, witness);
-	known = witness->departures.count;
+	task_log_drain(&detector->log, take_record, detector);
+	known = detector->exits.count;
 	/* What those tasks did before may have gone to a ring that had already had its turn. */
-	task_log_drain(&witness->log, take_record, witness);
+	task_log_drain(&detector->log, take_record, detector);
 	for (size_t i = 0; i < known; i++)
-		judge(witness, witness->departures.items[i]);
-	witness->departures.count -= known;
-	for (size_t i = 0; i < witness->departures.count; i++)
-		witness->departures.items[i] = witness->departures.items[known + i];
-	witness->escapes.may_be_more = !witness->is_watching || witness->log.has_lost;
-	return &witness->escapes;
+		judge(detector, detector->exits.items[i]);
+	detector->exits.count -= known;
+	for (size_t i = 0; i < detector->exits.count; i++)
+		detector->exits.items[i] = detector->exits.items[known + i];
+	detector->escapes.may_be_more = !detector->is_watching || detector->log.has_lost;
+	return &detector->escapes;
 }
 
-void setuid_detector_start(struct setuid_detector *witness)
+void setuid_detector_start(struct setuid_detector *detector)
 {
-	setuid_detector_look(witness);
-	if (!witness->log.has_lost)
+	setuid_detector_look(detector);
+	if (!detector->log.has_lost)
 		return;
-	map_free_with_values(&witness->tasks);
-	witness->log.has_lost = false;
+	map_free_with_values(&detector->tasks);
+	detector->log.has_lost = false;
 }

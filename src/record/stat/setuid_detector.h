@@ -21,10 +21,10 @@ struct escapes {
 /* Watches the target's tasks, or else `command`, which has yet to exec. */
 struct setuid_detector *setuid_detector_new(const struct target *target, pid_t command,
 					    bool inherit);
-void setuid_detector_free(struct setuid_detector *witness);
+void setuid_detector_free(struct setuid_detector *detector);
 
 /* Call it once attached. What it has missed by then is of children that were already there. */
-void setuid_detector_start(struct setuid_detector *witness);
+void setuid_detector_start(struct setuid_detector *detector);
 
-/* What it has seen up to now, which stays the witness's. */
-const struct escapes *setuid_detector_look(struct setuid_detector *witness);
+/* What it has seen up to now, which stays the detector's. */
+const struct escapes *setuid_detector_look(struct setuid_detector *detector);

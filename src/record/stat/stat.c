@@ -18,7 +18,7 @@ struct run {
 	struct counts *counts;
 	struct workload workload;
 	struct counter_set counters;
-	struct setuid_detector *witness; /* NULL where whole CPUs are counted, or nothing is */
+	struct setuid_detector *detector; /* NULL where whole CPUs are counted, or nothing is */
 	bool is_shut_out, has_all_threads;
 	sigset_t signals;
 	bool is_counting;
@@ -99,7 +99,7 @@ static bool open_on_target(struct run *run, struct error *err)
 	pid_t command = counts_the_command(options) ? run->workload.pid : 0;
 
 	if (!target_is_cpu_wide(target))
-		run->witness = setuid_detector_new(target, command, inherits(options));
+		run->detector = setuid_detector_new(target, command, inherits(options));
 	if (target_is_attached(target) && inherits(options))
 		return stat_attach(&run->counters, run->events, target, &run->has_all_threads, err);
 	return counter_set_open(&run->counters, run->events, target,
@@ -169,7 +169,7 @@ static void read_counters(struct run *run)
 	const struct escapes *escapes;
 
 	run->counts->elapsed_ns = clock_now_ns() - run->start_ns;
-	escapes = run->witness ? setuid_detector_look(run->witness) : NULL;
+	escapes = run->detector ? setuid_detector_look(run->detector) : NULL;
 	run->is_shut_out = escapes && escapes->has_command;
 	run->outcome->omission = stat_omission_describe(
 		escapes, !run->has_all_threads, run->outcome->omission, &run->counts->arena);
@@ -255,7 +255,7 @@ static void take_signal(struct run *run, uint64_t wait_ns)
 static bool wait_until(struct run *run, uint64_t since, uint64_t ns)
 {
 	const struct target *target = run->options->target;
-	bool is_attached = target_is_attached(target), looks_often = is_attached || run->witness;
+	bool is_attached = target_is_attached(target), looks_often = is_attached || run->detector;
 
 	while (!ending_is_asked() && !workload_poll(&run->workload, false) &&
 	       (!is_attached || target_is_alive(target))) {
@@ -265,8 +265,8 @@ static bool wait_until(struct run *run, uint64_t since, uint64_t ns)
 			return true;
 		take_signal(run, MIN(ns - passed,
 				     looks_often ? SETUID_DETECTOR_PATIENCE_NS : NS_PER_SEC));
-		if (run->witness)
-			setuid_detector_look(run->witness);
+		if (run->detector)
+			setuid_detector_look(run->detector);
 	}
 	return false;
 }
@@ -291,8 +291,8 @@ static bool measure(struct run *run, struct error *err)
 {
 	const struct stat_options *options = run->options;
 
-	if (run->witness)
-		setuid_detector_start(run->witness);
+	if (run->detector)
+		setuid_detector_start(run->detector);
 	if (!options->delay_ns)
 		start_counting(run);
 	if (options->command && !workload_start(&run->workload, err))
@@ -338,7 +338,7 @@ bool stat_run(const struct stat_options *options, struct event_list *events,
 	counts->system_ns = timeval_ns(run.workload.usage.ru_stime);
 	fill_timers(&run, counts);
 	counter_set_close(&run.counters);
-	setuid_detector_free(run.witness);
+	setuid_detector_free(run.detector);
 	counts_free(&run.baseline);
 	counts_free(&run.previous);
 	/* Or the next run's command would inherit the raised limit. */

@@ -1,4 +1,4 @@
-#include "record/file/jit_keeper.h"
+#include "record/file/jit_writer.h"
 
 #include <inttypes.h>
 
@@ -14,7 +14,7 @@ struct kept_process {
 	struct buf late_map;
 };
 
-struct jit_keeper {
+struct jit_writer {
 	struct writer *writer;
 	const struct machine *machine;
 	struct intern written; /* struct written_name */
@@ -23,51 +23,51 @@ struct jit_keeper {
 	uint64_t latest_use;
 };
 
-struct jit_keeper *jit_keeper_new(void)
+struct jit_writer *jit_writer_new(void)
 {
-	return NEW(struct jit_keeper);
+	return NEW(struct jit_writer);
 }
 
-static void forget_nameless(struct jit_keeper *keeper)
+static void forget_nameless(struct jit_writer *jit)
 {
-	for (struct map_entry *entry = NULL; (entry = map_next(&keeper->processes, entry));) {
+	for (struct map_entry *entry = NULL; (entry = map_next(&jit->processes, entry));) {
 		struct kept_process *process = entry->value.pointer;
 
 		range_map_free(&process->nameless);
 		buf_free(&process->late_map);
 	}
-	map_free_with_values(&keeper->processes);
-	keeper->nameless_count = 0;
+	map_free_with_values(&jit->processes);
+	jit->nameless_count = 0;
 }
 
-void jit_keeper_free(struct jit_keeper *keeper)
+void jit_writer_free(struct jit_writer *jit)
 {
-	forget_nameless(keeper);
-	intern_free(&keeper->written);
-	free(keeper);
+	forget_nameless(jit);
+	intern_free(&jit->written);
+	free(jit);
 }
 
-void jit_keeper_restart(struct jit_keeper *keeper, struct writer *writer)
+void jit_writer_restart(struct jit_writer *jit, struct writer *writer)
 {
-	keeper->writer = writer;
-	intern_free(&keeper->written);
+	jit->writer = writer;
+	intern_free(&jit->written);
 }
 
-static void write_function(struct jit_keeper *keeper, int32_t pid, const struct code_name *name,
+static void write_function(struct jit_writer *jit, int32_t pid, const struct code_name *name,
 			   uint64_t used_from)
 {
 	struct jit_function_event event = {pid, code_name_function(name)};
 
 	event.function.used_from = used_from;
-	writer_put_jit_function(keeper->writer, &event);
+	writer_put_jit_function(jit->writer, &event);
 }
 
 /* False if it is not new, or there is no room. */
-static bool add_nameless(struct jit_keeper *keeper, int32_t pid, uint64_t address)
+static bool add_nameless(struct jit_writer *jit, int32_t pid, uint64_t address)
 {
-	if (keeper->nameless_count == MOST_NAMELESS)
+	if (jit->nameless_count == MOST_NAMELESS)
 		return false;
-	union map_value *slot = map_slot(&keeper->processes, (uint32_t)pid);
+	union map_value *slot = map_slot(&jit->processes, (uint32_t)pid);
 
 	if (!slot->pointer)
 		slot->pointer = NEW(struct kept_process);
@@ -76,29 +76,29 @@ static bool add_nameless(struct jit_keeper *keeper, int32_t pid, uint64_t addres
 	if (range_map_find(&process->nameless, address))
 		return false;
 	range_map_set(&process->nameless, (struct range){address, address + 1, 0, process});
-	keeper->nameless_count++;
+	jit->nameless_count++;
 	return true;
 }
 
-void jit_keeper_add(struct jit_keeper *keeper, const struct event *sample, uint64_t address,
+void jit_writer_add(struct jit_writer *jit, const struct event *sample, uint64_t address,
 		    const struct code_name *name)
 {
-	keeper->latest_use = MAX(keeper->latest_use, sample->time);
+	jit->latest_use = MAX(jit->latest_use, sample->time);
 	if (name) {
 		struct written_name key = {name, sample->pid};
-		uint32_t known = intern_count(&keeper->written);
+		uint32_t known = intern_count(&jit->written);
 
-		if (intern_add(&keeper->written, &key, sizeof(key)) == known)
-			write_function(keeper, sample->pid, name, sample->time);
+		if (intern_add(&jit->written, &key, sizeof(key)) == known)
+			write_function(jit, sample->pid, name, sample->time);
 		return;
 	}
-	if (!add_nameless(keeper, sample->pid, address))
+	if (!add_nameless(jit, sample->pid, address))
 		return;
-	const struct process *process = machine_find_process(keeper->machine, sample->pid);
+	const struct process *process = machine_find_process(jit->machine, sample->pid);
 
 	/* The code may be an ancestor's, who has yet to tell of it. */
 	if (process && process->jit_pid)
-		add_nameless(keeper, process->jit_pid, address);
+		add_nameless(jit, process->jit_pid, address);
 }
 
 static bool overlaps(const range_map *map, const struct code_name *name)
@@ -109,8 +109,8 @@ static bool overlaps(const range_map *map, const struct code_name *name)
 
 static void hear(void *context, const struct process *process, const struct code_name *name)
 {
-	struct jit_keeper *keeper = context;
-	struct kept_process *kept = map_get(&keeper->processes, (uint32_t)process->pid);
+	struct jit_writer *jit = context;
+	struct kept_process *kept = map_get(&jit->processes, (uint32_t)process->pid);
 
 	bool was_missed = kept && overlaps(&kept->nameless, name);
 
@@ -119,21 +119,21 @@ static void hear(void *context, const struct process *process, const struct code
 		buf_printf(&kept->late_map, "%" PRIx64 " %" PRIx64 " %s\n", name->start, name->size,
 			   name->name);
 	if (was_missed && name->is_timed)
-		write_function(keeper, process->pid, name, process->born);
+		write_function(jit, process->pid, name, process->born);
 	/* Samples may have got the name that this one had already replaced. */
-	else if (name->since <= keeper->latest_use && overlaps(&process->space->names, name))
-		write_function(keeper, process->pid, name, name->since);
+	else if (name->since <= jit->latest_use && overlaps(&process->space->names, name))
+		write_function(jit, process->pid, name, name->since);
 }
 
-void jit_keeper_listen(struct jit_keeper *keeper, struct machine *machine)
+void jit_writer_listen(struct jit_writer *jit, struct machine *machine)
 {
-	keeper->machine = machine;
-	machine_listen(machine, hear, keeper);
+	jit->machine = machine;
+	machine_listen(machine, hear, jit);
 }
 
-void jit_keeper_finish_file(struct jit_keeper *keeper, struct writer *to)
+void jit_writer_finish_file(struct jit_writer *jit, struct writer *to)
 {
-	for (struct map_entry *entry = NULL; (entry = map_next(&keeper->processes, entry));) {
+	for (struct map_entry *entry = NULL; (entry = map_next(&jit->processes, entry));) {
 		const struct kept_process *process = entry->value.pointer;
 		SCOPED_FREE char *name = xasprintf(ATTACHMENT_PERF_MAP "%" PRIu64, entry->key);
 
@@ -141,6 +141,6 @@ void jit_keeper_finish_file(struct jit_keeper *keeper, struct writer *to)
 			writer_put_attachment(to, name, buf_bytes(&process->late_map));
 	}
 	/* A flight recorder's samples stay for its next dump. */
-	if (to == keeper->writer)
-		forget_nameless(keeper);
+	if (to == jit->writer)
+		forget_nameless(jit);
 }

@@ -7,19 +7,19 @@
 #include "perfdata/writer.h"
 #include "stack/locations.h"
 
-struct call_keeper {
+struct call_writer {
 	struct writer *writer;
 	VEC(bool) is_stack_done;
 	struct map written_folds;
 	struct intern written_tail_calls;
 };
 
-/* From now on all goes to this writer, which has nothing yet. Frees all that the keeper holds. */
-void call_keeper_restart(struct call_keeper *keeper, struct writer *writer);
+/* From now on all goes to this writer, which has nothing yet. Frees all that it holds. */
+void call_writer_restart(struct call_writer *calls, struct writer *writer);
 
 /* `code` is in an image. */
-void call_keeper_add_location(struct call_keeper *keeper, struct locations *locations,
+void call_writer_add_location(struct call_writer *calls, struct locations *locations,
 			      const struct code *code);
 
-void call_keeper_add_stack(struct call_keeper *keeper, struct locations *locations,
+void call_writer_add_stack(struct call_writer *calls, struct locations *locations,
 			   uint32_t stack_id);

@@ -1,18 +1,18 @@
-#include "record/file/call_keeper.h"
+#include "record/file/call_writer.h"
 
 #include "object/image_facts.h"
 #include "stack/tail_facts.h"
 #include "symbol/fold.h"
 
-void call_keeper_restart(struct call_keeper *keeper, struct writer *writer)
+void call_writer_restart(struct call_writer *calls, struct writer *writer)
 {
-	keeper->writer = writer;
-	vec_free(&keeper->is_stack_done);
-	map_free(&keeper->written_folds);
-	intern_free(&keeper->written_tail_calls);
+	calls->writer = writer;
+	vec_free(&calls->is_stack_done);
+	map_free(&calls->written_folds);
+	intern_free(&calls->written_tail_calls);
 }
 
-static void write_fact(struct call_keeper *keeper, struct image *image, uint64_t offset,
+static void write_fact(struct call_writer *calls, struct image *image, uint64_t offset,
 		       struct bytes fact)
 {
 	struct image_symbol_event event = {
@@ -22,10 +22,10 @@ static void write_fact(struct call_keeper *keeper, struct image *image, uint64_t
 		.fact = fact,
 	};
 
-	writer_put_image_symbol(keeper->writer, &event);
+	writer_put_image_symbol(calls->writer, &event);
 }
 
-void call_keeper_add_location(struct call_keeper *keeper, struct locations *locations,
+void call_writer_add_location(struct call_writer *calls, struct locations *locations,
 			      const struct code *code)
 {
 	if (code->image->key.kind != IMAGE_FILE)
@@ -34,34 +34,34 @@ void call_keeper_add_location(struct call_keeper *keeper, struct locations *loca
 		symbolizer_find_fold(locations_symbolizer(locations), code->image, code->offset);
 	SCOPED_BUF fact = {0};
 
-	if (!fold || map_slot(&keeper->written_folds, (uintptr_t)fold)->number++)
+	if (!fold || map_slot(&calls->written_folds, (uintptr_t)fold)->number++)
 		return;
 	for (uint32_t i = 0; i < fold->count; i++) {
 		fact.size = 0;
 		buf_putc(&fact, FACT_FOLDED_NAME);
 		buf_put(&fact, fold->members[i].symbol, strlen(fold->members[i].symbol) + 1);
-		write_fact(keeper, code->image, fold->start, buf_bytes(&fact));
+		write_fact(calls, code->image, fold->start, buf_bytes(&fact));
 	}
 }
 
-static void add_tail_calls(struct call_keeper *keeper, struct locations *locations,
+static void add_tail_calls(struct call_writer *calls, struct locations *locations,
 			   const uint32_t *run, uint32_t count)
 {
-	uint32_t caller_id = run[count + 1], known = intern_count(&keeper->written_tail_calls);
+	uint32_t caller_id = run[count + 1], known = intern_count(&calls->written_tail_calls);
 	const struct location *caller = locations_get(locations, caller_id);
 	SCOPED_BUF key = {0};
 
 	buf_put(&key, &caller_id, sizeof(caller_id));
 	tail_facts_encode(&key, locations, run, count);
-	if (intern_add(&keeper->written_tail_calls, key.data, key.size) == known)
-		write_fact(keeper, caller->code.image, location_offset(caller),
+	if (intern_add(&calls->written_tail_calls, key.data, key.size) == known)
+		write_fact(calls, caller->code.image, location_offset(caller),
 			   bytes_of(key.data + sizeof(caller_id), key.size - sizeof(caller_id)));
 }
 
-void call_keeper_add_stack(struct call_keeper *keeper, struct locations *locations,
+void call_writer_add_stack(struct call_writer *calls, struct locations *locations,
 			   uint32_t stack_id)
 {
-	bool *is_done = vec_slot(&keeper->is_stack_done, stack_id);
+	bool *is_done = vec_slot(&calls->is_stack_done, stack_id);
 
 	if (LIKELY(*is_done))
 		return;
@@ -74,7 +74,7 @@ void call_keeper_add_stack(struct call_keeper *keeper, struct locations *locatio
 			count++;
 		} else if (count || locations_get(locations, stack.locations[i - 1])->member) {
 			/* Without frames, it tells a reader that this call is worth a look. */
-			add_tail_calls(keeper, locations, &stack.locations[i - count - 1], count);
+			add_tail_calls(calls, locations, &stack.locations[i - count - 1], count);
 			count = 0;
 		}
 	}
