@@ -1,6 +1,9 @@
 #include "run/formats.h"
 
+#include <assert.h>
+
 #include "base/format.h"
+#include "base/shared_vec.h"
 #include "object/btf.h"
 #include "source/open.h"
 
@@ -8,16 +11,19 @@ enum { MOST_FLAWS_TOLD = 20 };
 
 struct known_format {
 	const struct trace_format *format;
-	bool teaches;
-	bool was_seen, was_printed; /* a sample with raw data, and its message */
+	bool may_teach;
+	bool was_seen;             /* a sample with raw data */
+	_Atomic(bool) was_printed; /* its message */
 };
 
 struct formats {
 	struct stream *stream;
 	const struct session_options *options;
+	pthread_mutex_t lock; /* to bring the catalog up to date, and to look ahead */
 	struct trace_catalog *catalog;
-	size_t formats_added;
-	VEC(struct known_format) by_event;
+	_Atomic(size_t) formats_known; /* 1 + how many the catalog has, once there is one */
+	SHARED_VEC(struct known_format) by_event;
+	uint32_t event_count;
 	struct error damage; /* of the first format that could not be read */
 	bool looked_ahead;
 	struct formats *first; /* of the session; it keeps the BTF file for all */
@@ -44,7 +50,7 @@ void formats_free(struct formats *formats)
 	if (formats->catalog)
 		trace_catalog_free(formats->catalog);
 	btf_index_free(formats->btf_of_path);
-	vec_free(&formats->by_event);
+	shared_vec_free(&formats->by_event);
 	free(formats);
 }
 
@@ -88,80 +94,108 @@ struct trace_catalog *formats_catalog(struct formats *formats)
 {
 	const struct recording *recording = formats->stream->recording;
 
-	if (UNLIKELY(!formats->catalog))
+	if (LIKELY(formats->formats_known > recording->formats.count))
+		return formats->catalog;
+	pthread_mutex_lock(&formats->lock);
+	if (!formats->catalog)
 		formats->catalog = new_catalog(formats);
-	while (UNLIKELY(formats->formats_added < recording->formats.count)) {
-		const struct tracepoint_format *format =
-			&recording->formats.items[formats->formats_added++];
+	for (size_t i = MAX(formats->formats_known, 1) - 1; i < recording->formats.count; i++) {
+		const struct tracepoint_format *format = &recording->formats.items[i];
 		struct error damage;
 
 		if (!trace_catalog_add(formats->catalog, format->system, format->text, &damage) &&
 		    formats->damage.kind == ERROR_NONE)
 			formats->damage = damage;
 	}
+	formats->formats_known = recording->formats.count + 1;
+	pthread_mutex_unlock(&formats->lock);
 	return formats->catalog;
 }
 
-static struct known_format look_up(struct formats *formats, const struct event_desc *desc)
+static const struct trace_format *look_up(struct formats *formats, const struct event_desc *desc)
 {
 	struct trace_catalog *catalog = formats_catalog(formats);
-	const struct trace_format *format = NULL;
 
-	if (desc->class == EVENT_CLASS_TRACEPOINT && desc->config <= UINT32_MAX)
-		format = trace_catalog_find(catalog, (uint32_t)desc->config);
-	return (struct known_format){format, format && trace_format_teaches(catalog, format),
-				     .was_seen = true};
+	return desc->class == EVENT_CLASS_TRACEPOINT && desc->config <= UINT32_MAX
+		       ? trace_catalog_find(catalog, (uint32_t)desc->config)
+		       : NULL;
 }
 
-static void learn(struct formats *formats, struct known_format *known, struct bytes record)
+static struct known_format *known_format(struct formats *formats, const struct event_desc *desc)
 {
-	trace_catalog_learn(formats->catalog, known->format, record);
-	known->teaches = trace_format_teaches(formats->catalog, known->format);
+	struct known_format *known = shared_vec_slot(&formats->by_event, desc->index);
+
+	if (UNLIKELY(!known->format)) {
+		known->format = look_up(formats, desc);
+		known->may_teach = known->format && trace_format_teaches(known->format);
+		formats->event_count = MAX(formats->event_count, desc->index + 1);
+	}
+	return known;
+}
+
+bool formats_would_learn(struct formats *formats, const struct event *event)
+{
+	return event->type == EVENT_SAMPLE && event->sample.has & SAMPLE_RAW &&
+	       known_format(formats, event->desc)->may_teach;
 }
 
 const struct trace_format *formats_admit(struct formats *formats, const struct event *event)
 {
-	struct known_format *known = vec_slot(&formats->by_event, event->desc->index);
-
 	if (!(event->sample.has & SAMPLE_RAW))
 		return NULL;
-	if (UNLIKELY(!known->format))
-		*known = look_up(formats, event->desc);
-	if (UNLIKELY(known->teaches))
-		learn(formats, known, event->sample.raw);
+	struct known_format *known = known_format(formats, event->desc);
+
+	/* If another record has completed the lesson since this format's last, this one checks it.
+	 */
+	if (UNLIKELY(known->may_teach)) {
+		if (known->was_seen || trace_catalog_is_learning(formats->catalog))
+			trace_catalog_learn(formats->catalog, known->format, event->sample.raw);
+		known->may_teach = trace_catalog_is_learning(formats->catalog);
+	}
+	if (UNLIKELY(!known->was_seen))
+		known->was_seen = true;
 	return known->format;
 }
 
 static bool learn_ahead(void *context, const struct event *event)
 {
 	struct formats *formats = context;
+	const struct trace_format *format =
+		event->type == EVENT_SAMPLE && event->sample.has & SAMPLE_RAW
+			? look_up(formats, event->desc)
+			: NULL;
 
-	if (event->type != EVENT_SAMPLE || !(event->sample.has & SAMPLE_RAW))
-		return true;
-	struct known_format known = look_up(formats, event->desc);
-
-	if (known.teaches)
-		learn(formats, &known, event->sample.raw);
-	return trace_catalog_wants_lessons(formats->catalog, NULL);
+	if (format)
+		trace_catalog_learn(formats->catalog, format, event->sample.raw);
+	return trace_catalog_is_learning(formats->catalog);
 }
 
-/* Learns from records still to come, if the file can be read twice: early ones then print whole. */
+/*
+ * Learns from records still to come, if the file can be read twice: early ones then print whole.
+ * Whoever else needs the lesson comes here too, and waits for it.
+ */
 static void look_ahead(struct formats *formats, const struct trace_format *format)
 {
-	if (formats->looked_ahead || LIKELY(!trace_catalog_wants_lessons(formats->catalog, format)))
-		return;
-	formats->looked_ahead = true;
-	if (!formats->options->is_live)
-		recording_scan(formats->stream->recording->path, learn_ahead, formats);
+	pthread_mutex_lock(&formats->lock);
+	if (!formats->looked_ahead && trace_catalog_wants_lessons(formats->catalog, format)) {
+		formats->looked_ahead = true;
+		if (!formats->options->is_live)
+			recording_scan(formats->stream->recording->path, learn_ahead, formats);
+	}
+	pthread_mutex_unlock(&formats->lock);
 }
 
 bool formats_print(struct formats *formats, const struct event *event, struct buf *out)
 {
-	struct known_format *known = &formats->by_event.items[event->desc->index];
+	struct known_format *known = shared_vec_slot(&formats->by_event, event->desc->index);
+	struct trace_catalog *catalog = formats_catalog(formats);
 
-	known->was_printed = true;
-	look_ahead(formats, known->format);
-	return !trace_format_print(formats_catalog(formats), known->format, event->sample.raw, out);
+	if (UNLIKELY(!known->was_printed)) {
+		assert(known->format);
+		look_ahead(formats, known->format);
+		known->was_printed = true;
+	}
+	return !trace_format_print(catalog, known->format, event->sample.raw, out);
 }
 
 static bool lacks_format(const struct known_format *known)
@@ -169,10 +203,10 @@ static bool lacks_format(const struct known_format *known)
 	return known->was_seen && !known->format;
 }
 
-bool formats_are_lacking(const struct formats *formats)
+bool formats_are_lacking(struct formats *formats)
 {
-	vec_each(known, &formats->by_event)
-		if (lacks_format(known))
+	for (uint32_t i = 0; i < formats->event_count; i++)
+		if (lacks_format(shared_vec_slot(&formats->by_event, i)))
 			return true;
 	return false;
 }
@@ -188,7 +222,7 @@ static void add_once(string_list *notes, char *note)
 	vec_push(notes, note);
 }
 
-void formats_describe(const struct formats *formats, string_list *notes)
+void formats_describe(struct formats *formats, string_list *notes)
 {
 	const struct recording *recording = formats->stream->recording;
 	bool is_damaged = formats->damage.kind != ERROR_NONE;
@@ -198,8 +232,8 @@ void formats_describe(const struct formats *formats, string_list *notes)
 	if (formats->catalog && trace_catalog_btf_failure(formats->catalog))
 		add_once(notes, xasprintf("the kernel's types are not used: %s",
 					  trace_catalog_btf_failure(formats->catalog)));
-	for (size_t i = 0; i < formats->by_event.count; i++) {
-		const struct known_format *known = &formats->by_event.items[i];
+	for (uint32_t i = 0; i < formats->event_count; i++) {
+		const struct known_format *known = shared_vec_slot(&formats->by_event, i);
 		bool is_flawed = lacks_format(known) ||
 				 (known->was_printed &&
 				  !trace_format_compile(formats->catalog, known->format, &err));

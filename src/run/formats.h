@@ -1,4 +1,7 @@
-/* Joins one recording's tracepoint formats with its kernel's types and symbols. */
+/*
+ * Joins one recording's tracepoint formats with its kernel's types and symbols. The sequencer
+ * admits samples, in order, while any thread may print those admitted before.
+ */
 #pragma once
 
 #include "run/session.h"
@@ -12,6 +15,9 @@ void formats_free(struct formats *formats);
 
 struct trace_catalog *formats_catalog(struct formats *formats);
 
+/* Whether admitting the sample may change how others print: the earlier ones must be done first. */
+bool formats_would_learn(struct formats *formats, const struct event *event);
+
 /* The format of a tracepoint's sample, or NULL. The catalog learns what it can from the sample. */
 const struct trace_format *formats_admit(struct formats *formats, const struct event *event);
 
@@ -19,7 +25,7 @@ const struct trace_format *formats_admit(struct formats *formats, const struct e
 bool formats_print(struct formats *formats, const struct event *event, struct buf *out);
 
 /* Whether a sample was admitted whose format is missing or damaged. */
-bool formats_are_lacking(const struct formats *formats);
+bool formats_are_lacking(struct formats *formats);
 
 /* Says what stood in the way of fields and messages, unless `notes` already does. */
-void formats_describe(const struct formats *formats, string_list *notes);
+void formats_describe(struct formats *formats, string_list *notes);

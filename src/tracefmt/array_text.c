@@ -115,7 +115,9 @@ bool array_text_hex_dump(struct run *run, const struct node *node, struct buf *o
 	struct bytes prefix, bytes;
 	uint64_t prefix_kind;
 
-	if (!node_literal(run->kernel, node->operands[0], &prefix) ||
+	if (node->operands[0]->kind != NODE_CONSTANT ||
+	    node->operands[0]->value.kind != VALUE_IN_LITERALS ||
+	    !run_string(run, node->operands[0]->value, &prefix) ||
 	    !evaluate_number(run, node->operands[1], &prefix_kind) ||
 	    !evaluate_number(run, node->operands[2], &style.row_size) ||
 	    !evaluate_number(run, node->operands[3], &style.group_size) ||

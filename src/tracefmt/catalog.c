@@ -1,5 +1,4 @@
 #include "tracefmt/description.h"
-#include "tracefmt/name_table.h"
 #include "tracefmt/own_text.h"
 #include "tracefmt/pages.h"
 #include "tracefmt/program.h"
@@ -10,23 +9,23 @@ struct entry {
 	const struct trace_field *pfn, *page; /* both, if a record tells where a page lies */
 	own_text_fn *print_own;
 	struct program program;
-	bool is_compiled;
+	_Atomic(bool) is_compiled;
 };
 
 struct trace_catalog {
 	struct kernel kernel;
 	struct map entries; /* by id */
 	bool has_teacher;
-	struct run run;
-	VEC(struct value) locals;
 };
+
+/* For compiling and learning. There is one for all catalogs, as they may share their BTF. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct trace_catalog *trace_catalog_new(const struct trace_target *target)
 {
 	struct trace_catalog *catalog = NEW(struct trace_catalog);
 
 	kernel_init(&catalog->kernel, target);
-	catalog->run.kernel = &catalog->kernel;
 	return catalog;
 }
 
@@ -34,11 +33,8 @@ void trace_catalog_free(struct trace_catalog *catalog)
 {
 	if (!catalog)
 		return;
-	name_tables_free(&catalog->kernel);
 	kernel_deinit(&catalog->kernel);
 	map_free(&catalog->entries);
-	buf_free(&catalog->run.scratch);
-	vec_free(&catalog->locals);
 	free(catalog);
 }
 
@@ -93,14 +89,14 @@ const struct trace_format *trace_catalog_find(const struct trace_catalog *catalo
 	return map_get(&catalog->entries, id);
 }
 
-static bool is_still_learning(const struct trace_catalog *catalog)
+bool trace_catalog_is_learning(const struct trace_catalog *catalog)
 {
 	return !catalog->kernel.pages.stride && !catalog->kernel.pages.is_refuted;
 }
 
-bool trace_format_teaches(const struct trace_catalog *catalog, const struct trace_format *format)
+bool trace_format_teaches(const struct trace_format *format)
 {
-	return entry_of(format)->page && is_still_learning(catalog);
+	return entry_of(format)->page;
 }
 
 void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
@@ -111,12 +107,14 @@ void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_forma
 
 	if (entry->page && trace_field_number(entry->pfn, record, &pfn) &&
 	    trace_field_number(entry->page, record, &page))
-		pages_learn(&catalog->kernel, pfn, page);
+		trace_catalog_learn_page(catalog, pfn, page);
 }
 
 void trace_catalog_learn_page(struct trace_catalog *catalog, uint64_t pfn, uint64_t page)
 {
+	pthread_mutex_lock(&lock);
 	pages_learn(&catalog->kernel, pfn, page);
+	pthread_mutex_unlock(&lock);
 }
 
 void trace_catalog_put_variables(const struct trace_catalog *catalog, struct buf *out)
@@ -130,23 +128,27 @@ static const struct program *program_of(struct trace_catalog *catalog,
 	struct entry *entry = entry_of(format);
 	struct kernel *kernel = &catalog->kernel;
 
-	if (UNLIKELY(!entry->is_compiled)) {
+	if (LIKELY(entry->is_compiled))
+		return &entry->program;
+	pthread_mutex_lock(&lock);
+	if (!entry->is_compiled)
 		entry->program = program_compile(
 			kernel, format,
 			own_text_of_probe(&kernel->arena, format, entry->print_fmt));
-		entry->is_compiled = true;
-		vec_reserve(&catalog->locals, entry->program.local_count);
-		catalog->run.locals = catalog->locals.items;
-	}
+	entry->is_compiled = true;
+	pthread_mutex_unlock(&lock);
 	return &entry->program;
 }
 
 bool trace_catalog_wants_lessons(struct trace_catalog *catalog, const struct trace_format *format)
 {
-	if (format)
-		program_of(catalog, format);
-	return catalog->kernel.pages.is_wanted && catalog->has_teacher &&
-	       is_still_learning(catalog);
+	program_of(catalog, format);
+	pthread_mutex_lock(&lock);
+	bool wants = catalog->kernel.pages.is_wanted && catalog->has_teacher &&
+		     trace_catalog_is_learning(catalog);
+
+	pthread_mutex_unlock(&lock);
+	return wants;
 }
 
 bool trace_format_compile(struct trace_catalog *catalog, const struct trace_format *format,
@@ -173,43 +175,52 @@ void trace_catalog_extract_btf(struct trace_catalog *catalog, struct buf *out)
 		btf_index_extract(catalog->kernel.btf, out);
 }
 
-static struct run *start_run(struct trace_catalog *catalog, const struct program *program,
-			     struct bytes record)
+static struct run run_begin(struct trace_catalog *catalog, const struct program *program,
+			    struct bytes record)
 {
-	struct run *run = &catalog->run;
+	struct run run = {
+		.kernel = &catalog->kernel, .record = record, .literals = program->literals};
 
-	run->record = record;
-	run->scratch.size = 0;
-	run->unknowns = 0;
+	if (program->local_count)
+		run.locals = xreallocarray(NULL, program->local_count, sizeof(*run.locals));
 	for (size_t i = 0; i < program->local_count; i++)
-		run->locals[i] = value_unknown();
+		run.locals[i] = value_unknown();
 	return run;
+}
+
+static void run_end(struct run *run)
+{
+	if (UNLIKELY(run->locals || run->scratch.data)) {
+		free(run->locals);
+		buf_free(&run->scratch);
+	}
 }
 
 unsigned trace_format_print(struct trace_catalog *catalog, const struct trace_format *format,
 			    struct bytes record, struct buf *out)
 {
 	const struct program *program = program_of(catalog, format);
-	struct run *run = start_run(catalog, program, record);
+	SCOPED(run_end) struct run run = run_begin(catalog, program, record);
 	own_text_fn *print_own = entry_of(format)->print_own;
 	size_t start = out->size;
 
-	if (print_own && print_own(run, format, out))
-		return run->unknowns;
+	if (print_own && print_own(&run, format, out))
+		return run.unknowns;
 	out->size = start;
 	if (program->pieces)
-		template_print(run, program->pieces, out);
+		template_print(&run, program->pieces, out);
 	else
 		trace_format_print_raw(format, record, out);
-	return run->unknowns;
+	return run.unknowns;
 }
 
 bool trace_format_print_field(struct trace_catalog *catalog, const struct trace_format *format,
 			      const struct trace_field *field, struct bytes record, struct buf *out)
 {
 	const struct program *program = program_of(catalog, format);
+	SCOPED(run_end) struct run run = run_begin(catalog, program, record);
 
 	return program->pieces &&
-	       template_print_field(start_run(catalog, program, record), program->pieces,
-				    (uint32_t)(field - format->fields) + 1, field->name, out);
+	       template_print_field(&run, program->pieces, (uint32_t)(field - format->fields) + 1,
+				    field->name, out);
 }

@@ -8,7 +8,7 @@ enum { SCRATCH_LIMIT = 64 << 10 };
 bool run_memory(const struct run *run, struct value pointer, struct bytes *bytes)
 {
 	struct bytes space = pointer.kind == VALUE_IN_RECORD     ? run->record
-			     : pointer.kind == VALUE_IN_LITERALS ? buf_bytes(&run->kernel->literals)
+			     : pointer.kind == VALUE_IN_LITERALS ? run->literals
 								 : buf_bytes(&run->scratch);
 	size_t end = MIN(space.size, pointer.end);
 

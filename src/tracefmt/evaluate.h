@@ -6,7 +6,7 @@
 
 struct run {
 	struct kernel *kernel;
-	struct bytes record;
+	struct bytes record, literals;
 	struct value *locals;
 	struct buf scratch;
 	unsigned unknowns; /* values that were printed as such */

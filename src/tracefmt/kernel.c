@@ -3,7 +3,6 @@
 #include "base/cursor.h"
 #include "base/parse.h"
 #include "tracefmt/pages.h"
-#include "tracefmt/text_cache.h"
 
 /* Cuts a line in two at its first `separator`. Returns the second part, or NULL. */
 static char *split_line(struct bytes line, const char *separator, struct buf *copy)
@@ -37,7 +36,9 @@ static void read_variables(struct kernel *kernel)
 
 void kernel_init(struct kernel *kernel, const struct trace_target *target)
 {
-	*kernel = (struct kernel){.target = *target};
+	*kernel = (struct kernel){.target = *target, .texts = NEW(struct text_cache)};
+	for (enum symbol_style style = 0; style < SYMBOL_STYLES; style++)
+		kernel->symbol_printers[style] = (struct symbol_printer){&kernel->target, style};
 	kernel->target.word_size = target->word_size == 4 ? 4 : 8;
 	/* Until a field of type char tells. */
 	kernel->char_is_signed = target->arch && strstr(target->arch, "86");
@@ -51,9 +52,8 @@ void kernel_deinit(struct kernel *kernel)
 	buf_free(&kernel->literals);
 	intern_free(&kernel->names);
 	map_free(&kernel->variables);
-	map_free(&kernel->strings);
-	for (size_t i = 0; i < SYMBOL_STYLES; i++)
-		map_free(&kernel->symbol_texts[i]);
+	map_free_with_values(&kernel->strings);
+	text_cache_free(kernel->texts);
 	if (!kernel->target.btf_of_path || kernel->btf != *kernel->target.btf_of_path)
 		btf_index_free(kernel->btf);
 }
@@ -115,21 +115,28 @@ static void read_strings(struct kernel *kernel)
 			continue;
 		text[strlen(text) - 1] = '\0';
 		unescape_in_place(text);
-		map_slot(&kernel->strings, address)->pointer = arena_strdup(&kernel->arena, text);
+		free(map_get(&kernel->strings, address));
+		map_slot(&kernel->strings, address)->pointer = xstrdup(text);
 	}
 	kernel->strings_read = true;
 }
 
 const char *kernel_string(struct kernel *kernel, uint64_t address)
 {
-	if (!kernel->strings_read)
-		read_strings(kernel);
+	if (!kernel->strings_read) {
+		pthread_mutex_lock(&kernel->strings_lock);
+		if (!kernel->strings_read)
+			read_strings(kernel);
+		pthread_mutex_unlock(&kernel->strings_lock);
+	}
 	return map_get(&kernel->strings, address);
 }
 
-static bool put_symbol(const struct trace_target *target, uint64_t address, enum symbol_style style,
-		       struct buf *out)
+static bool put_symbol(const void *maker, uint64_t address, struct buf *out)
 {
+	const struct symbol_printer *printer = maker;
+	const struct trace_target *target = printer->target;
+	enum symbol_style style = printer->style;
 	const char *name, *module = NULL;
 	uint64_t start, size = 0;
 
@@ -157,15 +164,6 @@ static bool put_symbol(const struct trace_target *target, uint64_t address, enum
 bool kernel_put_symbol(struct kernel *kernel, uint64_t address, enum symbol_style style,
 		       struct buf *out)
 {
-	struct map *cache = &kernel->symbol_texts[style];
-	const struct cached_text *cached = text_cache_put(cache, address, out);
-	size_t start = out->size;
-
-	if (cached)
-		return cached->is_known;
-
-	bool is_known = put_symbol(&kernel->target, address, style, out);
-
-	text_cache_add(cache, &kernel->arena, address, out, start, is_known);
-	return is_known;
+	return text_cache_put(kernel->texts, put_symbol, &kernel->symbol_printers[style], address,
+			      out);
 }

@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "object/btf.h"
+#include "tracefmt/text_cache.h"
 #include "tracefmt/tracefmt.h"
 
 /* The array of `struct page`, as far as the evidence goes. */
@@ -13,8 +14,7 @@ struct page_array {
 	bool is_refuted;    /* the evidence fits no single array */
 	uint64_t pfn, page; /* the anchor */
 	uint64_t stride;    /* 0 until two pages were seen */
-	uint64_t btf_size;  /* 0 if BTF does not tell */
-	bool btf_asked;
+	uint64_t btf_size;  /* 0 if BTF was not asked or does not tell */
 };
 
 enum symbol_style {
@@ -24,17 +24,24 @@ enum symbol_style {
 	SYMBOL_STYLES
 };
 
+struct symbol_printer {
+	const struct trace_target *target;
+	enum symbol_style style;
+};
+
+/* Printing changes only `strings` and `texts`. The rest changes under the catalog's lock. */
 struct kernel {
 	struct trace_target target;
 	bool char_is_signed;
 	struct arena arena;   /* also holds the formats and their programs */
-	struct buf literals;  /* the string literals of all programs */
+	struct buf literals;  /* the string literals of the program being compiled */
 	struct intern names;  /* of variables */
 	struct map variables; /* from a name's id to its value */
 	struct map strings;   /* from an address to its text in printk_formats */
-	bool strings_read;
-	struct map symbol_texts[SYMBOL_STYLES];
-	struct name_table *tables; /* of all programs, in a list */
+	_Atomic(bool) strings_read;
+	pthread_mutex_t strings_lock;
+	struct text_cache *texts;
+	struct symbol_printer symbol_printers[SYMBOL_STYLES];
 	struct page_array pages;
 	struct btf_index *btf;
 	bool btf_tried;

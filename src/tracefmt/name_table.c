@@ -1,7 +1,6 @@
 #include "tracefmt/name_table.h"
 
 #include "tracefmt/evaluate.h"
-#include "tracefmt/text_cache.h"
 
 struct name_entry {
 	uint64_t number;
@@ -9,10 +8,8 @@ struct name_entry {
 };
 
 struct name_table {
-	struct name_table *next;
 	struct bytes separator;
 	bool has_gaps; /* so a number without a name here may have one in the kernel */
-	struct map texts;
 	size_t count;
 	struct name_entry entries[];
 };
@@ -46,19 +43,13 @@ static struct name_table *table_new(struct kernel *kernel, const struct type *ty
 		else
 			table->has_gaps = true;
 	}
-	table->next = kernel->tables;
-	return kernel->tables = table;
+	return table;
 }
 
-void name_tables_free(struct kernel *kernel)
+static bool put_symbol(const void *maker, uint64_t number, struct buf *out)
 {
-	for (struct name_table *table = kernel->tables; table; table = table->next)
-		map_free(&table->texts);
-}
+	const struct name_table *table = maker;
 
-/* This and put_flags() return whether the text is surely the kernel's. */
-static bool put_symbol(const struct name_table *table, uint64_t number, struct buf *out)
-{
 	for (size_t i = 0; i < table->count; i++) {
 		if (table->entries[i].number != number)
 			continue;
@@ -72,8 +63,9 @@ static bool put_symbol(const struct name_table *table, uint64_t number, struct b
 	return !table->has_gaps;
 }
 
-static bool put_flags(const struct name_table *table, uint64_t flags, struct buf *out)
+static bool put_flags(const void *maker, uint64_t flags, struct buf *out)
 {
+	const struct name_table *table = maker;
 	struct bytes separator = {0};
 
 	for (size_t i = 0; i < table->count && flags; i++) {
@@ -95,21 +87,13 @@ static bool put_flags(const struct name_table *table, uint64_t flags, struct buf
 }
 
 static bool print_cached(struct run *run, const struct node *node, struct buf *out,
-			 bool (*put)(const struct name_table *, uint64_t, struct buf *))
+			 number_text_fn *put)
 {
-	struct name_table *table = node->data;
-	size_t start = out->size;
 	uint64_t number;
 
 	if (!evaluate_number(run, node->operands[0], &number))
 		return false;
-
-	const struct cached_text *cached = text_cache_put(&table->texts, number, out);
-	bool is_known = cached ? cached->is_known : put(table, number, out);
-
-	if (!cached)
-		text_cache_add(&table->texts, &run->kernel->arena, number, out, start, is_known);
-	run->unknowns += !is_known;
+	run->unknowns += !text_cache_put(run->kernel->texts, put, node->data, number, out);
 	return true;
 }
 

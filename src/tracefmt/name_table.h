@@ -8,6 +8,3 @@ const struct node *name_table_flags(struct kernel *kernel, const struct type *ty
 				    const struct node *const *arguments, size_t count);
 const struct node *name_table_symbolic(struct kernel *kernel, const struct type *type,
 				       const struct node *const *arguments, size_t count);
-
-/* Frees what the kernel's tables have cached. */
-void name_tables_free(struct kernel *kernel);

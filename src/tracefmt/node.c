@@ -71,7 +71,8 @@ const struct node *node_fold(struct kernel *kernel, struct node *node)
 	for (size_t i = 0; i < node->count; i++)
 		if (node->operands[i]->kind != NODE_CONSTANT)
 			return node;
-	node->value = evaluate(&(struct run){.kernel = kernel}, node);
+	node->value = evaluate(
+		&(struct run){.kernel = kernel, .literals = buf_bytes(&kernel->literals)}, node);
 	node->kind = NODE_CONSTANT;
 	node->count = node->depth = 0;
 	return node;
@@ -141,12 +142,9 @@ const struct node *node_cast(struct kernel *kernel, const struct node *node,
 const struct node *node_sizeof(struct kernel *kernel, const struct type *type)
 {
 	if (type_is_page(type)) {
-		uint64_t stride = pages_stride(kernel);
-
-		kernel->pages.is_wanted = true;
-		/* Records may yet tell it. */
-		return stride ? node_number(kernel, type_ulong(kernel), stride)
-			      : node_new(kernel, NODE_PAGE_STRIDE, type_ulong(kernel), NULL, 0);
+		pages_want(kernel);
+		/* No constant: records may yet tell it. */
+		return node_new(kernel, NODE_PAGE_STRIDE, type_ulong(kernel), NULL, 0);
 	}
 	type = type_complete(kernel, type);
 	if (type->size == SIZE_UNKNOWN)

@@ -16,6 +16,20 @@ static uint64_t extrapolate(const struct kernel *kernel, uint64_t pfn, uint64_t 
 	return kernel_word(kernel, kernel->pages.page + (pfn - kernel->pages.pfn) * stride);
 }
 
+static void ask_btf(struct kernel *kernel)
+{
+	if (kernel->pages.is_wanted && !kernel->pages.stride && kernel_btf(kernel))
+		kernel->pages.btf_size =
+			btf_index_shape(kernel->btf, btf_index_type(kernel->btf, BTF_TAGS, "page"))
+				.size;
+}
+
+void pages_want(struct kernel *kernel)
+{
+	kernel->pages.is_wanted = true;
+	ask_btf(kernel);
+}
+
 void pages_learn(struct kernel *kernel, uint64_t pfn, uint64_t page)
 {
 	struct page_array *pages = &kernel->pages;
@@ -32,25 +46,18 @@ void pages_learn(struct kernel *kernel, uint64_t pfn, uint64_t page)
 						 : (pages->page - page) / (pages->pfn - pfn);
 		pages->is_refuted = !is_plausible_stride(kernel, pages->stride);
 	}
-	if (pages->is_refuted || extrapolate(kernel, pfn, pages->stride) != page)
-		*pages = (struct page_array){.is_refuted = true};
+	if (pages->is_refuted || extrapolate(kernel, pfn, pages->stride) != page) {
+		*pages = (struct page_array){.is_wanted = pages->is_wanted, .is_refuted = true};
+		ask_btf(kernel);
+	}
 }
 
-uint64_t pages_stride(struct kernel *kernel)
+uint64_t pages_stride(const struct kernel *kernel)
 {
-	struct page_array *pages = &kernel->pages;
-
-	if (pages->stride)
-		return pages->stride;
-	if (!pages->btf_asked && kernel_btf(kernel))
-		pages->btf_size =
-			btf_index_shape(kernel->btf, btf_index_type(kernel->btf, BTF_TAGS, "page"))
-				.size;
-	pages->btf_asked = true;
-	return pages->btf_size;
+	return kernel->pages.stride ? kernel->pages.stride : kernel->pages.btf_size;
 }
 
-bool pages_address(struct kernel *kernel, uint64_t pfn, uint64_t *page)
+bool pages_address(const struct kernel *kernel, uint64_t pfn, uint64_t *page)
 {
 	uint64_t stride = kernel->pages.has_anchor ? pages_stride(kernel) : 0;
 

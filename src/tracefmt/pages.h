@@ -6,12 +6,15 @@
 
 #include "tracefmt/kernel.h"
 
+/* For a program that will call pages_stride() or pages_address(). */
+void pages_want(struct kernel *kernel);
+
 void pages_learn(struct kernel *kernel, uint64_t pfn, uint64_t page);
 
 /* sizeof(struct page), from the evidence or from BTF; 0 if neither tells. */
-uint64_t pages_stride(struct kernel *kernel);
+uint64_t pages_stride(const struct kernel *kernel);
 
-bool pages_address(struct kernel *kernel, uint64_t pfn, uint64_t *page);
+bool pages_address(const struct kernel *kernel, uint64_t pfn, uint64_t *page);
 
 /* To and from the lines of `kernel_variables`. */
 void pages_save(const struct kernel *kernel, struct buf *out);

@@ -112,6 +112,10 @@ struct program program_compile(struct kernel *kernel, const struct trace_format 
 		program.failure = "expected a format string";
 	if (!program.failure && arguments.count < template_argument_count(buf_bytes(&text)))
 		program.failure = "too few arguments";
+	program.literals =
+		bytes_of(arena_copy(&kernel->arena, kernel->literals.data, kernel->literals.size),
+			 kernel->literals.size);
+	kernel->literals.size = 0;
 	program.local_count = parser.local_count;
 	vec_free(&parser.scope);
 	vec_free(&arguments);

@@ -5,6 +5,7 @@
 
 struct program {
 	const struct piece *pieces; /* NULL if not even the format string could be found */
+	struct bytes literals;
 	uint32_t local_count;
 	const char *failure; /* why the first argument that failed is unknown, or NULL */
 };

@@ -1,45 +1,68 @@
-/* Remembers the text of a number, such as an address or a set of flags, in a bounded map. */
+/*
+ * Remembers the texts of numbers, such as addresses or sets of flags, up to a bound. Threads share
+ * it without a lock. All zeroes is empty.
+ */
 #pragma once
 
-#include "base/arena.h"
+#include <stdatomic.h>
+
+#include "base/alloc.h"
 #include "base/buf.h"
-#include "base/map.h"
+#include "base/hash.h"
 
 enum {
-	TEXT_CACHE_ENTRIES = 16384,
+	TEXT_CACHE_SLOTS = 1 << 15,
+	TEXT_CACHE_PROBES = 8,
 	TEXT_CACHE_LONGEST = 256,
 };
 
 struct cached_text {
+	const void *maker;
+	uint64_t number;
 	uint16_t size;
 	bool is_known;
 	char text[];
 };
 
-/* Appends the number's text to `out`, or returns NULL. */
-static inline const struct cached_text *text_cache_put(const struct map *cache, uint64_t number,
-						       struct buf *out)
-{
-	const struct cached_text *cached = map_get(cache, number);
+struct text_cache {
+	_Atomic(struct cached_text *) slots[TEXT_CACHE_SLOTS + TEXT_CACHE_PROBES];
+	_Atomic(bool) is_used;
+};
 
-	if (cached)
-		buf_put(out, cached->text, cached->size);
-	return cached;
-}
+/* Appends a number's text. False if that may not be the kernel's. */
+typedef bool number_text_fn(const void *maker, uint64_t number, struct buf *out);
 
-/* The number's text is what `out` holds from `start` on. */
-static inline void text_cache_add(struct map *cache, struct arena *arena, uint64_t number,
-				  const struct buf *out, size_t start, bool is_known)
+/* Like `put`, which it calls unless it has that maker's text for the number. */
+static inline bool text_cache_put(struct text_cache *cache, number_text_fn *put, const void *maker,
+				  uint64_t number, struct buf *out)
 {
+	size_t at = hash_pair((uintptr_t)maker, number) % TEXT_CACHE_SLOTS, start = out->size;
+	size_t end = at + TEXT_CACHE_PROBES;
+	struct cached_text *cached, *none = NULL;
+
+	for (; at < end && (cached = cache->slots[at]); at++) {
+		if (cached->maker == maker && cached->number == number) {
+			buf_put(out, cached->text, cached->size);
+			return cached->is_known;
+		}
+	}
+	bool is_known = put(maker, number, out);
 	size_t size = out->size - start;
 
-	if (cache->count >= TEXT_CACHE_ENTRIES || !size || size > TEXT_CACHE_LONGEST)
-		return;
-
-	struct cached_text *cached = arena_alloc(arena, sizeof(*cached) + size);
-
-	cached->size = (uint16_t)size;
-	cached->is_known = is_known;
+	if (at == end || !size || size > TEXT_CACHE_LONGEST)
+		return is_known;
+	cached = xmalloc(sizeof(*cached) + size);
+	*cached = (struct cached_text){maker, number, (uint16_t)size, is_known};
 	memcpy(cached->text, out->data + start, size);
-	map_slot(cache, number)->pointer = cached;
+	cache->is_used = true;
+	if (!atomic_compare_exchange_strong(&cache->slots[at], &none, cached))
+		free(cached);
+	return is_known;
+}
+
+static inline void text_cache_free(struct text_cache *cache)
+{
+	for (size_t i = 0; cache->is_used && i < COUNT_OF(cache->slots); i++)
+		free(cache->slots[i]);
+	free(cache);
 }

@@ -48,7 +48,10 @@ struct trace_format {
 	size_t field_count;
 };
 
-/* A catalog holds one recording's formats and serves one thread. */
+/*
+ * A catalog holds one recording's formats. Any number of threads may print with it at once, but not
+ * while one adds a format, nor a format that needs the page array while one learns.
+ */
 struct trace_catalog *trace_catalog_new(const struct trace_target *target);
 void trace_catalog_free(struct trace_catalog *catalog);
 
@@ -64,15 +67,17 @@ bool trace_format_compile(struct trace_catalog *catalog, const struct trace_form
 /* Why BTF that a format needed could not be read, or NULL. */
 const char *trace_catalog_btf_failure(const struct trace_catalog *catalog);
 
-/* Whether records of this format can tell the base of the page array, and that is still unknown. */
-bool trace_format_teaches(const struct trace_catalog *catalog, const struct trace_format *format);
+/* Whether records of this format can tell the base of the page array. */
+bool trace_format_teaches(const struct trace_format *format);
+
+/* Whether the page array is still to be learned. */
+bool trace_catalog_is_learning(const struct trace_catalog *catalog);
 void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
 			 struct bytes record);
 
 /*
- * Whether `format` (which may be NULL) or one printed before needs the page array, which is
- * unknown, and the catalog has a format that teaches it. Then it pays to look ahead for such
- * records.
+ * Whether `format` or one printed before needs the page array, which is unknown, and the catalog
+ * has a format that teaches it. Then it pays to look ahead for such records.
  */
 bool trace_catalog_wants_lessons(struct trace_catalog *catalog, const struct trace_format *format);
 

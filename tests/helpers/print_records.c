@@ -46,7 +46,7 @@ static unsigned answer(struct trace_catalog *catalog, const struct trace_format 
 		trace_format_print_field(catalog, *format, trace_format_field(*format, word), bytes,
 					 out);
 	} else if (streq(command, "learn")) {
-		if (trace_format_teaches(catalog, *format))
+		if (trace_catalog_is_learning(catalog))
 			trace_catalog_learn(catalog, *format, bytes);
 		trace_catalog_put_variables(catalog, out);
 	} else if (streq(command, "btf")) {
