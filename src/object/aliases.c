@@ -48,13 +48,11 @@ static bool is_recorded_as_single(struct image *image, const struct image_symbol
 
 	if (!image_has_all_facts(image))
 		return false;
-	pthread_mutex_lock(&store->lock);
+	HOLD(&store->lock);
 	const struct symbol_table *names = image_carried_names(image, CARRIED_NAMES);
 	const struct symbol *carried = symbol_table_find(names, symbol->start);
-	bool is_carried = carried && carried->name == symbol->name;
 
-	pthread_mutex_unlock(&store->lock);
-	return is_carried;
+	return carried && carried->name == symbol->name;
 }
 
 static bool add_file_aliases(struct image *image, uint64_t address, const char *name,
@@ -89,7 +87,7 @@ enum folding image_list_aliases(struct image *image, const struct image_symbol *
 	if (aliases->count)
 		return FOLDING_RECORDED;
 
-	LOCKED_STATE state = image_lock(image);
+	struct image_state *state = image->state;
 	uint64_t address;
 
 	if (!image_address_of(image, symbol->start, &address))
@@ -98,9 +96,7 @@ enum folding image_list_aliases(struct image *image, const struct image_symbol *
 		vec_push(aliases, (struct alias){.name = symbol->name});
 	else if (!add_file_aliases(image, address, symbol->name, aliases))
 		return FOLDING_NONE;
-	if (!state->knows_folding)
-		state->folding = folding_of(state->file);
-	state->knows_folding = true;
+	ONCE(&state->judged_folding, state->folding = folding_of(state->file));
 	return state->folding;
 }
 

@@ -109,28 +109,25 @@ void carried_free(struct carried_names *names)
 void image_store_add_fact(struct image_store *store, const char *path,
 			  const struct build_id *build_id, uint64_t offset, struct bytes data)
 {
-	pthread_mutex_lock(&store->lock);
+	HOLD(&store->lock);
 	carried_add_fact(carried_slot(store, path, build_id), offset, data);
-	map_slot(&store->fact_offsets, offset);
-	pthread_mutex_unlock(&store->lock);
+	shared_map_add(&store->fact_offsets, offset, store);
 }
 
 void image_store_add_fingerprint(struct image_store *store, const char *path,
 				 const struct build_id *build_id,
 				 const struct fingerprint *fingerprint)
 {
-	pthread_mutex_lock(&store->lock);
+	HOLD(&store->lock);
 	carried_slot(store, path, build_id)->fingerprint = *fingerprint;
-	pthread_mutex_unlock(&store->lock);
 }
 
 void image_store_add_symbol(struct image_store *store, const char *path,
 			    const struct build_id *build_id, uint64_t start, uint64_t size,
 			    const char *name)
 {
-	pthread_mutex_lock(&store->lock);
+	HOLD(&store->lock);
 	carried_add_symbol(carried_slot(store, path, build_id), start, size, name);
-	pthread_mutex_unlock(&store->lock);
 }
 
 const struct symbol_table *image_carried_names(struct image *image, enum carried_kind kind)
@@ -149,29 +146,27 @@ const struct map *image_carried_facts(struct image *image)
 
 bool image_may_have_facts(const struct image *image, uint64_t offset)
 {
-	return map_find(&image->state->store->fact_offsets, offset);
+	return shared_map_get(&image->state->store->fact_offsets, offset);
 }
 
 const struct image_fact *image_find_facts(struct image *image, uint64_t offset)
 {
 	struct image_store *store = image->state->store;
 
-	pthread_mutex_lock(&store->lock);
+	if (!image_may_have_facts(image, offset))
+		return NULL;
+	HOLD(&store->lock);
 	const struct map *facts = image_carried_facts(image);
-	const struct image_fact *latest = facts ? map_get(facts, offset) : NULL;
 
-	pthread_mutex_unlock(&store->lock);
-	return latest;
+	return facts ? map_get(facts, offset) : NULL;
 }
 
 struct fingerprint image_carried_fingerprint(struct image *image)
 {
 	struct image_store *store = image->state->store;
 
-	pthread_mutex_lock(&store->lock);
+	HOLD(&store->lock);
 	const struct carried_names *names = carried_find(store, &image->key);
-	struct fingerprint fingerprint = names ? names->fingerprint : (struct fingerprint){0};
 
-	pthread_mutex_unlock(&store->lock);
-	return fingerprint;
+	return names ? names->fingerprint : (struct fingerprint){0};
 }

@@ -24,5 +24,5 @@ const struct image_fact *image_find_facts(struct image *image, uint64_t offset);
 /* Whether the recorder wrote the facts of the frames that it saw, so that none means none. */
 bool image_has_all_facts(struct image *image);
 
-/* A quick test for "no", so far. Only for the thread that adds facts. */
+/* A quick test for "no", so far. */
 bool image_may_have_facts(const struct image *image, uint64_t offset);

@@ -80,13 +80,9 @@ static void end_errand(struct errand *errand)
 
 #define SCOPED_ERRAND SCOPED(end_errand) struct errand
 
-struct elf_file *image_file(struct image *image)
+static void seek_file(struct image *image)
 {
-	LOCKED_STATE state = image_lock(image);
-
-	if (state->sought_file || image->key.kind == IMAGE_ANONYMOUS)
-		return state->file;
-	state->sought_file = true;
+	struct image_state *state = image->state;
 	SCOPED_ERRAND errand = {0};
 	struct elf_file *file =
 		locate_image(begin_errand(&errand, image), &image->key, &state->problem);
@@ -97,23 +93,33 @@ struct elf_file *image_file(struct image *image)
 		elf_file_close(file);
 	else
 		state->file = file;
-	return state->file;
+}
+
+struct elf_file *image_file(struct image *image)
+{
+	if (image->key.kind != IMAGE_ANONYMOUS)
+		ONCE(&image->state->sought_file, seek_file(image));
+	return image->state->file;
+}
+
+static void seek_debug_file(struct image *image, struct elf_file *file)
+{
+	SCOPED_ERRAND errand = {0};
+
+	if (elf_file_section(file, ".debug_info"))
+		return;
+	image_list_authors(image, &errand.authors);
+	image->state->debug_file =
+		locate_debug_file(begin_errand(&errand, image), &errand.authors, &image->key, file);
 }
 
 struct elf_file *image_debug_file(struct image *image)
 {
-	LOCKED_STATE state = image_lock(image);
 	struct elf_file *file = image_file(image);
 
-	if (file && !state->sought_debug_file && !elf_file_section(file, ".debug_info")) {
-		SCOPED_ERRAND errand = {0};
-
-		state->sought_debug_file = true;
-		image_list_authors(image, &errand.authors);
-		state->debug_file = locate_debug_file(begin_errand(&errand, image), &errand.authors,
-						      &image->key, file);
-	}
-	return state->debug_file;
+	if (file)
+		ONCE(&image->state->sought_debug_file, seek_debug_file(image, file));
+	return image->state->debug_file;
 }
 
 struct elf_file *image_open_companion(struct image *image, const char *path,
@@ -136,7 +142,8 @@ void image_note_failure(struct image *image)
 void image_adopt_file(struct image *image, int fd)
 {
 	SCOPED_FD owned = fd;
-	LOCKED_STATE state = image_lock(image);
+	struct image_state *state = image->state;
+	HOLD(&state->sought_file.lock);
 	struct elf_file *file = state->file ? NULL : elf_file_from_fd(owned, NULL);
 	const struct build_id *id = &image->key.build_id;
 
@@ -147,8 +154,8 @@ void image_adopt_file(struct image *image, int fd)
 		return;
 	}
 	state->file = file;
-	state->sought_file = true;
 	state->problem = NULL;
+	state->sought_file.is_done = true;
 }
 
 bool image_is_live(const struct image *image)
@@ -160,7 +167,7 @@ bool image_is_intact(struct image *image)
 {
 	if (!image_is_live(image))
 		return true;
-	LOCKED_STATE state = image_lock(image);
+	struct image_state *state = image->state;
 
 	if (!state->has_changed &&
 	    !(elf_file_is_intact(state->file) && elf_file_is_intact(state->debug_file))) {
@@ -178,7 +185,6 @@ struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy)
 {
 	if (image->key.kind != IMAGE_FILE)
 		return (struct fingerprint){0};
-	LOCKED_STATE state = image_lock(image);
 	struct elf_file *file = image_file(image);
 	struct stat status;
 	bool exists = stat(image->key.path, &status) == 0;

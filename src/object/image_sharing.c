@@ -125,7 +125,7 @@ static void merge_facts(struct image_store *owner, struct carried_names *shared,
 		     fact = fact->earlier)
 			if (!has_fact(map_get(&shared->facts, entry->key), fact->data))
 				vec_push(&latest_first, fact->data);
-		map_slot(&owner->fact_offsets, entry->key);
+		shared_map_add(&owner->fact_offsets, entry->key, owner);
 		while (latest_first.count)
 			carried_add_fact(shared, entry->key,
 					 latest_first.items[--latest_first.count]);
@@ -139,7 +139,7 @@ static bool merge(struct image *image, const struct carried_names *own)
 	struct image_store *owner = image->state->store;
 	struct build_id id = image_names_id(image, &image->key.build_id);
 
-	pthread_mutex_lock(&owner->lock);
+	HOLD(&owner->lock);
 	struct carried_names *shared = carried_slot(owner, image->key.path, &id);
 	bool agree = !names_clash(shared, own);
 
@@ -150,13 +150,13 @@ static bool merge(struct image *image, const struct carried_names *own)
 		if (!shared->fingerprint.whole)
 			shared->fingerprint.whole = own->fingerprint.whole;
 	}
-	pthread_mutex_unlock(&owner->lock);
 	return agree;
 }
 
 struct image *image_share(struct image_store *store, const struct image_key *key)
 {
 	struct image_store *first = store->first;
+	HOLD(&store->lock); /* before that of an earlier store */
 	const struct carried_names *names = carried_find(store, key);
 	SCOPED_BUF sameness = {0};
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/lock.h"
 #include "base/map.h"
+#include "base/shared_map.h"
 #include "object/aliases.h"
 #include "object/elf_file.h"
 #include "object/image_facts.h"
@@ -37,11 +39,12 @@ struct image_store {
 	struct intern shared_keys;
 	VEC(struct image *) shared;
 
-	pthread_mutex_t lock; /* for what follows; taken after an image's */
+	struct shared_map fact_offsets; /* of all images */
+	_Atomic(struct kernel *) last_kernel;
+
+	pthread_mutex_t lock; /* for what follows, and the images' users */
 	struct intern carried_keys;
-	struct map fact_offsets; /* of all images */
 	VEC(struct carried_names) carried;
-	struct kernel *last_kernel;
 	string_list troubles;
 };
 
@@ -49,37 +52,24 @@ struct image_state {
 	struct image_store *store;
 	struct kernel *kernel; /* of IMAGE_KERNEL */
 
-	pthread_mutex_t lock; /* recursive; for what follows, each of which is made on first use */
-	bool sought_file, sought_debug_file, read_symbols, read_stubs, placed_module;
-	bool has_changed; /* a live image's file, under it */
+	/* What follows is made on first use, and then read without a lock. */
+	struct once sought_file, sought_debug_file, read_symbols, read_stubs, judged_folding;
+	atomic_bool has_changed; /* a live image's file, under it */
 
-	struct elf_file *file, *debug_file, *mini_debug_file;
+	_Atomic(struct elf_file *) file, debug_file;
+	struct elf_file *mini_debug_file;
 	const char *problem;
 	uint64_t load_bias; /* in the kernel and modules: offset - load_bias = link-time address */
 
 	struct symbol_table symbols, stubs;
-	bool knows_folding;
 	enum folding folding;
 
+	struct once prefetched, placed_module;
 	struct module_place module_place;
 
-	user_list users; /* see object/image_users.h */
-	bool knows_runner;
+	user_list users;               /* see object/image_users.h */
+	_Atomic(uint64_t) last_runner; /* a uid + 1 */
 };
-
-static inline struct image_state *image_lock(struct image *image)
-{
-	pthread_mutex_lock(&image->state->lock);
-	return image->state;
-}
-
-static inline void image_unlock(struct image_state **state)
-{
-	pthread_mutex_unlock(&(*state)->lock);
-}
-
-/* For `LOCKED_STATE state = image_lock(image);`, which holds the lock to the end of the scope. */
-#define LOCKED_STATE SCOPED(image_unlock) struct image_state *
 
 static inline bool image_is_in_kernel(const struct image *image)
 {
@@ -112,10 +102,10 @@ const struct symbol_table *image_carried_names(struct image *image, enum carried
 /* The same for its facts. */
 const struct map *image_carried_facts(struct image *image);
 
-/* Fills `symbols`, once. Hold the image's lock; it must have a file. */
+/* Fills `symbols`, once. The image must have a file. */
 void image_read_symbols(struct image *image);
 
-/* The names that image_list_aliases() adds to the usual ones. Hold both locks. */
+/* The names that image_list_aliases() adds to the usual ones. Hold the store's lock. */
 void image_each_alias_name(struct image *image, void (*visit)(void *context, const char *name),
 			   void *context);
 

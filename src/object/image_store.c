@@ -12,7 +12,6 @@ struct image_store *image_store_new(const struct image_search *search)
 	store->first = store;
 	if (!search->is_live)
 		debuginfod_prepare();
-	pthread_mutex_init(&store->lock, NULL);
 	return store;
 }
 
@@ -34,7 +33,6 @@ static void free_state(struct image_state *state)
 	elf_file_close(state->file);
 	elf_file_close(state->debug_file);
 	elf_file_close(state->mini_debug_file);
-	pthread_mutex_destroy(&state->lock);
 }
 
 void image_store_free(struct image_store *store)
@@ -53,9 +51,8 @@ void image_store_free(struct image_store *store)
 	string_list_free(&store->troubles);
 	intern_free(&store->keys);
 	intern_free(&store->carried_keys);
-	map_free(&store->fact_offsets);
+	shared_map_free(&store->fact_offsets, NULL);
 	arena_free(&store->arena);
-	pthread_mutex_destroy(&store->lock);
 	free(store);
 }
 
@@ -74,21 +71,6 @@ static const char *name_module(struct arena *arena, const char *path)
 	return name;
 }
 
-static struct image_state *new_state(struct image_store *store, const struct image_key *key)
-{
-	struct image_state *state = ARENA_NEW(&store->arena, struct image_state);
-	pthread_mutexattr_t recursive;
-
-	state->store = store;
-	pthread_mutexattr_init(&recursive);
-	pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
-	pthread_mutex_init(&state->lock, &recursive);
-	pthread_mutexattr_destroy(&recursive);
-	if (key->kind == IMAGE_KERNEL)
-		state->kernel = kernel_new(&store->search, key);
-	return state;
-}
-
 struct image *image_new(struct image_store *store, const struct image_key *key)
 {
 	struct image *image = ARENA_NEW(&store->arena, struct image);
@@ -100,7 +82,10 @@ struct image *image_new(struct image_store *store, const struct image_key *key)
 		image->key.anchor_symbol = arena_strdup(&store->arena, key->anchor_symbol);
 	image->name = key->kind == IMAGE_MODULE ? name_module(&store->arena, key->path)
 						: path_basename(image->key.path);
-	image->state = new_state(store, &image->key);
+	image->state = ARENA_NEW(&store->arena, struct image_state);
+	image->state->store = store;
+	if (key->kind == IMAGE_KERNEL)
+		image->state->kernel = kernel_new(&store->search, &image->key);
 	vec_push(&store->own, image);
 	return image;
 }
@@ -110,10 +95,8 @@ static void add_image(struct image_store *store, const struct image_key *key)
 	struct image *image = image_share(store, key);
 
 	vec_push(&store->images, image);
-	pthread_mutex_lock(&store->lock);
 	if (key->kind == IMAGE_KERNEL)
 		store->last_kernel = image->state->kernel;
-	pthread_mutex_unlock(&store->lock);
 }
 
 struct image *image_store_get(struct image_store *store, const struct image_key *key)
@@ -136,10 +119,11 @@ struct image *image_store_take(struct image_store *store, struct image *other)
 	struct image *image = image_store_get(store, &other->key);
 
 	user_list_add_all(&image->state->users, &other->state->users);
-	image->state->knows_runner |= other->state->knows_runner;
+	if (other->state->last_runner)
+		image->state->last_runner = other->state->last_runner;
 	if (image->key.kind == IMAGE_FILE && other->state->file && !image->state->file) {
 		image->state->file = other->state->file;
-		image->state->sought_file = true;
+		image->state->sought_file.is_done = true;
 		other->state->file = NULL;
 	}
 	return image;
@@ -154,24 +138,23 @@ void image_store_trim(struct image_store *store)
 {
 	SCOPED_FREE bool *is_needed = xcalloc(store->carried.count, sizeof(bool));
 
+	HOLD(&store->lock);
 	vec_each(image, &store->own) {
 		const struct carried_names *names = carried_find(store, &(*image)->key);
 
 		if (names)
 			is_needed[names - store->carried.items] = true;
 	}
-	pthread_mutex_lock(&store->lock);
 	for (size_t i = 0; i < store->carried.count; i++)
 		if (!is_needed[i])
 			carried_free(&store->carried.items[i]);
-	pthread_mutex_unlock(&store->lock);
 }
 
 void image_store_add_trouble(struct image_store *store, char *trouble)
 {
 	enum { MOST_TROUBLES = 8 }; /* without descriptors or memory, every file has one */
 
-	pthread_mutex_lock(&store->lock);
+	HOLD(&store->lock);
 	if (store->troubles.count > MOST_TROUBLES || string_list_has(&store->troubles, trouble)) {
 		free(trouble);
 	} else if (store->troubles.count == MOST_TROUBLES) {
@@ -180,14 +163,12 @@ void image_store_add_trouble(struct image_store *store, char *trouble)
 	} else {
 		vec_push(&store->troubles, trouble);
 	}
-	pthread_mutex_unlock(&store->lock);
 }
 
 void image_store_describe_troubles(struct image_store *store, string_list *notes)
 {
-	pthread_mutex_lock(&store->lock);
+	HOLD(&store->lock);
 	vec_each(trouble, &store->troubles)
 		if (!string_list_has(notes, *trouble))
 			vec_push(notes, xstrdup(*trouble));
-	pthread_mutex_unlock(&store->lock);
 }

@@ -40,14 +40,11 @@ static void secure_names(struct image *image, struct symbol_table *table)
 		table->symbols.count = table->aliases.count = 0;
 }
 
-void image_read_symbols(struct image *image)
+static void read_symbols(struct image *image)
 {
 	struct image_state *state = image->state;
 	struct elf_file *file = state->file;
 
-	if (state->read_symbols)
-		return;
-	state->read_symbols = true;
 	state->symbols.keeps_aliases = image->key.kind == IMAGE_FILE;
 	add_table(image, file, SHT_SYMTAB);
 	if (!state->symbols.symbols.count)
@@ -64,13 +61,15 @@ void image_read_symbols(struct image *image)
 	secure_names(image, &state->symbols);
 }
 
+void image_read_symbols(struct image *image)
+{
+	ONCE(&image->state->read_symbols, read_symbols(image));
+}
+
 static void read_stubs(struct image *image, const struct elf_file *file)
 {
 	struct image_state *state = image->state;
 
-	if (state->read_stubs)
-		return;
-	state->read_stubs = true;
 	if (image->key.kind == IMAGE_VDSO)
 		vdso_add_symbols(&state->stubs, file, &state->symbols);
 	else if (image->key.kind == IMAGE_FILE)
@@ -81,7 +80,7 @@ static void read_stubs(struct image *image, const struct elf_file *file)
 
 static bool find_in_file(struct image *image, uint64_t offset, struct image_symbol *result)
 {
-	LOCKED_STATE state = image_lock(image);
+	struct image_state *state = image->state;
 	uint64_t address;
 
 	if (!image_address_of(image, offset, &address))
@@ -90,7 +89,7 @@ static bool find_in_file(struct image *image, uint64_t offset, struct image_symb
 	const struct symbol *symbol = symbol_table_find(&state->symbols, address);
 
 	if (!symbol) {
-		read_stubs(image, state->file);
+		ONCE(&state->read_stubs, read_stubs(image, state->file));
 		symbol = symbol_table_find(&state->stubs, address);
 	}
 	if (symbol)
@@ -104,13 +103,14 @@ static bool find_carried(struct image *image, enum carried_kind kind, uint64_t o
 {
 	struct image_store *store = image->state->store;
 
-	pthread_mutex_lock(&store->lock);
+	if (!intern_count(&store->carried_keys))
+		return false;
+	HOLD(&store->lock);
 	const struct symbol_table *names = image_carried_names(image, kind);
 	const struct symbol *symbol = names ? symbol_table_find(names, offset) : NULL;
 
 	if (symbol)
 		*result = (struct image_symbol){symbol->name, symbol->start, symbol->size};
-	pthread_mutex_unlock(&store->lock);
 	return symbol;
 }
 
@@ -118,26 +118,18 @@ static bool has_carried_names(struct image *image)
 {
 	struct image_store *store = image->state->store;
 
-	pthread_mutex_lock(&store->lock);
-	bool has_names = image_carried_names(image, CARRIED_NAMES);
-
-	pthread_mutex_unlock(&store->lock);
-	return has_names;
+	HOLD(&store->lock);
+	return image_carried_names(image, CARRIED_NAMES);
 }
 
 static struct module_place place_module(struct image *module)
 {
-	LOCKED_STATE state = image_lock(module);
-
-	if (state->placed_module)
-		return state->module_place;
-	pthread_mutex_lock(&state->store->lock);
+	struct image_state *state = module->state;
 	struct kernel *kernel = state->store->last_kernel;
 
-	pthread_mutex_unlock(&state->store->lock);
-	state->placed_module = kernel;
-	if (kernel)
-		state->module_place = kernel_place_module(kernel, module);
+	if (!kernel)
+		return (struct module_place){0};
+	ONCE(&state->placed_module, state->module_place = kernel_place_module(kernel, module));
 	return state->module_place;
 }
 
@@ -192,26 +184,24 @@ bool image_find_carried_bounds(struct image *image, uint64_t offset, struct imag
 void image_each_name(struct image *image, void (*visit)(void *context, const char *name),
 		     void *context)
 {
-	LOCKED_STATE state = image_lock(image);
+	struct image_state *state = image->state;
 	struct elf_file *file = image_is_in_kernel(image) ? NULL : image_file(image);
 
 	if (file)
 		image_read_symbols(image);
-	vec_each(symbol, &state->symbols.symbols)
-		visit(context, symbol->name);
-
-	pthread_mutex_lock(&state->store->lock);
+	for (size_t i = 0; state->read_symbols.is_done && i < state->symbols.symbols.count; i++)
+		visit(context, state->symbols.symbols.items[i].name);
+	HOLD(&state->store->lock);
 	const struct symbol_table *carried = image_carried_names(image, CARRIED_NAMES);
 
 	for (size_t i = 0; carried && i < carried->symbols.count; i++)
 		visit(context, carried->symbols.items[i].name);
 	image_each_alias_name(image, visit, context);
-	pthread_mutex_unlock(&state->store->lock);
 }
 
 const char *image_problem(struct image *image)
 {
-	LOCKED_STATE state = image_lock(image);
+	struct image_state *state = image->state;
 	bool has_list = image_is_in_kernel(image) && has_carried_names(image);
 
 	if (image->key.kind == IMAGE_KERNEL && !prefers_vmlinux(image))
@@ -226,10 +216,10 @@ const char *image_problem(struct image *image)
 
 void image_prefetch_kernel(struct image *kernel)
 {
-	LOCKED_STATE state = image_lock(kernel);
+	struct image_state *state = kernel->state;
 
-	if (!has_carried_names(kernel))
-		kernel_prefetch(state->kernel);
+	ONCE(&state->prefetched,
+	     has_carried_names(kernel) ? (void)0 : kernel_prefetch(state->kernel));
 }
 
 bool image_is_running_kernel(struct image *kernel)

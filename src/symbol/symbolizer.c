@@ -1,20 +1,22 @@
 #include "symbol/symbolizer.h"
 
-#include <pthread.h>
-
 #include "base/arena.h"
+#include "base/lock.h"
 #include "base/map.h"
+#include "base/shared_map.h"
 #include "object/elf_file.h"
 #include "symbol/fold.h"
 
 /* Without a wish for frames or lines, no more than this is inflated. */
 enum { LARGEST_PACKED_INFO = 8 << 20 };
 
-/* What is known of one image. It serves one thread at a time. */
+/* What is known of one image. */
 struct image_names {
 	struct image *image;
 	unsigned detail;
-	struct namer *namer; /* NULL if names stay mangled */
+
+	pthread_mutex_t lock; /* for what follows */
+	struct namer *namer;  /* NULL if names stay mangled */
 	bool sought_debug_info;
 	struct debug_info *debug_info;
 	struct map
@@ -25,8 +27,7 @@ struct image_names {
 
 struct symbolizer {
 	unsigned detail;
-	pthread_mutex_t lock;
-	struct map images; /* by the image's address */
+	struct shared_map images; /* by the image's address */
 };
 
 struct symbolizer *symbolizer_new(unsigned detail)
@@ -34,43 +35,43 @@ struct symbolizer *symbolizer_new(unsigned detail)
 	struct symbolizer *symbolizer = NEW(struct symbolizer);
 
 	symbolizer->detail = detail;
-	pthread_mutex_init(&symbolizer->lock, NULL);
 	return symbolizer;
+}
+
+static void free_names(void *value)
+{
+	struct image_names *names = value;
+
+	debug_info_close(names->debug_info);
+	namer_free(names->namer);
+	map_free(&names->folds);
+	vec_free(&names->scratch);
+	arena_free(&names->results);
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
 {
-	if (!symbolizer)
-		return;
-	for (struct map_entry *entry = NULL; (entry = map_next(&symbolizer->images, entry));) {
-		struct image_names *names = entry->value.pointer;
-
-		debug_info_close(names->debug_info);
-		namer_free(names->namer);
-		map_free(&names->folds);
-		vec_free(&names->scratch);
-		arena_free(&names->results);
-		free(names);
-	}
-	map_free(&symbolizer->images);
-	pthread_mutex_destroy(&symbolizer->lock);
+	if (symbolizer)
+		shared_map_free(&symbolizer->images, free_names);
 	free(symbolizer);
 }
 
 static struct image_names *names_of(struct symbolizer *symbolizer, struct image *image)
 {
-	pthread_mutex_lock(&symbolizer->lock);
-	union map_value *slot = map_slot(&symbolizer->images, (uintptr_t)image);
-	struct image_names *names = slot->pointer;
+	struct image_names *names = shared_map_get(&symbolizer->images, (uintptr_t)image);
 
-	if (!names) {
-		slot->pointer = names = NEW(struct image_names);
-		names->image = image;
-		names->detail = symbolizer->detail;
-		names->namer = symbolizer->detail & SYMBOL_MANGLED ? NULL : namer_new(image);
-	}
-	pthread_mutex_unlock(&symbolizer->lock);
-	return names;
+	if (names)
+		return names;
+	return shared_map_add_copy(&symbolizer->images, (uintptr_t)image,
+				   &(struct image_names){image, .detail = symbolizer->detail},
+				   sizeof(*names));
+}
+
+static struct namer *namer_of(struct image_names *names)
+{
+	if (!names->namer && !(names->detail & SYMBOL_MANGLED))
+		names->namer = namer_new(names->image);
+	return names->namer;
 }
 
 /* A live image's file may change, before, during and after this. */
@@ -111,8 +112,8 @@ static struct debug_info *open_debug_info(void *context)
 		return NULL;
 	if (!names->sought_debug_info && (wants_source(names) || (names->detail & SYMBOL_FOLDS &&
 								  is_cheap_to_open(names->image))))
-		names->debug_info =
-			debug_info_open(names->image, names->namer, names->detail & SYMBOL_LINES);
+		names->debug_info = debug_info_open(names->image, namer_of(names),
+						    names->detail & SYMBOL_LINES);
 	names->sought_debug_info = true;
 	return names->debug_info;
 }
@@ -121,6 +122,7 @@ bool symbolizer_has_source(struct symbolizer *symbolizer, struct image *image)
 {
 	struct image_names *names = names_of(symbolizer, image);
 
+	HOLD(&names->lock);
 	return wants_source(names) && open_debug_info(names);
 }
 
@@ -131,7 +133,7 @@ static const struct fold *fold_of(struct image_names *names, const struct image_
 	union map_value *known = map_find(&names->folds, symbol->start);
 
 	if (!known) {
-		struct fold_source source = {names->image, names->namer, &names->results,
+		struct fold_source source = {names->image, namer_of(names), &names->results,
 					     open_debug_info, names};
 
 		known = map_slot(&names->folds, symbol->start);
@@ -143,10 +145,12 @@ static const struct fold *fold_of(struct image_names *names, const struct image_
 const struct fold *symbolizer_find_fold(struct symbolizer *symbolizer, struct image *image,
 					uint64_t offset)
 {
+	struct image_names *names = names_of(symbolizer, image);
 	struct image_symbol symbol = {0};
 
 	image_find_symbol(image, offset, &symbol);
-	return fold_of(names_of(symbolizer, image), &symbol);
+	HOLD(&names->lock);
+	return fold_of(names, &symbol);
 }
 
 /* A place, and the function that it is to be seen as. */
@@ -191,7 +195,7 @@ static const char *name_subject(struct image_names *names, const struct subject 
 
 	if (!symbol)
 		return subject->fold ? subject->fold->shown : NULL;
-	return names->namer ? namer_show(names->namer, symbol) : symbol;
+	return namer_of(names) ? namer_show(names->namer, symbol) : symbol;
 }
 
 struct symbol_result symbolizer_lookup_member(struct symbolizer *symbolizer, struct image *image,
@@ -201,6 +205,7 @@ struct symbol_result symbolizer_lookup_member(struct symbolizer *symbolizer, str
 	source_frames *frames = &names->scratch;
 	struct subject subject;
 
+	HOLD(&names->lock);
 	find_subject(names, offset, member, &subject);
 	frames->count = 0;
 	if (subject.debug_info)
@@ -226,9 +231,13 @@ struct symbol_result symbolizer_lookup(struct symbolizer *symbolizer, struct ima
 struct source_call symbolizer_find_call(struct symbolizer *symbolizer, struct image *image,
 					uint64_t offset, uint64_t size, uint32_t member)
 {
+	struct image_names *names = names_of(symbolizer, image);
 	struct subject subject;
 
-	find_subject(names_of(symbolizer, image), offset, member, &subject);
+	if (!wants_source(names))
+		return (struct source_call){0};
+	HOLD(&names->lock);
+	find_subject(names, offset, member, &subject);
 	if (!subject.debug_info)
 		return (struct source_call){0};
 	return debug_info_find_call(subject.debug_info, subject.address, size,

@@ -1,6 +1,6 @@
 /*
  * Turns a place in an image into the functions and lines that a person knows. Results last as long
- * as the symbolizer. Different images may be asked about from different threads at once.
+ * as the symbolizer. Any thread may ask at any time.
  */
 #pragma once
 

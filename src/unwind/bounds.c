@@ -24,6 +24,7 @@ bool bounds_find(struct bounds_finder *finder, struct image *image, uint64_t off
 {
 	if (image->key.kind != IMAGE_FILE && image->key.kind != IMAGE_VDSO)
 		return false;
+	HOLD(&finder->lock);
 	struct module *module = module_of(finder, image);
 	struct cfi_entry entry;
 	uint64_t address;
@@ -38,6 +39,7 @@ bool bounds_find(struct bounds_finder *finder, struct image *image, uint64_t off
 
 unsigned bounds_find_traits(struct bounds_finder *finder, struct image *image, uint64_t offset)
 {
+	HOLD(&finder->lock);
 	struct module *module = image->key.kind == IMAGE_FILE ? module_of(finder, image) : NULL;
 	uint64_t address;
 

@@ -1,11 +1,13 @@
 /* Where the functions of a stripped program begin and end, as its unwind tables tell. */
 #pragma once
 
+#include "base/lock.h"
 #include "base/map.h"
 #include "object/image.h"
 
-/* All zeroes is empty. It serves one thread at a time, and must not outlive its images. */
+/* All zeroes is empty. It must not outlive its images. */
 struct bounds_finder {
+	pthread_mutex_t lock;
 	struct map modules; /* by the image's address */
 };
 
