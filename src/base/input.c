@@ -137,6 +137,7 @@ bool input_open(struct input *input, const char *path, struct error *err)
 		fd = -1;
 	}
 	unpack_if_compressed(input);
+	input->file = status;
 	return true;
 }
 
@@ -236,7 +237,7 @@ void input_release(const struct input *input, size_t offset, size_t size)
 
 void input_close(struct input *input)
 {
-	if (input->mapped)
+	if (input->mapped && !input->is_borrowed)
 		file_unmap(&input->whole);
 	if (input->close)
 		input->close(input->context);

@@ -1,6 +1,7 @@
 /* The bytes of a recording: a mapped file, or a stream that is read once. */
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
@@ -16,7 +17,9 @@ struct input {
 	input_read_fn *read; /* NULL unless this is a stream */
 	void *context;
 	void (*close)(void *context);
-	bool mapped;          /* `whole` is this input's own mapping, not borrowed memory */
+	struct stat file;     /* of what input_open() opened */
+	bool is_borrowed;     /* another input unmaps `whole` */
+	bool mapped;          /* `whole` is the mapping of a file */
 	bool is_too_large;    /* a file that is a stream only because it could not be mapped */
 	const char *damage;   /* why an unpacked stream ended early, once it has; or NULL */
 	uint64_t packed_size; /* read so far of a file that is compressed as a whole; or 0 */

@@ -227,7 +227,7 @@ static bool write_perf_data(struct reading *reading, struct export_choice *choic
 		return false;
 	struct source *source = session_stream(reading->session, 0)->source;
 
-	if (!streq(source->recording.format, "perf.data"))
+	if (!source->has_perf_records)
 		return error_set(err, "%s is a %s; only a perf.data can be copied",
 				 source->recording.path, source->recording.format);
 	/* A recording holds stacks and kernel addresses: the copy is as private as the original. */

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analysis/spans/span_survey.h"
+#include "analysis/spans/span_events.h"
 #include "analysis/spans/vmstat.h"
 #include "cli/reading.h"
 #include "cli/record.h"

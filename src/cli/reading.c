@@ -226,11 +226,14 @@ bool reading_open(struct reading *reading)
 	if (!reading->paths.count)
 		vec_push(&reading->paths, "perf.data");
 	vec_each(path, &reading->paths) {
-		if (!session_add_file(reading->session, *path, err) ||
-		    !check_needs(reading, (*vec_last(session_streams(reading->session)))->recording,
-				 err))
+		if (!session_add_file(reading->session, *path, err))
 			return false;
-		filter_find_late_gaps(&reading->filter, *path);
+		const struct source *source =
+			(*vec_last(session_streams(reading->session)))->source;
+
+		if (!check_needs(reading, &source->recording, err))
+			return false;
+		filter_find_late_gaps(&reading->filter, source);
 	}
 	watch_output(reading);
 	reading->progress = progress_start();
@@ -279,7 +282,7 @@ bool reading_next(struct reading *reading, struct resolved_event *resolved)
 		if (reading->out.write_error)
 			break;
 		/* A pipe may be live: show what there is before waiting for more. */
-		if (!source->bytes_total)
+		if (source->is_stream)
 			sink_flush(&reading->out);
 		progress_reading(reading->progress, source->bytes_read, source->bytes_total);
 	}

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/error.h"
 #include "event/event.h"
 #include "event/recording.h"
@@ -25,6 +27,15 @@ struct source {
 	const struct source_ops *ops;
 	struct recording recording;
 	uint64_t bytes_read, bytes_total; /* for progress; the total is 0 when unknown */
+	struct stat file;                 /* what it reads; all zeroes for rings */
+	struct prescan *prescan;          /* source/ keeps it */
+
+	/* What it can do. */
+	bool can_be_read_twice;
+	bool is_stream; /* what is still to come is unknown, and may not have happened yet */
+	bool lists_events_late; /* each when it is first met, and none that never occurs */
+	bool has_stack_events;  /* a sample's chain is also a sample of its own */
+	bool has_perf_records;
 };
 
 struct source_ops {
@@ -45,6 +56,9 @@ struct source_ops {
 	 * after its last event. The recording's description stays.
 	 */
 	void (*rest)(struct source *source);
+
+	/* Reads the same bytes from their start. NULL where opening the path again must do. */
+	struct source *(*reopen)(const struct source *source, struct error *err);
 
 	void (*close)(struct source *source);
 };

@@ -190,12 +190,15 @@ static void reader_close(struct source *source)
 
 static struct reader *reader_new(const char *path)
 {
-	static const struct source_ops ops = {reader_read, reader_decode, reader_rest,
-					      reader_close};
+	static const struct source_ops ops = {.read = reader_read,
+					      .decode = reader_decode,
+					      .rest = reader_rest,
+					      .close = reader_close};
 	struct reader *reader = NEW(struct reader);
 	struct recording *recording = reader_recording(reader);
 
 	reader->source.ops = &ops;
+	reader->source.has_perf_records = true;
 	reader->refs = &reader->leading;
 	recording->path = arena_strdup(&recording->arena, path);
 	recording->format = "perf.data";
@@ -248,6 +251,7 @@ static bool finish_opening(struct reader *reader, struct error *err)
 		recording->word_size = recording->arch && is_32_bit(recording->arch) ? 4 : 8;
 	vec_each(part, &reader->parts)
 		reader->source.bytes_total += part->input.whole.size;
+	reader->source.is_stream = !reader->source.bytes_total;
 	reader->is_open = true;
 	return true;
 }

@@ -1,6 +1,6 @@
 #include "sequence/filter.h"
 
-#include "source/open.h"
+#include "source/prescan.h"
 #include "stack/function_name.h"
 
 enum { WHOLE = 1000000 };
@@ -103,34 +103,22 @@ static bool meets_times(const struct filter *filter, uint64_t first, uint64_t la
 	return false;
 }
 
-struct gap_search {
-	struct filter *filter;
-	struct map latest; /* the time of each CPU's latest sample; without CPUs, each thread's */
-};
-
-/* A loss is told with the next record that fits, and began at any time since the one before. */
-static bool note_late_gap(void *context, const struct event *event)
+void filter_find_late_gaps(struct filter *filter, const struct source *source)
 {
-	struct gap_search *search = context;
-	uint64_t ring = map_key_pair((uint32_t)event->cpu,
-				     event->cpu == ID_UNKNOWN ? (uint32_t)event->tid : 0);
+	if (!filter->times.count)
+		return;
+	const struct prescan_result *ahead = prescan(source);
 
-	if (event->type == EVENT_SAMPLE)
-		map_slot(&search->latest, ring)->number = event->time;
-	else if (event->type == EVENT_GAP && event->gap.cause != GAP_THROTTLED &&
-		 meets_times(search->filter, map_slot(&search->latest, ring)->number + 1,
-			     event->time))
-		map_slot(&search->filter->late_gaps, event->time);
-	return true;
-}
-
-void filter_find_late_gaps(struct filter *filter, const char *path)
-{
-	struct gap_search search = {.filter = filter};
-
-	if (filter->times.count && !recording_scan(path, note_late_gap, &search))
+	if (!ahead) {
 		filter->has_unknown_gaps = true;
-	map_free(&search.latest);
+		return;
+	}
+	/* A loss is told with the next record that fits, and began at any time since the one
+	 * before. */
+	vec_each(gap, &ahead->gaps)
+		if (gap->cause != GAP_THROTTLED &&
+		    meets_times(filter, gap->last_sample + 1, gap->time))
+			map_slot(&filter->late_gaps, gap->time);
 }
 
 static bool may_reach_into_times(const struct filter *filter, const struct event *gap)

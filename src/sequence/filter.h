@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/parse.h"
+#include "event/source.h"
 #include "stack/locations.h"
 
 struct time_range {
@@ -39,7 +40,7 @@ static inline bool filter_chooses_code(const struct filter *filter)
 void filter_anchor_times(struct filter *filter, uint64_t first, uint64_t last);
 
 /* Looks ahead in a recording for the gaps that reach into the chosen times, which are absolute. */
-void filter_find_late_gaps(struct filter *filter, const char *path);
+void filter_find_late_gaps(struct filter *filter, const struct source *source);
 
 /* What a filter must know of a sample, in words for a message. */
 struct filter_need {

@@ -4,6 +4,7 @@
 
 #include "base/input.h"
 #include "perfdata/reader.h"
+#include "source/prescan.h"
 #include "source/stage.h"
 #include "tracedat/reader.h"
 
@@ -16,17 +17,39 @@ static mode_t file_type(const char *path)
 	return !streq(path, "-") && stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-struct source *recording_open(const char *path, struct error *err)
+static struct source *open_by_content(const char *path, struct stat *file, struct error *err)
 {
 	struct input input;
 
-	if (file_type(path) == S_IFDIR)
+	if (!streq(path, "-") && stat(path, file) == 0 && S_ISDIR(file->st_mode))
 		return perfdata_open_directory(path, err);
 	if (!input_open(&input, path, err))
 		return NULL;
+	*file = input.file;
 	if (tracedat_recognize(input_peek(&input, MAGIC_SIZE)))
 		return tracedat_open(&input, err);
 	return perfdata_open(&input, err);
+}
+
+struct source *recording_open(const char *path, struct error *err)
+{
+	struct stat file;
+	struct source *source = open_by_content(path, &file, err);
+
+	if (!source)
+		return NULL;
+	source->file = file;
+	source->can_be_read_twice =
+		source->ops->reopen ||
+		(!streq(path, "-") && (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)));
+	source->prescan = prescan_new();
+	return source;
+}
+
+void source_close(struct source *source)
+{
+	prescan_free(source->prescan);
+	source->ops->close(source);
 }
 
 bool recording_scan(const char *path, bool (*visit)(void *context, const struct event *event),
@@ -46,6 +69,6 @@ bool recording_scan(const char *path, bool (*visit)(void *context, const struct 
 		if (step == STEP_EVENT && !visit(context, event))
 			break;
 	stages_free(ordered);
-	source->ops->close(source);
+	source_close(source);
 	return true;
 }

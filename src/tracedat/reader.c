@@ -417,41 +417,31 @@ static bool reader_prepare(struct reader *reader, struct error *err)
 	return true;
 }
 
+static struct source *reader_reopen(const struct source *source, struct error *err)
+{
+	struct input input = CONTAINER_OF(source, struct reader, source)->input;
+
+	input.is_borrowed = true;
+	return tracedat_open(&input, err);
+}
+
 struct source *tracedat_open(struct input *input, struct error *err)
 {
 	static const struct source_ops ops = {.read = reader_read,
 					      .decode = reader_decode,
 					      .rest = reader_rest,
+					      .reopen = reader_reopen,
 					      .close = reader_close};
 	struct reader *reader = NEW(struct reader);
 
 	reader->source.ops = &ops;
+	reader->source.lists_events_late = reader->source.has_stack_events = true;
 	reader->input = *input;
 	*input = (struct input){0};
 	if (reader_prepare(reader, err))
 		return &reader->source;
 	reader_close(&reader->source);
 	return NULL;
-}
-
-void tracedat_list_events(struct source *source)
-{
-	if (source->ops->read != reader_read)
-		return;
-	struct reader *reader = reader_of(source);
-
-	vec_each(extent, &reader->header.rings) {
-		struct cpu_ring ring;
-
-		cpu_ring_init(&ring, &reader->header, *extent);
-		for (; !ring.ended; ring.next = ring.entries.count) {
-			cpu_ring_refill(&ring);
-			vec_each(entry, &ring.entries)
-				if (entry->kind == ENTRY_EVENT)
-					type_of(reader, &ring, entry);
-		}
-		cpu_ring_free(&ring);
-	}
 }
 
 const char *tracedat_instance_of(const struct event_desc *desc)

@@ -13,11 +13,5 @@ bool tracedat_recognize(struct bytes head);
 /* Takes over `input`, also when it fails. */
 struct source *tracedat_open(struct input *input, struct error *err);
 
-/*
- * A trace.dat's events are listed in its recording as they are met. This lists the rest at once,
- * for input that cannot be opened a second time. It does nothing for a source of another format.
- */
-void tracedat_list_events(struct source *source);
-
 /* The tracefs instance that recorded these events; NULL for the top one and for other files. */
 const char *tracedat_instance_of(const struct event_desc *desc);

@@ -440,7 +440,7 @@ static void act(struct locks *locks, const struct occurrence *event)
 	}
 }
 
-static void survey_recording(struct locks *locks, const struct resolved_event *resolved)
+static void note_recording(struct locks *locks, const struct resolved_event *resolved)
 {
 	if (locks->stream != resolved->stream) {
 		struct scope scope = scope_of(resolved->stream->recording);
@@ -451,8 +451,7 @@ static void survey_recording(struct locks *locks, const struct resolved_event *r
 		locks->is_sampled = false;
 	}
 	for (enum lock_event event = 0; event < LOCK_EVENT_COUNT; event++)
-		locks->has[event] =
-			survey_has_event(pairing_survey(locks->pairing), event_names[event]);
+		locks->has[event] = stream_has_event(resolved->stream, event_names[event]);
 	locks->is_sampled |= event_is_sampled(resolved->event->desc, resolved->period);
 	locks->was_sampled |= locks->is_sampled;
 }
@@ -484,7 +483,7 @@ void locks_feed(struct locks *locks, const struct resolved_event *resolved)
 	if (UNLIKELY(binding->format != resolved->format)) {
 		*binding = bind_format(resolved);
 		if (binding->event != LOCK_EVENT_COUNT)
-			survey_recording(locks, resolved);
+			note_recording(locks, resolved);
 	}
 	if (binding->event != LOCK_EVENT_COUNT && binding->address &&
 	    trace_field_number(binding->address, resolved->event->sample.raw, &event.address))

@@ -482,7 +482,7 @@ bool reclaim_feed(struct reclaim *reclaim, const struct resolved_event *resolved
 		enter_recording(reclaim, resolved->stream);
 	/* A pipe may name its events late. */
 	if (UNLIKELY(reclaim->covered_events != recording->events.count)) {
-		reclaim->coverage = reclaim_coverage(pairing_survey(reclaim->pairing), recording);
+		reclaim->coverage = reclaim_coverage(resolved->stream);
 		reclaim->covered_events = recording->events.count;
 	}
 	scope_check_observe(&reclaim->check, resolved);

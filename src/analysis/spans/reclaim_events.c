@@ -80,24 +80,24 @@ static bool may_have_silent_lru(const struct recording *recording)
 	return !recording->os_release || strverscmp(recording->os_release, "6.7") < 0;
 }
 
-struct reclaim_coverage reclaim_coverage(struct survey *survey, const struct recording *recording)
+struct reclaim_coverage reclaim_coverage(const struct stream *stream)
 {
 	struct reclaim_coverage coverage = {
-		.may_scan_unseen = may_have_silent_lru(recording),
-		.scans = survey_has_event(survey, VMSCAN("lru_shrink_inactive")),
-		.writes = survey_has_event(survey, VMSCAN("writepage")) ||
-			  survey_has_event(survey, VMSCAN("write_folio")),
-		.slab = survey_has_event(survey, "vmscan:mm_shrink_slab_start") &&
-			survey_has_event(survey, "vmscan:mm_shrink_slab_end"),
-		.throttling = survey_has_event(survey, VMSCAN("throttled")),
-		.balance = survey_has_event(survey, VMSCAN("balance_pgdat_begin")) &&
-			   survey_has_event(survey, VMSCAN("balance_pgdat_end")),
-		.wake_requests = survey_has_event(survey, VMSCAN("wakeup_kswapd")),
-		.kswapd_wakes = survey_has_event(survey, VMSCAN("kswapd_wake")),
+		.may_scan_unseen = may_have_silent_lru(stream->recording),
+		.scans = stream_has_event(stream, VMSCAN("lru_shrink_inactive")),
+		.writes = stream_has_event(stream, VMSCAN("writepage")) ||
+			  stream_has_event(stream, VMSCAN("write_folio")),
+		.slab = stream_has_event(stream, "vmscan:mm_shrink_slab_start") &&
+			stream_has_event(stream, "vmscan:mm_shrink_slab_end"),
+		.throttling = stream_has_event(stream, VMSCAN("throttled")),
+		.balance = stream_has_event(stream, VMSCAN("balance_pgdat_begin")) &&
+			   stream_has_event(stream, VMSCAN("balance_pgdat_end")),
+		.wake_requests = stream_has_event(stream, VMSCAN("wakeup_kswapd")),
+		.kswapd_wakes = stream_has_event(stream, VMSCAN("kswapd_wake")),
 	};
 
 	for (const struct meaning *each = meanings; each < meanings + COUNT_OF(meanings); each++)
 		if (each->kind != RECLAIM_NONE)
-			coverage.kinds[each->kind] |= survey_has_event(survey, each->name);
+			coverage.kinds[each->kind] |= stream_has_event(stream, each->name);
 	return coverage;
 }

@@ -58,4 +58,4 @@ struct reclaim_coverage {
 	bool may_scan_unseen; /* its multi-generational LRU, if any, fires no events */
 };
 
-struct reclaim_coverage reclaim_coverage(struct survey *survey, const struct recording *recording);
+struct reclaim_coverage reclaim_coverage(const struct stream *stream);

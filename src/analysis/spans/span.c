@@ -21,7 +21,6 @@ struct pairing {
 	struct arena arena;
 	uint64_t serial, gaps;
 	const struct stream *stream;
-	struct survey *survey;
 	struct release *release;
 	uint64_t latest_sample, sample_before; /* their times; the second is before this event */
 };
@@ -65,13 +64,7 @@ void pairing_free(struct pairing *pairing)
 	map_free(&pairing->innermost);
 	arena_free(&pairing->arena);
 	release_free(pairing->release);
-	survey_free(pairing->survey);
 	free(pairing);
-}
-
-struct survey *pairing_survey(struct pairing *pairing)
-{
-	return pairing->survey;
 }
 
 static void unlink_node(struct pairing *pairing, const struct node *node)
@@ -266,10 +259,8 @@ static void enter_recording(struct pairing *pairing, const struct stream *stream
 {
 	pairing_finish(pairing);
 	release_free(pairing->release);
-	survey_free(pairing->survey);
 	pairing->stream = stream;
-	pairing->survey = survey_new(stream->source);
-	pairing->release = release_new(&pairing->options, stream, pairing->survey);
+	pairing->release = release_new(&pairing->options, stream);
 }
 
 bool pairing_observe(struct pairing *pairing, const struct resolved_event *resolved)

@@ -4,9 +4,10 @@
  */
 #pragma once
 
-#include "analysis/spans/span_survey.h"
+#include "analysis/spans/span_events.h"
 #include "base/map.h"
 #include "base/sink.h"
+#include "source/loss_windows.h"
 
 enum span_status {
 	SPAN_OK,
@@ -78,9 +79,6 @@ void pairing_free(struct pairing *pairing);
 
 /* Call it first, with every event of the session. True for a sample with a time or ticks. */
 bool pairing_observe(struct pairing *pairing, const struct resolved_event *resolved);
-
-/* Of the recording of the latest event. */
-struct survey *pairing_survey(struct pairing *pairing);
 
 /* Opens a span, zeroed but for its struct span, inside those that its owner has open. */
 struct span *pairing_begin(struct pairing *pairing, const struct resolved_event *resolved,

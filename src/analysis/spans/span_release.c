@@ -2,6 +2,7 @@
 
 #include "analysis/spans/scope.h"
 #include "base/spool.h"
+#include "source/prescan.h"
 
 /*
  * sonde's recorder asks a ring that fell silent for its losses within a tenth of a second. So a
@@ -20,22 +21,24 @@ struct held {
 struct release {
 	const struct pairing_options *options;
 	const struct recording *recording;
-	struct loss_windows losses;
+	struct loss_tracker tracker;
 	bool knows_losses;
 	size_t cpu_count; /* 0 when unknown */
 	struct spool queue;
 	uint64_t waited;
 };
 
-struct release *release_new(const struct pairing_options *options, const struct stream *stream,
-			    const struct survey *survey)
+struct release *release_new(const struct pairing_options *options, const struct stream *stream)
 {
 	struct release *release = NEW(struct release);
+	const struct prescan_result *ahead = prescan(stream->source);
 
 	release->options = options;
 	release->recording = stream->recording;
 	release->cpu_count = scope_of(stream->recording).cpus_online;
-	release->knows_losses = survey_find_losses(survey, &release->losses);
+	release->knows_losses = ahead;
+	if (ahead)
+		loss_windows_add_all(&release->tracker.losses, &ahead->losses);
 	return release;
 }
 
@@ -43,29 +46,30 @@ void release_free(struct release *release)
 {
 	if (!release)
 		return;
-	loss_windows_free(&release->losses);
+	loss_tracker_free(&release->tracker);
 	spool_free(&release->queue);
 	free(release);
 }
 
 static void let_go(struct release *release, struct span *span)
 {
-	if (span->status == SPAN_OK && loss_windows_meet(&release->losses, span->start, span->end))
+	if (span->status == SPAN_OK &&
+	    loss_windows_meet(&release->tracker.losses, span->start, span->end))
 		span->status = SPAN_CROSSES_GAP;
 	release->options->deliver(release->options->context, span);
 }
 
 static bool is_settled(struct release *release, const struct held *held)
 {
-	struct loss_windows *losses = &release->losses;
+	struct loss_tracker *tracker = &release->tracker;
 
 	if (release->knows_losses || !held->end ||
-	    (release->cpu_count && losses->cpus.count >= release->cpu_count &&
-	     losses->heard_until >= held->end))
+	    (release->cpu_count && tracker->cpus.count >= release->cpu_count &&
+	     tracker->heard_until >= held->end))
 		return true;
 	if (!release->recording->by_sonde || release->waited - held->waited < PATIENCE_NS)
 		return false;
-	loss_windows_close(losses);
+	loss_tracker_close(tracker);
 	return true;
 }
 
@@ -87,7 +91,7 @@ static void let_settled_go(struct release *release)
 
 void release_finish(struct release *release)
 {
-	loss_windows_close(&release->losses);
+	loss_tracker_close(&release->tracker);
 	release->knows_losses = true;
 	let_settled_go(release);
 }
@@ -96,7 +100,7 @@ void release_observe(struct release *release, const struct event *event)
 {
 	if (release->knows_losses)
 		return;
-	loss_windows_observe(&release->losses, event, release->recording);
+	loss_tracker_observe(&release->tracker, event, release->recording);
 	let_settled_go(release);
 }
 

@@ -8,8 +8,7 @@
 #include "analysis/spans/span.h"
 
 /* All are borrowed. The options say where the spans go. */
-struct release *release_new(const struct pairing_options *options, const struct stream *stream,
-			    const struct survey *survey);
+struct release *release_new(const struct pairing_options *options, const struct stream *stream);
 
 /* Lets all go: the recording has ended. */
 void release_finish(struct release *release);

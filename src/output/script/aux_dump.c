@@ -49,7 +49,7 @@ static void put_name(const struct resolved_event *resolved, struct buf *out)
 	const struct recording *recording = resolved->stream->recording;
 	struct bytes record = resolved->event->record;
 
-	if (!streq(recording->format, "perf.data") || record.size < sizeof(uint32_t)) {
+	if (!resolved->stream->source->has_perf_records || record.size < sizeof(uint32_t)) {
 		buf_puts(out, resolved->event->type == EVENT_SAMPLE ? "event" : "metadata");
 		return;
 	}

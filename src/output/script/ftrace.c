@@ -214,7 +214,7 @@ static void print_sample(struct ftrace_printer *self, const struct resolved_even
 		put_code(self, stack.locations[0], resolved->ips[0]);
 	buf_putc(&self->sink->buf, '\n');
 	if (stack.count > 1 && !self->options->hide_chains &&
-	    !streq(resolved->stream->recording->format, "trace.dat"))
+	    !resolved->stream->source->has_stack_events)
 		put_chain(self, resolved, stack);
 }
 

@@ -3,8 +3,7 @@
 #include "output/script/aux_text.h"
 #include "output/script/field_json.h"
 #include "output/script/script.h"
-#include "source/open.h"
-#include "tracedat/reader.h"
+#include "source/prescan.h"
 
 enum column {
 	COLUMN_TYPE,
@@ -72,17 +71,16 @@ struct table_printer {
 	VEC(enum column) columns;
 	VEC(const char *) headings;
 	struct intern field_names; /* an id is the field's place among the fields' columns */
-	struct stream *scanned;
-	VEC(bool) scanned_events;
 	struct buf scratch;
 	struct arena arena;
 };
 
-static void add_field_names(struct table_printer *self, const struct event_desc *desc)
+static void add_field_names(struct table_printer *self, struct stream *stream,
+			    const struct event_desc *desc)
 {
 	const struct trace_format *format =
 		desc->class == EVENT_CLASS_TRACEPOINT
-			? trace_catalog_find(stream_catalog(self->scanned), (uint32_t)desc->config)
+			? trace_catalog_find(stream_catalog(stream), (uint32_t)desc->config)
 			: NULL;
 
 	for (size_t i = 0; format && i < format->field_count; i++)
@@ -90,31 +88,22 @@ static void add_field_names(struct table_printer *self, const struct event_desc 
 			intern_add_string(&self->field_names, format->fields[i].name);
 }
 
-static bool note_event(void *context, const struct event *event)
-{
-	struct table_printer *self = context;
-
-	if (event->type == EVENT_SAMPLE && !*vec_slot(&self->scanned_events, event->desc->index)) {
-		self->scanned_events.items[event->desc->index] = true;
-		add_field_names(self, event->desc);
-	}
-	return true;
-}
-
 /* A trace.dat has every format of its kernel, and only its records tell which are used. */
 static void find_field_names(struct table_printer *self, struct stream *stream)
 {
 	const struct recording *recording = stream->recording;
+	const struct prescan_result *ahead =
+		stream->source->lists_events_late ||
+				recording->formats.count > recording->events.count
+			? prescan(stream->source)
+			: NULL;
 
-	self->scanned = stream;
-	self->scanned_events.count = 0;
-	if ((streq(recording->format, "trace.dat") ||
-	     recording->formats.count > recording->events.count) &&
-	    recording_scan(recording->path, note_event, self))
-		return;
-	tracedat_list_events(stream->source);
-	vec_each(desc, &recording->events)
-		add_field_names(self, *desc);
+	if (ahead)
+		vec_each(desc, &ahead->events)
+			add_field_names(self, stream, desc);
+	else
+		vec_each(desc, &recording->events)
+			add_field_names(self, stream, *desc);
 }
 
 static const char *field_heading(struct table_printer *self, const char *name)
@@ -317,7 +306,6 @@ static void finish(struct script_printer *printer)
 	vec_free(&self->columns);
 	vec_free(&self->headings);
 	intern_free(&self->field_names);
-	vec_free(&self->scanned_events);
 	buf_free(&self->scratch);
 	arena_free(&self->arena);
 	free(self);

@@ -1,30 +1,19 @@
-/*
- * What pairing needs to know ahead of the stream. A file is read a second time for it, but only
- * when an answer depends on that.
- */
+/* Which events a recording has for pairing. */
 #pragma once
 
-#include "analysis/spans/loss_windows.h"
 #include "run/session.h"
-
-/* The source is borrowed. */
-struct survey *survey_new(struct source *source);
-void survey_free(struct survey *survey);
-
-/* Adds all of the recording's losses. False for what can be read only once, such as a pipe. */
-bool survey_find_losses(const struct survey *survey, struct loss_windows *losses);
 
 /*
  * Whether the event "system:name" was being recorded. A trace.dat does not say, so there it must
  * occur at least once.
  */
-bool survey_has_event(struct survey *survey, const char *name);
+bool stream_has_event(const struct stream *stream, const char *name);
 
 /* Whether its events are known before it is read. A pipe and a trace.dat name them as they come. */
 static inline bool stream_lists_events(const struct stream *stream)
 {
-	return stream->source->bytes_total && stream->kinds.count &&
-	       !streq(stream->recording->format, "trace.dat");
+	return !stream->source->is_stream && !stream->source->lists_events_late &&
+	       stream->kinds.count;
 }
 
 /*
