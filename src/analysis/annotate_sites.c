@@ -47,6 +47,7 @@ static uint32_t function_at(struct collector *collector, uint32_t location)
 
 	if (index == all->functions.count)
 		vec_push(&all->functions, (struct sampled_function){.function = function,
+								    .order = index,
 								    .image = code->image,
 								    .symbol = symbol.name,
 								    .is_member = member,
@@ -118,9 +119,8 @@ static int heaviest_first(const void *left, const void *right)
 
 	if (a->self.period != b->self.period)
 		return COMPARE(b->self.period, a->self.period);
-	return a->calls.period != b->calls.period
-		       ? COMPARE(b->calls.period, a->calls.period)
-		       : COMPARE(a->sites.items->location, b->sites.items->location);
+	return a->calls.period != b->calls.period ? COMPARE(b->calls.period, a->calls.period)
+						  : COMPARE(a->order, b->order);
 }
 
 void sampled_functions_collect(struct sampled_functions *all, struct profile *profile,

@@ -17,6 +17,7 @@ struct sampled_function {
 	struct image *image; /* may be NULL */
 	const char *symbol;  /* as the linker has it */
 	bool is_member;      /* it was folded with others, and is known to be the one that ran */
+	uint32_t order;      /* of first appearance */
 	uint64_t start, size;
 	struct weight self, calls; /* recursion counts once, at the innermost call */
 	struct weight unplaced;    /* the part of `calls` that has no site */

@@ -16,6 +16,7 @@ struct builds {
 };
 
 enum role {
+	ROLE_UNSEEN,
 	ROLE_NATIVE,
 	ROLE_SCRIPT,
 	ROLE_BUILT_IN,
@@ -46,22 +47,23 @@ static const char *closure_hash(const struct function *function)
 	return closure ? closure + strlen(RUST_CLOSURE) : NULL;
 }
 
-void diff_names_init(struct diff_names *names, struct locations *locations)
+void diff_names_add(struct diff_names *names, struct locations *locations, struct stack stack)
 {
-	struct intern files = {0};
-	VEC(struct builds) by_file = {0};
+	for (uint32_t i = 0; i < stack.count; i++) {
+		uint32_t location = stack.locations[i];
 
-	*names = (struct diff_names){0};
-	for (uint32_t location = 0; location < locations_count(locations); location++) {
+		if (*vec_slot(&names->roles, location) != ROLE_UNSEEN)
+			continue;
 		const struct function *function =
 			locations_function(locations, locations_real_function(locations, location));
 		struct image *image = locations_get(locations, location)->code.image;
 
-		vec_push(&names->roles, (uint8_t)role_of(function));
+		names->roles.items[location] = (uint8_t)role_of(function);
 		if ((function->named && !closure_hash(function)) ||
 		    function->kind != FUNCTION_USER || !image)
 			continue;
-		struct builds *builds = vec_slot(&by_file, intern_add_string(&files, image->name));
+		uint32_t file = intern_add_string(&names->files, image->name);
+		struct builds *builds = vec_slot(&names->builds, file);
 		struct build_id id = *image_build_id(image);
 		uint64_t code = image_recorded_code_hash(image);
 
@@ -70,20 +72,20 @@ void diff_names_init(struct diff_names *names, struct locations *locations)
 		builds->code = builds->code ? builds->code : code;
 		builds->may_differ |= code && code != builds->code;
 	}
-	for (uint32_t id = 0; id < locations_function_count(locations); id++) {
-		const struct function *function = locations_function(locations, id);
-		uint32_t file = intern_find(&files, function->dso, strlen(function->dso));
+}
 
-		*vec_slot(&names->has_one_build, function->dso_id) =
-			file != NO_ID && !by_file.items[file].may_differ;
-	}
-	intern_free(&files);
-	vec_free(&by_file);
+/* Then its offsets mean the same on both sides. */
+static bool has_one_build(const struct diff_names *names, const struct function *function)
+{
+	uint32_t file = intern_find(&names->files, function->dso, strlen(function->dso));
+
+	return file != NO_ID && !names->builds.items[file].may_differ;
 }
 
 void diff_names_free(struct diff_names *names)
 {
-	vec_free(&names->has_one_build);
+	intern_free(&names->files);
+	vec_free(&names->builds);
 	vec_free(&names->roles);
 	id_set_free(&names->functions);
 }
@@ -217,11 +219,11 @@ const char *diff_name(const struct diff_names *names, const struct function *fun
 		buf_puts(out, "[unnamed in [unknown]]");
 	else if (function->named && is_generated(function))
 		put_generated(out, function->name);
-	else if (closure_hash(function) && !names->has_one_build.items[function->dso_id])
+	else if (closure_hash(function) && !has_one_build(names, function))
 		buf_put(out, function->name, (size_t)(closure_hash(function) - function->name));
 	else if (function->named)
 		buf_put(out, function->name, name_without_clone_suffix(function->name));
-	else if (function->size && names->has_one_build.items[function->dso_id])
+	else if (function->size && has_one_build(names, function))
 		buf_puts(out, function->name);
 	else
 		buf_printf(out, "[unnamed in %s]", function->dso);

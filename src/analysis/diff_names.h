@@ -5,13 +5,16 @@
 #include "base/parse.h"
 #include "stack/locations.h"
 
+/* All zeroes is empty. */
 struct diff_names {
-	VEC(bool) has_one_build; /* by dso id: then its offsets mean the same on both sides */
-	VEC(uint8_t) roles;      /* by location */
-	struct id_set functions; /* scratch for the comparison of one event */
+	struct intern files;
+	VEC(struct builds) builds; /* by id in `files` */
+	VEC(uint8_t) roles;        /* by location */
+	struct id_set functions;   /* scratch for the comparison of one event */
 };
 
-void diff_names_init(struct diff_names *names, struct locations *locations);
+/* Every stack of both sides must be added before any is named. */
+void diff_names_add(struct diff_names *names, struct locations *locations, struct stack stack);
 void diff_names_free(struct diff_names *names);
 
 /*

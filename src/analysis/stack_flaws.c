@@ -23,6 +23,7 @@ struct cause {
 	enum stack_end end;
 	struct image *image; /* NULL for addresses outside every mapping */
 	const char *problem; /* NULL if the file is at hand */
+	const char *file;    /* tells files apart, and starts with the path */
 	uint64_t last_row;   /* a stack counts once, however many frames it has in a file */
 };
 
@@ -47,7 +48,7 @@ typedef VEC(struct finding) finding_list;
 struct stack_flaws {
 	uint32_t scale;
 	struct session *session;
-	VEC(bool) is_clear; /* by the session's locations: there is nothing to count */
+	VEC(bool) is_clear; /* by location: it is known that there is nothing to count */
 	uint64_t rows;
 
 	VEC(struct cause) causes;
@@ -98,23 +99,19 @@ static bool is_ambiguous(const struct location *location)
 	return location->code.name && location->code.name->ambiguous;
 }
 
-void stack_flaws_begin_session(struct stack_flaws *flaws, struct session *session)
+static bool is_clear(struct locations *locations, uint32_t id)
 {
-	struct locations *locations = session_locations(session);
+	const struct location *location = locations_get(locations, id);
 
-	flaws->session = session;
-	session_name_all(session);
-	for (uint32_t id = 0; id < locations_count(locations); id++)
-		*vec_slot(&flaws->is_clear, id) =
-			locations_function(locations, locations_real_function(locations, id))
-				->named &&
-			!is_ambiguous(locations_get(locations, id)) &&
-			!(locations_get(locations, id)->flags & LOCATION_MISSING);
+	return locations_function(locations, locations_real_function(locations, id))->named &&
+	       !is_ambiguous(location) && !(location->flags & LOCATION_MISSING);
 }
 
-static const char *path_of(const struct image *image)
+void stack_flaws_begin_session(struct stack_flaws *flaws, struct session *session)
 {
-	return image ? image->key.path : "";
+	flaws->session = session;
+	flaws->is_clear.count = 0;
+	session_name_all(session);
 }
 
 /* One file is several images when it is in several recordings, containers or twins. */
@@ -125,16 +122,19 @@ static uint32_t cause_of_file(struct stack_flaws *flaws, struct image *image)
 	if (!known->number) {
 		const char *problem =
 			image && image->key.kind != IMAGE_ANONYMOUS ? image_problem(image) : NULL;
-		SCOPED_BUF key = {0};
+		char id[BUILD_ID_TEXT_SIZE];
+		SCOPED_FREE char *key = xasprintf(
+			"%s\1%s\1%s", image ? image->key.path : "", problem ? problem : "",
+			image ? build_id_text(&image->key.build_id, id) : "");
+		uint32_t file = intern_add_string(&flaws->files, key);
 
-		buf_printf(&key, "%s %s ", path_of(image), problem ? problem : "");
-		if (image)
-			buf_put(&key, image->key.build_id.bytes, BUILD_ID_MAX);
-		known->number = FIRST_FILE_CAUSE + intern_add(&flaws->files, key.data, key.size);
+		known->number = FIRST_FILE_CAUSE + file;
 		if (known->number == flaws->causes.count)
-			vec_push(&flaws->causes, (struct cause){.class = FLAW_UNNAMED,
-								.image = image,
-								.problem = problem});
+			vec_push(&flaws->causes,
+				 (struct cause){.class = FLAW_UNNAMED,
+						.image = image,
+						.problem = problem,
+						.file = intern_string(&flaws->files, file)});
 	}
 	return (uint32_t)known->number;
 }
@@ -212,7 +212,9 @@ void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
 	if (stack_end_is_cut(stack.end))
 		count_with_remedy(flaws, row, stack.end, 0);
 	for (uint32_t i = 0; i < stack.count; i++) {
-		if (flaws->is_clear.items[stack.locations[i]])
+		bool *clear = vec_slot(&flaws->is_clear, stack.locations[i]);
+
+		if (*clear || (*clear = is_clear(locations, stack.locations[i])))
 			continue;
 		const struct location *location = locations_get(locations, stack.locations[i]);
 
@@ -255,7 +257,7 @@ static int by_class_and_share(const void *left, const void *right)
 		return COMPARE(a->cause->class, b->cause->class);
 	if (a->percent != b->percent)
 		return COMPARE(b->percent, a->percent);
-	int order = strcmp(path_of(a->cause->image), path_of(b->cause->image));
+	int order = a->cause->file ? strcmp(a->cause->file, b->cause->file) : 0;
 
 	return order ? order
 		     : COMPARE(map_key_pair(a->kind, a->cause_id),

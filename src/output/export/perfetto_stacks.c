@@ -117,9 +117,12 @@ static void put_frame(struct perfetto_stacks *stacks, uint32_t id, struct buf *o
 
 uint64_t perfetto_stacks_intern(struct perfetto_stacks *stacks, uint32_t stack, struct buf *out)
 {
-	uint64_t id = (uint64_t)stack + 1;
+	if (!stacks->used.ids.count) /* the empty stack is always the first */
+		id_set_add(&stacks->used,
+			   locations_add_stack(stacks->table.locations, (struct stack){0}));
+	uint32_t id = id_set_add(&stacks->used, stack) + 1;
 
-	if (!is_news(stacks, &stacks->told_stacks, stack))
+	if (!is_news(stacks, &stacks->told_stacks, id))
 		return id;
 	size_t data = protobuf_open(out, PACKET_INTERNED_DATA);
 
@@ -151,6 +154,7 @@ static void told_keys_free(struct told_keys *table)
 void perfetto_stacks_free(struct perfetto_stacks *stacks)
 {
 	frame_table_free(&stacks->table);
+	id_set_free(&stacks->used);
 	told_free(&stacks->told_stacks);
 	told_free(&stacks->told_frames);
 	told_keys_free(&stacks->names);

@@ -3,6 +3,7 @@
 
 #include "analysis/frame_table.h"
 #include "base/buf.h"
+#include "base/id_set.h"
 #include "base/map.h"
 
 /* Which sequences have been told of each id. Most ids are of one alone. */
@@ -19,7 +20,8 @@ struct told_keys {
 /* An id means the same in every sequence, but each must be told. */
 struct perfetto_stacks {
 	struct frame_table table;
-	uint32_t sequence; /* of the open packet; never 0 */
+	struct id_set used; /* the session's ids of stacks differ from run to run */
+	uint32_t sequence;  /* of the open packet; never 0 */
 	struct told told_stacks, told_frames;
 	struct told_keys names, files, images;
 };
