@@ -1,6 +1,6 @@
 /*
  * Where events come from: a file, a pipe or live rings. A source hands out small references in the
- * order that it has them; order/ sorts those by time, and only then are they decoded.
+ * order that it has them; source/order.c sorts those by time, and only then are they decoded.
  */
 #pragma once
 

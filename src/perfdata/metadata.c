@@ -9,7 +9,7 @@ enum {
 	EVENT_TYPE_NAME_SIZE = 64,
 };
 
-bool metadata_is_surveyed(uint32_t type)
+bool metadata_is_preloaded(uint32_t type)
 {
 	return type == RECORD_EVENT_TYPE || type == RECORD_AUXTRACE || type == RECORD_BUILD_ID ||
 	       type == RECORD_TRACING_DATA || record_type_is_simpleperf(type);
@@ -96,35 +96,35 @@ static void read_feature(struct reader *reader, struct cursor *body)
 	features_store(reader, id, cursor_bytes(body, cursor_left(body)));
 }
 
-void metadata_read(struct reader *reader, const struct frame *frame, uint64_t offset)
+void metadata_read(struct reader *reader, const struct raw_record *raw, uint64_t offset)
 {
 	struct recording *recording = reader_recording(reader);
-	struct cursor body = record_body(frame->record, recording->big_endian);
+	struct cursor body = record_body(raw->record, recording->big_endian);
 
-	switch (frame->type) {
+	switch (raw->type) {
 	case RECORD_ATTR:
 		read_attr(reader, &body);
 		break;
 	case RECORD_EVENT_TYPE:
-		if (note_recognize(frame->record))
+		if (note_recognize(raw->record))
 			note_read(reader, &body);
 		else
 			metadata_read_event_type(reader, &body);
 		break;
 	case RECORD_TRACING_DATA:
 		features_store(reader, FEATURE_TRACING_DATA,
-			       frame->payload.size ? frame->payload
-						   : cursor_bytes(&body, cursor_u32(&body)));
+			       raw->payload.size ? raw->payload
+						 : cursor_bytes(&body, cursor_u32(&body)));
 		break;
 	case RECORD_BUILD_ID:
-		features_store(reader, FEATURE_BUILD_ID, frame->record);
+		features_store(reader, FEATURE_BUILD_ID, raw->record);
 		break;
 	case RECORD_AUXTRACE_INFO:
 		recording->aux_info = reader_keep(reader, bytes_of(body.at, cursor_left(&body)));
-		reader->wants_survey = true;
+		reader->wants_preload = true;
 		break;
 	case RECORD_AUXTRACE:
-		read_aux_buffer(reader, &body, frame->payload);
+		read_aux_buffer(reader, &body, raw->payload);
 		break;
 	case RECORD_EVENT_UPDATE:
 		read_event_update(reader, &body);
@@ -139,10 +139,10 @@ void metadata_read(struct reader *reader, const struct frame *frame, uint64_t of
 		reader->header_ended = true;
 		break;
 	default:
-		if (record_type_is_simpleperf(frame->type))
-			simpleperf_read_record(reader, frame->type, &body);
+		if (record_type_is_simpleperf(raw->type))
+			simpleperf_read_record(reader, raw->type, &body);
 	}
 	if (body.failed)
-		reader_add_damage(reader, offset, frame->record.size,
+		reader_add_damage(reader, offset, raw->record.size,
 				  "a record that describes the recording is damaged");
 }

@@ -1,14 +1,14 @@
 /* The records that a recorder adds to describe the recording, as opposed to its events. */
 #pragma once
 
-#include "perfdata/frame.h"
+#include "perfdata/split.h"
 #include "perfdata/state.h"
 
 /* Takes in what the record says. `offset` is about where it is, for reporting damage. */
-void metadata_read(struct reader *reader, const struct frame *frame, uint64_t offset);
+void metadata_read(struct reader *reader, const struct raw_record *raw, uint64_t offset);
 
-/* Whether a survey reads records of this type, so that the scan after it must not. */
-bool metadata_is_surveyed(uint32_t type);
+/* Whether preloading reads records of this type, so that the scan after it must not. */
+bool metadata_is_preloaded(uint32_t type);
 
 /* Whether records of this type also become events, for the sake of a copy. */
 bool metadata_is_passed_on(uint32_t type);

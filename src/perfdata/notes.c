@@ -244,7 +244,7 @@ void note_read(struct reader *reader, struct cursor *body)
 	struct piece piece = read_piece(&rest);
 	struct buf *pieces = &reader->pieces;
 
-	reader->wants_survey = true;
+	reader->wants_preload = true;
 	if (piece.version != NOTE_VERSION) {
 		reader_recording(reader)->unknown_records++;
 		return;

@@ -49,10 +49,10 @@ static void release_all_pages(struct reader *reader)
 	reader->decoded_size = 0;
 }
 
-static void survey_if_wanted(struct reader *reader)
+static void preload_if_wanted(struct reader *reader)
 {
-	if (reader->wants_survey && !reader->surveyed && !reader->parts.items[0].input.read)
-		scan_survey(reader);
+	if (reader->wants_preload && !reader->preloaded && !reader->parts.items[0].input.read)
+		scan_preload(reader);
 }
 
 static void insert_refs(record_refs *refs, size_t index, record_refs *more)
@@ -108,7 +108,7 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 		block_store_release(&reader->blocks, reader->settled);
 		release_pages(reader);
 		status = scan_batch(reader, err);
-		survey_if_wanted(reader);
+		preload_if_wanted(reader);
 	}
 	insert_refs(refs, first, &reader->symbols);
 	if (holds_too_much(reader)) {
@@ -236,7 +236,7 @@ static bool finish_opening(struct reader *reader, struct error *err)
 
 	if (!read_leading_records(reader, err))
 		return false;
-	survey_if_wanted(reader);
+	preload_if_wanted(reader);
 	features_apply(reader);
 	if (!recording->events.count)
 		return error_set(err,

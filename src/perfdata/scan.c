@@ -3,10 +3,10 @@
 #include <errno.h>
 
 #include "base/decompress.h"
-#include "perfdata/frame.h"
 #include "perfdata/metadata.h"
 #include "perfdata/notes.h"
 #include "perfdata/record_kind.h"
+#include "perfdata/split.h"
 #include "perfdata/vendor.h"
 
 enum {
@@ -100,17 +100,18 @@ static void scan_sample(struct reader *reader, struct part *part, struct bytes s
 	queue(reader, part, sample.data, time);
 }
 
-static void scan_kernel_record(struct reader *reader, struct part *part, const struct frame *frame)
+static void scan_kernel_record(struct reader *reader, struct part *part,
+			       const struct raw_record *raw)
 {
 	bool big_endian = reader->events.big_endian;
-	struct bytes record = frame->record;
+	struct bytes record = raw->record;
 	const struct layout *layout = event_table_for_trailer(&reader->events, record,
 							      record_body_size(record, big_endian));
 	uint64_t time = reader->previous_sample_time;
 
 	if (layout && layout->trailer_time)
 		time = load_time(record.data + record.size - layout->trailer_time, big_endian);
-	if (frame->type == PERF_RECORD_LOST_SAMPLES && (!time || only_samples_have_times(reader))) {
+	if (raw->type == PERF_RECORD_LOST_SAMPLES && (!time || only_samples_have_times(reader))) {
 		/* A closing total, which decoding weighs against all the losses before it. */
 		const uint8_t *kept = reader_keep(reader, record).data;
 
@@ -118,7 +119,7 @@ static void scan_kernel_record(struct reader *reader, struct part *part, const s
 		reader->first_untimed = reader->refs->count;
 		return;
 	}
-	if (frame->type == PERF_RECORD_LOST && !time)
+	if (raw->type == PERF_RECORD_LOST && !time)
 		time = reader->latest;
 	queue(reader, part, record.data, time);
 }
@@ -147,14 +148,14 @@ static bool is_compressed(uint32_t type)
 	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
 }
 
-static void start_inflating(struct reader *reader, struct part *part, const struct frame *frame,
+static void start_inflating(struct reader *reader, struct part *part, const struct raw_record *raw,
 			    bool is_cut)
 {
-	struct cursor body = record_body(frame->record, reader->events.big_endian);
-	uint64_t size = frame->type == RECORD_COMPRESSED2 ? cursor_u64(&body) : cursor_left(&body);
+	struct cursor body = record_body(raw->record, reader->events.big_endian);
+	uint64_t size = raw->type == RECORD_COMPRESSED2 ? cursor_u64(&body) : cursor_left(&body);
 
 	part->packed = cursor_bytes(&body, is_cut ? MIN(size, cursor_left(&body)) : size);
-	part->packed_offset = feed_offset(&part->outer) - frame->record.size;
+	part->packed_offset = feed_offset(&part->outer) - raw->record.size;
 	if (body.failed)
 		abandon_frame(part);
 	if (!part->zstd && codec_detect(part->packed) == CODEC_ZSTD) {
@@ -163,7 +164,7 @@ static void start_inflating(struct reader *reader, struct part *part, const stru
 	}
 	part->inflating = part->zstd;
 	if (!part->zstd)
-		reader_add_damage(reader, part->packed_offset, frame->record.size,
+		reader_add_damage(reader, part->packed_offset, raw->record.size,
 				  "compressed data after damage cannot be unpacked");
 }
 
@@ -187,49 +188,48 @@ static void inflate_some(struct reader *reader, struct part *part)
 }
 
 static void scan_record(struct reader *reader, struct part *part, const struct feed *feed,
-			const struct frame *frame)
+			const struct raw_record *raw)
 {
 	bool is_outer = feed == &part->outer;
 	enum note_kind note;
 	uint64_t time;
 
-	if (frame->type == PERF_RECORD_SAMPLE) {
-		scan_sample(reader, part, frame->record);
+	if (raw->type == PERF_RECORD_SAMPLE) {
+		scan_sample(reader, part, raw->record);
 		return;
 	}
-	map_slot(&reader->other_counts, frame->type)->number++;
-	if (!record_type_name(frame->type)) {
+	map_slot(&reader->other_counts, raw->type)->number++;
+	if (!record_type_name(raw->type)) {
 		reader_recording(reader)->unknown_records++;
-	} else if (frame->type < RECORD_FIRST_USER_TYPE) {
+	} else if (raw->type < RECORD_FIRST_USER_TYPE) {
 		reader->header_ended = true;
 		if (!reader->is_open)
-			vendor_note_mapping(reader, frame);
-		scan_kernel_record(reader, part, frame);
-	} else if (frame->type == RECORD_FINISHED_ROUND) {
+			vendor_note_mapping(reader, raw);
+		scan_kernel_record(reader, part, raw);
+	} else if (raw->type == RECORD_FINISHED_ROUND) {
 		reader->header_ended = true;
 		end_round(reader, part);
-	} else if (is_compressed(frame->type)) {
+	} else if (is_compressed(raw->type)) {
 		if (is_outer)
-			start_inflating(reader, part, frame, false);
+			start_inflating(reader, part, raw, false);
 		else
-			reader_add_damage(reader, part->packed_offset, frame->record.size,
+			reader_add_damage(reader, part->packed_offset, raw->record.size,
 					  "a compressed record is inside another");
-	} else if ((note = note_timed_kind(frame->record, reader->events.big_endian, &time)) ==
+	} else if ((note = note_timed_kind(raw->record, reader->events.big_endian, &time)) ==
 		   NOTE_ACCOUNT) {
-		queue(reader, part, frame->record.data, time);
+		queue(reader, part, raw->record.data, time);
 	} else if (note) {
 		/* Its time says nothing about the rounds, so it must not outlast its block. */
-		const uint8_t *kept = time > reader->latest
-					      ? reader_keep(reader, frame->record).data
-					      : frame->record.data;
+		const uint8_t *kept = time > reader->latest ? reader_keep(reader, raw->record).data
+							    : raw->record.data;
 
 		vec_push(reader->refs, ((struct record_ref){time, kept}));
-	} else if (metadata_is_passed_on(frame->type)) {
-		metadata_read(reader, frame, 0);
-		queue(reader, part, frame->record.data, 0);
-	} else if (!(is_outer && reader->surveyed && part == reader->parts.items &&
-		     metadata_is_surveyed(frame->type))) {
-		metadata_read(reader, frame, feed_offset(&part->outer));
+	} else if (metadata_is_passed_on(raw->type)) {
+		metadata_read(reader, raw, 0);
+		queue(reader, part, raw->record.data, 0);
+	} else if (!(is_outer && reader->preloaded && part == reader->parts.items &&
+		     metadata_is_preloaded(raw->type))) {
+		metadata_read(reader, raw, feed_offset(&part->outer));
 	}
 }
 
@@ -256,38 +256,38 @@ static void salvage_cut_record(struct reader *reader, struct part *part, uint64_
 
 	if (size < SHORTEST_USEFUL)
 		return;
-	struct frame frame = {.record = bytes_of(part->outer.end - size, size)};
+	struct raw_record raw = {.record = bytes_of(part->outer.end - size, size)};
 
-	frame.type = record_type(frame.record.data, reader->events.big_endian);
-	if (is_compressed(frame.type))
-		start_inflating(reader, part, &frame, true);
+	raw.type = record_type(raw.record.data, reader->events.big_endian);
+	if (is_compressed(raw.type))
+		start_inflating(reader, part, &raw, true);
 }
 
 /* Returns false when the feed has nothing more for now. */
 static bool scan_feed(struct reader *reader, struct part *part, struct feed *feed)
 {
 	bool is_outer = feed == &part->outer;
-	struct frame frame;
+	struct raw_record raw;
 
 	if (feed->at != feed->end && !feed->in_damage && !only_samples_have_times(reader))
 		scan_plain_samples(reader, part, feed);
 	const uint8_t *start = feed->at;
 
-	switch (frame_next(&reader->events, feed, &frame)) {
-	case FRAME_RECORD:
-		scan_record(reader, part, feed, &frame);
+	switch (split_next(&reader->events, feed, &raw)) {
+	case SPLIT_RECORD:
+		scan_record(reader, part, feed, &raw);
 		return true;
-	case FRAME_DAMAGE:
-		reader_add_damage(reader, is_outer ? frame.offset : part->packed_offset, frame.size,
+	case SPLIT_DAMAGE:
+		reader_add_damage(reader, is_outer ? raw.offset : part->packed_offset, raw.size,
 				  "the file is damaged: bytes that are no records were skipped");
 		if (is_outer)
 			abandon_frame(part);
 		return true;
-	case FRAME_CUT:
-		add_missing_end(reader, part, is_outer ? frame.offset : part->packed_offset,
-				frame.size);
-		if (is_outer && frame.size <= (uint64_t)(feed->end - start))
-			salvage_cut_record(reader, part, frame.size);
+	case SPLIT_CUT:
+		add_missing_end(reader, part, is_outer ? raw.offset : part->packed_offset,
+				raw.size);
+		if (is_outer && raw.size <= (uint64_t)(feed->end - start))
+			salvage_cut_record(reader, part, raw.size);
 		return true;
 	default:
 		return false;
@@ -384,21 +384,21 @@ enum scan_status scan_batch(struct reader *reader, struct error *err)
 	return status;
 }
 
-void scan_survey(struct reader *reader)
+void scan_preload(struct reader *reader)
 {
 	struct part *part = &reader->parts.items[0];
 	struct feed feed = part->outer;
 	uint64_t released = feed_offset(&feed);
-	struct frame frame;
+	struct raw_record raw;
 
-	reader->surveyed = true;
-	for (enum frame_status status;
-	     (status = frame_next(&reader->events, &feed, &frame)) != FRAME_END;) {
-		if (status == FRAME_RECORD && frame.type != PERF_RECORD_SAMPLE) {
-			if (metadata_is_surveyed(frame.type))
-				metadata_read(reader, &frame, feed_offset(&feed));
+	reader->preloaded = true;
+	for (enum split_status status;
+	     (status = split_next(&reader->events, &feed, &raw)) != SPLIT_END;) {
+		if (status == SPLIT_RECORD && raw.type != PERF_RECORD_SAMPLE) {
+			if (metadata_is_preloaded(raw.type))
+				metadata_read(reader, &raw, feed_offset(&feed));
 			else
-				vendor_note_mapping(reader, &frame);
+				vendor_note_mapping(reader, &raw);
 		}
 		if (feed_offset(&feed) - released > BATCH_BYTES) {
 			input_release(&part->input, released, feed_offset(&feed) - released);

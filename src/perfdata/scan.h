@@ -14,4 +14,4 @@ enum scan_status {
 enum scan_status scan_batch(struct reader *reader, struct error *err);
 
 /* Reads ahead through a mapped file for what must be known first: names and hardware trace. */
-void scan_survey(struct reader *reader);
+void scan_preload(struct reader *reader);

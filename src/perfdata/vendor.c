@@ -28,7 +28,7 @@ bool vendor_read_feature(struct reader *reader, enum feature id, struct cursor *
 	case FEATURE_SIMPLEPERF_FILES2:
 		if (!recording->recorder)
 			recording->recorder = "simpleperf";
-		reader->wants_survey = true;
+		reader->wants_preload = true;
 		return true;
 	case FEATURE_HIPERF_WORKLOAD:
 		add_string_fact(recording, "workload", cursor);
@@ -45,22 +45,22 @@ bool vendor_read_feature(struct reader *reader, enum feature id, struct cursor *
 	}
 }
 
-void vendor_note_mapping(struct reader *reader, const struct frame *frame)
+void vendor_note_mapping(struct reader *reader, const struct raw_record *raw)
 {
-	if ((frame->type != PERF_RECORD_MMAP && frame->type != PERF_RECORD_MMAP2) ||
+	if ((raw->type != PERF_RECORD_MMAP && raw->type != PERF_RECORD_MMAP2) ||
 	    !(reader->features[FEATURE_SIMPLEPERF_FILES].present ||
 	      reader->features[FEATURE_SIMPLEPERF_FILES2].present ||
 	      reader->features[FEATURE_HIPERF_FILES].present))
 		return;
-	struct cursor body = record_body(frame->record, reader->events.big_endian);
-	uint16_t misc = record_misc(frame->record.data, body.big_endian);
+	struct cursor body = record_body(raw->record, reader->events.big_endian);
+	uint16_t misc = record_misc(raw->record.data, body.big_endian);
 	struct seen_mapping mapping = {.in_kernel = cpu_mode_of(misc) == MODE_KERNEL};
 
 	cursor_skip(&body, 8); /* pid and tid */
 	mapping.start = cursor_u64(&body);
 	mapping.size = cursor_u64(&body);
 	mapping.file_offset = cursor_u64(&body);
-	if (frame->type == PERF_RECORD_MMAP2) {
+	if (raw->type == PERF_RECORD_MMAP2) {
 		cursor_skip(&body, MMAP2_PROT_AFTER);
 		mapping.is_jit = cursor_u32(&body) & SIMPLEPERF_PROT_JIT;
 		cursor_u32(&body);

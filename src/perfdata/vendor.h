@@ -1,14 +1,14 @@
 /* What Android's simpleperf and OpenHarmony's hiperf add to perf.data. */
 #pragma once
 
-#include "perfdata/frame.h"
+#include "perfdata/split.h"
 #include "perfdata/state.h"
 
 /* False for a feature that sonde does not know. One that makes no sense fails the cursor. */
 bool vendor_read_feature(struct reader *reader, enum feature id, struct cursor *cursor);
 
-/* Remembers a mapping, if the frame is one and the file has symbols that are relative to it. */
-void vendor_note_mapping(struct reader *reader, const struct frame *frame);
+/* Remembers a mapping, if the record is one and the file has symbols that are relative to it. */
+void vendor_note_mapping(struct reader *reader, const struct raw_record *raw);
 
 /* Turns the embedded symbols into events, once the mappings are known. */
 void vendor_read_symbols(struct reader *reader);

@@ -1,6 +1,6 @@
 #include "source/stage.h"
 
-#include "order/order.h"
+#include "source/order.h"
 
 struct ordered_stage {
 	struct stage stage;

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "order/order.h"
 #include "perfdata/copy.h"
 #include "perfdata/reader.h"
+#include "source/order.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,4 +1,4 @@
-#include "order/order.h"
+#include "source/order.h"
 #include "unit.h"
 
 enum { RINGS = 5, ROUNDS = 200, PER_ROUND = 40 };

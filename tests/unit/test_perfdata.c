@@ -6,10 +6,10 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "order/order.h"
 #include "perfdata/encode.h"
 #include "perfdata/reader.h"
 #include "perfdata/writer.h"
+#include "source/order.h"
 #include "unit.h"
 
 #define PATH "written.data"

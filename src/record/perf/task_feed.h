@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "order/order.h"
 #include "record/perf/ring_set.h"
+#include "source/order.h"
 
 enum task_step_kind {
 	STEP_FORK,

@@ -1,4 +1,4 @@
-#include "order/order.h"
+#include "source/order.h"
 
 static inline bool is_earlier(const struct order_run *a, const struct order_run *b)
 {

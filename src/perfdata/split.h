@@ -4,15 +4,15 @@
 #include "perfdata/event_table.h"
 #include "perfdata/feed.h"
 
-enum frame_status {
-	FRAME_RECORD,
-	FRAME_DAMAGE,  /* bytes were passed over */
-	FRAME_CUT,     /* the feed ended within a record */
-	FRAME_STARVED, /* the feed needs more bytes */
-	FRAME_END,
+enum split_status {
+	SPLIT_RECORD,
+	SPLIT_DAMAGE,  /* bytes were passed over */
+	SPLIT_CUT,     /* the feed ended within a record */
+	SPLIT_STARVED, /* the feed needs more bytes */
+	SPLIT_END,
 };
 
-struct frame {
+struct raw_record {
 	uint32_t type;
 	struct bytes record;  /* whole, and long enough for the fields of its type */
 	struct bytes payload; /* tracing data and hardware trace follow their record */
@@ -21,5 +21,5 @@ struct frame {
 	uint64_t offset, size;
 };
 
-enum frame_status frame_next(const struct event_table *events, struct feed *feed,
-			     struct frame *frame);
+enum split_status split_next(const struct event_table *events, struct feed *feed,
+			     struct raw_record *raw);

@@ -1,4 +1,4 @@
-#include "perfdata/frame.h"
+#include "perfdata/split.h"
 
 #include "perfdata/record_kind.h"
 
@@ -20,13 +20,13 @@ enum {
 #define AUX_BUFFER_LIMIT (UINT64_C(1) << 32)
 
 struct candidate {
-	struct frame frame;
+	struct raw_record raw;
 	size_t needed_size; /* what its fields account for */
 };
 
 static enum verdict judge_sample(const struct event_table *events, struct candidate *candidate)
 {
-	struct bytes record = candidate->frame.record;
+	struct bytes record = candidate->raw.record;
 	const struct layout *layout = event_table_for_sample(events, record);
 	struct sample_parts parts;
 
@@ -38,8 +38,8 @@ static enum verdict judge_sample(const struct event_table *events, struct candid
 
 static enum verdict judge_other(const struct event_table *events, struct candidate *candidate)
 {
-	uint32_t type = candidate->frame.type;
-	struct bytes record = candidate->frame.record;
+	uint32_t type = candidate->raw.type;
+	struct bytes record = candidate->raw.record;
 	size_t body_size = record_body_size(record, events->big_endian);
 
 	if (!body_size)
@@ -59,20 +59,20 @@ static enum verdict judge_other(const struct event_table *events, struct candida
 	return record.size <= needed ? GOOD : DOUBTFUL;
 }
 
-static enum verdict take_payload(struct cursor *rest, struct frame *frame)
+static enum verdict take_payload(struct cursor *rest, struct raw_record *raw)
 {
-	struct cursor body = record_body(frame->record, rest->big_endian);
+	struct cursor body = record_body(raw->record, rest->big_endian);
 	uint64_t size = 0, limit = 0;
 
-	if (frame->type == RECORD_AUXTRACE) {
+	if (raw->type == RECORD_AUXTRACE) {
 		size = cursor_u64(&body);
 		limit = AUX_BUFFER_LIMIT;
-	} else if (frame->type == RECORD_TRACING_DATA &&
-		   frame->record.size <= TRACING_DATA_RECORD_SIZE) {
+	} else if (raw->type == RECORD_TRACING_DATA &&
+		   raw->record.size <= TRACING_DATA_RECORD_SIZE) {
 		size = cursor_u32(&body);
 		limit = TRACING_DATA_LIMIT;
 	}
-	frame->payload = cursor_bytes(rest, size);
+	raw->payload = cursor_bytes(rest, size);
 	return size > limit ? BAD : rest->failed ? SHORT : GOOD;
 }
 
@@ -81,35 +81,35 @@ static enum verdict judge(const struct event_table *events, const uint8_t *at, c
 {
 	bool big_endian = events->big_endian;
 	struct cursor rest = {.at = at, .end = end, .big_endian = big_endian};
-	struct frame *frame = &candidate->frame;
+	struct raw_record *raw = &candidate->raw;
 
 	if (cursor_left(&rest) < RECORD_HEADER_SIZE)
 		return SHORT;
 	size_t size = record_size(at, big_endian);
 
-	frame->type = record_type(at, big_endian);
-	if (record_type_is_simpleperf(frame->type))
+	raw->type = record_type(at, big_endian);
+	if (record_type_is_simpleperf(raw->type))
 		size |= (size_t)record_misc(at, big_endian) << 16;
-	bool known = record_type_name(frame->type);
+	bool known = record_type_name(raw->type);
 
-	if (size < RECORD_HEADER_SIZE || size > SIMPLEPERF_RECORD_LIMIT || !frame->type ||
+	if (size < RECORD_HEADER_SIZE || size > SIMPLEPERF_RECORD_LIMIT || !raw->type ||
 	    (!known && size % 4))
 		return BAD;
-	frame->record = cursor_bytes(&rest, size);
+	raw->record = cursor_bytes(&rest, size);
 	candidate->needed_size = size;
-	enum verdict verdict = rest.failed ? SHORT : take_payload(&rest, frame);
+	enum verdict verdict = rest.failed ? SHORT : take_payload(&rest, raw);
 
 	if (verdict != GOOD)
 		return verdict;
 	if (!known)
 		return DOUBTFUL;
-	return frame->type == PERF_RECORD_SAMPLE ? judge_sample(events, candidate)
-						 : judge_other(events, candidate);
+	return raw->type == PERF_RECORD_SAMPLE ? judge_sample(events, candidate)
+					       : judge_other(events, candidate);
 }
 
-static const uint8_t *frame_end(const struct frame *frame)
+static const uint8_t *raw_end(const struct raw_record *raw)
 {
-	return frame->payload.data + frame->payload.size;
+	return raw->payload.data + raw->payload.size;
 }
 
 static bool starts_known_type(const struct event_table *events, const struct feed *feed,
@@ -133,7 +133,7 @@ static enum verdict judge_sequel(const struct event_table *events, const struct 
 			return starts_known_type(events, feed, at) ? GOOD : BAD;
 		if (verdict != DOUBTFUL)
 			return verdict;
-		at = frame_end(&next.frame);
+		at = raw_end(&next.raw);
 	}
 	return GOOD;
 }
@@ -142,14 +142,13 @@ static enum verdict judge_sequel(const struct event_table *events, const struct 
 static enum verdict settle_doubt(const struct event_table *events, const struct feed *feed,
 				 const struct candidate *candidate)
 {
-	const struct frame *frame = &candidate->frame;
+	const struct raw_record *raw = &candidate->raw;
 	struct candidate swallowed;
 
-	if (candidate->needed_size < frame->record.size &&
-	    judge(events, frame->record.data + candidate->needed_size, feed->end, &swallowed) ==
-		    GOOD)
+	if (candidate->needed_size < raw->record.size &&
+	    judge(events, raw->record.data + candidate->needed_size, feed->end, &swallowed) == GOOD)
 		return BAD;
-	return judge_sequel(events, feed, frame_end(frame));
+	return judge_sequel(events, feed, raw_end(raw));
 }
 
 /* They are the commonest damage. Stops early enough for a type that starts with zeroes. */
@@ -179,43 +178,43 @@ static bool find_good_record(const struct event_table *events, struct feed *feed
 	return feed->ended;
 }
 
-static enum frame_status pass_damage(const struct event_table *events, struct feed *feed,
-				     struct frame *frame)
+static enum split_status pass_damage(const struct event_table *events, struct feed *feed,
+				     struct raw_record *raw)
 {
 	if (!find_good_record(events, feed))
-		return FRAME_STARVED;
+		return SPLIT_STARVED;
 	feed->in_damage = false;
-	frame->offset = feed->damage_offset;
-	frame->size = feed_offset(feed) - feed->damage_offset;
-	return FRAME_DAMAGE;
+	raw->offset = feed->damage_offset;
+	raw->size = feed_offset(feed) - feed->damage_offset;
+	return SPLIT_DAMAGE;
 }
 
-enum frame_status frame_next(const struct event_table *events, struct feed *feed,
-			     struct frame *frame)
+enum split_status split_next(const struct event_table *events, struct feed *feed,
+			     struct raw_record *raw)
 {
 	struct candidate candidate;
 
 	if (feed->in_damage)
-		return pass_damage(events, feed, frame);
+		return pass_damage(events, feed, raw);
 	if (feed->at == feed->end)
-		return feed->ended ? FRAME_END : FRAME_STARVED;
+		return feed->ended ? SPLIT_END : SPLIT_STARVED;
 	enum verdict verdict = judge(events, feed->at, feed->end, &candidate);
 
 	if (verdict == DOUBTFUL)
 		verdict = settle_doubt(events, feed, &candidate);
 	if (verdict == GOOD) {
-		*frame = candidate.frame;
-		feed->at = frame_end(frame);
-		return FRAME_RECORD;
+		*raw = candidate.raw;
+		feed->at = raw_end(raw);
+		return SPLIT_RECORD;
 	}
 	if (verdict == SHORT && !feed->ended)
-		return FRAME_STARVED;
+		return SPLIT_STARVED;
 	bool may_be_cut = verdict == SHORT && starts_known_type(events, feed, feed->at);
 
 	feed->in_damage = true;
 	feed->damage_offset = feed_offset(feed);
 	feed->at++;
-	enum frame_status status = pass_damage(events, feed, frame);
+	enum split_status status = pass_damage(events, feed, raw);
 
-	return may_be_cut && feed->at == feed->end ? FRAME_CUT : status;
+	return may_be_cut && feed->at == feed->end ? SPLIT_CUT : status;
 }
