@@ -5,7 +5,9 @@
 #include "base/escape.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/parallel.h"
 #include "base/parse.h"
+#include "base/shared_vec.h"
 #include "unit.h"
 
 static void check_number(uint64_t value)
@@ -70,6 +72,40 @@ static void interned_ids_are_dense_and_stable(void **state)
 	intern_free(&table);
 }
 
+enum { THREADS = 8, KEYS = 50000 };
+
+struct shared_tables {
+	struct intern ids;
+	SHARED_VEC(atomic_uint) visits;
+};
+
+/* Threads go in pairs, so that each key is new to two of them at once. */
+static void visit_keys(void *context, size_t thread)
+{
+	struct shared_tables *tables = context;
+
+	for (uint32_t i = 0; i < KEYS; i++) {
+		uint32_t key = (i + (uint32_t)thread / 2 * 7919) % KEYS;
+		uint32_t id = intern_add(&tables->ids, &key, sizeof(key));
+
+		if (memcmp(intern_key(&tables->ids, id).data, &key, sizeof(key)) == 0)
+			atomic_fetch_add_explicit(shared_vec_slot(&tables->visits, id), 1,
+						  memory_order_relaxed);
+	}
+}
+
+static void threads_agree_on_ids_and_their_side_table(void **state)
+{
+	struct shared_tables tables = {0};
+
+	parallel_for(THREADS, THREADS, visit_keys, &tables);
+	assert_int_equal(intern_count(&tables.ids), KEYS);
+	for (uint32_t id = 0; id < KEYS; id++)
+		assert_int_equal(*shared_vec_slot(&tables.visits, id), THREADS);
+	intern_free(&tables.ids);
+	shared_vec_free(&tables.visits);
+}
+
 static void text_stays_text(void **state)
 {
 	SCOPED_BUF out = {0};
@@ -102,6 +138,7 @@ int main(void)
 		cmocka_unit_test(a_cursor_stays_failed),
 		cmocka_unit_test(a_map_survives_removals),
 		cmocka_unit_test(interned_ids_are_dense_and_stable),
+		cmocka_unit_test(threads_agree_on_ids_and_their_side_table),
 		cmocka_unit_test(text_stays_text),
 		cmocka_unit_test(durations_keep_every_nanosecond),
 	};
