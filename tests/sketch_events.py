@@ -7,6 +7,7 @@ IDENTIFIER, EVENT_UPDATE, NEW_NAME = 1 << 16, 78, 2
 HARDWARE, SOFTWARE, RAW = 0, 1, 4
 EXCLUDE_KERNEL = 1 << 5
 NOTE_ATTACHMENT, NOTE_ACCOUNT = 3, 7
+SWITCH, OUT, PREEMPTED = 14, 1 << 13, 1 << 14
 MILLISECOND = 10**6
 
 
@@ -57,6 +58,32 @@ class AccountedSketch(Sketch):
         self.note(NOTE_ACCOUNT, self.pack("QQiiiIQQQQ", self.time, since, pid, pid, -1, 0,
                                           milliseconds * MILLISECOND, 0, 0, 0))
         return self
+
+
+class Timetable(Sketch):
+    """Clock samples and context switches at given milliseconds, marked as simpleperf marks them."""
+
+    META_INFO, CONTEXT_SWITCH = 129, 1 << 26
+
+    def __init__(self):
+        super().__init__()
+        self.flags |= self.CONTEXT_SWITCH
+        self.features[self.META_INFO] = b"trace_offcpu\0true\0"
+        self.start()
+
+    def at(self, ms, kind, body=b"", misc=0):
+        self.time = 2 * 10**9 + ms * 10**6 - 1000
+        self.event(kind, body, misc=misc)
+
+    def wait(self, start, end=None, misc=0):
+        self.at(start, SWITCH, misc=OUT | misc)
+        if end is not None:
+            self.at(end, SWITCH)
+
+    def run(self, ms):
+        address = self.address("work")
+        self.add(SAMPLE, self.pack("QIIQQ3Q", address, 7, 7, 2 * 10**9 + ms * 10**6, 10**6, 2, USER,
+                                   address))
 
 
 def unsampled_recording():

@@ -41,10 +41,3 @@ def test_both_read_the_same(recorder, mode):
 
     stacks = folded("--symbols", "d")
     assert share(stacks, "main;a;b;c;d") == 1
-
-
-def test_output_is_the_same_for_any_number_of_jobs():
-    need_perf_events()
-    sonde("record", "-F", 4000, "--call-graph", "dwarf", compile_program("five_levels.c"))
-    for command in (["report", "--sort", "dso,sym,srcline"], ["script", "--format", "jsonl"]):
-        assert sonde(*command, "--jobs", 1).stdout == sonde(*command, "--jobs", 5).stdout

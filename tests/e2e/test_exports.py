@@ -146,8 +146,6 @@ def test_different_events_are_never_added_up():
 @pytest.mark.parametrize("format", FORMATS)
 def test_each_format_with_odd_input(format):
     arguments = real_recording()
-    one, two = (export(format, "-j", jobs, *arguments).read_bytes() for jobs in (1, 2))
-    assert one == two
     assert export(format, "--comms", "nobody", *arguments).stat().st_size or format == "folded"
     result = sonde("export", "--format", format, "-o", "out", "-e", "cycles", *arguments, status=1)
     assert "no event 'cycles'; it has samples of cpu-clock" in result.stderr

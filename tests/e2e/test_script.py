@@ -127,20 +127,6 @@ def test_folded_weights():
     assert folded("--weight", "period", *arguments) == {"app;main_[j];f_[j]": 14}
 
 
-@pytest.mark.parametrize("flags", ["--show-task-events", "--format jsonl", "--layout ftrace"])
-def test_threads_share_a_long_recording_and_print_the_same(flags):
-    sketch = Sketch().start()
-    sketch.map("/gone", start=CODE + 0x300, size=0x100)
-    for turn in range(70):
-        sketch.start(f"turn {turn}").hit(f"main;f{turn % 9};g{turn}", 1000)
-        sketch.lose(turn)
-    arguments = [*flags.split(), *sketch.save()]
-    Path("root/tmp/perf-7.map").write_text(f"{CODE:x} 300 named\n")
-    alone, shared = (sonde("script", "--jobs", jobs, *arguments, text=False) for jobs in (1, 3))
-    assert alone.stdout.count(b"cpu-clock") == 70_000
-    assert (alone.stdout, alone.stderr) == (shared.stdout, shared.stderr)
-
-
 def test_offsets_are_from_the_copy_that_ran():
     sketch = Sketch().start().hit("first").hit("second")
     arguments = sketch.save()

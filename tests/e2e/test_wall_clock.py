@@ -6,13 +6,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from perfdata_files import COMM, CPU, LOST, NOTE, SAMPLE, USER
+from perfdata_files import COMM, CPU, LOST, NOTE
 from recording import KNOWN_NAMES, nobody, started  # noqa: F401
 from sketch import Sketch
+from sketch_events import PREEMPTED, SWITCH, Timetable
 from support import (compile_program, folded, info, need_perf_events, need_root, perf, samples,
                      sonde)
-
-SWITCH, OUT, PREEMPTED = 14, 1 << 13, 1 << 14
 
 
 @pytest.fixture
@@ -110,32 +109,6 @@ def test_it_is_refused_without_user_code(flags):
 def test_a_period_for_the_clock_does_not_thin_out_the_wakeups(napper):
     sonde("record", "--off-cpu", "-c", 1000000, "true")
     assert re.search(r"sched_wakeup: .*sample_freq }: 1,", perf("evlist", "-v").stdout)
-
-
-class Timetable(Sketch):
-    """Clock samples and context switches at given milliseconds, marked as simpleperf marks them."""
-
-    META_INFO, CONTEXT_SWITCH = 129, 1 << 26
-
-    def __init__(self):
-        super().__init__()
-        self.flags |= self.CONTEXT_SWITCH
-        self.features[self.META_INFO] = b"trace_offcpu\0true\0"
-        self.start()
-
-    def at(self, ms, kind, body=b"", misc=0):
-        self.time = 2 * 10**9 + ms * 10**6 - 1000
-        self.event(kind, body, misc=misc)
-
-    def wait(self, start, end=None, misc=0):
-        self.at(start, SWITCH, misc=OUT | misc)
-        if end is not None:
-            self.at(end, SWITCH)
-
-    def run(self, ms):
-        address = self.address("work")
-        self.add(SAMPLE, self.pack("QIIQQ3Q", address, 7, 7, 2 * 10**9 + ms * 10**6, 10**6, 2, USER,
-                                   address))
 
 
 def test_waits_are_exact_and_time_takes_its_own_part_of_them():
