@@ -2,13 +2,14 @@
 
 import configparser
 import json
+import platform
 import struct
 import tarfile
 from pathlib import Path
 
 import pytest
 
-from support import BUILD, sonde
+from support import BUILD, lack, sonde
 
 TRUNCATED, OVERWRITE, PARTIAL, COLLISION, RAW = 1, 2, 4, 8, 0x100
 INTEL_PT, CORESIGHT, SPE = 1, 3, 4
@@ -195,7 +196,9 @@ def in_frames(trace_id, trace):
 
 def need_decoder(name):
     if f"HAVE_{name.upper()} 1" not in (BUILD / "src/config.h").read_text():
-        pytest.skip(f"sonde was built without {name}")
+        if name == "libipt" and platform.machine() != "x86_64":
+            pytest.skip("libipt is packaged for x86 alone")
+        lack(name)
 
 
 def read_ini(path):

@@ -1,13 +1,11 @@
 """The newest perf and trace-cmd, which `make peers` unpacks."""
 
-import pytest
-from support import ROOT, run
+from support import ROOT, lack, run
 
 
 def newest(program):
-    """The program's path; skips the test without it."""
     path = ROOT / "build-peers" / "bin" / program
-    return path if path.exists() else pytest.skip(f"the newest {program} is absent: make peers")
+    return path if path.exists() else lack(f"the newest {program} (make peers)")
 
 
 def newest_perf(*arguments, **options):

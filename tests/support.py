@@ -1,10 +1,13 @@
 """What the tests share: running sonde and its peers, and finding test material."""
 
 import csv
+import ctypes
 import json
 import lzma
 import os
+import platform
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -38,9 +41,14 @@ def helper(name, *arguments, **options):
     return run(BUILD / "tests" / name, *arguments, **options)
 
 
+def lack(tool):
+    """Ends a test without something that the Makefile installs. To .ci/run that is a failure."""
+    (pytest.fail if os.environ.get("SONDE_NEEDS_TOOLS") else pytest.skip)(f"{tool} is missing")
+
+
 def need(program):
-    """The program's path; skips the test without it."""
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+    """The program's path."""
+    return shutil.which(program) or lack(program)
 
 
 def perf(*arguments, **options):
@@ -53,9 +61,17 @@ def need_root():
 
 
 def need_perf_events():
-    """Skips the test where the kernel or a container forbids profiling one's own processes."""
-    if perf("stat", "-e", "cpu-clock:u", "true", status=None).returncode != 0:
-        pytest.skip("perf_event_open is not allowed here")
+    """Skips the test where the kernel or a container forbids profiling one's own processes.
+
+    It asks the kernel itself: a broken perf or sonde must not pass for such a machine.
+    """
+    number = {"x86_64": 298, "ppc64": 319, "ppc64le": 319}.get(platform.machine(), 241)
+    user_cpu_clock = struct.pack("II32xQ16x", 1, 64, 1 << 5)
+    fd = ctypes.CDLL(None, use_errno=True).syscall(number, user_cpu_clock, 0, -1, -1,
+                                                   ctypes.c_ulong())
+    if fd < 0:
+        pytest.skip(f"perf_event_open is not allowed here: {os.strerror(ctypes.get_errno())}")
+    os.close(fd)
 
 
 def peak_kb(*arguments):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from recording import is_running, pid_in, started, wait_until
-from support import SONDE, info, need_perf_events, sonde
+from support import SONDE, info, lack, need_perf_events, sonde
 
 BUSY = ["sh", "-c", "echo $$ >$0; ulimit -t 60; while :; do :; done"]
 IDLE = ["sh", "-c", "echo $$ >$0; exec sleep 1000"]
@@ -80,7 +80,7 @@ def test_a_signal_ends_each_live_command_and_what_it_started():
 
 def test_the_browser_ends_on_a_stopped_terminal_and_restores_its_modes():
     if "ncursesw): yes" not in sonde("version").stdout:
-        pytest.skip("sonde was built without ncursesw")
+        lack("ncursesw")
     sonde("record", "-e", "page-faults:u", "-c", "1", "true")
     with channel("terminal") as (master, terminal):
         modes = termios.tcgetattr(terminal)

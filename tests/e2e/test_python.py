@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-import pytest
 from sketch import Sketch
-from support import compile_program, need_perf_events, need_root, perf, shared, sonde
+from support import compile_program, lack, need_perf_events, need_root, perf, shared, sonde
 
 PERF_SCRIPTS = Path("/usr/lib/perf-core/scripts/python")
 
@@ -19,7 +18,7 @@ def record(*events, command):
 def under_both(name, *arguments):
     script = PERF_SCRIPTS / name
     if not script.exists():
-        pytest.skip("perf's Python scripts are not installed")
+        lack(script)
     ours = sonde("script", "-s", script, "--", *arguments).stdout
     theirs = perf("script", "-i", "perf.data", "-s", script, "--", *arguments).stdout
     assert ours == re.sub(r"Install the audit.*?etc\.\n\n", "", theirs, flags=re.S)

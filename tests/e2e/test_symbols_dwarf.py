@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import BUILD, PROGRAMS, compile_program, need, run
+from support import BUILD, PROGRAMS, compile_program, lack, need, run
 from symbol_tools import (INLINES, addresses_in, assert_like_llvm, build_id, functions, names,
                           symbolize)
 
@@ -78,7 +78,7 @@ def test_c_library_with_its_debug_package():
     identity = build_id(libc)
     debug = Path(f"/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
     if not debug.exists():
-        pytest.skip("libc6-dbg is not installed")
+        lack("libc6-dbg")
     symbols = functions(debug)
     wanted = ["malloc", "free", "nanosleep", "_int_malloc", "qsort_r"]
     assert names(libc, [symbols[name][0] for name in wanted], linked=1) == wanted
