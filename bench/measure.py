@@ -5,9 +5,8 @@ import shutil
 import statistics
 import subprocess
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 ROOT = Path(__file__).resolve().parent.parent
 SONDE = ROOT / "build" / "sonde"
@@ -21,8 +20,7 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "DEB
 Command = Sequence[str | Path | int | float]
 
 
-@dataclass(frozen=True)
-class Cost:
+class Cost(NamedTuple):
     seconds: float
     megabytes: float
 
@@ -37,19 +35,20 @@ def run(command: Command, keep_output: bool = True) -> str:
     return result.stdout
 
 
-def measure_once(command: Command, cold: bool = False) -> Cost:
-    """`cold` empties sonde's own cache first; the files stay in the page cache."""
-    if cold:
-        shutil.rmtree(CACHE, ignore_errors=True)
-    peak = WORK / "peak"
-    start = time.perf_counter()
-    run(["/usr/bin/time", "-f", "%M", "-o", peak, *command], keep_output=False)
-    return Cost(time.perf_counter() - start, int(peak.read_text()) / 1024)
+def in_turns(runs: int, *commands: Command, cold: bool = False) -> list[Cost]:
+    """Each command's median cost. Turns make whatever else the machine does fall on all.
 
-
-def median(costs: Sequence[Cost]) -> Cost:
-    return Cost(statistics.median(cost.seconds for cost in costs),
-                statistics.median(cost.megabytes for cost in costs))
+    `cold` empties sonde's own cache before the first command; the files stay in the page cache.
+    """
+    costs: list[list[Cost]] = [[] for _ in commands]
+    for _ in range(runs):
+        if cold:
+            shutil.rmtree(CACHE, ignore_errors=True)
+        for command, own in zip(commands, costs):
+            start = time.perf_counter()
+            run(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], keep_output=False)
+            own.append(Cost(time.perf_counter() - start, int((WORK / "peak").read_text()) / 1024))
+    return [Cost._make(map(statistics.median, zip(*own))) for own in costs]
 
 
 def print_row(*cells: object) -> None:

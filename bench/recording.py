@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import recordings
-from measure import SONDE, WORK, Command, measure_once, median, print_heading, print_row, run
+from measure import SONDE, WORK, Command, in_turns, print_heading, print_row, run
 
 OUTPUT = WORK / "recorded.data"
 RECORDERS: dict[str, Command] = {"perf": ["perf", "record"], "sonde": [SONDE, "record"]}
@@ -49,7 +49,7 @@ def describe_stacks() -> list[str]:
 
 
 def compare_stacks(runs: int) -> None:
-    program = recordings.workload(frame_pointers=False)
+    program = recordings.workload(keeps_frames=False)
     command: Command = [program, recordings.THREADS, "rounds", 1500]
     common: Command = ["-e", "cpu-clock", "-F", 999, "-o", OUTPUT]
     recorders: dict[str, Command] = {
@@ -74,7 +74,7 @@ def compare_stacks(runs: int) -> None:
 
 def highest_rate(recorder: Command) -> str:
     """Doubles the rate of tracepoint events until some are lost, or the program is flat out."""
-    tracing = recordings.with_tracefs([*recorder, *recordings.event_flags(), "-o", OUTPUT])
+    tracing = recordings.with_tracefs([*recorder, *recordings.EVENT_FLAGS, "-o", OUTPUT])
     best = "none"
     for rounds_a_second in (2_000 << step for step in range(10)):
         command: Command = [recordings.syscalls(), rounds_a_second, rounds_a_second]
@@ -93,7 +93,6 @@ def compare(runs: int) -> None:
                   "Events a second without loss")
     for name, recorder in RECORDERS.items():
         nothing: Command = [*recorder, "-o", OUTPUT, "true"]
-        cold, warm = (median([measure_once(nothing, is_cold) for _ in range(runs)])
-                      for is_cold in (True, False))
+        cold, warm = in_turns(runs, nothing, nothing, cold=True)
         print_row(name, f"{cold.seconds * 1000:.0f} ms", f"{warm.seconds * 1000:.0f} ms",
                   highest_rate(recorder) if os.geteuid() == 0 else "skipped: needs root")

@@ -14,6 +14,7 @@ THREADS = len(os.sched_getaffinity(0))
 TRACEPOINTS = ["kmem:mm_page_alloc", "kmem:mm_page_free", "kmem:kmalloc", "kmem:kfree",
                "kmem:kmem_cache_alloc", "kmem:kmem_cache_free", "raw_syscalls:sys_enter",
                "raw_syscalls:sys_exit"]
+EVENT_FLAGS = [word for event in TRACEPOINTS for word in ("-e", event)]
 
 
 def made(name: str, make: Callable[[Path], object]) -> Path:
@@ -26,9 +27,9 @@ def made(name: str, make: Callable[[Path], object]) -> Path:
     return path
 
 
-def workload(frame_pointers: bool) -> Path:
-    flag = "-fno-omit-frame-pointer" if frame_pointers else "-fomit-frame-pointer"
-    return made("workload-fp" if frame_pointers else "workload", lambda path: run(
+def workload(keeps_frames: bool) -> Path:
+    flag = "-fno-omit-frame-pointer" if keeps_frames else "-fomit-frame-pointer"
+    return made("workload-fp" if keeps_frames else "workload", lambda path: run(
         ["g++", "-std=c++17", "-O2", "-g", "-pthread", flag, ROOT / "bench/workload.cc",
          "-o", path]))
 
@@ -37,9 +38,8 @@ def syscalls() -> Path:
     return made("syscalls", lambda path: run(["gcc", "-O2", ROOT / "bench/syscalls.c", "-o", path]))
 
 
-def info(path: Path) -> dict[str, Any]:
-    facts: dict[str, Any] = json.loads(run([SONDE, "info", "--json", path]))
-    return facts
+def info(path: Path) -> Any:
+    return json.loads(run([SONDE, "info", "--json", path]))
 
 
 def with_tracefs(command: Command) -> Command:
@@ -48,22 +48,18 @@ def with_tracefs(command: Command) -> Command:
     return ["unshare", "-m", "sh", "-c", f'{mount}; exec "$@"', "sh", *command]
 
 
-def event_flags() -> list[str]:
-    return [word for event in TRACEPOINTS for word in ("-e", event)]
-
-
 def sampled(mode: str, samples: int, frequency: int) -> Path:
     seconds = samples / frequency / THREADS
     return made(f"{mode}-{samples}.data", lambda path: run(
         ["perf", "record", "-e", "cpu-clock", "-F", frequency, "--call-graph", mode, "-m", "16M",
-         "-o", path, workload(frame_pointers=mode == "fp"), THREADS, "seconds", seconds]))
+         "-o", path, workload(keeps_frames=mode == "fp"), THREADS, "seconds", seconds]))
 
 
-def frame_pointer_samples(scale: int) -> Path:
+def frame_pointers(scale: int) -> Path:
     return sampled("fp", 1_000_000 * scale, 20_000)
 
 
-def dwarf_samples(scale: int) -> Path:
+def dwarf(scale: int) -> Path:
     return sampled("dwarf", 60_000 * scale, 3_000)
 
 
@@ -79,20 +75,15 @@ def parallel_compile(scale: int) -> Path:
 
 
 def record_tracepoints(path: Path, rounds: int) -> None:
-    run(with_tracefs(["perf", "record", *event_flags(), "-m", "16M", "-o", path,
-                      syscalls(), rounds]))
-
-
-def events_a_round() -> float:
-    short = made("calibration.data", lambda path: record_tracepoints(path, 5000))
-    return int(info(short)["samples"]) / 5000
+    run(with_tracefs(["perf", "record", *EVENT_FLAGS, "-m", "16M", "-o", path, syscalls(), rounds]))
 
 
 def rounds_for(scale: int) -> int:
-    return round(1_300_000 * scale / events_a_round())
+    short = made("calibration.data", lambda path: record_tracepoints(path, 5000))
+    return round(1_300_000 * scale * 5000 / int(info(short)["samples"]))
 
 
-def tracepoint_events(scale: int) -> Path:
+def tracepoints(scale: int) -> Path:
     return made(f"tracepoints-{scale}.data",
                 lambda path: record_tracepoints(path, rounds_for(scale)))
 
@@ -111,5 +102,5 @@ def write_trace_dat(path: Path, scale: int) -> None:
         ring.unlink()
 
 
-def trace_dat(scale: int) -> Path:
+def ftrace_pages(scale: int) -> Path:
     return made(f"tracepoints-{scale}.dat", lambda path: write_trace_dat(path, scale))

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import reading
 import recording
-from measure import WORK, run
+from measure import WORK
 from recordings import THREADS
 
-PARTS = {"reading": reading.compare, "recording": recording.compare, "growth": reading.growth}
+PARTS = {"reading": reading.compare, "threads": reading.threads, "recording": recording.compare,
+         "growth": reading.growth}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["reading", "recording"],
+    parser.add_argument("parts", nargs="*", default=["reading", "threads", "recording"],
                         help=f"any of {', '.join(PARTS)}; growth needs 15 minutes and 12 GB")
     parser.add_argument("--runs", type=int, default=3, help="take the median of this many")
     arguments = parser.parse_args()
@@ -24,8 +25,7 @@ def main() -> None:
     WORK.mkdir(exist_ok=True)
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{THREADS} CPUs ({model[1] if model else platform.machine()}), "
-          f"Linux {platform.release()}, {run(['perf', '--version']).strip()}; "
-          f"medians of {arguments.runs} runs")
+          f"Linux {platform.release()}; medians of {arguments.runs} runs")
     for part in arguments.parts:
         PARTS[part](arguments.runs)
 
