@@ -1,110 +1,102 @@
 #include "source/order.h"
 
-static inline bool is_earlier(const struct order_run *a, const struct order_run *b)
-{
-	return a->time != b->time ? a->time < b->time : a->next < b->next;
-}
+#define NO_RUN (~(__uint128_t)0)
 
-static void sift_down(struct order *order)
+/* Returns the winner. Which ring comes next is random, so this must compile without branches. */
+static inline __uint128_t replay(const struct order *order, size_t number)
 {
-	struct order_run *heap = order->heap.items, run = heap[0];
-	size_t at = 0;
+	const struct order_run *run = &order->runs.items[number];
+	__uint128_t *tree = order->tree.items, key = NO_RUN;
+	size_t node = order->leaves + number;
 
-	for (size_t child; (child = 2 * at + 1) < order->heap.count; at = child) {
-		if (child + 1 < order->heap.count && is_earlier(&heap[child + 1], &heap[child]))
-			child++;
-		if (!is_earlier(&heap[child], &run))
-			break;
-		heap[at] = heap[child];
+	if (LIKELY(run->next < run->end))
+		key = (__uint128_t)order->refs.items[run->next].time << 64 | number;
+	for (; node > 1; node /= 2) {
+		tree[node] = key;
+		key = MIN(key, tree[node ^ 1]);
 	}
-	heap[at] = run;
+	return tree[1] = key;
 }
 
-static void add_run(struct order *order, size_t start, size_t end)
+static void rebuild(struct order *order)
 {
-	struct order_run run = {order->refs.items[start].time, start, end};
-	size_t at = order->heap.count;
-
-	vec_push(&order->heap, run);
-	for (; at && is_earlier(&run, &order->heap.items[(at - 1) / 2]); at = (at - 1) / 2)
-		order->heap.items[at] = order->heap.items[(at - 1) / 2];
-	order->heap.items[at] = run;
+	for (order->leaves = 1; order->leaves < order->runs.count;)
+		order->leaves *= 2;
+	vec_reserve(&order->tree, 2 * order->leaves);
+	memset(order->tree.items, 0xff, 2 * order->leaves * sizeof(*order->tree.items));
+	for (size_t i = 0; i < order->runs.count; i++)
+		replay(order, i);
 }
 
-static int by_position(const void *a, const void *b)
-{
-	return COMPARE(((const struct order_run *)a)->next, ((const struct order_run *)b)->next);
-}
-
-/* Closes the holes that popped references left, and leaves the rest to be indexed again. */
+/* Closes the holes that popped references left, and drops the runs that have ended. */
 static void compact(struct order *order)
 {
-	struct order_run fresh = {.next = order->indexed, .end = order->refs.count};
-	size_t count = 0;
+	struct record_ref *refs = order->refs.items;
+	size_t count = 0, kept = 0, fresh = order->refs.count - order->indexed;
 
-	vec_sort(&order->heap, by_position);
-	vec_push(&order->heap, fresh);
-	vec_each(run, &order->heap) {
-		memmove(order->refs.items + count, order->refs.items + run->next,
-			(run->end - run->next) * sizeof(struct record_ref));
-		count += run->end - run->next;
+	vec_each(run, &order->runs) {
+		size_t length = run->end - run->next;
+
+		memmove(refs + count, refs + run->next, length * sizeof(*refs));
+		if (length)
+			order->runs.items[kept++] = (struct order_run){count, count + length};
+		count += length;
 	}
-	order->refs.count = count;
-	order->heap.count = order->indexed = order->waiting = 0;
+	assert(count == order->waiting);
+	memmove(refs + count, refs + order->indexed, fresh * sizeof(*refs));
+	order->refs.count = count + fresh;
+	order->indexed = count;
+	order->runs.count = kept;
+	rebuild(order);
 }
 
 void order_admit(struct order *order)
 {
+	assert(order->next == order->count);
 	if (order->waiting * 2 < order->indexed)
 		compact(order);
 	const struct record_ref *refs = order->refs.items;
+	size_t count = order->refs.count;
 
-	for (size_t start = order->indexed, end; start < order->refs.count; start = end) {
-		for (end = start + 1;
-		     end < order->refs.count && refs[end].time >= refs[end - 1].time;)
+	for (size_t start = order->indexed, end; start < count; start = end) {
+		for (end = start + 1; end < count && refs[end].time >= refs[end - 1].time;)
 			end++;
-		add_run(order, start, end);
+		if (start && refs[start].time >= refs[start - 1].time)
+			vec_last(&order->runs)->end = end;
+		else
+			vec_push(&order->runs, ((struct order_run){start, end}));
+		if (order->runs.count > order->leaves)
+			rebuild(order);
+		else
+			replay(order, order->runs.count - 1);
 	}
-	order->waiting += order->refs.count - order->indexed;
-	order->indexed = order->refs.count;
+	order->waiting += count - order->indexed;
+	order->indexed = count;
 }
 
-/*
- * A run's records mostly lie side by side, so the one after tells how long this one is. The CPU
- * fetches short ones ahead by itself, but not the start of each stack copy.
- */
-static inline void prefetch_record(const struct record_ref *ref)
+bool order_merge(struct order *order, uint64_t limit)
 {
-	enum { CACHE_LINE = 64, PREFETCHED_BYTES = 1536 };
-	uintptr_t start = (uintptr_t)ref[0].record;
+	enum { PREFETCH_BYTES = 128 };
+	size_t most = MIN(order->waiting, ORDER_STEP), count = 0;
 
-	if ((uintptr_t)ref[1].record - start < PREFETCHED_BYTES)
-		return;
-	for (uintptr_t at = 0; at < PREFETCHED_BYTES; at += CACHE_LINE)
-		__builtin_prefetch((const void *)(start + at));
-}
+	for (__uint128_t winner = most ? order->tree.items[1] : NO_RUN;
+	     count < most && (uint64_t)(winner >> 64) <= limit;) {
+		const struct record_ref *ref =
+			&order->refs.items[order->runs.items[(size_t)winner].next++];
 
-bool order_pop(struct order *order, uint64_t limit, struct record_ref *ref)
-{
-	enum { PREFETCH_DISTANCE = 2 };
-	struct order_run *run = order->heap.items;
-
-	if (!order->heap.count || run->time > limit)
-		return false;
-	*ref = order->refs.items[run->next++];
-	order->waiting--;
-	if (run->next + PREFETCH_DISTANCE + 1 < run->end)
-		prefetch_record(&order->refs.items[run->next + PREFETCH_DISTANCE]);
-	if (run->next < run->end)
-		run->time = order->refs.items[run->next].time;
-	else
-		*run = order->heap.items[--order->heap.count];
-	sift_down(order);
-	return true;
+		__builtin_prefetch((const void *)((uintptr_t)ref + PREFETCH_BYTES));
+		order->merged[count++] = *ref;
+		winner = replay(order, (size_t)winner);
+	}
+	order->waiting -= count;
+	order->next = 0;
+	order->count = count;
+	return count;
 }
 
 void order_free(struct order *order)
 {
 	vec_free(&order->refs);
-	vec_free(&order->heap);
+	vec_free(&order->runs);
+	vec_free(&order->tree);
 }

@@ -6,8 +6,10 @@
 
 #include "event/source.h"
 
+enum { ORDER_STEP = 256 };
+
+/* Indexes of the references that are left of a run. */
 struct order_run {
-	uint64_t time; /* of the reference at `next` */
 	size_t next, end;
 };
 
@@ -16,13 +18,35 @@ struct order {
 	record_refs refs; /* the source appends here */
 	size_t indexed;   /* those before this belong to runs */
 	size_t waiting;
-	VEC(struct order_run) heap;
+	VEC(struct order_run) runs; /* as they arrived */
+
+	/* A tournament: node N is the earlier of 2N and 2N + 1, and run R is node `leaves` + R. */
+	VEC(__uint128_t) tree; /* a time, and below it the number of its run */
+	size_t leaves;
+
+	struct record_ref merged[ORDER_STEP];
+	size_t next, count;
 };
 
-/* Takes in what was appended to `refs`. Call it before order_pop(). */
+/* Takes in what was appended to `refs`. Call it when order_pop() has failed, before the next. */
 void order_admit(struct order *order);
 
+/* Fills `merged`. False if nothing is up to `limit`. */
+bool order_merge(struct order *order, uint64_t limit);
+
 /* Removes the earliest reference, unless it is after `limit`. */
-bool order_pop(struct order *order, uint64_t limit, struct record_ref *ref);
+static inline bool order_pop(struct order *order, uint64_t limit, struct record_ref *ref)
+{
+	if (UNLIKELY(order->next == order->count) && !order_merge(order, limit))
+		return false;
+	*ref = order->merged[order->next++];
+	return true;
+}
+
+/* The record that is `distance` pops away, for prefetching; or a nearer one. */
+static inline const void *order_ahead(const struct order *order, size_t distance)
+{
+	return order->merged[MIN(order->next + distance, order->count) - 1].record;
+}
 
 void order_free(struct order *order);
