@@ -1,6 +1,5 @@
 """Headless Chromium, driven through its DevTools pipe with real mouse and key events."""
 
-import base64
 import json
 import os
 import select
@@ -133,14 +132,9 @@ class Browser:
         self.evaluate("document.activeElement.select()")
         self.call("Input.insertText", text=text)
 
-    def screenshot(self, path):
-        self.evaluate(PAINTED)
-        Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
-
-@pytest.fixture(scope="module", name="browser")
-def browser_fixture(tmp_path_factory):
-    """For a test module: `from browser import browser_fixture  # noqa: F401`."""
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
     browser = Browser(tmp_path_factory.mktemp("chromium"))
     yield browser
     browser.close()

@@ -4,6 +4,12 @@ import os
 import signal
 
 import pytest
+from browser import browser  # noqa: F401
+from recording import near, nobody  # noqa: F401
+from support import need_perf_events
+from sysfs_tree import machine  # noqa: F401
+
+perf_events = pytest.fixture(need_perf_events, name="perf_events")
 
 
 def pytest_configure():

@@ -20,6 +20,9 @@ DATA = ROOT / "tests" / "data"
 PROGRAMS = ROOT / "tests" / "programs"
 SHARED = ROOT.parent / "shared"
 
+only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86_64 host")
+with_perf_events = pytest.mark.usefixtures("perf_events")
+
 
 def run(*command, status=0, text=True, timeout=120, **options):
     """Runs a command and checks its status, unless that is None."""

@@ -9,7 +9,6 @@ from collections import Counter
 from contextlib import contextmanager
 
 import pytest
-from browser import browser_fixture  # noqa: F401
 from exports import (export, inlined_recording, lossy_recording, plain_stacks, real_recording,
                      reclaim_recording)
 from support import ROOT, folded, run

@@ -14,16 +14,12 @@ from pathlib import Path
 
 import pytest
 from recording import is_running, pid_in, started, wait_until
-from support import SONDE, info, lack, need_perf_events, sonde
+from support import SONDE, info, lack, sonde, with_perf_events
 
+pytestmark = with_perf_events
 BUSY = ["sh", "-c", "echo $$ >$0; ulimit -t 60; while :; do :; done"]
 IDLE = ["sh", "-c", "echo $$ >$0; exec sleep 1000"]
 LOST = "it stayed blocked after the signal to end, so the rest is lost"
-
-
-@pytest.fixture(autouse=True)
-def perf_events():
-    need_perf_events()
 
 
 @contextmanager

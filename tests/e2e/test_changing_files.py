@@ -13,14 +13,11 @@ from pathlib import Path
 
 import pytest
 from recording import started
-from support import SONDE, compile_program, folded, info, need_perf_events, run, sonde
+from support import SONDE, compile_program, folded, info, run, sonde, with_perf_events
 from terminal import terminal
 from twins import build_twin, record, seen, whole
 
-
-@pytest.fixture(autouse=True)
-def may_record():
-    need_perf_events()
+pytestmark = with_perf_events
 
 
 def cut(path):

@@ -7,11 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from recording import (KNOWN_NAMES, near, nobody, own_cgroup, recorder,  # noqa: F401
-                       started, wait_until)
+from recording import KNOWN_NAMES, own_cgroup, recorder, started, wait_until
 from sketch import Sketch
-from support import (SONDE, compile_program, folded, info, jsonl, need_perf_events, need_root,
-                     perf, run, samples, sonde)
+from support import (SONDE, compile_program, folded, info, jsonl, need_perf_events, need_root, perf,
+                     run, samples, sonde)
 
 CLOCK = ("-e", "cpu-clock")
 MS = 10**6
@@ -36,7 +35,7 @@ def has_run(pid, ms):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) > ms * MS
 
 
-def assert_reconciled(stacks, output, near):  # noqa: F811
+def assert_reconciled(stacks, output, near):
     in_steady, in_children, whole = map(int, output.split())
     total = sum(stacks.values())
     assert total == near(whole, 0.05 * whole)
@@ -50,7 +49,7 @@ def assert_reconciled(stacks, output, near):  # noqa: F811
 
 
 @pytest.mark.parametrize("ways", ["ts", "ps", "tkps"])
-def test_as_root_the_profile_adds_up_to_rusage(load, ways, near):  # noqa: F811
+def test_as_root_the_profile_adds_up_to_rusage(load, ways, near):
     need_root()
     output = sonde("record", *CLOCK, load, ways).stdout
     stacks = microseconds()
@@ -59,7 +58,7 @@ def test_as_root_the_profile_adds_up_to_rusage(load, ways, near):  # noqa: F811
 
 
 @pytest.mark.parametrize("ways", ["ts", "ks", "tkps"])
-def test_without_root_too(load, nobody, ways, near):  # noqa: F811
+def test_without_root_too(load, nobody, ways, near):
     shutil.copy(load, ".")
     output = nobody("record", *CLOCK, "./load", ways).stdout
     stacks = microseconds()
@@ -67,7 +66,7 @@ def test_without_root_too(load, nobody, ways, near):  # noqa: F811
     assert "k" not in ways or stacks["load;[unsampled]"] > 380000
 
 
-def test_a_rate_that_was_asked_for_stays_and_short_tasks_are_unsampled(load, near):  # noqa: F811
+def test_a_rate_that_was_asked_for_stays_and_short_tasks_are_unsampled(load, near):
     output = sonde("record", *CLOCK, "-F", 500, load, "ps").stdout
     stacks = microseconds()
     assert_reconciled(stacks, output, near)
@@ -81,14 +80,14 @@ def test_a_parent_that_forks_often_keeps_its_samples(load):
     assert within(microseconds(), "steady") > 0.8 * in_steady
 
 
-def test_the_proc_of_another_pid_namespace_is_not_believed(load, near):  # noqa: F811
+def test_the_proc_of_another_pid_namespace_is_not_believed(load, near):
     need_root()
     output = run("unshare", "--pid", "--fork", SONDE, "record", *CLOCK, load, "ss").stdout
     whole = int(output.split()[2])
     assert sum(microseconds().values()) == near(whole, 0.1 * whole)
 
 
-def test_parts_without_samples_add_up_too(load, nobody, near):  # noqa: F811
+def test_parts_without_samples_add_up_too(load, nobody, near):
     shutil.copy(load, ".")
     output = nobody("record", *CLOCK, "--switch-output=150ms", "./load", "kkk").stdout
     total = sum(sum(microseconds(file).values()) for file in Path().glob("perf.data*"))
@@ -111,7 +110,7 @@ def test_user_time_alone_has_no_such_row(load, flags):
     assert not within(microseconds(), "[unsampled]")
 
 
-def test_a_process_that_was_attached_to(load, near):  # noqa: F811
+def test_a_process_that_was_attached_to(load, near):
     with started(load, "wtps", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
         with recorder(*CLOCK, "-F", 999, "-p", program.pid) as recording:
             output = program.communicate("\n")[0]
@@ -119,13 +118,13 @@ def test_a_process_that_was_attached_to(load, near):  # noqa: F811
     assert_reconciled(microseconds(), output, near)
 
 
-def test_time_in_the_delay_is_not_unsampled(load, near):  # noqa: F811
+def test_time_in_the_delay_is_not_unsampled(load, near):
     sonde("record", *CLOCK, "-D", 400, load, "sss")
     stacks = microseconds()
     assert within(stacks, "steady") > 400000 and within(stacks, "[unsampled]") == near(0, 80000)
 
 
-def test_time_before_a_task_joins_the_cgroup_is_not_unsampled(load, near):  # noqa: F811
+def test_time_before_a_task_joins_the_cgroup_is_not_unsampled(load, near):
     with own_cgroup() as cgroup, recorder(*CLOCK, "-G", cgroup.name) as recording:
         with started(load, "swssw", stdin=subprocess.PIPE) as program:
             wait_until(lambda: has_run(program.pid, 350), "it has run outside")
@@ -138,7 +137,7 @@ def test_time_before_a_task_joins_the_cgroup_is_not_unsampled(load, near):  # no
     assert within(stacks, "steady") > 400000 and within(stacks, "[unsampled]") == near(0, 80000)
 
 
-def test_some_cpus_have_only_the_time_spent_on_them(load, near):  # noqa: F811
+def test_some_cpus_have_only_the_time_spent_on_them(load, near):
     if len(cpus := sorted(os.sched_getaffinity(0))) < 2:
         pytest.skip("needs two CPUs")
     totals = []
@@ -156,7 +155,7 @@ def test_some_cpus_have_only_the_time_spent_on_them(load, near):  # noqa: F811
 
 
 @pytest.mark.parametrize("parts", ["150ms", "20K"])
-def test_parts_add_up_to_no_more_than_the_whole(load, parts, near):  # noqa: F811
+def test_parts_add_up_to_no_more_than_the_whole(load, parts, near):
     output = sonde("record", *CLOCK, "-F", 999, f"--switch-output={parts}", load, "tss").stdout
     files = list(Path().glob("perf.data*"))
     total = sum(sum(microseconds(file).values()) for file in files)
@@ -190,7 +189,7 @@ def test_a_copy_keeps_the_accounts_of_the_chosen_tasks(load):
     assert within(copied, "tiny") == pytest.approx(within(microseconds(), "tiny"), rel=0.02)
 
 
-def test_an_older_child_that_is_reaped_is_no_unsampled_time(load, near):  # noqa: F811
+def test_an_older_child_that_is_reaped_is_no_unsampled_time(load, near):
     script = f"{load} ssw <&3 >/dev/null & read line; {load} s; echo >&4; wait; sleep 0.3"
     reading, writing = os.pipe()
     with started("bash", "-c", script.replace("&3", f"&{reading}").replace("&4", f"&{writing}"),
@@ -206,7 +205,7 @@ def test_an_older_child_that_is_reaped_is_no_unsampled_time(load, near):  # noqa
     assert sum(microseconds().values()) == near(whole, 0.1 * whole)
 
 
-def test_an_orphan_does_not_hide_the_time_of_later_exits(load, near):  # noqa: F811
+def test_an_orphan_does_not_hide_the_time_of_later_exits(load, near):
     script = f"({load} ss &) | cat; sleep 0.5; {load} mp"
     output = sonde("record", *CLOCK, "sh", "-c", script).stdout
     whole = sum(int(line.split()[2]) for line in output.splitlines())

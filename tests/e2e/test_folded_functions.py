@@ -4,17 +4,13 @@ import re
 
 import pytest
 from recording import forget_files, profile
-from support import PROGRAMS, compile_program, folded, need, need_perf_events, run, samples, sonde
+from support import PROGRAMS, compile_program, folded, need, run, samples, sonde, with_perf_events
 from symbol_tools import functions
 
+pytestmark = with_perf_events
 ALL = "a_wrong | b_right | c_wrong"
 STATICS = "static_a_wrong | static_b_right | static_c_wrong"
 LINKERS = [("clang", "lld"), ("gcc", "lld"), ("gcc", "gold"), ("gcc", "mold")]
-
-
-@pytest.fixture(autouse=True)
-def perf_events():
-    need_perf_events()
 
 
 def build(compiler, linker, source="folded.c", *flags):

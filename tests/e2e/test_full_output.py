@@ -6,15 +6,11 @@ import resource
 from pathlib import Path
 
 import pytest
-from support import SONDE, info, need, need_perf_events, need_root, run, sonde
+from support import SONDE, info, need, need_root, run, sonde, with_perf_events
 
+pytestmark = with_perf_events
 FAULTS = ["-e", "page-faults:u", "-c", "1"]
 MANY_FAULTS = [*FAULTS, "sh", "-c", "for i in $(seq 60); do /bin/true; done"]
-
-
-@pytest.fixture(autouse=True)
-def perf_events():
-    need_perf_events()
 
 
 def limited_to(size):

@@ -1,7 +1,6 @@
 """A frame pointer that generated code may only have inherited never gives a whole stack."""
 
 import os
-import platform
 import re
 import shutil
 import sys
@@ -10,9 +9,8 @@ from collections import Counter
 import pytest
 from perfdata_files import ARCH, CALLCHAIN, MMAP, SAMPLE, USUAL_FIELDS, Builder
 from recording import build_case
-from support import PROGRAMS, need, need_perf_events, perf, run, samples, sonde
+from support import PROGRAMS, need, need_perf_events, only_x86_64, perf, run, samples, sonde
 
-on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86_64 host")
 RECORDERS = {"auto": (sonde, "auto"), "dwarf": (sonde, "dwarf,16384"), "fp": (sonde, "fp"),
              "perf": (perf, "fp")}
 WHOLE = ("root", "unknown")
@@ -40,7 +38,7 @@ def small_jit(mode, outer, inner, *flags):
     return {key for key, count in counts.items() if key[0].endswith("jit_inner") and count > 3}
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("mode", RECORDERS)
 def test_code_with_frame_records_has_whole_stacks(mode):
     (chain, end), = small_jit(mode, "record", "record")
@@ -48,13 +46,13 @@ def test_code_with_frame_records_has_whole_stacks(mode):
     assert end == ("root" if mode in ("auto", "dwarf") else "unknown")
 
 
-@on_x86_64
+@only_x86_64
 def test_the_code_tells_a_stale_return_address_from_a_live_one():
     assert small_jit("auto", "stale", "stale", "-DLINGER") == \
         {("main;run;jit_outer;jit_inner", "root")}
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("mode, outer, inner", [
     *((mode, *shapes) for mode in ("auto", "dwarf")
       for shapes in [("record", "bare"), ("record", "spills"), ("saves", "record"),
@@ -91,7 +89,7 @@ def skips_callers(chain, end):
                                           r"(\[missing];)?leaf$", chain)
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("mode", ["auto", "dwarf", "perf"])
 def test_java_without_frame_pointers_is_cut_and_told_the_jvm_s_flag(mode, classes):
     counts, note = java(mode, "-cp", classes, "-XX:TieredStopAtLevel=1")
@@ -99,7 +97,7 @@ def test_java_without_frame_pointers_is_cut_and_told_the_jvm_s_flag(mode, classe
     assert "-XX:+PreserveFramePointer" in note and " -f" not in note
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("mode", ["auto", "dwarf", "fp"])
 def test_java_with_frame_pointers_has_whole_stacks(mode, classes):
     counts, note = java(mode, "-cp", classes, "-XX:+PreserveFramePointer")
@@ -108,7 +106,7 @@ def test_java_with_frame_pointers_has_whole_stacks(mode, classes):
     assert "PreserveFramePointer" not in note
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("mode", ["auto", "dwarf"])
 def test_python_s_trampolines_lead_to_their_callers(mode):
     python = sys.executable if sys.version_info >= (3, 12) else next(

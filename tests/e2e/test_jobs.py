@@ -1,6 +1,5 @@
 """Neither output nor memory depends on --jobs. Each recording here fills many batches."""
 
-import platform
 from pathlib import Path
 
 import pytest
@@ -8,7 +7,7 @@ from recording import build_case
 from sketch import CODE, SIZE, Sketch
 from sketch_events import PREEMPTED, Timetable
 from spans import PerfTrace, Trace
-from support import need_perf_events, need_root, peak_kb, perf, samples, sonde
+from support import need_perf_events, need_root, only_x86_64, peak_kb, perf, samples, sonde
 
 VIEWS = ["report --stdio", "report --html out", "script", "script --format csv",
          "script --format jsonl", "export --format folded", "export --format firefox"]
@@ -98,7 +97,7 @@ def test_tracepoints(kind):
                  "latency --begin contention_begin --end contention_end"], trace.write())
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="holds x86_64 code")
+@only_x86_64
 @pytest.mark.parametrize("recorder, flag", [(sonde, "--off-cpu"), (perf, "--call-graph=dwarf,512")])
 def test_real_programs_and_a_jit_that_reuses_an_address(recorder, flag):
     need_perf_events()

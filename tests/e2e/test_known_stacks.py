@@ -3,25 +3,19 @@
 import csv
 import io
 import os
-import platform
 import re
 import shutil
 from collections import Counter
 
 import pytest
 from recording import build_case, forget_files, profile
-from support import (PROGRAMS, folded, need, need_perf_events, need_root, perf, run, samples,
-                     share, sonde)
+from support import (PROGRAMS, folded, need, need_root, only_x86_64, perf, run, samples, share,
+                     sonde, with_perf_events)
 
+pytestmark = with_perf_events
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 CHAIN = "main;outer;middle;leaf"
 INLINED = "main;caller;host;outer_inl_[i];inner_inl_[i]"
-only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="holds x86_64 code")
-
-
-@pytest.fixture(autouse=True)
-def perf_events():
-    need_perf_events()
 
 
 def share_matching(stacks, pattern):

@@ -3,9 +3,8 @@
 import re
 
 import pytest
-from recording import nobody  # noqa: F401
 from support import SONDE, need, need_perf_events, need_root, run, sonde
-from sysfs_tree import HYBRID, METER, UNCORE, has_pmu, machine  # noqa: F401
+from sysfs_tree import HYBRID, METER, UNCORE, has_pmu
 from tracing import in_tracefs, need_tracefs
 
 
@@ -54,7 +53,7 @@ def test_patterns_and_categories():
     assert "did you mean task-clock?" in sonde("list", "tsak-clock", status=1).stderr
 
 
-def test_pmus_come_from_sysfs(machine):  # noqa: F811
+def test_pmus_come_from_sysfs(machine):
     machine(METER | UNCORE | HYBRID)
     text = sonde("list", "-v", "pmu").stdout
     assert re.search(r"meter/touched/ +\[Kernel PMU event\] \(in Joules\).*\n +event=2\n", text)
@@ -85,7 +84,7 @@ def test_doctor_tells_root_what_works():
     assert len(text.splitlines()) < 20
 
 
-def test_doctor_and_list_tell_a_user_how_to_get_the_rest(nobody):  # noqa: F811
+def test_doctor_and_list_tell_a_user_how_to_get_the_rest(nobody):
     text = nobody("doctor", prefix=[need("prlimit"), "--memlock=65536"]).stdout
     assert answer(text, "Own programs").startswith("yes")
     assert "perf_event_paranoid=1" in answer(text, "Kernel code")

@@ -1,16 +1,13 @@
 """Where a frame-pointer walk passes over a frame, that frame is restored or its place is marked."""
 
 import gzip
-import platform
 import re
 from pathlib import Path
 
 import pytest
 from recording import build_case, forget_files
-from support import (PROGRAMS, folded, need, need_perf_events, perf, run, samples, share, shared,
-                     sonde)
-
-on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86_64 host")
+from support import (PROGRAMS, folded, need, need_perf_events, only_x86_64, perf, run, samples,
+                     share, shared, sonde)
 
 
 def record_walk(way, recorder=perf):
@@ -22,7 +19,7 @@ def record_walk(way, recorder=perf):
     return program
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("way, chain", [
     ("pointer", "main;outer;[missing];leaf"),
     ("second", "main;outer;calls_frameless;[missing];leaf"),
@@ -38,7 +35,7 @@ def test_a_hidden_caller_is_restored_or_marked(way, chain):
     assert ("a frame is missing in" in sonde("report", "--stdio").stderr) == ("missing" in chain)
 
 
-@on_x86_64
+@only_x86_64
 def test_the_mark_is_in_every_output():
     record_walk("pointer")
     for command in (["script"], ["script", "--format", "csv"], ["report", "--stdio"],
@@ -52,7 +49,7 @@ def test_the_mark_is_in_every_output():
         [frame.get("symbol") for frame in row["stack"][:3]] for row in samples()]
 
 
-@on_x86_64
+@only_x86_64
 def test_a_recording_and_its_copy_keep_the_mark():
     program = record_walk("pointer", sonde)
     sonde("export", "--format", "perf.data", "-o", "copy.data")
@@ -62,7 +59,7 @@ def test_a_recording_and_its_copy_keep_the_mark():
         assert share(folded("-i", name), "main;outer;[missing];leaf") > 0.9
 
 
-@on_x86_64
+@only_x86_64
 def test_a_recording_keeps_the_name_of_a_caller_whose_call_is_uncertain():
     record_walk("twice", sonde)
     assert share(folded(), "main;outer;calls_twice;leaf") > 0.9
@@ -91,7 +88,7 @@ def go_program(request, tmp_path_factory):
     return program
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("mode", ["auto", "fp"])
 @pytest.mark.parametrize("way, switch, caller", [
     ("systemstack", "systemstack", "main.dumps;runtime.Stack"),

@@ -1,20 +1,14 @@
 """Text that is swapped for an anonymous copy, as for huge pages, is still its file's."""
 
-import platform
 import subprocess
 
 import pytest
 from recording import build_case, forget_files, started
-from support import folded, need_perf_events, perf, share, sonde
+from support import folded, only_x86_64, perf, share, sonde, with_perf_events
 
 CHAIN = "main;outer;middle;leaf"
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="holds x86_64 code")
-
-
-@pytest.fixture(autouse=True)
-def perf_events():
-    need_perf_events()
+pytestmark = [only_x86_64, with_perf_events]
 
 
 def record(recorder, *arguments):

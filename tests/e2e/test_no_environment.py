@@ -1,14 +1,13 @@
 """No stack copy brings the environment into a file, and every stack still unwinds."""
 
-import platform
 import re
 from pathlib import Path
 
 import pytest
 from perfdata_files import records
-from recording import KNOWN_NAMES, nobody, started  # noqa: F401
-from support import (DATA, compile_program, folded, need, need_perf_events, perf, run, samples,
-                     share, sonde, unpacked)
+from recording import KNOWN_NAMES, started
+from support import (DATA, compile_program, folded, need, need_perf_events, only_x86_64, perf, run,
+                     samples, share, sonde, unpacked)
 from tracing import need_tracefs
 
 COMPRESSED = 81
@@ -87,12 +86,12 @@ def test_inside_execve_the_old_stack_pointer_is_among_the_new_strings(program, m
     assert len(samples()) >= 3 and not pieces_in(Path("perf.data").read_bytes())
 
 
-def test_without_root(nobody, program):  # noqa: F811
+def test_without_root(nobody, program):
     nobody("record", *DWARF, program)
     assert_clean_and_whole()
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for i386")
+@only_x86_64
 def test_a_32_bit_program(program):
     bare = compile_program("stack_bare.c", "-m32", "-nostdlib", "-static", "-fno-pie")
     try:

@@ -1,18 +1,16 @@
 """Root opens a path that a process or its debug data chose only with that user's rights."""
 
 import os
-import platform
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 from recording import build_case
-from support import folded, need, need_perf_events, need_root, perf, run, sonde
+from support import folded, need, need_perf_events, need_root, only_x86_64, perf, run, sonde
 
 NOBODY = 65534
 SECRET = "only_root_may_read_this"
-only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="holds x86_64 code")
 
 
 @pytest.fixture(autouse=True)

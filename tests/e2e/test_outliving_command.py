@@ -6,12 +6,9 @@ import subprocess
 
 import pytest
 from recording import is_running, pid_in, started
-from support import SONDE, need_perf_events, sonde
+from support import SONDE, sonde, with_perf_events
 
-
-@pytest.fixture(autouse=True)
-def perf_events():
-    need_perf_events()
+pytestmark = with_perf_events
 
 
 @pytest.mark.parametrize("arguments", ["record --duration 50ms", "stat --timeout 50",

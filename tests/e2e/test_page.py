@@ -1,7 +1,6 @@
 """`sonde report --html` and the SVG flame graph, in a browser."""
 
 import pytest
-from browser import browser_fixture  # noqa: F401
 from exports import (HOSTILE, export, inlined_recording, lossy_recording, real_recording,
                      reclaim_recording, sleeping_recording)
 from sketch import Sketch

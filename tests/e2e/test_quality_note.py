@@ -1,7 +1,6 @@
 """The note on cut stacks and unnamed addresses goes by weight, and is of what is shown."""
 
 import pytest
-from browser import browser_fixture  # noqa: F401
 from exports import export
 from perfdata_files import NOTE
 from sketch_events import SOFTWARE, EventSketch

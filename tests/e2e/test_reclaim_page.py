@@ -1,6 +1,5 @@
 """`sonde reclaim report --html`, in a browser."""
 
-from browser import browser_fixture  # noqa: F401
 from spans import PerfTrace, Trace
 from support import sonde
 

@@ -8,18 +8,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from recording import (build_case, forget_files, nobody, own_cgroup, profile,  # noqa: F401
-                       recorder, started, wait_until)
-from support import (SONDE, compile_program, folded, info, jsonl, need, need_perf_events,
-                     need_root, perf, run, samples, share, sonde)
+from recording import build_case, forget_files, own_cgroup, profile, recorder, started, wait_until
+from support import (SONDE, compile_program, folded, info, jsonl, need, need_root, perf, run,
+                     samples, share, sonde, with_perf_events)
 
+pytestmark = with_perf_events
 CHAIN = "main;outer;middle;leaf"
 FOREVER = 100000
-
-
-@pytest.fixture(autouse=True)
-def perf_events():
-    need_perf_events()
 
 
 @pytest.fixture
@@ -262,19 +257,19 @@ def test_refusals(arguments, status, message):
     assert not Path("perf.data").exists()
 
 
-def test_whole_stacks_without_root(nobody):  # noqa: F811
+def test_whole_stacks_without_root(nobody):
     said = nobody("record", build_case("deep_stack.c"), 12).stderr
     assert "the kernel is left out" in said
     assert share(folded(), "main;" + "descend;" * 12 + "bottom") >= 0.95
 
 
-def test_rings_shrink_to_the_locked_memory_limit(nobody):  # noqa: F811
+def test_rings_shrink_to_the_locked_memory_limit(nobody):
     limited = (need("prlimit"), "--memlock=0")
     nobody("record", build_case("chain.c"), prefix=limited)
     assert share(folded(), CHAIN) >= 0.9
     assert "ulimit -l" in nobody("record", "-m", "64M", "true", prefix=limited, status=1).stderr
 
 
-def test_refusals_without_root_name_the_cause(nobody):  # noqa: F811
+def test_refusals_without_root_name_the_cause(nobody):
     assert "paranoid=1" in nobody("record", "-e", "cpu-clock:k", "true", status=1).stderr
     assert "another user" in nobody("record", "-p", os.getpid(), status=1).stderr

@@ -6,17 +6,12 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
 from recording import started, wait_until
-from support import SONDE, compile_program, info, jsonl, need, need_perf_events, need_root
+from support import SONDE, compile_program, info, jsonl, need, need_root, with_perf_events
 
+pytestmark = with_perf_events
 WRITE = "syscalls:sys_enter_write"
 WRITES = 20000
-
-
-@pytest.fixture(autouse=True)
-def perf_events():
-    need_perf_events()
 
 
 @contextmanager

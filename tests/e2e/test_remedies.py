@@ -1,14 +1,14 @@
 """What the note advises for a cut stack is not in use yet, and following it mends the stack."""
 
-import platform
 import re
 from pathlib import Path
 
 import pytest
 from recording import build_case
-from support import PROGRAMS, folded, need, need_perf_events, need_root, perf, run, share, sonde
+from support import (PROGRAMS, folded, need, need_perf_events, need_root, only_x86_64, perf, run,
+                     share, sonde)
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86_64 host")
+pytestmark = only_x86_64
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 ADVICE = {"-g": "sonde's -g", "flag": FRAME_POINTERS, "limit": "perf_event_max_stack",
           "symfs": "--symfs", "tables": "-fasynchronous-unwind-tables",

@@ -10,10 +10,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from recording import nobody, started, wait_until  # noqa: F401
+from recording import own_cgroup, started, wait_until
 from support import (PROGRAMS, SONDE, compile_program, need, need_perf_events, need_root, perf, run,
                      sonde)
-from sysfs_tree import HYBRID, METER, UNCORE, has_pmu, machine  # noqa: F401
+from sysfs_tree import HYBRID, METER, UNCORE, has_pmu
 from tracing import need_tracefs
 
 N = 2000
@@ -170,19 +170,9 @@ def test_an_attach_with_too_few_files_is_right_or_says_so():
 
 
 def test_a_cgroup_counts_its_members_only(program):
-    need_root()
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    roots = [mount[1] for mount in mounts if "perf_event" in mount[3]] or \
-        [mount[1] for mount in mounts if mount[2] == "cgroup2"]
-    if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("needs a cgroup file system that can be written")
-    group = Path(roots[0]) / f"sonde-stat-{os.getpid()}"
-    group.mkdir()
-    try:
+    with own_cgroup() as group:
         (row,) = rows(stat("-x,", "-e", "faults", "-G", group.name, "sh", "-c",
                            f"{program} {N}; echo $$ >{group}/cgroup.procs; exec {program} {N}"))
-    finally:
-        group.rmdir()
     assert N <= int(row[0]) < N + START_UP and row[3] == group.name
 
 
@@ -210,7 +200,7 @@ def test_output_goes_to_a_file(program):
     assert "No space" in stat("-o", "/dev/full", "true", status=1)
 
 
-def test_without_root_what_happens_in_the_kernel_is_no_zero(nobody):  # noqa: F811
+def test_without_root_what_happens_in_the_kernel_is_no_zero(nobody):
     found = values(nobody("stat", "-x,", "sleep", "0.01").stderr)
     assert found["context-switches"] == found["cpu-migrations"] == "<not counted>"
     assert int(found["page-faults"]) > 0
@@ -219,7 +209,7 @@ def test_without_root_what_happens_in_the_kernel_is_no_zero(nobody):  # noqa: F8
     assert "another user" in nobody("stat", "-p", os.getpid(), "true", status=1).stderr
 
 
-def test_a_program_that_the_kernel_shields_is_no_zero(nobody):  # noqa: F811
+def test_a_program_that_the_kernel_shields_is_no_zero(nobody):
     os.chmod(shutil.copy(need("sleep"), "unreadable"), 0o711)
     (row,) = rows(nobody("stat", "-x,", "-e", "faults", "./unreadable", "0").stderr)
     assert row[0] == "<not counted>" and "unreadable" in row[-1]
@@ -260,7 +250,7 @@ def test_a_set_uid_child_of_an_attached_process_is_named(program):
         assert "incomplete: without shielded" in process.stderr.read()
 
 
-def test_without_root_only_a_shielded_child_makes_the_counts_incomplete(nobody):  # noqa: F811
+def test_without_root_only_a_shielded_child_makes_the_counts_incomplete(nobody):
     os.chmod(shutil.copy(need("true"), "unreadable"), 0o711)
     many = f"for i in $(seq 300); do {need('true')} & done; wait"
     assert "incomplete" not in nobody("stat", "sh", "-c", many).stderr
@@ -291,13 +281,13 @@ def test_a_live_pmu_counts_instructions(program):
     assert 5 * N < instructions(2 * N) - instructions(N) < 100 * N
 
 
-def test_sysfs_gives_the_unit_and_the_scale(program, machine):  # noqa: F811
+def test_sysfs_gives_the_unit_and_the_scale(program, machine):
     machine(METER)
     scaled, faults = rows(stat("-x,", "-e", "{meter/touched/u,faults:u}", program, N))
     assert scaled[1] == "Joules" and float(scaled[0]) == int(faults[0]) / 4
 
 
-def test_a_hybrid_cpu_gets_a_row_for_each_kind_of_core(program, machine):  # noqa: F811
+def test_a_hybrid_cpu_gets_a_row_for_each_kind_of_core(program, machine):
     machine(HYBRID)
     names = [name.removesuffix("u") for name in counts("-d", "true")]
     for event in "cycles", "stalled-cycles-backend", "instructions", "LLC-load-misses":
@@ -305,7 +295,7 @@ def test_a_hybrid_cpu_gets_a_row_for_each_kind_of_core(program, machine):  # noq
     assert not any("frontend" in name for name in names)
 
 
-def test_an_uncore_event_asks_for_all_cpus(program, machine):  # noqa: F811
+def test_an_uncore_event_asks_for_all_cpus(program, machine):
     machine(UNCORE)
     assert "add -a" in stat("-e", "imc/reads/", "true")
 

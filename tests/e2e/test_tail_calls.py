@@ -1,6 +1,5 @@
 """Functions that left by a tail call are restored where that is certain, and nowhere else."""
 
-import platform
 import re
 import subprocess
 from pathlib import Path
@@ -8,11 +7,10 @@ from pathlib import Path
 import pytest
 from recording import build_case, forget_files, profile, started
 from stepping import ARM64, PPC64LE, Cpu, record_every_step
-from support import (PROGRAMS, SONDE, compile_program, folded, need, need_perf_events, perf,
-                     run, samples, sonde)
+from support import (PROGRAMS, SONDE, compile_program, folded, need, need_perf_events, only_x86_64,
+                     perf, run, samples, sonde)
 from symbol_tools import functions
 
-only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86_64 options")
 
 TRUTH = {
     "chain": "first;inlined_[i];second;work",

@@ -9,15 +9,11 @@ from pathlib import Path
 
 import pytest
 from recording import pid_in, started, wait_until
-from support import SONDE, info, need_perf_events, samples, sonde
+from support import SONDE, info, samples, sonde, with_perf_events
 
+pytestmark = with_perf_events
 FAULTS = ["-e", "page-faults:u", "-c", "1"]
 FIRST = ["sh", "-c", "echo $$ >pid; exec sleep 1000"]
-
-
-@pytest.fixture(autouse=True)
-def perf_events():
-    need_perf_events()
 
 
 @contextmanager

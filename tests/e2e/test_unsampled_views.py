@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import pytest
-from browser import browser_fixture  # noqa: F401
 from exports import PerfettoTrace, export, read_firefox
 from perfdata_files import USUAL_FIELDS
 from sketch_events import MILLISECOND, AccountedSketch, unsampled_recording

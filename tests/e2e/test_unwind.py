@@ -1,17 +1,15 @@
 """Call chains against stacks that are known by construction, and unwind rules against libdw."""
 
 import json
-import platform
 import re
 
 import pytest
 from known_chains import LEVELS, SHAPES, chains, ending_in, is_subsequence
-from support import (DATA, PROGRAMS, compile_program, helper, need, need_perf_events, perf, run,
-                     samples, shared, sonde, unpacked)
+from support import (DATA, PROGRAMS, compile_program, helper, need, need_perf_events, only_x86_64,
+                     perf, run, samples, shared, sonde, unpacked)
 
 ARCHES = ["x86_64", "arm64", "riscv64", "ppc64"]
 FRAME_POINTERS = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
-on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86_64 host")
 
 
 # Rules
@@ -183,7 +181,7 @@ def build(tmp_path_factory):
 MAIN = "_start;*;main;choose;"
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("arguments, chain, end", [
     ("rbx", MAIN + "base_in_rbx;saves_registers;calls_spin;spin", "root"),
     ("realigned", MAIN + "realigned;calls_spin;spin", "root"),
@@ -198,13 +196,13 @@ def test_dwarf_mode_live(build, arguments, chain, end):
     assert ending_in("spin", counts) == {(chain, end)}
 
 
-@on_x86_64
+@only_x86_64
 def test_frame_base_in_a_scratch_register(build):
     counts = record(build(), "rax", mode="dwarf")
     assert ending_in("spin_in_helper", counts) == {(MAIN + "base_in_rax;spin_in_helper", "root")}
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("flags", [("-fno-asynchronous-unwind-tables",),
                                    ("-fno-asynchronous-unwind-tables", "-g0")],
                          ids=["debug_frame", "no_cfi"])
@@ -213,20 +211,20 @@ def test_dwarf_mode_without_eh_frame(build, flags):
     assert ending_in("spin", counts) == {(MAIN + "descend;" * 3 + "spin", "root")}
 
 
-@on_x86_64
+@only_x86_64
 def test_case_of_a_switch_that_pushes_arguments_needs_no_cfi(build):
     counts = record(build("-fno-asynchronous-unwind-tables", "-g0"), "switch", mode="dwarf")
     assert ending_in("spin", counts) == {(MAIN + "switches;takes_eight;spin", "root")}
 
 
-@on_x86_64
+@only_x86_64
 def test_thread_of_musl_ends_at_its_root():
     program = compile_program("stack_shapes.c", "-static", compiler="musl-gcc")
     counts = record(program, "thread", mode="dwarf")
     assert ending_in("spin", counts) == {("__clone;start;in_thread;calls_spin;spin", "root")}
 
 
-@on_x86_64
+@only_x86_64
 def test_dwarf_mode_through_the_plt_and_the_vdso(build):
     counts = record(build(), "clock", mode="dwarf")
     inside = {key for key in counts if "reads_clock" in key[0]}
@@ -234,7 +232,7 @@ def test_dwarf_mode_through_the_plt_and_the_vdso(build):
     assert sum(counts[key] for key in inside) > 0.8 * sum(counts.values())
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("arguments, chain, end", [
     ("direct", "*;main;spin", "unknown"),
     ("tail", "*;main;choose;jumps;calls_spin;spin", "unknown"),
@@ -247,7 +245,7 @@ def test_frame_pointer_mode_live(build, arguments, chain, end):
     assert ending_in("spin", counts) == {(chain, end)}
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("flags, chain, end", [
     (FRAME_POINTERS, "*;main;choose;" + "descend;" * 100 + "spin", "unknown"),
     ([], None, "stack_copy_exhausted"),
@@ -260,7 +258,7 @@ def test_kernel_walk_goes_on_past_the_copy(build, flags, chain, end):
         assert found == chain if chain else re.fullmatch("(descend;)+spin", found)
 
 
-@on_x86_64
+@only_x86_64
 def test_fault_on_a_fresh_stack_page_leaves_nothing_to_copy(build):
     need_perf_events()
     sonde("record", "-g", "-e", "page-faults:u", "-c", "1", "-o", "perf.data", build(),
@@ -269,14 +267,14 @@ def test_fault_on_a_fresh_stack_page_leaves_nothing_to_copy(build):
     assert ends - {"root", "stack_copy_exhausted"} == {"stack_page_absent"}
 
 
-@on_x86_64
+@only_x86_64
 def test_walk_that_ends_in_the_start_of_a_std_thread_is_not_cut():
     program = compile_program("stack_thread.cc", "-pthread", *FRAME_POINTERS, compiler="g++")
     counts = record(program, mode="fp")
     assert ending_in("spin", counts) == {("*;work;calls_spin;spin", "unknown")}
 
 
-@on_x86_64
+@only_x86_64
 def test_hidden_caller_behind_a_plt_stub():
     library = compile_program("stack_shapes.c", "-shared", "-fPIC", "-Wl,-Bsymbolic",
                               "-Dmain=library_main", *FRAME_POINTERS,
@@ -289,7 +287,7 @@ def test_hidden_caller_behind_a_plt_stub():
     assert ending_in("spin", counts) == {("*;main;library_main;spin", "unknown")}
 
 
-@on_x86_64
+@only_x86_64
 @pytest.mark.parametrize("mode, flags, start", [
     ("fp", [], "_start"),
     ("dwarf", [], "_start"),
@@ -306,7 +304,7 @@ def test_32_bit_task(mode, flags, start):
     assert ending_in("leaf", record(program, mode=mode)) == {(start + ";outer;middle;leaf", "root")}
 
 
-@on_x86_64
+@only_x86_64
 def test_goroutine_ends_at_its_root(tmp_path):
     program = tmp_path / "goroutine"
     run(need("go"), "build", "-o", program, PROGRAMS / "stack_goroutine.go")

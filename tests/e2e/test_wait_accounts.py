@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from recording import near, nobody, own_cgroup, recorder, started, wait_until  # noqa: F401
+from recording import own_cgroup, recorder, started, wait_until
 from support import (SONDE, compile_program, folded, info, need_perf_events, need_root, perf,
                      samples, shared, sonde, unpacked)
 
@@ -64,7 +64,7 @@ def test_as_root_runnable_time_is_schedstats_whoever_wakes(starved, prefix):
     assert states.count("unknown") <= 2 and states.count("asleep") > 100
 
 
-def test_so_is_that_of_threads_that_wait_for_microseconds(near):  # noqa: F811
+def test_so_is_that_of_threads_that_wait_for_microseconds(near):
     need_perf_events()
     need_root()
     output = sonde("record", "--off-cpu", "--call-graph", "fp", *PINNED,
@@ -83,7 +83,7 @@ def test_nothing_of_other_tasks_is_kept_but_the_wakers_number(starved):
 
 
 def test_without_root_no_wait_is_called_asleep_and_schedstat_splits_them(starved,
-                                                                         nobody):  # noqa: F811
+                                                                         nobody):
     shutil.copy(starved, ".")
     with neighbours() as feeder:
         output = nobody("record", "--off-cpu", *PINNED, "./starved", stdin=feeder.stdout).stdout
@@ -96,19 +96,19 @@ def test_without_root_no_wait_is_called_asleep_and_schedstat_splits_them(starved
         assert asleep - unknown - 0.05 * life < told["asleep"] < asleep + 0.05 * life
 
 
-def test_without_root_a_long_sleep_is_known_for_one(nobody):  # noqa: F811
+def test_without_root_a_long_sleep_is_known_for_one(nobody):
     nobody("record", "--off-cpu", "sh", "-c", "sleep 1; true")
     assert summary("--comms", "sleep")["asleep"] == pytest.approx(1e6, rel=0.2)
 
 
-def test_without_root_the_switches_are_no_sleep(nobody, near):  # noqa: F811
+def test_without_root_the_switches_are_no_sleep(nobody, near):
     output = nobody("record", "--off-cpu", *PINNED, compile_program("ping_pong.c")).stdout
     pid, running, _ = map(int, output.split())
     told = summary("--pid", pid)
     assert told["on"] == near(running / 1000, running / 10000 + told.get("in", 0))
 
 
-def test_a_set_uid_childs_time_on_the_cpu_counts(nobody, near):  # noqa: F811
+def test_a_set_uid_childs_time_on_the_cpu_counts(nobody, near):
     os.chmod(compile_program("mixed_load.c", "-pthread", output="load"), 0o4755)
     output = nobody("record", "--off-cpu", "sh", "-c", "./load ss; true").stdout
     whole = int(output.split()[2])
@@ -122,7 +122,7 @@ def test_time_on_the_cpu_comes_from_the_switches_when_ticks_are_missed():
                if stack.endswith("[unsampled]")) == pytest.approx(4437000 - 657000, rel=0.03)
 
 
-def test_the_runnable_time_of_a_cgroup_is_schedstats(near):  # noqa: F811
+def test_the_runnable_time_of_a_cgroup_is_schedstats(near):
     program = compile_program("ping_pong.c")
     with own_cgroup() as cgroup:
         script = f"echo $$ >{cgroup}/cgroup.procs; exec {' '.join(PINNED)} {program}"

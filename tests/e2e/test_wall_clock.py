@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 from perfdata_files import COMM, CPU, LOST, NOTE
-from recording import KNOWN_NAMES, nobody, started  # noqa: F401
+from recording import KNOWN_NAMES, started
 from sketch import Sketch
 from sketch_events import PREEMPTED, SWITCH, Timetable
-from support import (compile_program, folded, info, need_perf_events, need_root, perf, samples,
-                     sonde)
+from support import compile_program, folded, info, need_perf_events, need_root, perf, samples, sonde
 
 
 @pytest.fixture
@@ -86,7 +85,7 @@ def test_each_part_has_its_share_of_a_long_sleep(napper):
     assert sum(shares) > 0.8 * int(output.split()[-1])
 
 
-def test_without_root_sleep_is_measured_and_given_no_stack(napper, nobody):  # noqa: F811
+def test_without_root_sleep_is_measured_and_given_no_stack(napper, nobody):
     shutil.copy(napper, ".")
     assert "no stacks" in nobody("record", "--off-cpu", "./napper").stderr
     stacks = folded()

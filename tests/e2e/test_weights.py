@@ -4,7 +4,6 @@ import random
 import re
 
 import pytest
-from browser import browser_fixture  # noqa: F401
 from sketch import Sketch
 from sketch_events import (EXCLUDE_KERNEL, RAW, EventSketch, generic, hybrid_recording,
                            unsampled_recording)
