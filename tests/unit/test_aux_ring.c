@@ -30,7 +30,7 @@ static void assert_latest(const struct hardware *hardware, struct buf *taken, si
 	taken->size = 0;
 }
 
-static void draining_joins_what_wraps_and_frees_its_room(void **state)
+UNIT_TEST(draining_joins_what_wraps_and_frees_its_room)
 {
 	struct hardware hardware = {0};
 	struct aux_ring ring = {.control = &hardware.page, .data = hardware.data, .size = SIZE};
@@ -44,7 +44,7 @@ static void draining_joins_what_wraps_and_frees_its_room(void **state)
 	}
 }
 
-static void a_snapshot_has_what_is_new_up_to_one_lap(void **state)
+UNIT_TEST(a_snapshot_has_what_is_new_up_to_one_lap)
 {
 	struct hardware hardware = {0};
 	struct aux_ring ring = {.control = &hardware.page, .data = hardware.data, .size = SIZE};
@@ -58,7 +58,7 @@ static void a_snapshot_has_what_is_new_up_to_one_lap(void **state)
 	assert_latest(&hardware, &taken, 100);
 }
 
-static void with_a_wrapping_head_a_snapshot_is_all_that_was_written(void **state)
+UNIT_TEST(with_a_wrapping_head_a_snapshot_is_all_that_was_written)
 {
 	struct hardware hardware = {0};
 	struct aux_ring ring = {.control = &hardware.page, .data = hardware.data, .size = SIZE};
@@ -70,15 +70,4 @@ static void with_a_wrapping_head_a_snapshot_is_all_that_was_written(void **state
 	produce(&hardware, 2 * SIZE + 500, true);
 	assert_int_equal(aux_ring_snapshot(&ring, true, &taken), 1000);
 	assert_latest(&hardware, &taken, SIZE);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(draining_joins_what_wraps_and_frees_its_room),
-		cmocka_unit_test(a_snapshot_has_what_is_new_up_to_one_lap),
-		cmocka_unit_test(with_a_wrapping_head_a_snapshot_is_all_that_was_written),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

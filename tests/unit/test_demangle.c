@@ -9,7 +9,7 @@ static void expect(const char *mangled, enum demangle_form form, const char *sho
 	assert_string_equal(buf_string(&text), shown);
 }
 
-static void suffixes_go_but_plt_stays(void **state)
+UNIT_TEST(suffixes_go_but_plt_stays)
 {
 	expect("_ZN3geo4loadEi.isra.0.cold", DEMANGLE_SIGNATURE, "geo::load(int)");
 	expect("_Z5solveIfEiT_", DEMANGLE_SIGNATURE, "solve<float>(float)");
@@ -28,7 +28,7 @@ static void expect_as(enum language language, const char *mangled, const char *s
 	assert_string_equal(buf_string(&text), shown);
 }
 
-static void local_classes_and_closures_differ(void **state)
+UNIT_TEST(local_classes_and_closures_differ)
 {
 	expect("_ZZ4workiEN1L1fEi", DEMANGLE_NAME, "work(int)::L::f");
 	expect("_ZZ4workiEN1L1fE_0i", DEMANGLE_NAME, "work(int)::L::f#2");
@@ -38,7 +38,7 @@ static void local_classes_and_closures_differ(void **state)
 	       "r::work::{{closure}}#13524ebc");
 }
 
-static void java_methods(void **state)
+UNIT_TEST(java_methods)
 {
 	expect("Ljava/lang/String;indexOf(I)I", DEMANGLE_NAME, "java.lang.String.indexOf(int)");
 	expect("Lshop/Cart$Line;<init>([[JLshop/Item;Z)V", DEMANGLE_NAME,
@@ -51,7 +51,7 @@ static void java_methods(void **state)
 	       "java.lang.String.indexOf(int)");
 }
 
-static void d_names(void **state)
+UNIT_TEST(d_names)
 {
 	expect("_Dmain", DEMANGLE_NAME, "D main");
 	expect("_D3geo__T4RingTiZQi4turnMxFiZv.part.0", DEMANGLE_NAME, "geo.Ring!(int).Ring.turn");
@@ -59,7 +59,7 @@ static void d_names(void **state)
 	expect("_DYNAMIC", DEMANGLE_NAME, "");
 }
 
-static void ocaml_and_ada_names(void **state)
+UNIT_TEST(ocaml_and_ada_names)
 {
 	expect_as(LANGUAGE_OCAML, "camlStdlib__List__map_482", "Stdlib.List.map");
 	expect_as(LANGUAGE_OCAML, "camlStdlib__List.a__b_482", "Stdlib.List.a__b");
@@ -72,7 +72,7 @@ static void ocaml_and_ada_names(void **state)
 	expect("geo__load", DEMANGLE_NAME, "");
 }
 
-static void endless_d_names_are_left_mangled(void **state)
+UNIT_TEST(endless_d_names_are_left_mangled)
 {
 	SCOPED_BUF name = {0};
 
@@ -90,7 +90,7 @@ static void endless_d_names_are_left_mangled(void **state)
 	expect(buf_string(&name), DEMANGLE_SIGNATURE, "");
 }
 
-static void endless_names_are_left_mangled(void **state)
+UNIT_TEST(endless_names_are_left_mangled)
 {
 	SCOPED_BUF name = {0};
 
@@ -103,19 +103,4 @@ static void endless_names_are_left_mangled(void **state)
 	/* 62 to the tenth lifetimes, in a part that is not printed. */
 	expect("_RMIC1aFGzzzzzzzzzz_EuEu", DEMANGLE_NAME, "");
 	expect("_RNvCsaFGzzzzzz_3CFG7WIDGETS", DEMANGLE_NAME, "CFG::WIDGETS");
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(suffixes_go_but_plt_stays),
-		cmocka_unit_test(local_classes_and_closures_differ),
-		cmocka_unit_test(java_methods),
-		cmocka_unit_test(d_names),
-		cmocka_unit_test(ocaml_and_ada_names),
-		cmocka_unit_test(endless_d_names_are_left_mangled),
-		cmocka_unit_test(endless_names_are_left_mangled),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

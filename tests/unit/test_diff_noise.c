@@ -38,7 +38,7 @@ static double p_value_of_one(uint32_t has, uint64_t old, uint64_t new, bool abso
 	return p_value(profiles, absolute);
 }
 
-static void unsampled_time_is_as_noisy_as_samples_of_its_weight(void **state)
+UNIT_TEST(unsampled_time_is_as_noisy_as_samples_of_its_weight)
 {
 	for (int absolute = 0; absolute < 2; absolute++) {
 		struct diff_profile profiles[2] = {0};
@@ -54,7 +54,7 @@ static void unsampled_time_is_as_noisy_as_samples_of_its_weight(void **state)
 	}
 }
 
-static void unsampled_time_is_no_evidence_about_functions(void **state)
+UNIT_TEST(unsampled_time_is_no_evidence_about_functions)
 {
 	struct diff_profile profile = {0};
 
@@ -66,7 +66,7 @@ static void unsampled_time_is_no_evidence_about_functions(void **state)
 	diff_profile_free(&profile);
 }
 
-static void only_unsampled_time_may_have_been_left_out(void **state)
+UNIT_TEST(only_unsampled_time_may_have_been_left_out)
 {
 	const struct diff_tally none = {0}, unsampled = {.weight.period = 500};
 	const struct diff_tally few = {{100, 100}, .sampled = 100, .squares = 100};
@@ -78,7 +78,7 @@ static void only_unsampled_time_may_have_been_left_out(void **state)
 	assert_float_equal(diff_noise_left_out(&unsampled, &unsampled, &many), 0, 1e-6);
 }
 
-static void a_wait_that_grows_a_hundredfold_is_no_noise(void **state)
+UNIT_TEST(a_wait_that_grows_a_hundredfold_is_no_noise)
 {
 	for (int absolute = 0; absolute < 2; absolute++)
 		for (uint64_t wait = 20000; wait < 10 * NS_PER_SEC; wait *= 10) {
@@ -86,16 +86,4 @@ static void a_wait_that_grows_a_hundredfold_is_no_noise(void **state)
 			assert_true(p_value_of_one(SAMPLE_WAIT, wait, wait + 60000, absolute) >
 				    0.1);
 		}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(unsampled_time_is_as_noisy_as_samples_of_its_weight),
-		cmocka_unit_test(unsampled_time_is_no_evidence_about_functions),
-		cmocka_unit_test(only_unsampled_time_may_have_been_left_out),
-		cmocka_unit_test(a_wait_that_grows_a_hundredfold_is_no_noise),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

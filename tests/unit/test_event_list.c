@@ -35,7 +35,7 @@ struct fixture {
 	struct error err;
 };
 
-static int lay_out_tree(void **state)
+static int set_up(void **state)
 {
 	struct fixture *fixture = *state = NEW(struct fixture);
 
@@ -64,7 +64,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 	return remove(path);
 }
 
-static int remove_tree(void **state)
+static int tear_down(void **state)
 {
 	SCOPED_FREE struct fixture *fixture = *state;
 
@@ -94,7 +94,7 @@ static void refused(void **state, const char *text, const char *message)
 		fail_msg("%s: %s", text, fixture->err.message);
 }
 
-static void terms_fill_their_bits(void **state)
+FIXTURE_TEST(terms_fill_their_bits)
 {
 	const struct event_spec *spec =
 		parse(state, "cpu_core/event=0x1c2,umask=3,edge,period=9,name=mine/upp", 1);
@@ -106,7 +106,7 @@ static void terms_fill_their_bits(void **state)
 	assert_string_equal(spec->name, "mine");
 }
 
-static void aliases_are_found_and_overridden(void **state)
+FIXTURE_TEST(aliases_are_found_and_overridden)
 {
 	const struct event_spec *specs =
 		parse(state, "mem-loads:P,cpu_core/mem-loads,ldlat=30/,reads", 3);
@@ -120,7 +120,7 @@ static void aliases_are_found_and_overridden(void **state)
 	assert_int_equal(parse(state, "imc/event=1/", 2)[1].attr.type, 21);
 }
 
-static void generic_events_go_to_each_kind_of_core(void **state)
+FIXTURE_TEST(generic_events_go_to_each_kind_of_core)
 {
 	const struct event_spec *specs =
 		parse(state, "instructions:k,dTLB-store-misses,r1a8,cs", 7);
@@ -134,7 +134,7 @@ static void generic_events_go_to_each_kind_of_core(void **state)
 	assert_int_equal(specs[6].attr.config, PERF_COUNT_SW_CONTEXT_SWITCHES);
 }
 
-static void a_group_is_split_by_kind_of_core(void **state)
+FIXTURE_TEST(a_group_is_split_by_kind_of_core)
 {
 	const struct event_spec *specs = parse(state, "{cycles,branches}:uS,faults", 5);
 	const size_t leaders[] = {0, 0, 2, 2, 4};
@@ -146,7 +146,7 @@ static void a_group_is_split_by_kind_of_core(void **state)
 	assert_string_equal(specs[1].name, "cpu_atom/branches/");
 }
 
-static void breakpoints(void **state)
+FIXTURE_TEST(breakpoints)
 {
 	const struct event_spec *specs = parse(state, "mem:0x1000/8:w:u,mem:4096", 2);
 
@@ -157,7 +157,7 @@ static void breakpoints(void **state)
 	assert_int_equal(specs[1].attr.bp_type, HW_BREAKPOINT_RW);
 }
 
-static void mistakes_are_named(void **state)
+FIXTURE_TEST(mistakes_are_named)
 {
 	refused(state, "cycles,mem-lods", "did you mean mem-loads?");
 	refused(state, "cpu_cor/event=1/", "did you mean cpu_core?");
@@ -167,20 +167,4 @@ static void mistakes_are_named(void **state)
 	refused(state, "iTLB-stores", "did you mean dTLB-stores?");
 	refused(state, "cycles,,cs", "missing");
 	refused(state, "cycles}", "no '{'");
-}
-
-#define TEST(name) cmocka_unit_test_setup_teardown(name, lay_out_tree, remove_tree)
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(terms_fill_their_bits),
-		TEST(aliases_are_found_and_overridden),
-		TEST(generic_events_go_to_each_kind_of_core),
-		TEST(a_group_is_split_by_kind_of_core),
-		TEST(breakpoints),
-		TEST(mistakes_are_named),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

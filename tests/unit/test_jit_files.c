@@ -32,7 +32,7 @@ static void assert_read(int fd, const char *expected)
 	assert_string_equal(buf_string(&seen), expected);
 }
 
-static void perf_map_in_any_dress(void **state)
+UNIT_TEST(perf_map_in_any_dress)
 {
 	SCOPED_FD fd = memfd_create("map", 0);
 
@@ -43,7 +43,7 @@ static void perf_map_in_any_dress(void **state)
 	assert_read(fd, "10+8@0 JS:*f a.js:1;2a+10@0 g;40+4@0 unended;");
 }
 
-static void perf_map_with_holes_and_a_line_cut_by_a_buffer(void **state)
+UNIT_TEST(perf_map_with_holes_and_a_line_cut_by_a_buffer)
 {
 	SCOPED_FD fd = memfd_create("map", 0);
 
@@ -53,7 +53,7 @@ static void perf_map_with_holes_and_a_line_cut_by_a_buffer(void **state)
 	assert_read(fd, "10+8@0 f;20+8@0 g;");
 }
 
-static void perf_map_is_followed_through_each_version(void **state)
+UNIT_TEST(perf_map_is_followed_through_each_version)
 {
 	static const char *const versions[][2] = {
 		{"10 8 f\n", "10+8@0 f;"},
@@ -111,27 +111,14 @@ static void assert_followed(uint32_t padding, uint64_t line_at, bool big_endian,
 	assert_string_equal(buf_string(&seen), expected);
 }
 
-static void dump_is_followed_as_it_grows(void **state)
+UNIT_TEST(dump_is_followed_as_it_grows)
 {
 	for (int big_endian = 0; big_endian < 2; big_endian++)
 		assert_followed(0, 0x14, big_endian, "10+8@5 f a.js:9;10+8@6 g;90+8@7 f a.js:9;");
 }
 
-static void lines_of_v8_lie_an_elf_header_further(void **state)
+UNIT_TEST(lines_of_v8_lie_an_elf_header_further)
 {
 	assert_followed(0xdeadbeef, 0x54, false, "10+8@5 f a.js:9;10+8@6 g;90+8@7 f a.js:9;");
 	assert_followed(0, 0x54, false, "10+8@5 f;10+8@6 g;90+8@7 f;");
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(perf_map_in_any_dress),
-		cmocka_unit_test(perf_map_with_holes_and_a_line_cut_by_a_buffer),
-		cmocka_unit_test(perf_map_is_followed_through_each_version),
-		cmocka_unit_test(dump_is_followed_as_it_grows),
-		cmocka_unit_test(lines_of_v8_lie_an_elf_header_further),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

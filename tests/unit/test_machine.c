@@ -52,7 +52,7 @@ static const char *file_at(int32_t pid, uint64_t address)
 	return image ? image->key.path : "nothing";
 }
 
-static int start_shell(void **state)
+static int set_up(void **state)
 {
 	static const user_list nobody;
 
@@ -66,7 +66,7 @@ static int start_shell(void **state)
 	return 0;
 }
 
-static int free_machine(void **state)
+static int tear_down(void **state)
 {
 	machine_free(machine);
 	image_store_free(images);
@@ -74,7 +74,7 @@ static int free_machine(void **state)
 	return 0;
 }
 
-static void a_child_inherits_and_then_goes_its_own_way(void **state)
+FIXTURE_TEST(a_child_inherits_and_then_goes_its_own_way)
 {
 	shell_forks(CHILD, CHILD);
 	map(CHILD, "/child.so", TEXT, PAGE);
@@ -85,7 +85,7 @@ static void a_child_inherits_and_then_goes_its_own_way(void **state)
 	assert_string_equal(file_at(SHELL, TEXT), "/bin/sh");
 }
 
-static void threads_share_a_process_but_no_name(void **state)
+FIXTURE_TEST(threads_share_a_process_but_no_name)
 {
 	shell_forks(SHELL, THREAD);
 	rename_to(SHELL, THREAD, "worker", false);
@@ -97,7 +97,7 @@ static void threads_share_a_process_but_no_name(void **state)
 	assert_string_equal(file_at(SHELL, TEXT), "/bin/sh");
 }
 
-static void exec_drops_the_mappings(void **state)
+FIXTURE_TEST(exec_drops_the_mappings)
 {
 	shell_forks(CHILD, CHILD);
 	rename_to(CHILD, CHILD, "ls", true);
@@ -107,7 +107,7 @@ static void exec_drops_the_mappings(void **state)
 }
 
 /* The kernel samples a task for a while after it has told of its exit. */
-static void an_exited_task_is_known_until_its_pid_is_reused(void **state)
+FIXTURE_TEST(an_exited_task_is_known_until_its_pid_is_reused)
 {
 	rename_to(CHILD, CHILD, "ls", true);
 	map(CHILD, "/bin/ls", TEXT, 4 * PAGE);
@@ -122,7 +122,7 @@ static void an_exited_task_is_known_until_its_pid_is_reused(void **state)
 	assert_string_equal(file_at(CHILD, TEXT + 3 * PAGE), "nothing");
 }
 
-static void old_exits_are_forgotten(void **state)
+FIXTURE_TEST(old_exits_are_forgotten)
 {
 	for (int32_t pid = CHILD; pid < 100000; pid++)
 		apply(pid, pid, (struct event){EVENT_EXIT, .task = {SHELL, SHELL}});
@@ -130,7 +130,7 @@ static void old_exits_are_forgotten(void **state)
 	assert_non_null(machine_find_process(machine, SHELL));
 }
 
-static void a_mapping_splits_the_one_below(void **state)
+FIXTURE_TEST(a_mapping_splits_the_one_below)
 {
 	map(SHELL, "/middle.so", TEXT + PAGE, PAGE);
 	assert_string_equal(file_at(SHELL, TEXT + PAGE - 1), "/bin/sh");
@@ -138,20 +138,4 @@ static void a_mapping_splits_the_one_below(void **state)
 	assert_string_equal(file_at(SHELL, TEXT + 2 * PAGE), "/bin/sh");
 	assert_int_equal(code_at(SHELL, TEXT + PAGE).offset, 0);
 	assert_int_equal(code_at(SHELL, TEXT + 2 * PAGE).offset, 2 * PAGE);
-}
-
-#define TEST(name) cmocka_unit_test_setup_teardown(name, start_shell, free_machine)
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_child_inherits_and_then_goes_its_own_way),
-		TEST(threads_share_a_process_but_no_name),
-		TEST(exec_drops_the_mappings),
-		TEST(an_exited_task_is_known_until_its_pid_is_reused),
-		TEST(old_exits_are_forgotten),
-		TEST(a_mapping_splits_the_one_below),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

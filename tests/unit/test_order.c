@@ -24,7 +24,7 @@ static size_t pop_in_order(struct order *order, uint64_t limit, struct record_re
 	return count;
 }
 
-static void rings_merge_stably_and_whole(void **state)
+UNIT_TEST(rings_merge_stably_and_whole)
 {
 	struct order order = {0};
 	struct record_ref last = {0};
@@ -50,11 +50,4 @@ static void rings_merge_stably_and_whole(void **state)
 	popped += pop_in_order(&order, UINT64_MAX, &last);
 	assert_int_equal(popped, arrivals);
 	order_free(&order);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {cmocka_unit_test(rings_merge_stably_and_whole)};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

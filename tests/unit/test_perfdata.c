@@ -365,7 +365,7 @@ static void check_recording(const struct trial *trial, const struct recording *r
 	assert_int_equal(attachment.data[ATTACHMENT_SIZE - 1], (ATTACHMENT_SIZE - 1) % 251);
 }
 
-static void written_events_come_back(void **state)
+UNIT_TEST(written_events_come_back)
 {
 	for (uint64_t seed = 0; seed < 128; seed++) {
 		struct trial trial = {.seed = seed,
@@ -386,7 +386,7 @@ static void written_events_come_back(void **state)
 	}
 }
 
-static void a_full_disk_leaves_whole_records(void **state)
+UNIT_TEST(a_full_disk_leaves_whole_records)
 {
 	struct trial trial = {.finished = true};
 	struct error err = {0};
@@ -408,7 +408,7 @@ static void a_full_disk_leaves_whole_records(void **state)
 	assert_in_range(file.size, 10000, 20000);
 }
 
-static void a_changed_sample_keeps_its_other_fields(void **state)
+UNIT_TEST(a_changed_sample_keeps_its_other_fields)
 {
 	static const uint64_t chain[] = {7, 8, 9};
 
@@ -440,15 +440,4 @@ static void a_changed_sample_keeps_its_other_fields(void **state)
 		check_words((struct words){record + at.chain + 8, 3, seed & 1}, 7, 3);
 		assert_memory_equal(record + at.chain + 32, lean.data + at.raw, lean.size - at.raw);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(written_events_come_back),
-		cmocka_unit_test(a_full_disk_leaves_whole_records),
-		cmocka_unit_test(a_changed_sample_keeps_its_other_fields),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

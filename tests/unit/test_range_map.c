@@ -36,7 +36,7 @@ static void *to_second_half(void *context, void *owner)
 	return (char *)owner + STEPS;
 }
 
-static void copies_change_apart_and_move_once(void **state)
+UNIT_TEST(copies_change_apart_and_move_once)
 {
 	static struct pair pairs[COPIES];
 	struct map seen = {0};
@@ -78,7 +78,7 @@ static void *count_visit(void *context, void *owner)
 }
 
 /* A change copies no more than the leaves at its two ends. */
-static void a_changed_copy_shares_most_ranges(void **state)
+UNIT_TEST(a_changed_copy_shares_most_ranges)
 {
 	enum { FORKS = 1000, MOST_COPIED = 2 * 16 + 2 };
 	range_map maps[1 + FORKS] = {0};
@@ -99,14 +99,4 @@ static void a_changed_copy_shares_most_ranges(void **state)
 	for (size_t i = 0; i <= FORKS; i++)
 		range_map_free(&maps[i]);
 	map_free(&seen);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(copies_change_apart_and_move_once),
-		cmocka_unit_test(a_changed_copy_shares_most_ranges),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

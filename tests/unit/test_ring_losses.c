@@ -127,7 +127,7 @@ static void assert_all_told(struct rig *rig, uint64_t not_taken)
 	assert_int_equal(rig->samples + rig->lost_records, rig->events);
 }
 
-static void a_ring_that_overflows_while_it_is_drained_tells_once(void **state)
+FIXTURE_TEST(a_ring_that_overflows_while_it_is_drained_tells_once)
 {
 	struct rig *rig = *state;
 
@@ -142,7 +142,7 @@ static void a_ring_that_overflows_while_it_is_drained_tells_once(void **state)
 			}
 }
 
-static void a_record_that_the_loss_interrupted_may_come_first(void **state)
+FIXTURE_TEST(a_record_that_the_loss_interrupted_may_come_first)
 {
 	struct rig *rig = *state;
 
@@ -154,7 +154,7 @@ static void a_record_that_the_loss_interrupted_may_come_first(void **state)
 	assert_all_told(rig, 0);
 }
 
-static void samples_that_were_not_taken_hide_no_later_overflow(void **state)
+FIXTURE_TEST(samples_that_were_not_taken_hide_no_later_overflow)
 {
 	struct rig *rig = *state;
 
@@ -166,7 +166,7 @@ static void samples_that_were_not_taken_hide_no_later_overflow(void **state)
 	assert_all_told(rig, 500);
 }
 
-static void those_of_a_faster_twin_are_no_gap_unless_the_ring_was_full(void **state)
+FIXTURE_TEST(those_of_a_faster_twin_are_no_gap_unless_the_ring_was_full)
 {
 	struct rig *rig = *state;
 
@@ -178,17 +178,4 @@ static void those_of_a_faster_twin_are_no_gap_unless_the_ring_was_full(void **st
 	fire(rig, 1000);
 	assert_all_told(rig, 0);
 	assert_true(rig->lost_records > 0);
-}
-
-int main(void)
-{
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-	const struct CMUnitTest tests[] = {
-		TEST(a_ring_that_overflows_while_it_is_drained_tells_once),
-		TEST(a_record_that_the_loss_interrupted_may_come_first),
-		TEST(samples_that_were_not_taken_hide_no_later_overflow),
-		TEST(those_of_a_faster_twin_are_no_gap_unless_the_ring_was_full),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -85,7 +85,7 @@ static void assert_has(const char *text, const char *part)
 		fail_msg("no\n%s\nin\n%s", part, text);
 }
 
-static void multiplexed_counts_are_scaled_and_marked(void **state)
+FIXTURE_TEST(multiplexed_counts_are_scaled_and_marked)
 {
 	count(*state, "cycles", PERF_COUNT_HW_CPU_CYCLES, 1500000000, 500);
 	count(*state, "instructions", PERF_COUNT_HW_INSTRUCTIONS, 1500000000, 250);
@@ -104,7 +104,7 @@ static void multiplexed_counts_are_scaled_and_marked(void **state)
 		   "\"pcnt-running\": 25.00, \"scaled\": true, \"metric-value\": 2.0");
 }
 
-static void unscaled_counts_stay_as_read(void **state)
+FIXTURE_TEST(unscaled_counts_stay_as_read)
 {
 	((struct fixture *)*state)->table.unscaled = true;
 	count(*state, "cycles", PERF_COUNT_HW_CPU_CYCLES, 1500000000, 500);
@@ -112,7 +112,7 @@ static void unscaled_counts_stay_as_read(void **state)
 	assert_has(TEXT(*state), "not scaled");
 }
 
-static void a_starved_counter_is_no_zero_and_no_divisor(void **state)
+FIXTURE_TEST(a_starved_counter_is_no_zero_and_no_divisor)
 {
 	count(*state, "cycles", PERF_COUNT_HW_CPU_CYCLES, 0, 0);
 	count(*state, "instructions", PERF_COUNT_HW_INSTRUCTIONS, 7, 1000);
@@ -121,7 +121,7 @@ static void a_starved_counter_is_no_zero_and_no_divisor(void **state)
 			    "7,,instructions,1000000000,100.00,,\n");
 }
 
-static void each_cpu_is_scaled_by_its_own_time(void **state)
+FIXTURE_TEST(each_cpu_is_scaled_by_its_own_time)
 {
 	event(*state, "cycles", PERF_COUNT_HW_CPU_CYCLES);
 	reading(*state, 0, 1000, 100);
@@ -129,7 +129,7 @@ static void each_cpu_is_scaled_by_its_own_time(void **state)
 	assert_has(CSV(*state), "11000,,cycles,1100000000,55.00,");
 }
 
-static void rows_by_cpu_take_ratios_within_their_cpu(void **state)
+FIXTURE_TEST(rows_by_cpu_take_ratios_within_their_cpu)
 {
 	((struct fixture *)*state)->table.split = STAT_BY_CPU;
 	event(*state, "instructions", PERF_COUNT_HW_INSTRUCTIONS);
@@ -144,7 +144,7 @@ static void rows_by_cpu_take_ratios_within_their_cpu(void **state)
 	assert_has(JSON(*state), "{\"cpu\": \"1\", \"counter-value\": \"300.000000\"");
 }
 
-static void time_on_another_kind_of_core_is_not_scaled_for(void **state)
+FIXTURE_TEST(time_on_another_kind_of_core_is_not_scaled_for)
 {
 	count_on_kind(*state, "cpu_atom/cycles/", PERF_COUNT_HW_CPU_CYCLES, 200000000, 100);
 	count_on_kind(*state, "cpu_core/cycles/", PERF_COUNT_HW_CPU_CYCLES, 3600000000, 900);
@@ -163,7 +163,7 @@ static void time_on_another_kind_of_core_is_not_scaled_for(void **state)
 		"9,,cpu_core/branches/,1000000000,100.00,9.000,/sec\n");
 }
 
-static void an_event_that_is_given_twice_is_still_scaled(void **state)
+FIXTURE_TEST(an_event_that_is_given_twice_is_still_scaled)
 {
 	for (int i = 0; i < 2; i++) {
 		count_on_kind(*state, "cpu_atom/cycles/", PERF_COUNT_HW_CPU_CYCLES, 100, 100);
@@ -172,7 +172,7 @@ static void an_event_that_is_given_twice_is_still_scaled(void **state)
 	assert_has(CSV(*state), "\n800,,cpu_core/cycles/,400000000,40.00,0.000,GHz\n200,,cpu_atom");
 }
 
-static void ratios_need_the_same_modes(void **state)
+FIXTURE_TEST(ratios_need_the_same_modes)
 {
 	event(*state, "cycles:u", PERF_COUNT_HW_CPU_CYCLES)->left_out = 2;
 	reading(*state, -1, 100, 1000);
@@ -180,7 +180,7 @@ static void ratios_need_the_same_modes(void **state)
 	assert_has(CSV(*state), "900,,instructions,1000000000,100.00,,\n");
 }
 
-static void stalls_get_a_second_line(void **state)
+FIXTURE_TEST(stalls_get_a_second_line)
 {
 	count(*state, "cycles", PERF_COUNT_HW_CPU_CYCLES, 1000, 1000);
 	count(*state, "stalled-cycles-backend", PERF_COUNT_HW_STALLED_CYCLES_BACKEND, 400, 1000);
@@ -189,7 +189,7 @@ static void stalls_get_a_second_line(void **state)
 	assert_has(CSV(*state), ",0.80,insn per cycle\n,,,,,0.50,stalled cycles per insn\n");
 }
 
-static void runs_give_a_mean_and_its_standard_error(void **state)
+FIXTURE_TEST(runs_give_a_mean_and_its_standard_error)
 {
 	struct fixture *fixture = *state;
 
@@ -200,23 +200,4 @@ static void runs_give_a_mean_and_its_standard_error(void **state)
 	assert_has(TEXT(fixture), "for 'x' (2 runs):\n\n               100  ref-cycles");
 	assert_has(TEXT(fixture), "( +- 10.00% )");
 	assert_has(TEXT(fixture), " 2.00 +- 1.00 seconds time elapsed  ( +- 50.00% )");
-}
-
-int main(void)
-{
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-	const struct CMUnitTest tests[] = {
-		TEST(multiplexed_counts_are_scaled_and_marked),
-		TEST(unscaled_counts_stay_as_read),
-		TEST(a_starved_counter_is_no_zero_and_no_divisor),
-		TEST(each_cpu_is_scaled_by_its_own_time),
-		TEST(rows_by_cpu_take_ratios_within_their_cpu),
-		TEST(time_on_another_kind_of_core_is_not_scaled_for),
-		TEST(an_event_that_is_given_twice_is_still_scaled),
-		TEST(ratios_need_the_same_modes),
-		TEST(stalls_get_a_second_line),
-		TEST(runs_give_a_mean_and_its_standard_error),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,7 +29,7 @@ static void assert_adds_up(struct lag_tally all, struct account_event first,
 	assert_in_range(shown, truth - truth / 200, truth + truth / 200);
 }
 
-static void a_task_that_is_followed_from_its_fork_adds_up(void **state)
+UNIT_TEST(a_task_that_is_followed_from_its_fork_adds_up)
 {
 	const struct account_event account = {.since = 1,
 					      .asleep_ns = (uint64_t)WAKEUPS * SLEEP_NS,
@@ -43,25 +43,14 @@ static const struct account_event anchor = {.is_whole_delay = true};
 static const struct account_event whole_delay = {
 	.since = 1, .runnable_ns = (uint64_t)WAKEUPS * TRUE_WAIT_NS, .is_whole_delay = true};
 
-static void wakeups_before_the_first_reading_are_made_up_for(void **state)
+UNIT_TEST(wakeups_before_the_first_reading_are_made_up_for)
 {
 	assert_adds_up((struct lag_tally){0}, anchor, whole_delay);
 }
 
-static void but_not_twice_if_other_threads_had_shown_the_lag(void **state)
+UNIT_TEST(but_not_twice_if_other_threads_had_shown_the_lag)
 {
 	const struct lag_tally others = {WAKEUPS, (uint64_t)WAKEUPS * LAG_NS, 0};
 
 	assert_adds_up(others, anchor, whole_delay);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_task_that_is_followed_from_its_fork_adds_up),
-		cmocka_unit_test(wakeups_before_the_first_reading_are_made_up_for),
-		cmocka_unit_test(but_not_twice_if_other_threads_had_shown_the_lag),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }
