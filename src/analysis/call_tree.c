@@ -2,25 +2,26 @@
 
 /* One path on its way down the tree. Those at the same node form a list. */
 struct call_walker {
-	uint32_t path;
-	uint32_t at; /* the next function; beyond the path at either end when it is done */
+	const uint32_t *functions;
+	uint32_t count, at; /* the next function; beyond the path at either end when it is done */
+	struct weight weight;
 	uint32_t next;
 };
 
-struct call_node *call_tree_plant(struct call_tree *tree, const struct histogram *histogram,
-				  const struct histogram_entry *entry)
+void call_tree_begin(struct call_tree *tree, bool to_callers)
 {
 	arena_free(&tree->nodes);
-	tree->histogram = histogram;
+	tree->to_callers = to_callers;
 	tree->walkers.count = 0;
 	tree->root = (struct call_node){.function = NO_ID, .first_walker = NO_ID};
-	vec_each(use, &entry->uses) {
-		vec_push(&tree->walkers,
-			 (struct call_walker){use->path, use->start, tree->root.first_walker});
-		tree->root.first_walker = (uint32_t)tree->walkers.count - 1;
-		weight_add(&tree->root.total, histogram->paths.items[use->path].weight);
-	}
-	return &tree->root;
+}
+
+void call_tree_add(struct call_tree *tree, const struct path *path, uint32_t start)
+{
+	vec_push(&tree->walkers, (struct call_walker){path->functions, path->count, start,
+						      path->weight, tree->root.first_walker});
+	tree->root.first_walker = (uint32_t)tree->walkers.count - 1;
+	weight_add(&tree->root.total, path->weight);
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -45,23 +46,22 @@ static struct call_node *child_for(struct call_tree *tree, uint32_t function)
 
 void call_tree_expand(struct call_tree *tree, struct call_node *node)
 {
-	uint32_t step = tree->histogram->options.callee_order ? 1 : (uint32_t)-1;
+	uint32_t step = tree->to_callers ? 1 : (uint32_t)-1;
 
 	if (node->expanded)
 		return;
 	tree->found.count = 0;
 	for (uint32_t index = node->first_walker, next; index != NO_ID; index = next) {
 		struct call_walker *walker = &tree->walkers.items[index];
-		const struct path *path = &tree->histogram->paths.items[walker->path];
 
 		next = walker->next;
-		if (walker->at >= path->count) {
-			weight_add(&node->own, path->weight);
+		if (walker->at >= walker->count) {
+			weight_add(&node->own, walker->weight);
 			continue;
 		}
-		struct call_node *child = child_for(tree, path->functions[walker->at]);
+		struct call_node *child = child_for(tree, walker->functions[walker->at]);
 
-		weight_add(&child->total, path->weight);
+		weight_add(&child->total, walker->weight);
 		walker->at += step;
 		walker->next = child->first_walker;
 		child->first_walker = index;

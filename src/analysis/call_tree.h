@@ -13,9 +13,9 @@ struct call_node {
 	uint32_t first_walker;
 };
 
-/* All zeroes is empty. It can be planted again, which ends the former tree's nodes. */
+/* All zeroes is empty. It can be begun again, which ends the former tree's nodes. */
 struct call_tree {
-	const struct histogram *histogram;
+	bool to_callers;
 	struct call_node root;
 	VEC(struct call_walker) walkers;
 	VEC(uint32_t) child_by_function;
@@ -23,9 +23,10 @@ struct call_tree {
 	struct arena nodes;
 };
 
-/* The histogram must have been built with `chains`. Returns the root. */
-struct call_node *call_tree_plant(struct call_tree *tree, const struct histogram *histogram,
-				  const struct histogram_entry *entry);
+void call_tree_begin(struct call_tree *tree, bool to_callers);
+
+/* Before any node is expanded. The path's function at `start` is a child of the root. */
+void call_tree_add(struct call_tree *tree, const struct path *path, uint32_t start);
 
 void call_tree_expand(struct call_tree *tree, struct call_node *node);
 void call_tree_free(struct call_tree *tree);

@@ -1,179 +1,230 @@
 /*
- * Stacks differ in addresses far more often than in functions, so rows are first merged into paths
- * of nodes, a node being a function with its frame's key values. Entries are then counted per path.
+ * Stacks differ in addresses far more often than in functions, so threads first merge the rows into
+ * paths of nodes. A node is a function, or a frame if a key needs lines. Entries are then counted
+ * per path, in the order of the rows.
  */
 #include "analysis/histogram.h"
 
+#include <assert.h>
+
 #include "base/map.h"
+#include "base/parallel.h"
 
-struct node {
-	uint32_t function;
-	uint32_t values; /* an id in frame_values; NO_ID for "[cut]", which gets no entry */
-	uint32_t is_named;
-};
-
-struct location_nodes {
-	const uint32_t *nodes;
-	uint32_t count;
-	uint32_t self; /* the node of a sample that was taken here */
-};
+enum { ROWS_AT_A_TIME = 2048 };
 
 /* A path's key: these two, and then its nodes. */
 enum { PATH_CONTEXT, PATH_SELF, PATH_NODES };
+
+struct node {
+	uint32_t function;
+	uint32_t values;         /* an id in frame_values; NO_ID for a cut, which gets no entry */
+	uint32_t context, entry; /* the latest that it was counted for */
+};
 
 struct builder {
 	struct histogram *histogram;
 	struct sort_keys *keys;
 	struct locations *locations;
-	struct intern nodes, paths;
+	uint32_t cut_function;
+	struct intern frames;
+	uint32_t row_count, *key_by_row; /* ids in path_keys; NO_ID for a row that is not taken */
+
 	struct id_set *seen;
-	VEC(struct location_nodes) by_location; /* by number in `seen` */
-	VEC(struct weight) path_weights;
-	VEC(uint32_t) key;
+	VEC(struct node) nodes;     /* by number in `seen` */
 	struct map entry_by_values; /* to an index + 1 */
-	VEC(uint32_t) last_path;    /* by entry: the path + 1 that it was last counted for */
-	uint32_t cut_node, no_address_node;
 };
 
-static uint32_t add_node(struct builder *builder, struct frame frame)
+/* 0 stands for no address. */
+static uint32_t node_id(struct builder *builder, struct frame frame)
+{
+	return 1 + (builder->keys->needs_lines ? intern_add(&builder->frames, &frame, sizeof(frame))
+					       : frame.function);
+}
+
+/* As in perf: time goes to the real function, and to the innermost line. */
+static struct frame own_frame(struct locations *locations, uint32_t location)
+{
+	struct frames frames = locations_frames(locations, location);
+
+	return (struct frame){frames.items[frames.count - 1].function, frames.items->line,
+			      frames.items->file};
+}
+
+static uint32_t add_path_key(struct builder *builder, struct profile_row row, number_list *key)
+{
+	struct histogram *histogram = builder->histogram;
+	const struct histogram_options *options = &histogram->options;
+	struct stack stack = locations_stack(builder->locations, row.stack);
+	uint32_t depth = options->max_stack ? MIN(stack.count, options->max_stack) : stack.count;
+	size_t values = builder->keys->sample_count - options->hidden_keys;
+
+	key->count = 0;
+	vec_push(key, intern_add(&histogram->contexts, row.values, values * sizeof(*row.values)));
+	vec_push(key, stack.count
+			      ? node_id(builder, own_frame(builder->locations, stack.locations[0]))
+			      : 0);
+	if (options->children || options->chains) {
+		for (uint32_t i = 0; i < depth; i++) {
+			struct frames frames =
+				locations_frames(builder->locations, stack.locations[i]);
+
+			for (uint32_t j = 0; j < frames.count; j++)
+				vec_push(key, node_id(builder, frames.items[j]));
+		}
+		if (stack_end_is_cut(stack.end) || depth < stack.count)
+			vec_push(key, node_id(builder,
+					      (struct frame){.function = builder->cut_function}));
+	}
+	return intern_add(&histogram->path_keys, key->items, key->count * sizeof(*key->items));
+}
+
+static void merge_rows(void *context, size_t index)
+{
+	struct builder *builder = context;
+	const struct histogram *histogram = builder->histogram;
+	uint32_t first = (uint32_t)index * ROWS_AT_A_TIME;
+	number_list key = {0};
+
+	for (uint32_t i = first; i < MIN(first + ROWS_AT_A_TIME, builder->row_count); i++) {
+		struct profile_row row =
+			profile_kind_row(histogram->profile, histogram->options.kind, i);
+
+		builder->key_by_row[i] = histogram_takes_row(&histogram->options, row)
+						 ? add_path_key(builder, row, &key)
+						 : NO_ID;
+	}
+	vec_free(&key);
+}
+
+static void add_node(struct builder *builder, uint32_t id)
 {
 	struct sort_keys *keys = builder->keys;
+	struct frame frame = {.function = id - 1};
 	uint64_t values[MOST_SORT_KEYS] = {0};
 
+	if (id && keys->needs_lines)
+		frame = *(const struct frame *)intern_key(&builder->frames, id - 1).data;
 	for (const struct sort_column *column = keys->columns; column < keys->columns + keys->count;
 	     column++)
 		if (column->key->of_frame)
-			values[column->slot] = frame.function == NO_ID
-						       ? SORT_UNKNOWN
-						       : column->key->of_frame(keys, frame);
-	struct node node = {frame.function,
-			    intern_add(&builder->histogram->frame_values, values,
-				       keys->frame_count * sizeof(*values)),
-			    frame.function != NO_ID &&
-				    locations_function(builder->locations, frame.function)->named};
+			values[column->slot] =
+				id ? column->key->of_frame(keys, frame) : SORT_UNKNOWN;
+	struct node node = {frame.function, NO_ID, NO_ID, NO_ID};
 
-	return intern_add(&builder->nodes, &node, sizeof(node));
+	if (frame.function != builder->cut_function)
+		node.values = intern_add(&builder->histogram->frame_values, values,
+					 keys->frame_count * sizeof(*values));
+	vec_push(&builder->nodes, node);
 }
 
-static struct node node_at(const struct builder *builder, uint32_t id)
+static inline struct node *node_at(struct builder *builder, uint32_t id)
 {
-	return *(const struct node *)intern_key(&builder->nodes, id).data;
+	uint32_t number = id_set_add(builder->seen, id);
+
+	if (UNLIKELY(number == builder->nodes.count))
+		add_node(builder, id);
+	return &builder->nodes.items[number];
 }
 
-static const struct location_nodes *nodes_of(struct builder *builder, uint32_t location)
-{
-	uint32_t number = id_set_add(builder->seen, location);
-	struct location_nodes *known = vec_slot(&builder->by_location, number);
-
-	if (LIKELY(known->count))
-		return known;
-	struct frames frames = locations_frames(builder->locations, location);
-	uint32_t *nodes = arena_alloc(&builder->nodes.storage, frames.count * sizeof(*nodes));
-	struct frame self = frames.items[0];
-
-	for (uint32_t i = 0; i < frames.count; i++)
-		nodes[i] = add_node(builder, frames.items[i]);
-	/* As in perf: time goes to the real function, and to the innermost line. */
-	self.function = frames.items[frames.count - 1].function;
-	*known = (struct location_nodes){nodes, frames.count, add_node(builder, self)};
-	return known;
-}
-
-static void add_row(struct builder *builder, struct profile_row row)
-{
-	const struct histogram_options *options = &builder->histogram->options;
-	struct stack stack = locations_stack(builder->locations, row.stack);
-	uint32_t depth = options->max_stack ? MIN(stack.count, options->max_stack) : stack.count;
-	uint32_t context = intern_add(&builder->histogram->contexts, row.values,
-				      (builder->keys->sample_count - options->hidden_keys) *
-					      sizeof(*row.values));
-	uint32_t self = stack.count ? nodes_of(builder, stack.locations[0])->self
-				    : builder->no_address_node;
-
-	builder->key.count = 0;
-	vec_push(&builder->key, context);
-	vec_push(&builder->key, self);
-	if (options->children || options->chains) {
-		for (uint32_t i = 0; i < depth; i++) {
-			const struct location_nodes *nodes = nodes_of(builder, stack.locations[i]);
-
-			for (uint32_t j = 0; j < nodes->count; j++)
-				vec_push(&builder->key, nodes->nodes[j]);
-		}
-		if (stack_end_is_cut(stack.end) || depth < stack.count)
-			vec_push(&builder->key, builder->cut_node);
-	}
-	uint32_t path = intern_add(&builder->paths, builder->key.items,
-				   builder->key.count * sizeof(uint32_t));
-
-	weight_add(vec_slot(&builder->path_weights, path), row.weight);
-}
-
-static uint32_t entry_for(struct builder *builder, uint32_t context, struct node node)
+static void find_entry(struct builder *builder, uint32_t context, struct node *node)
 {
 	struct histogram *histogram = builder->histogram;
 	union map_value *index =
-		map_slot(&builder->entry_by_values, map_key_pair(context, node.values));
+		map_slot(&builder->entry_by_values, map_key_pair(context, node->values));
 
 	if (!index->number) {
 		struct histogram_entry entry = {
 			.sample_values =
 				(const uint64_t *)intern_key(&histogram->contexts, context).data,
 			.frame_values =
-				(const uint64_t *)intern_key(&histogram->frame_values, node.values)
+				(const uint64_t *)intern_key(&histogram->frame_values, node->values)
 					.data,
-			.function = node.function,
+			.function = node->function,
 			.depth = UINT32_MAX,
 			.order = (uint32_t)histogram->entries.count,
+			.last_path = NO_ID,
 		};
 
 		vec_push(&histogram->entries, entry);
-		vec_push(&builder->last_path, 0);
 		index->number = histogram->entries.count;
 	}
-	histogram->entries.items[index->number - 1].is_named |= node.is_named;
-	return (uint32_t)index->number - 1;
+	node->context = context;
+	node->entry = (uint32_t)index->number - 1;
+	histogram->entries.items[node->entry].is_named |=
+		node->function != NO_ID &&
+		locations_function(builder->locations, node->function)->named;
 }
 
-static void count_use(struct builder *builder, uint32_t index, struct path_use use, uint32_t depth)
+/* Counts the path for the node's entry, unless it has counted there, and returns the entry. */
+static inline struct histogram_entry *count_use(struct builder *builder, uint32_t context,
+						struct node *node, struct path_use use,
+						uint32_t depth)
 {
 	struct histogram *histogram = builder->histogram;
-	struct histogram_entry *entry = &histogram->entries.items[index];
 	const struct path *path = &histogram->paths.items[use.path];
 
-	if (builder->last_path.items[index] == use.path + 1)
-		return;
-	builder->last_path.items[index] = use.path + 1;
+	if (node->context != context)
+		find_entry(builder, context, node);
+	struct histogram_entry *entry = &histogram->entries.items[node->entry];
+
+	if (entry->last_path == use.path)
+		return entry;
+	entry->last_path = use.path;
 	weight_add(&entry->children, path->weight);
 	entry->depth = MIN(entry->depth, depth);
 	if (histogram->options.chains && path->count)
 		vec_push(&entry->uses, use);
+	return entry;
 }
 
+/* No key is looked up any more, so the path's functions take the place of its nodes. */
 static void count_path(struct builder *builder, uint32_t id)
 {
 	struct histogram *histogram = builder->histogram;
-	struct bytes bytes = intern_key(&builder->paths, id);
-	const uint32_t *key = (const uint32_t *)bytes.data, *nodes = key + PATH_NODES;
-	uint32_t count = (uint32_t)(bytes.size / sizeof(*key)) - PATH_NODES;
-	uint32_t *functions = arena_alloc(&histogram->arena, count * sizeof(*functions));
-	struct weight weight = builder->path_weights.items[id];
+	struct path path = histogram->paths.items[id];
+	const uint32_t *key = path.functions - PATH_NODES;
 	bool from_leaf = histogram->options.callee_order;
-	uint32_t self = entry_for(builder, key[PATH_CONTEXT], node_at(builder, key[PATH_SELF]));
+	struct histogram_entry *self =
+		count_use(builder, key[PATH_CONTEXT], node_at(builder, key[PATH_SELF]),
+			  (struct path_use){id, from_leaf ? 0 : path.count - 1}, path.count);
 
-	vec_push(&histogram->paths, (struct path){functions, count, weight});
-	weight_add(&histogram->entries.items[self].self, weight);
-	weight_add(&histogram->total, weight);
-	count_use(builder, self, (struct path_use){id, from_leaf ? 0 : count - 1}, count);
-	for (uint32_t step = 0; step < count; step++) {
-		uint32_t at = from_leaf ? step : count - 1 - step;
-		struct node node = node_at(builder, nodes[at]);
+	weight_add(&self->self, path.weight);
+	weight_add(&histogram->total, path.weight);
+	for (uint32_t step = 0; step < path.count; step++) {
+		uint32_t at = from_leaf ? step : path.count - 1 - step;
+		struct node *node = node_at(builder, path.functions[at]);
 
-		functions[at] = node.function;
-		if (histogram->options.children && node.values != NO_ID)
-			count_use(builder, entry_for(builder, key[PATH_CONTEXT], node),
-				  (struct path_use){id, at}, count - at);
+		path.functions[at] = node->function;
+		if (histogram->options.children && node->values != NO_ID)
+			count_use(builder, key[PATH_CONTEXT], node, (struct path_use){id, at},
+				  path.count - at);
 	}
+}
+
+/* Threads gave the keys their ids in any order. */
+static void list_paths(struct builder *builder)
+{
+	struct histogram *histogram = builder->histogram;
+
+	id_set_clear(builder->seen);
+	for (uint32_t i = 0; i < builder->row_count; i++) {
+		if (builder->key_by_row[i] == NO_ID)
+			continue;
+		uint32_t number = id_set_add(builder->seen, builder->key_by_row[i]);
+
+		if (number == histogram->paths.count) {
+			struct bytes key =
+				intern_key(&histogram->path_keys, builder->key_by_row[i]);
+
+			vec_push(&histogram->paths,
+				 (struct path){.functions = (uint32_t *)key.data + PATH_NODES,
+					       .count = (uint32_t)(key.size / sizeof(uint32_t)) -
+							PATH_NODES});
+		}
+		weight_add(&histogram->paths.items[number].weight,
+			   profile_kind_row(histogram->profile, histogram->options.kind, i).weight);
+	}
+	assert(histogram->paths.count == intern_count(&histogram->path_keys));
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -194,35 +245,27 @@ void histogram_build(struct histogram *histogram, struct profile *profile,
 	struct builder builder = {.histogram = histogram,
 				  .keys = &profile->keys,
 				  .locations = session_locations(session),
+				  .row_count = profile_kind_row_count(profile, options->kind),
 				  .seen = &profile->locations};
 
 	*histogram = (struct histogram){.options = *options, .profile = profile};
-	id_set_clear(builder.seen);
 	session_name_all(session);
-	struct node cut = {
-		locations_real_function(session_locations(session),
-					locations_add_label(session_locations(session), "[cut]")),
-		NO_ID, false};
-
-	builder.cut_node = intern_add(&builder.nodes, &cut, sizeof(cut));
-	builder.no_address_node = add_node(&builder, (struct frame){.function = NO_ID});
-	for (uint32_t i = 0; i < profile_kind_row_count(profile, options->kind); i++) {
-		struct profile_row row = profile_kind_row(profile, options->kind, i);
-
-		if (histogram_takes_row(options, row))
-			add_row(&builder, row);
-	}
-	for (uint32_t id = 0; id < intern_count(&builder.paths); id++)
+	builder.cut_function = locations_real_function(
+		builder.locations, locations_add_label(builder.locations, "[cut]"));
+	builder.key_by_row = xcalloc(builder.row_count, sizeof(*builder.key_by_row));
+	parallel_for(session_options(session)->jobs,
+		     (builder.row_count + ROWS_AT_A_TIME - 1) / ROWS_AT_A_TIME, merge_rows,
+		     &builder);
+	list_paths(&builder);
+	id_set_clear(builder.seen);
+	for (uint32_t id = 0; id < histogram->paths.count; id++)
 		count_path(&builder, id);
 	vec_sort(&histogram->entries, heaviest_first);
 
-	intern_free(&builder.nodes);
-	intern_free(&builder.paths);
-	vec_free(&builder.by_location);
-	vec_free(&builder.path_weights);
-	vec_free(&builder.key);
+	free(builder.key_by_row);
+	intern_free(&builder.frames);
+	vec_free(&builder.nodes);
 	map_free(&builder.entry_by_values);
-	vec_free(&builder.last_path);
 }
 
 void histogram_free(struct histogram *histogram)
@@ -233,5 +276,5 @@ void histogram_free(struct histogram *histogram)
 	vec_free(&histogram->paths);
 	intern_free(&histogram->contexts);
 	intern_free(&histogram->frame_values);
-	arena_free(&histogram->arena);
+	intern_free(&histogram->path_keys);
 }

@@ -13,8 +13,8 @@ struct histogram_options {
 	bool callee_order;  /* for chains: from an entry to its callers, not to its callees */
 	uint32_t max_stack; /* locations of a stack to look at; 0 for all */
 
-	/* For a zoom: the rows to take, or NULL for all. The last few sample keys may be only for
-	 * that. */
+	/* For a zoom: the rows to take, or NULL for all. Threads call it side by side. The last few
+	 * sample keys may be only for that. */
 	bool (*takes)(const void *context, struct profile_row row);
 	const void *context;
 	size_t hidden_keys;
@@ -29,7 +29,7 @@ static inline bool histogram_takes_row(const struct histogram_options *options,
 
 /* The functions of a stack, inlined ones too, leaf first. A cut stack ends in "[cut]". */
 struct path {
-	const uint32_t *functions;
+	uint32_t *functions;
 	uint32_t count;
 	struct weight weight;
 };
@@ -44,8 +44,9 @@ struct histogram_entry {
 	uint32_t function; /* of its first frame; NO_ID for samples without an address */
 	bool is_named;     /* any of its frames */
 	struct weight self, children;
-	uint32_t depth; /* the least distance from a root */
-	uint32_t order; /* of first appearance */
+	uint32_t depth;     /* the least distance from a root */
+	uint32_t order;     /* of first appearance */
+	uint32_t last_path; /* that counted for it */
 	VEC(struct path_use) uses;
 };
 
@@ -55,8 +56,7 @@ struct histogram {
 	VEC(struct histogram_entry) entries; /* heaviest first */
 	VEC(struct path) paths;
 	struct weight total; /* of the entries' self weights */
-	struct intern contexts, frame_values;
-	struct arena arena;
+	struct intern contexts, frame_values, path_keys;
 };
 
 /* The profile must outlive it. */

@@ -298,7 +298,9 @@ PUT(put_symbol)
 		[MODE_HYPERVISOR] = 'H', [MODE_GUEST_KERNEL] = 'g', [MODE_GUEST_USER] = 'u'};
 	const struct function *function = function_of(keys, value);
 
-	buf_printf(out, "[%c] ", function->mode < COUNT_OF(levels) ? levels[function->mode] : '?');
+	buf_putc(out, '[');
+	buf_putc(out, function->mode < COUNT_OF(levels) ? levels[function->mode] : '?');
+	buf_puts(out, "] ");
 	if (function->named || function->size || session_redactor(keys->session))
 		buf_puts(out, function->name);
 	else

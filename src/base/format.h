@@ -15,6 +15,22 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
+/* What printf makes of "%*.2f%%", which is left to settle the roundings that are close. */
+static inline void format_percent(struct buf *out, double percent, size_t width)
+{
+	double scaled = percent >= 0 && percent < 1e6 ? percent * 100 + 0.5 : 0;
+	uint32_t hundredths = (uint32_t)scaled;
+
+	if (scaled - hundredths < 0.001 || scaled - hundredths > 0.999) {
+		buf_printf(out, "%*.2f%%", (int)width, percent);
+		return;
+	}
+	buf_put_dec_padded(out, hundredths / 100, MAX(width, 3) - 3, ' ');
+	buf_putc(out, '.');
+	buf_put_dec_padded(out, hundredths % 100, 2, '0');
+	buf_putc(out, '%');
+}
+
 enum time_precision {
 	TO_MICROSECONDS, /* cut, not rounded */
 	TO_NANOSECONDS,

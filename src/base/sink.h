@@ -13,6 +13,8 @@ struct sink {
 	bool has_colour;
 	bool holds_all; /* nothing is written; the owner takes `buf` */
 	void (*before_first_write)(struct sink *sink); /* may change `fd`; or NULL */
+	struct sink_parts *parts;                      /* for sink_put_parts() */
+	size_t part;
 };
 
 static inline struct sink sink_for_fd(int fd)
@@ -38,6 +40,13 @@ static inline void sink_commit(struct sink *sink)
 	if (sink->buf.size >= 128 << 10 && !sink->holds_all)
 		sink_flush(sink);
 }
+
+/*
+ * Calls put() for each part below `count` on up to `jobs` threads, each with a sink of its own. The
+ * parts reach `sink` in order: a thread whose buffer is full waits for its turn.
+ */
+void sink_put_parts(struct sink *sink, unsigned jobs, size_t count,
+		    void (*put)(void *context, size_t part, struct sink *sink), void *context);
 
 /* Flushes and frees, and reports the first write that failed. */
 bool sink_close(struct sink *sink, struct error *err);

@@ -3,11 +3,13 @@
 
 #include "base/cursor.h"
 #include "base/escape.h"
+#include "base/format.h"
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/parallel.h"
 #include "base/parse.h"
 #include "base/shared_vec.h"
+#include "base/sink.h"
 #include "unit.h"
 
 static void check_number(uint64_t value)
@@ -18,8 +20,9 @@ static void check_number(uint64_t value)
 	buf_put_dec(&ours, value);
 	buf_put_dec_padded(&ours, value, 30, ' ');
 	buf_put_hex_padded(&ours, value, 9, '0');
-	snprintf(expected, sizeof(expected), "%" PRIu64 "%30" PRIu64 "%09" PRIx64, value, value,
-		 value);
+	format_percent(&ours, (double)value / 800000, 7);
+	snprintf(expected, sizeof(expected), "%" PRIu64 "%30" PRIu64 "%09" PRIx64 "%7.2f%%", value,
+		 value, value, (double)value / 800000);
 	assert_string_equal(buf_string(&ours), expected);
 }
 
@@ -131,6 +134,27 @@ static void durations_keep_every_nanosecond(void **state)
 	assert_false(parse_duration("5 parsecs", NS_PER_SEC, &ns));
 }
 
+/* Some are empty, and some overflow their sink. */
+static void put_part(void *context, size_t part, struct sink *sink)
+{
+	for (size_t i = 0; i < part % 5; i++) {
+		buf_fill(&sink->buf, (char)part, 50000);
+		sink_commit(sink);
+	}
+}
+
+static void parts_arrive_in_order(void **state)
+{
+	struct sink shared = {.holds_all = true}, alone = shared;
+
+	sink_put_parts(&shared, 4, 40, put_part, NULL);
+	for (size_t part = 0; part < 40; part++)
+		put_part(NULL, part, &alone);
+	assert_true(bytes_equal(buf_bytes(&shared.buf), buf_bytes(&alone.buf)));
+	buf_free(&shared.buf);
+	buf_free(&alone.buf);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -139,6 +163,7 @@ int main(void)
 		cmocka_unit_test(a_map_survives_removals),
 		cmocka_unit_test(interned_ids_are_dense_and_stable),
 		cmocka_unit_test(threads_agree_on_ids_and_their_side_table),
+		cmocka_unit_test(parts_arrive_in_order),
 		cmocka_unit_test(text_stays_text),
 		cmocka_unit_test(durations_keep_every_nanosecond),
 	};

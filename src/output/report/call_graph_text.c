@@ -1,7 +1,5 @@
 #include "output/report/call_graph_text.h"
 
-#include <inttypes.h>
-
 #include "base/escape.h"
 #include "base/format.h"
 
@@ -9,6 +7,7 @@ enum { MARGIN = 12 };
 
 struct drawing {
 	struct call_tree *tree;
+	const struct locations *locations;
 	const struct graph_options *options;
 	uint64_t whole;
 	struct sink *sink;
@@ -74,8 +73,7 @@ bool graph_options_parse(void *options, const char *text, struct error *err)
 
 static void put_function(struct drawing *drawing, uint32_t id)
 {
-	const struct function *function = locations_function(
-		session_locations(drawing->tree->histogram->profile->keys.session), id);
+	const struct function *function = locations_function(drawing->locations, id);
 
 	escape_text(&drawing->sink->buf, bytes_of_string(function->name));
 	if (function->inlined)
@@ -87,7 +85,7 @@ static void put_value(struct drawing *drawing, struct weight weight, uint64_t wh
 	struct buf *out = &drawing->sink->buf;
 
 	if (drawing->options->value == GRAPH_PERCENT)
-		buf_printf(out, "%.2f%%", percent_of(weight.period, whole));
+		format_percent(out, percent_of(weight.period, whole), 0);
 	else
 		buf_put_dec(out, drawing->options->value == GRAPH_PERIOD ? weight.period
 									 : weight.samples);
@@ -252,11 +250,21 @@ static void draw_endings(struct drawing *drawing, struct call_node *root)
 	}
 }
 
-void call_graph_print(struct call_tree *tree, const struct graph_options *options, uint64_t whole,
+void call_graph_print(const struct histogram *histogram, const struct histogram_entry *entry,
+		      const struct graph_options *options, uint64_t whole, struct call_tree *tree,
 		      struct sink *sink)
 {
-	struct drawing drawing = {.tree = tree, .options = options, .whole = whole, .sink = sink};
+	struct drawing drawing = {.tree = tree,
+				  .locations = session_locations(histogram->profile->keys.session),
+				  .options = options,
+				  .whole = whole,
+				  .sink = sink};
 
+	if (!entry->uses.count || !is_shown(&drawing, entry->children, whole))
+		return;
+	call_tree_begin(tree, histogram->options.callee_order);
+	vec_each(use, &entry->uses)
+		call_tree_add(tree, &histogram->paths.items[use->path], use->start);
 	if (!is_shown(&drawing, tree->root.total, whole))
 		return;
 	if (options->style == GRAPH_FLAT || options->style == GRAPH_FOLDED) {

@@ -22,6 +22,7 @@ struct graph_options {
 /* perf's "STYLE,THRESHOLD,LIMIT,ORDER,function,VALUE", in any order. Fits OPT_CALLBACK. */
 bool graph_options_parse(void *options, const char *text, struct error *err);
 
-/* `tree` is planted. `whole` is the period that is 100%. */
-void call_graph_print(struct call_tree *tree, const struct graph_options *options, uint64_t whole,
+/* `whole` is the period that is 100%. `tree` is scratch. */
+void call_graph_print(const struct histogram *histogram, const struct histogram_entry *entry,
+		      const struct graph_options *options, uint64_t whole, struct call_tree *tree,
 		      struct sink *sink);

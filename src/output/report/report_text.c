@@ -3,11 +3,15 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "base/format.h"
 #include "output/report/wall_clock_text.h"
 #include "output/terminal_colour.h"
 
 /* One long name must not stretch the rule under the last heading across several screens. */
 enum { PERCENT_WIDTH = 8, COUNT_WIDTH = 12, WIDEST_LAST_RULE = 80 };
+
+/* A thread takes rows until they have this much work: a path of a call tree counts as 1. */
+enum { PART_WORK = 8192, ROW_WORK = 16 };
 
 struct layout {
 	const struct report_options *options;
@@ -16,6 +20,7 @@ struct layout {
 	struct weight whole;
 	struct report_columns columns;
 	size_t widths[MOST_SORT_KEYS];
+	number_list part_starts; /* rows, and then the end */
 	struct sink *sink;
 	bool at_line_start;
 };
@@ -49,18 +54,22 @@ static void measure(struct layout *layout)
 	SCOPED_BUF cell = {0};
 
 	for (size_t i = 0; i < layout->keys->count; i++) {
-		layout->widths[i] = strlen(layout->keys->columns[i].heading);
-		vec_each(entry, &layout->histogram.entries) {
-			cell.size = 0;
-			if (is_shown(layout, entry))
-				put_key(layout, entry, i, &cell);
-			layout->widths[i] = MAX(layout->widths[i], cell.size);
-		}
-	}
-	unsigned last = layout->columns.items[layout->columns.count - 1];
+		const struct sort_column *column = &layout->keys->columns[i];
+		bool is_last = layout->columns.items[layout->columns.count - 1] == i;
+		size_t width = strlen(column->heading),
+		       most = is_last ? WIDEST_LAST_RULE : SIZE_MAX;
+		struct map seen = {0};
 
-	if (last < MOST_SORT_KEYS)
-		layout->widths[last] = MIN(layout->widths[last], WIDEST_LAST_RULE);
+		vec_each(entry, &layout->histogram.entries)
+			if (width < most && is_shown(layout, entry) &&
+			    !map_slot(&seen, histogram_value(entry, column))->number++) {
+				cell.size = 0;
+				put_key(layout, entry, i, &cell);
+				width = MAX(width, cell.size);
+			}
+		layout->widths[i] = MIN(width, most);
+		map_free(&seen);
+	}
 }
 
 static void choose_columns(struct layout *layout)
@@ -143,8 +152,8 @@ static void put_percent(struct layout *layout, struct weight weight)
 
 	begin_row_cell(layout);
 	colour_begin(layout->sink, colour_of_percent(percent));
-	buf_printf(&layout->sink->buf, "%*.2f%%",
-		   layout->options->separator ? 0 : PERCENT_WIDTH - 1, percent);
+	format_percent(&layout->sink->buf, percent,
+		       layout->options->separator ? 0 : PERCENT_WIDTH - 1);
 	colour_end(layout->sink, colour_of_percent(percent));
 }
 
@@ -225,12 +234,47 @@ static struct weight unfiltered_weight(const struct session *session, uint32_t c
 	return weight;
 }
 
+static void put_part(void *context, size_t part, struct sink *sink)
+{
+	struct layout layout = *(const struct layout *)context;
+	SCOPED(call_tree_free) struct call_tree tree = {0};
+
+	layout.sink = sink;
+	for (uint32_t i = layout.part_starts.items[part]; i < layout.part_starts.items[part + 1];
+	     i++) {
+		const struct histogram_entry *entry = &layout.histogram.entries.items[i];
+
+		if (!is_shown(&layout, entry))
+			continue;
+		put_entry(&layout, entry);
+		call_graph_print(&layout.histogram, entry, &layout.options->graph,
+				 layout.whole.period, &tree, sink);
+	}
+}
+
+static void put_entries(struct layout *layout)
+{
+	uint32_t count = (uint32_t)layout->histogram.entries.count;
+	size_t work = PART_WORK;
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (work >= PART_WORK) {
+			vec_push(&layout->part_starts, i);
+			work = 0;
+		}
+		work += ROW_WORK + layout->histogram.entries.items[i].uses.count;
+	}
+	vec_push(&layout->part_starts, count);
+	sink_put_parts(layout->sink, session_options(layout->keys->session)->jobs,
+		       layout->part_starts.count - 1, put_part, layout);
+	vec_free(&layout->part_starts);
+}
+
 static void print_table(struct profile *profile, uint32_t kind,
 			const struct report_options *options, struct sink *sink)
 {
 	struct layout layout = {
 		.options = options, .keys = &profile->keys, .sink = sink, .at_line_start = true};
-	SCOPED(call_tree_free) struct call_tree tree = {0};
 	bool chains = profile_has_chains(profile, kind), children = chains && options->children;
 	enum graph_order order = options->graph.order;
 
@@ -251,15 +295,7 @@ static void print_table(struct profile *profile, uint32_t kind,
 	measure(&layout);
 	if (!options->quiet)
 		put_title(&layout);
-	vec_each(entry, &layout.histogram.entries) {
-		if (!is_shown(&layout, entry))
-			continue;
-		put_entry(&layout, entry);
-		if (entry->uses.count) {
-			call_tree_plant(&tree, &layout.histogram, entry);
-			call_graph_print(&tree, &options->graph, layout.whole.period, sink);
-		}
-	}
+	put_entries(&layout);
 	buf_puts(&sink->buf, "\n\n");
 	histogram_free(&layout.histogram);
 }

@@ -18,7 +18,6 @@ struct flame_view {
 	uint64_t chosen;
 	struct scroll scroll; /* in depths */
 
-	struct histogram directed;
 	struct call_tree tree;
 	VEC(struct box) boxes;
 	uint32_t at;
@@ -72,17 +71,10 @@ static void lay_out(const struct tui *tui, struct flame_view *flame)
 static void load(struct tui *tui, struct view *view)
 {
 	struct flame_view *flame = FLAME_OF(view);
-	struct histogram_entry all = {0};
 
-	flame->directed = tui->histogram;
-	flame->directed.options.callee_order = flame->is_inverted;
-	for (uint32_t i = 0; i < tui->histogram.paths.count; i++) {
-		uint32_t outermost = tui->histogram.paths.items[i].count - 1;
-
-		vec_push(&all.uses, (struct path_use){i, flame->is_inverted ? 0 : outermost});
-	}
-	call_tree_plant(&flame->tree, &flame->directed, &all);
-	vec_free(&all.uses);
+	call_tree_begin(&flame->tree, flame->is_inverted);
+	vec_each(path, &tui->histogram.paths)
+		call_tree_add(&flame->tree, path, flame->is_inverted ? 0 : path->count - 1);
 	lay_out(tui, flame);
 }
 

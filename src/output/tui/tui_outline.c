@@ -77,18 +77,17 @@ static void add_tree(struct walk walk, const struct histogram_entry *entry, stru
 {
 	static const char *const headings[2][2] = {
 		{"stacks, from their roots", "stacks, from their leaves"}, {"calls", "called by"}};
-	struct histogram directed = walk.tui->histogram;
-	struct histogram_entry starts = {0};
+	const struct histogram *histogram = &walk.tui->histogram;
+	struct call_tree *tree = &walk.outline->tree;
+	struct call_node *root = &tree->root;
 
-	directed.options.callee_order = to_callers;
-	vec_each(use, &entry->uses)
-		vec_push(&starts.uses,
-			 (struct path_use){use->path, start_in(&directed.paths.items[use->path],
-							       row.function, to_callers)});
-	struct call_node *root = call_tree_plant(&walk.outline->tree, &directed, &starts);
+	call_tree_begin(tree, to_callers);
+	vec_each(use, &entry->uses) {
+		const struct path *path = &histogram->paths.items[use->path];
 
-	vec_free(&starts.uses);
-	call_tree_expand(&walk.outline->tree, root);
+		call_tree_add(tree, path, start_in(path, row.function, to_callers));
+	}
+	call_tree_expand(tree, root);
 	struct outline_line heading = {
 		.kind = OUTLINE_HEADING,
 		.identity = hash_pair(row.identity, to_callers),
