@@ -35,7 +35,6 @@ struct flaw {
 
 void remedies_free(struct remedies *remedies)
 {
-	bounds_finder_free(&remedies->bounds);
 	map_free(&remedies->traits);
 	map_free(&remedies->methods);
 }
@@ -130,8 +129,7 @@ static unsigned traits_at(const struct flaw *flaw, uint32_t index)
 			 hash_pair((uintptr_t)location->code.image, location->code.offset));
 
 	if (!known->number)
-		known->number = 1 + bounds_find_traits(&remedies->bounds, location->code.image,
-						       location->code.offset);
+		known->number = 1 + bounds_find_traits(location->code.image, location->code.offset);
 	return (unsigned)known->number - 1;
 }
 

@@ -9,7 +9,6 @@
 
 /* All zeroes is empty. */
 struct remedies {
-	struct bounds_finder bounds;
 	struct map traits;  /* by place; plus one */
 	struct map methods; /* by event */
 };

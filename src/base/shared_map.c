@@ -38,7 +38,7 @@ void *shared_map_add_copy(struct shared_map *map, uint64_t key, const void *valu
 	if (!kept) {
 		if (!map->index || map->count > map->index->mask / 4 * 3)
 			grow(map, map->index);
-		kept = size ? arena_copy(&map->copies, value, size) : (void *)value;
+		kept = size ? memcpy(arena_alloc(&map->copies, size), value, size) : (void *)value;
 		fill_entry(map->index, key, kept);
 		map->count++;
 	}

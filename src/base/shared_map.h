@@ -54,5 +54,10 @@ void *shared_map_add(struct shared_map *map, uint64_t key, const void *value);
 /* The same for a copy of `size` bytes, which lasts as long as the map. */
 void *shared_map_add_copy(struct shared_map *map, uint64_t key, const void *value, size_t size);
 
+/* Evaluates `work`, without a lock, unless the key has its result. The key is evaluated twice. */
+#define shared_map_memo(map, key, type, work)             \
+	(*(type *)(__extension__ shared_map_get(map, key) \
+			   ?: shared_map_add_copy(map, key, (type[]){work}, sizeof(type))))
+
 /* `release`, unless it is NULL, gets each value. */
 void shared_map_free(struct shared_map *map, void (*release)(void *value));

@@ -44,6 +44,12 @@ static inline bool image_is_dynamic_linker(const struct image *image)
 	       starts_with(image->name, "ld.so");
 }
 
+static inline bool image_is_libc(const struct image *image)
+{
+	return starts_with(image->name, "libc.so") || starts_with(image->name, "libc-") ||
+	       starts_with(image->name, "libpthread") || starts_with(image->name, "ld-musl");
+}
+
 /* Where to look. Strings and bytes must outlive the store; any may be NULL or empty. */
 struct image_search {
 	const char *symfs, *kallsyms_path, *vmlinux_path;
@@ -158,6 +164,10 @@ bool image_address_of(struct image *image, uint64_t offset, uint64_t *address);
 
 /* The image's code from `offset` to the end of its segment; empty if it cannot be had. */
 struct bytes image_code(struct image *image, uint64_t offset);
+
+/* What a layer above works out from the image's code. It is made once, and freed with the image. */
+void *image_analysis(struct image *image, void *(*make)(struct image *image),
+		     void (*release)(void *analysis));
 
 struct image_symbol {
 	const char *name;     /* as the symbol table has it; lasts as long as the store */

@@ -234,3 +234,12 @@ struct bytes image_code(struct image *image, uint64_t offset)
 		return (struct bytes){0};
 	return elf_file_bytes_at(image->state->file, address);
 }
+
+void *image_analysis(struct image *image, void *(*make)(struct image *image),
+		     void (*release)(void *analysis))
+{
+	struct image_state *state = image->state;
+
+	ONCE(&state->analysed, (state->analysis = make(image), state->release_analysis = release));
+	return state->analysis;
+}

@@ -64,6 +64,9 @@ struct image_state {
 	struct symbol_table symbols, stubs;
 	enum folding folding;
 
+	struct once analysed;
+	void *analysis, (*release_analysis)(void *analysis);
+
 	struct once prefetched, placed_module;
 	struct module_place module_place;
 

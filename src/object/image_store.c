@@ -26,6 +26,8 @@ struct image_store *image_store_new_like(const struct image_store *other)
 
 static void free_state(struct image_state *state)
 {
+	if (state->analysis)
+		state->release_analysis(state->analysis);
 	kernel_free(state->kernel);
 	symbol_table_free(&state->symbols);
 	symbol_table_free(&state->stubs);

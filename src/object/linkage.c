@@ -9,7 +9,6 @@ static uint64_t hash_name(const char *name)
 
 static void build_index(struct name_index *index, const struct elf_file *file, uint32_t type)
 {
-	index->is_built = true;
 	index->symtab = elf_symtab_of(file, type);
 	for (size_t i = 1; i < index->symtab.count; i++) {
 		struct elf_symbol symbol = elf_symtab_at(&index->symtab, i);
@@ -56,15 +55,18 @@ static enum binding find(const struct linkage *linkage, const struct name_index 
 
 enum binding linkage_find_dynamic(struct linkage *linkage, const char *name, uint64_t *address)
 {
-	if (!linkage->dynamic.is_built)
-		build_index(&linkage->dynamic, linkage->file, SHT_DYNSYM);
+	ONCE(&linkage->dynamic.built, build_index(&linkage->dynamic, linkage->file, SHT_DYNSYM));
 	return find(linkage, &linkage->dynamic, name, address);
 }
 
 enum binding linkage_find_own(struct linkage *linkage, const char *name, uint64_t *address)
 {
-	if (!linkage->all.is_built)
-		build_index(&linkage->all, linkage->symbols, SHT_SYMTAB);
+	const struct elf_file *debug_file = elf_file_section(linkage->file, ".symtab")
+						    ? NULL
+						    : image_debug_file(linkage->image);
+
+	ONCE(&linkage->all.built,
+	     build_index(&linkage->all, debug_file ? debug_file : linkage->file, SHT_SYMTAB));
 	return find(linkage, &linkage->all, name, address);
 }
 
@@ -88,7 +90,6 @@ static bool got_holds(const struct got *got, uint64_t address)
 
 static void index_slots(struct linkage *linkage, const struct got *got)
 {
-	linkage->has_slots = true;
 	vec_each(section, &linkage->file->sections) {
 		struct bytes entries = section->stored;
 
@@ -112,8 +113,7 @@ bool linkage_read_slot(struct linkage *linkage, uint64_t slot, const char **name
 
 	if (file->machine != EM_X86_64 || file->word_size != 8 || !got_holds(&got, slot))
 		return false;
-	if (!linkage->has_slots)
-		index_slots(linkage, &got);
+	ONCE(&linkage->indexed_slots, index_slots(linkage, &got));
 	const uint8_t *relocation = map_get(&linkage->slots, slot);
 
 	*name = NULL;

@@ -1,22 +1,24 @@
 /* How a file's calls by name are bound: its GOT slots, and the functions that it defines. */
 #pragma once
 
+#include "base/lock.h"
 #include "base/map.h"
 #include "object/elf_symbols.h"
+#include "object/image.h"
 
 struct name_index {
-	bool is_built;
+	struct once built;
 	struct elf_symtab symtab;
 	struct map by_hash; /* of a name: its symbol's index, or that several functions have it */
 };
 
-/* Zero it and set the files. Each table is made on first use. Addresses are link-time. */
+/* Zero it and set the first two. Any thread may ask. Addresses are link-time addresses. */
 struct linkage {
+	struct image *image;
 	const struct elf_file *file;
-	const struct elf_file *symbols; /* `file`, or its debug file */
 
 	struct name_index dynamic, all;
-	bool has_slots;
+	struct once indexed_slots;
 	struct map slots; /* to their relocations */
 };
 
@@ -27,7 +29,10 @@ enum binding {
 	BINDING_CHOSEN_LATER, /* an ifunc, or one of several versions */
 };
 
-/* In the dynamic symbol table, or in the whole one. `*address` is set for BINDING_DEFINED. */
+/*
+ * In the dynamic symbol table, or in the whole one, which may be the debug file's. `*address` is
+ * set for BINDING_DEFINED.
+ */
 enum binding linkage_find_dynamic(struct linkage *linkage, const char *name, uint64_t *address);
 enum binding linkage_find_own(struct linkage *linkage, const char *name, uint64_t *address);
 

@@ -1,5 +1,6 @@
 #include "stack/calls.h"
 
+#include "base/shared_vec.h"
 #include "object/image_facts.h"
 #include "stack/tail_facts.h"
 #include "symbol/symbolizer.h"
@@ -15,9 +16,10 @@ struct known_location {
 	uint64_t offset;
 	uint64_t called_start; /* see struct call_outlook */
 	uint32_t called_size;
-	uint32_t function;     /* the id of its start, plus 1; 0 until that is needed */
-	uint32_t plain_callee; /* the latest function that it called with nothing to add */
-	bool is_known, is_missing;
+	_Atomic(uint32_t) function;     /* the id of its start, plus 1; 0 until that is needed */
+	_Atomic(uint32_t) plain_callee; /* the latest function that it called with nothing to add */
+	atomic_bool is_known;
+	bool is_missing;
 	bool has_call;    /* that may lead elsewhere than to the next frame */
 	bool needs_facts; /* only they can say so, and one may come with any later sample */
 };
@@ -29,12 +31,11 @@ struct pair {
 };
 
 struct link {
-	uint32_t id;
 	bool depends_on_scope; /* the answers are in `scoped_links` */
 	bool is_airtight;
 	uint32_t callee_member;
 	uint32_t count;
-	const uint32_t *locations; /* outermost first */
+	uint32_t locations[]; /* outermost first */
 };
 
 struct cached_scope {
@@ -42,30 +43,31 @@ struct cached_scope {
 	uint32_t scope; /* plus 1 */
 };
 
+struct call_table {
+	struct locations *locations;
+
+	pthread_mutex_t lock; /* for the making of a known location */
+	SHARED_VEC(struct known_location) known;
+	struct shared_map settled;      /* is_settled(), by the address of an image */
+	struct intern functions;        /* struct tail_callee */
+	struct shared_map links;        /* by the caller's location and the callee's function */
+	struct shared_map scoped_links; /* by such a link, and a scope */
+	struct intern scopes;           /* each a list of the files that a process has mapped */
+};
+
 struct calls {
+	struct call_table *table;
 	struct locations *locations;
 	struct tail_finder *finder;
 
-	VEC(struct known_location) known;
-	struct map settled;      /* is_settled(), by the address of an image */
-	struct intern functions; /* struct code */
-	struct map links;        /* by the caller's location and the callee's function */
-	struct map scoped_links; /* by the id of such a link, and a scope */
-	struct arena arena;
-
-	/* A scope is the list of files that a process has mapped. */
 	const struct space *space;
-	struct intern scopes;
 	struct cached_scope cached_scopes[SCOPE_CACHE_SIZE];
 	image_list images;
 
 	struct tail_path carried;
+	struct buf link;
 	VEC(uint32_t) location_ids;
 	VEC(uint64_t) ips;
-};
-
-struct call_table {
-	struct locations *locations;
 };
 
 struct call_table *call_table_new(struct locations *locations)
@@ -78,29 +80,29 @@ struct call_table *call_table_new(struct locations *locations)
 
 void call_table_free(struct call_table *table)
 {
+	shared_vec_free(&table->known);
+	shared_map_free(&table->settled, NULL);
+	intern_free(&table->functions);
+	shared_map_free(&table->links, NULL);
+	shared_map_free(&table->scoped_links, NULL);
+	intern_free(&table->scopes);
 	free(table);
 }
 
 struct calls *calls_new(struct call_table *table)
 {
-	struct locations *locations = table->locations;
 	struct calls *calls = NEW(struct calls);
 
-	calls->locations = locations;
-	calls->finder = tail_finder_new(locations_symbolizer(locations));
+	calls->table = table;
+	calls->locations = table->locations;
+	calls->finder = tail_finder_new(locations_symbolizer(table->locations));
 	return calls;
 }
 
 void calls_free(struct calls *calls)
 {
-	map_free(&calls->settled);
-	map_free(&calls->links);
-	map_free(&calls->scoped_links);
-	arena_free(&calls->arena);
 	tail_finder_free(calls->finder);
-	vec_free(&calls->known);
-	intern_free(&calls->functions);
-	intern_free(&calls->scopes);
+	buf_free(&calls->link);
 	vec_free(&calls->images);
 	vec_free(&calls->carried.frames);
 	vec_free(&calls->location_ids);
@@ -147,9 +149,9 @@ static uint32_t find_scope(struct calls *calls)
 		const image_list *images = list_images(calls);
 
 		cached->space_id = id;
-		cached->scope =
-			1 + intern_add(&calls->scopes, images->count ? (void *)images->items : "",
-				       images->count * sizeof(struct image *));
+		cached->scope = 1 + intern_add(&calls->table->scopes,
+					       images->count ? (void *)images->items : "",
+					       images->count * sizeof(struct image *));
 	}
 	return cached->scope;
 }
@@ -157,45 +159,39 @@ static uint32_t find_scope(struct calls *calls)
 /* Without DWARF we could find nothing that the recorder has not. */
 static bool is_settled(struct calls *calls, struct image *image)
 {
-	union map_value *known = map_find(&calls->settled, (uintptr_t)image);
-
-	if (!known) {
-		known = map_slot(&calls->settled, (uintptr_t)image);
-		known->number =
-			image_has_all_facts(image) &&
-			!symbolizer_has_source(locations_symbolizer(calls->locations), image);
-	}
-	return known->number;
+	return shared_map_memo(
+		&calls->table->settled, (uintptr_t)image, bool,
+		image_has_all_facts(image) &&
+			!symbolizer_has_source(locations_symbolizer(calls->locations), image));
 }
 
 /* The kernel patches its calls, so its file does not tell where they go. */
 static void learn_location(struct calls *calls, uint32_t id, struct known_location *known)
 {
 	const struct location *location = locations_get(calls->locations, id);
-
-	known->is_known = true;
-	known->is_missing = location->flags & LOCATION_MISSING;
-	if (location->mode != MODE_USER || !location->code.image ||
-	    location->flags & LOCATION_SIGNAL)
-		return;
-	known->image = location->code.image;
-	known->offset = location->code.offset;
-	if (!(location->flags & LOCATION_RETURN) || location->code.name)
-		return;
+	bool is_checked = location->mode == MODE_USER && location->code.image &&
+			  !(location->flags & LOCATION_SIGNAL);
+	bool is_return = is_checked && location->flags & LOCATION_RETURN && !location->code.name;
 	struct call_outlook outlook = {0};
 
-	if (!is_settled(calls, location->code.image))
+	if (is_return && !is_settled(calls, location->code.image))
 		outlook = tail_finder_look(calls->finder, location);
+	HOLD(&calls->table->lock);
+	if (known->is_known)
+		return;
+	known->is_missing = location->flags & LOCATION_MISSING;
+	known->image = is_checked ? location->code.image : NULL;
+	known->offset = location->code.offset;
 	known->has_call = outlook.has_code && !outlook.is_blind;
-	known->needs_facts = !outlook.has_code;
+	known->needs_facts = is_return && !outlook.has_code;
 	known->called_start = outlook.start;
 	known->called_size = (uint32_t)outlook.size;
+	known->is_known = true;
 }
 
-/* The result lasts until the next call. */
 static inline struct known_location *know(struct calls *calls, uint32_t id)
 {
-	struct known_location *known = vec_slot(&calls->known, id);
+	struct known_location *known = shared_vec_slot(&calls->table->known, id);
 
 	if (UNLIKELY(!known->is_known))
 		learn_location(calls, id, known);
@@ -207,22 +203,23 @@ static uint32_t function_at(struct calls *calls, uint32_t id)
 	struct known_location *known = know(calls, id);
 
 	if (!known->function) {
-		struct code start = tail_callee_of(calls->locations,
-						   &locations_get(calls->locations, id)->code);
+		struct tail_callee callee =
+			tail_callee_of(&locations_get(calls->locations, id)->code);
 
-		known->function = 1 + intern_add(&calls->functions, &start, sizeof(start));
+		known->function = 1 + intern_add(&calls->table->functions, &callee, sizeof(callee));
 	}
 	return known->function;
 }
 
+/* The result lasts until the next call. */
 static struct link *make_link(struct calls *calls, const struct tail_path *path)
 {
-	struct link *link = ARENA_NEW(&calls->arena, struct link);
-	uint32_t *locations = arena_alloc(&calls->arena, path->frames.count * sizeof(*locations));
+	struct link link = {.is_airtight = path->is_airtight,
+			    .callee_member = path->callee_member,
+			    .count = (uint32_t)path->frames.count};
 
-	link->callee_member = path->callee_member;
-	link->is_airtight = path->is_airtight;
-	link->locations = locations;
+	calls->link.size = 0;
+	buf_put(&calls->link, &link, sizeof(link));
 	vec_each(frame, &path->frames) {
 		struct location location = {
 			.code = {.image = frame->image, .offset = frame->offset},
@@ -230,10 +227,11 @@ static struct link *make_link(struct calls *calls, const struct tail_path *path)
 			.flags = LOCATION_TAIL_CALL | (frame->is_placed ? 0 : LOCATION_UNPLACED),
 			.member = frame->member,
 		};
+		uint32_t id = locations_add(calls->locations, &location);
 
-		locations[link->count++] = locations_add(calls->locations, &location);
+		buf_put(&calls->link, &id, sizeof(id));
 	}
-	return link;
+	return (struct link *)calls->link.data;
 }
 
 static bool may_tell_more(struct calls *calls, struct image *image, uint64_t offset)
@@ -244,7 +242,7 @@ static bool may_tell_more(struct calls *calls, struct image *image, uint64_t off
 }
 
 /* A recording does not say which folded function ran, or what DWARF shows on the way. */
-static bool files_may_tell_more(struct calls *calls, const struct code *callee)
+static bool files_may_tell_more(struct calls *calls, const struct tail_callee *callee)
 {
 	vec_each(frame, &calls->carried.frames)
 		if (may_tell_more(calls, frame->image, frame->offset))
@@ -258,8 +256,9 @@ static struct link *work_out(struct calls *calls, struct pair pair)
 	struct tail_question question = {locations_get(calls->locations, pair.caller),
 					 locations_get(calls->locations, pair.callee), list_images,
 					 calls};
-	const struct code *function =
-		(const void *)intern_key(&calls->functions, function_at(calls, pair.callee) - 1)
+	const struct tail_callee *function =
+		(const void *)intern_key(&calls->table->functions,
+					 function_at(calls, pair.callee) - 1)
 			.data;
 	struct tail_path *carried = &calls->carried;
 	const struct tail_path *found = carried;
@@ -280,23 +279,23 @@ static struct link *work_out(struct calls *calls, struct pair pair)
 
 static const struct link *find_link(struct calls *calls, struct pair pair, uint32_t function)
 {
-	union map_value *slot = map_slot(
-		&calls->links, map_key_pair(pair.caller, function << 1 | pair.is_over_mark));
-	bool is_new = !slot->pointer;
+	struct call_table *table = calls->table;
+	uint64_t key = map_key_pair(pair.caller, function << 1 | pair.is_over_mark);
+	const struct link *link = shared_map_get(&table->links, key), *made = NULL;
 
-	if (is_new) {
-		struct link *link = slot->pointer = work_out(calls, pair);
-
-		link->id = (uint32_t)calls->links.count;
+	if (!link) {
+		made = work_out(calls, pair);
+		link = shared_map_add_copy(&table->links, key, made, calls->link.size);
 	}
-	struct link *first = slot->pointer;
-
-	if (!first->depends_on_scope)
-		return first;
-	slot = map_slot(&calls->scoped_links, map_key_pair(first->id, find_scope(calls)));
-	if (!slot->pointer)
-		slot->pointer = is_new ? first : work_out(calls, pair);
-	return slot->pointer;
+	if (!link->depends_on_scope)
+		return link;
+	key = hash_pair(key, find_scope(calls));
+	link = shared_map_get(&table->scoped_links, key);
+	if (link)
+		return link;
+	if (!made)
+		made = work_out(calls, pair);
+	return shared_map_add_copy(&table->scoped_links, key, made, calls->link.size);
 }
 
 /* `near` has the addresses of the frames around it, whose mappings are tried first. */
@@ -333,33 +332,36 @@ static uint32_t as_member(struct calls *calls, uint32_t id, uint32_t member)
 
 static const struct link *find_addition(struct calls *calls, struct pair pair)
 {
+	struct known_location *site = know(calls, pair.caller);
 	uint32_t function = function_at(calls, pair.callee);
 
-	if (calls->known.items[pair.caller].plain_callee == function)
+	if (site->plain_callee == function)
 		return NULL;
 	const struct link *link = find_link(calls, pair, function);
 
 	if (link->count || link->callee_member)
 		return link;
 	if (!link->depends_on_scope)
-		calls->known.items[pair.caller].plain_callee = function;
+		site->plain_callee = function;
 	return NULL;
 }
 
-/* NULL if there is nothing to add. */
-static inline const struct link *link_between(struct calls *calls, struct pair pair)
+/* A quick test for "no". */
+static inline bool may_add(const struct known_location *site, const struct known_location *to)
 {
-	const struct known_location *site = know(calls, pair.caller);
+	if (LIKELY(to->image == site->image && to->offset - site->called_start < site->called_size))
+		return false;
+	return to->image &&
+	       (site->has_call ||
+		(site->needs_facts && image_may_have_facts(site->image, site->offset + 1)));
+}
 
-	if (!site->has_call &&
-	    !(site->needs_facts && image_may_have_facts(site->image, site->offset + 1)))
-		return NULL;
-	const struct known_location *to = know(calls, pair.callee),
-				    *from = &calls->known.items[pair.caller];
-
-	if (LIKELY(to->image == from->image && to->offset - from->called_start < from->called_size))
-		return NULL;
-	return to->image ? find_addition(calls, pair) : NULL;
+/* NULL if there is nothing to add. */
+static const struct link *link_between(struct calls *calls, struct pair pair)
+{
+	return may_add(know(calls, pair.caller), know(calls, pair.callee))
+		       ? find_addition(calls, pair)
+		       : NULL;
 }
 
 static void push(struct calls *calls, uint32_t location, uint64_t ip)
@@ -396,14 +398,20 @@ static const struct link *link_over_mark(struct calls *calls, uint32_t caller,
 /* How many of the innermost frames are left when the first one needs a change. */
 static uint32_t skip_plain_calls(struct calls *calls, struct addressed_stack stack)
 {
-	uint32_t left = stack.count ? stack.count - 1 : 0;
+	if (stack.count < 2)
+		return 0;
+	const struct known_location *site = know(calls, stack.locations[stack.count - 1]), *to;
 
-	while (left &&
-	       !link_between(calls, (struct pair){stack.locations[left], stack.locations[left - 1],
-						  false}) &&
-	       !link_over_mark(calls, stack.locations[left], stack.locations, left - 1))
-		left--;
-	return left;
+	for (uint32_t left = stack.count - 1; left; left--, site = to) {
+		struct pair pair = {stack.locations[left], stack.locations[left - 1], false};
+
+		to = know(calls, pair.callee);
+		if ((may_add(site, to) && find_addition(calls, pair)) ||
+		    (to->is_missing &&
+		     link_over_mark(calls, pair.caller, stack.locations, left - 1)))
+			return left;
+	}
+	return 0;
 }
 
 /* From the root, as the call site of a folded function counts only once its own name is known. */

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "object/image_facts.h"
+#include "unwind/bounds.h"
 
 static const char *path_from(const struct image *caller, const struct image *image)
 {
@@ -15,24 +16,22 @@ static void put_code(struct buf *out, const char *path, uint64_t offset)
 }
 
 /* Generated code is one function for each mapping: only a pointer leads there. */
-struct code tail_callee_of(struct locations *locations, const struct code *code)
+struct tail_callee tail_callee_of(const struct code *code)
 {
-	struct code start = {.image = code->image};
 	struct image_symbol symbol = {.start = code->offset};
 
 	if (code->name || code->image->key.kind == IMAGE_ANONYMOUS)
-		return start;
+		return (struct tail_callee){.image = code->image};
 	if (!image_find_symbol(code->image, code->offset, &symbol))
-		locations_find_bounds(locations, code, &symbol);
-	start.offset = symbol.start;
-	return start;
+		bounds_of(code->image, code->offset, &symbol);
+	return (struct tail_callee){code->image, symbol.start, symbol.size};
 }
 
 void tail_facts_encode(struct buf *out, struct locations *locations, const uint32_t *run,
 		       uint32_t count)
 {
 	const struct image *caller = locations_get(locations, run[count + 1])->code.image;
-	struct code callee = tail_callee_of(locations, &locations_get(locations, run[0])->code);
+	struct tail_callee callee = tail_callee_of(&locations_get(locations, run[0])->code);
 
 	buf_putc(out, FACT_TAIL_CALLS);
 	put_code(out, path_from(caller, callee.image), callee.offset);
@@ -75,7 +74,7 @@ static bool read_frames(const struct tail_question *question, struct cursor *in,
 	return true;
 }
 
-bool tail_facts_find(const struct tail_question *question, const struct code *callee,
+bool tail_facts_find(const struct tail_question *question, const struct tail_callee *callee,
 		     struct tail_path *path)
 {
 	struct image *caller = question->caller->code.image;

@@ -23,10 +23,9 @@ struct node {
 
 struct tail_finder {
 	struct symbolizer *symbolizer;
-	struct map files; /* struct routine_file or NULL, by the address of its image */
 
 	const struct tail_question *question;
-	struct routine_file *goal_file;
+	struct binary *goal_binary;
 	bool has_loose_end; /* a jump whose target is not in the graph */
 	VEC(struct node) nodes;
 	VEC(struct edge) edges;
@@ -44,9 +43,6 @@ struct tail_finder *tail_finder_new(struct symbolizer *symbolizer)
 
 void tail_finder_free(struct tail_finder *finder)
 {
-	for (struct map_entry *at = NULL; (at = map_next(&finder->files, at));)
-		routine_file_free(at->value.pointer);
-	map_free(&finder->files);
 	vec_free(&finder->nodes);
 	vec_free(&finder->edges);
 	vec_free(&finder->queue);
@@ -55,27 +51,16 @@ void tail_finder_free(struct tail_finder *finder)
 	free(finder);
 }
 
-static struct routine_file *file_of(struct tail_finder *finder, struct image *image)
-{
-	union map_value *slot = map_find(&finder->files, (uintptr_t)image);
-
-	if (!slot) {
-		slot = map_slot(&finder->files, (uintptr_t)image);
-		slot->pointer = image ? routine_file_new(image) : NULL;
-	}
-	return slot->pointer;
-}
-
 static struct image *image_of(const struct routine *routine)
 {
-	return routine->file->image;
+	return routine->binary->image;
 }
 
 static uint64_t offset_in(const struct routine *routine, uint64_t address)
 {
 	uint64_t offset = 0;
 
-	elf_file_offset_of(routine->file->linkage.file, address, &offset);
+	elf_file_offset_of(routine->binary->file, address, &offset);
 	return offset;
 }
 
@@ -97,25 +82,25 @@ enum reach {
 
 struct target {
 	enum reach reach;
-	struct routine_file *file;
+	struct binary *binary;
 	uint64_t address;
 };
 
-static bool find_export(struct routine_file *file, const char *name, struct target *target)
+static bool find_export(struct binary *binary, const char *name, struct target *target)
 {
 	uint64_t address = 0;
 	enum binding binding =
-		file ? linkage_find_dynamic(&file->linkage, name, &address) : BINDING_ABSENT;
+		binary ? linkage_find_dynamic(&binary->linkage, name, &address) : BINDING_ABSENT;
 
 	if (binding == BINDING_DEFINED)
-		*target = (struct target){REACHES_ADDRESS, file, address};
+		*target = (struct target){REACHES_ADDRESS, binary, address};
 	else if (binding == BINDING_CHOSEN_LATER)
-		*target = (struct target){.reach = REACHES_ITS_FILE, .file = file};
+		*target = (struct target){.reach = REACHES_ITS_FILE, .binary = binary};
 	return binding == BINDING_DEFINED || binding == BINDING_CHOSEN_LATER;
 }
 
 /* The order in which the dynamic linker searched is unknown, so only one file may define it. */
-static struct target bind(struct tail_finder *finder, struct routine_file *from, const char *name)
+static struct target bind(struct tail_finder *finder, struct binary *from, const char *name)
 {
 	const struct routine *goal = finder->nodes.items[GOAL].routine;
 	struct target target = {0};
@@ -123,34 +108,34 @@ static struct target bind(struct tail_finder *finder, struct routine_file *from,
 	size_t count = 0;
 
 	if (linkage_find_dynamic(&from->linkage, name, &unused) == BINDING_ABSENT)
-		return (struct target){.reach = REACHES_ITS_FILE, .file = from};
-	if (find_export(finder->goal_file, name, &target) &&
+		return (struct target){.reach = REACHES_ITS_FILE, .binary = from};
+	if (find_export(finder->goal_binary, name, &target) &&
 	    (target.reach == REACHES_ITS_FILE || (goal && target.address == goal->start)))
 		return target;
 	finder->path.asked_for_images = true;
 	const image_list *images = finder->question->list_images(finder->question->context);
 
 	vec_each(image, images)
-		count += find_export(file_of(finder, *image), name, &target);
+		count += find_export(routine_binary_of(*image), name, &target);
 	return count == 1 ? target : (struct target){0};
 }
 
 /* A call through a pointer whose value the compiler knew. */
-static struct destination destination_in_source(struct routine_file *file, struct source_call call)
+static struct destination destination_in_source(struct binary *binary, struct source_call call)
 {
 	uint64_t address;
 
 	if (call.address || !call.name)
 		return (struct destination){.address = call.address};
-	if (linkage_find_dynamic(&file->linkage, call.name, &address) == BINDING_ABSENT &&
-	    routine_file_find_own(file, call.name, &address) == BINDING_DEFINED)
+	if (linkage_find_dynamic(&binary->linkage, call.name, &address) == BINDING_ABSENT &&
+	    linkage_find_own(&binary->linkage, call.name, &address) == BINDING_DEFINED)
 		return (struct destination){.address = address};
 	return (struct destination){.name = call.name};
 }
 
 static bool have_one_stem(const struct routine *a, const struct routine *b)
 {
-	return a->name && b->name && a->file == b->file &&
+	return a->name && b->name && a->binary == b->binary &&
 	       bytes_equal(clone_stem(a->name), clone_stem(b->name));
 }
 
@@ -181,9 +166,9 @@ static bool continues_function(const struct routine *next, const struct transfer
 }
 
 /* What an ifunc chooses may jump on, but the C library's choices go no further than the vdso. */
-static bool ifunc_may_reach_goal(const struct tail_finder *finder, const struct routine_file *file)
+static bool ifunc_may_reach_goal(const struct tail_finder *finder, const struct binary *binary)
 {
-	return file == finder->goal_file || !file->is_libc ||
+	return binary == finder->goal_binary || !image_is_libc(binary->image) ||
 	       finder->question->callee->code.image->key.kind == IMAGE_VDSO;
 }
 
@@ -198,18 +183,18 @@ static void add_edge(struct tail_finder *finder, uint32_t from, struct transfer 
 
 		if (call.is_no_tail_call && from != CALL && !transfer.may_lack_call_site)
 			return;
-		to = destination_in_source(routine->file, call);
+		to = destination_in_source(routine->binary, call);
 	}
-	struct target target = {to.address ? REACHES_ADDRESS : REACHES_ANYTHING, routine->file,
+	struct target target = {to.address ? REACHES_ADDRESS : REACHES_ANYTHING, routine->binary,
 				to.address};
 
 	if (to.name)
-		target = bind(finder, routine->file, to.name);
+		target = bind(finder, routine->binary, to.name);
 	finder->has_loose_end |= target.reach != REACHES_ADDRESS;
-	if (target.reach == REACHES_ITS_FILE && !ifunc_may_reach_goal(finder, target.file))
+	if (target.reach == REACHES_ITS_FILE && !ifunc_may_reach_goal(finder, target.binary))
 		return;
 	struct routine *next =
-		target.reach == REACHES_ADDRESS ? routine_at(target.file, target.address) : NULL;
+		target.reach == REACHES_ADDRESS ? routine_at(target.binary, target.address) : NULL;
 
 	if (next && (from != CALL || routine_is_entered_at(next, target.address))) {
 		edge.to = node_of(finder, next);
@@ -272,8 +257,8 @@ static bool pointer_may_lead_to_goal(const struct tail_finder *finder)
 {
 	const struct routine *goal = finder->nodes.items[GOAL].routine;
 
-	if (finder->goal_file &&
-	    (finder->goal_file->is_go || image_is_dynamic_linker(finder->goal_file->image)))
+	if (finder->goal_binary &&
+	    (finder->goal_binary->is_go || image_is_dynamic_linker(finder->goal_binary->image)))
 		return false;
 	return !goal || (!goal->is_stub && !goal->is_fragment);
 }
@@ -389,13 +374,13 @@ static bool is_airtight(const struct tail_finder *finder)
 struct call_outlook tail_finder_look(struct tail_finder *finder, const struct location *caller)
 {
 	const struct code *code = &caller->code;
-	struct routine_file *file = file_of(finder, code->image);
-	struct call_outlook outlook = {.has_code = file, .is_blind = true};
+	struct binary *binary = routine_binary_of(code->image);
+	struct call_outlook outlook = {.has_code = binary, .is_blind = true};
 	struct transfer call;
 	uint64_t address;
 
-	if (!file || !elf_file_address_of(file->linkage.file, code->offset, &address) ||
-	    !routine_file_peek_call(file, address + 1, &call))
+	if (!binary || !elf_file_address_of(binary->file, code->offset, &address) ||
+	    !routine_peek_call(binary, address + 1, &call))
 		return outlook;
 	if (!call.to.name && !call.to.address) {
 		struct source_call source = symbolizer_find_call(finder->symbolizer, code->image,
@@ -404,7 +389,7 @@ struct call_outlook tail_finder_look(struct tail_finder *finder, const struct lo
 		outlook.is_blind = !source.name && !source.address;
 		return outlook;
 	}
-	const struct routine *called = call.to.name ? NULL : routine_at(file, call.to.address);
+	const struct routine *called = call.to.name ? NULL : routine_at(binary, call.to.address);
 
 	outlook.is_blind = false;
 	if (called && !called->is_stub && !fold_of(finder, called)) {
@@ -424,23 +409,23 @@ const struct tail_path *tail_finder_run(struct tail_finder *finder,
 					const struct tail_question *question)
 {
 	const struct code *from = &question->caller->code, *to = &question->callee->code;
-	struct routine_file *file = file_of(finder, from->image);
+	struct binary *binary = routine_binary_of(from->image);
 	struct tail_path *path = &finder->path;
 	struct routine *goal = NULL;
 	struct transfer call;
 	uint64_t address, goal_address;
 
 	finder->question = question;
-	finder->goal_file = file_of(finder, to->image);
+	finder->goal_binary = routine_binary_of(to->image);
 	finder->nodes.count = finder->edges.count = 0;
 	finder->path.asked_for_images = finder->has_loose_end = false;
 	forget_path(path);
-	if (!file || !image_address_of(from->image, from->offset, &address) ||
-	    !routine_file_peek_call(file, address + 1, &call))
+	if (!binary || !image_address_of(from->image, from->offset, &address) ||
+	    !routine_peek_call(binary, address + 1, &call))
 		return path;
-	if (finder->goal_file && image_address_of(to->image, to->offset, &goal_address))
-		goal = routine_at(finder->goal_file, goal_address);
-	struct routine *caller = routine_at(file, address);
+	if (finder->goal_binary && image_address_of(to->image, to->offset, &goal_address))
+		goal = routine_at(finder->goal_binary, goal_address);
+	struct routine *caller = routine_at(binary, address);
 
 	if (!caller)
 		return path;

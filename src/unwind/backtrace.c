@@ -8,19 +8,19 @@ bool backtrace_site(struct backtrace *trace, struct chain_frame frame, struct si
 	return site_find(trace->cache, &trace->input->space, frame, site);
 }
 
-const struct function *backtrace_function(struct backtrace *trace, struct chain_frame frame,
-					  struct site *site)
+const struct procedure *backtrace_procedure(struct backtrace *trace, struct chain_frame frame,
+					    struct site *site)
 {
-	return backtrace_site(trace, frame, site) && site->module->file
-		       ? module_function(site->module, chain_frame_pc(site->frame))
+	return backtrace_site(trace, frame, site) && site->binary
+		       ? binary_procedure(site->binary, chain_frame_pc(site->frame))
 		       : NULL;
 }
 
 bool backtrace_is_function_start(struct backtrace *trace, uint64_t address)
 {
 	struct site site;
-	const struct function *function =
-		backtrace_function(trace, (struct chain_frame){address, 0}, &site);
+	const struct procedure *function =
+		backtrace_procedure(trace, (struct chain_frame){address, 0}, &site);
 
 	return function && function->start == site.frame.ip;
 }
@@ -30,7 +30,8 @@ bool backtrace_is_at_startup(struct backtrace *trace)
 	struct site site;
 
 	return backtrace_site(trace, *vec_last(trace->frames), &site) &&
-	       module_is_startup(site.module, site.frame);
+	       (site.binary ? binary_is_startup(site.binary, site.frame)
+			    : image_may_be_startup(site.image, site.frame));
 }
 
 bool backtrace_calls_other(struct backtrace *trace, struct chain_frame caller)
@@ -38,9 +39,9 @@ bool backtrace_calls_other(struct backtrace *trace, struct chain_frame caller)
 	struct site site, last;
 	struct insn call;
 
-	if (!backtrace_site(trace, caller, &site) || !site.module->file)
+	if (!backtrace_site(trace, caller, &site) || !site.binary)
 		return false;
-	struct machine_code code = module_code(site.module, chain_frame_pc(site.frame));
+	struct machine_code code = binary_code(site.binary, chain_frame_pc(site.frame));
 
 	if (!code_call_before(&code, site.frame.ip, &call) || call.flow != FLOW_CALL)
 		return false;
@@ -48,12 +49,12 @@ bool backtrace_calls_other(struct backtrace *trace, struct chain_frame caller)
 
 	/* A library's function is in a file. It could jump on to generated code, but hardly does.
 	 */
-	if (reach_stub_name(site.module, target).size)
+	if (reach_stub_name(site.binary, target).size)
 		return trace->rule.flags & RULE_GENERATED;
-	const struct function *called = module_function(site.module, target);
+	const struct procedure *called = binary_procedure(site.binary, target);
 
 	if (!called || called->jumps_indirectly ||
-	    called == backtrace_function(trace, *vec_last(trace->frames), &last))
+	    called == backtrace_procedure(trace, *vec_last(trace->frames), &last))
 		return false;
 	return !called->exits.count;
 }
@@ -63,7 +64,7 @@ enum sameness backtrace_compare_link(struct backtrace *trace, struct chain_frame
 	const struct code_space *space = &trace->input->space;
 	struct chain_frame last = *vec_last(trace->frames);
 	struct site site = {0}, link_site;
-	const struct function *function = backtrace_function(trace, last, &site);
+	const struct procedure *function = backtrace_procedure(trace, last, &site);
 	uint64_t start, link_start;
 
 	if (function)
@@ -71,7 +72,7 @@ enum sameness backtrace_compare_link(struct backtrace *trace, struct chain_frame
 				       function->end - function->start
 			       ? SAME_FUNCTION
 			       : OTHER_FUNCTION;
-	if (!backtrace_site(trace, link, &link_site) || link_site.module != site.module)
+	if (!backtrace_site(trace, link, &link_site) || link_site.image != site.image)
 		return OTHER_FUNCTION;
 	bool is_named = space->find_function(space->context, chain_frame_pc(last), &start);
 

@@ -58,7 +58,7 @@ static inline bool backtrace_left_handler(const struct backtrace *trace, uint64_
 /* A frame whose registers the walk has not restored, in case it never needs them. */
 struct passed_frame {
 	uint64_t cfa;
-	uint32_t row;
+	const struct packed_row *row;
 };
 
 typedef VEC(struct passed_frame) passed_frames;
@@ -79,8 +79,8 @@ enum stack_end repair_rest(struct backtrace *trace, size_t next, bool is_strict)
 bool backtrace_site(struct backtrace *trace, struct chain_frame frame, struct site *site);
 
 /* NULL without its file, or if nothing gives its bounds. */
-const struct function *backtrace_function(struct backtrace *trace, struct chain_frame frame,
-					  struct site *site);
+const struct procedure *backtrace_procedure(struct backtrace *trace, struct chain_frame frame,
+					    struct site *site);
 
 /* Whether `link`, a return address, is in the function of the last frame. */
 enum sameness backtrace_compare_link(struct backtrace *trace, struct chain_frame link);

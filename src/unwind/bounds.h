@@ -1,19 +1,10 @@
 /* Where the functions of a stripped program begin and end, as its unwind tables tell. */
 #pragma once
 
-#include "base/lock.h"
-#include "base/map.h"
 #include "object/image.h"
 
-/* All zeroes is empty. It must not outlive its images. */
-struct bounds_finder {
-	pthread_mutex_t lock;
-	struct map modules; /* by the image's address */
-};
-
 /* The function that holds `offset`, from the image's file or from the recording. Its name is "". */
-bool bounds_find(struct bounds_finder *finder, struct image *image, uint64_t offset,
-		 struct image_symbol *bounds);
+bool bounds_of(struct image *image, uint64_t offset, struct image_symbol *bounds);
 
 /* How a function was built. Each is set only if its file shows it. */
 enum code_trait {
@@ -22,6 +13,12 @@ enum code_trait {
 	CODE_IS_GO = 1 << 2,
 };
 
-unsigned bounds_find_traits(struct bounds_finder *finder, struct image *image, uint64_t offset);
+unsigned bounds_find_traits(struct image *image, uint64_t offset);
 
-void bounds_finder_free(struct bounds_finder *finder);
+/* For stack/locations.c, until it calls bounds_of(). */
+struct bounds_finder {
+	char unused;
+};
+
+#define bounds_find(finder, ...) ((void)(finder), bounds_of(__VA_ARGS__))
+#define bounds_finder_free(finder) (void)(finder)

@@ -97,8 +97,8 @@ static bool is_inherited_in_hotspot(const struct gap *gap)
 
 static bool find_in_python(struct backtrace *trace, struct chain_frame frame, struct site *site)
 {
-	return backtrace_site(trace, frame, site) && site->module->file &&
-	       runtime_of_image(site->module->image->name) == RUNTIME_PYTHON;
+	return backtrace_site(trace, frame, site) && site->binary &&
+	       runtime_of_image(site->image->name) == RUNTIME_PYTHON;
 }
 
 /* For -X perf, CPython calls its interpreter through copies of "sub $8,%rsp; call *%rcx". */
@@ -113,7 +113,7 @@ static bool is_python_trampoline(const struct gap *gap)
 	    trace->input->space.runtime == RUNTIME_OTHER || !is_known(trace, trace->arch->sp) ||
 	    !find_in_python(trace, vec_last(trace->frames)[-1], &site))
 		return false;
-	if (module_find_symbol(site.module, chain_frame_pc(site.frame), &symbol) &&
+	if (binary_find_symbol(site.binary, chain_frame_pc(site.frame), &symbol) &&
 	    !starts_with(symbol.name, "_PyEval_EvalFrameDefault"))
 		return false;
 	return peek_word(gap->walk, gap->sp + 8, &caller.ip) &&

@@ -70,53 +70,53 @@ static void add_entry(struct repair *repair, struct entry entry)
 	repair->link = link_after(repair->trace->rule, repair->trace->arch);
 }
 
-static bool only_jumps(const struct function *function)
+static bool only_jumps(const struct procedure *function)
 {
 	return !function->calls.count && function->exits.count == 1 && !function->branches.count &&
 	       !function->jumps_indirectly;
 }
 
 /* The function at `target`, or the one that it leads to if it only jumps. */
-static const struct function *follow_jumps(struct module *module, uint64_t target)
+static const struct procedure *follow_jumps(struct binary *binary, uint64_t target)
 {
-	const struct function *called = module_function(module, target);
+	const struct procedure *called = binary_procedure(binary, target);
 
 	for (int i = 0; i < MAX_TAIL_CALLS && called && only_jumps(called); i++)
-		called = module_function(module, called->exits.items[0]);
+		called = binary_procedure(binary, called->exits.items[0]);
 	return called;
 }
 
 /*
- * The function that the call before `*site` went to. If that is in the module of the last frame,
+ * The function that the call before `*site` went to. If that is in the binary of the last frame,
  * `callee`, and was reached by name, `*site` becomes `callee_site`.
  */
-static const struct function *find_called(struct site *site, const struct function *callee,
-					  const struct site *callee_site)
+static const struct procedure *find_called(struct site *site, const struct procedure *callee,
+					   const struct site *callee_site)
 {
-	struct machine_code code = module_code(site->module, chain_frame_pc(site->frame));
-	const struct function *called;
+	struct machine_code code = binary_code(site->binary, chain_frame_pc(site->frame));
+	const struct procedure *called;
 	struct insn call;
 	uint64_t unused;
 
 	if (!code_call_before(&code, site->frame.ip, &call))
 		return NULL;
 	if (call.flow != FLOW_CALL) {
-		if (!callee || !module_calls_main(site->module, site->frame.ip))
+		if (!callee || !binary_calls_main(site->binary, site->frame.ip))
 			return NULL;
 		*site = *callee_site;
-		return module_function_named(site->module, bytes_of_string("main"));
+		return binary_procedure_named(site->binary, bytes_of_string("main"));
 	}
 	uint64_t target = site->frame.ip + (uint64_t)call.target;
-	struct bytes name = reach_stub_name(site->module, target);
+	struct bytes name = reach_stub_name(site->binary, target);
 
 	if (!name.size)
-		return follow_jumps(site->module, target);
+		return follow_jumps(site->binary, target);
 	if (!callee)
 		return NULL;
 
 	/* Any library may define the name, so this one's must be seen to lead to the last frame. */
 	*site = *callee_site;
-	called = module_function_named(site->module, name);
+	called = binary_procedure_named(site->binary, name);
 	return called && (called == callee || reach_count_calls(called, callee, &unused)) ? called
 											  : NULL;
 }
@@ -133,19 +133,19 @@ static bool restore_hidden(struct repair *repair, struct entry entry)
 	bool lacked_frame = repair->lacks_frame;
 
 	repair->lacks_frame = true;
-	if (!backtrace_site(trace, entry.frame, &site) || !site.module->file)
+	if (!backtrace_site(trace, entry.frame, &site) || !site.binary)
 		return false;
 
-	const struct function *last =
-		backtrace_function(trace, *vec_last(trace->frames), &callee_site);
-	const struct function *called = find_called(&site, last, &callee_site);
-	const struct function *callee = callee_site.module == site.module ? last : NULL;
+	const struct procedure *last =
+		backtrace_procedure(trace, *vec_last(trace->frames), &callee_site);
+	const struct procedure *called = find_called(&site, last, &callee_site);
+	const struct procedure *callee = callee_site.binary == site.binary ? last : NULL;
 	bool after_signal = trace->rule.flags & RULE_IS_TRAMPOLINE;
 	uint64_t return_address = 0;
 
 	if (!called)
 		return false;
-	called = reach_find_caller((struct located_function){site.module, called}, callee);
+	called = reach_find_caller((struct located_procedure){site.binary, called}, callee);
 	size_t calls = reach_count_calls(called, callee, &return_address);
 	bool is_proven = calls || called == callee;
 
@@ -160,8 +160,8 @@ static bool restore_hidden(struct repair *repair, struct entry entry)
 	repair->lacks_frame =
 		lacked_frame || trace->rule.flags & RULE_CALLER_IS_FRAMELESS ||
 		(!calls && !after_signal &&
-		 reach_needs_frame((struct located_function){site.module, called},
-				   (struct located_function){callee_site.module, last}));
+		 reach_needs_frame((struct located_procedure){site.binary, called},
+				   (struct located_procedure){callee_site.binary, last}));
 
 	/* Where the call was is known only if there is no other that it could have been. */
 	if (!calls && called->calls.count == 1 && !called->exits.count && !after_signal) {

@@ -1,5 +1,5 @@
 /* Knows the functions with which processes, threads and goroutines begin. */
-#include "unwind/module.h"
+#include "unwind/binary.h"
 
 enum {
 	ENTRY_CODE_SIZE = 128, /* more than any C library's entry code */
@@ -7,11 +7,11 @@ enum {
 };
 
 /* `names` are separated by spaces. Go's assembly functions end in ".abi0". */
-static bool symbol_is_one_of(const struct module *module, uint64_t address, const char *names)
+static bool symbol_is_one_of(const struct binary *binary, uint64_t address, const char *names)
 {
 	struct image_symbol symbol;
 
-	if (!module_find_symbol(module, address, &symbol))
+	if (!binary_find_symbol(binary, address, &symbol))
 		return false;
 	size_t length = strlen(symbol.name) - (ends_with(symbol.name, ".abi0") ? 5 : 0);
 
@@ -25,51 +25,61 @@ static bool symbol_is_one_of(const struct module *module, uint64_t address, cons
 	return false;
 }
 
-static bool is_entry_code(struct module *module, uint64_t address, const struct cfi_entry *entry)
+static bool is_entry_code(struct binary *binary, uint64_t address, const struct cfi_entry *entry)
 {
 	struct image_symbol symbol;
 	struct cfi_entry at_entry;
 
-	if (!module->has_entry)
+	if (!binary->has_entry)
 		return false;
 	if (entry)
-		return entry->start == module->entry;
-	if (address - module->entry >= ENTRY_CODE_SIZE)
+		return entry->start == binary->entry;
+	if (address - binary->entry >= ENTRY_CODE_SIZE)
 		return false;
-	if (module_find_symbol(module, address, &symbol))
-		return symbol.start == module->entry || streq(symbol.name, "_dl_start_user");
-	return !module_find_cfi(module, module->entry, &at_entry);
+	if (binary_find_symbol(binary, address, &symbol))
+		return symbol.start == binary->entry || streq(symbol.name, "_dl_start_user");
+	return !binary_find_cfi(binary, binary->entry, &at_entry);
 }
 
-enum root_kind module_root_kind(struct module *module, struct chain_frame frame,
+enum root_kind binary_root_kind(struct binary *binary, struct chain_frame frame,
 				const struct cfi_entry *entry)
 {
 	uint64_t address = chain_frame_pc(frame);
 
-	if (is_entry_code(module, address, entry))
+	if (is_entry_code(binary, address, entry))
 		return ROOT_OF_STACK;
 	/* musl's has no CFI to say so. Only the new thread makes a call there. */
-	if (!entry && frame.flags & FRAME_RETURN && symbol_is_one_of(module, address, "__clone"))
+	if (!entry && frame.flags & FRAME_RETURN && symbol_is_one_of(binary, address, "__clone"))
 		return ROOT_OF_STACK;
-	if (!module->is_go)
+	if (!binary->is_go)
 		return ROOT_NONE;
-	if (symbol_is_one_of(module, address,
+	if (symbol_is_one_of(binary, address,
 			     "runtime.goexit runtime.mstart runtime.rt0_go runtime.clone"))
 		return ROOT_OF_STACK;
 	/* What it calls runs for the scheduler, and never returns to the goroutine. */
-	if (symbol_is_one_of(module, address, "runtime.mcall"))
+	if (symbol_is_one_of(binary, address, "runtime.mcall"))
 		return frame.flags & FRAME_RETURN ? ROOT_OF_STACK : ROOT_OF_SWITCH;
-	if (symbol_is_one_of(module, address, "runtime.morestack"))
+	if (symbol_is_one_of(binary, address, "runtime.morestack"))
 		return ROOT_OF_GROWTH;
-	return symbol_is_one_of(module, address,
+	return symbol_is_one_of(binary, address,
 				"runtime.systemstack runtime.asmcgocall runtime.nanotime1 "
 				"runtime.walltime time.now")
 		       ? ROOT_OF_SWITCH
 		       : ROOT_NONE;
 }
 
+static bool is_runtime_library(const struct image *image)
+{
+	return starts_with(image->name, "libstdc++.so") || starts_with(image->name, "libgomp.so");
+}
+
+bool image_may_be_startup(const struct image *image, struct chain_frame frame)
+{
+	return frame.flags & FRAME_RETURN && (is_runtime_library(image) || image_is_libc(image));
+}
+
 /* What a language's runtime puts between the C library's start and the program's own code. */
-static bool is_runtime_start(const struct module *module, struct chain_frame frame)
+static bool is_runtime_start(const struct binary *binary, struct chain_frame frame)
 {
 	static const char *const name_parts[] = {"execute_native_thread_routine",
 						 "__thread_proxy",
@@ -77,55 +87,49 @@ static bool is_runtime_start(const struct module *module, struct chain_frame fra
 						 "gomp_thread_start",
 						 "12thread_start",
 						 "19lang_start_internal"};
-	const char *library = module->image->name;
-	bool is_runtime =
-		starts_with(library, "libstdc++.so") || starts_with(library, "libgomp.so");
 	struct image_symbol symbol;
 	struct insn call;
 
-	if (!(frame.flags & FRAME_RETURN) || !module->file)
-		return frame.flags & FRAME_RETURN && is_runtime;
-	if (module_find_symbol(module, chain_frame_pc(frame), &symbol)) {
+	if (!(frame.flags & FRAME_RETURN))
+		return false;
+	if (binary_find_symbol(binary, chain_frame_pc(frame), &symbol)) {
 		for (size_t i = 0; i < COUNT_OF(name_parts); i++)
 			if (strstr(symbol.name, name_parts[i]))
 				return true;
 		return false;
 	}
 	/* Stripped, it has no name. Few other private functions there call through a pointer. */
-	struct machine_code code = module_code(module, chain_frame_pc(frame));
+	struct machine_code code = binary_code(binary, chain_frame_pc(frame));
 
-	return is_runtime && code_call_before(&code, frame.ip, &call) &&
+	return is_runtime_library(binary->image) && code_call_before(&code, frame.ip, &call) &&
 	       call.flow == FLOW_CALL_INDIRECT;
 }
 
-bool module_is_startup(struct module *module, struct chain_frame frame)
+bool binary_is_startup(struct binary *binary, struct chain_frame frame)
 {
 	uint64_t address = chain_frame_pc(frame);
-	bool may_be = module->is_libc && frame.flags & FRAME_RETURN;
 	struct cfi_row row;
 
-	if (is_runtime_start(module, frame))
+	if (is_runtime_start(binary, frame))
 		return true;
-	if (!module->file)
-		return may_be;
-	if (symbol_is_one_of(module, address,
+	if (symbol_is_one_of(binary, address,
 			     "__libc_start_main_impl __libc_start_call_main generic_start_main "
 			     "libc_start_main_stage2 start_thread main __libc_start_main"))
 		return true;
-	if (!may_be)
+	if (!(frame.flags & FRAME_RETURN) || !image_is_libc(binary->image))
 		return false;
 
 	/* In a stripped C library they are known by never returning. */
-	const struct function *function = module_function(module, address);
-	struct machine_code code = module_code(module, address);
+	const struct procedure *function = binary_procedure(binary, address);
+	struct machine_code code = binary_code(binary, address);
 
 	return function && function->has_cfi ? function->never_returns
 					     : !prologue_from_return(&code, frame, &row);
 }
 
-bool module_calls_main(struct module *module, uint64_t return_address)
+bool binary_calls_main(struct binary *binary, uint64_t return_address)
 {
-	struct machine_code code = module_code(module, return_address);
+	struct machine_code code = binary_code(binary, return_address);
 	struct insn insn;
 
 	/* Its result goes straight to exit(), whose name even a stripped library has. */
@@ -134,9 +138,9 @@ bool module_calls_main(struct module *module, uint64_t return_address)
 	     at += insn.length)
 		if (insn.flow != FLOW_NEXT)
 			return insn.flow == FLOW_CALL &&
-			       symbol_is_one_of(module, at + (uint64_t)insn.target,
+			       symbol_is_one_of(binary, at + (uint64_t)insn.target,
 						"exit __GI_exit") &&
-			       module_is_startup(
-				       module, (struct chain_frame){return_address, FRAME_RETURN});
+			       binary_is_startup(
+				       binary, (struct chain_frame){return_address, FRAME_RETURN});
 	return false;
 }

@@ -1,57 +1,44 @@
 #include "unwind/routine.h"
 
 #include "object/clone_name.h"
-#include "unwind/module.h"
 
 enum {
 	LARGEST_READ = 4 << 20,
 	LOCAL_ENTRY = 8, /* powerpc's ELFv2 calls skip the code that sets the TOC pointer */
 };
 
-struct routine_file *routine_file_new(struct image *image)
+/* From the routine's start. */
+struct call_place {
+	uint32_t start, end;
+};
+
+struct routine_code {
+	VEC(struct call_place) calls;
+	transfer_list exits;
+	char *import; /* the name that a PLT entry leads to */
+};
+
+struct binary *routine_binary_of(struct image *image)
 {
-	bool has_code = image->key.kind == IMAGE_FILE || image->key.kind == IMAGE_VDSO;
-	const struct elf_file *elf = has_code ? image_file(image) : NULL;
-	const struct arch *arch = elf ? arch_by_elf_machine(elf->machine, elf->word_size) : NULL;
+	bool has_code = image && (image->key.kind == IMAGE_FILE || image->key.kind == IMAGE_VDSO);
+	struct binary *binary = has_code ? binary_of(image) : NULL;
 
-	if (!arch || !arch->decode || elf->lacks_code)
-		return NULL;
-	struct routine_file *file = NEW(struct routine_file);
-
-	file->module = module_new(image, arch);
-	file->image = image;
-	file->is_go = file->module->is_go;
-	file->is_libc = file->module->is_libc;
-	file->linkage = (struct linkage){.file = elf, .symbols = elf};
-	return file;
+	return binary && binary->file && binary->arch->decode ? binary : NULL;
 }
 
-void routine_file_free(struct routine_file *file)
+static void free_code(struct routine_code *code)
 {
-	if (!file)
+	if (!code)
 		return;
-	for (struct map_entry *at = NULL; (at = map_next(&file->routines, at));) {
-		struct routine *routine = at->value.pointer;
-
-		vec_free(&routine->calls);
-		vec_free(&routine->exits);
-	}
-	map_free(&file->routines);
-	map_free(&file->found);
-	linkage_free(&file->linkage);
-	module_free(file->module);
-	arena_free(&file->arena);
-	free(file);
+	vec_free(&code->calls);
+	vec_free(&code->exits);
+	free(code->import);
+	free(code);
 }
 
-enum binding routine_file_find_own(struct routine_file *file, const char *name, uint64_t *address)
+void routine_clear(void *routine)
 {
-	const struct elf_file *own = file->linkage.file;
-	const struct elf_file *debug_file =
-		elf_file_section(own, ".symtab") ? NULL : image_debug_file(file->image);
-
-	file->linkage.symbols = debug_file ? debug_file : own;
-	return linkage_find_own(&file->linkage, name, address);
+	free_code(((struct routine *)routine)->code);
 }
 
 /* The function that a PLT entry of this name leads to, or no bytes. */
@@ -93,65 +80,61 @@ static bool is_in_plt(const struct elf_file *file, uint64_t address)
 }
 
 /* Whether CFI says that the stack pointer is not where the caller left it. */
-static bool has_frame_at(struct module *module, uint64_t address)
+static bool has_frame_at(struct binary *binary, uint64_t address)
 {
-	const struct arch *arch = module->arch;
 	struct cfi_entry entry;
 	struct cfi_row row;
 
-	return module_find_cfi(module, address, &entry) && cfi_row_at(&entry, address, &row) &&
-	       (row.cfa.how != CFI_IN_REGISTER || row.cfa.base != arch->sp ||
-		row.cfa.offset > (arch->has_link ? 0 : arch->word_size));
+	return binary_find_cfi(binary, address, &entry) && cfi_row_at(&entry, address, &row) &&
+	       row_has_frame(&row, binary->arch);
 }
 
-static struct routine *find_routine(struct routine_file *file, uint64_t address)
+static struct routine *find_routine(struct binary *binary, uint64_t address)
 {
 	struct image_symbol symbol;
 	struct cfi_entry entry;
 
-	if (!module_find_symbol(file->module, address, &symbol)) {
-		if (!module_find_cfi(file->module, address, &entry))
+	if (!binary_find_symbol(binary, address, &symbol)) {
+		if (!binary_find_cfi(binary, address, &entry))
 			return NULL;
 		symbol = (struct image_symbol){.start = entry.start,
 					       .size = entry.end - entry.start};
 	}
-	union map_value *slot = map_slot(&file->routines, symbol.start);
+	uint64_t key = hash_pair(symbol.start, symbol.size) + !symbol.name;
+	struct routine *known = shared_map_get(&binary->routines, key);
 
-	if (!slot->pointer) {
-		struct routine routine = {
-			.file = file,
-			.start = symbol.start,
-			.end = symbol.start + symbol.size,
-			.name = symbol.name,
-			.is_stub = symbol.name ? is_stub_name(symbol.name)
-					       : is_in_plt(file->module->file, address),
-			.is_fragment = symbol.name ? clone_is_moved_part(symbol.name)
-						   : has_frame_at(file->module, symbol.start),
-		};
+	if (known)
+		return known;
+	struct routine routine = {
+		.binary = binary,
+		.start = symbol.start,
+		.end = symbol.start + symbol.size,
+		.name = symbol.name,
+		.is_stub = symbol.name ? is_stub_name(symbol.name)
+				       : is_in_plt(binary->file, symbol.start),
+		.is_fragment = symbol.name ? clone_is_moved_part(symbol.name)
+					   : has_frame_at(binary, symbol.start),
+	};
 
-		slot->pointer = arena_copy(&file->arena, &routine, sizeof(routine));
-	}
-	return slot->pointer;
+	return shared_map_add_copy(&binary->routines, key, &routine, sizeof(routine));
 }
 
-struct routine *routine_at(struct routine_file *file, uint64_t address)
+struct routine *routine_at(struct binary *binary, uint64_t address)
 {
-	union map_value *known = map_find(&file->found, address);
+	struct routine *routine = shared_map_get(&binary->routines_at, address);
 
-	if (!known) {
-		known = map_slot(&file->found, address);
-		known->pointer = find_routine(file, address);
-	}
-	return known->pointer;
+	if (!routine && (routine = find_routine(binary, address)))
+		shared_map_add(&binary->routines_at, address, routine);
+	return routine;
 }
 
 bool routine_is_entered_at(const struct routine *routine, uint64_t address)
 {
-	return address == routine->start || (routine->file->module->arch == &arch_ppc64 &&
-					     address == routine->start + LOCAL_ENTRY);
+	return address == routine->start ||
+	       (routine->binary->arch == &arch_ppc64 && address == routine->start + LOCAL_ENTRY);
 }
 
-static struct transfer transfer_of(struct routine_file *file, const struct insn *insn, uint64_t at)
+static struct transfer transfer_of(struct binary *binary, const struct insn *insn, uint64_t at)
 {
 	struct transfer transfer = {at, at + insn->length,
 				    .is_conditional = insn->flow == FLOW_BRANCH,
@@ -162,7 +145,7 @@ static struct transfer transfer_of(struct routine_file *file, const struct insn 
 	if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH)
 		transfer.to.address = target;
 	else if (insn->target &&
-		 linkage_read_slot(&file->linkage, target, &held.name, &held.address))
+		 linkage_read_slot(&binary->linkage, target, &held.name, &held.address))
 		transfer.to = held;
 	return transfer;
 }
@@ -170,7 +153,7 @@ static struct transfer transfer_of(struct routine_file *file, const struct insn 
 /* Code at a fixed address shows its table, and that of a switch leads into the routine. */
 static bool has_own_table(const struct routine *routine, const struct insn *jump)
 {
-	const struct elf_file *file = routine->file->module->file;
+	const struct elf_file *file = routine->binary->file;
 
 	if (!jump->has_no_base)
 		return false;
@@ -182,39 +165,38 @@ static bool has_own_table(const struct routine *routine, const struct insn *jump
 
 static bool may_leave(const struct routine *routine, const struct insn *insn, uint64_t at)
 {
-	struct module *module = routine->file->module;
+	struct binary *binary = routine->binary;
 
 	if (insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH)
 		return at + (uint64_t)insn->target - routine->start >=
 		       routine->end - routine->start;
 	/* A jump with the frame in place is a switch. On other CPUs clang's CFI omits epilogues. */
 	if (insn->flow == FLOW_JUMP_INDIRECT)
-		return module->arch != &arch_x86_64 ||
-		       !(has_frame_at(module, at) || has_own_table(routine, insn));
+		return binary->arch != &arch_x86_64 ||
+		       !(has_frame_at(binary, at) || has_own_table(routine, insn));
 	return insn->is_jump;
 }
 
-static void add_unknown_exit(struct routine *routine)
+static void add_exit(struct routine_code *found, struct destination to)
 {
-	vec_push(&routine->exits, (struct transfer){0});
+	vec_push(&found->exits, (struct transfer){.to = to});
 }
 
 /* A switch's table may be all that leads to the function's cold part. */
-static void add_cold_exit(struct routine *routine)
+static void add_cold_exit(const struct routine *routine, struct routine_code *found)
 {
 	SCOPED_FREE char *name = xasprintf("%s.cold", routine->name);
 	uint64_t address;
-	enum binding binding = routine_file_find_own(routine->file, name, &address);
+	enum binding binding = linkage_find_own(&routine->binary->linkage, name, &address);
 
-	if (binding == BINDING_DEFINED)
-		vec_push(&routine->exits, (struct transfer){.to.address = address});
-	else if (binding == BINDING_CHOSEN_LATER)
-		add_unknown_exit(routine);
+	if (binding == BINDING_DEFINED || binding == BINDING_CHOSEN_LATER)
+		add_exit(found,
+			 (struct destination){.address = binding == BINDING_DEFINED ? address : 0});
 }
 
-static void read_code(struct routine *routine)
+static void decode(const struct routine *routine, struct routine_code *found)
 {
-	struct machine_code code = module_code(routine->file->module, routine->start);
+	struct machine_code code = binary_code(routine->binary, routine->start);
 	uint64_t at = routine->start, end = at + MIN(routine->end - at, LARGEST_READ);
 	struct insn insn;
 	bool may_switch = false;
@@ -227,33 +209,32 @@ static void read_code(struct routine *routine)
 			at += code.arch->code_unit;
 			continue;
 		}
-		bool is_call = insn_is_call(&insn);
+		uint32_t done = (uint32_t)(at - routine->start);
 
 		/* A call into the routine's own middle is a retpoline, or reads the address. */
 		if (insn.flow == FLOW_CALL && insn.target > 0 && at + (uint64_t)insn.target < end)
-			add_unknown_exit(routine);
-		if (is_call || may_leave(routine, &insn, at)) {
-			struct transfer transfer = transfer_of(routine->file, &insn, at);
-
-			vec_push(is_call ? &routine->calls : &routine->exits, transfer);
-		}
+			add_exit(found, (struct destination){0});
+		if (insn_is_call(&insn))
+			vec_push(&found->calls, (struct call_place){done, done + insn.length});
+		else if (may_leave(routine, &insn, at))
+			vec_push(&found->exits, transfer_of(routine->binary, &insn, at));
 		may_switch |= insn.flow == FLOW_JUMP_INDIRECT && !insn.target;
 		at += insn.length;
 	}
 	if (may_switch && routine->name)
-		add_cold_exit(routine);
+		add_cold_exit(routine, found);
 	if (at < routine->end)
-		add_unknown_exit(routine);
+		add_exit(found, (struct destination){0});
 }
 
 /* adrp x16, add x16, br x16: how arm64's linkers reach what is too far for a branch. */
 static uint64_t read_far_branch(const struct routine *routine)
 {
-	const struct module *module = routine->file->module;
-	struct cursor in = cursor_over(elf_file_bytes_at(module->file, routine->start), false);
+	const struct binary *binary = routine->binary;
+	struct cursor in = cursor_over(elf_file_bytes_at(binary->file, routine->start), false);
 	uint32_t page = cursor_u32(&in), add = cursor_u32(&in), branch = cursor_u32(&in);
 
-	if (module->arch != &arch_arm64 || (page & 0x9f00001f) != 0x90000010 ||
+	if (binary->arch != &arch_arm64 || (page & 0x9f00001f) != 0x90000010 ||
 	    (add & 0xffc003ff) != 0x91000210 || branch != 0xd61f0200)
 		return 0;
 	int64_t pages = insn_signed_bits(page, 23, 5) * 4 + insn_bits(page, 30, 29);
@@ -262,58 +243,68 @@ static uint64_t read_far_branch(const struct routine *routine)
 	       insn_bits(add, 21, 10);
 }
 
-static void read_routine(struct routine *routine)
+static const struct routine_code *code_of(struct routine *routine)
 {
-	if (routine->is_read)
-		return;
-	routine->is_read = true;
+	if (routine->code)
+		return routine->code;
+	struct routine_code *found = NEW(struct routine_code), *none = NULL;
 	struct bytes import = imported_by(routine->name ? routine->name : "");
 	struct destination to = {.address = routine->is_stub ? read_far_branch(routine) : 0};
 
 	if (import.size)
-		to.name = arena_copy(&routine->file->arena, import.data, import.size);
+		to.name = found->import = xstrndup((const char *)import.data, import.size);
 	if (to.name || to.address ||
 	    (routine->is_stub && (!routine->name || is_retpoline(routine->name))))
-		vec_push(&routine->exits, (struct transfer){.to = to});
+		add_exit(found, to);
 	else if (!routine->is_stub || !streq(routine->name, "__x86_return_thunk"))
-		read_code(routine);
+		decode(routine, found);
+	if (!atomic_compare_exchange_strong(&routine->code, &none, found))
+		free_code(found);
+	return routine->code;
 }
 
 const transfer_list *routine_exits(struct routine *routine)
 {
-	read_routine(routine);
-	return &routine->exits;
+	return &code_of(routine)->exits;
 }
 
 bool routine_makes_calls(struct routine *routine)
 {
-	read_routine(routine);
-	return routine->calls.count;
+	return code_of(routine)->calls.count;
 }
 
-static int compare_end(const void *address, const void *call)
+static int compare_end(const void *end, const void *call)
 {
-	return COMPARE(*(const uint64_t *)address, ((const struct transfer *)call)->end);
+	return COMPARE(*(const uint64_t *)end, ((const struct call_place *)call)->end);
 }
 
 bool routine_has_call(struct routine *routine, const struct transfer *call)
 {
-	if (!routine_makes_calls(routine))
-		return false;
-	const struct transfer *found = bsearch(&call->end, routine->calls.items,
-					       routine->calls.count, sizeof(*call), compare_end);
+	struct machine_code code = binary_code(routine->binary, routine->start);
+	const struct routine_code *found = code_of(routine);
+	uint64_t end = call->end - routine->start;
+	const struct call_place *place =
+		found->calls.count ? bsearch(&end, found->calls.items, found->calls.count,
+					     sizeof(*place), compare_end)
+				   : NULL;
+	struct insn insn;
 
-	return found && found->to.address == call->to.address && found->to.name == call->to.name;
+	if (!place || !code_decode(&code, routine->start + place->start, &insn))
+		return false;
+	struct destination to =
+		transfer_of(routine->binary, &insn, routine->start + place->start).to;
+
+	return to.address == call->to.address && to.name == call->to.name;
 }
 
-bool routine_file_peek_call(struct routine_file *file, uint64_t address, struct transfer *call)
+bool routine_peek_call(struct binary *binary, uint64_t address, struct transfer *call)
 {
-	struct machine_code code = module_code(file->module, address - 1);
+	struct machine_code code = binary_code(binary, address - 1);
 	struct insn insn;
 
 	if (!code_call_before(&code, address, &insn))
 		return false;
 	insn.target += insn.length;
-	*call = transfer_of(file, &insn, address - insn.length);
+	*call = transfer_of(binary, &insn, address - insn.length);
 	return true;
 }

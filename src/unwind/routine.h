@@ -1,11 +1,11 @@
 /*
  * The calls that a stretch of machine code makes, and the jumps by which it leaves. A routine is
- * what one symbol, or else one entry of CFI, covers. Addresses are link-time addresses.
+ * what one symbol, or else one entry of CFI, covers. Any thread may ask. Addresses are
+ * link-time addresses.
  */
 #pragma once
 
-#include "object/image.h"
-#include "object/linkage.h"
+#include "unwind/binary.h"
 
 /* With neither a name nor an address, it goes through a pointer. */
 struct destination {
@@ -23,35 +23,23 @@ struct transfer {
 typedef VEC(struct transfer) transfer_list;
 
 struct routine {
-	struct routine_file *file;
+	struct binary *binary;
 	uint64_t start, end;
 	const char *name; /* NULL without a symbol */
 	bool is_stub;     /* no function, but a way to one: a PLT entry, a veneer, a retpoline */
 	bool is_fragment; /* known to be only a part of a function, as its cold paths are */
 
-	bool is_read; /* the lists are filled */
-	transfer_list calls, exits;
-};
-
-struct routine_file {
-	struct image *image;
-	bool is_go, is_libc;
-	struct module *module;
-	struct linkage linkage;
-	struct map routines; /* by start */
-	struct map found;    /* the same or NULL, by each address that was asked for */
-	struct arena arena;
+	_Atomic(struct routine_code *) code; /* NULL until it is decoded */
 };
 
 /* NULL if the image's code cannot be had, or we cannot decode it. */
-struct routine_file *routine_file_new(struct image *image);
-void routine_file_free(struct routine_file *file);
+struct binary *routine_binary_of(struct image *image);
 
-/* In the file's symbol table, or else in its debug file's. */
-enum binding routine_file_find_own(struct routine_file *file, const char *name, uint64_t *address);
+/* For the end of its binary. */
+void routine_clear(void *routine);
 
-/* NULL if its bounds are unknown. It lasts as long as the file. */
-struct routine *routine_at(struct routine_file *file, uint64_t address);
+/* NULL if its bounds are unknown. It lasts as long as the binary. */
+struct routine *routine_at(struct binary *binary, uint64_t address);
 
 /* Whether a call or jump to `address` starts the routine anew. */
 bool routine_is_entered_at(const struct routine *routine, uint64_t address);
@@ -62,7 +50,7 @@ const transfer_list *routine_exits(struct routine *routine);
 bool routine_makes_calls(struct routine *routine);
 
 /* The call that the bytes before `address` seem to be. On x86 they may be other instructions'. */
-bool routine_file_peek_call(struct routine_file *file, uint64_t address, struct transfer *call);
+bool routine_peek_call(struct binary *binary, uint64_t address, struct transfer *call);
 
 /* Whether decoding from the routine's start finds that call. */
 bool routine_has_call(struct routine *routine, const struct transfer *call);

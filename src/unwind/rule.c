@@ -3,13 +3,9 @@
 #include "unwind/arm_code.h"
 #include "unwind/exidx.h"
 
-void rule_cache_free(struct rule_cache *cache)
+static const void *keep_layout(struct binary *binary, const void *layout, size_t size)
 {
-	vec_each(module, &cache->modules)
-		module_free(*module);
-	vec_free(&cache->modules);
-	vec_free(&cache->rules);
-	intern_free(&cache->rows);
+	return intern_key(&binary->layouts, intern_add(&binary->layouts, layout, size)).data;
 }
 
 static bool trampoline_is_at(const struct trampoline *trampoline, const struct machine_code *code,
@@ -72,12 +68,14 @@ static bool row_is_simple(const struct cfi_row *row, const struct arch *arch)
 	return true;
 }
 
-static struct rule compile_row(struct rule_cache *cache, const struct cfi_row *row,
+static struct rule compile_row(struct binary *binary, const struct cfi_row *row,
 			       const struct arch *arch)
 {
 	const struct cfi_rule *ra = &row->regs[row->ra], *fp = &row->regs[arch->fp];
-	struct cfi_rule packed[1 + SLOT_COUNT] = {row->cfa};
-	size_t count = 1;
+	struct {
+		uint64_t count;
+		struct cfi_rule cfa, regs[SLOT_COUNT];
+	} packed;
 	struct rule rule = {
 		.kind = row_is_simple(row, arch) ? RULE_SIMPLE : RULE_ROW,
 		.cfa_slot = row->cfa.base,
@@ -88,16 +86,19 @@ static struct rule compile_row(struct rule_cache *cache, const struct cfi_row *r
 
 	if (ra->how == CFI_UNDEFINED)
 		return (struct rule){.kind = RULE_ROOT};
-	packed[0].slot = row->ra;
+	packed.count = 0;
+	packed.cfa = row->cfa;
+	packed.cfa.slot = row->ra;
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
 		if (row->regs[slot].how == CFI_SAME)
 			continue;
-		packed[count] = row->regs[slot];
-		packed[count++].slot = (uint8_t)slot;
+		packed.regs[packed.count] = row->regs[slot];
+		packed.regs[packed.count++].slot = (uint8_t)slot;
 		if (slot != arch->fp && slot != row->ra)
 			rule.flags |= RULE_SAVES_OTHERS;
 	}
-	rule.row = intern_add(&cache->rows, packed, count * sizeof(packed[0]));
+	rule.row = keep_layout(binary, &packed,
+			       sizeof(struct packed_row) + packed.count * sizeof(packed.cfa));
 	rule.flags |= (ra->how == CFI_AT_OFFSET ? RULE_RA_SAVED : 0) |
 		      (ra->how == CFI_SAME && arch->has_link ? RULE_RA_IN_LINK : 0) |
 		      (fp->how != CFI_SAME ? RULE_FP_SAVED : 0) |
@@ -166,24 +167,24 @@ static void wait_for_frame(const struct machine_code *code, const struct cfi_ent
 }
 
 /* Go keeps a frame pointer at every call, but in some assembly and in a prologue's stack check. */
-static bool is_frameless_go(struct module *module, struct chain_frame frame)
+static bool is_frameless_go(struct binary *binary, struct chain_frame frame)
 {
-	const struct function *function = module_function(module, chain_frame_pc(frame));
+	const struct procedure *function = binary_procedure(binary, chain_frame_pc(frame));
 
 	return function && !function->has_record;
 }
 
-static bool analyse(struct module *module, const struct machine_code *code,
+static bool analyse(struct binary *binary, const struct machine_code *code,
 		    struct chain_frame frame, struct cfi_row *row)
 {
 	struct image_symbol symbol;
 
 	/* Whatever has called keeps a back chain. */
 	if (frame.flags & FRAME_RETURN &&
-	    (module->arch->has_back_chain || (module->is_go && !is_frameless_go(module, frame))))
+	    (binary->arch->has_back_chain || (binary->is_go && !is_frameless_go(binary, frame))))
 		return false;
 	/* Part of a function, split off as "name.cold", starts with the frame already built. */
-	if (module_find_symbol(module, chain_frame_pc(frame), &symbol) &&
+	if (binary_find_symbol(binary, chain_frame_pc(frame), &symbol) &&
 	    !strstr(symbol.name, ".cold") &&
 	    prologue_from_start(code, symbol.start, symbol.start + symbol.size, frame, row))
 		return true;
@@ -191,7 +192,7 @@ static bool analyse(struct module *module, const struct machine_code *code,
 }
 
 /* arm's exception tables tell of the finished frame, which an interrupted function may not have. */
-static struct rule compile_exception_row(struct rule_cache *cache, const struct machine_code *code,
+static struct rule compile_exception_row(struct binary *binary, const struct machine_code *code,
 					 struct chain_frame frame, struct cfi_row *row)
 {
 	const struct arch *arch = code->arch;
@@ -204,17 +205,17 @@ static struct rule compile_exception_row(struct rule_cache *cache, const struct 
 	if (!is_finished && !saves_link)
 		for (unsigned slot = 0; slot < row->ra; slot++)
 			row->regs[slot].how = CFI_UNDEFINED;
-	struct rule rule = compile_row(cache, row, arch);
+	struct rule rule = compile_row(binary, row, arch);
 
 	rule.flags |= RULE_ANALYSED | (!is_finished && saves_link ? RULE_MAY_BE_UNFINISHED : 0);
 	return rule;
 }
 
 /* Its stack pointer says nothing, but a frame pointer still leads to the stack that it left. */
-static struct rule compile_stack_switch(struct module *module, const struct machine_code *code,
+static struct rule compile_stack_switch(struct binary *binary, const struct machine_code *code,
 					struct chain_frame frame, enum root_kind root)
 {
-	const struct function *function = module_function(module, chain_frame_pc(frame));
+	const struct procedure *function = binary_procedure(binary, chain_frame_pc(frame));
 	bool has_record = function && prologue_links_later(code, function->start) &&
 			  (frame.flags & FRAME_RETURN || !prologue_links_later(code, frame.ip));
 
@@ -225,34 +226,34 @@ static struct rule compile_stack_switch(struct module *module, const struct mach
 	};
 }
 
-static struct rule compile_frame(struct rule_cache *cache, struct module *module,
-				 const struct machine_code *code, struct chain_frame frame)
+static struct rule compile_frame(struct binary *binary, const struct machine_code *code,
+				 struct chain_frame frame)
 {
 	uint64_t address = chain_frame_pc(frame);
 	struct cfi_entry entry;
 	struct cfi_row row;
 	bool has_cfi =
-		module_find_cfi(module, address, &entry) && cfi_row_at(&entry, address, &row);
-	enum root_kind root = module_root_kind(module, frame, has_cfi ? &entry : NULL);
+		binary_find_cfi(binary, address, &entry) && cfi_row_at(&entry, address, &row);
+	enum root_kind root = binary_root_kind(binary, frame, has_cfi ? &entry : NULL);
 
 	if (root == ROOT_OF_STACK)
 		return (struct rule){.kind = RULE_ROOT};
 	if (root != ROOT_NONE)
-		return compile_stack_switch(module, code, frame, root);
-	if (!has_cfi && exidx_row_at(module->file, address, &row))
-		return compile_exception_row(cache, code, frame, &row);
-	if (!has_cfi && !analyse(module, code, frame, &row))
+		return compile_stack_switch(binary, code, frame, root);
+	if (!has_cfi && exidx_row_at(binary->file, address, &row))
+		return compile_exception_row(binary, code, frame, &row);
+	if (!has_cfi && !analyse(binary, code, frame, &row))
 		return (struct rule){.kind = RULE_NO_INFO};
-	bool has_go_record = has_cfi && module->is_go && entry.section->is_debug_frame &&
-			     add_go_record(&row, module->arch);
+	bool has_go_record = has_cfi && binary->is_go && entry.section->is_debug_frame &&
+			     add_go_record(&row, binary->arch);
 
-	if (has_cfi && module->arch == &arch_arm64)
+	if (has_cfi && binary->arch == &arch_arm64)
 		count_words_of_plt(&row);
-	if (has_cfi && module->arch->has_back_chain && !(frame.flags & FRAME_RETURN))
+	if (has_cfi && binary->arch->has_back_chain && !(frame.flags & FRAME_RETURN))
 		wait_for_frame(code, &entry, address, &row);
 	if (!(frame.flags & FRAME_RETURN))
 		sharpen_row(code, address, &row);
-	struct rule rule = compile_row(cache, &row, module->arch);
+	struct rule rule = compile_row(binary, &row, binary->arch);
 
 	if (has_go_record && rule.flags & RULE_FP_SAVED)
 		rule.flags |= RULE_HAS_RECORD;
@@ -261,17 +262,16 @@ static struct rule compile_frame(struct rule_cache *cache, struct module *module
 	return rule;
 }
 
-static struct rule compile(struct rule_cache *cache, struct module *module,
-			   struct chain_frame frame)
+static struct rule compile(struct binary *binary, struct chain_frame frame)
 {
-	struct machine_code code = module_code(module, chain_frame_pc(frame));
+	struct machine_code code = binary_code(binary, chain_frame_pc(frame));
 	struct insn call;
 	struct rule rule;
 
 	if (find_trampoline(&code, frame, &rule))
 		return rule;
-	rule = compile_frame(cache, module, &code, frame);
-	if (module->is_go)
+	rule = compile_frame(binary, &code, frame);
+	if (binary->is_go)
 		rule.flags |= RULE_IN_GO;
 	/* Go's runtime makes up calls, to preempt and to panic. */
 	if (!(frame.flags & FRAME_RETURN) || rule.flags & (RULE_IS_TRAMPOLINE | RULE_IN_GO))
@@ -291,20 +291,17 @@ bool site_find(struct rule_cache *cache, const struct code_space *space, struct 
 
 	if (!space->find(space->context, pc, &region))
 		return false;
-	struct module **module = vec_slot(&cache->modules, region.image->id);
+	struct binary *binary = binary_of(region.image);
 
-	if (!*module)
-		*module = module_new(region.image, cache->arch);
-	*site = (struct site){*module, frame, 0};
+	*site = (struct site){.image = region.image, .frame = frame};
+	if (!binary->file || (binary->arch != cache->arch && binary->arch != cache->arch->compat))
+		return true;
 	/* A 32-bit task's vdso goes by the same name as the 64-bit one, but is other code. */
 	if (region.image->key.kind == IMAGE_VDSO && region.end <= UINT32_MAX &&
-	    (*module)->arch->word_size == 8) {
-		cache->compat_vdso = (struct module){.image = region.image, .arch = cache->arch};
-		site->module = &cache->compat_vdso;
-	}
-	if (!site->module->file)
+	    binary->arch->word_size == 8)
 		return true;
-	if (!elf_file_address_of((*module)->file, pc - region.bias, &address))
+	site->binary = binary;
+	if (!elf_file_address_of(binary->file, pc - region.bias, &address))
 		return false;
 	site->bias = pc - address;
 	site->frame.ip -= site->bias;
@@ -312,8 +309,8 @@ bool site_find(struct rule_cache *cache, const struct code_space *space, struct 
 }
 
 /* A JIT's word is checked, since few test it. */
-static struct rule compile_generated(struct rule_cache *cache, const struct generated_cfi *cfi,
-				     struct chain_frame frame)
+static struct rule compile_generated(struct rule_cache *cache, struct image *image,
+				     const struct generated_cfi *cfi, struct chain_frame frame)
 {
 	struct cfi_section section = {cfi->eh_frame, cfi->address, .big_endian = cache->big_endian,
 				      .arch = cache->arch};
@@ -328,7 +325,7 @@ static struct rule compile_generated(struct rule_cache *cache, const struct gene
 		if (!(frame.flags & FRAME_RETURN))
 			sharpen_row(&(struct machine_code){cache->arch, .bytes = bytes_of("", 0)},
 				    address, &row);
-		rule = compile_row(cache, &row, cache->arch);
+		rule = compile_row(binary_of(image), &row, cache->arch);
 		rule.flags |= RULE_ANALYSED;
 	}
 	cfi_table_free(&table);
@@ -337,14 +334,14 @@ static struct rule compile_generated(struct rule_cache *cache, const struct gene
 }
 
 static struct rule rule_without_file(struct rule_cache *cache, const struct code_space *space,
-				     const struct module *module, struct chain_frame frame)
+				     struct image *image, struct chain_frame frame)
 {
 	struct generated_cfi cfi = {0};
 
-	if (module->image->key.kind == IMAGE_VDSO)
+	if (image->key.kind == IMAGE_VDSO)
 		return (struct rule){.kind = RULE_NO_FILE, .flags = RULE_IN_VDSO};
 	if (space->find_generated(space->context, chain_frame_pc(frame), &cfi))
-		return compile_generated(cache, &cfi, frame);
+		return compile_generated(cache, image, &cfi, frame);
 	return (struct rule){.kind = RULE_NO_FILE};
 }
 
@@ -355,21 +352,20 @@ struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *
 
 	if (!site_find(cache, space, frame, &site))
 		return (struct rule){.kind = RULE_UNMAPPED};
-	if (!site.module->file)
-		return rule_without_file(cache, space, site.module, frame);
+	if (!site.binary)
+		return rule_without_file(cache, space, site.image, frame);
 
 	uint64_t key = site.frame.ip * 2 + (frame.flags & FRAME_RETURN);
-	union map_value *known = map_slot(&site.module->rules, key);
+	const struct rule *known = shared_map_get(&site.binary->rules, key);
 
-	if (!known->number) {
-		struct rule rule = compile(cache, site.module, site.frame);
+	if (known)
+		return *known;
+	struct rule rule = compile(site.binary, site.frame);
 
-		if (site.module->image->key.kind == IMAGE_VDSO)
-			rule.flags |= RULE_IN_VDSO;
-		vec_push(&cache->rules, rule);
-		known->number = cache->rules.count;
-	}
-	return cache->rules.items[known->number - 1];
+	if (site.image->key.kind == IMAGE_VDSO)
+		rule.flags |= RULE_IN_VDSO;
+	shared_map_add(&site.binary->rules, key, keep_layout(site.binary, &rule, sizeof(rule)));
+	return rule;
 }
 
 struct rule rule_find_caller(struct rule_cache *cache, const struct code_space *space,

@@ -1,11 +1,10 @@
 /*
- * The compact rule that leads from a frame to its caller, and the caches that hold it: one by
- * (image, offset), which outlives any mapping, behind a direct-mapped one by (space, address).
+ * The compact rule that leads from a frame to its caller, and the caches that hold it: each
+ * binary's own, for all threads, behind one thread's direct-mapped one by (space, address).
  */
 #pragma once
 
-#include "base/intern.h"
-#include "unwind/module.h"
+#include "unwind/binary.h"
 #include "unwind/unwinder.h"
 
 enum rule_kind {
@@ -36,25 +35,25 @@ enum rule_flag {
 	RULE_GENERATED = 1 << 13,
 };
 
+/* Neither of these has padding, so that they can be interned. */
+struct packed_row {
+	uint64_t count;
+	struct cfi_rule cfa;    /* its slot is that of the return address */
+	struct cfi_rule regs[]; /* those that changed */
+};
+
 struct rule {
 	int32_t cfa_offset;
 	int16_t ra_offset, fp_offset;
-	uint32_t row; /* for rule_row() */
-	uint8_t kind, cfa_slot;
-	uint16_t flags;
-};
-
-/* The CFA's rule, whose slot is that of the return address, and each register that changed. */
-struct packed_row {
-	const struct cfi_rule *cfa, *regs;
-	size_t count;
+	uint16_t kind, cfa_slot;
+	uint32_t flags;
+	const struct packed_row *row; /* it lasts as long as the image */
 };
 
 enum { RECENT_RULE_BITS = 13 };
 
 struct recent_rule {
-	uint64_t ip;
-	uint64_t tag; /* the space's id, doubled, and FRAME_RETURN */
+	uint64_t key;
 	struct rule rule;
 };
 
@@ -63,17 +62,12 @@ struct rule_cache {
 	struct recent_rule recent[1 << RECENT_RULE_BITS];
 	const struct arch *arch;
 	bool big_endian;
-	VEC(struct module *) modules; /* by image id */
-	struct module compat_vdso;    /* has no file */
-	VEC(struct rule) rules;
-	struct intern rows;
 };
 
-void rule_cache_free(struct rule_cache *cache);
-
-/* A frame's code. The link-time addresses are set only if the module has its file. */
+/* A frame's code. The link-time addresses are set only with a binary. */
 struct site {
-	struct module *module;
+	struct image *image;
+	struct binary *binary;    /* NULL without a file that the task can have run */
 	struct chain_frame frame; /* with a link-time address */
 	uint64_t bias;            /* the run-time address less that */
 };
@@ -88,27 +82,18 @@ struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *
 static inline struct rule rule_find(struct rule_cache *cache, const struct code_space *space,
 				    struct chain_frame frame)
 {
-	uint64_t tag = space->id * 2 + (frame.flags & FRAME_RETURN);
-	uint64_t hash = (frame.ip + (tag << 12)) * UINT64_C(0x9e3779b97f4a7c15);
-	struct recent_rule *recent = &cache->recent[hash >> (64 - RECENT_RULE_BITS)];
+	uint64_t key = frame.ip + hash_u64(space->id * 2 + (frame.flags & FRAME_RETURN));
+	struct recent_rule *recent =
+		&cache->recent[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_RULE_BITS)];
 
-	if (UNLIKELY(recent->ip != frame.ip || recent->tag != tag))
-		*recent =
-			(struct recent_rule){frame.ip, tag, rule_find_slowly(cache, space, frame)};
+	if (UNLIKELY(recent->key != key))
+		*recent = (struct recent_rule){key, rule_find_slowly(cache, space, frame)};
 	return recent->rule;
 }
 
 /* Like rule_find() for a saved return address, from which it strips what is not address. */
 struct rule rule_find_caller(struct rule_cache *cache, const struct code_space *space,
 			     struct chain_frame *caller);
-
-static inline struct packed_row rule_row(const struct rule_cache *cache, uint32_t row)
-{
-	struct bytes key = intern_key(&cache->rows, row);
-	const struct cfi_rule *rules = (const struct cfi_rule *)key.data;
-
-	return (struct packed_row){rules, rules + 1, key.size / sizeof(*rules) - 1};
-}
 
 /* Whether a call can have left this return address, as far as the code at hand shows. */
 static inline bool rule_follows_call(struct rule rule)

@@ -72,9 +72,10 @@ static void catch_up(struct walk *walk)
 	const struct arch *arch = walk->arch;
 
 	vec_each(frame, walk->passed) {
-		struct packed_row row = rule_row(walk->trace->cache, frame->row);
+		const struct packed_row *row = frame->row;
 
-		for (const struct cfi_rule *rule = row.regs; rule < row.regs + row.count; rule++) {
+		for (const struct cfi_rule *rule = row->regs; rule < row->regs + row->count;
+		     rule++) {
 			uint64_t address = frame->cfa + (uint64_t)rule->offset, value = 0;
 			bool is_saved = rule->how == CFI_AT_OFFSET;
 
@@ -225,31 +226,31 @@ static bool trust_scratch_base(struct walk *walk, const struct cfi_rule *cfa)
 static bool step_by_row(struct walk *walk, struct rule rule)
 {
 	const struct arch *arch = walk->arch;
-	struct packed_row row = rule_row(walk->trace->cache, rule.row);
+	const struct packed_row *row = rule.row;
 	uint64_t cfa, value = 0;
 
 	catch_up(walk);
-	if (trust_scratch_base(walk, row.cfa))
+	if (trust_scratch_base(walk, &row->cfa))
 		rule.flags |= RULE_ANALYSED;
-	if (!evaluate(walk, row.cfa, NULL, &cfa))
+	if (!evaluate(walk, &row->cfa, NULL, &cfa))
 		return false;
 	struct backtrace next = *walk->trace;
 
 	set_register(&next, arch->sp, cfa, true);
-	for (const struct cfi_rule *reg = row.regs; reg < row.regs + row.count; reg++) {
+	for (const struct cfi_rule *reg = row->regs; reg < row->regs + row->count; reg++) {
 		bool is_valid = evaluate(walk, reg, &cfa, &value);
 
-		if (!is_valid && reg->slot == row.cfa->slot)
+		if (!is_valid && reg->slot == row->cfa.slot)
 			return false;
 		set_register(&next, reg->slot, value, is_valid);
 	}
-	if (!is_known(&next, row.cfa->slot))
+	if (!is_known(&next, row->cfa.slot))
 		return fail(walk, STACK_END_NO_UNWIND_INFO);
 	if (rule.flags & RULE_IS_TRAMPOLINE)
-		return enter_interrupted(walk, &next, next.regs[row.cfa->slot]);
+		return enter_interrupted(walk, &next, next.regs[row->cfa.slot]);
 
 	struct caller caller = {
-		.frame = {next.regs[row.cfa->slot], FRAME_RETURN},
+		.frame = {next.regs[row->cfa.slot], FRAME_RETURN},
 		.sp = next.regs[arch->sp],
 		.fp = next.regs[arch->fp],
 		.has_sp = is_known(&next, arch->sp),

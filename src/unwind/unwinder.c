@@ -25,7 +25,6 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	if (!unwinder)
 		return;
-	rule_cache_free(&unwinder->cache);
 	vec_free(&unwinder->passed);
 	free(unwinder);
 }

@@ -1,6 +1,6 @@
 /*
  * Makes the best true user call chain from whatever a sample has: registers and a stack copy, the
- * chain that the kernel walked, or both. The unwinder owns its caches and serves one thread.
+ * chain that the kernel walked, or both. An unwinder is a small cache, for one thread.
  */
 #pragma once
 

@@ -8,10 +8,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "unwind/module.h"
+#include "unwind/binary.h"
 
 struct check {
-	struct module *module;
+	struct binary *binary;
 	Dwarf_CFI *oracle;
 	uint64_t address, agree, differ, unknown;
 };
@@ -119,7 +119,7 @@ static bool compare_with_libdw(void *context, const struct cfi_row *row, uint64_
 		SCOPED_FREE Dwarf_Frame *frame = NULL;
 		Dwarf_Addr their_end = end;
 		bool agrees = !dwarf_cfi_addrframe(check->oracle, check->address, &frame) &&
-			      row_agrees(check->module->arch, row, frame);
+			      row_agrees(check->binary->arch, row, frame);
 
 		if (frame)
 			dwarf_frame_info(frame, NULL, &their_end, NULL);
@@ -161,8 +161,8 @@ static void count_analysis(struct check *check, bool found, const struct cfi_row
 
 static void compare_with_analysis(struct check *check, const struct cfi_entry *entry)
 {
-	const struct function *function = module_function(check->module, entry->start);
-	struct machine_code code = module_code(check->module, entry->start);
+	const struct procedure *function = binary_procedure(check->binary, entry->start);
+	struct machine_code code = binary_code(check->binary, entry->start);
 	struct cfi_row truth, row;
 
 	/* A cold part of a function starts with a frame. */
@@ -188,7 +188,7 @@ static void check_range(struct check *check, uint64_t start, uint64_t end)
 
 	for (uint64_t address = start; address < end;) {
 		check->address = address;
-		if (!module_find_cfi(check->module, address, &entry)) {
+		if (!binary_find_cfi(check->binary, address, &entry)) {
 			if (check->oracle)
 				check_gap(check);
 			address++;
@@ -212,8 +212,7 @@ int main(int argc, char **argv)
 
 	if (!file)
 		return 1;
-	struct check check = {
-		.module = module_new(image, arch_by_elf_machine(file->machine, file->word_size))};
+	struct check check = {.binary = binary_of(image)};
 	Dwarf *dwarf = NULL;
 
 	if (streq(argv[1], "libdw") && elf_file_section(file, ".debug_frame"))
@@ -230,7 +229,6 @@ int main(int argc, char **argv)
 		dwarf_end(dwarf);
 	else if (check.oracle)
 		dwarf_cfi_end(check.oracle);
-	module_free(check.module);
 	image_store_free(store);
 	return 0;
 }
