@@ -140,6 +140,12 @@ void buf_put_hex_padded(struct buf *buf, uint64_t value, size_t width, char fill
 		store_text(at + count, hex_text(hex_digits((uint32_t)value)));
 }
 
+void buf_put_hex_bytes(struct buf *buf, struct bytes bytes)
+{
+	for (size_t i = 0; i < bytes.size; i++)
+		buf_put_hex_padded(buf, bytes.data[i], 2, '0');
+}
+
 void buf_put_signed(struct buf *buf, int64_t value)
 {
 	if (value < 0)

@@ -80,6 +80,9 @@ static inline void buf_put_hex(struct buf *buf, uint64_t value)
 	buf_put_hex_padded(buf, value, 0, ' ');
 }
 
+/* Two digits a byte. */
+void buf_put_hex_bytes(struct buf *buf, struct bytes bytes);
+
 /* Adds spaces before, or after, what was put since `start`, to make it `width` bytes. */
 void buf_align_right(struct buf *buf, size_t start, size_t width);
 void buf_align_left(struct buf *buf, size_t start, size_t width);

@@ -10,26 +10,24 @@ const struct trace_field *trace_format_field(const struct trace_format *format, 
 	return NULL;
 }
 
-static uint64_t read_number(const struct trace_field *field, struct cursor *cursor)
+static inline uint64_t load_element(const struct trace_field *field, const uint8_t *at)
 {
-	uint64_t value = cursor_uint(cursor, field->element_size);
+	uint64_t number = load_uint(at, field->element_size, field->big_endian);
 
-	return field->is_signed ? (uint64_t)sign_extend(value, 8 * field->element_size) : value;
+	return field->is_signed ? (uint64_t)sign_extend(number, 8 * field->element_size) : number;
 }
 
-bool trace_field_number(const struct trace_field *field, struct bytes record, uint64_t *value)
+inline bool trace_field_number(const struct trace_field *field, struct bytes record,
+			       uint64_t *number)
 {
-	if (field->kind != TRACE_FIELD_NUMBER && field->kind != TRACE_FIELD_POINTER)
+	if (!field || (field->kind != TRACE_FIELD_NUMBER && field->kind != TRACE_FIELD_POINTER) ||
+	    (uint64_t)field->offset + field->size > record.size)
 		return false;
-
-	struct cursor cursor = cursor_within(record, field->offset, field->size, field->big_endian);
-
-	*value = read_number(field, &cursor);
-	return !cursor.failed;
+	*number = load_element(field, record.data + field->offset);
+	return true;
 }
 
-/* All of a field's bytes: for a string also its NUL and what follows that. */
-static bool field_extent(const struct trace_field *field, struct bytes record, struct bytes *extent)
+bool trace_field_bytes(const struct trace_field *field, struct bytes record, struct bytes *bytes)
 {
 	uint64_t offset = field->offset, size = field->size;
 	bool to_the_end = size == 0;
@@ -46,42 +44,56 @@ static bool field_extent(const struct trace_field *field, struct bytes record, s
 	}
 	if (offset + size > record.size)
 		return false;
-	*extent = bytes_of(record.data + offset, to_the_end ? record.size - offset : size);
+	*bytes = bytes_of(record.data + offset, to_the_end ? record.size - offset : size);
+	if (field->kind == TRACE_FIELD_STRING && bytes->size)
+		bytes->size = strnlen((const char *)bytes->data, bytes->size);
 	return true;
 }
 
-bool trace_field_bytes(const struct trace_field *field, struct bytes record, struct bytes *value)
+struct trace_value trace_field_value(const struct trace_field *field, struct bytes record)
 {
-	if (!field_extent(field, record, value))
-		return false;
-	if (field->kind == TRACE_FIELD_STRING && value->size)
-		value->size = strnlen((const char *)value->data, value->size);
-	return true;
+	struct trace_value value = {.kind = TRACE_FIELD_UNKNOWN, .field = field};
+
+	if (field && (trace_field_number(field, record, &value.number) ||
+		      trace_field_bytes(field, record, &value.bytes)))
+		value.kind = field->kind;
+	return value;
 }
 
-static void print_number(const struct trace_field *field, uint64_t value, struct buf *out)
+static inline void put_number(const struct trace_field *field, uint64_t number, struct buf *out)
 {
-	if (field->kind == TRACE_FIELD_POINTER) {
-		buf_puts(out, "0x");
-		buf_put_hex(out, value);
-	} else if (field->is_signed) {
-		buf_put_signed(out, (int64_t)value);
-	} else {
-		buf_put_dec(out, value);
-	}
+	if (field->is_signed)
+		buf_put_signed(out, (int64_t)number);
+	else
+		buf_put_dec(out, number);
 }
 
-static void print_array(const struct trace_field *field, struct bytes bytes, struct buf *out)
+static void put_array(const struct trace_field *field, struct bytes bytes, const char *comma,
+		      struct buf *out)
 {
-	struct cursor cursor = cursor_over(bytes, field->big_endian);
-
 	buf_putc(out, '[');
-	for (size_t i = 0; i < bytes.size / field->element_size; i++) {
-		if (i)
-			buf_putc(out, ',');
-		print_number(field, read_number(field, &cursor), out);
+	for (size_t at = 0; at + field->element_size <= bytes.size; at += field->element_size) {
+		for (const char *byte = comma; at && *byte; byte++)
+			buf_putc(out, *byte);
+		put_number(field, load_element(field, bytes.data + at), out);
 	}
 	buf_putc(out, ']');
+}
+
+void trace_value_put(const struct trace_value *value, const char *comma, struct buf *out)
+{
+	if (value->kind == TRACE_FIELD_NUMBER) {
+		put_number(value->field, value->number, out);
+	} else if (value->kind == TRACE_FIELD_POINTER) {
+		buf_puts(out, "0x");
+		buf_put_hex(out, value->number);
+	} else if (value->kind == TRACE_FIELD_STRING) {
+		buf_put_bytes(out, value->bytes);
+	} else if (value->kind == TRACE_FIELD_ARRAY) {
+		put_array(value->field, value->bytes, comma, out);
+	} else {
+		buf_putc(out, '?');
+	}
 }
 
 void trace_format_print_raw(const struct trace_format *format, struct bytes record, struct buf *out)
@@ -90,8 +102,7 @@ void trace_format_print_raw(const struct trace_format *format, struct bytes reco
 
 	for (size_t i = 0; i < format->field_count; i++) {
 		const struct trace_field *field = &format->fields[i];
-		struct bytes bytes;
-		uint64_t value;
+		struct trace_value value = trace_field_value(field, record);
 
 		if (field->is_common)
 			continue;
@@ -99,13 +110,6 @@ void trace_format_print_raw(const struct trace_format *format, struct bytes reco
 			buf_putc(out, ' ');
 		buf_puts(out, field->name);
 		buf_putc(out, '=');
-		if (trace_field_number(field, record, &value))
-			print_number(field, value, out);
-		else if (!trace_field_bytes(field, record, &bytes))
-			buf_putc(out, '?');
-		else if (field->kind == TRACE_FIELD_STRING)
-			buf_put_bytes(out, bytes);
-		else
-			print_array(field, bytes, out);
+		trace_value_put(&value, ",", out);
 	}
 }

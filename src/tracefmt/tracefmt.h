@@ -28,7 +28,8 @@ enum trace_field_kind {
 	TRACE_FIELD_NUMBER,
 	TRACE_FIELD_POINTER,
 	TRACE_FIELD_STRING,
-	TRACE_FIELD_ARRAY, /* of numbers, each `element_size` bytes */
+	TRACE_FIELD_ARRAY,   /* of numbers, each `element_size` bytes */
+	TRACE_FIELD_UNKNOWN, /* of a value only: the record is too short, or has no such field */
 };
 
 struct trace_field {
@@ -39,6 +40,14 @@ struct trace_field {
 	bool is_common;               /* one of the common_* fields */
 	bool is_dynamic, is_relative; /* __data_loc and __rel_loc */
 	bool big_endian;
+};
+
+/* What one record holds in a field. */
+struct trace_value {
+	enum trace_field_kind kind;
+	const struct trace_field *field;
+	uint64_t number;    /* or pointer; sign-extended if the field is signed */
+	struct bytes bytes; /* of an array, or of a string without its NUL */
 };
 
 struct trace_format {
@@ -109,8 +118,14 @@ bool trace_format_print_field(struct trace_catalog *catalog, const struct trace_
 /* NULL if there is none. */
 const struct trace_field *trace_format_field(const struct trace_format *format, const char *name);
 
-/* Sign-extended if the field is signed. False if the record is too short or it is no number. */
-bool trace_field_number(const struct trace_field *field, struct bytes record, uint64_t *value);
+/* `field` may be NULL. The value points into the record. */
+struct trace_value trace_field_value(const struct trace_field *field, struct bytes record);
+
+/* Appends 12, 0xc for a pointer, a string as it is, [1,2] with `comma` between, or "?". */
+void trace_value_put(const struct trace_value *value, const char *comma, struct buf *out);
+
+/* The value of a number or a pointer. False for any other, and if `field` is NULL. */
+bool trace_field_number(const struct trace_field *field, struct bytes record, uint64_t *number);
 
 /* The bytes of an array, or of a string without its NUL. False if the record is too short. */
-bool trace_field_bytes(const struct trace_field *field, struct bytes record, struct bytes *value);
+bool trace_field_bytes(const struct trace_field *field, struct bytes record, struct bytes *bytes);

@@ -165,27 +165,13 @@ static bool bind_role(struct role *role, const struct latency_query *query,
 
 static bool put_field(struct buf *out, const struct trace_field *field, struct bytes record)
 {
-	struct bytes bytes;
-	uint64_t number;
+	struct trace_value value = trace_field_value(field, record);
 
-	if (field->kind == TRACE_FIELD_STRING || field->kind == TRACE_FIELD_ARRAY) {
-		if (!trace_field_bytes(field, record, &bytes))
-			return false;
-		if (field->kind == TRACE_FIELD_STRING)
-			buf_put_bytes(out, bytes);
-		for (size_t i = 0; field->kind == TRACE_FIELD_ARRAY && i < bytes.size; i++)
-			buf_put_hex_padded(out, bytes.data[i], 2, '0');
-	} else if (!trace_field_number(field, record, &number)) {
-		return false;
-	} else if (field->kind == TRACE_FIELD_POINTER) {
-		buf_puts(out, "0x");
-		buf_put_hex(out, number);
-	} else if (field->is_signed) {
-		buf_put_signed(out, (int64_t)number);
-	} else {
-		buf_put_dec(out, number);
-	}
-	return true;
+	if (value.kind == TRACE_FIELD_ARRAY)
+		buf_put_hex_bytes(out, value.bytes);
+	else
+		trace_value_put(&value, "", out);
+	return value.kind != TRACE_FIELD_UNKNOWN;
 }
 
 /* False if the record is too short to hold the key. */
@@ -216,8 +202,7 @@ static int32_t task_of(const struct key *form, const struct event *event)
 {
 	uint64_t tid;
 
-	return form->tid && trace_field_number(form->tid, event->sample.raw, &tid) ? (int32_t)tid
-										   : event->tid;
+	return trace_field_number(form->tid, event->sample.raw, &tid) ? (int32_t)tid : event->tid;
 }
 
 /* A span belongs to the task that waits, and not to the one that woke it. */
@@ -249,7 +234,7 @@ static bool is_in_interrupt(const struct role *role, const struct event *event)
 	enum { HARD_IRQ = 0x08, SOFT_IRQ = 0x10, NMI = 0x40 };
 	uint64_t flags;
 
-	return role->flags && trace_field_number(role->flags, event->sample.raw, &flags) &&
+	return trace_field_number(role->flags, event->sample.raw, &flags) &&
 	       flags & (HARD_IRQ | SOFT_IRQ | NMI);
 }
 

@@ -164,7 +164,7 @@ static void put_stack_entry(struct ftrace_printer *self, const struct resolved_e
 	const struct trace_field *depth = trace_format_field(resolved->format, "size");
 	uint64_t left = 0;
 
-	if (!depth || !trace_field_number(depth, resolved->event->sample.raw, &left) || !left)
+	if (!trace_field_number(depth, resolved->event->sample.raw, &left) || !left)
 		left = UINT64_MAX;
 	buf_puts(&self->sink->buf, STACK_HEADING);
 	for (cursor_skip(&callers, field->offset); left; left--) {

@@ -1,6 +1,6 @@
 /* The rows that assets/python/runner.py reads. Locations, stacks and formats are sent once each. */
 #include "base/file.h"
-#include "output/json.h"
+#include "output/script/field_json.h"
 #include "output/script/python.h"
 
 extern const char asset_python_perf_trace_context_py[], asset_python_Core_py[],
@@ -51,8 +51,7 @@ static void put_signed(struct buf *out, const char *key, int64_t value)
 static void put_hex(struct buf *out, const char *key, struct bytes bytes)
 {
 	json_open(out, key, '"');
-	for (size_t i = 0; i < bytes.size; i++)
-		buf_put_hex_padded(out, bytes.data[i], 2, '0');
+	buf_put_hex_bytes(out, bytes);
 	buf_putc(out, '"');
 }
 
@@ -130,13 +129,23 @@ static uint32_t send_format(struct python_printer *self, const struct trace_form
 	return number;
 }
 
-static void put_number(struct buf *out, const char *key, const struct trace_field *field,
-		       uint64_t value)
+/* A pointer is a number like any other, and an array is a list of its bytes in hexadecimal. */
+static void put_field(struct buf *out, const struct trace_field *field, struct bytes record)
 {
-	if (field->is_signed)
-		put_signed(out, key, (int64_t)value);
-	else
-		json_unsigned(out, key, value);
+	struct trace_value value = trace_field_value(field, record);
+
+	json_key(out, NULL);
+	if (value.kind == TRACE_FIELD_POINTER)
+		value.kind = TRACE_FIELD_NUMBER;
+	if (value.kind == TRACE_FIELD_UNKNOWN) {
+		buf_puts(out, "null");
+	} else if (value.kind == TRACE_FIELD_ARRAY) {
+		buf_putc(out, '[');
+		put_hex(out, NULL, value.bytes);
+		buf_putc(out, ']');
+	} else {
+		field_put_json(out, &value);
+	}
 }
 
 /* For flag_str() and symbol_str(): the values that the kernel prints as names. */
@@ -164,28 +173,9 @@ static void send_words(struct python_printer *self, const struct resolved_event 
 
 		json_unsigned(out, NULL, number);
 		json_string(out, NULL, field->name);
-		put_number(out, NULL, field, key[2]);
+		put_field(out, field, record);
 		json_string(out, NULL, buf_string(text));
 		end_row(self);
-	}
-}
-
-static void put_field(struct buf *out, const struct trace_field *field, struct bytes record)
-{
-	struct bytes bytes;
-	uint64_t number;
-
-	if (trace_field_number(field, record, &number)) {
-		put_number(out, NULL, field, number);
-	} else if (!trace_field_bytes(field, record, &bytes)) {
-		put_null(out);
-	} else if (field->kind == TRACE_FIELD_STRING) {
-		json_key(out, NULL);
-		escape_json(out, bytes);
-	} else {
-		json_open(out, NULL, '[');
-		put_hex(out, NULL, bytes);
-		buf_putc(out, ']');
 	}
 }
 

@@ -94,14 +94,13 @@ static void put_tracepoint(struct jsonl_printer *self, const struct resolved_eve
 	json_open(out, "fields", '{');
 	for (const struct trace_field *field = format->fields;
 	     field < format->fields + format->field_count; field++) {
-		size_t start = out->size;
+		struct trace_value value = trace_field_value(field, record);
 
-		if (field->is_common)
+		if (field->is_common || value.kind == TRACE_FIELD_UNKNOWN)
 			continue;
 		json_string(out, NULL, field->name);
 		buf_puts(out, ": ");
-		if (!field_put_json(out, field, record))
-			out->size = start;
+		field_put_json(out, &value);
 	}
 	buf_putc(out, '}');
 	text->size = 0;

@@ -1,7 +1,6 @@
 /* `sonde script --format csv` and `tsv`: fixed columns, and then one for each tracepoint field. */
 #include "output/export/folded.h"
 #include "output/script/aux_text.h"
-#include "output/script/field_json.h"
 #include "output/script/script.h"
 #include "source/prescan.h"
 
@@ -253,28 +252,16 @@ static bool put_field(struct table_printer *self, const struct resolved_event *r
 {
 	const struct trace_field *field =
 		resolved->format ? trace_format_field(resolved->format, name) : NULL;
-	struct table *table = &self->table;
-	struct bytes bytes;
-	uint64_t number;
+	struct trace_value value = trace_field_value(field, resolved->event->sample.raw);
 
-	if (!field)
+	if (value.kind == TRACE_FIELD_UNKNOWN)
 		return false;
-	struct bytes record = resolved->event->sample.raw;
-
 	self->scratch.size = 0;
-	if (trace_field_number(field, record, &number)) {
-		if (field->is_signed)
-			table_signed(table, (int64_t)number);
-		else
-			(field->kind == TRACE_FIELD_POINTER ? table_address
-							    : table_unsigned)(table, number);
-	} else if (field->kind == TRACE_FIELD_STRING && trace_field_bytes(field, record, &bytes)) {
-		table_bytes(table, bytes);
-	} else if (field_put_json(&self->scratch, field, record)) {
-		table_bytes(table, buf_bytes(&self->scratch));
-	} else {
-		return false;
-	}
+	trace_value_put(&value, ", ", &self->scratch);
+	if (value.kind <= TRACE_FIELD_POINTER && field->is_signed)
+		table_signed(&self->table, (int64_t)value.number);
+	else
+		table_bytes(&self->table, buf_bytes(&self->scratch));
 	return true;
 }
 
