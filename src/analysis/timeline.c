@@ -1,6 +1,13 @@
 #include "analysis/timeline.h"
 
+#include <assert.h>
 #include <inttypes.h>
+#include <unistd.h>
+
+#include "base/fatal.h"
+#include "base/file.h"
+
+enum { LARGEST_SAMPLE = 25 }; /* packed */
 
 struct track_key track_key_of(const struct resolved_event *resolved)
 {
@@ -109,13 +116,41 @@ static void add_gap(struct timeline *timeline, const struct session *session,
 							intern_string(&timeline->texts, id)});
 }
 
+static off_t offset_of(uint32_t block)
+{
+	return (off_t)(block - 1) * (off_t)sizeof(struct track_block);
+}
+
+static void write_block(struct timeline *timeline, struct track *track)
+{
+	if (!timeline->blocks)
+		timeline->fd = file_open_scratch();
+	if (!track->first_block)
+		track->first_block = track->next_block = ++timeline->blocks;
+	struct track_block block = {++timeline->blocks, (uint32_t)track->packed.size, {0}};
+
+	assert(block.size <= sizeof(block.packed));
+	memcpy(block.packed, track->packed.data, block.size);
+	timeline->is_file_full = pwrite(timeline->fd, &block, sizeof(block),
+					offset_of(track->next_block)) != sizeof(block);
+	if (!timeline->is_file_full) {
+		track->next_block = block.next;
+		track->packed.size = 0;
+	}
+}
+
 static void add_sample(struct timeline *timeline, const struct resolved_event *resolved,
 		       uint64_t time)
 {
 	struct track_key key = track_key_of(resolved);
-	uint32_t index = intern_add(&timeline->track_keys, &key, sizeof(key));
-	struct track *track = vec_slot(&timeline->tracks, index);
 
+	if (!timeline->tracks.count ||
+	    memcmp(&key, &timeline->tracks.items[timeline->latest_track].key, sizeof(key)) != 0)
+		timeline->latest_track = intern_add(&timeline->track_keys, &key, sizeof(key));
+	struct track *track = vec_slot(&timeline->tracks, timeline->latest_track);
+
+	if (track->packed.size + LARGEST_SAMPLE > TRACK_BLOCK_BYTES && !timeline->is_file_full)
+		write_block(timeline, track);
 	buf_put_uleb128(&track->packed, time - track->last.time);
 	buf_put_uleb128(&track->packed, resolved->period ^ track->last.period);
 	buf_put_uleb128(&track->packed, resolved->stack);
@@ -148,12 +183,29 @@ void timeline_free(struct timeline *timeline)
 	vec_free(&timeline->gaps);
 	intern_free(&timeline->track_keys);
 	intern_free(&timeline->texts);
+	if (timeline->blocks)
+		close_fd(&timeline->fd);
+}
+
+static struct bytes next_block(struct track_reader *reader)
+{
+	struct track_block *block = &reader->block;
+	uint32_t number = reader->count ? block->next : reader->track->first_block;
+
+	if (number == reader->track->next_block)
+		return buf_bytes(&reader->track->packed);
+	if (pread(reader->timeline->fd, block, sizeof(*block), offset_of(number)) != sizeof(*block))
+		fatal("a scratch file", "cannot be read back; name another folder in TMPDIR");
+	return bytes_of(block->packed, block->size);
 }
 
 bool track_reader_next(struct track_reader *reader)
 {
-	if (!cursor_left(&reader->cursor))
+	if (reader->count == reader->track->count)
 		return false;
+	if (!cursor_left(&reader->cursor))
+		reader->cursor = cursor_over(next_block(reader), false);
+	reader->count++;
 	reader->sample.time += cursor_uleb128(&reader->cursor);
 	reader->sample.period ^= cursor_uleb128(&reader->cursor);
 	reader->sample.stack = (uint32_t)cursor_uleb128(&reader->cursor);

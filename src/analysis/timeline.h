@@ -1,6 +1,7 @@
 /*
  * Every sample with its time, thread by thread, and the gaps. Samples are packed into a few bytes
- * each. Times count from the start of their own recording, since two machines share no clock.
+ * each, and all but a track's latest wait in a scratch file. Times count from the start of their
+ * own recording, since two machines share no clock.
  */
 #pragma once
 
@@ -21,11 +22,20 @@ struct track_sample {
 	uint32_t stack;
 };
 
+enum { TRACK_BLOCK_BYTES = 8184 };
+
+/* A track's blocks form a list in the file, so memory holds no index of them. */
+struct track_block {
+	uint32_t next, size;
+	uint8_t packed[TRACK_BLOCK_BYTES];
+};
+
 struct track {
 	struct track_key key;
 	uint64_t count;
 	struct track_sample last;
-	struct buf packed;
+	uint32_t first_block, next_block; /* that one is set aside; both are 0 until there is one */
+	struct buf packed;                /* what follows the blocks */
 };
 
 struct timeline_gap {
@@ -47,6 +57,10 @@ struct timeline {
 		uint64_t untimed; /* samples without a time, in all recordings */
 	} clock;
 	struct intern track_keys, texts;
+	uint32_t latest_track;
+	uint32_t blocks; /* `fd` is open unless this is 0 */
+	int fd;
+	bool is_file_full; /* then samples stay in memory after all */
 };
 
 /* Samples and gaps, but for perf's closing totals of lost samples, which are of no one moment. */
@@ -75,15 +89,15 @@ void timeline_add(struct timeline *timeline, const struct session *session,
 
 void timeline_free(struct timeline *timeline);
 
+/* Set the first two, and zero the rest. */
 struct track_reader {
-	struct cursor cursor;
+	const struct timeline *timeline;
+	const struct track *track;
 	struct track_sample sample;
+	uint64_t count;
+	struct cursor cursor;
+	struct track_block block;
 };
-
-static inline struct track_reader track_reader_for(const struct track *track)
-{
-	return (struct track_reader){.cursor = cursor_over(buf_bytes(&track->packed), false)};
-}
 
 /* Moves `sample` to the next one. False at the end. */
 bool track_reader_next(struct track_reader *reader);

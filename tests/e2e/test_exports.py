@@ -1,7 +1,9 @@
 """`sonde export` to svg, pprof, firefox and perfetto. tests/consumers has more real readers."""
 
 import gzip
+import json
 import re
+import resource
 from collections import Counter
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from exports import (HOSTILE, PerfettoTrace, export, firefox_stacks, inlined_rec
                      reclaim_recording, sleeping_recording, svg_frames)
 from perfdata_files import IP, LOST_SAMPLES, PERIOD, SAMPLE, TID, Builder
 from sketch import Sketch
-from support import folded, need, run, sonde
+from support import folded, need, peak_kb, run, sonde
 
 FORMATS = ["folded", "svg", "pprof", "firefox", "perfetto"]
 LOSS = "5 records were lost"
@@ -206,3 +208,20 @@ def test_waits_weigh_as_long_as_they_last():
     marks = PerfettoTrace(export("perfetto")).marks
     assert [end[0] - begin[0] for begin, end in zip(marks, marks[1:])
             if begin[2:4] == ("begin", "[off-cpu]")] == waits
+
+
+def test_samples_wait_in_a_file_or_else_in_memory():
+    sketch, periods = Sketch().start(), [number**3 for number in range(1, 60_001)]
+    for number, period in enumerate(periods):
+        sketch.hit("main;leaf", period=period, tid=7 + number % 2)
+    arguments, firefox = sketch.save(), ["export", "--format", "firefox"]
+    text = sonde(*firefox, *arguments).stdout
+    weights = [thread["samples"]["weight"] for thread in json.loads(text)["threads"]]
+    assert weights == [pytest.approx([ns / 1e6 for ns in periods[i::2]]) for i in (0, 1)]
+    assert text == sonde(*firefox, *arguments, preexec_fn=lambda: resource.setrlimit(
+        resource.RLIMIT_FSIZE, (50_000, 50_000))).stdout
+    # In memory, the samples of these would take 11 MB.
+    arguments += ["perf.data"] * 19
+    plain = peak_kb("report", "--stdio", *arguments)
+    assert peak_kb(*firefox, "-o", "/dev/null", *arguments) < plain + 5000
+    assert peak_kb("report", "--html", "/dev/null", *arguments) < plain + 5000

@@ -49,7 +49,7 @@ static void put_samples(struct firefox *self, const struct track *track)
 		track->count ? session_kind(self->session, track->key.kind) : NULL;
 	bool is_time = kind && kind->desc->class == EVENT_CLASS_CLOCK;
 	bool by_period = kind && weighs_by_period(self->weighing, kind);
-	struct track_reader times = track_reader_for(track);
+	struct track_reader times = {.timeline = self->timeline, .track = track};
 	struct track_reader stacks = times, periods = times, cpu_times = times;
 
 	open_table(self->sink, "samples", track->count);

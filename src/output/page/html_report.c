@@ -13,7 +13,9 @@ DECLARE_ASSET(report_js);
 /* A path is a process's name and then a stack's functions. Paths are the leaves of one tree. */
 struct report_data {
 	struct session *session;
-	struct buf json;
+	const struct timeline *timeline;
+	struct sink *sink;
+	struct buf json; /* what has not gone to the sink yet */
 	struct frame_table table;
 	struct map node_ids;   /* by parent and function; the root is 0 */
 	struct map path_ids;   /* by the process's name and the stack; plus one */
@@ -22,23 +24,36 @@ struct report_data {
 	struct buf leaves;     /* for each path: its last node */
 };
 
-/* Lists of numbers are LEB128 in base64: a third of their size in JSON, and quicker to load. */
-static void put_packed(struct buf *out, const char *key, const struct buf *packed)
+enum { BASE64_GROUP = 3, PACKED_AT_A_TIME = BASE64_GROUP << 12 };
+
+/*
+ * Lists of numbers are LEB128 in base64: a third of their size in JSON, and quicker to load. This
+ * moves the first `size` bytes to the page: whole groups, unless they are the last.
+ */
+static void put_base64(struct report_data *data, struct buf *packed, size_t size)
 {
 	static const char digits[] =
 		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-	json_key(out, key);
-	buf_putc(out, '"');
-	for (size_t at = 0; at < packed->size; at += 3) {
-		size_t count = MIN(packed->size - at, 3);
+	page_put_data(data->sink, &data->json);
+	for (size_t at = 0; at < size; at += BASE64_GROUP) {
+		size_t count = MIN(size - at, BASE64_GROUP);
 		uint8_t bytes[4] = {0};
 
 		memcpy(bytes, packed->data + at, count);
 		for (size_t i = 0; i <= count; i++)
-			buf_putc(out, digits[load_u32(bytes, true) >> (26 - 6 * i) & 63]);
+			buf_putc(&data->sink->buf,
+				 digits[load_u32(bytes, true) >> (26 - 6 * i) & 63]);
 	}
-	buf_putc(out, '"');
+	packed->size -= size;
+	if (packed->size)
+		memmove(packed->data, packed->data + size, packed->size);
+}
+
+static void end_packed(struct report_data *data, struct buf *packed)
+{
+	put_base64(data, packed, packed->size);
+	buf_putc(&data->json, '"');
 }
 
 static uint32_t child_of(struct report_data *data, uint32_t parent, uint32_t function)
@@ -82,23 +97,26 @@ static uint64_t path_of(struct report_data *data, uint32_t process_comm, uint32_
 static void put_track(struct report_data *data, const struct track *track)
 {
 	const struct track_key *key = &track->key;
-	struct track_reader reader = track_reader_for(track);
+	struct track_reader reader = {.timeline = data->timeline, .track = track};
 	struct buf *out = &data->json;
 	SCOPED_BUF packed = {0};
 
+	json_open(out, NULL, '{');
+	json_unsigned(out, "event", key->kind);
+	json_string(out, "host", timeline_stream_name(data->session, key->stream));
+	json_string(out, "comm", session_comm(data->session, key->comm));
+	json_id(out, "tid", key->tid);
+	json_open(out, "samples", '"');
 	for (struct track_sample last = {0}; track_reader_next(&reader); last = reader.sample) {
 		const struct track_sample *sample = &reader.sample;
 
 		buf_put_uleb128(&packed, sample->time - last.time);
 		buf_put_uleb128(&packed, path_of(data, key->process_comm, sample->stack));
 		buf_put_uleb128(&packed, sample->period == last.period ? 0 : sample->period + 1);
+		if (packed.size >= PACKED_AT_A_TIME)
+			put_base64(data, &packed, PACKED_AT_A_TIME);
 	}
-	json_open(out, NULL, '{');
-	json_unsigned(out, "event", key->kind);
-	json_string(out, "host", timeline_stream_name(data->session, key->stream));
-	json_string(out, "comm", session_comm(data->session, key->comm));
-	json_id(out, "tid", key->tid);
-	put_packed(out, "samples", &packed);
+	end_packed(data, &packed);
 	buf_putc(out, '}');
 }
 
@@ -146,8 +164,9 @@ static void put_gaps(struct buf *out, const struct session *session,
 	buf_putc(out, ']');
 }
 
-static void put_data(struct report_data *data, const struct timeline *timeline)
+static void put_data(struct report_data *data)
 {
+	const struct timeline *timeline = data->timeline;
 	struct buf *out = &data->json;
 
 	buf_putc(out, '{');
@@ -156,32 +175,37 @@ static void put_data(struct report_data *data, const struct timeline *timeline)
 	vec_each(track, &timeline->tracks)
 		put_track(data, track);
 	buf_putc(out, ']');
-	put_packed(out, "nodes", &data->nodes);
-	put_packed(out, "leaves", &data->leaves);
+	json_open(out, "nodes", '"');
+	end_packed(data, &data->nodes);
+	json_open(out, "leaves", '"');
+	end_packed(data, &data->leaves);
 	put_functions(out, session_locations(data->session));
 	put_events(out, data->session);
 	put_gaps(out, data->session, timeline);
 	buf_putc(out, '}');
+	page_put_data(data->sink, out);
 }
 
 void html_report_write(struct session *session, const struct timeline *timeline, struct sink *sink)
 {
 	const struct page_asset scripts[] = {ASSET(profile_js), ASSET(flame_js), ASSET(report_js)};
 	struct report_data data = {.session = session,
+				   .timeline = timeline,
+				   .sink = sink,
 				   .table.locations = session_locations(session)};
 	SCOPED_STRING_LIST notes = {0};
+	struct page page = {.title = "Profile",
+			    .session = session,
+			    .notes = &notes,
+			    .shows_one_kind = true,
+			    .scripts = scripts,
+			    .script_count = COUNT_OF(scripts)};
 
 	session_name_all(session);
-	put_data(&data, timeline);
 	timeline_clock_describe(&timeline->clock, session, &notes);
-	page_write(&(struct page){.title = "Profile",
-				  .session = session,
-				  .notes = &notes,
-				  .shows_one_kind = true,
-				  .data = buf_bytes(&data.json),
-				  .scripts = scripts,
-				  .script_count = COUNT_OF(scripts)},
-		   sink);
+	page_begin(&page, sink);
+	put_data(&data);
+	page_end(&page, sink);
 	buf_free(&data.json);
 	frame_table_free(&data.table);
 	map_free(&data.node_ids);

@@ -8,7 +8,14 @@ DECLARE_ASSET(page_css);
 DECLARE_ASSET(page_js);
 DECLARE_ASSET(timeline_js);
 
-typedef VEC(struct page_asset) asset_list;
+enum { COMMON_SCRIPTS = 2 };
+
+static struct page_asset script_at(const struct page *page, size_t index)
+{
+	const struct page_asset common[COMMON_SCRIPTS] = {ASSET(page_js), ASSET(timeline_js)};
+
+	return index < COMMON_SCRIPTS ? common[index] : page->scripts[index - COMMON_SCRIPTS];
+}
 
 void page_put_origin(struct buf *out, const struct session *session)
 {
@@ -25,19 +32,18 @@ void page_put_origin(struct buf *out, const struct session *session)
 			buf_printf(out, " · %s", facts[i]);
 }
 
-static void put_head(struct buf *out, const char *title, struct bytes origin,
-		     const asset_list *scripts)
+static void put_head(struct buf *out, const struct page *page, struct bytes origin)
 {
 	buf_printf(out,
 		   "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
 		   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
 		   "base-uri 'none'; form-action 'none'; style-src 'sha256-%s'; script-src",
 		   asset_page_css_sha256);
-	vec_each(script, scripts)
-		buf_printf(out, " 'sha256-%s'", script->sha256);
+	for (size_t i = 0; i < COMMON_SCRIPTS + page->script_count; i++)
+		buf_printf(out, " 'sha256-%s'", script_at(page, i).sha256);
 	buf_puts(out,
 		 "\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
-	buf_printf(out, "<title>%s: ", title);
+	buf_printf(out, "<title>%s: ", page->title);
 	escape_markup(out, origin);
 	buf_printf(out, "</title>\n<style>%s</style>\n</head>\n", asset_page_css);
 }
@@ -88,46 +94,36 @@ static void put_quality(struct buf *out, const struct page *page)
 }
 
 /* In JSON a '<' can only be in a string. Without any, nothing can end the element early. */
-static void put_data(struct sink *sink, struct bytes json)
+void page_put_data(struct sink *sink, struct buf *json)
 {
-	buf_puts(&sink->buf, "<script id=\"data\" type=\"application/json\">");
-	while (json.size) {
-		size_t limit = MIN(json.size, (size_t)64 << 10);
-		const uint8_t *bracket = memchr(json.data, '<', limit);
-		size_t length = bracket ? (size_t)(bracket - json.data) : limit;
-
-		buf_put(&sink->buf, json.data, length);
-		if (bracket) {
+	for (size_t i = 0; i < json->size; i++)
+		if (json->data[i] == '<')
 			buf_puts(&sink->buf, "\\u003c");
-			length++;
-		}
-		json = bytes_of(json.data + length, json.size - length);
-		sink_commit(sink);
-	}
-	buf_puts(&sink->buf, "</script>\n");
+		else
+			buf_putc(&sink->buf, json->data[i]);
+	json->size = 0;
+	sink_commit(sink);
 }
 
-void page_write(const struct page *page, struct sink *sink)
+void page_begin(const struct page *page, struct sink *sink)
 {
 	struct buf *out = &sink->buf;
-	asset_list scripts = {0};
 	SCOPED_BUF origin = {0};
 
-	vec_push(&scripts, ASSET(page_js));
-	vec_push(&scripts, ASSET(timeline_js));
-	for (size_t i = 0; i < page->script_count; i++)
-		vec_push(&scripts, page->scripts[i]);
 	page_put_origin(&origin, page->session);
-
-	put_head(out, page->title, buf_bytes(&origin), &scripts);
+	put_head(out, page, buf_bytes(&origin));
 	buf_printf(out, "<body>\n<header><h1><b>sonde</b> %s</h1><p>", page->title);
 	escape_markup(out, buf_bytes(&origin));
 	buf_puts(out, "</p></header>\n");
 	put_quality(out, page);
 	buf_puts(out, "<main><noscript>This page needs JavaScript.</noscript></main>\n");
-	put_data(sink, page->data);
-	vec_each(script, &scripts)
-		buf_printf(out, "<script>%s</script>\n", script->text);
-	buf_puts(out, "</body>\n</html>\n");
-	vec_free(&scripts);
+	buf_puts(out, "<script id=\"data\" type=\"application/json\">");
+}
+
+void page_end(const struct page *page, struct sink *sink)
+{
+	buf_puts(&sink->buf, "</script>\n");
+	for (size_t i = 0; i < COMMON_SCRIPTS + page->script_count; i++)
+		buf_printf(&sink->buf, "<script>%s</script>\n", script_at(page, i).text);
+	buf_puts(&sink->buf, "</body>\n</html>\n");
 }

@@ -21,12 +21,16 @@ struct page {
 	struct session *session; /* read to its end: it gives the file names and the quality note */
 	const string_list *notes; /* more sentences for the quality note, or NULL */
 	bool shows_one_kind; /* a script then shows the notes whose data-event is the chosen kind */
-	struct bytes data;   /* JSON, which a script gets from pageData() */
 	const struct page_asset *scripts;
 	size_t script_count;
 };
 
-void page_write(const struct page *page, struct sink *sink);
+/* Between these two comes JSON, which a script gets from pageData(). */
+void page_begin(const struct page *page, struct sink *sink);
+void page_end(const struct page *page, struct sink *sink);
+
+/* Moves a piece of that JSON to the page. */
+void page_put_data(struct sink *sink, struct buf *json);
 
 /* Appends what was read, such as "perf.data · web1 · x86_64", not escaped. */
 void page_put_origin(struct buf *out, const struct session *session);

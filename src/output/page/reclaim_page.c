@@ -1,17 +1,21 @@
 #include "output/page/reclaim_page.h"
 
 #include "analysis/spans/reclaim_summary.h"
+#include "base/spool.h"
 #include "output/export/folded.h"
 #include "output/json.h"
 #include "output/page/page.h"
 
 DECLARE_ASSET(reclaim_js);
 
+enum { ROW_VALUES = 13 };
+
 struct reclaim_page {
 	struct session *session;
 	VEC(uint64_t) origins; /* the time of each recording's first sample */
 	uint64_t duration;     /* of the longest recording */
-	struct buf rows, gaps; /* the elements of JSON arrays */
+	struct spool rows;
+	struct buf gaps; /* the elements of a JSON array */
 	struct intern texts;
 	VEC(uint32_t) stack_texts; /* by stack: an id in `texts`, plus one */
 	struct buf scratch;
@@ -30,7 +34,7 @@ void reclaim_page_free(struct reclaim_page *page)
 	if (!page)
 		return;
 	vec_free(&page->origins);
-	buf_free(&page->rows);
+	spool_free(&page->rows);
 	buf_free(&page->gaps);
 	intern_free(&page->texts);
 	vec_free(&page->stack_texts);
@@ -94,7 +98,7 @@ void reclaim_page_add(struct reclaim_page *page, const struct reclaim_span *row)
 	uint64_t cgroup = text_id(page, reclaim_cgroup_name(row, page->session, &page->scratch));
 	uint64_t stack = stack_text_id(page, span->stack);
 	uint64_t gfp_flags = text_id(page, row->gfp_flags);
-	const uint64_t values[] = {
+	const uint64_t values[ROW_VALUES] = {
 		row->kind,
 		moment == TIME_UNKNOWN ? 0 : since_origin(page, span->stream, moment),
 		span_duration(span),
@@ -110,18 +114,22 @@ void reclaim_page_add(struct reclaim_page *page, const struct reclaim_span *row)
 		row->is_stall,
 	};
 
-	json_open(&page->rows, NULL, '[');
-	for (size_t i = 0; i < COUNT_OF(values); i++) {
-		buf_puts(&page->rows, i ? "," : "");
-		buf_put_signed(&page->rows, (int64_t)values[i]);
-	}
-	buf_putc(&page->rows, ']');
+	memcpy(spool_push(&page->rows, sizeof(values)), values, sizeof(values));
 }
 
-static void put_array(struct buf *out, const char *key, const struct buf *elements)
+static void put_rows(struct spool *rows, struct buf *out, struct sink *sink)
 {
-	json_open(out, key, '[');
-	buf_put_bytes(out, buf_bytes(elements));
+	json_open(out, "rows", '[');
+	for (; rows->count; spool_pop(rows)) {
+		const int64_t *values = spool_peek(rows);
+
+		json_open(out, NULL, '[');
+		page_put_data(sink, out);
+		for (size_t i = 0; i < ROW_VALUES; i++) {
+			buf_put_signed(out, values[i]);
+			buf_putc(out, i + 1 < ROW_VALUES ? ',' : ']');
+		}
+	}
 	buf_putc(out, ']');
 }
 
@@ -173,8 +181,13 @@ static void put_pressure(struct reclaim_page *page, const struct stall_times *st
 void reclaim_page_write(struct reclaim_page *page, const struct reclaim_totals *totals,
 			const struct stall_times *stalls, struct sink *sink)
 {
+	struct page frame = {.title = "Page reclaim",
+			     .session = page->session,
+			     .scripts = &ASSET(reclaim_js),
+			     .script_count = 1};
 	SCOPED_BUF data = {0};
 
+	page_begin(&frame, sink);
 	json_open(&data, NULL, '{');
 	json_unsigned(&data, "duration", page->duration);
 	json_open(&data, "kinds", '[');
@@ -185,15 +198,13 @@ void reclaim_page_write(struct reclaim_page *page, const struct reclaim_totals *
 	for (uint32_t id = 0; id < intern_count(&page->texts); id++)
 		json_string(&data, NULL, intern_string(&page->texts, id));
 	buf_putc(&data, ']');
-	put_array(&data, "rows", &page->rows);
-	put_array(&data, "gaps", &page->gaps);
+	put_rows(&page->rows, &data, sink);
+	json_open(&data, "gaps", '[');
+	buf_put_bytes(&data, buf_bytes(&page->gaps));
+	buf_putc(&data, ']');
 	put_vmstat(&data, page->session, totals);
 	put_pressure(page, stalls, &data);
 	buf_putc(&data, '}');
-	page_write(&(struct page){.title = "Page reclaim",
-				  .session = page->session,
-				  .data = buf_bytes(&data),
-				  .scripts = &ASSET(reclaim_js),
-				  .script_count = 1},
-		   sink);
+	page_put_data(sink, &data);
+	page_end(&frame, sink);
 }
