@@ -23,7 +23,7 @@ static void take_span(void *context, const struct latency_span *span)
 {
 	struct run *run = context;
 
-	if (span_flags_choose(run->flags, run->session, &span->span))
+	if (span_choose(&run->flags->choice, run->session, &span->span))
 		latency_report_add(run->report, span);
 }
 

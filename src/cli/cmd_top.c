@@ -3,7 +3,9 @@
 #include "base/parallel.h"
 #include "cli/annotate_flags.h"
 #include "cli/browse.h"
-#include "cli/top.h"
+#include "cli/command_end.h"
+#include "cli/record_flags.h"
+#include "live/top.h"
 
 #define SHORTEST_DELAY_NS (10 * NS_PER_MS)
 
@@ -29,11 +31,6 @@ static bool set_delay(void *ns, const char *text, struct error *err)
 {
 	return (parse_duration(text, NS_PER_SEC, ns) && *(uint64_t *)ns >= SHORTEST_DELAY_NS) ||
 	       error_usage(err, "'%s' is not a time of 10ms or more, such as 2 or 500ms", text);
-}
-
-static bool set_size(void *bytes, const char *text, struct error *err)
-{
-	return parse_size(text, bytes) || error_usage(err, "'%s' is not a size such as 8M", text);
 }
 
 /* The recorder's other options store what top cannot show, or have letters that it needs. */
@@ -78,7 +75,7 @@ static bool parse(struct choice *choice, struct record_flags *flags, int argc, c
 			    "Leave out smaller rows"),
 		OPT_CALLBACK(0, "color", colour_choice_parse, &choice->colour, "[=WHEN]",
 			     "auto (default), always or never"),
-		OPT_CALLBACK(0, "renew-after", set_size, &top->renew_bytes, "SIZE",
+		OPT_CALLBACK(0, "renew-after", record_flags_set_size, &top->compact_bytes, "SIZE",
 			     "Free faded stacks and files when they take about this (default: 8M)"),
 		OPT_GROUP(flags->event_options, NULL),
 		OPT_GROUP(flags->target_options, "What to watch (default: the whole system)"),
@@ -126,22 +123,31 @@ static int run(int argc, char **argv)
 {
 	SCOPED(record_flags_free) struct record_flags flags;
 	struct choice choice = {
-		.top = {.session.is_live = true,
-			.sort = "dso,symbol",
+		.top = {.sort = "dso,symbol",
 			.delay_ns = 2 * NS_PER_SEC,
-			.renew_bytes = 8 << 20,
+			.compact_bytes = LIVE_COMPACT_BYTES,
 			.browser = {.title = "sonde top", .relative = true, .is_live = true},
 			.text = {.relative = true, .is_live = true, .most_rows = 20}},
 		.inlines = true,
 		.demangle = true,
 	};
+	const struct target *target = &flags.capture.target;
+	SCOPED_STRING_LIST notes = {0};
+	struct capture_outcome outcome;
 	struct error err;
 
 	record_flags_init(&flags);
 	if (!parse(&choice, &flags, argc, argv, &err))
 		return cli_fail(&err);
 	complete(&choice);
-	return top_run(&choice.top, &flags);
+	bool ok = top_run(&choice.top, &flags.capture, &flags.events, &outcome, &notes, &err);
+
+	vec_each(note, &notes)
+		cli_say("warning: %s", *note);
+	if (ok && target_is_attached(target) && !target_is_alive(target))
+		cli_say("what was measured has ended");
+	command_end_say(&outcome.command, false);
+	return ok ? EXIT_DONE : cli_fail(&err);
 }
 
 const struct command command_top = {"top", "Show where the time goes now", run};

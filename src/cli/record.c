@@ -195,29 +195,25 @@ static bool parse(const struct record_preset *preset, int argc, char **argv,
 	    (preset->events && !record_flags_add_available(flags, preset->events, err)))
 		return false;
 	recorder->capture = flags->capture;
+	recorder->capture.command_stdout_to_stderr = streq(recorder->rotation.output, "-");
 	return part_flags_apply(&parts, recorder, err);
 }
 
 int record_main(const struct record_preset *preset, int argc, char **argv)
 {
 	SCOPED(record_flags_free) struct record_flags flags;
-	SCOPED_STRING_LIST command_line = {0};
 	struct recorder_options recorder = {
 		.rotation = {
 			.output = "perf.data",
 			.watched_files = preset->watched_files,
 			.watched_file_count = preset->watched_file_count,
-			.command_line = &command_line,
 		}};
 	struct recorder_outcome outcome;
 	struct error err;
 	bool quiet = false;
 
-	vec_push(&command_line, xstrdup(program_invocation_name));
-	string_list_split(&command_line, preset->usage->command, " ");
-	for (int i = 1; i < argc; i++)
-		vec_push(&command_line, xstrdup(argv[i]));
 	record_flags_init(&flags);
+	record_flags_keep_command_line(&flags, preset->usage, argc, argv);
 	if (!parse(preset, argc, argv, &flags, &recorder, &quiet, &err))
 		return cli_fail(&err);
 	bool ok = recorder_run(&recorder, &flags.events, &outcome, &err);

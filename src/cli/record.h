@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "record/file/recorder.h"
+#include "live/recorder.h"
 
 /* All but `usage` may be left zero. */
 struct record_preset {

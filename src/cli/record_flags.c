@@ -39,6 +39,11 @@ static bool add_cgroups(void *value, const char *names, struct error *err)
 	return true;
 }
 
+bool record_flags_set_size(void *bytes, const char *text, struct error *err)
+{
+	return parse_size(text, bytes) || error_usage(err, "'%s' is not a size such as 8M", text);
+}
+
 static bool set_positive(void *value, const char *text, struct error *err)
 {
 	return (parse_u64(text, value) && *(uint64_t *)value > 0) ||
@@ -262,6 +267,17 @@ void record_flags_free(struct record_flags *flags)
 {
 	event_list_free(&flags->events);
 	target_free(&flags->capture.target);
+	string_list_free(&flags->command_line);
+}
+
+void record_flags_keep_command_line(struct record_flags *flags, const struct usage *usage, int argc,
+				    char **argv)
+{
+	vec_push(&flags->command_line, xstrdup(program_invocation_name));
+	string_list_split(&flags->command_line, usage->command, " ");
+	for (int i = 1; i < argc; i++)
+		vec_push(&flags->command_line, xstrdup(argv[i]));
+	flags->capture.command_line = &flags->command_line;
 }
 
 /* perf gives each event the cgroup at its place in the list, which would mislead here. */

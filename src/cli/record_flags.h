@@ -8,6 +8,7 @@
 struct record_flags {
 	struct capture_options capture;
 	struct event_list events;
+	string_list command_line;
 
 	struct option event_options[4];     /* -e, --filter */
 	struct option target_options[8];    /* -p, -t, -a, -C, -G */
@@ -16,6 +17,13 @@ struct record_flags {
 
 void record_flags_init(struct record_flags *flags);
 void record_flags_free(struct record_flags *flags);
+
+/* As option_set_size(), but it takes 0 too. */
+bool record_flags_set_size(void *bytes, const char *text, struct error *err);
+
+/* For the recording's header. Call it before parsing. */
+void record_flags_keep_command_line(struct record_flags *flags, const struct usage *usage, int argc,
+				    char **argv);
 
 /* Takes the operands as the command to run. Fails if there is then nothing to measure. */
 bool record_flags_finish(struct record_flags *flags, const struct operands *operands,

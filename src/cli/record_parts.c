@@ -2,10 +2,7 @@
 
 #define SHORTEST_PART_NS (100 * NS_PER_MS)
 
-enum {
-	DEFAULT_FLIGHT_BYTES = 32 << 20,
-	DEFAULT_RENEW_BYTES = 8 << 20,
-};
+enum { DEFAULT_FLIGHT_BYTES = 32 << 20 };
 
 static bool add_trigger(struct part_flags *flags, const char *word)
 {
@@ -44,7 +41,7 @@ static bool set_overwrite(void *bytes, const char *text, struct error *err)
 void part_flags_init(struct part_flags *flags)
 {
 	*flags = (struct part_flags){
-		.renew_bytes = DEFAULT_RENEW_BYTES,
+		.compact_bytes = LIVE_COMPACT_BYTES,
 		.table = {
 			OPT_CALLBACK(
 				0, "switch-output", set_switch_output, flags, "[=WHEN]",
@@ -56,7 +53,8 @@ void part_flags_init(struct part_flags *flags)
 				"Keep the latest 32M in memory; write it at SIGUSR2 and the end"),
 			OPT_FLAG(0, "timestamp-filename", &flags->is_dated,
 				 "Add the time to the file's name"),
-			OPT_CALLBACK(0, "renew-after", option_set_size, &flags->renew_bytes, "SIZE",
+			OPT_CALLBACK(0, "renew-after", option_set_size, &flags->compact_bytes,
+				     "SIZE",
 				     "Forget old stacks and files at this much (default: 8M)"),
 			OPT_END,
 		}};
@@ -65,7 +63,7 @@ void part_flags_init(struct part_flags *flags)
 bool part_flags_apply(const struct part_flags *flags, struct recorder_options *options,
 		      struct error *err)
 {
-	options->renew_bytes = flags->renew_bytes;
+	options->compact_bytes = flags->compact_bytes;
 	options->capture.takes_marks = flags->switches || flags->flight_bytes;
 	options->capture.mark_every_ns = flags->part_ns;
 	options->rotation.is_dated = flags->is_dated || flags->switches;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cli/options.h"
-#include "record/file/recorder.h"
+#include "live/recorder.h"
 
 struct part_flags {
 	bool switches, is_dated;
-	uint64_t part_bytes, part_ns, most_parts, flight_bytes, renew_bytes;
+	uint64_t part_bytes, part_ns, most_parts, flight_bytes, compact_bytes;
 	struct option table[6]; /* points into this struct */
 };
 

@@ -21,7 +21,8 @@ void span_flags_init(struct span_flags *flags)
 				OPT_CALLBACK(0, "format", table_format_parse, &flags->format,
 					     "FORMAT", "text (default), csv, tsv or jsonl"),
 				OPT_CALLBACK(
-					0, "min-latency", set_latency, &flags->min_latency, "TIME",
+					0, "min-latency", set_latency, &flags->choice.min_latency,
+					"TIME",
 					"Only spans this long or longer, such as 500us or 10ms"),
 			},
 		.summary_options =
@@ -37,41 +38,23 @@ void span_flags_init(struct span_flags *flags)
 void span_flags_prepare(struct span_flags *flags, struct reading *reading)
 {
 	reading_defer_filters(reading);
-	flags->filter = reading->after_pairing;
-	reading->options.only_chains = !filter_chooses_code(&flags->filter);
-}
-
-bool span_flags_choose(struct span_flags *flags, const struct session *session,
-		       const struct span *span)
-{
-	if (!span_passes(span, &flags->filter, session))
-		return false;
-	if (span->status == SPAN_OK)
-		return span_duration(span) >= flags->min_latency;
-	flags->out_of_scope += span->leaves_scope;
-	flags->hidden_incomplete += flags->min_latency != 0;
-	return !flags->min_latency;
+	flags->choice.filter = reading->after_pairing;
+	reading->options.only_chains = !filter_chooses_code(&flags->choice.filter);
 }
 
 bool span_reading_next(struct reading *reading, struct pairing *pairing,
 		       struct resolved_event *resolved)
 {
-	/* A quicker read found input. In a slower one we were stopped, and not the source. */
-	const uint64_t shortest_wait = 5 * NS_PER_MS, longest_wait = 100 * NS_PER_MS;
-	uint64_t idle_since = 0;
-
 	while (pairing_is_holding(pairing) && !reading->out.write_error) {
 		enum step step = session_next(reading->session, resolved, &reading->err);
-		uint64_t waited = idle_since ? clock_now_ns() - idle_since : 0;
 
-		if (waited >= shortest_wait)
-			pairing_note_wait(pairing, MIN(waited, longest_wait));
+		pairing_end_wait(pairing);
 		if (step != STEP_IDLE) {
 			reading->failed |= step == STEP_FAILED;
 			return step == STEP_EVENT;
 		}
 		sink_flush(&reading->out);
-		idle_since = clock_now_ns();
+		pairing_begin_wait(pairing);
 	}
 	return reading_next(reading, resolved);
 }
@@ -98,11 +81,11 @@ static void warn_of_scope(uint64_t count, const struct session *session)
 int span_flags_finish(const struct span_flags *flags, struct reading *reading)
 {
 	sink_flush(&reading->out);
-	if (flags->hidden_incomplete)
+	if (flags->choice.hidden_incomplete)
 		cli_say("warning: --min-latency also hid spans of unknown length: %" PRIu64,
-			flags->hidden_incomplete);
-	if (flags->out_of_scope)
-		warn_of_scope(flags->out_of_scope, reading->session);
+			flags->choice.hidden_incomplete);
+	if (flags->choice.out_of_scope)
+		warn_of_scope(flags->choice.out_of_scope, reading->session);
 	vec_each(kind, session_kinds(reading->session))
 		if (kind->samples && kind->desc->class == EVENT_CLASS_TRACEPOINT &&
 		    event_is_sampled(kind->desc, kind->period / kind->samples))

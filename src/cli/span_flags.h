@@ -8,22 +8,16 @@
 /* The tables point into this struct, so it must not move. */
 struct span_flags {
 	enum table_format format;
-	uint64_t min_latency, top;
+	struct span_choice choice;
+	uint64_t top;
 	bool summary;
 	struct option row_options[3], summary_options[3];
-
-	struct filter filter; /* borrowed from the reading; empty in a live view */
-	uint64_t hidden_incomplete;
-	uint64_t out_of_scope; /* spans whose true end may be outside the recording */
 };
 
 void span_flags_init(struct span_flags *flags);
 
 /* Call it before opening. It takes over the filters that would part a begin from its end. */
 void span_flags_prepare(struct span_flags *flags, struct reading *reading);
-
-bool span_flags_choose(struct span_flags *flags, const struct session *session,
-		       const struct span *span);
 
 /* As reading_next(). While a pipe is silent, it shows the spans that need wait no longer. */
 bool span_reading_next(struct reading *reading, struct pairing *pairing,

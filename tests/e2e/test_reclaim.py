@@ -258,9 +258,34 @@ def test_live_reclaim_in_a_small_cgroup(squeezed):
     assert counter >= 0.9 * events > 0  # the machine's counter lags, and others add to it
 
 
-def test_watching_live(squeezed):
-    output = run(SONDE, "reclaim", "watch", "--format", "jsonl", "--", *squeezed).stdout
-    assert_the_excess_was_reclaimed([json.loads(line) for line in output.splitlines()])
+@pytest.mark.parametrize("flags", [[], ["--renew-after=0"]])
+def test_watching_live(squeezed, flags):
+    output = run(SONDE, "reclaim", "watch", *flags, "-g", "--format", "jsonl", "--",
+                 "sh", "-c", '"$@"; sleep 0.5', "sh", *squeezed).stdout
+    table = [json.loads(line) for line in output.splitlines()]
+    assert_the_excess_was_reclaimed(table)
+    assert all("try_to_free_mem_cgroup_pages" in row["stack"]
+               for row in table if row["kind"] == "memcg")
+
+
+def test_watch_lets_go_of_programs_that_have_ended():
+    def held():
+        """The sizes of the copies that sonde has made of programs."""
+        ranges = re.findall(r"^(\w+)-(\w+) .*memfd:sonde",
+                            Path(f"/proc/{watch.pid}/maps").read_text(), re.M)
+        return [int(end, 16) - int(start, 16) for start, end in ranges]
+
+    need_tracefs("events/vmscan")
+    program, mark = Path(need("true")).read_bytes(), 4 << 20
+    for number in range(601):
+        Path(f"copy{number}").write_bytes(program + bytes(mark if number == 600 else 0))
+        Path(f"copy{number}").chmod(0o755)
+    with started(SONDE, "reclaim", "watch", "sh", "-c",
+                 "for i in $(seq 0 600); do ./copy$i; done; read line",
+                 stdin=subprocess.PIPE) as watch:
+        wait_until(lambda: max(held(), default=0) > mark, "the last program is known")
+        wait_until(lambda: len(held()) < 450, "the first programs are forgotten")
+        watch.communicate("\n")
 
 
 def test_watch_shows_the_last_span_while_the_cpus_stay_silent(squeezed):

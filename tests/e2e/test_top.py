@@ -61,7 +61,7 @@ def test_old_samples_fade_and_are_forgotten(flags):
         assert top.wait() == 0
 
 
-def test_renewals_keep_the_names_of_ended_and_deleted_programs():
+def test_compactions_keep_the_names_of_ended_and_deleted_programs():
     need_perf_events()
     build_case("chain.c")
     text = sonde(*TOP, "--renew-after", "0", "--children", "-s", "comm,sym", "--",

@@ -489,6 +489,14 @@ bool reclaim_feed(struct reclaim *reclaim, const struct resolved_event *resolved
 	return is_sample && resolved->format && feed_sample(reclaim, resolved);
 }
 
+void reclaim_carry(struct reclaim *reclaim, struct compaction *compaction)
+{
+	pairing_carry(reclaim->pairing, compaction);
+	/* These point into formats, which do not outlast a compaction. */
+	vec_free(&reclaim->events);
+	map_free(&reclaim->texts_by_value);
+}
+
 void reclaim_finish(struct reclaim *reclaim)
 {
 	pairing_finish(reclaim->pairing);

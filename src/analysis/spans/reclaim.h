@@ -81,6 +81,8 @@ struct pairing *reclaim_pairing(struct reclaim *reclaim);
 /* Takes every event of the session. True if it is a begin or an end, which its span stands for. */
 bool reclaim_feed(struct reclaim *reclaim, const struct resolved_event *resolved);
 
+void reclaim_carry(struct reclaim *reclaim, struct compaction *compaction);
+
 /* Delivers what is still open. */
 void reclaim_finish(struct reclaim *reclaim);
 

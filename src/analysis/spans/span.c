@@ -1,6 +1,7 @@
 #include "analysis/spans/span.h"
 
 #include "analysis/spans/span_release.h"
+#include "base/clock.h"
 
 enum { DEEPEST_NESTING = 1024 };
 
@@ -20,6 +21,7 @@ struct pairing {
 	struct node *unused;
 	struct arena arena;
 	uint64_t serial, gaps;
+	uint64_t waiting_since; /* or 0 */
 	const struct stream *stream;
 	struct release *release;
 	uint64_t latest_sample, sample_before; /* their times; the second is before this event */
@@ -44,6 +46,17 @@ bool span_passes(const struct span *span, const struct filter *filter,
 	first.tid = span->tid;
 	return filter_passes_sample(filter, &first, session_comm(session, span->comm),
 				    session_locations(session), span->origin);
+}
+
+bool span_choose(struct span_choice *choice, const struct session *session, const struct span *span)
+{
+	if (!span_passes(span, &choice->filter, session))
+		return false;
+	if (span->status == SPAN_OK)
+		return span_duration(span) >= choice->min_latency;
+	choice->out_of_scope += span->leaves_scope;
+	choice->hidden_incomplete += choice->min_latency != 0;
+	return !choice->min_latency;
 }
 
 static struct node *node_of(const struct span *span)
@@ -244,10 +257,37 @@ bool pairing_is_holding(const struct pairing *pairing)
 	return pairing->release && release_is_holding(pairing->release);
 }
 
-void pairing_note_wait(struct pairing *pairing, uint64_t ns)
+void pairing_begin_wait(struct pairing *pairing)
 {
+	pairing->waiting_since = pairing_is_holding(pairing) ? clock_now_ns() : 0;
+}
+
+void pairing_end_wait(struct pairing *pairing)
+{
+	/* A quicker read found input. In a slower one we were stopped, and not the source. */
+	const uint64_t shortest_wait = 5 * NS_PER_MS, longest_wait = 100 * NS_PER_MS;
+	uint64_t waited = pairing->waiting_since ? clock_now_ns() - pairing->waiting_since : 0;
+
+	pairing->waiting_since = 0;
+	if (waited >= shortest_wait)
+		release_note_wait(pairing->release, MIN(waited, longest_wait));
+}
+
+static void carry_span(void *compaction, struct span *span)
+{
+	span->comm = compaction_carry_name(compaction, span->comm);
+	span->origin = compaction_carry_stack(compaction, span->origin);
+	if (span->stack != NO_ID)
+		span->stack = compaction_carry_stack(compaction, span->stack);
+}
+
+void pairing_carry(struct pairing *pairing, struct compaction *compaction)
+{
+	for (struct map_entry *entry = NULL; (entry = map_next(&pairing->innermost, entry));)
+		for (struct node *node = entry->value.pointer; node; node = node->outer)
+			carry_span(compaction, &node->span);
 	if (pairing->release)
-		release_note_wait(pairing->release, ns);
+		release_visit(pairing->release, carry_span, compaction);
 }
 
 void pairing_defer_text(struct pairing *pairing, struct sink *sink, size_t start)

@@ -7,6 +7,7 @@
 #include "analysis/spans/span_events.h"
 #include "base/map.h"
 #include "base/sink.h"
+#include "run/compaction.h"
 #include "source/loss_windows.h"
 
 enum span_status {
@@ -42,6 +43,17 @@ static inline uint64_t span_duration(const struct span *span)
 /* Whether the span's first event passes the filter. */
 bool span_passes(const struct span *span, const struct filter *filter,
 		 const struct session *session);
+
+/* Which spans are shown, and what a user must be told of those that are not whole. */
+struct span_choice {
+	struct filter filter; /* for a span's first event; borrowed, and empty in a live view */
+	uint64_t min_latency;
+	uint64_t hidden_incomplete;
+	uint64_t out_of_scope; /* spans whose true end may be outside the recording */
+};
+
+bool span_choose(struct span_choice *choice, const struct session *session,
+		 const struct span *span);
 
 static inline bool sample_passes(const struct resolved_event *resolved, const struct filter *filter,
 				 const struct session *session)
@@ -109,8 +121,12 @@ void pairing_finish(struct pairing *pairing);
 /* Whether finished spans wait to be delivered, as they do in a pipe. */
 bool pairing_is_holding(const struct pairing *pairing);
 
-/* Tells it that the reader has waited so long for input, which may let such spans go. */
-void pairing_note_wait(struct pairing *pairing, uint64_t ns);
+/* The reader calls these around a wait for input, which may let such spans go. */
+void pairing_begin_wait(struct pairing *pairing);
+void pairing_end_wait(struct pairing *pairing);
+
+/* Renews the ids of all spans that are open or wait. */
+void pairing_carry(struct pairing *pairing, struct compaction *compaction);
 
 /* Takes the sink's text from `start` on, and puts it back after the spans that wait. */
 void pairing_defer_text(struct pairing *pairing, struct sink *sink, size_t start);

@@ -138,6 +138,20 @@ bool release_is_holding(const struct release *release)
 	return release->queue.count;
 }
 
+/* Most of the queue may be in a file, so each goes round once. */
+void release_visit(struct release *release, void (*visit)(void *context, struct span *span),
+		   void *context)
+{
+	for (size_t left = release->queue.count; left--; spool_pop(&release->queue)) {
+		struct held *held = spool_peek(&release->queue);
+
+		if (!held->sink)
+			visit(context, (struct span *)(held + 1));
+		hold(release, *held, held + 1,
+		     held->sink ? held->text_size : release->options->span_size);
+	}
+}
+
 void release_note_wait(struct release *release, uint64_t ns)
 {
 	release->waited += ns;

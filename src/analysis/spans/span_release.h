@@ -20,7 +20,13 @@ void release_observe(struct release *release, const struct event *event);
 /* Spans must come in the order of their ends. */
 void release_add(struct release *release, struct span *span);
 
-/* As pairing_defer_text(), pairing_is_holding() and pairing_note_wait(). */
+/* As pairing_defer_text() and pairing_is_holding(). */
 void release_defer_text(struct release *release, struct sink *sink, size_t start);
 bool release_is_holding(const struct release *release);
+
+/* `visit` may change the spans that wait. */
+void release_visit(struct release *release, void (*visit)(void *context, struct span *span),
+		   void *context);
+
+/* The reader has waited so long for input. */
 void release_note_wait(struct release *release, uint64_t ns);

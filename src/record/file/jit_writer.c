@@ -23,11 +23,6 @@ struct jit_writer {
 	uint64_t latest_use;
 };
 
-struct jit_writer *jit_writer_new(void)
-{
-	return NEW(struct jit_writer);
-}
-
 static void forget_nameless(struct jit_writer *jit)
 {
 	for (struct map_entry *entry = NULL; (entry = map_next(&jit->processes, entry));) {
@@ -125,10 +120,13 @@ static void hear(void *context, const struct process *process, const struct code
 		write_function(jit, process->pid, name, name->since);
 }
 
-void jit_writer_listen(struct jit_writer *jit, struct machine *machine)
+struct jit_writer *jit_writer_new(struct machine *machine)
 {
+	struct jit_writer *jit = NEW(struct jit_writer);
+
 	jit->machine = machine;
 	machine_listen(machine, hear, jit);
+	return jit;
 }
 
 void jit_writer_finish_file(struct jit_writer *jit, struct writer *to)

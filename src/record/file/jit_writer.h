@@ -7,7 +7,8 @@
 #include "machine/machine.h"
 #include "perfdata/writer.h"
 
-struct jit_writer *jit_writer_new(void);
+/* It listens to the machine, which tells of the names that come late. */
+struct jit_writer *jit_writer_new(struct machine *machine);
 void jit_writer_free(struct jit_writer *jit);
 
 /* From now on functions go to this writer, and those that are used again are written again. */
@@ -16,9 +17,6 @@ void jit_writer_restart(struct jit_writer *jit, struct writer *writer);
 /* A sample uses an address of generated code, which has this name or NULL. */
 void jit_writer_add(struct jit_writer *jit, const struct event *sample, uint64_t address,
 		    const struct code_name *name);
-
-/* Call it before the first sample: the machine tells of the names that come late. */
-void jit_writer_listen(struct jit_writer *jit, struct machine *machine);
 
 /* Writes the late names that have no time. */
 void jit_writer_finish_file(struct jit_writer *jit, struct writer *to);

@@ -11,7 +11,6 @@
 #include "record/file/name_claim.h"
 #include "record/file/output_file.h"
 #include "record/file/state_snapshot.h"
-#include "record/host/jit_follower.h"
 #include "record/perf/description.h"
 
 struct dated_file {
@@ -171,7 +170,7 @@ static bool open_file(struct rotation *rotation, struct error *err)
 	rotation->empty_size = 0;
 	if (!description_start(rotation->writer, rotation->events,
 			       capture_counters(rotation->capture), AS_STORED,
-			       options->command_line, err))
+			       rotation->capture_options->command_line, err))
 		return fail_writing(rotation, false, err);
 	attach_watched_files(rotation, false);
 	return aux_capture_describe(capture_aux(rotation->capture),
@@ -288,7 +287,6 @@ struct rotation *rotation_open(const struct rotation_options *options,
 
 bool rotation_publish(struct rotation *rotation, struct error *err)
 {
-	symbol_writer_listen(rotation->names, session_stream(rotation->session, 0)->machine);
 	return is_in_flight(rotation) || output_file_publish(&rotation->file, err);
 }
 
@@ -357,8 +355,6 @@ bool rotation_finish(struct rotation *rotation, uint64_t time, struct rotation_o
 	bool ok;
 
 	rotation->latest_time = MAX(rotation->latest_time, time);
-	jit_follower_finish(capture_jit(rotation->capture),
-			    session_stream(rotation->session, 0)->machine);
 	ok = (is_in_flight(rotation) ? dump : finish_file)(rotation, rotation->options->is_dated,
 							   err);
 	*outcome = rotation->outcome;

@@ -21,7 +21,6 @@ struct rotation_options {
 	bool without_cache;    /* do not copy the sampled programs to the user's cache */
 	const struct watched_file *watched_files;
 	size_t watched_file_count;
-	const string_list *command_line; /* sonde's own, for the header */
 
 	bool is_dated;         /* the last file too is named OUTPUT.TIME */
 	uint64_t part_bytes;   /* a part ends at this size; or 0 */

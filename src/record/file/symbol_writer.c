@@ -53,7 +53,7 @@ struct symbol_writer *symbol_writer_new(struct session *session, bool fills_cach
 	struct symbol_writer *symbols = NEW(struct symbol_writer);
 
 	symbols->session = session;
-	symbols->jit = jit_writer_new();
+	symbols->jit = jit_writer_new(session_stream(session, 0)->machine);
 	symbols->fills_cache = fills_cache;
 	return symbols;
 }
@@ -320,11 +320,6 @@ void symbol_writer_add_sample(struct symbol_writer *symbols, const struct resolv
 	}
 	if (resolved->format)
 		name_fields(symbols, resolved);
-}
-
-void symbol_writer_listen(struct symbol_writer *symbols, struct machine *machine)
-{
-	jit_writer_listen(symbols->jit, machine);
 }
 
 void symbol_writer_write_late_names(struct symbol_writer *symbols, struct writer *to)

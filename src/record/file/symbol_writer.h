@@ -28,8 +28,5 @@ void symbol_writer_add_stack(struct symbol_writer *symbols, const struct event *
 /* Gives `to` the build id of each image that has had a name. */
 void symbol_writer_list_images(const struct symbol_writer *symbols, struct writer *to);
 
-/* Call it once the session has its machine, which tells what JITs announce. */
-void symbol_writer_listen(struct symbol_writer *symbols, struct machine *machine);
-
 /* Writes the names that a JIT gave only after their samples were written. */
 void symbol_writer_write_late_names(struct symbol_writer *symbols, struct writer *to);

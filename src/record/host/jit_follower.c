@@ -5,7 +5,6 @@
 #include "jit/jitdump.h"
 #include "machine/mapping.h"
 #include "record/host/host.h"
-#include "record/host/jit_process.h"
 #include "record/host/thread.h"
 
 #define LOOK_EVERY_NS (5 * NS_PER_MS)
@@ -133,7 +132,7 @@ struct jit_follower *jit_follower_new(clockid_t clock, struct error *err)
 	return NULL;
 }
 
-static void stop(struct jit_follower *follower)
+void jit_follower_stop(struct jit_follower *follower)
 {
 	if (follower->stopping)
 		return;
@@ -148,7 +147,7 @@ void jit_follower_free(struct jit_follower *follower)
 {
 	if (!follower)
 		return;
-	stop(follower);
+	jit_follower_stop(follower);
 	while (follower->running.count)
 		stop_following(follower, 0);
 	vec_free(&follower->running);
@@ -213,8 +212,10 @@ static void note_exec(struct jit_follower *follower, uint32_t pid, uint64_t time
 	pthread_mutex_unlock(&follower->lock);
 }
 
-static void announce_findings(struct jit_follower *follower, struct machine *machine)
+void jit_follower_report(struct jit_follower *follower, jit_finding_fn *report, void *context)
 {
+	if (!follower->has_found)
+		return;
 	pthread_mutex_lock(&follower->lock);
 	struct findings found = follower->found;
 
@@ -228,13 +229,13 @@ static void announce_findings(struct jit_follower *follower, struct machine *mac
 			function->since = function->used_from = follower->latest_event;
 			function->is_timed = false;
 		}
-		machine_announce(machine, finding->pid, function);
+		report(context, finding->pid, function);
 	}
 	findings_free(&found);
 }
 
-void jit_follower_observe(struct jit_follower *follower, struct machine *machine,
-			  const struct event *event, struct image *mapped)
+void jit_follower_observe(struct jit_follower *follower, const struct event *event,
+			  bool may_generate)
 {
 	uint32_t pid = (uint32_t)event->pid;
 
@@ -242,19 +243,6 @@ void jit_follower_observe(struct jit_follower *follower, struct machine *machine
 		follower->latest_event = MAX(follower->latest_event, event->time);
 	if (event->type == EVENT_COMM && event->comm.is_exec)
 		note_exec(follower, pid, event->time);
-	/* A child has its parent's code without mapping any. */
-	if (event->type == EVENT_FORK && event->pid != event->task.parent_pid &&
-	    machine_thread(machine, event->pid, event->tid)->process->jit_pid)
+	if (may_generate)
 		follow_process(follower, pid, event->time);
-	if (event->type == EVENT_MMAP && mapped && mapping_may_be_generated(mapped))
-		follow_process(follower, pid, event->time);
-	if (follower->has_found)
-		announce_findings(follower, machine);
-}
-
-void jit_follower_finish(struct jit_follower *follower, struct machine *machine)
-{
-	stop(follower);
-	announce_findings(follower, machine);
-	machine_advance(machine, UINT64_MAX);
 }

@@ -7,7 +7,8 @@
 #include <time.h>
 
 #include "base/error.h"
-#include "machine/machine.h"
+#include "event/event.h"
+#include "record/host/jit_process.h"
 
 /* For events on perf's own clock, which cannot be read. */
 #define JIT_NO_CLOCK ((clockid_t)-1)
@@ -19,12 +20,13 @@ void jit_follower_free(struct jit_follower *follower);
 void jit_follower_note_mapping(struct jit_follower *follower, uint32_t pid,
 			       const struct mmap_event *mmap, uint64_t time);
 
-/*
- * Call it for each event that the machine has taken. It follows the processes that only the machine
- * can tell to have a JIT, and announces what was found since the previous call.
+/* Call it for each event, in time order. `may_generate`: the event suggests a JIT in its process.
  */
-void jit_follower_observe(struct jit_follower *follower, struct machine *machine,
-			  const struct event *event, struct image *mapped);
+void jit_follower_observe(struct jit_follower *follower, const struct event *event,
+			  bool may_generate);
 
-/* Reads the files a last time, stops, and gives the machine all that is left. */
-void jit_follower_finish(struct jit_follower *follower, struct machine *machine);
+/* Hands over what was found since the previous call. */
+void jit_follower_report(struct jit_follower *follower, jit_finding_fn *report, void *context);
+
+/* Reads the files a last time. */
+void jit_follower_stop(struct jit_follower *follower);

@@ -9,7 +9,6 @@
 #include "base/ending.h"
 #include "base/file.h"
 #include "base/mapping_guard.h"
-#include "jit/files.h"
 #include "perfdata/reader.h"
 #include "record/events/refusal.h"
 #include "record/host/host.h"
@@ -219,8 +218,8 @@ struct source *capture_source(struct capture *capture, struct error *err)
 		.pipe = true,
 		.big_endian = host_is_big_endian(),
 	});
-	bool ok = description_start(writer, capture->events, &capture->counters, AS_SAMPLED, NULL,
-				    err);
+	bool ok = description_start(writer, capture->events, &capture->counters, AS_SAMPLED,
+				    capture->options->command_line, err);
 
 	/* The reader takes the first round as the sign that the description is whole. */
 	writer_end_round(writer);
@@ -451,46 +450,6 @@ bool capture_start(struct capture *capture, struct error *err)
 	       (!capture->workload.pid || workload_start(&capture->workload, err));
 }
 
-static void adopt_file(struct capture *capture, const struct resolved_event *resolved)
-{
-	int fd;
-
-	if (resolved->event->type != EVENT_MMAP || !resolved->stream->mapped)
-		return;
-	fd = file_catcher_take(capture->drain.catcher, &resolved->event->mmap);
-	if (fd >= 0)
-		image_adopt_file(resolved->stream->mapped, fd);
-}
-
-/* At its first sample, by when a daemon has mostly become its own user. */
-static void learn_owner(const struct resolved_event *sample)
-{
-	struct process *process = sample->thread->process;
-	struct event facts = {
-		.type = EVENT_PROCESS_FACTS, .pid = sample->event->pid, .tid = sample->event->tid};
-
-	if (process->sought_facts || range_map_is_empty(&process->space->images))
-		return;
-	process->sought_facts = true;
-	if (process_facts_read(process->pid, &facts.process_facts))
-		machine_apply(sample->stream->machine, &facts);
-}
-
-void capture_observe(struct capture *capture, const struct resolved_event *resolved)
-{
-	struct stream *stream = resolved->stream;
-
-	adopt_file(capture, resolved);
-	if (resolved->event->type == EVENT_SAMPLE)
-		learn_owner(resolved);
-	jit_follower_observe(capture->drain.jit, stream->machine, resolved->event, stream->mapped);
-}
-
-void capture_forget_files(struct capture *capture)
-{
-	file_catcher_forget(capture->drain.catcher);
-}
-
 uint64_t capture_end_time(const struct capture *capture)
 {
 	return capture->end_time;
@@ -506,6 +465,11 @@ struct aux_capture *capture_aux(const struct capture *capture)
 	return capture->aux;
 }
 
+struct file_catcher *capture_catcher(const struct capture *capture)
+{
+	return capture->drain.catcher;
+}
+
 struct jit_follower *capture_jit(const struct capture *capture)
 {
 	return capture->drain.jit;
@@ -513,6 +477,9 @@ struct jit_follower *capture_jit(const struct capture *capture)
 
 void capture_close(struct capture *capture, struct capture_outcome *outcome)
 {
+	*outcome = (struct capture_outcome){0};
+	if (!capture)
+		return;
 	if (capture->is_draining) {
 		eventfd_write(capture->stop_fd, 1);
 		pthread_join(capture->thread, NULL);

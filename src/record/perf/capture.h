@@ -1,26 +1,18 @@
 /*
  * A running measurement as a live source of events. It owns the command, the counters, the rings
- * and a thread that drains them. Its user runs the source through a session:
- *
- *	capture = capture_open(&options, &events, err);
- *	session_add_source(session, capture_source(capture, err));
- *	capture_start(capture, err);
- *	while (session_next(session, &resolved, err) ...)
- *		capture_observe(capture, &resolved);
- *	session_free(session);
- *	capture_close(capture, &outcome);
- *
- * The source ends with the command or the attached tasks, after the duration, or at SIGINT,
- * SIGTERM or SIGHUP.
+ * and a thread that drains them; live/loop.h runs it. The source ends with the command or the
+ * attached tasks, after the duration, or at SIGINT, SIGTERM or SIGHUP.
  */
 #pragma once
 
+#include "event/source.h"
 #include "record/events/sampling.h"
+#include "record/host/file_catcher.h"
+#include "record/host/jit_follower.h"
 #include "record/host/side_band.h"
 #include "record/host/workload.h"
 #include "record/perf/aux_capture.h"
 #include "record/perf/counters.h"
-#include "run/session.h"
 
 struct capture_options {
 	struct target target;
@@ -31,6 +23,8 @@ struct capture_options {
 	uint64_t delay_ns, duration_ns; /* 0 for none */
 	uint64_t backlog_bytes;         /* 0 for the default */
 	notice_fn *notice;
+	const string_list
+		*command_line; /* sonde's own, from which readers tell the scope; or NULL */
 
 	/* The source has a SIDE_BAND_MARK for each SIGUSR2, and one this often unless that is 0. */
 	bool takes_marks;
@@ -60,12 +54,6 @@ struct source *capture_source(struct capture *capture, struct error *err);
 /* Starts the events and the command. */
 bool capture_start(struct capture *capture, struct error *err);
 
-/* Call it with every event of the session: it gives each newly mapped image its file. */
-void capture_observe(struct capture *capture, const struct resolved_event *resolved);
-
-/* Call it when the session has dropped images: their files are then caught again. */
-void capture_forget_files(struct capture *capture);
-
 /* When the events were stopped, on their clock. Ask once the source has ended. */
 uint64_t capture_end_time(const struct capture *capture);
 
@@ -74,7 +62,8 @@ struct side_band capture_side_band(const struct capture *capture, struct buf *ou
 
 const struct counter_set *capture_counters(const struct capture *capture);
 struct aux_capture *capture_aux(const struct capture *capture);
+struct file_catcher *capture_catcher(const struct capture *capture);
 struct jit_follower *capture_jit(const struct capture *capture);
 
-/* Also ends the command, if it still runs. */
+/* Also ends the command, if it still runs. Takes NULL. */
 void capture_close(struct capture *capture, struct capture_outcome *outcome);

@@ -1,15 +1,13 @@
-/*
- * Makes a recording: runs a capture through a session, which orders and unwinds, and writes a
- * perf.data that carries the names of its addresses.
- */
+/* Makes a recording: a perf.data of ordered, unwound events that carries its names. */
 #pragma once
 
+#include "live/loop.h"
 #include "record/file/rotation.h"
 
 struct recorder_options {
 	struct capture_options capture;
 	struct rotation_options rotation;
-	uint64_t renew_bytes; /* the session's tables start again when they have grown by this */
+	uint64_t compact_bytes;
 };
 
 struct recorder_outcome {

@@ -1,16 +1,11 @@
-#include "record/file/recorder.h"
-
-#include <malloc.h>
+#include "live/recorder.h"
 
 #include "base/clock.h"
 #include "perfdata/encode.h"
 #include "record/file/page_frees.h"
-#include "record/host/side_band.h"
 #include "run/scrubber.h"
 
 #define FLUSH_EVERY_NS (100 * NS_PER_MS)
-
-enum { EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK = 16 };
 
 struct stored_event {
 	struct layout layout; /* of the kernel's samples */
@@ -20,8 +15,7 @@ struct stored_event {
 struct recorder {
 	const struct recorder_options *options;
 	struct recorder_outcome *outcome;
-	struct capture *capture;
-	struct session *session;
+	struct live live;
 	struct rotation *rotation;
 	VEC(struct stored_event) events; /* those that are open, as in the file */
 
@@ -31,12 +25,12 @@ struct recorder {
 	struct scrubber scrubber;
 	VEC(uint64_t) chain;
 	struct buf record;
-	size_t size_after_compaction;
 };
 
 static void list_events(struct recorder *recorder, const struct event_list *events)
 {
-	SCOPED_FREE bool *is_open = counter_set_open_events(capture_counters(recorder->capture));
+	SCOPED_FREE bool *is_open =
+		counter_set_open_events(capture_counters(recorder->live.capture));
 
 	for (uint32_t i = 0; i < sampling_side_band_index(events); i++) {
 		const struct event_spec *spec = &events->specs.items[i];
@@ -64,8 +58,8 @@ static void build_chain(struct recorder *recorder, const struct resolved_event *
 	for (size_t i = 0; i < recorded.count && words_at(recorded, i) != CHAIN_USER; i++)
 		vec_push(&recorder->chain, words_at(recorded, i));
 	for (uint32_t i = 0; i < stack.count; i++) {
-		const struct location *location =
-			locations_get(session_locations(recorder->session), stack.locations[i]);
+		const struct location *location = locations_get(
+			session_locations(recorder->live.session), stack.locations[i]);
 
 		/* A restored frame has no return address, which is all that a chain can hold. */
 		if (location->mode != MODE_USER || location->flags & LOCATION_TAIL_CALL)
@@ -82,7 +76,8 @@ static void build_chain(struct recorder *recorder, const struct resolved_event *
 static struct bytes unwound_sample(struct recorder *recorder, const struct resolved_event *resolved,
 				   const struct layout *layout)
 {
-	struct stack stack = locations_stack(session_locations(recorder->session), resolved->stack);
+	struct stack stack =
+		locations_stack(session_locations(recorder->live.session), resolved->stack);
 	struct encoder encoder = {&recorder->record, host_is_big_endian()};
 	struct sample_changes changes = {.recorded_end = (uint8_t)stack.end,
 					 .drop_user_state = true};
@@ -133,14 +128,13 @@ static struct bytes take_mapping(struct recorder *recorder, const struct resolve
 	return buf_bytes(&recorder->record);
 }
 
-static bool take_event(struct recorder *recorder, const struct resolved_event *resolved,
-		       struct error *err)
+static bool take_event(void *context, const struct resolved_event *resolved, struct error *err)
 {
+	struct recorder *recorder = context;
 	const struct event *event = resolved->event;
 	struct bytes record = event->record;
 	uint32_t type = record.size ? record_type(record.data, host_is_big_endian()) : 0;
 
-	capture_observe(recorder->capture, resolved);
 	if (event->type == EVENT_SAMPLE)
 		return take_sample(recorder, resolved, err);
 	if (type == SIDE_BAND_MARK)
@@ -164,61 +158,44 @@ static bool take_event(struct recorder *recorder, const struct resolved_event *r
 	return rotation_put(recorder->rotation, resolved, record, false, err);
 }
 
-static void renew_if_large(struct recorder *recorder)
+static bool flush(void *recorder, struct error *err)
 {
-	if (compaction_size(recorder->session) <
-	    recorder->size_after_compaction + recorder->options->renew_bytes)
-		return;
-	struct compaction *compaction = compaction_begin(recorder->session);
-
-	rotation_carry(recorder->rotation, compaction);
-	compaction_end(compaction);
-	capture_forget_files(recorder->capture);
-	malloc_trim(0);
-	recorder->size_after_compaction = compaction_size(recorder->session);
+	return rotation_flush(((struct recorder *)recorder)->rotation, err);
 }
 
-static bool copy_events(struct recorder *recorder, struct error *err)
+static void carry(void *recorder, struct compaction *compaction)
 {
-	uint64_t next_flush = 0;
-
-	for (unsigned count = 0;; count++) {
-		struct resolved_event resolved;
-		enum step step = session_next(recorder->session, &resolved, err);
-
-		if (step == STEP_END || step == STEP_FAILED)
-			return step == STEP_END;
-		if (step == STEP_EVENT && !take_event(recorder, &resolved, err))
-			return false;
-		if ((step == STEP_IDLE || count % EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK == 0) &&
-		    clock_now_ns() >= next_flush) {
-			next_flush = clock_now_ns() + FLUSH_EVERY_NS;
-			renew_if_large(recorder);
-			if (!rotation_flush(recorder->rotation, err))
-				return false;
-		}
-	}
+	rotation_carry(((struct recorder *)recorder)->rotation, compaction);
 }
 
-static bool begin(struct recorder *recorder, struct event_list *events, struct error *err)
+static bool write_recording(struct recorder *recorder, const struct event_list *events,
+			    struct error *err)
 {
 	const struct recorder_options *options = recorder->options;
-	struct source *source;
+	const struct live_consumer consumer = {
+		.take = take_event,
+		.tick = flush,
+		.tick_ns = FLUSH_EVERY_NS,
+		.carry = carry,
+		.compact_bytes = options->compact_bytes,
+		.context = recorder,
+	};
+	struct live *live = &recorder->live;
 
-	recorder->rotation = rotation_open(&options->rotation, &options->capture, events,
-					   recorder->capture, recorder->session, err);
-	if (!recorder->rotation || !(source = capture_source(recorder->capture, err)))
-		return false;
-	session_add_source(recorder->session, source);
 	list_events(recorder, events);
-	return capture_start(recorder->capture, err) && rotation_publish(recorder->rotation, err);
+	recorder->rotation = rotation_open(&options->rotation, &options->capture, events,
+					   live->capture, live->session, err);
+	return recorder->rotation && capture_start(live->capture, err) &&
+	       rotation_publish(recorder->rotation, err) && live_run(live, &consumer, err) &&
+	       rotation_finish(recorder->rotation, capture_end_time(live->capture),
+			       &recorder->outcome->rotation, err);
 }
 
 static void tell_troubles(const struct recorder *recorder)
 {
 	SCOPED_STRING_LIST notes = {0};
 
-	vec_each(stream, session_streams(recorder->session))
+	vec_each(stream, session_streams(recorder->live.session))
 		image_store_describe_troubles((*stream)->images, &notes);
 	vec_each(note, &notes)
 		recorder->options->capture.notice("warning: %s", *note);
@@ -227,27 +204,18 @@ static void tell_troubles(const struct recorder *recorder)
 bool recorder_run(const struct recorder_options *options, struct event_list *events,
 		  struct recorder_outcome *outcome, struct error *err)
 {
+	const struct session_options session = {
+		.symbol_detail = SYMBOL_MANGLED | SYMBOL_FOLDS, .jobs = 1, .as_recorded = true};
 	struct recorder recorder = {.options = options, .outcome = outcome};
-	struct capture_options capture = options->capture;
-	bool ok;
 
 	*outcome = (struct recorder_outcome){0};
-	capture.command_stdout_to_stderr = streq(options->rotation.output, "-");
-	recorder.capture = capture_open(&capture, events, err);
-	if (!recorder.capture)
-		return false;
-	recorder.session = session_new(
-		&(struct session_options){.symbol_detail = SYMBOL_MANGLED | SYMBOL_FOLDS,
-					  .jobs = 1,
-					  .as_recorded = true,
-					  .is_live = true});
-	ok = begin(&recorder, events, err) && copy_events(&recorder, err) &&
-	     rotation_finish(recorder.rotation, capture_end_time(recorder.capture),
-			     &outcome->rotation, err);
-	tell_troubles(&recorder);
+	bool ok = live_open(&recorder.live, &options->capture, events, session, err) &&
+		  write_recording(&recorder, events, err);
+
+	if (recorder.rotation)
+		tell_troubles(&recorder);
 	rotation_free(recorder.rotation);
-	session_free(recorder.session);
-	capture_close(recorder.capture, &outcome->capture);
+	live_close(&recorder.live, &outcome->capture);
 	vec_free(&recorder.events);
 	page_frees_free(&recorder.frees);
 	scrubber_free(&recorder.scrubber);

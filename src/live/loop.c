@@ -1,0 +1,137 @@
+#include "live/loop.h"
+
+#include <assert.h>
+#include <malloc.h>
+
+#include "base/clock.h"
+#include "jit/files.h"
+#include "machine/mapping.h"
+
+#define POLL_EVERY_NS (20 * NS_PER_MS)
+
+enum { EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK = 16 };
+
+bool live_open(struct live *live, const struct capture_options *capture, struct event_list *events,
+	       struct session_options session, struct error *err)
+{
+	struct source *source;
+
+	*live = (struct live){.capture = capture_open(capture, events, err)};
+	if (!live->capture || !(source = capture_source(live->capture, err)))
+		return false;
+	session.is_live = true;
+	live->session = session_new(&session);
+	session_add_source(live->session, source);
+	return true;
+}
+
+void live_close(struct live *live, struct capture_outcome *outcome)
+{
+	session_free(live->session);
+	capture_close(live->capture, outcome);
+}
+
+/* At its first sample, by when a daemon has mostly become its own user. */
+static void learn_owner(const struct resolved_event *sample)
+{
+	struct process *process = sample->thread->process;
+	struct event facts = {
+		.type = EVENT_PROCESS_FACTS, .pid = sample->event->pid, .tid = sample->event->tid};
+
+	if (process->sought_facts || range_map_is_empty(&process->space->images))
+		return;
+	process->sought_facts = true;
+	if (process_facts_read(process->pid, &facts.process_facts))
+		machine_apply(sample->stream->machine, &facts);
+}
+
+static void announce(void *session, int32_t pid, const struct jit_function *function)
+{
+	machine_announce(session_stream(session, 0)->machine, pid, function);
+}
+
+static bool may_bring_generated_code(const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+
+	/* A child has its parent's code without mapping any. */
+	if (event->type == EVENT_FORK)
+		return event->pid != event->task.parent_pid && resolved->thread->process->jit_pid;
+	return event->type == EVENT_MMAP && resolved->stream->mapped &&
+	       mapping_may_be_generated(resolved->stream->mapped);
+}
+
+/* What no record tells, and only the running machine can. */
+static void learn_from_host(struct live *live, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	struct jit_follower *jit = capture_jit(live->capture);
+	int fd;
+
+	if (event->type == EVENT_MMAP && resolved->stream->mapped &&
+	    (fd = file_catcher_take(capture_catcher(live->capture), &event->mmap)) >= 0)
+		image_adopt_file(resolved->stream->mapped, fd);
+	if (event->type == EVENT_SAMPLE)
+		learn_owner(resolved);
+	jit_follower_observe(jit, event, may_bring_generated_code(resolved));
+	jit_follower_report(jit, announce, live->session);
+}
+
+/* What is in use may be as large as it likes; only what was added since then counts. */
+static void compact_if_large(struct live *live, const struct live_consumer *consumer)
+{
+	if (compaction_size(live->session) < live->size_after_compaction + consumer->compact_bytes)
+		return;
+	struct compaction *compaction = compaction_begin(live->session);
+
+	consumer->carry(consumer->context, compaction);
+	compaction_end(compaction);
+	file_catcher_forget(capture_catcher(live->capture));
+	malloc_trim(0);
+	live->size_after_compaction = compaction_size(live->session);
+}
+
+static void learn_last_names(struct live *live)
+{
+	jit_follower_stop(capture_jit(live->capture));
+	jit_follower_report(capture_jit(live->capture), announce, live->session);
+	machine_advance(session_stream(live->session, 0)->machine, UINT64_MAX);
+}
+
+bool live_run(struct live *live, const struct live_consumer *consumer, struct error *err)
+{
+	uint64_t next_tick = clock_now_ns() + consumer->first_tick_ns, next_poll = 0;
+
+	assert(consumer->take && consumer->carry && consumer->tick_ns);
+	for (unsigned count = 0; !live->is_done; count++) {
+		struct resolved_event resolved;
+		enum step step = session_next(live->session, &resolved, err);
+
+		if (step == STEP_END)
+			learn_last_names(live);
+		if (step == STEP_END || step == STEP_FAILED)
+			return step == STEP_END;
+		if (step == STEP_EVENT) {
+			learn_from_host(live, &resolved);
+			if (!consumer->take(consumer->context, &resolved, err))
+				return false;
+			if (count % EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK)
+				continue;
+		}
+		uint64_t now = clock_now_ns();
+
+		if (now >= next_tick) {
+			if (consumer->tick && !consumer->tick(consumer->context, err))
+				return false;
+			if (live->is_done)
+				break;
+			compact_if_large(live, consumer);
+			next_tick = clock_now_ns() + consumer->tick_ns;
+		}
+		if (consumer->poll && (step == STEP_IDLE || now >= next_poll)) {
+			consumer->poll(consumer->context, step == STEP_IDLE);
+			next_poll = clock_now_ns() + POLL_EVERY_NS;
+		}
+	}
+	return true;
+}
