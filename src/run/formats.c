@@ -5,7 +5,7 @@
 #include "base/format.h"
 #include "base/shared_vec.h"
 #include "object/btf.h"
-#include "source/open.h"
+#include "source/prescan.h"
 
 enum { MOST_FLAWS_TOLD = 20 };
 
@@ -157,19 +157,6 @@ const struct trace_format *formats_admit(struct formats *formats, const struct e
 	return known->format;
 }
 
-static bool learn_ahead(void *context, const struct event *event)
-{
-	struct formats *formats = context;
-	const struct trace_format *format =
-		event->type == EVENT_SAMPLE && event->sample.has & SAMPLE_RAW
-			? look_up(formats, event->desc)
-			: NULL;
-
-	if (format)
-		trace_catalog_learn(formats->catalog, format, event->sample.raw);
-	return trace_catalog_is_learning(formats->catalog);
-}
-
 /*
  * Learns from records still to come, if the file can be read twice: early ones then print whole.
  * Whoever else needs the lesson comes here too, and waits for it.
@@ -179,8 +166,15 @@ static void look_ahead(struct formats *formats, const struct trace_format *forma
 	pthread_mutex_lock(&formats->lock);
 	if (!formats->looked_ahead && trace_catalog_wants_lessons(formats->catalog, format)) {
 		formats->looked_ahead = true;
-		if (!formats->options->is_live)
-			recording_scan(formats->stream->recording->path, learn_ahead, formats);
+		lesson_list lessons = prescan_lessons(formats->stream->source);
+
+		vec_each(lesson, &lessons) {
+			const struct trace_format *teacher =
+				trace_catalog_find(formats->catalog, lesson->format);
+
+			if (teacher && trace_catalog_is_learning(formats->catalog))
+				trace_catalog_learn(formats->catalog, teacher, lesson->record);
+		}
 	}
 	pthread_mutex_unlock(&formats->lock);
 }

@@ -2,21 +2,30 @@
 
 #include <pthread.h>
 
+#include "event/tracing_data.h"
 #include "source/open.h"
 #include "source/stage.h"
+#include "tracefmt/tracefmt.h"
+
+struct known_event {
+	bool is_seen;
+	const struct trace_format *teacher;
+};
 
 struct prescan {
 	pthread_mutex_t lock;
 	bool has_begun, has_failed;
 	struct prescan_result result;
-	struct arena names;
+	lesson_list lessons;
+	struct arena arena;
 
 	/* While it is under way. */
 	struct source *again;
 	struct stage *ordered;
 	struct loss_tracker tracker;
 	struct map switches; /* the time of each CPU's last */
-	VEC(bool) is_seen;   /* by event */
+	struct trace_catalog *pupil;
+	VEC(struct known_event) known; /* by event */
 };
 
 struct prescan *prescan_new(void)
@@ -36,8 +45,12 @@ static void begin(struct prescan *self, const struct source *source)
 	self->again = source->ops->reopen ? source->ops->reopen(source, &err)
 					  : recording_open(source->recording.path, &err);
 	self->has_failed = !self->again;
-	if (self->again)
-		self->ordered = ordered_stage_new(self->again);
+	if (!self->again)
+		return;
+	self->ordered = ordered_stage_new(self->again);
+	self->pupil = trace_catalog_new(
+		&(struct trace_target){.big_endian = self->again->recording.big_endian,
+				       .word_size = self->again->recording.word_size});
 }
 
 static void end(struct prescan *self)
@@ -49,28 +62,49 @@ static void end(struct prescan *self)
 	result->first_sample = MIN(result->first_sample, result->last_sample);
 	loss_tracker_free(&self->tracker);
 	map_free(&self->switches);
-	vec_free(&self->is_seen);
+	vec_free(&self->known);
+	trace_catalog_free(self->pupil);
 	stages_free(self->ordered);
 	source_close(self->again);
 	self->again = NULL;
 }
 
+static struct known_event meet_event(struct prescan *self, const struct event_desc *desc)
+{
+	const struct tracepoint_format *text =
+		desc->class == EVENT_CLASS_TRACEPOINT
+			? tracing_data_format(&self->again->recording, desc->config)
+			: NULL;
+	struct error err;
+	const struct trace_format *format =
+		text ? trace_catalog_add(self->pupil, text->system, text->text, &err) : NULL;
+
+	vec_push(&self->result.events,
+		 ((struct event_desc){.name = arena_strdup(&self->arena, desc->name),
+				      .class = desc->class,
+				      .config = desc->config}));
+	return (struct known_event){true, format && trace_format_teaches(format) ? format : NULL};
+}
+
 static void note_sample(struct prescan *self, const struct event *event)
 {
 	struct prescan_result *result = &self->result;
-	const struct event_desc *desc = event->desc;
-	bool *is_seen = vec_slot(&self->is_seen, desc->index);
+	struct known_event *known = vec_slot(&self->known, event->desc->index);
+	const struct bytes *raw = &event->sample.raw;
 
 	if (event->time != TIME_UNKNOWN) {
 		result->first_sample = MIN(result->first_sample, event->time);
 		result->last_sample = MAX(result->last_sample, event->time);
 	}
-	if (!*is_seen)
-		vec_push(&result->events,
-			 ((struct event_desc){.name = arena_strdup(&self->names, desc->name),
-					      .class = desc->class,
-					      .config = desc->config}));
-	*is_seen = true;
+	if (!known->is_seen)
+		*known = meet_event(self, event->desc);
+	if (known->teacher && event->sample.has & SAMPLE_RAW &&
+	    trace_catalog_is_learning(self->pupil) &&
+	    trace_catalog_learn(self->pupil, known->teacher, *raw))
+		vec_push(&self->lessons,
+			 ((struct lesson){
+				 known->teacher->id,
+				 {arena_copy(&self->arena, raw->data, raw->size), raw->size}}));
 }
 
 static void advance(struct prescan *self)
@@ -96,19 +130,32 @@ static void advance(struct prescan *self)
 	loss_tracker_observe(&self->tracker, event, &self->again->recording);
 }
 
-const struct prescan_result *prescan(const struct source *source)
+/* False if there is no second reading. */
+static bool read_ahead(const struct source *source, bool only_lessons)
 {
 	struct prescan *self = source->prescan;
 
 	if (!source->can_be_read_twice)
-		return NULL;
+		return false;
 	pthread_mutex_lock(&self->lock);
 	if (!self->has_begun)
 		begin(self, source);
-	while (self->again)
+	while (self->again && (!only_lessons || trace_catalog_is_learning(self->pupil)))
 		advance(self);
+	if (self->again)
+		self->again->ops->rest(self->again);
 	pthread_mutex_unlock(&self->lock);
-	return self->has_failed ? NULL : &self->result;
+	return !self->has_failed;
+}
+
+const struct prescan_result *prescan(const struct source *source)
+{
+	return read_ahead(source, false) ? &source->prescan->result : NULL;
+}
+
+lesson_list prescan_lessons(const struct source *source)
+{
+	return read_ahead(source, true) ? source->prescan->lessons : (lesson_list){0};
 }
 
 void prescan_free(struct prescan *self)
@@ -117,10 +164,11 @@ void prescan_free(struct prescan *self)
 		return;
 	if (self->again)
 		end(self);
+	vec_free(&self->lessons);
 	vec_free(&self->result.gaps);
 	vec_free(&self->result.events);
 	loss_windows_free(&self->result.losses);
-	arena_free(&self->names);
+	arena_free(&self->arena);
 	pthread_mutex_destroy(&self->lock);
 	free(self);
 }

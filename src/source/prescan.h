@@ -22,8 +22,19 @@ struct prescan_result {
 	VEC(struct event_desc) events; /* by their first samples: only name, class and config */
 };
 
+/* A tracepoint's record that tells print formats where the kernel's pages lie. */
+struct lesson {
+	uint32_t format;
+	struct bytes record;
+};
+
+typedef VEC(struct lesson) lesson_list;
+
 struct prescan *prescan_new(void);
 void prescan_free(struct prescan *self);
 
 /* NULL unless the source can be read twice. The result lasts as long as the source. */
 const struct prescan_result *prescan(const struct source *source);
+
+/* Reads no further than these need. None unless the source can be read twice. */
+lesson_list prescan_lessons(const struct source *source);

@@ -99,15 +99,17 @@ bool trace_format_teaches(const struct trace_format *format)
 	return entry_of(format)->page;
 }
 
-void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
+bool trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
 			 struct bytes record)
 {
 	const struct entry *entry = entry_of(format);
+	const struct page_array *pages = &catalog->kernel.pages, before = *pages;
 	uint64_t pfn, page;
 
 	if (entry->page && trace_field_number(entry->pfn, record, &pfn) &&
 	    trace_field_number(entry->page, record, &page))
 		trace_catalog_learn_page(catalog, pfn, page);
+	return pages->has_anchor != before.has_anchor || pages->stride != before.stride;
 }
 
 void trace_catalog_learn_page(struct trace_catalog *catalog, uint64_t pfn, uint64_t page)

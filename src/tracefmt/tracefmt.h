@@ -81,7 +81,9 @@ bool trace_format_teaches(const struct trace_format *format);
 
 /* Whether the page array is still to be learned. */
 bool trace_catalog_is_learning(const struct trace_catalog *catalog);
-void trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
+
+/* Whether the record told anything new. */
+bool trace_catalog_learn(struct trace_catalog *catalog, const struct trace_format *format,
 			 struct bytes record);
 
 /*
