@@ -124,8 +124,8 @@ static struct cursor between(const struct reader *reader, struct bytes record, u
 	return reader_cursor(reader, bytes_of(record.data + start, end - start));
 }
 
-static bool read_varying_parts(struct reader *reader, const struct layout *layout,
-			       struct event *event)
+static __attribute__((noinline)) bool
+read_varying_parts(struct reader *reader, const struct layout *layout, struct event *event)
 {
 	const struct perf_event_attr *attr = &layout->attr.fields;
 	struct sample *sample = &event->sample;
@@ -158,11 +158,12 @@ static bool read_varying_parts(struct reader *reader, const struct layout *layou
 	return read_user_stack(between(reader, record, at.user_stack, at.weight), sample);
 }
 
-static bool read_plain_parts(const struct reader *reader, const struct layout *layout,
-			     struct event *event)
+static inline bool read_plain_parts(const struct layout *layout, struct event *event,
+				    bool big_endian)
 {
-	struct cursor rest =
-		between(reader, event->record, layout->fixed_size, (uint32_t)event->record.size);
+	const uint8_t *record = event->record.data;
+	struct cursor rest = {record + layout->fixed_size, record + event->record.size, big_endian,
+			      false};
 	bool has_chain = layout->sample_type & PERF_SAMPLE_CALLCHAIN;
 
 	event->sample.callchain = cursor_words(&rest, has_chain ? cursor_u64(&rest) : 0);
@@ -181,9 +182,9 @@ static int32_t id_or_unknown(const uint8_t *record, uint8_t at, bool big_endian)
 	return at ? (int32_t)load_u32(record + at, big_endian) : ID_UNKNOWN;
 }
 
-void decode_sample(struct reader *reader, const uint8_t *record, struct event *event)
+static inline __attribute__((always_inline)) void
+decode_in_order(struct reader *reader, const uint8_t *record, struct event *event, bool big_endian)
 {
-	bool big_endian = reader->events.big_endian;
 	uint16_t misc = record_misc(record, big_endian);
 	struct sample *sample = &event->sample;
 
@@ -214,7 +215,16 @@ void decode_sample(struct reader *reader, const uint8_t *record, struct event *e
 	sample->ip = u64_or(record, layout->ip_at, big_endian, 0);
 	sample->addr = u64_or(record, layout->addr_at, big_endian, 0);
 	sample->period = u64_or(record, layout->period_at, big_endian, MAX(desc->period, 1));
-	if (UNLIKELY(!(layout->is_plain ? read_plain_parts(reader, layout, event)
+	if (UNLIKELY(!(layout->is_plain ? read_plain_parts(layout, event, big_endian)
 					: read_varying_parts(reader, layout, event))))
 		decode_as_damage(event);
+}
+
+/* A copy for each byte order is faster than asking at every field. */
+void decode_sample(struct reader *reader, const uint8_t *record, struct event *event)
+{
+	if (UNLIKELY(reader->events.big_endian))
+		decode_in_order(reader, record, event, true);
+	else
+		decode_in_order(reader, record, event, false);
 }

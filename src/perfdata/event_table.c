@@ -92,12 +92,17 @@ struct layout *event_table_add(struct event_table *table, struct recording *reco
 
 void event_table_add_id(struct event_table *table, struct layout *layout, uint64_t id)
 {
+	enum { NEAR = 1 << 14 };
 	union map_value *owner = map_slot(&table->by_id, id);
 
-	if (!owner->pointer) {
-		owner->pointer = layout;
-		vec_push(&layout->ids, id);
-	}
+	if (owner->pointer)
+		return;
+	owner->pointer = layout;
+	vec_push(&layout->ids, id);
+	if (!table->near_ids.count)
+		table->first_id = id;
+	if (id - table->first_id < NEAR)
+		*vec_slot(&table->near_ids, id - table->first_id) = layout;
 }
 
 void event_table_add_ids(struct event_table *table, struct layout *layout, struct cursor *ids)
@@ -149,5 +154,6 @@ void event_table_free(struct event_table *table)
 	}
 	vec_free(&table->layouts);
 	map_free(&table->by_id);
+	vec_free(&table->near_ids);
 	map_free(&table->type_names);
 }

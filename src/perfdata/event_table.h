@@ -10,6 +10,9 @@ struct event_table {
 	bool big_endian;              /* of the recording */
 	VEC(struct layout *) layouts; /* parallel to recording.events */
 	struct map by_id;
+	uint64_t first_id;
+	VEC(const struct layout *)
+	near_ids;              /* the kernel counts ids up, so most follow the first */
 	struct map type_names; /* by config: how old files name their tracepoints */
 };
 
@@ -30,6 +33,10 @@ void event_table_free(struct event_table *table);
 /* NULL for an id that no event has. Records that a recorder made up have id 0. */
 static inline const struct layout *event_table_find(const struct event_table *table, uint64_t id)
 {
+	uint64_t distance = id - table->first_id;
+
+	if (LIKELY(distance < table->near_ids.count && table->near_ids.items[distance]))
+		return table->near_ids.items[distance];
 	const struct layout *layout = map_get(&table->by_id, id);
 
 	return layout || (id && table->by_id.count) ? layout : table->layouts.items[0];

@@ -36,7 +36,8 @@ bool layout_locate(const struct layout *layout, struct bytes sample, bool big_en
 		   struct sample_parts *parts);
 
 /* Whether a sample, which holds at least the fixed fields, is as long as its parts say. */
-static inline bool layout_fits(const struct layout *layout, struct bytes sample, bool big_endian)
+static inline __attribute__((always_inline)) bool layout_fits(const struct layout *layout,
+							      struct bytes sample, bool big_endian)
 {
 	if (!layout->is_plain) {
 		struct sample_parts parts;

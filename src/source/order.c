@@ -1,5 +1,7 @@
 #include "source/order.h"
 
+#include "base/prefetch.h"
+
 #define NO_RUN (~(__uint128_t)0)
 
 /* Returns the winner. Which ring comes next is random, so this must compile without branches. */
@@ -76,7 +78,6 @@ void order_admit(struct order *order)
 
 bool order_merge(struct order *order, uint64_t limit)
 {
-	enum { PREFETCH_BYTES = 128 };
 	size_t most = MIN(order->waiting, ORDER_STEP), count = 0;
 
 	for (__uint128_t winner = most ? order->tree.items[1] : NO_RUN;
@@ -84,7 +85,9 @@ bool order_merge(struct order *order, uint64_t limit)
 		const struct record_ref *ref =
 			&order->refs.items[order->runs.items[(size_t)winner].next++];
 
-		__builtin_prefetch((const void *)((uintptr_t)ref + PREFETCH_BYTES));
+		/* The records were scanned rounds ago, and are about to be decoded. */
+		prefetch_lines(ref->record, 0, 3);
+		prefetch_lines(ref, 2 * CACHE_LINE, 1);
 		order->merged[count++] = *ref;
 		winner = replay(order, (size_t)winner);
 	}

@@ -43,10 +43,4 @@ static inline bool order_pop(struct order *order, uint64_t limit, struct record_
 	return true;
 }
 
-/* The record that is `distance` pops away, for prefetching; or a nearer one. */
-static inline const void *order_ahead(const struct order *order, size_t distance)
-{
-	return order->merged[MIN(order->next + distance, order->count) - 1].record;
-}
-
 void order_free(struct order *order);

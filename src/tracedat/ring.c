@@ -1,5 +1,7 @@
 #include "tracedat/ring.h"
 
+#include "base/prefetch.h"
+
 /* An entry starts with five bits of type or length, and 27 of time. */
 enum {
 	TYPE_LONG_EVENT = 0,
@@ -17,6 +19,7 @@ enum {
 
 enum {
 	BLOCK_SIZE = 32 << 10,
+	PREFETCH_DISTANCE = 2048,
 	UNPACKED_MAX = 256 << 20, /* the chunks of all rings together */
 };
 
@@ -101,6 +104,7 @@ static size_t read_entries(struct cpu_ring *ring, struct cursor data, uint64_t s
 
 		struct bytes event = cursor_bytes(&data, size);
 
+		prefetch_lines(data.at, PREFETCH_DISTANCE, 1);
 		stamp += delta;
 		if (UNLIKELY(data.failed || (type != TYPE_PADDING && size < ENTRY_COMMON_SIZE)))
 			return left;

@@ -61,13 +61,14 @@ static struct event_desc *describe(struct recording *recording, uint16_t id,
 	return desc;
 }
 
-const struct event_type_info *event_types_get(struct event_types *types, uint32_t index,
-					      const struct trace_instance *instance, uint16_t id)
+static __attribute__((noinline)) const struct event_type_info *
+find_or_add(struct event_types *types, uint64_t key, const struct trace_instance *instance,
+	    uint16_t id)
 {
-	static const struct event_type_info unknown;
-	struct event_type_info *type = map_get(&types->seen, map_key_pair(index, id));
+	static const struct event_type_info unknown = {.key = UINT64_MAX};
+	struct event_type_info *type = map_get(&types->seen, key);
 
-	if (LIKELY(type))
+	if (type)
 		return type;
 
 	const struct tracepoint_format *format = tracing_data_format(types->recording, id);
@@ -75,10 +76,22 @@ const struct event_type_info *event_types_get(struct event_types *types, uint32_
 	if (!format)
 		return &unknown;
 	type = ARENA_NEW(&types->recording->arena, struct event_type_info);
+	type->key = key;
 	type->desc = describe(types->recording, id, instance);
 	find_role(type, format);
 	if (type->ip_offset)
 		type->desc->sample_fields |= SAMPLE_IP;
-	map_slot(&types->seen, map_key_pair(index, id))->pointer = type;
+	map_slot(&types->seen, key)->pointer = type;
 	return type;
+}
+
+const struct event_type_info *event_types_get(struct event_types *types, uint32_t index,
+					      const struct trace_instance *instance, uint16_t id)
+{
+	const struct event_type_info **recent = &types->recent[id % COUNT_OF(types->recent)];
+	uint64_t key = map_key_pair(index, id);
+
+	if (UNLIKELY(!*recent || (*recent)->key != key))
+		*recent = find_or_add(types, key, instance, id);
+	return *recent;
 }

@@ -15,6 +15,7 @@ enum event_role {
 
 /* Offsets of fields are 0 where the type has no such field. */
 struct event_type_info {
+	uint64_t key;
 	struct event_desc *desc; /* NULL if the file has no format for it */
 	enum event_role role;
 	uint32_t ip_offset;
@@ -26,7 +27,8 @@ struct event_type_info {
 
 struct event_types {
 	struct recording *recording;
-	struct map seen; /* by instance and id */
+	struct map seen;                           /* by instance and id */
+	const struct event_type_info *recent[256]; /* by the low bits of the id */
 };
 
 void event_types_init(struct event_types *types, struct recording *recording);
