@@ -49,6 +49,14 @@ void ending_hold(void)
 	ending.is_held = true;
 }
 
+void ending_hold_with_children(sigset_t *signals)
+{
+	ending_hold();
+	ending_signals(signals);
+	sigaddset(signals, SIGCHLD);
+	pthread_sigmask(SIG_BLOCK, signals, NULL);
+}
+
 void ending_note(int signal, int code)
 {
 	unsigned now_ms = (unsigned)(clock_now_ns() / NS_PER_MS);

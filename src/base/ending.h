@@ -14,6 +14,9 @@ void ending_signals(sigset_t *signals);
 /* Blocks them and SIGPIPE for good. Call it before threads are started. */
 void ending_hold(void);
 
+/* As that, and blocks SIGCHLD too. `signals` gets those to wait for. */
+void ending_hold_with_children(sigset_t *signals);
+
 /* For one who has taken a signal by sigwait() or a signalfd. Other signals are passed over. */
 void ending_note(int signal, int code);
 

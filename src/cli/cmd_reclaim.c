@@ -208,8 +208,7 @@ static int watch(int argc, char **argv)
 	live.capture.sampling = reclaim_sampling;
 	if (!options_parse(&usage, options, argc, argv, &operands, &err))
 		return cli_fail(&err);
-	target->all_cpus |=
-		!operands.count && !target_is_attached(target) && !target_is_cpu_wide(target);
+	target->all_cpus |= !operands.count && target_is_command(target);
 	live.capture.command_stdout_to_stderr = flags.format != TABLE_TEXT;
 	if (!record_flags_finish(&live, &operands, &err) ||
 	    !record_flags_add_available(&live, reclaim_events, &err))

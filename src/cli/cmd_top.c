@@ -100,7 +100,7 @@ static bool parse(struct choice *choice, struct record_flags *flags, int argc, c
 		return error_errno(err, "--vmlinux: cannot read %s", top->session.vmlinux);
 	if (choice->stdio && choice->tui)
 		return error_usage(err, "give --stdio or --tui, not both");
-	if (!operands.count && !target_is_attached(target) && !target_is_cpu_wide(target))
+	if (!operands.count && target_is_command(target))
 		target->all_cpus = true;
 	return record_flags_finish(flags, &operands, err);
 }

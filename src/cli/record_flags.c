@@ -306,7 +306,7 @@ bool record_flags_finish(struct record_flags *flags, const struct operands *oper
 	if (target->cgroup && strchr(target->cgroup, ','))
 		flags->capture.sampling.fields |= PERF_SAMPLE_CGROUP;
 	flags->capture.command = operands->count ? operands->words : NULL;
-	return operands->count || target_is_attached(target) || target_is_cpu_wide(target) ||
+	return operands->count || !target_is_command(target) ||
 	       error_usage(err,
 			   "there is nothing to measure; give a command, -p PID, or -a for the "
 			   "whole system");

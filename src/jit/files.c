@@ -8,46 +8,27 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc.h"
 
 /* Start times and file times are both rounded down to a tick. */
 #define TICKS_NS (20 * NS_PER_MS)
 
-static const char *read_proc(int32_t pid, const char *name, struct buf *text)
-{
-	SCOPED_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
-	struct error ignored;
-
-	return file_read(path, text, &ignored) ? buf_string(text) : "";
-}
-
-/* The last number on a line of /proc/PID/status: the file-system id, or the innermost pid. */
-static bool last_number(const char *status, const char *label, uint32_t *number)
-{
-	const char *line = strstr(status, label);
-	const char *tab = line ? memrchr(line + 1, '\t', strcspn(line + 1, "\n")) : NULL;
-
-	if (tab)
-		*number = (uint32_t)strtoul(tab, NULL, 10);
-	return tab;
-}
-
 bool process_facts_read(int32_t pid, struct process_facts *facts)
 {
-	enum { START_TIME_FIELD = 22 };
-	SCOPED_BUF status_text = {0};
-	SCOPED_BUF stat_text = {0};
-	const char *status = read_proc(pid, "status", &status_text);
-	const char *field = strrchr(read_proc(pid, "stat", &stat_text), ')');
-	struct process_facts found = {.own_pid = (uint32_t)pid, .is_known = true};
+	SCOPED_BUF text = {0};
+	const char *status = proc_read((uint32_t)pid, "status", &text);
+	/* The last ones are the file-system ids, and the innermost pid. */
+	int64_t uid = proc_status_number(status, "Uid"), gid = proc_status_number(status, "Gid");
+	int64_t own_pid = proc_status_number(status, "NSpid");
+	struct proc_stat stat;
 
-	for (int number = 2; field && number < START_TIME_FIELD; number++)
-		field = strchr(field + 1, ' ');
-	if (!field || !last_number(status, "\nUid:", &found.uid) ||
-	    !last_number(status, "\nGid:", &found.gid))
+	if (uid < 0 || gid < 0 || !thread_stat((uint32_t)pid, &stat))
 		return false;
-	last_number(status, "\nNSpid:", &found.own_pid);
-	found.started = strtoull(field, NULL, 10) * (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
-	*facts = found;
+	*facts = (struct process_facts){.uid = (uint32_t)uid,
+					.gid = (uint32_t)gid,
+					.own_pid = (uint32_t)(own_pid < 0 ? pid : own_pid),
+					.started = stat.started,
+					.is_known = true};
 	return true;
 }
 

@@ -3,11 +3,9 @@
 #include <sys/mman.h>
 
 #include "base/map.h"
+#include "record/perf/raw_record.h"
 
-enum {
-	COMM_SIZE = 64,      /* /proc shows longer names for kernel threads */
-	SAMPLE_TIME_AT = 32, /* after the header, the id, the address and the task */
-};
+enum { COMM_SIZE = 64 }; /* /proc shows longer names for kernel threads */
 
 /* The key of a mapped file. Its path follows. */
 struct mapped_file {
@@ -320,7 +318,7 @@ static void write_wait(struct side_band writer, const struct snapshot_thread *th
 	writer.cpu = thread->cpu;
 	if (thread->switch_out.size) {
 		buf_put_bytes(writer.out, buf_bytes(&thread->switch_out));
-		memcpy(writer.out->data + start + SAMPLE_TIME_AT, &writer.time,
+		memcpy(writer.out->data + start + offsetof(struct sample_head, time), &writer.time,
 		       sizeof(writer.time));
 		symbol_writer_add_stack(names,
 					&(struct event){.time = writer.time,

@@ -1,46 +1,32 @@
 #include "record/host/offspring.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/map.h"
-#include "base/parse.h"
+#include "base/proc.h"
+#include "record/host/folder.h"
 
 /* False if it has ended, or is in another process group. */
 static bool describe(pid_t pid, struct descendant *process)
 {
-	enum { STATE, PARENT, GROUP, START_TIME = 19 };
-	SCOPED_FREE char *path = xasprintf("/proc/%d/stat", pid);
-	SCOPED_STRING_LIST fields = {0};
-	SCOPED_BUF text = {0};
-	uint64_t parent, group;
-	struct error ignored;
-	const char *name_end =
-		file_read(path, &text, &ignored) ? strrchr(buf_string(&text), ')') : NULL;
+	struct proc_stat stat;
 
-	string_list_split(&fields, name_end ? name_end + 1 : "", " ");
-	if (fields.count <= START_TIME || streq(fields.items[STATE], "Z") ||
-	    !parse_u64(fields.items[PARENT], &parent) || !parse_u64(fields.items[GROUP], &group))
+	if (!thread_stat((uint32_t)pid, &stat) || stat.state == 'Z')
 		return false;
-	*process = (struct descendant){.pid = pid, .parent = (pid_t)parent};
-	return (pid_t)group == getpgrp() &&
-	       parse_u64(fields.items[START_TIME], &process->start_time);
+	*process = (struct descendant){pid, (pid_t)stat.parent, stat.started};
+	return (pid_t)stat.group == getpgrp();
 }
 
 static void list_group(descendant_list *group)
 {
-	DIR *processes = opendir("/proc");
+	number_list pids = {0};
 	struct descendant process;
-	uint64_t pid;
 
-	if (!processes)
-		return;
-	for (const struct dirent *entry; (entry = readdir(processes));)
-		if (parse_u64(entry->d_name, &pid) && getpgid((pid_t)pid) == getpgrp() &&
-		    describe((pid_t)pid, &process))
+	folder_numbers("/proc", &pids);
+	vec_each(pid, &pids)
+		if (getpgid((pid_t)*pid) == getpgrp() && describe((pid_t)*pid, &process))
 			vec_push(group, process);
-	closedir(processes);
+	vec_free(&pids);
 }
 
 void offspring_find(pid_t ancestor, descendant_list *found)

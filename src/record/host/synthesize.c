@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/file.h"
 #include "machine/mapping.h"
 #include "object/kernel.h"
 #include "perfdata/format.h"
+#include "record/host/cgroup.h"
 #include "record/host/folder.h"
 #include "record/host/moved_text.h"
 #include "record/host/target.h"
@@ -19,11 +19,9 @@
 
 static void describe_thread(struct side_band writer, uint32_t tid)
 {
-	SCOPED_FREE char *path = xasprintf("/proc/%u/task/%u/comm", writer.pid, tid);
 	SCOPED_BUF name = {0};
-	struct error ignored;
 
-	if (!file_read(path, &name, &ignored) || !name.size)
+	if (!*proc_read(tid, "comm", &name))
 		return;
 	name.size--; /* its newline; it may hold others */
 	writer.tid = tid;
@@ -95,22 +93,19 @@ static void describe_mappings(const struct side_band *writer, const string_list 
 
 void synthesize_process(struct side_band writer, uint32_t pid, bool with_data_mappings)
 {
-	SCOPED_FREE char *folder = xasprintf("/proc/%u/task", pid);
+	SCOPED_BUF text = {0};
 	SCOPED_STRING_LIST mappings = {0};
 	number_list tids = {0};
 
 	writer.pid = writer.tid = pid;
-	folder_numbers(folder, &tids);
+	process_threads(pid, &tids);
 	describe_thread(writer, pid);
 	vec_each(tid, &tids) {
 		if (*tid != pid)
 			describe_thread(writer, *tid);
 		/* A thread that has ended shows none, even if it was the first. */
-		if (!mappings.count) {
-			SCOPED_FREE char *path = xasprintf("%s/%u/maps", folder, *tid);
-
-			file_lines(path, &mappings);
-		}
+		if (!mappings.count)
+			string_list_split(&mappings, proc_read(*tid, "maps", &text), "\n");
 	}
 	describe_mappings(&writer, &mappings, with_data_mappings);
 	vec_free(&tids);
@@ -189,27 +184,16 @@ bool synthesize_kernel(struct side_band writer, string_list *modules)
 	return true;
 }
 
-struct cgroup_synthesis {
-	struct side_band writer;
-	size_t root_length;
-};
-
-static void describe_cgroup(void *context, const char *folder)
+static void describe_cgroup(void *writer, const char *folder, const char *path)
 {
-	const struct cgroup_synthesis *synthesis = context;
-	const char *path = folder + synthesis->root_length;
 	struct stat status;
 
 	/* A cgroup's id is its inode number. */
 	if (stat(folder, &status) == 0)
-		side_band_cgroup(&synthesis->writer, status.st_ino, *path ? path : "/");
+		side_band_cgroup(writer, status.st_ino, path);
 }
 
 void synthesize_cgroups(struct side_band writer)
 {
-	SCOPED_FREE char *root = cgroup_root();
-
-	if (root)
-		cgroup_walk(root, describe_cgroup,
-			    &(struct cgroup_synthesis){writer, strlen(root)});
+	cgroup_walk(NULL, describe_cgroup, &writer);
 }

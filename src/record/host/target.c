@@ -1,11 +1,6 @@
 #include "record/host/target.h"
 
-#include <mntent.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "base/file.h"
+#include "record/host/cgroup.h"
 #include "record/host/folder.h"
 #include "record/host/host.h"
 
@@ -15,29 +10,6 @@ void target_free(struct target *target)
 	vec_free(&target->tids);
 	vec_free(&target->cpus);
 	string_list_free(&target->cgroup_folders);
-}
-
-/* The value on one line of /proc/TID/status, in new memory, or NULL. */
-static char *task_status(uint32_t tid, const char *key)
-{
-	SCOPED_FREE char *path = xasprintf("/proc/%u/status", tid);
-	SCOPED_FREE char *label = xasprintf("\n%s:\t", key);
-	SCOPED_BUF status = {0};
-	struct error ignored;
-	const char *value;
-
-	if (!file_read(path, &status, &ignored) || !(value = strstr(buf_string(&status), label)))
-		return NULL;
-	value += strlen(label);
-	return xstrndup(value, strcspn(value, "\n"));
-}
-
-int64_t task_status_number(uint32_t tid, const char *key)
-{
-	SCOPED_FREE char *value = task_status(tid, key);
-	const char *tab = value ? strrchr(value, '\t') : NULL;
-
-	return value ? strtoll(tab ? tab : value, NULL, 10) : -1;
 }
 
 static bool check_tasks(const number_list *tasks, const char *kind, struct error *err)
@@ -106,12 +78,13 @@ static void add_processes_of(const number_list *tasks, number_list *pids)
 	}
 }
 
-static void add_cgroup_members(void *pids, const char *folder)
+static void add_cgroup_members(void *pids, const char *folder, const char *path)
 {
-	SCOPED_FREE char *path = xasprintf("%s/cgroup.procs", folder);
+	SCOPED_FREE char *members = xasprintf("%s/cgroup.procs", folder);
 	SCOPED_STRING_LIST lines = {0};
 
-	file_lines(path, &lines);
+	(void)path;
+	file_lines(members, &lines);
 	vec_each(line, &lines)
 		parse_number_list(*line, pids);
 }
@@ -126,96 +99,17 @@ void target_processes(const struct target *target, number_list *pids)
 	add_processes_of(&target->tids, pids);
 }
 
-char task_state(uint32_t tid)
-{
-	SCOPED_FREE char *state = task_status(tid, "State");
-
-	return (char)(state ? state[0] : 0);
-}
-
-static bool task_is_alive(uint32_t tid)
-{
-	char state = task_state(tid);
-
-	return state && state != 'Z' && state != 'X';
-}
-
 bool target_is_alive(const struct target *target)
 {
 	/* A process outlives its first thread, which stays as a zombie. */
 	vec_each(pid, &target->pids)
-		if (task_is_alive(*pid) || task_status_number(*pid, "Threads") > 1)
+		if (task_state_is_alive(task_state(*pid)) ||
+		    task_status_number(*pid, "Threads") > 1)
 			return true;
 	vec_each(tid, &target->tids)
-		if (task_is_alive(*tid))
+		if (task_state_is_alive(task_state(*tid)))
 			return true;
 	return false;
-}
-
-char *cgroup_root(void)
-{
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	struct mntent mount;
-	char line[4096], *root = NULL;
-
-	while (mounts && getmntent_r(mounts, &mount, line, sizeof(line))) {
-		/* A version 1 hierarchy takes the controller away from version 2. */
-		if ((streq(mount.mnt_type, "cgroup") && hasmntopt(&mount, "perf_event")) ||
-		    (streq(mount.mnt_type, "cgroup2") && !root)) {
-			free(root);
-			root = xstrdup(mount.mnt_dir);
-		}
-	}
-	if (mounts)
-		endmntent(mounts);
-	return root;
-}
-
-static bool is_cgroup(const char *folder)
-{
-	SCOPED_FREE char *members = xasprintf("%s/cgroup.procs", folder);
-
-	return access(members, F_OK) == 0;
-}
-
-struct container_search {
-	const char *id;
-	string_list found;
-};
-
-/* Runtimes name a cgroup ID, docker-ID.scope, libpod-ID.scope or the like; conmon only watches. */
-static void match_container(void *context, const char *folder)
-{
-	struct container_search *search = context;
-	const char *name = path_basename(folder), *dash = strrchr(name, '-');
-
-	if (starts_with(dash ? dash + 1 : name, search->id) && !strstr(name, "conmon"))
-		vec_push(&search->found, xstrdup(folder));
-}
-
-static char *find_container(const char *root, const char *id)
-{
-	const size_t shortest_id = 12;
-	struct container_search search = {.id = id};
-	char *folder = NULL;
-
-	if (strlen(id) >= shortest_id && !id[strspn(id, "0123456789abcdef")])
-		cgroup_walk(root, match_container, &search);
-	if (search.found.count == 1)
-		folder = xstrdup(search.found.items[0]);
-	string_list_free(&search.found);
-	return folder;
-}
-
-/* In new memory, or NULL. `name` may be a whole line of /proc/PID/cgroup, such as "0::/a/b". */
-static char *find_cgroup(const char *root, const char *name)
-{
-	const char *path = strstr(name, ":/");
-	SCOPED_FREE char *below_root = xasprintf("%s/%s", root, path ? path + 1 : name);
-
-	if (is_cgroup(below_root))
-		return realpath(below_root, NULL);
-	return is_cgroup(name) ? realpath(name, NULL) : find_container(root, name);
 }
 
 static bool lies_within(const char *folder, const char *other)
@@ -226,13 +120,12 @@ static bool lies_within(const char *folder, const char *other)
 bool target_find_cgroups(struct target *target, struct error *err)
 {
 	string_list *folders = &target->cgroup_folders;
-	SCOPED_FREE char *root = target->cgroup ? cgroup_root() : NULL;
 	SCOPED_STRING_LIST names = {0};
 	SCOPED_STRING_LIST found = {0};
 
 	string_list_split(&names, target->cgroup ? target->cgroup : "", ",");
 	vec_each(name, &names) {
-		char *folder = find_cgroup(root ? root : "/sys/fs/cgroup", *name);
+		char *folder = cgroup_find(*name);
 
 		if (!folder)
 			return error_set(
@@ -249,20 +142,4 @@ bool target_find_cgroups(struct target *target, struct error *err)
 			vec_push(folders, xstrdup(*folder));
 	}
 	return true;
-}
-
-void cgroup_walk(const char *folder, void (*visit)(void *context, const char *folder),
-		 void *context)
-{
-	SCOPED_STRING_LIST names = {0};
-	struct stat status;
-
-	visit(context, folder);
-	folder_names(folder, &names);
-	vec_each(name, &names) {
-		SCOPED_FREE char *path = xasprintf("%s/%s", folder, *name);
-
-		if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
-			cgroup_walk(path, visit, context);
-	}
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/parse.h"
+#include "base/proc.h"
 
 /* Owns its lists. With none of these set, the target is the command. */
 struct target {
@@ -26,6 +27,11 @@ static inline bool target_is_cpu_wide(const struct target *target)
 {
 	return !target_is_attached(target) &&
 	       (target->all_cpus || target->cpus.count || target->cgroup);
+}
+
+static inline bool target_is_command(const struct target *target)
+{
+	return !target_is_attached(target) && !target_is_cpu_wide(target);
 }
 
 /* Whether what the target's tasks start belongs to it too. */
@@ -58,18 +64,5 @@ void target_processes(const struct target *target, number_list *pids);
 /* Whether any of the attached threads has yet to end. */
 bool target_is_alive(const struct target *target);
 
-/* Where the hierarchy that perf events use is mounted, in new memory; NULL if nowhere. */
-char *cgroup_root(void);
-
 /* Finds the folders of the target's cgroups, but for those that lie within another of them. */
 bool target_find_cgroups(struct target *target, struct error *err);
-
-/* Calls `visit` for `folder` and each cgroup below it. */
-void cgroup_walk(const char *folder, void (*visit)(void *context, const char *folder),
-		 void *context);
-
-/* The last number on a line of /proc/TID/status, such as "Tgid" or "NSpid"; -1 if there is none. */
-int64_t task_status_number(uint32_t tid, const char *key);
-
-/* The kernel's letter, such as R for running or runnable; 0 if there is no such task. */
-char task_state(uint32_t tid);

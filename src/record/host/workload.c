@@ -97,9 +97,7 @@ bool workload_await(struct workload *workload)
 	sigset_t signals;
 	siginfo_t info;
 
-	ending_signals(&signals);
-	sigaddset(&signals, SIGCHLD);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	ending_hold_with_children(&signals);
 	while (!workload_poll(workload, false)) {
 		if (sigwaitinfo(&signals, &info) > 0 && info.si_signo != SIGCHLD) {
 			ending_note(info.si_signo, info.si_code);

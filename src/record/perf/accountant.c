@@ -175,8 +175,13 @@ static struct cpu_times cpu_times_of(const struct account_book *book)
 
 	if (book->follows_children || !book->has_switches || !book->has_proc)
 		return book->totals.sum;
-	for (struct map_entry *entry = NULL; (entry = map_next(&book->threads, entry));)
-		thread_add_times((uint32_t)entry->key, &times.user_ns, &times.system_ns);
+	for (struct map_entry *entry = NULL; (entry = map_next(&book->threads, entry));) {
+		struct proc_stat stat = {0};
+
+		thread_stat((uint32_t)entry->key, &stat);
+		times.user_ns += stat.user_ns;
+		times.system_ns += stat.system_ns;
+	}
 	return times;
 }
 

@@ -1,10 +1,6 @@
-#include "record/perf/capture.h"
-
-#include <poll.h>
+/* Opens and closes what a capture owns. */
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/signalfd.h>
-#include <unistd.h>
 
 #include "base/ending.h"
 #include "base/file.h"
@@ -12,62 +8,16 @@
 #include "perfdata/reader.h"
 #include "record/events/refusal.h"
 #include "record/host/host.h"
-#include "record/host/host_watch.h"
-#include "record/host/synthesize.h"
-#include "record/host/thread.h"
-#include "record/perf/accountant.h"
+#include "record/perf/capture_state.h"
 #include "record/perf/description.h"
-#include "record/perf/drain.h"
-#include "record/perf/late_cpus.h"
-#include "record/perf/wait_watch.h"
-
-#define LONGEST_SLEEP_NS (50 * NS_PER_MS)
 
 enum { DEFAULT_BACKLOG_BYTES = 256 << 20 };
-
-enum {
-	POLL_SIGNALS,
-	POLL_STOP,
-};
-
-struct capture {
-	const struct capture_options *options;
-	struct event_list *events;
-	struct workload workload;
-	struct ring_set rings;
-	struct counter_set counters;
-	struct aux_capture *aux;
-	struct backlog backlog;
-	struct drain drain;
-	struct accountant *accountant;
-	struct host_watch watch;
-	struct wait_watch waits;
-	struct late_cpus late_cpus;
-	number_list cpus;
-
-	int signal_fd, stop_fd;
-	pthread_t thread;
-	bool is_draining, wants_snapshot;
-	uint64_t start_time; /* when samples begin; on clock_now_ns() */
-	bool is_sampling;    /* or still in the delay */
-	uint64_t next_mark;
-	uint64_t end_time; /* on the events' clock */
-};
-
-static bool command_is_target(const struct capture *capture)
-{
-	const struct target *target = &capture->options->target;
-
-	return !target_is_attached(target) && !target_is_cpu_wide(target);
-}
 
 static bool catch_signals(struct capture *capture, struct error *err)
 {
 	sigset_t signals;
 
-	ending_hold();
-	ending_signals(&signals);
-	sigaddset(&signals, SIGCHLD);
+	ending_hold_with_children(&signals);
 	if (capture->options->takes_marks || capture->options->aux.takes_snapshots)
 		sigaddset(&signals, SIGUSR2);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
@@ -141,7 +91,7 @@ static bool open_counters(struct capture *capture, struct error *err)
 	sampling_fit_stacks(events, capture->rings.sample_bytes);
 	vec_each(spec, &events->specs)
 		spec->attr.enable_on_exec =
-			command_is_target(capture) && spec->attr.disabled &&
+			target_is_command(&capture->options->target) && spec->attr.disabled &&
 			!event_spec_is_on_every_cpu(spec) &&
 			(!options->delay_ns || spec == vec_last(&events->specs));
 	capture->late_cpus = (struct late_cpus){&options->target, events, .options = how};
@@ -177,8 +127,8 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 	};
 	drain_init(drain);
 	capture->waits.drain = drain;
-	capture->accountant =
-		accountant_new(drain, command_is_target(capture) ? capture->workload.pid : 0);
+	capture->accountant = accountant_new(
+		drain, target_is_command(&capture->options->target) ? capture->workload.pid : 0);
 	return (drain->catcher = file_catcher_new(err)) &&
 	       (drain->jit =
 			jit_follower_new(attr->use_clockid ? attr->clockid : JIT_NO_CLOCK, err));
@@ -234,220 +184,6 @@ struct side_band capture_side_band(const struct capture *capture, struct buf *ou
 {
 	return (struct side_band){out, capture->drain.writer.id,
 				  .has_cpu = capture->drain.writer.has_cpu};
-}
-
-static void describe_processes(struct capture *capture, number_list *pids)
-{
-	bool with_data = vec_last(&capture->events->specs)->attr.mmap_data;
-	SCOPED_BUF records = {0};
-
-	for (size_t i = 0; i < pids->count; i++) {
-		records.size = 0;
-		synthesize_process(capture_side_band(capture, &records), pids->items[i], with_data);
-		drain_inject(&capture->drain, buf_bytes(&records));
-	}
-	pids->count = 0;
-}
-
-static void describe_the_past(struct capture *capture)
-{
-	SCOPED_BUF records = {0};
-	struct side_band writer = capture_side_band(capture, &records);
-	bool sees_kernel = false;
-	number_list pids = {0};
-
-	vec_each(spec, &capture->events->specs)
-		sees_kernel |= !spec->attr.exclude_kernel;
-	if (sees_kernel)
-		host_watch_kernel(&capture->watch, writer);
-	if (capture->options->sampling.fields & PERF_SAMPLE_CGROUP)
-		synthesize_cgroups(writer);
-	if (capture->workload.pid) {
-		writer.pid = writer.tid = (uint32_t)capture->workload.pid;
-		side_band_comm(&writer, "sonde-exec");
-	}
-	drain_inject(&capture->drain, buf_bytes(&records));
-	target_processes(&capture->options->target, &pids);
-	describe_processes(capture, &pids);
-	vec_free(&pids);
-}
-
-static void put_mark(struct capture *capture)
-{
-	SCOPED_BUF record = {0};
-	struct side_band writer = capture_side_band(capture, &record);
-
-	accountant_settle(capture->accountant);
-	drain_settle(&capture->drain);
-	writer.time = drain_now(&capture->drain);
-	side_band_mark(&writer);
-	drain_append(&capture->drain, buf_bytes(&record));
-	accountant_begin_file(capture->accountant);
-}
-
-static void mark_if_due(struct capture *capture, uint64_t now)
-{
-	uint64_t every = capture->options->mark_every_ns;
-
-	if (!every || now < capture->next_mark)
-		return;
-	put_mark(capture);
-	capture->next_mark += ((now - capture->next_mark) / every + 1) * every;
-}
-
-static void take_signals(struct capture *capture)
-{
-	struct signalfd_siginfo signal;
-
-	while (read(capture->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		if (signal.ssi_signo == SIGUSR2 && capture->options->aux.takes_snapshots)
-			capture->wants_snapshot = true;
-		else if (signal.ssi_signo == SIGUSR2)
-			put_mark(capture);
-		else
-			ending_note((int)signal.ssi_signo, signal.ssi_code);
-	}
-}
-
-static bool target_has_ended(struct capture *capture)
-{
-	const struct target *target = &capture->options->target;
-
-	if (capture->workload.pid)
-		return workload_has_ended(&capture->workload);
-	return target_is_attached(target) && !target_is_alive(target);
-}
-
-/* Before a pass, so that the samples that wait in the rings come after what it finds. */
-static void describe_changes(struct capture *capture)
-{
-	SCOPED_BUF records = {0};
-	struct side_band writer = capture_side_band(capture, &records);
-	number_list *arrivals = &capture->watch.arrivals;
-
-	writer.time = capture->drain.latest_time;
-	host_watch_look(&capture->watch, writer);
-	if (records.size)
-		drain_inject(&capture->drain, buf_bytes(&records));
-	while (capture->is_sampling && arrivals->count)
-		late_cpus_add(&capture->late_cpus, arrivals->items[--arrivals->count],
-			      &capture->drain);
-}
-
-/* Sleeps until there is something to do. Returns false when it is time to stop. */
-static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t count,
-			  uint64_t *next_check)
-{
-	uint64_t duration = capture->options->duration_ns, now = clock_now_ns(),
-		 until = *next_check;
-	uint64_t end = duration ? capture->start_time + duration : UINT64_MAX;
-
-	until = MIN(until, capture->is_sampling ? end : capture->start_time);
-	until = MIN(until, accountant_due_time(capture->accountant));
-	if (capture->options->mark_every_ns)
-		until = MIN(until, capture->next_mark);
-	poll(fds, count, until > now ? (int)((until - now) / NS_PER_MS) + 1 : 0);
-	now = clock_now_ns();
-	if (!capture->is_sampling && now >= capture->start_time) {
-		counter_set_enable(&capture->counters, true);
-		capture->is_sampling = true;
-		wait_watch_start(&capture->waits);
-		accountant_start(capture->accountant);
-	}
-	if (fds[POLL_STOP].revents || now >= end)
-		return false;
-	if (fds[POLL_SIGNALS].revents)
-		take_signals(capture);
-	mark_if_due(capture, now);
-	if (now < *next_check && !fds[POLL_SIGNALS].revents)
-		return true;
-	*next_check = now + LONGEST_SLEEP_NS;
-	return !ending_is_asked() && !target_has_ended(capture);
-}
-
-static void take_wanted_snapshot(struct capture *capture)
-{
-	if (capture->wants_snapshot && capture->is_sampling)
-		aux_capture_snapshot(capture->aux, &capture->counters);
-	capture->wants_snapshot = false;
-}
-
-static void *drain_until_stopped(void *context)
-{
-	struct capture *capture = context;
-	VEC(struct pollfd) fds = {0};
-	uint64_t next_check = 0;
-
-	host_make_thread_prompt();
-	vec_push(&fds, (struct pollfd){.fd = capture->signal_fd, .events = POLLIN});
-	vec_push(&fds, (struct pollfd){.fd = capture->stop_fd, .events = POLLIN});
-	vec_each(cpu, &capture->rings.cpus) {
-		for (size_t kind = 0; kind < RING_KIND_COUNT; kind++)
-			vec_push(&fds, (struct pollfd){.fd = cpu->fds[kind], .events = POLLIN});
-		vec_push(&fds, (struct pollfd){.fd = cpu->switch_fd, .events = POLLIN});
-	}
-	if (capture->is_sampling && !command_is_target(capture)) {
-		wait_watch_start(&capture->waits);
-		accountant_start(capture->accountant);
-	}
-	do {
-		describe_changes(capture);
-		take_wanted_snapshot(capture);
-		if (capture->accountant)
-			accountant_work(capture->accountant);
-		else
-			drain_pass(&capture->drain);
-		aux_capture_drain(capture->aux, &capture->counters);
-		describe_processes(capture, &capture->drain.newcomers);
-		wait_watch_look(&capture->waits);
-	} while (wait_for_work(capture, fds.items, fds.count, &next_check));
-	accountant_settle(capture->accountant);
-	capture->end_time = drain_now(&capture->drain);
-	take_wanted_snapshot(capture);
-	counter_set_enable(&capture->counters, false);
-	describe_changes(capture);
-	late_cpus_close(&capture->late_cpus);
-	drain_finish(&capture->drain);
-	vec_free(&fds);
-	return NULL;
-}
-
-static void enable_side_band(void *context, const struct counter *counter)
-{
-	if (counter->event == sampling_side_band_index(context))
-		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
-}
-
-/* They belong to the CPUs, so the command's exec does not start them. */
-static void enable_on_every_cpu(void *context, const struct counter *counter)
-{
-	const struct event_list *events = context;
-
-	if (event_spec_is_on_every_cpu(&events->specs.items[counter->event]) && !counter->twin)
-		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
-}
-
-bool capture_start(struct capture *capture, struct error *err)
-{
-	if (ending_is_asked())
-		return error_set(err, "a signal to end came before the measurement began");
-	/* Changes are reported from before the past is synthesized, so that none falls between the
-	 * two. */
-	if (!command_is_target(capture))
-		counter_set_visit(&capture->counters, enable_side_band, capture->events);
-	describe_the_past(capture);
-	capture->start_time = clock_now_ns() + capture->options->delay_ns;
-	capture->next_mark = capture->start_time + capture->options->mark_every_ns;
-	capture->is_sampling = !capture->options->delay_ns;
-	if (capture->is_sampling && !command_is_target(capture))
-		counter_set_enable(&capture->counters, true);
-	if (capture->is_sampling && command_is_target(capture)) {
-		counter_set_visit(&capture->counters, enable_on_every_cpu, capture->events);
-		accountant_start(capture->accountant);
-	}
-	capture->is_draining = thread_start(&capture->thread, drain_until_stopped, capture, err);
-	return capture->is_draining &&
-	       (!capture->workload.pid || workload_start(&capture->workload, err));
 }
 
 uint64_t capture_end_time(const struct capture *capture)

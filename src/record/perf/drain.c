@@ -4,6 +4,7 @@
 #include "perfdata/encode.h"
 #include "perfdata/format.h"
 #include "record/host/host.h"
+#include "record/perf/raw_record.h"
 
 /*
  * A reader takes all that is older than the round before last as complete. A record is stamped a
@@ -15,20 +16,6 @@ enum {
 	OWNER_SILENCE_MS = 1000,
 	MOST_OWNERS = 1 << 20,
 	LARGEST_WHOLE_SAMPLE = 65512, /* a larger one may have had its stack copy cut to fit */
-};
-
-/* How all our samples start. */
-struct sample_head {
-	struct perf_event_header header;
-	uint64_t id, ip;
-	uint32_t pid, tid;
-	uint64_t time;
-};
-
-/* How a fork or an exit starts. A comm record shares only the header and the pid. */
-struct task_head {
-	struct perf_event_header header;
-	uint32_t pid, parent_pid, tid;
 };
 
 void drain_init(struct drain *drain)
@@ -92,21 +79,11 @@ static bool is_duplicate(struct drain *drain, const struct sample_head *head,
 	return false;
 }
 
-static uint64_t word_at(const uint8_t *at)
+static uint64_t time_of(const struct drain *drain, struct bytes record)
 {
-	uint64_t word;
-
-	memcpy(&word, at, sizeof(word));
-	return word;
-}
-
-static uint64_t time_of(const struct drain *drain, struct bytes record, uint32_t type)
-{
-	size_t words_from_end = drain->writer.has_cpu ? 3 : 2;
-
-	return word_at(record.data + (type == PERF_RECORD_SAMPLE
-					      ? offsetof(struct sample_head, time)
-					      : record.size - words_from_end * sizeof(uint64_t)));
+	return header_of(record).type == PERF_RECORD_SAMPLE
+		       ? READ_AT(struct sample_head, record.data).time
+		       : trailer_of(record, 1 + drain->writer.has_cpu).time;
 }
 
 /* The bytes from the end of a sample's stack copy to the end of the record. */
@@ -130,11 +107,12 @@ static void put_sample(struct buf *out, struct bytes record, const struct event_
 	uint16_t size;
 
 	if (!reserved || record.size < sizeof(struct sample_head) + reserved + tail ||
-	    record.size > LARGEST_WHOLE_SAMPLE || word_at(record.data + stack_at - 8) != reserved) {
+	    record.size > LARGEST_WHOLE_SAMPLE ||
+	    READ_AT(uint64_t, record.data + stack_at - 8) != reserved) {
 		buf_put_bytes(out, record);
 		return;
 	}
-	kept = word_at(record.data + record.size - tail);
+	kept = READ_AT(uint64_t, record.data + record.size - tail);
 	buf_put(out, record.data, stack_at + kept);
 	kept = MIN(ALIGN_UP(kept + 1, 8), reserved);
 	buf_fill(out, '\0', start + stack_at + kept - out->size);
@@ -157,9 +135,8 @@ static void take_sample(struct drain *drain, struct bytes record)
 	struct buf *out = drain->writer.out;
 	const union map_value *index;
 	const struct counter *counter;
-	struct sample_head head;
+	struct sample_head head = READ_AT(struct sample_head, record.data);
 
-	memcpy(&head, record.data, sizeof(head));
 	index = map_find(&drain->counter_by_id, head.id);
 	if (!index ||
 	    (drain->counters->may_overlap && is_duplicate(drain, &head, (uint32_t)index->number)))
@@ -187,9 +164,8 @@ static void take_sample(struct drain *drain, struct bytes record)
 /* A process that execs in our sight, or whose parent we know, needs no describing. */
 static void track_known_processes(struct drain *drain, struct bytes record)
 {
-	struct task_head task;
+	struct task_head task = READ_AT(struct task_head, record.data);
 
-	memcpy(&task, record.data, sizeof(task));
 	if ((task.header.type == PERF_RECORD_COMM &&
 	     task.header.misc & PERF_RECORD_MISC_COMM_EXEC) ||
 	    (task.header.type == PERF_RECORD_FORK &&
@@ -201,9 +177,8 @@ static void track_known_processes(struct drain *drain, struct bytes record)
 
 static void count_birth(struct drain *drain, struct bytes record)
 {
-	struct task_head task;
+	struct task_head task = READ_AT(struct task_head, record.data);
 
-	memcpy(&task, record.data, sizeof(task));
 	union map_value *balance = map_slot(&drain->births, task.tid);
 
 	if (task.header.type == PERF_RECORD_FORK)
@@ -238,7 +213,8 @@ static struct bytes under_known_id(struct drain *drain, struct bytes record, boo
 {
 	size_t id_at =
 		is_sample ? offsetof(struct sample_head, id) : record.size - sizeof(uint64_t);
-	const union map_value *alias = map_find(&drain->aliases, word_at(record.data + id_at));
+	const union map_value *alias =
+		map_find(&drain->aliases, READ_AT(uint64_t, record.data + id_at));
 
 	if (!alias)
 		return record;
@@ -251,7 +227,7 @@ static struct bytes under_known_id(struct drain *drain, struct bytes record, boo
 /* When a record that is no sample was made, on the clock of files. 0 if that is not known. */
 static uint64_t date_of(const struct drain *drain, struct bytes record)
 {
-	uint64_t time = time_of(drain, record, PERF_RECORD_MMAP2);
+	uint64_t time = time_of(drain, record);
 
 	if (!time || !drain->events->specs.items[0].attr.use_clockid)
 		return 0;
@@ -271,17 +247,16 @@ static void take_mapping(struct drain *drain, struct bytes record, uint32_t pid,
 		side_band_set_build_id(stored, &mmap->build_id, (uint32_t)mmap->inode_generation);
 	else
 		side_band_set_generation(stored, mmap->inode_generation);
-	jit_follower_note_mapping(drain->jit, pid, mmap, time_of(drain, record, PERF_RECORD_MMAP2));
+	jit_follower_note_mapping(drain->jit, pid, mmap, time_of(drain, record));
 }
 
 static void take_record(void *context, struct bytes record)
 {
 	struct drain *drain = context;
-	struct perf_event_header header;
+	struct perf_event_header header = header_of(record);
 	struct mmap_event mmap;
 	uint32_t pid;
 
-	memcpy(&header, record.data, sizeof(header));
 	if (drain->aliases.count)
 		record = under_known_id(drain, record, header.type == PERF_RECORD_SAMPLE);
 	if (header.type == PERF_RECORD_SWITCH && drain->counters->may_overlap &&
@@ -319,16 +294,15 @@ static void take_from_ring(void *context, struct bytes record)
 {
 	struct drain *drain = context;
 	struct buf *out = drain->writer.out;
-	struct perf_event_header header;
+	struct perf_event_header header = header_of(record);
 	const size_t count_at = sizeof(header) + sizeof(uint64_t), start = out->size;
 	uint64_t lost;
 
-	memcpy(&header, record.data, sizeof(header));
 	if (header.type != PERF_RECORD_LOST) {
 		ring_account_take(drain->account, drain->ring, 0);
 		if (drain->events->is_off_cpu)
-			drain->account->latest_time = MAX(drain->account->latest_time,
-							  time_of(drain, record, header.type));
+			drain->account->latest_time =
+				MAX(drain->account->latest_time, time_of(drain, record));
 		if (drain->events->has_accounts && header.type != PERF_RECORD_SAMPLE) {
 			task_feed_note_record(&drain->tasks, record, drain->writer.cpu,
 					      drain->writer.has_cpu);
@@ -336,11 +310,11 @@ static void take_from_ring(void *context, struct bytes record)
 		}
 		take_record(drain, record);
 	} else if ((lost = ring_account_take(drain->account, drain->ring,
-					     word_at(record.data + count_at)))) {
+					     READ_AT(uint64_t, record.data + count_at)))) {
 		take_record(drain, record);
 		memcpy(out->data + start + count_at, &lost, sizeof(lost));
 		drain->lost += lost;
-		tell_when_loss_began(drain, time_of(drain, record, header.type));
+		tell_when_loss_began(drain, time_of(drain, record));
 	}
 }
 
@@ -349,12 +323,9 @@ void drain_inject(struct drain *drain, struct bytes records)
 	struct cursor cursor = cursor_over(records, false);
 
 	drain->writer.out = backlog_lock(drain->backlog);
-	while (cursor_left(&cursor)) {
-		struct perf_event_header header;
-
-		memcpy(&header, cursor.at, sizeof(header));
-		take_record(drain, cursor_bytes(&cursor, header.size));
-	}
+	while (cursor_left(&cursor))
+		take_record(drain, cursor_bytes(&cursor,
+						READ_AT(struct perf_event_header, cursor.at).size));
 	backlog_unlock(drain->backlog, false);
 }
 

@@ -1,20 +1,11 @@
 #include "record/perf/off_cpu.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/uio.h>
-
-#include "base/file.h"
+#include "base/process_memory.h"
 #include "perfdata/encode.h"
 #include "record/host/host.h"
 
 /* For a register that /proc does not show. No unwinder takes it for an address, or for the root. */
 #define UNKNOWN_REGISTER UINT64_C(0xdead000000000001)
-
-static bool is_software(const struct event_spec *spec, uint64_t config)
-{
-	return spec->attr.type == PERF_TYPE_SOFTWARE && spec->attr.config == config;
-}
 
 static void drop_repeats(number_list *tids)
 {
@@ -59,21 +50,19 @@ struct sleeper {
 /* The file ends in the user's stack pointer and program counter, unless the thread runs. */
 static bool read_sleeper(uint32_t tid, size_t stack_bytes, struct sleeper *sleeper)
 {
-	SCOPED_FREE char *path = xasprintf("/proc/%u/task/%u/syscall", tid, tid);
-	SCOPED_FREE char *before = file_read_line(path);
+	SCOPED_BUF before = {0};
+	SCOPED_BUF after = {0};
 	SCOPED_STRING_LIST words = {0};
 
-	string_list_split(&words, before ? before : "", " ");
+	string_list_split(&words, proc_read(tid, "syscall", &before), " \n");
 	if (words.count < 3 || !parse_u64(words.items[words.count - 2], &sleeper->sp) ||
 	    !parse_u64(words.items[words.count - 1], &sleeper->pc) || !sleeper->sp)
 		return false;
-	struct iovec to = {buf_reserve(&sleeper->stack, stack_bytes), stack_bytes};
-	struct iovec from = {(void *)(uintptr_t)sleeper->sp, stack_bytes};
-	ssize_t size = process_vm_readv((pid_t)tid, &to, 1, &from, 1, 0);
-	SCOPED_FREE char *after = file_read_line(path);
+	void *stack = buf_reserve(&sleeper->stack, stack_bytes);
 
-	sleeper->stack.size = size > 0 ? (size_t)size / 8 * 8 : 0;
-	return sleeper->stack.size && after && streq(before, after);
+	sleeper->stack.size =
+		process_memory_read((int32_t)tid, sleeper->sp, stack, stack_bytes) / 8 * 8;
+	return sleeper->stack.size && streq(buf_string(&before), proc_read(tid, "syscall", &after));
 }
 
 static void encode_registers(struct encoder to, uint64_t mask, const struct sleeper *sleeper)
@@ -134,7 +123,8 @@ static const struct counter *switch_out_counter(const struct event_list *events,
 	for (size_t i = events->specs.count; i-- > 0;) {
 		const struct event_spec *spec = &events->specs.items[i];
 
-		if (!is_software(spec, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
+		if (spec->attr.type != PERF_TYPE_SOFTWARE ||
+		    spec->attr.config != PERF_COUNT_SW_CONTEXT_SWITCHES ||
 		    spec->call_graph.mode == CALL_GRAPH_FP)
 			continue;
 		vec_each(counter, &counters->counters)
@@ -151,7 +141,7 @@ void off_cpu_describe_thread(struct side_band writer, uint32_t tid, const struct
 	int64_t pid = task_status_number(tid, "Tgid");
 	char state = task_state(tid);
 
-	if (pid < 0 || !state || state == 'Z' || state == 'X')
+	if (pid < 0 || !task_state_is_alive(state))
 		return;
 	writer.pid = (uint32_t)pid;
 	writer.tid = tid;

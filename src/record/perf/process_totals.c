@@ -40,6 +40,7 @@ void process_totals_read(struct process_totals *totals, bool with_children)
 	totals->sum = (struct cpu_times){0};
 	totals->busy.count = 0;
 	vec_each(process, &totals->processes) {
+		const struct proc_stat *stat = &process->stat;
 		uint64_t before = process->cpu_ns, all_ns;
 
 		if (!map_find(&totals->pids, process->pid) ||
@@ -50,12 +51,13 @@ void process_totals_read(struct process_totals *totals, bool with_children)
 		if (process->cpu_ns != before)
 			vec_push(&totals->busy, process->pid);
 		if (process->cpu_ns != before && with_children)
-			process_times(process->pid, &process->times);
+			process_stat(process->pid, &process->stat);
 		if (process->pid != totals->command || !ended_child_cpu_ns(process->pid, &all_ns))
-			all_ns = process->cpu_ns + process->times.children_ns;
+			all_ns =
+				process->cpu_ns + stat->children_user_ns + stat->children_system_ns;
 		totals->sum.all_ns += all_ns;
-		totals->sum.user_ns += process->times.user_ns;
-		totals->sum.system_ns += process->times.system_ns;
+		totals->sum.user_ns += stat->user_ns + stat->children_user_ns;
+		totals->sum.system_ns += stat->system_ns + stat->children_system_ns;
 		totals->processes.items[kept++] = *process;
 	}
 	totals->processes.count = kept;

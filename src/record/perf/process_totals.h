@@ -11,7 +11,7 @@
 struct process_total {
 	uint32_t pid;
 	uint64_t cpu_ns;
-	struct process_times times;
+	struct proc_stat stat;
 };
 
 struct cpu_times {

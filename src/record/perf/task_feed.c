@@ -1,10 +1,6 @@
 #include "record/perf/task_feed.h"
 
-/* How a trailer starts, and all that a record of the switch rings ends in. */
-struct trailer {
-	uint32_t pid, tid;
-	uint64_t time;
-};
+#include "record/perf/raw_record.h"
 
 struct switch_ring {
 	struct task_feed *feed;
@@ -13,23 +9,18 @@ struct switch_ring {
 
 void task_feed_note_record(struct task_feed *feed, struct bytes record, uint32_t cpu, bool has_cpu)
 {
-	struct {
-		struct perf_event_header header;
-		uint32_t ids[3]; /* a comm has the tid second; the others, the parent's pid */
-	} head;
-	size_t after_time = (has_cpu ? 2 : 1) * sizeof(uint64_t);
-	struct trailer trailer;
-
-	memcpy(&head, record.data, sizeof(head));
-	uint32_t type = head.header.type, tid = head.ids[type == PERF_RECORD_COMM ? 1 : 2];
+	uint32_t type = header_of(record).type;
 
 	if (type != PERF_RECORD_FORK && type != PERF_RECORD_COMM && type != PERF_RECORD_EXIT)
 		return;
-	memcpy(&trailer, record.data + record.size - after_time - sizeof(trailer), sizeof(trailer));
+	struct task_head task = READ_AT(struct task_head, record.data);
+	struct trailer trailer = trailer_of(record, 1 + has_cpu);
+	uint32_t tid = type == PERF_RECORD_COMM ? task.parent_pid : task.tid;
+
 	vec_push(&feed->steps, (struct task_step){type == PERF_RECORD_FORK   ? STEP_FORK
 						  : type == PERF_RECORD_COMM ? STEP_RENAME
 									     : STEP_EXIT,
-						  head.ids[0], tid, cpu, trailer.time,
+						  task.pid, tid, cpu, trailer.time,
 						  .is_own = trailer.tid == tid});
 }
 
@@ -43,11 +34,9 @@ static enum task_step_kind kind_of_switch(uint16_t misc)
 static void take_switch(void *context, struct bytes record)
 {
 	const struct switch_ring *ring = context;
-	struct perf_event_header header;
-	struct trailer trailer;
+	struct perf_event_header header = header_of(record);
+	struct trailer trailer = trailer_of(record, 0);
 
-	memcpy(&header, record.data, sizeof(header));
-	memcpy(&trailer, record.data + record.size - sizeof(trailer), sizeof(trailer));
 	vec_push(&ring->feed->steps,
 		 (struct task_step){header.type == PERF_RECORD_SWITCH ? kind_of_switch(header.misc)
 								      : STEP_LOSS,

@@ -1,22 +1,9 @@
 #include "record/perf/wakeups.h"
 
+#include "record/perf/raw_record.h"
 #include "tracefmt/tracefmt.h"
 
-enum {
-	SAMPLE_TID_AT = 28, /* after the header, the id, the address and the pid */
-	EXIT_TID_AT = 16,   /* after the header and two pids */
-	STALE_NUMBERS = 1024,
-	SWITCH_TID_AT = 12,
-	CPU_WIDE_SWITCH_TID_AT = 20,
-};
-
-static uint32_t u32_at(const void *record, size_t offset)
-{
-	uint32_t number;
-
-	memcpy(&number, (const char *)record + offset, sizeof(number));
-	return number;
-}
+enum { STALE_NUMBERS = 1024 };
 
 static bool find_fields(struct wakeups *wakeups, const struct event_list *events,
 			const struct event_spec *spec)
@@ -83,17 +70,15 @@ void wakeups_remove_thread(struct wakeups *wakeups, uint32_t tid)
 /* Only a thread that has left its CPU can be woken, and only a recorded one tells of that. */
 void wakeups_note_record(struct wakeups *wakeups, struct bytes record)
 {
-	struct perf_event_header header;
+	uint32_t type = header_of(record).type;
 
 	if (!wakeups->follows_threads)
 		return;
-	memcpy(&header, record.data, sizeof(header));
-	if (header.type == PERF_RECORD_SWITCH)
-		wakeups_add_thread(wakeups, u32_at(record.data, SWITCH_TID_AT));
-	else if (header.type == PERF_RECORD_SWITCH_CPU_WIDE)
-		wakeups_add_thread(wakeups, u32_at(record.data, CPU_WIDE_SWITCH_TID_AT));
-	else if (header.type == PERF_RECORD_EXIT)
-		vec_push(&wakeups->exits, u32_at(record.data, EXIT_TID_AT));
+	/* These have the CPU and the id in their trailer. */
+	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
+		wakeups_add_thread(wakeups, trailer_of(record, 2).tid);
+	else if (type == PERF_RECORD_EXIT)
+		vec_push(&wakeups->exits, READ_AT(struct task_head, record.data).tid);
 }
 
 bool wakeups_take_sample(struct wakeups *wakeups, const struct counter *counter,
@@ -102,8 +87,9 @@ bool wakeups_take_sample(struct wakeups *wakeups, const struct counter *counter,
 	if (counter->event != wakeups->event || wakeups->keeps_all)
 		return false;
 	if (counter->twin)
-		map_slot(&wakeups->tids, u32_at(record.data, wakeups->raw_at + wakeups->actor_at))
-			->number = u32_at(record.data, SAMPLE_TID_AT);
+		map_slot(&wakeups->tids,
+			 READ_AT(uint32_t, record.data + wakeups->raw_at + wakeups->actor_at))
+			->number = READ_AT(struct sample_head, record.data).tid;
 	else if (wakeups->woken_at)
 		buf_put_bytes(&wakeups->fresh, record);
 	return true;
@@ -125,7 +111,7 @@ static void sift(struct wakeups *wakeups, struct buf *samples, struct buf *out, 
 	for (size_t at = 0; at < samples->size; at += header.size) {
 		char *sample = samples->data + at,
 		     *woken = sample + wakeups->raw_at + wakeups->woken_at;
-		uint32_t tid = recorded_tid(wakeups, u32_at(woken, 0));
+		uint32_t tid = recorded_tid(wakeups, READ_AT(uint32_t, woken));
 
 		memcpy(&header, sample, sizeof(header));
 		if (tid)

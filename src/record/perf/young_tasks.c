@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "record/events/sampling.h"
+#include "record/perf/raw_record.h"
 
 #define OWN_CAME_LAST (UINT64_C(1) << 32) /* beside the number of samples left */
 #define LINGER_NS (250 * NS_PER_MS)
@@ -27,12 +28,8 @@ static uint64_t usual_period_ns(const struct young_tasks *young)
 
 void young_tasks_note_record(struct young_tasks *young, struct bytes record)
 {
-	struct {
-		struct perf_event_header header;
-		uint32_t pid, parent_pid, tid, parent_tid;
-	} task;
+	struct task_head task = READ_AT(struct task_head, record.data);
 
-	memcpy(&task, record.data, sizeof(task));
 	if (task.header.type != PERF_RECORD_FORK)
 		return;
 	young->forks++;

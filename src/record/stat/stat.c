@@ -29,14 +29,9 @@ struct run {
 	struct counts previous; /* readings and time at the end of the last interval */
 };
 
-static bool counts_the_command(const struct stat_options *options)
-{
-	return !target_is_attached(options->target) && !target_is_cpu_wide(options->target);
-}
-
 static bool starts_at_exec(const struct stat_options *options)
 {
-	return counts_the_command(options) && !options->delay_ns;
+	return target_is_command(options->target) && !options->delay_ns;
 }
 
 static bool inherits(const struct stat_options *options)
@@ -96,7 +91,7 @@ static bool open_on_target(struct run *run, struct error *err)
 {
 	const struct stat_options *options = run->options;
 	const struct target *target = options->target;
-	pid_t command = counts_the_command(options) ? run->workload.pid : 0;
+	pid_t command = target_is_command(options->target) ? run->workload.pid : 0;
 
 	if (!target_is_cpu_wide(target))
 		run->detector = setuid_detector_new(target, command, inherits(options));
@@ -323,10 +318,7 @@ bool stat_run(const struct stat_options *options, struct event_list *events,
 
 	*outcome = (struct stat_outcome){0};
 	getrlimit(RLIMIT_NOFILE, &file_limit);
-	ending_hold();
-	ending_signals(&run.signals);
-	sigaddset(&run.signals, SIGCHLD);
-	pthread_sigmask(SIG_BLOCK, &run.signals, NULL);
+	ending_hold_with_children(&run.signals);
 	ok = target_check(options->target, err) &&
 	     (!options->command || workload_prepare(&run.workload, options->command, false, err)) &&
 	     open_counters(&run, err) && measure(&run, err);

@@ -4,13 +4,9 @@
 
 #include "perfdata/format.h"
 #include "record/host/host.h"
+#include "record/perf/raw_record.h"
 
 enum { LARGEST_RECORD = PATH_MAX + 128 };
-
-struct trailer {
-	uint32_t pid, tid;
-	uint64_t time, id;
-};
 
 struct reading {
 	task_record_fn *take;
@@ -61,19 +57,18 @@ bool task_log_connect(const struct task_log *log, int fd, uint32_t cpu)
 static void take_record(void *context, struct bytes record)
 {
 	const struct reading *reading = context;
-	struct perf_event_header header;
-	struct trailer trailer;
+	struct perf_event_header header = header_of(record);
+	const size_t overhead = sizeof(header) + sizeof(struct trailer) + sizeof(uint64_t);
 
-	memcpy(&header, record.data, sizeof(header));
-	if (header.type == PERF_RECORD_LOST || record.size < sizeof(header) + sizeof(trailer))
+	if (header.type == PERF_RECORD_LOST || record.size < overhead)
 		return;
-	struct bytes body = bytes_of(record.data + sizeof(header),
-				     record.size - sizeof(header) - sizeof(trailer));
+	struct bytes body = bytes_of(record.data + sizeof(header), record.size - overhead);
+	struct trailer trailer = trailer_of(record, 1);
+	uint64_t id = READ_AT(uint64_t, record.data + record.size - sizeof(id));
 
-	memcpy(&trailer, body.data + body.size, sizeof(trailer));
 	reading->take(reading->context,
-		      (struct task_record){header.type, header.misc, trailer.tid, trailer.time,
-					   trailer.id, cursor_over(body, host_is_big_endian())});
+		      (struct task_record){header.type, header.misc, trailer.tid, trailer.time, id,
+					   cursor_over(body, host_is_big_endian())});
 }
 
 void task_log_drain(struct task_log *log, task_record_fn *take, void *context)

@@ -1,0 +1,42 @@
+/* What /proc tells of the tasks that run here. */
+#pragma once
+
+#include "base/buf.h"
+
+/* Reads /proc/TID/task/TID/NAME, the thread's own, into `text`. "" if it is gone. */
+const char *proc_read(uint32_t tid, const char *name, struct buf *text);
+
+/* The last number on a line of a `status` file, as "Uid" or "NSpid"; -1 if there is none. */
+int64_t proc_status_number(const char *status, const char *key);
+
+/* The same of a thread's. */
+int64_t task_status_number(uint32_t tid, const char *key);
+
+struct schedstat {
+	uint64_t cpu_ns;       /* of a running thread, as of the latest tick */
+	uint64_t run_delay_ns; /* of the waits for a CPU that have ended */
+};
+
+/* False if the thread is gone, or the kernel keeps no such account. */
+bool task_schedstat(uint32_t tid, struct schedstat *stat);
+
+/* Its times are rounded down to hundredths of a second. */
+struct proc_stat {
+	char state;
+	uint32_t parent, group;
+	uint64_t user_ns, system_ns;
+	uint64_t children_user_ns, children_system_ns; /* of the reaped ones, and of theirs */
+	uint64_t started;                              /* on CLOCK_BOOTTIME */
+};
+
+/* False if it is gone. A process's times are those of all its threads. */
+bool process_stat(uint32_t pid, struct proc_stat *stat);
+bool thread_stat(uint32_t tid, struct proc_stat *stat);
+
+/* The kernel's letter, such as R for running or runnable; 0 if there is no such task. */
+char task_state(uint32_t tid);
+
+static inline bool task_state_is_alive(char state)
+{
+	return state && state != 'Z' && state != 'X';
+}
