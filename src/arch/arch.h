@@ -64,6 +64,10 @@ struct arch {
 
 	/* False if `code` starts with no instruction. NULL if we cannot analyse this CPU's code. */
 	bool (*decode)(struct bytes code, bool big_endian, struct insn *insn);
+
+	/* Optional: goes from `at` past instructions that are no call and no jump out of
+	 * `function`. */
+	size_t (*skip)(struct bytes function, size_t at);
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_arm64, arch_arm, arch_riscv64, arch_ppc64;

@@ -66,6 +66,7 @@ const struct arch arch_x86_64 = {
 	.trampoline_count = COUNT_OF(trampolines_64),
 	.ends_in_call = ends_in_call,
 	.decode = x86_decode_64,
+	.skip = x86_skip_64,
 };
 
 const struct arch arch_i386 = {

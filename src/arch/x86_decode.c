@@ -1,5 +1,7 @@
 #include "arch/x86_decode.h"
 
+#include <stdatomic.h>
+
 enum {
 	RBP = 6,
 	RSP = 7,
@@ -256,4 +258,55 @@ bool x86_decode_64(struct bytes code, bool big_endian, struct insn *insn)
 	    !interpret_move(&fields, insn))
 		interpret_clobber(&fields, insn);
 	return true;
+}
+
+enum { SIZE_MASK = 15, IS_RELATIVE = 16, NEEDS_DECODING = 32 };
+
+/* The size from the opcode on, and those flags, of each instruction that starts with such bytes. */
+static uint8_t find_shape(bool is_escaped, uint8_t opcode, uint8_t second)
+{
+	const uint8_t code[LONGEST + 1] = {0x0f, opcode, second};
+	bool goes_on = is_escaped ? opcode == 0x38 || opcode == 0x3a
+				  : operands[opcode] == 'p' || (opcode & 0xf0) == 0x40 ||
+					    opcode == 0x62 || (opcode & ~1) == 0xc4;
+	struct insn insn;
+
+	if (goes_on || !x86_decode_64(bytes_of(code + !is_escaped, LONGEST), false, &insn) ||
+	    insn_is_call(&insn) || insn.flow == FLOW_JUMP_INDIRECT)
+		return NEEDS_DECODING;
+	return (uint8_t)(insn.length - is_escaped) |
+	       (insn.flow == FLOW_BRANCH || insn.flow == FLOW_JUMP ? IS_RELATIVE : 0);
+}
+
+size_t x86_skip_64(struct bytes function, size_t at)
+{
+	static _Atomic(uint8_t) shapes[2][256][256]; /* filled as they are met */
+
+	for (size_t next; at + LONGEST <= function.size; at = next) {
+		uint64_t whole = load_u64(function.data + at, false);
+		bool has_rex = (whole & 0xf0) == 0x40, is_escaped = false;
+		uint64_t word = whole >> 8 * has_rex;
+
+		if (UNLIKELY((word & 0xff) == 0x0f)) {
+			is_escaped = true;
+			word >>= 8;
+		}
+		uint8_t opcode = (uint8_t)word, second = (uint8_t)(word >> 8);
+		uint8_t shape = shapes[is_escaped][opcode][second];
+
+		if (UNLIKELY(!shape))
+			shapes[is_escaped][opcode][second] = shape =
+				find_shape(is_escaped, opcode, second);
+		/* Two bytes do not tell of a wide immediate, or of a SIB byte without a base. */
+		if (shape == NEEDS_DECODING || (whole & 0xf8f8) == 0xb848 ||
+		    (word & 0x7c700) == 0x50400)
+			break;
+		next = at + has_rex + is_escaped + (shape & SIZE_MASK);
+		if (shape & IS_RELATIVE &&
+		    next + (size_t)(shape == (IS_RELATIVE | 2) ? (int8_t)second
+							       : (int32_t)(word >> 8)) >=
+			    function.size)
+			break;
+	}
+	return at;
 }

@@ -4,3 +4,4 @@
 #include "arch/insn.h"
 
 bool x86_decode_64(struct bytes code, bool big_endian, struct insn *insn);
+size_t x86_skip_64(struct bytes function, size_t at);

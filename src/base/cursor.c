@@ -1,34 +1,19 @@
 #include "base/cursor.h"
 
-static uint64_t read_leb128(struct cursor *cursor, unsigned *bits)
+uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 {
 	uint64_t value = 0;
+	unsigned bits = 0;
 	uint8_t byte;
 
-	*bits = 0;
 	do {
 		byte = cursor_u8(cursor);
-		if (*bits < 64) {
-			value |= (uint64_t)(byte & 0x7f) << *bits;
-			*bits += 7;
+		if (bits < 64) {
+			value |= (uint64_t)(byte & 0x7f) << bits;
+			bits += 7;
 		}
 	} while (byte & 0x80);
-	return value;
-}
-
-uint64_t cursor_uleb128(struct cursor *cursor)
-{
-	unsigned bits;
-
-	return read_leb128(cursor, &bits);
-}
-
-int64_t cursor_sleb128(struct cursor *cursor)
-{
-	unsigned bits;
-	uint64_t value = read_leb128(cursor, &bits);
-
-	return sign_extend(value, MIN(bits, 64));
+	return is_signed ? (uint64_t)sign_extend(value, MIN(bits, 64)) : value;
 }
 
 const char *cursor_string(struct cursor *cursor)

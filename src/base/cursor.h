@@ -150,8 +150,18 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 	return cursor_uint(cursor, 8);
 }
 
-uint64_t cursor_uleb128(struct cursor *cursor);
-int64_t cursor_sleb128(struct cursor *cursor);
+uint64_t cursor_leb128(struct cursor *cursor, bool is_signed);
+
+static inline uint64_t cursor_uleb128(struct cursor *cursor)
+{
+	return cursor_left(cursor) && *cursor->at < 0x80 ? *cursor->at++
+							 : cursor_leb128(cursor, false);
+}
+
+static inline int64_t cursor_sleb128(struct cursor *cursor)
+{
+	return (int64_t)cursor_leb128(cursor, true);
+}
 
 /* A string that ends in NUL, in place; "" and failure when no NUL comes. */
 const char *cursor_string(struct cursor *cursor);

@@ -226,7 +226,10 @@ void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab
 {
 	const struct elf_file *file = symtab->file;
 	bool in_source_file = false;
-	size_t last_file = find_last_file(symtab);
+	size_t last_file = 0;
+	/* This also brings the names into the CPU's cache, far faster than one by one. */
+	bool has_versions =
+		symtab->strings.size && memchr(symtab->strings.data, '@', symtab->strings.size);
 
 	for (size_t i = 0; i < symtab->count; i++) {
 		struct elf_symbol symbol = elf_symtab_at(symtab, i);
@@ -235,6 +238,8 @@ void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab
 							    : NULL;
 
 		/* gcc's LTO units have no name, nor has GNU ld's last: what it made local. */
+		if (symbol.type == STT_FILE && !last_file)
+			last_file = find_last_file(symtab);
 		if (symbol.type == STT_FILE)
 			in_source_file =
 				*symbol.name ? is_compiled_file(symbol.name) : i != last_file;
@@ -247,7 +252,8 @@ void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab
 		/* A mark at the end of a section, such as _etext, names nothing. */
 		if (section && symbol.value - section->address >= section->size)
 			continue;
-		strip_version(table, &symbol, &flags);
+		if (has_versions)
+			strip_version(table, &symbol, &flags);
 		if (file->machine == EM_PPC64)
 			adapt_powerpc64(table, &symbol, section, program);
 		if (file->machine == EM_ARM && is_function(&symbol))

@@ -5,6 +5,8 @@
 
 enum { MOST_NODES = MOST_TAIL_FRAMES, NO_NODE = MOST_NODES };
 
+_Static_assert(MOST_NODES <= 256, "a node's number is a byte");
+
 /* Node 0 is the next frame, and node 1 the call. Each other is a routine on the way. */
 enum { GOAL, CALL };
 
@@ -28,6 +30,7 @@ struct tail_finder {
 	struct binary *goal_binary;
 	bool has_loose_end; /* a jump whose target is not in the graph */
 	VEC(struct node) nodes;
+	uint8_t by_routine[2 * MOST_NODES]; /* a hash table of the nodes after the call */
 	VEC(struct edge) edges;
 	VEC(uint32_t) queue, route;
 	struct tail_path path;
@@ -146,13 +149,15 @@ static uint32_t node_of(struct tail_finder *finder, struct routine *routine)
 	/* No jump shows the way from a function to the handlers in its cold part. */
 	if (goal && (routine == goal || (have_one_stem(routine, goal) && goal->is_fragment)))
 		return GOAL;
-	for (uint32_t i = CALL + 1; i < finder->nodes.count; i++)
-		if (finder->nodes.items[i].routine == routine)
-			return i;
+	size_t at = hash_u64((uintptr_t)routine) % sizeof(finder->by_routine);
+
+	for (; finder->by_routine[at]; at = (at + 1) % sizeof(finder->by_routine))
+		if (finder->nodes.items[finder->by_routine[at]].routine == routine)
+			return finder->by_routine[at];
 	if (finder->nodes.count == MOST_NODES)
 		return NO_NODE;
 	vec_push(&finder->nodes, (struct node){.routine = routine});
-	return (uint32_t)finder->nodes.count - 1;
+	return finder->by_routine[at] = (uint8_t)(finder->nodes.count - 1);
 }
 
 /* Without names, a cold part is what is not entered as a function is. */
@@ -208,6 +213,7 @@ static void add_edge(struct tail_finder *finder, uint32_t from, struct transfer 
 
 static void build_graph(struct tail_finder *finder, const struct transfer *call)
 {
+	memset(finder->by_routine, 0, sizeof(finder->by_routine));
 	for (uint32_t i = CALL; i < finder->nodes.count; i++) {
 		finder->nodes.items[i].first_edge = (uint32_t)finder->edges.count;
 		if (i == CALL) {

@@ -2,8 +2,6 @@
 
 #include <assert.h>
 
-#include "unwind/routine.h"
-
 enum {
 	MAX_FUNCTION_SIZE = 256 << 10,
 };
@@ -89,27 +87,19 @@ static void *make_binary(struct image *image)
 	return binary;
 }
 
-static void clear_procedure(void *value)
-{
-	struct procedure *procedure = value;
-
-	vec_free(&procedure->calls);
-	vec_free(&procedure->exits);
-	vec_free(&procedure->branches);
-}
-
 static void free_binary(void *value)
 {
 	struct binary *binary = value;
 
-	shared_map_free(&binary->procedures, clear_procedure);
+	shared_map_free(&binary->procedures, NULL);
 	shared_map_free(&binary->named, NULL);
 	shared_map_free(&binary->rules, NULL);
 	intern_free(&binary->layouts);
 	shared_map_free(&binary->reaches, NULL);
 	shared_map_free(&binary->owners, NULL);
-	shared_map_free(&binary->routines, routine_clear);
+	shared_map_free(&binary->routines, NULL);
 	shared_map_free(&binary->routines_at, NULL);
+	arena_free(&binary->arena);
 	linkage_free(&binary->linkage);
 	cfi_table_free(&binary->eh_frame);
 	cfi_table_free(&binary->debug_frame);
@@ -119,6 +109,12 @@ static void free_binary(void *value)
 struct binary *binary_of(struct image *image)
 {
 	return image_analysis(image, make_binary, free_binary);
+}
+
+void *binary_keep(struct binary *binary, const void *data, size_t size)
+{
+	HOLD(&binary->arena_lock);
+	return arena_copy(&binary->arena, data, size);
 }
 
 bool binary_find_cfi(struct binary *binary, uint64_t address, struct cfi_entry *entry)
@@ -185,7 +181,7 @@ struct row_summary {
 	bool has_record, had_frame, lost_frame;
 };
 
-static bool summarize_row(void *context, const struct cfi_row *row, uint64_t end)
+static void summarize_row(void *context, const struct cfi_row *row, uint64_t end)
 {
 	struct row_summary *summary = context;
 	const struct arch *arch = summary->arch;
@@ -195,7 +191,6 @@ static bool summarize_row(void *context, const struct cfi_row *row, uint64_t end
 	summary->has_record |= row_has_record(row, arch);
 	summary->lost_frame |= summary->had_frame && !has_frame;
 	summary->had_frame |= has_frame;
-	return true;
 }
 
 static void add_call(struct procedure *function, const struct insn *call, uint64_t origin,
@@ -208,27 +203,27 @@ static void add_call(struct procedure *function, const struct insn *call, uint64
 
 static void find_calls(const struct machine_code *code, struct procedure *function)
 {
-	uint64_t size = MIN(function->end - function->start, MAX_FUNCTION_SIZE);
+	uint64_t start = function->start,
+		 end = start + MIN(function->end - start, MAX_FUNCTION_SIZE);
 	struct insn insn;
 
-	for (uint64_t done = 0; done < size;) {
-		uint64_t at = function->start + done;
-
+	for (uint64_t at = start; (at = code_skip(code, start, end, at)) - start < end - start;) {
 		if (!code_decode(code, at, &insn)) {
-			done += code->arch->code_unit;
-			at = function->start + done;
+			at += code->arch->code_unit;
 			if (!code->arch->decode && code_call_before(code, at, &insn))
 				add_call(function, &insn, at, at);
 			continue;
 		}
+		uint64_t target = at + (uint64_t)insn.target;
+
 		if (insn_is_call(&insn))
 			add_call(function, &insn, at, at + insn.length);
-		else if (insn.flow == FLOW_JUMP && done + (uint64_t)insn.target >= size)
-			vec_push(&function->exits, at + (uint64_t)insn.target);
-		else if (insn.flow == FLOW_BRANCH && done + (uint64_t)insn.target >= size)
-			vec_push(&function->branches, at + (uint64_t)insn.target);
+		else if (insn.flow == FLOW_JUMP && target - start >= end - start)
+			vec_push(&function->exits, target);
+		else if (insn.flow == FLOW_BRANCH && target - start >= end - start)
+			vec_push(&function->branches, target);
 		function->jumps_indirectly |= insn.flow == FLOW_JUMP_INDIRECT;
-		done += insn.length;
+		at += insn.length;
 	}
 }
 
@@ -274,12 +269,10 @@ const struct procedure *binary_procedure(struct binary *binary, uint64_t address
 	struct procedure made = {.start = symbol.start, .end = symbol.start + symbol.size};
 
 	describe_function(binary, has_cfi ? &entry : NULL, &made);
-	known = shared_map_add_copy(&binary->procedures, key, &made, sizeof(made));
-	/* Another thread's was first. */
-	if (known->calls.items != made.calls.items || known->exits.items != made.exits.items ||
-	    known->branches.items != made.branches.items)
-		clear_procedure(&made);
-	return known;
+	binary_keep_items(binary, &made.calls);
+	binary_keep_items(binary, &made.exits);
+	binary_keep_items(binary, &made.branches);
+	return shared_map_add_copy(&binary->procedures, key, &made, sizeof(made));
 }
 
 /* The value of the first symbol of that name, or 0. */

@@ -20,6 +20,9 @@ struct binary {
 	struct once loaded_debug_frame;
 	struct linkage linkage;
 
+	pthread_mutex_t arena_lock;
+	struct arena arena;
+
 	struct shared_map procedures; /* by their bounds */
 	struct shared_map named;      /* the same, by where a name that was asked for is stored */
 
@@ -55,6 +58,18 @@ enum root_kind {
 
 /* It lasts as long as the image. All that follows is for one that has its file. */
 struct binary *binary_of(struct image *image);
+
+/* A copy that lasts as long as the binary, followed by a NUL. */
+void *binary_keep(struct binary *binary, const void *data, size_t size);
+
+/* Moves the items of a finished VEC there. */
+#define binary_keep_items(binary, vec)                                                            \
+	do {                                                                                      \
+		SCOPED_FREE void *grown = (vec)->items;                                           \
+		if (grown)                                                                        \
+			(vec)->items =                                                            \
+				binary_keep(binary, grown, (vec)->count * sizeof(*(vec)->items)); \
+	} while (0)
 
 bool binary_find_cfi(struct binary *binary, uint64_t address, struct cfi_entry *entry);
 

@@ -76,8 +76,8 @@ uint64_t cfi_header_target(const struct cfi_section *header);
 /* Reads an address from a cursor over the section, and fails the cursor if it cannot. */
 uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *in, uint8_t encoding);
 
-/* Gets each row with the end of its addresses, in order; returns whether to go on. */
-typedef bool cfi_row_fn(void *context, const struct cfi_row *row, uint64_t end);
+/* Gets each row with the end of its addresses, in order. */
+typedef void cfi_row_fn(void *context, const struct cfi_row *row, uint64_t end);
 
 /* False if the program is damaged. */
 bool cfi_each_row(const struct cfi_entry *entry, cfi_row_fn *visit, void *context);

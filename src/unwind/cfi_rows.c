@@ -12,7 +12,7 @@ struct program {
 	const struct cfi_entry *entry;
 	struct cursor in;
 	uint64_t address;
-	struct cfi_row row, initial;
+	struct cfi_row *row, initial;
 	struct cfi_row remembered[MAX_REMEMBERED];
 	size_t remembered_count;
 };
@@ -51,7 +51,7 @@ static void read_expression(struct program *program, enum cfi_how how, struct cf
 /* False if `opcode` is not about the CFA. */
 static bool run_cfa_opcode(struct program *program, unsigned opcode)
 {
-	struct cfi_rule *cfa = &program->row.cfa;
+	struct cfi_rule *cfa = &program->row->cfa;
 
 	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf ||
 	    opcode == DW_CFA_def_cfa_register)
@@ -110,7 +110,7 @@ static void run_register_opcode(struct program *program, unsigned opcode, uint8_
 		cursor_fail(&program->in);
 	}
 	if (slot != NO_SLOT)
-		program->row.regs[slot] = rule;
+		program->row->regs[slot] = rule;
 }
 
 static void run_opcode(struct program *program)
@@ -142,11 +142,11 @@ static void run_opcode(struct program *program)
 		if (program->remembered_count == MAX_REMEMBERED)
 			cursor_fail(in);
 		else
-			program->remembered[program->remembered_count++] = program->row;
+			program->remembered[program->remembered_count++] = *program->row;
 		break;
 	case DW_CFA_restore_state:
 		if (program->remembered_count)
-			program->row = program->remembered[--program->remembered_count];
+			*program->row = program->remembered[--program->remembered_count];
 		else
 			cursor_fail(in);
 		break;
@@ -164,60 +164,54 @@ static void run_opcode(struct program *program)
 	}
 }
 
-bool cfi_each_row(const struct cfi_entry *entry, cfi_row_fn *visit, void *context)
+/* Leaves the row that holds `address`, and goes to its end unless that is the function's. */
+static bool run_past(struct program *program, uint64_t address)
 {
-	struct program program;
+	while (cursor_left(&program->in) && program->address <= address)
+		run_opcode(program);
+	return !program->in.failed;
+}
 
-	program.entry = entry;
-	program.remembered_count = 0;
-	program.address = entry->start;
-	program.row = program.initial = (struct cfi_row){
+/* Runs the common entry's part. */
+static void begin(struct program *program, const struct cfi_entry *entry, struct cfi_row *row)
+{
+	program->entry = entry;
+	program->remembered_count = 0;
+	program->address = entry->start;
+	program->row = row;
+	*row = program->initial = (struct cfi_row){
 		.cfa.how = CFI_UNDEFINED,
 		.ra = slot_of(entry, entry->ra_column),
 		.is_signal = entry->is_signal,
 	};
-	program.in = cursor_over(entry->common_program, entry->section->big_endian);
-	while (cursor_left(&program.in))
-		run_opcode(&program);
-	if (program.in.failed)
-		return false;
-
-	program.initial = program.row;
-	program.in = cursor_over(entry->program, entry->section->big_endian);
-	while (cursor_left(&program.in) && program.address < entry->end) {
-		uint64_t start = program.address;
-
-		run_opcode(&program);
-		if (program.in.failed)
-			return false;
-		if (program.address > start && !visit(context, &program.row, program.address))
-			return true;
-	}
-	if (program.address < entry->end)
-		visit(context, &program.row, entry->end);
-	return true;
+	program->in = cursor_over(entry->common_program, entry->section->big_endian);
+	run_past(program, UINT64_MAX);
+	program->initial = *row;
+	if (!program->in.failed)
+		program->in = cursor_over(entry->program, entry->section->big_endian);
 }
 
-struct row_search {
-	uint64_t address;
-	struct cfi_row *row;
-	bool found;
-};
-
-static bool take_row(void *context, const struct cfi_row *row, uint64_t end)
+bool cfi_each_row(const struct cfi_entry *entry, cfi_row_fn *visit, void *context)
 {
-	struct row_search *search = context;
+	struct program program;
+	struct cfi_row row;
 
-	search->found = search->address < end;
-	if (search->found)
-		*search->row = *row;
-	return !search->found;
+	for (begin(&program, entry, &row); program.address < entry->end;) {
+		uint64_t start = program.address;
+
+		if (!run_past(&program, start))
+			return false;
+		if (program.address <= start)
+			program.address = entry->end;
+		visit(context, &row, program.address);
+	}
+	return true;
 }
 
 bool cfi_row_at(const struct cfi_entry *entry, uint64_t address, struct cfi_row *row)
 {
-	struct row_search search = {address, row, false};
+	struct program program;
 
-	return cfi_each_row(entry, take_row, &search) && search.found &&
-	       row->cfa.how != CFI_UNDEFINED;
+	begin(&program, entry, row);
+	return run_past(&program, address) && row->cfa.how != CFI_UNDEFINED;
 }

@@ -31,6 +31,16 @@ static inline bool code_decode(const struct machine_code *code, uint64_t address
 	       code->arch->decode(code_from(code, address), code->big_endian, insn);
 }
 
+/* Goes from `at` past instructions that are no call and no jump out of the function, or stays. */
+static inline uint64_t code_skip(const struct machine_code *code, uint64_t start, uint64_t end,
+				 uint64_t at)
+{
+	struct bytes function = code_from(code, start);
+
+	function.size = MIN(function.size, end - start);
+	return code->arch->skip ? start + code->arch->skip(function, at - start) : at;
+}
+
 /* Whether a call ends at `address`, from where its target then counts. */
 static inline bool code_call_before(const struct machine_code *code, uint64_t address,
 				    struct insn *call)

@@ -15,7 +15,6 @@ struct call_place {
 struct routine_code {
 	VEC(struct call_place) calls;
 	transfer_list exits;
-	char *import; /* the name that a PLT entry leads to */
 };
 
 struct binary *routine_binary_of(struct image *image)
@@ -24,21 +23,6 @@ struct binary *routine_binary_of(struct image *image)
 	struct binary *binary = has_code ? binary_of(image) : NULL;
 
 	return binary && binary->file && binary->arch->decode ? binary : NULL;
-}
-
-static void free_code(struct routine_code *code)
-{
-	if (!code)
-		return;
-	vec_free(&code->calls);
-	vec_free(&code->exits);
-	free(code->import);
-	free(code);
-}
-
-void routine_clear(void *routine)
-{
-	free_code(((struct routine *)routine)->code);
 }
 
 /* The function that a PLT entry of this name leads to, or no bytes. */
@@ -201,7 +185,7 @@ static void decode(const struct routine *routine, struct routine_code *found)
 	struct insn insn;
 	bool may_switch = false;
 
-	while (at < end) {
+	while ((at = code_skip(&code, routine->start, end, at)) < end) {
 		if (!code_decode(&code, at, &insn)) {
 			/* Only instructions of one size can be found again after data. */
 			if (code.arch->code_unit != 4)
@@ -247,20 +231,20 @@ static const struct routine_code *code_of(struct routine *routine)
 {
 	if (routine->code)
 		return routine->code;
-	struct routine_code *found = NEW(struct routine_code), *none = NULL;
+	struct routine_code found = {0};
 	struct bytes import = imported_by(routine->name ? routine->name : "");
 	struct destination to = {.address = routine->is_stub ? read_far_branch(routine) : 0};
 
 	if (import.size)
-		to.name = found->import = xstrndup((const char *)import.data, import.size);
+		to.name = binary_keep(routine->binary, import.data, import.size);
 	if (to.name || to.address ||
 	    (routine->is_stub && (!routine->name || is_retpoline(routine->name))))
-		add_exit(found, to);
+		add_exit(&found, to);
 	else if (!routine->is_stub || !streq(routine->name, "__x86_return_thunk"))
-		decode(routine, found);
-	if (!atomic_compare_exchange_strong(&routine->code, &none, found))
-		free_code(found);
-	return routine->code;
+		decode(routine, &found);
+	binary_keep_items(routine->binary, &found.calls);
+	binary_keep_items(routine->binary, &found.exits);
+	return routine->code = binary_keep(routine->binary, &found, sizeof(found));
 }
 
 const transfer_list *routine_exits(struct routine *routine)

@@ -35,9 +35,6 @@ struct routine {
 /* NULL if the image's code cannot be had, or we cannot decode it. */
 struct binary *routine_binary_of(struct image *image);
 
-/* For the end of its binary. */
-void routine_clear(void *routine);
-
 /* NULL if its bounds are unknown. It lasts as long as the binary. */
 struct routine *routine_at(struct binary *binary, uint64_t address);
 

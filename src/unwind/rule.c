@@ -266,11 +266,13 @@ static struct rule compile(struct binary *binary, struct chain_frame frame)
 {
 	struct machine_code code = binary_code(binary, chain_frame_pc(frame));
 	struct insn call;
-	struct rule rule;
+
+	/* The code arrives while the CFI is read. */
+	__builtin_prefetch(code_from(&code, chain_frame_pc(frame)).data);
+	struct rule rule = compile_frame(binary, &code, frame);
 
 	if (find_trampoline(&code, frame, &rule))
 		return rule;
-	rule = compile_frame(binary, &code, frame);
 	if (binary->is_go)
 		rule.flags |= RULE_IN_GO;
 	/* Go's runtime makes up calls, to preempt and to panic. */

@@ -111,7 +111,7 @@ static bool row_agrees(const struct arch *arch, const struct cfi_row *row, Dwarf
 }
 
 /* Both sides are constant over a row, so rows that agree in rules and end agree everywhere. */
-static bool compare_with_libdw(void *context, const struct cfi_row *row, uint64_t end)
+static void compare_with_libdw(void *context, const struct cfi_row *row, uint64_t end)
 {
 	struct check *check = context;
 
@@ -128,7 +128,6 @@ static bool compare_with_libdw(void *context, const struct cfi_row *row, uint64_
 		check->agree += agrees ? their_end - check->address - 1 : 0;
 		check->address = their_end;
 	}
-	return true;
 }
 
 static void check_gap(struct check *check)
