@@ -1,6 +1,5 @@
 #include "analysis/remedy.h"
 
-#include "analysis/spans/scope.h"
 #include "object/elf_file.h"
 #include "symbol/demangle.h"
 

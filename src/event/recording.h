@@ -55,6 +55,8 @@ struct recorded_build_id {
 	struct build_id id;
 };
 
+#define FACT_COMMAND_LINE "command line"
+
 /* One line of `sonde info`, such as "cpu" or "command line". */
 struct recording_fact {
 	const char *name, *value;

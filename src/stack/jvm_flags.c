@@ -42,7 +42,7 @@ bool jvm_keeps_frames(struct jvm_flags *flags, const struct recording *recording
 
 	if (answer->pid == process->pid && answer->space_id == process->space->id)
 		return answer->keeps_frames;
-	const char *command = recording_fact(recording, "command line");
+	const char *command = recording_fact(recording, FACT_COMMAND_LINE);
 
 	/* The last samples come after the process has ended, and get the answer from before. */
 	if (!is_live)

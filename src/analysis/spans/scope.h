@@ -7,8 +7,6 @@
 
 #include "event/recording.h"
 
-#define FACT_COMMAND_LINE "command line"
-
 struct scope {
 	bool all_tasks, all_cpus;
 	bool all_threads;   /* of each process that is recorded */
