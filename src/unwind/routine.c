@@ -244,7 +244,8 @@ static const struct routine_code *code_of(struct routine *routine)
 		decode(routine, &found);
 	binary_keep_items(routine->binary, &found.calls);
 	binary_keep_items(routine->binary, &found.exits);
-	return routine->code = binary_keep(routine->binary, &found, sizeof(found));
+	routine->code = binary_keep(routine->binary, &found, sizeof(found));
+	return routine->code;
 }
 
 const transfer_list *routine_exits(struct routine *routine)
