@@ -27,7 +27,7 @@ static uint32_t add_row(struct builder *builder, const struct function *function
 	struct diff *diff = builder->diff;
 	SCOPED_BUF key = {0};
 
-	diff_name(diff->input.naming, function, &key);
+	diff_name(&diff->of->naming, function, &key);
 	buf_putc(&key, '\0');
 	buf_putc(&key, function && function->kind == FUNCTION_KERNEL ? 'k' : 'u');
 	uint32_t id = intern_add(&diff->names, key.data, key.size);
@@ -40,7 +40,7 @@ static uint32_t add_row(struct builder *builder, const struct function *function
 static uint32_t row_of(struct builder *builder, uint32_t function_id, enum flame_side side)
 {
 	const struct function *function = locations_function(builder->locations, function_id);
-	uint32_t seen = id_set_add(&builder->diff->input.naming->functions, function_id);
+	uint32_t seen = id_set_add(&builder->diff->of->naming.functions, function_id);
 	uint32_t *number = vec_slot(&builder->row_by_function, seen);
 
 	if (!*number) {
@@ -93,41 +93,41 @@ static void add_stack(struct builder *builder, struct stack stack, enum flame_si
 
 static void add_side(struct builder *builder, enum flame_side side)
 {
-	const struct diff_input *input = &builder->diff->input;
+	struct diff_names *naming = &builder->diff->of->naming;
 
 	builder->row_by_function.count = 0;
-	id_set_clear(&input->naming->functions);
-	vec_each(each, &diff_side(input, side)->stacks)
+	id_set_clear(&naming->functions);
+	vec_each(each, &diff_side(builder->diff, side)->stacks)
 		add_stack(builder,
-			  diff_lasting_stack(input->naming,
+			  diff_lasting_stack(naming,
 					     locations_stack(builder->locations, each->stack),
 					     &builder->path),
 			  side, &each->tally);
 }
 
-static bool has_chains(const struct diff_input *input, enum flame_side side)
+static bool has_chains(const struct diff *diff, enum flame_side side)
 {
-	const struct session *session = input->session;
+	const struct session *session = diff->of->session;
 
-	vec_each(each, &diff_side(input, side)->stacks)
+	vec_each(each, &diff_side(diff, side)->stacks)
 		if (locations_stack(session_locations(session), each->stack).count > 1)
 			return true;
-	return session_kind(session, input->kinds[side])->desc->sample_fields & SAMPLE_CALLCHAIN;
+	return session_kind(session, diff->kinds[side])->desc->sample_fields & SAMPLE_CALLCHAIN;
 }
 
 /* The period that is one point on that side. */
 static double point_of(const struct diff *diff, enum flame_side side)
 {
-	return (double)MAX(diff->totals[diff->input.absolute ? FLAME_OLD : side].weight.period, 1) /
+	return (double)MAX(diff->totals[diff->of->absolute ? FLAME_OLD : side].weight.period, 1) /
 	       100;
 }
 
 static void find_percents(const struct diff *diff, struct diff_measure *measure)
 {
 	for (enum flame_side side = 0; side < 2; side++)
-		measure->percent[side] = weight_percent(
-			measure->tallies[side].weight,
-			diff->totals[diff->input.absolute ? FLAME_OLD : side].weight);
+		measure->percent[side] =
+			weight_percent(measure->tallies[side].weight,
+				       diff->totals[diff->of->absolute ? FLAME_OLD : side].weight);
 }
 
 /*
@@ -184,7 +184,7 @@ static void test(const struct diff *diff, struct diff_measure *measure)
 			      fabs(diff_change(measure)));
 	parts[lower].weight.period +=
 		(uint64_t)fmin(measure->doubt * point_of(diff, lower), 0x1p63);
-	measure->p_value = diff_noise_p_value(parts, diff->totals, diff->input.absolute);
+	measure->p_value = diff_noise_p_value(parts, diff->totals, diff->of->absolute);
 }
 
 static void judge(struct builder *builder)
@@ -227,12 +227,14 @@ static int most_telling_first(const void *left, const void *right)
 	return first != second ? COMPARE(second, first) : strcmp(a->name, b->name);
 }
 
-void diff_build(struct diff *diff, const struct diff_input *input)
+static void add_diff(struct comparison *of, uint32_t old, uint32_t new)
 {
-	*diff = (struct diff){.input = *input};
-	struct builder builder = {.diff = diff, .locations = session_locations(input->session)};
+	vec_push(&of->diffs,
+		 (struct diff){.of = of, .kinds = {[FLAME_OLD] = old, [FLAME_NEW] = new}});
+	struct diff *diff = vec_last(&of->diffs);
+	struct builder builder = {.diff = diff, .locations = session_locations(of->session)};
 
-	diff->has_chains = has_chains(input, FLAME_OLD) && has_chains(input, FLAME_NEW);
+	diff->has_chains = has_chains(diff, FLAME_OLD) && has_chains(diff, FLAME_NEW);
 	add_side(&builder, FLAME_OLD);
 	add_side(&builder, FLAME_NEW);
 	for (size_t i = 0; i < diff->rows.count; i++) {
@@ -249,10 +251,72 @@ void diff_build(struct diff *diff, const struct diff_input *input)
 	vec_free(&builder.path);
 }
 
-void diff_free(struct diff *diff)
+/* Returns how many kinds have samples, and gives the last of them. */
+static size_t add_names(struct comparison *self, enum flame_side side, uint32_t *last)
 {
-	vec_free(&diff->rows);
-	intern_free(&diff->names);
+	struct locations *locations = session_locations(self->session);
+	const struct diff_profile *profile = &self->profiles[side];
+	size_t count = 0;
+
+	for (uint32_t kind = 0; kind < profile->kinds.count; kind++) {
+		vec_each(each, &profile->kinds.items[kind].stacks)
+			diff_names_add(&self->naming, locations,
+				       locations_stack(locations, each->stack));
+		if (diff_profile_has_kind(profile, kind)) {
+			*last = kind;
+			count++;
+		}
+	}
+	return count;
+}
+
+bool comparison_finish(struct comparison *self, struct error *err)
+{
+	const struct event_kind *events = session_kinds(self->session)->items;
+	uint32_t old = 0, new = 0;
+	size_t count = 0;
+
+	session_name_all(self->session);
+	for (enum flame_side side = 0; side < 2; side++) {
+		size_t kinds = add_names(self, side, side == FLAME_OLD ? &old : &new);
+
+		if (!kinds)
+			return error_set(err, "%s has no samples to compare", self->paths[side]);
+		count += kinds;
+	}
+	if (count == 2 && old != new && !self->absolute) {
+		vec_push(&self->warnings, xasprintf("different events are compared: %s with %s",
+						    events[old].name, events[new].name));
+		add_diff(self, old, new);
+		return true;
+	}
+	for (enum flame_side side = 0; side < 2; side++)
+		for (uint32_t kind = 0; kind < session_kinds(self->session)->count; kind++) {
+			if (!diff_profile_has_kind(&self->profiles[side], kind))
+				continue;
+			if (!diff_profile_has_kind(&self->profiles[!side], kind))
+				vec_push(&self->warnings,
+					 xasprintf("%s is left out: only %s has samples of it",
+						   events[kind].name, self->paths[side]));
+			else if (side == FLAME_NEW)
+				add_diff(self, kind, kind);
+		}
+	return self->diffs.count ||
+	       error_set(err, "%s and %s have no event in common; record both with the same -e",
+			 self->paths[FLAME_OLD], self->paths[FLAME_NEW]);
+}
+
+void comparison_free(struct comparison *self)
+{
+	vec_each(diff, &self->diffs) {
+		vec_free(&diff->rows);
+		intern_free(&diff->names);
+	}
+	vec_free(&self->diffs);
+	diff_names_free(&self->naming);
+	diff_profile_free(&self->profiles[0]);
+	diff_profile_free(&self->profiles[1]);
+	string_list_free(&self->warnings);
 }
 
 static uint32_t add_flame_frame(struct diff_flame *graph, uint32_t parent, const char *name,
@@ -269,9 +333,9 @@ static uint32_t add_flame_frame(struct diff_flame *graph, uint32_t parent, const
 static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 			    const struct diff_stack *added, enum flame_side side)
 {
-	struct locations *locations = session_locations(diff->input.session);
+	struct locations *locations = session_locations(diff->of->session);
 	number_list path = {0};
-	struct stack stack = diff_lasting_stack(diff->input.naming,
+	struct stack stack = diff_lasting_stack(&diff->of->naming,
 						locations_stack(locations, added->stack), &path);
 	uint32_t node = FLAME_ROOT;
 	SCOPED_BUF name = {0};
@@ -279,8 +343,8 @@ static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 	if (stack_end_is_cut(stack.end))
 		node = add_flame_frame(graph, node, "[cut]", FLAME_CUT, side, &added->tally);
 	else if (!stack.count)
-		add_flame_frame(graph, node, diff_name(diff->input.naming, NULL, &name),
-				FLAME_LABEL, side, &added->tally);
+		add_flame_frame(graph, node, diff_name(&diff->of->naming, NULL, &name), FLAME_LABEL,
+				side, &added->tally);
 	for (uint32_t i = stack.count; i--;) {
 		struct frames frames = locations_frames(locations, stack.locations[i]);
 
@@ -290,7 +354,7 @@ static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 
 			/* What one build inlines, the next may call. */
 			node = add_flame_frame(
-				graph, node, diff_name(diff->input.naming, function, &name),
+				graph, node, diff_name(&diff->of->naming, function, &name),
 				flame_style_of(function) & ~FLAME_INLINED, side, &added->tally);
 		}
 	}
@@ -301,7 +365,7 @@ void diff_flame_build(struct diff_flame *graph, const struct diff *diff)
 {
 	*graph = (struct diff_flame){.diff = diff};
 	for (enum flame_side side = 0; side < 2; side++)
-		vec_each(each, &diff_side(&diff->input, side)->stacks)
+		vec_each(each, &diff_side(diff, side)->stacks)
 			add_flame_stack(graph, diff, each, side);
 	for (size_t node = 0; node < graph->flame.nodes.count; node++) {
 		const uint64_t *weight = graph->flame.nodes.items[node].weight;

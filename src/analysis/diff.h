@@ -8,20 +8,17 @@
 /* The chance that any change of one comparison is called real, when none is. */
 #define DIFF_FALSE_ALARM_RATE 0.01
 
-/* Arrays of two are indexed by enum flame_side. */
-struct diff_input {
-	const struct session *session;
-	struct diff_names *naming; /* of the session's locations */
-	const struct diff_profile *profiles[2];
-	uint32_t kinds[2];
-	bool absolute; /* compare event counts, not shares of the totals */
-};
+/* Zero it, and set the first three. Arrays of two are indexed by enum flame_side. */
+struct comparison {
+	const struct session *session; /* of the old file, and then the new one */
+	const char *paths[2];          /* as the user gave them */
+	bool absolute;                 /* compare event counts, not shares of the totals */
 
-static inline const struct diff_kind *diff_side(const struct diff_input *input,
-						enum flame_side side)
-{
-	return diff_profile_kind(input->profiles[side], input->kinds[side]);
-}
+	struct diff_profile profiles[2];
+	struct diff_names naming;
+	VEC(struct diff) diffs;
+	string_list warnings;
+};
 
 struct diff_measure {
 	struct diff_tally tallies[2];
@@ -48,8 +45,10 @@ struct diff_row {
 	struct diff_measure self, children;
 };
 
+/* One event of each side. */
 struct diff {
-	struct diff_input input;
+	struct comparison *of;
+	uint32_t kinds[2];
 	VEC(struct diff_row) rows; /* real changes first, then by size */
 	struct diff_tally totals[2];
 	bool has_chains; /* on both sides; otherwise `children` is not tested */
@@ -57,8 +56,24 @@ struct diff {
 	struct intern names;
 };
 
-void diff_build(struct diff *diff, const struct diff_input *input);
-void diff_free(struct diff *diff);
+static inline const struct diff_kind *diff_side(const struct diff *diff, enum flame_side side)
+{
+	return diff_profile_kind(&diff->of->profiles[side], diff->kinds[side]);
+}
+
+static inline const char *diff_event(const struct diff *diff, enum flame_side side)
+{
+	return session_kind(diff->of->session, diff->kinds[side])->name;
+}
+
+static inline const char *diff_path(const struct diff *diff, enum flame_side side)
+{
+	return session_stream(diff->of->session, side == FLAME_NEW)->recording->path;
+}
+
+/* Makes `diffs`: one for each event that both have, or one if each has only one event. */
+bool comparison_finish(struct comparison *self, struct error *err);
+void comparison_free(struct comparison *self);
 
 /* The stacks of both sides under the names of the rows, weighed by period. */
 struct diff_flame {

@@ -49,23 +49,18 @@ static bool suffices(const struct gate *gate, double evidence, double other_evid
 	       fmin(gate->threshold + GROSS_EXCESS, COARSEST_RESOLUTION);
 }
 
-static const struct stream *stream_of(const struct diff_input *input, enum flame_side side)
-{
-	return session_stream(input->session, side == FLAME_NEW);
-}
-
 /* An event that is rare in both files says nothing about either, and others may be judged. */
-static bool has_enough(struct gate *gate, const struct diff_input *input, bool may_be_rare)
+static bool has_enough(struct gate *gate, const struct diff *diff, bool may_be_rare)
 {
 	struct diff_tally totals[2];
 	double evidence[2];
 
 	for (enum flame_side side = 0; side < 2; side++) {
-		totals[side] = diff_side(input, side)->total;
+		totals[side] = diff_side(diff, side)->total;
 		evidence[side] = diff_noise_evidence(&totals[side]);
 	}
 	enum flame_side poorer = evidence[FLAME_OLD] < evidence[FLAME_NEW] ? FLAME_OLD : FLAME_NEW;
-	const char *event = session_kind(input->session, input->kinds[poorer])->name;
+	const char *event = diff_event(diff, poorer);
 	double resolution = diff_noise_resolution(evidence[0], evidence[1]);
 	uint64_t samples = totals[poorer].weight.samples;
 
@@ -83,39 +78,37 @@ static bool has_enough(struct gate *gate, const struct diff_input *input, bool m
 	vec_push(gate->verdicts,
 		 xasprintf("%s%s has too few samples of '%s' to judge (%" PRIu64
 			   "%s); record for longer, or at a higher rate",
-			   is_rare ? "warning: " : "", stream_of(input, poorer)->recording->path,
-			   event, samples,
+			   is_rare ? "warning: " : "", diff_path(diff, poorer), event, samples,
 			   evidence[poorer] * 2 < (double)samples ? ", of very unequal weight"
 								  : ""));
 	return is_rare;
 }
 
 /* Judges the events that both files have, and just one has samples of: no table shows those. */
-static bool silent_events_pass(struct gate *gate, struct diff_input input, bool may_be_rare)
+static bool silent_events_pass(struct gate *gate, struct comparison *of, bool may_be_rare)
 {
 	SCOPED_FREE bool(*is_recorded)[2] =
-		xcalloc(session_kinds(input.session)->count, sizeof(*is_recorded));
+		xcalloc(session_kinds(of->session)->count, sizeof(*is_recorded));
 	bool ok = true;
 
 	for (enum flame_side side = 0; side < 2; side++)
-		vec_each(kind, &stream_of(&input, side)->kinds)
+		vec_each(kind, &session_stream(of->session, side == FLAME_NEW)->kinds)
 			is_recorded[*kind][side] = true;
-	for (uint32_t kind = 0; kind < session_kinds(input.session)->count; kind++) {
-		input.kinds[0] = input.kinds[1] = kind;
+	for (uint32_t kind = 0; kind < session_kinds(of->session)->count; kind++)
 		if (is_recorded[kind][0] && is_recorded[kind][1] &&
-		    diff_profile_has_kind(input.profiles[0], kind) !=
-			    diff_profile_has_kind(input.profiles[1], kind))
-			ok &= has_enough(gate, &input, may_be_rare);
-	}
+		    diff_profile_has_kind(&of->profiles[0], kind) !=
+			    diff_profile_has_kind(&of->profiles[1], kind))
+			ok &= has_enough(gate, &(struct diff){.of = of, .kinds = {kind, kind}},
+					 may_be_rare);
 	return ok;
 }
 
-bool diff_gate(const struct diff *diffs, size_t count, double threshold, string_list *verdicts)
+bool diff_gate(struct comparison *comparison, double threshold, string_list *verdicts)
 {
 	struct gate gate = {.threshold = threshold, .verdicts = verdicts};
 	bool judges_any = false, ok = true;
 
-	for (const struct diff *diff = diffs; diff < diffs + count; diff++) {
+	vec_each(diff, &comparison->diffs) {
 		judges_any |= suffices(&gate, diff_noise_evidence(&diff->totals[0]),
 				       diff_noise_evidence(&diff->totals[1]));
 		vec_each(row, &diff->rows)
@@ -124,7 +117,7 @@ bool diff_gate(const struct diff *diffs, size_t count, double threshold, string_
 	if (gate.failures > MOST_FAILURES_NAMED)
 		vec_push(verdicts,
 			 xasprintf("and so did %zu more", gate.failures - MOST_FAILURES_NAMED));
-	for (const struct diff *diff = diffs; diff < diffs + count; diff++)
-		ok &= has_enough(&gate, &diff->input, judges_any);
-	return silent_events_pass(&gate, diffs->input, judges_any) && ok && !gate.failures;
+	vec_each(diff, &comparison->diffs)
+		ok &= has_enough(&gate, diff, judges_any);
+	return silent_events_pass(&gate, comparison, judges_any) && ok && !gate.failures;
 }

@@ -40,8 +40,29 @@ uint32_t flame_add_frame(struct flame *flame, uint32_t parent, const char *name,
 			 weight);
 }
 
+void flame_choose_kind(const struct profile *profile, string_list *notes)
+{
+	struct session *session = profile->keys.session;
+	SCOPED_BUF others = {0};
+	uint32_t first = NO_ID;
+
+	for (uint32_t kind = 0; kind < session_kinds(session)->count; kind++) {
+		if (!profile_kind_row_count(profile, kind))
+			continue;
+		if (first == NO_ID)
+			first = kind;
+		else
+			buf_printf(&others, "%s%s", others.size ? ", " : "",
+				   session_kind(session, kind)->name);
+	}
+	if (others.size)
+		vec_push(notes, xasprintf("this shows only %s; --event can choose %s",
+					  session_kind(session, first)->name, buf_string(&others)));
+	session_show_only(session, first);
+}
+
 void flame_add_profile(struct flame *flame, const struct profile *profile, uint32_t kind,
-		       bool by_period, enum flame_side side)
+		       bool by_period)
 {
 	const struct sort_keys *keys = &profile->keys;
 	SCOPED(frame_table_free)
@@ -50,21 +71,19 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 	SCOPED_BUF value = {0};
 
 	session_name_all(keys->session);
-	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
-		struct profile_row row = profile_row(profile, i);
+	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
+		struct profile_row row = profile_kind_row(profile, kind, i);
 		uint64_t weight = by_period ? row.weight.period : row.weight.samples;
 		uint32_t node = FLAME_ROOT;
 
-		if (row.kind != kind)
-			continue;
 		for (const struct sort_column *column = keys->columns;
 		     column < keys->columns + keys->count; column++) {
 			if (!column->key->of_sample)
 				continue;
 			value.size = 0;
 			sort_keys_put(keys, column, row.values[column->slot], &value);
-			node = flame_add_frame(flame, node, buf_string(&value), FLAME_LABEL, side,
-					       weight);
+			node = flame_add_frame(flame, node, buf_string(&value), FLAME_LABEL,
+					       FLAME_NEW, weight);
 		}
 		frame_table_walk(&table, row.stack);
 		vec_each(frame, &table.path) {
@@ -73,8 +92,8 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 
 			if (!*name)
 				*name = 1 + intern_add_string(&flame->names, function->name);
-			node = add_child(flame, node, *name - 1, flame_style_of(function), side,
-					 weight);
+			node = add_child(flame, node, *name - 1, flame_style_of(function),
+					 FLAME_NEW, weight);
 		}
 	}
 	vec_free(&name_by_frame);

@@ -41,8 +41,11 @@ uint32_t flame_style_of(const struct function *function);
 uint32_t flame_add_frame(struct flame *flame, uint32_t parent, const char *name, uint32_t style,
 			 enum flame_side side, uint64_t weight);
 
+/* Events cannot be added up: the session then shows the first with rows. Notes the others. */
+void flame_choose_kind(const struct profile *profile, string_list *notes);
+
 /* Adds the rows of one kind of event. Each of the profile's sample keys becomes a leading frame. */
 void flame_add_profile(struct flame *flame, const struct profile *profile, uint32_t kind,
-		       bool by_period, enum flame_side side);
+		       bool by_period);
 
 void flame_free(struct flame *flame);

@@ -1,9 +1,9 @@
 #include <math.h>
 
-#include "analysis/comparison.h"
 #include "analysis/diff_gate.h"
 #include "analysis/quality.h"
 #include "cli/reading.h"
+#include "output/export/flame_svg.h"
 #include "output/report/diff.h"
 
 static const struct usage usage = {
@@ -58,56 +58,37 @@ static bool compare(struct reading *reading, struct comparison *comparison)
 	comparison->paths[FLAME_OLD] = reading->paths.items[0];
 	comparison->paths[FLAME_NEW] = reading->paths.items[1];
 	while (reading_next(reading, &resolved))
-		comparison_add(comparison, &resolved);
+		diff_profile_add(
+			&comparison->profiles[resolved.stream->index ? FLAME_NEW : FLAME_OLD],
+			&resolved);
 	return !reading->failed && comparison_finish(comparison, &reading->err);
-}
-
-static void write_result(struct job *job)
-{
-	struct sink *out = &job->reading->out;
-	SCOPED_STRING_LIST notes = {0};
-	struct table table;
-
-	if (job->svg) {
-		quality_describe(job->reading->session, &notes);
-		diff_write_flame(job->comparison.diffs.items, &notes, out);
-	} else if (job->format == TABLE_TEXT) {
-		vec_each(diff, &job->comparison.diffs)
-			diff_print(diff, job->percent_limit, out);
-	} else {
-		diff_table_begin(&table, out, job->format);
-		vec_each(diff, &job->comparison.diffs)
-			diff_table_add(&table, diff, job->percent_limit);
-		table_end(&table);
-	}
-}
-
-static bool passes(const struct job *job)
-{
-	SCOPED_STRING_LIST verdicts = {0};
-	bool ok = isinf(job->fail_above) ||
-		  diff_gate(job->comparison.diffs.items, job->comparison.diffs.count,
-			    job->fail_above, &verdicts);
-
-	vec_each(verdict, &verdicts)
-		cli_say("%s", *verdict);
-	return ok;
 }
 
 static int diff(struct job *job)
 {
 	struct reading *reading = job->reading;
+	SCOPED_STRING_LIST notes = {0};
+	SCOPED_STRING_LIST verdicts = {0};
 
 	reading->options.redacts = job->svg != NULL;
 	if (!choose_files(job) || !reading_open(reading) || !compare(reading, &job->comparison) ||
 	    (job->svg && !reading_open_output(reading, job->svg)))
 		return cli_fail(&reading->err);
-	write_result(job);
+	if (job->svg) {
+		quality_describe(reading->session, &notes);
+		flame_svg_write_diff(job->comparison.diffs.items, &notes, &reading->out);
+	} else {
+		diff_print(&job->comparison, job->format, job->percent_limit, &reading->out);
+	}
 	int status = reading_finish(reading);
 
 	vec_each(warning, &job->comparison.warnings)
 		cli_say("warning: %s", *warning);
-	return passes(job) ? status : EXIT_FAILED;
+	if (!isinf(job->fail_above) && !diff_gate(&job->comparison, job->fail_above, &verdicts))
+		status = EXIT_FAILED;
+	vec_each(verdict, &verdicts)
+		cli_say("%s", *verdict);
+	return status;
 }
 
 static int run(int argc, char **argv)

@@ -1,14 +1,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/quality.h"
 #include "cli/reading.h"
 #include "output/export/firefox.h"
 #include "output/export/flame_svg.h"
 #include "output/export/folded.h"
 #include "output/export/perfetto.h"
 #include "output/export/pprof.h"
-#include "output/page/page.h"
 #include "perfdata/copy.h"
 #include "run/event_choice.h"
 #include "run/scrubber.h"
@@ -75,34 +73,9 @@ static bool next_chosen(struct reading *reading, struct export_choice *choice,
 			 names.size ? buf_string(&names) : "none");
 }
 
-/* Different events cannot be added up: takes the first with samples, and notes the others. */
-static uint32_t choose_one_kind(const struct profile *profile, string_list *notes)
-{
-	struct session *session = profile->keys.session;
-	SCOPED_FREE bool *has_rows = xcalloc(session_kinds(session)->count, sizeof(*has_rows));
-	SCOPED_BUF others = {0};
-	uint32_t first = NO_ID;
-
-	for (uint32_t i = 0; i < profile_row_count(profile); i++)
-		has_rows[profile_row(profile, i).kind] = true;
-	for (uint32_t kind = 0; kind < session_kinds(session)->count; kind++) {
-		if (has_rows[kind] && first != NO_ID)
-			buf_printf(&others, "%s%s", others.size ? ", " : "",
-				   session_kind(session, kind)->name);
-		else if (has_rows[kind])
-			first = kind;
-	}
-	if (others.size) {
-		vec_push(notes, xasprintf("this shows only %s; --event can choose %s",
-					  session_kind(session, first)->name, buf_string(&others)));
-		cli_say("note: %s", *vec_last(notes));
-	}
-	session_show_only(session, first);
-	return first;
-}
-
+/* Leaves the session showing only one kind of event. */
 static bool read_profile(struct reading *reading, struct export_choice *choice,
-			 struct profile *profile)
+			 struct profile *profile, string_list *notes)
 {
 	struct sort_keys *keys = &profile->keys;
 	struct resolved_event resolved;
@@ -117,7 +90,12 @@ static bool read_profile(struct reading *reading, struct export_choice *choice,
 		return false;
 	while (next_chosen(reading, choice, &resolved))
 		profile_add(profile, &resolved);
-	return !reading->failed && reading_open_output(reading, choice->output);
+	if (reading->failed || !reading_open_output(reading, choice->output))
+		return false;
+	flame_choose_kind(profile, notes);
+	vec_each(note, notes)
+		cli_say("note: %s", *note);
+	return true;
 }
 
 static bool write_folded(struct reading *reading, struct export_choice *choice)
@@ -125,37 +103,20 @@ static bool write_folded(struct reading *reading, struct export_choice *choice)
 	SCOPED(profile_free) struct profile profile = {0};
 	SCOPED_STRING_LIST notes = {0};
 
-	if (!read_profile(reading, choice, &profile))
+	if (!read_profile(reading, choice, &profile, &notes))
 		return false;
-	folded_write(&profile, choose_one_kind(&profile, &notes), choice->weighing, &reading->out);
+	folded_write(&profile, choice->weighing, &reading->out);
 	return true;
 }
 
 static bool write_svg(struct reading *reading, struct export_choice *choice)
 {
 	SCOPED(profile_free) struct profile profile = {0};
-	SCOPED(flame_free) struct flame flame = {0};
 	SCOPED_STRING_LIST notes = {0};
-	SCOPED_BUF title = {0};
-	struct flame_svg_options options = {.unit = "samples", .notes = &notes};
 
-	if (!read_profile(reading, choice, &profile))
+	if (!read_profile(reading, choice, &profile, &notes))
 		return false;
-	uint32_t kind = choose_one_kind(&profile, &notes);
-
-	if (kind != NO_ID) {
-		const struct event_kind *event = session_kind(reading->session, kind);
-		bool by_period = weighs_by_period(choice->weighing, event);
-
-		flame_add_profile(&flame, &profile, kind, by_period, FLAME_NEW);
-		buf_printf(&title, "%s · ", event->name);
-		if (by_period)
-			options.unit = event->desc->class == EVENT_CLASS_CLOCK ? "ns" : "events";
-	}
-	page_put_origin(&title, reading->session);
-	options.title = buf_string(&title);
-	quality_describe(reading->session, &notes);
-	flame_svg_write(&flame, &options, &reading->out);
+	flame_svg_write_profile(&profile, choice->weighing, &notes, &reading->out);
 	return true;
 }
 

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/quality.h"
 #include "base/escape.h"
+#include "output/page/page.h"
 
 extern const char asset_flame_svg_css[], asset_flame_svg_js[];
 
@@ -35,9 +37,10 @@ struct narrow_frames {
 };
 
 struct drawing {
-	const struct flame_svg_options *options;
-	const uint64_t *total; /* by side */
-	VEC(struct box) boxes; /* callers before their callees */
+	const char *title, *unit;
+	const struct diff_flame *diff; /* or NULL */
+	const uint64_t *total;         /* by side */
+	VEC(struct box) boxes;         /* callers before their callees */
 	struct arena arena;
 	uint32_t rows;
 	double greatest_change;
@@ -128,10 +131,7 @@ static void lay_out(struct drawing *drawing, const struct flame *flame)
 
 static bool is_noise(const struct drawing *drawing, const struct flame_node *node)
 {
-	const struct flame_svg_options *options = drawing->options;
-
-	return options->is_noise &&
-	       options->is_noise(options->context, node->weight, drawing->total);
+	return drawing->diff && !diff_flame_is_real(drawing->diff, node->weight);
 }
 
 /* `amount` of the way from one colour to another, each as 0xRRGGBB. */
@@ -171,7 +171,7 @@ static uint32_t colour_of(const struct drawing *drawing, const struct flame_node
 {
 	double change = change_of(drawing, node);
 
-	if (!drawing->options->differential)
+	if (!drawing->diff)
 		return style_colour(node->style, node->name);
 	if (change == 0 || is_noise(drawing, node))
 		return UNCHANGED_COLOUR;
@@ -201,12 +201,12 @@ static void put_title(struct buf *out, const struct drawing *drawing, const stru
 	buf_puts(out, "<title>");
 	escape_markup(out, bytes_of_string(node->name));
 	buf_puts(out, " (");
-	if (drawing->options->differential)
+	if (drawing->diff)
 		buf_printf(out, "%" PRIu64 " → ", node->weight[FLAME_OLD]);
 	buf_printf(out, "%" PRIu64 " ", node->weight[FLAME_NEW]);
-	escape_markup(out, bytes_of_string(drawing->options->unit));
+	escape_markup(out, bytes_of_string(drawing->unit));
 	buf_puts(out, ", ");
-	if (drawing->options->differential)
+	if (drawing->diff)
 		buf_printf(out, "%.2f%% → ", 100 * share_of(drawing, node, FLAME_OLD));
 	buf_printf(out, "%.2f%%%s%s%s)</title>", 100 * share_of(drawing, node, FLAME_NEW),
 		   is_noise(drawing, node) ? ", within noise" : "",
@@ -244,16 +244,15 @@ static void put_key(struct buf *out, size_t *x, uint32_t colour, const char *lab
 	*x += 32 + CHARACTER_WIDTH * strlen(label);
 }
 
-static void put_legend(struct buf *out, const struct flame_svg_options *options)
+static void put_legend(struct buf *out, bool is_diff)
 {
 	size_t x = MARGIN;
 
 	buf_printf(out, "<text id=\"search\" x=\"%d\" y=\"18\"/>\n", MARGIN + WIDTH);
-	if (options->differential) {
+	if (is_diff) {
 		put_key(out, &x, GROWN_COLOUR, "share grew");
 		put_key(out, &x, SHRUNK_COLOUR, "share fell");
-		put_key(out, &x, UNCHANGED_COLOUR,
-			options->is_noise ? "within noise" : "unchanged");
+		put_key(out, &x, UNCHANGED_COLOUR, "within noise");
 		return;
 	}
 	put_key(out, &x, style_colour(FLAME_USER, ""), "user");
@@ -279,7 +278,7 @@ static void put_note(struct buf *out, const char *note, uint32_t *y)
 	}
 }
 
-static void put_header(struct buf *out, const struct flame_svg_options *options, uint32_t height)
+static void put_header(struct buf *out, const char *title, uint32_t height)
 {
 	buf_printf(out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -289,14 +288,13 @@ static void put_header(struct buf *out, const struct flame_svg_options *options,
 		   "<text id=\"title\" x=\"%d\" y=\"23\">",
 		   WIDTH + 2 * MARGIN, height, WIDTH + 2 * MARGIN, height, asset_flame_svg_css,
 		   MARGIN);
-	escape_markup(out, bytes_of_string(options->title));
+	escape_markup(out, bytes_of_string(title));
 	buf_puts(out, "</text>\n");
 }
 
-void flame_svg_write(const struct flame *flame, const struct flame_svg_options *options,
-		     struct sink *sink)
+static void draw(const struct flame *flame, struct drawing drawing, const string_list *sentences,
+		 struct sink *sink)
 {
-	struct drawing drawing = {.options = options};
 	struct buf *out = &sink->buf;
 	SCOPED_BUF notes = {0};
 
@@ -308,19 +306,54 @@ void flame_svg_write(const struct flame *flame, const struct flame_svg_options *
 
 	if (!drawing.rows)
 		put_note(&notes, "There are no samples to show.", &bottom);
-	for (size_t i = 0; options->notes && i < options->notes->count; i++)
-		put_note(&notes, options->notes->items[i], &bottom);
-	put_header(out, options, bottom + MARGIN);
+	vec_each(note, sentences)
+		put_note(&notes, *note, &bottom);
+	put_header(out, drawing.title, bottom + MARGIN);
 	buf_puts(out, "<g id=\"frames\">\n");
 	vec_each(box, &drawing.boxes) {
 		put_box(out, &drawing, box);
 		sink_commit(sink);
 	}
 	buf_printf(out, "</g>\n<g transform=\"translate(0 %u)\">\n", base);
-	put_legend(out, options);
+	put_legend(out, drawing.diff);
 	buf_puts(out, "</g>\n");
 	buf_put_bytes(out, buf_bytes(&notes));
 	buf_printf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", asset_flame_svg_js);
 	vec_free(&drawing.boxes);
 	arena_free(&drawing.arena);
+}
+
+void flame_svg_write_profile(const struct profile *profile, enum weighing weighing,
+			     string_list *notes, struct sink *sink)
+{
+	struct session *session = profile->keys.session;
+	uint32_t kind = session_only_kind(session);
+	SCOPED(flame_free) struct flame flame = {0};
+	SCOPED_BUF title = {0};
+	const char *unit = "samples";
+
+	if (kind != NO_ID) {
+		const struct event_kind *event = session_kind(session, kind);
+		bool by_period = weighs_by_period(weighing, event);
+
+		flame_add_profile(&flame, profile, kind, by_period);
+		buf_printf(&title, "%s · ", event->name);
+		if (by_period)
+			unit = event->desc->class == EVENT_CLASS_CLOCK ? "ns" : "events";
+	}
+	page_put_origin(&title, session);
+	quality_describe(session, notes);
+	draw(&flame, (struct drawing){.title = buf_string(&title), .unit = unit}, notes, sink);
+}
+
+void flame_svg_write_diff(const struct diff *diff, const string_list *notes, struct sink *sink)
+{
+	SCOPED(diff_flame_free) struct diff_flame graph;
+	SCOPED_FREE char *title =
+		xasprintf("From %s to %s", diff_path(diff, FLAME_OLD), diff_path(diff, FLAME_NEW));
+
+	diff_flame_build(&graph, diff);
+	draw(&graph.flame,
+	     (struct drawing){.title = title, .unit = diff_event(diff, FLAME_NEW), .diff = &graph},
+	     notes, sink);
 }

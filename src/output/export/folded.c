@@ -106,9 +106,10 @@ static uint64_t *counts_of(const line_list *lines, const struct event_kind *kind
 	return counts;
 }
 
-void folded_write(struct profile *profile, uint32_t kind, enum weighing weighing, struct sink *sink)
+void folded_write(struct profile *profile, enum weighing weighing, struct sink *sink)
 {
 	const struct session *session = profile->keys.session;
+	uint32_t kind = session_only_kind(session);
 	SCOPED(intern_free) struct intern texts = {0};
 	line_list lines = {0};
 	SCOPED_BUF text = {0};
@@ -116,11 +117,9 @@ void folded_write(struct profile *profile, uint32_t kind, enum weighing weighing
 	if (kind == NO_ID)
 		return;
 	session_name_all(session);
-	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
-		struct profile_row row = profile_row(profile, i);
+	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
+		struct profile_row row = profile_kind_row(profile, kind, i);
 
-		if (row.kind != kind)
-			continue;
 		text.size = 0;
 		put_row(&text, &profile->keys, row);
 		uint32_t id = intern_add_string(&texts, buf_string(&text));

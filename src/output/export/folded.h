@@ -9,8 +9,8 @@
 void folded_put_stack(struct buf *out, struct locations *locations, struct stack stack);
 
 /*
- * One line a stack of that kind, in byte order. Each sample key becomes a leading frame. By default
- * the counts are in samples of the mean period; those of a wall clock are always microseconds.
+ * One line a stack of the kind shown, in byte order. Each sample key becomes a leading frame. By
+ * default the counts are in samples of the mean period; those of a wall clock are always
+ * microseconds.
  */
-void folded_write(struct profile *profile, uint32_t kind, enum weighing weighing,
-		  struct sink *sink);
+void folded_write(struct profile *profile, enum weighing weighing, struct sink *sink);

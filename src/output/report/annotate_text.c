@@ -185,56 +185,8 @@ void listing_build(struct listing *listing, const struct annotation *annotation,
 	buf_free(&writer.text);
 }
 
-void listing_print(const struct listing *listing, struct sink *sink)
-{
-	vec_each(line, &listing->lines) {
-		colour_begin(sink, line->colour);
-		buf_puts(&sink->buf, line->text);
-		colour_end(sink, line->colour);
-		buf_putc(&sink->buf, '\n');
-		sink_commit(sink);
-	}
-}
-
 void listing_free(struct listing *listing)
 {
 	vec_free(&listing->lines);
 	arena_free(&listing->arena);
-}
-
-void annotation_table_begin(struct table *table, struct sink *sink, enum table_format format)
-{
-	static const char *const columns[] = {
-		"event",  "symbol",        "dso",     "address", "instruction",
-		"target", "target_symbol", "samples", "percent", "call_samples",
-		"file",   "line",          "source"};
-
-	table_begin(table, sink, format, columns, COUNT_OF(columns));
-}
-
-void annotation_table_add(struct table *table, const char *event,
-			  const struct annotation *annotation)
-{
-	vec_each(each, &annotation->instructions) {
-		struct annotated_line line = each->line == NO_ID
-						     ? (struct annotated_line){0}
-						     : annotation->lines.items[each->line];
-
-		table_string(table, event);
-		table_string(table, annotation->name);
-		table_string(table, annotation->dso_path);
-		table_address(table, each->address);
-		table_string(table, each->text);
-		if (each->has_target)
-			table_address(table, each->target);
-		else
-			table_unknown(table);
-		table_string(table, each->target_name);
-		table_unsigned(table, each->self.samples);
-		table_decimal(table, weight_percent(each->self, annotation->self), 2);
-		table_unsigned(table, each->calls.samples);
-		table_string(table, line.file);
-		table_id(table, line.number ? (int32_t)line.number : -1);
-		table_string(table, line.text);
-	}
 }

@@ -1,8 +1,7 @@
-/* An annotation as lines of text, for `sonde annotate` and the browser, or as rows of a table. */
+/* An annotation as lines of text, for `sonde annotate` and the browser. */
 #pragma once
 
 #include "analysis/annotate.h"
-#include "output/table.h"
 #include "output/terminal_colour.h"
 
 struct listing_style {
@@ -26,10 +25,4 @@ struct listing {
 /* `whole` is the weight of all samples. */
 void listing_build(struct listing *listing, const struct annotation *annotation,
 		   struct weight whole, struct listing_style style);
-void listing_print(const struct listing *listing, struct sink *sink);
 void listing_free(struct listing *listing);
-
-/* One row an instruction. */
-void annotation_table_begin(struct table *table, struct sink *sink, enum table_format format);
-void annotation_table_add(struct table *table, const char *event,
-			  const struct annotation *annotation);

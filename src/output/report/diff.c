@@ -3,20 +3,9 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "output/export/flame_svg.h"
 #include "output/terminal_colour.h"
 
 enum { WIDEST_DSO = 24 };
-
-static const char *event_of(const struct diff *diff, enum flame_side side)
-{
-	return session_kind(diff->input.session, diff->input.kinds[side])->name;
-}
-
-static const char *path_of(const struct diff *diff, enum flame_side side)
-{
-	return session_stream(diff->input.session, side == FLAME_NEW)->recording->path;
-}
 
 static bool is_shown(const struct diff_row *row, double limit)
 {
@@ -34,9 +23,9 @@ static void put_side(struct buf *out, const struct diff *diff, enum flame_side s
 	size_t start = out->size;
 
 	buf_printf(out, "# %s: %s, %" PRIu64 " samples of '%s', event count %" PRIu64,
-		   side == FLAME_OLD ? "Old" : "New", path_of(diff, side), total.samples,
-		   event_of(diff, side), total.period);
-	if (side == FLAME_NEW && diff->input.kinds[0] == diff->input.kinds[1])
+		   side == FLAME_OLD ? "Old" : "New", diff_path(diff, side), total.samples,
+		   diff_event(diff, side), total.period);
+	if (side == FLAME_NEW && diff->kinds[0] == diff->kinds[1])
 		buf_printf(out, " (%+.1f%%)",
 			   weight_percent(total, diff->totals[FLAME_OLD].weight) - 100);
 	escape_text_in_place(out, start);
@@ -58,7 +47,7 @@ static void put_title(struct buf *out, const struct diff *diff, int dso_width)
 	buf_printf(out,
 		   "# Percentages are of %s. ~ marks a change within sampling noise\n"
 		   "# (G-test, %g%% false alarms over all %zu tests).\n",
-		   diff->input.absolute ? "the old total" : "each file's total",
+		   diff->of->absolute ? "the old total" : "each file's total",
 		   100 * DIFF_FALSE_ALARM_RATE, diff->test_count);
 	if (is_blurred_by_cuts(diff))
 		buf_puts(out, "# In Children it also marks what cut stacks may have made.\n");
@@ -91,7 +80,7 @@ static void put_measure(struct sink *sink, const struct diff_measure *measure)
 	colour_end(sink, colour);
 }
 
-void diff_print(const struct diff *diff, double percent_limit, struct sink *sink)
+static void put_text(const struct diff *diff, double percent_limit, struct sink *sink)
 {
 	size_t dso_width = strlen("Shared Object");
 	struct buf *out = &sink->buf;
@@ -116,18 +105,6 @@ void diff_print(const struct diff *diff, double percent_limit, struct sink *sink
 	buf_putc(out, '\n');
 }
 
-#define MEASURE_COLUMNS(of)                                                                     \
-	"old_" of "_samples", "new_" of "_samples", "old_" of "_percent", "new_" of "_percent", \
-		of "_change", of "_p_value", of "_noise"
-
-void diff_table_begin(struct table *table, struct sink *sink, enum table_format format)
-{
-	static const char *const columns[] = {"event", "symbol", "dso", MEASURE_COLUMNS("self"),
-					      MEASURE_COLUMNS("children")};
-
-	table_begin(table, sink, format, columns, COUNT_OF(columns));
-}
-
 static void add_measure(struct table *table, const struct diff_measure *measure)
 {
 	table_unsigned(table, measure->tallies[FLAME_OLD].weight.samples);
@@ -139,12 +116,12 @@ static void add_measure(struct table *table, const struct diff_measure *measure)
 	table_bool(table, !measure->is_real);
 }
 
-void diff_table_add(struct table *table, const struct diff *diff, double percent_limit)
+static void add_rows(struct table *table, const struct diff *diff, double percent_limit)
 {
 	vec_each(row, &diff->rows) {
 		if (!is_shown(row, percent_limit))
 			continue;
-		table_string(table, event_of(diff, FLAME_NEW));
+		table_string(table, diff_event(diff, FLAME_NEW));
 		table_string(table, row->name);
 		table_string(table, row->dso);
 		add_measure(table, &row->self);
@@ -155,27 +132,24 @@ void diff_table_add(struct table *table, const struct diff *diff, double percent
 	}
 }
 
-static bool is_noise(const void *graph, const uint64_t weight[2], const uint64_t total[2])
-{
-	(void)total;
-	return !diff_flame_is_real(graph, weight);
-}
+#define MEASURE_COLUMNS(of)                                                                     \
+	"old_" of "_samples", "new_" of "_samples", "old_" of "_percent", "new_" of "_percent", \
+		of "_change", of "_p_value", of "_noise"
 
-void diff_write_flame(const struct diff *diff, const string_list *notes, struct sink *sink)
+void diff_print(const struct comparison *comparison, enum table_format format, double percent_limit,
+		struct sink *sink)
 {
-	SCOPED(diff_flame_free) struct diff_flame graph;
-	SCOPED_FREE char *title =
-		xasprintf("From %s to %s", path_of(diff, FLAME_OLD), path_of(diff, FLAME_NEW));
+	static const char *const columns[] = {"event", "symbol", "dso", MEASURE_COLUMNS("self"),
+					      MEASURE_COLUMNS("children")};
+	struct table table;
 
-	diff_flame_build(&graph, diff);
-	flame_svg_write(&graph.flame,
-			&(struct flame_svg_options){
-				.title = title,
-				.unit = event_of(diff, FLAME_NEW),
-				.notes = notes,
-				.differential = true,
-				.is_noise = is_noise,
-				.context = &graph,
-			},
-			sink);
+	if (format == TABLE_TEXT) {
+		vec_each(diff, &comparison->diffs)
+			put_text(diff, percent_limit, sink);
+		return;
+	}
+	table_begin(&table, sink, format, columns, COUNT_OF(columns));
+	vec_each(diff, &comparison->diffs)
+		add_rows(&table, diff, percent_limit);
+	table_end(&table);
 }
