@@ -3,6 +3,11 @@
 
 #include "unwind/rule.h"
 
+/* Where in its copy of the stack a walk found its first return addresses. */
+struct footprint {
+	uint16_t offsets[31], count;
+};
+
 struct backtrace {
 	struct rule_cache *cache;
 	const struct unwind_input *input;
@@ -18,6 +23,7 @@ struct backtrace {
 
 	bool leaf_may_be_frameless; /* so the kernel's walk may lack its caller */
 	struct live_code *live_code;
+	struct footprint *footprint;
 };
 
 /* Why a stack ends at generated code whose frame pointer cannot be followed. */

@@ -20,6 +20,7 @@ static void run_common_frames(struct walk *walk, size_t frame_limit)
 	const bool big_endian = trace->big_endian;
 	uint64_t sp = trace->regs[arch->sp], fp = trace->regs[arch->fp];
 	size_t first = trace->frames->count;
+	struct footprint *footprint = trace->footprint;
 	struct rule rule = trace->rule;
 
 	if (arch->word_size != 8 || walk->stack.size < 8 || !is_known(trace, arch->sp) ||
@@ -34,6 +35,8 @@ static void run_common_frames(struct walk *walk, size_t frame_limit)
 		if (cfa <= sp || ra_at > last_word ||
 		    (rule.flags & RULE_FP_SAVED && fp_at > last_word))
 			break;
+		if (footprint->count < COUNT_OF(footprint->offsets))
+			footprint->offsets[footprint->count++] = (uint16_t)ra_at;
 		struct chain_frame caller = {load_u64(stack + ra_at, big_endian) & address_mask,
 					     FRAME_RETURN};
 		struct rule next = rule_find(trace->cache, &trace->input->space, caller);
