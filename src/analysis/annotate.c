@@ -102,15 +102,8 @@ static void list_sites(struct builder *builder)
 /* The last instruction that starts at or before `address`. */
 static uint32_t index_at(const struct annotation *annotation, uint64_t address)
 {
-	size_t low = 0, high = annotation->instructions.count;
-
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		*(annotation->instructions.items[middle].address <= address ? &low : &high) =
-			middle;
-	}
-	return (uint32_t)low;
+	return (uint32_t)COUNT_LEADING(i, MAX(annotation->instructions.count, 1) - 1,
+				       annotation->instructions.items[i + 1].address <= address);
 }
 
 static const char *name_target(struct builder *builder, uint64_t address)

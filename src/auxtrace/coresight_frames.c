@@ -83,18 +83,11 @@ size_t frames_split(struct bytes framed, struct source_trace sources[TRACE_ID_CO
 
 size_t source_trace_offset(const struct source_trace *source, size_t index)
 {
-	size_t low = 0, high = source->frames.count;
-
-	if (!high)
+	if (!source->frames.count)
 		return index;
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
+	size_t low = COUNT_LEADING(i, source->frames.count - 1,
+				   source->frames.items[i + 1].index <= index);
 
-		if (source->frames.items[middle].index <= index)
-			low = middle;
-		else
-			high = middle;
-	}
 	return source->frames.items[low].offset;
 }
 

@@ -92,17 +92,7 @@ static uint64_t buffer_end(const struct trace_store *store, const struct stream_
 static size_t first_reaching(const struct trace_store *store, const struct stream_index *stream,
 			     uint64_t offset)
 {
-	size_t low = 0, high = stream->by_offset.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (buffer_end(store, stream, middle) <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_LEADING(i, stream->by_offset.count, buffer_end(store, stream, i) <= offset);
 }
 
 bool store_reaches(struct trace_store *store, const struct fragment *fragment)

@@ -63,6 +63,32 @@ static inline bool ends_with(const char *string, const char *suffix)
 	return length >= suffix_length && streq(string + length - suffix_length, suffix);
 }
 
+static inline bool matches_listed(bool (*matches)(const char *, const char *), const char *string,
+				  const char *const *patterns)
+{
+	while (*patterns && !matches(string, *patterns))
+		patterns++;
+	return *patterns;
+}
+
+/* As in MATCHES_ANY(starts_with, name, "cpu_", "apple_"). */
+#define MATCHES_ANY(matches, string, ...) \
+	matches_listed(matches, string, (const char *const[]){__VA_ARGS__, NULL})
+
+/* A binary search: for how many of the first values of `index`, up to `count`, it `holds`. */
+#define COUNT_LEADING(index, count, holds)                        \
+	__extension__({                                           \
+		size_t low_ = 0;                                  \
+		for (size_t high_ = (count); low_ < high_;) {     \
+			size_t index = low_ + (high_ - low_) / 2; \
+			if (holds)                                \
+				low_ = index + 1;                 \
+			else                                      \
+				high_ = index;                    \
+		}                                                 \
+		low_;                                             \
+	})
+
 /* How much a sum has grown since it was last told, where it may also dip. */
 static inline uint64_t take_growth(uint64_t *told, uint64_t sum)
 {

@@ -8,24 +8,14 @@
 /* By name, since a recording does not mark them. Other PMUs also come in pairs, as AMD's IBS. */
 static bool starts_with_core_pmu(const char *name)
 {
-	static const char *const prefixes[] = {"cpu_", "armv7_", "armv8_", "armv9_", "apple_"};
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(name, prefixes[i]))
-			return true;
-	return false;
+	return MATCHES_ANY(starts_with, name, "cpu_", "armv7_", "armv8_", "armv9_", "apple_");
 }
 
 /* These say how an event is sampled, which may differ between the kinds of core. */
 static bool is_sampling_term(const char *term)
 {
-	static const char *const prefixes[] = {
-		"period=", "freq=", "call-graph=", "stack-size=", "max-stack="};
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(term, prefixes[i]))
-			return true;
-	return false;
+	return MATCHES_ANY(starts_with, term,
+			   "period=", "freq=", "call-graph=", "stack-size=", "max-stack=");
 }
 
 /* PMU/TERMS/MODIFIERS, or as some versions of perf write it, PMU/TERMS:MODIFIERS/. */

@@ -40,16 +40,9 @@ bool jit_lines_find(struct bytes table, uint64_t offset, struct jit_line *line)
 {
 	struct cursor in = cursor_over(table, false);
 	struct bytes entries = cursor_array(&in, cursor_u32(&in), ENTRY_SIZE);
-	size_t low = 0, high = entries.size / ENTRY_SIZE;
+	size_t low = COUNT_LEADING(i, entries.size / ENTRY_SIZE,
+				   load_u32(entries.data + i * ENTRY_SIZE, false) <= offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (load_u32(entries.data + middle * ENTRY_SIZE, false) <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (!low)
 		return false;
 	const uint8_t *entry = entries.data + (low - 1) * ENTRY_SIZE;

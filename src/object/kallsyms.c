@@ -273,16 +273,9 @@ static struct kallsyms_symbol describe(const struct kallsyms *table,
 
 bool kallsyms_is_boundary(const char *name)
 {
-	static const char *const prefixes[] = {"__start_", "__stop_", "__end_"};
-	static const char *const suffixes[] = {"_start", "_begin", "_stop", "_end"};
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(name, prefixes[i]))
-			return true;
-	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-		if (ends_with(name, suffixes[i]))
-			return true;
-	return streq(name, "_sdata") || streq(name, "_edata");
+	return MATCHES_ANY(starts_with, name, "__start_", "__stop_", "__end_") ||
+	       MATCHES_ANY(ends_with, name, "_start", "_begin", "_stop", "_end") ||
+	       MATCHES_ANY(streq, name, "_sdata", "_edata");
 }
 
 /* Without CONFIG_KALLSYMS_ALL, such marks are all that the list has of the kernel's data. */

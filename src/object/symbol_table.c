@@ -108,17 +108,7 @@ void symbol_table_sort(struct symbol_table *table)
 /* How many of the sorted symbols start at or before `address`. */
 static size_t count_up_to(const struct symbol *symbols, size_t count, uint64_t address)
 {
-	size_t low = 0, high = count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_LEADING(i, count, symbols[i].start <= address);
 }
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)

@@ -91,17 +91,7 @@ static int compare_ranges(const void *left, const void *right)
 
 static size_t count_up_to(const ranges *sorted, uint64_t address)
 {
-	size_t low = 0, high = sorted->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (sorted->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_LEADING(i, sorted->count, sorted->items[i].start <= address);
 }
 
 static void *find_owner(const ranges *sorted, uint64_t address)

@@ -45,18 +45,8 @@ static const struct children *children_of(struct die_names *names, Dwarf_Die *sc
 static Dwarf_Die *child_around(struct die_names *names, Dwarf_Die *scope, const Dwarf_Die *die)
 {
 	const struct children *children = children_of(names, scope);
-	size_t low = 0, high = children->count;
-	Dwarf_Die next;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (children->items[middle].addr <= die->addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	Dwarf_Die *before = low ? &children->items[low - 1] : NULL;
+	size_t low = COUNT_LEADING(i, children->count, children->items[i].addr <= die->addr);
+	Dwarf_Die next, *before = low ? &children->items[low - 1] : NULL;
 
 	if (!before || before->addr == die->addr ||
 	    (dwarf_siblingof(before, &next) == 0 && next.addr <= die->addr))

@@ -43,17 +43,9 @@ void trace_clock_read_corrections(struct trace_clock *clock, struct cursor *opti
 static const struct clock_correction *find_interval(const clock_corrections *corrections,
 						    uint64_t stamp)
 {
-	size_t low = 0, high = corrections->count - 1;
+	const struct clock_correction *items = corrections->items;
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (corrections->items[middle].time <= stamp)
-			low = middle;
-		else
-			high = middle;
-	}
-	return &corrections->items[low];
+	return &items[COUNT_LEADING(i, MAX(corrections->count, 2) - 2, items[i + 1].time <= stamp)];
 }
 
 static uint64_t to_host_time(const clock_corrections *corrections, bool interpolates,
@@ -85,13 +77,9 @@ uint64_t trace_clock_convert(const struct trace_clock *clock, int32_t cpu, uint6
 bool trace_clock_gives_ns(const struct trace_clock *clock, const char *name)
 {
 	/* A file that names no clock is older than the choice, or has the default. */
-	static const char *const in_ns[] = {"",     "local",    "global", "perf",
-					    "mono", "mono_raw", "boot",   "tai"};
-
-	for (size_t i = 0; i < COUNT_OF(in_ns); i++)
-		if (streq(name, in_ns[i]))
-			return true;
-	return clock->multiplier;
+	return MATCHES_ANY(streq, name, "", "local", "global", "perf", "mono", "mono_raw", "boot",
+			   "tai") ||
+	       clock->multiplier;
 }
 
 void trace_clock_free(struct trace_clock *clock)

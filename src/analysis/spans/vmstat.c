@@ -3,13 +3,9 @@
 /* Some kernels keep a counter for each zone, such as pgscan_direct_normal. */
 static bool is_part_of(const char *name, const char *counter)
 {
-	static const char *const zones[] = {"",      "_dma",     "_dma32", "_normal",
-					    "_high", "_movable", "_device"};
-
-	for (size_t i = 0; starts_with(name, counter) && i < COUNT_OF(zones); i++)
-		if (streq(name + strlen(counter), zones[i]))
-			return true;
-	return false;
+	return starts_with(name, counter) &&
+	       MATCHES_ANY(streq, name + strlen(counter), "", "_dma", "_dma32", "_normal", "_high",
+			   "_movable", "_device");
 }
 
 static uint64_t read_counter(const struct recording *recording, const char *attachment,
