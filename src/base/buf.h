@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "base/common.h"
+#include "base/digits.h"
 
 struct buf {
 	char *data;
@@ -15,7 +15,7 @@ struct buf {
 void buf_free(struct buf *buf);
 #define SCOPED_BUF SCOPED(buf_free) struct buf
 
-void buf_grow(struct buf *buf, size_t more);
+void buf_grow(struct buf *buf, size_t more) __attribute__((cold));
 
 /* Room for `more` bytes at the end. The caller adds to `size` what it wrote. */
 static inline char *buf_reserve(struct buf *buf, size_t more)
@@ -25,11 +25,24 @@ static inline char *buf_reserve(struct buf *buf, size_t more)
 	return buf->data + buf->size;
 }
 
+static inline void buf_end_at(struct buf *buf, const char *end)
+{
+	buf->size = (size_t)(end - buf->data);
+}
+
+/* Adds `size` bytes for the caller to write. */
+static inline char *buf_extend(struct buf *buf, size_t size)
+{
+	char *at = buf_reserve(buf, size);
+
+	buf->size += size;
+	return at;
+}
+
 static inline void buf_put(struct buf *buf, const void *data, size_t size)
 {
 	if (size) {
-		memcpy(buf_reserve(buf, size), data, size);
-		buf->size += size;
+		memcpy(buf_extend(buf, size), data, size);
 	}
 }
 
@@ -45,8 +58,23 @@ static inline void buf_puts(struct buf *buf, const char *string)
 
 static inline void buf_putc(struct buf *buf, char byte)
 {
-	*buf_reserve(buf, 1) = byte;
-	buf->size++;
+	*buf_extend(buf, 1) = byte;
+}
+
+enum { BUF_SLACK = 32 };
+
+/* Copies without a call, if both sides have BUF_SLACK bytes to spare. Returns the copy's end. */
+static inline char *copy_with_slack(char *to, struct bytes text)
+{
+	memcpy(to, text.data, BUF_SLACK);
+	for (size_t done = BUF_SLACK; UNLIKELY(done < text.size); done += BUF_SLACK)
+		memcpy(to + done, text.data + done, BUF_SLACK);
+	return to + text.size;
+}
+
+static inline void buf_put_slack(struct buf *buf, struct bytes text)
+{
+	buf_end_at(buf, copy_with_slack(buf_reserve(buf, text.size + BUF_SLACK), text));
 }
 
 static inline struct bytes buf_bytes(const struct buf *buf)
@@ -66,18 +94,31 @@ void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
 
 /* Numbers, filled on the left with `fill` to at least `width` columns. */
-void buf_put_dec_padded(struct buf *buf, uint64_t value, size_t width, char fill);
-void buf_put_hex_padded(struct buf *buf, uint64_t value, size_t width, char fill);
-void buf_put_signed(struct buf *buf, int64_t value);
+static inline void buf_put_dec_padded(struct buf *buf, uint64_t value, size_t width, char fill)
+{
+	buf_end_at(buf,
+		   digits_dec_padded(buf_reserve(buf, width + DIGITS_ROOM), value, width, fill));
+}
+
+static inline void buf_put_hex_padded(struct buf *buf, uint64_t value, size_t width, char fill)
+{
+	buf_end_at(buf,
+		   digits_hex_padded(buf_reserve(buf, width + DIGITS_ROOM), value, width, fill));
+}
 
 static inline void buf_put_dec(struct buf *buf, uint64_t value)
 {
-	buf_put_dec_padded(buf, value, 0, ' ');
+	buf_end_at(buf, digits_dec(buf_reserve(buf, DIGITS_ROOM), value));
 }
 
 static inline void buf_put_hex(struct buf *buf, uint64_t value)
 {
-	buf_put_hex_padded(buf, value, 0, ' ');
+	buf_end_at(buf, digits_hex(buf_reserve(buf, DIGITS_ROOM), value));
+}
+
+static inline void buf_put_signed(struct buf *buf, int64_t value)
+{
+	buf_end_at(buf, digits_signed(buf_reserve(buf, 1 + DIGITS_ROOM), value));
 }
 
 /* Two digits a byte. */

@@ -1,5 +1,7 @@
 #include "base/escape.h"
 
+#include "base/cursor.h"
+
 /* The length of the well-formed multi-byte character that starts `text`, or 0. */
 static size_t decode_utf8(struct bytes text, uint32_t *code)
 {
@@ -74,25 +76,64 @@ static inline void put_text_byte(struct buf *out, uint8_t byte)
 		put_byte_code(out, byte);
 }
 
-static bool is_plain(struct bytes text)
-{
-	typedef uint8_t block __attribute__((vector_size(16)));
-	block next, outside = {0};
-	uint64_t halves[2];
+typedef int8_t block __attribute__((vector_size(16)));
+typedef uint8_t unsigned_block __attribute__((vector_size(16)));
+typedef uint64_t halves __attribute__((vector_size(16)));
 
-	if (text.size < sizeof(next)) {
-		for (size_t i = 0; i < text.size; i++)
-			if (!is_printable_ascii(text.data[i]))
-				return false;
-		return true;
+/* Each byte of a short text, some of them more than once. */
+static inline block load_short(struct bytes text)
+{
+	const uint8_t *start = text.data, *end = start + text.size;
+	uint64_t all = UINT64_C(0x6161616161616161);
+
+	if (text.size >= 8)
+		return (block)(halves){load_u64(start, false), load_u64(end - 8, false)};
+	if (text.size >= 4)
+		all = (uint64_t)load_u32(start, false) << 32 | load_u32(end - 4, false);
+	else if (text.size)
+		all = all << 24 | start[0] << 16 | start[text.size / 2] << 8 | end[-1];
+	return (block)(halves){all, all};
+}
+
+static inline block find_unprintable(block bytes)
+{
+	/* Adding 1 makes DEL negative, like all that is beyond it. */
+	return (block)((unsigned_block)bytes + 1) <= ' ';
+}
+
+static inline bool is_any(block found)
+{
+	return ((halves)found)[0] | ((halves)found)[1];
+}
+
+struct survey {
+	bool has_escape, has_mark;
+};
+
+/* Is any byte unprintable or `escaped`, and is any `mark`? */
+static inline __attribute__((always_inline)) struct survey survey(struct bytes text, char escaped,
+								  char mark)
+{
+	block next, escapes = {0}, marks = {0};
+
+	/* The last sixteen bytes come first, and may overlap those before. */
+	if (text.size < sizeof(next))
+		next = load_short(text);
+	else
+		memcpy(&next, text.data + text.size - sizeof(next), sizeof(next));
+	for (size_t done = sizeof(next);; done += sizeof(next)) {
+		escapes |= escaped ? find_unprintable(next) | (next == (int8_t)escaped)
+				   : find_unprintable(next);
+		marks |= next == (int8_t)mark;
+		if (done >= text.size)
+			return (struct survey){is_any(escapes), is_any(marks)};
+		memcpy(&next, text.data + done - sizeof(next), sizeof(next));
 	}
-	/* The last block overlaps the one before it. */
-	for (size_t i = 0; i < text.size; i += sizeof(next)) {
-		memcpy(&next, text.data + MIN(i, text.size - sizeof(next)), sizeof(next));
-		outside |= (block)((block)(next - ' ') > '~' - ' ');
-	}
-	memcpy(halves, &outside, sizeof(halves));
-	return !(halves[0] | halves[1]);
+}
+
+static inline bool is_plain(struct bytes text)
+{
+	return !survey(text, 0, 0).has_escape;
 }
 
 void escape_text(struct buf *out, struct bytes text)
@@ -103,15 +144,19 @@ void escape_text(struct buf *out, struct bytes text)
 		transcribe(out, text, put_text_byte);
 }
 
-void escape_text_in_place(struct buf *out, size_t start)
+static __attribute__((noinline)) void transcribe_in_place(struct buf *out, size_t start)
 {
-	if (out->size == start || is_plain(bytes_of(out->data + start, out->size - start)))
-		return;
 	SCOPED_BUF copy = {0};
 
 	buf_put(&copy, out->data + start, out->size - start);
 	out->size = start;
 	transcribe(out, buf_bytes(&copy), put_text_byte);
+}
+
+void escape_text_in_place(struct buf *out, size_t start)
+{
+	if (out->size > start && !is_plain(bytes_of(out->data + start, out->size - start)))
+		transcribe_in_place(out, start);
 }
 
 static inline void put_json_byte(struct buf *out, uint8_t byte)
@@ -132,8 +177,13 @@ static inline void put_json_byte(struct buf *out, uint8_t byte)
 
 void escape_json(struct buf *out, struct bytes text)
 {
+	struct survey found = survey(text, '"', '\\');
+
 	buf_putc(out, '"');
-	transcribe(out, text, put_json_byte);
+	if (found.has_escape || found.has_mark)
+		transcribe(out, text, put_json_byte);
+	else
+		buf_put_bytes(out, text);
 	buf_putc(out, '"');
 }
 
@@ -149,18 +199,24 @@ static inline void put_cell_byte(struct buf *out, uint8_t byte)
 
 void escape_cell(struct buf *out, struct bytes text, char separator)
 {
-	bool quoted = false;
+	struct survey found = survey(text, '"', separator);
+	bool quoted = found.has_mark;
+	char first = text.size ? (char)text.data[0] : 0;
 
-	for (size_t i = 0; i < text.size; i++) {
+	for (size_t i = 0; found.has_escape && i < text.size; i++) {
 		char byte = (char)text.data[i];
 
-		quoted |= byte == separator || byte == '"' || byte == '\n' || byte == '\r';
+		quoted |= byte == '"' || byte == '\n' || byte == '\r';
 	}
 	if (quoted)
 		buf_putc(out, '"');
-	if (text.size && text.data[0] && strchr("=+-@\t\r", text.data[0]))
+	if (first == '=' || first == '+' || first == '-' || first == '@' || first == '\t' ||
+	    first == '\r')
 		buf_putc(out, '\'');
-	transcribe(out, text, put_cell_byte);
+	if (found.has_escape)
+		transcribe(out, text, put_cell_byte);
+	else
+		buf_put_bytes(out, text);
 	if (quoted)
 		buf_putc(out, '"');
 }

@@ -40,12 +40,12 @@ enum time_precision {
 static inline void format_seconds(struct buf *out, uint64_t ns, size_t width,
 				  enum time_precision precision)
 {
-	buf_put_dec_padded(out, ns / NS_PER_SEC, width, ' ');
-	buf_putc(out, '.');
+	char *at = digits_dec_padded(buf_reserve(out, width + DIGITS_ROOM), ns / NS_PER_SEC, width,
+				     ' ');
+
+	buf_end_at(out, digits_fraction(at, (uint32_t)(ns % NS_PER_SEC / NS_PER_US), 6));
 	if (precision == TO_NANOSECONDS)
-		buf_put_dec_padded(out, ns % NS_PER_SEC, 9, '0');
-	else
-		buf_put_dec_padded(out, ns % NS_PER_SEC / NS_PER_US, 6, '0');
+		buf_put_dec_padded(out, ns % NS_PER_US, 3, '0');
 }
 
 /* To the nanosecond. */

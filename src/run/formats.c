@@ -90,12 +90,10 @@ static struct trace_catalog *new_catalog(const struct formats *formats)
 	return trace_catalog_new(&target);
 }
 
-struct trace_catalog *formats_catalog(struct formats *formats)
+static __attribute__((cold)) void update_catalog(struct formats *formats)
 {
 	const struct recording *recording = formats->stream->recording;
 
-	if (LIKELY(formats->formats_known > recording->formats.count))
-		return formats->catalog;
 	pthread_mutex_lock(&formats->lock);
 	if (!formats->catalog)
 		formats->catalog = new_catalog(formats);
@@ -109,10 +107,17 @@ struct trace_catalog *formats_catalog(struct formats *formats)
 	}
 	formats->formats_known = recording->formats.count + 1;
 	pthread_mutex_unlock(&formats->lock);
+}
+
+struct trace_catalog *formats_catalog(struct formats *formats)
+{
+	if (formats->formats_known <= formats->stream->recording->formats.count)
+		update_catalog(formats);
 	return formats->catalog;
 }
 
-static const struct trace_format *look_up(struct formats *formats, const struct event_desc *desc)
+static __attribute__((cold)) const struct trace_format *look_up(struct formats *formats,
+								const struct event_desc *desc)
 {
 	struct trace_catalog *catalog = formats_catalog(formats);
 
@@ -121,7 +126,8 @@ static const struct trace_format *look_up(struct formats *formats, const struct 
 		       : NULL;
 }
 
-static struct known_format *known_format(struct formats *formats, const struct event_desc *desc)
+static inline struct known_format *known_format(struct formats *formats,
+						const struct event_desc *desc)
 {
 	struct known_format *known = shared_vec_slot(&formats->by_event, desc->index);
 
@@ -145,8 +151,7 @@ const struct trace_format *formats_admit(struct formats *formats, const struct e
 		return NULL;
 	struct known_format *known = known_format(formats, event->desc);
 
-	/* If another record has completed the lesson since this format's last, this one checks it.
-	 */
+	/* A lesson that was completed since this event's last record is checked by this one. */
 	if (UNLIKELY(known->may_teach)) {
 		if (known->was_seen || trace_catalog_is_learning(formats->catalog))
 			trace_catalog_learn(formats->catalog, known->format, event->sample.raw);
@@ -161,7 +166,8 @@ const struct trace_format *formats_admit(struct formats *formats, const struct e
  * Learns from records still to come, if the file can be read twice: early ones then print whole.
  * Whoever else needs the lesson comes here too, and waits for it.
  */
-static void look_ahead(struct formats *formats, const struct trace_format *format)
+static __attribute__((cold)) void look_ahead(struct formats *formats,
+					     const struct trace_format *format)
 {
 	pthread_mutex_lock(&formats->lock);
 	if (!formats->looked_ahead && trace_catalog_wants_lessons(formats->catalog, format)) {

@@ -124,14 +124,10 @@ void trace_catalog_put_variables(const struct trace_catalog *catalog, struct buf
 	pages_save(&catalog->kernel, out);
 }
 
-static const struct program *program_of(struct trace_catalog *catalog,
-					const struct trace_format *format)
+static __attribute__((cold)) void compile(struct kernel *kernel, struct entry *entry)
 {
-	struct entry *entry = entry_of(format);
-	struct kernel *kernel = &catalog->kernel;
+	const struct trace_format *format = &entry->format;
 
-	if (LIKELY(entry->is_compiled))
-		return &entry->program;
 	pthread_mutex_lock(&lock);
 	if (!entry->is_compiled)
 		entry->program = program_compile(
@@ -139,7 +135,14 @@ static const struct program *program_of(struct trace_catalog *catalog,
 			own_text_of_probe(&kernel->arena, format, entry->print_fmt));
 	entry->is_compiled = true;
 	pthread_mutex_unlock(&lock);
-	return &entry->program;
+}
+
+static const struct program *program_of(struct trace_catalog *catalog,
+					const struct trace_format *format)
+{
+	if (!entry_of(format)->is_compiled)
+		compile(&catalog->kernel, entry_of(format));
+	return &entry_of(format)->program;
 }
 
 bool trace_catalog_wants_lessons(struct trace_catalog *catalog, const struct trace_format *format)
@@ -177,8 +180,8 @@ void trace_catalog_extract_btf(struct trace_catalog *catalog, struct buf *out)
 		btf_index_extract(catalog->kernel.btf, out);
 }
 
-static struct run run_begin(struct trace_catalog *catalog, const struct program *program,
-			    struct bytes record)
+static inline struct run run_begin(struct trace_catalog *catalog, const struct program *program,
+				   struct bytes record)
 {
 	struct run run = {
 		.kernel = &catalog->kernel, .record = record, .literals = program->literals};

@@ -1,9 +1,5 @@
 #include "tracefmt/template.h"
 
-enum {
-	SHORT_LITERAL = 32 /* copying this many bytes, whatever the size, needs no call */
-};
-
 size_t template_argument_count(struct bytes format)
 {
 	SCOPED_BUF literal = {0};
@@ -22,6 +18,7 @@ static void choose_style(struct piece *piece)
 
 	piece->style = PIECE_GENERAL;
 	piece->columns = (uint16_t)MAX(conversion->width, 0);
+	piece->unused_bits = (uint8_t)(64 - 8 * conversion->size);
 	piece->fill = conversion->zero ? '0' : ' ';
 	if (conversion->left || conversion->plus || conversion->space || conversion->alternate ||
 	    conversion->takes_width || conversion->takes_precision ||
@@ -57,6 +54,27 @@ static const struct node *take_argument(struct argument_queue *queue)
 	return queue->arguments[queue->taken++];
 }
 
+/* Most conversions print a field, or an element at a constant index, of just their size. */
+static size_t find_field_end(const struct piece *piece)
+{
+	const struct node *node = piece->argument;
+	size_t size = piece->conversion.size;
+
+	if (piece->style < PIECE_SIGNED || piece->style > PIECE_HEX || size < 4 ||
+	    node->width != 8 * size)
+		return SIZE_MAX;
+	if (node->kind == NODE_FIELD)
+		return node->offset + size;
+	if (node->kind != NODE_LOAD || node->operands[0]->kind != NODE_CONSTANT)
+		return SIZE_MAX;
+	struct value pointer = node->operands[0]->value;
+
+	return pointer.kind == VALUE_IN_RECORD && pointer.bits < pointer.end &&
+			       pointer.end - pointer.bits >= size
+		       ? pointer.bits + size
+		       : SIZE_MAX;
+}
+
 struct piece *template_compile(struct kernel *kernel, struct bytes format,
 			       const struct node *const *arguments, size_t count)
 {
@@ -71,16 +89,18 @@ struct piece *template_compile(struct kernel *kernel, struct bytes format,
 		literal.size = 0;
 		more = conversion_next(&format, kernel->target.word_size, &literal,
 				       &piece.conversion);
-		buf_fill(&literal, '\0', SHORT_LITERAL);
+		buf_fill(&literal, '\0', BUF_SLACK);
 		piece.literal = bytes_of(arena_copy(&kernel->arena, literal.data, literal.size),
-					 literal.size - SHORT_LITERAL);
+					 literal.size - BUF_SLACK);
 		if (more) {
 			piece.width = piece.conversion.takes_width ? take_argument(&queue) : NULL;
 			piece.precision =
 				piece.conversion.takes_precision ? take_argument(&queue) : NULL;
 			piece.argument = take_argument(&queue);
 			choose_style(&piece);
+			piece.field_end = find_field_end(&piece);
 		}
+		piece.room = literal.size + piece.columns + DIGITS_ROOM;
 		vec_push(&pieces, piece);
 	} while (more);
 
@@ -137,23 +157,29 @@ static void print_string(struct run *run, const struct piece *piece, struct buf 
 	}
 }
 
-static inline void print_number(struct run *run, const struct piece *piece, struct buf *out)
+static inline char *write_number(char *at, const struct piece *piece, uint64_t bits)
+{
+	bits <<= piece->unused_bits;
+	if (piece->style == PIECE_SIGNED)
+		return digits_signed(at, (int64_t)bits >> piece->unused_bits);
+	bits >>= piece->unused_bits;
+	if (piece->style == PIECE_HEX)
+		return piece->columns ? digits_hex_padded(at, bits, piece->columns, piece->fill)
+				      : digits_hex(at, bits);
+	return piece->columns ? digits_dec_padded(at, bits, piece->columns, piece->fill)
+			      : digits_dec(at, bits);
+}
+
+static void print_number(struct run *run, const struct piece *piece, struct buf *out)
 {
 	struct value value = evaluate(run, piece->argument);
-	unsigned width = 8 * piece->conversion.size;
 
 	if (UNLIKELY(value.kind != VALUE_NUMBER))
 		conversion_print(run, &piece->conversion, value, out);
 	else if (piece->style == PIECE_SYMBOL)
 		run->unknowns += !kernel_put_symbol(run->kernel, value.bits, SYMBOL_OFFSET, out);
-	else if (piece->style == PIECE_HEX)
-		buf_put_hex_padded(out, wrap_bits(value.bits, width, false), piece->columns,
-				   piece->fill);
-	else if (piece->style == PIECE_UNSIGNED)
-		buf_put_dec_padded(out, wrap_bits(value.bits, width, false), piece->columns,
-				   piece->fill);
 	else
-		buf_put_signed(out, sign_extend(value.bits, width));
+		buf_end_at(out, write_number(buf_reserve(out, piece->room), piece, value.bits));
 }
 
 static inline void print_conversion(struct run *run, const struct piece *piece, struct buf *out)
@@ -169,17 +195,25 @@ static inline void print_conversion(struct run *run, const struct piece *piece, 
 void template_print(struct run *run, const struct piece *pieces, struct buf *out)
 {
 	size_t start = out->size;
+	bool big_endian = run->kernel->target.big_endian;
+	struct bytes record = run->record;
 
 	for (const struct piece *piece = pieces;; piece++) {
-		if (LIKELY(piece->literal.size <= SHORT_LITERAL)) {
-			memcpy(buf_reserve(out, SHORT_LITERAL), piece->literal.data, SHORT_LITERAL);
-			out->size += piece->literal.size;
-		} else {
-			buf_put_bytes(out, piece->literal);
-		}
+		char *at = copy_with_slack(buf_reserve(out, piece->room), piece->literal);
+
+		buf_end_at(out, at);
 		if (piece->style == PIECE_END || conversion_cut_text(run, out, start))
 			return;
-		print_conversion(run, piece, out);
+		if (piece->field_end > record.size) {
+			print_conversion(run, piece, out);
+			continue;
+		}
+		const uint8_t *end = record.data + piece->field_end;
+
+		buf_end_at(out, write_number(at, piece,
+					     piece->conversion.size == 8
+						     ? load_u64(end - 8, big_endian)
+						     : load_u32(end - 4, big_endian)));
 	}
 }
 

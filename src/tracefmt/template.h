@@ -16,8 +16,11 @@ enum piece_style {
 
 struct piece {
 	struct bytes literal; /* before the conversion */
+	size_t room;          /* for the literal and a number */
+	size_t field_end;     /* in the record, if the number can be read straight from there */
 	enum piece_style style;
-	uint16_t columns; /* that a number is filled to */
+	uint8_t unused_bits; /* of 64, in a number */
+	uint16_t columns;    /* that a number is filled to */
 	char fill;
 	struct conversion conversion;
 	const struct node *width, *precision, *argument;

@@ -42,7 +42,7 @@ static inline bool text_cache_put(struct text_cache *cache, number_text_fn *put,
 
 	for (; at < end && (cached = cache->slots[at]); at++) {
 		if (cached->maker == maker && cached->number == number) {
-			buf_put(out, cached->text, cached->size);
+			buf_put_slack(out, bytes_of(cached->text, cached->size));
 			return cached->is_known;
 		}
 	}
@@ -51,7 +51,7 @@ static inline bool text_cache_put(struct text_cache *cache, number_text_fn *put,
 
 	if (at == end || !size || size > TEXT_CACHE_LONGEST)
 		return is_known;
-	cached = xmalloc(sizeof(*cached) + size);
+	cached = xmalloc(sizeof(*cached) + size + BUF_SLACK);
 	*cached = (struct cached_text){maker, number, (uint16_t)size, is_known};
 	memcpy(cached->text, out->data + start, size);
 	cache->is_used = true;

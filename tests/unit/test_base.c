@@ -123,6 +123,29 @@ static void text_stays_text(void **state)
 					      "&#60;b&#62;");
 }
 
+static void one_special_byte_is_found_anywhere(void **state)
+{
+	SCOPED_BUF out = {0};
+	uint8_t text[40];
+
+	for (size_t size = 1; size <= sizeof(text); size++) {
+		for (size_t i = 0; i < size * 256; i++) {
+			uint8_t byte = i % 256;
+			bool is_printable = byte >= ' ' && byte <= '~';
+
+			memset(text, 'x', size);
+			text[i / 256] = byte;
+			out.size = 0;
+			escape_json(&out, bytes_of(text, size));
+			assert_int_equal(out.size == size + 2,
+					 is_printable && !strchr("\"\\", byte));
+			out.size = 0;
+			escape_cell(&out, bytes_of(text, size), ',');
+			assert_int_equal(out.data[0] == '"', byte && strchr("\",\n\r", byte));
+		}
+	}
+}
+
 static void durations_keep_every_nanosecond(void **state)
 {
 	uint64_t ns;
@@ -165,6 +188,7 @@ int main(void)
 		cmocka_unit_test(threads_agree_on_ids_and_their_side_table),
 		cmocka_unit_test(parts_arrive_in_order),
 		cmocka_unit_test(text_stays_text),
+		cmocka_unit_test(one_special_byte_is_found_anywhere),
 		cmocka_unit_test(durations_keep_every_nanosecond),
 	};
 
