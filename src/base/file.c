@@ -47,23 +47,23 @@ int file_open_scratch(void)
 	return fd >= 0 ? fd : memfd_create("sonde", MFD_CLOEXEC);
 }
 
-bool file_read(const char *path, struct buf *out, struct error *err)
+bool file_read_all(int fd, struct buf *out)
 {
 	enum { STEP = 1 << 16 };
+	ssize_t got;
+
+	while ((got = TEMP_FAILURE_RETRY(read(fd, buf_reserve(out, STEP), STEP))) > 0)
+		out->size += (size_t)got;
+	return got == 0;
+}
+
+bool file_read(const char *path, struct buf *out, struct error *err)
+{
 	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return error_errno(err, "cannot open %s", path);
-	for (;;) {
-		ssize_t got = read(fd, buf_reserve(out, STEP), STEP);
-
-		if (got == 0)
-			return true;
-		if (got > 0)
-			out->size += (size_t)got;
-		else if (errno != EINTR)
-			return error_errno(err, "cannot read %s", path);
-	}
+	return file_read_all(fd, out) || error_errno(err, "cannot read %s", path);
 }
 
 char *file_read_line(const char *path)

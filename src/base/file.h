@@ -23,6 +23,9 @@ int file_open_scratch(void);
 /* Appends the file to `out`. Works for /proc and /sys, whose sizes lie. */
 bool file_read(const char *path, struct buf *out, struct error *err);
 
+/* The same from a descriptor. False with errno set. */
+bool file_read_all(int fd, struct buf *out);
+
 /* The file's first line in new memory, or NULL. */
 char *file_read_line(const char *path);
 

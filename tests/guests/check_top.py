@@ -8,7 +8,7 @@ from guests.machine import booted
 
 
 @pytest.mark.parametrize("arch", ["x86_64"])
-def test_names_of_the_kernel_and_of_an_older_process_outlast_renewals(arch):
+def test_names_of_the_kernel_and_of_an_older_process_outlast_compactions(arch):
     with booted(Image(arch), "top", megabytes=256) as guest:
         guest.run("taskset -c 1 /t/chain 9000000000000 &\n"
                   "taskset -c 0 cat /dev/zero >/dev/null & sleep 1")

@@ -13,6 +13,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "object/boot_id.h"
+#include "perfdata/format.h"
 #include "record/host/tracefs.h"
 #include "tracefmt/tracefmt.h"
 
@@ -130,7 +131,7 @@ void trace_types_gather(int tracefs, const struct tracepoint_format *formats, si
 {
 	struct utsname host;
 	struct trace_catalog *catalog = trace_catalog_new(&(struct trace_target){
-		.big_endian = __BYTE_ORDER == __BIG_ENDIAN,
+		.big_endian = host_is_big_endian(),
 		.word_size = sizeof(long),
 		.arch = uname(&host) == 0 ? host.machine : NULL,
 		.btf_path = "/sys/kernel/btf/vmlinux",

@@ -6,11 +6,10 @@
 
 #include "base/file.h"
 #include "event/tracing_data.h"
+#include "perfdata/format.h"
 #include "record/events/trace_types.h"
 #include "record/events/uprobe.h"
 #include "record/host/tracefs.h"
-
-#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER == __BIG_ENDIAN)
 
 struct chosen {
 	uint32_t id;
@@ -178,7 +177,7 @@ static void put_terminated(struct buf *out, const char *string)
 
 static void put_sized(struct buf *out, struct bytes bytes, size_t size_width)
 {
-	buf_put_uint(out, bytes.size, size_width, HOST_IS_BIG_ENDIAN);
+	buf_put_uint(out, bytes.size, size_width, host_is_big_endian());
 	buf_put_bytes(out, bytes);
 }
 
@@ -197,7 +196,7 @@ static void put_system(const struct tracepoints *tracepoints, const char *system
 
 	vec_each(chosen, &tracepoints->chosen)
 		count += streq(chosen->format.system, system);
-	buf_put_uint(out, count, 4, HOST_IS_BIG_ENDIAN);
+	buf_put_uint(out, count, 4, host_is_big_endian());
 	vec_each(chosen, &tracepoints->chosen)
 		if (streq(chosen->format.system, system))
 			put_sized(out, chosen->format.text, 8);
@@ -214,7 +213,7 @@ static void put_formats(const struct tracepoints *tracepoints, struct buf *out)
 			vec_push(&systems, xstrdup(system));
 	}
 	put_system(tracepoints, "ftrace", out);
-	buf_put_uint(out, systems.count, 4, HOST_IS_BIG_ENDIAN);
+	buf_put_uint(out, systems.count, 4, host_is_big_endian());
 	vec_each(system, &systems) {
 		put_terminated(out, *system);
 		put_system(tracepoints, *system, out);
@@ -229,9 +228,9 @@ void tracepoints_describe(struct tracepoints *tracepoints, struct buf *out)
 		return;
 	buf_puts(out, TRACING_DATA_MAGIC);
 	put_terminated(out, "0.6");
-	buf_putc(out, HOST_IS_BIG_ENDIAN);
+	buf_putc(out, host_is_big_endian());
 	buf_putc(out, sizeof(long));
-	buf_put_uint(out, (uint64_t)sysconf(_SC_PAGESIZE), 4, HOST_IS_BIG_ENDIAN);
+	buf_put_uint(out, (uint64_t)sysconf(_SC_PAGESIZE), 4, host_is_big_endian());
 	put_terminated(out, "header_page");
 	put_file(out, tracepoints->root, "events/header_page", 8);
 	put_terminated(out, "header_event");

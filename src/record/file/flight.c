@@ -1,6 +1,6 @@
 #include "record/file/flight.h"
 
-enum { STRETCHES = 8 };
+enum { SEGMENTS = 8 };
 
 static void segment_free(struct segment *segment)
 {
@@ -25,7 +25,7 @@ static void flush(struct flight *flight)
 /* The latest segment stays whatever its size, or a dump just now would be empty. */
 static void make_room(struct flight *flight)
 {
-	uint64_t size = flight->budget / STRETCHES;
+	uint64_t size = flight->budget / SEGMENTS;
 	size_t dropped = 0;
 
 	vec_each(segment, &flight->segments)
@@ -56,7 +56,7 @@ bool flight_segment_is_full(const struct flight *flight)
 {
 	const struct segment *segment = *vec_last(&flight->segments);
 
-	return segment->records.size >= MAX(flight->budget / STRETCHES, segment->snapshot.size);
+	return segment->records.size >= MAX(flight->budget / SEGMENTS, segment->snapshot.size);
 }
 
 struct sample_tally flight_dump(struct flight *flight, struct writer *to)

@@ -131,6 +131,20 @@ void host_raise_file_limit(void)
 	}
 }
 
+void close_all_but(uint32_t first, const uint32_t *kept, size_t count)
+{
+	uint32_t end = MAX(first, kept[count - 1] + 1);
+
+	if (syscall(SYS_close_range, end, ~0U, 0) < 0)
+		end = (uint32_t)sysconf(_SC_OPEN_MAX);
+	for (uint32_t fd = first; fd < end; fd++) {
+		while (count > 1 && *kept < fd)
+			kept++, count--;
+		if (fd != *kept)
+			close((int)fd);
+	}
+}
+
 void host_make_thread_prompt(void)
 {
 	/* The kernel's struct sched_attr, which older C libraries do not declare. */

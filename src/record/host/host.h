@@ -48,5 +48,8 @@ const struct arch *host_arch(void);
 /* Allows as many open files as may be had. Children that are started later inherit the limit. */
 void host_raise_file_limit(void);
 
+/* Closes the descriptors from `first` on, but for some, which are sorted. Safe after a fork. */
+void close_all_but(uint32_t first, const uint32_t *kept, size_t count);
+
 /* Asks that the calling thread be run soon after it wakes, as far as privileges allow. */
 void host_make_thread_prompt(void);

@@ -17,6 +17,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "record/host/host.h"
 
 #define USUAL_PLACE "/sys/kernel/tracing"
 
@@ -92,17 +93,8 @@ int tracefs_open(struct error *err)
 bool tracefs_read(int root, const char *path, struct buf *out)
 {
 	SCOPED_FD fd = openat(root, path, O_RDONLY | O_CLOEXEC);
-	const size_t step = 8192;
 
-	while (fd >= 0) {
-		ssize_t size = read(fd, buf_reserve(out, step), step);
-
-		if (size > 0)
-			out->size += (size_t)size;
-		else if (size == 0 || errno != EINTR)
-			return size == 0;
-	}
-	return false;
+	return fd >= 0 && file_read_all(fd, out);
 }
 
 bool tracefs_append(int root, const char *path, const char *text)
@@ -141,18 +133,6 @@ char *tracefs_unique_name(const char *prefix)
 	return xasprintf("%ssonde_%d_%" PRIx64, prefix, getpid(), clock_now_ns());
 }
 
-/* Holding the recorder's pipes or perf events would keep them from ending. */
-static void close_all_but(int first, int second)
-{
-	int highest = MAX(first, second);
-
-	if (syscall(SYS_close_range, highest + 1, ~0U, 0) < 0)
-		highest = (int)sysconf(_SC_OPEN_MAX);
-	for (int fd = 0; fd <= highest; fd++)
-		if (fd != first && fd != second)
-			close(fd);
-}
-
 __attribute__((noreturn)) static void
 janitor_run(int leash, int root, bool (*undo)(int root, const char *what), const char *what)
 {
@@ -162,7 +142,8 @@ janitor_run(int leash, int root, bool (*undo)(int root, const char *what), const
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	setsid();
-	close_all_but(leash, root);
+	/* Holding the recorder's pipes or perf events would keep them from ending. */
+	close_all_but(0, (const uint32_t[]){MIN(leash, root), MAX(leash, root)}, 2);
 	while (read(leash, &byte, 1) > 0)
 		continue;
 	/* The kernel takes a while to release the events of a recorder that was killed. */

@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "record/host/host.h"
+
 struct fd_keeper {
 	pthread_t thread;
 	pthread_barrier_t meeting;   /* met before and after each piece of work */
@@ -13,27 +15,14 @@ struct fd_keeper {
 	bool has_own_table;
 };
 
-/* A copy of a pipe's end, for one, would keep its reader from ever seeing the end. */
-static void close_all_but(const number_list *fds)
-{
-	long limit = sysconf(_SC_OPEN_MAX);
-	size_t next = 0;
-
-	for (long fd = STDERR_FILENO + 1; fd < limit; fd++) {
-		if (next < fds->count && fds->items[next] == fd)
-			next++;
-		else
-			close((int)fd);
-	}
-}
-
 static void *keep(void *context)
 {
 	struct fd_keeper *keeper = context;
 
 	keeper->has_own_table = unshare(CLONE_FILES) == 0;
+	/* A copy of a pipe's end, for one, would keep its reader from ever seeing the end. */
 	if (keeper->has_own_table)
-		close_all_but(keeper->fds);
+		close_all_but(STDERR_FILENO + 1, keeper->fds->items, keeper->fds->count);
 	for (;;) {
 		pthread_barrier_wait(&keeper->meeting);
 		pthread_barrier_wait(&keeper->meeting);
