@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/format.h"
 #include "output/aux_list.h"
 #include "output/json.h"
@@ -42,6 +43,21 @@ static void put_header(struct buf *out, const char *prefix, const struct recordi
 	put_fact(out, prefix, "byte order", byte_order(recording));
 	vec_each(fact, &recording->facts)
 		put_fact(out, prefix, fact->name, fact->value);
+}
+
+void info_put_origin(struct buf *out, const struct session *session)
+{
+	const struct recording *first = session_stream(session, 0)->recording;
+	const char *facts[] = {first->hostname, first->arch, first->os_release};
+
+	buf_puts(out, path_basename(first->path));
+	if (session_streams(session)->count > 1) {
+		buf_printf(out, " and %zu more", session_streams(session)->count - 1);
+		return;
+	}
+	for (size_t i = 0; i < COUNT_OF(facts); i++)
+		if (facts[i])
+			buf_printf(out, " · %s", facts[i]);
 }
 
 void info_put_comments(struct buf *out, const struct recording *recording)

@@ -15,6 +15,9 @@ enum info_part {
 void info_put_text(struct buf *out, const struct recording *recording,
 		   const struct inventory *inventory, unsigned parts);
 
+/* Appends what was read, such as "perf.data · web1 · x86_64", not escaped. */
+void info_put_origin(struct buf *out, const struct session *session);
+
 /* The header alone, as comment lines, before anything is counted. */
 void info_put_comments(struct buf *out, const struct recording *recording);
 

@@ -5,7 +5,7 @@
 #include "base/format.h"
 #include "base/map.h"
 #include "output/export/firefox_tables.h"
-#include "output/page/page.h"
+#include "output/info.h"
 
 /* The first version in which threads share their tables. The profiler upgrades what is older. */
 #define FORMAT_VERSION 60
@@ -226,7 +226,7 @@ static void put_meta(struct firefox *self, uint32_t thread_count)
 	struct buf *out = self->out;
 	SCOPED_BUF origin = {0};
 
-	page_put_origin(&origin, self->session);
+	info_put_origin(&origin, self->session);
 	json_open(out, "meta", '{');
 	json_unsigned(out, "preprocessedProfileVersion", FORMAT_VERSION);
 	json_string(out, "product", buf_string(&origin));

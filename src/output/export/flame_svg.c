@@ -5,7 +5,7 @@
 
 #include "analysis/quality.h"
 #include "base/escape.h"
-#include "output/page/page.h"
+#include "output/info.h"
 
 extern const char asset_flame_svg_css[], asset_flame_svg_js[];
 
@@ -341,7 +341,7 @@ void flame_svg_write_profile(const struct profile *profile, enum weighing weighi
 		if (by_period)
 			unit = event->desc->class == EVENT_CLASS_CLOCK ? "ns" : "events";
 	}
-	page_put_origin(&title, session);
+	info_put_origin(&title, session);
 	quality_describe(session, notes);
 	draw(&flame, (struct drawing){.title = buf_string(&title), .unit = unit}, notes, sink);
 }

@@ -2,7 +2,7 @@
 
 #include "analysis/quality.h"
 #include "base/escape.h"
-#include "base/file.h"
+#include "output/info.h"
 
 DECLARE_ASSET(page_css);
 DECLARE_ASSET(page_js);
@@ -15,21 +15,6 @@ static struct page_asset script_at(const struct page *page, size_t index)
 	const struct page_asset common[COMMON_SCRIPTS] = {ASSET(page_js), ASSET(timeline_js)};
 
 	return index < COMMON_SCRIPTS ? common[index] : page->scripts[index - COMMON_SCRIPTS];
-}
-
-void page_put_origin(struct buf *out, const struct session *session)
-{
-	const struct recording *first = session_stream(session, 0)->recording;
-	const char *facts[] = {first->hostname, first->arch, first->os_release};
-
-	buf_puts(out, path_basename(first->path));
-	if (session_streams(session)->count > 1) {
-		buf_printf(out, " and %zu more", session_streams(session)->count - 1);
-		return;
-	}
-	for (size_t i = 0; i < COUNT_OF(facts); i++)
-		if (facts[i])
-			buf_printf(out, " · %s", facts[i]);
 }
 
 static void put_head(struct buf *out, const struct page *page, struct bytes origin)
@@ -110,7 +95,7 @@ void page_begin(const struct page *page, struct sink *sink)
 	struct buf *out = &sink->buf;
 	SCOPED_BUF origin = {0};
 
-	page_put_origin(&origin, page->session);
+	info_put_origin(&origin, page->session);
 	put_head(out, page, buf_bytes(&origin));
 	buf_printf(out, "<body>\n<header><h1><b>sonde</b> %s</h1><p>", page->title);
 	escape_markup(out, buf_bytes(&origin));

@@ -31,6 +31,3 @@ void page_end(const struct page *page, struct sink *sink);
 
 /* Moves a piece of that JSON to the page. */
 void page_put_data(struct sink *sink, struct buf *json);
-
-/* Appends what was read, such as "perf.data · web1 · x86_64", not escaped. */
-void page_put_origin(struct buf *out, const struct session *session);
