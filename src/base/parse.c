@@ -87,6 +87,14 @@ bool parse_duration(const char *text, uint64_t default_unit_ns, uint64_t *ns)
 	       !__builtin_add_overflow(*ns, (uint64_t)((__uint128_t)fraction * unit / scale), ns);
 }
 
+int find_word(const char *word, const char *const *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (words[i] && streq(word, words[i]))
+			return (int)i;
+	return -1;
+}
+
 bool parse_number_list(const char *text, number_list *numbers)
 {
 	for (;; text++) {

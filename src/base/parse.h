@@ -13,6 +13,10 @@ bool parse_size(const char *text, uint64_t *bytes);
 /* A decimal number with ns, us, ms, s, m, h or d; without a unit it counts `default_unit_ns`. */
 bool parse_duration(const char *text, uint64_t default_unit_ns, uint64_t *ns);
 
+/* Where the word is in the array, which may have NULLs; or -1. */
+#define FIND_WORD(word, array) find_word(word, array, COUNT_OF(array))
+int find_word(const char *word, const char *const *words, size_t count);
+
 typedef VEC(uint32_t) number_list;
 
 /* Appends the members of a list such as "0,2-5". */

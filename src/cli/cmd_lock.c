@@ -11,11 +11,9 @@ static bool set_keys(void *keys, const char *text, struct error *err)
 
 	string_list_split(&names, text, ",");
 	vec_each(name, &names) {
-		size_t bit = 0;
+		int bit = FIND_WORD(*name, known);
 
-		while (bit < COUNT_OF(known) && !streq(*name, known[bit]))
-			bit++;
-		if (bit == COUNT_OF(known))
+		if (bit < 0)
 			return error_usage(err, "'%s' is none of lock, address, caller and thread",
 					   *name);
 		*(unsigned *)keys |= 1U << bit;

@@ -44,11 +44,7 @@ static void keep_live_options(struct option *table)
 	struct option *kept = table;
 
 	for (const struct option *option = table; option->kind != OPTION_END; option++) {
-		bool is_live = option->letter == 'g';
-
-		for (size_t i = 0; option->name && i < COUNT_OF(names); i++)
-			is_live |= streq(option->name, names[i]);
-		if (is_live)
+		if (option->letter == 'g' || (option->name && FIND_WORD(option->name, names) >= 0))
 			*kept++ = *option;
 	}
 	*kept = (struct option)OPT_END;

@@ -88,13 +88,10 @@ bool colour_choice_parse(void *choice, const char *text, struct error *err)
 {
 	static const char *const names[] = {
 		[COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never"};
+	int found = FIND_WORD(text ? text : "always", names);
 
-	for (enum colour_choice each = 0; each < COUNT_OF(names); each++)
-		if (streq(text ? text : "always", names[each])) {
-			*(enum colour_choice *)choice = each;
-			return true;
-		}
-	return error_usage(err, "'%s' is none of auto, always and never", text);
+	*(enum colour_choice *)choice = (enum colour_choice)MAX(found, 0);
+	return found >= 0 || error_usage(err, "'%s' is none of auto, always and never", text);
 }
 
 bool is_capable_terminal(int fd)

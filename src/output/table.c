@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/escape.h"
+#include "base/parse.h"
 
 struct held_cell {
 	size_t start;
@@ -15,14 +16,10 @@ bool table_format_parse(void *format, const char *name, struct error *err)
 					    [TABLE_CSV] = "csv",
 					    [TABLE_TSV] = "tsv",
 					    [TABLE_JSONL] = "jsonl"};
+	int found = FIND_WORD(name, names);
 
-	for (enum table_format i = 0; i < COUNT_OF(names); i++) {
-		if (streq(name, names[i])) {
-			*(enum table_format *)format = i;
-			return true;
-		}
-	}
-	return error_usage(err, "'%s' is none of text, csv, tsv and jsonl", name);
+	*(enum table_format *)format = (enum table_format)MAX(found, 0);
+	return found >= 0 || error_usage(err, "'%s' is none of text, csv, tsv and jsonl", name);
 }
 
 static char separator(const struct table *table)

@@ -25,22 +25,14 @@ struct ending {
 	size_t count, order;
 };
 
-static int find_word(const char *word, const char *const *words, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (words[i] && streq(word, words[i]))
-			return (int)i;
-	return -1;
-}
-
 static bool parse_word(struct graph_options *options, const char *word, bool *has_number)
 {
 	static const char *const styles[] = {"none", "graph", "fractal", "flat", "folded"};
 	static const char *const orders[] = {NULL, "caller", "callee"};
 	static const char *const values[] = {"percent", "period", "count"};
-	int style = find_word(word, styles, COUNT_OF(styles));
-	int order = find_word(word, orders, COUNT_OF(orders));
-	int value = find_word(word, values, COUNT_OF(values));
+	int style = FIND_WORD(word, styles);
+	int order = FIND_WORD(word, orders);
+	int value = FIND_WORD(word, values);
 
 	if (style >= 0)
 		options->style = (enum graph_style)style;

@@ -66,9 +66,8 @@ static void put_parameter(struct buf *out, const char *name)
 	};
 
 	put_identifier(out, name);
-	for (size_t i = 0; i < COUNT_OF(taken); i++)
-		if (streq(name, taken[i]))
-			buf_putc(out, '_');
+	if (FIND_WORD(name, taken) >= 0)
+		buf_putc(out, '_');
 }
 
 static void put_handler(struct buf *out, const struct trace_format *format)

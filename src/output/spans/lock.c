@@ -52,14 +52,11 @@ bool lock_order_parse(void *order, const char *name, struct error *err)
 	static const char *const names[LOCK_ORDER_COUNT] = {"wait_total", "wait_max",   "wait_avg",
 							    "contended",  "hold_total", "hold_max",
 							    "hold_avg",   "acquired"};
+	int found = FIND_WORD(name, names);
 
-	for (enum lock_order i = 0; i < LOCK_ORDER_COUNT; i++) {
-		if (streq(name, names[i])) {
-			*(enum lock_order *)order = i;
-			return true;
-		}
-	}
-	return error_usage(err,
+	*(enum lock_order *)order = (enum lock_order)MAX(found, 0);
+	return found >= 0 ||
+	       error_usage(err,
 			   "'%s' is none of acquired, contended, wait_total, wait_avg, "
 			   "wait_max, hold_total, hold_avg and hold_max",
 			   name);
