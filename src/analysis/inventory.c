@@ -39,7 +39,7 @@ static void add_aux(struct aux_counts *aux, uint64_t flags)
 void inventory_add(struct inventory *inventory, const struct resolved_event *resolved)
 {
 	const struct event *event = resolved->event;
-	const struct image *mapped = resolved->stream->mapped;
+	const struct image *mapped = resolved->mapped;
 
 	if (event->type == EVENT_SAMPLE)
 		add_sample(inventory, resolved);

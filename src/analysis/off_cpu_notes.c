@@ -14,9 +14,9 @@ static void describe_left_out(uint64_t count, const char *why, string_list *note
 
 void off_cpu_describe(const struct stream *stream, string_list *notes)
 {
-	if (!stream->off_cpu)
+	if (!stream->sequencer.off_cpu)
 		return;
-	const struct off_cpu_quality *quality = off_cpu_quality(stream->off_cpu);
+	const struct off_cpu_quality *quality = off_cpu_quality(stream->sequencer.off_cpu);
 
 	if (quality->waits_without_stack)
 		vec_push(notes,

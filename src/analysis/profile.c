@@ -76,13 +76,30 @@ static void add_branches(struct profile *profile, const struct resolved_event *r
 
 void profile_add(struct profile *profile, const struct resolved_event *resolved)
 {
-	if (resolved->event->type != EVENT_SAMPLE)
+	if (resolved->kind == NO_ID)
 		return;
 	if (profile->keys.needs_branches)
 		add_branches(profile, resolved);
 	else
 		add_subject(profile, (struct sort_subject){resolved, NULL}, resolved->stack,
 			    weight_of_sample(resolved));
+}
+
+void profile_add_batch(struct profile *profile, struct resolved_events events)
+{
+	enum { DISTANCE = 8 };
+
+	for (size_t i = 0; i < events.count; i++) {
+		uint32_t far = events.items[MIN(i + 2 * DISTANCE, events.count - 1)].stack;
+		uint32_t near = events.items[MIN(i + DISTANCE, events.count - 1)].stack;
+
+		if (MAX(far, near) < profile->recent.count) {
+			__builtin_prefetch(&profile->recent.items[far]);
+			__builtin_prefetch(
+				&profile->weights.items[profile->recent.items[near].row_plus_one]);
+		}
+		profile_add(profile, &events.items[i]);
+	}
 }
 
 struct profile_row profile_row(const struct profile *profile, uint32_t index)

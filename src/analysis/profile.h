@@ -26,6 +26,7 @@ struct profile {
 
 /* Takes any event, and counts the samples. */
 void profile_add(struct profile *profile, const struct resolved_event *resolved);
+void profile_add_batch(struct profile *profile, struct resolved_events events);
 
 static inline uint32_t profile_row_count(const struct profile *profile)
 {

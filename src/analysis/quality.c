@@ -6,7 +6,6 @@
 #include "analysis/stack_flaws.h"
 #include "base/format.h"
 #include "run/formats.h"
-#include "run/session_state.h"
 
 static void describe_file(const struct stream *stream, string_list *notes)
 {
@@ -67,20 +66,15 @@ static void describe_losses(const struct session *session, string_list *notes)
 {
 	vec_each(stream, session_streams(session))
 		describe_file(*stream, notes);
-	vec_each(twin, &session->twins)
-		vec_each(stream, &(*twin)->streams)
-			formats_describe((*stream)->formats, notes);
 	describe_gaps(session, notes);
 	vec_each(stream, session_streams(session))
-		ledger_describe(&(*stream)->trace, notes);
+		ledger_describe(&(*stream)->sequencer.trace, notes);
 }
 
 static void describe_unknown_values(const struct session *session, string_list *notes)
 {
-	uint64_t count = session->samples_with_unknown_values;
+	uint64_t count = session_unknown_values(session);
 
-	vec_each(twin, &session->twins)
-		count += (*twin)->samples_with_unknown_values;
 	if (count)
 		vec_push(
 			notes,
@@ -95,26 +89,20 @@ static void describe_file_troubles(const struct session *session, string_list *n
 {
 	vec_each(stream, session_streams(session))
 		image_store_describe_troubles((*stream)->images, notes);
-	vec_each(twin, &session->twins)
-		describe_file_troubles(*twin, notes);
-}
-
-static void add_delivered(struct stack_flaws *flaws, struct session *session)
-{
-	stack_flaws_begin_session(flaws, session);
-	vec_each(row, &session->weights.first)
-		stack_flaws_add(flaws, *row);
-	vec_each(row, &session->weights.others)
-		stack_flaws_add(flaws, *row);
 }
 
 static struct stack_flaws *flaws_of_delivered(struct session *session)
 {
+	const struct stack_weights *weights = session_weights(session);
 	struct stack_flaws *flaws = stack_flaws_new(0);
 
-	add_delivered(flaws, session);
-	vec_each(twin, &session->twins)
-		add_delivered(flaws, *twin);
+	stack_flaws_begin_session(flaws, session);
+	if (weights->first.count)
+		stack_flaws_add(flaws, weights->first.items[0]);
+	vec_each(stack, &weights->met)
+		stack_flaws_add(flaws, weights->first.items[*stack]);
+	vec_each(row, &weights->others)
+		stack_flaws_add(flaws, *row);
 	return flaws;
 }
 
@@ -169,9 +157,6 @@ bool quality_has_loss(const struct session *session)
 			return true;
 	vec_each(stream, session_streams(session))
 		if ((*stream)->recording->incomplete || formats_are_lacking((*stream)->formats))
-			return true;
-	vec_each(twin, &session->twins)
-		if (quality_has_loss(*twin))
 			return true;
 	return false;
 }

@@ -32,6 +32,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 		if (size > arena->block_size / 2)
 			return add_block(arena, size);
 		arena->next = add_block(arena, arena->block_size);
+		arena->current = arena->blocks;
 		arena->left = arena->block_size;
 	}
 	void *result = arena->next;
@@ -64,11 +65,27 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 	return arena_copy(arena, text.data, text.size);
 }
 
-void arena_free(struct arena *arena)
+void arena_clear(struct arena *arena)
 {
+	struct arena_block *current = arena->current;
+
 	for (struct arena_block *block = arena->blocks, *next; block; block = next) {
 		next = block->next;
-		free(block);
+		if (block != current)
+			free(block);
 	}
+	if ((arena->blocks = current)) {
+		size_t used = (size_t)(arena->next - (uint8_t *)current->data);
+
+		current->next = NULL;
+		arena->next = memset(current->data, 0, used);
+		arena->left += used;
+	}
+}
+
+void arena_free(struct arena *arena)
+{
+	arena->current = NULL;
+	arena_clear(arena);
 	*arena = (struct arena){0};
 }

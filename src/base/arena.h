@@ -4,7 +4,7 @@
 #include "base/common.h"
 
 struct arena {
-	struct arena_block *blocks;
+	struct arena_block *blocks, *current;
 	uint8_t *next;
 	size_t left;
 	size_t block_size;
@@ -25,6 +25,9 @@ static inline struct bytes arena_copy_bytes(struct arena *arena, struct bytes by
 
 char *arena_strdup(struct arena *arena, const char *string);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Ends all allocations, and keeps some memory for the next. */
+void arena_clear(struct arena *arena);
 void arena_free(struct arena *arena);
 
 #define ARENA_NEW(arena, type) ((type *)arena_alloc(arena, sizeof(type)))

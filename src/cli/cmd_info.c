@@ -39,7 +39,8 @@ static void describe(struct reading *reading, const struct info_choice *choice)
 		const struct recording *recording = session_stream(session, i)->recording;
 
 		inventory_finish(&inventories[i], recording);
-		inventories[i].trace = choice->aux ? &session_stream(session, i)->trace : NULL;
+		inventories[i].trace =
+			choice->aux ? &session_stream(session, i)->sequencer.trace : NULL;
 		buf_puts(out, i && !choice->json ? "\n" : "");
 		if (choice->json)
 			info_put_json(out, recording, &inventories[i]);

@@ -175,7 +175,7 @@ static int report(struct reading *reading, struct report_choice *choice)
 {
 	SCOPED(profile_free) struct profile profile = {0};
 	struct report_options *text = &choice->text;
-	struct resolved_event resolved;
+	struct resolved_events events;
 
 	if (!choose_browser(choice, &reading->err))
 		return cli_fail(&reading->err);
@@ -190,8 +190,8 @@ static int report(struct reading *reading, struct report_choice *choice)
 			info_put_comments(&reading->out.buf, (*stream)->recording);
 	if (choice->header_only)
 		return reading_finish(reading);
-	while (reading_next(reading, &resolved))
-		profile_add(&profile, &resolved);
+	while (reading_next_batch(reading, &events))
+		profile_add_batch(&profile, events);
 	text->max_stack = (uint32_t)MIN(choice->max_stack, UINT32_MAX);
 	if (text->percent_limit > 0 && !text->graph.has_threshold)
 		text->graph.threshold = text->percent_limit;

@@ -2,8 +2,6 @@
 #include "output/info.h"
 #include "output/script/aux_dump.h"
 #include "output/script/ftrace.h"
-#include "output/script/shared_print.h"
-#include "run/session_state.h"
 
 static const struct usage usage = {
 	.command = "script",
@@ -14,7 +12,6 @@ static const struct usage usage = {
 };
 
 struct script_choice {
-	struct reading *reading;
 	struct script_options script;
 	enum table_format format;
 	const char *python_script, *language;
@@ -83,11 +80,9 @@ static bool check_flags(const struct script_choice *choice, struct error *err)
 	       script_fields_fit_rows(&script->fields, choice->format != TABLE_JSONL, err);
 }
 
-static struct script_printer *new_printer(const void *context, struct session *session,
-					  struct sink *sink)
+static struct script_printer *new_printer(const struct script_choice *choice,
+					  struct session *session, struct sink *sink)
 {
-	const struct script_choice *choice = context;
-
 	if (choice->as_ftrace)
 		return script_ftrace_new(session, &choice->script, sink);
 	if (choice->format == TABLE_JSONL)
@@ -95,35 +90,6 @@ static struct script_printer *new_printer(const void *context, struct session *s
 	if (choice->format != TABLE_TEXT)
 		return script_table_new(session, &choice->script, choice->format, sink);
 	return script_text_new(session, &choice->script, sink);
-}
-
-static void note_progress(const void *context, const struct source *source)
-{
-	const struct script_choice *choice = context;
-
-	progress_reading(choice->reading->progress, source->bytes_read, source->bytes_total);
-}
-
-static bool lines_stand_alone(const struct script_choice *choice)
-{
-	return (choice->format == TABLE_TEXT || choice->format == TABLE_JSONL) &&
-	       !choice->script.relative_time && !choice->script.delta_time;
-}
-
-/* Text shows no address for a tracepoint without a call chain, so none needs to be looked up. */
-static bool shows_only_chains(const struct script_choice *choice)
-{
-	const struct reading *reading = choice->reading;
-
-	vec_each(stream, session_streams(reading->session))
-		vec_each(desc, &(*stream)->recording->events)
-			if ((*desc)->class != EVENT_CLASS_TRACEPOINT &&
-			    (*desc)->class != EVENT_CLASS_DUMMY)
-				return false;
-	return choice->format == TABLE_TEXT &&
-	       !script_fields_ask_for(&choice->script.fields, FIELD_IP) &&
-	       !filter_chooses_code(&reading->filter) &&
-	       session_stream(reading->session, 0)->recording->formats.count;
 }
 
 /* In text, a field that cannot be filled leaves no trace, and moves the columns after it. */
@@ -151,21 +117,20 @@ static int print(struct reading *reading, const struct script_choice *choice)
 	if (choice->format == TABLE_JSONL ||
 	    script_fields_ask_for(&choice->script.fields, FIELD_SRCLINE))
 		reading->options.symbol_detail |= SYMBOL_LINES;
+	/* Text shows no address for a tracepoint without a call chain. */
+	reading->options.only_chains = choice->format == TABLE_TEXT &&
+				       !script_fields_ask_for(&choice->script.fields, FIELD_IP) &&
+				       !filter_chooses_code(&reading->filter);
 	if (!reading_open(reading))
 		return cli_fail(&reading->err);
 	struct session *session = reading->session;
 
-	session->options.only_chains = shows_only_chains(choice);
 	vec_each(stream, session_streams(session))
 		if (choice->header_only || choice->header)
 			info_put_comments(&reading->out.buf, (*stream)->recording);
 	if (choice->header_only)
 		return reading_finish(reading);
-	if (lines_stand_alone(choice) && shared_print_pays(session))
-		reading->failed = !shared_print(session, new_printer, choice, &reading->out,
-						note_progress, &reading->err);
-	else
-		reading_print_all(reading, new_printer(choice, session, &reading->out));
+	reading_print_all(reading, new_printer(choice, session, &reading->out));
 	int status = reading_finish(reading);
 
 	if (status != EXIT_FAILED && choice->format == TABLE_TEXT)
@@ -201,7 +166,7 @@ static int dump_records(struct reading *reading)
 static int print_events(int argc, char **argv)
 {
 	SCOPED_READING reading;
-	struct script_choice choice = {.reading = &reading};
+	struct script_choice choice = {0};
 	struct script_options *script = &choice.script;
 	const struct option options[] = {
 		OPT_CALLBACK('F', "fields", script_fields_parse, &script->fields, "FIELDS",
@@ -243,7 +208,7 @@ static int print_events(int argc, char **argv)
 	if (!options_parse(&usage, options, argc, argv, &operands, &reading.err) ||
 	    !check_flags(&choice, &reading.err))
 		return cli_fail(&reading.err);
-	reading.options.itrace.for_script = true;
+	reading.options.itrace.for_script = reading.options.wants_ips = true;
 	reading.options.keeps_cores_apart = true;
 	if ((choice.calls || choice.calls_and_returns) &&
 	    !choose_call_view(&reading, script, choice.calls_and_returns))

@@ -7,7 +7,6 @@
 #include "analysis/quality.h"
 #include "base/parallel.h"
 #include "output/script/script.h"
-#include "run/session_state.h"
 
 enum { MOST_JOBS = 1024 };
 
@@ -138,13 +137,10 @@ static bool check_readable(const char *flag, const char *path, struct error *err
 /* What still comes through a pipe may be live, and should scroll by. */
 static bool is_reading_a_pipe(const struct reading *reading)
 {
-	size_t current = reading->session->current;
-	const char *path = current < reading->paths.count ? reading->paths.items[current] : NULL;
-	struct stat status;
+	uint64_t bytes_read;
+	const struct source *source = session_progress(reading->session, &bytes_read);
 
-	return path &&
-	       (streq(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0 &&
-	       S_ISFIFO(status.st_mode);
+	return source && S_ISFIFO(source->file.st_mode);
 }
 
 /* Output that may reach the screen ends the progress line. */
@@ -272,42 +268,60 @@ bool reading_open_output(struct reading *reading, const char *path)
 	return true;
 }
 
-bool reading_next(struct reading *reading, struct resolved_event *resolved)
+/* Whether to ask the session again. */
+static bool take_step(struct reading *reading, enum step step)
 {
-	enum step step;
+	if (step == STEP_IDLE && !reading->out.write_error) {
+		uint64_t bytes_read;
+		const struct source *source = session_progress(reading->session, &bytes_read);
 
-	while ((step = session_next(reading->session, resolved, &reading->err)) == STEP_IDLE) {
-		const struct source *source = resolved->stream->source;
-
-		if (reading->out.write_error)
-			break;
 		/* A pipe may be live: show what there is before waiting for more. */
 		if (source->is_stream)
 			sink_flush(&reading->out);
-		progress_reading(reading->progress, source->bytes_read, source->bytes_total);
-	}
-	if (LIKELY(step == STEP_EVENT))
+		progress_reading(reading->progress, bytes_read, source->bytes_total);
 		return true;
+	}
+	session_stop(reading->session);
 	progress_naming(reading->progress);
 	reading->failed |= step == STEP_FAILED;
 	return false;
 }
 
+bool reading_next(struct reading *reading, struct resolved_event *resolved)
+{
+	enum step step;
+
+	while ((step = session_next(reading->session, resolved, &reading->err)) != STEP_EVENT)
+		if (!take_step(reading, step))
+			return false;
+	return true;
+}
+
+bool reading_next_batch(struct reading *reading, struct resolved_events *events)
+{
+	enum step step;
+
+	while ((step = session_next_batch(reading->session, events, &reading->err)) != STEP_EVENT)
+		if (!take_step(reading, step))
+			return false;
+	return true;
+}
+
 void reading_print_all(struct reading *reading, struct script_printer *printer)
 {
 	struct resolved_event resolved;
+	struct resolved_events none;
 
-	while (reading_next(reading, &resolved))
-		printer->print(printer, &resolved);
+	if (printer->fork) {
+		session_print_with(reading->session, printer, &reading->out);
+		while (!reading->out.write_error && reading_next_batch(reading, &none))
+			continue;
+	} else {
+		while (reading_next(reading, &resolved))
+			printer->print(printer, &resolved);
+	}
+	session_stop(reading->session);
 	printer->finish(printer);
-}
-
-static bool has_delivered_samples(const struct session *session)
-{
-	vec_each(twin, &session->twins)
-		if ((*twin)->weights.first.count)
-			return true;
-	return session->weights.first.count;
 }
 
 static void describe_unknowns(const struct reading *reading, string_list *notes)
@@ -331,7 +345,7 @@ static void describe_unknowns(const struct reading *reading, string_list *notes)
 			xstrdup("the trace's clock counts ticks of an unknown length, so times are "
 				"unknown; record with trace-cmd's -C local or --tsc2nsec"));
 	if (session_has_filter(session) && session_has_ended(session) &&
-	    !has_delivered_samples(session))
+	    !session_has_samples(session))
 		vec_push(notes, xstrdup("there are no samples to show with these filters"));
 }
 
@@ -342,6 +356,7 @@ int reading_finish(struct reading *reading)
 	bool is_written = sink_close(&reading->out, &output_error) ||
 			  (reading->pager.pid && output_error.system_error == EPIPE);
 
+	session_stop(reading->session);
 	pager_finish(&reading->pager);
 	if (is_written && !reading->failed) {
 		describe_unknowns(reading, &notes);

@@ -65,9 +65,9 @@ bool reading_open_output(struct reading *reading, const char *path);
 
 /* False at the end, when reading fails, or when the output does. */
 bool reading_next(struct reading *reading, struct resolved_event *resolved);
+bool reading_next_batch(struct reading *reading, struct resolved_events *events);
 
 /* Gives the printer every event, and finishes it. */
-struct script_printer;
 void reading_print_all(struct reading *reading, struct script_printer *printer);
 
 /* Closes the output, prints the error or the quality note, and returns the exit status. */

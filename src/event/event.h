@@ -168,3 +168,8 @@ struct event {
 		uint64_t aux_hardware_id;
 	};
 };
+
+static inline bool event_is_unsampled(const struct event *event)
+{
+	return event->type == EVENT_SAMPLE && event->sample.has & SAMPLE_UNSAMPLED;
+}

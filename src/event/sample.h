@@ -107,5 +107,7 @@ struct sample {
 	uint16_t flow_flags, call_depth; /* enum flow_flag; how many calls the trace has open */
 	uint16_t translation_latency;
 	uint32_t operation_events; /* enum operation_event */
-	const char *comm; /* of unsampled time: its thread may be gone, or have another name */
+	struct switch_out
+		*switch_out; /* of a wait: it has the stack; or else `recorded_end` tells why not */
+	const char *comm;    /* of unsampled time: its thread may be gone, or have another name */
 };

@@ -29,6 +29,8 @@ struct source {
 	uint64_t bytes_read, bytes_total; /* for progress; the total is 0 when unknown */
 	struct stat file;                 /* what it reads; all zeroes for rings */
 	struct prescan *prescan;          /* source/ keeps it */
+	struct bytes lasting; /* what an event points to in here lasts as long as the source */
+	bool will_change;     /* its next read may add to the recording's description */
 
 	/* What it can do. */
 	bool can_be_read_twice;
@@ -43,7 +45,7 @@ struct source_ops {
 	 * Appends some references, and may raise `*settled`: a time that no later reference is
 	 * before. Every reference up to that time is decoded before the next call, so the source
 	 * may then release what they pointed to. A live source blocks for a tenth of a second at
-	 * most.
+	 * most. Only a stream, or one that has said so, may change the recording but for `events`.
 	 */
 	enum source_status (*read)(struct source *source, record_refs *refs, uint64_t *settled,
 				   struct error *err);

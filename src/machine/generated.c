@@ -183,16 +183,15 @@ void machine_read_jitdump(struct machine *machine, struct process *process,
 }
 
 /* sonde's recordings carry their names, but `jcmd PID Compiler.perfmap` may come later. */
-static int open_perf_map(const struct machine *machine, int32_t pid)
+static int open_perf_map(const struct machine *machine, int32_t pid, struct process_facts facts)
 {
 	const struct machine_options *options = &machine->options;
-	const struct process *process = map_get(&machine->processes, (uint32_t)pid);
-	struct process_facts facts = {.own_pid = (uint32_t)pid}, now;
+	struct process_facts now;
 	uint64_t ended = UINT64_MAX;
 	SCOPED_FD tmp = -1;
 
-	if (process && process->facts.is_known)
-		facts = process->facts;
+	if (!facts.is_known)
+		facts = (struct process_facts){.own_pid = (uint32_t)pid};
 	if (*options->jit_root) {
 		/* A copy has another owner and time. */
 		facts = (struct process_facts){.own_pid = facts.own_pid};
@@ -225,7 +224,7 @@ static const struct code_name *find_in_maps(struct machine *machine, int32_t pid
 	const struct code_name *name = jit_map_find(&maps->first, address);
 
 	if (!name && !maps->has_read_second && machine->options.jit_root) {
-		SCOPED_FD fd = open_perf_map(machine, pid);
+		SCOPED_FD fd = open_perf_map(machine, pid, maps->facts);
 
 		maps->has_read_second = true;
 		if (fd >= 0)
@@ -241,9 +240,13 @@ const struct code_name *machine_find_mapped_name(struct machine *machine,
 	if (machine->options.is_live)
 		return NULL;
 	bool inherits = process->jit_pid && process->jit_pid != process->pid;
-	const struct code_name *inherited =
+
+	pthread_mutex_lock(&machine->lock);
+	const struct code_name *name =
 		inherits ? find_in_maps(machine, process->jit_pid, address) : NULL;
 
-	return jit_maps_either(&machine->jit_maps, inherited,
+	name = jit_maps_either(&machine->jit_maps, name,
 			       find_in_maps(machine, process->pid, address));
+	pthread_mutex_unlock(&machine->lock);
+	return name;
 }

@@ -19,6 +19,8 @@ struct process_maps *jit_maps_of(struct jit_maps *maps, int32_t pid)
 
 static void jit_map_free(struct jit_map *map)
 {
+	if (map->names)
+		intern_free(map->names);
 	vec_free(&map->functions);
 	range_map_free(&map->lowest);
 	range_map_free(&map->highest);
@@ -33,7 +35,6 @@ void jit_maps_free(struct jit_maps *maps)
 		jit_map_free(&process->second);
 	}
 	map_free(&maps->by_pid);
-	intern_free(&maps->names);
 	intern_free(&maps->pairs);
 	vec_free(&maps->of_pairs);
 	arena_free(&maps->arena);
@@ -42,8 +43,11 @@ void jit_maps_free(struct jit_maps *maps)
 void jit_map_add(void *context, const struct jit_function *function)
 {
 	struct jit_map *map = context;
+
+	if (!map->names)
+		map->names = ARENA_NEW(&map->all->arena, struct intern);
 	struct listed_function listed = {
-		intern_add(&map->all->names, function->name.data, function->name.size),
+		intern_add(map->names, function->name.data, function->name.size),
 		map->functions.count, code_name_new(&map->all->arena, function)};
 
 	vec_push(&map->functions, listed);

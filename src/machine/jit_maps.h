@@ -5,12 +5,14 @@
 #pragma once
 
 #include "base/intern.h"
+#include "event/event.h"
 #include "machine/space.h"
 
 /* Add all its functions, and then ask. */
 struct jit_map {
 	struct jit_maps *all;
 	VEC(struct listed_function) functions;
+	struct intern *names;      /* NULL while there are none */
 	range_map lowest, highest; /* at each address, by the ids of the names */
 };
 
@@ -18,11 +20,12 @@ struct jit_map {
 struct process_maps {
 	struct jit_map first, second;
 	bool has_read_first, has_read_second;
+	struct process_facts facts;
 };
 
 struct jit_maps {
 	struct map by_pid;
-	struct intern names, pairs;
+	struct intern pairs;
 	VEC(const struct code_name *) of_pairs;
 	struct arena arena;
 };

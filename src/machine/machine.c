@@ -14,6 +14,7 @@ struct machine *machine_new(const struct machine_options *options)
 
 	machine->options = *options;
 	machine->build_ids.recording = options->recording;
+	machine->last_space_id = options->last_space_id;
 	machine->kernel_space = space_new(&machine->last_space_id);
 	return machine;
 }
@@ -84,8 +85,41 @@ struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
 	} else if (UNLIKELY(thread->process->pid != pid && pid != ID_UNKNOWN)) {
 		leave_process(machine, thread->process);
 		thread->process = join_process(machine, pid);
+		machine->version++;
 	}
 	return machine->latest = thread;
+}
+
+struct thread *machine_sampled_thread(struct machine *machine, int32_t pid, int32_t tid,
+				      enum cpu_mode mode)
+{
+	struct thread *thread = machine_thread(machine, pid, tid);
+
+	if (UNLIKELY(thread->process->in_exec) && mode == MODE_USER) {
+		thread->process->in_exec = false;
+		machine->version++;
+	}
+	return thread;
+}
+
+uint64_t machine_version(const struct machine *machine)
+{
+	return machine->version;
+}
+
+void snapshot_take(struct snapshot *snapshot, const struct thread *thread)
+{
+	*snapshot = (struct snapshot){*thread, *thread->process, *thread->process->space};
+	snapshot->thread.process = &snapshot->process;
+	snapshot->process.space = &snapshot->space;
+	snapshot->space.images = range_map_copy(&snapshot->space.images);
+	snapshot->space.names = range_map_copy(&snapshot->space.names);
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+	range_map_free(&snapshot->space.images);
+	range_map_free(&snapshot->space.names);
 }
 
 static void forget_thread(struct machine *machine, int32_t tid)
@@ -234,9 +268,14 @@ static struct image *apply_mmap(struct machine *machine, const struct event *eve
 	const struct mmap_event *mmap = &event->mmap;
 	struct image_key key;
 
-	if (!mapping_image_key(event, &machine->build_ids, &key))
+	pthread_mutex_lock(&machine->lock);
+	struct image *image = mapping_image_key(event, &machine->build_ids, &key)
+				      ? image_store_get(machine->options.images, &key)
+				      : NULL;
+
+	pthread_mutex_unlock(&machine->lock);
+	if (!image)
 		return NULL;
-	struct image *image = image_store_get(machine->options.images, &key);
 	struct range range = {mmap->start, mmap->start + MIN(mmap->size, ~mmap->start), 0, image};
 
 	image_note_recorders(image, machine->options.recording_users);
@@ -271,14 +310,35 @@ static void apply_facts(struct machine *machine, const struct event *event)
 	struct process *process = machine_thread(machine, event->pid, event->tid)->process;
 
 	process->facts = event->process_facts;
+	pthread_mutex_lock(&machine->lock);
+	if (!machine->options.is_live)
+		jit_maps_of(&machine->jit_maps, process->pid)->facts = process->facts;
+	pthread_mutex_unlock(&machine->lock);
 	space_set_owner(&process->space, (struct user){process->facts.uid, process->facts.gid},
 			&machine->last_space_id);
+}
+
+bool machine_event_is_for_all(const struct machine *machine, const struct event *event)
+{
+	const struct process *process;
+
+	switch (event->type) {
+	case EVENT_MMAP:
+		return event->mode != MODE_USER || jitdump_is_path(event->mmap.path);
+	case EVENT_CODE_SYMBOL:
+		return event->code_symbol.in_kernel;
+	case EVENT_PROCESS_FACTS: /* they tell which perf map is its own */
+		return (process = machine_find_process(machine, event->pid)) && process->jit_pid;
+	default:
+		return event->type == EVENT_IMAGE_SYMBOL || event->type == EVENT_CGROUP;
+	}
 }
 
 struct image *machine_apply(struct machine *machine, const struct event *event)
 {
 	const struct image_symbol_event *symbol = &event->image_symbol;
 
+	machine->version += event->type != EVENT_SWITCH && event->type != EVENT_ACCOUNT;
 	switch (event->type) {
 	case EVENT_MMAP:
 		return apply_mmap(machine, event);
@@ -329,10 +389,13 @@ const struct process *machine_find_process(const struct machine *machine, int32_
 
 struct image *machine_kernel(struct machine *machine)
 {
-	if (!machine->kernel) {
+	if (UNLIKELY(!machine->kernel)) {
+		pthread_mutex_lock(&machine->lock);
 		struct image_key key = mapping_default_kernel(&machine->build_ids);
 
-		machine->kernel = image_store_get(machine->options.images, &key);
+		if (!machine->kernel)
+			machine->kernel = image_store_get(machine->options.images, &key);
+		pthread_mutex_unlock(&machine->lock);
 	}
 	return machine->kernel;
 }
@@ -362,13 +425,16 @@ static struct code find_unmapped(struct machine *machine, const struct process *
 	if (!code.name && process->jit_pid)
 		code.name = machine_find_mapped_name(machine, process, code.offset);
 	if (code.name) {
+		pthread_mutex_lock(&machine->lock);
 		code.image = image_store_get(machine->options.images, &mapping_anonymous_key);
+		pthread_mutex_unlock(&machine->lock);
 		code.name_start = code.name->start;
 	}
 	return code;
 }
 
-struct code machine_find_code(struct machine *machine, struct process *process, uint64_t address)
+struct code machine_find_code(struct machine *machine, const struct process *process,
+			      uint64_t address)
 {
 	struct code code = find_in(process ? process->space : machine->kernel_space, address);
 

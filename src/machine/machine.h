@@ -1,4 +1,8 @@
-/* The recorded machine at the time of the latest event: its threads, and the code that they see. */
+/*
+ * The recorded machine at the time of the latest event: its threads, and the code that they see.
+ * One thread applies events. Others may meanwhile find code for a snapshot, and ask about the
+ * kernel and cgroups, until an event comes that is for all.
+ */
 #pragma once
 
 #include "base/intern.h"
@@ -28,6 +32,17 @@ struct thread {
 	struct process *process;
 };
 
+/* A thread at one time, whatever happens later. The thread that applies events owns it. */
+struct snapshot {
+	struct thread thread;
+	struct process process;
+	struct space space;
+};
+
+/* Takes a constant time. The snapshot must not move. */
+void snapshot_take(struct snapshot *snapshot, const struct thread *thread);
+void snapshot_free(struct snapshot *snapshot);
+
 /* What is at an address. Both may be NULL. */
 struct code {
 	struct image *image;
@@ -39,7 +54,8 @@ struct code {
 struct machine_options {
 	const struct recording *recording;
 	struct image_store *images;
-	struct intern *names; /* thread names go here */
+	struct intern *names;   /* thread names go here */
+	uint64_t last_space_id; /* to count on from, as several machines may fill one cache */
 
 	/* Where the JIT files that the recording leaves out are: "" for this machine; NULL if
 	 * nowhere. */
@@ -55,6 +71,12 @@ void machine_free(struct machine *machine);
  * also for memory that only holds a copy of the text that was there.
  */
 struct image *machine_apply(struct machine *machine, const struct event *event);
+
+/* Whether it changes what no snapshot holds, so that all work on earlier events must end first. */
+bool machine_event_is_for_all(const struct machine *machine, const struct event *event);
+
+/* It rises whenever a snapshot may have become outdated. */
+uint64_t machine_version(const struct machine *machine);
 
 /* Gives generated code the names that are due by then. Call it before each event. */
 void machine_advance(struct machine *machine, uint64_t time);
@@ -73,6 +95,10 @@ void machine_listen(struct machine *machine, machine_listener_fn *listener, void
 /* Made up if it is new. It lasts until the next event is applied. */
 struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid);
 
+/* The same, for the thread of a sample that was taken in `mode`. */
+struct thread *machine_sampled_thread(struct machine *machine, int32_t pid, int32_t tid,
+				      enum cpu_mode mode);
+
 /* NULL if it is not known. */
 const struct process *machine_find_process(const struct machine *machine, int32_t pid);
 
@@ -80,7 +106,8 @@ struct image *machine_kernel(struct machine *machine);
 const struct space *machine_kernel_space(const struct machine *machine);
 
 /* `process` is NULL for a kernel address. */
-struct code machine_find_code(struct machine *machine, struct process *process, uint64_t address);
+struct code machine_find_code(struct machine *machine, const struct process *process,
+			      uint64_t address);
 
 /* NULL when unknown. */
 const char *machine_cgroup_path(const struct machine *machine, uint64_t id);

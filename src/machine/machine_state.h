@@ -20,28 +20,33 @@ struct machine {
 	struct machine_options options;
 	struct map threads, processes, cgroups;
 	struct thread *latest;
-	struct image *kernel;
+	uint64_t version;
+	_Atomic(struct image *) kernel;
 	struct space *kernel_space; /* its modules and generated code */
 	uint64_t last_space_id;
-	struct build_id_index build_ids;
 	int32_t exits[EXITS_REMEMBERED];
 	uint64_t exit_count;
 
 	struct name_queue announced;
 	struct jit_fork forks[FORKS_REMEMBERED]; /* the latest, of processes that generate code */
 	uint64_t fork_count;
-	struct jit_maps jit_maps;
 	struct intern read_dumps;
 	machine_listener_fn *listener;
 	void *listener_context;
 	size_t announced_bytes;
 
 	struct arena arena;
+
+	pthread_mutex_t
+		lock; /* for what finding code adds to: these two, and the store of images */
+	struct build_id_index build_ids;
+	struct jit_maps jit_maps;
 };
 
 /* Makes the process's space its own, with a new id. */
 static inline struct space *machine_edit_space(struct machine *machine, struct process *process)
 {
+	machine->version++;
 	return space_edit(&process->space, &machine->last_space_id);
 }
 

@@ -1,7 +1,7 @@
 /*
  * Address ranges in order. A new range replaces what it covers, as mmap does. A look-up and a
  * change cost O(log n), and a copy O(1): copies share all that neither has changed, so one thread
- * must own them all. All zeroes is empty.
+ * must own them all, while any may read one. All zeroes is empty.
  */
 #pragma once
 

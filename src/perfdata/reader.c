@@ -101,6 +101,8 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 	size_t first = refs->count;
 
 	reader->refs = refs;
+	reader->may_change = source->will_change || source->is_stream;
+	source->will_change = false;
 	note_read_put_off(reader);
 	if (reader->leading.count) {
 		insert_refs(refs, first, &reader->leading);
@@ -252,6 +254,7 @@ static bool finish_opening(struct reader *reader, struct error *err)
 	vec_each(part, &reader->parts)
 		reader->source.bytes_total += part->input.whole.size;
 	reader->source.is_stream = !reader->source.bytes_total;
+	reader->source.lasting = reader->parts.items[0].input.whole;
 	reader->is_open = true;
 	return true;
 }

@@ -187,6 +187,13 @@ static void inflate_some(struct reader *reader, struct part *part)
 	}
 }
 
+static bool was_preloaded(const struct reader *reader, const struct part *part,
+			  const struct feed *feed, const struct raw_record *raw)
+{
+	return feed == &part->outer && reader->preloaded && part == reader->parts.items &&
+	       metadata_is_preloaded(raw->type);
+}
+
 static void scan_record(struct reader *reader, struct part *part, const struct feed *feed,
 			const struct raw_record *raw)
 {
@@ -224,13 +231,24 @@ static void scan_record(struct reader *reader, struct part *part, const struct f
 							    : raw->record.data;
 
 		vec_push(reader->refs, ((struct record_ref){time, kept}));
-	} else if (metadata_is_passed_on(raw->type)) {
-		metadata_read(reader, raw, 0);
-		queue(reader, part, raw->record.data, 0);
-	} else if (!(is_outer && reader->preloaded && part == reader->parts.items &&
-		     metadata_is_preloaded(raw->type))) {
-		metadata_read(reader, raw, feed_offset(&part->outer));
+	} else if (!was_preloaded(reader, part, feed, raw)) {
+		bool is_passed_on = metadata_is_passed_on(raw->type);
+
+		metadata_read(reader, raw, is_passed_on ? 0 : feed_offset(&part->outer));
+		if (is_passed_on)
+			queue(reader, part, raw->record.data, 0);
 	}
+}
+
+static bool must_wait(const struct reader *reader, const struct part *part, const struct feed *feed,
+		      const struct raw_record *raw)
+{
+	uint64_t time;
+
+	return raw->type >= RECORD_FIRST_USER_TYPE && raw->type != RECORD_FINISHED_ROUND &&
+	       !is_compressed(raw->type) && reader->is_open && !reader->may_change &&
+	       !note_timed_kind(raw->record, reader->events.big_endian, &time) &&
+	       !was_preloaded(reader, part, feed, raw);
 }
 
 /* Says once why the end is missing, if it is. `cut_size` is what is there of a last record. */
@@ -275,7 +293,11 @@ static bool scan_feed(struct reader *reader, struct part *part, struct feed *fee
 
 	switch (split_next(&reader->events, feed, &raw)) {
 	case SPLIT_RECORD:
-		scan_record(reader, part, feed, &raw);
+		reader->source.will_change = must_wait(reader, part, feed, &raw);
+		if (reader->source.will_change)
+			feed->at = start;
+		else
+			scan_record(reader, part, feed, &raw);
 		return true;
 	case SPLIT_DAMAGE:
 		reader_add_damage(reader, is_outer ? raw.offset : part->packed_offset, raw.size,
@@ -341,7 +363,8 @@ static enum scan_status scan_part(struct reader *reader, struct part *part, stru
 	uint64_t byte_limit = bytes_scanned(part) + BATCH_BYTES;
 	uint64_t start = feed_offset(&part->outer);
 
-	while (!part->done && reader->refs->count < ref_limit && bytes_scanned(part) < byte_limit) {
+	while (!part->done && !reader->source.will_change && reader->refs->count < ref_limit &&
+	       bytes_scanned(part) < byte_limit) {
 		if (part->inner.at && scan_feed(reader, part, &part->inner))
 			continue;
 		if (part->inflating && may_open_packed(reader, part)) {

@@ -83,6 +83,7 @@ struct reader {
 	size_t first_untimed; /* in `refs`: those from here on have borrowed their time */
 	bool header_ended;    /* a record has come that follows all leading ones */
 	bool wants_preload, preloaded;
+	bool may_change; /* the recording, in this read */
 	bool awaits_end_note, has_ended;
 	uint64_t sample_count, made_count;
 	struct map other_counts; /* by record type */

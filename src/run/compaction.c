@@ -2,7 +2,6 @@
 
 #include "run/formats.h"
 #include "run/session_state.h"
-#include "stack/resolver.h"
 
 /* Typical costs, with what the unwinder and the symbolizer keep for each. */
 enum {
@@ -30,17 +29,6 @@ size_t compaction_size(const struct session *session)
 	       (size_t)image_store_count(session->streams.items[0]->images) * IMAGE_BYTES;
 }
 
-static void renew_stream(struct stream *stream, struct session *session)
-{
-	formats_free(stream->formats);
-	resolver_free(stream->resolver);
-	stream->mapped = NULL;
-	stream->images = image_store_new_like(stream->images);
-	stream->resolver = resolver_new(stream->machine, stream->recording, session->locations,
-					session->options.raw_callchains, session->options.is_live);
-	stream->formats = formats_new(stream, &session->options);
-}
-
 struct compaction *compaction_begin(struct session *session)
 {
 	struct stream *stream = session->streams.items[0];
@@ -50,12 +38,14 @@ struct compaction *compaction_begin(struct session *session)
 					  .old_locations = session->locations,
 					  .old_names = session->names,
 					  .old_images = stream->images};
-	session->locations = locations_new(session->options.symbol_detail);
-	session->empty_stack = locations_add_stack(session->locations, (struct stack){0});
+	assert(session->is_stepwise && session->streams.count == 1);
+	session_free_workers(session);
+	session_new_tables(session);
 	session->names = (struct intern){0};
 	session_forget_stacks(session);
-	vec_free(&session->location_verdicts);
-	renew_stream(stream, session);
+	formats_free(stream->formats);
+	stream->images = image_store_new_like(stream->images);
+	stream->formats = formats_new(stream, &session->options);
 	machine_move_begin(&compaction->move, stream->machine, stream->images,
 			   &compaction->old_names);
 	return compaction;

@@ -1,15 +1,16 @@
 /*
  * The one stream that every reading command consumes: the events of one or more recordings, one
- * recording after another, in time order, filtered, with threads named and stacks made.
+ * recording after another, in time order, filtered, with threads named and stacks made. Other
+ * threads work ahead of the caller (run/workers.h), so until the end it must not ask a stream for
+ * more than an event refers to. A live session has no such threads.
  */
 #pragma once
 
-#include "auxtrace/itrace.h"
-#include "auxtrace/ledger.h"
+#include "base/sink.h"
 #include "run/event_kinds.h"
 #include "run/stack_weights.h"
-#include "sequence/filter.h"
-#include "source/stage.h"
+#include "sequence/sequencer.h"
+#include "stack/code_filter.h"
 #include "symbol/symbolizer.h"
 #include "tracefmt/tracefmt.h"
 
@@ -21,8 +22,9 @@ struct session_options {
 	const char *event;     /* only the samples of what this names; NULL for all */
 	struct itrace_options itrace;
 	bool raw_callchains;
+	bool wants_ips;      /* in each resolved event; a live session always has them */
 	bool without_stacks; /* every sample gets the empty stack, and nothing is unwound */
-	bool only_chains;    /* so does a sample without a call chain */
+	bool only_chains;    /* so does one without a chain, if all are tracepoints */
 	bool as_recorded;    /* one event for each record: none is joined, split or synthesized */
 	bool keeps_cores_apart; /* a hybrid CPU's event is one kind for each kind of core */
 	bool redacts;           /* the result is made to be shared; see stack/redactor.h */
@@ -36,14 +38,12 @@ struct stream {
 	const struct recording *recording;
 	struct image_store *images;
 	struct machine *machine;
-	struct resolver *resolver;
 	struct formats *formats;
-	struct off_cpu *off_cpu; /* one of the stages; NULL unless it is a wall-clock profile */
-	struct stage *stages;    /* the last one */
-	struct image *mapped;    /* by the latest event, if that was an mmap */
+	struct sequencer sequencer;
+	const struct arch *arch; /* NULL while it is unknown, or if we have no table for it */
+	struct image *mapped;    /* by the latest event of a live session */
 	user_list users;         /* the recording's owner, unless that is root */
-	struct trace_ledger trace;
-	kind_id_list kinds; /* by event_desc.index */
+	kind_id_list kinds;      /* by event_desc.index */
 };
 
 struct gap_total {
@@ -61,27 +61,37 @@ typedef VEC(struct stream *) stream_list;
 
 #define ALL_KINDS NO_ID
 
-/* Open at once, with those of its twins. Each takes two of a process's usual 65,530 mappings. */
+/* Open at once. Each takes two of a process's usual 65,530 mappings. */
 enum { SESSION_MOST_FILES = 25000 };
 
 struct resolved_event {
 	const struct event *event;
 	struct stream *stream;
-	struct thread *thread;
-	uint32_t comm; /* an id in session.names */
+	struct thread *thread; /* as it was then */
+	struct worker *worker; /* of the thread that holds the event */
+	struct image *mapped;  /* by an mmap event; or NULL */
+	uint32_t comm;         /* see session_comm() */
 
 	/* For samples. */
-	uint32_t kind;                     /* an index in session.kinds */
-	uint32_t stack;                    /* its first location is where the sample was taken */
-	const uint64_t *ips;               /* the address of each of the stack's locations */
-	uint64_t period;                   /* 1 if the recording has none */
+	uint32_t kind;  /* see session_kind(); NO_ID for other events */
+	uint32_t stack; /* its first location is where the sample was taken */
+	bool is_unsampled;
+	uint64_t period; /* 1 if the recording has none */
+	union {
+		const uint64_t *ips; /* the address of each of the stack's locations */
+		size_t first_ip;     /* until its batch has them all */
+	};
 	const struct trace_format *format; /* of a tracepoint with its raw data; or NULL */
+};
+
+struct resolved_events {
+	const struct resolved_event *items;
+	size_t count;
 };
 
 static inline bool is_unsampled(const struct resolved_event *resolved)
 {
-	return resolved->event->type == EVENT_SAMPLE &&
-	       resolved->event->sample.has & SAMPLE_UNSAMPLED;
+	return resolved->is_unsampled;
 }
 
 /* Of a sample. */
@@ -120,10 +130,32 @@ struct stream *session_add_source(struct session *session, struct source *source
 /* What `resolved` points to lasts until the next call; its ids, as long as the session. */
 enum step session_next(struct session *session, struct resolved_event *resolved, struct error *err);
 
+/* The same for many events, perhaps none. The session's totals count them all at once. */
+enum step session_next_batch(struct session *session, struct resolved_events *events,
+			     struct error *err);
+
+/* Takes the session's events one by one. */
+struct script_printer {
+	void (*print)(struct script_printer *printer, const struct resolved_event *resolved);
+	void (*finish)(struct script_printer *printer); /* ends the output and frees the printer */
+
+	/*
+	 * Makes one like it for another thread, which prints no heading and is finished first. NULL
+	 * if what it prints for an event depends on the events before.
+	 */
+	struct script_printer *(*fork)(struct script_printer *printer, struct sink *sink);
+};
+
+/* Before the first event: forks of `printer` print all, and session_next_batch() writes it. */
+void session_print_with(struct session *session, struct script_printer *printer, struct sink *out);
+
+/* Reads no further, and ends the other threads. The end of the events does so too. */
+void session_stop(struct session *session);
+
 bool session_has_ended(const struct session *session);
 
-/* From now on, passes over the events before `start`, and gives STEP_END at `end`. */
-void session_set_window(struct session *session, uint64_t start, uint64_t end);
+/* The source that is being read, and how much of it has been. NULL at the end. */
+const struct source *session_progress(const struct session *session, uint64_t *bytes_read);
 
 /* Says that the result shows only this kind, so that its quality note is of no other. */
 void session_show_only(struct session *session, uint32_t kind);
@@ -134,17 +166,17 @@ void session_forget_stacks(struct session *session);
 /* The stack of the CPU time that no sample stands for. */
 uint32_t session_unsampled_stack(struct session *session);
 
-/* Opens the files again, for another thread. False if they cannot be opened or have changed. */
-bool session_add_twin(struct session *session);
-
 const struct session_options *session_options(const struct session *session);
 const stream_list *session_streams(const struct session *session);
 const event_kind_list *session_kinds(const struct session *session);
 struct locations *session_locations(const struct session *session);
 struct redactor *session_redactor(const struct session *session); /* NULL unless it redacts */
 bool session_has_filter(const struct session *session);
+bool session_has_samples(const struct session *session); /* it has delivered any */
 uint32_t session_only_kind(const struct session *session);
-const struct gap_total *session_gaps(const struct session *session); /* by cause, so far */
+const struct gap_total *session_gaps(const struct session *session);        /* by cause, so far */
+const struct stack_weights *session_weights(const struct session *session); /* so far */
+uint64_t session_unknown_values(const struct session *session); /* in messages, once stopped */
 
 static inline struct stream *session_stream(const struct session *session, size_t index)
 {

@@ -1,30 +1,61 @@
 /* What the files of run/ share. Nothing outside it includes this. */
 #pragma once
 
+#include "base/shared_vec.h"
 #include "run/session.h"
 
+enum verdict { VERDICT_UNKNOWN, VERDICT_PASS, VERDICT_HIDE };
+
 struct session {
+	/* These change only while no batch is in flight. */
 	struct session_options options;
 	stream_list streams;
-	event_kind_list kinds;
-	uint32_t only_kind;  /* see session_show_only() */
+	size_t current;
+	event_kind_list kinds; /* but for their totals, which are the caller's */
+	struct kind_index kind_index;
+	bool has_filter;
+	bool has_exact_event;           /* one is named just as options.event says */
+	bool is_stepwise;               /* nothing is read ahead of the caller */
+	struct script_printer *printer; /* NULL unless the workers print */
+	struct sink *out;
+
+	/* For all threads. */
 	struct intern names; /* of threads */
 	struct locations *locations;
+	struct call_table *calls;
+	struct chain_memo *memo;
+	SHARED_VEC(_Atomic(uint8_t)) location_verdicts;
 
-	/* Of what was delivered so far. */
+	/* The sequencer's. */
+	struct sequenced_event next;
+	bool has_next; /* it waits for the next batch */
+	size_t text_per_event;
+	struct map event_verdicts; /* by event_desc */
+
+	/* The caller's. */
+	struct workers *workers; /* NULL before the first event and after the last */
+	struct batch *batch;
+	size_t delivered; /* of the batch */
+	bool has_stopped, has_samples;
+	uint64_t bytes_read;
+	uint32_t only_kind;        /* see session_show_only() */
+	struct redactor *redactor; /* NULL unless it redacts */
 	struct stack_weights weights;
 	struct gap_total gaps[GAP_CAUSE_COUNT];
-	uint64_t samples_with_unknown_values;
-
-	VEC(struct session *) twins; /* they have delivered other parts of the same files */
-
-	size_t current;
-	uint64_t position, window_start, window_end; /* counted in events */
-	uint32_t empty_stack;
-	bool has_filter;
-	bool has_exact_event; /* one is named just as options.event says */
-	VEC(uint8_t) location_verdicts;
-	struct map event_verdicts; /* by event_desc */
-	struct kind_index kind_index;
-	struct redactor *redactor; /* NULL unless it redacts */
+	uint64_t unknown_values;
 };
+
+/* A session's first stack. */
+enum { EMPTY_STACK };
+
+/* Starts an empty table of locations. The caller frees the old one. */
+void session_new_tables(struct session *session);
+
+/* Ends the threads, and frees all that they share but for the locations. */
+void session_free_workers(struct session *session);
+
+void session_add_new_kinds(struct session *session, struct stream *stream);
+
+/* For samples. The first is the sequencer's; the second names the sample's location. */
+bool session_chooses_event(struct session *session, const struct resolved_event *resolved);
+bool session_chooses_code(struct session *session, const struct resolved_event *resolved);

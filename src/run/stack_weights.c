@@ -14,6 +14,7 @@ struct weight *stack_weights_other(struct stack_weights *weights, uint32_t kind,
 void stack_weights_free(struct stack_weights *weights)
 {
 	vec_free(&weights->first);
+	vec_free(&weights->met);
 	vec_free(&weights->others);
 	map_free(&weights->other_ids);
 }

@@ -8,55 +8,6 @@
 #include "object/boot_id.h"
 #include "run/formats.h"
 #include "run/session_state.h"
-#include "sequence/aux_stage.h"
-#include "sequence/off_cpu.h"
-#include "sequence/unsampled.h"
-#include "stack/resolver.h"
-
-/* Keeps the machine at the time of the event that passes. */
-struct machine_stage {
-	struct stage stage;
-	struct stream *stream;
-};
-
-static enum step machine_next(struct stage *stage, const struct event **event, struct error *err)
-{
-	struct stream *stream = CONTAINER_OF(stage, struct machine_stage, stage)->stream;
-	enum step step = stage_next(stage->upstream, event, err);
-
-	if (step != STEP_EVENT)
-		return step;
-	if ((*event)->time != TIME_UNKNOWN)
-		machine_advance(stream->machine, (*event)->time);
-	if ((*event)->type != EVENT_SAMPLE)
-		stream->mapped = machine_apply(stream->machine, *event);
-	return step;
-}
-
-static void machine_stage_free(struct stage *stage)
-{
-	free(CONTAINER_OF(stage, struct machine_stage, stage));
-}
-
-static struct stage *machine_stage_new(struct stage *upstream, struct stream *stream)
-{
-	struct machine_stage *self = NEW(struct machine_stage);
-
-	*self = (struct machine_stage){{machine_next, machine_stage_free, upstream}, stream};
-	return &self->stage;
-}
-
-static struct stage *new_stages(struct stream *stream, const struct session_options *options)
-{
-	struct stage *stage = ordered_stage_new(stream->source);
-
-	if (!options->as_recorded)
-		stage = deferred_stage_new(stage);
-	if (!options->is_live)
-		stage = aux_stage_new(stage, stream, options);
-	stage = machine_stage_new(stage, stream);
-	return options->as_recorded ? stage : counter_stage_new(stage);
-}
 
 static bool perf_ran_a_command(const struct recording *recording)
 {
@@ -131,6 +82,7 @@ struct stream *stream_new(struct session *session, struct source *source)
 		.recording = stream->recording,
 		.images = stream->images,
 		.names = &session->names,
+		.last_space_id = (uint64_t)stream->index << 40,
 		.jit_root = jit_root(stream->recording, options),
 		.recording_users = &stream->users,
 		.is_live = options->is_live,
@@ -140,34 +92,30 @@ struct stream *stream_new(struct session *session, struct source *source)
 		image_store_share(stream->images, session->streams.items[0]->images);
 		formats_share(stream->formats, session->streams.items[0]->formats);
 	}
-	stream->stages = new_stages(stream, options);
-	if (!options->as_recorded) {
-		stream->stages = off_cpu_stage_new(stream->stages, stream, session);
-		stream->stages = unsampled_stages_new(stream->stages, stream, session);
-	}
+	stream->arch = source->recording.arch ? arch_by_name(source->recording.arch) : NULL;
+	stream->sequencer = (struct sequencer){
+		.source = source,
+		.machine = stream->machine,
+		.names = &session->names,
+		.filter = session->has_filter ? options->filter : NULL,
+		.itrace = options->itrace,
+		.as_recorded = options->as_recorded,
+		.is_live = options->is_live,
+	};
+	sequencer_begin(&stream->sequencer);
 	return stream;
-}
-
-void stream_begin(struct stream *stream, struct session *session)
-{
-	stream->resolver = resolver_new(stream->machine, stream->recording, session->locations,
-					session->options.raw_callchains, session->options.is_live);
 }
 
 void stream_retire(struct stream *stream)
 {
-	resolver_free(stream->resolver);
-	stream->resolver = NULL;
 	image_store_trim(stream->images);
 	stream->source->ops->rest(stream->source);
 }
 
 void stream_free(struct stream *stream)
 {
-	stages_free(stream->stages);
+	sequencer_free(&stream->sequencer);
 	formats_free(stream->formats);
-	if (stream->resolver)
-		resolver_free(stream->resolver);
 	machine_free(stream->machine);
 	image_store_free(stream->images);
 	stream->source->ops->close(stream->source);

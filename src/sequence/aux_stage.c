@@ -1,7 +1,7 @@
-#include "sequence/aux_stage.h"
-
+#include "arch/chain.h"
 #include "auxtrace/playlist.h"
 #include "sequence/held_event.h"
+#include "sequence/stages.h"
 
 /* How far it looks ahead for AUX records. An event costs about this much beside its record. */
 enum {
@@ -11,7 +11,7 @@ enum {
 
 struct aux_stage {
 	struct stage stage;
-	struct stream *stream;
+	struct sequencer *sequencer;
 	struct itrace_options options;
 	struct playlist *playlist; /* NULL until the recording shows that it has trace */
 
@@ -96,15 +96,15 @@ static enum step next_without_trace(struct stage *stage, const struct event **ev
 				    struct error *err)
 {
 	struct aux_stage *self = CONTAINER_OF(stage, struct aux_stage, stage);
-	struct stream *stream = self->stream;
+	struct sequencer *sequencer = self->sequencer;
 	enum step step = stage_next(stage->upstream, event, err);
 
-	if (LIKELY(!stream->recording->aux_info.size &&
+	if (LIKELY(!sequencer->source->recording.aux_info.size &&
 		   (step != STEP_EVENT || (*event)->type != EVENT_AUX)) ||
-	    step == STEP_FAILED || step == STEP_IDLE)
+	    (step != STEP_EVENT && step != STEP_END))
 		return step;
-	self->playlist = playlist_new(&stream->source->recording, stream->machine, &self->options,
-				      &stream->trace);
+	self->playlist = playlist_new(&sequencer->source->recording, sequencer->machine,
+				      &self->options, &sequencer->trace);
 	if (step == STEP_EVENT)
 		hold(self, *event);
 	stage->next = next_with_trace;
@@ -120,18 +120,17 @@ static void aux_free(struct stage *stage)
 	vec_free(&self->window);
 	held_event_free(self->delivered);
 	playlist_free(self->playlist);
-	ledger_free(&self->stream->trace);
+	ledger_free(&self->sequencer->trace);
 	free(self);
 }
 
-struct stage *aux_stage_new(struct stage *upstream, struct stream *stream,
-			    const struct session_options *options)
+struct stage *aux_stage_new(struct stage *upstream, struct sequencer *sequencer)
 {
 	struct aux_stage *self = NEW(struct aux_stage);
 
 	self->stage = (struct stage){next_without_trace, aux_free, upstream};
-	self->stream = stream;
-	self->options = options->itrace;
-	self->options.without_samples |= options->as_recorded;
+	self->sequencer = sequencer;
+	self->options = sequencer->itrace;
+	self->options.without_samples |= sequencer->as_recorded;
 	return &self->stage;
 }

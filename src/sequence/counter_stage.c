@@ -1,4 +1,4 @@
-#include "source/stage.h"
+#include "sequence/stages.h"
 
 struct counter_stage {
 	struct stage stage;

@@ -4,7 +4,7 @@
  */
 #include "base/map.h"
 #include "sequence/held_event.h"
-#include "source/stage.h"
+#include "sequence/stages.h"
 
 /* A task can stay in the kernel for ever. Beyond this, its sample goes on without a user chain. */
 enum { MOST_WAITING_EVENTS = 1 << 17 };

@@ -5,7 +5,6 @@
 #include "base/map.h"
 #include "base/parse.h"
 #include "event/source.h"
-#include "stack/locations.h"
 
 struct time_range {
 	uint64_t first, last;
@@ -59,11 +58,5 @@ bool filter_fits_recording(const struct filter *filter, const struct recording *
 bool filter_passes_moment(const struct filter *filter, const struct event *event);
 
 bool filter_passes_task(const struct filter *filter, const struct event *event, const char *comm);
-bool filter_passes_code(const struct filter *filter, struct locations *locations,
-			uint32_t location);
-
-/* By all of the above, for a sample with that stack. */
-bool filter_passes_sample(const struct filter *filter, const struct event *event, const char *comm,
-			  struct locations *locations, uint32_t stack);
 
 void filter_free(struct filter *filter);

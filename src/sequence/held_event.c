@@ -1,83 +1,91 @@
 #include "sequence/held_event.h"
 
-#include "base/alloc.h"
+/* Most parts lie in the event's record, which is copied once. */
+struct holder {
+	struct arena *arena;
+	struct bytes lasting, record;
+	const uint8_t *held_record;
+};
 
-static void keep_bytes(struct arena *arena, struct bytes *bytes)
+static bool lies_in(struct bytes whole, const void *part)
 {
-	bytes->data = arena_copy(arena, bytes->data, bytes->size);
+	return (uintptr_t)part - (uintptr_t)whole.data < whole.size;
 }
 
-static void keep_words(struct arena *arena, struct words *words)
+static inline const void *hold(const struct holder *holder, const void *part, size_t size)
 {
-	words->data = arena_copy(arena, words->data, words->count * sizeof(uint64_t));
+	if (LIKELY(lies_in(holder->lasting, part)))
+		return part;
+	if (lies_in(holder->record, part))
+		return holder->held_record + ((const uint8_t *)part - holder->record.data);
+	return arena_copy(holder->arena, part, size);
 }
 
-static void keep_string(struct arena *arena, const char **string)
+static inline void hold_words(const struct holder *holder, struct words *words)
+{
+	words->data = hold(holder, words->data, words->count * sizeof(uint64_t));
+}
+
+static void hold_string(const struct holder *holder, const char **string)
 {
 	if (*string)
-		*string = arena_strdup(arena, *string);
+		*string = arena_strdup(holder->arena, *string);
 }
 
-static void keep_sample(struct arena *arena, struct sample *sample)
+static inline void hold_sample(const struct holder *holder, struct sample *sample)
 {
-	if (sample->has & SAMPLE_CALLCHAIN)
-		keep_words(arena, &sample->callchain);
+	if (sample->has & SAMPLE_CALLCHAIN && sample->callchain.count)
+		hold_words(holder, &sample->callchain);
 	if (sample->has & SAMPLE_RAW)
-		keep_bytes(arena, &sample->raw);
+		sample->raw.data = hold(holder, sample->raw.data, sample->raw.size);
 	if (sample->has & SAMPLE_USER_REGS)
-		keep_words(arena, &sample->user_regs.values);
+		hold_words(holder, &sample->user_regs.values);
 	if (sample->has & SAMPLE_INTR_REGS)
-		keep_words(arena, &sample->intr_regs.values);
+		hold_words(holder, &sample->intr_regs.values);
 	if (sample->has & SAMPLE_USER_STACK)
-		keep_bytes(arena, &sample->user_stack);
+		sample->user_stack.data =
+			hold(holder, sample->user_stack.data, sample->user_stack.size);
 	if (sample->has & SAMPLE_BRANCHES)
-		sample->branches = arena_copy(arena, sample->branches,
-					      sample->branch_count * sizeof(struct branch));
+		sample->branches = hold(holder, sample->branches,
+					sample->branch_count * sizeof(struct branch));
 	if (sample->has & SAMPLE_COUNTERS)
-		sample->counters = arena_copy(arena, sample->counters,
-					      sample->counter_count * sizeof(struct counter_delta));
+		sample->counters = hold(holder, sample->counters,
+					sample->counter_count * sizeof(struct counter_delta));
+	if (sample->has & SAMPLE_UNSAMPLED)
+		hold_string(holder, &sample->comm);
+}
+
+static inline void hold_event(struct event *event, struct arena *arena, struct bytes lasting)
+{
+	struct holder holder = {arena, lasting, .record = event->record};
+
+	if (event->record.size && !lies_in(lasting, event->record.data))
+		event->record.data = arena_copy(arena, event->record.data, event->record.size);
+	holder.held_record = event->record.data;
+	if (LIKELY(event->type == EVENT_SAMPLE))
+		hold_sample(&holder, &event->sample);
+	else if (event->type == EVENT_GAP)
+		hold_string(&holder, &event->gap.detail);
+	else if (event->type == EVENT_MMAP)
+		hold_string(&holder, &event->mmap.path);
+	else if (event->type == EVENT_COMM)
+		hold_string(&holder, &event->comm.name);
+	else if (event->type == EVENT_CGROUP)
+		hold_string(&holder, &event->cgroup.path);
+	else if (event->type == EVENT_NAMESPACES)
+		hold_words(&holder, &event->namespaces.ids);
+	else if (event->type == EVENT_CODE_SYMBOL)
+		hold_string(&holder, &event->code_symbol.name);
+	else if (event->type == EVENT_DEFERRED_CHAIN)
+		hold_words(&holder, &event->deferred_chain.chain);
 }
 
 struct held_event *held_event_new(const struct event *event)
 {
 	struct held_event *held = NEW(struct held_event);
-	struct arena *arena = &held->storage;
-	struct event *copy = &held->event;
 
-	*copy = *event;
-	keep_bytes(arena, &copy->record);
-	switch (copy->type) {
-	case EVENT_SAMPLE:
-		keep_sample(arena, &copy->sample);
-		break;
-	case EVENT_GAP:
-		keep_string(arena, &copy->gap.detail);
-		break;
-	case EVENT_MMAP:
-		keep_string(arena, &copy->mmap.path);
-		break;
-	case EVENT_COMM:
-		keep_string(arena, &copy->comm.name);
-		break;
-	case EVENT_CGROUP:
-		keep_string(arena, &copy->cgroup.path);
-		break;
-	case EVENT_NAMESPACES:
-		keep_words(arena, &copy->namespaces.ids);
-		break;
-	case EVENT_CODE_SYMBOL:
-		keep_string(arena, &copy->code_symbol.name);
-		break;
-	case EVENT_IMAGE_SYMBOL:
-		keep_string(arena, &copy->image_symbol.path);
-		keep_string(arena, &copy->image_symbol.name);
-		break;
-	case EVENT_DEFERRED_CHAIN:
-		keep_words(arena, &copy->deferred_chain.chain);
-		break;
-	default:
-		break;
-	}
+	held->event = *event;
+	hold_event(&held->event, &held->storage, (struct bytes){0});
 	return held;
 }
 
@@ -86,4 +94,70 @@ void held_event_free(struct held_event *held)
 	if (held)
 		arena_free(&held->storage);
 	free(held);
+}
+
+struct switch_out *switch_out_new(const struct event *event, const struct thread *thread,
+				  struct bytes lasting)
+{
+	struct switch_out *switch_out = xmalloc(sizeof(*switch_out));
+
+	switch_out->users = 1;
+	switch_out->held = (struct held_event){.event = *event};
+	hold_event(&switch_out->held.event, &switch_out->held.storage, lasting);
+	snapshot_take(&switch_out->snapshot, thread);
+	return switch_out;
+}
+
+void switch_out_release(struct switch_out *switch_out)
+{
+	if (!switch_out || --switch_out->users)
+		return;
+	snapshot_free(&switch_out->snapshot);
+	arena_free(&switch_out->held.storage);
+	free(switch_out);
+}
+
+void event_store_hold(struct event_store *store, struct event *event, struct bytes lasting)
+{
+	hold_event(event, &store->arena, lasting);
+	if (UNLIKELY(event->type == EVENT_SAMPLE && event->sample.has & SAMPLE_WAIT) &&
+	    event->sample.switch_out) {
+		event->sample.switch_out->users++;
+		vec_push(&store->switch_outs, event->sample.switch_out);
+	}
+}
+
+struct thread *event_store_snapshot(struct event_store *store, const struct machine *machine,
+				    const struct thread *thread)
+{
+	struct recent_snapshot *recent =
+		&store->recent[(uint32_t)thread->tid % COUNT_OF(store->recent)];
+
+	if (UNLIKELY(recent->of != thread || recent->version != machine_version(machine))) {
+		*recent = (struct recent_snapshot){thread, machine_version(machine),
+						   ARENA_NEW(&store->arena, struct snapshot)};
+		snapshot_take(recent->snapshot, thread);
+		vec_push(&store->snapshots, recent->snapshot);
+	}
+	return &recent->snapshot->thread;
+}
+
+void event_store_clear(struct event_store *store)
+{
+	vec_each(snapshot, &store->snapshots)
+		snapshot_free(*snapshot);
+	vec_each(switch_out, &store->switch_outs)
+		switch_out_release(*switch_out);
+	if (store->snapshots.count)
+		memset(store->recent, 0, sizeof(store->recent));
+	store->snapshots.count = store->switch_outs.count = 0;
+	arena_clear(&store->arena);
+}
+
+void event_store_free(struct event_store *store)
+{
+	event_store_clear(store);
+	vec_free(&store->snapshots);
+	vec_free(&store->switch_outs);
+	arena_free(&store->arena);
 }

@@ -1,7 +1,8 @@
 #include "sequence/off_cpu.h"
 
-#include "run/session_state.h"
+#include "arch/chain.h"
 #include "sequence/off_cpu_states.h"
+#include "sequence/stages.h"
 
 struct off_cpu {
 	struct stage stage;
@@ -12,35 +13,7 @@ struct off_cpu {
 	bool upstream_ended, ended;
 	size_t delivered; /* of the states' intervals, and then of their accounts */
 	struct event event;
-	struct resolved_stack stacked;
-
-	struct map labelled_stacks;
 };
-
-uint32_t off_cpu_label(struct locations *locations, enum wait_kind wait)
-{
-	return locations_add_label(locations, wait == WAIT_RUNNABLE ? "[runnable]" : "[off-cpu]");
-}
-
-static uint32_t add_label(struct off_cpu *self, uint32_t id, enum wait_kind wait)
-{
-	struct locations *locations = self->states.session->locations;
-	union map_value *known = map_slot(&self->labelled_stacks, map_key_pair(id, wait));
-
-	if (!known->number) {
-		struct stack stack = id == NO_ID ? (struct stack){.end = STACK_END_NO_USER_STACK}
-						 : locations_stack(locations, id);
-		SCOPED_FREE uint32_t *longer = xcalloc(stack.count + 1, sizeof(*longer));
-
-		longer[0] = off_cpu_label(locations, wait);
-		for (uint32_t i = 0; i < stack.count; i++)
-			longer[i + 1] = stack.locations[i];
-		known->number =
-			1 + locations_add_stack(locations,
-						(struct stack){longer, stack.count + 1, stack.end});
-	}
-	return (uint32_t)known->number - 1;
-}
 
 static const struct event *deliver(struct off_cpu *self, const struct interval *interval)
 {
@@ -54,14 +27,16 @@ static const struct event *deliver(struct off_cpu *self, const struct interval *
 		.tid = task->tid,
 		.desc = self->states.events.wall_clock,
 		.sample = {.has = SAMPLE_WAIT | SAMPLE_PERIOD | SAMPLE_CALLCHAIN | task->has,
+			   .recorded_end = interval->switch_out || interval->is_new
+						   ? 0
+						   : STACK_END_NO_USER_STACK,
 			   .wait = (uint8_t)interval->wait,
 			   .period = interval->end - interval->start,
-			   .cgroup_id = task->cgroup_id},
+			   .cgroup_id = task->cgroup_id,
+			   .switch_out = interval->switch_out},
 	};
-	self->stacked = (struct resolved_stack){add_label(self, interval->stack, interval->wait),
-						task->ips.items};
 	self->states.quality.waits++;
-	self->states.quality.waits_without_stack += interval->stack == NO_ID;
+	self->states.quality.waits_without_stack += !interval->switch_out && !interval->is_new;
 	return &self->event;
 }
 
@@ -102,7 +77,8 @@ static enum step fetch(struct off_cpu *self, struct error *err)
 	} else if (step == STEP_END) {
 		self->upstream_ended = true;
 		self->states.latest_time =
-			MAX(self->states.latest_time, recorded_end(self->states.stream->recording));
+			MAX(self->states.latest_time,
+			    recorded_end(&self->states.sequencer->source->recording));
 	}
 	return step;
 }
@@ -114,17 +90,18 @@ static enum step off_cpu_next(struct stage *stage, const struct event **event, s
 
 	while (self->delivered == states->intervals.count + states->accounts.count &&
 	       !self->passing) {
-		self->delivered = states->intervals.count = states->accounts.count = 0;
+		self->delivered = 0;
+		off_cpu_states_clear(states);
 		if (self->ended)
 			return STEP_END;
 		if (!self->unread && !self->upstream_ended) {
 			enum step step = fetch(self, err);
 
-			if (step == STEP_IDLE || step == STEP_FAILED)
+			if (step != STEP_EVENT && step != STEP_END)
 				return step;
 		} else if (self->next_cut < states->latest_time) {
 			off_cpu_states_cut(states, self->next_cut);
-			self->next_cut = cut_after(states->session->options.filter, self->next_cut);
+			self->next_cut = cut_after(states->sequencer->filter, self->next_cut);
 		} else if (self->unread) {
 			self->passing = off_cpu_states_take(states, self->unread);
 			self->unread = NULL;
@@ -149,29 +126,22 @@ static void off_cpu_free(struct stage *stage)
 	struct off_cpu *self = CONTAINER_OF(stage, struct off_cpu, stage);
 
 	off_cpu_states_free(&self->states);
-	map_free(&self->labelled_stacks);
 	free(self);
 }
 
-struct stage *off_cpu_stage_new(struct stage *upstream, struct stream *stream,
-				struct session *session)
+struct stage *off_cpu_stage_new(struct stage *upstream, struct sequencer *sequencer)
 {
-	struct off_cpu_states states = {.stream = stream, .session = session};
+	struct off_cpu_states states = {.sequencer = sequencer};
 
-	if (!off_cpu_events_find(&states.events, &stream->source->recording))
+	if (!off_cpu_events_find(&states.events, &sequencer->source->recording))
 		return upstream;
 	states.quality.lacks_kernel = states.events.clock->excludes_kernel;
 	states.has_begun = states.events.clock->starts_at_exec;
-	off_cpu_losses_find(&states.losses, stream->source);
-	stream->off_cpu = NEW(struct off_cpu);
-	*stream->off_cpu =
+	off_cpu_losses_find(&states.losses, sequencer->source);
+	sequencer->off_cpu = NEW(struct off_cpu);
+	*sequencer->off_cpu =
 		(struct off_cpu){{off_cpu_next, off_cpu_free, upstream}, .states = states};
-	return &stream->off_cpu->stage;
-}
-
-struct resolved_stack off_cpu_stack(const struct off_cpu *off_cpu)
-{
-	return off_cpu->stacked;
+	return &sequencer->off_cpu->stage;
 }
 
 const struct off_cpu_quality *off_cpu_quality(const struct off_cpu *off_cpu)

@@ -6,9 +6,8 @@
  */
 #pragma once
 
-#include "run/session.h"
+#include "event/recording.h"
 #include "sequence/off_cpu_split.h"
-#include "stack/resolver.h"
 
 /* What the profile lacks. */
 struct off_cpu_quality {
@@ -20,15 +19,7 @@ struct off_cpu_quality {
 	struct wait_split split;
 };
 
-/* Sets stream->off_cpu and returns the new stage; for any other recording, returns `upstream`. */
-struct stage *off_cpu_stage_new(struct stage *upstream, struct stream *stream,
-				struct session *session);
-
-/* The location that is the leaf of such a wait. */
-uint32_t off_cpu_label(struct locations *locations, enum wait_kind wait);
-
-/* The stack of the wait that the stage has just delivered. */
-struct resolved_stack off_cpu_stack(const struct off_cpu *off_cpu);
+struct off_cpu;
 
 const struct off_cpu_quality *off_cpu_quality(const struct off_cpu *off_cpu);
 

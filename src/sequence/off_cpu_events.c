@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "event/sample.h"
+#include "event/tracing_data.h"
 
 /* The recorder adds its events after the user's, which keep their own samples. */
 static bool find_events(struct off_cpu_events *events, const struct recording *recording)
@@ -21,7 +22,7 @@ static bool find_events(struct off_cpu_events *events, const struct recording *r
 		else if (is_simpleperf ? streq(desc->name, "sched:sched_switch")
 				       : desc->type == PERF_TYPE_SOFTWARE &&
 						 desc->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
-			events->departure = desc;
+			events->switch_out = desc;
 		else if (!is_simpleperf && streq(desc->name, "sched:sched_wakeup"))
 			events->wakeup = desc;
 	}
@@ -45,11 +46,18 @@ static const struct event_desc *add_wall_clock(struct recording *recording,
 
 bool off_cpu_events_find(struct off_cpu_events *events, struct recording *recording)
 {
+	uint32_t size;
+
 	*events = (struct off_cpu_events){0};
 	if (!find_events(events, recording))
 		return false;
-	events->has_all_wakeups =
-		events->wakeup && recording_attachment(recording, ATTACHMENT_ALL_WAKEUPS).size;
+	const struct tracepoint_format *format =
+		events->wakeup ? tracing_data_format(recording, events->wakeup->config) : NULL;
+
+	if (!format || !tracepoint_format_locate(format->text, "pid", &events->woken_at, &size))
+		events->woken_at = UINT32_MAX;
+	events->has_all_wakeups = events->woken_at != UINT32_MAX &&
+				  recording_attachment(recording, ATTACHMENT_ALL_WAKEUPS).size;
 	events->wall_clock = add_wall_clock(recording, events->clock);
 	return true;
 }

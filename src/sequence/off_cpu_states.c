@@ -1,8 +1,5 @@
 #include "sequence/off_cpu_states.h"
 
-#include "run/formats.h"
-#include "run/session_state.h"
-
 /*
  * A ring that has overflowed still takes a few small records, and then none, with no word of it
  * until it is emptied. So it is distrusted until it takes a stack again, or for this long.
@@ -16,11 +13,8 @@ static struct task *find_task(struct off_cpu_states *self, const struct event *e
 	union map_value *slot = map_slot(&self->tasks, (uint32_t)event->tid);
 	struct task *task = slot->pointer;
 
-	if (!task) {
+	if (!task)
 		slot->pointer = task = NEW(struct task);
-		task->stack = NO_ID;
-		vec_push(&task->ips, 0);
-	}
 	task->pid = event->pid;
 	task->tid = event->tid;
 	task->cpu = event->cpu;
@@ -30,8 +24,15 @@ static struct task *find_task(struct off_cpu_states *self, const struct event *e
 static void task_free(struct task *task)
 {
 	if (task)
-		vec_free(&task->ips);
+		switch_out_release(task->switch_out);
 	free(task);
+}
+
+static void forget_stack(struct task *task)
+{
+	switch_out_release(task->switch_out);
+	task->switch_out = NULL;
+	task->is_new = false;
 }
 
 static void forget_task(struct off_cpu_states *self, int32_t tid)
@@ -63,14 +64,15 @@ static bool is_blind(struct off_cpu_states *self, uint64_t time)
 
 static bool is_chosen(struct off_cpu_states *self, const struct task *task, uint64_t time)
 {
-	const struct filter *filter = self->session->options.filter;
+	const struct filter *filter = self->sequencer->filter;
 	const struct event wait = {
 		.time = time, .cpu = task->cpu, .pid = task->pid, .tid = task->tid};
-	const struct thread *thread = machine_thread(self->stream->machine, task->pid, task->tid);
+	const struct thread *thread =
+		machine_thread(self->sequencer->machine, task->pid, task->tid);
 
-	return !filter ||
-	       (filter_passes_moment(filter, &wait) &&
-		filter_passes_task(filter, &wait, session_comm(self->session, thread->comm)));
+	return !filter || (filter_passes_moment(filter, &wait) &&
+			   filter_passes_task(filter, &wait,
+					      intern_string(self->sequencer->names, thread->comm)));
 }
 
 static void end_loss(struct off_cpu_states *self, struct task *task, uint64_t time)
@@ -87,8 +89,10 @@ static void end_interval(struct off_cpu_states *self, struct task *task, enum wa
 	if (is_blind(self, time)) {
 		lose_wait(self, task);
 	} else if (time > task->since) {
-		vec_push(&self->intervals,
-			 (struct interval){task, wait, task->stack, task->since, time});
+		vec_push(&self->intervals, (struct interval){task, wait, task->switch_out,
+							     task->is_new, task->since, time});
+		if (task->switch_out)
+			task->switch_out->users++;
 		if (wait == WAIT_RUNNABLE && !task->is_woken)
 			task->preempted_ns += time - task->since;
 		if (wait == WAIT_UNKNOWN)
@@ -183,7 +187,7 @@ static void take_gap(struct off_cpu_states *self, const struct event *event)
 			lose_wait(self, task);
 		else if (task->run_since)
 			task->lost_since = task->run_since;
-		task->stack = NO_ID;
+		forget_stack(task);
 		task->run_since = 0;
 	}
 }
@@ -203,30 +207,23 @@ static struct task *leaving_task(struct off_cpu_states *self, const struct event
 		return NULL;
 	task = find_task(self, event);
 	if (!is_presumed(event) && task->state == TASK_WAITING)
-		task->stack = NO_ID;
+		forget_stack(task);
 	if (!is_presumed(event))
 		see_running(self, task, event->time);
 	return task;
 }
 
-static void take_departure(struct off_cpu_states *self, const struct event *event,
-			   struct thread *thread)
+static void take_stack(struct off_cpu_states *self, const struct event *event,
+		       const struct thread *thread)
 {
-	struct resolved_stack stacked = {.stack = self->session->empty_stack};
 	struct task *task = leaving_task(self, event);
 
 	if (!task)
 		return;
-	if (!self->session->options.without_stacks)
-		stacked = resolver_run(self->stream->resolver, thread->process, event);
-	uint32_t depth = locations_stack(self->session->locations, stacked.stack).count;
-
-	task->stack = stacked.stack;
+	forget_stack(task);
+	task->switch_out = switch_out_new(event, thread, self->sequencer->source->lasting);
 	task->has = event->sample.has & SAMPLE_CGROUP;
 	task->cgroup_id = task->has ? event->sample.cgroup_id : 0;
-	task->ips.count = 1;
-	for (uint32_t i = 0; i < depth; i++)
-		vec_push(&task->ips, stacked.ips[i]);
 }
 
 static void take_switch_out(struct off_cpu_states *self, const struct event *event)
@@ -262,20 +259,19 @@ static void take_switch_in(struct off_cpu_states *self, const struct event *even
 	else if (task->state != TASK_LOST)
 		++*(self->has_lost ? &self->quality.across_gaps : &self->quality.without_start);
 	begin_run(self, task, event->time);
-	task->stack = NO_ID;
+	forget_stack(task);
 }
 
 /* The sample is the waker's, who need not be recorded at all. */
 static void take_wakeup(struct off_cpu_states *self, const struct event *event)
 {
-	const struct trace_format *format = formats_admit(self->stream->formats, event);
-	const struct trace_field *field = format ? trace_format_field(format, "pid") : NULL;
-	struct task *task;
-	uint64_t tid;
+	struct cursor woken =
+		cursor_within(event->sample.raw, self->events.woken_at, sizeof(uint32_t),
+			      self->sequencer->source->recording.big_endian);
+	struct task *task =
+		event->sample.has & SAMPLE_RAW ? map_get(&self->tasks, cursor_u32(&woken)) : NULL;
 
-	if (!field || !trace_field_number(field, event->sample.raw, &tid) ||
-	    !(task = map_get(&self->tasks, tid)) || task->state != TASK_WAITING ||
-	    task->wait != WAIT_ASLEEP)
+	if (!task || task->state != TASK_WAITING || task->wait != WAIT_ASLEEP)
 		return;
 	task->since -=
 		switch_lag_wake(&task->lag, &self->lag, event->time - MIN(event->time, task->since),
@@ -296,14 +292,14 @@ static void take_fork(struct off_cpu_states *self, const struct event *event)
 	task->state = TASK_NEW;
 	task->wait = WAIT_RUNNABLE;
 	task->since = event->time;
-	task->stack = self->session->empty_stack;
+	task->is_new = true;
 }
 
 /* NULL for the idle task, and for one that has ended and leaves its CPU for good. */
 static struct thread *living_thread(struct off_cpu_states *self, const struct event *event)
 {
 	struct thread *thread =
-		event->tid > 0 ? machine_thread(self->stream->machine, event->pid, event->tid)
+		event->tid > 0 ? machine_thread(self->sequencer->machine, event->pid, event->tid)
 			       : NULL;
 
 	return thread && !thread->exited ? thread : NULL;
@@ -335,14 +331,14 @@ static const struct event *take_sample(struct off_cpu_states *self, const struct
 		take_wakeup(self, event);
 		return NULL;
 	}
-	if (event->desc != self->events.clock && event->desc != self->events.departure)
+	if (event->desc != self->events.clock && event->desc != self->events.switch_out)
 		return event;
 	if (self->distrust.count)
 		map_remove(&self->distrust, (uint32_t)event->cpu);
 	if (event->desc == self->events.clock)
 		return take_clock_sample(self, event);
 	if ((thread = living_thread(self, event)))
-		take_departure(self, event, thread);
+		take_stack(self, event, thread);
 	return NULL;
 }
 
@@ -364,7 +360,7 @@ static void take_account(struct off_cpu_states *self, const struct event *event)
 	/* No switch tells of the time after a task's events have ended: its exit, or a set-uid
 	 * life. */
 	if (!task && event->tid > 0 &&
-	    machine_thread(self->stream->machine, ID_UNKNOWN, event->tid)->exited)
+	    machine_thread(self->sequencer->machine, ID_UNKNOWN, event->tid)->exited)
 		vec_push(&self->accounts, *event);
 	if (!task)
 		return;
@@ -416,8 +412,16 @@ const struct event *off_cpu_states_take(struct off_cpu_states *self, const struc
 	return event->type == EVENT_ACCOUNT ? NULL : event;
 }
 
+void off_cpu_states_clear(struct off_cpu_states *self)
+{
+	vec_each(interval, &self->intervals)
+		switch_out_release(interval->switch_out);
+	self->intervals.count = self->accounts.count = 0;
+}
+
 void off_cpu_states_free(struct off_cpu_states *self)
 {
+	off_cpu_states_clear(self);
 	for (struct map_entry *entry = NULL; (entry = map_next(&self->tasks, entry));)
 		task_free(entry->value.pointer);
 	map_free(&self->tasks);

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/map.h"
+#include "sequence/held_event.h"
 #include "sequence/off_cpu.h"
 #include "sequence/off_cpu_events.h"
 #include "sequence/off_cpu_losses.h"
+#include "sequence/sequencer.h"
 #include "sequence/switch_lag.h"
 
 enum task_state {
@@ -20,6 +22,7 @@ struct task {
 	enum task_state state;
 	enum wait_kind wait;
 	uint64_t since;
+	bool is_new;         /* it has not run since its fork */
 	bool is_presumed;    /* its wait is only the recorder's word */
 	uint64_t run_since;  /* 0 unless it is known to be on a CPU */
 	uint64_t lost_since; /* 0 unless a loss hides what it does */
@@ -29,9 +32,8 @@ struct task {
 	struct thread_split split;
 	struct switch_lag lag;
 
-	uint32_t stack;    /* that it left the CPU with, or NO_ID */
-	VEC(uint64_t) ips; /* a 0 for the label, and then the stack's */
-	uint32_t has;      /* SAMPLE_CGROUP if the next is known */
+	struct switch_out *switch_out; /* or NULL */
+	uint32_t has;                  /* SAMPLE_CGROUP if the next is known */
 	uint64_t cgroup_id;
 };
 
@@ -39,19 +41,19 @@ struct task {
 struct interval {
 	const struct task *task;
 	enum wait_kind wait;
-	uint32_t stack;
+	struct switch_out *switch_out;
+	bool is_new; /* the thread has not run yet, so there is no stack to miss */
 	uint64_t start, end;
 };
 
 /* Set the first part, and zero the rest. */
 struct off_cpu_states {
-	struct stream *stream;
-	struct session *session;
+	const struct sequencer *sequencer;
 	struct off_cpu_events events;
 	struct off_cpu_losses losses;
 	bool has_begun; /* switches are told: during a delay, only forks, names and exits are */
 
-	/* Results. The caller empties the lists; an interval's task lasts until the next call. */
+	/* Results. An interval's task lasts until the next call. */
 	VEC(struct interval) intervals;
 	VEC(struct event) accounts; /* of the time on the CPU */
 	struct off_cpu_quality quality;
@@ -71,5 +73,8 @@ const struct event *off_cpu_states_take(struct off_cpu_states *self, const struc
 
 /* Reports every thread's time so far. */
 void off_cpu_states_cut(struct off_cpu_states *self, uint64_t time);
+
+/* Empties the lists of results. */
+void off_cpu_states_clear(struct off_cpu_states *self);
 
 void off_cpu_states_free(struct off_cpu_states *self);

@@ -1,8 +1,6 @@
-#include "sequence/unsampled.h"
-
-#include "run/session_state.h"
 #include "sequence/cpu_balance.h"
 #include "sequence/off_cpu.h"
+#include "sequence/stages.h"
 
 #define SETTLE_EVERY_NS (100 * NS_PER_MS)
 #define LARGEST_PERIOD 0x1p62
@@ -11,8 +9,7 @@ enum { MOST_STAGES = 8 };
 
 struct unsampled {
 	struct stage stage;
-	struct stream *stream;
-	const struct session *session;
+	const struct sequencer *sequencer;
 	VEC(bool) is_ours; /* by event_desc.index: on a hybrid CPU, cycles are several events */
 	struct cpu_balance balance;
 	uint64_t now, next_settling;
@@ -48,7 +45,7 @@ static void add_sample(struct unsampled *self, const struct cpu_entry *entry, do
 /* It is told late, so --time gets its own part of it, at a time that --time lets pass. */
 static void add_samples(struct unsampled *self, const struct cpu_entry *entry)
 {
-	const struct filter *filter = self->session->options.filter;
+	const struct filter *filter = self->sequencer->filter;
 	uint64_t since = MIN(entry->since, entry->until);
 
 	if (!filter || !filter->times.count) {
@@ -86,11 +83,11 @@ static void take_account(struct unsampled *self, const struct event *event)
 	bool is_total = event->tid == ID_UNKNOWN;
 
 	if (!is_total)
-		cpu_balance_add_account(
-			&self->balance, event,
-			session_comm(self->session,
-				     machine_thread(self->stream->machine, ID_UNKNOWN, event->tid)
-					     ->comm));
+		cpu_balance_add_account(&self->balance, event,
+					intern_string(self->sequencer->names,
+						      machine_thread(self->sequencer->machine,
+								     ID_UNKNOWN, event->tid)
+							      ->comm));
 	else if (!is_clock(self->balance.desc) && account->cpu_ns)
 		self->balance.rate = (double)account->cycles / (double)account->cpu_ns;
 	if (is_total || (is_clock(self->balance.desc) && event->time >= self->next_settling))
@@ -145,31 +142,29 @@ static void unsampled_free(struct stage *stage)
 	free(self);
 }
 
-static struct unsampled *unsampled_new(struct stage *upstream, struct stream *stream,
-				       const struct session *session, const struct event_desc *desc)
+static struct unsampled *unsampled_new(struct stage *upstream, const struct sequencer *sequencer,
+				       const struct event_desc *desc)
 {
-	const struct filter *filter = session->options.filter;
+	const struct filter *filter = sequencer->filter;
 	struct unsampled *self = NEW(struct unsampled);
 
 	*self = (struct unsampled){
 		{unsampled_next, unsampled_free, upstream},
-		stream,
-		session,
+		sequencer,
 		.balance = {desc, filter && filter->times.count, .rate = is_clock(desc)}};
 	*vec_slot(&self->is_ours, desc->index) = true;
 	return self;
 }
 
-struct stage *unsampled_stages_new(struct stage *upstream, struct stream *stream,
-				   const struct session *session)
+struct stage *unsampled_stages_new(struct stage *upstream, const struct sequencer *sequencer)
 {
-	const struct recording *recording = stream->recording;
+	const struct recording *recording = &sequencer->source->recording;
 	struct cursor indexes = cursor_over(recording_attachment(recording, ATTACHMENT_ACCOUNTED),
 					    recording->big_endian);
 	struct unsampled *cycles = NULL;
 
-	if (stream->off_cpu)
-		return &unsampled_new(upstream, stream, session, off_cpu_event(stream->off_cpu))
+	if (sequencer->off_cpu)
+		return &unsampled_new(upstream, sequencer, off_cpu_event(sequencer->off_cpu))
 				->stage;
 	for (unsigned count = 0; count < MOST_STAGES && cursor_left(&indexes); count++) {
 		uint32_t index = cursor_u32(&indexes);
@@ -182,7 +177,7 @@ struct stage *unsampled_stages_new(struct stage *upstream, struct stream *stream
 			*vec_slot(&cycles->is_ours, index) = true;
 			continue;
 		}
-		struct unsampled *self = unsampled_new(upstream, stream, session, desc);
+		struct unsampled *self = unsampled_new(upstream, sequencer, desc);
 
 		cycles = is_clock(desc) ? cycles : self;
 		upstream = &self->stage;

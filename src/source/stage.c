@@ -25,7 +25,7 @@ static enum step ordered_next(struct stage *stage, const struct event **event, s
 		/* Once before each read, which may block. */
 		self->has_paused = !self->has_paused;
 		if (self->has_paused)
-			return STEP_IDLE;
+			return self->source->will_change ? STEP_SYNC : STEP_IDLE;
 		enum source_status status = self->source->ops->read(self->source, &self->order.refs,
 								    &self->settled, err);
 
@@ -63,6 +63,7 @@ void stages_free(struct stage *last)
 {
 	for (struct stage *upstream; last; last = upstream) {
 		upstream = last->upstream;
-		last->free(last);
+		if (last->free)
+			last->free(last);
 	}
 }

@@ -6,6 +6,7 @@
 enum step {
 	STEP_EVENT,
 	STEP_IDLE, /* nothing yet: time to show progress or redraw, then ask again */
+	STEP_SYNC, /* what others share is about to change: let them finish, then ask again */
 	STEP_END,
 	STEP_FAILED,
 };
@@ -13,7 +14,7 @@ enum step {
 struct stage {
 	/* The event lasts until the next call. */
 	enum step (*next)(struct stage *stage, const struct event **event, struct error *err);
-	void (*free)(struct stage *stage); /* only itself */
+	void (*free)(struct stage *stage); /* only itself; or NULL */
 	struct stage *upstream;
 };
 
@@ -25,12 +26,6 @@ static inline enum step stage_next(struct stage *stage, const struct event **eve
 
 /* The source's events in time order. The source stays the caller's. */
 struct stage *ordered_stage_new(struct source *source);
-
-/* Gives each sample the user chain that the kernel recorded later, and keeps the time order. */
-struct stage *deferred_stage_new(struct stage *upstream);
-
-/* Makes a sample that read a group of counters into one sample for each that has moved. */
-struct stage *counter_stage_new(struct stage *upstream);
 
 /* Frees the stage and all before it. */
 void stages_free(struct stage *last);

@@ -1,110 +1,105 @@
 #include "stack/chain_memo.h"
 
+#include "base/intern.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { FIRST_CAPACITY = 1 << 10, LARGEST_CAPACITY = 1 << 19, MOST_CHANGED_IPS = 1 << 20 };
+enum { WAYS = 4, FEWEST_BUCKETS = 1 << 8, MOST_BUCKETS = 1 << 17, MOST_IP_BYTES = 8 << 20 };
 
-struct memo_slot {
-	XXH128_hash_t fingerprint;
-	uint32_t stack;
-	uint32_t ips; /* 0 in a free slot; IPS_OF_CHAIN; or IPS_CHANGED + an index in changed_ips */
+/* A check is xored with its value, so halves that two threads wrote match no chain. */
+struct bucket {
+	_Atomic(uint64_t) checks[WAYS];
+	_Atomic(uint64_t) values[WAYS]; /* an id in `ips` plus 1, or 0; and the stack */
 };
 
-enum { IPS_OF_CHAIN = 1, IPS_CHANGED };
+struct chain_memo {
+	void *memory;
+	struct bucket *buckets; /* each is a cache line */
+	size_t count;
+	struct intern ips;
+	_Atomic(size_t) ip_bytes;
+};
 
-static struct memo_slot *probe(struct memo_slot *slots, size_t capacity, XXH128_hash_t fingerprint)
+struct chain_memo *chain_memo_new(uint64_t expected_chains)
 {
-	for (size_t i = fingerprint.low64;; i++) {
-		struct memo_slot *slot = &slots[i & (capacity - 1)];
+	struct chain_memo *memo = NEW(struct chain_memo);
 
-		if (!slot->ips || XXH128_isEqual(slot->fingerprint, fingerprint))
-			return slot;
-	}
+	for (memo->count = FEWEST_BUCKETS; memo->count < MIN(expected_chains / 2, MOST_BUCKETS);)
+		memo->count *= 2;
+	memo->memory = xcalloc(memo->count + 1, sizeof(struct bucket));
+	memo->buckets = (void *)ALIGN_UP((uintptr_t)memo->memory, sizeof(struct bucket));
+	return memo;
 }
 
-static void make_room(struct chain_memo *memo)
+void chain_memo_free(struct chain_memo *memo)
 {
-	if (memo->capacity == LARGEST_CAPACITY || memo->changed_ips.count > MOST_CHANGED_IPS) {
-		memset(memo->slots, 0, memo->capacity * sizeof(*memo->slots));
-		memo->count = memo->changed_ips.count = 0;
-		return;
-	}
-	size_t capacity = MAX(memo->capacity * 2, FIRST_CAPACITY);
-	struct memo_slot *slots = xcalloc_table(capacity, sizeof(*slots));
-
-	for (size_t i = 0; i < memo->capacity; i++)
-		if (memo->slots[i].ips)
-			*probe(slots, capacity, memo->slots[i].fingerprint) = memo->slots[i];
-	free(memo->slots);
-	memo->slots = slots;
-	memo->capacity = capacity;
+	intern_free(&memo->ips);
+	free(memo->memory);
+	free(memo);
 }
 
-/* Leaves the chain's addresses in `scratch`. */
-static void strip_markers(struct chain_memo *memo, struct words chain)
-{
-	size_t count = 0;
-
-	vec_reserve(&memo->scratch, chain.count);
-	uint64_t *ips = memo->scratch.items;
-
-	for (size_t i = 0; i < chain.count; i++) {
-		ips[count] = words_at(chain, i);
-		count += ips[count] < CHAIN_FIRST_MARKER;
-	}
-	memo->scratch.count = count;
-}
-
-bool chain_memo_find(struct chain_memo *memo, const struct chain_context *context,
-		     struct words chain, struct resolved_stack *found)
+struct chain_key chain_memo_key(const struct chain_memo *memo, const struct chain_context *context,
+				struct words chain)
 {
 	struct {
 		struct chain_context context;
 		XXH128_hash_t chain;
 	} whole = {.context = *context};
 
-	if (UNLIKELY(memo->count * 4 >= memo->capacity * 3 ||
-		     memo->changed_ips.count > MOST_CHANGED_IPS))
-		make_room(memo);
 	if (chain.count)
 		whole.chain = XXH3_128bits(chain.data, chain.count * sizeof(uint64_t));
 	XXH128_hash_t fingerprint = XXH3_128bits(&whole, sizeof(whole));
 
-	/* The slot is on its way from memory while the markers are stripped. */
-	__builtin_prefetch(&memo->slots[fingerprint.low64 & (memo->capacity - 1)]);
-	strip_markers(memo, chain);
-	struct memo_slot *slot = probe(memo->slots, memo->capacity, fingerprint);
+	__builtin_prefetch(&memo->buckets[fingerprint.low64 & (memo->count - 1)]);
+	return (struct chain_key){fingerprint.low64, fingerprint.high64};
+}
 
-	if (!slot->ips) {
-		slot->fingerprint = fingerprint;
-		memo->missed = slot;
-		return false;
+bool chain_memo_find(const struct chain_memo *memo, struct chain_key key, struct memo_entry *found)
+{
+	const struct bucket *bucket = &memo->buckets[key.bucket & (memo->count - 1)];
+
+	for (size_t way = 0; way < WAYS; way++) {
+		uint64_t value = atomic_load_explicit(&bucket->values[way], memory_order_acquire);
+		uint32_t ips = (uint32_t)(value >> 32);
+
+		if ((atomic_load_explicit(&bucket->checks[way], memory_order_relaxed) ^ value) !=
+		    key.check)
+			continue;
+		*found = (struct memo_entry){(uint32_t)value, ips ? intern_key(&memo->ips, ips - 1)
+								  : (struct bytes){0}};
+		return true;
 	}
-	found->stack = slot->stack;
-	found->ips = slot->ips == IPS_OF_CHAIN
-			     ? memo->scratch.items
-			     : memo->changed_ips.items + (slot->ips - IPS_CHANGED);
-	return true;
+	return false;
 }
 
-void chain_memo_add(struct chain_memo *memo, struct resolved_stack stacked, size_t depth)
+void chain_memo_add(struct chain_memo *memo, struct chain_key key, struct memo_entry entry)
 {
-	bool is_unchanged = depth <= memo->scratch.count &&
-			    bytes_equal(bytes_of(stacked.ips, depth * sizeof(uint64_t)),
-					bytes_of(memo->scratch.items, depth * sizeof(uint64_t)));
+	struct bucket *bucket = &memo->buckets[key.bucket & (memo->count - 1)];
+	uint64_t value = entry.stack;
+	size_t way = 0;
 
-	memo->count++;
-	memo->missed->stack = stacked.stack;
-	memo->missed->ips =
-		is_unchanged ? IPS_OF_CHAIN : IPS_CHANGED + (uint32_t)memo->changed_ips.count;
-	for (size_t i = 0; !is_unchanged && i < depth; i++)
-		vec_push(&memo->changed_ips, stacked.ips[i]);
+	if (entry.ips.size) {
+		value |= (intern_add(&memo->ips, entry.ips.data, entry.ips.size) + UINT64_C(1))
+			 << 32;
+		memo->ip_bytes += entry.ips.size;
+	}
+	while (way < WAYS && bucket->checks[way])
+		way++;
+	if (way == WAYS)
+		way = (key.bucket >> 32) % WAYS;
+	atomic_store_explicit(&bucket->values[way], value, memory_order_release);
+	atomic_store_explicit(&bucket->checks[way], key.check ^ value, memory_order_relaxed);
 }
 
-void chain_memo_free(struct chain_memo *memo)
+bool chain_memo_is_full(const struct chain_memo *memo)
 {
-	free(memo->slots);
-	vec_free(&memo->changed_ips);
-	vec_free(&memo->scratch);
+	return memo->ip_bytes > MOST_IP_BYTES;
+}
+
+void chain_memo_clear(struct chain_memo *memo)
+{
+	memset(memo->buckets, 0, memo->count * sizeof(*memo->buckets));
+	intern_free(&memo->ips);
+	memo->ip_bytes = 0;
 }

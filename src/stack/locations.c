@@ -3,23 +3,33 @@
 #include <inttypes.h>
 
 #include "base/parallel.h"
+#include "base/shared_vec.h"
 #include "jit/lines.h"
 #include "symbol/demangle.h"
 #include "symbol/symbolizer.h"
 #include "unwind/bounds.h"
 
+struct named_location {
+	_Atomic(const struct frame *) frames; /* NULL until the rest is set */
+	uint32_t count, distance;
+};
+
 struct locations {
-	struct intern locations, stacks, function_keys, dso_paths, labels;
-	VEC(struct frames) frames; /* by location; empty until it is named */
-	uint32_t named_count;      /* the locations before this one all have their frames */
-	VEC(struct function *) functions;
-	VEC(const struct code_name *) label_names;
+	struct intern locations, stacks, labels;
+	SHARED_VEC(struct named_location) named;
+	SHARED_VEC(struct function) functions;
+	SHARED_VEC(struct code_name) label_names;
 	unsigned detail;
 	struct symbolizer *symbolizer;
 	struct redactor *redactor; /* or NULL */
 	struct bounds_finder bounds;
+
+	pthread_mutex_t naming; /* guards the next four */
+	struct intern function_keys, dso_paths;
 	struct buf key;
 	struct arena arena;
+
+	uint32_t named_count; /* the locations before this one all have their frames */
 };
 
 struct locations *locations_new(unsigned detail)
@@ -40,9 +50,9 @@ void locations_free(struct locations *locations)
 	intern_free(&locations->function_keys);
 	intern_free(&locations->dso_paths);
 	intern_free(&locations->labels);
-	vec_free(&locations->frames);
-	vec_free(&locations->functions);
-	vec_free(&locations->label_names);
+	shared_vec_free(&locations->named);
+	shared_vec_free(&locations->functions);
+	shared_vec_free(&locations->label_names);
 	buf_free(&locations->key);
 	arena_free(&locations->arena);
 	free(locations);
@@ -92,14 +102,13 @@ const char *location_dso(const struct location *location)
 uint32_t locations_add_label(struct locations *locations, const char *label)
 {
 	uint32_t id = intern_add_string(&locations->labels, label);
-	const struct code_name **name = vec_slot(&locations->label_names, id);
+	struct code_name *name = shared_vec_slot(&locations->label_names, id);
 
-	if (!*name)
-		*name = arena_copy(
-			&locations->arena,
-			&(struct code_name){.name = intern_string(&locations->labels, id)},
-			sizeof(**name));
-	return locations_add(locations, &(struct location){.code.name = *name});
+	pthread_mutex_lock(&locations->naming);
+	if (!name->name)
+		name->name = intern_string(&locations->labels, id);
+	pthread_mutex_unlock(&locations->naming);
+	return locations_add(locations, &(struct location){.code.name = name});
 }
 
 uint32_t locations_count(const struct locations *locations)
@@ -189,23 +198,18 @@ static uint32_t add_function(struct locations *locations, struct function functi
 	locations->key.size = 0;
 	buf_put(&locations->key, identity, sizeof(identity));
 	buf_puts(&locations->key, function.named ? function.name : "");
+	uint32_t count = intern_count(&locations->function_keys);
 	uint32_t id =
 		intern_add(&locations->function_keys, locations->key.data, locations->key.size);
 
-	if (id == locations->functions.count) {
+	if (id == count) {
 		if (!function.named)
 			function.name = name_by_address(locations, &function);
 		else if (function.kind == FUNCTION_JIT)
 			function.name = name_generated(locations, function.name);
-		vec_push(&locations->functions,
-			 arena_copy(&locations->arena, &function, sizeof(function)));
+		*shared_vec_slot(&locations->functions, id) = function;
 	}
 	return id;
-}
-
-static bool needs_symbolizer(const struct location *location)
-{
-	return location->code.image && !location->code.name && !(location->flags & LOCATION_SIGNAL);
 }
 
 static void find_bounds(struct locations *locations, const struct location *location,
@@ -231,39 +235,31 @@ static void find_generated_line(const struct locations *locations, const struct 
 	}
 }
 
-/* `found` is the symbolizer's answer, if the location needs one. */
-static void name_location(struct locations *locations, uint32_t id, struct symbol_result found)
+/* All that is slow about naming. `only` is room for a frame that no symbolizer keeps. */
+static struct symbol_result look_up(struct locations *locations, const struct location *location,
+				    struct source_frame *only)
 {
-	const struct location *location = locations_get(locations, id);
 	const struct code *code = &location->code;
-	struct source_frame only = {0};
-	struct function function = {
-		.kind = kind_of(location),
-		.mode = location->mode,
-		.image = code->image,
-		.dso = location_dso(location),
-		.dso_path = code->image ? code->image->key.path : location_dso(location),
-	};
+	struct symbol_result found = {.frames = only, .frame_count = 1, .start = code->offset};
 
-	if (!needs_symbolizer(location)) {
-		found = (struct symbol_result){
-			.frames = &only, .frame_count = 1, .start = code->offset};
-		if (location->flags & LOCATION_SIGNAL) {
-			only.function = "<signal frame>";
-		} else if (location->flags & LOCATION_MISSING) {
-			only.function = MISSING_NAME;
-		} else if (code->name) {
-			only.function = code->name->name;
-			found.start = code->name_start;
-			found.size = code->name->size;
-			find_generated_line(locations, code, &only);
-		}
+	if (location->flags & LOCATION_SIGNAL) {
+		only->function = "<signal frame>";
+	} else if (location->flags & LOCATION_MISSING) {
+		only->function = MISSING_NAME;
+	} else if (code->name) {
+		only->function = code->name->name;
+		found.start = code->name_start;
+		found.size = code->name->size;
+		find_generated_line(locations, code, only);
+	} else if (code->image) {
+		found = symbolizer_lookup_member(locations->symbolizer, code->image, code->offset,
+						 location->member);
 	}
 	if (!found.frames[found.frame_count - 1].function)
 		find_bounds(locations, location, &found);
 	if (location->flags & LOCATION_UNPLACED) {
-		only.function = found.frames[found.frame_count - 1].function;
-		found.frames = &only;
+		only->function = found.frames[found.frame_count - 1].function;
+		found.frames = only;
 		found.frame_count = 1;
 	}
 	while (location->flags & LOCATION_TRACE_ORIGIN && found.frame_count > 1 &&
@@ -271,10 +267,34 @@ static void name_location(struct locations *locations, uint32_t id, struct symbo
 		found.frames++;
 		found.frame_count--;
 	}
-	struct frame *frames = arena_alloc(&locations->arena, found.frame_count * sizeof(*frames));
+	return found;
+}
 
-	function.start = found.start;
-	function.size = found.size;
+static bool is_named(struct locations *locations, uint32_t id)
+{
+	return shared_vec_slot(&locations->named, id)->frames != NULL;
+}
+
+/* With the lock. */
+static void name_location(struct locations *locations, uint32_t id, struct symbol_result found)
+{
+	const struct location *location = locations_get(locations, id);
+	struct image *image = location->code.image;
+	struct named_location *named = shared_vec_slot(&locations->named, id);
+
+	if (named->frames)
+		return;
+	struct frame *frames = arena_alloc(&locations->arena, found.frame_count * sizeof(*frames));
+	struct function function = {
+		.kind = kind_of(location),
+		.mode = location->mode,
+		.image = image,
+		.dso = location_dso(location),
+		.dso_path = image ? image->key.path : location_dso(location),
+		.start = found.start,
+		.size = found.size,
+	};
+
 	function.dso_id = intern_add_string(&locations->dso_paths, function.dso_path);
 	for (uint32_t i = 0; i < found.frame_count; i++) {
 		const struct source_frame *source = &found.frames[i];
@@ -285,25 +305,25 @@ static void name_location(struct locations *locations, uint32_t id, struct symbo
 		frames[i] = (struct frame){add_function(locations, function, source->declared_at),
 					   source->line, source->file};
 	}
-	*vec_slot(&locations->frames, id) = (struct frames){
-		frames, found.frame_count, (uint32_t)(location_offset(location) - function.start)};
+	named->count = found.frame_count;
+	named->distance = (uint32_t)(location_offset(location) - found.start);
+	atomic_store_explicit(&named->frames, frames, memory_order_release);
 }
 
-static struct symbol_result look_up(const struct locations *locations,
-				    const struct location *location)
+struct frames locations_frames(struct locations *locations, uint32_t id)
 {
-	if (!needs_symbolizer(location))
-		return (struct symbol_result){0};
-	return symbolizer_lookup_member(locations->symbolizer, location->code.image,
-					location->code.offset, location->member);
-}
+	const struct named_location *named = shared_vec_slot(&locations->named, id);
 
-struct frames locations_frames(struct locations *locations, uint32_t location)
-{
-	if (UNLIKELY(!vec_slot(&locations->frames, location)->count))
-		name_location(locations, location,
-			      look_up(locations, locations_get(locations, location)));
-	return locations->frames.items[location];
+	if (UNLIKELY(!named->frames)) {
+		struct source_frame only = {0};
+		struct symbol_result found =
+			look_up(locations, locations_get(locations, id), &only);
+
+		pthread_mutex_lock(&locations->naming);
+		name_location(locations, id, found);
+		pthread_mutex_unlock(&locations->naming);
+	}
+	return (struct frames){named->frames, named->count, named->distance};
 }
 
 bool locations_find_bounds(struct locations *locations, const struct code *code,
@@ -324,20 +344,34 @@ struct question {
 	uint32_t id;
 };
 
+struct answer {
+	struct symbol_result found;
+	struct source_frame only;
+};
+
 struct naming {
-	const struct locations *locations;
+	struct locations *locations;
 	VEC(struct question) questions; /* by image, then offset */
 	VEC(size_t) image_starts;
-	struct symbol_result *answers; /* by location, from named_count on */
+	struct answer *answers; /* by location, from named_count on */
 };
 
 static int by_image_and_offset(const void *left, const void *right)
 {
-	const struct code *a = &((const struct question *)left)->location->code;
-	const struct code *b = &((const struct question *)right)->location->code;
+	const struct location *a = ((const struct question *)left)->location;
+	const struct location *b = ((const struct question *)right)->location;
 
-	return a->image != b->image ? COMPARE((uintptr_t)a->image, (uintptr_t)b->image)
-				    : COMPARE(a->offset, b->offset);
+	if (a->code.image != b->code.image)
+		return a->code.image && b->code.image
+			       ? COMPARE(a->code.image->id, b->code.image->id)
+			       : COMPARE(!a->code.image, !b->code.image);
+	if (a->code.offset != b->code.offset)
+		return COMPARE(a->code.offset, b->code.offset);
+	if (a->flags != b->flags || a->member != b->member)
+		return COMPARE(map_key_pair(a->flags, a->member),
+			       map_key_pair(b->flags, b->member));
+	return a->code.name && b->code.name ? strcmp(a->code.name->name, b->code.name->name)
+					    : COMPARE(!a->code.name, !b->code.name);
 }
 
 static void answer_image(void *context, size_t index)
@@ -347,20 +381,32 @@ static void answer_image(void *context, size_t index)
 	for (size_t i = naming->image_starts.items[index];
 	     i < naming->image_starts.items[index + 1]; i++) {
 		const struct question *question = &naming->questions.items[i];
+		struct answer *answer =
+			&naming->answers[question->id - naming->locations->named_count];
 
-		naming->answers[question->id - naming->locations->named_count] =
-			look_up(naming->locations, question->location);
+		answer->found = look_up(naming->locations, question->location, &answer->only);
 	}
 }
 
-void locations_name_all(struct locations *locations, unsigned jobs)
+static void take_answer(struct naming *naming, uint32_t id)
+{
+	uint32_t first = naming->locations->named_count;
+
+	if (id >= first && naming->answers[id - first].found.frames) {
+		name_location(naming->locations, id, naming->answers[id - first].found);
+		naming->answers[id - first].found.frames = NULL;
+	}
+}
+
+void locations_name_all(struct locations *locations, const uint32_t *stacks, size_t stack_count,
+			unsigned jobs)
 {
 	uint32_t first = locations->named_count, count = locations_count(locations);
 	struct naming naming = {.locations = locations,
 				.answers = xcalloc(count - first, sizeof(*naming.answers))};
 
 	for (uint32_t id = first; id < count; id++)
-		if (!vec_slot(&locations->frames, id)->count)
+		if (!is_named(locations, id))
 			vec_push(&naming.questions,
 				 (struct question){locations_get(locations, id), id});
 	vec_sort(&naming.questions, by_image_and_offset);
@@ -371,10 +417,15 @@ void locations_name_all(struct locations *locations, unsigned jobs)
 	vec_push(&naming.image_starts, naming.questions.count);
 	parallel_for(jobs, naming.image_starts.count - 1, answer_image, &naming);
 
-	/* Serially and by id, so that functions get the same ids for any number of jobs. */
-	for (uint32_t id = first; id < count; id++)
-		if (!locations->frames.items[id].count)
-			name_location(locations, id, naming.answers[id - first]);
+	/* In an order that the number of jobs does not change, and so the functions' ids. */
+	for (size_t at = 0; naming.questions.count && at < stack_count; at++) {
+		struct stack stack = locations_stack(locations, stacks[at]);
+
+		for (uint32_t i = 0; i < stack.count; i++)
+			take_answer(&naming, stack.locations[i]);
+	}
+	vec_each(question, &naming.questions)
+		take_answer(&naming, question->id);
 	locations->named_count = count;
 	free(naming.answers);
 	vec_free(&naming.questions);
@@ -383,23 +434,26 @@ void locations_name_all(struct locations *locations, unsigned jobs)
 
 const struct function *locations_function(const struct locations *locations, uint32_t function)
 {
-	return locations->functions.items[function];
+	return shared_vec_slot(&((struct locations *)locations)->functions, function);
 }
 
 uint32_t locations_function_count(const struct locations *locations)
 {
-	return (uint32_t)locations->functions.count;
+	return intern_count(&locations->function_keys);
 }
 
 /* A stack's key is its locations and then its end. */
 uint32_t locations_add_stack(struct locations *locations, struct stack stack)
 {
-	uint32_t end = stack.end;
+	uint32_t room[256];
+	SCOPED_FREE uint32_t *more =
+		stack.count < COUNT_OF(room) ? NULL : xcalloc(stack.count + 1, sizeof(*more));
+	uint32_t *key = more ? more : room;
 
-	locations->key.size = 0;
-	buf_put(&locations->key, stack.locations, stack.count * sizeof(*stack.locations));
-	buf_put(&locations->key, &end, sizeof(end));
-	return intern_add(&locations->stacks, locations->key.data, locations->key.size);
+	if (stack.count)
+		memcpy(key, stack.locations, stack.count * sizeof(*key));
+	key[stack.count] = stack.end;
+	return intern_add(&locations->stacks, key, (stack.count + 1) * sizeof(*key));
 }
 
 struct stack locations_stack(const struct locations *locations, uint32_t stack)
@@ -409,6 +463,11 @@ struct stack locations_stack(const struct locations *locations, uint32_t stack)
 	uint32_t count = (uint32_t)(key.size / sizeof(*words)) - 1;
 
 	return (struct stack){words, count, words[count]};
+}
+
+void locations_prefetch_stack(const struct locations *locations, uint32_t stack, bool is_second)
+{
+	intern_prefetch(&locations->stacks, stack, is_second);
 }
 
 uint32_t locations_stack_count(const struct locations *locations)

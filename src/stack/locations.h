@@ -2,6 +2,9 @@
  * The distinct locations in code, stacks of them, and the functions that they are in, each under a
  * dense id. A location is named once, when it is first asked for; results last as long as the
  * table.
+ *
+ * Any thread may add, ask and name. So the ids of locations and stacks depend on timing, and must
+ * never show. Functions are numbered as they are named, which only printers do side by side.
  */
 #pragma once
 
@@ -12,10 +15,9 @@ enum location_flag {
 	LOCATION_RETURN = FRAME_RETURN, /* the frame's address is offset + 1 */
 	LOCATION_SIGNAL = FRAME_SIGNAL,
 	LOCATION_MISSING = FRAME_MISSING,
-	LOCATION_TRACE_ORIGIN =
-		1 << 3,              /* a tracepoint fired here: inlined tracing glue is left out */
-	LOCATION_TAIL_CALL = 1 << 4, /* its function left by this jump, and has no frame any more */
-	LOCATION_UNPLACED = 1 << 5,  /* which jump is not known, so it is the function's start */
+	LOCATION_TRACE_ORIGIN = 1 << 3, /* a tracepoint fired here: tracing glue is left out */
+	LOCATION_TAIL_CALL = 1 << 4,    /* its function left by this jump, and has no frame */
+	LOCATION_UNPLACED = 1 << 5,     /* which jump is not known: it is the function's start */
 };
 
 /* The same in every process and run of an image, wherever that was mapped. */
@@ -86,8 +88,7 @@ void locations_free(struct locations *locations);
 
 struct symbolizer *locations_symbolizer(struct locations *locations);
 
-/* Before any location is named: a redactor, which is borrowed, keeps kernel addresses out of names.
- */
+/* Before anything is named: a borrowed redactor keeps kernel addresses out of names. */
 void locations_redact(struct locations *locations, struct redactor *redactor);
 
 /* With a redactor: the location's offset, which in the kernel counts from the start of the text. */
@@ -98,7 +99,7 @@ uint32_t locations_add_label(struct locations *locations, const char *label);
 uint32_t locations_count(const struct locations *locations);
 const struct location *locations_get(const struct locations *locations, uint32_t location);
 
-struct frames locations_frames(struct locations *locations, uint32_t location);
+struct frames locations_frames(struct locations *locations, uint32_t id);
 
 /* For code without a symbol: the function that unwind tables put it in. */
 bool locations_find_bounds(struct locations *locations, const struct code *code,
@@ -107,8 +108,12 @@ bool locations_find_bounds(struct locations *locations, const struct code *code,
 /* The id of the function that is not inlined. */
 uint32_t locations_real_function(struct locations *locations, uint32_t location);
 
-/* Names every location now, several images at a time. Only a way to be faster. */
-void locations_name_all(struct locations *locations, unsigned jobs);
+/*
+ * Names every location, several images at a time. Functions are numbered in the order of `stacks`.
+ * No other thread may be at work.
+ */
+void locations_name_all(struct locations *locations, const uint32_t *stacks, size_t stack_count,
+			unsigned jobs);
 
 const struct function *locations_function(const struct locations *locations, uint32_t function);
 uint32_t locations_function_count(const struct locations *locations);
@@ -116,6 +121,9 @@ uint32_t locations_function_count(const struct locations *locations);
 uint32_t locations_add_stack(struct locations *locations, struct stack stack);
 struct stack locations_stack(const struct locations *locations, uint32_t stack);
 uint32_t locations_stack_count(const struct locations *locations);
+
+/* As intern_prefetch(). */
+void locations_prefetch_stack(const struct locations *locations, uint32_t stack, bool is_second);
 
 /* Whether a kernel function is part of the way from a tracepoint to its recorder. */
 bool is_tracing_glue(const char *function);

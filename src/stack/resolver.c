@@ -4,16 +4,16 @@
 #include "base/process_memory.h"
 #include "machine/mapping.h"
 #include "object/elf_file.h"
+#include "sequence/held_event.h"
 #include "stack/calls.h"
-#include "stack/chain_memo.h"
 #include "stack/jvm_flags.h"
 #include "stack/kernel_chain.h"
 #include "unwind/unwinder.h"
 
 enum {
-	LOCATION_CACHE_SIZE = 1 << 14,
+	LOCATION_CACHE_SIZE = 1 << 12,
 	DEFAULT_MAX_STACK = 127,
-	MAPPINGS_ASKED_FOR_ARCH = 32, /* for each new stack, until one of them has a file */
+	MAPPINGS_ASKED_FOR_ARCH = 32, /* for each sample, until one of them has a file */
 };
 
 struct cached_location {
@@ -25,13 +25,14 @@ struct resolver {
 	struct machine *machine;
 	const struct recording *recording;
 	struct locations *locations;
-	bool raw, is_live;
+	struct chain_memo *memo;
+	bool raw, is_live, wants_ips;
 
 	const struct arch *arch;   /* NULL if it is unknown, or we have no table for it */
 	struct unwinder *unwinder; /* NULL until needed */
 
 	/* The stack being built. */
-	struct process *process;
+	const struct process *process;
 	VEC(uint32_t) location_ids;
 	VEC(uint64_t) ips;
 	VEC(uint64_t) user_walk;
@@ -39,38 +40,43 @@ struct resolver {
 	bool is_kernel_cut;
 
 	struct jvm_flags jvm_flags;
-	struct call_table *call_table;
 	struct calls *calls;
-	struct chain_memo memo;
 	struct cached_location cache[LOCATION_CACHE_SIZE];
 };
 
-struct resolver *resolver_new(struct machine *machine, const struct recording *recording,
-			      struct locations *locations, bool raw, bool is_live)
+struct resolver *resolver_new(const struct resolver_options *options)
 {
 	struct resolver *resolver = NEW(struct resolver);
 
+	resolver->locations = options->locations;
+	resolver->calls = calls_new(options->calls);
+	resolver->memo = options->memo;
+	resolver->raw = options->raw;
+	resolver->is_live = options->is_live;
+	resolver->wants_ips = options->wants_ips;
+	return resolver;
+}
+
+void resolver_enter(struct resolver *resolver, struct machine *machine,
+		    const struct recording *recording, const struct arch *arch)
+{
+	if (resolver->unwinder && (resolver->recording != recording || resolver->arch != arch)) {
+		unwinder_free(resolver->unwinder);
+		resolver->unwinder = NULL;
+	}
 	resolver->machine = machine;
 	resolver->recording = recording;
-	resolver->locations = locations;
-	resolver->raw = raw;
-	resolver->calls = calls_new(resolver->call_table = call_table_new(locations));
-	resolver->is_live = is_live;
-	resolver->arch = recording->arch ? arch_by_name(recording->arch) : NULL;
-	return resolver;
+	resolver->arch = arch;
 }
 
 void resolver_free(struct resolver *resolver)
 {
-	if (resolver->unwinder)
-		unwinder_free(resolver->unwinder);
+	resolver_enter(resolver, NULL, NULL, NULL);
 	calls_free(resolver->calls);
-	call_table_free(resolver->call_table);
 	vec_free(&resolver->location_ids);
 	vec_free(&resolver->ips);
 	vec_free(&resolver->user_walk);
 	vec_free(&resolver->frames);
-	chain_memo_free(&resolver->memo);
 	free(resolver);
 }
 
@@ -141,7 +147,8 @@ static enum cpu_mode mode_of_address(const struct resolver *resolver, uint64_t a
 										 : MODE_USER;
 }
 
-uint32_t resolver_location(struct resolver *resolver, struct process *process, uint64_t address)
+uint32_t resolver_location(struct resolver *resolver, const struct process *process,
+			   uint64_t address)
 {
 	resolver->process = process;
 	enum cpu_mode mode = mode_of_address(resolver, address);
@@ -315,25 +322,20 @@ static struct code_space describe_space(struct resolver *resolver)
 	};
 }
 
-/* A file that does not name its architecture still has programs that do. */
-static bool prepare_unwinder(struct resolver *resolver)
+const struct arch *guess_arch(const struct process *process)
 {
-	if (LIKELY(resolver->unwinder))
-		return true;
+	const struct arch *arch = NULL;
 	int asked = 0;
 
-	range_map_each(range, &resolver->process->space->images) {
-		if (resolver->arch || resolver->recording->arch ||
-		    asked++ == MAPPINGS_ASKED_FOR_ARCH)
+	range_map_each(range, &process->space->images) {
+		if (arch || asked++ == MAPPINGS_ASKED_FOR_ARCH)
 			break;
 		const struct elf_file *file = image_file(range->owner);
 
 		if (file)
-			resolver->arch = arch_by_elf_machine(file->machine, file->word_size);
+			arch = arch_by_elf_machine(file->machine, file->word_size);
 	}
-	if (resolver->arch)
-		resolver->unwinder = unwinder_new(resolver->arch, resolver->recording->big_endian);
-	return resolver->unwinder != NULL;
+	return arch;
 }
 
 static enum stack_end unwind(struct resolver *resolver, const struct sample *sample,
@@ -341,6 +343,8 @@ static enum stack_end unwind(struct resolver *resolver, const struct sample *sam
 {
 	struct unwind_input input = {.space = describe_space(resolver)};
 
+	if (UNLIKELY(!resolver->unwinder))
+		resolver->unwinder = unwinder_new(resolver->arch, resolver->recording->big_endian);
 	resolver->user_walk.count = 0;
 	for (size_t at = start; at < chain.count; at++)
 		vec_push(&resolver->user_walk, words_at(chain, at));
@@ -399,8 +403,7 @@ static enum stack_end take_user(struct resolver *resolver, const struct event *e
 	}
 	if (count && has_call_branches(event) && !resolver->raw)
 		return take_call_branches(resolver, sample, words_at(chain, taken.user_start));
-	if ((resolver->raw ? has_copy && !count : count || has_user_regs(sample)) &&
-	    prepare_unwinder(resolver))
+	if ((resolver->raw ? has_copy && !count : count || has_user_regs(sample)) && resolver->arch)
 		return unwind(resolver, sample, chain, taken.user_start, at_limit);
 	take_verbatim(resolver, chain, taken.user_start, false);
 	if (has_copy && !count)
@@ -416,6 +419,17 @@ static bool is_left_from_before_exec(const struct resolver *resolver, enum cpu_m
 	       !is_mapped(resolver->process, resolver->frames.items[0].ip);
 }
 
+static void add_leaf(struct resolver *resolver)
+{
+	size_t count = resolver->ips.count;
+
+	vec_push(&resolver->location_ids, 0);
+	vec_push(&resolver->ips, 0);
+	memmove(resolver->location_ids.items + 1, resolver->location_ids.items,
+		count * sizeof(uint32_t));
+	memmove(resolver->ips.items + 1, resolver->ips.items, count * sizeof(uint64_t));
+}
+
 /* Every stack starts where the sample was taken, even if the chain leaves that part out. */
 static void start_at_sample(struct resolver *resolver, const struct event *event,
 			    enum cpu_mode mode)
@@ -427,42 +441,29 @@ static void start_at_sample(struct resolver *resolver, const struct event *event
 
 	if (replaces && (resolver->raw || event->desc->class == EVENT_CLASS_TRACEPOINT))
 		return;
-	if (!replaces) {
-		vec_push(&resolver->location_ids, 0);
-		vec_push(&resolver->ips, 0);
-		for (size_t i = resolver->ips.count - 1; i; i--) {
-			resolver->location_ids.items[i] = resolver->location_ids.items[i - 1];
-			resolver->ips.items[i] = resolver->ips.items[i - 1];
-		}
-	}
+	if (!replaces)
+		add_leaf(resolver);
 	resolver->location_ids.items[0] = find_location(resolver, mode, space_id(resolver, mode),
 							(struct chain_frame){ip, 0});
 	resolver->ips.items[0] = ip;
 }
 
-static struct resolved_stack finish(struct resolver *resolver, const struct sample *sample,
-				    enum stack_end end)
+static struct words chain_of(const struct event *event)
 {
-	struct addressed_stack built = {resolver->location_ids.items, resolver->ips.items,
-					(uint32_t)resolver->ips.count};
-
-	if (!resolver->raw && !(sample->has & SAMPLE_TRACED_CHAIN))
-		built = calls_complete(resolver->calls, resolver->process->space, built);
-	struct stack stack = {built.locations, built.count, end};
-
-	return (struct resolved_stack){locations_add_stack(resolver->locations, stack), built.ips};
+	return event->sample.has & SAMPLE_CALLCHAIN ? event->sample.callchain : (struct words){0};
 }
 
-static struct resolved_stack build(struct resolver *resolver, const struct event *event,
-				   struct words chain)
+/* The result lasts until the next call. */
+static struct addressed_stack build(struct resolver *resolver, const struct event *event,
+				    enum stack_end *stack_end)
 {
+	struct words chain = chain_of(event);
 	const struct sample *sample = &event->sample;
 	bool has_ip = sample->has & SAMPLE_IP;
 	enum cpu_mode mode = event->mode;
 
 	if (mode == MODE_UNKNOWN && has_ip)
 		mode = mode_of_address(resolver, sample->ip);
-	resolver->location_ids.count = resolver->ips.count = 0;
 	resolver->is_kernel_cut = false;
 	struct recorded_chain taken = take_privileged(resolver, event, chain, mode);
 	enum stack_end end = STACK_END_UNKNOWN;
@@ -478,38 +479,154 @@ static struct resolved_stack build(struct resolver *resolver, const struct event
 	commit_frames(resolver, MODE_USER);
 	if (has_ip && (!resolver->ips.count || resolver->ips.items[0] != sample->ip))
 		start_at_sample(resolver, event, mode);
-	return finish(resolver, sample, end);
+	struct addressed_stack built = {resolver->location_ids.items, resolver->ips.items,
+					(uint32_t)resolver->ips.count};
+
+	*stack_end = end;
+	return resolver->raw || sample->has & SAMPLE_TRACED_CHAIN
+		       ? built
+		       : calls_complete(resolver->calls, resolver->process->space, built);
 }
 
-static struct resolved_stack recall_or_build(struct resolver *resolver, const struct event *event,
-					     struct words chain)
+uint32_t wait_label(struct locations *locations, enum wait_kind wait)
 {
-	const struct sample *sample = &event->sample;
+	return locations_add_label(locations, wait == WAIT_RUNNABLE ? "[runnable]" : "[off-cpu]");
+}
+
+uint32_t unsampled_stack(struct locations *locations)
+{
+	uint32_t label = locations_add_label(locations, UNSAMPLED_NAME);
+
+	return locations_add_stack(locations, (struct stack){&label, 1, STACK_END_ROOT});
+}
+
+static struct addressed_stack put_under(struct resolver *resolver, struct addressed_stack stack,
+					uint32_t label)
+{
+	if (stack.locations != resolver->location_ids.items) {
+		resolver->location_ids.count = resolver->ips.count = 0;
+		for (uint32_t i = 0; i < stack.count; i++) {
+			vec_push(&resolver->location_ids, stack.locations[i]);
+			vec_push(&resolver->ips, stack.ips[i]);
+		}
+	}
+	add_leaf(resolver);
+	resolver->location_ids.items[0] = label;
+	resolver->ips.items[0] = 0;
+	return (struct addressed_stack){resolver->location_ids.items, resolver->ips.items,
+					stack.count + 1};
+}
+
+/* The sample that has the event's chain, or NULL. It enters the process that this was taken in. */
+static inline const struct event *
+origin_of(struct resolver *resolver, const struct process *process, const struct event *event)
+{
+	resolver->process = process;
+	if (LIKELY(!(event->sample.has & (SAMPLE_WAIT | SAMPLE_UNSAMPLED))))
+		return event;
+	if (!(event->sample.has & SAMPLE_WAIT) || !event->sample.switch_out)
+		return NULL;
+	resolver->process = &event->sample.switch_out->snapshot.process;
+	return &event->sample.switch_out->held.event;
+}
+
+static bool depends_on_chain_alone(const struct event *origin)
+{
+	return origin && !has_user_regs(&origin->sample) && !has_call_branches(origin);
+}
+
+struct chain_key resolver_prepare(struct resolver *resolver, const struct process *process,
+				  const struct event *event)
+{
+	const struct event *origin = origin_of(resolver, process, event);
+
+	if (!depends_on_chain_alone(origin))
+		return (struct chain_key){0};
+	const struct sample *sample = &origin->sample;
+	uint64_t wait = origin == event ? 0 : event->sample.wait + 1u;
 	struct chain_context context = {
 		.user_space = resolver->process->space->id,
 		.kernel_space = machine_kernel_space(resolver->machine)->id,
 		.ip = sample->has & SAMPLE_IP ? sample->ip : 0,
-		.flags = (uint64_t)event->desc->index << 32 | event->mode << 16 |
-			 sample->recorded_end << 8 | resolver->process->in_exec,
+		.flags = (uint64_t)origin->desc->index << 32 | wait << 24 | origin->mode << 16 |
+			 sample->recorded_end << 8 | (resolver->arch != NULL) << 1 |
+			 resolver->process->in_exec,
 	};
-	struct resolved_stack stacked;
 
-	if (!chain_memo_find(&resolver->memo, &context, chain, &stacked)) {
-		stacked = build(resolver, event, chain);
-		chain_memo_add(&resolver->memo, stacked,
-			       locations_stack(resolver->locations, stacked.stack).count);
-	}
-	return stacked;
+	return chain_memo_key(resolver->memo, &context, chain_of(origin));
 }
 
-struct resolved_stack resolver_run(struct resolver *resolver, struct process *process,
-				   const struct event *event)
+static void add_ips(address_list *ips, struct bytes more)
 {
-	const struct sample *sample = &event->sample;
-	struct words chain = sample->has & SAMPLE_CALLCHAIN ? sample->callchain : (struct words){0};
+	vec_reserve(ips, ips->count + more.size / sizeof(uint64_t) + 1);
+	if (more.size)
+		memcpy(ips->items + ips->count, more.data, more.size);
+	ips->count += more.size / sizeof(uint64_t);
+}
 
-	resolver->process = process;
-	if (has_user_regs(sample) || has_call_branches(event))
-		return build(resolver, event, chain);
-	return recall_or_build(resolver, event, chain);
+/* Returns what it has added. */
+static struct bytes add_ips_of_chain(address_list *ips, struct words chain)
+{
+	vec_reserve(ips, ips->count + chain.count + 1);
+	uint64_t *added = ips->items + ips->count;
+	size_t count = 0;
+
+	for (size_t i = 0; i < chain.count; i++) {
+		added[count] = words_at(chain, i);
+		count += added[count] < CHAIN_FIRST_MARKER;
+	}
+	ips->count += count;
+	return bytes_of(added, count * sizeof(uint64_t));
+}
+
+static bool chain_starts_with(struct words chain, struct bytes addresses, address_list *scratch)
+{
+	struct bytes all = add_ips_of_chain(scratch, chain);
+
+	scratch->count -= all.size / sizeof(uint64_t);
+	return all.size >= addresses.size &&
+	       bytes_equal(bytes_of(all.data, addresses.size), addresses);
+}
+
+static struct memo_entry work_out(struct resolver *resolver, const struct event *event,
+				  const struct event *origin)
+{
+	static const uint64_t no_address;
+	enum stack_end end = event->sample.recorded_end;
+
+	if (event->sample.has & SAMPLE_UNSAMPLED)
+		return (struct memo_entry){unsampled_stack(resolver->locations),
+					   bytes_of(&no_address, sizeof(no_address))};
+	resolver->location_ids.count = resolver->ips.count = 0;
+	struct addressed_stack built =
+		origin ? build(resolver, origin, &end) : (struct addressed_stack){0};
+
+	if (origin != event)
+		built = put_under(resolver, built,
+				  wait_label(resolver->locations, event->sample.wait));
+	return (struct memo_entry){
+		locations_add_stack(resolver->locations,
+				    (struct stack){built.locations, built.count, end}),
+		bytes_of(built.ips, resolver->wants_ips ? built.count * sizeof(uint64_t) : 0)};
+}
+
+uint32_t resolver_run(struct resolver *resolver, const struct process *process,
+		      const struct event *event, struct chain_key key, address_list *ips)
+{
+	const struct event *origin = origin_of(resolver, process, event);
+	struct memo_entry entry;
+
+	if (!depends_on_chain_alone(origin)) {
+		entry = work_out(resolver, event, origin);
+	} else if (!chain_memo_find(resolver->memo, key, &entry)) {
+		entry = work_out(resolver, event, origin);
+		if (entry.ips.size && chain_starts_with(chain_of(origin), entry.ips, ips))
+			entry.ips.size = 0;
+		chain_memo_add(resolver->memo, key, entry);
+	}
+	if (resolver->wants_ips && entry.ips.size)
+		add_ips(ips, entry.ips);
+	else if (resolver->wants_ips)
+		add_ips_of_chain(ips, chain_of(origin));
+	return entry.stack;
 }

@@ -1,20 +1,48 @@
-/* Turns what a sample has (a chain, registers, a stack copy, branches) into an interned stack. */
+/*
+ * The callchain resolver turns what a sample has (a chain, registers, a stack copy, branches) into
+ * an interned stack. It serves one thread, with small caches in front of tables that all share.
+ */
 #pragma once
 
+#include "arch/arch.h"
+#include "stack/chain_memo.h"
 #include "stack/locations.h"
 
-struct resolved_stack {
-	uint32_t stack;
-	const uint64_t *ips; /* the address of each of its locations; lasts until the next call */
+struct resolver_options {
+	struct locations *locations;
+	struct call_table *calls;
+	struct chain_memo *memo;
+	bool raw;       /* chains stay as the kernel recorded them */
+	bool is_live;   /* the processes run here now */
+	bool wants_ips; /* of all who share the memo, or none */
 };
 
-/* With `raw`, chains stay as the kernel recorded them. If `is_live`, the processes run here now. */
-struct resolver *resolver_new(struct machine *machine, const struct recording *recording,
-			      struct locations *locations, bool raw, bool is_live);
+typedef VEC(uint64_t) address_list;
+
+struct resolver *resolver_new(const struct resolver_options *options);
 void resolver_free(struct resolver *resolver);
 
-struct resolved_stack resolver_run(struct resolver *resolver, struct process *process,
-				   const struct event *event);
+/* Says whose samples come next. `arch` is NULL if it is unknown, or we have no table for it. */
+void resolver_enter(struct resolver *resolver, struct machine *machine,
+		    const struct recording *recording, const struct arch *arch);
+
+/* Call it a few samples ahead: what resolver_run() needs is then on its way from memory. */
+struct chain_key resolver_prepare(struct resolver *resolver, const struct process *process,
+				  const struct event *event);
+
+/* Returns the stack. If they are wanted, the address of each of its locations is added to `ips`. */
+uint32_t resolver_run(struct resolver *resolver, const struct process *process,
+		      const struct event *event, struct chain_key key, address_list *ips);
 
 /* The location of any address, such as a branch's. Its mode is taken from where it lies. */
-uint32_t resolver_location(struct resolver *resolver, struct process *process, uint64_t address);
+uint32_t resolver_location(struct resolver *resolver, const struct process *process,
+			   uint64_t address);
+
+/* The leaf of such a wait's stack. */
+uint32_t wait_label(struct locations *locations, enum wait_kind wait);
+
+/* The stack of the CPU time that no sample stands for. */
+uint32_t unsampled_stack(struct locations *locations);
+
+/* For a recording that does not name its architecture: that of the process's programs, or NULL. */
+const struct arch *guess_arch(const struct process *process);

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "sequence/off_cpu.h"
+#include "stack/resolver.h"
 
 #define LEAST_SHOWN_NS (NS_PER_MS / 20)
 
@@ -47,8 +48,8 @@ static void add_quality(struct thread_time *time, const struct off_cpu_quality *
 static struct thread_time add_up(const struct profile *profile, uint32_t kind)
 {
 	const struct session *session = profile->keys.session;
-	uint32_t asleep = off_cpu_label(session_locations(session), WAIT_ASLEEP);
-	uint32_t runnable = off_cpu_label(session_locations(session), WAIT_RUNNABLE);
+	uint32_t asleep = wait_label(session_locations(session), WAIT_ASLEEP);
+	uint32_t runnable = wait_label(session_locations(session), WAIT_RUNNABLE);
 	struct thread_time time = {0};
 
 	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
@@ -61,8 +62,8 @@ static struct thread_time add_up(const struct profile *profile, uint32_t kind)
 				     : &time.running) += row.weight.period;
 	}
 	vec_each(stream, session_streams(session))
-		if ((*stream)->off_cpu)
-			add_quality(&time, off_cpu_quality((*stream)->off_cpu));
+		if ((*stream)->sequencer.off_cpu)
+			add_quality(&time, off_cpu_quality((*stream)->sequencer.off_cpu));
 	return time;
 }
 

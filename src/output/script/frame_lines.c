@@ -2,26 +2,27 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/shared_vec.h"
 #include "output/script/script_fields.h"
 
-enum { ADDRESS_WIDTH = 16 };
+enum { ADDRESS_WIDTH = 16, COPIED_AT_ONCE = 64 };
 
 /* The fields from sym to srcline decide the text, and so does whether it is in a chain. */
 enum { STYLE_FIELDS = FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_DSOFF | FIELD_SRCLINE };
 enum { STYLE_COUNT = 2 * (STYLE_FIELDS / FIELD_SYM + 1) };
 
 struct rendered {
-	char *text;
-	uint64_t ip; /* the address that the text shows now */
-	uint32_t size;
+	uint64_t ip; /* the address that the text shows */
+	size_t size;
+	char text[]; /* with room to read up to a multiple of COPIED_AT_ONCE */
 };
 
-typedef VEC(struct rendered) rendered_locations;
+typedef SHARED_VEC(_Atomic(const struct rendered *)) rendered_locations;
 
 struct frame_lines {
 	struct locations *locations;
 	rendered_locations by_style[STYLE_COUNT];
-	struct buf scratch;
+	pthread_mutex_t lock; /* of the arena */
 	struct arena arena;
 };
 
@@ -36,8 +37,7 @@ struct frame_lines *frame_lines_new(struct locations *locations)
 void frame_lines_free(struct frame_lines *lines)
 {
 	for (size_t style = 0; style < STYLE_COUNT; style++)
-		vec_free(&lines->by_style[style]);
-	buf_free(&lines->scratch);
+		shared_vec_free(&lines->by_style[style]);
 	arena_free(&lines->arena);
 	free(lines);
 }
@@ -53,11 +53,10 @@ void frame_put_symbol(struct buf *out, const struct function *function,
 }
 
 static void put_frame(struct frame_lines *lines, uint32_t location, struct frame frame, uint64_t ip,
-		      uint32_t fields)
+		      uint32_t fields, struct buf *out)
 {
 	const struct function *function = locations_function(lines->locations, frame.function);
 	struct frames frames = locations_frames(lines->locations, location);
-	struct buf *out = &lines->scratch;
 
 	buf_put_hex_padded(out, ip, ADDRESS_WIDTH, ' ');
 	if (fields & FIELD_SYM) {
@@ -83,48 +82,61 @@ static void put_frame(struct frame_lines *lines, uint32_t location, struct frame
 		buf_puts(out, " (inlined)");
 }
 
-static struct rendered render(struct frame_lines *lines, uint32_t id, uint64_t ip, uint32_t fields,
-			      bool in_chain)
+static const struct rendered *render(struct frame_lines *lines, uint32_t id, uint64_t ip,
+				     uint32_t fields, bool in_chain)
 {
 	struct frames frames = locations_frames(lines->locations, id);
-	struct buf *out = &lines->scratch;
+	SCOPED_BUF out = {0};
 
-	out->size = 0;
 	for (uint32_t i = 0; i < (in_chain ? frames.count : 1); i++) {
 		struct frame frame = frames.items[i];
 
 		if (!in_chain)
 			frame.function = frames.items[frames.count - 1].function;
-		buf_putc(out, in_chain ? '\t' : ' ');
-		put_frame(lines, id, frame, ip, fields);
-		buf_puts(out, in_chain ? "\n" : "");
+		buf_putc(&out, in_chain ? '\t' : ' ');
+		put_frame(lines, id, frame, ip, fields, &out);
+		buf_puts(&out, in_chain ? "\n" : "");
 	}
-	return (struct rendered){arena_copy(&lines->arena, out->data, out->size), ip,
-				 (uint32_t)out->size};
+	pthread_mutex_lock(&lines->lock);
+	struct rendered *rendered =
+		arena_alloc(&lines->arena, sizeof(*rendered) + ALIGN_UP(out.size, COPIED_AT_ONCE));
+
+	pthread_mutex_unlock(&lines->lock);
+	*rendered = (struct rendered){ip, out.size};
+	memcpy(rendered->text, out.data, out.size);
+	return rendered;
 }
 
 /* Another process has the same code elsewhere. Names are escaped, so a tab starts each line. */
-static void readdress(struct frame_lines *lines, struct rendered *rendered, uint64_t ip)
+static void readdress(struct buf *out, size_t start, uint64_t ip)
 {
-	lines->scratch.size = 0;
-	buf_put_hex_padded(&lines->scratch, ip, ADDRESS_WIDTH, ' ');
-	for (char *line = rendered->text; line; line = strchr(line + 1, '\t'))
-		memcpy(line + 1, lines->scratch.data, ADDRESS_WIDTH);
-	rendered->ip = ip;
+	size_t end = out->size;
+
+	buf_put_hex_padded(out, ip, ADDRESS_WIDTH, ' ');
+	out->size = end;
+	for (char *line = out->data + start; line;
+	     line = memchr(line + 1, '\t', (size_t)(out->data + end - line - 1)))
+		memcpy(line + 1, out->data + end, ADDRESS_WIDTH);
 }
 
 static inline void put_rendered(struct frame_lines *lines, uint32_t location, uint64_t ip,
 				uint32_t fields, bool in_chain, struct buf *out)
 {
-	rendered_locations *cache =
-		&lines->by_style[(fields & STYLE_FIELDS) / FIELD_SYM * 2 + in_chain];
-	struct rendered *rendered = vec_slot(cache, location);
+	_Atomic(const struct rendered *) *slot = shared_vec_slot(
+		&lines->by_style[(fields & STYLE_FIELDS) / FIELD_SYM * 2 + in_chain], location);
+	const struct rendered *rendered = *slot;
 
-	if (UNLIKELY(!rendered->text))
-		*rendered = render(lines, location, ip, fields, in_chain);
-	else if (rendered->ip != ip)
-		readdress(lines, rendered, ip);
-	buf_put(out, rendered->text, rendered->size);
+	if (UNLIKELY(!rendered))
+		*slot = rendered = render(lines, location, ip, fields, in_chain);
+	size_t start = out->size, size = rendered->size;
+	char *to = buf_reserve(out, size + COPIED_AT_ONCE);
+
+	/* Copies of one length need no call, and no branch that the CPU cannot foresee. */
+	for (size_t at = 0; at < size; at += COPIED_AT_ONCE)
+		memcpy(to + at, rendered->text + at, COPIED_AT_ONCE);
+	out->size = start + size;
+	if (UNLIKELY(rendered->ip != ip))
+		readdress(out, start, ip);
 }
 
 void frame_lines_put_stack(struct frame_lines *lines, struct stack stack, const uint64_t *ips,

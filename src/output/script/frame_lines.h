@@ -1,5 +1,4 @@
-/* The lines of `sonde script` that show a location in code. Each is rendered once and then copied.
- */
+/* The lines of `sonde script` that show a location. Each is rendered once, for all threads. */
 #pragma once
 
 #include "base/buf.h"

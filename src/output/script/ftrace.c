@@ -271,16 +271,23 @@ static void introduce(struct ftrace_printer *self, const struct recording *recor
 	}
 }
 
+static struct script_printer *fork_printer(struct script_printer *printer, struct sink *sink)
+{
+	const struct ftrace_printer *first = CONTAINER_OF(printer, struct ftrace_printer, printer);
+	struct ftrace_printer *self = NEW(struct ftrace_printer);
+
+	*self = (struct ftrace_printer){*printer, first->session, first->options, sink,
+					.instance_width = first->instance_width};
+	put_label(&self->stack_label, "kernel_stack");
+	return &self->printer;
+}
+
 struct script_printer *script_ftrace_new(struct session *session,
 					 const struct script_options *options, struct sink *sink)
 {
 	struct ftrace_printer *self = NEW(struct ftrace_printer);
 
-	self->printer = (struct script_printer){print, finish};
-	self->session = session;
-	self->options = options;
-	self->sink = sink;
-	put_label(&self->stack_label, "kernel_stack");
+	*self = (struct ftrace_printer){{print, finish, fork_printer}, session, options, .sink = sink};
 	vec_each(stream, session_streams(session))
 		introduce(self, (*stream)->recording);
 	return &self->printer;

@@ -16,11 +16,6 @@ struct script_options {
 	bool show_lost, show_tasks, show_mmaps, show_switches, show_namespaces, show_cgroups;
 };
 
-struct script_printer {
-	void (*print)(struct script_printer *printer, const struct resolved_event *resolved);
-	void (*finish)(struct script_printer *printer); /* ends the output and frees the printer */
-};
-
 /* All of these borrow their arguments. */
 struct script_printer *script_text_new(struct session *session,
 				       const struct script_options *options, struct sink *sink);

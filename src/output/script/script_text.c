@@ -40,7 +40,8 @@ struct text_printer {
 	struct session *session;
 	const struct script_options *options;
 	struct sink *sink;
-	struct frame_lines *lines;
+	struct frame_lines *lines; /* shared with its forks */
+	bool is_fork;
 	VEC(struct kind_layout) kinds;
 	size_t kinds_measured, label_width; /* it can grow when a trace.dat shows a new event */
 	struct task_text tasks[64];         /* by thread */
@@ -240,21 +241,33 @@ static void finish(struct script_printer *printer)
 
 	for (size_t i = 0; i < COUNT_OF(self->tasks); i++)
 		buf_free(&self->tasks[i].text);
-	frame_lines_free(self->lines);
+	if (!self->is_fork)
+		frame_lines_free(self->lines);
 	vec_free(&self->kinds);
 	arena_free(&self->arena);
 	free(self);
+}
+
+static struct script_printer *fork_printer(struct script_printer *printer, struct sink *sink)
+{
+	const struct text_printer *first = CONTAINER_OF(printer, struct text_printer, printer);
+	struct text_printer *self = NEW(struct text_printer);
+
+	*self = (struct text_printer){*printer, first->session, first->options,
+				      sink,     first->lines,   .is_fork = true};
+	return &self->printer;
 }
 
 struct script_printer *script_text_new(struct session *session,
 				       const struct script_options *options, struct sink *sink)
 {
 	struct text_printer *self = NEW(struct text_printer);
+	bool lines_stand_alone = !options->relative_time && !options->delta_time;
 
-	self->printer = (struct script_printer){print, finish};
-	self->session = session;
-	self->options = options;
-	self->sink = sink;
-	self->lines = frame_lines_new(session_locations(session));
+	*self = (struct text_printer){{print, finish, lines_stand_alone ? fork_printer : NULL},
+				      session,
+				      options,
+				      sink,
+				      .lines = frame_lines_new(session_locations(session))};
 	return &self->printer;
 }

@@ -1,0 +1,174 @@
+/* The ordered end of a session: takes finished batches, counts their events and hands them on. */
+#include "run/session_state.h"
+#include "run/stream.h"
+#include "run/workers.h"
+#include "stack/calls.h"
+
+enum {
+	PREFETCH_DISTANCE = 16,
+	LEAST_BYTES_A_CHAIN = 16, /* when they are compressed */
+	CHAINS_OF_A_STREAM = 1 << 16,
+};
+
+static void start_workers(struct session *session)
+{
+	uint64_t chains = 0;
+
+	session->options.only_chains &= session->streams.items[0]->recording->formats.count > 0;
+	vec_each(stream, &session->streams) {
+		vec_each(desc, &(*stream)->recording->events)
+			session->options.only_chains &= (*desc)->class == EVENT_CLASS_TRACEPOINT ||
+							(*desc)->class == EVENT_CLASS_DUMMY;
+		chains += (*stream)->source->is_stream
+				  ? CHAINS_OF_A_STREAM
+				  : (*stream)->source->bytes_total / LEAST_BYTES_A_CHAIN;
+	}
+	session->memo = chain_memo_new(chains);
+	session->calls = call_table_new(session->locations);
+	session->workers = workers_new(session, session->is_stepwise ? 1 : session->options.jobs);
+}
+
+void session_free_workers(struct session *session)
+{
+	if (!session->workers)
+		return;
+	workers_free(session->workers);
+	call_table_free(session->calls);
+	chain_memo_free(session->memo);
+	shared_vec_free(&session->location_verdicts);
+	session->workers = NULL;
+	session->batch = NULL;
+}
+
+void session_stop(struct session *session)
+{
+	session_free_workers(session);
+	session->has_stopped = true;
+}
+
+void session_print_with(struct session *session, struct script_printer *printer, struct sink *out)
+{
+	assert(printer->fork && !session->workers);
+	session->printer = printer;
+	session->out = out;
+}
+
+const struct source *session_progress(const struct session *session, uint64_t *bytes_read)
+{
+	*bytes_read = session->bytes_read;
+	return session_has_ended(session) ? NULL : session->streams.items[session->current]->source;
+}
+
+/* Tells once what follows the batch. STEP_EVENT means the next batch. */
+static enum step end_batch(struct session *session, struct error *err)
+{
+	struct batch *batch = session->batch;
+	enum step step = batch->step;
+
+	session->batch = NULL;
+	if (step == STEP_FAILED)
+		*err = batch->err;
+	else if (step != STEP_END)
+		return step == STEP_IDLE ? STEP_IDLE : STEP_EVENT;
+	if (step == STEP_END && ++session->current < session->streams.count) {
+		stream_retire(batch->stream);
+		return STEP_EVENT;
+	}
+	session_stop(session);
+	return step;
+}
+
+static enum step next_batch(struct session *session, struct error *err)
+{
+	enum step step = session->batch ? end_batch(session, err) : STEP_EVENT;
+
+	if (step != STEP_EVENT)
+		return step;
+	if (session->has_stopped || session_has_ended(session))
+		return STEP_END;
+	if (!session->workers)
+		start_workers(session);
+	struct batch *batch = session->batch = workers_next(session->workers);
+
+	resolver_enter(workers_caller(session->workers)->resolver, batch->stream->machine,
+		       batch->stream->recording, batch->arch);
+	session->delivered = 0;
+	session->bytes_read = batch->bytes_read;
+	return STEP_EVENT;
+}
+
+/* Counts the next event of the batch. NULL if it is hidden. */
+static inline struct resolved_event *deliver(struct session *session)
+{
+	struct batch *batch = session->batch;
+	struct resolved_event *resolved = &batch->resolved.items[session->delivered++];
+	struct weight weight = weight_of_sample(resolved);
+
+	if (session->delivered + PREFETCH_DISTANCE < batch->resolved.count)
+		stack_weights_prefetch(&session->weights, resolved[PREFETCH_DISTANCE].stack);
+	if (UNLIKELY(resolved->kind == NO_ID)) {
+		if (resolved->event->type == EVENT_GAP)
+			gap_total_add(&session->gaps[resolved->event->gap.cause],
+				      &resolved->event->gap);
+		return resolved;
+	}
+	event_kind_add(&session->kinds.items[resolved->kind], weight);
+	if (!resolved->event)
+		return NULL;
+	struct weight *total =
+		stack_weights_slot(&session->weights, resolved->kind, resolved->stack);
+
+	if (UNLIKELY(session->has_filter) && !session_chooses_code(session, resolved))
+		return NULL;
+	weight_add(total, weight);
+	session->has_samples = true;
+	return resolved;
+}
+
+enum step session_next(struct session *session, struct resolved_event *resolved, struct error *err)
+{
+	for (;;) {
+		while (session->batch && session->delivered < session->batch->resolved.count) {
+			const struct resolved_event *next = deliver(session);
+
+			if (next) {
+				*resolved = *next;
+				resolved->worker = workers_caller(session->workers);
+				return STEP_EVENT;
+			}
+		}
+		enum step step = next_batch(session, err);
+
+		if (step != STEP_EVENT)
+			return step;
+	}
+}
+
+enum step session_next_batch(struct session *session, struct resolved_events *events,
+			     struct error *err)
+{
+	enum step step = next_batch(session, err);
+
+	if (step != STEP_EVENT)
+		return step;
+	struct batch *batch = session->batch;
+	struct worker *caller = workers_caller(session->workers);
+	struct resolved_event *kept = batch->resolved.items;
+
+	while (session->delivered < batch->resolved.count) {
+		const struct resolved_event *next = deliver(session);
+
+		if (!next || session->printer)
+			continue;
+		if (kept != next)
+			*kept = *next;
+		kept++->worker = caller;
+	}
+	*events = (struct resolved_events){batch->resolved.items,
+					   (size_t)(kept - batch->resolved.items)};
+	if (batch->text.size) {
+		sink_flush(session->out);
+		sink_write(session->out, buf_bytes(&batch->text));
+	}
+	return STEP_EVENT;
+}

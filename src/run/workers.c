@@ -1,0 +1,206 @@
+#include "run/workers.h"
+
+#include <sched.h>
+
+enum {
+	EVENTS_IN_FLIGHT = 8192,
+	FEWEST_SLOTS = 8,
+	MOST_SLOTS = 256,
+	SPINS = 200, /* most waits are shorter than going to sleep */
+};
+
+struct slot {
+	struct batch *batch;
+	bool is_done;
+};
+
+struct workers {
+	struct session *session;
+	struct worker caller;
+	size_t slot_count;
+
+	pthread_mutex_t lock; /* for all that follows */
+	pthread_cond_t has_work, has_result;
+	_Atomic(uint64_t) changes;
+
+	/* Batches are counted as they are filled, taken up by a worker, and given back. */
+	uint64_t filled, begun, retired;
+	struct slot slots[MOST_SLOTS];
+	VEC(struct batch *) spare;
+	enum fill_order order;
+	bool is_filling, is_lent, is_stopping;
+
+	VEC(pthread_t) threads;
+	unsigned most_threads, idle;
+};
+
+static struct slot *slot_of(struct workers *self, uint64_t number)
+{
+	return &self->slots[number % self->slot_count];
+}
+
+static void announce(struct workers *self, bool is_for_caller)
+{
+	self->changes++;
+	pthread_cond_signal(&self->has_result);
+	if (!is_for_caller)
+		pthread_cond_signal(&self->has_work);
+}
+
+static void wait_for_change(struct workers *self, pthread_cond_t *change)
+{
+	uint64_t seen = self->changes;
+	unsigned spins = self->idle++ ? 0 : SPINS;
+
+	pthread_mutex_unlock(&self->lock);
+	while (spins-- && self->changes == seen)
+		sched_yield();
+	pthread_mutex_lock(&self->lock);
+	if (self->changes == seen)
+		pthread_cond_wait(change, &self->lock);
+	self->idle--;
+}
+
+static bool may_fill(const struct workers *self, bool is_caller)
+{
+	uint64_t in_flight = self->filled - self->retired;
+
+	if (self->is_filling || in_flight == self->slot_count)
+		return false;
+	return self->order == FILL_ANY || (is_caller && (self->order != FILL_ALONE || !in_flight));
+}
+
+static void *help(void *workers);
+
+static void add_thread(struct workers *self)
+{
+	pthread_t thread;
+
+	/* The caller works too, so a thread that cannot start only costs time. */
+	if (pthread_create(&thread, NULL, help, self) == 0)
+		vec_push(&self->threads, thread);
+	else
+		self->most_threads = 0;
+}
+
+static void fill(struct workers *self)
+{
+	struct batch *batch =
+		self->spare.count ? self->spare.items[--self->spare.count] : NEW(struct batch);
+	bool is_alone = self->filled == self->retired;
+
+	self->is_filling = true;
+	pthread_mutex_unlock(&self->lock);
+	enum fill_order order =
+		batch_fill(batch, self->session, EVENTS_IN_FLIGHT / self->slot_count, is_alone);
+
+	pthread_mutex_lock(&self->lock);
+	self->is_filling = false;
+	self->order = order;
+	*slot_of(self, self->filled++) = (struct slot){.batch = batch};
+	if (order != FILL_ALONE && !self->idle && !self->is_stopping &&
+	    self->threads.count < self->most_threads)
+		add_thread(self);
+	announce(self, false);
+}
+
+static void work(struct workers *self, struct worker *worker)
+{
+	struct slot *slot = slot_of(self, self->begun++);
+
+	pthread_mutex_unlock(&self->lock);
+	batch_work(slot->batch, worker);
+	pthread_mutex_lock(&self->lock);
+	slot->is_done = true;
+	announce(self, true);
+}
+
+/* A thread mostly works on the batch that it has filled, which is still in its cache. */
+static void do_one_thing(struct workers *self, struct worker *worker)
+{
+	bool is_caller = worker == &self->caller;
+	uint64_t ready = self->filled - self->begun;
+
+	if (ready <= self->idle && may_fill(self, is_caller))
+		fill(self);
+	else if (ready)
+		work(self, worker);
+	else
+		wait_for_change(self, is_caller ? &self->has_result : &self->has_work);
+}
+
+static void *help(void *workers)
+{
+	struct workers *self = workers;
+	struct worker worker;
+
+	worker_init(&worker, self->session);
+	pthread_mutex_lock(&self->lock);
+	while (!self->is_stopping)
+		do_one_thing(self, &worker);
+	worker_free(&worker);
+	pthread_mutex_unlock(&self->lock);
+	return NULL;
+}
+
+struct workers *workers_new(struct session *session, unsigned jobs)
+{
+	struct workers *self = NEW(struct workers);
+
+	self->session = session;
+	self->slot_count = MIN(MAX(2 * (size_t)jobs, FEWEST_SLOTS), MOST_SLOTS);
+	self->most_threads = MIN(MAX(jobs, 1), MOST_SLOTS) - 1;
+	self->order = FILL_ALONE;
+	pthread_cond_init(&self->has_work, NULL);
+	pthread_cond_init(&self->has_result, NULL);
+	worker_init(&self->caller, session);
+	return self;
+}
+
+static void retire(struct workers *self)
+{
+	assert(self->retired < self->filled);
+	vec_push(&self->spare, slot_of(self, self->retired++)->batch);
+}
+
+void workers_free(struct workers *self)
+{
+	pthread_mutex_lock(&self->lock);
+	self->is_stopping = true;
+	self->changes++;
+	pthread_cond_broadcast(&self->has_work);
+	pthread_mutex_unlock(&self->lock);
+	vec_each(thread, &self->threads)
+		pthread_join(*thread, NULL);
+	while (self->retired < self->filled)
+		retire(self);
+	vec_each(batch, &self->spare) {
+		batch_free(*batch);
+		free(*batch);
+	}
+	worker_free(&self->caller);
+	vec_free(&self->spare);
+	vec_free(&self->threads);
+	free(self);
+}
+
+struct batch *workers_next(struct workers *self)
+{
+	pthread_mutex_lock(&self->lock);
+	if (self->is_lent) {
+		retire(self);
+		announce(self, false);
+	}
+	while (self->retired == self->filled || !slot_of(self, self->retired)->is_done)
+		do_one_thing(self, &self->caller);
+	struct batch *batch = slot_of(self, self->retired)->batch;
+
+	self->is_lent = true;
+	pthread_mutex_unlock(&self->lock);
+	return batch;
+}
+
+struct worker *workers_caller(struct workers *self)
+{
+	return &self->caller;
+}

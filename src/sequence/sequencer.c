@@ -1,0 +1,114 @@
+#include "sequence/sequencer.h"
+
+#include "sequence/stages.h"
+
+static enum step machine_next(struct stage *stage, const struct event **event, struct error *err)
+{
+	struct sequencer *self = CONTAINER_OF(stage, struct sequencer, machine_stage);
+
+	if (UNLIKELY(self->waiting)) {
+		*event = self->waiting;
+		self->waiting = NULL;
+	} else {
+		enum step step = stage_next(stage->upstream, event, err);
+
+		if (step != STEP_EVENT)
+			return step;
+		if ((*event)->type != EVENT_SAMPLE &&
+		    machine_event_is_for_all(self->machine, *event)) {
+			self->waiting = *event;
+			return STEP_SYNC;
+		}
+	}
+	if ((*event)->time != TIME_UNKNOWN)
+		machine_advance(self->machine, (*event)->time);
+	if ((*event)->type != EVENT_SAMPLE)
+		self->mapped = machine_apply(self->machine, *event);
+	return STEP_EVENT;
+}
+
+void sequencer_begin(struct sequencer *self)
+{
+	struct stage *stage = ordered_stage_new(self->source);
+
+	if (!self->as_recorded)
+		stage = deferred_stage_new(stage);
+	if (!self->is_live)
+		stage = aux_stage_new(stage, self);
+	self->machine_stage = (struct stage){.next = machine_next, .upstream = stage};
+	stage = &self->machine_stage;
+	if (!self->as_recorded)
+		stage = unsampled_stages_new(off_cpu_stage_new(counter_stage_new(stage), self),
+					     self);
+	self->stages = stage;
+}
+
+void sequencer_free(struct sequencer *self)
+{
+	stages_free(self->stages);
+}
+
+static void find_thread(struct sequencer *self, struct sequenced_event *next)
+{
+	const struct event *event = next->event;
+
+	if (UNLIKELY(event_is_unsampled(event))) {
+		/* It is told late, when its thread's number may be another process's. */
+		next->thread = machine_thread(self->machine, ID_UNKNOWN, event->tid);
+		next->comm = intern_add_string(self->names, event->sample.comm);
+		return;
+	}
+	next->thread =
+		machine_sampled_thread(self->machine, event->pid, event->tid,
+				       event->type == EVENT_SAMPLE ? event->mode : MODE_UNKNOWN);
+	next->comm = next->thread->comm;
+}
+
+/* In a copy, the samples of an account that a filter leaves out would seem never to be taken. */
+static bool keeps_its_samples(const struct filter *filter, const struct sequenced_event *account)
+{
+	const struct event *event = account->event;
+
+	if (filter_chooses_code(filter) || filter->cpus.count ||
+	    (event->tid != ID_UNKNOWN && !account->is_chosen))
+		return false;
+	vec_each(range, &filter->times)
+		if (event->account.since >= range->first && event->time <= range->last)
+			return true;
+	return !filter->times.count;
+}
+
+/* False if nothing is to be known of the event. */
+static bool apply_filter(const struct sequencer *self, struct sequenced_event *next)
+{
+	const struct filter *filter = self->filter;
+	const struct event *event = next->event;
+	/* A copy of the file needs all that is no sample. */
+	bool is_kept = self->as_recorded && event->type != EVENT_SAMPLE;
+
+	/* Unsampled time of no known CPU is that of them all, which must not be added to a few. */
+	if (filter->cpus.count && event_is_unsampled(event) && event->cpu == ID_UNKNOWN)
+		return false;
+	if (!is_kept && !filter_passes_moment(filter, event))
+		return false;
+	next->is_chosen = filter_passes_task(filter, event, intern_string(self->names, next->comm));
+	if (event->type == EVENT_ACCOUNT && !keeps_its_samples(filter, next))
+		return false;
+	/* A gap belongs to no task: what was lost may have been anyone's. */
+	next->is_chosen |= is_kept || event->type == EVENT_GAP;
+	return next->is_chosen || event->type == EVENT_SAMPLE;
+}
+
+enum step sequencer_next(struct sequencer *self, struct sequenced_event *next, struct error *err)
+{
+	enum step step;
+
+	while ((step = stage_next(self->stages, &next->event, err)) == STEP_EVENT) {
+		find_thread(self, next);
+		next->mapped = next->event->type == EVENT_MMAP ? self->mapped : NULL;
+		next->is_chosen = true;
+		if (LIKELY(!self->filter) || apply_filter(self, next))
+			break;
+	}
+	return step;
+}
