@@ -1,5 +1,6 @@
 #include "analysis/annotate_sites.h"
 
+#include "stack/frames.h"
 #include "stack/function_name.h"
 #include "symbol/fold.h"
 
@@ -156,14 +157,11 @@ enum name_match sampled_function_match(const struct sampled_functions *all,
 {
 	if (function_is_named(sampled->function, name, "") || streq(sampled->symbol, name))
 		return NAME_MATCHES;
-	vec_each(site, &sampled->sites) {
-		struct frames frames = locations_frames(all->locations, site->location);
-
-		for (uint32_t i = 0; i + 1 < frames.count; i++)
-			if (function_is_named(
-				    locations_function(all->locations, frames.items[i].function),
-				    name, ""))
+	vec_each(site, &sampled->sites)
+		for (struct frame_walk at =
+			     walk_frames(all->locations, stack_of_one(&site->location), FROM_LEAF);
+		     frame_next(&at);)
+			if (at.inline_depth && function_is_named(frame_function(&at), name, ""))
 				return NAME_INLINED;
-	}
 	return NAME_DIFFERS;
 }

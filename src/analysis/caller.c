@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "stack/frames.h"
+
 /* Matched without leading underscores, and without a suffix such as ".isra.0" or "_noprof". */
 static const char *const kernel_primitives[] = {
 	/* Locks */
@@ -197,31 +199,25 @@ static bool is_primitive(const struct callers *callers, const struct function *f
 
 static uint32_t search(struct callers *callers, struct stack stack)
 {
-	uint32_t function = NO_ID;
+	uint32_t outermost = NO_ID, caller = NO_ID;
 
-	for (uint32_t i = 0; i < stack.count; i++) {
-		struct frames frames = locations_frames(callers->locations, stack.locations[i]);
-		uint32_t caller = NO_ID;
+	for (struct frame_walk at = walk_frames(callers->locations, stack, WITHOUT_CUT);
+	     frame_next(&at);) {
+		uint8_t *verdict = vec_slot(&callers->verdicts, at.frame.function);
 
-		/* From the outside in: what is inlined in a primitive is part of it. */
-		for (uint32_t j = frames.count; j--;) {
-			function = frames.items[j].function;
-			uint8_t *verdict = vec_slot(&callers->verdicts, function);
-
-			if (*verdict == UNDECIDED)
-				*verdict =
-					is_primitive(callers, locations_function(callers->locations,
-										 function))
-						? IS_PRIMITIVE
-						: IS_CALLER;
-			if (*verdict == IS_PRIMITIVE)
-				break;
-			caller = function;
-		}
-		if (caller != NO_ID)
+		if (*verdict == UNDECIDED)
+			*verdict = is_primitive(callers, frame_function(&at)) ? IS_PRIMITIVE
+									      : IS_CALLER;
+		outermost = at.frame.function;
+		/* What is inlined in a primitive is part of it. */
+		if (*verdict == IS_PRIMITIVE)
+			caller = NO_ID;
+		else if (caller == NO_ID)
+			caller = outermost;
+		if (caller != NO_ID && !at.inline_depth)
 			return caller;
 	}
-	return function;
+	return outermost;
 }
 
 uint32_t callers_find(struct callers *callers, uint32_t stack)

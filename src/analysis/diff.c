@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/diff_noise.h"
+#include "stack/frames.h"
 
 struct builder {
 	struct diff *diff;
@@ -82,13 +83,11 @@ static void add_stack(struct builder *builder, struct stack stack, enum flame_si
 	diff_tally_add(&builder->diff->totals[side], tally);
 	diff_tally_add(&builder->diff->rows.items[self].self.tallies[side], tally);
 	count_caller(builder, self, side, tally);
-	for (uint32_t i = 0; builder->diff->has_chains && i < stack.count; i++) {
-		struct frames frames = locations_frames(builder->locations, stack.locations[i]);
-
-		for (uint32_t j = 0; j < frames.count; j++)
-			count_caller(builder, row_of(builder, frames.items[j].function, side), side,
+	if (builder->diff->has_chains)
+		for (struct frame_walk at = walk_frames(builder->locations, stack, WITHOUT_CUT);
+		     frame_next(&at);)
+			count_caller(builder, row_of(builder, at.frame.function, side), side,
 				     tally);
-	}
 }
 
 static void add_side(struct builder *builder, enum flame_side side)
@@ -340,24 +339,14 @@ static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 	uint32_t node = FLAME_ROOT;
 	SCOPED_BUF name = {0};
 
-	if (stack_end_is_cut(stack.end))
-		node = add_flame_frame(graph, node, "[cut]", FLAME_CUT, side, &added->tally);
-	else if (!stack.count)
+	if (!stack.count && !stack_end_is_cut(stack.end))
 		add_flame_frame(graph, node, diff_name(&diff->of->naming, NULL, &name), FLAME_LABEL,
 				side, &added->tally);
-	for (uint32_t i = stack.count; i--;) {
-		struct frames frames = locations_frames(locations, stack.locations[i]);
-
-		for (uint32_t j = frames.count; j--;) {
-			const struct function *function =
-				locations_function(locations, frames.items[j].function);
-
-			/* What one build inlines, the next may call. */
-			node = add_flame_frame(
-				graph, node, diff_name(&diff->of->naming, function, &name),
-				flame_style_of(function) & ~FLAME_INLINED, side, &added->tally);
-		}
-	}
+	/* What one build inlines, the next may call. */
+	for (struct frame_walk at = walk_frames(locations, stack, FROM_ROOT); frame_next(&at);)
+		node = add_flame_frame(
+			graph, node, diff_name(&diff->of->naming, frame_function(&at), &name),
+			flame_style_of(frame_function(&at)) & ~FLAME_INLINED, side, &added->tally);
 	vec_free(&path);
 }
 

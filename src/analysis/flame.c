@@ -1,6 +1,6 @@
 #include "analysis/flame.h"
 
-#include "analysis/frame_table.h"
+#include "stack/frames.h"
 
 uint32_t flame_style_of(const struct function *function)
 {
@@ -65,9 +65,8 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 		       bool by_period)
 {
 	const struct sort_keys *keys = &profile->keys;
-	SCOPED(frame_table_free)
-	struct frame_table table = {.locations = session_locations(keys->session)};
-	VEC(uint32_t) name_by_frame = {0}; /* plus one */
+	struct locations *locations = session_locations(keys->session);
+	VEC(uint32_t) name_by_function = {0}; /* plus one */
 	SCOPED_BUF value = {0};
 
 	session_name_all(keys->session);
@@ -85,10 +84,12 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 			node = flame_add_frame(flame, node, buf_string(&value), FLAME_LABEL,
 					       FLAME_NEW, weight);
 		}
-		frame_table_walk(&table, row.stack);
-		vec_each(frame, &table.path) {
-			const struct function *function = frame_table_function(&table, *frame);
-			uint32_t *name = vec_slot(&name_by_frame, *frame);
+		for (struct frame_walk at =
+			     walk_frames(locations, locations_stack(locations, row.stack),
+					 FROM_ROOT | NAMING_EMPTY);
+		     frame_next(&at);) {
+			const struct function *function = frame_function(&at);
+			uint32_t *name = vec_slot(&name_by_function, at.frame.function);
 
 			if (!*name)
 				*name = 1 + intern_add_string(&flame->names, function->name);
@@ -96,7 +97,7 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 					 FLAME_NEW, weight);
 		}
 	}
-	vec_free(&name_by_frame);
+	vec_free(&name_by_function);
 }
 
 void flame_free(struct flame *flame)

@@ -1,11 +1,7 @@
-/*
- * Stacks as flat lists of frames, for formats that know nothing of locations: an inlined function
- * is a frame, a cut stack starts with "[cut]", and an empty one is "[unknown]". Frames get dense
- * ids in order of first use. All zeroes but `locations` is empty.
- */
+/* Dense ids for frames, in order of first use. All zeroes but `locations` is empty. */
 #pragma once
 
-#include "stack/locations.h"
+#include "stack/frames.h"
 
 struct table_frame {
 	struct frame frame;
@@ -16,8 +12,8 @@ struct table_frame {
 struct frame_table {
 	struct locations *locations;
 	VEC(struct table_frame) frames;
-	VEC(uint32_t) path; /* the latest stack's frames, outermost first */
-	VEC(uint32_t) end_by_location;
+	VEC(uint32_t) path;              /* the latest stack's frames, outermost first */
+	VEC(uint32_t) first_by_location; /* plus one */
 };
 
 /* Sets `path`. */

@@ -9,6 +9,7 @@
 
 #include "base/map.h"
 #include "base/parallel.h"
+#include "stack/frames.h"
 
 enum { ROWS_AT_A_TIME = 2048 };
 
@@ -41,21 +42,11 @@ static uint32_t node_id(struct builder *builder, struct frame frame)
 					       : frame.function);
 }
 
-/* As in perf: time goes to the real function, and to the innermost line. */
-static struct frame own_frame(struct locations *locations, uint32_t location)
-{
-	struct frames frames = locations_frames(locations, location);
-
-	return (struct frame){frames.items[frames.count - 1].function, frames.items->line,
-			      frames.items->file};
-}
-
 static uint32_t add_path_key(struct builder *builder, struct profile_row row, number_list *key)
 {
 	struct histogram *histogram = builder->histogram;
 	const struct histogram_options *options = &histogram->options;
 	struct stack stack = locations_stack(builder->locations, row.stack);
-	uint32_t depth = options->max_stack ? MIN(stack.count, options->max_stack) : stack.count;
 	size_t values = builder->keys->sample_count - options->hidden_keys;
 
 	key->count = 0;
@@ -63,18 +54,12 @@ static uint32_t add_path_key(struct builder *builder, struct profile_row row, nu
 	vec_push(key, stack.count
 			      ? node_id(builder, own_frame(builder->locations, stack.locations[0]))
 			      : 0);
-	if (options->children || options->chains) {
-		for (uint32_t i = 0; i < depth; i++) {
-			struct frames frames =
-				locations_frames(builder->locations, stack.locations[i]);
-
-			for (uint32_t j = 0; j < frames.count; j++)
-				vec_push(key, node_id(builder, frames.items[j]));
-		}
-		if (stack_end_is_cut(stack.end) || depth < stack.count)
-			vec_push(key, node_id(builder,
-					      (struct frame){.function = builder->cut_function}));
-	}
+	if (options->children || options->chains)
+		for (struct frame_walk at =
+			     walk_frames(builder->locations,
+					 stack_limited(stack, options->max_stack), FROM_LEAF);
+		     frame_next(&at);)
+			vec_push(key, node_id(builder, at.frame));
 	return intern_add(&histogram->path_keys, key->items, key->count * sizeof(*key->items));
 }
 

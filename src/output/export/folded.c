@@ -2,6 +2,7 @@
 
 #include "analysis/apportion.h"
 #include "base/escape.h"
+#include "stack/frames.h"
 
 struct line {
 	const char *text;
@@ -26,24 +27,16 @@ static void folded_put_name(struct buf *out, const char *name)
 
 void folded_put_stack(struct buf *out, struct locations *locations, struct stack stack)
 {
-	if (stack_end_is_cut(stack.end))
-		buf_puts(out, ";[cut]");
-	for (uint32_t i = stack.count; i--;) {
-		struct frames frames = locations_frames(locations, stack.locations[i]);
+	static const char *const suffixes[FUNCTION_LABEL + 1] = {
+		[FUNCTION_KERNEL] = "_[k]", [FUNCTION_JIT] = "_[j]"};
 
-		for (uint32_t j = frames.count; j--;) {
-			const struct function *function =
-				locations_function(locations, frames.items[j].function);
+	for (struct frame_walk at = walk_frames(locations, stack, FROM_ROOT); frame_next(&at);) {
+		const struct function *function = frame_function(&at);
+		const char *suffix = function->inlined ? "_[i]" : suffixes[function->kind];
 
-			buf_putc(out, ';');
-			folded_put_name(out, function->name);
-			if (function->inlined)
-				buf_puts(out, "_[i]");
-			else if (function->kind == FUNCTION_KERNEL)
-				buf_puts(out, "_[k]");
-			else if (function->kind == FUNCTION_JIT)
-				buf_puts(out, "_[j]");
-		}
+		buf_putc(out, ';');
+		folded_put_name(out, function->name);
+		buf_puts(out, suffix ? suffix : "");
 	}
 }
 

@@ -1,10 +1,10 @@
 #include "output/page/html_report.h"
 
 #include "analysis/flame.h"
-#include "analysis/frame_table.h"
 #include "base/map.h"
 #include "output/json.h"
 #include "output/page/page.h"
+#include "stack/frames.h"
 
 DECLARE_ASSET(profile_js);
 DECLARE_ASSET(flame_js);
@@ -15,8 +15,7 @@ struct report_data {
 	struct session *session;
 	const struct timeline *timeline;
 	struct sink *sink;
-	struct buf json; /* what has not gone to the sink yet */
-	struct frame_table table;
+	struct buf json;       /* what has not gone to the sink yet */
 	struct map node_ids;   /* by parent and function; the root is 0 */
 	struct map path_ids;   /* by the process's name and the stack; plus one */
 	struct map leaf_paths; /* the same by last node: many stacks differ only in addresses */
@@ -78,10 +77,11 @@ static uint64_t path_of(struct report_data *data, uint32_t process_comm, uint32_
 			locations_add_label(locations, session_comm(data->session, process_comm));
 		uint32_t node = child_of(data, 0, locations_real_function(locations, label));
 
-		frame_table_walk(&data->table, stack);
-		vec_each(frame, &data->table.path)
-			node = child_of(data, node,
-					data->table.frames.items[*frame].frame.function);
+		for (struct frame_walk at =
+			     walk_frames(locations, locations_stack(locations, stack),
+					 FROM_ROOT | NAMING_EMPTY);
+		     frame_next(&at);)
+			node = child_of(data, node, at.frame.function);
 		union map_value *same = map_slot(&data->leaf_paths, node);
 
 		if (!same->number) {
@@ -189,10 +189,7 @@ static void put_data(struct report_data *data)
 void html_report_write(struct session *session, const struct timeline *timeline, struct sink *sink)
 {
 	const struct page_asset scripts[] = {ASSET(profile_js), ASSET(flame_js), ASSET(report_js)};
-	struct report_data data = {.session = session,
-				   .timeline = timeline,
-				   .sink = sink,
-				   .table.locations = session_locations(session)};
+	struct report_data data = {.session = session, .timeline = timeline, .sink = sink};
 	SCOPED_STRING_LIST notes = {0};
 	struct page page = {.title = "Profile",
 			    .session = session,
@@ -207,7 +204,6 @@ void html_report_write(struct session *session, const struct timeline *timeline,
 	put_data(&data);
 	page_end(&page, sink);
 	buf_free(&data.json);
-	frame_table_free(&data.table);
 	map_free(&data.node_ids);
 	map_free(&data.path_ids);
 	map_free(&data.leaf_paths);

@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/format.h"
 #include "output/export/folded.h"
+#include "stack/frames.h"
 
 void span_rows_begin(struct span_rows *rows, const struct session *session, struct sink *sink,
 		     enum table_format format, const char *const *columns, size_t column_count)
@@ -125,17 +126,10 @@ void span_put_text(struct buf *out, const char *name, const char *value)
 
 static void put_stack(struct buf *out, struct locations *locations, struct stack stack)
 {
-	for (uint32_t i = 0; i < stack.count; i++) {
-		struct frames frames = locations_frames(locations, stack.locations[i]);
-
-		for (uint32_t j = 0; j < frames.count; j++) {
-			const struct function *function =
-				locations_function(locations, frames.items[j].function);
-
-			buf_putc(out, '\t');
-			escape_text(out, bytes_of_string(function->name));
-			buf_puts(out, function->inlined ? " (inlined)\n" : "\n");
-		}
+	for (struct frame_walk at = walk_frames(locations, stack, WITHOUT_CUT); frame_next(&at);) {
+		buf_putc(out, '\t');
+		escape_text(out, bytes_of_string(frame_function(&at)->name));
+		buf_puts(out, frame_function(&at)->inlined ? " (inlined)\n" : "\n");
 	}
 	if (stack_end_is_cut(stack.end))
 		buf_printf(out, "\t[cut: %s]\n", stack_end_name(stack.end));

@@ -1,5 +1,6 @@
 /* The browser's view of one function's source lines and instructions. */
 #include "output/tui/tui_state.h"
+#include "stack/frames.h"
 
 struct annotate_view {
 	struct view view;
@@ -17,13 +18,12 @@ struct annotate_view {
 
 static bool holds(const struct tui *tui, const struct sampled_function *sampled, uint64_t identity)
 {
-	vec_each(site, &sampled->sites) {
-		struct frames frames = locations_frames(tui->locations, site->location);
-
-		for (uint32_t i = 0; i < frames.count; i++)
-			if (tui_function_identity(tui, frames.items[i].function) == identity)
+	vec_each(site, &sampled->sites)
+		for (struct frame_walk at =
+			     walk_frames(tui->locations, stack_of_one(&site->location), FROM_LEAF);
+		     frame_next(&at);)
+			if (tui_function_identity(tui, at.frame.function) == identity)
 				return true;
-	}
 	return false;
 }
 

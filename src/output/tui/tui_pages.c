@@ -3,6 +3,7 @@
 
 #include "base/escape.h"
 #include "output/tui/tui_state.h"
+#include "stack/frames.h"
 
 struct item {
 	char *text;
@@ -169,13 +170,10 @@ static void zoom_to_thread(struct tui *tui, const struct item *item)
 
 static bool has_function(const struct tui *tui, struct stack stack, uint32_t function)
 {
-	for (uint32_t i = 0; i < stack.count; i++) {
-		struct frames frames = locations_frames(tui->locations, stack.locations[i]);
-
-		for (uint32_t j = 0; j < frames.count; j++)
-			if (frames.items[j].function == function)
-				return true;
-	}
+	for (struct frame_walk at = walk_frames(tui->locations, stack, WITHOUT_CUT);
+	     frame_next(&at);)
+		if (at.frame.function == function)
+			return true;
 	return false;
 }
 
