@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -46,6 +47,11 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
 	return a.size == b.size && (a.size == 0 || __builtin_memcmp(a.data, b.data, a.size) == 0);
 }
 
+static inline bool bytes_mention(struct bytes text, const char *word)
+{
+	return text.size && memmem(text.data, text.size, word, __builtin_strlen(word));
+}
+
 static inline bool streq(const char *a, const char *b)
 {
 	return __builtin_strcmp(a, b) == 0;
@@ -61,6 +67,11 @@ static inline bool ends_with(const char *string, const char *suffix)
 	size_t length = __builtin_strlen(string), suffix_length = __builtin_strlen(suffix);
 
 	return length >= suffix_length && streq(string + length - suffix_length, suffix);
+}
+
+static inline bool contains(const char *string, const char *part)
+{
+	return __builtin_strstr(string, part);
 }
 
 static inline bool matches_listed(bool (*matches)(const char *, const char *), const char *string,

@@ -2,11 +2,6 @@
 
 #include "object/image_state.h"
 
-static bool mentions(struct bytes text, const char *word)
-{
-	return text.size && memmem(text.data, text.size, word, strlen(word));
-}
-
 /* GNU ld cannot fold. Where .comment is stripped, lld and mold still show by their layout. */
 static enum folding folding_of(const struct elf_file *file)
 {
@@ -16,7 +11,8 @@ static enum folding folding_of(const struct elf_file *file)
 
 	if (elf_file_section(file, ".note.gnu.gold-version"))
 		return FOLDING_BY_GOLD;
-	if (comment && (mentions(comment->stored, "LLD ") || mentions(comment->stored, "mold ")))
+	if (comment &&
+	    (bytes_mention(comment->stored, "LLD ") || bytes_mention(comment->stored, "mold ")))
 		return FOLDING_BY_LINKER;
 	return text && constants && constants->address < text->address ? FOLDING_BY_LINKER
 								       : FOLDING_NONE;
@@ -36,21 +32,13 @@ static void add_alias(alias_list *aliases, const struct symbol *symbol)
 					 symbol->flags & SYMBOL_STATIC});
 }
 
-/* Recorders began to write fingerprints and facts together. */
-bool image_has_all_facts(struct image *image)
-{
-	return image_carried_fingerprint(image).code;
-}
-
 static bool is_recorded_as_single(struct image *image, const struct image_symbol *symbol)
 {
-	struct image_store *store = image->state->store;
-
 	if (!image_has_all_facts(image))
 		return false;
-	HOLD(&store->lock);
-	const struct symbol_table *names = image_carried_names(image, CARRIED_NAMES);
-	const struct symbol *carried = symbol_table_find(names, symbol->start);
+	HOLD(&image->state->store->lock);
+	const struct symbol *carried =
+		symbol_table_find(image_carried_names(image, CARRIED_NAMES), symbol->start);
 
 	return carried && carried->name == symbol->name;
 }

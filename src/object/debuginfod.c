@@ -2,12 +2,12 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/lock.h"
 
 #define URLS_VARIABLE "DEBUGINFOD_URLS"
 
@@ -24,8 +24,8 @@ struct library {
 static struct {
 	pthread_mutex_t lock;
 	char *urls; /* in the environment; a server that fails is blanked out */
-	bool has_failed;
-} servers = {.lock = PTHREAD_MUTEX_INITIALIZER};
+	atomic_bool has_failed;
+} servers;
 
 static void take_environment(void)
 {
@@ -188,26 +188,19 @@ static char *ask(const struct library *library, const struct build_id *id,
 char *debuginfod_fetch(const struct build_id *id, enum debuginfod_part part, string_list *failures)
 {
 	struct library library;
-	char *path = NULL;
 
 	if (!servers.urls || !id->size)
 		return NULL;
-	pthread_mutex_lock(&servers.lock);
-	if (server_at(servers.urls, 0).size) {
-		if (load(&library))
-			path = ask(&library, id, part, failures);
-		else
-			drop_all_servers("libdebuginfod.so.1 cannot be loaded", failures);
-	}
-	pthread_mutex_unlock(&servers.lock);
-	return path;
+	HOLD(&servers.lock);
+	if (!server_at(servers.urls, 0).size)
+		return NULL;
+	if (load(&library))
+		return ask(&library, id, part, failures);
+	drop_all_servers("libdebuginfod.so.1 cannot be loaded", failures);
+	return NULL;
 }
 
 bool debuginfod_has_failed(void)
 {
-	pthread_mutex_lock(&servers.lock);
-	bool has_failed = servers.has_failed;
-
-	pthread_mutex_unlock(&servers.lock);
-	return has_failed;
+	return servers.has_failed;
 }

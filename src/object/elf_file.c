@@ -114,11 +114,6 @@ static struct build_id find_build_id(const struct elf_file *file)
 	return id;
 }
 
-static void start_libelf(void)
-{
-	elf_version(EV_CURRENT);
-}
-
 static void release_bytes(struct bytes bytes, bool is_mapped)
 {
 	if (is_mapped)
@@ -130,10 +125,10 @@ static void release_bytes(struct bytes bytes, bool is_mapped)
 /* Takes `bytes`, which libelf only reads. */
 static struct elf_file *open_bytes(struct bytes bytes, bool is_mapped)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	static struct once started;
 	GElf_Ehdr header;
 
-	pthread_once(&once, start_libelf);
+	ONCE(&started, elf_version(EV_CURRENT));
 	Elf *elf = bytes.size ? elf_memory((char *)bytes.data, bytes.size) : NULL;
 
 	if (!elf || !gelf_getehdr(elf, &header)) {
@@ -153,7 +148,6 @@ static struct elf_file *open_bytes(struct bytes bytes, bool is_mapped)
 				  .flags = header.e_flags,
 				  .entry = header.e_entry,
 				  .is_mapped = is_mapped};
-	pthread_mutex_init(&file->inflate_lock, NULL);
 	read_segments(file);
 	read_sections(file);
 	file->build_id = find_build_id(file);
@@ -193,7 +187,6 @@ void elf_file_close(struct elf_file *file)
 	vec_free(&file->sections);
 	vec_free(&file->segments);
 	elf_end(file->elf);
-	pthread_mutex_destroy(&file->inflate_lock);
 	release_bytes(file->bytes, file->is_mapped);
 	free(file->path);
 	free(file);
@@ -286,11 +279,7 @@ struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *sectio
 		return (struct bytes){0};
 	if (!is_packed(section))
 		return section->stored;
-	pthread_mutex_lock(&file->inflate_lock);
-	if (!section->was_inflated)
-		inflate_section(file, section);
-	section->was_inflated = true;
-	pthread_mutex_unlock(&file->inflate_lock);
+	ONCE(&section->inflating, inflate_section(file, section));
 	return section->cached.contents.size ? section->cached.contents
 					     : buf_bytes(&section->inflated);
 }
@@ -369,4 +358,19 @@ bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t 
 	if (segment)
 		*offset = address - segment->address + segment->offset;
 	return segment;
+}
+
+uint64_t elf_file_word_at(const struct elf_file *file, uint64_t address)
+{
+	struct cursor in = elf_file_cursor_at(file, address);
+
+	return cursor_uint(&in, file->word_size);
+}
+
+uint64_t elf_file_code_of(const struct elf_file *file, uint64_t pointer)
+{
+	const struct elf_section *descriptors =
+		file->machine == EM_PPC64 ? elf_file_section(file, ".opd") : NULL;
+
+	return elf_section_holds(descriptors, pointer) ? elf_file_word_at(file, pointer) : pointer;
 }

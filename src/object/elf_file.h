@@ -5,12 +5,12 @@
 #pragma once
 
 #include <elf.h>
-#include <pthread.h>
 
 #include "base/build_id.h"
 #include "base/cache.h"
 #include "base/cursor.h"
 #include "base/decompress.h"
+#include "base/lock.h"
 #include "base/rights.h"
 #include "base/vec.h"
 
@@ -25,7 +25,7 @@ struct elf_section {
 	uint64_t flags, address, size, entry_size, alignment;
 	struct bytes stored; /* as in the file, maybe compressed; empty if it has no contents */
 
-	bool was_inflated;
+	struct once inflating;
 	struct buf inflated;
 	struct cache_entry cached; /* stands in for `inflated` */
 };
@@ -49,7 +49,6 @@ struct elf_file {
 	VEC(struct elf_section) sections; /* by their index in the file */
 
 	bool is_mapped; /* `bytes` is a mapping of the file, not a copy */
-	pthread_mutex_t inflate_lock;
 };
 
 /* NULL with errno set: to ENOEXEC for what is not an ELF file. The descriptor stays the caller's.
@@ -67,6 +66,11 @@ struct build_id elf_build_id_in_notes(struct bytes notes, uint64_t alignment, bo
 
 /* NULL if absent or without contents. ".debug_x" also finds ".zdebug_x". */
 struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
+
+static inline bool elf_section_holds(const struct elf_section *section, uint64_t address)
+{
+	return section && address - section->address < section->size;
+}
 
 struct elf_packing {
 	enum codec codec;
@@ -102,3 +106,14 @@ static inline struct cursor elf_file_cursor(const struct elf_file *file, struct 
 {
 	return cursor_over(bytes, file->big_endian);
 }
+
+static inline struct cursor elf_file_cursor_at(const struct elf_file *file, uint64_t address)
+{
+	return elf_file_cursor(file, elf_file_bytes_at(file, address));
+}
+
+/* The pointer that is stored at `address`; 0 if the file lacks it. */
+uint64_t elf_file_word_at(const struct elf_file *file, uint64_t address);
+
+/* Where a function pointer leads: on powerpc's ELFv1, past its descriptor. */
+uint64_t elf_file_code_of(const struct elf_file *file, uint64_t pointer);

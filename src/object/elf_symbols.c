@@ -183,10 +183,7 @@ static void adapt_powerpc64(struct symbol_table *table, struct elf_symbol *symbo
 	const char *stub = strstr(symbol->name, ".plt_call.");
 
 	if (section && streq(section->name, ".opd")) {
-		struct cursor descriptor =
-			elf_file_cursor(program, elf_file_bytes_at(program, symbol->value));
-
-		symbol->value = cursor_u64(&descriptor);
+		symbol->value = elf_file_word_at(program, symbol->value);
 		if (!symbol->value)
 			symbol->name = "";
 	} else if (stub) {
@@ -200,7 +197,7 @@ static uint64_t distance_to_section_end(const struct elf_file *file, uint64_t ad
 {
 	vec_each(section, &file->sections) {
 		if (section->flags & SHF_ALLOC && !(section->flags & SHF_TLS) &&
-		    address - section->address < section->size)
+		    elf_section_holds(section, address))
 			return section->size - (address - section->address);
 	}
 	return 0;

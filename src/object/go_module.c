@@ -48,9 +48,7 @@ static const struct map *relocations_of(struct go_memory *memory)
 
 uint64_t go_pointer_at(struct go_memory *memory, uint64_t address)
 {
-	const struct elf_file *file = memory->file;
-	struct cursor stored = elf_file_cursor(file, elf_file_bytes_at(file, address));
-	uint64_t value = cursor_uint(&stored, file->word_size);
+	uint64_t value = elf_file_word_at(memory->file, address);
 	const union map_value *relocated = value ? NULL : map_find(relocations_of(memory), address);
 
 	return relocated ? relocated->number : value;
@@ -72,7 +70,7 @@ uint64_t go_find_module(struct go_memory *memory, uint64_t first, size_t index, 
 		if (segment->type != PT_LOAD || !(segment->flags & PF_W))
 			continue;
 		uint64_t address = ALIGN_UP(segment->address, word);
-		struct cursor data = elf_file_cursor(file, elf_file_bytes_at(file, address));
+		struct cursor data = elf_file_cursor_at(file, address);
 
 		for (; cursor_left(&data) >= word; address += word)
 			if (cursor_uint(&data, word) == first &&

@@ -49,7 +49,7 @@ bool elf_is_go(const struct elf_file *file)
 
 static bool read_header(struct pclntab *table, const struct elf_file *program, uint64_t address)
 {
-	struct cursor whole = elf_file_cursor(program, elf_file_bytes_at(program, address));
+	struct cursor whole = elf_file_cursor_at(program, address);
 	struct cursor header = whole;
 	size_t word = program->word_size;
 

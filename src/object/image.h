@@ -40,14 +40,12 @@ struct image {
 
 static inline bool image_is_dynamic_linker(const struct image *image)
 {
-	return starts_with(image->name, "ld-") || starts_with(image->name, "ld64.") ||
-	       starts_with(image->name, "ld.so");
+	return MATCHES_ANY(starts_with, image->name, "ld-", "ld64.", "ld.so");
 }
 
 static inline bool image_is_libc(const struct image *image)
 {
-	return starts_with(image->name, "libc.so") || starts_with(image->name, "libc-") ||
-	       starts_with(image->name, "libpthread") || starts_with(image->name, "ld-musl");
+	return MATCHES_ANY(starts_with, image->name, "libc.so", "libc-", "libpthread", "ld-musl");
 }
 
 /* Where to look. Strings and bytes must outlive the store; any may be NULL or empty. */

@@ -22,7 +22,10 @@ void image_store_add_fact(struct image_store *store, const char *path,
 const struct image_fact *image_find_facts(struct image *image, uint64_t offset);
 
 /* Whether the recorder wrote the facts of the frames that it saw, so that none means none. */
-bool image_has_all_facts(struct image *image);
+static inline bool image_has_all_facts(struct image *image)
+{
+	return image_recorded_code_hash(image); /* recorders began to write both together */
+}
 
 /* A quick test for "no", so far. */
 bool image_may_have_facts(const struct image *image, uint64_t offset);

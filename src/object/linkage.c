@@ -2,6 +2,14 @@
 
 #define SEVERAL UINT64_MAX
 
+struct linkage linkage_of(struct image *image)
+{
+	const struct elf_file *file = image_file(image);
+
+	return (struct linkage){image, file, elf_file_section(file, ".got"),
+				.plt_got = elf_file_section(file, ".got.plt")};
+}
+
 static uint64_t hash_name(const char *name)
 {
 	return hash_bytes(name, strlen(name));
@@ -36,20 +44,12 @@ static enum binding find(const struct linkage *linkage, const struct name_index 
 	if (known->number == SEVERAL)
 		return BINDING_CHOSEN_LATER;
 	struct elf_symbol symbol = elf_symtab_at(&index->symtab, known->number);
-	const struct elf_file *file = linkage->file;
-	const struct elf_section *descriptors =
-		file->machine == EM_PPC64 ? elf_file_section(file, ".opd") : NULL;
 
 	if (!streq(symbol.name, name))
 		return BINDING_ABSENT;
 	if (symbol.section == SHN_UNDEF)
 		return BINDING_IMPORTED;
-	*address = symbol.value;
-	if (descriptors && symbol.value - descriptors->address < descriptors->size) {
-		struct cursor in = elf_file_cursor(file, elf_file_bytes_at(file, symbol.value));
-
-		*address = cursor_u64(&in);
-	}
+	*address = elf_file_code_of(linkage->file, symbol.value);
 	return symbol.type == STT_GNU_IFUNC ? BINDING_CHOSEN_LATER : BINDING_DEFINED;
 }
 
@@ -70,25 +70,13 @@ enum binding linkage_find_own(struct linkage *linkage, const char *name, uint64_
 	return find(linkage, &linkage->all, name, address);
 }
 
-struct got {
-	const struct elf_section *sections[2];
-};
-
-static struct got got_of(const struct elf_file *file)
+static bool is_slot(const struct linkage *linkage, uint64_t address)
 {
-	return (struct got){{elf_file_section(file, ".got"), elf_file_section(file, ".got.plt")}};
+	return elf_section_holds(linkage->got, address) ||
+	       elf_section_holds(linkage->plt_got, address);
 }
 
-static bool got_holds(const struct got *got, uint64_t address)
-{
-	for (size_t i = 0; i < COUNT_OF(got->sections); i++)
-		if (got->sections[i] &&
-		    address - got->sections[i]->address < got->sections[i]->size)
-			return true;
-	return false;
-}
-
-static void index_slots(struct linkage *linkage, const struct got *got)
+static void index_slots(struct linkage *linkage)
 {
 	vec_each(section, &linkage->file->sections) {
 		struct bytes entries = section->stored;
@@ -99,7 +87,7 @@ static void index_slots(struct linkage *linkage, const struct got *got)
 		     at += sizeof(Elf64_Rela)) {
 			uint64_t slot = load_u64(entries.data + at, false);
 
-			if (got_holds(got, slot))
+			if (is_slot(linkage, slot))
 				map_slot(&linkage->slots, slot)->pointer =
 					(void *)(entries.data + at);
 		}
@@ -109,20 +97,15 @@ static void index_slots(struct linkage *linkage, const struct got *got)
 bool linkage_read_slot(struct linkage *linkage, uint64_t slot, const char **name, uint64_t *address)
 {
 	const struct elf_file *file = linkage->file;
-	struct got got = got_of(file);
 
-	if (file->machine != EM_X86_64 || file->word_size != 8 || !got_holds(&got, slot))
+	if (file->machine != EM_X86_64 || file->word_size != 8 || !is_slot(linkage, slot))
 		return false;
-	ONCE(&linkage->indexed_slots, index_slots(linkage, &got));
+	ONCE(&linkage->indexed_slots, index_slots(linkage));
 	const uint8_t *relocation = map_get(&linkage->slots, slot);
 
 	*name = NULL;
-	if (!relocation) {
-		struct cursor stored = elf_file_cursor(file, elf_file_bytes_at(file, slot));
-
-		*address = cursor_u64(&stored);
-		return *address;
-	}
+	if (!relocation)
+		return (*address = elf_file_word_at(file, slot));
 	uint64_t info = load_u64(relocation + offsetof(Elf64_Rela, r_info), false);
 	struct elf_symtab dynamic = elf_symtab_of(file, SHT_DYNSYM);
 

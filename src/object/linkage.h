@@ -12,15 +12,18 @@ struct name_index {
 	struct map by_hash; /* of a name: its symbol's index, or that several functions have it */
 };
 
-/* Zero it and set the first two. Any thread may ask. Addresses are link-time addresses. */
+/* Any thread may ask. Addresses are link-time addresses. */
 struct linkage {
 	struct image *image;
 	const struct elf_file *file;
+	const struct elf_section *got, *plt_got;
 
 	struct name_index dynamic, all;
 	struct once indexed_slots;
 	struct map slots; /* to their relocations */
 };
+
+struct linkage linkage_of(struct image *image); /* it must have its file */
 
 enum binding {
 	BINDING_ABSENT,

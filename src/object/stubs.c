@@ -109,9 +109,8 @@ static void name_slots(struct map *slots, const struct elf_section *relocations,
 		if (index && index < dynamic->count) {
 			name = elf_symtab_at(dynamic, index).name;
 		} else if (info == irelative) {
-			struct cursor stored = elf_file_cursor(file, elf_file_bytes_at(file, slot));
 			const struct symbol *resolver = symbol_table_find(
-				functions, addend ? addend : cursor_uint(&stored, word));
+				functions, addend ? addend : elf_file_word_at(file, slot));
 
 			name = resolver ? resolver->name : NULL;
 		}
@@ -195,7 +194,7 @@ static uint64_t described_size(const struct elf_file *file, uint64_t address)
 
 	if (!header)
 		return 0;
-	struct cursor index = elf_file_cursor(file, elf_file_bytes_at(file, header->address));
+	struct cursor index = elf_file_cursor_at(file, header->address);
 
 	if (!bytes_equal(cursor_bytes(&index, 4), bytes_of(usual_encodings, 4)))
 		return 0;
@@ -203,7 +202,7 @@ static uint64_t described_size(const struct elf_file *file, uint64_t address)
 	for (uint32_t count = cursor_u32(&index); count && !index.failed; count--) {
 		uint64_t start = header->address + (uint64_t)sign_extend(cursor_u32(&index), 32);
 		uint64_t entry = header->address + (uint64_t)sign_extend(cursor_u32(&index), 32);
-		struct cursor size = elf_file_cursor(file, elf_file_bytes_at(file, entry + 12));
+		struct cursor size = elf_file_cursor_at(file, entry + 12);
 
 		if (start == address)
 			return cursor_u32(&size);

@@ -2,15 +2,10 @@
 
 #include "base/file.h"
 
-static bool holds(struct bytes text, const char *word)
-{
-	return text.size && memmem(text.data, text.size, word, strlen(word));
-}
-
 static bool asks_for_frames(struct bytes options)
 {
-	return holds(options, "-XX:+PreserveFramePointer") &&
-	       !holds(options, "-XX:-PreserveFramePointer");
+	return bytes_mention(options, "-XX:+PreserveFramePointer") &&
+	       !bytes_mention(options, "-XX:-PreserveFramePointer");
 }
 
 /* False if the process has ended. */

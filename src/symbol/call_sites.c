@@ -7,7 +7,7 @@ enum { NESTING_LIMIT = 512 };
 struct walk {
 	struct call_sites *sites;
 	struct arena *arena;
-	uintptr_t latest; /* a damaged link to a sibling may lead back */
+	uintptr_t latest;
 };
 
 static uint64_t die_address(Dwarf_Die *die, unsigned name)
@@ -18,16 +18,20 @@ static uint64_t die_address(Dwarf_Die *die, unsigned name)
 	return dwarf_formaddr(dwarf_attr(die, name, &attribute), &address) == 0 ? address : 0;
 }
 
+/* Producers give one address or the other. */
+static uint64_t key_of(const struct call_sites *sites, uint64_t address, bool is_end)
+{
+	return hash_pair((uintptr_t)sites + is_end, address);
+}
+
 static void add_site(struct walk *walk, Dwarf_Die *die, bool is_gnu)
 {
 	uint64_t start = die_address(die, DW_AT_call_pc);
 	uint64_t end = die_address(die, is_gnu ? DW_AT_low_pc : DW_AT_call_return_pc);
-	Dwarf_Die *kept = arena_copy(walk->arena, die, sizeof(*die));
 
-	if (end)
-		map_slot(&walk->sites->by_end, end)->pointer = kept;
-	else if (start)
-		map_slot(&walk->sites->by_start, start)->pointer = kept;
+	if (end || start)
+		map_slot(walk->sites->all, key_of(walk->sites, end ? end : start, end))->pointer =
+			arena_copy(walk->arena, die, sizeof(*die));
 	else
 		walk->sites->has_all_tail_calls = false;
 }
@@ -36,11 +40,10 @@ static void add_sites(struct walk *walk, Dwarf_Die *scope, unsigned depth)
 {
 	Dwarf_Die die;
 
-	for (int end = dwarf_child(scope, &die); !end && (uintptr_t)die.addr > walk->latest;
+	for (int end = dwarf_child(scope, &die); !end && die_is_new(&die, &walk->latest);
 	     end = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
 
-		walk->latest = (uintptr_t)die.addr;
 		if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
 			add_site(walk, &die, tag == DW_TAG_GNU_call_site);
 		else if (depth < NESTING_LIMIT &&
@@ -50,19 +53,15 @@ static void add_sites(struct walk *walk, Dwarf_Die *scope, unsigned depth)
 	}
 }
 
-void call_sites_read(struct call_sites *sites, Dwarf_Die *function, struct arena *arena)
+void call_sites_read(struct call_sites *sites, Dwarf_Die *function, struct map *all,
+		     struct arena *arena)
 {
+	sites->all = all;
 	sites->has_all_tail_calls = dwarf_hasattr(function, DW_AT_call_all_calls) ||
 				    dwarf_hasattr(function, DW_AT_call_all_tail_calls) ||
 				    dwarf_hasattr(function, DW_AT_GNU_all_call_sites) ||
 				    dwarf_hasattr(function, DW_AT_GNU_all_tail_call_sites);
 	add_sites(&(struct walk){.sites = sites, .arena = arena}, function, 0);
-}
-
-void call_sites_free(struct call_sites *sites)
-{
-	map_free(&sites->by_start);
-	map_free(&sites->by_end);
 }
 
 const char *die_symbol_name(struct die_names *names, Dwarf_Die *function)
@@ -92,11 +91,11 @@ static uint64_t constant_target(Dwarf_Die *site)
 struct source_call call_sites_find(const struct call_sites *sites, struct die_names *names,
 				   uint64_t start, uint64_t end)
 {
-	Dwarf_Die *site = map_get(&sites->by_end, end), callee;
+	Dwarf_Die *site = map_get(sites->all, key_of(sites, end, true)), callee;
 	Dwarf_Attribute attribute;
 
 	if (!site)
-		site = map_get(&sites->by_start, start);
+		site = map_get(sites->all, key_of(sites, start, false));
 	if (!site)
 		return (struct source_call){.is_no_tail_call = sites->has_all_tail_calls};
 	if (dwarf_formref_die(dwarf_attr(site, DW_AT_call_origin, &attribute), &callee) ||

@@ -4,14 +4,14 @@
 #include "symbol/die_names.h"
 #include "symbol/symbolizer.h"
 
-/* The calls of one function. Zero it, and read it once. */
+/* The calls of one function. */
 struct call_sites {
 	bool has_all_tail_calls;
-	struct map by_start, by_end; /* to a Dwarf_Die; producers give one address or the other */
+	struct map *all; /* the Dwarf_Die of each, among other functions' */
 };
 
-void call_sites_read(struct call_sites *sites, Dwarf_Die *function, struct arena *arena);
-void call_sites_free(struct call_sites *sites);
+void call_sites_read(struct call_sites *sites, Dwarf_Die *function, struct map *all,
+		     struct arena *arena);
 
 /* Of the instruction from `start` to `end`. */
 struct source_call call_sites_find(const struct call_sites *sites, struct die_names *names,

@@ -30,7 +30,7 @@ struct inlined_call {
 struct function {
 	Dwarf_Die die;
 	struct unit *unit;
-	struct call_sites *sites; /* NULL until they are asked for */
+	struct call_sites sites;
 	bool is_indexed;
 	size_t call_count;
 	const struct range *calls; /* of struct inlined_call; a caller's come before its callees' */
@@ -58,7 +58,7 @@ struct debug_info {
 
 	VEC(struct unit *) units;
 	ranges unit_ranges, twin_units;
-	VEC(struct call_sites *) sites;
+	struct map sites; /* kept by call_sites.c */
 	struct function_census census;
 	uintptr_t walked; /* the latest entry of the current walk */
 	struct die_names names;
@@ -138,21 +138,12 @@ static void index_units(struct debug_info *info)
 	sort_ranges(&info->unit_ranges, &info->twin_units);
 }
 
-/* A damaged link to a sibling may lead back into entries that were walked, at every level. */
-static bool walk_on(struct debug_info *info, const Dwarf_Die *die)
-{
-	if ((uintptr_t)die->addr <= info->walked)
-		return false;
-	info->walked = (uintptr_t)die->addr;
-	return true;
-}
-
 static void add_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *scope,
 			  unsigned depth)
 {
 	Dwarf_Die die;
 
-	for (int end = dwarf_child(scope, &die); !end && walk_on(info, &die);
+	for (int end = dwarf_child(scope, &die); !end && die_is_new(&die, &info->walked);
 	     end = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
 
@@ -192,7 +183,7 @@ static void add_calls(struct debug_info *info, const struct unit *unit, Dwarf_Di
 
 	if (depth > NESTING_LIMIT)
 		return;
-	for (int end = dwarf_child(scope, &die); !end && walk_on(info, &die);
+	for (int end = dwarf_child(scope, &die); !end && die_is_new(&die, &info->walked);
 	     end = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
 
@@ -305,13 +296,10 @@ struct source_call debug_info_find_call(struct debug_info *info, uint64_t addres
 
 	if (!function)
 		return (struct source_call){0};
-	if (!function->sites) {
-		function->sites = ARENA_NEW(&info->arena, struct call_sites);
-		vec_push(&info->sites, function->sites);
-		call_sites_read(function->sites, &function->die, &info->arena);
-	}
+	if (!function->sites.all)
+		call_sites_read(&function->sites, &function->die, &info->sites, &info->arena);
 	struct source_call call =
-		call_sites_find(function->sites, &info->names, address, address + size);
+		call_sites_find(&function->sites, &info->names, address, address + size);
 
 	if (call.address < info->code_start)
 		call.address = 0;
@@ -514,9 +502,7 @@ void debug_info_close(struct debug_info *info)
 		vec_free(&(*unit)->functions);
 		vec_free(&(*unit)->twins);
 	}
-	vec_each(sites, &info->sites)
-		call_sites_free(*sites);
-	vec_free(&info->sites);
+	map_free(&info->sites);
 	intern_free(&info->census.names);
 	vec_free(&info->twin_units);
 	vec_free(&info->units);

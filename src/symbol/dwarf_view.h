@@ -40,3 +40,9 @@ void dwarf_view_close(struct dwarf_view *view);
 /* A number or string attribute of the entry itself; 0 or NULL without it. */
 uint64_t die_number(Dwarf_Die *die, unsigned attribute);
 const char *die_string(Dwarf_Die *die, unsigned attribute);
+
+/* A damaged link to a sibling may lead back, so a walk takes only entries after `*latest`. */
+static inline bool die_is_new(const Dwarf_Die *die, uintptr_t *latest)
+{
+	return (uintptr_t)die->addr > *latest && (*latest = (uintptr_t)die->addr);
+}

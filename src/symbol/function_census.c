@@ -13,17 +13,15 @@ static void add_name(struct function_census *census, Dwarf_Die *function, unsign
 		intern_add_string(&census->names, name);
 }
 
-/* A damaged link to a sibling may lead back, so entries must come after `*latest`. */
 static void add_scope(struct function_census *census, Dwarf_Die *scope, uintptr_t *latest,
 		      unsigned depth)
 {
 	Dwarf_Die die;
 
-	for (int end = dwarf_child(scope, &die); !end && (uintptr_t)die.addr > *latest;
+	for (int end = dwarf_child(scope, &die); !end && die_is_new(&die, latest);
 	     end = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
 
-		*latest = (uintptr_t)die.addr;
 		if (tag == DW_TAG_subprogram) {
 			add_name(census, &die, DW_AT_name);
 			add_name(census, &die, DW_AT_linkage_name);

@@ -51,15 +51,8 @@ static void load_debug_frame(struct binary *binary)
 /* Where a function pointer leads: past powerpc's descriptor, without arm's Thumb bit. */
 static uint64_t binary_code_address(const struct binary *binary, uint64_t pointer)
 {
-	const struct elf_file *file = binary->file;
-	const struct elf_section *descriptors = elf_file_section(file, ".opd");
-
-	if (descriptors && pointer - descriptors->address < descriptors->size) {
-		struct cursor in = elf_file_cursor(file, elf_file_bytes_at(file, pointer));
-
-		return cursor_u64(&in);
-	}
-	return binary->arch->has_thumb_bit ? pointer & ~UINT64_C(1) : pointer;
+	return binary->arch->has_thumb_bit ? pointer & ~UINT64_C(1)
+					   : elf_file_code_of(binary->file, pointer);
 }
 
 /* Old linkers give a library an entry point too: whatever function comes first. */
@@ -79,7 +72,7 @@ static void *make_binary(struct image *image)
 	if (!binary->arch || file->lacks_code)
 		return binary;
 	binary->file = file;
-	binary->linkage = (struct linkage){.image = image, .file = file};
+	binary->linkage = linkage_of(image);
 	binary->is_go = elf_is_go(file);
 	load_eh_frame(binary);
 	binary->has_entry = is_program(file, image);

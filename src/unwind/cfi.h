@@ -25,6 +25,11 @@ struct cfi_rule {
 	uint8_t base, slot;
 };
 
+static inline bool cfi_is_near(const struct cfi_rule *rule)
+{
+	return rule->how == CFI_AT_OFFSET && rule->offset == (int16_t)rule->offset;
+}
+
 struct cfi_row {
 	struct cfi_rule cfa; /* the caller's stack pointer: CFI_IN_REGISTER or CFI_IS_EXPRESSION */
 	struct cfi_rule regs[SLOT_COUNT];

@@ -198,17 +198,10 @@ static struct cfi_index_item item_at(const struct cfi_table *table, size_t index
 
 bool cfi_table_find(const struct cfi_table *table, uint64_t address, struct cfi_entry *entry)
 {
-	size_t low = 0, high = table->header_table.size / HEADER_ITEM_SIZE + table->index.count;
+	size_t count = table->header_table.size / HEADER_ITEM_SIZE + table->index.count;
+	size_t low = COUNT_LEADING(i, count, item_at(table, i).start <= address);
 	struct record record;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (item_at(table, middle).start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low && read_record(&table->section, item_at(table, low - 1).offset, &record) &&
 	       read_entry(&table->section, &record, entry) && entry->start <= address &&
 	       address < entry->end;

@@ -29,13 +29,13 @@ static void take_low_bytes(struct opcodes *opcodes, uint32_t word, unsigned coun
 /* From the second word of an index entry, or from the entry of .ARM.extab that it points to. */
 static bool read_opcodes(const struct elf_file *file, uint64_t at, struct opcodes *opcodes)
 {
-	struct cursor in = elf_file_cursor(file, elf_file_bytes_at(file, at));
+	struct cursor in = elf_file_cursor_at(file, at);
 	uint32_t word = cursor_u32(&in), more = 0;
 
 	if (word == CANNOT_UNWIND)
 		return false;
 	if (!(word >> 31)) {
-		in = elf_file_cursor(file, elf_file_bytes_at(file, address_from(word, at)));
+		in = elf_file_cursor_at(file, address_from(word, at));
 		word = cursor_u32(&in);
 	}
 	if (word >> 24 == 0x80) {
@@ -141,18 +141,13 @@ bool exidx_row_at(const struct elf_file *file, uint64_t address, struct cfi_row 
 	if (file->machine != EM_ARM || !segment)
 		return false;
 	struct bytes index = elf_file_bytes_at(file, segment->address);
-	size_t low = 0, high = MIN(index.size, segment->file_size) / ENTRY_SIZE;
+	size_t low =
+		COUNT_LEADING(i, MIN(index.size, segment->file_size) / ENTRY_SIZE,
+			      (address_from(load_u32(index.data + i * ENTRY_SIZE, file->big_endian),
+					    segment->address + i * ENTRY_SIZE) &
+			       ~UINT64_C(1)) <= address);
 	struct opcodes opcodes = {0};
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2, offset = middle * ENTRY_SIZE;
-		uint32_t word = load_u32(index.data + offset, file->big_endian);
-
-		if ((address_from(word, segment->address + offset) & ~UINT64_C(1)) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low && read_opcodes(file, segment->address + low * ENTRY_SIZE - 4, &opcodes) &&
 	       run_opcodes(&opcodes, row);
 }

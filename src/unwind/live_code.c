@@ -6,35 +6,25 @@ enum {
 	PROLOGUE_STEPS = 12,
 };
 
-static bool is_near(const struct cfi_rule *rule)
-{
-	return rule->how == CFI_AT_OFFSET && rule->offset == (int16_t)rule->offset;
-}
-
 static struct rule rule_of(const struct cfi_row *row, const struct arch *arch)
 {
 	const struct cfi_rule *ra = &row->regs[arch->ra], *fp = &row->regs[arch->fp];
+	struct rule rule = rule_of_row(row, arch);
 
 	if ((row->cfa.base != arch->sp && row->cfa.base != arch->fp) ||
-	    !(is_near(ra) || (ra->how == CFI_SAME && arch->has_link)) ||
-	    !(is_near(fp) || fp->how == CFI_SAME))
+	    !(cfi_is_near(ra) || (ra->how == CFI_SAME && arch->has_link)) ||
+	    !(cfi_is_near(fp) || fp->how == CFI_SAME))
 		return (struct rule){.kind = RULE_NO_INFO};
-	return (struct rule){
-		.kind = RULE_SIMPLE,
-		.cfa_slot = row->cfa.base,
-		.cfa_offset = (int32_t)row->cfa.offset,
-		.ra_offset = (int16_t)ra->offset,
-		.fp_offset = (int16_t)fp->offset,
-		.flags = RULE_ANALYSED | (is_near(ra) ? RULE_RA_SAVED : RULE_RA_IN_LINK) |
-			 (is_near(fp) ? RULE_FP_SAVED : 0),
-	};
+	rule.flags |= RULE_ANALYSED;
+	return rule;
 }
 
 /* Where a call pushes its return address, that lies above the record that a prologue will link. */
 static struct rule rule_before_link(const struct machine_code *code, uint64_t address)
 {
 	const struct arch *arch = code->arch;
-	struct cfi_row row = {.cfa = {.base = arch->sp, .offset = arch->record_cfa}};
+	struct cfi_row row = {.cfa = {.base = arch->sp, .offset = arch->record_cfa},
+			      .ra = arch->ra};
 	struct insn insn;
 
 	row.regs[arch->ra] = (struct cfi_rule){.how = CFI_AT_OFFSET, .offset = -arch->word_size};

@@ -81,23 +81,15 @@ bool image_may_be_startup(const struct image *image, struct chain_frame frame)
 /* What a language's runtime puts between the C library's start and the program's own code. */
 static bool is_runtime_start(const struct binary *binary, struct chain_frame frame)
 {
-	static const char *const name_parts[] = {"execute_native_thread_routine",
-						 "__thread_proxy",
-						 "g_thread_proxy",
-						 "gomp_thread_start",
-						 "12thread_start",
-						 "19lang_start_internal"};
 	struct image_symbol symbol;
 	struct insn call;
 
 	if (!(frame.flags & FRAME_RETURN))
 		return false;
-	if (binary_find_symbol(binary, chain_frame_pc(frame), &symbol)) {
-		for (size_t i = 0; i < COUNT_OF(name_parts); i++)
-			if (strstr(symbol.name, name_parts[i]))
-				return true;
-		return false;
-	}
+	if (binary_find_symbol(binary, chain_frame_pc(frame), &symbol))
+		return MATCHES_ANY(contains, symbol.name, "execute_native_thread_routine",
+				   "__thread_proxy", "g_thread_proxy", "gomp_thread_start",
+				   "12thread_start", "19lang_start_internal");
 	/* Stripped, it has no name. Few other private functions there call through a pointer. */
 	struct machine_code code = binary_code(binary, chain_frame_pc(frame));
 

@@ -35,30 +35,24 @@ static struct bytes imported_by(const char *name)
 
 static bool is_retpoline(const char *name)
 {
-	return starts_with(name, "__x86_indirect_") || starts_with(name, "__llvm_retpoline_") ||
-	       starts_with(name, "__llvm_external_retpoline_") ||
-	       starts_with(name, "__llvm_lvi_thunk_");
+	return MATCHES_ANY(starts_with, name, "__x86_indirect_", "__llvm_retpoline_",
+			   "__llvm_external_retpoline_", "__llvm_lvi_thunk_");
 }
 
 static bool is_stub_name(const char *name)
 {
-	static const char *const starts[] = {
-		"__AArch64",      "__CortexA53", "e843419@",     "__erratum_",
-		"__long_branch_", "__toc_save_", "__gep_setup_", "__x86_return_thunk",
-		"__glink",        "_restgpr",    "_restfpr",     "__riscv_restore_"};
-
-	for (size_t i = 0; i < COUNT_OF(starts); i++)
-		if (starts_with(name, starts[i]))
-			return true;
-	return imported_by(name).size || is_retpoline(name) ||
-	       (starts_with(name, "__") && ends_with(name, "_veneer")) || strstr(name, "$thunk") ||
-	       strstr(name, ".long_branch") || strstr(name, ".plt_branch");
+	return MATCHES_ANY(starts_with, name, "__AArch64", "__CortexA53", "e843419@", "__erratum_",
+			   "__long_branch_", "__toc_save_", "__gep_setup_", "__x86_return_thunk",
+			   "__glink", "_restgpr", "_restfpr", "__riscv_restore_") ||
+	       imported_by(name).size || is_retpoline(name) ||
+	       (starts_with(name, "__") && ends_with(name, "_veneer")) ||
+	       MATCHES_ANY(contains, name, "$thunk", ".long_branch", ".plt_branch");
 }
 
 static bool is_in_plt(const struct elf_file *file, uint64_t address)
 {
 	vec_each(section, &file->sections)
-		if (section->flags & SHF_EXECINSTR && address - section->address < section->size)
+		if (section->flags & SHF_EXECINSTR && elf_section_holds(section, address))
 			return strstr(section->name, "plt") || streq(section->name, ".glink");
 	return false;
 }
@@ -137,12 +131,9 @@ static struct transfer transfer_of(struct binary *binary, const struct insn *ins
 /* Code at a fixed address shows its table, and that of a switch leads into the routine. */
 static bool has_own_table(const struct routine *routine, const struct insn *jump)
 {
-	const struct elf_file *file = routine->binary->file;
-
-	if (!jump->has_no_base)
-		return false;
-	struct cursor in = elf_file_cursor(file, elf_file_bytes_at(file, (uint64_t)jump->absolute));
-	uint64_t first = cursor_uint(&in, file->word_size);
+	uint64_t first = jump->has_no_base
+				 ? elf_file_word_at(routine->binary->file, (uint64_t)jump->absolute)
+				 : 0;
 
 	return first > routine->start && first < routine->end;
 }

@@ -44,11 +44,6 @@ static bool find_trampoline(const struct machine_code *code, struct chain_frame 
 	return false;
 }
 
-static bool is_short_offset(const struct cfi_rule *rule)
-{
-	return rule->how == CFI_AT_OFFSET && rule->offset == (int16_t)rule->offset;
-}
-
 static bool row_is_simple(const struct cfi_row *row, const struct arch *arch)
 {
 	const struct cfi_rule *cfa = &row->cfa;
@@ -61,31 +56,42 @@ static bool row_is_simple(const struct cfi_row *row, const struct arch *arch)
 		const struct cfi_rule *rule = &row->regs[slot];
 		bool is_tracked = slot == arch->fp || slot == arch->ra;
 
-		if (rule->how != CFI_SAME && !is_short_offset(rule) &&
+		if (rule->how != CFI_SAME && !cfi_is_near(rule) &&
 		    (is_tracked || rule->how != CFI_UNDEFINED))
 			return false;
 	}
 	return true;
 }
 
-static struct rule compile_row(struct binary *binary, const struct cfi_row *row,
-			       const struct arch *arch)
+struct rule rule_of_row(const struct cfi_row *row, const struct arch *arch)
 {
 	const struct cfi_rule *ra = &row->regs[row->ra], *fp = &row->regs[arch->fp];
-	struct {
-		uint64_t count;
-		struct cfi_rule cfa, regs[SLOT_COUNT];
-	} packed;
-	struct rule rule = {
-		.kind = row_is_simple(row, arch) ? RULE_SIMPLE : RULE_ROW,
+
+	return (struct rule){
+		.kind = RULE_SIMPLE,
 		.cfa_slot = row->cfa.base,
 		.cfa_offset = (int32_t)row->cfa.offset,
 		.ra_offset = (int16_t)ra->offset,
 		.fp_offset = (int16_t)fp->offset,
+		.flags = (ra->how == CFI_AT_OFFSET ? RULE_RA_SAVED : 0) |
+			 (ra->how == CFI_SAME && arch->has_link ? RULE_RA_IN_LINK : 0) |
+			 (fp->how != CFI_SAME ? RULE_FP_SAVED : 0),
 	};
+}
 
-	if (ra->how == CFI_UNDEFINED)
+static struct rule compile_row(struct binary *binary, const struct cfi_row *row,
+			       const struct arch *arch)
+{
+	struct rule rule = rule_of_row(row, arch);
+	struct {
+		uint64_t count;
+		struct cfi_rule cfa, regs[SLOT_COUNT];
+	} packed;
+
+	if (row->regs[row->ra].how == CFI_UNDEFINED)
 		return (struct rule){.kind = RULE_ROOT};
+	if (!row_is_simple(row, arch))
+		rule.kind = RULE_ROW;
 	packed.count = 0;
 	packed.cfa = row->cfa;
 	packed.cfa.slot = row->ra;
@@ -99,10 +105,7 @@ static struct rule compile_row(struct binary *binary, const struct cfi_row *row,
 	}
 	rule.row = keep_layout(binary, &packed,
 			       sizeof(struct packed_row) + packed.count * sizeof(packed.cfa));
-	rule.flags |= (ra->how == CFI_AT_OFFSET ? RULE_RA_SAVED : 0) |
-		      (ra->how == CFI_SAME && arch->has_link ? RULE_RA_IN_LINK : 0) |
-		      (fp->how != CFI_SAME ? RULE_FP_SAVED : 0) |
-		      (row_has_record(row, arch) ? RULE_HAS_RECORD : 0) |
+	rule.flags |= (row_has_record(row, arch) ? RULE_HAS_RECORD : 0) |
 		      (row->is_signal ? RULE_IS_TRAMPOLINE : 0);
 	return rule;
 }

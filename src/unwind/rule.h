@@ -76,6 +76,9 @@ struct site {
 bool site_find(struct rule_cache *cache, const struct code_space *space, struct chain_frame frame,
 	       struct site *site);
 
+/* A RULE_SIMPLE for the stack pointer, frame pointer and return address, whether it fits or not. */
+struct rule rule_of_row(const struct cfi_row *row, const struct arch *arch);
+
 struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *space,
 			     struct chain_frame frame);
 
