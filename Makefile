@@ -24,12 +24,17 @@ test-sanitized: peers
 	@ninja -C build-asan
 	@SONDE_BUILD=build-asan $(PYTEST)
 
+# A race fails it even in a process whose status no test sees. ThreadSanitizer cannot start where
+# addresses are very random, hence setarch.
+test-threads: TESTS ?= tests/test_units.py $(patsubst %,tests/e2e/test_%.py,jobs top record_long)
 test-threads:
 	@scripts/install-packages build test
 	@scripts/configure build-tsan -Db_sanitize=thread -Doptimization=1
 	@ninja -C build-tsan
-	@SONDE_BUILD=build-tsan TSAN_OPTIONS=exitcode=99:suppressions=$(CURDIR)/tests/threads.supp \
-		$(PYTEST)
+	@rm -f build-tsan/race.*
+	@SONDE_BUILD=build-tsan \
+		TSAN_OPTIONS=log_path=$(CURDIR)/build-tsan/race:suppressions=$(CURDIR)/tests/threads.supp \
+		setarch -R $(PYTEST); status=$$?; ! grep -sh '' build-tsan/race.* && exit $$status
 
 lint: all
 	@scripts/install-packages lint
