@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -226,13 +225,17 @@ bool input_make_whole(struct input *input, struct error *err)
 	return true;
 }
 
-void input_release(const struct input *input, size_t offset, size_t size)
+void input_release(const struct input *input, size_t offset, size_t size, struct paging *later)
 {
 	size_t page = (size_t)getpagesize();
 	size_t start = offset / page * page, end = (offset + size) / page * page;
 
-	if (input->mapped && start < end)
-		madvise((void *)(input->whole.data + start), end - start, MADV_DONTNEED);
+	if (!input->mapped || start >= end)
+		return;
+	if (later)
+		vec_push(&later->passed, bytes_of(input->whole.data + start, end - start));
+	else
+		pages_release(bytes_of(input->whole.data + start, end - start));
 }
 
 void input_close(struct input *input)

@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/paging.h"
 
 /* Like read(2). A live stream fails with EAGAIN after a tenth of a second without data. */
 typedef ssize_t input_read_fn(void *context, void *into, size_t size);
@@ -37,8 +38,8 @@ ssize_t input_read(struct input *input, void *into, size_t size);
 /* Makes `whole` of a stream, for the formats that need to seek. */
 bool input_make_whole(struct input *input, struct error *err);
 
-/* Gives back the memory behind a part of `whole`. It stays readable. */
-void input_release(const struct input *input, size_t offset, size_t size);
+/* Gives back the memory behind a part of `whole`, at once if `later` is NULL. */
+void input_release(const struct input *input, size_t offset, size_t size, struct paging *later);
 
 /* The most that `packed` bytes may unpack to: far above any real recording. */
 static inline uint64_t input_unpacked_limit(uint64_t packed)

@@ -28,9 +28,10 @@ struct source {
 	struct recording recording;
 	uint64_t bytes_read, bytes_total; /* for progress; the total is 0 when unknown */
 	struct stat file;                 /* what it reads; all zeroes for rings */
-	struct prescan *prescan;          /* source/ keeps it */
-	struct bytes lasting; /* what an event points to in here lasts as long as the source */
-	bool will_change;     /* its next read may add to the recording's description */
+	struct paging *paging;   /* if its reader sets one, work on pages is listed there */
+	struct prescan *prescan; /* source/ keeps it */
+	struct bytes lasting;    /* what an event points to in here lasts as long as the source */
+	bool will_change;        /* its next read may add to the recording's description */
 
 	/* What it can do. */
 	bool can_be_read_twice;

@@ -15,8 +15,9 @@
 #include "perfdata/vendor.h"
 
 enum {
-	RELEASE_STEP = 2 << 20,
-	RESIDENT_LIMIT = 4 << 20, /* of mapped files, when rounds are long or absent */
+	PAGING_STEP = 1 << 20,
+	MAPPED_AHEAD = 3 << 20,    /* of the scan */
+	RESIDENT_LIMIT = 16 << 20, /* behind it, when rounds are long or absent */
 };
 
 /* Whether too many streamed or unpacked records wait for the end of a round. */
@@ -27,25 +28,39 @@ static bool holds_too_much(const struct reader *reader)
 	return held > 64 << 20 && (held > 512 << 20 || held > 200 * reader_stored_size(reader));
 }
 
-static void release_pages(struct reader *reader)
+static void map_ahead(struct reader *reader, struct part *part)
 {
-	vec_each(part, &reader->parts) {
-		uint64_t end = feed_offset(&part->outer);
+	uint64_t scanned = feed_offset(&part->outer);
+	uint64_t start = MAX(part->mapped_end, scanned);
+	uint64_t end = (scanned + MAPPED_AHEAD / reader->parts.count) / PAGING_STEP * PAGING_STEP;
 
-		if (end - part->released_end <= RESIDENT_LIMIT / reader->parts.count)
-			end = part->settled_end;
-		if (end >= part->released_end + RELEASE_STEP) {
-			input_release(&part->input, part->released_end, end - part->released_end);
-			part->released_end = end;
-		}
-	}
+	end = MIN(end, part->outer.end_offset);
+	if (!reader->source.paging || !part->input.mapped || start >= end)
+		return;
+	vec_push(&reader->source.paging->to_map,
+		 bytes_of(part->input.whole.data + start, end - start));
+	part->mapped_end = end;
 }
 
-/* Decoding far behind the scan brings back pages that the scan had given up. */
-static void release_all_pages(struct reader *reader)
+static void release_behind(struct reader *reader, struct part *part)
+{
+	uint64_t end = feed_offset(&part->outer);
+
+	if (end - part->released_end <= RESIDENT_LIMIT / reader->parts.count)
+		end = part->settled_end;
+	end -= end % PAGING_STEP;
+	if (end <= part->released_end)
+		return;
+	input_release(&part->input, part->released_end, end - part->released_end,
+		      reader->source.paging);
+	part->released_end = end;
+}
+
+/* Whoever reads far behind the scan brings back pages that were given up. */
+static void release_again(struct reader *reader)
 {
 	vec_each(part, &reader->parts)
-		input_release(&part->input, 0, part->input.whole.size);
+		input_release(&part->input, 0, part->released_end, reader->source.paging);
 	reader->decoded_size = 0;
 }
 
@@ -108,7 +123,10 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 		insert_refs(refs, first, &reader->leading);
 	} else {
 		block_store_release(&reader->blocks, reader->settled);
-		release_pages(reader);
+		vec_each(part, &reader->parts) {
+			release_behind(reader, part);
+			map_ahead(reader, part);
+		}
 		status = scan_batch(reader, err);
 		preload_if_wanted(reader);
 	}
@@ -140,8 +158,8 @@ static void reader_decode(struct source *source, struct record_ref ref, struct e
 	    !source->recording.incomplete)
 		source->recording.incomplete = "the file is damaged: a record makes no sense";
 	reader->decoded_size += event->record.size;
-	if (UNLIKELY(reader->decoded_size > RESIDENT_LIMIT))
-		release_all_pages(reader);
+	if (UNLIKELY(reader->decoded_size > RESIDENT_LIMIT / 2))
+		release_again(reader);
 }
 
 static void free_scanning_memory(struct reader *reader)
@@ -161,7 +179,8 @@ static void reader_rest(struct source *source)
 {
 	struct reader *reader = CONTAINER_OF(source, struct reader, source);
 
-	release_all_pages(reader);
+	vec_each(part, &reader->parts)
+		input_release(&part->input, 0, part->input.whole.size, NULL);
 	if (reader->has_ended)
 		free_scanning_memory(reader);
 }

@@ -11,16 +11,8 @@
 
 enum {
 	BATCH_RECORDS = 2048,
-	BATCH_BYTES = 4 << 20,
-	PREFETCH_DISTANCE = 2048,
+	BATCH_BYTES = 1 << 20,
 };
-
-static uint64_t load_time(const uint8_t *at, bool big_endian)
-{
-	uint64_t time = load_u64(at, big_endian);
-
-	return time == TIME_UNKNOWN ? 0 : time;
-}
 
 static void note_time(struct reader *reader, struct part *part, uint64_t time)
 {
@@ -39,37 +31,15 @@ static bool only_samples_have_times(const struct reader *reader)
 	return reader->events.layouts.count && !reader->events.layouts.items[0]->trailer_time;
 }
 
-/* The fast path: a run of samples that leave no doubt. */
 static void scan_plain_samples(struct reader *reader, struct part *part, struct feed *feed)
 {
-	const struct event_table events = reader->events;
 	record_refs *refs = reader->refs;
-	const uint8_t *at = feed->at, *end = at + MIN(feed_left(feed), BATCH_BYTES);
 	uint64_t latest = 0;
-	size_t count = 0;
 
 	vec_reserve(refs, refs->count + BATCH_RECORDS);
-	struct record_ref *found = refs->items + refs->count;
+	size_t count = split_samples(&reader->events, feed, refs->items + refs->count,
+				     BATCH_RECORDS, BATCH_BYTES, &latest);
 
-	while (count < BATCH_RECORDS && end - at >= RECORD_HEADER_SIZE &&
-	       record_type(at, events.big_endian) == PERF_RECORD_SAMPLE) {
-		struct bytes sample = bytes_of(at, record_size(at, events.big_endian));
-
-		if (sample.size > (size_t)(end - at))
-			break;
-		const struct layout *layout = event_table_for_sample(&events, sample);
-
-		if (!layout || !layout_fits(layout, sample, events.big_endian))
-			break;
-		uint64_t time =
-			layout->time_at ? load_time(at + layout->time_at, events.big_endian) : 0;
-
-		found[count++] = (struct record_ref){time, at};
-		latest = MAX(latest, time);
-		at += sample.size;
-		__builtin_prefetch((const void *)((uintptr_t)at + PREFETCH_DISTANCE));
-	}
-	feed->at = at;
 	refs->count += count;
 	reader->sample_count += count;
 	note_time(reader, part, latest);
@@ -411,7 +381,8 @@ void scan_preload(struct reader *reader)
 {
 	struct part *part = &reader->parts.items[0];
 	struct feed feed = part->outer;
-	uint64_t released = feed_offset(&feed);
+	uint64_t released = feed_offset(&feed), latest = 0;
+	struct record_ref ignored[256];
 	struct raw_record raw;
 
 	reader->preloaded = true;
@@ -423,8 +394,11 @@ void scan_preload(struct reader *reader)
 			else
 				vendor_note_mapping(reader, &raw);
 		}
+		if (!feed.in_damage)
+			split_samples(&reader->events, &feed, ignored, COUNT_OF(ignored),
+				      BATCH_BYTES, &latest);
 		if (feed_offset(&feed) - released > BATCH_BYTES) {
-			input_release(&part->input, released, feed_offset(&feed) - released);
+			input_release(&part->input, released, feed_offset(&feed) - released, NULL);
 			released = feed_offset(&feed);
 		}
 	}

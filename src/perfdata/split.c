@@ -1,5 +1,6 @@
 #include "perfdata/split.h"
 
+#include "base/prefetch.h"
 #include "perfdata/record_kind.h"
 
 enum verdict {
@@ -217,4 +218,58 @@ enum split_status split_next(const struct event_table *events, struct feed *feed
 	enum split_status status = pass_damage(events, feed, raw);
 
 	return may_be_cut && feed->at == feed->end ? SPLIT_CUT : status;
+}
+
+/* Each record tells where the next is. Long ones are mostly alike, and only their ends matter. */
+static inline void prefetch_after(struct bytes sample)
+{
+	enum { DISTANCE = 2048, RECORDS = 4 };
+
+	if (sample.size < DISTANCE / RECORDS)
+		prefetch_lines(sample.data, DISTANCE, 3);
+	else
+		prefetch_lines(sample.data, RECORDS * sample.size - 2 * CACHE_LINE, 9);
+}
+
+static inline __attribute__((always_inline)) size_t
+take_samples(const struct event_table *events, struct cursor *rest, struct record_ref *refs,
+	     size_t most, uint64_t *latest, bool big_endian)
+{
+	struct event_table table = *events;
+	const uint8_t *at = rest->at, *end = rest->end;
+	uint64_t top = *latest;
+	size_t count = 0;
+
+	table.big_endian = big_endian;
+	while (count < most && end - at >= RECORD_HEADER_SIZE &&
+	       record_type(at, big_endian) == PERF_RECORD_SAMPLE) {
+		struct bytes sample = bytes_of(at, record_size(at, big_endian));
+
+		prefetch_after(sample);
+		if (sample.size > (size_t)(end - at))
+			break;
+		const struct layout *layout = event_table_for_sample(&table, sample);
+
+		if (!layout || !layout_fits(layout, sample, big_endian))
+			break;
+		uint64_t time = layout->time_at ? load_time(at + layout->time_at, big_endian) : 0;
+
+		refs[count++] = (struct record_ref){time, at};
+		top = MAX(top, time);
+		at += sample.size;
+	}
+	rest->at = at;
+	*latest = top;
+	return count;
+}
+
+size_t split_samples(const struct event_table *events, struct feed *feed, struct record_ref *refs,
+		     size_t most, size_t most_bytes, uint64_t *latest)
+{
+	struct cursor rest = {.at = feed->at, .end = feed->at + MIN(feed_left(feed), most_bytes)};
+	size_t count = events->big_endian ? take_samples(events, &rest, refs, most, latest, true)
+					  : take_samples(events, &rest, refs, most, latest, false);
+
+	feed->at = rest.at;
+	return count;
 }

@@ -21,8 +21,8 @@ struct part {
 	uint64_t packed_offset;
 	bool inflating;
 
-	/* Offsets in a mapped file, for giving its pages back. */
-	uint64_t round_end, settled_end, released_end;
+	/* Offsets in a mapped file, for mapping its pages and giving them back. */
+	uint64_t mapped_end, round_end, settled_end, released_end;
 };
 
 /* What the part takes on disk, as far as is known. Limits are in proportion to it. */
@@ -94,7 +94,7 @@ struct reader {
 	VEC(struct seen_mapping) mappings; /* by id in `mapped_paths` */
 
 	/* Decoding. */
-	uint64_t decoded_size; /* since pages were last given back */
+	uint64_t decoded_size; /* since pages that came back were last given up */
 	uint64_t unclaimed_losses;
 	struct map counter_values;
 	VEC(struct branch) branches;

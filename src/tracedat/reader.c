@@ -80,7 +80,7 @@ static void refill(struct reader *reader, struct cpu_ring *ring)
 
 	if (from - ring->kept >= RELEASE_STEP) {
 		input_release(&reader->input, (size_t)(ring->kept - reader->header.file.data),
-			      (size_t)(from - ring->kept));
+			      (size_t)(from - ring->kept), reader->source.paging);
 		ring->kept = from;
 	}
 	cpu_ring_refill(ring);
@@ -364,7 +364,7 @@ static void reader_rest(struct source *source)
 {
 	struct reader *reader = reader_of(source);
 
-	input_release(&reader->input, 0, reader->input.whole.size);
+	input_release(&reader->input, 0, reader->input.whole.size, NULL);
 	vec_each(entry, &reader->header.cached)
 		cache_entry_release(entry);
 	for (size_t i = 0; reader->has_ended && i < reader->header.rings.count; i++)
