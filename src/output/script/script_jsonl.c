@@ -2,9 +2,7 @@
 #include "output/json.h"
 #include "output/script/aux_text.h"
 #include "output/script/field_json.h"
-#include "output/script/script.h"
-
-#define DEFAULT_FIELDS (~(uint32_t)FIELD_HOST)
+#include "output/script/rows.h"
 
 static const char *const wait_states[WAIT_KIND_COUNT] = {
 	[WAIT_ASLEEP] = "asleep",
@@ -12,104 +10,95 @@ static const char *const wait_states[WAIT_KIND_COUNT] = {
 	[WAIT_UNKNOWN] = "unknown",
 };
 
-struct jsonl_printer {
-	struct script_printer printer;
-	struct session *session;
-	const struct script_options *options;
-	struct sink *sink;
-	VEC(const struct bytes *)
-	frame_texts; /* by location: for each frame, what follows its address */
-	struct buf scratch;
-	struct arena arena;
-};
-
-static const struct bytes *render_frames(struct jsonl_printer *self, uint32_t location)
+/* What follows a frame's address. One that is not the location's last ends in a comma. */
+static void render_frame(struct rows *rows, uint32_t location, uint32_t index)
 {
-	struct frames frames = locations_frames(session_locations(self->session), location);
-	struct bytes *texts = arena_alloc(&self->arena, frames.count * sizeof(*texts));
-	struct buf *out = &self->scratch;
+	struct locations *locations = session_locations(rows->session);
+	struct frames frames = locations_frames(locations, location);
+	const struct frame *frame = &frames.items[index];
+	const struct function *function = locations_function(locations, frame->function);
+	struct buf *out = &rows->scratch;
 
-	for (uint32_t i = 0; i < frames.count; i++) {
-		const struct frame *frame = &frames.items[i];
-		const struct function *function =
-			locations_function(session_locations(self->session), frame->function);
-
-		out->size = 0;
-		buf_putc(out, '"');
-		json_string(out, "symbol", function->named ? function->name : NULL);
-		json_string(out, "dso", function->image ? function->dso_path : NULL);
-		json_bool(out, "inlined", function->inlined);
-		if (locations_get(session_locations(self->session), location)->flags &
-		    LOCATION_TAIL_CALL)
-			json_bool(out, "tail_call", true);
-		json_string(out, "file", frame->file);
-		if (frame->line)
-			json_unsigned(out, "line", frame->line);
-		buf_putc(out, '}');
-		texts[i] = bytes_of(arena_copy(&self->arena, out->data, out->size), out->size);
-	}
-	return texts;
+	buf_putc(out, '"');
+	json_string(out, "symbol", function->named ? function->name : NULL);
+	json_string(out, "dso", function->image ? function->dso_path : NULL);
+	json_bool(out, "inlined", function->inlined);
+	if (locations_get(locations, location)->flags & LOCATION_TAIL_CALL)
+		json_bool(out, "tail_call", true);
+	json_string(out, "file", frame->file);
+	if (frame->line)
+		json_unsigned(out, "line", frame->line);
+	buf_puts(out, index + 1 < frames.count ? "}, " : "}");
 }
 
-static void put_stack(struct jsonl_printer *self, const struct resolved_event *resolved)
+static void put_stack(struct rows *rows, const struct resolved_event *resolved, struct buf *out)
 {
-	const struct script_options *options = self->options;
-	struct stack stack = locations_stack(session_locations(self->session), resolved->stack);
-	uint64_t limit = options->hide_chains ? 1 : options->max_stack;
-	struct buf *out = &self->sink->buf;
+	struct stack stack = rows_stack(rows, resolved);
 
 	if (!stack.count && !stack_end_is_cut(stack.end))
 		return;
-	if (limit && stack.count > limit)
-		stack = (struct stack){stack.locations, (uint32_t)limit, STACK_END_DEPTH_LIMIT};
-	json_open(out, "stack", '[');
+	buf_puts(out, ", \"stack\": [");
 	if (UNLIKELY(is_unsampled(resolved))) {
 		buf_puts(out, "{\"symbol\": \"" UNSAMPLED_NAME "\", \"inlined\": false}");
 		stack.count = 0;
 	}
 	for (uint32_t i = 0; i < stack.count; i++) {
-		struct frames frames =
-			locations_frames(session_locations(self->session), stack.locations[i]);
-		const struct bytes **texts = vec_slot(&self->frame_texts, stack.locations[i]);
-
-		if (!*texts)
-			*texts = render_frames(self, stack.locations[i]);
-		for (uint32_t j = 0; j < frames.count; j++) {
-			json_key(out, NULL);
+		if (i)
+			buf_puts(out, ", ");
+		for (uint32_t frame = 0; !frame || out->data[out->size - 1] != '}'; frame++) {
 			buf_puts(out, "{\"ip\": \"0x");
 			buf_put_hex(out, resolved->ips[i]);
-			buf_put_bytes(out, (*texts)[j]);
+			buf_put_slack(out, rows_location_text(rows, stack.locations[i], frame,
+							      render_frame));
 		}
 	}
-	buf_putc(out, ']');
-	json_string(out, "stack_end", stack_end_name(stack.end));
+	buf_puts(out, "], \"stack_end\": \"");
+	buf_puts(out, stack_end_name(stack.end));
+	buf_putc(out, '"');
 }
 
-static void put_tracepoint(struct jsonl_printer *self, const struct resolved_event *resolved)
+static uint32_t fields_of(const struct rows *rows, const struct event_desc *desc)
 {
-	const struct trace_format *format = resolved->format;
-	struct bytes record = resolved->event->sample.raw;
-	struct buf *out = &self->sink->buf, *text = &self->scratch;
+	return script_fields_apply(
+		&rows->options->fields, desc,
+		session_streams(rows->session)->count > 1 ? UINT32_MAX : ~(uint32_t)FIELD_HOST);
+}
 
-	json_open(out, "fields", '{');
-	for (const struct trace_field *field = format->fields;
-	     field < format->fields + format->field_count; field++) {
-		struct trace_value value = trace_field_value(field, record);
+static void lay_out(struct rows *rows, struct row_layout *layout)
+{
+	const struct trace_format *format = layout->format;
 
-		if (field->is_common || value.kind == TRACE_FIELD_UNKNOWN)
+	layout->fields = fields_of(rows, layout->desc);
+	buf_puts(&rows->scratch, ", \"event\": ");
+	escape_json(&rows->scratch, bytes_of_string(layout->desc->name));
+	rows_add_part(rows, layout, NULL);
+	for (size_t i = 0; format && i < format->field_count; i++) {
+		if (format->fields[i].is_common)
 			continue;
-		json_string(out, NULL, field->name);
-		buf_puts(out, ": ");
-		field_put_json(out, &value);
+		escape_json(&rows->scratch, bytes_of_string(format->fields[i].name));
+		buf_puts(&rows->scratch, ": ");
+		rows_add_part(rows, layout, &format->fields[i]);
 	}
+}
+
+static void put_fields(const struct row_layout *layout, struct bytes record, struct buf *out)
+{
+	size_t comma = 0;
+
+	buf_puts(out, ", \"fields\": {");
+	for (const struct row_part *part = layout->parts.items + 1;
+	     part <= vec_last(&layout->parts); part++) {
+		struct trace_value value = trace_field_value(part->field, record);
+
+		if (value.kind == TRACE_FIELD_UNKNOWN)
+			continue;
+		buf_put_slack(out, buf_bytes(&part->text));
+		field_put_json(out, &value);
+		buf_puts(out, ", ");
+		comma = strlen(", ");
+	}
+	out->size -= comma;
 	buf_putc(out, '}');
-	text->size = 0;
-	if (self->options->raw)
-		trace_format_print_raw(format, record, text);
-	else
-		session_print_tracepoint(self->session, resolved, text);
-	json_key(out, "text");
-	escape_json(out, buf_bytes(text));
 }
 
 static void put_branches(const struct sample *sample, struct buf *out)
@@ -149,20 +138,46 @@ static void put_extras(const struct resolved_event *resolved, uint32_t fields, s
 		put_branches(sample, out);
 }
 
-static void put_sample(struct jsonl_printer *self, const struct resolved_event *resolved,
-		       uint32_t fields)
+static void render_task(const struct script_printer *printer, const struct resolved_event *resolved,
+			uint64_t fields, struct buf *text)
 {
 	const struct event *event = resolved->event;
-	struct buf *out = &self->sink->buf;
 
+	if (fields & FIELD_CPU)
+		json_id(text, "cpu", event->cpu);
 	if (fields & FIELD_PID)
-		json_id(out, "pid", event->pid);
+		json_id(text, "pid", event->pid);
 	if (fields & FIELD_TID)
-		json_id(out, "tid", event->tid);
-	if (fields & FIELD_COMM && knows_comm(resolved))
-		json_string(out, "comm", session_comm(self->session, resolved->comm));
-	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_PERIOD)
-		json_unsigned(out, "period", resolved->period);
+		json_id(text, "tid", event->tid);
+	if (fields & FIELD_COMM)
+		json_string(text, "comm", session_comm(rows_of(printer)->session, resolved->comm));
+}
+
+static void put_sample(struct rows *rows, const struct resolved_event *resolved, struct buf *out)
+{
+	const struct event *event = resolved->event;
+	const struct row_layout *layout = rows_layout(rows, resolved, lay_out);
+	uint32_t fields = knows_comm(resolved) ? layout->fields : layout->fields & ~FIELD_COMM;
+
+	buf_puts(out, "{\"type\": \"sample\"");
+	if (fields & FIELD_HOST)
+		json_string(out, "host", resolved->stream->recording->hostname);
+	if (fields & FIELD_TIME && event->time != TIME_UNKNOWN) {
+		buf_puts(out, ", \"time_ns\": ");
+		buf_put_dec(out, event->time);
+	} else if (fields & FIELD_TIME && event->desc->has_ticks) {
+		json_unsigned(out, "ticks", event->sample.ticks);
+	}
+	size_t end = out->size;
+
+	buf_puts(out, ", ");
+	task_texts_put(&rows->tasks, render_task, &rows->printer, resolved, fields, out);
+	if (out->size == end + strlen(", "))
+		out->size = end;
+	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_PERIOD) {
+		buf_puts(out, ", \"period\": ");
+		buf_put_dec(out, resolved->period);
+	}
 	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_WAIT) {
 		json_string(out, "state", wait_states[event->sample.wait]);
 		json_unsigned(out, "start_ns", event->time - resolved->period);
@@ -171,18 +186,30 @@ static void put_sample(struct jsonl_printer *self, const struct resolved_event *
 	if (UNLIKELY(is_unsampled(resolved)))
 		json_bool(out, "unsampled", true);
 	if (fields & FIELD_EVENT)
-		json_string(out, "event", event->desc->name);
-	if (fields & FIELD_TRACE && resolved->format)
-		put_tracepoint(self, resolved);
+		buf_put_slack(out, buf_bytes(&layout->parts.items[0].text));
+	if (fields & FIELD_TRACE && resolved->format) {
+		put_fields(layout, event->sample.raw, out);
+		buf_puts(out, ", \"text\": ");
+		escape_json(out, rows_message(rows, resolved));
+	}
 	put_extras(resolved, fields, out);
 	if (UNLIKELY(event->sample.has & (SAMPLE_FLOW | SAMPLE_OPERATION)))
-		aux_text_put_json(session_locations(self->session), resolved, out);
+		aux_text_put_json(session_locations(rows->session), resolved, out);
 	if (fields & (FIELD_IP | FIELD_SYM))
-		put_stack(self, resolved);
+		put_stack(rows, resolved, out);
 }
 
-static void put_gap(const struct gap *gap, struct buf *out)
+static void put_gap(struct rows *rows, const struct resolved_event *resolved, struct buf *out)
 {
+	const struct event *event = resolved->event;
+	const struct gap *gap = &event->gap;
+
+	buf_puts(out, "{\"type\": \"gap\"");
+	if (fields_of(rows, event->desc) & FIELD_HOST)
+		json_string(out, "host", resolved->stream->recording->hostname);
+	if (event->time != TIME_UNKNOWN)
+		json_unsigned(out, "time_ns", event->time);
+	json_id(out, "cpu", event->cpu);
 	json_string(out, "cause", gap_cause_name(gap->cause));
 	json_bool(out, "certain", gap->certain);
 	if (gap->amount)
@@ -194,49 +221,21 @@ static void put_gap(const struct gap *gap, struct buf *out)
 
 static void print(struct script_printer *printer, const struct resolved_event *resolved)
 {
-	struct jsonl_printer *self = CONTAINER_OF(printer, struct jsonl_printer, printer);
-	const struct event *event = resolved->event;
-	bool is_sample = event->type == EVENT_SAMPLE;
-	uint32_t defaults =
-		DEFAULT_FIELDS | (session_streams(self->session)->count > 1 ? FIELD_HOST : 0);
-	uint32_t fields = script_fields_apply(&self->options->fields, event->desc, defaults);
-	struct buf *out = &self->sink->buf;
+	struct rows *rows = rows_of(printer);
 
-	if (!is_sample && event->type != EVENT_GAP)
-		return;
-	buf_puts(out, is_sample ? "{\"type\": \"sample\"" : "{\"type\": \"gap\"");
-	if (fields & FIELD_HOST)
-		json_string(out, "host", resolved->stream->recording->hostname);
-	if ((fields & FIELD_TIME || !is_sample) && event->time != TIME_UNKNOWN)
-		json_unsigned(out, "time_ns", event->time);
-	else if (fields & FIELD_TIME && is_sample && event->desc->has_ticks)
-		json_unsigned(out, "ticks", event->sample.ticks);
-	if (fields & FIELD_CPU || !is_sample)
-		json_id(out, "cpu", event->cpu);
-	if (is_sample)
-		put_sample(self, resolved, fields);
+	if (resolved->event->type == EVENT_SAMPLE)
+		put_sample(rows, resolved, &rows->sink->buf);
+	else if (resolved->event->type == EVENT_GAP)
+		put_gap(rows, resolved, &rows->sink->buf);
 	else
-		put_gap(&event->gap, out);
-	buf_puts(out, "}\n");
-	sink_commit(self->sink);
-}
-
-static void finish(struct script_printer *printer)
-{
-	struct jsonl_printer *self = CONTAINER_OF(printer, struct jsonl_printer, printer);
-
-	vec_free(&self->frame_texts);
-	buf_free(&self->scratch);
-	arena_free(&self->arena);
-	free(self);
+		return;
+	buf_puts(&rows->sink->buf, "}\n");
+	sink_commit(rows->sink);
 }
 
 struct script_printer *script_jsonl_new(struct session *session,
 					const struct script_options *options, struct sink *sink)
 {
-	struct jsonl_printer *self = NEW(struct jsonl_printer);
-
-	*self = (struct jsonl_printer){
-		.printer = {print, finish}, .session = session, .options = options, .sink = sink};
-	return &self->printer;
+	return &rows_new((struct script_printer){print, rows_free}, session, options, sink)
+			->printer;
 }

@@ -1,40 +1,15 @@
 /* `sonde script --format csv` and `tsv`: fixed columns, and then one for each tracepoint field. */
+#include "base/escape.h"
 #include "output/export/folded.h"
 #include "output/script/aux_text.h"
-#include "output/script/script.h"
+#include "output/script/rows.h"
 #include "source/prescan.h"
 
-enum column {
-	COLUMN_TYPE,
-	COLUMN_HOST,
-	COLUMN_TIME,
-	COLUMN_CPU,
-	COLUMN_PID,
-	COLUMN_TID,
-	COLUMN_COMM,
-	COLUMN_PERIOD,
-	COLUMN_EVENT,
-	COLUMN_IP,
-	COLUMN_SYMBOL,
-	COLUMN_DSO,
-	COLUMN_FILE,
-	COLUMN_LINE,
-	COLUMN_ADDR,
-	COLUMN_WEIGHT,
-	COLUMN_FLAGS,
-	COLUMN_TEXT,
-	COLUMN_STACK,
-	COLUMN_STACK_END,
-	COLUMN_CAUSE,
-	COLUMN_CERTAIN,
-	COLUMN_AMOUNT,
-	COLUMN_COUNT,
-};
-
-static const struct {
+/* In the order in which print() fills them. */
+static const struct column {
 	const char *name;
 	uint32_t field; /* that -F must keep for the column to be there; 0 if it always is */
-} fixed_columns[COLUMN_COUNT] = {
+} fixed_columns[] = {
 	{"type", 0},
 	{"host", FIELD_HOST},
 	{"time_ns", FIELD_TIME},
@@ -60,21 +35,7 @@ static const struct {
 	{"amount", 0},
 };
 
-struct table_printer {
-	struct script_printer printer;
-	struct session *session;
-	const struct script_options *options;
-	struct sink *sink;
-	enum table_format format;
-	struct table table;
-	VEC(enum column) columns;
-	VEC(const char *) headings;
-	struct intern field_names; /* an id is the field's place among the fields' columns */
-	struct buf scratch;
-	struct arena arena;
-};
-
-static void add_field_names(struct table_printer *self, struct stream *stream,
+static void add_field_names(struct intern *names, struct stream *stream,
 			    const struct event_desc *desc)
 {
 	const struct trace_format *format =
@@ -84,11 +45,11 @@ static void add_field_names(struct table_printer *self, struct stream *stream,
 
 	for (size_t i = 0; format && i < format->field_count; i++)
 		if (!format->fields[i].is_common)
-			intern_add_string(&self->field_names, format->fields[i].name);
+			intern_add_string(names, format->fields[i].name);
 }
 
 /* A trace.dat has every format of its kernel, and only its records tell which are used. */
-static void find_field_names(struct table_printer *self, struct stream *stream)
+static void find_field_names(struct intern *names, struct stream *stream)
 {
 	const struct recording *recording = stream->recording;
 	const struct prescan_result *ahead =
@@ -99,215 +60,268 @@ static void find_field_names(struct table_printer *self, struct stream *stream)
 
 	if (ahead)
 		vec_each(desc, &ahead->events)
-			add_field_names(self, stream, desc);
+			add_field_names(names, stream, desc);
 	else
 		vec_each(desc, &recording->events)
-			add_field_names(self, stream, *desc);
+			add_field_names(names, stream, *desc);
 }
 
-static const char *field_heading(struct table_printer *self, const char *name)
-{
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		if (streq(name, fixed_columns[i].name))
-			return arena_printf(&self->arena, "field_%s", name);
-	return name;
-}
-
-static void begin(struct table_printer *self)
+/* At the first row, as a pipe tells its events late. */
+static void settle_columns(struct rows *rows)
 {
 	const uint32_t of_hardware_trace = FIELD_ADDR | FIELD_WEIGHT | FIELD_FLAGS;
 	uint32_t defaults = ~(FIELD_HOST | FIELD_SRCLINE | of_hardware_trace);
+	struct rows_shared *shared = rows->shared;
 
-	if (session_stream(self->session, 0)->recording->aux_info.size)
+	if (session_stream(rows->session, 0)->recording->aux_info.size)
 		defaults |= of_hardware_trace;
-	uint32_t fields = script_fields_apply(
-		&self->options->fields, NULL,
-		defaults | (session_streams(self->session)->count > 1 ? FIELD_HOST : 0));
-
-	for (enum column column = 0; column < COLUMN_COUNT; column++) {
-		if (fixed_columns[column].field & ~fields)
-			continue;
-		vec_push(&self->columns, column);
-		vec_push(&self->headings, fixed_columns[column].name);
-	}
-	vec_each(stream, session_streams(self->session))
-		if (fields & FIELD_TRACE)
-			find_field_names(self, *stream);
-	for (uint32_t id = 0; id < intern_count(&self->field_names); id++)
-		vec_push(&self->headings,
-			 field_heading(self, intern_string(&self->field_names, id)));
-	table_begin(&self->table, self->sink, self->format, self->headings.items,
-		    self->headings.count);
+	shared->fields = script_fields_apply(
+		&rows->options->fields, NULL,
+		defaults | (session_streams(rows->session)->count > 1 ? FIELD_HOST : 0));
+	vec_each(stream, session_streams(rows->session))
+		if (shared->fields & FIELD_TRACE)
+			find_field_names(&shared->field_names, *stream);
+	shared->has_columns = true;
 }
 
-/* The put_ functions return false for a cell that stays empty. */
-static bool put_code(struct table_printer *self, const struct resolved_event *resolved,
-		     enum column column)
+/* Cells are put with a separator after them, unless -F has dropped their `field`. */
+struct row {
+	struct buf *out;
+	uint32_t fields;
+	char separator;
+};
+
+static inline struct row row_in(const struct rows *rows, struct buf *out)
 {
-	struct locations *locations = session_locations(self->session);
-	struct stack stack = locations_stack(locations, resolved->stack);
-	struct table *table = &self->table;
-	uint64_t limit = self->options->hide_chains ? 1 : self->options->max_stack;
-
-	if (!stack.count)
-		return false;
-	if (limit && stack.count > limit)
-		stack = (struct stack){stack.locations, (uint32_t)limit, STACK_END_DEPTH_LIMIT};
-	struct frame innermost = locations_frames(locations, stack.locations[0]).items[0];
-	const struct function *function = locations_function(
-		locations, locations_real_function(locations, stack.locations[0]));
-
-	if (column == COLUMN_IP && !is_unsampled(resolved)) {
-		table_address(table, resolved->ips[0]);
-	} else if (column == COLUMN_SYMBOL && function->named) {
-		table_string(table, function->name);
-	} else if (column == COLUMN_DSO && function->image) {
-		table_string(table, function->dso_path);
-	} else if (column == COLUMN_FILE) {
-		table_string(table, innermost.file);
-	} else if (column == COLUMN_LINE && innermost.line) {
-		table_unsigned(table, innermost.line);
-	} else if (column == COLUMN_STACK) {
-		folded_put_stack(&self->scratch, locations, stack);
-		table_string(table, buf_string(&self->scratch) + 1);
-	} else if (column == COLUMN_STACK_END) {
-		table_string(table, stack_end_name(stack.end));
-	} else {
-		return false;
-	}
-	return true;
+	return (struct row){out, rows->shared->fields, rows->separator};
 }
 
-static bool put_sample(struct table_printer *self, const struct resolved_event *resolved,
-		       enum column column)
+static inline void put_bytes(struct row row, uint32_t field, struct bytes text)
+{
+	if (field & ~row.fields)
+		return;
+	if (text.size)
+		escape_cell(row.out, text, row.separator);
+	buf_putc(row.out, row.separator);
+}
+
+static inline void put_string(struct row row, uint32_t field, const char *text)
+{
+	put_bytes(row, field, text ? bytes_of_string(text) : (struct bytes){0});
+}
+
+static inline void put_number(struct row row, uint32_t field, bool is_known, uint64_t value)
+{
+	if (field & ~row.fields)
+		return;
+	if (is_known && field & (FIELD_IP | FIELD_ADDR)) {
+		buf_puts(row.out, "0x");
+		buf_put_hex(row.out, value);
+	} else if (is_known) {
+		buf_put_dec(row.out, value);
+	}
+	buf_putc(row.out, row.separator);
+}
+
+static void end_row(struct sink *sink)
+{
+	sink->buf.data[sink->buf.size - 1] = '\n';
+	sink_commit(sink);
+}
+
+static void put_heading(struct rows *rows)
+{
+	struct row row = row_in(rows, &rows->sink->buf);
+
+	for (size_t i = 0; i < COUNT_OF(fixed_columns); i++)
+		put_string(row, fixed_columns[i].field, fixed_columns[i].name);
+	for (uint32_t id = 0; id < intern_count(&rows->shared->field_names); id++) {
+		const char *name = intern_string(&rows->shared->field_names, id);
+
+		for (size_t i = 0; i < COUNT_OF(fixed_columns); i++)
+			if (streq(name, fixed_columns[i].name))
+				buf_puts(row.out, "field_");
+		put_string(row, 0, name);
+	}
+	end_row(rows->sink);
+}
+
+enum { PART_CELLS, PART_FOLDED };
+
+static void render_location(struct rows *rows, uint32_t location, uint32_t part)
+{
+	struct locations *locations = session_locations(rows->session);
+	struct row row = row_in(rows, &rows->scratch);
+	struct function function = {0};
+	struct frame innermost = {0};
+
+	if (part == PART_FOLDED) {
+		folded_put_stack(row.out, locations, (struct stack){&location, 1, STACK_END_ROOT});
+		return;
+	}
+	if (location != NO_ID) {
+		function = *locations_function(locations,
+					       locations_real_function(locations, location));
+		innermost = locations_frames(locations, location).items[0];
+	}
+	put_string(row, FIELD_SYM, function.named ? function.name : NULL);
+	put_string(row, FIELD_DSO, function.image ? function.dso_path : NULL);
+	put_string(row, FIELD_SRCLINE, innermost.file);
+	put_number(row, FIELD_SRCLINE, innermost.line, innermost.line);
+}
+
+static void put_stack(struct rows *rows, struct row row, struct stack stack)
+{
+	struct buf *folded = &rows->folded;
+
+	folded->size = 0;
+	if (stack_end_is_cut(stack.end))
+		folded_put_stack(folded, session_locations(rows->session),
+				 (struct stack){.end = stack.end});
+	for (uint32_t i = stack.count; i--;)
+		buf_put_slack(folded, rows_location_text(rows, stack.locations[i], PART_FOLDED,
+							 render_location));
+	put_bytes(row, 0, bytes_of(folded->data + 1, folded->size - 1));
+	put_string(row, 0, stack_end_name(stack.end));
+}
+
+/* Between its fields are the separators of the columns that the event lacks. */
+static void lay_out(struct rows *rows, struct row_layout *layout)
+{
+	const struct intern *names = &rows->shared->field_names;
+
+	put_string(row_in(rows, &rows->scratch), FIELD_EVENT, layout->desc->name);
+	rows_add_part(rows, layout, NULL);
+	for (uint32_t id = 0; id < intern_count(names); id++) {
+		const struct trace_field *field =
+			layout->format
+				? trace_format_field(layout->format, intern_string(names, id))
+				: NULL;
+
+		if (field)
+			rows_add_part(rows, layout, field);
+		buf_putc(&rows->scratch, rows->separator);
+	}
+	rows_add_part(rows, layout, NULL);
+}
+
+static void put_field(struct rows *rows, struct row row, struct trace_value value)
+{
+	if (value.kind == TRACE_FIELD_STRING) {
+		escape_cell(row.out, value.bytes, row.separator);
+	} else if (value.kind == TRACE_FIELD_ARRAY) {
+		trace_value_put(&value, ", ", &rows->scratch);
+		escape_cell(row.out, rows_take_scratch(rows), row.separator);
+	} else if (value.kind != TRACE_FIELD_UNKNOWN) {
+		value.kind = value.field->is_signed ? TRACE_FIELD_NUMBER : value.kind;
+		trace_value_put(&value, "", row.out);
+	}
+}
+
+static void render_task(const struct script_printer *printer, const struct resolved_event *resolved,
+			uint64_t has_comm, struct buf *text)
 {
 	const struct event *event = resolved->event;
-	const struct sample *sample = &event->sample;
-	struct table *table = &self->table;
+	struct row row = row_in(rows_of(printer), text);
 
-	if (column == COLUMN_PID || column == COLUMN_TID) {
-		table_id(table, column == COLUMN_PID ? event->pid : event->tid);
-	} else if (column == COLUMN_COMM && knows_comm(resolved)) {
-		table_string(table, session_comm(self->session, resolved->comm));
-	} else if (column == COLUMN_PERIOD && sample->has & SAMPLE_PERIOD) {
-		table_unsigned(table, resolved->period);
-	} else if (column == COLUMN_EVENT) {
-		table_string(table, event->desc->name);
-	} else if (column == COLUMN_ADDR && sample->has & SAMPLE_ADDR && sample->addr) {
-		table_address(table, sample->addr);
-	} else if (column == COLUMN_WEIGHT && sample->has & SAMPLE_WEIGHT) {
-		table_unsigned(table, sample->weight);
-	} else if (column == COLUMN_FLAGS && sample->has & (SAMPLE_FLOW | SAMPLE_OPERATION)) {
-		aux_text_put_flags(sample, &self->scratch);
-		table_bytes(table, buf_bytes(&self->scratch));
-	} else if (column == COLUMN_TEXT && resolved->format) {
-		if (self->options->raw)
-			trace_format_print_raw(resolved->format, sample->raw, &self->scratch);
-		else
-			session_print_tracepoint(self->session, resolved, &self->scratch);
-		table_bytes(table, buf_bytes(&self->scratch));
-	} else {
-		return put_code(self, resolved, column);
+	put_number(row, FIELD_CPU, event->cpu >= 0, (uint64_t)event->cpu);
+	put_number(row, FIELD_PID, event->pid >= 0, (uint64_t)event->pid);
+	put_number(row, FIELD_TID, event->tid >= 0, (uint64_t)event->tid);
+	put_string(row, FIELD_COMM,
+		   has_comm ? session_comm(rows_of(printer)->session, resolved->comm) : NULL);
+}
+
+static void put_sample(struct rows *rows, struct row row, const struct resolved_event *resolved)
+{
+	const struct sample *sample = &resolved->event->sample;
+	struct stack stack = rows_stack(rows, resolved);
+	const struct row_layout *layout = rows_layout(rows, resolved, lay_out);
+	bool has_ip = stack.count && !is_unsampled(resolved);
+	const struct row_part *part = layout->parts.items, *last = vec_last(&layout->parts);
+
+	task_texts_put(&rows->tasks, render_task, &rows->printer, resolved, knows_comm(resolved),
+		       row.out);
+	put_number(row, FIELD_PERIOD, sample->has & SAMPLE_PERIOD, resolved->period);
+	buf_put_slack(row.out, buf_bytes(&part->text));
+	put_number(row, FIELD_IP, has_ip, has_ip ? resolved->ips[0] : 0);
+	buf_put_slack(row.out, rows_location_text(rows, stack.count ? stack.locations[0] : NO_ID,
+						  PART_CELLS, render_location));
+	put_number(row, FIELD_ADDR, sample->has & SAMPLE_ADDR && sample->addr, sample->addr);
+	put_number(row, FIELD_WEIGHT, sample->has & SAMPLE_WEIGHT, sample->weight);
+	if (sample->has & (SAMPLE_FLOW | SAMPLE_OPERATION))
+		aux_text_put_flags(sample, &rows->scratch);
+	put_bytes(row, FIELD_FLAGS, rows_take_scratch(rows));
+	if (row.fields & FIELD_TRACE)
+		put_bytes(row, 0,
+			  resolved->format ? rows_message(rows, resolved) : (struct bytes){0});
+	if (stack.count && row.fields & FIELD_SYM)
+		put_stack(rows, row, stack);
+	else if (row.fields & FIELD_SYM)
+		memset(buf_extend(row.out, 2), row.separator, 2);
+	memset(buf_extend(row.out, 3), row.separator, 3); /* a gap's columns */
+	while (++part < last) {
+		buf_put_slack(row.out, buf_bytes(&part->text));
+		put_field(rows, row, trace_field_value(part->field, sample->raw));
 	}
-	return true;
+	buf_put_slack(row.out, buf_bytes(&last->text));
 }
 
-static bool put_gap(struct table *table, const struct gap *gap, enum column column)
+static void put_gap(struct rows *rows, struct row row, const struct event *event)
 {
-	if (column == COLUMN_CAUSE)
-		table_string(table, gap_cause_name(gap->cause));
-	else if (column == COLUMN_CERTAIN)
-		table_bool(table, gap->certain);
-	else if (column == COLUMN_AMOUNT && gap->amount)
-		table_unsigned(table, gap->amount);
-	else if (column == COLUMN_TEXT)
-		table_string(table, gap->detail);
-	else
-		return false;
-	return true;
+	enum { PID_COLUMN = 4 };
+
+	assert(fixed_columns[PID_COLUMN].field == FIELD_PID);
+	put_number(row, FIELD_CPU, event->cpu >= 0, (uint64_t)event->cpu);
+	for (const struct column *column = fixed_columns + PID_COLUMN; column->field; column++)
+		put_string(row, column->field,
+			   column->field == FIELD_TRACE ? event->gap.detail : NULL);
+	put_string(row, 0, gap_cause_name(event->gap.cause));
+	put_string(row, 0, event->gap.certain ? "true" : "false");
+	put_number(row, 0, event->gap.amount, event->gap.amount);
+	buf_fill(row.out, row.separator, intern_count(&rows->shared->field_names));
 }
 
-static bool put_fixed(struct table_printer *self, const struct resolved_event *resolved,
-		      enum column column)
+static void begin(struct rows *rows)
 {
-	const struct event *event = resolved->event;
-	bool is_sample = event->type == EVENT_SAMPLE;
-
-	if (column == COLUMN_TYPE)
-		table_string(&self->table, is_sample ? "sample" : "gap");
-	else if (column == COLUMN_HOST)
-		table_string(&self->table, resolved->stream->recording->hostname);
-	else if (column == COLUMN_TIME && event->time != TIME_UNKNOWN)
-		table_unsigned(&self->table, event->time);
-	else if (column == COLUMN_CPU)
-		table_id(&self->table, event->cpu);
-	else
-		return is_sample ? put_sample(self, resolved, column)
-				 : put_gap(&self->table, &event->gap, column);
-	return true;
-}
-
-static bool put_field(struct table_printer *self, const struct resolved_event *resolved,
-		      const char *name)
-{
-	const struct trace_field *field =
-		resolved->format ? trace_format_field(resolved->format, name) : NULL;
-	struct trace_value value = trace_field_value(field, resolved->event->sample.raw);
-
-	if (value.kind == TRACE_FIELD_UNKNOWN)
-		return false;
-	self->scratch.size = 0;
-	trace_value_put(&value, ", ", &self->scratch);
-	if (value.kind <= TRACE_FIELD_POINTER && field->is_signed)
-		table_signed(&self->table, (int64_t)value.number);
-	else
-		table_bytes(&self->table, buf_bytes(&self->scratch));
-	return true;
+	settle_columns(rows);
+	put_heading(rows);
 }
 
 static void print(struct script_printer *printer, const struct resolved_event *resolved)
 {
-	struct table_printer *self = CONTAINER_OF(printer, struct table_printer, printer);
+	struct rows *rows = rows_of(printer);
+	const struct event *event = resolved->event;
 
-	if (resolved->event->type != EVENT_SAMPLE && resolved->event->type != EVENT_GAP)
+	if (event->type != EVENT_SAMPLE && event->type != EVENT_GAP)
 		return;
-	if (!self->columns.count)
-		begin(self);
-	vec_each(column, &self->columns) {
-		self->scratch.size = 0;
-		if (!put_fixed(self, resolved, *column))
-			table_unknown(&self->table);
-	}
-	for (uint32_t id = 0; id < intern_count(&self->field_names); id++)
-		if (!put_field(self, resolved, intern_string(&self->field_names, id)))
-			table_unknown(&self->table);
+	if (UNLIKELY(!rows->shared->has_columns))
+		begin(rows);
+	struct row row = row_in(rows, &rows->sink->buf);
+
+	put_string(row, 0, event->type == EVENT_SAMPLE ? "sample" : "gap");
+	put_string(row, FIELD_HOST, resolved->stream->recording->hostname);
+	put_number(row, FIELD_TIME, event->time != TIME_UNKNOWN, event->time);
+	if (event->type == EVENT_SAMPLE)
+		put_sample(rows, row, resolved);
+	else
+		put_gap(rows, row, event);
+	end_row(rows->sink);
 }
 
 static void finish(struct script_printer *printer)
 {
-	struct table_printer *self = CONTAINER_OF(printer, struct table_printer, printer);
-
-	if (!self->columns.count)
-		begin(self);
-	table_end(&self->table);
-	vec_free(&self->columns);
-	vec_free(&self->headings);
-	intern_free(&self->field_names);
-	buf_free(&self->scratch);
-	arena_free(&self->arena);
-	free(self);
+	if (!rows_of(printer)->shared->has_columns)
+		begin(rows_of(printer));
+	rows_free(printer);
 }
 
 struct script_printer *script_table_new(struct session *session,
 					const struct script_options *options,
 					enum table_format format, struct sink *sink)
 {
-	struct table_printer *self = NEW(struct table_printer);
+	struct rows *rows =
+		rows_new((struct script_printer){print, finish}, session, options, sink);
 
-	*self = (struct table_printer){.printer = {print, finish},
-				       .session = session,
-				       .options = options,
-				       .sink = sink,
-				       .format = format};
-	return &self->printer;
+	rows->separator = format == TABLE_TSV ? '\t' : ',';
+	return &rows->printer;
 }
