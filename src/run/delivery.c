@@ -167,6 +167,8 @@ enum step session_next_batch(struct session *session, struct resolved_events *ev
 	*events = (struct resolved_events){batch->resolved.items,
 					   (size_t)(kept - batch->resolved.items)};
 	if (batch->text.size) {
+		if (session->printer->lead_in)
+			session->printer->lead_in(session->printer);
 		sink_flush(session->out);
 		sink_write(session->out, buf_bytes(&batch->text));
 	}

@@ -144,6 +144,9 @@ struct script_printer {
 	 * if what it prints for an event depends on the events before.
 	 */
 	struct script_printer *(*fork)(struct script_printer *printer, struct sink *sink);
+
+	/* Unless it is NULL, it is called before each text of the forks is written. */
+	void (*lead_in)(struct script_printer *printer);
 };
 
 /* Before the first event: forks of `printer` print all, and session_next_batch() writes it. */

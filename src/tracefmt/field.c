@@ -1,30 +1,11 @@
 #include "tracefmt/field.h"
 
-#include "base/cursor.h"
-
 const struct trace_field *trace_format_field(const struct trace_format *format, const char *name)
 {
 	for (size_t i = 0; i < format->field_count; i++)
 		if (streq(format->fields[i].name, name))
 			return &format->fields[i];
 	return NULL;
-}
-
-static inline uint64_t load_element(const struct trace_field *field, const uint8_t *at)
-{
-	uint64_t number = load_uint(at, field->element_size, field->big_endian);
-
-	return field->is_signed ? (uint64_t)sign_extend(number, 8 * field->element_size) : number;
-}
-
-inline bool trace_field_number(const struct trace_field *field, struct bytes record,
-			       uint64_t *number)
-{
-	if (!field || (field->kind != TRACE_FIELD_NUMBER && field->kind != TRACE_FIELD_POINTER) ||
-	    (uint64_t)field->offset + field->size > record.size)
-		return false;
-	*number = load_element(field, record.data + field->offset);
-	return true;
 }
 
 bool trace_field_bytes(const struct trace_field *field, struct bytes record, struct bytes *bytes)
@@ -50,16 +31,6 @@ bool trace_field_bytes(const struct trace_field *field, struct bytes record, str
 	return true;
 }
 
-struct trace_value trace_field_value(const struct trace_field *field, struct bytes record)
-{
-	struct trace_value value = {.kind = TRACE_FIELD_UNKNOWN, .field = field};
-
-	if (field && (trace_field_number(field, record, &value.number) ||
-		      trace_field_bytes(field, record, &value.bytes)))
-		value.kind = field->kind;
-	return value;
-}
-
 static inline void put_number(const struct trace_field *field, uint64_t number, struct buf *out)
 {
 	if (field->is_signed)
@@ -75,7 +46,7 @@ static void put_array(const struct trace_field *field, struct bytes bytes, const
 	for (size_t at = 0; at + field->element_size <= bytes.size; at += field->element_size) {
 		for (const char *byte = comma; at && *byte; byte++)
 			buf_putc(out, *byte);
-		put_number(field, load_element(field, bytes.data + at), out);
+		put_number(field, trace_field_load(field, bytes.data + at), out);
 	}
 	buf_putc(out, ']');
 }

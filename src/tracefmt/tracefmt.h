@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/cursor.h"
 #include "base/error.h"
 
 /* The recorded kernel. Bytes must outlive the catalog; any may be empty. */
@@ -120,14 +121,41 @@ bool trace_format_print_field(struct trace_catalog *catalog, const struct trace_
 /* NULL if there is none. */
 const struct trace_field *trace_format_field(const struct trace_format *format, const char *name);
 
+/* The bytes of an array, or of a string without its NUL. False if the record is too short. */
+bool trace_field_bytes(const struct trace_field *field, struct bytes record, struct bytes *bytes);
+
+/* A number, or an element of an array, whose bounds are checked. */
+static inline uint64_t trace_field_load(const struct trace_field *field, const uint8_t *at)
+{
+	uint64_t number = load_uint(at, field->element_size, field->big_endian);
+
+	return field->is_signed ? (uint64_t)sign_extend(number, 8 * field->element_size) : number;
+}
+
+/* The value of a number or a pointer. False for any other, and if `field` is NULL. */
+static inline bool trace_field_number(const struct trace_field *field, struct bytes record,
+				      uint64_t *number)
+{
+	if (!field || (field->kind != TRACE_FIELD_NUMBER && field->kind != TRACE_FIELD_POINTER) ||
+	    (uint64_t)field->offset + field->size > record.size)
+		return false;
+	*number = trace_field_load(field, record.data + field->offset);
+	return true;
+}
+
 /* `field` may be NULL. The value points into the record. */
-struct trace_value trace_field_value(const struct trace_field *field, struct bytes record);
+static inline struct trace_value trace_field_value(const struct trace_field *field,
+						   struct bytes record)
+{
+	uint64_t number;
+	struct bytes bytes;
+
+	if (trace_field_number(field, record, &number))
+		return (struct trace_value){field->kind, field, .number = number};
+	if (field && trace_field_bytes(field, record, &bytes))
+		return (struct trace_value){field->kind, field, .bytes = bytes};
+	return (struct trace_value){.kind = TRACE_FIELD_UNKNOWN};
+}
 
 /* Appends 12, 0xc for a pointer, a string as it is, [1,2] with `comma` between, or "?". */
 void trace_value_put(const struct trace_value *value, const char *comma, struct buf *out);
-
-/* The value of a number or a pointer. False for any other, and if `field` is NULL. */
-bool trace_field_number(const struct trace_field *field, struct bytes record, uint64_t *number);
-
-/* The bytes of an array, or of a string without its NUL. False if the record is too short. */
-bool trace_field_bytes(const struct trace_field *field, struct bytes record, struct bytes *bytes);

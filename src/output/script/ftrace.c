@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/format.h"
 #include "output/script/event_text.h"
+#include "output/script/task_text.h"
 #include "tracedat/reader.h"
 
 enum {
@@ -15,15 +16,9 @@ enum {
 
 /* How the samples of one kind of event are printed. */
 struct kind_layout {
-	struct bytes label;
+	struct buf label; /* with BUF_SLACK */
+	const struct trace_format *format;
 	const struct trace_field *callers; /* of a stack entry */
-};
-
-/* A line's task and CPU columns, kept for as long as they stay the same. */
-struct task_text {
-	struct buf text;
-	uint32_t comm;
-	int32_t tid, cpu;
 };
 
 struct ftrace_printer {
@@ -33,9 +28,8 @@ struct ftrace_printer {
 	struct sink *sink;
 	size_t instance_width; /* 0 without instances */
 	VEC(struct kind_layout) kinds;
-	struct task_text tasks[64];
+	struct task_texts tasks;
 	struct buf stack_label;
-	struct arena arena;
 };
 
 static void put_instance(struct ftrace_printer *self, const struct event_desc *desc)
@@ -59,27 +53,24 @@ static void put_cpu(struct buf *out, int32_t cpu, size_t digits)
 		buf_put_dec_padded(out, (uint32_t)cpu, digits, '0');
 }
 
-static void render_task(const struct ftrace_printer *self, const struct resolved_event *resolved,
-			struct task_text *task)
+static void render_task(const struct script_printer *printer, const struct resolved_event *resolved,
+			uint64_t is_named, struct buf *out)
 {
-	struct buf *out = &task->text;
-	const char *comm = resolved->thread->named || is_unsampled(resolved)
-				   ? session_comm(self->session, resolved->comm)
-				   : "<...>";
+	const struct event *event = resolved->event;
+	const struct session *session =
+		CONTAINER_OF(printer, struct ftrace_printer, printer)->session;
+	const char *comm = is_named ? session_comm(session, resolved->comm) : "<...>";
 
-	*task = (struct task_text){*out, resolved->comm, resolved->event->tid,
-				   resolved->event->cpu};
-	out->size = 0;
-	escape_text(out, bytes_of_string(task->tid == 0 ? "<idle>" : comm));
+	escape_text(out, bytes_of_string(event->tid == 0 ? "<idle>" : comm));
 	buf_align_right(out, 0, COMM_WIDTH);
 	buf_putc(out, '-');
 
 	size_t start = out->size;
 
-	buf_put_signed(out, task->tid);
+	buf_put_signed(out, event->tid);
 	buf_align_left(out, start, TID_WIDTH);
 	buf_puts(out, " [");
-	put_cpu(out, task->cpu, 3);
+	put_cpu(out, event->cpu, 3);
 	buf_puts(out, "] ");
 }
 
@@ -99,44 +90,40 @@ static void put_head(struct ftrace_printer *self, const struct resolved_event *r
 		     struct bytes label)
 {
 	const struct event *event = resolved->event;
-	struct task_text *task = &self->tasks[(uint32_t)event->tid % COUNT_OF(self->tasks)];
 	struct buf *out = &self->sink->buf;
 
 	if (self->instance_width)
 		put_instance(self, event->desc);
-	if (task->tid != event->tid || task->cpu != event->cpu || task->comm != resolved->comm ||
-	    !task->text.size)
-		render_task(self, resolved, task);
-	buf_put_bytes(out, buf_bytes(&task->text));
+	task_texts_put(&self->tasks, render_task, &self->printer, resolved,
+		       resolved->thread->named || is_unsampled(resolved), out);
 	if (UNLIKELY(event->desc->has_ticks)) {
 		out->size--; /* trace-cmd leaves no space before them */
 		event_text_put_ticks(event, out);
 	} else {
 		put_time(out, event->time, self->options->nanoseconds);
 	}
-	buf_put_bytes(out, label);
+	buf_put_slack(out, label);
 }
 
 static void put_label(struct buf *label, const char *name)
 {
+	label->size = 0;
 	escape_text(label, bytes_of_string(name));
 	buf_puts(label, ": ");
 	buf_align_left(label, 0, LABEL_WIDTH);
+	buf_reserve(label, BUF_SLACK);
 }
 
-static struct kind_layout lay_out(struct ftrace_printer *self,
-				  const struct resolved_event *resolved)
+static void lay_out(struct ftrace_printer *self, const struct resolved_event *resolved,
+		    struct kind_layout *layout)
 {
 	const struct trace_format *format = resolved->format;
 	const char *name = session_kind(self->session, resolved->kind)->name;
 	bool is_stack = streq(name, "ftrace:kernel_stack") || streq(name, "ftrace:user_stack");
-	SCOPED_BUF label = {0};
 
-	put_label(&label, format ? format->name : name);
-	return (struct kind_layout){
-		bytes_of(arena_copy(&self->arena, label.data, label.size), label.size),
-		format && is_stack ? trace_format_field(format, "caller") : NULL,
-	};
+	put_label(&layout->label, format ? format->name : name);
+	layout->format = format;
+	layout->callers = format && is_stack ? trace_format_field(format, "caller") : NULL;
 }
 
 static void put_code(struct ftrace_printer *self, uint32_t location, uint64_t address)
@@ -200,12 +187,12 @@ static void print_sample(struct ftrace_printer *self, const struct resolved_even
 	struct kind_layout *layout = vec_slot(&self->kinds, resolved->kind);
 	struct stack stack = locations_stack(session_locations(self->session), resolved->stack);
 
-	if (UNLIKELY(!layout->label.data))
-		*layout = lay_out(self, resolved);
+	if (UNLIKELY(!layout->label.size || layout->format != resolved->format))
+		lay_out(self, resolved, layout);
 	if (layout->callers && self->options->hide_chains)
 		return;
-	put_head(self, resolved, layout->label);
-	if (layout->callers && resolved->format && !self->options->raw)
+	put_head(self, resolved, buf_bytes(&layout->label));
+	if (layout->callers && !self->options->raw)
 		put_stack_entry(self, resolved, layout->callers);
 	else if (resolved->format)
 		event_text_put_message(self->session, resolved, self->options->raw,
@@ -252,11 +239,11 @@ static void finish(struct script_printer *printer)
 {
 	struct ftrace_printer *self = CONTAINER_OF(printer, struct ftrace_printer, printer);
 
-	for (size_t i = 0; i < COUNT_OF(self->tasks); i++)
-		buf_free(&self->tasks[i].text);
+	task_texts_free(&self->tasks);
+	vec_each(layout, &self->kinds)
+		buf_free(&layout->label);
 	buf_free(&self->stack_label);
 	vec_free(&self->kinds);
-	arena_free(&self->arena);
 	free(self);
 }
 
@@ -287,7 +274,8 @@ struct script_printer *script_ftrace_new(struct session *session,
 {
 	struct ftrace_printer *self = NEW(struct ftrace_printer);
 
-	*self = (struct ftrace_printer){{print, finish, fork_printer}, session, options, .sink = sink};
+	*self = (struct ftrace_printer){
+		{print, finish, .fork = fork_printer}, session, options, .sink = sink};
 	vec_each(stream, session_streams(session))
 		introduce(self, (*stream)->recording);
 	return &self->printer;

@@ -9,6 +9,16 @@ struct rows *rows_new(struct script_printer printer, struct session *session,
 	return rows;
 }
 
+struct script_printer *rows_fork(struct script_printer *printer, struct sink *sink)
+{
+	const struct rows *first = rows_of(printer);
+	struct rows *rows = NEW(struct rows);
+
+	*rows = (struct rows){*printer,      first->session,   first->options, sink,
+			      first->shared, first->separator, .is_fork = true};
+	return &rows->printer;
+}
+
 static void free_layout(void *value)
 {
 	struct row_layout *layout = value;
@@ -23,10 +33,12 @@ void rows_free(struct script_printer *printer)
 {
 	struct rows *rows = rows_of(printer);
 
-	shared_map_free(&rows->shared->layouts, free_layout);
-	shared_map_free(&rows->shared->texts, NULL);
-	intern_free(&rows->shared->field_names);
-	free(rows->shared);
+	if (!rows->is_fork) {
+		shared_map_free(&rows->shared->layouts, free_layout);
+		shared_map_free(&rows->shared->texts, NULL);
+		intern_free(&rows->shared->field_names);
+		free(rows->shared);
+	}
 	task_texts_free(&rows->tasks);
 	buf_free(&rows->scratch);
 	buf_free(&rows->folded);

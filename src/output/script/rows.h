@@ -34,6 +34,7 @@ struct rows {
 	struct sink *sink;
 	struct rows_shared *shared;
 	char separator;
+	bool is_fork, has_heading;
 	struct task_texts tasks;
 	struct buf scratch; /* empty between uses */
 	struct buf folded;
@@ -46,6 +47,7 @@ static inline struct rows *rows_of(const struct script_printer *printer)
 
 struct rows *rows_new(struct script_printer printer, struct session *session,
 		      const struct script_options *options, struct sink *sink);
+struct script_printer *rows_fork(struct script_printer *printer, struct sink *sink);
 void rows_free(struct script_printer *printer);
 
 /* The layout of a sample's event. If there is none yet, `lay_out` adds its parts. */

@@ -236,6 +236,7 @@ static void print(struct script_printer *printer, const struct resolved_event *r
 struct script_printer *script_jsonl_new(struct session *session,
 					const struct script_options *options, struct sink *sink)
 {
-	return &rows_new((struct script_printer){print, rows_free}, session, options, sink)
+	return &rows_new((struct script_printer){print, rows_free, .fork = rows_fork}, session,
+			 options, sink)
 			->printer;
 }

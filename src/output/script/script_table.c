@@ -75,13 +75,19 @@ static void settle_columns(struct rows *rows)
 
 	if (session_stream(rows->session, 0)->recording->aux_info.size)
 		defaults |= of_hardware_trace;
-	shared->fields = script_fields_apply(
+	uint32_t fields = script_fields_apply(
 		&rows->options->fields, NULL,
 		defaults | (session_streams(rows->session)->count > 1 ? FIELD_HOST : 0));
-	vec_each(stream, session_streams(rows->session))
-		if (shared->fields & FIELD_TRACE)
-			find_field_names(&shared->field_names, *stream);
+
+	pthread_mutex_lock(&shared->lock);
+	if (!shared->has_columns) {
+		shared->fields = fields;
+		vec_each(stream, session_streams(rows->session))
+			if (fields & FIELD_TRACE)
+				find_field_names(&shared->field_names, *stream);
+	}
 	shared->has_columns = true;
+	pthread_mutex_unlock(&shared->lock);
 }
 
 /* Cells are put with a separator after them, unless -F has dropped their `field`. */
@@ -107,7 +113,8 @@ static inline void put_bytes(struct row row, uint32_t field, struct bytes text)
 
 static inline void put_string(struct row row, uint32_t field, const char *text)
 {
-	put_bytes(row, field, text ? bytes_of_string(text) : (struct bytes){0});
+	if (!(field & ~row.fields))
+		put_bytes(row, field, text ? bytes_of_string(text) : (struct bytes){0});
 }
 
 static inline void put_number(struct row row, uint32_t field, bool is_known, uint64_t value)
@@ -129,8 +136,14 @@ static void end_row(struct sink *sink)
 	sink_commit(sink);
 }
 
-static void put_heading(struct rows *rows)
+static void put_heading(struct script_printer *printer)
 {
+	struct rows *rows = rows_of(printer);
+
+	if (rows->has_heading)
+		return;
+	rows->has_heading = true;
+	settle_columns(rows);
 	struct row row = row_in(rows, &rows->sink->buf);
 
 	for (size_t i = 0; i < COUNT_OF(fixed_columns); i++)
@@ -182,7 +195,8 @@ static void put_stack(struct rows *rows, struct row row, struct stack stack)
 		buf_put_slack(folded, rows_location_text(rows, stack.locations[i], PART_FOLDED,
 							 render_location));
 	put_bytes(row, 0, bytes_of(folded->data + 1, folded->size - 1));
-	put_string(row, 0, stack_end_name(stack.end));
+	buf_puts(row.out, stack_end_name(stack.end));
+	buf_putc(row.out, row.separator);
 }
 
 /* Between its fields are the separators of the columns that the event lacks. */
@@ -205,8 +219,11 @@ static void lay_out(struct rows *rows, struct row_layout *layout)
 	rows_add_part(rows, layout, NULL);
 }
 
-static void put_field(struct rows *rows, struct row row, struct trace_value value)
+static void put_field(struct rows *rows, struct row row, const struct trace_field *field,
+		      struct bytes record)
 {
+	struct trace_value value = trace_field_value(field, record);
+
 	if (value.kind == TRACE_FIELD_STRING) {
 		escape_cell(row.out, value.bytes, row.separator);
 	} else if (value.kind == TRACE_FIELD_ARRAY) {
@@ -261,7 +278,7 @@ static void put_sample(struct rows *rows, struct row row, const struct resolved_
 	memset(buf_extend(row.out, 3), row.separator, 3); /* a gap's columns */
 	while (++part < last) {
 		buf_put_slack(row.out, buf_bytes(&part->text));
-		put_field(rows, row, trace_field_value(part->field, sample->raw));
+		put_field(rows, row, part->field, sample->raw);
 	}
 	buf_put_slack(row.out, buf_bytes(&last->text));
 }
@@ -281,12 +298,6 @@ static void put_gap(struct rows *rows, struct row row, const struct event *event
 	buf_fill(row.out, row.separator, intern_count(&rows->shared->field_names));
 }
 
-static void begin(struct rows *rows)
-{
-	settle_columns(rows);
-	put_heading(rows);
-}
-
 static void print(struct script_printer *printer, const struct resolved_event *resolved)
 {
 	struct rows *rows = rows_of(printer);
@@ -295,10 +306,14 @@ static void print(struct script_printer *printer, const struct resolved_event *r
 	if (event->type != EVENT_SAMPLE && event->type != EVENT_GAP)
 		return;
 	if (UNLIKELY(!rows->shared->has_columns))
-		begin(rows);
+		settle_columns(rows);
 	struct row row = row_in(rows, &rows->sink->buf);
 
-	put_string(row, 0, event->type == EVENT_SAMPLE ? "sample" : "gap");
+	if (event->type == EVENT_SAMPLE)
+		buf_puts(row.out, "sample");
+	else
+		buf_puts(row.out, "gap");
+	buf_putc(row.out, row.separator);
 	put_string(row, FIELD_HOST, resolved->stream->recording->hostname);
 	put_number(row, FIELD_TIME, event->time != TIME_UNKNOWN, event->time);
 	if (event->type == EVENT_SAMPLE)
@@ -310,8 +325,8 @@ static void print(struct script_printer *printer, const struct resolved_event *r
 
 static void finish(struct script_printer *printer)
 {
-	if (!rows_of(printer)->shared->has_columns)
-		begin(rows_of(printer));
+	if (!rows_of(printer)->is_fork)
+		put_heading(printer);
 	rows_free(printer);
 }
 
@@ -319,8 +334,8 @@ struct script_printer *script_table_new(struct session *session,
 					const struct script_options *options,
 					enum table_format format, struct sink *sink)
 {
-	struct rows *rows =
-		rows_new((struct script_printer){print, finish}, session, options, sink);
+	struct rows *rows = rows_new((struct script_printer){print, finish, rows_fork, put_heading},
+				     session, options, sink);
 
 	rows->separator = format == TABLE_TSV ? '\t' : ',';
 	return &rows->printer;

@@ -6,6 +6,7 @@
 #include "output/script/aux_text.h"
 #include "output/script/event_text.h"
 #include "output/script/frame_lines.h"
+#include "output/script/task_text.h"
 
 enum {
 	FIELDS_OF_TASK = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME,
@@ -19,20 +20,10 @@ enum {
 
 /* How the samples of one kind of event are printed. */
 struct kind_layout {
-	struct bytes label;
+	struct buf label; /* with BUF_SLACK */
 	uint32_t fields;
 	bool has_chains;
 	size_t label_width;
-};
-
-/* The text that starts a line, kept for as long as the next line would start the same. */
-struct task_text {
-	struct buf text;
-	struct {
-		uint32_t comm, fields;
-		int32_t pid, tid, cpu;
-		uint32_t is_padded;
-	} key;
 };
 
 struct text_printer {
@@ -44,9 +35,8 @@ struct text_printer {
 	bool is_fork;
 	VEC(struct kind_layout) kinds;
 	size_t kinds_measured, label_width; /* it can grow when a trace.dat shows a new event */
-	struct task_text tasks[64];         /* by thread */
+	struct task_texts tasks;
 	uint64_t time_origin;
-	struct arena arena;
 };
 
 static uint32_t default_fields(const struct text_printer *self, const struct event_desc *desc,
@@ -74,21 +64,18 @@ static void measure_new_kinds(struct text_printer *self)
 	}
 }
 
-static struct kind_layout lay_out(struct text_printer *self, const struct event_kind *kind,
-				  bool has_chains)
+static void lay_out(struct text_printer *self, const struct event_kind *kind, bool has_chains,
+		    struct kind_layout *layout)
 {
-	SCOPED_BUF label = {0};
-
-	escape_text(&label, bytes_of_string(kind->name));
-	buf_align_right(&label, 0, self->label_width);
-	buf_puts(&label, ": ");
-	return (struct kind_layout){
-		.label = bytes_of(arena_copy(&self->arena, label.data, label.size), label.size),
-		.fields = script_fields_apply(&self->options->fields, kind->desc,
-					      default_fields(self, kind->desc, has_chains)),
-		.has_chains = has_chains,
-		.label_width = self->label_width,
-	};
+	layout->label.size = 0;
+	escape_text(&layout->label, bytes_of_string(kind->name));
+	buf_align_right(&layout->label, 0, self->label_width);
+	buf_puts(&layout->label, ": ");
+	buf_reserve(&layout->label, BUF_SLACK);
+	layout->fields = script_fields_apply(&self->options->fields, kind->desc,
+					     default_fields(self, kind->desc, has_chains));
+	layout->has_chains = has_chains;
+	layout->label_width = self->label_width;
 }
 
 static void put_id(struct buf *out, int32_t id, void (*align)(struct buf *, size_t, size_t))
@@ -99,28 +86,30 @@ static void put_id(struct buf *out, int32_t id, void (*align)(struct buf *, size
 	align(out, start, 5);
 }
 
-static void render_task(const struct text_printer *self, struct task_text *task)
+/* The style is the fields, and above them the width of the command. */
+static void render_task(const struct script_printer *printer, const struct resolved_event *resolved,
+			uint64_t style, struct buf *out)
 {
-	uint32_t fields = task->key.fields;
-	struct buf *out = &task->text;
+	const struct text_printer *self = CONTAINER_OF(printer, struct text_printer, printer);
+	const struct event *event = resolved->event;
+	uint32_t fields = (uint32_t)style;
 
-	out->size = 0;
 	if (fields & FIELD_COMM) {
-		escape_text(out, bytes_of_string(session_comm(self->session, task->key.comm)));
-		buf_align_right(out, 0, task->key.is_padded ? COMM_WIDTH : 0);
+		escape_text(out, bytes_of_string(session_comm(self->session, resolved->comm)));
+		buf_align_right(out, 0, style >> 32);
 		buf_putc(out, ' ');
 	}
 	if (fields & (FIELD_PID | FIELD_TID)) {
-		put_id(out, fields & FIELD_PID ? task->key.pid : task->key.tid, buf_align_right);
+		put_id(out, fields & FIELD_PID ? event->pid : event->tid, buf_align_right);
 		if (fields & FIELD_PID && fields & FIELD_TID) {
 			buf_putc(out, '/');
-			put_id(out, task->key.tid, buf_align_left);
+			put_id(out, event->tid, buf_align_left);
 		}
 		buf_putc(out, ' ');
 	}
-	if (fields & FIELD_CPU && task->key.cpu != ID_UNKNOWN) {
+	if (fields & FIELD_CPU && event->cpu != ID_UNKNOWN) {
 		buf_putc(out, '[');
-		buf_put_dec_padded(out, (uint32_t)task->key.cpu, 3, '0');
+		buf_put_dec_padded(out, (uint32_t)event->cpu, 3, '0');
 		buf_puts(out, "] ");
 	}
 }
@@ -145,9 +134,6 @@ static void put_head(struct text_printer *self, const struct resolved_event *res
 {
 	static const char *const modes[] = {"", "K", "U", "H", "G", "g"};
 	const struct event *event = resolved->event;
-	struct task_text *task = &self->tasks[(uint32_t)event->tid % COUNT_OF(self->tasks)];
-	__typeof__(task->key) key = {resolved->comm, fields,     event->pid,
-				     event->tid,     event->cpu, is_padded};
 	struct buf *out = &self->sink->buf;
 
 	if (UNLIKELY(fields & FIELD_HOST)) {
@@ -156,11 +142,8 @@ static void put_head(struct text_printer *self, const struct resolved_event *res
 		escape_text(out, bytes_of_string(host ? host : "?"));
 		buf_putc(out, ' ');
 	}
-	if (memcmp(&key, &task->key, sizeof(key)) != 0) {
-		task->key = key;
-		render_task(self, task);
-	}
-	buf_put_bytes(out, buf_bytes(&task->text));
+	task_texts_put(&self->tasks, render_task, &self->printer, resolved,
+		       map_key_pair(is_padded ? COMM_WIDTH : 0, fields), out);
 	if (UNLIKELY(fields & FIELD_MISC))
 		buf_printf(out, "%-6s", event->mode < COUNT_OF(modes) ? modes[event->mode] : "?");
 	if (fields & FIELD_TIME && event->time != TIME_UNKNOWN)
@@ -181,7 +164,7 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 	measure_new_kinds(self);
 	if (UNLIKELY(!layout->label.size || layout->label_width != self->label_width ||
 		     layout->has_chains != has_chain))
-		*layout = lay_out(self, session_kind(self->session, resolved->kind), has_chain);
+		lay_out(self, session_kind(self->session, resolved->kind), has_chain, layout);
 	uint32_t fields = layout->fields;
 
 	has_chain &= (fields & FIELD_IP) != 0;
@@ -191,7 +174,7 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 		buf_putc(out, ' ');
 	}
 	if (fields & FIELD_EVENT)
-		buf_put_bytes(out, layout->label);
+		buf_put_slack(out, buf_bytes(&layout->label));
 	if (UNLIKELY(resolved->event->sample.has & SAMPLE_FLOW)) {
 		aux_text_put_branch(self->lines, session_locations(self->session), resolved, fields,
 				    out);
@@ -239,12 +222,12 @@ static void finish(struct script_printer *printer)
 {
 	struct text_printer *self = CONTAINER_OF(printer, struct text_printer, printer);
 
-	for (size_t i = 0; i < COUNT_OF(self->tasks); i++)
-		buf_free(&self->tasks[i].text);
+	task_texts_free(&self->tasks);
+	vec_each(layout, &self->kinds)
+		buf_free(&layout->label);
 	if (!self->is_fork)
 		frame_lines_free(self->lines);
 	vec_free(&self->kinds);
-	arena_free(&self->arena);
 	free(self);
 }
 
@@ -264,10 +247,11 @@ struct script_printer *script_text_new(struct session *session,
 	struct text_printer *self = NEW(struct text_printer);
 	bool lines_stand_alone = !options->relative_time && !options->delta_time;
 
-	*self = (struct text_printer){{print, finish, lines_stand_alone ? fork_printer : NULL},
-				      session,
-				      options,
-				      sink,
-				      .lines = frame_lines_new(session_locations(session))};
+	*self = (struct text_printer){
+		{print, finish, .fork = lines_stand_alone ? fork_printer : NULL},
+		session,
+		options,
+		sink,
+		.lines = frame_lines_new(session_locations(session))};
 	return &self->printer;
 }
