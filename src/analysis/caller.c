@@ -191,7 +191,7 @@ static bool is_primitive(const struct callers *callers, const struct function *f
 	if (more && matches_any(function->name, (const char *const *)more->items, more->count))
 		return true;
 	if (function->kind != FUNCTION_KERNEL)
-		return function->kind == FUNCTION_LABEL ||
+		return !function_is_code(function) ||
 		       matches_any(stem, user_primitives, COUNT_OF(user_primitives));
 	return is_tracing_glue(function->name) ||
 	       matches_any(stem, kernel_primitives, COUNT_OF(kernel_primitives));

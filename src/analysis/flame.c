@@ -4,14 +4,13 @@
 
 uint32_t flame_style_of(const struct function *function)
 {
-	static const uint32_t styles[] = {[FUNCTION_USER] = FLAME_USER,
-					  [FUNCTION_KERNEL] = FLAME_KERNEL,
-					  [FUNCTION_JIT] = FLAME_JIT,
-					  [FUNCTION_LABEL] = FLAME_LABEL};
+	static const uint32_t styles[] = {
+		[FUNCTION_USER] = FLAME_USER,       [FUNCTION_KERNEL] = FLAME_KERNEL,
+		[FUNCTION_JIT] = FLAME_JIT,         [FUNCTION_LABEL] = FLAME_LABEL,
+		[FUNCTION_UNSAMPLED] = FLAME_LABEL, [FUNCTION_MISSING] = FLAME_CUT,
+		[FUNCTION_CUT] = FLAME_CUT,
+	};
 
-	if (function->kind == FUNCTION_LABEL &&
-	    (streq(function->name, "[cut]") || streq(function->name, MISSING_NAME)))
-		return FLAME_CUT;
 	return styles[function->kind] | (function->inlined ? FLAME_INLINED : 0);
 }
 

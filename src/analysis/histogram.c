@@ -26,7 +26,7 @@ struct builder {
 	struct histogram *histogram;
 	struct sort_keys *keys;
 	struct locations *locations;
-	uint32_t cut_function;
+	uint32_t cut_function; /* named before the threads meet it */
 	struct intern frames;
 	uint32_t row_count, *key_by_row; /* ids in path_keys; NO_ID for a row that is not taken */
 
@@ -235,8 +235,8 @@ void histogram_build(struct histogram *histogram, struct profile *profile,
 
 	*histogram = (struct histogram){.options = *options, .profile = profile};
 	session_name_all(session);
-	builder.cut_function = locations_real_function(
-		builder.locations, locations_add_label(builder.locations, "[cut]"));
+	builder.cut_function =
+		locations_real_function(builder.locations, cut_location(builder.locations));
 	builder.key_by_row = xcalloc(builder.row_count, sizeof(*builder.key_by_row));
 	parallel_for(session_options(session)->jobs,
 		     (builder.row_count + ROWS_AT_A_TIME - 1) / ROWS_AT_A_TIME, merge_rows,

@@ -94,9 +94,8 @@ static void describe_file_troubles(const struct session *session, string_list *n
 static struct stack_flaws *flaws_of_delivered(struct session *session)
 {
 	const struct stack_weights *weights = session_weights(session);
-	struct stack_flaws *flaws = stack_flaws_new(0);
+	struct stack_flaws *flaws = stack_flaws_new(session, 0);
 
-	stack_flaws_begin_session(flaws, session);
 	if (weights->first.count)
 		stack_flaws_add(flaws, weights->first.items[0]);
 	vec_each(stack, &weights->met)
@@ -125,9 +124,8 @@ void quality_describe(struct session *session, string_list *notes)
 void quality_describe_rows(const struct profile *profile, const struct histogram_options *rows,
 			   string_list *notes)
 {
-	struct stack_flaws *flaws = stack_flaws_new(profile->scale);
+	struct stack_flaws *flaws = stack_flaws_new(profile->keys.session, profile->scale);
 
-	stack_flaws_begin_session(flaws, profile->keys.session);
 	for (uint32_t i = 0; i < profile_row_count(profile); i++) {
 		struct profile_row row = profile_row(profile, i);
 

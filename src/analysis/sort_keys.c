@@ -219,9 +219,7 @@ OF_SAMPLE(cycles_of)
 /* Unsampled time is a row of its own under every key, and not part of the unknown code. */
 static bool is_unsampled_frame(const struct sort_keys *keys, struct frame frame)
 {
-	const struct function *function = function_of(keys, frame.function);
-
-	return function->kind == FUNCTION_LABEL && streq(function->name, UNSAMPLED_NAME);
+	return function_of(keys, frame.function)->kind == FUNCTION_UNSAMPLED;
 }
 
 static uint64_t dso_of(struct sort_keys *keys, struct frame frame)

@@ -48,7 +48,7 @@ typedef VEC(struct finding) finding_list;
 struct stack_flaws {
 	uint32_t scale;
 	struct session *session;
-	VEC(bool) is_clear; /* by location: it is known that there is nothing to count */
+	VEC(bool) is_clear; /* by location: there is nothing to count */
 	uint64_t rows;
 
 	VEC(struct cause) causes;
@@ -64,10 +64,25 @@ struct stack_flaws {
 	struct buf text;
 };
 
-struct stack_flaws *stack_flaws_new(uint32_t scale)
+static bool is_ambiguous(const struct location *location)
 {
+	return location->code.name && location->code.name->ambiguous;
+}
+
+struct stack_flaws *stack_flaws_new(struct session *session, uint32_t scale)
+{
+	struct locations *locations = session_locations(session);
 	struct stack_flaws *flaws = NEW(struct stack_flaws);
 
+	session_name_all(session);
+	for (uint32_t id = 0; id < locations_count(locations); id++) {
+		const struct function *function =
+			locations_function(locations, locations_real_function(locations, id));
+
+		vec_push(&flaws->is_clear, function->named && function->kind != FUNCTION_MISSING &&
+						   !is_ambiguous(locations_get(locations, id)));
+	}
+	flaws->session = session;
 	flaws->scale = scale;
 	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
 		vec_push(&flaws->causes, (struct cause){.class = FLAW_CUT, .end = end});
@@ -94,27 +109,7 @@ void stack_flaws_free(struct stack_flaws *flaws)
 	free(flaws);
 }
 
-static bool is_ambiguous(const struct location *location)
-{
-	return location->code.name && location->code.name->ambiguous;
-}
-
-static bool is_clear(struct locations *locations, uint32_t id)
-{
-	const struct location *location = locations_get(locations, id);
-
-	return locations_function(locations, locations_real_function(locations, id))->named &&
-	       !is_ambiguous(location) && !(location->flags & LOCATION_MISSING);
-}
-
-void stack_flaws_begin_session(struct stack_flaws *flaws, struct session *session)
-{
-	flaws->session = session;
-	flaws->is_clear.count = 0;
-	session_name_all(session);
-}
-
-/* One file is several images when it is in several recordings, containers or twins. */
+/* One file is several images when it is in several recordings or containers. */
 static uint32_t cause_of_file(struct stack_flaws *flaws, struct image *image)
 {
 	union map_value *known = map_slot(&flaws->file_by_image, (uintptr_t)image);
@@ -212,9 +207,7 @@ void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
 	if (stack_end_is_cut(stack.end))
 		count_with_remedy(flaws, row, stack.end, 0);
 	for (uint32_t i = 0; i < stack.count; i++) {
-		bool *clear = vec_slot(&flaws->is_clear, stack.locations[i]);
-
-		if (*clear || (*clear = is_clear(locations, stack.locations[i])))
+		if (flaws->is_clear.items[stack.locations[i]])
 			continue;
 		const struct location *location = locations_get(locations, stack.locations[i]);
 

@@ -7,11 +7,8 @@
 #include "run/session.h"
 
 /* `scale` is what one sample counts as where weights have faded and are no counts; otherwise 0. */
-struct stack_flaws *stack_flaws_new(uint32_t scale);
+struct stack_flaws *stack_flaws_new(struct session *session, uint32_t scale);
 void stack_flaws_free(struct stack_flaws *flaws);
-
-/* Says whose stacks follow. It must outlive the flaws. */
-void stack_flaws_begin_session(struct stack_flaws *flaws, struct session *session);
 
 void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row);
 

@@ -42,6 +42,11 @@ static inline struct stack stack_limited(struct stack stack, uint64_t limit)
 		       : stack;
 }
 
+static inline uint32_t cut_location(struct locations *locations)
+{
+	return locations_add(locations, &(struct location){.flags = LOCATION_CUT});
+}
+
 /* `flags` is a set of enum walk_flag. */
 static inline struct frame_walk walk_frames(struct locations *locations, struct stack stack,
 					    unsigned flags)
@@ -49,7 +54,7 @@ static inline struct frame_walk walk_frames(struct locations *locations, struct 
 	uint32_t label = NO_ID;
 
 	if (stack_end_is_cut(stack.end) && !(flags & WITHOUT_CUT))
-		label = locations_add_label(locations, "[cut]");
+		label = cut_location(locations);
 	else if (!stack.count && flags & NAMING_EMPTY)
 		label = locations_add_label(locations, "[unknown]");
 	return (struct frame_walk){.locations = locations,

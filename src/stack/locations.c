@@ -82,21 +82,13 @@ uint32_t locations_add(struct locations *locations, const struct location *locat
 	return intern_add(&locations->locations, location, sizeof(*location));
 }
 
-/* A label is a name outside every image and mode. */
-static bool is_label(const struct location *location)
-{
-	return location->code.name && location->mode == MODE_UNKNOWN;
-}
-
 const char *location_dso(const struct location *location)
 {
 	if (location->code.image)
 		return location->code.image->name;
 	if (location->flags & LOCATION_MISSING)
 		return MISSING_NAME;
-	return is_label(location) && streq(location->code.name->name, UNSAMPLED_NAME)
-		       ? UNSAMPLED_NAME
-		       : "[unknown]";
+	return location->flags & LOCATION_UNSAMPLED ? UNSAMPLED_NAME : "[unknown]";
 }
 
 uint32_t locations_add_label(struct locations *locations, const char *label)
@@ -148,7 +140,11 @@ bool is_tracing_glue(const char *function)
 
 static enum function_kind kind_of(const struct location *location)
 {
-	if (is_label(location) || location->flags & LOCATION_MISSING)
+	if (location->flags & LOCATION_UNSAMPLED)
+		return FUNCTION_UNSAMPLED;
+	if (location->flags & (LOCATION_MISSING | LOCATION_CUT))
+		return location->flags & LOCATION_CUT ? FUNCTION_CUT : FUNCTION_MISSING;
+	if (location->code.name && location->mode == MODE_UNKNOWN)
 		return FUNCTION_LABEL;
 	if (location->mode == MODE_KERNEL || location->mode == MODE_GUEST_KERNEL)
 		return FUNCTION_KERNEL;
@@ -184,14 +180,15 @@ static const char *name_generated(struct locations *locations, const char *name)
 		       : name;
 }
 
-static uint32_t add_function(struct locations *locations, struct function function,
+static uint32_t add_function(struct locations *locations, struct function function, uint32_t dso_id,
 			     uint32_t declared_at)
 {
 	/* Static functions may share a name. Inlined copies, and a JIT's versions, are one
 	 * function. */
 	bool merges = function.named && (function.inlined || function.kind != FUNCTION_USER);
 	bool is_bare_location = !function.named && !function.size;
-	uint64_t identity[] = {function.dso_id, merges ? declared_at : function.start,
+	uint64_t identity[] = {map_key_pair(dso_id, function.kind == FUNCTION_CUT),
+			       merges ? declared_at : function.start,
 			       (uint64_t)function.mode << 2 | (uint64_t)is_bare_location << 1 |
 				       function.inlined};
 
@@ -244,8 +241,8 @@ static struct symbol_result look_up(struct locations *locations, const struct lo
 
 	if (location->flags & LOCATION_SIGNAL) {
 		only->function = "<signal frame>";
-	} else if (location->flags & LOCATION_MISSING) {
-		only->function = MISSING_NAME;
+	} else if (location->flags & (LOCATION_MISSING | LOCATION_UNSAMPLED | LOCATION_CUT)) {
+		only->function = location->flags & LOCATION_CUT ? "[cut]" : location_dso(location);
 	} else if (code->name) {
 		only->function = code->name->name;
 		found.start = code->name_start;
@@ -294,16 +291,17 @@ static void name_location(struct locations *locations, uint32_t id, struct symbo
 		.start = found.start,
 		.size = found.size,
 	};
+	uint32_t dso_id = intern_add_string(&locations->dso_paths, function.dso_path);
 
-	function.dso_id = intern_add_string(&locations->dso_paths, function.dso_path);
 	for (uint32_t i = 0; i < found.frame_count; i++) {
 		const struct source_frame *source = &found.frames[i];
 
 		function.name = source->function;
 		function.named = source->function != NULL;
 		function.inlined = source->inlined;
-		frames[i] = (struct frame){add_function(locations, function, source->declared_at),
-					   source->line, source->file};
+		frames[i] = (struct frame){
+			add_function(locations, function, dso_id, source->declared_at),
+			source->line, source->file};
 	}
 	named->count = found.frame_count;
 	named->distance = (uint32_t)(location_offset(location) - found.start);
@@ -344,6 +342,8 @@ struct question {
 	uint32_t id;
 };
 
+typedef VEC(struct question) question_list;
+
 struct answer {
 	struct symbol_result found;
 	struct source_frame only;
@@ -351,20 +351,15 @@ struct answer {
 
 struct naming {
 	struct locations *locations;
-	VEC(struct question) questions; /* by image, then offset */
-	VEC(size_t) image_starts;
-	struct answer *answers; /* by location, from named_count on */
+	VEC(question_list) by_image; /* and then those outside every image */
+	struct answer *answers;      /* by location, from named_count on */
 };
 
-static int by_image_and_offset(const void *left, const void *right)
+static int by_offset(const void *left, const void *right)
 {
 	const struct location *a = ((const struct question *)left)->location;
 	const struct location *b = ((const struct question *)right)->location;
 
-	if (a->code.image != b->code.image)
-		return a->code.image && b->code.image
-			       ? COMPARE(a->code.image->id, b->code.image->id)
-			       : COMPARE(!a->code.image, !b->code.image);
 	if (a->code.offset != b->code.offset)
 		return COMPARE(a->code.offset, b->code.offset);
 	if (a->flags != b->flags || a->member != b->member)
@@ -377,10 +372,10 @@ static int by_image_and_offset(const void *left, const void *right)
 static void answer_image(void *context, size_t index)
 {
 	struct naming *naming = context;
+	question_list *questions = &naming->by_image.items[index];
 
-	for (size_t i = naming->image_starts.items[index];
-	     i < naming->image_starts.items[index + 1]; i++) {
-		const struct question *question = &naming->questions.items[i];
+	vec_sort(questions, by_offset);
+	vec_each(question, questions) {
 		struct answer *answer =
 			&naming->answers[question->id - naming->locations->named_count];
 
@@ -404,32 +399,37 @@ void locations_name_all(struct locations *locations, const uint32_t *stacks, siz
 	uint32_t first = locations->named_count, count = locations_count(locations);
 	struct naming naming = {.locations = locations,
 				.answers = xcalloc(count - first, sizeof(*naming.answers))};
+	question_list outside = {0};
+	unsigned unnamed = 0;
 
-	for (uint32_t id = first; id < count; id++)
-		if (!is_named(locations, id))
-			vec_push(&naming.questions,
-				 (struct question){locations_get(locations, id), id});
-	vec_sort(&naming.questions, by_image_and_offset);
-	vec_each(question, &naming.questions)
-		if (question == naming.questions.items ||
-		    question->location->code.image != question[-1].location->code.image)
-			vec_push(&naming.image_starts, (size_t)(question - naming.questions.items));
-	vec_push(&naming.image_starts, naming.questions.count);
-	parallel_for(jobs, naming.image_starts.count - 1, answer_image, &naming);
+	for (uint32_t id = first; id < count; id++) {
+		if (is_named(locations, id))
+			continue;
+		const struct location *location = locations_get(locations, id);
+		const struct image *image = location->code.image;
+		question_list *questions = image ? vec_slot(&naming.by_image, image->id) : &outside;
+
+		vec_push(questions, (struct question){location, id});
+		unnamed++;
+	}
+	vec_push(&naming.by_image, outside);
+	parallel_for(MIN(jobs, unnamed), naming.by_image.count, answer_image, &naming);
 
 	/* In an order that the number of jobs does not change, and so the functions' ids. */
-	for (size_t at = 0; naming.questions.count && at < stack_count; at++) {
+	for (size_t at = 0; unnamed && at < stack_count; at++) {
 		struct stack stack = locations_stack(locations, stacks[at]);
 
 		for (uint32_t i = 0; i < stack.count; i++)
 			take_answer(&naming, stack.locations[i]);
 	}
-	vec_each(question, &naming.questions)
-		take_answer(&naming, question->id);
+	vec_each(questions, &naming.by_image) {
+		vec_each(question, questions)
+			take_answer(&naming, question->id);
+		vec_free(questions);
+	}
 	locations->named_count = count;
 	free(naming.answers);
-	vec_free(&naming.questions);
-	vec_free(&naming.image_starts);
+	vec_free(&naming.by_image);
 }
 
 const struct function *locations_function(const struct locations *locations, uint32_t function)

@@ -18,6 +18,8 @@ enum location_flag {
 	LOCATION_TRACE_ORIGIN = 1 << 3, /* a tracepoint fired here: tracing glue is left out */
 	LOCATION_TAIL_CALL = 1 << 4,    /* its function left by this jump, and has no frame */
 	LOCATION_UNPLACED = 1 << 5,     /* which jump is not known: it is the function's start */
+	LOCATION_CUT = 1 << 6,          /* no code: the callers that a stack lacks */
+	LOCATION_UNSAMPLED = 1 << 7,    /* no code: CPU time that no sample stands for */
 };
 
 /* The same in every process and run of an image, wherever that was mapped. */
@@ -40,11 +42,16 @@ static inline uint64_t location_offset(const struct location *location)
 /* The name of its image. Unsampled time is a library of its own, and no part of "[unknown]". */
 const char *location_dso(const struct location *location);
 
+/* The type of a frame. Any kind of code may be inlined. */
 enum function_kind {
 	FUNCTION_USER,
 	FUNCTION_KERNEL,
 	FUNCTION_JIT,
-	FUNCTION_LABEL, /* no code, but a statement such as "[cut]" */
+	FUNCTION_LABEL, /* from here on no code: a name such as "[off-cpu]" */
+	FUNCTION_UNSAMPLED,
+	FUNCTION_MISSING,
+	FUNCTION_CUT,
+	FUNCTION_KIND_COUNT,
 };
 
 struct function {
@@ -53,7 +60,6 @@ struct function {
 	enum function_kind kind;
 	enum cpu_mode mode;
 	const char *dso, *dso_path; /* "[unknown]" outside every mapping */
-	uint32_t dso_id;            /* equal for equal paths */
 	struct image *image;        /* NULL outside every mapping */
 
 	/*
@@ -62,6 +68,11 @@ struct function {
 	 */
 	uint64_t start, size;
 };
+
+static inline bool function_is_code(const struct function *function)
+{
+	return function->kind < FUNCTION_LABEL;
+}
 
 struct frame {
 	uint32_t function;

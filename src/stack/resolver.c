@@ -495,7 +495,7 @@ uint32_t wait_label(struct locations *locations, enum wait_kind wait)
 
 uint32_t unsampled_stack(struct locations *locations)
 {
-	uint32_t label = locations_add_label(locations, UNSAMPLED_NAME);
+	uint32_t label = locations_add(locations, &(struct location){.flags = LOCATION_UNSAMPLED});
 
 	return locations_add_stack(locations, (struct stack){&label, 1, STACK_END_ROOT});
 }

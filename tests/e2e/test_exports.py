@@ -225,3 +225,8 @@ def test_samples_wait_in_a_file_or_else_in_memory():
     plain = peak_kb("report", "--stdio", *arguments)
     assert peak_kb(*firefox, "-o", "/dev/null", *arguments) < plain + 5000
     assert peak_kb("report", "--html", "/dev/null", *arguments) < plain + 5000
+
+
+def test_a_process_named_like_a_cut_is_no_cut():
+    page = sonde("report", "--html", "-", *Sketch().start("[cut]").hit("main").save()).stdout
+    assert '["[cut]", "", 3]' in page  # the style of a label

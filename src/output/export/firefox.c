@@ -15,7 +15,6 @@ struct firefox {
 	const struct timeline *timeline;
 	enum weighing weighing;
 	bool has_several_kinds;
-	uint32_t unsampled_stack;
 	struct sink *sink;
 	struct buf *out;
 
@@ -30,12 +29,12 @@ static struct track_sample next_sample(struct track_reader *reader)
 	return reader->sample;
 }
 
-/* In microseconds. A wait, whose leaf is another label than that of unsampled time, takes none. */
+/* In microseconds. A wait, whose leaf is a label, takes none. */
 static uint64_t cpu_time_of(const struct firefox *self, struct track_sample sample)
 {
 	struct locations *locations = session_locations(self->session);
 	struct stack stack = locations_stack(locations, sample.stack);
-	bool is_wait = stack.count && sample.stack != self->unsampled_stack &&
+	bool is_wait = stack.count &&
 		       locations_function(locations,
 					  locations_real_function(locations, stack.locations[0]))
 				       ->kind == FUNCTION_LABEL;
@@ -257,7 +256,6 @@ void firefox_write(struct session *session, const struct timeline *timeline, enu
 	struct firefox self = {.session = session,
 			       .timeline = timeline,
 			       .weighing = weighing,
-			       .unsampled_stack = session_unsampled_stack(session),
 			       .sink = sink,
 			       .out = &sink->buf,
 			       .tables = firefox_tables_new(session_locations(session), sink)};

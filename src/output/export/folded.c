@@ -27,7 +27,7 @@ static void folded_put_name(struct buf *out, const char *name)
 
 void folded_put_stack(struct buf *out, struct locations *locations, struct stack stack)
 {
-	static const char *const suffixes[FUNCTION_LABEL + 1] = {
+	static const char *const suffixes[FUNCTION_KIND_COUNT] = {
 		[FUNCTION_KERNEL] = "_[k]", [FUNCTION_JIT] = "_[j]"};
 
 	for (struct frame_walk at = walk_frames(locations, stack, FROM_ROOT); frame_next(&at);) {

@@ -128,7 +128,7 @@ static void put_functions(struct buf *out, const struct locations *locations)
 
 		json_open(out, NULL, '[');
 		json_string(out, NULL, function->name);
-		json_string(out, NULL, function->kind == FUNCTION_LABEL ? "" : function->dso);
+		json_string(out, NULL, function_is_code(function) ? function->dso : "");
 		json_unsigned(out, NULL, flame_style_of(function));
 		buf_putc(out, ']');
 	}

@@ -110,7 +110,7 @@ static void show_kind(struct job *job, uint32_t kind)
 				? sampled_function_match(&all, sampled, job->choice.symbol)
 				: NAME_MATCHES;
 
-		if (match != NAME_DIFFERS && sampled->function->kind != FUNCTION_LABEL &&
+		if (match != NAME_DIFFERS && function_is_code(sampled->function) &&
 		    weight_percent(sampled->self, whole) >= limit && !job->sink->write_error)
 			show(job, event->name, sampled, whole, match);
 	}
@@ -127,7 +127,7 @@ static char *suggest(const struct locations *locations, const char *symbol)
 	for (uint32_t id = 0; id < locations_function_count(locations); id++) {
 		const struct function *function = locations_function(locations, id);
 
-		if (!function->named || function->kind == FUNCTION_LABEL ||
+		if (!function->named || !function_is_code(function) ||
 		    intern_add_string(&seen, function->name) < names.count)
 			continue;
 		vec_push(&names, xstrdup(function->name));

@@ -46,7 +46,7 @@ void frame_put_symbol(struct buf *out, const struct function *function,
 		      const struct frames *offset_in)
 {
 	escape_text(out, bytes_of_string(function->named ? function->name : "[unknown]"));
-	if (offset_in && function->named && function->kind != FUNCTION_LABEL) {
+	if (offset_in && function->named && function_is_code(function)) {
 		buf_puts(out, "+0x");
 		buf_put_hex(out, offset_in->distance);
 	}

@@ -245,7 +245,7 @@ static void use_function(struct tui *tui, const struct view *view, int key)
 {
 	uint32_t id = view->ops->function ? view->ops->function(tui, view) : NO_ID;
 
-	if (id == NO_ID || locations_function(tui->locations, id)->kind == FUNCTION_LABEL) {
+	if (id == NO_ID || !function_is_code(locations_function(tui->locations, id))) {
 		tui_say(tui, "Choose a function first");
 	} else if (key == 'a') {
 		tui_push(tui, annotate_view_new(tui_function_identity(tui, id)));

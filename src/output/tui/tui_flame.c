@@ -91,10 +91,9 @@ static bool matches(struct view *view, const struct function *function)
 
 static unsigned look_of(struct view *view, const struct function *function)
 {
-	static const enum colour colours[] = {[FUNCTION_USER] = COLOUR_YELLOW,
-					      [FUNCTION_KERNEL] = COLOUR_RED,
-					      [FUNCTION_JIT] = COLOUR_GREEN,
-					      [FUNCTION_LABEL] = COLOUR_NONE};
+	static const enum colour colours[FUNCTION_KIND_COUNT] = {[FUNCTION_USER] = COLOUR_YELLOW,
+								 [FUNCTION_KERNEL] = COLOUR_RED,
+								 [FUNCTION_JIT] = COLOUR_GREEN};
 
 	if (view->search.size)
 		return matches(view, function) ? COLOUR_MAGENTA | LOOK_REVERSE : COLOUR_FAINT;
@@ -162,7 +161,7 @@ static void draw_details(struct tui *tui, struct flame_view *flame)
 			   weight_percent(matching_weight(tui, &flame->view), tui->whole));
 	buf_printf(&text, "%s%.2f%% %s", flame->is_inverted ? "inverted | " : "",
 		   weight_percent(box->node->total, tui->whole), function ? function->name : "all");
-	if (function && function->kind != FUNCTION_LABEL)
+	if (function && function_is_code(function))
 		buf_printf(&text, " (%sin %s)", function->inlined ? "inlined " : "", function->dso);
 	escape_text_in_place(&text, 0);
 	tui_put_line(tui, 1, LOOK_BOLD, 0, buf_string(&text));
