@@ -3,6 +3,7 @@
 #include "arch/chain.h"
 #include "sequence/off_cpu_states.h"
 #include "sequence/stages.h"
+#include "source/prescan.h"
 
 struct off_cpu {
 	struct stage stage;
@@ -129,6 +130,22 @@ static void off_cpu_free(struct stage *stage)
 	free(self);
 }
 
+/*
+ * A CPU tells of lost records only afterwards. Meanwhile the other CPUs' records show a thread
+ * leaving and returning, and not that it ran on this one in between.
+ */
+static void find_losses(struct loss_windows *losses, const struct prescan_result *ahead)
+{
+	if (!ahead)
+		return;
+	vec_each(gap, &ahead->gaps)
+		if (gap->cause == GAP_LOST_RECORDS && gap->cpu != ID_UNKNOWN &&
+		    gap->time != TIME_UNKNOWN)
+			loss_windows_add(losses, (struct loss_window){
+							 MAX(gap->last_sample, gap->last_switch),
+							 gap->time});
+}
+
 struct stage *off_cpu_stage_new(struct stage *upstream, struct sequencer *sequencer)
 {
 	struct off_cpu_states states = {.sequencer = sequencer};
@@ -137,7 +154,7 @@ struct stage *off_cpu_stage_new(struct stage *upstream, struct sequencer *sequen
 		return upstream;
 	states.quality.lacks_kernel = states.events.clock->excludes_kernel;
 	states.has_begun = states.events.clock->starts_at_exec;
-	off_cpu_losses_find(&states.losses, sequencer->source);
+	find_losses(&states.losses, prescan(sequencer->source));
 	sequencer->off_cpu = NEW(struct off_cpu);
 	*sequencer->off_cpu =
 		(struct off_cpu){{off_cpu_next, off_cpu_free, upstream}, .states = states};

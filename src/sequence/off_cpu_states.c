@@ -59,7 +59,7 @@ static void lose_wait(struct off_cpu_states *self, struct task *task)
 
 static bool is_blind(struct off_cpu_states *self, uint64_t time)
 {
-	return off_cpu_losses_cover(&self->losses, time) || is_distrusted(self, time);
+	return loss_windows_meet(&self->losses, time, time) || is_distrusted(self, time);
 }
 
 static bool is_chosen(struct off_cpu_states *self, const struct task *task, uint64_t time)
@@ -427,7 +427,7 @@ void off_cpu_states_free(struct off_cpu_states *self)
 	map_free(&self->tasks);
 	map_free(&self->runners);
 	map_free(&self->distrust);
-	vec_free(&self->losses.times);
+	loss_windows_free(&self->losses);
 	vec_free(&self->intervals);
 	vec_free(&self->accounts);
 }

@@ -5,9 +5,9 @@
 #include "sequence/held_event.h"
 #include "sequence/off_cpu.h"
 #include "sequence/off_cpu_events.h"
-#include "sequence/off_cpu_losses.h"
 #include "sequence/sequencer.h"
 #include "sequence/switch_lag.h"
+#include "source/loss_windows.h"
 
 enum task_state {
 	TASK_UNKNOWN,
@@ -50,7 +50,7 @@ struct interval {
 struct off_cpu_states {
 	const struct sequencer *sequencer;
 	struct off_cpu_events events;
-	struct off_cpu_losses losses;
+	struct loss_windows losses;
 	bool has_begun; /* switches are told: during a delay, only forks, names and exits are */
 
 	/* Results. An interval's task lasts until the next call. */
