@@ -50,6 +50,18 @@ static inline uint64_t words_at(struct words words, size_t index)
 	return load_u64(words.data + 8 * index, words.big_endian);
 }
 
+static inline struct words cursor_words(struct cursor *cursor, uint64_t count)
+{
+	struct bytes bytes = cursor_array(cursor, count, 8);
+
+	return (struct words){bytes.data, (uint32_t)(bytes.size / 8), cursor->big_endian};
+}
+
+static inline bool chain_is_deferred(struct words chain)
+{
+	return chain.count >= 2 && words_at(chain, chain.count - 2) == CHAIN_USER_DEFERRED;
+}
+
 struct sample_regs {
 	uint64_t mask; /* perf's register numbers; one value for each bit set */
 	struct words values;

@@ -13,6 +13,15 @@
 struct record_ref {
 	uint64_t time;      /* 0: ahead of everything that still waits */
 	const void *record; /* only the source knows what this points to */
+
+	/*
+	 * Routine is a whole sample that lasts as long as the source, and that any thread can
+	 * decode at any time. What follows is set only for those.
+	 */
+	int32_t pid, tid;
+	uint32_t event; /* an index in the recording's events */
+	uint16_t size;
+	bool is_routine;
 };
 
 typedef VEC(struct record_ref) record_refs;
@@ -53,6 +62,11 @@ struct source_ops {
 
 	/* Called once for each reference. A record that makes no sense becomes a gap. */
 	void (*decode)(struct source *source, struct record_ref ref, struct event *event);
+
+	/* In its place, for routine ones: they pass in order, and are decoded by anyone later. */
+	void (*pass)(struct source *source, size_t size);
+	void (*decode_routine)(const struct source *source, const void *record, uint32_t index,
+			       struct event *event);
 
 	/*
 	 * Gives back memory that a source needs only while it is read: before its turn comes, and

@@ -92,6 +92,11 @@ static void pass_to_children(struct machine *machine, struct code_name *name)
 	}
 }
 
+uint64_t machine_next_due(const struct machine *machine)
+{
+	return machine->announced.heap.count ? machine->announced.heap.items[0].time : UINT64_MAX;
+}
+
 void machine_advance(struct machine *machine, uint64_t time)
 {
 	for (struct due_name due; name_queue_take(&machine->announced, time, &due);) {

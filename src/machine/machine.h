@@ -81,6 +81,9 @@ uint64_t machine_version(const struct machine *machine);
 /* Gives generated code the names that are due by then. Call it before each event. */
 void machine_advance(struct machine *machine, uint64_t time);
 
+/* The time before which that does nothing. */
+uint64_t machine_next_due(const struct machine *machine);
+
 /* What the JIT of a process told, ahead of its time or after it. All is copied. */
 void machine_announce(struct machine *machine, int32_t pid, const struct jit_function *function);
 

@@ -7,6 +7,8 @@
 void decode_record(struct reader *reader, struct record_ref ref, struct event *event);
 
 void decode_sample(struct reader *reader, const uint8_t *record, struct event *event);
+void decode_routine_sample(const struct source *source, const void *record, uint32_t index,
+			   struct event *event);
 
 /* For a record that no longer is what the scan saw, or whose fields contradict each other. */
 void decode_as_damage(struct event *event);
@@ -16,11 +18,4 @@ static inline enum cpu_mode cpu_mode_of(uint16_t misc)
 	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
 	return mode <= MODE_GUEST_USER ? (enum cpu_mode)mode : MODE_UNKNOWN;
-}
-
-static inline struct words cursor_words(struct cursor *cursor, uint64_t count)
-{
-	struct bytes bytes = cursor_array(cursor, count, 8);
-
-	return (struct words){bytes.data, (uint32_t)(bytes.size / 8), cursor->big_endian};
 }

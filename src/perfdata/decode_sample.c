@@ -183,24 +183,14 @@ static int32_t id_or_unknown(const uint8_t *record, uint8_t at, bool big_endian)
 }
 
 static inline __attribute__((always_inline)) void
-decode_in_order(struct reader *reader, const uint8_t *record, struct event *event, bool big_endian)
+decode_in_order(struct reader *reader, const struct layout *layout, const uint8_t *record,
+		struct event *event, bool big_endian)
 {
 	uint16_t misc = record_misc(record, big_endian);
 	struct sample *sample = &event->sample;
-
-	event->record = bytes_of(record, record_size(record, big_endian));
-	const struct layout *layout = event_table_for_sample(&reader->events, event->record);
-
-	if (UNLIKELY(!layout)) {
-		*event = (struct event){.time = TIME_UNKNOWN,
-					.cpu = ID_UNKNOWN,
-					.pid = ID_UNKNOWN,
-					.tid = ID_UNKNOWN};
-		decode_as_damage(event);
-		return;
-	}
 	const struct event_desc *desc = layout->desc;
 
+	event->record = bytes_of(record, record_size(record, big_endian));
 	event->type = EVENT_SAMPLE;
 	event->mode = cpu_mode_of(misc);
 	event->desc = desc;
@@ -221,10 +211,33 @@ decode_in_order(struct reader *reader, const uint8_t *record, struct event *even
 }
 
 /* A copy for each byte order is faster than asking at every field. */
-void decode_sample(struct reader *reader, const uint8_t *record, struct event *event)
+static void decode_as(struct reader *reader, const struct layout *layout, const uint8_t *record,
+		      struct event *event)
 {
 	if (UNLIKELY(reader->events.big_endian))
-		decode_in_order(reader, record, event, true);
+		decode_in_order(reader, layout, record, event, true);
 	else
-		decode_in_order(reader, record, event, false);
+		decode_in_order(reader, layout, record, event, false);
+}
+
+void decode_sample(struct reader *reader, const uint8_t *record, struct event *event)
+{
+	struct bytes whole = bytes_of(record, record_size(record, reader->events.big_endian));
+	const struct layout *layout = event_table_for_sample(&reader->events, whole);
+
+	if (LIKELY(layout)) {
+		decode_as(reader, layout, record, event);
+		return;
+	}
+	*event = (struct event){
+		.time = TIME_UNKNOWN, .cpu = ID_UNKNOWN, .pid = ID_UNKNOWN, .tid = ID_UNKNOWN};
+	decode_as_damage(event);
+}
+
+void decode_routine_sample(const struct source *source, const void *record, uint32_t index,
+			   struct event *event)
+{
+	struct reader *reader = CONTAINER_OF(source, struct reader, source);
+
+	decode_as(reader, reader->events.layouts.items[index], record, event);
 }

@@ -1,7 +1,5 @@
 #include "perfdata/layout.h"
 
-#include "event/sample.h"
-
 #define FIXED_FIELDS                                                                    \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |  \
@@ -56,6 +54,8 @@ void layout_compile(struct layout *layout, const union attr *attr)
 	*layout = (struct layout){
 		.attr = *attr,
 		.sample_type = type,
+		.is_stateless = type & PERF_SAMPLE_TID &&
+				!(type & (PERF_SAMPLE_READ | PERF_SAMPLE_BRANCH_STACK)),
 		.is_plain = !(type &
 			      ~(uint64_t)(FIXED_FIELDS | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW)),
 	};
@@ -94,14 +94,12 @@ static void skip_regs(struct cursor *cursor, uint64_t mask)
 		cursor_array(cursor, count_bits(mask), 8);
 }
 
-static void skip_stack(struct cursor *cursor)
+static bool skip_stack(struct cursor *cursor)
 {
 	uint64_t size = cursor_u64(cursor);
 
-	if (size) {
-		cursor_skip(cursor, size);
-		cursor_skip(cursor, 8);
-	}
+	cursor_skip(cursor, size);
+	return !size || cursor_u64(cursor) <= size;
 }
 
 static void skip_words(struct cursor *cursor, uint64_t present)
@@ -134,8 +132,7 @@ bool layout_locate(const struct layout *layout, struct bytes sample, bool big_en
 	if (type & PERF_SAMPLE_REGS_USER)
 		skip_regs(&cursor, attr->sample_regs_user);
 	parts->user_stack = (uint32_t)(cursor.at - sample.data);
-	if (type & PERF_SAMPLE_STACK_USER)
-		skip_stack(&cursor);
+	parts->is_stack_sound = !(type & PERF_SAMPLE_STACK_USER) || skip_stack(&cursor);
 	parts->weight = (uint32_t)(cursor.at - sample.data);
 	if (type & PERF_SAMPLE_WEIGHT_TYPE)
 		cursor_skip(&cursor, 8);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/recording.h"
+#include "event/sample.h"
 #include "perfdata/attr.h"
 
 struct layout {
@@ -12,7 +13,8 @@ struct layout {
 	/* Offsets in a sample; 0 for a field that it lacks. */
 	uint8_t id_at, ip_at, tid_at, time_at, addr_at, cpu_at, period_at;
 	uint8_t fixed_size;
-	bool is_plain; /* after the fixed fields come at most a call chain and raw data */
+	bool is_plain;     /* after the fixed fields come at most a call chain and raw data */
+	bool is_stateless; /* its samples name their threads, and decoding them needs no memory */
 
 	/* Distances from the end of any other record; 0 likewise. */
 	uint8_t trailer_id, trailer_tid, trailer_time, trailer_cpu;
@@ -29,30 +31,42 @@ struct sample_parts {
 	uint32_t counters, chain, raw, branches, user_regs, user_stack;
 	uint32_t weight, intr_regs, phys_addr; /* each starts a run of fields */
 	uint32_t end;
+	bool is_stack_sound; /* its copy has as many bytes as it calls valid */
 };
 
 /* False if the parts do not fit the record. Bytes may be left after `end`. */
 bool layout_locate(const struct layout *layout, struct bytes sample, bool big_endian,
 		   struct sample_parts *parts);
 
-/* Whether a sample, which holds at least the fixed fields, is as long as its parts say. */
-static inline __attribute__((always_inline)) bool layout_fits(const struct layout *layout,
-							      struct bytes sample, bool big_endian)
+enum sample_fit {
+	SAMPLE_UNFIT,
+	SAMPLE_FITS,    /* it is as long as its parts say */
+	SAMPLE_ROUTINE, /* and as in struct record_ref */
+};
+
+/* The sample must hold at least the fixed fields. */
+static inline __attribute__((always_inline)) enum sample_fit
+layout_fit(const struct layout *layout, struct bytes sample, bool big_endian)
 {
+	struct cursor rest = cursor_over(sample, big_endian);
+	bool is_routine = layout->is_stateless;
+
+	cursor_skip(&rest, layout->fixed_size);
+	if (layout->sample_type & PERF_SAMPLE_CALLCHAIN) {
+		struct words chain = cursor_words(&rest, cursor_u64(&rest));
+
+		is_routine &= !chain_is_deferred(chain);
+	}
 	if (!layout->is_plain) {
 		struct sample_parts parts;
 
-		return layout_locate(layout, sample, big_endian, &parts) &&
-		       parts.end == sample.size;
+		if (!layout_locate(layout, sample, big_endian, &parts) || parts.end != sample.size)
+			return SAMPLE_UNFIT;
+		return is_routine && parts.is_stack_sound ? SAMPLE_ROUTINE : SAMPLE_FITS;
 	}
-	struct cursor rest = cursor_over(sample, big_endian);
-
-	cursor_skip(&rest, layout->fixed_size);
-	if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
-		cursor_array(&rest, cursor_u64(&rest), 8);
 	if (layout->sample_type & PERF_SAMPLE_RAW)
 		cursor_skip(&rest, cursor_u32(&rest));
-	return !rest.failed && !cursor_left(&rest);
+	return rest.failed || cursor_left(&rest) ? SAMPLE_UNFIT : SAMPLE_FITS + is_routine;
 }
 
 static inline size_t count_bits(uint64_t bits)

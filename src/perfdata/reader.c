@@ -146,6 +146,15 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 				       : SOURCE_MORE;
 }
 
+static void reader_pass(struct source *source, size_t size)
+{
+	struct reader *reader = CONTAINER_OF(source, struct reader, source);
+
+	reader->decoded_size += size;
+	if (UNLIKELY(reader->decoded_size > RESIDENT_LIMIT / 2))
+		release_again(reader);
+}
+
 static void reader_decode(struct source *source, struct record_ref ref, struct event *event)
 {
 	struct reader *reader = CONTAINER_OF(source, struct reader, source);
@@ -157,9 +166,7 @@ static void reader_decode(struct source *source, struct record_ref ref, struct e
 	if (UNLIKELY(event->type == EVENT_GAP) && event->gap.cause == GAP_DAMAGED &&
 	    !source->recording.incomplete)
 		source->recording.incomplete = "the file is damaged: a record makes no sense";
-	reader->decoded_size += event->record.size;
-	if (UNLIKELY(reader->decoded_size > RESIDENT_LIMIT / 2))
-		release_again(reader);
+	reader_pass(source, event->record.size);
 }
 
 static void free_scanning_memory(struct reader *reader)
@@ -213,6 +220,8 @@ static struct reader *reader_new(const char *path)
 {
 	static const struct source_ops ops = {.read = reader_read,
 					      .decode = reader_decode,
+					      .pass = reader_pass,
+					      .decode_routine = decode_routine_sample,
 					      .rest = reader_rest,
 					      .close = reader_close};
 	struct reader *reader = NEW(struct reader);

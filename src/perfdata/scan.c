@@ -22,7 +22,7 @@ static void note_time(struct reader *reader, struct part *part, uint64_t time)
 
 static void queue(struct reader *reader, struct part *part, const uint8_t *record, uint64_t time)
 {
-	vec_push(reader->refs, ((struct record_ref){time, record}));
+	vec_push(reader->refs, ((struct record_ref){time, .record = record}));
 	note_time(reader, part, time);
 }
 
@@ -85,7 +85,7 @@ static void scan_kernel_record(struct reader *reader, struct part *part,
 		/* A closing total, which decoding weighs against all the losses before it. */
 		const uint8_t *kept = reader_keep(reader, record).data;
 
-		vec_push(reader->refs, ((struct record_ref){TIME_AT_END, kept}));
+		vec_push(reader->refs, ((struct record_ref){TIME_AT_END, .record = kept}));
 		reader->first_untimed = reader->refs->count;
 		return;
 	}
@@ -200,7 +200,7 @@ static void scan_record(struct reader *reader, struct part *part, const struct f
 		const uint8_t *kept = time > reader->latest ? reader_keep(reader, raw->record).data
 							    : raw->record.data;
 
-		vec_push(reader->refs, ((struct record_ref){time, kept}));
+		vec_push(reader->refs, ((struct record_ref){time, .record = kept}));
 	} else if (!was_preloaded(reader, part, feed, raw)) {
 		bool is_passed_on = metadata_is_passed_on(raw->type);
 

@@ -233,7 +233,7 @@ static inline void prefetch_after(struct bytes sample)
 
 static inline __attribute__((always_inline)) size_t
 take_samples(const struct event_table *events, struct cursor *rest, struct record_ref *refs,
-	     size_t most, uint64_t *latest, bool big_endian)
+	     size_t most, uint64_t *latest, bool is_lasting, bool big_endian)
 {
 	struct event_table table = *events;
 	const uint8_t *at = rest->at, *end = rest->end;
@@ -249,12 +249,21 @@ take_samples(const struct event_table *events, struct cursor *rest, struct recor
 		if (sample.size > (size_t)(end - at))
 			break;
 		const struct layout *layout = event_table_for_sample(&table, sample);
+		enum sample_fit fit =
+			layout ? layout_fit(layout, sample, big_endian) : SAMPLE_UNFIT;
 
-		if (!layout || !layout_fits(layout, sample, big_endian))
+		if (fit == SAMPLE_UNFIT)
 			break;
 		uint64_t time = layout->time_at ? load_time(at + layout->time_at, big_endian) : 0;
 
-		refs[count++] = (struct record_ref){time, at};
+		refs[count++] =
+			(struct record_ref){time,
+					    at,
+					    (int32_t)load_u32(at + layout->tid_at, big_endian),
+					    (int32_t)load_u32(at + layout->tid_at + 4, big_endian),
+					    layout->desc->index,
+					    (uint16_t)sample.size,
+					    is_lasting && fit == SAMPLE_ROUTINE};
 		top = MAX(top, time);
 		at += sample.size;
 	}
@@ -267,8 +276,10 @@ size_t split_samples(const struct event_table *events, struct feed *feed, struct
 		     size_t most, size_t most_bytes, uint64_t *latest)
 {
 	struct cursor rest = {.at = feed->at, .end = feed->at + MIN(feed_left(feed), most_bytes)};
-	size_t count = events->big_endian ? take_samples(events, &rest, refs, most, latest, true)
-					  : take_samples(events, &rest, refs, most, latest, false);
+	size_t count =
+		events->big_endian
+			? take_samples(events, &rest, refs, most, latest, !feed->block.data, true)
+			: take_samples(events, &rest, refs, most, latest, !feed->block.data, false);
 
 	feed->at = rest.at;
 	return count;

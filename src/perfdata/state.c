@@ -41,7 +41,8 @@ static void add_made(struct reader *reader, record_refs *refs, uint64_t time,
 	reader->made_count++;
 	struct arena *arena = event.type == EVENT_GAP ? &recording->arena : &reader->made_symbols;
 
-	vec_push(refs, ((struct record_ref){time, arena_copy(arena, &event, sizeof(event))}));
+	vec_push(refs,
+		 ((struct record_ref){time, .record = arena_copy(arena, &event, sizeof(event))}));
 }
 
 void reader_add_gap(struct reader *reader, uint64_t time, struct gap gap)

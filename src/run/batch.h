@@ -1,6 +1,7 @@
 /* Some events in a row, on their way from the sequencer through a worker to the caller. */
 #pragma once
 
+#include "base/paging.h"
 #include "run/session.h"
 #include "sequence/held_event.h"
 #include "stack/resolver.h"
@@ -10,11 +11,13 @@ struct batch {
 	struct stream *stream;
 	const struct arch *arch;
 	VEC(struct resolved_event) resolved;
-	VEC(struct event) events;
+	VEC(struct event) events;           /* room for each of them */
+	VEC(struct routine_sample) routine; /* those that the worker fills in */
 	struct event_store store;
 	enum step step; /* what follows its events: STEP_EVENT if simply more */
 	struct error err;
 	uint64_t bytes_read;
+	struct paging paging;
 
 	/* The worker's. */
 	address_list ips;
@@ -35,6 +38,31 @@ enum fill_order {
 	FILL_BY_CALLER, /* only the one that takes the results */
 	FILL_ALONE,     /* that one, when it has taken all the earlier batches */
 };
+
+static inline struct resolved_event resolved_event_of(struct stream *stream,
+						      const struct sequenced_event *next)
+{
+	const struct event *event = next->event;
+	bool is_sample = event->type == EVENT_SAMPLE;
+
+	return (struct resolved_event){
+		.event = event,
+		.stream = stream,
+		.thread = next->thread,
+		.mapped = next->mapped,
+		.comm = next->comm,
+		.kind = is_sample ? stream->kinds.items[event->desc->index] : NO_ID,
+		.is_unsampled = event_is_unsampled(event),
+		.period = is_sample && event->sample.has & SAMPLE_PERIOD ? event->sample.period : 1,
+	};
+}
+
+static inline bool has_stack(const struct session_options *options, const struct event *event)
+{
+	return event->sample.has & SAMPLE_UNSAMPLED ||
+	       (!options->without_stacks &&
+		(!options->only_chains || event->sample.has & SAMPLE_CALLCHAIN));
+}
 
 /* The serial step. `is_alone` says that no earlier batch is in flight. */
 enum fill_order batch_fill(struct batch *batch, struct session *session, size_t most_events,

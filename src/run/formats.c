@@ -185,6 +185,11 @@ static __attribute__((cold)) void look_ahead(struct formats *formats,
 	pthread_mutex_unlock(&formats->lock);
 }
 
+const struct trace_format *formats_admitted(struct formats *formats, const struct event_desc *desc)
+{
+	return shared_vec_slot(&formats->by_event, desc->index)->format;
+}
+
 bool formats_print(struct formats *formats, const struct event *event, struct buf *out)
 {
 	struct known_format *known = shared_vec_slot(&formats->by_event, event->desc->index);

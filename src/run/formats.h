@@ -21,6 +21,9 @@ bool formats_would_learn(struct formats *formats, const struct event *event);
 /* The format of a tracepoint's sample, or NULL. The catalog learns what it can from the sample. */
 const struct trace_format *formats_admit(struct formats *formats, const struct event *event);
 
+/* For any thread: the format that such a sample was admitted with. */
+const struct trace_format *formats_admitted(struct formats *formats, const struct event_desc *desc);
+
 /* Appends the message of an admitted sample that has a format. False if a value was unknown. */
 bool formats_print(struct formats *formats, const struct event *event, struct buf *out);
 

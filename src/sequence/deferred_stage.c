@@ -27,10 +27,8 @@ struct deferred_stage {
 
 static bool is_deferred(const struct event *event)
 {
-	const struct words *chain = &event->sample.callchain;
-
 	return event->type == EVENT_SAMPLE && event->sample.has & SAMPLE_CALLCHAIN &&
-	       chain->count >= 2 && words_at(*chain, chain->count - 2) == CHAIN_USER_DEFERRED;
+	       chain_is_deferred(event->sample.callchain);
 }
 
 static void join_chain(struct held_event *held, struct words user)

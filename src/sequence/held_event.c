@@ -130,16 +130,21 @@ void event_store_hold(struct event_store *store, struct event *event, struct byt
 struct thread *event_store_snapshot(struct event_store *store, const struct machine *machine,
 				    const struct thread *thread)
 {
-	struct recent_snapshot *recent =
-		&store->recent[(uint32_t)thread->tid % COUNT_OF(store->recent)];
+	const struct process *process = thread->process;
+	uint64_t version = machine_version(machine);
+	struct thread *known = event_store_recent(store, version, process->pid, thread->tid);
 
-	if (UNLIKELY(recent->of != thread || recent->version != machine_version(machine))) {
-		*recent = (struct recent_snapshot){thread, machine_version(machine),
-						   ARENA_NEW(&store->arena, struct snapshot)};
-		snapshot_take(recent->snapshot, thread);
-		vec_push(&store->snapshots, recent->snapshot);
-	}
-	return &recent->snapshot->thread;
+	if (LIKELY(known))
+		return known;
+	struct snapshot *snapshot = ARENA_NEW(&store->arena, struct snapshot);
+
+	snapshot_take(snapshot, thread);
+	vec_push(&store->snapshots, snapshot);
+	if (!process->in_exec)
+		store->recent[(uint32_t)thread->tid % COUNT_OF(store->recent)] =
+			(struct recent_snapshot){process->pid, thread->tid, version + 1,
+						 &snapshot->thread};
+	return &snapshot->thread;
 }
 
 void event_store_clear(struct event_store *store)

@@ -32,10 +32,10 @@ struct event_store {
 	VEC(struct snapshot *) snapshots;
 	VEC(struct switch_out *) switch_outs;
 	struct recent_snapshot {
-		const struct thread *of;
-		uint64_t version;
-		struct snapshot *snapshot;
-	} recent[64];
+		int32_t pid, tid;
+		uint64_t version; /* the machine's, plus 1 */
+		struct thread *thread;
+	} recent[256];
 };
 
 /* Makes all that the event points to last. */
@@ -44,6 +44,18 @@ void event_store_hold(struct event_store *store, struct event *event, struct byt
 /* The thread as it is now. */
 struct thread *event_store_snapshot(struct event_store *store, const struct machine *machine,
 				    const struct thread *thread);
+
+/* NULL unless one was taken at this version of the machine, of a thread that is not in an exec. */
+static inline struct thread *event_store_recent(const struct event_store *store, uint64_t version,
+						int32_t pid, int32_t tid)
+{
+	const struct recent_snapshot *recent =
+		&store->recent[(uint32_t)tid % COUNT_OF(store->recent)];
+
+	return recent->tid == tid && recent->pid == pid && recent->version == version + 1
+		       ? recent->thread
+		       : NULL;
+}
 
 void event_store_clear(struct event_store *store);
 void event_store_free(struct event_store *store);

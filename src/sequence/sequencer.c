@@ -29,23 +29,25 @@ static enum step machine_next(struct stage *stage, const struct event **event, s
 
 void sequencer_begin(struct sequencer *self)
 {
-	struct stage *stage = ordered_stage_new(self->source);
+	struct stage *stage = self->first = ordered_stage_new(self->source);
 
 	if (!self->as_recorded)
 		stage = deferred_stage_new(stage);
 	if (!self->is_live)
 		stage = aux_stage_new(stage, self);
 	self->machine_stage = (struct stage){.next = machine_next, .upstream = stage};
-	stage = &self->machine_stage;
-	if (!self->as_recorded)
-		stage = unsampled_stages_new(off_cpu_stage_new(counter_stage_new(stage), self),
-					     self);
-	self->stages = stage;
+	stage = self->last = &self->machine_stage;
+	if (!self->as_recorded) {
+		stage = counter_stage_new(stage);
+		self->last = unsampled_stages_new(off_cpu_stage_new(stage, self), self);
+	}
+	self->may_skip_stages = self->last == stage;
 }
 
 void sequencer_free(struct sequencer *self)
 {
-	stages_free(self->stages);
+	stages_free(self->last);
+	vec_free(&self->is_routine);
 }
 
 static void find_thread(struct sequencer *self, struct sequenced_event *next)
@@ -78,8 +80,7 @@ static bool keeps_its_samples(const struct filter *filter, const struct sequence
 	return !filter->times.count;
 }
 
-/* False if nothing is to be known of the event. */
-static bool apply_filter(const struct sequencer *self, struct sequenced_event *next)
+bool sequencer_filter(const struct sequencer *self, struct sequenced_event *next)
 {
 	const struct filter *filter = self->filter;
 	const struct event *event = next->event;
@@ -103,12 +104,59 @@ enum step sequencer_next(struct sequencer *self, struct sequenced_event *next, s
 {
 	enum step step;
 
-	while ((step = stage_next(self->stages, &next->event, err)) == STEP_EVENT) {
+	while ((step = stage_next(self->last, &next->event, err)) == STEP_EVENT) {
 		find_thread(self, next);
 		next->mapped = next->event->type == EVENT_MMAP ? self->mapped : NULL;
 		next->is_chosen = true;
-		if (LIKELY(!self->filter) || apply_filter(self, next))
+		if (LIKELY(!self->filter) || sequencer_filter(self, next))
 			break;
 	}
+	self->are_stages_idle =
+		step == STEP_EVENT && next->event == ordered_stage_event(self->first);
 	return step;
+}
+
+/* Returns how many it has taken. */
+static size_t take_routine(struct sequencer *self, struct routine_run *run,
+			   const struct record_ref *refs, size_t count)
+{
+	struct routine_run at = *run;
+	uint64_t version = machine_version(self->machine), due = machine_next_due(self->machine);
+	size_t taken = 0, bytes = 0;
+
+	for (; taken < count && at.room; taken++) {
+		const struct record_ref *ref = &refs[taken];
+
+		if (!ref->is_routine || ref->event >= self->is_routine.count ||
+		    !self->is_routine.items[ref->event] || ref->time >= due)
+			break;
+		struct thread *thread = event_store_recent(at.store, version, ref->pid, ref->tid);
+
+		if (UNLIKELY(!thread)) {
+			thread = machine_thread(self->machine, ref->pid, ref->tid);
+			if (thread->process->in_exec)
+				break;
+			thread = event_store_snapshot(at.store, self->machine, thread);
+			version = machine_version(self->machine);
+		}
+		*at.samples++ =
+			(struct routine_sample){ref->record, thread, ref->event, at.position++};
+		at.room -= MIN(at.room, 1 + (size_t)ref->size / SAMPLE_ROOM_BYTES);
+		bytes += ref->size;
+	}
+	*run = at;
+	ordered_stage_skip(self->first, taken);
+	if (taken)
+		self->source->ops->pass(self->source, bytes);
+	return taken;
+}
+
+void sequencer_take_routine(struct sequencer *self, struct routine_run *run)
+{
+	const struct record_ref *refs;
+
+	for (size_t count; self->may_skip_stages && self->are_stages_idle &&
+			   (count = ordered_stage_peek(self->first, &refs));)
+		if (take_routine(self, run, refs, count) < count)
+			break;
 }

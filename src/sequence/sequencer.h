@@ -9,6 +9,7 @@
 #include "auxtrace/ledger.h"
 #include "machine/machine.h"
 #include "sequence/filter.h"
+#include "sequence/held_event.h"
 #include "source/stage.h"
 
 /* Set the first part, which is borrowed, and zero the rest. It must not move once it has begun. */
@@ -24,10 +25,13 @@ struct sequencer {
 	struct off_cpu *off_cpu; /* NULL unless it is a wall-clock profile */
 	struct trace_ledger trace;
 
-	struct stage *stages; /* the last one */
+	struct stage *first, *last;
+	bool may_skip_stages; /* none of them needs to see every sample */
+	bool are_stages_idle; /* none holds an event */
 	struct stage machine_stage;
 	const struct event *waiting; /* to be applied after a STEP_SYNC */
 	struct image *mapped;
+	VEC(bool) is_routine; /* by event: the caller says whose samples it need not see first */
 };
 
 /* An event that is within the filter's times and CPUs. It lasts until the next call. */
@@ -44,3 +48,27 @@ void sequencer_free(struct sequencer *sequencer);
 
 enum step sequencer_next(struct sequencer *sequencer, struct sequenced_event *next,
 			 struct error *err);
+
+/* False if nothing is to be known of the event; otherwise it sets `is_chosen`. Any thread may ask.
+ */
+bool sequencer_filter(const struct sequencer *sequencer, struct sequenced_event *next);
+
+/* A sample that changes nothing, and that a worker can decode and filter: most of most files. */
+struct routine_sample {
+	const void *record;
+	struct thread *thread; /* a snapshot */
+	uint32_t event;        /* an index in the recording's events */
+	uint32_t position;     /* the caller's */
+};
+
+struct routine_run {
+	struct event_store *store;
+	struct routine_sample *samples; /* it moves on past those that are taken */
+	size_t room;                    /* in samples, of which a long one takes several */
+	uint32_t position;
+};
+
+enum { SAMPLE_ROOM_BYTES = 1024 };
+
+/* Takes those that come next, without touching their records. */
+void sequencer_take_routine(struct sequencer *sequencer, struct routine_run *run);

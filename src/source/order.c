@@ -86,8 +86,9 @@ bool order_merge(struct order *order, uint64_t limit)
 			&order->refs.items[order->runs.items[(size_t)winner].next++];
 
 		/* The records were scanned rounds ago, and are about to be decoded. */
-		prefetch_lines(ref->record, 0, 3);
-		prefetch_lines(ref, 2 * CACHE_LINE, 1);
+		if (!ref->is_routine)
+			prefetch_lines(ref->record, 0, 3);
+		prefetch_lines(ref, 4 * CACHE_LINE, 1);
 		order->merged[count++] = *ref;
 		winner = replay(order, (size_t)winner);
 	}

@@ -42,6 +42,27 @@ static enum step ordered_next(struct stage *stage, const struct event **event, s
 	return STEP_EVENT;
 }
 
+const struct event *ordered_stage_event(const struct stage *stage)
+{
+	return &CONTAINER_OF(stage, struct ordered_stage, stage)->event;
+}
+
+size_t ordered_stage_peek(struct stage *stage, const struct record_ref **refs)
+{
+	struct ordered_stage *self = CONTAINER_OF(stage, struct ordered_stage, stage);
+	struct order *order = &self->order;
+
+	if (order->next == order->count)
+		order_merge(order, self->settled);
+	*refs = order->merged + order->next;
+	return order->count - order->next;
+}
+
+void ordered_stage_skip(struct stage *stage, size_t count)
+{
+	CONTAINER_OF(stage, struct ordered_stage, stage)->order.next += count;
+}
+
 static void ordered_free(struct stage *stage)
 {
 	struct ordered_stage *self = CONTAINER_OF(stage, struct ordered_stage, stage);

@@ -27,5 +27,12 @@ static inline enum step stage_next(struct stage *stage, const struct event **eve
 /* The source's events in time order. The source stays the caller's. */
 struct stage *ordered_stage_new(struct source *source);
 
+/* Its own event, by which a later stage can tell that none between has stepped in. */
+const struct event *ordered_stage_event(const struct stage *stage);
+
+/* Some of the references that come next, as far as they are settled; and passing over the first. */
+size_t ordered_stage_peek(struct stage *stage, const struct record_ref **refs);
+void ordered_stage_skip(struct stage *stage, size_t count);
+
 /* Frees the stage and all before it. */
 void stages_free(struct stage *last);

@@ -97,7 +97,7 @@ static void refer(struct reader *reader, record_refs *refs, const struct entry *
 {
 	/* A ring's order holds even where its times go back. */
 	reader->latest = MAX(reader->latest, MIN(entry->time, TIME_UNKNOWN - 1));
-	vec_push(refs, (struct record_ref){reader->latest, entry});
+	vec_push(refs, (struct record_ref){reader->latest, .record = entry});
 }
 
 static void refer_to_copy(struct reader *reader, record_refs *refs, struct entry entry)

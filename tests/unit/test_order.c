@@ -38,9 +38,9 @@ UNIT_TEST(rings_merge_stably_and_whole)
 		for (int ring = 0; ring < RINGS; ring++) {
 			for (uint64_t n = next_random(&seed) % PER_ROUND; n; n--) {
 				times[ring] += next_random(&seed) % 3;
-				vec_push(
-					&order.refs,
-					(struct record_ref){times[ring], (const void *)++arrivals});
+				vec_push(&order.refs,
+					 (struct record_ref){times[ring],
+							     .record = (const void *)++arrivals});
 			}
 			settled = MIN(settled, times[ring]);
 		}

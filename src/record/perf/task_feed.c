@@ -55,7 +55,7 @@ void task_feed_run(struct task_feed *feed, struct ring_set *rings, uint64_t unti
 			ring_drain(&cpu->switches, take_switch,
 				   &(struct switch_ring){feed, cpu->cpu});
 	vec_each(step, &feed->steps)
-		vec_push(&feed->order.refs, ((struct record_ref){step->time, step}));
+		vec_push(&feed->order.refs, ((struct record_ref){step->time, .record = step}));
 	order_admit(&feed->order);
 	while (order_pop(&feed->order, UINT64_MAX, &ref)) {
 		if (ref.time <= until)

@@ -1,0 +1,180 @@
+/* The serial step of a batch: the sequencer fills it. */
+#include "run/batch.h"
+
+#include "run/formats.h"
+#include "run/session_state.h"
+
+enum {
+	TEXT_BYTES = 256,    /* a batch of events with longer texts has fewer */
+	READ_AS_EVENTS = 64, /* so that reading alone ends a batch too, and progress shows */
+};
+
+static bool is_sample(const struct event *event)
+{
+	return event->type == EVENT_SAMPLE;
+}
+
+/* Whether a sample changes what the workers share, which is done with no batch in flight. */
+static bool is_news(const struct session *session, struct stream *stream,
+		    const struct sequenced_event *next)
+{
+	const struct event *event = next->event;
+
+	return UNLIKELY(event->desc->index >= stream->kinds.count) ||
+	       (event->desc->class == EVENT_CLASS_TRACEPOINT &&
+		formats_would_learn(stream->formats, event)) ||
+	       (UNLIKELY(!stream->arch) && !stream->recording->arch &&
+		event->sample.has & (SAMPLE_CALLCHAIN | SAMPLE_USER_REGS) &&
+		has_stack(&session->options, event) && guess_arch(next->thread->process));
+}
+
+static void take_news(struct session *session, struct stream *stream,
+		      const struct sequenced_event *next)
+{
+	session_add_new_kinds(session, stream);
+	if (!stream->arch && !stream->recording->arch && has_stack(&session->options, next->event))
+		stream->arch = guess_arch(next->thread->process);
+}
+
+/* Whether later samples of its event can bring no news. */
+static bool is_settled(struct stream *stream, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+
+	return (stream->arch || stream->recording->arch) &&
+	       (event->desc->class != EVENT_CLASS_TRACEPOINT ||
+		(resolved->format && !formats_would_learn(stream->formats, event)));
+}
+
+static inline void add_event(struct batch *batch, struct session *session,
+			     const struct sequenced_event *next)
+{
+	struct stream *stream = batch->stream;
+	const struct event *event = next->event;
+	struct event *held = &batch->events.items[batch->resolved.count];
+	struct resolved_event *resolved = &batch->resolved.items[batch->resolved.count++];
+
+	*resolved = resolved_event_of(stream, next);
+	if (LIKELY(is_sample(event))) {
+		if (!next->is_chosen ||
+		    (session->options.event && !session_chooses_event(session, resolved))) {
+			resolved->event = NULL;
+			return;
+		}
+		if (event->desc->class == EVENT_CLASS_TRACEPOINT)
+			resolved->format = formats_admit(stream->formats, event);
+		*vec_slot(&stream->sequencer.is_routine, event->desc->index) =
+			is_settled(stream, resolved);
+	}
+	if (UNLIKELY(session->is_stepwise)) {
+		stream->mapped = next->mapped;
+		return;
+	}
+	*held = *event;
+	event_store_hold(&batch->store, held, stream->source->lasting);
+	resolved->event = held;
+	resolved->thread = event_store_snapshot(&batch->store, stream->machine, next->thread);
+}
+
+/* Returns how much of the batch the event takes, or 0 if it has to wait for the next. */
+static inline size_t admit(struct batch *batch, struct session *session, bool *is_alone)
+{
+	const struct sequenced_event *next = &session->next;
+
+	if (LIKELY(is_sample(next->event))) {
+		if (UNLIKELY(is_news(session, batch->stream, next))) {
+			if (!*is_alone)
+				return 0;
+			take_news(session, batch->stream, next);
+		}
+		*is_alone = false;
+	} else if (next->event->type == EVENT_ACCOUNT && session->options.event) {
+		return 1; /* in a copy, its other samples would seem never to be taken */
+	}
+	add_event(batch, session, next);
+	return 1 + next->event->record.size / SAMPLE_ROOM_BYTES;
+}
+
+/* Returns how much of the batch they take. */
+static size_t take_routine(struct batch *batch, size_t room)
+{
+	struct stream *stream = batch->stream;
+	struct routine_run run = {&batch->store, batch->routine.items + batch->routine.count, room,
+				  (uint32_t)batch->resolved.count};
+
+	sequencer_take_routine(&stream->sequencer, &run);
+	batch->routine.count = (size_t)(run.samples - batch->routine.items);
+	batch->resolved.count = run.position;
+	return room - run.room;
+}
+
+static enum step take_events(struct batch *batch, struct session *session, size_t room,
+			     bool is_alone)
+{
+	struct stream *stream = batch->stream;
+	enum step last = STEP_EVENT;
+
+	for (size_t used = 0, size; used < room; used += size) {
+		if (!session->has_next && !session->is_stepwise &&
+		    (size = take_routine(batch, room - used))) {
+			is_alone = false;
+			continue;
+		}
+		enum step step =
+			UNLIKELY(session->has_next)
+				? STEP_EVENT
+				: sequencer_next(&stream->sequencer, &session->next, &batch->err);
+
+		if (LIKELY(step == STEP_EVENT)) {
+			size = admit(batch, session, &is_alone);
+			session->has_next = !size;
+			if (!size)
+				return STEP_SYNC;
+		} else if (step == STEP_IDLE && !stream->source->is_stream) {
+			size = READ_AS_EVENTS;
+			last = STEP_IDLE;
+		} else if (step == STEP_SYNC && is_alone) {
+			size = 0;
+		} else {
+			return step;
+		}
+	}
+	return last;
+}
+
+/* Text stays in the CPU's cache until it is written, and takes no more memory for deep stacks. */
+static size_t room_for_text(struct session *session, const struct batch *used, size_t most_events)
+{
+	if (used->text.size)
+		session->text_per_event = used->text.size / used->resolved.count;
+	return MAX(most_events * TEXT_BYTES / MAX(session->text_per_event, TEXT_BYTES), 1);
+}
+
+enum fill_order batch_fill(struct batch *batch, struct session *session, size_t most_events,
+			   bool is_alone)
+{
+	size_t room = session->is_stepwise ? 1 : room_for_text(session, batch, most_events);
+
+	event_store_clear(&batch->store);
+	batch->resolved.count = batch->routine.count = batch->text.size = 0;
+	vec_reserve(&batch->resolved, room);
+	vec_reserve(&batch->events, room);
+	vec_reserve(&batch->routine, room);
+	if (is_alone && chain_memo_is_full(session->memo))
+		chain_memo_clear(session->memo);
+	struct stream *stream = batch->stream = session->streams.items[session->current];
+
+	/* A batch is filled anew only when it and all before it were taken. */
+	paging_settle(&batch->paging);
+	stream->source->paging = session->is_stepwise ? NULL : &batch->paging;
+	batch->step = take_events(batch, session, room, is_alone);
+	stream->source->paging = NULL;
+	batch->arch = stream->arch;
+	batch->bytes_read = stream->source->bytes_read;
+	/* Reading a stream may block, so all that came before is shown first. */
+	if (batch->step > STEP_IDLE || (batch->step == STEP_IDLE && stream->source->is_stream) ||
+	    chain_memo_is_full(session->memo))
+		return FILL_ALONE;
+	/* The processes that decode hardware trace end with the thread that started them. */
+	return stream->recording->aux_info.size ? FILL_BY_CALLER : FILL_ANY;
+}
