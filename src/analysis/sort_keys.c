@@ -149,8 +149,7 @@ static const struct trace_field *find_field(const struct sort_column *column,
 OF_SAMPLE(field_of)
 {
 	const struct trace_format *format = subject.resolved->format;
-	struct bytes record = sample_of(subject)->raw, bytes;
-	uint64_t number;
+	struct bytes record = sample_of(subject)->raw;
 
 	if (format != column->format) {
 		column->format = format;
@@ -163,16 +162,11 @@ OF_SAMPLE(field_of)
 	if (trace_format_print_field(stream_catalog(subject.resolved->stream), format, field,
 				     record, &keys->scratch))
 		return take_redacted(keys, subject);
-	if (trace_field_number(field, record, &number))
-		buf_printf(&keys->scratch,
-			   field->kind == TRACE_FIELD_POINTER ? "0x%" PRIx64
-			   : field->is_signed                 ? "%" PRId64
-							      : "%" PRIu64,
-			   number);
-	else if (field->kind == TRACE_FIELD_STRING && trace_field_bytes(field, record, &bytes))
-		buf_put_bytes(&keys->scratch, bytes);
-	else
+	struct trace_value value = trace_field_value(field, record);
+
+	if (value.kind == TRACE_FIELD_ARRAY || value.kind == TRACE_FIELD_UNKNOWN)
 		return SORT_UNKNOWN;
+	trace_value_put(&value, "", &keys->scratch);
 	return take_redacted(keys, subject);
 }
 

@@ -121,25 +121,21 @@ void table_unknown(struct table *table)
 	end_cell(table);
 }
 
-void table_bytes(struct table *table, struct bytes text)
+void table_string(struct table *table, const char *text)
 {
+	if (!text) {
+		table_unknown(table);
+		return;
+	}
 	struct buf *out = begin_cell(table, false);
 
 	if (table->format == TABLE_TEXT)
-		escape_text(out, text);
+		escape_text(out, bytes_of_string(text));
 	else if (table->format == TABLE_JSONL)
-		escape_json(out, text);
+		escape_json(out, bytes_of_string(text));
 	else
-		escape_cell(out, text, separator(table));
+		escape_cell(out, bytes_of_string(text), separator(table));
 	end_cell(table);
-}
-
-void table_string(struct table *table, const char *text)
-{
-	if (text)
-		table_bytes(table, bytes_of_string(text));
-	else
-		table_unknown(table);
 }
 
 void table_unsigned(struct table *table, uint64_t value)
@@ -156,18 +152,9 @@ void table_count(struct table *table, uint64_t value)
 		table_unsigned(table, value);
 }
 
-void table_signed(struct table *table, int64_t value)
-{
-	buf_put_signed(begin_cell(table, true), value);
-	end_cell(table);
-}
-
 void table_id(struct table *table, int32_t id)
 {
-	if (id < 0)
-		table_unknown(table);
-	else
-		table_signed(table, id);
+	table_count(table, id < 0 ? UINT64_MAX : (uint64_t)id);
 }
 
 void table_address(struct table *table, uint64_t address)

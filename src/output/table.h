@@ -28,11 +28,9 @@ void table_end(struct table *table);
 
 void table_unknown(struct table *table);
 void table_string(struct table *table, const char *text); /* NULL is unknown */
-void table_bytes(struct table *table, struct bytes text);
 void table_unsigned(struct table *table, uint64_t value);
 void table_count(struct table *table, uint64_t value); /* UINT64_MAX is unknown */
-void table_signed(struct table *table, int64_t value);
-void table_id(struct table *table, int32_t id); /* a CPU, pid or tid; negative is unknown */
+void table_id(struct table *table, int32_t id);        /* a CPU, pid or tid; negative is unknown */
 void table_address(struct table *table, uint64_t address);
 void table_decimal(struct table *table, double value, int digits); /* NaN is unknown */
 void table_bool(struct table *table, bool value);

@@ -1,6 +1,5 @@
 #include "tracefmt/access.h"
 
-#include "tracefmt/field.h"
 #include "tracefmt/integer_names.h"
 
 static struct node *mark(struct node *node, const struct trace_format *format,

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "tracefmt/field.h"
 #include "tracefmt/pointer_text.h"
 
 /* Operand `at` points to as many elements of `size` bytes as the next one, an int, says. */

@@ -4,7 +4,6 @@
 
 #include "base/cursor.h"
 #include "base/parse.h"
-#include "tracefmt/field.h"
 #include "tracefmt/integer_names.h"
 
 /* Far beyond any kernel's. Each mention of a field searches them and reads its type. */

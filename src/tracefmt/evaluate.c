@@ -1,6 +1,5 @@
 #include "tracefmt/evaluate.h"
 
-#include "tracefmt/field.h"
 #include "tracefmt/pages.h"
 
 enum { SCRATCH_LIMIT = 64 << 10 };

@@ -1,4 +1,4 @@
-#include "tracefmt/field.h"
+#include "tracefmt/tracefmt.h"
 
 const struct trace_field *trace_format_field(const struct trace_format *format, const char *name)
 {

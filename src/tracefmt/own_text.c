@@ -7,9 +7,7 @@
 static bool number_of(const struct run *run, const struct trace_format *format, const char *name,
 		      uint64_t *number)
 {
-	const struct trace_field *field = trace_format_field(format, name);
-
-	return field && trace_field_number(field, run->record, number);
+	return trace_field_number(trace_format_field(format, name), run->record, number);
 }
 
 /* From a field to the end of the record: these events outgrow their last field. */

@@ -124,6 +124,11 @@ const struct trace_field *trace_format_field(const struct trace_format *format, 
 /* The bytes of an array, or of a string without its NUL. False if the record is too short. */
 bool trace_field_bytes(const struct trace_field *field, struct bytes record, struct bytes *bytes);
 
+static inline bool is_integer_size(uint64_t size)
+{
+	return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
 /* A number, or an element of an array, whose bounds are checked. */
 static inline uint64_t trace_field_load(const struct trace_field *field, const uint8_t *at)
 {

@@ -1,6 +1,5 @@
 #include "tracefmt/type.h"
 
-#include "tracefmt/field.h"
 #include "tracefmt/integer_names.h"
 
 enum {

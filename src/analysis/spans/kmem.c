@@ -153,7 +153,7 @@ static struct binding bind(const char *name, const struct trace_format *format)
 static bool read_field(const struct trace_field *field, const struct resolved_event *resolved,
 		       uint64_t *value)
 {
-	return field && trace_field_number(field, resolved->event->sample.raw, value);
+	return trace_field_number(field, resolved->event->sample.raw, value);
 }
 
 static void put_gfp_flags(const struct resolved_event *resolved, const struct trace_field *field,

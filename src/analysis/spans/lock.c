@@ -197,9 +197,7 @@ static uint64_t flags_of(const struct occurrence *event)
 {
 	uint64_t flags;
 
-	return event->binding->flags &&
-			       trace_field_number(event->binding->flags,
-						  event->resolved->event->sample.raw, &flags)
+	return trace_field_number(event->binding->flags, event->resolved->event->sample.raw, &flags)
 		       ? flags
 		       : UINT64_MAX;
 }
@@ -485,7 +483,7 @@ void locks_feed(struct locks *locks, const struct resolved_event *resolved)
 		if (binding->event != LOCK_EVENT_COUNT)
 			note_recording(locks, resolved);
 	}
-	if (binding->event != LOCK_EVENT_COUNT && binding->address &&
+	if (binding->event != LOCK_EVENT_COUNT &&
 	    trace_field_number(binding->address, resolved->event->sample.raw, &event.address))
 		act(locks, &event);
 }

@@ -46,9 +46,7 @@ static inline uint64_t reclaim_event_number(const struct reclaim_event *event,
 {
 	uint64_t value;
 
-	return event->fields[field] && trace_field_number(event->fields[field], record, &value)
-		       ? value
-		       : RECLAIM_UNKNOWN;
+	return trace_field_number(event->fields[field], record, &value) ? value : RECLAIM_UNKNOWN;
 }
 
 /* Which of the events a recording has. */

@@ -9,8 +9,7 @@ struct row_part {
 	const struct trace_field *field; /* whose value follows; or NULL */
 };
 
-/* How the samples of one event are printed: the first part is its name, and the others its fields.
- */
+/* How the samples of one event are printed: first its name, and then its fields. */
 struct row_layout {
 	const struct event_desc *desc;
 	const struct trace_format *format;

@@ -4,9 +4,8 @@
 
 static bool read_number(const struct resolved_event *resolved, const char *name, uint64_t *value)
 {
-	const struct trace_field *field = trace_format_field(resolved->format, name);
-
-	return field && trace_field_number(field, resolved->event->sample.raw, value);
+	return trace_field_number(trace_format_field(resolved->format, name),
+				  resolved->event->sample.raw, value);
 }
 
 /* Returns whether any of the event's pages was held before. */
