@@ -1,8 +1,6 @@
 #include "run/stream.h"
 
-#include <sys/stat.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include "arch/arch.h"
 #include "object/boot_id.h"
@@ -58,16 +56,6 @@ static const char *jit_root(const struct recording *recording,
 		       : NULL;
 }
 
-/* Whoever owns a recording can have put any path in it. */
-static void note_owner(struct stream *stream)
-{
-	const char *path = stream->recording->path;
-	struct stat status;
-
-	if ((streq(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0)
-		user_list_add(&stream->users, (struct user){status.st_uid, status.st_gid});
-}
-
 struct stream *stream_new(struct session *session, struct source *source)
 {
 	const struct session_options *options = &session->options;
@@ -76,7 +64,10 @@ struct stream *stream_new(struct session *session, struct source *source)
 	stream->index = (uint32_t)session->streams.count;
 	stream->source = source;
 	stream->recording = &source->recording;
-	note_owner(stream);
+	/* Whoever owns a recording can have put any path in it. */
+	if (source->file.st_mode)
+		user_list_add(&stream->users,
+			      (struct user){source->file.st_uid, source->file.st_gid});
 	stream->images = new_images(source, options);
 	stream->machine = machine_new(&(struct machine_options){
 		.recording = stream->recording,

@@ -43,8 +43,8 @@ def build_with_source(path, owner=0, flags=()):
     os.chown("prog", owner, owner)
 
 
-def annotated(*flags):
-    result = sonde("annotate", *flags, "main")
+def annotated(*flags, **options):
+    result = sonde("annotate", *flags, "main", **options)
     return result.stdout + result.stderr
 
 
@@ -70,6 +70,9 @@ def test_roots_own_source_is_shown_unless_the_recording_is_anothers():
     assert SECRET in annotated()
     os.chown("perf.data", NOBODY, NOBODY)
     assert SECRET not in annotated()
+    with open("perf.data", "rb") as recording:
+        text = annotated("--trust-source", "-i", "-", stdin=recording)
+    assert SECRET not in text and "may not read it" in text
 
 
 def test_a_source_that_is_reached_through_our_working_folder(monkeypatch):
