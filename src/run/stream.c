@@ -6,6 +6,7 @@
 #include "object/boot_id.h"
 #include "run/formats.h"
 #include "run/session_state.h"
+#include "source/open.h"
 
 static bool perf_ran_a_command(const struct recording *recording)
 {
@@ -33,7 +34,7 @@ static struct image_store *new_images(const struct source *source,
 		.vdso = recording_attachment(recording, ATTACHMENT_VDSO),
 		.boot_id = recording_attachment(recording, ATTACHMENT_BOOT_ID),
 		.by_sonde = recording->by_sonde,
-		.names_come_late = recording->by_sonde && !source->bytes_total,
+		.names_come_late = recording->by_sonde && source->is_stream,
 		.ids_read_after_exit = perf_ran_a_command(recording),
 		.is_live = options->is_live,
 	});
@@ -109,7 +110,7 @@ void stream_free(struct stream *stream)
 	formats_free(stream->formats);
 	machine_free(stream->machine);
 	image_store_free(stream->images);
-	stream->source->ops->close(stream->source);
+	source_close(stream->source);
 	vec_free(&stream->kinds);
 	vec_free(&stream->users);
 	free(stream);
