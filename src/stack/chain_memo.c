@@ -5,7 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { WAYS = 4, FEWEST_BUCKETS = 1 << 8, MOST_BUCKETS = 1 << 17, MOST_IP_BYTES = 8 << 20 };
+enum { WAYS = 4, FEWEST_BUCKETS = 1 << 8, MOST_BUCKETS = 1 << 16, MOST_IP_BYTES = 8 << 20 };
 
 /* A check is xored with its value, so halves that two threads wrote match no chain. */
 struct bucket {
