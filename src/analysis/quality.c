@@ -148,6 +148,31 @@ void quality_describe_by_kind(struct session *session, string_list *shared, stri
 	stack_flaws_free(flaws);
 }
 
+void quality_describe_choice(const struct session *session, string_list *notes)
+{
+	bool has_ticks = false;
+
+	vec_each(kind, session_kinds(session)) {
+		const struct filter_need *need =
+			filter_unmet_need(session_options(session)->filter, kind->desc);
+
+		has_ticks |= kind->samples && kind->desc->has_ticks;
+		if (kind->samples && need)
+			vec_push(notes,
+				 xasprintf("%s does not say %s, so %s lets all of it pass; "
+					   "record with %s",
+					   kind->name, need->fact, need->flag, need->record_flag));
+	}
+	if (has_ticks)
+		vec_push(
+			notes,
+			xstrdup("the trace's clock counts ticks of an unknown length, so times are "
+				"unknown; record with trace-cmd's -C local or --tsc2nsec"));
+	if (session_has_filter(session) && session_has_ended(session) &&
+	    !session_has_samples(session))
+		vec_push(notes, xstrdup("there are no samples to show with these filters"));
+}
+
 bool quality_has_loss(const struct session *session)
 {
 	for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "event/tracing_data.h"
+#include "run/event_choice.h"
 
 #define ADDRESS_FORMAT "0x%016" PRIx64
 
@@ -135,7 +136,7 @@ static bool names_event(const struct sort_column *column, const char *system, co
 {
 	SCOPED_FREE char *full_name = xasprintf("%s:%s", system, name);
 
-	return !column->event || streq(column->event, name) || streq(column->event, full_name);
+	return !column->event || event_match(column->event, full_name) >= EVENT_HAS_SYSTEM;
 }
 
 static const struct trace_field *find_field(const struct sort_column *column,

@@ -62,7 +62,7 @@ static bool next_chosen(struct reading *reading, struct export_choice *choice,
 	while (reading_next(reading, resolved))
 		if (!is_left_out(choice, resolved))
 			return true;
-	if (!choice->event || reading->failed || event_choice_exists(session, choice->event))
+	if (!choice->event || reading->failed || event_choice_exists(session))
 		return false;
 	vec_each(kind, session_kinds(session))
 		if (kind->samples)

@@ -37,28 +37,6 @@ static bool invert(void *order, const char *text, struct error *err)
 	return true;
 }
 
-static const char *default_keys(const struct session *session, bool branches)
-{
-	if (branches)
-		return "comm,dso_from,symbol_from,symbol_to,cycles";
-	vec_each(kind, session_kinds(session)) {
-		const struct event_desc *desc = kind->desc;
-
-		if (desc->class != EVENT_CLASS_DUMMY && (desc->class != EVENT_CLASS_TRACEPOINT ||
-							 desc->sample_fields & SAMPLE_CALLCHAIN))
-			return "comm,dso,symbol";
-	}
-	return "trace";
-}
-
-static bool has_branches(const struct session *session)
-{
-	vec_each(kind, session_kinds(session))
-		if (kind->desc->sample_fields & SAMPLE_BRANCHES)
-			return true;
-	return false;
-}
-
 static bool parse_columns(struct report_choice *choice, struct sort_keys *keys, struct error *err)
 {
 	struct report_options *text = &choice->text;
@@ -88,14 +66,14 @@ static bool prepare(struct reading *reading, struct profile *profile, struct rep
 	if (!reading_open(reading))
 		return false;
 	if (!keys->count &&
-	    !sort_keys_parse(keys, default_keys(reading->session, choice->branches), err))
+	    !sort_keys_parse(keys, report_default_keys(reading->session, choice->branches), err))
 		return false;
 	if (choice->skipped_callers.count && !sort_keys_has(keys, "caller"))
 		return error_usage(err, "--skip-caller needs --sort caller");
 	if (choice->tui && !tui_add_keys(keys, err))
 		return false;
 	keys->needs_branches |= choice->branches;
-	if (keys->needs_branches && !has_branches(reading->session))
+	if (keys->needs_branches && !report_has_branches(reading->session))
 		return error_set(err, "%s has no branch stacks; record with -b",
 				 reading->paths.items[0]);
 	return sort_keys_bind(keys, reading->session, &choice->skipped_callers, err);

@@ -178,30 +178,6 @@ static bool check_paths(const struct reading *reading, struct error *err)
 				"sonde export --format perf.data --time");
 }
 
-static const struct filter_need *unmet_need(const struct reading *reading,
-					    const struct event_desc *desc)
-{
-	const struct filter_need *need = filter_unmet_need(&reading->filter, desc);
-
-	return need ? need : filter_unmet_need(&reading->after_pairing, desc);
-}
-
-/* Where only some events lack what a filter needs, there is a warning at the end. */
-static bool check_needs(const struct reading *reading, const struct recording *recording,
-			struct error *err)
-{
-	const struct filter_need *need = NULL;
-
-	if (!filter_fits_recording(&reading->filter, recording, err) ||
-	    !filter_fits_recording(&reading->after_pairing, recording, err))
-		return false;
-	vec_each(desc, &recording->events)
-		if ((*desc)->class != EVENT_CLASS_DUMMY && !(need = unmet_need(reading, *desc)))
-			return true;
-	return !need || error_set(err, "%s does not say %s, so %s cannot work; record with %s",
-				  recording->path, need->fact, need->flag, need->record_flag);
-}
-
 bool reading_open(struct reading *reading)
 {
 	struct session_options *options = &reading->options;
@@ -227,7 +203,7 @@ bool reading_open(struct reading *reading)
 		const struct source *source =
 			(*vec_last(session_streams(reading->session)))->source;
 
-		if (!check_needs(reading, &source->recording, err))
+		if (!filter_fits_recording(&reading->filter, &source->recording, err))
 			return false;
 		filter_find_late_gaps(&reading->filter, source);
 	}
@@ -247,7 +223,7 @@ void reading_defer_filters(struct reading *reading)
 	struct filter *later = &reading->after_pairing;
 
 	*later = reading->filter;
-	reading->filter = (struct filter){.times = later->times};
+	reading->filter = (struct filter){.times = later->times, .deferred = later};
 	later->times = (time_ranges){0};
 }
 
@@ -324,31 +300,6 @@ void reading_print_all(struct reading *reading, struct script_printer *printer)
 	printer->finish(printer);
 }
 
-static void describe_unknowns(const struct reading *reading, string_list *notes)
-{
-	const struct session *session = reading->session;
-	bool has_ticks = false;
-
-	vec_each(kind, session_kinds(session)) {
-		const struct filter_need *need = unmet_need(reading, kind->desc);
-
-		has_ticks |= kind->samples && kind->desc->has_ticks;
-		if (kind->samples && need)
-			vec_push(notes,
-				 xasprintf("%s does not say %s, so %s lets all of it pass; "
-					   "record with %s",
-					   kind->name, need->fact, need->flag, need->record_flag));
-	}
-	if (has_ticks)
-		vec_push(
-			notes,
-			xstrdup("the trace's clock counts ticks of an unknown length, so times are "
-				"unknown; record with trace-cmd's -C local or --tsc2nsec"));
-	if (session_has_filter(session) && session_has_ended(session) &&
-	    !session_has_samples(session))
-		vec_push(notes, xstrdup("there are no samples to show with these filters"));
-}
-
 int reading_finish(struct reading *reading)
 {
 	SCOPED_STRING_LIST notes = {0};
@@ -359,7 +310,7 @@ int reading_finish(struct reading *reading)
 	session_stop(reading->session);
 	pager_finish(&reading->pager);
 	if (is_written && !reading->failed) {
-		describe_unknowns(reading, &notes);
+		quality_describe_choice(reading->session, &notes);
 		quality_describe(reading->session, &notes);
 	}
 	progress_stop(&reading->progress);

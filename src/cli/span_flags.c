@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "analysis/spans/scope.h"
 #include "base/clock.h"
 #include "base/format.h"
+#include "event/scope.h"
 
 static bool set_latency(void *ns, const char *text, struct error *err)
 {

@@ -2,38 +2,36 @@
 
 #include "run/session_state.h"
 
-static bool is_short_for(const char *wanted, const char *name)
+enum event_match event_match(const char *wanted, const char *name)
 {
 	const char *colon = strchr(name, ':');
 
-	return (starts_with(name, wanted) && strchr(":/", name[strlen(wanted)])) ||
-	       (colon && streq(colon + 1, wanted));
+	if (streq(name, wanted))
+		return EVENT_IS_EXACT;
+	if (colon && streq(colon + 1, wanted))
+		return EVENT_HAS_SYSTEM;
+	return starts_with(name, wanted) && strchr(":/", name[strlen(wanted)]) ? EVENT_GOES_ON
+									       : EVENT_DIFFERS;
 }
 
-bool event_is_named(const struct event_kind *kind, const struct event_desc *desc,
-		    const char *wanted)
+enum event_match event_match_recorded(const char *wanted, const struct event_kind *kind,
+				      const struct event_desc *desc)
 {
-	return streq(wanted, kind->name) || streq(wanted, desc->name);
+	return MAX(event_match(wanted, kind->name), event_match(wanted, desc->name));
 }
 
-bool event_is_chosen(const struct session *session, uint32_t kind, const struct event_desc *desc)
+bool event_is_chosen(const struct session *session, const char *wanted,
+		     const struct event_kind *kind, const struct event_desc *desc)
 {
-	const char *wanted = session->options.event;
-	const struct event_kind *its = &session->kinds.items[kind];
+	enum event_match match = event_match_recorded(wanted, kind, desc);
 
-	if (session->has_exact_event)
-		return event_is_named(its, desc, wanted);
-	return is_short_for(wanted, its->name) || is_short_for(wanted, desc->name);
+	vec_each(other, &session->kinds)
+		if (!match || event_match_recorded(wanted, other, other->desc) > match)
+			return false;
+	return true;
 }
 
-bool event_choice_exists(const struct session *session, const char *wanted)
+bool event_choice_exists(const struct session *session)
 {
-	vec_each(kind, &session->kinds)
-		if (is_short_for(wanted, kind->name))
-			return true;
-	vec_each(stream, &session->streams)
-		vec_each(desc, &(*stream)->recording->events)
-			if (is_short_for(wanted, (*desc)->name))
-				return true;
-	return false;
+	return session->best_match != EVENT_DIFFERS;
 }

@@ -1,7 +1,6 @@
 #include "run/session.h"
 
 #include "run/batch.h"
-#include "run/event_choice.h"
 #include "run/formats.h"
 #include "run/session_state.h"
 #include "run/stream.h"
@@ -73,9 +72,11 @@ void session_add_new_kinds(struct session *session, struct stream *stream)
 	for (size_t i = first; session->redactor && i < stream->kinds.count; i++)
 		redact_kind(session, stream, &session->kinds.items[stream->kinds.items[i]]);
 	for (size_t i = first; session->options.event && i < stream->kinds.count; i++)
-		session->has_exact_event |=
-			event_is_named(&session->kinds.items[stream->kinds.items[i]],
-				       stream->recording->events.items[i], session->options.event);
+		session->best_match =
+			MAX(session->best_match,
+			    event_match_recorded(session->options.event,
+						 &session->kinds.items[stream->kinds.items[i]],
+						 stream->recording->events.items[i]));
 }
 
 struct stream *session_add_source(struct session *session, struct source *source)
@@ -150,9 +151,13 @@ bool session_chooses_event(struct session *session, const struct resolved_event 
 	const struct event_desc *desc = resolved->event->desc;
 	union map_value *verdict = map_slot(&session->event_verdicts, (uintptr_t)desc);
 
-	if (verdict->number == VERDICT_UNKNOWN)
-		verdict->number = event_is_chosen(session, resolved->kind, desc) ? VERDICT_PASS
-										 : VERDICT_HIDE;
+	if (verdict->number == VERDICT_UNKNOWN) {
+		enum event_match match = event_match_recorded(
+			session->options.event, session_kind(session, resolved->kind), desc);
+
+		verdict->number =
+			match && match == session->best_match ? VERDICT_PASS : VERDICT_HIDE;
+	}
 	return verdict->number == VERDICT_PASS;
 }
 
@@ -164,11 +169,6 @@ void session_show_only(struct session *session, uint32_t kind)
 void session_forget_stacks(struct session *session)
 {
 	stack_weights_free(&session->weights);
-}
-
-uint32_t session_unsampled_stack(struct session *session)
-{
-	return unsampled_stack(session->locations);
 }
 
 uint32_t session_location(const struct resolved_event *resolved, uint64_t address)

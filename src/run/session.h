@@ -166,9 +166,6 @@ void session_show_only(struct session *session, uint32_t kind);
 /* Forgets which stacks were delivered. */
 void session_forget_stacks(struct session *session);
 
-/* The stack of the CPU time that no sample stands for. */
-uint32_t session_unsampled_stack(struct session *session);
-
 const struct session_options *session_options(const struct session *session);
 const stream_list *session_streams(const struct session *session);
 const event_kind_list *session_kinds(const struct session *session);

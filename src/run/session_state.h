@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/shared_vec.h"
-#include "run/session.h"
+#include "run/event_choice.h"
 
 enum verdict { VERDICT_UNKNOWN, VERDICT_PASS, VERDICT_HIDE };
 
@@ -14,7 +14,7 @@ struct session {
 	event_kind_list kinds; /* but for their totals, which are the caller's */
 	struct kind_index kind_index;
 	bool has_filter;
-	bool has_exact_event;           /* one is named just as options.event says */
+	enum event_match best_match;    /* of options.event */
 	bool is_stepwise;               /* nothing is read ahead of the caller */
 	struct script_printer *printer; /* NULL unless the workers print */
 	struct sink *out;

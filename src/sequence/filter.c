@@ -126,6 +126,11 @@ static bool may_reach_into_times(const struct filter *filter, const struct event
 	       (filter->has_unknown_gaps && meets_times(filter, 0, gap->time));
 }
 
+static const struct filter *lists_of(const struct filter *filter)
+{
+	return filter->deferred ? filter->deferred : filter;
+}
+
 const struct filter_need *filter_unmet_need(const struct filter *filter,
 					    const struct event_desc *desc)
 {
@@ -137,23 +142,33 @@ const struct filter_need *filter_unmet_need(const struct filter *filter,
 
 	if (filter->times.count && !desc->has_time)
 		return desc->has_ticks ? &rate : &time;
-	return filter->cpus.count && !desc->has_cpu ? &cpu : NULL;
+	return lists_of(filter)->cpus.count && !desc->has_cpu ? &cpu : NULL;
 }
 
 bool filter_fits_recording(const struct filter *filter, const struct recording *recording,
 			   struct error *err)
 {
-	if (filter->pids.count && recording->lacks_pids)
+	const struct filter_need *need = NULL;
+
+	if (lists_of(filter)->pids.count && recording->lacks_pids)
 		return error_set(
 			err,
 			"%s does not say to which process a thread belongs, so --pid cannot "
 			"work; choose threads with --tid or --comms",
 			recording->path);
-	return !filter->times.count || !recording->tick_clock ||
-	       error_set(err,
-			 "%s does not say how long the ticks of its clock %s are, so --time cannot "
-			 "work; record with trace-cmd's -C local or --tsc2nsec",
-			 recording->path, recording->tick_clock);
+	if (filter->times.count && recording->tick_clock)
+		return error_set(
+			err,
+			"%s does not say how long the ticks of its clock %s are, so --time cannot "
+			"work; record with trace-cmd's -C local or --tsc2nsec",
+			recording->path, recording->tick_clock);
+	/* Where only some events lack what it needs, there is a warning at the end. */
+	vec_each(desc, &recording->events)
+		if ((*desc)->class != EVENT_CLASS_DUMMY &&
+		    !(need = filter_unmet_need(filter, *desc)))
+			return true;
+	return !need || error_set(err, "%s does not say %s, so %s cannot work; record with %s",
+				  recording->path, need->fact, need->flag, need->record_flag);
 }
 
 static bool lists_id(const number_list *list, int32_t id)

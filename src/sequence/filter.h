@@ -18,6 +18,7 @@ struct filter {
 	string_list symbols; /* each may be several names, with commas between */
 	number_list pids, tids, cpus;
 	time_ranges times;
+	const struct filter *deferred; /* all but the times, if a command applies those itself */
 
 	/* The times of gaps that began in a range and were told after it. A pipe's are unknown. */
 	struct map late_gaps;

@@ -28,6 +28,13 @@ def test_threads_pair_apart_and_across_cpus(trace):
         == "two 8 [000] 0.000000170: span: latency=0.000020ms start=0.000000150".split()
 
 
+def test_a_name_stands_for_the_events_that_it_matches_best():
+    trace = Trace({"app:app": "int id", "app:stop": "int id"})
+    trace.add(10, "app").add(30, "stop").add(70, "app")
+    assert cells(rows("latency", "--begin", "app", "--end", "stop", trace.write()), TIMES) \
+        == ["10,20,ok", "70,,no_end"]
+
+
 def test_idle_tasks_pair_by_cpu(trace):
     trace.add(10, "start", 0, 0).add(20, "start", 0, 1).add(30, "stop", 0, 0).add(70, "stop", 0, 1)
     assert cells(rows(*PAIR, trace.write()), TIMES) == ["10,20,ok", "20,50,ok"]

@@ -4,10 +4,10 @@
 
 #include "analysis/caller.h"
 #include "analysis/spans/kmem_pages.h"
-#include "analysis/spans/scope.h"
 #include "analysis/spans/span.h"
 #include "analysis/spans/vmstat.h"
 #include "event/page_events.h"
+#include "event/scope.h"
 
 /* The fields of one kind of event in the current recording. */
 struct binding {

@@ -1,6 +1,7 @@
 #include "analysis/spans/latency.h"
 
 #include "base/nearest.h"
+#include "run/event_choice.h"
 
 enum part_id { PART_TID, PART_PID, PART_CPU, PART_COUNT };
 
@@ -77,13 +78,6 @@ struct pairing *latency_pairing(struct latency *latency)
 	return latency->pairing;
 }
 
-static bool is_named(const char *event, const char *wanted)
-{
-	const char *colon = strchr(event, ':');
-
-	return streq(event, wanted) || (colon && streq(colon + 1, wanted));
-}
-
 static bool refuse_field(const struct resolved_event *resolved, const char *name, struct error *err)
 {
 	const struct trace_format *format = resolved->format;
@@ -149,12 +143,15 @@ static bool bind_key(struct key *key, const string_list *names, const string_lis
 	return true;
 }
 
-static bool bind_role(struct role *role, const struct latency_query *query,
+static bool bind_role(struct role *role, const struct latency *latency,
 		      const struct resolved_event *resolved, struct error *err)
 {
+	const struct latency_query *query = latency->query;
+	const struct event_kind *kind = session_kind(latency->session, resolved->kind);
+
 	role->desc = resolved->event->desc;
-	role->begins = is_named(role->desc->name, query->begin);
-	role->ends = is_named(role->desc->name, query->end);
+	role->begins = event_is_chosen(latency->session, query->begin, kind, role->desc);
+	role->ends = event_is_chosen(latency->session, query->end, kind, role->desc);
 	role->flags =
 		resolved->format ? trace_format_field(resolved->format, "common_flags") : NULL;
 	return (!role->begins ||
@@ -305,7 +302,7 @@ static bool feed_sample(struct latency *latency, const struct resolved_event *re
 	struct span_key key;
 	struct role *role = vec_slot(&latency->roles, resolved->kind);
 
-	if (UNLIKELY(role->desc != event->desc) && !bind_role(role, latency->query, resolved, err))
+	if (UNLIKELY(role->desc != event->desc) && !bind_role(role, latency, resolved, err))
 		return false;
 	/* One event may be both: it ends a span and begins the next. */
 	if (role->ends && read_key(latency, &role->end_key, event, &key))
@@ -338,7 +335,7 @@ static bool check_event(const struct session *session, const char *wanted, struc
 	SCOPED_FREE char *nearest = NULL;
 
 	vec_each(kind, session_kinds(session)) {
-		if (is_named(kind->name, wanted))
+		if (event_is_chosen(session, wanted, kind, kind->desc))
 			return kind->desc->has_time || kind->desc->has_ticks ||
 			       error_set(err, "%s: %s has no times; record it with -T", path,
 					 wanted);

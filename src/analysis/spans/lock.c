@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/caller.h"
-#include "analysis/spans/scope.h"
+#include "event/scope.h"
 #include "object/kernel_variable.h"
 
 enum lock_event {

@@ -1,7 +1,7 @@
 #include "analysis/spans/pressure.h"
 
-#include "analysis/spans/scope.h"
 #include "analysis/spans/span_stats.h"
+#include "event/scope.h"
 
 struct stall_time {
 	uint64_t start, end;

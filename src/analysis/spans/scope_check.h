@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analysis/spans/scope.h"
 #include "analysis/spans/sightings.h"
+#include "event/scope.h"
 
 /* All zeroes is a start. */
 struct scope_check {

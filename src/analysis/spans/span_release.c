@@ -1,7 +1,7 @@
 #include "analysis/spans/span_release.h"
 
-#include "analysis/spans/scope.h"
 #include "base/spool.h"
+#include "event/scope.h"
 #include "source/prescan.h"
 
 /*

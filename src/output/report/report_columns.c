@@ -30,3 +30,25 @@ bool report_columns_parse(struct report_columns *columns, struct sort_keys *keys
 	}
 	return true;
 }
+
+const char *report_default_keys(const struct session *session, bool branches)
+{
+	if (branches)
+		return "comm,dso_from,symbol_from,symbol_to,cycles";
+	vec_each(kind, session_kinds(session)) {
+		const struct event_desc *desc = kind->desc;
+
+		if (desc->class != EVENT_CLASS_DUMMY && (desc->class != EVENT_CLASS_TRACEPOINT ||
+							 desc->sample_fields & SAMPLE_CALLCHAIN))
+			return "comm,dso,symbol";
+	}
+	return "trace";
+}
+
+bool report_has_branches(const struct session *session)
+{
+	vec_each(kind, session_kinds(session))
+		if (kind->desc->sample_fields & SAMPLE_BRANCHES)
+			return true;
+	return false;
+}

@@ -25,3 +25,7 @@ void report_columns_add(struct report_columns *columns, unsigned column);
 /* Adds a column for each of the names, separated by commas, and to `keys` those that are keys. */
 bool report_columns_parse(struct report_columns *columns, struct sort_keys *keys, const char *names,
 			  struct error *err);
+
+/* The keys that suit the session's events. */
+const char *report_default_keys(const struct session *session, bool branches);
+bool report_has_branches(const struct session *session);

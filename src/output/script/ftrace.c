@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "output/script/event_text.h"
 #include "output/script/task_text.h"
+#include "stack/frames.h"
 #include "tracedat/reader.h"
 
 enum {
@@ -168,16 +169,15 @@ static void put_stack_entry(struct ftrace_printer *self, const struct resolved_e
 static void put_chain(struct ftrace_printer *self, const struct resolved_event *resolved,
 		      struct stack stack)
 {
-	uint64_t limit = self->options->max_stack ? self->options->max_stack : UINT64_MAX;
 	struct buf *out = &self->sink->buf;
 
 	put_head(self, resolved, buf_bytes(&self->stack_label));
 	buf_puts(out, STACK_HEADING);
-	for (uint32_t i = 0; i < MIN(stack.count, limit); i++) {
+	for (uint32_t i = 0; i < stack.count; i++) {
 		buf_puts(out, "\n=> ");
 		put_code(self, stack.locations[i], resolved->ips[i]);
 	}
-	if (stack.count > limit || stack_end_is_cut(stack.end))
+	if (stack_end_is_cut(stack.end))
 		buf_puts(out, "\n=> [cut]");
 	buf_putc(out, '\n');
 }
@@ -202,7 +202,7 @@ static void print_sample(struct ftrace_printer *self, const struct resolved_even
 	buf_putc(&self->sink->buf, '\n');
 	if (stack.count > 1 && !self->options->hide_chains &&
 	    !resolved->stream->source->has_stack_events)
-		put_chain(self, resolved, stack);
+		put_chain(self, resolved, stack_limited(stack, self->options->max_stack));
 }
 
 static void print_gap(struct ftrace_printer *self, const struct event *event)

@@ -7,6 +7,7 @@
 #include "output/script/event_text.h"
 #include "output/script/frame_lines.h"
 #include "output/script/task_text.h"
+#include "stack/frames.h"
 
 enum {
 	FIELDS_OF_TASK = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME,
@@ -185,11 +186,9 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 	if (UNLIKELY(fields & FIELDS_OF_DATA))
 		event_text_put_data_access(resolved, fields, out);
 	if (has_chain) {
-		if (options->max_stack && stack.count > options->max_stack)
-			stack = (struct stack){stack.locations, (uint32_t)options->max_stack,
-					       STACK_END_DEPTH_LIMIT};
 		buf_putc(out, '\n');
-		frame_lines_put_stack(self->lines, stack, resolved->ips, fields, out);
+		frame_lines_put_stack(self->lines, stack_limited(stack, options->max_stack),
+				      resolved->ips, fields, out);
 	} else if (fields & FIELD_IP && stack.count) {
 		frame_lines_put_location(self->lines, stack.locations[0], resolved->ips[0], fields,
 					 out);

@@ -1,4 +1,4 @@
-#include "analysis/spans/scope.h"
+#include "event/scope.h"
 
 #include <stdio.h>
 
