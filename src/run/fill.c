@@ -131,7 +131,8 @@ static enum step take_events(struct batch *batch, struct session *session, size_
 			if (!size)
 				return STEP_SYNC;
 		} else if (step == STEP_IDLE && !stream->source->is_stream) {
-			size = READ_AS_EVENTS;
+			/* The pages ahead must be mapped before the scan gets there. */
+			size = batch->paging.to_map.count ? room : READ_AS_EVENTS;
 			last = STEP_IDLE;
 		} else if (step == STEP_SYNC && is_alone) {
 			size = 0;
