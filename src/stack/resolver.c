@@ -493,7 +493,7 @@ uint32_t wait_label(struct locations *locations, enum wait_kind wait)
 	return locations_add_label(locations, wait == WAIT_RUNNABLE ? "[runnable]" : "[off-cpu]");
 }
 
-uint32_t unsampled_stack(struct locations *locations)
+static uint32_t unsampled_stack(struct locations *locations)
 {
 	uint32_t label = locations_add(locations, &(struct location){.flags = LOCATION_UNSAMPLED});
 

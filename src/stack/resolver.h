@@ -41,8 +41,5 @@ uint32_t resolver_location(struct resolver *resolver, const struct process *proc
 /* The leaf of such a wait's stack. */
 uint32_t wait_label(struct locations *locations, enum wait_kind wait);
 
-/* The stack of the CPU time that no sample stands for. */
-uint32_t unsampled_stack(struct locations *locations);
-
 /* For a recording that does not name its architecture: that of the process's programs, or NULL. */
 const struct arch *guess_arch(const struct process *process);

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "output/export/firefox_tables.h"
 #include "output/info.h"
+#include "stack/frames.h"
 
 /* The first version in which threads share their tables. The profiler upgrades what is older. */
 #define FORMAT_VERSION 60
@@ -30,14 +31,13 @@ static struct track_sample next_sample(struct track_reader *reader)
 }
 
 /* In microseconds. A wait, whose leaf is a label, takes none. */
-static uint64_t cpu_time_of(const struct firefox *self, struct track_sample sample)
+static uint64_t cpu_time_of(const struct firefox *self, bool may_wait, struct track_sample sample)
 {
 	struct locations *locations = session_locations(self->session);
-	struct stack stack = locations_stack(locations, sample.stack);
-	bool is_wait = stack.count &&
-		       locations_function(locations,
-					  locations_real_function(locations, stack.locations[0]))
-				       ->kind == FUNCTION_LABEL;
+	struct stack stack =
+		may_wait ? locations_stack(locations, sample.stack) : (struct stack){0};
+	struct frame_walk leaf = walk_frames(locations, stack, WITHOUT_CUT);
+	bool is_wait = frame_next(&leaf) && frame_function(&leaf)->kind == FUNCTION_LABEL;
 
 	return is_wait ? 0 : sample.period / NS_PER_US;
 }
@@ -63,7 +63,7 @@ static void put_samples(struct firefox *self, const struct track *track)
 		buf_puts(self->out, ", \"weight\": null");
 	if (is_time)
 		PUT_COLUMN(self->sink, "threadCPUDelta", track->count, buf_put_dec,
-			   cpu_time_of(self, next_sample(&cpu_times)));
+			   cpu_time_of(self, kind->desc->is_wall_clock, next_sample(&cpu_times)));
 	json_string(self->out, "weightType", by_period && is_time ? "tracing-ms" : "samples");
 	buf_putc(self->out, '}');
 }

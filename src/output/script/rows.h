@@ -3,6 +3,7 @@
 
 #include "base/shared_map.h"
 #include "output/script/task_text.h"
+#include "stack/frames.h"
 
 struct row_part {
 	struct buf text;                 /* with BUF_SLACK */
@@ -88,9 +89,6 @@ static inline struct stack rows_stack(const struct rows *rows,
 				      const struct resolved_event *resolved)
 {
 	struct stack stack = locations_stack(session_locations(rows->session), resolved->stack);
-	uint64_t limit = rows->options->hide_chains ? 1 : rows->options->max_stack;
 
-	return limit && stack.count > limit
-		       ? (struct stack){stack.locations, (uint32_t)limit, STACK_END_DEPTH_LIMIT}
-		       : stack;
+	return stack_limited(stack, rows->options->hide_chains ? 1 : rows->options->max_stack);
 }
