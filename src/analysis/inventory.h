@@ -15,7 +15,7 @@ struct inventory {
 	uint64_t cpu_ns;                /* that the kernel accounted; 0 when unknown */
 	struct gap_total gaps[GAP_CAUSE_COUNT];
 	struct aux_counts aux;
-	const struct trace_ledger *trace; /* the caller sets it to have the fragments listed */
+	const struct aux_stats *trace; /* the caller sets it to have the fragments listed */
 	struct intern image_keys;
 	VEC(struct recorded_build_id) build_ids; /* of the mappings and of the header, each once */
 };

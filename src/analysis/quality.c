@@ -68,7 +68,7 @@ static void describe_losses(const struct session *session, string_list *notes)
 		describe_file(*stream, notes);
 	describe_gaps(session, notes);
 	vec_each(stream, session_streams(session))
-		ledger_describe(&(*stream)->sequencer.trace, notes);
+		aux_stats_describe(&(*stream)->sequencer.trace, notes);
 }
 
 static void describe_unknown_values(const struct session *session, string_list *notes)

@@ -43,7 +43,7 @@ struct itrace_options {
 	bool for_script;      /* the defaults are those of perf script */
 	bool flags_only;      /* decode nothing: only the AUX records tell of gaps */
 	bool without_samples; /* decode, to find the gaps */
-	bool lists_gaps;      /* the ledger keeps each gap */
+	bool lists_gaps;      /* the statistics keep each gap */
 	struct packet_listener *listener;
 };
 

@@ -1,7 +1,7 @@
 /* Finds the bytes of a fragment among the AUXTRACE records that the file holds. */
 #pragma once
 
-#include "auxtrace/ledger.h"
+#include "auxtrace/stats.h"
 #include "base/buf.h"
 
 /* All zeroes but `recording`, whose buffers may grow in number between calls. */

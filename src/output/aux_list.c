@@ -61,17 +61,17 @@ static void put_fragment(struct buf *out, const struct fragment *fragment)
 	}
 }
 
-void aux_list_put_text(struct buf *out, const struct trace_ledger *ledger)
+void aux_list_put_text(struct buf *out, const struct aux_stats *stats)
 {
 	uint64_t bytes = 0, ranges = 0, instructions = 0, gaps = 0;
 
-	if (!ledger->fragments.count) {
+	if (!stats->fragments.count) {
 		buf_puts(out, "The recording has no hardware trace.\n");
 		return;
 	}
 	buf_printf(out, "%17s %4s %7s %10s %9s %9s %9s %12s  %s\n", "end time", "cpu", "tid",
 		   "offset", "bytes", "in file", "ranges", "instructions", "flags");
-	vec_each(fragment, &ledger->fragments) {
+	vec_each(fragment, &stats->fragments) {
 		put_fragment(out, fragment);
 		bytes += fragment->held;
 		ranges += fragment->ranges;
@@ -81,7 +81,7 @@ void aux_list_put_text(struct buf *out, const struct trace_ledger *ledger)
 	buf_printf(out,
 		   "fragments: %zu, bytes in file: %" PRIu64 ", ranges: %" PRIu64
 		   ", instructions: %" PRIu64 ", gaps: %" PRIu64 "\n",
-		   ledger->fragments.count, bytes, ranges, instructions, gaps);
+		   stats->fragments.count, bytes, ranges, instructions, gaps);
 }
 
 static void open_json_object(struct buf *out, uint64_t time, int32_t cpu, uint64_t offset)
@@ -108,10 +108,10 @@ static void put_json_gaps(struct buf *out, const struct fragment *fragment)
 	buf_putc(out, ']');
 }
 
-void aux_list_put_json(struct buf *out, const struct trace_ledger *ledger)
+void aux_list_put_json(struct buf *out, const struct aux_stats *stats)
 {
 	json_open(out, "fragments", '[');
-	vec_each(fragment, &ledger->fragments) {
+	vec_each(fragment, &stats->fragments) {
 		open_json_object(out, fragment->time, fragment->cpu, fragment->offset);
 		json_id(out, "tid", fragment->tid);
 		json_unsigned(out, "bytes", fragment->size);

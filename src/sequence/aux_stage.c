@@ -1,5 +1,5 @@
 #include "arch/chain.h"
-#include "auxtrace/playlist.h"
+#include "auxtrace/queues.h"
 #include "sequence/held_event.h"
 #include "sequence/stages.h"
 
@@ -13,7 +13,7 @@ struct aux_stage {
 	struct stage stage;
 	struct sequencer *sequencer;
 	struct itrace_options options;
-	struct playlist *playlist; /* NULL until the recording shows that it has trace */
+	struct aux_queues *queues; /* NULL until the recording shows that it has trace */
 
 	VEC(struct held_event *) window;
 	size_t oldest, window_bytes;
@@ -36,7 +36,7 @@ static void hold(struct aux_stage *self, const struct event *event)
 	}
 	vec_push(&self->window, held_event_new(event));
 	self->window_bytes += cost_of(event);
-	playlist_announce(self->playlist, event);
+	aux_queues_announce(self->queues, event);
 }
 
 /* The trace knows only the calls that it saw. */
@@ -54,9 +54,9 @@ static enum step deliver(struct aux_stage *self, const struct event **event, str
 {
 	struct held_event *next =
 		self->oldest < self->window.count ? self->window.items[self->oldest] : NULL;
-	struct event *traced = playlist_next(self->playlist, next ? &next->event : NULL);
+	struct event *traced = aux_queues_next(self->queues, next ? &next->event : NULL);
 
-	if (!playlist_check(self->playlist, err))
+	if (!aux_queues_check(self->queues, err))
 		return STEP_FAILED;
 	if (traced) {
 		mark_chain_end(self, traced);
@@ -84,7 +84,7 @@ static enum step next_with_trace(struct stage *stage, const struct event **event
 			hold(self, *event);
 		} else if (step == STEP_END) {
 			self->ended = true;
-			playlist_announce(self->playlist, NULL);
+			aux_queues_announce(self->queues, NULL);
 		} else {
 			return step;
 		}
@@ -103,7 +103,7 @@ static enum step next_without_trace(struct stage *stage, const struct event **ev
 		   (step != STEP_EVENT || (*event)->type != EVENT_AUX)) ||
 	    (step != STEP_EVENT && step != STEP_END))
 		return step;
-	self->playlist = playlist_new(&sequencer->source->recording, sequencer->machine,
+	self->queues = aux_queues_new(&sequencer->source->recording, sequencer->machine,
 				      &self->options, &sequencer->trace);
 	if (step == STEP_EVENT)
 		hold(self, *event);
@@ -119,8 +119,8 @@ static void aux_free(struct stage *stage)
 		held_event_free(self->window.items[i]);
 	vec_free(&self->window);
 	held_event_free(self->delivered);
-	playlist_free(self->playlist);
-	ledger_free(&self->sequencer->trace);
+	aux_queues_free(self->queues);
+	aux_stats_free(&self->sequencer->trace);
 	free(self);
 }
 

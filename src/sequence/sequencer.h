@@ -6,7 +6,7 @@
 #pragma once
 
 #include "auxtrace/itrace.h"
-#include "auxtrace/ledger.h"
+#include "auxtrace/stats.h"
 #include "machine/machine.h"
 #include "sequence/filter.h"
 #include "sequence/held_event.h"
@@ -23,7 +23,7 @@ struct sequencer {
 	bool is_live;
 
 	struct off_cpu *off_cpu; /* NULL unless it is a wall-clock profile */
-	struct trace_ledger trace;
+	struct aux_stats trace;
 
 	struct stage *first, *last;
 	bool may_skip_stages; /* none of them needs to see every sample */

@@ -2,7 +2,7 @@
  * Plays any bytes as hardware trace. The first byte says how many 8-byte words of AUXTRACE_INFO
  * follow, and the second how many AUX records; the rest is the trace.
  */
-#include "auxtrace/playlist.h"
+#include "auxtrace/queues.h"
 #include "base/hash.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -22,9 +22,9 @@ static void touch_packet(struct packet_listener *listener, uint64_t offset, stru
 	(void)sum;
 }
 
-static void play_until(struct playlist *playlist, const struct event *next, uint64_t *time)
+static void decode_until(struct aux_queues *queues, const struct event *next, uint64_t *time)
 {
-	for (const struct event *event; (event = playlist_next(playlist, next));) {
+	for (const struct event *event; (event = aux_queues_next(queues, next));) {
 		if (event->time != TIME_UNKNOWN && event->time < *time)
 			abort();
 		*time = event->time == TIME_UNKNOWN ? *time : event->time;
@@ -39,20 +39,20 @@ static void play(struct recording *recording, const struct event *records, size_
 		image_store_new(&(struct image_search){.symfs = "/nonexistent"});
 	struct machine *machine =
 		machine_new(&(struct machine_options){recording, images, &names, NULL});
-	struct trace_ledger ledger = {0};
-	struct playlist *playlist = playlist_new(recording, machine, options, &ledger);
+	struct aux_stats stats = {0};
+	struct aux_queues *queues = aux_queues_new(recording, machine, options, &stats);
 	SCOPED_STRING_LIST notes = {0};
 	uint64_t time = 0;
 
 	for (size_t i = 0; i <= count; i++)
-		playlist_announce(playlist, i < count ? &records[i] : NULL);
+		aux_queues_announce(queues, i < count ? &records[i] : NULL);
 	for (size_t i = 0; i <= count; i++)
-		play_until(playlist, i < count ? &records[i] : NULL, &time);
-	if (ledger.fragments.count < count)
+		decode_until(queues, i < count ? &records[i] : NULL, &time);
+	if (stats.fragments.count < count)
 		abort();
-	ledger_describe(&ledger, &notes);
-	playlist_free(playlist);
-	ledger_free(&ledger);
+	aux_stats_describe(&stats, &notes);
+	aux_queues_free(queues);
+	aux_stats_free(&stats);
 	machine_free(machine);
 	image_store_free(images);
 	intern_free(&names);

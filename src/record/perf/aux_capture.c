@@ -159,7 +159,7 @@ void aux_capture_note_record(struct aux_capture *aux, uint32_t cpu, struct bytes
 				       fields.flags, losses);
 
 	for (size_t i = 0; i < count; i++)
-		ledger_count_gap(aux->outcome.losses, &seen, losses[i], 0);
+		aux_stats_count_gap(aux->outcome.losses, &seen, losses[i], 0);
 	aux->outcome.fragments++;
 	if (fields.flags & PERF_AUX_FLAG_TRUNCATED)
 		vec_slot(&aux->cpus, cpu)->restarts_left = RESTART_ATTEMPTS;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "auxtrace/ledger.h"
+#include "auxtrace/stats.h"
 #include "perfdata/writer.h"
 #include "record/perf/counters.h"
 #include "record/perf/ring_set.h"

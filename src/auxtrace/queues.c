@@ -1,8 +1,8 @@
-#include "auxtrace/playlist.h"
+#include "auxtrace/queues.h"
 
 #include <linux/perf_event.h>
 
-#include "auxtrace/playback.h"
+#include "auxtrace/fragment_decoder.h"
 #include "config.h"
 
 enum { LONGEST_SEQUEL = 256 << 20 };
@@ -13,88 +13,88 @@ struct waiting_fragment {
 	struct waiting_fragment *next;
 };
 
-/* The fragments of one ring, which play one after another. */
-struct lane {
+/* The fragments of one ring, which are decoded one after another. */
+struct aux_queue {
 	struct waiting_fragment *first, *last;
-	struct playback *playback; /* of the first, once its bytes are there */
+	struct fragment_decoder *decoder; /* of the first, once its bytes are there */
 };
 
-struct playlist {
+struct aux_queues {
 	struct trace_context context;
-	struct map lanes_by_key;
-	VEC(struct lane *) busy_lanes;
+	struct map by_key;
+	VEC(struct aux_queue *) busy;
 	uint64_t announced, passed; /* counts of AUX records */
 	uint64_t format_flags;      /* of the latest one */
 	bool has_ended;
 	size_t delivered; /* of the queued events */
 };
 
-#define UNANNOUNCED_LANE (UINT64_C(1) << 63)
+#define UNANNOUNCED_QUEUE (UINT64_C(1) << 63)
 
-struct playlist *playlist_new(struct recording *recording, struct machine *machine,
-			      const struct itrace_options *options, struct trace_ledger *ledger)
+struct aux_queues *aux_queues_new(struct recording *recording, struct machine *machine,
+				  const struct itrace_options *options, struct aux_stats *stats)
 {
-	struct playlist *playlist = NEW(struct playlist);
-	struct trace_context *context = &playlist->context;
+	struct aux_queues *queues = NEW(struct aux_queues);
+	struct trace_context *context = &queues->context;
 
 	context->machine = machine;
-	context->ledger = ledger;
+	context->stats = stats;
 	context->store.recording = recording;
 	trace_metadata_read(&context->metadata, recording, options);
 	synth_init(&context->synth, recording, &context->metadata, options);
-	return playlist;
+	return queues;
 }
 
-static void drop_first(struct lane *lane)
+static void drop_first(struct aux_queue *queue)
 {
-	struct waiting_fragment *first = lane->first;
+	struct waiting_fragment *first = queue->first;
 
-	lane->first = first->next;
+	queue->first = first->next;
 	free(first);
 }
 
-void playlist_free(struct playlist *playlist)
+void aux_queues_free(struct aux_queues *queues)
 {
-	if (!playlist)
+	if (!queues)
 		return;
-	for (struct map_entry *entry = NULL; (entry = map_next(&playlist->lanes_by_key, entry));) {
-		struct lane *lane = entry->value.pointer;
+	for (struct map_entry *entry = NULL; (entry = map_next(&queues->by_key, entry));) {
+		struct aux_queue *queue = entry->value.pointer;
 
-		playback_free(lane->playback);
-		while (lane->first)
-			drop_first(lane);
-		free(lane);
+		fragment_decoder_free(queue->decoder);
+		while (queue->first)
+			drop_first(queue);
+		free(queue);
 	}
-	map_free(&playlist->lanes_by_key);
-	vec_free(&playlist->busy_lanes);
-	map_free(&playlist->context.running);
-	etm_pool_free(&playlist->context.workers);
-	synth_free(&playlist->context.synth);
-	store_free(&playlist->context.store);
-	trace_metadata_free(&playlist->context.metadata);
-	free(playlist);
+	map_free(&queues->by_key);
+	vec_free(&queues->busy);
+	map_free(&queues->context.running);
+	etm_pool_free(&queues->context.workers);
+	synth_free(&queues->context.synth);
+	store_free(&queues->context.store);
+	trace_metadata_free(&queues->context.metadata);
+	free(queues);
 }
 
-static void enqueue(struct playlist *playlist, const struct fragment *fragment)
+static void enqueue(struct aux_queues *queues, const struct fragment *fragment)
 {
-	uint64_t key = store_stream_key(&playlist->context.store, fragment);
-	union map_value *slot = map_slot(&playlist->lanes_by_key,
-					 key | (fragment->unannounced ? UNANNOUNCED_LANE : 0));
+	uint64_t key = store_stream_key(&queues->context.store, fragment);
+	union map_value *slot =
+		map_slot(&queues->by_key, key | (fragment->unannounced ? UNANNOUNCED_QUEUE : 0));
 	struct waiting_fragment *waiting = NEW(struct waiting_fragment);
 
 	if (!slot->pointer)
-		slot->pointer = NEW(struct lane);
-	struct lane *lane = slot->pointer;
+		slot->pointer = NEW(struct aux_queue);
+	struct aux_queue *queue = slot->pointer;
 
 	waiting->fragment = *fragment;
-	waiting->number = fragment->unannounced ? UINT64_MAX : playlist->announced++;
-	if (!lane->first)
-		vec_push(&playlist->busy_lanes, lane);
-	*(lane->first ? &lane->last->next : &lane->first) = waiting;
-	lane->last = waiting;
+	waiting->number = fragment->unannounced ? UINT64_MAX : queues->announced++;
+	if (!queue->first)
+		vec_push(&queues->busy, queue);
+	*(queue->first ? &queue->last->next : &queue->first) = waiting;
+	queue->last = waiting;
 }
 
-static void announce_fragment(struct playlist *playlist, const struct event *event)
+static void announce_fragment(struct aux_queues *queues, const struct event *event)
 {
 	const struct aux_event *aux = &event->aux;
 	struct fragment fragment = {.time = event->time,
@@ -110,22 +110,22 @@ static void announce_fragment(struct playlist *playlist, const struct event *eve
 	 * about the size then; the snapshots of the others are decoded whole.
 	 */
 	if (aux->flags & PERF_AUX_FLAG_OVERWRITE) {
-		fragment.size = playlist->context.metadata.type == TRACE_CORESIGHT
+		fragment.size = queues->context.metadata.type == TRACE_CORESIGHT
 					? MIN(aux->size, aux->offset)
 					: 0;
 		fragment.offset -= fragment.size;
 	}
-	playlist->format_flags = aux->flags & PERF_AUX_FLAG_PMU_FORMAT_TYPE_MASK;
-	enqueue(playlist, &fragment);
+	queues->format_flags = aux->flags & PERF_AUX_FLAG_PMU_FORMAT_TYPE_MASK;
+	enqueue(queues, &fragment);
 }
 
 static void enqueue_unannounced(void *context, const struct aux_buffer *buffer)
 {
-	struct playlist *playlist = context;
+	struct aux_queues *queues = context;
 
 	if (trace_is_padding(buffer->data))
 		return;
-	enqueue(playlist,
+	enqueue(queues,
 		&(struct fragment){.time = TIME_UNKNOWN,
 				   .cpu = buffer->cpu,
 				   .pid = ID_UNKNOWN,
@@ -134,32 +134,32 @@ static void enqueue_unannounced(void *context, const struct aux_buffer *buffer)
 				   .reference = buffer->reference,
 				   .offset = MIN(buffer->offset, ~(uint64_t)buffer->data.size),
 				   .size = buffer->data.size,
-				   .flags = playlist->format_flags});
+				   .flags = queues->format_flags});
 }
 
 /* Now that all AUX records are known, so are the buffers that none of them announces. */
-static void find_unannounced(struct playlist *playlist)
+static void find_unannounced(struct aux_queues *queues)
 {
-	struct trace_store *store = &playlist->context.store;
+	struct trace_store *store = &queues->context.store;
 
-	vec_each(fragment, &playlist->context.ledger->fragments)
+	vec_each(fragment, &queues->context.stats->fragments)
 		store_announce(store, fragment);
-	vec_each(lane, &playlist->busy_lanes)
-		for (const struct waiting_fragment *waiting = (*lane)->first; waiting;
+	vec_each(queue, &queues->busy)
+		for (const struct waiting_fragment *waiting = (*queue)->first; waiting;
 		     waiting = waiting->next)
 			store_announce(store, &waiting->fragment);
-	store_each_unannounced(store, enqueue_unannounced, playlist);
+	store_each_unannounced(store, enqueue_unannounced, queues);
 }
 
-void playlist_announce(struct playlist *playlist, const struct event *event)
+void aux_queues_announce(struct aux_queues *queues, const struct event *event)
 {
 	if (!event) {
-		playlist->has_ended = true;
-		find_unannounced(playlist);
+		queues->has_ended = true;
+		find_unannounced(queues);
 	} else if (event->type == EVENT_AUX) {
-		announce_fragment(playlist, event);
+		announce_fragment(queues, event);
 	} else if (event->type == EVENT_AUX_HARDWARE_ID) {
-		trace_metadata_set_hardware_id(&playlist->context.metadata, event);
+		trace_metadata_set_hardware_id(&queues->context.metadata, event);
 	}
 }
 
@@ -170,14 +170,14 @@ static void set_running(struct trace_context *context, int32_t cpu, int32_t pid,
 			map_key_pair((uint32_t)pid, (uint32_t)tid);
 }
 
-static void let_pass(struct playlist *playlist, const struct event *event)
+static void let_pass(struct aux_queues *queues, const struct event *event)
 {
-	struct trace_context *context = &playlist->context;
+	struct trace_context *context = &queues->context;
 	const struct switch_event *change = &event->context_switch;
 
 	if (event->time != TIME_UNKNOWN)
 		context->now = MAX(context->now, event->time);
-	playlist->passed += event->type == EVENT_AUX;
+	queues->passed += event->type == EVENT_AUX;
 	if (event->type == EVENT_SWITCH && change->out && change->other_tid != ID_UNKNOWN)
 		set_running(context, event->cpu, change->other_pid, change->other_tid);
 	else if (event->type == EVENT_SWITCH && !change->out)
@@ -226,11 +226,11 @@ static uint64_t sequel_size(struct trace_context *context, const struct waiting_
 	return size;
 }
 
-/* Whether all of the lane's first fragment belongs before `next`. */
-static bool is_due(const struct playlist *playlist, const struct lane *lane,
+/* Whether all of the queue's first fragment belongs before `next`. */
+static bool is_due(const struct aux_queues *queues, const struct aux_queue *queue,
 		   const struct event *next)
 {
-	return !next || (next->type == EVENT_AUX && lane->first->number == playlist->passed);
+	return !next || (next->type == EVENT_AUX && queue->first->number == queues->passed);
 }
 
 /* Trace before this time comes before `next`. */
@@ -239,29 +239,30 @@ static uint64_t time_limit(const struct event *next)
 	return next && next->time != TIME_UNKNOWN ? next->time : 0;
 }
 
-/* The lane whose turn it is, if that is before `next`. */
-static struct lane **earliest_lane(struct playlist *playlist, const struct event *next)
+/* The queue whose turn it is, if that is before `next`. */
+static struct aux_queue **earliest_queue(struct aux_queues *queues, const struct event *next)
 {
 	uint64_t limit = time_limit(next), earliest_time = 0;
-	struct lane **earliest = NULL;
+	struct aux_queue **earliest = NULL;
 
-	vec_each(slot, &playlist->busy_lanes) {
-		struct lane *lane = *slot;
-		bool due = is_due(playlist, lane, next);
+	vec_each(slot, &queues->busy) {
+		struct aux_queue *queue = *slot;
+		bool due = is_due(queues, queue, next);
 
 		/* In a pipe, the bytes can come after their AUX record. */
-		if (!lane->playback &&
-		    (due || playlist->has_ended ||
-		     store_reaches(&playlist->context.store, &lane->first->fragment)))
-			lane->playback = playback_new(&playlist->context, &lane->first->fragment,
-						      sequel_size(&playlist->context, lane->first));
-		if (!lane->playback)
+		if (!queue->decoder &&
+		    (due || queues->has_ended ||
+		     store_reaches(&queues->context.store, &queue->first->fragment)))
+			queue->decoder =
+				fragment_decoder_new(&queues->context, &queue->first->fragment,
+						     sequel_size(&queues->context, queue->first));
+		if (!queue->decoder)
 			continue;
-		if (lane->first->fragment.unannounced && playback_is_over(lane->playback))
+		if (queue->first->fragment.unannounced && fragment_decoder_is_over(queue->decoder))
 			return slot;
-		uint64_t time = playback_time(lane->playback);
+		uint64_t time = fragment_decoder_time(queue->decoder);
 
-		if ((due || (time < limit && !playback_is_over(lane->playback))) &&
+		if ((due || (time < limit && !fragment_decoder_is_over(queue->decoder))) &&
 		    (!earliest || time < earliest_time)) {
 			earliest = slot;
 			earliest_time = time;
@@ -270,54 +271,54 @@ static struct lane **earliest_lane(struct playlist *playlist, const struct event
 	return earliest;
 }
 
-static void play(struct playlist *playlist, struct lane **slot)
+static void decode_some(struct aux_queues *queues, struct aux_queue **slot)
 {
-	struct lane *lane = *slot;
+	struct aux_queue *queue = *slot;
 
-	if (!playback_is_over(lane->playback)) {
-		playback_advance(lane->playback);
+	if (!fragment_decoder_is_over(queue->decoder)) {
+		fragment_decoder_advance(queue->decoder);
 		return;
 	}
-	playback_finish(lane->playback);
-	drop_first(lane);
-	if (!lane->first || !playback_continue(lane->playback, &lane->first->fragment)) {
-		playback_free(lane->playback);
-		lane->playback = NULL;
+	fragment_decoder_finish(queue->decoder);
+	drop_first(queue);
+	if (!queue->first || !fragment_decoder_continue(queue->decoder, &queue->first->fragment)) {
+		fragment_decoder_free(queue->decoder);
+		queue->decoder = NULL;
 	}
-	if (lane->first)
+	if (queue->first)
 		return;
 	memmove(slot, slot + 1,
-		(size_t)(vec_last(&playlist->busy_lanes) - slot) * sizeof(struct lane *));
-	playlist->busy_lanes.count--;
+		(size_t)(vec_last(&queues->busy) - slot) * sizeof(struct aux_queue *));
+	queues->busy.count--;
 }
 
-struct event *playlist_next(struct playlist *playlist, const struct event *next)
+struct event *aux_queues_next(struct aux_queues *queues, const struct event *next)
 {
-	struct synth *synth = &playlist->context.synth;
+	struct synth *synth = &queues->context.synth;
 
-	while (playlist->delivered == synth->events.count) {
-		struct lane **slot = earliest_lane(playlist, next);
+	while (queues->delivered == synth->events.count) {
+		struct aux_queue **slot = earliest_queue(queues, next);
 
 		synth_clear(synth);
-		playlist->delivered = 0;
+		queues->delivered = 0;
 		if (!slot) {
 			if (next)
-				let_pass(playlist, next);
+				let_pass(queues, next);
 			return NULL;
 		}
-		playlist->context.horizon =
-			is_due(playlist, *slot, next) ? UINT64_MAX : time_limit(next);
-		play(playlist, slot);
+		queues->context.horizon =
+			is_due(queues, *slot, next) ? UINT64_MAX : time_limit(next);
+		decode_some(queues, slot);
 	}
-	return &synth->events.items[playlist->delivered++];
+	return &synth->events.items[queues->delivered++];
 }
 
-bool playlist_check(const struct playlist *playlist, struct error *err)
+bool aux_queues_check(const struct aux_queues *queues, struct error *err)
 {
-	return !playlist->context.synth.lacks_time ||
+	return !queues->context.synth.lacks_time ||
 	       error_set(
 		       err,
 		       "%s has trace without timestamps of the kernel's clock, so a period in time "
 		       "cannot work; give one in instructions, as in --itrace=i100000i",
-		       playlist->context.store.recording->path);
+		       queues->context.store.recording->path);
 }

@@ -35,7 +35,7 @@ struct missing_code {
 };
 
 /* All zeroes is empty. */
-struct trace_ledger {
+struct aux_stats {
 	VEC(struct fragment) fragments;
 	struct loss_total losses[LOSS_COUNT];
 	VEC(struct missing_code) missing_code;
@@ -44,17 +44,17 @@ struct trace_ledger {
 };
 
 /* `losses` is the fragment's set. */
-void ledger_count_gap(struct loss_total *totals, uint32_t *losses, enum trace_loss loss,
-		      uint64_t bytes);
+void aux_stats_count_gap(struct loss_total *totals, uint32_t *losses, enum trace_loss loss,
+			 uint64_t bytes);
 
-void ledger_list_gap(struct trace_ledger *ledger, struct fragment *fragment,
-		     const struct event *event);
-void ledger_count_missing_code(struct trace_ledger *ledger, struct image *image);
+void aux_stats_list_gap(struct aux_stats *stats, struct fragment *fragment,
+			const struct event *event);
+void aux_stats_count_missing_code(struct aux_stats *stats, struct image *image);
 
 /* Appends a sentence for each kind of loss in `totals`, which has LOSS_COUNT of them. */
 void losses_describe(const struct loss_total *totals, uint64_t fragments, string_list *notes);
 
 /* Those sentences, after a sum and before the files whose code is missing. */
-void ledger_describe(const struct trace_ledger *ledger, string_list *notes);
+void aux_stats_describe(const struct aux_stats *stats, string_list *notes);
 
-void ledger_free(struct trace_ledger *ledger);
+void aux_stats_free(struct aux_stats *stats);

@@ -1,4 +1,4 @@
-#include "auxtrace/ledger.h"
+#include "auxtrace/stats.h"
 
 #include <inttypes.h>
 
@@ -9,8 +9,8 @@ enum { MOST_FILES_NAMED = 3 };
 
 _Static_assert(LOSS_COUNT <= 32, "a fragment has a bit for each loss");
 
-void ledger_count_gap(struct loss_total *totals, uint32_t *losses, enum trace_loss loss,
-		      uint64_t bytes)
+void aux_stats_count_gap(struct loss_total *totals, uint32_t *losses, enum trace_loss loss,
+			 uint64_t bytes)
 {
 	struct loss_total *total = &totals[loss];
 
@@ -20,24 +20,24 @@ void ledger_count_gap(struct loss_total *totals, uint32_t *losses, enum trace_lo
 	*losses |= 1U << loss;
 }
 
-void ledger_list_gap(struct trace_ledger *ledger, struct fragment *fragment,
-		     const struct event *event)
+void aux_stats_list_gap(struct aux_stats *stats, struct fragment *fragment,
+			const struct event *event)
 {
 	struct listed_gap listed = {event->gap, event->time, event->cpu};
 
-	listed.gap.detail = arena_strdup(&ledger->arena, event->gap.detail);
+	listed.gap.detail = arena_strdup(&stats->arena, event->gap.detail);
 	vec_push(&fragment->gaps, listed);
 }
 
-void ledger_count_missing_code(struct trace_ledger *ledger, struct image *image)
+void aux_stats_count_missing_code(struct aux_stats *stats, struct image *image)
 {
-	union map_value *index = map_slot(&ledger->missing_by_image, (uintptr_t)image);
+	union map_value *index = map_slot(&stats->missing_by_image, (uintptr_t)image);
 
 	if (!index->number) {
-		vec_push(&ledger->missing_code, (struct missing_code){image, 0});
-		index->number = ledger->missing_code.count;
+		vec_push(&stats->missing_code, (struct missing_code){image, 0});
+		index->number = stats->missing_code.count;
 	}
-	ledger->missing_code.items[index->number - 1].count++;
+	stats->missing_code.items[index->number - 1].count++;
 }
 
 void losses_describe(const struct loss_total *totals, uint64_t fragments, string_list *notes)
@@ -87,12 +87,12 @@ static void put_missing_code(struct buf *out, struct image *image)
 		buf_printf(out, " (build id %s)", build_id_text(&image->key.build_id, id));
 }
 
-static void describe_missing_code(const struct trace_ledger *ledger, string_list *notes)
+static void describe_missing_code(const struct aux_stats *stats, string_list *notes)
 {
 	VEC(struct missing_code) sorted = {0};
 	SCOPED_BUF note = {0};
 
-	vec_each(missing, &ledger->missing_code)
+	vec_each(missing, &stats->missing_code)
 		vec_push(&sorted, *missing);
 	vec_sort(&sorted, by_count_descending);
 	for (size_t i = 0; i < MIN(sorted.count, MOST_FILES_NAMED); i++) {
@@ -106,11 +106,11 @@ static void describe_missing_code(const struct trace_ledger *ledger, string_list
 	vec_free(&sorted);
 }
 
-void ledger_describe(const struct trace_ledger *ledger, string_list *notes)
+void aux_stats_describe(const struct aux_stats *stats, string_list *notes)
 {
-	size_t affected = 0, count = ledger->fragments.count;
+	size_t affected = 0, count = stats->fragments.count;
 
-	vec_each(fragment, &ledger->fragments)
+	vec_each(fragment, &stats->fragments)
 		affected += fragment->losses != 0;
 	if (!affected)
 		return;
@@ -119,16 +119,16 @@ void ledger_describe(const struct trace_ledger *ledger, string_list *notes)
 		xasprintf(
 			"the hardware trace has gaps in %zu of %zu fragment%s; sonde info --aux lists them",
 			affected, count, plural(count)));
-	losses_describe(ledger->losses, count, notes);
-	describe_missing_code(ledger, notes);
+	losses_describe(stats->losses, count, notes);
+	describe_missing_code(stats, notes);
 }
 
-void ledger_free(struct trace_ledger *ledger)
+void aux_stats_free(struct aux_stats *stats)
 {
-	vec_each(fragment, &ledger->fragments)
+	vec_each(fragment, &stats->fragments)
 		vec_free(&fragment->gaps);
-	vec_free(&ledger->fragments);
-	vec_free(&ledger->missing_code);
-	map_free(&ledger->missing_by_image);
-	arena_free(&ledger->arena);
+	vec_free(&stats->fragments);
+	vec_free(&stats->missing_code);
+	map_free(&stats->missing_by_image);
+	arena_free(&stats->arena);
 }
