@@ -26,7 +26,7 @@ static void check_number(uint64_t value)
 	assert_string_equal(buf_string(&ours), expected);
 }
 
-static void numbers_print_as_printf_does(void **state)
+UNIT_TEST(numbers_print_as_printf_does)
 {
 	for (uint64_t power = 1; power; power = power > UINT64_MAX / 10 ? 0 : power * 10) {
 		check_number(power - 1);
@@ -38,7 +38,7 @@ static void numbers_print_as_printf_does(void **state)
 	}
 }
 
-static void a_cursor_stays_failed(void **state)
+UNIT_TEST(a_cursor_stays_failed)
 {
 	struct cursor cursor = cursor_over(bytes_of("\x01\x02\x03", 3), true);
 
@@ -48,7 +48,7 @@ static void a_cursor_stays_failed(void **state)
 	assert_true(cursor.failed);
 }
 
-static void a_map_survives_removals(void **state)
+UNIT_TEST(a_map_survives_removals)
 {
 	struct map map = {0};
 
@@ -64,7 +64,7 @@ static void a_map_survives_removals(void **state)
 	map_free(&map);
 }
 
-static void interned_ids_are_dense_and_stable(void **state)
+UNIT_TEST(interned_ids_are_dense_and_stable)
 {
 	struct intern table = {0};
 
@@ -97,7 +97,7 @@ static void visit_keys(void *context, size_t thread)
 	}
 }
 
-static void threads_agree_on_ids_and_their_side_table(void **state)
+UNIT_TEST(threads_agree_on_ids_and_their_side_table)
 {
 	struct shared_tables tables = {0};
 
@@ -109,7 +109,7 @@ static void threads_agree_on_ids_and_their_side_table(void **state)
 	shared_vec_free(&tables.visits);
 }
 
-static void text_stays_text(void **state)
+UNIT_TEST(text_stays_text)
 {
 	SCOPED_BUF out = {0};
 
@@ -123,7 +123,7 @@ static void text_stays_text(void **state)
 					      "&#60;b&#62;");
 }
 
-static void one_special_byte_is_found_anywhere(void **state)
+UNIT_TEST(one_special_byte_is_found_anywhere)
 {
 	SCOPED_BUF out = {0};
 	uint8_t text[40];
@@ -146,7 +146,7 @@ static void one_special_byte_is_found_anywhere(void **state)
 	}
 }
 
-static void durations_keep_every_nanosecond(void **state)
+UNIT_TEST(durations_keep_every_nanosecond)
 {
 	uint64_t ns;
 
@@ -166,7 +166,7 @@ static void put_part(void *context, size_t part, struct sink *sink)
 	}
 }
 
-static void parts_arrive_in_order(void **state)
+UNIT_TEST(parts_arrive_in_order)
 {
 	struct sink shared = {.holds_all = true}, alone = shared;
 
@@ -176,21 +176,4 @@ static void parts_arrive_in_order(void **state)
 	assert_true(bytes_equal(buf_bytes(&shared.buf), buf_bytes(&alone.buf)));
 	buf_free(&shared.buf);
 	buf_free(&alone.buf);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(numbers_print_as_printf_does),
-		cmocka_unit_test(a_cursor_stays_failed),
-		cmocka_unit_test(a_map_survives_removals),
-		cmocka_unit_test(interned_ids_are_dense_and_stable),
-		cmocka_unit_test(threads_agree_on_ids_and_their_side_table),
-		cmocka_unit_test(parts_arrive_in_order),
-		cmocka_unit_test(text_stays_text),
-		cmocka_unit_test(one_special_byte_is_found_anywhere),
-		cmocka_unit_test(durations_keep_every_nanosecond),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -139,3 +139,23 @@ FIXTURE_TEST(a_mapping_splits_the_one_below)
 	assert_int_equal(code_at(SHELL, TEXT + PAGE).offset, 0);
 	assert_int_equal(code_at(SHELL, TEXT + 2 * PAGE).offset, 2 * PAGE);
 }
+
+FIXTURE_TEST(a_snapshot_does_not_change)
+{
+	struct snapshot before;
+	uint64_t version = machine_version(machine);
+
+	snapshot_take(&before, machine_thread(machine, SHELL, SHELL));
+	map(SHELL, "/over.so", TEXT, PAGE);
+	assert_true(machine_version(machine) > version);
+	apply(SHELL, SHELL, (struct event){EVENT_CODE_SYMBOL, .code_symbol = {PAGE, 8, "jitted"}});
+	rename_to(SHELL, SHELL, "ls", true);
+
+	const struct process *process = before.thread.process;
+
+	assert_string_equal(intern_string(&names, before.thread.comm), "sh");
+	assert_string_equal(intern_string(&names, process->comm), "sh");
+	assert_string_equal(machine_find_code(machine, process, TEXT).image->key.path, "/bin/sh");
+	assert_null(machine_find_code(machine, process, PAGE).name);
+	snapshot_free(&before);
+}
