@@ -8,10 +8,13 @@ static void add(struct diff_profile *profile, uint32_t kind, uint32_t has, unsig
 		uint64_t period)
 {
 	struct event event = {.type = EVENT_SAMPLE, .sample.has = has};
+	struct resolved_event resolved = {.event = &event,
+					  .kind = kind,
+					  .period = period,
+					  .is_unsampled = event_is_unsampled(&event)};
 
 	while (count--)
-		diff_profile_add(profile, &(struct resolved_event){
-						  .event = &event, .kind = kind, .period = period});
+		diff_profile_add(profile, &resolved);
 }
 
 /* Of the part, beside 200 samples of a millisecond. Frees the profiles. */
