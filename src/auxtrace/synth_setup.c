@@ -49,7 +49,7 @@ static const struct event_desc *add_event(struct recording *recording, const cha
 	desc->config = fields & SAMPLE_FLOW ? PERF_COUNT_HW_BRANCH_INSTRUCTIONS
 					    : PERF_COUNT_HW_INSTRUCTIONS;
 	desc->sample_fields = fields | SAMPLE_IP | SAMPLE_PERIOD;
-	desc->has_cpu = desc->has_tid = true;
+	desc->has_cpu = true;
 	desc->has_time = metadata->clock.known;
 	desc->excludes_kernel = metadata->desc && metadata->desc->excludes_kernel;
 	desc->excludes_user = metadata->desc && metadata->desc->excludes_user;

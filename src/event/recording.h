@@ -28,7 +28,7 @@ struct event_desc {
 	const char *name;
 	enum event_class class;
 	uint32_t sample_fields; /* enum sample_field: what its samples may have */
-	bool has_time, has_cpu, has_tid;
+	bool has_time, has_cpu;
 	bool has_ticks;     /* in place of a time: of a clock whose rate is unknown */
 	bool is_wall_clock; /* time on and off the CPU: weigh its samples by period, not by count */
 
@@ -41,7 +41,7 @@ struct event_desc {
 	uint32_t max_stack;   /* the most frames that the kernel walks; 0 when unknown */
 	uint32_t stack_bytes; /* the most that a sample copies of the user stack */
 	bool excludes_kernel, excludes_user;
-	bool excludes_user_chain, excludes_kernel_chain;
+	bool excludes_user_chain;
 	bool reports_switches;
 	bool starts_at_exec;     /* the recorder ran a command */
 	bool branches_are_calls; /* the branch stack is an LBR call stack */

@@ -33,15 +33,10 @@ static struct build_id recorded_build_id(struct build_id_index *index, const cha
 
 static bool is_anonymous_path(const char *path)
 {
-	static const char *const prefixes[] = {
-		"//anon",         "[anon", "[heap]",       "[stack",     "/dev/zero",
-		"/anon_hugepage", "/SYSV", "/dev/ashmem/", "/memfd:jit", "/memfd:doublemapper",
-	};
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(path, prefixes[i]))
-			return true;
-	return !*path;
+	return MATCHES_ANY(starts_with, path, "//anon", "[anon", "[heap]", "[stack", "/dev/zero",
+			   "/anon_hugepage", "/SYSV", "/dev/ashmem/", "/memfd:jit",
+			   "/memfd:doublemapper") ||
+	       !*path;
 }
 
 /* Programs and libraries are mapped privately. A JIT shares memory to have it writable elsewhere.

@@ -65,7 +65,6 @@ static void read_sections(struct elf_file *file)
 					      .flags = header.sh_flags,
 					      .address = header.sh_addr,
 					      .size = header.sh_size,
-					      .entry_size = header.sh_entsize,
 					      .alignment = header.sh_addralign};
 
 		if (header.sh_type != SHT_NOBITS)

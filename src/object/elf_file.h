@@ -22,7 +22,7 @@ struct elf_segment {
 struct elf_section {
 	const char *name;
 	uint32_t type, link, info;
-	uint64_t flags, address, size, entry_size, alignment;
+	uint64_t flags, address, size, alignment;
 	struct bytes stored; /* as in the file, maybe compressed; empty if it has no contents */
 
 	struct once inflating;

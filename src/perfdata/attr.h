@@ -6,7 +6,6 @@
 
 enum {
 	ATTR_SIZE_PERF_6_1 = 128,
-	ATTR_CONFIG3_AT = 128,
 	ATTR_SIZE_KNOWN = 144,
 };
 

@@ -54,7 +54,6 @@ static void describe(struct event_desc *desc, const struct layout *layout, struc
 	desc->sample_fields = sample_fields_of(layout);
 	desc->has_time = layout->time_at;
 	desc->has_cpu = layout->cpu_at;
-	desc->has_tid = layout->tid_at;
 	desc->type = attr->type;
 	desc->config = attr->config;
 	desc->frequency = attr->freq ? attr->sample_freq : 0;
@@ -64,7 +63,6 @@ static void describe(struct event_desc *desc, const struct layout *layout, struc
 	desc->reports_switches = attr->context_switch;
 	desc->excludes_kernel = attr->exclude_kernel;
 	desc->excludes_user = attr->exclude_user;
-	desc->excludes_kernel_chain = attr->exclude_callchain_kernel;
 	desc->excludes_user_chain = attr->exclude_callchain_user;
 	desc->starts_at_exec = attr->enable_on_exec;
 	if (!attr->use_clockid)

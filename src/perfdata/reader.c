@@ -237,13 +237,8 @@ static struct reader *reader_new(const char *path)
 
 static bool is_32_bit(const char *arch)
 {
-	static const char *const prefixes[] = {"i386", "i486", "i586", "i686", "armv", "riscv32"};
-	static const char *const names[] = {"arm", "x86", "ppc", "mips", "s390", "sparc"};
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(arch, prefixes[i]) || streq(arch, names[i]))
-			return true;
-	return false;
+	return MATCHES_ANY(starts_with, arch, "i386", "i486", "i586", "i686", "armv", "riscv32") ||
+	       MATCHES_ANY(streq, arch, "arm", "x86", "ppc", "mips", "s390", "sparc");
 }
 
 /* Reads the records that describe the recording, up to the first that does not. */

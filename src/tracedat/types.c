@@ -52,7 +52,7 @@ static struct event_desc *describe(struct recording *recording, uint16_t id,
 	desc->config = id;
 	desc->period = 1;
 	desc->sample_fields = SAMPLE_PERIOD | SAMPLE_RAW;
-	desc->has_cpu = desc->has_tid = true;
+	desc->has_cpu = true;
 	desc->has_ticks = instance->has_ticks;
 	desc->has_time = !instance->has_ticks;
 	if (*instance->name)
