@@ -76,6 +76,9 @@ void image_store_share(struct image_store *store, struct image_store *first);
 /* Frees the names that no image needs. Call it when the last image has been asked for. */
 void image_store_trim(struct image_store *store);
 
+/* Gives back the pages of the files, most of which only unwinding needs. They stay readable. */
+void image_store_rest(struct image_store *store);
+
 /* The one image for this key. It opens no file. */
 struct image *image_store_get(struct image_store *store, const struct image_key *key);
 

@@ -1,4 +1,6 @@
 /* The set of a recording's images. */
+#include <sys/mman.h>
+
 #include "base/file.h"
 #include "object/debuginfod.h"
 #include "object/image_state.h"
@@ -150,6 +152,16 @@ void image_store_trim(struct image_store *store)
 	for (size_t i = 0; i < store->carried.count; i++)
 		if (!is_needed[i])
 			carried_free(&store->carried.items[i]);
+}
+
+void image_store_rest(struct image_store *store)
+{
+	vec_each(image, &store->images) {
+		const struct elf_file *file = (*image)->state->file;
+
+		if (file && file->is_mapped)
+			madvise((void *)file->bytes.data, file->bytes.size, MADV_DONTNEED);
+	}
 }
 
 void image_store_add_trouble(struct image_store *store, char *trouble)

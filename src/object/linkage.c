@@ -1,6 +1,10 @@
 #include "object/linkage.h"
 
-#define SEVERAL UINT64_MAX
+struct name_slot {
+	uint32_t symbol; /* the first of that name; 0 if the slot is free */
+	uint16_t hash;
+	bool has_namesakes;
+};
 
 struct linkage linkage_of(struct image *image)
 {
@@ -10,43 +14,52 @@ struct linkage linkage_of(struct image *image)
 				.plt_got = elf_file_section(file, ".got.plt")};
 }
 
-static uint64_t hash_name(const char *name)
+static struct name_slot *slot_of(const struct name_index *index, const char *name,
+				 uint16_t *kept_hash)
 {
-	return hash_bytes(name, strlen(name));
+	uint64_t hash = hash_bytes(name, strlen(name));
+	size_t count = 2 * index->symtab.count + 1, at = (size_t)((__uint128_t)hash * count >> 64);
+
+	*kept_hash = (uint16_t)hash;
+	for (;; at = at + 1 < count ? at + 1 : 0) {
+		struct name_slot *slot = &index->slots[at];
+
+		if (!slot->symbol ||
+		    (slot->hash == *kept_hash &&
+		     streq(elf_symtab_at(&index->symtab, slot->symbol).name, name)))
+			return slot;
+	}
 }
 
 static void build_index(struct name_index *index, const struct elf_file *file, uint32_t type)
 {
 	index->symtab = elf_symtab_of(file, type);
+	index->slots = xcalloc_table(2 * index->symtab.count + 1, sizeof(*index->slots));
 	for (size_t i = 1; i < index->symtab.count; i++) {
 		struct elf_symbol symbol = elf_symtab_at(&index->symtab, i);
 
 		if (symbol.type != STT_FUNC && symbol.type != STT_GNU_IFUNC &&
 		    symbol.type != STT_NOTYPE)
 			continue;
-		uint64_t *known = &map_slot(&index->by_hash, hash_name(symbol.name))->number;
+		uint16_t hash;
+		struct name_slot *slot = slot_of(index, symbol.name, &hash);
 
-		if (!*known)
-			*known = i;
-		else if (*known != SEVERAL &&
-			 elf_symtab_at(&index->symtab, *known).value != symbol.value)
-			*known = SEVERAL;
+		if (!slot->symbol)
+			*slot = (struct name_slot){(uint32_t)i, hash, false};
+		else if (elf_symtab_at(&index->symtab, slot->symbol).value != symbol.value)
+			slot->has_namesakes = true;
 	}
 }
 
 static enum binding find(const struct linkage *linkage, const struct name_index *index,
 			 const char *name, uint64_t *address)
 {
-	const union map_value *known = map_find(&index->by_hash, hash_name(name));
+	const struct name_slot *slot = slot_of(index, name, &(uint16_t){0});
 
-	if (!known)
-		return BINDING_ABSENT;
-	if (known->number == SEVERAL)
-		return BINDING_CHOSEN_LATER;
-	struct elf_symbol symbol = elf_symtab_at(&index->symtab, known->number);
+	if (!slot->symbol || slot->has_namesakes)
+		return slot->symbol ? BINDING_CHOSEN_LATER : BINDING_ABSENT;
+	struct elf_symbol symbol = elf_symtab_at(&index->symtab, slot->symbol);
 
-	if (!streq(symbol.name, name))
-		return BINDING_ABSENT;
 	if (symbol.section == SHN_UNDEF)
 		return BINDING_IMPORTED;
 	*address = elf_file_code_of(linkage->file, symbol.value);
@@ -117,7 +130,7 @@ bool linkage_read_slot(struct linkage *linkage, uint64_t slot, const char **name
 
 void linkage_free(struct linkage *linkage)
 {
-	map_free(&linkage->dynamic.by_hash);
-	map_free(&linkage->all.by_hash);
+	free(linkage->dynamic.slots);
+	free(linkage->all.slots);
 	map_free(&linkage->slots);
 }

@@ -9,7 +9,7 @@
 struct name_index {
 	struct once built;
 	struct elf_symtab symtab;
-	struct map by_hash; /* of a name: its symbol's index, or that several functions have it */
+	struct name_slot *slots; /* a hash table, twice as long as the symbol table */
 };
 
 /* Any thread may ask. Addresses are link-time addresses. */

@@ -357,6 +357,28 @@ static bool take_entry(struct repair *repair, bool is_strict)
 	return true;
 }
 
+/* The hot loop: take_entry() from one frame of a 64-bit program with a record to the next. */
+static void take_plain_entries(struct repair *repair)
+{
+	struct backtrace *trace = repair->trace;
+	const struct unwind_input *input = trace->input;
+	const uint64_t mask = trace->arch->signs_returns ? SLOT_BIT(48) - 2 : UINT64_MAX;
+	const unsigned telling = RULE_HAS_RECORD | RULE_NO_CALL | RULE_IS_TRAMPOLINE;
+
+	if (repair->link != LINK_DIRECT || repair->lacks_frame || trace->rule.kind != RULE_SIMPLE ||
+	    trace->arch->word_size != 8)
+		return;
+	for (; repair->next < input->kernel_walk_count; repair->next++) {
+		struct chain_frame frame = {input->kernel_walk[repair->next] & mask, FRAME_RETURN};
+		struct rule rule = rule_find(trace->cache, &input->space, frame);
+
+		if (rule.kind != RULE_SIMPLE || (rule.flags & telling) != RULE_HAS_RECORD)
+			break;
+		vec_push(trace->frames, frame);
+		trace->rule = rule;
+	}
+}
+
 static enum stack_end find_end(const struct repair *repair, bool is_strict)
 {
 	struct backtrace *trace = repair->trace;
@@ -382,8 +404,9 @@ static enum stack_end finish(struct repair *repair, bool is_strict)
 {
 	struct backtrace *trace = repair->trace;
 
-	while (take_entry(repair, is_strict))
-		continue;
+	do
+		take_plain_entries(repair);
+	while (take_entry(repair, is_strict));
 	enum stack_end end = find_end(repair, is_strict);
 	enum stack_end in_generated = backtrace_end_in_generated(trace);
 	bool is_unsafe_jvm = in_generated == STACK_END_JVM_CODE;

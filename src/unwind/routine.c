@@ -7,9 +7,8 @@ enum {
 	LOCAL_ENTRY = 8, /* powerpc's ELFv2 calls skip the code that sets the TOC pointer */
 };
 
-/* From the routine's start. */
 struct call_place {
-	uint32_t start, end;
+	uint32_t end : 24, length : 8; /* the end counts from the routine's start */
 };
 
 struct routine_code {
@@ -184,13 +183,13 @@ static void decode(const struct routine *routine, struct routine_code *found)
 			at += code.arch->code_unit;
 			continue;
 		}
-		uint32_t done = (uint32_t)(at - routine->start);
-
 		/* A call into the routine's own middle is a retpoline, or reads the address. */
 		if (insn.flow == FLOW_CALL && insn.target > 0 && at + (uint64_t)insn.target < end)
 			add_exit(found, (struct destination){0});
 		if (insn_is_call(&insn))
-			vec_push(&found->calls, (struct call_place){done, done + insn.length});
+			vec_push(&found->calls,
+				 (struct call_place){(at + insn.length - routine->start) & 0xffffff,
+						     insn.length});
 		else if (may_leave(routine, &insn, at))
 			vec_push(&found->exits, transfer_of(routine->binary, &insn, at));
 		may_switch |= insn.flow == FLOW_JUMP_INDIRECT && !insn.target;
@@ -251,7 +250,7 @@ bool routine_makes_calls(struct routine *routine)
 
 static int compare_end(const void *end, const void *call)
 {
-	return COMPARE(*(const uint64_t *)end, ((const struct call_place *)call)->end);
+	return COMPARE(*(const uint64_t *)end, (uint64_t)((const struct call_place *)call)->end);
 }
 
 bool routine_has_call(struct routine *routine, const struct transfer *call)
@@ -265,10 +264,9 @@ bool routine_has_call(struct routine *routine, const struct transfer *call)
 				   : NULL;
 	struct insn insn;
 
-	if (!place || !code_decode(&code, routine->start + place->start, &insn))
+	if (!place || !code_decode(&code, call->end - place->length, &insn))
 		return false;
-	struct destination to =
-		transfer_of(routine->binary, &insn, routine->start + place->start).to;
+	struct destination to = transfer_of(routine->binary, &insn, call->end - place->length).to;
 
 	return to.address == call->to.address && to.name == call->to.name;
 }

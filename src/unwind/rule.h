@@ -50,7 +50,7 @@ struct rule {
 	const struct packed_row *row; /* it lasts as long as the image */
 };
 
-enum { RECENT_RULE_BITS = 13 };
+enum { RECENT_RULE_BITS = 12 };
 
 struct recent_rule {
 	uint64_t key;

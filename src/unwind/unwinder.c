@@ -2,7 +2,7 @@
 #include "unwind/backtrace.h"
 #include "unwind/live_code.h"
 
-enum { FOOTPRINTS = 1024 };
+enum { FOOTPRINTS = 512 };
 
 struct unwinder {
 	struct rule_cache cache;
