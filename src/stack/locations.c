@@ -22,7 +22,6 @@ struct locations {
 	unsigned detail;
 	struct symbolizer *symbolizer;
 	struct redactor *redactor; /* or NULL */
-	struct bounds_finder bounds;
 
 	pthread_mutex_t naming; /* guards the next four */
 	struct intern function_keys, dso_paths;
@@ -44,7 +43,6 @@ struct locations *locations_new(unsigned detail)
 void locations_free(struct locations *locations)
 {
 	symbolizer_free(locations->symbolizer);
-	bounds_finder_free(&locations->bounds);
 	intern_free(&locations->locations);
 	intern_free(&locations->stacks);
 	intern_free(&locations->function_keys);
@@ -209,12 +207,11 @@ static uint32_t add_function(struct locations *locations, struct function functi
 	return id;
 }
 
-static void find_bounds(struct locations *locations, const struct location *location,
-			struct symbol_result *found)
+static void find_bounds(const struct location *location, struct symbol_result *found)
 {
 	struct image_symbol bounds;
 
-	if (!locations_find_bounds(locations, &location->code, &bounds))
+	if (!bounds_of(location->code.image, location->code.offset, &bounds))
 		bounds = (struct image_symbol){.start = location_offset(location)};
 	found->start = bounds.start;
 	found->size = bounds.size;
@@ -253,7 +250,7 @@ static struct symbol_result look_up(struct locations *locations, const struct lo
 						 location->member);
 	}
 	if (!found.frames[found.frame_count - 1].function)
-		find_bounds(locations, location, &found);
+		find_bounds(location, &found);
 	if (location->flags & LOCATION_UNPLACED) {
 		only->function = found.frames[found.frame_count - 1].function;
 		found.frames = only;
@@ -322,12 +319,6 @@ struct frames locations_frames(struct locations *locations, uint32_t id)
 		pthread_mutex_unlock(&locations->naming);
 	}
 	return (struct frames){named->frames, named->count, named->distance};
-}
-
-bool locations_find_bounds(struct locations *locations, const struct code *code,
-			   struct image_symbol *bounds)
-{
-	return code->image && bounds_find(&locations->bounds, code->image, code->offset, bounds);
 }
 
 uint32_t locations_real_function(struct locations *locations, uint32_t location)

@@ -112,10 +112,6 @@ const struct location *locations_get(const struct locations *locations, uint32_t
 
 struct frames locations_frames(struct locations *locations, uint32_t id);
 
-/* For code without a symbol: the function that unwind tables put it in. */
-bool locations_find_bounds(struct locations *locations, const struct code *code,
-			   struct image_symbol *bounds);
-
 /* The id of the function that is not inlined. */
 uint32_t locations_real_function(struct locations *locations, uint32_t location);
 

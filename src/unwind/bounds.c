@@ -5,7 +5,7 @@
 /* Not from .ARM.exidx: linkers join its entries where neighbours unwind alike. */
 bool bounds_of(struct image *image, uint64_t offset, struct image_symbol *bounds)
 {
-	if (image->key.kind != IMAGE_FILE && image->key.kind != IMAGE_VDSO)
+	if (!image || (image->key.kind != IMAGE_FILE && image->key.kind != IMAGE_VDSO))
 		return false;
 	struct binary *binary = binary_of(image);
 	struct cfi_entry entry;

@@ -3,7 +3,10 @@
 
 #include "object/image.h"
 
-/* The function that holds `offset`, from the image's file or from the recording. Its name is "". */
+/*
+ * The function that holds `offset`, from the image's file or from the recording. Its name is "".
+ * `image` may be NULL.
+ */
 bool bounds_of(struct image *image, uint64_t offset, struct image_symbol *bounds);
 
 /* How a function was built. Each is set only if its file shows it. */
@@ -14,11 +17,3 @@ enum code_trait {
 };
 
 unsigned bounds_find_traits(struct image *image, uint64_t offset);
-
-/* For stack/locations.c, until it calls bounds_of(). */
-struct bounds_finder {
-	char unused;
-};
-
-#define bounds_find(finder, ...) ((void)(finder), bounds_of(__VA_ARGS__))
-#define bounds_finder_free(finder) (void)(finder)

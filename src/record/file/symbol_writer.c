@@ -7,6 +7,7 @@
 #include "record/file/call_writer.h"
 #include "record/file/jit_writer.h"
 #include "symbol/language.h"
+#include "unwind/bounds.h"
 
 enum {
 	SEEN_POINTERS = 1 << 12,
@@ -184,7 +185,7 @@ static enum location_state name_new_location(struct symbol_writer *symbols,
 	call_writer_add_location(&symbols->calls, session_locations(symbols->session),
 				 &location->code);
 	if (image_find_symbol(image, location->code.offset, &symbol) ||
-	    locations_find_bounds(session_locations(symbols->session), &location->code, &symbol))
+	    bounds_of(location->code.image, location->code.offset, &symbol))
 		write_symbol(symbols, image, symbol);
 	else if (!image_problem(image))
 		write_symbol(symbols, image, (struct image_symbol){"", location->code.offset, 1});
