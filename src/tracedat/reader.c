@@ -64,19 +64,29 @@ static void heap_settle(struct reader *reader)
 	heap_sink(reader, 0);
 }
 
-static const struct event_type_info *type_of(struct reader *reader, const struct cpu_ring *ring,
-					     const struct entry *entry)
+/* False if it stopped at a new type, which must wait until no one reads the recording's events. */
+static bool find_types(struct reader *reader, struct cpu_ring *ring, bool may_add)
 {
-	uint32_t instance = ring->extent.instance;
+	uint32_t index = ring->extent.instance;
+	const struct trace_instance *instance = &reader->header.instances.items[index];
 
-	return event_types_get(&reader->types, instance, &reader->header.instances.items[instance],
-			       load_u16(entry->data, reader->header.big_endian));
+	vec_each(entry, &ring->entries) {
+		entry->followers = (uint8_t)MIN(vec_last(&ring->entries) - entry, RING_LOOKAHEAD);
+		entry->has_ticks = instance->has_ticks;
+		if (entry->kind != ENTRY_EVENT)
+			continue;
+		uint16_t id = load_u16(entry->data, reader->header.big_endian);
+
+		if (!may_add && event_types_would_add(&reader->types, index, id))
+			return false;
+		entry->type = event_types_get(&reader->types, index, instance, id);
+	}
+	return true;
 }
 
 static void refill(struct reader *reader, struct cpu_ring *ring)
 {
 	const uint8_t *from = ring->unread.at;
-	bool has_ticks = reader->header.instances.items[ring->extent.instance].has_ticks;
 
 	if (from - ring->kept >= RELEASE_STEP) {
 		input_release(&reader->input, (size_t)(ring->kept - reader->header.file.data),
@@ -85,12 +95,6 @@ static void refill(struct reader *reader, struct cpu_ring *ring)
 	}
 	cpu_ring_refill(ring);
 	reader->source.bytes_read += (uint64_t)(ring->unread.at - from);
-	vec_each(entry, &ring->entries) {
-		entry->followers = (uint8_t)MIN(vec_last(&ring->entries) - entry, RING_LOOKAHEAD);
-		entry->has_ticks = has_ticks;
-		if (entry->kind == ENTRY_EVENT)
-			entry->type = type_of(reader, ring, entry);
-	}
 }
 
 static void refer(struct reader *reader, record_refs *refs, const struct entry *entry)
@@ -160,6 +164,7 @@ static void start(struct reader *reader, record_refs *refs)
 	name_saved_tasks(reader, refs);
 	for (struct cpu_ring *ring = reader->rings; ring < reader->rings + count; ring++) {
 		refill(reader, ring);
+		find_types(reader, ring, true);
 		if (ring->entries.count)
 			vec_push(&reader->heap, ring);
 	}
@@ -205,7 +210,14 @@ static enum source_status reader_read(struct source *source, record_refs *refs, 
 	if (!reader->started) {
 		start(reader, refs);
 	} else if (reader->heap.count) {
-		refill(reader, reader->heap.items[0]);
+		if (!source->will_change)
+			refill(reader, reader->heap.items[0]);
+		source->will_change =
+			!find_types(reader, reader->heap.items[0], source->will_change);
+		if (source->will_change) {
+			*settled = reader->latest;
+			return SOURCE_MORE;
+		}
 		heap_settle(reader);
 	}
 	while (reader->heap.count) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "event/tracing_data.h"
 #include "tracedat/header.h"
 
 #define INSTANCE_ATTRIBUTE "instance: "
@@ -33,6 +34,16 @@ struct event_types {
 
 void event_types_init(struct event_types *types, struct recording *recording);
 void event_types_free(struct event_types *types);
+
+static inline bool event_types_would_add(const struct event_types *types, uint32_t index,
+					 uint16_t id)
+{
+	const struct event_type_info *recent = types->recent[id % COUNT_OF(types->recent)];
+	uint64_t key = map_key_pair(index, id);
+
+	return UNLIKELY(!recent || recent->key != key) && !map_get(&types->seen, key) &&
+	       tracing_data_format(types->recording, id);
+}
 
 /* Adds the type's description to the recording when it first occurs in an instance. */
 const struct event_type_info *event_types_get(struct event_types *types, uint32_t index,
