@@ -90,6 +90,10 @@ def test_standard_input():
     events = fill(file)
     output = sonde("script", "-i", "-", input=file.write().read_bytes(), text=False).stdout
     assert len(output.splitlines()) == len(events)
+    half = ["script", "--time", "50%/2", "-i"]
+    output = sonde(*half, "-", input=file.write().read_bytes(), text=False).stdout
+    assert output.decode() == sonde(*half, file.write()).stdout
+    assert 0 < len(output.splitlines()) < len(events)
 
 
 @pytest.mark.parametrize("version", [6, 7])

@@ -31,14 +31,14 @@ static void decode_until(struct aux_queues *queues, const struct event *next, ui
 	}
 }
 
-static void play(struct recording *recording, const struct event *records, size_t count,
-		 const struct itrace_options *options)
+static void decode(struct recording *recording, const struct event *records, size_t count,
+		   const struct itrace_options *options)
 {
 	struct intern names = {0};
 	struct image_store *images =
 		image_store_new(&(struct image_search){.symfs = "/nonexistent"});
-	struct machine *machine =
-		machine_new(&(struct machine_options){recording, images, &names, NULL});
+	struct machine *machine = machine_new(&(struct machine_options){
+		.recording = recording, .images = images, .names = &names});
 	struct aux_stats stats = {0};
 	struct aux_queues *queues = aux_queues_new(recording, machine, options, &stats);
 	SCOPED_STRING_LIST notes = {0};
@@ -83,9 +83,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		buffer.data = cursor_bytes(&input, MIN(length, cursor_left(&input)));
 		vec_push(&recording.aux_buffers, buffer);
 	}
-	play(&recording, records, count,
-	     &(struct itrace_options){.lists_gaps = true, .chain_size = 4});
-	play(&recording, records, count, &(struct itrace_options){.listener = &listener});
+	decode(&recording, records, count,
+	       &(struct itrace_options){.lists_gaps = true, .chain_size = 4});
+	decode(&recording, records, count, &(struct itrace_options){.listener = &listener});
 	recording_free(&recording);
 	return 0;
 }
