@@ -97,6 +97,17 @@ def test_tracepoints(kind):
                  "latency --begin contention_begin --end contention_end"], trace.write())
 
 
+def test_a_late_event_that_tells_where_pages_lie():
+    trace = Trace({"kmem:mm_page_free": "long pfn", "pagemap:lru": "long pfn, void * page"})
+    for texts in trace.file.formats.values():
+        texts[0] = texts[0].replace("void * page", "struct page * page").replace(
+            '"pfn=%lu", REC->pfn', '"page=%p", vmemmap + REC->pfn')
+    for turn in range(9000):
+        trace.add(turn, "lru" if turn > 8000 else "page_free", pfn=turn, page=64 * (turn + 16))
+    assert_same(["script", "script --format csv", "report --stdio -s pfn"], trace.write())
+    assert samples("-j7", "trace.dat")[1]["text"] == f"page={64 * 17:016x}"
+
+
 @only_x86_64
 @pytest.mark.parametrize("recorder, flag", [(sonde, "--off-cpu"), (perf, "--call-graph=dwarf,512")])
 def test_real_programs_and_a_jit_that_reuses_an_address(recorder, flag):
