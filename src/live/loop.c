@@ -6,7 +6,9 @@
 #include "base/clock.h"
 #include "jit/files.h"
 #include "machine/mapping.h"
+#include "run/live_session.h"
 
+#define END_OF_TIME (TIME_UNKNOWN - 1)
 #define POLL_EVERY_NS (20 * NS_PER_MS)
 
 enum { EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK = 16 };
@@ -32,22 +34,28 @@ void live_close(struct live *live, struct capture_outcome *outcome)
 }
 
 /* At its first sample, by when a daemon has mostly become its own user. */
-static void learn_owner(const struct resolved_event *sample)
+static void learn_owner(struct session *session, const struct resolved_event *sample)
 {
-	struct process *process = sample->thread->process;
-	struct event facts = {
-		.type = EVENT_PROCESS_FACTS, .pid = sample->event->pid, .tid = sample->event->tid};
+	const struct process *process = sample->thread->process;
 
 	if (process->sought_facts || range_map_is_empty(&process->space->images))
 		return;
-	process->sought_facts = true;
-	if (process_facts_read(process->pid, &facts.process_facts))
-		machine_apply(sample->stream->machine, &facts);
+	struct event facts = {.type = EVENT_PROCESS_FACTS,
+			      .time = TIME_UNKNOWN,
+			      .pid = sample->event->pid,
+			      .tid = sample->event->tid};
+
+	facts.process_facts.is_known = process_facts_read(process->pid, &facts.process_facts);
+	session_inject(session, &facts);
 }
 
 static void announce(void *session, int32_t pid, const struct jit_function *function)
 {
-	machine_announce(session_stream(session, 0)->machine, pid, function);
+	const struct jit_function_event found = {pid, *function};
+
+	session_inject(session, &(struct event){.type = EVENT_JIT_FUNCTION,
+						.time = TIME_UNKNOWN,
+						.jit_function = &found});
 }
 
 static bool may_bring_generated_code(const struct resolved_event *resolved)
@@ -57,8 +65,7 @@ static bool may_bring_generated_code(const struct resolved_event *resolved)
 	/* A child has its parent's code without mapping any. */
 	if (event->type == EVENT_FORK)
 		return event->pid != event->task.parent_pid && resolved->thread->process->jit_pid;
-	return event->type == EVENT_MMAP && resolved->stream->mapped &&
-	       mapping_may_be_generated(resolved->stream->mapped);
+	return resolved->mapped && mapping_may_be_generated(resolved->mapped);
 }
 
 /* What no record tells, and only the running machine can. */
@@ -68,11 +75,11 @@ static void learn_from_host(struct live *live, const struct resolved_event *reso
 	struct jit_follower *jit = capture_jit(live->capture);
 	int fd;
 
-	if (event->type == EVENT_MMAP && resolved->stream->mapped &&
+	if (resolved->mapped &&
 	    (fd = file_catcher_take(capture_catcher(live->capture), &event->mmap)) >= 0)
-		image_adopt_file(resolved->stream->mapped, fd);
+		image_adopt_file(resolved->mapped, fd);
 	if (event->type == EVENT_SAMPLE)
-		learn_owner(resolved);
+		learn_owner(live->session, resolved);
 	jit_follower_observe(jit, event, may_bring_generated_code(resolved));
 	jit_follower_report(jit, announce, live->session);
 }
@@ -95,7 +102,7 @@ static void learn_last_names(struct live *live)
 {
 	jit_follower_stop(capture_jit(live->capture));
 	jit_follower_report(capture_jit(live->capture), announce, live->session);
-	machine_advance(session_stream(live->session, 0)->machine, UINT64_MAX);
+	session_inject(live->session, &(struct event){.type = EVENT_OTHER, .time = END_OF_TIME});
 }
 
 bool live_run(struct live *live, const struct live_consumer *consumer, struct error *err)

@@ -118,7 +118,7 @@ static bool take_sample(struct recorder *recorder, const struct resolved_event *
 static struct bytes take_mapping(struct recorder *recorder, const struct resolved_event *resolved)
 {
 	const struct event *event = resolved->event;
-	struct image *image = resolved->stream->mapped;
+	struct image *image = resolved->mapped;
 
 	if (!image || event->mmap.build_id.size || !image_build_id(image)->size)
 		return event->record;
@@ -145,7 +145,7 @@ static bool take_event(void *context, const struct resolved_event *resolved, str
 		return true;
 	/* A copy of text stays that text, for perf too. */
 	if (event->type == EVENT_MMAP && event->mode == MODE_USER && event->mmap.executable &&
-	    !resolved->stream->mapped)
+	    !resolved->mapped)
 		return true;
 	if (event->type == EVENT_MMAP)
 		record = take_mapping(recorder, resolved);

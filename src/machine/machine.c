@@ -309,6 +309,9 @@ static void apply_facts(struct machine *machine, const struct event *event)
 {
 	struct process *process = machine_thread(machine, event->pid, event->tid)->process;
 
+	process->sought_facts = true;
+	if (!event->process_facts.is_known)
+		return;
 	process->facts = event->process_facts;
 	pthread_mutex_lock(&machine->lock);
 	if (!machine->options.is_live)

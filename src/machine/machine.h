@@ -20,7 +20,7 @@ struct process {
 	bool in_exec;  /* it has left its old program and not been seen in the new one */
 	uint64_t born; /* when it forked or began its program; 0 if that is not known */
 	struct process_facts facts;
-	bool sought_facts; /* by a recorder, since it was born */
+	bool sought_facts; /* since it was born, if in vain */
 	bool has_jitdump;
 	int32_t jit_pid; /* it, or the ancestor, that first mapped generated code; or 0 */
 };

@@ -1,0 +1,10 @@
+/* The only ways in which a live session's user changes it, beside run/compaction.h. */
+#pragma once
+
+#include "run/session.h"
+
+/*
+ * Applies what was learned from the host, between two events. It is not delivered. Its time, unless
+ * that is unknown, brings in the JIT names that are due by then.
+ */
+void session_inject(struct session *session, const struct event *event);
