@@ -21,13 +21,13 @@ void machine_announce(struct machine *machine, int32_t pid, const struct jit_fun
 
 	name->pid = pid;
 	name_queue_add(&machine->announced, function->used_from, pid, name);
-	machine->announced_bytes += sizeof(struct code_name) + function->name.size +
-				    function->lines.size + function->eh_frame.size;
+	machine->told_bytes += sizeof(struct code_name) + function->name.size +
+			       function->lines.size + function->eh_frame.size;
 }
 
-size_t machine_announced_bytes(const struct machine *machine)
+size_t machine_told_bytes(const struct machine *machine)
 {
-	return machine->announced_bytes;
+	return machine->told_bytes;
 }
 
 void machine_listen(struct machine *machine, machine_listener_fn *listener, void *context)

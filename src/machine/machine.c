@@ -26,6 +26,7 @@ static void leave_process(struct machine *machine, struct process *process)
 	if (map_get(&machine->processes, (uint32_t)process->pid) == process)
 		map_remove(&machine->processes, (uint32_t)process->pid);
 	space_release(process->space);
+	range_map_free(&process->mappings);
 	free(process);
 }
 
@@ -112,6 +113,7 @@ void snapshot_take(struct snapshot *snapshot, const struct thread *thread)
 	*snapshot = (struct snapshot){*thread, *thread->process, *thread->process->space};
 	snapshot->thread.process = &snapshot->process;
 	snapshot->process.space = &snapshot->space;
+	snapshot->process.mappings = (range_map){0};
 	snapshot->space.images = range_map_copy(&snapshot->space.images);
 	snapshot->space.names = range_map_copy(&snapshot->space.names);
 }
@@ -146,6 +148,7 @@ static void replace_space(struct process *process, struct space *space)
 {
 	space_release(process->space);
 	process->space = space;
+	range_map_free(&process->mappings);
 }
 
 static uint64_t time_of(const struct event *event)
@@ -158,6 +161,8 @@ static void apply_comm(struct machine *machine, const struct event *event)
 	struct thread *thread = machine_thread(machine, event->pid, event->tid);
 
 	name_thread(thread, intern_add_string(machine->options.names, event->comm.name));
+	/* A recorder describes a task that enters its cgroup, whose id may have been another's. */
+	thread->exited &= !machine->keeps_mappings;
 	if (!event->comm.is_exec)
 		return;
 	replace_space(thread->process, space_new(&machine->last_space_id));
@@ -173,6 +178,7 @@ static void inherit_space(struct machine *machine, struct process *child,
 			  const struct process *parent, uint64_t time)
 {
 	replace_space(child, space_share(parent->space));
+	child->mappings = range_map_copy(&parent->mappings);
 	child->born = time;
 	child->jit_pid = parent->jit_pid;
 	if (!child->jit_pid)
@@ -239,6 +245,32 @@ static bool copies_text(const struct machine *machine, const struct process *pro
 	       (mapping_is_memory(mmap) || mapping_may_be_generated(range.owner));
 }
 
+void machine_keep_mappings(struct machine *machine)
+{
+	machine->keeps_mappings = true;
+}
+
+static struct mmap_event *copy_mapping(struct machine *machine, const struct mmap_event *mmap)
+{
+	struct mmap_event *copy = arena_alloc(&machine->arena, sizeof(*copy));
+
+	*copy = *mmap;
+	copy->path = arena_strdup(&machine->arena, mmap->path);
+	return copy;
+}
+
+static void keep_mapping(struct machine *machine, const struct event *event)
+{
+	const struct mmap_event *mmap = &event->mmap;
+
+	if (!machine->keeps_mappings || event->mode != MODE_USER)
+		return;
+	range_map_set(&machine_thread(machine, event->pid, event->tid)->process->mappings,
+		      (struct range){mmap->start, mmap->start + mmap->size,
+				     mmap->start - mmap->file_offset, copy_mapping(machine, mmap)});
+	machine->told_bytes += sizeof(*mmap) + strlen(mmap->path);
+}
+
 static struct image *map_in_process(struct machine *machine, const struct event *event,
 				    struct range range)
 {
@@ -249,6 +281,7 @@ static struct image *map_in_process(struct machine *machine, const struct event 
 
 	if (!is_dump && copies_text(machine, process, mmap, range))
 		return NULL;
+	keep_mapping(machine, event);
 	if (is_dump)
 		machine_read_jitdump(machine, process, mmap);
 	if (!process->jit_pid &&
@@ -274,13 +307,17 @@ static struct image *apply_mmap(struct machine *machine, const struct event *eve
 				      : NULL;
 
 	pthread_mutex_unlock(&machine->lock);
-	if (!image)
+	if (!image) {
+		keep_mapping(machine, event);
 		return NULL;
+	}
 	struct range range = {mmap->start, mmap->start + MIN(mmap->size, ~mmap->start), 0, image};
 
 	image_note_recorders(image, machine->options.recording_users);
-	if (key.kind == IMAGE_KERNEL)
-		return machine->kernel = image;
+	if (key.kind == IMAGE_KERNEL) {
+		machine->kernel = image;
+		return image;
+	}
 	if (key.kind == IMAGE_FILE || key.kind == IMAGE_VDSO)
 		range.bias = mmap->start - (key.kind == IMAGE_FILE ? mmap->file_offset : 0);
 	if (key.kind != IMAGE_MODULE)
@@ -383,6 +420,11 @@ struct image *machine_apply(struct machine *machine, const struct event *event)
 		break;
 	}
 	return NULL;
+}
+
+const struct map *machine_threads(const struct machine *machine)
+{
+	return &machine->threads;
 }
 
 const struct process *machine_find_process(const struct machine *machine, int32_t pid)
@@ -495,6 +537,11 @@ static void *move_code_name(void *context, void *owner)
 	return moved->pointer;
 }
 
+static void *move_mapping(void *context, void *mmap)
+{
+	return copy_mapping(((struct machine_move *)context)->machine, mmap);
+}
+
 struct code machine_move_code(struct machine_move *move, struct code code)
 {
 	code.image = move_image(move, code.image);
@@ -526,6 +573,7 @@ static void move_thread(struct machine_move *move, struct thread *thread,
 		return;
 	process->comm = intern_add_string(names, intern_string(old_names, process->comm));
 	move_space(move, process->space);
+	range_map_move_owners(&process->mappings, move_mapping, move, &move->moved);
 }
 
 /* Such as a waker that is not recorded: no exit is told of it, and nothing is known to lose. */
@@ -559,7 +607,7 @@ void machine_move_begin(struct machine_move *move, struct machine *machine,
 	machine->options.images = images;
 	machine->kernel = move_image(move, machine->kernel);
 	move_space(move, machine->kernel_space);
-	machine->announced_bytes = 0;
+	machine->told_bytes = 0;
 	vec_each(due, &machine->announced.heap)
 		due->name = move_code_name(move, due->name);
 	for (struct map_entry *entry = NULL; (entry = map_next(&machine->threads, entry));)

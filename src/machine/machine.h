@@ -17,8 +17,9 @@ struct process {
 	uint32_t comm; /* of its main thread */
 	uint32_t threads;
 	struct space *space;
-	bool in_exec;  /* it has left its old program and not been seen in the new one */
-	uint64_t born; /* when it forked or began its program; 0 if that is not known */
+	range_map mappings; /* see machine_keep_mappings() */
+	bool in_exec;       /* it has left its old program and not been seen in the new one */
+	uint64_t born;      /* when it forked or began its program; 0 if that is not known */
 	struct process_facts facts;
 	bool sought_facts; /* since it was born, if in vain */
 	bool has_jitdump;
@@ -87,8 +88,8 @@ uint64_t machine_next_due(const struct machine *machine);
 /* What the JIT of a process told, ahead of its time or after it. All is copied. */
 void machine_announce(struct machine *machine, int32_t pid, const struct jit_function *function);
 
-/* The memory of all that was announced since the machine moved. */
-size_t machine_announced_bytes(const struct machine *machine);
+/* The memory of the names and mappings that it was told since it moved. */
+size_t machine_told_bytes(const struct machine *machine);
 
 /* It is told of each announced name just before that comes into force. */
 typedef void machine_listener_fn(void *context, const struct process *process,
@@ -101,6 +102,15 @@ struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
 /* The same, for the thread of a sample that was taken in `mode`. */
 struct thread *machine_sampled_thread(struct machine *machine, int32_t pid, int32_t tid,
 				      enum cpu_mode mode);
+
+/*
+ * From now on each process has its mappings as they were told, those of data too, for a recorder
+ * to tell again. The owner of each range is a struct mmap_event.
+ */
+void machine_keep_mappings(struct machine *machine);
+
+/* Each struct thread, by its id. Some have exited. */
+const struct map *machine_threads(const struct machine *machine);
 
 /* NULL if it is not known. */
 const struct process *machine_find_process(const struct machine *machine, int32_t pid);

@@ -26,6 +26,7 @@ struct machine {
 	uint64_t last_space_id;
 	int32_t exits[EXITS_REMEMBERED];
 	uint64_t exit_count;
+	bool keeps_mappings;
 
 	struct name_queue announced;
 	struct jit_fork forks[FORKS_REMEMBERED]; /* the latest, of processes that generate code */
@@ -33,7 +34,7 @@ struct machine {
 	struct intern read_dumps;
 	machine_listener_fn *listener;
 	void *listener_context;
-	size_t announced_bytes;
+	size_t told_bytes;
 
 	struct arena arena;
 

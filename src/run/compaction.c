@@ -24,7 +24,7 @@ size_t compaction_size(const struct session *session)
 {
 	return (size_t)locations_stack_count(session->locations) * STACK_BYTES +
 	       (size_t)locations_count(session->locations) * LOCATION_BYTES +
-	       machine_announced_bytes(session->streams.items[0]->machine) +
+	       machine_told_bytes(session->streams.items[0]->machine) +
 	       (size_t)intern_count(&session->names) * NAME_BYTES +
 	       (size_t)image_store_count(session->streams.items[0]->images) * IMAGE_BYTES;
 }

@@ -6,6 +6,11 @@ static struct machine *live_machine(const struct session *session)
 	return session_stream(session, 0)->machine;
 }
 
+void session_keep_mappings(struct session *session)
+{
+	machine_keep_mappings(live_machine(session));
+}
+
 void session_inject(struct session *session, const struct event *event)
 {
 	if (event->time != TIME_UNKNOWN)

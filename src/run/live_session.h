@@ -1,7 +1,10 @@
-/* The only ways in which a live session's user changes it, beside run/compaction.h. */
+/* How a live session's user may change it, beside run/compaction.h. */
 #pragma once
 
 #include "run/session.h"
+
+/* See machine_keep_mappings(). */
+void session_keep_mappings(struct session *session);
 
 /*
  * Applies what was learned from the host, between two events. It is not delivered. Its time, unless

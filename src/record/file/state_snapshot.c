@@ -2,29 +2,14 @@
 
 #include <sys/mman.h>
 
-#include "base/map.h"
 #include "record/perf/raw_record.h"
+#include "run/live_session.h"
 
-enum { COMM_SIZE = 64 }; /* /proc shows longer names for kernel threads */
-
-/* The key of a mapped file. Its path follows. */
-struct mapped_file {
-	uint64_t device, inode, inode_generation;
-	struct build_id build_id;
-	bool executable, shared;
-};
-
-struct snapshot_process {
-	uint32_t threads;
-	range_map mappings; /* each owner is a struct mapped_file */
-};
-
-struct snapshot_thread {
-	uint32_t pid, tid, cpu;
-	char comm[COMM_SIZE];
+struct wait {
+	uint32_t pid, cpu;
 	bool is_waiting, is_preempted;
 
-	/* The sample that it left the CPU with, if any, and that sample's stack. */
+	/* The sample that the thread left the CPU with, if any, and that sample's stack. */
 	struct buf switch_out;
 	uint32_t stack;
 	VEC(uint64_t) ips;
@@ -33,32 +18,28 @@ struct snapshot_thread {
 struct state_snapshot {
 	const struct session *session;
 	bool follows_waits;
-	struct map threads, processes;
-	struct intern files;
+	struct map waits; /* by tid */
 	struct buf kernel_mappings;
 	struct map lasting_records; /* a struct buf for each cgroup and piece of generated code */
 };
 
-struct state_snapshot *state_snapshot_new(const struct session *session, bool follows_waits)
+struct state_snapshot *state_snapshot_new(struct session *session, bool follows_waits)
 {
 	struct state_snapshot *snapshot = NEW(struct state_snapshot);
 
+	session_keep_mappings(session);
 	snapshot->session = session;
 	snapshot->follows_waits = follows_waits;
 	return snapshot;
 }
 
-static void thread_free(struct snapshot_thread *thread)
+static void wait_free(struct wait *wait)
 {
-	buf_free(&thread->switch_out);
-	vec_free(&thread->ips);
-	free(thread);
-}
-
-static void process_free(struct snapshot_process *process)
-{
-	range_map_free(&process->mappings);
-	free(process);
+	if (!wait)
+		return;
+	buf_free(&wait->switch_out);
+	vec_free(&wait->ips);
+	free(wait);
 }
 
 static void record_free(struct buf *record)
@@ -72,107 +53,14 @@ void state_snapshot_free(struct state_snapshot *snapshot)
 {
 	if (!snapshot)
 		return;
-	for (struct map_entry *entry = NULL; (entry = map_next(&snapshot->threads, entry));)
-		thread_free(entry->value.pointer);
-	for (struct map_entry *entry = NULL; (entry = map_next(&snapshot->processes, entry));)
-		process_free(entry->value.pointer);
+	for (struct map_entry *entry = NULL; (entry = map_next(&snapshot->waits, entry));)
+		wait_free(entry->value.pointer);
 	for (struct map_entry *entry = NULL; (entry = map_next(&snapshot->lasting_records, entry));)
 		record_free(entry->value.pointer);
-	map_free(&snapshot->threads);
-	map_free(&snapshot->processes);
+	map_free(&snapshot->waits);
 	map_free(&snapshot->lasting_records);
-	intern_free(&snapshot->files);
 	buf_free(&snapshot->kernel_mappings);
 	free(snapshot);
-}
-
-static struct snapshot_process *find_process(struct state_snapshot *snapshot, int32_t pid)
-{
-	union map_value *slot = map_slot(&snapshot->processes, (uint32_t)pid);
-
-	if (!slot->pointer)
-		slot->pointer = NEW(struct snapshot_process);
-	return slot->pointer;
-}
-
-static void remove_thread(struct state_snapshot *snapshot, int32_t tid)
-{
-	struct snapshot_thread *thread = map_get(&snapshot->threads, (uint32_t)tid);
-	struct snapshot_process *process =
-		thread ? map_get(&snapshot->processes, thread->pid) : NULL;
-
-	if (!thread)
-		return;
-	if (--process->threads == 0) {
-		map_remove(&snapshot->processes, thread->pid);
-		process_free(process);
-	}
-	map_remove(&snapshot->threads, (uint32_t)tid);
-	thread_free(thread);
-}
-
-static void name_thread(struct state_snapshot *snapshot, const struct resolved_event *resolved)
-{
-	const struct event *event = resolved->event;
-	struct snapshot_thread *thread = map_get(&snapshot->threads, (uint32_t)event->tid);
-
-	if (!thread) {
-		map_slot(&snapshot->threads, (uint32_t)event->tid)->pointer = thread =
-			NEW(struct snapshot_thread);
-		thread->pid = (uint32_t)event->pid;
-		thread->tid = (uint32_t)event->tid;
-		find_process(snapshot, event->pid)->threads++;
-	}
-	if (resolved->thread->named)
-		strncpy(thread->comm, session_comm(snapshot->session, resolved->comm),
-			COMM_SIZE - 1);
-}
-
-static void take_fork(struct state_snapshot *snapshot, const struct resolved_event *resolved)
-{
-	const struct event *event = resolved->event;
-	const struct snapshot_process *parent;
-	struct snapshot_process *child;
-
-	if (!event->task.synthesized)
-		remove_thread(snapshot, event->tid);
-	name_thread(snapshot, resolved);
-	parent = map_get(&snapshot->processes, (uint32_t)event->task.parent_pid);
-	child = find_process(snapshot, event->pid);
-	if (!parent || parent == child)
-		return;
-	range_map_free(&child->mappings);
-	child->mappings = range_map_copy(&parent->mappings);
-}
-
-static void take_mapping(struct state_snapshot *snapshot, const struct event *event,
-			 struct bytes record)
-{
-	struct mmap_event mmap;
-	struct mapped_file file;
-	SCOPED_BUF key = {0};
-	uint32_t pid;
-
-	/* The stored record may have gained a build id. */
-	if (!side_band_parse_mmap(record, &pid, &mmap)) {
-		buf_put_bytes(&snapshot->kernel_mappings, record);
-		return;
-	}
-	memset(&file, 0, sizeof(file));
-	file.device = mmap.device;
-	file.inode = mmap.inode;
-	file.inode_generation = mmap.inode_generation;
-	file.build_id = mmap.build_id;
-	file.executable = mmap.executable;
-	file.shared = mmap.shared;
-	buf_put(&key, &file, sizeof(file));
-	buf_puts(&key, mmap.path);
-	uint32_t id = intern_add(&snapshot->files, key.data, key.size);
-
-	range_map_set(&find_process(snapshot, event->pid)->mappings,
-		      (struct range){mmap.start, mmap.start + mmap.size,
-				     mmap.start - mmap.file_offset,
-				     (void *)intern_key(&snapshot->files, id).data});
 }
 
 /* A cgroup's id is a small number and code has a kernel address, so their keys never meet. */
@@ -185,50 +73,68 @@ static void keep_record(struct state_snapshot *snapshot, uint64_t key, struct by
 			      record);
 }
 
-static void forget_wait(struct snapshot_thread *thread)
+static void forget_wait(struct wait *wait)
 {
-	thread->is_waiting = false;
-	thread->switch_out.size = 0;
+	wait->is_waiting = false;
+	wait->switch_out.size = 0;
 }
 
-static void take_sample(struct state_snapshot *snapshot, struct snapshot_thread *thread,
+static void take_sample(struct state_snapshot *snapshot, struct wait *wait,
 			const struct resolved_event *resolved, struct bytes record)
 {
 	const struct event_desc *desc = resolved->event->desc;
 	struct stack stack = locations_stack(session_locations(snapshot->session), resolved->stack);
 
 	if (desc->class == EVENT_CLASS_CLOCK)
-		forget_wait(thread);
+		forget_wait(wait);
 	if (desc->type != PERF_TYPE_SOFTWARE || desc->config != PERF_COUNT_SW_CONTEXT_SWITCHES)
 		return;
-	forget_wait(thread);
-	buf_put_bytes(&thread->switch_out, record);
-	thread->stack = resolved->stack;
-	thread->ips.count = 0;
+	forget_wait(wait);
+	buf_put_bytes(&wait->switch_out, record);
+	wait->stack = resolved->stack;
+	wait->ips.count = 0;
 	for (uint32_t i = 0; i < stack.count; i++)
-		vec_push(&thread->ips, resolved->ips[i]);
+		vec_push(&wait->ips, resolved->ips[i]);
+}
+
+static void follow_wait(struct state_snapshot *snapshot, const struct resolved_event *resolved,
+			struct bytes record)
+{
+	const struct event *event = resolved->event;
+	union map_value *slot = map_slot(&snapshot->waits, (uint32_t)event->tid);
+	struct wait *wait = slot->pointer ? slot->pointer : (slot->pointer = NEW(struct wait));
+
+	/* The recorder has found it waiting, which the kernel had told better. */
+	if (wait->is_waiting && event->cpu == ID_UNKNOWN)
+		return;
+	wait->pid = (uint32_t)resolved->thread->process->pid;
+	if (event->type == EVENT_SAMPLE) {
+		take_sample(snapshot, wait, resolved, record);
+	} else if (event->context_switch.out) {
+		wait->is_waiting = true;
+		wait->is_preempted = event->context_switch.preempted;
+		wait->cpu = (uint32_t)event->cpu;
+	} else {
+		forget_wait(wait);
+	}
 }
 
 static void follow_waits(struct state_snapshot *snapshot, const struct resolved_event *resolved,
 			 struct bytes record)
 {
 	const struct event *event = resolved->event;
-	struct snapshot_thread *thread = map_get(&snapshot->threads, (uint32_t)event->tid);
 
 	if (event->type == EVENT_GAP &&
 	    (event->gap.cause == GAP_LOST_RECORDS || event->gap.cause == GAP_UNRECORDED_CPU)) {
-		for (struct map_entry *entry = NULL; (entry = map_next(&snapshot->threads, entry));)
+		for (struct map_entry *entry = NULL; (entry = map_next(&snapshot->waits, entry));)
 			forget_wait(entry->value.pointer);
-	} else if (thread && thread->is_waiting && event->cpu == ID_UNKNOWN) {
-		/* The recorder has found it waiting, which the kernel had told better. */
-	} else if (thread && event->type == EVENT_SAMPLE) {
-		take_sample(snapshot, thread, resolved, record);
-	} else if (thread && event->type == EVENT_SWITCH && event->context_switch.out) {
-		thread->is_waiting = true;
-		thread->is_preempted = event->context_switch.preempted;
-		thread->cpu = (uint32_t)event->cpu;
-	} else if (thread && event->type == EVENT_SWITCH) {
-		forget_wait(thread);
+	} else if (event->type == EVENT_EXIT ||
+		   (event->type == EVENT_FORK && !event->task.synthesized)) {
+		wait_free(map_get(&snapshot->waits, (uint32_t)event->tid));
+		map_remove(&snapshot->waits, (uint32_t)event->tid);
+	} else if ((event->type == EVENT_SAMPLE || event->type == EVENT_SWITCH) &&
+		   resolved->thread->named && !resolved->thread->exited) {
+		follow_wait(snapshot, resolved, record);
 	}
 }
 
@@ -237,97 +143,92 @@ void state_snapshot_observe(struct state_snapshot *snapshot, const struct resolv
 {
 	const struct event *event = resolved->event;
 
-	switch (event->type) {
-	case EVENT_COMM:
-		name_thread(snapshot, resolved);
-		if (event->comm.is_exec)
-			range_map_free(&find_process(snapshot, event->pid)->mappings);
-		break;
-	case EVENT_FORK:
-		take_fork(snapshot, resolved);
-		break;
-	case EVENT_EXIT:
-		remove_thread(snapshot, event->tid);
-		break;
-	case EVENT_MMAP:
-		take_mapping(snapshot, event, record);
-		break;
-	case EVENT_CGROUP:
+	if (event->type == EVENT_MMAP && event->mode != MODE_USER)
+		buf_put_bytes(&snapshot->kernel_mappings, record);
+	else if (event->type == EVENT_CGROUP)
 		keep_record(snapshot, event->cgroup.id, record);
-		break;
-	case EVENT_CODE_SYMBOL:
+	else if (event->type == EVENT_CODE_SYMBOL)
 		keep_record(snapshot, event->code_symbol.start,
 			    event->code_symbol.removed ? (struct bytes){0} : record);
-		break;
-	default:
-		if (snapshot->follows_waits)
-			follow_waits(snapshot, resolved, record);
-	}
+	else if (snapshot->follows_waits)
+		follow_waits(snapshot, resolved, record);
 }
 
 void state_snapshot_carry(struct state_snapshot *snapshot, struct compaction *compaction)
 {
-	for (struct map_entry *entry = NULL; (entry = map_next(&snapshot->threads, entry));) {
-		struct snapshot_thread *thread = entry->value.pointer;
+	for (struct map_entry *entry = NULL; (entry = map_next(&snapshot->waits, entry));) {
+		struct wait *wait = entry->value.pointer;
 
-		if (thread->switch_out.size)
-			thread->stack = compaction_carry_stack(compaction, thread->stack);
+		if (wait->switch_out.size)
+			wait->stack = compaction_carry_stack(compaction, wait->stack);
 	}
 }
 
-static void write_thread(struct side_band writer, const struct snapshot_thread *thread)
+static void write_mappings(struct side_band writer, const struct process *process)
 {
-	writer.pid = thread->pid;
-	writer.tid = thread->tid;
-	if (thread->tid != thread->pid)
-		side_band_fork(&writer, thread->pid, thread->pid);
-	if (thread->comm[0])
-		side_band_comm(&writer, thread->comm);
-}
-
-static void write_process(struct side_band writer, uint32_t pid,
-			  const struct snapshot_process *process)
-{
-	writer.pid = writer.tid = pid;
+	writer.pid = writer.tid = (uint32_t)process->pid;
 	range_map_each(range, &process->mappings) {
-		const struct mapped_file *file = range->owner;
-		struct mmap_event mmap = {
-			.start = range->start,
-			.size = range->end - range->start,
-			.file_offset = range->start - range->bias,
-			.path = (const char *)(file + 1),
-			.build_id = file->build_id,
-			.device = file->device,
-			.shared = file->shared,
-			.inode = file->inode,
-			.inode_generation = file->inode_generation,
-		};
+		struct mmap_event mmap = *(const struct mmap_event *)range->owner;
+		const struct range *code = range_map_find(&process->space->images, range->start);
 
+		mmap.start = range->start;
+		mmap.size = range->end - range->start;
+		mmap.file_offset = range->start - range->bias;
+		/* As the stored record has, where the kernel gave none. */
+		if (code && mmap.executable && !mmap.build_id.size &&
+		    (mmap.build_id = *image_build_id(code->owner)).size)
+			mmap.inode_generation = image_tag(code->owner);
 		side_band_mmap(&writer, MODE_USER, &mmap,
-			       PROT_READ | (file->executable ? PROT_EXEC : 0));
+			       PROT_READ | (mmap.executable ? PROT_EXEC : 0));
 	}
 }
 
-static void write_wait(struct side_band writer, const struct snapshot_thread *thread,
+static void write_tasks(struct side_band writer, const struct session *session)
+{
+	const struct machine *machine = session_stream(session, 0)->machine;
+	struct map processes = {0};
+	struct map_entry *entry = NULL;
+
+	while ((entry = map_next(machine_threads(machine), entry))) {
+		const struct thread *thread = entry->value.pointer;
+
+		/* If its exit was lost, its pid may be another process's by now. */
+		if (thread->exited ||
+		    thread->process != machine_find_process(machine, thread->process->pid))
+			continue;
+		writer.pid = (uint32_t)thread->process->pid;
+		writer.tid = (uint32_t)thread->tid;
+		map_slot(&processes, writer.pid)->pointer = thread->process;
+		if (thread->named && writer.tid != writer.pid)
+			side_band_fork(&writer, writer.pid, writer.pid);
+		if (thread->named)
+			side_band_comm(&writer, session_comm(session, thread->comm));
+	}
+	while ((entry = map_next(&processes, entry)))
+		write_mappings(writer, entry->value.pointer);
+	map_free(&processes);
+}
+
+static void write_wait(struct side_band writer, uint32_t tid, const struct wait *wait,
 		       struct symbol_writer *names)
 {
 	size_t start = writer.out->size;
 
-	writer.pid = thread->pid;
-	writer.tid = thread->tid;
-	writer.cpu = thread->cpu;
-	if (thread->switch_out.size) {
-		buf_put_bytes(writer.out, buf_bytes(&thread->switch_out));
+	writer.pid = wait->pid;
+	writer.tid = tid;
+	writer.cpu = wait->cpu;
+	if (wait->switch_out.size) {
+		buf_put_bytes(writer.out, buf_bytes(&wait->switch_out));
 		memcpy(writer.out->data + start + offsetof(struct sample_head, time), &writer.time,
 		       sizeof(writer.time));
 		symbol_writer_add_stack(names,
 					&(struct event){.time = writer.time,
-							.pid = (int32_t)thread->pid,
-							.tid = (int32_t)thread->tid},
-					thread->stack, thread->ips.items);
+							.pid = (int32_t)wait->pid,
+							.tid = (int32_t)tid},
+					wait->stack, wait->ips.items);
 	}
-	if (thread->is_waiting)
-		side_band_switch_out(&writer, thread->is_preempted);
+	if (wait->is_waiting)
+		side_band_switch_out(&writer, wait->is_preempted);
 }
 
 void state_snapshot_write(const struct state_snapshot *snapshot, struct side_band writer,
@@ -336,13 +237,10 @@ void state_snapshot_write(const struct state_snapshot *snapshot, struct side_ban
 	struct map_entry *entry = NULL;
 
 	buf_put_bytes(writer.out, buf_bytes(&snapshot->kernel_mappings));
-	while ((entry = map_next(&snapshot->threads, entry)))
-		write_thread(writer, entry->value.pointer);
-	while ((entry = map_next(&snapshot->processes, entry)))
-		write_process(writer, (uint32_t)entry->key, entry->value.pointer);
+	write_tasks(writer, snapshot->session);
 	while ((entry = map_next(&snapshot->lasting_records, entry)))
 		buf_put_bytes(writer.out, buf_bytes(entry->value.pointer));
 	writer.time = now;
-	while ((entry = map_next(&snapshot->threads, entry)))
-		write_wait(writer, entry->value.pointer, names);
+	while ((entry = map_next(&snapshot->waits, entry)))
+		write_wait(writer, (uint32_t)entry->key, entry->value.pointer, names);
 }

@@ -1,6 +1,6 @@
 /*
- * What a recording has told so far and still holds: threads, their names, mappings, and who is off
- * the CPU with what stack. A file that begins in the middle of a recording starts with it.
+ * What a recording has told so far and still holds, as records for the start of a file that begins
+ * in its middle. Threads and their mappings are the machine's; this adds what that does not keep.
  */
 #pragma once
 
@@ -8,8 +8,9 @@
 #include "record/host/side_band.h"
 #include "run/compaction.h"
 
-/* With `follows_waits`, it also remembers the threads that have left the CPU. */
-struct state_snapshot *state_snapshot_new(const struct session *session, bool follows_waits);
+/* Before the first event. With `follows_waits`, it knows who is off the CPU, and with what stack.
+ */
+struct state_snapshot *state_snapshot_new(struct session *session, bool follows_waits);
 void state_snapshot_free(struct state_snapshot *snapshot);
 
 /* Takes every event, with its record as it is stored. */
