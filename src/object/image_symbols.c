@@ -185,12 +185,15 @@ void image_each_name(struct image *image, void (*visit)(void *context, const cha
 		     void *context)
 {
 	struct image_state *state = image->state;
-	struct elf_file *file = image_is_in_kernel(image) ? NULL : image_file(image);
+	const __typeof__(state->symbols.symbols) *symbols = &state->symbols.symbols;
+	enum { AHEAD = 16 };
 
-	if (file)
+	if (!image_is_in_kernel(image) && image_file(image))
 		image_read_symbols(image);
-	for (size_t i = 0; state->read_symbols.is_done && i < state->symbols.symbols.count; i++)
-		visit(context, state->symbols.symbols.items[i].name);
+	for (size_t i = 0; state->read_symbols.is_done && i < symbols->count; i++) {
+		__builtin_prefetch(symbols->items[MIN(i + AHEAD, symbols->count - 1)].name);
+		visit(context, symbols->items[i].name);
+	}
 	HOLD(&state->store->lock);
 	const struct symbol_table *carried = image_carried_names(image, CARRIED_NAMES);
 

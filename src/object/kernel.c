@@ -1,6 +1,7 @@
 #include "object/kernel.h"
 
 #include "base/file.h"
+#include "base/lock.h"
 #include "object/boot_id.h"
 #include "object/locate.h"
 #include "object/origin.h"
@@ -12,20 +13,20 @@ struct kernel {
 	const struct image_search *search;
 	const struct image_key *key;
 
-	pthread_mutex_t lock;
 	pthread_t prefetcher;
 	bool is_prefetching;
 	atomic_bool cancel;
 
-	bool is_loaded; /* what follows does not change afterwards */
+	struct once loaded; /* what follows does not change afterwards */
 	struct kallsyms list;
 	const char *problem;
 	uint64_t shift; /* a recorded address + shift = the list's */
 	bool list_is_running_kernel, is_same_boot;
 
-	bool has_current;
+	struct once read_current;
 	struct kallsyms current; /* with the code that was generated at run time */
 
+	pthread_mutex_t lock;               /* for what follows */
 	VEC(struct kallsyms *) later_lists; /* read after modules came or went */
 	unsigned long loaded_code;          /* the sum of the running kernel for its latest list */
 };
@@ -36,7 +37,6 @@ struct kernel *kernel_new(const struct image_search *search, const struct image_
 
 	kernel->search = search;
 	kernel->key = key;
-	pthread_mutex_init(&kernel->lock, NULL);
 	return kernel;
 }
 
@@ -54,7 +54,6 @@ void kernel_free(struct kernel *kernel)
 		free(*list);
 	}
 	vec_free(&kernel->later_lists);
-	pthread_mutex_destroy(&kernel->lock);
 	free(kernel);
 }
 
@@ -149,26 +148,24 @@ static const char *read_list(struct kernel *kernel)
 	return problem;
 }
 
+static void load_list(struct kernel *kernel)
+{
+	kernel->problem = read_list(kernel);
+	if (kernel->problem)
+		kallsyms_free(&kernel->list);
+}
+
 static void *load(void *argument)
 {
 	struct kernel *kernel = argument;
 
-	pthread_mutex_lock(&kernel->lock);
-	if (!kernel->is_loaded) {
-		kernel->problem = read_list(kernel);
-		if (kernel->problem)
-			kallsyms_free(&kernel->list);
-		kernel->is_loaded = true;
-	}
-	pthread_mutex_unlock(&kernel->lock);
+	ONCE(&kernel->loaded, load_list(kernel));
 	return NULL;
 }
 
 void kernel_prefetch(struct kernel *kernel)
 {
-	if (!kernel->is_prefetching)
-		kernel->is_prefetching =
-			pthread_create(&kernel->prefetcher, NULL, load, kernel) == 0;
+	kernel->is_prefetching = pthread_create(&kernel->prefetcher, NULL, load, kernel) == 0;
 }
 
 const char *kernel_problem(struct kernel *kernel)
@@ -183,11 +180,7 @@ static bool find_generated_code(struct kernel *kernel, uint64_t address,
 	if (!kernel->list_is_running_kernel || !kernel->is_same_boot || kernel->problem ||
 	    address < SMALLEST_PAGE)
 		return false;
-	pthread_mutex_lock(&kernel->lock);
-	if (!kernel->has_current)
-		kallsyms_read_running(&kernel->current, &kernel->cancel);
-	kernel->has_current = true;
-	pthread_mutex_unlock(&kernel->lock);
+	ONCE(&kernel->read_current, kallsyms_read_running(&kernel->current, &kernel->cancel));
 	return kallsyms_find(&kernel->current, address, symbol);
 }
 
@@ -239,17 +232,14 @@ static bool find_loaded_module(struct bytes name, uint64_t *start)
 static const struct kallsyms *list_of_loaded_modules(struct kernel *kernel)
 {
 	unsigned long sum = kallsyms_sum_loaded_code();
-	const struct kallsyms *list;
 
-	pthread_mutex_lock(&kernel->lock);
+	HOLD(&kernel->lock);
 	if (sum != kernel->loaded_code) {
 		vec_push(&kernel->later_lists, NEW(struct kallsyms));
 		read_cached_list(kernel, *vec_last(&kernel->later_lists));
 		kernel->loaded_code = sum;
 	}
-	list = kernel->later_lists.count ? *vec_last(&kernel->later_lists) : &kernel->list;
-	pthread_mutex_unlock(&kernel->lock);
-	return list;
+	return kernel->later_lists.count ? *vec_last(&kernel->later_lists) : &kernel->list;
 }
 
 /* Whether the module that is loaded now under this name is the recorded one. */

@@ -200,6 +200,11 @@ const struct fold *fold_find(const struct fold_source *source, const struct imag
 	alias_list aliases = {0};
 	enum folding folding = image_list_aliases(source->image, symbol, &aliases);
 
+	if (aliases.count < 2 && folding != FOLDING_BY_GOLD) {
+		vec_free(&aliases);
+		return NULL;
+	}
+	HOLD(source->lock);
 	if (folding == FOLDING_RECORDED) {
 		vec_each(alias, &aliases)
 			add(&search, alias->name);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/lock.h"
 #include "symbol/debug_info.h"
 
 /* Between the names of a function that may be any of them. */
@@ -24,8 +25,9 @@ struct fold {
 
 struct fold_source {
 	struct image *image;
-	struct namer *namer; /* NULL if names stay mangled */
-	struct arena *arena; /* owns the result */
+	struct namer *namer;   /* NULL if names stay mangled */
+	pthread_mutex_t *lock; /* for the arena and the debug information */
+	struct arena *arena;   /* owns the result */
 
 	/* Asked only where symbols cannot tell. It may return NULL. */
 	struct debug_info *(*open_debug_info)(void *context);

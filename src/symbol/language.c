@@ -71,7 +71,6 @@ static bool read_table(struct language_evidence *evidence, const struct elf_file
 
 static void gather(struct language_evidence *evidence, struct image *image)
 {
-	evidence->is_gathered = true;
 	for (const struct image_fact *fact = image_find_facts(image, 0); fact;
 	     fact = fact->earlier) {
 		if (fact->data.size > 1 && fact->data.data[0] == FACT_ADA_UNIT) {
@@ -93,8 +92,7 @@ enum language language_of(struct language_evidence *evidence, struct image *imag
 	    !(may_be_ocaml || is_procedure ||
 	      (islower((unsigned char)*name) && outermost < length)))
 		return LANGUAGE_EVIDENT;
-	if (!evidence->is_gathered)
-		gather(evidence, image);
+	ONCE(&evidence->gathered, gather(evidence, image));
 	/* Without the file, the form of an OCaml name says enough. That of an Ada name does not. */
 	if (may_be_ocaml)
 		return evidence->has_ocaml || !evidence->has_symbols ? LANGUAGE_OCAML

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/lock.h"
 #include "object/image.h"
 #include "symbol/demangle.h"
 
 /* All zeroes is not gathered yet. */
 struct language_evidence {
-	bool is_gathered, has_symbols, has_gnat, has_ocaml;
+	struct once gathered;
+	bool has_symbols, has_gnat, has_ocaml;
 	struct intern ada_units; /* the outermost packages and procedures, if `has_gnat` */
 };
 

@@ -1,33 +1,27 @@
 #include "symbol/namer.h"
 
-#include "base/intern.h"
 #include "base/map.h"
+#include "base/shared_map.h"
 #include "symbol/language.h"
 
-/* A function of the image whose name was not demangled yet. */
+/* A function of the image that may have overloads. */
 struct relative {
 	const char *mangled;
-	struct relative *next;
-};
-
-struct name_use {
-	const char *first; /* the mangled name of the first function that has it */
-	bool is_overloaded;
+	uint32_t family; /* a part of demangle_family() */
+	uint32_t next;   /* in its bucket; an index + 1, as the buckets hold */
 };
 
 struct namer {
 	struct image *image;
 	struct language_evidence evidence;
-	struct map shown; /* by the address of the mangled name */
+	struct shared_map shown; /* by the address of the mangled name */
 
 	/* Demangling a large program's every name is slow, so it is done one family at a time. */
-	bool has_families;
-	struct map families; /* demangle_family() to struct relative */
-	struct intern names;
-	VEC(struct name_use) uses; /* by id in `names` */
-
-	struct arena arena;
-	struct buf scratch;
+	struct once listed;
+	VEC(struct relative) relatives;
+	uint32_t *buckets;            /* one more than there are relatives */
+	struct shared_map compared;   /* the families that are done */
+	struct shared_map overloaded; /* their names, by name_key() */
 };
 
 struct namer *namer_new(struct image *image)
@@ -43,12 +37,11 @@ void namer_free(struct namer *namer)
 	if (!namer)
 		return;
 	language_evidence_free(&namer->evidence);
-	map_free(&namer->shown);
-	map_free(&namer->families);
-	intern_free(&namer->names);
-	vec_free(&namer->uses);
-	arena_free(&namer->arena);
-	buf_free(&namer->scratch);
+	shared_map_free(&namer->shown, NULL);
+	vec_free(&namer->relatives);
+	free(namer->buckets);
+	shared_map_free(&namer->compared, NULL);
+	shared_map_free(&namer->overloaded, NULL);
 	free(namer);
 }
 
@@ -71,13 +64,26 @@ static void add_relative(void *context, const char *mangled)
 {
 	struct namer *namer = context;
 
-	if (!may_be_overloaded(mangled))
-		return;
-	union map_value *family = map_slot(&namer->families, demangle_family(mangled));
-	struct relative *relative = ARENA_NEW(&namer->arena, struct relative);
+	if (may_be_overloaded(mangled))
+		vec_push(&namer->relatives,
+			 (struct relative){mangled, .family = (uint32_t)demangle_family(mangled)});
+}
 
-	*relative = (struct relative){mangled, family->pointer};
-	family->pointer = relative;
+static uint32_t *bucket_of(const struct namer *namer, uint32_t family)
+{
+	return &namer->buckets[family % (namer->relatives.count + 1)];
+}
+
+static void list_relatives(struct namer *namer)
+{
+	uint32_t count = 0;
+
+	image_each_name(namer->image, add_relative, namer);
+	namer->buckets = xcalloc(namer->relatives.count + 1, sizeof(*namer->buckets));
+	vec_each(relative, &namer->relatives) {
+		relative->next = *bucket_of(namer, relative->family);
+		*bucket_of(namer, relative->family) = ++count;
+	}
 }
 
 /* Clones and a constructor's variants have other mangled names, but one signature. */
@@ -91,48 +97,47 @@ static bool have_same_signature(struct namer *namer, const char *a, const char *
 	return bytes_equal(buf_bytes(&first), buf_bytes(&second));
 }
 
-static void note_use(struct namer *namer, const char *mangled)
+static uint64_t name_key(uint32_t family, const struct buf *name)
 {
-	if (!spell(namer, &namer->scratch, mangled, DEMANGLE_NAME))
-		return;
-	uint32_t id = intern_add(&namer->names, namer->scratch.data, namer->scratch.size);
-	struct name_use *use = vec_slot(&namer->uses, id);
-
-	if (!use->first)
-		use->first = mangled;
-	else if (!use->is_overloaded)
-		use->is_overloaded = !have_same_signature(namer, use->first, mangled);
+	return hash_bytes(name->data, name->size) + family;
 }
 
-static void note_family(struct namer *namer, const char *mangled)
+static void compare_family(struct namer *namer, uint32_t family)
 {
-	if (!namer->has_families)
-		image_each_name(namer->image, add_relative, namer);
-	namer->has_families = true;
-	union map_value *family = map_find(&namer->families, demangle_family(mangled));
+	VEC(const char *) members = {0};
+	struct map first = {0}; /* the first mangled name of each name */
+	SCOPED_BUF name = {0};
 
-	if (!family)
-		return;
-	for (const struct relative *member = family->pointer; member; member = member->next)
-		note_use(namer, member->mangled);
-	family->pointer = NULL;
+	for (uint32_t at = *bucket_of(namer, family); at; at = namer->relatives.items[at - 1].next)
+		if (namer->relatives.items[at - 1].family == family)
+			vec_push(&members, namer->relatives.items[at - 1].mangled);
+	vec_each(mangled, &members) {
+		if (members.count == 1 || !spell(namer, &name, *mangled, DEMANGLE_NAME))
+			continue;
+		uint64_t key = name_key(family, &name);
+		union map_value *other = map_slot(&first, key);
+
+		if (!other->pointer)
+			other->pointer = (void *)*mangled;
+		else if (!shared_map_get(&namer->overloaded, key) &&
+			 !have_same_signature(namer, other->pointer, *mangled))
+			shared_map_add(&namer->overloaded, key, namer);
+	}
+	shared_map_add(&namer->compared, family, namer);
+	map_free(&first);
+	vec_free(&members);
 }
 
-static const char *choose_name(struct namer *namer, const char *mangled)
+static bool is_overloaded(struct namer *namer, const char *mangled, const struct buf *name)
 {
-	struct buf *text = &namer->scratch;
+	if (!may_be_overloaded(mangled))
+		return false;
+	uint32_t family = (uint32_t)demangle_family(mangled);
 
-	if (may_be_overloaded(mangled))
-		note_family(namer, mangled);
-	if (!spell(namer, text, mangled, DEMANGLE_NAME))
-		return mangled;
-	uint32_t id = intern_find(&namer->names, text->data, text->size);
-
-	if (id == NO_ID)
-		return arena_copy(&namer->arena, text->data, text->size);
-	if (namer->uses.items[id].is_overloaded && spell(namer, text, mangled, DEMANGLE_SIGNATURE))
-		return arena_copy(&namer->arena, text->data, text->size);
-	return intern_string(&namer->names, id);
+	ONCE(&namer->listed, list_relatives(namer));
+	if (!shared_map_get(&namer->compared, family))
+		compare_family(namer, family);
+	return shared_map_get(&namer->overloaded, name_key(family, name));
 }
 
 const char *namer_show(struct namer *namer, const char *mangled)
@@ -140,9 +145,17 @@ const char *namer_show(struct namer *namer, const char *mangled)
 	if (*mangled != '_' && *mangled != 'L' &&
 	    language_of(&namer->evidence, namer->image, mangled) == LANGUAGE_EVIDENT)
 		return mangled;
-	union map_value *shown = map_slot(&namer->shown, (uintptr_t)mangled);
+	const char *shown = shared_map_get(&namer->shown, (uintptr_t)mangled);
+	SCOPED_BUF name = {0};
+	SCOPED_BUF signature = {0};
 
-	if (!shown->pointer)
-		shown->pointer = (void *)choose_name(namer, mangled);
-	return shown->pointer;
+	if (shown)
+		return shown;
+	if (!spell(namer, &name, mangled, DEMANGLE_NAME))
+		return shared_map_add(&namer->shown, (uintptr_t)mangled, mangled);
+	bool has_signature = is_overloaded(namer, mangled, &name) &&
+			     spell(namer, &signature, mangled, DEMANGLE_SIGNATURE);
+
+	shown = buf_string(has_signature ? &signature : &name);
+	return shared_map_add_copy(&namer->shown, (uintptr_t)mangled, shown, strlen(shown) + 1);
 }

@@ -1,6 +1,7 @@
 /*
  * Chooses how the functions of one image are shown: demangled, and without parameters unless the
  * image has overloads of that name. The answer does not depend on what was asked before.
+ * Any thread may ask.
  */
 #pragma once
 

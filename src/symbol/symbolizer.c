@@ -1,8 +1,6 @@
 #include "symbol/symbolizer.h"
 
 #include "base/arena.h"
-#include "base/lock.h"
-#include "base/map.h"
 #include "base/shared_map.h"
 #include "object/elf_file.h"
 #include "symbol/fold.h"
@@ -14,13 +12,12 @@ enum { LARGEST_PACKED_INFO = 8 << 20 };
 struct image_names {
 	struct image *image;
 	unsigned detail;
+	struct namer *namer;     /* NULL if names stay mangled */
+	struct shared_map folds; /* of each function that was asked for */
 
-	pthread_mutex_t lock; /* for what follows */
-	struct namer *namer;  /* NULL if names stay mangled */
+	pthread_mutex_t lock; /* for what follows: libdw serves one thread at a time */
 	bool sought_debug_info;
 	struct debug_info *debug_info;
-	struct map
-		folds; /* struct fold or NULL, by the start of each function that was asked for */
 	source_frames scratch;
 	struct arena results;
 };
@@ -44,9 +41,10 @@ static void free_names(void *value)
 
 	debug_info_close(names->debug_info);
 	namer_free(names->namer);
-	map_free(&names->folds);
+	shared_map_free(&names->folds, NULL);
 	vec_free(&names->scratch);
 	arena_free(&names->results);
+	free(names);
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
@@ -62,16 +60,15 @@ static struct image_names *names_of(struct symbolizer *symbolizer, struct image 
 
 	if (names)
 		return names;
-	return shared_map_add_copy(&symbolizer->images, (uintptr_t)image,
-				   &(struct image_names){image, .detail = symbolizer->detail},
-				   sizeof(*names));
-}
+	struct image_names *made = NEW(struct image_names);
 
-static struct namer *namer_of(struct image_names *names)
-{
-	if (!names->namer && !(names->detail & SYMBOL_MANGLED))
-		names->namer = namer_new(names->image);
-	return names->namer;
+	made->image = image;
+	made->detail = symbolizer->detail;
+	made->namer = symbolizer->detail & SYMBOL_MANGLED ? NULL : namer_new(image);
+	names = shared_map_add(&symbolizer->images, (uintptr_t)image, made);
+	if (names != made)
+		free_names(made);
+	return names;
 }
 
 /* A live image's file may change, before, during and after this. */
@@ -112,8 +109,8 @@ static struct debug_info *open_debug_info(void *context)
 		return NULL;
 	if (!names->sought_debug_info && (wants_source(names) || (names->detail & SYMBOL_FOLDS &&
 								  is_cheap_to_open(names->image))))
-		names->debug_info = debug_info_open(names->image, namer_of(names),
-						    names->detail & SYMBOL_LINES);
+		names->debug_info =
+			debug_info_open(names->image, names->namer, names->detail & SYMBOL_LINES);
 	names->sought_debug_info = true;
 	return names->debug_info;
 }
@@ -130,27 +127,20 @@ static const struct fold *fold_of(struct image_names *names, const struct image_
 {
 	if (!symbol->name || names->image->key.kind != IMAGE_FILE)
 		return NULL;
-	union map_value *known = map_find(&names->folds, symbol->start);
+	struct fold_source source = {names->image,    names->namer,    &names->lock,
+				     &names->results, open_debug_info, names};
 
-	if (!known) {
-		struct fold_source source = {names->image, namer_of(names), &names->results,
-					     open_debug_info, names};
-
-		known = map_slot(&names->folds, symbol->start);
-		known->pointer = (void *)fold_find(&source, symbol);
-	}
-	return known->pointer;
+	return shared_map_memo(&names->folds, hash_pair(symbol->start, (uintptr_t)symbol->name),
+			       const struct fold *, fold_find(&source, symbol));
 }
 
 const struct fold *symbolizer_find_fold(struct symbolizer *symbolizer, struct image *image,
 					uint64_t offset)
 {
-	struct image_names *names = names_of(symbolizer, image);
 	struct image_symbol symbol = {0};
 
 	image_find_symbol(image, offset, &symbol);
-	HOLD(&names->lock);
-	return fold_of(names, &symbol);
+	return fold_of(names_of(symbolizer, image), &symbol);
 }
 
 /* A place, and the function that it is to be seen as. */
@@ -159,7 +149,7 @@ struct subject {
 	const struct fold *fold;
 	uint32_t member;
 
-	struct debug_info *debug_info; /* NULL if it has nothing to say of that function */
+	bool may_have_source;
 	uint64_t address;
 	struct twin_choice choice;
 };
@@ -183,7 +173,7 @@ static void find_subject(struct image_names *names, uint64_t offset, uint32_t me
 		return;
 	uint64_t start = subject->address - (offset - subject->symbol.start);
 
-	subject->debug_info = open_debug_info(names);
+	subject->may_have_source = true;
 	subject->choice =
 		(struct twin_choice){start, start + subject->symbol.size, is_subject, subject};
 }
@@ -195,7 +185,7 @@ static const char *name_subject(struct image_names *names, const struct subject 
 
 	if (!symbol)
 		return subject->fold ? subject->fold->shown : NULL;
-	return namer_of(names) ? namer_show(names->namer, symbol) : symbol;
+	return names->namer ? namer_show(names->namer, symbol) : symbol;
 }
 
 struct symbol_result symbolizer_lookup_member(struct symbolizer *symbolizer, struct image *image,
@@ -205,18 +195,21 @@ struct symbol_result symbolizer_lookup_member(struct symbolizer *symbolizer, str
 	source_frames *frames = &names->scratch;
 	struct subject subject;
 
-	HOLD(&names->lock);
 	find_subject(names, offset, member, &subject);
+	const char *name = name_subject(names, &subject);
+
+	HOLD(&names->lock);
+	struct debug_info *info = subject.may_have_source ? open_debug_info(names) : NULL;
+
 	frames->count = 0;
-	if (subject.debug_info)
-		debug_info_find(subject.debug_info, subject.address,
-				subject.fold ? &subject.choice : NULL,
+	if (info)
+		debug_info_find(info, subject.address, subject.fold ? &subject.choice : NULL,
 				names->detail & SYMBOL_INLINES, frames);
-	if (subject.debug_info && image_is_live(image))
+	if (info && image_is_live(image))
 		secure_frames(names, image);
 	if (!frames->count)
 		vec_push(frames, (struct source_frame){0});
-	vec_last(frames)->function = name_subject(names, &subject);
+	vec_last(frames)->function = name;
 	return (struct symbol_result){
 		arena_copy(&names->results, frames->items, frames->count * sizeof(*frames->items)),
 		(uint32_t)frames->count, subject.symbol.start, subject.symbol.size};
@@ -236,10 +229,12 @@ struct source_call symbolizer_find_call(struct symbolizer *symbolizer, struct im
 
 	if (!wants_source(names))
 		return (struct source_call){0};
-	HOLD(&names->lock);
 	find_subject(names, offset, member, &subject);
-	if (!subject.debug_info)
+	HOLD(&names->lock);
+	struct debug_info *info = subject.may_have_source ? open_debug_info(names) : NULL;
+
+	if (!info)
 		return (struct source_call){0};
-	return debug_info_find_call(subject.debug_info, subject.address, size,
+	return debug_info_find_call(info, subject.address, size,
 				    subject.fold ? &subject.choice : NULL);
 }
