@@ -103,10 +103,11 @@ static bool ends_in_rust_closure(const char *start, const char *end)
 	return (size_t)(end - start) >= strlen(last) && starts_with(end - strlen(last), last);
 }
 
-/* Passes over the identifiers that `at` starts with, each after its length, up to a closure's. */
-static const char *hash_identifiers(const char *at, uint64_t *hash)
+/* Passes over up to `most` identifiers at `at`, each after its length, but none after a closure's.
+ */
+static const char *hash_identifiers(const char *at, size_t most, uint64_t *hash)
 {
-	for (const char *start = at; !ends_in_rust_closure(start, at);) {
+	for (const char *start = at; most-- && !ends_in_rust_closure(start, at);) {
 		const char *name = at + (*at == 'L');
 		size_t size = 0;
 
@@ -124,7 +125,7 @@ static const char *hash_identifiers(const char *at, uint64_t *hash)
 static bool is_gcj(const char *mangled)
 {
 	return starts_with(mangled, "_ZN") && strstr(mangled, "EJ") &&
-	       starts_with(hash_identifiers(mangled + 3, &(uint64_t){0}), "EJ");
+	       starts_with(hash_identifiers(mangled + 3, SIZE_MAX, &(uint64_t){0}), "EJ");
 }
 
 static bool demangle_bare(struct buf *out, const char *bare, enum demangle_form form)
@@ -209,18 +210,19 @@ bool demangle_as(struct buf *out, const char *mangled, enum language language,
 	return true;
 }
 
-/* Overloads start with the same identifiers. */
+/* Overloads start with the same identifiers. Outside a namespace, the second is a parameter's. */
 uint64_t demangle_family(const char *mangled)
 {
 	if (*mangled != '_')
 		return hash_bytes(mangled, ocaml_length_without_stamp(mangled));
 	const char *at = mangled + strspn(mangled, "_DZNrVKRO");
+	bool is_nested = mangled[1] == 'D' || memchr(mangled, 'N', (size_t)(at - mangled));
 	uint64_t hash = 0;
 
 	if (at[0] == 'S' && islower((unsigned char)at[1])) {
 		hash = (uint64_t)at[1];
 		at += 2;
 	}
-	hash_identifiers(at, &hash);
+	hash_identifiers(at, is_nested ? SIZE_MAX : 1, &hash);
 	return hash;
 }

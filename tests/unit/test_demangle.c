@@ -38,6 +38,13 @@ UNIT_TEST(local_classes_and_closures_differ)
 	       "r::work::{{closure}}#13524ebc");
 }
 
+UNIT_TEST(overloads_are_one_family)
+{
+	assert_int_equal(demangle_family("_Z4loadi"), demangle_family("_ZL4load4Grid"));
+	assert_int_equal(demangle_family("_ZSt4loadi"), demangle_family("_ZSt4load4Grid"));
+	assert_int_not_equal(demangle_family("_ZN3geo4loadEi"), demangle_family("_ZN3geo4saveEi"));
+}
+
 UNIT_TEST(java_methods)
 {
 	expect("Ljava/lang/String;indexOf(I)I", DEMANGLE_NAME, "java.lang.String.indexOf(int)");
