@@ -88,7 +88,10 @@ void profile_add(struct profile *profile, const struct resolved_event *resolved)
 void profile_add_batch(struct profile *profile, struct resolved_events events)
 {
 	enum { DISTANCE = 8 };
+	const struct sort_keys *keys = &profile->keys;
 
+	if (!keys->needs_branches && keys->sample_count == sort_keys_has(keys, "comm"))
+		session_add_up(keys->session);
 	for (size_t i = 0; i < events.count; i++) {
 		uint32_t far = events.items[MIN(i + 2 * DISTANCE, events.count - 1)].stack;
 		uint32_t near = events.items[MIN(i + DISTANCE, events.count - 1)].stack;

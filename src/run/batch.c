@@ -1,6 +1,7 @@
 /* The parallel step of a batch. */
 #include "run/batch.h"
 
+#include "base/hash.h"
 #include "base/prefetch.h"
 #include "run/formats.h"
 #include "run/session_state.h"
@@ -29,20 +30,10 @@ static void decode_routine(struct batch *batch, const struct session *session)
 		if (event->type == EVENT_SAMPLE && event->desc->class == EVENT_CLASS_TRACEPOINT)
 			resolved->format = formats_admitted(stream->formats, event->desc);
 		if (UNLIKELY(!is_counted))
-			resolved->stream = NULL;
-		else if (UNLIKELY(!next.is_chosen))
+			resolved->kind = NO_ID;
+		if (UNLIKELY(!is_counted || !next.is_chosen))
 			resolved->event = NULL;
 	}
-}
-
-static void drop_uncounted(struct batch *batch)
-{
-	size_t kept = 0;
-
-	vec_each(resolved, &batch->resolved)
-		if (resolved->stream)
-			batch->resolved.items[kept++] = *resolved;
-	batch->resolved.count = kept;
 }
 
 static bool needs_resolving(const struct session *session, const struct resolved_event *resolved)
@@ -79,7 +70,7 @@ static void print_events(struct batch *batch, struct worker *worker)
 {
 	struct session *session = worker->session;
 	struct resolved_event *all = batch->resolved.items;
-	size_t count = batch->resolved.count;
+	size_t count = batch->printed = batch->resolved.count;
 
 	if (!worker->printer)
 		worker->printer = session->printer->fork(session->printer, &worker->sink);
@@ -96,6 +87,31 @@ static void print_events(struct batch *batch, struct worker *worker)
 	worker->sink.buf = (struct buf){0};
 }
 
+/* Samples that repeat an earlier one of the batch join it, which leaves the caller less to do. */
+static void add_up(struct batch *batch)
+{
+	struct resolved_event *all = batch->resolved.items;
+	uint16_t recent[2048] = {0};
+	uint16_t kept = 0;
+
+	vec_each(next, &batch->resolved) {
+		uint16_t *slot =
+			&recent[hash_pair(next->stack, (uintptr_t)next->thread + next->kind) %
+				COUNT_OF(recent)];
+		struct resolved_event *first = &all[*slot];
+
+		if (*slot < kept && first->stack == next->stack && first->thread == next->thread &&
+		    first->kind == next->kind && next->kind != NO_ID && first->samples &&
+		    next->samples && first->event && next->event) {
+			first->is_uneven |= first->period != next->period * first->samples++;
+			first->period += next->period;
+		} else {
+			all[ *slot = kept++] = *next;
+		}
+	}
+	batch->resolved.count = kept;
+}
+
 /* Not inlined, so that a profile shows what share of a job can run side by side. */
 __attribute__((noinline)) void batch_work(struct batch *batch, struct worker *worker)
 {
@@ -103,11 +119,11 @@ __attribute__((noinline)) void batch_work(struct batch *batch, struct worker *wo
 	resolver_enter(worker->resolver, batch->stream->machine, batch->stream->recording,
 		       batch->arch);
 	decode_routine(batch, worker->session);
-	if (worker->session->has_filter)
-		drop_uncounted(batch);
 	resolve_stacks(batch, worker);
 	if (worker->session->printer)
 		print_events(batch, worker);
+	if (worker->session->adds_up)
+		add_up(batch);
 }
 
 void batch_free(struct batch *batch)

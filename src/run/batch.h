@@ -22,6 +22,7 @@ struct batch {
 	/* The worker's. */
 	address_list ips;
 	struct buf text;
+	size_t printed; /* how many events that is of */
 };
 
 /* What one thread needs to work on batches. */
@@ -52,7 +53,7 @@ static inline struct resolved_event resolved_event_of(struct stream *stream,
 		.mapped = next->mapped,
 		.comm = next->comm,
 		.kind = is_sample ? stream->kinds.items[event->desc->index] : NO_ID,
-		.is_unsampled = event_is_unsampled(event),
+		.samples = !event_is_unsampled(event),
 		.period = is_sample && event->sample.has & SAMPLE_PERIOD ? event->sample.period : 1,
 	};
 }

@@ -7,6 +7,7 @@
 enum {
 	PREFETCH_DISTANCE = 16,
 	LEAST_BYTES_A_CHAIN = 16, /* when they are compressed */
+	FIRST_TEXT_BYTES = 4096,  /* an event is taken to print, until that is known */
 	CHAINS_OF_A_STREAM = 1 << 16,
 };
 
@@ -46,11 +47,19 @@ void session_stop(struct session *session)
 	session->has_stopped = true;
 }
 
+void session_add_up(struct session *session)
+{
+	if (!session->adds_up)
+		session->adds_up = true;
+}
+
 void session_print_with(struct session *session, struct script_printer *printer, struct sink *out)
 {
 	assert(printer->fork && !session->workers);
 	session->printer = printer;
 	session->out = out;
+	session->text_per_event = FIRST_TEXT_BYTES;
+	session_add_up(session);
 }
 
 const struct source *session_progress(const struct session *session, uint64_t *bytes_read)
@@ -108,12 +117,14 @@ static inline struct resolved_event *deliver(struct session *session)
 	if (session->delivered + PREFETCH_DISTANCE < batch->resolved.count)
 		stack_weights_prefetch(&session->weights, resolved[PREFETCH_DISTANCE].stack);
 	if (UNLIKELY(resolved->kind == NO_ID)) {
+		if (!resolved->event)
+			return NULL;
 		if (resolved->event->type == EVENT_GAP)
 			gap_total_add(&session->gaps[resolved->event->gap.cause],
 				      &resolved->event->gap);
 		return resolved;
 	}
-	event_kind_add(&session->kinds.items[resolved->kind], weight);
+	event_kind_add(&session->kinds.items[resolved->kind], weight, resolved->is_uneven);
 	if (!resolved->event)
 		return NULL;
 	struct weight *total =

@@ -15,7 +15,7 @@ struct event_kind {
 	/* In the chosen times and CPUs, before the other filters. */
 	uint64_t samples, period;
 	uint64_t unsampled; /* the part of the period that no sample stands for */
-	uint64_t last_period;
+	uint64_t first_period;
 	bool is_uneven; /* counting its samples does not give its shares */
 };
 
@@ -24,13 +24,15 @@ static inline struct weight event_kind_weight(const struct event_kind *kind)
 	return (struct weight){kind->samples, kind->period};
 }
 
-static inline void event_kind_add(struct event_kind *kind, struct weight weight)
+static inline void event_kind_add(struct event_kind *kind, struct weight weight, bool is_uneven)
 {
-	kind->is_uneven |= !weight.samples || (kind->samples && weight.period != kind->last_period);
+	if (!kind->samples && weight.samples)
+		kind->first_period = weight.period / weight.samples;
+	kind->is_uneven |= is_uneven || !weight.samples ||
+			   weight.period != kind->first_period * weight.samples;
 	kind->samples += weight.samples;
 	kind->period += weight.period;
 	kind->unsampled += weight.samples ? 0 : weight.period;
-	kind->last_period = weight.period;
 }
 
 /* The mean period of the samples; without any, what the recorder asked for. It is never 0. */

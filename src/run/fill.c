@@ -147,7 +147,7 @@ static enum step take_events(struct batch *batch, struct session *session, size_
 static size_t room_for_text(struct session *session, const struct batch *used, size_t most_events)
 {
 	if (used->text.size)
-		session->text_per_event = used->text.size / used->resolved.count;
+		session->text_per_event = used->text.size / used->printed;
 	return MAX(most_events * TEXT_BYTES / MAX(session->text_per_event, TEXT_BYTES), 1);
 }
 

@@ -73,10 +73,11 @@ struct resolved_event {
 	uint32_t comm;         /* see session_comm() */
 
 	/* For samples. */
-	uint32_t kind;  /* see session_kind(); NO_ID for other events */
-	uint32_t stack; /* its first location is where the sample was taken */
-	bool is_unsampled;
-	uint64_t period; /* 1 if the recording has none */
+	uint32_t kind;    /* see session_kind(); NO_ID for other events */
+	uint32_t stack;   /* its first location is where the sample was taken */
+	uint16_t samples; /* 0 for unsampled time; more than 1 only after session_add_up() */
+	bool is_uneven;   /* their periods differ */
+	uint64_t period;  /* of them all; 1 each if the recording has none */
 	union {
 		const uint64_t *ips; /* the address of each of the stack's locations */
 		size_t first_ip;     /* until its batch has them all */
@@ -91,13 +92,13 @@ struct resolved_events {
 
 static inline bool is_unsampled(const struct resolved_event *resolved)
 {
-	return resolved->is_unsampled;
+	return !resolved->samples;
 }
 
 /* Of a sample. */
 static inline struct weight weight_of_sample(const struct resolved_event *resolved)
 {
-	return (struct weight){!is_unsampled(resolved), resolved->period};
+	return (struct weight){resolved->samples, resolved->period};
 }
 
 /* False where `comm` is only a stand-in, made of the thread's id. */
@@ -133,6 +134,9 @@ enum step session_next(struct session *session, struct resolved_event *resolved,
 /* The same for many events, perhaps none. The session's totals count them all at once. */
 enum step session_next_batch(struct session *session, struct resolved_events *events,
 			     struct error *err);
+
+/* From now on, a sample may stand for later ones of its kind, thread and stack too. */
+void session_add_up(struct session *session);
 
 /* Takes the session's events one by one. */
 struct script_printer {

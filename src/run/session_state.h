@@ -20,6 +20,7 @@ struct session {
 	struct sink *out;
 
 	/* For all threads. */
+	atomic_bool adds_up;
 	struct intern names; /* of threads */
 	struct locations *locations;
 	struct call_table *calls;

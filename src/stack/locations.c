@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/parallel.h"
+#include "base/shared_map.h"
 #include "base/shared_vec.h"
 #include "jit/lines.h"
 #include "symbol/demangle.h"
@@ -18,7 +19,7 @@ struct locations {
 	struct intern locations, stacks, labels;
 	SHARED_VEC(struct named_location) named;
 	SHARED_VEC(struct function) functions;
-	SHARED_VEC(struct code_name) label_names;
+	struct shared_map label_names;
 	unsigned detail;
 	struct symbolizer *symbolizer;
 	struct redactor *redactor; /* or NULL */
@@ -50,7 +51,7 @@ void locations_free(struct locations *locations)
 	intern_free(&locations->labels);
 	shared_vec_free(&locations->named);
 	shared_vec_free(&locations->functions);
-	shared_vec_free(&locations->label_names);
+	shared_map_free(&locations->label_names, NULL);
 	buf_free(&locations->key);
 	arena_free(&locations->arena);
 	free(locations);
@@ -92,12 +93,10 @@ const char *location_dso(const struct location *location)
 uint32_t locations_add_label(struct locations *locations, const char *label)
 {
 	uint32_t id = intern_add_string(&locations->labels, label);
-	struct code_name *name = shared_vec_slot(&locations->label_names, id);
+	const struct code_name *name =
+		&shared_map_memo(&locations->label_names, id, struct code_name,
+				 (struct code_name){.name = intern_string(&locations->labels, id)});
 
-	pthread_mutex_lock(&locations->naming);
-	if (!name->name)
-		name->name = intern_string(&locations->labels, id);
-	pthread_mutex_unlock(&locations->naming);
 	return locations_add(locations, &(struct location){.code.name = name});
 }
 
@@ -374,14 +373,41 @@ static void answer_image(void *context, size_t index)
 	}
 }
 
-static void take_answer(struct naming *naming, uint32_t id)
+static struct answer *open_answer(const struct naming *naming, uint32_t id)
 {
 	uint32_t first = naming->locations->named_count;
 
-	if (id >= first && naming->answers[id - first].found.frames) {
-		name_location(naming->locations, id, naming->answers[id - first].found);
-		naming->answers[id - first].found.frames = NULL;
+	return id >= first && naming->answers[id - first].found.frames
+		       ? &naming->answers[id - first]
+		       : NULL;
+}
+
+static void take_answer(struct naming *naming, uint32_t id)
+{
+	struct answer *answer = open_answer(naming, id);
+
+	if (answer) {
+		name_location(naming->locations, id, answer->found);
+		answer->found.frames = NULL;
 	}
+}
+
+/* What was recorded comes first, from the leaf, and then the tail calls, from the root. */
+static void take_answers(struct naming *naming, struct stack stack)
+{
+	uint32_t put_off = 0;
+
+	for (uint32_t i = 0; i < stack.count; i++) {
+		if (LIKELY(!open_answer(naming, stack.locations[i])))
+			continue;
+		if (locations_get(naming->locations, stack.locations[i])->flags &
+		    LOCATION_TAIL_CALL)
+			put_off = i + 1;
+		else
+			take_answer(naming, stack.locations[i]);
+	}
+	while (put_off)
+		take_answer(naming, stack.locations[--put_off]);
 }
 
 void locations_name_all(struct locations *locations, const uint32_t *stacks, size_t stack_count,
@@ -407,12 +433,8 @@ void locations_name_all(struct locations *locations, const uint32_t *stacks, siz
 	parallel_for(MIN(jobs, unnamed), naming.by_image.count, answer_image, &naming);
 
 	/* In an order that the number of jobs does not change, and so the functions' ids. */
-	for (size_t at = 0; unnamed && at < stack_count; at++) {
-		struct stack stack = locations_stack(locations, stacks[at]);
-
-		for (uint32_t i = 0; i < stack.count; i++)
-			take_answer(&naming, stack.locations[i]);
-	}
+	for (size_t at = 0; unnamed && at < stack_count; at++)
+		take_answers(&naming, locations_stack(locations, stacks[at]));
 	vec_each(questions, &naming.by_image) {
 		vec_each(question, questions)
 			take_answer(&naming, question->id);

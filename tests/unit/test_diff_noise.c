@@ -11,7 +11,7 @@ static void add(struct diff_profile *profile, uint32_t kind, uint32_t has, unsig
 	struct resolved_event resolved = {.event = &event,
 					  .kind = kind,
 					  .period = period,
-					  .is_unsampled = event_is_unsampled(&event)};
+					  .samples = !event_is_unsampled(&event)};
 
 	while (count--)
 		diff_profile_add(profile, &resolved);
