@@ -32,8 +32,7 @@ static bool parse(struct reading *reading, struct annotate_choice *choice, int a
 			 "Show sample counts, not percentages"),
 		OPT_DECIMAL(0, "percent-limit", &choice->percent_limit, "PERCENT",
 			    "Leave out functions with less"),
-		OPT_CALLBACK(0, "format", table_format_parse, &choice->format, "FORMAT",
-			     "text (default), csv, tsv or jsonl"),
+		OPT_FORMAT(&choice->format),
 		ANNOTATE_OPTIONS(&choice->options),
 		/* These ask for what sonde does anyway. */
 		OPT_FLAG(0, "stdio", &ignored, NULL),

@@ -73,50 +73,32 @@ static bool next_chosen(struct reading *reading, struct export_choice *choice,
 			 names.size ? buf_string(&names) : "none");
 }
 
-/* Leaves the session showing only one kind of event. */
-static bool read_profile(struct reading *reading, struct export_choice *choice,
-			 struct profile *profile, string_list *notes)
+/* As folded stacks, or drawn. Leaves the session showing only one kind of event. */
+static bool write_flame(struct reading *reading, struct export_choice *choice)
 {
-	struct sort_keys *keys = &profile->keys;
+	SCOPED(profile_free) struct profile profile = {0};
+	SCOPED_STRING_LIST notes = {0};
+	struct sort_keys *keys = &profile.keys;
 	struct resolved_event resolved;
 
 	if (!sort_keys_parse(keys, choice->sort ? choice->sort : "comm", &reading->err))
 		return false;
 	if (keys->frame_count || keys->needs_branches)
-		return error_usage(
-			&reading->err,
-			"--sort takes only keys of a whole sample here, such as host, comm, pid or cpu");
+		return error_usage(&reading->err, "--sort takes only keys of a whole sample here, "
+						  "such as host, comm, pid or cpu");
 	if (!reading_open(reading) || !sort_keys_bind(keys, reading->session, NULL, &reading->err))
 		return false;
 	while (next_chosen(reading, choice, &resolved))
-		profile_add(profile, &resolved);
+		profile_add(&profile, &resolved);
 	if (reading->failed || !reading_open_output(reading, choice->output))
 		return false;
-	flame_choose_kind(profile, notes);
-	vec_each(note, notes)
+	flame_choose_kind(&profile, &notes);
+	vec_each(note, &notes)
 		cli_say("note: %s", *note);
-	return true;
-}
-
-static bool write_folded(struct reading *reading, struct export_choice *choice)
-{
-	SCOPED(profile_free) struct profile profile = {0};
-	SCOPED_STRING_LIST notes = {0};
-
-	if (!read_profile(reading, choice, &profile, &notes))
-		return false;
-	folded_write(&profile, choice->weighing, &reading->out);
-	return true;
-}
-
-static bool write_svg(struct reading *reading, struct export_choice *choice)
-{
-	SCOPED(profile_free) struct profile profile = {0};
-	SCOPED_STRING_LIST notes = {0};
-
-	if (!read_profile(reading, choice, &profile, &notes))
-		return false;
-	flame_svg_write_profile(&profile, choice->weighing, &notes, &reading->out);
+	if (streq(choice->format->name, "svg"))
+		flame_svg_write_profile(&profile, choice->weighing, &notes, &reading->out);
+	else
+		folded_write(&profile, choice->weighing, &reading->out);
 	return true;
 }
 
@@ -167,19 +149,11 @@ static bool write_perfetto(struct reading *reading, struct export_choice *choice
 	return true;
 }
 
-static bool copy_events(struct reading *reading, struct perfdata_copy *copy)
-{
-	SCOPED(scrubber_free) struct scrubber scrubber = {0};
-	struct resolved_event resolved;
-
-	while (reading_next(reading, &resolved))
-		perfdata_copy_put(copy, scrubber_run(&scrubber, &resolved));
-	return !reading->failed && perfdata_copy_finish(copy, &reading->err);
-}
-
 static bool write_perf_data(struct reading *reading, struct export_choice *choice)
 {
+	SCOPED(scrubber_free) struct scrubber scrubber = {0};
 	struct error *err = &reading->err;
+	struct resolved_event resolved;
 
 	if (reading->paths.count > 1)
 		return error_usage(err, "--format perf.data copies one file at a time");
@@ -200,15 +174,17 @@ static bool write_perf_data(struct reading *reading, struct export_choice *choic
 
 	if (!copy)
 		return false;
-	bool copied = copy_events(reading, copy);
+	while (reading_next(reading, &resolved))
+		perfdata_copy_put(copy, scrubber_run(&scrubber, &resolved));
+	bool copied = !reading->failed && perfdata_copy_finish(copy, err);
 
 	perfdata_copy_free(copy);
 	return copied;
 }
 
 static const struct export_format formats[] = {
-	{"folded", TAKES_EVENT | TAKES_WEIGHT | TAKES_SORT, write_folded},
-	{"svg", TAKES_EVENT | TAKES_WEIGHT | TAKES_SORT, write_svg},
+	{"folded", TAKES_EVENT | TAKES_WEIGHT | TAKES_SORT, write_flame},
+	{"svg", TAKES_EVENT | TAKES_WEIGHT | TAKES_SORT, write_flame},
 	{"pprof", IS_BINARY | TAKES_EVENT | TAKES_WEIGHT | HOLDS_LINES | HOLDS_BOTH_WEIGHTS,
 	 write_pprof},
 	{"firefox", TAKES_EVENT | TAKES_WEIGHT | HOLDS_LINES, write_firefox},

@@ -14,25 +14,20 @@ struct info_choice {
 	bool json, header, events, records, build_ids, aux, verbose;
 };
 
-static unsigned chosen_parts(const struct info_choice *choice)
-{
-	unsigned parts = (choice->header ? INFO_HEADER : 0) | (choice->events ? INFO_EVENTS : 0) |
-			 (choice->records ? INFO_RECORDS : 0) |
-			 (choice->build_ids ? INFO_BUILD_IDS : 0);
-
-	if (!parts)
-		parts = INFO_HEADER | INFO_EVENTS | INFO_RECORDS | INFO_BUILD_IDS;
-	return parts | (choice->verbose && parts & INFO_EVENTS ? INFO_ATTRIBUTES : 0);
-}
-
 static void describe(struct reading *reading, const struct info_choice *choice)
 {
 	const struct session *session = reading->session;
 	SCOPED_FREE struct inventory *inventories =
 		xcalloc(session_streams(session)->count, sizeof(*inventories));
+	unsigned parts = (choice->header ? INFO_HEADER : 0) | (choice->events ? INFO_EVENTS : 0) |
+			 (choice->records ? INFO_RECORDS : 0) |
+			 (choice->build_ids ? INFO_BUILD_IDS : 0);
 	struct buf *out = &reading->out.buf;
 	struct resolved_event resolved;
 
+	if (!parts)
+		parts = INFO_HEADER | INFO_EVENTS | INFO_RECORDS | INFO_BUILD_IDS;
+	parts |= choice->verbose && parts & INFO_EVENTS ? INFO_ATTRIBUTES : 0;
 	while (reading_next(reading, &resolved))
 		inventory_add(&inventories[resolved.stream->index], &resolved);
 	for (size_t i = 0; i < session_streams(session)->count; i++) {
@@ -47,7 +42,7 @@ static void describe(struct reading *reading, const struct info_choice *choice)
 		else if (choice->aux)
 			aux_list_put_text(out, inventories[i].trace);
 		else
-			info_put_text(out, recording, &inventories[i], chosen_parts(choice));
+			info_put_text(out, recording, &inventories[i], parts);
 		inventory_free(&inventories[i]);
 	}
 }

@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
 #include "analysis/spans/span_events.h"
-#include "analysis/spans/vmstat.h"
 #include "cli/reading.h"
 #include "cli/record.h"
 #include "event/page_events.h"
@@ -45,7 +44,7 @@ static bool check_report(const struct session *session, const struct kmem_report
 	if (report->is_sampled)
 		cli_say("warning: the page events were sampled (-c or -F), so the counts are too "
 			"low and frees cannot be matched; record with -c 1");
-	if (report->has_frees && report->lacks_others_frees && report->total.maybe_freed)
+	if (report->has_frees && report->lacks_others_frees && report->total.fates[MAYBE_FREED])
 		cli_say("warning: only some tasks or CPUs were recorded, and others may have freed "
 			"their pages; to know what is live, record with sonde kmem record");
 	if (!streams_have_events(session, kmem_reads_event, "kmem", true, err))
@@ -79,8 +78,7 @@ static int run_report(int argc, char **argv)
 		OPT_NUMBER('l', "line", &limit, "N", "Only the first N rows"),
 		OPT_STRING_LIST(0, "skip", &skipped, "PATTERNS",
 				"Blame the callers of these functions instead"),
-		OPT_CALLBACK(0, "format", table_format_parse, &format, "FORMAT",
-			     "text (default), csv, tsv or jsonl"),
+		OPT_FORMAT(&format),
 		READING_OPTIONS(&reading),
 		OPT_END,
 	};

@@ -13,39 +13,22 @@ static const struct usage usage = {
 		"sonde latency --begin sched_waking --key pid --end sched_switch --end-key next_pid",
 };
 
-struct run {
-	struct span_flags *flags;
-	const struct session *session;
-	struct latency_report *report;
-};
-
-static void take_span(void *context, const struct latency_span *span)
-{
-	struct run *run = context;
-
-	if (span_choose(&run->flags->choice, run->session, &span->span))
-		latency_report_add(run->report, span);
-}
-
-static bool report(struct reading *reading, struct span_flags *flags,
+static bool report(struct reading *reading, struct span_view *view,
 		   const struct latency_query *query)
 {
-	struct run run = {flags, reading->session, NULL};
-	struct latency *latency = latency_new(reading->session, query, take_span, &run);
+	SCOPED(latency_report_free) struct latency_report report = {.view = view};
+	struct latency *latency = latency_new(reading->session, query, latency_report_add, &report);
 	struct resolved_event resolved;
 	bool ok = latency_check(latency, false, &reading->err);
 
+	if (ok)
+		latency_report_begin(&report, reading->session);
+	while (ok && span_reading_next(reading, latency_pairing(latency), &resolved))
+		ok = latency_feed(latency, &resolved, &reading->err);
+	ok = ok && !reading->failed && latency_check(latency, true, &reading->err);
 	if (ok) {
-		run.report = latency_report_new(reading->session, &reading->out, flags->format,
-						flags->summary, flags->top);
-		while (ok && span_reading_next(reading, latency_pairing(latency), &resolved))
-			ok = latency_feed(latency, &resolved, &reading->err);
-		ok = ok && !reading->failed && latency_check(latency, true, &reading->err);
-		if (ok) {
-			latency_finish(latency);
-			latency_report_finish(run.report);
-		}
-		latency_report_free(run.report);
+		pairing_finish(latency_pairing(latency));
+		latency_report_finish(&report);
 	}
 	latency_free(latency);
 	return ok;
@@ -81,14 +64,14 @@ static int run(int argc, char **argv)
 	};
 
 	reading_init(&reading);
-	span_flags_init(&flags);
+	span_flags_init(&flags, &reading.out);
 	if (!reading_parse(&reading, &usage, options, argc, argv))
 		return cli_fail(&reading.err);
 	query.begin_keys = keys;
 	query.end_keys = end_keys.count ? end_keys : keys;
 	span_flags_prepare(&flags, &reading);
 	if (!check_query(&query, &reading.err) || !reading_open(&reading) ||
-	    !report(&reading, &flags, &query))
+	    !report(&reading, &flags.view, &query))
 		return cli_fail(&reading.err);
 	return span_flags_finish(&flags, &reading);
 }

@@ -1,4 +1,5 @@
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include "base/escape.h"
 #include "base/nearest.h"
@@ -186,8 +187,8 @@ static int run(int argc, char **argv)
 	if (!options_parse(&usage, options, argc, argv, &operands, &err))
 		return cli_fail(&err);
 	take_words(&listing, &operands);
-	return sink_open(&listing.out, NULL, &err) && list_events(&listing, &err) ? EXIT_DONE
-										  : cli_fail(&err);
+	listing.out = sink_for_fd(STDOUT_FILENO);
+	return list_events(&listing, &err) ? EXIT_DONE : cli_fail(&err);
 }
 
 const struct command command_list = {"list", "List the events of this machine", run};

@@ -80,8 +80,7 @@ static int report(int argc, char **argv)
 			     "acquired, contended, or wait_ or hold_ with total, avg or max"),
 		OPT_NUMBER('E', "entries", &layout.limit, "N",
 			   "At most N rows; 0 for all (default: 20 in text, else all)"),
-		OPT_CALLBACK(0, "format", table_format_parse, &layout.format, "FORMAT",
-			     "text (default), csv, tsv or jsonl"),
+		OPT_FORMAT(&layout.format),
 		OPT_STRING_LIST(0, "skip-caller", &skipped, "PATTERNS",
 				"More functions to pass over in the search for the caller"),
 		READING_OPTIONS(&reading),
@@ -112,13 +111,13 @@ static int record(int argc, char **argv)
 		.takes_command = true,
 	};
 	static const char *const events[] = {"lock:lock_*", "lock:contention_*", NULL};
+	const struct record_preset preset = {
+		&usage,
+		events,
+		{.call_graph.mode = CALL_GRAPH_FP, .kernel_chains_only = true},
+		.all_cpus_by_default = true};
 
-	return record_main(&(struct record_preset){.usage = &usage,
-						   .events = events,
-						   .sampling = {.call_graph.mode = CALL_GRAPH_FP,
-								.kernel_chains_only = true},
-						   .all_cpus_by_default = true},
-			   argc, argv);
+	return record_main(&preset, argc, argv);
 }
 
 static int run(int argc, char **argv)

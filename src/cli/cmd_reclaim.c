@@ -1,8 +1,7 @@
 #include <linux/perf_event.h>
 
 #include "analysis/spans/pressure.h"
-#include "analysis/spans/vmstat.h"
-#include "cli/command_end.h"
+#include "analysis/spans/span_events.h"
 #include "cli/record.h"
 #include "cli/record_flags.h"
 #include "cli/span_flags.h"
@@ -24,11 +23,9 @@ static bool add_kinds(void *kinds, const char *text, struct error *err)
 
 	string_list_split(&names, text, ",");
 	vec_each(name, &names) {
-		enum reclaim_kind kind = 0;
+		int kind = FIND_WORD(*name, reclaim_kind_names);
 
-		while (kind < RECLAIM_KIND_COUNT && !streq(*name, reclaim_kind_name(kind)))
-			kind++;
-		if (kind == RECLAIM_KIND_COUNT)
+		if (kind < 0)
 			return error_usage(err,
 					   "'%s' is none of direct, kswapd, memcg, node, "
 					   "memcg_softlimit, slab, compaction and throttled",
@@ -38,29 +35,9 @@ static bool add_kinds(void *kinds, const char *text, struct error *err)
 	return true;
 }
 
-static void complete_view(struct reclaim_view_options *view, struct span_flags *flags,
-			  struct sink *out)
-{
-	view->format = flags->format;
-	view->top = flags->top;
-	view->choice = &flags->choice;
-	view->out = out;
-}
-
 static bool check_events(const struct session *session, bool has_ended, struct error *err)
 {
 	return streams_have_events(session, reclaim_reads_event, "reclaim", has_ended, err);
-}
-
-static void read_spans(struct reading *reading, struct reclaim_view_options options)
-{
-	struct reclaim_view *view = reclaim_view_new(reading->session, options);
-	struct resolved_event resolved;
-
-	while (span_reading_next(reading, reclaim_view_pairing(view), &resolved))
-		reclaim_view_add(view, &resolved);
-	reading->failed = reading->failed || !check_events(reading->session, true, &reading->err);
-	reclaim_view_finish(view, reading->failed);
 }
 
 static int report(int argc, char **argv)
@@ -77,11 +54,11 @@ static int report(int argc, char **argv)
 	};
 	SCOPED_READING reading;
 	struct span_flags flags;
-	struct reclaim_view_options view = {0};
+	struct resolved_event resolved;
 	const char *html = NULL;
 	const struct option options[] = {
 		OPT_GROUP(flags.row_options, NULL),
-		OPT_KINDS(&view),
+		OPT_KINDS(&flags.view),
 		OPT_GROUP(flags.summary_options, NULL),
 		OPT_STRING(0, "html", &html, "FILE", "Draw the summary in one offline page"),
 		READING_OPTIONS(&reading),
@@ -89,10 +66,10 @@ static int report(int argc, char **argv)
 	};
 
 	reading_init(&reading);
-	span_flags_init(&flags);
+	span_flags_init(&flags, &reading.out);
 	if (!reading_parse(&reading, &usage, options, argc, argv))
 		return cli_fail(&reading.err);
-	if (html && flags.format != TABLE_TEXT) {
+	if (html && flags.view.format != TABLE_TEXT) {
 		error_usage(&reading.err, "--html and --format do not go together");
 		return cli_fail(&reading.err);
 	}
@@ -101,9 +78,13 @@ static int report(int argc, char **argv)
 	if (!reading_open(&reading) || !check_events(reading.session, false, &reading.err) ||
 	    !reading_open_output(&reading, html))
 		return cli_fail(&reading.err);
-	view.layout = html ? RECLAIM_AS_PAGE : flags.summary ? RECLAIM_AS_SUMMARY : RECLAIM_AS_ROWS;
-	complete_view(&view, &flags, &reading.out);
-	read_spans(&reading, view);
+	flags.view.as_page = html;
+	struct reclaim_view *view = reclaim_view_new(reading.session, &flags.view);
+
+	while (span_reading_next(&reading, reclaim_view_pairing(view), &resolved))
+		reclaim_view_add(view, &resolved);
+	reading.failed = reading.failed || !check_events(reading.session, true, &reading.err);
+	reclaim_view_finish(view, reading.failed);
 	return span_flags_finish(&flags, &reading);
 }
 
@@ -132,28 +113,24 @@ static int record(int argc, char **argv)
 					       ATTACHMENT_PRESSURE_END});
 	/* All of them, because a task may move to any, as a command that sets its limit does. */
 	pressure_files_of_cgroups(&cgroups, &paths);
-	for (size_t i = 0; i < cgroups.count; i++)
-		vec_push(&files,
-			 (struct watched_file){paths.items[i],
-					       arena_printf(&names, ATTACHMENT_PRESSURE_START "%s",
-							    cgroups.items[i]),
-					       arena_printf(&names, ATTACHMENT_PRESSURE_END "%s",
-							    cgroups.items[i])});
-	int status = record_main(&(struct record_preset){.usage = &usage,
-							 .events = reclaim_events,
-							 .sampling = reclaim_sampling,
-							 .all_cpus_by_default = true,
-							 .watched_files = files.items,
-							 .watched_file_count = files.count},
-				 argc, argv);
+	for (size_t i = 0; i < cgroups.count; i++) {
+		char *start =
+			arena_printf(&names, ATTACHMENT_PRESSURE_START "%s", cgroups.items[i]);
+		char *end = arena_printf(&names, ATTACHMENT_PRESSURE_END "%s", cgroups.items[i]);
+
+		vec_push(&files, (struct watched_file){paths.items[i], start, end});
+	}
+	const struct record_preset preset = {&usage,           reclaim_events,
+					     reclaim_sampling, .all_cpus_by_default = true,
+					     files.items,      files.count};
+	int status = record_main(&preset, argc, argv);
 
 	vec_free(&files);
 	arena_free(&names);
 	return status;
 }
 
-static int show_live(struct record_flags *record, struct span_flags *flags,
-		     struct reclaim_view_options view, uint64_t compact_bytes)
+static int show_live(struct record_flags *record, struct span_flags *flags, uint64_t compact_bytes)
 {
 	const struct session_options session = {.jobs = 1, .only_chains = true};
 	SCOPED_READING reading; /* for its output, and its notes at the end */
@@ -161,9 +138,9 @@ static int show_live(struct record_flags *record, struct span_flags *flags,
 	struct live live;
 
 	reading_init(&reading);
-	complete_view(&view, flags, &reading.out);
+	flags->view.out = &reading.out;
 	if (live_open(&live, &record->capture, &record->events, session, &reading.err))
-		reading.failed = !reclaim_watch(&live, view, compact_bytes, &reading.err);
+		reading.failed = !reclaim_watch(&live, &flags->view, compact_bytes, &reading.err);
 	reading.session = live.session;
 	int status = live.session ? span_flags_finish(flags, &reading) : cli_fail(&reading.err);
 
@@ -187,11 +164,10 @@ static int watch(int argc, char **argv)
 	};
 	SCOPED(record_flags_free) struct record_flags live;
 	struct span_flags flags;
-	struct reclaim_view_options view = {0};
 	uint64_t compact_bytes = LIVE_COMPACT_BYTES;
 	const struct option options[] = {
 		OPT_GROUP(flags.row_options, NULL),
-		OPT_KINDS(&view),
+		OPT_KINDS(&flags.view),
 		OPT_CALLBACK(0, "renew-after", record_flags_set_size, &compact_bytes, "SIZE",
 			     "Forget old stacks and files at this much (default: 8M)"),
 		OPT_GROUP(live.target_options, "What to watch, if not the command"),
@@ -204,16 +180,16 @@ static int watch(int argc, char **argv)
 
 	record_flags_init(&live);
 	record_flags_keep_command_line(&live, &usage, argc, argv);
-	span_flags_init(&flags);
+	span_flags_init(&flags, NULL);
 	live.capture.sampling = reclaim_sampling;
 	if (!options_parse(&usage, options, argc, argv, &operands, &err))
 		return cli_fail(&err);
 	target->all_cpus |= !operands.count && target_is_command(target);
-	live.capture.command_stdout_to_stderr = flags.format != TABLE_TEXT;
+	live.capture.command_stdout_to_stderr = flags.view.format != TABLE_TEXT;
 	if (!record_flags_finish(&live, &operands, &err) ||
 	    !record_flags_add_available(&live, reclaim_events, &err))
 		return cli_fail(&err);
-	return show_live(&live, &flags, view, compact_bytes);
+	return show_live(&live, &flags, compact_bytes);
 }
 
 static int run(int argc, char **argv)

@@ -1,8 +1,9 @@
 #include "cli/annotate_flags.h"
-#include "cli/browse.h"
+#include "cli/reading.h"
 #include "output/info.h"
 #include "output/page/html_report.h"
 #include "output/report/report_text.h"
+#include "output/tui/tui.h"
 
 static const struct usage usage = {
 	.command = "report",
@@ -16,7 +17,7 @@ static const struct usage usage = {
 struct report_choice {
 	struct report_options text;
 	const char *sort, *fields, *html;
-	string_list skipped_callers;
+	const string_list *skipped_callers;
 	uint64_t max_stack;
 	struct annotate_options annotate;
 	bool stdio, tui, branches, header, header_only, stats;
@@ -37,14 +38,15 @@ static bool invert(void *order, const char *text, struct error *err)
 	return true;
 }
 
-static bool parse_columns(struct report_choice *choice, struct sort_keys *keys, struct error *err)
+static bool prepare(struct reading *reading, struct profile *profile, struct report_choice *choice)
 {
+	struct sort_keys *keys = &profile->keys;
 	struct report_options *text = &choice->text;
 	struct report_columns named = {0};
+	struct error *err = &reading->err;
 
-	if (choice->fields && !report_columns_parse(&named, keys, choice->fields, err))
-		return false;
-	if (choice->sort && !report_columns_parse(&named, keys, choice->sort, err))
+	if ((choice->fields && !report_columns_parse(&named, keys, choice->fields, err)) ||
+	    (choice->sort && !report_columns_parse(&named, keys, choice->sort, err)))
 		return false;
 	if (choice->fields) {
 		text->columns = named;
@@ -52,23 +54,13 @@ static bool parse_columns(struct report_choice *choice, struct sort_keys *keys, 
 	}
 	text->show_samples |= report_columns_has(&named, COLUMN_SAMPLES);
 	text->show_period |= report_columns_has(&named, COLUMN_PERIOD);
-	return true;
-}
-
-static bool prepare(struct reading *reading, struct profile *profile, struct report_choice *choice)
-{
-	struct sort_keys *keys = &profile->keys;
-	struct error *err = &reading->err;
-
-	if (!parse_columns(choice, keys, err))
-		return false;
 	reading->options.symbol_detail |= keys->needs_lines ? SYMBOL_LINES : 0;
 	if (!reading_open(reading))
 		return false;
 	if (!keys->count &&
 	    !sort_keys_parse(keys, report_default_keys(reading->session, choice->branches), err))
 		return false;
-	if (choice->skipped_callers.count && !sort_keys_has(keys, "caller"))
+	if (choice->skipped_callers->count && !sort_keys_has(keys, "caller"))
 		return error_usage(err, "--skip-caller needs --sort caller");
 	if (choice->tui && !tui_add_keys(keys, err))
 		return false;
@@ -76,7 +68,7 @@ static bool prepare(struct reading *reading, struct profile *profile, struct rep
 	if (keys->needs_branches && !report_has_branches(reading->session))
 		return error_set(err, "%s has no branch stacks; record with -b",
 				 reading->paths.items[0]);
-	return sort_keys_bind(keys, reading->session, &choice->skipped_callers, err);
+	return sort_keys_bind(keys, reading->session, choice->skipped_callers, err);
 }
 
 /* Whether any flag was given that shapes only the table. */
@@ -85,7 +77,7 @@ static bool shapes_table(const struct report_choice *choice)
 	const struct report_options *text = &choice->text;
 	const struct graph_options *graph = &text->graph;
 
-	return choice->sort || choice->fields || choice->skipped_callers.count ||
+	return choice->sort || choice->fields || choice->skipped_callers->count ||
 	       choice->max_stack || choice->branches || choice->header || choice->header_only ||
 	       !text->children || text->show_samples || text->show_period ||
 	       text->hide_unresolved || text->separator || text->percent_limit > 0 ||
@@ -134,6 +126,41 @@ static int report_stats(struct reading *reading, const struct report_choice *cho
 	return reading_finish(reading);
 }
 
+/* Returns when the user leaves. Sets `failed` and the error if there is no usable terminal. */
+static void browse(struct reading *reading, struct profile *profile,
+		   const struct report_options *text, const struct annotate_options *annotate)
+{
+	size_t others = reading->paths.count - 1;
+	SCOPED_FREE char *title =
+		xasprintf(others ? "%s and %zu more" : "%s",
+			  session_stream(reading->session, 0)->recording->path, others);
+	struct tui_options options = {
+		.title = title,
+		.children = text->children,
+		.relative = text->relative,
+		.hide_unresolved = text->hide_unresolved,
+		.show_samples = text->show_samples,
+		.show_period = text->show_period,
+		.has_colour = reading->out.has_colour,
+		.percent_limit = text->percent_limit,
+		.max_stack = text->max_stack,
+		.annotate = *annotate,
+	};
+
+	options.annotate.sources.symfs = reading->options.symfs;
+	session_name_all(reading->session);
+	progress_stop(&reading->progress);
+	struct tui *tui = tui_open(&options, &reading->err);
+
+	reading->failed = !tui;
+	if (!tui)
+		return;
+	tui_show(tui, profile, NULL);
+	while (tui_interact(tui, true))
+		;
+	tui_close(tui);
+}
+
 /* An option that only shapes text asks for text. */
 static bool choose_browser(struct report_choice *choice, struct error *err)
 {
@@ -142,9 +169,8 @@ static bool choose_browser(struct report_choice *choice, struct error *err)
 			  choice->text.quiet || choice->text.graph.style != GRAPH_TREE;
 
 	if (choice->tui && wants_text)
-		return error_usage(
-			err,
-			"--tui does not go with --stdio, --html, --header, --stats, -F, -t, -q or a style for -g");
+		return error_usage(err, "--tui does not go with --stdio, --html, --header, "
+					"--stats, -F, -t, -q or a style for -g");
 	choice->tui |= !wants_text && browser_is_default();
 	return true;
 }
@@ -155,12 +181,6 @@ static int report(struct reading *reading, struct report_choice *choice)
 	struct report_options *text = &choice->text;
 	struct resolved_events events;
 
-	if (!choose_browser(choice, &reading->err))
-		return cli_fail(&reading->err);
-	if (choice->html)
-		return report_html(reading, choice);
-	if (choice->stats)
-		return report_stats(reading, choice);
 	if (!prepare(reading, &profile, choice))
 		return cli_fail(&reading->err);
 	vec_each(stream, session_streams(reading->session))
@@ -186,7 +206,9 @@ static int report(struct reading *reading, struct report_choice *choice)
 static int run(int argc, char **argv)
 {
 	SCOPED_READING reading;
-	struct report_choice choice = {.text = {.children = true, .graph = GRAPH_DEFAULTS}};
+	SCOPED_STRING_LIST skipped = {0};
+	struct report_choice choice = {.skipped_callers = &skipped,
+				       .text = {.children = true, .graph = GRAPH_DEFAULTS}};
 	struct report_options *text = &choice.text;
 	const struct option options[] = {
 		OPT_FLAG(0, "stdio", &choice.stdio, "Print text"),
@@ -217,7 +239,7 @@ static int run(int argc, char **argv)
 			 "Leave out rows without a symbol"),
 		OPT_FLAG('b', "branch-stack", &choice.branches,
 			 "Count recorded branches, not samples"),
-		OPT_STRING_LIST(0, "skip-caller", &choice.skipped_callers, "PATTERNS",
+		OPT_STRING_LIST(0, "skip-caller", &skipped, "PATTERNS",
 				"More functions for --sort caller to pass over"),
 		OPT_STRING('t', "field-separator", &text->separator, "TEXT",
 			   "Put TEXT between columns"),
@@ -232,12 +254,12 @@ static int run(int argc, char **argv)
 	};
 
 	reading_init(&reading);
-	int status = reading_parse(&reading, &usage, options, argc, argv)
-			     ? report(&reading, &choice)
-			     : cli_fail(&reading.err);
-
-	string_list_free(&choice.skipped_callers);
-	return status;
+	if (!reading_parse(&reading, &usage, options, argc, argv) ||
+	    !choose_browser(&choice, &reading.err))
+		return cli_fail(&reading.err);
+	if (choice.html)
+		return report_html(&reading, &choice);
+	return choice.stats ? report_stats(&reading, &choice) : report(&reading, &choice);
 }
 
 const struct command command_report = {"report", "Show where the time went", run};

@@ -171,8 +171,7 @@ static int print_events(int argc, char **argv)
 	const struct option options[] = {
 		OPT_CALLBACK('F', "fields", script_fields_parse, &script->fields, "FIELDS",
 			     "Print these fields; +NAME and -NAME change the usual ones"),
-		OPT_CALLBACK(0, "format", table_format_parse, &choice.format, "FORMAT",
-			     "text (default), csv, tsv or jsonl"),
+		OPT_FORMAT(&choice.format),
 		OPT_CALLBACK(0, "layout", parse_layout, &choice.as_ftrace, "LAYOUT",
 			     "perf (default), or ftrace for the text of trace-cmd report"),
 		OPT_FLAG('R', "raw", &script->raw, "A tracepoint's fields in place of its message"),

@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/sink.h"
 #include "cli/command.h"
-#include "cli/command_end.h"
 #include "cli/record_flags.h"
 #include "output/stat.h"
 #include "record/host/workload.h"

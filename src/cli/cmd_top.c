@@ -2,8 +2,8 @@
 
 #include "base/parallel.h"
 #include "cli/annotate_flags.h"
-#include "cli/browse.h"
-#include "cli/command_end.h"
+#include "cli/command.h"
+#include "cli/pager.h"
 #include "cli/record_flags.h"
 #include "live/top.h"
 
@@ -47,7 +47,7 @@ static void keep_live_options(struct option *table)
 		if (option->letter == 'g' || (option->name && FIND_WORD(option->name, names) >= 0))
 			*kept++ = *option;
 	}
-	*kept = (struct option)OPT_END;
+	*kept = OPT_END;
 }
 
 static bool parse(struct choice *choice, struct record_flags *flags, int argc, char **argv,

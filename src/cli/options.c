@@ -75,6 +75,9 @@ static bool store(const struct option *option, const char *argument, struct erro
 	case OPTION_FLAG:
 		*(bool *)option->value = true;
 		return true;
+	case OPTION_BITS:
+		*(uint64_t *)option->value |= option->bits;
+		return true;
 	case OPTION_STRING:
 		*(const char **)option->value = argument ? argument : "";
 		return true;

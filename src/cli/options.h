@@ -8,6 +8,7 @@
 enum option_kind {
 	OPTION_END,
 	OPTION_FLAG,        /* bool; --no-NAME clears it */
+	OPTION_BITS,        /* uint64_t, which gets `bits` */
 	OPTION_STRING,      /* const char * */
 	OPTION_NUMBER,      /* uint64_t */
 	OPTION_DECIMAL,     /* double */
@@ -28,17 +29,13 @@ struct option {
 	char letter;      /* or 0 */
 	const char *name; /* or NULL */
 	void *value;
-	const char *argument; /* its name in the help; "[X]" may be left out, "[=X]" is never the
-				 next word */
+	const char *argument; /* in the help; "[X]" is optional, "[=X]" never the next word */
 	const char *help;     /* NULL hides an alias */
 	option_fn *callback;
+	uint64_t bits;
 };
 
-#define OPT(kind_, letter_, name_, value_, argument_, help_)                              \
-	{                                                                                 \
-		.kind = (kind_), .letter = (letter_), .name = (name_), .value = (value_), \
-		.argument = (argument_), .help = (help_)                                  \
-	}
+#define OPT(kind_, ...) ((struct option){.kind = (kind_), __VA_ARGS__})
 #define TYPED(type, pointer) _Generic((pointer), type * : (pointer))
 
 #define OPT_FLAG(letter, name, value, help) \
@@ -53,15 +50,15 @@ struct option {
 	OPT(OPTION_NUMBER_LIST, letter, name, TYPED(number_list, value), argument, help)
 #define OPT_STRING_LIST(letter, name, value, argument, help) \
 	OPT(OPTION_STRING_LIST, letter, name, TYPED(string_list, value), argument, help)
-#define OPT_CALLBACK(letter, name, callback, value, argument, help)            \
-	{                                                                      \
-		OPTION_CALLBACK, letter, name, value, argument, help, callback \
-	}
+#define OPT_CALLBACK(letter, name, callback, value, argument, help) \
+	OPT(OPTION_CALLBACK, letter, name, value, argument, help, callback)
+#define OPT_BITS(letter, name, value, bits, help) \
+	OPT(OPTION_BITS, letter, name, TYPED(uint64_t, value), NULL, help, NULL, bits)
+#define OPT_FORMAT(format)                                              \
+	OPT_CALLBACK(0, "format", table_format_parse, format, "FORMAT", \
+		     "text (default), csv, tsv or jsonl")
 #define OPT_GROUP(table, heading) OPT(OPTION_GROUP, 0, NULL, (void *)(table), NULL, heading)
-#define OPT_END   \
-	{         \
-		0 \
-	}
+#define OPT_END OPT(OPTION_END, 0)
 
 struct usage {
 	const char *command;     /* "record", or "reclaim report" */

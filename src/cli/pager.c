@@ -10,6 +10,7 @@
 #include "base/fatal.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "config.h"
 
 static bool is_installed(const char *program)
 {
@@ -108,4 +109,9 @@ bool colour_choice_applies(enum colour_choice choice)
 	if (choice != COLOUR_AUTO)
 		return choice == COLOUR_ALWAYS;
 	return !(refusal && *refusal) && is_capable_terminal(STDOUT_FILENO);
+}
+
+bool browser_is_default(void)
+{
+	return HAVE_NCURSES && is_capable_terminal(STDOUT_FILENO);
 }

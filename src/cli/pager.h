@@ -27,3 +27,6 @@ bool colour_choice_applies(enum colour_choice choice);
 
 /* Whether `fd` is a terminal that can do more than print lines. */
 bool is_capable_terminal(int fd);
+
+/* Whether to open the browser when the user asked for neither it nor text. */
+bool browser_is_default(void);

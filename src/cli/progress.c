@@ -1,25 +1,15 @@
 #include "cli/progress.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/pager.h"
 
 enum { FIRST_MS = 1000, EVERY_MS = 200 };
-
-struct progress {
-	pthread_t thread;
-	int stop_fd;
-	_Atomic uint64_t bytes, total;
-	_Atomic bool has_read_all;
-};
 
 /* The cursor is left at the start, so that a message in between replaces the line. */
 static void draw(const struct progress *progress, uint64_t elapsed_ns)
@@ -52,42 +42,24 @@ static void *tick(void *context)
 	return NULL;
 }
 
-struct progress *progress_start(void)
+void progress_start(struct progress *progress)
 {
 	/* A job in the background must not write over its shell's prompt. */
 	if (!is_capable_terminal(STDERR_FILENO) || tcgetpgrp(STDERR_FILENO) != getpgrp())
-		return NULL;
-	struct progress *progress = NEW(struct progress);
-
-	progress->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (progress->stop_fd >= 0 && pthread_create(&progress->thread, NULL, tick, progress) == 0)
-		return progress;
-	close_fd(&progress->stop_fd);
-	free(progress);
-	return NULL;
-}
-
-void progress_reading(struct progress *progress, uint64_t bytes, uint64_t total)
-{
-	if (progress) {
-		progress->bytes = bytes;
-		progress->total = total;
-	}
-}
-
-void progress_naming(struct progress *progress)
-{
-	if (progress)
-		progress->has_read_all = true;
-}
-
-void progress_stop(struct progress **progress)
-{
-	if (!*progress)
 		return;
-	eventfd_write((*progress)->stop_fd, 1);
-	pthread_join((*progress)->thread, NULL);
-	close_fd(&(*progress)->stop_fd);
-	free(*progress);
-	*progress = NULL;
+	progress->stop_fd = eventfd(0, EFD_CLOEXEC);
+	progress->is_running = progress->stop_fd >= 0 &&
+			       pthread_create(&progress->thread, NULL, tick, progress) == 0;
+	if (!progress->is_running)
+		close_fd(&progress->stop_fd);
+}
+
+void progress_stop(struct progress *progress)
+{
+	if (!progress->is_running)
+		return;
+	eventfd_write(progress->stop_fd, 1);
+	pthread_join(progress->thread, NULL);
+	close_fd(&progress->stop_fd);
+	progress->is_running = false;
 }

@@ -4,16 +4,18 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/common.h"
 
-/* NULL if standard error is no terminal; the other functions take that. */
-struct progress *progress_start(void);
+/* All zeroes shows nothing. */
+struct progress {
+	_Atomic uint64_t bytes, total; /* the reader sets these; `total` is 0 when unknown */
+	_Atomic bool has_read_all;
+	bool is_running;
+	pthread_t thread;
+	int stop_fd;
+};
 
-/* `total` is 0 when unknown. */
-void progress_reading(struct progress *progress, uint64_t bytes, uint64_t total);
-
-/* Reading has ended. */
-void progress_naming(struct progress *progress);
-
-/* Erases the line, frees, and sets the pointer to NULL. */
-void progress_stop(struct progress **progress);
+void progress_start(struct progress *progress);
+void progress_stop(struct progress *progress); /* erases the line */

@@ -10,12 +10,10 @@
 
 enum { MOST_JOBS = 1024 };
 
-static bool add_path(void *value, const char *path, struct error *err)
+static bool add_path(void *reading, const char *path, struct error *err)
 {
-	struct reading *reading = value;
-
 	(void)err;
-	vec_push(&reading->paths, path);
+	vec_push(&((struct reading *)reading)->paths, path);
 	return true;
 }
 
@@ -46,7 +44,7 @@ void reading_init(struct reading *reading)
 {
 	struct session_options *options = &reading->options;
 	struct filter *filter = &reading->filter;
-	const struct option table[] = {
+	const struct option table[COUNT_OF(reading->table)] = {
 		OPT_CALLBACK('i', "input", add_path, reading, "FILE",
 			     "Read FILE, or - for standard input (default: perf.data)"),
 		OPT_STRING(0, "symfs", &options->symfs, "DIR",
@@ -91,7 +89,6 @@ void reading_init(struct reading *reading)
 		OPT_END,
 	};
 
-	_Static_assert(sizeof(table) <= sizeof(reading->table), "the table must fit");
 	*reading = (struct reading){.inlines = true,
 				    .demangle = true,
 				    .pages = true,
@@ -208,7 +205,7 @@ bool reading_open(struct reading *reading)
 		filter_find_late_gaps(&reading->filter, source);
 	}
 	watch_output(reading);
-	reading->progress = progress_start();
+	progress_start(&reading->progress);
 	return true;
 }
 
@@ -254,11 +251,12 @@ static bool take_step(struct reading *reading, enum step step)
 		/* A pipe may be live: show what there is before waiting for more. */
 		if (source->is_stream)
 			sink_flush(&reading->out);
-		progress_reading(reading->progress, bytes_read, source->bytes_total);
+		reading->progress.bytes = bytes_read;
+		reading->progress.total = source->bytes_total;
 		return true;
 	}
 	session_stop(reading->session);
-	progress_naming(reading->progress);
+	reading->progress.has_read_all = true;
 	reading->failed |= step == STEP_FAILED;
 	return false;
 }

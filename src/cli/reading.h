@@ -32,7 +32,7 @@ struct reading {
 	struct sink out; /* standard output, unless the command opens it on a file */
 	struct error err;
 	bool failed;
-	struct progress *progress;
+	struct progress progress;
 	struct pager pager;
 };
 

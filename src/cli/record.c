@@ -1,15 +1,54 @@
 #include "cli/record.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "base/format.h"
 #include "cli/command.h"
-#include "cli/command_end.h"
 #include "cli/record_flags.h"
-#include "cli/record_parts.h"
 
-enum { HIGHEST_COMPRESSION = 22 };
+#define SHORTEST_PART_NS (100 * NS_PER_MS)
+
+enum { HIGHEST_COMPRESSION = 22, DEFAULT_FLIGHT_BYTES = 32 << 20 };
+
+struct job {
+	struct record_flags *flags;
+	struct recorder_options recorder;
+	bool quiet;
+};
+
+static bool add_trigger(struct job *job, const char *word)
+{
+	uint64_t *bytes = &job->recorder.rotation.part_bytes,
+		 *ns = &job->flags->capture.mark_every_ns;
+	char unit = word[strlen(word) - 1];
+
+	if (strchr("BKMG", unit))
+		return parse_size(word, bytes) && *bytes;
+	return strchr("smhd", unit) && parse_duration(word, NS_PER_SEC, ns) &&
+	       *ns >= SHORTEST_PART_NS;
+}
+
+static bool set_switch_output(void *value, const char *text, struct error *err)
+{
+	struct job *job = value;
+	SCOPED_STRING_LIST words = {0};
+
+	job->flags->capture.takes_marks = true;
+	string_list_split(&words, text ? text : "", ",");
+	vec_each(word, &words)
+		if (!streq(*word, "signal") && !add_trigger(job, *word))
+			return error_usage(err,
+					   "'%s' is not signal, a size such as 100M, or a time of "
+					   "100ms or more such as 30s, 5m or 1h",
+					   *word);
+	return true;
+}
+
+static bool set_overwrite(void *bytes, const char *text, struct error *err)
+{
+	*(uint64_t *)bytes = DEFAULT_FLIGHT_BYTES;
+	return !text || option_set_size(bytes, text, err);
+}
 
 static bool set_compression(void *level, const char *text, struct error *err)
 {
@@ -26,31 +65,12 @@ static void stay_quiet(const char *format, ...)
 	(void)format;
 }
 
-static void put_size(struct buf *line, uint64_t bytes)
+static void put_size(struct buf *line, const char *before, uint64_t bytes, const char *after)
 {
-	if (bytes < 1000000)
-		buf_printf(line, "%.1f KB", (double)bytes / 1e3);
-	else
-		buf_printf(line, "%.1f MB", (double)bytes / 1e6);
-}
+	bool is_mb = bytes >= 1000000;
 
-static void describe_trace_gaps(struct buf *line, const struct aux_outcome *aux)
-{
-	SCOPED_STRING_LIST notes = {0};
-
-	losses_describe(aux->losses, aux->fragments, &notes);
-	vec_each(note, &notes)
-		buf_printf(line, "; %s", *note);
-}
-
-static void describe_trace(struct buf *line, const struct aux_outcome *aux)
-{
-	buf_puts(line, " and ");
-	put_size(line, aux->bytes);
-	buf_puts(line, " of hardware trace");
-	if (aux->snapshots)
-		buf_printf(line, " in %" PRIu64 " snapshot%s", aux->snapshots,
-			   plural(aux->snapshots));
+	buf_printf(line, "%s%.1f %cB%s", before, (double)bytes / (is_mb ? 1e6 : 1e3),
+		   is_mb ? 'M' : 'K', after);
 }
 
 static void describe_losses(struct buf *line, const struct recorder_outcome *outcome)
@@ -58,6 +78,7 @@ static void describe_losses(struct buf *line, const struct recorder_outcome *out
 	const struct capture_outcome *capture = &outcome->capture;
 	size_t advised_kb = capture->ring_bytes * 4 >> 10;
 	bool is_mb = advised_kb >= 1024;
+	SCOPED_STRING_LIST trace_gaps = {0};
 
 	if (capture->lost)
 		buf_printf(line, "; lost %" PRIu64 "%s record%s", capture->lost,
@@ -77,7 +98,9 @@ static void describe_losses(struct buf *line, const struct recorder_outcome *out
 		buf_printf(line,
 			   "; the kernel could not take %" PRIu64 " sample%s (try a lower rate)",
 			   outcome->lost_samples, plural(outcome->lost_samples));
-	describe_trace_gaps(line, &capture->aux);
+	losses_describe(capture->aux.losses, capture->aux.fragments, &trace_gaps);
+	vec_each(note, &trace_gaps)
+		buf_printf(line, "; %s", *note);
 	if (outcome->throttles)
 		buf_printf(line,
 			   "; the kernel throttled sampling %" PRIu64 " time%s (try a lower rate)",
@@ -115,7 +138,10 @@ static void describe_files(struct buf *line, const struct rotation_options *opti
 	buf_printf(line, "wrote %s%" PRIu64 " sample%s", outcome->overwritten ? "the last " : "",
 		   outcome->samples, plural(outcome->samples));
 	if (aux->has_trace)
-		describe_trace(line, aux);
+		put_size(line, " and ", aux->bytes, " of hardware trace");
+	if (aux->has_trace && aux->snapshots)
+		buf_printf(line, " in %" PRIu64 " snapshot%s", aux->snapshots,
+			   plural(aux->snapshots));
 	buf_puts(line, " to ");
 	if (*outcome->refuge)
 		buf_puts(line, outcome->refuge);
@@ -125,9 +151,7 @@ static void describe_files(struct buf *line, const struct rotation_options *opti
 		buf_puts(line, "that file");
 	else
 		buf_printf(line, "%" PRIu64 " files", outcome->files);
-	buf_puts(line, " (");
-	put_size(line, outcome->bytes);
-	buf_putc(line, ')');
+	put_size(line, " (", outcome->bytes, ")");
 	if (outcome->overwritten)
 		buf_printf(line, "; %" PRIu64 " older ones were overwritten", outcome->overwritten);
 	if (options->most_parts && outcome->files - !options->is_dated > options->most_parts)
@@ -154,73 +178,86 @@ static void say_closing_line(const struct rotation_options *options,
 	cli_say("%s", buf_string(&line));
 }
 
-static bool parse(const struct record_preset *preset, int argc, char **argv,
-		  struct record_flags *flags, struct recorder_options *recorder, bool *quiet,
+static bool parse(struct job *job, const struct record_preset *preset, int argc, char **argv,
 		  struct error *err)
 {
-	const struct option none[] = {OPT_END};
-	struct part_flags parts;
+	struct record_flags *flags = job->flags;
+	struct capture_options *capture = &job->recorder.capture;
+	struct rotation_options *rotation = &job->recorder.rotation;
+	const struct option parts[] = {
+		OPT_CALLBACK(0, "switch-output", set_switch_output, job, "[=WHEN]",
+			     "Begin a new file at SIGUSR2, and at a size or time: 100M, 30s"),
+		OPT_NUMBER(0, "switch-max-files", &rotation->most_parts, "N",
+			   "Keep only the latest N of those files"),
+		OPT_CALLBACK(0, "overwrite", set_overwrite, &rotation->flight_bytes, "[=SIZE]",
+			     "Keep the latest 32M in memory; write it at SIGUSR2 and the end"),
+		OPT_FLAG(0, "timestamp-filename", &rotation->is_dated,
+			 "Add the time to the file's name"),
+		OPT_CALLBACK(0, "renew-after", option_set_size, &job->recorder.compact_bytes,
+			     "SIZE", "Forget old stacks and files at this much (default: 8M)"),
+		OPT_END,
+	};
 	const struct option options[] = {
-		OPT_GROUP(preset->options ? preset->options : none, NULL),
 		OPT_GROUP(flags->event_options, NULL),
 		OPT_FLAG(0, "off-cpu", &flags->capture.sampling.off_cpu,
 			 "A wall-clock profile: time asleep and runnable too"),
-		OPT_STRING('o', "output", &recorder->rotation.output, "FILE",
+		OPT_STRING('o', "output", &rotation->output, "FILE",
 			   "Default perf.data; - is standard output"),
 		OPT_CALLBACK('z', "compression-level", set_compression,
-			     &recorder->rotation.compression_level, "[=LEVEL]",
-			     "Compress with zstd"),
-		OPT_FLAG('N', "no-buildid-cache", &recorder->rotation.without_cache,
+			     &rotation->compression_level, "[=LEVEL]", "Compress with zstd"),
+		OPT_FLAG('N', "no-buildid-cache", &rotation->without_cache,
 			 "Keep no copy of the sampled programs"),
 		/* perf's way to skip its pass over the programs. Here only the copying is left. */
-		OPT_FLAG('B', "no-buildid", &recorder->rotation.without_cache, NULL),
-		OPT_FLAG('q', "quiet", quiet, "Speak only of errors and lost data"),
+		OPT_FLAG('B', "no-buildid", &rotation->without_cache, NULL),
+		OPT_FLAG('q', "quiet", &job->quiet, "Speak only of errors and lost data"),
 		OPT_GROUP(flags->target_options, "What to record, if not the command"),
 		OPT_GROUP(flags->sampling_options, "Sampling"),
-		OPT_GROUP(parts.table, "Long recordings"),
+		OPT_GROUP(parts, "Long recordings"),
 		OPT_END,
 	};
 	struct target *target = &flags->capture.target;
 	struct operands operands;
 
-	part_flags_init(&parts);
+	rotation->output = "perf.data";
+	rotation->watched_files = preset->watched_files;
+	rotation->watched_file_count = preset->watched_file_count;
 	flags->capture.sampling = preset->sampling;
 	if (!options_parse(preset->usage, options, argc, argv, &operands, err))
 		return false;
 	if (preset->all_cpus_by_default && !operands.count && !target_is_attached(target))
 		target->all_cpus = true;
-	if (*quiet)
+	if (job->quiet)
 		flags->capture.notice = stay_quiet;
 	if (!record_flags_finish(flags, &operands, err) ||
 	    (preset->events && !record_flags_add_available(flags, preset->events, err)))
 		return false;
-	recorder->capture = flags->capture;
-	recorder->capture.command_stdout_to_stderr = streq(recorder->rotation.output, "-");
-	return part_flags_apply(&parts, recorder, err);
+	*capture = flags->capture;
+	capture->command_stdout_to_stderr = streq(rotation->output, "-");
+	rotation->is_dated |= capture->takes_marks;
+	capture->takes_marks |= rotation->flight_bytes > 0;
+	if (rotation->most_parts && !capture->takes_marks)
+		return error_usage(err, "--switch-max-files needs --switch-output or --overwrite");
+	return !rotation->flight_bytes || !rotation->part_bytes ||
+	       error_usage(err, "with --overwrite no file grows, so --switch-output takes no size; "
+				"give it to --overwrite=SIZE");
 }
 
 int record_main(const struct record_preset *preset, int argc, char **argv)
 {
 	SCOPED(record_flags_free) struct record_flags flags;
-	struct recorder_options recorder = {
-		.rotation = {
-			.output = "perf.data",
-			.watched_files = preset->watched_files,
-			.watched_file_count = preset->watched_file_count,
-		}};
+	struct job job = {.flags = &flags, .recorder.compact_bytes = LIVE_COMPACT_BYTES};
 	struct recorder_outcome outcome;
 	struct error err;
-	bool quiet = false;
 
 	record_flags_init(&flags);
 	record_flags_keep_command_line(&flags, preset->usage, argc, argv);
-	if (!parse(preset, argc, argv, &flags, &recorder, &quiet, &err))
+	if (!parse(&job, preset, argc, argv, &err))
 		return cli_fail(&err);
-	bool ok = recorder_run(&recorder, &flags.events, &outcome, &err);
+	bool ok = recorder_run(&job.recorder, &flags.events, &outcome, &err);
 
-	command_end_say(&outcome.capture.command, quiet);
+	command_end_say(&outcome.capture.command, job.quiet);
 	if (!ok)
 		return cli_fail(&err);
-	say_closing_line(&recorder.rotation, &outcome, quiet);
+	say_closing_line(&job.recorder.rotation, &outcome, job.quiet);
 	return outcome.capture.command.status;
 }

@@ -7,7 +7,6 @@
 /* All but `usage` may be left zero. */
 struct record_preset {
 	const struct usage *usage;
-	const struct option *options; /* the command's own */
 
 	/* Ended by NULL; globs are fine. Those that this kernel lacks are left out. */
 	const char *const *events;

@@ -101,9 +101,8 @@ static bool set_snapshots(void *value, const char *text, struct error *err)
 	aux->takes_snapshots = true;
 	aux->snapshot_at_exit = text != NULL;
 	return !text || streq(text, "e") ||
-	       error_usage(
-		       err,
-		       "it takes only e; a snapshot is the whole buffer, whose size -m,PAGES sets");
+	       error_usage(err, "it takes only e; a snapshot is the whole buffer, "
+				"whose size -m,PAGES sets");
 }
 
 static bool set_time(uint64_t *ns, const char *text, uint64_t unit_ns, struct error *err)
@@ -136,37 +135,13 @@ static bool set_clock(void *value, const char *text, struct error *err)
 	return clock_parse(text, &sampling->clock, err);
 }
 
-#define DEFINE_FIELD_SETTER(name, bits)                                       \
-	static bool name(void *fields, const char *unused, struct error *err) \
-	{                                                                     \
-		(void)unused, (void)err;                                      \
-		*(uint64_t *)fields |= (bits);                                \
-		return true;                                                  \
-	}
-
-DEFINE_FIELD_SETTER(add_data, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)
-DEFINE_FIELD_SETTER(add_physical, PERF_SAMPLE_PHYS_ADDR)
-DEFINE_FIELD_SETTER(add_data_page, PERF_SAMPLE_DATA_PAGE_SIZE)
-DEFINE_FIELD_SETTER(add_code_page, PERF_SAMPLE_CODE_PAGE_SIZE)
-DEFINE_FIELD_SETTER(add_weight, PERF_SAMPLE_WEIGHT)
-DEFINE_FIELD_SETTER(add_transaction, PERF_SAMPLE_TRANSACTION)
-DEFINE_FIELD_SETTER(add_cpu, PERF_SAMPLE_CPU)
-DEFINE_FIELD_SETTER(add_raw, PERF_SAMPLE_RAW | PERF_SAMPLE_CPU)
-DEFINE_FIELD_SETTER(add_cgroup, PERF_SAMPLE_CGROUP)
-DEFINE_FIELD_SETTER(add_nothing, 0)
-
-#define COPY_TABLE(to, from)                                                       \
-	do {                                                                       \
-		_Static_assert(sizeof(from) <= sizeof(to), "the table has grown"); \
-		memcpy(to, from, sizeof(from));                                    \
-	} while (0)
-
-static void fill_sampling_options(struct record_flags *flags)
+void record_flags_init(struct record_flags *flags)
 {
 	struct capture_options *capture = &flags->capture;
 	struct sampling_options *sampling = &capture->sampling;
+	struct target *target = &capture->target;
 	uint64_t *fields = &sampling->fields;
-	const struct option table[] = {
+	const struct option sampling_options[COUNT_OF(flags->sampling_options)] = {
 		OPT_CALLBACK('F', "freq", set_frequency, &sampling->frequency, "HZ",
 			     "Samples a second, or max (default: 999; 4000 in other modes)"),
 		OPT_CALLBACK('c', "count", set_positive, &sampling->period, "N",
@@ -201,43 +176,36 @@ static void fill_sampling_options(struct record_flags *flags)
 			     "Record the latest branches with each sample"),
 		OPT_CALLBACK('j', "branch-filter", set_branches, &sampling->branch_types, "KINDS",
 			     "As -b, for kinds such as any_call,u"),
-		OPT_CALLBACK('d', "data", add_data, fields, NULL,
-			     "Record data addresses and their sources"),
-		OPT_CALLBACK(0, "phys-data", add_physical, fields, NULL,
-			     "Record physical data addresses"),
-		OPT_CALLBACK(0, "data-page-size", add_data_page, fields, NULL,
-			     "Record the data's page size"),
-		OPT_CALLBACK(0, "code-page-size", add_code_page, fields, NULL,
-			     "Record the code's page size"),
-		OPT_CALLBACK('W', "weight", add_weight, fields, NULL,
-			     "Record weights, such as load latency"),
-		OPT_CALLBACK(0, "transaction", add_transaction, fields, NULL,
-			     "Record transaction flags"),
-		OPT_CALLBACK(0, "sample-cpu", add_cpu, fields, NULL, "Record the CPU"),
-		OPT_CALLBACK('R', "raw-samples", add_raw, fields, NULL,
-			     "Record each event's raw data"),
-		OPT_CALLBACK(0, "all-cgroups", add_cgroup, fields, NULL,
-			     "Record each sample's cgroup"),
+		OPT_BITS('d', "data", fields, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC,
+			 "Record data addresses and their sources"),
+		OPT_BITS(0, "phys-data", fields, PERF_SAMPLE_PHYS_ADDR,
+			 "Record physical data addresses"),
+		OPT_BITS(0, "data-page-size", fields, PERF_SAMPLE_DATA_PAGE_SIZE,
+			 "Record the data's page size"),
+		OPT_BITS(0, "code-page-size", fields, PERF_SAMPLE_CODE_PAGE_SIZE,
+			 "Record the code's page size"),
+		OPT_BITS('W', "weight", fields, PERF_SAMPLE_WEIGHT,
+			 "Record weights, such as load latency"),
+		OPT_BITS(0, "transaction", fields, PERF_SAMPLE_TRANSACTION,
+			 "Record transaction flags"),
+		OPT_BITS(0, "sample-cpu", fields, PERF_SAMPLE_CPU, "Record the CPU"),
+		OPT_BITS('R', "raw-samples", fields, PERF_SAMPLE_RAW | PERF_SAMPLE_CPU,
+			 "Record each event's raw data"),
+		OPT_BITS(0, "all-cgroups", fields, PERF_SAMPLE_CGROUP,
+			 "Record each sample's cgroup"),
 		OPT_FLAG(0, "namespaces", &sampling->namespaces,
 			 "Record the namespaces of new tasks"),
 		OPT_FLAG(0, "switch-events", &sampling->context_switches,
 			 "Record context switches"),
 		/* These ask for what sonde does anyway. */
-		OPT_CALLBACK('T', "timestamp", add_nothing, fields, NULL, NULL),
-		OPT_CALLBACK('P', "period", add_nothing, fields, NULL, NULL),
-		OPT_CALLBACK(0, "no-bpf-event", add_nothing, fields, NULL, NULL),
-		OPT_CALLBACK(0, "buildid-mmap", add_nothing, fields, NULL, NULL),
-		OPT_CALLBACK(0, "sample-identifier", add_nothing, fields, NULL, NULL),
+		OPT_BITS('T', "timestamp", fields, 0, NULL),
+		OPT_BITS('P', "period", fields, 0, NULL),
+		OPT_BITS(0, "no-bpf-event", fields, 0, NULL),
+		OPT_BITS(0, "buildid-mmap", fields, 0, NULL),
+		OPT_BITS(0, "sample-identifier", fields, 0, NULL),
 		OPT_END,
 	};
-
-	COPY_TABLE(flags->sampling_options, table);
-}
-
-void record_flags_init(struct record_flags *flags)
-{
-	struct target *target = &flags->capture.target;
-	const struct option event_options[] = {
+	const struct option event_options[COUNT_OF(flags->event_options)] = {
 		OPT_CALLBACK('e', "event", add_events, &flags->events, "EVENTS",
 			     "What to measure; see sonde list"),
 		OPT_CALLBACK(0, "filter", add_filter, &flags->events, "EXPR",
@@ -246,7 +214,7 @@ void record_flags_init(struct record_flags *flags)
 			     "As --filter, to leave out sonde's own hits"),
 		OPT_END,
 	};
-	const struct option target_options[] = {
+	const struct option target_options[COUNT_OF(flags->target_options)] = {
 		OPT_NUMBER_LIST('p', "pid", &target->pids, "PIDS", "Running processes"),
 		OPT_NUMBER_LIST('t', "tid", &target->tids, "TIDS", "Running threads"),
 		OPT_FLAG('a', "all-cpus", &target->all_cpus, "The whole system"),
@@ -258,9 +226,9 @@ void record_flags_init(struct record_flags *flags)
 
 	*flags = (struct record_flags){.capture.notice = cli_say};
 	event_list_init(&flags->events, NULL);
-	COPY_TABLE(flags->event_options, event_options);
-	COPY_TABLE(flags->target_options, target_options);
-	fill_sampling_options(flags);
+	memcpy(flags->event_options, event_options, sizeof(event_options));
+	memcpy(flags->target_options, target_options, sizeof(target_options));
+	memcpy(flags->sampling_options, sampling_options, sizeof(sampling_options));
 }
 
 void record_flags_free(struct record_flags *flags)
@@ -298,9 +266,8 @@ bool record_flags_finish(struct record_flags *flags, const struct operands *oper
 	struct target *target = &flags->capture.target;
 
 	if (target->cgroup && pairs_cgroups_with_events(target->cgroup, flags->events.specs.count))
-		return error_usage(
-			err,
-			"sonde does not pair events with cgroups as perf does; give -G one cgroup, or run it once for each");
+		return error_usage(err, "sonde does not pair events with cgroups as perf does; "
+					"give -G one cgroup, or run it once for each");
 	if (!target_find_cgroups(target, err))
 		return false;
 	if (target->cgroup && strchr(target->cgroup, ','))
@@ -326,4 +293,23 @@ bool record_flags_add_available(struct record_flags *flags, const char *const *n
 		return true;
 	err->kind = ERROR_FAILED;
 	return false;
+}
+
+void command_end_say(const struct workload_end *end, bool quiet)
+{
+	if (!end->was_terminated)
+		return;
+	if (end->survivor == end->pid) {
+		cli_say("warning: %s outlived the measurement and SIGTERM; it is still running, as process %d",
+			end->name, end->pid);
+		return;
+	}
+	if (!quiet && end->status)
+		cli_say("%s was still running and was sent SIGTERM; it ended with status %d",
+			end->name, end->status);
+	else if (!quiet)
+		cli_say("%s was still running, and was ended with SIGTERM", end->name);
+	if (end->survivor)
+		cli_say("warning: process %d, which %s started, outlived SIGTERM and is still running",
+			end->survivor, end->name);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "record/host/workload.h"
 #include "record/perf/capture.h"
 
 /* The tables point into this struct, so it must not move. Put them in yours with OPT_GROUP. */
@@ -35,3 +36,6 @@ bool record_flags_finish(struct record_flags *flags, const struct operands *oper
  */
 bool record_flags_add_available(struct record_flags *flags, const char *const *names,
 				struct error *err);
+
+/* Tells of a command that outlived the measurement; with `quiet`, only of what is left running. */
+void command_end_say(const struct workload_end *end, bool quiet);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/format.h"
 #include "event/scope.h"
 
@@ -12,34 +11,29 @@ static bool set_latency(void *ns, const char *text, struct error *err)
 	       error_usage(err, "'%s' is not a time such as 500us, 10ms or 1s", text);
 }
 
-void span_flags_init(struct span_flags *flags)
+void span_flags_init(struct span_flags *flags, struct sink *out)
 {
+	struct span_view *view = &flags->view;
+
 	*flags = (struct span_flags){
-		.top = 10,
-		.row_options =
-			{
-				OPT_CALLBACK(0, "format", table_format_parse, &flags->format,
-					     "FORMAT", "text (default), csv, tsv or jsonl"),
+		.view = {.top = 10, .out = out},
+		.row_options = {OPT_FORMAT(&view->format),
 				OPT_CALLBACK(
-					0, "min-latency", set_latency, &flags->choice.min_latency,
+					0, "min-latency", set_latency, &view->choice.min_latency,
 					"TIME",
-					"Only spans this long or longer, such as 500us or 10ms"),
-			},
-		.summary_options =
-			{
-				OPT_FLAG(0, "summary", &flags->summary,
-					 "Statistics in place of the rows"),
-				OPT_NUMBER(0, "top", &flags->top, "N",
-					   "Rows in each list of the summary (default: 10)"),
-			},
+					"Only spans this long or longer, such as 500us or 10ms")},
+		.summary_options = {OPT_FLAG(0, "summary", &view->as_summary,
+					     "Statistics in place of the rows"),
+				    OPT_NUMBER(0, "top", &view->top, "N",
+					       "Rows in each list of the summary (default: 10)")},
 	};
 }
 
 void span_flags_prepare(struct span_flags *flags, struct reading *reading)
 {
 	reading_defer_filters(reading);
-	flags->choice.filter = reading->after_pairing;
-	reading->options.only_chains = !filter_chooses_code(&flags->choice.filter);
+	flags->view.choice.filter = reading->after_pairing;
+	reading->options.only_chains = !filter_chooses_code(&flags->view.choice.filter);
 }
 
 bool span_reading_next(struct reading *reading, struct pairing *pairing,
@@ -81,11 +75,11 @@ static void warn_of_scope(uint64_t count, const struct session *session)
 int span_flags_finish(const struct span_flags *flags, struct reading *reading)
 {
 	sink_flush(&reading->out);
-	if (flags->choice.hidden_incomplete)
+	if (flags->view.choice.hidden_incomplete)
 		cli_say("warning: --min-latency also hid spans of unknown length: %" PRIu64,
-			flags->choice.hidden_incomplete);
-	if (flags->choice.out_of_scope)
-		warn_of_scope(flags->choice.out_of_scope, reading->session);
+			flags->view.choice.hidden_incomplete);
+	if (flags->view.choice.out_of_scope)
+		warn_of_scope(flags->view.choice.out_of_scope, reading->session);
 	vec_each(kind, session_kinds(reading->session))
 		if (kind->samples && kind->desc->class == EVENT_CLASS_TRACEPOINT &&
 		    event_is_sampled(kind->desc, kind->period / kind->samples))

@@ -1,20 +1,16 @@
 /* What the commands that show spans share: their options, and the choice of spans by those. */
 #pragma once
 
-#include "analysis/spans/span.h"
 #include "cli/reading.h"
-#include "output/table.h"
+#include "output/spans/span_rows.h"
 
 /* The tables point into this struct, so it must not move. */
 struct span_flags {
-	enum table_format format;
-	struct span_choice choice;
-	uint64_t top;
-	bool summary;
+	struct span_view view;
 	struct option row_options[3], summary_options[3];
 };
 
-void span_flags_init(struct span_flags *flags);
+void span_flags_init(struct span_flags *flags, struct sink *out);
 
 /* Call it before opening. It takes over the filters that would part a begin from its end. */
 void span_flags_prepare(struct span_flags *flags, struct reading *reading);

@@ -38,12 +38,12 @@ static void carry(void *context, struct compaction *compaction)
 	reclaim_view_carry(watch->view, compaction);
 }
 
-bool reclaim_watch(struct live *live, struct reclaim_view_options options, uint64_t compact_bytes,
+bool reclaim_watch(struct live *live, struct span_view *options, uint64_t compact_bytes,
 		   struct error *err)
 {
 	if (!capture_start(live->capture, err))
 		return false;
-	struct watch watch = {live, reclaim_view_new(live->session, options), options.out};
+	struct watch watch = {live, reclaim_view_new(live->session, options), options->out};
 	const struct live_consumer consumer = {
 		.take = take_event,
 		.tick_ns = 100 * NS_PER_MS,

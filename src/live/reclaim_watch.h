@@ -5,5 +5,5 @@
 #include "output/spans/reclaim_view.h"
 
 /* Starts the capture, and blocks until it ends or the output fails. */
-bool reclaim_watch(struct live *live, struct reclaim_view_options options, uint64_t compact_bytes,
+bool reclaim_watch(struct live *live, struct span_view *options, uint64_t compact_bytes,
 		   struct error *err);

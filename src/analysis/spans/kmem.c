@@ -5,7 +5,7 @@
 #include "analysis/caller.h"
 #include "analysis/spans/kmem_pages.h"
 #include "analysis/spans/span.h"
-#include "analysis/spans/vmstat.h"
+#include "analysis/spans/span_events.h"
 #include "event/page_events.h"
 #include "event/scope.h"
 
@@ -31,40 +31,29 @@ struct kmem {
 	struct map gfp_texts, migrate_texts; /* from a value to its id in `texts` */
 };
 
-const char *kmem_key_name(enum kmem_key key)
+const char *const kmem_key_names[KMEM_KEY_COUNT] = {"caller",    "order", "migratetype",
+						    "gfp_flags", "comm",  "tid"};
+
+bool kmem_keys_parse(void *value, const char *text, struct error *err)
 {
-	static const char *const names[] = {"caller",    "order", "migratetype",
-					    "gfp_flags", "comm",  "tid"};
-
-	return names[key];
-}
-
-static bool add_key(struct kmem_keys *keys, const char *name)
-{
-	enum kmem_key key = 0;
-
-	while (key < KMEM_KEY_COUNT && !streq(name, kmem_key_name(key)))
-		key++;
-	for (size_t i = 0; i < keys->count; i++)
-		if (keys->items[i] == key)
-			return true;
-	if (key < KMEM_KEY_COUNT)
-		keys->items[keys->count++] = key;
-	return key < KMEM_KEY_COUNT;
-}
-
-bool kmem_keys_parse(void *keys, const char *text, struct error *err)
-{
+	struct kmem_keys *keys = value;
+	unsigned seen = 0;
 	SCOPED_STRING_LIST names = {0};
 
-	*(struct kmem_keys *)keys = (struct kmem_keys){0};
+	*keys = (struct kmem_keys){0};
 	string_list_split(&names, text, ", ");
-	vec_each(name, &names)
-		if (!add_key(keys, *name))
+	vec_each(name, &names) {
+		int key = FIND_WORD(*name, kmem_key_names);
+
+		if (key < 0)
 			return error_usage(err,
 					   "no key %s; the keys are caller, order, migratetype, "
 					   "gfp_flags, comm and tid",
 					   *name);
+		if (!(seen >> key & 1))
+			keys->items[keys->count++] = (enum kmem_key)key;
+		seen |= 1U << key;
+	}
 	return true;
 }
 
@@ -98,14 +87,20 @@ void kmem_free(struct kmem *kmem)
 	free(kmem);
 }
 
-static void count_maybe_freed(void *context, uint32_t row, uint64_t pages)
+struct ending {
+	struct kmem_report *report;
+	enum page_fate fate;
+};
+
+/* The row is NO_ID for the pages of an allocation that the filter hid. */
+static void count_fate(void *context, uint32_t row, uint64_t pages)
 {
-	struct kmem_report *report = context;
+	const struct ending *ending = context;
 
 	if (row == NO_ID)
 		return;
-	report->rows.items[row].counts.maybe_freed += pages;
-	report->total.maybe_freed += pages;
+	ending->report->rows.items[row].counts.fates[ending->fate] += pages;
+	ending->report->total.fates[ending->fate] += pages;
 }
 
 /* Any task may free a page on any CPU, so it is live only if all their frees were recorded. */
@@ -121,8 +116,8 @@ static void leave_recording(struct kmem *kmem)
 	bool doubts_all = !has_all || is_cut || kmem->blind_until || kmem->live.era == PAGE_ERA_MAX;
 
 	kmem->report.lacks_others_frees |= !has_all;
-	page_blocks_visit_older(&kmem->live, kmem->live.era + doubts_all, count_maybe_freed,
-				&kmem->report);
+	page_blocks_visit_older(&kmem->live, kmem->live.era + doubts_all, count_fate,
+				&(struct ending){&kmem->report, MAYBE_FREED});
 }
 
 static void enter_recording(struct kmem *kmem, const struct stream *stream)
@@ -148,12 +143,6 @@ static struct binding bind(const char *name, const struct trace_format *format)
 		.migrate_type = trace_format_field(format, "migratetype"),
 		.gfp_flags = trace_format_field(format, "gfp_flags"),
 	};
-}
-
-static bool read_field(const struct trace_field *field, const struct resolved_event *resolved,
-		       uint64_t *value)
-{
-	return trace_field_number(field, resolved->event->sample.raw, value);
 }
 
 static void put_gfp_flags(const struct resolved_event *resolved, const struct trace_field *field,
@@ -186,7 +175,7 @@ static uint32_t text_of(struct kmem *kmem, struct map *known, const struct trace
 {
 	uint64_t value;
 
-	if (!read_field(field, resolved, &value))
+	if (!trace_field_number(field, resolved->event->sample.raw, &value))
 		return NO_ID;
 	if (!map_find(known, value)) {
 		SCOPED_BUF text = {0};
@@ -230,11 +219,6 @@ static uint32_t key_value(struct kmem *kmem, enum kmem_key key, const struct bin
 	}
 }
 
-static const char *text_at(const struct kmem *kmem, uint32_t id)
-{
-	return id == NO_ID ? NULL : intern_string(&kmem->texts, id);
-}
-
 static uint32_t row_of(struct kmem *kmem, const struct binding *binding,
 		       const struct resolved_event *resolved, unsigned order)
 {
@@ -247,38 +231,15 @@ static uint32_t row_of(struct kmem *kmem, const struct binding *binding,
 
 	uint32_t row = intern_add(&kmem->groups, values, sizeof(values));
 
-	if (row == kmem->report.rows.count)
-		vec_push(&kmem->report.rows,
-			 (struct kmem_row){
-				 .caller = text_at(kmem, values[KMEM_CALLER]),
-				 .migrate_type = text_at(kmem, values[KMEM_MIGRATE_TYPE]),
-				 .gfp_flags = text_at(kmem, values[KMEM_GFP_FLAGS]),
-				 .comm = text_at(kmem, values[KMEM_COMM]),
-				 .order = values[KMEM_ORDER],
-				 .tid = (int32_t)values[KMEM_TID],
-			 });
+	if (row < kmem->report.rows.count)
+		return row;
+	struct kmem_row added = {.order = values[KMEM_ORDER], .tid = (int32_t)values[KMEM_TID]};
+
+	for (enum kmem_key key = 0; key < KMEM_TID; key++)
+		if (key != KMEM_ORDER && values[key] != NO_ID)
+			added.texts[key] = intern_string(&kmem->texts, values[key]);
+	vec_push(&kmem->report.rows, added);
 	return row;
-}
-
-/* In these, the row is NO_ID for the pages of an allocation that the filter hid. */
-static void count_freed(void *context, uint32_t row, uint64_t pages)
-{
-	struct kmem_report *report = context;
-
-	if (row == NO_ID)
-		return;
-	report->rows.items[row].counts.freed += pages;
-	report->total.freed += pages;
-}
-
-static void count_freed_unseen(void *context, uint32_t row, uint64_t pages)
-{
-	struct kmem_report *report = context;
-
-	if (row == NO_ID)
-		return;
-	report->rows.items[row].counts.freed_unseen += pages;
-	report->total.freed_unseen += pages;
 }
 
 static void count_allocation(struct kmem_counts *counts, unsigned order)
@@ -288,36 +249,16 @@ static void count_allocation(struct kmem_counts *counts, unsigned order)
 	counts->peak_unfreed = MAX(counts->peak_unfreed, kmem_unfreed(counts));
 }
 
-static void add_allocation(struct kmem *kmem, uint32_t row, uint64_t pfn, unsigned order)
-{
-	struct kmem_report *report = &kmem->report;
-
-	page_blocks_release(&kmem->live, pfn, order, count_freed_unseen, report);
-	page_blocks_hold(&kmem->live, pfn, order, row);
-	if (row == NO_ID)
-		return;
-	count_allocation(&report->rows.items[row].counts, order);
-	count_allocation(&report->total, order);
-}
-
-static void add_free(struct kmem *kmem, uint64_t pfn, unsigned order, bool is_chosen)
-{
-	struct kmem_report *report = &kmem->report;
-	uint64_t pages = page_blocks_release(&kmem->live, pfn, order, count_freed, report);
-
-	if (is_chosen)
-		report->freed_unmatched += (UINT64_C(1) << order) - pages;
-}
-
 /* False if the event makes no sense. */
 static bool add_event(struct kmem *kmem, const struct binding *binding,
 		      const struct resolved_event *resolved)
 {
 	bool is_chosen = sample_passes(resolved, kmem->filter, kmem->session);
+	struct kmem_report *report = &kmem->report;
 	uint64_t pfn, order;
 
-	if (!read_field(binding->pfn, resolved, &pfn) ||
-	    !read_field(binding->order, resolved, &order))
+	if (!trace_field_number(binding->pfn, resolved->event->sample.raw, &pfn) ||
+	    !trace_field_number(binding->order, resolved->event->sample.raw, &order))
 		return false;
 	if (binding->is_alloc && pfn == (binding->pfn->size == 4 ? UINT32_MAX : UINT64_MAX)) {
 		if (!is_chosen)
@@ -330,12 +271,21 @@ static bool add_event(struct kmem *kmem, const struct binding *binding,
 	}
 	if (order > PAGE_ORDER_MAX || pfn % (UINT64_C(1) << order))
 		return false;
-	if (binding->is_alloc)
-		add_allocation(kmem,
-			       is_chosen ? row_of(kmem, binding, resolved, (unsigned)order) : NO_ID,
-			       pfn, (unsigned)order);
-	else
-		add_free(kmem, pfn, (unsigned)order, is_chosen);
+	struct ending ending = {report, binding->is_alloc ? FREED_UNSEEN : FREED};
+	uint64_t pages =
+		page_blocks_release(&kmem->live, pfn, (unsigned)order, count_fate, &ending);
+
+	if (!binding->is_alloc) {
+		report->freed_unmatched += is_chosen ? (UINT64_C(1) << order) - pages : 0;
+		return true;
+	}
+	uint32_t row = is_chosen ? row_of(kmem, binding, resolved, (unsigned)order) : NO_ID;
+
+	page_blocks_hold(&kmem->live, pfn, (unsigned)order, row);
+	if (is_chosen) {
+		count_allocation(&report->rows.items[row].counts, (unsigned)order);
+		count_allocation(&report->total, (unsigned)order);
+	}
 	return true;
 }
 
@@ -379,19 +329,12 @@ static int compare_texts(const char *a, const char *b)
 static int by_allocated(const void *a, const void *b)
 {
 	const struct kmem_row *first = a, *second = b;
-	int orders[] = {
-		COMPARE(second->counts.allocated, first->counts.allocated),
-		compare_texts(first->caller, second->caller),
-		COMPARE(first->order, second->order),
-		compare_texts(first->migrate_type, second->migrate_type),
-		compare_texts(first->gfp_flags, second->gfp_flags),
-		compare_texts(first->comm, second->comm),
-	};
+	int order = COMPARE(second->counts.allocated, first->counts.allocated);
 
-	for (size_t i = 0; i < COUNT_OF(orders); i++)
-		if (orders[i])
-			return orders[i];
-	return COMPARE(first->tid, second->tid);
+	for (enum kmem_key key = 0; !order && key < KMEM_TID; key++)
+		order = key == KMEM_ORDER ? COMPARE(first->order, second->order)
+					  : compare_texts(first->texts[key], second->texts[key]);
+	return order ? order : COMPARE(first->tid, second->tid);
 }
 
 static int by_live(const void *a, const void *b)
@@ -425,11 +368,10 @@ static uint64_t allocated_by_vmstat(const struct kmem *kmem)
 		if (!scope_is_whole(&scope))
 			return UINT64_MAX;
 	}
-	return session_has_filter(kmem->session) || filter_chooses_code(filter) ||
-			       filter->comms.count || filter->pids.count || filter->tids.count ||
-			       filter->cpus.count
-		       ? UINT64_MAX
-		       : vmstat_growth(kmem->session, "pgalloc");
+	if (session_has_filter(kmem->session) || filter_chooses_code(filter) ||
+	    filter->comms.count || filter->pids.count || filter->tids.count || filter->cpus.count)
+		return UINT64_MAX;
+	return vmstat_growth(kmem->session, "pgalloc");
 }
 
 const struct kmem_report *kmem_finish(struct kmem *kmem, bool live_only)

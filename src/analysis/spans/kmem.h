@@ -15,7 +15,7 @@ enum kmem_key {
 };
 
 /* Its name on the command line and as a column. */
-const char *kmem_key_name(enum kmem_key key);
+extern const char *const kmem_key_names[KMEM_KEY_COUNT];
 
 struct kmem_keys {
 	enum kmem_key items[KMEM_KEY_COUNT];
@@ -25,35 +25,42 @@ struct kmem_keys {
 /* From "caller,order"; `keys` is a struct kmem_keys. Fits OPT_CALLBACK. */
 bool kmem_keys_parse(void *keys, const char *text, struct error *err);
 
+enum page_fate {
+	FREED,
+	FREED_UNSEEN, /* allocated again with no free between */
+	MAYBE_FREED,  /* their free may be missing from the recording */
+	FATE_COUNT,
+};
+
 struct kmem_counts {
 	uint64_t allocations, failures;
 
-	/* In pages. Those allocated again with no free between are `freed_unseen`. */
-	uint64_t allocated, freed, freed_unseen;
-	uint64_t maybe_freed; /* of the rest, those whose free may be missing from the recording */
-	uint64_t peak_unfreed;
+	/* In pages. */
+	uint64_t allocated, peak_unfreed;
+	uint64_t fates[FATE_COUNT];
 };
 
 /* The most that can be live. */
 static inline uint64_t kmem_unfreed(const struct kmem_counts *counts)
 {
-	return counts->allocated - counts->freed - counts->freed_unseen;
+	return counts->allocated - counts->fates[FREED] - counts->fates[FREED_UNSEEN];
 }
 
 /* These two are UINT64_MAX when unknown. */
 static inline uint64_t kmem_live(const struct kmem_counts *counts)
 {
-	return counts->maybe_freed ? UINT64_MAX : kmem_unfreed(counts);
+	return counts->fates[MAYBE_FREED] ? UINT64_MAX : kmem_unfreed(counts);
 }
 
 static inline uint64_t kmem_peak_live(const struct kmem_counts *counts)
 {
-	return counts->maybe_freed || counts->freed_unseen ? UINT64_MAX : counts->peak_unfreed;
+	return counts->fates[MAYBE_FREED] || counts->fates[FREED_UNSEEN] ? UINT64_MAX
+									 : counts->peak_unfreed;
 }
 
 /* The allocations that agree in the chosen keys. The other keys are not set. */
 struct kmem_row {
-	const char *caller, *migrate_type, *gfp_flags, *comm; /* NULL when unknown */
+	const char *texts[KMEM_KEY_COUNT]; /* NULL when unknown, and for the two numbers */
 	uint32_t order;
 	int32_t tid;
 	struct kmem_counts counts;

@@ -4,6 +4,7 @@
 #include "run/event_choice.h"
 
 enum part_id { PART_TID, PART_PID, PART_CPU, PART_COUNT };
+static const char *const part_names[] = {"tid", "pid", "cpu"};
 
 /* A part of a key is a field, or else one of the event's ids. */
 struct key_part {
@@ -114,29 +115,28 @@ static void bind_task(struct key *key, const struct trace_format *format, const 
 static bool bind_key(struct key *key, const string_list *names, const string_list *counterparts,
 		     const struct resolved_event *resolved, struct error *err)
 {
+	const struct recording *recording = resolved->stream->recording;
+	const struct trace_format *format = resolved->format;
+
 	vec_free(&key->parts);
 	*key = (struct key){.has[PART_TID] = !names->count};
 	vec_each(name, names) {
-		struct key_part part = {
-			resolved->format ? trace_format_field(resolved->format, *name) : NULL,
-			streq(*name, "cpu")   ? PART_CPU
-			: streq(*name, "pid") ? PART_PID
-					      : PART_TID};
+		int id = FIND_WORD(*name, part_names);
+		struct key_part part = {format ? trace_format_field(format, *name) : NULL,
+					(enum part_id)MAX(id, 0)};
 
-		if (!part.field && part.id == PART_TID && !streq(*name, "tid"))
+		if (!part.field && id < 0)
 			return refuse_field(resolved, *name, err);
 		if (!part.field && part.id == PART_CPU && !resolved->event->desc->has_cpu)
 			return error_set(err, "%s: %s has no CPUs; record it with --sample-cpu",
-					 resolved->stream->recording->path,
-					 resolved->event->desc->name);
-		if (!part.field && part.id == PART_PID && resolved->stream->recording->lacks_pids)
-			return error_set(
-				err,
-				"%s does not say to which process a thread belongs; pair by tid",
-				resolved->stream->recording->path);
+					 recording->path, resolved->event->desc->name);
+		if (!part.field && part.id == PART_PID && recording->lacks_pids)
+			return error_set(err,
+					 "%s does not say to which process a thread belongs; "
+					 "pair by tid",
+					 recording->path);
 		if (part.field && !key->tid)
-			bind_task(key, resolved->format, *name,
-				  counterparts->items[key->parts.count]);
+			bind_task(key, format, *name, counterparts->items[key->parts.count]);
 		key->has[part.id] |= !part.field;
 		vec_push(&key->parts, part);
 	}
@@ -211,7 +211,7 @@ static void give_to_task(struct latency *latency, struct span *span, const struc
 
 	if (tid == span->tid)
 		return;
-	const struct sighting *seen = sightings_find(&latency->check.sightings, tid);
+	const struct sighting *seen = scope_check_find(&latency->check, tid);
 
 	span->tid = tid;
 	span->pid = seen ? seen->pid : ID_UNKNOWN;
@@ -279,18 +279,18 @@ static void end_span(struct latency *latency, const struct role *role, struct sp
 		span = pairing_join(latency->pairing, resolved, key);
 		start_span(latency, span, key, form, event);
 	} else if (!scope_is_whole(&latency->check.scope)) {
-		span->leaves_scope = !scope_check_pair(
-			&latency->check,
-			&(struct pair){
-				.begin = CONTAINER_OF(span, struct latency_span, span)->begin,
-				.end = firing_of(role, event),
-				.start = span->start,
-				.end_name = event->desc->name,
-				.task = task_of(form, event),
-				.is_by_task = form->tid || form->has[PART_TID],
-				.is_by_process = form->has[PART_PID],
-				.is_by_cpu = form->has[PART_CPU],
-			});
+		const struct pair pair = {
+			.begin = CONTAINER_OF(span, struct latency_span, span)->begin,
+			.end = firing_of(role, event),
+			.start = span->start,
+			.end_name = event->desc->name,
+			.task = task_of(form, event),
+			.is_by_task = form->tid || form->has[PART_TID],
+			.is_by_process = form->has[PART_PID],
+			.is_by_cpu = form->has[PART_CPU],
+		};
+
+		span->leaves_scope = !scope_check_pair(&latency->check, &pair);
 	}
 	pairing_end(latency->pairing, span, resolved);
 }
@@ -314,17 +314,13 @@ static bool feed_sample(struct latency *latency, const struct resolved_event *re
 
 bool latency_feed(struct latency *latency, const struct resolved_event *resolved, struct error *err)
 {
-	scope_check_enter(&latency->check, resolved->stream);
+	if (UNLIKELY(resolved->stream != latency->check.stream))
+		scope_check_start(&latency->check, resolved->stream);
 	bool ok =
 		!pairing_observe(latency->pairing, resolved) || feed_sample(latency, resolved, err);
 
 	scope_check_observe(&latency->check, resolved);
 	return ok;
-}
-
-void latency_finish(struct latency *latency)
-{
-	pairing_finish(latency->pairing);
 }
 
 static bool check_event(const struct session *session, const char *wanted, struct error *err)

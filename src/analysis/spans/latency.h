@@ -32,6 +32,3 @@ bool latency_feed(struct latency *latency, const struct resolved_event *resolved
 
 /* Fails if no recording has the events. Call it before feeding too, to fail early where it can. */
 bool latency_check(const struct latency *latency, bool has_ended, struct error *err);
-
-/* Delivers what is still open. */
-void latency_finish(struct latency *latency);

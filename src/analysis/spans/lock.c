@@ -77,18 +77,9 @@ struct occurrence {
 	uint64_t address;
 };
 
-static enum lock_event find_event(const char *name)
-{
-	enum lock_event event = 0;
-
-	while (event < LOCK_EVENT_COUNT && !streq(name, event_names[event]))
-		event++;
-	return event;
-}
-
 bool locks_read_event(const char *name)
 {
-	return find_event(name) != LOCK_EVENT_COUNT;
+	return FIND_WORD(name, event_names) >= 0;
 }
 
 void lock_table_free(struct lock_table *table)
@@ -316,14 +307,6 @@ static void count_and_begin(struct locks *locks, const struct occurrence *event,
 				 !(locks->has[LOCK_ACQUIRED] || acquires(event, ACQUIRE_TRY));
 }
 
-static void end_if_open(struct locks *locks, const struct occurrence *event, bool is_hold)
-{
-	struct span *span = pairing_find(locks->pairing, key_of(event, is_hold));
-
-	if (span)
-		pairing_end(locks->pairing, span, event->resolved);
-}
-
 static void end(struct locks *locks, const struct occurrence *event, bool is_hold)
 {
 	struct span_key key = key_of(event, is_hold);
@@ -353,8 +336,10 @@ static void begin_wait(struct locks *locks, const struct occurrence *event, enum
 static void start_holding(struct locks *locks, const struct occurrence *event)
 {
 	struct span *hold = pairing_find(locks->pairing, key_of(event, true));
+	struct span *wait = pairing_find(locks->pairing, key_of(event, false));
 
-	end_if_open(locks, event, false);
+	if (wait)
+		pairing_end(locks->pairing, wait, event->resolved);
 	if (hold)
 		hold->start = event->resolved->event->time;
 }
@@ -457,7 +442,8 @@ static void note_recording(struct locks *locks, const struct resolved_event *res
 static struct binding bind_format(const struct resolved_event *resolved)
 {
 	const struct trace_format *format = resolved->format;
-	enum lock_event event = find_event(resolved->event->desc->name);
+	int found = FIND_WORD(resolved->event->desc->name, event_names);
+	enum lock_event event = found < 0 ? LOCK_EVENT_COUNT : (enum lock_event)found;
 
 	return (struct binding){
 		.format = format,

@@ -20,11 +20,6 @@ void stall_times_add(struct stall_times *stalls, const struct reclaim_span *row)
 			 (struct stall_time){span->start, span->end, row->cgroup, span->stream});
 }
 
-void stall_times_free(struct stall_times *stalls)
-{
-	vec_free(&stalls->times);
-}
-
 /* From "some avg10=0.00 avg60=0.00 avg300=0.00 total=MICROSECONDS". */
 static uint64_t read_total(struct bytes file)
 {
@@ -34,11 +29,9 @@ static uint64_t read_total(struct bytes file)
 	text[strcspn(text, "\n")] = '\0';
 	const char *label = strstr(text, " total=");
 
-	return starts_with(text, "some ") && label &&
-			       parse_u64(label + strlen(" total="), &total) &&
-			       total < UINT64_MAX / NS_PER_US
-		       ? total * NS_PER_US
-		       : RECLAIM_UNKNOWN;
+	if (!starts_with(text, "some ") || !label || !parse_u64(label + strlen(" total="), &total))
+		return RECLAIM_UNKNOWN;
+	return total < UINT64_MAX / NS_PER_US ? total * NS_PER_US : RECLAIM_UNKNOWN;
 }
 
 static bool is_cut_by_time(const struct session *session)
@@ -200,9 +193,7 @@ void pressure_check(const struct session *session, const struct stall_times *sta
 const char *pressure_name(const struct pressure_check *check, const struct session *session,
 			  struct buf *name)
 {
-	name->size = 0;
-	if (session_streams(session)->count > 1)
-		buf_printf(name, "%s ", stream_host(check->stream));
+	start_with_host(name, session, check->stream->index);
 	buf_puts(name, check->cgroup ? check->cgroup : "the machine");
 	if (check->has_strangers && check->stalled != RECLAIM_UNKNOWN)
 		buf_puts(name, ", with any tasks that were not recorded");

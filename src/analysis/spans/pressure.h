@@ -19,7 +19,6 @@ struct stall_times {
 
 /* Give it every span, whichever are shown. It keeps their cgroups' names by reference. */
 void stall_times_add(struct stall_times *stalls, const struct reclaim_span *row);
-void stall_times_free(struct stall_times *stalls);
 
 struct pressure_check {
 	const struct stream *stream;

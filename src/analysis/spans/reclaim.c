@@ -36,14 +36,8 @@ struct occurrence {
 	uint64_t thread;
 };
 
-const char *reclaim_kind_name(enum reclaim_kind kind)
-{
-	static const char *const names[RECLAIM_KIND_COUNT + 1] = {
-		"direct",          "kswapd", "memcg",      "node",
-		"memcg_softlimit", "slab",   "compaction", "throttled"};
-
-	return names[kind];
-}
+const char *const reclaim_kind_names[RECLAIM_KIND_COUNT + 1] = {
+	"direct", "kswapd", "memcg", "node", "memcg_softlimit", "slab", "compaction", "throttled"};
 
 void page_counts_add(struct page_counts *sum, const struct page_counts *more)
 {
@@ -131,9 +125,7 @@ struct reclaim *reclaim_new(const struct session *session, reclaim_fn *deliver, 
 {
 	struct reclaim *reclaim = NEW(struct reclaim);
 
-	reclaim->session = session;
-	reclaim->deliver = deliver;
-	reclaim->context = context;
+	*reclaim = (struct reclaim){.session = session, .deliver = deliver, .context = context};
 	reclaim->pairing = pairing_new(&(struct pairing_options){
 		session, sizeof(struct reclaim_span), true, finish_row, reclaim});
 	return reclaim;
@@ -161,7 +153,11 @@ const struct reclaim_totals *reclaim_totals(const struct reclaim *reclaim)
 
 static uint64_t number(const struct occurrence *event, enum reclaim_field field)
 {
-	return reclaim_event_number(event->meaning, field, event->resolved->event->sample.raw);
+	struct bytes record = event->resolved->event->sample.raw;
+	uint64_t value;
+
+	return trace_field_number(event->meaning->fields[field], record, &value) ? value
+										 : RECLAIM_UNKNOWN;
 }
 
 static const char *keep_text(struct reclaim *reclaim, const char *text)

@@ -20,7 +20,7 @@ enum reclaim_kind {
 };
 
 /* Such as "memcg_softlimit"; NULL for RECLAIM_NONE. */
-const char *reclaim_kind_name(enum reclaim_kind kind);
+extern const char *const reclaim_kind_names[RECLAIM_KIND_COUNT + 1];
 
 #define RECLAIM_UNKNOWN UINT64_MAX
 

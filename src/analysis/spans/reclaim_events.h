@@ -41,14 +41,6 @@ struct reclaim_event {
 
 struct reclaim_event reclaim_event_bind(const struct trace_format *format);
 
-static inline uint64_t reclaim_event_number(const struct reclaim_event *event,
-					    enum reclaim_field field, struct bytes record)
-{
-	uint64_t value;
-
-	return trace_field_number(event->fields[field], record, &value) ? value : RECLAIM_UNKNOWN;
-}
-
 /* Which of the events a recording has. */
 struct reclaim_coverage {
 	bool scans, writes, slab, throttling, balance, wake_requests, kswapd_wakes;

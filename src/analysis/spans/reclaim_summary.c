@@ -2,15 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/spans/vmstat.h"
-
-const char *reclaim_class_name(enum reclaim_class which)
-{
-	static const char *const names[CLASS_COUNT] = {"with pageout", "without pageout",
-						       "high order", "order 0"};
-
-	return names[which];
-}
+#include "analysis/spans/span_events.h"
 
 static void tally(struct reclaim_tally *tally, const struct reclaim_span *row)
 {
@@ -21,9 +13,7 @@ static void tally(struct reclaim_tally *tally, const struct reclaim_span *row)
 const char *reclaim_cgroup_name(const struct reclaim_span *row, const struct session *session,
 				struct buf *name)
 {
-	name->size = 0;
-	if (session_streams(session)->count > 1)
-		buf_printf(name, "%s ", stream_host(session_stream(session, row->span.stream)));
+	start_with_host(name, session, row->span.stream);
 	buf_puts(name, row->cgroup ? row->cgroup : "[unknown]");
 	/* The cgroup that is at its limit need not be the task's own. */
 	if (row->memcg_id != RECLAIM_UNKNOWN)
@@ -77,11 +67,11 @@ void reclaim_summary_add(struct reclaim_summary *summary, const struct reclaim_s
 void reclaim_summary_free(struct reclaim_summary *summary)
 {
 	for (size_t kind = 0; kind < RECLAIM_KIND_COUNT; kind++) {
-		distribution_free(&summary->kinds[kind].all.spans.latency);
+		vec_free(&summary->kinds[kind].all.spans.times);
 		for (size_t i = 0; i < CLASS_COUNT; i++)
-			distribution_free(&summary->kinds[kind].classes[i].spans.latency);
+			vec_free(&summary->kinds[kind].classes[i].spans.times);
 	}
-	distribution_free(&summary->direct_compactions.latency);
+	vec_free(&summary->direct_compactions.times);
 	span_ranking_free(&summary->worst);
 	span_history_free(&summary->history);
 	span_groups_free(&summary->tasks.groups);
@@ -91,68 +81,58 @@ void reclaim_summary_free(struct reclaim_summary *summary)
 	buf_free(&summary->scratch);
 }
 
-static uint64_t known_if(bool is_known, uint64_t value)
-{
-	return is_known ? value : RECLAIM_UNKNOWN;
-}
-
 void reclaim_check_vmstat(const struct session *session, const struct reclaim_totals *totals,
 			  vmstat_checks *checks)
 {
 	struct page_counts all = {0}, direct = totals->pages[RECLAIM_DIRECT];
 	const struct page_counts *kswapd = &totals->pages[RECLAIM_KSWAPD];
 	const struct page_counts *memcg = &totals->pages[RECLAIM_MEMCG];
-	bool scans = totals->knows_scans,
-	     kswapd_scans = scans && totals->knows_kind[RECLAIM_KSWAPD];
-	uint64_t wakes = 0;
+	const bool *knows = totals->knows_kind;
+	bool scans = totals->knows_scans, kswapd_scans = scans && knows[RECLAIM_KSWAPD];
 
 	page_counts_add(&direct, &totals->pages[RECLAIM_NODE]);
 	for (size_t kind = 0; kind < COUNT_OF(totals->pages); kind++)
 		page_counts_add(&all, &totals->pages[kind]);
-	for (size_t order = 0; order < RECLAIM_ORDERS; order++)
-		wakes += totals->kswapd_wakes[order];
+	const uint64_t scanned = both_types(direct.scanned), stolen = both_types(direct.reclaimed);
+	const uint64_t memcg_scanned = both_types(memcg->scanned),
+		       memcg_stolen = both_types(memcg->reclaimed);
 	const struct {
-		const char *counter, *meaning;
+		const char *counter, *meaning; /* without a counter, the row is left out */
+		bool is_known;
 		uint64_t events;
-		bool is_hidden;
 	} sums[] = {
-		{"allocstall", "direct reclaims",
-		 known_if(totals->knows_kind[RECLAIM_DIRECT], totals->direct_begins), false},
+		{"allocstall", "direct reclaims", knows[RECLAIM_DIRECT], totals->direct_begins},
 		{"compact_stall", "direct compactions, with an event for each zone",
-		 known_if(totals->knows_kind[RECLAIM_COMPACTION], totals->direct_compactions),
-		 false},
-		{"pageoutrun", "kswapd wakes", known_if(totals->knows_kswapd_wakes, wakes), false},
-		{"pgscan_direct", "scanned, direct", known_if(scans, both_types(direct.scanned)),
-		 false},
-		{"pgscan_direct", "scanned, direct and memcg: newer kernels count both",
-		 both_types(direct.scanned) + both_types(memcg->scanned),
-		 !both_types(memcg->scanned)},
-		{"pgscan_kswapd", "scanned, kswapd",
-		 known_if(kswapd_scans, both_types(kswapd->scanned)), false},
-		{"pgscan_file", "scanned, file", known_if(scans, all.scanned[PAGES_FILE]), false},
-		{"pgscan_anon", "scanned, anon", known_if(scans, all.scanned[PAGES_ANON]), false},
-		{"pgsteal_direct", "reclaimed, direct",
-		 known_if(scans, both_types(direct.reclaimed)), false},
-		{"pgsteal_direct", "reclaimed, direct and memcg: newer kernels count both",
-		 both_types(direct.reclaimed) + both_types(memcg->reclaimed),
-		 !both_types(memcg->reclaimed)},
-		{"pgsteal_kswapd", "reclaimed, kswapd",
-		 known_if(kswapd_scans, both_types(kswapd->reclaimed)), false},
-		{"pgsteal_file", "reclaimed, file", known_if(scans, all.reclaimed[PAGES_FILE]),
-		 false},
-		{"pgsteal_anon", "reclaimed, anon", known_if(scans, all.reclaimed[PAGES_ANON]),
-		 false},
-		{"nr_vmscan_write", "writes",
-		 known_if(totals->knows_writes, page_counts_written(&all)), false},
-		{"pgscan_direct_throttle", "waits before direct reclaim", RECLAIM_UNKNOWN, false},
-		{"oom_kill", "tasks killed", RECLAIM_UNKNOWN, false},
+		 knows[RECLAIM_COMPACTION], totals->direct_compactions},
+		{"pageoutrun", "kswapd wakes", totals->knows_kswapd_wakes,
+		 sum_orders(totals->kswapd_wakes)},
+		{"pgscan_direct", "scanned, direct", scans, scanned},
+		{memcg_scanned ? "pgscan_direct" : NULL,
+		 "scanned, direct and memcg: newer kernels count both", true,
+		 scanned + memcg_scanned},
+		{"pgscan_kswapd", "scanned, kswapd", kswapd_scans, both_types(kswapd->scanned)},
+		{"pgscan_file", "scanned, file", scans, all.scanned[PAGES_FILE]},
+		{"pgscan_anon", "scanned, anon", scans, all.scanned[PAGES_ANON]},
+		{"pgsteal_direct", "reclaimed, direct", scans, stolen},
+		{memcg_stolen ? "pgsteal_direct" : NULL,
+		 "reclaimed, direct and memcg: newer kernels count both", true,
+		 stolen + memcg_stolen},
+		{"pgsteal_kswapd", "reclaimed, kswapd", kswapd_scans,
+		 both_types(kswapd->reclaimed)},
+		{"pgsteal_file", "reclaimed, file", scans, all.reclaimed[PAGES_FILE]},
+		{"pgsteal_anon", "reclaimed, anon", scans, all.reclaimed[PAGES_ANON]},
+		{"nr_vmscan_write", "writes", totals->knows_writes, page_counts_written(&all)},
+		{"pgscan_direct_throttle", "waits before direct reclaim", .is_known = false},
+		{"oom_kill", "tasks killed", .is_known = false},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(sums); i++) {
-		uint64_t growth = vmstat_growth(session, sums[i].counter);
+		struct vmstat_check check = {sums[i].counter, sums[i].meaning,
+					     .events = sums[i].is_known ? sums[i].events
+									: RECLAIM_UNKNOWN};
 
-		if (growth != RECLAIM_UNKNOWN && !sums[i].is_hidden)
-			vec_push(checks, (struct vmstat_check){sums[i].counter, sums[i].meaning,
-							       growth, sums[i].events});
+		if (check.counter &&
+		    (check.growth = vmstat_growth(session, check.counter)) != RECLAIM_UNKNOWN)
+			vec_push(checks, check);
 	}
 }

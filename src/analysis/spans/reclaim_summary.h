@@ -18,7 +18,14 @@ enum reclaim_class {
 	CLASS_COUNT,
 };
 
-const char *reclaim_class_name(enum reclaim_class which);
+static inline uint64_t sum_orders(const uint64_t counts[RECLAIM_ORDERS])
+{
+	uint64_t sum = 0;
+
+	for (size_t order = 0; order < RECLAIM_ORDERS; order++)
+		sum += counts[order];
+	return sum;
+}
 
 struct reclaim_kind_summary {
 	struct reclaim_tally all, classes[CLASS_COUNT];

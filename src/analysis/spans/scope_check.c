@@ -1,15 +1,84 @@
 #include "analysis/spans/scope_check.h"
 
+#define SWITCH_EVENT "sched:sched_switch"
+
+enum role {
+	ROLE_UNKNOWN,
+	ROLE_OWN,
+	ROLE_SWITCH_OUT,
+	ROLE_FOREIGN, /* it is recorded for the task that it is about, whoever fires it */
+};
+
+static enum role role_of(struct scope_check *check, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+
+	if (event->type == EVENT_SWITCH)
+		return event->context_switch.out ? ROLE_SWITCH_OUT : ROLE_OWN;
+	if (event->type != EVENT_SAMPLE)
+		return ROLE_FOREIGN;
+	uint8_t *role = vec_slot(&check->roles, resolved->kind);
+	const char *name = event->desc->name;
+
+	if (*role != ROLE_UNKNOWN)
+		return *role;
+	if (starts_with(name, "sched:sched_wak") || starts_with(name, "sched:sched_stat"))
+		return *role = ROLE_FOREIGN;
+	return *role = streq(name, SWITCH_EVENT) ? ROLE_SWITCH_OUT : ROLE_OWN;
+}
+
+void scope_check_observe(struct scope_check *check, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+
+	if ((check->scope.all_cpus && !check->wants_names) || event->tid <= 0)
+		return;
+	union map_value *slot = map_slot(&check->by_tid, (uint32_t)event->tid);
+
+	if (event->type == EVENT_EXIT) {
+		free(slot->pointer);
+		map_remove(&check->by_tid, (uint32_t)event->tid);
+		return;
+	}
+	if (!slot->pointer)
+		slot->pointer = NEW(struct sighting);
+	struct sighting *thread = slot->pointer;
+	enum role role = role_of(check, resolved);
+
+	thread->pid = event->pid;
+	thread->comm = resolved->comm;
+	if (role == ROLE_FOREIGN || event->time == TIME_UNKNOWN)
+		return;
+	thread->last_event = event->time;
+	if (role == ROLE_SWITCH_OUT)
+		thread->last_switch_out = event->time;
+}
+
+bool scope_check_thread(const struct scope_check *check, int32_t tid, uint64_t since)
+{
+	const struct sighting *thread = scope_check_find(check, tid);
+
+	/* Each CPU has an idle task of its own. */
+	return check->scope.all_cpus || tid == 0 ||
+	       (check->knows_switches && thread && thread->last_switch_out < since);
+}
+
 void scope_check_start(struct scope_check *check, const struct stream *stream)
 {
 	check->stream = stream;
 	check->scope = scope_of(stream->recording);
-	sightings_start(&check->sightings, stream->recording);
+	scope_check_free(check);
+	check->knows_switches = false;
+	vec_each(desc, &stream->recording->events)
+		check->knows_switches |=
+			(*desc)->reports_switches ||
+			(streq((*desc)->name, SWITCH_EVENT) && (*desc)->period == 1);
 }
 
 void scope_check_free(struct scope_check *check)
 {
-	sightings_free(&check->sightings);
+	map_free_with_values(&check->by_tid);
+	vec_free(&check->roles);
 }
 
 /* Nothing takes a CPU from an interrupt's handler, so its entry and exit are recorded together. */
@@ -26,11 +95,11 @@ static bool is_one_interrupt(const struct pair *pair)
  */
 static bool has_not_run(const struct scope_check *check, const struct pair *pair)
 {
-	const struct sighting *task = sightings_find(&check->sightings, pair->task);
+	const struct sighting *task = scope_check_find(check, pair->task);
 
-	return check->scope.all_cpus && check->sightings.knows_switches && task &&
-	       task->last_event && task->last_event <= pair->start &&
-	       (streq(pair->end_name, "sched:sched_switch") ||
+	return check->scope.all_cpus && check->knows_switches && task && task->last_event &&
+	       task->last_event <= pair->start &&
+	       (streq(pair->end_name, SWITCH_EVENT) ||
 		starts_with(pair->end_name, "sched:sched_wak"));
 }
 

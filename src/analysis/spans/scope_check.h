@@ -4,15 +4,27 @@
  */
 #pragma once
 
-#include "analysis/spans/sightings.h"
 #include "event/scope.h"
+#include "run/session.h"
+
+/* What a recording has shown of a living thread so far. */
+struct sighting {
+	int32_t pid;
+	uint32_t comm; /* an id in session.names */
+
+	/* Of the events that it fired itself, which show that it is recorded; or 0. */
+	uint64_t last_event;
+	uint64_t last_switch_out;
+};
 
 /* All zeroes is a start. */
 struct scope_check {
 	bool wants_names; /* keep the sightings for a recording of everything too */
 	const struct stream *stream;
 	struct scope scope;
-	struct sightings sightings;
+	struct map by_tid;
+	VEC(uint8_t) roles;  /* by kind of event */
+	bool knows_switches; /* the recording has each switch away from a recorded thread */
 };
 
 /* Where an event fired. */
@@ -33,27 +45,19 @@ struct pair {
 
 void scope_check_start(struct scope_check *check, const struct stream *stream);
 
-/* Call the first before each event is paired, and the second after. */
-static inline void scope_check_enter(struct scope_check *check, const struct stream *stream)
-{
-	if (UNLIKELY(stream != check->stream))
-		scope_check_start(check, stream);
-}
+/* Call it after each event is paired. */
+void scope_check_observe(struct scope_check *check, const struct resolved_event *resolved);
 
-static inline void scope_check_observe(struct scope_check *check,
-				       const struct resolved_event *resolved)
+/* NULL for a thread that has not been seen. */
+static inline const struct sighting *scope_check_find(const struct scope_check *check, int32_t tid)
 {
-	if (check->wants_names || !check->scope.all_cpus)
-		sightings_observe(&check->sightings, resolved);
+	return map_get(&check->by_tid, (uint32_t)tid);
 }
 
 /* Whether an earlier end would have been recorded. */
 bool scope_check_pair(const struct scope_check *check, const struct pair *pair);
 
 /* The same for a span that a thread begins and ends itself. */
-static inline bool scope_check_thread(const struct scope_check *check, int32_t tid, uint64_t start)
-{
-	return check->scope.all_cpus || sightings_show_stay(&check->sightings, tid, start);
-}
+bool scope_check_thread(const struct scope_check *check, int32_t tid, uint64_t since);
 
 void scope_check_free(struct scope_check *check);

@@ -1,7 +1,9 @@
 #include "analysis/spans/span.h"
 
-#include "analysis/spans/span_release.h"
 #include "base/clock.h"
+#include "base/spool.h"
+#include "event/scope.h"
+#include "source/prescan.h"
 
 enum { DEEPEST_NESTING = 1024 };
 
@@ -15,24 +17,40 @@ struct node {
 	struct span span;
 };
 
+/*
+ * sonde's recorder asks a ring that fell silent for its losses within a tenth of a second. So a
+ * reader that has caught up with it, and has then waited this long, has heard of them all.
+ */
+#define PATIENCE_NS (400 * NS_PER_MS)
+
+/* A span or text follows it. */
+struct held {
+	uint64_t end;    /* of a span that a loss could spoil; otherwise 0 */
+	uint64_t waited; /* the reader's total when this came */
+	struct sink *sink;
+	uint64_t text_size;
+};
+
 struct pairing {
 	struct pairing_options options;
 	struct map innermost; /* a node, by owner */
 	struct node *unused;
 	struct arena arena;
 	uint64_t serial, gaps;
-	uint64_t waiting_since; /* or 0 */
 	const struct stream *stream;
-	struct release *release;
 	uint64_t latest_sample, sample_before; /* their times; the second is before this event */
+
+	/* In a pipe a loss may be told late, so spans wait in order until each CPU was heard from.
+	 */
+	struct spool queue;
+	struct loss_tracker tracker;
+	bool knows_losses;
+	size_t cpu_count;               /* 0 when unknown */
+	uint64_t waited, waiting_since; /* for input; the second may be 0 */
 };
 
-const char *span_status_name(enum span_status status)
-{
-	static const char *const names[] = {"ok", "no_begin", "no_end", "crosses_gap", "untimed"};
-
-	return names[status];
-}
+const char *const span_status_names[SPAN_STATUS_COUNT] = {"ok", "no_begin", "no_end", "crosses_gap",
+							  "untimed"};
 
 bool span_passes(const struct span *span, const struct filter *filter,
 		 const struct session *session)
@@ -76,7 +94,8 @@ void pairing_free(struct pairing *pairing)
 {
 	map_free(&pairing->innermost);
 	arena_free(&pairing->arena);
-	release_free(pairing->release);
+	loss_tracker_free(&pairing->tracker);
+	spool_free(&pairing->queue);
 	free(pairing);
 }
 
@@ -96,12 +115,63 @@ static void unlink_node(struct pairing *pairing, const struct node *node)
 	}
 }
 
+static void let_go(struct pairing *pairing, struct span *span)
+{
+	if (span->status == SPAN_OK &&
+	    loss_windows_meet(&pairing->tracker.losses, span->start, span->end))
+		span->status = SPAN_CROSSES_GAP;
+	pairing->options.deliver(pairing->options.context, span);
+}
+
+static bool is_settled(struct pairing *pairing, const struct held *held)
+{
+	struct loss_tracker *tracker = &pairing->tracker;
+
+	if (pairing->knows_losses || !held->end ||
+	    (pairing->cpu_count && tracker->cpus.count >= pairing->cpu_count &&
+	     tracker->heard_until >= held->end))
+		return true;
+	if (!pairing->stream->recording->by_sonde || pairing->waited - held->waited < PATIENCE_NS)
+		return false;
+	loss_tracker_close(tracker);
+	return true;
+}
+
+static void let_settled_go(struct pairing *pairing)
+{
+	for (; pairing->queue.count; spool_pop(&pairing->queue)) {
+		struct held *held = spool_peek(&pairing->queue);
+
+		if (!is_settled(pairing, held))
+			return;
+		if (held->sink) {
+			buf_put(&held->sink->buf, held + 1, held->text_size);
+			sink_commit(held->sink);
+		} else {
+			let_go(pairing, (struct span *)(held + 1));
+		}
+	}
+}
+
+static void hold(struct pairing *pairing, struct held head, const void *data, size_t size)
+{
+	struct held *held = spool_push(&pairing->queue, sizeof(head) + size);
+
+	*held = head;
+	memcpy(held + 1, data, size);
+}
+
 static void deliver(struct pairing *pairing, struct node *node)
 {
 	struct span *span = &node->span;
+	struct held head = {.end = span->status == SPAN_OK ? span->end : 0,
+			    .waited = pairing->waited};
 
 	span->listed_at = span->end != TIME_UNKNOWN ? span->end : pairing->sample_before;
-	release_add(pairing->release, span);
+	if (!pairing->queue.count && is_settled(pairing, &head))
+		let_go(pairing, span);
+	else
+		hold(pairing, head, span, pairing->options.span_size);
 	unlink_node(pairing, node);
 	node->outer = pairing->unused;
 	pairing->unused = node;
@@ -248,13 +318,14 @@ void pairing_finish(struct pairing *pairing)
 	vec_each(node, &open)
 		deliver(pairing, *node);
 	vec_free(&open);
-	if (pairing->release)
-		release_finish(pairing->release);
+	loss_tracker_close(&pairing->tracker);
+	pairing->knows_losses = true;
+	let_settled_go(pairing);
 }
 
 bool pairing_is_holding(const struct pairing *pairing)
 {
-	return pairing->release && release_is_holding(pairing->release);
+	return pairing->queue.count;
 }
 
 void pairing_begin_wait(struct pairing *pairing)
@@ -269,11 +340,13 @@ void pairing_end_wait(struct pairing *pairing)
 	uint64_t waited = pairing->waiting_since ? clock_now_ns() - pairing->waiting_since : 0;
 
 	pairing->waiting_since = 0;
-	if (waited >= shortest_wait)
-		release_note_wait(pairing->release, MIN(waited, longest_wait));
+	if (waited < shortest_wait)
+		return;
+	pairing->waited += MIN(waited, longest_wait);
+	let_settled_go(pairing);
 }
 
-static void carry_span(void *compaction, struct span *span)
+static void carry_span(struct compaction *compaction, struct span *span)
 {
 	span->comm = compaction_carry_name(compaction, span->comm);
 	span->origin = compaction_carry_stack(compaction, span->origin);
@@ -286,21 +359,39 @@ void pairing_carry(struct pairing *pairing, struct compaction *compaction)
 	for (struct map_entry *entry = NULL; (entry = map_next(&pairing->innermost, entry));)
 		for (struct node *node = entry->value.pointer; node; node = node->outer)
 			carry_span(compaction, &node->span);
-	if (pairing->release)
-		release_visit(pairing->release, carry_span, compaction);
+	/* Most of the queue may be in a file, so each goes round once. */
+	for (size_t left = pairing->queue.count; left--; spool_pop(&pairing->queue)) {
+		struct held *held = spool_peek(&pairing->queue);
+
+		if (!held->sink)
+			carry_span(compaction, (struct span *)(held + 1));
+		hold(pairing, *held, held + 1,
+		     held->sink ? held->text_size : pairing->options.span_size);
+	}
 }
 
 void pairing_defer_text(struct pairing *pairing, struct sink *sink, size_t start)
 {
-	release_defer_text(pairing->release, sink, start);
+	size_t size = sink->buf.size - start;
+
+	if (!pairing->queue.count || !size)
+		return;
+	hold(pairing, (struct held){.sink = sink, .text_size = size}, sink->buf.data + start, size);
+	sink->buf.size = start;
 }
 
 static void enter_recording(struct pairing *pairing, const struct stream *stream)
 {
 	pairing_finish(pairing);
-	release_free(pairing->release);
+	const struct prescan_result *ahead = prescan(stream->source);
+
+	loss_tracker_free(&pairing->tracker);
+	pairing->tracker = (struct loss_tracker){0};
 	pairing->stream = stream;
-	pairing->release = release_new(&pairing->options, stream);
+	pairing->cpu_count = scope_of(stream->recording).cpus_online;
+	pairing->knows_losses = ahead;
+	if (ahead)
+		loss_windows_add_all(&pairing->tracker.losses, &ahead->losses);
 }
 
 bool pairing_observe(struct pairing *pairing, const struct resolved_event *resolved)
@@ -310,7 +401,10 @@ bool pairing_observe(struct pairing *pairing, const struct resolved_event *resol
 
 	if (UNLIKELY(resolved->stream != pairing->stream))
 		enter_recording(pairing, resolved->stream);
-	release_observe(pairing->release, event);
+	if (!pairing->knows_losses) {
+		loss_tracker_observe(&pairing->tracker, event, resolved->stream->recording);
+		let_settled_go(pairing);
+	}
 	pairing->sample_before = pairing->latest_sample;
 	if (LIKELY(event->type == EVENT_SAMPLE &&
 		   (event->time != TIME_UNKNOWN || event->desc->has_ticks))) {

@@ -19,7 +19,7 @@ enum span_status {
 	SPAN_STATUS_COUNT,
 };
 
-const char *span_status_name(enum span_status status);
+extern const char *const span_status_names[SPAN_STATUS_COUNT];
 
 /* Who and where are those of its first event, unless its user knows better. */
 struct span {

@@ -1,4 +1,4 @@
-/* Which events a recording has for pairing. */
+/* Which events a recording has for pairing, and the kernel's own counts of them. */
 #pragma once
 
 #include "run/session.h"
@@ -31,3 +31,10 @@ static inline bool event_is_sampled(const struct event_desc *desc, uint64_t peri
 {
 	return desc->frequency || (desc->period > 1 && period >= desc->period);
 }
+
+/* /proc/vmstat, which a recording has from its start and its end. */
+#define ATTACHMENT_VMSTAT_START "vmstat-start"
+#define ATTACHMENT_VMSTAT_END "vmstat-end"
+
+/* Summed over the zones and the recordings; UINT64_MAX unless every recording tells it. */
+uint64_t vmstat_growth(const struct session *session, const char *counter);

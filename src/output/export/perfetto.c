@@ -192,7 +192,7 @@ static uint64_t slice_track(struct perfetto *self, struct task task, uint32_t co
 
 	if (open_track(self, task, role, 0, &uuid, &packet)) {
 		protobuf_string(self->out, TRACK_NAME,
-				role == ROLE_WAITS ? "waits" : reclaim_kind_name(role));
+				role == ROLE_WAITS ? "waits" : reclaim_kind_names[role]);
 		protobuf_number(self->out, TRACK_PARENT, parent);
 		close_packet(self, packet);
 	}
@@ -259,9 +259,9 @@ static void put_span(void *context, const struct reclaim_span *row)
 	if (first == TIME_UNKNOWN)
 		first = zero;
 	self->text.size = 0;
-	buf_puts(&self->text, reclaim_kind_name(row->kind));
+	buf_puts(&self->text, reclaim_kind_names[row->kind]);
 	if (span->status != SPAN_OK)
-		buf_printf(&self->text, " (%s)", span_status_name(span->status));
+		buf_printf(&self->text, " (%s)", span_status_names[span->status]);
 	struct packet packet = open_mark(self, track, has_both ? SLICE_BEGIN : INSTANT,
 					 trace_time(self, first - zero), buf_string(&self->text));
 

@@ -76,11 +76,10 @@ static uint64_t path_of(struct report_data *data, uint32_t process_comm, uint32_
 		uint32_t label =
 			locations_add_label(locations, session_comm(data->session, process_comm));
 		uint32_t node = child_of(data, 0, locations_real_function(locations, label));
+		struct frame_walk at = walk_frames(locations, locations_stack(locations, stack),
+						   FROM_ROOT | NAMING_EMPTY);
 
-		for (struct frame_walk at =
-			     walk_frames(locations, locations_stack(locations, stack),
-					 FROM_ROOT | NAMING_EMPTY);
-		     frame_next(&at);)
+		while (frame_next(&at))
 			node = child_of(data, node, at.frame.function);
 		union map_value *same = map_slot(&data->leaf_paths, node);
 
@@ -188,15 +187,14 @@ static void put_data(struct report_data *data)
 
 void html_report_write(struct session *session, const struct timeline *timeline, struct sink *sink)
 {
-	const struct page_asset scripts[] = {ASSET(profile_js), ASSET(flame_js), ASSET(report_js)};
 	struct report_data data = {.session = session, .timeline = timeline, .sink = sink};
 	SCOPED_STRING_LIST notes = {0};
-	struct page page = {.title = "Profile",
-			    .session = session,
-			    .notes = &notes,
-			    .shows_one_kind = true,
-			    .scripts = scripts,
-			    .script_count = COUNT_OF(scripts)};
+	struct page page = {
+		.title = "Profile",
+		.session = session,
+		.notes = &notes,
+		.shows_one_kind = true,
+		.scripts = {PAGE_SCRIPTS, ASSET(profile_js), ASSET(flame_js), ASSET(report_js)}};
 
 	session_name_all(session);
 	timeline_clock_describe(&timeline->clock, session, &notes);

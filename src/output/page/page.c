@@ -5,17 +5,6 @@
 #include "output/info.h"
 
 DECLARE_ASSET(page_css);
-DECLARE_ASSET(page_js);
-DECLARE_ASSET(timeline_js);
-
-enum { COMMON_SCRIPTS = 2 };
-
-static struct page_asset script_at(const struct page *page, size_t index)
-{
-	const struct page_asset common[COMMON_SCRIPTS] = {ASSET(page_js), ASSET(timeline_js)};
-
-	return index < COMMON_SCRIPTS ? common[index] : page->scripts[index - COMMON_SCRIPTS];
-}
 
 static void put_head(struct buf *out, const struct page *page, struct bytes origin)
 {
@@ -24,8 +13,8 @@ static void put_head(struct buf *out, const struct page *page, struct bytes orig
 		   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
 		   "base-uri 'none'; form-action 'none'; style-src 'sha256-%s'; script-src",
 		   asset_page_css_sha256);
-	for (size_t i = 0; i < COMMON_SCRIPTS + page->script_count; i++)
-		buf_printf(out, " 'sha256-%s'", script_at(page, i).sha256);
+	for (size_t i = 0; page->scripts[i].text; i++)
+		buf_printf(out, " 'sha256-%s'", page->scripts[i].sha256);
 	buf_puts(out,
 		 "\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
 	buf_printf(out, "<title>%s: ", page->title);
@@ -108,7 +97,7 @@ void page_begin(const struct page *page, struct sink *sink)
 void page_end(const struct page *page, struct sink *sink)
 {
 	buf_puts(&sink->buf, "</script>\n");
-	for (size_t i = 0; i < COMMON_SCRIPTS + page->script_count; i++)
-		buf_printf(&sink->buf, "<script>%s</script>\n", script_at(page, i).text);
+	for (size_t i = 0; page->scripts[i].text; i++)
+		buf_printf(&sink->buf, "<script>%s</script>\n", page->scripts[i].text);
 	buf_puts(&sink->buf, "</body>\n</html>\n");
 }

@@ -16,13 +16,16 @@ struct page_asset {
 #define DECLARE_ASSET(name) extern const char asset_##name[], asset_##name##_sha256[]
 #define ASSET(name) ((struct page_asset){asset_##name, asset_##name##_sha256})
 
+DECLARE_ASSET(page_js);
+DECLARE_ASSET(timeline_js);
+#define PAGE_SCRIPTS ASSET(page_js), ASSET(timeline_js)
+
 struct page {
 	const char *title;       /* such as "Profile" */
 	struct session *session; /* read to its end: it gives the file names and the quality note */
 	const string_list *notes; /* more sentences for the quality note, or NULL */
 	bool shows_one_kind; /* a script then shows the notes whose data-event is the chosen kind */
-	const struct page_asset *scripts;
-	size_t script_count;
+	struct page_asset scripts[6]; /* PAGE_SCRIPTS, and then its own */
 };
 
 /* Between these two comes JSON, which a script gets from pageData(). */

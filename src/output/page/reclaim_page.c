@@ -1,7 +1,6 @@
 #include "output/page/reclaim_page.h"
 
 #include "analysis/spans/reclaim_summary.h"
-#include "base/spool.h"
 #include "output/export/folded.h"
 #include "output/json.h"
 #include "output/page/page.h"
@@ -10,36 +9,14 @@ DECLARE_ASSET(reclaim_js);
 
 enum { ROW_VALUES = 13 };
 
-struct reclaim_page {
-	struct session *session;
-	VEC(uint64_t) origins; /* the time of each recording's first sample */
-	uint64_t duration;     /* of the longest recording */
-	struct spool rows;
-	struct buf gaps; /* the elements of a JSON array */
-	struct intern texts;
-	VEC(uint32_t) stack_texts; /* by stack: an id in `texts`, plus one */
-	struct buf scratch;
-};
-
-struct reclaim_page *reclaim_page_new(struct session *session)
-{
-	struct reclaim_page *page = NEW(struct reclaim_page);
-
-	page->session = session;
-	return page;
-}
-
 void reclaim_page_free(struct reclaim_page *page)
 {
-	if (!page)
-		return;
 	vec_free(&page->origins);
 	spool_free(&page->rows);
 	buf_free(&page->gaps);
 	intern_free(&page->texts);
 	vec_free(&page->stack_texts);
 	buf_free(&page->scratch);
-	free(page);
 }
 
 static uint64_t since_origin(struct reclaim_page *page, uint32_t stream, uint64_t time)
@@ -181,10 +158,8 @@ static void put_pressure(struct reclaim_page *page, const struct stall_times *st
 void reclaim_page_write(struct reclaim_page *page, const struct reclaim_totals *totals,
 			const struct stall_times *stalls, struct sink *sink)
 {
-	struct page frame = {.title = "Page reclaim",
-			     .session = page->session,
-			     .scripts = &ASSET(reclaim_js),
-			     .script_count = 1};
+	struct page frame = {"Page reclaim", page->session,
+			     .scripts = {PAGE_SCRIPTS, ASSET(reclaim_js)}};
 	SCOPED_BUF data = {0};
 
 	page_begin(&frame, sink);
@@ -192,7 +167,7 @@ void reclaim_page_write(struct reclaim_page *page, const struct reclaim_totals *
 	json_unsigned(&data, "duration", page->duration);
 	json_open(&data, "kinds", '[');
 	for (enum reclaim_kind kind = 0; kind < RECLAIM_KIND_COUNT; kind++)
-		json_string(&data, NULL, reclaim_kind_name(kind));
+		json_string(&data, NULL, reclaim_kind_names[kind]);
 	buf_putc(&data, ']');
 	json_open(&data, "texts", '[');
 	for (uint32_t id = 0; id < intern_count(&page->texts); id++)

@@ -35,12 +35,12 @@ static void put_totals(const struct kmem_report *report, struct buf *out)
 		buf_puts(out, "Not all frees were recorded, so what is live is unknown.\n\n");
 		return;
 	}
-	put_pages(out, "Freed:", total->freed, page_size, "");
-	if (total->freed_unseen)
-		put_pages(out, "Freed unseen:", total->freed_unseen, page_size,
+	put_pages(out, "Freed:", total->fates[FREED], page_size, "");
+	if (total->fates[FREED_UNSEEN])
+		put_pages(out, "Freed unseen:", total->fates[FREED_UNSEEN], page_size,
 			  "allocated again with no recorded free");
-	if (total->maybe_freed)
-		put_pages(out, "Maybe freed:", total->maybe_freed, page_size,
+	if (total->fates[MAYBE_FREED])
+		put_pages(out, "Maybe freed:", total->fates[MAYBE_FREED], page_size,
 			  "their frees may be missing from the recording");
 	put_pages(out, "Live at the end:", kmem_live(total), page_size, "");
 	put_pages(out, "Peak live:", kmem_peak_live(total), page_size, "");
@@ -50,37 +50,27 @@ static void put_totals(const struct kmem_report *report, struct buf *out)
 	buf_putc(out, '\n');
 }
 
-static void put_key(struct table *table, const struct kmem_row *row, enum kmem_key key)
-{
-	const char *const texts[KMEM_KEY_COUNT] = {
-		[KMEM_CALLER] = row->caller,
-		[KMEM_MIGRATE_TYPE] = row->migrate_type,
-		[KMEM_GFP_FLAGS] = row->gfp_flags,
-		[KMEM_COMM] = row->comm,
-	};
-
-	if (key == KMEM_ORDER)
-		table_unsigned(table, row->order);
-	else if (key == KMEM_TID)
-		table_id(table, row->tid);
-	else
-		table_string(table, texts[key]);
-}
-
 static void put_row(struct table *table, const struct kmem_report *report,
 		    const struct kmem_row *row)
 {
 	const struct kmem_counts *counts = &row->counts;
-	const uint64_t by_frees[] = {counts->freed, counts->freed_unseen, kmem_live(counts),
-				     kmem_peak_live(counts), counts->maybe_freed};
+	const uint64_t by_frees[] = {counts->fates[FREED], counts->fates[FREED_UNSEEN],
+				     kmem_live(counts), kmem_peak_live(counts),
+				     counts->fates[MAYBE_FREED]};
 
 	table_unsigned(table, counts->allocations);
 	table_unsigned(table, counts->failures);
 	table_unsigned(table, counts->allocated);
 	for (size_t i = 0; i < COUNT_OF(by_frees); i++)
 		table_count(table, report->has_frees ? by_frees[i] : UINT64_MAX);
-	for (size_t i = 0; i < report->keys.count; i++)
-		put_key(table, row, report->keys.items[i]);
+	for (size_t i = 0; i < report->keys.count; i++) {
+		if (report->keys.items[i] == KMEM_ORDER)
+			table_unsigned(table, row->order);
+		else if (report->keys.items[i] == KMEM_TID)
+			table_id(table, row->tid);
+		else
+			table_string(table, row->texts[report->keys.items[i]]);
+	}
 }
 
 void kmem_print(const struct kmem_report *report, enum table_format format, uint64_t limit,
@@ -93,7 +83,7 @@ void kmem_print(const struct kmem_report *report, enum table_format format, uint
 
 	memcpy(columns, count_columns, sizeof(count_columns));
 	for (size_t i = 0; i < report->keys.count; i++)
-		columns[column_count++] = kmem_key_name(report->keys.items[i]);
+		columns[column_count++] = kmem_key_names[report->keys.items[i]];
 	if (format == TABLE_TEXT)
 		put_totals(report, &sink->buf);
 	table_begin(&table, sink, format, columns, column_count);

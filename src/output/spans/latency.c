@@ -4,29 +4,14 @@
 
 #include "output/spans/span_summary.h"
 
-struct latency_report {
-	struct span_rows rows;
-	enum table_format format;
-	bool is_summary;
-	size_t top;
-
-	struct span_tally all;
-	struct span_ranking worst;
-	span_history history;
-	struct span_groups tasks, keys;
-};
-
-struct latency_report *latency_report_new(const struct session *session, struct sink *sink,
-					  enum table_format format, bool is_summary, size_t top)
+void latency_report_begin(struct latency_report *report, const struct session *session)
 {
 	static const char *const columns[] = {SPAN_IDENTITY_COLUMNS, "key", "status",
 					      SPAN_ORIGIN_COLUMNS};
-	struct latency_report *report = NEW(struct latency_report);
+	const struct span_view *view = report->view;
 
-	*report = (struct latency_report){.format = format, .is_summary = is_summary, .top = top};
-	span_rows_begin(&report->rows, session, sink, is_summary ? TABLE_TEXT : format, columns,
-			COUNT_OF(columns));
-	return report;
+	span_rows_begin(&report->rows, session, view->out,
+			view->as_summary ? TABLE_TEXT : view->format, columns, COUNT_OF(columns));
 }
 
 static void put_line(struct span_rows *rows, const struct latency_span *row)
@@ -36,25 +21,28 @@ static void put_line(struct span_rows *rows, const struct latency_span *row)
 	span_end_line(rows, &row->span);
 }
 
-void latency_report_add(struct latency_report *report, const struct latency_span *row)
+void latency_report_add(void *context, const struct latency_span *row)
 {
+	struct latency_report *report = context;
 	const struct span *span = &row->span;
 	struct span_rows *rows = &report->rows;
 
-	if (report->is_summary) {
+	if (!span_choose(&report->view->choice, rows->session, span))
+		return;
+	if (report->view->as_summary) {
 		span_tally_add(&report->all, span);
-		span_ranking_add(&report->worst, report->top, span, sizeof(*row));
+		span_ranking_add(&report->worst, report->view->top, span, sizeof(*row));
 		span_history_add(&report->history, span);
 		span_groups_add(&report->tasks, span_task_name(span, rows->session, &rows->scratch),
 				span);
 		if (row->key)
 			span_groups_add(&report->keys, row->key, span);
-	} else if (report->format == TABLE_TEXT) {
+	} else if (report->view->format == TABLE_TEXT) {
 		put_line(rows, row);
 	} else {
 		span_put_identity(rows, span);
 		table_string(&rows->table, row->key);
-		table_string(&rows->table, span_status_name(span->status));
+		table_string(&rows->table, span_status_names[span->status]);
 		span_put_origin(rows, span);
 	}
 }
@@ -84,13 +72,13 @@ static void write_summary(struct latency_report *report, struct sink *sink)
 
 	buf_printf(out, "Spans: %" PRIu64 "\n", report->all.count);
 	summary_put_tally(out, &report->all);
-	summary_put_histogram(out, "Latency histogram", &report->all.latency);
+	summary_put_histogram(out, "Latency histogram", &report->all);
 	summary_put_timelines(out, "Timeline", report->rows.session, &report->history);
 	buf_puts(out, report->worst.spans.count ? "\nLongest spans\n" : "");
 	vec_each(span, &report->worst.spans)
 		put_line(&report->rows, CONTAINER_OF(*span, struct latency_span, span));
-	put_groups("task", &report->tasks, report->top, sink);
-	put_groups("key", &report->keys, report->top, sink);
+	put_groups("task", &report->tasks, report->view->top, sink);
+	put_groups("key", &report->keys, report->view->top, sink);
 }
 
 void latency_report_finish(struct latency_report *report)
@@ -98,10 +86,11 @@ void latency_report_finish(struct latency_report *report)
 	static const char *const columns[] = {SUMMARY_FULL_COLUMNS};
 	struct span_rows *rows = &report->rows;
 
-	if (report->is_summary && report->format == TABLE_TEXT) {
+	if (report->view->as_summary && report->view->format == TABLE_TEXT) {
 		write_summary(report, rows->sink);
-	} else if (report->is_summary) {
-		table_begin(&rows->table, rows->sink, report->format, columns, COUNT_OF(columns));
+	} else if (report->view->as_summary) {
+		table_begin(&rows->table, rows->sink, report->view->format, columns,
+			    COUNT_OF(columns));
 		summary_put_full(&rows->table, &report->all);
 	}
 }
@@ -109,10 +98,9 @@ void latency_report_finish(struct latency_report *report)
 void latency_report_free(struct latency_report *report)
 {
 	span_rows_end(&report->rows);
-	distribution_free(&report->all.latency);
+	vec_free(&report->all.times);
 	span_ranking_free(&report->worst);
 	span_history_free(&report->history);
 	span_groups_free(&report->tasks);
 	span_groups_free(&report->keys);
-	free(report);
 }

@@ -2,14 +2,19 @@
 #pragma once
 
 #include "analysis/spans/latency.h"
-#include "output/table.h"
+#include "output/spans/span_rows.h"
 
-/* A summary lists `top` rows in each table. The session and the sink are borrowed. */
-struct latency_report *latency_report_new(const struct session *session, struct sink *sink,
-					  enum table_format format, bool is_summary, size_t top);
+/* Set the view, and leave the rest zero. */
+struct latency_report {
+	struct span_view *view;
+	struct span_rows rows;
+	struct span_tally all;
+	struct span_ranking worst;
+	span_history history;
+	struct span_groups tasks, keys;
+};
 
-void latency_report_add(struct latency_report *report, const struct latency_span *row);
-
-/* Ends the output. */
+void latency_report_begin(struct latency_report *report, const struct session *session);
+latency_fn latency_report_add;
 void latency_report_finish(struct latency_report *report);
 void latency_report_free(struct latency_report *report);

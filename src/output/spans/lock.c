@@ -8,11 +8,11 @@ enum {
 	SHOW_ACQUIRED = SHOW_TYPE << 1,
 	SHOW_CONTENDED = SHOW_TYPE << 2,
 	SHOW_WAIT = SHOW_TYPE << 3,
-	SHOW_HOLD = SHOW_TYPE << 4,
-	SHOW_INCOMPLETE = SHOW_TYPE << 5,
-	SHOW_HOST = SHOW_TYPE << 6,
-	SHOW_WAIT_AND_HOLD = SHOW_TYPE << 7,
-	SHOW_FIGURES = SHOW_HOST - SHOW_TYPE,
+	SHOW_HOLD = SHOW_WAIT << PHASE_HOLD,
+	SHOW_WAIT_AND_HOLD = SHOW_WAIT << PHASE_WAIT_AND_HOLD,
+	SHOW_INCOMPLETE = SHOW_WAIT << PHASE_COUNT,
+	SHOW_HOST = SHOW_INCOMPLETE << 1,
+	SHOW_FIGURES = SHOW_HOST - SHOW_TYPE - SHOW_WAIT_AND_HOLD,
 };
 
 /* In the order of put_figures() and put_site(). Text has no column without a name. */
@@ -130,12 +130,9 @@ static void put_figures(struct table *table, const struct lock_row *row, unsigne
 		table_count(table, row->knows_acquired ? row->acquired : UINT64_MAX);
 	if (sets & SHOW_CONTENDED)
 		table_count(table, row->knows_contended ? row->contended : UINT64_MAX);
-	if (sets & SHOW_WAIT)
-		put_times(table, &row->times[PHASE_WAIT]);
-	if (sets & SHOW_HOLD)
-		put_times(table, &row->times[PHASE_HOLD]);
-	if (sets & SHOW_WAIT_AND_HOLD)
-		put_times(table, &row->times[PHASE_WAIT_AND_HOLD]);
+	for (enum lock_phase phase = 0; phase < PHASE_COUNT; phase++)
+		if (sets & SHOW_WAIT << phase)
+			put_times(table, &row->times[phase]);
 	if (sets & SHOW_INCOMPLETE)
 		table_unsigned(table, row->incomplete);
 }
@@ -143,6 +140,8 @@ static void put_figures(struct table *table, const struct lock_row *row, unsigne
 static void put_site(struct table *table, const struct session *session,
 		     const struct lock_site *site, unsigned sets)
 {
+	const struct locations *locations = session_locations(session);
+
 	if (sets & SHOW_HOST)
 		table_string(table, stream_host(session_stream(session, site->stream)));
 	if (sets & SHOW_TYPE)
@@ -156,11 +155,9 @@ static void put_site(struct table *table, const struct session *session,
 	if (sets & LOCK_BY_LOCK)
 		table_string(table, site->lock);
 	if (sets & LOCK_BY_CALLER)
-		table_string(table,
-			     site->caller == NO_ID
-				     ? NULL
-				     : locations_function(session_locations(session), site->caller)
-					       ->name);
+		table_string(table, site->caller == NO_ID
+					    ? NULL
+					    : locations_function(locations, site->caller)->name);
 }
 
 void lock_table_write(struct lock_table *locks, const struct session *session,

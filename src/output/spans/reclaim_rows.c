@@ -60,19 +60,19 @@ static void put_cells(struct span_rows *rows, const struct reclaim_span *row)
 	const struct page_counts *pages = &row->pages;
 	struct table *table = &rows->table;
 
-	table_string(table, reclaim_kind_name(row->kind));
+	table_string(table, reclaim_kind_names[row->kind]);
 	span_put_identity(rows, &row->span);
 	table_count(table, row->order);
 	table_string(table, row->gfp_flags);
 	table_count(table, row->reclaimed);
 	table_count(table, scan_count(pages, both_types(pages->scanned)));
 	table_count(table, write_count(pages, page_counts_written(pages)));
-	table_string(table, span_status_name(row->span.status));
+	table_string(table, span_status_names[row->span.status]);
 	table_count(table, scan_count(pages, both_types(pages->reclaimed)));
 	reclaim_put_page_details(table, pages);
 	table_count(table, row->slab_ns);
 	table_count(table, row->throttled_ns);
-	table_string(table, reclaim_kind_name(row->inside));
+	table_string(table, reclaim_kind_names[row->inside]);
 	table_string(table, row->detail);
 	table_count(table, row->objects);
 	table_count(table, row->node);
@@ -86,7 +86,7 @@ static void put_line(struct span_rows *rows, const struct reclaim_span *row)
 	const struct page_counts *pages = &row->pages;
 	struct buf *out = &rows->sink->buf;
 
-	span_start_line(rows, &row->span, reclaim_kind_name(row->kind));
+	span_start_line(rows, &row->span, reclaim_kind_names[row->kind]);
 	span_put_number(out, "nid", row->node);
 	span_put_number(out, "order", row->order);
 	span_put_number(out, "nr_reclaimed", row->reclaimed);

@@ -49,15 +49,6 @@ static void put_pages(struct buf *out, const struct page_counts *pages)
 		buf_puts(out, "  Writes: unknown\n");
 }
 
-static uint64_t sum_orders(const uint64_t counts[RECLAIM_ORDERS])
-{
-	uint64_t sum = 0;
-
-	for (size_t order = 0; order < RECLAIM_ORDERS; order++)
-		sum += counts[order];
-	return sum;
-}
-
 static void put_orders(struct buf *out, const uint64_t counts[RECLAIM_ORDERS])
 {
 	const char *before = "  By order: ";
@@ -153,6 +144,8 @@ static void put_classes(struct reclaim_summary *summary, struct sink *sink)
 {
 	static const char *const columns[] = {"kind", "stalls", SUMMARY_BRIEF_COLUMNS,
 					      PAGE_TOTAL_COLUMNS};
+	static const char *const names[CLASS_COUNT] = {"with pageout", "without pageout",
+						       "high order", "order 0"};
 	struct table table;
 
 	buf_puts(&sink->buf, "\nStalls compared\n");
@@ -163,8 +156,8 @@ static void put_classes(struct reclaim_summary *summary, struct sink *sink)
 
 			if (!tally->spans.count)
 				continue;
-			table_string(&table, reclaim_kind_name(kind));
-			table_string(&table, reclaim_class_name(which));
+			table_string(&table, reclaim_kind_names[kind]);
+			table_string(&table, names[which]);
 			summary_put_brief(&table, &tally->spans, 3);
 			reclaim_put_page_totals(&table, &tally->pages);
 		}
@@ -257,12 +250,12 @@ static void write_text(struct reclaim_summary *summary, const struct reclaim_tot
 	put_pressure(summary, stalls, sink);
 	for (enum reclaim_kind kind = 0; kind <= RECLAIM_NODE; kind++) {
 		SCOPED_FREE char *title =
-			xasprintf("Latency histogram, %s", reclaim_kind_name(kind));
+			xasprintf("Latency histogram, %s", reclaim_kind_names[kind]);
 
-		summary_put_histogram(&sink->buf, title, &summary->kinds[kind].all.spans.latency);
+		summary_put_histogram(&sink->buf, title, &summary->kinds[kind].all.spans);
 	}
 	summary_put_histogram(&sink->buf, "Latency histogram, direct compaction",
-			      &summary->direct_compactions.latency);
+			      &summary->direct_compactions);
 	summary_put_timelines(&sink->buf, "Timeline of stalls", summary->session,
 			      &summary->history);
 	if (summary->worst.spans.count) {
@@ -274,9 +267,8 @@ static void write_text(struct reclaim_summary *summary, const struct reclaim_tot
 		if (summary->knows_cgroups)
 			put_groups("cgroup", &summary->cgroups, summary->worst_count, sink);
 		else
-			buf_puts(
-				&sink->buf,
-				"\nStalls by cgroup: unknown; sonde reclaim record and perf record --all-cgroups record it\n");
+			buf_puts(&sink->buf, "\nStalls by cgroup: unknown; sonde reclaim record "
+					     "and perf record --all-cgroups record it\n");
 	}
 	put_vmstat(summary->session, totals, sink);
 }
@@ -299,7 +291,7 @@ void reclaim_summary_write(struct reclaim_summary *summary, const struct reclaim
 
 		if (!tally->spans.count)
 			continue;
-		table_string(&table, reclaim_kind_name(kind));
+		table_string(&table, reclaim_kind_names[kind]);
 		summary_put_full(&table, &tally->spans);
 		reclaim_put_page_totals(&table, &tally->pages);
 		reclaim_put_page_details(&table, &tally->pages);

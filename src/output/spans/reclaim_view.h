@@ -1,20 +1,10 @@
-/* What `sonde reclaim` makes of a session's events: rows among the other events, a summary or a
- * page. */
+/* What `sonde reclaim` makes of events: rows among the other events, a summary or a page. */
 #pragma once
 
 #include "analysis/spans/reclaim.h"
-#include "output/table.h"
+#include "output/spans/span_rows.h"
 
-struct reclaim_view_options {
-	enum { RECLAIM_AS_ROWS, RECLAIM_AS_SUMMARY, RECLAIM_AS_PAGE } layout;
-	enum table_format format;
-	uint64_t top;   /* rows in each list of the summary */
-	unsigned kinds; /* a set of enum reclaim_kind; empty for all */
-	struct span_choice *choice;
-	struct sink *out;
-};
-
-struct reclaim_view *reclaim_view_new(struct session *session, struct reclaim_view_options options);
+struct reclaim_view *reclaim_view_new(struct session *session, struct span_view *options);
 struct pairing *reclaim_view_pairing(struct reclaim_view *view);
 
 /* Takes every event of the session. */

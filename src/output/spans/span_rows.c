@@ -93,7 +93,7 @@ void span_start_line(struct span_rows *rows, const struct span *span, const char
 		buf_puts(out, "ms");
 	} else {
 		buf_puts(out, ": status=");
-		buf_puts(out, span_status_name(span->status));
+		buf_puts(out, span_status_names[span->status]);
 	}
 	if (span->start != TIME_UNKNOWN) {
 		buf_puts(out, " start=");

@@ -10,6 +10,16 @@
 /* The same for span_put_origin(). */
 #define SPAN_ORIGIN_COLUMNS "end_ns", "stack", "host", "file"
 
+/* How a command shows its spans. */
+struct span_view {
+	enum table_format format;
+	bool as_summary, as_page; /* or else as rows */
+	uint64_t top;             /* rows in each list of the summary */
+	unsigned kinds;           /* a set of enum reclaim_kind; empty for all */
+	struct span_choice choice;
+	struct sink *out;
+};
+
 struct span_rows {
 	const struct session *session;
 	struct sink *sink;

@@ -12,22 +12,17 @@ static double milliseconds(uint64_t ns)
 	return (double)ns / (double)NS_PER_MS;
 }
 
-/* Microseconds are fine enough, unless the typical span is hardly longer. */
-static int digits_for(const struct figures *figures)
-{
-	return figures->p50 < 20 * NS_PER_US ? 6 : 3;
-}
-
 void summary_put_tally(struct buf *out, struct span_tally *tally)
 {
-	struct figures times = distribution_figures(&tally->latency);
-	int digits = digits_for(&times);
+	struct figures times = span_tally_figures(tally);
+	/* Microseconds are fine enough, unless the typical span is hardly longer. */
+	int digits = times.p50 < 20 * NS_PER_US ? 6 : 3;
 
 	if (times.count != tally->count) {
 		buf_printf(out, "  Whole, and so in the times: %" PRIu64, times.count);
 		for (enum span_status status = SPAN_OK + 1; status < SPAN_STATUS_COUNT; status++)
 			if (tally->by_status[status])
-				buf_printf(out, "; %s: %" PRIu64, span_status_name(status),
+				buf_printf(out, "; %s: %" PRIu64, span_status_names[status],
 					   tally->by_status[status]);
 		buf_putc(out, '\n');
 	}
@@ -51,12 +46,11 @@ static void put_bar(struct buf *out, uint64_t value, uint64_t highest)
 	buf_putc(out, '\n');
 }
 
-void summary_put_histogram(struct buf *out, const char *title,
-			   const struct distribution *distribution)
+void summary_put_histogram(struct buf *out, const char *title, const struct span_tally *tally)
 {
-	struct log_histogram histogram = distribution_histogram(distribution);
+	struct log_histogram histogram = span_tally_histogram(tally);
 
-	if (!distribution->values.count)
+	if (!tally->times.count)
 		return;
 	buf_printf(out, "\n%s\n%12s %12s %10s\n", title, "from_ms", "below_ms", "count");
 	for (size_t i = histogram.first; i < histogram.end; i++) {
@@ -91,14 +85,14 @@ void summary_put_timelines(struct buf *out, const char *title, const struct sess
 {
 	for (size_t stream = 0; stream < history->count; stream++) {
 		struct timeline timeline = span_timeline(&history->items[stream]);
+		const char *path = session_stream(session, stream)->recording->path;
 
 		if (!timeline.count)
 			continue;
 		buf_printf(out, "\n%s", title);
 		if (session_streams(session)->count > 1) {
 			buf_puts(out, " in ");
-			escape_text(out, bytes_of_string(
-						 session_stream(session, stream)->recording->path));
+			escape_text(out, bytes_of_string(path));
 		}
 		buf_printf(out, ", in slices of %g ms\n", milliseconds(timeline.step));
 		put_slices(out, &timeline);
@@ -107,7 +101,7 @@ void summary_put_timelines(struct buf *out, const char *title, const struct sess
 
 void summary_put_brief(struct table *table, struct span_tally *tally, int digits)
 {
-	struct figures times = distribution_figures(&tally->latency);
+	struct figures times = span_tally_figures(tally);
 	const uint64_t values[] = {times.total, times.average, times.p50, times.p99, times.max};
 
 	table_unsigned(table, tally->count);
@@ -118,7 +112,7 @@ void summary_put_brief(struct table *table, struct span_tally *tally, int digits
 
 void summary_put_full(struct table *table, struct span_tally *tally)
 {
-	struct figures times = distribution_figures(&tally->latency);
+	struct figures times = span_tally_figures(tally);
 	const uint64_t values[] = {times.total, times.min, times.average, times.p50,
 				   times.p90,   times.p99, times.p999,    times.max};
 

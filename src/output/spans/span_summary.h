@@ -6,8 +6,7 @@
 /* Indented lines: how many spans are not whole, and the times of the others. */
 void summary_put_tally(struct buf *out, struct span_tally *tally);
 
-void summary_put_histogram(struct buf *out, const char *title,
-			   const struct distribution *distribution);
+void summary_put_histogram(struct buf *out, const char *title, const struct span_tally *tally);
 
 /* One timeline for each recording. */
 void summary_put_timelines(struct buf *out, const char *title, const struct session *session,

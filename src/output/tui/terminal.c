@@ -211,11 +211,10 @@ struct terminal_size terminal_begin(struct terminal *terminal)
 	return (struct terminal_size){COLS, LINES};
 }
 
-void terminal_end(struct terminal *terminal)
+void terminal_end(void)
 {
 	SCOPED_PATIENCE patience;
 
-	(void)terminal;
 	patience_begin(&patience, STDOUT_FILENO);
 	mapping_guard_check();
 	refresh();
@@ -283,9 +282,8 @@ struct terminal_size terminal_begin(struct terminal *terminal)
 	return (struct terminal_size){0};
 }
 
-void terminal_end(struct terminal *terminal)
+void terminal_end(void)
 {
-	(void)terminal;
 }
 
 void terminal_put(struct terminal *terminal, struct terminal_field field, const char *text)

@@ -41,7 +41,7 @@ int terminal_key(struct terminal *terminal, bool wait);
 
 /* A frame is drawn between these two. */
 struct terminal_size terminal_begin(struct terminal *terminal);
-void terminal_end(struct terminal *terminal);
+void terminal_end(void);
 
 struct terminal_field {
 	int y, x, width;

@@ -105,8 +105,8 @@ static struct weight whole_weight(const struct tui *tui)
 
 static void load_view(struct tui *tui, struct view *view)
 {
-	if (view->ops->load)
-		view->ops->load(tui, view);
+	if (view->load)
+		view->load(tui, view);
 }
 
 void tui_reload(struct tui *tui)
@@ -142,7 +142,7 @@ void tui_pop(struct tui *tui)
 	struct view *view = tui->views.items[--tui->views.count];
 
 	buf_free(&view->search);
-	view->ops->free(view);
+	view->free(view);
 }
 
 static struct view *top_view(const struct tui *tui)
@@ -183,7 +183,7 @@ static void describe_input(const struct tui *tui, struct view *view, struct buf 
 	else if (view->search.size)
 		buf_printf(out, "/%s   Esc: end the search   ?: help", buf_string(&view->search));
 	else
-		buf_printf(out, "?: help  %s", view->ops->hints);
+		buf_printf(out, "?: help  %s", view->hints);
 }
 
 static void draw(struct tui *tui)
@@ -194,7 +194,7 @@ static void draw(struct tui *tui)
 
 	tui->width = size.width;
 	tui->body_height = MAX(size.height - 2 - (tui->notes.count > 0), 1);
-	view->ops->draw(tui, view);
+	view->draw(tui, view);
 	describe_model(tui, &text);
 	put_bar(tui, 0, LOOK_REVERSE | LOOK_BOLD, &text);
 	if (tui->notes.count) {
@@ -204,7 +204,7 @@ static void draw(struct tui *tui)
 	}
 	describe_input(tui, view, &text);
 	put_bar(tui, size.height - 1, LOOK_REVERSE, &text);
-	terminal_end(tui->terminal);
+	terminal_end();
 }
 
 static void type(struct tui *tui, struct view *view, int key)
@@ -221,7 +221,7 @@ static void type(struct tui *tui, struct view *view, int key)
 		buf_putc(text, (char)key);
 	else
 		return;
-	view->ops->search(tui, view);
+	view->find(tui, view);
 }
 
 static void end_zoom(struct tui *tui, char **zoom)
@@ -243,7 +243,7 @@ static void go_back(struct tui *tui, struct view *view)
 
 static void use_function(struct tui *tui, const struct view *view, int key)
 {
-	uint32_t id = view->ops->function ? view->ops->function(tui, view) : NO_ID;
+	uint32_t id = view->function ? view->function(view) : NO_ID;
 
 	if (id == NO_ID || !function_is_code(locations_function(tui->locations, id))) {
 		tui_say(tui, "Choose a function first");
@@ -263,7 +263,7 @@ static void press(struct tui *tui, struct view *view, int key)
 		tui_pop(tui);
 	} else if (key == PRESS_ESCAPE || key == PRESS_LEFT || key == PRESS_BACKSPACE) {
 		go_back(tui, view);
-	} else if (key == '/' && view->ops->search) {
+	} else if (key == '/' && view->find) {
 		type(tui, view, PRESS_ESCAPE);
 		tui->is_typing = true;
 	} else if (key == '?' || key == 'h') {
@@ -298,7 +298,7 @@ static void take_key(struct tui *tui, int key)
 		tui->wants_to_leave = true;
 	else if (tui->is_typing)
 		type(tui, view, key);
-	else if (!view->ops->press(tui, view, key))
+	else if (!view->press(tui, view, key))
 		press(tui, view, key);
 }
 

@@ -30,10 +30,11 @@ static bool holds(const struct tui *tui, const struct sampled_function *sampled,
 static const struct annotated_instruction *instruction_on(const struct annotate_view *self,
 							  size_t line)
 {
-	return line < self->listing.lines.count && self->listing.lines.items[line].is_instruction
-		       ? &self->annotation.instructions
-				  .items[self->listing.lines.items[line].instruction]
-		       : NULL;
+	const struct listing_line *lines = self->listing.lines.items;
+
+	if (line >= self->listing.lines.count || !lines[line].is_instruction)
+		return NULL;
+	return &self->annotation.instructions.items[lines[line].instruction];
 }
 
 static size_t line_of(const struct annotate_view *self, uint64_t address)
@@ -231,17 +232,12 @@ static void annotate_view_free(struct view *view)
 
 struct view *annotate_view_new(uint64_t function_identity)
 {
-	static const struct view_ops ops = {
-		"Tab: next hottest  Enter: follow  s: source  #: counts  /: search  q: back",
-		load,
-		draw,
-		press,
-		search,
-		NULL,
-		annotate_view_free};
+	static const char hints[] =
+		"Tab: next hottest  Enter: follow  s: source  #: counts  /: search  q: back";
 	struct annotate_view *self = NEW(struct annotate_view);
 
-	self->view.ops = &ops;
+	self->view =
+		(struct view){hints, load, draw, press, search, NULL, .free = annotate_view_free};
 	self->function = function_identity;
 	return &self->view;
 }

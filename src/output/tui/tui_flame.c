@@ -13,8 +13,7 @@ struct box {
 struct flame_view {
 	struct view view;
 	bool is_inverted;
-	VEC(uint64_t)
-	zoom; /* the identity of each box on the way to the one that fills the width */
+	VEC(uint64_t) zoom; /* each box on the way to the one that fills the width */
 	uint64_t chosen;
 	struct scroll scroll; /* in depths */
 
@@ -120,17 +119,14 @@ static void draw_box(struct tui *tui, struct flame_view *flame, const struct box
 {
 	const struct function *function = function_of(tui, box);
 	bool is_chosen = box == &flame->boxes.items[flame->at];
+	const char *name = function ? fitting_part(function->name, (size_t)box->width - 1) : "all";
+	struct terminal_field field = {2 + box->depth - (int)flame->scroll.top, box->x, box->width,
+				       is_chosen ? LOOK_BOLD : look_of(&flame->view, function), 0};
 	SCOPED_BUF text = {0};
 
 	buf_putc(&text, is_chosen ? '>' : '|');
-	escape_text(&text,
-		    bytes_of_string(function ? fitting_part(function->name, (size_t)box->width - 1)
-					     : "all"));
-	terminal_put(
-		tui->terminal,
-		(struct terminal_field){2 + box->depth - (int)flame->scroll.top, box->x, box->width,
-					is_chosen ? LOOK_BOLD : look_of(&flame->view, function), 0},
-		buf_string(&text));
+	escape_text(&text, bytes_of_string(name));
+	terminal_put(tui->terminal, field, buf_string(&text));
 }
 
 static struct weight matching_weight(const struct tui *tui, struct view *view)
@@ -254,11 +250,10 @@ static void search(struct tui *tui, struct view *view)
 		press(tui, view, 'n');
 }
 
-static uint32_t chosen_function(const struct tui *tui, const struct view *view)
+static uint32_t chosen_function(const struct view *view)
 {
 	const struct flame_view *flame = FLAME_OF(view);
 
-	(void)tui;
 	return flame->boxes.items[flame->at].node->function;
 }
 
@@ -274,16 +269,11 @@ static void flame_view_free(struct view *view)
 
 struct view *flame_view_new(void)
 {
-	static const struct view_ops ops = {
-		"Enter: zoom in  Esc: zoom out  i: invert  /: search  a: annotate  q: back",
-		load,
-		draw,
-		press,
-		search,
-		chosen_function,
-		flame_view_free};
+	static const char hints[] =
+		"Enter: zoom in  Esc: zoom out  i: invert  /: search  a: annotate  q: back";
 	struct flame_view *flame = NEW(struct flame_view);
 
-	flame->view.ops = &ops;
+	flame->view = (struct view){
+		hints, load, draw, press, search, chosen_function, .free = flame_view_free};
 	return &flame->view;
 }

@@ -2,16 +2,10 @@
 
 #define LEAST_UNFOLDED_PERCENT 0.5
 
-struct walk {
-	struct outline *outline;
-	const struct tui *tui;
-};
-
 /* Adds the line, and returns whether it is open. Sets `*unfolds` for what is below it. */
-static bool add_line(struct walk walk, struct outline_line line, bool *unfolds)
+static bool add_line(struct outline *outline, struct outline_line line, bool *unfolds)
 {
-	struct outline *outline = walk.outline;
-	bool is_heavy = weight_percent(line.weight, walk.tui->whole) >= LEAST_UNFOLDED_PERCENT;
+	bool is_heavy = weight_percent(line.weight, outline->tui->whole) >= LEAST_UNFOLDED_PERCENT;
 
 	*unfolds = line.identity == outline->unfolding || (*unfolds && is_heavy);
 	if (*unfolds)
@@ -23,14 +17,14 @@ static bool add_line(struct walk walk, struct outline_line line, bool *unfolds)
 	return line.is_open;
 }
 
-static struct outline_line line_for(struct walk walk, struct outline_line above,
+static struct outline_line line_for(struct outline *outline, struct outline_line above,
 				    struct call_node *node)
 {
-	call_tree_expand(&walk.outline->tree, node);
+	call_tree_expand(&outline->tree, node);
 	return (struct outline_line){
 		.kind = OUTLINE_BRANCH,
-		.identity =
-			hash_pair(above.identity, tui_function_identity(walk.tui, node->function)),
+		.identity = hash_pair(above.identity,
+				      tui_function_identity(outline->tui, node->function)),
 		.row = above.row,
 		.function = node->function,
 		.depth = above.depth + 1,
@@ -39,25 +33,25 @@ static struct outline_line line_for(struct walk walk, struct outline_line above,
 	};
 }
 
-static void add_children(struct walk walk, struct outline_line above, struct call_node *node,
+static void add_children(struct outline *outline, struct outline_line above, struct call_node *node,
 			 bool unfolds)
 {
 	while (above.kind != OUTLINE_HEADING && node->child_count == 1 &&
 	       weight_is_zero(node->own)) {
 		node = node->children;
-		above = line_for(walk, above, node);
+		above = line_for(outline, above, node);
 		above.kind = OUTLINE_SEQUEL;
 		above.depth--;
 		above.can_open = false;
-		vec_push(&walk.outline->lines, above);
+		vec_push(&outline->lines, above);
 	}
 	for (struct call_node *child = node->children; child < node->children + node->child_count;
 	     child++) {
-		struct outline_line line = line_for(walk, above, child);
+		struct outline_line line = line_for(outline, above, child);
 		bool child_unfolds = unfolds;
 
-		if (add_line(walk, line, &child_unfolds))
-			add_children(walk, line, child, child_unfolds);
+		if (add_line(outline, line, &child_unfolds))
+			add_children(outline, line, child, child_unfolds);
 	}
 }
 
@@ -72,13 +66,13 @@ static uint32_t start_in(const struct path *path, uint32_t function, bool to_cal
 	return first;
 }
 
-static void add_tree(struct walk walk, const struct histogram_entry *entry, struct outline_line row,
-		     bool to_callers, bool unfolds)
+static void add_tree(struct outline *outline, const struct histogram_entry *entry,
+		     struct outline_line row, bool to_callers, bool unfolds)
 {
 	static const char *const headings[2][2] = {
 		{"stacks, from their roots", "stacks, from their leaves"}, {"calls", "called by"}};
-	const struct histogram *histogram = &walk.tui->histogram;
-	struct call_tree *tree = &walk.outline->tree;
+	const struct histogram *histogram = &outline->tui->histogram;
+	struct call_tree *tree = &outline->tree;
 	struct call_node *root = &tree->root;
 
 	call_tree_begin(tree, to_callers);
@@ -99,21 +93,20 @@ static void add_tree(struct walk walk, const struct histogram_entry *entry, stru
 		.can_open = true,
 	};
 
-	if (root->child_count && add_line(walk, heading, &unfolds))
-		add_children(walk, heading, root, unfolds);
+	if (root->child_count && add_line(outline, heading, &unfolds))
+		add_children(outline, heading, root, unfolds);
 }
 
-void outline_add_row(struct outline *outline, const struct tui *tui,
-		     const struct histogram_entry *entry, struct outline_line row)
+void outline_add_row(struct outline *outline, const struct histogram_entry *entry,
+		     struct outline_line row)
 {
-	struct walk walk = {outline, tui};
 	bool unfolds = false;
 
-	row.can_open = tui->has_chains && entry->uses.count;
-	if (!add_line(walk, row, &unfolds))
+	row.can_open = outline->tui->has_chains && entry->uses.count;
+	if (!add_line(outline, row, &unfolds))
 		return;
-	add_tree(walk, entry, row, true, unfolds);
-	add_tree(walk, entry, row, false, unfolds);
+	add_tree(outline, entry, row, true, unfolds);
+	add_tree(outline, entry, row, false, unfolds);
 }
 
 void outline_free(struct outline *outline)

@@ -20,6 +20,7 @@ struct outline_line {
 };
 
 struct outline {
+	const struct tui *tui;
 	VEC(struct outline_line) lines;
 	struct map choices; /* by identity: whether the user opened or closed the line */
 	uint64_t unfolding; /* a line to open with all that is heavy below it, or 0 */
@@ -27,6 +28,6 @@ struct outline {
 };
 
 /* `function` is NO_ID for a row that is not one function. */
-void outline_add_row(struct outline *outline, const struct tui *tui,
-		     const struct histogram_entry *entry, struct outline_line row);
+void outline_add_row(struct outline *outline, const struct histogram_entry *entry,
+		     struct outline_line row);
 void outline_free(struct outline *outline);

@@ -80,13 +80,10 @@ static bool press(struct tui *tui, struct view *view, int key)
 
 static struct page *page_new(const char *heading)
 {
-	static const struct view_ops ops = {.hints = "Up, Down: move  q: back",
-					    .draw = draw,
-					    .press = press,
-					    .free = page_free};
 	struct page *page = NEW(struct page);
 
-	page->view.ops = &ops;
+	page->view = (struct view){"Up, Down: move  q: back", .draw = draw, .press = press,
+				   .free = page_free};
 	page->heading = heading;
 	return page;
 }
@@ -140,16 +137,18 @@ static void add_wrapped(struct page *page, const char *text, size_t width)
 
 static void fill_with_notes(const struct tui *tui, struct page *page)
 {
+	size_t width = (size_t)MAX(tui->width - 2, 1);
+
 	vec_each(note, &tui->notes) {
 		SCOPED_BUF text = {0};
 
 		escape_text(&text, bytes_of_string(*note));
-		add_wrapped(page, buf_string(&text), (size_t)MAX(tui->width - 2, 1));
+		add_wrapped(page, buf_string(&text), width);
 	}
 	if (!tui->notes.count)
 		add_wrapped(page,
 			    "Nothing: no record is lost, and hardly a stack is cut or unnamed.",
-			    (size_t)MAX(tui->width - 2, 1));
+			    width);
 }
 
 struct view *notes_view_new(void)

@@ -11,11 +11,6 @@ struct tui;
 
 /* One screen of the browser. Views form a stack, with the table at its bottom. */
 struct view {
-	const struct view_ops *ops;
-	struct buf search;
-};
-
-struct view_ops {
 	const char *hints; /* for the last line */
 
 	/* Makes what it shows from the model, which has changed. NULL if it needs no model. */
@@ -26,11 +21,12 @@ struct view_ops {
 	bool (*press)(struct tui *tui, struct view *view, int key);
 
 	/* The text of `search` has changed. NULL if there is nothing to search. */
-	void (*search)(struct tui *tui, struct view *view);
+	void (*find)(struct tui *tui, struct view *view);
 
 	/* The chosen function, or NO_ID. NULL if it has none. */
-	uint32_t (*function)(const struct tui *tui, const struct view *view);
+	uint32_t (*function)(const struct view *view);
 	void (*free)(struct view *view);
+	struct buf search;
 };
 
 struct tui {

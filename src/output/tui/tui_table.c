@@ -53,22 +53,21 @@ static bool matches(struct table_view *table, const struct row *row)
 }
 
 /* The cursor stays with its line, if that is still there. */
-static void list_lines(const struct tui *tui, struct table_view *table, bool keeps_cursor)
+static void list_lines(struct table_view *table, bool keeps_cursor)
 {
 	struct outline *outline = &table->outline;
 	uint64_t chosen = chosen_line(table) ? chosen_line(table)->identity : 0;
 
 	outline->lines.count = 0;
-	vec_each(row, &table->rows)
+	vec_each(row, &table->rows) {
+		struct outline_line line = {
+			.identity = row->identity,
+			.row = (uint32_t)(row - table->rows.items),
+			.function = table->rows_are_functions ? row->entry->function : NO_ID};
+
 		if (matches(table, row))
-			outline_add_row(outline, tui, row->entry,
-					(struct outline_line){
-						.identity = row->identity,
-						.row = (uint32_t)(row - table->rows.items),
-						.function = table->rows_are_functions
-								    ? row->entry->function
-								    : NO_ID,
-					});
+			outline_add_row(outline, row->entry, line);
+	}
 	outline->unfolding = 0;
 	if (!keeps_cursor)
 		table->scroll.at = 0;
@@ -156,7 +155,7 @@ static void load(struct tui *tui, struct view *view)
 			add_row(tui, table, entry, &cell);
 	sort_rows(table);
 	/* A cursor that was never moved stays at the top of a live table. */
-	list_lines(tui, table, table->scroll.at || table->outline.choices.count);
+	list_lines(table, table->scroll.at || table->outline.choices.count);
 }
 
 struct pen {
@@ -167,10 +166,9 @@ struct pen {
 
 static void put_cell(struct pen *pen, int width, enum colour colour, int skip, const char *text)
 {
-	terminal_put(pen->tui->terminal,
-		     (struct terminal_field){pen->y, pen->x, width, pen->look ? pen->look : colour,
-					     skip},
-		     text);
+	struct terminal_field field = {pen->y, pen->x, width, pen->look ? pen->look : colour, skip};
+
+	terminal_put(pen->tui->terminal, field, text);
 	pen->x += width;
 }
 
@@ -296,10 +294,10 @@ static void draw(struct tui *tui, struct view *view)
 			     table->rows.count ? "  Nothing matches." : "  No samples.");
 }
 
-static void set_open(struct tui *tui, struct table_view *table, bool is_open)
+static void set_open(struct table_view *table, bool is_open)
 {
 	map_slot(&table->outline.choices, chosen_line(table)->identity)->number = is_open;
-	list_lines(tui, table, true);
+	list_lines(table, true);
 }
 
 static void go_to_parent(struct table_view *table)
@@ -315,19 +313,19 @@ static bool press_on_line(struct tui *tui, struct table_view *table,
 			  const struct outline_line *line, int key)
 {
 	if (key == PRESS_ENTER || key == '+' || key == PRESS_RIGHT) {
-		set_open(tui, table, key == PRESS_RIGHT || !line->is_open);
+		set_open(table, key == PRESS_RIGHT || !line->is_open);
 	} else if (key == PRESS_LEFT && line->is_open) {
-		set_open(tui, table, false);
+		set_open(table, false);
 	} else if (key == PRESS_LEFT && line->depth) {
 		go_to_parent(table);
 	} else if (key == 'E') {
 		table->outline.unfolding = line->identity;
-		list_lines(tui, table, true);
+		list_lines(table, true);
 	} else if (key == 'C') {
 		while (chosen_line(table)->depth)
 			table->scroll.at--;
 		map_free(&table->outline.choices);
-		list_lines(tui, table, true);
+		list_lines(table, true);
 	} else if (key == 't' && !tui->thread_label) {
 		tui_choose_thread(tui, table->rows.items[line->row].entry);
 	} else {
@@ -354,21 +352,21 @@ static bool press(struct tui *tui, struct view *view, int key)
 	else if (key == 's')
 		table->sorted_by = (table->sorted_by + 1) % (BY_FIRST_KEY + table->key_count);
 	sort_rows(table);
-	list_lines(tui, table, false);
+	list_lines(table, false);
 	return true;
 }
 
 static void search(struct tui *tui, struct view *view)
 {
-	list_lines(tui, TABLE_OF(view), !view->search.size);
+	(void)tui;
+	list_lines(TABLE_OF(view), !view->search.size);
 }
 
-static uint32_t chosen_function(const struct tui *tui, const struct view *view)
+static uint32_t chosen_function(const struct view *view)
 {
 	const struct table_view *table = TABLE_OF(view);
 	const struct outline_line *line = chosen_line(table);
 
-	(void)tui;
 	if (!line || line->function != NO_ID)
 		return line ? line->function : NO_ID;
 	return table->rows_have_files ? table->rows.items[line->row].entry->function : NO_ID;
@@ -386,17 +384,13 @@ static void table_view_free(struct view *view)
 
 struct view *table_view_new(const struct tui *tui)
 {
-	static const struct view_ops ops = {
-		"Enter: open  a: annotate  f: flame  /: search  s: sort  t, d: zoom  q: quit",
-		load,
-		draw,
-		press,
-		search,
-		chosen_function,
-		table_view_free};
+	static const char hints[] =
+		"Enter: open  a: annotate  f: flame  /: search  s: sort  t, d: zoom  q: quit";
 	struct table_view *table = NEW(struct table_view);
 
-	table->view.ops = &ops;
+	table->view = (struct view){
+		hints, load, draw, press, search, chosen_function, .free = table_view_free};
+	table->outline.tui = tui;
 	table->sorted_by = tui->options.children ? BY_CHILDREN : BY_SELF;
 	table->shows_samples = tui->options.show_samples;
 	return &table->view;
