@@ -150,11 +150,12 @@ void quality_describe_by_kind(struct session *session, string_list *shared, stri
 
 void quality_describe_choice(const struct session *session, string_list *notes)
 {
+	const struct filter *filter = session_options(session)->filter;
 	bool has_ticks = false;
 
 	vec_each(kind, session_kinds(session)) {
 		const struct filter_need *need =
-			filter_unmet_need(session_options(session)->filter, kind->desc);
+			filter ? filter_unmet_need(filter, kind->desc) : NULL;
 
 		has_ticks |= kind->samples && kind->desc->has_ticks;
 		if (kind->samples && need)

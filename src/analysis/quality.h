@@ -13,7 +13,7 @@ void quality_describe_rows(const struct profile *profile, const struct histogram
 /* For a result that shows one kind at a time. `by_kind` has a list for each of the session's. */
 void quality_describe_by_kind(struct session *session, string_list *shared, string_list *by_kind);
 
-/* The same for what the session's filter could not ask, or has left. It must have one. */
+/* The same for what the session's filter could not ask, or has left. */
 void quality_describe_choice(const struct session *session, string_list *notes);
 
 /* Whether a recording has lost data, a gap or damage: what --strict asks. */
