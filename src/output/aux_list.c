@@ -4,8 +4,8 @@
 #include <linux/perf_event.h>
 
 #include "base/format.h"
+#include "output/gap_text.h"
 #include "output/json.h"
-#include "output/script/event_text.h"
 
 static const struct {
 	uint64_t bit;
@@ -54,10 +54,10 @@ static void put_fragment(struct buf *out, const struct fragment *fragment)
 	buf_putc(out, '\n');
 	vec_each(listed, &fragment->gaps) {
 		buf_puts(out, "    ");
-		event_text_put_gap(&(struct event){.time = listed->time,
-						   .cpu = listed->cpu,
-						   .gap = listed->gap},
-				   out);
+		gap_text_put(&(struct event){.time = listed->time,
+					     .cpu = listed->cpu,
+					     .gap = listed->gap},
+			     out);
 	}
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "output/aux_list.h"
+#include "output/gap_text.h"
 #include "output/script/event_text.h"
 #include "perfdata/record_kind.h"
 
@@ -101,7 +102,7 @@ void dump_event(const struct dump *dump, const struct resolved_event *resolved)
 			    event->sample.has & SAMPLE_RAW;
 
 	if (event->type == EVENT_GAP)
-		event_text_put_gap(event, out);
+		gap_text_put(event, out);
 	if (event->type == EVENT_GAP && !event->record.size)
 		return;
 	buf_putc(out, '\n');

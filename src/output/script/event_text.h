@@ -21,8 +21,5 @@ bool event_text_is_shown(const struct script_options *options, const struct even
 /* Such as "PERF_RECORD_COMM: ls:7/7", for an event that is shown. */
 void event_text_put_record(const struct event *event, struct buf *out);
 
-/* A whole line. It is a comment, which tools that parse samples pass over. */
-void event_text_put_gap(const struct event *event, struct buf *out);
-
 /* The time column of a sample that has ticks. */
 void event_text_put_ticks(const struct event *event, struct buf *out);

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/format.h"
+#include "output/gap_text.h"
 #include "output/script/event_text.h"
 #include "output/script/task_text.h"
 #include "stack/frames.h"
@@ -210,7 +211,7 @@ static void print_gap(struct ftrace_printer *self, const struct event *event)
 	struct buf *out = &self->sink->buf;
 
 	if (event->gap.cause != GAP_LOST_RECORDS) {
-		event_text_put_gap(event, out);
+		gap_text_put(event, out);
 		return;
 	}
 	put_instance(self, event->desc);

@@ -3,6 +3,7 @@
 
 #include "base/escape.h"
 #include "base/format.h"
+#include "output/gap_text.h"
 #include "output/script/aux_text.h"
 #include "output/script/event_text.h"
 #include "output/script/frame_lines.h"
@@ -212,7 +213,7 @@ static void print(struct script_printer *printer, const struct resolved_event *r
 		event_text_put_record(event, &self->sink->buf);
 		buf_putc(&self->sink->buf, '\n');
 	} else if (event->type == EVENT_GAP) {
-		event_text_put_gap(event, &self->sink->buf);
+		gap_text_put(event, &self->sink->buf);
 	}
 	sink_commit(self->sink);
 }
