@@ -1,4 +1,4 @@
-"""Neither output nor memory depends on --jobs. Each recording here fills many batches."""
+"""--jobs changes no output, and no table is copied. Each recording here fills many batches."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from recording import build_case
 from sketch import CODE, SIZE, Sketch
 from sketch_events import PREEMPTED, Timetable
 from spans import PerfTrace, Trace
-from support import need_perf_events, need_root, only_x86_64, peak_kb, perf, samples, sonde
+from support import SONDE, need_perf_events, need_root, only_x86_64, peak_kb, perf, samples, sonde
 
 VIEWS = ["report --stdio", "report --html out", "script", "script --format csv",
          "script --format jsonl", "export --format folded", "export --format firefox"]
@@ -125,12 +125,14 @@ def test_real_programs_and_a_jit_that_reuses_an_address(recorder, flag):
 
 
 @pytest.mark.parametrize("command", ["report --stdio", "script", "script --format jsonl"])
-def test_memory_does_not_grow(command):
-    """Its 60,000 names and stacks take about 20 MB, which no thread may have for itself."""
+def test_a_thread_costs_only_its_own_caches(command):
+    """Those take up to half a megabyte. The tables for these 62,500 stacks take several."""
+    if b"__asan_init" in SONDE.read_bytes():
+        pytest.skip("AddressSanitizer has memory of its own for each thread")
     sketch = Sketch().start()
     names = [f"{'long_' * 40}{number}" for number in range(250)]
     for first in names:
         for second in names:
             sketch.hit(f"{first};{second};{first}")
     arguments = [*command.split(), *sketch.save()]
-    assert peak_kb(*arguments, "-j64") < peak_kb(*arguments, "-j2") + 16_000
+    assert peak_kb(*arguments, "-j64") < peak_kb(*arguments, "-j2") + 62 * 750
