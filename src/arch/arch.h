@@ -63,10 +63,9 @@ struct arch {
 	bool (*ends_in_call)(struct bytes code, bool big_endian, struct insn *call);
 
 	/* False if `code` starts with no instruction. NULL if we cannot analyse this CPU's code. */
-	bool (*decode)(struct bytes code, bool big_endian, struct insn *insn);
+	insn_decode_fn *decode;
 
-	/* Optional: goes from `at` past instructions that are no call and no jump out of
-	 * `function`. */
+	/* Optional: goes from `at` past all but calls, and jumps out of `function`. */
 	size_t (*skip)(struct bytes function, size_t at);
 };
 

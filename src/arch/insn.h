@@ -96,3 +96,7 @@ static inline bool insn_last_is_call(insn_decode_fn *decode, struct bytes code, 
 	call->target -= (int64_t)length;
 	return call->length == length && insn_is_call(call);
 }
+
+/* x86_decode.c */
+bool x86_decode_64(struct bytes code, bool big_endian, struct insn *insn);
+size_t x86_skip_64(struct bytes function, size_t at);

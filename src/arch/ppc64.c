@@ -3,10 +3,7 @@
 
 #include "arch/arch.h"
 
-enum {
-	SP = 1,
-	BRANCH_ALWAYS = 0x14,
-};
+enum { SP = 1, BRANCH_ALWAYS = 0x14 };
 
 static const char *const names[] = {
 	"r0",   "r1",  "r2",  "r3",    "r4",   "r5",  "r6",    "r7",      "r8",

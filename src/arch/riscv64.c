@@ -3,15 +3,7 @@
 
 #include "arch/arch.h"
 
-enum {
-	ZERO = 0,
-	RA = 1,
-	SP = 2,
-	T1 = 6,
-	S0 = 8,
-	AUIPC = 0x17,
-	JALR = 0x67,
-};
+enum { ZERO = 0, RA = 1, SP = 2, T1 = 6, S0 = 8, AUIPC = 0x17, JALR = 0x67 };
 
 static const char *const names[] = {
 	"pc", "ra", "sp", "gp", "tp",  "t0",  "t1", "t2", "s0", "s1", "a0",

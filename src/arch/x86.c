@@ -2,7 +2,6 @@
 #include <elf.h>
 
 #include "arch/arch.h"
-#include "arch/x86_decode.h"
 
 static const char *const names[] = {
 	"AX", "BX", "CX", "DX", "SI", "DI", "BP",  "SP",  "IP",  "FLAGS", "CS",  "SS",

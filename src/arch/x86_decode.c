@@ -1,6 +1,7 @@
-#include "arch/x86_decode.h"
-
+/* The length of any x86_64 instruction, and the meaning of those that build and leave frames. */
 #include <stdatomic.h>
+
+#include "arch/insn.h"
 
 enum {
 	RBP = 6,

@@ -2,11 +2,7 @@
 
 #include "base/cursor.h"
 
-enum {
-	FRAME_SIZE = 16,
-	FIRST_RESERVED_ID = 0x70,
-	NO_SOURCE = TRACE_ID_COUNT,
-};
+enum { FRAME_SIZE = 16, FIRST_RESERVED_ID = 0x70, NO_SOURCE = TRACE_ID_COUNT };
 
 struct splitter {
 	struct source_trace *sources;

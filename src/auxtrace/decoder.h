@@ -4,7 +4,6 @@
 #include "auxtrace/code_reader.h"
 #include "auxtrace/loss.h"
 #include "auxtrace/metadata.h"
-#include "base/buf.h"
 
 enum trace_step_kind {
 	TRACE_RANGE,     /* instructions that ran one after another */
@@ -38,12 +37,7 @@ struct trace_hole {
 	bool was_reached;      /* control went to `address` before the loss */
 };
 
-enum operation_class {
-	OPERATION_OTHER,
-	OPERATION_LOAD,
-	OPERATION_STORE,
-	OPERATION_BRANCH,
-};
+enum operation_class { OPERATION_OTHER, OPERATION_LOAD, OPERATION_STORE, OPERATION_BRANCH };
 
 struct trace_operation {
 	enum operation_class class;

@@ -1,7 +1,6 @@
 #include "auxtrace/etm_line.h"
 
 #include <signal.h>
-#include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "auxtrace/etm_protocol.h"
-#include "base/arena.h"
-#include "base/map.h"
 
 enum { ETM_OUTBOX_SIZE = 16 << 10 };
 

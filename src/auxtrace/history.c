@@ -2,10 +2,7 @@
 
 #include "event/flow.h"
 
-enum {
-	DEEPEST_STACK = 4096,
-	FLOW_EXCEPTIONAL = FLOW_INTERRUPT | FLOW_SYSTEM_CALL,
-};
+enum { DEEPEST_STACK = 4096, FLOW_EXCEPTIONAL = FLOW_INTERRUPT | FLOW_SYSTEM_CALL };
 
 #define DROP_OLDEST(vec, kept)                                       \
 	(memmove((vec)->items, (vec)->items + (vec)->count - (kept), \

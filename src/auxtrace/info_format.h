@@ -3,11 +3,7 @@
 
 #include <stdint.h>
 
-enum trace_type {
-	TRACE_INTEL_PT = 1,
-	TRACE_CORESIGHT = 3,
-	TRACE_SPE = 4,
-};
+enum trace_type { TRACE_INTEL_PT = 1, TRACE_CORESIGHT = 3, TRACE_SPE = 4 };
 
 enum pt_word {
 	PT_PMU_TYPE,

@@ -5,11 +5,7 @@
 #include "base/buf.h"
 #include "base/parse.h"
 
-enum {
-	DEFAULT_CHAIN_SIZE = 16,
-	DEFAULT_HISTORY_SIZE = 64,
-	LARGEST_SIZE = 1024,
-};
+enum { DEFAULT_CHAIN_SIZE = 16, DEFAULT_HISTORY_SIZE = 64, LARGEST_SIZE = 1024 };
 
 static bool take_number(const char **text, uint64_t *value)
 {

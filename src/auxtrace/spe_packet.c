@@ -4,11 +4,7 @@
 
 #include "event/flow.h"
 
-enum {
-	EXTENSION_MASK = 0xfc,
-	EXTENSION = 0x20,
-	ADDRESS_BITS = 56,
-};
+enum { EXTENSION_MASK = 0xfc, EXTENSION = 0x20, ADDRESS_BITS = 56 };
 
 struct spe_packet spe_packet_read(struct cursor *cursor)
 {

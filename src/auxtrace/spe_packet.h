@@ -25,11 +25,7 @@ enum spe_address {
 	SPE_ADDRESS_PHYSICAL,
 };
 
-enum spe_counter {
-	SPE_LATENCY_TOTAL,
-	SPE_LATENCY_ISSUE,
-	SPE_LATENCY_TRANSLATION,
-};
+enum spe_counter { SPE_LATENCY_TOTAL, SPE_LATENCY_ISSUE, SPE_LATENCY_TRANSLATION };
 
 enum spe_class {
 	SPE_CLASS_OTHER,

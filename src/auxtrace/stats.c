@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/buf.h"
 #include "base/format.h"
 
 enum { MOST_FILES_NAMED = 3 };

@@ -1,9 +1,6 @@
 #include "auxtrace/store.h"
 
-enum {
-	OVERLAP_PROBE_SIZE = 64,
-	OVERLAP_TRIES = 16,
-};
+enum { OVERLAP_PROBE_SIZE = 64, OVERLAP_TRIES = 16 };
 
 /* The buffers of one ring, as indexes in recording.aux_buffers. */
 struct stream_index {

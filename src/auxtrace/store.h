@@ -2,7 +2,6 @@
 #pragma once
 
 #include "auxtrace/stats.h"
-#include "base/buf.h"
 
 /* All zeroes but `recording`, whose buffers may grow in number between calls. */
 struct trace_store {

@@ -3,7 +3,6 @@
 
 #include "auxtrace/decoder.h"
 #include "auxtrace/history.h"
-#include "base/map.h"
 
 enum synth_kind {
 	SYNTH_INSTRUCTIONS,

@@ -1,8 +1,5 @@
 #include "base/arena.h"
 
-#include <stdarg.h>
-#include <string.h>
-
 #include "base/alloc.h"
 #include "base/buf.h"
 

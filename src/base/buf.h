@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdarg.h>
-#include <string.h>
 
 #include "base/digits.h"
 
@@ -41,9 +40,8 @@ static inline char *buf_extend(struct buf *buf, size_t size)
 
 static inline void buf_put(struct buf *buf, const void *data, size_t size)
 {
-	if (size) {
+	if (size)
 		memcpy(buf_extend(buf, size), data, size);
-	}
 }
 
 static inline void buf_put_bytes(struct buf *buf, struct bytes bytes)
@@ -114,6 +112,12 @@ static inline void buf_put_dec(struct buf *buf, uint64_t value)
 static inline void buf_put_hex(struct buf *buf, uint64_t value)
 {
 	buf_end_at(buf, digits_hex(buf_reserve(buf, DIGITS_ROOM), value));
+}
+
+static inline void buf_put_0x(struct buf *buf, uint64_t value)
+{
+	buf_puts(buf, "0x");
+	buf_put_hex(buf, value);
 }
 
 static inline void buf_put_signed(struct buf *buf, int64_t value)

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -190,19 +189,14 @@ bool cache_get(const char *name, struct cache_entry *entry)
 	uint64_t digest;
 
 	if (fd >= 0 && file_map(fd, &entry->mapping) && entry->mapping.size > sizeof(digest)) {
-		entry->contents =
-			bytes_of(entry->mapping.data, entry->mapping.size - sizeof(digest));
+		entry->contents = entry->mapping;
+		entry->contents.size -= sizeof(digest);
 		memcpy(&digest, entry->contents.data + entry->contents.size, sizeof(digest));
 		if (digest == seal(name, digest_of_mapping(entry->contents)))
 			return true;
 	}
 	cache_entry_free(entry);
 	return false;
-}
-
-void cache_entry_release(const struct cache_entry *entry)
-{
-	madvise((void *)entry->mapping.data, entry->mapping.size, MADV_DONTNEED);
 }
 
 void cache_entry_free(struct cache_entry *entry)

@@ -20,9 +20,6 @@ bool cache_put(const char *name, struct bytes contents);
 /* False if the entry is absent or damaged. */
 bool cache_get(const char *name, struct cache_entry *entry);
 
-/* Gives back the memory behind an entry, which stays readable. */
-void cache_entry_release(const struct cache_entry *entry);
-
 void cache_entry_free(struct cache_entry *entry);
 
 /* For entries that the caller checks itself. cache_open() returns a descriptor or -1. */

@@ -47,6 +47,12 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
 	return a.size == b.size && (a.size == 0 || __builtin_memcmp(a.data, b.data, a.size) == 0);
 }
 
+static inline bool bytes_start_with(struct bytes text, const char *prefix)
+{
+	return bytes_equal(bytes_of(text.data, MIN(text.size, strlen(prefix))),
+			   bytes_of_string(prefix));
+}
+
 static inline bool bytes_mention(struct bytes text, const char *word)
 {
 	return text.size && memmem(text.data, text.size, word, __builtin_strlen(word));

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <endian.h>
-#include <string.h>
 
 #include "base/common.h"
 
@@ -90,6 +89,11 @@ static inline struct bytes cursor_bytes(struct cursor *cursor, uint64_t size)
 	return bytes_of(cursor->at - size, (size_t)size);
 }
 
+static inline struct bytes cursor_rest(struct cursor *cursor)
+{
+	return cursor_bytes(cursor, cursor_left(cursor));
+}
+
 static inline struct bytes cursor_array(struct cursor *cursor, uint64_t count, size_t item_size)
 {
 	uint64_t size;
@@ -112,13 +116,21 @@ static inline struct cursor cursor_take(struct cursor *cursor, uint64_t size)
 	return part;
 }
 
-/* A cursor over `size` bytes at `offset` of `whole`; failed if they are not all there. */
-static inline struct cursor cursor_within(struct bytes whole, uint64_t offset, uint64_t size,
-					  bool big_endian)
+/* A cursor over `whole` from `offset` on; failed if that is beyond its end. */
+static inline struct cursor cursor_from(struct bytes whole, uint64_t offset, bool big_endian)
 {
 	struct cursor cursor = cursor_over(whole, big_endian);
 
 	cursor_skip(&cursor, offset);
+	return cursor;
+}
+
+/* A cursor over `size` bytes at `offset` of `whole`; failed if they are not all there. */
+static inline struct cursor cursor_within(struct bytes whole, uint64_t offset, uint64_t size,
+					  bool big_endian)
+{
+	struct cursor cursor = cursor_from(whole, offset, big_endian);
+
 	return cursor_take(&cursor, size);
 }
 

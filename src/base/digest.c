@@ -1,10 +1,11 @@
 #include "base/digest.h"
 
 #include <endian.h>
-#include <sys/mman.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+#include "base/paging.h"
 
 enum { PIECE = 1 << 20 };
 
@@ -25,11 +26,6 @@ static struct bytes piece_at(struct bytes whole, size_t offset)
 	return bytes_of(whole.data + offset, MIN(whole.size - offset, PIECE));
 }
 
-static void release(struct bytes piece)
-{
-	madvise((void *)piece.data, piece.size, MADV_DONTNEED);
-}
-
 static uint64_t digest_pieces(struct bytes whole, bool releases)
 {
 	uint64_t digest = 0;
@@ -37,7 +33,7 @@ static uint64_t digest_pieces(struct bytes whole, bool releases)
 	for (size_t at = 0; at < whole.size; at += PIECE) {
 		digest = digest_add(digest, piece_at(whole, at));
 		if (releases)
-			release(piece_at(whole, at));
+			pages_release(piece_at(whole, at));
 	}
 	return digest;
 }
@@ -58,8 +54,8 @@ bool mappings_are_equal(struct bytes a, struct bytes b)
 
 	for (size_t at = 0; is_equal && at < a.size; at += PIECE) {
 		is_equal = bytes_equal(piece_at(a, at), piece_at(b, at));
-		release(piece_at(a, at));
-		release(piece_at(b, at));
+		pages_release(piece_at(a, at));
+		pages_release(piece_at(b, at));
 	}
 	return is_equal;
 }

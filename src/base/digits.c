@@ -2,7 +2,6 @@
 #include "base/digits.h"
 
 #include <endian.h>
-#include <string.h>
 
 #define EIGHT_DIGITS 100000000
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))

@@ -7,13 +7,9 @@ static size_t decode_utf8(struct bytes text, uint32_t *code)
 {
 	static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
 	uint8_t lead = text.data[0];
-	size_t length = lead >= 0xf8   ? 0
-			: lead >= 0xf0 ? 4
-			: lead >= 0xe0 ? 3
-			: lead >= 0xc0 ? 2
-				       : 0;
+	size_t length = (size_t)__builtin_clz(~((uint32_t)lead << 24)); /* its leading ones */
 
-	if (!length || length > text.size)
+	if (length < 2 || length > 4 || length > text.size)
 		return 0;
 	*code = lead & (0x7fU >> length);
 	for (size_t i = 1; i < length; i++) {
@@ -49,11 +45,9 @@ static inline void transcribe(struct buf *out, struct bytes text,
 			      void (*put)(struct buf *out, uint8_t byte))
 {
 	for (size_t i = 0; i < text.size;) {
+		struct bytes rest = bytes_of(text.data + i, text.size - i);
 		uint32_t code = 0;
-		size_t length =
-			text.data[i] < 0x80
-				? 0
-				: decode_utf8(bytes_of(text.data + i, text.size - i), &code);
+		size_t length = *rest.data < 0x80 ? 0 : decode_utf8(rest, &code);
 
 		if (length && !is_wide_control(code)) {
 			buf_put(out, text.data + i, length);

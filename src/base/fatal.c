@@ -1,7 +1,6 @@
 #include "base/fatal.h"
 
 #include <stdatomic.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"

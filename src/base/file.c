@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -143,6 +144,15 @@ bool file_is_marked_busy(int fd)
 
 	return fcntl(fd, F_OFD_GETLK, &mark) == 0 && mark.l_type != F_UNLCK &&
 	       mark.l_start == busy_mark().l_start;
+}
+
+char *file_path_of(int fd)
+{
+	SCOPED_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+	char path[PATH_MAX];
+	ssize_t size = readlink(link, path, sizeof(path));
+
+	return xstrndup(path, (size_t)MAX(size, 0));
 }
 
 const char *path_basename(const char *path)

@@ -43,5 +43,8 @@ bool file_write_all(int fd, const void *data, size_t size);
 void file_mark_busy(int fd);
 bool file_is_marked_busy(int fd);
 
+/* The path that the kernel has for an open file, or "". In new memory. */
+char *file_path_of(int fd);
+
 /* What follows the last slash. */
 const char *path_basename(const char *path);

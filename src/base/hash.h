@@ -1,8 +1,6 @@
 /* Fast hashes for tables in memory. They differ between hosts: never store or print one. */
 #pragma once
 
-#include <string.h>
-
 #include "base/common.h"
 
 static inline uint64_t hash_pair(uint64_t a, uint64_t b)

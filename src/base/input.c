@@ -2,17 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/decompress.h"
 #include "base/file.h"
 
-enum {
-	STEP = 256 << 10,
-	CODEC_MAGIC_SIZE = 6,
-};
+enum { STEP = 256 << 10, CODEC_MAGIC_SIZE = 6 };
 
 static ssize_t descriptor_read(void *context, void *into, size_t size)
 {

@@ -1,6 +1,7 @@
 #include "base/intern.h"
 
 #include "base/hash.h"
+#include "base/lock.h"
 
 static inline uint32_t probe(const struct intern_index *index, struct bytes key, uint32_t hash)
 {
@@ -52,6 +53,7 @@ static struct intern_index *grow(struct intern *table, struct intern_index *old)
 
 static uint32_t add_locked(struct intern *table, struct bytes key, uint32_t hash)
 {
+	HOLD(&table->lock);
 	struct intern_index *index = table->index;
 	uint32_t id = probe(index, key, hash);
 
@@ -76,12 +78,7 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 	uint32_t hash = (uint32_t)hash_bytes(key, size);
 	uint32_t id = probe(table->index, bytes_of(key, size), hash);
 
-	if (id == NO_ID) {
-		pthread_mutex_lock(&table->lock);
-		id = add_locked(table, bytes_of(key, size), hash);
-		pthread_mutex_unlock(&table->lock);
-	}
-	return id;
+	return id != NO_ID ? id : add_locked(table, bytes_of(key, size), hash);
 }
 
 uint32_t intern_find(const struct intern *table, const void *key, size_t size)

@@ -1,17 +1,17 @@
 #include "base/mapping_guard.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/escape.h"
 #include "base/fatal.h"
+#include "base/file.h"
+#include "base/lock.h"
 #include "base/map.h"
 
 enum {
@@ -59,11 +59,6 @@ static uint64_t probe(const struct mapping *mapping, int fd)
 	return hash;
 }
 
-static bool is_same_time(struct timespec a, struct timespec b)
-{
-	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}
-
 static bool has_changed(const struct mapping *mapping)
 {
 	const struct stat *then = &mapping->status;
@@ -73,9 +68,10 @@ static bool has_changed(const struct mapping *mapping)
 		return true;
 	if (stat(mapping->path, &now) == 0 && now.st_dev == then->st_dev &&
 	    now.st_ino == then->st_ino && now.st_size <= then->st_size) {
-		if (now.st_size < then->st_size || !is_same_time(now.st_mtim, then->st_mtim))
+		if (now.st_size < then->st_size ||
+		    timespec_ns(now.st_mtim) != timespec_ns(then->st_mtim))
 			return true;
-		if (is_same_time(now.st_ctim, then->st_ctim))
+		if (timespec_ns(now.st_ctim) == timespec_ns(then->st_ctim))
 			return false;
 	}
 	/* It has grown or moved, or its time was set back. */
@@ -97,36 +93,31 @@ static _Noreturn void give_up(const struct mapping *mapping)
 
 static void end_if_any_changed(bool tolerated_too)
 {
-	pthread_mutex_lock(&guard.lock);
+	HOLD(&guard.lock);
 	for (struct map_entry *entry = NULL; (entry = map_next(&guard.mappings, entry));) {
 		const struct mapping *mapping = entry->value.pointer;
 
 		if ((tolerated_too || !mapping->is_tolerated) && has_changed(mapping))
 			give_up(mapping);
 	}
-	pthread_mutex_unlock(&guard.lock);
 }
 
 /* Whether the access that faulted can be tried again. */
 static bool mend(const uint8_t *address)
 {
-	bool is_mended = false;
-
-	pthread_mutex_lock(&guard.lock);
+	HOLD(&guard.lock);
 	for (struct map_entry *entry = NULL; (entry = map_next(&guard.mappings, entry));) {
 		struct mapping *mapping = entry->value.pointer;
 
 		if ((uintptr_t)address - (uintptr_t)mapping->data >= mapping->size)
 			continue;
-		is_mended = mapping->is_tolerated && blank(mapping);
-		if (is_mended)
-			break;
+		if (mapping->is_tolerated && blank(mapping))
+			return true;
 		fatal(mapping->shown_path,
 		      "was truncated while it was read, or its disk failed, so any "
 		      "results are void; try again, or read a copy");
 	}
-	pthread_mutex_unlock(&guard.lock);
-	return is_mended;
+	return false;
 }
 
 /* A parser that has checked some bytes may crash in any way once they are others. */
@@ -158,14 +149,10 @@ static void catch_faults(void)
 /* No descriptor is kept: there may be more files than descriptors. */
 static void describe(struct mapping *mapping, int fd)
 {
-	char link[32], path[PATH_MAX] = "";
 	SCOPED_BUF shown = {0};
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	bool has_path = readlink(link, path, sizeof(path) - 1) > 0;
-
-	escape_text(&shown, bytes_of_string(has_path ? path : "a file"));
-	mapping->path = xstrdup(path);
+	mapping->path = file_path_of(fd);
+	escape_text(&shown, bytes_of_string(*mapping->path ? mapping->path : "a file"));
 	mapping->shown_path = xstrdup(buf_string(&shown));
 	fstat(fd, &mapping->status);
 	mapping->status.st_size = (off_t)mapping->size;
@@ -194,8 +181,12 @@ static void *map_with_margin(int fd, size_t size)
 	return MAP_FAILED;
 }
 
-static struct mapping *map_locked(int fd, size_t size, const void *address)
+void *mapping_guard_map(int fd, size_t size, const void *address)
 {
+	static struct once catching;
+
+	ONCE(&catching, catch_faults());
+	HOLD(&guard.lock);
 	struct mapping *old = address ? map_get(&guard.mappings, (uintptr_t)address) : NULL;
 	void *data = old ? map_over(old->data, fd, size) : map_with_margin(fd, size);
 
@@ -208,19 +199,7 @@ static struct mapping *map_locked(int fd, size_t size, const void *address)
 	map_slot(&guard.mappings, (uintptr_t)data)->pointer = mapping;
 	if (old)
 		mapping_free(old);
-	return mapping;
-}
-
-void *mapping_guard_map(int fd, size_t size, const void *address)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, catch_faults);
-	pthread_mutex_lock(&guard.lock);
-	const struct mapping *mapping = map_locked(fd, size, address);
-
-	pthread_mutex_unlock(&guard.lock);
-	return mapping ? mapping->data : NULL;
+	return data;
 }
 
 void mapping_guard_unmap(const void *address)
@@ -238,14 +217,13 @@ void mapping_guard_unmap(const void *address)
 
 void mapping_guard_tolerate(bool is_on)
 {
-	pthread_mutex_lock(&guard.lock);
+	HOLD(&guard.lock);
 	guard.tolerates = is_on;
-	pthread_mutex_unlock(&guard.lock);
 }
 
 bool mapping_guard_is_intact(const void *address)
 {
-	pthread_mutex_lock(&guard.lock);
+	HOLD(&guard.lock);
 	struct mapping *mapping = map_get(&guard.mappings, (uintptr_t)address);
 	bool is_intact = !mapping || !has_changed(mapping);
 
@@ -253,7 +231,6 @@ bool mapping_guard_is_intact(const void *address)
 		give_up(mapping);
 	if (!is_intact && !mapping->is_blank)
 		blank(mapping);
-	pthread_mutex_unlock(&guard.lock);
 	return is_intact;
 }
 

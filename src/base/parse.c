@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
-#include <string.h>
 
 /* No list of CPUs, and none of ids that a user types, is longer. */
 enum { LONGEST_RANGE = 1 << 16 };
@@ -51,23 +50,17 @@ bool parse_size(const char *text, uint64_t *bytes)
 
 static uint64_t unit_in_ns(const char *name)
 {
-	static const struct {
-		const char *name;
-		uint64_t ns;
-	} units[] = {
-		{"ns", 1},
-		{"us", NS_PER_US},
-		{"ms", NS_PER_MS},
-		{"s", NS_PER_SEC},
-		{"m", 60 * NS_PER_SEC},
-		{"h", 3600 * NS_PER_SEC},
-		{"d", 86400 * NS_PER_SEC},
-	};
+	static const char *const names[] = {"ns", "us", "ms", "s", "m", "h", "d"};
+	static const uint64_t ns[] = {1,
+				      NS_PER_US,
+				      NS_PER_MS,
+				      NS_PER_SEC,
+				      60 * NS_PER_SEC,
+				      3600 * NS_PER_SEC,
+				      86400 * NS_PER_SEC};
+	int unit = FIND_WORD(name, names);
 
-	for (size_t i = 0; i < COUNT_OF(units); i++)
-		if (streq(name, units[i].name))
-			return units[i].ns;
-	return 0;
+	return unit < 0 ? 0 : ns[unit];
 }
 
 bool parse_duration(const char *text, uint64_t default_unit_ns, uint64_t *ns)

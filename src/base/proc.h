@@ -1,6 +1,8 @@
 /* What /proc tells of the tasks that run here. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "base/buf.h"
 
 /* Reads /proc/TID/task/TID/NAME, the thread's own, into `text`. "" if it is gone. */
@@ -39,4 +41,13 @@ char task_state(uint32_t tid);
 static inline bool task_state_is_alive(char state)
 {
 	return state && state != 'Z' && state != 'X';
+}
+
+/* Returns how much of a process's memory could be copied. */
+static inline size_t process_memory_read(int32_t pid, uint64_t address, void *to, size_t size)
+{
+	struct iovec here = {to, size}, there = {(void *)(uintptr_t)address, size};
+	ssize_t done = process_vm_readv(pid, &here, 1, &there, 1, 0);
+
+	return done < 0 ? 0 : (size_t)done;
 }

@@ -121,24 +121,14 @@ static bool is_same_file(int a, int b)
 	       first.st_ino == second.st_ino;
 }
 
-/* The path that the kernel has for an open file, or "". In new memory. */
-static char *path_of(int fd)
-{
-	SCOPED_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
-	char path[PATH_MAX];
-	ssize_t size = readlink(link, path, sizeof(path));
-
-	return xstrndup(path, (size_t)MAX(size, 0));
-}
-
 /*
  * Links such as /proc/self/cwd lead past the folders that would stop the user, so the file must
  * also open by its plain path. Without /proc there are no such links.
  */
 static bool is_in_reach(struct user user, int folder, int fd)
 {
-	SCOPED_FREE char *top = path_of(folder);
-	SCOPED_FREE char *path = path_of(fd);
+	SCOPED_FREE char *top = file_path_of(folder);
+	SCOPED_FREE char *path = file_path_of(fd);
 	size_t top_size = streq(top, "/") ? 0 : strlen(top);
 	bool is_below = *top && starts_with(path, top) && path[top_size] == '/';
 	SCOPED_FD again = open_as(user, folder, is_below ? path + top_size + 1 : path, 0);
@@ -174,13 +164,13 @@ int rights_open_below(int folder, const char *path)
 	for (name = strsep(&rest, "/"); rest; name = strsep(&rest, "/")) {
 		if (!*name)
 			continue;
+		errno = EXDEV;
+		if (streq(name, ".."))
+			return -1;
 		SCOPED_FD above = below;
 
-		errno = EXDEV;
-		folder = below = streq(name, "..")
-					 ? -1
-					 : openat(folder, name,
-						  O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		folder = below =
+			openat(folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		if (below < 0)
 			return -1;
 	}

@@ -1,7 +1,5 @@
 #include "base/shared_map.h"
 
-#include <assert.h>
-
 #include "base/alloc.h"
 
 static void fill_entry(struct shared_index *index, uint64_t key, void *value)

@@ -1,7 +1,5 @@
 #include "base/vec.h"
 
-#include <string.h>
-
 void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
 	*capacity = MAX(wanted, MAX(*capacity * 2, 4));

@@ -96,8 +96,7 @@ struct image_symbol_event {
 	uint64_t start, size; /* a file offset; a run-time address in the kernel and its modules */
 	const char *name;     /* mangled or not; "" says that the image has no name there */
 	struct bytes fact;    /* if not empty, it is about `start` and there is no name or size */
-	const struct fingerprint
-		*fingerprint; /* if set, it is all that is told; the source keeps it */
+	const struct fingerprint *fingerprint; /* if set, nothing else is; the source keeps it */
 };
 
 /* It comes ahead of its time, and lasts as long as the source. */

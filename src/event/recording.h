@@ -141,8 +141,7 @@ struct recording {
 	struct time_conversion time_conversion;
 
 	/* Final once the source has ended. */
-	const char
-		*incomplete; /* why the file is unfinished, cut or damaged; NULL if it is whole */
+	const char *incomplete; /* why the file is unfinished, cut or damaged; or NULL */
 	VEC(struct record_count) record_counts;
 	uint64_t unknown_records, unknown_features;
 

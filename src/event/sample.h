@@ -118,8 +118,7 @@ struct sample {
 	uint16_t instruction_latency, pipeline_cycles; /* with the weight; 0 when unknown */
 	uint16_t flow_flags, call_depth; /* enum flow_flag; how many calls the trace has open */
 	uint16_t translation_latency;
-	uint32_t operation_events; /* enum operation_event */
-	struct switch_out
-		*switch_out; /* of a wait: it has the stack; or else `recorded_end` tells why not */
-	const char *comm;    /* of unsampled time: its thread may be gone, or have another name */
+	uint32_t operation_events;     /* enum operation_event */
+	struct switch_out *switch_out; /* has a wait's stack; or else `recorded_end` says why not */
+	const char *comm; /* of unsampled time: its thread may be gone, or have another name */
 };

@@ -134,17 +134,6 @@ static void read_system(struct recording *recording, struct cursor *cursor, cons
 	}
 }
 
-void tracing_data_read_ftrace_formats(struct recording *recording, struct cursor *cursor)
-{
-	read_system(recording, cursor, "ftrace");
-}
-
-void tracing_data_read_event_formats(struct recording *recording, struct cursor *cursor)
-{
-	for (uint32_t left = cursor_u32(cursor); left && !cursor->failed; left--)
-		read_system(recording, cursor, cursor_string(cursor));
-}
-
 static void read_attachment(struct recording *recording, struct cursor *cursor, const char *name)
 {
 	struct bytes data = cursor_bytes(cursor, cursor_u32(cursor));
@@ -153,14 +142,18 @@ static void read_attachment(struct recording *recording, struct cursor *cursor, 
 		vec_push(&recording->attachments, (struct attachment){name, data});
 }
 
-void tracing_data_read_kallsyms(struct recording *recording, struct cursor *cursor)
+void tracing_data_read_part(struct recording *recording, struct cursor *cursor,
+			    enum tracing_part part)
 {
-	read_attachment(recording, cursor, ATTACHMENT_KALLSYMS);
-}
-
-void tracing_data_read_printk_formats(struct recording *recording, struct cursor *cursor)
-{
-	read_attachment(recording, cursor, ATTACHMENT_PRINTK_FORMATS);
+	if (part == TRACING_FTRACE_FORMATS)
+		read_system(recording, cursor, "ftrace");
+	else if (part == TRACING_EVENT_FORMATS)
+		for (uint32_t left = cursor_u32(cursor); left && !cursor->failed; left--)
+			read_system(recording, cursor, cursor_string(cursor));
+	else
+		read_attachment(recording, cursor,
+				part == TRACING_KALLSYMS ? ATTACHMENT_KALLSYMS
+							 : ATTACHMENT_PRINTK_FORMATS);
 }
 
 bool tracing_data_parse(struct recording *recording, struct cursor *cursor, struct error *err)
@@ -176,12 +169,9 @@ bool tracing_data_parse(struct recording *recording, struct cursor *cursor, stru
 			recording->page_size = page_size;
 	}
 	tracing_data_read_headers(recording, cursor);
-	tracing_data_read_ftrace_formats(recording, cursor);
-	tracing_data_read_event_formats(recording, cursor);
-	tracing_data_read_kallsyms(recording, cursor);
-	tracing_data_read_printk_formats(recording, cursor);
+	for (enum tracing_part part = 0; part <= TRACING_PRINTK_FORMATS; part++)
+		tracing_data_read_part(recording, cursor, part);
 	cursor->big_endian = outer_order;
-	if (cursor->failed)
-		return error_set(err, "the description of the tracepoints is cut or damaged");
-	return true;
+	return !cursor->failed ||
+	       error_set(err, "the description of the tracepoints is cut or damaged");
 }

@@ -46,7 +46,12 @@ struct tracing_preamble tracing_data_read_preamble(struct cursor *cursor);
 /* Returns the description of a ring buffer's page, and takes the kernel's word size from it. */
 struct bytes tracing_data_read_headers(struct recording *recording, struct cursor *cursor);
 
-void tracing_data_read_ftrace_formats(struct recording *recording, struct cursor *cursor);
-void tracing_data_read_event_formats(struct recording *recording, struct cursor *cursor);
-void tracing_data_read_kallsyms(struct recording *recording, struct cursor *cursor);
-void tracing_data_read_printk_formats(struct recording *recording, struct cursor *cursor);
+enum tracing_part {
+	TRACING_FTRACE_FORMATS,
+	TRACING_EVENT_FORMATS,
+	TRACING_KALLSYMS,
+	TRACING_PRINTK_FORMATS
+};
+
+void tracing_data_read_part(struct recording *recording, struct cursor *cursor,
+			    enum tracing_part part);

@@ -102,8 +102,7 @@ static bool read_header(const struct reading *reading)
 
 /*
  * node 20 frees a script's name before it writes it, so only its length is right. If all lines have
- * room for the script that the function is named after, as "f PATH:1:2", returns that in new
- * memory.
+ * room for the script that the function is named after, as "f PATH:1:2", returns a copy of it.
  */
 static char *script_of_v8(struct bytes name, uint64_t line_count, size_t size)
 {
@@ -138,9 +137,9 @@ static void read_lines(struct reading *reading, uint64_t offset, struct jit_func
 	if (cursor_u64(&in) != function->start)
 		return;
 	uint64_t count = cursor_u64(&in);
-	SCOPED_FREE char *script = reading->dump->line_bias
-					   ? script_of_v8(function->name, count, cursor_left(&in))
-					   : NULL;
+	bool is_v8 = reading->dump->line_bias;
+	SCOPED_FREE char *script =
+		is_v8 ? script_of_v8(function->name, count, cursor_left(&in)) : NULL;
 
 	while (lines.count < count && !in.failed) {
 		uint64_t at = cursor_u64(&in) - function->start - reading->dump->line_bias;

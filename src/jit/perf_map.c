@@ -115,7 +115,8 @@ static void scan(int fd, struct perf_map_part *part, uint64_t end, const struct 
 		struct bytes open_line = after_zeroes(bytes_of(chunk + done, size - done));
 
 		if (at + size == end) {
-			if (takes_open_line)
+			/* A file that ends where a buffer does may end within a name. */
+			if (takes_open_line && end % BLOCK_SIZE)
 				take_line(reading, open_line);
 			return;
 		}
@@ -152,12 +153,6 @@ static bool has_just_changed(uint64_t changed)
 	return clock_read_ns(CLOCK_REALTIME) - changed < TIME_GRAIN_NS;
 }
 
-/* A file that ends where a buffer does may end within a name. */
-static bool may_end_without_newline(uint64_t size)
-{
-	return size % BLOCK_SIZE;
-}
-
 void perf_map_follow(struct perf_map *map, int fd, bool is_last, jit_function_fn *report,
 		     void *context)
 {
@@ -181,8 +176,7 @@ void perf_map_follow(struct perf_map *map, int fd, bool is_last, jit_function_fn
 	}
 	bool takes_open_line = !map->took_open_line && (is_last || !has_just_changed(changed));
 
-	scan(fd, &map->read, size, &(struct reading){map, report, context},
-	     takes_open_line && may_end_without_newline(size));
+	scan(fd, &map->read, size, &(struct reading){map, report, context}, takes_open_line);
 	map->took_open_line |= takes_open_line;
 }
 
@@ -198,6 +192,5 @@ void perf_map_read(int fd, jit_function_fn *report, void *context)
 
 	if (fstat(fd, &status) == 0)
 		scan(fd, &(struct perf_map_part){0}, (uint64_t)status.st_size,
-		     &(struct reading){NULL, report, context},
-		     may_end_without_newline((uint64_t)status.st_size));
+		     &(struct reading){NULL, report, context}, true);
 }

@@ -1,7 +1,6 @@
 /* Names of generated code that wait for their time. All zeroes is empty. */
 #pragma once
 
-#include "base/vec.h"
 #include "machine/space.h"
 
 struct due_name {

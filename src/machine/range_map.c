@@ -4,8 +4,6 @@
  */
 #include "machine/range_map.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
 
 enum { WIDTH = 16 };

@@ -1,7 +1,5 @@
 #include "machine/space.h"
 
-#include "base/alloc.h"
-
 struct code_name *code_name_new(struct arena *arena, const struct jit_function *function)
 {
 	struct code_name name = {

@@ -1,14 +1,9 @@
 #include "machine/text_copy.h"
 
-#include "base/process_memory.h"
+#include "base/proc.h"
 #include "object/elf_file.h"
 
-enum {
-	HUGE_PAGE_SIZE = 2 << 20,
-	SMALLEST_PAGE_SIZE = 4096,
-	PROBES = 4,
-	PROBE_SIZE = 1024,
-};
+enum { HUGE_PAGE_SIZE = 2 << 20, SMALLEST_PAGE_SIZE = 4096, PROBES = 4, PROBE_SIZE = 1024 };
 
 enum text_verdict text_compare(int32_t pid, uint64_t address, struct bytes text)
 {

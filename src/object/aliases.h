@@ -1,7 +1,6 @@
 /* All the names of one address, of which image_find_symbol() gives only the usual one. */
 #pragma once
 
-#include "base/vec.h"
 #include "object/image.h"
 
 struct alias {

@@ -1,7 +1,6 @@
 #include "object/clone_name.h"
 
 #include <ctype.h>
-#include <string.h>
 
 static bool is_at(const char *dot, const char *word)
 {

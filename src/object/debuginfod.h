@@ -4,10 +4,7 @@
 #include "base/build_id.h"
 #include "base/parse.h"
 
-enum debuginfod_part {
-	DEBUGINFOD_EXECUTABLE,
-	DEBUGINFOD_DEBUG_FILE,
-};
+enum debuginfod_part { DEBUGINFOD_EXECUTABLE, DEBUGINFOD_DEBUG_FILE };
 
 /* Call it before any thread starts: libdebuginfod takes its settings from the environment. */
 void debuginfod_prepare(void);

@@ -23,7 +23,7 @@ static struct bytes file_part(const struct elf_file *file, uint64_t offset, uint
 {
 	struct cursor part = cursor_within(file->bytes, offset, size, false);
 
-	return cursor_bytes(&part, cursor_left(&part));
+	return cursor_rest(&part);
 }
 
 static void read_segments(struct elf_file *file)
@@ -34,13 +34,10 @@ static void read_segments(struct elf_file *file)
 	if (elf_getphdrnum(file->elf, &count) != 0)
 		return;
 	for (size_t i = 0; i < count && gelf_getphdr(file->elf, (int)i, &header); i++) {
-		vec_push(&file->segments, (struct elf_segment){.type = header.p_type,
-							       .flags = header.p_flags,
-							       .offset = header.p_offset,
-							       .address = header.p_vaddr,
-							       .file_size = header.p_filesz,
-							       .memory_size = header.p_memsz,
-							       .alignment = header.p_align});
+		vec_push(&file->segments,
+			 (struct elf_segment){header.p_type, header.p_flags, header.p_offset,
+					      header.p_vaddr, header.p_filesz, header.p_memsz,
+					      header.p_align});
 	}
 }
 
@@ -55,9 +52,7 @@ static void read_sections(struct elf_file *file)
 	struct bytes strings = file_part(file, header.sh_offset, header.sh_size);
 
 	for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(file->elf, i), &header); i++) {
-		struct cursor name = cursor_over(strings, false);
-
-		cursor_skip(&name, header.sh_name);
+		struct cursor name = cursor_from(strings, header.sh_name, false);
 		struct elf_section section = {.name = cursor_string(&name),
 					      .type = header.sh_type,
 					      .link = header.sh_link,
@@ -99,16 +94,15 @@ static struct build_id find_build_id(const struct elf_file *file)
 {
 	struct build_id id = {0};
 
-	vec_each(section, &file->sections) {
+	vec_each(section, &file->sections)
 		if (!id.size && section->type == SHT_NOTE)
 			id = elf_build_id_in_notes(section->stored, section->alignment,
 						   file->big_endian);
-	}
 	vec_each(segment, &file->segments) {
+		struct bytes notes = file_part(file, segment->offset, segment->file_size);
+
 		if (!id.size && segment->type == PT_NOTE)
-			id = elf_build_id_in_notes(
-				file_part(file, segment->offset, segment->file_size),
-				segment->alignment, file->big_endian);
+			id = elf_build_id_in_notes(notes, segment->alignment, file->big_endian);
 	}
 	return id;
 }
@@ -251,7 +245,7 @@ struct elf_packing elf_section_packing(const struct elf_file *file,
 		cursor_skip(&cursor, strlen("ZLIB"));
 		packing.size = cursor_u64(&cursor);
 	}
-	packing.packed = cursor_bytes(&cursor, cursor_left(&cursor));
+	packing.packed = cursor_rest(&cursor);
 	return packing;
 }
 
@@ -290,19 +284,17 @@ bool elf_file_is_intact(const struct elf_file *file)
 
 const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type)
 {
-	vec_each(segment, &file->segments) {
+	vec_each(segment, &file->segments)
 		if (segment->type == type)
 			return segment;
-	}
 	return NULL;
 }
 
 static const struct elf_segment *segment_at(const struct elf_file *file, uint64_t address)
 {
-	vec_each(segment, &file->segments) {
+	vec_each(segment, &file->segments)
 		if (segment->type == PT_LOAD && address - segment->address < segment->file_size)
 			return segment;
-	}
 	return NULL;
 }
 

@@ -51,8 +51,7 @@ struct elf_file {
 	bool is_mapped; /* `bytes` is a mapping of the file, not a copy */
 };
 
-/* NULL with errno set: to ENOEXEC for what is not an ELF file. The descriptor stays the caller's.
- */
+/* NULL with errno set: to ENOEXEC for what is no ELF file. The descriptor stays the caller's. */
 struct elf_file *elf_file_from_fd(int fd, const char *path);
 struct elf_file *elf_file_from_copy(struct bytes bytes);
 void elf_file_close(struct elf_file *file);

@@ -1,6 +1,5 @@
 #include "object/elf_symbols.h"
 
-#include "base/decompress.h"
 #include "object/module_file.h"
 
 enum { VERSION_HIDDEN = 0x8000, MINI_DEBUG_LIMIT = 256 << 20 };
@@ -195,11 +194,10 @@ static void adapt_powerpc64(struct symbol_table *table, struct elf_symbol *symbo
 
 static uint64_t distance_to_section_end(const struct elf_file *file, uint64_t address)
 {
-	vec_each(section, &file->sections) {
+	vec_each(section, &file->sections)
 		if (section->flags & SHF_ALLOC && !(section->flags & SHF_TLS) &&
 		    elf_section_holds(section, address))
 			return section->size - (address - section->address);
-	}
 	return 0;
 }
 

@@ -1,24 +1,20 @@
 #include "object/file_stamp.h"
 
+#include <endian.h>
+
 #include "base/clock.h"
 #include "base/digest.h"
 
 /* Recordings hold the result: never change the formula. */
 uint64_t file_stamp(const struct stat *status)
 {
-	uint64_t changed_ns =
-		(uint64_t)status->st_mtim.tv_sec * NS_PER_SEC + (uint64_t)status->st_mtim.tv_nsec;
-
-	return (changed_ns ^ (uint64_t)status->st_size << 32) | UINT64_C(1) << 63;
+	return (timespec_ns(status->st_mtim) ^ (uint64_t)status->st_size << 32) | UINT64_C(1) << 63;
 }
 
 struct build_id file_stamp_as_id(uint64_t stamp)
 {
-	struct build_id id = {.size = sizeof(stamp)};
-
-	for (size_t i = 0; i < sizeof(stamp); i++)
-		id.bytes[i] = (uint8_t)(stamp >> 8 * i);
-	return id;
+	stamp = htole64(stamp);
+	return build_id_from(bytes_of(&stamp, sizeof(stamp)));
 }
 
 uint32_t file_tag(uint64_t digest)

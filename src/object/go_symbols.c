@@ -1,6 +1,142 @@
-/* The layouts are those of Go's debug/gosym package. */
+/*
+ * The names in Go's function table, whose layouts are those of the debug/gosym package. Its
+ * runtime.moduledata says where the table and the code are, but no symbol or section leads there.
+ */
+#include "base/map.h"
 #include "object/elf_symbols.h"
-#include "object/go_module.h"
+
+/* A Go program's data as the loader would leave it. Zero all but `file`. */
+struct go_memory {
+	const struct elf_file *file;
+	bool has_relocations;
+	struct map relocations; /* from an address to the pointer that is put there */
+};
+
+struct go_text_piece {
+	uint64_t offset, end, address;
+};
+
+/* Since Go 1.18 a function's address is an offset in the text, which may be in several pieces. */
+struct go_text {
+	uint64_t start;
+	VEC(struct go_text_piece) pieces; /* none if it is whole */
+};
+
+/* Words of runtime.moduledata. */
+enum {
+	MODULE_MAX_PC = 21,
+	MODULE_TEXT = 22,
+	MODULE_WORDS = 64, /* textsectmap moves between versions, but is among these */
+};
+
+enum { MOST_TEXT_PIECES = 1024 };
+
+/* lld and Go's own linker leave a pointer 0 in the file if a relocation has its value. */
+static const struct map *relocations_of(struct go_memory *memory)
+{
+	const struct elf_file *file = memory->file;
+	size_t word = file->word_size;
+
+	if (memory->has_relocations)
+		return &memory->relocations;
+	memory->has_relocations = true;
+	struct elf_symtab symbols = elf_symtab_of(file, SHT_DYNSYM);
+	struct bytes table = elf_file_bytes_at(file, elf_dynamic_value(file, DT_RELA));
+	struct cursor entries =
+		cursor_within(table, 0, elf_dynamic_value(file, DT_RELASZ), file->big_endian);
+
+	while (cursor_left(&entries) >= 3 * word) {
+		uint64_t address = cursor_uint(&entries, word);
+		uint64_t symbol = cursor_uint(&entries, word) >> (word == 8 ? 32 : 8);
+		uint64_t value = cursor_uint(&entries, word);
+
+		if (symbol && symbol < symbols.count)
+			value += elf_symtab_at(&symbols, symbol).value;
+		map_slot(&memory->relocations, address)->number = value;
+	}
+	return &memory->relocations;
+}
+
+/* The pointer at a link-time address; 0 if there is none. */
+static uint64_t go_pointer_at(struct go_memory *memory, uint64_t address)
+{
+	uint64_t value = elf_file_word_at(memory->file, address);
+	const union map_value *relocated = value ? NULL : map_find(relocations_of(memory), address);
+
+	return relocated ? relocated->number : value;
+}
+
+static uint64_t word_of(struct go_memory *memory, uint64_t address, size_t index)
+{
+	return go_pointer_at(memory, address + index * memory->file->word_size);
+}
+
+/* The address of data whose first word is `first` and whose word `index` is `other`; or 0. */
+static uint64_t go_find_module(struct go_memory *memory, uint64_t first, size_t index,
+			       uint64_t other)
+{
+	const struct elf_file *file = memory->file;
+	size_t word = file->word_size;
+
+	for (size_t i = file->segments.count; i--;) {
+		const struct elf_segment *segment = &file->segments.items[i];
+
+		if (segment->type != PT_LOAD || !(segment->flags & PF_W))
+			continue;
+		uint64_t address = ALIGN_UP(segment->address, word);
+		struct cursor data = elf_file_cursor_at(file, address);
+
+		for (; cursor_left(&data) >= word; address += word)
+			if (cursor_uint(&data, word) == first &&
+			    word_of(memory, address, index) == other)
+				return address;
+	}
+	const struct map *relocations = relocations_of(memory);
+
+	for (const struct map_entry *entry = NULL; (entry = map_next(relocations, entry));)
+		if (entry->value.number == first && word_of(memory, entry->key, index) == other)
+			return entry->key;
+	return 0;
+}
+
+static uint64_t go_text_address(const struct go_text *text, uint64_t offset)
+{
+	vec_each(piece, &text->pieces)
+		if (offset < piece->end || piece == vec_last(&text->pieces))
+			return piece->address + offset - piece->offset;
+	return text->start + offset;
+}
+
+/* Whether a word and the next two are the slice of the text's pieces. */
+static bool read_pieces(struct go_text *text, struct go_memory *memory, uint64_t module,
+			size_t index)
+{
+	uint64_t pieces = word_of(memory, module, index);
+	uint64_t count = word_of(memory, module, index + 1);
+
+	if (!count || count > MOST_TEXT_PIECES || word_of(memory, module, index + 2) != count ||
+	    word_of(memory, pieces, 2) != text->start)
+		return false;
+	for (size_t i = 0; i < 3 * count; i += 3)
+		vec_push(&text->pieces, (struct go_text_piece){word_of(memory, pieces, i),
+							       word_of(memory, pieces, i + 1),
+							       word_of(memory, pieces, i + 2)});
+	return true;
+}
+
+/* `size` is the offset of the last function's end. False if the module disagrees. */
+static bool go_text_read(struct go_text *text, struct go_memory *memory, uint64_t module,
+			 uint64_t size)
+{
+	uint64_t end = word_of(memory, module, MODULE_MAX_PC);
+
+	text->start = word_of(memory, module, MODULE_TEXT);
+	/* Where calls have a short reach, the system's linker puts stubs between the pieces. */
+	for (size_t i = MODULE_TEXT; text->start + size != end && i < MODULE_WORDS; i++)
+		if (read_pieces(text, memory, module, i))
+			break;
+	return text->start && go_text_address(text, size) == end;
+}
 
 #define MAGIC_GO_1_2 0xfffffffbu
 #define MAGIC_GO_1_16 0xfffffffau
@@ -81,16 +217,18 @@ static bool read_header(struct pclntab *table, const struct elf_file *program, u
 	return !header.failed && table->count && table->count < cursor_left(&whole) / 8;
 }
 
-static struct cursor cursor_from(struct cursor whole, uint64_t offset)
+static struct cursor table_at(const struct pclntab *table, uint64_t offset)
 {
-	cursor_skip(&whole, offset);
-	return whole;
+	struct cursor at = table->whole;
+
+	cursor_skip(&at, offset);
+	return at;
 }
 
 /* The index has each function's start and where its record is, and then the last one's end. */
 static uint64_t index_field(const struct pclntab *table, uint64_t number)
 {
-	struct cursor field = cursor_from(table->whole, table->index + number * table->field_size);
+	struct cursor field = table_at(table, table->index + number * table->field_size);
 
 	return cursor_uint(&field, table->field_size);
 }
@@ -138,7 +276,7 @@ static bool search(struct pclntab *table, struct go_memory *memory)
 				continue;
 			if (is_in_use(table, memory))
 				return true;
-			go_text_free(&table->text);
+			vec_free(&table->text.pieces);
 			tried++;
 		}
 	}
@@ -167,22 +305,22 @@ static bool has_go_names(const struct symbol_table *symbols)
 
 void go_add_symbols(struct symbol_table *symbols, const struct elf_file *program)
 {
-	SCOPED(go_memory_free) struct go_memory memory = {.file = program};
+	struct go_memory memory = {.file = program};
 	struct pclntab table = {0};
 	bool is_found = elf_is_go(program) && !has_go_names(symbols) && find_table(&table, &memory);
 
 	for (uint64_t i = 0; is_found && i < table.count; i++) {
 		uint64_t start = start_of(&table, &memory, i),
 			 end = start_of(&table, &memory, i + 1);
-		struct cursor function =
-			cursor_from(table.whole, table.functions + index_field(&table, 2 * i + 1) +
-							 table.field_size);
-		struct cursor name = cursor_from(table.whole, table.names + cursor_u32(&function));
+		uint64_t record = table.functions + index_field(&table, 2 * i + 1);
+		struct cursor function = table_at(&table, record + table.field_size);
+		struct cursor name = table_at(&table, table.names + cursor_u32(&function));
 
 		if (function.failed || !start || end < start)
 			break;
 		symbol_table_add(symbols, cursor_string(&name), start, end - start,
 				 SYMBOL_EXPORTED);
 	}
-	go_text_free(&table.text);
+	vec_free(&table.text.pieces);
+	map_free(&memory.relocations);
 }

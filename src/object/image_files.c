@@ -1,6 +1,5 @@
 /* An image's files, and its places in them. */
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -9,7 +8,6 @@
 #include "object/image_state.h"
 #include "object/image_users.h"
 #include "object/kept_programs.h"
-#include "object/kernel.h"
 #include "object/locate.h"
 #include "object/module_file.h"
 #include "object/origin.h"
@@ -171,12 +169,11 @@ bool image_is_intact(struct image *image)
 
 	if (!state->has_changed &&
 	    !(elf_file_is_intact(state->file) && elf_file_is_intact(state->debug_file))) {
+		const char *what =
+			"was truncated or overwritten while it was recorded" MAY_BE_MISSING;
+
 		state->has_changed = true;
-		image_store_add_trouble(
-			state->store,
-			xasprintf(
-				"%s was truncated or overwritten while it was recorded" MAY_BE_MISSING,
-				image->key.path));
+		image_store_add_trouble(state->store, xasprintf("%s %s", image->key.path, what));
 	}
 	return !state->has_changed;
 }
@@ -191,11 +188,9 @@ struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy)
 	bool is_at_path = exists && origin_is_tagged_file(&image->key, &status);
 	const struct fingerprint missed = {.code = FINGERPRINT_MISSED};
 
-	if (!file)
-		return exists && !is_at_path && image->key.build_id.size && image_tag(image)
-			       ? missed
-			       : (struct fingerprint){0};
-	if (!image_is_intact(image))
+	if (!file && !(exists && !is_at_path && image->key.build_id.size && image_tag(image)))
+		return (struct fingerprint){0};
+	if (!file || !image_is_intact(image))
 		return missed;
 	bool is_trusted = exists && (is_at_path || !image_tag(image)) &&
 			  (!status.st_uid || status.st_uid == geteuid());

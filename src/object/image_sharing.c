@@ -39,15 +39,13 @@ static bool put_origin(struct buf *out, struct image_store *store, const struct 
 		return !has_names;
 	}
 	enum origin_age age = is_stamped ? ORIGIN_IS_OLDER : origin_age(search, key->path);
-	uint64_t verdicts[] = {age,
-			       is_here,
-			       origin_is_this_release(search),
-			       search->ids_read_after_exit,
-			       search->by_sonde,
-			       search->elf_machine};
+	bool is_this_release = origin_is_this_release(search);
+	bool verdicts[] = {is_here, is_this_release, search->ids_read_after_exit, search->by_sonde};
+	uint16_t numbers[] = {age, search->elf_machine};
 	uint64_t inode[] = {key->device, key->inode, key->inode_generation};
 
 	buf_put(out, verdicts, sizeof(verdicts));
+	buf_put(out, numbers, sizeof(numbers));
 	if (is_here || !key->build_id.size)
 		buf_put(out, inode, sizeof(inode));
 
@@ -141,16 +139,15 @@ static bool merge(struct image *image, const struct carried_names *own)
 
 	HOLD(&owner->lock);
 	struct carried_names *shared = carried_slot(owner, image->key.path, &id);
-	bool agree = !names_clash(shared, own);
 
-	if (agree) {
-		merge_table(shared, own, CARRIED_NAMES);
-		merge_table(shared, own, CARRIED_BOUNDS);
-		merge_facts(owner, shared, own);
-		if (!shared->fingerprint.whole)
-			shared->fingerprint.whole = own->fingerprint.whole;
-	}
-	return agree;
+	if (names_clash(shared, own))
+		return false;
+	merge_table(shared, own, CARRIED_NAMES);
+	merge_table(shared, own, CARRIED_BOUNDS);
+	merge_facts(owner, shared, own);
+	if (!shared->fingerprint.whole)
+		shared->fingerprint.whole = own->fingerprint.whole;
+	return true;
 }
 
 struct image *image_share(struct image_store *store, const struct image_key *key)

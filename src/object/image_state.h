@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/intern.h"
-#include "base/lock.h"
 #include "base/map.h"
 #include "base/shared_map.h"
 #include "object/aliases.h"

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "object/debuginfod.h"
 #include "object/image_state.h"
-#include "object/kernel.h"
 
 struct image_store *image_store_new(const struct image_search *search)
 {
@@ -94,15 +93,6 @@ struct image *image_new(struct image_store *store, const struct image_key *key)
 	return image;
 }
 
-static void add_image(struct image_store *store, const struct image_key *key)
-{
-	struct image *image = image_share(store, key);
-
-	vec_push(&store->images, image);
-	if (key->kind == IMAGE_KERNEL)
-		store->last_kernel = image->state->kernel;
-}
-
 struct image *image_store_get(struct image_store *store, const struct image_key *key)
 {
 	uint64_t numbers[] = {key->kind, key->anchor_address, key->device, key->inode,
@@ -113,8 +103,11 @@ struct image *image_store_get(struct image_store *store, const struct image_key 
 	put_identity(&identity, key->path, &key->build_id);
 	uint32_t id = intern_add(&store->keys, identity.data, identity.size);
 
-	if (id == store->images.count)
-		add_image(store, key);
+	if (id == store->images.count) {
+		vec_push(&store->images, image_share(store, key));
+		if (key->kind == IMAGE_KERNEL)
+			store->last_kernel = store->images.items[id]->state->kernel;
+	}
 	return store->images.items[id];
 }
 
@@ -169,14 +162,11 @@ void image_store_add_trouble(struct image_store *store, char *trouble)
 	enum { MOST_TROUBLES = 8 }; /* without descriptors or memory, every file has one */
 
 	HOLD(&store->lock);
-	if (store->troubles.count > MOST_TROUBLES || string_list_has(&store->troubles, trouble)) {
-		free(trouble);
-	} else if (store->troubles.count == MOST_TROUBLES) {
-		vec_push(&store->troubles, xstrdup("more files could not be used"));
-		free(trouble);
-	} else {
-		vec_push(&store->troubles, trouble);
-	}
+	if (store->troubles.count <= MOST_TROUBLES && !string_list_has(&store->troubles, trouble))
+		vec_push(&store->troubles, xstrdup(store->troubles.count < MOST_TROUBLES
+							   ? trouble
+							   : "more files could not be used"));
+	free(trouble);
 }
 
 void image_store_describe_troubles(struct image_store *store, string_list *notes)

@@ -4,12 +4,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "base/cache.h"
 #include "base/cursor.h"
 #include "base/decompress.h"
-#include "base/file.h"
 #include "base/mapping_guard.h"
-#include "base/vec.h"
 #include "object/boot_id.h"
 #include "object/text_fields.h"
 
@@ -43,17 +40,15 @@ static bool open_block(struct kallsyms *table, struct bytes block)
 		return false;
 	table->entries = (const void *)entries.data;
 	table->count = count;
-	table->strings = cursor_bytes(&cursor, cursor_left(&cursor));
+	table->strings = cursor_rest(&cursor);
 	return true;
 }
 
+/* BPF programs, and the trampolines of ftrace and kprobes. */
 static bool is_generated_code(struct bytes module)
 {
-	static const char builtin[] = "__builtin__"; /* the trampolines of ftrace and kprobes */
-
 	return bytes_equal(module, bytes_of_string("bpf")) ||
-	       bytes_equal(bytes_of(module.data, MIN(module.size, strlen(builtin))),
-			   bytes_of_string(builtin));
+	       bytes_start_with(module, "__builtin__");
 }
 
 static uint32_t add_module(struct builder *builder, struct bytes module)
@@ -264,10 +259,9 @@ static const char *string_at(const struct kallsyms *table, uint64_t offset)
 static struct kallsyms_symbol describe(const struct kallsyms *table,
 				       const struct kallsyms_entry *entry)
 {
-	return (struct kallsyms_symbol){.name = string_at(table, entry->name),
-					.module = entry->module ? string_at(table, entry->module)
-								: NULL,
-					.start = entry->address,
+	const char *module = entry->module ? string_at(table, entry->module) : NULL;
+
+	return (struct kallsyms_symbol){string_at(table, entry->name), module, entry->address,
 					.is_code = entry->is_code};
 }
 
@@ -283,7 +277,7 @@ static bool is_a_mark(const struct kallsyms_symbol *symbol)
 {
 	const char *name = symbol->name;
 
-	return streq(name, "_etext") || streq(name, "_einittext") || streq(name, "_end") ||
+	return MATCHES_ANY(streq, name, "_etext", "_einittext", "_end") ||
 	       (symbol->is_code ? ends_with(name, "_text_end") : kallsyms_is_boundary(name));
 }
 
@@ -303,16 +297,8 @@ static bool choose_alias(const struct kallsyms *table, size_t first, size_t end,
 bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kallsyms_symbol *symbol)
 {
 	const struct kallsyms_entry *entries = table->entries;
-	size_t next = 0, high = table->count;
+	size_t next = COUNT_LEADING(i, table->count, entries[i].address <= address);
 
-	while (next < high) {
-		size_t middle = next + (high - next) / 2;
-
-		if (entries[middle].address <= address)
-			next = middle + 1;
-		else
-			high = middle;
-	}
 	if (!next)
 		return false;
 	size_t first = next - 1;

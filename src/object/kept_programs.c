@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "base/cache.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/mapping_guard.h"

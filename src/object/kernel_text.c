@@ -1,7 +1,6 @@
 #include "object/kernel_text.h"
 
 #include "object/image_state.h"
-#include "object/kernel.h"
 
 uint64_t kernel_text_start(struct image *image)
 {

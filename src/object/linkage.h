@@ -1,7 +1,6 @@
 /* How a file's calls by name are bound: its GOT slots, and the functions that it defines. */
 #pragma once
 
-#include "base/lock.h"
 #include "base/map.h"
 #include "object/elf_symbols.h"
 #include "object/image.h"

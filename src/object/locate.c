@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/decompress.h"
 #include "base/file.h"
 #include "object/debuginfod.h"
 #include "object/hunt.h"

@@ -33,12 +33,9 @@ static size_t absolute_size(uint16_t machine, uint32_t type)
 		{EM_PPC64, R_PPC64_ADDR32, R_PPC64_ADDR64},
 	};
 
-	for (size_t i = 0; i < COUNT_OF(types); i++) {
-		if (types[i].machine == machine && type == types[i].type_32)
-			return 4;
-		if (types[i].machine == machine && type == types[i].type_64)
-			return 8;
-	}
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+		if (types[i].machine == machine)
+			return type == types[i].type_32 ? 4 : type == types[i].type_64 ? 8 : 0;
 	return 0;
 }
 

@@ -22,7 +22,7 @@ static bool skip_bytes(struct stub *stub, const char *expected)
 {
 	size_t size = strlen(expected);
 
-	if (cursor_left(&stub->code) < size || memcmp(stub->code.at, expected, size) != 0)
+	if (!bytes_start_with(bytes_of(stub->code.at, cursor_left(&stub->code)), expected))
 		return false;
 	cursor_skip(&stub->code, size);
 	stub->address += size;
@@ -149,21 +149,18 @@ void plt_add_symbols(struct symbol_table *table, const struct elf_file *program,
 	const struct elf_section *got = elf_file_section(program, ".got.plt");
 	struct map slots = {0};
 
-	while (format->machine != program->machine) {
+	while (format->machine != program->machine)
 		if (++format == plt_formats + COUNT_OF(plt_formats))
 			return;
-	}
 	if (!got)
 		got = elf_file_section(program, ".got");
-	vec_each(section, &program->sections) {
+	vec_each(section, &program->sections)
 		if ((section->type == SHT_RELA || section->type == SHT_REL) &&
 		    section->flags & SHF_ALLOC)
 			name_slots(&slots, section, &dynamic, functions, format->irelative);
-	}
-	vec_each(section, &program->sections) {
+	vec_each(section, &program->sections)
 		if (starts_with(section->name, ".plt") || streq(section->name, ".iplt"))
 			name_stubs(table, section, got ? got->address : 0, format, &slots);
-	}
 	map_free(&slots);
 }
 

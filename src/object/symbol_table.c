@@ -1,7 +1,5 @@
 #include "object/symbol_table.h"
 
-#include <string.h>
-
 /* A radix sort: on the 200,000 symbols of a large program qsort() would be most of the work. */
 static void sort_by_start(struct symbol_table *table)
 {
@@ -53,15 +51,10 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 	return a_length != b_length ? a_length > b_length : strcmp(a->name, b->name) < 0;
 }
 
-static bool symbol_holds(const struct symbol *symbol, uint64_t address)
-{
-	return address - symbol->start < symbol->size;
-}
-
 /* `from` and the result count from 1, as `outer` does. */
 static uint32_t find_holder(const struct symbol *symbols, uint32_t from, uint64_t address)
 {
-	while (from && !symbol_holds(&symbols[from - 1], address))
+	while (from && address - symbols[from - 1].start >= symbols[from - 1].size)
 		from = symbols[from - 1].outer;
 	return from;
 }
@@ -89,10 +82,9 @@ void symbol_table_sort(struct symbol_table *table)
 		struct symbol best = symbols[i];
 		size_t first = i;
 
-		while (++i < count && symbols[i].start == best.start) {
+		while (++i < count && symbols[i].start == best.start)
 			if (is_better_alias(&symbols[i], &best))
 				best = symbols[i];
-		}
 		if (table->keeps_aliases && i - first > 1)
 			keep_aliases(table, &best, symbols + first, i - first);
 		best.outer = find_holder(symbols, kept, best.start);

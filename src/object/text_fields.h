@@ -20,10 +20,8 @@ static inline struct bytes text_trim(struct bytes text)
 
 static inline struct bytes text_without_byte_order_mark(struct bytes text)
 {
-	bool is_marked = bytes_equal(bytes_of(text.data, MIN(text.size, 3)),
-				     bytes_of_string("\xef\xbb\xbf"));
-
-	return is_marked ? bytes_of(text.data + 3, text.size - 3) : text;
+	return bytes_start_with(text, "\xef\xbb\xbf") ? bytes_of(text.data + 3, text.size - 3)
+						      : text;
 }
 
 /* Takes the first field off `line`. Empty if there is none. */

@@ -4,10 +4,7 @@
 #include "base/buf.h"
 #include "perfdata/format.h"
 
-enum {
-	ATTR_SIZE_PERF_6_1 = 128,
-	ATTR_SIZE_KNOWN = 144,
-};
+enum { ATTR_SIZE_PERF_6_1 = 128, ATTR_SIZE_KNOWN = 144 };
 
 /* In the host's order, and zero beyond what was recorded. It has room for newer kernels' fields. */
 union attr {

@@ -1,17 +1,87 @@
 #include "perfdata/copy.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
 
+#include "event/tracing_data.h"
 #include "perfdata/encode.h"
 #include "perfdata/record_kind.h"
-#include "perfdata/stand_in_formats.h"
 #include "perfdata/state.h"
 #include "perfdata/writer.h"
 
-enum {
-	ROUND_SIZE = 4 << 20,
-};
+/*
+ * perf refuses a file whose tracepoints have no formats, which is how its own killed recordings
+ * end up. These formats have the common fields and say that the rest is unknown.
+ */
+enum { USUAL_PAGE_SIZE = 4096 };
+
+static void put_sized(struct encoder to, const struct buf *text)
+{
+	encode_u64(to, text->size);
+	buf_put_bytes(to.out, buf_bytes(text));
+}
+
+/* Readers take the kernel's word size from it. */
+static void put_page_header(struct encoder to, unsigned word_size)
+{
+	SCOPED_BUF text = {0};
+
+	buf_printf(&text,
+		   "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+		   "\tfield: local_t commit;\toffset:8;\tsize:%u;\tsigned:1;\n"
+		   "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+		   "\tfield: char data;\toffset:%u;\tsize:%u;\tsigned:0;\n",
+		   word_size, 8 + word_size, USUAL_PAGE_SIZE - 8 - word_size);
+	encode_string(to, "header_page");
+	put_sized(to, &text);
+}
+
+static void put_format(struct encoder to, const struct event_desc *desc)
+{
+	SCOPED_BUF text = {0};
+
+	buf_printf(&text, "name: id_%" PRIu64 "\nID: %" PRIu64 "\n", desc->config, desc->config);
+	buf_puts(&text,
+		 "format:\n"
+		 "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+		 "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
+		 "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
+		 "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n\n"
+		 "print fmt: \"[the format was not recorded]\"\n");
+	put_sized(to, &text);
+}
+
+/* Appends tracing data for the recording's tracepoints; nothing if it has none. */
+static void stand_in_formats_put(struct buf *out, const struct recording *recording)
+{
+	struct encoder to = {out, recording->big_endian};
+	uint32_t count = 0;
+
+	vec_each(desc, &recording->events)
+		count += (*desc)->class == EVENT_CLASS_TRACEPOINT;
+	if (!count)
+		return;
+	buf_puts(out, TRACING_DATA_MAGIC);
+	encode_string(to, "0.5");
+	buf_putc(out, recording->big_endian);
+	buf_putc(out, (char)recording->word_size);
+	encode_u32(to, USUAL_PAGE_SIZE);
+	put_page_header(to, recording->word_size);
+	encode_string(to, "header_event");
+	encode_u64(to, 0);
+	encode_u32(to, 0); /* ftrace's own events */
+	encode_u32(to, 1); /* systems */
+	encode_string(to, "unknown");
+	encode_u32(to, count);
+	vec_each(desc, &recording->events)
+		if ((*desc)->class == EVENT_CLASS_TRACEPOINT)
+			put_format(to, *desc);
+	encode_u32(to, 0); /* kallsyms */
+	encode_u32(to, 0); /* printk formats */
+}
+
+enum { ROUND_SIZE = 4 << 20 };
 
 /* A sample whose user chain comes later, which perf 6.1 needs in the sample itself. */
 struct waiting_sample {
@@ -222,10 +292,7 @@ static void put_sample(struct perfdata_copy *copy, const struct event *event)
 			copy->first_sample_time = event->time;
 		copy->last_sample_time = event->time;
 	}
-	struct words chain = event->sample.callchain;
-
-	if (event->sample.has & SAMPLE_CALLCHAIN && chain.count >= 2 &&
-	    words_at(chain, chain.count - 2) == CHAIN_USER_DEFERRED)
+	if (event->sample.has & SAMPLE_CALLCHAIN && chain_is_deferred(event->sample.callchain))
 		hold_sample(copy, layout, event);
 	else if (layout->attr.fields.branch_sample_type & BRANCH_HAS_COUNTERS)
 		put_changed(copy, layout, event->record, NULL, 0);
@@ -234,37 +301,21 @@ static void put_sample(struct perfdata_copy *copy, const struct event *event)
 }
 
 /* perf 7.2 stops at the unaligned records of some older perfs, and warns of our short notes. */
-static struct bytes padded(struct perfdata_copy *copy, struct bytes record, uint32_t type)
-{
-	struct encoder to = begin_scratch(copy);
-	size_t least = type == RECORD_EVENT_TYPE ? NOTE_LEAST_SIZE : ALIGN_UP(record.size, 8);
-
-	if (record.size >= least || least > RECORD_MAX_SIZE || type < RECORD_FIRST_USER_TYPE ||
-	    record_type_is_simpleperf(type))
-		return record;
-	buf_put_bytes(to.out, record);
-	buf_fill(to.out, '\0', least - record.size);
-	encode_record_end(to, 0);
-	return buf_bytes(to.out);
-}
-
 static void put_record(struct perfdata_copy *copy, struct bytes record)
 {
 	uint32_t type = record_type(record.data, copy->reader->events.big_endian);
+	struct encoder to = begin_scratch(copy);
+	size_t least = type == RECORD_EVENT_TYPE ? NOTE_LEAST_SIZE : ALIGN_UP(record.size, 8);
 
-	writer_put(copy->writer, padded(copy, record, type));
-	if (type == RECORD_AUXTRACE_INFO)
-		copy->has_hardware_trace = true;
-}
-
-/* Other recorders' symbols are copied with their features. */
-static bool needs_symbol_notes(const struct perfdata_copy *copy)
-{
-	const struct stored_feature *features = copy->reader->features;
-
-	return !features[FEATURE_SIMPLEPERF_FILES].present &&
-	       !features[FEATURE_SIMPLEPERF_FILES2].present &&
-	       !features[FEATURE_HIPERF_FILES].present;
+	if (record.size < least && least <= RECORD_MAX_SIZE && type >= RECORD_FIRST_USER_TYPE &&
+	    !record_type_is_simpleperf(type)) {
+		buf_put_bytes(to.out, record);
+		buf_fill(to.out, '\0', least - record.size);
+		encode_record_end(to, 0);
+		record = buf_bytes(to.out);
+	}
+	writer_put(copy->writer, record);
+	copy->has_hardware_trace |= type == RECORD_AUXTRACE_INFO;
 }
 
 void perfdata_copy_put(struct perfdata_copy *copy, const struct event *event)
@@ -273,7 +324,8 @@ void perfdata_copy_put(struct perfdata_copy *copy, const struct event *event)
 		put_sample(copy, event);
 	else if (event->type == EVENT_DEFERRED_CHAIN)
 		release_waiting(copy, (uint32_t)event->tid, &event->deferred_chain);
-	else if (event->type == EVENT_IMAGE_SYMBOL && needs_symbol_notes(copy))
+	else if (event->type == EVENT_IMAGE_SYMBOL &&
+		 !vendor_has_symbols(copy->reader)) /* those are copied with their features */
 		writer_put_image_symbol(copy->writer, &event->image_symbol);
 	else if (event->type == EVENT_JIT_FUNCTION)
 		writer_put_jit_function(copy->writer, event->jit_function);

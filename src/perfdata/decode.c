@@ -1,10 +1,9 @@
-#include "perfdata/decode.h"
-
+/* The reader's second pass: makes events of records that the scan has checked. */
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
-#include "perfdata/notes.h"
 #include "perfdata/record_kind.h"
+#include "perfdata/state.h"
 
 static void set_gap(struct event *event, enum gap_cause cause, uint64_t amount)
 {

@@ -1,4 +1,4 @@
-#include "perfdata/decode.h"
+#include "perfdata/state.h"
 
 static void add_counter(struct reader *reader, const struct event *event, uint64_t id,
 			const struct layout *owner, uint64_t value)

@@ -108,15 +108,13 @@ static void put_between(struct encoder to, struct bytes record, size_t start, si
 	buf_put(to.out, record.data + start, end - start);
 }
 
-static void put_chain(struct encoder to, const uint64_t *chain, size_t length)
+void encode_words(struct encoder to, const uint64_t *words, size_t count)
 {
-	encode_u64(to, length);
-	if (to.big_endian == host_is_big_endian()) {
-		buf_put(to.out, chain, length * sizeof(*chain));
-		return;
-	}
-	for (size_t i = 0; i < length; i++)
-		encode_u64(to, chain[i]);
+	if (to.big_endian == host_is_big_endian())
+		buf_put(to.out, words, count * sizeof(*words));
+	else
+		for (size_t i = 0; i < count; i++)
+			encode_u64(to, words[i]);
 }
 
 bool encode_changed_sample(struct encoder to, const struct layout *layout, struct bytes sample,
@@ -139,8 +137,10 @@ bool encode_changed_sample(struct encoder to, const struct layout *layout, struc
 	size_t start = encode_record_begin(to, PERF_RECORD_SAMPLE, (uint16_t)misc);
 
 	put_between(to, sample, RECORD_HEADER_SIZE, replaces_chain ? at.chain : at.raw);
-	if (replaces_chain)
-		put_chain(to, changes->chain, changes->chain_length);
+	if (replaces_chain) {
+		encode_u64(to, changes->chain_length);
+		encode_words(to, changes->chain, changes->chain_length);
+	}
 	put_between(to, sample, at.raw, branches_end);
 	put_between(to, sample, changes->drop_user_state ? at.weight : at.user_regs, at.end);
 	if (to.out->size - start > RECORD_MAX_SIZE) {

@@ -25,6 +25,8 @@ static inline void encode_u64(struct encoder to, uint64_t value)
 	buf_put_uint(to.out, value, 8, to.big_endian);
 }
 
+void encode_words(struct encoder to, const uint64_t *words, size_t count);
+
 /* With its NUL. */
 void encode_string(struct encoder to, const char *string);
 

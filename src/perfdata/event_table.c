@@ -2,7 +2,6 @@
 
 #include <time.h>
 
-#include "event/sample.h"
 #include "event/tracing_data.h"
 
 static uint32_t sample_fields_of(const struct layout *layout)
@@ -10,7 +9,10 @@ static uint32_t sample_fields_of(const struct layout *layout)
 	static const struct {
 		uint64_t recorded;
 		enum sample_field field;
-	} varying[] = {
+	} parts[] = {
+		{PERF_SAMPLE_IP, SAMPLE_IP},
+		{PERF_SAMPLE_ADDR, SAMPLE_ADDR},
+		{PERF_SAMPLE_PERIOD, SAMPLE_PERIOD},
 		{PERF_SAMPLE_READ, SAMPLE_COUNTERS},
 		{PERF_SAMPLE_CALLCHAIN, SAMPLE_CALLCHAIN},
 		{PERF_SAMPLE_RAW, SAMPLE_RAW},
@@ -26,11 +28,12 @@ static uint32_t sample_fields_of(const struct layout *layout)
 		{PERF_SAMPLE_DATA_PAGE_SIZE, SAMPLE_DATA_PAGE_SIZE},
 		{PERF_SAMPLE_CODE_PAGE_SIZE, SAMPLE_CODE_PAGE_SIZE},
 	};
-	uint32_t fields = layout->fixed_fields;
+	const struct perf_event_attr *attr = &layout->attr.fields;
+	uint32_t fields = !attr->freq && attr->sample_period ? SAMPLE_PERIOD : 0;
 
-	for (size_t i = 0; i < COUNT_OF(varying); i++)
-		if (layout->sample_type & varying[i].recorded)
-			fields |= varying[i].field;
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		if (layout->sample_type & parts[i].recorded)
+			fields |= parts[i].field;
 	return fields;
 }
 

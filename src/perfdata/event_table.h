@@ -1,7 +1,6 @@
 /* The events of one recording, and which of them a record belongs to. All zeroes is empty. */
 #pragma once
 
-#include "base/map.h"
 #include "perfdata/layout.h"
 
 enum { EVENT_LIMIT = 65536 };
@@ -11,9 +10,8 @@ struct event_table {
 	VEC(struct layout *) layouts; /* parallel to recording.events */
 	struct map by_id;
 	uint64_t first_id;
-	VEC(const struct layout *)
-	near_ids;              /* the kernel counts ids up, so most follow the first */
-	struct map type_names; /* by config: how old files name their tracepoints */
+	VEC(const struct layout *) near_ids; /* most follow the first, as the kernel counts up */
+	struct map type_names;               /* by config: how old files name their tracepoints */
 };
 
 /* Also describes the event in `recording`. NULL beyond EVENT_LIMIT. */

@@ -1,10 +1,9 @@
-#include "perfdata/facts.h"
-
+/* The feature sections that are only for people to read. */
 #include <inttypes.h>
 #include <time.h>
 
-#include "base/buf.h"
 #include "base/format.h"
+#include "perfdata/state.h"
 
 /* Each of these words one feature, or one item of a feature that is a list. */
 typedef void put_fn(struct buf *out, struct cursor *cursor);
@@ -103,20 +102,15 @@ static void put_caches(struct buf *out, struct cursor *cursor)
 	}
 }
 
-static void put_seconds(struct buf *out, uint64_t ns)
-{
-	format_seconds(out, ns, 0, TO_MICROSECONDS);
-}
-
 static void put_sample_times(struct buf *out, struct cursor *cursor)
 {
 	uint64_t first = cursor_u64(cursor), last = cursor_u64(cursor);
 
 	if (!last)
 		return;
-	put_seconds(out, first);
+	format_seconds(out, first, 0, TO_MICROSECONDS);
 	buf_puts(out, " to ");
-	put_seconds(out, last);
+	format_seconds(out, last, 0, TO_MICROSECONDS);
 }
 
 static void put_memory_topology(struct buf *out, struct cursor *cursor)
@@ -201,7 +195,7 @@ static void put_clock(struct buf *out, struct cursor *cursor)
 	if (gmtime_r(&wall, &parts))
 		strftime(date, sizeof(date), "%F %T", &parts);
 	buf_printf(out, "%s; ", id < COUNT_OF(names) && names[id] ? names[id] : "unknown");
-	put_seconds(out, cursor_u64(cursor));
+	format_seconds(out, cursor_u64(cursor), 0, TO_MICROSECONDS);
 	buf_printf(out, " was %s.%06" PRIu64 " UTC", date, wall_ns % NS_PER_SEC / NS_PER_US);
 }
 

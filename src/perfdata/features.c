@@ -1,8 +1,6 @@
-#include "perfdata/features.h"
-
+/* Feature sections, from a file's end, a pipe's records or sonde's early copies. */
 #include "event/tracing_data.h"
-#include "perfdata/facts.h"
-#include "perfdata/vendor.h"
+#include "perfdata/state.h"
 
 static void add_damage_at(struct reader *reader, struct bytes data)
 {
@@ -61,11 +59,10 @@ static void read_build_ids(struct reader *reader, struct cursor *entries)
 			cursor_fail(entries);
 			return;
 		}
-		reader_add_build_id(
-			reader, path,
-			misc & MISC_BUILD_ID_HAS_SIZE
-				? build_id_from(bytes_of(id.data, id.data[BUILD_ID_MAX]))
-				: unpadded_build_id(id));
+		struct build_id sized = build_id_from(bytes_of(id.data, id.data[BUILD_ID_MAX]));
+
+		reader_add_build_id(reader, path,
+				    misc & MISC_BUILD_ID_HAS_SIZE ? sized : unpadded_build_id(id));
 	}
 }
 
@@ -164,36 +161,27 @@ static bool read_feature(struct reader *reader, enum feature id, struct cursor *
 	struct recording *recording = reader_recording(reader);
 	struct error ignored;
 
-	switch (id) {
-	case FEATURE_TRACING_DATA:
-		if (!tracing_data_parse(recording, cursor, &ignored))
-			cursor_fail(cursor);
-		return true;
-	case FEATURE_HOSTNAME:
+	if (id == FEATURE_TRACING_DATA)
+		tracing_data_parse(recording, cursor, &ignored);
+	else if (id == FEATURE_HOSTNAME)
 		read_string(reader, cursor, &recording->hostname);
-		return true;
-	case FEATURE_OS_RELEASE:
+	else if (id == FEATURE_OS_RELEASE)
 		read_string(reader, cursor, &recording->os_release);
-		return true;
-	case FEATURE_ARCH:
+	else if (id == FEATURE_ARCH)
 		read_string(reader, cursor, &recording->arch);
-		return true;
-	case FEATURE_VERSION:
+	else if (id == FEATURE_VERSION)
 		read_version(reader, cursor);
-		return true;
-	case FEATURE_EVENT_DESC:
+	else if (id == FEATURE_EVENT_DESC)
 		read_event_descs(reader, cursor);
-		return true;
-	case FEATURE_GROUP_DESC:
+	else if (id == FEATURE_GROUP_DESC)
 		read_groups(recording, cursor);
-		return true;
-	case FEATURE_PMU_MAPPINGS:
+	else if (id == FEATURE_PMU_MAPPINGS)
 		read_pmus(reader, cursor);
-		return true;
-	default:
-		return id >= FEATURE_FIRST_VENDOR ? vendor_read_feature(reader, id, cursor)
-						  : facts_read_feature(recording, id, cursor);
-	}
+	else if (id >= FEATURE_FIRST_VENDOR)
+		return vendor_read_feature(reader, id, cursor);
+	else
+		return facts_read_feature(recording, id, cursor);
+	return true;
 }
 
 void features_apply(struct reader *reader)

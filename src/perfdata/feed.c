@@ -1,9 +1,6 @@
 #include "perfdata/feed.h"
 
-enum {
-	BLOCK_SIZE = 512 << 10,
-	LEAST_ROOM = 32 << 10,
-};
+enum { BLOCK_SIZE = 512 << 10, LEAST_ROOM = 32 << 10 };
 
 static struct buf take_block(struct block_store *store, size_t capacity)
 {

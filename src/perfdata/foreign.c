@@ -2,8 +2,6 @@
 
 #include <regex.h>
 
-#include "base/alloc.h"
-
 enum { LOOK_SIZE = 8192 };
 
 #define NAME_THE_RECORDING "; give sonde the recording that it was made from"

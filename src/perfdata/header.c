@@ -1,9 +1,8 @@
-#include "perfdata/header.h"
-
-#include "perfdata/features.h"
+/* The start of a perf.data, and the sections that it points to. */
 #include "perfdata/foreign.h"
-#include "perfdata/metadata.h"
-#include "perfdata/reader.h"
+#include "perfdata/state.h"
+
+#define CUT_HEADER "%s is cut short within its header and holds no records"
 
 struct section {
 	uint64_t offset, size;
@@ -260,8 +259,7 @@ static bool read_file_header(struct reader *reader, struct error *err)
 	if (header.size != FEATURELESS_HEADER_SIZE)
 		read_feature_bitmap(&cursor, &header);
 	if (cursor.failed)
-		return error_set(err, "%s is cut short within its header and holds no records",
-				 part->input.path);
+		return error_set(err, CUT_HEADER, part->input.path);
 	uint64_t attrs_end = header.attrs.offset + header.attrs.size;
 
 	if (header.data.offset < FEATURELESS_HEADER_SIZE || header.data.offset > file.size) {
@@ -347,11 +345,8 @@ bool header_read(struct reader *reader, struct error *err)
 	bool recognized = perfdata_recognize(head);
 
 	if (head.size < PIPE_HEADER_SIZE)
-		return recognized
-			       ? error_set(err,
-					   "%s is cut short within its header and holds no records",
-					   input->path)
-			       : foreign_explain(input, err);
+		return recognized ? error_set(err, CUT_HEADER, input->path)
+				  : foreign_explain(input, err);
 	bool big_endian = load_u64(head.data, true) == PERFDATA_MAGIC ||
 			  is_header_size(load_u64(head.data + 8, true));
 	uint64_t size = load_u64(head.data + 8, big_endian);

@@ -1,15 +1,9 @@
 #include "base/parse.h"
-#include "perfdata/vendor.h"
+#include "perfdata/state.h"
 
-enum hiperf_file_type {
-	HIPERF_KERNEL,
-	HIPERF_KERNEL_MODULE,
-};
+enum hiperf_file_type { HIPERF_KERNEL, HIPERF_KERNEL_MODULE };
 
-enum {
-	MODULE_LIMIT = 1024,
-	KERNEL_SYMBOL_SIZE_LIMIT = 64 << 10,
-};
+enum { MODULE_LIMIT = 1024, KERNEL_SYMBOL_SIZE_LIMIT = 64 << 10 };
 
 static struct build_id parse_build_id(struct bytes hex)
 {

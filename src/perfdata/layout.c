@@ -62,12 +62,6 @@ void layout_compile(struct layout *layout, const union attr *attr)
 	place_sample_fields(layout, type);
 	if (attr->fields.sample_id_all)
 		place_trailer_fields(layout, type);
-	if (layout->ip_at)
-		layout->fixed_fields |= SAMPLE_IP;
-	if (layout->addr_at)
-		layout->fixed_fields |= SAMPLE_ADDR;
-	if (layout->period_at || (!attr->fields.freq && attr->fields.sample_period))
-		layout->fixed_fields |= SAMPLE_PERIOD;
 }
 
 static void skip_counters(struct cursor *cursor, uint64_t format)

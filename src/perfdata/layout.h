@@ -8,7 +8,6 @@
 struct layout {
 	struct event_desc *desc;
 	uint64_t sample_type;
-	uint32_t fixed_fields; /* enum sample_field: those before the parts of varying size */
 
 	/* Offsets in a sample; 0 for a field that it lacks. */
 	uint8_t id_at, ip_at, tid_at, time_at, addr_at, cpu_at, period_at;

@@ -1,13 +1,8 @@
-#include "perfdata/metadata.h"
-
-#include "perfdata/features.h"
-#include "perfdata/notes.h"
+/* The records that a recorder adds to describe the recording, as opposed to its events. */
 #include "perfdata/record_kind.h"
-#include "perfdata/vendor.h"
+#include "perfdata/state.h"
 
-enum {
-	EVENT_TYPE_NAME_SIZE = 64,
-};
+enum { EVENT_TYPE_NAME_SIZE = 64 };
 
 bool metadata_is_preloaded(uint32_t type)
 {
@@ -89,17 +84,11 @@ static void read_time_conversion(struct time_conversion *conversion, struct curs
 	}
 }
 
-static void read_feature(struct reader *reader, struct cursor *body)
-{
-	uint64_t id = cursor_u64(body);
-
-	features_store(reader, id, cursor_bytes(body, cursor_left(body)));
-}
-
 void metadata_read(struct reader *reader, const struct raw_record *raw, uint64_t offset)
 {
 	struct recording *recording = reader_recording(reader);
 	struct cursor body = record_body(raw->record, recording->big_endian);
+	uint64_t feature;
 
 	switch (raw->type) {
 	case RECORD_ATTR:
@@ -133,7 +122,8 @@ void metadata_read(struct reader *reader, const struct raw_record *raw, uint64_t
 		read_time_conversion(&recording->time_conversion, &body);
 		break;
 	case RECORD_FEATURE:
-		read_feature(reader, &body);
+		feature = cursor_u64(&body);
+		features_store(reader, feature, cursor_rest(&body));
 		break;
 	case RECORD_FINISHED_INIT:
 		reader->header_ended = true;

@@ -28,16 +28,8 @@ enum note_kind {
 	NOTE_PROCESS,
 };
 
-enum {
-	NOTE_RECORDER_PROMISES_END = 1 << 0,
-};
+enum { NOTE_RECORDER_PROMISES_END = 1 << 0 };
 
-enum {
-	NOTE_ACCOUNT_HAS_LEFT = 1 << 0,
-	NOTE_ACCOUNT_WHOLE_DELAY = 1 << 1,
-};
+enum { NOTE_ACCOUNT_HAS_LEFT = 1 << 0, NOTE_ACCOUNT_WHOLE_DELAY = 1 << 1 };
 
-enum {
-	NOTE_SYMBOL_IN_KERNEL = 1 << 0,
-	NOTE_SYMBOL_REMOVED = 1 << 1,
-};
+enum { NOTE_SYMBOL_IN_KERNEL = 1 << 0, NOTE_SYMBOL_REMOVED = 1 << 1 };

@@ -1,6 +1,5 @@
-#include "perfdata/notes.h"
-
-#include "perfdata/features.h"
+/* Reads sonde's notes. */
+#include "perfdata/state.h"
 
 struct piece {
 	uint16_t version, kind;
@@ -212,7 +211,7 @@ static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whol
 		break;
 	case NOTE_FEATURE:
 		feature = cursor_u64(&note);
-		features_store(reader, feature, cursor_bytes(&note, cursor_left(&note)));
+		features_store(reader, feature, cursor_rest(&note));
 		break;
 	case NOTE_ATTACHMENT:
 		read_attachment(reader, &note);

@@ -1,18 +1,11 @@
-#include "perfdata/scan.h"
-
+/* The reader's first pass: finds each record and its time, and leaves the rest to decode.c. */
 #include <errno.h>
 
 #include "base/decompress.h"
-#include "perfdata/metadata.h"
-#include "perfdata/notes.h"
 #include "perfdata/record_kind.h"
-#include "perfdata/split.h"
-#include "perfdata/vendor.h"
+#include "perfdata/state.h"
 
-enum {
-	BATCH_RECORDS = 2048,
-	BATCH_BYTES = 1 << 20,
-};
+enum { BATCH_RECORDS = 2048, BATCH_BYTES = 1 << 20 };
 
 static void note_time(struct reader *reader, struct part *part, uint64_t time)
 {

@@ -1,12 +1,7 @@
 #include "base/parse.h"
-#include "perfdata/features.h"
-#include "perfdata/vendor.h"
+#include "perfdata/state.h"
 
-enum file_type {
-	FILE_KERNEL,
-	FILE_KERNEL_MODULE,
-	FILE_ELF,
-};
+enum file_type { FILE_KERNEL, FILE_KERNEL_MODULE, FILE_ELF };
 
 #define OFFSET_UNKNOWN UINT64_MAX
 
@@ -225,7 +220,7 @@ static void read_protobuf_file(struct reader *reader, struct cursor *entry,
 	}
 }
 
-static void read_each_file(struct reader *reader, struct cursor *cursor, bool is_protobuf)
+void simpleperf_read_files(struct reader *reader, struct cursor *cursor, bool is_protobuf)
 {
 	while (cursor_left(cursor)) {
 		struct cursor entry = cursor_take(cursor, cursor_u32(cursor));
@@ -241,14 +236,4 @@ static void read_each_file(struct reader *reader, struct cursor *cursor, bool is
 			add_symbols(reader, &file);
 		vec_free(&file.symbols);
 	}
-}
-
-void simpleperf_read_files(struct reader *reader, struct cursor *cursor)
-{
-	read_each_file(reader, cursor, false);
-}
-
-void simpleperf_read_protobuf_files(struct reader *reader, struct cursor *cursor)
-{
-	read_each_file(reader, cursor, true);
 }

@@ -3,9 +3,8 @@
 
 #include "base/input.h"
 #include "base/intern.h"
-#include "event/source.h"
-#include "perfdata/event_table.h"
-#include "perfdata/feed.h"
+#include "perfdata/note_format.h"
+#include "perfdata/split.h"
 
 /* One file of records. Only the directory format has several. */
 struct part {
@@ -132,3 +131,116 @@ void reader_add_build_id(struct reader *reader, struct bytes path, struct build_
 
 /* All zeroes if none is recorded. */
 struct build_id reader_build_id_of(const struct reader *reader, const char *path);
+
+/* header.c */
+
+/*
+ * Reads the header of the first part, with a file's attrs and features, and points the part's feed
+ * at its records. Damage that can be worked around becomes a gap.
+ */
+bool header_read(struct reader *reader, struct error *err);
+
+/* features.c */
+
+/*
+ * The first of each id counts; build ids add up. Until the reader is open a feature only waits,
+ * since a pipe may describe its events before it lists them.
+ */
+void features_store(struct reader *reader, uint64_t id, struct bytes data);
+
+/* Puts what the waiting features say into the recording. One that makes no sense is dropped. */
+void features_apply(struct reader *reader);
+
+void features_add_damage(struct reader *reader, enum feature id);
+
+/* facts.c */
+
+/* False for a feature that sonde does not know. One that makes no sense fails the cursor. */
+bool facts_read_feature(struct recording *recording, enum feature id, struct cursor *cursor);
+
+/* metadata.c */
+
+/* Takes in what the record says. `offset` is about where it is, for reporting damage. */
+void metadata_read(struct reader *reader, const struct raw_record *raw, uint64_t offset);
+
+/* Whether preloading reads records of this type, so that the scan after it must not. */
+bool metadata_is_preloaded(uint32_t type);
+
+/* Whether records of this type also become events, for the sake of a copy. */
+bool metadata_is_passed_on(uint32_t type);
+
+/* An entry of the table that named tracepoints before there were feature sections. */
+void metadata_read_event_type(struct reader *reader, struct cursor *entry);
+
+/* notes.c */
+
+/* Whether a record of type 65 is a note. */
+bool note_recognize(struct bytes record);
+
+/* Takes one piece of a note, and acts on the note once it is whole. Damage fails the cursor. */
+void note_read(struct reader *reader, struct cursor *body);
+
+/* If any record is a note that takes its place among the events, its kind and time; or else 0. */
+enum note_kind note_timed_kind(struct bytes record, bool big_endian, uint64_t *time);
+
+void note_decode_timed(struct cursor *body, struct event *event);
+
+/* Adds the names that opening the file has only checked. */
+void note_read_put_off(struct reader *reader);
+
+/* vendor.c */
+
+/* False for a feature that sonde does not know. One that makes no sense fails the cursor. */
+bool vendor_read_feature(struct reader *reader, enum feature id, struct cursor *cursor);
+
+bool vendor_has_symbols(const struct reader *reader);
+
+/* Remembers a mapping, if the record is one and the file has symbols that are relative to it. */
+void vendor_note_mapping(struct reader *reader, const struct raw_record *raw);
+
+/* Turns the embedded symbols into events, once the mappings are known. */
+void vendor_read_symbols(struct reader *reader);
+
+void simpleperf_read_record(struct reader *reader, uint32_t type, struct cursor *body);
+
+/* The rest is between vendor.c and the files of the two recorders. */
+
+void simpleperf_read_meta_info(struct reader *reader, struct cursor *cursor);
+void simpleperf_read_files(struct reader *reader, struct cursor *cursor, bool is_protobuf);
+void hiperf_read_files(struct reader *reader, struct cursor *cursor);
+
+/* All zeroes if the path was never mapped. */
+struct seen_mapping vendor_first_mapping(const struct reader *reader, const char *path);
+
+/* scan.c */
+enum scan_status {
+	SCAN_MORE,
+	SCAN_IDLE, /* a live stream has nothing yet */
+	SCAN_END,
+	SCAN_FAILED,
+};
+
+/* Appends a batch of references to `reader->refs`. */
+enum scan_status scan_batch(struct reader *reader, struct error *err);
+
+/* Reads ahead through a mapped file for what must be known first: names and hardware trace. */
+void scan_preload(struct reader *reader);
+
+/* decode.c */
+
+/* Any record but a sample. */
+void decode_record(struct reader *reader, struct record_ref ref, struct event *event);
+
+void decode_sample(struct reader *reader, const uint8_t *record, struct event *event);
+void decode_routine_sample(const struct source *source, const void *record, uint32_t index,
+			   struct event *event);
+
+/* For a record that no longer is what the scan saw, or whose fields contradict each other. */
+void decode_as_damage(struct event *event);
+
+static inline enum cpu_mode cpu_mode_of(uint16_t misc)
+{
+	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	return mode <= MODE_GUEST_USER ? (enum cpu_mode)mode : MODE_UNKNOWN;
+}

@@ -1,11 +1,7 @@
-#include "perfdata/vendor.h"
+/* What Android's simpleperf and OpenHarmony's hiperf add to perf.data. */
+#include "perfdata/state.h"
 
-#include "perfdata/decode.h"
-#include "perfdata/features.h"
-
-enum {
-	MMAP2_PROT_AFTER = 24, /* the file's identity */
-};
+enum { MMAP2_PROT_AFTER = 24 }; /* the file's identity */
 
 static void add_string_fact(struct recording *recording, const char *name, struct cursor *cursor)
 {
@@ -45,12 +41,17 @@ bool vendor_read_feature(struct reader *reader, enum feature id, struct cursor *
 	}
 }
 
+bool vendor_has_symbols(const struct reader *reader)
+{
+	return reader->features[FEATURE_SIMPLEPERF_FILES].present ||
+	       reader->features[FEATURE_SIMPLEPERF_FILES2].present ||
+	       reader->features[FEATURE_HIPERF_FILES].present;
+}
+
 void vendor_note_mapping(struct reader *reader, const struct raw_record *raw)
 {
 	if ((raw->type != PERF_RECORD_MMAP && raw->type != PERF_RECORD_MMAP2) ||
-	    !(reader->features[FEATURE_SIMPLEPERF_FILES].present ||
-	      reader->features[FEATURE_SIMPLEPERF_FILES2].present ||
-	      reader->features[FEATURE_HIPERF_FILES].present))
+	    !vendor_has_symbols(reader))
 		return;
 	struct cursor body = record_body(raw->record, reader->events.big_endian);
 	uint16_t misc = record_misc(raw->record.data, body.big_endian);
@@ -79,21 +80,17 @@ struct seen_mapping vendor_first_mapping(const struct reader *reader, const char
 
 void vendor_read_symbols(struct reader *reader)
 {
-	static const struct {
-		enum feature id;
-		void (*read)(struct reader *reader, struct cursor *cursor);
-	} sections[] = {
-		{FEATURE_SIMPLEPERF_FILES, simpleperf_read_files},
-		{FEATURE_SIMPLEPERF_FILES2, simpleperf_read_protobuf_files},
-		{FEATURE_HIPERF_FILES, hiperf_read_files},
-	};
+	static const enum feature ids[] = {FEATURE_SIMPLEPERF_FILES, FEATURE_SIMPLEPERF_FILES2,
+					   FEATURE_HIPERF_FILES};
 
-	for (size_t i = 0; i < COUNT_OF(sections); i++) {
-		struct cursor cursor = reader_cursor(reader, reader->features[sections[i].id].data);
+	for (size_t i = 0; i < COUNT_OF(ids); i++) {
+		struct cursor cursor = reader_cursor(reader, reader->features[ids[i]].data);
 
-		if (cursor_left(&cursor))
-			sections[i].read(reader, &cursor);
+		if (ids[i] != FEATURE_HIPERF_FILES)
+			simpleperf_read_files(reader, &cursor, ids[i] == FEATURE_SIMPLEPERF_FILES2);
+		else if (cursor_left(&cursor))
+			hiperf_read_files(reader, &cursor);
 		if (cursor.failed)
-			features_add_damage(reader, sections[i].id);
+			features_add_damage(reader, ids[i]);
 	}
 }

@@ -5,11 +5,7 @@
 #include "perfdata/compressor.h"
 #include "perfdata/writer_state.h"
 
-enum {
-	COMMIT_SIZE = 256 << 10,
-	AUXTRACE_RECORD_SIZE = 48,
-	EVENT_NAME_LIMIT = 4096,
-};
+enum { COMMIT_SIZE = 256 << 10, EVENT_NAME_LIMIT = 4096 };
 
 struct writer *writer_new(const struct writer_options *options)
 {
@@ -196,9 +192,8 @@ void writer_put_aux_buffer(struct writer *writer, const struct aux_buffer *buffe
 	struct encoder to = writer_plain_output(writer);
 	size_t start = encode_record_begin(to, RECORD_AUXTRACE, 0);
 	size_t padded = ALIGN_UP(buffer->data.size, 8);
-	struct aux_index_entry entry = {writer->written + start, AUXTRACE_RECORD_SIZE};
 
-	vec_push(&writer->aux_index, entry);
+	vec_push(&writer->aux_index, writer->written + start);
 	encode_u64(to, padded);
 	encode_u64(to, buffer->offset);
 	encode_u64(to, buffer->reference);
@@ -248,8 +243,7 @@ static void start_file(struct writer *writer)
 		writer->attrs_offset + writer->events.count * (attr_size + SECTION_SIZE);
 	encode_file_header(writer, to, 0, false);
 	vec_each(event, &writer->events)
-		for (size_t i = 0; i < event->id_count; i++)
-			encode_u64(to, event->ids[i]);
+		encode_words(to, event->ids, event->id_count);
 	vec_each(event, &writer->events) {
 		attr_write(to.out, &event->attr, attr_size, to.big_endian);
 		encode_u64(to, ids_offset);

@@ -75,10 +75,8 @@ void writer_describe_machine(struct writer *writer, const struct writer_machine 
 
 void writer_set_sample_times(struct writer *writer, uint64_t first, uint64_t last)
 {
-	struct encoder to = writer_begin_feature(writer, FEATURE_SAMPLE_TIME);
-
-	encode_u64(to, first);
-	encode_u64(to, last);
+	encode_words(writer_begin_feature(writer, FEATURE_SAMPLE_TIME), (uint64_t[]){first, last},
+		     2);
 }
 
 uint32_t writer_attr_size(const struct writer *writer)
@@ -103,8 +101,7 @@ static void set_event_descs(struct writer *writer)
 		attr_write(to.out, &event->attr, attr_size, to.big_endian);
 		encode_u32(to, (uint32_t)event->id_count);
 		encode_feature_string(to, event->name);
-		for (size_t i = 0; i < event->id_count; i++)
-			encode_u64(to, event->ids[i]);
+		encode_words(to, event->ids, event->id_count);
 	}
 }
 
@@ -145,10 +142,8 @@ static void set_aux_index(struct writer *writer)
 	struct encoder to = writer_begin_feature(writer, FEATURE_AUXTRACE);
 
 	encode_u64(to, writer->aux_index.count);
-	vec_each(entry, &writer->aux_index) {
-		encode_u64(to, entry->offset);
-		encode_u64(to, entry->size);
-	}
+	vec_each(offset, &writer->aux_index)
+		encode_words(to, (uint64_t[]){*offset, AUXTRACE_RECORD_SIZE}, 2);
 }
 
 void writer_derive_features(struct writer *writer)

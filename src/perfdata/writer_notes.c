@@ -1,8 +1,6 @@
 #include "perfdata/writer_state.h"
 
-enum {
-	SYMBOLS_SIZE = 48 << 10,
-};
+enum { SYMBOLS_SIZE = 48 << 10 };
 
 static void put_note(struct writer *writer, enum note_kind kind, const struct buf *note)
 {
@@ -61,8 +59,7 @@ static void put_fingerprint(struct writer *writer, struct buf *note,
 	const uint64_t parts[] = {fingerprint->layout, fingerprint->code,  fingerprint->debug,
 				  fingerprint->names,  fingerprint->whole, fingerprint->status};
 
-	for (size_t i = 0; i < COUNT_OF(parts); i++)
-		encode_u64(writer_encoder(writer, note), parts[i]);
+	encode_words(writer_encoder(writer, note), parts, COUNT_OF(parts));
 	put_note(writer, NOTE_FINGERPRINT, note);
 }
 

@@ -5,9 +5,7 @@
 #include "perfdata/encode.h"
 #include "perfdata/writer.h"
 
-struct aux_index_entry {
-	uint64_t offset, size;
-};
+enum { AUXTRACE_RECORD_SIZE = 48 };
 
 struct writer {
 	struct writer_options options;
@@ -28,7 +26,7 @@ struct writer {
 
 	/* Of a file. */
 	uint64_t attrs_offset, data_offset;
-	VEC(struct aux_index_entry) aux_index;
+	VEC(uint64_t) aux_index; /* the offsets of its AUXTRACE records */
 
 	/* A note is being filled for each image. The keys are how such notes start. */
 	struct intern symbol_images;

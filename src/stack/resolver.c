@@ -1,7 +1,7 @@
 #include "stack/resolver.h"
 
 #include "base/hash.h"
-#include "base/process_memory.h"
+#include "base/proc.h"
 #include "machine/mapping.h"
 #include "object/elf_file.h"
 #include "sequence/held_event.h"

@@ -348,10 +348,9 @@ static struct inlined_call *find_innermost_call(struct debug_info *info, struct 
 			arena_copy(&info->arena, calls.items, calls.count * sizeof(*calls.items));
 		vec_free(&calls);
 	}
-	for (size_t i = function->call_count; i--;) {
+	for (size_t i = function->call_count; i--;)
 		if (function->calls[i].start <= address && address < function->calls[i].end)
 			return function->calls[i].owner;
-	}
 	return NULL;
 }
 
@@ -427,7 +426,7 @@ static const char *read_shared_link(struct elf_file *file, struct build_id *id)
 		elf_file_cursor(file, elf_file_section_bytes(file, ".gnu_debugaltlink"));
 	const char *path = cursor_string(&link);
 
-	*id = build_id_from(cursor_bytes(&link, cursor_left(&link)));
+	*id = build_id_from(cursor_rest(&link));
 	return id->size ? path : NULL;
 }
 
@@ -461,10 +460,9 @@ static uint64_t find_code_start(const struct elf_file *file)
 
 	if (file->type == ET_REL)
 		return MODULE_LINK_START;
-	vec_each(section, &file->sections) {
+	vec_each(section, &file->sections)
 		if (section->flags & SHF_EXECINSTR)
 			start = MIN(start, section->address);
-	}
 	return start;
 }
 

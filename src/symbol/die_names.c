@@ -29,10 +29,9 @@ static const struct children *children_of(struct die_names *names, Dwarf_Die *sc
 
 	if (slot->pointer)
 		return slot->pointer;
-	for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
+	for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child))
 		if (dwarf_haschildren(&child) > 0)
 			vec_push(&found, child);
-	}
 	struct children *children = slot->pointer = ARENA_NEW(&names->arena, struct children);
 
 	children->count = found.count;
@@ -70,10 +69,9 @@ static Dwarf_Die *scope_of(struct die_names *names, Dwarf_Die *die)
 	if (language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11 ||
 	    language == DW_LANG_C || language == DW_LANG_Go || !dwarf_diecu(die, &unit, NULL, NULL))
 		return NULL;
-	while ((scope = child_around(names, scope, die))) {
+	while ((scope = child_around(names, scope, die)))
 		if (dwarf_tag(scope) != DW_TAG_lexical_block)
 			named = scope;
-	}
 	return named;
 }
 

@@ -5,8 +5,6 @@
 #include "base/digest.h"
 #include "event/event.h"
 #include "event/tracing_data.h"
-#include "tracedat/last_boot.h"
-#include "tracedat/options.h"
 
 enum {
 	SECTION_HEADER_SIZE = 16,
@@ -31,12 +29,9 @@ struct parser {
 	VEC(struct cursor) instance_options; /* version 6 gives them before the top one */
 };
 
-static struct cursor cursor_from(const struct parser *parser, uint64_t offset)
+static struct cursor file_at(const struct parser *parser, uint64_t offset)
 {
-	struct cursor cursor = cursor_over(parser->header->file, parser->header->big_endian);
-
-	cursor_skip(&cursor, offset);
-	return cursor;
+	return cursor_from(parser->header->file, offset, parser->header->big_endian);
 }
 
 static uint64_t offset_of(const struct parser *parser, const struct cursor *cursor)
@@ -106,7 +101,7 @@ static struct section read_section_header(struct cursor *cursor)
 
 static struct cursor open_section(struct parser *parser, uint64_t offset, enum option_id id)
 {
-	struct cursor cursor = cursor_from(parser, offset);
+	struct cursor cursor = file_at(parser, offset);
 	struct section section = read_section_header(&cursor);
 
 	if (section.id != id)
@@ -117,7 +112,7 @@ static struct cursor open_section(struct parser *parser, uint64_t offset, enum o
 
 static void read_btf(struct parser *parser, struct cursor *cursor)
 {
-	struct bytes btf = cursor_bytes(cursor, cursor_left(cursor));
+	struct bytes btf = cursor_rest(cursor);
 
 	/* The types start at their magic number, which a size may precede. */
 	for (size_t skip = 0; skip <= 8 && skip + 2 <= btf.size; skip += 4) {
@@ -139,18 +134,12 @@ static void read_part(struct parser *parser, enum option_id id, struct cursor *c
 	if (id == OPTION_HEADERS)
 		tracepoint_format_locate(tracing_data_read_headers(recording, cursor), "data",
 					 &header->data_offset, &size);
-	else if (id == OPTION_FTRACE_FORMATS)
-		tracing_data_read_ftrace_formats(recording, cursor);
-	else if (id == OPTION_EVENT_FORMATS)
-		tracing_data_read_event_formats(recording, cursor);
-	else if (id == OPTION_KALLSYMS)
-		tracing_data_read_kallsyms(recording, cursor);
-	else if (id == OPTION_PRINTK)
-		tracing_data_read_printk_formats(recording, cursor);
+	else if (id <= OPTION_PRINTK)
+		tracing_data_read_part(recording, cursor, id - OPTION_FTRACE_FORMATS);
 	else if (id == OPTION_CMDLINES)
 		header->cmdlines = cursor_bytes(cursor, cursor_u64(cursor));
 	else if (id == OPTION_MODULES)
-		header->modules = cursor_bytes(cursor, cursor_left(cursor));
+		header->modules = cursor_rest(cursor);
 	else
 		read_btf(parser, cursor);
 }
@@ -203,7 +192,7 @@ static void read_ring_place(struct parser *parser, struct cursor *cursor, struct
 
 static void read_buffer_option(struct parser *parser, struct cursor *option)
 {
-	struct cursor section = cursor_from(parser, cursor_u64(option));
+	struct cursor section = file_at(parser, cursor_u64(option));
 	struct ring_extent ring = {.compressed = read_section_header(&section).compressed};
 
 	parser->has_buffer = true;
@@ -296,7 +285,7 @@ static void read_version_6(struct parser *parser, struct cursor *cursor)
 	parser->holds_text = read_label(cursor, "latency  ");
 	read_ring_table(parser, cursor, "");
 	vec_each(option, &parser->instance_options) {
-		struct cursor table = cursor_from(parser, cursor_u64(option));
+		struct cursor table = file_at(parser, cursor_u64(option));
 
 		read_ring_table(parser, &table, cursor_string(option));
 	}
@@ -305,7 +294,7 @@ static void read_version_6(struct parser *parser, struct cursor *cursor)
 /* Where one CPU's data ends: after its chunks, or else where time goes back. */
 static uint64_t find_ring_end(const struct parser *parser, const struct ring_extent *ring)
 {
-	struct cursor cursor = cursor_from(parser, ring->offset);
+	struct cursor cursor = file_at(parser, ring->offset);
 
 	if (ring->compressed) {
 		for (uint32_t left = cursor_u32(&cursor); left && !cursor.failed; left--)

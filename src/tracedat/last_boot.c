@@ -1,8 +1,11 @@
-#include "tracedat/last_boot.h"
-
+/*
+ * A persistent ring buffer survives a crash, and trace-cmd extracts it in the next boot. Its events
+ * then have the addresses of one boot, and the file has the symbols and strings of the other.
+ */
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "tracedat/header.h"
 
 #define KERNEL "[kernel]" /* in last_boot_info, where modules have no brackets */
 

@@ -1,6 +1,5 @@
 #include "tracedat/reader.h"
 
-#include "event/tracing_data.h"
 #include "tracedat/ring.h"
 #include "tracedat/types.h"
 
@@ -137,11 +136,8 @@ static void name_saved_tasks(struct reader *reader, record_refs *refs)
 static struct cursor field_at(const struct reader *reader, const struct entry *entry,
 			      uint32_t offset)
 {
-	struct cursor field =
-		cursor_over(bytes_of(entry->data, entry->size), reader->header.big_endian);
-
-	cursor_skip(&field, offset ? offset : UINT64_MAX);
-	return field;
+	return cursor_from(bytes_of(entry->data, entry->size), offset ? offset : UINT64_MAX,
+			   reader->header.big_endian);
 }
 
 static void name_switching_tasks(struct reader *reader, record_refs *refs,
@@ -176,17 +172,14 @@ static void start(struct reader *reader, record_refs *refs)
 /* These have no time of their own. */
 static void finish(struct reader *reader, record_refs *refs)
 {
+	const struct entry damage = {TIME_UNKNOWN, .kind = ENTRY_DAMAGE, .cpu = ID_UNKNOWN};
+
 	vec_each(dropped, &reader->header.dropped)
 		refer_to_copy(reader, refs,
-			      (struct entry){.kind = ENTRY_MISSED,
-					     .time = TIME_UNKNOWN,
-					     .cpu = dropped->cpu,
-					     .missed = dropped->count});
+			      (struct entry){TIME_UNKNOWN, .kind = ENTRY_MISSED,
+					     .cpu = dropped->cpu, .missed = dropped->count});
 	if (reader->header.damage)
-		refer_to_copy(reader, refs,
-			      (struct entry){.kind = ENTRY_DAMAGE,
-					     .time = TIME_UNKNOWN,
-					     .cpu = ID_UNKNOWN});
+		refer_to_copy(reader, refs, damage);
 }
 
 /* By the names that perf.data has for the same. */
@@ -378,7 +371,7 @@ static void reader_rest(struct source *source)
 
 	input_release(&reader->input, 0, reader->input.whole.size, NULL);
 	vec_each(entry, &reader->header.cached)
-		cache_entry_release(entry);
+		pages_release(entry->mapping);
 	for (size_t i = 0; reader->has_ended && i < reader->header.rings.count; i++)
 		cpu_ring_free(&reader->rings[i]);
 }
@@ -393,7 +386,7 @@ static void reader_close(struct source *source)
 	vec_free(&reader->heap);
 	vec_free(&reader->chain);
 	map_free(&reader->named_pids);
-	event_types_free(&reader->types);
+	map_free(&reader->types.seen);
 	tracedat_header_free(&reader->header);
 	recording_free(&source->recording);
 	input_close(&reader->input);
@@ -402,9 +395,7 @@ static void reader_close(struct source *source)
 
 bool tracedat_recognize(struct bytes head)
 {
-	struct bytes magic = bytes_of_string(TRACING_DATA_MAGIC);
-
-	return bytes_equal(bytes_of(head.data, MIN(head.size, magic.size)), magic);
+	return bytes_start_with(head, TRACING_DATA_MAGIC);
 }
 
 static bool reader_prepare(struct reader *reader, struct error *err)
@@ -420,7 +411,7 @@ static bool reader_prepare(struct reader *reader, struct error *err)
 	if (!tracedat_header_read(header, recording, reader->input.whole, err))
 		return error_prefix(err, "%s", recording->path);
 	recording->incomplete = reader->input.damage ? reader->input.damage : header->damage;
-	event_types_init(&reader->types, recording);
+	reader->types.recording = recording;
 	reader->rings = xcalloc(header->rings.count, sizeof(*reader->rings));
 	for (size_t i = 0; i < header->rings.count; i++) {
 		cpu_ring_init(&reader->rings[i], header, header->rings.items[i]);

@@ -3,17 +3,6 @@
 #include <linux/perf_event.h>
 
 #include "event/sample.h"
-#include "event/tracing_data.h"
-
-void event_types_init(struct event_types *types, struct recording *recording)
-{
-	*types = (struct event_types){.recording = recording};
-}
-
-void event_types_free(struct event_types *types)
-{
-	map_free(&types->seen);
-}
 
 static uint32_t field_offset(const struct tracepoint_format *format, const char *field)
 {

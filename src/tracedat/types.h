@@ -1,7 +1,6 @@
 /* What the reader knows about each type of event that occurs in a trace.dat. */
 #pragma once
 
-#include "base/map.h"
 #include "event/tracing_data.h"
 #include "tracedat/header.h"
 
@@ -31,9 +30,6 @@ struct event_types {
 	struct map seen;                           /* by instance and id */
 	const struct event_type_info *recent[256]; /* by the low bits of the id */
 };
-
-void event_types_init(struct event_types *types, struct recording *recording);
-void event_types_free(struct event_types *types);
 
 static inline bool event_types_would_add(const struct event_types *types, uint32_t index,
 					 uint16_t id)

@@ -1,7 +1,7 @@
-#include "tracefmt/array_text.h"
-
+/* The kernel's helpers that turn a part of the record into text. Operands are as in the kernel. */
 #include <ctype.h>
 
+#include "tracefmt/helpers.h"
 #include "tracefmt/pointer_text.h"
 
 /* Operand `at` points to as many elements of `size` bytes as the next one, an int, says. */

@@ -9,7 +9,7 @@ struct entry {
 	const struct trace_field *pfn, *page; /* both, if a record tells where a page lies */
 	own_text_fn *print_own;
 	struct program program;
-	_Atomic(bool) is_compiled;
+	struct once compiled;
 };
 
 struct trace_catalog {
@@ -114,9 +114,8 @@ bool trace_catalog_learn(struct trace_catalog *catalog, const struct trace_forma
 
 void trace_catalog_learn_page(struct trace_catalog *catalog, uint64_t pfn, uint64_t page)
 {
-	pthread_mutex_lock(&lock);
+	HOLD(&lock);
 	pages_learn(&catalog->kernel, pfn, page);
-	pthread_mutex_unlock(&lock);
 }
 
 void trace_catalog_put_variables(const struct trace_catalog *catalog, struct buf *out)
@@ -126,34 +125,28 @@ void trace_catalog_put_variables(const struct trace_catalog *catalog, struct buf
 
 static __attribute__((cold)) void compile(struct kernel *kernel, struct entry *entry)
 {
-	const struct trace_format *format = &entry->format;
+	HOLD(&lock);
+	struct bytes print_fmt =
+		own_text_of_probe(&kernel->arena, &entry->format, entry->print_fmt);
 
-	pthread_mutex_lock(&lock);
-	if (!entry->is_compiled)
-		entry->program = program_compile(
-			kernel, format,
-			own_text_of_probe(&kernel->arena, format, entry->print_fmt));
-	entry->is_compiled = true;
-	pthread_mutex_unlock(&lock);
+	entry->program = program_compile(kernel, &entry->format, print_fmt);
 }
 
 static const struct program *program_of(struct trace_catalog *catalog,
 					const struct trace_format *format)
 {
-	if (!entry_of(format)->is_compiled)
-		compile(&catalog->kernel, entry_of(format));
-	return &entry_of(format)->program;
+	struct entry *entry = entry_of(format);
+
+	ONCE(&entry->compiled, compile(&catalog->kernel, entry));
+	return &entry->program;
 }
 
 bool trace_catalog_wants_lessons(struct trace_catalog *catalog, const struct trace_format *format)
 {
 	program_of(catalog, format);
-	pthread_mutex_lock(&lock);
-	bool wants = catalog->kernel.pages.is_wanted && catalog->has_teacher &&
-		     trace_catalog_is_learning(catalog);
-
-	pthread_mutex_unlock(&lock);
-	return wants;
+	HOLD(&lock);
+	return catalog->kernel.pages.is_wanted && catalog->has_teacher &&
+	       trace_catalog_is_learning(catalog);
 }
 
 bool trace_format_compile(struct trace_catalog *catalog, const struct trace_format *format,

@@ -4,9 +4,7 @@
 
 #include "tracefmt/pointer_text.h"
 
-enum {
-	MAX_WIDTH = 8192 /* the kernel has no room for a longer line */
-};
+enum { MAX_WIDTH = 8192 }; /* the kernel has no room for a longer line */
 
 static int peek(const struct cursor *cursor)
 {
@@ -196,19 +194,6 @@ void conversion_print_unknown(struct run *run, struct value value, struct buf *o
 	}
 }
 
-/* An address without an extension: all its digits, unless a width is given. */
-static struct conversion plain_pointer(const struct conversion *conversion)
-{
-	struct conversion plain = *conversion;
-
-	plain.letter = 'x';
-	if (plain.width == NOT_GIVEN) {
-		plain.width = 2 * plain.size;
-		plain.zero = true;
-	}
-	return plain;
-}
-
 void conversion_print(struct run *run, const struct conversion *conversion, struct value value,
 		      struct buf *out)
 {
@@ -224,8 +209,12 @@ void conversion_print(struct run *run, const struct conversion *conversion, stru
 	} else if (value.kind != VALUE_NUMBER) {
 		is_known = false;
 	} else if (conversion->letter == 'p') {
-		struct conversion plain = plain_pointer(conversion);
+		struct conversion plain = *conversion;
 
+		/* An address without an extension: all its digits, unless a width is given. */
+		plain.letter = 'x';
+		plain.zero |= plain.width == NOT_GIVEN;
+		plain.width = plain.width == NOT_GIVEN ? 2 * plain.size : plain.width;
 		print_integer(&plain, value.bits, out);
 	} else if (conversion->letter == 'c') {
 		buf_putc(out, (char)value.bits);

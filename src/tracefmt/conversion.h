@@ -3,10 +3,7 @@
 
 #include "tracefmt/evaluate.h"
 
-enum {
-	NOT_GIVEN = -1,
-	MAX_TEXT = 1 << 20,
-};
+enum { NOT_GIVEN = -1, MAX_TEXT = 1 << 20 };
 
 struct conversion {
 	char letter;

@@ -2,15 +2,11 @@
 
 #include <ctype.h>
 
-#include "base/cursor.h"
 #include "base/parse.h"
 #include "tracefmt/integer_names.h"
 
 /* Far beyond any kernel's. Each mention of a field searches them and reads its type. */
-enum {
-	MAX_FIELDS = 1024,
-	MAX_FIELD_LINE = 1024,
-};
+enum { MAX_FIELDS = 1024, MAX_FIELD_LINE = 1024 };
 
 static char *trim(char *text)
 {

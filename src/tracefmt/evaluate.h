@@ -1,7 +1,6 @@
 /* Runs compiled expressions on one record. There are no loops, so every run ends. */
 #pragma once
 
-#include "base/cursor.h"
 #include "tracefmt/node.h"
 
 struct run {

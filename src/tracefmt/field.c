@@ -53,18 +53,16 @@ static void put_array(const struct trace_field *field, struct bytes bytes, const
 
 void trace_value_put(const struct trace_value *value, const char *comma, struct buf *out)
 {
-	if (value->kind == TRACE_FIELD_NUMBER) {
+	if (value->kind == TRACE_FIELD_NUMBER)
 		put_number(value->field, value->number, out);
-	} else if (value->kind == TRACE_FIELD_POINTER) {
-		buf_puts(out, "0x");
-		buf_put_hex(out, value->number);
-	} else if (value->kind == TRACE_FIELD_STRING) {
+	else if (value->kind == TRACE_FIELD_POINTER)
+		buf_put_0x(out, value->number);
+	else if (value->kind == TRACE_FIELD_STRING)
 		buf_put_bytes(out, value->bytes);
-	} else if (value->kind == TRACE_FIELD_ARRAY) {
+	else if (value->kind == TRACE_FIELD_ARRAY)
 		put_array(value->field, value->bytes, comma, out);
-	} else {
+	else
 		buf_putc(out, '?');
-	}
 }
 
 void trace_format_print_raw(const struct trace_format *format, struct bytes record, struct buf *out)

@@ -1,9 +1,7 @@
 #include "tracefmt/helpers.h"
 
 #include "tracefmt/access.h"
-#include "tracefmt/array_text.h"
 #include "tracefmt/integer_names.h"
-#include "tracefmt/name_table.h"
 #include "tracefmt/template.h"
 
 enum {
@@ -386,15 +384,12 @@ bool helper_takes_field(const char *name)
 const struct node *helper_call(struct kernel *kernel, const char *name,
 			       const struct node *const *arguments, size_t count)
 {
+	const struct helper *helper = helpers, *end = helpers + COUNT_OF(helpers);
 	const struct node *node = NULL;
 
-	for (const struct helper *helper = helpers; helper < helpers + COUNT_OF(helpers);
-	     helper++) {
-		if (!is_one_of(bytes_of_string(name), helper->names))
-			continue;
-		if (count >= (size_t)helper->fewest && count <= (size_t)helper->most)
-			node = helper->compile(&(struct call){kernel, helper, arguments, count});
-		break;
-	}
+	while (helper < end && !is_one_of(bytes_of_string(name), helper->names))
+		helper++;
+	if (helper < end && count >= (size_t)helper->fewest && count <= (size_t)helper->most)
+		node = helper->compile(&(struct call){kernel, helper, arguments, count});
 	return node ? node : node_new(kernel, NODE_OPAQUE, &type_unknown, arguments, count);
 }

@@ -1,7 +1,5 @@
 #include "tracefmt/integer_names.h"
 
-#include <string.h>
-
 enum { WORD = 0 };
 
 /* Left out: types whose size depends on the configuration, such as sector_t and dma_addr_t. */

@@ -1,6 +1,5 @@
 #include "tracefmt/kernel.h"
 
-#include "base/cursor.h"
 #include "base/parse.h"
 #include "tracefmt/pages.h"
 
@@ -118,17 +117,11 @@ static void read_strings(struct kernel *kernel)
 		free(map_get(&kernel->strings, address));
 		map_slot(&kernel->strings, address)->pointer = xstrdup(text);
 	}
-	kernel->strings_read = true;
 }
 
 const char *kernel_string(struct kernel *kernel, uint64_t address)
 {
-	if (!kernel->strings_read) {
-		pthread_mutex_lock(&kernel->strings_lock);
-		if (!kernel->strings_read)
-			read_strings(kernel);
-		pthread_mutex_unlock(&kernel->strings_lock);
-	}
+	ONCE(&kernel->read_strings, read_strings(kernel));
 	return map_get(&kernel->strings, address);
 }
 
@@ -143,18 +136,17 @@ static bool put_symbol(const void *maker, uint64_t address, struct buf *out)
 	if (!address || !target->find_symbol ||
 	    !target->find_symbol(target->context, address - (style == SYMBOL_BACKTRACE), &name,
 				 &start, &size, &module)) {
-		buf_puts(out, "0x");
-		buf_put_hex(out, address);
+		buf_put_0x(out, address);
 		/* The kernel has no name for an address in user space either. */
 		return !(address >> (8 * target->word_size - 1));
 	}
 	buf_puts(out, name);
 	if (style != SYMBOL_NAME) {
-		buf_puts(out, "+0x");
-		buf_put_hex(out, address - start);
-		buf_puts(out, size ? "/0x" : "/?");
+		buf_putc(out, '+');
+		buf_put_0x(out, address - start);
+		buf_puts(out, size ? "/" : "/?");
 		if (size)
-			buf_put_hex(out, size);
+			buf_put_0x(out, size);
 	}
 	if (module)
 		buf_printf(out, " [%s]", module);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/lock.h"
 #include "base/map.h"
 #include "object/btf.h"
 #include "tracefmt/text_cache.h"
@@ -38,8 +39,7 @@ struct kernel {
 	struct intern names;  /* of variables */
 	struct map variables; /* from a name's id to its value */
 	struct map strings;   /* from an address to its text in printk_formats */
-	_Atomic(bool) strings_read;
-	pthread_mutex_t strings_lock;
+	struct once read_strings;
 	struct text_cache *texts;
 	struct symbol_printer symbol_printers[SYMBOL_STYLES];
 	struct page_array pages;

@@ -1,6 +1,6 @@
-#include "tracefmt/name_table.h"
-
+/* __print_flags() and __print_symbolic(). An entry whose number is unknown never matches. */
 #include "tracefmt/evaluate.h"
+#include "tracefmt/helpers.h"
 
 struct name_entry {
 	uint64_t number;
@@ -13,11 +13,6 @@ struct name_table {
 	size_t count;
 	struct name_entry entries[];
 };
-
-static struct bytes keep(struct kernel *kernel, struct bytes text)
-{
-	return bytes_of(arena_copy(&kernel->arena, text.data, text.size), text.size);
-}
 
 static struct name_table *table_new(struct kernel *kernel, const struct type *type,
 				    const struct node *const *lists, size_t count)
@@ -38,8 +33,8 @@ static struct name_table *table_new(struct kernel *kernel, const struct type *ty
 
 		if (number && node_is_number(number) &&
 		    node_literal(kernel, list->operands[1], &name))
-			table->entries[table->count++] =
-				(struct name_entry){number->value.bits, keep(kernel, name)};
+			table->entries[table->count++] = (struct name_entry){
+				number->value.bits, arena_copy_bytes(&kernel->arena, name)};
 		else
 			table->has_gaps = true;
 	}
@@ -58,8 +53,7 @@ static bool put_symbol(const void *maker, uint64_t number, struct buf *out)
 		buf_put_bytes(out, table->entries[i].name);
 		return true;
 	}
-	buf_puts(out, "0x");
-	buf_put_hex(out, number);
+	buf_put_0x(out, number);
 	return !table->has_gaps;
 }
 
@@ -80,8 +74,7 @@ static bool put_flags(const void *maker, uint64_t flags, struct buf *out)
 	}
 	if (flags) {
 		buf_put_bytes(out, separator);
-		buf_puts(out, "0x");
-		buf_put_hex(out, flags);
+		buf_put_0x(out, flags);
 	}
 	return !flags || !table->has_gaps;
 }
@@ -125,7 +118,7 @@ const struct node *name_table_flags(struct kernel *kernel, const struct type *ty
 	struct bytes separator;
 
 	if (node_literal(kernel, arguments[1], &separator))
-		table->separator = keep(kernel, separator);
+		table->separator = arena_copy_bytes(&kernel->arena, separator);
 	return table_node(kernel, node_cast(kernel, arguments[0], type), print_flags, table);
 }
 

@@ -1,6 +1,5 @@
 #include "tracefmt/own_text.h"
 
-#include "tracefmt/conversion.h"
 #include "tracefmt/helpers.h"
 #include "tracefmt/pointer_text.h"
 
@@ -16,8 +15,8 @@ static bool rest_from(const struct run *run, const struct trace_format *format, 
 {
 	const struct trace_field *field = trace_format_field(format, name);
 
-	*rest = cursor_over(run->record, run->kernel->target.big_endian);
-	cursor_skip(rest, field ? field->offset : UINT64_MAX);
+	*rest = cursor_from(run->record, field ? field->offset : UINT64_MAX,
+			    run->kernel->target.big_endian);
 	return !rest->failed;
 }
 
@@ -208,7 +207,7 @@ static bool print_raw_data(struct run *run, const struct trace_format *format, s
 	if (!number_of(run, format, "id", &id) || !rest_from(run, format, "buf", &data))
 		return false;
 	buf_printf(out, "# %x buf:%s", (unsigned)id, cursor_left(&data) ? " " : "");
-	put_hex_bytes(out, cursor_bytes(&data, cursor_left(&data)), ' ');
+	put_hex_bytes(out, cursor_rest(&data), ' ');
 	return true;
 }
 
@@ -251,15 +250,13 @@ struct bytes own_text_of_probe(struct arena *arena, const struct trace_format *f
 	    !trace_format_field(format, "__probe_func"))
 		return print_fmt;
 	for (size_t at = 0, taken; at < print_fmt.size; at += taken) {
-		struct bytes part = bytes_of(print_fmt.data + at, taken = 1);
+		struct bytes rest = bytes_of(print_fmt.data + at, print_fmt.size - at);
+		struct bytes part = bytes_of(rest.data, taken = 1);
 
 		for (size_t i = 0; i < COUNT_OF(changes); i++) {
-			size_t size = strlen(changes[i][0]);
-
-			if (size <= print_fmt.size - at &&
-			    memcmp(print_fmt.data + at, changes[i][0], size) == 0) {
+			if (bytes_start_with(rest, changes[i][0])) {
 				part = bytes_of_string(changes[i][1]);
-				taken = size;
+				taken = strlen(changes[i][0]);
 			}
 		}
 		buf_put_bytes(&text, part);

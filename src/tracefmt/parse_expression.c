@@ -166,9 +166,7 @@ const struct node *parse_initializer(struct parser *parser)
 		return parse_assignment(parser);
 	parser_enter(parser);
 	while (parser_until(parser, "}")) {
-		const struct node *item = parse_initializer(parser);
-
-		vec_push(&items, item);
+		vec_push(&items, parse_initializer(parser));
 		if (!token_is(parser->token, "}"))
 			parser_expect(parser, ",");
 	}

@@ -144,11 +144,10 @@ static const struct node *parse_call(struct parser *parser, const char *name)
 	if (streq(name, "_Generic"))
 		return parse_generic(parser);
 	while (parser_until(parser, ")")) {
-		const struct node *argument = !arguments.count && helper_takes_field(name)
-						      ? parse_dynamic_field(parser)
-						      : parse_initializer(parser);
+		bool is_field = !arguments.count && helper_takes_field(name);
 
-		vec_push(&arguments, argument);
+		vec_push(&arguments,
+			 is_field ? parse_dynamic_field(parser) : parse_initializer(parser));
 		if (!token_is(parser->token, ")"))
 			parser_expect(parser, ",");
 	}

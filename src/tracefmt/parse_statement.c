@@ -83,13 +83,10 @@ static const struct node *parse_declaration(struct parser *parser)
 		const struct type *type = base ? parse_pointers(parser, base) : NULL;
 		const char *name = parser_name(parser);
 
-		if (type && token_is(parser->token, "[")) {
+		if (type && token_is(parser->token, "["))
 			declare(parser, name, parse_array(parser, type));
-		} else {
-			const struct node *store = parse_variable(parser, name, type);
-
-			vec_push(&stores, store);
-		}
+		else
+			vec_push(&stores, parse_variable(parser, name, type));
 	} while (parser_accept(parser, ","));
 	parser_expect(parser, ";");
 	return block_of(parser, &stores);
@@ -102,11 +99,8 @@ static node_list parse_statements(struct parser *parser, bool in_switch)
 {
 	node_list statements = {0};
 
-	while (parser_until(parser, "}")) {
-		const struct node *statement = parse_statement(parser, in_switch);
-
-		vec_push(&statements, statement);
-	}
+	while (parser_until(parser, "}"))
+		vec_push(&statements, parse_statement(parser, in_switch));
 	return statements;
 }
 

@@ -100,11 +100,8 @@ struct program program_compile(struct kernel *kernel, const struct trace_format 
 	struct parser parser = {
 		.kernel = kernel, .format = format, .token = rest, .end = vec_last(&tokens)};
 
-	while (rest && parser_accept(&parser, ",") && parser.token->kind != TOKEN_END) {
-		const struct node *argument = parse_argument(&parser, &program);
-
-		vec_push(&arguments, argument);
-	}
+	while (rest && parser_accept(&parser, ",") && parser.token->kind != TOKEN_END)
+		vec_push(&arguments, parse_argument(&parser, &program));
 	if (rest)
 		program.pieces = template_compile(kernel, buf_bytes(&text), arguments.items,
 						  arguments.count);

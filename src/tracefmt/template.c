@@ -68,11 +68,9 @@ static size_t find_field_end(const struct piece *piece)
 	if (node->kind != NODE_LOAD || node->operands[0]->kind != NODE_CONSTANT)
 		return SIZE_MAX;
 	struct value pointer = node->operands[0]->value;
+	bool fits = pointer.bits < pointer.end && pointer.end - pointer.bits >= size;
 
-	return pointer.kind == VALUE_IN_RECORD && pointer.bits < pointer.end &&
-			       pointer.end - pointer.bits >= size
-		       ? pointer.bits + size
-		       : SIZE_MAX;
+	return pointer.kind == VALUE_IN_RECORD && fits ? pointer.bits + size : SIZE_MAX;
 }
 
 struct piece *template_compile(struct kernel *kernel, struct bytes format,
@@ -209,11 +207,10 @@ void template_print(struct run *run, const struct piece *pieces, struct buf *out
 			continue;
 		}
 		const uint8_t *end = record.data + piece->field_end;
+		uint64_t bits = piece->conversion.size == 8 ? load_u64(end - 8, big_endian)
+							    : load_u32(end - 4, big_endian);
 
-		buf_end_at(out, write_number(at, piece,
-					     piece->conversion.size == 8
-						     ? load_u64(end - 8, big_endian)
-						     : load_u32(end - 4, big_endian)));
+		buf_end_at(out, write_number(at, piece, bits));
 	}
 }
 

@@ -10,11 +10,7 @@
 #include "base/buf.h"
 #include "base/hash.h"
 
-enum {
-	TEXT_CACHE_SLOTS = 1 << 15,
-	TEXT_CACHE_PROBES = 8,
-	TEXT_CACHE_LONGEST = 256,
-};
+enum { TEXT_CACHE_SLOTS = 1 << 15, TEXT_CACHE_PROBES = 8, TEXT_CACHE_LONGEST = 256 };
 
 struct cached_text {
 	const void *maker;

@@ -2,9 +2,7 @@
 
 #include "tracefmt/integer_names.h"
 
-enum {
-	MAX_BTF_LEVELS = 8 /* of pointers and arrays; BTF from a file may loop */
-};
+enum { MAX_BTF_LEVELS = 8 }; /* of pointers and arrays; BTF from a file may loop */
 
 const struct type type_unknown = {.kind = TYPE_UNKNOWN, .size = SIZE_UNKNOWN};
 const struct type type_void = {.kind = TYPE_VOID, .size = 1};
@@ -12,15 +10,11 @@ const struct type type_bool = {.kind = TYPE_INTEGER, .size = 1, .is_bool = true}
 
 const struct type *type_integer(size_t size, bool is_signed)
 {
-#define BOTH_SIGNS(bytes)                                                        \
-	{                                                                        \
-		{.kind = TYPE_INTEGER, .size = (bytes)},                         \
-		{                                                                \
-			.kind = TYPE_INTEGER, .size = (bytes), .is_signed = true \
-		}                                                                \
-	}
-	static const struct type integers[][2] = {BOTH_SIGNS(1), BOTH_SIGNS(2), BOTH_SIGNS(4),
-						  BOTH_SIGNS(8)};
+	static const struct type integers[][2] = {
+		{{TYPE_INTEGER, .size = 1}, {TYPE_INTEGER, .size = 1, .is_signed = true}},
+		{{TYPE_INTEGER, .size = 2}, {TYPE_INTEGER, .size = 2, .is_signed = true}},
+		{{TYPE_INTEGER, .size = 4}, {TYPE_INTEGER, .size = 4, .is_signed = true}},
+		{{TYPE_INTEGER, .size = 8}, {TYPE_INTEGER, .size = 8, .is_signed = true}}};
 
 	return is_integer_size(size) ? &integers[__builtin_ctzl(size)][is_signed] : &type_unknown;
 }
@@ -32,8 +26,7 @@ static const struct type *type_new(struct kernel *kernel, struct type type)
 
 const struct type *type_pointer(struct kernel *kernel, const struct type *target)
 {
-	return type_new(kernel, (struct type){.kind = TYPE_POINTER,
-					      .size = kernel->target.word_size,
+	return type_new(kernel, (struct type){TYPE_POINTER, .size = kernel->target.word_size,
 					      .target = target});
 }
 
@@ -41,9 +34,9 @@ const struct type *type_array(struct kernel *kernel, const struct type *element,
 {
 	uint64_t size = MIN(count, SIZE_UNKNOWN) * type_complete(kernel, element)->size;
 
-	return type_new(kernel, (struct type){.kind = TYPE_ARRAY,
-					      .size = (uint32_t)MIN(size, SIZE_UNKNOWN),
-					      .target = element});
+	size = MIN(size, SIZE_UNKNOWN);
+	return type_new(kernel,
+			(struct type){TYPE_ARRAY, .size = (uint32_t)size, .target = element});
 }
 
 const struct type *type_struct(struct kernel *kernel, const char *tag, uint32_t size)
@@ -86,10 +79,8 @@ static const struct type *from_btf(struct kernel *kernel, uint32_t id, unsigned 
 	case BTF_SHAPE_ARRAY:
 		return type_array(kernel, from_btf(kernel, shape.target, levels + 1), shape.size);
 	case BTF_SHAPE_STRUCT:
-		return type_new(kernel, (struct type){.kind = TYPE_STRUCT,
-						      .size = shape.size,
-						      .tag = shape.name,
-						      .btf_id = shape.id});
+		return type_new(kernel, (struct type){TYPE_STRUCT, .size = shape.size,
+						      .tag = shape.name, .btf_id = shape.id});
 	default:
 		return &type_unknown;
 	}

@@ -1,7 +1,6 @@
 /* The input as kallsyms, as a perf map, as a jitdump and as a mangled name. */
 #include <sys/mman.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
 #include "jit/jitdump.h"
 #include "jit/lines.h"

@@ -5,7 +5,6 @@
  */
 #include <stdio.h>
 
-#include "base/alloc.h"
 #include "base/arena.h"
 #include "tracefmt/pointer_text.h"
 #include "tracefmt/tracefmt.h"

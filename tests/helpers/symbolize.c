@@ -12,10 +12,9 @@
 
 static const char *setting(char **arguments, const char *name)
 {
-	for (; *arguments; arguments++) {
+	for (; *arguments; arguments++)
 		if (starts_with(*arguments, name) && (*arguments)[strlen(name)] == '=')
 			return *arguments + strlen(name) + 1;
-	}
 	return NULL;
 }
 

@@ -1,4 +1,4 @@
-#include "arch/x86_decode.h"
+#include "arch/insn.h"
 #include "base/hash.h"
 #include "unit.h"
 

@@ -1,6 +1,6 @@
 #include "record/perf/off_cpu.h"
 
-#include "base/process_memory.h"
+#include "base/proc.h"
 #include "perfdata/encode.h"
 #include "record/host/host.h"
 
