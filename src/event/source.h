@@ -21,7 +21,7 @@ struct record_ref {
 	int32_t pid, tid;
 	uint32_t event; /* an index in the recording's events */
 	uint16_t size;
-	bool is_routine;
+	bool is_routine, in_kernel;
 };
 
 typedef VEC(struct record_ref) record_refs;

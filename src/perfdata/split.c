@@ -256,14 +256,16 @@ take_samples(const struct event_table *events, struct cursor *rest, struct recor
 			break;
 		uint64_t time = layout->time_at ? load_time(at + layout->time_at, big_endian) : 0;
 
-		refs[count++] =
-			(struct record_ref){time,
-					    at,
-					    (int32_t)load_u32(at + layout->tid_at, big_endian),
-					    (int32_t)load_u32(at + layout->tid_at + 4, big_endian),
-					    layout->desc->index,
-					    (uint16_t)sample.size,
-					    is_lasting && fit == SAMPLE_ROUTINE};
+		refs[count++] = (struct record_ref){
+			time,
+			at,
+			(int32_t)load_u32(at + layout->tid_at, big_endian),
+			(int32_t)load_u32(at + layout->tid_at + 4, big_endian),
+			layout->desc->index,
+			(uint16_t)sample.size,
+			is_lasting && fit == SAMPLE_ROUTINE,
+			(record_misc(at, big_endian) & PERF_RECORD_MISC_CPUMODE_MASK) ==
+				PERF_RECORD_MISC_KERNEL};
 		top = MAX(top, time);
 		at += sample.size;
 	}

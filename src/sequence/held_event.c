@@ -140,10 +140,8 @@ struct thread *event_store_snapshot(struct event_store *store, const struct mach
 
 	snapshot_take(snapshot, thread);
 	vec_push(&store->snapshots, snapshot);
-	if (!process->in_exec)
-		store->recent[(uint32_t)thread->tid % COUNT_OF(store->recent)] =
-			(struct recent_snapshot){process->pid, thread->tid, version + 1,
-						 &snapshot->thread};
+	store->recent[(uint32_t)thread->tid % COUNT_OF(store->recent)] =
+		(struct recent_snapshot){process->pid, thread->tid, version + 1, &snapshot->thread};
 	return &snapshot->thread;
 }
 

@@ -45,7 +45,7 @@ void event_store_hold(struct event_store *store, struct event *event, struct byt
 struct thread *event_store_snapshot(struct event_store *store, const struct machine *machine,
 				    const struct thread *thread);
 
-/* NULL unless one was taken at this version of the machine, of a thread that is not in an exec. */
+/* NULL unless one was taken at this version of the machine. */
 static inline struct thread *event_store_recent(const struct event_store *store, uint64_t version,
 						int32_t pid, int32_t tid)
 {

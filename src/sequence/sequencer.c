@@ -134,11 +134,12 @@ static size_t take_routine(struct sequencer *self, struct routine_run *run,
 
 		if (UNLIKELY(!thread)) {
 			thread = machine_thread(self->machine, ref->pid, ref->tid);
-			if (thread->process->in_exec)
-				break;
 			thread = event_store_snapshot(at.store, self->machine, thread);
 			version = machine_version(self->machine);
 		}
+		/* An exec ends with the first sample in user space. */
+		if (!ref->in_kernel && thread->process->in_exec)
+			break;
 		*at.samples++ =
 			(struct routine_sample){ref->record, thread, ref->event, at.position++};
 		at.room -= MIN(at.room, 1 + (size_t)ref->size / SAMPLE_ROOM_BYTES);
