@@ -1,5 +1,8 @@
-#include "auxtrace/coresight_frames.h"
-
+/*
+ * Takes CoreSight's 16-byte frames apart. OpenCSD can do that too, but then all sources move in
+ * step: none can wait for its time to come, or start again alone after an error.
+ */
+#include "auxtrace/etm.h"
 #include "base/cursor.h"
 
 enum { FRAME_SIZE = 16, FIRST_RESERVED_ID = 0x70, NO_SOURCE = TRACE_ID_COUNT };

@@ -2,21 +2,21 @@
 
 #include <inttypes.h>
 
-void decoder_init(struct decoder *decoder, const struct decoder_input *input,
-		  bool (*advance)(struct decoder *), void (*free)(struct decoder *))
+void *decoder_new(size_t size, const struct decoder_input *input, bool (*advance)(struct decoder *))
 {
-	*decoder = (struct decoder){.advance = advance,
-				    .free = free,
-				    .input = *input,
-				    .time = TIME_UNKNOWN,
-				    .tid = ID_UNKNOWN};
+	struct decoder *decoder = xcalloc(1, size);
+
+	*decoder = (struct decoder){advance, NULL, *input, TIME_UNKNOWN, .tid = ID_UNKNOWN};
+	return decoder;
 }
 
 void decoder_free(struct decoder *decoder)
 {
 	vec_free(&decoder->steps);
 	buf_free(&decoder->sizes);
-	decoder->free(decoder);
+	if (decoder->close)
+		decoder->close(decoder);
+	free(decoder);
 }
 
 bool trace_is_padding(struct bytes trace)
@@ -36,44 +36,29 @@ struct lost_input {
 
 static bool lose_input(struct decoder *decoder)
 {
-	decoder_add_hole(
-		decoder,
-		(struct trace_hole){.loss = CONTAINER_OF(decoder, struct lost_input, decoder)->loss,
-				    .offset = decoder->input.offset,
-				    .bytes = decoder->input.bytes.size});
+	decoder_lose(decoder, CONTAINER_OF(decoder, struct lost_input, decoder)->loss, 0,
+		     decoder->input.bytes.size);
 	return false;
-}
-
-static void free_lost_input(struct decoder *decoder)
-{
-	free(CONTAINER_OF(decoder, struct lost_input, decoder));
 }
 
 struct decoder *decoder_of_loss(const struct decoder_input *input, enum trace_loss loss)
 {
-	struct lost_input *self = NEW(struct lost_input);
+	struct lost_input *self = decoder_new(sizeof(*self), input, lose_input);
 
-	decoder_init(&self->decoder, input, lose_input, free_lost_input);
 	self->loss = loss;
 	return &self->decoder;
 }
 
 void decoders_open(const struct decoder_input *input, decoder_list *decoders)
 {
-	switch (input->metadata->type) {
-	case TRACE_CORESIGHT:
+	if (input->metadata->type == TRACE_CORESIGHT)
 		coresight_open(input, decoders);
-		break;
-	case TRACE_INTEL_PT:
+	else if (input->metadata->type == TRACE_INTEL_PT)
 		vec_push(decoders, intel_pt_decoder_new(input));
-		break;
-	case TRACE_SPE:
+	else if (input->metadata->type == TRACE_SPE)
 		vec_push(decoders, spe_decoder_new(input));
-		break;
-	default:
+	else
 		vec_push(decoders, decoder_of_loss(input, LOSS_NO_DECODER));
-		break;
-	}
 }
 
 void decoder_put_title(const struct decoder *decoder, const char *protocol)

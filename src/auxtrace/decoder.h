@@ -75,7 +75,7 @@ struct decoder_input {
 struct decoder {
 	/* Appends some steps, all of them at `time`, and moves `time` on. False after the last. */
 	bool (*advance)(struct decoder *decoder);
-	void (*free)(struct decoder *decoder); /* what is not in this struct, and itself */
+	void (*close)(struct decoder *decoder); /* frees what its own struct points to; or NULL */
 
 	struct decoder_input input;
 	uint64_t time;    /* TIME_UNKNOWN if the trace has none */
@@ -109,8 +109,9 @@ struct decoder *spe_decoder_new(const struct decoder_input *input);
 /* One whose only step is the loss of all its input. */
 struct decoder *decoder_of_loss(const struct decoder_input *input, enum trace_loss loss);
 
-void decoder_init(struct decoder *decoder, const struct decoder_input *input,
-		  bool (*advance)(struct decoder *), void (*free)(struct decoder *));
+/* A struct of `size` bytes that begins with a decoder. The rest is zeroes. */
+void *decoder_new(size_t size, const struct decoder_input *input,
+		  bool (*advance)(struct decoder *));
 
 static inline void decoder_add(struct decoder *decoder, struct trace_step step)
 {
@@ -121,6 +122,14 @@ static inline void decoder_add(struct decoder *decoder, struct trace_step step)
 static inline void decoder_add_hole(struct decoder *decoder, struct trace_hole hole)
 {
 	decoder_add(decoder, (struct trace_step){TRACE_LOSS, .hole = hole});
+}
+
+/* `at` counts from the start of the input. */
+static inline void decoder_lose(struct decoder *decoder, enum trace_loss loss, uint64_t at,
+				uint64_t bytes)
+{
+	decoder_add_hole(decoder,
+			 (struct trace_hole){loss, decoder->input.offset + at, .bytes = bytes});
 }
 
 /* Tells the listener, if there is one, what packets follow. */

@@ -178,9 +178,9 @@ static void find_timestamps(struct etm_decoder *self)
 
 		if (report->kind == ETM_TIMESTAMP)
 			vec_push(&self->timestamps,
-				 (struct timestamp){
-					 report->packet + report->packet_size,
-					 trace_metadata_time(input->metadata, report->timestamp)});
+				 (struct timestamp){report->packet + report->packet_size,
+						    time_of_cycles(&input->metadata->clock,
+								   report->timestamp)});
 		etm_run_take(&run);
 	}
 	etm_run_close(&run);
@@ -234,22 +234,21 @@ static bool advance(struct decoder *decoder)
 	return false;
 }
 
-static void free_decoder(struct decoder *decoder)
+static void close_decoder(struct decoder *decoder)
 {
 	struct etm_decoder *self = CONTAINER_OF(decoder, struct etm_decoder, decoder);
 
 	etm_run_close(&self->run);
 	source_trace_free(&self->source);
 	vec_free(&self->timestamps);
-	free(self);
 }
 
 struct decoder *etm_decoder_new(const struct decoder_input *input, const struct etm_unit *unit,
 				struct source_trace *source)
 {
-	struct etm_decoder *self = NEW(struct etm_decoder);
+	struct etm_decoder *self = decoder_new(sizeof(*self), input, advance);
 
-	decoder_init(&self->decoder, input, advance, free_decoder);
+	self->decoder.close = close_decoder;
 	self->run = (struct etm_run){&self->decoder, unit,
 				     .task = input->listener ? ETM_DECODE_AND_LIST : ETM_DECODE};
 	self->source = *source;

@@ -89,11 +89,12 @@ static void take_hole(struct fragment_decoder *self, struct track *track,
 {
 	const struct trace_hole *hole = &step->hole;
 
+	const struct code_reader *code = &track->decoder->input.code;
+
 	if (hole->loss == LOSS_NO_CODE && hole->address)
 		aux_stats_count_missing_code(
 			self->context->stats,
-			code_reader_find(&track->decoder->input.code, step->tid, hole->address)
-				.image);
+			code_reader_find(code, step->tid, hole->address).image);
 	/* A hole of known size keeps its own line, so that the sizes add up. */
 	if (hole->bytes || !continues_gap(track->last_loss, hole->loss))
 		add_gap(self, track, hole, step->tid, track->steps_time);
@@ -142,10 +143,8 @@ static void claim_stretch(struct fragment_decoder *self, uint64_t sequel)
 		loss = LOSS_REPEATED;
 	}
 	if (stretch->offset > self->position)
-		self->before_stretch =
-			(struct trace_hole){.loss = loss,
-					    .offset = self->position,
-					    .bytes = stretch->offset - self->position};
+		self->before_stretch = (struct trace_hole){
+			loss, self->position, .bytes = stretch->offset - self->position};
 	self->position = MIN(stretch->offset + stretch->bytes.size, end);
 	fragment->held += self->position - stretch->offset;
 	open_stretch(self);
@@ -230,7 +229,7 @@ static void add_leading_gaps(struct fragment_decoder *self, const struct track *
 	for (size_t i = 0; !self->has_begun && i < self->flagged_count; i++)
 		if (self->flagged[i] == LOSS_ETR_OVERFLOW)
 			add_fragment_gap(self,
-					 (struct trace_hole){.loss = LOSS_ETR_OVERFLOW,
+					 (struct trace_hole){LOSS_ETR_OVERFLOW,
 							     .offset = self->fragment.offset},
 					 time);
 	if (self->before_stretch.loss)
@@ -328,10 +327,10 @@ void fragment_decoder_finish(struct fragment_decoder *self)
 
 	for (size_t i = 0; i < self->flagged_count; i++)
 		if (self->flagged[i] != LOSS_ETR_OVERFLOW)
-			add_fragment_gap(self,
-					 (struct trace_hole){.loss = self->flagged[i],
-							     .offset = self->position},
-					 fragment->time);
+			add_fragment_gap(
+				self,
+				(struct trace_hole){self->flagged[i], .offset = self->position},
+				fragment->time);
 	vec_push(&self->context->stats->fragments, *fragment);
 	*fragment = (struct fragment){0};
 }

@@ -255,8 +255,8 @@ static bool update_time(struct pt_decoder *self)
 	    pt_insn_time(self->flow, &tsc, NULL, NULL) < 0 || tsc == self->tsc)
 		return false;
 	self->tsc = tsc;
-	self->decoder.time =
-		trace_metadata_time(input->metadata, (input->reference & ~TSC_PACKET_MASK) | tsc);
+	self->decoder.time = time_of_cycles(&input->metadata->clock,
+					    (input->reference & ~TSC_PACKET_MASK) | tsc);
 	return true;
 }
 
@@ -350,12 +350,9 @@ static void configure(struct pt_config *config, const struct decoder_input *inpu
 	configure_cpu(config, metadata->cpuid);
 }
 
-static void free_decoder(struct decoder *decoder)
+static void close_decoder(struct decoder *decoder)
 {
-	struct pt_decoder *self = CONTAINER_OF(decoder, struct pt_decoder, decoder);
-
-	pt_insn_free_decoder(self->flow);
-	free(self);
+	pt_insn_free_decoder(CONTAINER_OF(decoder, struct pt_decoder, decoder)->flow);
 }
 
 void intel_pt_resume(struct decoder *decoder)
@@ -378,9 +375,9 @@ void intel_pt_resume(struct decoder *decoder)
 
 struct decoder *intel_pt_decoder_new(const struct decoder_input *input)
 {
-	struct pt_decoder *self = NEW(struct pt_decoder);
+	struct pt_decoder *self = decoder_new(sizeof(*self), input, advance);
 
-	decoder_init(&self->decoder, input, advance, free_decoder);
+	self->decoder.close = close_decoder;
 	configure(&self->config, input);
 	self->status = -pte_nosync;
 	self->lost_to = LOSS_UNSYNCED;

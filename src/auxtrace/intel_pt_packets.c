@@ -121,10 +121,7 @@ void intel_pt_find_overflows(const struct pt_config *config, struct decoder *dec
 		for (; *at < end && pt_pkt_next(packets, &packet, sizeof(packet)) > 0;
 		     *at += packet.size)
 			if (packet.type == ppt_ovf && seen++ >= known)
-				decoder_add_hole(
-					decoder,
-					(struct trace_hole){.loss = LOSS_OVERFLOW,
-							    .offset = decoder->input.offset + *at});
+				decoder_lose(decoder, LOSS_OVERFLOW, *at, 0);
 	pt_pkt_free_decoder(packets);
 }
 

@@ -93,11 +93,6 @@ void trace_metadata_read(struct trace_metadata *metadata, const struct recording
 		metadata->clock.known = false;
 }
 
-void trace_metadata_free(struct trace_metadata *metadata)
-{
-	vec_free(&metadata->units);
-}
-
 void trace_metadata_set_hardware_id(struct trace_metadata *metadata, const struct event *event)
 {
 	uint64_t id = event->aux_hardware_id;
@@ -137,9 +132,4 @@ const struct etm_unit *trace_metadata_unit_of_id(const struct trace_metadata *me
 			return unit;
 	}
 	return by_header;
-}
-
-uint64_t trace_metadata_time(const struct trace_metadata *metadata, uint64_t cycles)
-{
-	return time_of_cycles(&metadata->clock, cycles);
 }

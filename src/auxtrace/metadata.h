@@ -31,7 +31,6 @@ struct trace_metadata {
 /* Takes what it can from damaged metadata: trace that it leaves undescribed becomes a gap. */
 void trace_metadata_read(struct trace_metadata *metadata, const struct recording *recording,
 			 const struct itrace_options *options);
-void trace_metadata_free(struct trace_metadata *metadata);
 
 /* Takes in an EVENT_AUX_HARDWARE_ID. */
 void trace_metadata_set_hardware_id(struct trace_metadata *metadata, const struct event *event);
@@ -43,6 +42,3 @@ const struct etm_unit *trace_metadata_unit_of_cpu(const struct trace_metadata *m
 /* The unit that has `trace_id` in the sink that `cpu` writes to, or NULL. */
 const struct etm_unit *trace_metadata_unit_of_id(const struct trace_metadata *metadata, int32_t cpu,
 						 uint8_t trace_id);
-
-/* TIME_UNKNOWN without a clock. */
-uint64_t trace_metadata_time(const struct trace_metadata *metadata, uint64_t cycles);

@@ -71,7 +71,7 @@ void aux_queues_free(struct aux_queues *queues)
 	etm_pool_free(&queues->context.workers);
 	synth_free(&queues->context.synth);
 	store_free(&queues->context.store);
-	trace_metadata_free(&queues->context.metadata);
+	vec_free(&queues->context.metadata.units);
 	free(queues);
 }
 
@@ -315,10 +315,11 @@ struct event *aux_queues_next(struct aux_queues *queues, const struct event *nex
 
 bool aux_queues_check(const struct aux_queues *queues, struct error *err)
 {
-	return !queues->context.synth.lacks_time ||
-	       error_set(
-		       err,
-		       "%s has trace without timestamps of the kernel's clock, so a period in time "
-		       "cannot work; give one in instructions, as in --itrace=i100000i",
-		       queues->context.store.recording->path);
+	if (!queues->context.synth.lacks_time)
+		return true;
+	return error_set(
+		err,
+		"%s has trace without timestamps of the kernel's clock, so a period in time "
+		"cannot work; give one in instructions, as in --itrace=i100000i",
+		queues->context.store.recording->path);
 }

@@ -113,11 +113,9 @@ void aux_stats_describe(const struct aux_stats *stats, string_list *notes)
 		affected += fragment->losses != 0;
 	if (!affected)
 		return;
-	vec_push(
-		notes,
-		xasprintf(
-			"the hardware trace has gaps in %zu of %zu fragment%s; sonde info --aux lists them",
-			affected, count, plural(count)));
+	vec_push(notes, xasprintf("the hardware trace has gaps in %zu of %zu fragment%s; "
+				  "sonde info --aux lists them",
+				  affected, count, plural(count)));
 	losses_describe(stats->losses, count, notes);
 	describe_missing_code(stats, notes);
 }

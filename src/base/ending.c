@@ -28,7 +28,7 @@ static struct {
 	atomic_uint asked_ms;
 } ending;
 
-void ending_signals(sigset_t *signals)
+static void ending_signals(sigset_t *signals)
 {
 	struct sigaction hangup;
 
@@ -99,8 +99,7 @@ static bool is_pending(void)
 	return !sigisemptyset(&pending);
 }
 
-/* A full pipe has room again only after a whole page is read, which a slow reader takes long for.
- */
+/* A full pipe has room again only after a whole page is read: long, with a slow reader. */
 static bool reader_has_moved(struct patience *patience)
 {
 	int before = patience->unread;

@@ -9,8 +9,6 @@
 
 #include "base/common.h"
 
-void ending_signals(sigset_t *signals);
-
 /* Blocks them and SIGPIPE for good. Call it before threads are started. */
 void ending_hold(void);
 

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/build_id.h"
-#include "base/fingerprint.h"
 #include "event/gap.h"
 #include "event/jit_function.h"
 #include "event/sample.h"

@@ -246,12 +246,10 @@ const struct code_name *machine_find_mapped_name(struct machine *machine,
 		return NULL;
 	bool inherits = process->jit_pid && process->jit_pid != process->pid;
 
-	pthread_mutex_lock(&machine->lock);
+	HOLD(&machine->lock);
 	const struct code_name *name =
 		inherits ? find_in_maps(machine, process->jit_pid, address) : NULL;
 
-	name = jit_maps_either(&machine->jit_maps, name,
+	return jit_maps_either(&machine->jit_maps, name,
 			       find_in_maps(machine, process->pid, address));
-	pthread_mutex_unlock(&machine->lock);
-	return name;
 }

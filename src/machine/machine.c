@@ -42,7 +42,8 @@ void machine_free(struct machine *machine)
 	map_free(&machine->processes);
 	map_free(&machine->cgroups);
 	space_release(machine->kernel_space);
-	build_id_index_free(&machine->build_ids);
+	intern_free(&machine->build_ids.paths);
+	vec_free(&machine->build_ids.ids);
 	vec_free(&machine->announced.heap);
 	jit_maps_free(&machine->jit_maps);
 	intern_free(&machine->read_dumps);
@@ -435,12 +436,11 @@ const struct process *machine_find_process(const struct machine *machine, int32_
 struct image *machine_kernel(struct machine *machine)
 {
 	if (UNLIKELY(!machine->kernel)) {
-		pthread_mutex_lock(&machine->lock);
+		HOLD(&machine->lock);
 		struct image_key key = mapping_default_kernel(&machine->build_ids);
 
 		if (!machine->kernel)
 			machine->kernel = image_store_get(machine->options.images, &key);
-		pthread_mutex_unlock(&machine->lock);
 	}
 	return machine->kernel;
 }
@@ -470,9 +470,8 @@ static struct code find_unmapped(struct machine *machine, const struct process *
 	if (!code.name && process->jit_pid)
 		code.name = machine_find_mapped_name(machine, process, code.offset);
 	if (code.name) {
-		pthread_mutex_lock(&machine->lock);
+		HOLD(&machine->lock);
 		code.image = image_store_get(machine->options.images, &mapping_anonymous_key);
-		pthread_mutex_unlock(&machine->lock);
 		code.name_start = code.name->start;
 	}
 	return code;
@@ -484,8 +483,7 @@ struct code machine_find_code(struct machine *machine, const struct process *pro
 	struct code code = find_in(process ? process->space : machine->kernel_space, address);
 
 	if (!process) {
-		/* The kernel's recorded extent leaves out init code and late modules: ask it
-		 * anyway. */
+		/* The kernel's recorded extent omits init code and late modules: ask it anyway. */
 		if (!code.image)
 			code.image = machine_kernel(machine);
 		return code;

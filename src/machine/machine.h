@@ -6,8 +6,6 @@
 #pragma once
 
 #include "base/intern.h"
-#include "base/map.h"
-#include "base/rights.h"
 #include "event/event.h"
 #include "event/recording.h"
 #include "machine/space.h"

@@ -1,10 +1,29 @@
 /* What the files that implement machine/machine.h share. Nobody else includes this. */
 #pragma once
 
+#include "base/lock.h"
 #include "machine/jit_maps.h"
 #include "machine/machine.h"
 #include "machine/mapping.h"
-#include "machine/name_queue.h"
+#include "machine/space.h"
+
+/* Names of generated code that wait for their time. All zeroes is empty. */
+struct due_name {
+	uint64_t time;
+	uint64_t order; /* among those of one time */
+	int32_t pid;
+	struct code_name *name;
+};
+
+struct name_queue {
+	VEC(struct due_name) heap;
+	uint64_t added;
+};
+
+void name_queue_add(struct name_queue *queue, uint64_t time, int32_t pid, struct code_name *name);
+
+/* Takes the earliest name, if it is due by `now`. */
+bool name_queue_take(struct name_queue *queue, uint64_t now, struct due_name *due);
 
 /* Samples still come for a moment after an exit; a thread is forgotten this many exits later. */
 enum { EXITS_REMEMBERED = 8192 };

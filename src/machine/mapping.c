@@ -5,12 +5,6 @@
 
 const struct image_key mapping_anonymous_key = {.kind = IMAGE_ANONYMOUS, .path = "[JIT]"};
 
-void build_id_index_free(struct build_id_index *index)
-{
-	intern_free(&index->paths);
-	vec_free(&index->ids);
-}
-
 static bool is_kernel_path(const char *path)
 {
 	return starts_with(path, "[kernel") || strstr(path, "/vmlinux") || streq(path, "vmlinux");
@@ -39,8 +33,7 @@ static bool is_anonymous_path(const char *path)
 	       !*path;
 }
 
-/* Programs and libraries are mapped privately. A JIT shares memory to have it writable elsewhere.
- */
+/* Programs and libraries are mapped privately. A JIT shares memory to write it elsewhere. */
 bool mapping_is_anonymous(const struct mmap_event *mmap)
 {
 	return !mmap->build_id.size && (mmap->shared || is_anonymous_path(mmap->path));

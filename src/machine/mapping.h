@@ -14,8 +14,6 @@ struct build_id_index {
 	VEC(struct build_id) ids;
 };
 
-void build_id_index_free(struct build_id_index *index);
-
 /* False if the mapping is of no use for naming code. The key borrows from the event. */
 bool mapping_image_key(const struct event *event, struct build_id_index *index,
 		       struct image_key *key);

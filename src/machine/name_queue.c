@@ -1,4 +1,5 @@
-#include "machine/name_queue.h"
+/* Names of generated code that wait for their time. All zeroes is empty. */
+#include "machine/machine_state.h"
 
 static bool is_before(const struct due_name *a, const struct due_name *b)
 {

@@ -6,7 +6,6 @@
 #include "event/jit_function.h"
 #include "machine/range_map.h"
 #include "object/image.h"
-#include "object/runtime.h"
 
 /* The name of some generated code, and what else its JIT told: see struct jit_function. */
 struct code_name {

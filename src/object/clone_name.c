@@ -1,6 +1,7 @@
-#include "object/clone_name.h"
-
+/* Compilers name the parts and copies of a function by suffixes: "parse.part.0.cold". */
 #include <ctype.h>
+
+#include "object/symbol_table.h"
 
 static bool is_at(const char *dot, const char *word)
 {

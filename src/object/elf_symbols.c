@@ -1,6 +1,6 @@
 #include "object/elf_symbols.h"
 
-#include "object/module_file.h"
+#include "object/elf_file.h"
 
 enum { VERSION_HIDDEN = 0x8000, MINI_DEBUG_LIMIT = 256 << 20 };
 

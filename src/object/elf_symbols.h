@@ -36,7 +36,7 @@ bool elf_symtab_find(const struct elf_symtab *symtab, const char *name, uint64_t
 void elf_add_symbols(struct symbol_table *table, const struct elf_symtab *symtab,
 		     const struct elf_file *program, bool with_data);
 
-/* Adds the functions in a kernel module's .text, where object/module_file.h puts them. */
+/* Adds the functions in a kernel module's .text, where module_text() puts them. */
 void elf_add_module_symbols(struct symbol_table *table, const struct elf_symtab *symtab);
 
 /* The file packed in .gnu_debugdata (MiniDebugInfo), for the caller to close; or NULL. */

@@ -32,6 +32,3 @@ judge_fn judge_by_id, judge_program, judge_debug_file, judge_debug_file_alone;
 judge_fn judge_given; /* for a file that the user named or the recording holds */
 
 extern const char verdict_of_twin[];
-
-/* A `part` of a build, or with `path` of the program that was there. New memory, or NULL. */
-char *in_perf_cache(const struct build_id *id, const char *path, const char *part);

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "base/build_id.h"
-#include "base/fingerprint.h"
 #include "base/parse.h"
 
 enum image_kind {
@@ -128,8 +127,7 @@ uint64_t image_recorded_code_hash(struct image *image);
 /* The tag (object/file_stamp.h) for the image's mappings, when they are given a build id. */
 uint32_t image_tag(const struct image *image);
 
-/* What the image's names are carried under: `id` with the tag, or without an id the file's stamp.
- */
+/* What the image's names are carried under: `id` with the tag, or without an id the stamp. */
 struct build_id image_names_id(const struct image *image, const struct build_id *id);
 
 /* NULL if the image's file is at hand. Otherwise why not, such as "is another build". */
@@ -188,3 +186,29 @@ void image_each_name(struct image *image, void (*visit)(void *context, const cha
 /* For %pS: any symbol of the kernel or a module, data too. `*module` is NULL outside modules. */
 bool image_find_kernel_symbol(struct image *kernel, uint64_t address, struct image_symbol *symbol,
 			      const char **module);
+
+/* Runtimes whose way of generating code is known. Of several in a process, the last one counts. */
+enum runtime { RUNTIME_OTHER, RUNTIME_PYTHON, RUNTIME_V8, RUNTIME_HOTSPOT };
+
+/* By the short name of a program or library. */
+enum runtime runtime_of_image(const char *name);
+
+/* All the names of one address, of which image_find_symbol() gives only the usual one. */
+struct alias {
+	const char *name; /* lasts as long as the store */
+	bool is_weak, is_static;
+};
+
+typedef VEC(struct alias) alias_list;
+
+/* Whether the file's linker may have given different functions one address. */
+enum folding {
+	FOLDING_NONE,
+	FOLDING_BY_LINKER,
+	FOLDING_BY_GOLD,
+	FOLDING_RECORDED, /* the recording says so, and each name is another function's */
+};
+
+/* Appends the names at the start of a function. Unless they are recorded, its own comes first. */
+enum folding image_list_aliases(struct image *image, const struct image_symbol *symbol,
+				alias_list *aliases);

@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "object/elf_file.h"
 #include "object/elf_symbols.h"
 #include "object/file_stamp.h"
 #include "object/image_state.h"
 #include "object/image_users.h"
 #include "object/kept_programs.h"
 #include "object/locate.h"
-#include "object/module_file.h"
 #include "object/origin.h"
 #include "object/twins.h"
 

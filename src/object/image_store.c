@@ -176,3 +176,14 @@ void image_store_describe_troubles(struct image_store *store, string_list *notes
 		if (!string_list_has(notes, *trouble))
 			vec_push(notes, xstrdup(*trouble));
 }
+
+enum runtime runtime_of_image(const char *name)
+{
+	if (streq(name, "libjvm.so"))
+		return RUNTIME_HOTSPOT;
+	if (MATCHES_ANY(streq, name, "node", "nodejs", "deno", "d8") ||
+	    MATCHES_ANY(starts_with, name, "libnode.so", "libv8.so"))
+		return RUNTIME_V8;
+	return MATCHES_ANY(starts_with, name, "python3", "libpython3") ? RUNTIME_PYTHON
+								       : RUNTIME_OTHER;
+}

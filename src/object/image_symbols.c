@@ -1,7 +1,6 @@
 /* An image's names: from the recording, or else from its files or from kallsyms. */
 #include "object/elf_symbols.h"
 #include "object/image_state.h"
-#include "object/kernel.h"
 
 static void add_table(struct image *image, const struct elf_file *file, uint32_t type)
 {
@@ -21,10 +20,9 @@ static void add_table(struct image *image, const struct elf_file *file, uint32_t
 /* The vdso's weak aliases have the C library's names, which would then show twice in a stack. */
 static void demote_weak_aliases(struct symbol_table *table)
 {
-	vec_each(symbol, &table->symbols) {
+	vec_each(symbol, &table->symbols)
 		if (symbol->flags & SYMBOL_WEAK)
 			symbol->flags |= SYMBOL_OLD_VERSION;
-	}
 }
 
 /* A live image's names must outlast a change to its file, and none may come from after one. */

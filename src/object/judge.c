@@ -71,7 +71,7 @@ static bool is_recorded_inode(const struct hunt *hunt, int fd)
 /* Whether perf kept another program of this path and build id when it recorded. */
 static bool differs_from_perfs_copy(const struct hunt *hunt, struct elf_file *file)
 {
-	SCOPED_FREE char *path = in_perf_cache(hunt->id, hunt->key->path, "elf");
+	SCOPED_FREE char *path = locate_in_perf_cache(hunt->id, hunt->key->path, "elf");
 	SCOPED_FD fd = path ? file_open_regular(path) : -1;
 	struct elf_file *copy = fd < 0 ? NULL : elf_file_from_fd(fd, NULL);
 	struct fingerprint known = copy ? twins_fingerprint(copy, NULL) : (struct fingerprint){0};
@@ -103,9 +103,8 @@ static const char *judge_origin(const struct hunt *hunt, struct elf_file *file, 
 		return too_late;
 	if (is_at_path &&
 	    (tag == FILE_TAG_TOO_LATE || hunt->clues->was_missed || (tag && hunt->search->is_live)))
-		return fstat(fd, &status) == 0 && origin_is_tagged_file(hunt->key, &status)
-			       ? NULL
-			       : too_late;
+		return fstat(fd, &status) || !origin_is_tagged_file(hunt->key, &status) ? too_late
+											: NULL;
 	if (hunt->search->by_sonde || hunt->search->is_live ||
 	    is_surely_what_perf_saw(hunt, file, fd))
 		return NULL;
@@ -122,7 +121,6 @@ const char *judge_program(const struct hunt *hunt, struct elf_file *file, int fd
 
 	if (problem)
 		return problem;
-
 	if (hunt->key->kind == IMAGE_FILE && file->lacks_code)
 		return "holds only debug information";
 	if (hunt->id->size && hunt->key->kind == IMAGE_FILE) {

@@ -1,7 +1,5 @@
 #include "object/kernel.h"
 
-#include "base/file.h"
-#include "base/lock.h"
 #include "object/boot_id.h"
 #include "object/locate.h"
 #include "object/origin.h"
@@ -115,9 +113,10 @@ static const char *read_running_list(struct kernel *kernel)
 	read_cached_list(kernel, &kernel->list);
 
 	/* perf notes no boot id, which leaves the kernel's random load address to tell. */
-	return place_list(kernel, search->is_live || (search->boot_id.size
-							      ? boot_id_is_current(search->boot_id)
-							      : kernel->key->anchor_address != 0));
+	bool is_same_boot = search->boot_id.size ? boot_id_is_current(search->boot_id)
+						 : kernel->key->anchor_address != 0;
+
+	return place_list(kernel, search->is_live || is_same_boot);
 }
 
 static const char *read_list(struct kernel *kernel)
@@ -139,7 +138,7 @@ static const char *read_list(struct kernel *kernel)
 	}
 	if (!problem)
 		return NULL;
-	SCOPED_FREE char *saved = locate_in_perf_cache(&kernel->key->build_id, "kallsyms");
+	SCOPED_FREE char *saved = locate_in_perf_cache(&kernel->key->build_id, NULL, "kallsyms");
 
 	kallsyms_free(&kernel->list);
 	kernel->list_is_running_kernel = false;

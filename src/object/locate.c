@@ -13,10 +13,9 @@
 
 enum { PACKED_MODULE_LIMIT = 1 << 30 };
 
-static struct hunt begin_hunt(struct clues *clues, const struct image_key *key,
-			      const struct build_id *id)
+static bool has_symfs(const struct hunt *hunt)
 {
-	return (struct hunt){.clues = clues, .search = clues->search, .key = key, .id = id};
+	return hunt->search->symfs && *hunt->search->symfs;
 }
 
 static struct elf_file *end_hunt(struct hunt *hunt)
@@ -132,7 +131,7 @@ static void try_in_symfs(struct hunt *hunt, const char *path)
 {
 	SCOPED_BUF full = {0};
 
-	if (!hunt->search->symfs || !*hunt->search->symfs)
+	if (!has_symfs(hunt))
 		return;
 	buf_puts(&full, hunt->search->symfs);
 	put_confined(&full, path);
@@ -167,7 +166,7 @@ static void try_build_id_folder(struct hunt *hunt, const char *suffix)
 	try_rooted(hunt, DEBUG_FOLDER "/%s", name);
 }
 
-char *in_perf_cache(const struct build_id *id, const char *path, const char *part)
+char *locate_in_perf_cache(const struct build_id *id, const char *path, const char *part)
 {
 	const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
 	char text[BUILD_ID_TEXT_SIZE];
@@ -186,18 +185,13 @@ char *in_perf_cache(const struct build_id *id, const char *path, const char *par
 	return xasprintf("%s%s%s", buf_string(&full), *part ? "/" : "", part);
 }
 
-char *locate_in_perf_cache(const struct build_id *id, const char *part)
-{
-	return in_perf_cache(id, NULL, part);
-}
-
 /* Anyone's twin may be in there, and a recorder would make its names the recording's. */
 static void try_perf_cache(struct hunt *hunt, const char *part)
 {
 	if (hunt->found || hunt->search->is_live)
 		return;
-	SCOPED_FREE char *by_path = in_perf_cache(hunt->id, hunt->key->path, part);
-	SCOPED_FREE char *by_id = in_perf_cache(hunt->id, NULL, part);
+	SCOPED_FREE char *by_path = locate_in_perf_cache(hunt->id, hunt->key->path, part);
+	SCOPED_FREE char *by_id = locate_in_perf_cache(hunt->id, NULL, part);
 
 	try_path(hunt, by_path);
 	try_path(hunt, by_id);
@@ -237,11 +231,6 @@ static void try_debuginfod(struct hunt *hunt, enum debuginfod_part part)
 	SCOPED_FREE char *path = debuginfod_fetch(hunt->id, part, &hunt->clues->troubles);
 
 	try_path(hunt, path);
-}
-
-static bool has_symfs(const struct hunt *hunt)
-{
-	return hunt->search->symfs && *hunt->search->symfs;
 }
 
 static void try_recorded_path(struct hunt *hunt)
@@ -334,10 +323,9 @@ struct elf_file *locate_image(struct clues *clues, const struct image_key *key,
 			      const char **problem)
 {
 	static const char absent[] = "was not found";
-	struct hunt hunt = begin_hunt(clues, key, &key->build_id);
+	struct hunt hunt = {clues, clues->search, key, &key->build_id, .judge = judge_program};
 	bool is_in_kernel = key->kind == IMAGE_KERNEL || key->kind == IMAGE_MODULE;
 
-	hunt.judge = judge_program;
 	*problem = has_symfs(&hunt) ? NULL : origin_doubt_build_id(hunt.search, key);
 	if (*problem)
 		return NULL;
@@ -392,10 +380,12 @@ static void try_debuglink(struct hunt *hunt, const char *name, const char *path)
 struct elf_file *locate_debug_file(struct clues *clues, const user_list *authors,
 				   const struct image_key *key, struct elf_file *program)
 {
-	struct hunt hunt = begin_hunt(clues, key, &program->build_id);
-
-	hunt.judge = judge_debug_file;
-	hunt.program = program;
+	struct hunt hunt = {clues,
+			    clues->search,
+			    key,
+			    &program->build_id,
+			    .judge = judge_debug_file,
+			    .program = program};
 	const char *link = read_debuglink(&hunt);
 
 	try_build_id_folder(&hunt, ".debug");
@@ -424,10 +414,10 @@ struct elf_file *locate_debug_file(struct clues *clues, const user_list *authors
 struct elf_file *locate_companion(struct clues *clues, const user_list *authors, const char *path,
 				  const struct build_id *id)
 {
-	struct hunt hunt = begin_hunt(clues, NULL, id);
+	struct hunt hunt = {clues, clues->search, NULL, id, .judge = judge_by_id};
 
-	hunt.judge = judge_by_id;
 	user_list_add_all(&hunt.authors, authors);
+
 	try_rooted(&hunt, "%s", path);
 	vec_free(&hunt.authors);
 	try_build_id_folder(&hunt, ".debug");

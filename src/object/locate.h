@@ -28,10 +28,9 @@ struct elf_file *locate_image(struct clues *clues, const struct image_key *key,
 struct elf_file *locate_debug_file(struct clues *clues, const user_list *authors,
 				   const struct image_key *key, struct elf_file *program);
 
-/* A file that the `authors`' debug information refers to by `path`, and by `id` unless it is empty.
- */
+/* A file that the `authors`' debug information names by `path`, and by `id` unless it is empty. */
 struct elf_file *locate_companion(struct clues *clues, const user_list *authors, const char *path,
 				  const struct build_id *id);
 
-/* The path of a build's `part` in perf's cache, in new memory. */
-char *locate_in_perf_cache(const struct build_id *id, const char *part);
+/* A `part` of a build in perf's cache, or of the program that was at `path`. New memory or NULL. */
+char *locate_in_perf_cache(const struct build_id *id, const char *path, const char *part);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/common.h"
 #include "base/vec.h"
 
 enum symbol_flag {
@@ -51,3 +52,10 @@ const struct symbol *symbol_table_aliases(const struct symbol_table *table, uint
 					  size_t *count);
 
 void symbol_table_free(struct symbol_table *table);
+
+/* Compilers name the parts and copies of a function by suffixes: "parse.part.0.cold". */
+/* The function's own name. */
+struct bytes clone_stem(const char *name);
+
+/* Whether it names code that was moved out of its function, and is entered by a jump. */
+bool clone_is_moved_part(const char *name);

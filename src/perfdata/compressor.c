@@ -1,6 +1,7 @@
-#include "perfdata/compressor.h"
-
+/* Packs records into COMPRESSED records, as one continuing zstd stream. */
 #include <zstd.h>
+
+#include "perfdata/writer_state.h"
 
 /* Damage costs the rest of its frame, and each new frame costs a little ratio. */
 enum { FRAME_SIZE = 1 << 20 };

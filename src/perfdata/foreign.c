@@ -1,6 +1,7 @@
-#include "perfdata/foreign.h"
-
+/* Says what a file is that someone took for a recording. */
 #include <regex.h>
+
+#include "perfdata/state.h"
 
 enum { LOOK_SIZE = 8192 };
 

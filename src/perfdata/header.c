@@ -1,5 +1,4 @@
 /* The start of a perf.data, and the sections that it points to. */
-#include "perfdata/foreign.h"
 #include "perfdata/state.h"
 
 #define CUT_HEADER "%s is cut short within its header and holds no records"

@@ -244,3 +244,6 @@ static inline enum cpu_mode cpu_mode_of(uint16_t misc)
 
 	return mode <= MODE_GUEST_USER ? (enum cpu_mode)mode : MODE_UNKNOWN;
 }
+
+/* Says what a file is that someone took for a recording. Always returns false. */
+bool foreign_explain(struct input *input, struct error *err);

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "perfdata/compressor.h"
 #include "perfdata/writer_state.h"
 
 enum { COMMIT_SIZE = 256 << 10, EVENT_NAME_LIMIT = 4096 };

@@ -1,4 +1,3 @@
-#include "perfdata/compressor.h"
 #include "perfdata/writer_state.h"
 
 /* Empties a feature, for the caller to fill. */

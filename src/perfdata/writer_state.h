@@ -54,3 +54,13 @@ void writer_commit(struct writer *writer);
 void writer_put_recorder_note(struct writer *writer);
 void writer_put_feature_note(struct writer *writer, enum feature id, struct bytes data);
 void writer_end_symbols(struct writer *writer);
+
+/* Packs records into COMPRESSED records, as one continuing zstd stream. */
+/* The most that one record unpacks to. Packed, it fits a record even if it does not shrink. */
+enum { COMPRESSOR_CHUNK = 60 << 10 };
+
+struct compressor *compressor_new(int level);
+void compressor_free(struct compressor *compressor);
+
+/* After this a reader can unpack all of `records`, which are whole. False if zstd fails. */
+bool compressor_run(struct compressor *compressor, struct encoder to, struct bytes records);

@@ -5,12 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "symbol/demanglers.h"
 
-/*
- * libiberty's, which neither allocate nor exit. Its header would bring in declarations that clash
- * with ours.
- */
+/* libiberty's, which neither allocate nor exit. Its header clashes with our declarations. */
 typedef void demangle_callback(const char *text, size_t size, void *context);
 int cplus_demangle_v3_callback(const char *mangled, int options, demangle_callback *callback,
 			       void *context);
@@ -45,10 +41,9 @@ static void collect(const char *text, size_t size, void *context)
 /* The "17h0123456789abcdefE" that ends a legacy Rust name, or NULL. */
 static const char *find_rust_hash(const char *mangled)
 {
-	for (const char *at = mangled; (at = strstr(at, "17h")); at++) {
+	for (const char *at = mangled; (at = strstr(at, "17h")); at++)
 		if (strspn(at + 3, "0123456789abcdef") == 16 && at[19] == 'E')
 			return at;
-	}
 	return NULL;
 }
 

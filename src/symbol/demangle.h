@@ -33,6 +33,23 @@ bool looks_like_rust(const char *name);
 /* Whether the name has the form that ocamlopt gives to a function. */
 bool looks_like_ocaml(const char *name);
 
-/* Rust's legacy mangling calls every closure this. Its signature adds '#' and a part of its hash.
- */
+/* Every closure's name in Rust's legacy mangling. Its signature adds '#' and part of its hash. */
 #define RUST_CLOSURE "::{{closure}}"
+
+/* The rest is for the parts of demangle.c. One that fails may have appended some text. */
+
+enum {
+	/* Templates pass libiberty's usual limit of 1 KB. It needs 100 bytes of stack each. */
+	LONGEST_MANGLED = 8 << 10,
+
+	/* Back references let a short name grow exponentially. */
+	LONGEST_DEMANGLED = 256 << 10
+};
+
+bool demangle_ada(struct buf *out, const char *mangled);
+bool demangle_d(struct buf *out, const char *mangled, enum demangle_form form);
+bool demangle_java(struct buf *out, const char *mangled);
+bool demangle_ocaml(struct buf *out, const char *mangled, enum demangle_form form);
+
+/* The length of an OCaml name without the number at its end. */
+size_t ocaml_length_without_stamp(const char *mangled);

@@ -1,7 +1,7 @@
 #include <ctype.h>
 
 #include "base/alloc.h"
-#include "symbol/demanglers.h"
+#include "symbol/demangle.h"
 
 /* libiberty's. It returns "<mangled>" for a name that it does not know. */
 char *ada_demangle(const char *mangled, int options);

@@ -1,7 +1,7 @@
 #include <ctype.h>
 
 #include "base/alloc.h"
-#include "symbol/demanglers.h"
+#include "symbol/demangle.h"
 
 enum { MOST_STEPS = 16 << 20 };
 

@@ -1,5 +1,5 @@
 /* What a JVMTI agent writes: a class's descriptor, a method's name and the method's descriptor. */
-#include "symbol/demanglers.h"
+#include "symbol/demangle.h"
 
 static const char *primitive_name(char letter)
 {

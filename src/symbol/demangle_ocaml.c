@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "symbol/demanglers.h"
+#include "symbol/demangle.h"
 
 #define PREFIX "caml"
 

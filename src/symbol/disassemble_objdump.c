@@ -169,8 +169,8 @@ bool disassemble_by_objdump(const struct disassembler *how, struct machine_code 
 	return try_program(cpu->cross_objdump, how, cpu, code, out) ||
 	       try_program("objdump", how, cpu, code, out) ||
 	       try_program("llvm-objdump", how, cpu, code, out) ||
-	       error_set(
-		       err,
-		       "there is no disassembler for %s code; install llvm-objdump or %s, or name one with --objdump",
-		       cpu->name, cpu->cross_objdump);
+	       error_set(err,
+			 "there is no disassembler for %s code; install llvm-objdump or %s, "
+			 "or name one with --objdump",
+			 cpu->name, cpu->cross_objdump);
 }

@@ -6,6 +6,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/intern.h"
 #include "object/elf_file.h"
 
 enum dwarf_section {
@@ -46,3 +47,14 @@ static inline bool die_is_new(const Dwarf_Die *die, uintptr_t *latest)
 {
 	return (uintptr_t)die->addr > *latest && (*latest = (uintptr_t)die->addr);
 }
+
+/* The names of all the functions that a file's DWARF defines or declares. */
+/* All zeroes is not taken yet. */
+struct function_census {
+	bool is_taken, is_whole;
+	struct intern names;
+};
+
+/* False also where that is not known: the DWARF is split, or too large to read for this. */
+bool function_census_lacks(struct function_census *census, const struct dwarf_view *view,
+			   struct bytes name);

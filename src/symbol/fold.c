@@ -1,7 +1,7 @@
 #include "symbol/fold.h"
 
-#include "object/aliases.h"
-#include "object/clone_name.h"
+#include "object/image.h"
+#include "object/symbol_table.h"
 #include "symbol/demangle.h"
 
 enum { MOST_NAMES_SHOWN = 8, LONGEST_SHOWN = 400 };

@@ -1,6 +1,7 @@
-#include "symbol/function_census.h"
-
+/* The names of all the functions that a file's DWARF defines or declares. */
 #include <dwarf.h>
+
+#include "symbol/dwarf_view.h"
 
 enum { LARGEST_INFO = 16 << 20, NESTING_LIMIT = 64 };
 

@@ -1,5 +1,4 @@
-/* Tells Ada's and OCaml's names from C's, by the other symbols of their file or by the recording.
- */
+/* Tells Ada's and OCaml's names from C's, by their file's other symbols or by the recording. */
 #pragma once
 
 #include "base/intern.h"

@@ -137,14 +137,13 @@ static bool find_in_files(struct split_unit *unit, const struct split_source *so
 
 	if (!name && !(name = die_string(skeleton, DW_AT_GNU_dwo_name)))
 		return false;
-	return find_in_file(unit, source,
-			    *name == '/' || !folder ? xstrdup(name)
-						    : xasprintf("%s/%s", folder, name),
-			    skeleton, id) ||
-	       find_in_file(unit, source, xasprintf("%.*s%s", beside, program, name), skeleton,
-			    id) ||
-	       find_in_file(unit, source, xasprintf("%.*s%s", beside, program, path_basename(name)),
-			    skeleton, id);
+	char *path = *name == '/' || !folder ? xstrdup(name) : xasprintf("%s/%s", folder, name);
+
+	if (find_in_file(unit, source, path, skeleton, id) ||
+	    find_in_file(unit, source, xasprintf("%.*s%s", beside, program, name), skeleton, id))
+		return true;
+	path = xasprintf("%.*s%s", beside, program, path_basename(name));
+	return find_in_file(unit, source, path, skeleton, id);
 }
 
 struct split_unit *split_unit_open(struct split_source *source, Dwarf_Die *skeleton)

@@ -1,6 +1,5 @@
 #include "symbol/symbolizer.h"
 
-#include "base/arena.h"
 #include "base/shared_map.h"
 #include "object/elf_file.h"
 #include "symbol/fold.h"

@@ -19,8 +19,7 @@ struct source_frame {
 	const char *file;     /* NULL when unknown or not asked for */
 	uint32_t line;        /* 0 when unknown */
 	bool inlined;
-	uint32_t declared_at; /* the line of an inlined function, which tells it from its namesakes
-			       */
+	uint32_t declared_at; /* an inlined function's line, to tell it from namesakes */
 };
 
 struct symbol_result {

@@ -1,7 +1,7 @@
 #include "tracefmt/description.h"
+#include "tracefmt/kernel.h"
 #include "tracefmt/own_text.h"
-#include "tracefmt/pages.h"
-#include "tracefmt/program.h"
+#include "tracefmt/template.h"
 
 struct entry {
 	struct trace_format format;

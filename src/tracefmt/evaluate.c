@@ -1,6 +1,6 @@
 #include "tracefmt/evaluate.h"
 
-#include "tracefmt/pages.h"
+#include "tracefmt/kernel.h"
 
 enum { SCRATCH_LIMIT = 64 << 10 };
 

@@ -1,7 +1,6 @@
 #include "tracefmt/kernel.h"
 
 #include "base/parse.h"
-#include "tracefmt/pages.h"
 
 /* Cuts a line in two at its first `separator`. Returns the second part, or NULL. */
 static char *split_line(struct bytes line, const char *separator, struct buf *copy)

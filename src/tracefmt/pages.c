@@ -1,6 +1,10 @@
-#include "tracefmt/pages.h"
-
+/*
+ * Where the kernel keeps each pfn's `struct page`. The array's base is random and no file of the
+ * kernel tells it, so it is learned from pages whose pfn and address are both known.
+ */
 #include <inttypes.h>
+
+#include "tracefmt/kernel.h"
 
 #define BASE_VARIABLE "page_array_base"
 #define STRIDE_VARIABLE "page_struct_size"

@@ -1,6 +1,6 @@
-#include "tracefmt/program.h"
-
+/* A compiled `print fmt`. */
 #include "tracefmt/parser.h"
+#include "tracefmt/template.h"
 
 enum { MAX_QUOTES_TRIED = 16 };
 

@@ -38,3 +38,14 @@ void template_print(struct run *run, const struct piece *pieces, struct buf *out
 /* Prints the conversions that show one field, given as a node names it. False if there are none. */
 bool template_print_field(struct run *run, const struct piece *pieces, uint32_t field,
 			  const char *name, struct buf *out);
+
+/* A compiled `print fmt`. */
+struct program {
+	const struct piece *pieces; /* NULL if not even the format string could be found */
+	struct bytes literals;
+	uint32_t local_count;
+	const char *failure; /* why the first argument that failed is unknown, or NULL */
+};
+
+struct program program_compile(struct kernel *kernel, const struct trace_format *format,
+			       struct bytes print_fmt);

@@ -1,13 +1,10 @@
-#include "unwind/arm_code.h"
+/*
+ * The few instructions of 32-bit arm that tell the state of a frame. A sample does not say whether
+ * its code is arm or Thumb, so both are tried.
+ */
+#include "unwind/prologue.h"
 
-enum {
-	LR = 14,
-	PC = 15,
-	PUSH = 0xe92d,
-	POP = 0xe8bd,
-	NARROW_PUSH = 0xb4,
-	NARROW_POP = 0xbc,
-};
+enum { LR = 14, PC = 15, PUSH = 0xe92d, POP = 0xe8bd, NARROW_PUSH = 0xb4, NARROW_POP = 0xbc };
 
 /* Both ways to read one instruction. A 16-bit Thumb instruction is the high half of `thumb`. */
 struct readings {

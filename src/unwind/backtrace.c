@@ -1,7 +1,7 @@
 /* What the code at hand says about the frames of a chain. */
 #include "unwind/backtrace.h"
 
-#include "unwind/reach.h"
+#include "unwind/binary.h"
 
 bool backtrace_site(struct backtrace *trace, struct chain_frame frame, struct site *site)
 {
@@ -47,8 +47,7 @@ bool backtrace_calls_other(struct backtrace *trace, struct chain_frame caller)
 		return false;
 	uint64_t target = site.frame.ip + (uint64_t)call.target;
 
-	/* A library's function is in a file. It could jump on to generated code, but hardly does.
-	 */
+	/* A library's function is in a file. It hardly ever jumps on to generated code. */
 	if (reach_stub_name(site.binary, target).size)
 		return trace->rule.flags & RULE_GENERATED;
 	const struct procedure *called = binary_procedure(site.binary, target);

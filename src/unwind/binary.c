@@ -1,10 +1,6 @@
 #include "unwind/binary.h"
 
-#include <assert.h>
-
-enum {
-	MAX_FUNCTION_SIZE = 256 << 10,
-};
+enum { MAX_FUNCTION_SIZE = 256 << 10 };
 
 static struct cfi_section section_of(const struct binary *binary, struct bytes bytes,
 				     uint64_t address)

@@ -3,10 +3,7 @@
 
 #include "object/image.h"
 
-/*
- * The function that holds `offset`, from the image's file or from the recording. Its name is "".
- * `image` may be NULL.
- */
+/* The function at `offset`, by the file or the recording. Its name is "". `image` may be NULL. */
 bool bounds_of(struct image *image, uint64_t offset, struct image_symbol *bounds);
 
 /* How a function was built. Each is set only if its file shows it. */

@@ -112,8 +112,7 @@ static void branch(struct evaluation *run, bool is_taken)
 	uint64_t target = run->code.size - cursor_left(&run->in) + distance;
 
 	if (is_taken && !run->in.failed) {
-		run->in = cursor_over(run->code, run->in.big_endian);
-		cursor_skip(&run->in, target);
+		run->in = cursor_from(run->code, target, run->in.big_endian);
 	}
 }
 

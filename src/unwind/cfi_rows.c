@@ -3,10 +3,7 @@
 
 #include "unwind/cfi.h"
 
-enum {
-	MAX_REMEMBERED = 8,
-	DW_CFA_negate_ra_state_with_pc = 0x2c,
-};
+enum { MAX_REMEMBERED = 8, DW_CFA_negate_ra_state_with_pc = 0x2c };
 
 struct program {
 	const struct cfi_entry *entry;

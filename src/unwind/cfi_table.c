@@ -101,7 +101,7 @@ static bool read_common(uint64_t offset, struct cfi_entry *entry)
 		entry->is_signal = true;
 	else if (augmentation[0])
 		return false;
-	entry->common_program = cursor_bytes(in, cursor_left(in));
+	entry->common_program = cursor_rest(in);
 	return !in->failed;
 }
 
@@ -117,7 +117,7 @@ static bool read_entry(const struct cfi_section *section, struct record *record,
 	entry->end = entry->start + cfi_read_pointer(section, in, entry->pointer_encoding & 0x0f);
 	if (entry->has_augmentation_data)
 		cursor_skip(in, cursor_uleb128(in));
-	entry->program = cursor_bytes(in, cursor_left(in));
+	entry->program = cursor_rest(in);
 	return !in->failed;
 }
 

@@ -1,13 +1,10 @@
-#include "unwind/exidx.h"
+/*
+ * The exception tables of 32-bit arm, .ARM.exidx and .ARM.extab, which are all that most of its
+ * libraries have. They describe a function's finished frame, not its prologue or epilogue.
+ */
+#include "unwind/cfi.h"
 
-enum {
-	ENTRY_SIZE = 8,
-	CANNOT_UNWIND = 1,
-	MAX_OPCODES = 3 + 4 * 255,
-	SP = 13,
-	LR = 14,
-	PC = 15,
-};
+enum { ENTRY_SIZE = 8, CANNOT_UNWIND = 1, MAX_OPCODES = 3 + 4 * 255, SP = 13, LR = 14, PC = 15 };
 
 struct opcodes {
 	uint8_t bytes[MAX_OPCODES];

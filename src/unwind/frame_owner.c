@@ -1,12 +1,12 @@
-#include "unwind/frame_owner.h"
+/*
+ * Whose record does the frame pointer point at, in code that has no rule? Code that never sets the
+ * register inherits an older frame's. That record is as valid as any, and skips the callers
+ * between.
+ */
+#include "unwind/rule.h"
+#include "unwind/step.h"
 
-#include "unwind/live_code.h"
-
-enum {
-	LOWEST_CODE = 4096,
-	MAX_JAVA_LOCALS = 64 << 10,
-	STACK_ALIGNMENT = 16,
-};
+enum { LOWEST_CODE = 4096, MAX_JAVA_LOCALS = 64 << 10, STACK_ALIGNMENT = 16 };
 
 /* The last frame, and the stack between its stack pointer and the record. */
 struct gap {
@@ -181,12 +181,10 @@ enum frame_owner frame_owner_judge(struct walk *walk, struct rule *rule)
 	const struct arch *arch = trace->arch;
 	const struct code_space *space = &trace->input->space;
 	uint64_t fp = trace->regs[arch->fp];
-	struct gap gap = {walk,
-			  trace,
-			  *vec_last(trace->frames),
-			  .sp = trace->regs[arch->sp],
-			  .fp = fp,
-			  .record = fp + arch->record_fp};
+	struct gap gap = {walk, trace, *vec_last(trace->frames), .sp = trace->regs[arch->sp],
+			  .fp = fp};
+
+	gap.record = fp + arch->record_fp;
 	bool is_generated = trace->rule.flags & RULE_GENERATED;
 	bool is_java = is_generated && space->runtime == RUNTIME_HOTSPOT;
 	enum frame_owner owner;

@@ -1,10 +1,9 @@
-#include "unwind/live_code.h"
+/* The layout of a frame in generated code, from that code as a running process holds it. */
+#include "unwind/rule.h"
 
-enum {
-	SMALLEST_PAGE = 4096,
-	BYTES_AHEAD = 3 * SMALLEST_PAGE,
-	PROLOGUE_STEPS = 12,
-};
+enum { SMALLEST_PAGE = 4096, BYTES_AHEAD = 3 * SMALLEST_PAGE, PROLOGUE_STEPS = 12 };
+
+static const struct rule no_rule = {.kind = RULE_NO_INFO};
 
 static struct rule rule_of(const struct cfi_row *row, const struct arch *arch)
 {
@@ -14,7 +13,7 @@ static struct rule rule_of(const struct cfi_row *row, const struct arch *arch)
 	if ((row->cfa.base != arch->sp && row->cfa.base != arch->fp) ||
 	    !(cfi_is_near(ra) || (ra->how == CFI_SAME && arch->has_link)) ||
 	    !(cfi_is_near(fp) || fp->how == CFI_SAME))
-		return (struct rule){.kind = RULE_NO_INFO};
+		return no_rule;
 	rule.flags |= RULE_ANALYSED;
 	return rule;
 }
@@ -35,13 +34,13 @@ static struct rule rule_before_link(const struct machine_code *code, uint64_t ad
 			if (op->kind == OP_STORE || (op->reg != arch->sp && op->reg != arch->fp))
 				continue;
 			if (op->kind != OP_SET || op->base != arch->sp)
-				return (struct rule){.kind = RULE_NO_INFO};
+				return no_rule;
 			row.cfa.offset += op->value;
 			if (op->reg == arch->fp)
 				return rule_of(&row, arch);
 		}
 	}
-	return (struct rule){.kind = RULE_NO_INFO};
+	return no_rule;
 }
 
 static struct rule analyse(const struct code_space *space, const struct arch *arch, bool big_endian,
@@ -62,7 +61,7 @@ static struct rule analyse(const struct code_space *space, const struct arch *ar
 	code.bytes = bytes_of(window, size);
 	if (prologue_from_return(&code, frame, &row))
 		return rule_of(&row, arch);
-	return arch->has_link || frame.flags & FRAME_RETURN ? (struct rule){.kind = RULE_NO_INFO}
+	return arch->has_link || frame.flags & FRAME_RETURN ? no_rule
 							    : rule_before_link(&code, frame.ip);
 }
 
@@ -74,10 +73,10 @@ struct rule live_code_rule(struct live_code *cache, const struct code_space *spa
 	bool is_known = known->ip == now.ip && known->frame_flags == now.frame_flags;
 
 	if (!space->read || !arch->decode)
-		return (struct rule){.kind = RULE_NO_INFO};
+		return no_rule;
 	/* The last samples of a process come after its end. */
 	if (!space->read(space->context, frame.ip, now.code, sizeof(now.code)))
-		return is_known ? known->rule : (struct rule){.kind = RULE_NO_INFO};
+		return is_known ? known->rule : no_rule;
 	now.rule = is_known && !memcmp(known->code, now.code, sizeof(now.code))
 			   ? known->rule
 			   : analyse(space, arch, big_endian, frame);

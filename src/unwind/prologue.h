@@ -20,9 +20,9 @@ static inline struct bytes code_from(const struct machine_code *code, uint64_t a
 {
 	uint64_t offset = address - code->address;
 
-	return offset < code->bytes.size
-		       ? bytes_of(code->bytes.data + offset, code->bytes.size - offset)
-		       : bytes_of("", 0);
+	if (offset >= code->bytes.size)
+		return bytes_of("", 0);
+	return bytes_of(code->bytes.data + offset, code->bytes.size - offset);
 }
 
 static inline bool code_decode(const struct machine_code *code, uint64_t address, struct insn *insn)
@@ -71,3 +71,15 @@ bool prologue_is_undone(const struct machine_code *code, uint64_t address, struc
 
 /* Whether the frame pointer is still the caller's, and about to be set. */
 bool prologue_links_later(const struct machine_code *code, uint64_t address);
+
+/*
+ * The few instructions of 32-bit arm that tell the state of a frame. A sample does not say whether
+ * its code is arm or Thumb, so both are tried.
+ */
+bool arm_follows_system_call(const struct machine_code *code, uint64_t address);
+
+/*
+ * Whether the function is about to build its frame, to pop the last of it, or to leave. `row`, its
+ * whole frame, then becomes what there is of it.
+ */
+bool arm_is_at_frame_edge(const struct machine_code *code, uint64_t address, struct cfi_row *row);

@@ -1,4 +1,5 @@
-#include "unwind/reach.h"
+/* What the code shows of the ways from one function to another. */
+#include "unwind/binary.h"
 
 enum {
 	MAX_JUMPS = 3,

@@ -5,7 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "unwind/backtrace.h"
-#include "unwind/reach.h"
+#include "unwind/binary.h"
 
 enum { MAX_TAIL_CALLS = 3 };
 
@@ -262,13 +262,12 @@ static void start(struct repair *repair)
 	add_entry(repair, leaf);
 	if (leaf.rule.kind == RULE_ROOT)
 		return;
-	if (trace->arch->walk_start == WALK_LINK_REPLACES) {
+	if (trace->arch->walk_start == WALK_LINK_REPLACES)
 		start_with_replacing_link(repair);
-	} else if (trace->arch->walk_start == WALK_LINK_ADDED) {
+	else if (trace->arch->walk_start == WALK_LINK_ADDED)
 		start_with_added_link(repair);
-	} else if (is_first && trace->known & SLOT_BIT(trace->arch->ra)) {
+	else if (is_first && trace->known & SLOT_BIT(trace->arch->ra))
 		start_with_recorded_link(repair);
-	}
 }
 
 /* The interrupted address is not in the walk, and what the walk has instead may be stale. */

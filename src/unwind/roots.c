@@ -44,6 +44,8 @@ static bool is_entry_code(struct binary *binary, uint64_t address, const struct 
 enum root_kind binary_root_kind(struct binary *binary, struct chain_frame frame,
 				const struct cfi_entry *entry)
 {
+	const char *switchers =
+		"runtime.systemstack runtime.asmcgocall runtime.nanotime1 runtime.walltime time.now";
 	uint64_t address = chain_frame_pc(frame);
 
 	if (is_entry_code(binary, address, entry))
@@ -61,11 +63,7 @@ enum root_kind binary_root_kind(struct binary *binary, struct chain_frame frame,
 		return frame.flags & FRAME_RETURN ? ROOT_OF_STACK : ROOT_OF_SWITCH;
 	if (symbol_is_one_of(binary, address, "runtime.morestack"))
 		return ROOT_OF_GROWTH;
-	return symbol_is_one_of(binary, address,
-				"runtime.systemstack runtime.asmcgocall runtime.nanotime1 "
-				"runtime.walltime time.now")
-		       ? ROOT_OF_SWITCH
-		       : ROOT_NONE;
+	return symbol_is_one_of(binary, address, switchers) ? ROOT_OF_SWITCH : ROOT_NONE;
 }
 
 static bool is_runtime_library(const struct image *image)
@@ -122,6 +120,7 @@ bool binary_is_startup(struct binary *binary, struct chain_frame frame)
 bool binary_calls_main(struct binary *binary, uint64_t return_address)
 {
 	struct machine_code code = binary_code(binary, return_address);
+	struct chain_frame frame = {return_address, FRAME_RETURN};
 	struct insn insn;
 
 	/* Its result goes straight to exit(), whose name even a stripped library has. */
@@ -132,7 +131,6 @@ bool binary_calls_main(struct binary *binary, uint64_t return_address)
 			return insn.flow == FLOW_CALL &&
 			       symbol_is_one_of(binary, at + (uint64_t)insn.target,
 						"exit __GI_exit") &&
-			       binary_is_startup(
-				       binary, (struct chain_frame){return_address, FRAME_RETURN});
+			       binary_is_startup(binary, frame);
 	return false;
 }

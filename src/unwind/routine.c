@@ -1,6 +1,6 @@
 #include "unwind/routine.h"
 
-#include "object/clone_name.h"
+#include "object/symbol_table.h"
 
 enum {
 	LARGEST_READ = 4 << 20,
@@ -248,25 +248,19 @@ bool routine_makes_calls(struct routine *routine)
 	return code_of(routine)->calls.count;
 }
 
-static int compare_end(const void *end, const void *call)
-{
-	return COMPARE(*(const uint64_t *)end, (uint64_t)((const struct call_place *)call)->end);
-}
-
 bool routine_has_call(struct routine *routine, const struct transfer *call)
 {
 	struct machine_code code = binary_code(routine->binary, routine->start);
 	const struct routine_code *found = code_of(routine);
 	uint64_t end = call->end - routine->start;
-	const struct call_place *place =
-		found->calls.count ? bsearch(&end, found->calls.items, found->calls.count,
-					     sizeof(*place), compare_end)
-				   : NULL;
+	const struct call_place *calls = found->calls.items;
+	size_t i = COUNT_LEADING(at, found->calls.count, calls[at].end < end);
 	struct insn insn;
 
-	if (!place || !code_decode(&code, call->end - place->length, &insn))
+	if (i == found->calls.count || calls[i].end != end ||
+	    !code_decode(&code, call->end - calls[i].length, &insn))
 		return false;
-	struct destination to = transfer_of(routine->binary, &insn, call->end - place->length).to;
+	struct destination to = transfer_of(routine->binary, &insn, call->end - calls[i].length).to;
 
 	return to.address == call->to.address && to.name == call->to.name;
 }

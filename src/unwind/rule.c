@@ -1,7 +1,7 @@
 #include "unwind/rule.h"
 
-#include "unwind/arm_code.h"
-#include "unwind/exidx.h"
+#include "unwind/cfi.h"
+#include "unwind/prologue.h"
 
 static const void *keep_layout(struct binary *binary, const void *layout, size_t size)
 {
@@ -32,12 +32,8 @@ static bool find_trampoline(const struct machine_code *code, struct chain_frame 
 		for (size_t done = 0; done <= most; done++) {
 			if (!trampoline_is_at(trampoline, code, frame.ip - done * arch->code_unit))
 				continue;
-			*rule = (struct rule){
-				.kind = RULE_SIGNAL,
-				.flags = RULE_IS_TRAMPOLINE,
-				.cfa_offset =
-					done ? trampoline->regs_at_later : trampoline->regs_at,
-			};
+			*rule = (struct rule){.kind = RULE_SIGNAL, .flags = RULE_IS_TRAMPOLINE};
+			rule->cfa_offset = done ? trampoline->regs_at_later : trampoline->regs_at;
 			return true;
 		}
 	}

@@ -1,7 +1,5 @@
 #include "unwind/step.h"
 
-#include "unwind/frame_owner.h"
-
 enum {
 	MAX_SIGNAL_FRAME = 32 << 10,
 	MAX_STACK = 64 << 20,

@@ -34,3 +34,18 @@ static inline bool is_known(const struct backtrace *trace, unsigned slot)
 
 /* Adds the caller of the last frame, by its rule or else by the frame pointer. */
 bool walk_step(struct walk *walk);
+
+/*
+ * Whose record does the frame pointer point at, in code that has no rule? Code that never sets the
+ * register inherits an older frame's. That record is as valid as any, and skips the callers
+ * between.
+ */
+enum frame_owner {
+	OWNER_SELF,
+	OWNER_CALLER_OR_SELF, /* the code keeps records, but may be in a prologue or an epilogue */
+	OWNER_UNKNOWN,
+	OWNER_NEEDLESS, /* there is a rule after all */
+};
+
+/* For the last frame. `rule` is set with OWNER_NEEDLESS. */
+enum frame_owner frame_owner_judge(struct walk *walk, struct rule *rule);

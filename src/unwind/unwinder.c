@@ -1,6 +1,6 @@
 #include "base/prefetch.h"
 #include "unwind/backtrace.h"
-#include "unwind/live_code.h"
+#include "unwind/rule.h"
 
 enum { FOOTPRINTS = 512 };
 
@@ -73,12 +73,10 @@ enum stack_end unwinder_run(struct unwinder *unwinder, const struct unwind_input
 	if (!arch)
 		return copy_kernel_walk(input, frames);
 
-	struct backtrace trace = {&unwinder->cache,
-				  input,
-				  arch,
-				  unwinder->cache.big_endian,
-				  .frames = frames,
-				  .live_code = &unwinder->live_code};
+	struct backtrace trace = {&unwinder->cache, input, arch, unwinder->cache.big_endian,
+				  .frames = frames};
+
+	trace.live_code = &unwinder->live_code;
 	uint64_t needed = SLOT_BIT(SLOT_PC) | SLOT_BIT(arch->sp);
 
 	__builtin_prefetch(input->stack.data);

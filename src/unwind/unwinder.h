@@ -6,7 +6,6 @@
 
 #include "arch/arch.h"
 #include "object/image.h"
-#include "object/runtime.h"
 
 /* An executable mapping. */
 struct code_region {
@@ -26,12 +25,10 @@ struct code_space {
 	bool (*find)(const void *context, uint64_t address, struct code_region *region);
 	const void *context;
 
-	/* For code without a file, by the names at hand. `start` counts as the image's offsets do.
-	 */
+	/* For code without a file, by the names at hand. `start` is an offset in the image. */
 	bool (*find_function)(const void *context, uint64_t address, uint64_t *start);
 
-	/* For code without a file: whether it is generated, rather than of a file that is missing.
-	 */
+	/* For code without a file: whether it is generated, rather than of a missing file. */
 	bool (*find_generated)(const void *context, uint64_t address, struct generated_cfi *cfi);
 
 	/* Copies the process's memory as it is now, and returns how much. NULL for a recording. */
