@@ -21,6 +21,11 @@ unsigned parallel_default_jobs(void)
 								    : 1;
 }
 
+unsigned parallel_threads(unsigned jobs)
+{
+	return jobs > 1 ? MIN(jobs, parallel_default_jobs() + 2) : 1;
+}
+
 static void *take_work(void *argument)
 {
 	struct shared_work *shared = argument;
@@ -34,7 +39,7 @@ void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_
 		  void *context)
 {
 	struct shared_work shared = {.work = work, .context = context, .count = count};
-	size_t wanted = MIN(jobs, count), started = 0;
+	size_t wanted = MIN(parallel_threads(jobs), count), started = 0;
 	SCOPED_FREE pthread_t *threads = xcalloc(wanted, sizeof(*threads));
 
 	/* The caller is one of the workers, so a thread that cannot start only costs time. */

@@ -21,12 +21,12 @@ static void decode_routine(struct batch *batch, const struct session *session)
 					       .is_chosen = true};
 
 		if (end - at > PREFETCH_DISTANCE)
-			prefetch_lines(at[PREFETCH_DISTANCE].record, 0, 4);
+			prefetch_lines(at[PREFETCH_DISTANCE].record, 0, 5);
 		source->ops->decode_routine(source, at->record, at->event, event);
 		bool is_counted =
 			!session->has_filter || sequencer_filter(&stream->sequencer, &next);
 
-		*resolved = resolved_event_of(stream, &next);
+		begin_resolving(resolved, stream, &next);
 		if (event->type == EVENT_SAMPLE && event->desc->class == EVENT_CLASS_TRACEPOINT)
 			resolved->format = formats_admitted(stream->formats, event->desc);
 		if (UNLIKELY(!is_counted))

@@ -40,22 +40,23 @@ enum fill_order {
 	FILL_ALONE,     /* that one, when it has taken all the earlier batches */
 };
 
-static inline struct resolved_event resolved_event_of(struct stream *stream,
-						      const struct sequenced_event *next)
+/* Field by field: a struct that is built and then copied stalls the CPU. */
+static inline void begin_resolving(struct resolved_event *resolved, struct stream *stream,
+				   const struct sequenced_event *next)
 {
 	const struct event *event = next->event;
 	bool is_sample = event->type == EVENT_SAMPLE;
 
-	return (struct resolved_event){
-		.event = event,
-		.stream = stream,
-		.thread = next->thread,
-		.mapped = next->mapped,
-		.comm = next->comm,
-		.kind = is_sample ? stream->kinds.items[event->desc->index] : NO_ID,
-		.samples = !event_is_unsampled(event),
-		.period = is_sample && event->sample.has & SAMPLE_PERIOD ? event->sample.period : 1,
-	};
+	memset(resolved, 0, sizeof(*resolved));
+	resolved->event = event;
+	resolved->stream = stream;
+	resolved->thread = next->thread;
+	resolved->mapped = next->mapped;
+	resolved->comm = next->comm;
+	resolved->kind = is_sample ? stream->kinds.items[event->desc->index] : NO_ID;
+	resolved->samples = !event_is_unsampled(event);
+	resolved->period =
+		is_sample && event->sample.has & SAMPLE_PERIOD ? event->sample.period : 1;
 }
 
 static inline bool has_stack(const struct session_options *options, const struct event *event)

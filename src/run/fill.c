@@ -20,10 +20,10 @@ static bool is_news(const struct session *session, struct stream *stream,
 {
 	const struct event *event = next->event;
 
-	return UNLIKELY(event->desc->index >= stream->kinds.count) ||
+	return event->desc->index >= stream->kinds.count ||
 	       (event->desc->class == EVENT_CLASS_TRACEPOINT &&
 		formats_would_learn(stream->formats, event)) ||
-	       (UNLIKELY(!stream->arch) && !stream->recording->arch &&
+	       (!stream->arch && !stream->recording->arch &&
 		event->sample.has & (SAMPLE_CALLCHAIN | SAMPLE_USER_REGS) &&
 		has_stack(&session->options, event) && guess_arch(next->thread->process));
 }
@@ -54,7 +54,7 @@ static inline void add_event(struct batch *batch, struct session *session,
 	struct event *held = &batch->events.items[batch->resolved.count];
 	struct resolved_event *resolved = &batch->resolved.items[batch->resolved.count++];
 
-	*resolved = resolved_event_of(stream, next);
+	begin_resolving(resolved, stream, next);
 	if (LIKELY(is_sample(event))) {
 		if (!next->is_chosen ||
 		    (session->options.event && !session_chooses_event(session, resolved))) {
@@ -63,14 +63,14 @@ static inline void add_event(struct batch *batch, struct session *session,
 		}
 		if (event->desc->class == EVENT_CLASS_TRACEPOINT)
 			resolved->format = formats_admit(stream->formats, event);
-		*vec_slot(&stream->sequencer.is_routine, event->desc->index) =
-			is_settled(stream, resolved);
+		if (UNLIKELY(!sequencer_is_routine(&stream->sequencer, event->desc->index)))
+			*vec_slot(&stream->sequencer.is_routine, event->desc->index) =
+				is_settled(stream, resolved);
 	}
-	if (UNLIKELY(session->is_stepwise)) {
-		stream->mapped = next->mapped;
+	if (UNLIKELY(session->is_stepwise))
 		return;
-	}
-	*held = *event;
+	if (held != event)
+		*held = *event;
 	event_store_hold(&batch->store, held, stream->source->lasting);
 	resolved->event = held;
 	resolved->thread = event_store_snapshot(&batch->store, stream->machine, next->thread);
@@ -82,7 +82,9 @@ static inline size_t admit(struct batch *batch, struct session *session, bool *i
 	const struct sequenced_event *next = &session->next;
 
 	if (LIKELY(is_sample(next->event))) {
-		if (UNLIKELY(is_news(session, batch->stream, next))) {
+		if (UNLIKELY(!sequencer_is_routine(&batch->stream->sequencer,
+						   next->event->desc->index)) &&
+		    is_news(session, batch->stream, next)) {
 			if (!*is_alone)
 				return 0;
 			take_news(session, batch->stream, next);
@@ -112,24 +114,29 @@ static enum step take_events(struct batch *batch, struct session *session, size_
 			     bool is_alone)
 {
 	struct stream *stream = batch->stream;
+	bool has_routine = stream->source->ops->pass && !session->is_stepwise;
 	enum step last = STEP_EVENT;
 
 	for (size_t used = 0, size; used < room; used += size) {
-		if (!session->has_next && !session->is_stepwise &&
+		if (has_routine && !session->has_next &&
 		    (size = take_routine(batch, room - used))) {
 			is_alone = false;
 			continue;
 		}
-		enum step step =
-			UNLIKELY(session->has_next)
-				? STEP_EVENT
-				: sequencer_next(&stream->sequencer, &session->next, &batch->err);
+		struct event *slot = &batch->events.items[batch->resolved.count];
+		enum step step = STEP_EVENT;
 
+		if (LIKELY(!session->has_next))
+			step = sequencer_next(&stream->sequencer, slot, &session->next,
+					      &batch->err);
 		if (LIKELY(step == STEP_EVENT)) {
 			size = admit(batch, session, &is_alone);
 			session->has_next = !size;
-			if (!size)
-				return STEP_SYNC;
+			if (size)
+				continue;
+			session->waiting = *session->next.event;
+			session->next.event = &session->waiting;
+			return STEP_SYNC;
 		} else if (step == STEP_IDLE && !stream->source->is_stream) {
 			/* The pages ahead must be mapped before the scan gets there. */
 			size = batch->paging.to_map.count ? room : READ_AS_EVENTS;

@@ -29,7 +29,8 @@ struct session {
 
 	/* The sequencer's. */
 	struct sequenced_event next;
-	bool has_next; /* it waits for the next batch */
+	bool has_next; /* it waits for the next batch, in `waiting` */
+	struct event waiting;
 	size_t text_per_event;
 	struct map event_verdicts; /* by event_desc */
 

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include "base/parallel.h"
+
 enum {
 	EVENTS_IN_FLIGHT = 8192,
 	FEWEST_SLOTS = 8,
@@ -149,7 +151,7 @@ struct workers *workers_new(struct session *session, unsigned jobs)
 
 	self->session = session;
 	self->slot_count = MIN(MAX(2 * (size_t)jobs, FEWEST_SLOTS), MOST_SLOTS);
-	self->most_threads = MIN(MAX(jobs, 1), MOST_SLOTS) - 1;
+	self->most_threads = parallel_threads(jobs) - 1;
 	self->order = FILL_ALONE;
 	pthread_cond_init(&self->has_work, NULL);
 	pthread_cond_init(&self->has_result, NULL);

@@ -6,9 +6,9 @@ static enum step machine_next(struct stage *stage, const struct event **event, s
 {
 	struct sequencer *self = CONTAINER_OF(stage, struct sequencer, machine_stage);
 
-	if (UNLIKELY(self->waiting)) {
-		*event = self->waiting;
-		self->waiting = NULL;
+	if (UNLIKELY(self->is_waiting)) {
+		*event = &self->waiting;
+		self->is_waiting = false;
 	} else {
 		enum step step = stage_next(stage->upstream, event, err);
 
@@ -16,7 +16,8 @@ static enum step machine_next(struct stage *stage, const struct event **event, s
 			return step;
 		if ((*event)->type != EVENT_SAMPLE &&
 		    machine_event_is_for_all(self->machine, *event)) {
-			self->waiting = *event;
+			self->waiting = **event;
+			self->is_waiting = true;
 			return STEP_SYNC;
 		}
 	}
@@ -100,10 +101,14 @@ bool sequencer_filter(const struct sequencer *self, struct sequenced_event *next
 	return next->is_chosen || event->type == EVENT_SAMPLE;
 }
 
-enum step sequencer_next(struct sequencer *self, struct sequenced_event *next, struct error *err)
+enum step sequencer_next(struct sequencer *self, struct event *slot, struct sequenced_event *next,
+			 struct error *err)
 {
 	enum step step;
 
+	/* That stage keeps an event while it tells of others. */
+	if (!self->off_cpu)
+		ordered_stage_aim(self->first, slot);
 	while ((step = stage_next(self->last, &next->event, err)) == STEP_EVENT) {
 		find_thread(self, next);
 		next->mapped = next->event->type == EVENT_MMAP ? self->mapped : NULL;
@@ -111,8 +116,7 @@ enum step sequencer_next(struct sequencer *self, struct sequenced_event *next, s
 		if (LIKELY(!self->filter) || sequencer_filter(self, next))
 			break;
 	}
-	self->are_stages_idle =
-		step == STEP_EVENT && next->event == ordered_stage_event(self->first);
+	self->are_stages_idle = step == STEP_EVENT && next->event == slot;
 	return step;
 }
 
@@ -127,8 +131,7 @@ static size_t take_routine(struct sequencer *self, struct routine_run *run,
 	for (; taken < count && at.room; taken++) {
 		const struct record_ref *ref = &refs[taken];
 
-		if (!ref->is_routine || ref->event >= self->is_routine.count ||
-		    !self->is_routine.items[ref->event] || ref->time >= due)
+		if (!ref->is_routine || !sequencer_is_routine(self, ref->event) || ref->time >= due)
 			break;
 		struct thread *thread = event_store_recent(at.store, version, ref->pid, ref->tid);
 

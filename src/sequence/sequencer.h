@@ -29,7 +29,8 @@ struct sequencer {
 	bool may_skip_stages; /* none of them needs to see every sample */
 	bool are_stages_idle; /* none holds an event */
 	struct stage machine_stage;
-	const struct event *waiting; /* to be applied after a STEP_SYNC */
+	bool is_waiting;
+	struct event waiting; /* to be applied after a STEP_SYNC */
 	struct image *mapped;
 	VEC(bool) is_routine; /* by event: the caller says whose samples it need not see first */
 };
@@ -43,15 +44,17 @@ struct sequenced_event {
 	bool is_chosen; /* by the filter's tasks too */
 };
 
-void sequencer_begin(struct sequencer *sequencer);
-void sequencer_free(struct sequencer *sequencer);
+void sequencer_begin(struct sequencer *self);
+void sequencer_free(struct sequencer *self);
 
-enum step sequencer_next(struct sequencer *sequencer, struct sequenced_event *next,
+/* `slot` is room for the event, which saves a copy if it is to be held there. It may stay unused.
+ */
+enum step sequencer_next(struct sequencer *self, struct event *slot, struct sequenced_event *next,
 			 struct error *err);
 
 /* False if nothing is to be known of the event; otherwise it sets `is_chosen`. Any thread may ask.
  */
-bool sequencer_filter(const struct sequencer *sequencer, struct sequenced_event *next);
+bool sequencer_filter(const struct sequencer *self, struct sequenced_event *next);
 
 /* A sample that changes nothing, and that a worker can decode and filter: most of most files. */
 struct routine_sample {
@@ -68,7 +71,12 @@ struct routine_run {
 	uint32_t position;
 };
 
+static inline bool sequencer_is_routine(const struct sequencer *self, uint32_t event)
+{
+	return event < self->is_routine.count && self->is_routine.items[event];
+}
+
 enum { SAMPLE_ROOM_BYTES = 1024 };
 
 /* Takes those that come next, without touching their records. */
-void sequencer_take_routine(struct sequencer *sequencer, struct routine_run *run);
+void sequencer_take_routine(struct sequencer *self, struct routine_run *run);

@@ -8,7 +8,7 @@ struct ordered_stage {
 	struct order order;
 	uint64_t settled;
 	bool ended, has_paused;
-	struct event event;
+	struct event *slot, event;
 };
 
 static enum step ordered_next(struct stage *stage, const struct event **event, struct error *err)
@@ -37,14 +37,14 @@ static enum step ordered_next(struct stage *stage, const struct event **event, s
 		}
 		order_admit(&self->order);
 	}
-	self->source->ops->decode(self->source, ref, &self->event);
-	*event = &self->event;
+	self->source->ops->decode(self->source, ref, self->slot);
+	*event = self->slot;
 	return STEP_EVENT;
 }
 
-const struct event *ordered_stage_event(const struct stage *stage)
+void ordered_stage_aim(struct stage *stage, struct event *slot)
 {
-	return &CONTAINER_OF(stage, struct ordered_stage, stage)->event;
+	CONTAINER_OF(stage, struct ordered_stage, stage)->slot = slot;
 }
 
 size_t ordered_stage_peek(struct stage *stage, const struct record_ref **refs)
@@ -77,6 +77,7 @@ struct stage *ordered_stage_new(struct source *source)
 
 	self->stage = (struct stage){.next = ordered_next, .free = ordered_free};
 	self->source = source;
+	self->slot = &self->event;
 	return &self->stage;
 }
 

@@ -27,8 +27,8 @@ static inline enum step stage_next(struct stage *stage, const struct event **eve
 /* The source's events in time order. The source stays the caller's. */
 struct stage *ordered_stage_new(struct source *source);
 
-/* Its own event, by which a later stage can tell that none between has stepped in. */
-const struct event *ordered_stage_event(const struct stage *stage);
+/* Makes it decode the next event there. */
+void ordered_stage_aim(struct stage *stage, struct event *slot);
 
 /* Some of the references that come next, as far as they are settled; and passing over the first. */
 size_t ordered_stage_peek(struct stage *stage, const struct record_ref **refs);

@@ -1,5 +1,6 @@
 #include "stack/chain_memo.h"
 
+#include "base/hash.h"
 #include "base/intern.h"
 
 #define XXH_INLINE_ALL
@@ -42,17 +43,15 @@ void chain_memo_free(struct chain_memo *memo)
 struct chain_key chain_memo_key(const struct chain_memo *memo, const struct chain_context *context,
 				struct words chain)
 {
-	struct {
-		struct chain_context context;
-		XXH128_hash_t chain;
-	} whole = {.context = *context};
+	uint64_t user = hash_pair(context->user_space, context->ip);
+	uint64_t kernel = hash_pair(context->kernel_space, context->flags);
+	XXH128_hash_t hash = chain.count ? XXH3_128bits(chain.data, chain.count * sizeof(uint64_t))
+					 : (XXH128_hash_t){0};
+	struct chain_key key = {hash_pair(hash.low64 ^ user, kernel),
+				hash_pair(hash.high64 ^ kernel, user)};
 
-	if (chain.count)
-		whole.chain = XXH3_128bits(chain.data, chain.count * sizeof(uint64_t));
-	XXH128_hash_t fingerprint = XXH3_128bits(&whole, sizeof(whole));
-
-	__builtin_prefetch(&memo->buckets[fingerprint.low64 & (memo->count - 1)]);
-	return (struct chain_key){fingerprint.low64, fingerprint.high64};
+	__builtin_prefetch(&memo->buckets[key.bucket & (memo->count - 1)]);
+	return key;
 }
 
 bool chain_memo_find(const struct chain_memo *memo, struct chain_key key, struct memo_entry *found)

@@ -1,6 +1,7 @@
 """--jobs changes no output, and no table is copied. Each recording here fills many batches."""
 
-from pathlib import Path
+from pathlib import os
+import Path
 
 import pytest
 from recording import build_case
@@ -125,8 +126,8 @@ def test_real_programs_and_a_jit_that_reuses_an_address(recorder, flag):
 
 
 @pytest.mark.parametrize("command", ["report --stdio", "script", "script --format jsonl"])
-def test_a_thread_costs_only_its_own_caches(command):
-    """Those take up to half a megabyte. The tables for these 62,500 stacks take several."""
+def test_memory_does_not_grow(command):
+    """The tables for these 62,500 stacks take 20 MB, which no thread may have for itself."""
     if b"__asan_init" in SONDE.read_bytes():
         pytest.skip("AddressSanitizer has memory of its own for each thread")
     sketch = Sketch().start()
@@ -135,4 +136,4 @@ def test_a_thread_costs_only_its_own_caches(command):
         for second in names:
             sketch.hit(f"{first};{second};{first}")
     arguments = [*command.split(), *sketch.save()]
-    assert peak_kb(*arguments, "-j64") < peak_kb(*arguments, "-j2") + 62 * 750
+    assert peak_kb(*arguments, "-j64") < peak_kb(*arguments, "-j2") + 4000 + 600 * min(os.cpu_count(), 62)

@@ -53,10 +53,11 @@ static void add_mmap(uint64_t time, enum cpu_mode mode, const char *path)
 
 static enum step step(struct sequenced_event *next)
 {
+	static struct event slot;
 	struct error err;
 	enum step result;
 
-	while ((result = sequencer_next(&sequencer, next, &err)) == STEP_IDLE)
+	while ((result = sequencer_next(&sequencer, &slot, next, &err)) == STEP_IDLE)
 		continue;
 	return result;
 }

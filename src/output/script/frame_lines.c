@@ -5,7 +5,7 @@
 #include "base/shared_vec.h"
 #include "output/script/script_fields.h"
 
-enum { ADDRESS_WIDTH = 16, COPIED_AT_ONCE = 64 };
+enum { ADDRESS_WIDTH = 16 };
 
 /* The fields from sym to srcline decide the text, and so does whether it is in a chain. */
 enum { STYLE_FIELDS = FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_DSOFF | FIELD_SRCLINE };
@@ -14,7 +14,7 @@ enum { STYLE_COUNT = 2 * (STYLE_FIELDS / FIELD_SYM + 1) };
 struct rendered {
 	uint64_t ip; /* the address that the text shows */
 	size_t size;
-	char text[]; /* with room to read up to a multiple of COPIED_AT_ONCE */
+	char text[];
 };
 
 typedef SHARED_VEC(_Atomic(const struct rendered *)) rendered_locations;
@@ -98,8 +98,7 @@ static const struct rendered *render(struct frame_lines *lines, uint32_t id, uin
 		buf_puts(&out, in_chain ? "\n" : "");
 	}
 	pthread_mutex_lock(&lines->lock);
-	struct rendered *rendered =
-		arena_alloc(&lines->arena, sizeof(*rendered) + ALIGN_UP(out.size, COPIED_AT_ONCE));
+	struct rendered *rendered = arena_alloc(&lines->arena, sizeof(*rendered) + out.size);
 
 	pthread_mutex_unlock(&lines->lock);
 	*rendered = (struct rendered){ip, out.size};
@@ -128,15 +127,9 @@ static inline void put_rendered(struct frame_lines *lines, uint32_t location, ui
 
 	if (UNLIKELY(!rendered))
 		*slot = rendered = render(lines, location, ip, fields, in_chain);
-	size_t start = out->size, size = rendered->size;
-	char *to = buf_reserve(out, size + COPIED_AT_ONCE);
-
-	/* Copies of one length need no call, and no branch that the CPU cannot foresee. */
-	for (size_t at = 0; at < size; at += COPIED_AT_ONCE)
-		memcpy(to + at, rendered->text + at, COPIED_AT_ONCE);
-	out->size = start + size;
+	buf_put(out, rendered->text, rendered->size);
 	if (UNLIKELY(rendered->ip != ip))
-		readdress(out, start, ip);
+		readdress(out, out->size - rendered->size, ip);
 }
 
 void frame_lines_put_stack(struct frame_lines *lines, struct stack stack, const uint64_t *ips,
