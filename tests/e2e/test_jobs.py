@@ -1,7 +1,7 @@
 """--jobs changes no output, and no table is copied. Each recording here fills many batches."""
 
-from pathlib import os
-import Path
+import os
+from pathlib import Path
 
 import pytest
 from recording import build_case
