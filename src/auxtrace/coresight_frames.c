@@ -3,7 +3,6 @@
  * step: none can wait for its time to come, or start again alone after an error.
  */
 #include "auxtrace/etm.h"
-#include "base/cursor.h"
 
 enum { FRAME_SIZE = 16, FIRST_RESERVED_ID = 0x70, NO_SOURCE = TRACE_ID_COUNT };
 

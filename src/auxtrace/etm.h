@@ -1,9 +1,7 @@
-/* ETMv4 and ETE instruction trace, decoded by OpenCSD. */
+/* ETMv4 and ETE instruction trace: taken out of CoreSight's frames, and decoded by OpenCSD. */
 #pragma once
 
 #include "auxtrace/decoder.h"
-#include "base/buf.h"
-#include "base/vec.h"
 
 enum { TRACE_ID_COUNT = 128 };
 

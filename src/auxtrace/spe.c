@@ -3,8 +3,6 @@
 #include <linux/perf_event.h>
 
 #include "auxtrace/decoder.h"
-#include "base/buf.h"
-#include "base/cursor.h"
 #include "event/flow.h"
 
 enum spe_packet_type {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/common.h"
 
 /* perf.data has room for twenty bytes; longer ids are cut to that. */
 enum { BUILD_ID_MAX = 20, BUILD_ID_TEXT_SIZE = 2 * BUILD_ID_MAX + 1 };

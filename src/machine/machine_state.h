@@ -5,7 +5,6 @@
 #include "machine/jit_maps.h"
 #include "machine/machine.h"
 #include "machine/mapping.h"
-#include "machine/space.h"
 
 /* Names of generated code that wait for their time. All zeroes is empty. */
 struct due_name {

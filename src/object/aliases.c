@@ -1,5 +1,4 @@
 /* All the names of one address, of which image_find_symbol() gives only the usual one. */
-#include "object/image.h"
 #include "object/image_state.h"
 
 /* GNU ld cannot fold. Where .comment is stripped, lld and mold still show by their layout. */

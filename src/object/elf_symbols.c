@@ -1,7 +1,5 @@
 #include "object/elf_symbols.h"
 
-#include "object/elf_file.h"
-
 enum { VERSION_HIDDEN = 0x8000, MINI_DEBUG_LIMIT = 256 << 20 };
 
 static size_t entry_size(const struct elf_file *file)

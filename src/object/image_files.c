@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "object/elf_file.h"
 #include "object/elf_symbols.h"
 #include "object/file_stamp.h"
 #include "object/image_state.h"

@@ -5,7 +5,6 @@
 #include "base/map.h"
 #include "base/shared_map.h"
 #include "object/elf_file.h"
-#include "object/image.h"
 #include "object/image_facts.h"
 #include "object/kernel.h"
 #include "object/symbol_table.h"

@@ -2,7 +2,6 @@
  * A kernel module's file is not linked yet. This links its .text as if the module started at
  * MODULE_LINK_START; its other code, whose place only the kernel knows, stays far below.
  */
-#include "object/elf_file.h"
 #include "object/elf_symbols.h"
 
 /* The kernel lays out the code that stays loaded in the order of the section headers. */

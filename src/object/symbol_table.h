@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/common.h"
 #include "base/vec.h"
 
 enum symbol_flag {
@@ -54,6 +53,7 @@ const struct symbol *symbol_table_aliases(const struct symbol_table *table, uint
 void symbol_table_free(struct symbol_table *table);
 
 /* Compilers name the parts and copies of a function by suffixes: "parse.part.0.cold". */
+
 /* The function's own name. */
 struct bytes clone_stem(const char *name);
 

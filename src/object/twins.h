@@ -1,7 +1,6 @@
 /* Twins are different programs with one build id, such as all Go programs that Bazel builds. */
 #pragma once
 
-#include "base/build_id.h"
 #include "object/elf_file.h"
 #include "object/symbol_table.h"
 

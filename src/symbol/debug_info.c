@@ -4,9 +4,7 @@
 #include <errno.h>
 
 #include "base/file.h"
-#include "object/elf_file.h"
 #include "symbol/call_sites.h"
-#include "symbol/dwarf_view.h"
 #include "symbol/split_unit.h"
 
 enum { NESTING_LIMIT = 512, MOST_TWIN_UNITS = 32 };

@@ -1,7 +1,6 @@
 /* The qualified names of functions in DWARF. Zero it, set `namer`, and use it. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/map.h"
 #include "symbol/dwarf_view.h"
 #include "symbol/namer.h"

@@ -6,7 +6,6 @@
 
 #include "base/fatal.h"
 #include "base/file.h"
-#include "object/elf_file.h"
 
 /* A string table: the names of enum dwarf_section, in its order, after an empty one. */
 static const char section_names[] = "\0.debug_info\0.debug_abbrev\0.debug_str\0.debug_str_offsets"

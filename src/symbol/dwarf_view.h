@@ -48,8 +48,7 @@ static inline bool die_is_new(const Dwarf_Die *die, uintptr_t *latest)
 	return (uintptr_t)die->addr > *latest && (*latest = (uintptr_t)die->addr);
 }
 
-/* The names of all the functions that a file's DWARF defines or declares. */
-/* All zeroes is not taken yet. */
+/* The names of all the functions that DWARF defines or declares. All zeroes is not taken yet. */
 struct function_census {
 	bool is_taken, is_whole;
 	struct intern names;

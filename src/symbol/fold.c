@@ -1,6 +1,5 @@
 #include "symbol/fold.h"
 
-#include "object/image.h"
 #include "object/symbol_table.h"
 #include "symbol/demangle.h"
 

@@ -1,5 +1,4 @@
 #include "tracefmt/description.h"
-#include "tracefmt/kernel.h"
 #include "tracefmt/own_text.h"
 #include "tracefmt/template.h"
 

@@ -1,7 +1,5 @@
 #include "tracefmt/evaluate.h"
 
-#include "tracefmt/kernel.h"
-
 enum { SCRATCH_LIMIT = 64 << 10 };
 
 bool run_memory(const struct run *run, struct value pointer, struct bytes *bytes)

@@ -72,6 +72,7 @@ static inline uint64_t kernel_word(const struct kernel *kernel, uint64_t value)
  * Where the kernel keeps each pfn's `struct page`. The array's base is random and no file of the
  * kernel tells it, so it is learned from pages whose pfn and address are both known.
  */
+
 /* For a program that will call pages_stride() or pages_address(). */
 void pages_want(struct kernel *kernel);
 

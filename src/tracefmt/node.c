@@ -1,7 +1,6 @@
 #include "tracefmt/node.h"
 
 #include "tracefmt/evaluate.h"
-#include "tracefmt/kernel.h"
 
 static void inherit(struct node *node, const struct node *operand)
 {

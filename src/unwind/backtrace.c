@@ -1,8 +1,6 @@
 /* What the code at hand says about the frames of a chain. */
 #include "unwind/backtrace.h"
 
-#include "unwind/binary.h"
-
 bool backtrace_site(struct backtrace *trace, struct chain_frame frame, struct site *site)
 {
 	return site_find(trace->cache, &trace->input->space, frame, site);

@@ -105,6 +105,7 @@ bool row_has_frame(const struct cfi_row *row, const struct arch *arch);
 bool row_has_record(const struct cfi_row *row, const struct arch *arch);
 
 /* What the code shows of the ways from one function to another. */
+
 /* Counts the direct calls of `callee`, which may be NULL, and gives the last. */
 size_t reach_count_calls(const struct procedure *caller, const struct procedure *callee,
 			 uint64_t *return_address);

@@ -3,7 +3,6 @@
  * register inherits an older frame's. That record is as valid as any, and skips the callers
  * between.
  */
-#include "unwind/rule.h"
 #include "unwind/step.h"
 
 enum { LOWEST_CODE = 4096, MAX_JAVA_LOCALS = 64 << 10, STACK_ALIGNMENT = 16 };

@@ -5,7 +5,6 @@
 #include <linux/perf_event.h>
 
 #include "unwind/backtrace.h"
-#include "unwind/binary.h"
 
 enum { MAX_TAIL_CALLS = 3 };
 

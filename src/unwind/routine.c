@@ -1,7 +1,5 @@
 #include "unwind/routine.h"
 
-#include "object/symbol_table.h"
-
 enum {
 	LARGEST_READ = 4 << 20,
 	LOCAL_ENTRY = 8, /* powerpc's ELFv2 calls skip the code that sets the TOC pointer */

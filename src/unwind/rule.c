@@ -1,8 +1,5 @@
 #include "unwind/rule.h"
 
-#include "unwind/cfi.h"
-#include "unwind/prologue.h"
-
 static const void *keep_layout(struct binary *binary, const void *layout, size_t size)
 {
 	return intern_key(&binary->layouts, intern_add(&binary->layouts, layout, size)).data;

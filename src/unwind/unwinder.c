@@ -1,6 +1,5 @@
 #include "base/prefetch.h"
 #include "unwind/backtrace.h"
-#include "unwind/rule.h"
 
 enum { FOOTPRINTS = 512 };
 
