@@ -66,9 +66,9 @@ static bool list_code(struct builder *builder, const struct disassembler *how, s
 	vec_each(instruction, &disassembly.instructions)
 		add_instruction(builder->annotation, instruction->address, instruction->text);
 	if (disassembly.unknown_count)
-		vec_push(
+		string_list_printf(
 			&builder->annotation->notes,
-			xstrdup("? is data or an instruction that needs a newer --objdump; the lines after it may be wrong"));
+			"? is data or an instruction that needs a newer --objdump; the lines after it may be wrong");
 	return true;
 }
 
@@ -146,16 +146,6 @@ static void find_target(struct builder *builder, const struct arch *arch,
 	annotation->instructions.items[instruction->target_index].is_target = true;
 }
 
-static void find_targets(struct builder *builder)
-{
-	const struct elf_file *file = builder->code.file;
-	const struct arch *arch = arch_by_elf_machine(file->machine, file->word_size);
-
-	vec_each(instruction, &builder->annotation->instructions)
-		if (arch && arch->decode)
-			find_target(builder, arch, instruction);
-}
-
 /* The numbers of a fold's members belong to one symbolizer. */
 static uint32_t find_member(const struct builder *builder)
 {
@@ -201,32 +191,14 @@ static void find_lines(struct builder *builder)
 	if ((!member || symbolizer_has_source(builder->symbolizer, builder->sampled->image)) &&
 	    symbolizer_find_fold(builder->symbolizer, builder->sampled->image,
 				 builder->sampled->start))
-		vec_push(
+		string_list_printf(
 			&annotation->notes,
-			xstrdup("several functions share this code, so no source lines are shown"));
+			"several functions share this code, so no source lines are shown");
 	else
-		vec_push(
+		string_list_printf(
 			&annotation->notes,
-			xasprintf(
-				"%s has no source lines for this function; build with -g, or install its debug symbols",
-				annotation->dso_path));
-}
-
-static void read_sources(struct builder *builder, const struct source_search *search)
-{
-	struct annotation *annotation = builder->annotation;
-	SCOPED(source_files_free)
-	struct source_files sources = {.search = search, .image = builder->sampled->image};
-
-	vec_each(line, &annotation->lines)
-		source_files_expect(&sources, line->file, line->number);
-	vec_each(line, &annotation->lines) {
-		struct bytes text = source_files_line(&sources, line->file, line->number);
-
-		if (text.data)
-			line->text = arena_copy(&annotation->arena, text.data, text.size);
-	}
-	source_files_describe(&sources, &annotation->notes);
+			"%s has no source lines for this function; build with -g, or install its debug symbols",
+			annotation->dso_path);
 }
 
 static void count_sites(struct builder *builder)
@@ -257,23 +229,27 @@ void annotation_build(struct annotation *annotation, const struct sampled_functi
 	annotation->dso_path = arena_strdup(&annotation->arena, sampled->function->dso_path);
 	annotation->has_code = list_code(&builder, &options->disassembler, &why);
 	if (annotation->has_code) {
-		find_targets(&builder);
+		const struct elf_file *file = builder.code.file;
+		const struct arch *arch = arch_by_elf_machine(file->machine, file->word_size);
+
+		vec_each(instruction, &annotation->instructions)
+			if (arch && arch->decode)
+				find_target(&builder, arch, instruction);
 	} else {
-		vec_push(&annotation->notes,
-			 xasprintf("only the sampled addresses are shown: %s", why.message));
+		string_list_printf(&annotation->notes, "only the sampled addresses are shown: %s",
+				   why.message);
 		list_sites(&builder);
 	}
 	if (builder.code.file) {
 		find_lines(&builder);
-		read_sources(&builder, &options->sources);
+		annotation_read_sources(annotation, sampled->image, &options->sources);
 	}
 	count_sites(&builder);
 	if (sampled->unplaced.samples)
-		vec_push(
+		string_list_printf(
 			&annotation->notes,
-			xasprintf(
-				"for %.2f%% of Calls the stack does not tell which instruction called",
-				weight_percent(sampled->unplaced, sampled->calls)));
+			"for %.2f%% of Calls the stack does not tell which instruction called",
+			weight_percent(sampled->unplaced, sampled->calls));
 }
 
 void annotation_free(struct annotation *annotation)

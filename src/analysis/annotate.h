@@ -2,8 +2,13 @@
 #pragma once
 
 #include "analysis/annotate_sites.h"
-#include "analysis/annotate_source.h"
 #include "symbol/disassemble.h"
+
+struct source_search {
+	const char *symfs, *prefix; /* each may be NULL */
+	uint64_t prefix_strip;      /* leading folders to leave out below `prefix` */
+	bool trusts_newer;          /* show a file that was changed after the build */
+};
 
 struct annotate_options {
 	struct disassembler disassembler;
@@ -47,3 +52,7 @@ struct symbolizer *annotation_symbolizer(const struct session *session);
 void annotation_build(struct annotation *annotation, const struct sampled_function *sampled,
 		      struct symbolizer *symbolizer, const struct annotate_options *options);
 void annotation_free(struct annotation *annotation);
+
+/* A step of the build: gives the lines their text, and notes why some have none. */
+void annotation_read_sources(struct annotation *annotation, struct image *image,
+			     const struct source_search *search);

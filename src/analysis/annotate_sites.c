@@ -92,7 +92,6 @@ static void add_row(struct collector *collector, struct profile_row row, uint32_
 {
 	struct stack stack = locations_stack(collector->all->locations, row.stack);
 
-	weight_add(&collector->all->total, row.weight);
 	for (uint32_t i = 0; i < stack.count; i++) {
 		struct site_ref ref = site_at(collector, stack.locations[i]);
 		struct sampled_function *sampled = &collector->all->functions.items[ref.function];

@@ -27,7 +27,6 @@ struct sampled_function {
 struct sampled_functions {
 	struct locations *locations;
 	VEC(struct sampled_function) functions; /* heaviest first */
-	struct weight total;
 };
 
 /* Of the rows that `rows` chooses by its kind and its filter. */

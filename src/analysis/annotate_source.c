@@ -1,9 +1,10 @@
-#include "analysis/annotate_source.h"
-
+/* The text of source lines, but only from files that can be the ones that were compiled. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "analysis/annotate.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "object/elf_file.h"
 #include "object/image_users.h"
@@ -20,17 +21,18 @@ enum source_state {
 
 struct source_file {
 	enum source_state state;
+	const char *path;
 	struct bytes mapping;
 	VEC(struct bytes) lines;
 };
+
+typedef VEC(struct source_file) source_list;
 
 static uint64_t changed_at(int fd)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) != 0)
-		return UINT64_MAX;
-	return (uint64_t)status.st_mtim.tv_sec * NS_PER_SEC + (uint64_t)status.st_mtim.tv_nsec;
+	return fstat(fd, &status) == 0 ? timespec_ns(status.st_mtim) : UINT64_MAX;
 }
 
 /* The age of the oldest copy: one in a cache is younger than the build. */
@@ -87,20 +89,22 @@ static int open_source(struct opening *opening, const struct source_search *sear
 	return fd >= 0 ? fd : open_below(opening, "/", path, false);
 }
 
-static struct source_file load(const struct source_files *sources, const char *path)
+static struct source_file load(struct image *image, const struct source_search *search,
+			       const char *path)
 {
 	struct opening opening = {0};
 
-	image_list_users(sources->image, &opening.users);
-	SCOPED_FD fd = open_source(&opening, sources->search, path);
-	struct source_file file = {.state = opening.was_denied ? SOURCE_FORBIDDEN : SOURCE_MISSING};
+	image_list_users(image, &opening.users);
+	SCOPED_FD fd = open_source(&opening, search, path);
+	struct source_file file = {opening.was_denied ? SOURCE_FORBIDDEN : SOURCE_MISSING,
+				   .path = path};
 
 	vec_free(&opening.users);
 	if (fd < 0)
 		return file;
 	if (!file_map(fd, &file.mapping))
-		return (struct source_file){.state = SOURCE_UNMAPPED};
-	bool is_newer = !sources->search->trusts_newer && changed_at(fd) > built_at(sources->image);
+		return (struct source_file){SOURCE_UNMAPPED, .path = path};
+	bool is_newer = !search->trusts_newer && changed_at(fd) > built_at(image);
 	struct cursor cursor = cursor_over(file.mapping, false);
 
 	file.state = is_newer ? SOURCE_NEWER : SOURCE_USED;
@@ -109,27 +113,7 @@ static struct source_file load(const struct source_files *sources, const char *p
 	return file;
 }
 
-void source_files_expect(struct source_files *sources, const char *path, uint32_t line)
-{
-	uint32_t id = intern_add_string(&sources->paths, path);
-
-	if (id == sources->files.count)
-		vec_push(&sources->files, load(sources, path));
-	struct source_file *file = &sources->files.items[id];
-
-	if (file->state == SOURCE_USED && line > file->lines.count)
-		file->state = SOURCE_SHORTER;
-}
-
-struct bytes source_files_line(const struct source_files *sources, const char *path, uint32_t line)
-{
-	const struct source_file *file =
-		&sources->files.items[intern_find(&sources->paths, path, strlen(path))];
-
-	return file->state == SOURCE_USED && line ? file->lines.items[line - 1] : (struct bytes){0};
-}
-
-void source_files_describe(const struct source_files *sources, string_list *notes)
+static void describe(const source_list *files, string_list *notes)
 {
 	static const char *const reasons[SOURCE_STATE_COUNT] = {
 		[SOURCE_MISSING] = "not found; say where it is with --prefix and --prefix-strip",
@@ -145,23 +129,47 @@ void source_files_describe(const struct source_files *sources, string_list *note
 		const char *first = NULL;
 		size_t count = 0;
 
-		for (uint32_t id = 0; id < sources->files.count; id++)
-			if (sources->files.items[id].state == state && count++ == 0)
-				first = intern_string(&sources->paths, id);
+		vec_each(file, files)
+			if (file->state == state && count++ == 0)
+				first = file->path;
 		if (count == 1)
-			vec_push(notes, xasprintf("the source %s is %s", first, reasons[state]));
+			string_list_printf(notes, "the source %s is %s", first, reasons[state]);
 		else if (count)
-			vec_push(notes, xasprintf("the source %s (like %zu more) is %s", first,
-						  count - 1, reasons[state]));
+			string_list_printf(notes, "the source %s (like %zu more) is %s", first,
+					   count - 1, reasons[state]);
 	}
 }
 
-void source_files_free(struct source_files *sources)
+void annotation_read_sources(struct annotation *annotation, struct image *image,
+			     const struct source_search *search)
 {
-	vec_each(file, &sources->files) {
+	SCOPED(intern_free) struct intern paths = {0};
+	source_list files = {0};
+
+	/* First every line, as a file that lacks one is not used at all. */
+	vec_each(line, &annotation->lines) {
+		uint32_t id = intern_add_string(&paths, line->file);
+
+		if (id == files.count)
+			vec_push(&files, load(image, search, line->file));
+		if (files.items[id].state == SOURCE_USED &&
+		    line->number > files.items[id].lines.count)
+			files.items[id].state = SOURCE_SHORTER;
+	}
+	vec_each(line, &annotation->lines) {
+		const struct source_file *file =
+			&files.items[intern_add_string(&paths, line->file)];
+
+		if (file->state != SOURCE_USED || !line->number)
+			continue;
+		struct bytes text = file->lines.items[line->number - 1];
+
+		line->text = arena_copy(&annotation->arena, text.data, text.size);
+	}
+	describe(&files, &annotation->notes);
+	vec_each(file, &files) {
 		file_unmap(&file->mapping);
 		vec_free(&file->lines);
 	}
-	vec_free(&sources->files);
-	intern_free(&sources->paths);
+	vec_free(&files);
 }

@@ -149,27 +149,10 @@ static const char *const user_primitives[] = {
 
 enum verdict { UNDECIDED, IS_PRIMITIVE, IS_CALLER };
 
-struct callers {
-	struct locations *locations;
-	const string_list *patterns;
-	VEC(uint8_t) verdicts;  /* by function */
-	VEC(uint32_t) by_stack; /* a function id + 1 */
-};
-
-struct callers *callers_new(struct locations *locations, const string_list *patterns)
-{
-	struct callers *callers = NEW(struct callers);
-
-	callers->locations = locations;
-	callers->patterns = patterns;
-	return callers;
-}
-
 void callers_free(struct callers *callers)
 {
 	vec_free(&callers->verdicts);
 	vec_free(&callers->by_stack);
-	free(callers);
 }
 
 static bool matches_any(const char *name, const char *const *patterns, size_t count)

@@ -7,8 +7,14 @@
 #include "base/parse.h"
 #include "stack/locations.h"
 
-/* `patterns` are more shell patterns of functions to skip; NULL for none. They are borrowed. */
-struct callers *callers_new(struct locations *locations, const string_list *patterns);
+/* Set the first two, which are borrowed, and leave the rest zero. */
+struct callers {
+	struct locations *locations;
+	const string_list *patterns; /* more shell patterns of functions to skip; or NULL */
+	VEC(uint8_t) verdicts;       /* by function */
+	VEC(uint32_t) by_stack;      /* a function id + 1 */
+};
+
 void callers_free(struct callers *callers);
 
 /* A function id: the outermost one if all are passed over, and NO_ID for an empty stack. */

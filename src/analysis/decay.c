@@ -1,7 +1,5 @@
 #include "analysis/decay.h"
 
-#include "base/map.h"
-
 enum {
 	SCALE = 1024,            /* what a fresh sample weighs */
 	LEAST_KEPT = SCALE / 64, /* a row that has faded below this is forgotten */
@@ -21,8 +19,7 @@ static bool holds_name(const struct sort_column *column)
 
 bool decay_check_keys(const struct sort_keys *keys, struct error *err)
 {
-	for (const struct sort_column *column = keys->columns; column < keys->columns + keys->count;
-	     column++)
+	vec_each(column, keys)
 		if (column->key->of_sample && !holds_name(column) && !is_key(column, "cpu"))
 			return error_usage(
 				err,
@@ -41,19 +38,14 @@ static struct profile take_rows(struct profile *profile)
 	return rows;
 }
 
-static struct weight scaled(struct weight weight, double factor)
-{
-	return (struct weight){(uint64_t)((double)weight.samples * factor),
-			       (uint64_t)((double)weight.period * factor)};
-}
-
 static void add_scaled(struct profile *to, const struct profile *from, double factor)
 {
 	for (uint32_t i = 0; i < profile_row_count(from); i++) {
 		struct profile_row row = profile_row(from, i);
 		bool has_samples = row.weight.samples;
 
-		row.weight = scaled(row.weight, factor);
+		row.weight.samples = (uint64_t)((double)row.weight.samples * factor);
+		row.weight.period = (uint64_t)((double)row.weight.period * factor);
 		/* Unsampled time has no count to go by. */
 		if (row.weight.samples >= LEAST_KEPT ||
 		    (!has_samples && row.weight.period / SHORT_PERIOD >= LEAST_KEPT))
@@ -82,14 +74,12 @@ void decay_carry(struct decay_profile *decay, struct compaction *compaction)
 		struct profile_row row = profile_row(&old, i);
 
 		memcpy(values, row.values, keys->sample_count * sizeof(*values));
-		for (const struct sort_column *column = keys->columns;
-		     column < keys->columns + keys->count; column++) {
+		vec_each(column, keys) {
 			uint64_t *value = &values[column->slot];
 
 			if (holds_name(column))
-				*value = map_key_pair(
-					(uint32_t)(*value >> 32),
-					compaction_carry_name(compaction, (uint32_t)*value));
+				*value = *value >> 32 << 32 |
+					 compaction_carry_name(compaction, (uint32_t)*value);
 		}
 		row.values = values;
 		row.stack = compaction_carry_stack(compaction, row.stack);

@@ -109,7 +109,7 @@ static bool has_chains(const struct diff *diff, enum flame_side side)
 	const struct session *session = diff->of->session;
 
 	vec_each(each, &diff_side(diff, side)->stacks)
-		if (locations_stack(session_locations(session), each->stack).count > 1)
+		if (session_stack(session, each->stack).count > 1)
 			return true;
 	return session_kind(session, diff->kinds[side])->desc->sample_fields & SAMPLE_CALLCHAIN;
 }
@@ -119,14 +119,6 @@ static double point_of(const struct diff *diff, enum flame_side side)
 {
 	return (double)MAX(diff->totals[diff->of->absolute ? FLAME_OLD : side].weight.period, 1) /
 	       100;
-}
-
-static void find_percents(const struct diff *diff, struct diff_measure *measure)
-{
-	for (enum flame_side side = 0; side < 2; side++)
-		measure->percent[side] =
-			weight_percent(measure->tallies[side].weight,
-				       diff->totals[diff->of->absolute ? FLAME_OLD : side].weight);
 }
 
 /*
@@ -192,8 +184,15 @@ static void judge(struct builder *builder)
 	VEC(struct diff_measure *) tested = {0};
 
 	vec_each(row, &diff->rows) {
-		find_percents(diff, &row->self);
-		find_percents(diff, &row->children);
+		for (enum flame_side side = 0; side < 2; side++) {
+			struct weight whole =
+				diff->totals[diff->of->absolute ? FLAME_OLD : side].weight;
+
+			row->self.percent[side] =
+				weight_percent(row->self.tallies[side].weight, whole);
+			row->children.percent[side] =
+				weight_percent(row->children.tallies[side].weight, whole);
+		}
 		row->children.doubt = doubt_of(builder, (size_t)(row - diff->rows.items));
 		test(diff, &row->self);
 		test(diff, &row->children);
@@ -284,8 +283,8 @@ bool comparison_finish(struct comparison *self, struct error *err)
 		count += kinds;
 	}
 	if (count == 2 && old != new && !self->absolute) {
-		vec_push(&self->warnings, xasprintf("different events are compared: %s with %s",
-						    events[old].name, events[new].name));
+		string_list_printf(&self->warnings, "different events are compared: %s with %s",
+				   events[old].name, events[new].name);
 		add_diff(self, old, new);
 		return true;
 	}
@@ -294,9 +293,9 @@ bool comparison_finish(struct comparison *self, struct error *err)
 			if (!diff_profile_has_kind(&self->profiles[side], kind))
 				continue;
 			if (!diff_profile_has_kind(&self->profiles[!side], kind))
-				vec_push(&self->warnings,
-					 xasprintf("%s is left out: only %s has samples of it",
-						   events[kind].name, self->paths[side]));
+				string_list_printf(&self->warnings,
+						   "%s is left out: only %s has samples of it",
+						   events[kind].name, self->paths[side]);
 			else if (side == FLAME_NEW)
 				add_diff(self, kind, kind);
 		}

@@ -88,3 +88,9 @@ void diff_flame_free(struct diff_flame *graph);
 
 /* Whether a change is beyond noise. The weights are a node's, or a sum over several nodes. */
 bool diff_flame_is_real(const struct diff_flame *graph, const uint64_t weight[2]);
+
+/*
+ * Whether the samples suffice to judge, and no function grew by more than `threshold` points.
+ * Appends what the user should be told.
+ */
+bool diff_gate(struct comparison *comparison, double threshold, string_list *verdicts);

@@ -1,5 +1,4 @@
-#include "analysis/diff_gate.h"
-
+/* The verdict of `sonde diff --fail-above`. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -35,12 +34,11 @@ static void judge_row(struct gate *gate, const struct diff_row *row)
 			  measure->tallies[FLAME_OLD].weight.period;
 
 	if (fails(gate, measure) && gate->failures++ < MOST_FAILURES_NAMED)
-		vec_push(gate->verdicts,
-			 xasprintf("%s grew from %.2f%% to %.2f%% (%s): more than %g points%s",
-				   row->name, measure->percent[FLAME_OLD],
-				   measure->percent[FLAME_NEW], is_self ? "self" : "children",
-				   gate->threshold,
-				   count_grew ? "" : "; only its share did, so see --absolute"));
+		string_list_printf(
+			gate->verdicts, "%s grew from %.2f%% to %.2f%% (%s): more than %g points%s",
+			row->name, measure->percent[FLAME_OLD], measure->percent[FLAME_NEW],
+			is_self ? "self" : "children", gate->threshold,
+			count_grew ? "" : "; only its share did, so see --absolute");
 }
 
 static bool suffices(const struct gate *gate, double evidence, double other_evidence)
@@ -66,21 +64,20 @@ static bool has_enough(struct gate *gate, const struct diff *diff, bool may_be_r
 
 	if (suffices(gate, evidence[0], evidence[1])) {
 		if (resolution > gate->threshold && !gate->failures)
-			vec_push(
+			string_list_printf(
 				gate->verdicts,
-				xasprintf(
-					"note: with this number of samples of '%s', a large function may grow by %.1f points or more unseen",
-					event, resolution));
+				"note: with this number of samples of '%s', a large function may grow by %.1f points or more unseen",
+				event, resolution);
 		return true;
 	}
 	bool is_rare = may_be_rare && !suffices(gate, evidence[!poorer], evidence[!poorer]);
 
-	vec_push(gate->verdicts,
-		 xasprintf("%s%s has too few samples of '%s' to judge (%" PRIu64
+	string_list_printf(gate->verdicts,
+			   "%s%s has too few samples of '%s' to judge (%" PRIu64
 			   "%s); record for longer, or at a higher rate",
 			   is_rare ? "warning: " : "", diff_path(diff, poorer), event, samples,
 			   evidence[poorer] * 2 < (double)samples ? ", of very unequal weight"
-								  : ""));
+								  : "");
 	return is_rare;
 }
 
@@ -115,8 +112,8 @@ bool diff_gate(struct comparison *comparison, double threshold, string_list *ver
 			judge_row(&gate, row);
 	}
 	if (gate.failures > MOST_FAILURES_NAMED)
-		vec_push(verdicts,
-			 xasprintf("and so did %zu more", gate.failures - MOST_FAILURES_NAMED));
+		string_list_printf(verdicts, "and so did %zu more",
+				   gate.failures - MOST_FAILURES_NAMED);
 	vec_each(diff, &comparison->diffs)
 		ok &= has_enough(&gate, diff, judges_any);
 	return silent_events_pass(&gate, comparison, judges_any) && ok && !gate.failures;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/file.h"
+#include "stack/frames.h"
 #include "stack/function_name.h"
 #include "symbol/demangle.h"
 
@@ -32,8 +33,7 @@ static enum role role_of(const struct function *function)
 {
 	const char *name = function->name;
 
-	if (!starts_with(name, "Builtins_") && !starts_with(name, "Builtin:") &&
-	    !starts_with(name, "BytecodeHandler:"))
+	if (!MATCHES_ANY(starts_with, name, "Builtins_", "Builtin:", "BytecodeHandler:"))
 		return is_generated(function) ? ROLE_SCRIPT : ROLE_NATIVE;
 	/* This is the frame of any interpreted function. */
 	return ends_with(name, "InterpreterEntryTrampoline") ? ROLE_SCRIPT : ROLE_BUILT_IN;
@@ -54,8 +54,7 @@ void diff_names_add(struct diff_names *names, struct locations *locations, struc
 
 		if (*vec_slot(&names->roles, location) != ROLE_UNSEEN)
 			continue;
-		const struct function *function =
-			locations_function(locations, locations_real_function(locations, location));
+		const struct function *function = own_function(locations, location);
 		struct image *image = locations_get(locations, location)->code.image;
 
 		names->roles.items[location] = (uint8_t)role_of(function);
@@ -117,8 +116,7 @@ static const char *after_v8_tier(const char *name)
 		if (!starts_with(name, tags[i]) || name[strlen(tags[i])] == ':')
 			continue;
 		name += strlen(tags[i]);
-		/* Code that is entered in mid-loop has an "o" before, and specialized code a "'"
-		 * after. */
+		/* Code entered in mid-loop has an "o" before, and specialized code a "'" after. */
 		name += starts_with(name, "o+") || starts_with(name, "o*");
 		if (*name && strchr("~^+*", *name))
 			name += name[1] == '\'' ? 2 : 1;

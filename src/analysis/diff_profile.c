@@ -8,18 +8,6 @@ void diff_tally_add(struct diff_tally *to, const struct diff_tally *more)
 	to->squares += more->squares;
 }
 
-static struct diff_tally tally_of(const struct resolved_event *resolved)
-{
-	uint64_t period = resolved->period;
-
-	if (is_unsampled(resolved))
-		return (struct diff_tally){.weight.period = period};
-	if (resolved->event->sample.has & SAMPLE_WAIT)
-		return (struct diff_tally){{1, period}, .waited = period};
-	return (struct diff_tally){
-		{1, period}, .sampled = period, .squares = (double)period * (double)period};
-}
-
 void diff_profile_add(struct diff_profile *profile, const struct resolved_event *resolved)
 {
 	if (resolved->event->type != EVENT_SAMPLE)
@@ -27,8 +15,12 @@ void diff_profile_add(struct diff_profile *profile, const struct resolved_event 
 	union map_value *slot =
 		map_slot(&profile->numbers, map_key_pair(resolved->kind, resolved->stack));
 	struct diff_kind *kind = vec_slot(&profile->kinds, resolved->kind);
-	struct diff_tally tally = tally_of(resolved);
+	struct diff_tally tally = {.weight = weight_of_sample(resolved)};
 
+	if (tally.weight.samples)
+		*(resolved->event->sample.has & SAMPLE_WAIT ? &tally.waited : &tally.sampled) =
+			resolved->period;
+	tally.squares = (double)tally.sampled * (double)tally.sampled;
 	if (!slot->number) {
 		vec_push(&kind->stacks, (struct diff_stack){.stack = resolved->stack});
 		slot->number = kind->stacks.count;

@@ -55,8 +55,8 @@ void flame_choose_kind(const struct profile *profile, string_list *notes)
 				   session_kind(session, kind)->name);
 	}
 	if (others.size)
-		vec_push(notes, xasprintf("this shows only %s; --event can choose %s",
-					  session_kind(session, first)->name, buf_string(&others)));
+		string_list_printf(notes, "this shows only %s; --event can choose %s",
+				   session_kind(session, first)->name, buf_string(&others));
 	session_show_only(session, first);
 }
 
@@ -74,8 +74,7 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 		uint64_t weight = by_period ? row.weight.period : row.weight.samples;
 		uint32_t node = FLAME_ROOT;
 
-		for (const struct sort_column *column = keys->columns;
-		     column < keys->columns + keys->count; column++) {
+		vec_each(column, keys) {
 			if (!column->key->of_sample)
 				continue;
 			value.size = 0;
@@ -83,10 +82,10 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 			node = flame_add_frame(flame, node, buf_string(&value), FLAME_LABEL,
 					       FLAME_NEW, weight);
 		}
-		for (struct frame_walk at =
-			     walk_frames(locations, locations_stack(locations, row.stack),
-					 FROM_ROOT | NAMING_EMPTY);
-		     frame_next(&at);) {
+		struct frame_walk at = walk_frames(locations, locations_stack(locations, row.stack),
+						   FROM_ROOT | NAMING_EMPTY);
+
+		while (frame_next(&at)) {
 			const struct function *function = frame_function(&at);
 			uint32_t *name = vec_slot(&name_by_function, at.frame.function);
 

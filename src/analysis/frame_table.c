@@ -3,10 +3,11 @@
 void frame_table_walk(struct frame_table *table, uint32_t stack)
 {
 	table->path.count = 0;
-	for (struct frame_walk at =
-		     walk_frames(table->locations, locations_stack(table->locations, stack),
-				 FROM_ROOT | NAMING_EMPTY);
-	     frame_next(&at);) {
+	struct frame_walk at =
+		walk_frames(table->locations, locations_stack(table->locations, stack),
+			    FROM_ROOT | NAMING_EMPTY);
+
+	while (frame_next(&at)) {
 		uint32_t *first = vec_slot(&table->first_by_location, at.location);
 
 		if (!*first)

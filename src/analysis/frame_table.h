@@ -19,10 +19,4 @@ struct frame_table {
 /* Sets `path`. */
 void frame_table_walk(struct frame_table *table, uint32_t stack);
 
-static inline const struct function *frame_table_function(const struct frame_table *table,
-							  uint32_t frame)
-{
-	return locations_function(table->locations, table->frames.items[frame].frame.function);
-}
-
 void frame_table_free(struct frame_table *table);

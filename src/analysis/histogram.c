@@ -5,8 +5,6 @@
  */
 #include "analysis/histogram.h"
 
-#include <assert.h>
-
 #include "base/map.h"
 #include "base/parallel.h"
 #include "stack/frames.h"
@@ -89,8 +87,7 @@ static void add_node(struct builder *builder, uint32_t id)
 
 	if (id && keys->needs_lines)
 		frame = *(const struct frame *)intern_key(&builder->frames, id - 1).data;
-	for (const struct sort_column *column = keys->columns; column < keys->columns + keys->count;
-	     column++)
+	vec_each(column, keys)
 		if (column->key->of_frame)
 			values[column->slot] =
 				id ? column->key->of_frame(keys, frame) : SORT_UNKNOWN;

@@ -45,8 +45,7 @@ static void add_subject(struct profile *profile, struct sort_subject subject, ui
 	uint64_t key[1 + MOST_SORT_KEYS];
 
 	key[0] = map_key_pair(subject.resolved->kind, stack);
-	for (struct sort_column *column = keys->columns; column < keys->columns + keys->count;
-	     column++)
+	vec_each(column, keys)
 		if (column->key->of_sample)
 			key[1 + column->slot] = column->key->of_sample(keys, column, subject);
 	uint32_t row = find_row(profile, subject.resolved->kind, stack, key);
@@ -147,7 +146,7 @@ bool profile_has_chains(const struct profile *profile, uint32_t kind)
 	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
 		struct profile_row row = profile_kind_row(profile, kind, i);
 
-		if (locations_stack(session_locations(session), row.stack).count > 1 ||
+		if (session_stack(session, row.stack).count > 1 ||
 		    session_kind(session, row.kind)->desc->sample_fields & SAMPLE_CALLCHAIN)
 			return !profile->keys.needs_branches;
 	}

@@ -2,10 +2,35 @@
 
 #include <inttypes.h>
 
-#include "analysis/off_cpu_notes.h"
 #include "analysis/stack_flaws.h"
 #include "base/format.h"
 #include "run/formats.h"
+#include "run/session.h"
+#include "sequence/off_cpu.h"
+
+static void describe_left_out(uint64_t count, const char *why, string_list *notes)
+{
+	if (count)
+		string_list_printf(notes, "%" PRIu64 " wait%s off the CPU %s left out: %s", count,
+				   plural(count), count == 1 ? "is" : "are", why);
+}
+
+/* What a wall-clock profile lacks. */
+static void describe_off_cpu(const struct stream *stream, string_list *notes)
+{
+	if (!stream->sequencer.off_cpu)
+		return;
+	const struct off_cpu_quality *quality = off_cpu_quality(stream->sequencer.off_cpu);
+
+	if (quality->waits_without_stack)
+		string_list_printf(notes, "%" PRIu64 " of %" PRIu64 " waits have no stack: %s",
+				   quality->waits_without_stack, quality->waits,
+				   quality->lacks_kernel
+					   ? "that needs root, or kernel.perf_event_paranoid=1"
+					   : "it was lost, or they began before the recording");
+	describe_left_out(quality->across_gaps, "records were lost meanwhile", notes);
+	describe_left_out(quality->without_start, "the start was not recorded", notes);
+}
 
 static void describe_file(const struct stream *stream, string_list *notes)
 {
@@ -13,17 +38,16 @@ static void describe_file(const struct stream *stream, string_list *notes)
 
 	formats_describe(stream->formats, notes);
 	if (recording->incomplete)
-		vec_push(notes, xasprintf("%s is incomplete: %s; every whole sample in it is shown",
-					  recording->path, recording->incomplete));
-	off_cpu_describe(stream, notes);
+		string_list_printf(notes, "%s is incomplete: %s; every whole sample in it is shown",
+				   recording->path, recording->incomplete);
+	describe_off_cpu(stream, notes);
 	if (recording->unknown_records)
-		vec_push(
+		string_list_printf(
 			notes,
-			xasprintf(
-				"%s has %" PRIu64
-				" record%s of unknown types, which were skipped; sonde info lists them",
-				recording->path, recording->unknown_records,
-				plural(recording->unknown_records)));
+			"%s has %" PRIu64
+			" record%s of unknown types, which were skipped; sonde info lists them",
+			recording->path, recording->unknown_records,
+			plural(recording->unknown_records));
 }
 
 static void describe_loss(const struct session *session, enum gap_cause cause, const char *why,
@@ -41,10 +65,12 @@ static void describe_loss(const struct session *session, enum gap_cause cause, c
 	vec_push(notes, xstrdup(buf_string(&note)));
 }
 
-static void describe_gaps(const struct session *session, string_list *notes)
+static void describe_losses(const struct session *session, string_list *notes)
 {
 	uint64_t throttles = session_gaps(session)[GAP_THROTTLED].count;
 
+	vec_each(stream, session_streams(session))
+		describe_file(*stream, notes);
 	describe_loss(session, GAP_LOST_RECORDS,
 		      "the recorder's buffer was full; record with a larger -m, or fewer events",
 		      notes);
@@ -54,41 +80,28 @@ static void describe_gaps(const struct session *session, string_list *notes)
 	describe_loss(session, GAP_UNRECORDED_CPU,
 		      "a CPU came online, and was not recorded at once", notes);
 	if (throttles)
-		vec_push(
+		string_list_printf(
 			notes,
-			xasprintf(
-				"the kernel throttled sampling %" PRIu64
-				" time%s, so samples are missing; record with a lower -F or a larger -c",
-				throttles, plural(throttles)));
-}
-
-static void describe_losses(const struct session *session, string_list *notes)
-{
-	vec_each(stream, session_streams(session))
-		describe_file(*stream, notes);
-	describe_gaps(session, notes);
+			"the kernel throttled sampling %" PRIu64
+			" time%s, so samples are missing; record with a lower -F or a larger -c",
+			throttles, plural(throttles));
 	vec_each(stream, session_streams(session))
 		aux_stats_describe(&(*stream)->sequencer.trace, notes);
 }
 
-static void describe_unknown_values(const struct session *session, string_list *notes)
+/* Ask when all is named: only then have all files been looked for. */
+static void describe_unknowns(const struct session *session, string_list *notes)
 {
 	uint64_t count = session_unknown_values(session);
 
-	if (count)
-		vec_push(
-			notes,
-			xasprintf(
-				"%" PRIu64
-				" tracepoint message%s had a value that the recording cannot give, shown as ? or as a formula; --btf and --kallsyms may supply it",
-				count, plural(count)));
-}
-
-/* Ask when all is named: only then have all files been looked for. */
-static void describe_file_troubles(const struct session *session, string_list *notes)
-{
 	vec_each(stream, session_streams(session))
 		image_store_describe_troubles((*stream)->images, notes);
+	if (count)
+		string_list_printf(
+			notes,
+			"%" PRIu64
+			" tracepoint message%s had a value that the recording cannot give, shown as ? or as a formula; --btf and --kallsyms may supply it",
+			count, plural(count));
 }
 
 static struct stack_flaws *flaws_of_delivered(struct session *session)
@@ -111,8 +124,7 @@ static void describe(const struct session *session, struct stack_flaws *flaws, u
 {
 	describe_losses(session, notes);
 	stack_flaws_describe(flaws, kind, notes);
-	describe_file_troubles(session, notes);
-	describe_unknown_values(session, notes);
+	describe_unknowns(session, notes);
 	stack_flaws_free(flaws);
 }
 
@@ -141,8 +153,7 @@ void quality_describe_by_kind(struct session *session, string_list *shared, stri
 	struct stack_flaws *flaws = flaws_of_delivered(session);
 
 	describe_losses(session, shared);
-	describe_file_troubles(session, shared);
-	describe_unknown_values(session, shared);
+	describe_unknowns(session, shared);
 	for (uint32_t kind = 0; kind < session_kinds(session)->count; kind++)
 		stack_flaws_describe(flaws, kind, &by_kind[kind]);
 	stack_flaws_free(flaws);
@@ -159,19 +170,18 @@ void quality_describe_choice(const struct session *session, string_list *notes)
 
 		has_ticks |= kind->samples && kind->desc->has_ticks;
 		if (kind->samples && need)
-			vec_push(notes,
-				 xasprintf("%s does not say %s, so %s lets all of it pass; "
+			string_list_printf(notes,
+					   "%s does not say %s, so %s lets all of it pass; "
 					   "record with %s",
-					   kind->name, need->fact, need->flag, need->record_flag));
+					   kind->name, need->fact, need->flag, need->record_flag);
 	}
 	if (has_ticks)
-		vec_push(
-			notes,
-			xstrdup("the trace's clock counts ticks of an unknown length, so times are "
-				"unknown; record with trace-cmd's -C local or --tsc2nsec"));
+		string_list_printf(
+			notes, "the trace's clock counts ticks of an unknown length, so times are "
+			       "unknown; record with trace-cmd's -C local or --tsc2nsec");
 	if (session_has_filter(session) && session_has_ended(session) &&
 	    !session_has_samples(session))
-		vec_push(notes, xstrdup("there are no samples to show with these filters"));
+		string_list_printf(notes, "there are no samples to show with these filters");
 }
 
 bool quality_has_loss(const struct session *session)

@@ -1,6 +1,7 @@
 #include "analysis/remedy.h"
 
 #include "object/elf_file.h"
+#include "stack/frames.h"
 #include "symbol/demangle.h"
 
 #define USE_G "record with sonde's -g"
@@ -9,8 +10,7 @@
 enum {
 	DEFAULT_MAX_STACK = 127,
 	LARGEST_COPY = 60 << 10,
-	DEEPEST_STORED =
-		4000, /* a record holds 8,000 frames, and a chain that does not fit is halved */
+	DEEPEST_STORED = 4000, /* a record holds 8,000 frames, and a longer chain is halved */
 };
 
 enum method {
@@ -63,9 +63,8 @@ static enum method method_of(const struct recording *recording, const struct eve
 	if (recording->aux_info.size)
 		return BY_TRACE;
 	/* sonde stores the chains of these modes alike. */
-	if (!by_sonde ||
-	    (command && (strstr(command, "call-graph fp") || strstr(command, "call-graph=fp") ||
-			 strstr(command, "--raw-callchains"))))
+	if (!by_sonde || (command && MATCHES_ANY(contains, command, "call-graph fp",
+						 "call-graph=fp", "--raw-callchains")))
 		return BY_KERNEL_WALK;
 	return BY_LIVE_COPY;
 }
@@ -83,7 +82,7 @@ static struct flaw flaw_of(struct remedies *remedies, struct session *session,
 	return (struct flaw){
 		.remedies = remedies,
 		.locations = session_locations(session),
-		.stack = locations_stack(session_locations(session), row.stack),
+		.stack = session_stack(session, row.stack),
 		.method = (enum method)method->number,
 		.is_final = by_sonde && method->number != BY_STORED_COPY,
 		.max_stack = desc->max_stack ? desc->max_stack : DEFAULT_MAX_STACK,
@@ -103,11 +102,9 @@ static const struct location *location_at(const struct flaw *flaw, uint32_t inde
 
 static bool name_starts_with(const struct flaw *flaw, uint32_t index, const char *prefix)
 {
-	if (index >= flaw->stack.count)
-		return false;
-	uint32_t id = locations_real_function(flaw->locations, flaw->stack.locations[index]);
-
-	return starts_with(locations_function(flaw->locations, id)->name, prefix);
+	return index < flaw->stack.count &&
+	       starts_with(own_function(flaw->locations, flaw->stack.locations[index])->name,
+			   prefix);
 }
 
 static bool is_generated(const struct location *location)
@@ -145,9 +142,8 @@ static const struct code *find_frameless(const struct flaw *flaw)
 static bool is_from_rustc(struct image *image)
 {
 	struct elf_file *file = image_file(image);
-	struct bytes comment = file ? elf_file_section_bytes(file, ".comment") : bytes_of("", 0);
 
-	return comment.size && memmem(comment.data, comment.size, "rustc ", strlen("rustc "));
+	return file && bytes_mention(elf_file_section_bytes(file, ".comment"), "rustc ");
 }
 
 static const char *frame_pointer_option(const struct code *code)
@@ -233,15 +229,6 @@ static void put_no_unwind_info(const struct flaw *flaw)
 		buf_puts(flaw->out, "nothing that was recorded leads to the caller of some code");
 }
 
-static void put_bad_frame(const struct flaw *flaw)
-{
-	if (flaw->method != BY_KERNEL_WALK)
-		buf_puts(flaw->out, "unwinding came to a frame or return address that is invalid");
-	else
-		buf_puts(flaw->out, "the frame-pointer walk went astray; " USE_G
-				    ", which does not depend on it");
-}
-
 void remedy_put_cut(struct remedies *remedies, struct session *session, struct stack_weight row,
 		    struct buf *out)
 {
@@ -285,7 +272,12 @@ void remedy_put_cut(struct remedies *remedies, struct session *session, struct s
 				 "a file that unwinding needs is missing; supply it with --symfs");
 		break;
 	case STACK_END_BAD_FRAME:
-		put_bad_frame(&flaw);
+		if (flaw.method != BY_KERNEL_WALK)
+			buf_puts(out,
+				 "unwinding came to a frame or return address that is invalid");
+		else
+			buf_puts(out, "the frame-pointer walk went astray; " USE_G
+				      ", which does not depend on it");
 		break;
 	case STACK_END_GENERATED_CODE:
 		put_generated(&flaw);
@@ -322,4 +314,28 @@ void remedy_put_missing(struct remedies *remedies, struct session *session, stru
 		buf_puts(out, "the caller of code that had no frame of its own");
 		buf_puts(out, flaw.method == BY_LIVE_COPY ? "" : "; " USE_G);
 	}
+}
+
+void remedy_put_unnamed(struct buf *out, struct image *image, const char *problem)
+{
+	char id[BUILD_ID_TEXT_SIZE];
+
+	if (!image) {
+		buf_puts(out, "they lie in no recorded mapping");
+		return;
+	}
+	if (image->key.kind == IMAGE_ANONYMOUS) {
+		buf_puts(
+			out,
+			"they lie in generated code; have the JIT write a perf map or a jitdump (node: --perf-basic-prof; a JVM that still runs: jcmd PID Compiler.perfmap)");
+		return;
+	}
+	buf_puts(out, image->key.path);
+	if (image_build_id(image) && image_build_id(image)->size)
+		buf_printf(out, " (build id %s)", build_id_text(image_build_id(image), id));
+	buf_printf(out, " %s; ", problem ? problem : "has no symbol there");
+	if (image->key.kind == IMAGE_KERNEL || image->key.kind == IMAGE_MODULE)
+		buf_puts(out, "supply --kallsyms or --vmlinux");
+	else
+		buf_puts(out, problem ? "supply it with --symfs" : "install its debug symbols");
 }

@@ -1,6 +1,6 @@
 /*
- * Why a stack is cut or lacks a frame, and what can be done about it. That depends on the code at
- * that place and on how the stack was recorded. Where nothing would work, nothing is advised.
+ * Why a stack is cut, or lacks a frame or a name, and what can be done about it. That depends on
+ * the code there and on how the stack was recorded. Where nothing would work, nothing is advised.
  */
 #pragma once
 
@@ -21,3 +21,6 @@ void remedy_put_cut(struct remedies *remedies, struct session *session, struct s
 /* For the stack's place at `index`, which is a missing frame. */
 void remedy_put_missing(struct remedies *remedies, struct session *session, struct stack_weight row,
 			uint32_t index, struct buf *out);
+
+/* `image` is NULL outside every mapping, and `problem` if the file is at hand. */
+void remedy_put_unnamed(struct buf *out, struct image *image, const char *problem);

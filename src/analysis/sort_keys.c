@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "analysis/caller.h"
 #include "analysis/data_source.h"
 #include "base/file.h"
 #include "base/map.h"
@@ -98,7 +97,7 @@ OF_SAMPLE(cgroup_of)
 
 OF_SAMPLE(caller_of)
 {
-	uint32_t function = callers_find(keys->callers, subject.resolved->stack);
+	uint32_t function = callers_find(&keys->callers, subject.resolved->stack);
 
 	return function == NO_ID ? SORT_UNKNOWN : function;
 }
@@ -303,36 +302,30 @@ PUT(put_symbol)
 }
 
 static const struct sort_key known_keys[] = {
-	{"comm", NULL, "Command", comm_of, .put = put_comm},
-	{"pid", "tgid", "    Pid:Command", pid_of, .put = put_task},
-	{"tid", NULL, "    Tid:Command", tid_of, .put = put_task},
-	{"cpu", NULL, "CPU", cpu_of, .put = put_cpu},
-	{"event", NULL, "Event", event_of, .put = put_text},
-	{"host", NULL, "Host", host_of, .put = put_text},
-	{"cgroup", NULL, "Cgroup", cgroup_of, .put = put_text},
-	{"caller", NULL, "Caller", caller_of, .put = put_symbol},
-	{"trace", NULL, "Trace output", trace_of, .put = put_text},
-	{"weight", "local_weight", "Weight", weight_of, .put = put_number},
-	{"daddr", "symbol_daddr", "Data Address", data_address_of, .put = put_data_address},
-	{"mem", NULL, "Memory access", memory_level_of, .put = put_text},
-	{"dso", NULL, "Shared Object", .of_frame = dso_of, .put = put_text},
-	{"symbol", "sym", "Symbol", .of_frame = symbol_of, .put = put_symbol},
-	{"srcline", NULL, "Source:Line", .of_frame = source_line_of, .put = put_text,
-	 .needs_lines = true},
-	{"srcfile", NULL, "Source File", .of_frame = source_file_of, .put = put_text,
-	 .needs_lines = true},
-	{"dso_from", NULL, "Source Shared Object", dso_from_of, .put = put_text,
+	{"comm", NULL, "Command", put_comm, .of_sample = comm_of},
+	{"pid", "tgid", "    Pid:Command", put_task, .of_sample = pid_of},
+	{"tid", NULL, "    Tid:Command", put_task, .of_sample = tid_of},
+	{"cpu", NULL, "CPU", put_cpu, .of_sample = cpu_of},
+	{"event", NULL, "Event", put_text, .of_sample = event_of},
+	{"host", NULL, "Host", put_text, .of_sample = host_of},
+	{"cgroup", NULL, "Cgroup", put_text, .of_sample = cgroup_of},
+	{"caller", NULL, "Caller", put_symbol, .of_sample = caller_of},
+	{"trace", NULL, "Trace output", put_text, .of_sample = trace_of},
+	{"weight", "local_weight", "Weight", put_number, .of_sample = weight_of},
+	{"daddr", "symbol_daddr", "Data Address", put_data_address, .of_sample = data_address_of},
+	{"mem", NULL, "Memory access", put_text, .of_sample = memory_level_of},
+	{"dso", NULL, "Shared Object", put_text, .of_frame = dso_of},
+	{"symbol", "sym", "Symbol", put_symbol, .of_frame = symbol_of},
+	{"srcline", NULL, "Source:Line", put_text, .of_frame = source_line_of, .needs_lines = true},
+	{"srcfile", NULL, "Source File", put_text, .of_frame = source_file_of, .needs_lines = true},
+	{"dso_from", NULL, "Source Shared Object", put_text, dso_from_of, .needs_branches = true},
+	{"dso_to", NULL, "Target Shared Object", put_text, dso_to_of, .needs_branches = true},
+	{"symbol_from", "sym_from", "Source Symbol", put_symbol, symbol_from_of,
 	 .needs_branches = true},
-	{"dso_to", NULL, "Target Shared Object", dso_to_of, .put = put_text,
+	{"symbol_to", "sym_to", "Target Symbol", put_symbol, symbol_to_of, .needs_branches = true},
+	{"mispredict", NULL, "Branch Mispredicted", put_text, misprediction_of,
 	 .needs_branches = true},
-	{"symbol_from", "sym_from", "Source Symbol", symbol_from_of, .put = put_symbol,
-	 .needs_branches = true},
-	{"symbol_to", "sym_to", "Target Symbol", symbol_to_of, .put = put_symbol,
-	 .needs_branches = true},
-	{"mispredict", NULL, "Branch Mispredicted", misprediction_of, .put = put_text,
-	 .needs_branches = true},
-	{"cycles", NULL, "Basic Block Cycles", cycles_of, .put = put_number,
-	 .needs_branches = true},
+	{"cycles", NULL, "Basic Block Cycles", put_number, cycles_of, .needs_branches = true},
 };
 
 static struct sort_column column_for(struct sort_keys *keys, const char *name)
@@ -357,7 +350,7 @@ static void append(struct sort_keys *keys, struct sort_column column)
 	column.slot = column.key->of_frame ? keys->frame_count++ : keys->sample_count++;
 	keys->needs_lines |= column.key->needs_lines;
 	keys->needs_branches |= column.key->needs_branches;
-	keys->columns[keys->count++] = column;
+	keys->items[keys->count++] = column;
 }
 
 static bool is_same_column(const struct sort_column *a, const struct sort_column *b)
@@ -371,7 +364,7 @@ bool sort_keys_add(struct sort_keys *keys, const char *name, size_t *index, stru
 	struct sort_column column = column_for(keys, name);
 
 	for (*index = 0; *index < keys->count; ++*index)
-		if (is_same_column(&keys->columns[*index], &column))
+		if (is_same_column(&keys->items[*index], &column))
 			return true;
 	if (keys->count == MOST_SORT_KEYS)
 		return error_usage(err, "--sort takes 1 to %d keys", MOST_SORT_KEYS);
@@ -404,8 +397,7 @@ static bool format_has_field(const struct tracepoint_format *format,
 	SCOPED_FREE char *event = xstrndup((const char *)name.data, name.size);
 
 	return names_event(column, format->system, event) &&
-	       (memmem(text.data, text.size, plain, strlen(plain)) ||
-		memmem(text.data, text.size, array, strlen(array)));
+	       (bytes_mention(text, plain) || bytes_mention(text, array));
 }
 
 /* By text: the catalog must not be made before the first sample has shown the kernel. */
@@ -422,9 +414,8 @@ bool sort_keys_bind(struct sort_keys *keys, struct session *session,
 		    const string_list *skipped_callers, struct error *err)
 {
 	keys->session = session;
-	keys->callers = callers_new(session_locations(session), skipped_callers);
-	for (const struct sort_column *column = keys->columns; column < keys->columns + keys->count;
-	     column++) {
+	keys->callers = (struct callers){session_locations(session), .patterns = skipped_callers};
+	vec_each(column, keys) {
 		if (!column->field || is_recorded_field(session, column))
 			continue;
 		if (column->event)
@@ -442,8 +433,8 @@ bool sort_keys_bind(struct sort_keys *keys, struct session *session,
 
 bool sort_keys_has(const struct sort_keys *keys, const char *name)
 {
-	for (size_t i = 0; i < keys->count; i++)
-		if (keys->columns[i].key->name && streq(keys->columns[i].key->name, name))
+	vec_each(column, keys)
+		if (column->key->name && streq(column->key->name, name))
 			return true;
 	return false;
 }
@@ -459,8 +450,7 @@ void sort_keys_put(const struct sort_keys *keys, const struct sort_column *colum
 
 void sort_keys_free(struct sort_keys *keys)
 {
-	if (keys->callers)
-		callers_free(keys->callers);
+	callers_free(&keys->callers);
 	intern_free(&keys->texts);
 	buf_free(&keys->scratch);
 	arena_free(&keys->arena);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/caller.h"
 #include "run/session.h"
 
 /* The value of a key that a sample does not have. */
@@ -22,13 +23,13 @@ struct sort_column;
 
 struct sort_key {
 	const char *name, *alias, *heading;
+	void (*put)(const struct sort_keys *keys, uint64_t value, struct buf *out);
 
 	/* One of these two. */
 	uint64_t (*of_sample)(struct sort_keys *keys, struct sort_column *column,
 			      struct sort_subject subject);
 	uint64_t (*of_frame)(struct sort_keys *keys, struct frame frame);
 
-	void (*put)(const struct sort_keys *keys, uint64_t value, struct buf *out);
 	bool needs_lines, needs_branches;
 };
 
@@ -44,12 +45,12 @@ struct sort_column {
 };
 
 struct sort_keys {
-	struct sort_column columns[MOST_SORT_KEYS];
+	struct sort_column items[MOST_SORT_KEYS];
 	size_t count, sample_count, frame_count;
 	bool needs_lines, needs_branches;
 
 	struct session *session;
-	struct callers *callers;
+	struct callers callers;
 	struct intern texts;
 	struct buf scratch;
 	struct arena arena;
@@ -58,7 +59,7 @@ struct sort_keys {
 /* From names separated by commas. A name that is no key is taken for [EVENT.]FIELD. */
 bool sort_keys_parse(struct sort_keys *keys, const char *names, struct error *err);
 
-/* Adds one key, unless it is there already, and gives its index in `columns`. */
+/* Adds one key, unless it is there already, and gives its index in `items`. */
 bool sort_keys_add(struct sort_keys *keys, const char *name, size_t *index, struct error *err);
 
 /* Call before the first sample. Fails if no recorded tracepoint has a field that was named. */

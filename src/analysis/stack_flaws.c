@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "analysis/flaw_text.h"
 #include "analysis/remedy.h"
 #include "base/format.h"
+#include "stack/frames.h"
 
 enum {
 	LEAST_PERCENT = 1, /* of an event; what goes unmentioned in each class is less, together */
@@ -76,8 +76,7 @@ struct stack_flaws *stack_flaws_new(struct session *session, uint32_t scale)
 
 	session_name_all(session);
 	for (uint32_t id = 0; id < locations_count(locations); id++) {
-		const struct function *function =
-			locations_function(locations, locations_real_function(locations, id));
+		const struct function *function = own_function(locations, id);
 
 		vec_push(&flaws->is_clear, function->named && function->kind != FUNCTION_MISSING &&
 						   !is_ambiguous(locations_get(locations, id)));
@@ -285,19 +284,6 @@ static void add_those_that_matter(const struct stack_flaws *flaws, const struct 
 	vec_free(&all);
 }
 
-static finding_list findings_that_matter(const struct stack_flaws *flaws, uint32_t kind)
-{
-	finding_list found = {0};
-
-	if (kind == ALL_KINDS)
-		vec_each(total, &flaws->totals)
-			add_those_that_matter(flaws, total, &found);
-	else if (kind < flaws->totals.count)
-		add_those_that_matter(flaws, &flaws->totals.items[kind], &found);
-	vec_sort(&found, by_class_and_share);
-	return found;
-}
-
 /* A cause is told once, for the kind to which it matters most. */
 static void merge_kinds(finding_list *found)
 {
@@ -316,15 +302,6 @@ static void merge_kinds(finding_list *found)
 	}
 	found->count = kept;
 	map_free(&kept_by_cause);
-}
-
-static bool has_several_kinds(const struct stack_flaws *flaws)
-{
-	size_t count = 0;
-
-	vec_each(total, &flaws->totals)
-		count += total->name != NULL;
-	return count > 1;
 }
 
 /* Such as "7 of 771 samples", and the share if those numbers would give a wrong idea of it. */
@@ -366,7 +343,7 @@ static char *word(const struct stack_flaws *flaws, const struct finding *finding
 	if (finding->remedy != NO_ID)
 		buf_puts(&note, remedy_text(flaws, finding->remedy));
 	else if (cause->class == FLAW_UNNAMED)
-		flaw_text_put_unnamed(&note, cause->image, cause->problem);
+		remedy_put_unnamed(&note, cause->image, cause->problem);
 	else
 		buf_puts(&note, "the JIT used an address twice; sonde record notes when");
 	return buf_string(&note);
@@ -374,19 +351,26 @@ static char *word(const struct stack_flaws *flaws, const struct finding *finding
 
 void stack_flaws_describe(struct stack_flaws *flaws, uint32_t kind, string_list *notes)
 {
-	finding_list found = findings_that_matter(flaws, kind);
-	bool names_kind = kind == ALL_KINDS && has_several_kinds(flaws);
-	size_t files = 0;
+	finding_list found = {0};
+	size_t kinds = 0, files = 0;
 
+	if (kind == ALL_KINDS) {
+		vec_each(total, &flaws->totals) {
+			add_those_that_matter(flaws, total, &found);
+			kinds += total->name != NULL;
+		}
+	} else if (kind < flaws->totals.count) {
+		add_those_that_matter(flaws, &flaws->totals.items[kind], &found);
+	}
+	vec_sort(&found, by_class_and_share);
 	merge_kinds(&found);
 	vec_each(finding, &found)
 		if (finding->cause->class != FLAW_UNNAMED || ++files <= MOST_FILES_NAMED)
-			vec_push(notes, word(flaws, finding, names_kind));
+			vec_push(notes, word(flaws, finding, kinds > 1));
 	if (files > MOST_FILES_NAMED)
-		vec_push(
+		string_list_printf(
 			notes,
-			xasprintf(
-				"addresses are unnamed in %zu more file%s; sonde info lists their build ids",
-				files - MOST_FILES_NAMED, plural(files - MOST_FILES_NAMED)));
+			"addresses are unnamed in %zu more file%s; sonde info lists their build ids",
+			files - MOST_FILES_NAMED, plural(files - MOST_FILES_NAMED));
 	vec_free(&found);
 }

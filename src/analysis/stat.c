@@ -2,7 +2,6 @@
 
 #include <linux/perf_event.h>
 #include <math.h>
-#include <string.h>
 
 #include "analysis/stat_metrics.h"
 
@@ -121,7 +120,7 @@ static double confined_factor(const struct stat_table *table, const struct count
 			      const sum_list *sums, size_t index)
 {
 	const struct stat_row *rows = table->rows.items;
-	struct intern kinds = {0};
+	SCOPED(intern_free) struct intern kinds = {0};
 	double running = 0;
 	size_t siblings = 0, kind_count;
 
@@ -133,7 +132,6 @@ static double confined_factor(const struct stat_table *table, const struct count
 		}
 	}
 	kind_count = intern_count(&kinds);
-	intern_free(&kinds);
 	if (!siblings || kind_count != counts->core_kinds)
 		return 1;
 	/* The event may have been given several times, as in several groups. */

@@ -3,12 +3,8 @@
 #include <linux/perf_event.h>
 
 #define HARDWARE(name) PERF_COUNT_HW_##name
-#define CACHE_MISS_RATE(cache, unit)                                                         \
-	{                                                                                    \
-		PERF_TYPE_HW_CACHE,                                                          \
-			PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_RESULT_MISS << 16, \
-			PERF_COUNT_HW_CACHE_##cache, unit                                    \
-	}
+#define CACHE(name) PERF_COUNT_HW_CACHE_##name
+#define MISSES (PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
 
 static const struct share {
 	uint32_t type;
@@ -23,15 +19,15 @@ static const struct share {
 	 "frontend cycles idle"},
 	{PERF_TYPE_HARDWARE, HARDWARE(STALLED_CYCLES_BACKEND), HARDWARE(CPU_CYCLES),
 	 "backend cycles idle"},
-	CACHE_MISS_RATE(L1D, "of all L1-dcache accesses"),
-	CACHE_MISS_RATE(L1I, "of all L1-icache accesses"),
-	CACHE_MISS_RATE(LL, "of all LL-cache accesses"),
-	CACHE_MISS_RATE(DTLB, "of all dTLB cache accesses"),
-	CACHE_MISS_RATE(ITLB, "of all iTLB cache accesses"),
+	{PERF_TYPE_HW_CACHE, CACHE(L1D) | MISSES, CACHE(L1D), "of all L1-dcache accesses"},
+	{PERF_TYPE_HW_CACHE, CACHE(L1I) | MISSES, CACHE(L1I), "of all L1-icache accesses"},
+	{PERF_TYPE_HW_CACHE, CACHE(LL) | MISSES, CACHE(LL), "of all LL-cache accesses"},
+	{PERF_TYPE_HW_CACHE, CACHE(DTLB) | MISSES, CACHE(DTLB), "of all dTLB cache accesses"},
+	{PERF_TYPE_HW_CACHE, CACHE(ITLB) | MISSES, CACHE(ITLB), "of all iTLB cache accesses"},
 };
 
 struct neighbours {
-	const struct stat_row *rows;
+	const struct stat_row *items;
 	size_t count;
 };
 
@@ -49,7 +45,7 @@ static bool same_core_kind(const struct counted_event *a, const struct counted_e
 /* The count of another event of `row`'s type, in the same modes on the same cores; or 0. */
 static double partner(struct neighbours all, const struct stat_row *row, uint64_t config)
 {
-	for (const struct stat_row *other = all.rows; other < all.rows + all.count; other++)
+	vec_each(other, &all)
 		if (is_event(other, row->event.type, config) &&
 		    other->event.state == COUNT_MEASURED &&
 		    other->event.left_out == row->event.left_out &&

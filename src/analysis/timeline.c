@@ -1,6 +1,5 @@
 #include "analysis/timeline.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <unistd.h>
 

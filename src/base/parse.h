@@ -26,6 +26,8 @@ void number_list_sort(number_list *list);
 
 typedef VEC(char *) string_list;
 
+#define string_list_printf(list, ...) vec_push(list, xasprintf(__VA_ARGS__))
+
 /* Appends a copy of each non-empty part of `text` between any of the `separators`. */
 void string_list_split(string_list *list, const char *text, const char *separators);
 bool string_list_has(const string_list *list, const char *string);

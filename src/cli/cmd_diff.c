@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "analysis/diff_gate.h"
+#include "analysis/diff.h"
 #include "analysis/quality.h"
 #include "cli/reading.h"
 #include "output/export/flame_svg.h"

@@ -134,18 +134,7 @@ static void browse(struct reading *reading, struct profile *profile,
 	SCOPED_FREE char *title =
 		xasprintf(others ? "%s and %zu more" : "%s",
 			  session_stream(reading->session, 0)->recording->path, others);
-	struct tui_options options = {
-		.title = title,
-		.children = text->children,
-		.relative = text->relative,
-		.hide_unresolved = text->hide_unresolved,
-		.show_samples = text->show_samples,
-		.show_period = text->show_period,
-		.has_colour = reading->out.has_colour,
-		.percent_limit = text->percent_limit,
-		.max_stack = text->max_stack,
-		.annotate = *annotate,
-	};
+	struct tui_options options = {title, text, reading->out.has_colour, *annotate};
 
 	options.annotate.sources.symfs = reading->options.symfs;
 	session_name_all(reading->session);

@@ -110,8 +110,7 @@ static void complete(struct choice *choice)
 	top->session.jobs = parallel_default_jobs();
 	top->session.symbol_detail =
 		(choice->inlines ? SYMBOL_INLINES : 0) | (choice->demangle ? 0 : SYMBOL_MANGLED);
-	top->browser.children = top->text.children;
-	top->browser.percent_limit = top->text.percent_limit;
+	top->browser.table = &top->text;
 	top->browser.has_colour = colour_choice_applies(choice->colour);
 }
 
@@ -122,7 +121,7 @@ static int run(int argc, char **argv)
 		.top = {.sort = "dso,symbol",
 			.delay_ns = 2 * NS_PER_SEC,
 			.compact_bytes = LIVE_COMPACT_BYTES,
-			.browser = {.title = "sonde top", .relative = true, .is_live = true},
+			.browser.title = "sonde top",
 			.text = {.relative = true, .is_live = true, .most_rows = 20}},
 		.inlines = true,
 		.demangle = true,

@@ -86,7 +86,15 @@ int python_write_starter(struct reading *reading, const char *language)
 	} else if (access(STARTER_PATH, F_OK) == 0) {
 		error_set(err, STARTER_PATH " exists and may hold your work; move it away first");
 	} else if (reading_open(reading) && reading_open_output(reading, STARTER_PATH)) {
-		reading_print_all(reading, script_starter_new(&reading->out));
+		SCOPED(intern_free) struct intern kinds = {0};
+		struct resolved_event resolved;
+
+		buf_puts(&reading->out.buf, python_starter_preamble);
+		for (uint32_t seen = 0; reading_next(reading, &resolved);
+		     seen = intern_count(&kinds))
+			if (resolved.format &&
+			    intern_add(&kinds, &resolved.kind, sizeof(resolved.kind)) == seen)
+				python_starter_put_handler(&reading->out.buf, resolved.format);
 		cli_say("wrote " STARTER_PATH "; run it with sonde script -s " STARTER_PATH);
 		return reading_finish(reading);
 	}

@@ -76,8 +76,7 @@ static void build_chain(struct recorder *recorder, const struct resolved_event *
 static struct bytes unwound_sample(struct recorder *recorder, const struct resolved_event *resolved,
 				   const struct layout *layout)
 {
-	struct stack stack =
-		locations_stack(session_locations(recorder->live.session), resolved->stack);
+	struct stack stack = session_stack(recorder->live.session, resolved->stack);
 	struct encoder encoder = {&recorder->record, host_is_big_endian()};
 	struct sample_changes changes = {.recorded_end = (uint8_t)stack.end,
 					 .drop_user_state = true};

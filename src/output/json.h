@@ -37,6 +37,13 @@ static inline void json_unsigned(struct buf *out, const char *key, uint64_t valu
 	buf_put_dec(out, value);
 }
 
+/* 0 leaves the member out. */
+static inline void json_nonzero(struct buf *out, const char *key, uint64_t value)
+{
+	if (value)
+		json_unsigned(out, key, value);
+}
+
 /* A CPU, pid or tid; a negative one leaves the member out. */
 static inline void json_id(struct buf *out, const char *key, int32_t id)
 {

@@ -192,6 +192,11 @@ static inline const struct event_kind *session_kind(const struct session *sessio
 	return &session_kinds(session)->items[kind];
 }
 
+static inline struct stack session_stack(const struct session *session, uint32_t stack)
+{
+	return locations_stack(session_locations(session), stack);
+}
+
 /* Names every location now, several images at a time. */
 void session_name_all(const struct session *session);
 

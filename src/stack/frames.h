@@ -99,3 +99,8 @@ static inline struct frame own_frame(struct locations *locations, uint32_t locat
 	return (struct frame){frames.items[frames.count - 1].function, frames.items->line,
 			      frames.items->file};
 }
+
+static inline const struct function *own_function(struct locations *locations, uint32_t location)
+{
+	return locations_function(locations, locations_real_function(locations, location));
+}

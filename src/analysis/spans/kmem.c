@@ -19,7 +19,7 @@ struct kmem {
 	struct kmem_report report;
 	struct session *session;
 	const struct filter *filter;
-	struct callers *callers;
+	struct callers callers;
 	struct intern groups; /* a value for each key; the id is the row's index */
 	struct intern texts;
 
@@ -65,7 +65,7 @@ struct kmem *kmem_new(struct session *session, const struct filter *filter,
 	kmem->report.keys = *keys;
 	kmem->session = session;
 	kmem->filter = filter;
-	kmem->callers = callers_new(session_locations(session), skipped);
+	kmem->callers = (struct callers){session_locations(session), .patterns = skipped};
 	return kmem;
 }
 
@@ -80,7 +80,7 @@ static void forget_recording(struct kmem *kmem)
 void kmem_free(struct kmem *kmem)
 {
 	forget_recording(kmem);
-	callers_free(kmem->callers);
+	callers_free(&kmem->callers);
 	intern_free(&kmem->groups);
 	intern_free(&kmem->texts);
 	vec_free(&kmem->report.rows);
@@ -194,7 +194,7 @@ static uint32_t caller_of(struct kmem *kmem, const struct resolved_event *resolv
 	if (locations_stack(locations, resolved->stack).count < 2)
 		return NO_ID;
 
-	uint32_t function = callers_find(kmem->callers, resolved->stack);
+	uint32_t function = callers_find(&kmem->callers, resolved->stack);
 
 	return intern_add_string(&kmem->texts, locations_function(locations, function)->name);
 }

@@ -54,7 +54,7 @@ struct locks {
 	const struct filter *filter;
 	struct lock_table *tables;
 	size_t table_count;
-	struct callers *callers;
+	struct callers callers;
 	struct pairing *pairing;
 	VEC(struct binding) bindings; /* by kind of event */
 	struct intern names;
@@ -161,7 +161,7 @@ struct locks *locks_new(const struct session *session, const struct filter *filt
 
 	*locks = (struct locks){
 		.session = session, .filter = filter, .tables = tables, .table_count = table_count};
-	locks->callers = callers_new(session_locations(session), skipped);
+	locks->callers = (struct callers){session_locations(session), .patterns = skipped};
 	locks->pairing = pairing_new(&(struct pairing_options){session, sizeof(struct lock_span),
 							       true, take_span, locks});
 	return locks;
@@ -176,7 +176,7 @@ static void forget_addresses(struct locks *locks)
 
 void locks_free(struct locks *locks)
 {
-	callers_free(locks->callers);
+	callers_free(&locks->callers);
 	pairing_free(locks->pairing);
 	vec_free(&locks->bindings);
 	intern_free(&locks->names);
@@ -271,7 +271,7 @@ static struct lock_site read_site(struct locks *locks, const struct occurrence *
 				? keep_name(locks, name)
 				: name_by_address(locks, event),
 		.address = event->address,
-		.caller = has_chain ? callers_find(locks->callers, resolved->stack) : NO_ID,
+		.caller = has_chain ? callers_find(&locks->callers, resolved->stack) : NO_ID,
 		.comm = resolved->comm,
 		.tid = resolved->event->tid,
 		.stream = resolved->stream->index,
@@ -482,19 +482,19 @@ void locks_finish(struct locks *locks, string_list *notes)
 	for (size_t i = 0; i < locks->table_count; i++)
 		keys |= locks->tables[i].keys;
 	if (locks->was_sampled)
-		vec_push(notes,
-			 xstrdup("the lock events were sampled (-c or -F), so the counts are "
-				 "estimates, and no wait or hold can be timed; record with -c 1"));
+		string_list_printf(notes,
+				   "the lock events were sampled (-c or -F), so the counts are "
+				   "estimates, and no wait or hold can be timed; record with -c 1");
 	if (locks->lacks_waits)
-		vec_push(notes,
-			 xstrdup("hold times are unknown, as no event tells when a wait ended; "
-				 "record lock:contention_* or lock:lock_acquired too"));
+		string_list_printf(notes,
+				   "hold times are unknown, as no event tells when a wait ended; "
+				   "record lock:contention_* or lock:lock_acquired too");
 	if (locks->lacks_spins)
-		vec_push(
-			notes,
-			xstrdup("holds that may have begun with spinning, which fires no event, are "
-				"under wait+hold; record the whole system, or with CONFIG_LOCK_STAT "
-				"lock:lock_acquired"));
+		string_list_printf(
+			notes, "holds that may have begun with spinning, which fires no event, are "
+			       "under wait+hold; record the whole system, or with CONFIG_LOCK_STAT "
+			       "lock:lock_acquired");
 	if (locks->lacks_chains && keys & LOCK_BY_CALLER)
-		vec_push(notes, xstrdup("callers are unknown without call chains; record with -g"));
+		string_list_printf(notes,
+				   "callers are unknown without call chains; record with -g");
 }

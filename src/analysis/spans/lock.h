@@ -54,7 +54,8 @@ void lock_table_free(struct lock_table *table);
 
 /*
  * Fills each of the tables with what passes `filter` at its begin; the session must not apply it,
- * or ends go missing. `skipped` is as for callers_new(). All arguments are borrowed.
+ * or ends go missing. `skipped` are patterns of functions that are no callers. All arguments are
+ * borrowed.
  */
 struct locks *locks_new(const struct session *session, const struct filter *filter,
 			const string_list *skipped, struct lock_table *tables, size_t table_count);

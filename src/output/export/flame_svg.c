@@ -59,15 +59,14 @@ static double change_of(const struct drawing *drawing, const struct flame_node *
 
 static int by_parent_and_name(const void *left, const void *right)
 {
-	const struct flame_node *a = ((const struct box *)left)->node;
-	const struct flame_node *b = ((const struct box *)right)->node;
+	const struct box *first = left, *second = right;
+	const struct flame_node *a = first->node, *b = second->node;
 
 	if (a->parent != b->parent)
 		return COMPARE(a->parent, b->parent);
 	/* The root is its own parent, and must come before its children. */
-	if (((const struct box *)left)->depth != ((const struct box *)right)->depth)
-		return COMPARE(((const struct box *)left)->depth,
-			       ((const struct box *)right)->depth);
+	if (first->depth != second->depth)
+		return COMPARE(first->depth, second->depth);
 	return a->name != b->name ? strcmp(a->name, b->name) : COMPARE(a->style, b->style);
 }
 
@@ -146,9 +145,7 @@ static uint32_t blend(uint32_t from, uint32_t to, double amount)
 	return mixed;
 }
 
-#define UNCHANGED_COLOUR 0xe4e6ea
-#define GROWN_COLOUR 0xf0524a
-#define SHRUNK_COLOUR 0x4f8fee
+enum { UNCHANGED_COLOUR = 0xe4e6ea, GROWN_COLOUR = 0xf0524a, SHRUNK_COLOUR = 0x4f8fee };
 
 static uint32_t style_colour(uint32_t style, const char *name)
 {

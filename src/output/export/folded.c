@@ -44,15 +44,14 @@ static void put_row(struct buf *out, const struct sort_keys *keys, struct profil
 {
 	SCOPED_BUF value = {0};
 
-	for (const struct sort_column *column = keys->columns; column < keys->columns + keys->count;
-	     column++) {
+	vec_each(column, keys) {
 		value.size = 0;
 		sort_keys_put(keys, column, row.values[column->slot], &value);
-		buf_puts(out, column > keys->columns ? ";" : "");
+		buf_puts(out, column > keys->items ? ";" : "");
 		folded_put_name(out, buf_string(&value));
 	}
 	folded_put_stack(out, session_locations(keys->session),
-			 locations_stack(session_locations(keys->session), row.stack));
+			 session_stack(keys->session, row.stack));
 }
 
 static int by_text(const void *a, const void *b)

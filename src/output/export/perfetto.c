@@ -289,7 +289,7 @@ static void put_wait(struct perfetto *self, struct task task, const struct resol
 
 	self->text.size = 0;
 	folded_put_stack(&self->text, session_locations(self->session),
-			 locations_stack(session_locations(self->session), resolved->stack));
+			 session_stack(self->session, resolved->stack));
 	const char *stack = buf_string(&self->text), *leaf = strrchr(stack, ';');
 	struct packet packet = open_mark(self, track, SLICE_BEGIN, end - MIN(end, resolved->period),
 					 leaf ? leaf + 1 : NULL);

@@ -59,12 +59,12 @@ static void put_string(struct buf *out, unsigned field, uint64_t id, const char 
 	protobuf_close(out, message);
 }
 
-static uint64_t intern_text(const struct perfetto_stacks *stacks, struct told_keys *table,
-			    unsigned field, const char *text, struct buf *out)
+static uint64_t intern_text(const struct perfetto_stacks *stacks, struct told *told, unsigned field,
+			    const char *text, struct buf *out)
 {
-	uint32_t id = intern_add_string(&table->keys, text) + 1;
+	uint32_t id = intern_add_string(&told->keys, text) + 1;
 
-	if (is_news(stacks, &table->told, id))
+	if (is_news(stacks, told, id))
 		put_string(out, field, id, text);
 	return id;
 }
@@ -74,9 +74,9 @@ static uint64_t intern_mapping(struct perfetto_stacks *stacks, const struct func
 			       struct buf *out)
 {
 	struct image *image = function->image;
-	uint32_t id = intern_add(&stacks->images.keys, &image, sizeof(image)) + 1;
+	uint32_t id = intern_add(&stacks->told[TOLD_IMAGES].keys, &image, sizeof(image)) + 1;
 
-	if (!is_news(stacks, &stacks->images.told, id))
+	if (!is_news(stacks, &stacks->told[TOLD_IMAGES], id))
 		return id;
 	const struct build_id *build_id = image ? image_build_id(image) : &(struct build_id){0};
 	size_t message = open_interned(out, INTERNED_BUILD_ID, id);
@@ -95,12 +95,14 @@ static uint64_t intern_mapping(struct perfetto_stacks *stacks, const struct func
 static void put_frame(struct perfetto_stacks *stacks, uint32_t id, struct buf *out)
 {
 	const struct table_frame *entry = &stacks->table.frames.items[id];
-	const struct function *function = frame_table_function(&stacks->table, id);
+	const struct function *function =
+		locations_function(stacks->table.locations, entry->frame.function);
 	const char *path = entry->frame.file;
-	uint64_t name =
-		intern_text(stacks, &stacks->names, INTERNED_FUNCTION_NAME, function->name, out);
-	uint64_t file =
-		path ? intern_text(stacks, &stacks->files, INTERNED_SOURCE_PATH, path, out) : 0;
+	uint64_t name = intern_text(stacks, &stacks->told[TOLD_NAMES], INTERNED_FUNCTION_NAME,
+				    function->name, out);
+	uint64_t file = path ? intern_text(stacks, &stacks->told[TOLD_FILES], INTERNED_SOURCE_PATH,
+					   path, out)
+			     : 0;
 	uint64_t mapping = intern_mapping(stacks, function, out);
 	size_t frame = open_interned(out, INTERNED_FRAME, id + 1);
 
@@ -122,13 +124,13 @@ uint64_t perfetto_stacks_intern(struct perfetto_stacks *stacks, uint32_t stack, 
 			   locations_add_stack(stacks->table.locations, (struct stack){0}));
 	uint32_t id = id_set_add(&stacks->used, stack) + 1;
 
-	if (!is_news(stacks, &stacks->told_stacks, id))
+	if (!is_news(stacks, &stacks->told[TOLD_STACKS], id))
 		return id;
 	size_t data = protobuf_open(out, PACKET_INTERNED_DATA);
 
 	frame_table_walk(&stacks->table, stack);
 	vec_each(frame, &stacks->table.path)
-		if (is_news(stacks, &stacks->told_frames, *frame))
+		if (is_news(stacks, &stacks->told[TOLD_FRAMES], *frame))
 			put_frame(stacks, *frame, out);
 	size_t callstack = open_interned(out, INTERNED_CALLSTACK, id);
 
@@ -139,25 +141,13 @@ uint64_t perfetto_stacks_intern(struct perfetto_stacks *stacks, uint32_t stack, 
 	return id;
 }
 
-static void told_free(struct told *told)
-{
-	vec_free(&told->first);
-	map_free(&told->others);
-}
-
-static void told_keys_free(struct told_keys *table)
-{
-	intern_free(&table->keys);
-	told_free(&table->told);
-}
-
 void perfetto_stacks_free(struct perfetto_stacks *stacks)
 {
 	frame_table_free(&stacks->table);
 	id_set_free(&stacks->used);
-	told_free(&stacks->told_stacks);
-	told_free(&stacks->told_frames);
-	told_keys_free(&stacks->names);
-	told_keys_free(&stacks->files);
-	told_keys_free(&stacks->images);
+	for (size_t i = 0; i < TOLD_COUNT; i++) {
+		vec_free(&stacks->told[i].first);
+		map_free(&stacks->told[i].others);
+		intern_free(&stacks->told[i].keys);
+	}
 }

@@ -10,20 +10,17 @@
 struct told {
 	VEC(uint32_t) first; /* by id */
 	struct map others;   /* by sequence and id */
+	struct intern keys;  /* where the ids are made here */
 };
 
-struct told_keys {
-	struct intern keys;
-	struct told told;
-};
+enum { TOLD_STACKS, TOLD_FRAMES, TOLD_NAMES, TOLD_FILES, TOLD_IMAGES, TOLD_COUNT };
 
 /* An id means the same in every sequence, but each must be told. */
 struct perfetto_stacks {
 	struct frame_table table;
 	struct id_set used; /* the session's ids of stacks differ from run to run */
 	uint32_t sequence;  /* of the open packet; never 0 */
-	struct told told_stacks, told_frames;
-	struct told_keys names, files, images;
+	struct told told[TOLD_COUNT];
 };
 
 /* Appends to an open packet what the sequence lacks of the stack, and returns the stack's id. */

@@ -59,7 +59,7 @@ static uint64_t stack_text_id(struct reclaim_page *page, uint32_t stack)
 	if (!*known) {
 		page->scratch.size = 0;
 		folded_put_stack(&page->scratch, session_locations(page->session),
-				 locations_stack(session_locations(page->session), stack));
+				 session_stack(page->session, stack));
 		*known = intern_add_string(&page->texts, buf_string(&page->scratch)) + 1;
 	}
 	return *known - 1;

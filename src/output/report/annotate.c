@@ -47,17 +47,6 @@ static void add_rows(struct table *table, const char *event, const struct annota
 	}
 }
 
-static void listing_print(const struct listing *listing, struct sink *sink)
-{
-	vec_each(line, &listing->lines) {
-		colour_begin(sink, line->colour);
-		buf_puts(&sink->buf, line->text);
-		colour_end(sink, line->colour);
-		buf_putc(&sink->buf, '\n');
-		sink_commit(sink);
-	}
-}
-
 static void put_preface(struct job *job, const char *event, const struct annotation *annotation)
 {
 	struct buf *out = &job->sink->buf;
@@ -78,14 +67,20 @@ static void show(struct job *job, const char *event, const struct sampled_functi
 
 	annotation_build(&annotation, sampled, job->symbolizer, &job->choice.options);
 	if (match == NAME_INLINED)
-		vec_push(&annotation.notes,
-			 xasprintf("%s is inlined in %s", job->choice.symbol, annotation.name));
+		string_list_printf(&annotation.notes, "%s is inlined in %s", job->choice.symbol,
+				   annotation.name);
 	if (job->choice.format == TABLE_TEXT) {
 		SCOPED(listing_free) struct listing listing;
 
 		listing_build(&listing, &annotation, whole, job->choice.style);
 		put_preface(job, event, &annotation);
-		listing_print(&listing, job->sink);
+		vec_each(line, &listing.lines) {
+			colour_begin(job->sink, line->colour);
+			buf_puts(&job->sink->buf, line->text);
+			colour_end(job->sink, line->colour);
+			buf_putc(&job->sink->buf, '\n');
+			sink_commit(job->sink);
+		}
 	} else {
 		add_rows(&job->table, event, &annotation);
 		vec_each(note, &annotation.notes)
@@ -164,8 +159,7 @@ bool annotate_print(struct profile *profile, const struct annotate_choice *choic
 		table_begin(&job.table, sink, choice->format, columns, COUNT_OF(columns));
 	for (uint32_t kind = 0; kind < session_kinds(session)->count; kind++)
 		show_kind(&job, kind);
-	if (choice->format != TABLE_TEXT)
-		table_end(&job.table);
+	table_end(&job.table);
 	symbolizer_free(job.symbolizer);
 	return job.shown || explain_absence(&job, err);
 }

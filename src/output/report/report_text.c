@@ -38,7 +38,7 @@ static bool is_shown(const struct layout *layout, const struct histogram_entry *
 static void put_key(const struct layout *layout, const struct histogram_entry *entry, size_t index,
 		    struct buf *out)
 {
-	const struct sort_column *column = &layout->keys->columns[index];
+	const struct sort_column *column = &layout->keys->items[index];
 	const char *separator = layout->options->separator;
 	size_t start = out->size;
 
@@ -54,7 +54,7 @@ static void measure(struct layout *layout)
 	SCOPED_BUF cell = {0};
 
 	for (size_t i = 0; i < layout->keys->count; i++) {
-		const struct sort_column *column = &layout->keys->columns[i];
+		const struct sort_column *column = &layout->keys->items[i];
 		bool is_last = layout->columns.items[layout->columns.count - 1] == i;
 		size_t width = strlen(column->heading),
 		       most = is_last ? WIDEST_LAST_RULE : SIZE_MAX;
@@ -100,11 +100,6 @@ static size_t begin_cell(struct layout *layout, const char *lead)
 	return layout->sink->buf.size;
 }
 
-static size_t begin_row_cell(struct layout *layout)
-{
-	return begin_cell(layout, layout->options->separator ? "" : "  ");
-}
-
 static void end_line(struct layout *layout)
 {
 	buf_putc(&layout->sink->buf, '\n');
@@ -112,36 +107,28 @@ static void end_line(struct layout *layout)
 	sink_commit(layout->sink);
 }
 
-static void put_heading(struct layout *layout, const char *text, size_t width, bool is_rule,
-			bool is_number)
-{
-	struct buf *out = &layout->sink->buf;
-	size_t start = begin_cell(layout, "# ");
-
-	if (is_rule)
-		buf_fill(out, '.', width);
-	else
-		escape_text(out, bytes_of_string(text));
-	if (!layout->options->separator)
-		(is_number ? buf_align_right : buf_align_left)(out, start, width);
-}
-
 static void put_headings(struct layout *layout, bool is_rule)
 {
-	const char *self = layout->histogram.options.children ? "Self" : "Overhead";
+	const char *const measures[] = {"Children",
+					layout->histogram.options.children ? "Self" : "Overhead",
+					"Samples", "Period"};
+	struct buf *out = &layout->sink->buf;
 
-	for (size_t i = 0; i < layout->columns.count; i++) {
-		unsigned column = layout->columns.items[i];
+	vec_each(column, &layout->columns) {
+		bool is_key = *column < COLUMN_CHILDREN;
+		const char *text = is_key ? layout->keys->items[*column].heading
+					  : measures[*column - COLUMN_CHILDREN];
+		size_t start = begin_cell(layout, "# ");
+		size_t width = is_key                     ? layout->widths[*column]
+			       : *column < COLUMN_SAMPLES ? PERCENT_WIDTH
+							  : COUNT_WIDTH;
 
-		if (column == COLUMN_CHILDREN || column == COLUMN_SELF)
-			put_heading(layout, column == COLUMN_SELF ? self : "Children",
-				    PERCENT_WIDTH, is_rule, true);
-		else if (column == COLUMN_SAMPLES || column == COLUMN_PERIOD)
-			put_heading(layout, column == COLUMN_SAMPLES ? "Samples" : "Period",
-				    COUNT_WIDTH, is_rule, true);
+		if (is_rule)
+			buf_fill(out, '.', width);
 		else
-			put_heading(layout, layout->keys->columns[column].heading,
-				    layout->widths[column], is_rule, false);
+			escape_text(out, bytes_of_string(text));
+		if (!layout->options->separator)
+			(is_key ? buf_align_left : buf_align_right)(out, start, width);
 	}
 	end_line(layout);
 }
@@ -150,42 +137,32 @@ static void put_percent(struct layout *layout, struct weight weight)
 {
 	double percent = weight_percent(weight, layout->whole);
 
-	begin_row_cell(layout);
 	colour_begin(layout->sink, colour_of_percent(percent));
 	format_percent(&layout->sink->buf, percent,
 		       layout->options->separator ? 0 : PERCENT_WIDTH - 1);
 	colour_end(layout->sink, colour_of_percent(percent));
 }
 
-static void put_count(struct layout *layout, uint64_t count)
-{
-	begin_row_cell(layout);
-	buf_put_dec_padded(&layout->sink->buf, count, layout->options->separator ? 0 : COUNT_WIDTH,
-			   ' ');
-}
-
-static void put_key_cell(struct layout *layout, const struct histogram_entry *entry, size_t key,
-			 bool is_last)
-{
-	size_t start = begin_row_cell(layout);
-
-	put_key(layout, entry, key, &layout->sink->buf);
-	if (!is_last && !layout->options->separator)
-		buf_align_left(&layout->sink->buf, start, layout->widths[key]);
-}
-
 static void put_entry(struct layout *layout, const struct histogram_entry *entry)
 {
-	for (size_t i = 0; i < layout->columns.count; i++) {
-		unsigned column = layout->columns.items[i];
+	struct buf *out = &layout->sink->buf;
+	bool aligns = !layout->options->separator;
 
-		if (column == COLUMN_CHILDREN || column == COLUMN_SELF)
-			put_percent(layout, column == COLUMN_SELF ? entry->self : entry->children);
-		else if (column == COLUMN_SAMPLES || column == COLUMN_PERIOD)
-			put_count(layout, column == COLUMN_SAMPLES ? entry->self.samples
-								   : entry->self.period);
-		else
-			put_key_cell(layout, entry, column, i + 1 == layout->columns.count);
+	vec_each(column, &layout->columns) {
+		size_t start = begin_cell(layout, aligns ? "  " : "");
+
+		if (*column == COLUMN_CHILDREN || *column == COLUMN_SELF) {
+			put_percent(layout, *column == COLUMN_SELF ? entry->self : entry->children);
+		} else if (*column == COLUMN_SAMPLES || *column == COLUMN_PERIOD) {
+			buf_put_dec_padded(out,
+					   *column == COLUMN_SAMPLES ? entry->self.samples
+								     : entry->self.period,
+					   aligns ? COUNT_WIDTH : 0, ' ');
+		} else {
+			put_key(layout, entry, *column, out);
+			if (aligns && column != vec_last(&layout->columns))
+				buf_align_left(out, start, layout->widths[*column]);
+		}
 	}
 	end_line(layout);
 }

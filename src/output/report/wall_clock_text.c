@@ -54,7 +54,7 @@ static struct thread_time add_up(const struct profile *profile, uint32_t kind)
 
 	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
 		struct profile_row row = profile_kind_row(profile, kind, i);
-		struct stack stack = locations_stack(session_locations(session), row.stack);
+		struct stack stack = session_stack(session, row.stack);
 		uint32_t leaf = stack.count ? stack.locations[0] : NO_ID;
 
 		*(leaf == asleep     ? &time.asleep

@@ -2,6 +2,7 @@
 
 #include "event/flow.h"
 #include "output/json.h"
+#include "stack/frames.h"
 
 enum {
 	FLAGS_WIDTH = 21,
@@ -24,8 +25,7 @@ static uint64_t branch_source(const struct sample *sample)
 static const struct function *function_at(struct locations *locations,
 					  const struct resolved_event *resolved, uint64_t address)
 {
-	return locations_function(
-		locations, locations_real_function(locations, session_location(resolved, address)));
+	return own_function(locations, session_location(resolved, address));
 }
 
 /* A call is named by the function it enters, and any other branch by the one that it leaves. */
@@ -112,10 +112,8 @@ static void put_json_operation(const struct sample *sample, struct buf *out)
 		buf_putc(out, '"');
 	}
 	buf_putc(out, ']');
-	if (sample->instruction_latency)
-		json_unsigned(out, "issue_latency", sample->instruction_latency);
-	if (sample->translation_latency)
-		json_unsigned(out, "translation_latency", sample->translation_latency);
+	json_nonzero(out, "issue_latency", sample->instruction_latency);
+	json_nonzero(out, "translation_latency", sample->translation_latency);
 }
 
 void aux_text_put_json(struct locations *locations, const struct resolved_event *resolved,

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "output/script/field_json.h"
 #include "output/script/python.h"
+#include "stack/frames.h"
 
 extern const char asset_python_perf_trace_context_py[], asset_python_Core_py[],
 	asset_python_Util_py[], asset_python_EventClass_py[];
@@ -28,18 +29,13 @@ static void end_row(struct python_printer *self)
 	sink_commit(self->sink);
 }
 
-static void put_null(struct buf *out)
-{
-	json_key(out, NULL);
-	buf_puts(out, "null");
-}
-
 static void put_string_or_null(struct buf *out, const char *text)
 {
+	json_key(out, NULL);
 	if (text)
-		json_string(out, NULL, text);
+		escape_json(out, bytes_of_string(text));
 	else
-		put_null(out);
+		buf_puts(out, "null");
 }
 
 static void put_signed(struct buf *out, const char *key, int64_t value)
@@ -69,14 +65,12 @@ static void send_location(struct python_printer *self, uint32_t id)
 	put_string_or_null(out, image ? image->key.path : NULL);
 	put_string_or_null(out, image ? build_id_text(&image->key.build_id, build_id) : NULL);
 	json_open(out, NULL, '[');
-	for (const struct frame *frame = frames.items; frame < frames.items + frames.count;
-	     frame++) {
+	vec_each(frame, &frames) {
 		const struct function *function = locations_function(locations, frame->function);
 		SCOPED_FREE char *source =
 			frame->file ? xasprintf("%s:%u", path_basename(frame->file), frame->line)
 				    : NULL;
-		const struct function *real =
-			locations_function(locations, locations_real_function(locations, id));
+		const struct function *real = own_function(locations, id);
 
 		json_open(out, NULL, '[');
 		put_string_or_null(out, function->named ? function->name : NULL);
@@ -226,7 +220,7 @@ static void put_sample_values(struct buf *out, const struct resolved_event *reso
 static void send_sample(struct python_printer *self, const struct resolved_event *resolved)
 {
 	const struct sample *sample = &resolved->event->sample;
-	struct stack stack = locations_stack(session_locations(self->session), resolved->stack);
+	struct stack stack = session_stack(self->session, resolved->stack);
 	uint32_t tracepoint = resolved->format ? send_format(self, resolved->format) : 0;
 
 	if (resolved->format)
@@ -270,8 +264,7 @@ static void send_gap(struct python_printer *self, const struct event *event)
 	json_id(out, "cpu", event->cpu);
 	json_string(out, "cause", gap_cause_name(event->gap.cause));
 	json_bool(out, "certain", event->gap.certain);
-	if (event->gap.amount)
-		json_unsigned(out, "amount", event->gap.amount);
+	json_nonzero(out, "amount", event->gap.amount);
 	buf_putc(out, '}');
 	end_row(self);
 }

@@ -3,13 +3,7 @@
 
 #include "output/script/python.h"
 
-struct starter {
-	struct script_printer printer;
-	struct sink *sink;
-	VEC(bool) seen; /* by kind */
-};
-
-static const char preamble[] =
+const char python_starter_preamble[] =
 	"# Run with: sonde script -s perf-script.py\n"
 	"\n"
 	"import os\n"
@@ -70,7 +64,7 @@ static void put_parameter(struct buf *out, const char *name)
 		buf_putc(out, '_');
 }
 
-static void put_handler(struct buf *out, const struct trace_format *format)
+void python_starter_put_handler(struct buf *out, const struct trace_format *format)
 {
 	const struct trace_field *end = format->fields + format->field_count;
 
@@ -100,31 +94,4 @@ static void put_handler(struct buf *out, const struct trace_format *format)
 		buf_puts(out, ",\n");
 	}
 	buf_puts(out, "    })\n");
-}
-
-static void print(struct script_printer *printer, const struct resolved_event *resolved)
-{
-	struct starter *self = CONTAINER_OF(printer, struct starter, printer);
-
-	if (!resolved->format || *vec_slot(&self->seen, resolved->kind))
-		return;
-	self->seen.items[resolved->kind] = true;
-	put_handler(&self->sink->buf, resolved->format);
-}
-
-static void finish(struct script_printer *printer)
-{
-	struct starter *self = CONTAINER_OF(printer, struct starter, printer);
-
-	vec_free(&self->seen);
-	free(self);
-}
-
-struct script_printer *script_starter_new(struct sink *sink)
-{
-	struct starter *self = NEW(struct starter);
-
-	*self = (struct starter){.printer = {print, finish}, .sink = sink};
-	buf_puts(&sink->buf, preamble);
-	return &self->printer;
 }

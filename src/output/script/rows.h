@@ -88,7 +88,7 @@ struct bytes rows_message(struct rows *rows, const struct resolved_event *resolv
 static inline struct stack rows_stack(const struct rows *rows,
 				      const struct resolved_event *resolved)
 {
-	struct stack stack = locations_stack(session_locations(rows->session), resolved->stack);
+	struct stack stack = session_stack(rows->session, resolved->stack);
 
 	return stack_limited(stack, rows->options->hide_chains ? 1 : rows->options->max_stack);
 }

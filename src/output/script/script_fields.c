@@ -48,19 +48,20 @@ static bool parse_choice(struct field_choice *choice, const char *text, struct e
 	return true;
 }
 
-bool script_fields_parse(void *fields, const char *text, struct error *err)
+bool script_fields_parse(void *value, const char *text, struct error *err)
 {
 	static const char *const prefixes[SCOPE_COUNT] = {"hw:", "sw:", "trace:"};
-	struct field_choice *choices = ((struct script_fields *)fields)->by_scope;
+	struct script_fields *fields = value;
 
-	((struct script_fields *)fields)->changed = true;
+	fields->changed = true;
 	for (size_t scope = 0; scope < SCOPE_COUNT; scope++)
 		if (starts_with(text, prefixes[scope])) {
-			((struct script_fields *)fields)->differ_by_scope = true;
-			return parse_choice(&choices[scope], text + strlen(prefixes[scope]), err);
+			fields->differ_by_scope = true;
+			return parse_choice(&fields->by_scope[scope],
+					    text + strlen(prefixes[scope]), err);
 		}
 	for (size_t scope = 0; scope < SCOPE_COUNT; scope++)
-		if (!parse_choice(&choices[scope], text, err))
+		if (!parse_choice(&fields->by_scope[scope], text, err))
 			return false;
 	return true;
 }

@@ -26,8 +26,7 @@ static void render_frame(struct rows *rows, uint32_t location, uint32_t index)
 	if (locations_get(locations, location)->flags & LOCATION_TAIL_CALL)
 		json_bool(out, "tail_call", true);
 	json_string(out, "file", frame->file);
-	if (frame->line)
-		json_unsigned(out, "line", frame->line);
+	json_nonzero(out, "line", frame->line);
 	buf_puts(out, index + 1 < frames.count ? "}, " : "}");
 }
 
@@ -111,8 +110,7 @@ static void put_branches(const struct sample *sample, struct buf *out)
 		json_address(out, "to", branch->to);
 		if (branch->mispredicted || branch->predicted)
 			json_bool(out, "mispredicted", branch->mispredicted);
-		if (branch->cycles)
-			json_unsigned(out, "cycles", branch->cycles);
+		json_nonzero(out, "cycles", branch->cycles);
 		buf_putc(out, '}');
 	}
 	buf_putc(out, ']');
@@ -212,8 +210,7 @@ static void put_gap(struct rows *rows, const struct resolved_event *resolved, st
 	json_id(out, "cpu", event->cpu);
 	json_string(out, "cause", gap_cause_name(gap->cause));
 	json_bool(out, "certain", gap->certain);
-	if (gap->amount)
-		json_unsigned(out, "amount", gap->amount);
+	json_nonzero(out, "amount", gap->amount);
 	if (gap->has_offset)
 		json_unsigned(out, "offset", gap->offset);
 	json_string(out, "detail", gap->detail);

@@ -4,6 +4,7 @@
 #include "output/script/aux_text.h"
 #include "output/script/rows.h"
 #include "source/prescan.h"
+#include "stack/frames.h"
 
 /* In the order in which print() fills them. */
 static const struct column {
@@ -173,8 +174,7 @@ static void render_location(struct rows *rows, uint32_t location, uint32_t part)
 		return;
 	}
 	if (location != NO_ID) {
-		function = *locations_function(locations,
-					       locations_real_function(locations, location));
+		function = *own_function(locations, location);
 		innermost = locations_frames(locations, location).items[0];
 	}
 	put_string(row, FIELD_SYM, function.named ? function.name : NULL);

@@ -41,7 +41,7 @@ void span_put_origin(struct span_rows *rows, const struct span *span)
 	rows->scratch.size = 0;
 	if (span->stack != NO_ID)
 		folded_put_stack(&rows->scratch, session_locations(rows->session),
-				 locations_stack(session_locations(rows->session), span->stack));
+				 session_stack(rows->session, span->stack));
 	table_string(&rows->table, rows->scratch.size ? buf_string(&rows->scratch) + 1 : NULL);
 	if (rows->names_origin) {
 		table_string(&rows->table, recording->hostname);

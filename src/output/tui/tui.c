@@ -95,7 +95,7 @@ static struct weight whole_weight(const struct tui *tui)
 	const struct session *session = profile->keys.session;
 	struct weight whole = {0};
 
-	if (!tui->options.relative && !profile->keys.needs_branches && tui->kind != NO_ID)
+	if (!tui->options.table->relative && !profile->keys.needs_branches && tui->kind != NO_ID)
 		return event_kind_weight(session_kind(session, tui->kind));
 	for (uint32_t i = 0; i < profile_row_count(profile); i++)
 		if (profile_row(profile, i).kind == tui->kind)
@@ -120,7 +120,7 @@ void tui_reload(struct tui *tui)
 				.children = tui->has_chains,
 				.chains = true,
 				.callee_order = true,
-				.max_stack = tui->options.max_stack,
+				.max_stack = tui->options.table->max_stack,
 				.takes = is_in_zoom,
 				.context = tui,
 				.hidden_keys = 1,
@@ -161,7 +161,7 @@ static void describe_model(const struct tui *tui, struct buf *out)
 {
 	if (tui->kind != NO_ID)
 		buf_printf(out, "%s | ", session_kind(tui->profile->keys.session, tui->kind)->name);
-	if (!tui->options.is_live)
+	if (!tui->options.table->is_live)
 		buf_printf(out, "%" PRIu64 " samples | ", tui->histogram.total.samples);
 	if (tui->thread_label)
 		buf_printf(out, "thread %s | ", tui->thread_label);
@@ -283,7 +283,7 @@ static void press(struct tui *tui, struct view *view, int key)
 	} else if (key == 'e' || key == PRESS_TAB) {
 		tui_choose_event(tui);
 	} else if (key == 'p') {
-		tui->is_paused = tui->options.is_live && !tui->is_paused;
+		tui->is_paused = tui->options.table->is_live && !tui->is_paused;
 	}
 }
 

@@ -5,16 +5,12 @@
 #pragma once
 
 #include "analysis/annotate.h"
+#include "output/report/report_text.h"
 
 struct tui_options {
 	const char *title;
-	bool children; /* sort by them at first */
-	bool relative; /* percentages are of the profile, not of all that was recorded */
-	bool hide_unresolved, show_samples, show_period;
+	const struct report_options *table; /* with `children`, it sorts by them at first */
 	bool has_colour;
-	bool is_live; /* weights have faded, so they are no counts */
-	double percent_limit;
-	uint32_t max_stack;
 	struct annotate_options annotate;
 };
 

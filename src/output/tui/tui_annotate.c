@@ -207,7 +207,7 @@ static bool press(struct tui *tui, struct view *view, int key)
 		find_from(tui, self, self->scroll.at + 1);
 	} else if (key == 's' || key == '#') {
 		self->style.hides_source ^= key == 's';
-		self->style.shows_counts ^= key == '#' && !tui->options.is_live;
+		self->style.shows_counts ^= key == '#' && !tui->options.table->is_live;
 		list(tui, self);
 	} else {
 		return scroll_press(&self->scroll, key, self->listing.lines.count,

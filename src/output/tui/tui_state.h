@@ -84,7 +84,7 @@ uint64_t tui_function_identity(const struct tui *tui, uint32_t id);
 /* The hidden key's column. */
 static inline const struct sort_column *tui_thread_column(const struct tui *tui)
 {
-	return &tui->profile->keys.columns[tui->profile->keys.count - 1];
+	return &tui->profile->keys.items[tui->profile->keys.count - 1];
 }
 
 struct view *table_view_new(const struct tui *tui);

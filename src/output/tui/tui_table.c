@@ -105,12 +105,12 @@ static bool is_listed(const struct tui *tui, const struct table_view *table,
 		entry->function == NO_ID ? NULL
 					 : locations_function(tui->locations, entry->function);
 
-	if (function && tui->options.hide_unresolved && !entry->is_named)
+	if (function && tui->options.table->hide_unresolved && !entry->is_named)
 		return false;
 	if (function && tui->dso_path && table->rows_have_files &&
 	    !streq(function->dso_path, tui->dso_path))
 		return false;
-	return weight_percent(entry->children, tui->whole) >= tui->options.percent_limit;
+	return weight_percent(entry->children, tui->whole) >= tui->options.table->percent_limit;
 }
 
 static void add_row(const struct tui *tui, struct table_view *table,
@@ -123,8 +123,7 @@ static void add_row(const struct tui *tui, struct table_view *table,
 		row.identity = tui_function_identity(tui, entry->function);
 	for (size_t i = 0; i < table->key_count; i++) {
 		cell->size = 0;
-		sort_keys_put(keys, &keys->columns[i], histogram_value(entry, &keys->columns[i]),
-			      cell);
+		sort_keys_put(keys, &keys->items[i], histogram_value(entry, &keys->items[i]), cell);
 		escape_text_in_place(cell, 0);
 		row.cells[i] = arena_strdup(&table->cells, buf_string(cell));
 		row.identity = hash_pair(row.identity, hash_bytes(cell->data, cell->size));
@@ -149,7 +148,7 @@ static void load(struct tui *tui, struct view *view)
 	table->rows_have_files = keys->frame_count > 0;
 	table->rows_are_functions = sort_keys_has(keys, "symbol");
 	for (size_t i = 0; i < table->key_count; i++)
-		table->widths[i] = terminal_columns(keys->columns[i].heading) + 1;
+		table->widths[i] = terminal_columns(keys->items[i].heading) + 1;
 	vec_each(entry, &tui->histogram.entries)
 		if (is_listed(tui, table, entry))
 			add_row(tui, table, entry, &cell);
@@ -221,11 +220,11 @@ static void draw_headings(struct tui *tui, const struct table_view *table)
 		put_cell(&pen, PERCENT_WIDTH, COLOUR_NONE, 0, self);
 	if (table->shows_samples)
 		put_cell(&pen, COUNT_WIDTH, COLOUR_NONE, 0, "    Samples");
-	if (tui->options.show_period)
+	if (tui->options.table->show_period)
 		put_cell(&pen, COUNT_WIDTH, COLOUR_NONE, 0, "     Period");
 	for (size_t i = 0; i < table->key_count; i++) {
 		SCOPED_FREE char *key =
-			heading_of(table, BY_FIRST_KEY + i, tui->profile->keys.columns[i].heading);
+			heading_of(table, BY_FIRST_KEY + i, tui->profile->keys.items[i].heading);
 
 		put_key(&pen, table, i, key);
 	}
@@ -238,7 +237,7 @@ static void draw_row(struct pen *pen, const struct table_view *table, const stru
 	put_percent(pen, row->entry->self);
 	if (table->shows_samples)
 		put_count(pen, row->entry->self.samples);
-	if (pen->tui->options.show_period)
+	if (pen->tui->options.table->show_period)
 		put_count(pen, row->entry->self.period);
 	for (size_t i = 0; i < table->key_count; i++)
 		put_key(pen, table, i, row->cells[i]);
@@ -339,7 +338,7 @@ static bool press(struct tui *tui, struct view *view, int key)
 	struct table_view *table = TABLE_OF(view);
 
 	if (key == '#') {
-		table->shows_samples = !table->shows_samples && !tui->options.is_live;
+		table->shows_samples = !table->shows_samples && !tui->options.table->is_live;
 		return true;
 	}
 	if (key != 's' && key != 'r')
@@ -391,7 +390,7 @@ struct view *table_view_new(const struct tui *tui)
 	table->view = (struct view){
 		hints, load, draw, press, search, chosen_function, .free = table_view_free};
 	table->outline.tui = tui;
-	table->sorted_by = tui->options.children ? BY_CHILDREN : BY_SELF;
-	table->shows_samples = tui->options.show_samples;
+	table->sorted_by = tui->options.table->children ? BY_CHILDREN : BY_SELF;
+	table->shows_samples = tui->options.table->show_samples;
 	return &table->view;
 }

@@ -74,8 +74,8 @@ void cache_event_names(string_list *names)
 
 			if (!cache_has_operation(cache, op))
 				continue;
-			vec_push(names, xasprintf("%s-%s", name, operations[op][0]));
-			vec_push(names, xasprintf("%s-%s-misses", name, operations[op][1]));
+			string_list_printf(names, "%s-%s", name, operations[op][0]);
+			string_list_printf(names, "%s-%s-misses", name, operations[op][1]);
 		}
 	}
 }

@@ -83,7 +83,7 @@ static void take_sample(struct state_snapshot *snapshot, struct wait *wait,
 			const struct resolved_event *resolved, struct bytes record)
 {
 	const struct event_desc *desc = resolved->event->desc;
-	struct stack stack = locations_stack(session_locations(snapshot->session), resolved->stack);
+	struct stack stack = session_stack(snapshot->session, resolved->stack);
 
 	if (desc->class == EVENT_CLASS_CLOCK)
 		forget_wait(wait);

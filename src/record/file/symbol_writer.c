@@ -284,7 +284,7 @@ static void name_fields(struct symbol_writer *symbols, const struct resolved_eve
 void symbol_writer_add_stack(struct symbol_writer *symbols, const struct event *event,
 			     uint32_t stack_id, const uint64_t *ips)
 {
-	struct stack stack = locations_stack(session_locations(symbols->session), stack_id);
+	struct stack stack = session_stack(symbols->session, stack_id);
 
 	for (uint32_t i = 0; i < stack.count; i++)
 		name_location(symbols, event, stack.locations[i], ips[i]);

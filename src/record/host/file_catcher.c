@@ -89,10 +89,10 @@ static string_list ways_to_file(uint32_t pid, const struct mmap_event *mmap)
 	string_list ways = {0};
 
 	/* The first needs privileges; the third also finds a program that was deleted. */
-	vec_push(&ways, xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mmap->start,
-				  mmap->start + mmap->size));
-	vec_push(&ways, xasprintf("/proc/%u/root%s", pid, mmap->path));
-	vec_push(&ways, xasprintf("/proc/%u/exe", pid));
+	string_list_printf(&ways, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mmap->start,
+			   mmap->start + mmap->size);
+	string_list_printf(&ways, "/proc/%u/root%s", pid, mmap->path);
+	string_list_printf(&ways, "/proc/%u/exe", pid);
 	vec_push(&ways, xstrdup(mmap->path));
 	return ways;
 }

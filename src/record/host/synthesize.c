@@ -146,7 +146,7 @@ static uint64_t describe_modules(struct side_band writer, string_list *known, ui
 			continue;
 		if (module.start > floor)
 			lowest = MIN(lowest, module.start);
-		vec_push(known, xasprintf("%s %" PRIx64, name, module.start));
+		string_list_printf(known, "%s %" PRIx64, name, module.start);
 		if (string_list_has(&before, *vec_last(known)))
 			continue;
 		snprintf(label, sizeof(label), "[%s]", name);
