@@ -40,11 +40,15 @@ void *xcalloc(size_t count, size_t size)
 
 void *xcalloc_table(size_t count, size_t size)
 {
-	void *table = xcalloc(count, size);
+	size_t bytes = count * size;
+	void *table = NULL;
 
-	if (count * size < SMALLEST_POPULATED)
-		return table;
-	return advise(table, count * size, (uintptr_t)getpagesize(), MADV_POPULATE_WRITE);
+	if (posix_memalign(&table, bytes < HUGE_PAGE ? 64 : HUGE_PAGE, bytes))
+		or_exit(NULL);
+	if (bytes >= SMALLEST_POPULATED)
+		advise(advise(table, bytes, HUGE_PAGE, MADV_HUGEPAGE), bytes,
+		       (uintptr_t)getpagesize(), MADV_POPULATE_WRITE);
+	return memset(table, 0, bytes);
 }
 
 void discard_pages(void *block, size_t size)

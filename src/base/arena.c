@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/buf.h"
 
-enum { FIRST_BLOCK_SIZE = 1 << 10, LARGEST_BLOCK_SIZE = 1 << 20 };
+enum { FIRST_BLOCK_SIZE = 1 << 10, LARGEST_BLOCK_SIZE = (2 << 20) - sizeof(void *) };
 
 struct arena_block {
 	struct arena_block *next;
@@ -12,7 +12,8 @@ struct arena_block {
 
 static void *add_block(struct arena *arena, size_t size)
 {
-	struct arena_block *block = xcalloc(1, sizeof(*block) + size);
+	struct arena_block *block =
+		(size == LARGEST_BLOCK_SIZE ? xcalloc_table : xcalloc)(1, sizeof(*block) + size);
 
 	block->next = arena->blocks;
 	arena->blocks = block;

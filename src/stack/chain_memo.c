@@ -15,7 +15,6 @@ struct bucket {
 };
 
 struct chain_memo {
-	void *memory;
 	struct bucket *buckets; /* each is a cache line */
 	size_t count;
 	struct intern ips;
@@ -28,15 +27,14 @@ struct chain_memo *chain_memo_new(uint64_t expected_chains)
 
 	for (memo->count = FEWEST_BUCKETS; memo->count < MIN(expected_chains / 2, MOST_BUCKETS);)
 		memo->count *= 2;
-	memo->memory = xcalloc(memo->count + 1, sizeof(struct bucket));
-	memo->buckets = (void *)ALIGN_UP((uintptr_t)memo->memory, sizeof(struct bucket));
+	memo->buckets = xcalloc_table(memo->count, sizeof(struct bucket));
 	return memo;
 }
 
 void chain_memo_free(struct chain_memo *memo)
 {
 	intern_free(&memo->ips);
-	free(memo->memory);
+	free(memo->buckets);
 	free(memo);
 }
 

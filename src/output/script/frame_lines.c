@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/prefetch.h"
 #include "base/shared_vec.h"
 #include "output/script/script_fields.h"
 
@@ -118,15 +119,17 @@ static void readdress(struct buf *out, size_t start, uint64_t ip)
 		memcpy(line + 1, out->data + end, ADDRESS_WIDTH);
 }
 
-static inline void put_rendered(struct frame_lines *lines, uint32_t location, uint64_t ip,
-				uint32_t fields, bool in_chain, struct buf *out)
+static inline const struct rendered *find_rendered(struct frame_lines *lines, uint32_t location,
+						   uint64_t ip, uint32_t fields, bool in_chain)
 {
 	_Atomic(const struct rendered *) *slot = shared_vec_slot(
 		&lines->by_style[(fields & STYLE_FIELDS) / FIELD_SYM * 2 + in_chain], location);
-	const struct rendered *rendered = *slot;
 
-	if (UNLIKELY(!rendered))
-		*slot = rendered = render(lines, location, ip, fields, in_chain);
+	return *slot ?: (*slot = render(lines, location, ip, fields, in_chain));
+}
+
+static inline void put_rendered(const struct rendered *rendered, uint64_t ip, struct buf *out)
+{
 	buf_put(out, rendered->text, rendered->size);
 	if (UNLIKELY(rendered->ip != ip))
 		readdress(out, out->size - rendered->size, ip);
@@ -135,8 +138,19 @@ static inline void put_rendered(struct frame_lines *lines, uint32_t location, ui
 void frame_lines_put_stack(struct frame_lines *lines, struct stack stack, const uint64_t *ips,
 			   uint32_t fields, struct buf *out)
 {
-	for (uint32_t i = 0; i < stack.count; i++)
-		put_rendered(lines, stack.locations[i], ips[i], fields, true, out);
+	const struct rendered *texts[32];
+
+	/* Several at a time, so that their cache misses overlap. */
+	for (uint32_t at = 0, count; (count = MIN(stack.count - at, (uint32_t)COUNT_OF(texts)));
+	     at += count) {
+		for (uint32_t i = 0; i < count; i++) {
+			texts[i] = find_rendered(lines, stack.locations[at + i], ips[at + i],
+						 fields, true);
+			prefetch_lines(texts[i], 0, 3);
+		}
+		for (uint32_t i = 0; i < count; i++)
+			put_rendered(texts[i], ips[at + i], out);
+	}
 	/* Shaped like a frame, so that flame graphs made from this text show it too. */
 	if (stack_end_is_cut(stack.end)) {
 		buf_puts(out, "\t               0 [cut] (");
@@ -148,5 +162,5 @@ void frame_lines_put_stack(struct frame_lines *lines, struct stack stack, const 
 void frame_lines_put_location(struct frame_lines *lines, uint32_t location, uint64_t ip,
 			      uint32_t fields, struct buf *out)
 {
-	put_rendered(lines, location, ip, fields, false, out);
+	put_rendered(find_rendered(lines, location, ip, fields, false), ip, out);
 }
