@@ -2,42 +2,59 @@
 
 #include "base/map.h"
 
-/* The row that a stack last counted in. With one key that saves a look-up and its cache misses. */
-struct recent_row {
-	uint64_t value;
-	uint32_t kind, row_plus_one;
+struct stored_row {
+	struct weight weight;
+	uint64_t key[]; /* its kind and stack in one word, and then its values */
 };
 
-static uint32_t add_row(struct profile *profile, uint32_t kind, const uint64_t *key)
+/* Most stacks are in a row or two, which are found without hashing. */
+struct first_rows {
+	uint32_t plus_one[4];
+};
+
+static struct stored_row *row_at(const struct profile *profile, size_t index)
 {
-	uint32_t count = profile_row_count(profile);
-	uint32_t row =
-		intern_add(&profile->rows, key, (1 + profile->keys.sample_count) * sizeof(*key));
+	return (void *)(profile->rows.items + index * (3 + profile->keys.sample_count));
+}
 
-	if (row == count) {
-		number_list *rows = vec_slot(&profile->rows_by_kind, kind);
+static struct stored_row *new_row(struct profile *profile, const uint64_t *key)
+{
+	size_t count = 1 + profile->keys.sample_count;
+	number_list *of_kind = vec_slot(&profile->rows_by_kind, key[0] >> 32);
 
-		vec_push(rows, row);
+	vec_push(of_kind, profile->row_count);
+	size_t last_word = profile->rows.count + count + 1;
+
+	(void)vec_slot(&profile->rows, last_word);
+	memcpy(row_at(profile, profile->row_count)->key, key, count * sizeof(*key));
+	return row_at(profile, profile->row_count++);
+}
+
+static inline struct stored_row *find_row(struct profile *profile, const uint64_t *key)
+{
+	struct first_rows *first = vec_slot(&profile->firsts, (uint32_t)key[0]);
+	size_t count = 1 + profile->keys.sample_count;
+
+	for (size_t i = 0, same; i < COUNT_OF(first->plus_one); i++) {
+		if (!first->plus_one[i]) {
+			first->plus_one[i] = profile->row_count + 1;
+			return new_row(profile, key);
+		}
+		struct stored_row *row = row_at(profile, first->plus_one[i] - 1);
+
+		for (same = 0; same < count && row->key[same] == key[same];)
+			same++;
+		if (same == count)
+			return row;
 	}
-	return row;
+	uint32_t other = intern_add(&profile->others, key, count * sizeof(*key));
+
+	if (other < profile->other_rows.count)
+		return row_at(profile, profile->other_rows.items[other]);
+	vec_push(&profile->other_rows, profile->row_count);
+	return new_row(profile, key);
 }
 
-static uint32_t find_row(struct profile *profile, uint32_t kind, uint32_t stack,
-			 const uint64_t *key)
-{
-	size_t count = profile->keys.sample_count;
-
-	if (count > 1)
-		return add_row(profile, kind, key);
-	struct recent_row *recent = vec_slot(&profile->recent, stack);
-	uint64_t value = count ? key[1] : 0;
-
-	if (!recent->row_plus_one || recent->value != value || recent->kind != kind)
-		*recent = (struct recent_row){value, kind, add_row(profile, kind, key) + 1};
-	return recent->row_plus_one - 1;
-}
-
-/* A row's key is its kind and stack in one word, and then its values. */
 static void add_subject(struct profile *profile, struct sort_subject subject, uint32_t stack,
 			struct weight weight)
 {
@@ -48,9 +65,7 @@ static void add_subject(struct profile *profile, struct sort_subject subject, ui
 	vec_each(column, keys)
 		if (column->key->of_sample)
 			key[1 + column->slot] = column->key->of_sample(keys, column, subject);
-	uint32_t row = find_row(profile, subject.resolved->kind, stack, key);
-
-	weight_add(vec_slot(&profile->weights, row), weight);
+	weight_add(&find_row(profile, key)->weight, weight);
 }
 
 static void add_branches(struct profile *profile, const struct resolved_event *resolved)
@@ -95,10 +110,12 @@ void profile_add_batch(struct profile *profile, struct resolved_events events)
 		uint32_t far = events.items[MIN(i + 2 * DISTANCE, events.count - 1)].stack;
 		uint32_t near = events.items[MIN(i + DISTANCE, events.count - 1)].stack;
 
-		if (MAX(far, near) < profile->recent.count) {
-			__builtin_prefetch(&profile->recent.items[far]);
-			__builtin_prefetch(
-				&profile->weights.items[profile->recent.items[near].row_plus_one]);
+		if (MAX(far, near) < profile->firsts.count) {
+			const uint32_t *rows = profile->firsts.items[near].plus_one;
+
+			__builtin_prefetch(&profile->firsts.items[far]);
+			__builtin_prefetch(row_at(profile, MAX(rows[0], 1) - 1));
+			__builtin_prefetch(row_at(profile, MAX(rows[1], 1) - 1));
 		}
 		profile_add(profile, &events.items[i]);
 	}
@@ -106,10 +123,10 @@ void profile_add_batch(struct profile *profile, struct resolved_events events)
 
 struct profile_row profile_row(const struct profile *profile, uint32_t index)
 {
-	const uint64_t *key = (const uint64_t *)intern_key(&profile->rows, index).data;
+	const struct stored_row *row = row_at(profile, index);
 
-	return (struct profile_row){(uint32_t)(key[0] >> 32), (uint32_t)key[0], key + 1,
-				    profile->weights.items[index]};
+	return (struct profile_row){(uint32_t)(row->key[0] >> 32), (uint32_t)row->key[0],
+				    row->key + 1, row->weight};
 }
 
 uint32_t profile_kind_row_count(const struct profile *profile, uint32_t kind)
@@ -134,9 +151,7 @@ void profile_add_row(struct profile *profile, struct profile_row row)
 	uint64_t key[1 + MOST_SORT_KEYS] = {map_key_pair(row.kind, row.stack)};
 
 	memcpy(key + 1, row.values, count * sizeof(*key));
-	uint32_t index = add_row(profile, row.kind, key);
-
-	weight_add(vec_slot(&profile->weights, index), row.weight);
+	weight_add(&find_row(profile, key)->weight, row.weight);
 }
 
 bool profile_has_chains(const struct profile *profile, uint32_t kind)
@@ -156,11 +171,12 @@ bool profile_has_chains(const struct profile *profile, uint32_t kind)
 void profile_free(struct profile *profile)
 {
 	sort_keys_free(&profile->keys);
-	intern_free(&profile->rows);
-	vec_free(&profile->weights);
+	vec_free(&profile->rows);
+	intern_free(&profile->others);
+	vec_free(&profile->other_rows);
 	vec_each(rows, &profile->rows_by_kind)
 		vec_free(rows);
 	vec_free(&profile->rows_by_kind);
-	vec_free(&profile->recent);
+	vec_free(&profile->firsts);
 	id_set_free(&profile->locations);
 }

@@ -9,18 +9,21 @@
 
 struct profile_row {
 	uint32_t kind, stack;
-	const uint64_t *values; /* keys.sample_count of them, by each column's slot */
+	const uint64_t *values; /* keys.sample_count of them, by each column's slot; until the next
+				   is added */
 	struct weight weight;
 };
 
 /* Zero it, then parse and bind its keys. With a key of branches, it counts branches. */
 struct profile {
 	struct sort_keys keys;
-	struct intern rows;
-	VEC(struct weight) weights;
+	uint32_t row_count;
+	VEC(uint64_t) rows; /* each is a struct stored_row */
 	VEC(number_list) rows_by_kind;
-	VEC(struct recent_row) recent; /* by stack */
-	struct id_set locations;       /* scratch for what is made from the rows of one kind */
+	VEC(struct first_rows) firsts; /* by stack */
+	struct intern others;          /* the keys of the rows beyond those */
+	number_list other_rows;
+	struct id_set locations; /* scratch for what is made from the rows of one kind */
 	uint32_t scale; /* what a fresh sample counts as if the weights fade; otherwise 0 */
 };
 
@@ -30,7 +33,7 @@ void profile_add_batch(struct profile *profile, struct resolved_events events);
 
 static inline uint32_t profile_row_count(const struct profile *profile)
 {
-	return intern_count(&profile->rows);
+	return profile->row_count;
 }
 
 struct profile_row profile_row(const struct profile *profile, uint32_t index);

@@ -96,11 +96,11 @@ static void add_up(struct batch *batch)
 
 	vec_each(next, &batch->resolved) {
 		uint16_t *slot =
-			&recent[hash_pair(next->stack, (uintptr_t)next->thread + next->kind) %
+			&recent[hash_pair(next->stack, map_key_pair(next->comm, next->kind)) %
 				COUNT_OF(recent)];
 		struct resolved_event *first = &all[*slot];
 
-		if (*slot < kept && first->stack == next->stack && first->thread == next->thread &&
+		if (*slot < kept && first->stack == next->stack && first->comm == next->comm &&
 		    first->kind == next->kind && next->kind != NO_ID && first->samples &&
 		    next->samples && first->event && next->event) {
 			first->is_uneven |= first->period != next->period * first->samples++;

@@ -41,7 +41,6 @@ struct stream {
 	struct formats *formats;
 	struct sequencer sequencer;
 	const struct arch *arch; /* NULL while it is unknown, or if we have no table for it */
-	struct image *mapped;    /* by the latest event of a live session */
 	user_list users;         /* the recording's owner, unless that is root */
 	kind_id_list kinds;      /* by event_desc.index */
 };
@@ -135,7 +134,7 @@ enum step session_next(struct session *session, struct resolved_event *resolved,
 enum step session_next_batch(struct session *session, struct resolved_events *events,
 			     struct error *err);
 
-/* From now on, a sample may stand for later ones of its kind, thread and stack too. */
+/* From now on, a sample may stand for later ones of its kind, comm and stack too. */
 void session_add_up(struct session *session);
 
 /* Takes the session's events one by one. */
