@@ -74,9 +74,9 @@ def compare(runs: int) -> None:
                   f"{peer.megabytes:.0f} MB", f"{max(cold.megabytes, warm.megabytes):.0f} MB")
 
 
-def serial_share(command: Command, runs: int) -> float:
-    """Of a run on one thread, the part that other threads could not have taken."""
-    serial = total = 0
+def serial_shares(command: Command, runs: int) -> tuple[float, float]:
+    """Of a run on one thread: what other threads could not have taken, and the sequencer's part."""
+    serial = sequencer = total = 0
     for _ in range(runs):
         run([SONDE, "record", "-Ne", "cpu-clock", "-F", 5000, "-o", "self.data", *command, "-j1"],
             keep_output=False)
@@ -84,19 +84,21 @@ def serial_share(command: Command, runs: int) -> float:
             stack, count = line.rsplit(" ", 1)
             total += int(count)
             serial += 0 if re.search(r";(batch_work|parallel_for)(;|$)", stack) else int(count)
-    return serial / total
+            sequencer += int(count) if ";batch_fill" in stack else 0
+    return serial / total, sequencer / total
 
 
 def threads(runs: int) -> None:
-    print_heading("Job", "One thread", "Two", "Serial share", "Ceiling", "On 64 cores",
-                  "Memory at `-j1`", "At `-j64`")
+    print_heading("Job", "One thread", "Two", "Serial share (sequencer)", "Ceiling",
+                  "On 64 cores", "Memory at `-j1`", "At `-j64`")
     for job, title, ours in each_job():
         command: Command = [*ours, job.recording(1)]
         one, two, many = in_turns(runs, *([*command, f"-j{jobs}"] for jobs in (1, 2, 64)))
-        share = serial_share(command, runs)
+        share, sequencer = serial_shares(command, runs)
         print_row(title, f"{one.seconds:.3f} s",
-                  f"{two.seconds:.3f} s, {one.seconds / two.seconds:.1f}x", f"{share:.0%}",
-                  f"{1 / share:.1f}x", f"{1 / (share + (1 - share) / 64):.1f}x",
+                  f"{two.seconds:.3f} s, {one.seconds / two.seconds:.1f}x",
+                  f"{share:.0%} ({sequencer:.0%})", f"{1 / share:.1f}x",
+                  f"{1 / (share + (1 - share) / 64):.1f}x",
                   f"{one.megabytes:.0f} MB", f"{many.megabytes:.0f} MB")
 
 

@@ -84,6 +84,7 @@ static void free_binary(void *value)
 	shared_map_free(&binary->named, NULL);
 	shared_map_free(&binary->rules, NULL);
 	intern_free(&binary->layouts);
+	shared_map_free(&binary->startups, NULL);
 	shared_map_free(&binary->reaches, NULL);
 	shared_map_free(&binary->owners, NULL);
 	shared_map_free(&binary->routines, NULL);

@@ -29,6 +29,7 @@ struct binary {
 	struct shared_map rules;                 /* kept by rule.c */
 	struct intern layouts;                   /* the distinct ones among them, and their rows */
 	struct shared_map reaches, owners;       /* kept by reach.c */
+	struct shared_map startups;              /* kept by roots.c */
 	struct shared_map routines, routines_at; /* kept by routine.c */
 };
 

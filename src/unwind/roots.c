@@ -95,7 +95,7 @@ static bool is_runtime_start(const struct binary *binary, struct chain_frame fra
 	       call.flow == FLOW_CALL_INDIRECT;
 }
 
-bool binary_is_startup(struct binary *binary, struct chain_frame frame)
+static bool is_startup(struct binary *binary, struct chain_frame frame)
 {
 	uint64_t address = chain_frame_pc(frame);
 	struct cfi_row row;
@@ -115,6 +115,13 @@ bool binary_is_startup(struct binary *binary, struct chain_frame frame)
 
 	return function && function->has_cfi ? function->never_returns
 					     : !prologue_from_return(&code, frame, &row);
+}
+
+bool binary_is_startup(struct binary *binary, struct chain_frame frame)
+{
+	uint64_t key = frame.ip * 2 + (frame.flags & FRAME_RETURN);
+
+	return shared_map_memo(&binary->startups, key, bool, is_startup(binary, frame));
 }
 
 bool binary_calls_main(struct binary *binary, uint64_t return_address)
