@@ -303,15 +303,14 @@ static struct image *apply_mmap(struct machine *machine, const struct event *eve
 	struct image_key key;
 
 	pthread_mutex_lock(&machine->lock);
-	struct image *image = mapping_image_key(event, &machine->build_ids, &key)
-				      ? image_store_get(machine->options.images, &key)
-				      : NULL;
+	bool is_code = mapping_image_key(event, &machine->build_ids, &key);
 
 	pthread_mutex_unlock(&machine->lock);
-	if (!image) {
+	if (!is_code) {
 		keep_mapping(machine, event);
 		return NULL;
 	}
+	struct image *image = image_store_get(machine->options.images, &key);
 	struct range range = {mmap->start, mmap->start + MIN(mmap->size, ~mmap->start), 0, image};
 
 	image_note_recorders(image, machine->options.recording_users);
@@ -470,7 +469,6 @@ static struct code find_unmapped(struct machine *machine, const struct process *
 	if (!code.name && process->jit_pid)
 		code.name = machine_find_mapped_name(machine, process, code.offset);
 	if (code.name) {
-		HOLD(&machine->lock);
 		code.image = image_store_get(machine->options.images, &mapping_anonymous_key);
 		code.name_start = code.name->start;
 	}

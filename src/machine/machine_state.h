@@ -56,8 +56,7 @@ struct machine {
 
 	struct arena arena;
 
-	pthread_mutex_t
-		lock; /* for what finding code adds to: these two, and the store of images */
+	pthread_mutex_t lock; /* for these two, which finding code adds to */
 	struct build_id_index build_ids;
 	struct jit_maps jit_maps;
 };

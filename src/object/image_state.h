@@ -33,6 +33,7 @@ struct image_store {
 	bool shares;
 	uint64_t machine_digest;   /* 0 until needed */
 	struct image_store *first; /* of those that share, which keeps the following for them all */
+	pthread_mutex_t getting;   /* an image of any of them */
 	uint32_t next_id;
 	struct intern shared_keys;
 	VEC(struct image *) shared;

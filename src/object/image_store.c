@@ -101,6 +101,7 @@ struct image *image_store_get(struct image_store *store, const struct image_key 
 
 	buf_put(&identity, numbers, sizeof(numbers));
 	put_identity(&identity, key->path, &key->build_id);
+	HOLD(&store->first->getting);
 	uint32_t id = intern_add(&store->keys, identity.data, identity.size);
 
 	if (id == store->images.count) {
