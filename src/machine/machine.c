@@ -316,6 +316,7 @@ static struct image *apply_mmap(struct machine *machine, const struct event *eve
 	image_note_recorders(image, machine->options.recording_users);
 	if (key.kind == IMAGE_KERNEL) {
 		machine->kernel = image;
+		space_edit(&machine->kernel_space, &machine->last_space_id); /* for a new id */
 		return image;
 	}
 	if (key.kind == IMAGE_FILE || key.kind == IMAGE_VDSO)

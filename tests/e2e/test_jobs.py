@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from perfdata_files import MMAP, SAMPLE
 from recording import build_case
 from sketch import CODE, SIZE, Sketch
 from sketch_events import PREEMPTED, Timetable
@@ -48,6 +49,19 @@ def changing(name="perf.data", turns=TURNS):
 def test_each_sample_has_the_name_and_the_mappings_of_its_time():
     assert [(row["comm"], row["stack"][0]["dso"]) for row in samples("-j7", *changing())] == [
         (f"turn{turn}", f"/gone/{turn % 11}.so") for turn in range(TURNS) for _ in range(HITS)]
+
+
+def test_a_kernel_that_is_mapped_late():
+    Path("kallsyms").write_text("ffff800000001000 T _text\nffff800000002000 T a\n"
+                                "ffff800000003000 T b\nffff800000004000 T _etext\n")
+    sketch, text = Sketch(), 0xffff800000000000
+    sample = sketch.pack("QIIQQQ", text + 0x2008, 7, 7, 0, 1, 0)
+    sketch.add(SAMPLE, sample, misc=1)
+    sketch.add_timed(MMAP, sketch.pack("iIQQQ24s", -1, 0, text, 0x4000, text,
+                                       b"[kernel.kallsyms]_text"), 0, misc=1)
+    sketch.add(SAMPLE, sample, misc=1)
+    assert sonde("script", "-F", "ip,sym", "--kallsyms", "kallsyms",
+                 *sketch.save()).stdout.split()[1::2] == ["a", "b"]
 
 
 def test_every_view():
