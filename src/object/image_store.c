@@ -5,6 +5,8 @@
 #include "object/debuginfod.h"
 #include "object/image_state.h"
 
+enum { MOST_TROUBLES = 8 }; /* without descriptors or memory, every file has one */
+
 struct image_store *image_store_new(const struct image_search *search)
 {
 	struct image_store *store = NEW(struct image_store);
@@ -158,24 +160,35 @@ void image_store_rest(struct image_store *store)
 	}
 }
 
+/* Keeps the first in the alphabet, as the order in which threads meet them is chance. */
 void image_store_add_trouble(struct image_store *store, char *trouble)
 {
-	enum { MOST_TROUBLES = 8 }; /* without descriptors or memory, every file has one */
+	string_list *kept = &store->troubles;
 
 	HOLD(&store->lock);
-	if (store->troubles.count <= MOST_TROUBLES && !string_list_has(&store->troubles, trouble))
-		vec_push(&store->troubles, xstrdup(store->troubles.count < MOST_TROUBLES
-							   ? trouble
-							   : "more files could not be used"));
-	free(trouble);
+	size_t at = COUNT_LEADING(i, kept->count, strcmp(kept->items[i], trouble) < 0);
+
+	if (string_list_has(kept, trouble)) {
+		free(trouble);
+		return;
+	}
+	vec_push(kept, trouble);
+	memmove(kept->items + at + 1, kept->items + at, (kept->count - at - 1) * sizeof(trouble));
+	kept->items[at] = trouble;
+	if (kept->count > MOST_TROUBLES + 1)
+		free(kept->items[--kept->count]);
 }
 
 void image_store_describe_troubles(struct image_store *store, string_list *notes)
 {
 	HOLD(&store->lock);
-	vec_each(trouble, &store->troubles)
-		if (!string_list_has(notes, *trouble))
-			vec_push(notes, xstrdup(*trouble));
+	for (size_t i = 0; i < store->troubles.count; i++) {
+		const char *note = i < MOST_TROUBLES ? store->troubles.items[i]
+						     : "more files could not be used";
+
+		if (!string_list_has(notes, note))
+			vec_push(notes, xstrdup(note));
+	}
 }
 
 enum runtime runtime_of_image(const char *name)
