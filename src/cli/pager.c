@@ -37,8 +37,13 @@ static bool is_usable(const char *command)
 	       (strpbrk(first, "=$~'\"(`") || is_installed(first));
 }
 
-static void wait_for_pager(void *pager)
+/* Another thread may still write, so the descriptor must not become another file's. */
+static void wait_for_pager(void *context)
 {
+	struct pager *pager = context;
+
+	if (dup2(open("/", O_PATH), pager->fd) >= 0)
+		pager->fd = -1;
 	pager_finish(pager);
 }
 
