@@ -14,15 +14,22 @@ static bool is_sample(const struct event *event)
 	return event->type == EVENT_SAMPLE;
 }
 
+static inline bool is_chosen(struct session *session, const struct stream *stream,
+			     const struct sequenced_event *next)
+{
+	return next->is_chosen && (!session->options.event ||
+				   session_chooses_event(session, stream, next->event->desc));
+}
+
 /* Whether a sample changes what the workers share, which is done with no batch in flight. */
-static bool is_news(const struct session *session, struct stream *stream,
+static bool is_news(struct session *session, struct stream *stream,
 		    const struct sequenced_event *next)
 {
 	const struct event *event = next->event;
 
 	return event->desc->index >= stream->kinds.count ||
 	       (event->desc->class == EVENT_CLASS_TRACEPOINT &&
-		formats_would_learn(stream->formats, event)) ||
+		formats_would_learn(stream->formats, event) && is_chosen(session, stream, next)) ||
 	       (!stream->arch && !stream->recording->arch &&
 		event->sample.has & (SAMPLE_CALLCHAIN | SAMPLE_USER_REGS) &&
 		has_stack(&session->options, event) && guess_arch(next->thread->process));
@@ -56,8 +63,7 @@ static inline void add_event(struct batch *batch, struct session *session,
 
 	begin_resolving(resolved, stream, next);
 	if (LIKELY(is_sample(event))) {
-		if (!next->is_chosen ||
-		    (session->options.event && !session_chooses_event(session, resolved))) {
+		if (!is_chosen(session, stream, next)) {
 			resolved->event = NULL;
 			return;
 		}

@@ -146,14 +146,15 @@ bool session_chooses_code(struct session *session, const struct resolved_event *
 }
 
 /* Asked at an event's first sample, as a pipe may tell its events late. */
-bool session_chooses_event(struct session *session, const struct resolved_event *resolved)
+bool session_chooses_event(struct session *session, const struct stream *stream,
+			   const struct event_desc *desc)
 {
-	const struct event_desc *desc = resolved->event->desc;
 	union map_value *verdict = map_slot(&session->event_verdicts, (uintptr_t)desc);
 
 	if (verdict->number == VERDICT_UNKNOWN) {
 		enum event_match match = event_match_recorded(
-			session->options.event, session_kind(session, resolved->kind), desc);
+			session->options.event,
+			session_kind(session, stream->kinds.items[desc->index]), desc);
 
 		verdict->number =
 			match && match == session->best_match ? VERDICT_PASS : VERDICT_HIDE;

@@ -59,5 +59,6 @@ void session_free_workers(struct session *session);
 void session_add_new_kinds(struct session *session, struct stream *stream);
 
 /* For samples. The first is the sequencer's; the second names the sample's location. */
-bool session_chooses_event(struct session *session, const struct resolved_event *resolved);
+bool session_chooses_event(struct session *session, const struct stream *stream,
+			   const struct event_desc *desc);
 bool session_chooses_code(struct session *session, const struct resolved_event *resolved);
