@@ -147,7 +147,9 @@ static enum step take_events(struct batch *batch, struct session *session, size_
 			/* The pages ahead must be mapped before the scan gets there. */
 			size = batch->paging.to_map.count ? room : READ_AS_EVENTS;
 			last = STEP_IDLE;
-		} else if (step == STEP_SYNC && is_alone) {
+		} else if (step == STEP_SYNC && is_alone &&
+			   (stream->sequencer.is_waiting || !batch->resolved.count)) {
+			/* No event may see the description that a later read brings. */
 			size = 0;
 		} else {
 			return step;
