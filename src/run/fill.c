@@ -169,7 +169,9 @@ static size_t room_for_text(struct session *session, const struct batch *used, s
 enum fill_order batch_fill(struct batch *batch, struct session *session, size_t most_events,
 			   bool is_alone)
 {
-	size_t room = session->is_stepwise ? 1 : room_for_text(session, batch, most_events);
+	/* A caller may time its wait for a stream, which must not include a batch of work. */
+	bool is_single = session->is_stepwise || session->awaits_input;
+	size_t room = is_single ? 1 : room_for_text(session, batch, most_events);
 
 	event_store_clear(&batch->store);
 	batch->resolved.count = batch->routine.count = batch->text.size = 0;
@@ -187,8 +189,9 @@ enum fill_order batch_fill(struct batch *batch, struct session *session, size_t 
 	stream->source->paging = NULL;
 	batch->arch = stream->arch;
 	batch->bytes_read = stream->source->bytes_read;
+	session->awaits_input = batch->step == STEP_IDLE && stream->source->is_stream;
 	/* Reading a stream may block, so all that came before is shown first. */
-	if (batch->step > STEP_IDLE || (batch->step == STEP_IDLE && stream->source->is_stream) ||
+	if (batch->step > STEP_IDLE || session->awaits_input || is_single ||
 	    chain_memo_is_full(session->memo))
 		return FILL_ALONE;
 	/* The processes that decode hardware trace end with the thread that started them. */

@@ -31,6 +31,7 @@ struct session {
 	struct sequenced_event next;
 	bool has_next; /* it waits for the next batch, in `waiting` */
 	struct event waiting;
+	bool awaits_input; /* its next step reads a stream */
 	size_t text_per_event;
 	struct map event_verdicts; /* by event_desc */
 
