@@ -150,4 +150,5 @@ def test_memory_does_not_grow(command):
         for second in names:
             sketch.hit(f"{first};{second};{first}")
     arguments = [*command.split(), *sketch.save()]
-    assert peak_kb(*arguments, "-j64") < peak_kb(*arguments, "-j2") + 4000 + 600 * min(os.cpu_count(), 62)
+    caches = 4000 + 600 * min(os.cpu_count(), 62)
+    assert peak_kb(*arguments, "-j64") < peak_kb(*arguments, "-j2") + caches
