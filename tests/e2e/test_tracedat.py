@@ -130,6 +130,10 @@ def paired_trace(**options):
     return trace.add(TICKS + 700, "direct_reclaim_end", nr_reclaimed=32).write()
 
 
+def test_an_event_outside_the_chosen_time_still_exists():
+    sonde("export", "--format", "folded", "-e", "contention_end", "--time", "0,1", paired_trace())
+
+
 @pytest.mark.parametrize("version", [6, 7])
 @pytest.mark.parametrize("clock", ["counter", "uptime", "x86-tsc", "ppc-tb"])
 def test_ticks_are_no_nanoseconds(version, clock):
