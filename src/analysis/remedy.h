@@ -9,7 +9,7 @@
 
 /* All zeroes is empty. */
 struct remedies {
-	struct map traits;  /* by place; plus one */
+	struct map traits;  /* by location; plus one */
 	struct map methods; /* by event */
 };
 
@@ -18,7 +18,7 @@ void remedies_free(struct remedies *remedies);
 void remedy_put_cut(struct remedies *remedies, struct session *session, struct stack_weight row,
 		    struct buf *out);
 
-/* For the stack's place at `index`, which is a missing frame. */
+/* For the stack's location at `index`, which is a missing frame. */
 void remedy_put_missing(struct remedies *remedies, struct session *session, struct stack_weight row,
 			uint32_t index, struct buf *out);
 

@@ -33,7 +33,7 @@ struct symbol_result {
 struct symbolizer *symbolizer_new(unsigned detail);
 void symbolizer_free(struct symbolizer *symbolizer);
 
-/* Not cached: the caller asks once for each distinct place. */
+/* Not cached: the caller asks once for each distinct location. */
 struct symbol_result symbolizer_lookup(struct symbolizer *symbolizer, struct image *image,
 				       uint64_t offset);
 

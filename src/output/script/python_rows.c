@@ -58,7 +58,7 @@ static void send_location(struct python_printer *self, uint32_t id)
 	struct frames frames = locations_frames(locations, id);
 	uint64_t start = location_offset(location) - frames.distance;
 	const struct image *image = location->code.image;
-	struct buf *out = begin_row(self, "place");
+	struct buf *out = begin_row(self, "location");
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	json_unsigned(out, NULL, id);

@@ -33,7 +33,7 @@ class Frame(NamedTuple):
     source: str | None
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     dso: str | None
     build_id: str | None
     frames: list[Frame]  # innermost first
@@ -50,8 +50,8 @@ def positional_count(handler: Handler) -> int | None:
 class Runner:
     def __init__(self) -> None:
         self.script = types.ModuleType("__main__")
-        self.places: dict[int, Place] = {}
-        self.stacks: dict[int, tuple[list[Place], str]] = {}
+        self.locations: dict[int, Location] = {}
+        self.stacks: dict[int, tuple[list[Location], str]] = {}
         self.tracepoints: dict[int, Tracepoint] = {}
 
     def handler(self, name: str) -> Handler | None:
@@ -81,12 +81,12 @@ class Runner:
     def end(self) -> None:
         self.call("trace_end")
 
-    def place(self, number: int, dso: str | None, build_id: str | None,
-              frames: list[list[Any]]) -> None:
-        self.places[number] = Place(dso, build_id, [Frame(*frame) for frame in frames])
+    def location(self, number: int, dso: str | None, build_id: str | None,
+                 frames: list[list[Any]]) -> None:
+        self.locations[number] = Location(dso, build_id, [Frame(*frame) for frame in frames])
 
-    def stack(self, number: int, places: list[int], end: str) -> None:
-        self.stacks[number] = [self.places[place] for place in places], end
+    def stack(self, number: int, locations: list[int], end: str) -> None:
+        self.stacks[number] = [self.locations[location] for location in locations], end
 
     def tracepoint(self, number: int, system: str, name: str, fields: list[str]) -> None:
         handler = self.handler(f"{system}__{name}")
@@ -110,30 +110,30 @@ class Runner:
 
     def chain(self, row: Values) -> list[Values]:
         chain = []
-        for ip, place in zip(row.get("ips", ()), self.stacks[row["stack"]][0]):
-            for frame in place.frames if row.get("unwound") else place.frames[-1:]:
+        for ip, location in zip(row.get("ips", ()), self.stacks[row["stack"]][0]):
+            for frame in location.frames if row.get("unwound") else location.frames[-1:]:
                 node: Values = {"ip": ip}
                 if frame.symbol is not None:
                     node["sym"] = {"start": frame.start, "end": frame.end, "name": frame.symbol}
                     node["sym_off"] = frame.offset
                 if frame.source:
                     node["sym_srcline"] = frame.source
-                if place.dso:
-                    node["dso"] = place.dso
+                if location.dso:
+                    node["dso"] = location.dso
                 chain.append(node)
         return chain
 
     def describe(self, row: Values, chain: list[Values]) -> Values:
-        places, end = self.stacks[row["stack"]]
+        locations, end = self.stacks[row["stack"]]
         described = {"ev_name": row["event"], "comm": row["comm"], "callchain": chain,
                      "sample": {"cpu": UNKNOWN_CPU, **row["sample"]}, "stack_end": end, "attr": b"",
                      "raw_buf": bytes.fromhex(row.get("raw", ""))}
         if row.get("unsampled"):
             described["unsampled"] = True
-        if places and places[0].dso:
-            described.update(dso=places[0].dso, dso_bid=places[0].build_id or "")
-        if places and places[0].frames[-1].symbol is not None:
-            described.update(symbol=places[0].frames[-1].symbol, symoff=places[0].frames[-1].offset)
+        if locations and locations[0].dso:
+            described.update(dso=locations[0].dso, dso_bid=locations[0].build_id or "")
+        if locations and (frame := locations[0].frames[-1]).symbol is not None:
+            described.update(symbol=frame.symbol, symoff=frame.offset)
         return described
 
     def sample(self, row: Values) -> None:
