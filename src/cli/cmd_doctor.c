@@ -3,8 +3,6 @@
 #include "cli/options.h"
 #include "record/events/doctor.h"
 
-enum { TOPIC_WIDTH = 16 };
-
 static int run(int argc, char **argv)
 {
 	static const struct usage usage = {
@@ -15,7 +13,6 @@ static int run(int argc, char **argv)
 			"It records nothing and changes nothing.",
 		.examples = "sonde doctor",
 	};
-	SCOPED(diagnosis_free) struct diagnosis diagnosis = {0};
 	struct operands operands;
 	struct error err;
 	struct sink out;
@@ -24,12 +21,7 @@ static int run(int argc, char **argv)
 	    (operands.count && !error_usage(&err, "doctor takes no '%s'", operands.words[0])) ||
 	    !sink_open(&out, NULL, &err))
 		return cli_fail(&err);
-	doctor_examine(&diagnosis);
-	vec_each(finding, &diagnosis.findings) {
-		buf_printf(&out.buf, "%-*s%s\n", TOPIC_WIDTH, finding->topic, finding->answer);
-		if (finding->remedy)
-			buf_printf(&out.buf, "%*s-> %s\n", TOPIC_WIDTH, "", finding->remedy);
-	}
+	doctor_examine(&out.buf);
 	return sink_close(&out, &err) ? EXIT_DONE : cli_fail(&err);
 }
 

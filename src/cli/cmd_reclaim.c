@@ -6,7 +6,7 @@
 #include "cli/record_flags.h"
 #include "cli/span_flags.h"
 #include "live/reclaim_watch.h"
-#include "record/host/pressure_files.h"
+#include "record/host/cgroup.h"
 
 static const char *const reclaim_events[] = {"vmscan:*", "compaction:mm_compaction_begin",
 					     "compaction:mm_compaction_end", NULL};

@@ -72,11 +72,11 @@ static bool may_bring_generated_code(const struct resolved_event *resolved)
 static void learn_from_host(struct live *live, const struct resolved_event *resolved)
 {
 	const struct event *event = resolved->event;
-	struct jit_follower *jit = capture_jit(live->capture);
+	struct jit_follower *jit = live->capture->drain.jit;
 	int fd;
 
 	if (resolved->mapped &&
-	    (fd = file_catcher_take(capture_catcher(live->capture), &event->mmap)) >= 0)
+	    (fd = file_catcher_take(live->capture->drain.catcher, &event->mmap)) >= 0)
 		image_adopt_file(resolved->mapped, fd);
 	if (event->type == EVENT_SAMPLE)
 		learn_owner(live->session, resolved);
@@ -93,15 +93,15 @@ static void compact_if_large(struct live *live, const struct live_consumer *cons
 
 	consumer->carry(consumer->context, compaction);
 	compaction_end(compaction);
-	file_catcher_forget(capture_catcher(live->capture));
+	file_catcher_forget(live->capture->drain.catcher);
 	malloc_trim(0);
 	live->size_after_compaction = compaction_size(live->session);
 }
 
 static void learn_last_names(struct live *live)
 {
-	jit_follower_stop(capture_jit(live->capture));
-	jit_follower_report(capture_jit(live->capture), announce, live->session);
+	jit_follower_stop(live->capture->drain.jit);
+	jit_follower_report(live->capture->drain.jit, announce, live->session);
 	session_inject(live->session, &(struct event){.type = EVENT_OTHER, .time = END_OF_TIME});
 }
 

@@ -27,10 +27,10 @@ struct recorder {
 	struct buf record;
 };
 
-static void list_events(struct recorder *recorder, const struct event_list *events)
+static void list_events(struct recorder *recorder)
 {
-	SCOPED_FREE bool *is_open =
-		counter_set_open_events(capture_counters(recorder->live.capture));
+	const struct event_list *events = recorder->live.capture->events;
+	SCOPED_FREE bool *is_open = counter_set_open_events(&recorder->live.capture->counters);
 
 	for (uint32_t i = 0; i < sampling_side_band_index(events); i++) {
 		const struct event_spec *spec = &events->specs.items[i];
@@ -167,8 +167,7 @@ static void carry(void *recorder, struct compaction *compaction)
 	rotation_carry(((struct recorder *)recorder)->rotation, compaction);
 }
 
-static bool write_recording(struct recorder *recorder, const struct event_list *events,
-			    struct error *err)
+static bool write_recording(struct recorder *recorder, struct error *err)
 {
 	const struct recorder_options *options = recorder->options;
 	const struct live_consumer consumer = {
@@ -181,13 +180,11 @@ static bool write_recording(struct recorder *recorder, const struct event_list *
 	};
 	struct live *live = &recorder->live;
 
-	list_events(recorder, events);
-	recorder->rotation = rotation_open(&options->rotation, &options->capture, events,
-					   live->capture, live->session, err);
+	list_events(recorder);
+	recorder->rotation = rotation_open(&options->rotation, live->capture, live->session, err);
 	return recorder->rotation && capture_start(live->capture, err) &&
 	       rotation_publish(recorder->rotation, err) && live_run(live, &consumer, err) &&
-	       rotation_finish(recorder->rotation, capture_end_time(live->capture),
-			       &recorder->outcome->rotation, err);
+	       rotation_finish(recorder->rotation, &recorder->outcome->rotation, err);
 }
 
 static void tell_troubles(const struct recorder *recorder)
@@ -209,7 +206,7 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 
 	*outcome = (struct recorder_outcome){0};
 	bool ok = live_open(&recorder.live, &options->capture, events, session, err) &&
-		  write_recording(&recorder, events, err);
+		  write_recording(&recorder, err);
 
 	if (recorder.rotation)
 		tell_troubles(&recorder);

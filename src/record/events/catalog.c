@@ -64,9 +64,8 @@ static void add_generic(struct catalog *catalog, const char *name, const char *o
 
 static void add_of_type(struct catalog *catalog, uint32_t type, enum event_category category)
 {
-	const struct generic_event *event;
 
-	for (size_t i = 0; (event = generic_event_at(i)); i++)
+	for (const struct generic_event *event = generic_events; event->name; event++)
 		if (event->type == type)
 			add_generic(catalog, event->name, event->other_name, category);
 }
@@ -83,7 +82,7 @@ static void add_caches(struct catalog *catalog)
 static void add_timers(struct catalog *catalog)
 {
 	for (enum event_timer timer = TIMER_DURATION; timer <= TIMER_SYSTEM; timer++)
-		vec_push(&catalog->entries, (struct catalog_entry){event_timer_name(timer),
+		vec_push(&catalog->entries, (struct catalog_entry){event_timer_names[timer],
 								   .category = CATEGORY_TOOL});
 }
 

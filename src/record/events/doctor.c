@@ -12,18 +12,24 @@
 #include "record/host/host.h"
 
 enum {
-	AMPLE_RING_BYTES = 2 << 20 /* for each CPU: 25 ms of whole stack copies */
+	TOPIC_WIDTH = 16,
+	AMPLE_RING_BYTES = 2 << 20, /* for each CPU: 25 ms of whole stack copies */
 };
 
 struct doctor {
-	struct diagnosis *diagnosis;
-	struct arena *arena;
+	struct buf *out;
 	int user_failure, kernel_failure; /* errno from counting this thread in those modes */
 };
 
-static void find(struct doctor *doctor, const char *topic, const char *answer, const char *remedy)
+static struct buf *topic(struct doctor *doctor, const char *name)
 {
-	vec_push(&doctor->diagnosis->findings, (struct finding){topic, answer, remedy});
+	buf_printf(doctor->out, "%-*s", TOPIC_WIDTH, name);
+	return doctor->out;
+}
+
+static void advise(struct doctor *doctor, const char *remedy)
+{
+	buf_printf(doctor->out, "%*s-> %s\n", TOPIC_WIDTH, "", remedy);
 }
 
 /* Opens an event on this thread, and never starts it. Returns errno, or 0. */
@@ -56,16 +62,12 @@ static void examine_user(struct doctor *doctor)
 	for (size_t i = 0; i < COUNT_OF(useful); i++)
 		if (host_has_capability(useful[i].number))
 			buf_printf(&held, "%s%s", held.size ? ", " : "", useful[i].name);
-	find(doctor, "User",
-	     arena_printf(doctor->arena, "uid %u, with %s", geteuid(),
-			  held.size ? buf_string(&held) : "no capabilities for profiling"),
-	     NULL);
+	buf_printf(topic(doctor, "User"), "uid %u, with %s\n", geteuid(),
+		   held.size ? buf_string(&held) : "no capabilities for profiling");
 	if (level != INT64_MIN)
-		find(doctor, "Paranoid level",
-		     arena_printf(doctor->arena, "kernel.perf_event_paranoid is %" PRId64 "%s",
-				  level,
-				  level > host_paranoia() ? ", which the capabilities lift" : ""),
-		     NULL);
+		buf_printf(topic(doctor, "Paranoid level"),
+			   "kernel.perf_event_paranoid is %" PRId64 "%s\n", level,
+			   level > host_paranoia() ? ", which the capabilities lift" : "");
 }
 
 /* The first pid and user namespaces have fixed inodes. */
@@ -97,33 +99,29 @@ static void examine_container(struct doctor *doctor)
 	for (size_t i = 0; i < COUNT_OF(limits); i++)
 		if (limits[i].holds)
 			buf_printf(&text, "%s%s", text.size ? "; " : "", limits[i].text);
-	find(doctor, "Container",
-	     text.size ? arena_strdup(doctor->arena, buf_string(&text)) : "no limits found",
-	     limits[0].holds || limits[1].holds
-		     ? "for the whole system, run sonde on the host; -G CGROUP chooses a container"
-		     : NULL);
+	buf_printf(topic(doctor, "Container"), "%s\n",
+		   text.size ? buf_string(&text) : "no limits found");
+	if (limits[0].holds || limits[1].holds)
+		advise(doctor,
+		       "for the whole system, run sonde on the host; -G CGROUP chooses a container");
 }
 
 /* `level` is the highest perf_event_paranoid that allows it. */
-static void examine_reach(struct doctor *doctor, const char *topic, int failure, int level,
+static void examine_reach(struct doctor *doctor, const char *name, int failure, int level,
 			  const char *gain)
 {
-	const char *remedy = "look for a security module or lockdown in the kernel's log";
+	SCOPED_FREE char *lower = xasprintf(
+		"sysctl kernel.perf_event_paranoid=%d, or run as root or with CAP_PERFMON", level);
 
-	if (!failure) {
-		find(doctor, topic, arena_printf(doctor->arena, "yes: %s", gain), NULL);
-		return;
-	}
+	buf_printf(topic(doctor, name), failure ? "no: %s are refused\n" : "yes: %s\n", gain);
 	if (failure == ENOSYS)
-		remedy = "use a kernel with CONFIG_PERF_EVENTS, outside any sandbox";
+		advise(doctor, "use a kernel with CONFIG_PERF_EVENTS, outside any sandbox");
 	else if (failure == EPERM && prctl(PR_GET_SECCOMP) > 0)
-		remedy = "start the container with --cap-add PERFMON";
-	else if (host_paranoia() > level)
-		remedy = arena_printf(
-			doctor->arena,
-			"sysctl kernel.perf_event_paranoid=%d, or run as root or with CAP_PERFMON",
-			level);
-	find(doctor, topic, arena_printf(doctor->arena, "no: %s are refused", gain), remedy);
+		advise(doctor, "start the container with --cap-add PERFMON");
+	else if (failure && host_paranoia() > level)
+		advise(doctor, lower);
+	else if (failure)
+		advise(doctor, "look for a security module or lockdown in the kernel's log");
 }
 
 static void examine_pmu(struct doctor *doctor, const struct pmu_set *pmus)
@@ -131,11 +129,13 @@ static void examine_pmu(struct doctor *doctor, const struct pmu_set *pmus)
 	int counting = try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0, false);
 	int sampling = try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 1000000, false);
 	const char *use = "counts and samples cycles";
+	struct buf *out = topic(doctor, "Hardware PMU");
 	SCOPED_BUF names = {0};
 
 	if (!pmus->core_count) {
-		find(doctor, "Hardware PMU", "no: there is none, so profiles use cpu-clock",
-		     "in a virtual machine, have the host pass it through (QEMU: -cpu host)");
+		buf_puts(out, "no: there is none, so profiles use cpu-clock\n");
+		advise(doctor,
+		       "in a virtual machine, have the host pass it through (QEMU: -cpu host)");
 		return;
 	}
 	vec_each(pmu, &pmus->all)
@@ -145,39 +145,37 @@ static void examine_pmu(struct doctor *doctor, const struct pmu_set *pmus)
 		use = doctor->user_failure ? "not open to this user" : "cannot count cycles";
 	else if (sampling)
 		use = "counts but cannot sample, so profiles use cpu-clock";
-	find(doctor, "Hardware PMU",
-	     arena_printf(doctor->arena, "%s: %s (%s)", counting ? "no" : "yes", use,
-			  buf_string(&names)),
-	     NULL);
+	buf_printf(out, "%s: %s (%s)\n", counting ? "no" : "yes", use, buf_string(&names));
 }
 
 static void examine_tracefs(struct doctor *doctor, struct catalog *catalog)
 {
+	struct buf *out = topic(doctor, "Tracepoints");
 	struct error err;
 
 	if (!catalog_load(catalog, CATEGORY_TRACEPOINT, &err)) {
-		char *remedy = arena_strdup(doctor->arena, err.message);
-		const char *cause = strsep(&remedy, ";");
+		char *remedy = err.message;
 
-		find(doctor, "Tracepoints", arena_printf(doctor->arena, "no: %s", cause),
-		     remedy ? remedy + 1 : NULL);
+		buf_printf(out, "no: %s\n", strsep(&remedy, ";"));
+		if (remedy)
+			advise(doctor, remedy + 1);
 	} else if (host_paranoia() >= 0 || doctor->kernel_failure) {
-		find(doctor, "Tracepoints", "no: tracefs can be read, but they may not be recorded",
-		     host_paranoia() >= 0 ? "sysctl kernel.perf_event_paranoid=-1" : NULL);
+		buf_puts(out, "no: tracefs can be read, but they may not be recorded\n");
+		if (host_paranoia() >= 0)
+			advise(doctor, "sysctl kernel.perf_event_paranoid=-1");
 	} else {
-		find(doctor, "Tracepoints",
-		     arena_printf(doctor->arena, "yes: %zu in tracefs", catalog->entries.count),
-		     NULL);
+		buf_printf(out, "yes: %zu in tracefs\n", catalog->entries.count);
 	}
 }
 
 static void examine_btf(struct doctor *doctor)
 {
-	if (access("/sys/kernel/btf/vmlinux", R_OK) == 0)
-		find(doctor, "BTF", "yes: enum names in tracepoints are resolved", NULL);
-	else
-		find(doctor, "BTF", "no: some tracepoints print ? for enum names",
-		     "use a kernel with CONFIG_DEBUG_INFO_BTF, or read with --btf FILE");
+	bool has_btf = access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+
+	buf_puts(topic(doctor, "BTF"), has_btf ? "yes: enum names in tracepoints are resolved\n"
+					       : "no: some tracepoints print ? for enum names\n");
+	if (!has_btf)
+		advise(doctor, "use a kernel with CONFIG_DEBUG_INFO_BTF, or read with --btf FILE");
 }
 
 /* Hidden addresses read as zeroes. So do the per-CPU symbols that may come first. */
@@ -197,21 +195,23 @@ static void examine_symbols(struct doctor *doctor)
 	int64_t restriction = host_setting("kptr_restrict", 0);
 	const char *remedy = "sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1, or "
 			     "CAP_SYSLOG";
+	struct buf *out = topic(doctor, "Kernel symbols");
 
 	if (!file) {
-		find(doctor, "Kernel symbols", "no: /proc/kallsyms cannot be read",
-		     "read with --vmlinux FILE or --kallsyms FILE");
+		buf_puts(out, "no: /proc/kallsyms cannot be read\n");
+		advise(doctor, "read with --vmlinux FILE or --kallsyms FILE");
 		return;
 	}
-	if (kallsyms_shows_addresses(file))
-		find(doctor, "Kernel symbols", "yes: from /proc/kallsyms", NULL);
-	else
-		find(doctor, "Kernel symbols",
-		     arena_printf(doctor->arena,
-				  "no: /proc/kallsyms hides addresses (kernel.kptr_restrict is "
-				  "%" PRId64 ")",
-				  restriction),
-		     restriction > 1 ? "sysctl kernel.kptr_restrict=1, and CAP_SYSLOG" : remedy);
+	if (kallsyms_shows_addresses(file)) {
+		buf_puts(out, "yes: from /proc/kallsyms\n");
+	} else {
+		buf_printf(out,
+			   "no: /proc/kallsyms hides addresses (kernel.kptr_restrict is %" PRId64
+			   ")\n",
+			   restriction);
+		advise(doctor,
+		       restriction > 1 ? "sysctl kernel.kptr_restrict=1, and CAP_SYSLOG" : remedy);
+	}
 	fclose(file);
 }
 
@@ -219,24 +219,21 @@ static void examine_locked_memory(struct doctor *doctor)
 {
 	uint64_t bytes = host_lockable_bytes();
 	uint64_t for_each_cpu = bytes / (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+	struct buf *out = topic(doctor, "Locked memory");
 
 	if (bytes == UINT64_MAX)
-		find(doctor, "Locked memory", "no limit on the rings", NULL);
+		buf_puts(out, "no limit on the rings\n");
 	else
-		find(doctor, "Locked memory",
-		     arena_printf(doctor->arena, "%" PRIu64 " KB of rings for each CPU",
-				  for_each_cpu >> 10),
-		     for_each_cpu > AMPLE_RING_BYTES
-			     ? NULL
-			     : "for deep stacks and high rates, raise ulimit -l or "
-			       "kernel.perf_event_mlock_kb");
+		buf_printf(out, "%" PRIu64 " KB of rings for each CPU\n", for_each_cpu >> 10);
+	if (for_each_cpu <= AMPLE_RING_BYTES)
+		advise(doctor,
+		       "for deep stacks and high rates, raise ulimit -l or kernel.perf_event_mlock_kb");
 }
 
-void doctor_examine(struct diagnosis *diagnosis)
+void doctor_examine(struct buf *out)
 {
 	struct doctor doctor = {
-		.diagnosis = diagnosis,
-		.arena = &diagnosis->arena,
+		.out = out,
 		.user_failure = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, false),
 		.kernel_failure = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, true),
 	};
@@ -258,10 +255,4 @@ void doctor_examine(struct diagnosis *diagnosis)
 	examine_btf(&doctor);
 	examine_symbols(&doctor);
 	examine_locked_memory(&doctor);
-}
-
-void diagnosis_free(struct diagnosis *diagnosis)
-{
-	vec_free(&diagnosis->findings);
-	arena_free(&diagnosis->arena);
 }

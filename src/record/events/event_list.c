@@ -67,12 +67,7 @@ static struct event_spec *add_spec(struct event_list *list, const char *name, ui
 	return vec_last(&list->specs);
 }
 
-const char *event_timer_name(enum event_timer timer)
-{
-	static const char *const names[] = {NULL, "duration_time", "user_time", "system_time"};
-
-	return names[timer];
-}
+const char *const event_timer_names[] = {NULL, "duration_time", "user_time", "system_time"};
 
 static bool add_timer(struct event_list *list, enum event_timer timer, struct error *err)
 {
@@ -80,7 +75,7 @@ static bool add_timer(struct event_list *list, enum event_timer timer, struct er
 
 	if (!list->takes_timers)
 		return error_usage(err, "only sonde stat has this event");
-	spec = add_spec(list, event_timer_name(timer), PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	spec = add_spec(list, event_timer_names[timer], PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	spec->timer = timer;
 	spec->unit = "ns";
 	event_modifiers_apply(spec, "u");
@@ -159,17 +154,16 @@ static bool add_on_pmus(struct event_list *list, const struct event_word *word, 
 
 static void list_known_names(struct event_list *list, bool with_pmus, string_list *names)
 {
-	const struct generic_event *event;
 	tracepoint_list tracepoints = {0};
 	struct error ignored;
 
-	for (size_t i = 0; (event = generic_event_at(i)); i++) {
+	for (const struct generic_event *event = generic_events; event->name; event++) {
 		vec_push(names, xstrdup(event->name));
 		if (event->other_name)
 			vec_push(names, xstrdup(event->other_name));
 	}
 	for (enum event_timer i = TIMER_DURATION; list->takes_timers && i <= TIMER_SYSTEM; i++)
-		vec_push(names, xstrdup(event_timer_name(i)));
+		vec_push(names, xstrdup(event_timer_names[i]));
 	cache_event_names(names);
 	vec_each(pmu, &list->pmus.all) {
 		pmu_load_events(&list->pmus, pmu);
@@ -190,10 +184,9 @@ static bool refuse_unknown(struct event_list *list, const struct event_word *wor
 {
 	const char *kind = word->has_terms ? "event or PMU" : "event";
 	SCOPED_STRING_LIST names = {0};
-	SCOPED_FREE char *nearest = NULL;
 
 	list_known_names(list, word->has_terms, &names);
-	nearest = nearest_names(word->name, &names);
+	SCOPED_FREE char *nearest = nearest_names(word->name, &names);
 	if (nearest)
 		error_usage(err, "this machine has no such %s; did you mean %s?", kind, nearest);
 	else
@@ -265,7 +258,7 @@ static bool parse_event(struct event_list *list, const char *text, struct error 
 	if (!split_word(list, text, &word, err))
 		return false;
 	for (enum event_timer timer = TIMER_DURATION; timer <= TIMER_SYSTEM; timer++)
-		if (streq(word.name, event_timer_name(timer)))
+		if (streq(word.name, event_timer_names[timer]))
 			return add_timer(list, timer, err);
 	if (strchr(word.name, ':'))
 		return add_tracepoints(list, &word, err);

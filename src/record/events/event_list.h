@@ -32,7 +32,7 @@ bool call_graph_parse(const char *text, struct call_graph *graph, struct error *
 /* Times that `sonde stat` takes itself. To the kernel they are dummy events. */
 enum event_timer { TIMER_NONE, TIMER_DURATION, TIMER_USER, TIMER_SYSTEM };
 
-const char *event_timer_name(enum event_timer timer);
+extern const char *const event_timer_names[];
 
 /* A second counter beside each of an event's own, for the recorder's purposes. */
 enum twin {

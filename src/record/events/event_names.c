@@ -8,7 +8,7 @@
 #define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
 #define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
 
-static const struct generic_event generic_events[] = {
+const struct generic_event generic_events[] = {
 	{"cycles", "cpu-cycles", HARDWARE(CPU_CYCLES)},
 	{"instructions", NULL, HARDWARE(INSTRUCTIONS)},
 	{"cache-references", NULL, HARDWARE(CACHE_REFERENCES)},
@@ -30,6 +30,7 @@ static const struct generic_event generic_events[] = {
 	{"emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS)},
 	{"cgroup-switches", NULL, SOFTWARE(CGROUP_SWITCHES)},
 	{"dummy", NULL, SOFTWARE(DUMMY)},
+	{0},
 };
 
 /* Each row is one of the kernel's numbers. A spelling comes before any that it starts with. */
@@ -53,11 +54,6 @@ static spellings results[] = {
 	{"refs", "Reference", "ops", "access"},
 	{"misses", "miss"},
 };
-
-const struct generic_event *generic_event_at(size_t index)
-{
-	return index < COUNT_OF(generic_events) ? &generic_events[index] : NULL;
-}
 
 static bool cache_has_operation(size_t cache, size_t operation)
 {
@@ -121,9 +117,8 @@ static bool parse_raw_code(const char *name, uint64_t *config)
 
 bool event_name_parse(const char *name, uint32_t *type, uint64_t *config)
 {
-	const struct generic_event *event;
 
-	for (size_t i = 0; (event = generic_event_at(i)); i++) {
+	for (const struct generic_event *event = generic_events; event->name; event++) {
 		if (streq(name, event->name) ||
 		    (event->other_name && streq(name, event->other_name))) {
 			*type = event->type;

@@ -10,8 +10,7 @@ struct generic_event {
 	uint64_t config;
 };
 
-/* The software and hardware events in turn; NULL after the last. */
-const struct generic_event *generic_event_at(size_t index);
+extern const struct generic_event generic_events[]; /* the last has no name */
 
 /* Appends the usual names of the cache events, such as "L1-dcache-load-misses". */
 void cache_event_names(string_list *names);

@@ -25,25 +25,19 @@ static bool parse_stack_bytes(const char *text, uint32_t *stack_bytes, struct er
 
 bool call_graph_parse(const char *text, struct call_graph *graph, struct error *err)
 {
-	static const struct {
-		const char *name;
-		enum call_graph_mode mode;
-	} modes[] = {
-		{"auto", CALL_GRAPH_AUTO}, {"fp", CALL_GRAPH_FP},     {"dwarf", CALL_GRAPH_DWARF},
-		{"lbr", CALL_GRAPH_LBR},   {"none", CALL_GRAPH_NONE}, {"no", CALL_GRAPH_NONE},
-	};
+	static const char *const modes[] = {
+		[CALL_GRAPH_NONE] = "none", "auto", "fp", "dwarf", "lbr"};
 	const char *comma = strchr(text, ',');
 	SCOPED_FREE char *name = xstrndup(text, strcspn(text, ","));
+	int mode = streq(name, "no") ? CALL_GRAPH_NONE : FIND_WORD(name, modes);
 
-	for (size_t i = 0; i < COUNT_OF(modes); i++) {
-		if (!streq(name, modes[i].name))
-			continue;
-		graph->mode = modes[i].mode;
-		if (comma && graph->mode != CALL_GRAPH_AUTO && graph->mode != CALL_GRAPH_DWARF)
-			return error_usage(err, "'%s' takes no size", name);
-		return !comma || parse_stack_bytes(comma + 1, &graph->stack_bytes, err);
-	}
-	return error_usage(err, "'%s' is none of auto, fp, dwarf[,BYTES], lbr and none", text);
+	if (mode < 0)
+		return error_usage(err, "'%s' is none of auto, fp, dwarf[,BYTES], lbr and none",
+				   text);
+	graph->mode = mode;
+	if (comma && mode != CALL_GRAPH_AUTO && mode != CALL_GRAPH_DWARF)
+		return error_usage(err, "'%s' takes no size", name);
+	return !comma || parse_stack_bytes(comma + 1, &graph->stack_bytes, err);
 }
 
 static bool refuse_term(const struct pmu *pmu, const char *name, struct error *err)

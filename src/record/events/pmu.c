@@ -91,12 +91,6 @@ static void load_formats(struct pmu_set *set, struct pmu *pmu)
 	}
 }
 
-static bool describes_an_alias(const char *name)
-{
-	return ends_with(name, ".scale") || ends_with(name, ".unit") ||
-	       ends_with(name, ".per-pkg") || ends_with(name, ".snapshot");
-}
-
 static void load_aliases(struct pmu_set *set, struct pmu *pmu)
 {
 	SCOPED_FREE char *folder = xasprintf("%s/events", pmu->folder);
@@ -107,7 +101,8 @@ static void load_aliases(struct pmu_set *set, struct pmu *pmu)
 		struct pmu_alias alias = {.terms = read_value(set, folder, *name, "")};
 		const char *scale;
 
-		if (!alias.terms || describes_an_alias(*name))
+		if (!alias.terms ||
+		    MATCHES_ANY(ends_with, *name, ".scale", ".unit", ".per-pkg", ".snapshot"))
 			continue;
 		alias.name = arena_strdup(&set->arena, *name);
 		alias.unit = read_value(set, folder, *name, ".unit");

@@ -88,40 +88,27 @@ static bool explain_attr(const struct refusal *refusal, struct error *err)
 	return error_set(err, "the kernel rejects its terms, its modifiers or its group");
 }
 
-static bool explain(const struct refusal *refusal, struct error *err)
-{
-	switch (refusal->system_error) {
-	case EACCES:
-	case EPERM:
-		return explain_denial(refusal, err);
-	case ENOSYS:
-		return error_set(err, "this kernel or sandbox has no perf_event_open");
-	case EMFILE:
-	case ENFILE:
-		return error_set(err, "too many files are open; raise the limit with ulimit -n");
-	case ESRCH:
-		return error_set(err, "the process has ended");
-	case EBUSY:
-		return error_set(err, "another program has its PMU to itself");
-	case ENOSPC:
-		return error_set(err, "the CPU has no free counter or breakpoint for it");
-	case EBADF:
-		return error_set(
-			err,
-			"the cgroup is not in the hierarchy that has perf_event, or no controller is enabled in the root's cgroup.subtree_control");
-	case EOVERFLOW:
-		return error_set(err, "its max-stack is above kernel.perf_event_max_stack");
-	default:
-		if (refusal->system_error == EINVAL ||
-		    refusal_is_unsupported(refusal->system_error))
-			return explain_attr(refusal, err);
-		return error_set(err, "%s", strerror(refusal->system_error));
-	}
-}
-
 bool refusal_explain(const struct refusal *refusal, struct error *err)
 {
-	explain(refusal, err);
+	static const char *const plain[] = {
+		[ENOSYS] = "this kernel or sandbox has no perf_event_open",
+		[EMFILE] = "too many files are open; raise the limit with ulimit -n",
+		[ESRCH] = "the process has ended",
+		[EBUSY] = "another program has its PMU to itself",
+		[ENOSPC] = "the CPU has no free counter or breakpoint for it",
+		[EBADF] = ("the cgroup is not in the hierarchy that has perf_event, or no "
+			   "controller is enabled in the root's cgroup.subtree_control"),
+		[EOVERFLOW] = "its max-stack is above kernel.perf_event_max_stack",
+	};
+	int cause = refusal->system_error == ENFILE ? EMFILE : refusal->system_error;
+	const char *text = (size_t)cause < COUNT_OF(plain) ? plain[cause] : NULL;
+
+	if (cause == EACCES || cause == EPERM)
+		explain_denial(refusal, err);
+	else if (cause == EINVAL || refusal_is_unsupported(cause))
+		explain_attr(refusal, err);
+	else
+		error_set(err, "%s", text ? text : strerror(cause));
 	error_prefix(err, "cannot open the event %s", refusal->spec->name);
 	err->system_error = refusal->system_error;
 	return false;

@@ -20,31 +20,26 @@ static bool find_number(const struct named_number *table, const char *name, int 
 
 bool branch_types_parse(const char *text, uint64_t *types, struct error *err)
 {
-#define BRANCH(name, type)                      \
-	{                                       \
-		name, PERF_SAMPLE_BRANCH_##type \
-	}
 	static const struct named_number filters[] = {
-		BRANCH("u", USER),
-		BRANCH("k", KERNEL),
-		BRANCH("hv", HV),
-		BRANCH("any", ANY),
-		BRANCH("any_call", ANY_CALL),
-		BRANCH("any_ret", ANY_RETURN),
-		BRANCH("ind_call", IND_CALL),
-		BRANCH("abort_tx", ABORT_TX),
-		BRANCH("in_tx", IN_TX),
-		BRANCH("no_tx", NO_TX),
-		BRANCH("cond", COND),
-		BRANCH("ind_jmp", IND_JUMP),
-		BRANCH("call", CALL),
-		BRANCH("no_flags", NO_FLAGS),
-		BRANCH("no_cycles", NO_CYCLES),
-		BRANCH("save_type", TYPE_SAVE),
-		BRANCH("stack", CALL_STACK),
+		{"u", PERF_SAMPLE_BRANCH_USER},
+		{"k", PERF_SAMPLE_BRANCH_KERNEL},
+		{"hv", PERF_SAMPLE_BRANCH_HV},
+		{"any", PERF_SAMPLE_BRANCH_ANY},
+		{"any_call", PERF_SAMPLE_BRANCH_ANY_CALL},
+		{"any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN},
+		{"ind_call", PERF_SAMPLE_BRANCH_IND_CALL},
+		{"abort_tx", PERF_SAMPLE_BRANCH_ABORT_TX},
+		{"in_tx", PERF_SAMPLE_BRANCH_IN_TX},
+		{"no_tx", PERF_SAMPLE_BRANCH_NO_TX},
+		{"cond", PERF_SAMPLE_BRANCH_COND},
+		{"ind_jmp", PERF_SAMPLE_BRANCH_IND_JUMP},
+		{"call", PERF_SAMPLE_BRANCH_CALL},
+		{"no_flags", PERF_SAMPLE_BRANCH_NO_FLAGS},
+		{"no_cycles", PERF_SAMPLE_BRANCH_NO_CYCLES},
+		{"save_type", PERF_SAMPLE_BRANCH_TYPE_SAVE},
+		{"stack", PERF_SAMPLE_BRANCH_CALL_STACK},
 		{0},
 	};
-#undef BRANCH
 	SCOPED_STRING_LIST names = {0};
 	int type;
 

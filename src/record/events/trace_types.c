@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/cache.h"
@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "object/boot_id.h"
 #include "perfdata/format.h"
+#include "record/host/task_times.h"
 #include "record/host/tracefs.h"
 #include "tracefmt/tracefmt.h"
 
@@ -111,21 +112,6 @@ static void put_variables(int tracefs, struct trace_catalog *catalog, struct buf
 		cache_put(name, buf_bytes(variables));
 }
 
-static bool mentions(struct bytes format, const char *words)
-{
-	return memmem(format.data, format.size, words, strlen(words)) != NULL;
-}
-
-/* The coarse clock moves once a tick. */
-static void put_tick_rate(struct buf *variables)
-{
-	struct timespec tick;
-
-	if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0 && tick.tv_nsec > 0)
-		buf_printf(variables, "HZ 0x%lx\n",
-			   ((long)NS_PER_SEC + tick.tv_nsec / 2) / tick.tv_nsec);
-}
-
 void trace_types_gather(int tracefs, const struct tracepoint_format *formats, size_t count,
 			struct buf *btf, struct buf *variables)
 {
@@ -137,17 +123,18 @@ void trace_types_gather(int tracefs, const struct tracepoint_format *formats, si
 		.btf_path = "/sys/kernel/btf/vmlinux",
 	});
 	bool needs_page_array = false, needs_tick_rate = false;
+	uint64_t tick = host_tick_ns();
 	struct error ignored;
 
 	for (size_t i = 0; i < count; i++) {
 		trace_catalog_add(catalog, formats[i].system, formats[i].text, &ignored);
-		needs_page_array |= mentions(formats[i].text, "struct page *)");
-		needs_tick_rate |= mentions(formats[i].text, "jiffies");
+		needs_page_array |= bytes_mention(formats[i].text, "struct page *)");
+		needs_tick_rate |= bytes_mention(formats[i].text, "jiffies");
 	}
 	trace_catalog_extract_btf(catalog, btf);
 	if (needs_page_array)
 		put_variables(tracefs, catalog, variables);
-	if (needs_tick_rate)
-		put_tick_rate(variables);
+	if (needs_tick_rate && tick)
+		buf_printf(variables, "HZ 0x%" PRIx64 "\n", (NS_PER_SEC + tick / 2) / tick);
 	trace_catalog_free(catalog);
 }

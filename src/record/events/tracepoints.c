@@ -11,14 +11,10 @@
 #include "record/events/uprobe.h"
 #include "record/host/tracefs.h"
 
-struct chosen {
-	uint32_t id;
-	struct tracepoint_format format;
-};
-
 struct tracepoints {
 	int root; /* of tracefs, once it is needed */
-	VEC(struct chosen) chosen;
+	VEC(struct tracepoint_format) chosen;
+	number_list chosen_ids;
 	VEC(struct uprobe *) uprobes;
 	struct arena arena;
 };
@@ -39,6 +35,7 @@ void tracepoints_free(struct tracepoints *tracepoints)
 		uprobe_remove(*uprobe);
 	vec_free(&tracepoints->uprobes);
 	vec_free(&tracepoints->chosen);
+	vec_free(&tracepoints->chosen_ids);
 	arena_free(&tracepoints->arena);
 	close_fd(&tracepoints->root);
 	free(tracepoints);
@@ -112,20 +109,22 @@ static bool choose(struct tracepoints *tracepoints, struct tracepoint *tracepoin
 {
 	struct arena *arena = &tracepoints->arena;
 	SCOPED_BUF text = {0};
-	struct chosen chosen;
 	struct bytes name;
+	uint32_t id;
 
 	if (!tracepoints_read_format(tracepoints, kernel_name, &text, err))
 		return false;
-	if (!tracepoint_format_identify(buf_bytes(&text), &name, &chosen.id))
+	if (!tracepoint_format_identify(buf_bytes(&text), &name, &id))
 		return error_set(err, "the kernel's format of %s has no id", kernel_name);
-	tracepoint->id = chosen.id;
-	vec_each(earlier, &tracepoints->chosen)
-		if (earlier->id == chosen.id)
-			return true;
-	chosen.format.system = arena_copy(arena, tracepoint->name, strcspn(tracepoint->name, ":"));
-	chosen.format.text = bytes_of(arena_copy(arena, text.data, text.size), text.size);
-	vec_push(&tracepoints->chosen, chosen);
+	tracepoint->id = id;
+	if (number_list_has(&tracepoints->chosen_ids, id))
+		return true;
+	const char *system = arena_copy(arena, tracepoint->name, strcspn(tracepoint->name, ":"));
+
+	vec_push(&tracepoints->chosen_ids, id);
+	vec_push(&tracepoints->chosen,
+		 (struct tracepoint_format){.system = system,
+					    .text = arena_copy_bytes(arena, buf_bytes(&text))});
 	return true;
 }
 
@@ -195,11 +194,11 @@ static void put_system(const struct tracepoints *tracepoints, const char *system
 	uint32_t count = 0;
 
 	vec_each(chosen, &tracepoints->chosen)
-		count += streq(chosen->format.system, system);
+		count += streq(chosen->system, system);
 	buf_put_uint(out, count, 4, host_is_big_endian());
 	vec_each(chosen, &tracepoints->chosen)
-		if (streq(chosen->format.system, system))
-			put_sized(out, chosen->format.text, 8);
+		if (streq(chosen->system, system))
+			put_sized(out, chosen->text, 8);
 }
 
 static void put_formats(const struct tracepoints *tracepoints, struct buf *out)
@@ -207,7 +206,7 @@ static void put_formats(const struct tracepoints *tracepoints, struct buf *out)
 	SCOPED_STRING_LIST systems = {0};
 
 	vec_each(chosen, &tracepoints->chosen) {
-		const char *system = chosen->format.system;
+		const char *system = chosen->system;
 
 		if (!streq(system, "ftrace") && !string_list_has(&systems, system))
 			vec_push(&systems, xstrdup(system));
@@ -241,29 +240,10 @@ void tracepoints_describe(struct tracepoints *tracepoints, struct buf *out)
 	put_sized(out, nothing, 8); /* saved_cmdlines: COMM records say more */
 }
 
-static void attach(struct tracepoints *tracepoints, const char *name, const struct buf *data,
-		   attachment_list *attachments)
+void tracepoints_gather_types(struct tracepoints *tracepoints, struct buf *btf,
+			      struct buf *variables)
 {
-	if (!data->size)
-		return;
-
-	const void *copy = arena_copy(&tracepoints->arena, data->data, data->size);
-
-	vec_push(attachments, (struct attachment){name, bytes_of(copy, data->size)});
-}
-
-void tracepoints_attach(struct tracepoints *tracepoints, attachment_list *attachments)
-{
-	VEC(struct tracepoint_format) formats = {0};
-	SCOPED_BUF btf = {0};
-	SCOPED_BUF variables = {0};
-
-	vec_each(chosen, &tracepoints->chosen)
-		vec_push(&formats, chosen->format);
-	if (formats.count)
-		trace_types_gather(tracepoints->root, formats.items, formats.count, &btf,
-				   &variables);
-	vec_free(&formats);
-	attach(tracepoints, ATTACHMENT_BTF, &btf, attachments);
-	attach(tracepoints, ATTACHMENT_KERNEL_VARIABLES, &variables, attachments);
+	if (tracepoints->chosen.count)
+		trace_types_gather(tracepoints->root, tracepoints->chosen.items,
+				   tracepoints->chosen.count, btf, variables);
 }

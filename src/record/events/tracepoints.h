@@ -16,7 +16,6 @@ struct tracepoint {
 };
 
 typedef VEC(struct tracepoint) tracepoint_list;
-typedef VEC(struct attachment) attachment_list;
 
 /* Does no I/O. */
 struct tracepoints *tracepoints_new(void);
@@ -46,4 +45,5 @@ bool tracepoint_is_uprobe(const char *pattern);
 void tracepoints_describe(struct tracepoints *tracepoints, struct buf *out);
 
 /* Appends what their formats need to print: some of the kernel's types and variables. */
-void tracepoints_attach(struct tracepoints *tracepoints, attachment_list *attachments);
+void tracepoints_gather_types(struct tracepoints *tracepoints, struct buf *btf,
+			      struct buf *variables);

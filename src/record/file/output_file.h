@@ -15,6 +15,13 @@ struct output_file {
 
 bool output_is_stream(const char *path);
 
+/*
+ * Claims PATH and PATH.old, whether or not they exist, for as long as `*fd` is open. That leaves
+ * nothing in the folder. False if another recorder has either. `*fd` may be -1 all the same, where
+ * the folder cannot be read or locked.
+ */
+bool output_claim_name(const char *path, int *fd, struct error *err);
+
 /* "-" is standard output. A new file has mode 0600. */
 bool output_file_open(struct output_file *file, const char *path, struct error *err);
 

@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "record/file/flight.h"
-#include "record/file/name_claim.h"
 #include "record/file/output_file.h"
 #include "record/file/state_snapshot.h"
 #include "record/perf/description.h"
@@ -20,10 +19,7 @@ struct dated_file {
 
 struct rotation {
 	const struct rotation_options *options;
-	const struct capture_options *capture_options;
-	const struct event_list *events;
 	struct capture *capture;
-	struct session *session;
 	struct symbol_writer *names;
 	struct state_snapshot *snapshot; /* NULL if there will be one whole file */
 	int claim;                       /* to the output's name */
@@ -96,7 +92,7 @@ static bool give_dated_name(struct rotation *rotation, struct error *err)
 	if (most && fstat(rotation->file.fd, &status) == 0)
 		vec_push(&rotation->dated_files,
 			 (struct dated_file){xstrdup(rotation->file.path), status.st_ino});
-	rotation->capture_options->notice("wrote %s", rotation->file.path);
+	rotation->capture->options->notice("wrote %s", rotation->file.path);
 	if (rotation->dated_files.count > most)
 		remove_oldest_file(rotation);
 	return true;
@@ -150,7 +146,7 @@ static bool open_file(struct rotation *rotation, struct error *err)
 	const struct rotation_options *options = rotation->options;
 
 	/* perf decodes no compressed trace, and a fragment cannot be parted from its bytes. */
-	if (capture_aux(rotation->capture) && (options->compression_level || rotation->snapshot))
+	if (rotation->capture->aux && (options->compression_level || rotation->snapshot))
 		return error_usage(
 			err,
 			"hardware trace goes with none of -z, --switch-output and the flight recorder; -S keeps only the latest trace");
@@ -168,13 +164,11 @@ static bool open_file(struct rotation *rotation, struct error *err)
 	});
 	rotation->samples = (struct sample_tally){0};
 	rotation->empty_size = 0;
-	if (!description_start(rotation->writer, rotation->events,
-			       capture_counters(rotation->capture), AS_STORED,
-			       rotation->capture_options->command_line, err))
+	if (!description_start(rotation->writer, rotation->capture, AS_STORED, err))
 		return fail_writing(rotation, false, err);
 	attach_watched_files(rotation, false);
-	return aux_capture_describe(capture_aux(rotation->capture),
-				    target_is_cpu_wide(&rotation->capture_options->target),
+	return aux_capture_describe(rotation->capture->aux,
+				    target_is_cpu_wide(&rotation->capture->options->target),
 				    rotation->writer, err);
 }
 
@@ -189,10 +183,10 @@ static bool finish_file(struct rotation *rotation, bool is_dated, struct error *
 {
 	struct sample_tally samples = rotation->samples;
 
-	aux_capture_write(capture_aux(rotation->capture), rotation->writer);
+	aux_capture_write(rotation->capture->aux, rotation->writer);
 	attach_watched_files(rotation, true);
 	symbol_writer_write_late_names(rotation->names, rotation->writer);
-	if (rotation->events->is_off_cpu)
+	if (rotation->capture->events->is_off_cpu)
 		writer_put_attachment(
 			rotation->writer, ATTACHMENT_END_TIME,
 			bytes_of(&rotation->latest_time, sizeof(rotation->latest_time)));
@@ -258,22 +252,19 @@ static bool dump(struct rotation *rotation, bool is_dated, struct error *err)
 	return finish_file(rotation, is_dated, err);
 }
 
-struct rotation *rotation_open(const struct rotation_options *options,
-			       const struct capture_options *capture_options,
-			       const struct event_list *events, struct capture *capture,
+struct rotation *rotation_open(const struct rotation_options *options, struct capture *capture,
 			       struct session *session, struct error *err)
 {
 	struct rotation *rotation = NEW(struct rotation);
 
-	*rotation = (struct rotation){options, capture_options, events,       capture,
-				      session, .claim = -1,     .file.fd = -1};
+	*rotation = (struct rotation){options, capture, .claim = -1, .file.fd = -1};
 	rotation->flight.budget = options->flight_bytes;
 	rotation->names = symbol_writer_new(session, !options->without_cache);
-	if (capture_options->takes_marks)
-		rotation->snapshot = state_snapshot_new(session, events->is_off_cpu);
+	if (capture->options->takes_marks)
+		rotation->snapshot = state_snapshot_new(session, capture->events->is_off_cpu);
 	/* A flight recorder too learns now whether it will be able to write. */
 	if (!(output_is_stream(options->output) ||
-	      name_claim(options->output, &rotation->claim, err)) ||
+	      output_claim_name(options->output, &rotation->claim, err)) ||
 	    !begin_part(rotation, err)) {
 		rotation_free(rotation);
 		return NULL;
@@ -290,14 +281,6 @@ bool rotation_publish(struct rotation *rotation, struct error *err)
 	return is_in_flight(rotation) || output_file_publish(&rotation->file, err);
 }
 
-static void count_sample(struct rotation *rotation, uint64_t time)
-{
-	sample_tally_add(is_in_flight(rotation) ? &(*vec_last(&rotation->flight.segments))->samples
-						: &rotation->samples,
-			 (struct sample_tally){1, time, time});
-	rotation->samples_taken++;
-}
-
 bool rotation_put(struct rotation *rotation, const struct resolved_event *resolved,
 		  struct bytes record, bool user_chain_kept, struct error *err)
 {
@@ -311,7 +294,12 @@ bool rotation_put(struct rotation *rotation, const struct resolved_event *resolv
 	    !rotation_switch(rotation, 0, err))
 		return false;
 	if (event->type == EVENT_SAMPLE) {
-		count_sample(rotation, event->time);
+		struct sample_tally *tally =
+			is_in_flight(rotation) ? &(*vec_last(&rotation->flight.segments))->samples
+					       : &rotation->samples;
+
+		sample_tally_add(tally, (struct sample_tally){1, event->time, event->time});
+		rotation->samples_taken++;
 		symbol_writer_add_sample(rotation->names, resolved, user_chain_kept);
 	}
 	if (rotation->snapshot)
@@ -323,7 +311,7 @@ bool rotation_put(struct rotation *rotation, const struct resolved_event *resolv
 
 bool rotation_flush(struct rotation *rotation, struct error *err)
 {
-	aux_capture_write(capture_aux(rotation->capture), current_writer(rotation));
+	aux_capture_write(rotation->capture->aux, current_writer(rotation));
 	if (rotation->round_is_open)
 		writer_end_round(current_writer(rotation));
 	rotation->round_is_open = false;
@@ -349,14 +337,12 @@ bool rotation_switch(struct rotation *rotation, uint64_t time, struct error *err
 	return true;
 }
 
-bool rotation_finish(struct rotation *rotation, uint64_t time, struct rotation_outcome *outcome,
-		     struct error *err)
+bool rotation_finish(struct rotation *rotation, struct rotation_outcome *outcome, struct error *err)
 {
-	bool ok;
+	rotation->latest_time = MAX(rotation->latest_time, rotation->capture->end_time);
+	bool is_dated = rotation->options->is_dated;
+	bool ok = (is_in_flight(rotation) ? dump : finish_file)(rotation, is_dated, err);
 
-	rotation->latest_time = MAX(rotation->latest_time, time);
-	ok = (is_in_flight(rotation) ? dump : finish_file)(rotation, rotation->options->is_dated,
-							   err);
 	*outcome = rotation->outcome;
 	return ok;
 }

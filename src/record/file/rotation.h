@@ -36,9 +36,7 @@ struct rotation_outcome {
 };
 
 /* All arguments must outlive it. */
-struct rotation *rotation_open(const struct rotation_options *options,
-			       const struct capture_options *capture_options,
-			       const struct event_list *events, struct capture *capture,
+struct rotation *rotation_open(const struct rotation_options *options, struct capture *capture,
 			       struct session *session, struct error *err);
 
 /* Call it once the recording has begun: only then does it replace an earlier one. */
@@ -55,7 +53,7 @@ void rotation_carry(struct rotation *rotation, struct compaction *compaction);
 /* Ends a part and begins the next, or dumps the flight recorder. */
 bool rotation_switch(struct rotation *rotation, uint64_t time, struct error *err);
 
-bool rotation_finish(struct rotation *rotation, uint64_t time, struct rotation_outcome *outcome,
+bool rotation_finish(struct rotation *rotation, struct rotation_outcome *outcome,
 		     struct error *err);
 
 void rotation_free(struct rotation *rotation);

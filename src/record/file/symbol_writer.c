@@ -4,8 +4,9 @@
 #include "event/tracing_data.h"
 #include "machine/mapping.h"
 #include "object/image_facts.h"
-#include "record/file/call_writer.h"
 #include "record/file/jit_writer.h"
+#include "stack/tail_facts.h"
+#include "symbol/fold.h"
 #include "symbol/language.h"
 #include "unwind/bounds.h"
 
@@ -31,8 +32,8 @@ struct kept_image {
 	bool is_listed;
 	struct language_evidence languages;
 	struct intern ada_units; /* that were written */
-	struct map written,
-		bounded; /* the starts of its symbols, and of its functions without one */
+	struct map written;      /* the starts of its symbols */
+	struct map bounded;      /* and of its functions without one */
 };
 
 struct symbol_writer {
@@ -40,10 +41,12 @@ struct symbol_writer {
 	struct session *session;
 	struct jit_writer *jit;
 	bool fills_cache;
-	struct call_writer calls;
+	VEC(bool) is_stack_done;
+	struct map written_folds;
+	struct intern written_tail_calls;
 
-	VEC(uint8_t) locations; /* enum location_state */
-	VEC(uint8_t) formats;   /* enum format_state, by event */
+	VEC(uint8_t) states;  /* enum location_state, by location */
+	VEC(uint8_t) formats; /* enum format_state, by event */
 	VEC(struct kept_image) images;
 	struct map told_processes; /* by pid: one more than when it was born */
 	uint64_t seen_pointers[SEEN_POINTERS];
@@ -63,17 +66,8 @@ void symbol_writer_free(struct symbol_writer *symbols)
 {
 	if (!symbols)
 		return;
-	vec_each(image, &symbols->images) {
-		map_free(&image->written);
-		map_free(&image->bounded);
-		language_evidence_free(&image->languages);
-		intern_free(&image->ada_units);
-	}
-	vec_free(&symbols->images);
-	vec_free(&symbols->locations);
+	symbol_writer_forget_images(symbols);
 	vec_free(&symbols->formats);
-	call_writer_restart(&symbols->calls, NULL);
-	map_free(&symbols->told_processes);
 	jit_writer_free(symbols->jit);
 	free(symbols);
 }
@@ -82,9 +76,11 @@ void symbol_writer_restart(struct symbol_writer *symbols, struct writer *writer)
 {
 	symbols->writer = writer;
 	jit_writer_restart(symbols->jit, writer);
-	call_writer_restart(&symbols->calls, writer);
+	vec_free(&symbols->is_stack_done);
+	map_free(&symbols->written_folds);
+	intern_free(&symbols->written_tail_calls);
 	map_free(&symbols->told_processes);
-	vec_free(&symbols->locations);
+	vec_free(&symbols->states);
 	memset(symbols->seen_pointers, 0, sizeof(symbols->seen_pointers));
 	vec_each(kept, &symbols->images) {
 		kept->is_listed = false;
@@ -119,6 +115,20 @@ void symbol_writer_list_images(const struct symbol_writer *symbols, struct write
 			list_image(to, kept->image);
 }
 
+static void put_symbol(struct symbol_writer *symbols, struct image *image,
+		       struct image_symbol_event event)
+{
+	event.path = image->key.path;
+	event.build_id = image_names_id(image, image_build_id(image));
+	writer_put_image_symbol(symbols->writer, &event);
+}
+
+static void write_fact(struct symbol_writer *symbols, struct image *image, uint64_t offset,
+		       struct bytes fact)
+{
+	put_symbol(symbols, image, (struct image_symbol_event){.start = offset, .fact = fact});
+}
+
 static struct kept_image *keep_image(struct symbol_writer *symbols, struct image *image)
 {
 	struct kept_image *kept = vec_slot(&symbols->images, image->id);
@@ -128,21 +138,17 @@ static struct kept_image *keep_image(struct symbol_writer *symbols, struct image
 	if (!kept->image)
 		kept->fingerprint = image_take_fingerprint(image, symbols->fills_cache);
 	if (!kept->is_listed && kept->fingerprint.code)
-		writer_put_image_symbol(
-			symbols->writer,
-			&(struct image_symbol_event){image->key.path,
-						     image_names_id(image, image_build_id(image)),
-						     .fingerprint = &kept->fingerprint});
+		put_symbol(symbols, image,
+			   (struct image_symbol_event){.fingerprint = &kept->fingerprint});
 	kept->image = image;
 	kept->is_listed = true;
 	return kept;
 }
 
 /* Only the file tells an Ada name from a C name. */
-static void write_ada_unit(struct symbol_writer *symbols, struct kept_image *kept,
-			   const struct image_symbol_event *symbol)
+static void write_ada_unit(struct symbol_writer *symbols, struct kept_image *kept, const char *name)
 {
-	struct bytes unit = ada_unit_of(symbol->name);
+	struct bytes unit = ada_unit_of(name);
 	uint32_t known = intern_count(&kept->ada_units);
 	SCOPED_BUF fact = {0};
 
@@ -150,9 +156,7 @@ static void write_ada_unit(struct symbol_writer *symbols, struct kept_image *kep
 		return;
 	buf_putc(&fact, FACT_ADA_UNIT);
 	buf_put_bytes(&fact, unit);
-	writer_put_image_symbol(symbols->writer,
-				&(struct image_symbol_event){symbol->path, symbol->build_id,
-							     .fact = buf_bytes(&fact)});
+	write_fact(symbols, kept->image, 0, buf_bytes(&fact));
 }
 
 static void write_symbol(struct symbol_writer *symbols, struct image *image,
@@ -162,13 +166,69 @@ static void write_symbol(struct symbol_writer *symbols, struct image *image,
 
 	if (map_slot(*symbol.name ? &kept->written : &kept->bounded, symbol.start)->number++)
 		return;
-	struct image_symbol_event event = {image->key.path,
-					   image_names_id(image, image_build_id(image)),
-					   symbol.start, symbol.size, .name = symbol.name};
-
-	writer_put_image_symbol(symbols->writer, &event);
+	put_symbol(symbols, image,
+		   (struct image_symbol_event){
+			   .start = symbol.start, .size = symbol.size, .name = symbol.name});
 	if (language_of(&kept->languages, image, symbol.name) == LANGUAGE_ADA)
-		write_ada_unit(symbols, kept, &event);
+		write_ada_unit(symbols, kept, symbol.name);
+}
+
+/* Only the file can tell all the names of a folded function. */
+static void write_folds(struct symbol_writer *symbols, const struct code *code)
+{
+	if (code->image->key.kind != IMAGE_FILE)
+		return;
+	const struct fold *fold =
+		symbolizer_find_fold(locations_symbolizer(session_locations(symbols->session)),
+				     code->image, code->offset);
+	SCOPED_BUF fact = {0};
+
+	if (!fold || map_slot(&symbols->written_folds, (uintptr_t)fold)->number++)
+		return;
+	for (uint32_t i = 0; i < fold->count; i++) {
+		fact.size = 0;
+		buf_putc(&fact, FACT_FOLDED_NAME);
+		buf_put(&fact, fold->members[i].symbol, strlen(fold->members[i].symbol) + 1);
+		write_fact(symbols, code->image, fold->start, buf_bytes(&fact));
+	}
+}
+
+static void add_tail_calls(struct symbol_writer *symbols, const uint32_t *run, uint32_t count)
+{
+	uint32_t caller_id = run[count + 1], known = intern_count(&symbols->written_tail_calls);
+	const struct location *caller =
+		locations_get(session_locations(symbols->session), caller_id);
+	SCOPED_BUF key = {0};
+
+	buf_put(&key, &caller_id, sizeof(caller_id));
+	tail_facts_encode(&key, session_locations(symbols->session), run, count);
+	if (intern_add(&symbols->written_tail_calls, key.data, key.size) == known)
+		write_fact(symbols, caller->code.image, location_offset(caller),
+			   bytes_of(key.data + sizeof(caller_id), key.size - sizeof(caller_id)));
+}
+
+static void write_tail_calls(struct symbol_writer *symbols, uint32_t stack_id)
+{
+	bool *is_done = vec_slot(&symbols->is_stack_done, stack_id);
+
+	if (LIKELY(*is_done))
+		return;
+	*is_done = true;
+	struct stack stack = locations_stack(session_locations(symbols->session), stack_id);
+	uint32_t count = 0;
+
+	for (uint32_t i = 1; i < stack.count; i++) {
+		if (locations_get(session_locations(symbols->session), stack.locations[i])->flags &
+		    LOCATION_TAIL_CALL) {
+			count++;
+		} else if (count || locations_get(session_locations(symbols->session),
+						  stack.locations[i - 1])
+					    ->member) {
+			/* Without frames, it tells a reader that this call is worth a look. */
+			add_tail_calls(symbols, &stack.locations[i - count - 1], count);
+			count = 0;
+		}
+	}
 }
 
 static enum location_state name_new_location(struct symbol_writer *symbols,
@@ -182,8 +242,7 @@ static enum location_state name_new_location(struct symbol_writer *symbols,
 	if (location->mode == MODE_USER && mapping_may_be_generated(image))
 		return LOCATION_IS_GENERATED;
 	keep_image(symbols, image);
-	call_writer_add_location(&symbols->calls, session_locations(symbols->session),
-				 &location->code);
+	write_folds(symbols, &location->code);
 	if (image_find_symbol(image, location->code.offset, &symbol) ||
 	    bounds_of(location->code.image, location->code.offset, &symbol))
 		write_symbol(symbols, image, symbol);
@@ -196,7 +255,7 @@ static enum location_state name_new_location(struct symbol_writer *symbols,
 static void name_location(struct symbol_writer *symbols, const struct event *event, uint32_t id,
 			  uint64_t ip)
 {
-	uint8_t *state = vec_slot(&symbols->locations, id);
+	uint8_t *state = vec_slot(&symbols->states, id);
 	const struct location *location;
 
 	if (LIKELY(*state == LOCATION_IS_DONE))
@@ -244,7 +303,7 @@ static bool prints_symbols(const struct recording *recording, uint32_t format_id
 		if (!tracepoint_format_identify(format->text, &name, &id) || id != format_id)
 			continue;
 		for (size_t i = 0; i < COUNT_OF(conversions); i++)
-			if (memmem(format->text.data, format->text.size, conversions[i], 3))
+			if (bytes_mention(format->text, conversions[i]))
 				return true;
 	}
 	return false;
@@ -288,7 +347,7 @@ void symbol_writer_add_stack(struct symbol_writer *symbols, const struct event *
 
 	for (uint32_t i = 0; i < stack.count; i++)
 		name_location(symbols, event, stack.locations[i], ips[i]);
-	call_writer_add_stack(&symbols->calls, session_locations(symbols->session), stack_id);
+	write_tail_calls(symbols, stack_id);
 }
 
 static void tell_process(struct symbol_writer *symbols, const struct resolved_event *sample)

@@ -1,6 +1,8 @@
 /* The hierarchy of cgroups that perf events use. */
 #pragma once
 
+#include "base/parse.h"
+
 /* Where it is mounted, in new memory; NULL if nowhere. */
 char *cgroup_root(void);
 
@@ -15,3 +17,11 @@ void cgroup_walk(const char *top, cgroup_fn *visit, void *context);
  * In new memory, or NULL.
  */
 char *cgroup_find(const char *name);
+
+#define MACHINE_PRESSURE_FILE "/proc/pressure/memory"
+
+/*
+ * Appends, for each cgroup that has an account of its own, its path as perf events give it and
+ * its file. Appends nothing unless perf events use the version 2 hierarchy.
+ */
+void pressure_files_of_cgroups(string_list *cgroups, string_list *files);

@@ -151,9 +151,9 @@ static void serve(struct file_catcher *catcher, const struct request *request)
 		if (fd >= 0)
 			fd = snapshot(catcher, fd, request->mmap.path, &stamp);
 		pthread_mutex_lock(&catcher->lock);
-		catcher->files.items[request->file].caught = fd >= 0;
-		catcher->files.items[request->file].fd = fd;
-		catcher->files.items[request->file].stamp = stamp;
+		struct caught_file *file = &catcher->files.items[request->file];
+
+		*file = (struct caught_file){fd >= 0, fd, stamp, file->waiting};
 	}
 	catcher->files.items[request->file].waiting--;
 	pthread_cond_signal(&catcher->served);
@@ -164,7 +164,7 @@ static void *catch_files(void *context)
 	struct file_catcher *catcher = context;
 
 	host_make_thread_prompt();
-	pthread_mutex_lock(&catcher->lock);
+	HOLD(&catcher->lock);
 	while (!catcher->stopping) {
 		request_list batch = catcher->requests;
 
@@ -177,7 +177,6 @@ static void *catch_files(void *context)
 			serve(catcher, request);
 		vec_free(&batch);
 	}
-	pthread_mutex_unlock(&catcher->lock);
 	return NULL;
 }
 
@@ -271,7 +270,7 @@ void file_catcher_request(struct file_catcher *catcher, uint32_t pid, uint64_t d
 	*mmap = request.mmap;
 	if (mmap->build_id.size && mmap->inode_generation == FILE_TAG_TOO_LATE)
 		return;
-	pthread_mutex_lock(&catcher->lock);
+	HOLD(&catcher->lock);
 	request.file = file_id(catcher, mmap);
 	request.mmap.path = intern_string(&catcher->keys, request.file);
 	file = vec_slot(&catcher->files, request.file);
@@ -280,7 +279,6 @@ void file_catcher_request(struct file_catcher *catcher, uint32_t pid, uint64_t d
 		vec_push(&catcher->requests, request);
 		pthread_cond_signal(&catcher->requested);
 	}
-	pthread_mutex_unlock(&catcher->lock);
 }
 
 int file_catcher_take(struct file_catcher *catcher, const struct mmap_event *mmap)
@@ -291,7 +289,7 @@ int file_catcher_take(struct file_catcher *catcher, const struct mmap_event *mma
 
 	if (!is_code_from_file(mmap))
 		return -1;
-	pthread_mutex_lock(&catcher->lock);
+	HOLD(&catcher->lock);
 	id = file_id(catcher, mmap);
 	while (file = vec_slot(&catcher->files, id), !file->caught && file->waiting)
 		pthread_cond_wait(&catcher->served, &catcher->lock);
@@ -299,7 +297,6 @@ int file_catcher_take(struct file_catcher *catcher, const struct mmap_event *mma
 	file->fd = -1;
 	if (fd >= 0 && stamp_of(fd) != file->stamp)
 		close_fd(&fd);
-	pthread_mutex_unlock(&catcher->lock);
 	return fd;
 }
 
@@ -315,7 +312,7 @@ void file_catcher_forget(struct file_catcher *catcher)
 {
 	struct intern kept = {0};
 
-	pthread_mutex_lock(&catcher->lock);
+	HOLD(&catcher->lock);
 	/* Requests hold ids, which are about to change. */
 	while (has_waiting_request(catcher))
 		pthread_cond_wait(&catcher->served, &catcher->lock);
@@ -330,5 +327,4 @@ void file_catcher_forget(struct file_catcher *catcher)
 	intern_free(&catcher->keys);
 	catcher->keys = kept;
 	catcher->snapshot_bytes = 0;
-	pthread_mutex_unlock(&catcher->lock);
 }

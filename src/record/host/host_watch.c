@@ -55,11 +55,6 @@ void host_watch_free(struct host_watch *watch)
 	string_list_free(&watch->modules);
 }
 
-void host_watch_kernel(struct host_watch *watch, struct side_band writer)
-{
-	watch->sees_kernel = synthesize_kernel(writer, &watch->modules);
-}
-
 static bool has_changed(struct host_watch *watch)
 {
 	char now[sizeof(watch->uevents)] = "";
@@ -89,7 +84,7 @@ void host_watch_look(struct host_watch *watch, struct side_band writer)
 	if (!has_changed(watch))
 		return;
 	if (watch->sees_kernel)
-		synthesize_new_modules(writer, &watch->modules);
+		synthesize_modules(writer, &watch->modules, 0);
 	if (target_is_cpu_wide(watch->target))
 		look_at_cpus(watch, writer);
 }

@@ -7,8 +7,8 @@
 
 struct host_watch {
 	const struct target *target;
-	bool sees_kernel;
-	int uevents_fd; /* counts every change of devices and modules */
+	bool sees_kernel; /* the caller has synthesized it, and wants its new modules */
+	int uevents_fd;   /* counts every change of devices and modules */
 	char uevents[24];
 	VEC(uint64_t) lives; /* by CPU: new each time that it comes online, and 0 while it is not */
 	number_list arrivals; /* the CPUs that came; the caller records them, and empties this */
@@ -18,9 +18,6 @@ struct host_watch {
 /* Call it before the counters are opened. The target must outlive the watch. */
 void host_watch_init(struct host_watch *watch, const struct target *target);
 void host_watch_free(struct host_watch *watch);
-
-/* Describes the kernel and its modules, and makes later looks describe the new modules. */
-void host_watch_kernel(struct host_watch *watch, struct side_band writer);
 
 /* Writes records for what has changed since the last look. It is quick if nothing has. */
 void host_watch_look(struct host_watch *watch, struct side_band writer);

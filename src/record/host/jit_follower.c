@@ -53,13 +53,12 @@ static void keep_finding(void *context, int32_t pid, const struct jit_function *
 	struct jit_follower *follower = context;
 	struct finding finding = {pid, *function};
 
-	pthread_mutex_lock(&follower->lock);
+	HOLD(&follower->lock);
 	finding.function.name = arena_copy_bytes(&follower->found.arena, function->name);
 	finding.function.lines = arena_copy_bytes(&follower->found.arena, function->lines);
 	finding.function.eh_frame = arena_copy_bytes(&follower->found.arena, function->eh_frame);
 	vec_push(&follower->found.list, finding);
 	follower->has_found = true;
-	pthread_mutex_unlock(&follower->lock);
 }
 
 static void stop_following(struct jit_follower *follower, size_t index)
@@ -105,7 +104,7 @@ static void *follow(void *context)
 	struct jit_follower *follower = context;
 
 	host_make_thread_prompt();
-	pthread_mutex_lock(&follower->lock);
+	HOLD(&follower->lock);
 	for (unsigned looks = 0; !follower->stopping; looks++) {
 		look_at_all(follower,
 			    looks % LOOKS_FOR_NEW_FILES ? JIT_LOOK_QUICK : JIT_LOOK_THOROUGH);
@@ -114,7 +113,6 @@ static void *follow(void *context)
 					  follower->running.count ? LOOK_EVERY_NS : NS_PER_SEC);
 	}
 	look_at_all(follower, JIT_LOOK_LAST);
-	pthread_mutex_unlock(&follower->lock);
 	return NULL;
 }
 
@@ -176,9 +174,8 @@ static struct jit_request *request_for(struct jit_follower *follower, uint32_t p
 
 static void follow_process(struct jit_follower *follower, uint32_t pid, uint64_t time)
 {
-	pthread_mutex_lock(&follower->lock);
+	HOLD(&follower->lock);
 	request_for(follower, pid, time, false);
-	pthread_mutex_unlock(&follower->lock);
 }
 
 void jit_follower_note_mapping(struct jit_follower *follower, uint32_t pid,
@@ -191,25 +188,23 @@ void jit_follower_note_mapping(struct jit_follower *follower, uint32_t pid,
 			follow_process(follower, pid, time);
 		return;
 	}
-	pthread_mutex_lock(&follower->lock);
+	HOLD(&follower->lock);
 	struct jit_request *request = request_for(follower, pid, time, true);
 
 	vec_push(&request->dumps,
 		 (struct mapped_dump){xstrdup(mmap->path), mmap->start, mmap->size, mmap->inode});
-	pthread_mutex_unlock(&follower->lock);
 }
 
 /* The new program has none of the names, even if it lists the same ones. */
 static void note_exec(struct jit_follower *follower, uint32_t pid, uint64_t time)
 {
-	pthread_mutex_lock(&follower->lock);
+	HOLD(&follower->lock);
 	const union map_value *index = map_find(&follower->by_pid, pid);
 	struct jit_request *request =
 		index ? &follower->running.items[index->number].request : NULL;
 
 	if (request)
 		request->from = MAX(request->from, time);
-	pthread_mutex_unlock(&follower->lock);
 }
 
 void jit_follower_report(struct jit_follower *follower, jit_finding_fn *report, void *context)

@@ -11,6 +11,7 @@
 #include "jit/jitdump.h"
 #include "jit/perf_map.h"
 #include "record/host/host.h"
+#include "record/host/task_times.h"
 
 enum { MOST_DUMPS = 16 }; /* that are open for one process */
 
@@ -178,13 +179,11 @@ struct reading {
 /* A file's time is that of a timer tick before, which may be long ago on a busy host. */
 static uint64_t when_changed(const struct reading *reading)
 {
-	struct timespec tick;
 	struct stat status;
 
-	if (fstat(reading->file->fd, &status) != 0 ||
-	    clock_getres(CLOCK_REALTIME_COARSE, &tick) != 0)
+	if (fstat(reading->file->fd, &status) != 0)
 		return reading->now.ns;
-	uint64_t changed = clock_convert(timespec_ns(status.st_mtim) + timespec_ns(tick),
+	uint64_t changed = clock_convert(timespec_ns(status.st_mtim) + host_tick_ns(),
 					 CLOCK_REALTIME, reading->now.id);
 
 	return MAX(changed, reading->file->looked);

@@ -6,12 +6,16 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/file.h"
+#include "event/event.h"
 #include "machine/mapping.h"
+#include "machine/text_copy.h"
+#include "object/elf_file.h"
 #include "object/kernel.h"
 #include "perfdata/format.h"
 #include "record/host/cgroup.h"
 #include "record/host/folder.h"
-#include "record/host/moved_text.h"
+#include "record/host/host.h"
 #include "record/host/target.h"
 
 /* More than any kernel's code. Its true end is at the far end of /proc/kallsyms. */
@@ -28,6 +32,83 @@ static void describe_thread(struct side_band writer, uint32_t tid)
 	if (tid != writer.pid)
 		side_band_fork(&writer, writer.pid, writer.pid);
 	side_band_comm(&writer, buf_string(&name));
+}
+
+enum { WIDEST_GAP = 4 << 20 }; /* between the segments of one file */
+
+static bool is_near(const struct mmap_event *a, const struct mmap_event *b)
+{
+	return a->start <= b->start + b->size + WIDEST_GAP &&
+	       b->start <= a->start + a->size + WIDEST_GAP;
+}
+
+static struct elf_file *open_mapped(uint32_t pid, const struct mmap_event *mmap)
+{
+	SCOPED_FREE char *direct = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
+					     mmap->start, mmap->start + mmap->size);
+	SCOPED_FREE char *by_path = xasprintf("/proc/%u/root%s", pid, mmap->path);
+	SCOPED_FD fd = file_open_regular(direct);
+
+	if (fd < 0)
+		fd = file_open_regular(by_path);
+	return fd >= 0 ? elf_file_from_fd(fd, NULL) : NULL;
+}
+
+/* With the file loaded at `bias`: the offset that the memory stands for, if it holds that text. */
+static bool holds_text(uint32_t pid, const struct elf_file *file, uint64_t bias,
+		       const struct mmap_event *memory, uint64_t *offset)
+{
+	uint64_t start = memory->start - bias, end = start + memory->size;
+
+	vec_each(segment, &file->segments) {
+		uint64_t first = MAX(start, segment->address);
+		struct bytes text = elf_file_bytes_at(file, first);
+
+		if (segment->type != PT_LOAD || !(segment->flags & PF_X) ||
+		    first >= MIN(end, segment->address + segment->file_size))
+			continue;
+		text.size = MIN(text.size, end - first);
+		*offset = start - segment->address + segment->offset;
+		if (text_compare((int32_t)pid, first + bias, text) == TEXT_SAME)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A process may have swapped text for an anonymous copy, to get huge pages. If `memory` holds text
+ * of the file that `neighbour` maps, makes it a mapping of that file, whose path it borrows.
+ */
+static bool moved_text_identify(uint32_t pid, const struct mmap_event *neighbour,
+				struct mmap_event *memory)
+{
+	struct elf_file *file =
+		neighbour->inode && is_near(neighbour, memory) ? open_mapped(pid, neighbour) : NULL;
+	uint64_t offset = 0;
+	bool is_text = false;
+
+	if (!file)
+		return false;
+	/* Segments may share a page of the file, so the neighbour may be any that has its page. */
+	vec_each(segment, &file->segments) {
+		uint64_t page = segment->offset - segment->offset % host_page_size();
+		uint64_t address = segment->address + neighbour->file_offset - segment->offset;
+
+		if (!is_text && segment->type == PT_LOAD && neighbour->file_offset >= page &&
+		    neighbour->file_offset < segment->offset + segment->file_size)
+			is_text =
+				holds_text(pid, file, neighbour->start - address, memory, &offset);
+	}
+	elf_file_close(file);
+	if (is_text)
+		*memory = (struct mmap_event){memory->start,
+					      memory->size,
+					      offset,
+					      neighbour->path,
+					      .device = neighbour->device,
+					      .inode = neighbour->inode,
+					      .executable = true};
+	return is_text;
 }
 
 struct listed_mapping {
@@ -126,8 +207,7 @@ static bool find_kernel_start(uint64_t *address, char name[static 8])
 	return found && *address;
 }
 
-/* Returns the lowest start of a module above `floor`. */
-static uint64_t describe_modules(struct side_band writer, string_list *known, uint64_t floor)
+uint64_t synthesize_modules(struct side_band writer, string_list *known, uint64_t floor)
 {
 	SCOPED_STRING_LIST before = *known;
 	SCOPED_STRING_LIST lines = {0};
@@ -157,11 +237,6 @@ static uint64_t describe_modules(struct side_band writer, string_list *known, ui
 	return lowest;
 }
 
-void synthesize_new_modules(struct side_band writer, string_list *modules)
-{
-	describe_modules(writer, modules, 0);
-}
-
 bool synthesize_kernel(struct side_band writer, string_list *modules)
 {
 	struct mmap_event kernel = {0};
@@ -177,7 +252,7 @@ bool synthesize_kernel(struct side_band writer, string_list *modules)
 	kernel.path = streq(name, "_text") ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext";
 	kernel.build_id = kernel_build_id_in_notes("/sys/kernel/notes");
 	kernel.file_offset = kernel.start;
-	kernel.size = describe_modules(module_writer, modules, kernel.start) - kernel.start;
+	kernel.size = synthesize_modules(module_writer, modules, kernel.start) - kernel.start;
 	kernel.size = MIN(kernel.size, KERNEL_EXTENT);
 	side_band_mmap(&writer, MODE_KERNEL, &kernel, PROT_READ | PROT_EXEC);
 	buf_put_bytes(writer.out, buf_bytes(&module_records));

@@ -10,7 +10,7 @@ void synthesize_process(struct side_band writer, uint32_t pid, bool with_data_ma
 /* Where the kernel and its modules are. False if their addresses are hidden from this user. */
 bool synthesize_kernel(struct side_band writer, string_list *modules);
 
-/* The modules that were loaded since this function or the one above last filled `modules`. */
-void synthesize_new_modules(struct side_band writer, string_list *modules);
+/* The modules that are not yet `known`. Returns the lowest start of any above `floor`. */
+uint64_t synthesize_modules(struct side_band writer, string_list *known, uint64_t floor);
 
 void synthesize_cgroups(struct side_band writer);

@@ -18,9 +18,8 @@ void task_children(uint32_t tid, number_list *pids);
 /* Of all threads that the process has and had. False once it has been reaped. */
 bool process_cpu_ns(uint32_t pid, uint64_t *ns);
 
-/* The exact sum of its own and its reaped children's, if it is a child of ours that has ended and
- * is not yet reaped. */
+/* Its own and its reaped children's, exactly, if it is our child and a zombie. */
 bool ended_child_cpu_ns(uint32_t pid, uint64_t *ns);
 
-/* How far a running thread's account may lag. */
+/* The kernel's tick: how far a running thread's account, or a file's time, may lag. */
 uint64_t host_tick_ns(void);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <errno.h>
-#include <pthread.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/lock.h"
 
 static inline bool thread_start(pthread_t *thread, void *(*run)(void *), void *context,
 				struct error *err)

@@ -2,13 +2,17 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <sys/types.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/ending.h"
 #include "base/file.h"
-#include "record/host/offspring.h"
+#include "base/map.h"
+#include "base/proc.h"
+#include "base/vec.h"
+#include "record/host/folder.h"
 
 #define INTERRUPTED_GRACE_NS NS_PER_SEC
 #define TERMINATION_NS (2 * NS_PER_SEC)
@@ -105,6 +109,66 @@ bool workload_await(struct workload *workload)
 		}
 	}
 	return true;
+}
+
+struct descendant {
+	pid_t pid, parent;
+	uint64_t start_time; /* tells it from a later process with the same pid */
+};
+
+typedef VEC(struct descendant) descendant_list;
+
+/* False if it has ended, or is in another process group. */
+static bool describe(pid_t pid, struct descendant *process)
+{
+	struct proc_stat stat;
+
+	if (!thread_stat((uint32_t)pid, &stat) || stat.state == 'Z')
+		return false;
+	*process = (struct descendant){pid, (pid_t)stat.parent, stat.started};
+	return (pid_t)stat.group == getpgrp();
+}
+
+/* Those below `ancestor` that are in our process group, which a daemon is not. */
+static void offspring_find(pid_t ancestor, descendant_list *found)
+{
+	descendant_list group = {0};
+	number_list pids = {0};
+	struct descendant member;
+	struct map family = {0};
+
+	folder_numbers("/proc", &pids);
+	vec_each(pid, &pids)
+		if (getpgid((pid_t)*pid) == getpgrp() && describe((pid_t)*pid, &member))
+			vec_push(&group, member);
+	map_slot(&family, (uint64_t)ancestor);
+	/* A child is listed after its parent unless the pids have wrapped, so passes are few. */
+	for (size_t known = 0; known < family.count;) {
+		known = family.count;
+		vec_each(process, &group) {
+			if (map_find(&family, (uint64_t)process->parent) &&
+			    !map_find(&family, (uint64_t)process->pid)) {
+				map_slot(&family, (uint64_t)process->pid);
+				vec_push(found, *process);
+			}
+		}
+	}
+	map_free(&family);
+	vec_free(&group);
+	vec_free(&pids);
+}
+
+/* Drops those that have ended. Returns whether any is left. */
+static bool offspring_remains(descendant_list *offspring)
+{
+	struct descendant now;
+	size_t kept = 0;
+
+	vec_each(process, offspring)
+		if (describe(process->pid, &now) && now.start_time == process->start_time)
+			offspring->items[kept++] = *process;
+	offspring->count = kept;
+	return kept;
 }
 
 static bool wait_at_most(struct workload *workload, uint64_t ns)

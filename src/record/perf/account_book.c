@@ -2,6 +2,9 @@
 
 #include "perfdata/encode.h"
 
+/* A process has an address space to take down, which took it time to fill. A thread has not. */
+#define THREAD_WEIGHT 0.125
+
 static struct task_id id_of(const struct thread_account *thread)
 {
 	return (struct task_id){(int32_t)thread->pid, (int32_t)thread->tid, thread->cpu};
@@ -95,13 +98,36 @@ static void close_account(struct account_book *book, struct thread_account *thre
 static void take_exit(struct account_book *book, struct thread_account *thread,
 		      const struct task_step *step)
 {
+	double share = thread->pid == thread->tid ? 1 : THREAD_WEIGHT;
+
 	thread_account_move(thread, THREAD_UNKNOWN, step->time);
 	if (book->splits_waits || thread_account_untold_ns(thread) >= WORTH_TELLING_NS)
 		book_read(book, thread);
 	book_tell(book, thread, step->time - 1);
-	leavers_add(&book->leavers, id_of(thread), thread->cpu_ns);
+	vec_push(&book->leavers,
+		 (struct leaver){id_of(thread), ((double)thread->cpu_ns + 1) * share});
+	book->leavers_cpu_ns += thread->cpu_ns;
 	young_tasks_forget(&book->drain->young, thread->tid);
 	thread->has_exited = true;
+}
+
+void book_charge_leavers(struct account_book *book, uint64_t cpu_ns, uint64_t last_audit)
+{
+	struct leaver *leavers = book->leavers.items;
+	size_t count = book->leavers.count, old = book->old_leavers, first = old < count ? old : 0;
+	struct account_event account = {.since = last_audit};
+	double weight = 0;
+
+	for (size_t i = first; i < count; i++)
+		weight += leavers[i].weight;
+	for (size_t i = first; cpu_ns && i < count; i++) {
+		account.cpu_ns = (uint64_t)((double)cpu_ns * leavers[i].weight / weight);
+		book_put(book, leavers[i].task, book->now, account);
+	}
+	for (size_t i = old; i < count; i++)
+		leavers[i - old] = leavers[i];
+	book->old_leavers = book->leavers.count = count - old;
+	book->leavers_cpu_ns = 0;
 }
 
 static void take_loss(struct account_book *book)
@@ -171,7 +197,7 @@ void book_catch_up(struct account_book *book)
 	bool has_clock = book->drain->events->specs.items[0].attr.use_clockid;
 
 	book->now = drain_now(book->drain);
-	drain_pass(book->drain);
+	drain_pass(book->drain, LOSSES_IF_DUE);
 	task_feed_run(&book->drain->tasks, book->drain->rings, has_clock ? book->now : UINT64_MAX,
 		      take_step, book);
 	book_flush(book);
@@ -181,6 +207,6 @@ void book_free(struct account_book *book)
 {
 	map_free_with_values(&book->threads);
 	process_totals_free(&book->totals);
-	vec_free(&book->leavers.tasks);
+	vec_free(&book->leavers);
 	buf_free(&book->notes);
 }

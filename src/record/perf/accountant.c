@@ -1,14 +1,16 @@
 #include "record/perf/accountant.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "record/host/host.h"
 #include "record/perf/account_book.h"
-#include "record/perf/cycle_count.h"
 
 #define AUDIT_EVERY_NS (100 * NS_PER_MS)
 #define WAIT_AUDIT_EVERY_NS (20 * NS_PER_MS) /* a thread's schedstat goes with the thread */
 #define COARSENESS_NS (40 * NS_PER_MS)       /* of children's times, which are rounded down */
 #define LONGEST_SILENCE_NS NS_PER_SEC
+#define ENOUGH_USER_NS (200 * NS_PER_MS) /* for a rate: the kernel knows it only to a tick */
 
 enum { READINGS_BETWEEN_PASSES = 32 };
 
@@ -22,7 +24,7 @@ struct accountant {
 	struct cpu_times not_ours;
 	uint64_t forgotten_ns, missing_ns; /* what they lack: for good, and at the last audit */
 	uint64_t used_ns, totalled_ns;     /* since the start */
-	struct cycle_count cycles;
+	uint64_t cycles, totalled_cycles, totalled_system_ns;
 };
 
 /* A process may outlive its events: to free its memory, or as a set-uid program. */
@@ -131,14 +133,6 @@ static uint64_t audit_threads(struct accountant *self, bool tells_all)
 	return untold;
 }
 
-static void charge_leaver(void *context, struct task_id task, uint64_t cpu_ns)
-{
-	struct accountant *self = context;
-
-	book_put(&self->book, task, self->book.now,
-		 (struct account_event){.since = self->last_audit, .cpu_ns = cpu_ns});
-}
-
 /* A process that another has reaped, as init does an orphan, takes its time out of the totals. */
 static void forget_orphans(struct accountant *self, uint64_t known_ns)
 {
@@ -162,9 +156,9 @@ static void charge_leavers(struct accountant *self, uint64_t untold_ns)
 	    book->totals.doubtful_readings)
 		ours = 0;
 	else if (target_is_attached(book->drain->target))
-		ours = MIN(rest, book->leavers.cpu_ns); /* it may adopt strangers too */
+		ours = MIN(rest, book->leavers_cpu_ns); /* it may adopt strangers too */
 	self->not_ours.all_ns += rest - ours;
-	leavers_charge(&book->leavers, ours, charge_leaver, self);
+	book_charge_leavers(book, ours, self->last_audit);
 	forget_orphans(self, known);
 }
 
@@ -185,6 +179,41 @@ static struct cpu_times cpu_times_of(const struct account_book *book)
 	return times;
 }
 
+static bool is_cycles(const struct event_spec *spec)
+{
+	return spec->is_accounted && !event_spec_is_clock(spec);
+}
+
+static bool lacks_kernel_cycles(const struct event_list *events)
+{
+	vec_each(spec, &events->specs)
+		if (is_cycles(spec) && spec->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+static void add_cycles(void *context, const struct counter *counter)
+{
+	struct accountant *self = context;
+	uint64_t values[3]; /* the count, the id and the losses */
+
+	if (is_cycles(&self->book.drain->events->specs.items[counter->event]) && !counter->twin &&
+	    read(counter->fd, values, sizeof(values)) > 0)
+		self->cycles += values[0];
+}
+
+/* Where the kernel's may not be counted, its time has as many for each nanosecond as the user's. */
+static uint64_t take_cycles(struct accountant *self, uint64_t user_ns, uint64_t system_ns)
+{
+	self->cycles = 0;
+	counter_set_visit(self->book.drain->counters, add_cycles, self);
+	double rate = (double)self->cycles / (double)MAX(user_ns, host_tick_ns());
+	double in_kernel = rate * (double)take_growth(&self->totalled_system_ns, system_ns);
+
+	return take_growth(&self->totalled_cycles, self->cycles) +
+	       (lacks_kernel_cycles(self->book.drain->events) ? (uint64_t)in_kernel : 0);
+}
+
 static void put_total(struct accountant *self, bool is_urgent)
 {
 	struct account_book *book = &self->book;
@@ -192,14 +221,13 @@ static void put_total(struct accountant *self, bool is_urgent)
 	uint64_t user_ns = sum.user_ns - MIN(sum.user_ns, before.user_ns);
 	uint64_t system_ns = sum.system_ns - MIN(sum.system_ns, before.system_ns);
 
-	if (!is_urgent && !cycle_count_is_ready(&self->cycles, user_ns) &&
+	if (!is_urgent && user_ns < ENOUGH_USER_NS && lacks_kernel_cycles(book->drain->events) &&
 	    book->now < self->last_total + LONGEST_SILENCE_NS)
 		return;
 	book_put(book, (struct task_id){ID_UNKNOWN, ID_UNKNOWN, ID_UNKNOWN}, book->now,
-		 (struct account_event){
-			 .since = self->last_total,
-			 .cpu_ns = take_growth(&self->totalled_ns, self->used_ns),
-			 .cycles = cycle_count_take(&self->cycles, user_ns, system_ns)});
+		 (struct account_event){.since = self->last_total,
+					.cpu_ns = take_growth(&self->totalled_ns, self->used_ns),
+					.cycles = take_cycles(self, user_ns, system_ns)});
 	self->last_total = book->now;
 }
 
@@ -252,7 +280,6 @@ struct accountant *accountant_new(struct drain *drain, pid_t command)
 		.follows_children = drain->events->specs.items[0].attr.inherit,
 		.totals.command = (uint32_t)command,
 	};
-	self->cycles = (struct cycle_count){drain->counters, .events = drain->events};
 	if (command) {
 		struct thread_account *held =
 			book_thread(&self->book, (uint32_t)command, (uint32_t)command);
@@ -305,7 +332,7 @@ void accountant_start(struct accountant *self)
 	process_totals_read(&book->totals, book->has_switches && book->has_proc);
 	self->not_ours = cpu_times_of(book);
 	self->forgotten_ns = self->missing_ns = 0;
-	book->told_ns = self->used_ns = book->leavers.tasks.count = book->leavers.old_count = 0;
+	book->told_ns = self->used_ns = book->leavers.count = book->old_leavers = 0;
 	book->is_open = true;
 	self->last_total = book->now;
 	accountant_begin_file(self);

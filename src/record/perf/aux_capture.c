@@ -1,9 +1,9 @@
 #include "record/perf/aux_capture.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sys/ioctl.h>
 
+#include "base/lock.h"
 #include "record/events/aux_pmu.h"
 #include "record/host/host.h"
 #include "record/perf/aux_ring.h"
@@ -168,17 +168,16 @@ void aux_capture_note_record(struct aux_capture *aux, uint32_t cpu, struct bytes
 static void take_trace(struct aux_capture *aux, struct traced_cpu *cpu)
 {
 	uint32_t number = (uint32_t)(cpu - aux->cpus.items);
+	bool head_wraps = aux_pmu_type(aux->spec->pmu) != TRACE_CORESIGHT;
 	struct chunk chunk = {
 		.buffer = {.stream = number, .cpu = (int32_t)number, .tid = ID_UNKNOWN}};
 
 	if (!cpu->ring.data)
 		return;
-	chunk.buffer.offset =
-		aux->options.takes_snapshots
-			? aux_ring_snapshot(&cpu->ring,
-					    aux_pmu_type(aux->spec->pmu) != TRACE_CORESIGHT,
-					    &chunk.trace)
-			: aux_ring_drain(&cpu->ring, &chunk.trace);
+	if (aux->options.takes_snapshots)
+		chunk.buffer.offset = aux_ring_snapshot(&cpu->ring, head_wraps, &chunk.trace);
+	else
+		chunk.buffer.offset = aux_ring_drain(&cpu->ring, &chunk.trace);
 	if (!chunk.trace.size)
 		return;
 	chunk.buffer.data = buf_bytes(&chunk.trace);
@@ -187,10 +186,9 @@ static void take_trace(struct aux_capture *aux, struct traced_cpu *cpu)
 	if (!aux->options.takes_snapshots && chunk.trace.size >= cpu->ring.size - 1)
 		cpu->restarts_left = RESTART_ATTEMPTS;
 	aux->outcome.bytes += chunk.trace.size;
-	pthread_mutex_lock(&aux->lock);
+	HOLD(&aux->lock);
 	vec_push(&aux->queue, chunk);
 	aux->queued_bytes += chunk.trace.size;
-	pthread_mutex_unlock(&aux->lock);
 }
 
 static void take_all_trace(struct aux_capture *aux)
@@ -201,11 +199,8 @@ static void take_all_trace(struct aux_capture *aux)
 
 static bool queue_has_room(struct aux_capture *aux)
 {
-	pthread_mutex_lock(&aux->lock);
-	bool has_room = aux->queued_bytes < LONGEST_QUEUE;
-
-	pthread_mutex_unlock(&aux->lock);
-	return has_room;
+	HOLD(&aux->lock);
+	return aux->queued_bytes < LONGEST_QUEUE;
 }
 
 static void restart_if_stopped(void *context, const struct counter *counter)

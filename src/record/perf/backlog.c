@@ -4,12 +4,6 @@
 
 #include "record/host/thread.h"
 
-void backlog_init(struct backlog *backlog)
-{
-	*backlog = (struct backlog){.lock = PTHREAD_MUTEX_INITIALIZER,
-				    .changed = PTHREAD_COND_INITIALIZER};
-}
-
 void backlog_free(struct backlog *backlog)
 {
 	buf_free(&backlog->filling);
@@ -40,17 +34,14 @@ void backlog_end(struct backlog *backlog)
 static bool swap_buffers(struct backlog *backlog)
 {
 	struct buf emptied = backlog->reading;
-	bool ended;
 
 	emptied.size = backlog->read_position = 0;
-	pthread_mutex_lock(&backlog->lock);
+	HOLD(&backlog->lock);
 	if (!backlog->filling.size && !backlog->ended)
 		condition_wait_ns(&backlog->changed, &backlog->lock, 100 * NS_PER_MS);
 	backlog->reading = backlog->filling;
 	backlog->filling = emptied;
-	ended = backlog->ended;
-	pthread_mutex_unlock(&backlog->lock);
-	return ended;
+	return backlog->ended;
 }
 
 ssize_t backlog_read(void *context, void *into, size_t size)

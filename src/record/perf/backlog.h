@@ -14,7 +14,6 @@ struct backlog {
 	bool ended;
 };
 
-void backlog_init(struct backlog *backlog);
 void backlog_free(struct backlog *backlog);
 
 /* The writer appends whole records to the buffer that it gets, and then gives it back. */

@@ -1,4 +1,6 @@
 /* Opens and closes what a capture owns. */
+#include "record/perf/capture.h"
+
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
@@ -8,7 +10,6 @@
 #include "perfdata/reader.h"
 #include "record/events/refusal.h"
 #include "record/host/host.h"
-#include "record/perf/capture_state.h"
 #include "record/perf/description.h"
 
 enum { DEFAULT_BACKLOG_BYTES = 256 << 20 };
@@ -32,13 +33,10 @@ static bool open_rings(struct capture *capture, struct error *err)
 	const struct event_spec *first = &capture->events->specs.items[0];
 	const struct target *target = &capture->options->target;
 	uint64_t asked = capture->options->sampling.ring_bytes;
-	struct ring_request request = {&capture->cpus,
-				       &first->attr,
-				       asked,
-				       .may_shrink = !asked,
-				       .with_switches = vec_last(&capture->events->specs)->twin ==
-							TWIN_SWITCHES,
-				       .sampled_cpus = &target->cpus};
+	bool with_switches = vec_last(&capture->events->specs)->twin == TWIN_SWITCHES;
+	struct ring_request request = {
+		&capture->cpus, &first->attr,         asked,
+		with_switches,  .may_shrink = !asked, .sampled_cpus = &target->cpus};
 
 	host_raise_file_limit();
 	host_present_cpus(&capture->cpus);
@@ -58,7 +56,8 @@ static bool connect_counter(void *context, const struct counter *counter, struct
 	const struct capture *capture = context;
 	bool is_side_band = counter->event == sampling_side_band_index(capture->events);
 
-	if (!ring_set_connect(&capture->rings, counter, is_side_band))
+	if (!ring_set_connect(&capture->rings, counter,
+			      is_side_band ? RING_SIDE_BAND : RING_SAMPLES))
 		return error_errno(err, "cannot give %s its ring",
 				   capture->events->specs.items[counter->event].name);
 	return aux_capture_connect(capture->aux, counter, err);
@@ -84,18 +83,18 @@ static void tell_concessions(const struct capture *capture)
 static bool open_counters(struct capture *capture, struct error *err)
 {
 	const struct capture_options *options = capture->options;
-	struct counter_options how = {capture->workload.pid, connect_counter, .context = capture};
 	struct event_list *events = capture->events;
 	bool any_open = false;
 
 	sampling_fit_stacks(events, capture->rings.sample_bytes);
 	vec_each(spec, &events->specs)
 		spec->attr.enable_on_exec =
-			target_is_command(&capture->options->target) && spec->attr.disabled &&
+			target_is_command(&options->target) && spec->attr.disabled &&
 			!event_spec_is_on_every_cpu(spec) &&
 			(!options->delay_ns || spec == vec_last(&events->specs));
-	capture->late_cpus = (struct late_cpus){&options->target, events, .options = how};
-	if (!counter_set_open(&capture->counters, events, &options->target, &how, err))
+	capture->opening = (struct counter_options){capture->workload.pid, connect_counter,
+						    .context = capture};
+	if (!counter_set_open(&capture->counters, events, &options->target, &capture->opening, err))
 		return false;
 	vec_each(counter, &capture->counters.counters)
 		any_open |= counter->event != sampling_side_band_index(events);
@@ -128,7 +127,7 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 	drain_init(drain);
 	capture->waits.drain = drain;
 	capture->accountant = accountant_new(
-		drain, target_is_command(&capture->options->target) ? capture->workload.pid : 0);
+		drain, target_is_command(&options->target) ? capture->workload.pid : 0);
 	return (drain->catcher = file_catcher_new(err)) &&
 	       (drain->jit =
 			jit_follower_new(attr->use_clockid ? attr->clockid : JIT_NO_CLOCK, err));
@@ -141,8 +140,9 @@ struct capture *capture_open(const struct capture_options *options, struct event
 	struct capture_outcome ignored;
 
 	*capture = (struct capture){options, events, .signal_fd = -1, .stop_fd = -1};
+	pthread_mutex_init(&capture->backlog.lock, NULL);
+	pthread_cond_init(&capture->backlog.changed, NULL);
 	mapping_guard_tolerate(true);
-	backlog_init(&capture->backlog);
 	host_watch_init(&capture->watch, &options->target);
 	if (target_check(&options->target, err) &&
 	    sampling_configure(events, &options->sampling, &options->target, options->notice,
@@ -168,15 +168,13 @@ struct source *capture_source(struct capture *capture, struct error *err)
 		.pipe = true,
 		.big_endian = host_is_big_endian(),
 	});
-	bool ok = description_start(writer, capture->events, &capture->counters, AS_SAMPLED,
-				    capture->options->command_line, err);
+	bool ok = description_start(writer, capture, AS_SAMPLED, err);
 
 	/* The reader takes the first round as the sign that the description is whole. */
 	writer_end_round(writer);
 	ok = ok && writer_flush(writer, err);
 	writer_free(writer);
-	buf_put_bytes(backlog_lock(&capture->backlog), buf_bytes(&start));
-	backlog_unlock(&capture->backlog, false);
+	drain_append(&capture->drain, buf_bytes(&start));
 	return ok ? perfdata_open(&input, err) : NULL;
 }
 
@@ -184,31 +182,6 @@ struct side_band capture_side_band(const struct capture *capture, struct buf *ou
 {
 	return (struct side_band){out, capture->drain.writer.id,
 				  .has_cpu = capture->drain.writer.has_cpu};
-}
-
-uint64_t capture_end_time(const struct capture *capture)
-{
-	return capture->end_time;
-}
-
-const struct counter_set *capture_counters(const struct capture *capture)
-{
-	return &capture->counters;
-}
-
-struct aux_capture *capture_aux(const struct capture *capture)
-{
-	return capture->aux;
-}
-
-struct file_catcher *capture_catcher(const struct capture *capture)
-{
-	return capture->drain.catcher;
-}
-
-struct jit_follower *capture_jit(const struct capture *capture)
-{
-	return capture->drain.jit;
 }
 
 void capture_close(struct capture *capture, struct capture_outcome *outcome)
@@ -225,7 +198,7 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 		.lost = capture->drain.lost,
 		.lost_uncounted = ring_losses_lack_a_count(&capture->drain.losses),
 		.dropped = capture->drain.dropped,
-		.gave_up_cpu = capture->late_cpus.missed_one,
+		.gave_up_cpu = capture->gave_up_cpu,
 		.ring_bytes = capture->rings.sample_bytes,
 	};
 	aux_capture_free(capture->aux, &outcome->aux);
@@ -234,7 +207,6 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 	accountant_free(capture->accountant);
 	drain_free(&capture->drain);
 	host_watch_free(&capture->watch);
-	late_cpus_close(&capture->late_cpus);
 	counter_set_close(&capture->counters);
 	ring_set_close(&capture->rings);
 	backlog_free(&capture->backlog);

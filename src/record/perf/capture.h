@@ -7,12 +7,10 @@
 
 #include "event/source.h"
 #include "record/events/sampling.h"
-#include "record/host/file_catcher.h"
-#include "record/host/jit_follower.h"
-#include "record/host/side_band.h"
+#include "record/host/host_watch.h"
 #include "record/host/workload.h"
-#include "record/perf/aux_capture.h"
-#include "record/perf/counters.h"
+#include "record/perf/accountant.h"
+#include "record/perf/wait_watch.h"
 
 struct capture_options {
 	struct target target;
@@ -23,8 +21,7 @@ struct capture_options {
 	uint64_t delay_ns, duration_ns; /* 0 for none */
 	uint64_t backlog_bytes;         /* 0 for the default */
 	notice_fn *notice;
-	const string_list
-		*command_line; /* sonde's own, from which readers tell the scope; or NULL */
+	const string_list *command_line; /* sonde's own, which tells readers the scope; or NULL */
 
 	/* The source has a SIDE_BAND_MARK for each SIGUSR2, and one this often unless that is 0. */
 	bool takes_marks;
@@ -41,6 +38,33 @@ struct capture_outcome {
 	bool gave_up_cpu; /* one came online, and could not be recorded at all */
 };
 
+/* Others only read it. The last part is the draining thread's. */
+struct capture {
+	const struct capture_options *options;
+	struct event_list *events;
+	struct workload workload;
+	struct ring_set rings;
+	struct counter_set counters;
+	struct aux_capture *aux;
+	struct backlog backlog;
+	struct drain drain;
+	struct accountant *accountant;
+	struct host_watch watch;
+	struct wait_watch waits;
+	struct counter_options opening;
+	VEC(struct counter_set) late_counters; /* by CPU, of those that came online later */
+	bool gave_up_cpu;
+	number_list cpus;
+
+	int signal_fd, stop_fd;
+	pthread_t thread;
+	bool is_draining, wants_snapshot;
+	uint64_t start_time; /* when samples begin; on clock_now_ns() */
+	bool is_sampling;    /* or still in the delay */
+	uint64_t next_mark;
+	uint64_t end_time; /* on the events' clock, once the source has ended */
+};
+
 /*
  * Both arguments must outlive the capture, which completes the events' attrs. Call it before
  * other threads are started: it holds the signals that end it, for good.
@@ -54,16 +78,8 @@ struct source *capture_source(struct capture *capture, struct error *err);
 /* Starts the events and the command. */
 bool capture_start(struct capture *capture, struct error *err);
 
-/* When the events were stopped, on their clock. Ask once the source has ended. */
-uint64_t capture_end_time(const struct capture *capture);
-
 /* For appending records to `out` that fit the capture's events. */
 struct side_band capture_side_band(const struct capture *capture, struct buf *out);
-
-const struct counter_set *capture_counters(const struct capture *capture);
-struct aux_capture *capture_aux(const struct capture *capture);
-struct file_catcher *capture_catcher(const struct capture *capture);
-struct jit_follower *capture_jit(const struct capture *capture);
 
 /* Also ends the command, if it still runs. Takes NULL. */
 void capture_close(struct capture *capture, struct capture_outcome *outcome);

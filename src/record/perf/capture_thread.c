@@ -8,7 +8,7 @@
 #include "record/host/host.h"
 #include "record/host/synthesize.h"
 #include "record/host/thread.h"
-#include "record/perf/capture_state.h"
+#include "record/perf/capture.h"
 
 #define LONGEST_SLEEP_NS (50 * NS_PER_MS)
 
@@ -37,7 +37,7 @@ static void describe_the_past(struct capture *capture)
 	vec_each(spec, &capture->events->specs)
 		sees_kernel |= !spec->attr.exclude_kernel;
 	if (sees_kernel)
-		host_watch_kernel(&capture->watch, writer);
+		capture->watch.sees_kernel = synthesize_kernel(writer, &capture->watch.modules);
 	if (capture->options->sampling.fields & PERF_SAMPLE_CGROUP)
 		synthesize_cgroups(writer);
 	if (capture->workload.pid) {
@@ -56,7 +56,7 @@ static void put_mark(struct capture *capture)
 	struct side_band writer = capture_side_band(capture, &record);
 
 	accountant_settle(capture->accountant);
-	drain_settle(&capture->drain);
+	drain_pass(&capture->drain, LOSSES_NOW);
 	writer.time = drain_now(&capture->drain);
 	side_band_mark(&writer);
 	drain_append(&capture->drain, buf_bytes(&record));
@@ -96,6 +96,40 @@ static bool target_has_ended(struct capture *capture)
 	return target_is_attached(target) && !target_is_alive(target);
 }
 
+/* The ids inside a sample of a group would be ones that the file does not list. */
+static bool reads_groups(const struct event_list *events)
+{
+	vec_each(spec, &events->specs)
+		if (spec->attr.sample_type & PERF_SAMPLE_READ)
+			return true;
+	return false;
+}
+
+/* The kernel ends a CPU's events when it goes offline, so one that returns needs new ones too. */
+static void record_late_cpu(struct capture *capture, uint32_t cpu)
+{
+	const struct target *target = &capture->options->target;
+	struct counter_set *counters = vec_slot(&capture->late_counters, cpu);
+	struct event_list events = {.pmus = capture->events->pmus};
+	struct counter_options options = capture->opening;
+	struct error ignored;
+
+	options.only_cpu = &cpu;
+	/* Opening may change attrs, which other threads read: it gets a copy of them. */
+	vec_each(spec, &capture->events->specs)
+		vec_push(&events.specs, *spec);
+	counter_set_close(counters);
+	if (reads_groups(&events) ||
+	    !counter_set_open(counters, &events, target, &options, &ignored)) {
+		capture->gave_up_cpu |= target_has_cpu(target, cpu);
+	} else {
+		drain_adopt(&capture->drain, counters);
+		counter_set_enable(counters, true);
+	}
+	vec_free(&events.specs);
+	arena_free(&events.arena);
+}
+
 /* Before a pass, so that the samples that wait in the rings come after what it finds. */
 static void describe_changes(struct capture *capture)
 {
@@ -108,19 +142,17 @@ static void describe_changes(struct capture *capture)
 	if (records.size)
 		drain_inject(&capture->drain, buf_bytes(&records));
 	while (capture->is_sampling && arrivals->count)
-		late_cpus_add(&capture->late_cpus, arrivals->items[--arrivals->count],
-			      &capture->drain);
+		record_late_cpu(capture, arrivals->items[--arrivals->count]);
 }
 
 /* Sleeps until there is something to do. Returns false when it is time to stop. */
 static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t count,
 			  uint64_t *next_check)
 {
-	uint64_t duration = capture->options->duration_ns, now = clock_now_ns(),
-		 until = *next_check;
+	uint64_t duration = capture->options->duration_ns, now = clock_now_ns();
 	uint64_t end = duration ? capture->start_time + duration : UINT64_MAX;
+	uint64_t until = MIN(*next_check, capture->is_sampling ? end : capture->start_time);
 
-	until = MIN(until, capture->is_sampling ? end : capture->start_time);
 	until = MIN(until, accountant_due_time(capture->accountant));
 	if (capture->options->mark_every_ns)
 		until = MIN(until, capture->next_mark);
@@ -174,7 +206,7 @@ static void *drain_until_stopped(void *context)
 		if (capture->accountant)
 			accountant_work(capture->accountant);
 		else
-			drain_pass(&capture->drain);
+			drain_pass(&capture->drain, LOSSES_IF_DUE);
 		aux_capture_drain(capture->aux, &capture->counters);
 		describe_processes(capture, &capture->drain.newcomers);
 		wait_watch_look(&capture->waits);
@@ -184,8 +216,12 @@ static void *drain_until_stopped(void *context)
 	take_wanted_snapshot(capture);
 	counter_set_enable(&capture->counters, false);
 	describe_changes(capture);
-	late_cpus_close(&capture->late_cpus);
-	drain_finish(&capture->drain);
+	vec_each(counters, &capture->late_counters)
+		counter_set_close(counters);
+	vec_free(&capture->late_counters);
+	drain_pass(&capture->drain, LOSSES_LAST);
+	aux_capture_finish(capture->aux);
+	backlog_end(&capture->backlog);
 	vec_free(&fds);
 	return NULL;
 }
@@ -209,8 +245,7 @@ bool capture_start(struct capture *capture, struct error *err)
 {
 	if (ending_is_asked())
 		return error_set(err, "a signal to end came before the measurement began");
-	/* Changes are reported from before the past is synthesized, so that none falls between the
-	 * two. */
+	/* Changes are reported from before the past is synthesized, so none falls between. */
 	if (!target_is_command(&capture->options->target))
 		counter_set_visit(&capture->counters, enable_side_band, capture->events);
 	describe_the_past(capture);

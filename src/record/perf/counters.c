@@ -290,15 +290,6 @@ static bool open_cgroups(struct opener *opener, const struct target *target)
 	return true;
 }
 
-static bool open_target(struct opener *opener, const struct target *target)
-{
-	if (target->cgroup)
-		return open_cgroups(opener, target);
-	if (target_is_attached(target))
-		return attach(opener, target);
-	return open_thread(opener, target_is_cpu_wide(target) ? -1 : opener->options->command);
-}
-
 static bool open_on_every_cpu(struct opener *opener, uint32_t event)
 {
 	close_fd(&opener->cgroup_fd);
@@ -344,7 +335,12 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 		vec_push(&opener.cpus, *options->only_cpu);
 	else if (options->connect || target->cpus.count || target_is_cpu_wide(target))
 		target_cpus(target, &opener.cpus);
-	ok = open_target(&opener, target);
+	if (target->cgroup)
+		ok = open_cgroups(&opener, target);
+	else if (target_is_attached(target))
+		ok = attach(&opener, target);
+	else
+		ok = open_thread(&opener, target_is_cpu_wide(target) ? -1 : options->command);
 	if (ok && !set->counters.count && !any_failure(set))
 		ok = error_set(err, "there is nothing to measure: the process has ended, or the "
 				    "events are not on these CPUs");

@@ -12,7 +12,6 @@
 #include "config.h"
 #include "event/page_events.h"
 #include "object/boot_id.h"
-#include "record/events/sampling.h"
 #include "record/host/host.h"
 
 /* Readers would list the side-band event as one without samples, so the first takes its part. */
@@ -118,24 +117,24 @@ static void describe_machine(struct writer *writer, const struct event_list *eve
 		argv[i] = command_line->items[i];
 	vec_each(pmu, &events->pmus.all)
 		vec_push(&pmus, (struct pmu_mapping){pmu->type, pmu->name});
-	writer_describe_machine(
-		writer,
-		&(struct writer_machine){
-			.hostname = names.nodename,
-			.os_release = names.release,
-			.arch = names.machine,
-			.recorder = "sonde " SONDE_VERSION,
-			.cpu_name = cpu,
-			.cpus_available = (uint32_t)sysconf(_SC_NPROCESSORS_CONF),
-			.cpus_online = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
-			.memory_kb = (uint64_t)memory.totalram * memory.mem_unit >> 10,
-			.argv = command_line ? argv : NULL,
-			.pmus = pmus.items,
-			.pmu_count = pmus.count,
-			.clock_id = (uint32_t)attr->clockid,
-			.clock_ns = attr->use_clockid ? clock_read_ns(attr->clockid) : 0,
-			.wall_clock_ns = attr->use_clockid ? clock_read_ns(CLOCK_REALTIME) : 0,
-		});
+	const struct writer_machine machine = {
+		.hostname = names.nodename,
+		.os_release = names.release,
+		.arch = names.machine,
+		.recorder = "sonde " SONDE_VERSION,
+		.cpu_name = cpu,
+		.cpus_available = (uint32_t)sysconf(_SC_NPROCESSORS_CONF),
+		.cpus_online = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
+		.memory_kb = (uint64_t)memory.totalram * memory.mem_unit >> 10,
+		.argv = command_line ? argv : NULL,
+		.pmus = pmus.items,
+		.pmu_count = pmus.count,
+		.clock_id = (uint32_t)attr->clockid,
+		.clock_ns = attr->use_clockid ? clock_read_ns(attr->clockid) : 0,
+		.wall_clock_ns = attr->use_clockid ? clock_read_ns(CLOCK_REALTIME) : 0,
+	};
+
+	writer_describe_machine(writer, &machine);
 	vec_free(&pmus);
 }
 
@@ -163,50 +162,46 @@ static void list_roles(const struct event_list *events, const struct counter_set
 	}
 }
 
+static void attach(struct writer *writer, const char *name, struct bytes data)
+{
+	if (data.size)
+		writer_put_attachment(writer, name, data);
+}
+
 static void put_attachments(struct writer *writer, const struct event_list *events,
 			    const struct counter_set *counters)
 {
 	SCOPED_BUF accounted = {0};
-	bool has_all_wakeups = false;
+	SCOPED_BUF btf = {0};
+	SCOPED_BUF variables = {0};
 	SCOPED_FREE char *boot_id = boot_id_read();
-	attachment_list attachments = {0};
+	bool has_all_wakeups = false;
 
-	vec_push(&attachments, (struct attachment){ATTACHMENT_VDSO, own_vdso()});
-	if (boot_id)
-		vec_push(&attachments,
-			 (struct attachment){ATTACHMENT_BOOT_ID, bytes_of_string(boot_id)});
-	if (events->is_off_cpu)
-		vec_push(&attachments,
-			 (struct attachment){ATTACHMENT_OFF_CPU, bytes_of_string("1")});
 	list_roles(events, counters, &accounted, &has_all_wakeups);
-	vec_push(&attachments, (struct attachment){ATTACHMENT_ACCOUNTED, buf_bytes(&accounted)});
-	if (has_all_wakeups)
-		vec_push(&attachments,
-			 (struct attachment){ATTACHMENT_ALL_WAKEUPS, bytes_of_string("1")});
+	tracepoints_gather_types(events->tracepoints, &btf, &variables);
+	attach(writer, ATTACHMENT_VDSO, own_vdso());
+	attach(writer, ATTACHMENT_BOOT_ID, bytes_of_string(boot_id ? boot_id : ""));
+	attach(writer, ATTACHMENT_OFF_CPU, bytes_of("1", events->is_off_cpu));
+	attach(writer, ATTACHMENT_ACCOUNTED, buf_bytes(&accounted));
+	attach(writer, ATTACHMENT_ALL_WAKEUPS, bytes_of("1", has_all_wakeups));
 	vec_each(spec, &events->specs)
-		if (spec->takes_all_frees)
-			vec_push(&attachments,
-				 (struct attachment){ATTACHMENT_ALL_FREES, bytes_of_string("1")});
-	tracepoints_attach(events->tracepoints, &attachments);
-	vec_each(attachment, &attachments)
-		if (attachment->data.size)
-			writer_put_attachment(writer, attachment->name, attachment->data);
-	vec_free(&attachments);
+		attach(writer, ATTACHMENT_ALL_FREES, bytes_of("1", spec->takes_all_frees));
+	attach(writer, ATTACHMENT_BTF, buf_bytes(&btf));
+	attach(writer, ATTACHMENT_KERNEL_VARIABLES, buf_bytes(&variables));
 }
 
-bool description_start(struct writer *writer, const struct event_list *events,
-		       const struct counter_set *counters, enum description_view view,
-		       const string_list *command_line, struct error *err)
+bool description_start(struct writer *writer, const struct capture *capture,
+		       enum description_view view, struct error *err)
 {
 	SCOPED_BUF tracing_data = {0};
 
-	add_events(writer, events, counters, view);
-	describe_machine(writer, events, command_line);
-	tracepoints_describe(events->tracepoints, &tracing_data);
+	add_events(writer, capture->events, &capture->counters, view);
+	describe_machine(writer, capture->events, capture->options->command_line);
+	tracepoints_describe(capture->events->tracepoints, &tracing_data);
 	if (tracing_data.size)
 		writer_set_feature(writer, FEATURE_TRACING_DATA, buf_bytes(&tracing_data));
 	if (!writer_start(writer, err))
 		return false;
-	put_attachments(writer, events, counters);
+	put_attachments(writer, capture->events, &capture->counters);
 	return writer_flush(writer, err);
 }

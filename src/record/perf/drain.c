@@ -133,15 +133,13 @@ static void report_drops(struct drain *drain)
 static void take_sample(struct drain *drain, struct bytes record)
 {
 	struct buf *out = drain->writer.out;
-	const union map_value *index;
-	const struct counter *counter;
 	struct sample_head head = READ_AT(struct sample_head, record.data);
+	const union map_value *index = map_find(&drain->counter_by_id, head.id);
 
-	index = map_find(&drain->counter_by_id, head.id);
 	if (!index ||
 	    (drain->counters->may_overlap && is_duplicate(drain, &head, (uint32_t)index->number)))
 		return;
-	counter = &drain->counters->counters.items[index->number];
+	const struct counter *counter = &drain->counters->counters.items[index->number];
 	drain->latest_time = MAX(drain->latest_time, head.time);
 	if (wakeups_take_sample(&drain->wakeups, counter, record) ||
 	    !young_tasks_keep_sample(&drain->young, counter, head.tid))
@@ -385,7 +383,7 @@ static void drain_rings(struct drain *drain, enum ring_kind kind, uint64_t start
 	}
 }
 
-static void pass(struct drain *drain, enum loss_urge urge)
+void drain_pass(struct drain *drain, enum loss_urge urge)
 {
 	struct perf_event_header round = {.type = RECORD_FINISHED_ROUND, .size = sizeof(round)};
 	uint64_t now = clock_now_ns(), start_time = drain_now(drain);
@@ -401,21 +399,4 @@ static void pass(struct drain *drain, enum loss_urge urge)
 		drain->last_round = now;
 	}
 	backlog_unlock(drain->backlog, ends_round);
-}
-
-void drain_pass(struct drain *drain)
-{
-	pass(drain, LOSSES_IF_DUE);
-}
-
-void drain_settle(struct drain *drain)
-{
-	pass(drain, LOSSES_NOW);
-}
-
-void drain_finish(struct drain *drain)
-{
-	pass(drain, LOSSES_LAST);
-	aux_capture_finish(drain->aux);
-	backlog_end(drain->backlog);
 }

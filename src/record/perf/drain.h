@@ -67,11 +67,5 @@ void drain_adopt(struct drain *drain, const struct counter_set *counters);
 /* On the events' clock, or as near to that as can be known. */
 uint64_t drain_now(const struct drain *drain);
 
-/* Empties each ring once. */
-void drain_pass(struct drain *drain);
-
-/* As that, and tells of all that has been lost so far: a file is about to end. */
-void drain_settle(struct drain *drain);
-
-/* The last pass, once the counters are stopped. It also ends the backlog. */
-void drain_finish(struct drain *drain);
+/* Empties each ring once. With more urge, it also tells of all that has been lost so far. */
+void drain_pass(struct drain *drain, enum loss_urge urge);

@@ -128,15 +128,14 @@ bool ring_set_open(struct ring_set *set, const struct ring_request *request, str
 			 set->sample_bytes >> 10, request->cpus->count);
 }
 
-bool ring_set_connect(const struct ring_set *set, const struct counter *counter, bool is_side_band)
+bool ring_set_connect(const struct ring_set *set, const struct counter *counter,
+		      enum ring_kind kind)
 {
 	vec_each(rings, &set->cpus)
 		if (rings->cpu == (uint32_t)counter->cpu)
 			return ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT,
-				     counter->twin == TWIN_SWITCHES
-					     ? rings->switch_fd
-					     : rings->fds[is_side_band ? RING_SIDE_BAND
-								       : RING_SAMPLES]) == 0;
+				     counter->twin == TWIN_SWITCHES ? rings->switch_fd
+								    : rings->fds[kind]) == 0;
 	errno = ENODEV;
 	return false;
 }

@@ -43,6 +43,7 @@ struct ring_request {
 bool ring_set_open(struct ring_set *set, const struct ring_request *request, struct error *err);
 
 /* Sends a counter's records to the ring that they belong in. False with errno set. */
-bool ring_set_connect(const struct ring_set *set, const struct counter *counter, bool is_side_band);
+bool ring_set_connect(const struct ring_set *set, const struct counter *counter,
+		      enum ring_kind kind);
 
 void ring_set_close(struct ring_set *set);

@@ -32,7 +32,7 @@ static void describe_waits(struct drain *drain, const number_list *tids)
 		writer.time = drain_now(drain);
 		off_cpu_describe_thread(writer, *tid, drain->events, drain->counters);
 		drain_append(drain, buf_bytes(&records));
-		drain_pass(drain);
+		drain_pass(drain, LOSSES_IF_DUE);
 	}
 }
 
@@ -43,12 +43,12 @@ void wait_watch_start(struct wait_watch *watch)
 
 	if (!drain->events->is_off_cpu)
 		return;
-	drain_pass(drain);
+	drain_pass(drain, LOSSES_IF_DUE);
 	drain->counts_births = false;
 	watch->last_count = drain_now(drain);
 	list_threads(drain, &tids);
 	vec_each(tid, &tids)
-		wakeups_add_thread(&drain->wakeups, *tid);
+		map_slot(&drain->wakeups.threads, *tid);
 	describe_waits(drain, &tids);
 	vec_free(&tids);
 }
@@ -84,7 +84,7 @@ static void tell_of_leavers(struct wait_watch *watch)
 	keep_absent(drain, &tids);
 	keep_absent(drain, &tids);
 	vec_each(tid, &tids) {
-		wakeups_remove_thread(&drain->wakeups, *tid);
+		map_remove(&drain->wakeups.threads, *tid);
 		encode_account((struct encoder){&notes, host_is_big_endian()},
 			       &(struct event){.time = drain_now(drain),
 					       .cpu = ID_UNKNOWN,
@@ -117,7 +117,7 @@ void wait_watch_look(struct wait_watch *watch)
 		/* An exit may have been lost, and its number must not pass to a stranger. */
 		vec_each(tid, &tids)
 			if (!task_exists(*tid))
-				wakeups_remove_thread(&drain->wakeups, *tid);
+				map_remove(&drain->wakeups.threads, *tid);
 		describe_waits(drain, &tids);
 		vec_free(&tids);
 	}

@@ -57,16 +57,6 @@ void wakeups_free(struct wakeups *wakeups)
 	buf_free(&wakeups->held);
 }
 
-void wakeups_add_thread(struct wakeups *wakeups, uint32_t tid)
-{
-	map_slot(&wakeups->threads, tid);
-}
-
-void wakeups_remove_thread(struct wakeups *wakeups, uint32_t tid)
-{
-	map_remove(&wakeups->threads, tid);
-}
-
 /* Only a thread that has left its CPU can be woken, and only a recorded one tells of that. */
 void wakeups_note_record(struct wakeups *wakeups, struct bytes record)
 {
@@ -76,7 +66,7 @@ void wakeups_note_record(struct wakeups *wakeups, struct bytes record)
 		return;
 	/* These have the CPU and the id in their trailer. */
 	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
-		wakeups_add_thread(wakeups, trailer_of(record, 2).tid);
+		map_slot(&wakeups->threads, trailer_of(record, 2).tid);
 	else if (type == PERF_RECORD_EXIT)
 		vec_push(&wakeups->exits, READ_AT(struct task_head, record.data).tid);
 }
@@ -141,7 +131,7 @@ void wakeups_release(struct wakeups *wakeups, struct buf *out)
 	sift(wakeups, &wakeups->held, out, NULL);
 	sift(wakeups, &wakeups->fresh, out, &wakeups->held);
 	vec_each(tid, &ended)
-		wakeups_remove_thread(wakeups, *tid);
+		map_remove(&wakeups->threads, *tid);
 	ended.count = 0;
 	wakeups->older_exits = wakeups->exits;
 	wakeups->exits = ended;

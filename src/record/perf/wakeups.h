@@ -30,10 +30,6 @@ static inline bool wakeups_are_recorded(const struct wakeups *wakeups)
 	return wakeups->event != UINT32_MAX;
 }
 
-/* For a thread that is off the CPU before it has told of leaving one. */
-void wakeups_add_thread(struct wakeups *wakeups, uint32_t tid);
-void wakeups_remove_thread(struct wakeups *wakeups, uint32_t tid);
-
 /* Takes any record of the target that is no sample. */
 void wakeups_note_record(struct wakeups *wakeups, struct bytes record);
 

@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "record/stat/attach.h"
 #include "record/stat/events.h"
-#include "record/stat/omission.h"
 #include "record/stat/setuid_detector.h"
 
 struct run {

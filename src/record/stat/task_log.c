@@ -51,7 +51,7 @@ bool task_log_connect(const struct task_log *log, int fd, uint32_t cpu)
 {
 	const struct counter counter = {.fd = fd, .cpu = (int32_t)cpu};
 
-	return ring_set_connect(&log->rings, &counter, false);
+	return ring_set_connect(&log->rings, &counter, RING_SAMPLES);
 }
 
 static void take_record(void *context, struct bytes record)
