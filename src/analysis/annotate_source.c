@@ -144,7 +144,7 @@ void annotation_read_sources(struct annotation *annotation, struct image *image,
 			     const struct source_search *search)
 {
 	SCOPED(intern_free) struct intern paths = {0};
-	source_list files = {0};
+	SCOPED_VEC source_list files = {0};
 
 	/* First every line, as a file that lacks one is not used at all. */
 	vec_each(line, &annotation->lines) {
@@ -171,5 +171,4 @@ void annotation_read_sources(struct annotation *annotation, struct image *image,
 		file_unmap(&file->mapping);
 		vec_free(&file->lines);
 	}
-	vec_free(&files);
 }

@@ -181,7 +181,7 @@ static void test(const struct diff *diff, struct diff_measure *measure)
 static void judge(struct builder *builder)
 {
 	struct diff *diff = builder->diff;
-	VEC(struct diff_measure *) tested = {0};
+	SCOPED_VEC VEC(struct diff_measure *) tested = {0};
 
 	vec_each(row, &diff->rows) {
 		for (enum flame_side side = 0; side < 2; side++) {
@@ -203,7 +203,6 @@ static void judge(struct builder *builder)
 	}
 	diff->test_count = tested.count;
 	diff_noise_judge(tested.items, tested.count);
-	vec_free(&tested);
 }
 
 static int most_telling_first(const void *left, const void *right)
@@ -332,7 +331,7 @@ static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 			    const struct diff_stack *added, enum flame_side side)
 {
 	struct locations *locations = session_locations(diff->of->session);
-	number_list path = {0};
+	SCOPED_VEC number_list path = {0};
 	struct stack stack = diff_lasting_stack(&diff->of->naming,
 						locations_stack(locations, added->stack), &path);
 	uint32_t node = FLAME_ROOT;
@@ -346,7 +345,6 @@ static void add_flame_stack(struct diff_flame *graph, const struct diff *diff,
 		node = add_flame_frame(
 			graph, node, diff_name(&diff->of->naming, frame_function(&at), &name),
 			flame_style_of(frame_function(&at)) & ~FLAME_INLINED, side, &added->tally);
-	vec_free(&path);
 }
 
 void diff_flame_build(struct diff_flame *graph, const struct diff *diff)

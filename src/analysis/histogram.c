@@ -66,7 +66,7 @@ static void merge_rows(void *context, size_t index)
 	struct builder *builder = context;
 	const struct histogram *histogram = builder->histogram;
 	uint32_t first = (uint32_t)index * ROWS_AT_A_TIME;
-	number_list key = {0};
+	SCOPED_VEC number_list key = {0};
 
 	for (uint32_t i = first; i < MIN(first + ROWS_AT_A_TIME, builder->row_count); i++) {
 		struct profile_row row =
@@ -76,7 +76,6 @@ static void merge_rows(void *context, size_t index)
 						 ? add_path_key(builder, row, &key)
 						 : NO_ID;
 	}
-	vec_free(&key);
 }
 
 static void add_node(struct builder *builder, uint32_t id)

@@ -266,7 +266,7 @@ static double share_of(struct weight part, struct weight whole)
 static void add_those_that_matter(const struct stack_flaws *flaws, const struct total *total,
 				  finding_list *found)
 {
-	finding_list all = {0};
+	SCOPED_VEC finding_list all = {0};
 	double lighter[FLAW_AMBIGUOUS + 1] = {0};
 
 	vec_each(index, &total->findings) {
@@ -281,7 +281,6 @@ static void add_those_that_matter(const struct stack_flaws *flaws, const struct 
 	for (size_t i = all.count; i--;)
 		if ((lighter[all.items[i].cause->class] += all.items[i].percent) >= LEAST_PERCENT)
 			vec_push(found, all.items[i]);
-	vec_free(&all);
 }
 
 /* A cause is told once, for the kind to which it matters most. */
@@ -351,7 +350,7 @@ static char *word(const struct stack_flaws *flaws, const struct finding *finding
 
 void stack_flaws_describe(struct stack_flaws *flaws, uint32_t kind, string_list *notes)
 {
-	finding_list found = {0};
+	SCOPED_VEC finding_list found = {0};
 	size_t kinds = 0, files = 0;
 
 	if (kind == ALL_KINDS) {
@@ -372,5 +371,4 @@ void stack_flaws_describe(struct stack_flaws *flaws, uint32_t kind, string_list 
 			notes,
 			"addresses are unnamed in %zu more file%s; sonde info lists their build ids",
 			files - MOST_FILES_NAMED, plural(files - MOST_FILES_NAMED));
-	vec_free(&found);
 }

@@ -183,7 +183,7 @@ static void row_add(struct stat_table *table, struct stat_row *row,
 
 void stat_table_add(struct stat_table *table, const struct counts *counts)
 {
-	sum_list sums = {0};
+	SCOPED_VEC sum_list sums = {0};
 
 	vec_each(reading, &counts->readings) {
 		uint32_t row = find_row(table, counts, reading);
@@ -201,7 +201,6 @@ void stat_table_add(struct stat_table *table, const struct counts *counts)
 			factor = confined_factor(table, counts, &sums, i);
 		row_add(table, row, event, sum, factor);
 	}
-	vec_free(&sums);
 	mean_add(&table->elapsed_ns, (double)counts->elapsed_ns);
 	if (counts->has_usage) {
 		mean_add(&table->user_ns, (double)counts->user_ns);

@@ -45,3 +45,6 @@ void *vec_grow_zeroed(void *items, size_t *count, size_t *capacity, size_t wante
 
 #define vec_free(vec) \
 	(free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
+
+/* For a local vector, whose first member is what there is to free. */
+#define SCOPED_VEC SCOPED_FREE

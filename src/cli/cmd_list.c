@@ -123,11 +123,10 @@ static bool refuse_pattern(const struct listing *listing, struct error *err)
 {
 	const char *pattern = listing->patterns.items[0];
 	SCOPED_STRING_LIST names = {0};
-	SCOPED_FREE char *nearest = NULL;
 
 	vec_each(entry, &listing->catalog.entries)
 		vec_push(&names, xstrdup(entry->name));
-	nearest = nearest_names(pattern, &names);
+	SCOPED_FREE char *nearest = nearest_names(pattern, &names);
 	if (nearest)
 		return error_set(err, "no event here matches '%s'; did you mean %s?", pattern,
 				 nearest);

@@ -104,7 +104,7 @@ static int record(int argc, char **argv)
 	};
 	SCOPED_STRING_LIST cgroups = {0};
 	SCOPED_STRING_LIST paths = {0};
-	VEC(struct watched_file) files = {0};
+	SCOPED_VEC VEC(struct watched_file) files = {0};
 	struct arena names = {0};
 
 	vec_push(&files, (struct watched_file){"/proc/vmstat", ATTACHMENT_VMSTAT_START,
@@ -125,7 +125,6 @@ static int record(int argc, char **argv)
 					     files.items,      files.count};
 	int status = record_main(&preset, argc, argv);
 
-	vec_free(&files);
 	arena_free(&names);
 	return status;
 }

@@ -258,13 +258,12 @@ static bool may_remark(const struct job *job)
 static bool run_once(struct job *job, struct stat_table *table, struct error *err)
 {
 	struct stat_outcome outcome;
-	bool ok;
 
 	if (!run_hook(job->before, err))
 		return false;
 	if (job->sync)
 		sync();
-	ok = stat_run(&job->run, &job->flags.events, &outcome, err);
+	bool ok = stat_run(&job->run, &job->flags.events, &outcome, err);
 	job->interrupted = outcome.interrupted;
 	command_end_say(&outcome.command, job->quiet || !may_remark(job));
 	/* A run that was cut short would spoil the mean of the whole ones. */

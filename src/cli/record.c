@@ -164,10 +164,9 @@ static void say_closing_line(const struct rotation_options *options,
 			     const struct recorder_outcome *outcome, bool quiet)
 {
 	SCOPED_BUF line = {0};
-	size_t lossless;
 
 	describe_files(&line, options, &outcome->rotation, &outcome->capture.aux);
-	lossless = line.size;
+	size_t lossless = line.size;
 	if (*outcome->rotation.refuge)
 		buf_printf(&line, "; %s was moved or removed while it was recorded",
 			   options->output);

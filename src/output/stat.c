@@ -75,11 +75,10 @@ static void end_text_line(struct buf *out)
 static void put_text_place(const struct writer *writer, const struct stat_row *row)
 {
 	struct buf *out = writer->out;
-	size_t start;
 
 	if (writer->time)
 		buf_printf(out, "%*s ", TIME_WIDTH, writer->time);
-	start = out->size;
+	size_t start = out->size;
 	if (row->place < 0)
 		return;
 	if (writer->table->split == STAT_BY_CPU) {
@@ -329,7 +328,6 @@ static void put_wrapped(struct buf *out, const char *text)
 static bool put_notes(struct buf *out, const struct stat_table *table)
 {
 	struct intern notes = {0};
-	uint32_t count;
 
 	vec_each(row, &table->rows)
 		if (note_on(table, row))
@@ -350,7 +348,7 @@ static bool put_notes(struct buf *out, const struct stat_table *table)
 		buf_printf(&line, ": %s", intern_string(&notes, id));
 		put_wrapped(out, buf_string(&line));
 	}
-	count = intern_count(&notes);
+	uint32_t count = intern_count(&notes);
 	intern_free(&notes);
 	return count > 0;
 }

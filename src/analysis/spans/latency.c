@@ -328,7 +328,6 @@ static bool check_event(const struct session *session, const char *wanted, struc
 	const char *path = session_stream(session, 0)->recording->path;
 	SCOPED_BUF names = {0};
 	SCOPED_STRING_LIST known = {0};
-	SCOPED_FREE char *nearest = NULL;
 
 	vec_each(kind, session_kinds(session)) {
 		if (event_is_chosen(session, wanted, kind, kind->desc))
@@ -340,7 +339,7 @@ static bool check_event(const struct session *session, const char *wanted, struc
 		buf_printf(&names, "%s%s", names.size ? ", " : "", kind->name);
 		vec_push(&known, xstrdup(kind->name));
 	}
-	nearest = nearest_names(wanted, &known);
+	SCOPED_FREE char *nearest = nearest_names(wanted, &known);
 	if (nearest)
 		return error_set(err, "%s has no event '%s'; did you mean %s?", path, wanted,
 				 nearest);

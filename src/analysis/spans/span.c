@@ -308,7 +308,7 @@ static int by_age(const void *a, const void *b)
 
 void pairing_finish(struct pairing *pairing)
 {
-	VEC(struct node *) open = {0};
+	SCOPED_VEC VEC(struct node *) open = {0};
 
 	for (struct map_entry *entry = NULL; (entry = map_next(&pairing->innermost, entry));)
 		for (struct node *node = entry->value.pointer; node; node = node->outer)
@@ -317,7 +317,6 @@ void pairing_finish(struct pairing *pairing)
 	pairing->sample_before = pairing->latest_sample;
 	vec_each(node, &open)
 		deliver(pairing, *node);
-	vec_free(&open);
 	loss_tracker_close(&pairing->tracker);
 	pairing->knows_losses = true;
 	let_settled_go(pairing);

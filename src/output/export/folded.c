@@ -103,7 +103,7 @@ void folded_write(struct profile *profile, enum weighing weighing, struct sink *
 	const struct session *session = profile->keys.session;
 	uint32_t kind = session_only_kind(session);
 	SCOPED(intern_free) struct intern texts = {0};
-	line_list lines = {0};
+	SCOPED_VEC line_list lines = {0};
 	SCOPED_BUF text = {0};
 
 	if (kind == NO_ID)
@@ -130,5 +130,4 @@ void folded_write(struct profile *profile, enum weighing weighing, struct sink *
 		buf_putc(&sink->buf, '\n');
 		sink_commit(sink);
 	}
-	vec_free(&lines);
 }

@@ -112,7 +112,7 @@ static int hottest_first(const void *left, const void *right)
 static void put_hot_lines(struct writer *writer)
 {
 	const struct annotation *annotation = writer->annotation;
-	VEC(struct hot_line) lines = {0};
+	SCOPED_VEC VEC(struct hot_line) lines = {0};
 
 	for (uint32_t i = 0; i < annotation->instructions.count; i++) {
 		const struct annotated_instruction *each = &annotation->instructions.items[i];
@@ -134,7 +134,6 @@ static void put_hot_lines(struct writer *writer)
 		put_source(writer, line);
 		end_line(writer, colour, lines.items[i].instruction);
 	}
-	vec_free(&lines);
 }
 
 static void put_instruction(struct writer *writer, uint32_t index, int digits)

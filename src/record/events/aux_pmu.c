@@ -244,7 +244,7 @@ bool aux_pmu_describe(const struct aux_setup *setup, struct buf *records, struct
 {
 	struct encoder to = {records, host_is_big_endian()};
 	enum trace_type type = aux_pmu_type(setup->spec->pmu);
-	word_list words = {0};
+	SCOPED_VEC word_list words = {0};
 	bool ok = true;
 
 	if (type == TRACE_CORESIGHT) {
@@ -262,7 +262,6 @@ bool aux_pmu_describe(const struct aux_setup *setup, struct buf *records, struct
 		put_time_conversion(to, setup->page);
 	if (ok)
 		put_info(to, type, &words);
-	vec_free(&words);
 	return ok;
 }
 

@@ -24,10 +24,8 @@ void catalog_free(struct catalog *catalog)
 /* Opens the event on this thread, and never starts it. */
 static enum verdict probe(struct event_spec spec)
 {
-	int fd;
-
 	spec.attr.disabled = 1;
-	fd = counter_open(&spec.attr, 0, -1, -1, 0);
+	int fd = counter_open(&spec.attr, 0, -1, -1, 0);
 	if (fd < 0 && errno == EACCES) {
 		spec.attr.exclude_kernel = spec.attr.exclude_hv = 1;
 		fd = counter_open(&spec.attr, 0, -1, -1, 0);
@@ -64,7 +62,6 @@ static void add_generic(struct catalog *catalog, const char *name, const char *o
 
 static void add_of_type(struct catalog *catalog, uint32_t type, enum event_category category)
 {
-
 	for (const struct generic_event *event = generic_events; event->name; event++)
 		if (event->type == type)
 			add_generic(catalog, event->name, event->other_name, category);
@@ -150,7 +147,7 @@ static void add_pmus(struct catalog *catalog)
 
 static bool add_tracepoints(struct catalog *catalog, struct error *err)
 {
-	tracepoint_list found = {0};
+	SCOPED_VEC tracepoint_list found = {0};
 	bool ok = tracepoints_list(catalog->events.tracepoints, "*:*", &found, err);
 	bool needs_privilege = host_paranoia() > 1;
 
@@ -158,7 +155,6 @@ static bool add_tracepoints(struct catalog *catalog, struct error *err)
 		vec_push(&catalog->entries,
 			 (struct catalog_entry){tracepoint->name, .category = CATEGORY_TRACEPOINT,
 						.needs_privilege = needs_privilege});
-	vec_free(&found);
 	return ok;
 }
 

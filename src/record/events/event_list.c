@@ -154,7 +154,7 @@ static bool add_on_pmus(struct event_list *list, const struct event_word *word, 
 
 static void list_known_names(struct event_list *list, bool with_pmus, string_list *names)
 {
-	tracepoint_list tracepoints = {0};
+	SCOPED_VEC tracepoint_list tracepoints = {0};
 	struct error ignored;
 
 	for (const struct generic_event *event = generic_events; event->name; event++) {
@@ -176,7 +176,6 @@ static void list_known_names(struct event_list *list, bool with_pmus, string_lis
 	tracepoints_list(list->tracepoints, "*:*", &tracepoints, &ignored);
 	vec_each(tracepoint, &tracepoints)
 		vec_push(names, xstrdup(tracepoint->name));
-	vec_free(&tracepoints);
 }
 
 static bool refuse_unknown(struct event_list *list, const struct event_word *word,
@@ -198,7 +197,7 @@ static bool refuse_unknown(struct event_list *list, const struct event_word *wor
 static bool add_tracepoints(struct event_list *list, const struct event_word *word,
 			    struct error *err)
 {
-	tracepoint_list found = {0};
+	SCOPED_VEC tracepoint_list found = {0};
 	bool ok = tracepoints_choose(list->tracepoints, word->name, &found, err);
 
 	if (!ok && err->system_error == ENOENT && !tracepoint_is_uprobe(word->name))
@@ -207,7 +206,6 @@ static bool add_tracepoints(struct event_list *list, const struct event_word *wo
 		ok = ok &&
 		     apply_word(list, add_spec(list, match->name, PERF_TYPE_TRACEPOINT, match->id),
 				word, err);
-	vec_free(&found);
 	return ok;
 }
 
@@ -324,7 +322,6 @@ static void form_groups(struct event_list *list, size_t first)
 static bool take_group(struct event_list *list, const char **text, struct error *err)
 {
 	size_t first = list->specs.count, length;
-	const char *modifiers;
 
 	do {
 		++*text;
@@ -335,7 +332,7 @@ static bool take_group(struct event_list *list, const char **text, struct error 
 		return error_usage(err, "a group lacks its closing '}'");
 	*text += 1 + ((*text)[1] == ':');
 	length = strcspn(*text, ",");
-	modifiers = arena_copy(&list->arena, *text, length);
+	const char *modifiers = arena_copy(&list->arena, *text, length);
 	*text += length;
 	form_groups(list, first);
 	for (size_t i = first; i < list->specs.count; i++) {

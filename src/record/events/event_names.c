@@ -117,7 +117,6 @@ static bool parse_raw_code(const char *name, uint64_t *config)
 
 bool event_name_parse(const char *name, uint32_t *type, uint64_t *config)
 {
-
 	for (const struct generic_event *event = generic_events; event->name; event++) {
 		if (streq(name, event->name) ||
 		    (event->other_name && streq(name, event->other_name))) {

@@ -8,9 +8,7 @@
 #include "record/events/aux_pmu.h"
 #include "record/events/event_names.h"
 
-enum {
-	MAX_STACK_BYTES = 65528 /* the kernel's limit */
-};
+enum { MAX_STACK_BYTES = 65528 }; /* the kernel's limit */
 
 static bool parse_stack_bytes(const char *text, uint32_t *stack_bytes, struct error *err)
 {
@@ -43,7 +41,6 @@ bool call_graph_parse(const char *text, struct call_graph *graph, struct error *
 static bool refuse_term(const struct pmu *pmu, const char *name, struct error *err)
 {
 	SCOPED_STRING_LIST known = {0};
-	SCOPED_FREE char *nearest = NULL;
 	SCOPED_BUF formats = {0};
 
 	string_list_split(&known, "name period freq call-graph stack-size max-stack", " ");
@@ -55,7 +52,7 @@ static bool refuse_term(const struct pmu *pmu, const char *name, struct error *e
 			buf_printf(&formats, "%s, ", format->name);
 		}
 	}
-	nearest = nearest_names(name, &known);
+	SCOPED_FREE char *nearest = nearest_names(name, &known);
 	if (nearest)
 		error_usage(err, "there is no term or event '%s'; did you mean %s?", name, nearest);
 	else

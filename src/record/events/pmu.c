@@ -66,14 +66,13 @@ void pmu_set_free(struct pmu_set *set)
 static bool parse_format(const char *text, struct pmu_format *format)
 {
 	const char *colon = text && starts_with(text, "config") ? strchr(text, ':') : NULL;
-	number_list bits = {0};
+	SCOPED_VEC number_list bits = {0};
 
 	if (colon && parse_number_list(colon + 1, &bits)) {
 		format->word = colon[-1] == 'g' ? 0 : (unsigned)(colon[-1] - '0');
 		vec_each(bit, &bits)
 			format->mask |= UINT64_C(1) << *bit % 64;
 	}
-	vec_free(&bits);
 	return format->mask != 0;
 }
 

@@ -252,11 +252,9 @@ static bool configure_event(struct event_spec *spec, const struct sampling_optio
 static bool add_side_band(struct event_list *events, const struct sampling_options *options,
 			  struct error *err)
 {
-	struct perf_event_attr *attr;
-
 	if (!event_list_parse(events, "dummy:u", err))
 		return false;
-	attr = &vec_last(&events->specs)->attr;
+	struct perf_event_attr *attr = &vec_last(&events->specs)->attr;
 	attr->sample_period = 1;
 	attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
 	attr->mmap_data = !!(options->fields & PERF_SAMPLE_ADDR);

@@ -13,9 +13,7 @@
 #include "object/elf_file.h"
 #include "symbol/demangle.h"
 
-enum {
-	EVENT_NAME_MAX = 63 /* the kernel's limit */
-};
+enum { EVENT_NAME_MAX = 63 }; /* the kernel's limit */
 
 typedef VEC(uint64_t) offset_list;
 
@@ -227,13 +225,12 @@ struct uprobe *uprobe_add(int tracefs, const char *spec, struct error *err)
 
 	SCOPED_FREE char *name = xstrndup(program, (size_t)(colon - program));
 	SCOPED_FREE char *path = locate_program(name);
-	offset_list offsets = {0};
+	SCOPED_VEC offset_list offsets = {0};
 	struct uprobe *uprobe = NULL;
 
 	if (uprobe_find_sites(path, colon + 1, &offsets, err))
 		uprobe = install(tracefs, starts_with(spec, "uretprobe:"), path, colon + 1,
 				 &offsets, err);
-	vec_free(&offsets);
 	return uprobe;
 }
 

@@ -14,7 +14,7 @@ static const struct event_spec *find_clock(const struct event_list *events)
 /* A tracepoint has the first pid namespace's numbers, and only a sample relates them to ours. */
 static void add_wakeups(struct event_list *events)
 {
-	tracepoint_list switches = {0};
+	SCOPED_VEC tracepoint_list switches = {0};
 	struct error ignored;
 
 	if (host_paranoia() >= 0 || !event_list_parse(events, "sched:sched_wakeup", &ignored))
@@ -29,7 +29,6 @@ static void add_wakeups(struct event_list *events)
 		spec->twin = TWIN_NUMBERING;
 		spec->twin_value = switches.items[0].id;
 	}
-	vec_free(&switches);
 }
 
 bool wall_clock_add_events(struct event_list *events, const struct sampling_options *options,

@@ -131,12 +131,11 @@ static void forget_temporary_path(struct output_file *file)
 
 bool output_file_publish(struct output_file *file, struct error *err)
 {
-	SCOPED_FREE char *old = NULL;
 	struct stat status;
 
 	if (!file->temporary_path)
 		return true;
-	old = xasprintf("%s.old", file->path);
+	SCOPED_FREE char *old = xasprintf("%s.old", file->path);
 	if (stat(file->path, &status) == 0 && status.st_size && rename(file->path, old) != 0)
 		return error_errno(err, "cannot keep %s as %s", file->path, old);
 	if (rename(file->temporary_path, file->path) != 0)

@@ -10,9 +10,7 @@
 #include "symbol/language.h"
 #include "unwind/bounds.h"
 
-enum {
-	SEEN_POINTERS = 1 << 12,
-};
+enum { SEEN_POINTERS = 1 << 12 };
 
 enum location_state {
 	LOCATION_IS_NEW,
@@ -256,11 +254,10 @@ static void name_location(struct symbol_writer *symbols, const struct event *eve
 			  uint64_t ip)
 {
 	uint8_t *state = vec_slot(&symbols->states, id);
-	const struct location *location;
 
 	if (LIKELY(*state == LOCATION_IS_DONE))
 		return;
-	location = locations_get(session_locations(symbols->session), id);
+	const struct location *location = locations_get(session_locations(symbols->session), id);
 	if (*state == LOCATION_IS_NEW)
 		*state = (uint8_t)name_new_location(symbols, location);
 	if (*state == LOCATION_IS_GENERATED)

@@ -70,7 +70,6 @@ static uint64_t stamp_of(int fd)
 static bool is_mapped_file(int fd, const struct request *request)
 {
 	const struct mmap_event *mmap = &request->mmap;
-	struct build_id id;
 	struct stat status;
 
 	if (fstat(fd, &status) != 0 || (request->stamp && (status.st_ino != request->inode ||
@@ -78,7 +77,7 @@ static bool is_mapped_file(int fd, const struct request *request)
 		return false;
 	if (!mmap->build_id.size)
 		return status.st_ino == mmap->inode;
-	id = elf_build_id_of_fd(fd);
+	struct build_id id = elf_build_id_of_fd(fd);
 	return build_id_equal(&id, &mmap->build_id);
 }
 
@@ -120,12 +119,11 @@ static int snapshot(struct file_catcher *catcher, int fd, const char *path, uint
 {
 	struct stat status;
 	off_t offset = 0;
-	int copy;
 
 	if (starts_with(path, "/usr/") || starts_with(path, "/lib") || fstat(fd, &status) != 0 ||
 	    status.st_size > LARGEST_SNAPSHOT || catcher->snapshot_bytes > ALL_SNAPSHOTS)
 		return fd;
-	copy = memfd_create("sonde", MFD_CLOEXEC);
+	int copy = memfd_create("sonde", MFD_CLOEXEC);
 	if (copy < 0 || sendfile(copy, fd, &offset, (size_t)status.st_size) != status.st_size ||
 	    stamp_of(fd) != *stamp ||
 	    (fchown(copy, status.st_uid, status.st_gid) != 0 && geteuid() == 0)) {
@@ -262,7 +260,6 @@ void file_catcher_request(struct file_catcher *catcher, uint32_t pid, uint64_t d
 			  struct mmap_event *mmap)
 {
 	struct request request = {.pid = pid, .mmap = *mmap};
-	struct caught_file *file;
 
 	if (!is_code_from_file(mmap))
 		return;
@@ -273,7 +270,7 @@ void file_catcher_request(struct file_catcher *catcher, uint32_t pid, uint64_t d
 	HOLD(&catcher->lock);
 	request.file = file_id(catcher, mmap);
 	request.mmap.path = intern_string(&catcher->keys, request.file);
-	file = vec_slot(&catcher->files, request.file);
+	struct caught_file *file = vec_slot(&catcher->files, request.file);
 	if (!file->caught) {
 		file->waiting++;
 		vec_push(&catcher->requests, request);
@@ -284,16 +281,14 @@ void file_catcher_request(struct file_catcher *catcher, uint32_t pid, uint64_t d
 int file_catcher_take(struct file_catcher *catcher, const struct mmap_event *mmap)
 {
 	struct caught_file *file;
-	uint32_t id;
-	int fd;
 
 	if (!is_code_from_file(mmap))
 		return -1;
 	HOLD(&catcher->lock);
-	id = file_id(catcher, mmap);
+	uint32_t id = file_id(catcher, mmap);
 	while (file = vec_slot(&catcher->files, id), !file->caught && file->waiting)
 		pthread_cond_wait(&catcher->served, &catcher->lock);
-	fd = file->caught ? file->fd : -1;
+	int fd = file->caught ? file->fd : -1;
 	file->fd = -1;
 	if (fd >= 0 && stamp_of(fd) != file->stamp)
 		close_fd(&fd);

@@ -20,7 +20,7 @@ static uint64_t life_of(uint32_t cpu)
 /* Appends the CPUs that have come online since the last call. */
 static void count_lives(struct host_watch *watch, number_list *arrivals)
 {
-	number_list online = {0};
+	SCOPED_VEC number_list online = {0};
 
 	host_online_cpus(&online);
 	for (uint32_t cpu = 0; cpu < watch->lives.count; cpu++)
@@ -33,7 +33,6 @@ static void count_lives(struct host_watch *watch, number_list *arrivals)
 			vec_push(arrivals, *cpu);
 		*known = life;
 	}
-	vec_free(&online);
 }
 
 void host_watch_init(struct host_watch *watch, const struct target *target)

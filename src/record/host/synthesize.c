@@ -153,7 +153,7 @@ static bool is_amid_another_file(const mapping_list *all, const struct listed_ma
 static void describe_mappings(const struct side_band *writer, const string_list *lines,
 			      bool with_data)
 {
-	mapping_list mappings = {0};
+	SCOPED_VEC mapping_list mappings = {0};
 
 	vec_each(line, lines)
 		parse_mapping(*line, &mappings);
@@ -169,14 +169,13 @@ static void describe_mappings(const struct side_band *writer, const string_list 
 		if (mmap->executable || with_data)
 			side_band_mmap(writer, MODE_USER, mmap, mapping->protection);
 	}
-	vec_free(&mappings);
 }
 
 void synthesize_process(struct side_band writer, uint32_t pid, bool with_data_mappings)
 {
 	SCOPED_BUF text = {0};
 	SCOPED_STRING_LIST mappings = {0};
-	number_list tids = {0};
+	SCOPED_VEC number_list tids = {0};
 
 	writer.pid = writer.tid = pid;
 	process_threads(pid, &tids);
@@ -189,7 +188,6 @@ void synthesize_process(struct side_band writer, uint32_t pid, bool with_data_ma
 			string_list_split(&mappings, proc_read(*tid, "maps", &text), "\n");
 	}
 	describe_mappings(&writer, &mappings, with_data_mappings);
-	vec_free(&tids);
 }
 
 /* The kernel's first symbol comes early in a file that is slow to read. */

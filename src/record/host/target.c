@@ -22,13 +22,12 @@ static bool check_tasks(const number_list *tasks, const char *kind, struct error
 
 static bool check_cpus(const number_list *cpus, struct error *err)
 {
-	number_list online = {0};
+	SCOPED_VEC number_list online = {0};
 	bool any_online = !cpus->count;
 
 	host_online_cpus(&online);
 	vec_each(cpu, cpus)
 		any_online |= number_list_has(&online, *cpu);
-	vec_free(&online);
 	return any_online || error_set(err, "none of the CPUs that -C names is online");
 }
 

@@ -39,14 +39,13 @@ bool workload_prepare(struct workload *workload, char *const *argv, bool stdout_
 		      struct error *err)
 {
 	int ends[2];
-	pid_t pid;
 
 	*workload = (struct workload){.name = argv[0], .gate = -1};
 	/* If our parent ignored SIGCHLD, the kernel would throw the status away. */
 	signal(SIGCHLD, SIG_DFL);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		return error_errno(err, "cannot start %s", argv[0]);
-	pid = fork();
+	pid_t pid = fork();
 	if (pid == 0) {
 		close(ends[0]);
 		run_when_told(ends[1], argv, stdout_to_stderr);
@@ -132,8 +131,8 @@ static bool describe(pid_t pid, struct descendant *process)
 /* Those below `ancestor` that are in our process group, which a daemon is not. */
 static void offspring_find(pid_t ancestor, descendant_list *found)
 {
-	descendant_list group = {0};
-	number_list pids = {0};
+	SCOPED_VEC descendant_list group = {0};
+	SCOPED_VEC number_list pids = {0};
 	struct descendant member;
 	struct map family = {0};
 
@@ -154,8 +153,6 @@ static void offspring_find(pid_t ancestor, descendant_list *found)
 		}
 	}
 	map_free(&family);
-	vec_free(&group);
-	vec_free(&pids);
 }
 
 /* Drops those that have ended. Returns whether any is left. */
@@ -191,7 +188,7 @@ static void ask_to_end(pid_t pid)
  */
 static pid_t terminate(struct workload *workload)
 {
-	descendant_list offspring = {0};
+	SCOPED_VEC descendant_list offspring = {0};
 	pid_t survivor = workload->pid;
 
 	offspring_find(workload->pid, &offspring);
@@ -207,7 +204,6 @@ static pid_t terminate(struct workload *workload)
 			usleep(5000);
 		survivor = offspring.count ? offspring.items[0].pid : 0;
 	}
-	vec_free(&offspring);
 	return survivor;
 }
 

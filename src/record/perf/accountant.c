@@ -88,7 +88,7 @@ static void list_threads(struct account_book *book, number_list *tids)
 
 static void forget_past_threads(struct account_book *book)
 {
-	number_list past = {0};
+	SCOPED_VEC number_list past = {0};
 
 	for (struct map_entry *entry = NULL; (entry = map_next(&book->threads, entry));) {
 		const struct thread_account *thread = entry->value.pointer;
@@ -98,7 +98,6 @@ static void forget_past_threads(struct account_book *book)
 	}
 	vec_each(tid, &past)
 		book_forget(book, *tid);
-	vec_free(&past);
 }
 
 /* The rings need draining anyway, and a busy target must not get fewer audits for it. */
@@ -114,7 +113,7 @@ static void catch_up_in_audit(struct accountant *self)
 static uint64_t audit_threads(struct accountant *self, bool tells_all)
 {
 	struct account_book *book = &self->book;
-	number_list tids = {0};
+	SCOPED_VEC number_list tids = {0};
 	uint64_t untold = 0;
 	unsigned readings = 0;
 
@@ -129,7 +128,6 @@ static uint64_t audit_threads(struct accountant *self, bool tells_all)
 	}
 	for (struct map_entry *entry = NULL; (entry = map_next(&book->threads, entry));)
 		untold += thread_account_untold_ns(entry->value.pointer);
-	vec_free(&tids);
 	return untold;
 }
 
@@ -233,14 +231,13 @@ static void put_total(struct accountant *self, bool is_urgent)
 
 static void read_totals(struct account_book *book)
 {
-	number_list pids = {0};
+	SCOPED_VEC number_list pids = {0};
 
 	if (!book->has_switches) {
 		target_processes(book->drain->target, &pids);
 		process_totals_replace(&book->totals, &pids);
 	}
 	process_totals_read(&book->totals, book->has_switches && book->has_proc);
-	vec_free(&pids);
 }
 
 static void audit(struct accountant *self, bool tells_all)

@@ -32,7 +32,7 @@ static void describe_the_past(struct capture *capture)
 	SCOPED_BUF records = {0};
 	struct side_band writer = capture_side_band(capture, &records);
 	bool sees_kernel = false;
-	number_list pids = {0};
+	SCOPED_VEC number_list pids = {0};
 
 	vec_each(spec, &capture->events->specs)
 		sees_kernel |= !spec->attr.exclude_kernel;
@@ -47,7 +47,6 @@ static void describe_the_past(struct capture *capture)
 	drain_inject(&capture->drain, buf_bytes(&records));
 	target_processes(&capture->options->target, &pids);
 	describe_processes(capture, &pids);
-	vec_free(&pids);
 }
 
 static void put_mark(struct capture *capture)
@@ -185,7 +184,7 @@ static void take_wanted_snapshot(struct capture *capture)
 static void *drain_until_stopped(void *context)
 {
 	struct capture *capture = context;
-	VEC(struct pollfd) fds = {0};
+	SCOPED_VEC VEC(struct pollfd) fds = {0};
 	uint64_t next_check = 0;
 
 	host_make_thread_prompt();
@@ -222,7 +221,6 @@ static void *drain_until_stopped(void *context)
 	drain_pass(&capture->drain, LOSSES_LAST);
 	aux_capture_finish(capture->aux);
 	backlog_end(&capture->backlog);
-	vec_free(&fds);
 	return NULL;
 }
 

@@ -148,8 +148,7 @@ static void park_if_crowded(struct opener *opener)
 {
 	struct counter_set *set = opener->set;
 	size_t first = parked_count(set), wanted = 2 * opener->events->specs.count + SPARE_FDS;
-	struct fd_keeper *keeper;
-	number_list fds = {0};
+	SCOPED_VEC number_list fds = {0};
 
 	if (set->counters.count == first ||
 	    vec_last(&set->counters)->fd + wanted < (size_t)opener->fd_limit)
@@ -157,13 +156,12 @@ static void park_if_crowded(struct opener *opener)
 	for (size_t i = first; i < set->counters.count; i++)
 		vec_push(&fds, (uint32_t)set->counters.items[i].fd);
 	number_list_sort(&fds);
-	keeper = fd_keeper_start(&fds);
+	struct fd_keeper *keeper = fd_keeper_start(&fds);
 	if (keeper) {
 		vec_push(&set->parked, (struct parked_counters){keeper, set->counters.count});
 		vec_each(fd, &fds)
 			close((int)*fd);
 	}
-	vec_free(&fds);
 }
 
 static bool runs_on(const struct event_spec *spec, int32_t cpu)
@@ -246,7 +244,7 @@ static bool open_thread(struct opener *opener, int32_t tid)
 /* The youngest go first: they are the likeliest to start another and end. */
 static bool open_new_threads(struct opener *opener, const struct target *target, struct map *seen)
 {
-	number_list tids = {0};
+	SCOPED_VEC number_list tids = {0};
 	bool ok = true;
 
 	opener->thread_escaped = false;
@@ -254,7 +252,6 @@ static bool open_new_threads(struct opener *opener, const struct target *target,
 	for (size_t i = tids.count; ok && i-- > 0;)
 		if (map_slot(seen, tids.items[i])->number++ == 0)
 			ok = open_thread(opener, (int32_t)tids.items[i]);
-	vec_free(&tids);
 	return ok;
 }
 

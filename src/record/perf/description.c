@@ -107,7 +107,7 @@ static void describe_machine(struct writer *writer, const struct event_list *eve
 	size_t word_count = command_line ? command_line->count : 0;
 	SCOPED_FREE const char **argv = xcalloc(word_count + 1, sizeof(*argv));
 	SCOPED_FREE char *cpu = cpu_name();
-	VEC(struct pmu_mapping) pmus = {0};
+	SCOPED_VEC VEC(struct pmu_mapping) pmus = {0};
 	struct sysinfo memory = {0};
 	struct utsname names = {0};
 
@@ -135,7 +135,6 @@ static void describe_machine(struct writer *writer, const struct event_list *eve
 	};
 
 	writer_describe_machine(writer, &machine);
-	vec_free(&pmus);
 }
 
 /* Its section headers come last. */

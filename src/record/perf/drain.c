@@ -103,8 +103,6 @@ static void put_sample(struct buf *out, struct bytes record, const struct event_
 	size_t reserved = is_twin ? spec->twin_stack_bytes : spec->attr.sample_stack_user;
 	size_t tail = bytes_after_stack(&spec->attr), start = out->size;
 	size_t stack_at = record.size - tail - reserved;
-	uint64_t kept;
-	uint16_t size;
 
 	if (!reserved || record.size < sizeof(struct sample_head) + reserved + tail ||
 	    record.size > LARGEST_WHOLE_SAMPLE ||
@@ -112,12 +110,12 @@ static void put_sample(struct buf *out, struct bytes record, const struct event_
 		buf_put_bytes(out, record);
 		return;
 	}
-	kept = READ_AT(uint64_t, record.data + record.size - tail);
+	uint64_t kept = READ_AT(uint64_t, record.data + record.size - tail);
 	buf_put(out, record.data, stack_at + kept);
 	kept = MIN(ALIGN_UP(kept + 1, 8), reserved);
 	buf_fill(out, '\0', start + stack_at + kept - out->size);
 	buf_put(out, record.data + record.size - tail, tail);
-	size = (uint16_t)(out->size - start);
+	uint16_t size = (uint16_t)(out->size - start);
 	memcpy(out->data + start + stack_at - 8, &kept, sizeof(kept));
 	memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof(size));
 }
@@ -195,12 +193,11 @@ static bool is_duplicate_switch(struct drain *drain, struct bytes record)
 		uint32_t pid, tid;
 		uint64_t time, cpu, id;
 	} told;
-	const union map_value *index;
 
 	if (record.size != sizeof(told))
 		return false;
 	memcpy(&told, record.data, sizeof(told));
-	index = map_find(&drain->counter_by_id, told.id);
+	const union map_value *index = map_find(&drain->counter_by_id, told.id);
 	return index &&
 	       is_duplicate(drain, &(struct sample_head){.tid = told.tid, .time = told.time},
 			    (uint32_t)index->number);

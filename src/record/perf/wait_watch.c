@@ -39,7 +39,7 @@ static void describe_waits(struct drain *drain, const number_list *tids)
 void wait_watch_start(struct wait_watch *watch)
 {
 	struct drain *drain = watch->drain;
-	number_list tids = {0};
+	SCOPED_VEC number_list tids = {0};
 
 	if (!drain->events->is_off_cpu)
 		return;
@@ -50,12 +50,11 @@ void wait_watch_start(struct wait_watch *watch)
 	vec_each(tid, &tids)
 		map_slot(&drain->wakeups.threads, *tid);
 	describe_waits(drain, &tids);
-	vec_free(&tids);
 }
 
 static void keep_absent(const struct drain *drain, number_list *tids)
 {
-	number_list present = {0};
+	SCOPED_VEC number_list present = {0};
 	struct map is_present = {0};
 	size_t kept = 0;
 
@@ -68,7 +67,6 @@ static void keep_absent(const struct drain *drain, number_list *tids)
 			tids->items[kept++] = *tid;
 	tids->count = kept;
 	map_free(&is_present);
-	vec_free(&present);
 }
 
 /* No record says so, and such a thread would seem to go on as it was. */
@@ -76,7 +74,7 @@ static void tell_of_leavers(struct wait_watch *watch)
 {
 	struct drain *drain = watch->drain;
 	uint64_t started = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), now = drain_now(drain);
-	number_list tids = {0};
+	SCOPED_VEC number_list tids = {0};
 	SCOPED_BUF notes = {0};
 
 	list_known_threads(drain, &tids);
@@ -93,7 +91,6 @@ static void tell_of_leavers(struct wait_watch *watch)
 					       .account = {watch->last_count, .has_left = true}});
 	}
 	drain_append(drain, buf_bytes(&notes));
-	vec_free(&tids);
 	watch->last_count = now;
 	watch->next_count = MAX(clock_now_ns() + COUNT_EVERY_NS, host_rest_until(started));
 }

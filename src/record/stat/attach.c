@@ -102,7 +102,7 @@ static bool is_ended_leader(uint32_t tid)
 static bool has_every_thread(const struct counter_set *set, const struct target *target)
 {
 	struct map counted = {0};
-	number_list tids = {0};
+	SCOPED_VEC number_list tids = {0};
 	bool has_all = true;
 
 	vec_each(counter, &set->counters)
@@ -115,7 +115,6 @@ static bool has_every_thread(const struct counter_set *set, const struct target 
 		vec_each(tid, &tids)
 			has_all = has_all && (map_find(&counted, *tid) || is_ended_leader(*tid));
 	}
-	vec_free(&tids);
 	map_free(&counted);
 	return has_all;
 }
@@ -220,7 +219,6 @@ static bool may_be_split_group(int system_error)
 static bool open_station(struct attach *attach, uint32_t tid)
 {
 	struct station *station;
-	bool can_go_on;
 
 	vec_push(&attach->stations, (struct station){.tid = tid});
 	station = vec_last(&attach->stations);
@@ -228,7 +226,7 @@ static bool open_station(struct attach *attach, uint32_t tid)
 	if (open_witnesses(attach, station, false) && copy_pattern(attach, station) &&
 	    open_witnesses(attach, station, true))
 		return has_spare_descriptor();
-	can_go_on = may_be_split_group(errno);
+	bool can_go_on = may_be_split_group(errno);
 	if (can_go_on)
 		map_remove(&attach->tried, tid);
 	else
@@ -318,20 +316,21 @@ static bool cover_thread(struct attach *attach, uint32_t tid, bool is_first_pass
 /* Where threads come and go fast, the kernel gives an id out again within a second. */
 static void forget_ended(struct map *by_thread)
 {
-	number_list ended = {0};
+	SCOPED_VEC number_list ended = {0};
 
 	for (struct map_entry *entry = NULL; (entry = map_next(by_thread, entry));)
 		if (!task_exists((uint32_t)entry->key))
 			vec_push(&ended, (uint32_t)entry->key);
 	vec_each(tid, &ended)
 		map_remove(by_thread, *tid);
-	vec_free(&ended);
 }
 
 /* Once all threads of one listing are counted, so is every thread that they start. */
 static bool cover_threads(struct attach *attach)
 {
-	number_list tids = {0}, changed = {0}, unsettled = {0};
+	SCOPED_VEC number_list tids = {0};
+	SCOPED_VEC number_list changed = {0};
+	SCOPED_VEC number_list unsettled = {0};
 	unsigned clean = 0;
 	bool ok = true;
 
@@ -355,9 +354,6 @@ static bool cover_threads(struct attach *attach)
 		}
 		ok = ok && (!changed.count || clock_now_ns() < attach->deadline);
 	}
-	vec_free(&tids);
-	vec_free(&changed);
-	vec_free(&unsettled);
 	return ok;
 }
 
@@ -386,7 +382,7 @@ static bool attach_with_witnesses(struct counter_set *set, const struct event_li
 				  const struct target *target)
 {
 	struct counter_set plain = *set;
-	counter_list pattern = {0};
+	SCOPED_VEC counter_list pattern = {0};
 	bool ok = false, has_lost = true;
 
 	take_pattern(&plain, &pattern);
@@ -400,7 +396,6 @@ static bool attach_with_witnesses(struct counter_set *set, const struct event_li
 		ok = attempt(&attach, set);
 		has_lost = attach.log.has_lost;
 	}
-	vec_free(&pattern);
 	return ok;
 }
 

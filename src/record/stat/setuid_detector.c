@@ -125,10 +125,8 @@ static void judge(struct setuid_detector *detector, struct task_exit ended)
 
 const struct escapes *setuid_detector_look(struct setuid_detector *detector)
 {
-	size_t known;
-
 	task_log_drain(&detector->log, take_record, detector);
-	known = detector->exits.count;
+	size_t known = detector->exits.count;
 	/* What those tasks did before may have gone to a ring that had already had its turn. */
 	task_log_drain(&detector->log, take_record, detector);
 	for (size_t i = 0; i < known; i++)

@@ -160,10 +160,8 @@ static void read_counter(void *context, const struct counter *counter)
 
 static void read_counters(struct run *run)
 {
-	const struct escapes *escapes;
-
 	run->counts->elapsed_ns = clock_now_ns() - run->start_ns;
-	escapes = run->detector ? setuid_detector_look(run->detector) : NULL;
+	const struct escapes *escapes = run->detector ? setuid_detector_look(run->detector) : NULL;
 	run->is_shut_out = escapes && escapes->has_command;
 	run->outcome->omission = stat_omission_describe(
 		escapes, !run->has_all_threads, run->outcome->omission, &run->counts->arena);
