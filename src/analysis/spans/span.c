@@ -40,8 +40,7 @@ struct pairing {
 	const struct stream *stream;
 	uint64_t latest_sample, sample_before; /* their times; the second is before this event */
 
-	/* In a pipe a loss may be told late, so spans wait in order until each CPU was heard from.
-	 */
+	/* A pipe may tell of a loss late, so spans wait in order until each CPU was heard. */
 	struct spool queue;
 	struct loss_tracker tracker;
 	bool knows_losses;

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/cache.h"
-#include "base/cursor.h"
 #include "base/file.h"
 #include "object/boot_id.h"
 #include "perfdata/format.h"

@@ -32,8 +32,7 @@ struct flight {
 	struct writer *writer;          /* of the last one's records */
 };
 
-/* Ends the last segment, and drops the oldest to make room. The caller writes the snapshot.
- */
+/* Ends the last segment, and drops the oldest for room. The caller writes the snapshot. */
 struct segment *flight_begin_segment(struct flight *flight);
 
 bool flight_segment_is_full(const struct flight *flight);

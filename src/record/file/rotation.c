@@ -1,7 +1,6 @@
 #include "record/file/rotation.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -8,8 +8,7 @@
 #include "record/host/side_band.h"
 #include "run/compaction.h"
 
-/* Before the first event. With `follows_waits`, it knows who is off the CPU, and with what stack.
- */
+/* Before the first event. With `follows_waits`, it knows who is off the CPU, and their stacks. */
 struct state_snapshot *state_snapshot_new(struct session *session, bool follows_waits);
 void state_snapshot_free(struct state_snapshot *snapshot);
 

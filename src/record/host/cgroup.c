@@ -8,7 +8,8 @@
 #include "base/file.h"
 #include "record/host/folder.h"
 
-char *cgroup_root(void)
+/* Where it is mounted, in new memory; NULL if nowhere. */
+static char *cgroup_root(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	struct mntent mount;

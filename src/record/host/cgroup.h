@@ -3,9 +3,6 @@
 
 #include "base/parse.h"
 
-/* Where it is mounted, in new memory; NULL if nowhere. */
-char *cgroup_root(void);
-
 /* `path` is the folder's below the top of the walk, and "/" for that itself. */
 typedef void cgroup_fn(void *context, const char *folder, const char *path);
 

@@ -20,8 +20,7 @@ void jit_follower_free(struct jit_follower *follower);
 void jit_follower_note_mapping(struct jit_follower *follower, uint32_t pid,
 			       const struct mmap_event *mmap, uint64_t time);
 
-/* Call it for each event, in time order. `may_generate`: the event suggests a JIT in its process.
- */
+/* Takes each event in time order. `may_generate`: it suggests a JIT in its process. */
 void jit_follower_observe(struct jit_follower *follower, const struct event *event,
 			  bool may_generate);
 

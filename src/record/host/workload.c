@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/socket.h>
-#include <sys/types.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -184,8 +183,7 @@ static void ask_to_end(pid_t pid)
 	kill(pid, SIGCONT);
 }
 
-/* Returns a process that has not ended, or 0. SIGKILL is not ours to send: it may be saving data.
- */
+/* Returns a process that has not ended, or 0. No SIGKILL: it may be saving data. */
 static pid_t terminate(struct workload *workload)
 {
 	SCOPED_VEC descendant_list offspring = {0};

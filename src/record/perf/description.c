@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "config.h"
 #include "event/page_events.h"
 #include "object/boot_id.h"

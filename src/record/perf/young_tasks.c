@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
-#include "record/events/sampling.h"
 #include "record/perf/raw_record.h"
 
 #define OWN_CAME_LAST (UINT64_C(1) << 32) /* beside the number of samples left */
