@@ -1,7 +1,7 @@
 #include "cli/python.h"
 #include "output/info.h"
 #include "output/script/aux_dump.h"
-#include "output/script/ftrace.h"
+#include "output/script/script.h"
 
 static const struct usage usage = {
 	.command = "script",

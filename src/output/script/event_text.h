@@ -1,5 +1,4 @@
-/* Parts of `sonde script`'s text: a sample's further fields, and events that are no
- * samples. */
+/* Parts of `sonde script`'s text: a sample's further fields, and the other events. */
 #pragma once
 
 #include "output/script/script.h"

@@ -1,9 +1,9 @@
-#include "output/script/ftrace.h"
-
+/* `sonde script` in the layout of `trace-cmd report`. */
 #include "base/escape.h"
 #include "base/format.h"
 #include "output/gap_text.h"
 #include "output/script/event_text.h"
+#include "output/script/script.h"
 #include "output/script/task_text.h"
 #include "stack/frames.h"
 #include "tracedat/reader.h"

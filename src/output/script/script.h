@@ -24,3 +24,7 @@ struct script_printer *script_jsonl_new(struct session *session,
 struct script_printer *script_table_new(struct session *session,
 					const struct script_options *options,
 					enum table_format format, struct sink *sink);
+
+/* In the layout of `trace-cmd report`. */
+struct script_printer *script_ftrace_new(struct session *session,
+					 const struct script_options *options, struct sink *sink);

@@ -1,5 +1,4 @@
-/* The part of a line that names its thread and CPU, kept while the next line's would be the same.
- */
+/* The part of a line that names its thread and CPU, kept for as long as it stays the same. */
 #pragma once
 
 #include "output/script/script.h"

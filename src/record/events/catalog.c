@@ -76,13 +76,6 @@ static void add_caches(struct catalog *catalog)
 		add_generic(catalog, *name, NULL, CATEGORY_CACHE);
 }
 
-static void add_timers(struct catalog *catalog)
-{
-	for (enum event_timer timer = TIMER_DURATION; timer <= TIMER_SYSTEM; timer++)
-		vec_push(&catalog->entries, (struct catalog_entry){event_timer_names[timer],
-								   .category = CATEGORY_TOOL});
-}
-
 static void add_form(struct catalog *catalog, const char *form, enum event_category category)
 {
 	vec_push(&catalog->entries,
@@ -169,7 +162,9 @@ bool catalog_load(struct catalog *catalog, enum event_category category, struct 
 	else if (category == CATEGORY_SOFTWARE)
 		add_of_type(catalog, PERF_TYPE_SOFTWARE, category);
 	else if (category == CATEGORY_TOOL)
-		add_timers(catalog);
+		for (enum event_timer timer = TIMER_DURATION; timer <= TIMER_SYSTEM; timer++)
+			vec_push(&catalog->entries, (struct catalog_entry){event_timer_names[timer],
+									   .category = category});
 	else if (category == CATEGORY_CACHE)
 		add_caches(catalog);
 	else

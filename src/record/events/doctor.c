@@ -70,15 +70,6 @@ static void examine_user(struct doctor *doctor)
 			   level > host_paranoia() ? ", which the capabilities lift" : "");
 }
 
-/* The first pid and user namespaces have fixed inodes. */
-static bool in_own_namespace(const char *kind, const char *first_inode)
-{
-	SCOPED_FREE char *path = xasprintf("/proc/self/ns/%s", kind);
-	char target[64] = "";
-
-	return readlink(path, target, sizeof(target) - 1) > 0 && !strstr(target, first_inode);
-}
-
 static void examine_container(struct doctor *doctor)
 {
 	bool has_filter = prctl(PR_GET_SECCOMP) > 0;
@@ -86,9 +77,9 @@ static void examine_container(struct doctor *doctor)
 		bool holds;
 		const char *text;
 	} limits[] = {
-		{in_own_namespace("pid", "4026531836"),
+		{!host_is_in_first_namespace(NAMESPACE_PID),
 		 "a pid namespace hides the host's processes"},
-		{in_own_namespace("user", "4026531837"),
+		{!host_is_in_first_namespace(NAMESPACE_USER),
 		 "a user namespace makes capabilities void for profiling"},
 		{has_filter && doctor->user_failure == EPERM,
 		 "a seccomp filter forbids perf_event_open"},

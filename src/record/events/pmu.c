@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/file.h"
-#include "record/host/folder.h"
+#include "record/host/host.h"
 
 /* The first line of FOLDER/NAME, in the set's arena, or NULL. */
 static const char *read_value(struct pmu_set *set, const char *folder, const char *name,

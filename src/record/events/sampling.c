@@ -347,7 +347,7 @@ static void add_wakeups(struct event_list *events)
 	spec->attr.sample_period = 1; /* whatever -c says */
 	spec->call_graph.mode = CALL_GRAPH_NONE;
 	spec->may_be_missing = spec->takes_all_wakeups = true;
-	if (!host_is_in_first_pid_namespace() &&
+	if (!host_is_in_first_namespace(NAMESPACE_PID) &&
 	    tracepoints_choose(events->tracepoints, "sched:sched_switch", &switches, &ignored)) {
 		spec->twin = TWIN_NUMBERING;
 		spec->twin_value = switches.items[0].id;

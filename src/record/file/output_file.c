@@ -16,17 +16,12 @@
 #include "base/hash.h"
 #include "record/host/host.h"
 
-static bool names_a_descriptor(const char *path)
-{
-	return streq(path, "/dev/stdout") || starts_with(path, "/dev/fd/") ||
-	       starts_with(path, "/proc/self/fd/");
-}
-
 bool output_is_stream(const char *path)
 {
 	struct stat status;
 
-	return streq(path, "-") || names_a_descriptor(path) ||
+	return MATCHES_ANY(streq, path, "-", "/dev/stdout") ||
+	       MATCHES_ANY(starts_with, path, "/dev/fd/", "/proc/self/fd/") ||
 	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 

@@ -212,6 +212,7 @@ static void write_tasks(struct side_band writer, const struct session *session)
 static void write_wait(struct side_band writer, uint32_t tid, const struct wait *wait,
 		       struct symbol_writer *names)
 {
+	const struct event task = {.time = writer.time, .pid = wait->pid, .tid = tid};
 	size_t start = writer.out->size;
 
 	writer.pid = wait->pid;
@@ -221,11 +222,7 @@ static void write_wait(struct side_band writer, uint32_t tid, const struct wait 
 		buf_put_bytes(writer.out, buf_bytes(&wait->switch_out));
 		memcpy(writer.out->data + start + offsetof(struct sample_head, time), &writer.time,
 		       sizeof(writer.time));
-		symbol_writer_add_stack(names,
-					&(struct event){.time = writer.time,
-							.pid = (int32_t)wait->pid,
-							.tid = (int32_t)tid},
-					wait->stack, wait->ips.items);
+		symbol_writer_add_stack(names, &task, wait->stack, wait->ips.items);
 	}
 	if (wait->is_waiting)
 		side_band_switch_out(&writer, wait->is_preempted);

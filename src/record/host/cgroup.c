@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "record/host/folder.h"
+#include "record/host/host.h"
 
 /* Where it is mounted, in new memory; NULL if nowhere. */
 static char *cgroup_root(void)

@@ -1,5 +1,6 @@
 #include "record/host/host.h"
 
+#include <dirent.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -63,12 +64,13 @@ bool host_has_capability(unsigned capability)
 	       in_first_user_namespace();
 }
 
-bool host_is_in_first_pid_namespace(void)
+bool host_is_in_first_namespace(enum namespace_kind kind)
 {
-	const ino_t first = 0xeffffffc; /* the same in every kernel */
+	const char *path = kind == NAMESPACE_PID ? "/proc/self/ns/pid" : "/proc/self/ns/user";
 	struct stat status;
 
-	return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == first;
+	/* Their inodes are the same in every kernel. */
+	return stat(path, &status) != 0 || status.st_ino == (ino_t)0xeffffffc + kind;
 }
 
 int64_t host_paranoia(void)
@@ -164,4 +166,43 @@ void host_make_thread_prompt(void)
 		attr.nice = getpriority(PRIO_PROCESS, 0);
 		syscall(SYS_sched_setattr, 0, &attr, 0);
 	}
+}
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+void folder_names(const char *path, string_list *names)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(path, &entries, is_visible, versionsort);
+
+	for (int i = 0; i < count; i++) {
+		vec_push(names, xstrdup(entries[i]->d_name));
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+void folder_numbers(const char *path, number_list *numbers)
+{
+	DIR *folder = opendir(path);
+	uint64_t number;
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (parse_u64(entry->d_name, &number))
+			vec_push(numbers, (uint32_t)number);
+	closedir(folder);
+}
+
+void file_lines(const char *path, string_list *lines)
+{
+	SCOPED_BUF text = {0};
+	struct error ignored;
+
+	file_read(path, &text, &ignored);
+	string_list_split(lines, buf_string(&text), "\n");
 }

@@ -23,7 +23,8 @@ void host_present_cpus(number_list *cpus);
 /* Whether a CAP_* is effective towards the kernel itself, and not only in a user namespace. */
 bool host_has_capability(unsigned capability);
 
-bool host_is_in_first_pid_namespace(void);
+enum namespace_kind { NAMESPACE_PID, NAMESPACE_USER };
+bool host_is_in_first_namespace(enum namespace_kind kind);
 
 /* perf_event_paranoid as it applies to this process: -1 with CAP_PERFMON or CAP_SYS_ADMIN. */
 int64_t host_paranoia(void);
@@ -53,3 +54,12 @@ void close_all_but(uint32_t first, const uint32_t *kept, size_t count);
 
 /* Asks that the calling thread be run soon after it wakes, as far as privileges allow. */
 void host_make_thread_prompt(void);
+
+/* Lists from /proc and /sys; what cannot be read is empty. The names without a dot, sorted. */
+void folder_names(const char *path, string_list *names);
+
+/* Appends the names that are numbers, in the folder's order: tasks come oldest first. */
+void folder_numbers(const char *path, number_list *numbers);
+
+/* Appends the lines that are not empty. */
+void file_lines(const char *path, string_list *lines);

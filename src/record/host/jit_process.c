@@ -98,12 +98,6 @@ static void meet(struct jit_process *process, int32_t pid)
 	process_facts_read(pid, &process->facts);
 }
 
-static void begin_program(struct jit_process *process, uint64_t from)
-{
-	process->from = process->map_file.looked = from;
-	perf_map_free(&process->map);
-}
-
 /* A map that is written anew may be another file. */
 static void open_map(struct jit_process *process, bool is_alive, uint64_t now)
 {
@@ -274,8 +268,10 @@ bool jit_process_look(struct jit_process *process, const struct jit_request *req
 
 	if (is_first)
 		meet(process, (int32_t)request->pid);
-	if (request->from > process->from)
-		begin_program(process, request->from);
+	if (request->from > process->from) {
+		process->from = process->map_file.looked = request->from;
+		perf_map_free(&process->map);
+	}
 	vec_each(mapped, &request->dumps)
 		follow_dump(process, mapped);
 	struct jit_clock now = jit_clock_start(process->clock->id);

@@ -14,7 +14,6 @@
 #include "object/kernel.h"
 #include "perfdata/format.h"
 #include "record/host/cgroup.h"
-#include "record/host/folder.h"
 #include "record/host/host.h"
 #include "record/host/target.h"
 

@@ -1,7 +1,6 @@
 #include "record/host/target.h"
 
 #include "record/host/cgroup.h"
-#include "record/host/folder.h"
 #include "record/host/host.h"
 
 void target_free(struct target *target)

@@ -11,7 +11,7 @@
 #include "base/map.h"
 #include "base/proc.h"
 #include "base/vec.h"
-#include "record/host/folder.h"
+#include "record/host/host.h"
 
 #define INTERRUPTED_GRACE_NS NS_PER_SEC
 #define TERMINATION_NS (2 * NS_PER_SEC)

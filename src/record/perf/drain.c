@@ -35,7 +35,7 @@ void drain_free(struct drain *drain)
 {
 	ring_losses_free(&drain->losses);
 	task_feed_free(&drain->tasks);
-	young_tasks_free(&drain->young);
+	map_free(&drain->young.samples_left);
 	wakeups_free(&drain->wakeups);
 	map_free(&drain->counter_by_id);
 	map_free(&drain->births);

@@ -24,30 +24,33 @@ void task_feed_note_record(struct task_feed *feed, struct bytes record, uint32_t
 						  .is_own = trailer.tid == tid});
 }
 
-static enum task_step_kind kind_of_switch(uint16_t misc)
+static enum task_step_kind kind_of_switch(struct perf_event_header header)
 {
-	if (!(misc & PERF_RECORD_MISC_SWITCH_OUT))
+	if (header.type != PERF_RECORD_SWITCH)
+		return STEP_LOSS;
+	if (!(header.misc & PERF_RECORD_MISC_SWITCH_OUT))
 		return STEP_SWITCH_IN;
-	return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STEP_PREEMPTION : STEP_SLEEP;
+	return header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STEP_PREEMPTION : STEP_SLEEP;
 }
 
 static void take_switch(void *context, struct bytes record)
 {
 	const struct switch_ring *ring = context;
-	struct perf_event_header header = header_of(record);
 	struct trailer trailer = trailer_of(record, 0);
+	struct task_step step = {kind_of_switch(header_of(record)),
+				 trailer.pid,
+				 trailer.tid,
+				 ring->cpu,
+				 trailer.time,
+				 true};
 
-	vec_push(&ring->feed->steps,
-		 (struct task_step){header.type == PERF_RECORD_SWITCH ? kind_of_switch(header.misc)
-								      : STEP_LOSS,
-				    trailer.pid, trailer.tid, ring->cpu, trailer.time,
-				    .is_own = true});
+	vec_push(&ring->feed->steps, step);
 }
 
 void task_feed_run(struct task_feed *feed, struct ring_set *rings, uint64_t until,
 		   task_step_fn *take, void *context)
 {
-	__typeof__(feed->steps) later = {0};
+	SCOPED_VEC __typeof__(feed->steps) later = {0};
 	struct record_ref ref;
 
 	vec_each(cpu, &rings->cpus)
@@ -66,7 +69,6 @@ void task_feed_run(struct task_feed *feed, struct ring_set *rings, uint64_t unti
 	feed->steps.count = 0;
 	vec_each(step, &later)
 		vec_push(&feed->steps, *step);
-	vec_free(&later);
 }
 
 void task_feed_free(struct task_feed *feed)

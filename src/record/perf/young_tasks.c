@@ -9,8 +9,7 @@
 #define LINGER_NS (250 * NS_PER_MS)
 
 enum {
-	/* The half period that both events then cover makes up for the half that is lost at the
-	   end. */
+	/* The half period that both then cover makes up for the half that is lost at the end. */
 	YOUNG_SAMPLES = 55,
 	MISSED_PERCENT = 8, /* about what the twins cost the program */
 	FEWEST_FORKS = 8,
@@ -88,9 +87,4 @@ void young_tasks_review(struct young_tasks *young, uint64_t cpu_ns)
 		return;
 	map_free(&young->samples_left);
 	counter_set_visit(young->counters, switch_twin, young);
-}
-
-void young_tasks_free(struct young_tasks *young)
-{
-	map_free(&young->samples_left);
 }

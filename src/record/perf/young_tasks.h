@@ -35,5 +35,3 @@ bool young_tasks_want_review(const struct young_tasks *young);
 
 /* Starts or stops the twins. `cpu_ns` is what all threads have used since the last review. */
 void young_tasks_review(struct young_tasks *young, uint64_t cpu_ns);
-
-void young_tasks_free(struct young_tasks *young);

@@ -135,16 +135,11 @@ static void take_pattern(const struct counter_set *set, counter_list *pattern)
 	}
 }
 
-static void close_witnesses(struct station *station)
+static void close_station(struct station *station)
 {
 	vec_each(fd, &station->witnesses)
 		close((int)*fd);
 	vec_free(&station->witnesses);
-}
-
-static void close_station(struct station *station)
-{
-	close_witnesses(station);
 	vec_each(counter, &station->counters)
 		close(counter->fd);
 	vec_free(&station->counters);
