@@ -30,6 +30,9 @@ static void ask_btf(struct kernel *kernel)
 
 void pages_want(struct kernel *kernel)
 {
+	/* Other threads may by now print with the answer. */
+	if (kernel->pages.is_wanted)
+		return;
 	kernel->pages.is_wanted = true;
 	ask_btf(kernel);
 }
