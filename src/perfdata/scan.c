@@ -29,9 +29,10 @@ static void scan_plain_samples(struct reader *reader, struct part *part, struct 
 	record_refs *refs = reader->refs;
 	uint64_t latest = 0;
 
-	vec_reserve(refs, refs->count + BATCH_RECORDS);
+	vec_reserve(refs, refs->count + 1); /* no more: there may be thousands of small files */
 	size_t count = split_samples(&reader->events, feed, refs->items + refs->count,
-				     BATCH_RECORDS, BATCH_BYTES, &latest);
+				     MIN(refs->capacity - refs->count, BATCH_RECORDS), BATCH_BYTES,
+				     &latest);
 
 	refs->count += count;
 	reader->sample_count += count;
