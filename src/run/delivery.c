@@ -79,7 +79,8 @@ static enum step end_batch(struct session *session, struct error *err)
 		*err = batch->err;
 	else if (step != STEP_END)
 		return step == STEP_IDLE ? STEP_IDLE : STEP_EVENT;
-	session_add_new_kinds(session, batch->stream); /* whose samples a filter has all left out */
+	if (session->has_filter) /* which may have left out all samples of an event */
+		session_add_new_kinds(session, batch->stream);
 	image_store_rest(batch->stream->images);
 	if (step == STEP_END && ++session->current < session->streams.count) {
 		stream_retire(batch->stream);
