@@ -1,7 +1,7 @@
 #include "analysis/annotate_sites.h"
 
+#include "stack/code_filter.h"
 #include "stack/frames.h"
-#include "stack/function_name.h"
 #include "symbol/fold.h"
 
 struct site_ref {

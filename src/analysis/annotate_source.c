@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "object/elf_file.h"
-#include "object/image_users.h"
 
 enum source_state {
 	SOURCE_USED,

@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "base/file.h"
+#include "stack/code_filter.h"
 #include "stack/frames.h"
-#include "stack/function_name.h"
 #include "symbol/demangle.h"
 
 #define DIGITS "0123456789"

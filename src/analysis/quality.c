@@ -20,7 +20,7 @@ static void describe_off_cpu(const struct stream *stream, string_list *notes)
 {
 	if (!stream->sequencer.off_cpu)
 		return;
-	const struct off_cpu_quality *quality = off_cpu_quality(stream->sequencer.off_cpu);
+	const struct off_cpu_quality *quality = stream->sequencer.off_cpu;
 
 	if (quality->waits_without_stack)
 		string_list_printf(notes, "%" PRIu64 " of %" PRIu64 " waits have no stack: %s",
@@ -53,7 +53,7 @@ static void describe_file(const struct stream *stream, string_list *notes)
 static void describe_loss(const struct session *session, enum gap_cause cause, const char *why,
 			  string_list *notes)
 {
-	const struct gap_total *total = &session_gaps(session)[cause];
+	const struct gap_total *total = &session_totals(session)->gaps[cause];
 	SCOPED_BUF note = {0};
 
 	if (!total->count)
@@ -67,7 +67,7 @@ static void describe_loss(const struct session *session, enum gap_cause cause, c
 
 static void describe_losses(const struct session *session, string_list *notes)
 {
-	uint64_t throttles = session_gaps(session)[GAP_THROTTLED].count;
+	uint64_t throttles = session_totals(session)->gaps[GAP_THROTTLED].count;
 
 	vec_each(stream, session_streams(session))
 		describe_file(*stream, notes);
@@ -92,7 +92,7 @@ static void describe_losses(const struct session *session, string_list *notes)
 /* Ask when all is named: only then have all files been looked for. */
 static void describe_unknowns(const struct session *session, string_list *notes)
 {
-	uint64_t count = session_unknown_values(session);
+	uint64_t count = session_totals(session)->unknown_values;
 
 	vec_each(stream, session_streams(session))
 		image_store_describe_troubles((*stream)->images, notes);
@@ -106,7 +106,7 @@ static void describe_unknowns(const struct session *session, string_list *notes)
 
 static struct stack_flaws *flaws_of_delivered(struct session *session)
 {
-	const struct stack_weights *weights = session_weights(session);
+	const struct stack_weights *weights = &session_totals(session)->weights;
 	struct stack_flaws *flaws = stack_flaws_new(session, 0);
 
 	if (weights->first.count)
@@ -180,14 +180,14 @@ void quality_describe_choice(const struct session *session, string_list *notes)
 			notes, "the trace's clock counts ticks of an unknown length, so times are "
 			       "unknown; record with trace-cmd's -C local or --tsc2nsec");
 	if (session_has_filter(session) && session_has_ended(session) &&
-	    !session_has_samples(session))
+	    !session_totals(session)->has_samples)
 		string_list_printf(notes, "there are no samples to show with these filters");
 }
 
 bool quality_has_loss(const struct session *session)
 {
 	for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)
-		if (session_gaps(session)[cause].count)
+		if (session_totals(session)->gaps[cause].count)
 			return true;
 	vec_each(stream, session_streams(session))
 		if ((*stream)->recording->incomplete || formats_are_lacking((*stream)->formats))

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "event/tracing_data.h"
-#include "run/event_choice.h"
 
 #define ADDRESS_FORMAT "0x%016" PRIx64
 
@@ -127,7 +126,7 @@ OF_SAMPLE(trace_of)
 {
 	if (!subject.resolved->format)
 		return SORT_UNKNOWN;
-	session_print_tracepoint(keys->session, subject.resolved, &keys->scratch);
+	session_print_tracepoint(subject.resolved, &keys->scratch);
 	return take_redacted(keys, subject);
 }
 

@@ -2,20 +2,13 @@
 
 #include <sys/mman.h>
 
+enum { FAULT_AROUND = 64 << 10 };
+
 void paging_settle(struct paging *paging)
 {
 	vec_each(range, &paging->passed)
 		vec_push(&paging->to_release, *range);
 	paging->passed.count = 0;
-}
-
-/* A fault maps the pages around it too. MADV_POPULATE_READ takes twice as long. */
-static void pages_map(struct bytes range)
-{
-	enum { FAULT_AROUND = 64 << 10 };
-
-	for (size_t at = 0; at < range.size; at += FAULT_AROUND)
-		(void)*(const volatile uint8_t *)(range.data + at);
 }
 
 void pages_release(struct bytes range)
@@ -25,8 +18,10 @@ void pages_release(struct bytes range)
 
 void paging_run(struct paging *paging)
 {
+	/* A fault maps the pages around it too. MADV_POPULATE_READ takes twice as long. */
 	vec_each(range, &paging->to_map)
-		pages_map(*range);
+		for (size_t at = 0; at < range->size; at += FAULT_AROUND)
+			(void)*(const volatile uint8_t *)(range->data + at);
 	vec_each(range, &paging->to_release)
 		pages_release(*range);
 	paging->to_map.count = paging->to_release.count = 0;

@@ -1,6 +1,7 @@
 #include "base/shared_map.h"
 
 #include "base/alloc.h"
+#include "base/lock.h"
 
 static void fill_entry(struct shared_index *index, uint64_t key, void *value)
 {
@@ -30,7 +31,7 @@ static void grow(struct shared_map *map, struct shared_index *old)
 void *shared_map_add_copy(struct shared_map *map, uint64_t key, const void *value, size_t size)
 {
 	assert(value);
-	pthread_mutex_lock(&map->lock);
+	HOLD(&map->lock);
 	void *kept = shared_map_get(map, key);
 
 	if (!kept) {
@@ -40,7 +41,6 @@ void *shared_map_add_copy(struct shared_map *map, uint64_t key, const void *valu
 		fill_entry(map->index, key, kept);
 		map->count++;
 	}
-	pthread_mutex_unlock(&map->lock);
 	return kept;
 }
 

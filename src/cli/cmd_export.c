@@ -8,7 +8,6 @@
 #include "output/export/perfetto.h"
 #include "output/export/pprof.h"
 #include "perfdata/copy.h"
-#include "run/event_choice.h"
 #include "run/scrubber.h"
 
 static const struct usage usage = {

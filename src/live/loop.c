@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "jit/files.h"
 #include "machine/mapping.h"
-#include "run/live_session.h"
 
 #define END_OF_TIME (TIME_UNKNOWN - 1)
 #define POLL_EVERY_NS (20 * NS_PER_MS)

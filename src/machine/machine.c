@@ -3,8 +3,6 @@
 #include "jit/jitdump.h"
 #include "machine/machine_state.h"
 #include "machine/text_copy.h"
-#include "object/image_facts.h"
-#include "object/image_users.h"
 
 enum { EXITS_MOVED = 128 }; /* to new tables: each may hold a program's file and symbols */
 

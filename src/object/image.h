@@ -9,6 +9,7 @@
 
 #include "base/build_id.h"
 #include "base/parse.h"
+#include "base/rights.h"
 
 enum image_kind {
 	IMAGE_FILE,
@@ -212,3 +213,53 @@ enum folding {
 /* Appends the names at the start of a function. Unless they are recorded, its own comes first. */
 enum folding image_list_aliases(struct image *image, const struct image_symbol *symbol,
 				alias_list *aliases);
+
+/* The run-time address at which the text of the kernel or a module starts; 0 if unknown. */
+uint64_t kernel_text_start(struct image *image);
+
+/*
+ * The static variable that holds the address. `image` is the kernel, or the module that is mapped
+ * there. A function or the mark of a section is no answer, however near.
+ */
+bool kernel_variable_find(struct image *image, uint64_t address, struct image_symbol *variable);
+
+/* The first byte of what a recorder learnt from an image's code: see docs/file-format.md. */
+enum fact_kind {
+	FACT_FOLDED_NAME = 1, /* at a function's start */
+	FACT_TAIL_CALLS = 2,  /* at a return address */
+	FACT_ADA_UNIT = 3,    /* at offset 0 */
+};
+
+struct image_fact {
+	struct bytes data;
+	const struct image_fact *earlier; /* at the same offset */
+};
+
+void image_store_add_fact(struct image_store *store, const char *path,
+			  const struct build_id *build_id, uint64_t offset, struct bytes data);
+
+/* The latest fact at `offset`, or NULL. It lasts as long as the store. */
+const struct image_fact *image_find_facts(struct image *image, uint64_t offset);
+
+/* Whether the recorder wrote the facts of the frames that it saw, so that none means none. */
+static inline bool image_has_all_facts(struct image *image)
+{
+	return image_recorded_code_hash(image); /* recorders began to write both together */
+}
+
+/* A quick test for "no", so far. */
+bool image_may_have_facts(const struct image *image, uint64_t offset);
+
+/* Who may have chosen the paths in an image's debug information. */
+
+/* The owner of a process that ran the image. */
+void image_note_runner(struct image *image, struct user user);
+
+/* The owner of a recording that tells of it. */
+void image_note_recorders(struct image *image, const user_list *users);
+
+/* Adds the owner of its file. A copy in a cache does not tell, so for that it adds those above. */
+void image_list_authors(struct image *image, user_list *users);
+
+/* Adds all of them, and the owner of its debug file. */
+void image_list_users(struct image *image, user_list *users);

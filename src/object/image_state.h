@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "base/shared_map.h"
 #include "object/elf_file.h"
-#include "object/image_facts.h"
+#include "object/image.h"
 #include "object/kernel.h"
 #include "object/symbol_table.h"
 
@@ -69,7 +69,7 @@ struct image_state {
 	struct once prefetched, placed_module;
 	struct module_place module_place;
 
-	user_list users;               /* see object/image_users.h */
+	user_list users;               /* see image_list_users() */
 	_Atomic(uint64_t) last_runner; /* a uid + 1 */
 };
 

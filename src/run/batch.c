@@ -106,7 +106,8 @@ static void add_up(struct batch *batch)
 			first->is_uneven |= first->period != next->period * first->samples++;
 			first->period += next->period;
 		} else {
-			all[ *slot = kept++] = *next;
+			*slot = kept;
+			all[kept++] = *next;
 		}
 	}
 	batch->resolved.count = kept;
@@ -135,6 +136,7 @@ void batch_free(struct batch *batch)
 	vec_free(&batch->routine);
 	vec_free(&batch->ips);
 	buf_free(&batch->text);
+	free(batch);
 }
 
 void worker_init(struct worker *worker, struct session *session)
@@ -152,7 +154,7 @@ void worker_init(struct worker *worker, struct session *session)
 
 void worker_free(struct worker *worker)
 {
-	worker->session->unknown_values += worker->unknown_values;
+	worker->session->totals.unknown_values += worker->unknown_values;
 	if (worker->printer)
 		worker->printer->finish(worker->printer);
 	buf_free(&worker->sink.buf);

@@ -40,12 +40,12 @@ struct compaction *compaction_begin(struct session *session)
 					  .old_images = stream->images};
 	assert(session->is_stepwise && session->streams.count == 1);
 	session_free_workers(session);
-	session_new_tables(session);
+	session->locations = locations_new(session->options.symbol_detail, session->redactor);
 	session->names = (struct intern){0};
-	session_forget_stacks(session);
+	stack_weights_free(&session->totals.weights);
 	formats_free(stream->formats);
 	stream->images = image_store_new_like(stream->images);
-	stream->formats = formats_new(stream, &session->options);
+	stream->formats = formats_new(stream, &session->options, NULL);
 	machine_move_begin(&compaction->move, stream->machine, stream->images,
 			   &compaction->old_names);
 	return compaction;

@@ -1,6 +1,5 @@
 /* The ordered end of a session: takes finished batches, counts their events and hands them on. */
 #include "run/session_state.h"
-#include "run/stream.h"
 #include "run/workers.h"
 #include "stack/calls.h"
 
@@ -83,7 +82,9 @@ static enum step end_batch(struct session *session, struct error *err)
 		session_add_new_kinds(session, batch->stream);
 	image_store_rest(batch->stream->images);
 	if (step == STEP_END && ++session->current < session->streams.count) {
-		stream_retire(batch->stream);
+		/* A stream that has ended holds little: a session may have thousands. */
+		image_store_trim(batch->stream->images);
+		batch->stream->source->ops->rest(batch->stream->source);
 		return STEP_EVENT;
 	}
 	session_stop(session);
@@ -117,12 +118,12 @@ static inline struct resolved_event *deliver(struct session *session)
 	struct weight weight = weight_of_sample(resolved);
 
 	if (session->delivered + PREFETCH_DISTANCE < batch->resolved.count)
-		stack_weights_prefetch(&session->weights, resolved[PREFETCH_DISTANCE].stack);
+		stack_weights_prefetch(&session->totals.weights, resolved[PREFETCH_DISTANCE].stack);
 	if (UNLIKELY(resolved->kind == NO_ID)) {
 		if (!resolved->event)
 			return NULL;
 		if (resolved->event->type == EVENT_GAP)
-			gap_total_add(&session->gaps[resolved->event->gap.cause],
+			gap_total_add(&session->totals.gaps[resolved->event->gap.cause],
 				      &resolved->event->gap);
 		return resolved;
 	}
@@ -130,12 +131,12 @@ static inline struct resolved_event *deliver(struct session *session)
 	if (!resolved->event)
 		return NULL;
 	struct weight *total =
-		stack_weights_slot(&session->weights, resolved->kind, resolved->stack);
+		stack_weights_slot(&session->totals.weights, resolved->kind, resolved->stack);
 
 	if (UNLIKELY(session->has_filter) && !session_chooses_code(session, resolved))
 		return NULL;
 	weight_add(total, weight);
-	session->has_samples = true;
+	session->totals.has_samples = true;
 	return resolved;
 }
 

@@ -98,3 +98,21 @@ void kind_index_free(struct kind_index *index)
 	vec_free(&index->joined);
 	arena_free(&index->names);
 }
+
+enum event_match event_match(const char *wanted, const char *name)
+{
+	const char *colon = strchr(name, ':');
+
+	if (streq(name, wanted))
+		return EVENT_IS_EXACT;
+	if (colon && streq(colon + 1, wanted))
+		return EVENT_HAS_SYSTEM;
+	return starts_with(name, wanted) && strchr(":/", name[strlen(wanted)]) ? EVENT_GOES_ON
+									       : EVENT_DIFFERS;
+}
+
+enum event_match event_match_recorded(const char *wanted, const struct event_kind *kind,
+				      const struct event_desc *desc)
+{
+	return MAX(event_match(wanted, kind->name), event_match(wanted, desc->name));
+}

@@ -55,3 +55,17 @@ void kind_index_extend(struct kind_index *index, event_kind_list *kinds, uint32_
 		       const struct recording *recording, kind_id_list *ids);
 
 void kind_index_free(struct kind_index *index);
+
+/* From worse to better. A name on the command line stands for the events that it matches best. */
+enum event_match {
+	EVENT_DIFFERS,
+	EVENT_GOES_ON,    /* "cycles" for "cycles:u" */
+	EVENT_HAS_SYSTEM, /* "sched_switch" for "sched:sched_switch" */
+	EVENT_IS_EXACT,
+};
+
+enum event_match event_match(const char *wanted, const char *name);
+
+/* By the name of its kind, or as it was recorded, such as one half of a hybrid CPU's. */
+enum event_match event_match_recorded(const char *wanted, const struct event_kind *kind,
+				      const struct event_desc *desc);

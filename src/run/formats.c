@@ -1,8 +1,7 @@
 #include "run/formats.h"
 
-#include <assert.h>
-
 #include "base/format.h"
+#include "base/lock.h"
 #include "base/shared_vec.h"
 #include "object/btf.h"
 #include "source/prescan.h"
@@ -30,19 +29,15 @@ struct formats {
 	struct btf_index *btf_of_path;
 };
 
-struct formats *formats_new(struct stream *stream, const struct session_options *options)
+struct formats *formats_new(struct stream *stream, const struct session_options *options,
+			    struct formats *first)
 {
 	struct formats *formats = NEW(struct formats);
 
 	formats->stream = stream;
 	formats->options = options;
-	formats->first = formats;
+	formats->first = first ? first : formats;
 	return formats;
-}
-
-void formats_share(struct formats *formats, struct formats *first)
-{
-	formats->first = first;
 }
 
 void formats_free(struct formats *formats)
@@ -94,7 +89,7 @@ static __attribute__((cold)) void update_catalog(struct formats *formats)
 {
 	const struct recording *recording = formats->stream->recording;
 
-	pthread_mutex_lock(&formats->lock);
+	HOLD(&formats->lock);
 	if (!formats->catalog)
 		formats->catalog = new_catalog(formats);
 	for (size_t i = MAX(formats->formats_known, 1) - 1; i < recording->formats.count; i++) {
@@ -106,7 +101,6 @@ static __attribute__((cold)) void update_catalog(struct formats *formats)
 			formats->damage = damage;
 	}
 	formats->formats_known = recording->formats.count + 1;
-	pthread_mutex_unlock(&formats->lock);
 }
 
 struct trace_catalog *formats_catalog(struct formats *formats)
@@ -169,7 +163,7 @@ const struct trace_format *formats_admit(struct formats *formats, const struct e
 static __attribute__((cold)) void look_ahead(struct formats *formats,
 					     const struct trace_format *format)
 {
-	pthread_mutex_lock(&formats->lock);
+	HOLD(&formats->lock);
 	if (!formats->looked_ahead && trace_catalog_wants_lessons(formats->catalog, format)) {
 		formats->looked_ahead = true;
 		lesson_list lessons = prescan_lessons(formats->stream->source);
@@ -182,7 +176,6 @@ static __attribute__((cold)) void look_ahead(struct formats *formats,
 				trace_catalog_learn(formats->catalog, teacher, lesson->record);
 		}
 	}
-	pthread_mutex_unlock(&formats->lock);
 }
 
 const struct trace_format *formats_admitted(struct formats *formats, const struct event_desc *desc)
@@ -218,13 +211,10 @@ bool formats_are_lacking(struct formats *formats)
 
 static void add_once(string_list *notes, char *note)
 {
-	vec_each(earlier, notes) {
-		if (streq(*earlier, note)) {
-			free(note);
-			return;
-		}
-	}
-	vec_push(notes, note);
+	if (string_list_has(notes, note))
+		free(note);
+	else
+		vec_push(notes, note);
 }
 
 void formats_describe(struct formats *formats, string_list *notes)

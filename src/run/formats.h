@@ -6,10 +6,9 @@
 
 #include "run/session.h"
 
-struct formats *formats_new(struct stream *stream, const struct session_options *options);
-
-/* Lets them use the kernel's types that `first` reads, which must be freed last. */
-void formats_share(struct formats *formats, struct formats *first);
+/* They use the kernel's types that `first` reads, unless that is NULL. It must be freed last. */
+struct formats *formats_new(struct stream *stream, const struct session_options *options,
+			    struct formats *first);
 
 void formats_free(struct formats *formats);
 

@@ -3,18 +3,8 @@
 #include "run/batch.h"
 #include "run/formats.h"
 #include "run/session_state.h"
-#include "run/stream.h"
 #include "source/open.h"
 #include "source/prescan.h"
-
-void session_new_tables(struct session *session)
-{
-	session->locations = locations_new(session->options.symbol_detail);
-	locations_redact(session->locations, session->redactor);
-	uint32_t first = locations_add_stack(session->locations, (struct stack){0});
-
-	assert(first == EMPTY_STACK);
-}
 
 struct session *session_new(const struct session_options *options)
 {
@@ -30,7 +20,7 @@ struct session *session_new(const struct session_options *options)
 					 filter->cpus.count || filter->times.count);
 	/* A listener is told of hardware trace by the sequencer, between the events. */
 	session->is_stepwise = options->is_live || options->itrace.listener;
-	session_new_tables(session);
+	session->locations = locations_new(options->symbol_detail, session->redactor);
 	return session;
 }
 
@@ -45,7 +35,7 @@ void session_free(struct session *session)
 	vec_free(&session->streams);
 	vec_free(&session->kinds);
 	intern_free(&session->names);
-	stack_weights_free(&session->weights);
+	stack_weights_free(&session->totals.weights);
 	map_free(&session->event_verdicts);
 	kind_index_free(&session->kind_index);
 	redactor_free(session->redactor);
@@ -77,17 +67,6 @@ void session_add_new_kinds(struct session *session, struct stream *stream)
 			    event_match_recorded(session->options.event,
 						 &session->kinds.items[stream->kinds.items[i]],
 						 stream->recording->events.items[i]));
-}
-
-struct stream *session_add_source(struct session *session, struct source *source)
-{
-	struct stream *stream = stream_new(session, source);
-
-	vec_push(&session->streams, stream);
-	session_add_new_kinds(session, stream);
-	if (stream->index)
-		source->ops->rest(source);
-	return stream;
 }
 
 /* Percentages are of the first recording. */
@@ -167,20 +146,13 @@ void session_show_only(struct session *session, uint32_t kind)
 	session->only_kind = kind;
 }
 
-void session_forget_stacks(struct session *session)
-{
-	stack_weights_free(&session->weights);
-}
-
 uint32_t session_location(const struct resolved_event *resolved, uint64_t address)
 {
 	return resolver_location(resolved->worker->resolver, resolved->thread->process, address);
 }
 
-void session_print_tracepoint(struct session *session, const struct resolved_event *resolved,
-			      struct buf *out)
+void session_print_tracepoint(const struct resolved_event *resolved, struct buf *out)
 {
-	(void)session;
 	resolved->worker->unknown_values +=
 		!formats_print(resolved->stream->formats, resolved->event, out);
 }
@@ -235,31 +207,16 @@ uint32_t session_only_kind(const struct session *session)
 	return session->only_kind;
 }
 
-const struct gap_total *session_gaps(const struct session *session)
+const struct session_totals *session_totals(const struct session *session)
 {
-	return session->gaps;
-}
-
-const struct stack_weights *session_weights(const struct session *session)
-{
-	return &session->weights;
-}
-
-bool session_has_samples(const struct session *session)
-{
-	return session->has_samples;
-}
-
-uint64_t session_unknown_values(const struct session *session)
-{
-	return session->unknown_values;
+	return &session->totals;
 }
 
 void session_name_all(const struct session *session)
 {
 	assert(session->is_stepwise || !session->workers);
-	locations_name_all(session->locations, session->weights.met.items,
-			   session->weights.met.count, session->options.jobs);
+	locations_name_all(session->locations, session->totals.weights.met.items,
+			   session->totals.weights.met.count, session->options.jobs);
 }
 
 const char *session_comm(const struct session *session, uint32_t comm)
@@ -270,4 +227,36 @@ const char *session_comm(const struct session *session, uint32_t comm)
 uint32_t session_add_comm(struct session *session, struct bytes name)
 {
 	return intern_add(&session->names, name.data, name.size);
+}
+
+void session_keep_mappings(struct session *session)
+{
+	assert(session->options.is_live);
+	machine_keep_mappings(session_stream(session, 0)->machine);
+}
+
+void session_inject(struct session *session, const struct event *event)
+{
+	struct machine *machine = session_stream(session, 0)->machine;
+
+	assert(session->options.is_live);
+	if (event->time != TIME_UNKNOWN)
+		machine_advance(machine, event->time);
+	machine_apply(machine, event);
+}
+
+bool event_is_chosen(const struct session *session, const char *wanted,
+		     const struct event_kind *kind, const struct event_desc *desc)
+{
+	enum event_match match = event_match_recorded(wanted, kind, desc);
+
+	vec_each(other, &session->kinds)
+		if (!match || event_match_recorded(wanted, other, other->desc) > match)
+			return false;
+	return true;
+}
+
+bool event_choice_exists(const struct session *session)
+{
+	return session->best_match != EVENT_DIFFERS;
 }

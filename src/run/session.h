@@ -8,7 +8,6 @@
 
 #include "base/sink.h"
 #include "run/event_kinds.h"
-#include "run/stack_weights.h"
 #include "sequence/sequencer.h"
 #include "stack/code_filter.h"
 #include "symbol/symbolizer.h"
@@ -55,6 +54,14 @@ static inline void gap_total_add(struct gap_total *total, const struct gap *gap)
 	total->certain += gap->certain;
 	total->amount += MIN(gap->amount, ~total->amount);
 }
+
+/* Of what was delivered so far. */
+struct session_totals {
+	struct stack_weights weights;
+	struct gap_total gaps[GAP_CAUSE_COUNT];
+	uint64_t unknown_values; /* in messages; complete once the session has stopped */
+	bool has_samples;
+};
 
 typedef VEC(struct stream *) stream_list;
 
@@ -166,20 +173,14 @@ const struct source *session_progress(const struct session *session, uint64_t *b
 /* Says that the result shows only this kind, so that its quality note is of no other. */
 void session_show_only(struct session *session, uint32_t kind);
 
-/* Forgets which stacks were delivered. */
-void session_forget_stacks(struct session *session);
-
 const struct session_options *session_options(const struct session *session);
 const stream_list *session_streams(const struct session *session);
 const event_kind_list *session_kinds(const struct session *session);
 struct locations *session_locations(const struct session *session);
 struct redactor *session_redactor(const struct session *session); /* NULL unless it redacts */
 bool session_has_filter(const struct session *session);
-bool session_has_samples(const struct session *session); /* it has delivered any */
 uint32_t session_only_kind(const struct session *session);
-const struct gap_total *session_gaps(const struct session *session);        /* by cause, so far */
-const struct stack_weights *session_weights(const struct session *session); /* so far */
-uint64_t session_unknown_values(const struct session *session); /* in messages, once stopped */
+const struct session_totals *session_totals(const struct session *session);
 
 static inline struct stream *session_stream(const struct session *session, size_t index)
 {
@@ -207,8 +208,7 @@ uint32_t session_add_comm(struct session *session, struct bytes name);
 uint32_t session_location(const struct resolved_event *resolved, uint64_t address);
 
 /* Appends a tracepoint's message as the kernel words it, not escaped. It must have a format. */
-void session_print_tracepoint(struct session *session, const struct resolved_event *resolved,
-			      struct buf *out);
+void session_print_tracepoint(const struct resolved_event *resolved, struct buf *out);
 
 /* If the session redacts, takes the kernel's addresses out of a text about this event. */
 void session_redact(const struct session *session, const struct resolved_event *resolved,
@@ -216,3 +216,18 @@ void session_redact(const struct session *session, const struct resolved_event *
 
 /* The formats of the stream's recording. Ask after its first sample, when its kernel is known. */
 struct trace_catalog *stream_catalog(struct stream *stream);
+
+/* For a live session, as is the next. See machine_keep_mappings(). */
+void session_keep_mappings(struct session *session);
+
+/*
+ * Applies what was learned from the host, between two events. It is not delivered. Its time, unless
+ * that is unknown, brings in the JIT names that are due by then.
+ */
+void session_inject(struct session *session, const struct event *event);
+
+bool event_is_chosen(const struct session *session, const char *wanted,
+		     const struct event_kind *kind, const struct event_desc *desc);
+
+/* Whether the session's option `event` stands for any that the recordings have told of. */
+bool event_choice_exists(const struct session *session);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/shared_vec.h"
-#include "run/event_choice.h"
+#include "run/session.h"
 
 enum verdict { VERDICT_UNKNOWN, VERDICT_PASS, VERDICT_HIDE };
 
@@ -39,24 +39,17 @@ struct session {
 	struct workers *workers; /* NULL before the first event and after the last */
 	struct batch *batch;
 	size_t delivered; /* of the batch */
-	bool has_stopped, has_samples;
+	bool has_stopped;
 	uint64_t bytes_read;
 	uint32_t only_kind;        /* see session_show_only() */
 	struct redactor *redactor; /* NULL unless it redacts */
-	struct stack_weights weights;
-	struct gap_total gaps[GAP_CAUSE_COUNT];
-	uint64_t unknown_values;
+	struct session_totals totals;
 };
-
-/* A session's first stack. */
-enum { EMPTY_STACK };
-
-/* Starts an empty table of locations. The caller frees the old one. */
-void session_new_tables(struct session *session);
 
 /* Ends the threads, and frees all that they share but for the locations. */
 void session_free_workers(struct session *session);
 
+void stream_free(struct stream *stream);
 void session_add_new_kinds(struct session *session, struct stream *stream);
 
 /* For samples. The first is the sequencer's; the second names the sample's location. */

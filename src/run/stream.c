@@ -1,5 +1,4 @@
-#include "run/stream.h"
-
+/* The state of one recording. */
 #include <sys/utsname.h>
 
 #include "arch/arch.h"
@@ -57,9 +56,10 @@ static const char *jit_root(const struct recording *recording,
 		       : NULL;
 }
 
-struct stream *stream_new(struct session *session, struct source *source)
+struct stream *session_add_source(struct session *session, struct source *source)
 {
 	const struct session_options *options = &session->options;
+	const struct stream *first = session->streams.count ? session->streams.items[0] : NULL;
 	struct stream *stream = NEW(struct stream);
 
 	stream->index = (uint32_t)session->streams.count;
@@ -79,11 +79,9 @@ struct stream *stream_new(struct session *session, struct source *source)
 		.recording_users = &stream->users,
 		.is_live = options->is_live,
 	});
-	stream->formats = formats_new(stream, options);
-	if (stream->index) {
-		image_store_share(stream->images, session->streams.items[0]->images);
-		formats_share(stream->formats, session->streams.items[0]->formats);
-	}
+	stream->formats = formats_new(stream, options, first ? first->formats : NULL);
+	if (first)
+		image_store_share(stream->images, first->images);
 	stream->arch = source->recording.arch ? arch_by_name(source->recording.arch) : NULL;
 	stream->sequencer = (struct sequencer){
 		.source = source,
@@ -95,13 +93,11 @@ struct stream *stream_new(struct session *session, struct source *source)
 		.is_live = options->is_live,
 	};
 	sequencer_begin(&stream->sequencer);
+	vec_push(&session->streams, stream);
+	session_add_new_kinds(session, stream);
+	if (stream->index)
+		source->ops->rest(source);
 	return stream;
-}
-
-void stream_retire(struct stream *stream)
-{
-	image_store_trim(stream->images);
-	stream->source->ops->rest(stream->source);
 }
 
 void stream_free(struct stream *stream)

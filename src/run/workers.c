@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "base/lock.h"
 #include "base/parallel.h"
 
 enum {
@@ -137,11 +138,10 @@ static void *help(void *workers)
 	struct worker worker;
 
 	worker_init(&worker, self->session);
-	pthread_mutex_lock(&self->lock);
+	HOLD(&self->lock);
 	while (!self->is_stopping)
 		do_one_thing(self, &worker);
 	worker_free(&worker);
-	pthread_mutex_unlock(&self->lock);
 	return NULL;
 }
 
@@ -176,10 +176,8 @@ void workers_free(struct workers *self)
 		pthread_join(*thread, NULL);
 	while (self->retired < self->filled)
 		retire(self);
-	vec_each(batch, &self->spare) {
+	vec_each(batch, &self->spare)
 		batch_free(*batch);
-		free(*batch);
-	}
 	worker_free(&self->caller);
 	vec_free(&self->spare);
 	vec_free(&self->threads);
@@ -188,18 +186,15 @@ void workers_free(struct workers *self)
 
 struct batch *workers_next(struct workers *self)
 {
-	pthread_mutex_lock(&self->lock);
+	HOLD(&self->lock);
 	if (self->is_lent) {
 		retire(self);
 		announce(self, false);
 	}
 	while (self->retired == self->filled || !slot_of(self, self->retired)->is_done)
 		do_one_thing(self, &self->caller);
-	struct batch *batch = slot_of(self, self->retired)->batch;
-
 	self->is_lent = true;
-	pthread_mutex_unlock(&self->lock);
-	return batch;
+	return slot_of(self, self->retired)->batch;
 }
 
 struct worker *workers_caller(struct workers *self)

@@ -121,7 +121,6 @@ static void aux_free(struct stage *stage)
 	held_event_free(self->delivered);
 	aux_queues_free(self->queues);
 	aux_stats_free(&self->sequencer->trace);
-	free(self);
 }
 
 struct stage *aux_stage_new(struct stage *upstream, struct sequencer *sequencer)

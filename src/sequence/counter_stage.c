@@ -35,15 +35,10 @@ static enum step counter_next(struct stage *stage, const struct event **event, s
 	}
 }
 
-static void counter_free(struct stage *stage)
-{
-	free(CONTAINER_OF(stage, struct counter_stage, stage));
-}
-
 struct stage *counter_stage_new(struct stage *upstream)
 {
 	struct counter_stage *self = NEW(struct counter_stage);
 
-	self->stage = (struct stage){counter_next, counter_free, upstream};
+	self->stage = (struct stage){counter_next, NULL, upstream};
 	return &self->stage;
 }

@@ -122,7 +122,6 @@ static void deferred_free(struct stage *stage)
 		held_event_free(dequeue(self));
 	held_event_free(self->delivered);
 	map_free(&self->by_thread);
-	free(self);
 }
 
 struct stage *deferred_stage_new(struct stage *upstream)

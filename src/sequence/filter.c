@@ -112,8 +112,7 @@ void filter_find_late_gaps(struct filter *filter, const struct source *source)
 		filter->has_unknown_gaps = true;
 		return;
 	}
-	/* A loss is told with the next record that fits, and began at any time since the one
-	 * before. */
+	/* A loss is told with the next record that fits, and began any time after the last. */
 	vec_each(gap, &ahead->gaps)
 		if (gap->cause != GAP_THROTTLED &&
 		    meets_times(filter, gap->last_sample + 1, gap->time))

@@ -1,5 +1,4 @@
-/* Events that outlive their source's next call, and threads that outlive the machine's next change.
- */
+/* Events that outlive their source's next call, and threads that outlive the machine's changes. */
 #pragma once
 
 #include "base/arena.h"

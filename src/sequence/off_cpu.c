@@ -1,9 +1,69 @@
 #include "sequence/off_cpu.h"
 
+#include <linux/perf_event.h>
+
 #include "arch/chain.h"
+#include "event/tracing_data.h"
 #include "sequence/off_cpu_states.h"
 #include "sequence/stages.h"
 #include "source/prescan.h"
+
+/* The recorder adds its events after the user's, which keep their own samples. */
+static bool find_events(struct off_cpu_events *events, const struct recording *recording)
+{
+	bool is_simpleperf = streq(recording_fact(recording, "trace_offcpu"), "true");
+	bool has_switches = false;
+
+	if (!is_simpleperf && !recording_attachment(recording, ATTACHMENT_OFF_CPU).size)
+		return false;
+	vec_each(item, &recording->events) {
+		const struct event_desc *desc = *item;
+
+		has_switches |= desc->reports_switches;
+		if (desc->class == EVENT_CLASS_CLOCK && !events->clock)
+			events->clock = desc;
+		else if (is_simpleperf ? streq(desc->name, "sched:sched_switch")
+				       : desc->type == PERF_TYPE_SOFTWARE &&
+						 desc->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
+			events->switch_out = desc;
+		else if (!is_simpleperf && streq(desc->name, "sched:sched_wakeup"))
+			events->wakeup = desc;
+	}
+	return events->clock && has_switches;
+}
+
+static const struct event_desc *add_wall_clock(struct recording *recording,
+					       const struct event_desc *clock)
+{
+	struct event_desc *desc = recording_add_event(recording);
+	uint32_t index = desc->index;
+
+	*desc = *clock;
+	desc->index = index;
+	desc->name = "wall-clock";
+	desc->is_wall_clock = true;
+	desc->sample_fields |= SAMPLE_CALLCHAIN;
+	desc->group_leader = NULL;
+	return desc;
+}
+
+/* False if the recording is no such profile. Otherwise adds `wall_clock` to it. */
+static bool off_cpu_events_find(struct off_cpu_events *events, struct recording *recording)
+{
+	uint32_t size;
+
+	if (!find_events(events, recording))
+		return false;
+	const struct tracepoint_format *format =
+		events->wakeup ? tracing_data_format(recording, events->wakeup->config) : NULL;
+
+	if (!format || !tracepoint_format_locate(format->text, "pid", &events->woken_at, &size))
+		events->woken_at = UINT32_MAX;
+	events->has_all_wakeups = events->woken_at != UINT32_MAX &&
+				  recording_attachment(recording, ATTACHMENT_ALL_WAKEUPS).size;
+	events->wall_clock = add_wall_clock(recording, events->clock);
+	return true;
+}
 
 struct off_cpu {
 	struct stage stage;
@@ -124,10 +184,7 @@ static enum step off_cpu_next(struct stage *stage, const struct event **event, s
 
 static void off_cpu_free(struct stage *stage)
 {
-	struct off_cpu *self = CONTAINER_OF(stage, struct off_cpu, stage);
-
-	off_cpu_states_free(&self->states);
-	free(self);
+	off_cpu_states_free(&CONTAINER_OF(stage, struct off_cpu, stage)->states);
 }
 
 /*
@@ -155,18 +212,10 @@ struct stage *off_cpu_stage_new(struct stage *upstream, struct sequencer *sequen
 	states.quality.lacks_kernel = states.events.clock->excludes_kernel;
 	states.has_begun = states.events.clock->starts_at_exec;
 	find_losses(&states.losses, prescan(sequencer->source));
-	sequencer->off_cpu = NEW(struct off_cpu);
-	*sequencer->off_cpu =
-		(struct off_cpu){{off_cpu_next, off_cpu_free, upstream}, .states = states};
-	return &sequencer->off_cpu->stage;
-}
+	struct off_cpu *self = NEW(struct off_cpu);
 
-const struct off_cpu_quality *off_cpu_quality(const struct off_cpu *off_cpu)
-{
-	return &off_cpu->states.quality;
-}
-
-const struct event_desc *off_cpu_event(const struct off_cpu *off_cpu)
-{
-	return off_cpu->states.events.wall_clock;
+	*self = (struct off_cpu){{off_cpu_next, off_cpu_free, upstream}, .states = states};
+	sequencer->off_cpu = &self->states.quality;
+	sequencer->wall_clock = states.events.wall_clock;
+	return &self->stage;
 }

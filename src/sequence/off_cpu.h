@@ -6,8 +6,18 @@
  */
 #pragma once
 
-#include "event/recording.h"
-#include "sequence/off_cpu_split.h"
+#include "base/common.h"
+
+/*
+ * A wait whose wake-up is not recorded is of unknown kind. The thread's accounts then tell how much
+ * of such waits it spent asleep and how much runnable, though not of which. This is of the chosen
+ * ones.
+ */
+struct wait_split {
+	uint64_t unknown_ns;             /* all of that kind */
+	uint64_t asleep_ns, runnable_ns; /* the parts of it that accounts explain */
+	uint64_t running_ns;             /* likewise: the switches themselves are CPU time */
+};
 
 /* What the profile lacks. */
 struct off_cpu_quality {
@@ -18,10 +28,3 @@ struct off_cpu_quality {
 	bool lacks_kernel;      /* and so the stacks of all waits */
 	struct wait_split split;
 };
-
-struct off_cpu;
-
-const struct off_cpu_quality *off_cpu_quality(const struct off_cpu *off_cpu);
-
-/* The event of all the profile's samples. */
-const struct event_desc *off_cpu_event(const struct off_cpu *off_cpu);

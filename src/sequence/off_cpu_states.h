@@ -4,10 +4,19 @@
 #include "base/map.h"
 #include "sequence/held_event.h"
 #include "sequence/off_cpu.h"
-#include "sequence/off_cpu_events.h"
 #include "sequence/sequencer.h"
 #include "sequence/switch_lag.h"
 #include "source/loss_windows.h"
+
+/* Which events of a recording make a wall-clock profile. */
+struct off_cpu_events {
+	const struct event_desc *clock;
+	const struct event_desc *switch_out; /* has the stack of each context switch; or NULL */
+	const struct event_desc *wakeup;     /* or NULL */
+	const struct event_desc *wall_clock; /* takes the place of them all */
+	uint32_t woken_at;                   /* where a wakeup's data names the thread */
+	bool has_all_wakeups;                /* so a thread without one still sleeps */
+};
 
 enum task_state {
 	TASK_UNKNOWN,
@@ -15,6 +24,13 @@ enum task_state {
 	TASK_WAITING,
 	TASK_NEW,  /* runnable since its fork, if it turns out to be recorded at all */
 	TASK_LOST, /* its wait met a gap, and has been counted as left out */
+};
+
+/* One thread's waits that no account explains yet, and its accounts that have met no wait. */
+struct thread_split {
+	uint64_t unknown_ns, chosen_ns;
+	uint64_t asleep_ns, runnable_ns, running_ns;
+	uint64_t switched_ns; /* on the CPU by its switches, and not yet met by an account */
 };
 
 struct task {

@@ -47,7 +47,8 @@ void sequencer_begin(struct sequencer *self)
 
 void sequencer_free(struct sequencer *self)
 {
-	stages_free(self->last);
+	stages_free(self->last, &self->machine_stage);
+	stages_free(self->machine_stage.upstream, NULL);
 	vec_free(&self->is_routine);
 }
 

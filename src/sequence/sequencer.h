@@ -22,7 +22,8 @@ struct sequencer {
 	bool as_recorded; /* one event for each record: none is joined, split or synthesized */
 	bool is_live;
 
-	struct off_cpu *off_cpu; /* NULL unless it is a wall-clock profile */
+	const struct off_cpu_quality *off_cpu; /* NULL unless it is a wall-clock profile */
+	const struct event_desc *wall_clock;   /* the event of all that profile's samples */
 	struct aux_stats trace;
 
 	struct stage *first, *last;
@@ -47,13 +48,11 @@ struct sequenced_event {
 void sequencer_begin(struct sequencer *self);
 void sequencer_free(struct sequencer *self);
 
-/* `slot` is room for the event, which saves a copy if it is to be held there. It may stay unused.
- */
+/* `slot` is room for the event: it saves a copy if the event is to be held, or stays unused. */
 enum step sequencer_next(struct sequencer *self, struct event *slot, struct sequenced_event *next,
 			 struct error *err);
 
-/* False if nothing is to be known of the event; otherwise it sets `is_chosen`. Any thread may ask.
- */
+/* For any thread. False if nothing is to be known of the event; otherwise it sets `is_chosen`. */
 bool sequencer_filter(const struct sequencer *self, struct sequenced_event *next);
 
 /* A sample that changes nothing, and that a worker can decode and filter: most of most files. */

@@ -12,7 +12,7 @@ struct stage *aux_stage_new(struct stage *upstream, struct sequencer *sequencer)
 /* Makes a sample that read a group of counters into one sample for each that has moved. */
 struct stage *counter_stage_new(struct stage *upstream);
 
-/* See sequence/off_cpu.h. It sets `off_cpu`. */
+/* See sequence/off_cpu.h. It sets `off_cpu` and `wall_clock`. */
 struct stage *off_cpu_stage_new(struct stage *upstream, struct sequencer *sequencer);
 
 /* Adds samples for the CPU time that the kernel accounted and no sample stands for. */

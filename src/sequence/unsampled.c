@@ -1,5 +1,4 @@
 #include "sequence/cpu_balance.h"
-#include "sequence/off_cpu.h"
 #include "sequence/stages.h"
 
 #define SETTLE_EVERY_NS (100 * NS_PER_MS)
@@ -139,7 +138,6 @@ static void unsampled_free(struct stage *stage)
 	cpu_balance_free(&self->balance);
 	vec_free(&self->is_ours);
 	vec_free(&self->made);
-	free(self);
 }
 
 static struct unsampled *unsampled_new(struct stage *upstream, const struct sequencer *sequencer,
@@ -164,8 +162,7 @@ struct stage *unsampled_stages_new(struct stage *upstream, const struct sequence
 	struct unsampled *cycles = NULL;
 
 	if (sequencer->off_cpu)
-		return &unsampled_new(upstream, sequencer, off_cpu_event(sequencer->off_cpu))
-				->stage;
+		return &unsampled_new(upstream, sequencer, sequencer->wall_clock)->stage;
 	for (unsigned count = 0; count < MOST_STAGES && cursor_left(&indexes); count++) {
 		uint32_t index = cursor_u32(&indexes);
 

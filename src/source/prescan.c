@@ -1,7 +1,6 @@
 #include "source/prescan.h"
 
-#include <pthread.h>
-
+#include "base/lock.h"
 #include "event/tracing_data.h"
 #include "source/open.h"
 #include "source/stage.h"
@@ -30,11 +29,7 @@ struct prescan {
 
 struct prescan *prescan_new(void)
 {
-	struct prescan *self = NEW(struct prescan);
-
-	pthread_mutex_init(&self->lock, NULL);
-	self->result.first_sample = TIME_UNKNOWN;
-	return self;
+	return NEW(struct prescan);
 }
 
 static void begin(struct prescan *self, const struct source *source)
@@ -42,6 +37,7 @@ static void begin(struct prescan *self, const struct source *source)
 	struct error err; /* the first reading reports it */
 
 	self->has_begun = true;
+	self->result.first_sample = TIME_UNKNOWN;
 	self->again = source->ops->reopen ? source->ops->reopen(source, &err)
 					  : recording_open(source->recording.path, &err);
 	self->has_failed = !self->again;
@@ -64,7 +60,7 @@ static void end(struct prescan *self)
 	map_free(&self->switches);
 	vec_free(&self->known);
 	trace_catalog_free(self->pupil);
-	stages_free(self->ordered);
+	stages_free(self->ordered, NULL);
 	source_close(self->again);
 	self->again = NULL;
 }
@@ -137,14 +133,13 @@ static bool read_ahead(const struct source *source, bool only_lessons)
 
 	if (!source->can_be_read_twice)
 		return false;
-	pthread_mutex_lock(&self->lock);
+	HOLD(&self->lock);
 	if (!self->has_begun)
 		begin(self, source);
 	while (self->again && (!only_lessons || trace_catalog_is_learning(self->pupil)))
 		advance(self);
 	if (self->again)
 		self->again->ops->rest(self->again);
-	pthread_mutex_unlock(&self->lock);
 	return !self->has_failed;
 }
 
@@ -169,6 +164,5 @@ void prescan_free(struct prescan *self)
 	vec_free(&self->result.events);
 	loss_windows_free(&self->result.losses);
 	arena_free(&self->arena);
-	pthread_mutex_destroy(&self->lock);
 	free(self);
 }

@@ -65,27 +65,25 @@ void ordered_stage_skip(struct stage *stage, size_t count)
 
 static void ordered_free(struct stage *stage)
 {
-	struct ordered_stage *self = CONTAINER_OF(stage, struct ordered_stage, stage);
-
-	order_free(&self->order);
-	free(self);
+	order_free(&CONTAINER_OF(stage, struct ordered_stage, stage)->order);
 }
 
 struct stage *ordered_stage_new(struct source *source)
 {
 	struct ordered_stage *self = NEW(struct ordered_stage);
 
-	self->stage = (struct stage){.next = ordered_next, .free = ordered_free};
+	self->stage = (struct stage){.next = ordered_next, .release = ordered_free};
 	self->source = source;
 	self->slot = &self->event;
 	return &self->stage;
 }
 
-void stages_free(struct stage *last)
+void stages_free(struct stage *last, const struct stage *kept)
 {
-	for (struct stage *upstream; last; last = upstream) {
+	for (struct stage *upstream; last != kept; last = upstream) {
 		upstream = last->upstream;
-		if (last->free)
-			last->free(last);
+		if (last->release)
+			last->release(last);
+		free(last);
 	}
 }

@@ -11,10 +11,11 @@ enum step {
 	STEP_FAILED,
 };
 
+/* The first member of a block from the heap. */
 struct stage {
 	/* The event lasts until the next call. */
 	enum step (*next)(struct stage *stage, const struct event **event, struct error *err);
-	void (*free)(struct stage *stage); /* only itself; or NULL */
+	void (*release)(struct stage *stage); /* frees what it holds; or NULL */
 	struct stage *upstream;
 };
 
@@ -34,5 +35,5 @@ void ordered_stage_aim(struct stage *stage, struct event *slot);
 size_t ordered_stage_peek(struct stage *stage, const struct record_ref **refs);
 void ordered_stage_skip(struct stage *stage, size_t count);
 
-/* Frees the stage and all before it. */
-void stages_free(struct stage *last);
+/* Frees the stage and those before it, as far as `kept`, which may be NULL. */
+void stages_free(struct stage *last, const struct stage *kept);

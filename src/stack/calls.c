@@ -1,8 +1,7 @@
 #include "stack/calls.h"
 
 #include "base/shared_vec.h"
-#include "object/image_facts.h"
-#include "stack/tail_facts.h"
+#include "stack/tail_path.h"
 #include "symbol/symbolizer.h"
 
 enum {
@@ -66,8 +65,7 @@ struct calls {
 
 	struct tail_path carried;
 	struct buf link;
-	VEC(uint32_t) location_ids;
-	VEC(uint64_t) ips;
+	struct addressed_stack from_root;
 };
 
 struct call_table *call_table_new(struct locations *locations)
@@ -105,8 +103,8 @@ void calls_free(struct calls *calls)
 	buf_free(&calls->link);
 	vec_free(&calls->images);
 	vec_free(&calls->carried.frames);
-	vec_free(&calls->location_ids);
-	vec_free(&calls->ips);
+	vec_free(&calls->from_root.locations);
+	vec_free(&calls->from_root.ips);
 	free(calls);
 }
 
@@ -299,9 +297,9 @@ static const struct link *find_link(struct calls *calls, struct pair pair, uint3
 }
 
 /* `near` has the addresses of the frames around it, whose mappings are tried first. */
-static uint64_t address_of(const struct calls *calls, const struct code *code,
-			   const uint64_t near[2])
+static uint64_t address_of(const struct calls *calls, uint32_t id, const uint64_t near[2])
 {
+	const struct code *code = &locations_get(calls->locations, id)->code;
 	const range_map *images = &calls->space->images;
 	size_t seen = 0;
 
@@ -322,11 +320,13 @@ static uint64_t address_of(const struct calls *calls, const struct code *code,
 	return 0;
 }
 
-static uint32_t as_member(struct calls *calls, uint32_t id, uint32_t member)
+static uint32_t as_member(struct calls *calls, uint32_t id, const struct link *link)
 {
+	if (!link || !link->callee_member)
+		return id;
 	struct location location = *locations_get(calls->locations, id);
 
-	location.member = member;
+	location.member = link->callee_member;
 	return locations_add(calls->locations, &location);
 }
 
@@ -364,25 +364,6 @@ static const struct link *link_between(struct calls *calls, struct pair pair)
 		       : NULL;
 }
 
-static void push(struct calls *calls, uint32_t location, uint64_t ip)
-{
-	vec_push(&calls->location_ids, location);
-	vec_push(&calls->ips, ip);
-}
-
-static void turn_around(struct calls *calls)
-{
-	for (size_t i = 0, j = calls->ips.count - 1; i < j; i++, j--) {
-		uint32_t location = calls->location_ids.items[i];
-		uint64_t ip = calls->ips.items[i];
-
-		calls->location_ids.items[i] = calls->location_ids.items[j];
-		calls->location_ids.items[j] = location;
-		calls->ips.items[i] = calls->ips.items[j];
-		calls->ips.items[j] = ip;
-	}
-}
-
 /* A frame-pointer walk's mark for frames that it may have skipped goes, if only jumps are left. */
 static const struct link *link_over_mark(struct calls *calls, uint32_t caller,
 					 const uint32_t *locations, uint32_t mark)
@@ -396,57 +377,52 @@ static const struct link *link_over_mark(struct calls *calls, uint32_t caller,
 }
 
 /* How many of the innermost frames are left when the first one needs a change. */
-static uint32_t skip_plain_calls(struct calls *calls, struct addressed_stack stack)
+static uint32_t skip_plain_calls(struct calls *calls, const uint32_t *locations, uint32_t count)
 {
-	if (stack.count < 2)
+	if (count < 2)
 		return 0;
-	const struct known_location *site = know(calls, stack.locations[stack.count - 1]), *to;
+	const struct known_location *site = know(calls, locations[count - 1]), *to;
 
-	for (uint32_t left = stack.count - 1; left; left--, site = to) {
-		struct pair pair = {stack.locations[left], stack.locations[left - 1], false};
+	for (uint32_t left = count - 1; left; left--, site = to) {
+		struct pair pair = {locations[left], locations[left - 1], false};
 
 		to = know(calls, pair.callee);
 		if ((may_add(site, to) && find_addition(calls, pair)) ||
-		    (to->is_missing &&
-		     link_over_mark(calls, pair.caller, stack.locations, left - 1)))
+		    (to->is_missing && link_over_mark(calls, pair.caller, locations, left - 1)))
 			return left;
 	}
 	return 0;
 }
 
 /* From the root, as the call site of a folded function counts only once its own name is known. */
-struct addressed_stack calls_complete(struct calls *calls, const struct space *space,
-				      struct addressed_stack stack)
+void calls_complete(struct calls *calls, const struct space *space, struct addressed_stack *stack)
 {
+	struct addressed_stack *made = &calls->from_root;
+	const uint32_t *ids = stack->locations.items;
+	const uint64_t *ips = stack->ips.items;
+
 	calls->space = space;
-	uint32_t left = skip_plain_calls(calls, stack);
+	uint32_t left = skip_plain_calls(calls, ids, (uint32_t)stack->ips.count);
 
 	if (!left)
-		return stack;
-	calls->location_ids.count = calls->ips.count = 0;
-	for (uint32_t i = stack.count; i-- > left;)
-		push(calls, stack.locations[i], stack.ips[i]);
+		return;
+	made->locations.count = made->ips.count = 0;
+	for (size_t i = stack->ips.count; i-- > left;)
+		addressed_push(made, ids[i], ips[i]);
 	for (uint32_t i = left; i--;) {
-		uint32_t caller = *vec_last(&calls->location_ids);
-		const struct link *link =
-			link_between(calls, (struct pair){caller, stack.locations[i], false});
+		uint32_t caller = *vec_last(&made->locations);
+		const struct link *link = link_between(calls, (struct pair){caller, ids[i], false});
 
-		if (!link && (link = link_over_mark(calls, caller, stack.locations, i)))
+		if (!link && (link = link_over_mark(calls, caller, ids, i)))
 			i--;
-		uint64_t near[] = {stack.ips[i], *vec_last(&calls->ips)};
+		uint64_t near[] = {ips[i], *vec_last(&made->ips)};
 
 		for (uint32_t j = 0; link && j < link->count; j++)
-			push(calls, link->locations[j],
-			     address_of(calls,
-					&locations_get(calls->locations, link->locations[j])->code,
-					near));
-		push(calls,
-		     link && link->callee_member
-			     ? as_member(calls, stack.locations[i], link->callee_member)
-			     : stack.locations[i],
-		     stack.ips[i]);
+			addressed_push(made, link->locations[j],
+				       address_of(calls, link->locations[j], near));
+		addressed_push(made, as_member(calls, ids[i], link), ips[i]);
 	}
-	turn_around(calls);
-	return (struct addressed_stack){calls->location_ids.items, calls->ips.items,
-					(uint32_t)calls->ips.count};
+	stack->locations.count = stack->ips.count = 0;
+	for (size_t i = made->ips.count; i--;)
+		addressed_push(stack, made->locations.items[i], made->ips.items[i]);
 }

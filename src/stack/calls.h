@@ -17,11 +17,14 @@ void calls_free(struct calls *calls);
 
 /* A stack with an address for each location. */
 struct addressed_stack {
-	const uint32_t *locations;
-	const uint64_t *ips;
-	uint32_t count;
+	VEC(uint32_t) locations;
+	VEC(uint64_t) ips;
 };
 
-/* The result lasts until the next call, and as long as `stack`. */
-struct addressed_stack calls_complete(struct calls *calls, const struct space *space,
-				      struct addressed_stack stack);
+static inline void addressed_push(struct addressed_stack *stack, uint32_t location, uint64_t ip)
+{
+	vec_push(&stack->locations, location);
+	vec_push(&stack->ips, ip);
+}
+
+void calls_complete(struct calls *calls, const struct space *space, struct addressed_stack *stack);

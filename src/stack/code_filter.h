@@ -1,4 +1,4 @@
-/* The part of a filter that asks where a sample was taken. */
+/* The code that a user asks for: by a filter, or by one of a function's names. */
 #pragma once
 
 #include "sequence/filter.h"
@@ -10,3 +10,12 @@ bool filter_passes_code(const struct filter *filter, struct locations *locations
 /* By the whole filter, for a sample with that stack. */
 bool filter_passes_sample(const struct filter *filter, const struct event *event, const char *comm,
 			  struct locations *locations, uint32_t stack);
+
+/* The length of "parse" in "parse.isra.0". */
+size_t name_without_clone_suffix(const char *name);
+
+/*
+ * Whether `text`, up to its end or one of `separators`, names the function: as any output prints
+ * it, or without its parameters or suffix, which then stands for all overloads and clones.
+ */
+bool function_is_named(const struct function *function, const char *text, const char *separators);

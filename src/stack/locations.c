@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/lock.h"
 #include "base/parallel.h"
 #include "base/shared_map.h"
 #include "base/shared_vec.h"
@@ -16,7 +17,7 @@ struct named_location {
 };
 
 struct locations {
-	struct intern locations, stacks, labels;
+	struct intern all, stacks, labels;
 	SHARED_VEC(struct named_location) named;
 	SHARED_VEC(struct function) functions;
 	struct shared_map label_names;
@@ -32,53 +33,50 @@ struct locations {
 	uint32_t named_count; /* the locations before this one all have their frames */
 };
 
-struct locations *locations_new(unsigned detail)
+struct locations *locations_new(unsigned detail, struct redactor *redactor)
 {
-	struct locations *locations = NEW(struct locations);
+	struct locations *self = NEW(struct locations);
 
-	locations->detail = detail;
-	locations->symbolizer = symbolizer_new(detail);
-	return locations;
+	self->detail = detail;
+	self->symbolizer = symbolizer_new(detail);
+	self->redactor = redactor;
+	locations_add_stack(self, (struct stack){0});
+	return self;
 }
 
-void locations_free(struct locations *locations)
+void locations_free(struct locations *self)
 {
-	symbolizer_free(locations->symbolizer);
-	intern_free(&locations->locations);
-	intern_free(&locations->stacks);
-	intern_free(&locations->function_keys);
-	intern_free(&locations->dso_paths);
-	intern_free(&locations->labels);
-	shared_vec_free(&locations->named);
-	shared_vec_free(&locations->functions);
-	shared_map_free(&locations->label_names, NULL);
-	buf_free(&locations->key);
-	arena_free(&locations->arena);
-	free(locations);
+	symbolizer_free(self->symbolizer);
+	intern_free(&self->all);
+	intern_free(&self->stacks);
+	intern_free(&self->function_keys);
+	intern_free(&self->dso_paths);
+	intern_free(&self->labels);
+	shared_vec_free(&self->named);
+	shared_vec_free(&self->functions);
+	shared_map_free(&self->label_names, NULL);
+	buf_free(&self->key);
+	arena_free(&self->arena);
+	free(self);
 }
 
-void locations_redact(struct locations *locations, struct redactor *redactor)
+uint64_t locations_redacted_offset(const struct locations *self, uint32_t id)
 {
-	locations->redactor = redactor;
-}
-
-uint64_t locations_redacted_offset(const struct locations *locations, uint32_t id)
-{
-	const struct location *location = locations_get(locations, id);
+	const struct location *location = locations_get(self, id);
 
 	return is_kernel_code(&location->code, location->mode)
-		       ? redactor_offset(locations->redactor, &location->code)
+		       ? redactor_offset(self->redactor, &location->code)
 		       : location->code.offset;
 }
 
-struct symbolizer *locations_symbolizer(struct locations *locations)
+struct symbolizer *locations_symbolizer(struct locations *self)
 {
-	return locations->symbolizer;
+	return self->symbolizer;
 }
 
-uint32_t locations_add(struct locations *locations, const struct location *location)
+uint32_t locations_add(struct locations *self, const struct location *location)
 {
-	return intern_add(&locations->locations, location, sizeof(*location));
+	return intern_add(&self->all, location, sizeof(*location));
 }
 
 const char *location_dso(const struct location *location)
@@ -90,49 +88,33 @@ const char *location_dso(const struct location *location)
 	return location->flags & LOCATION_UNSAMPLED ? UNSAMPLED_NAME : "[unknown]";
 }
 
-uint32_t locations_add_label(struct locations *locations, const char *label)
+uint32_t locations_add_label(struct locations *self, const char *label)
 {
-	uint32_t id = intern_add_string(&locations->labels, label);
+	uint32_t id = intern_add_string(&self->labels, label);
 	const struct code_name *name =
-		&shared_map_memo(&locations->label_names, id, struct code_name,
-				 (struct code_name){.name = intern_string(&locations->labels, id)});
+		&shared_map_memo(&self->label_names, id, struct code_name,
+				 (struct code_name){.name = intern_string(&self->labels, id)});
 
-	return locations_add(locations, &(struct location){.code.name = name});
+	return locations_add(self, &(struct location){.code.name = name});
 }
 
-uint32_t locations_count(const struct locations *locations)
+uint32_t locations_count(const struct locations *self)
 {
-	return intern_count(&locations->locations);
+	return intern_count(&self->all);
 }
 
-const struct location *locations_get(const struct locations *locations, uint32_t location)
+const struct location *locations_get(const struct locations *self, uint32_t location)
 {
-	return (const struct location *)intern_key(&locations->locations, location).data;
+	return (const struct location *)intern_key(&self->all, location).data;
 }
 
 bool is_tracing_glue(const char *function)
 {
-	static const char *const prefixes[] = {
-		"perf_trace_",
-		"do_perf_trace_",
-		"trace_",
-		"__traceiter_",
-		"__do_trace_",
-		"do_trace_event_",
-		"perf_tp_event",
-		"perf_fetch_caller_regs",
-		"perf_syscall_",
-		"ftrace_syscall_",
-		"__ftrace_trace_stack",
-		"ftrace_trace_stack",
-		"stack_trace_save",
-		"arch_stack_walk",
-	};
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(function, prefixes[i]))
-			return true;
-	return false;
+	return MATCHES_ANY(starts_with, function, "perf_trace_", "do_perf_trace_", "trace_",
+			   "__traceiter_", "__do_trace_", "do_trace_event_", "perf_tp_event",
+			   "perf_fetch_caller_regs", "perf_syscall_", "ftrace_syscall_",
+			   "__ftrace_trace_stack", "ftrace_trace_stack", "stack_trace_save",
+			   "arch_stack_walk");
 }
 
 static enum function_kind kind_of(const struct location *location)
@@ -151,37 +133,35 @@ static enum function_kind kind_of(const struct location *location)
 	return FUNCTION_USER;
 }
 
-static const char *name_by_address(struct locations *locations, const struct function *function)
+static const char *name_by_address(struct locations *self, const struct function *function)
 {
 	struct code code = {.image = function->image, .offset = function->start};
 
-	if (locations->redactor && is_kernel_code(&code, function->mode)) {
+	if (self->redactor && is_kernel_code(&code, function->mode)) {
 		SCOPED_BUF name = {0};
 
-		redactor_put_code(locations->redactor, &code, &name);
-		return arena_strdup(&locations->arena, buf_string(&name));
+		redactor_put_code(self->redactor, &code, &name);
+		return arena_strdup(&self->arena, buf_string(&name));
 	}
 	if (function->image && function->kind == FUNCTION_USER)
-		return arena_printf(&locations->arena, "%s+0x%" PRIx64, function->dso,
-				    function->start);
-	return arena_printf(&locations->arena, "0x%" PRIx64, function->start);
+		return arena_printf(&self->arena, "%s+0x%" PRIx64, function->dso, function->start);
+	return arena_printf(&self->arena, "0x%" PRIx64, function->start);
 }
 
 /* With its parameters, since nothing says whether it has overloads. */
-static const char *name_generated(struct locations *locations, const char *name)
+static const char *name_generated(struct locations *self, const char *name)
 {
 	SCOPED_BUF text = {0};
 
 	return demangle(&text, name, DEMANGLE_SIGNATURE)
-		       ? arena_strdup(&locations->arena, buf_string(&text))
+		       ? arena_strdup(&self->arena, buf_string(&text))
 		       : name;
 }
 
-static uint32_t add_function(struct locations *locations, struct function function, uint32_t dso_id,
+static uint32_t add_function(struct locations *self, struct function function, uint32_t dso_id,
 			     uint32_t declared_at)
 {
-	/* Static functions may share a name. Inlined copies, and a JIT's versions, are one
-	 * function. */
+	/* Static functions may share a name. Inlined copies, and a JIT's versions, are one. */
 	bool merges = function.named && (function.inlined || function.kind != FUNCTION_USER);
 	bool is_bare_location = !function.named && !function.size;
 	uint64_t identity[] = {map_key_pair(dso_id, function.kind == FUNCTION_CUT),
@@ -189,19 +169,18 @@ static uint32_t add_function(struct locations *locations, struct function functi
 			       (uint64_t)function.mode << 2 | (uint64_t)is_bare_location << 1 |
 				       function.inlined};
 
-	locations->key.size = 0;
-	buf_put(&locations->key, identity, sizeof(identity));
-	buf_puts(&locations->key, function.named ? function.name : "");
-	uint32_t count = intern_count(&locations->function_keys);
-	uint32_t id =
-		intern_add(&locations->function_keys, locations->key.data, locations->key.size);
+	self->key.size = 0;
+	buf_put(&self->key, identity, sizeof(identity));
+	buf_puts(&self->key, function.named ? function.name : "");
+	uint32_t count = intern_count(&self->function_keys);
+	uint32_t id = intern_add(&self->function_keys, self->key.data, self->key.size);
 
 	if (id == count) {
 		if (!function.named)
-			function.name = name_by_address(locations, &function);
+			function.name = name_by_address(self, &function);
 		else if (function.kind == FUNCTION_JIT)
-			function.name = name_generated(locations, function.name);
-		*shared_vec_slot(&locations->functions, id) = function;
+			function.name = name_generated(self, function.name);
+		*shared_vec_slot(&self->functions, id) = function;
 	}
 	return id;
 }
@@ -216,12 +195,12 @@ static void find_bounds(const struct location *location, struct symbol_result *f
 	found->size = bounds.size;
 }
 
-static void find_generated_line(const struct locations *locations, const struct code *code,
+static void find_generated_line(const struct locations *self, const struct code *code,
 				struct source_frame *frame)
 {
 	struct jit_line line;
 
-	if (locations->detail & SYMBOL_LINES &&
+	if (self->detail & SYMBOL_LINES &&
 	    jit_lines_find(code->name->lines, code->offset - code->name_start, &line)) {
 		frame->file = line.file;
 		frame->line = line.number;
@@ -229,7 +208,7 @@ static void find_generated_line(const struct locations *locations, const struct 
 }
 
 /* All that is slow about naming. `only` is room for a frame that no symbolizer keeps. */
-static struct symbol_result look_up(struct locations *locations, const struct location *location,
+static struct symbol_result look_up(struct locations *self, const struct location *location,
 				    struct source_frame *only)
 {
 	const struct code *code = &location->code;
@@ -243,9 +222,9 @@ static struct symbol_result look_up(struct locations *locations, const struct lo
 		only->function = code->name->name;
 		found.start = code->name_start;
 		found.size = code->name->size;
-		find_generated_line(locations, code, only);
+		find_generated_line(self, code, only);
 	} else if (code->image) {
-		found = symbolizer_lookup_member(locations->symbolizer, code->image, code->offset,
+		found = symbolizer_lookup_member(self->symbolizer, code->image, code->offset,
 						 location->member);
 	}
 	if (!found.frames[found.frame_count - 1].function)
@@ -263,21 +242,16 @@ static struct symbol_result look_up(struct locations *locations, const struct lo
 	return found;
 }
 
-static bool is_named(struct locations *locations, uint32_t id)
-{
-	return shared_vec_slot(&locations->named, id)->frames != NULL;
-}
-
 /* With the lock. */
-static void name_location(struct locations *locations, uint32_t id, struct symbol_result found)
+static void name_location(struct locations *self, uint32_t id, struct symbol_result found)
 {
-	const struct location *location = locations_get(locations, id);
+	const struct location *location = locations_get(self, id);
 	struct image *image = location->code.image;
-	struct named_location *named = shared_vec_slot(&locations->named, id);
+	struct named_location *named = shared_vec_slot(&self->named, id);
 
 	if (named->frames)
 		return;
-	struct frame *frames = arena_alloc(&locations->arena, found.frame_count * sizeof(*frames));
+	struct frame *frames = arena_alloc(&self->arena, found.frame_count * sizeof(*frames));
 	struct function function = {
 		.kind = kind_of(location),
 		.mode = location->mode,
@@ -287,7 +261,7 @@ static void name_location(struct locations *locations, uint32_t id, struct symbo
 		.start = found.start,
 		.size = found.size,
 	};
-	uint32_t dso_id = intern_add_string(&locations->dso_paths, function.dso_path);
+	uint32_t dso_id = intern_add_string(&self->dso_paths, function.dso_path);
 
 	for (uint32_t i = 0; i < found.frame_count; i++) {
 		const struct source_frame *source = &found.frames[i];
@@ -295,34 +269,32 @@ static void name_location(struct locations *locations, uint32_t id, struct symbo
 		function.name = source->function;
 		function.named = source->function != NULL;
 		function.inlined = source->inlined;
-		frames[i] = (struct frame){
-			add_function(locations, function, dso_id, source->declared_at),
-			source->line, source->file};
+		frames[i] =
+			(struct frame){add_function(self, function, dso_id, source->declared_at),
+				       source->line, source->file};
 	}
 	named->count = found.frame_count;
 	named->distance = (uint32_t)(location_offset(location) - found.start);
 	atomic_store_explicit(&named->frames, frames, memory_order_release);
 }
 
-struct frames locations_frames(struct locations *locations, uint32_t id)
+struct frames locations_frames(struct locations *self, uint32_t id)
 {
-	const struct named_location *named = shared_vec_slot(&locations->named, id);
+	const struct named_location *named = shared_vec_slot(&self->named, id);
 
 	if (UNLIKELY(!named->frames)) {
 		struct source_frame only = {0};
-		struct symbol_result found =
-			look_up(locations, locations_get(locations, id), &only);
+		struct symbol_result found = look_up(self, locations_get(self, id), &only);
 
-		pthread_mutex_lock(&locations->naming);
-		name_location(locations, id, found);
-		pthread_mutex_unlock(&locations->naming);
+		HOLD(&self->naming);
+		name_location(self, id, found);
 	}
 	return (struct frames){named->frames, named->count, named->distance};
 }
 
-uint32_t locations_real_function(struct locations *locations, uint32_t location)
+uint32_t locations_real_function(struct locations *self, uint32_t location)
 {
-	struct frames frames = locations_frames(locations, location);
+	struct frames frames = locations_frames(self, location);
 
 	return frames.items[frames.count - 1].function;
 }
@@ -410,19 +382,19 @@ static void take_answers(struct naming *naming, struct stack stack)
 		take_answer(naming, stack.locations[--put_off]);
 }
 
-void locations_name_all(struct locations *locations, const uint32_t *stacks, size_t stack_count,
+void locations_name_all(struct locations *self, const uint32_t *stacks, size_t stack_count,
 			unsigned jobs)
 {
-	uint32_t first = locations->named_count, count = locations_count(locations);
-	struct naming naming = {.locations = locations,
+	uint32_t first = self->named_count, count = locations_count(self);
+	struct naming naming = {.locations = self,
 				.answers = xcalloc(count - first, sizeof(*naming.answers))};
 	question_list outside = {0};
 	unsigned unnamed = 0;
 
 	for (uint32_t id = first; id < count; id++) {
-		if (is_named(locations, id))
+		if (shared_vec_slot(&self->named, id)->frames)
 			continue;
-		const struct location *location = locations_get(locations, id);
+		const struct location *location = locations_get(self, id);
 		const struct image *image = location->code.image;
 		question_list *questions = image ? vec_slot(&naming.by_image, image->id) : &outside;
 
@@ -434,29 +406,29 @@ void locations_name_all(struct locations *locations, const uint32_t *stacks, siz
 
 	/* In an order that the number of jobs does not change, and so the functions' ids. */
 	for (size_t at = 0; unnamed && at < stack_count; at++)
-		take_answers(&naming, locations_stack(locations, stacks[at]));
+		take_answers(&naming, locations_stack(self, stacks[at]));
 	vec_each(questions, &naming.by_image) {
 		vec_each(question, questions)
 			take_answer(&naming, question->id);
 		vec_free(questions);
 	}
-	locations->named_count = count;
+	self->named_count = count;
 	free(naming.answers);
 	vec_free(&naming.by_image);
 }
 
-const struct function *locations_function(const struct locations *locations, uint32_t function)
+const struct function *locations_function(const struct locations *self, uint32_t function)
 {
-	return shared_vec_slot(&((struct locations *)locations)->functions, function);
+	return shared_vec_slot(&((struct locations *)self)->functions, function);
 }
 
-uint32_t locations_function_count(const struct locations *locations)
+uint32_t locations_function_count(const struct locations *self)
 {
-	return intern_count(&locations->function_keys);
+	return intern_count(&self->function_keys);
 }
 
 /* A stack's key is its locations and then its end. */
-uint32_t locations_add_stack(struct locations *locations, struct stack stack)
+uint32_t locations_add_stack(struct locations *self, struct stack stack)
 {
 	uint32_t room[256];
 	SCOPED_FREE uint32_t *more =
@@ -466,24 +438,24 @@ uint32_t locations_add_stack(struct locations *locations, struct stack stack)
 	if (stack.count)
 		memcpy(key, stack.locations, stack.count * sizeof(*key));
 	key[stack.count] = stack.end;
-	return intern_add(&locations->stacks, key, (stack.count + 1) * sizeof(*key));
+	return intern_add(&self->stacks, key, (stack.count + 1) * sizeof(*key));
 }
 
-struct stack locations_stack(const struct locations *locations, uint32_t stack)
+struct stack locations_stack(const struct locations *self, uint32_t stack)
 {
-	struct bytes key = intern_key(&locations->stacks, stack);
+	struct bytes key = intern_key(&self->stacks, stack);
 	const uint32_t *words = (const uint32_t *)key.data;
 	uint32_t count = (uint32_t)(key.size / sizeof(*words)) - 1;
 
 	return (struct stack){words, count, words[count]};
 }
 
-void locations_prefetch_stack(const struct locations *locations, uint32_t stack, bool is_second)
+void locations_prefetch_stack(const struct locations *self, uint32_t stack, bool is_second)
 {
-	intern_prefetch(&locations->stacks, stack, is_second);
+	intern_prefetch(&self->stacks, stack, is_second);
 }
 
-uint32_t locations_stack_count(const struct locations *locations)
+uint32_t locations_stack_count(const struct locations *self)
 {
-	return intern_count(&locations->stacks);
+	return intern_count(&self->stacks);
 }

@@ -93,44 +93,44 @@ struct stack {
 	enum stack_end end;
 };
 
-/* `detail` is a set of enum symbol_detail. */
-struct locations *locations_new(unsigned detail);
-void locations_free(struct locations *locations);
+/*
+ * `detail` is a set of enum symbol_detail. A borrowed redactor, unless it is NULL, keeps kernel
+ * addresses out of names. Stack 0 is the empty one.
+ */
+struct locations *locations_new(unsigned detail, struct redactor *redactor);
+void locations_free(struct locations *self);
 
-struct symbolizer *locations_symbolizer(struct locations *locations);
-
-/* Before anything is named: a borrowed redactor keeps kernel addresses out of names. */
-void locations_redact(struct locations *locations, struct redactor *redactor);
+struct symbolizer *locations_symbolizer(struct locations *self);
 
 /* With a redactor: the location's offset, which in the kernel counts from the start of the text. */
-uint64_t locations_redacted_offset(const struct locations *locations, uint32_t id);
+uint64_t locations_redacted_offset(const struct locations *self, uint32_t id);
 
-uint32_t locations_add(struct locations *locations, const struct location *location);
-uint32_t locations_add_label(struct locations *locations, const char *label);
-uint32_t locations_count(const struct locations *locations);
-const struct location *locations_get(const struct locations *locations, uint32_t location);
+uint32_t locations_add(struct locations *self, const struct location *location);
+uint32_t locations_add_label(struct locations *self, const char *label);
+uint32_t locations_count(const struct locations *self);
+const struct location *locations_get(const struct locations *self, uint32_t location);
 
-struct frames locations_frames(struct locations *locations, uint32_t id);
+struct frames locations_frames(struct locations *self, uint32_t id);
 
 /* The id of the function that is not inlined. */
-uint32_t locations_real_function(struct locations *locations, uint32_t location);
+uint32_t locations_real_function(struct locations *self, uint32_t location);
 
 /*
  * Names every location, several images at a time. Functions are numbered in the order of `stacks`.
  * No other thread may be at work.
  */
-void locations_name_all(struct locations *locations, const uint32_t *stacks, size_t stack_count,
+void locations_name_all(struct locations *self, const uint32_t *stacks, size_t stack_count,
 			unsigned jobs);
 
-const struct function *locations_function(const struct locations *locations, uint32_t function);
-uint32_t locations_function_count(const struct locations *locations);
+const struct function *locations_function(const struct locations *self, uint32_t function);
+uint32_t locations_function_count(const struct locations *self);
 
-uint32_t locations_add_stack(struct locations *locations, struct stack stack);
-struct stack locations_stack(const struct locations *locations, uint32_t stack);
-uint32_t locations_stack_count(const struct locations *locations);
+uint32_t locations_add_stack(struct locations *self, struct stack stack);
+struct stack locations_stack(const struct locations *self, uint32_t stack);
+uint32_t locations_stack_count(const struct locations *self);
 
 /* As intern_prefetch(). */
-void locations_prefetch_stack(const struct locations *locations, uint32_t stack, bool is_second);
+void locations_prefetch_stack(const struct locations *self, uint32_t stack, bool is_second);
 
 /* Whether a kernel function is part of the way from a tracepoint to its recorder. */
 bool is_tracing_glue(const char *function);

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "object/kernel_text.h"
-
 enum {
 	/* The distance of anything else from the text could tell where that is. */
 	LARGEST_TEXT = 64 << 20,

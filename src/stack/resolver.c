@@ -22,19 +22,15 @@ struct cached_location {
 };
 
 struct resolver {
+	struct resolver_options options;
 	struct machine *machine;
 	const struct recording *recording;
-	struct locations *locations;
-	struct chain_memo *memo;
-	bool raw, is_live, wants_ips;
-
 	const struct arch *arch;   /* NULL if it is unknown, or we have no table for it */
 	struct unwinder *unwinder; /* NULL until needed */
 
 	/* The stack being built. */
 	const struct process *process;
-	VEC(uint32_t) location_ids;
-	VEC(uint64_t) ips;
+	struct addressed_stack stack;
 	VEC(uint64_t) user_walk;
 	chain_frames frames;
 	bool is_kernel_cut;
@@ -46,91 +42,82 @@ struct resolver {
 
 struct resolver *resolver_new(const struct resolver_options *options)
 {
-	struct resolver *resolver = NEW(struct resolver);
+	struct resolver *self = NEW(struct resolver);
 
-	resolver->locations = options->locations;
-	resolver->calls = calls_new(options->calls);
-	resolver->memo = options->memo;
-	resolver->raw = options->raw;
-	resolver->is_live = options->is_live;
-	resolver->wants_ips = options->wants_ips;
-	return resolver;
+	self->options = *options;
+	self->calls = calls_new(options->calls);
+	return self;
 }
 
-void resolver_enter(struct resolver *resolver, struct machine *machine,
+void resolver_enter(struct resolver *self, struct machine *machine,
 		    const struct recording *recording, const struct arch *arch)
 {
-	if (resolver->unwinder && (resolver->recording != recording || resolver->arch != arch)) {
-		unwinder_free(resolver->unwinder);
-		resolver->unwinder = NULL;
+	if (self->unwinder && (self->recording != recording || self->arch != arch)) {
+		unwinder_free(self->unwinder);
+		self->unwinder = NULL;
 	}
-	resolver->machine = machine;
-	resolver->recording = recording;
-	resolver->arch = arch;
+	self->machine = machine;
+	self->recording = recording;
+	self->arch = arch;
 }
 
-void resolver_free(struct resolver *resolver)
+void resolver_free(struct resolver *self)
 {
-	resolver_enter(resolver, NULL, NULL, NULL);
-	calls_free(resolver->calls);
-	vec_free(&resolver->location_ids);
-	vec_free(&resolver->ips);
-	vec_free(&resolver->user_walk);
-	vec_free(&resolver->frames);
-	free(resolver);
+	resolver_enter(self, NULL, NULL, NULL);
+	calls_free(self->calls);
+	vec_free(&self->stack.locations);
+	vec_free(&self->stack.ips);
+	vec_free(&self->user_walk);
+	vec_free(&self->frames);
+	free(self);
 }
 
-static uint64_t space_id(const struct resolver *resolver, enum cpu_mode mode)
+static uint64_t space_id(const struct resolver *self, enum cpu_mode mode)
 {
-	return (mode == MODE_USER ? resolver->process->space
-				  : machine_kernel_space(resolver->machine))
-		->id;
+	return (mode == MODE_USER ? self->process->space : machine_kernel_space(self->machine))->id;
 }
 
-static uint32_t add_location(struct resolver *resolver, enum cpu_mode mode,
-			     struct chain_frame frame)
+static uint32_t add_location(struct resolver *self, enum cpu_mode mode, struct chain_frame frame)
 {
 	uint64_t pc = chain_frame_pc(frame);
 	struct location location = {
 		.code.offset = pc, .mode = mode, .flags = (uint16_t)frame.flags};
 
 	if ((mode == MODE_USER || mode == MODE_KERNEL) && !(frame.flags & FRAME_MISSING))
-		location.code = machine_find_code(resolver->machine,
-						  mode == MODE_USER ? resolver->process : NULL, pc);
+		location.code = machine_find_code(self->machine,
+						  mode == MODE_USER ? self->process : NULL, pc);
 	if (location.code.image && location.code.image->key.kind == IMAGE_KERNEL)
 		image_prefetch_kernel(location.code.image);
-	return locations_add(resolver->locations, &location);
+	return locations_add(self->options.locations, &location);
 }
 
-static inline uint32_t find_location(struct resolver *resolver, enum cpu_mode mode, uint64_t space,
+static inline uint32_t find_location(struct resolver *self, enum cpu_mode mode, uint64_t space,
 				     struct chain_frame frame)
 {
 	uint32_t mode_and_flags = mode | frame.flags << 8;
 	struct cached_location *entry =
-		&resolver->cache[hash_pair(frame.ip, space) % LOCATION_CACHE_SIZE];
+		&self->cache[hash_pair(frame.ip, space) % LOCATION_CACHE_SIZE];
 
 	if (entry->ip != frame.ip || entry->space_id != space ||
 	    entry->mode_and_flags != mode_and_flags)
 		*entry = (struct cached_location){space, frame.ip, mode_and_flags,
-						  add_location(resolver, mode, frame)};
+						  add_location(self, mode, frame)};
 	return entry->location;
 }
 
-/* Moves resolver->frames to the stack. */
-static void commit_frames(struct resolver *resolver, enum cpu_mode mode)
+/* Moves `frames` to the stack. */
+static void commit_frames(struct resolver *self, enum cpu_mode mode)
 {
-	uint64_t space = space_id(resolver, mode);
+	uint64_t space = space_id(self, mode);
 
-	vec_each(frame, &resolver->frames) {
-		vec_push(&resolver->location_ids, find_location(resolver, mode, space, *frame));
-		vec_push(&resolver->ips, frame->ip);
-	}
-	resolver->frames.count = 0;
+	vec_each(frame, &self->frames)
+		addressed_push(&self->stack, find_location(self, mode, space, *frame), frame->ip);
+	self->frames.count = 0;
 }
 
-static void push_frame(struct resolver *resolver, uint64_t ip, uint32_t flags)
+static void push_frame(struct resolver *self, uint64_t ip, uint32_t flags)
 {
-	vec_push(&resolver->frames, (struct chain_frame){ip, flags});
+	vec_push(&self->frames, (struct chain_frame){ip, flags});
 }
 
 static bool is_mapped(const struct process *process, uint64_t address)
@@ -138,23 +125,20 @@ static bool is_mapped(const struct process *process, uint64_t address)
 	return range_map_find(&process->space->images, address) != NULL;
 }
 
-static enum cpu_mode mode_of_address(const struct resolver *resolver, uint64_t address)
+static enum cpu_mode mode_of_address(const struct resolver *self, uint64_t address)
 {
-	uint64_t kernel_start =
-		resolver->recording->word_size == 4 ? 0x80000000 : UINT64_C(1) << 63;
+	uint64_t kernel_start = self->recording->word_size == 4 ? 0x80000000 : UINT64_C(1) << 63;
 
-	return address >= kernel_start && !is_mapped(resolver->process, address) ? MODE_KERNEL
-										 : MODE_USER;
+	return address >= kernel_start && !is_mapped(self->process, address) ? MODE_KERNEL
+									     : MODE_USER;
 }
 
-uint32_t resolver_location(struct resolver *resolver, const struct process *process,
-			   uint64_t address)
+uint32_t resolver_location(struct resolver *self, const struct process *process, uint64_t address)
 {
-	resolver->process = process;
-	enum cpu_mode mode = mode_of_address(resolver, address);
+	self->process = process;
+	enum cpu_mode mode = mode_of_address(self, address);
 
-	return find_location(resolver, mode, space_id(resolver, mode),
-			     (struct chain_frame){address, 0});
+	return find_location(self, mode, space_id(self, mode), (struct chain_frame){address, 0});
 }
 
 static enum cpu_mode mode_of_marker(uint64_t marker)
@@ -175,15 +159,14 @@ static enum cpu_mode mode_of_marker(uint64_t marker)
 	}
 }
 
-static void commit_privileged(struct resolver *resolver, enum cpu_mode mode,
-			      const struct event *event)
+static void commit_privileged(struct resolver *self, enum cpu_mode mode, const struct event *event)
 {
-	bool is_tracepoint = event->desc->class == EVENT_CLASS_TRACEPOINT && !resolver->ips.count;
+	bool is_tracepoint = event->desc->class == EVENT_CLASS_TRACEPOINT && !self->stack.ips.count;
 
-	if (mode == MODE_KERNEL && !resolver->raw && resolver->frames.count > 1)
-		resolver->is_kernel_cut = !kernel_chain_repair(resolver->machine, resolver->arch,
-							       is_tracepoint, &resolver->frames);
-	commit_frames(resolver, mode);
+	if (mode == MODE_KERNEL && !self->options.raw && self->frames.count > 1)
+		self->is_kernel_cut = !kernel_chain_repair(self->machine, self->arch, is_tracepoint,
+							   &self->frames);
+	commit_frames(self, mode);
 }
 
 struct recorded_chain {
@@ -193,7 +176,7 @@ struct recorded_chain {
 };
 
 /* Takes all that comes before the user's frames. */
-static struct recorded_chain take_privileged(struct resolver *resolver, const struct event *event,
+static struct recorded_chain take_privileged(struct resolver *self, const struct event *event,
 					     struct words chain, enum cpu_mode mode)
 {
 	struct recorded_chain taken = {0};
@@ -206,7 +189,7 @@ static struct recorded_chain take_privileged(struct resolver *resolver, const st
 		if (entry < CHAIN_FIRST_MARKER) {
 			if (mode == MODE_USER)
 				break;
-			push_frame(resolver, entry, flags);
+			push_frame(self, entry, flags);
 			taken.privileged_count++;
 			flags = FRAME_RETURN;
 			continue;
@@ -218,18 +201,17 @@ static struct recorded_chain take_privileged(struct resolver *resolver, const st
 		}
 		/* The kernel's marker repeats at an interrupt, before an exact address. */
 		if (mode_of_marker(entry) != mode)
-			commit_privileged(resolver, mode, event);
+			commit_privileged(self, mode, event);
 		mode = mode_of_marker(entry);
 		flags = 0;
 	}
-	commit_privileged(resolver, mode, event);
+	commit_privileged(self, mode, event);
 	taken.user_start = at;
 	return taken;
 }
 
 /* A chain that sonde record unwound, or any chain that is to stay as it is. */
-static void take_verbatim(struct resolver *resolver, struct words chain, size_t start,
-			  bool is_unwound)
+static void take_verbatim(struct resolver *self, struct words chain, size_t start, bool is_unwound)
 {
 	uint32_t flags = 0;
 
@@ -239,10 +221,10 @@ static void take_verbatim(struct resolver *resolver, struct words chain, size_t 
 		if (entry >= CHAIN_FIRST_MARKER) {
 			flags = is_unwound ? FRAME_SIGNAL : 0;
 		} else if (is_unwound && !entry && at > start) {
-			vec_push(&resolver->frames, MISSING_FRAME);
+			vec_push(&self->frames, MISSING_FRAME);
 			flags = FRAME_RETURN;
 		} else {
-			push_frame(resolver, entry, flags);
+			push_frame(self, entry, flags);
 			flags = flags & FRAME_SIGNAL ? 0 : FRAME_RETURN;
 		}
 	}
@@ -250,14 +232,14 @@ static void take_verbatim(struct resolver *resolver, struct words chain, size_t 
 
 static bool find_region(const void *context, uint64_t address, struct code_region *region)
 {
-	const struct resolver *resolver = context;
-	const struct range *range = range_map_find(&resolver->process->space->images, address);
+	const struct resolver *self = context;
+	const struct range *range = range_map_find(&self->process->space->images, address);
 
 	if (LIKELY(range)) {
 		*region = (struct code_region){range->start, range->end, range->bias, range->owner};
 		return true;
 	}
-	struct code code = machine_find_code(resolver->machine, resolver->process, address);
+	struct code code = machine_find_code(self->machine, self->process, address);
 
 	if (code.name)
 		*region = (struct code_region){code.name_start, code.name_start + code.name->size,
@@ -267,8 +249,8 @@ static bool find_region(const void *context, uint64_t address, struct code_regio
 
 static bool find_function_start(const void *context, uint64_t address, uint64_t *start)
 {
-	const struct resolver *resolver = context;
-	struct code code = machine_find_code(resolver->machine, resolver->process, address);
+	const struct resolver *self = context;
+	struct code code = machine_find_code(self->machine, self->process, address);
 	struct image_symbol symbol;
 
 	if (code.name) {
@@ -283,14 +265,14 @@ static bool find_function_start(const void *context, uint64_t address, uint64_t 
 
 static bool find_generated(const void *context, uint64_t address, struct generated_cfi *cfi)
 {
-	const struct resolver *resolver = context;
-	struct code code = machine_find_code(resolver->machine, resolver->process, address);
+	const struct resolver *self = context;
+	struct code code = machine_find_code(self->machine, self->process, address);
 
 	if (code.name)
 		*cfi = (struct generated_cfi){code.name->eh_frame,
 					      code.name->start + code.name->eh_frame_offset};
 	/* A JIT may tell of a function long after it has run. A reader has all of a map by now. */
-	bool may_tell = resolver->is_live || resolver->process->has_jitdump;
+	bool may_tell = self->options.is_live || self->process->has_jitdump;
 
 	return code.name || code.image->key.kind == IMAGE_ANONYMOUS ||
 	       (may_tell && mapping_may_be_generated(code.image));
@@ -298,27 +280,27 @@ static bool find_generated(const void *context, uint64_t address, struct generat
 
 static size_t read_memory(const void *context, uint64_t address, void *to, size_t size)
 {
-	const struct resolver *resolver = context;
+	const struct resolver *self = context;
 
-	return process_memory_read(resolver->process->pid, address, to, size);
+	return process_memory_read(self->process->pid, address, to, size);
 }
 
-static struct code_space describe_space(struct resolver *resolver)
+static struct code_space describe_space(struct resolver *self)
 {
-	const struct space *space = resolver->process->space;
+	const struct space *space = self->process->space;
 
 	return (struct code_space){
 		.id = space->id,
 		.find = find_region,
-		.context = resolver,
+		.context = self,
 		.find_function = find_function_start,
 		.find_generated = find_generated,
-		.read = resolver->is_live ? read_memory : NULL,
+		.read = self->options.is_live ? read_memory : NULL,
 		.runtime = space->runtime,
 		.keeps_frames = space->runtime == RUNTIME_V8 ||
 				(space->runtime == RUNTIME_HOTSPOT &&
-				 jvm_keeps_frames(&resolver->jvm_flags, resolver->recording,
-						  resolver->process, resolver->is_live)),
+				 jvm_keeps_frames(&self->jvm_flags, self->recording, self->process,
+						  self->options.is_live)),
 	};
 }
 
@@ -338,18 +320,18 @@ const struct arch *guess_arch(const struct process *process)
 	return arch;
 }
 
-static enum stack_end unwind(struct resolver *resolver, const struct sample *sample,
-			     struct words chain, size_t start, bool at_limit)
+static enum stack_end unwind(struct resolver *self, const struct sample *sample, struct words chain,
+			     size_t start, bool at_limit)
 {
-	struct unwind_input input = {.space = describe_space(resolver)};
+	struct unwind_input input = {.space = describe_space(self)};
 
-	if (UNLIKELY(!resolver->unwinder))
-		resolver->unwinder = unwinder_new(resolver->arch, resolver->recording->big_endian);
-	resolver->user_walk.count = 0;
+	if (UNLIKELY(!self->unwinder))
+		self->unwinder = unwinder_new(self->arch, self->recording->big_endian);
+	self->user_walk.count = 0;
 	for (size_t at = start; at < chain.count; at++)
-		vec_push(&resolver->user_walk, words_at(chain, at));
-	input.kernel_walk = resolver->user_walk.items;
-	input.kernel_walk_count = resolver->user_walk.count;
+		vec_push(&self->user_walk, words_at(chain, at));
+	input.kernel_walk = self->user_walk.items;
+	input.kernel_walk_count = self->user_walk.count;
 	input.kernel_walk_limited = at_limit;
 	if (sample->has & SAMPLE_USER_REGS) {
 		input.regs_mask = sample->user_regs.mask;
@@ -360,7 +342,7 @@ static enum stack_end unwind(struct resolver *resolver, const struct sample *sam
 		input.stack = sample->user_stack;
 		input.stack_filled = sample->user_stack_filled;
 	}
-	return unwinder_run(resolver->unwinder, &input, &resolver->frames);
+	return unwinder_run(self->unwinder, &input, &self->frames);
 }
 
 static bool has_call_branches(const struct event *event)
@@ -369,12 +351,12 @@ static bool has_call_branches(const struct event *event)
 	       event->sample.branch_count;
 }
 
-static enum stack_end take_call_branches(struct resolver *resolver, const struct sample *sample,
+static enum stack_end take_call_branches(struct resolver *self, const struct sample *sample,
 					 uint64_t leaf)
 {
-	push_frame(resolver, leaf, 0);
+	push_frame(self, leaf, 0);
 	for (uint32_t i = 0; i < sample->branch_count; i++)
-		push_frame(resolver, sample->branches[i].from, 0);
+		push_frame(self, sample->branches[i].from, 0);
 	/* The hardware keeps 16 or 32 calls, and does not say when there were more. */
 	return sample->branch_count % 16 ? STACK_END_UNKNOWN : STACK_END_DEPTH_LIMIT;
 }
@@ -384,7 +366,7 @@ static bool has_user_regs(const struct sample *sample)
 	return sample->has & SAMPLE_USER_REGS && sample->user_regs.mask;
 }
 
-static enum stack_end take_user(struct resolver *resolver, const struct event *event,
+static enum stack_end take_user(struct resolver *self, const struct event *event,
 				struct words chain, struct recorded_chain taken)
 {
 	const struct sample *sample = &event->sample;
@@ -397,55 +379,53 @@ static enum stack_end take_user(struct resolver *resolver, const struct event *e
 	if (taken.lacks_deferred_part)
 		return STACK_END_NO_USER_STACK;
 	if (sample->recorded_end) {
-		take_verbatim(resolver, chain, taken.user_start, true);
+		take_verbatim(self, chain, taken.user_start, true);
 		return sample->recorded_end < STACK_END_COUNT ? sample->recorded_end
 							      : STACK_END_UNKNOWN;
 	}
-	if (count && has_call_branches(event) && !resolver->raw)
-		return take_call_branches(resolver, sample, words_at(chain, taken.user_start));
-	if ((resolver->raw ? has_copy && !count : count || has_user_regs(sample)) && resolver->arch)
-		return unwind(resolver, sample, chain, taken.user_start, at_limit);
-	take_verbatim(resolver, chain, taken.user_start, false);
+	if (count && has_call_branches(event) && !self->options.raw)
+		return take_call_branches(self, sample, words_at(chain, taken.user_start));
+	if ((self->options.raw ? has_copy && !count : count || has_user_regs(sample)) && self->arch)
+		return unwind(self, sample, chain, taken.user_start, at_limit);
+	take_verbatim(self, chain, taken.user_start, false);
 	if (has_copy && !count)
 		return STACK_END_NO_UNWIND_INFO;
 	return at_limit ? STACK_END_DEPTH_LIMIT : STACK_END_UNKNOWN;
 }
 
 /* While the kernel loads a program, the user registers still tell of the one that is gone. */
-static bool is_left_from_before_exec(const struct resolver *resolver, enum cpu_mode mode)
+static bool is_left_from_before_exec(const struct resolver *self, enum cpu_mode mode)
 {
-	return resolver->process->in_exec && mode == MODE_KERNEL && !resolver->raw &&
-	       resolver->frames.count &&
-	       !is_mapped(resolver->process, resolver->frames.items[0].ip);
+	return self->process->in_exec && mode == MODE_KERNEL && !self->options.raw &&
+	       self->frames.count && !is_mapped(self->process, self->frames.items[0].ip);
 }
 
-static void add_leaf(struct resolver *resolver)
+static void add_leaf(struct addressed_stack *stack, uint32_t location, uint64_t ip)
 {
-	size_t count = resolver->ips.count;
+	size_t count = stack->ips.count;
 
-	vec_push(&resolver->location_ids, 0);
-	vec_push(&resolver->ips, 0);
-	memmove(resolver->location_ids.items + 1, resolver->location_ids.items,
-		count * sizeof(uint32_t));
-	memmove(resolver->ips.items + 1, resolver->ips.items, count * sizeof(uint64_t));
+	addressed_push(stack, 0, 0);
+	memmove(stack->locations.items + 1, stack->locations.items, count * sizeof(location));
+	memmove(stack->ips.items + 1, stack->ips.items, count * sizeof(ip));
+	stack->locations.items[0] = location;
+	stack->ips.items[0] = ip;
 }
 
 /* Every stack starts where the sample was taken, even if the chain leaves that part out. */
-static void start_at_sample(struct resolver *resolver, const struct event *event,
-			    enum cpu_mode mode)
+static void start_at_sample(struct resolver *self, const struct event *event, enum cpu_mode mode)
 {
-	uint64_t ip = event->sample.ip;
+	struct addressed_stack *stack = &self->stack;
+	struct chain_frame leaf = {event->sample.ip, 0};
 	bool replaces =
-		resolver->ips.count &&
-		locations_get(resolver->locations, resolver->location_ids.items[0])->mode == mode;
+		stack->ips.count &&
+		locations_get(self->options.locations, stack->locations.items[0])->mode == mode;
 
-	if (replaces && (resolver->raw || event->desc->class == EVENT_CLASS_TRACEPOINT))
+	if (replaces && (self->options.raw || event->desc->class == EVENT_CLASS_TRACEPOINT))
 		return;
 	if (!replaces)
-		add_leaf(resolver);
-	resolver->location_ids.items[0] = find_location(resolver, mode, space_id(resolver, mode),
-							(struct chain_frame){ip, 0});
-	resolver->ips.items[0] = ip;
+		add_leaf(stack, 0, 0);
+	stack->locations.items[0] = find_location(self, mode, space_id(self, mode), leaf);
+	stack->ips.items[0] = leaf.ip;
 }
 
 static struct words chain_of(const struct event *event)
@@ -453,9 +433,7 @@ static struct words chain_of(const struct event *event)
 	return event->sample.has & SAMPLE_CALLCHAIN ? event->sample.callchain : (struct words){0};
 }
 
-/* The result lasts until the next call. */
-static struct addressed_stack build(struct resolver *resolver, const struct event *event,
-				    enum stack_end *stack_end)
+static enum stack_end build(struct resolver *self, const struct event *event)
 {
 	struct words chain = chain_of(event);
 	const struct sample *sample = &event->sample;
@@ -463,29 +441,25 @@ static struct addressed_stack build(struct resolver *resolver, const struct even
 	enum cpu_mode mode = event->mode;
 
 	if (mode == MODE_UNKNOWN && has_ip)
-		mode = mode_of_address(resolver, sample->ip);
-	resolver->is_kernel_cut = false;
-	struct recorded_chain taken = take_privileged(resolver, event, chain, mode);
+		mode = mode_of_address(self, sample->ip);
+	self->is_kernel_cut = false;
+	struct recorded_chain taken = take_privileged(self, event, chain, mode);
 	enum stack_end end = STACK_END_UNKNOWN;
 
 	if (sample->has & (SAMPLE_CALLCHAIN | SAMPLE_USER_STACK))
-		end = take_user(resolver, event, chain, taken);
-	if (is_left_from_before_exec(resolver, mode)) {
-		resolver->frames.count = 0;
+		end = take_user(self, event, chain, taken);
+	if (is_left_from_before_exec(self, mode)) {
+		self->frames.count = 0;
 		end = STACK_END_UNKNOWN;
 	}
-	if (resolver->is_kernel_cut && !resolver->frames.count)
+	if (self->is_kernel_cut && !self->frames.count)
 		end = STACK_END_OTHER_STACK;
-	commit_frames(resolver, MODE_USER);
-	if (has_ip && (!resolver->ips.count || resolver->ips.items[0] != sample->ip))
-		start_at_sample(resolver, event, mode);
-	struct addressed_stack built = {resolver->location_ids.items, resolver->ips.items,
-					(uint32_t)resolver->ips.count};
-
-	*stack_end = end;
-	return resolver->raw || sample->has & SAMPLE_TRACED_CHAIN
-		       ? built
-		       : calls_complete(resolver->calls, resolver->process->space, built);
+	commit_frames(self, MODE_USER);
+	if (has_ip && (!self->stack.ips.count || self->stack.ips.items[0] != sample->ip))
+		start_at_sample(self, event, mode);
+	if (!self->options.raw && !(sample->has & SAMPLE_TRACED_CHAIN))
+		calls_complete(self->calls, self->process->space, &self->stack);
+	return end;
 }
 
 uint32_t wait_label(struct locations *locations, enum wait_kind wait)
@@ -493,40 +467,16 @@ uint32_t wait_label(struct locations *locations, enum wait_kind wait)
 	return locations_add_label(locations, wait == WAIT_RUNNABLE ? "[runnable]" : "[off-cpu]");
 }
 
-static uint32_t unsampled_stack(struct locations *locations)
-{
-	uint32_t label = locations_add(locations, &(struct location){.flags = LOCATION_UNSAMPLED});
-
-	return locations_add_stack(locations, (struct stack){&label, 1, STACK_END_ROOT});
-}
-
-static struct addressed_stack put_under(struct resolver *resolver, struct addressed_stack stack,
-					uint32_t label)
-{
-	if (stack.locations != resolver->location_ids.items) {
-		resolver->location_ids.count = resolver->ips.count = 0;
-		for (uint32_t i = 0; i < stack.count; i++) {
-			vec_push(&resolver->location_ids, stack.locations[i]);
-			vec_push(&resolver->ips, stack.ips[i]);
-		}
-	}
-	add_leaf(resolver);
-	resolver->location_ids.items[0] = label;
-	resolver->ips.items[0] = 0;
-	return (struct addressed_stack){resolver->location_ids.items, resolver->ips.items,
-					stack.count + 1};
-}
-
 /* The sample that has the event's chain, or NULL. It enters the process that this was taken in. */
-static inline const struct event *
-origin_of(struct resolver *resolver, const struct process *process, const struct event *event)
+static inline const struct event *origin_of(struct resolver *self, const struct process *process,
+					    const struct event *event)
 {
-	resolver->process = process;
+	self->process = process;
 	if (LIKELY(!(event->sample.has & (SAMPLE_WAIT | SAMPLE_UNSAMPLED))))
 		return event;
 	if (!(event->sample.has & SAMPLE_WAIT) || !event->sample.switch_out)
 		return NULL;
-	resolver->process = &event->sample.switch_out->snapshot.process;
+	self->process = &event->sample.switch_out->snapshot.process;
 	return &event->sample.switch_out->held.event;
 }
 
@@ -535,25 +485,25 @@ static bool depends_on_chain_alone(const struct event *origin)
 	return origin && !has_user_regs(&origin->sample) && !has_call_branches(origin);
 }
 
-struct chain_key resolver_prepare(struct resolver *resolver, const struct process *process,
+struct chain_key resolver_prepare(struct resolver *self, const struct process *process,
 				  const struct event *event)
 {
-	const struct event *origin = origin_of(resolver, process, event);
+	const struct event *origin = origin_of(self, process, event);
 
 	if (!depends_on_chain_alone(origin))
 		return (struct chain_key){0};
 	const struct sample *sample = &origin->sample;
 	uint64_t wait = origin == event ? 0 : event->sample.wait + 1u;
 	struct chain_context context = {
-		.user_space = resolver->process->space->id,
-		.kernel_space = machine_kernel_space(resolver->machine)->id,
+		.user_space = self->process->space->id,
+		.kernel_space = machine_kernel_space(self->machine)->id,
 		.ip = sample->has & SAMPLE_IP ? sample->ip : 0,
 		.flags = (uint64_t)origin->desc->index << 32 | wait << 24 | origin->mode << 16 |
-			 sample->recorded_end << 8 | (resolver->arch != NULL) << 1 |
-			 resolver->process->in_exec,
+			 sample->recorded_end << 8 | (self->arch != NULL) << 1 |
+			 self->process->in_exec,
 	};
 
-	return chain_memo_key(resolver->memo, &context, chain_of(origin));
+	return chain_memo_key(self->options.memo, &context, chain_of(origin));
 }
 
 static void add_ips(address_list *ips, struct bytes more)
@@ -588,45 +538,47 @@ static bool chain_starts_with(struct words chain, struct bytes addresses, addres
 	       bytes_equal(bytes_of(all.data, addresses.size), addresses);
 }
 
-static struct memo_entry work_out(struct resolver *resolver, const struct event *event,
+static struct memo_entry work_out(struct resolver *self, const struct event *event,
 				  const struct event *origin)
 {
-	static const uint64_t no_address;
+	static const struct location unsampled = {.flags = LOCATION_UNSAMPLED};
+	struct locations *locations = self->options.locations;
+	struct addressed_stack *built = &self->stack;
 	enum stack_end end = event->sample.recorded_end;
 
-	if (event->sample.has & SAMPLE_UNSAMPLED)
-		return (struct memo_entry){unsampled_stack(resolver->locations),
-					   bytes_of(&no_address, sizeof(no_address))};
-	resolver->location_ids.count = resolver->ips.count = 0;
-	struct addressed_stack built =
-		origin ? build(resolver, origin, &end) : (struct addressed_stack){0};
+	built->locations.count = built->ips.count = 0;
+	if (event->sample.has & SAMPLE_UNSAMPLED) {
+		add_leaf(built, locations_add(locations, &unsampled), 0);
+		end = STACK_END_ROOT;
+	} else {
+		end = origin ? build(self, origin) : end;
+		if (origin != event)
+			add_leaf(built, wait_label(locations, event->sample.wait), 0);
+	}
+	struct stack stack = {built->locations.items, (uint32_t)built->ips.count, end};
+	size_t ip_bytes = self->options.wants_ips ? stack.count * sizeof(uint64_t) : 0;
 
-	if (origin != event)
-		built = put_under(resolver, built,
-				  wait_label(resolver->locations, event->sample.wait));
-	return (struct memo_entry){
-		locations_add_stack(resolver->locations,
-				    (struct stack){built.locations, built.count, end}),
-		bytes_of(built.ips, resolver->wants_ips ? built.count * sizeof(uint64_t) : 0)};
+	return (struct memo_entry){locations_add_stack(locations, stack),
+				   {(uint8_t *)built->ips.items, ip_bytes}};
 }
 
-uint32_t resolver_run(struct resolver *resolver, const struct process *process,
+uint32_t resolver_run(struct resolver *self, const struct process *process,
 		      const struct event *event, struct chain_key key, address_list *ips)
 {
-	const struct event *origin = origin_of(resolver, process, event);
+	const struct event *origin = origin_of(self, process, event);
 	struct memo_entry entry;
 
 	if (!depends_on_chain_alone(origin)) {
-		entry = work_out(resolver, event, origin);
-	} else if (!chain_memo_find(resolver->memo, key, &entry)) {
-		entry = work_out(resolver, event, origin);
+		entry = work_out(self, event, origin);
+	} else if (!chain_memo_find(self->options.memo, key, &entry)) {
+		entry = work_out(self, event, origin);
 		if (entry.ips.size && chain_starts_with(chain_of(origin), entry.ips, ips))
 			entry.ips.size = 0;
-		chain_memo_add(resolver->memo, key, entry);
+		chain_memo_add(self->options.memo, key, entry);
 	}
-	if (resolver->wants_ips && entry.ips.size)
+	if (self->options.wants_ips && entry.ips.size)
 		add_ips(ips, entry.ips);
-	else if (resolver->wants_ips)
+	else if (self->options.wants_ips)
 		add_ips_of_chain(ips, chain_of(origin));
 	return entry.stack;
 }

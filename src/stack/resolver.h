@@ -20,23 +20,22 @@ struct resolver_options {
 typedef VEC(uint64_t) address_list;
 
 struct resolver *resolver_new(const struct resolver_options *options);
-void resolver_free(struct resolver *resolver);
+void resolver_free(struct resolver *self);
 
 /* Says whose samples come next. `arch` is NULL if it is unknown, or we have no table for it. */
-void resolver_enter(struct resolver *resolver, struct machine *machine,
+void resolver_enter(struct resolver *self, struct machine *machine,
 		    const struct recording *recording, const struct arch *arch);
 
 /* Call it a few samples ahead: what resolver_run() needs is then on its way from memory. */
-struct chain_key resolver_prepare(struct resolver *resolver, const struct process *process,
+struct chain_key resolver_prepare(struct resolver *self, const struct process *process,
 				  const struct event *event);
 
 /* Returns the stack. If they are wanted, the address of each of its locations is added to `ips`. */
-uint32_t resolver_run(struct resolver *resolver, const struct process *process,
+uint32_t resolver_run(struct resolver *self, const struct process *process,
 		      const struct event *event, struct chain_key key, address_list *ips);
 
 /* The location of any address, such as a branch's. Its mode is taken from where it lies. */
-uint32_t resolver_location(struct resolver *resolver, const struct process *process,
-			   uint64_t address);
+uint32_t resolver_location(struct resolver *self, const struct process *process, uint64_t address);
 
 /* The leaf of such a wait's stack. */
 uint32_t wait_label(struct locations *locations, enum wait_kind wait);

@@ -1,7 +1,6 @@
-#include "stack/tail_facts.h"
-
+/* Tail calls as a recording carries them: FACT_TAIL_CALLS, at the caller's return address. */
 #include "base/cursor.h"
-#include "object/image_facts.h"
+#include "stack/tail_path.h"
 #include "unwind/bounds.h"
 
 static const char *path_from(const struct image *caller, const struct image *image)

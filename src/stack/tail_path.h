@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buf.h"
 #include "stack/locations.h"
 #include "unwind/routine.h"
 
@@ -49,3 +50,21 @@ struct call_outlook tail_finder_look(struct tail_finder *finder, const struct lo
 /* The result lasts until the next call. */
 const struct tail_path *tail_finder_run(struct tail_finder *finder,
 					const struct tail_question *question);
+
+/* tail_facts.c: as a recording carries them, FACT_TAIL_CALLS at the return address. */
+
+/* The function that holds some code in an image. Tail calls lead to that. */
+struct tail_callee {
+	struct image *image;
+	uint64_t offset, size;
+};
+
+struct tail_callee tail_callee_of(const struct code *code);
+
+/* `run` is a part of a stack: a frame, the `count` restored ones below it, and their caller. */
+void tail_facts_encode(struct buf *out, struct locations *locations, const uint32_t *run,
+		       uint32_t count);
+
+/* Fills `path`, which is empty, if the recording has an answer to this question. */
+bool tail_facts_find(const struct tail_question *question, const struct tail_callee *callee,
+		     struct tail_path *path);

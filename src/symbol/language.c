@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "object/elf_symbols.h"
-#include "object/image_facts.h"
+#include "object/image.h"
 
 #define ADA_PROCEDURE "_ada_" /* before one that is in no package */
 

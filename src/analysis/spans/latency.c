@@ -1,7 +1,6 @@
 #include "analysis/spans/latency.h"
 
 #include "base/nearest.h"
-#include "run/event_choice.h"
 
 enum part_id { PART_TID, PART_PID, PART_CPU, PART_COUNT };
 static const char *const part_names[] = {"tid", "pid", "cpu"};

@@ -4,7 +4,6 @@
 
 #include "analysis/caller.h"
 #include "event/scope.h"
-#include "object/kernel_variable.h"
 
 enum lock_event {
 	LOCK_ACQUIRE, /* before any wait */

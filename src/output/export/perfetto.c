@@ -374,7 +374,7 @@ static void add_sample(struct perfetto *self, const struct resolved_event *resol
 		return;
 	self->text.size = 0;
 	if (resolved->format)
-		session_print_tracepoint(self->session, resolved, &self->text);
+		session_print_tracepoint(resolved, &self->text);
 	session_redact(self->session, resolved, &self->text);
 	put_instant(self, track, time, session_kind(self->session, resolved->kind)->name,
 		    resolved->format ? buf_string(&self->text) : NULL);

@@ -283,8 +283,8 @@ void report_print(struct profile *profile, const struct report_options *options,
 
 	if (!options->quiet)
 		buf_printf(&sink->buf, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
-			   session_gaps(session)[GAP_LOST_SAMPLES].amount +
-				   session_gaps(session)[GAP_LOST_RECORDS].amount);
+			   session_totals(session)->gaps[GAP_LOST_SAMPLES].amount +
+				   session_totals(session)->gaps[GAP_LOST_RECORDS].amount);
 	if (sort_keys_has(&profile->keys, "event")) {
 		print_table(profile, ALL_KINDS, options, sink);
 		return;

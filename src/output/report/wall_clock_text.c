@@ -63,7 +63,7 @@ static struct thread_time add_up(const struct profile *profile, uint32_t kind)
 	}
 	vec_each(stream, session_streams(session))
 		if ((*stream)->sequencer.off_cpu)
-			add_quality(&time, off_cpu_quality((*stream)->sequencer.off_cpu));
+			add_quality(&time, (*stream)->sequencer.off_cpu);
 	return time;
 }
 

@@ -9,15 +9,14 @@
 #include "output/script/aux_text.h"
 #include "output/script/frame_lines.h"
 
-void event_text_put_message(struct session *session, const struct resolved_event *resolved,
-			    bool raw, struct buf *out)
+void event_text_put_message(const struct resolved_event *resolved, bool raw, struct buf *out)
 {
 	size_t start = out->size;
 
 	if (raw)
 		trace_format_print_raw(resolved->format, resolved->event->sample.raw, out);
 	else
-		session_print_tracepoint(session, resolved, out);
+		session_print_tracepoint(resolved, out);
 	if (out->size > start && out->data[out->size - 1] == '\n')
 		out->size--;
 	escape_text_in_place(out, start);

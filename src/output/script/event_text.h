@@ -4,8 +4,7 @@
 #include "output/script/script.h"
 
 /* A tracepoint's message, or with `raw` its fields, escaped and on one line. */
-void event_text_put_message(struct session *session, const struct resolved_event *resolved,
-			    bool raw, struct buf *out);
+void event_text_put_message(const struct resolved_event *resolved, bool raw, struct buf *out);
 
 /* The fields that perf prints before the sample's address. `fields` holds enum script_field. */
 void event_text_put_data_access(const struct resolved_event *resolved, uint32_t fields,

@@ -196,8 +196,7 @@ static void print_sample(struct ftrace_printer *self, const struct resolved_even
 	if (layout->callers && !self->options->raw)
 		put_stack_entry(self, resolved, layout->callers);
 	else if (resolved->format)
-		event_text_put_message(self->session, resolved, self->options->raw,
-				       &self->sink->buf);
+		event_text_put_message(resolved, self->options->raw, &self->sink->buf);
 	else if (stack.count)
 		put_code(self, stack.locations[0], resolved->ips[0]);
 	buf_putc(&self->sink->buf, '\n');

@@ -86,6 +86,6 @@ struct bytes rows_message(struct rows *rows, const struct resolved_event *resolv
 		trace_format_print_raw(resolved->format, resolved->event->sample.raw,
 				       &rows->scratch);
 	else
-		session_print_tracepoint(rows->session, resolved, &rows->scratch);
+		session_print_tracepoint(resolved, &rows->scratch);
 	return rows_take_scratch(rows);
 }

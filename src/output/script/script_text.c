@@ -183,7 +183,7 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 		return;
 	}
 	if (fields & FIELD_TRACE && resolved->format)
-		event_text_put_message(self->session, resolved, options->raw, out);
+		event_text_put_message(resolved, options->raw, out);
 	if (UNLIKELY(fields & FIELDS_OF_DATA))
 		event_text_put_data_access(resolved, fields, out);
 	if (has_chain) {

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include "record/perf/raw_record.h"
-#include "run/live_session.h"
 
 struct wait {
 	uint32_t pid, cpu;

@@ -1,4 +1,5 @@
-#include "run/stack_weights.h"
+/* The weight of each stack, for each kind of event that has it. All zeroes is empty. */
+#include "run/weight.h"
 
 struct weight *stack_weights_other(struct stack_weights *weights, uint32_t kind, uint32_t stack)
 {
