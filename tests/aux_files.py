@@ -8,7 +8,6 @@ import tarfile
 from pathlib import Path
 
 import pytest
-
 from support import BUILD, lack, sonde
 
 TRUNCATED, OVERWRITE, PARTIAL, COLLISION, RAW = 1, 2, 4, 8, 0x100
@@ -183,6 +182,17 @@ class Laps:
         return recording
 
 
+LAP = Laps.start() + Laps.laps()
+
+
+def written(*traces, flags=RAW):
+    """A recording of the laps, with these fragments."""
+    recording = Laps.recording()
+    for trace in traces:
+        recording.fragment(trace, flags)
+    return recording.write()
+
+
 def in_frames(trace_id, trace):
     """CoreSight's frames, each of which names its source and carries 14 bytes."""
     framed = b""
@@ -199,6 +209,9 @@ def need_decoder(name):
         if name == "libipt" and platform.machine() != "x86_64":
             pytest.skip("libipt is packaged for x86 alone")
         lack(name)
+
+
+with_opencsd = pytest.mark.usefixtures("opencsd")
 
 
 def read_ini(path):

@@ -4,12 +4,14 @@ import os
 import signal
 
 import pytest
+from aux_files import need_decoder
 from browser import browser  # noqa: F401
 from recording import near, nobody  # noqa: F401
 from support import need_perf_events
 from sysfs_tree import machine  # noqa: F401
 
 perf_events = pytest.fixture(need_perf_events, name="perf_events")
+opencsd = pytest.fixture(lambda: need_decoder("OpenCSD"), name="opencsd")
 
 
 def pytest_configure():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from perfdata_files import HOSTNAME
 from sketch import Sketch
-from spans import Trace
+from spans import DIRECT, Trace
 from support import DATA, compile_program, folded, need_perf_events, run, samples, sonde, unpacked
 
 HOSTILE = '</script><img src=x onerror="window.pwned=1">]]>&\\\'é'
@@ -37,8 +37,7 @@ def lossy_recording(name="perf.data", host="host"):
     """Eight samples a microsecond apart, in two threads, with a gap after the third."""
     sketch = Sketch().start("app").start("</script><b>", tid=8).hit("main;parse", 3)
     sketch.features[HOSTNAME] = sketch.string(host)
-    sketch.lose(5)
-    return sketch.hit(f"main;{HOSTILE}", 4, period=20, tid=8).hit("main").save(name)
+    return sketch.lose(5).hit(f"main;{HOSTILE}", 4, period=20, tid=8).hit("main").save(name)
 
 
 def inlined_recording():
@@ -48,17 +47,14 @@ def inlined_recording():
     addresses = [hex(int(address, 16) + offset) for offset in range(int(size, 16))]
     names = run("addr2line", "-fe", program, *addresses).stdout.splitlines()[::2]
     address = addresses[names.index("inner_inl")]
-    sketch = Sketch()
-    sketch.map("/inlined", start=0x400000)
+    sketch = Sketch().map("/inlined", start=0x400000)
     sketch.sample(2_000_000_000, int(address, 16))
     return sketch.save()[2:] + ["--symfs", "."], int(address, 16) - 0x400000
 
 
 def reclaim_recording():
     """Three events: a whole span, a lone instant inside it, and a span that never ends."""
-    trace = Trace({"vmscan:mm_vmscan_direct_reclaim_begin": "int order",
-                   "vmscan:mm_vmscan_direct_reclaim_end": "long nr_reclaimed",
-                   "demo:tick": "int count"}, comms={7: "app"})
+    trace = Trace({**DIRECT, "demo:tick": "int count"}, comms={7: "app"})
     trace.add(1000, "direct_reclaim_begin", order=2).add(1200, "tick", count=42)
     trace.add(1500, "direct_reclaim_end", nr_reclaimed=32).add(2000, "direct_reclaim_begin")
     return trace.write()

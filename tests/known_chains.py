@@ -54,3 +54,11 @@ def assert_no_false_frame(counts, truths):
         if "main" in own.split(";") or "phase_" in own:
             assert any(is_subsequence(own, "_start;" + truth)
                        for truth in truths), (chain, end)
+
+
+def check_repaired(counts, whole):
+    for leaf, truth in SHAPES.items():
+        for chain, end in ending_in(leaf, counts, at_least=1):
+            assert is_subsequence(chain, "_start;" + truth)
+            assert (end in ("root", "unknown")) == ("main" in chain), (chain, end)
+            assert leaf not in whole or truth in chain

@@ -1,6 +1,7 @@
 """Builds and takes apart perf.data files, independently of sonde's own reader and writer."""
 
 import struct
+from pathlib import Path
 
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in range(9))
 BRANCH_STACK = 1 << 11
@@ -36,6 +37,11 @@ class Builder:
         trailer = self.pack("IIQ", 7, 7, time) if self.flags & SAMPLE_ID_ALL else b""
         self.add(kind, body + trailer, misc)
 
+    def note(self, kind, data):
+        """As docs/file-format.md has it."""
+        head = self.pack("8sHHIII", b"SONDNOTE", 1, kind, len(data), 0, len(data))
+        Builder.add(self, NOTE, head + data + bytes(-len(data) % 8), misc=0)
+
     def sample(self, time, ip=0x1000, chain=(), rest=b""):
         body = self.pack("QIIQQ", ip, 7, 7, time, 10)
         if self.fields & CALLCHAIN:
@@ -69,6 +75,11 @@ class Builder:
             table += self.pack("QQ", first + len(sections), len(section))
             sections += section
         return header + entry + data + table + sections
+
+
+def write(content):
+    Path("perf.data").write_bytes(content)
+    return "perf.data"
 
 
 def byte_order(content):

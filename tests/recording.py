@@ -13,12 +13,27 @@ from support import SONDE, compile_program, folded, need, need_root, run, sonde
 
 # Keeps gcc from merging or cloning the functions whose names the tests expect.
 KNOWN_NAMES = ("-fno-ipa-icf", "-fno-ipa-cp", "-fno-ipa-sra")
+CHAIN = "main;outer;middle;leaf"  # of cases/chain.c
 
 
 def build_case(source, *flags, output="prog", compiler="gcc"):
     names = KNOWN_NAMES if compiler in ("gcc", "g++") else ()
     return compile_program(f"cases/{source}", "-D_GNU_SOURCE", *names, *flags, output=output,
                            compiler=compiler)
+
+
+def build_32_bit(*flags):
+    program = compile_program("stack_bare.c", "-m32", "-nostdlib", "-static", "-fno-pie", *flags)
+    try:
+        run(program)
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    return program
+
+
+def record_with(tool, *arguments):
+    """sonde or perf samples user mode into perf.data."""
+    return tool("record", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data", *arguments)
 
 
 def profile(*command, flags=()):

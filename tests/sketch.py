@@ -19,6 +19,7 @@ class Sketch(Builder):
     def event(self, kind, body, pid=7, tid=None, misc=2):
         self.time += 1000
         self.add(kind, body + self.pack("IIQ", pid, tid or pid, self.time), misc)
+        return self
 
     def start(self, name="app", pid=7, tid=None, is_exec=False):
         body = self.pack("II16s", pid, tid or pid, name.encode(errors="surrogateescape"))
@@ -29,11 +30,11 @@ class Sketch(Builder):
 
     def map(self, path, pid=7, start=CODE, size=CODE):
         self.pids.add(pid)
-        self.event(MMAP, self.pack("IIQQQ64s", pid, pid, start, size, 0, path.encode()), pid)
+        return self.event(MMAP, self.pack("IIQQQ64s", pid, pid, start, size, 0, path.encode()), pid)
 
     def fork(self, parent, child):
         self.pids.add(child)
-        self.event(FORK, self.pack("IIIIQ", child, parent, child, parent, self.time), child)
+        return self.event(FORK, self.pack("IIIIQ", child, parent, child, parent, self.time), child)
 
     def address(self, function):
         if function not in self.functions:
@@ -50,10 +51,10 @@ class Sketch(Builder):
         return self
 
     def lose(self, count):
-        self.event(LOST, self.pack("QQ", 0, count))
+        return self.event(LOST, self.pack("QQ", 0, count))
 
     def throttle(self):
-        self.event(THROTTLE, self.pack("QQQ", self.time, 0, 0))
+        return self.event(THROTTLE, self.pack("QQQ", self.time, 0, 0))
 
     def save(self, name="perf.data"):
         """The arguments that read it."""

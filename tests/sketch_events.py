@@ -1,6 +1,6 @@
 """Sketches of several events, as a pipe holds them, and of time that no sample stands for."""
 
-from perfdata_files import ATTR, NOTE, SAMPLE, SAMPLE_ID_ALL, USER
+from perfdata_files import ATTR, SAMPLE, SAMPLE_ID_ALL, USER
 from sketch import Sketch
 
 IDENTIFIER, EVENT_UPDATE, NEW_NAME = 1 << 16, 78, 2
@@ -21,6 +21,7 @@ class EventSketch(Sketch):
     def event(self, kind, body, pid=7, tid=None, misc=2):
         self.time += 1000
         self.add(kind, body + self.pack("IIQQ", pid, tid or pid, self.time, 1), misc)
+        return self
 
     def hit(self, stack, count=1, period=10, pid=7, tid=None, event=0, misc=2):
         chain = [USER, *reversed([self.address(function) for function in stack.split(";")])]
@@ -47,10 +48,6 @@ class AccountedSketch(Sketch):
     def __init__(self):
         super().__init__()
         self.note(NOTE_ATTACHMENT, b"accounted-events\0" + self.pack("I", 0))
-
-    def note(self, kind, data):
-        head = self.pack("8sHHIII", b"SONDNOTE", 1, kind, len(data), 0, len(data))
-        self.add(NOTE, head + data + bytes(-len(data) % 8))
 
     def account(self, milliseconds, pid=7):
         """The process has run so long in all, with the time of its samples."""

@@ -12,6 +12,10 @@ from tracedat import TraceDat, event_format
 CODES = {"int": "i", "unsigned int": "I", "gfp_t": "I", "bool": "B", "u64": "Q", "long": "L",
          "unsigned long": "L", "void *": "L", "char": "16s"}
 GFP = '"gfp_flags=%s", __print_flags(REC->gfp_flags, "|", {3, "GFP_BOTH"}, {4, "__GFP_FOUR"})'
+DIRECT = {"vmscan:mm_vmscan_direct_reclaim_begin": "int order",
+          "vmscan:mm_vmscan_direct_reclaim_end": "long nr_reclaimed"}
+CONTENTION = {"lock:contention_begin": "void * lock_addr, unsigned int flags",
+              "lock:contention_end": "void * lock_addr, int ret"}
 
 
 class Trace:
@@ -107,8 +111,7 @@ class PerfTrace(Trace):
         return self.record(perf.LOST_SAMPLES, self.out.pack("Q", 10**6), 0, 0)
 
     def note(self, kind, data):
-        head = b"SONDNOTE" + self.out.pack("HHIII", 1, kind, len(data), 0, len(data))
-        self.out.add(perf.NOTE, head + data + bytes(-len(data) % 8))
+        self.out.note(kind, data)
         return self
 
     def attach(self, name, text):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perfdata_files import ARCH, CALLCHAIN, MMAP, SAMPLE, USER, USUAL_FIELDS, Builder
-from support import need
+from support import compile_program, need
 
 USER_REGS, USER_STACK = 1 << 12, 1 << 13
 STACK_COPY = 2048
@@ -129,3 +129,9 @@ def record_every_step(program, cpu, with_copy=True):
                 recording.take(debugger, regs)
             assert debugger.ask("s").startswith("T")
     Path("perf.data").write_bytes(recording.file())
+
+
+def cross_compile(source, target, *flags):
+    need("ld.lld")
+    return compile_program(source, f"--target={target}", "-nostdlib", "-static", "-fuse-ld=lld",
+                           *flags, compiler="clang")

@@ -77,6 +77,17 @@ def need_perf_events():
     os.close(fd)
 
 
+def need_mount_namespace():
+    if run(need("unshare"), "-m", "true", status=None).returncode:
+        pytest.skip("mount namespaces are not allowed here")
+
+
+def preloading(library, **variables):
+    """An environment in which the library comes first, even before a sanitizer's."""
+    return {**os.environ, **variables, "LD_PRELOAD": str(library),
+            "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+
+
 def peak_kb(*arguments):
     """The most memory that sonde has in use with these arguments."""
     if b"__tsan_init" in SONDE.read_bytes():
@@ -120,9 +131,8 @@ def info(*arguments):
     return json.loads(sonde("info", "--json", *arguments).stdout)
 
 
-def jsonl(*arguments):
-    """The rows of `sonde script --format jsonl`."""
-    output = sonde("script", "--format", "jsonl", *arguments, text=False).stdout
+def jsonl(*arguments, command="script"):
+    output = sonde(*command.split(), "--format", "jsonl", *arguments, text=False).stdout
     return [json.loads(line.decode()) for line in output.splitlines()]
 
 

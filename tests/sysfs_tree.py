@@ -19,17 +19,18 @@ UNCORE = {"uncore_imc_0/type": 9020, "uncore_imc_0/cpumask": "0",
           "uncore_imc_0/format/event": "config:0-7", "uncore_imc_0/events/reads": "event=4"}
 
 
+def lay_out(files):
+    root = Path("sysfs").resolve()
+    for name, value in files.items():
+        path = root / DEVICES / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{value}\n")
+    return str(root)
+
+
 @pytest.fixture
 def machine(monkeypatch):
-    def lay_out(files):
-        root = Path("sysfs").resolve()
-        for name, value in files.items():
-            path = root / DEVICES / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"{value}\n")
-        monkeypatch.setenv("SYSFS_PATH", str(root))
-
-    return lay_out
+    return lambda files: monkeypatch.setenv("SYSFS_PATH", lay_out(files))
 
 
 def has_pmu():

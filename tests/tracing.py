@@ -1,7 +1,6 @@
 """What the tests of live tracepoints share."""
 
 import pytest
-
 from support import need, need_root, run
 
 

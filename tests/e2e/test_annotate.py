@@ -1,6 +1,5 @@
 """`sonde annotate`, against `sonde script`'s addresses and llvm-objdump's listing."""
 
-import json
 import os
 import re
 import shutil
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from sketch import Sketch
-from support import need, need_perf_events, run, samples, shared, sonde
+from support import jsonl, need, need_perf_events, run, samples, shared, sonde
 
 SOURCE = """\
 static __attribute__((always_inline)) inline void burn(long count) {
@@ -29,9 +28,8 @@ int main() { geo::load(20000000); geo::load(2e7); one(); two(); }
 """
 
 
-def rows(*arguments, **options):
-    output = sonde("annotate", "--format", "jsonl", *arguments, **options).stdout
-    return [json.loads(line) for line in output.splitlines()]
+def rows(*arguments):
+    return jsonl(*arguments, command="annotate")
 
 
 def guest(arch):

@@ -1,29 +1,17 @@
 """Gaps, time, threads and samples, on ETE trace that is put together here."""
 
-import csv
 import json
 from pathlib import Path
 
 import pytest
-
-from aux_files import (COLLISION, INTEL_PT, OVERWRITE, PARTIAL, PID, PMU, RAW, SPE, TRUNCATED,
-                       CORESIGHT, Laps, Recording, fragments, gaps, in_frames, need_decoder, total)
+from aux_files import (COLLISION, CORESIGHT, INTEL_PT, LAP, OVERWRITE, PARTIAL, PID, PMU, RAW, SPE,
+                       TRUNCATED, Laps, Recording, fragments, gaps, in_frames, total, with_opencsd,
+                       written)
+from spans import cells, rows as table
 from support import folded, jsonl, samples, sonde
 
-LAP = Laps.start() + Laps.laps()
+pytestmark = with_opencsd
 BARRIER = b"\xff\xff\xff\x7f" * 4
-
-
-@pytest.fixture(autouse=True)
-def with_opencsd():
-    need_decoder("OpenCSD")
-
-
-def written(*traces, flags=RAW):
-    recording = Laps.recording()
-    for trace in traces:
-        recording.fragment(trace, flags)
-    return recording.write()
 
 
 def path_of(*arguments):
@@ -217,9 +205,7 @@ def test_samples_work_in_report_and_the_exports():
     report = sonde("report", "--stdio", path, "--itrace=i10i", "--sort", "sym").stdout
     assert "instructions:u" in report and "44.44%" in report
     assert "branches:u" in sonde("report", "--stdio", path).stdout
-    rows = list(csv.DictReader(sonde("script", "--format", "csv", path).stdout.splitlines()))
-    assert (rows[1]["ip"], rows[1]["addr"], rows[1]["itrace_flags"]) == \
-        ("0x400004", "0x400010", "call")
+    assert cells(table("script", path), "ip addr itrace_flags")[1] == "0x400004,0x400010,call"
     for kind in ("svg", "pprof", "firefox", "perfetto"):
         sonde("export", "--format", kind, "--itrace=i10i", "-o", kind, path)
     assert json.loads(Path("firefox").read_text())["threads"][0]["samples"]["length"] == 90

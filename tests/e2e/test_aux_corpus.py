@@ -8,16 +8,12 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-
-from aux_files import (COLLISION, PARTIAL, RAW, Snapshot, fragments, gaps, need_decoder, total)
+from aux_files import (COLLISION, PARTIAL, RAW, Snapshot, fragments, gaps, need_decoder, total,
+                       with_opencsd)
 from support import corpus_manifest, info, jsonl, perf, samples, shared, sonde, unpacked
 
+pytestmark = with_opencsd
 NEED_A_NEWER_OPENCSD = {"ete-ite-instr", "feat_cmpbr", "pauth_lr", "texit-poe2"}
-
-
-@pytest.fixture(autouse=True)
-def with_opencsd():
-    need_decoder("OpenCSD")
 
 
 def etm_file(name):

@@ -4,18 +4,12 @@ import os
 import random
 
 import pytest
-
-from aux_files import (CORESIGHT, ETE, RAW, Laps, Recording, coresight_info, fragments,
-                       need_decoder, write_elf)
+from aux_files import (CORESIGHT, ETE, LAP, RAW, Laps, Recording, coresight_info, fragments,
+                       with_opencsd, write_elf, written)
 from support import compile_program, jsonl, sonde
 
-LAP = Laps.start() + Laps.laps()
+pytestmark = with_opencsd
 EVENT = b"\x7f"
-
-
-@pytest.fixture(autouse=True)
-def with_opencsd():
-    need_decoder("OpenCSD")
 
 
 def story(*arguments, cpu=0):
@@ -32,11 +26,8 @@ def let_opencsd_fail(monkeypatch, how):
 
 @pytest.mark.parametrize("how", ["abort", "overflow", "scribble", "hang"])
 def test_the_gap_is_from_the_packet_to_the_next_synchronization(monkeypatch, how):
-    recording = Laps.recording()
-    recording.fragment(LAP + EVENT + Laps.laps() + LAP, RAW)
-    recording.fragment(LAP, RAW)
     let_opencsd_fail(monkeypatch, how)
-    rows = jsonl("--itrace=i1i", recording.write())
+    rows = jsonl("--itrace=i1i", written(LAP + EVENT + Laps.laps() + LAP, LAP))
     (gap,) = [row for row in rows if row["type"] == "gap"]
     assert (gap["cause"], gap["offset"], rows.index(gap)) == \
         ("decode_error", len(LAP), len(Laps.PATH))
@@ -45,10 +36,8 @@ def test_the_gap_is_from_the_packet_to_the_next_synchronization(monkeypatch, how
 
 
 def test_a_decoder_that_ends_without_a_word(monkeypatch):
-    recording = Laps.recording()
-    recording.fragment(LAP + EVENT + LAP, RAW)
     let_opencsd_fail(monkeypatch, "kill")
-    assert story(recording.write()) == ["decode_error", *Laps.PATH]
+    assert story(written(LAP + EVENT + LAP)) == ["decode_error", *Laps.PATH]
     sonde("report", "--strict", status=3)
 
 

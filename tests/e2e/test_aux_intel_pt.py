@@ -1,14 +1,13 @@
 """Intel PT that libipt's encoder makes of the path that a real program took."""
 
-import platform
 import re
 
 import pytest
-
 from aux_files import (INTEL_PT, OVERWRITE, PID, PMU, TRUNCATED, Recording, fragments, gaps,
                        need_decoder)
-from support import compile_program, helper, jsonl, need, perf, run, samples, sonde
+from support import compile_program, helper, jsonl, need, only_x86_64, perf, run, samples, sonde
 
+pytestmark = only_x86_64
 TSC_BIT, BASE = 1 << 10, 0x400000
 
 
@@ -17,8 +16,7 @@ class Traced:
 
     def __init__(self, folder):
         self.program = compile_program("known_path.c", "-O1", "-no-pie", "-fno-pie",
-                                       "-mno-red-zone",
-                                       output=folder / "known_path")
+                                       "-mno-red-zone", output=folder / "known_path")
         listing = run(need("objdump"), "-d", "--no-show-raw-insn", self.program).stdout
         lines = [(int(at, 16), text) for at, text in re.findall(r"^ +(\w+):\t(.*)", listing, re.M)]
         self.text = dict(lines)
@@ -39,11 +37,13 @@ class Traced:
         return [*header, "mode 0", f"pge {self.path[start]:x}", *self.flow(start, end),
                 f"fup {self.path[end]:x}", "pgd 0"]
 
-    def recording(self):
+    def recording(self, packets=None, time=2000):
         # The PMU; a cycle is a nanosecond; switches are recorded; a ring for each CPU.
         recording = Recording(INTEL_PT, [PMU, 0, 1, 0, 1, TSC_BIT, 1 << 11, 0, 0, 1] + [0] * 7,
                               "x86_64", config=TSC_BIT | 1 << 11)
         recording.map(self.program, BASE, 0x3000)
+        if packets:
+            recording.fragment(encoded(packets), time=time)
         return recording
 
 
@@ -58,14 +58,11 @@ def path_of(rows):
 @pytest.fixture(scope="module")
 def traced(tmp_path_factory):
     need_decoder("libipt")
-    if platform.machine() != "x86_64":
-        pytest.skip("the traced program needs x86_64")
     return Traced(tmp_path_factory.mktemp("intel_pt"))
 
 
 def test_the_path_branches_and_calls_are_those_of_the_program(traced):
-    recording = traced.recording()
-    recording.fragment(encoded(traced.stint()), time=2000)
+    recording = traced.recording(traced.stint())
     assert len(traced.path) > 500
     assert path_of(jsonl(recording.write(), "--itrace=i1i")) == traced.path[:-1]
     taken = [(hex(ip), hex(to)) for ip, to in zip(traced.path, traced.path[1:])
@@ -82,8 +79,7 @@ def test_the_path_branches_and_calls_are_those_of_the_program(traced):
 
 
 def test_perf_finds_the_same_branches(traced):
-    recording = traced.recording()
-    recording.fragment(encoded(traced.stint()), time=2000)
+    recording = traced.recording(traced.stint())
     arguments = ["script", "-i", recording.write(), "--itrace=b", "-F", "flags,ip,sym,addr"]
     ours, theirs = (tool(*arguments).stdout.splitlines() for tool in (sonde, perf))
     assert len(ours) > 100 and ours[:-1] == theirs[:-1]
@@ -117,8 +113,7 @@ def test_an_overflow_is_a_gap_even_where_the_code_is_missing(traced):
     last = len(traced.path) - 1
     packets = [*traced.stint(0, 100)[:-2], "ovf 0", f"fup {traced.path[300]:x}",
                *traced.stint(300)[6:]]
-    recording = traced.recording()
-    recording.fragment(encoded(packets), time=2000)
+    recording = traced.recording(packets)
     rows = jsonl(recording.write(), "--itrace=i1i")
     [at] = [i for i, row in enumerate(rows) if row["type"] == "gap"]
     assert rows[at]["cause"] == "trace_overflow" and 80 < at <= 101
@@ -129,10 +124,9 @@ def test_an_overflow_is_a_gap_even_where_the_code_is_missing(traced):
 
 
 def test_a_period_in_time_takes_the_first_instruction_of_each(traced):
-    recording = traced.recording()
     packets = [packet for i in range(4)
                for packet in traced.stint(100 * i, 100 * i + 100, 1000 + 600 * i)]
-    recording.fragment(encoded(packets), time=9000)
+    recording = traced.recording(packets, time=9000)
     assert [(row["time_ns"], row["period"])
             for row in samples(recording.write(), "--itrace=i1us")] == \
         [(1000, 1), (2200, 200)]

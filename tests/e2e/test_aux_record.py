@@ -6,9 +6,9 @@ import struct
 from pathlib import Path
 
 import pytest
-
 from aux_files import COLLISION, TRUNCATED, Laps, fragments, gaps, need_decoder, total
-from support import SONDE, compile_program, need_perf_events, perf, samples, sonde
+from support import SONDE, compile_program, need_perf_events, perf, preloading, samples, sonde
+from sysfs_tree import lay_out
 
 LAPS = 40
 TRACED_PID, LATE = 0x3ffff0, 3 << 61  # the producer's thread, and a time after all its records
@@ -55,15 +55,10 @@ def program_of_this_machine():
 
 def record(producer, event, *options, piece=PIECE, status=0):
     pmu = event.split("/")[0]
-    for name, value in {"type": "77", **PMUS[pmu]}.items():
-        path = Path("sys/bus/event_source/devices", pmu, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(value + "\n")
+    root = lay_out({f"{pmu}/{name}": value for name, value in {"type": 77, **PMUS[pmu]}.items()})
     Path("piece").write_bytes(piece)
-    return sonde("record", "-e", event, "-m,4", *options, "--", *WAIT, status=status, env={
-        **os.environ, "LD_PRELOAD": str(producer), "SYSFS_PATH": str(Path("sys").resolve()),
-        "TRACED_PROGRAM": str(program_of_this_machine()),
-        "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
+    env = preloading(producer, TRACED_PROGRAM=str(program_of_this_machine()), SYSFS_PATH=root)
+    return sonde("record", "-e", event, "-m,4", *options, "--", *WAIT, status=status, env=env)
 
 
 def announced():
@@ -133,8 +128,3 @@ def test_intel_pt_gets_perfs_defaults_and_description(producer):
     ("cs_etm//u", "-S4M", "only e"), ("cs_etm//u", "-m8,x", "not a number of pages")])
 def test_what_cannot_work_is_refused(producer, event, option, words):
     assert words in record(producer, event, option, status=2).stderr
-
-
-def test_trace_options_need_a_trace_event():
-    assert "are for hardware trace" in sonde("record", "-e", "cpu-clock", "-S", "true",
-                                             status=2).stderr

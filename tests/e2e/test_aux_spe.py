@@ -3,7 +3,6 @@
 import struct
 
 import pytest
-
 from aux_files import PARTIAL, PID, PMU, SPE, TRUNCATED, Laps, Recording, fragments, gaps
 from support import jsonl, perf, samples, sonde
 
@@ -38,11 +37,15 @@ MIXED = b"".join([
 ])
 
 
+def mixed(*info):
+    recording = recording_of(*info)
+    recording.fragment(MIXED, time=5000)
+    return recording.write()
+
+
 @pytest.mark.parametrize("info", [(PMU, 1), (2, 4, PMU, 0)])
 def test_a_record_is_a_sample_with_its_latency_address_and_events(info):
-    recording = recording_of(info)
-    recording.fragment(MIXED, time=5000)
-    load, store = samples(recording.write(), "--itrace=M")
+    load, store = samples(mixed(info), "--itrace=M")
     assert (load["stack"][0]["symbol"], load["addr"], load["time_ns"], load["period"]) == \
         ("f", "0x7f0012345678", 1000, 1024)
     assert (load["weight"], load["issue_latency"], load["translation_latency"]) == (312, 3, 1)
@@ -54,18 +57,13 @@ def test_a_record_is_a_sample_with_its_latency_address_and_events(info):
 
 
 def test_a_sample_of_a_period_in_time_stands_for_the_records_since_the_last():
-    recording = recording_of()
-    recording.fragment(MIXED, time=5000)
-    rows = samples(recording.write(), "--itrace=i2us")
+    rows = samples(mixed(), "--itrace=i2us")
     assert [(row["time_ns"], row["period"]) for row in rows] \
         == [(1000, 1024), (2000, 1024), (4000, 2048)]
 
 
 def test_perf_makes_the_same_samples():
-    recording = recording_of()
-    recording.fragment(MIXED, time=5000)
-    arguments = ["script", "-i", recording.write(), "--itrace=fmtbaM", "--ns", "-F",
-                 "time,event,ip,addr"]
+    arguments = ["script", "-i", mixed(), "--itrace=fmtbaM", "--ns", "-F", "time,event,ip,addr"]
 
     def rows(text):
         return sorted((words[0], words[1], words[2], words[-1])

@@ -17,79 +17,75 @@ def profile():
     sketch = Sketch().start().start("worker", tid=8).start("worker", tid=9)
     sketch.hit("main;parse;read", 5).hit("main;load;read", 2).hit("main;parse", 1)
     sketch.hit("thread;hash", 3, tid=8).hit("thread;hash", 9, tid=9)
-    sketch.lose(4)
-    return sketch.save()
+    return sketch.lose(4).save()
+
+
+@pytest.fixture
+def term(profile):
+    """The browser, once it shows the table."""
+    with terminal(SONDE, "report", *profile) as term:
+        term.see("main")
+        yield term
 
 
 def symbols(screen):
     return re.findall(r"\[\.\] (\S+)", screen)
 
 
-def test_the_table_sorts_and_searches(profile):
-    with terminal(SONDE, "report", *profile) as term:
-        term.see(r"^\+ +40\.00% +0\.00% +app .* main$")
-        term.press("s").until(lambda screen: symbols(screen)[:3] == ["hash", "read", "parse"])
-        term.press("r").until(lambda screen: symbols(screen)[-2:] == ["read", "hash"])
-        term.press("/", "P", "a", "Enter").until(lambda screen: symbols(screen) == ["parse"])
-        term.press("Escape").until(lambda screen: len(symbols(screen)) == 6)
-        assert term.press("q").status() == 0
-        term.see("warning: 4 records were lost")
+def test_the_table_sorts_and_searches(term):
+    term.see(r"^\+ +40\.00% +0\.00% +app .* main$")
+    term.press("s").until(lambda screen: symbols(screen)[:3] == ["hash", "read", "parse"])
+    term.press("r").until(lambda screen: symbols(screen)[-2:] == ["read", "hash"])
+    term.press("/", "P", "a", "Enter").until(lambda screen: symbols(screen) == ["parse"])
+    term.press("Escape").until(lambda screen: len(symbols(screen)) == 6)
+    assert term.press("q").status() == 0
+    term.see("warning: 4 records were lost")
 
 
-def test_a_row_opens_to_its_callers_and_callees(profile):
-    with terminal(SONDE, "report", *profile) as term:
-        term.see("main")
-        term.press("/parse", "Enter", "Enter").see(
-            r"called by\n +30\.00% +main\n.*calls\n +25\.00% +read\n")
-        term.press("/] read", "Enter", "E").see(
-            r"called by\n +- +25\.00% +parse\n +main\n +- +10\.00% +load\n +main\n")
-        term.press("C").until(lambda screen: "called by" not in screen and "read" in screen)
+def test_a_row_opens_to_its_callers_and_callees(term):
+    term.press("/parse", "Enter", "Enter").see(
+        r"called by\n +30\.00% +main\n.*calls\n +25\.00% +read\n")
+    term.press("/] read", "Enter", "E").see(
+        r"called by\n +- +25\.00% +parse\n +main\n +- +10\.00% +load\n +main\n")
+    term.press("C").until(lambda screen: "called by" not in screen and "read" in screen)
 
 
-def test_zoom_to_a_thread_and_out(profile):
-    with terminal(SONDE, "report", *profile) as term:
-        term.see("hash")
-        term.press("t").see(r"45\.00% +9:worker\n +15\.00% +8:worker\n\n")
-        term.press("Down", "Enter").see(r"3 samples \| thread 8:worker(.*\n)+.*15\.00% +15\.00%")
-        term.press("t").see("20 samples")
+def test_zoom_to_a_thread_and_out(term):
+    term.see("hash")
+    term.press("t").see(r"45\.00% +9:worker\n +15\.00% +8:worker\n\n")
+    term.press("Down", "Enter").see(r"3 samples \| thread 8:worker(.*\n)+.*15\.00% +15\.00%")
+    term.press("t").see("20 samples")
 
 
-def test_the_flame_graph_has_true_widths_and_zooms(profile):
-    with terminal(SONDE, "report", *profile) as term:
-        term.see("main")
-        term.press("f").see(r"^\|thread {53}\|main\n\|hash {55}\|parse {24}\|load\n")
-        term.press("Down", "Right", "Enter").see(
-            r"^40\.00% main.*\n\|all\n>main\n\|parse {69}\|load")
-        term.press("i").see(r"^\|hash {55}\|read {30}\|pars")
-        term.press("/load", "Enter").see(r"^10\.00% match")
+def test_the_flame_graph_has_true_widths_and_zooms(term):
+    term.press("f").see(r"^\|thread {53}\|main\n\|hash {55}\|parse {24}\|load\n")
+    term.press("Down", "Right", "Enter").see(
+        r"^40\.00% main.*\n\|all\n>main\n\|parse {69}\|load")
+    term.press("i").see(r"^\|hash {55}\|read {30}\|pars")
+    term.press("/load", "Enter").see(r"^10\.00% match")
 
 
-def test_help_and_warnings(profile):
-    with terminal(SONDE, "report", *profile) as term:
-        term.see(r"1 warning \(w\): 4 records were lost")
-        term.press("w").see(r"^- 4 records were lost in 1 gap")
-        term.press("q", "?").see("annotate the function")
+def test_help_and_warnings(term):
+    term.see(r"1 warning \(w\): 4 records were lost")
+    term.press("w").see(r"^- 4 records were lost in 1 gap")
+    term.press("q", "?").see("annotate the function")
 
 
-def test_it_follows_resizes_down_to_nothing(profile):
-    with terminal(SONDE, "report", *profile) as term:
-        term.see("main")
-        term.tmux("resize-window", "-x", "2", "-y", "2")
-        term.press(*"E j f Down Enter a q q w q".split())
-        term.tmux("resize-window", "-x", "120", "-y", "40")
-        term.until(lambda screen: screen.splitlines()[39:] and "q: quit" in screen.splitlines()[39])
-        assert term.press("q").status() == 0
+def test_it_follows_resizes_down_to_nothing(term):
+    term.tmux("resize-window", "-x", "2", "-y", "2")
+    term.press(*"E j f Down Enter a q q w q".split())
+    term.tmux("resize-window", "-x", "120", "-y", "40")
+    term.until(lambda screen: screen.splitlines()[39:] and "q: quit" in screen.splitlines()[39])
+    assert term.press("q").status() == 0
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_the_terminal_clean(profile, ending):
-    with terminal(SONDE, "report", *profile) as term:
-        term.see("main")
-        if ending == signal.SIGINT:
-            term.press("C-c")
-        else:
-            os.kill(term.pid(), ending)
-        assert term.status() == 128 + ending
+def test_a_signal_leaves_the_terminal_clean(term, ending):
+    if ending == signal.SIGINT:
+        term.press("C-c")
+    else:
+        os.kill(term.pid(), ending)
+    assert term.status() == 128 + ending
 
 
 def test_wide_and_hostile_names_stay_text_and_keep_the_columns():
@@ -149,9 +145,7 @@ def test_without_a_pager_the_text_reaches_the_screen(profile, flags, pager):
 
 def test_leaving_the_pager_early_keeps_the_warnings():
     need("less")
-    sketch = Sketch().start()
-    sketch.lose(4)
-    with terminal(SONDE, "script", *sketch.hit("main;f", 5000).save()) as term:
+    with terminal(SONDE, "script", *Sketch().start().lose(4).hit("main;f", 5000).save()) as term:
         term.see("^:$")
         assert term.press("q").status() == 0
         term.see("warning: 4 records were lost")

@@ -20,6 +20,11 @@ from twins import build_twin, record, seen, whole
 pytestmark = with_perf_events
 
 
+@pytest.fixture(autouse=True)
+def program():
+    build_twin("old")
+
+
 def cut(path):
     os.truncate(path, 0)
 
@@ -57,7 +62,6 @@ MANY = ["perf.data"] * 30
 
 @pytest.mark.parametrize("victim", ["perf.data", "old"])
 def test_a_reader_ends_with_a_message(victim):
-    build_twin("old")
     record("-N", "./old", 200)
     shutil.copy(victim, "original")
     for change in (cut, zero, change_one_name, overwrite_with_more):
@@ -67,7 +71,6 @@ def test_a_reader_ends_with_a_message(victim):
 
 
 def test_growing_and_renaming_are_no_change():
-    build_twin("old")
     record("-N", "./old", 200)
     expected = sonde("script", "--format", "jsonl", "-j1", *MANY).stdout
 
@@ -81,7 +84,6 @@ def test_growing_and_renaming_are_no_change():
 
 
 def test_another_runs_use_of_a_cache_entry_is_no_change():
-    build_twin("old")
     record("./old", 200)
     os.remove("old")
     entries = [path for path in Path().rglob("sonde/*.elf") if not path.is_symlink()]
@@ -101,7 +103,6 @@ def test_another_runs_use_of_a_cache_entry_is_no_change():
 
 
 def test_the_browser_gives_the_terminal_back():
-    build_twin("old")
     record("./old")
     with terminal(SONDE, "report", "--tui") as screen:
         screen.see("old_work")
@@ -152,7 +153,6 @@ def limited(limit, *arguments, **options):
 
 
 def test_a_failed_mapping_is_named():
-    build_twin("old")
     record("-N", "./old")
     os.truncate("old", 1 << 32)
     assert re.search(r"/old could not be read \(Cannot allocate memory\)",
@@ -163,7 +163,6 @@ def test_a_failed_mapping_is_named():
 
 
 def test_a_source_that_cannot_be_mapped_is_not_called_missing():
-    build_twin("old")
     record("-N", "./old")
     with open("twin.c", "wb") as source:
         source.truncate(1 << 32)
@@ -173,7 +172,6 @@ def test_a_source_that_cannot_be_mapped_is_not_called_missing():
 
 
 def test_a_lack_of_descriptors_is_named():
-    build_twin("old")
     piped = record("-N", "-o", "-", "./old", text=False).stdout
     # The pipe holds the last descriptor to the end.
     errors = limited("-n 4", "report", "-j1", "-", input=piped, text=False).stderr

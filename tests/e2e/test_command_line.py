@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from sketch import Sketch
-from support import SONDE, run, sonde
+from support import sonde
 
 READERS = ["report", "script", "info", "export --format folded"]
 
@@ -42,6 +42,19 @@ def test_a_missing_empty_or_foreign_file_gets_one_line(command, content):
     ("report --skip-caller f", "--sort caller"),
     ("report - -", "standard input"),
     ("diff --svg a.svg --format csv", "--format"),
+    ("export --format perfetto --weight period", "takes no --weight"),
+    ("export --format perf.data --event cycles", "takes no --event"),
+    ("export --format pprof --sort host", "takes no --sort"),
+    ("export --format svg --sort symbol", "keys of a whole sample"),
+    ("export --format svg --weight heavy", "neither samples nor period"),
+    ("report --html page.html --sort dso", "--html takes only"),
+    ("top -s trace -- true", "trace"), ("top -d 0 -- true", "'0'"), ("top -b -- true", "-b"),
+    ("stat", "nothing to measure"), ("stat -A true", "-A"), ("stat --topdown true", "--topdown"),
+    ("stat -r 2 -I 10 true", "-I"), ("stat -x, -j true", "--json"), ("stat -I soon true", "soon"),
+    ("record -e cpu-clock -S true", "are for hardware trace"),
+    ("record --off-cpu -C 0 true", "would seem to sleep"),
+    ("record --off-cpu --all-kernel true", "user code"),
+    ("record --off-cpu -e task-clock:k true", "user code"),
 ])
 def test_a_wrong_command_line_is_named_and_gives_2(arguments, named):
     Sketch().start().hit("f").save()
@@ -53,11 +66,6 @@ def test_every_command_has_help_with_an_example():
     assert {"record", "report", "script", "export", "info"} <= set(commands)
     for command in commands:
         assert "Examples:\n  sonde " in sonde(command, "--help").stdout
-
-
-def test_a_full_output_is_an_error():
-    Sketch().start().hit("f").save()
-    assert "No space" in run("sh", "-c", '"$0" script >/dev/full', SONDE, status=1).stderr
 
 
 def test_export_does_not_overwrite_its_input():

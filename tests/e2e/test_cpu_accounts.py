@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from recording import KNOWN_NAMES, own_cgroup, recorder, started, wait_until
-from sketch import Sketch
+from sketch_events import AccountedSketch
 from support import (SONDE, compile_program, folded, info, jsonl, need_perf_events, need_root, perf,
                      run, samples, sonde)
 
@@ -214,8 +214,7 @@ def test_an_orphan_does_not_hide_the_time_of_later_exits(load, near):
 
 
 def test_top_has_the_row(load):
-    output = sonde("top", "--stdio", *CLOCK, "-F", 999, "--", load, "t").stdout
-    assert "[unsampled]" in output
+    assert "[unsampled]" in sonde("top", "--stdio", *CLOCK, "-F", 999, "--", load, "t").stdout
 
 
 def test_a_cgroup_has_accounts_of_its_threads(load):
@@ -226,8 +225,7 @@ def test_a_cgroup_has_accounts_of_its_threads(load):
                 wait_until(lambda: b"SONDNOTE\1\0\7\0" in Path("perf.data").read_bytes(),
                            "the accounts begin")
                 recording.send_signal(signal.SIGSTOP)
-                program.stdin.write("\n")
-                program.stdin.flush()
+                print(file=program.stdin, flush=True)
                 wait_until(lambda: has_run(program.pid, 800), "it has run")
                 recording.send_signal(signal.SIGCONT)
                 recording.terminate()
@@ -237,22 +235,17 @@ def test_a_cgroup_has_accounts_of_its_threads(load):
     assert stacks["load;[unsampled]"] > 700000
 
 
-class Accounts(Sketch):
+class Accounts(AccountedSketch):
     """A recording of a 1 kHz clock or of cycles, with notes as docs/file-format.md has them."""
 
     def __init__(self, of_cycles=False):
         super().__init__()
         self.type = 0 if of_cycles else 1
-        self.note(3, b"accounted-events\0" + self.pack("I", 0))
         self.start()
         self.since = self.time
 
     def attr(self):
         return self.pack("IIQQ", self.type, self.attr_size, 0, MS) + super().attr()[24:]
-
-    def note(self, kind, body):
-        self.add(65, b"SONDNOTE" + self.pack("HHIII", 1, kind, len(body), 0, len(body)) + body,
-                 misc=0)
 
     def account(self, ms, tid=7, cycles=0, since=None):
         self.time += 200 * MS

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import math
 import random
 from collections import Counter
@@ -11,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from sketch import Sketch
-from support import need, need_perf_events, shared, sonde
+from support import jsonl, need, need_perf_events, shared, sonde
 
 
 def pair(old, new):
@@ -25,8 +24,7 @@ def pair(old, new):
 
 
 def rows(*arguments):
-    lines = sonde("diff", "--format", "jsonl", *arguments).stdout.splitlines()
-    return {row["symbol"]: row for row in map(json.loads, lines)}
+    return {row["symbol"]: row for row in jsonl(*arguments, command="diff")}
 
 
 @pytest.fixture

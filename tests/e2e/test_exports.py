@@ -185,18 +185,6 @@ def test_samples_without_times_are_said_to_be_so():
     assert "3 samples have no time" in str(read_firefox()["meta"]["extra"])
 
 
-@pytest.mark.parametrize("arguments, complaint", [
-    ("export --format perfetto --weight period", "takes no --weight"),
-    ("export --format perf.data --event cycles", "takes no --event"),
-    ("export --format pprof --sort host", "takes no --sort"),
-    ("export --format svg --sort symbol", "keys of a whole sample"),
-    ("export --format svg --weight heavy", "neither samples nor period"),
-    ("report --html page.html --sort dso", "--html takes only"),
-])
-def test_a_flag_that_would_do_nothing_is_refused(arguments, complaint):
-    assert complaint in sonde(*arguments.split(), status=2).stderr
-
-
 def test_waits_weigh_as_long_as_they_last():
     waits = sleeping_recording()
     assert re.search(rf"^ *{sum(waits)}ns .* \[off-cpu\]$", pprof("-top", flags=["-unit=ns"]), re.M)

@@ -6,7 +6,7 @@ import resource
 from pathlib import Path
 
 import pytest
-from support import SONDE, info, need, need_root, run, sonde, with_perf_events
+from support import SONDE, info, need_mount_namespace, need_root, run, sonde, with_perf_events
 
 pytestmark = with_perf_events
 FAULTS = ["-e", "page-faults:u", "-c", "1"]
@@ -56,8 +56,7 @@ def test_the_file_that_is_said_to_be_readable_is(flags):
 
 def test_a_disk_that_fills_while_the_flight_recorder_runs_costs_no_earlier_recording():
     need_root()
-    if run(need("unshare"), "-m", "true", status=None).returncode:
-        pytest.skip("needs a mount namespace")
+    need_mount_namespace()
     os.mkdir("disk")
     result = run("unshare", "-m", "sh", "-c", """
         mount -t tmpfs -o size=256K none disk && cd disk && echo earlier >perf.data

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 from perfdata_files import ARCH, CALLCHAIN, MMAP, SAMPLE, USUAL_FIELDS, Builder
-from recording import build_case
+from recording import build_case, record_with
 from support import PROGRAMS, need, need_perf_events, only_x86_64, perf, run, samples, sonde
 
 RECORDERS = {"auto": (sonde, "auto"), "dwarf": (sonde, "dwarf,16384"), "fp": (sonde, "fp"),
@@ -20,8 +20,7 @@ def chains(mode, *command, names):
     """Counts (the frames that match `names`, outermost first; stack_end), and gives the note."""
     need_perf_events()
     recorder, graph = RECORDERS[mode]
-    recorder("record", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "2000", "--call-graph", graph,
-             "-o", "perf.data", *command)
+    record_with(recorder, "-F", "2000", "--call-graph", graph, *command)
     rows, note = samples("--no-inline"), sonde("report", "--stdio").stderr
     os.remove(f"/tmp/perf-{rows[0]['pid']}.map")
     counts = Counter()

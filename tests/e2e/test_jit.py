@@ -10,9 +10,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from recording import build_case, forget_files, recorder, started
+from recording import build_case, forget_files, profile, recorder, started
 from sketch import CODE, Sketch
-from support import folded, need, need_perf_events, peak_kb, perf, run, samples, share, sonde
+from support import (folded, need, need_perf_events, need_root, peak_kb, perf, run, samples, share,
+                     sonde)
 
 FIRST, SECOND = "main;run;jit_first_[j]", "main;run;jit_second_[j]"
 EVENT = ("-e", "cpu-clock:u")
@@ -63,7 +64,8 @@ def test_code_in_any_memory(jit, memory, tool, habit, mode):
     "map rewritten", "map rewritten reused", "map renamed", "map unended", "map unended reused",
     "map at_exit", "dump at_exit", "dump at_exit reused", "dump cycles at_exit reused",
     "dump wall_clock reused", "dump image at_exit", "map copied at_exit", "map forks at_exit",
-    "dump forks at_exit", "map image at_exit"])
+    "dump forks at_exit", "map image at_exit", "dump reused",
+    "map at_exit late", "map guarded reused", "map guarded reused forks"])
 def test_each_way_of_telling(jit, habits):
     jit(*habits.split())
     forget_files(*Path().glob("jit-*.dump"))
@@ -78,6 +80,18 @@ def test_two_jits_in_one_process(jit, tool):
 
 def test_a_child_has_no_code_that_its_parent_made_after_the_fork(jit):
     jit("dump", "parted", tool=perf, flags=("-k", "1"))
+    assert_halves()
+
+
+def test_perf_cannot_tell_what_a_child_runs_at_an_address_used_twice(jit):
+    jit("map", "guarded", "reused", "forks", tool=perf)
+    assert_ambiguous()
+
+
+def test_an_address_used_twice_in_a_container(jit):
+    need_root()
+    profile("unshare", "-mpf", "sh", "-c",
+            "mount -t tmpfs none /tmp && exec ./prog map guarded reused")
     assert_halves()
 
 
@@ -125,8 +139,7 @@ def load(time, start, name):
 def test_cycles_in_a_jitdump_are_converted_as_the_recording_says():
     sketch = Sketch().start()
     sketch.add(79, sketch.pack("QQQ", 1, 1, 500))  # TIME_CONV: ns = 500 + cycles / 2
-    sketch.map("/jit-7.dump", start=0x1000, size=0x1000)
-    middle = sketch.hit("f", 3).time + 500
+    middle = sketch.map("/jit-7.dump", start=0x1000, size=0x1000).hit("f", 3).time + 500
     arguments = sketch.hit("f", 5).save()
     Path("root/jit-7.dump").write_bytes(
         struct.pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, 7, 0, 1) + load(2, CODE, "early")
@@ -183,8 +196,7 @@ def test_names_in_the_recording_win_over_a_later_map(jit):
 
 
 def test_a_later_map_of_a_process_that_still_runs_in_a_container(jit):
-    if os.geteuid() != 0:
-        pytest.skip("needs root")
+    need_root()
     with started("unshare", "-mpf", "--kill-child", "sh", "-c",
                  "mount -t tmpfs none /tmp && exec ./prog stays",
                  stdin=subprocess.PIPE, stdout=subprocess.PIPE) as outer:
@@ -202,8 +214,7 @@ def test_a_later_map_of_a_process_that_still_runs_in_a_container(jit):
 def test_a_released_note_names_generated_code_from_its_time_on():
     sketch = Sketch().start()
     for name in b"early", b"later":
-        note = sketch.pack("QQQII", sketch.time + 1, CODE, 16, 7, 0) + name + bytes(3)
-        sketch.add(65, b"SONDNOTE" + sketch.pack("HHIII", 1, 5, len(note), 0, len(note)) + note, 0)
+        sketch.note(5, sketch.pack("QQQII", sketch.time + 1, CODE, 16, 7, 0) + name + bytes(3))
         sketch.hit("f", 2)
     assert folded(*sketch.save()) == {"app;early_[j]": 2, "app;later_[j]": 2}
 

@@ -8,7 +8,7 @@ from perfdata_files import MMAP, SAMPLE
 from recording import build_case
 from sketch import CODE, SIZE, Sketch
 from sketch_events import PREEMPTED, Timetable
-from spans import PerfTrace, Trace
+from spans import CONTENTION, PerfTrace, Trace
 from support import SONDE, need_perf_events, need_root, only_x86_64, peak_kb, perf, samples, sonde
 
 VIEWS = ["report --stdio", "report --html out", "script", "script --format csv",
@@ -97,8 +97,7 @@ def test_waits_off_the_cpu():
 
 @pytest.mark.parametrize("kind", [Trace, PerfTrace])
 def test_tracepoints(kind):
-    trace = kind({"lock:contention_begin": "void * lock_addr, unsigned int flags",
-                  "lock:contention_end": "void * lock_addr, int ret",
+    trace = kind({**CONTENTION,
                   "kmem:mm_page_alloc": "long pfn, int order, gfp_t gfp_flags, int migratetype",
                   "vmscan:mm_vmscan_direct_reclaim_begin": "int order, gfp_t gfp_flags",
                   "vmscan:mm_vmscan_direct_reclaim_end": "unsigned long nr_reclaimed"})
@@ -129,14 +128,14 @@ def test_real_programs_and_a_jit_that_reuses_an_address(recorder, flag):
     need_perf_events()
     if recorder is sonde:
         need_root()
-    build_case("jit_reuse.c", output="jit")
+    build_case("jit_ways.c", output="jit")
     build_case("thread_names.c", "-pthread", output="threads")
     pid = recorder("record", flag, "-F", 20000, "-o", "perf.data", "--", "sh", "-c",
-                   "./threads & ./jit; wait").stdout
+                   "./threads & ./jit map guarded reused; wait").stdout.split()[0]
     try:
         assert_same([*VIEWS, "report --stdio -s dso,sym,srcline", "annotate thread_work"])
     finally:
-        Path(f"/tmp/perf-{int(pid)}.map").unlink()
+        Path(f"/tmp/perf-{pid}.map").unlink()
 
 
 @pytest.mark.parametrize("command", ["report --stdio", "script", "script --format jsonl"])

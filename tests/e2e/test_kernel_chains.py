@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-
 from perfdata_files import ARCH, CALLCHAIN, KERNEL, MMAP, SAMPLE, USUAL_FIELDS, Builder
 from support import samples, shared
 

@@ -8,9 +8,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-
 from print_formats import Catalog
-from support import PROGRAMS, need, need_root, run, samples, shared, unpacked
+from support import PROGRAMS, need_mount_namespace, need_root, run, samples, shared, unpacked
 from tracedat import TraceDat
 
 BTF = Path("/sys/kernel/btf/vmlinux")
@@ -36,8 +35,7 @@ def test_this_kernels_formats_compile_and_print_as_it_does():
     need_root()
     if "tracefs" not in Path("/proc/filesystems").read_text() or not BTF.exists():
         pytest.skip("the kernel has no tracefs or no BTF")
-    if run(need("unshare"), "-m", "true", status=None).returncode:
-        pytest.skip("mount namespaces are not allowed here")
+    need_mount_namespace()
     run("unshare", "-m", "sh", PROGRAMS / "kernel_oracle.sh", sys.executable)
 
     parts = re.split(rb"\n?==> \./([^/]+)/[^/]+/format <==\n", Path("formats").read_bytes())[1:]

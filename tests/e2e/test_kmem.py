@@ -1,16 +1,13 @@
 """sonde kmem: on made-up histories, on a known workload, and on other machines' recordings."""
 
 import collections
-import csv
-import json
 import os
 import random
 import re
 
 import pytest
-
-from spans import PerfTrace
-from support import compile_program, shared, sonde, unpacked
+from spans import PerfTrace, cells, rows
+from support import compile_program, jsonl, shared, sonde, unpacked
 from tracedat import TraceDat, event_format
 from tracing import need_tracefs
 
@@ -32,8 +29,7 @@ def history(events):
 
 
 def report(*arguments):
-    output = sonde("kmem", "report", "--format", "jsonl", *arguments).stdout
-    return [json.loads(line) for line in output.splitlines()]
+    return jsonl(*arguments, command="kmem report")
 
 
 def test_frees_are_matched_page_by_page():
@@ -58,11 +54,9 @@ def test_frees_are_matched_page_by_page():
 def test_failures_flags_and_the_live_view():
     path = history([(ALLOC, 1, 8, 3), (ALLOC, 2, 16, 1), (ALLOC, 2, 2**64 - 1, 9), (FREE, 3, 8, 3),
                     (FREE, 3, 99, 0)])
-    text = sonde("kmem", "report", "--format", "csv", path).stdout
-    assert [(row["order"], row["failures"], row["live"], row["peak_live"], row["gfp_flags"],
-             row["migratetype"], row["caller"]) for row in csv.DictReader(text.splitlines())] == [
-        ("3", "0", "0", "8", "A|B", "unmovable", ""), ("1", "0", "2", "2", "A|B", "unmovable", ""),
-        ("9", "1", "0", "0", "A|B", "unmovable", "")]
+    assert cells(rows("kmem", "report", path),
+                 "order failures live peak_live gfp_flags migratetype caller") \
+        == ["3,0,0,8,A|B,unmovable,", "1,0,2,2,A|B,unmovable,", "9,1,0,0,A|B,unmovable,"]
     assert [row["tid"] for row in report("--live", "-s", "tid", path)] == [2]
     totals = dict(re.findall(r"^([\w ]+): +(\d+)", sonde("kmem", "report", path).stdout, re.M))
     assert totals == {"Allocations": "2", "Failures": "1", "Allocated": "10", "Freed": "8",
@@ -80,12 +74,12 @@ def test_what_is_live_is_unknown_without_frees():
 @pytest.mark.parametrize("arch", ["x86_64", "arm64", "riscv64", "ppc64"])
 def test_other_machines(arch):
     folder = shared("guest") / arch
-    rows = report("--kallsyms", folder / "kallsyms.xz", folder / "kmem-g.data")
+    table = report("--kallsyms", folder / "kallsyms.xz", folder / "kmem-g.data")
     printed = unpacked(folder / "kmem-g.script.xz").read_text(errors="replace")
-    assert sum(row["allocations"] for row in rows) == printed.count(" kmem:mm_page_alloc: ")
-    assert not [row for row in rows if re.search("alloc_pages|trace_|0x", row["caller"])]
+    assert sum(row["allocations"] for row in table) == printed.count(" kmem:mm_page_alloc: ")
+    assert not [row for row in table if re.search("alloc_pages|trace_|0x", row["caller"])]
     assert any(row["gfp_flags"].startswith("GFP_HIGHUSER_MOVABLE") and
-               row["migratetype"] == "movable" for row in rows)
+               row["migratetype"] == "movable" for row in table)
 
 
 def test_a_workload_whose_pages_are_known():
@@ -94,8 +88,8 @@ def test_a_workload_whose_pages_are_known():
     with os.fdopen(os.memfd_create("kept")) as kept:
         sonde("record", "-e", "kmem:mm_page_alloc,kmem:mm_page_free", "--call-graph", "fp",
               "--kernel-callchains", program, stdin=kept)
-    rows = report("--sort", "caller")
-    taken, written = rows[:2]
+    table = report("--sort", "caller")
+    taken, written = table[:2]
     assert 3000 <= taken["pages"] < 3100
     assert re.search("anon|fault|pte_missing", taken["caller"])
     assert (written["pages"], written.get("live"), written["maybe_freed"]) == (500, None, 500)

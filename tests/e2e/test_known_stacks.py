@@ -1,20 +1,18 @@
 """`sonde record` with its defaults, on programs whose stacks are known by construction."""
 
-import csv
-import io
 import os
 import re
 import shutil
 from collections import Counter
 
 import pytest
-from recording import build_case, forget_files, profile
-from support import (PROGRAMS, folded, need, need_root, only_x86_64, perf, run, samples, share,
-                     sonde, with_perf_events)
+from recording import CHAIN, build_case, forget_files, profile, record_with
+from spans import rows
+from support import (PROGRAMS, folded, need, need_mount_namespace, need_root, perf, run, samples,
+                     share, sonde, with_perf_events)
 
 pytestmark = with_perf_events
 FRAME_POINTERS = "-fno-omit-frame-pointer"
-CHAIN = "main;outer;middle;leaf"
 INLINED = "main;caller;host;outer_inl_[i];inner_inl_[i]"
 
 
@@ -22,7 +20,7 @@ def share_matching(stacks, pattern):
     return sum(n for stack, n in stacks.items() if re.search(pattern, stack)) / sum(stacks.values())
 
 
-def assert_halves(stacks, first, second):
+def assert_halves(stacks, first="main;outer;middle;old_work", second="main;outer;middle;new_work"):
     assert min(share(stacks, first), share(stacks, second)) > 0.25, stacks
     assert share(stacks, first) + share(stacks, second) > 0.9, stacks
 
@@ -152,8 +150,7 @@ def test_thread_names_of_any_bytes():
                      "abcdefghijklmn\\xc3"}
     working = [stack.split(";") for stack in stacks if stack.endswith("thread_main;thread_work")]
     assert len(working) == 7 and len({len(frames) for frames in working}) == 1
-    rows = csv.DictReader(io.StringIO(sonde("script", "--format", "csv").stdout))
-    assert {"a;b", 'say "hi",\\'} <= {row["comm"] for row in rows}
+    assert {"a;b", 'say "hi",\\'} <= {row["comm"] for row in rows("script")}
 
 
 def test_the_vdso_and_the_plt():
@@ -181,10 +178,9 @@ def test_an_address_used_again_after_dlclose_and_in_a_forked_child():
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_two_programs_under_one_path(script, build_id):
     programs = build_old_and_new("-no-pie", f"-Wl,--build-id={build_id}")
-    stacks = profile("sh", "-c", script)
-    assert_halves(stacks, "main;outer;middle;old_work", "main;outer;middle;new_work")
+    assert_halves(profile("sh", "-c", script))
     forget_files(*programs)
-    assert_halves(folded(), "main;outer;middle;old_work", "main;outer;middle;new_work")
+    assert_halves(folded())
 
 
 def test_a_program_rebuilt_after_the_recording():
@@ -199,7 +195,7 @@ def test_a_program_rebuilt_after_the_recording():
 @pytest.mark.parametrize("recorder", [sonde, perf])
 def test_a_program_without_a_build_id_overwritten_in_place(recorder):
     old, new = build_old_and_new("-Wl,--build-id=none")
-    recorder("record", "--no-bpf-event", "-o", "perf.data", "-e", "cpu-clock:u", old)
+    record_with(recorder, old)
     assert share(folded(), "old_work") >= 0.9
     shutil.copyfile(new, old)
     stacks = folded()
@@ -208,8 +204,7 @@ def test_a_program_without_a_build_id_overwritten_in_place(recorder):
 
 
 def command_in_mount_namespace():
-    if run("unshare", "-m", "true", status=None).returncode:
-        pytest.skip("needs the right to make a mount namespace")
+    need_mount_namespace()
     os.mkdir("box")
     build_case("chain.c", "-DLEAF=host_decoy", output="box/app")
     build_case("chain.c", "-DLEAF=inside_work", output="inside")
@@ -218,8 +213,7 @@ def command_in_mount_namespace():
 
 
 def test_perf_takes_the_build_id_from_outside_a_mount_namespace():
-    perf("record", "--no-bpf-event", "-o", "perf.data", "-e", "cpu-clock:u",
-         *command_in_mount_namespace())
+    record_with(perf, *command_in_mount_namespace())
     result = sonde("report", "--stdio")
     assert "host_decoy" not in result.stdout and "box/app" in result.stderr
 
@@ -228,47 +222,6 @@ def test_a_program_in_another_mount_namespace():
     stacks = profile(*command_in_mount_namespace())
     assert share(stacks, "main;outer;middle;inside_work") >= 0.9
     assert not share_matching(stacks, "host_decoy")
-
-
-@only_x86_64
-@pytest.mark.parametrize("in_container", [False, True])
-def test_a_perf_map_with_an_address_used_twice(in_container):
-    program = build_case("jit_reuse.c", FRAME_POINTERS)
-    if in_container:
-        need_root()
-        stacks = profile("unshare", "-mpf", "sh", "-c", "mount -t tmpfs none /tmp && exec ./prog")
-    else:
-        pid = sonde("record", "-e", "cpu-clock:u", program).stdout.strip()
-        os.remove(f"/tmp/perf-{pid}.map")
-        stacks = folded()
-    assert_halves(stacks, "main;emit_and_run;jit_first_[j]", "main;emit_and_run;jit_second_[j]")
-
-
-@only_x86_64
-@pytest.mark.parametrize("recorder", [sonde, perf])
-def test_a_child_runs_code_that_its_parent_generated(recorder):
-    pid = recorder("record", "--no-bpf-event", "-o", "perf.data", "-e", "cpu-clock:u",
-                   build_case("jit_reuse.c", FRAME_POINTERS, "-DFORK")).stdout.strip()
-    stacks = folded()
-    os.remove(f"/tmp/perf-{pid}.map")
-    if recorder is sonde:
-        assert_halves(stacks, "jit_first_[j]", "jit_second_[j]")
-    else:
-        assert share_matching(stacks, "ambiguous: jit_first or jit_second") > 0.9
-
-
-@only_x86_64
-def test_jitdump():
-    program = build_case("jit_late.c", FRAME_POINTERS)
-    os.remove(sonde("record", "-e", "cpu-clock:u", program).stdout.strip())
-    assert_halves(folded(), "main;run;jit_first_[j]", "main;run;jit_second_[j]")
-
-
-@only_x86_64
-def test_a_perf_map_that_is_written_at_exit():
-    program = build_case("jit_late.c", FRAME_POINTERS)
-    os.remove(sonde("record", "-e", "cpu-clock:u", program, "jit_late").stdout.strip())
-    assert share(folded(), "main;run;jit_late_[j]") >= 0.9
 
 
 def test_node(monkeypatch):

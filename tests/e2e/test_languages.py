@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import pytest
-
 from recording import forget_files
 from support import folded, need, need_perf_events, run, sonde
 from symbol_tools import INLINES, addresses_in, functions, names, symbolize

@@ -4,14 +4,12 @@ import lzma
 import re
 from collections import Counter, defaultdict
 
-from spans import PerfTrace, Trace, cells, rows
+from spans import CONTENTION, PerfTrace, Trace, cells, rows
 from support import compile_program, samples, shared, sonde, unpacked
 from tracing import need_tracefs
 
 REPORT = ("lock", "report")
 SPIN, READ, WRITE, MUTEX = 1, 2, 4, 32
-CONTENTION = {"lock:contention_begin": "void * lock_addr, unsigned int flags",
-              "lock:contention_end": "void * lock_addr, int ret"}
 LOCKDEP = {f"lock:lock_{name}": "void * lockdep_addr, char name"
            for name in ("acquire", "contended", "acquired", "release")}
 WAITS = "contended wait_total_ns wait_max_ns incomplete"

@@ -1,15 +1,14 @@
 """Recordings with thousands of events."""
 
-import csv
 import gzip
 import re
 from pathlib import Path
 
 import pytest
-
 from exports import fields
 from sketch import CODE, SIZE
 from sketch_events import RAW, EventSketch
+from spans import rows
 from support import peak_kb, sonde
 
 PPROF_LIMIT = 1024
@@ -41,9 +40,8 @@ def test_no_table_of_all_places_is_kept_for_each_event(command):
 
 
 def test_each_diff_has_its_own_event_alone():
-    rows = csv.DictReader(sonde("diff", "--format", "csv", *crowd(3000), "perf.data").stdout
-                          .splitlines())
-    assert {(row["event"], row["symbol"]) for row in rows if "own" in row["symbol"]} == {
+    table = rows("diff", *crowd(3000), "perf.data")
+    assert {(row["event"], row["symbol"]) for row in table if "own" in row["symbol"]} == {
         (f"e{n}", f"own{n}") for n in range(3000)}
 
 

@@ -5,17 +5,15 @@ import re
 from pathlib import Path
 
 import pytest
-from recording import build_case, forget_files
+from recording import build_case, forget_files, record_with
 from support import (PROGRAMS, folded, need, need_perf_events, only_x86_64, perf, run, samples,
                      share, shared, sonde)
 
 
 def record_walk(way, recorder=perf):
     need_perf_events()
-    program = build_case("hidden_callers.c", "-fno-omit-frame-pointer",
-                         "-momit-leaf-frame-pointer")
-    recorder("record", "--no-bpf-event", "-e", "cpu-clock:u", "--call-graph", "fp", "-o",
-             "perf.data", program, way)
+    program = build_case("hidden_callers.c", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer")
+    record_with(recorder, "--call-graph", "fp", program, way)
     return program
 
 

@@ -3,17 +3,14 @@
 import subprocess
 
 import pytest
-from recording import build_case, forget_files, started
+from recording import CHAIN, build_case, forget_files, record_with, started
 from support import folded, only_x86_64, perf, share, sonde, with_perf_events
-
-CHAIN = "main;outer;middle;leaf"
 
 pytestmark = [only_x86_64, with_perf_events]
 
 
 def record(recorder, *arguments):
-    flags = ["--no-bpf-event", "-o", "perf.data", "--call-graph", "dwarf"] * (recorder is perf)
-    recorder("record", "-e", "cpu-clock:u", *flags, *arguments)
+    record_with(recorder, *["--call-graph", "dwarf"] * (recorder is perf), *arguments)
 
 
 def build(in_library):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from perfdata_files import records
-from recording import KNOWN_NAMES, started
+from recording import KNOWN_NAMES, build_32_bit, record_with, started
 from support import (DATA, compile_program, folded, need, need_perf_events, only_x86_64, perf, run,
                      samples, share, sonde, unpacked)
 from tracing import need_tracefs
@@ -93,11 +93,7 @@ def test_without_root(nobody, program):
 
 @only_x86_64
 def test_a_32_bit_program(program):
-    bare = compile_program("stack_bare.c", "-m32", "-nostdlib", "-static", "-fno-pie")
-    try:
-        run(bare)
-    except OSError:
-        pytest.skip("this kernel runs no 32-bit programs")
+    bare = build_32_bit()
     sonde("record", "-e", "cpu-clock:u", *DWARF, bare)
     assert not pieces_in(Path("perf.data").read_bytes())
     assert {row["stack_end"] for row in samples()} == {"root"}
@@ -105,8 +101,7 @@ def test_a_32_bit_program(program):
 
 def test_a_copy_of_perf_s_recording_loses_it_too(program):
     # In a small ring, what the kernel does not fill of a copy holds parts of earlier ones.
-    perf("record", "--no-bpf-event", "-m", "64", "-F", "500", "-e", "cpu-clock:u", *DWARF, "-o",
-         "perf.data", program)
+    record_with(perf, "-m", "64", "-F", "500", *DWARF, program)
     assert pieces_in(Path("perf.data").read_bytes())
     sonde("export", "--format", "perf.data", "-o", "copy.data")
     assert_clean_and_whole("copy.data")

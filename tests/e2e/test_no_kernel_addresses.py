@@ -6,10 +6,10 @@ from pathlib import Path
 
 import perfdata_files as files
 import pytest
-from aux_files import RAW, Laps, need_decoder
+from aux_files import LAP, Laps, need_decoder, written
 from exports import PerfettoTrace, export, fields
 from sketch_events import EventSketch
-from spans import Trace
+from spans import DIRECT, Trace
 from support import DATA, folded, samples, sonde
 from tracedat import event_format
 
@@ -119,8 +119,7 @@ def test_pointers_in_the_messages_of_a_trace_dat(arch):
 
 def test_reclaim_spans_with_unnamed_shrinkers_and_stacks():
     text, _, shrinker, _ = LAYOUTS["x86_64"]
-    trace = Trace({"vmscan:mm_vmscan_direct_reclaim_begin": "int order",
-                   "vmscan:mm_vmscan_direct_reclaim_end": "long nr_reclaimed",
+    trace = Trace({**DIRECT,
                    "vmscan:mm_shrink_slab_start": "void * shrink",
                    "vmscan:mm_shrink_slab_end": "void * shrink",
                    "ftrace:kernel_stack": "long size, unsigned long caller"})
@@ -137,10 +136,8 @@ def test_reclaim_spans_with_unnamed_shrinkers_and_stacks():
 
 def test_the_gap_where_hardware_trace_lacks_the_kernel_s_code():
     need_decoder("OpenCSD")
-    address, recording = 0xffffd3a1c0123450, Laps.recording()
-    recording.fragment(Laps.start() + Laps.laps(), RAW)
-    recording.fragment(Laps.start(address) + Laps.TAKEN, RAW)
-    path = recording.write()
+    address = 0xffffd3a1c0123450
+    path = written(LAP, Laps.start(address) + Laps.TAKEN)
     assert f"{address:x}" in sonde("script", "--format", "jsonl", path).stdout
     assert_lacks([address], *all_outputs(path))
 

@@ -1,9 +1,7 @@
 """Input that is large in some way ends no command by a signal."""
 
-import os
-
 import pytest
-from support import SONDE, compile_program, need_perf_events, run, sonde
+from support import compile_program, need_perf_events, preloading, sonde
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +18,4 @@ def test_a_stack_of_very_many_inlined_frames():
 
 def test_a_library_that_runs_out_of_memory():
     library = compile_program("starved_libdw.c", "-shared", "-fPIC")
-    result = run(SONDE, "script", status=1, env={
-        **os.environ, "LD_PRELOAD": str(library),
-        "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
-    assert "sonde: out of memory" in result.stderr
+    assert "sonde: out of memory" in sonde("script", status=1, env=preloading(library)).stderr

@@ -6,12 +6,10 @@ import lzma
 import random
 import re
 import struct
-from pathlib import Path
-
-import pytest
 
 import perfdata_files as files
-from perfdata_files import Builder, patched
+import pytest
+from perfdata_files import Builder, patched, write
 from support import DATA, SONDE, info, jsonl, need, perf, run, samples, sonde
 
 FILE = (DATA / "perfdata" / "riscv64-chain.data").read_bytes()
@@ -19,11 +17,6 @@ PIPE = (DATA / "perfdata" / "ppc64-pipe.data").read_bytes()
 TRACEPOINTS = (DATA / "perfdata" / "ppc64-kmem.data").read_bytes()
 SPANS = files.sample_spans(FILE)
 DATA_END = files.data_section(FILE)[1]
-
-
-def write(content):
-    Path("perf.data").write_bytes(content)
-    return "perf.data"
 
 
 def salvaged(content):

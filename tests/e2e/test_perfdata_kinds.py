@@ -4,12 +4,10 @@ import gzip
 import json
 import lzma
 import re
-from pathlib import Path
-
-import pytest
 
 import perfdata_files as files
-from perfdata_files import Builder
+import pytest
+from perfdata_files import Builder, write
 from support import (DATA, SHARED, corpus_manifest, folded, info, jsonl, need, need_perf_events,
                      perf, run, samples, shared, sonde, unpacked)
 
@@ -23,11 +21,6 @@ def manifest():
         return [None]
     return [row for row in corpus_manifest()
             if row["role"] == "recording" and re.search(r"(^|; )perf\.data", row["kind"])]
-
-
-def write(content, name="perf.data"):
-    Path(name).write_bytes(content)
-    return name
 
 
 def perf_sample_count(path):

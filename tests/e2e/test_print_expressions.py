@@ -4,7 +4,6 @@ import random
 import re
 
 import pytest
-
 from print_formats import Catalog
 from support import need, run
 

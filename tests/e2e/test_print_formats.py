@@ -7,7 +7,6 @@ import uuid
 from pathlib import Path
 
 import pytest
-
 from print_formats import Catalog, printed
 from support import PROGRAMS, need, run
 

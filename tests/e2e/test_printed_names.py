@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-
 from sketch import Sketch
 from support import folded, need, run, samples, sonde
 from symbol_tools import functions
@@ -35,8 +34,7 @@ def sample_every_byte(program="program"):
     """One sample at each byte of the PLT and of our functions."""
     plt = re.search(r"\.plt +PROGBITS +(\w+) \w+ (\w+)", run("readelf", "-SW", program).stdout)
     spans = [at for name, at in functions("program").items() if name.startswith(("_Z", "main"))]
-    sketch = Sketch().start()
-    sketch.map(f"/{program}", start=BASE, size=BASE)
+    sketch = Sketch().start().map(f"/{program}", start=BASE, size=BASE)
     sketch.address = int
     for start, size in [*spans, (int(plt[1], 16), int(plt[2], 16)), (0x10, 1)]:
         for address in range(start, start + size):
@@ -100,8 +98,7 @@ def test_diff_keeps_rust_closures_apart_only_within_one_build():
         source = "".join(f'int f{n}(void) __asm__("{it}"); int f{n}(void) {{ return {n}; }}'
                          for n, it in enumerate(closures))
         run("gcc", "-shared", "-xc", "-", "-o", "program", input=source)
-        sketch = Sketch().start()
-        sketch.map(f"/{name}/program", start=BASE, size=BASE)
+        sketch = Sketch().start().map(f"/{name}/program", start=BASE, size=BASE)
         sketch.address = lambda closure: BASE + functions("program")[closure][0]
         sketch.hit(closures[0]).hit(closures[1]).save(f"{name}.data")
         Path("root", name).mkdir()

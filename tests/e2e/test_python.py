@@ -66,9 +66,7 @@ def test_the_starter_runs_under_both_tools():
 
 
 def test_samples_gaps_arguments_and_failures():
-    sketch = Sketch().start("two\nlines").hit("main;f")
-    sketch.lose(3)
-    arguments = sketch.save()
+    arguments = Sketch().start("two\nlines").hit("main;f").lose(3).save()
     Path("mine.py").write_text("""
 import sys
 def process_event(event):

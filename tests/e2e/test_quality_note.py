@@ -2,7 +2,6 @@
 
 import pytest
 from exports import export
-from perfdata_files import NOTE
 from sketch_events import SOFTWARE, EventSketch
 from support import SONDE, sonde
 from terminal import terminal
@@ -40,7 +39,7 @@ def test_a_flaw_matters_by_its_weight(flawed, words, count, period, extent):
 def test_a_few_invalid_frames_are_no_strays_when_they_are_heavy():
     def cut_by_a_bad_frame(period):
         sketch = started(CLOCK).hit("main", 764, period=100)
-        sketch.add(NOTE, sketch.pack("8sHHIIIQ", b"SONDNOTE", 1, 1, 4, 0, 4, 0))  # by sonde
+        sketch.note(1, bytes(4))  # by sonde
         return note(*sketch.hit("leaf", 7, period=period, misc=2 | BAD_FRAME << 8).save())
 
     assert "7 of 771 samples, 30.0% by weight (bad_frame)" in cut_by_a_bad_frame(4678)
@@ -50,8 +49,7 @@ def test_a_few_invalid_frames_are_no_strays_when_they_are_heavy():
 def test_small_flaws_that_add_up_are_told():
     sketch = started(CLOCK).hit("main", 980)
     for pid in range(100, 120):
-        sketch.map(f"/gone/lib{pid}.so", pid)
-        sketch.hit("f", pid=pid)
+        sketch.map(f"/gone/lib{pid}.so", pid).hit("f", pid=pid)
         sketch.pids.remove(pid)
     text = note(*sketch.save())
     assert text.count("unnamed in 1 of 1000 samples: /gone/") == 5 and "more files" in text

@@ -1,6 +1,6 @@
 """`sonde reclaim report --html`, in a browser."""
 
-from spans import PerfTrace, Trace
+from spans import DIRECT, PerfTrace, Trace
 from support import sonde
 
 MS = 1_000_000
@@ -8,8 +8,7 @@ HOSTILE = "</script><b>"
 
 
 def test_the_page_sums_what_is_chosen(browser):
-    trace = Trace({"vmscan:mm_vmscan_direct_reclaim_begin": "int order",
-                   "vmscan:mm_vmscan_direct_reclaim_end": "long nr_reclaimed",
+    trace = Trace({**DIRECT,
                    "vmscan:mm_vmscan_lru_shrink_inactive":
                        "long nr_scanned, long nr_reclaimed, int reclaim_flags",
                    "vmscan:mm_vmscan_writepage": "int reclaim_flags",

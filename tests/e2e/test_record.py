@@ -8,12 +8,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from recording import build_case, forget_files, own_cgroup, profile, recorder, started, wait_until
+from recording import (CHAIN, build_case, forget_files, own_cgroup, profile, recorder, started,
+                       wait_until)
 from support import (SONDE, compile_program, folded, info, jsonl, need, need_root, perf, run,
                      samples, share, sonde, with_perf_events)
+from symbol_tools import build_id
 
 pytestmark = with_perf_events
-CHAIN = "main;outer;middle;leaf"
 FOREVER = 100000
 
 
@@ -49,9 +50,8 @@ def test_perf_reads_the_same_samples_and_chains(program, flags):
 
 def test_the_header_has_build_ids_and_only_the_users_events(program):
     sonde("record", "-e", "cpu-clock:u,{task-clock:u,page-faults:u}", program)
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
-    assert f"{build_id} {program}" in perf("buildid-list").stdout
-    assert f"<{build_id}>" in perf("script", "--show-mmap-events").stdout
+    assert f"{build_id(program)} {program}" in perf("buildid-list").stdout
+    assert f"<{build_id(program)}>" in perf("script", "--show-mmap-events").stdout
     assert perf("evlist", "-g").stdout.split() == ["cpu-clock:u", "{task-clock:u,page-faults:u}"]
 
 
@@ -109,8 +109,7 @@ def test_children_are_recorded_unless_left_out(program):
 
 def test_a_fixed_period_is_kept():
     touch_pages = ("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=1", "conv=swab")
-    sonde("record", "-e", "page-faults/period=1/u",
-          "-e", "minor-faults:u", "-c", "4", *touch_pages)
+    sonde("record", "-e", "page-faults/period=1/u", "-e", "minor-faults:u", "-c", "4", *touch_pages)
     every, fourth = (event["samples"] for event in info()["events"])
     assert every > 40 and abs(every / 4 - fourth) <= every / 10 + os.cpu_count()
 
@@ -248,9 +247,16 @@ def test_a_breakpoint():
     ("-F 99 -c 1 true", 2, "not both"),
     ("--call-graph dwarf,70000 true", 2, "65528"),
     ("--aio true", 2, "no option --aio"),
+    ("--switch-output=10 true", 2, "not signal, a size"),
+    ("--switch-output=1ms true", 2, "100ms or more"),
+    ("--switch-max-files 3 true", 2, "needs --switch-output"),
+    ("--overwrite --switch-output=1M true", 2, "takes no size"),
+    ("--switch-output -o /dev/null true", 2, "need a plain file"),
+    ("-e cpu-clock,page-faults -G a,b true", 2, "does not pair"),
     ("-p 4194305", 1, "no process 4194305"),
     ("-G no-such-cgroup true", 1, "no cgroup no-such-cgroup"),
     ("-e cpu-clock -b true", 1, "branch records"),
+    ("-b -e cpu-clock:u true", 1, "branch"),
     ("-o missing/perf.data true", 1, "cannot write missing/perf.data")])
 def test_refusals(arguments, status, message):
     assert message in sonde("record", *arguments.split(), status=status).stderr

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recording import started, wait_until
-from support import SONDE, compile_program, info, jsonl, need, need_root, with_perf_events
+from support import (SONDE, compile_program, info, jsonl, need, need_root, preloading,
+                     with_perf_events)
 
 pytestmark = with_perf_events
 WRITE = "syscalls:sys_enter_write"
@@ -96,8 +97,6 @@ def test_a_group_that_is_read_with_each_sample_tells_of_its_losses():
 
 def test_a_kernel_that_does_not_count_losses_leaves_a_gap_all_the_same():
     old_kernel = compile_program("no_loss_counts.c", "-D_GNU_SOURCE", "-shared", "-fPIC")
-    with overflowed(env={
-            **os.environ, "LD_PRELOAD": str(old_kernel),
-            "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}) as recording:
+    with overflowed(env=preloading(old_kernel)) as recording:
         assert "lost an unknown number of records" in recording.communicate()[1]
     assert has_gap()

@@ -9,17 +9,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from recording import build_case, cgroup_root, forget_files, recorder, started, wait_until
-from support import SONDE, folded, info, need_perf_events, perf, samples, share, sonde
+from recording import CHAIN, build_case, cgroup_root, forget_files, recorder, started, wait_until
+from support import SONDE, folded, info, perf, samples, share, sonde, with_perf_events
 
-CHAIN = "main;outer;middle;leaf"
+pytestmark = with_perf_events
 FOREVER = 100000
 FAST = ("-e", "cpu-clock:u", "-F", "5000")
 
 
 @pytest.fixture
 def program():
-    need_perf_events()
     return build_case("chain.c", "-DWORK=50000000", "-fno-omit-frame-pointer")
 
 
@@ -133,7 +132,6 @@ def test_several_cgroups_by_path_and_by_container_id(program):
 
 
 def test_raw_callchains_are_the_kernels_own():
-    need_perf_events()
     program = build_case("leaf_no_fp.c", "-DWORK=30000000", "-fno-omit-frame-pointer",
                          "-momit-leaf-frame-pointer" if os.uname().machine == "x86_64" else "-O2")
     sonde("record", *FAST, "--raw-callchains", program)
@@ -146,22 +144,7 @@ def test_raw_callchains_are_the_kernels_own():
         assert repaired.count(";") > raw.count(";")
 
 
-def test_data_addresses_are_recorded_and_branches_refused_without_hardware(program):
+def test_data_addresses_are_recorded():
     sonde("record", "-d", "-e", "page-faults:u", "-c", "1", "true")
     theirs = perf("script", "-G", "-F", "addr").stdout.split()
     assert theirs and [row["addr"] for row in samples()] == [f"0x{word}" for word in theirs]
-    refusal = sonde("record", "-b", "-e", "cpu-clock:u", "true", status=1).stderr
-    assert "branch" in refusal
-
-
-@pytest.mark.parametrize("arguments, words", [
-    ("--switch-output=10", "not signal, a size"),
-    ("--switch-output=1ms", "100ms or more"),
-    ("--switch-max-files 3", "needs --switch-output"),
-    ("--overwrite --switch-output=1M", "takes no size"),
-    ("--switch-output -o /dev/null", "need a plain file"),
-    ("-e cpu-clock,page-faults -G a,b", "does not pair"),
-])
-def test_what_makes_no_sense_is_refused(arguments, words):
-    need_perf_events()
-    assert words in sonde("record", *arguments.split(), "true", status=2).stderr

@@ -4,10 +4,9 @@ import collections
 import os
 import re
 import subprocess
-import time
 
 import pytest
-
+from recording import wait_until
 from support import SONDE, compile_program, info, need, perf, run, samples, sonde
 from tracing import in_tracefs, need_tracefs
 
@@ -33,9 +32,10 @@ def test_a_glob_with_a_filter_is_read_by_sonde_and_perf():
     assert len(re.findall(r"sys_enter_read: .*count: 0x0*4d$", perf("script").stdout, re.M)) == 5
 
 
-def test_a_filter_leaves_out_what_does_not_match():
+def test_a_filter_leaves_out_what_does_not_match_and_the_rest_has_its_print_fmt():
     sonde("record", "-e", "syscalls:sys_enter_read", "--filter", "count == 77", *WRITES)
     assert [row["fields"]["count"] for row in samples()] == [77] * 5
+    assert re.fullmatch(r"fd: 0x00000000, buf: 0x\w+, count: 0x0000004d", samples()[0]["text"])
     refusal = sonde("record", "-e", "syscalls:sys_enter_read", "--filter", "nonsense > 1", "true",
                     status=None)
     assert refusal.returncode != 0 and "nonsense" in refusal.stderr
@@ -85,11 +85,6 @@ def test_root_records_where_tracefs_is_not_mounted():
     assert [row["text"].split()[0] for row in samples()] == ["comm=cat"]
 
 
-def test_system_calls_print_by_their_print_fmt():
-    sonde("record", "-e", "syscalls:sys_enter_read", "--filter", "count == 77", *WRITES)
-    assert re.fullmatch(r"fd: 0x00000000, buf: 0x\w+, count: 0x0000004d", samples()[0]["text"])
-
-
 def test_without_root_the_message_says_what_to_do():
     result = run(need("unshare"), "--mount", "sh", "-c",
                  "mount -t tmpfs none /sys/kernel; exec 3< $0; "
@@ -122,7 +117,4 @@ def test_a_killed_recorder_leaves_no_probe():
         recorder.stdout.readline()
         assert left_behind(recorder.pid)
         recorder.kill()
-    deadline = time.monotonic() + 30
-    while left_behind(recorder.pid):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+    wait_until(lambda: not left_behind(recorder.pid), "the probe is gone")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from recording import build_case
+from recording import build_case, record_with
 from support import (PROGRAMS, folded, need, need_perf_events, need_root, only_x86_64, perf, run,
                      share, sonde)
 
@@ -110,8 +110,7 @@ def test_assembly_that_inherits_a_frame_pointer_is_cut_and_told_of_unwind_tables
 def test_a_missing_file_is_asked_for_and_mends_the_stack():
     need_perf_events()
     program = build_case("chain.c", "-static")
-    perf("record", "--no-bpf-event", "-N", "-e", "cpu-clock:u", "--call-graph", "dwarf", "-o",
-         "perf.data", program)
+    record_with(perf, "-N", "--call-graph", "dwarf", program)
     moved = Path("root", *program.parts[1:])
     moved.parent.mkdir(parents=True)
     program.rename(moved)

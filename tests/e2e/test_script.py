@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from sketch import CODE, Sketch
+from spans import rows
 from support import folded, jsonl, sonde
 
 NAMES = ["a;b", 'say "hi",\\', "größe-线程", "two\nlines", "\x1b[2J", "=cmd()", "abc\udcc3"]
@@ -13,10 +14,7 @@ NAMES = ["a;b", 'say "hi",\\', "größe-线程", "two\nlines", "\x1b[2J", "=cmd(
 
 @pytest.fixture
 def lossy():
-    sketch = Sketch().start().hit("main;f")
-    sketch.lose(42)
-    sketch.hit("main;g").throttle()
-    return sketch.save()
+    return Sketch().start().hit("main;f").lose(42).hit("main;g").throttle().save()
 
 
 def test_text_layout():
@@ -56,9 +54,7 @@ def test_a_task_filter_hides_no_gap(lossy):
 
 
 def test_a_missing_file_is_named_and_its_addresses_shown():
-    sketch = Sketch().start()
-    sketch.map("/gone/libx.so")
-    arguments = sketch.hit("f", 3).save()
+    arguments = Sketch().start().map("/gone/libx.so").hit("f", 3).save()
     Path("root/tmp/perf-7.map").unlink()
     result = sonde("export", "--format", "folded", *arguments)
     assert result.stdout == "app;libx.so+0x8 3\n"
@@ -67,8 +63,7 @@ def test_a_missing_file_is_named_and_its_addresses_shown():
 
 @pytest.mark.parametrize("count, has_note", [(2, False), (9, True)])
 def test_stray_samples_in_a_file_that_is_at_hand_get_no_note(count, has_note):
-    sketch = Sketch().start().start(pid=9)
-    sketch.map("/stripped", pid=9)
+    sketch = Sketch().start().start(pid=9).map("/stripped", pid=9)
     arguments = sketch.hit("f", 100).hit("f", count, pid=9).save()
     Path("root/tmp/perf-9.map").unlink()
     Path("root/stripped").symlink_to("/bin/true")
@@ -78,10 +73,7 @@ def test_stray_samples_in_a_file_that_is_at_hand_get_no_note(count, has_note):
 
 
 def test_mappings_follow_fork_overlay_and_exec():
-    sketch = Sketch().start()
-    sketch.map("/first")
-    sketch.fork(7, 9)
-    sketch.map("/second", size=0x100)
+    sketch = Sketch().start().map("/first").fork(7, 9).map("/second", size=0x100)
     sketch.hit("low").hit("high").hit("low", pid=9)
     sketch.start("new", pid=9, is_exec=True).hit("low", pid=9)
     assert [(row["comm"], row["stack"][0].get("dso")) for row in jsonl(*sketch.save())] == [
@@ -116,9 +108,9 @@ def test_names_stay_text(hostile):
 @pytest.mark.parametrize("form, separator", [("csv", ","), ("tsv", "\t")])
 def test_tables_quote_and_disarm(hostile, form, separator):
     text = sonde("script", "--format", form, *hostile).stdout
-    rows = list(csv.DictReader(io.StringIO(text), delimiter=separator))
-    assert [row["comm"] for row in rows] == [*NAMES[:4], "\\x1b[2J", "'=cmd()", "abc\\xc3"]
-    assert {(row["cpu"], row["symbol"], row["period"]) for row in rows} == {("", "main", "10")}
+    table = list(csv.DictReader(io.StringIO(text), delimiter=separator))
+    assert [row["comm"] for row in table] == [*NAMES[:4], "\\x1b[2J", "'=cmd()", "abc\\xc3"]
+    assert {(row["cpu"], row["symbol"], row["period"]) for row in table} == {("", "main", "10")}
 
 
 def test_folded_weights():
@@ -138,8 +130,7 @@ def test_offsets_are_from_the_copy_that_ran():
 @pytest.mark.parametrize("flag, stack", [("-G", "[cut];g_[j]"),
                                          ("--max-stack=2", "[cut];f_[j];g_[j]")])
 def test_a_table_limits_stacks(flag, stack):
-    text = sonde("script", "--format", "csv", flag, *Sketch().start().hit("main;f;g").save()).stdout
-    assert next(csv.DictReader(io.StringIO(text)))["stack"] == stack
+    assert rows("script", flag, *Sketch().start().hit("main;f;g").save())[0]["stack"] == stack
 
 
 def test_a_field_that_cannot_be_shown_is_named():

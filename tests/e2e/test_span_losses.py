@@ -5,13 +5,11 @@ import os
 import random
 
 import pytest
-from spans import PerfTrace, Trace, cells, piped, rows
+from spans import CONTENTION, DIRECT, PerfTrace, Trace, cells, piped, rows
 from support import SONDE, need, run, sonde
 
 PAIR = ("latency", "--begin", "start", "--end", "stop")
 APP = {"app:start": "int id", "app:stop": "int id", "app:tick": "int id"}
-DIRECT = {"vmscan:mm_vmscan_direct_reclaim_begin": "int order",
-          "vmscan:mm_vmscan_direct_reclaim_end": "long nr_reclaimed", "app:tick": "int id"}
 
 
 def statuses(path):
@@ -76,7 +74,7 @@ def test_every_whole_span_is_a_true_one(seed):
 
 
 def test_other_events_keep_their_place_among_spans_that_wait():
-    trace = PerfTrace(DIRECT).add(5, "tick", 8, cpu=1)
+    trace = PerfTrace(DIRECT | APP).add(5, "tick", 8, cpu=1)
     for start in 10, 40:
         trace.add(start, "direct_reclaim_begin").add(start + 10, "direct_reclaim_end")
         trace.add(start + 20, "tick")
@@ -86,8 +84,7 @@ def test_other_events_keep_their_place_among_spans_that_wait():
 
 
 def test_lock_waits_too():
-    trace = PerfTrace({"lock:contention_begin": "void * lock_addr, unsigned int flags",
-                       "lock:contention_end": "void * lock_addr", "app:tick": "int id"})
+    trace = PerfTrace(CONTENTION | APP)
     trace.add(10, "contention_begin").add(13, "contention_end").add(20, "tick", 8, cpu=1)
     trace.add(30, "contention_begin").add(80, "contention_end").tell_loss(90, cpu=1)
     command = "lock", "report", "--format", "csv"

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 from recording import own_cgroup, started, wait_until
-from support import (PROGRAMS, SONDE, compile_program, need, need_perf_events, need_root, perf, run,
-                     sonde)
+from support import SONDE, compile_program, need, need_perf_events, need_root, perf, run, sonde
 from sysfs_tree import HYBRID, METER, UNCORE, has_pmu
 from tracing import need_tracefs
 
@@ -23,9 +22,8 @@ START_UP = 300  # more page faults than a small program takes to start
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     need_perf_events()
-    path = tmp_path_factory.mktemp("stat") / "known_counts"
-    run(need("gcc"), "-O2", "-no-pie", "-pthread", PROGRAMS / "known_counts.c", "-o", path)
-    return path
+    return compile_program("known_counts.c", "-no-pie", "-pthread",
+                           output=tmp_path_factory.mktemp("stat") / "known_counts")
 
 
 def rows(text):
@@ -298,11 +296,3 @@ def test_a_hybrid_cpu_gets_a_row_for_each_kind_of_core(program, machine):
 def test_an_uncore_event_asks_for_all_cpus(program, machine):
     machine(UNCORE)
     assert "add -a" in stat("-e", "imc/reads/", "true")
-
-
-@pytest.mark.parametrize("arguments, named", [
-    ("", "nothing to measure"), ("-A true", "-A"), ("--topdown true", "--topdown"),
-    ("-r 2 -I 10 true", "-I"), ("-x, -j true", "--json"), ("-I soon true", "soon"),
-])
-def test_a_wrong_command_line_is_named(arguments, named):
-    assert named in stat(*arguments.split(), status=2)

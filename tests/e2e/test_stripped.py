@@ -1,12 +1,11 @@
 """A function without a symbol is one function all the same, where unwind tables bound it."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
 from recording import forget_files
-from support import folded, need, need_perf_events, perf, run, samples, share, sonde
+from support import folded, jsonl, need, need_perf_events, perf, run, samples, share, sonde
 from symbol_tools import functions
 
 SOURCE = """
@@ -71,8 +70,8 @@ def test_each_sample_keeps_its_own_address():
 
 def test_diff_tells_stripped_functions_apart_within_one_build():
     def compared():
-        lines = sonde("diff", "--format", "jsonl", "old.data", "perf.data").stdout.splitlines()
-        return {row["symbol"] for row in map(json.loads, lines) if row.get("dso") == "prog"}
+        rows = jsonl("old.data", "perf.data", command="diff")
+        return {row["symbol"] for row in rows if row.get("dso") == "prog"}
 
     names = build()
     sonde("record", "./prog")

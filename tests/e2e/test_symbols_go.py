@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import pytest
-
 from support import need, run
 from symbol_tools import functions, names
 

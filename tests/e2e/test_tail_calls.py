@@ -5,10 +5,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from recording import build_case, forget_files, profile, started
-from stepping import ARM64, PPC64LE, Cpu, record_every_step
-from support import (PROGRAMS, SONDE, compile_program, folded, need, need_perf_events, only_x86_64,
-                     perf, run, samples, sonde)
+from recording import build_case, forget_files, profile, record_with, started
+from stepping import ARM64, PPC64LE, Cpu, cross_compile, record_every_step
+from support import (PROGRAMS, SONDE, folded, need, need_perf_events, only_x86_64, perf, run,
+                     samples, sonde)
 from symbol_tools import functions
 
 
@@ -82,8 +82,7 @@ def test_calls_through_a_pointer_that_dwarf_names():
 @pytest.mark.parametrize("recorder", [sonde, perf])
 def test_other_modes_and_recorders(recorder, mode):
     program = build("-fno-omit-frame-pointer")
-    recorder("record", "-e", "cpu-clock:u", "-F", "2500", "--call-graph", mode, "-o", "perf.data",
-             program)
+    record_with(recorder, "-F", "2500", "--call-graph", mode, program)
     assert cases(folded()) == TRUTH
 
 
@@ -147,10 +146,7 @@ RISCV64 = Cpu("riscv64", "qemu-riscv64", 8, {0: 32} | {n: n for n in range(1, 32
     (PPC64LE, "powerpc64le-linux-gnu", True), (PPC64LE, "powerpc64le-linux-gnu", False)],
     ids=["arm64", "riscv64", "ppc64le", "ppc64le_fp"])
 def test_other_cpus_at_every_instruction(cpu, target, with_copy):
-    need("ld.lld")
-    program = compile_program("tail_stepped.c", *f"--target={target}".split(), "-nostdlib",
-                              "-static", "-fuse-ld=lld", compiler="clang")
-    record_every_step(program, cpu, with_copy)
+    record_every_step(cross_compile("tail_stepped.c", *target.split()), cpu, with_copy)
     truth = ["work", "second", "first", "outer", "_start"]
     stacks = [row["stack"] for row in samples("--symfs", ".")]
     for stack in stacks:

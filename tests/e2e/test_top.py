@@ -1,7 +1,6 @@
 """`sonde top` on programs of our own."""
 
 import os
-import platform
 import re
 import signal
 import subprocess
@@ -9,15 +8,15 @@ from contextlib import contextmanager
 
 import pytest
 from recording import build_case, started
-from support import SONDE, compile_program, need_perf_events, sonde
+from support import SONDE, compile_program, only_x86_64, sonde, with_perf_events
 from terminal import terminal
 
+pytestmark = with_perf_events
 TOP = ["top", "-e", "cpu-clock:u", "-d", "50ms", "--no-inline"]
 
 
 @contextmanager
 def wanderer():
-    need_perf_events()
     with started(compile_program("wanderer.c", "-fno-ipa-icf")) as process:
         yield process
 
@@ -62,18 +61,16 @@ def test_old_samples_fade_and_are_forgotten(flags):
 
 
 def test_compactions_keep_the_names_of_ended_and_deleted_programs():
-    need_perf_events()
     build_case("chain.c")
     text = sonde(*TOP, "--renew-after", "0", "--children", "-s", "comm,sym", "--",
                  "sh", "-c", "./prog; rm prog; sleep 0.4").stdout
     assert re.search(r"% +prog +\[\.\] middle$", text.split("# sonde top")[-1], re.M)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the JIT writes x86_64 code")
+@only_x86_64
 def test_generated_code_is_named():
-    need_perf_events()
-    text = sonde(*TOP, "--renew-after", "0", "--", build_case("jit_late.c")).stdout
-    assert "jit_second" in text
+    command = build_case("jit_ways.c"), "dump", "reused"
+    assert "jit_second" in sonde(*TOP, "--renew-after", "0", "--", *command).stdout
 
 
 def test_the_browser_keeps_its_state_while_the_profile_changes():
@@ -89,8 +86,3 @@ def test_the_browser_keeps_its_state_while_the_profile_changes():
         term.press("p").see("PAUSED")
         os.kill(term.pid(), signal.SIGTERM)
         assert term.status() == 0
-
-
-@pytest.mark.parametrize("flags, named", [("-s trace", "trace"), ("-d 0", "'0'"), ("-b", "-b")])
-def test_what_top_cannot_do_is_refused(flags, named):
-    assert named in sonde("top", *flags.split(), "--", "true", status=2).stderr

@@ -6,11 +6,9 @@ import re
 import struct
 
 import pytest
-
 import tracedat
 from exports import PerfettoTrace, export, read_firefox
-from spans import Trace, cells
-from spans import rows as table
+from spans import DIRECT, Trace, cells, rows as table
 from support import (SHARED, corpus_manifest, info, jsonl, need, run, samples, shared, sonde,
                      unpacked)
 from tracedat import TraceDat, event_format
@@ -121,8 +119,7 @@ def test_events_that_only_the_statistics_tell_of_are_counted_as_lost():
 
 
 def paired_trace(**options):
-    trace = Trace({"vmscan:mm_vmscan_direct_reclaim_begin": "int order",
-                   "vmscan:mm_vmscan_direct_reclaim_end": "long nr_reclaimed",
+    trace = Trace({**DIRECT,
                    "lock:contention_begin": "void * lock_addr",
                    "lock:contention_end": "void * lock_addr"}, comms={7: "app"}, **options)
     for ticks, event in enumerate(["direct_reclaim_begin", "contention_begin", "contention_end"]):

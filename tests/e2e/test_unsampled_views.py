@@ -1,6 +1,5 @@
 """Unsampled time is a row under its command, and no sample. test_weights.py has its share."""
 
-import csv
 import re
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import pytest
 from exports import PerfettoTrace, export, read_firefox
 from perfdata_files import USUAL_FIELDS
 from sketch_events import MILLISECOND, AccountedSketch, unsampled_recording
+from spans import rows
 from support import folded, info, jsonl, need, run, sonde
 from views import VIEWS, of_page
 
@@ -60,7 +60,7 @@ def test_script_prints_it_with_its_period():
     [row] = jsonl(*arguments)
     assert (row["type"], row["unsampled"], row["period"], row["stack"]) \
         == ("sample", True, 30 * MILLISECOND, [{"symbol": "[unsampled]", "inlined": False}])
-    [row] = csv.DictReader(sonde("script", "--format", "csv", *arguments).stdout.splitlines())
+    [row] = rows("script", *arguments)
     assert [row[name] for name in ("type", "period", "ip", "symbol", "stack")] \
         == ["sample", "30000000", "", "[unsampled]", "[unsampled]"]
     Path("show.py").write_text("def process_event(it): print(it['unsampled'], it['symbol'])")

@@ -1,15 +1,19 @@
 """Call chains against stacks that are known by construction, and unwind rules against libdw."""
 
+import functools
 import json
 import re
 
 import pytest
-from known_chains import LEVELS, SHAPES, chains, ending_in, is_subsequence
+from known_chains import LEVELS, SHAPES, chains, check_repaired, ending_in
+from recording import build_32_bit, record_with
+from stepping import cross_compile
 from support import (DATA, PROGRAMS, compile_program, helper, need, need_perf_events, only_x86_64,
                      perf, run, samples, shared, sonde, unpacked)
 
 ARCHES = ["x86_64", "arm64", "riscv64", "ppc64"]
 FRAME_POINTERS = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
+NO_EH_FRAME = "-fno-asynchronous-unwind-tables"
 
 
 # Rules
@@ -36,10 +40,7 @@ def test_rules_equal_libdw_at_every_address_of_libc(arch):
 @pytest.mark.parametrize("target", ["armv7a-linux-gnueabihf", "i386-linux-gnu",
                                     "powerpc64le-linux-gnu"])
 def test_debug_frame_equals_libdw(target):
-    need("ld.lld")
-    program = compile_program("stack_bare.c", f"--target={target}", "-nostdlib", "-static",
-                              "-fuse-ld=lld", "-fno-asynchronous-unwind-tables",
-                              "-fno-unwind-tables", compiler="clang")
+    program = cross_compile("stack_bare.c", target, NO_EH_FRAME, "-fno-unwind-tables")
     assert b".debug_frame" in program.read_bytes()
     counts, differences = check("libdw", program)
     assert counts["differ"] == 0, differences
@@ -104,14 +105,6 @@ REPAIRABLE = {
 }
 
 
-def check_repaired(counts, whole):
-    for leaf, truth in SHAPES.items():
-        for chain, end in ending_in(leaf, counts, at_least=1):
-            assert is_subsequence(chain, "_start;" + truth)
-            assert (end in ("root", "unknown")) == ("main" in chain), (chain, end)
-            assert leaf not in whole or truth in chain
-
-
 @pytest.mark.parametrize("arch, name", [*[(arch, "shapes-fp") for arch in ARCHES],
                                         ("arm64", "pac-shapes-fp")])
 def test_frame_pointer_mode_gives_no_false_frame(arch, name):
@@ -161,60 +154,42 @@ def test_kernel_chains_have_no_placeholder_or_doubled_frame(arch):
 
 def record(program, *arguments, mode):
     need_perf_events()
-    perf("record", "-q", "-N", "--no-bpf-event", "-B", "-e", "cpu-clock:u", "-F", "2000",
-         "--call-graph", mode, "-o", "perf.data", program, *arguments)
+    record_with(perf, "-q", "-N", "-B", "-F", "2000", "--call-graph", mode, program, *arguments)
     return chains("-i", "perf.data", program=program.name)
 
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
-    built = {}
-
-    def build_shapes(*flags):
-        if flags not in built:
-            built[flags] = compile_program("stack_shapes.c", "-pthread", *flags,
-                                           output=tmp_path_factory.mktemp("shapes") / "shapes")
-        return built[flags]
-    return build_shapes
+    return functools.cache(lambda *flags: compile_program(
+        "stack_shapes.c", "-pthread", *flags, output=tmp_path_factory.mktemp("shapes") / "shapes"))
 
 
 MAIN = "_start;*;main;choose;"
 
 
 @only_x86_64
-@pytest.mark.parametrize("arguments, chain, end", [
-    ("rbx", MAIN + "base_in_rbx;saves_registers;calls_spin;spin", "root"),
-    ("realigned", MAIN + "realigned;calls_spin;spin", "root"),
-    ("thread", "*;in_thread;calls_spin;spin", "root"),
-    ("signal", MAIN + "awaits_signal;interrupted;*;on_signal;calls_spin;spin", "root"),
-    ("signal 1", "interrupted;*;on_signal;calls_spin;spin", "other_stack"),
-    ("deep 20", "descend;" * 8 + "spin", "stack_copy_exhausted"),
+@pytest.mark.parametrize("arguments, size, chain, end", [
+    ("rbx", 32768, MAIN + "base_in_rbx;saves_registers;calls_spin;spin", "root"),
+    ("rax", 8192, MAIN + "base_in_rax;spin_in_helper", "root"),
+    ("realigned", 32768, MAIN + "realigned;calls_spin;spin", "root"),
+    ("thread", 32768, "*;in_thread;calls_spin;spin", "root"),
+    ("signal", 32768, MAIN + "awaits_signal;interrupted;*;on_signal;calls_spin;spin", "root"),
+    ("signal 1", 32768, "interrupted;*;on_signal;calls_spin;spin", "other_stack"),
+    ("deep 20", 8192, "descend;" * 8 + "spin", "stack_copy_exhausted"),
 ])
-def test_dwarf_mode_live(build, arguments, chain, end):
-    counts = record(build(), *arguments.split(), mode="dwarf,8192" if "deep" in arguments
-                    else "dwarf,32768")
-    assert ending_in("spin", counts) == {(chain, end)}
+def test_dwarf_mode_live(build, arguments, size, chain, end):
+    counts = record(build(), *arguments.split(), mode=f"dwarf,{size}")
+    assert ending_in(chain.split(";")[-1], counts) == {(chain, end)}
 
 
 @only_x86_64
-def test_frame_base_in_a_scratch_register(build):
-    counts = record(build(), "rax", mode="dwarf")
-    assert ending_in("spin_in_helper", counts) == {(MAIN + "base_in_rax;spin_in_helper", "root")}
-
-
-@only_x86_64
-@pytest.mark.parametrize("flags", [("-fno-asynchronous-unwind-tables",),
-                                   ("-fno-asynchronous-unwind-tables", "-g0")],
-                         ids=["debug_frame", "no_cfi"])
-def test_dwarf_mode_without_eh_frame(build, flags):
-    counts = record(build(*flags), "deep", "3", mode="dwarf")
-    assert ending_in("spin", counts) == {(MAIN + "descend;" * 3 + "spin", "root")}
-
-
-@only_x86_64
-def test_case_of_a_switch_that_pushes_arguments_needs_no_cfi(build):
-    counts = record(build("-fno-asynchronous-unwind-tables", "-g0"), "switch", mode="dwarf")
-    assert ending_in("spin", counts) == {(MAIN + "switches;takes_eight;spin", "root")}
+@pytest.mark.parametrize("flags, arguments, callers", [
+    ([], "deep 3", "descend;" * 3), (["-g0"], "deep 3", "descend;" * 3),
+    (["-g0"], "switch", "switches;takes_eight;"),
+], ids=["debug_frame", "no_cfi", "case_that_pushes_arguments"])
+def test_dwarf_mode_without_eh_frame(build, flags, arguments, callers):
+    counts = record(build(NO_EH_FRAME, *flags), *arguments.split(), mode="dwarf")
+    assert ending_in("spin", counts) == {(MAIN + callers + "spin", "root")}
 
 
 @only_x86_64
@@ -295,20 +270,15 @@ def test_hidden_caller_behind_a_plt_stub():
     ("dwarf", ["-DSIGNAL_FLAGS=4"], "_start;signals_itself;*;handler"),  # SA_SIGINFO
 ])
 def test_32_bit_task(mode, flags, start):
-    program = compile_program("stack_bare.c", "-m32", "-nostdlib", "-static", "-fno-pie",
-                              *FRAME_POINTERS, *flags)
-    try:
-        run(program)
-    except OSError:
-        pytest.skip("this kernel runs no 32-bit programs")
+    program = build_32_bit(*FRAME_POINTERS, *flags)
     assert ending_in("leaf", record(program, mode=mode)) == {(start + ";outer;middle;leaf", "root")}
 
 
 @only_x86_64
 def test_goroutine_ends_at_its_root(tmp_path):
     program = tmp_path / "goroutine"
-    run(need("go"), "build", "-o", program, PROGRAMS / "stack_goroutine.go")
+    run(need("go"), "build", "-o", program, PROGRAMS / "cases/chain.go")
     for mode in "fp", "dwarf":
-        (chain, end), = ending_in("main.leaf", record(program, mode=mode))
-        assert re.fullmatch(r"runtime.goexit[.\w]*;main.worker;main.middle;main.leaf", chain)
+        (chain, end), = ending_in("main.leaf", record(program, "goroutine", mode=mode))
+        assert re.fullmatch(r"runtime.goexit[.\w]*;main.worker;main.outer;main.leaf", chain)
         assert end == "root"

@@ -4,19 +4,14 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
-
-from stepping import ARM, ARM64, PPC64LE, record_every_step
-from support import compile_program, need, run, samples
+from stepping import ARM, ARM64, PPC64LE, cross_compile, record_every_step
+from support import need, run, samples
 
 CALLERS = ["busy", "with_big_frame", "with_alloca", "with_floats", "_start"]
 LEAVES = ["bare_leaf", "framed_leaf"]
 DEBUG_FRAME = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
-
-
-def build(target, *flags):
-    need("ld.lld")
-    return compile_program("stack_stepped.c", f"--target={target}", "-nostdlib", "-static",
-                           "-fuse-ld=lld", *flags, compiler="clang")
+NO_CFI = ["-g0", *DEBUG_FRAME]
+ARMV7, POWER = "armv7a-linux-gnueabihf", "powerpc64le-linux-gnu"
 
 
 def cut_stacks():
@@ -35,16 +30,25 @@ def cut_stacks():
     return lacking
 
 
-@pytest.mark.parametrize("code", ["-marm", "-mthumb"])
-def test_arm_by_debug_frame(code):
-    record_every_step(build("armv7a-linux-gnueabihf", code, *DEBUG_FRAME), ARM)
-    assert cut_stacks() == {}
+@pytest.mark.parametrize("cpu, target, flags, with_copy, may_be_cut", [
+    (ARM, ARMV7, ["-marm", *DEBUG_FRAME], True, set()),
+    (ARM, ARMV7, ["-mthumb", *DEBUG_FRAME], True, set()),
+    (PPC64LE, POWER, [], True, set()),
+    (PPC64LE, POWER, NO_CFI, True, {"with_alloca"}),
+    # In an epilogue the back chain skips the caller, and no later frame can name the outermost one.
+    (PPC64LE, POWER, [], False, {"with_floats"}),
+    (PPC64LE, POWER, NO_CFI, False, {"with_floats"}),
+], ids=["arm", "thumb", "ppc64le", "ppc64le_no_cfi", "back_chain", "back_chain_no_cfi"])
+def test_by_cfi_code_analysis_or_the_back_chain(cpu, target, flags, with_copy, may_be_cut):
+    record_every_step(cross_compile("stack_stepped.c", target, *flags), cpu, with_copy)
+    assert set(cut_stacks()) <= may_be_cut
 
 
 @pytest.mark.parametrize("code", ["-marm", "-mthumb"])
 def test_arm_by_exception_tables(code):
-    program = build("armv7a-linux-gnueabihf", code, "-g0", "-funwind-tables",
-                    "-Wl,--defsym=__aeabi_unwind_cpp_pr0=0,--defsym=__aeabi_unwind_cpp_pr1=0")
+    program = cross_compile(
+        "stack_stepped.c", ARMV7, code, "-g0", "-funwind-tables",
+        "-Wl,--defsym=__aeabi_unwind_cpp_pr0=0,--defsym=__aeabi_unwind_cpp_pr1=0")
     assert b".debug_frame" not in program.read_bytes()
     record_every_step(program, ARM)
     assert "bare_leaf" not in cut_stacks()
@@ -70,20 +74,3 @@ def test_arm64_lazy_binder_whose_cfi_leaves_out_what_the_plt_pushed():
     assert {(*(frame.get("symbol") for frame in row["stack"]), row["stack_end"])
             for row in samples("--symfs", ".") if row["stack"][0].get("symbol") == "fixup"} == {
         ("fixup", "binder", "plt", "caller", "_start", "root")}
-
-
-def test_ppc64le_by_cfi():
-    record_every_step(build("powerpc64le-linux-gnu"), PPC64LE)
-    assert cut_stacks() == {}
-
-
-def test_ppc64le_by_code_analysis():
-    record_every_step(build("powerpc64le-linux-gnu", "-g0", *DEBUG_FRAME), PPC64LE)
-    assert set(cut_stacks()) <= {"with_alloca"}
-
-
-@pytest.mark.parametrize("flags", [[], ["-g0", *DEBUG_FRAME]], ids=["cfi", "code_analysis"])
-def test_ppc64le_by_the_back_chain(flags):
-    record_every_step(build("powerpc64le-linux-gnu", *flags), PPC64LE, with_copy=False)
-    # In an epilogue the walk skips the caller, and no later frame can name the outermost one.
-    assert set(cut_stacks()) <= {"with_floats"}

@@ -6,9 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from perfdata_files import COMM, CPU, LOST, NOTE
+from perfdata_files import COMM, CPU, LOST
 from recording import KNOWN_NAMES, started
-from sketch import Sketch
 from sketch_events import PREEMPTED, SWITCH, Timetable
 from support import compile_program, folded, info, need_perf_events, need_root, perf, samples, sonde
 
@@ -96,15 +95,6 @@ def test_without_root_sleep_is_measured_and_given_no_stack(napper, nobody):
     assert "waits have no stack" in warnings
 
 
-def test_it_is_refused_on_some_cpus():
-    assert "would seem to sleep" in sonde("record", "--off-cpu", "-C", "0", "true", status=2).stderr
-
-
-@pytest.mark.parametrize("flags", ["--all-kernel", "-e task-clock:k"])
-def test_it_is_refused_without_user_code(flags):
-    assert "user code" in sonde("record", "--off-cpu", *flags.split(), "true", status=2).stderr
-
-
 def test_a_period_for_the_clock_does_not_thin_out_the_wakeups(napper):
     sonde("record", "--off-cpu", "-c", 1000000, "true")
     assert re.search(r"sched_wakeup: .*sample_freq }: 1,", perf("evlist", "-v").stdout)
@@ -162,8 +152,7 @@ def loss_during_a_wait_elsewhere(is_announced=False):
     table = TimetableOfCpus()
     table.wait(0, 3)
     if is_announced:
-        body = table.pack("QI36x", table.time, 0)
-        Sketch.add(table, NOTE, b"SONDNOTE" + table.pack("HHIII", 1, 8, 48, 0, 48) + body, misc=0)
+        table.note(8, table.pack("QI36x", table.time, 0))
     table.cpu = 1
     table.wait(1000, 2000)
     table.cpu = 0

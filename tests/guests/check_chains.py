@@ -7,7 +7,7 @@ from guests.image import Image
 from guests.machine import BOARDS, booted
 from guests.results import assert_host_agrees, record
 from known_chains import (LEVELS, SHAPES, assert_no_false_frame, assert_true_chains, chains,
-                          ending_in, is_subsequence)
+                          check_repaired, ending_in)
 from support import folded, info, samples
 
 SAMPLING = "-e cpu-clock -F 250"
@@ -50,11 +50,7 @@ def test_frame_pointers_in_unoptimized_code(guest):
 def test_frame_pointers_give_no_false_frame(guest):
     counts = record_chains(guest, "fp", "shapes", 250)
     assert_no_false_frame(counts, SHAPES.values())
-    for leaf, truth in SHAPES.items():
-        for chain, end in ending_in(leaf, counts, at_least=1):
-            assert is_subsequence(chain, "_start;" + truth)
-            assert (end in ("root", "unknown")) == ("main" in chain), (chain, end)
-            assert leaf in ("handler_spin", "compare") or truth in chain
+    check_repaired(counts, set(SHAPES) - {"handler_spin", "compare"})
 
 
 def test_the_defaults_work(guest):

@@ -1,6 +1,5 @@
 """Real page reclaim in a small guest, held against the kernel's own counters."""
 
-import csv
 import re
 from collections import Counter
 
@@ -8,6 +7,7 @@ import pytest
 from guests.image import Image
 from guests.machine import booted
 from guests.results import assert_host_agrees, record
+from spans import rows
 from support import info, sonde
 
 # Swapped memory and a disk's cached pages. The counters are read while kswapd is at rest.
@@ -34,8 +34,7 @@ def test_spans_add_up_to_vmstat(guest, lru):
     guest.run(f"echo {'n' if lru == 'classic' else 'y'} >/sys/kernel/mm/lru_gen/enabled")
     recording = record(guest, lru, f"-a sh -c '{PRESSURE}'", command="reclaim record")
     growth = vmstat(guest, "after") - vmstat(guest, "before")
-    spans = list(csv.DictReader(
-        sonde("reclaim", "report", "--format", "csv", recording).stdout.splitlines()))
+    spans = rows("reclaim", "report", recording)
 
     def total(column, *kinds):
         return sum(int(span[column]) for span in spans if span["kind"] in kinds)

@@ -1,7 +1,10 @@
-// main.main;main.outer;main.leaf
+// main.main;main.outer;main.leaf, or with an argument below main.worker, in a goroutine.
 package main
 
+import "os"
+
 var result int
+var done = make(chan bool)
 
 //go:noinline
 func leaf() int {
@@ -15,4 +18,14 @@ func leaf() int {
 //go:noinline
 func outer() int { return leaf() + 1 }
 
-func main() { result = outer() }
+//go:noinline
+func worker() { done <- outer() > 0 }
+
+func main() {
+	if len(os.Args) > 1 {
+		go worker()
+		<-done
+	} else {
+		result = outer()
+	}
+}

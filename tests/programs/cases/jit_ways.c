@@ -3,8 +3,8 @@
  * jit_second for as long each: main;run;jit_first. x86_64 only.
  *
  * Memory:    twice (a memfd, writable elsewhere), shared (a file), image (a private file),
- *            moved (by mremap), copied (a private memfd)
- * Perf map:  map, with rewritten, renamed, unended (no last newline), or at_exit
+ *            moved (by mremap), copied (a private memfd), guarded (writable or executable in turn)
+ * Perf map:  map, with rewritten, renamed, unended (no last newline), at_exit, or late (a pause)
  * Jitdump:   dump, with cycles, wall_clock (on a clock that it does not name), at_exit, or
  *            two_dumps (one for each function)
  * Code:      reused (one address for both), no_frame (rbp is spoilt; the dump says how to unwind)
@@ -172,6 +172,10 @@ static uint64_t cpu_ms(void)
 
 __attribute__((noinline)) void run(unsigned char *at, const char *name, uint32_t line)
 {
+	if (has("guarded")) {
+		check(mprotect(at - (uintptr_t)at % PAGE, PAGE, PROT_READ | PROT_WRITE) == 0);
+		check(mprotect(at - (uintptr_t)at % PAGE, PAGE, PROT_READ | PROT_EXEC) == 0);
+	}
 	if (has("map"))
 		list_function(at, name);
 	if (dump)
@@ -220,6 +224,8 @@ int main(int count, char **arguments)
 	if (has("two_dumps") && mkdir("other", 0700) == 0)
 		open_dump("other");
 	run(memory + (has("reused") ? 64 : 0), "jit_second", 42);
+	if (has("late"))
+		usleep(600000);
 	if (has("map") && has("at_exit"))
 		write_map("w");
 	printf("%p\n", memory);
