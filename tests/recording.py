@@ -73,9 +73,10 @@ def own_cgroup():
 
 def wait_until(condition, what):
     deadline = time.monotonic() + 60
-    while not condition():
+    while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.02)
+    return result
 
 
 def pid_in(path):

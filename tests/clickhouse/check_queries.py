@@ -9,10 +9,11 @@ import subprocess
 import time
 
 import pytest
+from exports import real_recording
 from sketch import Sketch
 from sketch_events import hybrid_recording, unsampled_recording
-from spans import Trace, rows
-from support import DATA, ROOT, SONDE, folded, run, shared, sonde, unpacked
+from spans import DIRECT, Trace, rows
+from support import ROOT, SONDE, folded, run, shared, sonde, unpacked
 
 CONTRIB = ROOT / "contrib" / "clickhouse"
 CONFIG = """<yandex>
@@ -76,17 +77,11 @@ def database(server):
 
 def two_machines():
     sketch = Sketch().start("=a;b").hit("main;parse", 3, period=7).hit('@odd;"it\'s", \\n', 2)
-    sketch.lose(5)
-    sketch.hit("main;-[Thing run]", 4, tid=8).hit("main", pid=9)
+    sketch.lose(5).hit("main;-[Thing run]", 4, tid=8).hit("main", pid=9)
     first = sketch.save("first.data")
     sketch.features[3] = sketch.string("other")
     sketch.hit("main;parse", 10)
     return first + sketch.save("second.data")[2:]
-
-
-def real(architecture):
-    folder = DATA / "stacks" / architecture
-    return lambda: ["--symfs", folder, unpacked(folder / "shapes-dwarf.data.xz")]
 
 
 def plain(function):
@@ -95,7 +90,7 @@ def plain(function):
 
 
 @pytest.mark.parametrize("recording", [two_machines, hybrid_recording, unsampled_recording,
-                                       real("riscv64"), real("x86_64")])
+                                       lambda: real_recording("riscv64"), real_recording])
 def test_top_functions_and_folded_stacks(database, recording):
     arguments = recording()
     database.load("samples", *arguments)
@@ -122,9 +117,7 @@ def test_a_failure_of_sonde_is_the_loaders(database):
 
 
 def made_up_reclaim():
-    trace = Trace({"vmscan:mm_vmscan_direct_reclaim_begin": "int order",
-                   "vmscan:mm_vmscan_direct_reclaim_end": "long nr_reclaimed",
-                   "vmscan:mm_vmscan_memcg_reclaim_begin": "int order"})
+    trace = Trace({**DIRECT, "vmscan:mm_vmscan_memcg_reclaim_begin": "int order"})
     for i in range(1, 201):
         trace.add(i * 1000, "direct_reclaim_begin").add(i * 1003, "direct_reclaim_end")
     return trace.add(300_000, "direct_reclaim_begin").add(300_001, "memcg_reclaim_begin", 8).write()

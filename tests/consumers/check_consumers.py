@@ -4,24 +4,16 @@ import base64
 import json
 import os
 import tempfile
-import time
 from collections import Counter
 from contextlib import contextmanager
 
 import pytest
 from exports import (export, inlined_recording, lossy_recording, plain_stacks, real_recording,
                      reclaim_recording)
+from recording import wait_until
 from support import ROOT, folded, run
 
 MODULES = ROOT / "build-consumers" / "node_modules"
-
-
-def wait_for(condition, complaint):
-    deadline = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < deadline, complaint
-        time.sleep(0.2)
-    return result
 
 
 @contextmanager
@@ -38,7 +30,8 @@ def firefox_profiler(*arguments):
         # `load` gives its daemon only half a second to start, so its status says little.
         loading = command("load", export("firefox", *arguments), status=None)
         try:
-            wait_for(lambda: command("status", status=None).returncode == 0, loading.stderr)
+            wait_until(lambda: command("status", status=None).returncode == 0,
+                       f"it has loaded the profile: {loading.stderr}")
             yield lambda *words: json.loads(command(*words, "--json").stdout)
         finally:
             command("stop", status=None)
@@ -99,5 +92,5 @@ def test_speedscope_reads_folded_stacks(browser, tmp_path):
     counts = Counter()
     for stack, count in folded(*arguments).items():
         counts.update(dict.fromkeys(stack.split(";"), count))
-    shown = wait_for(table, "speedscope shows no table")
+    shown = wait_until(table, "speedscope shows a table")
     assert {name: int(total.split()[0]) for total, _, name in shown} == counts

@@ -5,8 +5,6 @@
 #include "auxtrace/queues.h"
 #include "base/hash.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 static void ignore_title(struct packet_listener *listener, const char *text)
 {
 	(void)listener;

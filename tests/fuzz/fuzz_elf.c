@@ -3,8 +3,6 @@
 #include "symbol/split_unit.h"
 #include "symbol/symbolizer.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 static void add_other_kinds_of_symbols(struct elf_file *file)
 {
 	struct elf_symtab symtab = elf_symtab_of(file, SHT_SYMTAB);

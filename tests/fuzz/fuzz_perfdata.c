@@ -10,8 +10,6 @@
 #include "perfdata/reader.h"
 #include "source/order.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 /* A pipe that gives odd amounts. */
 static ssize_t read_in_sips(void *context, void *into, size_t size)
 {

@@ -8,8 +8,6 @@
 #include "object/kallsyms.h"
 #include "symbol/demangle.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 static void copy_name(void *context, const struct jit_function *function)
 {
 	struct jit_line line;

@@ -2,8 +2,6 @@
 #include "base/hash.h"
 #include "tracedat/reader.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 static uint64_t touch(const struct event *event)
 {
 	const struct sample *sample = &event->sample;

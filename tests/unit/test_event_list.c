@@ -29,21 +29,17 @@ static const char *const tree[][2] = {
 	{"uncore_imc_1/format/event", "config:0-7"},
 };
 
-struct fixture {
-	char root[32];
-	struct event_list list;
-	struct error err;
-};
+static char root[32];
+static struct event_list list;
+static struct error err;
 
 static int set_up(void **state)
 {
-	struct fixture *fixture = *state = NEW(struct fixture);
-
-	snprintf(fixture->root, sizeof(fixture->root), "/tmp/sonde-sysfs-XXXXXX");
-	assert_non_null(mkdtemp(fixture->root));
+	snprintf(root, sizeof(root), "/tmp/sonde-sysfs-XXXXXX");
+	assert_non_null(mkdtemp(root));
 	for (size_t i = 0; i < COUNT_OF(tree); i++) {
 		SCOPED_FREE char *path =
-			xasprintf("%s/bus/event_source/devices/%s", fixture->root, tree[i][0]);
+			xasprintf("%s/bus/event_source/devices/%s", root, tree[i][0]);
 		FILE *file;
 
 		for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -54,50 +50,43 @@ static int set_up(void **state)
 		fprintf(file, "%s\n", tree[i][1]);
 		fclose(file);
 	}
-	event_list_init(&fixture->list, fixture->root);
+	event_list_init(&list, root);
 	return 0;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
-	(void)status, (void)kind, (void)walk;
 	return remove(path);
 }
 
 static int tear_down(void **state)
 {
-	SCOPED_FREE struct fixture *fixture = *state;
-
-	event_list_free(&fixture->list);
-	return nftw(fixture->root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	event_list_free(&list);
+	return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-static const struct event_spec *parse(void **state, const char *text, size_t count)
+static const struct event_spec *parse(const char *text, size_t count)
 {
-	struct fixture *fixture = *state;
-
-	fixture->list.specs.count = 0;
-	if (!event_list_parse(&fixture->list, text, &fixture->err))
-		fail_msg("%s", fixture->err.message);
-	assert_int_equal(fixture->list.specs.count, count);
-	return fixture->list.specs.items;
+	list.specs.count = 0;
+	if (!event_list_parse(&list, text, &err))
+		fail_msg("%s", err.message);
+	assert_int_equal(list.specs.count, count);
+	return list.specs.items;
 }
 
-static void refused(void **state, const char *text, const char *message)
+static void refused(const char *text, const char *message)
 {
-	struct fixture *fixture = *state;
-
-	fixture->list.specs.count = 0;
-	assert_false(event_list_parse(&fixture->list, text, &fixture->err));
-	assert_int_equal(fixture->list.specs.count, 0);
-	if (!strstr(fixture->err.message, message))
-		fail_msg("%s: %s", text, fixture->err.message);
+	list.specs.count = 0;
+	assert_false(event_list_parse(&list, text, &err));
+	assert_int_equal(list.specs.count, 0);
+	if (!strstr(err.message, message))
+		fail_msg("%s: %s", text, err.message);
 }
 
 FIXTURE_TEST(terms_fill_their_bits)
 {
 	const struct event_spec *spec =
-		parse(state, "cpu_core/event=0x1c2,umask=3,edge,period=9,name=mine/upp", 1);
+		parse("cpu_core/event=0x1c2,umask=3,edge,period=9,name=mine/upp", 1);
 
 	assert_int_equal(spec->attr.config, 0x1000403c2);
 	assert_int_equal(spec->attr.sample_period, 9);
@@ -108,8 +97,7 @@ FIXTURE_TEST(terms_fill_their_bits)
 
 FIXTURE_TEST(aliases_are_found_and_overridden)
 {
-	const struct event_spec *specs =
-		parse(state, "mem-loads:P,cpu_core/mem-loads,ldlat=30/,reads", 3);
+	const struct event_spec *specs = parse("mem-loads:P,cpu_core/mem-loads,ldlat=30/,reads", 3);
 
 	assert_int_equal(specs[0].attr.config, 0x1cd);
 	assert_int_equal(specs[0].attr.config1, 3);
@@ -117,13 +105,12 @@ FIXTURE_TEST(aliases_are_found_and_overridden)
 	assert_int_equal(specs[1].attr.config1, 30);
 	assert_string_equal(specs[2].unit, "MiB");
 	assert_true(specs[2].scale == 0.5 && specs[2].pmu->is_uncore);
-	assert_int_equal(parse(state, "imc/event=1/", 2)[1].attr.type, 21);
+	assert_int_equal(parse("imc/event=1/", 2)[1].attr.type, 21);
 }
 
 FIXTURE_TEST(generic_events_go_to_each_kind_of_core)
 {
-	const struct event_spec *specs =
-		parse(state, "instructions:k,dTLB-store-misses,r1a8,cs", 7);
+	const struct event_spec *specs = parse("instructions:k,dTLB-store-misses,r1a8,cs", 7);
 
 	assert_string_equal(specs[0].name, "cpu_atom/instructions/k");
 	assert_int_equal(specs[0].attr.config, UINT64_C(10) << 32 | PERF_COUNT_HW_INSTRUCTIONS);
@@ -136,7 +123,7 @@ FIXTURE_TEST(generic_events_go_to_each_kind_of_core)
 
 FIXTURE_TEST(a_group_is_split_by_kind_of_core)
 {
-	const struct event_spec *specs = parse(state, "{cycles,branches}:uS,faults", 5);
+	const struct event_spec *specs = parse("{cycles,branches}:uS,faults", 5);
 	const size_t leaders[] = {0, 0, 2, 2, 4};
 
 	for (size_t i = 0; i < COUNT_OF(leaders); i++) {
@@ -148,7 +135,7 @@ FIXTURE_TEST(a_group_is_split_by_kind_of_core)
 
 FIXTURE_TEST(breakpoints)
 {
-	const struct event_spec *specs = parse(state, "mem:0x1000/8:w:u,mem:4096", 2);
+	const struct event_spec *specs = parse("mem:0x1000/8:w:u,mem:4096", 2);
 
 	assert_int_equal(specs[0].attr.bp_len, 8);
 	assert_int_equal(specs[0].attr.bp_type, HW_BREAKPOINT_W);
@@ -159,12 +146,12 @@ FIXTURE_TEST(breakpoints)
 
 FIXTURE_TEST(mistakes_are_named)
 {
-	refused(state, "cycles,mem-lods", "did you mean mem-loads?");
-	refused(state, "cpu_cor/event=1/", "did you mean cpu_core?");
-	refused(state, "cpu_core/umsk=1/", "did you mean umask?");
-	refused(state, "cpu_core/umask=256/", "the most is 0xff");
-	refused(state, "cpu_core/event=1", "closing '/'");
-	refused(state, "iTLB-stores", "did you mean dTLB-stores?");
-	refused(state, "cycles,,cs", "missing");
-	refused(state, "cycles}", "no '{'");
+	refused("cycles,mem-lods", "did you mean mem-loads?");
+	refused("cpu_cor/event=1/", "did you mean cpu_core?");
+	refused("cpu_core/umsk=1/", "did you mean umask?");
+	refused("cpu_core/umask=256/", "the most is 0xff");
+	refused("cpu_core/event=1", "closing '/'");
+	refused("iTLB-stores", "did you mean dTLB-stores?");
+	refused("cycles,,cs", "missing");
+	refused("cycles}", "no '{'");
 }
