@@ -1,7 +1,6 @@
 #include "base/intern.h"
 
 #include "base/hash.h"
-#include "base/lock.h"
 
 static inline uint32_t probe(const struct intern_index *index, struct bytes key, uint32_t hash)
 {

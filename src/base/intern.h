@@ -5,10 +5,8 @@
  */
 #pragma once
 
-#include <pthread.h>
-#include <stdatomic.h>
-
 #include "base/arena.h"
+#include "base/lock.h"
 #include "base/vec.h"
 
 #define NO_ID UINT32_MAX

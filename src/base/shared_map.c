@@ -1,7 +1,6 @@
 #include "base/shared_map.h"
 
 #include "base/alloc.h"
-#include "base/lock.h"
 
 static void fill_entry(struct shared_index *index, uint64_t key, void *value)
 {

@@ -4,11 +4,9 @@
  */
 #pragma once
 
-#include <pthread.h>
-#include <stdatomic.h>
-
 #include "base/arena.h"
 #include "base/hash.h"
+#include "base/lock.h"
 
 struct shared_entry {
 	_Atomic(uint64_t) key;

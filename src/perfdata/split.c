@@ -1,6 +1,5 @@
 #include "perfdata/split.h"
 
-#include "base/prefetch.h"
 #include "perfdata/record_kind.h"
 
 enum verdict {

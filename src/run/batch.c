@@ -1,8 +1,6 @@
 /* The parallel step of a batch. */
 #include "run/batch.h"
 
-#include "base/hash.h"
-#include "base/prefetch.h"
 #include "run/formats.h"
 #include "run/session_state.h"
 

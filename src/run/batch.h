@@ -3,7 +3,6 @@
 
 #include "base/paging.h"
 #include "run/session.h"
-#include "sequence/held_event.h"
 #include "stack/resolver.h"
 
 struct batch {

@@ -1,5 +1,4 @@
 /* The ordered end of a session: takes finished batches, counts their events and hands them on. */
-#include "run/session_state.h"
 #include "run/workers.h"
 #include "stack/calls.h"
 
@@ -103,8 +102,8 @@ static enum step next_batch(struct session *session, struct error *err)
 		start_workers(session);
 	struct batch *batch = session->batch = workers_next(session->workers);
 
-	resolver_enter(workers_caller(session->workers)->resolver, batch->stream->machine,
-		       batch->stream->recording, batch->arch);
+	resolver_enter(session->caller.resolver, batch->stream->machine, batch->stream->recording,
+		       batch->arch);
 	session->delivered = 0;
 	session->bytes_read = batch->bytes_read;
 	return STEP_EVENT;
@@ -148,7 +147,7 @@ enum step session_next(struct session *session, struct resolved_event *resolved,
 
 			if (next) {
 				*resolved = *next;
-				resolved->worker = workers_caller(session->workers);
+				resolved->worker = &session->caller;
 				return STEP_EVENT;
 			}
 		}
@@ -167,7 +166,6 @@ enum step session_next_batch(struct session *session, struct resolved_events *ev
 	if (step != STEP_EVENT)
 		return step;
 	struct batch *batch = session->batch;
-	struct worker *caller = workers_caller(session->workers);
 	struct resolved_event *kept = batch->resolved.items;
 
 	while (session->delivered < batch->resolved.count) {
@@ -177,7 +175,7 @@ enum step session_next_batch(struct session *session, struct resolved_events *ev
 			continue;
 		if (kept != next)
 			*kept = *next;
-		kept++->worker = caller;
+		kept++->worker = &session->caller;
 	}
 	*events = (struct resolved_events){batch->resolved.items,
 					   (size_t)(kept - batch->resolved.items)};

@@ -1,5 +1,4 @@
 /* The serial step of a batch: the sequencer fills it. */
-#include "run/batch.h"
 
 #include "run/formats.h"
 #include "run/session_state.h"
@@ -8,11 +7,6 @@ enum {
 	TEXT_BYTES = 256,    /* a batch of events with longer texts has fewer */
 	READ_AS_EVENTS = 64, /* so that reading alone ends a batch too, and progress shows */
 };
-
-static bool is_sample(const struct event *event)
-{
-	return event->type == EVENT_SAMPLE;
-}
 
 static inline bool is_chosen(struct session *session, const struct stream *stream,
 			     const struct sequenced_event *next)
@@ -62,7 +56,7 @@ static inline void add_event(struct batch *batch, struct session *session,
 	struct resolved_event *resolved = &batch->resolved.items[batch->resolved.count++];
 
 	begin_resolving(resolved, stream, next);
-	if (LIKELY(is_sample(event))) {
+	if (LIKELY(event->type == EVENT_SAMPLE)) {
 		if (!is_chosen(session, stream, next)) {
 			resolved->event = NULL;
 			return;
@@ -87,7 +81,7 @@ static inline size_t admit(struct batch *batch, struct session *session, bool *i
 {
 	const struct sequenced_event *next = &session->next;
 
-	if (LIKELY(is_sample(next->event))) {
+	if (LIKELY(next->event->type == EVENT_SAMPLE)) {
 		if (UNLIKELY(!sequencer_is_routine(&batch->stream->sequencer,
 						   next->event->desc->index)) &&
 		    is_news(session, batch->stream, next)) {

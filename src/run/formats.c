@@ -1,7 +1,6 @@
 #include "run/formats.h"
 
 #include "base/format.h"
-#include "base/lock.h"
 #include "base/shared_vec.h"
 #include "object/btf.h"
 #include "source/prescan.h"

@@ -1,6 +1,5 @@
 #include "run/session.h"
 
-#include "run/batch.h"
 #include "run/formats.h"
 #include "run/session_state.h"
 #include "source/open.h"

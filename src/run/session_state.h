@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/shared_vec.h"
-#include "run/session.h"
+#include "run/batch.h"
 
 enum verdict { VERDICT_UNKNOWN, VERDICT_PASS, VERDICT_HIDE };
 
@@ -37,6 +37,7 @@ struct session {
 
 	/* The caller's. */
 	struct workers *workers; /* NULL before the first event and after the last */
+	struct worker caller;
 	struct batch *batch;
 	size_t delivered; /* of the batch */
 	bool has_stopped;

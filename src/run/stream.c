@@ -1,7 +1,6 @@
 /* The state of one recording. */
 #include <sys/utsname.h>
 
-#include "arch/arch.h"
 #include "object/boot_id.h"
 #include "run/formats.h"
 #include "run/session_state.h"

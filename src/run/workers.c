@@ -2,7 +2,6 @@
 
 #include <sched.h>
 
-#include "base/lock.h"
 #include "base/parallel.h"
 
 enum {
@@ -19,7 +18,6 @@ struct slot {
 
 struct workers {
 	struct session *session;
-	struct worker caller;
 	size_t slot_count;
 
 	pthread_mutex_t lock; /* for all that follows */
@@ -121,7 +119,7 @@ static void work(struct workers *self, struct worker *worker)
 /* A thread mostly works on the batch that it has filled, which is still in its cache. */
 static void do_one_thing(struct workers *self, struct worker *worker)
 {
-	bool is_caller = worker == &self->caller;
+	bool is_caller = worker == &self->session->caller;
 	uint64_t ready = self->filled - self->begun;
 
 	if (ready <= self->idle && may_fill(self, is_caller))
@@ -155,7 +153,7 @@ struct workers *workers_new(struct session *session, unsigned jobs)
 	self->order = FILL_ALONE;
 	pthread_cond_init(&self->has_work, NULL);
 	pthread_cond_init(&self->has_result, NULL);
-	worker_init(&self->caller, session);
+	worker_init(&session->caller, session);
 	return self;
 }
 
@@ -178,7 +176,7 @@ void workers_free(struct workers *self)
 		retire(self);
 	vec_each(batch, &self->spare)
 		batch_free(*batch);
-	worker_free(&self->caller);
+	worker_free(&self->session->caller);
 	vec_free(&self->spare);
 	vec_free(&self->threads);
 	free(self);
@@ -192,12 +190,7 @@ struct batch *workers_next(struct workers *self)
 		announce(self, false);
 	}
 	while (self->retired == self->filled || !slot_of(self, self->retired)->is_done)
-		do_one_thing(self, &self->caller);
+		do_one_thing(self, &self->session->caller);
 	self->is_lent = true;
 	return slot_of(self, self->retired)->batch;
-}
-
-struct worker *workers_caller(struct workers *self)
-{
-	return &self->caller;
 }

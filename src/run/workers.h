@@ -5,15 +5,13 @@
  */
 #pragma once
 
-#include "run/batch.h"
+#include "run/session_state.h"
 
 /* Threads start as there is work for them, up to `jobs` with the caller's. */
 struct workers *workers_new(struct session *session, unsigned jobs);
 
 /* Drops what is in flight. */
-void workers_free(struct workers *workers);
+void workers_free(struct workers *self);
 
 /* The next batch, finished. It lasts until the next call. */
-struct batch *workers_next(struct workers *workers);
-
-struct worker *workers_caller(struct workers *workers);
+struct batch *workers_next(struct workers *self);

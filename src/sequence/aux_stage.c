@@ -1,6 +1,5 @@
 #include "arch/chain.h"
 #include "auxtrace/queues.h"
-#include "sequence/held_event.h"
 #include "sequence/stages.h"
 
 /* How far it looks ahead for AUX records. An event costs about this much beside its record. */
@@ -12,7 +11,6 @@ enum {
 struct aux_stage {
 	struct stage stage;
 	struct sequencer *sequencer;
-	struct itrace_options options;
 	struct aux_queues *queues; /* NULL until the recording shows that it has trace */
 
 	VEC(struct held_event *) window;
@@ -45,7 +43,7 @@ static void mark_chain_end(const struct aux_stage *self, struct event *event)
 	if (event->type != EVENT_SAMPLE || !(event->sample.has & SAMPLE_CALLCHAIN))
 		return;
 	event->sample.has |= SAMPLE_TRACED_CHAIN;
-	event->sample.recorded_end = event->sample.call_depth >= self->options.chain_size
+	event->sample.recorded_end = event->sample.call_depth >= self->sequencer->itrace.chain_size
 					     ? STACK_END_DEPTH_LIMIT
 					     : STACK_END_TRACE_START;
 }
@@ -104,7 +102,7 @@ static enum step next_without_trace(struct stage *stage, const struct event **ev
 	    (step != STEP_EVENT && step != STEP_END))
 		return step;
 	self->queues = aux_queues_new(&sequencer->source->recording, sequencer->machine,
-				      &self->options, &sequencer->trace);
+				      &sequencer->itrace, &sequencer->trace);
 	if (step == STEP_EVENT)
 		hold(self, *event);
 	stage->next = next_with_trace;
@@ -129,7 +127,6 @@ struct stage *aux_stage_new(struct stage *upstream, struct sequencer *sequencer)
 
 	self->stage = (struct stage){next_without_trace, aux_free, upstream};
 	self->sequencer = sequencer;
-	self->options = sequencer->itrace;
-	self->options.without_samples |= sequencer->as_recorded;
+	sequencer->itrace.without_samples |= sequencer->as_recorded;
 	return &self->stage;
 }

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "base/intern.h"
-#include "base/map.h"
 #include "event/event.h"
 #include "event/recording.h"
 

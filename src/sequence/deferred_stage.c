@@ -2,8 +2,6 @@
  * The kernel can put off walking the user stack until the task returns to user space. The sample
  * then ends in a cookie, and it and every later event wait here for the chain with that cookie.
  */
-#include "base/map.h"
-#include "sequence/held_event.h"
 #include "sequence/stages.h"
 
 /* A task can stay in the kernel for ever. Beyond this, its sample goes on without a user chain. */

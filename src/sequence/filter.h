@@ -1,8 +1,6 @@
 /* The filters that all reading commands share. An empty list lets everything pass. */
 #pragma once
 
-#include "base/error.h"
-#include "base/map.h"
 #include "base/parse.h"
 #include "event/source.h"
 

@@ -1,8 +1,6 @@
 /* Events that outlive their source's next call, and threads that outlive the machine's changes. */
 #pragma once
 
-#include "base/arena.h"
-#include "event/event.h"
 #include "machine/machine.h"
 
 struct held_event {

@@ -66,13 +66,6 @@ static struct task *find_task(struct off_cpu_states *self, const struct event *e
 	return task;
 }
 
-static void task_free(struct task *task)
-{
-	if (task)
-		switch_out_release(task->switch_out);
-	free(task);
-}
-
 static void forget_stack(struct task *task)
 {
 	switch_out_release(task->switch_out);
@@ -82,7 +75,11 @@ static void forget_stack(struct task *task)
 
 static void forget_task(struct off_cpu_states *self, int32_t tid)
 {
-	task_free(map_get(&self->tasks, (uint32_t)tid));
+	struct task *task = map_get(&self->tasks, (uint32_t)tid);
+
+	if (task)
+		forget_stack(task);
+	free(task);
 	map_remove(&self->tasks, (uint32_t)tid);
 }
 
@@ -467,8 +464,8 @@ void off_cpu_states_free(struct off_cpu_states *self)
 {
 	off_cpu_states_clear(self);
 	for (struct map_entry *entry = NULL; (entry = map_next(&self->tasks, entry));)
-		task_free(entry->value.pointer);
-	map_free(&self->tasks);
+		forget_stack(entry->value.pointer);
+	map_free_with_values(&self->tasks);
 	map_free(&self->runners);
 	map_free(&self->distrust);
 	loss_windows_free(&self->losses);

@@ -1,8 +1,6 @@
 /* Follows each thread of a wall-clock profile on and off the CPU, and cuts its time into pieces. */
 #pragma once
 
-#include "base/map.h"
-#include "sequence/held_event.h"
 #include "sequence/off_cpu.h"
 #include "sequence/sequencer.h"
 #include "sequence/switch_lag.h"

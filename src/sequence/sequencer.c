@@ -30,7 +30,8 @@ static enum step machine_next(struct stage *stage, const struct event **event, s
 
 void sequencer_begin(struct sequencer *self)
 {
-	struct stage *stage = self->first = ordered_stage_new(self->source);
+	self->first = ordered_stage_new(self->source);
+	struct stage *stage = &self->first->stage;
 
 	if (!self->as_recorded)
 		stage = deferred_stage_new(stage);
@@ -109,7 +110,7 @@ enum step sequencer_next(struct sequencer *self, struct event *slot, struct sequ
 
 	/* That stage keeps an event while it tells of others. */
 	if (!self->off_cpu)
-		ordered_stage_aim(self->first, slot);
+		self->first->slot = slot;
 	while ((step = stage_next(self->last, &next->event, err)) == STEP_EVENT) {
 		find_thread(self, next);
 		next->mapped = next->event->type == EVENT_MMAP ? self->mapped : NULL;
@@ -150,7 +151,7 @@ static size_t take_routine(struct sequencer *self, struct routine_run *run,
 		bytes += ref->size;
 	}
 	*run = at;
-	ordered_stage_skip(self->first, taken);
+	self->first->order.next += taken;
 	if (taken)
 		self->source->ops->pass(self->source, bytes);
 	return taken;

@@ -7,7 +7,6 @@
 
 #include "auxtrace/itrace.h"
 #include "auxtrace/stats.h"
-#include "machine/machine.h"
 #include "sequence/filter.h"
 #include "sequence/held_event.h"
 #include "source/stage.h"
@@ -26,7 +25,8 @@ struct sequencer {
 	const struct event_desc *wall_clock;   /* the event of all that profile's samples */
 	struct aux_stats trace;
 
-	struct stage *first, *last;
+	struct ordered_stage *first;
+	struct stage *last;
 	bool may_skip_stages; /* none of them needs to see every sample */
 	bool are_stages_idle; /* none holds an event */
 	struct stage machine_stage;

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/map.h"
 #include "event/event.h"
 #include "event/recording.h"
 

@@ -1,6 +1,5 @@
 #include "source/open.h"
 
-#include "base/input.h"
 #include "perfdata/reader.h"
 #include "source/prescan.h"
 #include "tracedat/reader.h"

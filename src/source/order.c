@@ -1,7 +1,5 @@
 #include "source/order.h"
 
-#include "base/prefetch.h"
-
 #define NO_RUN (~(__uint128_t)0)
 
 /* Returns the winner. Which ring comes next is random, so this must compile without branches. */

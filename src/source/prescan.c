@@ -43,7 +43,7 @@ static void begin(struct prescan *self, const struct source *source)
 	self->has_failed = !self->again;
 	if (!self->again)
 		return;
-	self->ordered = ordered_stage_new(self->again);
+	self->ordered = &ordered_stage_new(self->again)->stage;
 	self->pupil = trace_catalog_new(
 		&(struct trace_target){.big_endian = self->again->recording.big_endian,
 				       .word_size = self->again->recording.word_size});

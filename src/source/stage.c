@@ -1,16 +1,5 @@
 #include "source/stage.h"
 
-#include "source/order.h"
-
-struct ordered_stage {
-	struct stage stage;
-	struct source *source;
-	struct order order;
-	uint64_t settled;
-	bool ended, has_paused;
-	struct event *slot, event;
-};
-
 static enum step ordered_next(struct stage *stage, const struct event **event, struct error *err)
 {
 	struct ordered_stage *self = CONTAINER_OF(stage, struct ordered_stage, stage);
@@ -42,14 +31,8 @@ static enum step ordered_next(struct stage *stage, const struct event **event, s
 	return STEP_EVENT;
 }
 
-void ordered_stage_aim(struct stage *stage, struct event *slot)
+size_t ordered_stage_peek(struct ordered_stage *self, const struct record_ref **refs)
 {
-	CONTAINER_OF(stage, struct ordered_stage, stage)->slot = slot;
-}
-
-size_t ordered_stage_peek(struct stage *stage, const struct record_ref **refs)
-{
-	struct ordered_stage *self = CONTAINER_OF(stage, struct ordered_stage, stage);
 	struct order *order = &self->order;
 
 	if (order->next == order->count)
@@ -58,24 +41,19 @@ size_t ordered_stage_peek(struct stage *stage, const struct record_ref **refs)
 	return order->count - order->next;
 }
 
-void ordered_stage_skip(struct stage *stage, size_t count)
-{
-	CONTAINER_OF(stage, struct ordered_stage, stage)->order.next += count;
-}
-
 static void ordered_free(struct stage *stage)
 {
 	order_free(&CONTAINER_OF(stage, struct ordered_stage, stage)->order);
 }
 
-struct stage *ordered_stage_new(struct source *source)
+struct ordered_stage *ordered_stage_new(struct source *source)
 {
 	struct ordered_stage *self = NEW(struct ordered_stage);
 
 	self->stage = (struct stage){.next = ordered_next, .release = ordered_free};
 	self->source = source;
 	self->slot = &self->event;
-	return &self->stage;
+	return self;
 }
 
 void stages_free(struct stage *last, const struct stage *kept)

@@ -1,7 +1,7 @@
 /* One step between a source and the session. Each stage pulls events from the one before it. */
 #pragma once
 
-#include "event/source.h"
+#include "source/order.h"
 
 enum step {
 	STEP_EVENT,
@@ -25,15 +25,20 @@ static inline enum step stage_next(struct stage *stage, const struct event **eve
 	return stage->next(stage, event, err);
 }
 
-/* The source's events in time order. The source stays the caller's. */
-struct stage *ordered_stage_new(struct source *source);
+/* The source's events in time order. */
+struct ordered_stage {
+	struct stage stage;
+	struct source *source; /* it stays the caller's */
+	struct order order;
+	uint64_t settled;
+	bool ended, has_paused;
+	struct event *slot, event; /* it decodes into the slot, which a caller may set */
+};
 
-/* Makes it decode the next event there. */
-void ordered_stage_aim(struct stage *stage, struct event *slot);
+struct ordered_stage *ordered_stage_new(struct source *source);
 
-/* Some of the references that come next, as far as they are settled; and passing over the first. */
-size_t ordered_stage_peek(struct stage *stage, const struct record_ref **refs);
-void ordered_stage_skip(struct stage *stage, size_t count);
+/* Some of the references that come next, as far as they are settled. `order.next` is the first. */
+size_t ordered_stage_peek(struct ordered_stage *self, const struct record_ref **refs);
 
 /* Frees the stage and those before it, as far as `kept`, which may be NULL. */
 void stages_free(struct stage *last, const struct stage *kept);

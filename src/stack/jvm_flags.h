@@ -1,7 +1,6 @@
 /* Whether a JVM was told to keep frame pointers in the code that it compiles. */
 #pragma once
 
-#include "event/recording.h"
 #include "machine/machine.h"
 
 struct jvm_answer {

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/lock.h"
 #include "base/parallel.h"
 #include "base/shared_map.h"
 #include "base/shared_vec.h"

@@ -93,12 +93,6 @@ void redactor_put_code(struct redactor *redactor, const struct code *code, struc
 	}
 }
 
-/* A 32-bit kernel's pointer takes the wide form too, where it was widened as a signed number. */
-static bool is_address(uint64_t value, uint64_t lowest_32_bit)
-{
-	return is_64_bit_address(value) || is_32_bit_address(value, lowest_32_bit);
-}
-
 /* A print format need not say what is a pointer: it may show one with %p, %lx or %lu. */
 static bool read_address(const char *digits, size_t length, bool has_prefix, uint64_t lowest_32_bit,
 			 uint64_t *address)
@@ -110,7 +104,8 @@ static bool read_address(const char *digits, size_t length, bool has_prefix, uin
 		*address = strtoull(digits, NULL, 10);
 	else
 		return false;
-	return is_address(*address, lowest_32_bit);
+	/* A 32-bit kernel's pointer takes the wide form too, if it was widened with its sign. */
+	return is_64_bit_address(*address) || is_32_bit_address(*address, lowest_32_bit);
 }
 
 static uint64_t lowest_32_bit_address(struct redactor *redactor, const struct recording *recording,

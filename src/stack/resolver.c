@@ -1,6 +1,5 @@
 #include "stack/resolver.h"
 
-#include "base/hash.h"
 #include "base/proc.h"
 #include "machine/mapping.h"
 #include "object/elf_file.h"

@@ -1,5 +1,4 @@
 /* Tail calls as a recording carries them: FACT_TAIL_CALLS, at the caller's return address. */
-#include "base/cursor.h"
 #include "stack/tail_path.h"
 #include "unwind/bounds.h"
 

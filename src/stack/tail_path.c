@@ -1,6 +1,5 @@
 #include "stack/tail_path.h"
 
-#include "object/symbol_table.h"
 #include "symbol/fold.h"
 
 enum { MOST_NODES = MOST_TAIL_FRAMES, NO_NODE = MOST_NODES };

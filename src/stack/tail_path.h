@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/buf.h"
 #include "stack/locations.h"
 #include "unwind/routine.h"
 

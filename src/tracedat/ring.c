@@ -1,7 +1,5 @@
 #include "tracedat/ring.h"
 
-#include "base/prefetch.h"
-
 /* An entry starts with five bits of type or length, and 27 of time. */
 enum {
 	TYPE_LONG_EVENT = 0,

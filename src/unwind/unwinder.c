@@ -1,4 +1,3 @@
-#include "base/prefetch.h"
 #include "unwind/backtrace.h"
 
 enum { FOOTPRINTS = 512 };

@@ -2,7 +2,6 @@
 
 #include "base/escape.h"
 #include "base/file.h"
-#include "base/prefetch.h"
 #include "base/shared_vec.h"
 #include "output/script/script_fields.h"
 
