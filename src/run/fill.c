@@ -137,7 +137,8 @@ static enum step take_events(struct batch *batch, struct session *session, size_
 			session->waiting = *session->next.event;
 			session->next.event = &session->waiting;
 			return STEP_SYNC;
-		} else if (step == STEP_IDLE && !stream->source->is_stream) {
+		}
+		if (step == STEP_IDLE && !stream->source->is_stream) {
 			/* The pages ahead must be mapped before the scan gets there. */
 			size = batch->paging.to_map.count ? room : READ_AS_EVENTS;
 			last = STEP_IDLE;

@@ -123,8 +123,11 @@ static inline const struct rendered *find_rendered(struct frame_lines *lines, ui
 {
 	_Atomic(const struct rendered *) *slot = shared_vec_slot(
 		&lines->by_style[(fields & STYLE_FIELDS) / FIELD_SYM * 2 + in_chain], location);
+	const struct rendered *known = *slot;
 
-	return *slot ?: (*slot = render(lines, location, ip, fields, in_chain));
+	if (!known)
+		*slot = known = render(lines, location, ip, fields, in_chain);
+	return known;
 }
 
 static inline void put_rendered(const struct rendered *rendered, uint64_t ip, struct buf *out)
