@@ -4,13 +4,6 @@
 
 enum { FAULT_AROUND = 64 << 10 };
 
-void paging_settle(struct paging *paging)
-{
-	vec_each(range, &paging->passed)
-		vec_push(&paging->to_release, *range);
-	paging->passed.count = 0;
-}
-
 void pages_release(struct bytes range)
 {
 	madvise((void *)range.data, range.size, MADV_DONTNEED);

@@ -14,9 +14,6 @@ struct paging {
 	page_ranges to_release;
 };
 
-/* Says that all that was handed out so far is done with. */
-void paging_settle(struct paging *paging);
-
 void paging_run(struct paging *paging);
 void paging_free(struct paging *paging);
 

@@ -177,8 +177,6 @@ enum fill_order batch_fill(struct batch *batch, struct session *session, size_t 
 		chain_memo_clear(session->memo);
 	struct stream *stream = batch->stream = session->streams.items[session->current];
 
-	/* A batch is filled anew only when it and all before it were taken. */
-	paging_settle(&batch->paging);
 	stream->source->paging = session->is_stepwise ? NULL : &batch->paging;
 	batch->step = take_events(batch, session, room, is_alone);
 	stream->source->paging = NULL;

@@ -6,8 +6,9 @@
 
 enum {
 	EVENTS_IN_FLIGHT = 8192,
+	SMALLEST_BATCH = 256, /* smaller ones cost more to hand over than to work on */
 	FEWEST_SLOTS = 8,
-	MOST_SLOTS = 256,
+	MOST_SLOTS = 128,
 	SPINS = 200, /* most waits are shorter than going to sleep */
 };
 
@@ -18,7 +19,7 @@ struct slot {
 
 struct workers {
 	struct session *session;
-	size_t slot_count;
+	size_t batch_size;
 
 	pthread_mutex_t lock; /* for all that follows */
 	pthread_cond_t has_work, has_result;
@@ -28,6 +29,8 @@ struct workers {
 	uint64_t filled, begun, retired;
 	struct slot slots[MOST_SLOTS];
 	VEC(struct batch *) spare;
+	page_ranges
+		done_with; /* what the sequencer had passed when it filled the retired batches */
 	enum fill_order order;
 	bool is_filling, is_lent, is_stopping;
 
@@ -37,7 +40,7 @@ struct workers {
 
 static struct slot *slot_of(struct workers *self, uint64_t number)
 {
-	return &self->slots[number % self->slot_count];
+	return &self->slots[number % MOST_SLOTS];
 }
 
 static void announce(struct workers *self, bool is_for_caller)
@@ -66,7 +69,7 @@ static bool may_fill(const struct workers *self, bool is_caller)
 {
 	uint64_t in_flight = self->filled - self->retired;
 
-	if (self->is_filling || in_flight == self->slot_count)
+	if (self->is_filling || in_flight >= MAX(2 * (self->threads.count + 1), FEWEST_SLOTS))
 		return false;
 	return self->order == FILL_ANY || (is_caller && (self->order != FILL_ALONE || !in_flight));
 }
@@ -90,10 +93,12 @@ static void fill(struct workers *self)
 		self->spare.count ? self->spare.items[--self->spare.count] : NEW(struct batch);
 	bool is_alone = self->filled == self->retired;
 
+	vec_each(range, &self->done_with)
+		vec_push(&batch->paging.to_release, *range);
+	self->done_with.count = 0;
 	self->is_filling = true;
 	pthread_mutex_unlock(&self->lock);
-	enum fill_order order =
-		batch_fill(batch, self->session, EVENTS_IN_FLIGHT / self->slot_count, is_alone);
+	enum fill_order order = batch_fill(batch, self->session, self->batch_size, is_alone);
 
 	pthread_mutex_lock(&self->lock);
 	self->is_filling = false;
@@ -148,8 +153,9 @@ struct workers *workers_new(struct session *session, unsigned jobs)
 	struct workers *self = NEW(struct workers);
 
 	self->session = session;
-	self->slot_count = MIN(MAX(2 * (size_t)jobs, FEWEST_SLOTS), MOST_SLOTS);
-	self->most_threads = parallel_threads(jobs) - 1;
+	self->batch_size =
+		MAX(EVENTS_IN_FLIGHT / MAX(2 * (size_t)jobs, FEWEST_SLOTS), SMALLEST_BATCH);
+	self->most_threads = MIN(parallel_threads(jobs), MOST_SLOTS / 2) - 1;
 	self->order = FILL_ALONE;
 	pthread_cond_init(&self->has_work, NULL);
 	pthread_cond_init(&self->has_result, NULL);
@@ -160,7 +166,12 @@ struct workers *workers_new(struct session *session, unsigned jobs)
 static void retire(struct workers *self)
 {
 	assert(self->retired < self->filled);
-	vec_push(&self->spare, slot_of(self, self->retired++)->batch);
+	struct batch *batch = slot_of(self, self->retired++)->batch;
+
+	vec_each(range, &batch->paging.passed)
+		vec_push(&self->done_with, *range);
+	batch->paging.passed.count = 0;
+	vec_push(&self->spare, batch);
 }
 
 void workers_free(struct workers *self)
@@ -178,6 +189,7 @@ void workers_free(struct workers *self)
 		batch_free(*batch);
 	worker_free(&self->session->caller);
 	vec_free(&self->spare);
+	vec_free(&self->done_with);
 	vec_free(&self->threads);
 	free(self);
 }

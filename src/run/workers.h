@@ -1,7 +1,7 @@
 /*
  * Keeps threads at work on batches. Whichever is free fills the next batch, one at a time, or works
- * on a filled one. The caller is one of them, and takes the results in order. The events in flight
- * are as many for any number of threads.
+ * on a filled one. The caller is one of them, and takes the results in order. With more threads,
+ * batches are smaller.
  */
 #pragma once
 
