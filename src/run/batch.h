@@ -33,12 +33,6 @@ struct worker {
 	uint64_t unknown_values; /* tracepoint messages that had one */
 };
 
-enum fill_order {
-	FILL_ANY,       /* thread may fill the next batch */
-	FILL_BY_CALLER, /* only the one that takes the results */
-	FILL_ALONE,     /* that one, when it has taken all the earlier batches */
-};
-
 /* Field by field: a struct that is built and then copied stalls the CPU. */
 static inline void begin_resolving(struct resolved_event *resolved, struct stream *stream,
 				   const struct sequenced_event *next)
@@ -65,9 +59,11 @@ static inline bool has_stack(const struct session_options *options, const struct
 		(!options->only_chains || event->sample.has & SAMPLE_CALLCHAIN));
 }
 
-/* The serial step. `is_alone` says that no earlier batch is in flight. */
-enum fill_order batch_fill(struct batch *batch, struct session *session, size_t most_events,
-			   bool is_alone);
+/*
+ * The serial step. `is_alone` says that no earlier batch is in flight. True if the next must be
+ * filled so, by the thread that takes the results.
+ */
+bool batch_fill(struct batch *batch, struct session *session, size_t most_events, bool is_alone);
 
 /* The parallel step: resolves stacks and prints. */
 void batch_work(struct batch *batch, struct worker *worker);

@@ -161,8 +161,7 @@ static size_t room_for_text(struct session *session, const struct batch *used, s
 	return MAX(most_events * TEXT_BYTES / MAX(session->text_per_event, TEXT_BYTES), 1);
 }
 
-enum fill_order batch_fill(struct batch *batch, struct session *session, size_t most_events,
-			   bool is_alone)
+bool batch_fill(struct batch *batch, struct session *session, size_t most_events, bool is_alone)
 {
 	/* A caller may time its wait for a stream, which must not include a batch of work. */
 	bool is_single = session->is_stepwise || session->awaits_input;
@@ -183,10 +182,10 @@ enum fill_order batch_fill(struct batch *batch, struct session *session, size_t 
 	batch->arch = stream->arch;
 	batch->bytes_read = stream->source->bytes_read;
 	session->awaits_input = batch->step == STEP_IDLE && stream->source->is_stream;
-	/* Reading a stream may block, so all that came before is shown first. */
-	if (batch->step > STEP_IDLE || session->awaits_input || is_single ||
-	    chain_memo_is_full(session->memo))
-		return FILL_ALONE;
-	/* The processes that decode hardware trace end with the thread that started them. */
-	return stream->recording->aux_info.size ? FILL_BY_CALLER : FILL_ANY;
+	/*
+	 * Reading a stream may block, so all that came before is shown first. Decoding hardware
+	 * trace forks, which is safe only while no other thread may hold a lock.
+	 */
+	return batch->step > STEP_IDLE || (batch->step == STEP_IDLE && stream->source->is_stream) ||
+	       stream->recording->aux_info.size || chain_memo_is_full(session->memo);
 }

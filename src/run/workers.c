@@ -31,8 +31,7 @@ struct workers {
 	VEC(struct batch *) spare;
 	page_ranges
 		done_with; /* what the sequencer had passed when it filled the retired batches */
-	enum fill_order order;
-	bool is_filling, is_lent, is_stopping;
+	bool must_be_alone, is_filling, is_lent, is_stopping;
 
 	VEC(pthread_t) threads;
 	unsigned most_threads, idle;
@@ -71,7 +70,7 @@ static bool may_fill(const struct workers *self, bool is_caller)
 
 	if (self->is_filling || in_flight >= MAX(2 * (self->threads.count + 1), FEWEST_SLOTS))
 		return false;
-	return self->order == FILL_ANY || (is_caller && (self->order != FILL_ALONE || !in_flight));
+	return !self->must_be_alone || (is_caller && !in_flight);
 }
 
 static void *help(void *workers);
@@ -98,13 +97,13 @@ static void fill(struct workers *self)
 	self->done_with.count = 0;
 	self->is_filling = true;
 	pthread_mutex_unlock(&self->lock);
-	enum fill_order order = batch_fill(batch, self->session, self->batch_size, is_alone);
+	bool must_be_alone = batch_fill(batch, self->session, self->batch_size, is_alone);
 
 	pthread_mutex_lock(&self->lock);
 	self->is_filling = false;
-	self->order = order;
+	self->must_be_alone = must_be_alone;
 	*slot_of(self, self->filled++) = (struct slot){.batch = batch};
-	if (order != FILL_ALONE && !self->idle && !self->is_stopping &&
+	if (!must_be_alone && !self->idle && !self->is_stopping &&
 	    self->threads.count < self->most_threads)
 		add_thread(self);
 	announce(self, false);
@@ -156,7 +155,7 @@ struct workers *workers_new(struct session *session, unsigned jobs)
 	self->batch_size =
 		MAX(EVENTS_IN_FLIGHT / MAX(2 * (size_t)jobs, FEWEST_SLOTS), SMALLEST_BATCH);
 	self->most_threads = MIN(parallel_threads(jobs), MOST_SLOTS / 2) - 1;
-	self->order = FILL_ALONE;
+	self->must_be_alone = true;
 	pthread_cond_init(&self->has_work, NULL);
 	pthread_cond_init(&self->has_result, NULL);
 	worker_init(&session->caller, session);
