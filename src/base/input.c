@@ -135,6 +135,17 @@ bool input_open(struct input *input, const char *path, struct error *err)
 	return true;
 }
 
+static ssize_t read_nothing(void *context, void *into, size_t size)
+{
+	(void)context, (void)into, (void)size;
+	return 0;
+}
+
+struct input input_of_blocks(const char *path, struct block_lender lender)
+{
+	return (struct input){.path = path, .read = read_nothing, .lender = lender};
+}
+
 static ssize_t read_fresh(struct input *input, void *into, size_t size)
 {
 	ssize_t got;

@@ -8,8 +8,16 @@
 #include "base/error.h"
 #include "base/paging.h"
 
-/* Like read(2). A live stream fails with EAGAIN after a tenth of a second without data. */
+/* Like read(2). */
 typedef ssize_t input_read_fn(void *context, void *into, size_t size);
+
+/* Hands over a stream that is in memory already, a block at a time. */
+struct block_lender {
+	/* False after a tenth of a second without one. An empty block is the end. */
+	bool (*lend)(void *context, struct buf *block);
+	void (*take_back)(void *context, struct buf block); /* any block, not only its own */
+	void *context;
+};
 
 struct input {
 	const char *path;    /* for messages */
@@ -18,9 +26,10 @@ struct input {
 	input_read_fn *read; /* NULL unless this is a stream */
 	void *context;
 	void (*close)(void *context);
-	struct stat file;     /* of what input_open() opened */
-	bool is_borrowed;     /* another input unmaps `whole` */
-	bool mapped;          /* `whole` is the mapping of a file */
+	struct block_lender lender; /* if set, it has all that follows `head` */
+	struct stat file;           /* of what input_open() opened */
+	bool is_borrowed;           /* another input unmaps `whole` */
+	bool mapped;                /* `whole` is the mapping of a file */
 	bool is_too_large;    /* a file that is a stream only because it could not be mapped */
 	const char *damage;   /* why an unpacked stream ended early, once it has; or NULL */
 	uint64_t packed_size; /* read so far of a file that is compressed as a whole; or 0 */
@@ -28,6 +37,9 @@ struct input {
 
 /* "-" is standard input. What is compressed as a whole (gz, xz, zst) is unpacked on the way. */
 bool input_open(struct input *input, const char *path, struct error *err);
+
+/* A stream of what the caller puts into `head`, and then of the blocks. */
+struct input input_of_blocks(const char *path, struct block_lender lender);
 
 /* The first `size` bytes, or all if there are fewer. They stay unread. */
 struct bytes input_peek(struct input *input, size_t size);

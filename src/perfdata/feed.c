@@ -13,6 +13,19 @@ static struct buf take_block(struct block_store *store, size_t capacity)
 	return block;
 }
 
+/* `block` starts with the unread bytes. */
+static void move_to(struct feed *feed, struct buf block, struct block_store *store, uint64_t latest)
+{
+	size_t unread = feed_left(feed);
+
+	if (feed->block.data)
+		vec_push(&store->held, ((struct held_block){feed->block, latest}));
+	store->held_size += feed->block.capacity;
+	feed->block = block;
+	feed->at = (const uint8_t *)block.data;
+	feed->end = feed->at + unread;
+}
+
 size_t feed_make_room(struct feed *feed, struct block_store *store, uint64_t latest)
 {
 	if (feed->block.capacity - feed->block.size <= LEAST_ROOM) {
@@ -22,15 +35,33 @@ size_t feed_make_room(struct feed *feed, struct block_store *store, uint64_t lat
 		struct buf block = take_block(store, MAX(BLOCK_SIZE, 2 * unread));
 
 		buf_put(&block, feed->at, unread);
-		if (feed->block.data)
-			vec_push(&store->held, ((struct held_block){feed->block, latest}));
-		store->held_size += feed->block.capacity;
-		feed->block = block;
-		feed->at = (const uint8_t *)block.data;
-		feed->end = feed->at + unread;
+		move_to(feed, block, store, latest);
 	}
 	/* A buffer grows, and so moves, unless one byte stays free. */
 	return feed->block.capacity - feed->block.size - 1;
+}
+
+bool feed_borrow(struct feed *feed, struct block_store *store, uint64_t latest)
+{
+	size_t unread = feed_left(feed);
+	struct buf block;
+
+	if (!store->lender.lend(store->lender.context, &block))
+		return false;
+	feed->ended = !block.size;
+	if (feed->ended) {
+		buf_free(&block);
+		return true;
+	}
+	/* Blocks hold whole records, so only the search after damage leaves bytes over. */
+	if (UNLIKELY(unread)) {
+		buf_extend(&block, unread);
+		memmove(block.data + unread, block.data, block.size - unread);
+		memcpy(block.data, feed->at, unread);
+	}
+	move_to(feed, block, store, latest);
+	feed_extend(feed);
+	return true;
 }
 
 void feed_extend(struct feed *feed)
@@ -46,9 +77,15 @@ void block_store_release(struct block_store *store, uint64_t decoded)
 	size_t count = 0;
 
 	for (; count < store->held.count && store->held.items[count].latest <= decoded; count++) {
-		buf_free(&store->spare);
-		store->spare = store->held.items[count].block;
-		store->held_size -= store->spare.capacity;
+		struct buf block = store->held.items[count].block;
+
+		store->held_size -= block.capacity;
+		if (store->lender.take_back) {
+			store->lender.take_back(store->lender.context, block);
+		} else {
+			buf_free(&store->spare);
+			store->spare = block;
+		}
 	}
 	if (count) {
 		store->held.count -= count;

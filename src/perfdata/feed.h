@@ -1,8 +1,8 @@
 /* The unread bytes of one run of records: part of a mapped file, or what a stream has given. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/cursor.h"
+#include "base/input.h"
 #include "base/vec.h"
 
 struct feed {
@@ -25,6 +25,7 @@ struct block_store {
 	VEC(struct held_block) held; /* their times rise */
 	size_t held_size;
 	struct buf spare;
+	struct block_lender lender; /* if set, it gets the blocks that are done with */
 };
 
 /* The offsets must lie within the file. */
@@ -51,6 +52,9 @@ static inline uint64_t feed_offset(const struct feed *feed)
  * block for that; the old one is then held until `latest` has been decoded.
  */
 size_t feed_make_room(struct feed *feed, struct block_store *store, uint64_t latest);
+
+/* Goes on in the next block of the store's lender, likewise. False if there is none yet. */
+bool feed_borrow(struct feed *feed, struct block_store *store, uint64_t latest);
 
 /* Takes in what was appended to the block. */
 void feed_extend(struct feed *feed);

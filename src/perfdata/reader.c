@@ -344,6 +344,7 @@ static struct source *open_parts(struct input *input, const char *folder, struct
 
 	input->path = arena_strdup(&recording->arena, input->path);
 	vec_slot(&reader->parts, 0)->input = *input;
+	reader->blocks.lender = input->lender;
 	bool opened = header_read(reader, err);
 
 	*input = (struct input){0};

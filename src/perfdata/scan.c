@@ -283,6 +283,9 @@ static bool scan_feed(struct reader *reader, struct part *part, struct feed *fee
 static enum scan_status refill(struct reader *reader, struct part *part, struct error *err)
 {
 	struct feed *feed = &part->outer;
+
+	if (part->input.lender.lend && !part->input.head.size)
+		return feed_borrow(feed, &reader->blocks, reader->latest) ? SCAN_MORE : SCAN_IDLE;
 	size_t room = feed_make_room(feed, &reader->blocks, reader->latest);
 	ssize_t got = input_read(&part->input, feed->block.data + feed->block.size, room);
 

@@ -140,8 +140,7 @@ struct capture *capture_open(const struct capture_options *options, struct event
 	struct capture_outcome ignored;
 
 	*capture = (struct capture){options, events, .signal_fd = -1, .stop_fd = -1};
-	pthread_mutex_init(&capture->backlog.lock, NULL);
-	pthread_cond_init(&capture->backlog.changed, NULL);
+	backlog_init(&capture->backlog);
 	mapping_guard_tolerate(true);
 	host_watch_init(&capture->watch, &options->target);
 	if (target_check(&options->target, err) &&
@@ -159,12 +158,11 @@ struct capture *capture_open(const struct capture_options *options, struct event
 
 struct source *capture_source(struct capture *capture, struct error *err)
 {
-	struct input input = {
-		.path = "the kernel's rings", .read = backlog_read, .context = &capture->backlog};
-	SCOPED_BUF start = {0};
+	struct input input =
+		input_of_blocks("the kernel's rings", backlog_lender(&capture->backlog));
 	struct writer *writer = writer_new(&(struct writer_options){
 		.path = input.path,
-		.memory = &start,
+		.memory = &input.head,
 		.pipe = true,
 		.big_endian = host_is_big_endian(),
 	});
@@ -174,8 +172,10 @@ struct source *capture_source(struct capture *capture, struct error *err)
 	writer_end_round(writer);
 	ok = ok && writer_flush(writer, err);
 	writer_free(writer);
-	drain_append(&capture->drain, buf_bytes(&start));
-	return ok ? perfdata_open(&input, err) : NULL;
+	if (ok)
+		return perfdata_open(&input, err);
+	input_close(&input);
+	return NULL;
 }
 
 struct side_band capture_side_band(const struct capture *capture, struct buf *out)

@@ -27,6 +27,7 @@ void drain_init(struct drain *drain)
 	drain->losses = (struct ring_losses){drain->events, drain->counters, .rings = drain->rings};
 	drain->young = (struct young_tasks){drain->counters, .events = drain->events};
 	wakeups_init(&drain->wakeups, drain->events, drain->counters, drain->target);
+	drain->writer.out = &drain->backlog->filling;
 	drain->writer.id = drain->counters->counters.items[0].id;
 	drain->writer.has_cpu = attr->sample_type & PERF_SAMPLE_CPU;
 }
@@ -148,7 +149,7 @@ static void take_sample(struct drain *drain, struct bytes record)
 	if (drain->finds_newcomers && !event_spec_is_on_every_cpu(spec) &&
 	    map_slot(&drain->known_processes, head.pid)->number++ == 0)
 		vec_push(&drain->newcomers, head.pid);
-	if (out->size < drain->backlog_limit) {
+	if (backlog_size(drain->backlog) < drain->backlog_limit) {
 		put_sample(out, record, spec, counter->twin);
 	} else if (drain->unreported_drops++ == 0) {
 		drain->writer.time = head.time;
@@ -311,23 +312,24 @@ static void take_from_ring(void *context, struct bytes record)
 		drain->lost += lost;
 		tell_when_loss_began(drain, time_of(drain, record));
 	}
+	backlog_make_room(drain->backlog);
 }
 
 void drain_inject(struct drain *drain, struct bytes records)
 {
 	struct cursor cursor = cursor_over(records, false);
 
-	drain->writer.out = backlog_lock(drain->backlog);
-	while (cursor_left(&cursor))
+	while (cursor_left(&cursor)) {
 		take_record(drain, cursor_bytes(&cursor,
 						READ_AT(struct perf_event_header, cursor.at).size));
-	backlog_unlock(drain->backlog, false);
+		backlog_make_room(drain->backlog);
+	}
 }
 
 void drain_append(struct drain *drain, struct bytes records)
 {
-	buf_put_bytes(backlog_lock(drain->backlog), records);
-	backlog_unlock(drain->backlog, false);
+	buf_put_bytes(drain->writer.out, records);
+	backlog_make_room(drain->backlog);
 }
 
 void drain_adopt(struct drain *drain, const struct counter_set *counters)
@@ -387,13 +389,12 @@ void drain_pass(struct drain *drain, enum loss_urge urge)
 	bool ends_round = now - drain->last_round >= SHORTEST_ROUND_NS;
 
 	ring_losses_read(&drain->losses, urge);
-	drain->writer.out = backlog_lock(drain->backlog);
 	drain_rings(drain, RING_SIDE_BAND, start_time);
 	drain_rings(drain, RING_SAMPLES, start_time);
 	wakeups_release(&drain->wakeups, drain->writer.out);
 	if (ends_round) {
 		buf_put(drain->writer.out, &round, sizeof(round));
 		drain->last_round = now;
+		backlog_offer(drain->backlog);
 	}
-	backlog_unlock(drain->backlog, ends_round);
 }
