@@ -6,9 +6,12 @@ strict_warnings = cc.get_supported_arguments(
 
 library_sources = []
 cli_sources = []
+bpf_sources = []
 commands = []
 foreach path : run_command(list_files, '.', '*.c', check: true).stdout().split()
-  if path.startswith('cli/')
+  if path.endswith('.bpf.c')
+    bpf_sources += path
+  elif path.startswith('cli/')
     cli_sources += files(path)
   else
     library_sources += files(path)
@@ -30,8 +33,22 @@ foreach path : run_command(list_files, '.', '*/assets/*', check: true).stdout().
                                    command: [embed, name, '@INPUT@'])
 endforeach
 
+# So are the BPF programs: linked into one object, which a generated header holds.
+compile_bpf = find_program('../scripts/compile-bpf')
+bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true)
+bpf_objects = []
+foreach path : bpf_sources
+  bpf_objects += custom_target(input: path, output: '@BASENAME@.o', depfile: '@BASENAME@.d',
+                               command: [compile_bpf, get_option('werror') ? ['-Werror'] : [],
+                                         '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'])
+endforeach
+bpf_object = custom_target(input: bpf_objects, output: 'sonde.bpf.o',
+                           command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'])
+skeleton = custom_target(input: bpf_object, output: 'sonde.skel.h', capture: true,
+                         command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'sonde_bpf'])
+
 src_include = include_directories('.')
-libsonde = static_library('sonde', library_sources, c_args: strict_warnings,
+libsonde = static_library('sonde', library_sources, skeleton, c_args: strict_warnings,
                           include_directories: src_include, dependencies: deps)
 libsonde_dep = declare_dependency(link_with: libsonde, include_directories: src_include,
                                   dependencies: deps)

@@ -18,6 +18,10 @@ static void add_sample(struct inventory *inventory, const struct resolved_event 
 	const struct event *event = resolved->event;
 
 	inventory->samples++;
+	if (event->sample.has & SAMPLE_BPF_CHAIN)
+		inventory->unwound_in_kernel++;
+	else if (event->sample.recorded_end && event->sample.recorded_end < STACK_END_COUNT)
+		inventory->unwound_by_recorder++;
 	weight_add(vec_slot(&inventory->by_event, event->desc->index),
 		   (struct weight){1, resolved->period});
 	if (event->time == TIME_UNKNOWN)

@@ -10,9 +10,10 @@ struct aux_counts {
 /* All zeroes is empty. */
 struct inventory {
 	uint64_t samples;
-	VEC(struct weight) by_event;    /* by event_desc.index */
-	uint64_t first_time, last_time; /* of samples; 0 when there are none */
-	uint64_t cpu_ns;                /* that the kernel accounted; 0 when unknown */
+	uint64_t unwound_in_kernel, unwound_by_recorder; /* by `sonde record` */
+	VEC(struct weight) by_event;                     /* by event_desc.index */
+	uint64_t first_time, last_time;                  /* of samples; 0 when there are none */
+	uint64_t cpu_ns; /* that the kernel accounted; 0 when unknown */
 	struct gap_total gaps[GAP_CAUSE_COUNT];
 	struct aux_counts aux;
 	const struct aux_stats *trace; /* the caller sets it to have the fragments listed */

@@ -1,7 +1,7 @@
 #include "base/sink.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "record/events/doctor.h"
+#include "record/perf/doctor.h"
 
 static int run(int argc, char **argv)
 {

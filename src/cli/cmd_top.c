@@ -39,7 +39,7 @@ static void keep_live_options(struct option *table)
 	static const char *const names[] = {
 		"freq",     "count",      "call-graph", "user-callchains", "kernel-callchains",
 		"all-user", "all-kernel", "no-inherit", "duration",        "mmap-pages",
-		"backlog",
+		"backlog",  "no-bpf",
 	};
 	struct option *kept = table;
 

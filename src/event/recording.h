@@ -78,7 +78,9 @@ struct attachment {
 #define ATTACHMENT_OFF_CPU "off-cpu"            /* any text: the events make a wall-clock profile */
 #define ATTACHMENT_ALL_WAKEUPS "all-wakeups"    /* any text: whoever caused them */
 #define ATTACHMENT_ACCOUNTED "accounted-events" /* u32 indexes of those that stand for CPU time */
-#define ATTACHMENT_END_TIME "end-time"          /* a u64 on the events' clock */
+#define ATTACHMENT_BPF "bpf"                 /* any text: the recorder had programs in the kernel */
+#define ATTACHMENT_WITHOUT_BPF "without-bpf" /* text: why not */
+#define ATTACHMENT_END_TIME "end-time"       /* a u64 on the events' clock */
 
 struct tracepoint_format {
 	const char *system;

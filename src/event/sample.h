@@ -26,6 +26,7 @@ enum sample_field {
 	SAMPLE_WAIT = 1 << 19,      /* off the CPU for the period, up to the event's time */
 	SAMPLE_UNSAMPLED = 1 << 20, /* CPU time that no sample stands for: a period, and no code */
 	SAMPLE_TRACED_CHAIN = 1 << 21, /* its chain was followed in hardware trace */
+	SAMPLE_BPF_CHAIN = 1 << 22,    /* its user chain was unwound in the kernel */
 };
 
 /* Entries of a call chain that are no addresses: they say whose addresses follow. */

@@ -93,8 +93,11 @@ void image_prefetch_kernel(struct image *kernel);
 /* Whether the recording is of the kernel build that runs here now. */
 bool image_is_running_kernel(struct image *kernel);
 
-/* A recorder's way in: gives the image its file, opened while it was mapped. Takes `fd`. */
-void image_adopt_file(struct image *image, int fd);
+/*
+ * A recorder's way in: gives the image its file, opened while it was mapped. Takes `fd`. False if
+ * that is no ELF file of this build, or the image has its file already.
+ */
+bool image_adopt_file(struct image *image, int fd);
 
 /*
  * A recorder's description of the image's file; without one, at most that it was missed. With

@@ -135,7 +135,7 @@ void image_note_failure(struct image *image)
 					  image->key.path, strerror(errno)));
 }
 
-void image_adopt_file(struct image *image, int fd)
+bool image_adopt_file(struct image *image, int fd)
 {
 	SCOPED_FD owned = fd;
 	struct image_state *state = image->state;
@@ -147,11 +147,12 @@ void image_adopt_file(struct image *image, int fd)
 		image_note_failure(image);
 	if (!file || (id->size && !build_id_equal(id, &file->build_id))) {
 		elf_file_close(file);
-		return;
+		return false;
 	}
 	state->file = file;
 	state->problem = NULL;
 	state->sought_file.is_done = true;
+	return true;
 }
 
 bool image_is_live(const struct image *image)

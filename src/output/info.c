@@ -73,6 +73,47 @@ static void put_number(struct buf *out, const char *name, uint64_t value)
 	put_line(out, "%-*s : %" PRIu64, NAME_WIDTH, name, value);
 }
 
+/* False for a recording that does not tell. `*why_not` is NULL with BPF, or else in new memory. */
+static bool find_bpf_mode(const struct recording *recording, char **why_not)
+{
+	struct bytes text = recording_attachment(recording, ATTACHMENT_WITHOUT_BPF);
+
+	*why_not = text.size ? xstrndup((const char *)text.data, text.size) : NULL;
+	return *why_not || recording_attachment(recording, ATTACHMENT_BPF).size;
+}
+
+static void put_bpf_mode(struct buf *out, const struct recording *recording,
+			 const struct inventory *inventory)
+{
+	uint64_t in_kernel = inventory->unwound_in_kernel, others = inventory->unwound_by_recorder;
+	SCOPED_FREE char *why_not = NULL;
+
+	if (!find_bpf_mode(recording, &why_not))
+		return;
+	put_line(out, "%-*s : %s%s", NAME_WIDTH, "BPF", why_not ? "no, because " : "yes",
+		 why_not ? why_not : "");
+	if (in_kernel + others)
+		put_line(out,
+			 "%-*s : %" PRIu64 " in the kernel (%.1f%%), %" PRIu64 " by the recorder",
+			 NAME_WIDTH, "stacks unwound", in_kernel,
+			 percent_of(in_kernel, in_kernel + others), others);
+}
+
+static void put_json_bpf_mode(struct buf *out, const struct recording *recording,
+			      const struct inventory *inventory)
+{
+	SCOPED_FREE char *why_not = NULL;
+
+	if (!find_bpf_mode(recording, &why_not))
+		return;
+	json_open(out, "bpf", '{');
+	json_bool(out, "used", !why_not);
+	json_string(out, "unused_because", why_not);
+	json_unsigned(out, "unwound_in_kernel", inventory->unwound_in_kernel);
+	json_unsigned(out, "unwound_by_recorder", inventory->unwound_by_recorder);
+	buf_putc(out, '}');
+}
+
 static void put_totals(struct buf *out, const struct recording *recording,
 		       const struct inventory *inventory)
 {
@@ -89,6 +130,7 @@ static void put_totals(struct buf *out, const struct recording *recording,
 	if (inventory->cpu_ns)
 		put_line(out, "%-*s : %.6f s", NAME_WIDTH, "CPU time",
 			 (double)inventory->cpu_ns / NS_PER_SEC);
+	put_bpf_mode(out, recording, inventory);
 	put_number(out, "lost records", inventory->gaps[GAP_LOST_RECORDS].amount);
 	put_number(out, "lost samples", inventory->gaps[GAP_LOST_SAMPLES].amount);
 	put_number(out, "times throttled", inventory->gaps[GAP_THROTTLED].count);
@@ -229,6 +271,7 @@ void info_put_json(struct buf *out, const struct recording *recording,
 	if (inventory->cpu_ns)
 		json_unsigned(out, "cpu_time_ns", inventory->cpu_ns);
 	put_json_events(out, recording, inventory);
+	put_json_bpf_mode(out, recording, inventory);
 	json_unsigned(out, "lost_records", inventory->gaps[GAP_LOST_RECORDS].amount);
 	json_unsigned(out, "lost_samples", inventory->gaps[GAP_LOST_SAMPLES].amount);
 	json_unsigned(out, "throttled", inventory->gaps[GAP_THROTTLED].count);

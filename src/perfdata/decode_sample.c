@@ -202,6 +202,7 @@ decode_in_order(struct reader *reader, const struct layout *layout, const uint8_
 	sample->recorded_end = reader->source.recording.by_sonde
 				       ? misc >> MISC_RECORDED_END_SHIFT & MISC_RECORDED_END_MASK
 				       : 0;
+	sample->has |= sample->recorded_end && misc & MISC_UNWOUND_IN_KERNEL ? SAMPLE_BPF_CHAIN : 0;
 	sample->ip = u64_or(record, layout->ip_at, big_endian, 0);
 	sample->addr = u64_or(record, layout->addr_at, big_endian, 0);
 	sample->period = u64_or(record, layout->period_at, big_endian, MAX(desc->period, 1));

@@ -114,6 +114,7 @@ enum feature {
 enum {
 	MISC_RECORDED_END_SHIFT = 8, /* sonde's own: four bits of a sample */
 	MISC_RECORDED_END_MASK = 0xf,
+	MISC_UNWOUND_IN_KERNEL = 1 << 12, /* sonde's own, of a sample: by its BPF program */
 	MISC_LOST_CPU = 1 << 8, /* sonde's own, of LOST_SAMPLES: its CPU is not recorded */
 	MISC_LOST_TO_FILTER = 1 << 15,
 	MISC_BUILD_ID_HAS_SIZE = 1 << 15,

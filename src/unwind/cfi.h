@@ -76,6 +76,9 @@ void cfi_table_init(struct cfi_table *table, const struct cfi_section *section, 
 void cfi_table_free(struct cfi_table *table);
 bool cfi_table_find(const struct cfi_table *table, uint64_t address, struct cfi_entry *entry);
 
+/* The start of the first function after `address`, or UINT64_MAX. */
+uint64_t cfi_table_next(const struct cfi_table *table, uint64_t address);
+
 /* Where .eh_frame is according to .eh_frame_hdr, for files without section headers. */
 uint64_t cfi_header_target(const struct cfi_section *header);
 

@@ -196,10 +196,26 @@ static struct cfi_index_item item_at(const struct cfi_table *table, size_t index
 				       table->header_address + entry - table->section.address};
 }
 
+static size_t item_count(const struct cfi_table *table)
+{
+	return table->header_table.size / HEADER_ITEM_SIZE + table->index.count;
+}
+
+static size_t items_up_to(const struct cfi_table *table, uint64_t address)
+{
+	return COUNT_LEADING(i, item_count(table), item_at(table, i).start <= address);
+}
+
+uint64_t cfi_table_next(const struct cfi_table *table, uint64_t address)
+{
+	size_t next = items_up_to(table, address);
+
+	return next < item_count(table) ? item_at(table, next).start : UINT64_MAX;
+}
+
 bool cfi_table_find(const struct cfi_table *table, uint64_t address, struct cfi_entry *entry)
 {
-	size_t count = table->header_table.size / HEADER_ITEM_SIZE + table->index.count;
-	size_t low = COUNT_LEADING(i, count, item_at(table, i).start <= address);
+	size_t low = items_up_to(table, address);
 	struct record record;
 
 	return low && read_record(&table->section, item_at(table, low - 1).offset, &record) &&

@@ -16,9 +16,8 @@ static bool trampoline_is_at(const struct trampoline *trampoline, const struct m
 	return !in.failed;
 }
 
-/* Trampolines are known by their code, since their CFI is absent or wrong on most CPUs. */
-static bool find_trampoline(const struct machine_code *code, struct chain_frame frame,
-			    struct rule *rule)
+bool rule_find_trampoline(const struct machine_code *code, struct chain_frame frame,
+			  struct rule *rule)
 {
 	const struct arch *arch = code->arch;
 
@@ -104,16 +103,22 @@ static struct rule compile_row(struct binary *binary, const struct cfi_row *row,
 }
 
 /* Go's CFI leaves out the frame pointer, which every function with a frame keeps. */
-static bool add_go_record(struct cfi_row *row, const struct arch *arch)
+static bool lacks_go_record(const struct binary *binary, const struct cfi_entry *entry,
+			    const struct cfi_row *row)
 {
-	if ((arch != &arch_x86_64 && arch != &arch_arm64) || row->cfa.offset < arch->record_cfa)
-		return false;
+	const struct arch *arch = binary->arch;
+
+	return binary->is_go && entry->section->is_debug_frame &&
+	       (arch == &arch_x86_64 || arch == &arch_arm64) && row->cfa.offset >= arch->record_cfa;
+}
+
+static void add_go_record(struct cfi_row *row, const struct arch *arch)
+{
 	/* On arm64 it lies just below the frame. */
 	int64_t offset =
 		arch->has_link ? -8 - (int64_t)(int32_t)row->cfa.offset : -arch->record_cfa;
 
 	row->regs[arch->fp] = (struct cfi_rule){.how = CFI_AT_OFFSET, .offset = offset};
-	return true;
 }
 
 /* On arm64 the CFI of glibc's lazy binder leaves out the two words that the PLT has pushed. */
@@ -128,6 +133,19 @@ static void count_words_of_plt(struct cfi_row *row)
 	for (struct cfi_rule *rule = row->regs; rule < row->regs + SLOT_COUNT; rule++)
 		if (rule->how == CFI_AT_OFFSET)
 			rule->offset = (int64_t)((uint64_t)rule->offset - PUSHED);
+}
+
+const struct cfi_row *rule_mend_row(const struct binary *binary, const struct cfi_entry *entry,
+				    const struct cfi_row *row, struct cfi_row *mended)
+{
+	if (!binary->is_go && binary->arch != &arch_arm64)
+		return row;
+	*mended = *row;
+	if (lacks_go_record(binary, entry, mended))
+		add_go_record(mended, binary->arch);
+	if (binary->arch == &arch_arm64)
+		count_words_of_plt(mended);
+	return mended;
 }
 
 /* An interrupted function may be anywhere in its prologue or epilogue, where CFI is lax. */
@@ -240,11 +258,10 @@ static struct rule compile_frame(struct binary *binary, const struct machine_cod
 		return compile_exception_row(binary, code, frame, &row);
 	if (!has_cfi && !analyse(binary, code, frame, &row))
 		return (struct rule){.kind = RULE_NO_INFO};
-	bool has_go_record = has_cfi && binary->is_go && entry.section->is_debug_frame &&
-			     add_go_record(&row, binary->arch);
+	bool has_go_record = has_cfi && lacks_go_record(binary, &entry, &row);
 
-	if (has_cfi && binary->arch == &arch_arm64)
-		count_words_of_plt(&row);
+	if (has_cfi)
+		rule_mend_row(binary, &entry, &row, &row);
 	if (has_cfi && binary->arch->has_back_chain && !(frame.flags & FRAME_RETURN))
 		wait_for_frame(code, &entry, address, &row);
 	if (!(frame.flags & FRAME_RETURN))
@@ -258,7 +275,7 @@ static struct rule compile_frame(struct binary *binary, const struct machine_cod
 	return rule;
 }
 
-static struct rule compile(struct binary *binary, struct chain_frame frame)
+struct rule rule_compile(struct binary *binary, struct chain_frame frame)
 {
 	struct machine_code code = binary_code(binary, chain_frame_pc(frame));
 	struct insn call;
@@ -267,7 +284,7 @@ static struct rule compile(struct binary *binary, struct chain_frame frame)
 	__builtin_prefetch(code_from(&code, chain_frame_pc(frame)).data);
 	struct rule rule = compile_frame(binary, &code, frame);
 
-	if (find_trampoline(&code, frame, &rule))
+	if (rule_find_trampoline(&code, frame, &rule))
 		return rule;
 	if (binary->is_go)
 		rule.flags |= RULE_IN_GO;
@@ -358,7 +375,7 @@ struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *
 
 	if (known)
 		return *known;
-	struct rule rule = compile(site.binary, site.frame);
+	struct rule rule = rule_compile(site.binary, site.frame);
 
 	if (site.image->key.kind == IMAGE_VDSO)
 		rule.flags |= RULE_IN_VDSO;

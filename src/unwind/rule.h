@@ -79,6 +79,17 @@ bool site_find(struct rule_cache *cache, const struct code_space *space, struct 
 /* A RULE_SIMPLE for the stack pointer, frame pointer and return address, whether it fits or not. */
 struct rule rule_of_row(const struct cfi_row *row, const struct arch *arch);
 
+/* Trampolines are known by their code, since their CFI is absent or wrong on most CPUs. */
+bool rule_find_trampoline(const struct machine_code *code, struct chain_frame frame,
+			  struct rule *rule);
+
+/* Adds what a function's CFI is known to leave out. Returns `row` or `mended`, which may be one. */
+const struct cfi_row *rule_mend_row(const struct binary *binary, const struct cfi_entry *entry,
+				    const struct cfi_row *row, struct cfi_row *mended);
+
+/* For a link-time address, without any cache. */
+struct rule rule_compile(struct binary *binary, struct chain_frame frame);
+
 struct rule rule_find_slowly(struct rule_cache *cache, const struct code_space *space,
 			     struct chain_frame frame);
 

@@ -5,6 +5,9 @@
 
 enum { TWIN_FREQUENCY = 10000 };
 
+#define TRAILER_FIELDS \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
 static bool counts_cycles(const struct event_spec *spec)
 {
 	const char *terms = strchr(spec->name, '/');
@@ -24,16 +27,23 @@ static bool measures_cpu_time(const struct event_spec *spec, const struct target
 	       (event_spec_is_clock(spec) || (counts_cycles(spec) && !target_is_cpu_wide(target)));
 }
 
+static bool is_in_group(const struct event_list *events, const struct event_spec *spec)
+{
+	vec_each(other, &events->specs)
+		if (other != spec && other->leader == spec->leader)
+			return true;
+	return false;
+}
+
 /* The hardware may have just one counter that is precise, or none to spare. */
 static bool may_have_twin(const struct event_list *events, const struct event_spec *spec)
 {
 	vec_each(other, &events->specs)
-		if (other != spec && (other->leader == spec->leader ||
-				      (event_spec_is_hardware(spec) &&
-				       event_spec_is_hardware(other) && other->pmu == spec->pmu)))
+		if (other != spec && event_spec_is_hardware(spec) &&
+		    event_spec_is_hardware(other) && other->pmu == spec->pmu)
 			return false;
-	return spec->attr.inherit && spec->has_usual_rate && !spec->attr.precise_ip &&
-	       !spec->most_precise && !spec->attr.branch_sample_type;
+	return !is_in_group(events, spec) && spec->attr.inherit && spec->has_usual_rate &&
+	       !spec->attr.precise_ip && !spec->most_precise && !spec->attr.branch_sample_type;
 }
 
 static bool has_trace(const struct event_list *events)
@@ -65,6 +75,32 @@ void cpu_time_configure(struct event_list *events, const struct target *target)
 		vec_last(&events->specs)->twin = TWIN_SWITCHES;
 }
 
+/* task-clock is a task's own. */
+bool cpu_time_may_sample_cpus(const struct event_list *events, const struct event_spec *spec,
+			      const struct target *target)
+{
+	return events->has_accounts && spec->attr.inherit && !target->cpus.count &&
+	       measures_cpu_time(spec, target) && !is_in_group(events, spec) &&
+	       !(event_spec_is_clock(spec) && spec->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+void cpu_time_sample_cpus(struct event_spec *spec)
+{
+	spec->samples_cpus = true;
+	spec->twin = spec->attr.context_switch ? TWIN_SWITCH_RECORDS : TWIN_NONE;
+	/* A CPU's count of cycles is not the target's, and its samples miss nothing. */
+	spec->is_accounted &= event_spec_is_clock(spec);
+}
+
+struct perf_event_attr own_attr(const struct event_spec *spec)
+{
+	struct perf_event_attr attr = spec->attr;
+
+	if (spec->samples_cpus)
+		attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
+	return attr;
+}
+
 struct perf_event_attr twin_attr(const struct event_spec *spec)
 {
 	struct perf_event_attr attr = spec->attr;
@@ -77,11 +113,15 @@ struct perf_event_attr twin_attr(const struct event_spec *spec)
 	} else if (spec->twin == TWIN_NUMBERING) {
 		attr.config = spec->twin_value;
 	} else {
+		bool is_stored = spec->twin == TWIN_SWITCH_RECORDS;
+
 		attr = (struct perf_event_attr){
 			.size = sizeof(attr),
 			.type = PERF_TYPE_SOFTWARE,
 			.config = PERF_COUNT_SW_DUMMY,
-			.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+			.sample_type = is_stored ? attr.sample_type & TRAILER_FIELDS
+						 : PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+			.read_format = is_stored ? attr.read_format : 0,
 			.sample_id_all = 1,
 			.context_switch = 1,
 			.exclude_kernel = 1,

@@ -40,6 +40,8 @@ enum twin {
 	TWIN_FASTER,    /* of a sampled event: for tasks that are shorter than its period */
 	TWIN_SWITCHES,  /* of the side band: tells of context switches, for the accounts */
 	TWIN_NUMBERING, /* of the wake-ups: tells the kernel's own number of each recorded thread */
+	TWIN_SWITCH_RECORDS, /* of an event that samples CPUs: the switches of the target alone */
+	TWIN_BPF_OUTPUT, /* of the first event, on each CPU: takes what the BPF programs write */
 };
 
 struct event_spec {
@@ -66,6 +68,8 @@ struct event_spec {
 	bool is_accounted;      /* its samples should add up to all of the CPU time */
 	bool takes_all_wakeups; /* it is opened on each CPU, whatever the target */
 	bool takes_all_frees;   /* likewise */
+	bool samples_cpus;      /* likewise, and a BPF program drops the other tasks' samples */
+	bool is_unwound_by_bpf; /* as far as that can; the other samples carry their stack copies */
 	enum twin twin;
 	uint64_t twin_value;       /* the frequency of TWIN_FASTER; the config of TWIN_NUMBERING */
 	uint32_t twin_stack_bytes; /* of TWIN_FASTER */
@@ -73,7 +77,7 @@ struct event_spec {
 
 static inline bool event_spec_is_on_every_cpu(const struct event_spec *spec)
 {
-	return spec->takes_all_wakeups || spec->takes_all_frees;
+	return spec->takes_all_wakeups || spec->takes_all_frees || spec->samples_cpus;
 }
 
 /* Owns its strings. */
@@ -83,6 +87,8 @@ struct event_list {
 	bool takes_timers;
 	bool is_off_cpu;   /* they make a wall-clock profile */
 	bool has_accounts; /* the kernel's accounts of CPU time are recorded with them */
+	bool has_bpf_output;
+	const char *without_bpf; /* why they are recorded without BPF; or NULL */
 	struct pmu_set pmus;
 	struct tracepoints *tracepoints;
 	struct arena arena;

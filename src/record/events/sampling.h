@@ -22,6 +22,7 @@ struct sampling_options {
 	bool raw_chains;
 	bool context_switches, namespaces;
 	bool off_cpu;
+	bool no_bpf;
 	bool all_page_frees; /* see record/file/page_frees.h */
 };
 

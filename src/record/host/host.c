@@ -1,8 +1,10 @@
 #include "record/host/host.h"
 
 #include <dirent.h>
+#include <link.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -90,6 +92,16 @@ uint64_t host_lockable_bytes(void)
 	    host_setting("perf_event_paranoid", 2) < 0)
 		return UINT64_MAX;
 	return limit.rlim_cur + for_each_cpu * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* Its section headers come last. */
+struct bytes host_vdso(void)
+{
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	return bytes_of(header,
+			header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize
+			       : 0);
 }
 
 size_t host_page_size(void)

@@ -34,6 +34,9 @@ uint64_t host_lockable_bytes(void);
 
 size_t host_page_size(void);
 
+/* The ELF image that the kernel maps into this process; empty if there is none. */
+struct bytes host_vdso(void);
+
 /* The CPU's time-stamp counter; 0 where a program cannot read one. */
 uint64_t host_cycles(void);
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/mapping_guard.h"
 #include "perfdata/reader.h"
+#include "record/bpf/mode.h"
 #include "record/events/refusal.h"
 #include "record/host/host.h"
 #include "record/perf/description.h"
@@ -51,6 +52,22 @@ static bool open_rings(struct capture *capture, struct error *err)
 		       &(struct refusal){first, &capture->events->pmus, 0, err->system_error}, err);
 }
 
+static bool connect_programs(const struct capture *capture, const struct counter *counter)
+{
+	const struct event_spec *spec = &capture->events->specs.items[counter->event];
+
+	if (counter->twin == TWIN_BPF_OUTPUT)
+		return programs_connect_output(capture->programs, counter->fd,
+					       (uint32_t)counter->cpu);
+	if (spec == vec_last(&capture->events->specs) &&
+	    target_is_attached(&capture->options->target))
+		programs_add_task(capture->programs, (uint32_t)counter->tid);
+	if ((counter->twin && counter->twin != TWIN_FASTER) ||
+	    !(spec->is_unwound_by_bpf || spec->samples_cpus))
+		return true;
+	return programs_attach(capture->programs, counter->fd, spec->is_unwound_by_bpf);
+}
+
 static bool connect_counter(void *context, const struct counter *counter, struct error *err)
 {
 	const struct capture *capture = context;
@@ -59,6 +76,9 @@ static bool connect_counter(void *context, const struct counter *counter, struct
 	if (!ring_set_connect(&capture->rings, counter,
 			      is_side_band ? RING_SIDE_BAND : RING_SAMPLES))
 		return error_errno(err, "cannot give %s its ring",
+				   capture->events->specs.items[counter->event].name);
+	if (capture->programs && !connect_programs(capture, counter))
+		return error_errno(err, "cannot give %s its BPF program; try --no-bpf",
 				   capture->events->specs.items[counter->event].name);
 	return aux_capture_connect(capture->aux, counter, err);
 }
@@ -87,10 +107,13 @@ static bool open_counters(struct capture *capture, struct error *err)
 	bool any_open = false;
 
 	sampling_fit_stacks(events, capture->rings.sample_bytes);
+	capture->programs =
+		bpf_mode_choose(events, &options->sampling, &options->target,
+				target_is_command(&options->target) ? capture->workload.pid : 0);
 	vec_each(spec, &events->specs)
 		spec->attr.enable_on_exec =
 			target_is_command(&options->target) && spec->attr.disabled &&
-			!event_spec_is_on_every_cpu(spec) &&
+			(spec->samples_cpus || !event_spec_is_on_every_cpu(spec)) &&
 			(!options->delay_ns || spec == vec_last(&events->specs));
 	capture->opening = (struct counter_options){capture->workload.pid, connect_counter,
 						    .context = capture};
@@ -208,6 +231,7 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 	drain_free(&capture->drain);
 	host_watch_free(&capture->watch);
 	counter_set_close(&capture->counters);
+	programs_free(capture->programs);
 	ring_set_close(&capture->rings);
 	backlog_free(&capture->backlog);
 	close_fd(&capture->signal_fd);

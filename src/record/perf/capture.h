@@ -46,6 +46,7 @@ struct capture {
 	struct ring_set rings;
 	struct counter_set counters;
 	struct aux_capture *aux;
+	struct programs *programs; /* NULL without BPF */
 	struct backlog backlog;
 	struct drain drain;
 	struct accountant *accountant;

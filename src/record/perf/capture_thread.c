@@ -109,7 +109,8 @@ static void record_late_cpu(struct capture *capture, uint32_t cpu)
 {
 	const struct target *target = &capture->options->target;
 	struct counter_set *counters = vec_slot(&capture->late_counters, cpu);
-	struct event_list events = {.pmus = capture->events->pmus};
+	struct event_list events = {.pmus = capture->events->pmus,
+				    .has_bpf_output = capture->events->has_bpf_output};
 	struct counter_options options = capture->opening;
 	struct error ignored;
 

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "record/bpf/output.h"
 #include "record/events/cpu_time.h"
 #include "record/events/refusal.h"
 #include "record/host/host.h"
@@ -85,8 +86,10 @@ static int open_counter(struct opener *opener, struct counter *counter, int grou
 	int failure;
 
 	do {
+		struct perf_event_attr attr = own_attr(spec);
+
 		counter->fd =
-			counter_open(&spec->attr, in_cgroup ? opener->cgroup_fd : counter->tid,
+			counter_open(&attr, in_cgroup ? opener->cgroup_fd : counter->tid,
 				     counter->cpu, group_fd, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 		failure = counter->fd < 0 ? errno : 0;
 	} while (failure && !opener->proven[counter->event] &&
@@ -113,7 +116,8 @@ static bool add_counter(struct opener *opener, struct counter *counter)
 
 	ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id);
 	vec_push(&opener->set->counters, *counter);
-	if (spec->filter && ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0)
+	if (spec->filter && counter->twin != TWIN_BPF_OUTPUT &&
+	    ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0)
 		return error_usage(opener->err,
 				   "the kernel rejects the filter '%s' for %s; it compares the "
 				   "event's fields, as in 'order > 0 && comm ~ \"k*\"'",
@@ -294,9 +298,35 @@ static bool open_on_every_cpu(struct opener *opener, uint32_t event)
 		struct counter counter = {.event = event, .cpu = (int32_t)*cpu, .tid = -1};
 		int failure;
 
+		if (!runs_on(&opener->events->specs.items[event], counter.cpu))
+			continue;
 		park_if_crowded(opener);
 		failure = open_counter(opener, &counter, -1);
 		if (failure ? !tolerate(opener, &counter, failure) : !add_counter(opener, &counter))
+			return false;
+	}
+	return true;
+}
+
+static bool open_bpf_outputs(struct opener *opener)
+{
+	struct perf_event_attr attr = output_attr(opener->events);
+	uint32_t first = sampling_side_band_index(opener->events);
+
+	vec_each(counter, &opener->set->counters)
+		first = MIN(first, counter->event);
+	vec_each(cpu, &opener->cpus) {
+		struct counter counter = {
+			.event = first, (int32_t)*cpu, -1, .twin = TWIN_BPF_OUTPUT};
+
+		if (!target_has_cpu(opener->target, *cpu))
+			continue;
+		park_if_crowded(opener);
+		counter.fd = counter_open(&attr, -1, counter.cpu, -1, 0);
+		if (counter.fd < 0 && number_list_has(&opener->online_cpus, *cpu))
+			return error_errno(opener->err,
+					   "cannot open the output of the BPF programs");
+		if (counter.fd >= 0 && !add_counter(opener, &counter))
 			return false;
 	}
 	return true;
@@ -344,6 +374,7 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 	for (uint32_t i = 0; ok && i < events->specs.count; i++)
 		ok = !event_spec_is_on_every_cpu(&events->specs.items[i]) ||
 		     open_on_every_cpu(&opener, i);
+	ok = ok && (!events->has_bpf_output || open_bpf_outputs(&opener));
 	close_fd(&opener.cgroup_fd);
 	vec_free(&opener.cpus);
 	vec_free(&opener.online_cpus);

@@ -1,8 +1,6 @@
 #include "record/perf/description.h"
 
-#include <link.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -136,16 +134,6 @@ static void describe_machine(struct writer *writer, const struct event_list *eve
 	writer_describe_machine(writer, &machine);
 }
 
-/* Its section headers come last. */
-static struct bytes own_vdso(void)
-{
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-
-	return bytes_of(header,
-			header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize
-			       : 0);
-}
-
 /* An event that could not be opened has no number in the file. */
 static void list_roles(const struct event_list *events, const struct counter_set *counters,
 		       struct buf *accounted, bool *has_all_wakeups)
@@ -177,8 +165,11 @@ static void put_attachments(struct writer *writer, const struct event_list *even
 
 	list_roles(events, counters, &accounted, &has_all_wakeups);
 	tracepoints_gather_types(events->tracepoints, &btf, &variables);
-	attach(writer, ATTACHMENT_VDSO, own_vdso());
+	attach(writer, ATTACHMENT_VDSO, host_vdso());
 	attach(writer, ATTACHMENT_BOOT_ID, bytes_of_string(boot_id ? boot_id : ""));
+	attach(writer, ATTACHMENT_BPF, bytes_of("1", !events->without_bpf));
+	if (events->without_bpf)
+		attach(writer, ATTACHMENT_WITHOUT_BPF, bytes_of_string(events->without_bpf));
 	attach(writer, ATTACHMENT_OFF_CPU, bytes_of("1", events->is_off_cpu));
 	attach(writer, ATTACHMENT_ACCOUNTED, buf_bytes(&accounted));
 	attach(writer, ATTACHMENT_ALL_WAKEUPS, bytes_of("1", has_all_wakeups));

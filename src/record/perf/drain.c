@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "perfdata/encode.h"
 #include "perfdata/format.h"
+#include "record/bpf/output.h"
 #include "record/host/host.h"
 #include "record/perf/raw_record.h"
 
@@ -28,6 +29,7 @@ void drain_init(struct drain *drain)
 	drain->young = (struct young_tasks){drain->counters, .events = drain->events};
 	wakeups_init(&drain->wakeups, drain->events, drain->counters, drain->target);
 	drain->writer.out = &drain->backlog->filling;
+	drain->output_attr = output_attr(drain->events);
 	drain->writer.id = drain->counters->counters.items[0].id;
 	drain->writer.has_cpu = attr->sample_type & PERF_SAMPLE_CPU;
 }
@@ -42,6 +44,7 @@ void drain_free(struct drain *drain)
 	map_free(&drain->births);
 	map_free(&drain->aliases);
 	buf_free(&drain->renamed);
+	buf_free(&drain->converted);
 	map_free(&drain->owners);
 	map_free(&drain->known_processes);
 	vec_free(&drain->newcomers);
@@ -60,9 +63,9 @@ static bool is_about_another_task(const struct event_spec *spec)
  * The first to speak is believed. Should it fall silent, the tid has passed to another thread.
  */
 static bool is_duplicate(struct drain *drain, const struct sample_head *head,
-			 uint32_t counter_index)
+			 const struct counter *counter)
 {
-	const struct counter *counter = &drain->counters->counters.items[counter_index];
+	uint32_t counter_index = (uint32_t)(counter - drain->counters->counters.items);
 	uint32_t now_ms = (uint32_t)(head->time / NS_PER_MS);
 	union map_value *owner;
 
@@ -105,7 +108,8 @@ static void put_sample(struct buf *out, struct bytes record, const struct event_
 	size_t tail = bytes_after_stack(&spec->attr), start = out->size;
 	size_t stack_at = record.size - tail - reserved;
 
-	if (!reserved || record.size < sizeof(struct sample_head) + reserved + tail ||
+	if (!reserved || header_of(record).misc & MISC_UNWOUND_IN_KERNEL ||
+	    record.size < sizeof(struct sample_head) + reserved + tail ||
 	    record.size > LARGEST_WHOLE_SAMPLE ||
 	    READ_AT(uint64_t, record.data + stack_at - 8) != reserved) {
 		buf_put_bytes(out, record);
@@ -129,16 +133,45 @@ static void report_drops(struct drain *drain)
 	drain->unreported_drops = 0;
 }
 
+/* NULL if there is none of that id. */
+static const struct counter *find_counter(const struct drain *drain, uint64_t id)
+{
+	const union map_value *alias = map_find(&drain->aliases, id);
+	const union map_value *index = map_find(&drain->counter_by_id, alias ? alias->number : id);
+
+	return index ? &drain->counters->counters.items[index->number] : NULL;
+}
+
+static void take_sample(struct drain *drain, struct bytes record);
+
+/* A program's record becomes what the kernel would have written in its place. */
+static void take_output(struct drain *drain, struct bytes record)
+{
+	struct output output = output_parse(record, &drain->output_attr);
+	struct output_parts parts = output_sample_parts(&output);
+	const struct counter *counter = find_counter(drain, parts.id);
+
+	if (!counter)
+		return;
+	parts.id = counter->id;
+	drain->converted.size = 0;
+	output_put_sample(&drain->converted, &output, &parts,
+			  &drain->events->specs.items[counter->event].attr);
+	take_sample(drain, buf_bytes(&drain->converted));
+}
+
 static void take_sample(struct drain *drain, struct bytes record)
 {
 	struct buf *out = drain->writer.out;
 	struct sample_head head = READ_AT(struct sample_head, record.data);
-	const union map_value *index = map_find(&drain->counter_by_id, head.id);
+	const struct counter *counter = find_counter(drain, head.id);
 
-	if (!index ||
-	    (drain->counters->may_overlap && is_duplicate(drain, &head, (uint32_t)index->number)))
+	if (counter && counter->twin == TWIN_BPF_OUTPUT) {
+		take_output(drain, record);
 		return;
-	const struct counter *counter = &drain->counters->counters.items[index->number];
+	}
+	if (!counter || (drain->counters->may_overlap && is_duplicate(drain, &head, counter)))
+		return;
 	drain->latest_time = MAX(drain->latest_time, head.time);
 	if (wakeups_take_sample(&drain->wakeups, counter, record) ||
 	    !young_tasks_keep_sample(&drain->young, counter, head.tid))
@@ -198,10 +231,10 @@ static bool is_duplicate_switch(struct drain *drain, struct bytes record)
 	if (record.size != sizeof(told))
 		return false;
 	memcpy(&told, record.data, sizeof(told));
-	const union map_value *index = map_find(&drain->counter_by_id, told.id);
-	return index &&
+	const struct counter *counter = find_counter(drain, told.id);
+	return counter &&
 	       is_duplicate(drain, &(struct sample_head){.tid = told.tid, .time = told.time},
-			    (uint32_t)index->number);
+			    counter);
 }
 
 /* The id comes first in a sample, and last in the others. */

@@ -46,6 +46,8 @@ struct drain {
 	struct map counter_by_id;
 	struct map aliases; /* from the id of an adopted counter to the id that it goes by */
 	struct buf renamed;
+	struct perf_event_attr output_attr; /* of the BPF programs' records */
+	struct buf converted;               /* one of those, as a sample */
 	struct map owners; /* which of two counters on a thread is the one to believe */
 	struct map known_processes;
 	uint64_t latest_time, last_round;

@@ -1,4 +1,4 @@
-#include "record/events/doctor.h"
+#include "record/perf/doctor.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "record/bpf/programs.h"
 #include "record/events/catalog.h"
 #include "record/host/host.h"
 
@@ -169,6 +170,21 @@ static void examine_btf(struct doctor *doctor)
 		advise(doctor, "use a kernel with CONFIG_DEBUG_INFO_BTF, or read with --btf FILE");
 }
 
+/* The programs are loaded, attached to nothing, and unloaded again. */
+static void examine_bpf(struct doctor *doctor)
+{
+	struct error why;
+	struct programs *programs =
+		programs_load(&(struct program_needs){.unwinds_samples = true}, &why);
+	struct buf *out = topic(doctor, "BPF");
+
+	if (programs)
+		buf_puts(out, "yes: stacks are unwound in the kernel, at any depth\n");
+	else
+		buf_printf(out, "no: stacks are unwound from copies, because %s\n", why.message);
+	programs_free(programs);
+}
+
 /* Hidden addresses read as zeroes. So do the per-CPU symbols that may come first. */
 static bool kallsyms_shows_addresses(FILE *file)
 {
@@ -244,6 +260,7 @@ void doctor_examine(struct buf *out)
 	examine_pmu(&doctor, &catalog.events.pmus);
 	examine_tracefs(&doctor, &catalog);
 	examine_btf(&doctor);
+	examine_bpf(&doctor);
 	examine_symbols(&doctor);
 	examine_locked_memory(&doctor);
 }

@@ -1,0 +1,95 @@
+#include "record/bpf/kernel/rules.h"
+
+#include "record/bpf/kernel/tasks.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MOST_CHUNKS);
+	__type(key, struct chunk_key);
+	__type(value, struct chunk);
+} chunks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, MOST_ROWS / ROWS_IN_BLOCK);
+	__type(key, uint32_t);
+	__type(value, struct row_block);
+} rows SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, MOST_RULES);
+	__type(key, uint32_t);
+	__type(value, struct flat_rule);
+} rules SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 64 << 10);
+} requests SEC(".maps");
+
+__noinline uint32_t row_at(uint32_t index)
+{
+	struct row_block *block = bpf_map_lookup_elem(&rows, &(uint32_t){index / ROWS_IN_BLOCK});
+
+	return block ? block->rows[index % ROWS_IN_BLOCK] : 0;
+}
+
+/* The last row that starts at or before `offset`. Without branches, the verifier has one path. */
+__noinline uint32_t row_search(uint32_t first, uint32_t count, uint32_t offset)
+{
+	for (int i = 0; i < CHUNK_BITS && count > 1; i++) {
+		uint32_t half = count / 2;
+		uint64_t beyond = (uint64_t)offset - (row_at(first + half) >> RULE_BITS);
+
+		barrier_var(beyond);
+		uint32_t is_before = (uint32_t)(beyond >> 63) ^ 1;
+
+		barrier_var(is_before);
+		first += half * is_before;
+		count -= half;
+	}
+	return row_at(first);
+}
+
+static bool search_chunk(struct rule_cache *cache, const struct mapping *mapping, uint64_t offset,
+			 enum chunk_kind kind)
+{
+	uint32_t within = kind == CHUNK_OF_RANGES ? offset & ((1 << CHUNK_BITS) - 1) : 0;
+	struct chunk_request request = {
+		{mapping->file, (offset - within) << 2 | kind}, mapping->start, mapping->end};
+	struct chunk *chunk = bpf_map_lookup_elem(&chunks, &request.key);
+
+	if (!chunk) {
+		request.tid = task_tid(bpf_get_current_task_btf());
+		bpf_ringbuf_output(&requests, &request, sizeof(request), 0);
+		return false;
+	}
+	uint32_t index = row_search(chunk->first_row, chunk->row_count, within) % MOST_RULES;
+	struct flat_rule *rule = bpf_map_lookup_elem(&rules, &index);
+
+	if (rule)
+		cache->found = *rule;
+	return rule;
+}
+
+__noinline int rule_find_slowly(struct rule_cache *cache, struct mapping *mapping, uint64_t pc,
+				uint32_t wishes)
+{
+	if (!cache || !mapping)
+		return false;
+	uint64_t offset = pc - mapping->bias;
+
+	if (!(wishes & WISH_BY_ADDRESS)) {
+		if (!search_chunk(cache, mapping, offset, CHUNK_OF_RANGES))
+			return false;
+		if (cache->found.kind != FLAT_BY_ADDRESS &&
+		    !(wishes & WISH_RETURN && cache->found.flags & FLAT_LEAF_ONLY))
+			return true;
+	}
+	return search_chunk(cache, mapping, offset,
+			    wishes & WISH_RETURN ? CHUNK_OF_RETURN : CHUNK_OF_LEAF);
+}

@@ -1,0 +1,100 @@
+/* The programs that run at each sample. They return whether the kernel writes its own record. */
+#include "record/bpf/kernel/output.h"
+#include "record/bpf/kernel/tasks.h"
+#include "record/bpf/kernel/walk.h"
+
+enum { DROP, KEEP };
+
+enum {
+	PERF_SAMPLE_PERIOD = 1 << 8,
+	LONG_CHAIN = 256,
+	REST_FACTOR = 3, /* long walks take a quarter of a CPU at most */
+};
+
+/*
+ * Interrupts are off during a walk, and a long one may take more than a period. The thread's next
+ * samples are then passed over, and the one after the rest stands for them too.
+ */
+struct rest {
+	uint64_t id, until, period;
+	uint32_t pid;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct rest);
+} rests SEC(".maps");
+
+/* The context hides these fields from a load, but not from a copy. */
+#define CONTEXT_FIELD(context, field) \
+	BPF_CORE_READ((struct bpf_perf_event_data_kern *)(context), field)
+
+static uint64_t id_of(struct perf_event *event)
+{
+	struct perf_event *parent = BPF_CORE_READ(event, parent);
+
+	if (parent)
+		event = parent;
+	return BPF_CORE_READ(event, id);
+}
+
+static int put_sample(void *context, struct walk *walk, uint64_t id, uint64_t period)
+{
+	struct output_sample *head = WALK_HEAD(walk, struct output_sample);
+	enum stack_end end = walk_run(walk, (uint64_t)CONTEXT_FIELD(context, regs));
+
+	if (end == STACK_END_UNKNOWN)
+		return KEEP;
+	*head = (struct output_sample){OUTPUT_SAMPLE, end, id, period};
+	return !output(context, head, sizeof(*head) + walk_chain_bytes(walk)) ||
+	       settings.keeps_copies;
+}
+
+SEC("perf_event")
+int filter_sample(struct bpf_perf_event_data *context)
+{
+	(void)context;
+	return task_is_target(bpf_get_current_task_btf());
+}
+
+SEC("perf_event")
+int unwind_sample(struct bpf_perf_event_data *context)
+{
+	uint64_t period = context->sample_period;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct perf_event *event = CONTEXT_FIELD(context, event);
+
+	if (settings.filters_tasks && !task_is_target(task) && !BPF_CORE_READ(event, hw.target))
+		return DROP;
+	struct rest *rest = bpf_map_lookup_elem(&rests, &(uint32_t){0});
+	uint64_t id = id_of(event), start = 0;
+
+	if (!rest)
+		return KEEP;
+	if (rest->id == id && rest->pid == task->pid) {
+		period += rest->period;
+		start = bpf_ktime_get_ns();
+		if (start < rest->until) {
+			rest->period = period;
+			return DROP;
+		}
+		rest->id = 0;
+	}
+	struct walk *walk = walk_acquire();
+
+	if (!walk)
+		return KEEP;
+	int verdict = put_sample(context, walk, id, period);
+	bool was_long = walk->length > LONG_CHAIN;
+
+	walk_release(walk);
+	if (was_long && period > 1 && BPF_CORE_READ(event, attr.sample_type) & PERF_SAMPLE_PERIOD) {
+		uint64_t now = bpf_ktime_get_ns();
+
+		*rest = (struct rest){id, start ? now + REST_FACTOR * (now - start) : 0,
+				      .pid = task->pid};
+	}
+	return verdict;
+}

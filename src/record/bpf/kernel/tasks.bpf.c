@@ -1,0 +1,68 @@
+/*
+ * Keeps the set of the target's threads. It is those that have inherited the side-band event,
+ * without which their samples could not be named. A bit stays until its id is used again, so that
+ * a task is sampled to the end of its exit.
+ */
+#include "record/bpf/kernel/tasks.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct settings settings = {0};
+
+uint64_t own_namespace;
+uint32_t own_level;
+uint32_t command_tid; /* it joins the target at its exec */
+
+static bool has_perf_events(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->perf_event_ctxp))
+		return task->perf_event_ctxp;
+	struct task_struct___6_1 *old = (void *)task;
+
+	return old->perf_event_ctxp[0] || old->perf_event_ctxp[1];
+}
+
+static void set_target(uint32_t tid, bool is_target)
+{
+	uint64_t *word = target_word(tid), bit = UINT64_C(1) << tid % 64;
+
+	if (!word || !tid || !(*word & bit) == !is_target)
+		return;
+	/* Only this call changes this bit, so adding it cannot carry. */
+	__sync_fetch_and_add(word, is_target ? bit : -bit);
+}
+
+SEC("tp_btf/task_newtask")
+int BPF_PROG(follow_fork, struct task_struct *child)
+{
+	set_target(task_tid(child),
+		   task_is_target(bpf_get_current_task_btf()) && has_perf_events(child));
+	return 0;
+}
+
+/* The kernel takes the events of a task that runs a set-uid program. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(follow_exec, struct task_struct *task)
+{
+	uint32_t tid = task_tid(task);
+	bool is_command = tid == command_tid;
+
+	if (is_command)
+		command_tid = 0;
+	set_target(tid, (is_command || tid_is_target(tid)) && has_perf_events(task));
+	return 0;
+}
+
+/* The recorder runs this itself, before all else. */
+SEC("raw_tp")
+int learn_namespace(void *context)
+{
+	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+
+	(void)context;
+	own_level = pid->level;
+	return (int)bpf_probe_read_kernel(&own_namespace, sizeof(own_namespace),
+					  (char *)pid + bpf_core_field_offset(struct pid, numbers) +
+						  own_level * bpf_core_type_size(struct upid) +
+						  bpf_core_field_offset(struct upid, ns));
+}

@@ -1,0 +1,267 @@
+#include "record/bpf/kernel/walk.h"
+
+#define CHAIN_USER ((uint64_t)-512)
+
+enum {
+	SMALLEST_PAGE = 4096,
+	LOWEST_CODE = 4096,
+	LARGEST_FRAME_TO_SEARCH = 1024,
+	PF_KTHREAD = 0x00200000,
+};
+
+enum { GO_ON, STOP };
+
+/* Makes the window start at `address`. It never crosses a page, as the next may not be there. */
+__noinline int walk_fill_window(struct walk *walk, uint64_t address)
+{
+	uint64_t size = SMALLEST_PAGE - address % SMALLEST_PAGE;
+
+	if (!walk || address % 8)
+		return false;
+	barrier_var(size);
+	if (size > WINDOW_BYTES)
+		size = WINDOW_BYTES;
+	walk->window_start = address;
+	walk->window_size = bpf_probe_read_user(walk->window, size, (void *)address) ? 0 : size;
+	return walk->window_size != 0;
+}
+
+static __always_inline bool read_word(struct walk *walk, uint64_t address, uint64_t *value)
+{
+	if ((address - walk->window_start >= walk->window_size || address % 8) &&
+	    !walk_fill_window(walk, address))
+		return false;
+	*value = walk->window[(address - walk->window_start) / 8 % (WINDOW_BYTES / 8)];
+	return true;
+}
+
+static __always_inline void set_frame(struct walk *walk, const volatile struct register_places *at)
+{
+	const uint64_t *words = walk->window;
+
+	walk->frame =
+		(struct walk_frame){words[at->pc], words[at->sp], words[at->fp], words[at->link]};
+	walk->window_size = 0;
+}
+
+static __always_inline int stop(struct walk *walk, enum stack_end end)
+{
+	walk->end = end;
+	return STOP;
+}
+
+/* Past the end of the copy that an ordinary sample has, what there is of the chain is the best. */
+static __always_inline int give_up(struct walk *walk, enum stack_end end)
+{
+	bool is_beyond_copy = walk->frame.sp - walk->first_sp >= settings.copy_bytes;
+
+	return stop(walk, is_beyond_copy && !walk->has_guessed ? end : STACK_END_UNKNOWN);
+}
+
+static __always_inline void enter_caller(struct walk *walk, uint64_t ip, uint64_t sp, uint64_t fp,
+					 bool is_guess)
+{
+	walk->frame = (struct walk_frame){ip & settings.cpu.address_mask, sp, fp, .is_return = true,
+					  .is_guess = is_guess};
+	walk->has_guessed |= is_guess;
+}
+
+__noinline int walk_step_by_rule(struct walk *walk)
+{
+	if (!walk)
+		return STOP;
+	const struct flat_rule *rule = &walk->rules.found;
+	const struct walk_frame *frame = &walk->frame;
+	uint64_t cfa = (rule->flags & FLAT_FROM_FP ? frame->fp : frame->sp) + rule->cfa_offset;
+	uint64_t ip = frame->link, fp = frame->fp;
+
+	/* A floating record does not give the stack pointer, but the next one makes up. */
+	if (settings.cpu.record_floats && frame->lacks_sp && !(rule->flags & FLAT_FROM_FP)) {
+		if ((rule->flags & (FLAT_HAS_RECORD | FLAT_INDIRECT)) != FLAT_HAS_RECORD)
+			return give_up(walk, STACK_END_NO_UNWIND_INFO);
+		cfa = fp + settings.cpu.record_fp - rule->fp_offset;
+	}
+	if (rule->flags & FLAT_INDIRECT) {
+		if (!read_word(walk, cfa, &cfa))
+			return give_up(walk, STACK_END_ABSENT_PAGE);
+		cfa += rule->cfa_addend;
+	}
+	if (rule->flags & FLAT_RA_SAVED ? cfa <= frame->sp : frame->is_return)
+		return give_up(walk, STACK_END_BAD_FRAME);
+	if (rule->flags & FLAT_FP_SAVED) {
+		uint64_t slot = (rule->flags & FLAT_FP_AT_FP ? fp : cfa) + rule->fp_offset;
+
+		/* An epilogue may have popped it already. */
+		if ((frame->is_return || slot >= frame->sp) && !read_word(walk, slot, &fp))
+			return give_up(walk, STACK_END_ABSENT_PAGE);
+	}
+	if (rule->flags & FLAT_RA_SAVED && !read_word(walk, cfa + rule->ra_offset, &ip))
+		return give_up(walk, STACK_END_ABSENT_PAGE);
+	enter_caller(walk, ip, cfa, fp, rule->flags & FLAT_ANALYSED);
+	return GO_ON;
+}
+
+__noinline int walk_find_code(struct walk *walk, uint64_t address)
+{
+	return walk && space_find(&walk->spaces[walk->space % SPACES_KEPT], &walk->search, address);
+}
+
+/* Whether this word of the frame cannot be its return address. */
+__noinline int walk_holds_data(struct walk *walk, uint64_t address)
+{
+	uint64_t word;
+
+	if (!walk || !read_word(walk, address, &word))
+		return false;
+	/* The frame's own address is a copy, or is from a recursion that began further out. */
+	if (word == walk->frame.ip || word < LOWEST_CODE ||
+	    word - walk->first_sp < settings.copy_bytes)
+		return true;
+	return !walk_find_code(walk, (word & settings.cpu.address_mask) - 1);
+}
+
+struct frame_search {
+	struct walk *walk;
+	uint64_t start;
+	bool is_doubted;
+};
+
+static long search_word(uint64_t index, struct frame_search *search)
+{
+	search->is_doubted = !walk_holds_data(search->walk, search->start + 8 * index);
+	return search->is_doubted;
+}
+
+/*
+ * Code that never sets the frame pointer has an older frame's, whose record skips callers. But the
+ * frame's return address is somewhere, so with none before the record it is there.
+ */
+__noinline int walk_step_by_record(struct walk *walk)
+{
+	if (!walk)
+		return STOP;
+	const struct walk_frame *frame = &walk->frame;
+	uint64_t record = frame->fp + settings.cpu.record_fp, size = record - frame->sp, ip, fp;
+	struct frame_search search = {walk, frame->sp};
+
+	if (size > LARGEST_FRAME_TO_SEARCH || (!frame->is_return && frame->fp == frame->sp))
+		return stop(walk, STACK_END_UNKNOWN);
+	bpf_loop(size / 8, search_word, &search, 0);
+	if (search.is_doubted || !read_word(walk, record, &fp) ||
+	    !read_word(walk, frame->fp + settings.cpu.record_ra, &ip) ||
+	    (settings.cpu.has_link && !frame->is_return && frame->link != ip))
+		return stop(walk, STACK_END_UNKNOWN);
+	enter_caller(walk, ip, frame->fp + settings.cpu.record_cfa, fp, true);
+	walk->frame.lacks_sp = settings.cpu.record_floats;
+	return GO_ON;
+}
+
+static __always_inline int step_over_signal(struct walk *walk)
+{
+	uint64_t at = walk->frame.sp + walk->rules.found.cfa_offset;
+
+	if (walk->frame.lacks_sp ||
+	    bpf_probe_read_user(walk->window, 8 * settings.cpu.signal_frame_words, (void *)at))
+		return give_up(walk, STACK_END_ABSENT_PAGE);
+	set_frame(walk, &settings.cpu.in_signal_frame);
+	return GO_ON;
+}
+
+/* Sets `walk->rules.found`. */
+__noinline int walk_find_rule(struct walk *walk)
+{
+	if (!walk)
+		return STOP;
+	const struct walk_frame *frame = &walk->frame;
+	struct mapping *mapping = &walk->search.found;
+	uint64_t pc = frame->ip - frame->is_return;
+	uint32_t wishes =
+		(frame->is_return ? WISH_RETURN : 0) | (frame->is_guess ? WISH_BY_ADDRESS : 0);
+
+	if ((pc < mapping->start || pc >= mapping->end) && !walk_find_code(walk, pc))
+		return give_up(walk, STACK_END_BAD_FRAME);
+	if (mapping->file == FILE_NONE)
+		walk->rules.found = (struct flat_rule){.kind = FLAT_RECORD};
+	else if (!rule_find(&walk->rules, mapping, pc, wishes))
+		return stop(walk, STACK_END_UNKNOWN);
+	if (frame->is_guess && walk->rules.found.flags & FLAT_NO_CALL)
+		return stop(walk, STACK_END_UNKNOWN);
+	walk->ruled_ip = frame->is_return ? frame->ip : 0;
+	return GO_ON;
+}
+
+/* Adds the frame in hand to the chain, and goes to its caller. */
+__noinline int walk_step(struct walk *walk)
+{
+	if (!walk)
+		return STOP;
+	const struct walk_frame *frame = &walk->frame;
+	bool recurs = frame->is_return && frame->ip && frame->ip == walk->ruled_ip;
+
+	if (!recurs && walk_find_rule(walk) != GO_ON)
+		return STOP;
+	uint64_t length = walk->length;
+	uint32_t kind = walk->rules.found.kind;
+
+	barrier_var(length);
+	if (length > MOST_CHAIN_WORDS - 2)
+		return stop(walk, STACK_END_DEPTH_LIMIT);
+	if (kind == FLAT_SIGNAL)
+		walk->chain[length++] = CHAIN_USER;
+	/* One byte further, a made-up address names its function and not the one before. */
+	walk->chain[length] = frame->ip + (kind == FLAT_MADE_UP);
+	walk->length = length + 1;
+	switch (kind) {
+	case FLAT_STEP:
+		return walk_step_by_rule(walk);
+	case FLAT_RECORD:
+		return walk_step_by_record(walk);
+	case FLAT_SIGNAL:
+		return step_over_signal(walk);
+	case FLAT_ROOT:
+	case FLAT_MADE_UP:
+		return stop(walk, STACK_END_ROOT);
+	default:
+		return give_up(walk, STACK_END_NO_UNWIND_INFO);
+	}
+}
+
+static long take_step(uint64_t index, struct walk **walk)
+{
+	(void)index;
+	return walk_step(*walk) != GO_ON;
+}
+
+/* Whether they are those of a 64-bit task in its own code. */
+static __always_inline bool load_user_registers(struct walk *walk, uint64_t regs)
+{
+	const volatile struct cpu_facts *cpu = &settings.cpu;
+
+	return regs && !bpf_probe_read_kernel(walk->window, 8 * cpu->pt_regs_words, (void *)regs) &&
+	       (walk->window[cpu->status_word] & cpu->status_mask) == cpu->user_status;
+}
+
+__noinline int walk_run(struct walk *walk, uint64_t regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!walk)
+		return STACK_END_UNKNOWN;
+	walk->length = 0;
+	/* Within execve the registers are the old program's, and the mappings the new one's. */
+	if (!task->mm || task->flags & PF_KTHREAD ||
+	    BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
+	    !(load_user_registers(walk, regs) || load_user_registers(walk, bpf_task_pt_regs(task))))
+		return STACK_END_UNKNOWN;
+	set_frame(walk, &settings.cpu.in_pt_regs);
+	walk->first_sp = walk->frame.sp;
+	walk->has_guessed = false;
+	walk->ruled_ip = walk->search.found.end = 0;
+	walk->space = task->pid;
+	space_enter(&walk->spaces[walk->space % SPACES_KEPT]);
+	walk->chain[0] = CHAIN_USER;
+	walk->length = 1;
+	walk->end = STACK_END_UNKNOWN;
+	bpf_loop(MOST_CHAIN_WORDS, take_step, &walk, 0);
+	return (int)walk->end;
+}

@@ -1,0 +1,94 @@
+/*
+ * Walks the current task's user stack. It takes the steps that unwind/step.c takes for certain, and
+ * gives up where that would have to weigh things up.
+ */
+#pragma once
+
+#include "arch/stack_end.h"
+#include "record/bpf/kernel/rules.h"
+
+enum {
+	SPACES_KEPT = 8,
+	WINDOW_BYTES = 512,
+	HEAD_WORDS = 16,
+};
+
+struct walk_frame {
+	uint64_t ip, sp, fp, link;
+	bool is_return;
+	bool lacks_sp; /* `sp` is only a lower bound, as after a record that floats */
+	bool is_guess; /* it counts only if a call ends at `ip` */
+};
+
+/* One CPU's room for a walk, and its caches. */
+struct walk {
+	uint32_t is_busy;
+	uint32_t length; /* of the chain */
+	uint32_t end;    /* enum stack_end */
+	uint32_t space;
+	bool has_guessed;
+	struct walk_frame frame;
+	uint64_t first_sp;
+	uint64_t ruled_ip; /* the return address that `rules.found` is for, or 0 */
+
+	/* The part of the stack that was read last. */
+	uint64_t window_start, window_size;
+	uint64_t window[WINDOW_BYTES / 8];
+
+	struct mapping_search search;
+	struct space spaces[SPACES_KEPT];
+	struct rule_cache rules;
+
+	/* See WALK_HEAD(). */
+	uint64_t head[HEAD_WORDS];
+	uint64_t chain[MOST_CHAIN_WORDS];
+};
+
+/* The recorder gives it WALKS_ON_A_CPU entries for each CPU: a per-CPU value must be smaller. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct walk);
+} walks SEC(".maps") __weak;
+
+/* Room for the start of a record that ends in the chain. */
+#define WALK_HEAD(walk, type) ((type *)(walk)->chain - 1)
+
+/* NULL if all are in use. Whatever interrupts this ends before it goes on. */
+static inline struct walk *walk_acquire(void)
+{
+	uint32_t first = bpf_get_smp_processor_id() * WALKS_ON_A_CPU;
+
+	for (uint32_t i = 0; i < WALKS_ON_A_CPU; i++) {
+		struct walk *walk = bpf_map_lookup_elem(&walks, &(uint32_t){first + i});
+
+		if (walk && !walk->is_busy) {
+			walk->is_busy = true;
+			barrier();
+			return walk;
+		}
+	}
+	return NULL;
+}
+
+static inline void walk_release(struct walk *walk)
+{
+	barrier();
+	walk->is_busy = false;
+}
+
+static inline uint32_t walk_chain_bytes(const struct walk *walk)
+{
+	uint64_t length = walk->length;
+
+	barrier_var(length);
+	return 8 * (length < MOST_CHAIN_WORDS ? length : MOST_CHAIN_WORDS);
+}
+
+/*
+ * Fills the chain, and returns its enum stack_end. `regs` is the address of the interrupted
+ * registers, or 0. With STACK_END_UNKNOWN it gave up: a copy of the stack would lead further, and
+ * the chain holds only what it had by then.
+ */
+int walk_run(struct walk *walk, uint64_t regs);

@@ -1,0 +1,57 @@
+#include "record/bpf/mode.h"
+
+#include "record/bpf/output.h"
+#include "record/events/cpu_time.h"
+
+/* A program on a tracepoint would run for, and decide for, all who use that tracepoint. */
+static bool can_unwind(const struct event_spec *spec)
+{
+	return spec->call_graph.mode == CALL_GRAPH_AUTO && output_can_stand_for(&spec->attr) &&
+	       (spec->attr.type == PERF_TYPE_SOFTWARE || event_spec_is_hardware(spec));
+}
+
+static struct program_needs find_needs(const struct event_list *events, const struct target *target)
+{
+	struct program_needs needs = {0};
+
+	vec_each(spec, &events->specs) {
+		bool on_cpus = cpu_time_may_sample_cpus(events, spec, target);
+
+		needs.unwinds_samples |= can_unwind(spec);
+		needs.filters_samples |= on_cpus && !can_unwind(spec);
+		needs.follows_tasks |= on_cpus;
+		needs.copy_bytes = MAX(needs.copy_bytes, spec->attr.sample_stack_user);
+	}
+	return needs;
+}
+
+static void adapt_events(struct event_list *events, const struct target *target)
+{
+	vec_each(spec, &events->specs) {
+		spec->is_unwound_by_bpf = can_unwind(spec);
+		events->has_bpf_output |= spec->is_unwound_by_bpf;
+		if (cpu_time_may_sample_cpus(events, spec, target))
+			cpu_time_sample_cpus(spec);
+	}
+}
+
+struct programs *bpf_mode_choose(struct event_list *events, const struct sampling_options *options,
+				 const struct target *target, pid_t command)
+{
+	struct program_needs needs = find_needs(events, target);
+	struct programs *programs = NULL;
+	struct error why;
+
+	needs.command = command;
+	if (options->no_bpf)
+		error_set(&why, "--no-bpf was given");
+	else if (!needs.unwinds_samples && !needs.follows_tasks)
+		error_set(&why, "these events and options leave BPF nothing to do");
+	else
+		programs = programs_load(&needs, &why);
+	if (programs)
+		adapt_events(events, target);
+	else
+		events->without_bpf = arena_printf(&events->arena, "%s", why.message);
+	return programs;
+}

@@ -1,0 +1,132 @@
+#include "record/bpf/output.h"
+
+#include "perfdata/encode.h"
+#include "perfdata/format.h"
+#include "record/host/host.h"
+
+#define FIXED_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+static uint16_t kernel_frame_limit(void)
+{
+	return (uint16_t)MIN(host_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH),
+			     PERF_MAX_STACK_DEPTH);
+}
+
+struct perf_event_attr output_attr(const struct event_list *events)
+{
+	const struct perf_event_attr *first = &events->specs.items[0].attr;
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_BPF_OUTPUT,
+		.sample_period = 1,
+		.sample_type = FIXED_FIELDS | PERF_SAMPLE_RAW,
+		.read_format = first->read_format,
+		.sample_id_all = 1,
+		.use_clockid = first->use_clockid,
+		.clockid = first->clockid,
+		.exclude_callchain_user = 1,
+		.sample_max_stack = kernel_frame_limit(),
+	};
+
+	vec_each(spec, &events->specs) {
+		attr.sample_type |= spec->attr.sample_type & (PERF_SAMPLE_CPU | PERF_SAMPLE_CGROUP);
+		if (!spec->attr.exclude_callchain_kernel)
+			attr.sample_type |= spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+	}
+	return attr;
+}
+
+bool output_can_stand_for(const struct perf_event_attr *attr)
+{
+	const uint64_t fields = FIXED_FIELDS | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
+				PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER |
+				PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP;
+
+	return !(attr->sample_type & ~fields);
+}
+
+struct output output_parse(struct bytes record, const struct perf_event_attr *attr)
+{
+	struct cursor in = cursor_over(record, host_is_big_endian());
+	struct output output = {.misc = record_misc(record.data, in.big_endian)};
+
+	cursor_skip(&in, RECORD_HEADER_SIZE + sizeof(uint64_t));
+	output.ip = cursor_u64(&in);
+	output.pid = cursor_u32(&in);
+	output.tid = cursor_u32(&in);
+	output.time = cursor_u64(&in);
+	if (attr->sample_type & PERF_SAMPLE_CPU) {
+		output.cpu = cursor_u32(&in);
+		cursor_skip(&in, sizeof(uint32_t));
+	}
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		output.kernel_chain = cursor_words(&in, cursor_u64(&in));
+	output.data = cursor_bytes(&in, cursor_u32(&in));
+	if (attr->sample_type & PERF_SAMPLE_CGROUP)
+		output.cgroup = cursor_u64(&in);
+	assert(!in.failed && output.data.size >= sizeof(uint32_t));
+	output.kind = load_u32(output.data.data, in.big_endian);
+	return output;
+}
+
+struct output_parts output_sample_parts(const struct output *output)
+{
+	struct output_sample head;
+
+	assert(output->kind == OUTPUT_SAMPLE && output->data.size >= sizeof(head));
+	memcpy(&head, output->data.data, sizeof(head));
+	return (struct output_parts){head.id, head.period,
+				     bytes_of(output->data.data + sizeof(head),
+					      (output->data.size - sizeof(head)) / 8 * 8),
+				     .end = (uint8_t)head.end};
+}
+
+static void put_chain(struct encoder to, const struct output *output,
+		      const struct output_parts *parts, const struct perf_event_attr *attr)
+{
+	size_t kernel_words = attr->exclude_callchain_kernel ? 0 : output->kernel_chain.count;
+
+	encode_u64(to, kernel_words + parts->user_chain.size / 8);
+	buf_put(to.out, output->kernel_chain.data, 8 * kernel_words);
+	buf_put_bytes(to.out, parts->user_chain);
+}
+
+void output_put_sample(struct buf *out, const struct output *output,
+		       const struct output_parts *parts, const struct perf_event_attr *attr)
+{
+	struct encoder to = {out, host_is_big_endian()};
+	unsigned unwinding =
+		parts->end ? parts->end << MISC_RECORDED_END_SHIFT | MISC_UNWOUND_IN_KERNEL : 0;
+	size_t start =
+		encode_record_begin(to, PERF_RECORD_SAMPLE, (uint16_t)(output->misc | unwinding));
+	const uint64_t type = attr->sample_type;
+
+	encode_u64(to, parts->id);
+	encode_u64(to, output->ip);
+	encode_u32(to, output->pid);
+	encode_u32(to, output->tid);
+	encode_u64(to, output->time);
+	if (type & PERF_SAMPLE_CPU) {
+		encode_u32(to, output->cpu);
+		encode_u32(to, 0);
+	}
+	if (type & PERF_SAMPLE_PERIOD)
+		encode_u64(to, parts->period);
+	if (type & PERF_SAMPLE_CALLCHAIN)
+		put_chain(to, output, parts, attr);
+	if (type & PERF_SAMPLE_RAW) {
+		size_t size = ALIGN_UP(parts->raw.size + sizeof(uint32_t), 8) - sizeof(uint32_t);
+
+		encode_u32(to, (uint32_t)size);
+		buf_put_bytes(out, parts->raw);
+		buf_fill(out, '\0', size - parts->raw.size);
+	}
+	if (type & PERF_SAMPLE_REGS_USER)
+		encode_u64(to, PERF_SAMPLE_REGS_ABI_NONE);
+	if (type & PERF_SAMPLE_STACK_USER)
+		encode_u64(to, 0);
+	if (type & PERF_SAMPLE_CGROUP)
+		encode_u64(to, output->cgroup);
+	encode_record_end(to, start);
+}

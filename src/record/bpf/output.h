@@ -1,0 +1,43 @@
+/*
+ * The records of the BPF programs. Each is the raw data of a sample of a bpf-output event, so the
+ * kernel adds the task, the time and its own frames, and counts what finds no room in the ring.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "event/sample.h"
+#include "record/bpf/kernel/shared.h"
+#include "record/events/event_list.h"
+
+/* Of the event on each CPU. Its records look like those of the others in the list. */
+struct perf_event_attr output_attr(const struct event_list *events);
+
+/* Whether a record of the programs has all that this event's samples must hold. */
+bool output_can_stand_for(const struct perf_event_attr *attr);
+
+struct output {
+	uint16_t misc;
+	uint64_t ip, time, cgroup;
+	uint32_t pid, tid, cpu;
+	struct words kernel_chain; /* with its marker */
+	enum output_kind kind;
+	struct bytes data; /* as the program wrote it, with less than a word of padding */
+};
+
+/* `attr` is from output_attr(). */
+struct output output_parse(struct bytes record, const struct perf_event_attr *attr);
+
+/* What makes that a sample of another event. */
+struct output_parts {
+	uint64_t id, period;
+	struct bytes user_chain; /* with its markers, in whole words */
+	uint8_t end;             /* enum stack_end, or 0 without such a chain */
+	struct bytes raw;        /* for a tracepoint */
+};
+
+/* Of an OUTPUT_SAMPLE. */
+struct output_parts output_sample_parts(const struct output *output);
+
+/* Appends the sample that an event with `attr` would have had, but unwound already. */
+void output_put_sample(struct buf *out, const struct output *output,
+		       const struct output_parts *parts, const struct perf_event_attr *attr);

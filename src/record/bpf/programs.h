@@ -1,0 +1,43 @@
+/*
+ * The BPF programs of one capture, from kernel/. Only descriptors and mappings hold them, so they
+ * go when sonde does, however it ends.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "record/bpf/kernel/shared.h"
+
+/* What to load. */
+struct program_needs {
+	bool unwinds_samples;
+	bool filters_samples; /* without unwinding them */
+	bool follows_tasks;   /* the target is some tasks, and programs meet others */
+
+	pid_t command;       /* joins the target at its exec; or 0 */
+	uint32_t copy_bytes; /* of the stack, in a sample that the kernel could not unwind */
+};
+
+struct programs {
+	struct sonde_bpf *skeleton;
+	struct targets *targets;   /* NULL unless it follows tasks */
+	struct table_maker *maker; /* NULL unless it unwinds */
+};
+
+/* The error says what this machine or this user lacks. Call it after the signals are held. */
+struct programs *programs_load(const struct program_needs *needs, struct error *err);
+
+/* Takes NULL. */
+void programs_free(struct programs *programs);
+
+/* Makes a running thread, and all that it starts from now on, part of the target. */
+void programs_add_task(struct programs *programs, uint32_t tid);
+
+/* These take a counter's descriptor, and fail with errno set. */
+bool programs_connect_output(const struct programs *programs, int fd, uint32_t cpu);
+bool programs_attach(const struct programs *programs, int fd, bool unwinds);
+
+/* Maps all of an array that allows it. NULL with errno set. */
+struct bpf_map;
+void *map_memory(const struct bpf_map *map, size_t size);

@@ -1,0 +1,105 @@
+#include "record/bpf/table_maker.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/file.h"
+#include "record/bpf/mapped_files.h"
+#include "record/bpf/skeleton.h"
+#include "record/bpf/tables.h"
+#include "record/host/host.h"
+#include "record/host/thread.h"
+
+struct table_maker {
+	struct tables tables;
+	struct mapped_files files;
+	struct ring_buffer *requests;
+	flat_ranges ranges;
+	pthread_t thread;
+	bool has_thread;
+	int stop_fd;
+	_Atomic bool is_stopping;
+};
+
+/* `binary` is NULL for a file that gives no rules. */
+static void compile(struct table_maker *self, struct chunk_key key, struct binary *binary)
+{
+	uint64_t offset = key.place >> 2;
+	enum chunk_kind kind = key.place & 3;
+	flat_ranges *ranges = &self->ranges;
+
+	ranges->count = 0;
+	if (binary && kind == CHUNK_OF_RANGES)
+		flat_ranges_compile(binary, offset, offset + (1 << CHUNK_BITS), ranges);
+	else if (binary)
+		vec_push(ranges,
+			 (struct flat_range){.rule = flat_rule_compile(binary, offset,
+								       kind == CHUNK_OF_RETURN)});
+	if (!binary || !image_is_intact(binary->image)) {
+		ranges->count = 0;
+		vec_push(ranges, (struct flat_range){.rule.kind = FLAT_NONE});
+	}
+	tables_add(&self->tables, key, ranges);
+}
+
+static int answer(void *context, void *data, size_t size)
+{
+	struct table_maker *self = context;
+	const struct chunk_request *request = data;
+	struct binary *binary;
+
+	assert(size == sizeof(*request));
+	if (self->is_stopping)
+		return -1;
+	if (!tables_have(&self->tables, request->key) && tables_make_room(&self->tables) &&
+	    mapped_files_find(&self->files, request, &binary))
+		compile(self, request->key, binary);
+	return 0;
+}
+
+static void *answer_until_stopped(void *context)
+{
+	struct table_maker *self = context;
+	struct pollfd fds[] = {{ring_buffer__epoll_fd(self->requests), POLLIN, 0},
+			       {self->stop_fd, POLLIN, 0}};
+
+	host_make_thread_prompt();
+	while (!self->is_stopping) {
+		poll(fds, COUNT_OF(fds), -1);
+		ring_buffer__consume(self->requests);
+	}
+	return NULL;
+}
+
+struct table_maker *table_maker_start(struct sonde_bpf *bpf, struct error *err)
+{
+	struct table_maker *self = NEW(struct table_maker);
+
+	self->stop_fd = eventfd(0, EFD_CLOEXEC);
+	self->requests = ring_buffer__new(bpf_map__fd(bpf->maps.requests), answer, self, NULL);
+	if (self->stop_fd < 0 || !self->requests)
+		error_errno(err, "cannot wait for the programs' requests");
+	else if (tables_open(&self->tables, bpf, err) && mapped_files_init(&self->files, bpf, err))
+		self->has_thread = thread_start(&self->thread, answer_until_stopped, self, err);
+	if (self->has_thread)
+		return self;
+	table_maker_stop(self);
+	return NULL;
+}
+
+void table_maker_stop(struct table_maker *self)
+{
+	if (!self)
+		return;
+	if (self->has_thread) {
+		self->is_stopping = true;
+		eventfd_write(self->stop_fd, 1);
+		pthread_join(self->thread, NULL);
+	}
+	ring_buffer__free(self->requests);
+	close_fd(&self->stop_fd);
+	mapped_files_free(&self->files);
+	tables_close(&self->tables);
+	vec_free(&self->ranges);
+	free(self);
+}
