@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Iterable, NamedTuple, Sequence
 
 ROOT = Path(__file__).resolve().parent.parent
 SONDE = ROOT / "build" / "sonde"
@@ -18,6 +18,12 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "DEB
 }
 
 Command = Sequence[str | Path | int | float]
+
+
+class Options(NamedTuple):
+    runs: int
+    turns: int
+    rates: list[int]
 
 
 class Cost(NamedTuple):
@@ -49,6 +55,13 @@ def in_turns(runs: int, *commands: Command, cold: bool = False) -> list[Cost]:
             run(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], keep_output=False)
             own.append(Cost(time.perf_counter() - start, int((WORK / "peak").read_text()) / 1024))
     return [Cost._make(map(statistics.median, zip(*own))) for own in costs]
+
+
+def with_range(values: Iterable[float], digits: int = 1) -> str:
+    """The median, and in brackets the least and the greatest."""
+    ordered = sorted(values)
+    return (f"{statistics.median(ordered):.{digits}f} "
+            f"({ordered[0]:.{digits}f} to {ordered[-1]:.{digits}f})")
 
 
 def print_row(*cells: object) -> None:

@@ -27,15 +27,21 @@ def made(name: str, make: Callable[[Path], object]) -> Path:
     return path
 
 
+def compiled(name: str, source: str, *compiler: str) -> Path:
+    program = WORK / name
+    if program.exists() and program.stat().st_mtime < (ROOT / source).stat().st_mtime:
+        program.unlink()
+    return made(name, lambda path: run([*compiler, "-O2", ROOT / source, "-o", path]))
+
+
 def workload(keeps_frames: bool) -> Path:
-    flag = "-fno-omit-frame-pointer" if keeps_frames else "-fomit-frame-pointer"
-    return made("workload-fp" if keeps_frames else "workload", lambda path: run(
-        ["g++", "-std=c++17", "-O2", "-g", "-pthread", flag, ROOT / "bench/workload.cc",
-         "-o", path]))
+    return compiled("workload-fp" if keeps_frames else "workload", "bench/workload.cc", "g++",
+                    "-std=c++17", "-g", "-pthread",
+                    "-fno-omit-frame-pointer" if keeps_frames else "-fomit-frame-pointer")
 
 
 def syscalls() -> Path:
-    return made("syscalls", lambda path: run(["gcc", "-O2", ROOT / "bench/syscalls.c", "-o", path]))
+    return compiled("syscalls", "bench/syscalls.c", "gcc")
 
 
 def info(path: Path) -> Any:

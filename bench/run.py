@@ -4,14 +4,21 @@ import argparse
 import platform
 import re
 from pathlib import Path
+from typing import Callable
 
+import paired
 import reading
 import recording
-from measure import WORK
+from measure import WORK, Options
 from recordings import THREADS
 
-PARTS = {"reading": reading.compare, "threads": reading.threads, "recording": recording.compare,
-         "growth": reading.growth}
+PARTS: dict[str, Callable[[Options], None]] = {
+    "reading": lambda options: reading.compare(options.runs),
+    "threads": lambda options: reading.threads(options.runs),
+    "growth": lambda options: reading.growth(options.runs),
+    "recording": lambda options: recording.compare(options.runs),
+    "cost": paired.compare,
+}
 
 
 def main() -> None:
@@ -19,6 +26,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["reading", "threads", "recording"],
                         help=f"any of {', '.join(PARTS)}; growth needs 15 minutes and 12 GB")
     parser.add_argument("--runs", type=int, default=3, help="take the median of this many")
+    parser.add_argument("--turns", type=int, default=200, help="of each copy in a run of cost")
+    parser.add_argument("--rates", type=int, nargs="+", default=[10_000, 999], metavar="HZ",
+                        help="the sampling rates")
     arguments = parser.parse_args()
     if not set(arguments.parts) <= set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
@@ -27,7 +37,7 @@ def main() -> None:
     print(f"{THREADS} CPUs ({model[1] if model else platform.machine()}), "
           f"Linux {platform.release()}; medians of {arguments.runs} runs")
     for part in arguments.parts:
-        PARTS[part](arguments.runs)
+        PARTS[part](Options(arguments.runs, arguments.turns, arguments.rates))
 
 
 if __name__ == "__main__":

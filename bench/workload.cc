@@ -3,12 +3,14 @@
 //
 //	workload THREADS seconds N	each thread runs for N seconds of CPU time
 //	workload THREADS rounds N	each thread does N rounds
+//	workload turns			one thread does the rounds that standard input asks for
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <ctime>
 #include <functional>
+#include <iostream>
 #include <map>
 #include <memory>
 #include <numeric>
@@ -158,11 +160,11 @@ std::unique_ptr<Expression> grow(Random &random, int depth)
 	return (depth ? descend(random, depth - 1) : find_paths(random)) + std::strlen(token);
 }
 
-double thread_seconds()
+double seconds(clockid_t clock)
 {
 	timespec now{};
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	clock_gettime(clock, &now);
 	return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9;
 }
 
@@ -174,17 +176,36 @@ void work(unsigned seed, bool by_time, double amount, size_t &result)
 	};
 	Random random(seed);
 
-	for (int round = 0; (by_time ? thread_seconds() : round) < amount; round++)
+	for (int round = 0; (by_time ? seconds(CLOCK_THREAD_CPUTIME_ID) : round) < amount; round++)
 		for (const auto &job : jobs)
 			result += job(random);
+}
+
+// Answers each line "SEED ROUNDS" with the CPU time and the time that those rounds took.
+void take_turns()
+{
+	size_t result = 0;
+
+	for (unsigned seed = 0, rounds = 0; std::cin >> seed >> rounds;) {
+		double cpu = seconds(CLOCK_THREAD_CPUTIME_ID), wall = seconds(CLOCK_MONOTONIC);
+
+		work(seed, false, rounds, result);
+		wall = seconds(CLOCK_MONOTONIC) - wall;
+		cpu = seconds(CLOCK_THREAD_CPUTIME_ID) - cpu;
+		std::cout << cpu << ' ' << wall << '\n' << std::flush;
+	}
 }
 
 } // namespace
 
 int main(int argc, char **argv)
 {
+	if (argc == 2 && !std::strcmp(argv[1], "turns")) {
+		std::thread(take_turns).join();
+		return 0;
+	}
 	if (argc != 4) {
-		std::fputs("usage: workload THREADS seconds|rounds N\n", stderr);
+		std::fputs("usage: workload THREADS seconds|rounds N, or workload turns\n", stderr);
 		return 2;
 	}
 	std::vector<size_t> results(std::strtoul(argv[1], nullptr, 10));
