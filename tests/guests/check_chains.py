@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from guests.image import Image
-from guests.machine import BOARDS, booted
+from guests.image import KERNELS, Image
+from guests.machine import booted
 from guests.results import assert_host_agrees, record
 from known_chains import (LEVELS, SHAPES, assert_no_false_frame, assert_true_chains, chains,
                           check_repaired, ending_in)
@@ -14,7 +14,7 @@ SAMPLING = "-e cpu-clock -F 250"
 UNAME = {"arm64": "aarch64"}
 
 
-@pytest.fixture(scope="module", params=BOARDS)
+@pytest.fixture(scope="module", params=KERNELS)
 def guest(request):
     with booted(Image(request.param), "chains") as guest:
         yield guest

@@ -11,12 +11,13 @@ from cross.debian import Archive
 from cross.sysroot import Sysroot
 from cross.targets import ROOT, TARGETS, Target
 
-# The suite and the flavour. Debian 13 has Linux 6.12, and Debian 12 has 6.1.
+# Each guest's suite and flavour. Debian 13 has Linux 6.12, and Debian 12 has 6.1.
 KERNELS = {
     "riscv64": ("trixie", "riscv64"),
     "arm64": ("trixie", "arm64"),
     "ppc64le": ("bookworm", "powerpc64le"),
     "x86_64": ("trixie", "amd64"),
+    "x86_64-6.1": ("bookworm", "amd64"),
 }
 MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "brd"]
 PROGRAMS = {
@@ -29,10 +30,10 @@ PROGRAMS = {
 }
 
 
-def fetch_kernel(target: Target) -> Path:
+def fetch_kernel(name: str, target: Target) -> Path:
     """A folder with Debian's kernel, its modules and BusyBox."""
-    folder = target.folder / "kernel"
-    suite, flavour = KERNELS[target.name]
+    folder = target.folder.with_name(name) / "kernel"
+    suite, flavour = KERNELS[name]
     stamp = folder / f"{suite}-{flavour}"
     if not stamp.exists():
         archive = Archive(suite, target.debian_name, target.folder)
@@ -54,12 +55,14 @@ def copy_modules(kernel: Path, names: list[str], folder: Path) -> None:
 
 
 class Image:
-    def __init__(self, arch: str) -> None:
-        self.arch = arch
-        self.target = TARGETS[arch]
-        self.root = self.target.folder / "root"
-        self.initrd = self.target.folder / "initrd"
-        packages = fetch_kernel(self.target)
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.arch = name.split("-")[0]
+        self.target = TARGETS[self.arch]
+        packages = fetch_kernel(name, self.target)
+        self.folder = packages.parent
+        self.root = self.folder / "root"
+        self.initrd = self.folder / "initrd"
         self.kernel = next(packages.glob("boot/vmlinu*"))
         sysroot = Sysroot(self.target)
         self._add_system(packages)

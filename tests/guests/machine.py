@@ -33,7 +33,7 @@ class Output:
 class Guest:
     def __init__(self, image: Image, folder: Path, qemu: "subprocess.Popen[bytes]") -> None:
         assert qemu.stdin and qemu.stdout
-        self.arch = image.arch
+        self.name, self.arch = image.name, image.arch
         self.root = image.root
         self.folder = folder  # /host in the guest
         self._qemu = qemu
@@ -50,7 +50,7 @@ class Guest:
                 more = os.read(self._console.fileno(), 1 << 16) if waiting else b""
                 if not more:
                     self._qemu.kill()
-                    raise RuntimeError(f"the {self.arch} guest {'ended' if waiting else 'hangs'}:\n"
+                    raise RuntimeError(f"the {self.name} guest {'ended' if waiting else 'hangs'}:\n"
                                        + text.decode(errors="replace"))
                 log.write(more)
                 text += more
@@ -75,8 +75,8 @@ class Guest:
 @contextmanager
 def booted(image: Image, name: str, megabytes: int = 1024,
            disk_megabytes: Sequence[int] = ()) -> Iterator[Guest]:
-    """What the guest hands over stays in build-guests/ARCH/NAME/, with its console's text."""
-    folder = image.target.folder / name
+    """What the guest hands over stays in build-guests/GUEST/NAME/, with its console's text."""
+    folder = image.folder / name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     console, board = BOARDS[image.arch]
