@@ -84,7 +84,7 @@ static struct vm_area_struct *find_vma(struct mapping_search *search, struct mm_
 	return NULL;
 }
 
-__noinline int mapping_find(struct mapping_search *search, uint64_t address)
+static __always_inline bool mapping_find(struct mapping_search *search, uint64_t address)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);

@@ -55,8 +55,8 @@ __noinline uint32_t row_search(uint32_t first, uint32_t count, uint32_t offset)
 	return row_at(first);
 }
 
-static bool search_chunk(struct rule_cache *cache, const struct mapping *mapping, uint64_t offset,
-			 enum chunk_kind kind)
+static __always_inline bool search_chunk(struct rule_cache *cache, const struct mapping *mapping,
+					 uint64_t offset, enum chunk_kind kind)
 {
 	uint32_t within = kind == CHUNK_OF_RANGES ? offset & ((1 << CHUNK_BITS) - 1) : 0;
 	struct chunk_request request = {

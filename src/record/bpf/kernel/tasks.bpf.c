@@ -57,12 +57,12 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 SEC("raw_tp")
 int learn_namespace(void *context)
 {
-	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+	struct task_struct *task = bpf_get_current_task_btf();
 
 	(void)context;
-	own_level = pid->level;
-	return (int)bpf_probe_read_kernel(&own_namespace, sizeof(own_namespace),
-					  (char *)pid + bpf_core_field_offset(struct pid, numbers) +
-						  own_level * bpf_core_type_size(struct upid) +
-						  bpf_core_field_offset(struct upid, ns));
+	own_level = task->thread_pid->level;
+	struct upid *number = task_number_at(task, own_level);
+
+	own_namespace = (uint64_t)BPF_CORE_READ(number, ns);
+	return 0;
 }

@@ -15,20 +15,26 @@ struct {
 extern uint64_t own_namespace;
 extern uint32_t own_level;
 
+/* Linux 6.1 allows no sum with a typed pointer and a variable, so this is a plain address. */
+static inline struct upid *task_number_at(struct task_struct *task, uint32_t level)
+{
+	return (void *)((char *)BPF_CORE_READ(task, thread_pid) +
+			bpf_core_field_offset(struct pid, numbers) +
+			level * bpf_core_type_size(struct upid));
+}
+
 /* 0 for a task that is outside that namespace, or has been reaped. */
 static inline uint32_t task_tid(struct task_struct *task)
 {
 	struct pid *pid = task->thread_pid;
-	struct upid number = {0};
 
 	if (!own_level)
 		return pid ? task->pid : 0;
 	if (!pid || pid->level < own_level)
 		return 0;
-	bpf_probe_read_kernel(&number, sizeof(number),
-			      (char *)pid + bpf_core_field_offset(struct pid, numbers) +
-				      own_level * sizeof(number));
-	return ((uint64_t *)&number)[1] == own_namespace ? *(uint32_t *)&number : 0;
+	struct upid *number = task_number_at(task, own_level);
+
+	return (uint64_t)BPF_CORE_READ(number, ns) == own_namespace ? BPF_CORE_READ(number, nr) : 0;
 }
 
 static inline uint64_t *target_word(uint32_t tid)

@@ -1,3 +1,7 @@
+/*
+ * The verifier goes through a global function once, whatever calls it, and allows 8 frames of
+ * calls: this takes 6. There is no bpf_loop(), which a kernel refuses while its JIT is off.
+ */
 #include "record/bpf/kernel/walk.h"
 
 #define CHAIN_USER ((uint64_t)-512)
@@ -6,6 +10,7 @@ enum {
 	SMALLEST_PAGE = 4096,
 	LOWEST_CODE = 4096,
 	LARGEST_FRAME_TO_SEARCH = 1024,
+	STEPS_IN_A_ROUND = 64,
 	PF_KTHREAD = 0x00200000,
 };
 
@@ -101,9 +106,9 @@ __noinline int walk_step_by_rule(struct walk *walk)
 	return GO_ON;
 }
 
-__noinline int walk_find_code(struct walk *walk, uint64_t address)
+static __always_inline bool find_code(struct walk *walk, uint64_t address)
 {
-	return walk && space_find(&walk->spaces[walk->space % SPACES_KEPT], &walk->search, address);
+	return space_find(&walk->spaces[walk->space % SPACES_KEPT], &walk->search, address);
 }
 
 /* Whether this word of the frame cannot be its return address. */
@@ -117,37 +122,24 @@ __noinline int walk_holds_data(struct walk *walk, uint64_t address)
 	if (word == walk->frame.ip || word < LOWEST_CODE ||
 	    word - walk->first_sp < settings.copy_bytes)
 		return true;
-	return !walk_find_code(walk, (word & settings.cpu.address_mask) - 1);
-}
-
-struct frame_search {
-	struct walk *walk;
-	uint64_t start;
-	bool is_doubted;
-};
-
-static long search_word(uint64_t index, struct frame_search *search)
-{
-	search->is_doubted = !walk_holds_data(search->walk, search->start + 8 * index);
-	return search->is_doubted;
+	return !find_code(walk, (word & settings.cpu.address_mask) - 1);
 }
 
 /*
  * Code that never sets the frame pointer has an older frame's, whose record skips callers. But the
  * frame's return address is somewhere, so with none before the record it is there.
  */
-__noinline int walk_step_by_record(struct walk *walk)
+static __always_inline int step_by_record(struct walk *walk)
 {
-	if (!walk)
-		return STOP;
 	const struct walk_frame *frame = &walk->frame;
 	uint64_t record = frame->fp + settings.cpu.record_fp, size = record - frame->sp, ip, fp;
-	struct frame_search search = {walk, frame->sp};
 
 	if (size > LARGEST_FRAME_TO_SEARCH || (!frame->is_return && frame->fp == frame->sp))
 		return stop(walk, STACK_END_UNKNOWN);
-	bpf_loop(size / 8, search_word, &search, 0);
-	if (search.is_doubted || !read_word(walk, record, &fp) ||
+	for (uint64_t at = 0; at + 8 <= size; at += 8)
+		if (!walk_holds_data(walk, frame->sp + at))
+			return stop(walk, STACK_END_UNKNOWN);
+	if (!read_word(walk, record, &fp) ||
 	    !read_word(walk, frame->fp + settings.cpu.record_ra, &ip) ||
 	    (settings.cpu.has_link && !frame->is_return && frame->link != ip))
 		return stop(walk, STACK_END_UNKNOWN);
@@ -168,17 +160,15 @@ static __always_inline int step_over_signal(struct walk *walk)
 }
 
 /* Sets `walk->rules.found`. */
-__noinline int walk_find_rule(struct walk *walk)
+static __always_inline int find_rule(struct walk *walk)
 {
-	if (!walk)
-		return STOP;
 	const struct walk_frame *frame = &walk->frame;
 	struct mapping *mapping = &walk->search.found;
 	uint64_t pc = frame->ip - frame->is_return;
 	uint32_t wishes =
 		(frame->is_return ? WISH_RETURN : 0) | (frame->is_guess ? WISH_BY_ADDRESS : 0);
 
-	if ((pc < mapping->start || pc >= mapping->end) && !walk_find_code(walk, pc))
+	if ((pc < mapping->start || pc >= mapping->end) && !find_code(walk, pc))
 		return give_up(walk, STACK_END_BAD_FRAME);
 	if (mapping->file == FILE_NONE)
 		walk->rules.found = (struct flat_rule){.kind = FLAT_RECORD};
@@ -198,7 +188,7 @@ __noinline int walk_step(struct walk *walk)
 	const struct walk_frame *frame = &walk->frame;
 	bool recurs = frame->is_return && frame->ip && frame->ip == walk->ruled_ip;
 
-	if (!recurs && walk_find_rule(walk) != GO_ON)
+	if (!recurs && find_rule(walk) != GO_ON)
 		return STOP;
 	uint64_t length = walk->length;
 	uint32_t kind = walk->rules.found.kind;
@@ -215,7 +205,7 @@ __noinline int walk_step(struct walk *walk)
 	case FLAT_STEP:
 		return walk_step_by_rule(walk);
 	case FLAT_RECORD:
-		return walk_step_by_record(walk);
+		return step_by_record(walk);
 	case FLAT_SIGNAL:
 		return step_over_signal(walk);
 	case FLAT_ROOT:
@@ -226,10 +216,13 @@ __noinline int walk_step(struct walk *walk)
 	}
 }
 
-static long take_step(uint64_t index, struct walk **walk)
+/* The verifier follows each turn of a loop, so two short ones are cheaper than a long one. */
+__noinline int walk_round(struct walk *walk)
 {
-	(void)index;
-	return walk_step(*walk) != GO_ON;
+	for (int i = 0; i < STEPS_IN_A_ROUND; i++)
+		if (walk_step(walk) != GO_ON)
+			return STOP;
+	return GO_ON;
 }
 
 /* Whether they are those of a 64-bit task in its own code. */
@@ -262,6 +255,8 @@ __noinline int walk_run(struct walk *walk, uint64_t regs)
 	walk->chain[0] = CHAIN_USER;
 	walk->length = 1;
 	walk->end = STACK_END_UNKNOWN;
-	bpf_loop(MOST_CHAIN_WORDS, take_step, &walk, 0);
+	for (int i = 0; i <= MOST_CHAIN_WORDS / STEPS_IN_A_ROUND; i++)
+		if (walk_round(walk) != GO_ON)
+			break;
 	return (int)walk->end;
 }
