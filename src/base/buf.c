@@ -69,14 +69,6 @@ void buf_align_left(struct buf *buf, size_t start, size_t width)
 		buf_fill(buf, ' ', width - (buf->size - start));
 }
 
-void buf_put_uint(struct buf *buf, uint64_t value, size_t size, bool big_endian)
-{
-	char *at = buf_extend(buf, size);
-
-	for (size_t i = 0; i < size; i++, value >>= 8)
-		at[big_endian ? size - 1 - i : i] = (char)value;
-}
-
 void buf_put_uleb128(struct buf *buf, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)

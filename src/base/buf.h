@@ -1,6 +1,7 @@
 /* A growable byte buffer with fast number formatting. All zeroes is empty. */
 #pragma once
 
+#include <endian.h>
 #include <stdarg.h>
 
 #include "base/digits.h"
@@ -132,6 +133,12 @@ void buf_put_hex_bytes(struct buf *buf, struct bytes bytes);
 void buf_align_right(struct buf *buf, size_t start, size_t width);
 void buf_align_left(struct buf *buf, size_t start, size_t width);
 
-/* A binary integer of `size` bytes: the inverse of cursor_uint(). */
-void buf_put_uint(struct buf *buf, uint64_t value, size_t size, bool big_endian);
+/* A binary integer of `size` bytes, 8 at most: the inverse of cursor_uint(). */
+static inline void buf_put_uint(struct buf *buf, uint64_t value, size_t size, bool big_endian)
+{
+	uint64_t word = big_endian ? htobe64(value) : htole64(value);
+
+	buf_put(buf, (const char *)&word + (big_endian ? sizeof(word) - size : 0), size);
+}
+
 void buf_put_uleb128(struct buf *buf, uint64_t value);
