@@ -7,6 +7,7 @@ enum {
 	LEAST_BYTES_A_CHAIN = 16, /* when they are compressed */
 	FIRST_TEXT_BYTES = 4096,  /* an event is taken to print, until that is known */
 	CHAINS_OF_A_STREAM = 1 << 16,
+	CHAINS_OF_A_LIVE_SESSION = 1 << 14, /* it is compacted before it has many more */
 };
 
 static void start_workers(struct session *session)
@@ -22,7 +23,8 @@ static void start_workers(struct session *session)
 				  ? CHAINS_OF_A_STREAM
 				  : (*stream)->source->bytes_total / LEAST_BYTES_A_CHAIN;
 	}
-	session->memo = chain_memo_new(chains);
+	session->memo =
+		chain_memo_new(session->options.is_live ? CHAINS_OF_A_LIVE_SESSION : chains);
 	session->calls = call_table_new(session->locations);
 	session->workers = workers_new(session, session->is_stepwise ? 1 : session->options.jobs);
 }

@@ -193,8 +193,22 @@ void workers_free(struct workers *self)
 	free(self);
 }
 
+/* A stepwise session has a batch for each event, and no thread to hand it to. */
+static struct batch *step_alone(struct workers *self)
+{
+	if (!self->spare.count)
+		vec_push(&self->spare, NEW(struct batch));
+	struct batch *batch = self->spare.items[0];
+
+	batch_fill(batch, self->session, 1, true);
+	batch_work(batch, &self->session->caller);
+	return batch;
+}
+
 struct batch *workers_next(struct workers *self)
 {
+	if (self->session->is_stepwise)
+		return step_alone(self);
 	HOLD(&self->lock);
 	if (self->is_lent) {
 		retire(self);
