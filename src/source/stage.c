@@ -1,5 +1,16 @@
 #include "source/stage.h"
 
+/* Of a sample with a stack copy: its registers, its first frames and what follows the copy. */
+static void prefetch_ends(const struct record_ref *ref)
+{
+	enum { LINES = 8 };
+
+	if (ref->size <= LINES * CACHE_LINE)
+		return;
+	prefetch_lines(ref->record, 0, LINES);
+	prefetch_lines(ref->record, ref->size - sizeof(uint64_t), 1);
+}
+
 static enum step ordered_next(struct stage *stage, const struct event **event, struct error *err)
 {
 	struct ordered_stage *self = CONTAINER_OF(stage, struct ordered_stage, stage);
@@ -26,6 +37,8 @@ static enum step ordered_next(struct stage *stage, const struct event **event, s
 		}
 		order_admit(&self->order);
 	}
+	if (self->order.next < self->order.count)
+		prefetch_ends(&self->order.merged[self->order.next]);
 	self->source->ops->decode(self->source, ref, self->slot);
 	*event = self->slot;
 	return STEP_EVENT;

@@ -5,7 +5,7 @@
 
 /* Where in its copy of the stack a walk found its first return addresses. */
 struct footprint {
-	uint16_t offsets[31], count;
+	uint16_t count, offsets[63];
 };
 
 struct backtrace {

@@ -26,9 +26,9 @@ static void run_common_frames(struct walk *walk, size_t frame_limit)
 	if (arch->word_size != 8 || walk->stack.size < 8 || !is_known(trace, arch->sp) ||
 	    !is_known(trace, arch->fp))
 		return;
-	while (rule.kind == RULE_SIMPLE &&
-	       (rule.flags & (RULE_RA_SAVED | RULE_ANALYSED)) == RULE_RA_SAVED &&
-	       trace->frames->count + 1 < frame_limit) {
+	/* Side by side, GCC would test the rule's two fields in one load, which stalls. */
+	while (rule.kind == RULE_SIMPLE && trace->frames->count + 1 < frame_limit &&
+	       (rule.flags & (RULE_RA_SAVED | RULE_ANALYSED)) == RULE_RA_SAVED) {
 		uint64_t cfa = (rule.cfa_slot == sp_slot ? sp : fp) + rule.cfa_offset;
 		uint64_t ra_at = cfa - base + rule.ra_offset, fp_at = cfa - base + rule.fp_offset;
 
