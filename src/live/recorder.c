@@ -12,6 +12,14 @@ struct stored_event {
 	bool is_unwound;
 };
 
+/* What a location adds to the user's part of a chain. */
+enum chain_role {
+	ROLE_UNKNOWN,
+	ROLE_NONE,
+	ROLE_FRAME,
+	ROLE_SIGNAL_FRAME,
+};
+
 struct recorder {
 	const struct recorder_options *options;
 	struct recorder_outcome *outcome;
@@ -23,6 +31,7 @@ struct recorder {
 	struct page_frees frees;
 
 	struct scrubber scrubber;
+	VEC(uint8_t) roles; /* enum chain_role, by location */
 	VEC(uint64_t) chain;
 	struct buf record;
 };
@@ -47,30 +56,45 @@ static void list_events(struct recorder *recorder)
 	}
 }
 
+static enum chain_role role_of(struct recorder *recorder, uint32_t id)
+{
+	uint8_t *role = vec_slot(&recorder->roles, id);
+
+	if (LIKELY(*role != ROLE_UNKNOWN))
+		return *role;
+	const struct location *location =
+		locations_get(session_locations(recorder->live.session), id);
+
+	/* A restored frame has no return address, which is all that a chain can hold. */
+	if (location->mode != MODE_USER || location->flags & LOCATION_TAIL_CALL)
+		return *role = ROLE_NONE;
+	return *role = location->flags & LOCATION_SIGNAL ? ROLE_SIGNAL_FRAME : ROLE_FRAME;
+}
+
 /* The kernel's part as it was recorded, and then the user's as it was unwound. */
 static void build_chain(struct recorder *recorder, const struct resolved_event *resolved,
 			struct stack stack)
 {
 	struct words recorded = resolved->event->sample.callchain;
-	bool in_user = false;
+	size_t count = 0;
 
-	recorder->chain.count = 0;
-	for (size_t i = 0; i < recorded.count && words_at(recorded, i) != CHAIN_USER; i++)
-		vec_push(&recorder->chain, words_at(recorded, i));
+	vec_reserve(&recorder->chain, recorded.count + 1 + 2 * (size_t)stack.count);
+	uint64_t *chain = recorder->chain.items;
+
+	for (; count < recorded.count && words_at(recorded, count) != CHAIN_USER; count++)
+		chain[count] = words_at(recorded, count);
+	size_t kernel_count = count;
+
+	chain[count++] = CHAIN_USER;
 	for (uint32_t i = 0; i < stack.count; i++) {
-		const struct location *location = locations_get(
-			session_locations(recorder->live.session), stack.locations[i]);
+		enum chain_role role = role_of(recorder, stack.locations[i]);
 
-		/* A restored frame has no return address, which is all that a chain can hold. */
-		if (location->mode != MODE_USER || location->flags & LOCATION_TAIL_CALL)
-			continue;
-		if (!in_user)
-			vec_push(&recorder->chain, CHAIN_USER);
-		if (location->flags & LOCATION_SIGNAL)
-			vec_push(&recorder->chain, CHAIN_USER);
-		vec_push(&recorder->chain, resolved->ips[i]);
-		in_user = true;
+		if (role == ROLE_SIGNAL_FRAME)
+			chain[count++] = CHAIN_USER;
+		if (role != ROLE_NONE)
+			chain[count++] = resolved->ips[i];
 	}
+	recorder->chain.count = count > kernel_count + 1 ? count : kernel_count;
 }
 
 static struct bytes unwound_sample(struct recorder *recorder, const struct resolved_event *resolved,
@@ -81,7 +105,6 @@ static struct bytes unwound_sample(struct recorder *recorder, const struct resol
 	struct sample_changes changes = {.recorded_end = (uint8_t)stack.end,
 					 .drop_user_state = true};
 
-	vec_reserve(&recorder->chain, 1);
 	build_chain(recorder, resolved, stack);
 	changes.chain = recorder->chain.items;
 	changes.chain_length = recorder->chain.count;
@@ -162,9 +185,12 @@ static bool flush(void *recorder, struct error *err)
 	return rotation_flush(((struct recorder *)recorder)->rotation, err);
 }
 
-static void carry(void *recorder, struct compaction *compaction)
+static void carry(void *context, struct compaction *compaction)
 {
-	rotation_carry(((struct recorder *)recorder)->rotation, compaction);
+	struct recorder *recorder = context;
+
+	vec_free(&recorder->roles);
+	rotation_carry(recorder->rotation, compaction);
 }
 
 static bool write_recording(struct recorder *recorder, struct error *err)
@@ -215,6 +241,7 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	vec_free(&recorder.events);
 	page_frees_free(&recorder.frees);
 	scrubber_free(&recorder.scrubber);
+	vec_free(&recorder.roles);
 	vec_free(&recorder.chain);
 	buf_free(&recorder.record);
 	return ok;

@@ -211,16 +211,14 @@ static void write_tail_calls(struct symbol_writer *symbols, uint32_t stack_id)
 	if (LIKELY(*is_done))
 		return;
 	*is_done = true;
-	struct stack stack = locations_stack(session_locations(symbols->session), stack_id);
+	const struct locations *locations = session_locations(symbols->session);
+	struct stack stack = locations_stack(locations, stack_id);
 	uint32_t count = 0;
 
 	for (uint32_t i = 1; i < stack.count; i++) {
-		if (locations_get(session_locations(symbols->session), stack.locations[i])->flags &
-		    LOCATION_TAIL_CALL) {
+		if (locations_get(locations, stack.locations[i])->flags & LOCATION_TAIL_CALL) {
 			count++;
-		} else if (count || locations_get(session_locations(symbols->session),
-						  stack.locations[i - 1])
-					    ->member) {
+		} else if (count || locations_get(locations, stack.locations[i - 1])->member) {
 			/* Without frames, it tells a reader that this call is worth a look. */
 			add_tail_calls(symbols, &stack.locations[i - count - 1], count);
 			count = 0;
@@ -248,20 +246,25 @@ static enum location_state name_new_location(struct symbol_writer *symbols,
 	return LOCATION_IS_DONE;
 }
 
-/* `ip` is where the location is in the event's process, or one further for a return address. */
-static void name_location(struct symbol_writer *symbols, const struct event *event, uint32_t id,
-			  uint64_t ip)
+static void name_open_location(struct symbol_writer *symbols, const struct event *event,
+			       uint32_t id, uint64_t ip)
 {
-	uint8_t *state = vec_slot(&symbols->states, id);
-
-	if (LIKELY(*state == LOCATION_IS_DONE))
-		return;
+	uint8_t *state = &symbols->states.items[id];
 	const struct location *location = locations_get(session_locations(symbols->session), id);
+
 	if (*state == LOCATION_IS_NEW)
 		*state = (uint8_t)name_new_location(symbols, location);
 	if (*state == LOCATION_IS_GENERATED)
 		jit_writer_add(symbols->jit, event, location->flags & LOCATION_RETURN ? ip - 1 : ip,
 			       location->code.name);
+}
+
+/* `ip` is where the location is in the event's process, or one further for a return address. */
+static inline void name_location(struct symbol_writer *symbols, const struct event *event,
+				 uint32_t id, uint64_t ip)
+{
+	if (UNLIKELY(*vec_slot(&symbols->states, id) != LOCATION_IS_DONE))
+		name_open_location(symbols, event, id, ip);
 }
 
 static void name_address(struct symbol_writer *symbols, const struct resolved_event *resolved,
