@@ -11,7 +11,7 @@ struct recorder_options {
 };
 
 struct recorder_outcome {
-	bool missed_cpu; /* one came online while whole CPUs were recorded */
+	bool missed_cpu; /* one came online, and had no events at first */
 	struct capture_outcome capture;
 	struct rotation_outcome rotation;
 	uint64_t throttles;

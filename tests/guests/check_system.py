@@ -18,7 +18,7 @@ CHAIN = "/t/chain 30000000"
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
 
 
-@pytest.fixture(scope="module", params=["x86_64"])
+@pytest.fixture(scope="module", params=["x86_64", "x86_64-6.1"])
 def guest(request):
     with booted(Image(request.param), "system", megabytes=256) as guest:
         yield guest
@@ -87,11 +87,14 @@ def test_a_cpu_that_goes_offline_loses_nothing(guest, hotplug):
     assert cpus_of("chain", recording) == {0, 1} and not gaps(recording)
 
 
+@pytest.mark.parametrize("target", ["-a", "-a --no-bpf", "--sample-cpu", "--sample-cpu -p $$"])
 @pytest.mark.parametrize("before", [1, 0], ids=["comes back", "was offline at the start"])
-def test_a_cpu_that_comes_online_is_recorded_after_a_gap(guest, hotplug, before):
-    guest.run(f"echo {before} >{CPU1}")
-    closing = guest.run(f"""sonde record -o back.data -a {SAMPLING} sh -c 'echo 0 >{CPU1}; sleep 1
-                            echo 1 >{CPU1}; sleep 1; taskset -c 1 {CHAIN}'""").stderr
+def test_a_cpu_that_comes_online_is_recorded_after_a_gap(guest, hotplug, before, target):
+    work = f"echo 0 >{CPU1}; sleep 0.5; echo 1 >{CPU1}; sleep 1; taskset -c 1 {CHAIN}"
+    command = f"rm -f back.data; echo {before} >{CPU1}; sonde record -o back.data {target} {SAMPLING}"
+    closing = guest.run(f"""{command} & until [ -e back.data ]; do sleep 0.1; done
+                            {work}; kill $!; wait $!""" if "-p" in target.split()
+                        else f"{command} sh -c '{work}'").stderr
     recording = guest.fetch("back.data")
     assert "a CPU came online" in closing
     assert gaps(recording) == [("unrecorded_cpu", 1)] and cpus_of("chain", recording) == {1}
@@ -102,11 +105,24 @@ def test_a_cpu_that_comes_online_is_recorded_after_a_gap(guest, hotplug, before)
     assert_host_agrees(guest, recording)
 
 
-def test_a_command_is_followed_to_a_cpu_that_comes_online(guest, hotplug):
+def test_a_cpu_that_returns_from_a_suspend_is_recorded(guest):
+    """The kernel turns back once the other CPUs are off. Its 9p cannot live through that."""
+    guest.run(f"""exec sh -ec 'umount /host; rmmod 9pnet_virtio
+        trap "modprobe 9pnet_virtio; mount -t 9p -o trans=virtio,msize=262144 host /host" EXIT
+        echo processors >/sys/power/pm_test; echo 0 >/sys/module/suspend/parameters/pm_test_delay
+        sonde record -o woken.data --sample-cpu {SAMPLING} \\
+            sh -c "echo mem >/sys/power/state; sleep 2; taskset -c 1 {CHAIN}"'""")
+    recording = guest.fetch("woken.data")
+    assert gaps(recording) == [("unrecorded_cpu", 1)] and cpus_of("chain", recording) == {1}
+
+
+@pytest.mark.parametrize("sampling", [f"{SAMPLING} --no-bpf", "-e task-clock -F 250"])
+def test_a_tasks_own_events_follow_it_to_a_cpu_that_comes_online(guest, hotplug, sampling):
     guest.run(f"echo 0 >{CPU1}")
     recording = record(guest, "followed",
-                       f"{SAMPLING} --sample-cpu sh -c 'echo 1 >{CPU1}; taskset -c 1 {CHAIN}'")
+                       f"{sampling} --sample-cpu sh -c 'echo 1 >{CPU1}; taskset -c 1 {CHAIN}'")
     assert cpus_of("chain", recording) == {1} and not gaps(recording)
+    assert_true_chains(chains(recording, program="chain"), [LEVELS])
 
 
 @pytest.mark.parametrize("before, meanwhile", [("modprobe brd", ":"), (":", "modprobe brd")],

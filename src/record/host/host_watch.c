@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "record/host/host.h"
 #include "record/host/synthesize.h"
@@ -41,8 +42,7 @@ void host_watch_init(struct host_watch *watch, const struct target *target)
 		.target = target,
 		.uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC),
 	};
-	if (target_is_cpu_wide(target))
-		count_lives(watch, &watch->arrivals);
+	count_lives(watch, &watch->arrivals);
 	watch->arrivals.count = 0;
 }
 
@@ -78,12 +78,16 @@ static void look_at_cpus(struct host_watch *watch, struct side_band writer)
 	}
 }
 
+/* A suspend takes CPUs offline too, perhaps without a uevent. */
 void host_watch_look(struct host_watch *watch, struct side_band writer)
 {
-	if (!has_changed(watch))
-		return;
-	if (watch->sees_kernel)
+	bool is_changed = has_changed(watch);
+	uint64_t now = clock_now_ns();
+
+	if (is_changed && watch->sees_kernel)
 		synthesize_modules(writer, &watch->modules, 0);
-	if (target_is_cpu_wide(watch->target))
+	if (watch->has_cpu_events && (is_changed || now >= watch->next_look)) {
 		look_at_cpus(watch, writer);
+		watch->next_look = now + NS_PER_SEC;
+	}
 }

@@ -7,9 +7,11 @@
 
 struct host_watch {
 	const struct target *target;
-	bool sees_kernel; /* the caller has synthesized it, and wants its new modules */
-	int uevents_fd;   /* counts every change of devices and modules */
+	bool sees_kernel;    /* the caller has synthesized it, and wants its new modules */
+	bool has_cpu_events; /* the caller has events that belong to a CPU, and end with it */
+	int uevents_fd;      /* counts every change of devices and modules */
 	char uevents[24];
+	uint64_t next_look;  /* at the CPUs, even if nothing seems to have changed */
 	VEC(uint64_t) lives; /* by CPU: new each time that it comes online, and 0 while it is not */
 	number_list arrivals; /* the CPUs that came; the caller records them, and empties this */
 	string_list modules;  /* that were synthesized so far */

@@ -119,7 +119,7 @@ static void record_late_cpu(struct capture *capture, uint32_t cpu)
 	vec_each(spec, &capture->events->specs)
 		vec_push(&events.specs, *spec);
 	counter_set_close(counters);
-	if (reads_groups(&events) ||
+	if ((reads_groups(&events) && target_is_cpu_wide(target)) ||
 	    !counter_set_open(counters, &events, target, &options, &ignored)) {
 		capture->gave_up_cpu |= target_has_cpu(target, cpu);
 	} else {
@@ -240,6 +240,15 @@ static void enable_on_every_cpu(void *context, const struct counter *counter)
 		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
+/* Without its CPU's output, the unwinder only lets the stack copies through. */
+static bool has_cpu_events(const struct capture *capture)
+{
+	vec_each(spec, &capture->events->specs)
+		if (event_spec_is_on_every_cpu(spec))
+			return true;
+	return target_is_cpu_wide(&capture->options->target);
+}
+
 bool capture_start(struct capture *capture, struct error *err)
 {
 	if (ending_is_asked())
@@ -248,6 +257,7 @@ bool capture_start(struct capture *capture, struct error *err)
 	if (!target_is_command(&capture->options->target))
 		counter_set_visit(&capture->counters, enable_side_band, capture->events);
 	describe_the_past(capture);
+	capture->watch.has_cpu_events = has_cpu_events(capture);
 	capture->start_time = clock_now_ns() + capture->options->delay_ns;
 	capture->next_mark = capture->start_time + capture->options->mark_every_ns;
 	capture->is_sampling = !capture->options->delay_ns;

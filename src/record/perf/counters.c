@@ -340,6 +340,24 @@ static bool any_failure(const struct counter_set *set)
 	return false;
 }
 
+static bool open_on_target(struct opener *opener)
+{
+	const struct target *target = opener->target;
+	bool ok;
+
+	if (target->cgroup)
+		ok = open_cgroups(opener, target);
+	else if (target_is_attached(target))
+		ok = attach(opener, target);
+	else
+		ok = open_thread(opener,
+				 target_is_cpu_wide(target) ? -1 : opener->options->command);
+	if (ok && !opener->set->counters.count && !any_failure(opener->set))
+		return error_set(opener->err, "there is nothing to measure: the process has ended, "
+					      "or the events are not on these CPUs");
+	return ok;
+}
+
 bool counter_set_open(struct counter_set *set, struct event_list *events,
 		      const struct target *target, const struct counter_options *options,
 		      struct error *err)
@@ -362,15 +380,7 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 		vec_push(&opener.cpus, *options->only_cpu);
 	else if (options->connect || target->cpus.count || target_is_cpu_wide(target))
 		target_cpus(target, &opener.cpus);
-	if (target->cgroup)
-		ok = open_cgroups(&opener, target);
-	else if (target_is_attached(target))
-		ok = attach(&opener, target);
-	else
-		ok = open_thread(&opener, target_is_cpu_wide(target) ? -1 : options->command);
-	if (ok && !set->counters.count && !any_failure(set))
-		ok = error_set(err, "there is nothing to measure: the process has ended, or the "
-				    "events are not on these CPUs");
+	ok = (options->only_cpu && !target_is_cpu_wide(target)) || open_on_target(&opener);
 	for (uint32_t i = 0; ok && i < events->specs.count; i++)
 		ok = !event_spec_is_on_every_cpu(&events->specs.items[i]) ||
 		     open_on_every_cpu(&opener, i);

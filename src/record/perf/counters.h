@@ -26,7 +26,8 @@ struct counter_options {
 	bool (*connect)(void *context, const struct counter *counter, struct error *err);
 	void *context;
 
-	const uint32_t *only_cpu; /* or NULL */
+	/* Set for a CPU that has come online. It gets only its own counters: a task's go on. */
+	const uint32_t *only_cpu;
 };
 
 /* The counters before `end` that no earlier batch holds. Their descriptors are the keeper's. */

@@ -369,7 +369,8 @@ void drain_adopt(struct drain *drain, const struct counter_set *counters)
 {
 	vec_each(adopted, &counters->counters) {
 		vec_each(known, &drain->counters->counters)
-			if (known->event == adopted->event && known->twin == adopted->twin)
+			if (known->twin == adopted->twin &&
+			    (known->event == adopted->event || known->twin == TWIN_BPF_OUTPUT))
 				map_slot(&drain->aliases, adopted->id)->number = known->id;
 		/* Only the first counters are asked for their losses. */
 		for (enum ring_kind kind = 0; kind < RING_KIND_COUNT; kind++)
