@@ -4,7 +4,7 @@
 
 #include "unwind/rule.h"
 
-enum { LONGEST_PADDING = 64 };
+enum { LONGEST_PADDING = 64, LONGEST_EPILOGUE = 256 };
 
 static const struct flat_rule by_address = {.kind = FLAT_BY_ADDRESS}, none = {.kind = FLAT_NONE};
 
@@ -221,27 +221,38 @@ static void put_each_instruction(struct compiler *self, const struct cfi_row *ro
 			put_until(self, MIN(at + insn.length, end),
 				  flatten(row, self->binary->arch, at, &needs_pc));
 	}
-	put_until(self, end, by_address);
 }
 
-/* Some compilers' CFI leaves epilogues out: in a row with a frame, that may be gone already. */
+static void put_if_undone(struct compiler *self, uint64_t at, uint64_t next, struct flat_rule rule)
+{
+	struct cfi_row row;
+	bool needs_pc;
+
+	if (!prologue_is_undone(&self->code, at, &row))
+		return;
+	struct flat_rule undone = flatten(&row, self->binary->arch, at, &needs_pc);
+
+	if (memcmp(&undone, &rule, sizeof(rule)) != 0) {
+		put_until(self, at, rule);
+		put_until(self, next, by_address);
+	}
+}
+
+/* Some compilers' CFI leaves epilogues out, so the code before each return has the last word. */
 static void put_epilogues(struct compiler *self, uint64_t end, struct flat_rule rule)
 {
-	uint64_t straight = self->row_start;
+	uint64_t straight = self->row_start, unit = self->code.arch->code_unit;
 	struct cfi_row undone;
 	struct insn insn;
 
-	for (uint64_t at = straight; at < MIN(end, self->limit + LONGEST_PADDING);) {
+	for (uint64_t at = straight; at < MIN(end, self->limit + LONGEST_EPILOGUE);) {
 		bool is_known = code_decode(&self->code, at, &insn);
-		uint64_t next = at + (is_known ? insn.length : self->code.arch->code_unit);
+		uint64_t next = at + (is_known ? insn.length : unit);
 
 		if (is_known && (insn.flow == FLOW_RETURN || next >= end) &&
-		    prologue_is_undone(&self->code, at, &undone)) {
-			while (straight < at && !prologue_is_undone(&self->code, straight, &undone))
-				straight += self->code.arch->code_unit;
-			put_until(self, straight, rule);
-			put_until(self, MIN(next, end), by_address);
-		}
+		    prologue_is_undone(&self->code, at, &undone))
+			for (; straight <= at; straight += unit)
+				put_if_undone(self, straight, MIN(straight + unit, end), rule);
 		if (!is_known || insn.flow != FLOW_NEXT)
 			straight = next;
 		at = next;
@@ -271,16 +282,18 @@ static void put_row(void *context, const struct cfi_row *row, uint64_t end)
 	if (end > self->at && self->at < self->limit) {
 		row = rule_mend_row(self->binary, self->entry, row, &mended);
 		struct flat_rule rule = flatten(row, arch, self->row_start, &needs_pc);
+		bool is_last = end == function_end && !may_return_to_end(self);
 
 		if (needs_pc)
-			put_each_instruction(self, row, end);
-		else if (arch->has_link && (rule.flags & FLAT_RA_SAVED || row_has_frame(row, arch)))
+			put_each_instruction(self, row, end - is_last);
+		else if (arch->has_link)
 			put_epilogues(self, end, rule);
-		if (end == function_end && !may_return_to_end(self)) {
-			put_until(self, end - 1, rule);
+		if (needs_pc || row->cfa.how == CFI_UNDEFINED)
+			rule = by_address;
+		put_until(self, end - is_last, rule);
+		if (is_last && rule.kind != FLAT_BY_ADDRESS)
 			rule.flags |= FLAT_LEAF_ONLY;
-		}
-		put_until(self, end, row->cfa.how == CFI_UNDEFINED ? by_address : rule);
+		put_until(self, end, rule);
 	}
 	self->row_start = end;
 }

@@ -1,0 +1,232 @@
+"""Unwinding in the kernel: what only that mode does, and that it agrees with the other."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from bpf import BOTH_WAYS, assert_equal_chains, in_kernel, need_bpf
+from recording import (CHAIN, KNOWN_NAMES, build_32_bit, build_case, profile, recorder, started,
+                       wait_until)
+from support import (PROGRAMS, ROOT, SONDE, compile_program, folded, info, jsonl, need,
+                     need_mount_namespace, only_x86_64, perf, run, samples, share, sonde)
+
+CLOCK = ("-e", "cpu-clock")
+LONGER = "-DWORK=400000000UL"
+
+
+@pytest.fixture(autouse=True)
+def bpf():
+    need_bpf()
+
+
+def record_both_ways(*command):
+    sonde("record", *CLOCK, "-F", 2500, "--", *command, env={**os.environ, BOTH_WAYS: "1"})
+    return Path("perf.data").read_bytes()
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-O2"), ("gcc", "-O0"), ("gcc", "-static"), ("clang", "-fuse-ld=lld"),
+    ("gcc", "-fno-asynchronous-unwind-tables -g0"), ("musl-gcc", "-O2")])
+def test_the_same_samples_have_equal_chains_both_ways(compiler, flags):
+    program = build_case("restless.c", "-fno-builtin", *flags.split(), compiler=compiler)
+    assert_equal_chains(record_both_ways(program), at_least=300)
+
+
+def test_cxx_without_frame_pointers_is_equal_both_ways_and_unwound_in_the_kernel():
+    run(need("g++"), "-O2", "-pthread", ROOT / "bench/workload.cc", "-o", "prog")
+    assert_equal_chains(record_both_ways("./prog", 2, "seconds", 0.3), at_least=500)
+    sonde("record", *CLOCK, "./prog", 1, "seconds", 1)
+    ends = [row["stack_end"] for row in samples()]
+    assert in_kernel(info()) > 0.8 and ends.count("root") > 0.99 * len(ends)
+
+
+def test_signal_frames_and_stubs_need_no_copy():
+    stacks = profile(build_case("restless.c", "-fno-builtin"))
+    assert in_kernel(info()) > 0.8
+    assert any(re.search(r"^prog;_start;.*signal.*;on_alarm;fidget;realigned;", stack)
+               for stack in stacks)
+
+
+def test_go_is_equal_both_ways():
+    run(need("go"), "build", "-o", "prog", PROGRAMS / "cases/chain.go")
+    assert_equal_chains(record_both_ways("./prog"), at_least=50)
+
+
+def test_generated_code_is_followed_by_its_frame_pointers():
+    script = "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) } f(38)"
+    assert_equal_chains(record_both_ways(need("node"), "-e", script), at_least=200)
+
+
+@pytest.mark.parametrize("rate", [999, 10000])
+def test_a_stack_of_4000_frames_and_a_megabyte_is_whole(rate, near):
+    sonde("record", *CLOCK, "-F", rate, build_case("deep_stack.c", "-DPAD=256", LONGER), 4000)
+    stacks = folded("--weight", "period")
+    assert share(stacks, "main;" + "descend;" * 4000 + "bottom") > 0.8
+    # Long walks pass over some samples, whose time must stay in the profile.
+    whole = info()["cpu_time_ns"] / 1000
+    assert sum(stacks.values()) / 1000 == near(whole, 0.05 * whole)
+    assert sum(n for stack, n in stacks.items() if "[unsampled]" in stack) / 1000 < 0.4 * whole
+
+
+def test_a_stack_that_no_record_can_hold_is_marked_as_cut():
+    result = sonde("record", *CLOCK, "-F", 100, build_case("deep_stack.c", "-DPAD=16", LONGER), 9000)
+    assert "depth_limit" in result.stderr
+    assert share(folded(), "descend;" * 7000 + "bottom") > 0.5
+    assert not [stack for stack in folded() if "main" in stack and "bottom" in stack]
+
+
+def assert_never_wrong(stacks, leaves, callers):
+    for leaf in leaves:
+        ours = {stack: n for stack, n in stacks.items() if stack.endswith(leaf)}
+        assert sum(ours.values()) > 100
+        assert all(re.search(f";_start;.*;{callers};{leaf}$", stack) for stack in ours), ours
+
+
+def test_libraries_that_take_turns_at_one_address():
+    libraries = [build_case("plugin_churn.c", "-shared", "-fPIC", f"-DLEAF={name}_work",
+                            f"-DPAD={size}", output=name)
+                 for name, size in (("old", 256), ("new", 512))]
+    stacks = profile(build_case("plugin_churn.c"), *libraries)
+    assert_never_wrong(stacks, ["old_work", "new_work"], "main;run_plugin;outer")
+    assert in_kernel(info()) > 0.7
+
+
+def build_with_frames_of(*sizes):
+    """Programs whose code lies at the same addresses."""
+    return [build_case("deep_stack.c", "-no-pie", f"-DPAD={size}",
+                       f"-Dbottom=in{size}", LONGER, output=f"prog{size}") for size in sizes]
+
+
+def test_a_program_overwritten_in_place_with_its_size_and_time():
+    programs = build_with_frames_of(256, 512)
+    run("touch", "-r", *programs)
+    stacks = profile("sh", "-c", "for p in prog256 prog512; do cp -p $p prog; ./prog 2; done")
+    assert_never_wrong(stacks, ["in256", "in512"], "main;descend;descend")
+    assert in_kernel(info()) > 0.7
+
+
+def test_containers_with_one_path_on_overlayfs_in_pid_namespaces():
+    need_mount_namespace()
+    if "overlay" not in Path("/proc/filesystems").read_text():
+        pytest.skip("needs overlayfs")
+    build_with_frames_of(256, 512)
+    os.mkdir("box")
+    container = """mount -t tmpfs none box; mkdir box/lower box/upper box/work box/root
+        cp prog$0 box/lower/app
+        mount -t overlay -o lowerdir=box/lower,upperdir=box/upper,workdir=box/work none box/root
+        exec box/root/app 2"""
+    stacks = profile("sh", "-c", 'for size in 256 512; do unshare -mpf sh -ec "$0" $size; done',
+                     container)
+    assert_never_wrong(stacks, ["in256", "in512"], "main;descend;descend")
+    assert in_kernel(info()) > 0.7
+
+
+@pytest.mark.parametrize("prefix", [[], ["unshare", "-pf", "--mount-proc"]])
+def test_no_other_task_is_recorded_even_from_within_a_pid_namespace(prefix):
+    need_mount_namespace()
+    program = build_case("chain.c", LONGER)
+    with started("sh", "-c", "while :; do :; done"):
+        run(*prefix, SONDE, "record", *CLOCK, "--switch-events", "sh", "-c",
+            f"echo $$ >pid; exec {program}")
+    pid = int(Path("pid").read_text())
+    assert {row["pid"] for row in jsonl() if row["type"] == "sample"} == {pid}
+    lines = perf("script", "--show-switch-events", "-F", "pid").stdout.splitlines()
+    assert {line.split()[0] for line in lines} == {str(pid)}
+    assert share(folded(), CHAIN) > 0.9 and in_kernel(info()) > 0.7
+
+
+def test_a_set_uid_program_leaves_the_recording():
+    shutil.copy(build_case("chain.c"), "other")
+    os.chown("other", 65534, 65534)
+    os.chmod("other", 0o4755)
+    if os.statvfs(".").f_flag & os.ST_NOSUID:
+        pytest.skip("the file system ignores set-uid")
+    sonde("record", *CLOCK, "-F", 2500, "sh", "-c", "./other; true")
+    assert len(samples()) < 50
+
+
+@pytest.mark.parametrize("ways, flags", [("ts", []), ("ps", []), ("ps", ["-F", 500]),
+                                         ("ts", ["--call-graph", "fp"])])
+def test_tasks_shorter_than_a_period_have_their_share(ways, flags):
+    load = compile_program("mixed_load.c", "-pthread", "-fno-omit-frame-pointer", *KNOWN_NAMES)
+    in_steady, _, whole = map(int, sonde("record", *CLOCK, *flags, load, ways).stdout.split())
+    rows = samples()
+    steady = sum(any(frame.get("symbol") == "steady" for frame in row["stack"]) for row in rows)
+    assert steady / len(rows) == pytest.approx(in_steady / whole, abs=0.1)
+    assert len({row["period"] for row in rows}) == 1
+
+
+def test_what_an_attached_process_starts_is_recorded_too():
+    program = build_case("chain.c", LONGER)
+    with started("sh", "-c", f"read line; {program}; true", stdin=subprocess.PIPE) as shell:
+        with recorder(*CLOCK, "-p", shell.pid) as recording:
+            shell.communicate("\n")
+            assert recording.wait() == 0
+    assert share(folded(), CHAIN) > 0.9 and in_kernel(info()) > 0.7
+
+
+def test_the_capabilities_are_enough(nobody):
+    shutil.copy(build_case("chain.c", LONGER), "copy")
+    run(need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups",
+        "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon", "./sonde", "record", "./copy",
+        env={**os.environ, "XDG_CACHE_HOME": os.getcwd()})
+    assert share(folded(), CHAIN) > 0.9 and in_kernel(info()) > 0.7
+
+
+def test_doctor_and_info_say_which_mode_and_why(nobody):
+    assert re.search(r"\nBPF +yes", sonde("doctor").stdout)
+    assert re.search(r"\nBPF +no: .*copies.*CAP_BPF", nobody("doctor").stdout)
+    nobody("record", "true")
+    assert re.search(r"\nBPF +: no, because .*CAP_BPF", sonde("info").stdout)
+    sonde("record", "--no-bpf", "-o", "asked.data", "true")
+    assert info("asked.data")["bpf"]["unused_because"] == "--no-bpf was given"
+    sonde("record", "-o", "usual.data", "true")
+    assert info("usual.data")["bpf"]["used"]
+
+
+@only_x86_64
+def test_a_32_bit_program_is_unwound_from_copies():
+    profile(build_32_bit())
+    counts = info()["bpf"]
+    assert counts["unwound_by_recorder"] > 0 == counts["unwound_in_kernel"]
+
+
+@only_x86_64
+def test_full_tables_are_emptied_and_filled_again():
+    functions = "".join(f"""
+        f{i}: .cfi_startproc; sub ${16 * i + 8}, %rsp; .cfi_def_cfa_offset {16 * i + 16}
+        call spin; add ${16 * i + 8}, %rsp; .cfi_def_cfa_offset 8; ret; .cfi_endproc; .p2align 6
+        """ for i in range(20000))
+    calls = [f"f{i}" for i in range(0, 20000, 4000)] + ["f19999", "f0"]
+    run(need("gcc"), "-c", "-xassembler", "-", "-o", "many.o", input="""
+        .section .note.GNU-stack, "", %progbits
+        .text; .globl """ + ", ".join(calls) + functions)
+    run("gcc", "-O2", f"-I{PROGRAMS}/cases", "-xc", "-", "-xnone", "many.o", "-o", "prog", input=f"""
+        #include "spin.h"
+        void {"(void), ".join(calls)}(void);
+        void spin(void) {{ SPIN(WORK); }}
+        int main(void) {{ {"(); ".join(calls)}(); AFTER(); }}""")
+    stacks = profile("./prog")
+    # Frames this large have more than a copy holds, so only tables lead through them.
+    assert all(share(stacks, f"main;{name};spin") > 0.02 for name in calls), stacks
+
+
+def bpf_objects(pid):
+    """What the process has open, as bpftool names it."""
+    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    return {found for text in texts for found in re.findall(r"^(prog|map)_id:\s+(\d+)", text, re.M)}
+
+
+def test_nothing_stays_loaded_after_sigkill():
+    bpftool = shutil.which("bpftool") or need("/usr/sbin/bpftool")
+    with started("sh", "-c", "while :; do :; done") as target:
+        with recorder(*CLOCK, "--off-cpu", "-p", target.pid) as recording:
+            recording.send_signal(signal.SIGSTOP)
+            objects = bpf_objects(recording.pid)
+        assert {"prog", "map"} == {kind for kind, _ in objects}
+        wait_until(lambda: all(run(bpftool, kind, "show", "id", number, status=None).returncode
+                               for kind, number in objects), "all is unloaded")

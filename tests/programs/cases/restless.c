@@ -1,0 +1,56 @@
+/*
+ * Spends its time where frames change: in short functions, a realigned frame, the PLT, the vdso,
+ * system calls and signal handlers.
+ */
+#include <alloca.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "spin.h"
+
+#define USE(value) __asm__ volatile("" ::"r"(value) : "memory")
+
+static int compare(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+KEEP void realigned(long size)
+{
+	_Alignas(64) int numbers[8] = {5, 3, 7, 1, 8, 2, 6, 4};
+	char *text = alloca(size);
+
+	qsort(numbers, 8, sizeof(*numbers), compare);
+	snprintf(text, size, "%d", numbers[0]);
+	USE(text);
+}
+
+KEEP void fidget(long round)
+{
+	struct timespec now;
+
+	for (long i = 0; i < 40; i++)
+		USE(labs(i));
+	realigned(32 + round % 64);
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	USE(getppid());
+}
+
+KEEP void on_alarm(int signal)
+{
+	for (long i = 0; i < 100; i++)
+		fidget(signal);
+}
+
+int main(void)
+{
+	signal(SIGALRM, on_alarm);
+	setitimer(ITIMER_REAL, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
+	for (long round = 0; round % 256 || clock() < CLOCKS_PER_SEC / 2; round++)
+		fidget(round);
+	return 0;
+}
