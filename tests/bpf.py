@@ -12,7 +12,8 @@ from support import need_perf_events, need_root
 
 SYSCALLS = {"x86_64": 321, "aarch64": 280, "riscv64": 280}
 BOTH_WAYS = "SONDE_BPF_KEEPS_COPIES"
-SAMPLE_CPU, ROOT = 0x80, 1
+SAMPLE_CPU = 0x80
+WHOLE = (1, 15)  # to the root, or to the C library's start
 RawSample = namedtuple("RawSample", "ip tid time period in_kernel end chain")
 
 
@@ -82,10 +83,10 @@ def chain_pairs(data):
 
 
 def assert_equal_chains(data, at_least):
-    """A copy that ends too soon must agree as far as it goes."""
+    """Where one ends too soon, as a copy may, they must agree as far as it goes."""
     pairs = list(chain_pairs(data))
     for ours, copy in pairs:
-        part = ours.chain if copy.end == ROOT else ours.chain[:len(copy.chain)]
-        assert (ours.end, part) == (ROOT, copy.chain), \
+        common = None if ours.end == copy.end else min(len(ours.chain), len(copy.chain))
+        assert ours.end in WHOLE and ours.chain[:common] == copy.chain[:common], \
             [" ".join(f"{ip:x}" for ip in each.chain) for each in (ours, copy)]
-    assert sum(copy.end == ROOT for _, copy in pairs) >= at_least, len(pairs)
+    assert sum(ours.end == copy.end for ours, copy in pairs) >= at_least, len(pairs)

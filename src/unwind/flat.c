@@ -176,6 +176,8 @@ struct flat_rule flat_rule_compile(struct binary *binary, uint64_t offset, bool 
 			flat = (struct flat_rule){.kind = FLAT_MADE_UP};
 		flat.flags |= FLAT_NO_CALL;
 	}
+	if (flat.kind == FLAT_RECORD && binary_is_startup(binary, frame))
+		flat.flags |= FLAT_AT_STARTUP;
 	if (rule.flags & RULE_ANALYSED)
 		flat.flags |= FLAT_ANALYSED;
 	return flat;

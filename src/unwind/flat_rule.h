@@ -27,6 +27,7 @@ enum flat_flag {
 	FLAT_ANALYSED = 1 << 6,   /* it comes from the code, so what it yields must be checked */
 	FLAT_NO_CALL = 1 << 7,    /* no call ends here. Only the rule of one address can tell */
 	FLAT_LEAF_ONLY = 1 << 8,  /* in a range: for a return address it is FLAT_BY_ADDRESS */
+	FLAT_AT_STARTUP = 1 << 9, /* only the start of a process or thread can be above */
 };
 
 /* It has no padding, so that it can be interned. */

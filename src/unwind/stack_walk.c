@@ -136,7 +136,9 @@ enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed)
 			return STACK_END_DEPTH_LIMIT;
 		run_common_frames(&walk, first_frame + MAX_FRAMES);
 	} while (walk_step(&walk));
-	if (walk.end == STACK_END_ROOT || walk.doubts_fp || input->kernel_walk_count == 0)
+	if (walk.end == STACK_END_ROOT || input->kernel_walk_count == 0)
 		return walk.end;
+	if (walk.doubts_fp)
+		return backtrace_is_at_startup(trace) ? STACK_END_UNKNOWN : walk.end;
 	return go_on_by_kernel_walk(&walk, first_frame);
 }

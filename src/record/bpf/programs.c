@@ -41,8 +41,9 @@ static void choose_programs(struct sonde_bpf *bpf, const struct program_needs *n
 static void size_maps(struct sonde_bpf *bpf, const struct program_needs *needs)
 {
 	uint32_t cpus = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
-	struct bpf_map *const of_walks[] = {bpf->maps.walks, bpf->maps.chunks, bpf->maps.rows,
-					    bpf->maps.rules, bpf->maps.requests};
+	struct bpf_map *const of_walks[] = {bpf->maps.walks,    bpf->maps.chunks,
+					    bpf->maps.rows,     bpf->maps.rules,
+					    bpf->maps.runtimes, bpf->maps.requests};
 
 	bpf_map__set_max_entries(bpf->maps.walks, cpus * WALKS_ON_A_CPU);
 	for (size_t i = 0; i < COUNT_OF(of_walks); i++)

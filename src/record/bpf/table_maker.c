@@ -1,10 +1,13 @@
 #include "record/bpf/table_maker.h"
 
+#include <bpf/bpf.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "record/bpf/mapped_files.h"
+#include "record/bpf/runtime.h"
 #include "record/bpf/skeleton.h"
 #include "record/bpf/tables.h"
 #include "record/host/host.h"
@@ -17,7 +20,7 @@ struct table_maker {
 	flat_ranges ranges;
 	pthread_t thread;
 	bool has_thread;
-	int stop_fd;
+	int runtimes_fd, stop_fd;
 	_Atomic bool is_stopping;
 };
 
@@ -42,6 +45,18 @@ static void compile(struct table_maker *self, struct chunk_key key, struct binar
 	tables_add(&self->tables, key, ranges);
 }
 
+static void describe_process(const struct table_maker *self, const struct chunk_request *request)
+{
+	uint32_t keeping;
+
+	if (bpf_map_lookup_elem(self->runtimes_fd, &request->key.file, &keeping) == 0)
+		return;
+	keeping = runtime_frame_keeping(request->tid);
+	/* A thread that has ended tells nothing of the others. */
+	if (keeping != KEEPS_NONE || task_state_is_alive(task_state(request->tid)))
+		bpf_map_update_elem(self->runtimes_fd, &request->key.file, &keeping, BPF_ANY);
+}
+
 static int answer(void *context, void *data, size_t size)
 {
 	struct table_maker *self = context;
@@ -51,8 +66,10 @@ static int answer(void *context, void *data, size_t size)
 	assert(size == sizeof(*request));
 	if (self->is_stopping)
 		return -1;
-	if (!tables_have(&self->tables, request->key) && tables_make_room(&self->tables) &&
-	    mapped_files_find(&self->files, request, &binary))
+	if (request->key.place == CHUNK_OF_PROCESS)
+		describe_process(self, request);
+	else if (!tables_have(&self->tables, request->key) && tables_make_room(&self->tables) &&
+		 mapped_files_find(&self->files, request, &binary))
 		compile(self, request->key, binary);
 	return 0;
 }
@@ -75,6 +92,7 @@ struct table_maker *table_maker_start(struct sonde_bpf *bpf, struct error *err)
 {
 	struct table_maker *self = NEW(struct table_maker);
 
+	self->runtimes_fd = bpf_map__fd(bpf->maps.runtimes);
 	self->stop_fd = eventfd(0, EFD_CLOEXEC);
 	self->requests = ring_buffer__new(bpf_map__fd(bpf->maps.requests), answer, self, NULL);
 	if (self->stop_fd < 0 || !self->requests)

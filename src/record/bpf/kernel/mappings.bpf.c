@@ -22,12 +22,6 @@ enum {
 	NSEC_MASK = (1 << 30) - 1, /* the kernel keeps a flag above */
 };
 
-static uint64_t mix(uint64_t digest, uint64_t value)
-{
-	digest = (digest ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-	return digest ^ digest >> 29;
-}
-
 static uint64_t change_time(struct inode *inode)
 {
 	struct inode___6_6 *middle = (void *)inode;

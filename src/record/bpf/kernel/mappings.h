@@ -12,6 +12,12 @@ struct space {
 	struct mapping mappings[MAPPINGS_KEPT];
 };
 
+static inline uint64_t mix(uint64_t digest, uint64_t value)
+{
+	digest = (digest ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+	return digest ^ digest >> 29;
+}
+
 /* Empties `space` unless it tells of the current task's mappings as they are now. */
 int space_enter(struct space *space);
 

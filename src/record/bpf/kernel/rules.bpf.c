@@ -27,6 +27,13 @@ struct {
 } rules SEC(".maps");
 
 struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, uint64_t);
+	__type(value, uint32_t);
+} runtimes SEC(".maps");
+
+struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 64 << 10);
 } requests SEC(".maps");
@@ -55,6 +62,23 @@ __noinline uint32_t row_search(uint32_t first, uint32_t count, uint32_t offset)
 	return row_at(first);
 }
 
+static __always_inline void ask_for(struct chunk_request *request)
+{
+	request->tid = task_tid(bpf_get_current_task_btf());
+	bpf_ringbuf_output(&requests, request, sizeof(*request), 0);
+}
+
+__noinline int rule_frame_keeping(void)
+{
+	struct task_struct *leader = bpf_get_current_task_btf()->group_leader;
+	uint64_t process = mix(mix(mix(0, leader->start_time), leader->self_exec_id), leader->pid);
+	uint32_t *keeping = bpf_map_lookup_elem(&runtimes, &process);
+
+	if (!keeping)
+		ask_for(&(struct chunk_request){{process, CHUNK_OF_PROCESS}});
+	return keeping ? (int)*keeping : KEEPS_NONE;
+}
+
 static __always_inline bool search_chunk(struct rule_cache *cache, const struct mapping *mapping,
 					 uint64_t offset, enum chunk_kind kind)
 {
@@ -64,8 +88,7 @@ static __always_inline bool search_chunk(struct rule_cache *cache, const struct 
 	struct chunk *chunk = bpf_map_lookup_elem(&chunks, &request.key);
 
 	if (!chunk) {
-		request.tid = task_tid(bpf_get_current_task_btf());
-		bpf_ringbuf_output(&requests, &request, sizeof(request), 0);
+		ask_for(&request);
 		return false;
 	}
 	uint32_t index = row_search(chunk->first_row, chunk->row_count, within) % MOST_RULES;

@@ -59,7 +59,15 @@ struct row_block {
 	uint32_t rows[ROWS_IN_BLOCK];
 };
 
-enum chunk_kind { CHUNK_OF_RANGES, CHUNK_OF_LEAF, CHUNK_OF_RETURN };
+enum chunk_kind {
+	CHUNK_OF_RANGES,
+	CHUNK_OF_LEAF,
+	CHUNK_OF_RETURN,
+	CHUNK_OF_PROCESS, /* only in a request, for the enum frame_keeping of a digest of one */
+};
+
+/* Where a process's runtime is known to link a frame record before any call. */
+enum frame_keeping { KEEPS_NONE, KEEPS_IN_GENERATED_CODE, KEEPS_IN_ALL_CODE };
 
 /* Any other file is a digest of what the kernel knows about its inode. */
 enum { FILE_NONE, FILE_VDSO };
@@ -100,6 +108,9 @@ enum output_kind { OUTPUT_SAMPLE };
 
 /* With the kernel's frames, so many fit in a record of 64 KB. */
 enum { MOST_CHAIN_WORDS = 7900 };
+
+/* In place of an enum stack_end: the chain ends where only the start of a task can be above. */
+enum { CHAIN_END_AT_STARTUP = 15 };
 
 /* The user's part of the chain follows, with its markers. */
 struct output_sample {

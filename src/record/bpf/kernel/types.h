@@ -80,6 +80,7 @@ struct task_struct {
 	unsigned int in_execve : 1;
 	struct mm_struct *mm;
 	int pid, tgid;
+	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	uint64_t start_time, self_exec_id;
 	struct perf_event_context *perf_event_ctxp;

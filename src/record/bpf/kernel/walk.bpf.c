@@ -10,6 +10,7 @@ enum {
 	SMALLEST_PAGE = 4096,
 	LOWEST_CODE = 4096,
 	LARGEST_FRAME_TO_SEARCH = 1024,
+	LARGEST_KEPT_FRAME = 64 << 20,
 	STEPS_IN_A_ROUND = 64,
 	PF_KTHREAD = 0x00200000,
 };
@@ -68,7 +69,6 @@ static __always_inline void enter_caller(struct walk *walk, uint64_t ip, uint64_
 {
 	walk->frame = (struct walk_frame){ip & settings.cpu.address_mask, sp, fp, .is_return = true,
 					  .is_guess = is_guess};
-	walk->has_guessed |= is_guess;
 }
 
 __noinline int walk_step_by_rule(struct walk *walk)
@@ -125,27 +125,53 @@ __noinline int walk_holds_data(struct walk *walk, uint64_t address)
 	return !find_code(walk, (word & settings.cpu.address_mask) - 1);
 }
 
+static __always_inline bool holds_only_data(struct walk *walk, uint64_t size)
+{
+	for (uint32_t at = 0; at < LARGEST_FRAME_TO_SEARCH && at < size; at += 8)
+		if (!walk_holds_data(walk, walk->frame.sp + at))
+			return false;
+	return true;
+}
+
 /*
  * Code that never sets the frame pointer has an older frame's, whose record skips callers. But the
  * frame's return address is somewhere, so with none before the record it is there.
  */
+static __always_inline bool owns_record(struct walk *walk)
+{
+	const struct walk_frame *frame = &walk->frame;
+	uint64_t size = frame->fp + settings.cpu.record_fp - frame->sp;
+
+	if (frame->is_return && size < LARGEST_KEPT_FRAME) {
+		if (walk->keeping < 0)
+			walk->keeping = rule_frame_keeping();
+		if (walk->keeping >=
+		    (walk->is_generated ? KEEPS_IN_GENERATED_CODE : KEEPS_IN_ALL_CODE))
+			return true;
+	}
+	if (size > LARGEST_FRAME_TO_SEARCH || (!frame->is_return && frame->fp == frame->sp))
+		return false;
+	walk->has_guessed = true;
+	return holds_only_data(walk, size);
+}
+
 static __always_inline int step_by_record(struct walk *walk)
 {
 	const struct walk_frame *frame = &walk->frame;
-	uint64_t record = frame->fp + settings.cpu.record_fp, size = record - frame->sp, ip, fp;
+	bool had_guessed = walk->has_guessed;
+	uint64_t ip, fp;
 
-	if (size > LARGEST_FRAME_TO_SEARCH || (!frame->is_return && frame->fp == frame->sp))
-		return stop(walk, STACK_END_UNKNOWN);
-	for (uint64_t at = 0; at + 8 <= size; at += 8)
-		if (!walk_holds_data(walk, frame->sp + at))
-			return stop(walk, STACK_END_UNKNOWN);
-	if (!read_word(walk, record, &fp) ||
-	    !read_word(walk, frame->fp + settings.cpu.record_ra, &ip) ||
-	    (settings.cpu.has_link && !frame->is_return && frame->link != ip))
-		return stop(walk, STACK_END_UNKNOWN);
-	enter_caller(walk, ip, frame->fp + settings.cpu.record_cfa, fp, true);
-	walk->frame.lacks_sp = settings.cpu.record_floats;
-	return GO_ON;
+	if (owns_record(walk) && read_word(walk, frame->fp + settings.cpu.record_fp, &fp) &&
+	    read_word(walk, frame->fp + settings.cpu.record_ra, &ip) &&
+	    (!settings.cpu.has_link || frame->is_return || frame->link == ip)) {
+		enter_caller(walk, ip, frame->fp + settings.cpu.record_cfa, fp, true);
+		walk->frame.lacks_sp = settings.cpu.record_floats;
+		return GO_ON;
+	}
+	walk->has_guessed = had_guessed;
+	return walk->rules.found.flags & FLAT_AT_STARTUP && !had_guessed
+		       ? stop(walk, (enum stack_end)CHAIN_END_AT_STARTUP)
+		       : give_up(walk, STACK_END_NO_UNWIND_INFO);
 }
 
 static __always_inline int step_over_signal(struct walk *walk)
@@ -170,7 +196,8 @@ static __always_inline int find_rule(struct walk *walk)
 
 	if ((pc < mapping->start || pc >= mapping->end) && !find_code(walk, pc))
 		return give_up(walk, STACK_END_BAD_FRAME);
-	if (mapping->file == FILE_NONE)
+	walk->is_generated = mapping->file == FILE_NONE;
+	if (walk->is_generated)
 		walk->rules.found = (struct flat_rule){.kind = FLAT_RECORD};
 	else if (!rule_find(&walk->rules, mapping, pc, wishes))
 		return stop(walk, STACK_END_UNKNOWN);
@@ -249,6 +276,7 @@ __noinline int walk_run(struct walk *walk, uint64_t regs)
 	set_frame(walk, &settings.cpu.in_pt_regs);
 	walk->first_sp = walk->frame.sp;
 	walk->has_guessed = false;
+	walk->keeping = -1;
 	walk->ruled_ip = walk->search.found.end = 0;
 	walk->space = task->pid;
 	space_enter(&walk->spaces[walk->space % SPACES_KEPT]);

@@ -26,7 +26,9 @@ struct walk {
 	uint32_t length; /* of the chain */
 	uint32_t end;    /* enum stack_end */
 	uint32_t space;
-	bool has_guessed;
+	int32_t keeping;   /* enum frame_keeping, or -1 until it is needed */
+	bool has_guessed;  /* it has followed a frame pointer that no rule or runtime vouches for */
+	bool is_generated; /* the code of the frame in hand */
 	struct walk_frame frame;
 	uint64_t first_sp;
 	uint64_t ruled_ip; /* the return address that `rules.found` is for, or 0 */
