@@ -64,6 +64,10 @@ def with_range(values: Iterable[float], digits: int = 1) -> str:
             f"({ordered[0]:.{digits}f} to {ordered[-1]:.{digits}f})")
 
 
+def percent(part: int, whole: int) -> str:
+    return f"{100 * part / whole:.2f}%" if whole else ""
+
+
 def print_row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 

@@ -8,14 +8,11 @@ from typing import NamedTuple
 
 import recordings
 from measure import WORK, Command, Options, print_heading, print_row, run, with_range
-from recorders import MODES, PERF, WITH_BPF, EventSwitch, Running, facts_of, lost, usable
+from recorders import (MODES, PERF, PERF_DWARF, PERF_RECORD, REFERENCE, WITH_BPF, EventSwitch,
+                       Running, facts_of, lost, usable)
 
-# Without --no-bpf-event, perf takes a second to end.
-PERF_RECORD: Command = [PERF, "record", "--no-bpf-event"]
-REFERENCE = "`perf record --call-graph dwarf`"
 RECORDERS: dict[str, Command] = {"`perf record`, no stacks": PERF_RECORD,
-                                 "`perf record -g`": [*PERF_RECORD, "-g"],
-                                 REFERENCE: [*PERF_RECORD, "--call-graph", "dwarf"], **MODES}
+                                 "`perf record -g`": [*PERF_RECORD, "-g"], **PERF_DWARF, **MODES}
 BASELINES = ["first baseline", "second baseline"]
 CONTROL = "No recorder: the method's noise"
 BYSTANDER = f"A bystander of {WITH_BPF}"

@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import recordings
-from measure import ENVIRONMENT, ROOT, SONDE, WORK, Command, run
+from measure import ENVIRONMENT, ROOT, SONDE, WORK, Command, percent, run
 
 PERF = shutil.which("perf", path=ROOT / "build-peers/bin") or "perf"
+PERF_RECORD: Command = [PERF, "record", "--no-bpf-event"]  # or it takes a second to end
+REFERENCE = "`perf record --call-graph dwarf`"
+PERF_DWARF: dict[str, Command] = {REFERENCE: [*PERF_RECORD, "--call-graph", "dwarf"]}
 OUTPUT = WORK / "recorded.data"
 WITH_BPF = "`sonde record`"
 WITHOUT_BPF = "`sonde record --no-bpf`"
@@ -49,6 +52,10 @@ def facts_of(name: str, path: Path) -> Any:
 
 def lost(facts: Any) -> int:
     return int(facts["lost_records"] + facts["lost_samples"])
+
+
+def unwound_in_kernel(facts: Any) -> str:
+    return percent(facts.get("bpf", {}).get("unwound_in_kernel", 0), facts["samples"])
 
 
 class Running:

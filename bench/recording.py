@@ -1,75 +1,89 @@
-"""Measures the recorders: what they cost the workload, and what they keep of it."""
+"""What the recorders need to start, how much memory they take, and what tracing costs."""
 
-import json
 import os
-import statistics
+import re
+import time
 from pathlib import Path
-from typing import NamedTuple
 
 import recordings
-from measure import SONDE, WORK, Command, in_turns, print_heading, print_row, run
+from measure import (SONDE, WORK, Command, Options, in_turns, print_heading, print_row, run,
+                     with_range)
+from recorders import (MODES, OUTPUT, PERF, PERF_RECORD, Running, facts_of, lost, unwound_in_kernel,
+                       usable)
 
-OUTPUT = WORK / "recorded.data"
-RECORDERS: dict[str, Command] = {"perf": ["perf", "record"], "sonde": [SONDE, "record"]}
 
-
-class Inside(NamedTuple):
+def seconds_inside(recorder: Command, command: Command) -> float:
     """While the command itself runs, without the recorder's start and end."""
-
-    seconds: float
-    recorder_cpu_seconds: float
-
-
-def measure_inside(recorder: Command, command: Command) -> Inside:
     marks = WORK / "marks"
-    # The shell's parent is the recorder; fields 14 and 15 are its user and system time.
-    mark = "echo $(date +%s%N) $(cut -d' ' -f14,15 /proc/$PPID/stat)"
-    run([*recorder, "sh", "-c", f'{mark} >{marks}; "$@"; {mark} >>{marks}', "sh", *command])
-    start, end = (map(int, line.split()) for line in marks.read_text().splitlines())
-    nanoseconds, user, system = (after - before for before, after in zip(start, end, strict=True))
-    return Inside(nanoseconds / 1e9, (user + system) / os.sysconf("SC_CLK_TCK"))
+    script = f'date +%s%N >{marks}; "$@" && date +%s%N >>{marks}'
+    run([*recorder, "sh", "-c", script, "sh", *command])
+    start, end = map(int, marks.read_text().split())
+    return (end - start) / 1e9
 
 
-def with_range(percentages: list[float]) -> str:
-    return (f"{statistics.median(percentages):.1f}% "
-            f"({min(percentages):.1f} to {max(percentages):.1f})")
+def start(options: Options) -> None:
+    recorders = usable({"`perf record`": [PERF, "record"],
+                        "`perf record --no-bpf-event`": PERF_RECORD, **MODES})
+    print_heading("`record true`", "Cold", "Warm")
+    for name, recorder in recorders.items():
+        nothing: Command = [*recorder, "-o", OUTPUT, "true"]
+        print_row(name, *(f"{cost.seconds * 1000:.0f} ms"
+                          for cost in in_turns(options.runs, nothing, nothing, cold=True)))
 
 
-def lost(path: Path) -> int:
-    facts = recordings.info(path)
-    return int(facts["lost_records"] + facts["lost_samples"])
+def number_after(key: str, path: str) -> int:
+    found = re.search(rf"^{key}:\s*(\d+)", Path(path).read_text(), re.MULTILINE)
+    return int(found[1]) if found else 0
 
 
-def describe_stacks() -> list[str]:
-    lines = run([SONDE, "script", "--format", "jsonl", "--no-inline", OUTPUT]).splitlines()
-    rows = map(json.loads, lines)
-    ends = [row.get("stack_end") for row in rows if row["type"] == "sample"]
-    return [f"{len(ends):,}", f"{100 * ends.count('root') / len(ends):.2f}%",
-            f"{OUTPUT.stat().st_size / len(ends):,.0f}", str(lost(OUTPUT))]
+def peak_bytes(recorder: Running) -> tuple[int, int]:
+    """Of its BPF maps, and of its resident set. wait() would give that of its largest child."""
+    maps = resident = 0
+    while recorder.process.poll() is None:
+        try:
+            resident = max(resident, 1024 * number_after("VmHWM", f"/proc/{recorder.pid}/status"))
+            files = [f"/proc/{recorder.pid}/fdinfo/{fd}" for fd in recorder.descriptors("bpf-map")]
+            by_id = {number_after("map_id", file): number_after("memlock", file) for file in files}
+            maps = max(maps, sum(by_id.values()))
+        except OSError:  # it has just closed one, or is ending
+            pass
+        time.sleep(0.02)
+    if recorder.process.returncode:
+        raise SystemExit(f"{recorder.process.args!r} failed")
+    return maps, resident
 
 
-def compare_stacks(runs: int) -> None:
-    program = recordings.workload(keeps_frames=False)
-    command: Command = [program, recordings.THREADS, "rounds", 1500]
-    common: Command = ["-e", "cpu-clock", "-F", 999, "-o", OUTPUT]
-    recorders: dict[str, Command] = {
-        "perf record --call-graph dwarf": [*RECORDERS["perf"], *common, "--call-graph", "dwarf"],
-        "sonde record -g": [*RECORDERS["sonde"], *common, "-g"],
-    }
-    slowdowns: dict[str, list[float]] = {name: [] for name in recorders}
-    shares: dict[str, list[float]] = {name: [] for name in recorders}
-    stacks = {}
-    for _ in range(runs):
-        alone = measure_inside([], command).seconds
+def memory(_: Options) -> None:
+    recorders = usable(MODES)
+    print_heading("A parallel compile, 999 Hz", "Samples", "Unwound in the kernel",
+                  "BPF maps, at most", "Recorder's peak resident set")
+    for name, recorder in recorders.items():
+        peaks = peak_bytes(Running([*recorder, "-q", "-e", "cpu-clock", "-F", 999, "-o", OUTPUT,
+                                    *recordings.compile_command(c_files=30, times=1)]))
+        facts = facts_of(name, OUTPUT)
+        print_row(name, f"{facts['samples']:,}", unwound_in_kernel(facts),
+                  *(f"{peak / 2**20:.1f} MB" for peak in peaks))
+
+
+def off_cpu(options: Options) -> None:
+    program = recordings.compiled("ping_pong", "tests/programs/ping_pong.c", "gcc")
+    cpus = sorted(os.sched_getaffinity(0))
+    places = {"One": [cpus[-1], cpus[-1]]} | ({"Two": cpus[-2:]} if len(cpus) > 1 else {})
+    recorders = usable(MODES)
+    print_heading("A pipe ping-pong under `--off-cpu`", "CPUs", "Alone, ms", "Times as long",
+                  "Lost")
+    for place, pair in places.items():
+        command: Command = [program, *pair]
         for name, recorder in recorders.items():
-            seconds, recorder_cpu_seconds = measure_inside(recorder, command)
-            slowdowns[name].append(100 * (seconds / alone - 1))
-            shares[name].append(100 * recorder_cpu_seconds / (seconds * recordings.THREADS))
-            stacks[name] = describe_stacks()
-    print_heading("999 Hz on every core, no frame pointers", "Slowdown (range)",
-                  "Recorder's CPU (range)", "Samples", "Reach the root", "Bytes a sample", "Lost")
-    for name in recorders:
-        print_row(f"`{name}`", with_range(slowdowns[name]), with_range(shares[name]), *stacks[name])
+            recording: Command = [*recorder, "--off-cpu", "-o", OUTPUT]
+            times, missing = [], 0
+            for _ in range(options.runs):
+                times.append((seconds_inside([], command),
+                              seconds_inside(recordings.with_tracefs(recording), command)))
+                missing += lost(facts_of(name, OUTPUT))
+            print_row(name, place, with_range((1000 * alone for alone, _ in times), digits=0),
+                      with_range((recorded / alone for alone, recorded in times), digits=2),
+                      missing)
 
 
 def highest_rate(recorder: Command) -> str:
@@ -77,22 +91,17 @@ def highest_rate(recorder: Command) -> str:
     tracing = recordings.with_tracefs([*recorder, *recordings.EVENT_FLAGS, "-o", OUTPUT])
     best = "none"
     for rounds_a_second in (2_000 << step for step in range(10)):
-        command: Command = [recordings.syscalls(), rounds_a_second, rounds_a_second]
-        seconds = measure_inside(tracing, command).seconds
-        if lost(OUTPUT):
+        seconds = seconds_inside(tracing, [recordings.syscalls(), rounds_a_second, rounds_a_second])
+        if lost(facts := recordings.info(OUTPUT)):
             break
-        best = f"{recordings.info(OUTPUT)['samples'] / seconds:,.0f}"
+        best = f"{facts['samples'] / seconds:,.0f}"
         if seconds > 1.5:
             return f"{best}, all that the program can cause"
     return best
 
 
-def compare(runs: int) -> None:
-    compare_stacks(runs)
-    print_heading("Recorder, default buffers", "`record true`, cold", "warm",
-                  "Events a second without loss")
-    for name, recorder in RECORDERS.items():
-        nothing: Command = [*recorder, "-o", OUTPUT, "true"]
-        cold, warm = in_turns(runs, nothing, nothing, cold=True)
-        print_row(name, f"{cold.seconds * 1000:.0f} ms", f"{warm.seconds * 1000:.0f} ms",
-                  highest_rate(recorder) if os.geteuid() == 0 else "skipped: needs root")
+def tracepoints(_: Options) -> None:
+    recorders: dict[str, Command] = {"perf": PERF_RECORD, "sonde": [SONDE, "record"]}
+    print_heading("Eight tracepoints, default buffers", "Events a second without loss")
+    for name, recorder in recorders.items():
+        print_row(name, highest_rate(recorder) if os.geteuid() == 0 else "skipped: needs root")

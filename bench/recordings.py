@@ -69,15 +69,19 @@ def dwarf(scale: int) -> Path:
     return sampled("dwarf", 60_000 * scale, 3_000)
 
 
-def parallel_compile(scale: int) -> Path:
+def compile_command(c_files: int, times: int) -> Command:
     """A very large program in many processes: the C++ compiler, and the C compiler on sonde."""
     cxx = f"g++ -O2 -g -c {ROOT}/bench/workload.cc -o /dev/null"
-    each_c_file = (f"find {ROOT}/src -name '*.c' | head -n 100 | xargs -n 1 -P {THREADS} gcc -O2 "
-                   f"-D_GNU_SOURCE -I{ROOT}/src -I{ROOT}/build/src -o /dev/null -c")
-    script = f"for i in $(seq {scale}); do {cxx} & {each_c_file}; wait; done"
+    each_c_file = (f"find {ROOT}/src -name '*.c' ! -name '*.bpf.c' | head -n {c_files} | "
+                   f"xargs -n 1 -P {THREADS} gcc -O2 -D_GNU_SOURCE -I{ROOT}/src "
+                   f"-I{ROOT}/build/src -o /dev/null -c")
+    return ["sh", "-c", f"for i in $(seq {times}); do {cxx} & {each_c_file}; wait; done"]
+
+
+def parallel_compile(scale: int) -> Path:
     return made(f"compile-{scale}.data", lambda path: run(
         ["perf", "record", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf", "-m", "16M",
-         "-o", path, "sh", "-c", script]))
+         "-o", path, *compile_command(c_files=100, times=scale)]))
 
 
 def record_tracepoints(path: Path, rounds: int) -> None:

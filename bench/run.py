@@ -9,26 +9,40 @@ from typing import Callable
 import paired
 import reading
 import recording
+import stacks
 from measure import WORK, Options
 from recordings import THREADS
 
-PARTS: dict[str, Callable[[Options], None]] = {
+Part = Callable[[Options], None]
+RECORDING: dict[str, Part] = {
+    "cost": paired.compare, "c++": stacks.cxx, "deep": stacks.deep, "rustc": stacks.rustc,
+    "start": recording.start, "memory": recording.memory, "off-cpu": recording.off_cpu,
+    "tracepoints": recording.tracepoints,
+}
+
+
+def all_of_recording(options: Options) -> None:
+    for part in RECORDING.values():
+        part(options)
+
+
+PARTS: dict[str, Part] = {
     "reading": lambda options: reading.compare(options.runs),
     "threads": lambda options: reading.threads(options.runs),
     "growth": lambda options: reading.growth(options.runs),
-    "recording": lambda options: recording.compare(options.runs),
-    "cost": paired.compare,
+    "recording": all_of_recording, **RECORDING,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["reading", "threads", "recording"],
-                        help=f"any of {', '.join(PARTS)}; growth needs 15 minutes and 12 GB")
+                        help=f"any of {', '.join(PARTS)}; recording is all that follow it, and "
+                        "growth needs 15 minutes and 12 GB")
     parser.add_argument("--runs", type=int, default=3, help="take the median of this many")
     parser.add_argument("--turns", type=int, default=200, help="of each copy in a run of cost")
     parser.add_argument("--rates", type=int, nargs="+", default=[10_000, 999], metavar="HZ",
-                        help="the sampling rates")
+                        help="for cost, c++ and deep")
     arguments = parser.parse_args()
     if not set(arguments.parts) <= set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
