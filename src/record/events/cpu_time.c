@@ -98,6 +98,10 @@ struct perf_event_attr own_attr(const struct event_spec *spec)
 
 	if (spec->samples_cpus)
 		attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
+	if (spec->has_moves) {
+		attr.type = PERF_TYPE_SOFTWARE;
+		attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+	}
 	return attr;
 }
 

@@ -70,6 +70,8 @@ struct event_spec {
 	bool takes_all_frees;   /* likewise */
 	bool samples_cpus;      /* likewise, and a BPF program drops the other tasks' samples */
 	bool is_unwound_by_bpf; /* as far as that can; the other samples carry their stack copies */
+	bool has_wait_stacks;   /* a BPF program sends the stacks of waits at its hits */
+	bool has_moves;         /* it is opened as the output for BPF's switches and wake-ups */
 	enum twin twin;
 	uint64_t twin_value;       /* the frequency of TWIN_FASTER; the config of TWIN_NUMBERING */
 	uint32_t twin_stack_bytes; /* of TWIN_FASTER */
@@ -88,6 +90,7 @@ struct event_list {
 	bool is_off_cpu;   /* they make a wall-clock profile */
 	bool has_accounts; /* the kernel's accounts of CPU time are recorded with them */
 	bool has_bpf_output;
+	bool has_bpf_waits; /* all records of switches and wake-ups come from BPF programs */
 	const char *without_bpf; /* why they are recorded without BPF; or NULL */
 	struct pmu_set pmus;
 	struct tracepoints *tracepoints;
