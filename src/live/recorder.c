@@ -121,19 +121,45 @@ static struct bytes unwound_sample(struct recorder *recorder, const struct resol
 	return buf_bytes(&recorder->record);
 }
 
-static bool take_sample(struct recorder *recorder, const struct resolved_event *resolved,
-			struct error *err)
+/* Whether the kernel's unwinder has made the whole chain, from the sample's own address on. */
+static bool has_final_chain(const struct event *event)
 {
-	const struct event *event = resolved->event;
-	const struct stored_event *stored = &recorder->events.items[event->desc->index];
-	struct bytes record = stored->is_unwound
-				      ? unwound_sample(recorder, resolved, &stored->layout)
-				      : scrubber_run(&recorder->scrubber, resolved)->record;
+	const struct sample *sample = &event->sample;
 
+	return sample->has & SAMPLE_BPF_CHAIN && sample->recorded_end < STACK_END_COUNT &&
+	       event->mode == MODE_USER && sample->callchain.count > 1 &&
+	       words_at(sample->callchain, 1) == sample->ip;
+}
+
+static struct bytes final_sample(struct recorder *recorder, const struct event *event,
+				 const struct layout *layout)
+{
+	recorder->record.size = 0;
+	bool fits = encode_changed_sample((struct encoder){&recorder->record, host_is_big_endian()},
+					  layout, event->record,
+					  &(struct sample_changes){.drop_user_state = true});
+
+	assert(fits);
+	recorder->outcome->samples_by_end[event->sample.recorded_end]++;
+	return buf_bytes(&recorder->record);
+}
+
+static bool take_sample(struct recorder *recorder, struct resolved_event sample, struct error *err)
+{
+	const struct stored_event *stored = &recorder->events.items[sample.event->desc->index];
+	struct bytes record;
+
+	if (stored->is_unwound && has_final_chain(sample.event)) {
+		record = final_sample(recorder, sample.event, &stored->layout);
+	} else {
+		session_resolve(&sample);
+		record = stored->is_unwound ? unwound_sample(recorder, &sample, &stored->layout)
+					    : scrubber_run(&recorder->scrubber, &sample)->record;
+	}
 	if (recorder->sifts_frees)
-		record = page_frees_sift(&recorder->frees, resolved, &stored->layout, record);
+		record = page_frees_sift(&recorder->frees, &sample, &stored->layout, record);
 	return !record.size ||
-	       rotation_put(recorder->rotation, resolved, record, !stored->is_unwound, err);
+	       rotation_put(recorder->rotation, &sample, record, !stored->is_unwound, err);
 }
 
 /* Older kernels give no build id, nor does any when the file's first page is not in memory. */
@@ -158,7 +184,7 @@ static bool take_event(void *context, const struct resolved_event *resolved, str
 	uint32_t type = record.size ? record_type(record.data, host_is_big_endian()) : 0;
 
 	if (event->type == EVENT_SAMPLE)
-		return take_sample(recorder, resolved, err);
+		return take_sample(recorder, *resolved, err);
 	if (type == SIDE_BAND_MARK)
 		return rotation_switch(recorder->rotation,
 				       event->time == TIME_UNKNOWN ? 0 : event->time, err);
@@ -227,7 +253,11 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 		  struct recorder_outcome *outcome, struct error *err)
 {
 	const struct session_options session = {
-		.symbol_detail = SYMBOL_MANGLED | SYMBOL_FOLDS, .jobs = 1, .as_recorded = true};
+		.symbol_detail = SYMBOL_MANGLED | SYMBOL_FOLDS,
+		.jobs = 1,
+		.as_recorded = true,
+		.without_stacks = true,
+	};
 	struct recorder recorder = {.options = options, .outcome = outcome};
 
 	*outcome = (struct recorder_outcome){0};

@@ -145,6 +145,20 @@ void session_show_only(struct session *session, uint32_t kind)
 	session->only_kind = kind;
 }
 
+void session_resolve(struct resolved_event *sample)
+{
+	struct resolver *resolver = sample->worker->resolver;
+	const struct process *process = sample->thread->process;
+	const struct session *session = sample->worker->session;
+	address_list *ips = &session->batch->ips;
+
+	assert(session->options.is_live);
+	ips->count = 0;
+	sample->stack = resolver_run(resolver, process, sample->event,
+				     resolver_prepare(resolver, process, sample->event), ips);
+	sample->ips = ips->items;
+}
+
 uint32_t session_location(const struct resolved_event *resolved, uint64_t address)
 {
 	return resolver_location(resolved->worker->resolver, resolved->thread->process, address);

@@ -204,6 +204,9 @@ void session_name_all(const struct session *session);
 const char *session_comm(const struct session *session, uint32_t comm);
 uint32_t session_add_comm(struct session *session, struct bytes name);
 
+/* Gives a live session's latest sample the stack that `without_stacks` has left out. */
+void session_resolve(struct resolved_event *sample);
+
 /* The location of another address of the event's process, such as a branch's or a call site. */
 uint32_t session_location(const struct resolved_event *resolved, uint64_t address);
 

@@ -1,13 +1,13 @@
 #include "source/stage.h"
 
-/* Of a sample with a stack copy: its registers, its first frames and what follows the copy. */
+/* Of a sample: its chain, or its registers, its first frames and what follows its stack copy. */
 static void prefetch_ends(const struct record_ref *ref)
 {
 	enum { LINES = 8 };
 
-	if (ref->size <= LINES * CACHE_LINE)
+	if (ref->is_routine || !ref->size)
 		return;
-	prefetch_lines(ref->record, 0, LINES);
+	prefetch_lines(ref->record, 0, MIN(ref->size / CACHE_LINE + 1u, LINES));
 	prefetch_lines(ref->record, ref->size - sizeof(uint64_t), 1);
 }
 

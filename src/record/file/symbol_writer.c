@@ -9,8 +9,9 @@
 #include "symbol/language.h"
 #include "unwind/bounds.h"
 
-enum { SEEN_POINTERS = 1 << 12 };
+enum { SEEN_POINTERS = 1 << 12, MOST_DONE_CALLS = 1 << 17 };
 
+/* Of a stack too: it is generated if any of its locations is. */
 enum location_state {
 	LOCATION_IS_NEW,
 	LOCATION_IS_DONE,
@@ -38,7 +39,8 @@ struct symbol_writer {
 	struct session *session;
 	struct jit_writer *jit;
 	bool fills_cache;
-	VEC(bool) is_stack_done;
+	VEC(uint8_t) stack_states; /* enum location_state */
+	struct map done_calls;     /* by call_key() */
 	struct map written_folds;
 	struct intern written_tail_calls;
 
@@ -73,7 +75,8 @@ void symbol_writer_restart(struct symbol_writer *symbols, struct writer *writer)
 {
 	symbols->writer = writer;
 	jit_writer_restart(symbols->jit, writer);
-	vec_free(&symbols->is_stack_done);
+	vec_free(&symbols->stack_states);
+	map_free(&symbols->done_calls);
 	map_free(&symbols->written_folds);
 	intern_free(&symbols->written_tail_calls);
 	map_free(&symbols->told_processes);
@@ -204,15 +207,9 @@ static void add_tail_calls(struct symbol_writer *symbols, const uint32_t *run, u
 			   bytes_of(key.data + sizeof(caller_id), key.size - sizeof(caller_id)));
 }
 
-static void write_tail_calls(struct symbol_writer *symbols, uint32_t stack_id)
+static void write_tail_calls(struct symbol_writer *symbols, struct stack stack)
 {
-	bool *is_done = vec_slot(&symbols->is_stack_done, stack_id);
-
-	if (LIKELY(*is_done))
-		return;
-	*is_done = true;
 	const struct locations *locations = session_locations(symbols->session);
-	struct stack stack = locations_stack(locations, stack_id);
 	uint32_t count = 0;
 
 	for (uint32_t i = 1; i < stack.count; i++) {
@@ -342,11 +339,66 @@ static void name_fields(struct symbol_writer *symbols, const struct resolved_eve
 void symbol_writer_add_stack(struct symbol_writer *symbols, const struct event *event,
 			     uint32_t stack_id, const uint64_t *ips)
 {
-	struct stack stack = session_stack(symbols->session, stack_id);
+	uint8_t *state = vec_slot(&symbols->stack_states, stack_id);
 
-	for (uint32_t i = 0; i < stack.count; i++)
+	if (LIKELY(*state == LOCATION_IS_DONE))
+		return;
+	struct stack stack = session_stack(symbols->session, stack_id);
+	bool is_done = true;
+
+	for (uint32_t i = 0; i < stack.count; i++) {
 		name_location(symbols, event, stack.locations[i], ips[i]);
-	write_tail_calls(symbols, stack_id);
+		is_done &= symbols->states.items[stack.locations[i]] == LOCATION_IS_DONE;
+	}
+	if (*state == LOCATION_IS_NEW)
+		write_tail_calls(symbols, stack);
+	*state = is_done ? LOCATION_IS_DONE : LOCATION_IS_GENERATED;
+}
+
+/* A frame of a chain with its caller. The first word is a marker, and the second the leaf. */
+static uint64_t call_key(uint64_t space, struct words chain, size_t at)
+{
+	uint64_t caller = at + 1 < chain.count ? words_at(chain, at + 1) : 0;
+
+	return hash_pair(hash_pair(words_at(chain, at), 2 * space + (at == 1)), caller);
+}
+
+/* Whether all that was written for the stack follows from each frame and its caller alone. */
+static bool is_sum_of_calls(const struct symbol_writer *symbols, uint32_t stack_id)
+{
+	const struct locations *locations = session_locations(symbols->session);
+	struct stack stack = locations_stack(locations, stack_id);
+
+	if (symbols->stack_states.items[stack_id] != LOCATION_IS_DONE)
+		return false;
+	for (uint32_t i = 0; i < stack.count; i++) {
+		const struct location *location = locations_get(locations, stack.locations[i]);
+
+		if (location->member || location->flags & (LOCATION_SIGNAL | LOCATION_MISSING))
+			return false;
+	}
+	return true;
+}
+
+/* New chains never stop coming, but soon all are made of known calls, and need no resolving. */
+static void add_user_chain(struct symbol_writer *symbols, struct resolved_event sample)
+{
+	struct words chain = sample.event->sample.callchain;
+	uint64_t space = sample.thread->process->space->id;
+	size_t at = 1;
+
+	while (at < chain.count && map_find(&symbols->done_calls, call_key(space, chain, at)))
+		at++;
+	if (at == chain.count)
+		return;
+	session_resolve(&sample);
+	symbol_writer_add_stack(symbols, sample.event, sample.stack, sample.ips);
+	if (!is_sum_of_calls(symbols, sample.stack))
+		return;
+	if (symbols->done_calls.count > MOST_DONE_CALLS)
+		map_free(&symbols->done_calls);
+	for (; at < chain.count; at++)
+		map_slot(&symbols->done_calls, call_key(space, chain, at));
 }
 
 static void tell_process(struct symbol_writer *symbols, const struct resolved_event *sample)
@@ -368,8 +420,11 @@ void symbol_writer_add_sample(struct symbol_writer *symbols, const struct resolv
 	const struct sample *sample = &resolved->event->sample;
 
 	tell_process(symbols, resolved);
-	symbol_writer_add_stack(symbols, resolved->event, resolved->stack, resolved->ips);
-	if (sample->has & SAMPLE_CALLCHAIN) {
+	if (resolved->stack)
+		symbol_writer_add_stack(symbols, resolved->event, resolved->stack, resolved->ips);
+	else
+		add_user_chain(symbols, *resolved);
+	if (resolved->stack && sample->has & SAMPLE_CALLCHAIN) {
 		name_address(symbols, resolved, sample->ip);
 		name_recorded_chain(symbols, resolved, user_chain_kept);
 	}

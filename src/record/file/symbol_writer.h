@@ -17,7 +17,10 @@ void symbol_writer_restart(struct symbol_writer *symbols, struct writer *writer)
 /* Call it when the session is compacted. Names that are used again are then written again. */
 void symbol_writer_forget_images(struct symbol_writer *symbols);
 
-/* `user_chain_kept`: the user part of the kernel's own chain goes into the file too. */
+/*
+ * `user_chain_kept`: the user part of the kernel's own chain goes into the file too. A sample whose
+ * chain is unwound already, and all the user's, may come without a stack.
+ */
 void symbol_writer_add_sample(struct symbol_writer *symbols, const struct resolved_event *resolved,
 			      bool user_chain_kept);
 
