@@ -1,5 +1,6 @@
-#include "cli/reading.h"
 #include "cli/record.h"
+#include "cli/span_flags.h"
+#include "cli/span_live.h"
 #include "output/spans/lock.h"
 
 enum { TEXT_ROWS = 20 };
@@ -21,19 +22,82 @@ static bool set_keys(void *keys, const char *text, struct error *err)
 	return true;
 }
 
-static int write_report(struct reading *reading, unsigned keys, const struct lock_layout *layout,
-			const string_list *skipped)
+/* What the commands that show tables are asked for. It must not move. */
+struct request {
+	struct reading reading;
+	struct span_flags flags;
+	struct lock_layout layout;
+	unsigned keys;
+	string_list skipped;
+	struct option options[6];
+};
+
+static void request_init(struct request *request)
 {
-	struct lock_table tables[] = {{.keys = keys ? keys : LOCK_BY_LOCK},
-				      {.keys = LOCK_BY_CALLER}};
-	size_t count = !keys && layout->format == TABLE_TEXT ? 2 : 1;
-	struct locks *locks =
-		locks_new(reading->session, &reading->after_pairing, skipped, tables, count);
-	SCOPED_STRING_LIST notes = {0};
+	reading_init(&request->reading);
+	span_flags_init(&request->flags, &request->reading.out);
+	request->layout = (struct lock_layout){.limit = UINT64_MAX};
+	request->keys = 0;
+	request->skipped = (string_list){0};
+	const struct option options[COUNT_OF(request->options)] = {
+		OPT_CALLBACK(0, "by", set_keys, &request->keys, "KEYS",
+			     "One table, by lock, address, caller, thread, or several of them"),
+		OPT_CALLBACK('s', "sort", lock_order_parse, &request->layout.order, "FIGURE",
+			     "acquired, contended, or wait_ or hold_ with total, avg or max"),
+		OPT_NUMBER('E', "entries", &request->layout.limit, "N",
+			   "At most N rows; 0 for all (default: 20 in text, else all)"),
+		OPT_GROUP(request->flags.row_options, NULL),
+		OPT_STRING_LIST(0, "skip-caller", &request->skipped, "PATTERNS",
+				"More functions to pass over in the search for the caller"),
+		OPT_END,
+	};
+
+	memcpy(request->options, options, sizeof(options));
+}
+
+static void request_free(struct request *request)
+{
+	reading_free(&request->reading);
+	string_list_free(&request->skipped);
+}
+
+static bool take_event(void *locks, const struct resolved_event *resolved, struct error *err)
+{
+	(void)err;
+	locks_feed(locks, resolved);
+	return true;
+}
+
+/* `live` is NULL for recordings. */
+static void feed(struct locks *locks, struct reading *reading, struct span_live *live)
+{
 	struct resolved_event resolved;
 
-	while (reading_next(reading, &resolved))
+	if (live)
+		span_live_run(
+			live, reading,
+			(struct span_watcher){locks_pairing(locks), take_event, .context = locks});
+	while (!live && reading_next(reading, &resolved))
 		locks_feed(locks, &resolved);
+}
+
+static int write_report(struct request *request, struct span_live *live)
+{
+	struct reading *reading = &request->reading;
+	struct span_choice *choice = &request->flags.view.choice;
+	struct lock_layout *layout = &request->layout;
+	struct lock_table tables[] = {{.keys = request->keys ? request->keys : LOCK_BY_LOCK},
+				      {.keys = LOCK_BY_CALLER}};
+
+	layout->format = request->flags.view.format;
+	if (layout->limit == UINT64_MAX && layout->format == TABLE_TEXT)
+		layout->limit = TEXT_ROWS;
+	choice->filter = reading->after_pairing;
+	size_t count = !request->keys && layout->format == TABLE_TEXT ? 2 : 1;
+	struct locks *locks = locks_new(reading->session, choice, &request->skipped, tables, count);
+	SCOPED_STRING_LIST notes = {0};
+
+	feed(locks, reading, live);
 	locks_finish(locks, &notes);
 	reading->failed =
 		reading->failed || !streams_have_events(reading->session, locks_read_event, "lock",
@@ -51,10 +115,21 @@ static int write_report(struct reading *reading, unsigned keys, const struct loc
 		lock_table_free(&tables[i]);
 	}
 	locks_free(locks);
-	sink_flush(&reading->out);
+	span_flags_warn_of_hidden(&request->flags);
 	vec_each(note, &notes)
 		cli_say("warning: %s", *note);
 	return reading_finish(reading);
+}
+
+static int read_files(struct request *request)
+{
+	struct reading *reading = &request->reading;
+
+	reading_defer_filters(reading);
+	if (!reading_open(reading) ||
+	    !streams_have_events(reading->session, locks_read_event, "lock", false, &reading->err))
+		return cli_fail(&reading->err);
+	return write_report(request, NULL);
 }
 
 static int report(int argc, char **argv)
@@ -69,34 +144,102 @@ static int report(int argc, char **argv)
 			    "sonde lock report --by lock,caller --sort wait_max\n"
 			    "sonde lock report --by caller --format csv",
 	};
-	SCOPED_READING reading;
-	SCOPED_STRING_LIST skipped = {0};
-	struct lock_layout layout = {.limit = UINT64_MAX};
-	unsigned keys = 0;
+	SCOPED(request_free) struct request request;
 	const struct option options[] = {
-		OPT_CALLBACK(0, "by", set_keys, &keys, "KEYS",
-			     "One table, by lock, address, caller, thread, or several of them"),
-		OPT_CALLBACK('s', "sort", lock_order_parse, &layout.order, "FIGURE",
-			     "acquired, contended, or wait_ or hold_ with total, avg or max"),
-		OPT_NUMBER('E', "entries", &layout.limit, "N",
-			   "At most N rows; 0 for all (default: 20 in text, else all)"),
-		OPT_FORMAT(&layout.format),
-		OPT_STRING_LIST(0, "skip-caller", &skipped, "PATTERNS",
-				"More functions to pass over in the search for the caller"),
-		READING_OPTIONS(&reading),
+		OPT_GROUP(request.options, NULL),
+		READING_OPTIONS(&request.reading),
 		OPT_END,
 	};
 
-	reading_init(&reading);
-	if (!reading_parse(&reading, &usage, options, argc, argv))
-		return cli_fail(&reading.err);
-	reading_defer_filters(&reading);
-	if (!reading_open(&reading) ||
-	    !streams_have_events(reading.session, locks_read_event, "lock", false, &reading.err))
-		return cli_fail(&reading.err);
-	if (layout.limit == UINT64_MAX && layout.format == TABLE_TEXT)
-		layout.limit = TEXT_ROWS;
-	return write_report(&reading, keys, &layout, &skipped);
+	request_init(&request);
+	if (!reading_parse(&request.reading, &usage, options, argc, argv))
+		return cli_fail(&request.reading.err);
+	return read_files(&request);
+}
+
+static int watch(struct request *request, struct span_live *live, const struct operands *command)
+{
+	static const char *const events[] = {"lock:contention_begin", "lock:contention_end", NULL};
+	struct sampling_options *sampling = &live->record.capture.sampling;
+	struct reading *reading = &request->reading;
+
+	/* Only the caller needs a stack, which is most of what a wait costs. */
+	if (request->keys & LOCK_BY_CALLER) {
+		sampling->call_graph.mode = CALL_GRAPH_FP;
+		sampling->kernel_chains_only = true;
+	}
+	if (!span_live_aim(live, reading, command, request->flags.view.format) ||
+	    !record_flags_add_available(&live->record, events, &reading->err))
+		return cli_fail(&reading->err);
+	reading_defer_filters(reading);
+	reading->options.only_chains = true;
+	locks_plan(span_live_plan(live), request->flags.view.choice.min_latency);
+	return span_live_finish(live, reading,
+				span_live_start(live, reading) ? write_report(request, live)
+							       : cli_fail(&reading->err));
+}
+
+/* perf has its own name for the average. */
+static bool set_order(void *order, const char *name, struct error *err)
+{
+	return lock_order_parse(order, streq(name, "avg_wait") ? "wait_avg" : name, err);
+}
+
+static int contention(int argc, char **argv)
+{
+	static const struct usage usage = {
+		.command = "lock contention",
+		.synopsis = "[OPTION]... [FILE... | -b [--] [COMMAND [ARGUMENT]...]]",
+		.description =
+			"Shows the waits for kernel locks by caller. It reads recordings; with -b it\n"
+			"watches a command or a target, or else the whole system until Ctrl-C.",
+		.examples = "sonde lock contention -ab --duration 10s\n"
+			    "sonde lock contention -b -l --min-latency 100us -- make -j8\n"
+			    "sonde lock contention -t -i perf.data",
+		.takes_command = true,
+	};
+	SCOPED(span_live_free) struct span_live live;
+	SCOPED(request_free) struct request request;
+	struct reading *reading = &request.reading;
+	bool is_live = false, by_thread = false, by_lock = false;
+	struct operands operands;
+
+	span_live_init(&live);
+	request_init(&request);
+	const struct option live_options[] = {
+		OPT_FLAG('b', "use-bpf", &is_live, "Watch now, and pair the events in the kernel"),
+		span_live_option(&live, "all-cpus"),
+		OPT_NUMBER_LIST('p', NULL, &reading->filter.pids, "PIDS", "As --pid"),
+		span_live_option(&live, "cgroup"),
+		span_live_option(&live, "duration"),
+		span_live_option(&live, "mmap-pages"),
+		span_live_option(&live, "no-bpf"),
+		live.memory_options[0],
+		OPT_END,
+	};
+	const struct option options[] = {
+		OPT_FLAG('t', "threads", &by_thread, "By thread"),
+		OPT_FLAG('l', "lock-addr", &by_lock, "By lock"),
+		OPT_CALLBACK('k', "key", set_order, &request.layout.order, "FIGURE", "As --sort"),
+		OPT_GROUP(request.options, NULL),
+		OPT_GROUP(live_options, "Watching live"),
+		READING_OPTIONS(reading),
+		OPT_END,
+	};
+
+	if (!options_parse(&usage, options, argc, argv, &operands, &reading->err))
+		return cli_fail(&reading->err);
+	request.keys |= (by_thread ? LOCK_BY_THREAD : 0) | (by_lock ? LOCK_BY_LOCK : 0);
+	request.keys = request.keys ? request.keys : LOCK_BY_CALLER;
+	if (is_live)
+		return watch(&request, &live, &operands);
+	if (span_live_is_aimed(&live)) {
+		error_usage(&reading->err, "-a, -G and --duration are for watching live; add -b");
+		return cli_fail(&reading->err);
+	}
+	reading_add_files(reading, operands);
+	return span_live_check_unused(&live, &reading->err) ? read_files(&request)
+							    : cli_fail(&reading->err);
 }
 
 static int record(int argc, char **argv)
@@ -125,7 +268,9 @@ static int run(int argc, char **argv)
 	static const struct command recorder = {"record", "Record lock events", record};
 	static const struct command reporter = {"report", "Show them by lock and by caller",
 						report};
-	static const struct command *const commands[] = {&recorder, &reporter};
+	static const struct command watcher = {"contention", "Show waits, live with -b",
+					       contention};
+	static const struct command *const commands[] = {&recorder, &reporter, &watcher};
 
 	return cli_dispatch("sonde lock", commands, COUNT_OF(commands), argc, argv);
 }

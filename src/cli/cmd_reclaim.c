@@ -1,11 +1,11 @@
 #include <linux/perf_event.h>
 
 #include "analysis/spans/pressure.h"
-#include "analysis/spans/span_events.h"
+#include "analysis/spans/reclaim_events.h"
 #include "cli/record.h"
-#include "cli/record_flags.h"
 #include "cli/span_flags.h"
-#include "live/reclaim_watch.h"
+#include "cli/span_live.h"
+#include "output/spans/reclaim_view.h"
 #include "record/host/cgroup.h"
 
 static const char *const reclaim_events[] = {"vmscan:*", "compaction:mm_compaction_begin",
@@ -129,24 +129,46 @@ static int record(int argc, char **argv)
 	return status;
 }
 
-static int show_live(struct record_flags *record, struct span_flags *flags, uint64_t compact_bytes)
+static bool take_event(void *view, const struct resolved_event *resolved, struct error *err)
 {
-	const struct session_options session = {.jobs = 1, .only_chains = true};
-	SCOPED_READING reading; /* for its output, and its notes at the end */
-	struct capture_outcome outcome;
-	struct live live;
+	(void)err;
+	reclaim_view_add(view, resolved);
+	return true;
+}
 
-	reading_init(&reading);
-	flags->view.out = &reading.out;
-	if (live_open(&live, &record->capture, &record->events, session, &reading.err))
-		reading.failed = !reclaim_watch(&live, &flags->view, compact_bytes, &reading.err);
-	reading.session = live.session;
-	int status = live.session ? span_flags_finish(flags, &reading) : cli_fail(&reading.err);
+static void carry(void *view, struct compaction *compaction)
+{
+	reclaim_view_carry(view, compaction);
+}
 
-	reading.session = NULL;
-	live_close(&live, &outcome);
-	command_end_say(&outcome.command, false);
-	return status ? status : outcome.command.status;
+/* Rows need only some of the events, and each of the others would cost time. */
+static bool choose_events(struct span_live *live, const struct span_view *view, struct error *err)
+{
+	const struct reclaim_wishes wishes = {view->kinds, view->choice.min_latency,
+					      reclaim_view_shows_other_events(view)};
+	SCOPED_VEC reclaim_event_names names = {0};
+
+	reclaim_name_events(&names);
+	if (!record_flags_add_available(
+		    &live->record, wishes.shows_other_events ? reclaim_events : names.items, err))
+		return false;
+	reclaim_plan(span_live_plan(live), &wishes);
+	return true;
+}
+
+static int show_live(struct span_live *live, struct span_flags *flags, struct reading *reading)
+{
+	reading->inlines = false;
+	reading->options.only_chains = true;
+	if (!span_live_start(live, reading))
+		return span_live_finish(live, reading, cli_fail(&reading->err));
+	struct reclaim_view *view = reclaim_view_new(reading->session, &flags->view);
+
+	span_live_run(live, reading,
+		      (struct span_watcher){reclaim_view_pairing(view), take_event, carry,
+					    .context = view});
+	reclaim_view_finish(view, reading->failed);
+	return span_live_finish(live, reading, span_flags_finish(flags, reading));
 }
 
 static int watch(int argc, char **argv)
@@ -161,34 +183,28 @@ static int watch(int argc, char **argv)
 			    "sonde reclaim watch --format jsonl -p 4242",
 		.takes_command = true,
 	};
-	SCOPED(record_flags_free) struct record_flags live;
+	SCOPED(span_live_free) struct span_live live;
+	SCOPED_READING reading; /* for its output, and its notes at the end */
 	struct span_flags flags;
-	uint64_t compact_bytes = LIVE_COMPACT_BYTES;
 	const struct option options[] = {
 		OPT_GROUP(flags.row_options, NULL),
 		OPT_KINDS(&flags.view),
-		OPT_CALLBACK(0, "renew-after", record_flags_set_size, &compact_bytes, "SIZE",
-			     "Forget old stacks and files at this much (default: 8M)"),
-		OPT_GROUP(live.target_options, "What to watch, if not the command"),
-		OPT_GROUP(live.sampling_options, "Sampling"),
+		OPT_GROUP(live.memory_options, NULL),
+		OPT_GROUP(live.record.target_options, "What to watch, if not the command"),
+		OPT_GROUP(live.record.sampling_options, "Sampling"),
 		OPT_END,
 	};
-	struct target *target = &live.capture.target;
 	struct operands operands;
-	struct error err;
 
-	record_flags_init(&live);
-	record_flags_keep_command_line(&live, &usage, argc, argv);
-	span_flags_init(&flags, NULL);
-	live.capture.sampling = reclaim_sampling;
-	if (!options_parse(&usage, options, argc, argv, &operands, &err))
-		return cli_fail(&err);
-	target->all_cpus |= !operands.count && target_is_command(target);
-	live.capture.command_stdout_to_stderr = flags.view.format != TABLE_TEXT;
-	if (!record_flags_finish(&live, &operands, &err) ||
-	    !record_flags_add_available(&live, reclaim_events, &err))
-		return cli_fail(&err);
-	return show_live(&live, &flags, compact_bytes);
+	reading_init(&reading);
+	span_live_init(&live);
+	span_flags_init(&flags, &reading.out);
+	live.record.capture.sampling = reclaim_sampling;
+	if (!options_parse(&usage, options, argc, argv, &operands, &reading.err) ||
+	    !span_live_aim(&live, &reading, &operands, flags.view.format) ||
+	    !choose_events(&live, &flags.view, &reading.err))
+		return cli_fail(&reading.err);
+	return show_live(&live, &flags, &reading);
 }
 
 static int run(int argc, char **argv)

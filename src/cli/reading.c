@@ -175,6 +175,12 @@ static bool check_paths(const struct reading *reading, struct error *err)
 				"sonde export --format perf.data --time");
 }
 
+unsigned reading_symbol_detail(const struct reading *reading)
+{
+	return reading->options.symbol_detail | (reading->inlines ? SYMBOL_INLINES : 0) |
+	       (reading->demangle ? 0 : SYMBOL_MANGLED);
+}
+
 bool reading_open(struct reading *reading)
 {
 	struct session_options *options = &reading->options;
@@ -189,8 +195,7 @@ bool reading_open(struct reading *reading)
 		return false;
 	options->jobs = (unsigned)reading->jobs;
 	options->filter = &reading->filter;
-	options->symbol_detail |=
-		(reading->inlines ? SYMBOL_INLINES : 0) | (reading->demangle ? 0 : SYMBOL_MANGLED);
+	options->symbol_detail = reading_symbol_detail(reading);
 	reading->session = session_new(options);
 	if (!reading->paths.count)
 		vec_push(&reading->paths, "perf.data");

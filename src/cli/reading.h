@@ -48,6 +48,9 @@ void reading_add_files(struct reading *reading, struct operands operands);
 bool reading_parse(struct reading *reading, const struct usage *usage, const struct option *options,
 		   int argc, char **argv);
 
+/* The session's, with what the flags add. */
+unsigned reading_symbol_detail(const struct reading *reading);
+
 /* Opens the files, or perf.data if none was named. False as above. */
 bool reading_open(struct reading *reading);
 

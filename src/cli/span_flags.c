@@ -72,12 +72,17 @@ static void warn_of_scope(uint64_t count, const struct session *session)
 		count == 1 ? "has" : "have");
 }
 
-int span_flags_finish(const struct span_flags *flags, struct reading *reading)
+void span_flags_warn_of_hidden(const struct span_flags *flags)
 {
-	sink_flush(&reading->out);
+	sink_flush(flags->view.out);
 	if (flags->view.choice.hidden_incomplete)
 		cli_say("warning: --min-latency also hid spans of unknown length: %" PRIu64,
 			flags->view.choice.hidden_incomplete);
+}
+
+int span_flags_finish(const struct span_flags *flags, struct reading *reading)
+{
+	span_flags_warn_of_hidden(flags);
 	if (flags->view.choice.out_of_scope)
 		warn_of_scope(flags->view.choice.out_of_scope, reading->session);
 	vec_each(kind, session_kinds(reading->session))

@@ -19,5 +19,7 @@ void span_flags_prepare(struct span_flags *flags, struct reading *reading);
 bool span_reading_next(struct reading *reading, struct pairing *pairing,
 		       struct resolved_event *resolved);
 
+void span_flags_warn_of_hidden(const struct span_flags *flags);
+
 /* Warns of what the spans cannot show, then does as reading_finish(). */
 int span_flags_finish(const struct span_flags *flags, struct reading *reading);

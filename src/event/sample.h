@@ -27,6 +27,11 @@ enum sample_field {
 	SAMPLE_UNSAMPLED = 1 << 20, /* CPU time that no sample stands for: a period, and no code */
 	SAMPLE_TRACED_CHAIN = 1 << 21, /* its chain was followed in hardware trace */
 	SAMPLE_BPF_CHAIN = 1 << 22,    /* its user chain was unwound in the kernel */
+
+	/* Of events that were paired in the kernel; see event/span_plan.h. */
+	SAMPLE_ONLY_BEGINS = 1 << 23, /* it may have waited there, and not in its CPU's ring */
+	SAMPLE_ONLY_ENDS = 1 << 24,
+	SAMPLE_SUM = 1 << 25, /* of `weight` hits; for an end, of spans that took so long in all */
 };
 
 /* Entries of a call chain that are no addresses: they say whose addresses follow. */

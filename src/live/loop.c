@@ -86,7 +86,8 @@ static void learn_from_host(struct live *live, const struct resolved_event *reso
 /* What is in use may be as large as it likes; only what was added since then counts. */
 static void compact_if_large(struct live *live, const struct live_consumer *consumer)
 {
-	if (compaction_size(live->session) < live->size_after_compaction + consumer->compact_bytes)
+	if (!consumer->carry ||
+	    compaction_size(live->session) < live->size_after_compaction + consumer->compact_bytes)
 		return;
 	struct compaction *compaction = compaction_begin(live->session);
 
@@ -108,7 +109,7 @@ bool live_run(struct live *live, const struct live_consumer *consumer, struct er
 {
 	uint64_t next_tick = clock_now_ns() + consumer->first_tick_ns, next_poll = 0;
 
-	assert(consumer->take && consumer->carry && consumer->tick_ns);
+	assert(consumer->take && consumer->tick_ns);
 	for (unsigned count = 0; !live->is_done; count++) {
 		struct resolved_event resolved;
 		enum step step = session_next(live->session, &resolved, err);

@@ -16,7 +16,7 @@ struct live {
 	size_t size_after_compaction;
 };
 
-/* `tick` and `poll` may be NULL. False is a failure, and ends the loop. */
+/* `tick`, `poll` and `carry` may be NULL. False is a failure, and ends the loop. */
 struct live_consumer {
 	bool (*take)(void *context, const struct resolved_event *resolved, struct error *err);
 

@@ -35,7 +35,8 @@ struct latency {
 	struct pairing *pairing;
 	struct scope_check check;
 	VEC(struct role) roles; /* by kind of event */
-	struct intern keys;
+	struct intern *keys;
+	size_t keys_in_use; /* when the others were last forgotten */
 	struct buf text;
 };
 
@@ -53,22 +54,29 @@ struct latency *latency_new(struct session *session, const struct latency_query 
 
 	*latency = (struct latency){
 		.session = session, .query = query, .deliver = deliver, .context = context};
+	latency->keys = NEW(struct intern);
 	latency->check.wants_names = query->begin_keys.count;
 	latency->pairing = pairing_new(&(struct pairing_options){
 		session, sizeof(struct latency_span), !query->begin_keys.count, pass_on, latency});
 	return latency;
 }
 
-void latency_free(struct latency *latency)
+static void forget_roles(struct latency *latency)
 {
 	vec_each(role, &latency->roles) {
 		vec_free(&role->begin_key.parts);
 		vec_free(&role->end_key.parts);
 	}
 	vec_free(&latency->roles);
+}
+
+void latency_free(struct latency *latency)
+{
+	forget_roles(latency);
 	pairing_free(latency->pairing);
 	scope_check_free(&latency->check);
-	intern_free(&latency->keys);
+	intern_free(latency->keys);
+	free(latency->keys);
 	buf_free(&latency->text);
 	free(latency);
 }
@@ -188,7 +196,7 @@ static bool read_key(struct latency *latency, const struct key *form, const stru
 			return false;
 	}
 	*key = (struct span_key){
-		.owner = parts->count ? intern_add(&latency->keys, buf_string(text), text->size)
+		.owner = parts->count ? intern_add(latency->keys, buf_string(text), text->size)
 				      : span_thread(event)};
 	return true;
 }
@@ -246,7 +254,7 @@ static struct latency_span *start_span(struct latency *latency, struct span *spa
 {
 	struct latency_span *row = CONTAINER_OF(span, struct latency_span, span);
 
-	row->key = form->parts.count ? intern_string(&latency->keys, (uint32_t)key.owner) : NULL;
+	row->key = form->parts.count ? intern_string(latency->keys, (uint32_t)key.owner) : NULL;
 	give_to_task(latency, span, form, event);
 	return row;
 }
@@ -304,9 +312,11 @@ static bool feed_sample(struct latency *latency, const struct resolved_event *re
 	if (UNLIKELY(role->desc != event->desc) && !bind_role(role, latency, resolved, err))
 		return false;
 	/* One event may be both: it ends a span and begins the next. */
-	if (role->ends && read_key(latency, &role->end_key, event, &key))
+	if (role->ends && !(event->sample.has & SAMPLE_ONLY_BEGINS) &&
+	    read_key(latency, &role->end_key, event, &key))
 		end_span(latency, role, key, resolved);
-	if (role->begins && read_key(latency, &role->begin_key, event, &key))
+	if (role->begins && !(event->sample.has & SAMPLE_ONLY_ENDS) &&
+	    read_key(latency, &role->begin_key, event, &key))
 		begin_span(latency, role, key, resolved);
 	return true;
 }
@@ -320,6 +330,77 @@ bool latency_feed(struct latency *latency, const struct resolved_event *resolved
 
 	scope_check_observe(&latency->check, resolved);
 	return ok;
+}
+
+void latency_carry(struct latency *latency, struct compaction *compaction)
+{
+	pairing_carry(latency->pairing, compaction);
+	scope_check_carry(&latency->check, compaction);
+	/* These point into formats, which do not outlast a compaction. */
+	forget_roles(latency);
+}
+
+static uint64_t keep_key(void *keys, struct span *span)
+{
+	struct latency_span *row = CONTAINER_OF(span, struct latency_span, span);
+	uint32_t id = intern_add_string(keys, row->key);
+
+	row->key = intern_string(keys, id);
+	return id;
+}
+
+void latency_forget_keys(struct latency *latency)
+{
+	enum { FEW_KEYS = 1 << 16 };
+	struct intern *old = latency->keys;
+
+	if (intern_count(old) < FEW_KEYS + 2 * latency->keys_in_use)
+		return;
+	latency->keys = NEW(struct intern);
+	pairing_renew(latency->pairing, keep_key, latency->keys);
+	latency->keys_in_use = intern_count(latency->keys);
+	intern_free(old);
+	free(old);
+}
+
+static bool has_word(const string_list *words, const char *word)
+{
+	vec_each(each, words)
+		if (streq(*each, word))
+			return true;
+	return false;
+}
+
+/* Among some tasks only, scope_check.h may need events of the spans left out, or their flags. */
+static bool needs_every_event(const struct latency_query *query)
+{
+	const char *end = query->end;
+
+	if (scope_event_is_foreign(query->begin) || scope_event_is_foreign(end))
+		return true;
+	return query->end_keys.count &&
+	       !MATCHES_ANY(starts_with, end, "syscalls:", "raw_syscalls:") &&
+	       (starts_with(end, "sched:") || !has_word(&query->end_keys, "tid"));
+}
+
+void latency_plan(struct span_plan *plan, const struct latency_query *query, uint64_t min_latency,
+		  bool has_all_tasks)
+{
+	bool is_keyed = query->begin_keys.count;
+
+	if (!has_all_tasks && needs_every_event(query))
+		plan->refusal = "these spans may end in other tasks, so it needs -a";
+	vec_each(rule, &plan->rules)
+		*rule = (struct span_rule){
+			.event = rule->event,
+			.roles = (streq(rule->event, query->begin) ? SPAN_BEGINS : 0) |
+				 (streq(rule->event, query->end) ? SPAN_ENDS : 0),
+			.repeat = query->nests ? REPEAT_NESTS : REPEAT_REPLACES,
+			.shortest = min_latency,
+			.needs_stack = true,
+			.begin_keys = is_keyed ? &query->begin_keys : NULL,
+			.end_keys = is_keyed ? &query->end_keys : NULL,
+		};
 }
 
 static bool check_event(const struct session *session, const char *wanted, struct error *err)

@@ -32,3 +32,11 @@ bool latency_feed(struct latency *latency, const struct resolved_event *resolved
 
 /* Fails if no recording has the events. Call it before feeding too, to fail early where it can. */
 bool latency_check(const struct latency *latency, bool has_ended, struct error *err);
+
+/* These two keep memory steady, for a user that keeps no span and no key. */
+void latency_carry(struct latency *latency, struct compaction *compaction);
+void latency_forget_keys(struct latency *latency);
+
+/* Completes a plan whose rules have only their events. The query must have their full names. */
+void latency_plan(struct span_plan *plan, const struct latency_query *query, uint64_t min_latency,
+		  bool has_all_tasks);

@@ -50,7 +50,7 @@ struct lock_span {
 
 struct locks {
 	const struct session *session;
-	const struct filter *filter;
+	struct span_choice *choice;
 	struct lock_table *tables;
 	size_t table_count;
 	struct callers callers;
@@ -141,11 +141,13 @@ static void take_span(void *context, struct span *span)
 
 	if (lock->is_hold)
 		phase = lock->may_include_wait ? PHASE_WAIT_AND_HOLD : PHASE_HOLD;
-	if (!span_passes(span, locks->filter, locks->session))
+	if (!span_choose(locks->choice, locks->session, span))
 		return;
 	for (size_t i = 0; i < locks->table_count; i++) {
 		struct lock_row *row = find_row(locks, &locks->tables[i], &lock->site);
 
+		if (locks->choice->min_latency)
+			*(lock->is_hold ? &row->acquired : &row->contended) += 1;
 		if (span->status == SPAN_OK)
 			add_time(&row->times[phase], span_duration(span));
 		else if (span->status != SPAN_UNTIMED)
@@ -153,17 +155,41 @@ static void take_span(void *context, struct span *span)
 	}
 }
 
-struct locks *locks_new(const struct session *session, const struct filter *filter,
+struct locks *locks_new(const struct session *session, struct span_choice *choice,
 			const string_list *skipped, struct lock_table *tables, size_t table_count)
 {
 	struct locks *locks = NEW(struct locks);
 
 	*locks = (struct locks){
-		.session = session, .filter = filter, .tables = tables, .table_count = table_count};
+		.session = session, .choice = choice, .tables = tables, .table_count = table_count};
 	locks->callers = (struct callers){session_locations(session), .patterns = skipped};
 	locks->pairing = pairing_new(&(struct pairing_options){session, sizeof(struct lock_span),
 							       true, take_span, locks});
 	return locks;
+}
+
+struct pairing *locks_pairing(struct locks *locks)
+{
+	return locks->pairing;
+}
+
+void locks_plan(struct span_plan *plan, uint64_t min_latency)
+{
+	plan->is_safe_from_interrupts = true;
+	vec_each(rule, &plan->rules) {
+		bool begins = streq(rule->event, event_names[CONTENTION_BEGIN]);
+
+		*rule = (struct span_rule){
+			.event = rule->event,
+			.roles = begins ? SPAN_BEGINS : SPAN_ENDS,
+			.repeat = REPEAT_CONTINUES,
+			.shortest = min_latency,
+			.needs_stack = true,
+			.tag_field = "lock_addr",
+			.class_field = begins ? "flags" : NULL,
+			.class_mask = FLAG_MUTEX,
+		};
+	}
 }
 
 static void forget_addresses(struct locks *locks)
@@ -287,7 +313,9 @@ static void count_and_begin(struct locks *locks, const struct occurrence *event,
 			    enum lock_event closer)
 {
 	struct lock_site site = read_site(locks, event);
-	bool is_chosen = sample_passes(event->resolved, locks->filter, locks->session);
+	/* With a least latency, only the end tells whether it counts. */
+	bool is_chosen = !locks->choice->min_latency &&
+			 sample_passes(event->resolved, &locks->choice->filter, locks->session);
 
 	for (size_t i = 0; is_chosen && i < locks->table_count; i++) {
 		struct lock_row *row = find_row(locks, &locks->tables[i], &site);

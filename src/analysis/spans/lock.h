@@ -53,15 +53,20 @@ struct lock_table {
 void lock_table_free(struct lock_table *table);
 
 /*
- * Fills each of the tables with what passes `filter` at its begin; the session must not apply it,
- * or ends go missing. `skipped` are patterns of functions that are no callers. All arguments are
+ * Fills each of the tables with what `choice` chooses; the session must not apply its filter, or
+ * ends go missing. `skipped` are patterns of functions that are no callers. All arguments are
  * borrowed.
  */
-struct locks *locks_new(const struct session *session, const struct filter *filter,
+struct locks *locks_new(const struct session *session, struct span_choice *choice,
 			const string_list *skipped, struct lock_table *tables, size_t table_count);
 
 /* The tables' strings go with it. */
 void locks_free(struct locks *locks);
+
+struct pairing *locks_pairing(struct locks *locks);
+
+/* Completes a plan whose rules have only the two contention events. */
+void locks_plan(struct span_plan *plan, uint64_t min_latency);
 
 /* Takes every event of the session. */
 void locks_feed(struct locks *locks, const struct resolved_event *resolved);

@@ -5,12 +5,6 @@
 #include "analysis/spans/reclaim_events.h"
 #include "analysis/spans/scope_check.h"
 
-/* Bits of `reclaim_flags`. They have never changed. */
-enum {
-	FLAG_FILE = 2,
-	FLAG_SYNC = 4,
-};
-
 struct reclaim {
 	const struct session *session;
 	reclaim_fn *deliver;
@@ -310,9 +304,15 @@ static void end_row(struct reclaim *reclaim, struct reclaim_span *row,
 
 static void end(struct reclaim *reclaim, const struct occurrence *event)
 {
+	const struct sample *sample = &event->resolved->event->sample;
 	struct span_key key = {event->thread, event->meaning->kind};
 	struct reclaim_span *row = row_of(pairing_find(reclaim->pairing, key));
 
+	if (sample->has & SAMPLE_SUM) {
+		charge_time(row_of(pairing_innermost(reclaim->pairing, event->thread)),
+			    event->meaning->kind, sample->weight);
+		return;
+	}
 	if (!row)
 		row = row_without_begin(reclaim, event);
 	read_request(reclaim, row, event);
@@ -353,12 +353,14 @@ static struct page_counts read_work(const struct occurrence *event)
 	uint64_t flags = number(event, VMSCAN_FLAGS), scanned = number(event, VMSCAN_SCANNED);
 	uint64_t reclaimed = number(event, VMSCAN_RECLAIMED);
 	enum page_type type = flags & FLAG_FILE ? PAGES_FILE : PAGES_ANON;
+	const struct sample *sample = &event->resolved->event->sample;
 	struct page_counts work = {0};
 
 	if (flags == RECLAIM_UNKNOWN)
 		return work;
 	if (event->meaning->action == ACTION_WRITE) {
-		(flags & FLAG_SYNC ? work.written_sync : work.written_async)[type] = 1;
+		(flags & FLAG_SYNC ? work.written_sync : work.written_async)[type] =
+			sample->has & SAMPLE_SUM ? sample->weight : 1;
 		work.knows_writes = true;
 	} else if (scanned != RECLAIM_UNKNOWN && reclaimed != RECLAIM_UNKNOWN) {
 		work.scanned[type] = scanned;

@@ -101,3 +101,64 @@ struct reclaim_coverage reclaim_coverage(const struct stream *stream)
 			coverage.kinds[each->kind] |= stream_has_event(stream, each->name);
 	return coverage;
 }
+
+void reclaim_name_events(reclaim_event_names *names)
+{
+	for (const struct meaning *each = meanings; each < meanings + COUNT_OF(meanings); each++)
+		if (each->action != ACTION_WAKE_REQUEST)
+			vec_push(names, each->name);
+	vec_push(names, NULL);
+}
+
+static void plan_span(struct span_rule *rule, enum span_role role, enum reclaim_kind kind,
+		      const struct reclaim_wishes *wishes)
+{
+	bool is_shown = !wishes->kinds || wishes->kinds >> kind & 1;
+
+	rule->roles = role;
+	rule->tag = kind + 1;
+	rule->shortest = is_shown ? wishes->min_latency : UINT64_MAX;
+	rule->needs_stack = is_shown;
+	rule->adds_length = kind == RECLAIM_SLAB;
+}
+
+static void plan_work(struct span_rule *rule, enum reclaim_action action,
+		      const struct reclaim_wishes *wishes)
+{
+	rule->roles = wishes->shows_other_events ? 0 : SPAN_ADDS;
+	rule->needs_stack = true;
+	rule->class_field = field_names[VMSCAN_FLAGS];
+	rule->class_mask = action == ACTION_WRITE ? FLAG_FILE | FLAG_SYNC : FLAG_FILE;
+	if (action == ACTION_SHRINK_LIST) {
+		rule->summed[0] = field_names[VMSCAN_SCANNED];
+		rule->summed[1] = field_names[VMSCAN_RECLAIMED];
+	}
+}
+
+void reclaim_plan(struct span_plan *plan, const struct reclaim_wishes *wishes)
+{
+	bool has_balance = false;
+
+	plan->is_safe_from_interrupts = true;
+	vec_each(rule, &plan->rules)
+		has_balance |= streq(rule->event, VMSCAN("balance_pgdat_begin"));
+	vec_each(rule, &plan->rules) {
+		const struct meaning *meaning = find_meaning(rule->event);
+		enum reclaim_action action = meaning ? meaning->action : ACTION_NONE;
+
+		if (action == ACTION_BEGIN || (action == ACTION_KSWAPD_WAKE && !has_balance))
+			plan_span(rule, SPAN_BEGINS, meaning->kind, wishes);
+		else if (action == ACTION_END || (action == ACTION_KSWAPD_SLEEP && !has_balance))
+			plan_span(rule, SPAN_ENDS, meaning->kind, wishes);
+		else if (action == ACTION_SHRINK_LIST || action == ACTION_WRITE)
+			plan_work(rule, action, wishes);
+		else if (action == ACTION_THROTTLE)
+			rule->needs_stack = true;
+		else
+			rule->roles = SPAN_COMMENTS;
+		if (action == ACTION_KSWAPD_WAKE) {
+			rule->repeat = REPEAT_CONTINUES;
+			rule->shows_repeats = wishes->shows_other_events;
+		}
+	}
+}

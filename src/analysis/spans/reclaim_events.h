@@ -15,6 +15,12 @@ enum reclaim_action {
 	ACTION_THROTTLE,
 };
 
+/* Bits of `reclaim_flags`. They have never changed. */
+enum {
+	FLAG_FILE = 2,
+	FLAG_SYNC = 4,
+};
+
 enum reclaim_field {
 	VMSCAN_ORDER,
 	VMSCAN_GFP,
@@ -49,3 +55,17 @@ struct reclaim_coverage {
 };
 
 struct reclaim_coverage reclaim_coverage(const struct stream *stream);
+
+/* What a live view shows. */
+struct reclaim_wishes {
+	unsigned kinds; /* a set of enum reclaim_kind; empty for all */
+	uint64_t min_latency;
+	bool shows_other_events;
+};
+
+/* Appends the names of the events that rows are made of, in any kernel, and a NULL. */
+typedef VEC(const char *) reclaim_event_names;
+void reclaim_name_events(reclaim_event_names *names);
+
+/* Completes a plan whose rules have only their events. */
+void reclaim_plan(struct span_plan *plan, const struct reclaim_wishes *wishes);

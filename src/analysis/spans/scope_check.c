@@ -9,6 +9,11 @@ enum role {
 	ROLE_FOREIGN, /* it is recorded for the task that it is about, whoever fires it */
 };
 
+bool scope_event_is_foreign(const char *name)
+{
+	return MATCHES_ANY(starts_with, name, "sched:sched_wak", "sched:sched_stat");
+}
+
 static enum role role_of(struct scope_check *check, const struct resolved_event *resolved)
 {
 	const struct event *event = resolved->event;
@@ -22,7 +27,7 @@ static enum role role_of(struct scope_check *check, const struct resolved_event 
 
 	if (*role != ROLE_UNKNOWN)
 		return *role;
-	if (starts_with(name, "sched:sched_wak") || starts_with(name, "sched:sched_stat"))
+	if (scope_event_is_foreign(name))
 		return *role = ROLE_FOREIGN;
 	return *role = streq(name, SWITCH_EVENT) ? ROLE_SWITCH_OUT : ROLE_OWN;
 }
@@ -73,6 +78,15 @@ void scope_check_start(struct scope_check *check, const struct stream *stream)
 		check->knows_switches |=
 			(*desc)->reports_switches ||
 			(streq((*desc)->name, SWITCH_EVENT) && (*desc)->period == 1);
+}
+
+void scope_check_carry(struct scope_check *check, struct compaction *compaction)
+{
+	for (struct map_entry *entry = NULL; (entry = map_next(&check->by_tid, entry));) {
+		struct sighting *thread = entry->value.pointer;
+
+		thread->comm = compaction_carry_name(compaction, thread->comm);
+	}
 }
 
 void scope_check_free(struct scope_check *check)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "event/scope.h"
-#include "run/session.h"
+#include "run/compaction.h"
 
 /* What a recording has shown of a living thread so far. */
 struct sighting {
@@ -60,4 +60,8 @@ bool scope_check_pair(const struct scope_check *check, const struct pair *pair);
 /* The same for a span that a thread begins and ends itself. */
 bool scope_check_thread(const struct scope_check *check, int32_t tid, uint64_t since);
 
+/* Whether the kernel records it for the task that it is about, whoever fires it. */
+bool scope_event_is_foreign(const char *name);
+
+void scope_check_carry(struct scope_check *check, struct compaction *compaction);
 void scope_check_free(struct scope_check *check);

@@ -344,12 +344,27 @@ void pairing_end_wait(struct pairing *pairing)
 	let_settled_go(pairing);
 }
 
-static void carry_span(struct compaction *compaction, struct span *span)
+static uint64_t carry_span(void *compaction, struct span *span)
 {
 	span->comm = compaction_carry_name(compaction, span->comm);
 	span->origin = compaction_carry_stack(compaction, span->origin);
 	if (span->stack != NO_ID)
 		span->stack = compaction_carry_stack(compaction, span->stack);
+	return 0;
+}
+
+/* Most of the queue may be in a file, so each goes round once. */
+static void visit_waiting(struct pairing *pairing, uint64_t (*visit)(void *, struct span *),
+			  void *context)
+{
+	for (size_t left = pairing->queue.count; left--; spool_pop(&pairing->queue)) {
+		struct held *held = spool_peek(&pairing->queue);
+
+		if (!held->sink)
+			visit(context, (struct span *)(held + 1));
+		hold(pairing, *held, held + 1,
+		     held->sink ? held->text_size : pairing->options.span_size);
+	}
 }
 
 void pairing_carry(struct pairing *pairing, struct compaction *compaction)
@@ -357,15 +372,24 @@ void pairing_carry(struct pairing *pairing, struct compaction *compaction)
 	for (struct map_entry *entry = NULL; (entry = map_next(&pairing->innermost, entry));)
 		for (struct node *node = entry->value.pointer; node; node = node->outer)
 			carry_span(compaction, &node->span);
-	/* Most of the queue may be in a file, so each goes round once. */
-	for (size_t left = pairing->queue.count; left--; spool_pop(&pairing->queue)) {
-		struct held *held = spool_peek(&pairing->queue);
+	visit_waiting(pairing, carry_span, compaction);
+}
 
-		if (!held->sink)
-			carry_span(compaction, (struct span *)(held + 1));
-		hold(pairing, *held, held + 1,
-		     held->sink ? held->text_size : pairing->options.span_size);
+void pairing_renew(struct pairing *pairing, uint64_t (*renew)(void *context, struct span *span),
+		   void *context)
+{
+	struct map old = pairing->innermost;
+
+	pairing->innermost = (struct map){0};
+	for (struct map_entry *entry = NULL; (entry = map_next(&old, entry));) {
+		struct node *innermost = entry->value.pointer;
+
+		for (struct node *node = innermost; node; node = node->outer)
+			node->key.owner = renew(context, &node->span);
+		map_slot(&pairing->innermost, innermost->key.owner)->pointer = innermost;
 	}
+	map_free(&old);
+	visit_waiting(pairing, renew, context);
 }
 
 void pairing_defer_text(struct pairing *pairing, struct sink *sink, size_t start)
@@ -399,7 +423,9 @@ bool pairing_observe(struct pairing *pairing, const struct resolved_event *resol
 
 	if (UNLIKELY(resolved->stream != pairing->stream))
 		enter_recording(pairing, resolved->stream);
-	if (!pairing->knows_losses) {
+	/* A begin that the kernel held does not show that its CPU's ring had room. */
+	if (!pairing->knows_losses &&
+	    (event->type != EVENT_SAMPLE || !(event->sample.has & SAMPLE_ONLY_BEGINS))) {
 		loss_tracker_observe(&pairing->tracker, event, resolved->stream->recording);
 		let_settled_go(pairing);
 	}

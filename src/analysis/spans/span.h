@@ -7,6 +7,7 @@
 #include "analysis/spans/span_events.h"
 #include "base/map.h"
 #include "base/sink.h"
+#include "event/span_plan.h"
 #include "run/compaction.h"
 #include "source/loss_windows.h"
 
@@ -127,6 +128,10 @@ void pairing_end_wait(struct pairing *pairing);
 
 /* Renews the ids of all spans that are open or wait. */
 void pairing_carry(struct pairing *pairing, struct compaction *compaction);
+
+/* Visits all those too. An open one gets the owner that `renew` returns for it. */
+void pairing_renew(struct pairing *pairing, uint64_t (*renew)(void *context, struct span *span),
+		   void *context);
 
 /* Takes the sink's text from `start` on, and puts it back after the spans that wait. */
 void pairing_defer_text(struct pairing *pairing, struct sink *sink, size_t start);

@@ -63,12 +63,17 @@ struct pairing *reclaim_view_pairing(struct reclaim_view *view)
 	return reclaim_pairing(view->reclaim);
 }
 
+bool reclaim_view_shows_other_events(const struct span_view *options)
+{
+	return options->format == TABLE_TEXT && !options->choice.min_latency && !options->kinds;
+}
+
 static bool is_printed(const struct reclaim_view *view, const struct resolved_event *resolved)
 {
 	const struct span_choice *choice = &view->options->choice;
 
 	return resolved->event->type == EVENT_GAP ||
-	       (!choice->min_latency && !view->options->kinds &&
+	       (reclaim_view_shows_other_events(view->options) &&
 		sample_passes(resolved, &choice->filter, view->session));
 }
 

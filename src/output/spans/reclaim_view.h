@@ -7,6 +7,9 @@
 struct reclaim_view *reclaim_view_new(struct session *session, struct span_view *options);
 struct pairing *reclaim_view_pairing(struct reclaim_view *view);
 
+/* Whether it prints the events that are no begins or ends, too. */
+bool reclaim_view_shows_other_events(const struct span_view *options);
+
 /* Takes every event of the session. */
 void reclaim_view_add(struct reclaim_view *view, const struct resolved_event *resolved);
 

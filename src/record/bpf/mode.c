@@ -1,6 +1,7 @@
 #include "record/bpf/mode.h"
 
 #include "record/bpf/output.h"
+#include "record/bpf/span_rules.h"
 #include "record/events/cpu_time.h"
 
 /* A program on a tracepoint would run for, and decide for, all who use that tracepoint. */
@@ -35,6 +36,32 @@ static void adapt_events(struct event_list *events, const struct target *target)
 	}
 }
 
+static struct programs *pair_events(struct event_list *events,
+				    const struct sampling_options *options,
+				    const struct target *target, pid_t command, struct error *why)
+{
+	const struct event_spec *first = &events->specs.items[0];
+	struct span_settings settings;
+	const struct program_needs needs = {
+		.follows_tasks = !target_is_cpu_wide(target),
+		.span_plan = options->spans,
+		.span_settings = &settings,
+		.unwinds_spans = first->call_graph.mode == CALL_GRAPH_AUTO,
+		.command = command,
+		.copy_bytes = first->attr.sample_stack_user,
+	};
+	struct programs *programs;
+
+	if (!span_rules_compile(&settings, events, options, target, why) ||
+	    !(programs = programs_load(&needs, why)))
+		return NULL;
+	for (uint32_t i = 0; i < sampling_side_band_index(events); i++)
+		events->specs.items[i].is_paired_by_bpf = true;
+	events->has_bpf_output = true;
+	events->has_copying_output = needs.unwinds_spans;
+	return programs;
+}
+
 struct programs *bpf_mode_choose(struct event_list *events, const struct sampling_options *options,
 				 const struct target *target, pid_t command)
 {
@@ -45,6 +72,8 @@ struct programs *bpf_mode_choose(struct event_list *events, const struct samplin
 	needs.command = command;
 	if (options->no_bpf)
 		error_set(&why, "--no-bpf was given");
+	else if (options->spans)
+		programs = pair_events(events, options, target, command, &why);
 	else if (!needs.unwinds_samples && !needs.follows_tasks)
 		error_set(&why, "these events and options leave BPF nothing to do");
 	else

@@ -31,9 +31,24 @@ struct perf_event_attr output_attr(const struct event_list *events)
 
 	vec_each(spec, &events->specs) {
 		attr.sample_type |= spec->attr.sample_type & (PERF_SAMPLE_CPU | PERF_SAMPLE_CGROUP);
-		if (!spec->attr.exclude_callchain_kernel)
+		/* A span has the frames of its begin. */
+		if (!spec->attr.exclude_callchain_kernel && !spec->is_paired_by_bpf)
 			attr.sample_type |= spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 	}
+	return attr;
+}
+
+struct perf_event_attr output_copying_attr(const struct event_list *events)
+{
+	const struct perf_event_attr *model = &events->specs.items[events->copied_event].attr;
+	struct perf_event_attr attr = output_attr(events);
+
+	attr.exclude_callchain_kernel = !(attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+	attr.exclude_callchain_user = model->exclude_callchain_user;
+	attr.sample_max_stack = model->sample_max_stack;
+	attr.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr.sample_regs_user = model->sample_regs_user;
+	attr.sample_stack_user = model->sample_stack_user;
 	return attr;
 }
 
@@ -63,6 +78,9 @@ struct output output_parse(struct bytes record, const struct perf_event_attr *at
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
 		output.kernel_chain = cursor_words(&in, cursor_u64(&in));
 	output.data = cursor_bytes(&in, cursor_u32(&in));
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+		output.user_state = cursor_bytes(
+			&in, cursor_left(&in) - (attr->sample_type & PERF_SAMPLE_CGROUP ? 8 : 0));
 	if (attr->sample_type & PERF_SAMPLE_CGROUP)
 		output.cgroup = cursor_u64(&in);
 	assert(!in.failed && output.data.size >= sizeof(uint32_t));
@@ -122,9 +140,10 @@ void output_put_sample(struct buf *out, const struct output *output,
 		buf_put_bytes(out, parts->raw);
 		buf_fill(out, '\0', size - parts->raw.size);
 	}
-	if (type & PERF_SAMPLE_REGS_USER)
+	buf_put_bytes(out, output->user_state);
+	if (type & PERF_SAMPLE_REGS_USER && !output->user_state.size)
 		encode_u64(to, PERF_SAMPLE_REGS_ABI_NONE);
-	if (type & PERF_SAMPLE_STACK_USER)
+	if (type & PERF_SAMPLE_STACK_USER && !output->user_state.size)
 		encode_u64(to, 0);
 	if (type & PERF_SAMPLE_CGROUP)
 		encode_u64(to, output->cgroup);

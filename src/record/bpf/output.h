@@ -12,6 +12,9 @@
 /* Of the event on each CPU. Its records look like those of the others in the list. */
 struct perf_event_attr output_attr(const struct event_list *events);
 
+/* Of a second one. Its records end in a copy of the stack, and have the user's frame pointers. */
+struct perf_event_attr output_copying_attr(const struct event_list *events);
+
 /* Whether a record of the programs has all that this event's samples must hold. */
 bool output_can_stand_for(const struct perf_event_attr *attr);
 
@@ -21,10 +24,11 @@ struct output {
 	uint32_t pid, tid, cpu;
 	struct words kernel_chain; /* with its marker */
 	enum output_kind kind;
-	struct bytes data; /* as the program wrote it, with less than a word of padding */
+	struct bytes data;       /* as the program wrote it, with less than a word of padding */
+	struct bytes user_state; /* the registers and the copy of the stack, if it has those */
 };
 
-/* `attr` is from output_attr(). */
+/* `attr` is one of the two above. */
 struct output output_parse(struct bytes record, const struct perf_event_attr *attr);
 
 /* What makes that a sample of another event. */

@@ -8,6 +8,7 @@
 
 #include "record/bpf/cpu_facts.h"
 #include "record/bpf/skeleton.h"
+#include "record/bpf/spans.h"
 #include "record/bpf/table_maker.h"
 #include "record/host/host.h"
 
@@ -26,7 +27,7 @@ static bool check_host(struct cpu_facts *cpu, struct error *err)
 
 static bool has_walks(const struct program_needs *needs)
 {
-	return needs->unwinds_samples;
+	return needs->unwinds_samples || needs->unwinds_spans;
 }
 
 static void choose_programs(struct sonde_bpf *bpf, const struct program_needs *needs)
@@ -70,6 +71,8 @@ static bool start(struct programs *self, const struct program_needs *needs, stru
 	if (needs->follows_tasks &&
 	    !(self->targets = map_memory(bpf->maps.targets, sizeof(struct targets))))
 		return error_errno(err, "cannot map the set of tasks");
+	if (needs->span_plan && !(self->spans = span_engine_new(bpf, needs->span_plan, err)))
+		return false;
 	if (sonde_bpf__attach(bpf) != 0)
 		return explain_refusal(err);
 	return !has_walks(needs) || (self->maker = table_maker_start(bpf, err));
@@ -94,6 +97,7 @@ struct programs *programs_load(const struct program_needs *needs, struct error *
 		self->skeleton->rodata->settings = settings;
 		choose_programs(self->skeleton, needs);
 		size_maps(self->skeleton, needs);
+		span_engine_prepare(self->skeleton, needs->span_settings, needs->unwinds_spans);
 	}
 	if (self->skeleton ? start(self, needs, err) : error_errno(err, "cannot open the programs"))
 		return self;
@@ -105,6 +109,7 @@ void programs_free(struct programs *programs)
 {
 	if (!programs)
 		return;
+	span_engine_free(programs->spans);
 	table_maker_stop(programs->maker);
 	if (programs->targets)
 		munmap(programs->targets, sizeof(struct targets));
@@ -119,10 +124,13 @@ void programs_add_task(struct programs *programs, uint32_t tid)
 				  __ATOMIC_RELAXED);
 }
 
-bool programs_connect_output(const struct programs *programs, int fd, uint32_t cpu)
+bool programs_connect_output(const struct programs *programs, int fd, uint32_t cpu, bool copies)
 {
-	return bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.outputs), &cpu, &fd,
-				   BPF_ANY) == 0;
+	const struct sonde_bpf *bpf = programs->skeleton;
+
+	return bpf_map_update_elem(
+		       bpf_map__fd(copies ? bpf->maps.copying_outputs : bpf->maps.outputs), &cpu,
+		       &fd, BPF_ANY) == 0;
 }
 
 bool programs_attach(const struct programs *programs, int fd, bool unwinds)

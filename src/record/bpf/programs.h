@@ -15,6 +15,10 @@ struct program_needs {
 	bool filters_samples; /* without unwinding them */
 	bool follows_tasks;   /* the target is some tasks, and programs meet others */
 
+	const struct span_plan *span_plan; /* NULL unless it pairs events */
+	const struct span_settings *span_settings;
+	bool unwinds_spans;
+
 	pid_t command;       /* joins the target at its exec; or 0 */
 	uint32_t copy_bytes; /* of the stack, in a sample that the kernel could not unwind */
 };
@@ -23,6 +27,7 @@ struct programs {
 	struct sonde_bpf *skeleton;
 	struct targets *targets;   /* NULL unless it follows tasks */
 	struct table_maker *maker; /* NULL unless it unwinds */
+	struct span_engine *spans; /* NULL unless it pairs events */
 };
 
 /* The error says what this machine or this user lacks. Call it after the signals are held. */
@@ -35,7 +40,7 @@ void programs_free(struct programs *programs);
 void programs_add_task(struct programs *programs, uint32_t tid);
 
 /* These take a counter's descriptor, and fail with errno set. */
-bool programs_connect_output(const struct programs *programs, int fd, uint32_t cpu);
+bool programs_connect_output(const struct programs *programs, int fd, uint32_t cpu, bool copies);
 bool programs_attach(const struct programs *programs, int fd, bool unwinds);
 
 /* Maps all of an array that allows it. NULL with errno set. */

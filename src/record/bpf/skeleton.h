@@ -2,5 +2,6 @@
 #pragma once
 
 #include "record/bpf/kernel/shared.h"
+#include "record/bpf/kernel/span_table.h"
 /* It uses those types. */
 #include "sonde.skel.h"

@@ -96,6 +96,8 @@ struct perf_event_attr own_attr(const struct event_spec *spec)
 {
 	struct perf_event_attr attr = spec->attr;
 
+	if (spec->is_paired_by_bpf)
+		attr.sample_period = attr.inherit = 0;
 	if (spec->samples_cpus)
 		attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
 	if (spec->has_moves) {

@@ -42,7 +42,13 @@ enum twin {
 	TWIN_NUMBERING, /* of the wake-ups: tells the kernel's own number of each recorded thread */
 	TWIN_SWITCH_RECORDS, /* of an event that samples CPUs: the switches of the target alone */
 	TWIN_BPF_OUTPUT, /* of the first event, on each CPU: takes what the BPF programs write */
+	TWIN_BPF_COPIES, /* likewise, and adds a copy of the stack */
 };
+
+static inline bool twin_is_output(enum twin twin)
+{
+	return twin == TWIN_BPF_OUTPUT || twin == TWIN_BPF_COPIES;
+}
 
 struct event_spec {
 	const char *name;
@@ -69,6 +75,7 @@ struct event_spec {
 	bool takes_all_wakeups; /* it is opened on each CPU, whatever the target */
 	bool takes_all_frees;   /* likewise */
 	bool samples_cpus;      /* likewise, and a BPF program drops the other tasks' samples */
+	bool is_paired_by_bpf;  /* likewise, and only counts: a BPF program sends what is wanted */
 	bool is_unwound_by_bpf; /* as far as that can; the other samples carry their stack copies */
 	bool has_wait_stacks;   /* a BPF program sends the stacks of waits at its hits */
 	bool has_moves;         /* it is opened as the output for BPF's switches and wake-ups */
@@ -79,7 +86,8 @@ struct event_spec {
 
 static inline bool event_spec_is_on_every_cpu(const struct event_spec *spec)
 {
-	return spec->takes_all_wakeups || spec->takes_all_frees || spec->samples_cpus;
+	return spec->takes_all_wakeups || spec->takes_all_frees || spec->samples_cpus ||
+	       spec->is_paired_by_bpf;
 }
 
 /* Owns its strings. */
@@ -89,8 +97,9 @@ struct event_list {
 	bool takes_timers;
 	bool is_off_cpu;   /* they make a wall-clock profile */
 	bool has_accounts; /* the kernel's accounts of CPU time are recorded with them */
-	bool has_bpf_output;
-	bool has_bpf_waits; /* all records of switches and wake-ups come from BPF programs */
+	bool has_bpf_output, has_copying_output;
+	uint32_t copied_event;   /* whose samples those copies are for */
+	bool has_bpf_waits;      /* all records of switches and wake-ups come from BPF programs */
 	const char *without_bpf; /* why they are recorded without BPF; or NULL */
 	struct pmu_set pmus;
 	struct tracepoints *tracepoints;

@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "event/span_plan.h"
 #include "record/events/event_list.h"
 #include "record/host/target.h"
 
@@ -23,7 +24,8 @@ struct sampling_options {
 	bool context_switches, namespaces;
 	bool off_cpu;
 	bool no_bpf;
-	bool all_page_frees; /* see record/file/page_frees.h */
+	bool all_page_frees;           /* see record/file/page_frees.h */
+	const struct span_plan *spans; /* with a rule for each event; or NULL */
 };
 
 /* Something that the user should know, though the recording goes on. */

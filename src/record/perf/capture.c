@@ -56,9 +56,13 @@ static bool connect_programs(const struct capture *capture, const struct counter
 {
 	const struct event_spec *spec = &capture->events->specs.items[counter->event];
 
-	if (counter->twin == TWIN_BPF_OUTPUT)
+	if (twin_is_output(counter->twin))
 		return programs_connect_output(capture->programs, counter->fd,
-					       (uint32_t)counter->cpu);
+					       (uint32_t)counter->cpu,
+					       counter->twin == TWIN_BPF_COPIES);
+	if (spec->is_paired_by_bpf)
+		return span_engine_attach(capture->programs->spans, counter->event, &spec->attr,
+					  counter->fd, counter->id);
 	if (spec == vec_last(&capture->events->specs) &&
 	    target_is_attached(&capture->options->target))
 		programs_add_task(capture->programs, (uint32_t)counter->tid);
@@ -141,6 +145,7 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 		.target = &options->target,
 		.rings = &capture->rings,
 		.aux = capture->aux,
+		.spans = capture->programs ? capture->programs->spans : NULL,
 		.backlog = &capture->backlog,
 		.backlog_limit =
 			options->backlog_bytes ? options->backlog_bytes : DEFAULT_BACKLOG_BYTES,
@@ -224,6 +229,8 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 		.gave_up_cpu = capture->gave_up_cpu,
 		.ring_bytes = capture->rings.sample_bytes,
 	};
+	if (capture->drain.spans)
+		outcome->spans = span_engine_losses(capture->drain.spans);
 	aux_capture_free(capture->aux, &outcome->aux);
 	jit_follower_free(capture->drain.jit);
 	file_catcher_free(capture->drain.catcher);

@@ -35,6 +35,7 @@ struct capture_outcome {
 	uint64_t dropped;    /* samples that found no room in the backlog */
 	size_t ring_bytes;
 	struct aux_outcome aux;
+	struct span_losses spans;
 	bool gave_up_cpu; /* one came online, and could not be recorded at all */
 };
 

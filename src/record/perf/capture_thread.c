@@ -110,7 +110,9 @@ static void record_late_cpu(struct capture *capture, uint32_t cpu)
 	const struct target *target = &capture->options->target;
 	struct counter_set *counters = vec_slot(&capture->late_counters, cpu);
 	struct event_list events = {.pmus = capture->events->pmus,
-				    .has_bpf_output = capture->events->has_bpf_output};
+				    .has_bpf_output = capture->events->has_bpf_output,
+				    .has_copying_output = capture->events->has_copying_output,
+				    .copied_event = capture->events->copied_event};
 	struct counter_options options = capture->opening;
 	struct error ignored;
 
@@ -160,6 +162,7 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 	now = clock_now_ns();
 	if (!capture->is_sampling && now >= capture->start_time) {
 		counter_set_enable(&capture->counters, true);
+		span_engine_switch(capture->drain.spans, true);
 		capture->is_sampling = true;
 		wait_watch_start(&capture->waits);
 		accountant_start(capture->accountant);
@@ -214,6 +217,7 @@ static void *drain_until_stopped(void *context)
 	accountant_settle(capture->accountant);
 	capture->end_time = drain_now(&capture->drain);
 	take_wanted_snapshot(capture);
+	span_engine_switch(capture->drain.spans, false);
 	counter_set_enable(&capture->counters, false);
 	describe_changes(capture);
 	vec_each(counters, &capture->late_counters)
@@ -267,6 +271,7 @@ bool capture_start(struct capture *capture, struct error *err)
 		counter_set_visit(&capture->counters, enable_on_every_cpu, capture->events);
 		accountant_start(capture->accountant);
 	}
+	span_engine_switch(capture->drain.spans, capture->is_sampling);
 	capture->is_draining = thread_start(&capture->thread, drain_until_stopped, capture, err);
 	return capture->is_draining &&
 	       (!capture->workload.pid || workload_start(&capture->workload, err));

@@ -116,7 +116,7 @@ static bool add_counter(struct opener *opener, struct counter *counter)
 
 	ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id);
 	vec_push(&opener->set->counters, *counter);
-	if (spec->filter && counter->twin != TWIN_BPF_OUTPUT &&
+	if (spec->filter && !twin_is_output(counter->twin) &&
 	    ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0)
 		return error_usage(opener->err,
 				   "the kernel rejects the filter '%s' for %s; it compares the "
@@ -308,16 +308,16 @@ static bool open_on_every_cpu(struct opener *opener, uint32_t event)
 	return true;
 }
 
-static bool open_bpf_outputs(struct opener *opener)
+static bool open_bpf_outputs(struct opener *opener, enum twin twin)
 {
-	struct perf_event_attr attr = output_attr(opener->events);
+	struct perf_event_attr attr = twin == TWIN_BPF_COPIES ? output_copying_attr(opener->events)
+							      : output_attr(opener->events);
 	uint32_t first = sampling_side_band_index(opener->events);
 
 	vec_each(counter, &opener->set->counters)
 		first = MIN(first, counter->event);
 	vec_each(cpu, &opener->cpus) {
-		struct counter counter = {
-			.event = first, (int32_t)*cpu, -1, .twin = TWIN_BPF_OUTPUT};
+		struct counter counter = {.event = first, (int32_t)*cpu, -1, .twin = twin};
 
 		if (!target_has_cpu(opener->target, *cpu))
 			continue;
@@ -384,7 +384,8 @@ bool counter_set_open(struct counter_set *set, struct event_list *events,
 	for (uint32_t i = 0; ok && i < events->specs.count; i++)
 		ok = !event_spec_is_on_every_cpu(&events->specs.items[i]) ||
 		     open_on_every_cpu(&opener, i);
-	ok = ok && (!events->has_bpf_output || open_bpf_outputs(&opener));
+	ok = ok && (!events->has_bpf_output || open_bpf_outputs(&opener, TWIN_BPF_OUTPUT));
+	ok = ok && (!events->has_copying_output || open_bpf_outputs(&opener, TWIN_BPF_COPIES));
 	close_fd(&opener.cgroup_fd);
 	vec_free(&opener.cpus);
 	vec_free(&opener.online_cpus);

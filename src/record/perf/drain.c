@@ -30,6 +30,7 @@ void drain_init(struct drain *drain)
 	wakeups_init(&drain->wakeups, drain->events, drain->counters, drain->target);
 	drain->writer.out = &drain->backlog->filling;
 	drain->output_attr = output_attr(drain->events);
+	drain->copying_attr = output_copying_attr(drain->events);
 	drain->writer.id = drain->counters->counters.items[0].id;
 	drain->writer.has_cpu = attr->sample_type & PERF_SAMPLE_CPU;
 }
@@ -145,9 +146,17 @@ static const struct counter *find_counter(const struct drain *drain, uint64_t id
 static void take_sample(struct drain *drain, struct bytes record);
 
 /* A program's record becomes what the kernel would have written in its place. */
-static void take_output(struct drain *drain, struct bytes record)
+static void take_output(struct drain *drain, struct bytes record, enum twin twin)
 {
-	struct output output = output_parse(record, &drain->output_attr);
+	struct output output = output_parse(record, twin == TWIN_BPF_COPIES ? &drain->copying_attr
+									    : &drain->output_attr);
+
+	if (output.kind == OUTPUT_SPAN) {
+		drain->converted.size = 0;
+		span_engine_convert(drain->spans, &output, &drain->converted);
+		drain_inject(drain, buf_bytes(&drain->converted));
+		return;
+	}
 	struct output_parts parts = output_sample_parts(&output);
 	const struct counter *counter = find_counter(drain, parts.id);
 
@@ -166,8 +175,8 @@ static void take_sample(struct drain *drain, struct bytes record)
 	struct sample_head head = READ_AT(struct sample_head, record.data);
 	const struct counter *counter = find_counter(drain, head.id);
 
-	if (counter && counter->twin == TWIN_BPF_OUTPUT) {
-		take_output(drain, record);
+	if (counter && twin_is_output(counter->twin)) {
+		take_output(drain, record, counter->twin);
 		return;
 	}
 	if (!counter || (drain->counters->may_overlap && is_duplicate(drain, &head, counter)))
@@ -179,7 +188,8 @@ static void take_sample(struct drain *drain, struct bytes record)
 	const struct event_spec *spec = &drain->events->specs.items[counter->event];
 
 	/* An event on every CPU is no sign that its task is in the target. */
-	if (drain->finds_newcomers && !event_spec_is_on_every_cpu(spec) &&
+	if (drain->finds_newcomers &&
+	    (spec->is_paired_by_bpf || !event_spec_is_on_every_cpu(spec)) &&
 	    map_slot(&drain->known_processes, head.pid)->number++ == 0)
 		vec_push(&drain->newcomers, head.pid);
 	if (backlog_size(drain->backlog) < drain->backlog_limit) {
@@ -416,12 +426,25 @@ static void drain_rings(struct drain *drain, enum ring_kind kind, uint64_t start
 	}
 }
 
+static void sweep_spans(struct drain *drain)
+{
+	uint64_t lost = span_engine_take_losses(drain->spans);
+
+	drain->converted.size = 0;
+	span_engine_sweep(drain->spans, &drain->converted);
+	drain_inject(drain, buf_bytes(&drain->converted));
+	if (lost)
+		report_loss(drain, (struct ring_loss){.count = lost}, drain_now(drain));
+}
+
 void drain_pass(struct drain *drain, enum loss_urge urge)
 {
 	struct perf_event_header round = {.type = RECORD_FINISHED_ROUND, .size = sizeof(round)};
 	uint64_t now = clock_now_ns(), start_time = drain_now(drain);
 	bool ends_round = now - drain->last_round >= SHORTEST_ROUND_NS;
 
+	if (drain->spans && (ends_round || urge == LOSSES_LAST))
+		sweep_spans(drain);
 	ring_losses_read(&drain->losses, urge);
 	drain_rings(drain, RING_SIDE_BAND, start_time);
 	drain_rings(drain, RING_SAMPLES, start_time);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "record/bpf/spans.h"
 #include "record/host/file_catcher.h"
 #include "record/host/jit_follower.h"
 #include "record/host/side_band.h"
@@ -25,8 +26,9 @@ struct drain {
 	struct backlog *backlog;
 	struct file_catcher *catcher;
 	struct jit_follower *jit;
-	struct aux_capture *aux; /* NULL without hardware trace */
-	size_t backlog_limit;    /* beyond it samples are dropped, and a gap says so */
+	struct aux_capture *aux;   /* NULL without hardware trace */
+	struct span_engine *spans; /* NULL unless the kernel pairs the events */
+	size_t backlog_limit;      /* beyond it samples are dropped, and a gap says so */
 	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */
 	bool counts_births;   /* may be cleared later */
 
@@ -46,8 +48,8 @@ struct drain {
 	struct map counter_by_id;
 	struct map aliases; /* from the id of an adopted counter to the id that it goes by */
 	struct buf renamed;
-	struct perf_event_attr output_attr; /* of the BPF programs' records */
-	struct buf converted;               /* one of those, as a sample */
+	struct perf_event_attr output_attr, copying_attr; /* of the BPF programs' records */
+	struct buf converted;                             /* one of those, as a sample */
 	struct map owners; /* which of two counters on a thread is the one to believe */
 	struct map known_processes;
 	uint64_t latest_time, last_round;

@@ -13,15 +13,6 @@ uint64_t own_namespace;
 uint32_t own_level;
 uint32_t command_tid; /* it joins the target at its exec */
 
-static bool has_perf_events(struct task_struct *task)
-{
-	if (bpf_core_field_exists(task->perf_event_ctxp))
-		return task->perf_event_ctxp;
-	struct task_struct___6_1 *old = (void *)task;
-
-	return old->perf_event_ctxp[0] || old->perf_event_ctxp[1];
-}
-
 static void set_target(uint32_t tid, bool is_target)
 {
 	uint64_t *word = target_word(tid), bit = UINT64_C(1) << tid % 64;
@@ -36,7 +27,7 @@ SEC("tp_btf/task_newtask")
 int BPF_PROG(follow_fork, struct task_struct *child)
 {
 	set_target(task_tid(child),
-		   task_is_target(bpf_get_current_task_btf()) && has_perf_events(child));
+		   task_is_target(bpf_get_current_task_btf()) && task_has_perf_events(child));
 	return 0;
 }
 
@@ -49,7 +40,7 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 
 	if (is_command)
 		command_tid = 0;
-	set_target(tid, (is_command || tid_is_target(tid)) && has_perf_events(task));
+	set_target(tid, (is_command || tid_is_target(tid)) && task_has_perf_events(task));
 	return 0;
 }
 

@@ -56,3 +56,12 @@ static inline bool task_is_target(struct task_struct *task)
 {
 	return tid_is_target(task_tid(task));
 }
+
+static inline bool task_has_perf_events(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->perf_event_ctxp))
+		return task->perf_event_ctxp;
+	struct task_struct___6_1 *old = (void *)task;
+
+	return old->perf_event_ctxp[0] || old->perf_event_ctxp[1];
+}
