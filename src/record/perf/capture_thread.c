@@ -172,7 +172,8 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 	if (fds[POLL_SIGNALS].revents)
 		take_signals(capture);
 	mark_if_due(capture, now);
-	if (now < *next_check && !fds[POLL_SIGNALS].revents)
+	/* Early, if that saves waking up for it. */
+	if (now + LONGEST_SLEEP_NS / 2 < *next_check && !fds[POLL_SIGNALS].revents)
 		return true;
 	*next_check = now + LONGEST_SLEEP_NS;
 	return !ending_is_asked() && !target_has_ended(capture);
