@@ -60,8 +60,8 @@ def in_turns(runs: int, *commands: Command, cold: bool = False) -> list[Cost]:
 def with_range(values: Iterable[float], digits: int = 1) -> str:
     """The median, and in brackets the least and the greatest."""
     ordered = sorted(values)
-    return (f"{statistics.median(ordered):.{digits}f} "
-            f"({ordered[0]:.{digits}f} to {ordered[-1]:.{digits}f})")
+    spread = f" ({ordered[0]:.{digits}f} to {ordered[-1]:.{digits}f})" if len(ordered) > 1 else ""
+    return f"{statistics.median(ordered):.{digits}f}{spread}"
 
 
 def percent(part: int, whole: int) -> str:

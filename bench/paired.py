@@ -59,6 +59,7 @@ class Copy(Running):
 
 class InTurns(NamedTuple):
     slowdown: float
+    mean_slowdown: float  # counts the rare costs that the median passes over
     totals: Totals
 
     @property
@@ -86,7 +87,8 @@ def take_turns(names: list[str], rate: int, turns: int) -> dict[str, InTurns]:
     os.sched_setaffinity(0, CPUS)
     if switch:
         switch.close()
-    return {name: InTurns(statistics.median(ratios[name]) - 1, copy.totals())
+    return {name: InTurns(statistics.median(ratios[name]) - 1, statistics.mean(ratios[name]) - 1,
+                          copy.totals())
             for name, copy in copies.items()}
 
 
@@ -154,11 +156,12 @@ def print_sets(recorders: list[str], rate: int, sets: list[Set]) -> None:
         if name != REFERENCE:
             columns = zip(*(one.ratios(name) for one in sets))
             print_row(name, *(with_range(column, digits=2) for column in columns))
-    print_heading(f"{rate:,} Hz, checks", "Slowdown in plain runs, %", "Samples a CPU second",
-                  "Lost", "Recorder's start and end, CPU ms")
+    print_heading(f"{rate:,} Hz, checks", "Mean slowdown in turns, %", "Slowdown in plain runs, %",
+                  "Samples a CPU second", "Lost", "Recorder's start and end, CPU ms")
     for name in recorders:
         totals = [one.turns[name].totals for one in sets]
-        print_row(name, with_range(one.plain_percent(name) for one in sets),
+        print_row(name, with_range(100 * one.turns[name].mean_slowdown for one in sets),
+                  with_range(one.plain_percent(name) for one in sets),
                   f"{statistics.median(own.samples_a_second for own in totals):,.0f}",
                   sum(one.turns[name].totals.lost + one.alone[name].lost for one in sets),
                   with_range((1000 * one.alone[name].fixed_seconds for one in sets), digits=0))
