@@ -28,6 +28,7 @@ enum flat_flag {
 	FLAT_NO_CALL = 1 << 7,    /* no call ends here. Only the rule of one address can tell */
 	FLAT_LEAF_ONLY = 1 << 8,  /* in a range: for a return address it is FLAT_BY_ADDRESS */
 	FLAT_AT_STARTUP = 1 << 9, /* only the start of a process or thread can be above */
+	FLAT_GENERATED = 1 << 10, /* the code is in no file */
 };
 
 /* It has no padding, so that it can be interned. */

@@ -103,40 +103,16 @@ static __always_inline bool mapping_find(struct mapping_search *search, uint64_t
 	return true;
 }
 
-/* It changes with each change of the mappings. 0 if this kernel does not count those. */
-static uint64_t stamp_of(struct task_struct *task)
-{
-	struct mm_struct *mm = task->mm;
-	struct mm_struct___6_4 *old = (void *)mm;
-	uint32_t changes;
-
-	if (bpf_core_field_exists(mm->mm_lock_seq))
-		changes = mm->mm_lock_seq.sequence;
-	else if (bpf_core_field_exists(old->mm_lock_seq))
-		changes = old->mm_lock_seq;
-	else
-		return 0;
-	return mix(mix(mix(0, task->start_time), task->self_exec_id),
-		   (uint64_t)task->pid << 32 | changes);
-}
-
-__noinline int space_enter(struct space *space)
-{
-	uint64_t stamp = stamp_of(bpf_get_current_task_btf());
-
-	if (!space || (stamp && stamp == space->stamp))
-		return 0;
-	space->stamp = stamp;
-	space->next = 0;
-	for (int i = 0; i < MAPPINGS_KEPT; i++)
-		space->mappings[i].end = 0;
-	return 0;
-}
-
-__noinline int space_find(struct space *space, struct mapping_search *search, uint64_t address)
+__noinline int space_find(struct space *space, uint64_t stamp, struct mapping_search *search,
+			  uint64_t address)
 {
 	if (!space || !search)
 		return false;
+	if (space->stamp != stamp) {
+		space->stamp = stamp;
+		for (int i = 0; i < MAPPINGS_KEPT; i++)
+			space->mappings[i].end = 0;
+	}
 	for (int i = 0; i < MAPPINGS_KEPT; i++) {
 		if (address < space->mappings[i].end && address >= space->mappings[i].start) {
 			search->found = space->mappings[i];

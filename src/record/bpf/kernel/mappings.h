@@ -18,8 +18,30 @@ static inline uint64_t mix(uint64_t digest, uint64_t value)
 	return digest ^ digest >> 29;
 }
 
-/* Empties `space` unless it tells of the current task's mappings as they are now. */
-int space_enter(struct space *space);
+/* Of one run of one program. */
+static inline uint64_t process_digest(struct task_struct *task)
+{
+	struct task_struct *leader = task->group_leader;
 
-/* Whether there is executable memory at `address`. It is then `search->found`. */
-int space_find(struct space *space, struct mapping_search *search, uint64_t address);
+	return mix(mix(mix(0, leader->start_time), task->self_exec_id), task->tgid);
+}
+
+/* It changes with each change of the task's mappings. 0 if this kernel does not count those. */
+static inline uint64_t space_stamp(struct task_struct *task)
+{
+	struct mm_struct *mm = task->mm;
+	struct mm_struct___6_4 *old = (void *)mm;
+
+	if (bpf_core_field_exists(mm->mm_lock_seq))
+		return mix(process_digest(task), mm->mm_lock_seq.sequence);
+	if (bpf_core_field_exists(old->mm_lock_seq))
+		return mix(process_digest(task), old->mm_lock_seq);
+	return 0;
+}
+
+/*
+ * Whether the current task has executable memory at `address`. It is then `search->found`. `space`
+ * is emptied unless it has that stamp.
+ */
+int space_find(struct space *space, uint64_t stamp, struct mapping_search *search,
+	       uint64_t address);

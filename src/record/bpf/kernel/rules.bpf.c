@@ -38,7 +38,7 @@ struct {
 	__uint(max_entries, 64 << 10);
 } requests SEC(".maps");
 
-__noinline uint32_t row_at(uint32_t index)
+static __always_inline uint32_t row_at(uint32_t index)
 {
 	struct row_block *block = bpf_map_lookup_elem(&rows, &(uint32_t){index / ROWS_IN_BLOCK});
 
@@ -70,8 +70,7 @@ static __always_inline void ask_for(struct chunk_request *request)
 
 __noinline int rule_frame_keeping(void)
 {
-	struct task_struct *leader = bpf_get_current_task_btf()->group_leader;
-	uint64_t process = mix(mix(mix(0, leader->start_time), leader->self_exec_id), leader->pid);
+	uint64_t process = process_digest(bpf_get_current_task_btf());
 	uint32_t *keeping = bpf_map_lookup_elem(&runtimes, &process);
 
 	if (!keeping)

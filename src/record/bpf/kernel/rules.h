@@ -15,6 +15,11 @@ struct rule_cache {
 	struct recent_rule recent[1 << RECENT_RULE_BITS];
 };
 
+static inline uint64_t recent_index(uint64_t key)
+{
+	return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_RULE_BITS);
+}
+
 enum rule_wish {
 	WISH_RETURN = 1 << 0,     /* the frame is a return address, and `pc` that less one */
 	WISH_BY_ADDRESS = 1 << 1, /* so that it has FLAT_NO_CALL where that is so */
@@ -31,8 +36,7 @@ static inline bool rule_find(struct rule_cache *cache, struct mapping *mapping, 
 			     uint32_t wishes)
 {
 	uint64_t key = mapping->file + ((pc - mapping->bias) << 2 | wishes);
-	struct recent_rule *recent =
-		&cache->recent[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_RULE_BITS)];
+	struct recent_rule *recent = &cache->recent[recent_index(key)];
 
 	if (recent->key == key) {
 		cache->found = recent->rule;

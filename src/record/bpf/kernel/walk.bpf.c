@@ -11,18 +11,18 @@ enum {
 	LOWEST_CODE = 4096,
 	LARGEST_FRAME_TO_SEARCH = 1024,
 	LARGEST_KEPT_FRAME = 64 << 20,
-	STEPS_IN_A_ROUND = 64,
+	STEPS_IN_A_ROUND = 12,
 	PF_KTHREAD = 0x00200000,
 };
 
 enum { GO_ON, STOP };
 
 /* Makes the window start at `address`. It never crosses a page, as the next may not be there. */
-__noinline int walk_fill_window(struct walk *walk, uint64_t address)
+static __always_inline bool fill_window(struct walk *walk, uint64_t address)
 {
 	uint64_t size = SMALLEST_PAGE - address % SMALLEST_PAGE;
 
-	if (!walk || address % 8)
+	if (address % 8)
 		return false;
 	barrier_var(size);
 	if (size > WINDOW_BYTES)
@@ -35,7 +35,7 @@ __noinline int walk_fill_window(struct walk *walk, uint64_t address)
 static __always_inline bool read_word(struct walk *walk, uint64_t address, uint64_t *value)
 {
 	if ((address - walk->window_start >= walk->window_size || address % 8) &&
-	    !walk_fill_window(walk, address))
+	    !fill_window(walk, address))
 		return false;
 	*value = walk->window[(address - walk->window_start) / 8 % (WINDOW_BYTES / 8)];
 	return true;
@@ -71,10 +71,8 @@ static __always_inline void enter_caller(struct walk *walk, uint64_t ip, uint64_
 					  .is_guess = is_guess};
 }
 
-__noinline int walk_step_by_rule(struct walk *walk)
+static __always_inline int step_by_rule(struct walk *walk)
 {
-	if (!walk)
-		return STOP;
 	const struct flat_rule *rule = &walk->rules.found;
 	const struct walk_frame *frame = &walk->frame;
 	uint64_t cfa = (rule->flags & FLAT_FROM_FP ? frame->fp : frame->sp) + rule->cfa_offset;
@@ -108,7 +106,8 @@ __noinline int walk_step_by_rule(struct walk *walk)
 
 static __always_inline bool find_code(struct walk *walk, uint64_t address)
 {
-	return space_find(&walk->spaces[walk->space % SPACES_KEPT], &walk->search, address);
+	return space_find(&walk->spaces[walk->stamp % SPACES_KEPT], walk->stamp, &walk->search,
+			  address);
 }
 
 /* Whether this word of the frame cannot be its return address. */
@@ -145,8 +144,9 @@ static __always_inline bool owns_record(struct walk *walk)
 	if (frame->is_return && size < LARGEST_KEPT_FRAME) {
 		if (walk->keeping < 0)
 			walk->keeping = rule_frame_keeping();
-		if (walk->keeping >=
-		    (walk->is_generated ? KEEPS_IN_GENERATED_CODE : KEEPS_IN_ALL_CODE))
+		if (walk->keeping >= (walk->rules.found.flags & FLAT_GENERATED
+					      ? KEEPS_IN_GENERATED_CODE
+					      : KEEPS_IN_ALL_CODE))
 			return true;
 	}
 	if (size > LARGEST_FRAME_TO_SEARCH || (!frame->is_return && frame->fp == frame->sp))
@@ -185,52 +185,46 @@ static __always_inline int step_over_signal(struct walk *walk)
 	return GO_ON;
 }
 
-/* Sets `walk->rules.found`. */
-static __always_inline int find_rule(struct walk *walk)
+/* Where the rule of the frame in hand is kept for this state of its address space. */
+static __always_inline struct recent_rule *place_of_rule(struct walk *walk, uint64_t *key)
 {
 	const struct walk_frame *frame = &walk->frame;
+
+	*key = walk->stamp + (frame->ip << 2 | frame->is_guess << 1 | frame->is_return);
+	return &walk->by_address[recent_index(*key)];
+}
+
+/* Sets `walk->rules.found`. */
+__noinline int walk_find_rule(struct walk *walk)
+{
+	if (!walk)
+		return STOP;
+	const struct walk_frame *frame = &walk->frame;
 	struct mapping *mapping = &walk->search.found;
-	uint64_t pc = frame->ip - frame->is_return;
+	uint64_t pc = frame->ip - frame->is_return, key;
 	uint32_t wishes =
 		(frame->is_return ? WISH_RETURN : 0) | (frame->is_guess ? WISH_BY_ADDRESS : 0);
 
 	if ((pc < mapping->start || pc >= mapping->end) && !find_code(walk, pc))
 		return give_up(walk, STACK_END_BAD_FRAME);
-	walk->is_generated = mapping->file == FILE_NONE;
-	if (walk->is_generated)
-		walk->rules.found = (struct flat_rule){.kind = FLAT_RECORD};
+	if (mapping->file == FILE_NONE)
+		walk->rules.found =
+			(struct flat_rule){.kind = FLAT_RECORD, .flags = FLAT_GENERATED};
 	else if (!rule_find(&walk->rules, mapping, pc, wishes))
 		return stop(walk, STACK_END_UNKNOWN);
 	if (frame->is_guess && walk->rules.found.flags & FLAT_NO_CALL)
 		return stop(walk, STACK_END_UNKNOWN);
-	walk->ruled_ip = frame->is_return ? frame->ip : 0;
+	struct recent_rule *recent = place_of_rule(walk, &key);
+
+	*recent = (struct recent_rule){key, walk->rules.found};
 	return GO_ON;
 }
 
-/* Adds the frame in hand to the chain, and goes to its caller. */
-__noinline int walk_step(struct walk *walk)
+__noinline int walk_step_otherwise(struct walk *walk)
 {
 	if (!walk)
 		return STOP;
-	const struct walk_frame *frame = &walk->frame;
-	bool recurs = frame->is_return && frame->ip && frame->ip == walk->ruled_ip;
-
-	if (!recurs && find_rule(walk) != GO_ON)
-		return STOP;
-	uint64_t length = walk->length;
-	uint32_t kind = walk->rules.found.kind;
-
-	barrier_var(length);
-	if (length > MOST_CHAIN_WORDS - 2)
-		return stop(walk, STACK_END_DEPTH_LIMIT);
-	if (kind == FLAT_SIGNAL)
-		walk->chain[length++] = CHAIN_USER;
-	/* One byte further, a made-up address names its function and not the one before. */
-	walk->chain[length] = frame->ip + (kind == FLAT_MADE_UP);
-	walk->length = length + 1;
-	switch (kind) {
-	case FLAT_STEP:
-		return walk_step_by_rule(walk);
+	switch (walk->rules.found.kind) {
 	case FLAT_RECORD:
 		return step_by_record(walk);
 	case FLAT_SIGNAL:
@@ -243,11 +237,48 @@ __noinline int walk_step(struct walk *walk)
 	}
 }
 
+/*
+ * Adds the frame in hand to the chain, and goes to its caller. The common frame makes no call: on
+ * some CPUs the defence against speculation makes each return cost more than all of this.
+ */
+static __always_inline int step(struct walk *walk)
+{
+	uint64_t key;
+	const struct recent_rule *recent = place_of_rule(walk, &key);
+
+	if (recent->key == key)
+		walk->rules.found = recent->rule;
+	else if (walk_find_rule(walk) != GO_ON)
+		return STOP;
+	uint64_t length = walk->length;
+	uint32_t kind = walk->rules.found.kind;
+
+	barrier_var(length);
+	if (length > MOST_CHAIN_WORDS - 2)
+		return stop(walk, STACK_END_DEPTH_LIMIT);
+	walk->chain[length] = walk->frame.ip;
+	walk->length = length + 1;
+	if (kind == FLAT_STEP)
+		return step_by_rule(walk);
+	if (kind == FLAT_SIGNAL) {
+		walk->chain[length] = CHAIN_USER;
+		walk->chain[length + 1] = walk->frame.ip;
+		walk->length++;
+	}
+	/* One byte further, a made-up address names its function and not the one before. */
+	if (kind == FLAT_MADE_UP)
+		walk->chain[length]++;
+	return walk_step_otherwise(walk);
+}
+
 /* The verifier follows each turn of a loop, so two short ones are cheaper than a long one. */
 __noinline int walk_round(struct walk *walk)
 {
+	if (!walk)
+		return STOP;
+#pragma nounroll
 	for (int i = 0; i < STEPS_IN_A_ROUND; i++)
-		if (walk_step(walk) != GO_ON)
+		if (step(walk) != GO_ON)
 			return STOP;
 	return GO_ON;
 }
@@ -269,17 +300,18 @@ __noinline int walk_run(struct walk *walk, uint64_t regs)
 		return STACK_END_UNKNOWN;
 	walk->length = 0;
 	/* Within execve the registers are the old program's, and the mappings the new one's. */
-	if (!task->mm || task->flags & PF_KTHREAD ||
-	    BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
+	if (!task->mm || task->flags & PF_KTHREAD || BPF_CORE_READ_BITFIELD(task, in_execve) ||
 	    !(load_user_registers(walk, regs) || load_user_registers(walk, bpf_task_pt_regs(task))))
 		return STACK_END_UNKNOWN;
 	set_frame(walk, &settings.cpu.in_pt_regs);
 	walk->first_sp = walk->frame.sp;
 	walk->has_guessed = false;
 	walk->keeping = -1;
-	walk->ruled_ip = walk->search.found.end = 0;
-	walk->space = task->pid;
-	space_enter(&walk->spaces[walk->space % SPACES_KEPT]);
+	walk->search.found.end = 0;
+	walk->stamp = space_stamp(task);
+	/* Where the kernel does not count changes, nothing outlasts the walk. */
+	if (!walk->stamp)
+		walk->stamp = mix(0, ++walk->count);
 	walk->chain[0] = CHAIN_USER;
 	walk->length = 1;
 	walk->end = STACK_END_UNKNOWN;

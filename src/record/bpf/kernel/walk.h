@@ -23,15 +23,14 @@ struct walk_frame {
 /* One CPU's room for a walk, and its caches. */
 struct walk {
 	uint32_t is_busy;
-	uint32_t length; /* of the chain */
-	uint32_t end;    /* enum stack_end */
-	uint32_t space;
-	int32_t keeping;   /* enum frame_keeping, or -1 until it is needed */
-	bool has_guessed;  /* it has followed a frame pointer that no rule or runtime vouches for */
-	bool is_generated; /* the code of the frame in hand */
+	uint32_t length;  /* of the chain */
+	uint32_t end;     /* enum stack_end */
+	int32_t keeping;  /* enum frame_keeping, or -1 until it is needed */
+	bool has_guessed; /* it has followed a frame pointer that no rule or runtime vouches for */
 	struct walk_frame frame;
 	uint64_t first_sp;
-	uint64_t ruled_ip; /* the return address that `rules.found` is for, or 0 */
+	uint64_t stamp; /* of the address space; see space_stamp() */
+	uint64_t count; /* of walks */
 
 	/* The part of the stack that was read last. */
 	uint64_t window_start, window_size;
@@ -40,6 +39,8 @@ struct walk {
 	struct mapping_search search;
 	struct space spaces[SPACES_KEPT];
 	struct rule_cache rules;
+	struct recent_rule
+		by_address[1 << RECENT_RULE_BITS]; /* spares the search for the mapping */
 
 	/* See WALK_HEAD(). */
 	uint64_t head[HEAD_WORDS];
