@@ -55,12 +55,10 @@ bool tables_make_room(struct tables *tables)
 	return true;
 }
 
-static bool put_rows(struct tables *tables, const flat_ranges *ranges)
+static bool put_rows(struct tables *tables, struct chunk chunk, const flat_ranges *ranges)
 {
-	uint32_t *row = tables->rows + tables->row_count;
+	uint32_t *row = tables->rows + chunk.first_row;
 
-	if (ranges->count > MOST_ROWS - tables->row_count)
-		return false;
 	vec_each(range, ranges) {
 		uint32_t known = intern_count(&tables->known_rules);
 		uint32_t id = intern_add(&tables->known_rules, &range->rule, sizeof(range->rule));
@@ -74,16 +72,37 @@ static bool put_rows(struct tables *tables, const flat_ranges *ranges)
 	return true;
 }
 
+/* A search of all the rows would miss the CPU's caches at most of its steps. */
+static void put_index(struct tables *tables, struct chunk chunk)
+{
+	uint32_t *rows = tables->rows, row = chunk.first_row, last = row + chunk.row_count - 1;
+
+	for (uint32_t part = 0; part < INDEX_WORDS; part++) {
+		while (row < last && rows[row + 1] >> RULE_BITS <= part << PART_BITS)
+			row++;
+		rows[chunk.first_row - INDEX_WORDS + part] = row;
+	}
+}
+
+static bool put_chunk(struct tables *tables, struct chunk_key key, const flat_ranges *ranges)
+{
+	bool has_index = ranges->count > 1;
+	struct chunk chunk = {tables->row_count + (has_index ? INDEX_WORDS : 0),
+			      (uint32_t)ranges->count};
+
+	if (chunk.first_row + chunk.row_count > MOST_ROWS || !put_rows(tables, chunk, ranges))
+		return false;
+	if (has_index)
+		put_index(tables, chunk);
+	tables->row_count = chunk.first_row + chunk.row_count;
+	return bpf_map_update_elem(tables->chunks_fd, &key, &chunk, BPF_NOEXIST) == 0;
+}
+
 void tables_add(struct tables *tables, struct chunk_key key, const flat_ranges *ranges)
 {
-	struct chunk chunk = {tables->row_count, (uint32_t)ranges->count};
-
 	assert(ranges->count && vec_last(ranges)->start - ranges->items[0].start < 1 << CHUNK_BITS);
-	if (!put_rows(tables, ranges) ||
-	    bpf_map_update_elem(tables->chunks_fd, &key, &chunk, BPF_NOEXIST) != 0) {
+	if (put_chunk(tables, key, ranges))
+		intern_add(&tables->known_chunks, &key, sizeof(key));
+	else
 		tables->is_full = true;
-		return;
-	}
-	intern_add(&tables->known_chunks, &key, sizeof(key));
-	tables->row_count += chunk.row_count;
 }

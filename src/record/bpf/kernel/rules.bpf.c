@@ -48,7 +48,13 @@ static __always_inline uint32_t row_at(uint32_t index)
 /* The last row that starts at or before `offset`. Without branches, the verifier has one path. */
 __noinline uint32_t row_search(uint32_t first, uint32_t count, uint32_t offset)
 {
-	for (int i = 0; i < CHUNK_BITS && count > 1; i++) {
+	if (count > 1) {
+		uint32_t part = first - INDEX_WORDS + (offset >> PART_BITS);
+
+		first = row_at(part);
+		count = row_at(part + 1) + 1 - first;
+	}
+	for (int i = 0; i <= PART_BITS && count > 1; i++) {
 		uint32_t half = count / 2;
 		uint64_t beyond = (uint64_t)offset - (row_at(first + half) >> RULE_BITS);
 

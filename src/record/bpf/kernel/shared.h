@@ -44,10 +44,13 @@ struct targets {
 /*
  * The tables of unwind rules. A file's code is cut into chunks, each a sorted run of rows in one
  * large array. A row is an offset in the chunk and, below that, an index in the array of rules. The
- * rule of a single address is a chunk of one row.
+ * rule of a single address is a chunk of one row. Before the rows of any longer chunk stands an
+ * index: for each part of its code and for its end, the number of the row that holds there.
  */
 enum {
 	CHUNK_BITS = 18,
+	PART_BITS = 9,
+	INDEX_WORDS = (1 << (CHUNK_BITS - PART_BITS)) + 1,
 	RULE_BITS = 32 - CHUNK_BITS,
 	MOST_RULES = 1 << RULE_BITS,
 	MOST_CHUNKS = 1 << 16,

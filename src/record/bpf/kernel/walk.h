@@ -9,7 +9,7 @@
 
 enum {
 	SPACES_KEPT = 8,
-	WINDOW_BYTES = 512,
+	WINDOW_BYTES = 1024,
 	HEAD_WORDS = 16,
 };
 
