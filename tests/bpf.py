@@ -83,10 +83,11 @@ def chain_pairs(data):
 
 
 def assert_equal_chains(data, at_least):
-    """Where one ends too soon, as a copy may, they must agree as far as it goes."""
+    """Where one ends too soon, as a copy may, they must agree as far as it goes. The reason
+    for an end may differ: the program's record takes the kernel's walk from the other."""
     pairs = list(chain_pairs(data))
     for ours, copy in pairs:
         common = None if ours.end == copy.end else min(len(ours.chain), len(copy.chain))
         assert ours.end in WHOLE and ours.chain[:common] == copy.chain[:common], \
             [" ".join(f"{ip:x}" for ip in each.chain) for each in (ours, copy)]
-    assert sum(ours.end == copy.end for ours, copy in pairs) >= at_least, len(pairs)
+    assert sum(ours.chain == copy.chain for ours, copy in pairs) >= at_least, len(pairs)

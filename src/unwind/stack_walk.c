@@ -138,12 +138,7 @@ enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed)
 	} while (walk_step(&walk));
 	if (walk.end == STACK_END_ROOT || input->kernel_walk_count == 0)
 		return walk.end;
-	size_t count = trace->frames->count;
-	enum stack_end end = walk.doubts_fp ? walk.end : go_on_by_kernel_walk(&walk, first_frame);
-
-	/* A C library may have no CFI, and nothing of the program is above its start. */
-	if (end == STACK_END_NO_UNWIND_INFO && count == trace->frames->count &&
-	    backtrace_is_at_startup(trace))
-		return STACK_END_UNKNOWN;
-	return end;
+	if (walk.doubts_fp)
+		return backtrace_is_at_startup(trace) ? STACK_END_UNKNOWN : walk.end;
+	return go_on_by_kernel_walk(&walk, first_frame);
 }

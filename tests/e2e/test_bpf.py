@@ -45,10 +45,10 @@ def test_cxx_without_frame_pointers_is_equal_both_ways_and_unwound_in_the_kernel
 
 
 def test_signal_frames_and_stubs_need_no_copy():
-    stacks = profile(build_case("restless.c", "-fno-builtin"))
+    sonde("record", *CLOCK, "-F", 4999, build_case("restless.c", "-fno-builtin"))
     assert in_kernel(info()) > 0.8
     assert any(re.search(r"^prog;_start;.*signal.*;on_alarm;fidget;realigned;", stack)
-               for stack in stacks)
+               for stack in folded())
 
 
 def test_go_is_equal_both_ways():
@@ -149,7 +149,7 @@ def test_a_set_uid_program_leaves_the_recording():
     assert len(samples()) < 50
 
 
-@pytest.mark.parametrize("ways, flags", [("ts", []), ("ps", []), ("ps", ["-F", 500]),
+@pytest.mark.parametrize("ways, flags", [("ts", []), ("ps", []), ("ps", ["-F", 499]),
                                          ("ts", ["--call-graph", "fp"])])
 def test_tasks_shorter_than_a_period_have_their_share(ways, flags):
     load = compile_program("mixed_load.c", "-pthread", "-fno-omit-frame-pointer", *KNOWN_NAMES)
