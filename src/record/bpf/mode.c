@@ -26,11 +26,25 @@ static struct program_needs find_needs(const struct event_list *events, const st
 	return needs;
 }
 
+/* There is one output for copies, of the first event's size. */
+static void share_copying_output(struct event_list *events, struct event_spec *spec)
+{
+	if (!events->has_copying_output)
+		events->copied_event = (uint32_t)(spec - events->specs.items);
+	const struct perf_event_attr *model = &events->specs.items[events->copied_event].attr;
+
+	events->has_copying_output = true;
+	spec->is_copied_by_bpf = spec->attr.sample_stack_user == model->sample_stack_user &&
+				 spec->attr.sample_max_stack == model->sample_max_stack;
+}
+
 static void adapt_events(struct event_list *events, const struct target *target)
 {
 	vec_each(spec, &events->specs) {
 		spec->is_unwound_by_bpf = can_unwind(spec);
 		events->has_bpf_output |= spec->is_unwound_by_bpf;
+		if (spec->is_unwound_by_bpf && !spec->has_wait_stacks)
+			share_copying_output(events, spec);
 		if (cpu_time_may_sample_cpus(events, spec, target))
 			cpu_time_sample_cpus(spec);
 	}

@@ -103,11 +103,33 @@ struct output_parts output_sample_parts(const struct output *output)
 static void put_chain(struct encoder to, const struct output *output,
 		      const struct output_parts *parts, const struct perf_event_attr *attr)
 {
-	size_t kernel_words = attr->exclude_callchain_kernel ? 0 : output->kernel_chain.count;
+	struct words chain = output->kernel_chain;
+	size_t first = 0;
 
-	encode_u64(to, kernel_words + parts->user_chain.size / 8);
-	buf_put(to.out, output->kernel_chain.data, 8 * kernel_words);
+	while (attr->exclude_callchain_kernel && first < chain.count &&
+	       words_at(chain, first) != CHAIN_USER)
+		first++;
+	encode_u64(to, chain.count - first + parts->user_chain.size / 8);
+	buf_put(to.out, chain.data + 8 * first, 8 * (chain.count - first));
 	buf_put_bytes(to.out, parts->user_chain);
+}
+
+/* The last word says how much of the copy the kernel has filled, and the rest is never read. */
+static void put_user_state(struct encoder to, struct bytes state,
+			   const struct perf_event_attr *attr)
+{
+	struct cursor in = cursor_over(state, to.big_endian);
+
+	if (cursor_u64(&in) != PERF_SAMPLE_REGS_ABI_NONE)
+		cursor_skip(&in, 8 * (size_t)__builtin_popcountll(attr->sample_regs_user));
+	uint64_t reserved = cursor_u64(&in);
+	uint64_t filled = load_u64(state.data + state.size - 8, to.big_endian);
+
+	buf_put(to.out, state.data, state.size - cursor_left(&in) + filled);
+	if (reserved) {
+		buf_extend(to.out, reserved - filled);
+		encode_u64(to, filled);
+	}
 }
 
 void output_put_sample(struct buf *out, const struct output *output,
@@ -140,7 +162,8 @@ void output_put_sample(struct buf *out, const struct output *output,
 		buf_put_bytes(out, parts->raw);
 		buf_fill(out, '\0', size - parts->raw.size);
 	}
-	buf_put_bytes(out, output->user_state);
+	if (output->user_state.size)
+		put_user_state(to, output->user_state, attr);
 	if (type & PERF_SAMPLE_REGS_USER && !output->user_state.size)
 		encode_u64(to, PERF_SAMPLE_REGS_ABI_NONE);
 	if (type & PERF_SAMPLE_STACK_USER && !output->user_state.size)

@@ -100,6 +100,9 @@ struct perf_event_attr own_attr(const struct event_spec *spec)
 		attr.sample_period = attr.inherit = 0;
 	if (spec->samples_cpus)
 		attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
+	/* The kernel makes that chain before the program runs, and mostly ends it by a fault. */
+	if (spec->is_copied_by_bpf)
+		attr.exclude_callchain_user = 1;
 	if (spec->has_moves) {
 		attr.type = PERF_TYPE_SOFTWARE;
 		attr.config = PERF_COUNT_SW_BPF_OUTPUT;

@@ -45,11 +45,18 @@ static int put_sample(void *context, struct walk *walk, uint64_t id, uint64_t pe
 	struct output_sample *head = WALK_HEAD(walk, struct output_sample);
 	enum stack_end end = walk_run(walk, (uint64_t)CONTEXT_FIELD(context, regs));
 
-	if (end == STACK_END_UNKNOWN)
-		return KEEP;
 	*head = (struct output_sample){OUTPUT_SAMPLE, end, id, period};
-	return !output(context, head, sizeof(*head) + walk_chain_bytes(walk)) ||
-	       settings.keeps_copies;
+	if (end != STACK_END_UNKNOWN &&
+	    output(context, head, sizeof(*head) + walk_chain_bytes(walk)) && !settings.keeps_copies)
+		return DROP;
+	/* The kernel's own record would lack the chain of frame pointers; see own_attr(). */
+	struct perf_event *event = CONTEXT_FIELD(context, event);
+
+	head->end = STACK_END_UNKNOWN;
+	if (BPF_CORE_READ_BITFIELD_PROBED(event, attr.exclude_callchain_user) &&
+	    output_with_copy(context, head, sizeof(*head)))
+		return DROP;
+	return KEEP;
 }
 
 SEC("perf_event")
