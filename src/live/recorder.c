@@ -33,6 +33,7 @@ struct recorder {
 	struct scrubber scrubber;
 	VEC(uint8_t) roles; /* enum chain_role, by location */
 	VEC(uint64_t) chain;
+	struct event unwound; /* the sample in hand, with a chain for its stack copy */
 	struct buf record;
 };
 
@@ -121,37 +122,46 @@ static struct bytes unwound_sample(struct recorder *recorder, const struct resol
 	return buf_bytes(&recorder->record);
 }
 
-/* Whether the kernel's unwinder has made the whole chain, from the sample's own address on. */
-static bool has_final_chain(const struct event *event)
-{
-	const struct sample *sample = &event->sample;
-
-	return sample->has & SAMPLE_BPF_CHAIN && sample->recorded_end < STACK_END_COUNT &&
-	       event->mode == MODE_USER && sample->callchain.count > 1 &&
-	       words_at(sample->callchain, 1) == sample->ip;
-}
-
-static struct bytes final_sample(struct recorder *recorder, const struct event *event,
+/*
+ * Most samples are of user mode, and are written with the chain that an unwinder gives, here or in
+ * the kernel. Nothing is resolved for them. Empty for the others.
+ */
+static struct bytes plain_sample(struct recorder *recorder, struct resolved_event *resolved,
 				 const struct layout *layout)
 {
-	recorder->record.size = 0;
-	bool fits = encode_changed_sample((struct encoder){&recorder->record, host_is_big_endian()},
-					  layout, event->record,
-					  &(struct sample_changes){.drop_user_state = true});
+	const struct event *event = resolved->event;
+	struct sample_changes changes = {.drop_user_state = true};
 
-	assert(fits);
-	recorder->outcome->samples_by_end[event->sample.recorded_end]++;
+	if (event->mode != MODE_USER)
+		return (struct bytes){0};
+	if (!event->sample.recorded_end) {
+		session_unwind(resolved, &recorder->unwound);
+		event = &recorder->unwound;
+		changes.chain = (const void *)event->sample.callchain.data;
+		changes.chain_length = event->sample.callchain.count;
+		changes.recorded_end = event->sample.recorded_end;
+	}
+	const struct sample *sample = &event->sample;
+
+	recorder->record.size = 0;
+	if (sample->recorded_end && sample->recorded_end < STACK_END_COUNT &&
+	    sample->callchain.count > 1 && words_at(sample->callchain, 1) == sample->ip &&
+	    encode_changed_sample((struct encoder){&recorder->record, host_is_big_endian()}, layout,
+				  event->record, &changes)) {
+		recorder->outcome->samples_by_end[sample->recorded_end]++;
+		resolved->event = event;
+	}
 	return buf_bytes(&recorder->record);
 }
 
 static bool take_sample(struct recorder *recorder, struct resolved_event sample, struct error *err)
 {
 	const struct stored_event *stored = &recorder->events.items[sample.event->desc->index];
-	struct bytes record;
+	struct bytes record = {0};
 
-	if (stored->is_unwound && has_final_chain(sample.event)) {
-		record = final_sample(recorder, sample.event, &stored->layout);
-	} else {
+	if (stored->is_unwound)
+		record = plain_sample(recorder, &sample, &stored->layout);
+	if (!record.size) {
 		session_resolve(&sample);
 		record = stored->is_unwound ? unwound_sample(recorder, &sample, &stored->layout)
 					    : scrubber_run(&recorder->scrubber, &sample)->record;

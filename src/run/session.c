@@ -159,6 +159,12 @@ void session_resolve(struct resolved_event *sample)
 	sample->ips = ips->items;
 }
 
+void session_unwind(const struct resolved_event *sample, struct event *copy)
+{
+	*copy = *sample->event;
+	resolver_unwind(sample->worker->resolver, sample->thread->process, copy);
+}
+
 uint32_t session_location(const struct resolved_event *resolved, uint64_t address)
 {
 	return resolver_location(resolved->worker->resolver, resolved->thread->process, address);

@@ -207,6 +207,9 @@ uint32_t session_add_comm(struct session *session, struct bytes name);
 /* Gives a live session's latest sample the stack that `without_stacks` has left out. */
 void session_resolve(struct resolved_event *sample);
 
+/* As resolver_unwind(), on a copy of the sample's event. */
+void session_unwind(const struct resolved_event *sample, struct event *copy);
+
 /* The location of another address of the event's process, such as a branch's or a call site. */
 uint32_t session_location(const struct resolved_event *resolved, uint64_t address);
 

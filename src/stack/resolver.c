@@ -30,7 +30,7 @@ struct resolver {
 	/* The stack being built. */
 	const struct process *process;
 	struct addressed_stack stack;
-	VEC(uint64_t) user_walk;
+	address_list user_walk, unwound;
 	chain_frames frames;
 	bool is_kernel_cut;
 
@@ -67,6 +67,7 @@ void resolver_free(struct resolver *self)
 	vec_free(&self->stack.locations);
 	vec_free(&self->stack.ips);
 	vec_free(&self->user_walk);
+	vec_free(&self->unwound);
 	vec_free(&self->frames);
 	free(self);
 }
@@ -459,6 +460,33 @@ static enum stack_end build(struct resolver *self, const struct event *event)
 	if (!self->options.raw && !(sample->has & SAMPLE_TRACED_CHAIN))
 		calls_complete(self->calls, self->process->space, &self->stack);
 	return end;
+}
+
+void resolver_unwind(struct resolver *self, const struct process *process, struct event *event)
+{
+	struct words recorded = chain_of(event);
+	struct recorded_chain taken = {.user_start = MIN(recorded.count, 1)};
+	struct sample *sample = &event->sample;
+
+	if (recorded.count && words_at(recorded, 0) != CHAIN_USER)
+		return;
+	self->process = process;
+	sample->recorded_end = (uint8_t)take_user(self, event, recorded, taken);
+	self->unwound.count = 0;
+	vec_push(&self->unwound, CHAIN_USER);
+	vec_each(frame, &self->frames) {
+		if (frame->flags & FRAME_SIGNAL)
+			vec_push(&self->unwound, CHAIN_USER);
+		vec_push(&self->unwound, frame->ip);
+		/* Only the calls around such a mark tell whether it stays. */
+		if (frame->flags & FRAME_MISSING)
+			sample->recorded_end = STACK_END_UNKNOWN;
+	}
+	self->frames.count = 0;
+	sample->has &= ~(uint32_t)(SAMPLE_USER_REGS | SAMPLE_USER_STACK);
+	sample->callchain = (struct words){.data = (const uint8_t *)self->unwound.items,
+					   .count = (uint32_t)self->unwound.count,
+					   .big_endian = self->recording->big_endian};
 }
 
 uint32_t wait_label(struct locations *locations, enum wait_kind wait)

@@ -34,6 +34,13 @@ struct chain_key resolver_prepare(struct resolver *self, const struct process *p
 uint32_t resolver_run(struct resolver *self, const struct process *process,
 		      const struct event *event, struct chain_key key, address_list *ips);
 
+/*
+ * Only unwinds a live sample of user mode: in place of its registers and stack copy it gets the
+ * chain that `sonde record` stores, which lasts until the next call. If that takes resolver_run(),
+ * its `recorded_end` stays 0 and the rest of it is of no use.
+ */
+void resolver_unwind(struct resolver *self, const struct process *process, struct event *event);
+
 /* The location of any address, such as a branch's. Its mode is taken from where it lies. */
 uint32_t resolver_location(struct resolver *self, const struct process *process, uint64_t address);
 
