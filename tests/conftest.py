@@ -7,6 +7,7 @@ import pytest
 from aux_files import need_decoder
 from browser import browser  # noqa: F401
 from recording import near, nobody  # noqa: F401
+from spans import pairing, squeezed  # noqa: F401
 from support import need_perf_events
 from sysfs_tree import machine  # noqa: F401
 

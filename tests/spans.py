@@ -1,13 +1,19 @@
-"""Small trace.dat and perf.data files whose events are given by name, for the tests of pairing."""
+"""For the tests of pairing: small files whose events are given by name, and live workloads."""
 
 import csv
 import io
+import os
+import re
+from bisect import bisect_left
 from collections import defaultdict
 from pathlib import Path
 
 import perfdata_files as perf
-from support import sonde
+import pytest
+from bpf import need_bpf
+from support import compile_program, run, sonde
 from tracedat import TraceDat, event_format
+from tracing import need_tracefs
 
 CODES = {"int": "i", "unsigned int": "I", "gfp_t": "I", "bool": "B", "u64": "Q", "long": "L",
          "unsigned long": "L", "void *": "L", "char": "16s"}
@@ -128,9 +134,72 @@ def piped(path, *arguments):
 
 
 def rows(*arguments):
-    return list(csv.DictReader(io.StringIO(sonde(*arguments, "--format", "csv").stdout)))
+    return parse_rows(sonde(*arguments, "--format", "csv").stdout)
 
 
 def cells(table, columns):
     """Each row as its values of the space-separated columns, joined by commas."""
     return [",".join(row[column] for column in columns.split()) for row in table]
+
+
+TIMES = ("start_ns", "end_ns", "duration_ns", "slab_ns")
+
+
+def parse_rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def assert_same_spans(live, recorded, whole=True):
+    """Of one run. A BPF program reads the clock just before the kernel does so for a sample, so a
+    span's twin is the next of its thread and kind. Without `whole`, some may be left out."""
+    def moment(row):
+        return int(row["start_ns"] or row["end_ns"])
+
+    def family(row):
+        return row["tid"], row.get("kind"), bool(row["start_ns"])
+
+    def facts(row):
+        return {name: bool(value) if name in TIMES else value for name, value in row.items()}
+
+    families, twins = {}, []
+    for row in sorted(recorded, key=moment):
+        families.setdefault(family(row), []).append(row)
+    for row in live:
+        others = families[family(row)]
+        twins.append(others[bisect_left(others, moment(row), key=moment)])
+        assert facts(row) == facts(twins[-1])
+    assert len({id(twin) for twin in twins}) == len(live) > 0
+    assert not whole or len(live) == len(recorded)
+    return twins
+
+
+@pytest.fixture(params=["bpf", "tracepoints"])
+def pairing(request):
+    """The flags of each way of pairing events live."""
+    if request.param == "bpf":
+        need_bpf()
+    return [] if request.param == "bpf" else ["--no-bpf"]
+
+
+@pytest.fixture
+def squeezed():
+    """A command that reads 64 MB in a memory cgroup of 16 MB."""
+    need_tracefs("events/vmscan/mm_vmscan_memcg_reclaim_begin")
+    if run("stat", "-f", "-c", "%T", ".").stdout.strip() in ("tmpfs", "ramfs"):
+        pytest.skip("needs a folder whose files go through the page cache")
+    own = re.search(r":memory:/(.*)", Path("/proc/self/cgroup").read_text())
+    parent = Path("/sys/fs/cgroup/memory", own[1]) if own else Path("/sys/fs/cgroup")
+    cgroup = parent / f"sonde-test-{os.getpid()}"
+    try:
+        cgroup.mkdir()
+    except OSError:
+        pytest.skip("cannot make a memory cgroup")
+    try:
+        limit = cgroup / ("memory.limit_in_bytes" if own else "memory.max")
+        if not limit.exists():
+            pytest.skip("the memory controller is not enabled for new cgroups")
+        limit.write_text("16M")
+        yield ["sh", "-c", f"echo $$ > {cgroup}/cgroup.procs && exec $0 64",
+               compile_program("cache_reader.c")]
+    finally:
+        cgroup.rmdir()

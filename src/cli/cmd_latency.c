@@ -56,6 +56,26 @@ static void tidy(void *latency)
 	latency_forget_keys(latency);
 }
 
+/* Before the command runs, and not at the first event. */
+static bool check_keys(const struct event_list *events, const struct latency_query *query,
+		       struct reading *reading)
+{
+	const struct trace_catalog *catalog =
+		stream_catalog(session_streams(reading->session)->items[0]);
+
+	vec_each(spec, &events->specs) {
+		const struct trace_format *format =
+			trace_catalog_find(catalog, (uint32_t)spec->attr.config);
+
+		if ((streq(spec->name, query->begin) &&
+		     !latency_check_key(format, spec->name, &query->begin_keys, &reading->err)) ||
+		    (streq(spec->name, query->end) &&
+		     !latency_check_key(format, spec->name, &query->end_keys, &reading->err)))
+			return false;
+	}
+	return true;
+}
+
 static int watch(struct span_live *live, struct reading *reading, struct span_flags *flags,
 		 struct latency_query *query)
 {
@@ -69,7 +89,8 @@ static int watch(struct span_live *live, struct reading *reading, struct span_fl
 	query->end = is_one_event ? query->begin : query->end;
 	latency_plan(span_live_plan(live), query, flags->view.choice.min_latency,
 		     target_is_cpu_wide(target) && !target->cgroup);
-	if (!span_live_start(live, reading))
+	if (!span_live_open(live, reading) || !check_keys(&live->record.events, query, reading) ||
+	    !span_live_start(live, reading))
 		return span_live_finish(live, reading, cli_fail(&reading->err));
 	struct latency *latency = latency_new(reading->session, query, latency_report_add, &report);
 	struct span_watcher watcher = {latency_pairing(latency), take_event, .context = latency};

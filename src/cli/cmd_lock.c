@@ -174,9 +174,10 @@ static int watch(struct request *request, struct span_live *live, const struct o
 	reading_defer_filters(reading);
 	reading->options.only_chains = true;
 	locks_plan(span_live_plan(live), request->flags.view.choice.min_latency);
-	return span_live_finish(live, reading,
-				span_live_start(live, reading) ? write_report(request, live)
-							       : cli_fail(&reading->err));
+	bool has_started = span_live_open(live, reading) && span_live_start(live, reading);
+
+	return span_live_finish(
+		live, reading, has_started ? write_report(request, live) : cli_fail(&reading->err));
 }
 
 /* perf has its own name for the average. */

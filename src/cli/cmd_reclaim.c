@@ -160,7 +160,7 @@ static int show_live(struct span_live *live, struct span_flags *flags, struct re
 {
 	reading->inlines = false;
 	reading->options.only_chains = true;
-	if (!span_live_start(live, reading))
+	if (!span_live_open(live, reading) || !span_live_start(live, reading))
 		return span_live_finish(live, reading, cli_fail(&reading->err));
 	struct reclaim_view *view = reclaim_view_new(reading->session, &flags->view);
 

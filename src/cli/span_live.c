@@ -1,6 +1,5 @@
 #include "cli/span_live.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "base/format.h"
@@ -161,7 +160,7 @@ struct span_plan *span_live_plan(struct span_live *self)
 	return &self->plan;
 }
 
-bool span_live_start(struct span_live *self, struct reading *reading)
+bool span_live_open(struct span_live *self, struct reading *reading)
 {
 	struct record_flags *record = &self->record;
 	struct session_options options = reading->options;
@@ -171,10 +170,16 @@ bool span_live_start(struct span_live *self, struct reading *reading)
 	options.symbol_detail = reading_symbol_detail(reading);
 	if (!live_open(&self->live, &record->capture, &record->events, options, &reading->err))
 		return false;
-	if (record->events.without_bpf && !record->capture.sampling.no_bpf)
-		cli_say("events are paired without BPF, which costs more: %s",
-			record->events.without_bpf);
 	reading->session = self->live.session;
+	return true;
+}
+
+bool span_live_start(struct span_live *self, struct reading *reading)
+{
+	const struct record_flags *record = &self->record;
+
+	if (record->events.without_bpf && !record->capture.sampling.no_bpf)
+		cli_say("events are paired without BPF: %s", record->events.without_bpf);
 	return capture_start(self->live.capture, &reading->err);
 }
 

@@ -1,7 +1,6 @@
 /*
- * What the commands that watch spans live share. In order: span_live_init(), parsing,
- * span_live_aim(), adding events, span_live_plan(), span_live_start(), span_live_run(), the
- * command's last output, and span_live_finish().
+ * What the commands that watch spans live share. They call these in the order in which they stand,
+ * and give their last output before span_live_finish().
  */
 #pragma once
 
@@ -45,7 +44,9 @@ bool span_live_add_event(struct span_live *self, const char **name, struct error
 /* It has a rule for each event, for the analysis to complete. */
 struct span_plan *span_live_plan(struct span_live *self);
 
-/* Starts the capture, and lends its session to the reading. Finish whether or not this fails. */
+/* Opens the capture, and lends its session to the reading. Finish whether or not this fails. */
+bool span_live_open(struct span_live *self, struct reading *reading);
+
 bool span_live_start(struct span_live *self, struct reading *reading);
 
 void span_live_run(struct span_live *self, struct reading *reading, struct span_watcher watcher);

@@ -214,30 +214,6 @@ def test_the_manuals_example_in_r():
     assert run(rscript, "example.r").stdout.split() == script[2].split()
 
 
-@pytest.fixture
-def squeezed():
-    """A command that reads 64 MB in a memory cgroup of 16 MB."""
-    need_tracefs("events/vmscan/mm_vmscan_memcg_reclaim_begin")
-    if run("stat", "-f", "-c", "%T", ".").stdout.strip() in ("tmpfs", "ramfs"):
-        pytest.skip("needs a folder whose files go through the page cache")
-    own = re.search(r":memory:/(.*)", Path("/proc/self/cgroup").read_text())
-    parent = Path("/sys/fs/cgroup/memory", own[1]) if own else Path("/sys/fs/cgroup")
-    cgroup = parent / f"sonde-test-{os.getpid()}"
-    try:
-        cgroup.mkdir()
-    except OSError:
-        pytest.skip("cannot make a memory cgroup")
-    try:
-        limit = cgroup / ("memory.limit_in_bytes" if own else "memory.max")
-        if not limit.exists():
-            pytest.skip("the memory controller is not enabled for new cgroups")
-        limit.write_text("16M")
-        yield ["sh", "-c", f"echo $$ > {cgroup}/cgroup.procs && exec $0 64",
-               compile_program("cache_reader.c")]
-    finally:
-        cgroup.rmdir()
-
-
 def assert_the_excess_was_reclaimed(table):
     stalls = [row for row in table if row["kind"] == "memcg"]
     assert {(row["status"], row["comm"]) for row in stalls} == {("ok", "cache_reader")}
@@ -259,8 +235,8 @@ def test_live_reclaim_in_a_small_cgroup(squeezed):
 
 
 @pytest.mark.parametrize("flags", [[], ["--renew-after=0"]])
-def test_watching_live(squeezed, flags):
-    output = run(SONDE, "reclaim", "watch", *flags, "-g", "--format", "jsonl", "--",
+def test_watching_live(squeezed, pairing, flags):
+    output = run(SONDE, "reclaim", "watch", *pairing, *flags, "-g", "--format", "jsonl", "--",
                  "sh", "-c", '"$@"; sleep 0.5', "sh", *squeezed).stdout
     table = [json.loads(line) for line in output.splitlines()]
     assert_the_excess_was_reclaimed(table)
@@ -288,11 +264,11 @@ def test_watch_lets_go_of_programs_that_have_ended():
         watch.communicate("\n")
 
 
-def test_watch_shows_the_last_span_while_the_cpus_stay_silent(squeezed):
+def test_watch_shows_the_last_span_while_the_cpus_stay_silent(squeezed, pairing):
     def shown():
         return [json.loads(line) for line in Path("rows").read_text().split("\n")[:-1]]
 
-    command = (SONDE, "reclaim", "watch", "--format", "jsonl", "--",
+    command = (SONDE, "reclaim", "watch", *pairing, "--format", "jsonl", "--",
                "sh", "-c", '"$@"; touch done; read line', "sh", *squeezed)
     with open("rows", "w") as out, started(*command, stdin=subprocess.PIPE, stdout=out) as watch:
         wait_until(Path("done").exists, "the command has read its file")

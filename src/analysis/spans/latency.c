@@ -86,17 +86,27 @@ struct pairing *latency_pairing(struct latency *latency)
 	return latency->pairing;
 }
 
-static bool refuse_field(const struct resolved_event *resolved, const char *name, struct error *err)
+static bool check_field(const struct trace_format *format, const char *event, const char *name,
+			struct error *err)
 {
-	const struct trace_format *format = resolved->format;
 	SCOPED_BUF names = {0};
 
+	if (FIND_WORD(name, part_names) >= 0 || (format && trace_format_field(format, name)))
+		return true;
 	for (size_t i = 0; format && i < format->field_count; i++)
 		if (!format->fields[i].is_common)
 			buf_printf(&names, "%s, ", format->fields[i].name);
-	return error_set(err, "%s: %s has no field '%s'; a key can be made of %stid, pid and cpu",
-			 resolved->stream->recording->path, resolved->event->desc->name, name,
-			 buf_string(&names));
+	return error_set(err, "%s has no field '%s'; a key can be made of %stid, pid and cpu",
+			 event, name, buf_string(&names));
+}
+
+bool latency_check_key(const struct trace_format *format, const char *event, const string_list *key,
+		       struct error *err)
+{
+	vec_each(name, key)
+		if (!check_field(format, event, *name, err))
+			return false;
+	return true;
 }
 
 /* The kernel gives a task as a pair of fields, such as next_pid and next_comm. */
@@ -124,7 +134,10 @@ static bool bind_key(struct key *key, const string_list *names, const string_lis
 {
 	const struct recording *recording = resolved->stream->recording;
 	const struct trace_format *format = resolved->format;
+	SCOPED_FREE char *event = xasprintf("%s: %s", recording->path, resolved->event->desc->name);
 
+	if (!latency_check_key(format, event, names, err))
+		return false;
 	vec_free(&key->parts);
 	*key = (struct key){.has[PART_TID] = !names->count};
 	vec_each(name, names) {
@@ -132,8 +145,6 @@ static bool bind_key(struct key *key, const string_list *names, const string_lis
 		struct key_part part = {format ? trace_format_field(format, *name) : NULL,
 					(enum part_id)MAX(id, 0)};
 
-		if (!part.field && id < 0)
-			return refuse_field(resolved, *name, err);
 		if (!part.field && part.id == PART_CPU && !resolved->event->desc->has_cpu)
 			return error_set(err, "%s: %s has no CPUs; record it with --sample-cpu",
 					 recording->path, resolved->event->desc->name);

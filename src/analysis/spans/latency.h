@@ -33,6 +33,10 @@ bool latency_feed(struct latency *latency, const struct resolved_event *resolved
 /* Fails if no recording has the events. Call it before feeding too, to fail early where it can. */
 bool latency_check(const struct latency *latency, bool has_ended, struct error *err);
 
+/* Fails if the key names a field that the event lacks. `format` may be NULL. */
+bool latency_check_key(const struct trace_format *format, const char *event, const string_list *key,
+		       struct error *err);
+
 /* These two keep memory steady, for a user that keeps no span and no key. */
 void latency_carry(struct latency *latency, struct compaction *compaction);
 void latency_forget_keys(struct latency *latency);

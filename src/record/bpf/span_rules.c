@@ -83,8 +83,8 @@ static bool bind_rule(struct hit_rule *bound, const struct span_rule *rule,
 		.adds_length = rule->adds_length,
 		.is_syscall = is_syscall,
 	};
-	return bind_key(bound->begin_key, format, rule->begin_keys, err) &&
-	       bind_key(bound->end_key, format, rule->end_keys, err) &&
+	return bind_key(bound->begin_key, format, bound->begins ? rule->begin_keys : NULL, err) &&
+	       bind_key(bound->end_key, format, bound->ends ? rule->end_keys : NULL, err) &&
 	       bind_field(&bound->tag_field, format, rule->tag_field, err) &&
 	       bind_field(&bound->class_field, format, rule->class_field, err) &&
 	       bind_field(&bound->summed[0], format, rule->summed[0], err) &&
