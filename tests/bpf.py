@@ -3,12 +3,16 @@
 import ctypes
 import os
 import platform
+import re
+import shutil
+import signal
 import struct
 from collections import namedtuple
 from pathlib import Path
 
 import pytest
-from support import need_perf_events, need_root
+from recording import wait_until
+from support import need, need_perf_events, need_root, run
 
 SYSCALLS = {"x86_64": 321, "aarch64": 280, "riscv64": 280}
 BOTH_WAYS = "SONDE_BPF_KEEPS_COPIES"
@@ -46,6 +50,17 @@ def unwinding(request):
     if request.param == "bpf":
         need_bpf()
     return [] if request.param == "bpf" else ["--no-bpf"]
+
+
+def kill_and_see_all_unloaded(process):
+    bpftool = shutil.which("bpftool") or need("/usr/sbin/bpftool")
+    process.send_signal(signal.SIGSTOP)
+    texts = [path.read_text() for path in Path(f"/proc/{process.pid}/fdinfo").iterdir()]
+    objects = set(re.findall(r"^(prog|map)_id:\s+(\d+)", "".join(texts), re.M))
+    process.kill()
+    assert {"prog", "map"} == {kind for kind, _ in objects}
+    wait_until(lambda: all(run(bpftool, kind, "show", "id", number, status=None).returncode
+                           for kind, number in objects), "all is unloaded")
 
 
 def in_kernel(info):

@@ -155,7 +155,7 @@ static int run(int argc, char **argv)
 	size_t command_words = count_command_words(argc, argv);
 	struct operands operands;
 
-	span_live_init(&live);
+	span_live_init(&live, &flags.view.choice);
 	const struct option live_options[] = {
 		span_live_short_option(&live, "pid"),  span_live_short_option(&live, "tid"),
 		span_live_option(&live, "all-cpus"),   span_live_option(&live, "cgroup"),

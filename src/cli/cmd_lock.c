@@ -205,8 +205,8 @@ static int contention(int argc, char **argv)
 	bool is_live = false, by_thread = false, by_lock = false;
 	struct operands operands;
 
-	span_live_init(&live);
 	request_init(&request);
+	span_live_init(&live, &request.flags.view.choice);
 	const struct option live_options[] = {
 		OPT_FLAG('b', "use-bpf", &is_live, "Watch now, and pair the events in the kernel"),
 		span_live_option(&live, "all-cpus"),

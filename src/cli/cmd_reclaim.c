@@ -197,7 +197,7 @@ static int watch(int argc, char **argv)
 	struct operands operands;
 
 	reading_init(&reading);
-	span_live_init(&live);
+	span_live_init(&live, &flags.view.choice);
 	span_flags_init(&flags, &reading.out);
 	live.record.capture.sampling = reclaim_sampling;
 	if (!options_parse(&usage, options, argc, argv, &operands, &reading.err) ||

@@ -14,9 +14,10 @@ static bool set_most_open(void *value, const char *text, struct error *err)
 	       error_usage(err, "'%s' is not a number from 1 to %d", text, MOST_OPEN_SPANS);
 }
 
-void span_live_init(struct span_live *self)
+void span_live_init(struct span_live *self, const struct span_choice *choice)
 {
 	*self = (struct span_live){
+		.choice = choice,
 		.compact_bytes = LIVE_COMPACT_BYTES,
 		.memory_options = {
 			OPT_CALLBACK('M', "map-nr-entries", set_most_open, &self->plan.most_open,
@@ -176,10 +177,12 @@ bool span_live_open(struct span_live *self, struct reading *reading)
 
 bool span_live_start(struct span_live *self, struct reading *reading)
 {
-	const struct record_flags *record = &self->record;
+	const char *without_bpf = self->record.events.without_bpf;
 
-	if (record->events.without_bpf && !record->capture.sampling.no_bpf)
-		cli_say("events are paired without BPF: %s", record->events.without_bpf);
+	if (without_bpf)
+		cli_say("watching; events are paired without BPF: %s", without_bpf);
+	else
+		cli_say("watching; events are paired in the kernel");
 	return capture_start(self->live.capture, &reading->err);
 }
 
@@ -190,10 +193,21 @@ void span_live_run(struct span_live *self, struct reading *reading, struct span_
 	reading->failed = !span_watch(&self->live, &watcher, &reading->err);
 }
 
+static void tell_of_short_spans(const struct span_live *self)
+{
+	const struct span_engine *engine = self->live.capture->drain.spans;
+	uint64_t count = self->choice->too_short + (engine ? span_engine_count_short(engine) : 0);
+
+	if (count)
+		cli_say("--min-latency left out %" PRIu64 " shorter span%s", count, plural(count));
+}
+
 int span_live_finish(struct span_live *self, struct reading *reading, int status)
 {
 	struct capture_outcome outcome;
 
+	if (reading->session)
+		tell_of_short_spans(self);
 	reading->session = NULL;
 	live_close(&self->live, &outcome);
 	if (outcome.spans.crowded_out)

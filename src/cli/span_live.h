@@ -13,12 +13,14 @@
 struct span_live {
 	struct record_flags record;
 	struct span_plan plan;
+	const struct span_choice *choice;
 	uint64_t compact_bytes;
 	struct live live;
 	struct option memory_options[3]; /* -M, --renew-after */
 };
 
-void span_live_init(struct span_live *self);
+/* It borrows `choice`, which the analysis will count in. */
+void span_live_init(struct span_live *self, const struct span_choice *choice);
 void span_live_free(struct span_live *self);
 
 /* One of `sonde record`'s, by its name or its letter. The second leaves out the long name. */

@@ -3,14 +3,12 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from bpf import BOTH_WAYS, assert_equal_chains, in_kernel, need_bpf
-from recording import (CHAIN, KNOWN_NAMES, build_32_bit, build_case, profile, recorder, started,
-                       wait_until)
+from bpf import BOTH_WAYS, assert_equal_chains, in_kernel, kill_and_see_all_unloaded, need_bpf
+from recording import CHAIN, KNOWN_NAMES, build_32_bit, build_case, profile, recorder, started
 from support import (PROGRAMS, ROOT, SONDE, compile_program, folded, info, jsonl, need,
                      need_mount_namespace, only_x86_64, perf, run, samples, share, sonde)
 
@@ -215,18 +213,7 @@ def test_full_tables_are_emptied_and_filled_again():
     assert all(share(stacks, f"main;{name};spin") > 0.02 for name in calls), stacks
 
 
-def bpf_objects(pid):
-    """What the process has open, as bpftool names it."""
-    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
-    return {found for text in texts for found in re.findall(r"^(prog|map)_id:\s+(\d+)", text, re.M)}
-
-
 def test_nothing_stays_loaded_after_sigkill():
-    bpftool = shutil.which("bpftool") or need("/usr/sbin/bpftool")
-    with started("sh", "-c", "while :; do :; done") as target:
-        with recorder(*CLOCK, "--off-cpu", "-p", target.pid) as recording:
-            recording.send_signal(signal.SIGSTOP)
-            objects = bpf_objects(recording.pid)
-        assert {"prog", "map"} == {kind for kind, _ in objects}
-        wait_until(lambda: all(run(bpftool, kind, "show", "id", number, status=None).returncode
-                               for kind, number in objects), "all is unloaded")
+    with started("sh", "-c", "while :; do :; done") as target, \
+            recorder(*CLOCK, "--off-cpu", "-p", target.pid) as recording:
+        kill_and_see_all_unloaded(recording)

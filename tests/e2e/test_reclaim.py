@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from recording import started, wait_until
 from spans import Trace, cells, rows
-from support import ROOT, SONDE, compile_program, need, run, shared, sonde, unpacked
+from support import ROOT, SONDE, need, run, shared, sonde, unpacked
 from tracing import need_tracefs
 
 REPORT = ("reclaim", "report")

@@ -1,4 +1,4 @@
-"""Spans that are watched live. Those that BPF pairs are held against a recording of the same run."""
+"""Spans that are watched live. Those that BPF pairs are held against a recording of the run."""
 
 import random
 import re
@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from bpf import need_bpf
+from bpf import kill_and_see_all_unloaded, need_bpf
 from recording import started, wait_until
 from spans import assert_same_spans, cells, parse_rows, rows
 from support import SONDE, compile_program, need, peak_kb, run, sonde
@@ -35,7 +35,7 @@ def watch_and_record(recorder, watcher, command):
     """Leaves perf.data, and returns what the watcher printed. That must have used BPF."""
     need_bpf()
     result = sonde(*recorder, "-q", "--", SONDE, *watcher, "--", *command)
-    assert "without BPF" not in result.stderr and "lost" not in result.stderr
+    assert "paired in the kernel" in result.stderr and "lost" not in result.stderr
     return result
 
 
@@ -69,6 +69,7 @@ def test_a_least_latency_leaves_the_long_spans_and_counts_the_broken(maker, name
     assert all(row in twins for row in recorded if int(row["duration_ns"] or 0) >= 30e6)
     broken = sum(row["status"] != "ok" for row in recorded)
     assert f"hid spans of unknown length: {broken}\n" in warnings
+    assert f"left out {len(recorded) - broken - len(live)} shorter spans\n" in warnings
 
 
 def test_stacks_are_whole_before_and_after_there_are_tables(maker):
@@ -80,7 +81,8 @@ def test_stacks_are_whole_before_and_after_there_are_tables(maker):
 
 def test_a_stack_of_4000_frames_is_whole(maker):
     need_bpf()
-    table = parse_rows(sonde(*BY_THREAD, "-g", *CSV, "--", maker, *"d4000 e0 s s".split() * 10).stdout)
+    words = "d4000 e0 s s".split() * 10
+    table = parse_rows(sonde(*BY_THREAD, "-g", *CSV, "--", maker, *words).stdout)
     assert table[-1]["stack"].startswith("_start;") and table[-1]["stack"].count("begin;") == 4001
 
 
@@ -90,6 +92,28 @@ def test_a_span_across_an_exec_has_the_old_name_and_stack(pairing):
                    *pairing, "--", "env", need("true"))
     row, = (row for row in parse_rows(result.stdout) if row["status"] == "ok")
     assert row["comm"] == "env" and re.search(r"__libc_start.*execvp", row["stack"])
+
+
+def test_the_command_is_watched_from_inside_its_own_exec(maker):
+    need_tracefs("events/task/task_rename")
+    query = ("latency", "--begin", "task:task_rename", "--end", "sched:sched_process_exec")
+    result = watch_and_record(("record", "-e", query[2], "-e", query[4]), (*query, *CSV), (maker,))
+    assert cells(parse_rows(result.stdout), "status") == ["ok"]
+
+
+def test_the_way_of_pairing_is_told(maker, pairing):
+    result = sonde(*BY_THREAD, *pairing, "--min-latency", "1h", "--", maker, "p70", "b1", "s", "e1")
+    assert ("without BPF: --no-bpf" if pairing else "paired in the kernel") in result.stderr
+    assert "left out 71 shorter spans" in result.stderr and not result.stdout
+
+
+def test_nothing_stays_loaded_after_sigkill(maker):
+    need_bpf()
+    with started(maker, "w", stdin=subprocess.PIPE) as target:
+        for command in (*BY_THREAD, "-g"), ("reclaim", "watch"), ("lock", "contention", "-b"):
+            with started(SONDE, *command, "-p", target.pid, stderr=subprocess.PIPE) as watch:
+                assert "paired in the kernel" in watch.stderr.readline()
+                kill_and_see_all_unloaded(watch)
 
 
 def test_short_spans_stay_in_the_kernel(maker):
@@ -179,7 +203,8 @@ def test_a_wrong_live_command_is_refused(maker, words, complaint):
     assert not Path("ran").exists()
 
 
-@pytest.mark.parametrize("flags", [(), ("--kind", "memcg"), ("--kind", "memcg", "-g")], ids=" ".join)
+@pytest.mark.parametrize("flags", [(), ("--kind", "memcg"), ("--kind", "memcg", "-g")],
+                         ids=" ".join)
 def test_reclaim_equals_a_recording(squeezed, flags):
     result = watch_and_record(("reclaim", "record", *flags[2:]),
                               ("reclaim", "watch", *flags, *CSV), squeezed)
@@ -197,6 +222,7 @@ def test_long_reclaim_equals_a_recording(squeezed):
     twins = assert_same_spans(parse_rows(result.stdout), recorded, whole=False)
     long = [row for row in recorded if int(row["duration_ns"]) > 1.2 * least]
     assert sum(row in twins for row in long) >= 0.9 * len(long)
+    assert f"left out {len(recorded) - len(twins)} shorter spans\n" in result.stderr
 
 
 def test_the_stream_of_reclaim_has_the_other_events(squeezed):

@@ -20,7 +20,7 @@ def watch_and_record(guest, recorder, watcher, command):
         sonde {recorder} -m 2M -o both.data -- \\
             sonde {watcher} -m 2M --format csv -- sh command >rows 2>notes""")
     notes = guest.run("cat notes").stdout
-    assert "without BPF" not in notes and " lost" not in notes
+    assert "paired in the kernel" in notes and " lost" not in notes
     return parse_rows(guest.run("cat rows").stdout), guest.fetch("both.data")
 
 
@@ -28,7 +28,8 @@ def whole(table):
     return [row for row in table if row["status"] == "ok"]
 
 
-@pytest.mark.parametrize("flags", ["--kind direct,kswapd,compaction,throttled", "--min-latency 5ms"])
+@pytest.mark.parametrize("flags",
+                         ["--kind direct,kswapd,compaction,throttled", "--min-latency 5ms"])
 def test_direct_reclaim_and_kswapd(guest, flags):
     live, recording = watch_and_record(guest, "reclaim record -a", f"reclaim watch -a {flags}",
                                        PRESSURE.replace("64M", "96M"))
@@ -68,8 +69,8 @@ def test_spans_that_end_in_other_tasks_and_in_interrupts(guest):
 
 def test_the_idle_tasks_go_by_their_cpus(guest):
     query = "--begin irq:softirq_entry --end irq:softirq_exit"
-    live, recording = watch_and_record(guest, "record -a -e 'irq:softirq_e*'", f"latency -a {query}",
-                                       "taskset 1 sleep 0.3; taskset 2 sleep 0.3")
+    live, recording = watch_and_record(guest, "record -a -e 'irq:softirq_e*'",
+                                       f"latency -a {query}", "taskset 1 sleep 0.3; taskset 2 sleep 0.3")
     idle = [row for row in whole(live) if row["tid"] == "0"]
     assert {row["cpu"] for row in idle} == {"0", "1"}
     recorded = rows("latency", *query.split(), recording)

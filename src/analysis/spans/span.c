@@ -69,8 +69,12 @@ bool span_choose(struct span_choice *choice, const struct session *session, cons
 {
 	if (!span_passes(span, &choice->filter, session))
 		return false;
-	if (span->status == SPAN_OK)
-		return span_duration(span) >= choice->min_latency;
+	if (span->status == SPAN_OK) {
+		bool is_short = span_duration(span) < choice->min_latency;
+
+		choice->too_short += is_short;
+		return !is_short;
+	}
 	choice->out_of_scope += span->leaves_scope;
 	choice->hidden_incomplete += choice->min_latency != 0;
 	return !choice->min_latency;

@@ -49,7 +49,7 @@ bool span_passes(const struct span *span, const struct filter *filter,
 struct span_choice {
 	struct filter filter; /* for a span's first event; borrowed, and empty in a live view */
 	uint64_t min_latency;
-	uint64_t hidden_incomplete;
+	uint64_t too_short, hidden_incomplete;
 	uint64_t out_of_scope; /* spans whose true end may be outside the recording */
 };
 

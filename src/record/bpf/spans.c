@@ -27,6 +27,7 @@ struct span_engine {
 	uint64_t *words;
 	struct open_span *spans;
 	struct held_chain *chains;
+	struct cpu_tally *tallies;
 
 	struct span_losses losses;
 	uint64_t told_losses;
@@ -41,8 +42,8 @@ struct whole_hit {
 void span_engine_prepare(struct sonde_bpf *bpf, const struct span_settings *settings, bool unwinds)
 {
 	struct bpf_map *const maps[] = {bpf->maps.span_control, bpf->maps.span_buckets,
-					bpf->maps.open_spans, bpf->maps.held_chains,
-					bpf->maps.span_works};
+					bpf->maps.open_spans,   bpf->maps.held_chains,
+					bpf->maps.span_works,   bpf->maps.span_tallies};
 
 	bpf_program__set_autoload(bpf->progs.pair_hit, settings && !unwinds);
 	bpf_program__set_autoload(bpf->progs.pair_and_unwind, settings && unwinds);
@@ -52,14 +53,15 @@ void span_engine_prepare(struct sonde_bpf *bpf, const struct span_settings *sett
 	if (!settings)
 		return;
 	uint32_t slots = settings->bucket_count * SLOTS_IN_BUCKET;
+	uint32_t cpus = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
 
 	bpf->rodata->span_settings = *settings;
 	bpf_map__set_max_entries(bpf->maps.span_buckets, settings->bucket_count);
 	bpf_map__set_max_entries(bpf->maps.open_spans, slots);
 	bpf_map__set_max_entries(bpf->maps.held_chains,
 				 settings->takes_kernel_chains || unwinds ? slots : 1);
-	bpf_map__set_max_entries(bpf->maps.span_works,
-				 (uint32_t)MAX(libbpf_num_possible_cpus(), 1));
+	bpf_map__set_max_entries(bpf->maps.span_works, cpus);
+	bpf_map__set_max_entries(bpf->maps.span_tallies, cpus);
 }
 
 static size_t size_of(const struct bpf_map *map)
@@ -90,6 +92,7 @@ struct span_engine *span_engine_new(struct sonde_bpf *bpf, const struct span_pla
 	if ((self->control = map_array(bpf->maps.span_control)) &&
 	    (self->words = map_array(bpf->maps.span_buckets)) &&
 	    (self->spans = map_array(bpf->maps.open_spans)) &&
+	    (self->tallies = map_array(bpf->maps.span_tallies)) &&
 	    (self->chains = map_array(bpf->maps.held_chains)))
 		return self;
 	error_errno(err, "cannot map the table of spans");
@@ -108,6 +111,7 @@ void span_engine_free(struct span_engine *engine)
 	unmap_array(engine->words, engine->bpf->maps.span_buckets);
 	unmap_array(engine->spans, engine->bpf->maps.open_spans);
 	unmap_array(engine->chains, engine->bpf->maps.held_chains);
+	unmap_array(engine->tallies, engine->bpf->maps.span_tallies);
 	free(engine);
 }
 
@@ -326,6 +330,15 @@ uint64_t span_engine_take_losses(struct span_engine *engine)
 	else
 		lost += count_skipped(engine);
 	return take_growth(&engine->told_losses, lost);
+}
+
+uint64_t span_engine_count_short(const struct span_engine *engine)
+{
+	uint64_t count = 0;
+
+	for (uint32_t cpu = 0; cpu < bpf_map__max_entries(engine->bpf->maps.span_tallies); cpu++)
+		count += __atomic_load_n(&engine->tallies[cpu].too_short, __ATOMIC_RELAXED);
+	return count;
 }
 
 struct span_losses span_engine_losses(const struct span_engine *engine)

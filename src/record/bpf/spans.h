@@ -30,6 +30,9 @@ bool span_engine_attach(struct span_engine *engine, uint32_t event,
 void span_engine_convert(struct span_engine *engine, const struct output *output, struct buf *out);
 void span_engine_sweep(struct span_engine *engine, struct buf *out);
 
+/* The spans that were left in the kernel because they were too short. Any thread may ask. */
+uint64_t span_engine_count_short(const struct span_engine *engine);
+
 struct span_losses {
 	uint64_t crowded_out; /* begins that found no room in the table */
 	uint64_t skipped; /* hits that came while the CPU was in a BPF program, and spoil nothing */

@@ -1,4 +1,4 @@
-/* What spans.bpf.c shares with the recorder: its rules, its table of open spans and its records. */
+/* What the programs of spans share with the recorder: rules, the table of open spans, records. */
 #pragma once
 
 #include <stdbool.h>
@@ -100,6 +100,12 @@ struct span_control {
 	uint64_t crowded_out; /* begins that found no slot */
 	uint64_t missed; /* hits that a program could not take or send, with room in the ring */
 	uint64_t added_rules; /* a bit for each whose event has been added to a span */
+};
+
+/* One for each CPU, in a cache line of its own. */
+struct cpu_tally {
+	uint64_t too_short; /* spans that were left out for that alone */
+	uint64_t unused[7];
 };
 
 /* The parts that it has follow: a begin that was held, the sums of its span, and a new hit. */
