@@ -24,16 +24,13 @@ enum {
 
 static uint64_t change_time(struct inode *inode)
 {
-	struct inode___6_6 *middle = (void *)inode;
-	struct inode___6_1 *old = (void *)inode;
-
 	if (bpf_core_field_exists(inode->i_ctime_sec))
 		return BPF_CORE_READ(inode, i_ctime_sec) << 30 |
 		       (BPF_CORE_READ(inode, i_ctime_nsec) & NSEC_MASK);
-	if (bpf_core_field_exists(middle->__i_ctime))
-		return BPF_CORE_READ(middle, __i_ctime.tv_sec) << 30 |
-		       BPF_CORE_READ(middle, __i_ctime.tv_nsec);
-	return BPF_CORE_READ(old, i_ctime.tv_sec) << 30 | BPF_CORE_READ(old, i_ctime.tv_nsec);
+	if (bpf_core_field_exists(inode->__i_ctime))
+		return BPF_CORE_READ(inode, __i_ctime.tv_sec) << 30 |
+		       BPF_CORE_READ(inode, __i_ctime.tv_nsec);
+	return BPF_CORE_READ(inode, i_ctime.tv_sec) << 30 | BPF_CORE_READ(inode, i_ctime.tv_nsec);
 }
 
 /* A file that is written, in place or not, is another. On overlayfs this is the real inode. */

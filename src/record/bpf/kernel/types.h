@@ -1,4 +1,7 @@
-/* The fields of the kernel's types that the programs read. Loading finds where they really are. */
+/*
+ * The fields of the kernel's types that the programs read. Loading finds where they really are,
+ * which takes a millisecond for each type or flavour.
+ */
 #pragma once
 
 #include <linux/bpf.h>
@@ -21,26 +24,19 @@ struct pid {
 	struct upid numbers[1];
 };
 
-struct inode {
-	struct super_block *i_sb;
-	unsigned long i_ino;
-	long long i_size;
-	uint32_t i_generation;
-	long long i_ctime_sec;
-	uint32_t i_ctime_nsec;
-};
-
 struct timespec64 {
 	long long tv_sec;
 	long tv_nsec;
 };
 
-struct inode___6_6 {
-	struct timespec64 __i_ctime;
-};
-
-struct inode___6_1 {
-	struct timespec64 i_ctime;
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	long long i_size;
+	uint32_t i_generation;
+	struct timespec64 i_ctime, __i_ctime; /* until Linux 6.5, and until 6.10 */
+	long long i_ctime_sec;
+	uint32_t i_ctime_nsec;
 };
 
 struct file {
