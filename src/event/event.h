@@ -33,6 +33,7 @@ enum event_type {
 	EVENT_TRACE_START,
 	EVENT_ACCOUNT,
 	EVENT_LOSS_BEGINS, /* the CPU's records are missing from now until its next gap */
+	EVENT_BURST,
 };
 
 /* The values are those of PERF_RECORD_MISC_CPUMODE_MASK. */
@@ -140,6 +141,22 @@ struct account_event {
 	bool has_left; /* the target, at some time after `since` */
 };
 
+enum burst_step { BURST_BEGINS, BURST_SUM, BURST_ENDS };
+
+/*
+ * In a burst, a thread of a wall-clock profile has no records of switches or wake-ups, but sums of
+ * its waits. Each comes after the sample that has their stack. It runs as the burst begins and
+ * ends.
+ */
+struct burst_event {
+	uint32_t step;  /* enum burst_step */
+	uint32_t count; /* of a sum's waits */
+	uint64_t since; /* the start of the first of them; or at the end, of the burst */
+	uint64_t asleep_ns, runnable_ns;
+	uint64_t cpu_ns;              /* at the end */
+	int32_t waker_pid, waker_tid; /* 0 for an interrupt; may be ID_UNKNOWN */
+};
+
 struct event {
 	enum event_type type;
 	enum cpu_mode mode;
@@ -163,6 +180,7 @@ struct event {
 		struct deferred_chain_event deferred_chain;
 		struct aux_event aux;
 		struct account_event account;
+		struct burst_event burst;
 		uint64_t aux_hardware_id;
 	};
 };

@@ -74,9 +74,10 @@ struct attachment {
 #define ATTACHMENT_PRINTK_FORMATS "printk-formats"     /* text, as in tracefs */
 #define ATTACHMENT_VDSO "vdso"                         /* the ELF image */
 #define ATTACHMENT_BOOT_ID "boot-id"
-#define ATTACHMENT_PERF_MAP "perf-map-"         /* and a pid: names that came without a time */
-#define ATTACHMENT_OFF_CPU "off-cpu"            /* any text: the events make a wall-clock profile */
-#define ATTACHMENT_ALL_WAKEUPS "all-wakeups"    /* any text: whoever caused them */
+#define ATTACHMENT_PERF_MAP "perf-map-"      /* and a pid: names that came without a time */
+#define ATTACHMENT_OFF_CPU "off-cpu"         /* any text: the events make a wall-clock profile */
+#define ATTACHMENT_ALL_WAKEUPS "all-wakeups" /* any text: whoever caused them */
+#define ATTACHMENT_WAKERS "wakers" /* any text: the task of a wake-up's sample is its cause */
 #define ATTACHMENT_ACCOUNTED "accounted-events" /* u32 indexes of those that stand for CPU time */
 #define ATTACHMENT_BPF "bpf"                 /* any text: the recorder had programs in the kernel */
 #define ATTACHMENT_WITHOUT_BPF "without-bpf" /* text: why not */

@@ -95,6 +95,16 @@ enum wait_kind {
 	WAIT_KIND_COUNT,
 };
 
+enum waker_kind { WAKER_NONE, WAKER_INTERRUPT, WAKER_TASK, WAKER_NAMED_TASK };
+
+struct wait_facts {
+	uint64_t start; /* of a sum, that of its first wait */
+	uint32_t count; /* of the short waits that the period is the sum of; 0 for one wait */
+	enum waker_kind waker; /* of a sleep */
+	int32_t waker_pid, waker_tid;
+	uint32_t waker_comm; /* an id in the table of names */
+};
+
 /* Only the fields in `has` are set. */
 struct sample {
 	uint32_t has; /* enum sample_field */
@@ -111,7 +121,11 @@ struct sample {
 	uint64_t ticks;         /* if its event has them in place of a time */
 	struct words callchain; /* leaf first, with markers */
 	struct bytes raw;       /* in the recorded machine's byte order */
-	struct sample_regs user_regs, intr_regs;
+	struct sample_regs user_regs;
+	union {
+		struct sample_regs intr_regs;
+		struct wait_facts wait_facts;
+	};
 	struct bytes user_stack;       /* the valid bytes, from the stack pointer up */
 	bool user_stack_filled;        /* they fill the copy, so the stack may go on */
 	const struct branch *branches; /* newest first */

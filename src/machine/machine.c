@@ -377,7 +377,8 @@ struct image *machine_apply(struct machine *machine, const struct event *event)
 {
 	const struct image_symbol_event *symbol = &event->image_symbol;
 
-	machine->version += event->type != EVENT_SWITCH && event->type != EVENT_ACCOUNT;
+	machine->version += event->type != EVENT_SWITCH && event->type != EVENT_ACCOUNT &&
+			    event->type != EVENT_BURST;
 	switch (event->type) {
 	case EVENT_MMAP:
 		return apply_mmap(machine, event);

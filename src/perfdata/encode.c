@@ -60,17 +60,22 @@ void encode_note(struct encoder to, enum note_kind kind, struct bytes note)
 	} while (cursor_left(&rest));
 }
 
+static void encode_stretch(struct encoder to, const struct event *event, uint64_t since)
+{
+	encode_u64(to, event->time);
+	encode_u64(to, since);
+	encode_u32(to, (uint32_t)event->pid);
+	encode_u32(to, (uint32_t)event->tid);
+	encode_u32(to, (uint32_t)event->cpu);
+}
+
 void encode_account(struct encoder to, const struct event *event)
 {
 	const struct account_event *account = &event->account;
 	SCOPED_BUF note = {0};
 	struct encoder body = {&note, to.big_endian};
 
-	encode_u64(body, event->time);
-	encode_u64(body, account->since);
-	encode_u32(body, (uint32_t)event->pid);
-	encode_u32(body, (uint32_t)event->tid);
-	encode_u32(body, (uint32_t)event->cpu);
+	encode_stretch(body, event, account->since);
 	encode_u32(body, (account->has_left ? NOTE_ACCOUNT_HAS_LEFT : 0U) |
 				 (account->is_whole_delay ? NOTE_ACCOUNT_WHOLE_DELAY : 0U));
 	encode_u64(body, account->cpu_ns);
@@ -78,6 +83,23 @@ void encode_account(struct encoder to, const struct event *event)
 	encode_u64(body, account->asleep_ns);
 	encode_u64(body, account->runnable_ns);
 	encode_note(to, NOTE_ACCOUNT, buf_bytes(&note));
+}
+
+void encode_burst(struct encoder to, const struct event *event)
+{
+	const struct burst_event *burst = &event->burst;
+	SCOPED_BUF note = {0};
+	struct encoder body = {&note, to.big_endian};
+
+	encode_stretch(body, event, burst->since);
+	encode_u32(body, burst->step);
+	encode_u64(body, burst->cpu_ns);
+	encode_u64(body, burst->asleep_ns);
+	encode_u64(body, burst->runnable_ns);
+	encode_u32(body, burst->count);
+	encode_u32(body, (uint32_t)burst->waker_pid);
+	encode_u32(body, (uint32_t)burst->waker_tid);
+	encode_note(to, NOTE_BURST, buf_bytes(&note));
 }
 
 void encode_loss_begins(struct encoder to, uint64_t time, uint32_t cpu)

@@ -26,6 +26,7 @@ enum note_kind {
 	NOTE_CODE_FACTS,
 	NOTE_JIT_FUNCTION,
 	NOTE_PROCESS,
+	NOTE_BURST,
 };
 
 enum { NOTE_RECORDER_PROMISES_END = 1 << 0 };

@@ -40,7 +40,8 @@ enum note_kind note_timed_kind(struct bytes record, bool big_endian, uint64_t *t
 	if (*time == TIME_UNKNOWN)
 		*time = 0;
 	bool is_timed = piece.kind == NOTE_CODE_SYMBOL || piece.kind == NOTE_ACCOUNT ||
-			piece.kind == NOTE_LOSS_BEGINS || piece.kind == NOTE_PROCESS;
+			piece.kind == NOTE_LOSS_BEGINS || piece.kind == NOTE_PROCESS ||
+			piece.kind == NOTE_BURST;
 
 	return piece.version == NOTE_VERSION && is_timed ? piece.kind : 0;
 }
@@ -80,6 +81,24 @@ static void read_account(struct cursor *note, struct event *event)
 	account->runnable_ns = cursor_u64(note);
 }
 
+static void read_burst(struct cursor *note, struct event *event)
+{
+	struct burst_event *burst = &event->burst;
+
+	event->type = EVENT_BURST;
+	burst->since = cursor_u64(note);
+	event->pid = (int32_t)cursor_u32(note);
+	event->tid = (int32_t)cursor_u32(note);
+	event->cpu = (int32_t)cursor_u32(note);
+	burst->step = cursor_u32(note);
+	burst->cpu_ns = cursor_u64(note);
+	burst->asleep_ns = cursor_u64(note);
+	burst->runnable_ns = cursor_u64(note);
+	burst->count = cursor_u32(note);
+	burst->waker_pid = (int32_t)cursor_u32(note);
+	burst->waker_tid = (int32_t)cursor_u32(note);
+}
+
 static void read_process(struct cursor *note, struct event *event)
 {
 	struct process_facts *facts = &event->process_facts;
@@ -103,6 +122,8 @@ void note_decode_timed(struct cursor *body, struct event *event)
 		read_code_symbol(&note, event);
 	} else if (piece.kind == NOTE_ACCOUNT) {
 		read_account(&note, event);
+	} else if (piece.kind == NOTE_BURST) {
+		read_burst(&note, event);
 	} else if (piece.kind == NOTE_PROCESS) {
 		read_process(&note, event);
 	} else {
@@ -228,6 +249,7 @@ static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whol
 		break;
 	case NOTE_CODE_SYMBOL: /* these are decoded in their turn */
 	case NOTE_PROCESS:
+	case NOTE_BURST:
 	case NOTE_ACCOUNT:
 	case NOTE_LOSS_BEGINS:
 		break;

@@ -187,7 +187,8 @@ static void scan_record(struct reader *reader, struct part *part, const struct f
 			reader_add_damage(reader, part->packed_offset, raw->record.size,
 					  "a compressed record is inside another");
 	} else if ((note = note_timed_kind(raw->record, reader->events.big_endian, &time)) ==
-		   NOTE_ACCOUNT) {
+			   NOTE_ACCOUNT ||
+		   note == NOTE_BURST) {
 		queue(reader, part, raw->record.data, time);
 	} else if (note) {
 		/* Its time says nothing about the rounds, so it must not outlast its block. */

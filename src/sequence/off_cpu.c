@@ -61,6 +61,7 @@ static bool off_cpu_events_find(struct off_cpu_events *events, struct recording 
 		events->woken_at = UINT32_MAX;
 	events->has_all_wakeups = events->woken_at != UINT32_MAX &&
 				  recording_attachment(recording, ATTACHMENT_ALL_WAKEUPS).size;
+	events->has_wakers = recording_attachment(recording, ATTACHMENT_WAKERS).size;
 	events->wall_clock = add_wall_clock(recording, events->clock);
 	return true;
 }
@@ -92,7 +93,8 @@ static const struct event *deliver(struct off_cpu *self, const struct interval *
 						   ? 0
 						   : STACK_END_NO_USER_STACK,
 			   .wait = (uint8_t)interval->wait,
-			   .period = interval->end - interval->start,
+			   .period = interval->length,
+			   .wait_facts = interval->facts,
 			   .cgroup_id = task->cgroup_id,
 			   .switch_out = interval->switch_out},
 	};

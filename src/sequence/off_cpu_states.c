@@ -8,6 +8,10 @@
 
 #define LONGEST_RUN_NS (10 * NS_PER_MS) /* a longer one is told in pieces */
 
+#define LONGEST_EXIT_NS NS_PER_SEC /* later, the number of a thread may be a stranger's */
+
+enum { MOST_EXITS = 1 << 14 };
+
 /* Takes as much of `*told` as there are waits for, and returns the chosen waits' part of it. */
 static uint64_t explain(struct thread_split *thread, uint64_t *told)
 {
@@ -124,6 +128,15 @@ static void end_loss(struct off_cpu_states *self, struct task *task, uint64_t ti
 	task->lost_since = 0;
 }
 
+static void add_interval(struct off_cpu_states *self, const struct task *task, enum wait_kind wait,
+			 uint64_t end, uint64_t length, struct wait_facts facts)
+{
+	vec_push(&self->intervals,
+		 (struct interval){task, wait, task->switch_out, task->is_new, end, length, facts});
+	if (task->switch_out)
+		task->switch_out->users++;
+}
+
 /* Reports the task's wait so far. It may go on. */
 static void end_interval(struct off_cpu_states *self, struct task *task, enum wait_kind wait,
 			 uint64_t time)
@@ -131,10 +144,8 @@ static void end_interval(struct off_cpu_states *self, struct task *task, enum wa
 	if (is_blind(self, time)) {
 		lose_wait(self, task);
 	} else if (time > task->since) {
-		vec_push(&self->intervals, (struct interval){task, wait, task->switch_out,
-							     task->is_new, task->since, time});
-		if (task->switch_out)
-			task->switch_out->users++;
+		add_interval(self, task, wait, time, time - task->since,
+			     (struct wait_facts){.start = task->since});
 		if (wait == WAIT_RUNNABLE && !task->is_woken)
 			task->preempted_ns += time - task->since;
 		if (wait == WAIT_UNKNOWN)
@@ -144,19 +155,24 @@ static void end_interval(struct off_cpu_states *self, struct task *task, enum wa
 	task->since = MAX(task->since, time);
 }
 
+static void add_account(struct off_cpu_states *self, const struct task *task, uint64_t time,
+			struct account_event account)
+{
+	vec_push(&self->accounts, (struct event){.type = EVENT_ACCOUNT,
+						 .time = time,
+						 .cpu = task->cpu,
+						 .pid = task->pid,
+						 .tid = task->tid,
+						 .account = account});
+}
+
 /* Reports the task's time on the CPU so far. Where its start is unknown, its samples must do. */
 static void end_run(struct off_cpu_states *self, struct task *task, uint64_t time)
 {
 	uint64_t since = is_blind(self, time) ? 0 : task->run_since;
 
-	vec_push(&self->accounts,
-		 (struct event){.type = EVENT_ACCOUNT,
-				.time = time,
-				.cpu = task->cpu,
-				.pid = task->pid,
-				.tid = task->tid,
-				.account = {since, since ? time - MIN(time, since) : 0}});
-	task->latest_run_ns = vec_last(&self->accounts)->account.cpu_ns;
+	task->latest_run_ns = since ? time - MIN(time, since) : 0;
+	add_account(self, task, time, (struct account_event){since, .cpu_ns = task->latest_run_ns});
 	task->split.switched_ns += task->latest_run_ns;
 	if (!since && task->run_since)
 		task->lost_since = task->run_since;
@@ -185,7 +201,7 @@ static void see_running(struct off_cpu_states *self, struct task *task, uint64_t
 {
 	if (task->state == TASK_WAITING && task->is_presumed && task->wait == WAIT_RUNNABLE) {
 		begin_run(self, task, task->since);
-	} else if (!task->run_since) {
+	} else if (!task->run_since && task->state != TASK_IN_BURST) {
 		end_run(self, task, time);
 		begin_run(self, task, time);
 	}
@@ -245,7 +261,8 @@ static struct task *leaving_task(struct off_cpu_states *self, const struct event
 {
 	struct task *task = map_get(&self->tasks, (uint32_t)event->tid);
 
-	if (is_presumed(event) && task && (task->run_since || task->state == TASK_WAITING))
+	if (is_presumed(event) && task &&
+	    (task->run_since || task->state == TASK_WAITING || task->state == TASK_IN_BURST))
 		return NULL;
 	task = find_task(self, event);
 	if (!is_presumed(event) && task->state == TASK_WAITING)
@@ -304,6 +321,24 @@ static void take_switch_in(struct off_cpu_states *self, const struct event *even
 	forget_stack(task);
 }
 
+/* Only a recorded thread has a name. It may wake its parent after its events have ended. */
+static void name_waker(struct off_cpu_states *self, struct wait_facts *facts, int32_t pid,
+		       int32_t tid, uint64_t time)
+{
+	const struct thread *thread =
+		map_get(machine_threads(self->sequencer->machine), (uint32_t)tid);
+	const union map_value *exit = map_find(&self->exits, (uint32_t)tid);
+
+	facts->waker = tid > 0 ? WAKER_TASK : tid == 0 ? WAKER_INTERRUPT : WAKER_NONE;
+	facts->waker_pid = pid;
+	facts->waker_tid = tid;
+	if (tid > 0 && thread && thread->named && thread->process->pid == pid &&
+	    (!thread->exited || (exit && time < exit->number + LONGEST_EXIT_NS))) {
+		facts->waker = WAKER_NAMED_TASK;
+		facts->waker_comm = thread->comm;
+	}
+}
+
 /* The sample is the waker's, who need not be recorded at all. */
 static void take_wakeup(struct off_cpu_states *self, const struct event *event)
 {
@@ -319,9 +354,70 @@ static void take_wakeup(struct off_cpu_states *self, const struct event *event)
 		switch_lag_wake(&task->lag, &self->lag, event->time - MIN(event->time, task->since),
 				task->latest_run_ns);
 	end_interval(self, task, WAIT_ASLEEP, event->time);
+	if (self->events.has_wakers && self->intervals.count)
+		name_waker(self, &vec_last(&self->intervals)->facts, event->pid, event->tid,
+			   event->time);
 	task->wait = WAIT_RUNNABLE;
 	task->is_woken = true;
 	task->is_presumed = false;
+}
+
+/* Nothing tells when within the sum its waits were, so a range gets its share of them. */
+static void add_sum_within(struct off_cpu_states *self, const struct task *task,
+			   const struct event *event, struct time_range range)
+{
+	const struct burst_event *sum = &event->burst;
+	uint64_t since = MIN(sum->since, event->time);
+	uint64_t first = MAX(since, range.first), last = MIN(event->time, range.last);
+
+	if (first > last)
+		return;
+	__uint128_t part = (__uint128_t)(last - first) + 1,
+		    whole = (__uint128_t)(event->time - since) + 1;
+	uint64_t asleep = (uint64_t)(sum->asleep_ns * part / whole);
+	uint64_t runnable = (uint64_t)(sum->runnable_ns * part / whole);
+	struct wait_facts facts = {first, .count = MAX((uint32_t)(sum->count * part / whole), 1)};
+
+	if (asleep) {
+		add_interval(self, task, WAIT_ASLEEP, last, asleep, facts);
+		name_waker(self, &vec_last(&self->intervals)->facts, sum->waker_pid, sum->waker_tid,
+			   last);
+	}
+	if (runnable)
+		add_interval(self, task, WAIT_RUNNABLE, last, runnable, facts);
+}
+
+static void take_sum(struct off_cpu_states *self, struct task *task, const struct event *event)
+{
+	const struct filter *filter = self->sequencer->filter;
+
+	if (!filter || !filter->times.count)
+		add_sum_within(self, task, event, (struct time_range){.last = UINT64_MAX});
+	for (size_t i = 0; filter && i < filter->times.count; i++)
+		add_sum_within(self, task, event, filter->times.items[i]);
+	task->preempted_ns += event->burst.runnable_ns;
+	forget_stack(task);
+}
+
+/* A burst does not go through the rings, so no gap hides any of it. */
+static void take_burst(struct off_cpu_states *self, const struct event *event)
+{
+	const struct burst_event *burst = &event->burst;
+	struct task *task = find_task(self, event);
+
+	if (burst->step == BURST_BEGINS) {
+		see_running(self, task, event->time);
+		if (task->run_since)
+			end_run(self, task, event->time);
+		forget_stack(task);
+		task->state = TASK_IN_BURST;
+	} else if (burst->step == BURST_SUM) {
+		take_sum(self, task, event);
+	} else if (burst->step == BURST_ENDS) {
+		add_account(self, task, event->time,
+			    (struct account_event){burst->since, .cpu_ns = burst->cpu_ns});
+		begin_run(self, task, event->time);
+	}
 }
 
 static void take_fork(struct off_cpu_states *self, const struct event *event)
@@ -355,7 +451,7 @@ static const struct event *take_clock_sample(struct off_cpu_states *self, const 
 		struct task *task = find_task(self, event);
 
 		see_running(self, task, event->time);
-		if (event->time >= task->run_since + LONGEST_RUN_NS) {
+		if (task->run_since && event->time >= task->run_since + LONGEST_RUN_NS) {
 			end_run(self, task, event->time);
 			task->run_since = event->time;
 		}
@@ -363,6 +459,13 @@ static const struct event *take_clock_sample(struct off_cpu_states *self, const 
 	self->clock_sample = *event;
 	self->clock_sample.desc = self->events.wall_clock;
 	return &self->clock_sample;
+}
+
+static bool is_in_burst(const struct off_cpu_states *self, int32_t tid)
+{
+	const struct task *task = map_get(&self->tasks, (uint32_t)tid);
+
+	return task && task->state == TASK_IN_BURST;
 }
 
 static const struct event *take_sample(struct off_cpu_states *self, const struct event *event)
@@ -375,7 +478,7 @@ static const struct event *take_sample(struct off_cpu_states *self, const struct
 	}
 	if (event->desc != self->events.clock && event->desc != self->events.switch_out)
 		return event;
-	if (self->distrust.count)
+	if (self->distrust.count && !is_in_burst(self, event->tid))
 		map_remove(&self->distrust, (uint32_t)event->cpu);
 	if (event->desc == self->events.clock)
 		return take_clock_sample(self, event);
@@ -393,6 +496,9 @@ static void take_exit(struct off_cpu_states *self, const struct event *event)
 	if (task)
 		end_loss(self, task, event->time);
 	forget_task(self, event->tid);
+	if (self->exits.count > MOST_EXITS)
+		map_free(&self->exits);
+	map_slot(&self->exits, (uint32_t)event->tid)->number = event->time;
 }
 
 static void take_account(struct off_cpu_states *self, const struct event *event)
@@ -439,6 +545,8 @@ const struct event *off_cpu_states_take(struct off_cpu_states *self, const struc
 		return event;
 	else if (event->type == EVENT_SWITCH && living_thread(self, event))
 		(event->context_switch.out ? take_switch_out : take_switch_in)(self, event);
+	else if (event->type == EVENT_BURST && living_thread(self, event))
+		take_burst(self, event);
 	else if (event->type == EVENT_FORK && event->time)
 		take_fork(self, event);
 	else if (event->type == EVENT_COMM && event->comm.is_exec && self->has_begun &&
@@ -450,7 +558,7 @@ const struct event *off_cpu_states_take(struct off_cpu_states *self, const struc
 		take_exit(self, event);
 	else if (event->type == EVENT_ACCOUNT)
 		take_account(self, event);
-	return event->type == EVENT_ACCOUNT ? NULL : event;
+	return event->type == EVENT_ACCOUNT || event->type == EVENT_BURST ? NULL : event;
 }
 
 void off_cpu_states_clear(struct off_cpu_states *self)
@@ -467,6 +575,7 @@ void off_cpu_states_free(struct off_cpu_states *self)
 		forget_stack(entry->value.pointer);
 	map_free_with_values(&self->tasks);
 	map_free(&self->runners);
+	map_free(&self->exits);
 	map_free(&self->distrust);
 	loss_windows_free(&self->losses);
 	vec_free(&self->intervals);

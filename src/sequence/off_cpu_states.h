@@ -14,6 +14,7 @@ struct off_cpu_events {
 	const struct event_desc *wall_clock; /* takes the place of them all */
 	uint32_t woken_at;                   /* where a wakeup's data names the thread */
 	bool has_all_wakeups;                /* so a thread without one still sleeps */
+	bool has_wakers;
 };
 
 enum task_state {
@@ -22,6 +23,7 @@ enum task_state {
 	TASK_WAITING,
 	TASK_NEW,  /* runnable since its fork, if it turns out to be recorded at all */
 	TASK_LOST, /* its wait met a gap, and has been counted as left out */
+	TASK_IN_BURST,
 };
 
 /* One thread's waits that no account explains yet, and its accounts that have met no wait. */
@@ -51,13 +53,14 @@ struct task {
 	uint64_t cgroup_id;
 };
 
-/* A wait, or a part of one. */
+/* A wait, a part of one, or a sum of short ones. */
 struct interval {
 	const struct task *task;
 	enum wait_kind wait;
 	struct switch_out *switch_out;
 	bool is_new; /* the thread has not run yet, so there is no stack to miss */
-	uint64_t start, end;
+	uint64_t end, length;
+	struct wait_facts facts;
 };
 
 /* Set the first part, and zero the rest. */
@@ -76,6 +79,7 @@ struct off_cpu_states {
 	struct map tasks;     /* by tid */
 	struct map runners;   /* from a CPU to the tid that last began to run there */
 	struct map distrust;  /* from a CPU to the time until which records may be missing */
+	struct map exits;     /* from a tid to the time of its exit, for the latest */
 	struct lag_tally lag;
 	bool has_lost;
 	uint64_t watched_since; /* from then on, a silent thread has not moved; or 0 */

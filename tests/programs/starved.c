@@ -1,6 +1,6 @@
 /*
  * Threads that share one CPU with a busy process. "timer" is woken by a timer, and "reader" by a
- * byte from standard input; neither may push the busy one aside. Each prints its name, its tid and,
+ * write to standard input; neither may push the busy one aside. Each prints its name, its tid and,
  * in microseconds, its life and its schedstat's time on the CPU and waiting for it.
  */
 #include <pthread.h>
@@ -29,7 +29,7 @@ static void *take_turns(void *name)
 
 	prctl(PR_SET_NAME, name);
 	for (int i = 0; i < TURNS; i++)
-		if (*(const char *)name == 't' ? usleep(2000) : read(STDIN_FILENO, line, 1) != 1)
+		if (*(const char *)name == 't' ? usleep(2000) : read(STDIN_FILENO, line, sizeof(line)) < 1)
 			break;
 	FILE *schedstat = fopen("/proc/thread-self/schedstat", "r");
 

@@ -281,7 +281,8 @@ static void put_span(void *context, const struct reclaim_span *row)
 					     trace_time(self, span->end - zero), NULL));
 }
 
-/* As a slice, since a sample is an instant, and a wait may be of any length. */
+/* As a slice, since a sample is an instant, and a wait may be of any length. A sum is an instant.
+ */
 static void put_wait(struct perfetto *self, struct task task, const struct resolved_event *resolved,
 		     uint64_t end)
 {
@@ -291,12 +292,19 @@ static void put_wait(struct perfetto *self, struct task task, const struct resol
 	folded_put_stack(&self->text, session_locations(self->session),
 			 session_stack(self->session, resolved->stack));
 	const char *stack = buf_string(&self->text), *leaf = strrchr(stack, ';');
-	struct packet packet = open_mark(self, track, SLICE_BEGIN, end - MIN(end, resolved->period),
-					 leaf ? leaf + 1 : NULL);
+	uint32_t count = resolved->event->sample.wait_facts.count;
+	struct packet packet =
+		open_mark(self, track, count ? INSTANT : SLICE_BEGIN,
+			  count ? end : end - MIN(end, resolved->period), leaf ? leaf + 1 : NULL);
 
 	annotate(self, "stack", leaf ? stack + 1 : NULL, RECLAIM_UNKNOWN);
+	if (count) {
+		annotate(self, "short_waits", NULL, count);
+		annotate(self, "duration_ns", NULL, resolved->period);
+	}
 	close_packet(self, packet);
-	close_packet(self, open_mark(self, track, SLICE_END, end, NULL));
+	if (!count)
+		close_packet(self, open_mark(self, track, SLICE_END, end, NULL));
 }
 
 static void begin_sequence(struct perfetto *self, uint32_t sequence, const char *event_name)

@@ -22,6 +22,24 @@ void event_text_put_message(const struct resolved_event *resolved, bool raw, str
 	escape_text_in_place(out, start);
 }
 
+void event_text_put_wait(const struct session *session, const struct wait_facts *wait,
+			 struct buf *out)
+{
+	if (wait->count)
+		buf_printf(out, "%" PRIu32 " short wait%s%s", wait->count,
+			   wait->count == 1 ? "" : "s", wait->waker ? ", " : "");
+	if (wait->waker)
+		buf_puts(out, "woken by ");
+	if (wait->waker == WAKER_NAMED_TASK) {
+		escape_text(out, bytes_of_string(session_comm(session, wait->waker_comm)));
+		buf_putc(out, ' ');
+	}
+	if (wait->waker == WAKER_INTERRUPT)
+		buf_puts(out, "an interrupt");
+	else if (wait->waker)
+		buf_printf(out, "%d/%d", wait->waker_pid, wait->waker_tid);
+}
+
 static bool wants(uint32_t fields, enum script_field field, const struct sample *sample,
 		  enum sample_field recorded)
 {

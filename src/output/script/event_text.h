@@ -6,6 +6,10 @@
 /* A tracepoint's message, or with `raw` its fields, escaped and on one line. */
 void event_text_put_message(const struct resolved_event *resolved, bool raw, struct buf *out);
 
+/* Such as "12 short waits, woken by cat 7/7"; nothing for one wait without a waker. */
+void event_text_put_wait(const struct session *session, const struct wait_facts *wait,
+			 struct buf *out);
+
 /* The fields that perf prints before the sample's address. `fields` holds enum script_field. */
 void event_text_put_data_access(const struct resolved_event *resolved, uint32_t fields,
 				struct buf *out);

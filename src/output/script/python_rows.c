@@ -214,6 +214,7 @@ static void put_sample_values(struct buf *out, const struct resolved_event *reso
 	json_unsigned(out, "transaction",
 		      sample->has & SAMPLE_TRANSACTION ? sample->transaction : 0);
 	json_unsigned(out, "cpumode", event->mode);
+	json_nonzero(out, "short_waits", sample->has & SAMPLE_WAIT ? sample->wait_facts.count : 0);
 	buf_putc(out, '}');
 }
 

@@ -151,6 +151,25 @@ static void render_task(const struct script_printer *printer, const struct resol
 		json_string(text, "comm", session_comm(rows_of(printer)->session, resolved->comm));
 }
 
+static void put_wait(const struct session *session, const struct resolved_event *resolved,
+		     struct buf *out)
+{
+	const struct wait_facts *wait = &resolved->event->sample.wait_facts;
+
+	json_string(out, "state", wait_states[resolved->event->sample.wait]);
+	json_unsigned(out, "start_ns", wait->start);
+	json_unsigned(out, "duration_ns", resolved->period);
+	json_nonzero(out, "short_waits", wait->count);
+	if (wait->waker == WAKER_INTERRUPT) {
+		json_bool(out, "woken_by_interrupt", true);
+	} else if (wait->waker) {
+		json_id(out, "waker_pid", wait->waker_pid);
+		json_id(out, "waker_tid", wait->waker_tid);
+	}
+	if (wait->waker == WAKER_NAMED_TASK)
+		json_string(out, "waker_comm", session_comm(session, wait->waker_comm));
+}
+
 static void put_sample(struct rows *rows, const struct resolved_event *resolved, struct buf *out)
 {
 	const struct event *event = resolved->event;
@@ -176,11 +195,8 @@ static void put_sample(struct rows *rows, const struct resolved_event *resolved,
 		buf_puts(out, ", \"period\": ");
 		buf_put_dec(out, resolved->period);
 	}
-	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_WAIT) {
-		json_string(out, "state", wait_states[event->sample.wait]);
-		json_unsigned(out, "start_ns", event->time - resolved->period);
-		json_unsigned(out, "duration_ns", resolved->period);
-	}
+	if (fields & FIELD_PERIOD && event->sample.has & SAMPLE_WAIT)
+		put_wait(rows->session, resolved, out);
 	if (UNLIKELY(is_unsampled(resolved)))
 		json_bool(out, "unsampled", true);
 	if (fields & FIELD_EVENT)

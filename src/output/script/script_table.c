@@ -2,6 +2,7 @@
 #include "base/escape.h"
 #include "output/export/folded.h"
 #include "output/script/aux_text.h"
+#include "output/script/event_text.h"
 #include "output/script/rows.h"
 #include "source/prescan.h"
 #include "stack/frames.h"
@@ -268,9 +269,12 @@ static void put_sample(struct rows *rows, struct row row, const struct resolved_
 	if (sample->has & (SAMPLE_FLOW | SAMPLE_OPERATION))
 		aux_text_put_flags(sample, &rows->scratch);
 	put_bytes(row, FIELD_FLAGS, rows_take_scratch(rows));
+	if (sample->has & SAMPLE_WAIT && row.fields & FIELD_TRACE)
+		event_text_put_wait(rows->session, &sample->wait_facts, &rows->scratch);
 	if (row.fields & FIELD_TRACE)
 		put_bytes(row, 0,
-			  resolved->format ? rows_message(rows, resolved) : (struct bytes){0});
+			  resolved->format ? rows_message(rows, resolved)
+					   : rows_take_scratch(rows));
 	if (stack.count && row.fields & FIELD_SYM)
 		put_stack(rows, row, stack);
 	else if (row.fields & FIELD_SYM)

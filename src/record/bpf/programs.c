@@ -10,6 +10,7 @@
 #include "record/bpf/skeleton.h"
 #include "record/bpf/spans.h"
 #include "record/bpf/table_maker.h"
+#include "record/bpf/wait_programs.h"
 #include "record/host/host.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -27,7 +28,7 @@ static bool check_host(struct cpu_facts *cpu, struct error *err)
 
 static bool has_walks(const struct program_needs *needs)
 {
-	return needs->unwinds_samples || needs->unwinds_spans;
+	return needs->waits_of || needs->unwinds_samples || needs->unwinds_spans;
 }
 
 static void choose_programs(struct sonde_bpf *bpf, const struct program_needs *needs)
@@ -73,6 +74,8 @@ static bool start(struct programs *self, const struct program_needs *needs, stru
 		return error_errno(err, "cannot map the set of tasks");
 	if (needs->span_plan && !(self->spans = span_engine_new(bpf, needs->span_plan, err)))
 		return false;
+	if (!wait_programs_start(bpf, needs->waits_of, err))
+		return false;
 	if (sonde_bpf__attach(bpf) != 0)
 		return explain_refusal(err);
 	return !has_walks(needs) || (self->maker = table_maker_start(bpf, err));
@@ -97,6 +100,7 @@ struct programs *programs_load(const struct program_needs *needs, struct error *
 		self->skeleton->rodata->settings = settings;
 		choose_programs(self->skeleton, needs);
 		size_maps(self->skeleton, needs);
+		wait_programs_choose(self->skeleton, needs->waits_of);
 		span_engine_prepare(self->skeleton, needs->span_settings, needs->unwinds_spans);
 	}
 	if (self->skeleton ? start(self, needs, err) : error_errno(err, "cannot open the programs"))

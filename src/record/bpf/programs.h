@@ -19,6 +19,8 @@ struct program_needs {
 	const struct span_settings *span_settings;
 	bool unwinds_spans;
 
+	const struct target *waits_of; /* NULL unless it pairs waits */
+
 	pid_t command;       /* joins the target at its exec; or 0 */
 	uint32_t copy_bytes; /* of the stack, in a sample that the kernel could not unwind */
 };

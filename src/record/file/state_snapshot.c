@@ -2,11 +2,13 @@
 
 #include <sys/mman.h>
 
+#include "perfdata/encode.h"
+#include "record/host/host.h"
 #include "record/perf/raw_record.h"
 
 struct wait {
 	uint32_t pid, cpu;
-	bool is_waiting, is_preempted;
+	bool is_waiting, is_preempted, is_in_burst;
 
 	/* The sample that the thread left the CPU with, if any, and that sample's stack. */
 	struct buf switch_out;
@@ -104,11 +106,17 @@ static void follow_wait(struct state_snapshot *snapshot, const struct resolved_e
 	struct wait *wait = slot->pointer ? slot->pointer : (slot->pointer = NEW(struct wait));
 
 	/* The recorder has found it waiting, which the kernel had told better. */
-	if (wait->is_waiting && event->cpu == ID_UNKNOWN)
+	if ((wait->is_waiting || wait->is_in_burst) && event->cpu == ID_UNKNOWN)
 		return;
 	wait->pid = (uint32_t)resolved->thread->process->pid;
 	if (event->type == EVENT_SAMPLE) {
 		take_sample(snapshot, wait, resolved, record);
+	} else if (event->type == EVENT_BURST) {
+		wait->is_in_burst = event->burst.step != BURST_ENDS;
+		wait->cpu = (uint32_t)event->cpu;
+		/* The sample of a wait that ends a burst comes ahead of that end. */
+		if (wait->is_in_burst)
+			forget_wait(wait);
 	} else if (event->context_switch.out) {
 		wait->is_waiting = true;
 		wait->is_preempted = event->context_switch.preempted;
@@ -131,7 +139,8 @@ static void follow_waits(struct state_snapshot *snapshot, const struct resolved_
 		   (event->type == EVENT_FORK && !event->task.synthesized)) {
 		wait_free(map_get(&snapshot->waits, (uint32_t)event->tid));
 		map_remove(&snapshot->waits, (uint32_t)event->tid);
-	} else if ((event->type == EVENT_SAMPLE || event->type == EVENT_SWITCH) &&
+	} else if ((event->type == EVENT_SAMPLE || event->type == EVENT_SWITCH ||
+		    event->type == EVENT_BURST) &&
 		   resolved->thread->named && !resolved->thread->exited) {
 		follow_wait(snapshot, resolved, record);
 	}
@@ -211,7 +220,14 @@ static void write_tasks(struct side_band writer, const struct session *session)
 static void write_wait(struct side_band writer, uint32_t tid, const struct wait *wait,
 		       struct symbol_writer *names)
 {
-	const struct event task = {.time = writer.time, .pid = wait->pid, .tid = tid};
+	const struct event task = {.time = writer.time,
+				   .cpu = wait->cpu,
+				   .pid = wait->pid,
+				   .tid = tid,
+				   .burst = {BURST_BEGINS}};
+
+	if (wait->is_in_burst)
+		encode_burst((struct encoder){writer.out, host_is_big_endian()}, &task);
 	size_t start = writer.out->size;
 
 	writer.pid = wait->pid;

@@ -109,6 +109,11 @@ void side_band_unrecorded_cpu(const struct side_band *writer)
 		   NULL);
 }
 
+void side_band_switch_in(const struct side_band *writer)
+{
+	put_record(writer, PERF_RECORD_SWITCH, 0, (struct bytes){0}, NULL);
+}
+
 void side_band_switch_out(const struct side_band *writer, bool preempted)
 {
 	put_record(writer, PERF_RECORD_SWITCH,

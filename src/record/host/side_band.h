@@ -33,6 +33,7 @@ void side_band_lost_samples(const struct side_band *writer, uint64_t count);
 /* The writer's CPU runs from now on, and is not recorded. */
 void side_band_unrecorded_cpu(const struct side_band *writer);
 
+void side_band_switch_in(const struct side_band *writer);
 void side_band_switch_out(const struct side_band *writer, bool preempted);
 
 /* A moment of the recorder's own, in a record that the kernel never sends to it. */

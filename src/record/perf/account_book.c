@@ -89,7 +89,8 @@ static void take_fork(struct account_book *book, const struct task_step *step)
 static void close_account(struct account_book *book, struct thread_account *thread,
 			  const struct task_step *step)
 {
-	if ((step->is_own && target_has_cpu(book->drain->target, step->cpu)) ||
+	if ((step->is_own && target_has_cpu(book->drain->target, step->cpu) &&
+	     thread->state != THREAD_IN_BURST) ||
 	    thread->state == THREAD_RUNNING)
 		thread_account_move(thread, THREAD_RUNNING, step->time);
 	book_tell(book, thread, step->time - 1);
@@ -145,7 +146,8 @@ static void take_thread_step(struct account_book *book, const struct task_step *
 {
 	static const enum thread_state states[] = {[STEP_SWITCH_IN] = THREAD_RUNNING,
 						   [STEP_PREEMPTION] = THREAD_RUNNABLE,
-						   [STEP_SLEEP] = THREAD_SLEEPING};
+						   [STEP_SLEEP] = THREAD_SLEEPING,
+						   [STEP_BURST] = THREAD_IN_BURST};
 	struct thread_account *thread = map_get(&book->threads, step->tid);
 
 	/* In an exec, a thread takes the number of its process's first. */
@@ -165,6 +167,8 @@ static void take_thread_step(struct account_book *book, const struct task_step *
 		take_exit(book, thread, step);
 	else
 		thread_account_move(thread, states[step->kind], step->time);
+	thread->cpu_ns += step->cpu_ns;
+	thread->explained_delay_ns += step->runnable_ns;
 }
 
 static void take_step(void *context, const struct task_step *step)

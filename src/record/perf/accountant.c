@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "record/events/sampling.h"
 #include "record/host/host.h"
 #include "record/perf/account_book.h"
 
@@ -302,7 +303,8 @@ static void add_attached_threads(struct account_book *book)
 	int32_t latest = 0;
 
 	vec_each(counter, &book->drain->counters->counters) {
-		if (counter->twin != TWIN_SWITCHES || counter->tid == latest)
+		if (counter->event != sampling_side_band_index(book->drain->events) ||
+		    counter->tid == latest)
 			continue;
 		int64_t pid = task_status_number((uint32_t)(latest = counter->tid), "Tgid");
 

@@ -9,6 +9,7 @@
 #include "base/mapping_guard.h"
 #include "perfdata/reader.h"
 #include "record/bpf/mode.h"
+#include "record/bpf/wait_programs.h"
 #include "record/events/refusal.h"
 #include "record/host/host.h"
 #include "record/perf/description.h"
@@ -63,6 +64,11 @@ static bool connect_programs(const struct capture *capture, const struct counter
 	if (spec->is_paired_by_bpf)
 		return span_engine_attach(capture->programs->spans, counter->event, &spec->attr,
 					  counter->fd, counter->id);
+	if (spec->has_moves)
+		return wait_programs_connect_output(capture->programs, counter->fd,
+						    (uint32_t)counter->cpu);
+	if (spec->has_wait_stacks)
+		return wait_programs_attach(capture->programs, counter->fd);
 	if (spec == vec_last(&capture->events->specs) &&
 	    target_is_attached(&capture->options->target))
 		programs_add_task(capture->programs, (uint32_t)counter->tid);
@@ -153,6 +159,9 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 		.counts_births = capture->events->is_off_cpu && options->delay_ns,
 	};
 	drain_init(drain);
+	if (capture->events->has_bpf_waits &&
+	    !(drain->waits = wait_feed_new(drain, capture->programs, err)))
+		return false;
 	capture->waits.drain = drain;
 	capture->accountant = accountant_new(
 		drain, target_is_command(&options->target) ? capture->workload.pid : 0);
@@ -235,6 +244,7 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 	jit_follower_free(capture->drain.jit);
 	file_catcher_free(capture->drain.catcher);
 	accountant_free(capture->accountant);
+	wait_feed_free(capture->drain.waits);
 	drain_free(&capture->drain);
 	host_watch_free(&capture->watch);
 	counter_set_close(&capture->counters);

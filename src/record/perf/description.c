@@ -65,8 +65,10 @@ static void add_events(struct writer *writer, const struct event_list *events,
 		};
 
 		event.attr.fields = spec->attr;
-		if (i == first)
+		if (i == first) {
 			take_side_band_part(&event.attr.fields, &vec_last(&events->specs)->attr);
+			event.attr.fields.context_switch |= events->has_bpf_waits;
+		}
 		if (view == AS_STORED && sampling_unwinds(spec))
 			drop_user_state(&event.attr.fields);
 		if (event.id_count)
@@ -173,6 +175,7 @@ static void put_attachments(struct writer *writer, const struct event_list *even
 	attach(writer, ATTACHMENT_OFF_CPU, bytes_of("1", events->is_off_cpu));
 	attach(writer, ATTACHMENT_ACCOUNTED, buf_bytes(&accounted));
 	attach(writer, ATTACHMENT_ALL_WAKEUPS, bytes_of("1", has_all_wakeups));
+	attach(writer, ATTACHMENT_WAKERS, bytes_of("1", events->has_bpf_waits));
 	vec_each(spec, &events->specs)
 		attach(writer, ATTACHMENT_ALL_FREES, bytes_of("1", spec->takes_all_frees));
 	attach(writer, ATTACHMENT_BTF, buf_bytes(&btf));

@@ -327,6 +327,8 @@ static void tell_when_loss_began(struct drain *drain, uint64_t gap_time)
 	/* The next loss must come after this gap, whose time is later than the next record's. */
 	if (drain->events->is_off_cpu)
 		drain->account->latest_time = gap_time;
+	if (drain->waits)
+		vec_push(&drain->tasks.steps, (struct task_step){STEP_LOSS, .time = gap_time});
 }
 
 static void take_from_ring(void *context, struct bytes record)
@@ -347,7 +349,12 @@ static void take_from_ring(void *context, struct bytes record)
 					      drain->writer.has_cpu);
 			young_tasks_note_record(&drain->young, record);
 		}
-		take_record(drain, record);
+		if (!drain->waits || header.type != PERF_RECORD_SAMPLE ||
+		    !wait_feed_take(
+			    drain->waits,
+			    find_counter(drain, READ_AT(struct sample_head, record.data).id),
+			    record))
+			take_record(drain, record);
 	} else if ((lost = ring_account_take(drain->account, drain->ring,
 					     READ_AT(uint64_t, record.data + count_at)))) {
 		take_record(drain, record);
@@ -446,8 +453,10 @@ void drain_pass(struct drain *drain, enum loss_urge urge)
 	if (drain->spans && (ends_round || urge == LOSSES_LAST))
 		sweep_spans(drain);
 	ring_losses_read(&drain->losses, urge);
+	wait_feed_close_bursts(drain->waits);
 	drain_rings(drain, RING_SIDE_BAND, start_time);
 	drain_rings(drain, RING_SAMPLES, start_time);
+	wait_feed_tell_bursts(drain->waits);
 	wakeups_release(&drain->wakeups, drain->writer.out);
 	if (ends_round) {
 		buf_put(drain->writer.out, &round, sizeof(round));

@@ -14,6 +14,7 @@
 #include "record/perf/counters.h"
 #include "record/perf/ring_losses.h"
 #include "record/perf/task_feed.h"
+#include "record/perf/wait_feed.h"
 #include "record/perf/wakeups.h"
 #include "record/perf/young_tasks.h"
 
@@ -28,6 +29,7 @@ struct drain {
 	struct jit_follower *jit;
 	struct aux_capture *aux;   /* NULL without hardware trace */
 	struct span_engine *spans; /* NULL unless the kernel pairs the events */
+	struct wait_feed *waits;   /* NULL unless the kernel pairs the waits */
 	size_t backlog_limit;      /* beyond it samples are dropped, and a gap says so */
 	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */
 	bool counts_births;   /* may be cleared later */

@@ -42,7 +42,7 @@ static void take_switch(void *context, struct bytes record)
 				 trailer.tid,
 				 ring->cpu,
 				 trailer.time,
-				 true};
+				 .is_own = true};
 
 	vec_push(&ring->feed->steps, step);
 }

@@ -14,14 +14,16 @@ enum task_step_kind {
 	STEP_SWITCH_IN,
 	STEP_PREEMPTION,
 	STEP_SLEEP,
-	STEP_LOSS, /* of switches, of any thread */
+	STEP_BURST, /* no switches are told until it ends */
+	STEP_LOSS,  /* of switches, of any thread */
 };
 
 struct task_step {
 	enum task_step_kind kind;
 	uint32_t pid, tid, cpu;
 	uint64_t time;
-	bool is_own; /* it was the thread itself that ran on the CPU */
+	bool is_own;                  /* it was the thread itself that ran on the CPU */
+	uint64_t cpu_ns, runnable_ns; /* of a whole burst */
 };
 
 /* All zeroes is empty. */

@@ -12,6 +12,7 @@ enum thread_state {
 	THREAD_RUNNING,
 	THREAD_RUNNABLE,
 	THREAD_SLEEPING, /* or woken since */
+	THREAD_IN_BURST, /* whose time was booked at its start */
 };
 
 struct thread_account {

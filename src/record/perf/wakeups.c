@@ -5,6 +5,14 @@
 
 enum { STALE_NUMBERS = 1024 };
 
+/* 0 unless it is there with that size. */
+static size_t place_of(const struct trace_format *format, const char *name, size_t size)
+{
+	const struct trace_field *field = trace_format_field(format, name);
+
+	return field && field->size == size ? field->offset : 0;
+}
+
 static bool find_fields(struct wakeups *wakeups, const struct event_list *events,
 			const struct event_spec *spec)
 {
@@ -13,20 +21,24 @@ static bool find_fields(struct wakeups *wakeups, const struct event_list *events
 				    PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
 	struct trace_catalog *catalog =
 		trace_catalog_new(&(struct trace_target){.word_size = sizeof(long)});
-	const struct trace_field *woken = NULL, *actor = NULL;
 	const struct trace_format *format;
 	SCOPED_BUF text = {0};
 	struct error ignored;
 
 	if (tracepoints_read_format(events->tracepoints, spec->name, &text, &ignored) &&
 	    (format = trace_catalog_add(catalog, "sched", buf_bytes(&text), &ignored))) {
-		woken = trace_format_field(format, "pid");
-		actor = trace_format_field(format, "common_pid");
+		const struct trace_field *last = &format->fields[format->field_count - 1];
+
+		wakeups->woken_at = place_of(format, "pid", sizeof(uint32_t));
+		wakeups->actor_at = place_of(format, "common_pid", sizeof(uint32_t));
+		wakeups->comm_at = place_of(format, "comm", sizeof((struct wakeup){0}.comm));
+		wakeups->priority_at = place_of(format, "prio", sizeof(uint32_t));
+		wakeups->cpu_at = place_of(format, "target_cpu", sizeof(uint32_t));
+		wakeups->raw_size = last->offset + last->size;
+		wakeups->type = (uint16_t)format->id;
 	}
 	wakeups->raw_at = sizeof(struct perf_event_header) + sizeof(uint32_t) +
 			  8 * (size_t)__builtin_popcountll(spec->attr.sample_type & before_raw);
-	wakeups->woken_at = woken ? woken->offset : 0;
-	wakeups->actor_at = actor ? actor->offset : 0;
 	trace_catalog_free(catalog);
 	return wakeups->woken_at && wakeups->actor_at;
 }
@@ -43,8 +55,9 @@ void wakeups_init(struct wakeups *wakeups, const struct event_list *events,
 	const struct event_spec *spec = &events->specs.items[wakeups->event];
 
 	wakeups->renumbers = spec->twin == TWIN_NUMBERING;
-	wakeups->keeps_all = find_fields(wakeups, events, spec) && target->all_cpus &&
-			     !target->cgroup && !wakeups->renumbers;
+	wakeups->keeps_all =
+		find_fields(wakeups, events, spec) &&
+		(spec->has_moves || (target->all_cpus && !target->cgroup && !wakeups->renumbers));
 }
 
 void wakeups_free(struct wakeups *wakeups)
@@ -83,6 +96,27 @@ bool wakeups_take_sample(struct wakeups *wakeups, const struct counter *counter,
 	else if (wakeups->woken_at)
 		buf_put_bytes(&wakeups->fresh, record);
 	return true;
+}
+
+static void set_field(char *data, size_t place, const void *value, size_t size)
+{
+	if (place)
+		memcpy(data + place, value, size);
+}
+
+void wakeups_put_data(const struct wakeups *wakeups, uint32_t tid, const struct wakeup *wakeup,
+		      struct buf *out)
+{
+	size_t size = MAX(wakeups->raw_size, sizeof(wakeups->type));
+	char *data = memset(buf_extend(out, size), 0, size);
+
+	memcpy(data, &wakeups->type, sizeof(wakeups->type));
+	set_field(data, wakeups->actor_at, &wakeup->waker.tid, sizeof(uint32_t));
+	set_field(data, wakeups->comm_at, wakeup->comm,
+		  strnlen(wakeup->comm, sizeof(wakeup->comm)));
+	set_field(data, wakeups->woken_at, &tid, sizeof(tid));
+	set_field(data, wakeups->priority_at, &wakeup->priority, sizeof(uint32_t));
+	set_field(data, wakeups->cpu_at, &wakeup->target_cpu, sizeof(uint32_t));
 }
 
 /* 0 for another's thread. */

@@ -1,0 +1,83 @@
+/*
+ * What the programs of --off-cpu and the recorder tell each other. Each switch and wake-up of the
+ * target is a record, unless the thread switches very often. Then it has a burst: a place in shared
+ * memory where its waits are added up, until one is long or the recorder takes the burst away.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Fixed before loading. */
+struct wait_settings {
+	uint32_t burst_count;
+	bool filters_cgroups; /* the target is what lies in `wait_cgroups` */
+
+	/* Where a CPU's preemption count lies from its run queue, if no task holds it; or 0. */
+	int64_t preempt_count_at;
+};
+
+/* Both ids are 0 for an interrupt. */
+struct waker {
+	uint32_t pid, tid;
+};
+
+#define WAKER_UNKNOWN ((struct waker){UINT32_MAX, UINT32_MAX})
+
+struct wakeup {
+	uint64_t time;
+	struct waker waker;
+	uint32_t cpu, target_cpu, priority, unused;
+	char comm[16]; /* of the woken */
+};
+
+enum move_kind { MOVE_ARRIVAL, MOVE_SLEEP, MOVE_PREEMPTION, MOVE_WAKEUP };
+
+/* These go through events of their own, which add no call chain. */
+struct output_move {
+	uint32_t kind; /* enum move_kind */
+	uint32_t pid, tid, unused;
+	struct wakeup at; /* a switch has only the time */
+};
+
+enum { NO_BURST = UINT32_MAX };
+
+/* The user's part of the chain follows, with its markers. */
+struct output_wait_stack {
+	uint32_t kind;
+	uint32_t end;  /* enum stack_end; 0 for a thread of the kernel */
+	uint64_t time; /* of the switch */
+	uint32_t burst, place;
+};
+
+enum { BURST_STACKS = 16, BURST_SUMS = 16 };
+
+/* A burst that is not free has its thread's number above these. */
+enum burst_state { BURST_FREE, BURST_OPEN, BURST_LOCKED, BURST_CLOSED, BURST_STATE_MASK = 3 };
+
+/* Of the waits with one stack and one waker. */
+struct wait_sum {
+	struct waker waker;
+	uint16_t stack;
+	bool is_preempted;
+	uint32_t count, cpu;
+	uint64_t since, until;
+	uint64_t asleep_ns, runnable_ns;
+};
+
+struct burst {
+	uint64_t state;
+	uint32_t pid, tid;
+	uint64_t since, until; /* its first switch and its latest */
+	uint32_t first_cpu, cpu;
+	uint32_t stack_count, sum_count;
+
+	/* The wait that began at `until`, if one did. */
+	bool is_waiting, is_preempted;
+	uint16_t stack;
+	uint64_t left_at, run_delay; /* on the scheduler's clock */
+	struct wakeup wakeup;        /* its time is 0 until then */
+
+	uint64_t digests[BURST_STACKS];
+	struct wait_sum sums[BURST_SUMS];
+} __attribute__((aligned(64)));

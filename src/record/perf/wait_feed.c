@@ -1,0 +1,299 @@
+#include "record/perf/wait_feed.h"
+
+#include "perfdata/encode.h"
+#include "record/bpf/output.h"
+#include "record/bpf/wait_programs.h"
+#include "record/host/host.h"
+#include "record/perf/drain.h"
+#include "record/perf/raw_record.h"
+
+/* A switch has one time, and its records have an order: each is so many nanoseconds early. */
+enum { ARRIVAL_LEAD, LEAVING_LEAD, BURST_END_LEAD, STACK_LEAD };
+
+/* A thread at one of its switches. */
+struct moment {
+	uint32_t pid, tid, cpu;
+	uint64_t time;
+};
+
+struct wait_feed {
+	struct drain *drain;
+	const struct counter *switch_counter; /* all its event's samples go by its id */
+	const struct counter *wakeup_counter;
+
+	struct bursts bursts;
+	number_list closed;
+	struct map stacks;          /* by burst and place: a struct buf with the program's record */
+	VEC(struct moment) leavers; /* by CPU, the latest: a stack copy may follow */
+	struct buf record, raw;
+};
+
+static const struct event_spec *spec_of(const struct wait_feed *self, const struct counter *counter)
+{
+	return &self->drain->events->specs.items[counter->event];
+}
+
+struct wait_feed *wait_feed_new(struct drain *drain, const struct programs *programs,
+				struct error *err)
+{
+	struct wait_feed *self = NEW(struct wait_feed);
+
+	self->drain = drain;
+	vec_each(counter, &drain->counters->counters) {
+		if (!counter->twin && spec_of(self, counter)->has_wait_stacks)
+			self->switch_counter = counter;
+		if (!counter->twin && spec_of(self, counter)->has_moves)
+			self->wakeup_counter = counter;
+	}
+	if (self->switch_counter && self->wakeup_counter
+		    ? bursts_map(&self->bursts, programs, err)
+		    : error_set(err, "there is nothing to measure: the process has ended"))
+		return self;
+	wait_feed_free(self);
+	return NULL;
+}
+
+void wait_feed_free(struct wait_feed *self)
+{
+	if (!self)
+		return;
+	for (struct map_entry *entry = NULL; (entry = map_next(&self->stacks, entry));)
+		buf_free(entry->value.pointer);
+	map_free_with_values(&self->stacks);
+	bursts_unmap(&self->bursts);
+	vec_free(&self->closed);
+	vec_free(&self->leavers);
+	buf_free(&self->record);
+	buf_free(&self->raw);
+	free(self);
+}
+
+static void pass_on(struct wait_feed *self)
+{
+	drain_inject(self->drain, buf_bytes(&self->record));
+	self->record.size = 0;
+}
+
+static void put_step(struct wait_feed *self, enum task_step_kind kind, struct moment at)
+{
+	vec_push(&self->drain->tasks.steps,
+		 (struct task_step){kind, at.pid, at.tid, at.cpu, at.time, .is_own = true});
+}
+
+static void put_switch(struct wait_feed *self, enum move_kind kind, struct moment at)
+{
+	struct side_band writer = self->drain->writer;
+
+	writer.out = &self->record;
+	writer.pid = at.pid;
+	writer.tid = at.tid;
+	writer.cpu = at.cpu;
+	writer.time = at.time - (kind == MOVE_ARRIVAL ? ARRIVAL_LEAD : LEAVING_LEAD);
+	if (kind == MOVE_ARRIVAL)
+		side_band_switch_in(&writer);
+	else
+		side_band_switch_out(&writer, kind == MOVE_PREEMPTION);
+	pass_on(self);
+	put_step(self,
+		 kind == MOVE_ARRIVAL ? STEP_SWITCH_IN
+		 : kind == MOVE_SLEEP ? STEP_SLEEP
+				      : STEP_PREEMPTION,
+		 at);
+}
+
+/* The sample is the waker's. */
+static void put_wakeup(struct wait_feed *self, uint32_t tid, const struct wakeup *wakeup)
+{
+	struct output waker = {PERF_RECORD_MISC_KERNEL, .time = wakeup->time,
+			       .pid = wakeup->waker.pid, .tid = wakeup->waker.tid,
+			       .cpu = wakeup->cpu};
+
+	self->raw.size = 0;
+	wakeups_put_data(&self->drain->wakeups, tid, wakeup, &self->raw);
+	output_put_sample(
+		&self->record, &waker,
+		&(struct output_parts){self->wakeup_counter->id, 1, .raw = buf_bytes(&self->raw)},
+		&spec_of(self, self->wakeup_counter)->attr);
+	pass_on(self);
+}
+
+/* The sample stands for `count` switches. */
+static void put_stack(struct wait_feed *self, struct output output, struct moment at,
+		      uint32_t count)
+{
+	struct output_wait_stack head = READ_AT(struct output_wait_stack, output.data.data);
+	struct output_parts parts = {self->switch_counter->id, count,
+				     bytes_of(output.data.data + sizeof(head),
+					      (output.data.size - sizeof(head)) / 8 * 8),
+				     .end = (uint8_t)head.end};
+
+	output.time = at.time - STACK_LEAD;
+	output.cpu = at.cpu;
+	output_put_sample(&self->record, &output, &parts,
+			  &spec_of(self, self->switch_counter)->attr);
+	pass_on(self);
+}
+
+static void take_move(struct wait_feed *self, struct bytes record)
+{
+	size_t start = self->drain->wakeups.raw_at;
+	uint32_t cpu = self->drain->writer.cpu;
+	struct output_move move = {0};
+
+	memcpy(&move, record.data + start, MIN(sizeof(move), record.size - start));
+	struct moment at = {move.pid, move.tid, cpu, move.at.time};
+
+	if (move.kind == MOVE_WAKEUP) {
+		put_wakeup(self, move.tid, &move.at);
+		return;
+	}
+	if (move.kind != MOVE_ARRIVAL)
+		*vec_slot(&self->leavers, cpu) = at;
+	put_switch(self, move.kind, at);
+}
+
+/* The program lets it through only after the record of its own switch. */
+static void take_copy(struct wait_feed *self, struct bytes record)
+{
+	struct sample_head head = READ_AT(struct sample_head, record.data);
+
+	head.id = self->switch_counter->id;
+	head.time = vec_slot(&self->leavers, self->drain->writer.cpu)->time - STACK_LEAD;
+	buf_put_bytes(&self->record, record);
+	memcpy(self->record.data, &head, sizeof(head));
+	pass_on(self);
+}
+
+static bool take_stack(struct wait_feed *self, struct bytes record)
+{
+	struct output output = output_parse(record, &self->drain->output_attr);
+
+	if (output.kind != OUTPUT_WAIT_STACK)
+		return false;
+	struct output_wait_stack head = READ_AT(struct output_wait_stack, output.data.data);
+
+	/* It may come just after its burst was told, which then ended with this wait. */
+	if (head.burst == NO_BURST ||
+	    !burst_is_of(&self->bursts.items[head.burst], output.tid, head.time)) {
+		put_stack(self, output, (struct moment){.cpu = output.cpu, head.time}, 1);
+		return true;
+	}
+	union map_value *kept = map_slot(&self->stacks, map_key_pair(head.burst, head.place));
+
+	if (!kept->pointer)
+		kept->pointer = NEW(struct buf);
+	buf_put_bytes(kept->pointer, record);
+	return true;
+}
+
+bool wait_feed_take(struct wait_feed *self, const struct counter *counter, struct bytes record)
+{
+	if (!counter)
+		return false;
+	if (counter->twin)
+		return counter->twin == TWIN_BPF_OUTPUT && take_stack(self, record);
+	if (counter->event == self->wakeup_counter->event)
+		take_move(self, record);
+	else if (counter->event == self->switch_counter->event)
+		take_copy(self, record);
+	else
+		return false;
+	return true;
+}
+
+void wait_feed_close_bursts(struct wait_feed *self)
+{
+	for (uint32_t i = 0; self && i < self->bursts.count; i++)
+		if (burst_close(&self->bursts.items[i]))
+			vec_push(&self->closed, i);
+}
+
+/* Nothing, if it found no room in its ring. */
+static void put_kept_stack(struct wait_feed *self, uint32_t index, uint32_t place, struct moment at,
+			   uint32_t count)
+{
+	const struct buf *kept = map_get(&self->stacks, map_key_pair(index, place));
+
+	if (kept)
+		put_stack(self, output_parse(buf_bytes(kept), &self->drain->output_attr), at,
+			  count);
+}
+
+static void put_note(struct wait_feed *self, struct moment at, uint64_t lead,
+		     struct burst_event burst)
+{
+	encode_burst((struct encoder){&self->record, host_is_big_endian()},
+		     &(struct event){.time = at.time - lead,
+				     .cpu = (int32_t)at.cpu,
+				     .pid = (int32_t)at.pid,
+				     .tid = (int32_t)at.tid,
+				     .burst = burst});
+	drain_append(self->drain, buf_bytes(&self->record));
+	self->record.size = 0;
+}
+
+/* Each has the time at which its last wait ended, when its stack's code was still mapped. */
+static void put_sums(struct wait_feed *self, uint32_t index)
+{
+	const struct burst *burst = &self->bursts.items[index];
+	struct task_step step = {STEP_BURST,
+				 burst->pid,
+				 burst->tid,
+				 burst->cpu,
+				 burst->since,
+				 .is_own = true,
+				 .cpu_ns = burst->until - burst->since};
+	struct moment at = {burst->pid, burst->tid, burst->first_cpu, burst->since};
+
+	put_note(self, at, LEAVING_LEAD, (struct burst_event){BURST_BEGINS});
+	for (const struct wait_sum *sum = burst->sums; sum < burst->sums + burst->sum_count;
+	     sum++) {
+		at.cpu = sum->cpu;
+		at.time = sum->until;
+		put_kept_stack(self, index, sum->stack, at, sum->count);
+		put_note(self, at, BURST_END_LEAD,
+			 (struct burst_event){BURST_SUM, sum->count, sum->since, sum->asleep_ns,
+					      sum->runnable_ns,
+					      .waker_pid = (int32_t)sum->waker.pid,
+					      (int32_t)sum->waker.tid});
+		step.cpu_ns -= MIN(step.cpu_ns, sum->asleep_ns + sum->runnable_ns);
+		step.runnable_ns += sum->runnable_ns;
+	}
+	at.cpu = burst->cpu;
+	at.time = burst->until;
+	put_note(self, at, burst->is_waiting ? BURST_END_LEAD : ARRIVAL_LEAD,
+		 (struct burst_event){BURST_ENDS, .since = burst->since, .cpu_ns = step.cpu_ns});
+	vec_push(&self->drain->tasks.steps, step);
+	if (!burst->is_waiting)
+		put_step(self, STEP_SWITCH_IN, at);
+}
+
+static void tell_burst(struct wait_feed *self, uint32_t index)
+{
+	struct burst *burst = &self->bursts.items[index];
+	struct moment at = {burst->pid, burst->tid, burst->cpu, burst->until};
+
+	if (burst->sum_count)
+		put_sums(self, index);
+	if (burst->is_waiting) {
+		put_kept_stack(self, index, burst->stack, at, 1);
+		put_switch(self, burst->is_preempted ? MOVE_PREEMPTION : MOVE_SLEEP, at);
+		if (burst->wakeup.time)
+			put_wakeup(self, burst->tid, &burst->wakeup);
+	}
+	for (uint32_t place = 0; place < burst->stack_count; place++) {
+		struct buf *kept = map_get(&self->stacks, map_key_pair(index, place));
+
+		if (kept)
+			buf_free(kept);
+		free(kept);
+		map_remove(&self->stacks, map_key_pair(index, place));
+	}
+	burst_release(burst);
+}
+
+void wait_feed_tell_bursts(struct wait_feed *self)
+{
+	while (self && self->closed.count)
+		tell_burst(self, self->closed.items[--self->closed.count]);
+}
