@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from guests.image import KERNELS, Image
+from guests.image import KERNELS, WITH_BPF, Image
 from guests.machine import booted
 from guests.results import assert_host_agrees, record
 from known_chains import (LEVELS, SHAPES, assert_no_false_frame, assert_true_chains, chains,
@@ -21,16 +21,18 @@ def guest(request):
 
 
 def record_chains(guest, mode, program, argument):
-    recording = record(guest, f"{program}-{mode}",
-                       f"{SAMPLING} --call-graph {mode} /t/{program} {argument}")
-    assert info(recording)["arch"] == UNAME.get(guest.arch, guest.arch)
+    flags = "--no-bpf" if mode == "no-bpf" else f"--call-graph {mode}"
+    recording = record(guest, f"{program}-{mode}", f"{SAMPLING} {flags} /t/{program} {argument}")
+    facts = info(recording)
+    assert facts["arch"] == UNAME.get(guest.arch, guest.arch)
+    assert facts["bpf"]["used"] == (guest.name in WITH_BPF and mode != "no-bpf")
     assert_host_agrees(guest, recording)
     # Only a stack copy needs the files.
-    files = ["--symfs", guest.root] if mode != "auto" else []
+    files = ["--symfs", guest.root] if mode in ("fp", "dwarf") else []
     return chains(recording, *files, program=program)
 
 
-@pytest.mark.parametrize("mode", ["auto", "dwarf"])
+@pytest.mark.parametrize("mode", ["auto", "no-bpf", "dwarf"])
 @pytest.mark.parametrize("program, argument, truths", [
     ("chain", 30_000_000, [LEVELS]),
     ("shapes", 250, SHAPES.values()),
@@ -58,6 +60,14 @@ def test_the_defaults_work(guest):
         pytest.skip("QEMU's POWER9 offers cycles, and gives no sample of them")
     counts = chains(record(guest, "default", "/t/chain 30000000"), program="chain")
     assert_true_chains(counts, [LEVELS])
+
+
+def test_doctor_and_info_say_why_there_is_no_bpf(guest):
+    if guest.name in WITH_BPF:
+        pytest.skip("BPF loads here")
+    reason = "sonde has BPF programs only for x86_64, arm64 and riscv64"
+    assert re.search(rf"\nBPF +no: .*{reason}", guest.run("sonde doctor").stdout)
+    assert info(record(guest, "why", f"{SAMPLING} true"))["bpf"]["unused_because"] == reason
 
 
 def test_a_user_without_privileges(guest):

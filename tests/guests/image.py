@@ -19,11 +19,15 @@ KERNELS = {
     "x86_64": ("trixie", "amd64"),
     "x86_64-6.1": ("bookworm", "amd64"),
 }
+WITH_BPF = [name for name in KERNELS if name != "ppc64le"]
 MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "brd"]
 PROGRAMS = {
+    "bpf_objects": ("bpf_objects.c", "-O2"),
     "chain": ("guest_chain.c", "-O0", "-fno-omit-frame-pointer"),
+    "deep": ("cases/deep_stack.c", "-O2", "-DPAD=256", "-DWORK=2000000000UL"),
     "load": ("mixed_load.c", "-O2", "-pthread"),
     "page_toucher": ("page_toucher.c", "-O2"),
+    "restless": ("cases/restless.c", "-O2", "-fno-builtin"),
     "starved": ("starved.c", "-O2", "-pthread", "-D_GNU_SOURCE"),
     "shapes": ("guest_shapes.c", "-O2", "-fno-omit-frame-pointer"),
     "shapes_nofp": ("guest_shapes.c", "-O2", "-fomit-frame-pointer"),

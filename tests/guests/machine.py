@@ -67,6 +67,20 @@ class Guest:
         assert actual == status, f"{script}\nexited with {actual}:\n{output.stderr}"
         return output
 
+    @contextmanager
+    def single_stepping(self) -> Iterator[None]:
+        """Otherwise an interrupt comes only after a jump, and never within a prologue."""
+        def tell_monitor(state: str) -> None:
+            # QEMU 8.1 renamed the command.
+            os.write(self._keyboard.fileno(),
+                     f"\1csinglestep {state}\none-insn-per-tb {state}\n\1c".encode())
+
+        tell_monitor("on")
+        try:
+            yield
+        finally:
+            tell_monitor("off")
+
     def fetch(self, name: str) -> Path:
         self.run(f"cp {name} /host")
         return self.folder / name
@@ -81,7 +95,7 @@ def booted(image: Image, name: str, megabytes: int = 1024,
     folder.mkdir()
     console, board = BOARDS[image.arch]
     command = [*board.split(), "-accel", "tcg", "-smp", "2", "-m", str(megabytes), "-nodefaults",
-               "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+               "-nic", "none", "-display", "none", "-serial", "mon:stdio", "-no-reboot",
                "-kernel", str(image.kernel), "-initrd", str(image.initrd),
                "-append", f"console={console} {KERNEL_OPTIONS}",
                "-virtfs", "local,path=.,mount_tag=host,security_model=none"]

@@ -1,6 +1,7 @@
 /*
  * Spends its time where frames change: in short functions, a realigned frame, the PLT, the vdso,
- * system calls and signal handlers.
+ * system calls and signal handlers. An argument makes it run, and wait for signals, that many times
+ * as long.
  */
 #include <alloca.h>
 #include <signal.h>
@@ -46,11 +47,14 @@ KEEP void on_alarm(int signal)
 		fidget(signal);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	long slowness = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
+	struct timeval every = {0, 5000 * slowness};
+
 	signal(SIGALRM, on_alarm);
-	setitimer(ITIMER_REAL, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
-	for (long round = 0; round % 256 || clock() < CLOCKS_PER_SEC / 2; round++)
+	setitimer(ITIMER_REAL, &(struct itimerval){every, every}, NULL);
+	for (long round = 0; round % 256 || clock() < slowness * CLOCKS_PER_SEC / 2; round++)
 		fidget(round);
 	return 0;
 }
