@@ -2,6 +2,8 @@
 
 #include "record/bpf/kernel/tasks.h"
 
+enum { EAGER_REQUESTS = 8, PATIENCE = 32 };
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -68,19 +70,30 @@ __noinline uint32_t row_search(uint32_t first, uint32_t count, uint32_t offset)
 	return row_at(first);
 }
 
-static __always_inline void ask_for(struct chunk_request *request)
+/*
+ * Some requests cannot be met. Waking the recorder at each sample would also end the task's turn
+ * just after it, on a crowded CPU, and so give the task more samples than its share.
+ */
+static __always_inline void ask_for(struct rule_cache *cache, struct chunk_request *request)
 {
+	uint32_t digest = (uint32_t)mix(request->key.file, request->key.place);
+	struct recent_request *recent = &cache->requests[digest % RECENT_REQUESTS];
+
+	if (recent->digest != digest)
+		*recent = (struct recent_request){digest};
+	if (++recent->count > EAGER_REQUESTS && recent->count % PATIENCE)
+		return;
 	request->tid = task_tid(bpf_get_current_task_btf());
 	bpf_ringbuf_output(&requests, request, sizeof(*request), 0);
 }
 
-__noinline int rule_frame_keeping(void)
+__noinline int rule_frame_keeping(struct rule_cache *cache)
 {
 	uint64_t process = process_digest(bpf_get_current_task_btf());
 	uint32_t *keeping = bpf_map_lookup_elem(&runtimes, &process);
 
-	if (!keeping)
-		ask_for(&(struct chunk_request){{process, CHUNK_OF_PROCESS}});
+	if (!keeping && cache)
+		ask_for(cache, &(struct chunk_request){{process, CHUNK_OF_PROCESS}});
 	return keeping ? (int)*keeping : KEEPS_NONE;
 }
 
@@ -93,7 +106,7 @@ static __always_inline bool search_chunk(struct rule_cache *cache, const struct 
 	struct chunk *chunk = bpf_map_lookup_elem(&chunks, &request.key);
 
 	if (!chunk) {
-		ask_for(&request);
+		ask_for(cache, &request);
 		return false;
 	}
 	uint32_t index = row_search(chunk->first_row, chunk->row_count, within) % MOST_RULES;

@@ -3,15 +3,20 @@
 
 #include "record/bpf/kernel/mappings.h"
 
-enum { RECENT_RULE_BITS = 10 };
+enum { RECENT_RULE_BITS = 10, RECENT_REQUESTS = 64 };
 
 struct recent_rule {
 	uint64_t key;
 	struct flat_rule rule;
 };
 
+struct recent_request {
+	uint32_t digest, count;
+};
+
 struct rule_cache {
 	struct flat_rule found;
+	struct recent_request requests[RECENT_REQUESTS];
 	struct recent_rule recent[1 << RECENT_RULE_BITS];
 };
 
@@ -30,7 +35,7 @@ int rule_find_slowly(struct rule_cache *cache, struct mapping *mapping, uint64_t
 		     uint32_t wishes);
 
 /* Of the current task's process: enum frame_keeping. KEEPS_NONE until the recorder has answered. */
-int rule_frame_keeping(void);
+int rule_frame_keeping(struct rule_cache *cache);
 
 static inline bool rule_find(struct rule_cache *cache, struct mapping *mapping, uint64_t pc,
 			     uint32_t wishes)

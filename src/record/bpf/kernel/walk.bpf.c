@@ -143,7 +143,7 @@ static __always_inline bool owns_record(struct walk *walk)
 
 	if (frame->is_return && size < LARGEST_KEPT_FRAME) {
 		if (walk->keeping < 0)
-			walk->keeping = rule_frame_keeping();
+			walk->keeping = rule_frame_keeping(&walk->rules);
 		if (walk->keeping >= (walk->rules.found.flags & FLAT_GENERATED
 					      ? KEEPS_IN_GENERATED_CODE
 					      : KEEPS_IN_ALL_CODE))
