@@ -380,24 +380,31 @@ static bool is_sum_of_calls(const struct symbol_writer *symbols, uint32_t stack_
 	return true;
 }
 
-/* New chains never stop coming, but soon all are made of known calls, and need no resolving. */
+/*
+ * New chains never stop coming, but soon all are made of known calls, and need no resolving. What
+ * is new is mostly near the leaf, so only the part up to the outermost new call is resolved.
+ */
 static void add_user_chain(struct symbol_writer *symbols, struct resolved_event sample)
 {
 	struct words chain = sample.event->sample.callchain;
 	uint64_t space = sample.thread->process->space->id;
-	size_t at = 1;
+	uint32_t last_new = chain.count - 1;
 
-	while (at < chain.count && map_find(&symbols->done_calls, call_key(space, chain, at)))
-		at++;
-	if (at == chain.count)
+	while (last_new && map_find(&symbols->done_calls, call_key(space, chain, last_new)))
+		last_new--;
+	if (!last_new)
 		return;
+	struct event inner = *sample.event;
+
+	inner.sample.callchain.count = MIN(last_new + 2, chain.count);
+	sample.event = &inner;
 	session_resolve(&sample);
 	symbol_writer_add_stack(symbols, sample.event, sample.stack, sample.ips);
 	if (!is_sum_of_calls(symbols, sample.stack))
 		return;
 	if (symbols->done_calls.count > MOST_DONE_CALLS)
 		map_free(&symbols->done_calls);
-	for (; at < chain.count; at++)
+	for (size_t at = 1; at <= last_new; at++)
 		map_slot(&symbols->done_calls, call_key(space, chain, at));
 }
 
