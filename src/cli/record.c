@@ -221,6 +221,7 @@ static bool parse(struct job *job, const struct record_preset *preset, int argc,
 	rotation->watched_files = preset->watched_files;
 	rotation->watched_file_count = preset->watched_file_count;
 	flags->capture.sampling = preset->sampling;
+	flags->capture.is_unhurried = true;
 	if (!options_parse(preset->usage, options, argc, argv, &operands, err))
 		return false;
 	if (preset->all_cpus_by_default && !operands.count && !target_is_attached(target))

@@ -9,6 +9,7 @@
 
 #define END_OF_TIME (TIME_UNKNOWN - 1)
 #define POLL_EVERY_NS (20 * NS_PER_MS)
+#define TICK_SLACK_NS (100 * NS_PER_MS)
 
 enum { EVENTS_BETWEEN_LOOKS_AT_THE_CLOCK = 16 };
 
@@ -127,7 +128,8 @@ bool live_run(struct live *live, const struct live_consumer *consumer, struct er
 		}
 		uint64_t now = clock_now_ns();
 
-		if (now >= next_tick) {
+		/* If it can, a tick waits for the events that came together with this one. */
+		if (now >= next_tick + (step == STEP_IDLE ? 0 : TICK_SLACK_NS)) {
 			if (consumer->tick && !consumer->tick(consumer->context, err))
 				return false;
 			if (live->is_done)

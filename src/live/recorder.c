@@ -5,7 +5,7 @@
 #include "record/file/page_frees.h"
 #include "run/scrubber.h"
 
-#define FLUSH_EVERY_NS (100 * NS_PER_MS)
+#define FLUSH_EVERY_NS (75 * NS_PER_MS) /* at each of the capture's rounds, or every second one */
 
 struct stored_event {
 	struct layout layout; /* of the kernel's samples */

@@ -24,6 +24,7 @@ static void count_lives(struct host_watch *watch, number_list *arrivals)
 	SCOPED_VEC number_list online = {0};
 
 	host_online_cpus(&online);
+	watch->online_count = online.count;
 	for (uint32_t cpu = 0; cpu < watch->lives.count; cpu++)
 		if (!number_list_has(&online, cpu))
 			watch->lives.items[cpu] = 0;
@@ -41,6 +42,7 @@ void host_watch_init(struct host_watch *watch, const struct target *target)
 	*watch = (struct host_watch){
 		.target = target,
 		.uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC),
+		.possible_count = (size_t)sysconf(_SC_NPROCESSORS_CONF),
 	};
 	count_lives(watch, &watch->arrivals);
 	watch->arrivals.count = 0;

@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "record/host/thread.h"
 
+#define LONGEST_WAIT_NS (150 * NS_PER_MS) /* of the reader; offers come more often */
+
 enum { BLOCK_SIZE = 1 << 20 };
 
 /* Faults cost more than copies, so a block that is likely to fill up gets its pages at once. */
@@ -80,7 +82,7 @@ static bool lend(void *context, struct buf *block)
 	HOLD(&backlog->lock);
 
 	if (!backlog->queue.count && !backlog->ended)
-		condition_wait_ns(&backlog->changed, &backlog->lock, 100 * NS_PER_MS);
+		condition_wait_ns(&backlog->changed, &backlog->lock, LONGEST_WAIT_NS);
 	*block = (struct buf){0};
 	if (!backlog->queue.count)
 		return backlog->ended;

@@ -20,6 +20,7 @@ struct capture_options {
 	struct aux_options aux;
 	uint64_t delay_ns, duration_ns; /* 0 for none */
 	uint64_t backlog_bytes;         /* 0 for the default */
+	bool is_unhurried;              /* nobody watches: events may take a quarter of a second */
 	notice_fn *notice;
 	const string_list *command_line; /* sonde's own, which tells readers the scope; or NULL */
 
@@ -64,7 +65,8 @@ struct capture {
 	uint64_t start_time; /* when samples begin; on clock_now_ns() */
 	bool is_sampling;    /* or still in the delay */
 	uint64_t next_mark;
-	uint64_t end_time; /* on the events' clock, once the source has ended */
+	uint64_t last_woken; /* by a ring or a signal */
+	uint64_t end_time;   /* on the events' clock, once the source has ended */
 };
 
 /*

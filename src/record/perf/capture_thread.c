@@ -10,7 +10,10 @@
 #include "record/host/thread.h"
 #include "record/perf/capture.h"
 
-#define LONGEST_SLEEP_NS (50 * NS_PER_MS)
+#define SHORT_SLEEP_NS (50 * NS_PER_MS)
+#define LONG_SLEEP_NS \
+	(120 * NS_PER_MS) /* an audit comes first, and so needs no wake-up of its own */
+#define CALM_NS (250 * NS_PER_MS)
 
 enum { POLL_SIGNALS, POLL_STOP };
 
@@ -147,6 +150,19 @@ static void describe_changes(struct capture *capture)
 		record_late_cpu(capture, arrivals->items[--arrivals->count]);
 }
 
+/*
+ * At usual rates, waking up costs more than all the samples that have come. But a new process and
+ * a CPU that comes online should be seen to soon, and on whole CPUs either may come at any time.
+ */
+static uint64_t longest_sleep_ns(const struct capture *capture, uint64_t now)
+{
+	bool is_calm = now >= capture->last_woken + CALM_NS &&
+		       !target_is_cpu_wide(&capture->options->target) &&
+		       !host_watch_awaits_cpus(&capture->watch);
+
+	return capture->options->is_unhurried && is_calm ? LONG_SLEEP_NS : SHORT_SLEEP_NS;
+}
+
 /* Sleeps until there is something to do. Returns false when it is time to stop. */
 static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t count,
 			  uint64_t *next_check)
@@ -158,8 +174,11 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 	until = MIN(until, accountant_due_time(capture->accountant));
 	if (capture->options->mark_every_ns)
 		until = MIN(until, capture->next_mark);
-	poll(fds, count, until > now ? (int)((until - now) / NS_PER_MS) + 1 : 0);
+	int ready = poll(fds, count, until > now ? (int)((until - now) / NS_PER_MS) + 1 : 0);
+
 	now = clock_now_ns();
+	if (ready)
+		capture->last_woken = now;
 	if (!capture->is_sampling && now >= capture->start_time) {
 		counter_set_enable(&capture->counters, true);
 		span_engine_switch(capture->drain.spans, true);
@@ -172,10 +191,13 @@ static bool wait_for_work(struct capture *capture, struct pollfd *fds, size_t co
 	if (fds[POLL_SIGNALS].revents)
 		take_signals(capture);
 	mark_if_due(capture, now);
+	uint64_t sleep_ns = longest_sleep_ns(capture, now);
+
 	/* Early, if that saves waking up for it. */
-	if (now + LONGEST_SLEEP_NS / 2 < *next_check && !fds[POLL_SIGNALS].revents)
+	if (now + sleep_ns / 2 < *next_check && *next_check <= now + sleep_ns &&
+	    !fds[POLL_SIGNALS].revents)
 		return true;
-	*next_check = now + LONGEST_SLEEP_NS;
+	*next_check = now + sleep_ns;
 	return !ending_is_asked() && !target_has_ended(capture);
 }
 
