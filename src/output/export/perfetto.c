@@ -281,8 +281,7 @@ static void put_span(void *context, const struct reclaim_span *row)
 					     trace_time(self, span->end - zero), NULL));
 }
 
-/* As a slice, since a sample is an instant, and a wait may be of any length. A sum is an instant.
- */
+/* As a slice, since a wait may be of any length. A sum has no one place, and is an instant. */
 static void put_wait(struct perfetto *self, struct task task, const struct resolved_event *resolved,
 		     uint64_t end)
 {

@@ -103,6 +103,11 @@ struct perf_event_attr own_attr(const struct event_spec *spec)
 	/* The kernel makes that chain before the program runs, and mostly ends it by a fault. */
 	if (spec->is_copied_by_bpf)
 		attr.exclude_callchain_user = 1;
+	/* The kernel prepares a sample, its own frames included, before the program can decline. */
+	if (spec->has_wait_stacks) {
+		attr.sample_type &= TRAILER_FIELDS;
+		attr.sample_regs_user = attr.sample_stack_user = 0;
+	}
 	if (spec->has_moves) {
 		attr.type = PERF_TYPE_SOFTWARE;
 		attr.config = PERF_COUNT_SW_BPF_OUTPUT;

@@ -23,8 +23,7 @@ struct wait_feed {
 
 	struct bursts bursts;
 	number_list closed;
-	struct map stacks;          /* by burst and place: a struct buf with the program's record */
-	VEC(struct moment) leavers; /* by CPU, the latest: a stack copy may follow */
+	struct map stacks; /* by burst and place: a struct buf with the program's record */
 	struct buf record, raw;
 };
 
@@ -62,7 +61,6 @@ void wait_feed_free(struct wait_feed *self)
 	map_free_with_values(&self->stacks);
 	bursts_unmap(&self->bursts);
 	vec_free(&self->closed);
-	vec_free(&self->leavers);
 	buf_free(&self->record);
 	buf_free(&self->raw);
 	free(self);
@@ -141,32 +139,17 @@ static void take_move(struct wait_feed *self, struct bytes record)
 	struct output_move move = {0};
 
 	memcpy(&move, record.data + start, MIN(sizeof(move), record.size - start));
-	struct moment at = {move.pid, move.tid, cpu, move.at.time};
-
-	if (move.kind == MOVE_WAKEUP) {
+	if (move.kind == MOVE_WAKEUP)
 		put_wakeup(self, move.tid, &move.at);
-		return;
-	}
-	if (move.kind != MOVE_ARRIVAL)
-		*vec_slot(&self->leavers, cpu) = at;
-	put_switch(self, move.kind, at);
+	else
+		put_switch(self, move.kind, (struct moment){move.pid, move.tid, cpu, move.at.time});
 }
 
-/* The program lets it through only after the record of its own switch. */
-static void take_copy(struct wait_feed *self, struct bytes record)
+static bool take_stack(struct wait_feed *self, struct bytes record, enum twin twin)
 {
-	struct sample_head head = READ_AT(struct sample_head, record.data);
-
-	head.id = self->switch_counter->id;
-	head.time = vec_slot(&self->leavers, self->drain->writer.cpu)->time - STACK_LEAD;
-	buf_put_bytes(&self->record, record);
-	memcpy(self->record.data, &head, sizeof(head));
-	pass_on(self);
-}
-
-static bool take_stack(struct wait_feed *self, struct bytes record)
-{
-	struct output output = output_parse(record, &self->drain->output_attr);
+	struct output output =
+		output_parse(record, twin == TWIN_BPF_COPIES ? &self->drain->copying_attr
+							     : &self->drain->output_attr);
 
 	if (output.kind != OUTPUT_WAIT_STACK)
 		return false;
@@ -191,13 +174,10 @@ bool wait_feed_take(struct wait_feed *self, const struct counter *counter, struc
 	if (!counter)
 		return false;
 	if (counter->twin)
-		return counter->twin == TWIN_BPF_OUTPUT && take_stack(self, record);
-	if (counter->event == self->wakeup_counter->event)
-		take_move(self, record);
-	else if (counter->event == self->switch_counter->event)
-		take_copy(self, record);
-	else
+		return twin_is_output(counter->twin) && take_stack(self, record, counter->twin);
+	if (counter->event != self->wakeup_counter->event)
 		return false;
+	take_move(self, record);
 	return true;
 }
 

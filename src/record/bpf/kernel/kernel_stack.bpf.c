@@ -50,7 +50,8 @@ __noinline int shape_try_place(struct kernel_stacks *stacks, struct stack_shape 
 
 __noinline int shape_find_places(struct kernel_stacks *stacks, struct stack_shape *shape)
 {
-	for (uint32_t place = 0; place < KERNEL_STACK_WORDS; place++)
+	for (uint32_t place = 0; stacks && place < KERNEL_STACK_WORDS && place < stacks->depth;
+	     place++)
 		if (shape_try_place(stacks, shape, place))
 			return true;
 	return false;

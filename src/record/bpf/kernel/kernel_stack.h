@@ -14,8 +14,7 @@ struct stack_shape {
 	uint32_t first, count; /* the frames before the first are the program's own */
 	uint64_t frames[KERNEL_FRAMES];
 
-	/* From the bottom; the last frame's from the top, as a gap of random size lies before it.
-	 */
+	/* From the bottom; the last frame's from the top, as a random gap lies before it. */
 	uint16_t places[KERNEL_FRAMES];
 };
 

@@ -1,7 +1,6 @@
 /*
  * The programs of --off-cpu. That of the switch decides all. The context-switches event fires just
- * after it, and sends the stack: its kernel frames hold none of ours, and it can let a copy
- * through.
+ * after it, and sends the stack, as its kernel frames hold none of ours.
  */
 #include "record/bpf/kernel/bursts.h"
 #include "record/bpf/kernel/kernel_stack.h"
@@ -319,7 +318,7 @@ int BPF_PROG(watch_switch, bool preempts, struct task_struct *prev, struct task_
 	return 0;
 }
 
-/* Returns whether the kernel writes its own sample. */
+/* The kernel writes no sample of its own. */
 SEC("perf_event")
 int send_wait_stack(struct bpf_perf_event_data *context)
 {
@@ -327,14 +326,15 @@ int send_wait_stack(struct bpf_perf_event_data *context)
 	struct walk *walk = room ? take_handed_walk(room) : NULL;
 
 	if (!walk)
-		return false;
-	bool copies = needs_copy(walk);
+		return 0;
+	struct output_wait_stack *head = WALK_HEAD(walk, struct output_wait_stack);
 
-	if (!copies)
-		output(context, WALK_HEAD(walk, struct output_wait_stack),
-		       sizeof(struct output_wait_stack) + walk_chain_bytes(walk));
+	if (needs_copy(walk))
+		output_with_copy(context, head, sizeof(*head));
+	else
+		output(context, head, sizeof(*head) + walk_chain_bytes(walk));
 	walk_release(walk);
-	return copies;
+	return 0;
 }
 
 /* An interrupt is not the doing of the task that it met. */
