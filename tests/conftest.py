@@ -5,6 +5,7 @@ import signal
 
 import pytest
 from aux_files import need_decoder
+from bpf import unwinding  # noqa: F401
 from browser import browser  # noqa: F401
 from recording import near, nobody  # noqa: F401
 from spans import pairing, squeezed  # noqa: F401

@@ -50,9 +50,9 @@ def threads(output):
 
 @pytest.mark.parametrize("prefix", [(), ("unshare", "--pid", "--fork", "--mount-proc")],
                          ids=["plain", "pid-namespace"])
-def test_as_root_runnable_time_is_schedstats_whoever_wakes(starved, prefix):
+def test_as_root_runnable_time_is_schedstats_whoever_wakes(starved, prefix, unwinding):
     with neighbours() as feeder:
-        output = subprocess.run([*prefix, SONDE, "record", "--off-cpu", *PINNED, starved],
+        output = subprocess.run([*prefix, SONDE, "record", "--off-cpu", *unwinding, *PINNED, starved],
                                 stdin=feeder.stdout, capture_output=True, text=True).stdout
     for tid, life, running, waiting in threads(output):
         stacks = folded("--tid", tid)
@@ -73,9 +73,9 @@ def test_so_is_that_of_threads_that_wait_for_microseconds(near):
     assert summary("--pid", pid)["runnable"] == near(waiting / 1000, waiting / 10000)
 
 
-def test_nothing_of_other_tasks_is_kept_but_the_wakers_number(starved):
+def test_nothing_of_other_tasks_is_kept_but_the_wakers_number(starved, unwinding):
     with neighbours() as feeder:
-        sonde("record", "--off-cpu", *PINNED, starved, stdin=feeder.stdout)
+        sonde("record", "--off-cpu", *unwinding, *PINNED, starved, stdin=feeder.stdout)
     ours = {row["tid"] for row in samples()}
     woken = re.findall(r"sched_wakeup: .*?(?:pid=|:)(\d+) ", perf("script", "-G").stdout)
     assert len(ours) == 3 and len(woken) > 100 and set(map(int, woken)) <= ours
@@ -132,12 +132,12 @@ def test_the_runnable_time_of_a_cgroup_is_schedstats(near):
     assert summary("--pid", pid)["runnable"] == near(waiting / 1000, waiting / 10000)
 
 
-def test_a_thread_that_leaves_its_cgroup_does_not_sleep_on():
+def test_a_thread_that_leaves_its_cgroup_does_not_sleep_on(unwinding):
     with own_cgroup() as cgroup:
         with started("sleep", 100) as sleeper:
             (cgroup / "cgroup.procs").write_text(str(sleeper.pid))
             start = time.monotonic()
-            with recorder("--off-cpu", "-G", cgroup.name) as recording:
+            with recorder("--off-cpu", *unwinding, "-G", cgroup.name) as recording:
                 time.sleep(0.4)
                 (cgroup.parent / "cgroup.procs").write_text(str(sleeper.pid))
                 inside = time.monotonic() - start

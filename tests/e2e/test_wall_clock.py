@@ -28,8 +28,8 @@ def spent(stacks, within, state=None):
                if within in stack.split(";") and state in (None, state_of(stack)))
 
 
-def test_the_time_on_and_off_the_cpu_is_what_the_program_measures(napper):
-    output = sonde("record", "--off-cpu", napper).stdout
+def test_the_time_on_and_off_the_cpu_is_what_the_program_measures(napper, unwinding):
+    output = sonde("record", "--off-cpu", *unwinding, napper).stdout
     computed, waited, elapsed = map(int, output.split()[1:])
     stacks = folded()
     assert spent(stacks, "compute", "on") == pytest.approx(computed, rel=0.25)
@@ -49,35 +49,35 @@ def test_the_time_on_and_off_the_cpu_is_what_the_program_measures(napper):
     assert "context-switches" in perf("script", "-F", "event").stdout
 
 
-def test_a_sleep_that_outlasts_an_attached_recording_has_its_stack(napper):
+def test_a_sleep_that_outlasts_an_attached_recording_has_its_stack(napper, unwinding):
     with started(napper, 1000, stdout=subprocess.PIPE) as program:
         program.stdout.readline()
-        sonde("record", "--off-cpu", "-p", program.pid, "--duration", "400ms")
+        sonde("record", "--off-cpu", *unwinding, "-p", program.pid, "--duration", "400ms")
     stacks = folded()
     assert spent(stacks, "hibernate") == pytest.approx(spent(stacks, "main"), rel=0.3)
     assert spent(stacks, "hibernate") > 200000
 
 
-def test_a_child_that_fell_asleep_during_the_delay_counts():
+def test_a_child_that_fell_asleep_during_the_delay_counts(unwinding):
     need_perf_events()
-    sonde("record", "--off-cpu", "-D", "100", "sh", "-c", "sleep 1; true")
+    sonde("record", "--off-cpu", *unwinding, "-D", "100", "sh", "-c", "sleep 1; true")
     assert spent(folded(), "sleep", "[off-cpu]") > 200000
 
 
-def test_so_does_one_that_has_lost_its_parent():
+def test_so_does_one_that_has_lost_its_parent(unwinding):
     need_perf_events()
-    sonde("record", "--off-cpu", "-D", "100", "sh", "-c", "(sleep 1 &) | cat")
+    sonde("record", "--off-cpu", *unwinding, "-D", "100", "sh", "-c", "(sleep 1 &) | cat")
     assert spent(folded(), "sleep") > 200000
 
 
-def test_a_child_that_is_left_out_does_not_seem_to_sleep():
+def test_a_child_that_is_left_out_does_not_seem_to_sleep(unwinding):
     need_perf_events()
-    sonde("record", "--off-cpu", "-i", "-D", "100", "sh", "-c", "sleep 1; true")
+    sonde("record", "--off-cpu", *unwinding, "-i", "-D", "100", "sh", "-c", "sleep 1; true")
     assert len({row["tid"] for row in samples()}) == 1
 
 
-def test_each_part_has_its_share_of_a_long_sleep(napper):
-    output = sonde("record", "--off-cpu", "--switch-output=150ms", "--renew-after=1",
+def test_each_part_has_its_share_of_a_long_sleep(napper, unwinding):
+    output = sonde("record", "--off-cpu", *unwinding, "--switch-output=150ms", "--renew-after=1",
                    napper).stdout
     shares = [spent(folded(part), "hibernate") for part in sorted(Path().glob("perf.data.*"))]
     assert len([share for share in shares if share]) >= 3

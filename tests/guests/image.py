@@ -28,6 +28,7 @@ PROGRAMS = {
     "load": ("mixed_load.c", "-O2", "-pthread"),
     "page_toucher": ("page_toucher.c", "-O2"),
     "restless": ("cases/restless.c", "-O2", "-fno-builtin"),
+    "rally": ("rally.c", "-O2"),
     "starved": ("starved.c", "-O2", "-pthread", "-D_GNU_SOURCE"),
     "shapes": ("guest_shapes.c", "-O2", "-fno-omit-frame-pointer"),
     "shapes_nofp": ("guest_shapes.c", "-O2", "-fomit-frame-pointer"),
