@@ -6,6 +6,7 @@
 #include "record/bpf/output.h"
 #include "record/host/host.h"
 #include "record/perf/raw_record.h"
+#include "record/perf/stack_copy.h"
 
 /*
  * A reader takes all that is older than the round before last as complete. A record is stamped a
@@ -16,7 +17,6 @@
 enum {
 	OWNER_SILENCE_MS = 1000,
 	MOST_OWNERS = 1 << 20,
-	LARGEST_WHOLE_SAMPLE = 65512, /* a larger one may have had its stack copy cut to fit */
 };
 
 void drain_init(struct drain *drain)
@@ -28,6 +28,7 @@ void drain_init(struct drain *drain)
 	drain->losses = (struct ring_losses){drain->events, drain->counters, .rings = drain->rings};
 	drain->young = (struct young_tasks){drain->counters, .events = drain->events};
 	wakeups_init(&drain->wakeups, drain->events, drain->counters, drain->target);
+	drain->arch = host_arch();
 	drain->writer.out = &drain->backlog->filling;
 	drain->output_attr = output_attr(drain->events);
 	drain->copying_attr = output_copying_attr(drain->events);
@@ -89,41 +90,6 @@ static uint64_t time_of(const struct drain *drain, struct bytes record)
 	return header_of(record).type == PERF_RECORD_SAMPLE
 		       ? READ_AT(struct sample_head, record.data).time
 		       : trailer_of(record, 1 + drain->writer.has_cpu).time;
-}
-
-/* The bytes from the end of a sample's stack copy to the end of the record. */
-static size_t bytes_after_stack(const struct perf_event_attr *attr)
-{
-	uint64_t words = PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |
-			 PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE |
-			 PERF_SAMPLE_CODE_PAGE_SIZE;
-
-	return 8 * (1 + (size_t)__builtin_popcountll(attr->sample_type & words));
-}
-
-/* Leaves out the unused part of a stack copy, but for one word that shows it was not full. */
-static void put_sample(struct buf *out, struct bytes record, const struct event_spec *spec,
-		       bool is_twin)
-{
-	size_t reserved = is_twin ? spec->twin_stack_bytes : spec->attr.sample_stack_user;
-	size_t tail = bytes_after_stack(&spec->attr), start = out->size;
-	size_t stack_at = record.size - tail - reserved;
-
-	if (!reserved || header_of(record).misc & MISC_UNWOUND_IN_KERNEL ||
-	    record.size < sizeof(struct sample_head) + reserved + tail ||
-	    record.size > LARGEST_WHOLE_SAMPLE ||
-	    READ_AT(uint64_t, record.data + stack_at - 8) != reserved) {
-		buf_put_bytes(out, record);
-		return;
-	}
-	uint64_t kept = READ_AT(uint64_t, record.data + record.size - tail);
-	buf_put(out, record.data, stack_at + kept);
-	kept = MIN(ALIGN_UP(kept + 1, 8), reserved);
-	buf_fill(out, '\0', start + stack_at + kept - out->size);
-	buf_put(out, record.data + record.size - tail, tail);
-	uint16_t size = (uint16_t)(out->size - start);
-	memcpy(out->data + start + stack_at - 8, &kept, sizeof(kept));
-	memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof(size));
 }
 
 static void report_drops(struct drain *drain)
@@ -193,7 +159,7 @@ static void take_sample(struct drain *drain, struct bytes record)
 	    map_slot(&drain->known_processes, head.pid)->number++ == 0)
 		vec_push(&drain->newcomers, head.pid);
 	if (backlog_size(drain->backlog) < drain->backlog_limit) {
-		put_sample(out, record, spec, counter->twin);
+		stack_copy_put_sample(out, record, spec, counter->twin, drain->arch);
 	} else if (drain->unreported_drops++ == 0) {
 		drain->writer.time = head.time;
 		drain->writer.pid = head.pid;

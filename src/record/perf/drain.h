@@ -41,6 +41,7 @@ struct drain {
 	number_list newcomers;  /* the caller describes them, and empties this */
 	struct task_feed tasks; /* the caller runs it, if the events have accounts */
 
+	const struct arch *arch;
 	struct young_tasks young;
 	struct wakeups wakeups;
 	struct side_band writer;
