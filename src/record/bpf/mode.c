@@ -11,6 +11,52 @@ static bool can_unwind(const struct event_spec *spec)
 	       (spec->attr.type == PERF_TYPE_SOFTWARE || event_spec_is_hardware(spec));
 }
 
+/* --off-cpu adds its own events last: the context switches, and then the wake-ups. */
+static struct event_spec *find_wakeups(const struct event_list *events)
+{
+	vec_each(spec, &events->specs)
+		if (spec->takes_all_wakeups)
+			return spec;
+	return NULL;
+}
+
+static bool have_like_copies(const struct event_spec *a, const struct event_spec *b)
+{
+	return a->attr.sample_stack_user == b->attr.sample_stack_user &&
+	       a->attr.sample_max_stack == b->attr.sample_max_stack;
+}
+
+/* There is one output for copies, of the first event's size. NULL if no event has a use for it. */
+static const struct event_spec *first_unwound(const struct event_list *events)
+{
+	vec_each(spec, &events->specs)
+		if (can_unwind(spec))
+			return spec;
+	return NULL;
+}
+
+/* The programs have one clock, and leave out most switches of a busy thread. */
+static bool can_pair_waits(const struct event_list *events, const struct sampling_options *options)
+{
+	const struct event_spec *wakeups = find_wakeups(events);
+
+	return wakeups && can_unwind(wakeups - 1) &&
+	       have_like_copies(wakeups - 1, first_unwound(events)) &&
+	       output_can_stand_for(&wakeups->attr) && wakeups->attr.use_clockid &&
+	       wakeups->attr.clockid == CLOCK_MONOTONIC && !options->context_switches &&
+	       !options->spans;
+}
+
+static void pair_waits(struct event_list *events)
+{
+	struct event_spec *wakeups = find_wakeups(events), *switches = wakeups - 1;
+
+	events->has_bpf_waits = switches->has_wait_stacks = wakeups->has_moves = true;
+	events->specs.items[0].attr.context_switch = 0;
+	wakeups->may_be_missing = false;
+	wakeups->twin = vec_last(&events->specs)->twin = TWIN_NONE;
+}
+
 static struct program_needs find_needs(const struct event_list *events, const struct target *target)
 {
 	struct program_needs needs = {0};
@@ -26,16 +72,13 @@ static struct program_needs find_needs(const struct event_list *events, const st
 	return needs;
 }
 
-/* There is one output for copies, of the first event's size. */
 static void share_copying_output(struct event_list *events, struct event_spec *spec)
 {
-	if (!events->has_copying_output)
-		events->copied_event = (uint32_t)(spec - events->specs.items);
-	const struct perf_event_attr *model = &events->specs.items[events->copied_event].attr;
+	const struct event_spec *model = first_unwound(events);
 
 	events->has_copying_output = true;
-	spec->is_copied_by_bpf = spec->attr.sample_stack_user == model->sample_stack_user &&
-				 spec->attr.sample_max_stack == model->sample_max_stack;
+	events->copied_event = (uint32_t)(model - events->specs.items);
+	spec->is_copied_by_bpf = have_like_copies(spec, model);
 }
 
 static void adapt_events(struct event_list *events, const struct target *target)
@@ -43,7 +86,7 @@ static void adapt_events(struct event_list *events, const struct target *target)
 	vec_each(spec, &events->specs) {
 		spec->is_unwound_by_bpf = can_unwind(spec);
 		events->has_bpf_output |= spec->is_unwound_by_bpf;
-		if (spec->is_unwound_by_bpf && !spec->has_wait_stacks)
+		if (spec->is_unwound_by_bpf)
 			share_copying_output(events, spec);
 		if (cpu_time_may_sample_cpus(events, spec, target))
 			cpu_time_sample_cpus(spec);
@@ -84,6 +127,10 @@ struct programs *bpf_mode_choose(struct event_list *events, const struct samplin
 	struct error why;
 
 	needs.command = command;
+	if (can_pair_waits(events, options)) {
+		needs.waits_of = target;
+		needs.follows_tasks |= !target_is_cpu_wide(target);
+	}
 	if (options->no_bpf)
 		error_set(&why, "--no-bpf was given");
 	else if (options->spans)
@@ -92,6 +139,8 @@ struct programs *bpf_mode_choose(struct event_list *events, const struct samplin
 		error_set(&why, "these events and options leave BPF nothing to do");
 	else
 		programs = programs_load(&needs, &why);
+	if (programs && needs.waits_of)
+		pair_waits(events);
 	if (programs)
 		adapt_events(events, target);
 	else

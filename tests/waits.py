@@ -1,0 +1,23 @@
+"""What programs/rally.c says of itself, and the same from the rows of a wall-clock profile."""
+
+
+class Player:
+    def __init__(self, output):
+        self.pid, self.partner, self.switches, self.life, self.running, self.waiting = map(
+            int, output.split())
+
+
+def names(row):
+    return [frame.get("symbol", "") for frame in row["stack"]]
+
+
+def time_in(rows, *states):
+    """In microseconds. The state of time on the CPU is None."""
+    return sum(row["period"] for row in rows if row.get("state") in states) / 1000
+
+
+def assert_is_schedstats(player, rows, near):
+    for states, ns, parts in [((None, "asleep", "runnable"), player.life, 20),
+                              (("runnable",), player.waiting, 20), ((None,), player.running, 10)]:
+        ours = time_in(rows, *states)
+        assert ours == near(ns / 1000, player.life / 1000 / parts), (states, ours, vars(player))
