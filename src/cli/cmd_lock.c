@@ -22,12 +22,28 @@ static bool set_keys(void *keys, const char *text, struct error *err)
 	return true;
 }
 
+static bool add_types(void *list, const char *text, struct error *err)
+{
+	string_list *types = list;
+
+	string_list_split(types, text, ",");
+	vec_each(type, types)
+		if (!locks_know_type(*type))
+			return error_usage(
+				err,
+				"'%s' is none of spinlock, mutex, rwsem, rwlock, semaphore, "
+				"percpu-rwsem, rt-mutex and rt-rwlock, with or without :R or :W",
+				*type);
+	return true;
+}
+
 /* What the commands that show tables are asked for. It must not move. */
 struct request {
 	struct reading reading;
 	struct span_flags flags;
 	struct lock_layout layout;
 	unsigned keys;
+	struct lock_filter filter;
 	string_list skipped;
 	struct option options[6];
 };
@@ -38,6 +54,7 @@ static void request_init(struct request *request)
 	span_flags_init(&request->flags, &request->reading.out);
 	request->layout = (struct lock_layout){.limit = UINT64_MAX};
 	request->keys = 0;
+	request->filter = (struct lock_filter){0};
 	request->skipped = (string_list){0};
 	const struct option options[COUNT_OF(request->options)] = {
 		OPT_CALLBACK(0, "by", set_keys, &request->keys, "KEYS",
@@ -58,6 +75,7 @@ static void request_init(struct request *request)
 static void request_free(struct request *request)
 {
 	reading_free(&request->reading);
+	lock_filter_free(&request->filter);
 	string_list_free(&request->skipped);
 }
 
@@ -94,7 +112,8 @@ static int write_report(struct request *request, struct span_live *live)
 		layout->limit = TEXT_ROWS;
 	choice->filter = reading->after_pairing;
 	size_t count = !request->keys && layout->format == TABLE_TEXT ? 2 : 1;
-	struct locks *locks = locks_new(reading->session, choice, &request->skipped, tables, count);
+	struct locks *locks = locks_new(reading->session, choice, &request->filter,
+					&request->skipped, tables, count);
 	SCOPED_STRING_LIST notes = {0};
 
 	feed(locks, reading, live);
@@ -163,8 +182,8 @@ static int watch(struct request *request, struct span_live *live, const struct o
 	struct sampling_options *sampling = &live->record.capture.sampling;
 	struct reading *reading = &request->reading;
 
-	/* Only the caller needs a stack, which is most of what a wait costs. */
-	if (request->keys & LOCK_BY_CALLER) {
+	/* A stack is most of what a wait costs, so none is taken without need. */
+	if (request->keys & LOCK_BY_CALLER || request->filter.functions.count) {
 		sampling->call_graph.mode = CALL_GRAPH_FP;
 		sampling->kernel_chains_only = true;
 	}
@@ -188,7 +207,7 @@ static bool set_order(void *order, const char *name, struct error *err)
 
 static int contention(int argc, char **argv)
 {
-	static const struct usage usage = {
+	struct usage usage = {
 		.command = "lock contention",
 		.synopsis = "[OPTION]... [FILE... | -b [--] [COMMAND [ARGUMENT]...]]",
 		.description =
@@ -197,18 +216,18 @@ static int contention(int argc, char **argv)
 		.examples = "sonde lock contention -ab --duration 10s\n"
 			    "sonde lock contention -b -l --min-latency 100us -- make -j8\n"
 			    "sonde lock contention -t -i perf.data",
-		.takes_command = true,
 	};
 	SCOPED(span_live_free) struct span_live live;
 	SCOPED(request_free) struct request request;
 	struct reading *reading = &request.reading;
-	bool is_live = false, by_thread = false, by_lock = false;
+	bool *is_live = &usage.takes_command; /* without -b, options may follow the files */
+	bool by_thread = false, by_lock = false;
 	struct operands operands;
 
 	request_init(&request);
 	span_live_init(&live, &request.flags.view.choice);
 	const struct option live_options[] = {
-		OPT_FLAG('b', "use-bpf", &is_live, "Watch now, and pair the events in the kernel"),
+		OPT_FLAG('b', "use-bpf", is_live, "Watch now, and pair the events in the kernel"),
 		span_live_option(&live, "all-cpus"),
 		OPT_NUMBER_LIST('p', NULL, &reading->filter.pids, "PIDS", "As --pid"),
 		span_live_option(&live, "cgroup"),
@@ -222,6 +241,12 @@ static int contention(int argc, char **argv)
 		OPT_FLAG('t', "threads", &by_thread, "By thread"),
 		OPT_FLAG('l', "lock-addr", &by_lock, "By lock"),
 		OPT_CALLBACK('k', "key", set_order, &request.layout.order, "FIGURE", "As --sort"),
+		OPT_CALLBACK('Y', "type-filter", add_types, &request.filter.types, "TYPES",
+			     "Only these types of lock, such as mutex,rwsem:W"),
+		OPT_STRING_LIST('L', "lock-filter", &request.filter.locks, "LOCKS",
+				"Only these locks, by name or address"),
+		OPT_STRING_LIST('S', "callstack-filter", &request.filter.functions, "NAMES",
+				"Only stacks with a function whose name contains one of these"),
 		OPT_GROUP(request.options, NULL),
 		OPT_GROUP(live_options, "Watching live"),
 		READING_OPTIONS(reading),
@@ -232,7 +257,7 @@ static int contention(int argc, char **argv)
 		return cli_fail(&reading->err);
 	request.keys |= (by_thread ? LOCK_BY_THREAD : 0) | (by_lock ? LOCK_BY_LOCK : 0);
 	request.keys = request.keys ? request.keys : LOCK_BY_CALLER;
-	if (is_live)
+	if (*is_live)
 		return watch(&request, &live, &operands);
 	if (span_live_is_aimed(&live)) {
 		error_usage(&reading->err, "-a, -G and --duration are for watching live; add -b");

@@ -23,7 +23,16 @@ static void flatten(const struct option *table, option_list *list)
 	}
 }
 
-static void describe_options(const struct option *table, struct buf *out)
+/* Of two options with one letter, the first has it. */
+static const struct option *find_letter(const option_list *options, char letter)
+{
+	vec_each(option, options)
+		if ((*option)->letter == letter)
+			return *option;
+	return NULL;
+}
+
+static void describe_options(const struct option *table, const option_list *all, struct buf *out)
 {
 	enum { HELP_COLUMN = 32 };
 
@@ -33,12 +42,12 @@ static void describe_options(const struct option *table, struct buf *out)
 		if (table->kind == OPTION_GROUP) {
 			if (table->help)
 				buf_printf(out, "\n%s:\n", table->help);
-			describe_options(table->value, out);
+			describe_options(table->value, all, out);
 			continue;
 		}
 		if (!table->help)
 			continue;
-		if (table->letter)
+		if (table->letter && find_letter(all, table->letter) == table)
 			buf_printf(out, "  -%c%s", table->letter, table->name ? ", " : "");
 		else
 			buf_fill(out, ' ', 6);
@@ -55,10 +64,12 @@ static bool print_help(const struct usage *usage, const struct option *options, 
 {
 	SCOPED_BUF out = {0};
 	SCOPED_STRING_LIST examples = {0};
+	SCOPED_VEC option_list all = {0};
 
+	flatten(options, &all);
 	buf_printf(&out, "Usage: sonde %s %s\n\n%s\n\nOptions:\n", usage->command, usage->synopsis,
 		   usage->description);
-	describe_options(options, &out);
+	describe_options(options, &all, &out);
 	buf_puts(&out, "\nExamples:\n");
 	string_list_split(&examples, usage->examples, "\n");
 	vec_each(example, &examples)
@@ -149,12 +160,9 @@ static bool parse_long(struct parser *parser, const char *word)
 static bool parse_letters(struct parser *parser, const char *letters)
 {
 	for (; *letters; letters++) {
-		const struct option *found = NULL;
+		const struct option *found = find_letter(&parser->options, *letters);
 		const char spelling[] = {'-', *letters, '\0'};
 
-		vec_each(option, &parser->options)
-			if (!found && (*option)->letter == *letters)
-				found = *option;
 		if (!found)
 			return refuse(parser, spelling);
 		if (found->argument)

@@ -41,6 +41,14 @@ struct span_rule {
 	const char *class_field;
 	uint32_t class_mask;
 	const char *summed[2];
+
+	/*
+	 * The fields that the tracepoint's arguments become, if that is all of them. In a plan of
+	 * two such events the programs go on the raw tracepoints. That matters to those that fire
+	 * in interrupts: a CPU that is in any BPF program skips a program on a tracepoint's event,
+	 * and with it all perf events of that tracepoint.
+	 */
+	const char *arguments[2];
 };
 
 struct span_plan {
@@ -48,8 +56,7 @@ struct span_plan {
 	uint64_t most_open;  /* 0 for the default */
 	const char *refusal; /* why every event is needed; or NULL */
 
-	/* An interrupt cannot hold just one end of a span, so one that is missed spoils no other.
-	 */
+	/* No interrupt holds just one end of a span, so one that is missed spoils no other. */
 	bool is_safe_from_interrupts;
 };
 

@@ -113,7 +113,8 @@ bool is_tracing_glue(const char *function)
 			   "__traceiter_", "__do_trace_", "do_trace_event_", "perf_tp_event",
 			   "perf_fetch_caller_regs", "perf_syscall_", "ftrace_syscall_",
 			   "__ftrace_trace_stack", "ftrace_trace_stack", "stack_trace_save",
-			   "arch_stack_walk");
+			   "arch_stack_walk", "bpf_trace_run", "__bpf_trace_", "__bpf_prog_run",
+			   "___bpf_prog_run");
 }
 
 static enum function_kind kind_of(const struct location *location)

@@ -242,7 +242,7 @@ def fighter():
 
 @pytest.mark.parametrize("flags", [(), ("-t",), ("-l",), ("--by", "lock,caller")], ids=" ".join)
 def test_contention_equals_a_recording(fighter, flags):
-    """A spinlock may be waited for inside the watcher's own program, where only that is blind."""
+    """An interrupt of the watcher's own program may wait for a spinlock, unseen by that alone."""
     def sleeps(table):
         return sorted([value for name, value in row.items() if not name.endswith("_ns")]
                       for row in table if row["type"].startswith("rwsem"))
@@ -251,6 +251,7 @@ def test_contention_equals_a_recording(fighter, flags):
                               (fighter,))
     recorded = rows("lock", "contention", *flags, "--comms", "lock_fighter")
     assert sleeps(parse_rows(result.stdout)) == sleeps(recorded) != []
+    assert "unnamed" not in result.stderr
 
 
 def test_contention_of_a_least_length(fighter, pairing):
@@ -258,6 +259,29 @@ def test_contention_of_a_least_length(fighter, pairing):
                    "-E", 1, *CSV, fighter)
     row, = parse_rows(result.stdout)
     assert int(row["wait_min_ns"]) >= 20_000 and row["contended"] == row["waits"]
+
+
+def test_contention_by_perfs_filters(fighter):
+    def count(table):
+        return sum(int(row["contended"]) for row in table)
+
+    def recorded(*flags):
+        return rows("lock", "contention", "--comms", "lock_fighter", *flags, "perf.data")
+
+    flags = ("-Y", "rwsem", "-S", "mmap_pgoff")
+    result = watch_and_record(("lock", "record"), ("lock", "contention", "-bt", *flags, *CSV),
+                              (fighter,))
+    assert count(parse_rows(result.stdout)) == count(recorded(*flags)) > 0
+    everything = recorded("--by", "lock,caller")
+    writers = [row for row in everything if row["type"] == "rwsem:W"]
+    assert recorded("--by", "lock,caller", "-Y", "rwsem:W") == writers
+    assert count(recorded("-Y", "rwsem:W", "-S", "mmap_pgoff")) == count(
+        row for row in writers if row["caller"] == "vm_mmap_pgoff")
+    lock = writers[0]["lock"]
+    for name in lock, lock[2:]:
+        assert count(recorded("-L", name)) == count(r for r in everything if r["lock"] == lock)
+    assert not recorded("-S", "no_such_function") and not recorded("-L", "no_such_lock")
+    assert "none of spinlock" in sonde("lock", "contention", "-Y", "rw", status=2).stderr
 
 
 def test_contention_watches_only_with_b():

@@ -11,6 +11,7 @@ from spans import assert_same_spans, parse_rows, rows
 def guest(request):
     with booted(Image(request.param), "engine", megabytes=384, disk_megabytes=[512, 300]) as guest:
         guest.run("mkswap /dev/vda; swapon /dev/vda; mount -t cgroup2 none /sys/fs/cgroup")
+        guest.run("echo +memory >/sys/fs/cgroup/cgroup.subtree_control")
         yield guest
 
 
@@ -42,13 +43,24 @@ def test_direct_reclaim_and_kswapd(guest, flags):
               and ("--kind" in flags or int(row["duration_ns"]) > 20e6)]
     assert sum(row in twins for row in wanted) >= (1 if "--kind" in flags else 0.9) * len(wanted)
     assert {"direct", "kswapd"} <= {row["kind"] for row in twins}
-    assert sum(int(row["nr_written"] or 0) for row in twins) > 0
+    assert sum(int(row["nr_reclaimed"] or 0) for row in twins) > 0
+
+
+def test_memcg_reclaim_that_swaps(guest):
+    guest.run("""echo n >/sys/kernel/mm/lru_gen/enabled
+        cd /sys/fs/cgroup; mkdir small; echo 16M >small/memory.max""")
+    live, recording = watch_and_record(
+        guest, "reclaim record -a", "reclaim watch -G small --kind memcg",
+        "echo $$ >/sys/fs/cgroup/small/cgroup.procs; dd if=/dev/zero of=/dev/null bs=24M count=1")
+    assert_same_spans(live, rows("reclaim", "report", "--kind", "memcg", recording))
+    assert {row["cgroup"] for row in live} == {"/small"}
+    assert sum(int(row["nr_written"]) for row in live) > 1000
 
 
 def test_a_cgroup_with_stacks(guest):
     guest.run("mkdir -p /sys/fs/cgroup/outer/inner")
     live, recording = watch_and_record(
-        guest, "record -a -G outer -g -e 'syscalls:sys_*_execve' -e 'syscalls:sys_*_getcwd'",
+        guest, "record -a -G outer -g -e 'syscalls:sys_*_getcwd'",
         "latency --begin sys_enter_getcwd --end sys_exit_getcwd -g --no-inline -G outer",
         "/bin/pwd -P; echo $$ >/sys/fs/cgroup/outer/inner/cgroup.procs\n"
         "for i in 1 2 3 4 5; do /bin/pwd -P; done")
@@ -70,7 +82,8 @@ def test_spans_that_end_in_other_tasks_and_in_interrupts(guest):
 def test_the_idle_tasks_go_by_their_cpus(guest):
     query = "--begin irq:softirq_entry --end irq:softirq_exit"
     live, recording = watch_and_record(guest, "record -a -e 'irq:softirq_e*'",
-                                       f"latency -a {query}", "taskset 1 sleep 0.3; taskset 2 sleep 0.3")
+                                       f"latency -a {query}",
+                                       "taskset 1 sleep 0.3; taskset 2 sleep 0.3")
     idle = [row for row in whole(live) if row["tid"] == "0"]
     assert {row["cpu"] for row in idle} == {"0", "1"}
     recorded = rows("latency", *query.split(), recording)

@@ -45,12 +45,14 @@ struct lock_span {
 	struct span span;
 	struct lock_site site;
 	bool is_hold, is_read;
+	bool passes_filter;
 	bool may_include_wait; /* no event has told when the hold began */
 };
 
 struct locks {
 	const struct session *session;
 	struct span_choice *choice;
+	const struct lock_filter *filter;
 	struct lock_table *tables;
 	size_t table_count;
 	struct callers callers;
@@ -141,7 +143,7 @@ static void take_span(void *context, struct span *span)
 
 	if (lock->is_hold)
 		phase = lock->may_include_wait ? PHASE_WAIT_AND_HOLD : PHASE_HOLD;
-	if (!span_choose(locks->choice, locks->session, span))
+	if (!span_choose(locks->choice, locks->session, span) || !lock->passes_filter)
 		return;
 	for (size_t i = 0; i < locks->table_count; i++) {
 		struct lock_row *row = find_row(locks, &locks->tables[i], &lock->site);
@@ -156,12 +158,16 @@ static void take_span(void *context, struct span *span)
 }
 
 struct locks *locks_new(const struct session *session, struct span_choice *choice,
-			const string_list *skipped, struct lock_table *tables, size_t table_count)
+			const struct lock_filter *filter, const string_list *skipped,
+			struct lock_table *tables, size_t table_count)
 {
 	struct locks *locks = NEW(struct locks);
 
-	*locks = (struct locks){
-		.session = session, .choice = choice, .tables = tables, .table_count = table_count};
+	*locks = (struct locks){.session = session,
+				.choice = choice,
+				.filter = filter,
+				.tables = tables,
+				.table_count = table_count};
 	locks->callers = (struct callers){session_locations(session), .patterns = skipped};
 	locks->pairing = pairing_new(&(struct pairing_options){session, sizeof(struct lock_span),
 							       true, take_span, locks});
@@ -188,6 +194,7 @@ void locks_plan(struct span_plan *plan, uint64_t min_latency)
 			.tag_field = "lock_addr",
 			.class_field = begins ? "flags" : NULL,
 			.class_mask = FLAG_MUTEX,
+			.arguments = {"lock_addr", begins ? "flags" : "ret"},
 		};
 	}
 }
@@ -225,27 +232,35 @@ static bool acquires(const struct occurrence *event, uint64_t manner)
 	return event->binding->event == LOCK_ACQUIRE && flags != UINT64_MAX && flags & manner;
 }
 
+static const struct {
+	uint64_t flags;
+	const char *name;
+} types[] = {
+	{0, "semaphore"},
+	{FLAG_SPIN, "spinlock"},
+	{FLAG_SPIN | FLAG_READ, "rwlock:R"},
+	{FLAG_SPIN | FLAG_WRITE, "rwlock:W"},
+	{FLAG_READ, "rwsem:R"},
+	{FLAG_WRITE, "rwsem:W"},
+	{FLAG_RT, "rt-mutex"},
+	{FLAG_RT | FLAG_READ, "rt-rwlock:R"},
+	{FLAG_RT | FLAG_WRITE, "rt-rwlock:W"},
+	{FLAG_PERCPU | FLAG_READ, "percpu-rwsem:R"},
+	{FLAG_PERCPU | FLAG_WRITE, "percpu-rwsem:W"},
+	{FLAG_MUTEX, "mutex"},
+	{FLAG_MUTEX | FLAG_SPIN, "mutex"},
+};
+
+bool locks_know_type(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+		if (lock_type_matches(types[i].name, name))
+			return true;
+	return false;
+}
+
 static const char *type_name(uint64_t flags)
 {
-	static const struct {
-		uint64_t flags;
-		const char *name;
-	} types[] = {
-		{0, "semaphore"},
-		{FLAG_SPIN, "spinlock"},
-		{FLAG_SPIN | FLAG_READ, "rwlock:R"},
-		{FLAG_SPIN | FLAG_WRITE, "rwlock:W"},
-		{FLAG_READ, "rwsem:R"},
-		{FLAG_WRITE, "rwsem:W"},
-		{FLAG_RT, "rt-mutex"},
-		{FLAG_RT | FLAG_READ, "rt-rwlock:R"},
-		{FLAG_RT | FLAG_WRITE, "rt-rwlock:W"},
-		{FLAG_PERCPU | FLAG_READ, "percpu-rwsem:R"},
-		{FLAG_PERCPU | FLAG_WRITE, "percpu-rwsem:W"},
-		{FLAG_MUTEX, "mutex"},
-		{FLAG_MUTEX | FLAG_SPIN, "mutex"},
-	};
-
 	for (size_t i = 0; i < COUNT_OF(types); i++)
 		if (flags == types[i].flags)
 			return types[i].name;
@@ -303,6 +318,13 @@ static struct lock_site read_site(struct locks *locks, const struct occurrence *
 	};
 }
 
+static bool passes_filter(const struct locks *locks, const struct occurrence *event,
+			  const struct lock_site *site)
+{
+	return lock_filter_passes(locks->filter, site, session_locations(locks->session),
+				  event->resolved->stack);
+}
+
 /* Locks are aligned, so the lowest bit is free to tell a hold from a wait. */
 static struct span_key key_of(const struct occurrence *event, bool is_hold)
 {
@@ -313,8 +335,9 @@ static void count_and_begin(struct locks *locks, const struct occurrence *event,
 			    enum lock_event closer)
 {
 	struct lock_site site = read_site(locks, event);
+	bool passes = passes_filter(locks, event, &site);
 	/* With a least latency, only the end tells whether it counts. */
-	bool is_chosen = !locks->choice->min_latency &&
+	bool is_chosen = passes && !locks->choice->min_latency &&
 			 sample_passes(event->resolved, &locks->choice->filter, locks->session);
 
 	for (size_t i = 0; is_chosen && i < locks->table_count; i++) {
@@ -328,6 +351,7 @@ static void count_and_begin(struct locks *locks, const struct occurrence *event,
 		pairing_begin(locks->pairing, event->resolved, key_of(event, is_hold)));
 
 	lock->site = site;
+	lock->passes_filter = passes;
 	lock->is_hold = is_hold;
 	lock->is_read = acquires(event, ACQUIRE_READ);
 	lock->may_include_wait = !tells_waits_from_holds(locks) ||
@@ -343,7 +367,10 @@ static void end(struct locks *locks, const struct occurrence *event, bool is_hol
 		return;
 	if (!span) {
 		span = pairing_join(locks->pairing, event->resolved, key);
-		lock_span_of(span)->site = read_site(locks, event);
+		struct lock_span *lock = lock_span_of(span);
+
+		lock->site = read_site(locks, event);
+		lock->passes_filter = passes_filter(locks, event, &lock->site);
 	}
 	pairing_end(locks->pairing, span, event->resolved);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/spans/lock_filter.h"
 #include "analysis/spans/span.h"
 
 enum lock_key {
@@ -53,12 +54,13 @@ struct lock_table {
 void lock_table_free(struct lock_table *table);
 
 /*
- * Fills each of the tables with what `choice` chooses; the session must not apply its filter, or
+ * Fills each of the tables with what `choice` and `filter` choose; the session must not filter, or
  * ends go missing. `skipped` are patterns of functions that are no callers. All arguments are
  * borrowed.
  */
 struct locks *locks_new(const struct session *session, struct span_choice *choice,
-			const string_list *skipped, struct lock_table *tables, size_t table_count);
+			const struct lock_filter *filter, const string_list *skipped,
+			struct lock_table *tables, size_t table_count);
 
 /* The tables' strings go with it. */
 void locks_free(struct locks *locks);
@@ -73,6 +75,9 @@ void locks_feed(struct locks *locks, const struct resolved_event *resolved);
 
 /* Counts what is still open, and appends a sentence for each thing that the tables cannot tell. */
 void locks_finish(struct locks *locks, string_list *notes);
+
+/* Whether a filter's type stands for any. */
+bool locks_know_type(const char *name);
 
 /* Whether "system:name" is one of the events that this module reads. */
 bool locks_read_event(const char *name);

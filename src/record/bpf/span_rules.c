@@ -88,7 +88,9 @@ static bool bind_rule(struct hit_rule *bound, const struct span_rule *rule,
 	       bind_field(&bound->tag_field, format, rule->tag_field, err) &&
 	       bind_field(&bound->class_field, format, rule->class_field, err) &&
 	       bind_field(&bound->summed[0], format, rule->summed[0], err) &&
-	       bind_field(&bound->summed[1], format, rule->summed[1], err);
+	       bind_field(&bound->summed[1], format, rule->summed[1], err) &&
+	       bind_field(&bound->arguments[0], format, rule->arguments[0], err) &&
+	       bind_field(&bound->arguments[1], format, rule->arguments[1], err);
 }
 
 static bool compile_rule(struct hit_rule *bound, const struct span_rule *rule,
@@ -152,6 +154,7 @@ bool span_rules_compile(struct span_settings *settings, const struct event_list 
 		.bucket_count = (uint32_t)(ALIGN_UP(slots, SLOTS_IN_BUCKET) / SLOTS_IN_BUCKET),
 		.tells_cgroups = first->sample_type & PERF_SAMPLE_CGROUP,
 		.takes_stacks = has_stacks,
+		.is_raw = plan->rules.count == 2,
 		.takes_kernel_chains = has_stacks && !first->exclude_callchain_kernel,
 	};
 	if (plan->refusal)
@@ -172,6 +175,7 @@ bool span_rules_compile(struct span_settings *settings, const struct event_list 
 		bound->first_sum = (uint8_t)sums;
 		sums += bound->adds ? (bound->class_mask >> bound->class_shift) + 1 : 0;
 		settings->is_keyed |= rule->begin_keys != NULL;
+		settings->is_raw &= rule->arguments[0] != NULL;
 	}
 	assert(sums <= SPAN_SUMS);
 	return find_cgroups(settings, target, err);

@@ -19,7 +19,6 @@ struct span_engine {
 	struct sonde_bpf *bpf;
 	const struct span_settings *settings;
 	const struct span_plan *plan;
-	int program;
 	struct paired_event events[MOST_SPAN_RULES];
 
 	/* The kernel's arrays. */
@@ -44,8 +43,12 @@ void span_engine_prepare(struct sonde_bpf *bpf, const struct span_settings *sett
 	struct bpf_map *const maps[] = {bpf->maps.span_control, bpf->maps.span_buckets,
 					bpf->maps.open_spans,   bpf->maps.held_chains,
 					bpf->maps.span_works,   bpf->maps.span_tallies};
+	bool is_raw = settings && settings->is_raw;
 
-	bpf_program__set_autoload(bpf->progs.pair_hit, settings && !unwinds);
+	assert(!is_raw || !unwinds);
+	bpf_program__set_autoload(bpf->progs.pair_first_raw, is_raw);
+	bpf_program__set_autoload(bpf->progs.pair_second_raw, is_raw);
+	bpf_program__set_autoload(bpf->progs.pair_hit, settings && !is_raw && !unwinds);
 	bpf_program__set_autoload(bpf->progs.pair_and_unwind, settings && unwinds);
 	bpf_program__set_autoload(bpf->progs.forget_thread, settings && !settings->is_keyed);
 	for (size_t i = 0; i < COUNT_OF(maps); i++)
@@ -84,11 +87,8 @@ struct span_engine *span_engine_new(struct sonde_bpf *bpf, const struct span_pla
 				    struct error *err)
 {
 	struct span_engine *self = NEW(struct span_engine);
-	bool unwinds = bpf_program__autoload(bpf->progs.pair_and_unwind);
 
-	*self = (struct span_engine){bpf, &bpf->rodata->span_settings, plan,
-				     .program = bpf_program__fd(unwinds ? bpf->progs.pair_and_unwind
-									: bpf->progs.pair_hit)};
+	*self = (struct span_engine){bpf, &bpf->rodata->span_settings, .plan = plan};
 	if ((self->control = map_array(bpf->maps.span_control)) &&
 	    (self->words = map_array(bpf->maps.span_buckets)) &&
 	    (self->spans = map_array(bpf->maps.open_spans)) &&
@@ -121,6 +121,18 @@ void span_engine_switch(struct span_engine *engine, bool is_on)
 		__atomic_store_n(&engine->control->is_on, is_on, __ATOMIC_SEQ_CST);
 }
 
+static int program_of(const struct span_engine *self, uint32_t event)
+{
+	const struct sonde_bpf *bpf = self->bpf;
+
+	if (self->settings->is_raw)
+		return bpf_program__fd(event ? bpf->progs.pair_second_raw
+					     : bpf->progs.pair_first_raw);
+	return bpf_program__fd(bpf_program__autoload(bpf->progs.pair_hit)
+				       ? bpf->progs.pair_hit
+				       : bpf->progs.pair_and_unwind);
+}
+
 bool span_engine_attach(struct span_engine *engine, uint32_t event,
 			const struct perf_event_attr *attr, int fd, uint64_t id)
 {
@@ -128,7 +140,11 @@ bool span_engine_attach(struct span_engine *engine, uint32_t event,
 
 	if (engine->events[event].attr)
 		return true;
-	int link = bpf_link_create(engine->program, fd, BPF_PERF_EVENT, &options);
+	const char *name = strchr(engine->plan->rules.items[event].event, ':') + 1;
+	int program = program_of(engine, event);
+	int link = engine->settings->is_raw
+			   ? bpf_raw_tracepoint_open(name, program)
+			   : bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
 
 	if (link >= 0)
 		engine->events[event] = (struct paired_event){attr, id, link};
@@ -311,11 +327,16 @@ void span_engine_sweep(struct span_engine *engine, struct buf *out)
 /* The kernel counts these since Linux 6.7. Before, they show only as ends without begins. */
 static uint64_t count_skipped(const struct span_engine *self)
 {
-	struct bpf_prog_info info = {0};
-	uint32_t size = sizeof(info);
+	uint64_t count = __atomic_load_n(&self->control->nested, __ATOMIC_RELAXED);
 
-	bpf_obj_get_info_by_fd(self->program, &info, &size);
-	return info.recursion_misses;
+	for (uint32_t event = 0; event <= self->settings->is_raw; event++) {
+		struct bpf_prog_info info = {0};
+		uint32_t size = sizeof(info);
+
+		bpf_obj_get_info_by_fd(program_of(self, event), &info, &size);
+		count += info.recursion_misses;
+	}
+	return count;
 }
 
 uint64_t span_engine_take_losses(struct span_engine *engine)

@@ -102,8 +102,9 @@ static int open_counter(struct opener *opener, struct counter *counter, int grou
 	if (failure == EINVAL && spec->attr.exclude_kernel && !as_asked.attr.exclude_kernel &&
 	    spec->pmu && !spec->pmu->is_core)
 		failure = EACCES;
-	/* All kernels have software events, so it is the cgroup that perf events do not know. */
-	if (failure == ENOENT && in_cgroup && spec->attr.type == PERF_TYPE_SOFTWARE)
+	/* These events are known to exist, so it is the cgroup that perf events do not know. */
+	if (failure == ENOENT && in_cgroup &&
+	    (spec->attr.type == PERF_TYPE_SOFTWARE || spec->attr.type == PERF_TYPE_TRACEPOINT))
 		failure = EBADF;
 	*spec = as_asked;
 	return failure;

@@ -137,6 +137,9 @@ __noinline int span_end(struct span_work *work)
 		span_put(work, slot, state == SLOT_HELD, work->hit.time);
 		work->finished.has_hit = true;
 		work->hit.parts = HIT_AS_END;
+		/* A raw tracepoint tells its place only by a stack, and an end takes none. */
+		if (span_settings.is_raw)
+			work->hit.ip = span->begin.ip;
 		append(work, &work->hit, HIT_HEAD_BYTES + work->hit.raw_size);
 		work->hit.parts = 0;
 		span_want(work->search.inner);

@@ -27,7 +27,7 @@ struct hit_field {
 struct hit_rule {
 	uint64_t shortest, tag;
 	struct hit_field begin_key[MOST_KEY_PARTS], end_key[MOST_KEY_PARTS];
-	struct hit_field tag_field, class_field, summed[2];
+	struct hit_field tag_field, class_field, summed[2], arguments[2];
 	uint32_t class_mask;
 	uint8_t class_shift, first_sum;
 	uint8_t raw_size; /* in whole words */
@@ -42,6 +42,7 @@ struct span_settings {
 	uint64_t cgroups[MOST_CGROUPS]; /* the ids of the target's */
 	uint32_t cgroup_count, bucket_count;
 	bool is_keyed, tells_cgroups, takes_stacks, takes_kernel_chains;
+	bool is_raw; /* the programs are on the raw tracepoints of the two rules */
 };
 
 /* An event that both ends a span and begins one may be sent for each apart. */
@@ -98,7 +99,8 @@ struct held_chain {
 struct span_control {
 	uint64_t is_on;
 	uint64_t crowded_out; /* begins that found no slot */
-	uint64_t missed; /* hits that a program could not take or send, with room in the ring */
+	uint64_t missed;      /* hits that a program could not send, with room in the ring */
+	uint64_t nested;      /* hits that came while their CPU was busy with another */
 	uint64_t added_rules; /* a bit for each whose event has been added to a span */
 };
 

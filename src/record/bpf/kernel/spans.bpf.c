@@ -72,7 +72,7 @@ __noinline int span_describe(struct span_work *work)
 	uint64_t *regs = rule_of(work)->is_syscall ? (uint64_t *)bpf_task_pt_regs(task)
 						   : *(uint64_t **)work->hit.raw;
 
-	if (span_settings.takes_stacks)
+	if (span_settings.takes_stacks && !span_settings.is_raw)
 		bpf_probe_read_kernel(&work->hit.ip, sizeof(work->hit.ip),
 				      regs + settings.cpu.in_pt_regs.pc);
 	*(uint64_t *)work->hit.raw = (uint64_t)task->pid << 32;
@@ -104,6 +104,21 @@ static __always_inline void take_user_chain(struct span_work *work)
 	walk_release(walk);
 }
 
+/* On a raw tracepoint the chain starts in this program, once or twice. A marker stands for none. */
+__noinline int span_hide_own_frames(struct span_work *work)
+{
+	if (!work || work->hit.chain_words < 4)
+		return 0;
+	uint64_t *chain = work->chain;
+	bool is_twice = chain[2] == chain[1];
+
+	work->hit.ip = is_twice ? chain[3] : chain[2];
+	chain[1] = CHAIN_KERNEL;
+	if (is_twice)
+		chain[2] = CHAIN_KERNEL;
+	return 0;
+}
+
 /* The sample of a system call's event is one of the user's code. */
 static __always_inline void take_stack(void *context, struct span_work *work, bool unwinds)
 {
@@ -115,6 +130,8 @@ static __always_inline void take_stack(void *context, struct span_work *work, bo
 
 		work->chain[0] = CHAIN_KERNEL;
 		work->hit.chain_words = size > 0 ? 1 + (uint64_t)size / 8 : 0;
+		if (span_settings.is_raw)
+			span_hide_own_frames(work);
 	}
 	if (unwinds && task->mm)
 		take_user_chain(work);
@@ -149,7 +166,7 @@ __noinline int span_start(struct span_work *work)
 	if (!work)
 		return 0;
 	work->sends_hit = work->begins = work->lacks_user_chain = false;
-	work->hit.chain_words = work->hit.parts = work->hit.stack_end = 0;
+	work->hit.ip = work->hit.chain_words = work->hit.parts = work->hit.stack_end = 0;
 	span_describe(work);
 	if (rule_of(work)->ends)
 		span_end(work);
@@ -158,20 +175,26 @@ __noinline int span_start(struct span_work *work)
 	return 0;
 }
 
-static __always_inline int pair(void *context, bool unwinds)
+/* NULL if the hit is not the target's, or has interrupted another. */
+static __always_inline struct span_work *start_work(uint64_t rule)
 {
 	if (!span_is_of_target())
-		return LET_OTHERS_SEE;
+		return NULL;
 	struct span_work *work = ITEM(span_works, bpf_get_smp_processor_id());
 
 	if (!work || work->is_busy) {
-		COUNT_LOSS(missed);
-		return LET_OTHERS_SEE;
+		COUNT_LOSS(nested);
+		return NULL;
 	}
 	work->is_busy = true;
-	work->hit.rule = bpf_get_attach_cookie(context);
+	barrier();
+	work->hit.rule = rule;
 	work->hit.raw_size = rule_of(work)->raw_size;
-	bpf_probe_read_kernel(work->hit.raw, at_most(work->hit.raw_size, HIT_RAW_BYTES), context);
+	return work;
+}
+
+static __always_inline void pair(void *context, struct span_work *work, bool unwinds)
+{
 	span_start(work);
 	send_finished(context, work);
 	if (rule_of(work)->begins) {
@@ -186,17 +209,60 @@ static __always_inline int pair(void *context, bool unwinds)
 		send_hit(context, work);
 	barrier();
 	work->is_busy = false;
+}
+
+static __always_inline int pair_event(void *context, bool unwinds)
+{
+	struct span_work *work = start_work(bpf_get_attach_cookie(context));
+
+	if (work) {
+		bpf_probe_read_kernel(work->hit.raw, at_most(work->hit.raw_size, HIT_RAW_BYTES),
+				      context);
+		pair(context, work, unwinds);
+	}
 	return LET_OTHERS_SEE;
 }
 
 SEC("tracepoint")
 int pair_hit(void *context)
 {
-	return pair(context, false);
+	return pair_event(context, false);
 }
 
 SEC("tracepoint")
 int pair_and_unwind(void *context)
 {
-	return pair(context, true);
+	return pair_event(context, true);
+}
+
+static __always_inline void write_field(struct span_work *work,
+					const volatile struct hit_field *field, uint64_t value)
+{
+	bpf_probe_read_kernel((uint8_t *)&work->hit + field->offset,
+			      at_most(8 - field->unused_bits / 8U, 8), &value);
+}
+
+static __always_inline int pair_call(struct bpf_raw_tracepoint_args *context, uint32_t rule)
+{
+	struct span_work *work = start_work(rule);
+
+	if (work) {
+		write_field(work, &span_settings.rules[rule].arguments[0], context->args[0]);
+		write_field(work, &span_settings.rules[rule].arguments[1], context->args[1]);
+		pair(context, work, false);
+	}
+	return 0;
+}
+
+/* Before Linux 6.10 a raw tracepoint has no cookie that could name the rule. */
+SEC("raw_tp")
+int pair_first_raw(struct bpf_raw_tracepoint_args *context)
+{
+	return pair_call(context, 0);
+}
+
+SEC("raw_tp")
+int pair_second_raw(struct bpf_raw_tracepoint_args *context)
+{
+	return pair_call(context, 1);
 }
