@@ -226,11 +226,14 @@ static int contention(int argc, char **argv)
 
 	request_init(&request);
 	span_live_init(&live, &request.flags.view.choice);
+	struct option cgroup_filter = span_live_option(&live, "cgroup");
+
+	cgroup_filter.name = "cgroup-filter"; /* as in perf */
 	const struct option live_options[] = {
 		OPT_FLAG('b', "use-bpf", is_live, "Watch now, and pair the events in the kernel"),
 		span_live_option(&live, "all-cpus"),
 		OPT_NUMBER_LIST('p', NULL, &reading->filter.pids, "PIDS", "As --pid"),
-		span_live_option(&live, "cgroup"),
+		cgroup_filter,
 		span_live_option(&live, "duration"),
 		span_live_option(&live, "mmap-pages"),
 		span_live_option(&live, "no-bpf"),

@@ -161,7 +161,7 @@ void record_flags_init(struct record_flags *flags)
 		OPT_FLAG('i', "no-inherit", &sampling->no_inherit,
 			 "Leave out new threads and child processes"),
 		OPT_FLAG(0, "no-bpf", &sampling->no_bpf,
-			 "Load no program into the kernel: unwind from copies of the stack"),
+			 "Load no program into the kernel: unwind and pair in sonde"),
 		OPT_CALLBACK('D', "delay", set_delay, &capture->delay_ns, "MS",
 			     "Wait before sampling"),
 		OPT_CALLBACK(0, "duration", set_duration, &capture->duration_ns, "TIME",

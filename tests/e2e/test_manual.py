@@ -27,6 +27,7 @@ def test_the_pages_are_well_formed_and_hold_every_option(made):
     ("sonde doc", "doctor"),
     ("sonde lock rep", "report"),
     ("sonde lock report --ent", "--entries"),
+    ("sonde lock contention --type", "--type-filter"),
     ("sonde stat -e task-c", "task-clock"),
     ("sonde record -g -e cs,minor", "cs,minor-faults"),
 ])

@@ -116,6 +116,18 @@ def test_nothing_stays_loaded_after_sigkill(maker):
                 kill_and_see_all_unloaded(watch)
 
 
+def test_other_sessions_see_the_tasks_that_are_not_watched(maker):
+    need_bpf()
+    with started(maker, "w", stdin=subprocess.PIPE) as target, \
+            started(SONDE, *BY_THREAD, "-p", target.pid, stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE) as watch:
+        assert "paired in the kernel" in watch.stderr.readline()
+        sonde("record", "-e", BEGIN, "-e", END, maker, "p500")
+        watch.send_signal(signal.SIGINT)
+        assert watch.communicate() == ("", "")
+    assert cells(rows(*BY_THREAD), "status") == ["ok"] * 500
+
+
 def test_short_spans_stay_in_the_kernel(maker):
     """They would overflow this ring many times while sonde is stopped."""
     need_bpf()
