@@ -147,7 +147,7 @@ def test_a_set_uid_program_leaves_the_recording():
     assert len(samples()) < 50
 
 
-@pytest.mark.parametrize("ways, flags", [("ts", []), ("ps", []), ("ps", ["-F", 499]),
+@pytest.mark.parametrize("ways, flags", [("ts", []), ("ps", []), ("ps", ["-F", 500]),
                                          ("ts", ["--call-graph", "fp"])])
 def test_tasks_shorter_than_a_period_have_their_share(ways, flags):
     load = compile_program("mixed_load.c", "-pthread", "-fno-omit-frame-pointer", *KNOWN_NAMES)
@@ -156,6 +156,16 @@ def test_tasks_shorter_than_a_period_have_their_share(ways, flags):
     steady = sum(any(frame.get("symbol") == "steady" for frame in row["stack"]) for row in rows)
     assert steady / len(rows) == pytest.approx(in_steady / whole, abs=0.1)
     assert len({row["period"] for row in rows}) == 1
+
+
+@pytest.mark.parametrize("rate", [("-F", 1000), ("-F", 500), ("-c", 1000000)])
+def test_a_periodic_program_is_not_met_at_the_same_point_each_time(rate):
+    sonde("record", *CLOCK, *rate, build_case("metronome.c"))
+    stacks = folded()
+    first, second = (sum(n for stack, n in stacks.items() if f";{name};" in stack)
+                     for name in ("first", "second"))
+    assert first + second > 0.6 * sum(stacks.values())
+    assert first / (first + second) == pytest.approx(0.5, abs=0.15)
 
 
 def test_what_an_attached_process_starts_is_recorded_too():

@@ -1,5 +1,6 @@
 #include "record/events/cpu_time.h"
 
+#include "base/clock.h"
 #include "record/events/aux_pmu.h"
 #include "record/host/host.h"
 
@@ -75,13 +76,19 @@ void cpu_time_configure(struct event_list *events, const struct target *target)
 		vec_last(&events->specs)->twin = TWIN_SWITCHES;
 }
 
-/* task-clock is a task's own. */
+/* task-clock is a task's own, and a period that was asked for cannot be taken out of step. */
+static bool can_run_on_cpus(const struct event_spec *spec)
+{
+	return !event_spec_is_clock(spec) ||
+	       (spec->attr.config == PERF_COUNT_SW_CPU_CLOCK && spec->attr.freq);
+}
+
 bool cpu_time_may_sample_cpus(const struct event_list *events, const struct event_spec *spec,
 			      const struct target *target)
 {
 	return events->has_accounts && spec->attr.inherit && !target->cpus.count &&
 	       measures_cpu_time(spec, target) && !is_in_group(events, spec) &&
-	       !(event_spec_is_clock(spec) && spec->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+	       can_run_on_cpus(spec);
 }
 
 void cpu_time_sample_cpus(struct event_spec *spec)
@@ -92,6 +99,20 @@ void cpu_time_sample_cpus(struct event_spec *spec)
 	spec->is_accounted &= event_spec_is_clock(spec);
 }
 
+/*
+ * A CPU's clock runs while the target waits. At a round rate it would meet a periodic program, or
+ * the scheduler's tick, at the same point each time.
+ */
+static void take_out_of_step(struct perf_event_attr *attr)
+{
+	uint64_t period = NS_PER_SEC / attr->sample_freq;
+
+	if (attr->sample_freq % 10)
+		return;
+	attr->sample_period = period + period / MAX(attr->sample_freq - 1, 99);
+	attr->freq = 0;
+}
+
 struct perf_event_attr own_attr(const struct event_spec *spec)
 {
 	struct perf_event_attr attr = spec->attr;
@@ -100,6 +121,8 @@ struct perf_event_attr own_attr(const struct event_spec *spec)
 		attr.sample_period = attr.inherit = 0;
 	if (spec->samples_cpus)
 		attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
+	if (spec->samples_cpus && event_spec_is_clock(spec))
+		take_out_of_step(&attr);
 	/* The kernel makes that chain before the program runs, and mostly ends it by a fault. */
 	if (spec->is_copied_by_bpf)
 		attr.exclude_callchain_user = 1;
