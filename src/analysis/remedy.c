@@ -27,7 +27,8 @@ struct flaw {
 	struct locations *locations;
 	struct stack stack;
 	enum method method;
-	bool is_final; /* sonde record made the chain, so no file can change it now */
+	bool is_final;  /* sonde record made the chain, so no file can change it now */
+	bool lacks_bpf; /* on a CPU that sonde has programs for */
 	uint32_t max_stack, stack_bytes;
 	struct buf *out;
 };
@@ -76,6 +77,7 @@ static struct flaw flaw_of(struct remedies *remedies, struct session *session,
 	const struct recording *recording = recording_of(session, desc);
 	bool by_sonde = recording->by_sonde || session_options(session)->is_live;
 	union map_value *method = map_slot(&remedies->methods, (uintptr_t)desc);
+	const char *cpu = recording->arch;
 
 	if (!method->number)
 		method->number = method_of(recording, desc, by_sonde);
@@ -85,6 +87,9 @@ static struct flaw flaw_of(struct remedies *remedies, struct session *session,
 		.stack = session_stack(session, row.stack),
 		.method = (enum method)method->number,
 		.is_final = by_sonde && method->number != BY_STORED_COPY,
+		.lacks_bpf = recording_attachment(recording, ATTACHMENT_WITHOUT_BPF).size &&
+			     desc->class != EVENT_CLASS_TRACEPOINT && cpu &&
+			     MATCHES_ANY(streq, cpu, "x86_64", "aarch64", "riscv64"),
 		.max_stack = desc->max_stack ? desc->max_stack : DEFAULT_MAX_STACK,
 		.stack_bytes = desc->stack_bytes,
 		.out = out,
@@ -171,6 +176,8 @@ static void put_beyond_copy(const struct flaw *flaw)
 		buf_puts(flaw->out, frameless ? ", and " USE_G : "; " USE_G);
 	else if (is_live && flaw->stack.count >= flaw->max_stack)
 		buf_puts(flaw->out, frameless ? ", and " RAISE_LIMIT : "; " RAISE_LIMIT);
+	if (is_live && flaw->lacks_bpf)
+		buf_puts(flaw->out, "; BPF needs no copy, and sonde info says why it was not used");
 }
 
 static void put_depth_limit(const struct flaw *flaw)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from bpf import need_bpf
 from recording import build_case, record_with
 from support import (PROGRAMS, folded, need, need_perf_events, need_root, only_x86_64, perf, run,
                      share, sonde)
@@ -18,7 +19,8 @@ ADVICE = {"-g": "sonde's -g", "flag": FRAME_POINTERS, "limit": "perf_event_max_s
 def advice(end, *command, mode="auto", recorder=sonde, event="cpu-clock:u"):
     """The remedies that the note gives for this end; None if it does not tell of it."""
     need_perf_events()
-    recorder("record", "--no-bpf-event", "-o", "perf.data", "-e", event, "-F", "2000",
+    copies = ["--no-bpf"] if recorder is sonde else []
+    recorder("record", "--no-bpf-event", *copies, "-o", "perf.data", "-e", event, "-F", "2000",
              "--call-graph", mode, *command)
     line = re.search(rf"{end}\)?:? .*", sonde("report", "--stdio").stderr)
     return line and {name for name, words in ADVICE.items() if words in line[0]}
@@ -50,6 +52,15 @@ def test_frame_pointers_and_g_are_advised_only_where_they_are_lacking(source, ar
     program = build_case(source, "-fno-stack-clash-protection", FRAME_POINTERS)
     assert advice(end, program, argument, mode="dwarf") == {"-g"}
     assert_mended(program, argument)
+
+
+def test_bpf_is_advised_where_a_copy_ends():
+    need_bpf()
+    program = build_case("deep_stack.c")
+    sonde("record", "--no-bpf", program, 100)
+    assert "BPF needs no copy" in sonde("report", "--stdio").stderr
+    sonde("record", program, 100)
+    assert "BPF" not in sonde("report", "--stdio").stderr
 
 
 @pytest.mark.parametrize("limit", [90, 10])
