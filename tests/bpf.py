@@ -11,6 +11,7 @@ from collections import namedtuple
 from pathlib import Path
 
 import pytest
+import support
 from recording import wait_until
 from support import need, need_perf_events, need_root, run
 
@@ -45,11 +46,15 @@ def need_bpf():
 
 
 @pytest.fixture(params=["bpf", "copies"])
-def unwinding(request):
-    """The flags of each way of unwinding while recording."""
+def unwinding(request, monkeypatch):
+    """The flags of each way of unwinding while recording, which sonde("record") adds itself."""
     if request.param == "bpf":
         need_bpf()
-    return [] if request.param == "bpf" else ["--no-bpf"]
+    monkeypatch.setattr(support, "RECORD_FLAGS", [] if request.param == "bpf" else ["--no-bpf"])
+    return support.RECORD_FLAGS
+
+
+both_ways = pytest.mark.usefixtures("unwinding")
 
 
 def kill_and_see_all_unloaded(process):
@@ -98,11 +103,10 @@ def chain_pairs(data):
 
 
 def assert_equal_chains(data, at_least):
-    """Where one ends too soon, as a copy may, they must agree as far as it goes. The reason
-    for an end may differ: the program's record takes the kernel's walk from the other."""
+    """Where one ends too soon, as a copy may, they must agree as far as it goes."""
     pairs = list(chain_pairs(data))
     for ours, copy in pairs:
         common = None if ours.end == copy.end else min(len(ours.chain), len(copy.chain))
         assert ours.end in WHOLE and ours.chain[:common] == copy.chain[:common], \
             [" ".join(f"{ip:x}" for ip in each.chain) for each in (ours, copy)]
-    assert sum(ours.chain == copy.chain for ours, copy in pairs) >= at_least, len(pairs)
+    assert sum(ours.end == copy.end for ours, copy in pairs) >= at_least, len(pairs)

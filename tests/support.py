@@ -24,6 +24,9 @@ only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs a
 with_perf_events = pytest.mark.usefixtures("perf_events")
 
 
+RECORD_FLAGS = []  # set by the fixture `unwinding`
+
+
 def run(*command, status=0, text=True, timeout=120, **options):
     """Runs a command and checks its status, unless that is None."""
     if "input" not in options:
@@ -36,6 +39,8 @@ def run(*command, status=0, text=True, timeout=120, **options):
 
 
 def sonde(*arguments, **options):
+    if arguments[:1] == ("record",):
+        arguments = ("record", *RECORD_FLAGS, *arguments[1:])
     return run(SONDE, *arguments, **options)
 
 

@@ -7,12 +7,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from bpf import both_ways
 from recording import KNOWN_NAMES, own_cgroup, recorder, started, wait_until
 from sketch_events import AccountedSketch
 from support import (SONDE, compile_program, folded, info, jsonl, need_perf_events, need_root, perf,
                      run, samples, sonde)
 
 CLOCK = ("-e", "cpu-clock")
+TASK_TIMERS = (*CLOCK, "--no-bpf")  # which miss short tasks
 MS = 10**6
 
 
@@ -49,6 +51,7 @@ def assert_reconciled(stacks, output, near):
 
 
 @pytest.mark.parametrize("ways", ["ts", "ps", "tkps"])
+@both_ways
 def test_as_root_the_profile_adds_up_to_rusage(load, ways, near):
     need_root()
     output = sonde("record", *CLOCK, load, ways).stdout
@@ -67,13 +70,14 @@ def test_without_root_too(load, nobody, ways, near):
 
 
 def test_a_rate_that_was_asked_for_stays_and_short_tasks_are_unsampled(load, near):
-    output = sonde("record", *CLOCK, "-F", 500, load, "ps").stdout
+    output = sonde("record", *TASK_TIMERS, "-F", 500, load, "ps").stdout
     stacks = microseconds()
     assert_reconciled(stacks, output, near)
     assert {row["period"] for row in samples()} == {2000000}
     assert stacks["tiny;[unsampled]"] > 0.5 * int(output.split()[1])
 
 
+@both_ways
 def test_a_parent_that_forks_often_keeps_its_samples(load):
     pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
     in_steady = int(sonde("record", *CLOCK, *pinned, load, "fs").stdout.split()[0])
@@ -96,7 +100,7 @@ def test_parts_without_samples_add_up_too(load, nobody, near):
 
 
 def test_long_tasks_keep_the_usual_rate_beside_short_ones(load):
-    sonde("record", *CLOCK, load, "ts")
+    sonde("record", *TASK_TIMERS, load, "ts")
     periods = {name: {row["period"] for row in samples("--symbols", name)}
                for name in ("brief", "steady")}
     assert min(periods["brief"]) < 500000 and 1001001 in periods["steady"]
@@ -164,7 +168,7 @@ def test_parts_add_up_to_no_more_than_the_whole(load, parts, near):
 
 
 def test_a_compressed_pipe_and_a_copy_have_the_same_row(load):
-    data = sonde("record", *CLOCK, "-F", 999, "-z", "-o", "-", load, "t", text=False).stdout
+    data = sonde("record", *TASK_TIMERS, "-F", 999, "-z", "-o", "-", load, "t", text=False).stdout
     Path("perf.data").write_bytes(data)
     piped = sonde("export", "--format", "folded", "--weight", "period", "-", input=data,
                   text=False).stdout
@@ -205,6 +209,7 @@ def test_an_older_child_that_is_reaped_is_no_unsampled_time(load, near):
     assert sum(microseconds().values()) == near(whole, 0.1 * whole)
 
 
+@both_ways
 def test_an_orphan_does_not_hide_the_time_of_later_exits(load, near):
     script = f"({load} ss &) | cat; sleep 0.5; {load} mp"
     output = sonde("record", *CLOCK, "sh", "-c", script).stdout
@@ -214,7 +219,7 @@ def test_an_orphan_does_not_hide_the_time_of_later_exits(load, near):
 
 
 def test_top_has_the_row(load):
-    assert "[unsampled]" in sonde("top", "--stdio", *CLOCK, "-F", 999, "--", load, "t").stdout
+    assert "[unsampled]" in sonde("top", "--stdio", *TASK_TIMERS, "-F", 999, load, "t").stdout
 
 
 def test_a_cgroup_has_accounts_of_its_threads(load):

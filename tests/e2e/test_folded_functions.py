@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from bpf import both_ways
 from recording import forget_files, profile
 from support import PROGRAMS, compile_program, folded, need, run, samples, sonde, with_perf_events
 from symbol_tools import functions
@@ -33,6 +34,7 @@ def below_main(stacks):
 
 
 @pytest.mark.parametrize("compiler, linker", LINKERS)
+@both_ways
 def test_the_call_site_names_the_function(compiler, linker):
     program = build(compiler, linker)
     found = cases(profile(program))

@@ -11,16 +11,16 @@ from perfdata_files import ARCH, CALLCHAIN, MMAP, SAMPLE, USUAL_FIELDS, Builder
 from recording import build_case, record_with
 from support import PROGRAMS, need, need_perf_events, only_x86_64, perf, run, samples, sonde
 
-RECORDERS = {"auto": (sonde, "auto"), "dwarf": (sonde, "dwarf,16384"), "fp": (sonde, "fp"),
-             "perf": (perf, "fp")}
+RECORDERS = {"auto": (sonde, "auto"), "copies": (sonde, "auto", "--no-bpf"),
+             "dwarf": (sonde, "dwarf,16384"), "fp": (sonde, "fp"), "perf": (perf, "fp")}
 WHOLE = ("root", "unknown")
 
 
 def chains(mode, *command, names):
     """Counts (the frames that match `names`, outermost first; stack_end), and gives the note."""
     need_perf_events()
-    recorder, graph = RECORDERS[mode]
-    record_with(recorder, "-F", "2000", "--call-graph", graph, *command)
+    recorder, *flags = RECORDERS[mode]
+    record_with(recorder, "-F", "2000", "--call-graph", *flags, *command)
     rows, note = samples("--no-inline"), sonde("report", "--stdio").stderr
     os.remove(f"/tmp/perf-{rows[0]['pid']}.map")
     counts = Counter()
@@ -42,7 +42,7 @@ def small_jit(mode, outer, inner, *flags):
 def test_code_with_frame_records_has_whole_stacks(mode):
     (chain, end), = small_jit(mode, "record", "record")
     assert chain == "main;run;jit_outer;jit_inner"
-    assert end == ("root" if mode in ("auto", "dwarf") else "unknown")
+    assert end == ("root" if mode in ("auto", "copies", "dwarf") else "unknown")
 
 
 @only_x86_64
@@ -53,7 +53,7 @@ def test_the_code_tells_a_stale_return_address_from_a_live_one():
 
 @only_x86_64
 @pytest.mark.parametrize("mode, outer, inner", [
-    *((mode, *shapes) for mode in ("auto", "dwarf")
+    *((mode, *shapes) for mode in ("auto", "copies", "dwarf")
       for shapes in [("record", "bare"), ("record", "spills"), ("saves", "record"),
                      ("none", "saves")]),
     ("fp", "record", "bare"), ("fp", "record", "saves"), ("fp", "spills", "record"),
@@ -89,7 +89,7 @@ def skips_callers(chain, end):
 
 
 @only_x86_64
-@pytest.mark.parametrize("mode", ["auto", "dwarf", "perf"])
+@pytest.mark.parametrize("mode", ["auto", "copies", "dwarf", "perf"])
 def test_java_without_frame_pointers_is_cut_and_told_the_jvm_s_flag(mode, classes):
     counts, note = java(mode, "-cp", classes, "-XX:TieredStopAtLevel=1")
     assert sum(counts.values()) > 50 and not [key for key in counts if skips_callers(*key)]
@@ -97,7 +97,7 @@ def test_java_without_frame_pointers_is_cut_and_told_the_jvm_s_flag(mode, classe
 
 
 @only_x86_64
-@pytest.mark.parametrize("mode", ["auto", "dwarf", "fp"])
+@pytest.mark.parametrize("mode", ["auto", "copies", "dwarf", "fp"])
 def test_java_with_frame_pointers_has_whole_stacks(mode, classes):
     counts, note = java(mode, "-cp", classes, "-XX:+PreserveFramePointer")
     right = sum(n for key, n in counts.items() if key[1] in WHOLE and not skips_callers(*key))
@@ -106,7 +106,7 @@ def test_java_with_frame_pointers_has_whole_stacks(mode, classes):
 
 
 @only_x86_64
-@pytest.mark.parametrize("mode", ["auto", "dwarf"])
+@pytest.mark.parametrize("mode", ["auto", "copies", "dwarf"])
 def test_python_s_trampolines_lead_to_their_callers(mode):
     python = sys.executable if sys.version_info >= (3, 12) else next(
         (path for minor in range(12, 20) if (path := shutil.which(f"python3.{minor}"))

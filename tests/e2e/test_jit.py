@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from bpf import both_ways
 from recording import build_case, forget_files, profile, recorder, started
 from sketch import CODE, Sketch
 from support import (folded, need, need_perf_events, need_root, peak_kb, perf, run, samples, share,
@@ -73,6 +74,7 @@ def test_each_way_of_telling(jit, habits):
 
 
 @pytest.mark.parametrize("tool", [sonde, perf])
+@both_ways
 def test_two_jits_in_one_process(jit, tool):
     jit("dump", "two_dumps", "at_exit", tool=tool)
     assert_halves()
@@ -158,6 +160,7 @@ def test_lines_of_a_jitdump(jit, tool, habits):
 
 
 @pytest.mark.parametrize("tool, mode", [(sonde, "auto"), (sonde, "dwarf"), (perf, "dwarf")])
+@both_ways
 def test_unwind_data_of_a_jitdump(jit, tool, mode):
     jit("dump", "no_frame", tool=tool, flags=("--call-graph", mode))
     assert_halves()

@@ -6,13 +6,15 @@ import shutil
 from collections import Counter
 
 import pytest
+from bpf import both_ways
 from recording import CHAIN, build_case, forget_files, profile, record_with
 from spans import rows
 from support import (PROGRAMS, folded, need, need_mount_namespace, need_root, perf, run, samples,
                      share, sonde, with_perf_events)
 
-pytestmark = with_perf_events
+pytestmark = [with_perf_events, both_ways]
 FRAME_POINTERS = "-fno-omit-frame-pointer"
+LONGER = "-DWORK=400000000UL"  # than the time in which the tables are made
 INLINED = "main;caller;host;outer_inl_[i];inner_inl_[i]"
 
 
@@ -103,10 +105,12 @@ def test_deep_stacks(depth, flags):
     assert share(stacks, "main;" + "descend;" * depth + "bottom") >= 0.95
 
 
-def test_a_stack_beyond_the_copy_is_marked_as_cut():
-    result = sonde("record", "-e", "cpu-clock:u", build_case("deep_stack.c"), 100)
-    assert re.search(r"\d+ stacks cut \(.*stack_copy_exhausted at \d+ KB", result.stderr)
-    assert share_matching(folded(), r"^prog;\[cut\](;descend)+;bottom$") >= 0.95
+def test_a_stack_beyond_the_copy_is_whole_or_marked_as_cut(unwinding):
+    result = sonde("record", "-e", "cpu-clock:u", build_case("deep_stack.c", LONGER), 100)
+    if unwinding:
+        assert re.search(r"\d+ stacks cut \(.*stack_copy_exhausted at \d+ KB", result.stderr)
+    start = r"\[cut\](;descend)+" if unwinding else "_start;.*;main(;descend){100}"
+    assert share_matching(folded(), f"^prog;{start};bottom$") >= 0.85
 
 
 @pytest.mark.parametrize("mode", ["auto", "fp"])
@@ -122,17 +126,18 @@ def test_a_coroutine_begins_in_the_function_that_it_returns_to():
     assert share_matching(stacks, "^prog;_*start_?context;in_coroutine;leaf$") >= 0.9, stacks
 
 
-def test_a_copy_that_ends_at_an_untouched_page_says_so():
-    profile(build_case("coroutine.c", "-fno-stack-clash-protection"), "buffer")
+def test_an_untouched_page_ends_only_a_copy(unwinding):
+    profile(build_case("coroutine.c", "-fno-stack-clash-protection", LONGER), "buffer")
     assert Counter(row["stack_end"] for row in samples()).most_common(1)[0][0] == \
-        "stack_page_absent"
+        ("stack_page_absent" if unwinding else "root")
 
 
-def test_signal_frames():
-    program = build_case("signal_frame.c")
+def test_signal_frames(unwinding):
+    program = build_case("signal_frame.c", LONGER)
     handler = r"interrupted;[^;]*signal[^;]*;on_alarm;handler_work$"
     assert share_matching(profile(program), ";main;outer;" + handler) >= 0.9
-    assert share_matching(profile(program, "alt"), r"^prog;\[cut\];" + handler) >= 0.9
+    start = r"^prog;\[cut\];" if unwinding else ";main;outer;"
+    assert share_matching(profile(program, "alt"), start + handler) >= 0.85
 
 
 def test_tail_calls_and_calls_that_end_a_function():

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from bpf import both_ways
 from recording import build_case, forget_files, record_with
 from support import (PROGRAMS, folded, need, need_perf_events, only_x86_64, perf, run, samples,
                      share, shared, sonde)
@@ -94,6 +95,7 @@ def go_program(request, tmp_path_factory):
     ("morestack", "morestack", "main.grows;[missing]"),
     ("mcall", "mcall", "runtime.Gosched"),
 ])
+@both_ways
 def test_the_caller_of_go_s_stack_switches(go_program, mode, way, switch, caller):
     need_perf_events()
     sonde("record", "-e", "cpu-clock:u", "-F", "2500", "--call-graph", mode, go_program, way)

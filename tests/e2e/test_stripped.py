@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from bpf import both_ways
 from recording import forget_files
 from support import folded, jsonl, need, need_perf_events, perf, run, samples, share, sonde
 from symbol_tools import functions
@@ -40,6 +41,7 @@ def assert_whole(names):
 
 
 @pytest.mark.parametrize("flags", ["-pie", "-static", "-g -fno-asynchronous-unwind-tables"])
+@both_ways
 def test_a_stripped_function_is_named_after_its_file_and_start(flags):
     names = build(*flags.split())
     sonde("record", "./prog")
@@ -52,6 +54,7 @@ def test_a_recording_without_bounds_gets_them_from_the_file():
     assert share(folded(), names["hot"]) > 0.5
 
 
+@both_ways
 def test_the_recording_carries_the_bounds():
     names = build()
     sonde("record", "./prog")

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from bpf import both_ways
 from recording import build_case, forget_files, profile, record_with, started
 from stepping import ARM64, PPC64LE, Cpu, cross_compile, record_every_step
 from support import (PROGRAMS, SONDE, folded, need, need_perf_events, only_x86_64, perf, run,
@@ -59,6 +60,7 @@ def cases(stacks):
     pytest.param("gcc", "-fcf-protection -Wl,-z,now,-z,ibtplt", marks=only_x86_64),
     pytest.param("gcc", "-mindirect-branch=thunk -mfunction-return=thunk", marks=only_x86_64),
     pytest.param("clang", "-mretpoline", marks=only_x86_64)])
+@both_ways
 def test_every_shape(compiler, flags):
     assert cases(profile(build(*flags.split(), compiler=compiler))) == TRUTH
 
@@ -72,6 +74,7 @@ def test_every_shape_at_a_fixed_address(compiler):
 
 
 @only_x86_64
+@both_ways
 def test_calls_through_a_pointer_that_dwarf_names():
     found = cases(profile(build("-mcmodel=large")))
     for case in ("chain", "maybe_pointer", "called_by_pointer", "library"):
@@ -86,6 +89,7 @@ def test_other_modes_and_recorders(recorder, mode):
     assert cases(folded()) == TRUTH
 
 
+@both_ways
 def test_without_dwarf_and_without_the_files():
     program = build()
     profile(program)
@@ -120,6 +124,7 @@ def test_a_restored_frame_is_at_its_jump_if_that_is_certain():
     assert abs(int(second["ip"], 16) - int(work["ip"], 16)) < 4096
 
 
+@both_ways
 def test_a_stripped_program_has_the_same_frames():
     program = build("-g0", "-Wl,--build-id=none")
     names = {f"stripped+{start:#x}": name for name, (start, _) in functions(program).items()}
@@ -129,6 +134,7 @@ def test_a_stripped_program_has_the_same_frames():
     assert cases(stacks) == WITHOUT_DWARF
 
 
+@both_ways
 def test_the_lazy_binder_is_not_called_by_the_function_that_it_looks_for():
     need_perf_events()
     build_case("tail_library.c", "-shared", "-fPIC", output="libtail.so")

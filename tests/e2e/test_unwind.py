@@ -5,6 +5,7 @@ import json
 import re
 
 import pytest
+from bpf import both_ways
 from known_chains import LEVELS, SHAPES, chains, check_repaired, ending_in
 from recording import build_32_bit, record_with
 from stepping import cross_compile
@@ -35,6 +36,14 @@ def test_rules_equal_libdw_at_every_address_of_libc(arch):
     counts, differences = check("libdw", libc_of(arch))
     assert counts["differ"] == 0, differences
     assert counts["agree"] > 500_000
+
+
+@pytest.mark.parametrize("arch", ["host", "x86_64", "arm64", "riscv64"])
+def test_the_kernel_s_tables_equal_the_rule_of_each_address_of_libc(arch):
+    result = helper("check_flat", libc_of(arch))
+    counts = json.loads(result.stdout)
+    assert counts["differ"] == 0, result.stderr
+    assert counts["agree"] > max(10_000, 5 * counts["by_address"])
 
 
 @pytest.mark.parametrize("target", ["armv7a-linux-gnueabihf", "i386-linux-gnu",
@@ -183,6 +192,24 @@ def test_dwarf_mode_live(build, arguments, size, chain, end):
 
 
 @only_x86_64
+@both_ways
+@pytest.mark.parametrize("flags, arguments, chain", [
+    ([], "rbx", MAIN + "base_in_rbx;saves_registers;calls_spin;spin"),
+    ([], "rax", MAIN + "base_in_rax;spin_in_helper"),
+    ([], "realigned", MAIN + "realigned;calls_spin;spin"),
+    ([], "thread", "*;in_thread;calls_spin;spin"),
+    ([], "signal", MAIN + "awaits_signal;interrupted;*;on_signal;calls_spin;spin"),
+    ([NO_EH_FRAME], "deep 3", MAIN + "descend;" * 3 + "spin"),
+    ([NO_EH_FRAME, "-g0"], "switch", MAIN + "switches;takes_eight;spin"),
+])
+def test_auto_mode_live(build, flags, arguments, chain):
+    need_perf_events()
+    record_with(sonde, "-F", "2000", build(*flags), *arguments.split())
+    counts = chains("-i", "perf.data", program="shapes")
+    assert ending_in(chain.split(";")[-1], counts) == {(chain, "root")}
+
+
+@only_x86_64
 @pytest.mark.parametrize("flags, arguments, callers", [
     ([], "deep 3", "descend;" * 3), (["-g0"], "deep 3", "descend;" * 3),
     (["-g0"], "switch", "switches;takes_eight;"),
@@ -227,7 +254,7 @@ def test_frame_pointer_mode_live(build, arguments, chain, end):
 ], ids=["spliced", "no_frame_pointers"])
 def test_kernel_walk_goes_on_past_the_copy(build, flags, chain, end):
     need_perf_events()
-    sonde("record", "-g", "-e", "cpu-clock:u", "-o", "perf.data", build(*flags), "deep", "100")
+    sonde("record", "--no-bpf", "-g", "-e", "cpu-clock:u", build(*flags), "deep", "100")
     for found, found_end in ending_in("spin", chains("-i", "perf.data", program="shapes")):
         assert found_end == end
         assert found == chain if chain else re.fullmatch("(descend;)+spin", found)
@@ -236,8 +263,7 @@ def test_kernel_walk_goes_on_past_the_copy(build, flags, chain, end):
 @only_x86_64
 def test_fault_on_a_fresh_stack_page_leaves_nothing_to_copy(build):
     need_perf_events()
-    sonde("record", "-g", "-e", "page-faults:u", "-c", "1", "-o", "perf.data", build(),
-          "deep", "200")
+    sonde("record", "--no-bpf", "-g", "-e", "page-faults:u", "-c", "1", build(), "deep", "200")
     ends = {end for _, end in ending_in("descend", chains("-i", "perf.data", program="shapes"))}
     assert ends - {"root", "stack_copy_exhausted"} == {"stack_page_absent"}
 
