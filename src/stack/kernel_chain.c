@@ -6,7 +6,9 @@ static bool find_symbol(struct machine *machine, uint64_t pc, struct image_symbo
 {
 	struct code code = machine_find_code(machine, NULL, pc);
 
-	return image_find_symbol(code.image, code.offset, symbol);
+	if (code.name)
+		*symbol = (struct image_symbol){code.name->name, code.name_start, code.name->size};
+	return code.name || image_find_symbol(code.image, code.offset, symbol);
 }
 
 static bool is_in(struct machine *machine, struct chain_frame frame, const char *function)

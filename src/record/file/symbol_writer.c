@@ -234,6 +234,9 @@ static enum location_state name_new_location(struct symbol_writer *symbols,
 	if (location->mode == MODE_USER && mapping_may_be_generated(image))
 		return LOCATION_IS_GENERATED;
 	keep_image(symbols, image);
+	/* The file has the KSYMBOL record that named it. */
+	if (location->mode == MODE_KERNEL && location->code.name)
+		return LOCATION_IS_DONE;
 	write_folds(symbols, &location->code);
 	if (image_find_symbol(image, location->code.offset, &symbol) ||
 	    bounds_of(location->code.image, location->code.offset, &symbol))

@@ -89,6 +89,18 @@ void side_band_cgroup(const struct side_band *writer, uint64_t id, const char *p
 	put_record(writer, PERF_RECORD_CGROUP, 0, bytes_of(&id, sizeof(id)), path);
 }
 
+void side_band_bpf_symbol(const struct side_band *writer, uint64_t start, uint32_t size,
+			  const char *name)
+{
+	struct {
+		uint64_t start;
+		uint32_t size;
+		uint16_t type, flags;
+	} body = {start, size, PERF_RECORD_KSYMBOL_TYPE_BPF, 0};
+
+	put_record(writer, PERF_RECORD_KSYMBOL, 0, bytes_of(&body, sizeof(body)), name);
+}
+
 void side_band_lost(const struct side_band *writer, uint64_t count)
 {
 	uint64_t body[] = {writer->id, count};

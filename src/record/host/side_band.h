@@ -27,6 +27,8 @@ void side_band_mmap(const struct side_band *writer, enum cpu_mode mode,
 		    const struct mmap_event *mmap, uint32_t protection);
 
 void side_band_cgroup(const struct side_band *writer, uint64_t id, const char *path);
+void side_band_bpf_symbol(const struct side_band *writer, uint64_t start, uint32_t size,
+			  const char *name);
 void side_band_lost(const struct side_band *writer, uint64_t count);
 void side_band_lost_samples(const struct side_band *writer, uint64_t count);
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/ending.h"
+#include "record/bpf/program_names.h"
 #include "record/host/host.h"
 #include "record/host/synthesize.h"
 #include "record/host/thread.h"
@@ -41,6 +42,8 @@ static void describe_the_past(struct capture *capture)
 		sees_kernel |= !spec->attr.exclude_kernel;
 	if (sees_kernel)
 		capture->watch.sees_kernel = synthesize_kernel(writer, &capture->watch.modules);
+	if (capture->watch.sees_kernel && capture->programs)
+		programs_synthesize_names(capture->programs, &writer);
 	if (capture->options->sampling.fields & PERF_SAMPLE_CGROUP)
 		synthesize_cgroups(writer);
 	if (capture->workload.pid) {
