@@ -10,7 +10,7 @@ from support import perf, sonde
 def test_the_programs_have_the_names_and_addresses_of_kallsyms():
     need_bpf()
     # A reading skips lines when others unload programs meanwhile.
-    kallsyms = sonde("record", "-e", "cpu-clock", "grep", "-h", "bpf_prog_", *3 * ["/proc/kallsyms"])
+    kallsyms = sonde("record", "-e", "cpu-clock", "grep", "-h", "bpf_", *3 * ["/proc/kallsyms"])
     listed = set(re.findall(r"^0*([1-9a-f]\w*) \w (bpf_prog_\w+)\t\[bpf\]", kallsyms.stdout, re.M))
     if not listed:
         pytest.skip("kallsyms lists no BPF programs here")
