@@ -91,7 +91,8 @@ def test_a_cpu_that_goes_offline_loses_nothing(guest, hotplug):
 @pytest.mark.parametrize("before", [1, 0], ids=["comes back", "was offline at the start"])
 def test_a_cpu_that_comes_online_is_recorded_after_a_gap(guest, hotplug, before, target):
     work = f"echo 0 >{CPU1}; sleep 0.5; echo 1 >{CPU1}; sleep 1; taskset -c 1 {CHAIN}"
-    command = f"rm -f back.data; echo {before} >{CPU1}; sonde record -o back.data {target} {SAMPLING}"
+    command = f"""rm -f back.data; echo {before} >{CPU1}
+                  sonde record -o back.data {target} {SAMPLING}"""
     closing = guest.run(f"""{command} & until [ -e back.data ]; do sleep 0.1; done
                             {work}; kill $!; wait $!""" if "-p" in target.split()
                         else f"{command} sh -c '{work}'").stderr

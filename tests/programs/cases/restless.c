@@ -52,7 +52,7 @@ int main(int argc, char **argv)
 	long slowness = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
 	struct timeval every = {0, 5000 * slowness};
 
-	signal(SIGALRM, on_alarm);
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){every, every}, NULL);
 	for (long round = 0; round % 256 || clock() < slowness * CLOCKS_PER_SEC / 2; round++)
 		fidget(round);
