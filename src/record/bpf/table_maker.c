@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "record/bpf/mapped_files.h"
+#include "record/bpf/read_ahead.h"
 #include "record/bpf/runtime.h"
 #include "record/bpf/skeleton.h"
 #include "record/bpf/tables.h"
@@ -17,6 +18,7 @@ struct table_maker {
 	struct tables tables;
 	struct mapped_files files;
 	struct ring_buffer *requests;
+	struct read_ahead ahead;
 	flat_ranges ranges;
 	pthread_t thread;
 	bool has_thread;
@@ -57,21 +59,40 @@ static void describe_process(const struct table_maker *self, const struct chunk_
 		bpf_map_update_elem(self->runtimes_fd, &request->key.file, &keeping, BPF_ANY);
 }
 
+/* Whether it was missing, and is there now. */
+static bool make_chunk(struct table_maker *self, const struct chunk_request *request)
+{
+	struct binary *binary;
+
+	if (tables_have(&self->tables, request->key) || !tables_make_room(&self->tables) ||
+	    !mapped_files_find(&self->files, request, &binary))
+		return false;
+	compile(self, request->key, binary);
+	return true;
+}
+
 static int answer(void *context, void *data, size_t size)
 {
 	struct table_maker *self = context;
 	const struct chunk_request *request = data;
-	struct binary *binary;
 
 	assert(size == sizeof(*request));
 	if (self->is_stopping)
 		return -1;
 	if (request->key.place == CHUNK_OF_PROCESS)
 		describe_process(self, request);
-	else if (!tables_have(&self->tables, request->key) && tables_make_room(&self->tables) &&
-		 mapped_files_find(&self->files, request, &binary))
-		compile(self, request->key, binary);
+	else if (make_chunk(self, request) && (request->key.place & 3) == CHUNK_OF_RANGES)
+		read_ahead_note(&self->ahead, request);
 	return 0;
+}
+
+static void grant_a_wish(struct table_maker *self)
+{
+	if (!tables_have_spare_room(&self->tables))
+		self->ahead.wishes.count = 0;
+	while (self->ahead.wishes.count)
+		if (make_chunk(self, &self->ahead.wishes.items[--self->ahead.wishes.count]))
+			break;
 }
 
 static void *answer_until_stopped(void *context)
@@ -82,8 +103,10 @@ static void *answer_until_stopped(void *context)
 
 	host_make_thread_prompt();
 	while (!self->is_stopping) {
-		poll(fds, COUNT_OF(fds), -1);
+		if (!self->ahead.wishes.count)
+			poll(fds, COUNT_OF(fds), -1);
 		ring_buffer__consume(self->requests);
+		grant_a_wish(self);
 	}
 	return NULL;
 }
@@ -92,6 +115,7 @@ struct table_maker *table_maker_start(struct sonde_bpf *bpf, struct error *err)
 {
 	struct table_maker *self = NEW(struct table_maker);
 
+	self->ahead.copy_bytes = bpf->rodata->settings.copy_bytes;
 	self->runtimes_fd = bpf_map__fd(bpf->maps.runtimes);
 	self->stop_fd = eventfd(0, EFD_CLOEXEC);
 	self->requests = ring_buffer__new(bpf_map__fd(bpf->maps.requests), answer, self, NULL);
@@ -116,6 +140,7 @@ void table_maker_stop(struct table_maker *self)
 	}
 	ring_buffer__free(self->requests);
 	close_fd(&self->stop_fd);
+	read_ahead_free(&self->ahead);
 	mapped_files_free(&self->files);
 	tables_close(&self->tables);
 	vec_free(&self->ranges);

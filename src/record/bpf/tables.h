@@ -27,6 +27,12 @@ void tables_close(struct tables *tables);
 
 bool tables_have(const struct tables *tables, struct chunk_key key);
 
+/* For chunks that no program has asked for yet. */
+static inline bool tables_have_spare_room(const struct tables *tables)
+{
+	return !tables->is_full && tables->row_count < MOST_ROWS / 4 * 3;
+}
+
 /* Whether it is worth compiling a chunk. Full tables are emptied, but not often. */
 bool tables_make_room(struct tables *tables);
 

@@ -101,8 +101,11 @@ static __always_inline bool search_chunk(struct rule_cache *cache, const struct 
 					 uint64_t offset, enum chunk_kind kind)
 {
 	uint32_t within = kind == CHUNK_OF_RANGES ? offset & ((1 << CHUNK_BITS) - 1) : 0;
-	struct chunk_request request = {
-		{mapping->file, (offset - within) << 2 | kind}, mapping->start, mapping->end};
+	struct chunk_request request = {{mapping->file, (offset - within) << 2 | kind},
+					mapping->start,
+					mapping->end,
+					mapping->bias,
+					cache->sp};
 	struct chunk *chunk = bpf_map_lookup_elem(&chunks, &request.key);
 
 	if (!chunk) {

@@ -16,6 +16,7 @@ struct recent_request {
 
 struct rule_cache {
 	struct flat_rule found;
+	uint64_t sp; /* of the walk's first frame */
 	struct recent_request requests[RECENT_REQUESTS];
 	struct recent_rule recent[1 << RECENT_RULE_BITS];
 };

@@ -100,7 +100,8 @@ struct chunk {
 /* A walk has met code that has no table yet. */
 struct chunk_request {
 	struct chunk_key key;
-	uint64_t start, end; /* of the mapping */
+	uint64_t start, end, bias; /* of the mapping */
+	uint64_t sp;
 	uint32_t tid, unused;
 };
 
