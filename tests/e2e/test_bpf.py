@@ -77,6 +77,14 @@ def test_a_stack_that_no_record_can_hold_is_marked_as_cut():
     assert not [stack for stack in folded() if "main" in stack and "bottom" in stack]
 
 
+def test_a_deep_stack_is_not_cut_at_each_first_visit_to_a_part_of_its_file():
+    sonde("record", *CLOCK, build_case("sprawl.c"))
+    stacks = folded()
+    visits = [f"main;visit;part{row}{column}" for row in range(1, 8) for column in range(8)]
+    assert sum(share(stacks, visit) > 0 for visit in visits) > 40
+    assert sum(n for stack, n in stacks.items() if "[cut]" in stack) < len(visits) / 2
+
+
 def assert_never_wrong(stacks, leaves, callers):
     for leaf in leaves:
         ours = {stack: n for stack, n in stacks.items() if stack.endswith(leaf)}
