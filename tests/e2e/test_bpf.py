@@ -71,7 +71,8 @@ def test_a_stack_of_4000_frames_and_a_megabyte_is_whole(rate, near):
 
 
 def test_a_stack_that_no_record_can_hold_is_marked_as_cut():
-    result = sonde("record", *CLOCK, "-F", 100, build_case("deep_stack.c", "-DPAD=16", LONGER), 9000)
+    program = build_case("deep_stack.c", "-DPAD=16", LONGER)
+    result = sonde("record", *CLOCK, "-F", 100, program, 9000)
     assert "depth_limit" in result.stderr
     assert share(folded(), "descend;" * 7000 + "bottom") > 0.5
     assert not [stack for stack in folded() if "main" in stack and "bottom" in stack]
@@ -221,7 +222,7 @@ def test_full_tables_are_emptied_and_filled_again():
     run(need("gcc"), "-c", "-xassembler", "-", "-o", "many.o", input="""
         .section .note.GNU-stack, "", %progbits
         .text; .globl """ + ", ".join(calls) + functions)
-    run("gcc", "-O2", f"-I{PROGRAMS}/cases", "-xc", "-", "-xnone", "many.o", "-o", "prog", input=f"""
+    run("gcc", "-O2", f"-I{PROGRAMS}/cases", "-xc", "-", "-xnone", "many.o", "-oprog", input=f"""
         #include "spin.h"
         void {"(void), ".join(calls)}(void);
         void spin(void) {{ SPIN(WORK); }}

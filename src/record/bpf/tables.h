@@ -30,7 +30,8 @@ bool tables_have(const struct tables *tables, struct chunk_key key);
 /* For chunks that no program has asked for yet. */
 static inline bool tables_have_spare_room(const struct tables *tables)
 {
-	return !tables->is_full && tables->row_count < MOST_ROWS / 4 * 3;
+	return !tables->is_full && tables->row_count < MOST_ROWS / 4 * 3 &&
+	       intern_count(&tables->known_rules) < MOST_RULES / 2;
 }
 
 /* Whether it is worth compiling a chunk. Full tables are emptied, but not often. */

@@ -153,6 +153,9 @@ static void take_sample(struct drain *drain, struct bytes record)
 		return;
 	const struct event_spec *spec = &drain->events->specs.items[counter->event];
 
+	/* Another CPU has reaped the task since the program looked, and it has no ids any more. */
+	if (spec->samples_cpus && (head.pid == UINT32_MAX || head.tid == UINT32_MAX))
+		return;
 	/* An event on every CPU is no sign that its task is in the target. */
 	if (drain->finds_newcomers &&
 	    (spec->is_paired_by_bpf || !event_spec_is_on_every_cpu(spec)) &&
