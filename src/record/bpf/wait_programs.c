@@ -12,6 +12,9 @@
 /* A thread that finds no free burst tells of each wait. */
 enum { BURSTS_FOR_A_CPU = 128, MOST_BURSTS = 4096 };
 
+/* Of a preemption count. Newer kernels have moved the hard interrupts up, to make room. */
+enum { IN_INTERRUPT = 0x7fff0100, INTERRUPTS_DISABLED = 0x00ff0000 };
+
 /* -1 if there is no such variable. */
 static int64_t place_on_a_cpu(const struct btf *btf, const char *name)
 {
@@ -29,11 +32,9 @@ static int64_t place_on_a_cpu(const struct btf *btf, const char *name)
 }
 
 /* x86 keeps it with the CPU. A program can name such a variable only with CONFIG_KALLSYMS_ALL. */
-static int64_t find_preempt_count(void)
+static int64_t find_preempt_count(const struct btf *btf)
 {
-	struct btf *btf = host_arch() == &arch_x86_64 ? btf__load_vmlinux_btf() : NULL;
-
-	if (!btf)
+	if (host_arch() != &arch_x86_64)
 		return 0;
 	int64_t queue = place_on_a_cpu(btf, "runqueues");
 	int64_t count = place_on_a_cpu(btf, "__preempt_count");
@@ -41,8 +42,21 @@ static int64_t find_preempt_count(void)
 	/* From Linux 6.2 to 6.14 it is in a struct, after the current task. */
 	if (count < 0 && (count = place_on_a_cpu(btf, "pcpu_hot")) >= 0)
 		count += sizeof(void *);
-	btf__free(btf);
 	return queue < 0 || count < 0 ? 0 : count - queue;
+}
+
+/* Without the kernel's types, loading fails and says why. */
+static void describe_preempt_count(struct wait_settings *settings)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+
+	if (!btf)
+		return;
+	settings->preempt_count_at = find_preempt_count(btf);
+	settings->interrupt_bits = place_on_a_cpu(btf, "local_interrupt_disable_state") < 0
+					   ? IN_INTERRUPT
+					   : IN_INTERRUPT & ~INTERRUPTS_DISABLED;
+	btf__free(btf);
 }
 
 void wait_programs_choose(struct sonde_bpf *bpf, const struct target *target)
@@ -64,7 +78,8 @@ void wait_programs_choose(struct sonde_bpf *bpf, const struct target *target)
 	bpf_map__set_max_entries(bpf->maps.wait_cgroups,
 				 (uint32_t)target->cgroup_folders.count + 1);
 	bpf->rodata->wait_settings =
-		(struct wait_settings){bursts, target->cgroup != NULL, find_preempt_count()};
+		(struct wait_settings){bursts, .filters_cgroups = target->cgroup != NULL};
+	describe_preempt_count(&bpf->rodata->wait_settings);
 }
 
 bool wait_programs_start(struct sonde_bpf *bpf, const struct target *target, struct error *err)

@@ -18,7 +18,6 @@ enum {
 
 	TASK_DEAD = 0x80,
 	IS_KERNEL_THREAD = 0x00200000,
-	IN_INTERRUPT = 0x7fff0100, /* of a preemption count: an NMI, a hard one or a soft one */
 };
 
 const volatile struct wait_settings wait_settings = {0};
@@ -345,7 +344,7 @@ static __always_inline struct waker current_waker(void)
 
 	if (!scheduler_preempt_count(task, &count))
 		return WAKER_UNKNOWN;
-	if (count & IN_INTERRUPT)
+	if (count & wait_settings.interrupt_bits)
 		return (struct waker){0};
 	return tid ? (struct waker){task_pid(task), tid} : WAKER_UNKNOWN;
 }

@@ -15,6 +15,7 @@ struct wait_settings {
 
 	/* Where a CPU's preemption count lies from its run queue, if no task holds it; or 0. */
 	int64_t preempt_count_at;
+	uint32_t interrupt_bits; /* of that count: for an NMI, a hard interrupt or a soft one */
 };
 
 /* Both ids are 0 for an interrupt. */
