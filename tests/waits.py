@@ -1,10 +1,17 @@
 """What programs/rally.c says of itself, and the same from the rows of a wall-clock profile."""
 
+from support import jsonl
+
 
 class Player:
     def __init__(self, output):
         self.pid, self.partner, self.switches, self.life, self.running, self.waiting = map(
             int, output.split())
+
+
+def rows_of(tid, *arguments):
+    """With its unsampled time."""
+    return [row for row in jsonl("--tid", tid, *arguments) if row["type"] == "sample"]
 
 
 def names(row):

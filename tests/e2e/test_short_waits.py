@@ -12,7 +12,7 @@ import pytest
 from bpf import need_bpf
 from recording import KNOWN_NAMES, own_cgroup, started
 from support import SONDE, compile_program, folded, info, perf, samples, sonde
-from waits import Player, assert_is_schedstats, names, time_in
+from waits import Player, assert_is_schedstats, names, rows_of, time_in
 
 PINNED = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
 IN_A_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
@@ -35,7 +35,7 @@ def record(*command, flags=(), prefix=()):
                          ids=["pinned", "free", "pid-namespace"])
 def test_no_switch_and_no_time_is_lost(rally, prefix, pinned, near):
     player = record(*pinned, rally, ROUNDS, prefix=prefix)
-    rows = samples("--tid", player.pid)
+    rows = rows_of(player.pid)
     assert_is_schedstats(player, rows, near)
     assert {row["waker_tid"] for row in rows if "waker_tid" in row and "by_first" in names(row)
             and "waker_comm" in row} == {player.partner}
@@ -49,14 +49,14 @@ def test_so_it_is_in_a_cgroup_and_its_neighbours_are_left_out(rally, near):
     with own_cgroup() as cgroup, started(rally, 1000, 10000, stdout=subprocess.DEVNULL):
         player = record("sh", "-c", f"echo $$ >{cgroup}/cgroup.procs; exec {rally} {ROUNDS}",
                         flags=("-G", cgroup.name))
-    assert_is_schedstats(player, samples("--tid", player.pid), near)
+    assert_is_schedstats(player, rows_of(player.pid), near)
     assert {row["tid"] for row in samples()} == {player.pid, player.partner}
 
 
 def test_each_sum_has_the_stack_of_its_own_waits(rally):
     # With this policy no wake-up preempts, so on one CPU nearly each read sleeps.
     player = record(*PINNED, "chrt", "--batch", 0, rally, ROUNDS)
-    rows = [row for row in samples("--tid", player.pid) if row.get("state") == "runnable"]
+    rows = [row for row in rows_of(player.pid) if row.get("state") == "runnable"]
 
     def waits(caller, in_kernel):
         return sum(row.get("short_waits", 1) for row in rows if caller in names(row)
@@ -70,7 +70,7 @@ def test_each_sum_has_the_stack_of_its_own_waits(rally):
 
 def test_a_sum_does_not_pass_for_one_wait(rally):
     player = record(*PINNED, "chrt", "--batch", 0, rally, ROUNDS, 100)
-    rows = [row for row in samples("--tid", player.pid) if "state" in row]
+    rows = [row for row in rows_of(player.pid) if "state" in row]
     sums = [row for row in rows if "short_waits" in row]
     assert sums and all(row["duration_ns"] <= row["short_waits"] * 1e6 for row in sums)
     assert max(row["short_waits"] for row in sums) > 10
@@ -87,11 +87,11 @@ def test_a_sum_does_not_pass_for_one_wait(rally):
 
 def test_time_takes_its_share_of_the_sums(rally):
     player = record(*PINNED, rally, ROUNDS)
-    rows = samples("--tid", player.pid)
+    rows = rows_of(player.pid)
     largest = max(rows, key=lambda row: row.get("short_waits", 0))
     middle = (largest["start_ns"] + largest["time_ns"]) // 2
     cut = f"{middle // 10**9}.{middle % 10**9:09}"
-    before, after = (samples("--tid", player.pid, "--time", range)
+    before, after = (rows_of(player.pid, "--time", range)
                      for range in (f",{cut}", f"{cut},"))
     waits = ("asleep", "runnable")
     assert time_in(before + after, *waits) == pytest.approx(time_in(rows, *waits), abs=100)
@@ -103,7 +103,7 @@ def test_time_takes_its_share_of_the_sums(rally):
 @pytest.mark.parametrize("limit", ["100ms", "40K"])
 def test_the_parts_add_up_and_each_has_its_stacks(rally, limit, near):
     player = record(*PINNED, rally, 8 * ROUNDS, flags=[f"--switch-output={limit}"])
-    parts = [samples("--tid", player.pid, part) for part in Path().glob("perf.data.*")]
+    parts = [rows_of(player.pid, part) for part in Path().glob("perf.data.*")]
     rows = [row for part in parts for row in part]
     assert len(parts) > 2
     assert_is_schedstats(player, rows, near)
@@ -132,7 +132,7 @@ def test_attaching_to_a_busy_thread_leaves_its_partner_unnamed(rally, option, ne
             os.kill(player, 9)
     rows = samples()
     assert {row["tid"] for row in rows} == {player} and any("short_waits" in row for row in rows)
-    assert time_in(rows, None, "asleep", "runnable") == near(300000, 60000)
+    assert time_in(rows_of(player), None, "asleep", "runnable") == near(300000, 60000)
     assert partner.pid in {row.get("waker_pid") for row in rows}
     assert b"partner" not in Path("perf.data").read_bytes()
 
@@ -141,7 +141,7 @@ def test_a_stack_that_the_kernel_cannot_walk_comes_from_a_copy():
     """No table is there for a program's first moments."""
     need_bpf()
     player = record(compile_program("rally.c", *KNOWN_NAMES, "-static"), 20)
-    rows = [row for row in samples("--tid", player.pid) if row.get("state") == "asleep"]
+    rows = [row for row in rows_of(player.pid) if row.get("state") == "asleep"]
     assert info()["bpf"]["unwound_by_recorder"] > 0
     assert rows and all("main" in names(row) for row in rows)
 
@@ -203,7 +203,7 @@ os.kill(os.getppid(), signal.SIGCONT)
         pytest.skip("there are too many bursts to fill")
     threads = 150 * os.sysconf("SC_NPROCESSORS_CONF")
     sonde("record", "--off-cpu", "-m", "64M", sys.executable, "-c", script, threads)
-    naps = [row for row in samples() if row.get("state") == "asleep" and "woken_by_interrupt" in row]
+    naps = [row for row in samples() if "woken_by_interrupt" in row]
     assert info()["lost_records"] == 0
     assert 0 < len({row["tid"] for row in naps if "short_waits" in row}) < threads
     assert sum(row.get("short_waits", 1) for row in naps) == pytest.approx(30 * threads, rel=0.1)

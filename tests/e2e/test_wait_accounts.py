@@ -52,8 +52,9 @@ def threads(output):
                          ids=["plain", "pid-namespace"])
 def test_as_root_runnable_time_is_schedstats_whoever_wakes(starved, prefix, unwinding):
     with neighbours() as feeder:
-        output = subprocess.run([*prefix, SONDE, "record", "--off-cpu", *unwinding, *PINNED, starved],
-                                stdin=feeder.stdout, capture_output=True, text=True).stdout
+        output = subprocess.run([*prefix, SONDE, "record", "--off-cpu", *unwinding, *PINNED,
+                                 starved], stdin=feeder.stdout, capture_output=True,
+                                text=True).stdout
     for tid, life, running, waiting in threads(output):
         stacks = folded("--tid", tid)
         runnable = sum(us for stack, us in stacks.items() if stack.endswith("[runnable]"))

@@ -63,11 +63,26 @@ static long now(void)
 	return time.tv_sec * 1000000000L + time.tv_nsec;
 }
 
-static void play(long rounds, long rest_ms, pid_t partner, long birth)
+static void read_schedstat(long *running, long *waiting)
+{
+	FILE *schedstat = fopen("/proc/self/schedstat", "r");
+	char line[100], *at = line;
+
+	if (!schedstat || !fgets(line, sizeof(line), schedstat))
+		exit(1);
+	*running = strtol(at, &at, 10);
+	*waiting = strtol(at, NULL, 10);
+	fclose(schedstat);
+}
+
+static void play(long rounds, long rest_ms, pid_t partner)
 {
 	volatile int from[] = {back[0], sockets[0]};
 	long running, waiting;
 	struct rusage usage;
+
+	read_schedstat(&running, &waiting);
+	long birth = now() - running - waiting;
 
 	for (long i = 0; i < 3 * rounds; i++)
 		if (i % 3)
@@ -75,13 +90,7 @@ static void play(long rounds, long rest_ms, pid_t partner, long birth)
 		else
 			by_first();
 	rest(rest_ms);
-	FILE *schedstat = fopen("/proc/self/schedstat", "r");
-	char line[100], *at = line;
-
-	if (!schedstat || !fgets(line, sizeof(line), schedstat))
-		exit(1);
-	running = strtol(at, &at, 10);
-	waiting = strtol(at, NULL, 10);
+	read_schedstat(&running, &waiting);
 	getrusage(RUSAGE_SELF, &usage);
 	dprintf(1, "%d %d %ld %ld %ld %ld\n", getpid(), partner, usage.ru_nvcsw + usage.ru_nivcsw,
 		now() - birth, running, waiting);
@@ -94,11 +103,9 @@ int main(int argc, char **argv)
 	    socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) != 0)
 		return 1;
 	pid_t partner = getpid();
-	long birth = now();
 
 	/* A child's counts start with its life. */
 	if (fork() == 0)
-		play(strtol(argv[1], NULL, 10), argc > 2 ? strtol(argv[2], NULL, 10) : 1, partner,
-		     birth);
+		play(strtol(argv[1], NULL, 10), argc > 2 ? strtol(argv[2], NULL, 10) : 1, partner);
 	answer();
 }

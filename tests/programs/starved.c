@@ -29,7 +29,8 @@ static void *take_turns(void *name)
 
 	prctl(PR_SET_NAME, name);
 	for (int i = 0; i < TURNS; i++)
-		if (*(const char *)name == 't' ? usleep(2000) : read(STDIN_FILENO, line, sizeof(line)) < 1)
+		if (*(const char *)name == 't' ? usleep(2000)
+					       : read(STDIN_FILENO, line, sizeof(line)) < 1)
 			break;
 	FILE *schedstat = fopen("/proc/thread-self/schedstat", "r");
 
