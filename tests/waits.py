@@ -5,8 +5,8 @@ from support import jsonl
 
 class Player:
     def __init__(self, output):
-        self.pid, self.partner, self.switches, self.life, self.running, self.waiting = map(
-            int, output.split())
+        (self.pid, self.partner, self.switches, self.life, self.running, self.waiting,
+         self.end) = map(int, output.split())
 
 
 def rows_of(tid, *arguments):
@@ -24,6 +24,7 @@ def time_in(rows, *states):
 
 
 def assert_is_schedstats(player, rows, near):
+    rows = [row for row in rows if row.get("start_ns", 0) < player.end]
     for states, ns, parts in [((None, "asleep", "runnable"), player.life, 20),
                               (("runnable",), player.waiting, 20), ((None,), player.running, 10)]:
         ours = time_in(rows, *states)

@@ -2,7 +2,7 @@
  * rally ROUNDS [REST_MS]: two processes wake each other. The first waits for its partner in
  * by_first() and by_second(), and in the latter on a pipe and on a socket in turn. It then rests.
  * It prints its pid, its partner's, the times it left a CPU, and the nanoseconds of its life, on a
- * CPU and waiting for one.
+ * CPU and waiting for one, and the time up to which those count.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,8 +92,10 @@ static void play(long rounds, long rest_ms, pid_t partner)
 	rest(rest_ms);
 	read_schedstat(&running, &waiting);
 	getrusage(RUSAGE_SELF, &usage);
-	dprintf(1, "%d %d %ld %ld %ld %ld\n", getpid(), partner, usage.ru_nvcsw + usage.ru_nivcsw,
-		now() - birth, running, waiting);
+	long end = now();
+
+	dprintf(1, "%d %d %ld %ld %ld %ld %ld\n", getpid(), partner,
+		usage.ru_nvcsw + usage.ru_nivcsw, end - birth, running, waiting, end);
 	_exit(0);
 }
 
