@@ -57,7 +57,7 @@ static __always_inline struct burst *open_burst(struct waiter *waiter, uint64_t 
 		burst->pid = waiter->pid;
 		burst->tid = waiter->tid;
 		burst->since = time;
-		burst->first_cpu = bpf_get_smp_processor_id();
+		burst->first_cpu = own_cpu();
 		burst->stack_count = burst->sum_count = 0;
 		burst->is_waiting = false;
 		return burst;
@@ -95,7 +95,7 @@ __noinline int burst_begin_wait(struct waiter *waiter, struct turn *turn)
 	burst->digests[place] = turn->digest;
 	burst->stack = place;
 	burst->until = turn->time;
-	burst->cpu = bpf_get_smp_processor_id();
+	burst->cpu = own_cpu();
 	burst->is_waiting = true;
 	burst->is_preempted = turn->is_preempted;
 	burst->left_at = turn->clock;
@@ -163,7 +163,7 @@ __noinline int burst_end_wait(struct waiter *waiter, struct turn *turn)
 	sum->asleep_ns += length - runnable;
 	sum->runnable_ns += runnable;
 	sum->until = burst->until = turn->time;
-	sum->cpu = burst->cpu = bpf_get_smp_processor_id();
+	sum->cpu = burst->cpu = own_cpu();
 	burst->is_waiting = false;
 	return unlock(waiter, burst, true);
 }

@@ -95,7 +95,7 @@ __noinline int span_put(struct span_work *work, uint32_t slot, bool has_begin, u
 __noinline int span_leave_out(struct span_work *work, uint32_t slot)
 {
 	struct open_span *span = ITEM(open_spans, slot);
-	struct cpu_tally *tally = ITEM(span_tallies, bpf_get_smp_processor_id());
+	struct cpu_tally *tally = ITEM(span_tallies, own_cpu());
 
 	if (!work || !span || !tally)
 		return 0;

@@ -65,7 +65,7 @@ __noinline int span_describe(struct span_work *work)
 	if (!work)
 		return 0;
 	work->hit.time = bpf_ktime_get_ns();
-	work->hit.cpu = bpf_get_smp_processor_id();
+	work->hit.cpu = own_cpu();
 	work->hit.pid = task->thread_pid ? task_tid(leader) : UINT32_MAX;
 	work->hit.tid = task->thread_pid ? task_tid(task) : UINT32_MAX;
 	/* The context has the registers' address in place of the common fields. */
@@ -180,7 +180,7 @@ static __always_inline struct span_work *start_work(uint64_t rule)
 {
 	if (!span_is_of_target())
 		return NULL;
-	struct span_work *work = ITEM(span_works, bpf_get_smp_processor_id());
+	struct span_work *work = ITEM(span_works, own_cpu());
 
 	if (!work || work->is_busy) {
 		COUNT_LOSS(nested);

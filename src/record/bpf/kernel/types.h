@@ -71,7 +71,12 @@ struct mm_struct___6_4 {
 	int mm_lock_seq;
 };
 
+struct thread_info {
+	uint32_t cpu;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int flags;
 	unsigned int in_execve : 1;
 	struct mm_struct *mm;
@@ -115,3 +120,11 @@ struct bpf_perf_event_data_kern {
 #pragma clang attribute pop
 
 extern const volatile struct settings settings;
+
+/* Not bpf_get_smp_processor_id(), which is always 0 on riscv64 while Linux 6.12's JIT is off. */
+static inline uint32_t own_cpu(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return bpf_core_field_exists(task->thread_info.cpu) ? task->thread_info.cpu : 0;
+}

@@ -170,7 +170,7 @@ static __always_inline void note_turn(struct turn *turn, struct task_struct *tas
 
 static __always_inline struct walk *take_handed_walk(struct switch_room *room)
 {
-	uint32_t first = bpf_get_smp_processor_id() * WALKS_ON_A_CPU;
+	uint32_t first = own_cpu() * WALKS_ON_A_CPU;
 
 	if (!room->has_handed_over)
 		return NULL;
@@ -370,8 +370,7 @@ int BPF_PROG(watch_wakeup, struct task_struct *task)
 		return 0;
 	struct waiter *waiter = waiter_of(task, tid);
 	struct output_move move = {.at = {bpf_ktime_get_ns(),
-					  waiter ? waiter->waker : WAKER_UNKNOWN,
-					  bpf_get_smp_processor_id(),
+					  waiter ? waiter->waker : WAKER_UNKNOWN, own_cpu(),
 					  scheduled(task)->thread_info.cpu, scheduled(task)->prio}};
 
 	__builtin_memcpy(move.at.comm, scheduled(task)->comm, sizeof(move.at.comm));

@@ -61,7 +61,7 @@ struct {
 /* NULL if all are in use. Whatever interrupts this ends before it goes on. */
 static inline struct walk *walk_acquire(void)
 {
-	uint32_t first = bpf_get_smp_processor_id() * WALKS_ON_A_CPU;
+	uint32_t first = own_cpu() * WALKS_ON_A_CPU;
 
 	for (uint32_t i = 0; i < WALKS_ON_A_CPU; i++) {
 		struct walk *walk = bpf_map_lookup_elem(&walks, &(uint32_t){first + i});
