@@ -199,6 +199,17 @@ bool cache_get(const char *name, struct cache_entry *entry)
 	return false;
 }
 
+bool cache_read(const char *name, struct buf *out)
+{
+	struct cache_entry entry = {0};
+
+	if (!cache_get(name, &entry))
+		return false;
+	buf_put_bytes(out, entry.contents);
+	cache_entry_free(&entry);
+	return true;
+}
+
 void cache_entry_free(struct cache_entry *entry)
 {
 	file_unmap(&entry->mapping);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "base/buf.h"
 
 enum { CACHE_ENTRY_LIMIT = 256 << 20 };
 
@@ -19,6 +19,9 @@ bool cache_put(const char *name, struct bytes contents);
 
 /* False if the entry is absent or damaged. */
 bool cache_get(const char *name, struct cache_entry *entry);
+
+/* The same, but it appends a copy. */
+bool cache_read(const char *name, struct buf *out);
 
 void cache_entry_free(struct cache_entry *entry);
 

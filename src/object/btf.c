@@ -184,13 +184,23 @@ static void use_type(struct btf_index *index, uint32_t id)
 	}
 }
 
-static uint32_t look_up(struct btf_index *index, enum btf_namespace space, const char *name,
-			uint32_t *part)
+static const union map_value *find_name(struct btf_index *index, enum btf_namespace space,
+					const char *name)
 {
 	if (!(index->indexed_spaces >> space & 1))
 		index_names(index, space);
+	return map_find(&index->names, name_key(space, name));
+}
 
-	const union map_value *found = map_find(&index->names, name_key(space, name));
+bool btf_index_has(struct btf_index *index, enum btf_namespace space, const char *name)
+{
+	return find_name(index, space, name);
+}
+
+static uint32_t look_up(struct btf_index *index, enum btf_namespace space, const char *name,
+			uint32_t *part)
+{
+	const union map_value *found = find_name(index, space, name);
 
 	if (!found || found->number == AMBIGUOUS)
 		return 0;

@@ -46,6 +46,9 @@ void btf_index_free(struct btf_index *index);
 /* A name that the kernel defines in two ways that differ is not found. 0 is "not found". */
 uint32_t btf_index_type(struct btf_index *index, enum btf_namespace space, const char *name);
 
+/* Whether it is defined at all, in one way or more. */
+bool btf_index_has(struct btf_index *index, enum btf_namespace space, const char *name);
+
 /* Returns the id of the enum, or 0. The value is sign-extended if the enum is signed. */
 uint32_t btf_index_enumerator(struct btf_index *index, const char *name, uint64_t *value);
 

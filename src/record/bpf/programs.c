@@ -6,14 +6,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "record/bpf/cpu_facts.h"
+#include "record/bpf/kernel_types.h"
 #include "record/bpf/skeleton.h"
 #include "record/bpf/spans.h"
 #include "record/bpf/table_maker.h"
 #include "record/bpf/wait_programs.h"
 #include "record/host/host.h"
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 static bool check_host(struct cpu_facts *cpu, struct error *err)
 {
@@ -92,19 +92,24 @@ struct programs *programs_load(const struct program_needs *needs, struct error *
 
 	if (!check_host(&settings.cpu, err))
 		return NULL;
-	struct programs *self = NEW(struct programs);
-
 	if (!getenv("LIBBPF_LOG_LEVEL"))
 		libbpf_set_print(NULL);
-	if ((self->skeleton = sonde_bpf__open())) {
+	struct programs *self = NEW(struct programs);
+	SCOPED_FD types = memfd_create("btf", MFD_CLOEXEC);
+	SCOPED_FREE char *types_path = xasprintf("/proc/self/fd/%d", types);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_path);
+
+	if (types < 0 || !(self->skeleton = sonde_bpf__open_opts(&options))) {
+		error_errno(err, "cannot open the programs");
+	} else if (kernel_types_write(types, bpf_object__btf(self->skeleton->obj), err)) {
 		self->skeleton->rodata->settings = settings;
 		choose_programs(self->skeleton, needs);
 		size_maps(self->skeleton, needs);
 		wait_programs_choose(self->skeleton, needs->waits_of);
 		span_engine_prepare(self->skeleton, needs->span_settings, needs->unwinds_spans);
+		if (start(self, needs, err))
+			return self;
 	}
-	if (self->skeleton ? start(self, needs, err) : error_errno(err, "cannot open the programs"))
-		return self;
 	programs_free(self);
 	return NULL;
 }

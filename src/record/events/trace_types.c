@@ -86,24 +86,13 @@ static void learn_page_array(int tracefs, struct trace_catalog *catalog)
 	learn_from_text(catalog, buf_string(&text));
 }
 
-static bool read_cached(const char *name, struct buf *out)
-{
-	struct cache_entry cached = {0};
-
-	if (!cache_get(name, &cached))
-		return false;
-	buf_put_bytes(out, cached.contents);
-	cache_entry_free(&cached);
-	return true;
-}
-
 /* They hold until the next boot, and removing an instance waits for the kernel. */
 static void put_variables(int tracefs, struct trace_catalog *catalog, struct buf *variables)
 {
 	SCOPED_FREE char *boot = boot_id_read();
 	SCOPED_FREE char *name = boot ? xasprintf("%s.variables", boot) : NULL;
 
-	if (name && read_cached(name, variables))
+	if (name && cache_read(name, variables))
 		return;
 	learn_page_array(tracefs, catalog);
 	trace_catalog_put_variables(catalog, variables);

@@ -23,18 +23,20 @@ static void set_target(uint32_t tid, bool is_target)
 	__sync_fetch_and_add(word, is_target ? bit : -bit);
 }
 
-SEC("tp_btf/task_newtask")
+/* For tp_btf, libbpf would read all of the kernel's types. */
+SEC("raw_tp/task_newtask")
 int BPF_PROG(follow_fork, struct task_struct *child)
 {
-	set_target(task_tid(child),
+	set_target(task_read_tid(child),
 		   task_is_target(bpf_get_current_task_btf()) && task_has_perf_events(child));
 	return 0;
 }
 
 /* The kernel takes the events of a task that runs a set-uid program. */
-SEC("tp_btf/sched_process_exec")
-int BPF_PROG(follow_exec, struct task_struct *task)
+SEC("raw_tp/sched_process_exec")
+int BPF_PROG(follow_exec)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	uint32_t tid = task_tid(task);
 	bool is_command = tid == command_tid;
 

@@ -23,18 +23,25 @@ static inline struct upid *task_number_at(struct task_struct *task, uint32_t lev
 			level * bpf_core_type_size(struct upid));
 }
 
-/* 0 for a task that is outside that namespace, or has been reaped. */
-static inline uint32_t task_tid(struct task_struct *task)
+/*
+ * 0 for a task that is outside that namespace, or has been reaped. The verifier need not know the
+ * pointer's type.
+ */
+static inline uint32_t task_read_tid(struct task_struct *task)
 {
-	struct pid *pid = task->thread_pid;
-
-	if (!own_level)
-		return pid ? task->pid : 0;
-	if (!pid || pid->level < own_level)
+	if (own_level && BPF_CORE_READ(task, thread_pid, level) < own_level)
 		return 0;
 	struct upid *number = task_number_at(task, own_level);
 
 	return (uint64_t)BPF_CORE_READ(number, ns) == own_namespace ? BPF_CORE_READ(number, nr) : 0;
+}
+
+/* The same, and mostly faster, where it does. */
+static inline uint32_t task_tid(struct task_struct *task)
+{
+	if (!task->thread_pid)
+		return 0;
+	return own_level ? task_read_tid(task) : task->pid;
 }
 
 static inline uint64_t *target_word(uint32_t tid)
@@ -60,8 +67,8 @@ static inline bool task_is_target(struct task_struct *task)
 static inline bool task_has_perf_events(struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->perf_event_ctxp))
-		return task->perf_event_ctxp;
+		return BPF_CORE_READ(task, perf_event_ctxp);
 	struct task_struct___6_1 *old = (void *)task;
 
-	return old->perf_event_ctxp[0] || old->perf_event_ctxp[1];
+	return BPF_CORE_READ(old, perf_event_ctxp[0]) || BPF_CORE_READ(old, perf_event_ctxp[1]);
 }

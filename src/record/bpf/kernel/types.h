@@ -1,7 +1,4 @@
-/*
- * The fields of the kernel's types that the programs read. Loading finds where they really are,
- * which takes a millisecond for each type or flavour.
- */
+/* The fields of the kernel's types that the programs read. Loading finds where they really are. */
 #pragma once
 
 #include <linux/bpf.h>
