@@ -17,6 +17,7 @@ BASELINES = ["first baseline", "second baseline"]
 CONTROL = "No recorder: the method's noise"
 BYSTANDER = f"A bystander of {WITH_BPF}"
 WARM_UP_ROUNDS = 40
+LEAST_RATE_FOR_SHORT_RUNS = 5000
 CPUS = os.sched_getaffinity(0)
 # A kernel that accounts for interrupts by themselves leaves them out of a thread's CPU time.
 CPU_TIME_LACKS_INTERRUPTS = int(Path("/proc/stat").read_text().split()[6]) > 0
@@ -137,8 +138,10 @@ class Set(NamedTuple):
 def measure_set(recorders: list[str], rate: int, turns: int) -> Set:
     bystanders = [BYSTANDER] if WITH_BPF in recorders else []
     order = random.sample([*recorders, CONTROL], len(recorders) + 1)
+    # At a low rate, what a recorder does once for each function would fall on few samples.
+    rounds = turns * max(1, LEAST_RATE_FOR_SHORT_RUNS // rate)
     return Set(take_turns(recorders + bystanders, rate, turns),
-               {name: run_alone(name, rate, turns) for name in order})
+               {name: run_alone(name, rate, rounds) for name in order})
 
 
 def print_sets(recorders: list[str], rate: int, sets: list[Set]) -> None:
