@@ -3,7 +3,8 @@
 import pytest
 from guests.image import WITH_BPF, Image
 from guests.machine import booted
-from support import info
+from guests.results import record
+from support import info, samples
 from waits import Player, assert_is_schedstats, names, rows_of
 
 
@@ -41,3 +42,14 @@ def test_short_waits_are_added_up(rally):
     if not sums and player.life / player.switches > 500_000:
         pytest.skip("the emulator is too slow for a burst")
     assert any(row["short_waits"] > 1 and "main" in names(row) for row in sums)
+
+
+def test_a_cgroup_has_only_its_own_waits(guest):
+    """The verifier sees this part of the programs only with -G."""
+    guest.run("""mkdir /groups; mount -t cgroup2 none /groups; mkdir /groups/ours
+                 echo +pids >/groups/cgroup.subtree_control""")
+    recording = record(guest, "ours", "--off-cpu -G /groups/ours sh -c "
+                       "'usleep 9000; echo $$ >/groups/ours/cgroup.procs; exec /t/rally 1 200'")
+    rows = samples(recording)
+    assert len({row["tid"] for row in rows}) == 2
+    assert any("rest" in names(row) and "woken_by_interrupt" in row for row in rows)

@@ -1,4 +1,4 @@
-/* The current task's cgroup, in the hierarchy that perf events go by. */
+/* A task's cgroup, in the hierarchy that perf events go by. */
 #pragma once
 
 #include "record/bpf/kernel/types.h"
@@ -30,9 +30,9 @@ struct task_struct___cgroups {
 
 enum cgroup_subsys_id { perf_event_cgrp_id };
 
-static __always_inline struct cgroup_subsys_state *own_cgroup(void)
+static __always_inline struct cgroup_subsys_state *task_cgroup(void *address)
 {
-	struct task_struct___cgroups *task = (void *)bpf_get_current_task();
+	struct task_struct___cgroups *task = address;
 	struct cgroup_subsys_state *state = NULL;
 
 	if (bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id))

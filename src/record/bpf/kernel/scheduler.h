@@ -33,7 +33,6 @@ struct task_struct___sched {
 	int prio;
 	struct sched_entity___sched se;
 	struct sched_info___sched sched_info;
-	struct task_struct *group_leader;
 	char comm[16];
 };
 

@@ -11,11 +11,9 @@
 enum {
 	LET_OTHERS_SEE = 1, /* anything else would take the hit from all who trace this event */
 	DEEPEST_CGROUP = 64,
-	PF_FORKNOEXEC = 0x40,
 };
 
 const volatile struct span_settings span_settings = {0};
-extern uint32_t command_tid;
 
 SPAN_ARRAY(span_works, struct span_work, 0);
 
@@ -25,12 +23,6 @@ __noinline int cgroup_is_target(uint64_t id)
 		if (span_settings.cgroups[i] == id)
 			return true;
 	return false;
-}
-
-/* The command's own events would start inside its exec, before it is among the targets. */
-static __always_inline bool is_starting_command(struct task_struct *task)
-{
-	return command_tid && task_tid(task) == command_tid && !(task->flags & PF_FORKNOEXEC);
 }
 
 /* A task's own events would end with its exit, where its samples on a CPU go on. */
@@ -46,7 +38,7 @@ __noinline int span_is_of_target(void)
 		       task_has_perf_events(task);
 	if (!span_settings.cgroup_count)
 		return true;
-	struct cgroup_subsys_state *state = own_cgroup();
+	struct cgroup_subsys_state *state = task_cgroup((void *)bpf_get_current_task());
 
 	for (int i = 0; state && i < DEEPEST_CGROUP; i++) {
 		if (cgroup_is_target(BPF_CORE_READ(state, cgroup, kn, id)))
@@ -77,7 +69,7 @@ __noinline int span_describe(struct span_work *work)
 				      regs + settings.cpu.in_pt_regs.pc);
 	*(uint64_t *)work->hit.raw = (uint64_t)task->pid << 32;
 	if (span_settings.tells_cgroups) {
-		struct cgroup_subsys_state *state = own_cgroup();
+		struct cgroup_subsys_state *state = task_cgroup((void *)bpf_get_current_task());
 
 		work->hit.cgroup = BPF_CORE_READ(state, cgroup, kn, id);
 	}

@@ -15,6 +15,10 @@ struct {
 extern uint64_t own_namespace;
 extern uint32_t own_level;
 
+extern uint32_t command_tid;
+
+enum { PF_FORKNOEXEC = 0x40 };
+
 /* Linux 6.1 allows no sum with a typed pointer and a variable, so this is a plain address. */
 static inline struct upid *task_number_at(struct task_struct *task, uint32_t level)
 {
@@ -62,6 +66,12 @@ static inline bool tid_is_target(uint32_t tid)
 static inline bool task_is_target(struct task_struct *task)
 {
 	return tid_is_target(task_tid(task));
+}
+
+/* The command's own events would start inside its exec, before it is among the targets. */
+static inline bool is_starting_command(struct task_struct *task)
+{
+	return command_tid && task_tid(task) == command_tid && !(task->flags & PF_FORKNOEXEC);
 }
 
 static inline bool task_has_perf_events(struct task_struct *task)

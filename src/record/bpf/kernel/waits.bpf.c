@@ -1,8 +1,12 @@
 /*
  * The programs of --off-cpu. That of the switch decides all. The context-switches event fires just
  * after it, and sends the stack, as its kernel frames hold none of ours.
+ *
+ * Only inlined code reads the types of the scheduler and of cgroups: the loader would look them up
+ * for any other function even where these programs are not loaded.
  */
 #include "record/bpf/kernel/bursts.h"
+#include "record/bpf/kernel/cgroups.h"
 #include "record/bpf/kernel/kernel_stack.h"
 #include "record/bpf/kernel/output.h"
 #include "record/bpf/kernel/tasks.h"
@@ -60,44 +64,10 @@ struct {
 	__type(value, struct switch_room);
 } switch_rooms SEC(".maps");
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct kernfs_node___waits {
-	uint64_t id;
-};
-
-struct cgroup___waits {
-	struct kernfs_node___waits *kn;
-};
-
-struct cgroup_subsys_state___waits {
-	struct cgroup___waits *cgroup;
-	struct cgroup_subsys_state___waits *parent;
-};
-
-struct css_set___waits {
-	struct cgroup_subsys_state___waits *subsys[1];
-};
-
-struct task_struct___waits {
-	struct css_set___waits *cgroups;
-};
-
-#pragma clang attribute pop
-
-enum cgroup_subsys_id___waits { perf_event_cgrp_id___waits };
-
-/* It goes by the same hierarchy as the events do. */
-__noinline int lies_in_wait_cgroups(uint64_t address)
+static __always_inline bool lies_in_wait_cgroups(struct task_struct *task)
 {
-	struct task_struct___waits *task = (void *)address;
-	struct css_set___waits *set = BPF_CORE_READ(task, cgroups);
-	struct cgroup_subsys_state___waits *state = NULL;
+	struct cgroup_subsys_state *state = task_cgroup(task);
 
-	bpf_core_read(&state, sizeof(state),
-		      (char *)set + bpf_core_field_offset(struct css_set___waits, subsys) +
-			      sizeof(state) * bpf_core_enum_value(enum cgroup_subsys_id___waits,
-								  perf_event_cgrp_id___waits));
 	for (int i = 0; state && i < MOST_CGROUP_LEVELS; i++) {
 		uint64_t id = BPF_CORE_READ(state, cgroup, kn, id);
 
@@ -108,27 +78,19 @@ __noinline int lies_in_wait_cgroups(uint64_t address)
 	return false;
 }
 
-static __always_inline uint64_t address_of(struct task_struct *task)
-{
-	uint64_t address = 0;
-
-	bpf_probe_read_kernel(&address, sizeof(address), &task);
-	return address;
-}
-
 /* 0 for a task that is not the target's. */
 static __always_inline uint32_t target_tid(struct task_struct *task)
 {
 	uint32_t tid = task_tid(task);
 
 	if (wait_settings.filters_cgroups)
-		return tid && lies_in_wait_cgroups(address_of(task)) ? tid : 0;
-	return !settings.filters_tasks || tid_is_target(tid) ? tid : 0;
+		return tid && lies_in_wait_cgroups(task) ? tid : 0;
+	return !settings.filters_tasks || tid_is_target(tid) || is_starting_command(task) ? tid : 0;
 }
 
 static __always_inline uint32_t task_pid(struct task_struct *task)
 {
-	return own_level ? task_tid(scheduled(task)->group_leader) : task->tgid;
+	return own_level ? task_tid(task->group_leader) : task->tgid;
 }
 
 /* NULL if the map is full. In an exec, a thread takes the number of its process's first. */
@@ -248,8 +210,7 @@ static __always_inline int offer_to_burst(void *context, struct switch_room *roo
 	else if (waiter->streak < LONGEST_STREAK)
 		waiter->streak++;
 	waiter->left_at = turn->time;
-	turn->digest = waiter->streak >= STREAK_FOR_A_BURST && scheduler_has_accounts() &&
-				       !needs_copy(walk)
+	turn->digest = waiter->streak >= STREAK_FOR_A_BURST && turn->clock && !needs_copy(walk)
 			       ? digest_stack(context, room, walk)
 			       : 0;
 	return burst_begin_wait(waiter, turn);
@@ -262,7 +223,6 @@ static __noinline bool begin_wait(void *context, struct switch_room *room, struc
 	struct waiter *waiter = waiter_of(task, tid);
 	struct output_wait_stack *head = WALK_HEAD(walk, struct output_wait_stack);
 
-	note_turn(&room->turn, task);
 	int place = waiter ? offer_to_burst(context, room, waiter, walk) : TOLD_APART;
 
 	*head = (struct output_wait_stack){OUTPUT_WAIT_STACK, walk->end, room->turn.time,
@@ -282,7 +242,6 @@ static __noinline int end_wait(void *context, struct switch_room *room, struct t
 {
 	struct waiter *waiter = waiter_of(task, tid);
 
-	note_turn(&room->turn, task);
 	return burst_end_wait(waiter, &room->turn) ||
 	       tell(context, &room->move, MOVE_ARRIVAL, task, tid);
 }
@@ -302,8 +261,10 @@ int BPF_PROG(watch_switch, bool preempts, struct task_struct *prev, struct task_
 		walk_release(walk);
 	if (prev_tid || next_tid)
 		room->move.at.time = room->turn.time = bpf_ktime_get_ns();
-	if (next_tid)
+	if (next_tid) {
+		note_turn(&room->turn, next);
 		end_wait(ctx, room, next, next_tid);
+	}
 	if (scheduled(prev)->__state == TASK_DEAD) {
 		bpf_map_delete_elem(&waiters, &(struct task_struct *){prev});
 		return 0;
@@ -311,6 +272,7 @@ int BPF_PROG(watch_switch, bool preempts, struct task_struct *prev, struct task_
 	if (!prev_tid || !(walk = walk_acquire()))
 		return 0;
 	room->turn.is_preempted = preempts || !scheduled(prev)->__state;
+	note_turn(&room->turn, prev);
 	walk_task(walk, prev);
 	room->has_handed_over = begin_wait(ctx, room, prev, prev_tid, walk);
 	walk->is_busy = room->has_handed_over ? HANDED_OVER : false;
