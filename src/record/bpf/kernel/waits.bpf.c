@@ -1,9 +1,6 @@
 /*
  * The programs of --off-cpu. That of the switch decides all. The context-switches event fires just
  * after it, and sends the stack, as its kernel frames hold none of ours.
- *
- * Only inlined code reads the types of the scheduler and of cgroups: the loader would look them up
- * for any other function even where these programs are not loaded.
  */
 #include "record/bpf/kernel/bursts.h"
 #include "record/bpf/kernel/cgroups.h"
