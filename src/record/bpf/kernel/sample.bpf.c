@@ -7,13 +7,13 @@ enum { DROP, KEEP };
 
 enum {
 	PERF_SAMPLE_PERIOD = 1 << 8,
-	LONG_CHAIN = 256,
 	REST_FACTOR = 3, /* long walks take a quarter of a CPU at most */
 };
 
 /*
  * Interrupts are off during a walk, and a long one may take more than a period. The thread's next
- * samples are then passed over, and the one after the rest stands for them too.
+ * long ones are then passed over, and the first after the rest stands for them too. A short one
+ * must not: it would take the time of a deep phase that ended during the rest.
  */
 struct rest {
 	uint64_t id, until, period;
@@ -43,10 +43,9 @@ static uint64_t id_of(struct perf_event *event)
 static int put_sample(void *context, struct walk *walk, uint64_t id, uint64_t period)
 {
 	struct output_sample *head = WALK_HEAD(walk, struct output_sample);
-	enum stack_end end = walk_run(walk, (uint64_t)CONTEXT_FIELD(context, regs));
 
-	*head = (struct output_sample){OUTPUT_SAMPLE, end, id, period};
-	if (end != STACK_END_UNKNOWN &&
+	*head = (struct output_sample){OUTPUT_SAMPLE, walk->end, id, period};
+	if (walk->end != STACK_END_UNKNOWN &&
 	    output(context, head, sizeof(*head) + walk_chain_bytes(walk)) && !settings.keeps_copies)
 		return DROP;
 	/* The kernel's own record would lack the chain of frame pointers; see own_attr(). */
@@ -76,25 +75,25 @@ int unwind_sample(struct bpf_perf_event_data *context)
 	if (settings.filters_tasks && !task_is_target(task) && !BPF_CORE_READ(event, hw.target))
 		return DROP;
 	struct rest *rest = bpf_map_lookup_elem(&rests, &(uint32_t){0});
-	uint64_t id = id_of(event), start = 0;
-
-	if (!rest)
-		return KEEP;
-	if (rest->id == id && rest->pid == task->pid) {
-		period += rest->period;
-		start = bpf_ktime_get_ns();
-		if (start < rest->until) {
-			rest->period = period;
-			return DROP;
-		}
-		rest->id = 0;
-	}
-	struct walk *walk = walk_acquire();
+	struct walk *walk = rest ? walk_acquire() : NULL;
 
 	if (!walk)
 		return KEEP;
-	int verdict = put_sample(context, walk, id, period);
+	uint64_t id = id_of(event);
+	uint64_t start = rest->id == id && rest->pid == task->pid ? bpf_ktime_get_ns() : 0;
+
+	walk->is_hurried = start && start < rest->until;
+	walk->end = walk_run(walk, (uint64_t)CONTEXT_FIELD(context, regs));
 	bool was_long = walk->length > LONG_CHAIN;
+
+	if (was_long && start)
+		period += rest->period;
+	if (was_long && walk->is_hurried) {
+		rest->period = period;
+		walk_release(walk);
+		return DROP;
+	}
+	int verdict = put_sample(context, walk, id, period);
 
 	walk_release(walk);
 	if (was_long && period > 1 && BPF_CORE_READ(event, attr.sample_type) & PERF_SAMPLE_PERIOD) {

@@ -12,6 +12,7 @@ enum {
 	LARGEST_FRAME_TO_SEARCH = 1024,
 	LARGEST_KEPT_FRAME = 64 << 20,
 	STEPS_IN_A_ROUND = 4,
+	LONGEST_KERNEL_WALK = 127,
 	PF_KTHREAD = 0x00200000,
 };
 
@@ -47,6 +48,7 @@ static __always_inline void set_frame(struct walk *walk, const volatile struct r
 
 	walk->frame =
 		(struct walk_frame){words[at->pc], words[at->sp], words[at->fp], words[at->link]};
+	walk->records_from = walk->frame.sp;
 	walk->window_size = 0;
 }
 
@@ -56,10 +58,14 @@ static __always_inline int stop(struct walk *walk, enum stack_end end)
 	return STOP;
 }
 
-/* Past the end of the copy that an ordinary sample has, what there is of the chain is the best. */
+/*
+ * An ordinary sample has a copy, and then the kernel's walk by frame pointers. If those would not
+ * lead as far as this frame, what there is of the chain is the best.
+ */
 static __always_inline int give_up(struct walk *walk, enum stack_end end)
 {
-	bool is_beyond_copy = walk->frame.sp - walk->first_sp >= settings.copy_bytes;
+	uint64_t needed = walk->length < LONGEST_KERNEL_WALK ? walk->records_from : walk->frame.sp;
+	bool is_beyond_copy = needed - walk->first_sp >= settings.copy_bytes;
 
 	return stop(walk, is_beyond_copy && !walk->has_guessed ? end : STACK_END_UNKNOWN);
 }
@@ -100,6 +106,8 @@ static __always_inline int step_by_rule(struct walk *walk)
 	}
 	if (rule->flags & FLAT_RA_SAVED && !read_word(walk, cfa + rule->ra_offset, &ip))
 		return give_up(walk, STACK_END_ABSENT_PAGE);
+	if (!(rule->flags & (FLAT_FROM_FP | FLAT_HAS_RECORD)))
+		walk->records_from = cfa;
 	enter_caller(walk, ip, cfa, fp, rule->flags & FLAT_ANALYSED);
 	return GO_ON;
 }
@@ -276,6 +284,8 @@ __noinline int walk_round(struct walk *walk)
 {
 	if (!walk)
 		return STOP;
+	if (walk->is_hurried && walk->length > LONG_CHAIN)
+		return stop(walk, STACK_END_DEPTH_LIMIT);
 #pragma nounroll
 	for (int i = 0; i < STEPS_IN_A_ROUND; i++)
 		if (step(walk) != GO_ON)

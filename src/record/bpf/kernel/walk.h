@@ -11,6 +11,7 @@ enum {
 	SPACES_KEPT = 8,
 	WINDOW_BYTES = 1024,
 	HEAD_WORDS = 16,
+	LONG_CHAIN = 256,
 };
 
 struct walk_frame {
@@ -27,10 +28,12 @@ struct walk {
 	uint32_t end;     /* enum stack_end */
 	int32_t keeping;  /* enum frame_keeping, or -1 until it is needed */
 	bool has_guessed; /* it has followed a frame pointer that no rule or runtime vouches for */
+	bool is_hurried;  /* it stops once the chain is long */
 	struct walk_frame frame;
 	uint64_t first_sp;
-	uint64_t stamp; /* of the address space; see space_stamp() */
-	uint64_t count; /* of walks */
+	uint64_t records_from; /* from this stack pointer on, each frame has had a record */
+	uint64_t stamp;        /* of the address space; see space_stamp() */
+	uint64_t count;        /* of walks */
 
 	/* The part of the stack that was read last. */
 	uint64_t window_start, window_size;
@@ -69,6 +72,7 @@ static inline struct walk *walk_acquire(void)
 		if (walk && !walk->is_busy) {
 			walk->is_busy = true;
 			barrier();
+			walk->is_hurried = false;
 			return walk;
 		}
 	}
