@@ -125,6 +125,10 @@ static bool open_counters(struct capture *capture, struct error *err)
 			target_is_command(&options->target) && spec->attr.disabled &&
 			(spec->samples_cpus || !event_spec_is_on_every_cpu(spec)) &&
 			(!options->delay_ns || spec == vec_last(&events->specs));
+	/* A thread that execs takes the id of the first, which has no counters if it has ended. */
+	if (capture->programs)
+		vec_each(pid, &options->target.pids)
+			programs_add_task(capture->programs, (uint32_t)*pid);
 	capture->opening = (struct counter_options){capture->workload.pid, connect_counter,
 						    .context = capture};
 	if (!counter_set_open(&capture->counters, events, &options->target, &capture->opening, err))
