@@ -75,19 +75,28 @@ def in_kernel(info):
                                           + counts["unwound_by_recorder"])
 
 
+def raw_records(data):
+    """The type and the bytes of each, from the bytes of a recording."""
+    at, size = struct.unpack_from("QQ", data, 40)
+    end = at + size
+    while at < end:
+        kind, length = struct.unpack_from("I2xH", data, at)
+        yield kind, data[at:at + length]
+        at += length
+
+
 def raw_samples(data):
     """From the bytes of a recording of one clock, which was sampled at a frequency."""
-    attrs, _, at, size = struct.unpack_from("QQQQ", data, 24)
+    attrs, = struct.unpack_from("Q", data, 24)
     sample_type, = struct.unpack_from("Q", data, attrs + 24)
-    period_at, end = 48 if sample_type & SAMPLE_CPU else 40, at + size
-    while at < end:
-        kind, misc, length = struct.unpack_from("IHH", data, at)
+    period_at = 48 if sample_type & SAMPLE_CPU else 40
+    for kind, record in raw_records(data):
         if kind == 9:
-            period, count = struct.unpack_from("QQ", data, at + period_at)
-            yield RawSample(*struct.unpack_from("Q4xIQ", data, at + 16), period,
+            misc, = struct.unpack_from("H", record, 4)
+            period, count = struct.unpack_from("QQ", record, period_at)
+            yield RawSample(*struct.unpack_from("Q4xIQ", record, 16), period,
                             bool(misc & 1 << 12), misc >> 8 & 15,
-                            struct.unpack_from(f"{count}Q", data, at + period_at + 16))
-        at += length
+                            struct.unpack_from(f"{count}Q", record, period_at + 16))
 
 
 def chain_pairs(data):

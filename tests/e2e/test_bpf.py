@@ -3,12 +3,15 @@
 import os
 import re
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
-from bpf import BOTH_WAYS, assert_equal_chains, in_kernel, kill_and_see_all_unloaded, need_bpf
-from recording import CHAIN, KNOWN_NAMES, build_32_bit, build_case, profile, recorder, started
+from bpf import (BOTH_WAYS, assert_equal_chains, in_kernel, kill_and_see_all_unloaded, need_bpf,
+                 raw_records)
+from recording import (CHAIN, KNOWN_NAMES, build_32_bit, build_case, profile, recorder, started,
+                       wait_until)
 from support import (PROGRAMS, ROOT, SONDE, compile_program, folded, info, jsonl, need,
                      need_mount_namespace, only_x86_64, perf, run, samples, share, sonde)
 
@@ -68,6 +71,21 @@ def test_a_stack_of_4000_frames_and_a_megabyte_is_whole(rate, near):
     whole = info()["cpu_time_ns"] / 1000
     assert sum(stacks.values()) / 1000 == near(whole, 0.05 * whole)
     assert sum(n for stack, n in stacks.items() if "[unsampled]" in stack) / 1000 < 0.4 * whole
+
+
+def test_the_rest_after_a_long_walk_gives_no_time_to_shallow_stacks():
+    sonde("record", *CLOCK, "-F", 10000, build_case("deep_bursts.c"))
+    stacks = folded("--weight", "period")
+    deep, shallow = (sum(n for stack, n in stacks.items() if re.search(f";{name}(;|$)", stack))
+                     for name in ("deep", "shallow"))
+    assert deep / shallow > 0.75 / 20
+
+
+@only_x86_64
+def test_frame_pointers_still_lead_through_generated_code_beyond_a_copy():
+    stacks = profile(build_case("jit_big_callee.c", "-fno-omit-frame-pointer"))
+    whole = sum(n for stack, n in stacks.items() if re.search(";main;run;[^;]+;big$", stack))
+    assert whole > 0.9 * sum(stacks.values()), stacks
 
 
 def test_a_stack_that_no_record_can_hold_is_marked_as_cut():
@@ -184,6 +202,26 @@ def test_what_an_attached_process_starts_is_recorded_too():
             shell.communicate("\n")
             assert recording.wait() == 0
     assert share(folded(), CHAIN) > 0.9 and in_kernel(info()) > 0.7
+
+
+def test_a_thread_that_execs_after_the_first_has_ended_stays_in_the_recording():
+    program = build_case("chain.c", LONGER)
+    launcher = build_case("late_exec.c", "-pthread", output="launcher")
+    with started(launcher, program, stdin=subprocess.PIPE) as process:
+        wait_until(lambda: ") Z " in Path(f"/proc/{process.pid}/stat").read_text(), "it has ended")
+        with recorder(*CLOCK, "-p", process.pid) as recording:
+            process.communicate("\n")
+            assert recording.wait() == 0
+    assert share(folded(), CHAIN) > 0.9
+
+
+def test_what_the_clock_misses_in_other_tasks_is_not_told_as_the_targets():
+    with started("sh", "-c", "while :; do :; done"):
+        sonde("record", *CLOCK, "-F", "max", "sh", "-c", "echo $$ >pid; exec sleep 0.5")
+    assert info()["lost_samples"] == 0
+    throttles = [record for kind, record in raw_records(Path("perf.data").read_bytes())
+                 if kind in (5, 6)]
+    assert {struct.unpack_from("i", record, 32)[0] for record in throttles} <= {-1}
 
 
 def test_the_capabilities_are_enough(nobody):

@@ -258,6 +258,19 @@ static void take_mapping(struct drain *drain, struct bytes record, uint32_t pid,
 	jit_follower_note_mapping(drain->jit, pid, mmap, time_of(drain, record));
 }
 
+/* The record was just put. It names whichever task ran on that CPU, which may not be the target's.
+ */
+static void take_throttle(struct drain *drain, struct bytes record)
+{
+	struct buf *out = drain->writer.out;
+	const struct counter *counter = find_counter(
+		drain, READ_AT(uint64_t, record.data + record.size - sizeof(uint64_t)));
+	size_t trailer_size = sizeof(struct trailer) + 8 * (1 + (size_t)drain->writer.has_cpu);
+
+	if (counter && drain->events->specs.items[counter->event].samples_cpus)
+		memset(out->data + out->size - trailer_size, 0xff, offsetof(struct trailer, time));
+}
+
 static void take_record(void *context, struct bytes record)
 {
 	struct drain *drain = context;
@@ -284,6 +297,8 @@ static void take_record(void *context, struct bytes record)
 	buf_put_bytes(drain->writer.out, record);
 	if (side_band_parse_mmap(record, &pid, &mmap))
 		take_mapping(drain, record, pid, &mmap);
+	else if (header.type == PERF_RECORD_THROTTLE || header.type == PERF_RECORD_UNTHROTTLE)
+		take_throttle(drain, record);
 }
 
 /* The other CPUs show a thread leave and return, and a reader must know not to call that a wait. */

@@ -54,7 +54,8 @@ static void read_counter(void *context, const struct counter *counter)
 	     at += WORDS_OF_A_COUNTER)
 		if (values[at + 1] == counter->id)
 			account->counted += values[at + 2];
-	if (counter->twin == TWIN_FASTER && spec->is_accounted)
+	if (spec->is_accounted &&
+	    (counter->twin ? counter->twin == TWIN_FASTER : spec->samples_cpus))
 		account->counted_extra += account->counted - before;
 }
 
@@ -141,7 +142,10 @@ bool ring_account_settle(struct ring_account *account, const struct ring *ring,
 		return false;
 	*loss = (struct ring_loss){was_full,
 				   account->counted - MIN(account->counted, account->told)};
-	/* A faster twin's samples are our own extra, and their time is shown as unsampled. */
+	/*
+	 * A faster twin's samples are our own extra, and a CPU's may be any task's. The target's
+	 * time in them is shown as unsampled.
+	 */
 	uint64_t extra =
 		MIN(take_growth(&account->known_extra, account->counted_extra), loss->count);
 

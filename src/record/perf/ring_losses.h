@@ -17,7 +17,7 @@ struct ring_account {
 	uint64_t counted;    /* by the ring's counters, if `is_read` */
 	uint64_t told;       /* by the kernel's records, and by ours */
 	uint64_t told_ahead; /* by ours, of what the kernel's next records may tell again */
-	uint64_t counted_extra, known_extra; /* the part of faster twins: now, and last time */
+	uint64_t counted_extra, known_extra; /* of faster twins and CPUs' clocks: now, and before */
 	uint64_t records_since_told;
 	uint64_t latest_time; /* of its records, if the drain keeps it */
 	uint64_t head, tail;  /* of the ring, when last looked at */
