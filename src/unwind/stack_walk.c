@@ -114,6 +114,29 @@ static enum stack_end go_on_by_kernel_walk(struct walk *walk, size_t first_frame
 	return end == STACK_END_BAD_FRAME && !is_helper ? walk->end : end;
 }
 
+/* A new thread starts after its maker's system call, where the code has a caller and it has none.
+ */
+static bool is_new_thread(struct backtrace *trace, struct chain_frame leaf)
+{
+	static const uint8_t calls[][7] = {
+		{0xb8, 0x38, 0x00, 0, 0, 0x0f, 0x05}, /* mov $SYS_clone, %eax; syscall */
+		{0xb8, 0xb3, 0x01, 0, 0, 0x0f, 0x05}, /* and SYS_clone3 */
+	};
+	const unsigned rax = 0;
+	struct site site;
+
+	if (trace->arch != &arch_x86_64 || !is_known(trace, rax) || trace->regs[rax] ||
+	    !backtrace_site(trace, leaf, &site) || !site.binary)
+		return false;
+	struct machine_code code = binary_code(site.binary, site.frame.ip);
+	struct bytes call = code_from(&code, site.frame.ip - sizeof(calls[0]));
+
+	for (size_t i = 0; i < COUNT_OF(calls) && call.size >= sizeof(calls[i]); i++)
+		if (memcmp(call.data, calls[i], sizeof(calls[i])) == 0)
+			return true;
+	return false;
+}
+
 enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed)
 {
 	const struct unwind_input *input = trace->input;
@@ -136,6 +159,8 @@ enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed)
 			return STACK_END_DEPTH_LIMIT;
 		run_common_frames(&walk, first_frame + MAX_FRAMES);
 	} while (walk_step(&walk));
+	if (trace->frames->count == first_frame + 1 && is_new_thread(trace, leaf))
+		return STACK_END_ROOT;
 	if (walk.end == STACK_END_ROOT || input->kernel_walk_count == 0)
 		return walk.end;
 	if (walk.doubts_fp)

@@ -78,7 +78,7 @@ def test_the_rest_after_a_long_walk_gives_no_time_to_shallow_stacks():
     stacks = folded("--weight", "period")
     deep, shallow = (sum(n for stack, n in stacks.items() if re.search(f";{name}(;|$)", stack))
                      for name in ("deep", "shallow"))
-    assert deep / shallow > 0.75 / 20
+    assert deep / shallow > 0.85 / 20
 
 
 @only_x86_64
@@ -183,6 +183,16 @@ def test_tasks_shorter_than_a_period_have_their_share(ways, flags):
     steady = sum(any(frame.get("symbol") == "steady" for frame in row["stack"]) for row in rows)
     assert steady / len(rows) == pytest.approx(in_steady / whole, abs=0.1)
     assert len({row["period"] for row in rows}) == 1
+
+
+@only_x86_64
+def test_a_thread_that_has_not_run_yet_is_not_called_cut():
+    sonde("record", *CLOCK, "-F", 10000, compile_program("mixed_load.c", "-pthread"), "t")
+    ends = [row["stack_end"] for row in samples()
+            if any(frame.get("symbol") == "ret_from_fork" for frame in row["stack"])]
+    if not ends:
+        pytest.skip("no sample was in ret_from_fork")
+    assert set(ends) == {"root"}
 
 
 @pytest.mark.parametrize("rate", [("-F", 1000), ("-F", 500), ("-c", 1000000)])
