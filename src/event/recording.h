@@ -79,6 +79,7 @@ struct attachment {
 #define ATTACHMENT_ALL_WAKEUPS "all-wakeups" /* any text: whoever caused them */
 #define ATTACHMENT_WAKERS "wakers" /* any text: the task of a wake-up's sample is its cause */
 #define ATTACHMENT_ACCOUNTED "accounted-events" /* u32 indexes of those that stand for CPU time */
+#define ATTACHMENT_SAMPLES_CPUS "samples-cpus"  /* any text: their timers are not the tasks' own */
 #define ATTACHMENT_BPF "bpf"                 /* any text: the recorder had programs in the kernel */
 #define ATTACHMENT_WITHOUT_BPF "without-bpf" /* text: why not */
 #define ATTACHMENT_END_TIME "end-time"       /* a u64 on the events' clock */

@@ -4,6 +4,7 @@
 
 /* What is left out moves no share by more than this. */
 #define LARGEST_ERROR 0.03
+#define LARGEST_SWING 0.5 /* of what a CPU's clock samples between two settlings */
 
 enum {
 	/* In periods. Any task's last one is cut short, and so is any start. */
@@ -121,7 +122,7 @@ static void weigh_entries(struct cpu_balance *balance)
 		double sampled = (double)entry->sampled;
 
 		entry->shortfall = (double)entry->cpu_ns * balance->rate - sampled;
-		if (entry->is_partial)
+		if (entry->is_partial && !balance->samples_cpus)
 			entry->shortfall = MAX(entry->shortfall, 0);
 		command->balance += entry->shortfall;
 		command->positive += MAX(entry->shortfall, 0);
@@ -130,6 +131,23 @@ static void weigh_entries(struct cpu_balance *balance)
 		balance->sampled_lately += sampled;
 	}
 	map_free(&balance->open_entries);
+}
+
+/* A tick of a CPU's clock that one command misses by a moment goes to another. */
+static void cancel_among_commands(struct cpu_balance *balance)
+{
+	double shortfall = 0, surplus = 0;
+
+	vec_each(command, &balance->commands) {
+		shortfall += MAX(command->balance, 0);
+		surplus -= MIN(command->balance, 0);
+	}
+	double common = MIN(shortfall, surplus);
+
+	vec_each(command, &balance->commands)
+		if (common > 0)
+			command->balance *=
+				1 - common / (command->balance > 0 ? shortfall : surplus);
 }
 
 static double period_of(const struct cpu_balance *balance)
@@ -174,7 +192,8 @@ static bool is_worth_showing(const struct cpu_balance *balance, bool is_last)
 static void close_entries(struct cpu_balance *balance)
 {
 	double largest_surplus = MAX(LEAST_EARLY_SHORTFALL * period_of(balance),
-				     LARGEST_ERROR * balance->sampled_lately);
+				     (balance->samples_cpus ? LARGEST_SWING : LARGEST_ERROR) *
+					     balance->sampled_lately);
 
 	vec_each(entry, &balance->entries) {
 		const struct cpu_command *command = command_of(balance, entry);
@@ -198,6 +217,8 @@ bool cpu_balance_settle(struct cpu_balance *balance, bool is_last)
 	if (balance->is_closed)
 		return false;
 	weigh_entries(balance);
+	if (balance->samples_cpus)
+		cancel_among_commands(balance);
 	bool shows = is_worth_showing(balance, is_last);
 
 	if (shows || balance->sampled_lately > LONGEST_HOLD * period_of(balance))

@@ -25,6 +25,8 @@ struct cpu_entry {
 struct cpu_balance {
 	const struct event_desc *desc;
 	bool keeps_times; /* an entry is one account, and spans no wait between two */
+	/* A CPU's clock may miss a periodic task for up to a second, and then makes up for it. */
+	bool samples_cpus;
 
 	double rate;        /* of the event for each nanosecond */
 	uint64_t start;     /* of the file */

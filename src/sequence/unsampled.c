@@ -2,6 +2,7 @@
 #include "sequence/stages.h"
 
 #define SETTLE_EVERY_NS (100 * NS_PER_MS)
+#define SETTLE_CPUS_EVERY_NS (2 * NS_PER_SEC)
 #define LARGEST_PERIOD 0x1p62
 
 enum { MOST_STAGES = 8 };
@@ -64,7 +65,8 @@ static void add_samples(struct unsampled *self, const struct cpu_entry *entry)
 
 static void settle(struct unsampled *self)
 {
-	self->next_settling = self->now + SETTLE_EVERY_NS;
+	self->next_settling =
+		self->now + (self->balance.samples_cpus ? SETTLE_CPUS_EVERY_NS : SETTLE_EVERY_NS);
 	self->delivered = self->made.count = 0;
 	if (cpu_balance_settle(&self->balance, self->ended))
 		vec_each(entry, &self->balance.entries)
@@ -89,7 +91,8 @@ static void take_account(struct unsampled *self, const struct event *event)
 							      ->comm));
 	else if (!is_clock(self->balance.desc) && account->cpu_ns)
 		self->balance.rate = (double)account->cycles / (double)account->cpu_ns;
-	if (is_total || (is_clock(self->balance.desc) && event->time >= self->next_settling))
+	if ((is_total && !self->balance.samples_cpus) ||
+	    (is_clock(self->balance.desc) && event->time >= self->next_settling))
 		settle(self);
 }
 
@@ -98,8 +101,11 @@ static void take_event(struct unsampled *self, const struct event *event)
 	if (event->time == TIME_UNKNOWN)
 		return;
 	self->now = MAX(self->now, event->time);
-	if (UNLIKELY(!self->balance.start))
+	if (UNLIKELY(!self->balance.start)) {
 		self->balance.start = event->time;
+		self->next_settling =
+			self->balance.samples_cpus ? self->now + SETTLE_CPUS_EVERY_NS : 0;
+	}
 	if (LIKELY(event->type == EVENT_SAMPLE)) {
 		if (*vec_slot(&self->is_ours, event->desc->index) &&
 		    !(event->sample.has & SAMPLE_WAIT))
@@ -150,6 +156,9 @@ static struct unsampled *unsampled_new(struct stage *upstream, const struct sequ
 		{unsampled_next, unsampled_free, upstream},
 		sequencer,
 		.balance = {desc, filter && filter->times.count, .rate = is_clock(desc)}};
+	self->balance.samples_cpus =
+		is_clock(desc) && !sequencer->off_cpu &&
+		recording_attachment(&sequencer->source->recording, ATTACHMENT_SAMPLES_CPUS).size;
 	*vec_slot(&self->is_ours, desc->index) = true;
 	return self;
 }

@@ -37,17 +37,22 @@ def has_run(pid, ms):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) > ms * MS
 
 
+def error_of(whole, share, *files):
+    """A CPU's clock meets short tasks by chance, and its late ticks go to the next task."""
+    return whole * (max(share, 0.15) if info(*files)["bpf"]["used"] else share)
+
+
 def assert_reconciled(stacks, output, near):
     in_steady, in_children, whole = map(int, output.split())
-    total = sum(stacks.values())
-    assert total == near(whole, 0.05 * whole)
+    total, error = sum(stacks.values()), error_of(whole, 0.05)
+    assert total == near(whole, error)
     assert info()["cpu_time_ns"] / 1000 == near(whole, 0.05 * whole)
-    assert within(stacks, "steady") / total * whole == near(in_steady, 0.05 * whole)
+    assert within(stacks, "steady") / total * whole == near(in_steady, error)
     rows = [row for row in jsonl() if row["type"] == "sample"]
     parent, = {row["pid"] for row in samples("--symbols", "steady")}
     children = sum(row["period"] for row in rows if row["pid"] != parent) / 1000
-    assert children / total * whole == near(in_children, 0.05 * whole)
-    assert 0.7 * children <= within(stacks, "tiny") <= children + 1
+    assert children / total * whole == near(in_children, error)
+    assert 0.6 * children <= within(stacks, "tiny") <= children + 1
 
 
 @pytest.mark.parametrize("ways", ["ts", "ps", "tkps"])
@@ -114,9 +119,9 @@ def test_user_time_alone_has_no_such_row(load, flags):
     assert not within(microseconds(), "[unsampled]")
 
 
-def test_a_process_that_was_attached_to(load, near):
+def test_a_process_that_was_attached_to(load, near, unwinding):
     with started(load, "wtps", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
-        with recorder(*CLOCK, "-F", 999, "-p", program.pid) as recording:
+        with recorder(*CLOCK, *unwinding, "-F", 999, "-p", program.pid) as recording:
             output = program.communicate("\n")[0]
             assert recording.wait() == 0
     assert_reconciled(microseconds(), output, near)
@@ -159,12 +164,13 @@ def test_some_cpus_have_only_the_time_spent_on_them(load, near):
 
 
 @pytest.mark.parametrize("parts", ["150ms", "20K"])
+@both_ways
 def test_parts_add_up_to_no_more_than_the_whole(load, parts, near):
     output = sonde("record", *CLOCK, "-F", 999, f"--switch-output={parts}", load, "tss").stdout
     files = list(Path().glob("perf.data*"))
     total = sum(sum(microseconds(file).values()) for file in files)
     whole = int(output.split()[2])
-    assert len(files) > 2 and total == near(whole, 0.08 * whole)
+    assert len(files) > 2 and total == near(whole, error_of(whole, 0.08, files[0]))
 
 
 def test_a_compressed_pipe_and_a_copy_have_the_same_row(load):
@@ -215,7 +221,7 @@ def test_an_orphan_does_not_hide_the_time_of_later_exits(load, near):
     output = sonde("record", *CLOCK, "sh", "-c", script).stdout
     whole = sum(int(line.split()[2]) for line in output.splitlines())
     # It may hide those of the two audits that notice it.
-    assert sum(microseconds().values()) == near(whole, 0.07 * whole)
+    assert sum(microseconds().values()) == near(whole, error_of(whole, 0.07))
 
 
 def test_top_has_the_row(load):
@@ -269,6 +275,16 @@ class Accounts(AccountedSketch):
 def test_what_sampling_error_explains_is_left_out(sampled, accounted, unsampled):
     arguments = Accounts().work(sampled).account(accounted).save()
     assert microseconds(*arguments).get("app;[unsampled]", 0) == unsampled * 1000
+
+
+@pytest.mark.parametrize("of_cpus", [False, True])
+def test_a_cpu_s_clock_may_make_up_later_and_in_another_command(of_cpus):
+    table = Accounts()
+    if of_cpus:
+        table.note(3, b"samples-cpus\0yes")
+    table.account(80).account(80).work(240).account(80)
+    table.start("other", pid=8).work(130, pid=8).account(100, tid=8).work(70).account(100)
+    assert bool(within(microseconds(*table.save()), "[unsampled]")) != of_cpus
 
 
 def test_time_stays_with_the_name_that_its_thread_had():

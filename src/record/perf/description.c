@@ -156,16 +156,18 @@ static void attach(struct writer *writer, const char *name, struct bytes data)
 		writer_put_attachment(writer, name, data);
 }
 
-static void put_attachments(struct writer *writer, const struct event_list *events,
-			    const struct counter_set *counters)
+static void put_attachments(struct writer *writer, const struct capture *capture)
 {
+	const struct event_list *events = capture->events;
 	SCOPED_BUF accounted = {0};
 	SCOPED_BUF btf = {0};
 	SCOPED_BUF variables = {0};
 	SCOPED_FREE char *boot_id = boot_id_read();
-	bool has_all_wakeups = false;
+	bool has_all_wakeups = false, samples_cpus = target_is_cpu_wide(&capture->options->target);
 
-	list_roles(events, counters, &accounted, &has_all_wakeups);
+	vec_each(spec, &events->specs)
+		samples_cpus |= spec->samples_cpus;
+	list_roles(events, &capture->counters, &accounted, &has_all_wakeups);
 	tracepoints_gather_types(events->tracepoints, &btf, &variables);
 	attach(writer, ATTACHMENT_VDSO, host_vdso());
 	attach(writer, ATTACHMENT_BOOT_ID, bytes_of_string(boot_id ? boot_id : ""));
@@ -174,6 +176,7 @@ static void put_attachments(struct writer *writer, const struct event_list *even
 		attach(writer, ATTACHMENT_WITHOUT_BPF, bytes_of_string(events->without_bpf));
 	attach(writer, ATTACHMENT_OFF_CPU, bytes_of("1", events->is_off_cpu));
 	attach(writer, ATTACHMENT_ACCOUNTED, buf_bytes(&accounted));
+	attach(writer, ATTACHMENT_SAMPLES_CPUS, bytes_of("1", samples_cpus && accounted.size));
 	attach(writer, ATTACHMENT_ALL_WAKEUPS, bytes_of("1", has_all_wakeups));
 	attach(writer, ATTACHMENT_WAKERS, bytes_of("1", events->has_bpf_waits));
 	vec_each(spec, &events->specs)
@@ -194,6 +197,6 @@ bool description_start(struct writer *writer, const struct capture *capture,
 		writer_set_feature(writer, FEATURE_TRACING_DATA, buf_bytes(&tracing_data));
 	if (!writer_start(writer, err))
 		return false;
-	put_attachments(writer, capture->events, &capture->counters);
+	put_attachments(writer, capture);
 	return writer_flush(writer, err);
 }
