@@ -8,7 +8,8 @@ from guests.image import WITH_BPF, Image
 from guests.machine import booted
 from guests.results import record
 from known_chains import LEVELS, SHAPES, assert_true_chains, chains
-from support import folded, samples
+from spans import parse_rows
+from support import folded, info, samples
 
 SAMPLING = "-e cpu-clock -F 100"  # an emulated interrupt can take several milliseconds
 JIT = "/proc/sys/net/core/bpf_jit_enable"
@@ -41,14 +42,30 @@ def test_nearly_all_stacks_are_unwound_in_the_kernel(guest, program):
 
 
 @pytest.fixture
-def jit(guest):
-    """Debian's riscv64 interprets BPF. The other tests leave it so."""
-    before = guest.run(f"cat {JIT}; echo 1 >{JIT}").stdout.strip()
-    yield
+def set_jit(guest):
+    """Debian has it off on riscv64, and on elsewhere. The other tests leave it so."""
+    before = guest.run(f"cat {JIT}").stdout.strip()
+    yield lambda value: guest.run(f"echo {value} >{JIT}")
     guest.run(f"echo {before} >{JIT}")
 
 
-def test_the_same_samples_have_equal_chains_at_every_instruction(guest, jit):
+def test_without_the_jit(guest, set_jit):
+    """There arm64's kernel would crash, and riscv64's takes each CPU for the first."""
+    set_jit(0)
+    recording = record(guest, "interpreted", f"{SAMPLING} /t/chain 100000000")
+    assert_true_chains(chains(recording, program="chain"), [LEVELS])
+    if guest.arch == "arm64":
+        assert "bpf_jit_enable=1" in info(recording)["bpf"]["unused_because"]
+        assert re.search(r"\nBPF +no: .*bpf_jit_enable=1", guest.run("sonde doctor").stdout)
+    else:
+        assert info(recording)["bpf"]["unwound_in_kernel"] > 0
+    spans = guest.run("""sonde latency --begin sys_enter_getcwd --end sys_exit_getcwd --format csv \\
+                         -- sh -c 'for cpu in 1 0 1; do taskset -c $cpu pwd -P >/dev/null; done'""")
+    assert [row["cpu"] for row in parse_rows(spans.stdout) if row["comm"] == "pwd"] == list("101")
+
+
+def test_the_same_samples_have_equal_chains_at_every_instruction(guest, set_jit):
+    set_jit(1)
     guest.run(f"""{BOTH_WAYS}=1 sonde record -o both.data -m 16M {SAMPLING} /t/restless 100 &
                   echo $! >pid; until pidof restless; do sleep 0.1; done; sleep 3""")
     with guest.single_stepping():

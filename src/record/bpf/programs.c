@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "record/bpf/cpu_facts.h"
+#include "record/bpf/interpreter.h"
 #include "record/bpf/kernel_types.h"
 #include "record/bpf/skeleton.h"
 #include "record/bpf/spans.h"
@@ -65,8 +66,11 @@ static bool start(struct programs *self, const struct program_needs *needs, stru
 	struct sonde_bpf *bpf = self->skeleton;
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
-	if (sonde_bpf__load(bpf) != 0 ||
-	    bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.learn_namespace), &run) != 0)
+	if (sonde_bpf__load(bpf) != 0)
+		return explain_refusal(err);
+	if (!interpreter_check(bpf->progs.learn_namespace, err))
+		return false;
+	if (bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.learn_namespace), &run) != 0)
 		return explain_refusal(err);
 	bpf->bss->command_tid = (uint32_t)needs->command;
 	if (needs->follows_tasks &&
