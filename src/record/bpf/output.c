@@ -45,6 +45,10 @@ struct perf_event_attr output_copying_attr(const struct event_list *events)
 
 	attr.exclude_callchain_kernel = !(attr.sample_type & PERF_SAMPLE_CALLCHAIN);
 	attr.exclude_callchain_user = model->exclude_callchain_user;
+	/* Waits come through it too, where that walk may not be safe. */
+	vec_each(spec, &events->specs)
+		attr.exclude_callchain_user |=
+			spec->is_unwound_by_bpf && spec->attr.exclude_callchain_user;
 	attr.sample_max_stack = model->sample_max_stack;
 	attr.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr.sample_regs_user = model->sample_regs_user;

@@ -100,12 +100,16 @@ static enum call_graph_mode choose_call_graph(const struct event_spec *spec,
 	return mode;
 }
 
-/* On riscv64 the kernel's walk of a user stack can fault, and hang, in a tracepoint of execve. */
+/*
+ * On riscv64 the kernel's walk of a user stack leaves page faults on. Outside an interrupt it then
+ * handles them, and hangs on a lock that the event fired under, as in execve or the scheduler.
+ */
 static bool user_walk_may_hang(const struct event_spec *spec)
 {
 	const struct arch *arch = host_arch();
 
-	return spec->attr.type == PERF_TYPE_TRACEPOINT && arch && streq(arch->name, "riscv64");
+	return arch && streq(arch->name, "riscv64") && !event_spec_is_clock(spec) &&
+	       !event_spec_is_hardware(spec);
 }
 
 static void ask_for_user_state(struct perf_event_attr *attr, uint64_t regs, uint32_t stack_bytes)
