@@ -109,6 +109,11 @@ bool wait_programs_attach(const struct programs *programs, int fd)
 		     bpf_program__fd(programs->skeleton->progs.send_wait_stack)) == 0;
 }
 
+void wait_programs_stop(const struct programs *programs)
+{
+	programs->skeleton->bss->waits_have_ended = true;
+}
+
 bool bursts_map(struct bursts *bursts, const struct programs *programs, struct error *err)
 {
 	const struct bpf_map *map = programs->skeleton->maps.bursts;

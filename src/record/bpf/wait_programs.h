@@ -13,6 +13,9 @@ bool wait_programs_start(struct sonde_bpf *bpf, const struct target *target, str
 bool wait_programs_connect_output(const struct programs *programs, int fd, uint32_t cpu);
 bool wait_programs_attach(const struct programs *programs, int fd);
 
+/* They see no more switches or wake-ups, of any thread. */
+void wait_programs_stop(const struct programs *programs);
+
 struct bursts {
 	struct burst *items;
 	uint32_t count;

@@ -6,6 +6,7 @@
 
 #include "base/ending.h"
 #include "record/bpf/program_names.h"
+#include "record/bpf/wait_programs.h"
 #include "record/host/host.h"
 #include "record/host/synthesize.h"
 #include "record/host/thread.h"
@@ -211,6 +212,29 @@ static void take_wanted_snapshot(struct capture *capture)
 	capture->wants_snapshot = false;
 }
 
+static void disable_sampled(void *context, const struct counter *counter)
+{
+	const struct event_list *events = context;
+	const struct event_spec *spec = &events->specs.items[counter->event];
+
+	if (!spec->has_wait_stacks && !spec->has_moves && !twin_is_output(counter->twin) &&
+	    counter->event != sampling_side_band_index(events))
+		ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/*
+ * The counters of many threads take a while to stop. No wait may outlast the counter that sends
+ * its stack, and no sample the switches, without which a thread would seem to sleep on.
+ */
+static void stop_counters(struct capture *capture)
+{
+	if (capture->events->has_bpf_waits) {
+		counter_set_visit(&capture->counters, disable_sampled, capture->events);
+		wait_programs_stop(capture->programs);
+	}
+	counter_set_enable(&capture->counters, false);
+}
+
 static void *drain_until_stopped(void *context)
 {
 	struct capture *capture = context;
@@ -244,7 +268,7 @@ static void *drain_until_stopped(void *context)
 	capture->end_time = drain_now(&capture->drain);
 	take_wanted_snapshot(capture);
 	span_engine_switch(capture->drain.spans, false);
-	counter_set_enable(&capture->counters, false);
+	stop_counters(capture);
 	describe_changes(capture);
 	vec_each(counters, &capture->late_counters)
 		counter_set_close(counters);

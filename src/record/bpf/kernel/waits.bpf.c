@@ -22,6 +22,7 @@ enum {
 };
 
 const volatile struct wait_settings wait_settings = {0};
+bool waits_have_ended;
 
 /* As `outputs`, for struct output_move. */
 struct {
@@ -80,6 +81,8 @@ static __always_inline uint32_t target_tid(struct task_struct *task)
 {
 	uint32_t tid = task_tid(task);
 
+	if (waits_have_ended)
+		return 0;
 	if (wait_settings.filters_cgroups)
 		return tid && lies_in_wait_cgroups(task) ? tid : 0;
 	return !settings.filters_tasks || tid_is_target(tid) || is_starting_command(task) ? tid : 0;
