@@ -148,6 +148,17 @@ static bool write_perfetto(struct reading *reading, struct export_choice *choice
 	return true;
 }
 
+/* Switches go only with their thread: without some, it would seem to run or sleep on. */
+static void warn_of_kept_waits(const struct reading *reading)
+{
+	const struct filter *filter = &reading->filter;
+
+	if (session_stream(reading->session, 0)->sequencer.copied_waits.is_profile &&
+	    (filter->times.count || filter->cpus.count || filter->comms.count ||
+	     filter_chooses_code(filter)))
+		cli_say("warning: only --pid and --tid take waits out of a copy; the others stay in it, without their stacks");
+}
+
 static bool write_perf_data(struct reading *reading, struct export_choice *choice)
 {
 	SCOPED(scrubber_free) struct scrubber scrubber = {0};
@@ -164,6 +175,7 @@ static bool write_perf_data(struct reading *reading, struct export_choice *choic
 	if (!source->has_perf_records)
 		return error_set(err, "%s is a %s; only a perf.data can be copied",
 				 source->recording.path, source->recording.format);
+	warn_of_kept_waits(reading);
 	/* A recording holds stacks and kernel addresses: the copy is as private as the original. */
 	umask(0177);
 	if (!reading_open_output(reading, choice->output))

@@ -187,9 +187,14 @@ bool filter_passes_moment(const struct filter *filter, const struct event *event
 	       (event->type == EVENT_GAP && may_reach_into_times(filter, event));
 }
 
+bool filter_passes_ids(const struct filter *filter, const struct event *event)
+{
+	return lists_id(&filter->pids, event->pid) && lists_id(&filter->tids, event->tid);
+}
+
 bool filter_passes_task(const struct filter *filter, const struct event *event, const char *comm)
 {
-	return lists_id(&filter->pids, event->pid) && lists_id(&filter->tids, event->tid) &&
+	return filter_passes_ids(filter, event) &&
 	       (!filter->comms.count || string_list_has(&filter->comms, comm));
 }
 

@@ -56,6 +56,8 @@ bool filter_fits_recording(const struct filter *filter, const struct recording *
 /* By time and CPU. What the event does not tell passes, so that no gap is hidden. */
 bool filter_passes_moment(const struct filter *filter, const struct event *event);
 
+/* By process and thread; the second, by name too. */
+bool filter_passes_ids(const struct filter *filter, const struct event *event);
 bool filter_passes_task(const struct filter *filter, const struct event *event, const char *comm);
 
 void filter_free(struct filter *filter);

@@ -47,7 +47,7 @@ static const struct event_desc *add_wall_clock(struct recording *recording,
 	return desc;
 }
 
-/* False if the recording is no such profile. Otherwise adds `wall_clock` to it. */
+/* All but `wall_clock`. False if the recording is no such profile. */
 static bool off_cpu_events_find(struct off_cpu_events *events, struct recording *recording)
 {
 	uint32_t size;
@@ -62,8 +62,15 @@ static bool off_cpu_events_find(struct off_cpu_events *events, struct recording 
 	events->has_all_wakeups = events->woken_at != UINT32_MAX &&
 				  recording_attachment(recording, ATTACHMENT_ALL_WAKEUPS).size;
 	events->has_wakers = recording_attachment(recording, ATTACHMENT_WAKERS).size;
-	events->wall_clock = add_wall_clock(recording, events->clock);
 	return true;
+}
+
+void wait_records_find(struct wait_records *records, struct recording *recording)
+{
+	struct off_cpu_events events = {0};
+
+	if (off_cpu_events_find(&events, recording))
+		*records = (struct wait_records){true, events.wakeup, events.woken_at};
 }
 
 struct off_cpu {
@@ -211,6 +218,8 @@ struct stage *off_cpu_stage_new(struct stage *upstream, struct sequencer *sequen
 
 	if (!off_cpu_events_find(&states.events, &sequencer->source->recording))
 		return upstream;
+	states.events.wall_clock =
+		add_wall_clock(&sequencer->source->recording, states.events.clock);
 	states.quality.lacks_kernel = states.events.clock->excludes_kernel;
 	states.has_begun = states.events.clock->starts_at_exec;
 	find_losses(&states.losses, prescan(sequencer->source));

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "event/source.h"
 
 /*
  * A wait whose wake-up is not recorded is of unknown kind. The thread's accounts then tell how much
@@ -28,3 +28,13 @@ struct off_cpu_quality {
 	bool lacks_kernel;      /* and so the stacks of all waits */
 	struct wait_split split;
 };
+
+/* What a copy of some threads must know to keep their waits, and no others. */
+struct wait_records {
+	bool is_profile;
+	const struct event_desc *wakeup; /* or NULL */
+	uint32_t woken_at;               /* where its data names the thread */
+};
+
+/* It leaves `records` alone if the recording is no such profile. */
+void wait_records_find(struct wait_records *records, struct recording *recording);

@@ -42,6 +42,8 @@ void sequencer_begin(struct sequencer *self)
 	if (!self->as_recorded) {
 		stage = counter_stage_new(stage);
 		self->last = unsampled_stages_new(off_cpu_stage_new(stage, self), self);
+	} else {
+		wait_records_find(&self->copied_waits, &self->source->recording);
 	}
 	self->may_skip_stages = self->last == stage;
 }
@@ -83,6 +85,31 @@ static bool keeps_its_samples(const struct filter *filter, const struct sequence
 	return !filter->times.count;
 }
 
+/* A wake-up is the waker's sample, but it is the woken thread that needs it. */
+static bool wakes_chosen_thread(const struct sequencer *self, const struct event *event)
+{
+	if (event->desc != self->copied_waits.wakeup || !(event->sample.has & SAMPLE_RAW))
+		return false;
+	struct cursor field = cursor_within(event->sample.raw, self->copied_waits.woken_at,
+					    sizeof(uint32_t), self->source->recording.big_endian);
+	const struct thread *woken = map_get(machine_threads(self->machine), cursor_u32(&field));
+
+	return woken &&
+	       filter_passes_task(self->filter,
+				  &(struct event){.pid = woken->process->pid, .tid = woken->tid},
+				  intern_string(self->names, woken->comm));
+}
+
+/*
+ * A copy's reader would make waits of any thread's switches. One that is chosen by its name keeps
+ * them all, as it would seem to run on from where it takes another.
+ */
+static bool is_wait_of_another(const struct sequencer *self, const struct event *event)
+{
+	return (event->type == EVENT_SWITCH || event->type == EVENT_BURST) &&
+	       !filter_passes_ids(self->filter, event);
+}
+
 bool sequencer_filter(const struct sequencer *self, struct sequenced_event *next)
 {
 	const struct filter *filter = self->filter;
@@ -98,6 +125,11 @@ bool sequencer_filter(const struct sequencer *self, struct sequenced_event *next
 	next->is_chosen = filter_passes_task(filter, event, intern_string(self->names, next->comm));
 	if (event->type == EVENT_ACCOUNT && !keeps_its_samples(filter, next))
 		return false;
+	if (UNLIKELY(self->copied_waits.is_profile)) {
+		if (is_wait_of_another(self, event))
+			return false;
+		next->is_chosen |= event->type == EVENT_SAMPLE && wakes_chosen_thread(self, event);
+	}
 	/* A gap belongs to no task: what was lost may have been anyone's. */
 	next->is_chosen |= is_kept || event->type == EVENT_GAP;
 	return next->is_chosen || event->type == EVENT_SAMPLE;

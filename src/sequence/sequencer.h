@@ -9,6 +9,7 @@
 #include "auxtrace/stats.h"
 #include "sequence/filter.h"
 #include "sequence/held_event.h"
+#include "sequence/off_cpu.h"
 #include "source/stage.h"
 
 /* Set the first part, which is borrowed, and zero the rest. It must not move once it has begun. */
@@ -23,6 +24,7 @@ struct sequencer {
 
 	const struct off_cpu_quality *off_cpu; /* NULL unless it is a wall-clock profile */
 	const struct event_desc *wall_clock;   /* the event of all that profile's samples */
+	struct wait_records copied_waits;      /* only `as_recorded` */
 	struct aux_stats trace;
 
 	struct ordered_stage *first;

@@ -137,6 +137,45 @@ def test_attaching_to_a_busy_thread_leaves_its_partner_unnamed(rally, option, ne
     assert b"partner" not in Path("perf.data").read_bytes()
 
 
+def test_waits_keep_their_stacks_while_the_counters_of_many_threads_stop():
+    need_bpf()
+    script = """
+import threading, time
+def naps():
+    while True: time.sleep(1e-3)
+for _ in range(1000): threading.Thread(target=time.sleep, args=[600]).start()
+for _ in range(8): threading.Thread(target=naps).start()
+print(flush=True)
+"""
+    with started(sys.executable, "-c", script, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        sonde("record", "--off-cpu", "-m", "16M", "-p", process.pid, "--duration", "500ms")
+    waits = [row for row in samples() if "state" in row]
+    middle = (waits[0]["time_ns"] + waits[-1]["time_ns"]) // 2
+    late = [row for row in waits if row["start_ns"] > middle]
+    assert late and all(row["stack_end"] != "no_user_stack" for row in late)
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-bpf",)], ids=["bpf", "no-bpf"])
+@pytest.mark.parametrize("option", ["--tid", "--pid"])
+def test_a_copy_of_one_thread_has_its_waits_and_no_others(rally, flags, option):
+    player = record(rally, 200, 20, flags=flags)
+    sonde("export", "--format", "perf.data", option, player.pid, "-o", "copy.data")
+
+    def waits(rows):
+        return [(row["tid"], row["state"], row["period"], row.get("waker_tid"), names(row))
+                for row in rows if "state" in row]
+
+    assert waits(samples("copy.data")) == waits(rows_of(player.pid)) != []
+
+
+def test_a_copy_of_a_time_warns_that_it_keeps_all_waits(rally):
+    record(rally, 20)
+    export = ("export", "--format", "perf.data", "-o", "copy.data")
+    assert "only --pid and --tid" in sonde(*export, "--time", "40%-60%").stderr
+    assert "only --pid and --tid" not in sonde(*export).stderr
+
+
 def test_a_stack_that_the_kernel_cannot_walk_comes_from_a_copy():
     """No table is there for a program's first moments."""
     need_bpf()
