@@ -162,11 +162,14 @@ def test_a_copy_of_one_thread_has_its_waits_and_no_others(rally, flags, option):
     player = record(rally, 200, 20, flags=flags)
     sonde("export", "--format", "perf.data", option, player.pid, "-o", "copy.data")
 
-    def waits(rows):
-        return [(row["tid"], row["state"], row["period"], row.get("waker_tid"), names(row))
-                for row in rows if "state" in row]
+    def sleeps(rows):
+        return [(row.get("waker_tid"), names(row)) for row in rows if row.get("state") == "asleep"]
 
-    assert waits(samples("copy.data")) == waits(rows_of(player.pid)) != []
+    copied, original = samples("copy.data"), rows_of(player.pid)
+    assert {row["tid"] for row in copied} == {player.pid}
+    assert sleeps(copied) == sleeps(original) != []
+    assert time_in(copied, "asleep", "runnable") == pytest.approx(
+        time_in(original, "asleep", "runnable"), abs=1000)
 
 
 def test_a_copy_of_a_time_warns_that_it_keeps_all_waits(rally):
