@@ -12,8 +12,9 @@ def guest(request):
         yield guest
 
 
-@pytest.mark.parametrize("target, ways", [("", "tkps"), ("-a", "kksskk")])
+@pytest.mark.parametrize("target, ways", [("", "tkps"), ("-a -F 50", "kksskk")])
 def test_a_profile_adds_up_to_rusage(guest, target, ways):
+    """An emulated audit of all tasks is too slow to come round, so with -a no tick may be late."""
     output = guest.run(f"sonde record {target} -o cpu.data /t/load {ways}").stdout
     in_steady, _, whole = map(int, output.split())
     stacks = folded("--weight", "period", "--comms", "load,tiny", guest.fetch("cpu.data"))
@@ -25,13 +26,15 @@ def test_a_profile_adds_up_to_rusage(guest, target, ways):
 
 @pytest.mark.parametrize("target", ["", "-a"])
 def test_runnable_time_is_schedstats(guest, target):
+    """The scheduler counts a switch as the next thread's CPU time. sonde makes up for 50 us of
+    that, and an emulated one takes ten times as long."""
     output = guest.run(f"""taskset 1 sh -c 'while :; do :; done' &
         (while echo; do usleep 8000; done) |
             sonde record {target} --off-cpu -o wall.data taskset 1 /t/starved
         kill $!""").stdout
     recording = guest.fetch("wall.data")
     assert len(output.splitlines()) == 2
-    for _, tid, _, _, waiting in map(str.split, output.splitlines()):
+    for _, tid, _, running, waiting in map(str.split, output.splitlines()):
         stacks = folded("--tid", tid, recording)
         runnable = sum(us for stack, us in stacks.items() if stack.endswith("[runnable]"))
-        assert runnable == pytest.approx(int(waiting), rel=0.1, abs=3000)
+        assert 0.9 * int(waiting) - 3000 < runnable < 1.1 * int(waiting) + int(running)

@@ -59,8 +59,8 @@ def test_without_the_jit(guest, set_jit):
         assert re.search(r"\nBPF +no: .*bpf_jit_enable=1", guest.run("sonde doctor").stdout)
     else:
         assert info(recording)["bpf"]["unwound_in_kernel"] > 0
-    spans = guest.run("""sonde latency --begin sys_enter_getcwd --end sys_exit_getcwd --format csv \\
-                         -- sh -c 'for cpu in 1 0 1; do taskset -c $cpu pwd -P >/dev/null; done'""")
+    spans = guest.run("sonde latency --begin sys_enter_getcwd --end sys_exit_getcwd --format csv "
+                      "-- sh -c 'for n in 1 0 1; do taskset -c $n pwd -P >/dev/null; done'")
     assert [row["cpu"] for row in parse_rows(spans.stdout) if row["comm"] == "pwd"] == list("101")
 
 
