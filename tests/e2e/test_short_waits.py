@@ -68,6 +68,19 @@ def test_each_sum_has_the_stack_of_its_own_waits(rally):
     assert waits("by_first", "^unix_") == 0
 
 
+def test_libraries_that_take_turns_at_one_address_share_no_sum():
+    need_bpf()
+    naps = {"first": 10, "other": 2}
+    arguments = [word for name, count in naps.items() for word in (compile_program(
+        "plugin_naps.c", *KNOWN_NAMES, "-shared", "-fPIC", f"-DLEAF={name}", output=name), count)]
+    sonde("record", "--off-cpu", compile_program("plugin_naps.c"), *arguments)
+    rows = [row for row in samples() if row.get("state") == "asleep" and "usleep" in names(row)]
+    assert any("short_waits" in row for row in rows)
+    for name, count in naps.items():
+        assert 0 < sum(row.get("short_waits", 1) for row in rows
+                       if name in names(row)) <= 200 * count
+
+
 def test_a_sum_does_not_pass_for_one_wait(rally):
     player = record(*PINNED, "chrt", "--batch", 0, rally, ROUNDS, 100)
     rows = [row for row in rows_of(player.pid) if "state" in row]

@@ -177,19 +177,20 @@ __noinline int digest_chain(struct walk *walk, struct turn *turn)
 
 static __always_inline void walk_task(struct walk *walk, struct task_struct *task)
 {
+	walk->code = 0;
 	if (task->flags & IS_KERNEL_THREAD)
 		walk->end = walk->length = 0;
 	else if ((walk->end = walk_run(walk, 0)) == STACK_END_UNKNOWN)
 		walk->length = 1;
 }
 
-/* The same addresses are the same stack only while the mappings stay as they are. */
+/* The same addresses are the same stack only while they hold the same code. */
 static __always_inline uint64_t digest_stack(void *context, struct switch_room *room,
 					     struct walk *walk)
 {
 	struct turn *turn = &room->turn;
 
-	turn->digest = mix(walk->end, turn->is_preempted);
+	turn->digest = mix(walk->code + walk->end, turn->is_preempted);
 	digest_chain(walk, turn);
 	uint64_t in_kernel = kernel_stack_digest(&room->stacks, context, turn->digest);
 

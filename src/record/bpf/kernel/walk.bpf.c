@@ -194,7 +194,7 @@ static __always_inline int step_over_signal(struct walk *walk)
 }
 
 /* Where the rule of the frame in hand is kept for this state of its address space. */
-static __always_inline struct recent_rule *place_of_rule(struct walk *walk, uint64_t *key)
+static __always_inline struct placed_rule *place_of_rule(struct walk *walk, uint64_t *key)
 {
 	const struct walk_frame *frame = &walk->frame;
 
@@ -222,9 +222,10 @@ __noinline int walk_find_rule(struct walk *walk)
 		return stop(walk, STACK_END_UNKNOWN);
 	if (frame->is_guess && walk->rules.found.flags & FLAT_NO_CALL)
 		return stop(walk, STACK_END_UNKNOWN);
-	struct recent_rule *recent = place_of_rule(walk, &key);
+	struct placed_rule *recent = place_of_rule(walk, &key);
 
-	*recent = (struct recent_rule){key, walk->rules.found};
+	*recent = (struct placed_rule){key, mix(mapping->file, pc - mapping->bias),
+				       walk->rules.found};
 	return GO_ON;
 }
 
@@ -252,12 +253,13 @@ __noinline int walk_step_otherwise(struct walk *walk)
 static __always_inline int step(struct walk *walk)
 {
 	uint64_t key;
-	const struct recent_rule *recent = place_of_rule(walk, &key);
+	const struct placed_rule *recent = place_of_rule(walk, &key);
 
 	if (recent->key == key)
 		walk->rules.found = recent->rule;
 	else if (walk_find_rule(walk) != GO_ON)
 		return STOP;
+	walk->code += recent->code;
 	uint64_t length = walk->length;
 	uint32_t kind = walk->rules.found.kind;
 

@@ -21,6 +21,13 @@ struct walk_frame {
 	bool is_guess; /* it counts only if a call ends at `ip` */
 };
 
+/* Of an address, in one state of its address space. */
+struct placed_rule {
+	uint64_t key;
+	uint64_t code; /* a digest of the file and the offset there */
+	struct flat_rule rule;
+};
+
 /* One CPU's room for a walk, and its caches. */
 struct walk {
 	uint32_t is_busy;
@@ -34,6 +41,7 @@ struct walk {
 	uint64_t records_from; /* from this stack pointer on, each frame has had a record */
 	uint64_t stamp;        /* of the address space; see space_stamp() */
 	uint64_t count;        /* of walks */
+	uint64_t code; /* the sum of its frames', as an address may come to hold other code */
 
 	/* The part of the stack that was read last. */
 	uint64_t window_start, window_size;
@@ -42,8 +50,7 @@ struct walk {
 	struct mapping_search search;
 	struct space spaces[SPACES_KEPT];
 	struct rule_cache rules;
-	struct recent_rule
-		by_address[1 << RECENT_RULE_BITS]; /* spares the search for the mapping */
+	struct placed_rule by_address[1 << RECENT_RULE_BITS]; /* spares finding the mapping */
 
 	/* See WALK_HEAD(). */
 	uint64_t head[HEAD_WORDS];
