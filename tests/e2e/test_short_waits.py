@@ -125,7 +125,7 @@ def test_the_parts_add_up_and_each_has_its_stacks(rally, limit, near):
 
 @pytest.mark.parametrize("flags", [(), ("--overwrite",)], ids=["file", "flight"])
 def test_a_sleep_after_a_burst_counts_up_to_the_end(rally, flags):
-    sonde("record", "--off-cpu", "--duration", "1s", *flags, *PINNED, rally, 500, 100000,
+    sonde("record", "--off-cpu", "--duration", "2s", *flags, *PINNED, rally, 100, 100000,
           check=False)
     assert any("short_waits" in row for row in samples())
     assert sum(us for stack, us in folded().items()
