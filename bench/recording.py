@@ -27,8 +27,11 @@ def start(options: Options) -> None:
     print_heading("`record true`", "Cold", "Warm")
     for name, recorder in recorders.items():
         nothing: Command = [*recorder, "-o", OUTPUT, "true"]
-        print_row(name, *(f"{cost.seconds * 1000:.0f} ms"
-                          for cost in in_turns(options.runs, nothing, nothing, cold=True)))
+        cold, = in_turns(options.runs, nothing, cold=True)
+        # Only a run with a sample in the kernel is sure to leave its symbols in the cache.
+        run([*recorder, "-F", 10_000, "-o", OUTPUT, "true"])
+        warm, = in_turns(options.runs, nothing)
+        print_row(name, *(f"{cost.seconds * 1000:.0f} ms" for cost in (cold, warm)))
 
 
 def number_after(key: str, path: str) -> int:

@@ -123,12 +123,10 @@ struct perf_event_attr own_attr(const struct event_spec *spec)
 		attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
 	if (spec->samples_cpus && event_spec_is_clock(spec))
 		take_out_of_step(&attr);
-	/* The kernel makes that chain before the program runs, and mostly ends it by a fault. */
-	if (spec->is_copied_by_bpf)
-		attr.exclude_callchain_user = 1;
-	/* The kernel prepares a sample, its own frames included, before the program can decline. */
-	if (spec->has_wait_stacks) {
-		attr.sample_type &= TRAILER_FIELDS;
+	/* The kernel would walk both stacks before the program runs, and mostly in vain. */
+	if (spec->is_copied_by_bpf) {
+		attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+						PERF_SAMPLE_STACK_USER);
 		attr.sample_regs_user = attr.sample_stack_user = 0;
 	}
 	if (spec->has_moves) {

@@ -77,9 +77,9 @@ struct event_spec {
 	bool samples_cpus;      /* likewise, and a BPF program drops the other tasks' samples */
 	bool is_paired_by_bpf;  /* likewise, and only counts: a BPF program sends what is wanted */
 	bool is_unwound_by_bpf; /* as far as that can; the other samples carry their stack copies */
-	bool is_copied_by_bpf; /* those come from the program too, with the frame pointers' chain */
-	bool has_wait_stacks;  /* a BPF program sends the stacks of waits at its hits */
-	bool has_moves;        /* it is opened as the output for BPF's switches and wake-ups */
+	bool is_copied_by_bpf;  /* those come from the program too, so its own samples are bare */
+	bool has_wait_stacks;   /* a BPF program sends the stacks of waits at its hits */
+	bool has_moves;         /* it is opened as the output for BPF's switches and wake-ups */
 	enum twin twin;
 	uint64_t twin_value;       /* the frequency of TWIN_FASTER; the config of TWIN_NUMBERING */
 	uint32_t twin_stack_bytes; /* of TWIN_FASTER */

@@ -109,7 +109,41 @@ static const struct counter *find_counter(const struct drain *drain, uint64_t id
 	return index ? &drain->counters->counters.items[index->number] : NULL;
 }
 
-static void take_sample(struct drain *drain, struct bytes record);
+static void drop_sample(struct drain *drain, const struct sample_head *head)
+{
+	if (drain->unreported_drops++ == 0) {
+		drain->writer.time = head->time;
+		drain->writer.pid = head->pid;
+		drain->writer.tid = head->tid;
+	}
+}
+
+static void keep_sample(struct drain *drain, const struct counter *counter, struct bytes record)
+{
+	struct buf *out = drain->writer.out;
+	struct sample_head head = READ_AT(struct sample_head, record.data);
+
+	if (drain->counters->may_overlap && is_duplicate(drain, &head, counter))
+		return;
+	drain->latest_time = MAX(drain->latest_time, head.time);
+	if (wakeups_take_sample(&drain->wakeups, counter, record) ||
+	    !young_tasks_keep_sample(&drain->young, counter, head.tid))
+		return;
+	const struct event_spec *spec = &drain->events->specs.items[counter->event];
+
+	/* Another CPU has reaped the task since the program looked, and it has no ids any more. */
+	if (spec->samples_cpus && (head.pid == UINT32_MAX || head.tid == UINT32_MAX))
+		return;
+	/* An event on every CPU is no sign that its task is in the target. */
+	if (drain->finds_newcomers &&
+	    (spec->is_paired_by_bpf || !event_spec_is_on_every_cpu(spec)) &&
+	    map_slot(&drain->known_processes, head.pid)->number++ == 0)
+		vec_push(&drain->newcomers, head.pid);
+	if (backlog_size(drain->backlog) < drain->backlog_limit)
+		stack_copy_put_sample(out, record, spec, counter->twin, drain->arch);
+	else
+		drop_sample(drain, &head);
+}
 
 /* A program's record becomes what the kernel would have written in its place. */
 static void take_output(struct drain *drain, struct bytes record, enum twin twin)
@@ -132,42 +166,22 @@ static void take_output(struct drain *drain, struct bytes record, enum twin twin
 	drain->converted.size = 0;
 	output_put_sample(&drain->converted, &output, &parts,
 			  &drain->events->specs.items[counter->event].attr);
-	take_sample(drain, buf_bytes(&drain->converted));
+	keep_sample(drain, counter, buf_bytes(&drain->converted));
 }
 
 static void take_sample(struct drain *drain, struct bytes record)
 {
-	struct buf *out = drain->writer.out;
 	struct sample_head head = READ_AT(struct sample_head, record.data);
 	const struct counter *counter = find_counter(drain, head.id);
 
-	if (counter && twin_is_output(counter->twin)) {
+	if (!counter)
+		return;
+	if (twin_is_output(counter->twin))
 		take_output(drain, record, counter->twin);
-		return;
-	}
-	if (!counter || (drain->counters->may_overlap && is_duplicate(drain, &head, counter)))
-		return;
-	drain->latest_time = MAX(drain->latest_time, head.time);
-	if (wakeups_take_sample(&drain->wakeups, counter, record) ||
-	    !young_tasks_keep_sample(&drain->young, counter, head.tid))
-		return;
-	const struct event_spec *spec = &drain->events->specs.items[counter->event];
-
-	/* Another CPU has reaped the task since the program looked, and it has no ids any more. */
-	if (spec->samples_cpus && (head.pid == UINT32_MAX || head.tid == UINT32_MAX))
-		return;
-	/* An event on every CPU is no sign that its task is in the target. */
-	if (drain->finds_newcomers &&
-	    (spec->is_paired_by_bpf || !event_spec_is_on_every_cpu(spec)) &&
-	    map_slot(&drain->known_processes, head.pid)->number++ == 0)
-		vec_push(&drain->newcomers, head.pid);
-	if (backlog_size(drain->backlog) < drain->backlog_limit) {
-		stack_copy_put_sample(out, record, spec, counter->twin, drain->arch);
-	} else if (drain->unreported_drops++ == 0) {
-		drain->writer.time = head.time;
-		drain->writer.pid = head.pid;
-		drain->writer.tid = head.tid;
-	}
+	else if (!counter->twin && drain->events->specs.items[counter->event].is_copied_by_bpf)
+		drop_sample(drain, &head); /* a bare one, for which the program had no output */
+	else
+		keep_sample(drain, counter, record);
 }
 
 /* A process that execs in our sight, or whose parent we know, needs no describing. */

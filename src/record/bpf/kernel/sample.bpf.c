@@ -7,6 +7,7 @@ enum { DROP, KEEP };
 
 enum {
 	PERF_SAMPLE_PERIOD = 1 << 8,
+	PERF_SAMPLE_STACK_USER = 1 << 13,
 	REST_FACTOR = 3, /* long walks take a quarter of a CPU at most */
 };
 
@@ -40,7 +41,8 @@ static uint64_t id_of(struct perf_event *event)
 	return BPF_CORE_READ(event, id);
 }
 
-static int put_sample(void *context, struct walk *walk, uint64_t id, uint64_t period)
+static int put_sample(void *context, struct perf_event *event, struct walk *walk, uint64_t id,
+		      uint64_t period)
 {
 	struct output_sample *head = WALK_HEAD(walk, struct output_sample);
 
@@ -48,11 +50,9 @@ static int put_sample(void *context, struct walk *walk, uint64_t id, uint64_t pe
 	if (walk->end != STACK_END_UNKNOWN &&
 	    output(context, head, sizeof(*head) + walk_chain_bytes(walk)) && !settings.keeps_copies)
 		return DROP;
-	/* The kernel's own record would lack the chain of frame pointers; see own_attr(). */
-	struct perf_event *event = CONTEXT_FIELD(context, event);
-
+	/* The kernel's own record may be bare; see own_attr(). */
 	head->end = STACK_END_UNKNOWN;
-	if (BPF_CORE_READ_BITFIELD_PROBED(event, attr.exclude_callchain_user) &&
+	if (!(BPF_CORE_READ(event, attr.sample_type) & PERF_SAMPLE_STACK_USER) &&
 	    output_with_copy(context, head, sizeof(*head)))
 		return DROP;
 	return KEEP;
@@ -93,7 +93,7 @@ int unwind_sample(struct bpf_perf_event_data *context)
 		walk_release(walk);
 		return DROP;
 	}
-	int verdict = put_sample(context, walk, id, period);
+	int verdict = put_sample(context, event, walk, id, period);
 
 	walk_release(walk);
 	if (was_long && period > 1 && BPF_CORE_READ(event, attr.sample_type) & PERF_SAMPLE_PERIOD) {

@@ -94,7 +94,6 @@ struct hw_perf_event {
 
 struct perf_event_attr {
 	uint64_t sample_type;
-	uint64_t exclude_callchain_user : 1;
 };
 
 struct perf_event {
