@@ -63,8 +63,10 @@ def rustc(_: Options) -> None:
     crate = WORK / "generated.rs"
     crate.write_text("use std::collections::BTreeMap;\n" +
                      "".join(CRATE_PART.substitute(n=part) for part in range(CRATE_PARTS)))
-    print_ends(" ".join(run(["rustc", "--version"]).split()[:2]), usable(MODES), [999],
-               ["rustc", "-O", "--edition", 2021, "--crate-type", "lib", crate])
+    name = " ".join(run(["rustc", "--version"]).split()[:2])
+    once = f"rustc -O --edition 2021 --crate-type lib {crate.name}"
+    print_ends(f"{name}, one crate", usable(MODES), [999], [*once.split()])
+    print_ends(f"{name}, four in a row", usable(MODES), [999], ["sh", "-ec", f"{once};" * 4])
 
 
 def count_deep_stacks() -> tuple[int, int]:
