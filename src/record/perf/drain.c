@@ -169,6 +169,12 @@ static void take_output(struct drain *drain, struct bytes record, enum twin twin
 	keep_sample(drain, counter, buf_bytes(&drain->converted));
 }
 
+/* Its program had no output to write to. The samples of waits come here already converted. */
+static bool is_bare(const struct event_spec *spec)
+{
+	return spec->is_copied_by_bpf && !spec->has_wait_stacks;
+}
+
 static void take_sample(struct drain *drain, struct bytes record)
 {
 	struct sample_head head = READ_AT(struct sample_head, record.data);
@@ -178,8 +184,8 @@ static void take_sample(struct drain *drain, struct bytes record)
 		return;
 	if (twin_is_output(counter->twin))
 		take_output(drain, record, counter->twin);
-	else if (!counter->twin && drain->events->specs.items[counter->event].is_copied_by_bpf)
-		drop_sample(drain, &head); /* a bare one, for which the program had no output */
+	else if (!counter->twin && is_bare(&drain->events->specs.items[counter->event]))
+		drop_sample(drain, &head);
 	else
 		keep_sample(drain, counter, record);
 }
