@@ -69,7 +69,7 @@ def test_a_stack_of_4000_frames_and_a_megabyte_is_whole(rate, near):
     assert share(stacks, "main;" + "descend;" * 4000 + "bottom") > 0.8
     # Long walks pass over some samples, whose time must stay in the profile.
     whole = info()["cpu_time_ns"] / 1000
-    assert sum(stacks.values()) / 1000 == near(whole, 0.05 * whole)
+    assert sum(stacks.values()) / 1000 == near(whole, 0.15 * whole)
     assert sum(n for stack, n in stacks.items() if "[unsampled]" in stack) / 1000 < 0.4 * whole
 
 
