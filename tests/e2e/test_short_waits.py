@@ -157,16 +157,58 @@ import threading, time
 def naps():
     while True: time.sleep(1e-3)
 for _ in range(1000): threading.Thread(target=time.sleep, args=[600]).start()
-for _ in range(8): def in_a_thread():
-    thread = threading.Thread(target=naps)
-    thread.start()
-    thread.join()
-for _ in range(20):  # while the tables are made
-    in_a_thread()
-    time.sleep(0.1)
+for _ in range(8): threading.Thread(target=naps).start()
+print(flush=True)
+"""
+    with started(sys.executable, "-c", script, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        sonde("record", "--off-cpu", "-m", "16M", "-p", process.pid, "--duration", "500ms")
+    waits = [row for row in samples() if "state" in row]
+    middle = (waits[0]["time_ns"] + waits[-1]["time_ns"]) // 2
+    late = [row for row in waits if row["start_ns"] > middle]
+    assert late and all(row["stack_end"] != "no_user_stack" for row in late)
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-bpf",)], ids=["bpf", "no-bpf"])
+@pytest.mark.parametrize("option", ["--tid", "--pid"])
+def test_a_copy_of_one_thread_has_its_waits_and_no_others(rally, flags, option):
+    player = record(rally, 200, 20, flags=flags)
+    sonde("export", "--format", "perf.data", option, player.pid, "-o", "copy.data")
+
+    def sleeps(rows):
+        return [(row.get("waker_tid"), names(row)) for row in rows if row.get("state") == "asleep"]
+
+    copied, original = samples("copy.data"), rows_of(player.pid)
+    assert {row["tid"] for row in copied} == {player.pid}
+    assert sleeps(copied) == sleeps(original) != []
+    assert time_in(copied, "asleep", "runnable") == pytest.approx(
+        time_in(original, "asleep", "runnable"), abs=1000)
+
+
+def test_a_copy_of_a_time_warns_that_it_keeps_all_waits(rally):
+    record(rally, 20)
+    export = ("export", "--format", "perf.data", "-o", "copy.data")
+    assert "only --pid and --tid" in sonde(*export, "--time", "40%-60%").stderr
+    assert "only --pid and --tid" not in sonde(*export).stderr
+
+
+def test_a_stack_that_the_kernel_cannot_walk_comes_from_a_copy():
+    """No table is there for a program's first moments."""
+    need_bpf()
+    player = record(compile_program("rally.c", *KNOWN_NAMES, "-static"), 20)
+    rows = [row for row in rows_of(player.pid) if row.get("state") == "asleep"]
+    assert info()["bpf"]["unwound_by_recorder"] > 0
+    assert rows and all("main" in names(row) for row in rows)
+
+
+def test_a_recorder_that_is_held_up_loses_no_short_wait():
+    need_bpf()
+    script = """
+import os, signal, time
+def nap(): time.sleep(1e-5)
+for _ in range(3000): nap()
 os.kill(os.getppid(), signal.SIGSTOP)
-for _ in range(int(sys.argv[1])):
-    in_a_thread()
+for _ in range(3000): nap()
 os.kill(os.getppid(), signal.SIGCONT)
 """
     sonde("record", "--off-cpu", sys.executable, "-c", script)
@@ -203,13 +245,16 @@ def test_more_busy_threads_than_bursts_lose_nothing():
 import os, signal, sys, threading, time
 def naps():
     for _ in range(30): time.sleep(1e-5)
-threading.Thread(target=naps).start()
-time.sleep(0.5)
-os.kill(os.getppid(), signal.SIGSTOP)
-for _ in range(int(sys.argv[1])):
+def in_a_thread():
     thread = threading.Thread(target=naps)
     thread.start()
     thread.join()
+for _ in range(20):  # while the tables are made
+    in_a_thread()
+    time.sleep(0.1)
+os.kill(os.getppid(), signal.SIGSTOP)
+for _ in range(int(sys.argv[1])):
+    in_a_thread()
 os.kill(os.getppid(), signal.SIGCONT)
 """
     if os.sysconf("SC_NPROCESSORS_CONF") > 8:

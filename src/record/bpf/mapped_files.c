@@ -53,7 +53,9 @@ static bool has_settled(int fd)
 /* Empty if the task has no such mapping any more. */
 static void read_path(const char *link, char path[PATH_MAX])
 {
-	path[MAX(readlink(link, path, PATH_MAX - 1), 0)] = '\0';
+	ssize_t length = readlink(link, path, PATH_MAX - 1);
+
+	path[MAX(length, 0)] = '\0';
 }
 
 static struct image *add_image(struct mapped_files *files, uint64_t file, const char *path)
