@@ -192,7 +192,7 @@ def test_what_a_copy_leaves_out_is_not_unsampled(load):
 
 
 def test_a_copy_keeps_the_accounts_of_the_chosen_tasks(load):
-    sonde("record", *CLOCK, "-F", 999, load, "ps")
+    sonde("record", *TASK_TIMERS, "-F", 999, load, "ps")
     sonde("export", "--format", "perf.data", "--comms", "tiny", "-o", "copy.data")
     copied = microseconds("copy.data")
     assert within(copied, "load") == 0
