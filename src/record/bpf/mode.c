@@ -86,10 +86,12 @@ static void adapt_events(struct event_list *events, const struct target *target)
 	vec_each(spec, &events->specs) {
 		spec->is_unwound_by_bpf = can_unwind(spec);
 		events->has_bpf_output |= spec->is_unwound_by_bpf;
-		if (spec->is_unwound_by_bpf)
-			share_copying_output(events, spec);
 		if (cpu_time_may_sample_cpus(events, spec, target))
 			cpu_time_sample_cpus(spec);
+		/* A task's own event follows it to a CPU that comes online, which has no output. */
+		if (spec->is_unwound_by_bpf &&
+		    (spec->samples_cpus || spec->has_wait_stacks || target_is_cpu_wide(target)))
+			share_copying_output(events, spec);
 	}
 }
 
