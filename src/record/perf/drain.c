@@ -169,25 +169,23 @@ static void take_output(struct drain *drain, struct bytes record, enum twin twin
 	keep_sample(drain, counter, buf_bytes(&drain->converted));
 }
 
-/* Its program had no output to write to. The samples of waits come here already converted. */
-static bool is_bare(const struct event_spec *spec)
-{
-	return spec->is_copied_by_bpf && !spec->has_wait_stacks;
-}
-
-static void take_sample(struct drain *drain, struct bytes record)
+/* For a sample from a ring. False if it is an ordinary one. */
+static bool take_from_programs(struct drain *drain, struct bytes record)
 {
 	struct sample_head head = READ_AT(struct sample_head, record.data);
 	const struct counter *counter = find_counter(drain, head.id);
 
 	if (!counter)
-		return;
+		return false;
+	if (drain->waits && wait_feed_take(drain->waits, counter, record))
+		return true;
 	if (twin_is_output(counter->twin))
 		take_output(drain, record, counter->twin);
-	else if (!counter->twin && is_bare(&drain->events->specs.items[counter->event]))
-		drop_sample(drain, &head);
+	else if (!counter->twin && drain->events->specs.items[counter->event].is_copied_by_bpf)
+		drop_sample(drain, &head); /* it is bare: its program had no output to write to */
 	else
-		keep_sample(drain, counter, record);
+		return false;
+	return true;
 }
 
 /* A process that execs in our sight, or whose parent we know, needs no describing. */
@@ -304,7 +302,11 @@ static void take_record(void *context, struct bytes record)
 	    is_duplicate_switch(drain, record))
 		return;
 	if (header.type == PERF_RECORD_SAMPLE) {
-		take_sample(drain, record);
+		const struct counter *counter =
+			find_counter(drain, READ_AT(struct sample_head, record.data).id);
+
+		if (counter)
+			keep_sample(drain, counter, record);
 		return;
 	}
 	if (drain->finds_newcomers)
@@ -353,11 +355,8 @@ static void take_from_ring(void *context, struct bytes record)
 					      drain->writer.has_cpu);
 			young_tasks_note_record(&drain->young, record);
 		}
-		if (!drain->waits || header.type != PERF_RECORD_SAMPLE ||
-		    !wait_feed_take(
-			    drain->waits,
-			    find_counter(drain, READ_AT(struct sample_head, record.data).id),
-			    record))
+		if (!drain->events->has_bpf_output || header.type != PERF_RECORD_SAMPLE ||
+		    !take_from_programs(drain, record))
 			take_record(drain, record);
 	} else if ((lost = ring_account_take(drain->account, drain->ring,
 					     READ_AT(uint64_t, record.data + count_at)))) {

@@ -171,8 +171,6 @@ static bool take_stack(struct wait_feed *self, struct bytes record, enum twin tw
 
 bool wait_feed_take(struct wait_feed *self, const struct counter *counter, struct bytes record)
 {
-	if (!counter)
-		return false;
 	if (counter->twin)
 		return twin_is_output(counter->twin) && take_stack(self, record, counter->twin);
 	if (counter->event != self->wakeup_counter->event)

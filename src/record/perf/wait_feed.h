@@ -13,7 +13,7 @@ struct drain;
 struct wait_feed *wait_feed_new(struct drain *drain, const struct programs *programs,
 				struct error *err);
 
-/* Returns whether this sample of a ring was the feed's. `counter` may be NULL. */
+/* Returns whether this sample of a ring was the feed's. */
 bool wait_feed_take(struct wait_feed *self, const struct counter *counter, struct bytes record);
 
 /* The rest take NULL. */
