@@ -62,15 +62,23 @@ static void read_code_symbol(struct cursor *note, struct event *event)
 	event->mode = symbol->in_kernel ? MODE_KERNEL : MODE_USER;
 }
 
+/* Sets whose it is, and returns since when. */
+static uint64_t read_stretch(struct cursor *note, struct event *event)
+{
+	uint64_t since = cursor_u64(note);
+
+	event->pid = (int32_t)cursor_u32(note);
+	event->tid = (int32_t)cursor_u32(note);
+	event->cpu = (int32_t)cursor_u32(note);
+	return since;
+}
+
 static void read_account(struct cursor *note, struct event *event)
 {
 	struct account_event *account = &event->account;
 
 	event->type = EVENT_ACCOUNT;
-	account->since = cursor_u64(note);
-	event->pid = (int32_t)cursor_u32(note);
-	event->tid = (int32_t)cursor_u32(note);
-	event->cpu = (int32_t)cursor_u32(note);
+	account->since = read_stretch(note, event);
 	uint32_t flags = cursor_u32(note);
 
 	account->has_left = flags & NOTE_ACCOUNT_HAS_LEFT;
@@ -86,10 +94,7 @@ static void read_burst(struct cursor *note, struct event *event)
 	struct burst_event *burst = &event->burst;
 
 	event->type = EVENT_BURST;
-	burst->since = cursor_u64(note);
-	event->pid = (int32_t)cursor_u32(note);
-	event->tid = (int32_t)cursor_u32(note);
-	event->cpu = (int32_t)cursor_u32(note);
+	burst->since = read_stretch(note, event);
 	burst->step = cursor_u32(note);
 	burst->cpu_ns = cursor_u64(note);
 	burst->asleep_ns = cursor_u64(note);
