@@ -1,6 +1,7 @@
 #include "record/bpf/kernel_types.h"
 
 #include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <inttypes.h>
 
 #include "base/alloc.h"
@@ -66,9 +67,11 @@ static bool use_types(struct btf_index *kernel, const struct btf *local)
 
 static bool extract(const struct btf *local, struct buf *out, struct error *err)
 {
+	libbpf_print_fn_t print = libbpf_set_print(NULL); /* opening an index silences it */
 	struct btf_index *kernel = btf_index_open(KERNEL_BTF, err);
 	bool is_enough = kernel && use_types(kernel, local);
 
+	libbpf_set_print(print);
 	if (is_enough)
 		btf_index_extract(kernel, out);
 	btf_index_free(kernel);
