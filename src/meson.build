@@ -8,6 +8,7 @@ library_sources = []
 cli_sources = []
 bpf_sources = []
 commands = []
+languages = []
 foreach path : run_command(list_files, '.', '*.c', check: true).stdout().split()
   if path.endswith('.bpf.c')
     bpf_sources += path
@@ -18,11 +19,14 @@ foreach path : run_command(list_files, '.', '*.c', check: true).stdout().split()
   endif
   if path.startswith('cli/cmd_')
     commands += 'X(@0@)'.format(path.substring(8, -2))
+  elif path.startswith('language/') and path.endswith('/provider.c')
+    languages += 'X(@0@)'.format(path.split('/')[1])
   endif
 endforeach
 
-# src/cli/cmd_NAME.c is the command NAME.
+# src/cli/cmd_NAME.c is the command NAME, and src/language/NAME/provider.c a language.
 config.set('SONDE_COMMANDS(X)', ' '.join(commands))
+config.set('SONDE_LANGUAGES(X)', ' '.join(languages))
 configure_file(output: 'config.h', configuration: config)
 
 # Pages, styles and scripts are compiled in, so that the program needs nothing beside it.

@@ -15,6 +15,11 @@ struct cursor {
 	bool failed;
 };
 
+static inline bool host_is_big_endian(void)
+{
+	return htobe16(1) == 1;
+}
+
 /* The load functions are for memory whose bounds are already checked. */
 static inline uint16_t load_u16(const void *at, bool big_endian)
 {

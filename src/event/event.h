@@ -7,7 +7,7 @@
 #include "base/build_id.h"
 #include "event/gap.h"
 #include "event/jit_function.h"
-#include "event/sample.h"
+#include "event/language_frame.h"
 
 #define TIME_UNKNOWN UINT64_MAX
 #define ID_UNKNOWN (-1) /* a CPU, pid or tid */
@@ -26,6 +26,7 @@ enum event_type {
 	EVENT_CODE_SYMBOL,
 	EVENT_IMAGE_SYMBOL,
 	EVENT_JIT_FUNCTION,
+	EVENT_LANGUAGE_FUNCTION, /* it comes ahead of its frames, and lasts as long as the source */
 	EVENT_PROCESS_FACTS,
 	EVENT_DEFERRED_CHAIN,
 	EVENT_AUX,
@@ -176,6 +177,7 @@ struct event {
 		struct code_symbol_event code_symbol;
 		struct image_symbol_event image_symbol;
 		const struct jit_function_event *jit_function;
+		const struct language_function *language_function;
 		struct process_facts process_facts;
 		struct deferred_chain_event deferred_chain;
 		struct aux_event aux;

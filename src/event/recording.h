@@ -74,6 +74,7 @@ struct attachment {
 #define ATTACHMENT_PRINTK_FORMATS "printk-formats"     /* text, as in tracefs */
 #define ATTACHMENT_VDSO "vdso"                         /* the ELF image */
 #define ATTACHMENT_BOOT_ID "boot-id"
+#define ATTACHMENT_LANGUAGE_TROUBLES "language-troubles" /* sentences, each with its NUL */
 #define ATTACHMENT_PERF_MAP "perf-map-"      /* and a pid: names that came without a time */
 #define ATTACHMENT_OFF_CPU "off-cpu"         /* any text: the events make a wall-clock profile */
 #define ATTACHMENT_ALL_WAKEUPS "all-wakeups" /* any text: whoever caused them */

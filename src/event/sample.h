@@ -32,6 +32,10 @@ enum sample_field {
 	SAMPLE_ONLY_BEGINS = 1 << 23, /* it may have waited there, and not in its CPU's ring */
 	SAMPLE_ONLY_ENDS = 1 << 24,
 	SAMPLE_SUM = 1 << 25, /* of `weight` hits; for an end, of spans that took so long in all */
+
+	/* What `language` holds. */
+	SAMPLE_LANGUAGE_FRAMES = 1 << 26, /* see event/language_frame.h */
+	SAMPLE_SIGHTING = 1 << 27,        /* only while recording; see language/sightings.h */
 };
 
 /* Entries of a call chain that are no addresses: they say whose addresses follow. */
@@ -120,7 +124,8 @@ struct sample {
 	uint64_t period;
 	uint64_t ticks;         /* if its event has them in place of a time */
 	struct words callchain; /* leaf first, with markers */
-	struct bytes raw;       /* in the recorded machine's byte order */
+	struct words language;
+	struct bytes raw; /* in the recorded machine's byte order */
 	struct sample_regs user_regs;
 	union {
 		struct sample_regs intr_regs;

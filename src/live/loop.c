@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "jit/files.h"
+#include "language/tracker.h"
 #include "machine/mapping.h"
 
 #define END_OF_TIME (TIME_UNKNOWN - 1)
@@ -21,7 +22,11 @@ bool live_open(struct live *live, const struct capture_options *capture, struct 
 	*live = (struct live){.capture = capture_open(capture, events, err)};
 	if (!live->capture || !(source = capture_source(live->capture, err)))
 		return false;
+	const struct perf_event_attr *attr = &events->specs.items[0].attr;
+
 	session.is_live = true;
+	session.languages = live->languages = language_tracker_new(
+		live->capture->drain.sightings, attr->use_clockid ? attr->clockid : CLOCK_OF_PERF);
 	live->session = session_new(&session);
 	session_add_source(live->session, source);
 	return true;
@@ -30,6 +35,7 @@ bool live_open(struct live *live, const struct capture_options *capture, struct 
 void live_close(struct live *live, struct capture_outcome *outcome)
 {
 	session_free(live->session);
+	language_tracker_free(live->languages);
 	capture_close(live->capture, outcome);
 }
 
@@ -68,6 +74,20 @@ static bool may_bring_generated_code(const struct resolved_event *resolved)
 	return resolved->mapped && mapping_may_be_generated(resolved->mapped);
 }
 
+static void learn_languages(struct live *live, const struct resolved_event *resolved)
+{
+	const struct event *event = resolved->event;
+	struct elf_file *file = resolved->mapped && event->mode == MODE_USER
+					? image_file_at_hand(resolved->mapped)
+					: NULL;
+
+	if (file)
+		language_tracker_add_mapping(live->languages, event->pid, &event->mmap, file);
+	else
+		language_tracker_observe(live->languages, event);
+	live->capture->drain.is_hurried = language_tracker_is_hurried(live->languages);
+}
+
 /* What no record tells, and only the running machine can. */
 static void learn_from_host(struct live *live, const struct resolved_event *resolved)
 {
@@ -80,6 +100,8 @@ static void learn_from_host(struct live *live, const struct resolved_event *reso
 		image_adopt_file(resolved->mapped, fd);
 	if (event->type == EVENT_SAMPLE)
 		learn_owner(live->session, resolved);
+	else
+		learn_languages(live, resolved);
 	jit_follower_observe(jit, event, may_bring_generated_code(resolved));
 	jit_follower_report(jit, announce, live->session);
 }

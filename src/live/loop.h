@@ -12,6 +12,7 @@ enum { LIVE_COMPACT_BYTES = 8 << 20 };
 struct live {
 	struct capture *capture;
 	struct session *session;
+	struct language_tracker *languages;
 	bool is_done; /* the consumer sets it to end the loop early */
 	size_t size_after_compaction;
 };

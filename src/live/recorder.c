@@ -1,6 +1,7 @@
 #include "live/recorder.h"
 
 #include "base/clock.h"
+#include "language/tracker.h"
 #include "perfdata/encode.h"
 #include "record/file/page_frees.h"
 #include "run/scrubber.h"
@@ -18,6 +19,8 @@ enum chain_role {
 	ROLE_NONE,
 	ROLE_FRAME,
 	ROLE_SIGNAL_FRAME,
+	ROLE_MISSING_FRAME,
+	ROLE_LANGUAGE_FRAME,
 };
 
 struct recorder {
@@ -32,7 +35,7 @@ struct recorder {
 
 	struct scrubber scrubber;
 	VEC(uint8_t) roles; /* enum chain_role, by location */
-	VEC(uint64_t) chain;
+	VEC(uint64_t) chain, language_frames;
 	struct event unwound; /* the sample in hand, with a chain for its stack copy */
 	struct buf record;
 };
@@ -66,10 +69,28 @@ static enum chain_role role_of(struct recorder *recorder, uint32_t id)
 	const struct location *location =
 		locations_get(session_locations(recorder->live.session), id);
 
+	if (location_language_function(location))
+		return *role = ROLE_LANGUAGE_FRAME;
 	/* A restored frame has no return address, which is all that a chain can hold. */
 	if (location->mode != MODE_USER || location->flags & LOCATION_TAIL_CALL)
 		return *role = ROLE_NONE;
+	if (location->flags & LOCATION_MISSING)
+		return *role = ROLE_MISSING_FRAME;
 	return *role = location->flags & LOCATION_SIGNAL ? ROLE_SIGNAL_FRAME : ROLE_FRAME;
+}
+
+static void add_language_frame(struct recorder *recorder, uint32_t id, uint16_t carrier)
+{
+	const struct location *location =
+		locations_get(session_locations(recorder->live.session), id);
+	struct language_frame frame = {
+		location_language_function(location)->digest, (uint32_t)location->code.offset,
+		carrier, location->flags & LOCATION_INLINED ? LANGUAGE_FRAME_INLINED : 0};
+	size_t at = recorder->language_frames.count;
+
+	vec_reserve(&recorder->language_frames, at + LANGUAGE_FRAME_WORDS);
+	language_frame_store(frame, &recorder->language_frames.items[at]);
+	recorder->language_frames.count += LANGUAGE_FRAME_WORDS;
 }
 
 /* The kernel's part as it was recorded, and then the user's as it was unwound. */
@@ -85,24 +106,42 @@ static void build_chain(struct recorder *recorder, const struct resolved_event *
 	for (; count < recorded.count && words_at(recorded, count) != CHAIN_USER; count++)
 		chain[count] = words_at(recorded, count);
 	size_t kernel_count = count;
+	uint16_t carriers = 0;
 
+	recorder->language_frames.count = 0;
 	chain[count++] = CHAIN_USER;
 	for (uint32_t i = 0; i < stack.count; i++) {
 		enum chain_role role = role_of(recorder, stack.locations[i]);
 
 		if (role == ROLE_SIGNAL_FRAME)
 			chain[count++] = CHAIN_USER;
-		if (role != ROLE_NONE)
+		if (role == ROLE_LANGUAGE_FRAME)
+			add_language_frame(recorder, stack.locations[i], carriers);
+		else if (role != ROLE_NONE)
 			chain[count++] = resolved->ips[i];
+		if (role == ROLE_FRAME || role == ROLE_SIGNAL_FRAME)
+			carriers++;
 	}
 	recorder->chain.count = count > kernel_count + 1 ? count : kernel_count;
+}
+
+/* False if it does not fit a record. */
+static bool encode_unwound(struct recorder *recorder, const struct layout *layout,
+			   struct bytes sample, const struct sample_changes *changes)
+{
+	struct encoder to = {&recorder->record, host_is_big_endian()};
+	struct words frames = {(const uint8_t *)recorder->language_frames.items,
+			       (uint32_t)recorder->language_frames.count, to.big_endian};
+
+	recorder->record.size = 0;
+	return encode_changed_sample(to, layout, sample, changes) &&
+	       encode_annex(to, 0, ANNEX_LANGUAGE_FRAMES, frames);
 }
 
 static struct bytes unwound_sample(struct recorder *recorder, const struct resolved_event *resolved,
 				   const struct layout *layout)
 {
 	struct stack stack = session_stack(recorder->live.session, resolved->stack);
-	struct encoder encoder = {&recorder->record, host_is_big_endian()};
 	struct sample_changes changes = {.recorded_end = (uint8_t)stack.end,
 					 .drop_user_state = true};
 
@@ -112,8 +151,7 @@ static struct bytes unwound_sample(struct recorder *recorder, const struct resol
 	/* Any number will do that is no reason: 0 would have a reader repair the chain again. */
 	if (stack.end == STACK_END_UNKNOWN)
 		changes.recorded_end = MISC_RECORDED_END_MASK;
-	recorder->record.size = 0;
-	while (!encode_changed_sample(encoder, layout, resolved->event->record, &changes) &&
+	while (!encode_unwound(recorder, layout, resolved->event->record, &changes) &&
 	       changes.chain_length) {
 		changes.chain_length /= 2;
 		changes.recorded_end = stack.end = STACK_END_DEPTH_LIMIT;
@@ -132,7 +170,8 @@ static struct bytes plain_sample(struct recorder *recorder, struct resolved_even
 	const struct event *event = resolved->event;
 	struct sample_changes changes = {.drop_user_state = true};
 
-	if (event->mode != MODE_USER)
+	if (event->mode != MODE_USER ||
+	    language_tracker_follows(recorder->live.languages, event->pid))
 		return (struct bytes){0};
 	if (!event->sample.recorded_end) {
 		session_unwind(resolved, &recorder->unwound);
@@ -255,6 +294,7 @@ static void tell_troubles(const struct recorder *recorder)
 
 	vec_each(stream, session_streams(recorder->live.session))
 		image_store_describe_troubles((*stream)->images, &notes);
+	language_tracker_describe_troubles(recorder->live.languages, &notes);
 	vec_each(note, &notes)
 		recorder->options->capture.notice("warning: %s", *note);
 }
@@ -267,6 +307,7 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 		.jobs = 1,
 		.as_recorded = true,
 		.without_stacks = true,
+		.language_view = WEAVE_WHOLE,
 	};
 	struct recorder recorder = {.options = options, .outcome = outcome};
 
@@ -283,6 +324,7 @@ bool recorder_run(const struct recorder_options *options, struct event_list *eve
 	scrubber_free(&recorder.scrubber);
 	vec_free(&recorder.roles);
 	vec_free(&recorder.chain);
+	vec_free(&recorder.language_frames);
 	buf_free(&recorder.record);
 	return ok;
 }

@@ -45,6 +45,7 @@ void machine_free(struct machine *machine)
 	vec_free(&machine->announced.heap);
 	jit_maps_free(&machine->jit_maps);
 	intern_free(&machine->read_dumps);
+	shared_map_free(&machine->language_functions, NULL);
 	arena_free(&machine->arena);
 	free(machine);
 }
@@ -409,6 +410,9 @@ struct image *machine_apply(struct machine *machine, const struct event *event)
 	case EVENT_JIT_FUNCTION:
 		machine_announce(machine, event->jit_function->pid, &event->jit_function->function);
 		break;
+	case EVENT_LANGUAGE_FUNCTION:
+		machine_add_language_function(machine, event->language_function);
+		break;
 	case EVENT_PROCESS_FACTS:
 		apply_facts(machine, event);
 		break;
@@ -540,6 +544,11 @@ static void *move_mapping(void *context, void *mmap)
 
 struct code machine_move_code(struct machine_move *move, struct code code)
 {
+	if (code.name && code.name->function) {
+		machine_add_language_function(move->machine, code.name->function);
+		return machine_find_language_code(move->machine, code.name->function->digest,
+						  (uint32_t)code.offset);
+	}
 	code.image = move_image(move, code.image);
 	code.name = move_code_name(move, (void *)code.name);
 	return code;
@@ -604,6 +613,7 @@ void machine_move_begin(struct machine_move *move, struct machine *machine,
 	machine->kernel = move_image(move, machine->kernel);
 	move_space(move, machine->kernel_space);
 	machine->told_bytes = 0;
+	shared_map_free(&machine->language_functions, NULL);
 	vec_each(due, &machine->announced.heap)
 		due->name = move_code_name(move, due->name);
 	for (struct map_entry *entry = NULL; (entry = map_next(&machine->threads, entry));)

@@ -86,6 +86,14 @@ uint64_t machine_next_due(const struct machine *machine);
 /* What the JIT of a process told, ahead of its time or after it. All is copied. */
 void machine_announce(struct machine *machine, int32_t pid, const struct jit_function *function);
 
+/* All is copied, unless its digest is known. Others may meanwhile find those that came before. */
+void machine_add_language_function(struct machine *machine,
+				   const struct language_function *function);
+
+/* Its image is named after the language, and its offset is the line. All zeroes if unknown. */
+struct code machine_find_language_code(const struct machine *machine, uint64_t digest,
+				       uint32_t line);
+
 /* The memory of the names and mappings that it was told since it moved. */
 size_t machine_told_bytes(const struct machine *machine);
 

@@ -1,7 +1,7 @@
 /* What the files that implement machine/machine.h share. Nobody else includes this. */
 #pragma once
 
-#include "base/lock.h"
+#include "base/shared_map.h"
 #include "machine/jit_maps.h"
 #include "machine/machine.h"
 #include "machine/mapping.h"
@@ -52,6 +52,7 @@ struct machine {
 	struct intern read_dumps;
 	machine_listener_fn *listener;
 	void *listener_context;
+	struct shared_map language_functions; /* by digest */
 	size_t told_bytes;
 
 	struct arena arena;

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/rights.h"
 #include "event/jit_function.h"
+#include "event/language_frame.h"
 #include "machine/range_map.h"
 #include "object/image.h"
 
@@ -17,6 +18,8 @@ struct code_name {
 	int32_t pid; /* whose JIT announced it, or 0 */
 	bool is_timed;
 	bool ambiguous; /* several functions were here, and nothing says when */
+
+	const struct language_function *function; /* if set, all else is only its name */
 };
 
 /* Copies all that the function points to. */

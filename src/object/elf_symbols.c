@@ -1,5 +1,7 @@
 #include "object/elf_symbols.h"
 
+#include <libelf.h>
+
 enum { VERSION_HIDDEN = 0x8000, MINI_DEBUG_LIMIT = 256 << 20 };
 
 static size_t entry_size(const struct elf_file *file)
@@ -120,6 +122,31 @@ bool elf_symtab_find(const struct elf_symtab *symtab, const char *name, uint64_t
 		}
 	}
 	return false;
+}
+
+/* By the Bloom filter of the dynamic linker's hash table. */
+static bool may_export(const struct elf_file *file, const char *name)
+{
+	struct cursor table = elf_file_cursor(file, dynamic_table(file, DT_GNU_HASH));
+	const uint32_t hash = (uint32_t)elf_gnu_hash(name), bits = 8U * file->word_size;
+
+	cursor_skip(&table, 8);
+	uint32_t words = cursor_u32(&table), shift = cursor_u32(&table) % 32;
+
+	cursor_array(&table, words ? hash / bits % words : 0, file->word_size);
+	uint64_t word = cursor_uint(&table, file->word_size);
+
+	return table.failed || word >> hash % bits & word >> (hash >> shift) % bits & 1;
+}
+
+bool elf_exports(const struct elf_file *file, const char *name)
+{
+	if (!may_export(file, name))
+		return false;
+	struct elf_symtab symtab = elf_symtab_of(file, SHT_DYNSYM);
+	uint64_t value;
+
+	return elf_symtab_find(&symtab, name, &value);
 }
 
 static bool is_function(const struct elf_symbol *symbol)

@@ -29,6 +29,10 @@ struct elf_symbol elf_symtab_at(const struct elf_symtab *symtab, size_t index);
 
 bool elf_symtab_find(const struct elf_symtab *symtab, const char *name, uint64_t *value);
 
+/* Whether the file defines a symbol for others to use. Most files that do not cost a page or two.
+ */
+bool elf_exports(const struct elf_file *file, const char *name);
+
 /*
  * Adds the functions of `symtab`, and with `with_data` its variables. `program` is the file that
  * ran, which is not the table's own if that is a debug file.

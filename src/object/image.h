@@ -99,6 +99,9 @@ bool image_is_running_kernel(struct image *kernel);
  */
 bool image_adopt_file(struct image *image, int fd);
 
+/* As image_file(), but NULL rather than a search. */
+struct elf_file *image_file_at_hand(struct image *image);
+
 /*
  * A recorder's description of the image's file; without one, at most that it was missed. With
  * `keeps_copy` the file is also copied to the user's cache, where that finds it after a rebuild.

@@ -155,6 +155,11 @@ bool image_adopt_file(struct image *image, int fd)
 	return true;
 }
 
+struct elf_file *image_file_at_hand(struct image *image)
+{
+	return image->state->sought_file.is_done ? image->state->file : NULL;
+}
+
 bool image_is_live(const struct image *image)
 {
 	return image->state->store->search.is_live;

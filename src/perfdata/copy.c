@@ -329,6 +329,8 @@ void perfdata_copy_put(struct perfdata_copy *copy, const struct event *event)
 		writer_put_image_symbol(copy->writer, &event->image_symbol);
 	else if (event->type == EVENT_JIT_FUNCTION)
 		writer_put_jit_function(copy->writer, event->jit_function);
+	else if (event->type == EVENT_LANGUAGE_FUNCTION)
+		writer_put_language_function(copy->writer, event->language_function);
 	else if (event->record.size)
 		put_record(copy, event->record);
 	put_new_descriptions(copy);

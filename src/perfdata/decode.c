@@ -229,6 +229,8 @@ static void decode_made(const struct made_event *made, struct event *event)
 		event->gap = made->gap;
 	else if (made->type == EVENT_JIT_FUNCTION)
 		event->jit_function = made->jit_function;
+	else if (made->type == EVENT_LANGUAGE_FUNCTION)
+		event->language_function = made->language_function;
 	else
 		event->image_symbol = made->image_symbol;
 }

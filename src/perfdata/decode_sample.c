@@ -118,6 +118,18 @@ static void read_last_fields(struct cursor cursor, uint64_t type, struct sample 
 	sample->code_page_size = type & PERF_SAMPLE_CODE_PAGE_SIZE ? cursor_u64(&cursor) : 0;
 }
 
+static __attribute__((noinline)) void read_annex(struct cursor rest, struct sample *sample)
+{
+	enum annex_kind kind;
+
+	if (!annex_read(rest, &kind, &sample->language))
+		return;
+	if (kind == ANNEX_LANGUAGE_FRAMES)
+		sample->has |= SAMPLE_LANGUAGE_FRAMES;
+	else if (kind == ANNEX_SIGHTING)
+		sample->has |= SAMPLE_SIGHTING;
+}
+
 static struct cursor between(const struct reader *reader, struct bytes record, uint32_t start,
 			     uint32_t end)
 {
@@ -155,6 +167,8 @@ read_varying_parts(struct reader *reader, const struct layout *layout, struct ev
 		sample->has &= ~(uint32_t)SAMPLE_INTR_REGS;
 	read_weight_and_source(between(reader, record, at.weight, at.intr_regs), type, sample);
 	read_last_fields(between(reader, record, at.phys_addr, at.end), type, sample);
+	if (at.end < record.size)
+		read_annex(between(reader, record, at.end, (uint32_t)record.size), sample);
 	return read_user_stack(between(reader, record, at.user_stack, at.weight), sample);
 }
 
@@ -169,6 +183,8 @@ static inline bool read_plain_parts(const struct layout *layout, struct event *e
 	event->sample.callchain = cursor_words(&rest, has_chain ? cursor_u64(&rest) : 0);
 	if (layout->sample_type & PERF_SAMPLE_RAW)
 		event->sample.raw = cursor_bytes(&rest, cursor_u32(&rest));
+	if (UNLIKELY(cursor_left(&rest)))
+		read_annex(rest, &event->sample);
 	return !rest.failed;
 }
 

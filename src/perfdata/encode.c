@@ -139,6 +139,21 @@ void encode_words(struct encoder to, const uint64_t *words, size_t count)
 			encode_u64(to, words[i]);
 }
 
+bool encode_annex(struct encoder to, size_t start, enum annex_kind kind, struct words words)
+{
+	size_t size = words.count * sizeof(uint64_t);
+
+	if (!size)
+		return true;
+	if (to.out->size - start + sizeof(uint64_t) + size > RECORD_MAX_SIZE)
+		return false;
+	assert(words.big_endian == to.big_endian);
+	encode_u64(to, (uint64_t)ANNEX_MAGIC << 32 | kind << 16 | words.count);
+	buf_put(to.out, words.data, size);
+	encode_record_end(to, start);
+	return true;
+}
+
 bool encode_changed_sample(struct encoder to, const struct layout *layout, struct bytes sample,
 			   const struct sample_changes *changes)
 {

@@ -52,6 +52,9 @@ void encode_loss_begins(struct encoder to, uint64_t time, uint32_t cpu);
 void encode_build_id(struct encoder to, const char *path, const struct build_id *id,
 		     enum cpu_mode mode);
 
+/* Adds an annex to the sample at `start`, which ends the output. False if it would not fit. */
+bool encode_annex(struct encoder to, size_t start, enum annex_kind kind, struct words words);
+
 struct sample_changes {
 	const uint64_t *chain; /* with its markers; replaces the sample's. NULL keeps that */
 	size_t chain_length;
@@ -63,8 +66,9 @@ struct sample_changes {
 };
 
 /*
- * Appends a changed copy of a sample; `layout` comes from layout_compile() on the attr that it was
- * taken with. False, with nothing appended, if it is malformed or would not fit a record.
+ * Appends a changed copy of a sample, without its annex; `layout` comes from layout_compile() on
+ * the attr that it was taken with. False, with nothing appended, if it is malformed or would not
+ * fit a record.
  */
 bool encode_changed_sample(struct encoder to, const struct layout *layout, struct bytes sample,
 			   const struct sample_changes *changes);

@@ -153,8 +153,3 @@ static inline struct bytes feature_string(struct cursor *cursor)
 {
 	return cursor_padded_string(cursor, cursor_u32(cursor));
 }
-
-static inline bool host_is_big_endian(void)
-{
-	return htobe16(1) == 1;
-}

@@ -142,3 +142,12 @@ bool layout_locate(const struct layout *layout, struct bytes sample, bool big_en
 	parts->end = (uint32_t)(cursor.at - sample.data);
 	return !cursor.failed;
 }
+
+bool annex_read(struct cursor rest, enum annex_kind *kind, struct words *words)
+{
+	uint64_t head = cursor_u64(&rest);
+
+	*kind = (uint16_t)(head >> 16);
+	*words = cursor_words(&rest, (uint16_t)head);
+	return head >> 32 == ANNEX_MAGIC && !rest.failed && !cursor_left(&rest);
+}

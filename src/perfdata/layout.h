@@ -4,6 +4,7 @@
 #include "event/recording.h"
 #include "event/sample.h"
 #include "perfdata/attr.h"
+#include "perfdata/note_format.h"
 
 struct layout {
 	struct event_desc *desc;
@@ -37,6 +38,17 @@ struct sample_parts {
 bool layout_locate(const struct layout *layout, struct bytes sample, bool big_endian,
 		   struct sample_parts *parts);
 
+/* Takes what is left after a sample's fields. False unless that is one annex. */
+bool annex_read(struct cursor rest, enum annex_kind *kind, struct words *words);
+
+static inline bool is_end_of_sample(struct cursor rest)
+{
+	enum annex_kind kind;
+	struct words words;
+
+	return !rest.failed && (LIKELY(!cursor_left(&rest)) || annex_read(rest, &kind, &words));
+}
+
 enum sample_fit {
 	SAMPLE_UNFIT,
 	SAMPLE_FITS,    /* it is as long as its parts say */
@@ -59,13 +71,15 @@ layout_fit(const struct layout *layout, struct bytes sample, bool big_endian)
 	if (!layout->is_plain) {
 		struct sample_parts parts;
 
-		if (!layout_locate(layout, sample, big_endian, &parts) || parts.end != sample.size)
+		if (!layout_locate(layout, sample, big_endian, &parts) ||
+		    !is_end_of_sample(
+			    cursor_within(sample, parts.end, sample.size - parts.end, big_endian)))
 			return SAMPLE_UNFIT;
 		return is_routine && parts.is_stack_sound ? SAMPLE_ROUTINE : SAMPLE_FITS;
 	}
 	if (layout->sample_type & PERF_SAMPLE_RAW)
 		cursor_skip(&rest, cursor_u32(&rest));
-	return rest.failed || cursor_left(&rest) ? SAMPLE_UNFIT : SAMPLE_FITS + is_routine;
+	return is_end_of_sample(rest) ? SAMPLE_FITS + is_routine : SAMPLE_UNFIT;
 }
 
 static inline size_t count_bits(uint64_t bits)

@@ -27,7 +27,16 @@ enum note_kind {
 	NOTE_JIT_FUNCTION,
 	NOTE_PROCESS,
 	NOTE_BURST,
+	NOTE_LANGUAGE_FUNCTION,
 };
+
+/*
+ * A sample may end in an annex, after the last field that other readers know. Its first word is the
+ * magic, and below that its kind and the number of words that follow, in 16 bits each.
+ */
+enum { ANNEX_MAGIC = 0x534f4e44 };
+
+enum annex_kind { ANNEX_LANGUAGE_FRAMES = 1, ANNEX_SIGHTING };
 
 enum { NOTE_RECORDER_PROMISES_END = 1 << 0 };
 

@@ -205,6 +205,20 @@ static void read_jit_function(struct reader *reader, struct bytes whole, struct 
 		reader_add_jit_function(reader, &event);
 }
 
+static void read_language_function(struct reader *reader, struct cursor *note)
+{
+	struct language_function function = {.digest = cursor_u64(note)};
+
+	function.role = cursor_u32(note);
+	function.first_line = cursor_u32(note);
+	function.language = cursor_string(note);
+	function.name = cursor_string(note);
+	function.file = cursor_string(note);
+	function.runtime = cursor_string(note);
+	if (!note->failed && function.role < LANGUAGE_ROLE_COUNT)
+		reader_add_language_function(reader, &function);
+}
+
 static void read_attachment(struct reader *reader, struct cursor *note)
 {
 	struct attachment attachment = {.name = cursor_string(note)};
@@ -221,8 +235,8 @@ static void read_attachment(struct reader *reader, struct cursor *note)
 /* False if the note makes no sense. */
 static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whole)
 {
-	bool is_borrowed_from =
-		kind == NOTE_IMAGE_SYMBOLS || kind == NOTE_CODE_FACTS || kind == NOTE_FINGERPRINT;
+	bool is_borrowed_from = kind == NOTE_IMAGE_SYMBOLS || kind == NOTE_CODE_FACTS ||
+				kind == NOTE_FINGERPRINT || kind == NOTE_LANGUAGE_FUNCTION;
 	struct cursor note =
 		reader_cursor(reader, is_borrowed_from ? reader_keep(reader, whole) : whole);
 	uint64_t feature;
@@ -251,6 +265,9 @@ static bool act_on(struct reader *reader, enum note_kind kind, struct bytes whol
 		break;
 	case NOTE_JIT_FUNCTION:
 		read_jit_function(reader, whole, &note);
+		break;
+	case NOTE_LANGUAGE_FUNCTION:
+		read_language_function(reader, &note);
 		break;
 	case NOTE_CODE_SYMBOL: /* these are decoded in their turn */
 	case NOTE_PROCESS:

@@ -80,6 +80,14 @@ void reader_add_jit_function(struct reader *reader, const struct jit_function_ev
 		 (struct made_event){.type = EVENT_JIT_FUNCTION, .jit_function = function});
 }
 
+void reader_add_language_function(struct reader *reader, const struct language_function *function)
+{
+	function = arena_copy(&reader_recording(reader)->arena, function, sizeof(*function));
+	add_made(reader, &reader->symbols, 0,
+		 (struct made_event){.type = EVENT_LANGUAGE_FUNCTION,
+				     .language_function = function});
+}
+
 void reader_add_build_id(struct reader *reader, struct bytes path, struct build_id id)
 {
 	uint32_t known = intern_count(&reader->known_build_ids);

@@ -45,6 +45,7 @@ struct made_event {
 		struct gap gap;
 		struct image_symbol_event image_symbol;
 		const struct jit_function_event *jit_function;
+		const struct language_function *language_function;
 	};
 };
 
@@ -125,6 +126,7 @@ void reader_add_damage(struct reader *reader, uint64_t offset, uint64_t size, co
 
 /* The symbol's strings must last as long as the source. */
 void reader_add_symbol(struct reader *reader, struct image_symbol_event symbol);
+void reader_add_language_function(struct reader *reader, const struct language_function *function);
 void reader_add_jit_function(struct reader *reader, const struct jit_function_event *function);
 
 void reader_add_build_id(struct reader *reader, struct bytes path, struct build_id id);

@@ -80,6 +80,7 @@ void writer_put_attachment(struct writer *writer, const char *name, struct bytes
 void writer_put_image_symbol(struct writer *writer, const struct image_symbol_event *symbol);
 
 void writer_put_jit_function(struct writer *writer, const struct jit_function_event *event);
+void writer_put_language_function(struct writer *writer, const struct language_function *function);
 
 /* Just before the sample, which is the first of its process. */
 void writer_put_process(struct writer *writer, const struct event *sample,

@@ -8,6 +8,13 @@ static void put_note(struct writer *writer, enum note_kind kind, const struct bu
 	writer_commit(writer);
 }
 
+/* Ahead of what waits to be compressed, which need not be flushed for it. */
+static void put_note_ahead(struct writer *writer, enum note_kind kind, const struct buf *note)
+{
+	encode_note(writer_encoder(writer, &writer->out), kind, buf_bytes(note));
+	writer_commit(writer);
+}
+
 void writer_put_recorder_note(struct writer *writer)
 {
 	SCOPED_BUF note = {0};
@@ -117,9 +124,22 @@ void writer_put_jit_function(struct writer *writer, const struct jit_function_ev
 	encode_counted(to, function->name);
 	encode_counted(to, function->lines);
 	encode_counted(to, function->eh_frame);
-	/* Ahead of what waits to be compressed, which need not be flushed for it. */
-	encode_note(writer_encoder(writer, &writer->out), NOTE_JIT_FUNCTION, buf_bytes(&note));
-	writer_commit(writer);
+	put_note_ahead(writer, NOTE_JIT_FUNCTION, &note);
+}
+
+void writer_put_language_function(struct writer *writer, const struct language_function *function)
+{
+	SCOPED_BUF note = {0};
+	struct encoder to = writer_encoder(writer, &note);
+
+	encode_u64(to, function->digest);
+	encode_u32(to, function->role);
+	encode_u32(to, function->first_line);
+	encode_string(to, function->language);
+	encode_string(to, function->name);
+	encode_string(to, function->file);
+	encode_string(to, function->runtime);
+	put_note_ahead(writer, NOTE_LANGUAGE_FUNCTION, &note);
 }
 
 void writer_put_process(struct writer *writer, const struct event *sample,

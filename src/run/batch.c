@@ -145,7 +145,8 @@ void worker_init(struct worker *worker, struct session *session)
 		session,
 		resolver_new(&(struct resolver_options){
 			session->locations, session->calls, session->memo, options->raw_callchains,
-			options->is_live, options->wants_ips || options->is_live}),
+			options->is_live, options->wants_ips || options->is_live,
+			options->language_view, options->languages}),
 		.sink = {.holds_all = true,
 			 .has_colour = session->out && session->out->has_colour}};
 }

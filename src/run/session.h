@@ -10,6 +10,7 @@
 #include "run/event_kinds.h"
 #include "sequence/sequencer.h"
 #include "stack/code_filter.h"
+#include "stack/weave.h"
 #include "symbol/symbolizer.h"
 #include "tracefmt/tracefmt.h"
 
@@ -28,6 +29,8 @@ struct session_options {
 	bool keeps_cores_apart; /* a hybrid CPU's event is one kind for each kind of core */
 	bool redacts;           /* the result is made to be shared; see stack/redactor.h */
 	bool is_live;           /* the events are happening now, on this machine */
+	enum weave_view language_view;
+	struct language_tracker *languages; /* of a live session; or NULL */
 };
 
 /* One recording, and what is known of its machine. It lasts as long as the session. */

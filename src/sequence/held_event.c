@@ -36,6 +36,8 @@ static inline void hold_sample(const struct holder *holder, struct sample *sampl
 {
 	if (sample->has & SAMPLE_CALLCHAIN && sample->callchain.count)
 		hold_words(holder, &sample->callchain);
+	if (sample->has & (SAMPLE_LANGUAGE_FRAMES | SAMPLE_SIGHTING))
+		hold_words(holder, &sample->language);
 	if (sample->has & SAMPLE_RAW)
 		sample->raw.data = hold(holder, sample->raw.data, sample->raw.size);
 	if (sample->has & SAMPLE_USER_REGS)

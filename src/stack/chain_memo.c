@@ -45,6 +45,10 @@ struct chain_key chain_memo_key(const struct chain_memo *memo, const struct chai
 	uint64_t kernel = hash_pair(context->kernel_space, context->flags);
 	XXH128_hash_t hash = chain.count ? XXH3_128bits(chain.data, chain.count * sizeof(uint64_t))
 					 : (XXH128_hash_t){0};
+	struct words more = context->language_frames;
+
+	if (UNLIKELY(more.count))
+		hash = XXH3_128bits_withSeed(more.data, more.count * sizeof(uint64_t), hash.low64);
 	struct chain_key key = {hash_pair(hash.low64 ^ user, kernel),
 				hash_pair(hash.high64 ^ kernel, user)};
 

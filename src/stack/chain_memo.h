@@ -10,6 +10,7 @@
 /* Everything but the chain that decides the stack. */
 struct chain_context {
 	uint64_t user_space, kernel_space, ip, flags;
+	struct words language_frames;
 };
 
 struct chain_key {

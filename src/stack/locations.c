@@ -80,10 +80,10 @@ uint32_t locations_add(struct locations *self, const struct location *location)
 
 const char *location_dso(const struct location *location)
 {
-	if (location->code.image)
-		return location->code.image->name;
 	if (location->flags & LOCATION_MISSING)
 		return MISSING_NAME;
+	if (location->code.image)
+		return location->code.image->name;
 	return location->flags & LOCATION_UNSAMPLED ? UNSAMPLED_NAME : "[unknown]";
 }
 
@@ -178,7 +178,7 @@ static uint32_t add_function(struct locations *self, struct function function, u
 	if (id == count) {
 		if (!function.named)
 			function.name = name_by_address(self, &function);
-		else if (function.kind == FUNCTION_JIT)
+		else if (function.kind == FUNCTION_JIT && !function.language)
 			function.name = name_generated(self, function.name);
 		*shared_vec_slot(&self->functions, id) = function;
 	}
@@ -207,6 +207,20 @@ static void find_generated_line(const struct locations *self, const struct code 
 	}
 }
 
+static struct source_frame language_frame_of(const struct location *location)
+{
+	const struct language_function *function = location_language_function(location);
+
+	return (struct source_frame){
+		.function = function->name,
+		.file = *function->file ? function->file : NULL,
+		.line = (uint32_t)location->code.offset,
+		.inlined = location->flags & LOCATION_INLINED,
+		.declared_at = (uint32_t)hash_pair(
+			hash_bytes(function->file, strlen(function->file)), function->first_line),
+	};
+}
+
 /* All that is slow about naming. `only` is room for a frame that no symbolizer keeps. */
 static struct symbol_result look_up(struct locations *self, const struct location *location,
 				    struct source_frame *only)
@@ -218,6 +232,8 @@ static struct symbol_result look_up(struct locations *self, const struct locatio
 		only->function = "<signal frame>";
 	} else if (location->flags & (LOCATION_MISSING | LOCATION_UNSAMPLED | LOCATION_CUT)) {
 		only->function = location->flags & LOCATION_CUT ? "[cut]" : location_dso(location);
+	} else if (location_language_function(location)) {
+		*only = language_frame_of(location);
 	} else if (code->name) {
 		only->function = code->name->name;
 		found.start = code->name_start;
@@ -246,7 +262,8 @@ static struct symbol_result look_up(struct locations *self, const struct locatio
 static void name_location(struct locations *self, uint32_t id, struct symbol_result found)
 {
 	const struct location *location = locations_get(self, id);
-	struct image *image = location->code.image;
+	const struct language_function *language = location_language_function(location);
+	struct image *image = location->flags & LOCATION_MISSING ? NULL : location->code.image;
 	struct named_location *named = shared_vec_slot(&self->named, id);
 
 	if (named->frames)
@@ -256,6 +273,8 @@ static void name_location(struct locations *self, uint32_t id, struct symbol_res
 		.kind = kind_of(location),
 		.mode = location->mode,
 		.image = image,
+		.language =
+			language && language->role == LANGUAGE_FUNCTION ? language->language : NULL,
 		.dso = location_dso(location),
 		.dso_path = image ? image->key.path : location_dso(location),
 		.start = found.start,
@@ -327,6 +346,8 @@ static int by_offset(const void *left, const void *right)
 	if (a->flags != b->flags || a->member != b->member)
 		return COMPARE(map_key_pair(a->flags, a->member),
 			       map_key_pair(b->flags, b->member));
+	if (location_language_function(a) && location_language_function(b))
+		return COMPARE(a->code.name->function->digest, b->code.name->function->digest);
 	return a->code.name && b->code.name ? strcmp(a->code.name->name, b->code.name->name)
 					    : COMPARE(!a->code.name, !b->code.name);
 }

@@ -20,6 +20,7 @@ enum location_flag {
 	LOCATION_UNPLACED = 1 << 5,     /* which jump is not known: it is the function's start */
 	LOCATION_CUT = 1 << 6,          /* no code: the callers that a stack lacks */
 	LOCATION_UNSAMPLED = 1 << 7,    /* no code: CPU time that no sample stands for */
+	LOCATION_INLINED = 1 << 8,      /* of a language: in the next location's function */
 };
 
 /* The same in every process and run of an image, wherever that was mapped. */
@@ -34,6 +35,20 @@ struct location {
 static inline uint64_t location_offset(const struct location *location)
 {
 	return location->code.offset + (location->flags & LOCATION_RETURN);
+}
+
+/* NULL for native code. Otherwise its offset is a line, and no address. */
+static inline const struct language_function *
+location_language_function(const struct location *location)
+{
+	return location->code.name ? location->code.name->function : NULL;
+}
+
+/* Whether it is one of the frames that language frames count to find their carriers. */
+static inline bool location_may_carry(const struct location *location)
+{
+	return location->mode == MODE_USER &&
+	       !(location->flags & (LOCATION_TAIL_CALL | LOCATION_MISSING));
 }
 
 #define UNSAMPLED_NAME "[unsampled]"
@@ -61,6 +76,7 @@ struct function {
 	enum cpu_mode mode;
 	const char *dso, *dso_path; /* "[unknown]" outside every mapping */
 	struct image *image;        /* NULL outside every mapping */
+	const char *language;       /* such as "python"; NULL for native code and stubs */
 
 	/*
 	 * Offsets of the first copy that was seen. Without a symbol they come from unwind tables;

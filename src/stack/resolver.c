@@ -34,6 +34,8 @@ struct resolver {
 	chain_frames frames;
 	bool is_kernel_cut;
 
+	struct foreign_stepper foreign;
+	struct weaver weaver;
 	struct jvm_flags jvm_flags;
 	struct calls *calls;
 	struct cached_location cache[LOCATION_CACHE_SIZE];
@@ -45,6 +47,7 @@ struct resolver *resolver_new(const struct resolver_options *options)
 
 	self->options = *options;
 	self->calls = calls_new(options->calls);
+	self->weaver = (struct weaver){options->locations, .view = options->view};
 	return self;
 }
 
@@ -64,6 +67,7 @@ void resolver_free(struct resolver *self)
 {
 	resolver_enter(self, NULL, NULL, NULL);
 	calls_free(self->calls);
+	weaver_free(&self->weaver);
 	vec_free(&self->stack.locations);
 	vec_free(&self->stack.ips);
 	vec_free(&self->user_walk);
@@ -323,7 +327,7 @@ const struct arch *guess_arch(const struct process *process)
 static enum stack_end unwind(struct resolver *self, const struct sample *sample, struct words chain,
 			     size_t start, bool at_limit)
 {
-	struct unwind_input input = {.space = describe_space(self)};
+	struct unwind_input input = {describe_space(self), .foreign = self->foreign};
 
 	if (UNLIKELY(!self->unwinder))
 		self->unwinder = unwinder_new(self->arch, self->recording->big_endian);
@@ -433,6 +437,26 @@ static struct words chain_of(const struct event *event)
 	return event->sample.has & SAMPLE_CALLCHAIN ? event->sample.callchain : (struct words){0};
 }
 
+static struct words language_frames_of(const struct event *event)
+{
+	return event->sample.has & SAMPLE_LANGUAGE_FRAMES ? event->sample.language
+							  : (struct words){0};
+}
+
+/* As take_user(), while the providers of the process's languages find their frames. */
+static enum stack_end take_with_languages(struct resolver *self, const struct event *event,
+					  struct recorded_chain taken, struct words *frames)
+{
+	struct language_tracker *languages = self->options.languages;
+
+	self->foreign = language_tracker_begin(languages, self->machine, event, &self->frames);
+	enum stack_end end = take_user(self, event, chain_of(event), taken);
+
+	self->foreign.step = NULL;
+	*frames = language_tracker_finish(languages, end);
+	return end;
+}
+
 static enum stack_end build(struct resolver *self, const struct event *event)
 {
 	struct words chain = chain_of(event);
@@ -444,10 +468,13 @@ static enum stack_end build(struct resolver *self, const struct event *event)
 		mode = mode_of_address(self, sample->ip);
 	self->is_kernel_cut = false;
 	struct recorded_chain taken = take_privileged(self, event, chain, mode);
+	struct words language_frames = language_frames_of(event);
 	enum stack_end end = STACK_END_UNKNOWN;
 
 	if (sample->has & (SAMPLE_CALLCHAIN | SAMPLE_USER_STACK))
-		end = take_user(self, event, chain, taken);
+		end = language_tracker_follows(self->options.languages, event->pid)
+			      ? take_with_languages(self, event, taken, &language_frames)
+			      : take_user(self, event, chain, taken);
 	if (is_left_from_before_exec(self, mode)) {
 		self->frames.count = 0;
 		end = STACK_END_UNKNOWN;
@@ -459,6 +486,8 @@ static enum stack_end build(struct resolver *self, const struct event *event)
 		start_at_sample(self, event, mode);
 	if (!self->options.raw && !(sample->has & SAMPLE_TRACED_CHAIN))
 		calls_complete(self->calls, self->process->space, &self->stack);
+	if (UNLIKELY(language_frames.count) && !self->options.raw)
+		weaver_run(&self->weaver, self->machine, language_frames, &self->stack);
 	return end;
 }
 
@@ -507,9 +536,11 @@ static inline const struct event *origin_of(struct resolver *self, const struct 
 	return &event->sample.switch_out->held.event;
 }
 
-static bool depends_on_chain_alone(const struct event *origin)
+static inline bool depends_on_chain_alone(const struct resolver *self, const struct event *origin)
 {
-	return origin && !has_user_regs(&origin->sample) && !has_call_branches(origin);
+	return origin && !has_user_regs(&origin->sample) && !has_call_branches(origin) &&
+	       !(self->options.is_live &&
+		 language_tracker_follows(self->options.languages, origin->pid));
 }
 
 struct chain_key resolver_prepare(struct resolver *self, const struct process *process,
@@ -517,7 +548,7 @@ struct chain_key resolver_prepare(struct resolver *self, const struct process *p
 {
 	const struct event *origin = origin_of(self, process, event);
 
-	if (!depends_on_chain_alone(origin))
+	if (!depends_on_chain_alone(self, origin))
 		return (struct chain_key){0};
 	const struct sample *sample = &origin->sample;
 	uint64_t wait = origin == event ? 0 : event->sample.wait + 1u;
@@ -528,6 +559,7 @@ struct chain_key resolver_prepare(struct resolver *self, const struct process *p
 		.flags = (uint64_t)origin->desc->index << 32 | wait << 24 | origin->mode << 16 |
 			 sample->recorded_end << 8 | (self->arch != NULL) << 1 |
 			 self->process->in_exec,
+		.language_frames = language_frames_of(origin),
 	};
 
 	return chain_memo_key(self->options.memo, &context, chain_of(origin));
@@ -595,7 +627,7 @@ uint32_t resolver_run(struct resolver *self, const struct process *process,
 	const struct event *origin = origin_of(self, process, event);
 	struct memo_entry entry;
 
-	if (!depends_on_chain_alone(origin)) {
+	if (!depends_on_chain_alone(self, origin)) {
 		entry = work_out(self, event, origin);
 	} else if (!chain_memo_find(self->options.memo, key, &entry)) {
 		entry = work_out(self, event, origin);

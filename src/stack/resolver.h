@@ -5,8 +5,9 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "language/tracker.h"
 #include "stack/chain_memo.h"
-#include "stack/locations.h"
+#include "stack/weave.h"
 
 struct resolver_options {
 	struct locations *locations;
@@ -15,6 +16,8 @@ struct resolver_options {
 	bool raw;       /* chains stay as the kernel recorded them */
 	bool is_live;   /* the processes run here now */
 	bool wants_ips; /* of all who share the memo, or none */
+	enum weave_view view;
+	struct language_tracker *languages; /* for live samples; or NULL */
 };
 
 typedef VEC(uint64_t) address_list;

@@ -157,7 +157,8 @@ enum stack_end stack_walk(struct backtrace *trace, passed_frames *passed)
 	do {
 		if (trace->frames->count >= first_frame + MAX_FRAMES)
 			return STACK_END_DEPTH_LIMIT;
-		run_common_frames(&walk, first_frame + MAX_FRAMES);
+		if (!input->foreign.step)
+			run_common_frames(&walk, first_frame + MAX_FRAMES);
 	} while (walk_step(&walk));
 	if (trace->frames->count == first_frame + 1 && is_new_thread(trace, leaf))
 		return STACK_END_ROOT;

@@ -465,10 +465,56 @@ static bool step_by_rule(struct walk *walk, struct rule rule)
 	}
 }
 
+static bool enter_foreign_caller(struct walk *walk, const struct foreign_frame *frame)
+{
+	struct backtrace *trace = walk->trace;
+	struct caller caller = {{frame->caller.ip, FRAME_RETURN},
+				.sp = frame->caller.sp,
+				.fp = frame->caller.fp,
+				.has_sp = true,
+				.has_fp = !frame->caller.lacks_fp};
+
+	if (!check_caller(walk, &caller, false))
+		return false;
+	trace->known = 0;
+	enter_caller(walk, &caller);
+	return true;
+}
+
+static enum foreign_step step_foreign(struct walk *walk)
+{
+	struct backtrace *trace = walk->trace;
+	const struct foreign_stepper *stepper = &trace->input->foreign;
+
+	catch_up(walk);
+	struct foreign_frame frame = {
+		.arch = walk->arch,
+		.frame = *vec_last(trace->frames),
+		.index = trace->frames->count - 1,
+		.regs = trace->regs,
+		.known = trace->known,
+		.stack = walk->stack,
+		.stack_address = walk->stack_address,
+		.end = why_unreadable(walk, walk->stack_address + walk->stack.size),
+	};
+	enum foreign_step step = stepper->step(stepper->context, &frame);
+
+	if (step == FOREIGN_ENDS) {
+		/* The kernel's walk knows less of these frames. */
+		walk->doubts_fp = true;
+		walk->end = frame.end;
+	}
+	return step == FOREIGN_STEPPED && !enter_foreign_caller(walk, &frame) ? FOREIGN_ENDS : step;
+}
+
 bool walk_step(struct walk *walk)
 {
 	struct rule rule = walk->trace->rule;
+	enum foreign_step foreign =
+		UNLIKELY(walk->trace->input->foreign.step) ? step_foreign(walk) : FOREIGN_PASSES;
 
+	if (foreign != FOREIGN_PASSES)
+		return foreign == FOREIGN_STEPPED;
 	if (step_by_rule(walk, rule))
 		return true;
 	/* Code that fooled the analysis is most often a virtual machine's, with frame pointers. */

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "arch/arch.h"
 #include "object/image.h"
+#include "unwind/foreign.h"
 
 /* An executable mapping. */
 struct code_region {
@@ -40,6 +40,7 @@ struct code_space {
 
 struct unwind_input {
 	struct code_space space;
+	struct foreign_stepper foreign; /* is asked first, at each frame in the copy */
 
 	uint64_t regs_mask;  /* perf's register numbers; 0 without registers */
 	const uint8_t *regs; /* 64 bits for each bit of the mask, in the recording's byte order */

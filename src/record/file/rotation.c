@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "language/tracker.h"
 #include "record/file/flight.h"
 #include "record/file/output_file.h"
 #include "record/file/state_snapshot.h"
@@ -20,6 +21,7 @@ struct rotation {
 	const struct rotation_options *options;
 	struct capture *capture;
 	struct symbol_writer *names;
+	const struct language_tracker *languages;
 	struct state_snapshot *snapshot; /* NULL if there will be one whole file */
 	int claim;                       /* to the output's name */
 
@@ -61,6 +63,19 @@ static void attach_watched_files(struct rotation *rotation, bool at_end)
 					      at_end ? file->name_at_end : file->name_at_start,
 					      buf_bytes(&text));
 	}
+}
+
+static void attach_language_troubles(struct rotation *rotation)
+{
+	SCOPED_STRING_LIST notes = {0};
+	SCOPED_BUF text = {0};
+
+	language_tracker_describe_troubles(rotation->languages, &notes);
+	vec_each(note, &notes)
+		buf_put(&text, *note, strlen(*note) + 1);
+	if (text.size)
+		writer_put_attachment(rotation->writer, ATTACHMENT_LANGUAGE_TROUBLES,
+				      buf_bytes(&text));
 }
 
 static const char *output_name(const struct rotation *rotation)
@@ -184,6 +199,7 @@ static bool finish_file(struct rotation *rotation, bool is_dated, struct error *
 
 	aux_capture_write(rotation->capture->aux, rotation->writer);
 	attach_watched_files(rotation, true);
+	attach_language_troubles(rotation);
 	symbol_writer_write_late_names(rotation->names, rotation->writer);
 	if (rotation->capture->events->is_off_cpu)
 		writer_put_attachment(
@@ -258,6 +274,7 @@ struct rotation *rotation_open(const struct rotation_options *options, struct ca
 
 	*rotation = (struct rotation){options, capture, .claim = -1, .file.fd = -1};
 	rotation->flight.budget = options->flight_bytes;
+	rotation->languages = session_options(session)->languages;
 	rotation->names = symbol_writer_new(session, !options->without_cache);
 	if (capture->options->takes_marks)
 		rotation->snapshot = state_snapshot_new(session, capture->events->is_off_cpu);

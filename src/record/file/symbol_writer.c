@@ -41,7 +41,7 @@ struct symbol_writer {
 	bool fills_cache;
 	VEC(uint8_t) stack_states; /* enum location_state */
 	struct map done_calls;     /* by call_key() */
-	struct map written_folds;
+	struct map written_folds, written_functions;
 	struct intern written_tail_calls;
 
 	VEC(uint8_t) states;  /* enum location_state, by location */
@@ -78,6 +78,7 @@ void symbol_writer_restart(struct symbol_writer *symbols, struct writer *writer)
 	vec_free(&symbols->stack_states);
 	map_free(&symbols->done_calls);
 	map_free(&symbols->written_folds);
+	map_free(&symbols->written_functions);
 	intern_free(&symbols->written_tail_calls);
 	map_free(&symbols->told_processes);
 	vec_free(&symbols->states);
@@ -210,14 +211,18 @@ static void add_tail_calls(struct symbol_writer *symbols, const uint32_t *run, u
 static void write_tail_calls(struct symbol_writer *symbols, struct stack stack)
 {
 	const struct locations *locations = session_locations(symbols->session);
+	SCOPED_VEC VEC(uint32_t) native = {0};
 	uint32_t count = 0;
 
-	for (uint32_t i = 1; i < stack.count; i++) {
-		if (locations_get(locations, stack.locations[i])->flags & LOCATION_TAIL_CALL) {
+	for (uint32_t i = 0; i < stack.count; i++)
+		if (!location_language_function(locations_get(locations, stack.locations[i])))
+			vec_push(&native, stack.locations[i]);
+	for (uint32_t i = 1; i < native.count; i++) {
+		if (locations_get(locations, native.items[i])->flags & LOCATION_TAIL_CALL) {
 			count++;
-		} else if (count || locations_get(locations, stack.locations[i - 1])->member) {
+		} else if (count || locations_get(locations, native.items[i - 1])->member) {
 			/* Without frames, it tells a reader that this call is worth a look. */
-			add_tail_calls(symbols, &stack.locations[i - count - 1], count);
+			add_tail_calls(symbols, &native.items[i - count - 1], count);
 			count = 0;
 		}
 	}
@@ -227,9 +232,12 @@ static enum location_state name_new_location(struct symbol_writer *symbols,
 					     const struct location *location)
 {
 	struct image *image = location->code.image;
+	const struct language_function *function = location_language_function(location);
 	struct image_symbol symbol;
 
-	if (!image)
+	if (function && !map_slot(&symbols->written_functions, function->digest)->number++)
+		writer_put_language_function(symbols->writer, function);
+	if (!image || function)
 		return LOCATION_IS_DONE;
 	if (location->mode == MODE_USER && mapping_may_be_generated(image))
 		return LOCATION_IS_GENERATED;

@@ -157,6 +157,7 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 		.aux = capture->aux,
 		.spans = capture->programs ? capture->programs->spans : NULL,
 		.backlog = &capture->backlog,
+		.sightings = sightings_new(),
 		.backlog_limit =
 			options->backlog_bytes ? options->backlog_bytes : DEFAULT_BACKLOG_BYTES,
 		.finds_newcomers = options->target.cgroup != NULL,
@@ -246,6 +247,7 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 		outcome->spans = span_engine_losses(capture->drain.spans);
 	aux_capture_free(capture->aux, &outcome->aux);
 	jit_follower_free(capture->drain.jit);
+	sightings_free(capture->drain.sightings);
 	file_catcher_free(capture->drain.catcher);
 	accountant_free(capture->accountant);
 	wait_feed_free(capture->drain.waits);

@@ -160,6 +160,8 @@ static void describe_changes(struct capture *capture)
  */
 static uint64_t longest_sleep_ns(const struct capture *capture, uint64_t now)
 {
+	if (capture->drain.is_hurried)
+		return HURRIED_ROUND_NS;
 	bool is_calm = now >= capture->last_woken + CALM_NS &&
 		       !target_is_cpu_wide(&capture->options->target) &&
 		       !host_watch_awaits_cpus(&capture->watch);

@@ -8,12 +8,6 @@
 #include "record/perf/raw_record.h"
 #include "record/perf/stack_copy.h"
 
-/*
- * A reader takes all that is older than the round before last as complete. A record is stamped a
- * moment before it can be seen, so rounds must be longer than that moment can be.
- */
-#define SHORTEST_ROUND_NS (30 * NS_PER_MS)
-
 enum {
 	OWNER_SILENCE_MS = 1000,
 	MOST_OWNERS = 1 << 20,
@@ -451,7 +445,8 @@ void drain_pass(struct drain *drain, enum loss_urge urge)
 {
 	struct perf_event_header round = {.type = RECORD_FINISHED_ROUND, .size = sizeof(round)};
 	uint64_t now = clock_now_ns(), start_time = drain_now(drain);
-	bool ends_round = now - drain->last_round >= SHORTEST_ROUND_NS;
+	bool ends_round = now - drain->last_round >=
+			  (drain->is_hurried ? HURRIED_ROUND_NS : SHORTEST_ROUND_NS);
 
 	if (drain->spans && (ends_round || urge == LOSSES_LAST))
 		sweep_spans(drain);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "language/sightings.h"
 #include "record/bpf/spans.h"
 #include "record/host/file_catcher.h"
 #include "record/host/jit_follower.h"
@@ -27,12 +28,14 @@ struct drain {
 	struct backlog *backlog;
 	struct file_catcher *catcher;
 	struct jit_follower *jit;
+	struct sightings *sightings;
 	struct aux_capture *aux;   /* NULL without hardware trace */
 	struct span_engine *spans; /* NULL unless the kernel pairs the events */
 	struct wait_feed *waits;   /* NULL unless the kernel pairs the waits */
 	size_t backlog_limit;      /* beyond it samples are dropped, and a gap says so */
 	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */
-	bool counts_births;   /* may be cleared later */
+	atomic_bool is_hurried; /* its reader looks into the processes, before they move on far */
+	bool counts_births;     /* may be cleared later */
 
 	/* Results. */
 	struct map births; /* by tid: its forks less its exits, which may come in either order */
@@ -58,6 +61,14 @@ struct drain {
 	uint64_t latest_time, last_round;
 	uint64_t unreported_drops;
 };
+
+/*
+ * A reader takes all that is older than the round before last as complete. A record is stamped a
+ * moment before it can be seen, so rounds must be longer than that moment can be. In a hurry, one
+ * from a stalled CPU may come out of order.
+ */
+#define SHORTEST_ROUND_NS (30 * NS_PER_MS)
+#define HURRIED_ROUND_NS (8 * NS_PER_MS)
 
 void drain_init(struct drain *drain);
 void drain_free(struct drain *drain);
