@@ -8,6 +8,7 @@ from aux_files import need_decoder
 from bpf import unwinding  # noqa: F401
 from browser import browser  # noqa: F401
 from recording import near, nobody  # noqa: F401
+from runtimes import java, node, python  # noqa: F401
 from spans import pairing, squeezed  # noqa: F401
 from support import need_perf_events
 from sysfs_tree import machine  # noqa: F401
