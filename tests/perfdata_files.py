@@ -42,6 +42,10 @@ class Builder:
         head = self.pack("8sHHIII", b"SONDNOTE", 1, kind, len(data), 0, len(data))
         Builder.add(self, NOTE, head + data + bytes(-len(data) % 8), misc=0)
 
+    def annex(self, words, kind=1):
+        """What may follow a sample's last field."""
+        return self.pack(f"{len(words) + 1}Q", 0x534f4e44 << 32 | kind << 16 | len(words), *words)
+
     def sample(self, time, ip=0x1000, chain=(), rest=b""):
         body = self.pack("QIIQQ", ip, 7, 7, time, 10)
         if self.fields & CALLCHAIN:

@@ -12,8 +12,8 @@ FORK, EXEC = 7, 1 << 13
 class Sketch(Builder):
     """The code is anonymous memory, named by perf maps below the --symfs of `save`."""
 
-    def __init__(self):
-        super().__init__(fields=USUAL_FIELDS | CALLCHAIN)
+    def __init__(self, order="<"):
+        super().__init__(order, fields=USUAL_FIELDS | CALLCHAIN)
         self.functions, self.pids, self.time = [], set(), 1_000_000_000
 
     def event(self, kind, body, pid=7, tid=None, misc=2):

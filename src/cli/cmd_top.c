@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "cli/annotate_flags.h"
 #include "cli/command.h"
+#include "cli/language_flags.h"
 #include "cli/pager.h"
 #include "cli/record_flags.h"
 #include "live/top.h"
@@ -83,6 +84,7 @@ static bool parse(struct choice *choice, struct record_flags *flags, int argc, c
 					   "Show inlined functions (default)"),
 				  OPT_FLAG(0, "demangle", &choice->demangle,
 					   "Demangle names (default)"),
+				  OPT_NATIVE_FRAMES(&top->session.language_view),
 				  ANNOTATE_OPTIONS(&top->browser.annotate), OPT_END}),
 			  "Names and annotation"),
 		OPT_END,

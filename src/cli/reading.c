@@ -6,6 +6,7 @@
 
 #include "analysis/quality.h"
 #include "base/parallel.h"
+#include "cli/language_flags.h"
 #include "output/script/script.h"
 
 enum { MOST_JOBS = 1024 };
@@ -58,6 +59,7 @@ void reading_init(struct reading *reading)
 			 "Show inlined functions (default; --no-inline is faster)"),
 		OPT_FLAG(0, "demangle", &reading->demangle,
 			 "Demangle C++ and Rust names (default)"),
+		OPT_NATIVE_FRAMES(&options->language_view),
 		OPT_FLAG(0, "raw-callchains", &options->raw_callchains,
 			 "Leave call chains as the kernel recorded them"),
 		OPT_CALLBACK(0, "itrace", itrace_parse, &options->itrace, "[=OPTS]",
