@@ -12,6 +12,7 @@
 enum {
 	LOCATION_CACHE_SIZE = 1 << 12,
 	DEFAULT_MAX_STACK = 127,
+	MOST_SKEW = 4, /* frames without records, which only one of two walks finds */
 	MAPPINGS_ASKED_FOR_ARCH = 32, /* for each sample, until one of them has a file */
 };
 
@@ -349,6 +350,59 @@ static enum stack_end unwind(struct resolver *self, const struct sample *sample,
 	return unwinder_run(self->unwinder, &input, &self->frames);
 }
 
+/* How many frames the two chains share, going back from these ends. */
+static size_t shared_run(const struct chain_frame *frames, size_t end,
+			 const struct chain_frame *others, size_t others_end)
+{
+	size_t run = 0;
+
+	while (run < MIN(end, others_end) &&
+	       frames[end - 1 - run].ip == others[others_end - 1 - run].ip)
+		run++;
+	return run;
+}
+
+/*
+ * A stack that is deeper than its copy comes with the chain of a BPF program too. The copy gives a
+ * language's frames as far as it goes, and that chain the rest. Returns whether they met.
+ */
+static bool go_on_by_chain(struct resolver *self, struct words chain, size_t start)
+{
+	chain_frames *frames = &self->frames;
+	size_t copied = frames->count, best = 0, joint = 0;
+
+	take_verbatim(self, chain, start, true);
+	struct chain_frame *walked = frames->items + copied;
+	size_t count = frames->count - copied;
+
+	for (size_t at = copied - MIN(copied, MOST_SKEW); at <= MIN(copied + MOST_SKEW, count);
+	     at++) {
+		size_t run = shared_run(frames->items, copied, walked, at);
+
+		if (run > best) {
+			best = run;
+			joint = at;
+		}
+	}
+	frames->count = best ? frames->count - joint : copied;
+	memmove(walked, walked + joint, (frames->count - copied) * sizeof(*walked));
+	return best;
+}
+
+static enum stack_end take_unwound(struct resolver *self, const struct sample *sample,
+				   struct words chain, size_t start, bool has_copy)
+{
+	if (UNLIKELY(self->foreign.step) && has_copy && self->arch) {
+		enum stack_end end = unwind(self, sample, chain, chain.count, false);
+
+		if (end == STACK_END_ROOT || !go_on_by_chain(self, chain, start))
+			return end;
+	} else {
+		take_verbatim(self, chain, start, true);
+	}
+	return sample->recorded_end < STACK_END_COUNT ? sample->recorded_end : STACK_END_UNKNOWN;
+}
+
 static bool has_call_branches(const struct event *event)
 {
 	return event->desc->branches_are_calls && event->sample.has & SAMPLE_BRANCHES &&
@@ -382,11 +436,8 @@ static enum stack_end take_user(struct resolver *self, const struct event *event
 
 	if (taken.lacks_deferred_part)
 		return STACK_END_NO_USER_STACK;
-	if (sample->recorded_end) {
-		take_verbatim(self, chain, taken.user_start, true);
-		return sample->recorded_end < STACK_END_COUNT ? sample->recorded_end
-							      : STACK_END_UNKNOWN;
-	}
+	if (sample->recorded_end)
+		return take_unwound(self, sample, chain, taken.user_start, has_copy);
 	if (count && has_call_branches(event) && !self->options.raw)
 		return take_call_branches(self, sample, words_at(chain, taken.user_start));
 	if ((self->options.raw ? has_copy && !count : count || has_user_regs(sample)) && self->arch)

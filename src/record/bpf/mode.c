@@ -72,13 +72,17 @@ static struct program_needs find_needs(const struct event_list *events, const st
 	return needs;
 }
 
-static void share_copying_output(struct event_list *events, struct event_spec *spec)
+static void share_copying_output(struct event_list *events, struct event_spec *spec,
+				 const struct target *target)
 {
 	const struct event_spec *model = first_unwound(events);
 
 	events->has_copying_output = true;
 	events->copied_event = (uint32_t)(model - events->specs.items);
-	spec->is_copied_by_bpf = have_like_copies(spec, model);
+	/* A task's own event follows it to a CPU that comes online, which has no output. */
+	spec->is_copied_by_bpf =
+		have_like_copies(spec, model) &&
+		(spec->samples_cpus || spec->has_wait_stacks || target_is_cpu_wide(target));
 }
 
 static void adapt_events(struct event_list *events, const struct target *target)
@@ -88,10 +92,8 @@ static void adapt_events(struct event_list *events, const struct target *target)
 		events->has_bpf_output |= spec->is_unwound_by_bpf;
 		if (cpu_time_may_sample_cpus(events, spec, target))
 			cpu_time_sample_cpus(spec);
-		/* A task's own event follows it to a CPU that comes online, which has no output. */
-		if (spec->is_unwound_by_bpf &&
-		    (spec->samples_cpus || spec->has_wait_stacks || target_is_cpu_wide(target)))
-			share_copying_output(events, spec);
+		if (spec->is_unwound_by_bpf)
+			share_copying_output(events, spec, target);
 	}
 }
 

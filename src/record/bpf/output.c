@@ -108,11 +108,15 @@ static void put_chain(struct encoder to, const struct output *output,
 		      const struct output_parts *parts, const struct perf_event_attr *attr)
 {
 	struct words chain = output->kernel_chain;
-	size_t first = 0;
+	size_t user = 0;
 
-	while (attr->exclude_callchain_kernel && first < chain.count &&
-	       words_at(chain, first) != CHAIN_USER)
-		first++;
+	while (user < chain.count && words_at(chain, user) != CHAIN_USER)
+		user++;
+	/* With a copy comes the kernel's walk of the user's stack, and the program's is better. */
+	if (parts->user_chain.size)
+		chain.count = (uint32_t)user;
+	size_t first = attr->exclude_callchain_kernel ? user : 0;
+
 	encode_u64(to, chain.count - first + parts->user_chain.size / 8);
 	buf_put(to.out, chain.data + 8 * first, 8 * (chain.count - first));
 	buf_put_bytes(to.out, parts->user_chain);

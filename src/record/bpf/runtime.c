@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/proc.h"
+#include "language/provider.h"
 #include "machine/jvm_options.h"
 #include "object/image.h"
 
@@ -17,13 +18,28 @@ static enum runtime runtime_of_task(uint32_t tid)
 	return runtime;
 }
 
-enum frame_keeping runtime_frame_keeping(uint32_t tid)
+uint32_t runtime_facts(uint32_t tid)
 {
 	enum runtime runtime = runtime_of_task(tid);
 	SCOPED_BUF options = {0};
 
-	if (runtime == RUNTIME_HOTSPOT && jvm_options_read((int32_t)tid, &options) &&
-	    jvm_options_keep_frames(buf_bytes(&options)))
-		return KEEPS_IN_GENERATED_CODE;
-	return runtime == RUNTIME_V8 ? KEEPS_IN_ALL_CODE : KEEPS_NONE;
+	if (runtime == RUNTIME_V8)
+		return KEEPS_IN_ALL_CODE;
+	if (runtime != RUNTIME_HOTSPOT)
+		return KEEPS_NONE | FACT_GENERATES_NO_LANGUAGE;
+	return jvm_options_read((int32_t)tid, &options) &&
+			       jvm_options_keep_frames(buf_bytes(&options))
+		       ? KEEPS_IN_GENERATED_CODE
+		       : KEEPS_NONE;
+}
+
+/* V8's interpreter and builtins lie in its file. No compiler made them, so they have no CFI. */
+void runtime_mark_rule(const struct binary *binary, struct flat_rule *rule)
+{
+	if (rule->kind != FLAT_RECORD && !(rule->flags & FLAT_ANALYSED))
+		return;
+	const struct language_provider *provider = language_provider_of(binary->file);
+
+	if (provider && provider->step)
+		rule->flags |= FLAT_FOREIGN;
 }

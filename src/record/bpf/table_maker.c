@@ -34,12 +34,14 @@ static void compile(struct table_maker *self, struct chunk_key key, struct binar
 	flat_ranges *ranges = &self->ranges;
 
 	ranges->count = 0;
-	if (binary && kind == CHUNK_OF_RANGES)
+	if (binary && kind == CHUNK_OF_RANGES) {
 		flat_ranges_compile(binary, offset, offset + (1 << CHUNK_BITS), ranges);
-	else if (binary)
-		vec_push(ranges,
-			 (struct flat_range){.rule = flat_rule_compile(binary, offset,
-								       kind == CHUNK_OF_RETURN)});
+	} else if (binary) {
+		struct flat_rule rule = flat_rule_compile(binary, offset, kind == CHUNK_OF_RETURN);
+
+		runtime_mark_rule(binary, &rule);
+		vec_push(ranges, (struct flat_range){.rule = rule});
+	}
 	if (!binary || !image_is_intact(binary->image)) {
 		ranges->count = 0;
 		vec_push(ranges, (struct flat_range){.rule.kind = FLAT_NONE});
@@ -49,14 +51,14 @@ static void compile(struct table_maker *self, struct chunk_key key, struct binar
 
 static void describe_process(const struct table_maker *self, const struct chunk_request *request)
 {
-	uint32_t keeping;
+	uint32_t facts;
 
-	if (bpf_map_lookup_elem(self->runtimes_fd, &request->key.file, &keeping) == 0)
+	if (bpf_map_lookup_elem(self->runtimes_fd, &request->key.file, &facts) == 0)
 		return;
-	keeping = runtime_frame_keeping(request->tid);
+	facts = runtime_facts(request->tid);
 	/* A thread that has ended tells nothing of the others. */
-	if (keeping != KEEPS_NONE || task_state_is_alive(task_state(request->tid)))
-		bpf_map_update_elem(self->runtimes_fd, &request->key.file, &keeping, BPF_ANY);
+	if (facts & FACTS_KEEPING || task_state_is_alive(task_state(request->tid)))
+		bpf_map_update_elem(self->runtimes_fd, &request->key.file, &facts, BPF_ANY);
 }
 
 /* Whether it was missing, and is there now. */

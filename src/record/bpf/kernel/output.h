@@ -28,7 +28,7 @@ static inline bool output(void *context, void *record, uint64_t size)
 	return output_to(&outputs, context, record, size);
 }
 
-/* The kernel adds the user's registers and a copy of the stack, for a walk that gave up. */
+/* The kernel adds the user's registers and a copy of the stack; see walk_leaves_to_copy(). */
 static inline bool output_with_copy(void *context, void *record, uint64_t size)
 {
 	return output_to(&copying_outputs, context, record, size);

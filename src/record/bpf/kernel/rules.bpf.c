@@ -87,14 +87,14 @@ static __always_inline void ask_for(struct rule_cache *cache, struct chunk_reque
 	bpf_ringbuf_output(&requests, request, sizeof(*request), 0);
 }
 
-__noinline int rule_frame_keeping(struct rule_cache *cache)
+__noinline int rule_runtime_facts(struct rule_cache *cache)
 {
 	uint64_t process = process_digest(bpf_get_current_task_btf());
-	uint32_t *keeping = bpf_map_lookup_elem(&runtimes, &process);
+	uint32_t *facts = bpf_map_lookup_elem(&runtimes, &process);
 
-	if (!keeping && cache)
+	if (!facts && cache)
 		ask_for(cache, &(struct chunk_request){{process, CHUNK_OF_PROCESS}});
-	return keeping ? (int)*keeping : KEEPS_NONE;
+	return facts ? (int)*facts : 0;
 }
 
 static __always_inline bool search_chunk(struct rule_cache *cache, const struct mapping *mapping,

@@ -35,8 +35,8 @@ enum rule_wish {
 int rule_find_slowly(struct rule_cache *cache, struct mapping *mapping, uint64_t pc,
 		     uint32_t wishes);
 
-/* Of the current task's process: enum frame_keeping. KEEPS_NONE until the recorder has answered. */
-int rule_frame_keeping(struct rule_cache *cache);
+/* Of the current task's process. There are none until the recorder has answered. */
+int rule_runtime_facts(struct rule_cache *cache);
 
 static inline bool rule_find(struct rule_cache *cache, struct mapping *mapping, uint64_t pc,
 			     uint32_t wishes)

@@ -45,10 +45,14 @@ static int put_sample(void *context, struct perf_event *event, struct walk *walk
 		      uint64_t period)
 {
 	struct output_sample *head = WALK_HEAD(walk, struct output_sample);
+	bool wants_copy =
+		settings.keeps_copies ? walk->end == STACK_END_UNKNOWN : walk_leaves_to_copy(walk);
+	uint64_t size = sizeof(*head) + walk_chain_bytes(walk);
 
 	*head = (struct output_sample){OUTPUT_SAMPLE, walk->end, id, period};
 	if (walk->end != STACK_END_UNKNOWN &&
-	    output(context, head, sizeof(*head) + walk_chain_bytes(walk)) && !settings.keeps_copies)
+	    (wants_copy ? output_with_copy(context, head, size) : output(context, head, size)) &&
+	    !settings.keeps_copies)
 		return DROP;
 	/* The kernel's own record may be bare; see own_attr(). */
 	head->end = STACK_END_UNKNOWN;

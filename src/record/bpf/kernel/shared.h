@@ -66,11 +66,17 @@ enum chunk_kind {
 	CHUNK_OF_RANGES,
 	CHUNK_OF_LEAF,
 	CHUNK_OF_RETURN,
-	CHUNK_OF_PROCESS, /* only in a request, for the enum frame_keeping of a digest of one */
+	CHUNK_OF_PROCESS, /* only in a request, for the runtime facts of a digest of one */
 };
 
 /* Where a process's runtime is known to link a frame record before any call. */
 enum frame_keeping { KEEPS_NONE, KEEPS_IN_GENERATED_CODE, KEEPS_IN_ALL_CODE };
+
+/* The facts of a process's runtime are its enum frame_keeping, with these. */
+enum {
+	FACTS_KEEPING = 3,
+	FACT_GENERATES_NO_LANGUAGE = 1 << 2, /* no provider steps through the code that it makes */
+};
 
 /* Any other file is a digest of what the kernel knows about its inode. */
 enum { FILE_NONE, FILE_VDSO };

@@ -146,12 +146,6 @@ static __always_inline struct walk *take_handed_walk(struct switch_room *room)
 	return NULL;
 }
 
-/* Only a thread of the kernel has an empty chain. */
-static __always_inline bool needs_copy(struct walk *walk)
-{
-	return walk->end == STACK_END_UNKNOWN && walk->length;
-}
-
 /* Adds a few words of the chain to its digest, and returns whether more follow. */
 __noinline int digest_more(struct walk *walk, struct turn *turn, uint32_t first)
 {
@@ -178,10 +172,15 @@ __noinline int digest_chain(struct walk *walk, struct turn *turn)
 static __always_inline void walk_task(struct walk *walk, struct task_struct *task)
 {
 	walk->code = 0;
-	if (task->flags & IS_KERNEL_THREAD)
+	walk->has_copy = false;
+	if (task->flags & IS_KERNEL_THREAD) {
 		walk->end = walk->length = 0;
-	else if ((walk->end = walk_run(walk, 0)) == STACK_END_UNKNOWN)
-		walk->length = 1;
+		return;
+	}
+	walk->end = walk_run(walk, 0);
+	walk->has_copy = walk_leaves_to_copy(walk);
+	if (walk->end == STACK_END_UNKNOWN)
+		walk->length = 0;
 }
 
 /* The same addresses are the same stack only while they hold the same code. */
@@ -211,7 +210,7 @@ static __always_inline int offer_to_burst(void *context, struct switch_room *roo
 	else if (waiter->streak < LONGEST_STREAK)
 		waiter->streak++;
 	waiter->left_at = turn->time;
-	turn->digest = waiter->streak >= STREAK_FOR_A_BURST && turn->clock && !needs_copy(walk)
+	turn->digest = waiter->streak >= STREAK_FOR_A_BURST && turn->clock && !walk->has_copy
 			       ? digest_stack(context, room, walk)
 			       : 0;
 	return burst_begin_wait(waiter, turn);
@@ -290,11 +289,12 @@ int send_wait_stack(struct bpf_perf_event_data *context)
 	if (!walk)
 		return 0;
 	struct output_wait_stack *head = WALK_HEAD(walk, struct output_wait_stack);
+	uint64_t size = sizeof(*head) + walk_chain_bytes(walk);
 
-	if (needs_copy(walk))
-		output_with_copy(context, head, sizeof(*head));
+	if (walk->has_copy)
+		output_with_copy(context, head, size);
 	else
-		output(context, head, sizeof(*head) + walk_chain_bytes(walk));
+		output(context, head, size);
 	walk_release(walk);
 	return 0;
 }

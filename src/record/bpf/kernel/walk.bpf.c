@@ -148,15 +148,12 @@ static __always_inline bool owns_record(struct walk *walk)
 {
 	const struct walk_frame *frame = &walk->frame;
 	uint64_t size = frame->fp + settings.cpu.record_fp - frame->sp;
+	int needed = walk->rules.found.flags & FLAT_GENERATED ? KEEPS_IN_GENERATED_CODE
+							      : KEEPS_IN_ALL_CODE;
 
-	if (frame->is_return && size < LARGEST_KEPT_FRAME) {
-		if (walk->keeping < 0)
-			walk->keeping = rule_frame_keeping(&walk->rules);
-		if (walk->keeping >= (walk->rules.found.flags & FLAT_GENERATED
-					      ? KEEPS_IN_GENERATED_CODE
-					      : KEEPS_IN_ALL_CODE))
-			return true;
-	}
+	if (frame->is_return && size < LARGEST_KEPT_FRAME &&
+	    (walk_runtime_facts(walk) & FACTS_KEEPING) >= needed)
+		return true;
 	if (size > LARGEST_FRAME_TO_SEARCH || (!frame->is_return && frame->fp == frame->sp))
 		return false;
 	walk->has_guessed = true;
@@ -260,6 +257,7 @@ static __always_inline int step(struct walk *walk)
 	else if (walk_find_rule(walk) != GO_ON)
 		return STOP;
 	walk->code += recent->code;
+	walk->met |= walk->rules.found.flags;
 	uint64_t length = walk->length;
 	uint32_t kind = walk->rules.found.kind;
 
@@ -318,7 +316,8 @@ __noinline int walk_run(struct walk *walk, uint64_t regs)
 	set_frame(walk, &settings.cpu.in_pt_regs);
 	walk->first_sp = walk->rules.sp = walk->frame.sp;
 	walk->has_guessed = false;
-	walk->keeping = -1;
+	walk->facts = -1;
+	walk->met = 0;
 	walk->search.found.end = 0;
 	walk->stamp = space_stamp(task);
 	/* Where the kernel does not count changes, nothing outlasts the walk. */

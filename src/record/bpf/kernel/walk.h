@@ -33,9 +33,11 @@ struct walk {
 	uint32_t is_busy;
 	uint32_t length;  /* of the chain */
 	uint32_t end;     /* enum stack_end */
-	int32_t keeping;  /* enum frame_keeping, or -1 until it is needed */
+	int32_t facts;    /* of the runtime, or -1 until they are needed */
+	uint16_t met;     /* the enum flat_flag of all its frames */
 	bool has_guessed; /* it has followed a frame pointer that no rule or runtime vouches for */
 	bool is_hurried;  /* it stops once the chain is long */
+	bool has_copy;    /* of a wait: its record is to have one */
 	struct walk_frame frame;
 	uint64_t first_sp;
 	uint64_t records_from; /* from this stack pointer on, each frame has had a record */
@@ -106,3 +108,33 @@ static inline uint32_t walk_chain_bytes(const struct walk *walk)
  * the chain holds only what it had by then.
  */
 int walk_run(struct walk *walk, uint64_t regs);
+
+static __always_inline int walk_runtime_facts(struct walk *walk)
+{
+	if (walk->facts < 0)
+		walk->facts = rule_runtime_facts(&walk->rules);
+	return walk->facts;
+}
+
+/* Whether the walk has met frames that a language's provider names, from a copy of the stack. */
+static __always_inline bool walk_met_language(struct walk *walk)
+{
+	return walk->met & FLAT_FOREIGN ||
+	       (walk->met & FLAT_GENERATED &&
+		!(walk_runtime_facts(walk) & FACT_GENERATES_NO_LANGUAGE));
+}
+
+/*
+ * Whether the record is to have a copy of the stack. The chain goes with it only if it leads
+ * further, and otherwise the walk counts as given up.
+ */
+static __always_inline bool walk_leaves_to_copy(struct walk *walk)
+{
+	if (walk->end == STACK_END_UNKNOWN)
+		return true;
+	if (!walk_met_language(walk))
+		return false;
+	if (walk->frame.sp - walk->first_sp < settings.copy_bytes)
+		walk->end = STACK_END_UNKNOWN;
+	return true;
+}
