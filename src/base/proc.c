@@ -11,7 +11,8 @@
 enum { LINE_SIZE = 1024 }; /* enough for the fields that we read */
 
 /* As proc(5) numbers them. */
-enum { STATE = 3, PARENT, GROUP, USER = 14, SYSTEM, CHILDREN_USER, CHILDREN_SYSTEM, STARTED = 22 };
+enum { STATE = 3, PARENT, GROUP, USER = 14, SYSTEM, CHILDREN_USER, CHILDREN_SYSTEM };
+enum { STARTED = 22, PROCESSOR = 39 };
 
 const char *proc_read(uint32_t tid, const char *name, struct buf *text)
 {
@@ -56,8 +57,9 @@ bool task_schedstat(uint32_t tid, struct schedstat *stat)
 		return false;
 	stat->cpu_ns = strtoull(at, &at, 10);
 	stat->run_delay_ns = strtoull(at, &at, 10);
+	stat->turns = strtoull(at, NULL, 10);
 	/* Where the accounts are switched off, no task has ever had a turn. */
-	return strtoull(at, NULL, 10) != 0;
+	return stat->turns;
 }
 
 static bool read_stat(const char *path_format, uint32_t id, struct proc_stat *stat)
@@ -65,19 +67,20 @@ static bool read_stat(const char *path_format, uint32_t id, struct proc_stat *st
 	const uint64_t tick_ns = NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
 	/* The name before the state may hold any character. */
 	char line[LINE_SIZE], *at = strrchr(read_line(path_format, id, line), ')');
-	uint64_t fields[STARTED + 1];
+	uint64_t fields[PROCESSOR + 1];
 
 	if (!at || strlen(at) < strlen(") R "))
 		return false;
 	char state = at[2];
 
 	at += strlen(") R");
-	for (size_t i = STATE + 1; i <= STARTED; i++)
+	for (size_t i = STATE + 1; i <= PROCESSOR; i++)
 		fields[i] = strtoull(at, &at, 10);
 	*stat = (struct proc_stat){
 		.state = state,
 		.parent = (uint32_t)fields[PARENT],
 		.group = (uint32_t)fields[GROUP],
+		.cpu = (uint32_t)fields[PROCESSOR],
 		.user_ns = fields[USER] * tick_ns,
 		.system_ns = fields[SYSTEM] * tick_ns,
 		.children_user_ns = fields[CHILDREN_USER] * tick_ns,

@@ -17,6 +17,7 @@ int64_t task_status_number(uint32_t tid, const char *key);
 struct schedstat {
 	uint64_t cpu_ns;       /* of a running thread, as of the latest tick */
 	uint64_t run_delay_ns; /* of the waits for a CPU that have ended */
+	uint64_t turns;        /* on a CPU, that have begun */
 };
 
 /* False if the thread is gone, or the kernel keeps no such account. */
@@ -26,6 +27,7 @@ bool task_schedstat(uint32_t tid, struct schedstat *stat);
 struct proc_stat {
 	char state;
 	uint32_t parent, group;
+	uint32_t cpu; /* where it runs, waits to run, or ran last */
 	uint64_t user_ns, system_ns;
 	uint64_t children_user_ns, children_system_ns; /* of the reaped ones, and of theirs */
 	uint64_t started;                              /* on CLOCK_BOOTTIME */

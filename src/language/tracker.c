@@ -3,15 +3,9 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/file.h"
+#include "language/runtime_file.h"
 
 enum { MOST_FRAMES = 2048 }; /* with a chain of any length, they take half a record */
-
-/* A file that is a run time. */
-struct runtime_file {
-	const struct language_provider *provider;
-	void *loaded; /* NULL if the provider does not know it */
-	char *path, *refusal;
-};
 
 struct guest {
 	const struct runtime_file *runtime;
@@ -71,16 +65,10 @@ void language_tracker_free(struct language_tracker *self)
 		return;
 	for (struct map_entry *entry = NULL; (entry = map_next(&self->processes, entry));)
 		free_guests(self, entry->value.pointer);
-	for (struct map_entry *entry = NULL; (entry = map_next(&self->runtimes, entry));) {
-		struct runtime_file *runtime = entry->value.pointer;
-
-		if (runtime->loaded)
-			runtime->provider->unload(runtime->loaded);
-		free(runtime->path);
-		free(runtime->refusal);
-	}
+	for (struct map_entry *entry = NULL; (entry = map_next(&self->runtimes, entry));)
+		runtime_file_free(entry->value.pointer);
 	map_free(&self->processes);
-	map_free_with_values(&self->runtimes);
+	map_free(&self->runtimes);
 	intern_free(&self->troubles);
 	vec_free(&self->sighting);
 	vec_free(&self->found);
@@ -139,44 +127,20 @@ static uint64_t runtime_key(const struct mmap_event *mmap, const struct elf_file
 	return hash_pair(hash_pair(key, mmap->inode), mmap->inode_generation);
 }
 
-static struct runtime_file *load_runtime(const struct language_provider *provider,
-					 struct elf_file *file, const char *path)
-{
-	struct runtime_file *runtime = NEW(struct runtime_file);
-	struct error err;
-
-	*runtime =
-		(struct runtime_file){provider, provider->load(file, &err), .path = xstrdup(path)};
-	if (!runtime->loaded)
-		runtime->refusal = xstrdup(err.message);
-	return runtime;
-}
-
-static const struct elf_segment *mapped_code(const struct elf_file *file,
-					     const struct mmap_event *mmap)
-{
-	vec_each(segment, &file->segments)
-		if (segment->type == PT_LOAD && segment->flags & PF_X &&
-		    segment->offset < mmap->file_offset + mmap->size &&
-		    mmap->file_offset < segment->offset + segment->file_size)
-			return segment;
-	return NULL;
-}
-
 void language_tracker_add_mapping(struct language_tracker *self, int32_t pid,
 				  const struct mmap_event *mmap, struct elf_file *file)
 {
 	const struct language_provider *provider = language_provider_of(file);
-	const struct elf_segment *code = provider ? mapped_code(file, mmap) : NULL;
+	uint64_t bias;
 
-	if (!code)
+	if (!provider)
 		return;
 	union map_value *runtime = map_slot(&self->runtimes, runtime_key(mmap, file));
 
 	if (!runtime->pointer)
-		runtime->pointer = load_runtime(provider, file, mmap->path);
-	add_guest(self, pid, runtime->pointer,
-		  mmap->start - mmap->file_offset + code->offset - code->address);
+		runtime->pointer = runtime_file_load(provider, file, mmap->path);
+	if (runtime_file_bias(runtime->pointer, mmap, &bias))
+		add_guest(self, pid, runtime->pointer, bias);
 }
 
 bool language_tracker_follows(const struct language_tracker *self, int32_t pid)

@@ -110,6 +110,11 @@ static int open_mapped_file(const struct request *request)
 	return -1;
 }
 
+int mapped_file_open(uint32_t pid, const struct mmap_event *mmap)
+{
+	return open_mapped_file(&(struct request){.pid = pid, .mmap = *mmap});
+}
+
 /*
  * `cp` rewrites a file in place, which no descriptor guards against. Package managers never do, so
  * only the user's own files are worth a copy in memory. `*stamp` becomes that of the copy. Root's
@@ -209,7 +214,7 @@ void file_catcher_free(struct file_catcher *catcher)
 	free(catcher);
 }
 
-static bool is_code_from_file(const struct mmap_event *mmap)
+bool mapping_is_code_from_file(const struct mmap_event *mmap)
 {
 	return mmap->executable && mmap->path[0] == '/' && mmap->path[1] != '/';
 }
@@ -261,7 +266,7 @@ void file_catcher_request(struct file_catcher *catcher, uint32_t pid, uint64_t d
 {
 	struct request request = {.pid = pid, .mmap = *mmap};
 
-	if (!is_code_from_file(mmap))
+	if (!mapping_is_code_from_file(mmap))
 		return;
 	identify(&request, date);
 	*mmap = request.mmap;
@@ -282,7 +287,7 @@ int file_catcher_take(struct file_catcher *catcher, const struct mmap_event *mma
 {
 	struct caught_file *file;
 
-	if (!is_code_from_file(mmap))
+	if (!mapping_is_code_from_file(mmap))
 		return -1;
 	HOLD(&catcher->lock);
 	uint32_t id = file_id(catcher, mmap);

@@ -7,6 +7,11 @@
 #include "base/error.h"
 #include "event/event.h"
 
+bool mapping_is_code_from_file(const struct mmap_event *mmap);
+
+/* For one who cannot wait for the catcher. -1 if it cannot be had. */
+int mapped_file_open(uint32_t pid, const struct mmap_event *mmap);
+
 struct file_catcher *file_catcher_new(struct error *err);
 void file_catcher_free(struct file_catcher *catcher);
 

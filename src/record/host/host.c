@@ -159,7 +159,8 @@ void close_all_but(uint32_t first, const uint32_t *kept, size_t count)
 	}
 }
 
-void host_make_thread_prompt(void)
+/* Since Linux 6.12 a short time slice earns an early turn, and anyone may ask for one. */
+static void shorten_slice(uint64_t slice_ns)
 {
 	/* The kernel's struct sched_attr, which older C libraries do not declare. */
 	struct {
@@ -168,16 +169,33 @@ void host_make_thread_prompt(void)
 		int32_t nice;
 		uint32_t priority;
 		uint64_t runtime, deadline, period;
-	} attr = {.size = sizeof(attr), .policy = SCHED_OTHER, .nice = -10};
+	} attr = {.size = sizeof(attr), .policy = SCHED_OTHER, .nice = -10, .runtime = slice_ns};
 
 	if (sched_getscheduler(0) != SCHED_OTHER)
 		return;
-	/* Since Linux 6.12 a short time slice earns an early turn, and anyone may ask for one. */
-	attr.runtime = 500 * NS_PER_US;
 	if (syscall(SYS_sched_setattr, 0, &attr, 0) != 0) {
 		attr.nice = getpriority(PRIO_PROCESS, 0);
 		syscall(SYS_sched_setattr, 0, &attr, 0);
 	}
+}
+
+void host_make_thread_prompt(void)
+{
+	shorten_slice(500 * NS_PER_US);
+}
+
+void host_make_thread_urgent(void)
+{
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) != 0)
+		shorten_slice(100 * NS_PER_US);
+}
+
+bool host_bind_thread(uint32_t cpu)
+{
+	SCOPED_FREE cpu_set_t *set = xcalloc(1, CPU_ALLOC_SIZE(cpu + 1));
+
+	CPU_SET_S(cpu, CPU_ALLOC_SIZE(cpu + 1), set);
+	return sched_setaffinity(0, CPU_ALLOC_SIZE(cpu + 1), set) == 0;
 }
 
 static int is_visible(const struct dirent *entry)

@@ -58,6 +58,12 @@ void close_all_but(uint32_t first, const uint32_t *kept, size_t count);
 /* Asks that the calling thread be run soon after it wakes, as far as privileges allow. */
 void host_make_thread_prompt(void);
 
+/* Likewise, but at once: for a thread that runs for microseconds at a time. */
+void host_make_thread_urgent(void);
+
+/* Moves the calling thread to a CPU for good. False if that is offline, or outside its cpuset. */
+bool host_bind_thread(uint32_t cpu);
+
 /* Lists from /proc and /sys; what cannot be read is empty. The names without a dot, sorted. */
 void folder_names(const char *path, string_list *names);
 

@@ -170,7 +170,12 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 	capture->waits.drain = drain;
 	capture->accountant = accountant_new(
 		drain, target_is_command(&options->target) ? capture->workload.pid : 0);
-	return (drain->catcher = file_catcher_new(err)) &&
+	return sighting_crew_new(&drain->crew,
+				 &(struct sighting_crew_options){drain->events, drain->counters,
+								 drain->target, drain->rings,
+								 drain->sightings},
+				 err) &&
+	       (drain->catcher = file_catcher_new(err)) &&
 	       (drain->jit =
 			jit_follower_new(attr->use_clockid ? attr->clockid : JIT_NO_CLOCK, err));
 }
@@ -247,6 +252,7 @@ void capture_close(struct capture *capture, struct capture_outcome *outcome)
 		outcome->spans = span_engine_losses(capture->drain.spans);
 	aux_capture_free(capture->aux, &outcome->aux);
 	jit_follower_free(capture->drain.jit);
+	sighting_crew_free(capture->drain.crew);
 	sightings_free(capture->drain.sightings);
 	file_catcher_free(capture->drain.catcher);
 	accountant_free(capture->accountant);

@@ -17,7 +17,9 @@
 	(120 * NS_PER_MS) /* an audit comes first, and so needs no wake-up of its own */
 #define CALM_NS (250 * NS_PER_MS)
 
-enum { POLL_SIGNALS, POLL_STOP };
+enum { POLL_SIGNALS, POLL_STOP, POLL_CREW };
+
+typedef VEC(struct pollfd) poll_list;
 
 static void describe_processes(struct capture *capture, number_list *pids)
 {
@@ -237,25 +239,42 @@ static void stop_counters(struct capture *capture)
 	counter_set_enable(&capture->counters, false);
 }
 
+static void poll_for(poll_list *fds, int fd)
+{
+	vec_push(fds, (struct pollfd){.fd = fd, .events = POLLIN});
+}
+
+static void list_sources_of_work(const struct capture *capture, poll_list *fds)
+{
+	fds->count = 0;
+	poll_for(fds, capture->signal_fd);
+	poll_for(fds, capture->stop_fd);
+	poll_for(fds, sighting_crew_fd(capture->drain.crew));
+	vec_each(cpu, &capture->rings.cpus) {
+		poll_for(fds, cpu->fds[RING_SIDE_BAND]);
+		poll_for(fds, cpu->switch_fd);
+		if (!sighting_crew_minds_rings(capture->drain.crew))
+			poll_for(fds, cpu->fds[RING_SAMPLES]);
+	}
+}
+
 static void *drain_until_stopped(void *context)
 {
 	struct capture *capture = context;
-	SCOPED_VEC VEC(struct pollfd) fds = {0};
+	SCOPED_VEC poll_list fds = {0};
 	uint64_t next_check = 0;
 
 	host_make_thread_prompt();
-	vec_push(&fds, (struct pollfd){.fd = capture->signal_fd, .events = POLLIN});
-	vec_push(&fds, (struct pollfd){.fd = capture->stop_fd, .events = POLLIN});
-	vec_each(cpu, &capture->rings.cpus) {
-		for (size_t kind = 0; kind < RING_KIND_COUNT; kind++)
-			vec_push(&fds, (struct pollfd){.fd = cpu->fds[kind], .events = POLLIN});
-		vec_push(&fds, (struct pollfd){.fd = cpu->switch_fd, .events = POLLIN});
-	}
+	list_sources_of_work(capture, &fds);
 	if (capture->is_sampling && !target_is_command(&capture->options->target)) {
 		wait_watch_start(&capture->waits);
 		accountant_start(capture->accountant);
 	}
 	do {
+		if (fds.items[POLL_CREW].revents) {
+			sighting_crew_review(capture->drain.crew, false);
+			list_sources_of_work(capture, &fds);
+		}
 		describe_changes(capture);
 		take_wanted_snapshot(capture);
 		if (capture->accountant)
@@ -313,6 +332,10 @@ bool capture_start(struct capture *capture, struct error *err)
 	if (!target_is_command(&capture->options->target))
 		counter_set_visit(&capture->counters, enable_side_band, capture->events);
 	describe_the_past(capture);
+	/* Whole CPUs have too many files to wait for, unless their sleepers are about to be read.
+	 */
+	sighting_crew_review(capture->drain.crew, target_is_attached(&capture->options->target) ||
+							  capture->events->is_off_cpu);
 	capture->watch.has_cpu_events = has_cpu_events(capture);
 	capture->start_time = clock_now_ns() + capture->options->delay_ns;
 	capture->next_mark = capture->start_time + capture->options->mark_every_ns;

@@ -309,6 +309,9 @@ static void take_record(void *context, struct bytes record)
 	    (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT))
 		count_birth(drain, record);
 	wakeups_note_record(&drain->wakeups, record);
+	if (drain->crew)
+		runtime_watch_note_record(sighting_crew_watch(drain->crew), record,
+					  time_of(drain, record));
 	aux_capture_note_record(drain->aux, drain->writer.cpu, record);
 	buf_put_bytes(drain->writer.out, record);
 	if (side_band_parse_mmap(record, &pid, &mmap))
@@ -453,6 +456,7 @@ void drain_pass(struct drain *drain, enum loss_urge urge)
 	ring_losses_read(&drain->losses, urge);
 	wait_feed_close_bursts(drain->waits);
 	drain_rings(drain, RING_SIDE_BAND, start_time);
+	runtime_watch_end_pass(sighting_crew_watch(drain->crew));
 	drain_rings(drain, RING_SAMPLES, start_time);
 	wait_feed_tell_bursts(drain->waits);
 	wakeups_release(&drain->wakeups, drain->writer.out);

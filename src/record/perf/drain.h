@@ -14,6 +14,7 @@
 #include "record/perf/backlog.h"
 #include "record/perf/counters.h"
 #include "record/perf/ring_losses.h"
+#include "record/perf/sighting_crew.h"
 #include "record/perf/task_feed.h"
 #include "record/perf/wait_feed.h"
 #include "record/perf/wakeups.h"
@@ -29,10 +30,11 @@ struct drain {
 	struct file_catcher *catcher;
 	struct jit_follower *jit;
 	struct sightings *sightings;
-	struct aux_capture *aux;   /* NULL without hardware trace */
-	struct span_engine *spans; /* NULL unless the kernel pairs the events */
-	struct wait_feed *waits;   /* NULL unless the kernel pairs the waits */
-	size_t backlog_limit;      /* beyond it samples are dropped, and a gap says so */
+	struct sighting_crew *crew; /* NULL unless some samples are sighted without BPF */
+	struct aux_capture *aux;    /* NULL without hardware trace */
+	struct span_engine *spans;  /* NULL unless the kernel pairs the events */
+	struct wait_feed *waits;    /* NULL unless the kernel pairs the waits */
+	size_t backlog_limit;       /* beyond it samples are dropped, and a gap says so */
 	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */
 	atomic_bool is_hurried; /* its reader looks into the processes, before they move on far */
 	bool counts_births;     /* may be cleared later */

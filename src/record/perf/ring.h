@@ -24,3 +24,18 @@ typedef void ring_record_fn(void *context, struct bytes record);
 
 /* Passes on each record that is there now, and gives its room back to the kernel. */
 void ring_drain(struct ring *ring, ring_record_fn *take, void *context);
+
+/* For a second reader, on the ring's own CPU, for whom the kernel keeps nothing. Set `ring`. */
+struct ring_glance {
+	const struct ring *ring;
+	uint64_t position;
+	uint8_t *wrapped;
+};
+
+/* Passes on the records that have come since. False if they may have been overwritten meanwhile. */
+bool ring_glance(struct ring_glance *glance, ring_record_fn *take, void *context);
+
+/* Whether none has come since. */
+bool ring_glance_is_current(const struct ring_glance *glance);
+
+void ring_glance_free(struct ring_glance *glance);

@@ -94,7 +94,7 @@ static enum attempt open_all(struct ring_set *set, const struct ring_request *re
 				    side_band, 1, request->like);
 		if (attempt == ATTEMPT_WORKED)
 			attempt = open_ring(&own->rings[RING_SAMPLES], &own->fds[RING_SAMPLES], cpu,
-					    samples, samples / 8, request->like);
+					    samples, ring_set_watermark(samples), request->like);
 		if (attempt == ATTEMPT_WORKED && switches)
 			attempt = open_ring(&own->switches, &own->switch_fd, cpu, switches,
 					    switches / 4, request->like);

@@ -39,6 +39,12 @@ struct ring_request {
 	const number_list *sampled_cpus; /* if it has any, the others need only their side band */
 };
 
+/* How full a ring of samples may get before it is drained. */
+static inline size_t ring_set_watermark(size_t ring_bytes)
+{
+	return ring_bytes / 8;
+}
+
 /* A refusal of the kernel to open any event at all comes back as the error's `system_error`. */
 bool ring_set_open(struct ring_set *set, const struct ring_request *request, struct error *err);
 

@@ -53,12 +53,16 @@ struct sleeper {
 };
 
 /* The file ends in the user's stack pointer and program counter, unless the thread runs. */
-static bool read_sleeper(uint32_t tid, size_t stack_bytes, struct sleeper *sleeper)
+static bool read_sleeper(struct sighting_crew *crew, const struct side_band *whose,
+			 size_t stack_bytes, struct sleeper *sleeper)
 {
+	uint32_t tid = whose->tid;
+	struct schedstat first = {0}, last = {0};
 	SCOPED_BUF before = {0};
 	SCOPED_BUF after = {0};
 	SCOPED_STRING_LIST words = {0};
 
+	task_schedstat(tid, &first);
 	string_list_split(&words, proc_read(tid, "syscall", &before), " \n");
 	if (words.count < 3 || !parse_u64(words.items[words.count - 2], &sleeper->sp) ||
 	    !parse_u64(words.items[words.count - 1], &sleeper->pc) || !sleeper->sp)
@@ -67,7 +71,15 @@ static bool read_sleeper(uint32_t tid, size_t stack_bytes, struct sleeper *sleep
 
 	sleeper->stack.size =
 		process_memory_read((int32_t)tid, sleeper->sp, stack, stack_bytes) / 8 * 8;
-	return sleeper->stack.size && streq(buf_string(&before), proc_read(tid, "syscall", &after));
+	bool is_sighted = sighting_crew_look(crew, whose->pid,
+					     (struct stopped_thread){(int32_t)tid, sleeper->sp});
+
+	if (!sleeper->stack.size || !streq(buf_string(&before), proc_read(tid, "syscall", &after)))
+		return false;
+	/* It may be back in the same system call from another line of its language. */
+	if (is_sighted && task_schedstat(tid, &last) && last.turns == first.turns)
+		sighting_crew_keep(crew, tid, whose->time);
+	return true;
 }
 
 static void encode_registers(struct encoder to, uint64_t mask, const struct sleeper *sleeper)
@@ -85,7 +97,7 @@ static void encode_registers(struct encoder to, uint64_t mask, const struct slee
 	}
 }
 
-static void put_switch_out_sample(const struct side_band *writer,
+static void put_switch_out_sample(struct sighting_crew *crew, const struct side_band *writer,
 				  const struct perf_event_attr *attr, uint64_t id)
 {
 	const uint64_t fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
@@ -97,7 +109,7 @@ static void put_switch_out_sample(const struct side_band *writer,
 	struct encoder to = {writer->out, host_is_big_endian()};
 	struct sleeper sleeper = {0};
 
-	if (attr->sample_type == fields && read_sleeper(writer->tid, stack_bytes, &sleeper)) {
+	if (attr->sample_type == fields && read_sleeper(crew, writer, stack_bytes, &sleeper)) {
 		size_t start = encode_record_begin(to, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
 		size_t padding = sleeper.stack.size < stack_bytes ? 8 : 0; /* says it is whole */
 
@@ -150,7 +162,8 @@ static void describe_wait(const struct drain *drain, struct side_band writer, ui
 	writer.tid = tid;
 	writer.cpu = UINT32_MAX;
 	if (switch_out && state != 'R')
-		put_switch_out_sample(&writer, &drain->events->specs.items[switch_out->event].attr,
+		put_switch_out_sample(drain->crew, &writer,
+				      &drain->events->specs.items[switch_out->event].attr,
 				      switch_out->id);
 	side_band_switch_out(&writer, state == 'R');
 }

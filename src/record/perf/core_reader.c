@@ -1,0 +1,252 @@
+#include "record/perf/core_reader.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/proc.h"
+#include "record/host/host.h"
+#include "record/host/thread.h"
+#include "record/perf/raw_record.h"
+#include "record/perf/ring_set.h"
+
+#define WAKE_SIGNAL SIGURG /* should a stray one reach another thread, it is ignored */
+
+/*
+ * The scheduler's clock stands still from a wake-up that preempts to the switch, so the delay is 0.
+ * With lazy preemption it is that of the way out of the interrupt. A wake-up that does not preempt
+ * waits for a tick or the end of a time slice.
+ */
+#define PROMPT_NS (10 * NS_PER_US)
+
+enum { MOST_SAMPLES = 256 }; /* in one round */
+
+struct pending_sample {
+	uint32_t pid, tid;
+	uint64_t time, sp;
+	bool is_wait;
+
+	bool is_stale;  /* its thread has had another turn on the CPU */
+	bool is_asleep; /* that thread, after the look */
+	size_t first_word, word_count;
+};
+
+/* Samples that did not wake the reader say nothing of how long ago they were taken. */
+enum duty { DUTY_OFF, DUTY_BEGINS, DUTY_ON, DUTY_OVER };
+
+struct core_reader {
+	const struct core_reading *shared;
+	uint32_t cpu;
+	pthread_t thread;
+	sem_t has_started;
+	uint32_t tid; /* 0 if it may not run on its CPU */
+	_Atomic enum duty duty;
+
+	struct ring_glance glance;
+	struct sighter sighter;
+	struct schedstat account; /* its own, when it last looked */
+	VEC(struct pending_sample) samples;
+	sighting_words words;
+};
+
+static uint64_t stack_pointer(const struct core_reader *self, const struct layout *layout,
+			      struct bytes record)
+{
+	const struct arch *arch = self->shared->arch;
+	const uint8_t *sp = memchr(arch->perf_regs.slots, arch->sp, arch->perf_regs.count);
+	uint64_t before_sp = (UINT64_C(1) << (sp - arch->perf_regs.slots)) - 1;
+	struct sample_parts parts;
+
+	if (!layout_locate(layout, record, host_is_big_endian(), &parts))
+		return 0;
+	/* The ABI comes before the registers. */
+	struct cursor regs = cursor_within(
+		record, parts.user_regs, parts.user_stack - parts.user_regs, host_is_big_endian());
+
+	cursor_skip(&regs, 8 * (1 + count_bits(layout->attr.fields.sample_regs_user & before_sp)));
+	return cursor_u64(&regs);
+}
+
+static void note_turn(struct core_reader *self, uint32_t tid)
+{
+	vec_each(sample, &self->samples)
+		sample->is_stale |= sample->tid == tid;
+}
+
+static void take_record(void *context, struct bytes record)
+{
+	struct core_reader *self = context;
+	struct perf_event_header header = header_of(record);
+
+	if (header.type == PERF_RECORD_SWITCH && !(header.misc & PERF_RECORD_MISC_SWITCH_OUT))
+		note_turn(self, READ_AT(struct trailer, record.data + sizeof(header)).tid);
+	if (header.type != PERF_RECORD_SAMPLE || record.size < sizeof(struct sample_head))
+		return;
+	struct sample_head head = READ_AT(struct sample_head, record.data);
+	const struct sighted_event *event = map_get(&self->shared->events, head.id);
+
+	if (event && self->samples.count < MOST_SAMPLES)
+		vec_push(&self->samples,
+			 (struct pending_sample){head.pid, head.tid, head.time,
+						 stack_pointer(self, &event->layout, record),
+						 .is_wait = event->is_wait});
+}
+
+/* Whether it has had the CPU from the moment when it was woken, and without a break. */
+static bool was_prompt(struct core_reader *self)
+{
+	struct schedstat before = self->account;
+
+	return task_schedstat(self->tid, &self->account) &&
+	       self->account.turns == before.turns + 1 &&
+	       self->account.run_delay_ns - before.run_delay_ns <= PROMPT_NS &&
+	       sched_getcpu() == (int)self->cpu;
+}
+
+/* A thread that is still this CPU's after the look cannot have run during it. */
+static void look_at(struct core_reader *self, struct pending_sample *sample)
+{
+	struct proc_stat thread;
+
+	if (!sighter_look(&self->sighter, sample->pid,
+			  (struct stopped_thread){(int32_t)sample->tid, sample->sp}) ||
+	    !thread_stat(sample->tid, &thread) || thread.cpu != self->cpu)
+		return;
+	sample->is_asleep = thread.state != 'R';
+	sample->first_word = self->words.count;
+	sample->word_count = self->sighter.words.count;
+	vec_each(word, &self->sighter.words)
+		vec_push(&self->words, *word);
+}
+
+static void look_at_samples(struct core_reader *self)
+{
+	const struct pending_sample *previous = NULL;
+
+	self->words.count = 0;
+	vec_each(sample, &self->samples) {
+		if (sample->is_stale || !sample->sp)
+			continue;
+		if (previous && previous->tid == sample->tid) {
+			sample->is_asleep = previous->is_asleep;
+			sample->first_word = previous->first_word;
+			sample->word_count = previous->word_count;
+		} else {
+			look_at(self, sample);
+		}
+		previous = sample;
+	}
+}
+
+static void keep_sure_sightings(struct core_reader *self)
+{
+	bool is_prompt = was_prompt(self);
+	/* A thread that sleeps, and ran here last, would have left a record of any turn since. */
+	bool knows_turns =
+		ring_glance_is_current(&self->glance) && sched_getcpu() == (int)self->cpu;
+
+	vec_each(sample, &self->samples)
+		if (sample->word_count &&
+		    (is_prompt || (knows_turns && sample->is_wait && sample->is_asleep)))
+			sightings_put(self->shared->sightings, (int32_t)sample->tid, sample->time,
+				      &(sighting_words){self->words.items + sample->first_word,
+							.count = sample->word_count});
+}
+
+static void do_round(struct core_reader *self)
+{
+	const struct ring *ring = self->glance.ring;
+	enum duty duty = DUTY_BEGINS;
+
+	atomic_compare_exchange_strong(&self->duty, &duty, DUTY_ON);
+	self->samples.count = 0;
+	if (!ring_glance(&self->glance, take_record, self) || duty != DUTY_ON)
+		self->samples.count = 0;
+	look_at_samples(self);
+	keep_sure_sightings(self);
+	if (ring_waiting_bytes(ring) >= ring_set_watermark(ring->size))
+		eventfd_write(self->shared->drain_fd, 1);
+}
+
+static void *read_on_core(void *context)
+{
+	struct core_reader *self = context;
+	bool is_bound = host_bind_thread(self->cpu);
+	sigset_t wake;
+
+	sigemptyset(&wake);
+	sigaddset(&wake, WAKE_SIGNAL);
+	pthread_sigmask(SIG_BLOCK, &wake, NULL);
+	pthread_setname_np(pthread_self(), "sonde-reader");
+	host_make_thread_urgent();
+	self->tid = is_bound ? (uint32_t)gettid() : 0;
+	sem_post(&self->has_started);
+	while (is_bound && self->duty != DUTY_OVER)
+		if (sigwaitinfo(&wake, NULL) == WAKE_SIGNAL)
+			do_round(self);
+	return NULL;
+}
+
+static void core_reader_free(struct core_reader *self)
+{
+	ring_glance_free(&self->glance);
+	sighter_free(&self->sighter);
+	vec_free(&self->samples);
+	vec_free(&self->words);
+	sem_destroy(&self->has_started);
+	free(self);
+}
+
+struct core_reader *core_reader_start(const struct core_reading *shared, uint32_t cpu,
+				      const struct ring *ring)
+{
+	struct core_reader *self = NEW(struct core_reader);
+	struct error ignored;
+
+	*self = (struct core_reader){shared, cpu, .glance = {ring},
+				     .sighter = {shared->watch, shared->sightings}};
+	sem_init(&self->has_started, 0, 0);
+	if (thread_start(&self->thread, read_on_core, self, &ignored)) {
+		while (sem_wait(&self->has_started) != 0)
+			;
+		if (self->tid)
+			return self;
+		pthread_join(self->thread, NULL);
+	}
+	core_reader_free(self);
+	return NULL;
+}
+
+void core_reader_subscribe(const struct core_reader *reader, int counter_fd, bool is_on)
+{
+	if (is_on) {
+		fcntl(counter_fd, F_SETSIG, WAKE_SIGNAL);
+		fcntl(counter_fd, F_SETOWN_EX,
+		      &(struct f_owner_ex){F_OWNER_TID, (pid_t)reader->tid});
+	}
+	fcntl(counter_fd, F_SETFL, is_on ? O_ASYNC : 0);
+}
+
+static void set_duty(struct core_reader *reader, enum duty duty)
+{
+	reader->duty = duty;
+	pthread_kill(reader->thread, WAKE_SIGNAL);
+}
+
+void core_reader_switch(struct core_reader *reader, bool is_on)
+{
+	if (reader)
+		set_duty(reader, is_on ? DUTY_BEGINS : DUTY_OFF);
+}
+
+void core_reader_stop(struct core_reader *reader)
+{
+	if (!reader)
+		return;
+	set_duty(reader, DUTY_OVER);
+	pthread_join(reader->thread, NULL);
+	core_reader_free(reader);
+}
