@@ -3,7 +3,6 @@
 enum {
 	MAX_SIGNAL_FRAME = 32 << 10,
 	MAX_STACK = 64 << 20,
-	RED_ZONE = 512, /* the most that any ABI keeps below the stack pointer */
 };
 
 /* What a step has found out about the caller. */
@@ -61,7 +60,7 @@ static bool get_register(void *context, uint64_t slot, uint64_t *value)
 /* A slot below the copy has been popped, so the register has its value back. */
 static bool was_popped(const struct walk *walk, uint64_t address)
 {
-	return walk->stack_address - address - 1 < RED_ZONE;
+	return is_in_red_zone(walk, address);
 }
 
 /* Restores the registers that simple steps left out. */
@@ -230,7 +229,7 @@ static bool step_by_row(struct walk *walk, struct rule rule)
 	catch_up(walk);
 	if (trust_scratch_base(walk, &row->cfa))
 		rule.flags |= RULE_ANALYSED;
-	if (!evaluate(walk, &row->cfa, NULL, &cfa))
+	if (!evaluate(walk, &row->cfa, NULL, &cfa) && !red_zone_find_cfa(walk, &row->cfa, &cfa))
 		return false;
 	struct backtrace next = *walk->trace;
 

@@ -27,6 +27,13 @@ static inline bool peek_word(const struct walk *walk, uint64_t address, uint64_t
 	return true;
 }
 
+static inline bool is_in_red_zone(const struct walk *walk, uint64_t address)
+{
+	const uint64_t largest = 512; /* that any ABI keeps below the stack pointer */
+
+	return walk->stack_address - address - 1 < largest;
+}
+
 static inline bool is_known(const struct backtrace *trace, unsigned slot)
 {
 	return slot < SLOT_COUNT && trace->known >> slot & 1;
@@ -34,6 +41,9 @@ static inline bool is_known(const struct backtrace *trace, unsigned slot)
 
 /* Adds the caller of the last frame, by its rule or else by the frame pointer. */
 bool walk_step(struct walk *walk);
+
+/* For the last frame, if its rule needs a word from below the copy. */
+bool red_zone_find_cfa(struct walk *walk, const struct cfi_rule *rule, uint64_t *cfa);
 
 /*
  * Whose record does the frame pointer point at, in code that has no rule? Code that never sets the
