@@ -1,6 +1,8 @@
 /* Reads the memory of a running process, which is never stopped or written to. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "base/common.h"
 
 struct target_memory {
@@ -11,6 +13,10 @@ struct target_memory {
 
 /* Returns how many bytes came before the first page that cannot be read. */
 size_t target_read_some(struct target_memory *memory, uint64_t address, void *to, size_t size);
+
+/* The same for up to IOV_MAX ranges in one system call. They are put one after the other. */
+size_t target_gather(struct target_memory *memory, const struct iovec *ranges, size_t count,
+		     struct iovec to);
 
 static inline bool target_read(struct target_memory *memory, uint64_t address, void *to,
 			       size_t size)

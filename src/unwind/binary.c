@@ -2,35 +2,6 @@
 
 enum { MAX_FUNCTION_SIZE = 256 << 10 };
 
-static struct cfi_section section_of(const struct binary *binary, struct bytes bytes,
-				     uint64_t address)
-{
-	return (struct cfi_section){bytes, address, .big_endian = binary->file->big_endian,
-				    .arch = binary->arch};
-}
-
-static void load_eh_frame(struct binary *binary)
-{
-	struct elf_file *file = binary->file;
-	const struct elf_segment *segment = elf_file_segment(file, PT_GNU_EH_FRAME);
-	struct elf_section *section = elf_file_section(file, ".eh_frame");
-	struct cfi_section header = section_of(binary, bytes_of(NULL, 0), 0), frames;
-
-	if (segment)
-		header = section_of(binary, elf_file_bytes_at(file, segment->address),
-				    segment->address);
-	if (section) {
-		frames = section_of(binary, elf_section_bytes(file, section), section->address);
-	} else if (segment) {
-		uint64_t address = cfi_header_target(&header);
-
-		frames = section_of(binary, elf_file_bytes_at(file, address), address);
-	} else {
-		return;
-	}
-	cfi_table_init(&binary->eh_frame, &frames, header.bytes, header.address);
-}
-
 static void load_debug_frame(struct binary *binary)
 {
 	struct bytes bytes = elf_file_section_bytes(binary->file, ".debug_frame");
@@ -38,9 +9,8 @@ static void load_debug_frame(struct binary *binary)
 
 	if (debug_file)
 		bytes = elf_file_section_bytes(debug_file, ".debug_frame");
-	struct cfi_section frames = section_of(binary, bytes, 0);
+	struct cfi_section frames = {bytes, .is_debug_frame = true, .big_endian = binary->file->big_endian, .arch = binary->arch};
 
-	frames.is_debug_frame = true;
 	cfi_table_init(&binary->debug_frame, &frames, bytes_of(NULL, 0), 0);
 }
 
@@ -70,7 +40,7 @@ static void *make_binary(struct image *image)
 	binary->file = file;
 	binary->linkage = linkage_of(image);
 	binary->is_go = elf_is_go(file);
-	load_eh_frame(binary);
+	cfi_table_load_eh_frame(&binary->eh_frame, file, binary->arch);
 	binary->has_entry = is_program(file, image);
 	binary->entry = binary_code_address(binary, file->entry);
 	return binary;

@@ -1,0 +1,117 @@
+#include "language/cpython/eval_loop.h"
+
+#include "object/elf_symbols.h"
+#include "unwind/binary.h"
+
+#define EVAL_LOOP "_PyEval_EvalFrameDefault"
+
+enum { LONGEST_PROLOGUE = 512, MOST_PARTS = 16 };
+
+static bool holds(struct code_range range, uint64_t address)
+{
+	return address - range.start < range.end - range.start;
+}
+
+bool cpython_is_in_loop(const struct cpython_eval_loop *loop, uint64_t address)
+{
+	vec_each(part, &loop->parts)
+		if (holds(*part, address))
+			return true;
+	return false;
+}
+
+bool cpython_is_in_handler(const struct cpython_eval_loop *loop, uint64_t address)
+{
+	size_t count =
+		COUNT_LEADING(i, loop->handlers.count, loop->handlers.items[i].start <= address);
+
+	return count && holds(loop->handlers.items[count - 1], address);
+}
+
+bool cpython_is_in_prologue(const struct cpython_eval_loop *loop, uint64_t address)
+{
+	return address - loop->parts.items[0].start < LONGEST_PROLOGUE;
+}
+
+static void add_named(struct cpython_eval_loop *loop, const struct elf_file *file, uint32_t table)
+{
+	struct elf_symtab symbols = elf_symtab_of(file, table);
+
+	for (size_t i = 0; i < symbols.count; i++) {
+		struct elf_symbol symbol = elf_symtab_at(&symbols, i);
+
+		if (symbol.type != STT_FUNC || symbol.section == SHN_UNDEF ||
+		    symbol.name[0] != '_')
+			continue;
+		uint64_t start = elf_file_code_of(file, symbol.value);
+		struct code_range range = {start, start + symbol.size};
+
+		if (starts_with(symbol.name, "_TAIL_CALL_"))
+			vec_push(&loop->handlers, range);
+		else if (bytes_equal(clone_stem(symbol.name), bytes_of_string(EVAL_LOOP)) &&
+			 loop->parts.count < MOST_PARTS && !cpython_is_in_loop(loop, start))
+			vec_push(&loop->parts, range);
+	}
+}
+
+/* A jump out of the loop leads to a part of it if the code there has a frame already. */
+static void add_if_part(struct cpython_eval_loop *loop, const struct cfi_table *cfi,
+			uint64_t target)
+{
+	struct cfi_entry entry;
+	struct cfi_row row;
+
+	if (loop->parts.count < MOST_PARTS && !cpython_is_in_loop(loop, target) &&
+	    cfi_table_find(cfi, target, &entry) && cfi_row_at(&entry, target, &row) &&
+	    row_has_frame(&row, cfi->section.arch))
+		vec_push(&loop->parts, (struct code_range){entry.start, entry.end});
+}
+
+/* Stripping takes the names of the cold parts. */
+static void add_unnamed(struct cpython_eval_loop *loop, struct elf_file *file,
+			const struct arch *arch)
+{
+	struct code_range main = loop->parts.items[0];
+	struct machine_code code = {arch, arch->code_follows_data && file->big_endian,
+				    elf_file_bytes_at(file, main.start), main.start};
+	SCOPED(cfi_table_free) struct cfi_table cfi = {0};
+	struct insn insn;
+
+	cfi_table_load_eh_frame(&cfi, file, arch);
+	code.bytes.size = MIN(code.bytes.size, main.end - main.start);
+	for (uint64_t at = main.start; code_from(&code, at).size;) {
+		if (!code_decode(&code, at, &insn))
+			insn = (struct insn){.length = arch->code_unit};
+		if (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH)
+			add_if_part(loop, &cfi, at + (uint64_t)insn.target);
+		at += insn.length;
+	}
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct code_range *a = left, *b = right;
+
+	return COMPARE(a->start, b->start);
+}
+
+bool cpython_eval_loop_find(struct cpython_eval_loop *loop, struct elf_file *file)
+{
+	const struct arch *arch = arch_by_elf_machine(file->machine, file->word_size);
+
+	*loop = (struct cpython_eval_loop){0};
+	add_named(loop, file, SHT_DYNSYM);
+	if (!loop->parts.count)
+		return false;
+	add_named(loop, file, SHT_SYMTAB);
+	if (arch)
+		add_unnamed(loop, file, arch);
+	vec_sort(&loop->handlers, by_start);
+	return true;
+}
+
+void cpython_eval_loop_free(struct cpython_eval_loop *loop)
+{
+	vec_free(&loop->parts);
+	vec_free(&loop->handlers);
+}

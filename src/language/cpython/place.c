@@ -1,0 +1,177 @@
+#include "language/cpython/place.h"
+
+struct sighting {
+	struct cpython_head head;
+	const uint8_t *frames;
+	size_t count;
+	size_t calls; /* of the eval loop */
+};
+
+struct placing {
+	struct cpython_placer *placer;
+	struct cpython_process *process;
+	struct language_sample *sample;
+	struct sighting seen;
+	bool is_chain_whole;
+};
+
+void cpython_placer_free(struct cpython_placer *self)
+{
+	cpython_functions_free(&self->functions);
+	vec_free(&self->loops);
+}
+
+static struct cpython_frame frame_at(const struct sighting *seen, size_t index)
+{
+	struct cpython_frame frame;
+
+	memcpy(&frame, seen->frames + index * sizeof(frame), sizeof(frame));
+	return frame;
+}
+
+static struct sighting parse_sighting(struct words words)
+{
+	struct sighting seen = {
+		.frames = words.data + sizeof(seen.head),
+		.count = (words.count - 1) * sizeof(uint64_t) / sizeof(struct cpython_frame),
+	};
+
+	memcpy(&seen.head, words.data, sizeof(seen.head));
+	for (size_t i = 0; i < seen.count; i++)
+		seen.calls += frame_at(&seen, i).code & CPYTHON_IS_ENTRY || i + 1 == seen.count;
+	return seen;
+}
+
+static uint64_t linked_pc(const struct placing *placing, size_t place)
+{
+	return chain_frame_pc(placing->sample->chain->items[place]) - placing->process->host->bias;
+}
+
+/* A missing frame may have been a loop, so those beyond it count only if all are there. */
+static void find_loops(struct placing *placing)
+{
+	struct cpython_placer *self = placing->placer;
+	const chain_frames *chain = placing->sample->chain;
+	size_t before_missing = SIZE_MAX;
+
+	self->loops.count = 0;
+	for (size_t i = 0; i < chain->count; i++) {
+		if (chain->items[i].flags & FRAME_MISSING)
+			before_missing = MIN(before_missing, self->loops.count);
+		else if (cpython_is_in_loop(self->loop, linked_pc(placing, i)))
+			vec_push(&self->loops, i);
+	}
+	placing->is_chain_whole = placing->sample->end == STACK_END_ROOT;
+	if (before_missing != SIZE_MAX && self->loops.count < placing->seen.calls) {
+		self->loops.count = before_missing;
+		placing->is_chain_whole = false;
+	}
+}
+
+/* Whether the innermost loop has yet to link its frame, or has unlinked it to return. */
+static bool is_innermost_idle(const struct placing *placing)
+{
+	struct cpython_placer *self = placing->placer;
+	const struct sighting *seen = &placing->seen;
+	size_t place = self->loops.items[0];
+	bool is_seen_whole = seen->head.outcome == CPYTHON_WHOLE || !seen->count;
+	bool is_spare = is_seen_whole && self->loops.count == seen->calls + 1;
+	uint32_t depth = seen->head.depth;
+
+	if (place)
+		return is_spare && (!seen->count ||
+				    cpython_is_in_prologue(self->loop, linked_pc(placing, place)));
+	if (!depth)
+		return is_spare;
+	/* A loop's frame has one size. What lies deeper than in that is an outer loop's. */
+	if (!self->is_depth_sure && (!self->working_depth || depth < self->working_depth))
+		self->working_depth = depth;
+	self->is_depth_sure |= depth == self->working_depth && placing->is_chain_whole &&
+			       is_seen_whole && self->loops.count == seen->calls;
+	return depth != self->working_depth || (is_spare && !self->is_depth_sure);
+}
+
+/* The frame that gives way to those of the call with this number, from the innermost. */
+static size_t carrier_of(const struct placing *placing, size_t call)
+{
+	const struct cpython_placer *self = placing->placer;
+
+	if (call >= self->loops.count)
+		return placing->is_chain_whole ? *vec_last(&self->loops)
+					       : placing->sample->chain->count;
+	size_t place = self->loops.items[call];
+
+	return place && cpython_is_in_handler(self->loop, linked_pc(placing, place - 1)) ? place - 1
+											 : place;
+}
+
+static void add_frame(const struct placing *placing, struct cpython_frame frame, size_t carrier)
+{
+	uint64_t code = frame.code & ~(uint64_t)CPYTHON_IS_ENTRY;
+
+	if (!code)
+		return;
+	const struct cpython_function *function = cpython_function_of(
+		&placing->placer->functions, placing->process, code, frame.fingerprint);
+
+	if (!function)
+		language_sample_add_gap(placing->sample, carrier,
+					"a code object was freed before it could be read");
+	else if (!function->is_hidden)
+		language_sample_add(placing->sample, carrier, &function->names,
+				    cpython_line_of(&function->lines, frame.instruction), 0);
+}
+
+/* Why something is amiss after the last frame, or NULL. `call` is the first that has no frames. */
+static const char *flaw_of(const struct placing *placing, size_t call)
+{
+	size_t loops = placing->placer->loops.count;
+
+	switch (placing->seen.head.outcome) {
+	case CPYTHON_DEEPER:
+		return "the stack was deeper than sonde reads";
+	case CPYTHON_UNREADABLE:
+		return "a frame could not be read";
+	case CPYTHON_NO_THREAD:
+		return call < loops ? "the thread's state was not found" : NULL;
+	default:
+		if (call < loops)
+			return "the thread's state does not lead to them, as in a greenlet";
+		return NULL;
+	}
+}
+
+static void add_frames(const struct placing *placing)
+{
+	const struct sighting *seen = &placing->seen;
+	size_t loops = placing->placer->loops.count;
+	size_t first = loops && is_innermost_idle(placing), call = first;
+
+	for (size_t i = 0; i < seen->count; i++) {
+		struct cpython_frame frame = frame_at(seen, i);
+
+		add_frame(placing, frame, carrier_of(placing, call));
+		call += frame.code & CPYTHON_IS_ENTRY;
+	}
+	const char *flaw = flaw_of(placing, first + seen->calls);
+
+	if (flaw)
+		language_sample_add_gap(placing->sample, carrier_of(placing, call), flaw);
+}
+
+void cpython_place(struct cpython_placer *self, struct cpython_process *process,
+		   struct language_sample *sample)
+{
+	struct placing placing = {self, process, .sample = sample};
+
+	if (sample->sighting.count)
+		placing.seen = parse_sighting(sample->sighting);
+	find_loops(&placing);
+	if (!self->loops.count && (placing.is_chain_whole || !placing.seen.count))
+		return;
+	if (sample->sighting.count)
+		add_frames(&placing);
+	else
+		language_sample_add_gap(sample, self->loops.items[0],
+					"they could not be read before the thread ran on");
+}
