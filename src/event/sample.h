@@ -36,6 +36,8 @@ enum sample_field {
 	/* What `language` holds. */
 	SAMPLE_LANGUAGE_FRAMES = 1 << 26, /* see event/language_frame.h */
 	SAMPLE_SIGHTING = 1 << 27,        /* only while recording; see language/sightings.h */
+
+	SAMPLE_GIL = 1 << 28, /* the thread held the GIL, or slept for it */
 };
 
 /* Entries of a call chain that are no addresses: they say whose addresses follow. */
@@ -119,6 +121,7 @@ struct sample {
 	 */
 	uint8_t recorded_end;
 	uint8_t wait; /* enum wait_kind */
+	uint16_t gil; /* a mark of event/gil.h */
 
 	uint64_t ip;
 	uint64_t period;
@@ -145,5 +148,15 @@ struct sample {
 	uint16_t translation_latency;
 	uint32_t operation_events;     /* enum operation_event */
 	struct switch_out *switch_out; /* has a wait's stack; or else `recorded_end` says why not */
-	const char *comm; /* of unsampled time: its thread may be gone, or have another name */
+	union {
+		const char
+			*comm; /* of unsampled time: its thread may be gone, or have another name */
+		const struct gil_holder
+			*holder; /* of a wait; NULL unless it is for the GIL, and that is known */
+	};
 };
+
+static inline uint16_t sample_gil(const struct sample *sample)
+{
+	return sample->has & SAMPLE_GIL ? sample->gil : 0;
+}

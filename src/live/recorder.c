@@ -127,15 +127,17 @@ static void build_chain(struct recorder *recorder, const struct resolved_event *
 
 /* False if it does not fit a record. */
 static bool encode_unwound(struct recorder *recorder, const struct layout *layout,
-			   struct bytes sample, const struct sample_changes *changes)
+			   const struct event *event, const struct sample_changes *changes)
 {
 	struct encoder to = {&recorder->record, host_is_big_endian()};
 	struct words frames = {(const uint8_t *)recorder->language_frames.items,
 			       (uint32_t)recorder->language_frames.count, to.big_endian};
 
 	recorder->record.size = 0;
-	return encode_changed_sample(to, layout, sample, changes) &&
-	       encode_annex(to, 0, ANNEX_LANGUAGE_FRAMES, frames);
+	return encode_changed_sample(to, layout, event->record, changes) &&
+	       encode_annex(
+		       to, 0,
+		       (struct annex){ANNEX_LANGUAGE_FRAMES, sample_gil(&event->sample), frames});
 }
 
 static struct bytes unwound_sample(struct recorder *recorder, const struct resolved_event *resolved,
@@ -151,7 +153,7 @@ static struct bytes unwound_sample(struct recorder *recorder, const struct resol
 	/* Any number will do that is no reason: 0 would have a reader repair the chain again. */
 	if (stack.end == STACK_END_UNKNOWN)
 		changes.recorded_end = MISC_RECORDED_END_MASK;
-	while (!encode_unwound(recorder, layout, resolved->event->record, &changes) &&
+	while (!encode_unwound(recorder, layout, resolved->event, &changes) &&
 	       changes.chain_length) {
 		changes.chain_length /= 2;
 		changes.recorded_end = stack.end = STACK_END_DEPTH_LIMIT;

@@ -120,13 +120,17 @@ static void read_last_fields(struct cursor cursor, uint64_t type, struct sample 
 
 static __attribute__((noinline)) void read_annex(struct cursor rest, struct sample *sample)
 {
-	enum annex_kind kind;
+	struct annex annex;
 
-	if (!annex_read(rest, &kind, &sample->language))
+	if (!annex_read(rest, &annex))
 		return;
-	if (kind == ANNEX_LANGUAGE_FRAMES)
+	sample->language = annex.words;
+	sample->gil = annex.gil;
+	if (annex.gil)
+		sample->has |= SAMPLE_GIL;
+	if (annex.kind == ANNEX_LANGUAGE_FRAMES)
 		sample->has |= SAMPLE_LANGUAGE_FRAMES;
-	else if (kind == ANNEX_SIGHTING)
+	else if (annex.kind == ANNEX_SIGHTING)
 		sample->has |= SAMPLE_SIGHTING;
 }
 

@@ -139,17 +139,18 @@ void encode_words(struct encoder to, const uint64_t *words, size_t count)
 			encode_u64(to, words[i]);
 }
 
-bool encode_annex(struct encoder to, size_t start, enum annex_kind kind, struct words words)
+bool encode_annex(struct encoder to, size_t start, struct annex annex)
 {
-	size_t size = words.count * sizeof(uint64_t);
+	size_t size = annex.words.count * sizeof(uint64_t);
 
-	if (!size)
+	if (!size && !annex.gil)
 		return true;
 	if (to.out->size - start + sizeof(uint64_t) + size > RECORD_MAX_SIZE)
 		return false;
-	assert(words.big_endian == to.big_endian);
-	encode_u64(to, (uint64_t)ANNEX_MAGIC << 32 | kind << 16 | words.count);
-	buf_put(to.out, words.data, size);
+	assert(annex.words.big_endian == to.big_endian);
+	encode_u64(to, (uint64_t)ANNEX_MAGIC << 32 | (uint32_t)annex.gil << 20 | annex.kind << 16 |
+			       annex.words.count);
+	buf_put_bytes(to.out, bytes_of(annex.words.data, size));
 	encode_record_end(to, start);
 	return true;
 }

@@ -53,7 +53,7 @@ void encode_build_id(struct encoder to, const char *path, const struct build_id 
 		     enum cpu_mode mode);
 
 /* Adds an annex to the sample at `start`, which ends the output. False if it would not fit. */
-bool encode_annex(struct encoder to, size_t start, enum annex_kind kind, struct words words);
+bool encode_annex(struct encoder to, size_t start, struct annex annex);
 
 struct sample_changes {
 	const uint64_t *chain; /* with its markers; replaces the sample's. NULL keeps that */

@@ -143,11 +143,11 @@ bool layout_locate(const struct layout *layout, struct bytes sample, bool big_en
 	return !cursor.failed;
 }
 
-bool annex_read(struct cursor rest, enum annex_kind *kind, struct words *words)
+bool annex_read(struct cursor rest, struct annex *annex)
 {
 	uint64_t head = cursor_u64(&rest);
 
-	*kind = (uint16_t)(head >> 16);
-	*words = cursor_words(&rest, (uint16_t)head);
+	*annex = (struct annex){head >> 16 & 0xf, head >> 20 & 0xfff,
+				cursor_words(&rest, (uint16_t)head)};
 	return head >> 32 == ANNEX_MAGIC && !rest.failed && !cursor_left(&rest);
 }

@@ -38,15 +38,20 @@ struct sample_parts {
 bool layout_locate(const struct layout *layout, struct bytes sample, bool big_endian,
 		   struct sample_parts *parts);
 
+struct annex {
+	enum annex_kind kind;
+	uint16_t gil; /* a mark of event/gil.h */
+	struct words words;
+};
+
 /* Takes what is left after a sample's fields. False unless that is one annex. */
-bool annex_read(struct cursor rest, enum annex_kind *kind, struct words *words);
+bool annex_read(struct cursor rest, struct annex *annex);
 
 static inline bool is_end_of_sample(struct cursor rest)
 {
-	enum annex_kind kind;
-	struct words words;
+	struct annex annex;
 
-	return !rest.failed && (LIKELY(!cursor_left(&rest)) || annex_read(rest, &kind, &words));
+	return !rest.failed && (LIKELY(!cursor_left(&rest)) || annex_read(rest, &annex));
 }
 
 enum sample_fit {

@@ -32,7 +32,8 @@ enum note_kind {
 
 /*
  * A sample may end in an annex, after the last field that other readers know. Its first word is the
- * magic, and below that its kind and the number of words that follow, in 16 bits each.
+ * magic, and below that the thread's mark of event/gil.h in 12 bits, the annex's kind in 4, and the
+ * number of words that follow in 16.
  */
 enum { ANNEX_MAGIC = 0x534f4e44 };
 

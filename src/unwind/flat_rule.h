@@ -30,6 +30,7 @@ enum flat_flag {
 	FLAT_AT_STARTUP = 1 << 9, /* only the start of a process or thread can be above */
 	FLAT_GENERATED = 1 << 10, /* the code is in no file */
 	FLAT_FOREIGN = 1 << 11,   /* its file is a run time, and this may be a language's frame */
+	FLAT_IN_CPYTHON = 1 << 12, /* the programs look for Python frames */
 };
 
 /* It has no padding, so that it can be interned. */

@@ -16,9 +16,11 @@ struct cpython_layout {
 	/* _PyRuntimeState */
 	uint16_t runtime_interpreters; /* the newest; the main one is in the word after it */
 	uint16_t runtime_main_thread;  /* 3.9: a pthread_t */
+	uint16_t runtime_gil;          /* to 3.11 */
 
 	/* PyInterpreterState */
 	uint16_t interpreter_next, interpreter_threads;
+	uint16_t interpreter_gil; /* from 3.12: a pointer, as it may share another's */
 
 	/* PyThreadState */
 	uint16_t thread_next, thread_interpreter;

@@ -7,12 +7,12 @@
 static const struct {
 	const struct arch *arch;
 	struct register_places places;
-	uint8_t words, status_word;
+	uint8_t words, status_word, argument_word;
 	uint64_t status_mask, user_status;
 } pt_regs[] = {
-	{&arch_x86_64, {.pc = 16, .sp = 19, .fp = 4}, 21, 17, 0xffff, 0x33}, /* cs */
-	{&arch_arm64, {32, 31, 29, 30}, 34, 33, 0x1f, 0},                    /* pstate's mode */
-	{&arch_riscv64, {0, 2, 8, 1}, 33, 32, 0x300000100, 0x200000000},     /* UXL and SPP */
+	{&arch_x86_64, {.pc = 16, .sp = 19, .fp = 4}, 21, 17, 14, 0xffff, 0x33}, /* cs */
+	{&arch_arm64, {32, 31, 29, 30}, 34, 33, 34, 0x1f, 0},                    /* pstate's mode */
+	{&arch_riscv64, {0, 2, 8, 1}, 33, 32, 35, 0x300000100, 0x200000000},     /* UXL and SPP */
 };
 
 static uint8_t word_of_slot(struct register_layout layout, uint8_t slot)
@@ -46,6 +46,7 @@ bool cpu_facts_of_host(struct cpu_facts *facts)
 		.pt_regs_words = pt_regs[i].words,
 		.signal_frame_words = (uint8_t)signal.count,
 		.status_word = pt_regs[i].status_word,
+		.argument_word = pt_regs[i].argument_word,
 		.status_mask = pt_regs[i].status_mask,
 		.user_status = pt_regs[i].user_status,
 		.address_mask = arch->signs_returns ? address_mask() : UINT64_MAX,

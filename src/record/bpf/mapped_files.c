@@ -30,16 +30,16 @@ static uint64_t file_at(const struct mapped_files *files, const void *code)
 	return files->bpf->bss->own_search.found.file;
 }
 
-static bool is_file(const struct mapped_files *files, int fd, uint64_t file)
+static uint64_t file_of(const struct mapped_files *files, int fd)
 {
 	void *code = mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE, fd, 0);
 
 	if (code == MAP_FAILED)
-		return false;
-	bool is_same = file_at(files, code) == file;
+		return FILE_NONE;
+	uint64_t file = file_at(files, code);
 
 	munmap(code, 1);
-	return is_same;
+	return file;
 }
 
 static bool has_settled(int fd)
@@ -71,24 +71,42 @@ static struct image *add_image(struct mapped_files *files, uint64_t file, const 
 	return map_slot(&files->images, file)->pointer = image_store_get(files->store, &key);
 }
 
-/* As mapped_files_find(). */
-static bool open_image(struct mapped_files *files, const struct chunk_request *request,
-		       struct image **image)
+/* -1 with errno set. */
+static int open_mapped(const struct chunk_request *request, char path[PATH_MAX])
 {
 	SCOPED_FREE char *link = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, request->tid,
 					   request->start, request->end);
-	char path[PATH_MAX];
 
 	read_path(link, path);
-	if (!*path)
-		return false;
+	if (!*path) {
+		errno = ENOENT;
+		return -1;
+	}
 	/* Following the link takes more privilege than BPF does. */
 	SCOPED_FREE char *from_root = xasprintf("/proc/%u/root%s", request->tid, path);
 	int fd = file_open_regular(link);
 
-	if (fd < 0 && (fd = file_open_regular(from_root)) < 0)
+	return fd < 0 ? file_open_regular(from_root) : fd;
+}
+
+bool mapped_files_identify(const struct mapped_files *files, struct chunk_request *request)
+{
+	char path[PATH_MAX];
+	SCOPED_FD fd = open_mapped(request, path);
+
+	return fd >= 0 && (request->key.file = file_of(files, fd)) != FILE_NONE;
+}
+
+/* As mapped_files_find(). */
+static bool open_image(struct mapped_files *files, const struct chunk_request *request,
+		       struct image **image)
+{
+	char path[PATH_MAX];
+	int fd = open_mapped(request, path);
+
+	if (fd < 0)
 		return errno == EACCES;
-	if (!is_file(files, fd, request->key.file) || !has_settled(fd)) {
+	if (file_of(files, fd) != request->key.file || !has_settled(fd)) {
 		close(fd);
 		return false;
 	}

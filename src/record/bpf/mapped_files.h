@@ -23,6 +23,9 @@ struct mapped_files {
 bool mapped_files_init(struct mapped_files *files, struct sonde_bpf *bpf, struct error *err);
 void mapped_files_free(struct mapped_files *files);
 
+/* For a request of the recorder's own: sets its file, from its task and addresses. */
+bool mapped_files_identify(const struct mapped_files *files, struct chunk_request *request);
+
 /*
  * False if a later request may have more luck. Otherwise `*binary`, which lasts until the next
  * call, is the file's, or NULL if that is of no use or may not be read.

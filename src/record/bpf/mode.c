@@ -59,7 +59,7 @@ static void pair_waits(struct event_list *events)
 
 static struct program_needs find_needs(const struct event_list *events, const struct target *target)
 {
-	struct program_needs needs = {0};
+	struct program_needs needs = {.target = target};
 
 	vec_each(spec, &events->specs) {
 		bool on_cpus = cpu_time_may_sample_cpus(events, spec, target);
@@ -104,6 +104,7 @@ static struct programs *pair_events(struct event_list *events,
 	const struct event_spec *first = &events->specs.items[0];
 	struct span_settings settings;
 	const struct program_needs needs = {
+		.target = target,
 		.follows_tasks = !target_is_cpu_wide(target),
 		.span_plan = options->spans,
 		.span_settings = &settings,

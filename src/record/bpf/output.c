@@ -92,16 +92,30 @@ struct output output_parse(struct bytes record, const struct perf_event_attr *at
 	return output;
 }
 
+void output_split_stack(const struct output *output, size_t head_size, uint32_t sighting_words,
+			struct output_parts *parts)
+{
+	struct cursor in = cursor_over(output->data, host_is_big_endian());
+
+	cursor_skip(&in, head_size);
+	parts->user_chain = cursor_array(&in, cursor_left(&in) / 8 - sighting_words, 8);
+	if (sighting_words) {
+		parts->sighting = (struct annex){ANNEX_SIGHTING, .gil = (uint16_t)cursor_u64(&in)};
+		parts->sighting.words = cursor_words(&in, sighting_words - 1);
+	}
+	assert(!in.failed);
+}
+
 struct output_parts output_sample_parts(const struct output *output)
 {
 	struct output_sample head;
 
 	assert(output->kind == OUTPUT_SAMPLE && output->data.size >= sizeof(head));
 	memcpy(&head, output->data.data, sizeof(head));
-	return (struct output_parts){head.id, head.period,
-				     bytes_of(output->data.data + sizeof(head),
-					      (output->data.size - sizeof(head)) / 8 * 8),
-				     .end = (uint8_t)head.end};
+	struct output_parts parts = {head.id, head.period, .end = (uint8_t)head.end};
+
+	output_split_stack(output, sizeof(head), head.sighting_words, &parts);
+	return parts;
 }
 
 static void put_chain(struct encoder to, const struct output *output,

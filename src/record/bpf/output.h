@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "event/sample.h"
+#include "perfdata/layout.h"
 #include "record/bpf/kernel/shared.h"
 #include "record/events/event_list.h"
 
@@ -37,7 +38,12 @@ struct output_parts {
 	struct bytes user_chain; /* with its markers, in whole words */
 	uint8_t end;             /* enum stack_end, or 0 without such a chain */
 	struct bytes raw;        /* for a tracepoint */
+	struct annex sighting;   /* for the caller to add, once the sample has its final size */
 };
+
+/* Sets the chain and the sighting, from what follows a head of that size. */
+void output_split_stack(const struct output *output, size_t head_size, uint32_t sighting_words,
+			struct output_parts *parts);
 
 /* Of an OUTPUT_SAMPLE. */
 struct output_parts output_sample_parts(const struct output *output);

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "record/bpf/cpu_facts.h"
+#include "record/bpf/cpython_files.h"
 #include "record/bpf/interpreter.h"
 #include "record/bpf/kernel_types.h"
 #include "record/bpf/skeleton.h"
@@ -51,6 +52,7 @@ static void size_maps(struct sonde_bpf *bpf, const struct program_needs *needs)
 	bpf_map__set_max_entries(bpf->maps.walks, cpus * WALKS_ON_A_CPU);
 	for (size_t i = 0; i < COUNT_OF(of_walks); i++)
 		bpf_map__set_autocreate(of_walks[i], has_walks(needs));
+	cpython_maps_choose(bpf, has_walks(needs));
 }
 
 static bool explain_refusal(struct error *err)
@@ -82,7 +84,8 @@ static bool start(struct programs *self, const struct program_needs *needs, stru
 		return false;
 	if (sonde_bpf__attach(bpf) != 0)
 		return explain_refusal(err);
-	return !has_walks(needs) || (self->maker = table_maker_start(bpf, err));
+	return !has_walks(needs) || ((self->codes = code_feed_new(bpf, err)) &&
+				     (self->maker = table_maker_start(bpf, needs->target, err)));
 }
 
 struct programs *programs_load(const struct program_needs *needs, struct error *err)
@@ -123,6 +126,7 @@ void programs_free(struct programs *programs)
 	if (!programs)
 		return;
 	span_engine_free(programs->spans);
+	code_feed_free(programs->codes);
 	table_maker_stop(programs->maker);
 	if (programs->targets)
 		munmap(programs->targets, sizeof(struct targets));

@@ -11,6 +11,7 @@
 
 /* What to load. */
 struct program_needs {
+	const struct target *target;
 	bool unwinds_samples;
 	bool filters_samples; /* without unwinding them */
 	bool follows_tasks;   /* the target is some tasks, and programs meet others */
@@ -29,6 +30,7 @@ struct programs {
 	struct sonde_bpf *skeleton;
 	struct targets *targets;   /* NULL unless it follows tasks */
 	struct table_maker *maker; /* NULL unless it unwinds */
+	struct code_feed *codes;   /* NULL unless it unwinds */
 	struct span_engine *spans; /* NULL unless it pairs events */
 };
 

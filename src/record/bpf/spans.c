@@ -171,7 +171,7 @@ static void put_hit(const struct span_engine *self, const struct whole_hit *whol
 	};
 	struct output_parts parts = {
 		event->id, 1, bytes_of(whole->chain.data, 8 * (size_t)whole->chain.count),
-		(uint8_t)hit->stack_end, bytes_of(raw, rule->raw_size + sizeof(note))};
+		(uint8_t)hit->stack_end, .raw = bytes_of(raw, rule->raw_size + sizeof(note))};
 
 	if (copy) {
 		place.kernel_chain = whole->chain;

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/proc.h"
-#include "record/bpf/mapped_files.h"
+#include "record/bpf/cpython_files.h"
 #include "record/bpf/read_ahead.h"
 #include "record/bpf/runtime.h"
 #include "record/bpf/skeleton.h"
@@ -17,6 +17,7 @@
 struct table_maker {
 	struct tables tables;
 	struct mapped_files files;
+	struct cpython_files pythons;
 	struct ring_buffer *requests;
 	struct read_ahead ahead;
 	flat_ranges ranges;
@@ -26,8 +27,9 @@ struct table_maker {
 	_Atomic bool is_stopping;
 };
 
-/* `binary` is NULL for a file that gives no rules. */
-static void compile(struct table_maker *self, struct chunk_key key, struct binary *binary)
+/* `binary` is NULL for a file that gives no rules. Each rule gets the `flags`. */
+static void compile(struct table_maker *self, struct chunk_key key, struct binary *binary,
+		    uint16_t flags)
 {
 	uint64_t offset = key.place >> 2;
 	enum chunk_kind kind = key.place & 3;
@@ -46,6 +48,8 @@ static void compile(struct table_maker *self, struct chunk_key key, struct binar
 		ranges->count = 0;
 		vec_push(ranges, (struct flat_range){.rule.kind = FLAT_NONE});
 	}
+	vec_each(range, ranges)
+		range->rule.flags |= flags;
 	tables_add(&self->tables, key, ranges);
 }
 
@@ -69,7 +73,9 @@ static bool make_chunk(struct table_maker *self, const struct chunk_request *req
 	if (tables_have(&self->tables, request->key) || !tables_make_room(&self->tables) ||
 	    !mapped_files_find(&self->files, request, &binary))
 		return false;
-	compile(self, request->key, binary);
+	compile(self, request->key, binary,
+		binary && cpython_files_learn(&self->pythons, request, binary) ? FLAT_IN_CPYTHON
+									       : 0);
 	return true;
 }
 
@@ -113,10 +119,21 @@ static void *answer_until_stopped(void *context)
 	return NULL;
 }
 
-struct table_maker *table_maker_start(struct sonde_bpf *bpf, struct error *err)
+static bool start_thread(struct table_maker *self, const struct target *target, struct error *err)
+{
+	vec_each(pid, &target->pids)
+		cpython_files_meet(&self->pythons, &self->files, *pid);
+	vec_each(tid, &target->tids)
+		cpython_files_meet(&self->pythons, &self->files, *tid);
+	return thread_start(&self->thread, answer_until_stopped, self, err);
+}
+
+struct table_maker *table_maker_start(struct sonde_bpf *bpf, const struct target *target,
+				      struct error *err)
 {
 	struct table_maker *self = NEW(struct table_maker);
 
+	self->pythons.bpf = bpf;
 	self->ahead.copy_bytes = bpf->rodata->settings.copy_bytes;
 	self->runtimes_fd = bpf_map__fd(bpf->maps.runtimes);
 	self->stop_fd = eventfd(0, EFD_CLOEXEC);
@@ -124,7 +141,7 @@ struct table_maker *table_maker_start(struct sonde_bpf *bpf, struct error *err)
 	if (self->stop_fd < 0 || !self->requests)
 		error_errno(err, "cannot wait for the programs' requests");
 	else if (tables_open(&self->tables, bpf, err) && mapped_files_init(&self->files, bpf, err))
-		self->has_thread = thread_start(&self->thread, answer_until_stopped, self, err);
+		self->has_thread = start_thread(self, target, err);
 	if (self->has_thread)
 		return self;
 	table_maker_stop(self);
@@ -143,6 +160,7 @@ void table_maker_stop(struct table_maker *self)
 	ring_buffer__free(self->requests);
 	close_fd(&self->stop_fd);
 	read_ahead_free(&self->ahead);
+	cpython_files_free(&self->pythons);
 	mapped_files_free(&self->files);
 	tables_close(&self->tables);
 	vec_free(&self->ranges);

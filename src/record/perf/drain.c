@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "perfdata/encode.h"
 #include "perfdata/format.h"
-#include "record/bpf/output.h"
+#include "record/bpf/cpython_files.h"
 #include "record/host/host.h"
 #include "record/perf/raw_record.h"
 #include "record/perf/stack_copy.h"
@@ -112,7 +112,8 @@ static void drop_sample(struct drain *drain, const struct sample_head *head)
 	}
 }
 
-static void keep_sample(struct drain *drain, const struct counter *counter, struct bytes record)
+static void keep_sample(struct drain *drain, const struct counter *counter, struct bytes record,
+			struct annex annex)
 {
 	struct buf *out = drain->writer.out;
 	struct sample_head head = READ_AT(struct sample_head, record.data);
@@ -133,10 +134,24 @@ static void keep_sample(struct drain *drain, const struct counter *counter, stru
 	    (spec->is_paired_by_bpf || !event_spec_is_on_every_cpu(spec)) &&
 	    map_slot(&drain->known_processes, head.pid)->number++ == 0)
 		vec_push(&drain->newcomers, head.pid);
-	if (backlog_size(drain->backlog) < drain->backlog_limit)
-		stack_copy_put_sample(out, record, spec, counter->twin, drain->arch);
-	else
+	if (backlog_size(drain->backlog) >= drain->backlog_limit) {
 		drop_sample(drain, &head);
+		return;
+	}
+	size_t start = out->size;
+
+	stack_copy_put_sample(out, record, spec, counter->twin, drain->arch);
+	encode_annex((struct encoder){out, host_is_big_endian()}, start, annex);
+}
+
+void drain_put_output(struct drain *drain, const struct counter *counter,
+		      const struct output *output, const struct output_parts *parts)
+{
+	drain->converted.size = 0;
+	output_put_sample(&drain->converted, output, parts,
+			  &drain->events->specs.items[counter->event].attr);
+	keep_sample(drain, counter, buf_bytes(&drain->converted), parts->sighting);
+	backlog_make_room(drain->backlog);
 }
 
 /* A program's record becomes what the kernel would have written in its place. */
@@ -157,10 +172,7 @@ static void take_output(struct drain *drain, struct bytes record, enum twin twin
 	if (!counter)
 		return;
 	parts.id = counter->id;
-	drain->converted.size = 0;
-	output_put_sample(&drain->converted, &output, &parts,
-			  &drain->events->specs.items[counter->event].attr);
-	keep_sample(drain, counter, buf_bytes(&drain->converted));
+	drain_put_output(drain, counter, &output, &parts);
 }
 
 /* For a sample from a ring. False if it is an ordinary one. */
@@ -300,7 +312,7 @@ static void take_record(void *context, struct bytes record)
 			find_counter(drain, READ_AT(struct sample_head, record.data).id);
 
 		if (counter)
-			keep_sample(drain, counter, record);
+			keep_sample(drain, counter, record, (struct annex){0});
 		return;
 	}
 	if (drain->finds_newcomers)
@@ -458,6 +470,7 @@ void drain_pass(struct drain *drain, enum loss_urge urge)
 	drain_rings(drain, RING_SIDE_BAND, start_time);
 	runtime_watch_end_pass(sighting_crew_watch(drain->crew));
 	drain_rings(drain, RING_SAMPLES, start_time);
+	code_feed_take(drain->codes, drain->sightings);
 	wait_feed_tell_bursts(drain->waits);
 	wakeups_release(&drain->wakeups, drain->writer.out);
 	if (ends_round) {

@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "language/sightings.h"
+#include "record/bpf/output.h"
 #include "record/bpf/spans.h"
 #include "record/host/file_catcher.h"
 #include "record/host/jit_follower.h"
@@ -33,6 +34,7 @@ struct drain {
 	struct sighting_crew *crew; /* NULL unless some samples are sighted without BPF */
 	struct aux_capture *aux;    /* NULL without hardware trace */
 	struct span_engine *spans;  /* NULL unless the kernel pairs the events */
+	struct code_feed *codes;    /* NULL unless the kernel unwinds */
 	struct wait_feed *waits;    /* NULL unless the kernel pairs the waits */
 	size_t backlog_limit;       /* beyond it samples are dropped, and a gap says so */
 	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */
@@ -78,7 +80,11 @@ void drain_free(struct drain *drain);
 /* Passes on records of our own making, as if they had come from a ring. */
 void drain_inject(struct drain *drain, struct bytes records);
 
-/* As that, for records that are already as a reader should get them. */
+/* As that, for the sample that a program's record stands for. */
+void drain_put_output(struct drain *drain, const struct counter *counter,
+		      const struct output *output, const struct output_parts *parts);
+
+/* As drain_inject(), for records that are already as a reader should get them. */
 void drain_append(struct drain *drain, struct bytes records);
 
 /* Takes the records of counters that were opened later as those of the first ones. */

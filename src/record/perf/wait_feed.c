@@ -120,16 +120,12 @@ static void put_stack(struct wait_feed *self, struct output output, struct momen
 		      uint32_t count)
 {
 	struct output_wait_stack head = READ_AT(struct output_wait_stack, output.data.data);
-	struct output_parts parts = {self->switch_counter->id, count,
-				     bytes_of(output.data.data + sizeof(head),
-					      (output.data.size - sizeof(head)) / 8 * 8),
-				     .end = (uint8_t)head.end};
+	struct output_parts parts = {self->switch_counter->id, count, .end = (uint8_t)head.end};
 
+	output_split_stack(&output, sizeof(head), head.sighting_words, &parts);
 	output.time = at.time - STACK_LEAD;
 	output.cpu = at.cpu;
-	output_put_sample(&self->record, &output, &parts,
-			  &spec_of(self, self->switch_counter)->attr);
-	pass_on(self);
+	drain_put_output(self->drain, self->switch_counter, &output, &parts);
 }
 
 static void take_move(struct wait_feed *self, struct bytes record)

@@ -1,7 +1,7 @@
 /* The programs that run at each sample. They return whether the kernel writes its own record. */
 #include "record/bpf/kernel/output.h"
+#include "record/bpf/kernel/sighting.h"
 #include "record/bpf/kernel/tasks.h"
-#include "record/bpf/kernel/walk.h"
 
 enum { DROP, KEEP };
 
@@ -47,19 +47,25 @@ static int put_sample(void *context, struct perf_event *event, struct walk *walk
 	struct output_sample *head = WALK_HEAD(walk, struct output_sample);
 	bool wants_copy =
 		settings.keeps_copies ? walk->end == STACK_END_UNKNOWN : walk_leaves_to_copy(walk);
-	uint64_t size = sizeof(*head) + walk_chain_bytes(walk);
 
-	*head = (struct output_sample){OUTPUT_SAMPLE, walk->end, id, period};
-	if (walk->end != STACK_END_UNKNOWN &&
-	    (wants_copy ? output_with_copy(context, head, size) : output(context, head, size)) &&
-	    !settings.keeps_copies)
-		return DROP;
-	/* The kernel's own record may be bare; see own_attr(). */
-	head->end = STACK_END_UNKNOWN;
-	if (!(BPF_CORE_READ(event, attr.sample_type) & PERF_SAMPLE_STACK_USER) &&
-	    output_with_copy(context, head, sizeof(*head)))
-		return DROP;
-	return KEEP;
+	if (walk->end != STACK_END_UNKNOWN) {
+		uint64_t size = sizeof(*head) + walk_pack(walk);
+
+		*head = (struct output_sample){OUTPUT_SAMPLE, walk->end, walk->sighting_words, id,
+					       period};
+		if ((wants_copy ? output_with_copy(context, head, size)
+				: output(context, head, size)) &&
+		    !settings.keeps_copies)
+			return DROP;
+	}
+	/* The kernel's own record has no sighting, and may be bare; see own_attr(). */
+	if (!walk->sighting_words &&
+	    BPF_CORE_READ(event, attr.sample_type) & PERF_SAMPLE_STACK_USER)
+		return KEEP;
+	walk->length = 0;
+	*head = (struct output_sample){OUTPUT_SAMPLE, STACK_END_UNKNOWN, walk->sighting_words, id,
+				       period};
+	return output_with_copy(context, head, sizeof(*head) + walk_pack(walk)) ? DROP : KEEP;
 }
 
 SEC("perf_event")
@@ -88,7 +94,8 @@ int unwind_sample(struct bpf_perf_event_data *context)
 
 	walk->is_hurried = start && start < rest->until;
 	walk->end = walk_run(walk, (uint64_t)CONTEXT_FIELD(context, regs));
-	bool was_long = walk->length > LONG_CHAIN;
+	walk_sight(walk, false);
+	bool was_long = walk_is_long(walk);
 
 	if (was_long && start)
 		period += rest->period;

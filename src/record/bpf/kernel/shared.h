@@ -17,6 +17,7 @@ struct cpu_facts {
 	uint8_t pt_regs_words, signal_frame_words;
 	uint8_t status_word; /* of pt_regs, whose masked bits say that this is a 64-bit task's code
 			      */
+	uint8_t argument_word; /* of pt_regs, which keeps a system call's first argument */
 	uint64_t status_mask, user_status;
 	uint64_t address_mask; /* takes the signature from a return address */
 
@@ -122,10 +123,11 @@ enum { MOST_CHAIN_WORDS = 7900 };
 /* In place of an enum stack_end: the chain ends where only the start of a task can be above. */
 enum { CHAIN_END_AT_STARTUP = 15 };
 
-/* The user's part of the chain follows, with its markers. */
+/* The user's part of the chain follows, with its markers, and then any struct sighting. */
 struct output_sample {
 	uint32_t kind;
-	uint32_t end; /* enum stack_end */
-	uint64_t id;  /* of the counter */
+	uint16_t end; /* enum stack_end */
+	uint16_t sighting_words;
+	uint64_t id; /* of the counter */
 	uint64_t period;
 };

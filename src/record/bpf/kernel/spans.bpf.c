@@ -85,7 +85,7 @@ static __always_inline void take_user_chain(struct span_work *work)
 		return;
 	work->hit.stack_end = walk_run(walk, 0);
 	if (work->hit.stack_end != STACK_END_UNKNOWN) {
-		uint64_t size = walk_chain_bytes(walk);
+		uint64_t size = bytes_of_chain(walk->length);
 
 		bpf_probe_read_kernel(work->chain +
 					      at_most(work->hit.chain_words, KERNEL_CHAIN_WORDS),

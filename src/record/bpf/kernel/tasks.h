@@ -48,6 +48,11 @@ static inline uint32_t task_tid(struct task_struct *task)
 	return own_level ? task_read_tid(task) : task->pid;
 }
 
+static __always_inline uint32_t task_pid(struct task_struct *task)
+{
+	return own_level ? task_tid(task->group_leader) : task->tgid;
+}
+
 static inline uint64_t *target_word(uint32_t tid)
 {
 	struct targets *all = bpf_map_lookup_elem(&targets, &(uint32_t){0});

@@ -61,6 +61,7 @@ typedef struct {
 struct mm_struct {
 	struct maple_tree mm_mt;
 	struct seqcount mm_lock_seq;
+	unsigned long start_code, start_stack;
 	mm_context_t context;
 };
 
@@ -70,6 +71,13 @@ struct mm_struct___6_4 {
 
 struct thread_info {
 	uint32_t cpu;
+};
+
+struct thread_struct {
+	unsigned long fsbase; /* x86_64 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* arm64 */
 };
 
 struct task_struct {
@@ -82,6 +90,8 @@ struct task_struct {
 	struct pid *thread_pid;
 	uint64_t start_time, self_exec_id;
 	struct perf_event_context *perf_event_ctxp;
+	struct robust_list_head *robust_list;
+	struct thread_struct thread;
 };
 
 struct task_struct___6_1 {

@@ -6,8 +6,8 @@
 #include "record/bpf/kernel/cgroups.h"
 #include "record/bpf/kernel/kernel_stack.h"
 #include "record/bpf/kernel/output.h"
+#include "record/bpf/kernel/sighting.h"
 #include "record/bpf/kernel/tasks.h"
-#include "record/bpf/kernel/walk.h"
 
 enum {
 	STREAK_FOR_A_BURST = 8,
@@ -88,11 +88,6 @@ static __always_inline uint32_t target_tid(struct task_struct *task)
 	return !settings.filters_tasks || tid_is_target(tid) || is_starting_command(task) ? tid : 0;
 }
 
-static __always_inline uint32_t task_pid(struct task_struct *task)
-{
-	return own_level ? task_tid(task->group_leader) : task->tgid;
-}
-
 /* NULL if the map is full. In an exec, a thread takes the number of its process's first. */
 static __noinline struct waiter *waiter_of(struct task_struct *task, uint32_t tid)
 {
@@ -169,15 +164,17 @@ __noinline int digest_chain(struct walk *walk, struct turn *turn)
 	return 0;
 }
 
-static __always_inline void walk_task(struct walk *walk, struct task_struct *task)
+static __always_inline void walk_task(struct walk *walk, struct task_struct *task,
+				      bool falls_asleep)
 {
 	walk->code = 0;
 	walk->has_copy = false;
 	if (task->flags & IS_KERNEL_THREAD) {
-		walk->end = walk->length = 0;
+		walk->end = walk->length = walk->sighting_words = 0;
 		return;
 	}
 	walk->end = walk_run(walk, 0);
+	walk_sight(walk, falls_asleep);
 	walk->has_copy = walk_leaves_to_copy(walk);
 	if (walk->end == STACK_END_UNKNOWN)
 		walk->length = 0;
@@ -190,6 +187,8 @@ static __always_inline uint64_t digest_stack(void *context, struct switch_room *
 	struct turn *turn = &room->turn;
 
 	turn->digest = mix(walk->code + walk->end, turn->is_preempted);
+	if (walk->sighting_words)
+		turn->digest = mix(turn->digest, walk->python.digest);
 	digest_chain(walk, turn);
 	uint64_t in_kernel = kernel_stack_digest(&room->stacks, context, turn->digest);
 
@@ -225,7 +224,7 @@ static __noinline bool begin_wait(void *context, struct switch_room *room, struc
 
 	int place = waiter ? offer_to_burst(context, room, waiter, walk) : TOLD_APART;
 
-	*head = (struct output_wait_stack){OUTPUT_WAIT_STACK, walk->end, room->turn.time,
+	*head = (struct output_wait_stack){OUTPUT_WAIT_STACK, .time = room->turn.time,
 					   waiter ? waiter->burst : NO_BURST, place};
 	if (place != TOLD_APART)
 		return place != STACK_IS_KNOWN;
@@ -273,7 +272,7 @@ int BPF_PROG(watch_switch, bool preempts, struct task_struct *prev, struct task_
 		return 0;
 	room->turn.is_preempted = preempts || !scheduled(prev)->__state;
 	note_turn(&room->turn, prev);
-	walk_task(walk, prev);
+	walk_task(walk, prev, !room->turn.is_preempted);
 	room->has_handed_over = begin_wait(ctx, room, prev, prev_tid, walk);
 	walk->is_busy = room->has_handed_over ? HANDED_OVER : false;
 	return 0;
@@ -289,8 +288,10 @@ int send_wait_stack(struct bpf_perf_event_data *context)
 	if (!walk)
 		return 0;
 	struct output_wait_stack *head = WALK_HEAD(walk, struct output_wait_stack);
-	uint64_t size = sizeof(*head) + walk_chain_bytes(walk);
+	uint64_t size = sizeof(*head) + walk_pack(walk);
 
+	head->end = walk->end;
+	head->sighting_words = walk->sighting_words;
 	if (walk->has_copy)
 		output_with_copy(context, head, size);
 	else

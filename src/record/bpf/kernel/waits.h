@@ -43,10 +43,11 @@ struct output_move {
 
 enum { NO_BURST = UINT32_MAX };
 
-/* The user's part of the chain follows, with its markers. */
+/* What follows is as after struct output_sample. */
 struct output_wait_stack {
 	uint32_t kind;
-	uint32_t end;  /* enum stack_end; 0 for a thread of the kernel */
+	uint16_t end; /* enum stack_end; 0 for a thread of the kernel */
+	uint16_t sighting_words;
 	uint64_t time; /* of the switch */
 	uint32_t burst, place;
 };

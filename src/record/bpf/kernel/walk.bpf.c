@@ -112,12 +112,6 @@ static __always_inline int step_by_rule(struct walk *walk)
 	return GO_ON;
 }
 
-static __always_inline bool find_code(struct walk *walk, uint64_t address)
-{
-	return space_find(&walk->spaces[walk->stamp % SPACES_KEPT], walk->stamp, &walk->search,
-			  address);
-}
-
 /* Whether this word of the frame cannot be its return address. */
 __noinline int walk_holds_data(struct walk *walk, uint64_t address)
 {
@@ -129,7 +123,7 @@ __noinline int walk_holds_data(struct walk *walk, uint64_t address)
 	if (word == walk->frame.ip || word < LOWEST_CODE ||
 	    word - walk->first_sp < settings.copy_bytes)
 		return true;
-	return !find_code(walk, (word & settings.cpu.address_mask) - 1);
+	return !walk_find_code(walk, (word & settings.cpu.address_mask) - 1);
 }
 
 static __always_inline bool holds_only_data(struct walk *walk, uint64_t size)
@@ -210,7 +204,7 @@ __noinline int walk_find_rule(struct walk *walk)
 	uint32_t wishes =
 		(frame->is_return ? WISH_RETURN : 0) | (frame->is_guess ? WISH_BY_ADDRESS : 0);
 
-	if ((pc < mapping->start || pc >= mapping->end) && !find_code(walk, pc))
+	if ((pc < mapping->start || pc >= mapping->end) && !walk_find_code(walk, pc))
 		return give_up(walk, STACK_END_BAD_FRAME);
 	if (mapping->file == FILE_NONE)
 		walk->rules.found =

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "arch/stack_end.h"
+#include "record/bpf/kernel/cpython.h"
 #include "record/bpf/kernel/rules.h"
 
 enum {
@@ -31,7 +32,8 @@ struct placed_rule {
 /* One CPU's room for a walk, and its caches. */
 struct walk {
 	uint32_t is_busy;
-	uint32_t length;  /* of the chain */
+	uint32_t length; /* of the chain */
+	uint32_t sighting_words;
 	uint32_t end;     /* enum stack_end */
 	int32_t facts;    /* of the runtime, or -1 until they are needed */
 	uint16_t met;     /* the enum flat_flag of all its frames */
@@ -57,6 +59,8 @@ struct walk {
 	/* See WALK_HEAD(). */
 	uint64_t head[HEAD_WORDS];
 	uint64_t chain[MOST_CHAIN_WORDS];
+
+	struct cpython python; /* the verifier takes it for room that the chain may run into */
 };
 
 /* The recorder gives it WALKS_ON_A_CPU entries for each CPU: a per-CPU value must be smaller. */
@@ -94,12 +98,17 @@ static inline void walk_release(struct walk *walk)
 	walk->is_busy = false;
 }
 
-static inline uint32_t walk_chain_bytes(const struct walk *walk)
+static inline uint32_t bytes_of_chain(uint64_t length)
 {
-	uint64_t length = walk->length;
-
 	barrier_var(length);
 	return 8 * (length < MOST_CHAIN_WORDS ? length : MOST_CHAIN_WORDS);
+}
+
+/* Whether there is code at `address`. Its mapping is then `search.found`. */
+static __always_inline bool walk_find_code(struct walk *walk, uint64_t address)
+{
+	return space_find(&walk->spaces[walk->stamp % SPACES_KEPT], walk->stamp, &walk->search,
+			  address);
 }
 
 /*

@@ -1,0 +1,225 @@
+#include "record/bpf/kernel/cpython.h"
+
+#include "record/bpf/kernel/tasks.h"
+
+enum {
+	FRAMES_IN_A_ROUND = 32,
+	MOST_STATES = 4, /* of one thread, in as many interpreters */
+	MOST_DESCRIBED_BYTES = 128 << 10,
+
+	/* struct _gil_runtime_state, after the word that only a free-threaded build has */
+	GIL_HOLDER = 8,
+	GIL_BYTES = 208,
+
+	/* An interpreter takes many pages, so few of those with their own GIL share a number. */
+	GIL_NUMBERS = 1021,
+	GIL_SPACING = 4096,
+};
+
+_Static_assert(GIL_NUMBERS < 1 << GIL_NUMBER_BITS, "a mark holds the number");
+
+enum { GO_ON, STOP };
+
+/* By what the programs call them. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MOST_CPYTHON_FILES);
+	__type(key, uint64_t);
+	__type(value, struct cpython_file);
+} cpython_files SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << HINT_BITS);
+	__type(key, uint32_t);
+	__type(value, uint64_t);
+} cpython_hints SEC(".maps");
+
+static __always_inline uint64_t *own_hint(void)
+{
+	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+
+	return bpf_map_lookup_elem(&cpython_hints,
+				   &(uint32_t){hint_index(mm->start_code, mm->start_stack)});
+}
+
+__noinline uint64_t cpython_hint(void)
+{
+	uint64_t *hint = own_hint();
+
+	return hint ? *hint : 0;
+}
+
+__noinline int cpython_choose(struct cpython *python, struct mapping *mapping, uint64_t address)
+{
+	if (!python || !mapping)
+		return false;
+	const struct cpython_file *file = bpf_map_lookup_elem(&cpython_files, &mapping->file);
+	uint64_t *hint = own_hint();
+
+	if (!file || !hint)
+		return false;
+	if (*hint != address)
+		*hint = address;
+	uint64_t bias = 0;
+
+	for (int i = MOST_CODE_SEGMENTS - 1; i >= 0; i--)
+		if (address - mapping->bias < file->segments[i].end)
+			bias = mapping->bias - file->segments[i].shift;
+	python->layout = file->layout;
+	python->frame_bytes = file->frame_bytes;
+	python->runtime = bias + file->runtime;
+	python->code_type = bias + file->code_type;
+	return true;
+}
+
+static __always_inline int stop(struct cpython *python, enum cpython_outcome outcome)
+{
+	python->sighting.head.outcome = outcome;
+	return STOP;
+}
+
+/* The first counts, which is the innermost. */
+static __always_inline void note_depth(struct cpython *python, uint64_t address)
+{
+	if (!python->sighting.head.depth && address - python->sp <= UINT32_MAX)
+		python->sighting.head.depth = address - python->sp;
+}
+
+__noinline int cpython_instruction(struct cpython *python)
+{
+	if (!python)
+		return 0;
+	const struct cpython_layout *layout = &python->layout;
+
+	if (!layout->frame_entry)
+		return int_in(&python->frame, layout->frame_instruction);
+	uint64_t start = python->last_code + layout->code_size;
+	uint32_t copy =
+		layout->frame_tlbc_index ? int_in(&python->frame, layout->frame_tlbc_index) : 0;
+
+	if (copy)
+		start = user_word(word_in(&python->code, layout->code_tlbc) +
+				  8 * (1 + (uint64_t)copy));
+	return (int)(word_in(&python->frame, layout->frame_instruction) - start);
+}
+
+__noinline int cpython_add_frame(struct cpython *python)
+{
+	if (!python)
+		return STOP;
+	const struct cpython_layout *layout = &python->layout;
+	uint64_t count = python->frame_count;
+
+	if (!python->next_frame)
+		return stop(python, CPYTHON_WHOLE);
+	barrier_var(count);
+	if (count >= MOST_CPYTHON_FRAMES)
+		return stop(python, CPYTHON_DEEPER);
+	if (!read_object(&python->frame, python->next_frame, python->frame_bytes))
+		return stop(python, CPYTHON_UNREADABLE);
+	struct cpython_frame *frame = &python->sighting.frames[count];
+	uint64_t code = word_in(&python->frame, layout->frame_code) & ~(uint64_t)CPYTHON_TAG_BITS;
+	enum cpython_frame_role role =
+		cpython_frame_role(layout, byte_in(&python->frame, layout->frame_entry));
+
+	if (role == CPYTHON_SHIM) {
+		*frame = (struct cpython_frame){CPYTHON_IS_ENTRY};
+		note_depth(python, python->next_frame);
+	} else if (code && (code == python->last_code || cpython_meet_code(python, code))) {
+		frame->code = code | (role == CPYTHON_ENTRY ? CPYTHON_IS_ENTRY : 0);
+		frame->fingerprint = python->fingerprint;
+		frame->instruction = cpython_instruction(python);
+	} else {
+		return stop(python, CPYTHON_UNREADABLE);
+	}
+	python->digest = mix(mix(python->digest, frame->code),
+			     (uint64_t)frame->fingerprint << 32 | (uint32_t)frame->instruction);
+	python->next_frame = word_in(&python->frame, layout->frame_previous);
+	python->frame_count++;
+	return GO_ON;
+}
+
+__noinline int cpython_add_round(struct cpython *python)
+{
+	if (!python)
+		return STOP;
+	if (python->is_hurried && python->frame_count > LONG_SIGHTING)
+		return stop(python, CPYTHON_DEEPER);
+#pragma nounroll
+	for (int i = 0; i < FRAMES_IN_A_ROUND; i++)
+		if (cpython_add_frame(python) != GO_ON)
+			return STOP;
+	return GO_ON;
+}
+
+/* Of the state that was found. Returns whether that was all of them. */
+__noinline int cpython_add_frames(struct cpython *python)
+{
+	if (!python)
+		return false;
+	if (python->layout.thread_cframe)
+		note_depth(python, word_in(&python->thread, python->layout.thread_cframe));
+#pragma nounroll
+	for (int i = 0; i <= MOST_CPYTHON_FRAMES / FRAMES_IN_A_ROUND; i++)
+		if (cpython_add_round(python) != GO_ON)
+			break;
+	return python->sighting.head.outcome == CPYTHON_WHOLE;
+}
+
+/* With glibc, each futex that taking or dropping the GIL sleeps on lies in the GIL itself. */
+__noinline int cpython_mark_gil(struct cpython *python)
+{
+	if (!python)
+		return GIL_NONE;
+	const struct cpython_layout *layout = &python->layout;
+	uint64_t gil = layout->runtime_gil
+			       ? python->runtime + layout->runtime_gil
+			       : user_word(python->state_interpreter + layout->interpreter_gil);
+	uint32_t number = gil / GIL_SPACING % GIL_NUMBERS;
+	struct {
+		uint64_t holder;
+		int32_t locked;
+	} seen;
+
+	gil += 8 * (uint64_t)layout->is_free_threaded;
+	if (bpf_probe_read_user(&seen, sizeof(seen), (void *)(gil + GIL_HOLDER)))
+		return GIL_NONE;
+	if (seen.locked == 1 && python->state && seen.holder == python->state)
+		return gil_mark(GIL_HELD, number);
+	if (python->futex - gil < GIL_BYTES)
+		return gil_mark(seen.locked == 1 ? GIL_AWAITED : GIL_AWAITED_FREE, number);
+	return GIL_NONE;
+}
+
+__noinline int cpython_sight(struct cpython *python)
+{
+	if (!python)
+		return 0;
+	struct sighting *sighting = &python->sighting;
+	bool has_frames = false;
+
+	python->pid = (int32_t)task_pid(bpf_get_current_task_btf());
+	python->time = bpf_ktime_get_ns();
+	python->budget = MOST_DESCRIBED_BYTES;
+	python->digest = python->last_code = python->state = python->frame_count = 0;
+	sighting->gil = GIL_NONE;
+	if (cpython_begin_search(python)) {
+		has_frames = cpython_find_state(python);
+		sighting->gil = cpython_mark_gil(python);
+	}
+	sighting->head = (struct cpython_head){python->state ? CPYTHON_WHOLE : CPYTHON_NO_THREAD};
+	/* Interpreters are listed newest first, and it is mostly an older one that calls a newer.
+	 */
+#pragma nounroll
+	for (int i = 0; has_frames && i < MOST_STATES; i++)
+		has_frames = cpython_add_frames(python) && python->has_subinterpreters &&
+			     cpython_find_state(python);
+	if (has_frames)
+		sighting->head.outcome = CPYTHON_DEEPER;
+	python->digest = mix(python->digest, sighting->gil << 32 | sighting->head.outcome);
+	return (int)((offsetof(struct sighting, frames) +
+		      python->frame_count * sizeof(struct cpython_frame)) /
+		     8);
+}
