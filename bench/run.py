@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Callable
 
+import languages
 import paired
 import reading
 import recording
@@ -17,7 +18,8 @@ Part = Callable[[Options], None]
 RECORDING: dict[str, Part] = {
     "cost": paired.compare, "c++": stacks.cxx, "deep": stacks.deep, "rustc": stacks.rustc,
     "start": recording.start, "memory": recording.memory, "off-cpu": recording.off_cpu,
-    "tracepoints": recording.tracepoints,
+    "tracepoints": recording.tracepoints, "python": languages.python_cost,
+    "languages": languages.frames,
 }
 
 
