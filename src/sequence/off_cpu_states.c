@@ -272,10 +272,24 @@ static struct task *leaving_task(struct off_cpu_states *self, const struct event
 	return task;
 }
 
+/* NULL unless the recorder has read the stack of a sleep that the kernel told of without one. */
+static struct task *stackless_sleeper(struct off_cpu_states *self, const struct event *event)
+{
+	struct task *task = map_get(&self->tasks, (uint32_t)event->tid);
+
+	return is_presumed(event) && task && task->state == TASK_WAITING &&
+			       task->wait == WAIT_ASLEEP && !task->switch_out
+		       ? task
+		       : NULL;
+}
+
 static void take_stack(struct off_cpu_states *self, const struct event *event,
 		       const struct thread *thread)
 {
-	struct task *task = leaving_task(self, event);
+	struct task *task = stackless_sleeper(self, event);
+
+	if (!task)
+		task = leaving_task(self, event);
 
 	if (!task)
 		return;

@@ -84,15 +84,20 @@ def test_each_part_has_its_share_of_a_long_sleep(napper, unwinding):
     assert sum(shares) > 0.8 * int(output.split()[-1])
 
 
-def test_without_root_sleep_is_measured_and_given_no_stack(napper, nobody):
+def test_without_root_long_sleeps_have_their_stacks_and_others_none(napper, nobody):
     shutil.copy(napper, ".")
     assert "no stacks" in nobody("record", "--off-cpu", "./napper").stderr
     stacks = folded()
-    assert [stack for stack in stacks if "[off-cpu]" in stack] == ["napper;[cut];[off-cpu]"]
-    assert stacks["napper;[cut];[off-cpu]"] > 2 * 0.9 * 300000
+    asleep = sum(time for stack, time in stacks.items() if stack.endswith("[off-cpu]"))
+    assert asleep > 2 * 0.9 * 300000
+    assert spent(stacks, "hibernate", "[off-cpu]") > 0.9 * 300000
+    assert spent(stacks, "wait_for_reply", "[off-cpu]") > 0.5 * 300000
+    assert spent(stacks, "compute", "[off-cpu]") == 0
     assert spent(stacks, "compute", "on") > 50000
-    warnings = sonde("report", "--stdio").stderr
-    assert "waits have no stack" in warnings
+
+    nobody("record", "--off-cpu", "sh", "-c", "for i in $(seq 50); do sleep 0.001; done")
+    assert "sh;[cut];[off-cpu]" in folded()
+    assert "waits have no stack" in sonde("report", "--stdio").stderr
 
 
 def test_a_period_for_the_clock_does_not_thin_out_the_wakeups(napper):

@@ -377,16 +377,25 @@ static bool wall_clock_add_events(struct event_list *events, const struct sampli
 	if (options->all_kernel || find_clock(events)->attr.exclude_user)
 		return error_usage(err, "--off-cpu cannot go with --all-kernel or a clock with :k: "
 					"the time in user code would be missing from the whole");
-	if (host_paranoia() > 1 || options->all_user) {
-		notice("time off the CPU will have no stacks; they need %s",
-		       options->all_user ? "the kernel's events, which --all-user leaves out"
-					 : "root or kernel.perf_event_paranoid=1");
+	if (options->all_user) {
+		notice("time off the CPU will have no stacks; they need the kernel's events, which "
+		       "--all-user leaves out");
 		return true;
 	}
-	if (!event_list_parse(events, "context-switches/period=1/", err))
+	bool sees_switches = host_paranoia() <= 1;
+
+	/* With :u it never fires. The stacks that sonde reads from sleepers go under its name. */
+	if (!event_list_parse(events,
+			      sees_switches ? "context-switches/period=1/"
+					    : "context-switches/period=1/u",
+			      err))
 		return false;
-	vec_last(&events->specs)->name = "context-switches";
-	add_wakeups(events);
+	vec_last(&events->specs)->name = sees_switches ? "context-switches" : "context-switches:u";
+	if (sees_switches)
+		add_wakeups(events);
+	else
+		notice("waits of under 20 ms may have no stacks; those need root or "
+		       "kernel.perf_event_paranoid=1");
 	return true;
 }
 

@@ -25,7 +25,7 @@ struct leaver {
 struct account_book {
 	struct drain *drain;
 	bool has_switches; /* or else the target is CPUs, and only readings tell anything */
-	bool splits_waits;
+	bool splits_waits, reads_sleepers;
 	bool has_proc;         /* and its numbers are ours */
 	bool follows_children; /* a fork is told even if not */
 

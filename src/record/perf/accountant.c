@@ -6,6 +6,7 @@
 #include "record/events/sampling.h"
 #include "record/host/host.h"
 #include "record/perf/account_book.h"
+#include "record/perf/sleeper.h"
 
 #define AUDIT_EVERY_NS (100 * NS_PER_MS)
 #define WAIT_AUDIT_EVERY_NS (20 * NS_PER_MS) /* a thread's schedstat goes with the thread */
@@ -45,6 +46,19 @@ static bool is_worth_telling(const struct account_book *book, const struct threa
 	       (untold && (book->splits_waits || book->now >= thread->since + LONGEST_SILENCE_NS));
 }
 
+static void take_sleeper(struct account_book *book, struct thread_account *thread)
+{
+	thread_account_prove_sleep(thread, book->now);
+	if (!book->reads_sleepers || !book->is_open || thread->has_stack)
+		return;
+	SCOPED_BUF sample = {0};
+	struct side_band writer = sleeper_writer(book->drain, thread->pid, thread->tid, &sample);
+
+	sleeper_put_sample(book->drain, &writer);
+	drain_append(book->drain, buf_bytes(&sample));
+	thread->has_stack = sample.size;
+}
+
 /* Returns whether it had to ask the kernel. */
 static bool audit_thread(struct account_book *book, struct thread_account *thread, bool tells_all)
 {
@@ -65,7 +79,7 @@ static bool audit_thread(struct account_book *book, struct thread_account *threa
 		thread_account_move(thread, thread->state, book->now);
 	}
 	if (asks_state && book->has_proc && task_is_asleep(thread->tid))
-		thread_account_prove_sleep(thread, book->now);
+		take_sleeper(book, thread);
 	if (tells)
 		book_tell(book, thread, drain_now(book->drain));
 	return reads || asks_state;
@@ -274,6 +288,7 @@ struct accountant *accountant_new(struct drain *drain, pid_t command)
 		.drain = drain,
 		.has_switches = !target_is_cpu_wide(drain->target),
 		.splits_waits = drain->events->is_off_cpu,
+		.reads_sleepers = drain->events->is_off_cpu && sleepers_lack_stacks(drain),
 		.has_proc = proc_is_ours(),
 		.follows_children = drain->events->specs.items[0].attr.inherit,
 		.totals.command = (uint32_t)command,

@@ -15,6 +15,7 @@ void thread_account_move(struct thread_account *account, enum thread_state state
 		account->since = time;
 	/* Nothing tells how long it ran or waited meanwhile. */
 	account->has_delay_anchor &= account->state != THREAD_UNKNOWN || state != THREAD_RUNNING;
+	account->has_stack &= state == account->state;
 	account->is_unread = true;
 	account->state = state;
 	account->state_since += length;

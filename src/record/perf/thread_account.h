@@ -21,6 +21,7 @@ struct thread_account {
 	enum thread_state state;
 	uint64_t state_since;
 	bool lacks_switches; /* so its state is never known, nor what its run delay came after */
+	bool has_stack;      /* that of its present sleep has been read */
 	bool has_exited;
 	uint8_t misses; /* audits that found it gone */
 
