@@ -1,0 +1,224 @@
+#include "language/hotspot/methods.h"
+
+#include "base/buf.h"
+
+enum { HEAD_SIZE = 256, LONGEST_SYMBOL = 1024, HAS_LINES = 1, LONG_PAIR = 0xff };
+
+/* An agent that redefines a class frees its methods, and no epoch shows that. */
+#define LEASE_NS NS_PER_SEC
+
+struct java_class {
+	const char *name, *file;
+	struct tenure tenure;
+};
+
+void java_methods_free(struct java_methods *methods)
+{
+	map_free(&methods->by_address);
+	map_free_with_values(&methods->classes);
+	arena_free(&methods->arena);
+	*methods = (struct java_methods){0};
+}
+
+static bool still_holds(struct hotspot_vm *vm, const struct tenure *tenure)
+{
+	return vm->sample_time <= tenure->until ||
+	       (tenure_is_undisturbed(vm, tenure) &&
+		(vm->memory->is_gone || vm->sample_time < tenure->until + LEASE_NS));
+}
+
+/* Appends the Symbol that `pointer` points at. */
+static bool read_symbol(struct hotspot_vm *vm, uint64_t pointer, struct buf *text)
+{
+	uint8_t copy[LONGEST_SYMBOL];
+	uint64_t address = target_word(vm->memory, pointer);
+	struct bytes symbol =
+		bytes_of(copy, target_read_some(vm->memory, address, copy, sizeof(copy)));
+	uint64_t length = member(symbol, vm->layout.symbol.length, 2);
+	struct cursor in = cursor_from(symbol, vm->layout.symbol.body, false);
+	struct bytes body = cursor_bytes(&in, MIN(length, cursor_left(&in)));
+
+	buf_put_bytes(text, body);
+	return body.size && !memchr(body.data, '\0', body.size);
+}
+
+static uint64_t pool_entry(const struct hotspot_vm *vm, uint64_t pool, uint64_t index)
+{
+	return pool + vm->layout.pool.whole + index * sizeof(uint64_t);
+}
+
+/* As Java writes it, and without the address that sets a hidden class apart in one run. */
+static const char *tidy_class_name(char *name)
+{
+	char *address = strstr(name, "+0x");
+
+	if (address)
+		*address = '\0';
+	for (char *slash = name; (slash = strchr(slash, '/'));)
+		*slash = '.';
+	return name;
+}
+
+static bool read_class(struct hotspot_vm *vm, uint64_t pool, struct java_class *class)
+{
+	const struct hotspot_layout *layout = &vm->layout;
+	uint8_t copy[HEAD_SIZE];
+	struct bytes head = bytes_of(copy, target_read_some(vm->memory, pool, copy, sizeof(copy)));
+	uint64_t file_index = member(head, layout->pool.source_file_index, 2);
+	SCOPED_BUF name = {0};
+	SCOPED_BUF file = {0};
+
+	if (!read_symbol(vm, member(head, layout->pool.holder, 8) + layout->pool.holder_name,
+			 &name) ||
+	    (file_index && !read_symbol(vm, pool_entry(vm, pool, file_index), &file)))
+		return false;
+	class->name = hotspot_keep_name(vm, tidy_class_name(buf_string(&name)));
+	class->file = hotspot_keep_name(vm, buf_string(&file));
+	tenure_extend(vm, &class->tenure);
+	return true;
+}
+
+/* As it is now, provided that the epoch turns out not to have changed. */
+static const struct java_class *find_class(struct java_methods *methods, struct hotspot_vm *vm,
+					   uint64_t pool)
+{
+	struct java_class *class = map_get(&methods->classes, pool), found = {0};
+
+	if (class && tenure_is_undisturbed(vm, &class->tenure) &&
+	    vm->now < class->tenure.until + LEASE_NS)
+		return class;
+	if (!read_class(vm, pool, &found))
+		return NULL;
+	if (!class)
+		class = map_slot(&methods->classes, pool)->pointer = NEW(struct java_class);
+	*class = found;
+	return class;
+}
+
+static int32_t read_signed(const struct hotspot_vm *vm, struct cursor *in)
+{
+	uint32_t value = hotspot_stream_uint(vm, in);
+
+	return (int32_t)(value >> 1 ^ -(value & 1));
+}
+
+struct line_entry {
+	uint32_t bci, line;
+};
+
+static bool next_line(const struct hotspot_vm *vm, struct cursor *in, struct line_entry *entry)
+{
+	uint8_t pair = cursor_u8(in);
+
+	entry->bci += pair == LONG_PAIR ? (uint32_t)read_signed(vm, in) : pair >> 3u;
+	entry->line += pair == LONG_PAIR ? (uint32_t)read_signed(vm, in) : pair & 7u;
+	return pair && !in->failed;
+}
+
+uint32_t java_method_line(const struct java_method *method, const struct hotspot_vm *vm,
+			  uint32_t bci)
+{
+	struct cursor in = cursor_over(method->lines, false);
+	struct line_entry entry = {0}, best = {0};
+
+	/* The entries need not be in order. */
+	while (next_line(vm, &in, &entry)) {
+		if (entry.bci == bci)
+			return entry.line;
+		if (entry.bci < bci && entry.bci >= best.bci)
+			best = entry;
+	}
+	return best.line;
+}
+
+/* A ConstMethod is followed by its bytecodes, then its lines, then other tables. */
+static bool read_lines(struct hotspot_vm *vm, struct java_method *method, uint64_t end,
+		       struct buf *lines)
+{
+	uint64_t start = method->bytecodes + method->bytecode_size;
+	SCOPED_FREE uint8_t *copy = hotspot_copy(vm, start, end - start);
+	struct line_entry entry = {0};
+
+	if (!copy)
+		return false;
+	struct cursor in = cursor_over(bytes_of(copy, end - start), false);
+
+	while (next_line(vm, &in, &entry))
+		if (!method->function.first_line)
+			method->function.first_line = entry.line;
+	buf_put(lines, copy, (size_t)(in.at - copy));
+	return true;
+}
+
+static bool read_method(struct java_methods *methods, struct hotspot_vm *vm, uint64_t address,
+			struct java_method *method, struct buf *lines)
+{
+	const struct hotspot_layout *layout = &vm->layout;
+	uint64_t fixed = target_word(vm->memory, address + layout->const_method.of_method);
+	uint8_t copy[HEAD_SIZE];
+	struct bytes head = bytes_of(copy, target_read_some(vm->memory, fixed, copy, sizeof(copy)));
+	uint64_t pool = member(head, layout->const_method.constants, 8);
+	uint64_t name_index = member(head, layout->const_method.name_index, 2);
+	uint64_t end = fixed + member(head, layout->const_method.size, 4) * sizeof(uint64_t);
+	const struct java_class *class = pool ? find_class(methods, vm, pool) : NULL;
+	SCOPED_BUF name = {0};
+
+	if (!class)
+		return false;
+	buf_printf(&name, "%s.", class->name);
+	if (!read_symbol(vm, pool_entry(vm, pool, name_index), &name))
+		return false;
+	*method = (struct java_method){
+		{LANGUAGE_FUNCTION, hotspot_keep_name(vm, buf_string(&name)), .file = class->file},
+		.bytecodes = fixed + layout->const_method.whole,
+		.bytecode_size = (uint16_t)member(head, layout->const_method.code_size, 2),
+	};
+	return !(member(head, layout->const_method.flags, 2) & HAS_LINES) ||
+	       read_lines(vm, method, end, lines);
+}
+
+static bool is_same(const struct java_method *a, const struct java_method *b)
+{
+	return a->function.name == b->function.name && a->function.file == b->function.file &&
+	       a->bytecodes == b->bytecodes && bytes_equal(a->lines, b->lines);
+}
+
+static struct java_method *look_again(struct java_methods *methods, struct hotspot_vm *vm,
+				      uint64_t address, struct java_method *known)
+{
+	uint64_t epoch = vm->epoch;
+	struct java_method found;
+	SCOPED_BUF lines = {0};
+
+	if (!read_method(methods, vm, address, &found, &lines))
+		return NULL;
+	found.lines = buf_bytes(&lines);
+	found.tenure = tenure_begin(vm, known ? &known->tenure : NULL);
+	/* It may be half one method and half another. */
+	if (found.tenure.epoch != epoch)
+		return NULL;
+	if (known && is_same(known, &found)) {
+		tenure_extend(vm, &known->tenure);
+		return known;
+	}
+	found.lines = arena_copy_bytes(&methods->arena, found.lines);
+	vm->kept_bytes += sizeof(found) + lines.size + strlen(found.function.name);
+	return map_slot(&methods->by_address, address)->pointer =
+		       arena_copy(&methods->arena, &found, sizeof(found));
+}
+
+const struct java_method *java_method_find(struct java_methods *methods, struct hotspot_vm *vm,
+					   uint64_t address)
+{
+	struct java_method *method = map_get(&methods->by_address, address);
+
+	if (!method || !still_holds(vm, &method->tenure)) {
+		struct java_method *known = method;
+		uint64_t epoch = vm->epoch;
+
+		method = look_again(methods, vm, address, known);
+		if (!method && vm->epoch != epoch)
+			method = look_again(methods, vm, address, known);
+	}
+	return method && method->tenure.since <= vm->sample_time ? method : NULL;
+}

@@ -1,0 +1,120 @@
+#include "language/hotspot/vm.h"
+
+enum { LONGEST_NAME = 128, LARGEST_COPY = 16 << 20 };
+
+/* How long after the last look at a JVM that has ended its samples still get names. */
+#define LAST_GRACE_NS (250 * NS_PER_MS)
+
+/* An object that was running so shortly before a sample is as likely its own as its successor. */
+#define DISPLACED_NS (100 * NS_PER_MS)
+
+/* One of those that jstat shows. 0 under -XX:-UsePerfData. */
+static uint64_t find_counter(struct hotspot_vm *vm, const char *name)
+{
+	const struct hotspot_layout *layout = &vm->layout;
+	uint64_t start = target_word(vm->memory, layout->at.perf_memory);
+	uint32_t size = hotspot_u32(vm, start + layout->perf.used);
+	SCOPED_FREE uint8_t *copy = hotspot_copy(vm, start, size);
+	const struct bytes all = bytes_of(copy, copy ? size : 0);
+
+	for (uint64_t at = member(all, layout->perf.first_entry, 4), length;
+	     (length = member(all, at + layout->perf.entry_length, 4)); at += length) {
+		struct cursor in =
+			cursor_from(all, at + member(all, at + layout->perf.name, 4), false);
+
+		if (streq(cursor_string(&in), name))
+			return start + at + member(all, at + layout->perf.data, 4);
+	}
+	return 0;
+}
+
+static void look_at_epoch(struct hotspot_vm *vm)
+{
+	uint64_t epoch = hotspot_u32(vm, vm->full_collections);
+
+	if (vm->unloaded_classes)
+		epoch += target_word(vm->memory, vm->unloaded_classes);
+	if (vm->memory->is_gone)
+		return;
+	if (epoch != vm->epoch && vm->epoch_until)
+		vm->epoch_since = vm->now;
+	vm->epoch = epoch;
+	vm->epoch_until = vm->now;
+}
+
+bool hotspot_vm_start(struct hotspot_vm *vm)
+{
+	const struct hotspot_layout *layout = &vm->layout;
+	uint64_t call_stub_return = target_word(vm->memory, layout->at.call_stub_return);
+	uint64_t heap = call_stub_return ? target_word(vm->memory, layout->at.collected_heap) : 0;
+
+	if (!heap)
+		return false;
+	vm->call_stub_return = call_stub_return;
+	vm->keeps_frames = hotspot_flag_is_on(layout, vm->memory, "PreserveFramePointer");
+	vm->unloaded_classes = find_counter(vm, "java.cls.unloadedClasses");
+	/* The tables leave this count out. It follows that of all collections. */
+	vm->full_collections = heap + layout->heap.total_collections + sizeof(uint32_t);
+	look_at_epoch(vm);
+	return true;
+}
+
+struct tenure tenure_begin(struct hotspot_vm *vm, const struct tenure *displaced)
+{
+	look_at_epoch(vm);
+	bool is_contested = displaced && vm->sample_time < displaced->until + DISPLACED_NS;
+
+	return (struct tenure){is_contested ? vm->now : vm->epoch_since, vm->now, vm->epoch};
+}
+
+void tenure_extend(struct hotspot_vm *vm, struct tenure *tenure)
+{
+	tenure->until = vm->now;
+	tenure->epoch = vm->epoch;
+}
+
+bool tenure_is_undisturbed(struct hotspot_vm *vm, const struct tenure *tenure)
+{
+	if (vm->sample_time > vm->epoch_until)
+		look_at_epoch(vm);
+	if (tenure->epoch != vm->epoch)
+		return false;
+	if (vm->memory->is_gone)
+		return vm->sample_time < vm->epoch_until + LAST_GRACE_NS;
+	return vm->unloaded_classes;
+}
+
+const char *hotspot_read_name(struct hotspot_vm *vm, uint64_t address)
+{
+	char name[LONGEST_NAME];
+	size_t size = target_read_some(vm->memory, address, name, sizeof(name) - 1);
+
+	name[size] = '\0';
+	return *name ? hotspot_keep_name(vm, name) : NULL;
+}
+
+uint8_t *hotspot_copy(struct hotspot_vm *vm, uint64_t address, uint64_t size)
+{
+	uint8_t *copy = size <= LARGEST_COPY ? xmalloc(size + 1) : NULL;
+
+	if (!copy || !size || target_read(vm->memory, address, copy, size))
+		return copy;
+	free(copy);
+	return NULL;
+}
+
+uint32_t hotspot_stream_uint(const struct hotspot_vm *vm, struct cursor *in)
+{
+	const unsigned first_high_byte = 192, longest = 5, bits_a_byte = 6;
+	const unsigned excluded = vm->build->release >= 21; /* later streams hold no zero byte */
+	uint32_t sum = 0;
+
+	for (unsigned i = 0; i < longest; i++) {
+		uint32_t byte = cursor_u8(in);
+
+		sum += (byte - excluded) << bits_a_byte * i;
+		if (byte < first_high_byte)
+			break;
+	}
+	return sum;
+}
