@@ -7,7 +7,8 @@ from typing import NamedTuple
 from perfdata_files import SAMPLE, USER
 from sketch import CODE, SIZE, Sketch
 
-NOTE_RECORDER, NOTE_ATTACHMENT, NOTE_IMAGE_SYMBOLS, NOTE_LANGUAGE_FUNCTION = 1, 3, 4, 14
+NOTE_RECORDER, NOTE_ATTACHMENT, NOTE_IMAGE_SYMBOLS = 1, 3, 4
+NOTE_PROCESS, NOTE_LANGUAGE_FUNCTION = 12, 14
 FUNCTION, STUB, GAP = range(3)
 ROOT, DEPTH_LIMIT = 1, 3
 RUNTIME, EXTENSION = "/opt/sketch/runtime", "/opt/sketch/extension.so"
@@ -100,8 +101,12 @@ class LanguageSketch(Sketch):
                      misc=2 | end << 8)
         return self
 
+    def owner(self, uid):
+        self.note(NOTE_PROCESS, self.pack("QQ5I", self.time, 1, 7, 7, 7, uid, uid))
+        return self
+
     def troubles(self, *sentences):
-        self.note(NOTE_ATTACHMENT, b"".join(raw(s) + b"\0" for s in ("language-troubles", *sentences)))
+        self.note(NOTE_ATTACHMENT, b"\0".join(map(raw, ("language-troubles", *sentences, ""))))
         return self
 
     def save(self, name="perf.data"):

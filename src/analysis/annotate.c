@@ -227,6 +227,10 @@ void annotation_build(struct annotation *annotation, const struct sampled_functi
 	*annotation = (struct annotation){.self = sampled->self, .calls = sampled->calls};
 	annotation->name = arena_strdup(&annotation->arena, sampled->function->name);
 	annotation->dso_path = arena_strdup(&annotation->arena, sampled->function->dso_path);
+	if (sampled->function->language) {
+		annotation_list_source(annotation, sampled, &options->sources);
+		return;
+	}
 	annotation->has_code = list_code(&builder, &options->disassembler, &why);
 	if (annotation->has_code) {
 		const struct elf_file *file = builder.code.file;
@@ -242,7 +246,7 @@ void annotation_build(struct annotation *annotation, const struct sampled_functi
 	}
 	if (builder.code.file) {
 		find_lines(&builder);
-		annotation_read_sources(annotation, sampled->image, &options->sources);
+		annotation_read_sources(annotation, sampled, &options->sources);
 	}
 	count_sites(&builder);
 	if (sampled->unplaced.samples)

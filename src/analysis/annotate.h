@@ -7,7 +7,7 @@
 struct source_search {
 	const char *symfs, *prefix; /* each may be NULL */
 	uint64_t prefix_strip;      /* leading folders to leave out below `prefix` */
-	bool trusts_newer;          /* show a file that was changed after the build */
+	bool trusts_newer;          /* show a file that was changed after the build or recording */
 };
 
 struct annotate_options {
@@ -39,7 +39,8 @@ struct annotated_instruction {
 struct annotation {
 	const char *name, *dso_path;
 	struct weight self, calls;
-	bool has_code; /* otherwise the instructions are only the sampled addresses */
+	bool has_code;  /* otherwise the instructions are only the sampled addresses */
+	bool is_source; /* of a language: each instruction is a line, and its address the number */
 	VEC(struct annotated_instruction) instructions;
 	VEC(struct annotated_line) lines; /* in order of first appearance */
 	string_list notes;                /* what is missing, and why */
@@ -53,6 +54,10 @@ void annotation_build(struct annotation *annotation, const struct sampled_functi
 		      struct symbolizer *symbolizer, const struct annotate_options *options);
 void annotation_free(struct annotation *annotation);
 
+/* The build for a function of a language. */
+void annotation_list_source(struct annotation *annotation, const struct sampled_function *sampled,
+			    const struct source_search *search);
+
 /* A step of the build: gives the lines their text, and notes why some have none. */
-void annotation_read_sources(struct annotation *annotation, struct image *image,
+void annotation_read_sources(struct annotation *annotation, const struct sampled_function *sampled,
 			     const struct source_search *search);

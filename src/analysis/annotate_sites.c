@@ -1,5 +1,6 @@
 #include "analysis/annotate_sites.h"
 
+#include "base/clock.h"
 #include "stack/code_filter.h"
 #include "stack/frames.h"
 #include "symbol/fold.h"
@@ -11,6 +12,7 @@ struct site_ref {
 
 struct collector {
 	struct sampled_functions *all;
+	uint64_t recorded_at;
 	struct intern identities;
 	struct id_set *seen;
 	VEC(struct site_ref) by_location; /* by number in `seen` */
@@ -47,13 +49,15 @@ static uint32_t function_at(struct collector *collector, uint32_t location)
 	uint32_t index = intern_add(&collector->identities, &identity, sizeof(identity));
 
 	if (index == all->functions.count)
-		vec_push(&all->functions, (struct sampled_function){.function = function,
-								    .order = index,
-								    .image = code->image,
-								    .symbol = symbol.name,
-								    .is_member = member,
-								    .start = symbol.start,
-								    .size = symbol.size});
+		vec_push(&all->functions,
+			 (struct sampled_function){.function = function,
+						   .order = index,
+						   .image = code->image,
+						   .symbol = symbol.name,
+						   .is_member = member,
+						   .start = symbol.start,
+						   .size = symbol.size,
+						   .recorded_at = collector->recorded_at});
 	return index;
 }
 
@@ -123,11 +127,22 @@ static int heaviest_first(const void *left, const void *right)
 						  : COMPARE(a->order, b->order);
 }
 
+/* That of the oldest file. What is live has none, and no source is newer. */
+static uint64_t recorded_at(const struct session *session)
+{
+	uint64_t oldest = UINT64_MAX;
+
+	vec_each(stream, session_streams(session))
+		if (S_ISREG((*stream)->source->file.st_mode))
+			oldest = MIN(oldest, timespec_ns((*stream)->source->file.st_mtim));
+	return oldest;
+}
+
 void sampled_functions_collect(struct sampled_functions *all, struct profile *profile,
 			       const struct histogram_options *rows)
 {
 	const struct session *session = profile->keys.session;
-	struct collector collector = {.all = all, .seen = &profile->locations};
+	struct collector collector = {all, recorded_at(session), .seen = &profile->locations};
 
 	*all = (struct sampled_functions){.locations = session_locations(session)};
 	id_set_clear(collector.seen);

@@ -19,6 +19,7 @@ struct sampled_function {
 	bool is_member;      /* it was folded with others, and is known to be the one that ran */
 	uint32_t order;      /* of first appearance */
 	uint64_t start, size;
+	uint64_t recorded_at;      /* by the wall clock, at the latest */
 	struct weight self, calls; /* recursion counts once, at the innermost call */
 	struct weight unplaced;    /* the part of `calls` that has no site */
 	VEC(struct site) sites;

@@ -88,12 +88,12 @@ static int open_source(struct opening *opening, const struct source_search *sear
 	return fd >= 0 ? fd : open_below(opening, "/", path, false);
 }
 
-static struct source_file load(struct image *image, const struct source_search *search,
-			       const char *path)
+static struct source_file load(const struct sampled_function *sampled,
+			       const struct source_search *search, const char *path)
 {
 	struct opening opening = {0};
 
-	image_list_users(image, &opening.users);
+	image_list_users(sampled->image, &opening.users);
 	SCOPED_FD fd = open_source(&opening, search, path);
 	struct source_file file = {opening.was_denied ? SOURCE_FORBIDDEN : SOURCE_MISSING,
 				   .path = path};
@@ -103,7 +103,9 @@ static struct source_file load(struct image *image, const struct source_search *
 		return file;
 	if (!file_map(fd, &file.mapping))
 		return (struct source_file){SOURCE_UNMAPPED, .path = path};
-	bool is_newer = !search->trusts_newer && changed_at(fd) > built_at(image);
+	uint64_t read_at =
+		sampled->function->language ? sampled->recorded_at : built_at(sampled->image);
+	bool is_newer = !search->trusts_newer && changed_at(fd) > read_at;
 	struct cursor cursor = cursor_over(file.mapping, false);
 
 	file.state = is_newer ? SOURCE_NEWER : SOURCE_USED;
@@ -112,16 +114,20 @@ static struct source_file load(struct image *image, const struct source_search *
 	return file;
 }
 
-static void describe(const source_list *files, string_list *notes)
+static void describe(const source_list *files, bool is_built, string_list *notes)
 {
-	static const char *const reasons[SOURCE_STATE_COUNT] = {
+	const char *const reasons[SOURCE_STATE_COUNT] = {
 		[SOURCE_MISSING] = "not found; say where it is with --prefix and --prefix-strip",
 		[SOURCE_FORBIDDEN] =
 			"not shown, as you or the program's user may not read it; --prefix names a folder to read with your own rights",
 		[SOURCE_UNMAPPED] =
 			"there, but could not be mapped; ulimit -v and vm.max_map_count set limits",
-		[SOURCE_NEWER] = "newer than the build; --trust-source shows it all the same",
-		[SOURCE_SHORTER] = "another version, with fewer lines than the build had",
+		[SOURCE_NEWER] =
+			is_built ? "newer than the build; --trust-source shows it all the same"
+				 : "newer than the recording; --trust-source shows it all the same",
+		[SOURCE_SHORTER] =
+			is_built ? "another version, with fewer lines than the build had"
+				 : "another version, with fewer lines than the one that ran",
 	};
 
 	for (enum source_state state = SOURCE_MISSING; state < SOURCE_STATE_COUNT; state++) {
@@ -139,7 +145,7 @@ static void describe(const source_list *files, string_list *notes)
 	}
 }
 
-void annotation_read_sources(struct annotation *annotation, struct image *image,
+void annotation_read_sources(struct annotation *annotation, const struct sampled_function *sampled,
 			     const struct source_search *search)
 {
 	SCOPED(intern_free) struct intern paths = {0};
@@ -150,7 +156,7 @@ void annotation_read_sources(struct annotation *annotation, struct image *image,
 		uint32_t id = intern_add_string(&paths, line->file);
 
 		if (id == files.count)
-			vec_push(&files, load(image, search, line->file));
+			vec_push(&files, load(sampled, search, line->file));
 		if (files.items[id].state == SOURCE_USED &&
 		    line->number > files.items[id].lines.count)
 			files.items[id].state = SOURCE_SHORTER;
@@ -165,7 +171,7 @@ void annotation_read_sources(struct annotation *annotation, struct image *image,
 
 		line->text = arena_copy(&annotation->arena, text.data, text.size);
 	}
-	describe(&files, &annotation->notes);
+	describe(&files, !sampled->function->language, &annotation->notes);
 	vec_each(file, &files) {
 		file_unmap(&file->mapping);
 		vec_free(&file->lines);

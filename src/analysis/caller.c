@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "stack/frames.h"
+#include "stack/weave.h"
 
 /* Matched without leading underscores, and without a suffix such as ".isra.0" or "_noprof". */
 static const char *const kernel_primitives[] = {
@@ -173,6 +174,8 @@ static bool is_primitive(const struct callers *callers, const struct function *f
 		*strrchr(stem, '_') = '\0';
 	if (more && matches_any(function->name, (const char *const *)more->items, more->count))
 		return true;
+	if (function->language)
+		return false;
 	if (function->kind != FUNCTION_KERNEL)
 		return !function_is_code(function) ||
 		       matches_any(stem, user_primitives, COUNT_OF(user_primitives));
@@ -197,8 +200,14 @@ static uint32_t search(struct callers *callers, struct stack stack)
 			caller = NO_ID;
 		else if (caller == NO_ID)
 			caller = outermost;
-		if (caller != NO_ID && !at.inline_depth)
+		if (caller == NO_ID || at.inline_depth)
+			continue;
+		/* So is what a run time does for a function of its language. */
+		if (frame_function(&at)->language ||
+		    woven_principal(callers->locations, stack,
+				    stack.count - at.locations_left - 1) == NO_ID)
 			return caller;
+		caller = NO_ID;
 	}
 	return outermost;
 }

@@ -31,6 +31,7 @@ static uint32_t add_row(struct builder *builder, const struct function *function
 	diff_name(&diff->of->naming, function, &key);
 	buf_putc(&key, '\0');
 	buf_putc(&key, function && function->kind == FUNCTION_KERNEL ? 'k' : 'u');
+	buf_puts(&key, function && function->language ? function->language : "");
 	uint32_t id = intern_add(&diff->names, key.data, key.size);
 
 	vec_slot(&diff->rows, id)->name = intern_string(&diff->names, id);
@@ -258,7 +259,7 @@ static size_t add_names(struct comparison *self, enum flame_side side, uint32_t 
 	for (uint32_t kind = 0; kind < profile->kinds.count; kind++) {
 		vec_each(each, &profile->kinds.items[kind].stacks)
 			diff_names_add(&self->naming, locations,
-				       locations_stack(locations, each->stack));
+				       locations_stack(locations, each->stack), side);
 		if (diff_profile_has_kind(profile, kind)) {
 			*last = kind;
 			count++;
@@ -281,6 +282,7 @@ bool comparison_finish(struct comparison *self, struct error *err)
 			return error_set(err, "%s has no samples to compare", self->paths[side]);
 		count += kinds;
 	}
+	diff_places_match(&self->naming.places);
 	if (count == 2 && old != new && !self->absolute) {
 		string_list_printf(&self->warnings, "different events are compared: %s with %s",
 				   events[old].name, events[new].name);

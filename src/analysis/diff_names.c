@@ -17,7 +17,6 @@ struct builds {
 };
 
 enum role {
-	ROLE_UNSEEN,
 	ROLE_NATIVE,
 	ROLE_SCRIPT,
 	ROLE_BUILT_IN,
@@ -33,7 +32,8 @@ static enum role role_of(const struct function *function)
 {
 	const char *name = function->name;
 
-	if (!MATCHES_ANY(starts_with, name, "Builtins_", "Builtin:", "BytecodeHandler:"))
+	if (function->language ||
+	    !MATCHES_ANY(starts_with, name, "Builtins_", "Builtin:", "BytecodeHandler:"))
 		return is_generated(function) ? ROLE_SCRIPT : ROLE_NATIVE;
 	/* This is the frame of any interpreted function. */
 	return ends_with(name, "InterpreterEntryTrampoline") ? ROLE_SCRIPT : ROLE_BUILT_IN;
@@ -47,29 +47,65 @@ static const char *closure_hash(const struct function *function)
 	return closure ? closure + strlen(RUST_CLOSURE) : NULL;
 }
 
-void diff_names_add(struct diff_names *names, struct locations *locations, struct stack stack)
+/*
+ * HotSpot names a class that it makes at run time with its address, and a lambda's also with the
+ * order of its making: "Main$$Lambda$14/0x00007f32e4000a08.run()".
+ */
+static void put_without_class_addresses(struct buf *out, const char *name)
+{
+	while (*name) {
+		if (starts_with(name, "$$Lambda$") && isdigit((unsigned char)name[9])) {
+			buf_puts(out, "$$Lambda");
+			name += 9 + strspn(name + 9, DIGITS);
+			if (*name == '/')
+				name += 1 + strspn(name + 1, DIGITS "abcdefx");
+		} else if (strchr("/.+", *name) && starts_with(name + 1, "0x0000")) {
+			name += 3 + strspn(name + 3, DIGITS "abcdef");
+		} else {
+			buf_putc(out, *name++);
+		}
+	}
+}
+
+static void add_build(struct diff_names *names, struct image *image)
+{
+	uint32_t file = intern_add_string(&names->files, image->name);
+	struct builds *builds = vec_slot(&names->builds, file);
+	struct build_id id = *image_build_id(image);
+	uint64_t code = image_recorded_code_hash(image);
+
+	builds->first = builds->first.size ? builds->first : id;
+	builds->may_differ |= !id.size || !build_id_equal(&id, &builds->first);
+	builds->code = builds->code ? builds->code : code;
+	builds->may_differ |= code && code != builds->code;
+}
+
+static void add_place(struct diff_names *names, const struct function *function, unsigned side)
+{
+	SCOPED_BUF name = {0};
+
+	put_without_class_addresses(&name, function->name);
+	diff_places_add(&names->places, function, buf_string(&name), side);
+}
+
+void diff_names_add(struct diff_names *names, struct locations *locations, struct stack stack,
+		    unsigned side)
 {
 	for (uint32_t i = 0; i < stack.count; i++) {
 		uint32_t location = stack.locations[i];
 
-		if (*vec_slot(&names->roles, location) != ROLE_UNSEEN)
+		if (*vec_slot(&names->sides, location) & 1u << side)
 			continue;
 		const struct function *function = own_function(locations, location);
 		struct image *image = locations_get(locations, location)->code.image;
 
-		names->roles.items[location] = (uint8_t)role_of(function);
-		if ((function->named && !closure_hash(function)) ||
-		    function->kind != FUNCTION_USER || !image)
-			continue;
-		uint32_t file = intern_add_string(&names->files, image->name);
-		struct builds *builds = vec_slot(&names->builds, file);
-		struct build_id id = *image_build_id(image);
-		uint64_t code = image_recorded_code_hash(image);
-
-		builds->first = builds->first.size ? builds->first : id;
-		builds->may_differ |= !id.size || !build_id_equal(&id, &builds->first);
-		builds->code = builds->code ? builds->code : code;
-		builds->may_differ |= code && code != builds->code;
+		names->sides.items[location] |= (uint8_t)(1u << side);
+		*vec_slot(&names->roles, location) = (uint8_t)role_of(function);
+		if (function->language)
+			add_place(names, function, side);
+		else if ((!function->named || closure_hash(function)) &&
+			 function->kind == FUNCTION_USER && image)
+			add_build(names, image);
 	}
 }
 
@@ -86,6 +122,8 @@ void diff_names_free(struct diff_names *names)
 	intern_free(&names->files);
 	vec_free(&names->builds);
 	vec_free(&names->roles);
+	vec_free(&names->sides);
+	diff_places_free(&names->places);
 	id_set_free(&names->functions);
 }
 
@@ -147,26 +185,6 @@ static void put_javascript(struct buf *out, const char *name)
 	buf_put(out, file, without_number(file, without_number(file, strlen(file))));
 }
 
-/*
- * HotSpot names a class that it makes at run time with its address, and a lambda's also with the
- * order of its making: "Main$$Lambda$14/0x00007f32e4000a08.run()".
- */
-static void put_without_class_addresses(struct buf *out, const char *name)
-{
-	while (*name) {
-		if (starts_with(name, "$$Lambda$") && isdigit((unsigned char)name[9])) {
-			buf_puts(out, "$$Lambda");
-			name += 9 + strspn(name + 9, DIGITS);
-			if (*name == '/')
-				name += 1 + strspn(name + 1, DIGITS "abcdefx");
-		} else if (strchr("/.+", *name) && starts_with(name + 1, "0x0000")) {
-			name += 3 + strspn(name + 3, DIGITS "abcdef");
-		} else {
-			buf_putc(out, *name++);
-		}
-	}
-}
-
 /* Other run times put the tier last: V8 for WebAssembly, OpenJ9, and .NET. */
 static void drop_tier_suffix(struct buf *name)
 {
@@ -215,6 +233,8 @@ const char *diff_name(const struct diff_names *names, const struct function *fun
 	out->size = 0;
 	if (!function)
 		buf_puts(out, "[unnamed in [unknown]]");
+	else if (function->language)
+		buf_puts(out, diff_places_label(&names->places, function));
 	else if (function->named && is_generated(function))
 		put_generated(out, function->name);
 	else if (closure_hash(function) && !has_one_build(names, function))

@@ -1,6 +1,7 @@
 /* The names by which `sonde diff` knows a function again in another run or build. */
 #pragma once
 
+#include "analysis/diff_places.h"
 #include "base/id_set.h"
 #include "base/parse.h"
 #include "stack/locations.h"
@@ -9,12 +10,14 @@
 struct diff_names {
 	struct intern files;
 	VEC(struct builds) builds; /* by id in `files` */
-	VEC(uint8_t) roles;        /* by location */
-	struct id_set functions;   /* scratch for the comparison of one event */
+	VEC(uint8_t) roles, sides; /* by location */
+	struct diff_places places;
+	struct id_set functions; /* scratch for the comparison of one event */
 };
 
-/* Every stack of both sides must be added before any is named. */
-void diff_names_add(struct diff_names *names, struct locations *locations, struct stack stack);
+/* Every stack of both sides must be added, and then `places` matched, before any is named. */
+void diff_names_add(struct diff_names *names, struct locations *locations, struct stack stack,
+		    unsigned side);
 void diff_names_free(struct diff_names *names);
 
 /*

@@ -11,6 +11,8 @@ uint32_t flame_style_of(const struct function *function)
 		[FUNCTION_CUT] = FLAME_CUT,
 	};
 
+	if (function->language)
+		return FLAME_LANGUAGE;
 	return styles[function->kind] | (function->inlined ? FLAME_INLINED : 0);
 }
 
@@ -90,7 +92,7 @@ void flame_add_profile(struct flame *flame, const struct profile *profile, uint3
 			uint32_t *name = vec_slot(&name_by_function, at.frame.function);
 
 			if (!*name)
-				*name = 1 + intern_add_string(&flame->names, function->name);
+				*name = 1 + intern_add_string(&flame->names, function->label);
 			node = add_child(flame, node, *name - 1, flame_style_of(function),
 					 FLAME_NEW, weight);
 		}

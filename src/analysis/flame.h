@@ -17,6 +17,7 @@ enum flame_style {
 	FLAME_JIT,
 	FLAME_LABEL, /* no code: a thread, a host, "[off-cpu]" */
 	FLAME_CUT,
+	FLAME_LANGUAGE,
 	FLAME_INLINED = 8, /* added to one of the first three */
 };
 

@@ -5,6 +5,7 @@
  */
 #include "analysis/histogram.h"
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/parallel.h"
 #include "stack/frames.h"
@@ -24,6 +25,7 @@ struct builder {
 	struct histogram *histogram;
 	struct sort_keys *keys;
 	struct locations *locations;
+	bool lends_lines;      /* see self_node_id() */
 	uint32_t cut_function; /* named before the threads meet it */
 	struct intern frames;
 	uint32_t row_count, *key_by_row; /* ids in path_keys; NO_ID for a row that is not taken */
@@ -33,11 +35,40 @@ struct builder {
 	struct map entry_by_values; /* to an index + 1 */
 };
 
-/* 0 stands for no address. */
-static uint32_t node_id(struct builder *builder, struct frame frame)
+/* A language has many an __init__.py or index.js, so its files keep some of their folders. */
+static struct frame with_short_file(const struct builder *builder, struct frame frame)
 {
-	return 1 + (builder->keys->needs_lines ? intern_add(&builder->frames, &frame, sizeof(frame))
-					       : frame.function);
+	const struct function *function = locations_function(builder->locations, frame.function);
+
+	if (frame.file)
+		frame.file = function->language ? function->short_file : path_basename(frame.file);
+	return frame;
+}
+
+static uint32_t line_node_id(struct builder *builder, struct frame shortened)
+{
+	return 1 + intern_add(&builder->frames, &shortened, sizeof(shortened));
+}
+
+/* 0 stands for no address. */
+static inline uint32_t node_id(struct builder *builder, struct frame frame)
+{
+	return builder->keys->needs_lines ? line_node_id(builder, with_short_file(builder, frame))
+					  : 1 + frame.function;
+}
+
+/* What a run time does for a line of the program keeps its own function, and gets that line. */
+static uint32_t self_node_id(struct builder *builder, struct stack stack)
+{
+	struct frame own = own_frame(builder->locations, stack.locations[0]);
+	uint32_t principal =
+		builder->lends_lines ? woven_principal(builder->locations, stack, 0) : NO_ID;
+
+	if (principal == NO_ID)
+		return node_id(builder, own);
+	struct frame lent = with_short_file(builder, own_frame(builder->locations, principal));
+
+	return line_node_id(builder, (struct frame){own.function, lent.line, lent.file});
 }
 
 static uint32_t add_path_key(struct builder *builder, struct profile_row row, number_list *key)
@@ -49,9 +80,7 @@ static uint32_t add_path_key(struct builder *builder, struct profile_row row, nu
 
 	key->count = 0;
 	vec_push(key, intern_add(&histogram->contexts, row.values, values * sizeof(*row.values)));
-	vec_push(key, stack.count
-			      ? node_id(builder, own_frame(builder->locations, stack.locations[0]))
-			      : 0);
+	vec_push(key, stack.count ? self_node_id(builder, stack) : 0);
 	if (options->children || options->chains)
 		for (struct frame_walk at =
 			     walk_frames(builder->locations,
@@ -231,6 +260,9 @@ void histogram_build(struct histogram *histogram, struct profile *profile,
 
 	*histogram = (struct histogram){.options = *options, .profile = profile};
 	session_name_all(session);
+	builder.lends_lines = builder.keys->needs_lines &&
+			      locations_have_languages(builder.locations) &&
+			      session_options(session)->language_view == WEAVE_PROGRAM;
 	builder.cut_function =
 		locations_real_function(builder.locations, cut_location(builder.locations));
 	builder.key_by_row = xcalloc(builder.row_count, sizeof(*builder.key_by_row));

@@ -22,6 +22,9 @@ static void add_sample(struct inventory *inventory, const struct resolved_event 
 		inventory->unwound_in_kernel++;
 	else if (event->sample.recorded_end && event->sample.recorded_end < STACK_END_COUNT)
 		inventory->unwound_by_recorder++;
+	if (event->sample.has & SAMPLE_LANGUAGE_FRAMES)
+		language_census_add(&inventory->languages, resolved->stream->machine,
+				    event->sample.language);
 	weight_add(vec_slot(&inventory->by_event, event->desc->index),
 		   (struct weight){1, resolved->period});
 	if (event->time == TIME_UNKNOWN)
@@ -69,6 +72,7 @@ void inventory_finish(struct inventory *inventory, const struct recording *recor
 void inventory_free(struct inventory *inventory)
 {
 	vec_free(&inventory->by_event);
+	language_census_free(&inventory->languages);
 	intern_free(&inventory->image_keys);
 	vec_free(&inventory->build_ids);
 }

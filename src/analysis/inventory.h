@@ -1,6 +1,7 @@
 /* What one recording holds, counted from its events as they were recorded. */
 #pragma once
 
+#include "analysis/language_census.h"
 #include "analysis/profile.h"
 
 struct aux_counts {
@@ -15,6 +16,7 @@ struct inventory {
 	uint64_t first_time, last_time;                  /* of samples; 0 when there are none */
 	uint64_t cpu_ns; /* that the kernel accounted; 0 when unknown */
 	struct gap_total gaps[GAP_CAUSE_COUNT];
+	struct language_census languages;
 	struct aux_counts aux;
 	const struct aux_stats *trace; /* the caller sets it to have the fragments listed */
 	struct intern image_keys;

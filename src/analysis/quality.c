@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "analysis/language_census.h"
 #include "analysis/stack_flaws.h"
 #include "base/format.h"
+#include "language/tracker.h"
 #include "run/formats.h"
 #include "run/session.h"
 #include "sequence/off_cpu.h"
@@ -94,8 +96,12 @@ static void describe_unknowns(const struct session *session, string_list *notes)
 {
 	uint64_t count = session_totals(session)->unknown_values;
 
-	vec_each(stream, session_streams(session))
+	vec_each(stream, session_streams(session)) {
 		image_store_describe_troubles((*stream)->images, notes);
+		language_troubles_list((*stream)->recording, notes);
+	}
+	if (session_options(session)->languages)
+		language_tracker_describe_troubles(session_options(session)->languages, notes);
 	if (count)
 		string_list_printf(
 			notes,

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "analysis/data_source.h"
-#include "base/file.h"
 #include "base/map.h"
 #include "event/tracing_data.h"
 
@@ -230,13 +229,13 @@ static uint64_t source_file_of(struct sort_keys *keys, struct frame frame)
 {
 	if (is_unsampled_frame(keys, frame))
 		return text_value(keys, UNSAMPLED_NAME);
-	return text_value(keys, frame.file ? path_basename(frame.file) : NULL);
+	return text_value(keys, frame.file);
 }
 
 static uint64_t source_line_of(struct sort_keys *keys, struct frame frame)
 {
 	if (frame.file)
-		buf_printf(&keys->scratch, "%s:%u", path_basename(frame.file), frame.line);
+		buf_printf(&keys->scratch, "%s:%u", frame.file, frame.line);
 	else if (is_unsampled_frame(keys, frame))
 		buf_puts(&keys->scratch, UNSAMPLED_NAME);
 	else
@@ -293,7 +292,7 @@ PUT(put_symbol)
 	buf_putc(out, function->mode < COUNT_OF(levels) ? levels[function->mode] : '?');
 	buf_puts(out, "] ");
 	if (function->named || function->size || session_redactor(keys->session))
-		buf_puts(out, function->name);
+		buf_puts(out, function->label);
 	else
 		buf_printf(out, ADDRESS_FORMAT, function->start);
 	if (function->inlined)

@@ -28,7 +28,7 @@ struct sort_key {
 	/* One of these two. */
 	uint64_t (*of_sample)(struct sort_keys *keys, struct sort_column *column,
 			      struct sort_subject subject);
-	uint64_t (*of_frame)(struct sort_keys *keys, struct frame frame);
+	uint64_t (*of_frame)(struct sort_keys *keys, struct frame frame); /* its file is short */
 
 	bool needs_lines, needs_branches;
 };

@@ -13,18 +13,19 @@ enum {
 	MOST_STRAY_PERCENT = 5,
 };
 
-enum flaw_class { FLAW_CUT, FLAW_MISSING, FLAW_UNNAMED, FLAW_AMBIGUOUS };
+enum flaw_class { FLAW_CUT, FLAW_GAP, FLAW_MISSING, FLAW_UNNAMED, FLAW_AMBIGUOUS };
 
-/* A cause's id is an enum stack_end, or one of these. */
-enum { AMBIGUOUS_CAUSE = STACK_END_COUNT, MISSING_CAUSE, FIRST_FILE_CAUSE };
+/* A cause's id is an enum stack_end, or one of these. From the last on, each has a key. */
+enum { AMBIGUOUS_CAUSE = STACK_END_COUNT, MISSING_CAUSE, FIRST_KEYED_CAUSE };
 
 struct cause {
 	enum flaw_class class;
 	enum stack_end end;
 	struct image *image; /* NULL for addresses outside every mapping */
 	const char *problem; /* NULL if the file is at hand */
-	const char *file;    /* tells files apart, and starts with the path */
-	uint64_t last_row;   /* a stack counts once, however many frames it has in a file */
+	const char *key;     /* tells files or gaps apart, and starts with the path or reason */
+	const struct language_function *gap;
+	uint64_t last_row; /* a stack counts once, however many frames it has in a file */
 };
 
 /* One cause in one kind of event. */
@@ -52,7 +53,7 @@ struct stack_flaws {
 	uint64_t rows;
 
 	VEC(struct cause) causes;
-	struct intern files;      /* an id is a cause's, less FIRST_FILE_CAUSE */
+	struct intern keys;       /* an id is a cause's, less FIRST_KEYED_CAUSE */
 	struct map file_by_image; /* to the cause's id */
 	finding_list findings;
 	struct map finding_ids;   /* by kind and cause; plus one */
@@ -94,7 +95,7 @@ void stack_flaws_free(struct stack_flaws *flaws)
 {
 	vec_free(&flaws->is_clear);
 	vec_free(&flaws->causes);
-	intern_free(&flaws->files);
+	intern_free(&flaws->keys);
 	map_free(&flaws->file_by_image);
 	vec_free(&flaws->findings);
 	map_free(&flaws->finding_ids);
@@ -106,6 +107,23 @@ void stack_flaws_free(struct stack_flaws *flaws)
 	vec_free(&flaws->remedy_weights);
 	buf_free(&flaws->text);
 	free(flaws);
+}
+
+static uint32_t add_cause(struct stack_flaws *flaws, const char *key, struct cause cause)
+{
+	uint32_t id = intern_add_string(&flaws->keys, key);
+
+	cause.key = intern_string(&flaws->keys, id);
+	if (FIRST_KEYED_CAUSE + id == flaws->causes.count)
+		vec_push(&flaws->causes, cause);
+	return FIRST_KEYED_CAUSE + id;
+}
+
+static uint32_t cause_of_gap(struct stack_flaws *flaws, const struct language_function *gap)
+{
+	SCOPED_FREE char *key = xasprintf("%s\2%s", gap->name, gap->language);
+
+	return add_cause(flaws, key, (struct cause){.class = FLAW_GAP, .gap = gap});
 }
 
 /* One file is several images when it is in several recordings or containers. */
@@ -120,15 +138,10 @@ static uint32_t cause_of_file(struct stack_flaws *flaws, struct image *image)
 		SCOPED_FREE char *key = xasprintf(
 			"%s\1%s\1%s", image ? image->key.path : "", problem ? problem : "",
 			image ? build_id_text(&image->key.build_id, id) : "");
-		uint32_t file = intern_add_string(&flaws->files, key);
 
-		known->number = FIRST_FILE_CAUSE + file;
-		if (known->number == flaws->causes.count)
-			vec_push(&flaws->causes,
-				 (struct cause){.class = FLAW_UNNAMED,
-						.image = image,
-						.problem = problem,
-						.file = intern_string(&flaws->files, file)});
+		known->number = add_cause(
+			flaws, key,
+			(struct cause){.class = FLAW_UNNAMED, .image = image, .problem = problem});
 	}
 	return (uint32_t)known->number;
 }
@@ -192,12 +205,45 @@ static void count_with_remedy(struct stack_flaws *flaws, struct stack_weight row
 		finding->remedy = remedy;
 }
 
+/* Whether the leaf is generated code, and a gap says why it has no name. */
+static bool is_generated_for_gap(const struct locations *locations, struct stack stack)
+{
+	const struct image *image = locations_get(locations, stack.locations[0])->code.image;
+
+	return (!image || image->key.kind == IMAGE_ANONYMOUS) && stack.count > 1 &&
+	       location_gap_reason(locations_get(locations, stack.locations[1]));
+}
+
+/* For the location at `index`, which is not clear. */
+static void count_location(struct stack_flaws *flaws, struct stack_weight row, struct stack stack,
+			   uint32_t index)
+{
+	const struct locations *locations = session_locations(flaws->session);
+	const struct location *location = locations_get(locations, stack.locations[index]);
+
+	if (location_gap_reason(location)) {
+		count(flaws, row, cause_of_gap(flaws, location_language_function(location)));
+		return;
+	}
+	if (location->flags & LOCATION_MISSING) {
+		if (!(location->flags & LOCATION_IN_CUT && stack_end_is_cut(stack.end)))
+			count_with_remedy(flaws, row, MISSING_CAUSE, index);
+		return;
+	}
+	uint32_t cause = is_ambiguous(location) ? AMBIGUOUS_CAUSE
+						: cause_of_file(flaws, location->code.image);
+
+	/* Most stacks pass through a stripped C library; only time there counts. */
+	if ((index == 0 && !is_generated_for_gap(locations, stack)) || cause == AMBIGUOUS_CAUSE ||
+	    flaws->causes.items[cause].problem)
+		count(flaws, row, cause);
+}
+
 void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
 {
 	if (weight_is_zero(row.weight))
 		return;
-	struct locations *locations = session_locations(flaws->session);
-	struct stack stack = locations_stack(locations, row.stack);
+	struct stack stack = session_stack(flaws->session, row.stack);
 	struct total *total = vec_slot(&flaws->totals, row.kind);
 
 	flaws->rows++;
@@ -205,23 +251,9 @@ void stack_flaws_add(struct stack_flaws *flaws, struct stack_weight row)
 	weight_add(&total->weight, row.weight);
 	if (stack_end_is_cut(stack.end))
 		count_with_remedy(flaws, row, stack.end, 0);
-	for (uint32_t i = 0; i < stack.count; i++) {
-		if (flaws->is_clear.items[stack.locations[i]])
-			continue;
-		const struct location *location = locations_get(locations, stack.locations[i]);
-
-		if (location->flags & LOCATION_MISSING) {
-			count_with_remedy(flaws, row, MISSING_CAUSE, i);
-			continue;
-		}
-		uint32_t cause = is_ambiguous(location)
-					 ? AMBIGUOUS_CAUSE
-					 : cause_of_file(flaws, location->code.image);
-
-		/* Most stacks pass through a stripped C library; only time there counts. */
-		if (i == 0 || cause == AMBIGUOUS_CAUSE || flaws->causes.items[cause].problem)
-			count(flaws, row, cause);
-	}
+	for (uint32_t i = 0; i < stack.count; i++)
+		if (!flaws->is_clear.items[stack.locations[i]])
+			count_location(flaws, row, stack, i);
 }
 
 /*
@@ -249,7 +281,7 @@ static int by_class_and_share(const void *left, const void *right)
 		return COMPARE(a->cause->class, b->cause->class);
 	if (a->percent != b->percent)
 		return COMPARE(b->percent, a->percent);
-	int order = a->cause->file ? strcmp(a->cause->file, b->cause->file) : 0;
+	int order = a->cause->key ? strcmp(a->cause->key, b->cause->key) : 0;
 
 	return order ? order
 		     : COMPARE(map_key_pair(a->kind, a->cause_id),
@@ -328,12 +360,15 @@ static void put_extent(struct buf *out, const struct stack_flaws *flaws,
 static char *word(const struct stack_flaws *flaws, const struct finding *finding, bool names_kind)
 {
 	static const char *const leads[] = {[FLAW_CUT] = "the stack is cut in ",
+					    [FLAW_GAP] = " are missing in ",
 					    [FLAW_MISSING] = "a frame is missing in ",
 					    [FLAW_UNNAMED] = "addresses are unnamed in ",
 					    [FLAW_AMBIGUOUS] = "a name is ambiguous in "};
 	const struct cause *cause = finding->cause;
 	struct buf note = {0};
 
+	if (cause->gap)
+		buf_printf(&note, "frames of %s", cause->gap->language);
 	buf_puts(&note, leads[cause->class]);
 	put_extent(&note, flaws, finding, names_kind);
 	if (cause->class == FLAW_CUT)
@@ -341,6 +376,8 @@ static char *word(const struct stack_flaws *flaws, const struct finding *finding
 	buf_puts(&note, ": ");
 	if (finding->remedy != NO_ID)
 		buf_puts(&note, remedy_text(flaws, finding->remedy));
+	else if (cause->gap)
+		buf_puts(&note, cause->gap->name);
 	else if (cause->class == FLAW_UNNAMED)
 		remedy_put_unnamed(&note, cause->image, cause->problem);
 	else

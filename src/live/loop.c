@@ -53,6 +53,8 @@ static void learn_owner(struct session *session, const struct resolved_event *sa
 
 	facts.process_facts.is_known = process_facts_read(process->pid, &facts.process_facts);
 	session_inject(session, &facts);
+	woven_note_runner(session_locations(session), session_stack(session, sample->stack),
+			  process->space);
 }
 
 static void announce(void *session, int32_t pid, const struct jit_function *function)

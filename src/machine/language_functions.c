@@ -7,6 +7,11 @@ struct known_function {
 	struct image *image;
 };
 
+static const struct language_function nameless_gap = {
+	LANGUAGE_GAP, "the recording lacks their names; it is damaged, or perf has rewritten it",
+	"", .language = "an unknown language", .runtime = ""};
+static const struct code_name nameless = {.name = "", .function = &nameless_gap};
+
 void machine_add_language_function(struct machine *machine,
 				   const struct language_function *function)
 {
@@ -25,6 +30,7 @@ void machine_add_language_function(struct machine *machine,
 	known->name = (struct code_name){.name = copy->name, .function = copy};
 	known->image = image_store_get(machine->options.images,
 				       &(struct image_key){IMAGE_ANONYMOUS, .path = library});
+	image_note_recorders(known->image, machine->options.recording_users);
 	machine->told_bytes +=
 		sizeof(*known) + strlen(copy->name) + strlen(copy->file) + strlen(copy->runtime);
 	shared_map_add(&machine->language_functions, function->digest, known);
@@ -35,5 +41,6 @@ struct code machine_find_language_code(const struct machine *machine, uint64_t d
 {
 	const struct known_function *known = shared_map_get(&machine->language_functions, digest);
 
-	return known ? (struct code){known->image, line, .name = &known->name} : (struct code){0};
+	return known ? (struct code){known->image, line, .name = &known->name}
+		     : (struct code){.name = &nameless};
 }

@@ -546,11 +546,13 @@ struct code machine_move_code(struct machine_move *move, struct code code)
 {
 	if (code.name && code.name->function) {
 		machine_add_language_function(move->machine, code.name->function);
-		return machine_find_language_code(move->machine, code.name->function->digest,
-						  (uint32_t)code.offset);
+		code.name =
+			machine_find_language_code(move->machine, code.name->function->digest, 0)
+				.name;
+	} else {
+		code.name = move_code_name(move, (void *)code.name);
 	}
 	code.image = move_image(move, code.image);
-	code.name = move_code_name(move, (void *)code.name);
 	return code;
 }
 

@@ -90,7 +90,7 @@ void machine_announce(struct machine *machine, int32_t pid, const struct jit_fun
 void machine_add_language_function(struct machine *machine,
 				   const struct language_function *function);
 
-/* Its image is named after the language, and its offset is the line. All zeroes if unknown. */
+/* Its image is named after the language, and its offset is the line. An unknown one is a gap. */
 struct code machine_find_language_code(const struct machine *machine, uint64_t digest,
 				       uint32_t line);
 

@@ -114,6 +114,56 @@ static void put_json_bpf_mode(struct buf *out, const struct recording *recording
 	buf_putc(out, '}');
 }
 
+static void put_languages(struct buf *out, const struct recording *recording,
+			  const struct language_census *census)
+{
+	SCOPED_STRING_LIST troubles = {0};
+
+	vec_each(language, &census->languages) {
+		put_line(out, "%-*s : %s in %" PRIu64 " sample%s, %" PRIu64 " with gaps",
+			 NAME_WIDTH, "language", language->all.name, language->all.samples,
+			 plural(language->all.samples), language->with_gaps.samples);
+		vec_each(gap, &language->gaps)
+			put_line(out, "%-*s : in %" PRIu64 ": %s", NAME_WIDTH, "  gap",
+				 gap->samples, gap->name);
+	}
+	language_troubles_list(recording, &troubles);
+	vec_each(trouble, &troubles)
+		put_fact(out, "", "language trouble", *trouble);
+}
+
+static void put_json_language(struct buf *out, const struct language_tally *language)
+{
+	json_open(out, NULL, '{');
+	json_string(out, "name", language->all.name);
+	json_unsigned(out, "samples", language->all.samples);
+	json_unsigned(out, "samples_with_gaps", language->with_gaps.samples);
+	json_open(out, "gaps", '[');
+	vec_each(gap, &language->gaps) {
+		json_open(out, NULL, '{');
+		json_string(out, "reason", gap->name);
+		json_unsigned(out, "samples", gap->samples);
+		buf_putc(out, '}');
+	}
+	buf_puts(out, "]}");
+}
+
+static void put_json_languages(struct buf *out, const struct recording *recording,
+			       const struct language_census *census)
+{
+	SCOPED_STRING_LIST troubles = {0};
+
+	json_open(out, "languages", '[');
+	vec_each(language, &census->languages)
+		put_json_language(out, language);
+	buf_putc(out, ']');
+	language_troubles_list(recording, &troubles);
+	json_open(out, "language_troubles", '[');
+	vec_each(trouble, &troubles)
+		json_string(out, NULL, *trouble);
+	buf_putc(out, ']');
+}
+
 static void put_totals(struct buf *out, const struct recording *recording,
 		       const struct inventory *inventory)
 {
@@ -131,6 +181,7 @@ static void put_totals(struct buf *out, const struct recording *recording,
 		put_line(out, "%-*s : %.6f s", NAME_WIDTH, "CPU time",
 			 (double)inventory->cpu_ns / NS_PER_SEC);
 	put_bpf_mode(out, recording, inventory);
+	put_languages(out, recording, &inventory->languages);
 	put_number(out, "lost records", inventory->gaps[GAP_LOST_RECORDS].amount);
 	put_number(out, "lost samples", inventory->gaps[GAP_LOST_SAMPLES].amount);
 	put_number(out, "times throttled", inventory->gaps[GAP_THROTTLED].count);
@@ -272,6 +323,7 @@ void info_put_json(struct buf *out, const struct recording *recording,
 		json_unsigned(out, "cpu_time_ns", inventory->cpu_ns);
 	put_json_events(out, recording, inventory);
 	put_json_bpf_mode(out, recording, inventory);
+	put_json_languages(out, recording, &inventory->languages);
 	json_unsigned(out, "lost_records", inventory->gaps[GAP_LOST_RECORDS].amount);
 	json_unsigned(out, "lost_samples", inventory->gaps[GAP_LOST_SAMPLES].amount);
 	json_unsigned(out, "throttled", inventory->gaps[GAP_THROTTLED].count);

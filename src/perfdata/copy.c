@@ -223,9 +223,15 @@ static bool put_changed(struct perfdata_copy *copy, const struct layout *layout,
 {
 	struct sample_changes changes = {
 		.chain = chain, .chain_length = chain_length, .drop_branch_counters = true};
+	struct encoder to = begin_scratch(copy);
+	struct sample_parts parts;
 
-	if (!encode_changed_sample(begin_scratch(copy), layout, sample, &changes))
+	if (!encode_changed_sample(to, layout, sample, &changes) ||
+	    !layout_locate(layout, sample, to.big_endian, &parts) ||
+	    to.out->size + sample.size - parts.end > RECORD_MAX_SIZE)
 		return false;
+	buf_put(to.out, sample.data + parts.end, sample.size - parts.end); /* its annex */
+	encode_record_end(to, 0);
 	writer_put(copy->writer, buf_bytes(&copy->scratch));
 	return true;
 }

@@ -215,7 +215,9 @@ static void read_language_function(struct reader *reader, struct cursor *note)
 	function.name = cursor_string(note);
 	function.file = cursor_string(note);
 	function.runtime = cursor_string(note);
-	if (!note->failed && function.role < LANGUAGE_ROLE_COUNT)
+	if (function.role >= LANGUAGE_ROLE_COUNT)
+		reader_recording(reader)->unknown_records++;
+	else if (!note->failed)
 		reader_add_language_function(reader, &function);
 }
 

@@ -62,6 +62,11 @@ static void scan_sample(struct reader *reader, struct part *part, struct bytes s
 		lend_time(reader, time);
 	reader->sample_count++;
 	queue(reader, part, sample.data, time);
+	/* Other recorders pad their samples. */
+	if (reader_recording(reader)->by_sonde &&
+	    layout_fit(layout, sample, reader->events.big_endian) == SAMPLE_UNFIT)
+		reader_add_damage(reader, feed_offset(&part->outer), 0,
+				  "the file is damaged: a sample has lost the frames of its language");
 }
 
 static void scan_kernel_record(struct reader *reader, struct part *part,

@@ -32,8 +32,11 @@ static enum verdict judge_sample(const struct event_table *events, struct candid
 
 	if (!layout || !layout_locate(layout, record, events->big_endian, &parts))
 		return BAD;
+	if (is_end_of_sample(
+		    cursor_within(record, parts.end, record.size - parts.end, events->big_endian)))
+		return GOOD;
 	candidate->needed_size = parts.end;
-	return parts.end == record.size ? GOOD : DOUBTFUL;
+	return DOUBTFUL;
 }
 
 static enum verdict judge_other(const struct event_table *events, struct candidate *candidate)

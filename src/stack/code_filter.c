@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "stack/namesakes.h"
 #include "symbol/fold.h"
 
 size_t name_without_clone_suffix(const char *name)
@@ -60,6 +61,8 @@ static bool is_name(const struct function *function, const char *name, const cha
 		same++;
 	const char *end = text + same;
 
+	if (function->language)
+		return !name[same] && strchr(separators, end[namesake_match_place(function, end)]);
 	if (function->inlined && starts_with(end, inlined))
 		end += strlen(inlined);
 	if (!same || !(strchr(separators, *end) || starts_with(end, FOLDED_NAME_SEPARATOR)))

@@ -91,6 +91,15 @@ static inline const struct function *frame_function(const struct frame_walk *wal
 	return locations_function(walk->locations, walk->frame.function);
 }
 
+static inline bool frame_is_inlined(const struct frame_walk *walk)
+{
+	const struct function *function = frame_function(walk);
+
+	return function->language
+		       ? locations_get(walk->locations, walk->location)->flags & LOCATION_INLINED
+		       : function->inlined;
+}
+
 /* As in perf: a sample's time goes to the real function, and to the innermost line. */
 static inline struct frame own_frame(struct locations *locations, uint32_t location)
 {

@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/parallel.h"
 #include "base/shared_map.h"
 #include "base/shared_vec.h"
 #include "jit/lines.h"
+#include "stack/namesakes.h"
 #include "symbol/demangle.h"
 #include "symbol/symbolizer.h"
 #include "unwind/bounds.h"
@@ -24,12 +26,14 @@ struct locations {
 	struct symbolizer *symbolizer;
 	struct redactor *redactor; /* or NULL */
 
-	pthread_mutex_t naming; /* guards the next four */
+	pthread_mutex_t naming; /* guards the next five */
 	struct intern function_keys, dso_paths;
 	struct buf key;
 	struct arena arena;
+	VEC(struct function *) of_languages;
 
-	uint32_t named_count; /* the locations before this one all have their frames */
+	size_t labelled_count; /* of those */
+	uint32_t named_count;  /* the locations before this one all have their frames */
 };
 
 struct locations *locations_new(unsigned detail, struct redactor *redactor)
@@ -55,6 +59,7 @@ void locations_free(struct locations *self)
 	shared_vec_free(&self->functions);
 	shared_map_free(&self->label_names, NULL);
 	buf_free(&self->key);
+	vec_free(&self->of_languages);
 	arena_free(&self->arena);
 	free(self);
 }
@@ -71,6 +76,11 @@ uint64_t locations_redacted_offset(const struct locations *self, uint32_t id)
 struct symbolizer *locations_symbolizer(struct locations *self)
 {
 	return self->symbolizer;
+}
+
+unsigned locations_detail(const struct locations *self)
+{
+	return self->detail;
 }
 
 uint32_t locations_add(struct locations *self, const struct location *location)
@@ -172,6 +182,8 @@ static uint32_t add_function(struct locations *self, struct function function, u
 	self->key.size = 0;
 	buf_put(&self->key, identity, sizeof(identity));
 	buf_puts(&self->key, function.named ? function.name : "");
+	if (function.language)
+		buf_printf(&self->key, "%c%s", '\0', function.file ? function.file : "");
 	uint32_t count = intern_count(&self->function_keys);
 	uint32_t id = intern_add(&self->function_keys, self->key.data, self->key.size);
 
@@ -180,7 +192,10 @@ static uint32_t add_function(struct locations *self, struct function function, u
 			function.name = name_by_address(self, &function);
 		else if (function.kind == FUNCTION_JIT && !function.language)
 			function.name = name_generated(self, function.name);
+		function.label = function.name;
 		*shared_vec_slot(&self->functions, id) = function;
+		if (function.language)
+			vec_push(&self->of_languages, shared_vec_slot(&self->functions, id));
 	}
 	return id;
 }
@@ -215,9 +230,7 @@ static struct source_frame language_frame_of(const struct location *location)
 		.function = function->name,
 		.file = *function->file ? function->file : NULL,
 		.line = (uint32_t)location->code.offset,
-		.inlined = location->flags & LOCATION_INLINED,
-		.declared_at = (uint32_t)hash_pair(
-			hash_bytes(function->file, strlen(function->file)), function->first_line),
+		.declared_at = function->first_line,
 	};
 }
 
@@ -258,11 +271,23 @@ static struct symbol_result look_up(struct locations *self, const struct locatio
 	return found;
 }
 
+static void describe_language(const struct location *location, struct function *function)
+{
+	const struct language_function *source = location_language_function(location);
+
+	if (!source || source->role != LANGUAGE_FUNCTION)
+		return;
+	function->language = source->language;
+	function->file = *source->file ? source->file : NULL;
+	function->short_file = function->file ? path_basename(function->file) : NULL;
+	function->first_line = source->first_line;
+	function->start = 0;
+}
+
 /* With the lock. */
 static void name_location(struct locations *self, uint32_t id, struct symbol_result found)
 {
 	const struct location *location = locations_get(self, id);
-	const struct language_function *language = location_language_function(location);
 	struct image *image = location->flags & LOCATION_MISSING ? NULL : location->code.image;
 	struct named_location *named = shared_vec_slot(&self->named, id);
 
@@ -273,8 +298,6 @@ static void name_location(struct locations *self, uint32_t id, struct symbol_res
 		.kind = kind_of(location),
 		.mode = location->mode,
 		.image = image,
-		.language =
-			language && language->role == LANGUAGE_FUNCTION ? language->language : NULL,
 		.dso = location_dso(location),
 		.dso_path = image ? image->key.path : location_dso(location),
 		.start = found.start,
@@ -282,6 +305,7 @@ static void name_location(struct locations *self, uint32_t id, struct symbol_res
 	};
 	uint32_t dso_id = intern_add_string(&self->dso_paths, function.dso_path);
 
+	describe_language(location, &function);
 	for (uint32_t i = 0; i < found.frame_count; i++) {
 		const struct source_frame *source = &found.frames[i];
 
@@ -434,6 +458,9 @@ void locations_name_all(struct locations *self, const uint32_t *stacks, size_t s
 		vec_free(questions);
 	}
 	self->named_count = count;
+	if (self->labelled_count < self->of_languages.count)
+		namesakes_label(self->of_languages.items, self->of_languages.count, &self->arena);
+	self->labelled_count = self->of_languages.count;
 	free(naming.answers);
 	vec_free(&naming.by_image);
 }
@@ -446,6 +473,11 @@ const struct function *locations_function(const struct locations *self, uint32_t
 uint32_t locations_function_count(const struct locations *self)
 {
 	return intern_count(&self->function_keys);
+}
+
+bool locations_have_languages(const struct locations *self)
+{
+	return self->of_languages.count;
 }
 
 /* A stack's key is its locations and then its end. */

@@ -21,6 +21,7 @@ enum location_flag {
 	LOCATION_CUT = 1 << 6,          /* no code: the callers that a stack lacks */
 	LOCATION_UNSAMPLED = 1 << 7,    /* no code: CPU time that no sample stands for */
 	LOCATION_INLINED = 1 << 8,      /* of a language: in the next location's function */
+	LOCATION_IN_CUT = 1 << 9,       /* what is missing is native, and part of the stack's cut */
 };
 
 /* The same in every process and run of an image, wherever that was mapped. */
@@ -42,6 +43,14 @@ static inline const struct language_function *
 location_language_function(const struct location *location)
 {
 	return location->code.name ? location->code.name->function : NULL;
+}
+
+/* Why the frames of a language are missing here; or NULL. */
+static inline const char *location_gap_reason(const struct location *location)
+{
+	const struct language_function *function = location_language_function(location);
+
+	return function && function->role == LANGUAGE_GAP ? function->name : NULL;
 }
 
 /* Whether it is one of the frames that language frames count to find their carriers. */
@@ -71,12 +80,20 @@ enum function_kind {
 
 struct function {
 	const char *name; /* never NULL: without a symbol it is like "libc.so.6+0x2724a" */
-	bool named, inlined;
+	bool named;
+	bool inlined; /* never in a language, whose copies are one; see frame_is_inlined() */
 	enum function_kind kind;
 	enum cpu_mode mode;
 	const char *dso, *dso_path; /* "[unknown]" outside every mapping */
 	struct image *image;        /* NULL outside every mapping */
-	const char *language;       /* such as "python"; NULL for native code and stubs */
+
+	/* For people. In a language it has the place too, unless the name tells enough. */
+	const char *label;
+
+	/* Only for a program's functions in a language, such as "python". Files may be NULL. */
+	const char *language, *file;
+	const char *short_file; /* as much of `file` as tells it from the others */
+	uint32_t first_line;
 
 	/*
 	 * Offsets of the first copy that was seen. Without a symbol they come from unwind tables;
@@ -117,6 +134,7 @@ struct locations *locations_new(unsigned detail, struct redactor *redactor);
 void locations_free(struct locations *self);
 
 struct symbolizer *locations_symbolizer(struct locations *self);
+unsigned locations_detail(const struct locations *self);
 
 /* With a redactor: the location's offset, which in the kernel counts from the start of the text. */
 uint64_t locations_redacted_offset(const struct locations *self, uint32_t id);
@@ -133,13 +151,16 @@ uint32_t locations_real_function(struct locations *self, uint32_t location);
 
 /*
  * Names every location, several images at a time. Functions are numbered in the order of `stacks`.
- * No other thread may be at work.
+ * It settles their labels too. No other thread may be at work.
  */
 void locations_name_all(struct locations *self, const uint32_t *stacks, size_t stack_count,
 			unsigned jobs);
 
 const struct function *locations_function(const struct locations *self, uint32_t function);
 uint32_t locations_function_count(const struct locations *self);
+
+/* Whether a function of a language has been named. */
+bool locations_have_languages(const struct locations *self);
 
 uint32_t locations_add_stack(struct locations *self, struct stack stack);
 struct stack locations_stack(const struct locations *self, uint32_t stack);

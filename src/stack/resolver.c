@@ -508,6 +508,19 @@ static enum stack_end take_with_languages(struct resolver *self, const struct ev
 	return end;
 }
 
+static void weave(struct resolver *self, struct words frames)
+{
+	struct addressed_stack *stack = &self->stack;
+
+	weaver_run(&self->weaver, self->machine, frames, stack);
+	/* The live loop learns the owner just after a process's first sample, and notes it then. */
+	if (!self->options.is_live || self->process->sought_facts)
+		woven_note_runner(
+			self->options.locations,
+			(struct stack){stack->locations.items, .count = (uint32_t)stack->ips.count},
+			self->process->space);
+}
+
 static enum stack_end build(struct resolver *self, const struct event *event)
 {
 	struct words chain = chain_of(event);
@@ -538,7 +551,7 @@ static enum stack_end build(struct resolver *self, const struct event *event)
 	if (!self->options.raw && !(sample->has & SAMPLE_TRACED_CHAIN))
 		calls_complete(self->calls, self->process->space, &self->stack);
 	if (UNLIKELY(language_frames.count) && !self->options.raw)
-		weaver_run(&self->weaver, self->machine, language_frames, &self->stack);
+		weave(self, language_frames);
 	return end;
 }
 

@@ -1,6 +1,9 @@
 #include "stack/weave.h"
 
-static const struct location missing = {.mode = MODE_USER, .flags = LOCATION_MISSING};
+#include "symbol/symbolizer.h"
+
+static const struct location in_cut = {.mode = MODE_USER,
+				       .flags = LOCATION_MISSING | LOCATION_IN_CUT};
 
 void weaver_free(struct weaver *self)
 {
@@ -13,9 +16,7 @@ static struct location location_of(const struct machine *machine, struct languag
 	struct location location = {machine_find_language_code(machine, frame.function, frame.line),
 				    .mode = MODE_USER};
 
-	if (!location.code.name)
-		return missing;
-	if (location.code.name->function->role == LANGUAGE_GAP)
+	if (location_gap_reason(&location))
 		location.flags = LOCATION_MISSING;
 	else if (frame.flags & LANGUAGE_FRAME_INLINED)
 		location.flags = LOCATION_INLINED;
@@ -53,11 +54,14 @@ static void add_language_frame(struct weaver *self, struct location location, ui
 {
 	const struct language_function *function = location_language_function(&location);
 	bool is_of_program = function && function->role == LANGUAGE_FUNCTION;
+	bool is_missing = location.flags & LOCATION_MISSING;
+	uint32_t id = locations_add(self->locations, &location);
 
+	if (is_missing && self->woven.ips.count && *vec_last(&self->woven.locations) == id)
+		return;
 	if (is_of_program && self->callee && self->view == WEAVE_PROGRAM)
 		join_calls(self, function);
-	addressed_push(&self->woven, locations_add(self->locations, &location),
-		       location.flags & LOCATION_MISSING ? 0 : ip);
+	addressed_push(&self->woven, id, is_missing ? 0 : ip);
 	if (is_of_program) {
 		self->callee = function;
 		self->after_callee = self->woven.ips.count;
@@ -78,15 +82,19 @@ struct thread_of_frames {
 	const struct machine *machine;
 	struct words frames;
 	size_t next, count;
+	bool skips_inlined;
 };
 
 static bool take_carried(struct thread_of_frames *rest, uint32_t carrier, struct location *location)
 {
-	if (rest->next == rest->count ||
-	    language_frame_at(rest->frames, rest->next).carrier > carrier)
-		return false;
-	*location = location_of(rest->machine, language_frame_at(rest->frames, rest->next++));
-	return true;
+	while (rest->next < rest->count &&
+	       language_frame_at(rest->frames, rest->next).carrier <= carrier) {
+		*location =
+			location_of(rest->machine, language_frame_at(rest->frames, rest->next++));
+		if (!(rest->skips_inlined && location->flags & LOCATION_INLINED))
+			return true;
+	}
+	return false;
 }
 
 static void add_carrier(struct weaver *self, struct thread_of_frames *rest, uint32_t carrier,
@@ -110,8 +118,10 @@ static void add_carrier(struct weaver *self, struct thread_of_frames *rest, uint
 void weaver_run(struct weaver *self, const struct machine *machine, struct words frames,
 		struct addressed_stack *stack)
 {
-	struct thread_of_frames rest = {machine, frames,
-					.count = frames.count / LANGUAGE_FRAME_WORDS};
+	struct thread_of_frames rest = {
+		machine, frames, .count = frames.count / LANGUAGE_FRAME_WORDS,
+		.skips_inlined = self->view != WEAVE_WHOLE &&
+				 !(locations_detail(self->locations) & SYMBOL_INLINES)};
 	struct addressed_stack native = *stack;
 	struct location frame;
 	uint32_t carrier = 0;
@@ -127,9 +137,44 @@ void weaver_run(struct weaver *self, const struct machine *machine, struct words
 			addressed_push(&self->woven, id, native.ips.items[i]);
 	}
 	if (rest.next < rest.count && self->view != WEAVE_WHOLE)
-		add_language_frame(self, missing, 0);
+		add_language_frame(self, in_cut, 0);
 	while (take_carried(&rest, UINT32_MAX, &frame))
 		add_language_frame(self, frame, 0);
 	*stack = self->woven;
 	self->woven = native;
+}
+
+void woven_note_runner(const struct locations *locations, struct stack stack,
+		       const struct space *space)
+{
+	for (uint32_t i = 0; i < stack.count; i++) {
+		const struct location *location = locations_get(locations, stack.locations[i]);
+
+		if (location_language_function(location) && location->code.image)
+			image_note_runner(location->code.image,
+					  space->has_owner ? space->owner : USER_ANYONE);
+	}
+}
+
+static bool is_wait(const struct location *location)
+{
+	return location->code.name && location->mode == MODE_UNKNOWN;
+}
+
+uint32_t woven_principal(const struct locations *locations, struct stack stack, uint32_t first)
+{
+	const struct language_function *function = NULL;
+	uint32_t at = first;
+
+	while (at < stack.count && (!function || function->role == LANGUAGE_STUB))
+		function =
+			location_language_function(locations_get(locations, stack.locations[at++]));
+	if (!function || function->role != LANGUAGE_FUNCTION)
+		return NO_ID;
+	bool waits = is_wait(locations_get(locations, stack.locations[first]));
+
+	for (uint32_t i = first; !waits && i + 1 < at; i++)
+		if (!is_of_runtime(locations_get(locations, stack.locations[i]), function))
+			return NO_ID;
+	return stack.locations[at - 1];
 }

@@ -24,3 +24,13 @@ void weaver_run(struct weaver *self, const struct machine *machine, struct words
 		struct addressed_stack *stack);
 
 void weaver_free(struct weaver *self);
+
+/* A process chooses the paths of its sources, so they are read with no more than its rights. */
+void woven_note_runner(const struct locations *locations, struct stack stack,
+		       const struct space *space);
+
+/*
+ * The location of the program's function that the frames from `first` on work for: only the run
+ * time's own lie before it, or it waits in them. Otherwise NO_ID.
+ */
+uint32_t woven_principal(const struct locations *locations, struct stack stack, uint32_t first);

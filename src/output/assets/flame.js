@@ -27,7 +27,8 @@ const ALL_FRAMES = { id: -1, name: "all", library: "", kind: Style.LABEL, inline
 function frameColour({ name, kind, inlined }, tone = []) {
   const [saturation = "var(--frame-saturation)", lightness = "var(--frame-lightness)"] = tone;
   const [first, spread, strength] =
-    [[20, 24, 1], [200, 20, 0.95], [115, 40, 0.6], [220, 0, 0.14], [350, 0, 1.15]][kind];
+    [[20, 24, 1], [200, 20, 0.95], [115, 40, 0.6], [220, 0, 0.14], [350, 0, 1.15],
+      [262, 30, 0.8]][kind];
   let shade = 0;
   for (let i = 0; i < Math.min(name.length, 80); i++)
     shade = (shade * 31 + name.charCodeAt(i)) & 255;

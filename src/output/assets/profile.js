@@ -3,12 +3,15 @@
 "use strict";
 
 /** As enum flame_style. */
-const Style = { USER: 0, KERNEL: 1, JIT: 2, LABEL: 3, CUT: 4, INLINED: 8 };
+const Style = { USER: 0, KERNEL: 1, JIT: 2, LABEL: 3, CUT: 4, LANGUAGE: 5, INLINED: 8 };
 
 /** The label of CPU time that no sample stands for. */
 const UNSAMPLED = "[unsampled]";
 
-/** @typedef {{id: number, name: string, library: string, kind: number, inlined: boolean}} Func */
+/**
+ * @typedef {{id: number, name: string, library: string, kind: number, inlined: boolean,
+ *   language?: string, file?: string}} Func
+ */
 /** @typedef {{name: string, isTime: boolean, isWallClock: boolean}} EventKind */
 /** @typedef {{weights: Float64Array, weight: number, samples: number}} Tally by path, and in all */
 /** @typedef {{func: Func, weight: number}} Neighbour */
@@ -124,9 +127,11 @@ class Profile {
   constructor(data) {
     const nodes = unpack(data.nodes), leaves = unpack(data.leaves);
     /** @type {Func[]} */
-    this.functions = data.functions.map(
-      (/** @type {[string, string, number]} */ [name, library, style], /** @type {number} */ id) =>
-        ({ id, name, library, kind: style & ~Style.INLINED, inlined: style >= Style.INLINED }));
+    this.functions = data.functions.map((/** @type {any[]} */ row, /** @type {number} */ id) => {
+      const [name, library, style, language, file] = row;
+      const [kind, inlined] = [style & ~Style.INLINED, style >= Style.INLINED];
+      return { id, name, library, kind, inlined, language, file };
+    });
     /** @type {EventKind[]} */
     this.events = data.events;
     /** @type {Uint32Array[]} */

@@ -50,7 +50,8 @@ class ReportPage {
     return [
       func.name.length > 600 ? shortName(func.name) : func.name,
       `${formatShare(weight, this.tally.weight)} · ${this.formatWeight(weight)}`,
-      [func.library, kind, func.inlined ? "inlined" : ""].filter(Boolean).join(" · "),
+      [func.language || func.library, func.file, kind, func.inlined ? "inlined" : ""]
+        .filter(Boolean).join(" · "),
     ].filter(Boolean);
   }
 
@@ -124,6 +125,8 @@ class ReportPage {
     /** @type {[string, number][]} */
     const kinds = [["user", Style.USER], ["inlined", Style.USER], ["kernel", Style.KERNEL],
       ["JIT", Style.JIT], ["cut stack", Style.CUT]];
+    const languages = new Set(this.profile.functions.map((func) => func.language).filter(Boolean));
+    if (languages.size) kinds.unshift([[...languages].join(", "), Style.LANGUAGE]);
     const key = legend(kinds.map(([label, kind]) =>
       [label, frameColour({ name: "", kind, inlined: label === "inlined" })]));
     key.classList.add("grow");

@@ -175,7 +175,7 @@ static void put_categories(struct buf *out)
 	static const char *const categories[][2] = {
 		[FLAME_USER] = {"User", "yellow"}, [FLAME_KERNEL] = {"Kernel", "blue"},
 		[FLAME_JIT] = {"JIT", "green"},    [FLAME_LABEL] = {"Other", "grey"},
-		[FLAME_CUT] = {"Missing", "red"},
+		[FLAME_CUT] = {"Missing", "red"},  [FLAME_LANGUAGE] = {"Language", "purple"},
 	};
 
 	json_open(out, "categories", '[');

@@ -79,7 +79,8 @@ static uint32_t source_id(struct firefox_tables *self, const struct table_frame 
 static uint32_t function_id(struct firefox_tables *self, const struct table_frame *frame)
 {
 	uint32_t key[] = {firefox_string_id(self, function_of(self, frame)->name),
-			  (uint32_t)image_id(self, frame), source_id(self, frame)};
+			  (uint32_t)image_id(self, frame), source_id(self, frame),
+			  function_of(self, frame)->first_line};
 	uint32_t id = intern_add(&self->functions, key, sizeof(key));
 
 	if (id == self->function_frames.count)
@@ -108,6 +109,11 @@ static void put_id(struct buf *out, uint32_t id)
 		buf_put_dec(out, id);
 }
 
+static void put_line(struct buf *out, uint32_t line)
+{
+	put_id(out, line ? line : NO_ID);
+}
+
 static void put_frames(struct firefox_tables *self)
 {
 	const struct table_frame *frames = self->table.frames.items;
@@ -117,8 +123,7 @@ static void put_frames(struct firefox_tables *self)
 	PUT_COLUMN(self->sink, "func", count, put_id, function_id(self, &frames[row]));
 	PUT_COLUMN(self->sink, "address", count, buf_put_signed, address_of(self, &frames[row]));
 	PUT_COLUMN(self->sink, "inlineDepth", count, put_id, frames[row].inline_depth);
-	PUT_COLUMN(self->sink, "line", count, put_id,
-		   frames[row].frame.line ? frames[row].frame.line : NO_ID);
+	PUT_COLUMN(self->sink, "line", count, put_line, frames[row].frame.line);
 	PUT_COLUMN(self->sink, "category", count, put_id,
 		   flame_style_of(function_of(self, &frames[row])) & ~FLAME_INLINED);
 	put_constant(self->sink, "subcategory", count, "0");
@@ -138,9 +143,12 @@ static void put_functions(struct firefox_tables *self)
 		   firefox_string_id(self, function_of(self, &frames[row])->name));
 	PUT_COLUMN(self->sink, "resource", count, buf_put_signed, image_id(self, &frames[row]));
 	PUT_COLUMN(self->sink, "source", count, put_id, source_id(self, &frames[row]));
-	put_constant(self->sink, "isJS", count, "false");
+	/* Its filter "JavaScript" then leaves the frames of any language. */
+	PUT_COLUMN(self->sink, "isJS", count, buf_puts,
+		   function_of(self, &frames[row])->language ? "true" : "false");
 	put_constant(self->sink, "relevantForJS", count, "false");
-	put_constant(self->sink, "lineNumber", count, "null");
+	PUT_COLUMN(self->sink, "lineNumber", count, put_line,
+		   function_of(self, &frames[row])->first_line);
 	put_constant(self->sink, "columnNumber", count, "null");
 	buf_putc(&self->sink->buf, '}');
 }

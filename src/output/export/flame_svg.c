@@ -152,7 +152,7 @@ static uint32_t style_colour(uint32_t style, const char *name)
 	static const uint32_t ranges[][2] = {
 		[FLAME_USER] = {0xf89b6c, 0xf9cf72}, [FLAME_KERNEL] = {0x86b4f5, 0x9bd3f2},
 		[FLAME_JIT] = {0x7fd6a4, 0xb2e084},  [FLAME_LABEL] = {0xd5d9e0, 0xd5d9e0},
-		[FLAME_CUT] = {0xff6b7d, 0xff6b7d},
+		[FLAME_CUT] = {0xff6b7d, 0xff6b7d},  [FLAME_LANGUAGE] = {0xc4a5f3, 0xe0b6ee},
 	};
 	const uint32_t *range = ranges[style & ~FLAME_INLINED];
 	uint8_t shade = 0;
@@ -189,11 +189,9 @@ static size_t prefix_length(const char *text, size_t count)
 
 static void put_title(struct buf *out, const struct drawing *drawing, const struct flame_node *node)
 {
-	static const char *const words[] = {[FLAME_USER] = "",
-					    [FLAME_KERNEL] = ", kernel",
-					    [FLAME_JIT] = ", JIT",
-					    [FLAME_LABEL] = "",
-					    [FLAME_CUT] = ", callers unknown"};
+	static const char *const words[] = {
+		[FLAME_USER] = "",  [FLAME_KERNEL] = ", kernel",       [FLAME_JIT] = ", JIT",
+		[FLAME_LABEL] = "", [FLAME_CUT] = ", callers unknown", [FLAME_LANGUAGE] = ""};
 
 	buf_puts(out, "<title>");
 	escape_markup(out, bytes_of_string(node->name));
@@ -256,6 +254,7 @@ static void put_legend(struct buf *out, bool is_diff)
 	put_key(out, &x, style_colour(FLAME_USER | FLAME_INLINED, ""), "inlined");
 	put_key(out, &x, style_colour(FLAME_KERNEL, ""), "kernel");
 	put_key(out, &x, style_colour(FLAME_JIT, ""), "JIT");
+	put_key(out, &x, style_colour(FLAME_LANGUAGE, ""), "language");
 	put_key(out, &x, style_colour(FLAME_CUT, ""), "cut stack");
 }
 

@@ -32,7 +32,7 @@ void folded_put_stack(struct buf *out, struct locations *locations, struct stack
 
 	for (struct frame_walk at = walk_frames(locations, stack, FROM_ROOT); frame_next(&at);) {
 		const struct function *function = frame_function(&at);
-		const char *suffix = function->inlined ? "_[i]" : suffixes[function->kind];
+		const char *suffix = frame_is_inlined(&at) ? "_[i]" : suffixes[function->kind];
 
 		buf_putc(out, ';');
 		folded_put_name(out, function->name);

@@ -108,8 +108,11 @@ static void put_frame(struct perfetto_stacks *stacks, uint32_t id, struct buf *o
 
 	protobuf_number(out, FRAME_NAME, name);
 	protobuf_number(out, FRAME_MAPPING, mapping);
+	/* Perfetto takes frames of one name and address for one, whatever their files. */
 	protobuf_number(out, FRAME_ADDRESS,
-			locations_redacted_offset(stacks->table.locations, entry->location));
+			function->language ? id + 1
+					   : locations_redacted_offset(stacks->table.locations,
+								       entry->location));
 	if (file)
 		protobuf_number(out, FRAME_FILE, file);
 	if (entry->frame.line)

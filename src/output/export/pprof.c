@@ -55,6 +55,7 @@ enum {
 
 	FUNCTION_NAME = 2,
 	FUNCTION_FILE = 4,
+	FUNCTION_FIRST_LINE = 5,
 };
 
 enum {
@@ -206,6 +207,16 @@ static void put_id_label(struct pprof *self, const char *key, int32_t id)
 	protobuf_close(&self->out, label);
 }
 
+/* A language's frames have none. */
+static uint64_t address_of(const struct pprof *self, uint32_t location)
+{
+	const struct locations *locations = session_locations(self->session);
+
+	return location_language_function(locations_get(locations, location))
+		       ? 0
+		       : locations_redacted_offset(locations, location);
+}
+
 static struct mapping *mapping_of(struct pprof *self, uint32_t frame)
 {
 	uint32_t location = self->table.frames.items[frame].location;
@@ -214,7 +225,7 @@ static struct mapping *mapping_of(struct pprof *self, uint32_t frame)
 	if (!code->image)
 		return NULL;
 	uint32_t index = intern_add(&self->images, &code->image, sizeof(code->image));
-	uint64_t offset = locations_redacted_offset(session_locations(self->session), location);
+	uint64_t offset = address_of(self, location);
 
 	if (index == self->mappings.count)
 		vec_push(&self->mappings, (struct mapping){.image = code->image, .start = offset});
@@ -306,7 +317,8 @@ static void put_line(struct pprof *self, struct frame frame)
 	const struct function *function =
 		locations_function(session_locations(self->session), frame.function);
 	uint32_t key[] = {intern_add_string(&self->strings, function->name),
-			  intern_add_string(&self->strings, frame.file ? frame.file : "")};
+			  intern_add_string(&self->strings, frame.file ? frame.file : ""),
+			  function->first_line};
 	size_t line = protobuf_open(&self->out, LOCATION_LINE);
 
 	protobuf_number(&self->out, LINE_FUNCTION,
@@ -325,8 +337,7 @@ static void put_location(struct pprof *self, uint32_t frame)
 
 	protobuf_number(&self->out, ID, frame + 1);
 	protobuf_number(&self->out, LOCATION_MAPPING, mapping ? mapping->id : 0);
-	protobuf_number(&self->out, LOCATION_ADDRESS,
-			locations_redacted_offset(locations, location));
+	protobuf_number(&self->out, LOCATION_ADDRESS, address_of(self, location));
 	for (uint32_t i = 0; i < frames.count; i++)
 		put_line(self, frames.items[i]);
 	protobuf_close(&self->out, message);
@@ -341,6 +352,8 @@ static void put_functions(struct pprof *self)
 		protobuf_number(&self->out, ID, id + 1);
 		protobuf_number(&self->out, FUNCTION_NAME, key[0]);
 		protobuf_number(&self->out, FUNCTION_FILE, key[1]);
+		if (key[2])
+			protobuf_number(&self->out, FUNCTION_FIRST_LINE, key[2]);
 		protobuf_close(&self->out, function);
 	}
 }

@@ -126,9 +126,13 @@ static void put_functions(struct buf *out, const struct locations *locations)
 		const struct function *function = locations_function(locations, id);
 
 		json_open(out, NULL, '[');
-		json_string(out, NULL, function->name);
+		json_string(out, NULL, function->label);
 		json_string(out, NULL, function_is_code(function) ? function->dso : "");
 		json_unsigned(out, NULL, flame_style_of(function));
+		if (function->language) {
+			json_string(out, NULL, function->language);
+			json_string(out, NULL, function->file ? function->file : "");
+		}
 		buf_putc(out, ']');
 	}
 	buf_putc(out, ']');

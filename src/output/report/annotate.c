@@ -31,7 +31,10 @@ static void add_rows(struct table *table, const char *event, const struct annota
 		table_string(table, event);
 		table_string(table, annotation->name);
 		table_string(table, annotation->dso_path);
-		table_address(table, each->address);
+		if (annotation->is_source)
+			table_unknown(table);
+		else
+			table_address(table, each->address);
 		table_string(table, each->text);
 		if (each->has_target)
 			table_address(table, each->target);

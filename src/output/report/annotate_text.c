@@ -8,6 +8,7 @@
 enum {
 	SHARE_WIDTH = 8,
 	MOST_HOT_LINES = 10,
+	TAB_WIDTH = 4,
 };
 
 struct writer {
@@ -63,7 +64,8 @@ static void put_title(struct writer *writer, struct weight whole)
 {
 	const struct annotation *annotation = writer->annotation;
 
-	buf_printf(&writer->text, "%s in %s: %.2f%% self", annotation->name, annotation->dso_path,
+	buf_printf(&writer->text, "%s in %s: %.2f%% self", annotation->name,
+		   annotation->is_source ? annotation->lines.items->file : annotation->dso_path,
 		   weight_percent(annotation->self, whole));
 	if (annotation->calls.samples)
 		buf_printf(&writer->text, ", %.2f%% in its calls",
@@ -172,6 +174,37 @@ static void put_instructions(struct writer *writer)
 	}
 }
 
+/* It keeps its indentation, which may be its meaning. */
+static void put_source_line(struct writer *writer, uint32_t index)
+{
+	const struct annotation *annotation = writer->annotation;
+	const struct annotated_line *line =
+		&annotation->lines.items[annotation->instructions.items[index].line];
+	enum colour colour = put_shares(writer, line->self, line->calls);
+
+	buf_printf(&writer->text, line->number ? "%5u  " : "    ?  ", line->number);
+	for (const char *at = line->text; at && *at; at++)
+		buf_fill(&writer->text, *at == '\t' ? ' ' : *at, *at == '\t' ? TAB_WIDTH : 1);
+	end_line(writer, colour, index);
+	vec_last(&writer->listing->lines)->is_instruction = true;
+}
+
+static void put_source_lines(struct writer *writer)
+{
+	const struct annotated_instruction *lines = writer->annotation->instructions.items;
+
+	put_heading(writer, " Line");
+	for (uint32_t i = 0; i < writer->annotation->instructions.count; i++) {
+		if (i && lines[i].address > lines[i - 1].address + 1 &&
+		    writer->annotation->lines.items[lines[i].line].text) {
+			put_shares(writer, (struct weight){0}, (struct weight){0});
+			buf_puts(&writer->text, "  ...");
+			end_line(writer, COLOUR_FAINT, NO_ID);
+		}
+		put_source_line(writer, i);
+	}
+}
+
 void listing_build(struct listing *listing, const struct annotation *annotation,
 		   struct weight whole, struct listing_style style)
 {
@@ -180,7 +213,10 @@ void listing_build(struct listing *listing, const struct annotation *annotation,
 	*listing = (struct listing){0};
 	put_title(&writer, whole);
 	put_hot_lines(&writer);
-	put_instructions(&writer);
+	if (annotation->is_source)
+		put_source_lines(&writer);
+	else
+		put_instructions(&writer);
 	buf_free(&writer.text);
 }
 

@@ -67,7 +67,7 @@ static void put_function(struct drawing *drawing, uint32_t id)
 {
 	const struct function *function = locations_function(drawing->locations, id);
 
-	escape_text(&drawing->sink->buf, bytes_of_string(function->name));
+	escape_text(&drawing->sink->buf, bytes_of_string(function->label));
 	if (function->inlined)
 		buf_puts(&drawing->sink->buf, " (inlined)");
 }

@@ -52,33 +52,48 @@ void frame_put_symbol(struct buf *out, const struct function *function,
 	}
 }
 
+/* The library; or in a language the source, or why frames are missing. */
+static void put_origin(const struct location *location, const struct function *function,
+		       uint32_t fields, struct buf *out)
+{
+	const char *reason = location_gap_reason(location);
+
+	buf_puts(out, " (");
+	escape_text(out, bytes_of_string(reason           ? reason
+					 : function->file ? function->file
+							  : function->dso_path));
+	if (function->file && location->code.offset) {
+		buf_putc(out, ':');
+		buf_put_dec(out, location->code.offset);
+	} else if (fields & FIELD_DSOFF && function->image &&
+		   !location_language_function(location)) {
+		buf_puts(out, "+0x");
+		buf_put_hex(out, location_offset(location));
+	}
+	buf_putc(out, ')');
+}
+
 static void put_frame(struct frame_lines *lines, uint32_t location, struct frame frame, uint64_t ip,
 		      uint32_t fields, struct buf *out)
 {
 	const struct function *function = locations_function(lines->locations, frame.function);
 	struct frames frames = locations_frames(lines->locations, location);
+	const struct location *at = locations_get(lines->locations, location);
+	bool has_offset = fields & FIELD_SYMOFF && !location_language_function(at);
 
 	buf_put_hex_padded(out, ip, ADDRESS_WIDTH, ' ');
 	if (fields & FIELD_SYM) {
 		buf_putc(out, ' ');
-		frame_put_symbol(out, function, fields & FIELD_SYMOFF ? &frames : NULL);
+		frame_put_symbol(out, function, has_offset ? &frames : NULL);
 	}
-	if (fields & (FIELD_DSO | FIELD_DSOFF) && !function->inlined) {
-		buf_puts(out, " (");
-		escape_text(out, bytes_of_string(function->dso_path));
-		if (fields & FIELD_DSOFF && function->image) {
-			buf_puts(out, "+0x");
-			buf_put_hex(out,
-				    location_offset(locations_get(lines->locations, location)));
-		}
-		buf_putc(out, ')');
-	}
+	if (fields & (FIELD_DSO | FIELD_DSOFF) && !function->inlined)
+		put_origin(at, function, fields, out);
 	if (fields & FIELD_SRCLINE) {
 		buf_puts(out, "\n  ");
 		escape_text(out, bytes_of_string(frame.file ? path_basename(frame.file) : "??"));
 		buf_printf(out, ":%u", frame.line);
 	}
-	if (function->inlined)
+	if (function->inlined || at->flags & LOCATION_INLINED)
 		buf_puts(out, " (inlined)");
 }
 

@@ -56,7 +56,9 @@ static void send_location(struct python_printer *self, uint32_t id)
 	struct locations *locations = session_locations(self->session);
 	const struct location *location = locations_get(locations, id);
 	struct frames frames = locations_frames(locations, id);
-	uint64_t start = location_offset(location) - frames.distance;
+	uint64_t start = location_language_function(location)
+				 ? 0
+				 : location_offset(location) - frames.distance;
 	const struct image *image = location->code.image;
 	struct buf *out = begin_row(self, "location");
 	char build_id[BUILD_ID_TEXT_SIZE];
@@ -78,6 +80,9 @@ static void send_location(struct python_printer *self, uint32_t id)
 		json_unsigned(out, NULL, start + real->size);
 		json_unsigned(out, NULL, frames.distance);
 		put_string_or_null(out, source);
+		put_string_or_null(out, function->language);
+		put_string_or_null(out, function->file);
+		json_unsigned(out, NULL, frame->line);
 		buf_putc(out, ']');
 	}
 	buf_putc(out, ']');

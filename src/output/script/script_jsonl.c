@@ -17,19 +17,17 @@ static void render_frame(struct rows *rows, uint32_t location, uint32_t index)
 	struct frames frames = locations_frames(locations, location);
 	const struct frame *frame = &frames.items[index];
 	const struct function *function = locations_function(locations, frame->function);
-	const struct language_function *language =
-		location_language_function(locations_get(locations, location));
+	const struct location *at = locations_get(locations, location);
 	struct buf *out = &rows->scratch;
 
 	buf_putc(out, '"');
 	json_string(out, "symbol", function->named ? function->name : NULL);
 	json_string(out, "dso", function->image ? function->dso_path : NULL);
-	json_bool(out, "inlined", function->inlined);
-	if (locations_get(locations, location)->flags & LOCATION_TAIL_CALL)
+	json_bool(out, "inlined", function->inlined || at->flags & LOCATION_INLINED);
+	if (at->flags & LOCATION_TAIL_CALL)
 		json_bool(out, "tail_call", true);
 	json_string(out, "language", function->language);
-	if (function->kind == FUNCTION_MISSING && language)
-		json_string(out, "reason", language->name);
+	json_string(out, "reason", location_gap_reason(at));
 	json_string(out, "file", frame->file);
 	json_nonzero(out, "line", frame->line);
 	buf_puts(out, index + 1 < frames.count ? "}, " : "}");

@@ -127,9 +127,16 @@ void span_put_text(struct buf *out, const char *name, const char *value)
 static void put_stack(struct buf *out, struct locations *locations, struct stack stack)
 {
 	for (struct frame_walk at = walk_frames(locations, stack, WITHOUT_CUT); frame_next(&at);) {
+		const struct function *function = frame_function(&at);
+
 		buf_putc(out, '\t');
-		escape_text(out, bytes_of_string(frame_function(&at)->name));
-		buf_puts(out, frame_function(&at)->inlined ? " (inlined)\n" : "\n");
+		escape_text(out, bytes_of_string(function->name));
+		if (function->file) {
+			buf_puts(out, " (");
+			escape_text(out, bytes_of_string(function->file));
+			buf_printf(out, at.frame.line ? ":%u)" : ")", at.frame.line);
+		}
+		buf_puts(out, frame_is_inlined(&at) ? " (inlined)\n" : "\n");
 	}
 	if (stack_end_is_cut(stack.end))
 		buf_printf(out, "\t[cut: %s]\n", stack_end_name(stack.end));

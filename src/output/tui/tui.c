@@ -63,10 +63,11 @@ uint64_t tui_function_identity(const struct tui *tui, uint32_t id)
 {
 	const struct function *function = locations_function(tui->locations, id);
 	bool has_own_start = function->kind == FUNCTION_USER && !function->inlined;
+	const char *file = function->file ? function->file : function->dso_path;
 
 	return hash_pair(hash_bytes(function->name, strlen(function->name)) + function->inlined,
-			 hash_bytes(function->dso_path, strlen(function->dso_path)) +
-				 (has_own_start ? function->start : 0));
+			 hash_bytes(file, strlen(file)) +
+				 (has_own_start ? function->start : function->first_line));
 }
 
 static bool is_in_zoom(const void *context, struct profile_row row)

@@ -85,7 +85,7 @@ static const struct function *function_of(const struct tui *tui, const struct bo
 static bool matches(struct view *view, const struct function *function)
 {
 	return function && view->search.size &&
-	       strcasestr(function->name, buf_string(&view->search));
+	       strcasestr(function->label, buf_string(&view->search));
 }
 
 static unsigned look_of(struct view *view, const struct function *function)
@@ -98,6 +98,8 @@ static unsigned look_of(struct view *view, const struct function *function)
 		return matches(view, function) ? COLOUR_MAGENTA | LOOK_REVERSE : COLOUR_FAINT;
 	if (!function)
 		return LOOK_REVERSE;
+	if (function->language)
+		return COLOUR_MAGENTA | LOOK_REVERSE;
 	return (function->inlined ? COLOUR_CYAN : colours[function->kind]) | LOOK_REVERSE;
 }
 
@@ -119,7 +121,7 @@ static void draw_box(struct tui *tui, struct flame_view *flame, const struct box
 {
 	const struct function *function = function_of(tui, box);
 	bool is_chosen = box == &flame->boxes.items[flame->at];
-	const char *name = function ? fitting_part(function->name, (size_t)box->width - 1) : "all";
+	const char *name = function ? fitting_part(function->label, (size_t)box->width - 1) : "all";
 	struct terminal_field field = {2 + box->depth - (int)flame->scroll.top, box->x, box->width,
 				       is_chosen ? LOOK_BOLD : look_of(&flame->view, function), 0};
 	SCOPED_BUF text = {0};
@@ -156,7 +158,8 @@ static void draw_details(struct tui *tui, struct flame_view *flame)
 		buf_printf(&text, "%.2f%% match | ",
 			   weight_percent(matching_weight(tui, &flame->view), tui->whole));
 	buf_printf(&text, "%s%.2f%% %s", flame->is_inverted ? "inverted | " : "",
-		   weight_percent(box->node->total, tui->whole), function ? function->name : "all");
+		   weight_percent(box->node->total, tui->whole),
+		   function ? function->label : "all");
 	if (function && function_is_code(function))
 		buf_printf(&text, " (%sin %s)", function->inlined ? "inlined " : "", function->dso);
 	escape_text_in_place(&text, 0);

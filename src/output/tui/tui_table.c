@@ -253,7 +253,7 @@ static void draw_call(struct pen *pen, const struct table_view *table,
 		put_percent(pen, line->weight);
 	else
 		pen->x += PERCENT_WIDTH;
-	escape_text(&name, bytes_of_string(function->name));
+	escape_text(&name, bytes_of_string(function->label));
 	buf_puts(&name, function->inlined ? " (inlined)" : "");
 	buf_puts(&name, function->kind == FUNCTION_KERNEL ? " [k]" : "");
 	put_cell(pen, pen->tui->width, COLOUR_NONE, table->scroll.sideways, buf_string(&name));

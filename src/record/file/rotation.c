@@ -22,6 +22,7 @@ struct rotation {
 	struct capture *capture;
 	struct symbol_writer *names;
 	const struct language_tracker *languages;
+	size_t troubles_attached;        /* of those, to this file */
 	struct state_snapshot *snapshot; /* NULL if there will be one whole file */
 	int claim;                       /* to the output's name */
 
@@ -73,9 +74,10 @@ static void attach_language_troubles(struct rotation *rotation)
 	language_tracker_describe_troubles(rotation->languages, &notes);
 	vec_each(note, &notes)
 		buf_put(&text, *note, strlen(*note) + 1);
-	if (text.size)
+	if (notes.count > rotation->troubles_attached)
 		writer_put_attachment(rotation->writer, ATTACHMENT_LANGUAGE_TROUBLES,
 				      buf_bytes(&text));
+	rotation->troubles_attached = notes.count;
 }
 
 static const char *output_name(const struct rotation *rotation)
@@ -177,7 +179,7 @@ static bool open_file(struct rotation *rotation, struct error *err)
 		.compression_level = options->compression_level,
 	});
 	rotation->samples = (struct sample_tally){0};
-	rotation->empty_size = 0;
+	rotation->empty_size = rotation->troubles_attached = 0;
 	if (!description_start(rotation->writer, rotation->capture, AS_STORED, err))
 		return fail_writing(rotation, false, err);
 	attach_watched_files(rotation, false);
@@ -328,6 +330,8 @@ bool rotation_put(struct rotation *rotation, const struct resolved_event *resolv
 bool rotation_flush(struct rotation *rotation, struct error *err)
 {
 	aux_capture_write(rotation->capture->aux, current_writer(rotation));
+	if (!is_in_flight(rotation))
+		attach_language_troubles(rotation);
 	if (rotation->round_is_open)
 		writer_end_round(current_writer(rotation));
 	rotation->round_is_open = false;

@@ -31,6 +31,9 @@ class Frame(NamedTuple):
     end: int
     offset: int
     source: str | None
+    language: str | None
+    file: str | None  # only in a language
+    line: int
 
 
 class Location(NamedTuple):
@@ -118,6 +121,8 @@ class Runner:
                     node["sym_off"] = frame.offset
                 if frame.source:
                     node["sym_srcline"] = frame.source
+                if frame.language:
+                    node.update(language=frame.language, file=frame.file, line=frame.line or None)
                 if location.dso:
                     node["dso"] = location.dso
                 chain.append(node)
