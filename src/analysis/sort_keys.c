@@ -3,10 +3,13 @@
 #include <inttypes.h>
 
 #include "analysis/data_source.h"
+#include "base/file.h"
 #include "base/map.h"
 #include "event/tracing_data.h"
+#include "sequence/gil_holders.h"
 
 #define ADDRESS_FORMAT "0x%016" PRIx64
+#define NO_HOLDER "-" /* for all that is no sleep for the GIL */
 
 /* Defines a key's function of a sample; most need only some of the arguments. */
 #define OF_SAMPLE(name)                                                          \
@@ -98,6 +101,48 @@ OF_SAMPLE(caller_of)
 	uint32_t function = callers_find(&keys->callers, subject.resolved->stack);
 
 	return function == NO_ID ? SORT_UNKNOWN : function;
+}
+
+/* NULL if it is not known. */
+static const struct language_function *holder_function(struct sort_subject subject)
+{
+	const struct gil_holder *holder = sample_of(subject)->holder;
+
+	return holder ? gil_holder_function(holder, subject.resolved->stream->machine, 0) : NULL;
+}
+
+OF_SAMPLE(holder_of)
+{
+	const struct gil_holder *holder = sample_of(subject)->holder;
+
+	if (!is_for_gil(sample_of(subject)))
+		return text_value(keys, NO_HOLDER);
+	if (!holder)
+		return SORT_UNKNOWN;
+	buf_printf(&keys->scratch, "%d:%s", holder->tid, session_comm(keys->session, holder->comm));
+	return take_scratch(keys);
+}
+
+OF_SAMPLE(holder_symbol_of)
+{
+	if (!is_for_gil(sample_of(subject)))
+		return text_value(keys, NO_HOLDER);
+	const struct language_function *function = holder_function(subject);
+
+	return text_value(keys, function ? function->name : NULL);
+}
+
+OF_SAMPLE(holder_line_of)
+{
+	if (!is_for_gil(sample_of(subject)))
+		return text_value(keys, NO_HOLDER);
+	const struct language_function *function = holder_function(subject);
+
+	if (!function)
+		return SORT_UNKNOWN;
+	buf_printf(&keys->scratch, "%s:%u", path_basename(function->file),
+		   sample_of(subject)->holder->frames[0].line);
+	return take_scratch(keys);
 }
 
 OF_SAMPLE(weight_of)
@@ -308,6 +353,9 @@ static const struct sort_key known_keys[] = {
 	{"host", NULL, "Host", put_text, .of_sample = host_of},
 	{"cgroup", NULL, "Cgroup", put_text, .of_sample = cgroup_of},
 	{"caller", NULL, "Caller", put_symbol, .of_sample = caller_of},
+	{"holder", NULL, "GIL Holder", put_text, .of_sample = holder_of},
+	{"holder_symbol", "holder_sym", "Holder Symbol", put_text, .of_sample = holder_symbol_of},
+	{"holder_srcline", NULL, "Holder Source:Line", put_text, .of_sample = holder_line_of},
 	{"trace", NULL, "Trace output", put_text, .of_sample = trace_of},
 	{"weight", "local_weight", "Weight", put_number, .of_sample = weight_of},
 	{"daddr", "symbol_daddr", "Data Address", put_data_address, .of_sample = data_address_of},

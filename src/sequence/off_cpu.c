@@ -4,6 +4,7 @@
 
 #include "arch/chain.h"
 #include "event/tracing_data.h"
+#include "sequence/gil_holders.h"
 #include "sequence/off_cpu_states.h"
 #include "sequence/stages.h"
 #include "source/prescan.h"
@@ -76,6 +77,7 @@ void wait_records_find(struct wait_records *records, struct recording *recording
 struct off_cpu {
 	struct stage stage;
 	struct off_cpu_states states;
+	struct gil_holders gil_holders;
 	uint64_t next_cut;
 
 	const struct event *unread, *passing;
@@ -83,6 +85,30 @@ struct off_cpu {
 	size_t delivered; /* of the states' intervals, and then of their accounts */
 	struct event event;
 };
+
+/* Once it is woken, a thread waits for a CPU, and no longer for the GIL. */
+static void tell_of_gil(struct off_cpu *self, struct event *wait)
+{
+	struct sample *sample = &wait->sample;
+	uint16_t mark = sample->switch_out ? sample_gil(&sample->switch_out->held.event.sample) : 0;
+
+	if (gil_role_of(mark) < GIL_AWAITED || sample->wait == WAIT_RUNNABLE)
+		return;
+	sample->has |= SAMPLE_GIL;
+	sample->gil = mark;
+	sample->holder = gil_holders_find(&self->gil_holders, wait);
+}
+
+static void follow_gil(struct off_cpu *self, const struct event *event)
+{
+	const struct off_cpu_events *events = &self->states.events;
+
+	if (event->type != EVENT_SAMPLE)
+		gil_holders_observe(&self->gil_holders, event);
+	else if (event->desc == events->clock || event->desc == events->switch_out)
+		gil_holders_take_sample(&self->gil_holders, self->states.sequencer->machine, event,
+					event->desc == events->switch_out);
+}
 
 static const struct event *deliver(struct off_cpu *self, const struct interval *interval)
 {
@@ -105,6 +131,7 @@ static const struct event *deliver(struct off_cpu *self, const struct interval *
 			   .cgroup_id = task->cgroup_id,
 			   .switch_out = interval->switch_out},
 	};
+	tell_of_gil(self, &self->event);
 	self->states.quality.waits++;
 	self->states.quality.waits_without_stack += !interval->switch_out && !interval->is_new;
 	return &self->event;
@@ -173,6 +200,7 @@ static enum step off_cpu_next(struct stage *stage, const struct event **event, s
 			off_cpu_states_cut(states, self->next_cut);
 			self->next_cut = cut_after(states->sequencer->filter, self->next_cut);
 		} else if (self->unread) {
+			follow_gil(self, self->unread);
 			self->passing = off_cpu_states_take(states, self->unread);
 			self->unread = NULL;
 		} else {
@@ -193,7 +221,10 @@ static enum step off_cpu_next(struct stage *stage, const struct event **event, s
 
 static void off_cpu_free(struct stage *stage)
 {
-	off_cpu_states_free(&CONTAINER_OF(stage, struct off_cpu, stage)->states);
+	struct off_cpu *self = CONTAINER_OF(stage, struct off_cpu, stage);
+
+	off_cpu_states_free(&self->states);
+	gil_holders_free(&self->gil_holders);
 }
 
 /*

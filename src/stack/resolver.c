@@ -3,6 +3,7 @@
 #include "base/proc.h"
 #include "machine/mapping.h"
 #include "object/elf_file.h"
+#include "sequence/gil_holders.h"
 #include "sequence/held_event.h"
 #include "stack/calls.h"
 #include "stack/jvm_flags.h"
@@ -587,6 +588,11 @@ uint32_t wait_label(struct locations *locations, enum wait_kind wait)
 	return locations_add_label(locations, wait == WAIT_RUNNABLE ? "[runnable]" : "[off-cpu]");
 }
 
+uint32_t gil_label(struct locations *locations)
+{
+	return locations_add_label(locations, "[GIL]");
+}
+
 /* The sample that has the event's chain, or NULL. It enters the process that this was taken in. */
 static inline const struct event *origin_of(struct resolver *self, const struct process *process,
 					    const struct event *event)
@@ -615,7 +621,8 @@ struct chain_key resolver_prepare(struct resolver *self, const struct process *p
 	if (!depends_on_chain_alone(self, origin))
 		return (struct chain_key){0};
 	const struct sample *sample = &origin->sample;
-	uint64_t wait = origin == event ? 0 : event->sample.wait + 1u;
+	uint64_t wait =
+		origin == event ? 0 : (event->sample.wait + 1u) << 1 | is_for_gil(&event->sample);
 	struct chain_context context = {
 		.user_space = self->process->space->id,
 		.kernel_space = machine_kernel_space(self->machine)->id,
@@ -675,6 +682,8 @@ static struct memo_entry work_out(struct resolver *self, const struct event *eve
 		end = STACK_END_ROOT;
 	} else {
 		end = origin ? build(self, origin) : end;
+		if (is_for_gil(&event->sample))
+			add_leaf(built, gil_label(locations), 0);
 		if (origin != event)
 			add_leaf(built, wait_label(locations, event->sample.wait), 0);
 	}

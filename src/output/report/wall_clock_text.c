@@ -24,6 +24,7 @@ static void put_part(struct buf *out, const char *lead, uint64_t ns, const char 
 
 struct thread_time {
 	uint64_t running, asleep, runnable, unknown, lost;
+	uint64_t for_gil; /* of the sleep */
 };
 
 static uint64_t take_from(uint64_t *from, uint64_t ns)
@@ -50,6 +51,7 @@ static struct thread_time add_up(const struct profile *profile, uint32_t kind)
 	const struct session *session = profile->keys.session;
 	uint32_t asleep = wait_label(session_locations(session), WAIT_ASLEEP);
 	uint32_t runnable = wait_label(session_locations(session), WAIT_RUNNABLE);
+	uint32_t gil = gil_label(session_locations(session));
 	struct thread_time time = {0};
 
 	for (uint32_t i = 0; i < profile_kind_row_count(profile, kind); i++) {
@@ -60,6 +62,8 @@ static struct thread_time add_up(const struct profile *profile, uint32_t kind)
 		*(leaf == asleep     ? &time.asleep
 		  : leaf == runnable ? &time.runnable
 				     : &time.running) += row.weight.period;
+		if (stack.count > 1 && stack.locations[1] == gil)
+			time.for_gil += row.weight.period;
 	}
 	vec_each(stream, session_streams(session))
 		if ((*stream)->sequencer.off_cpu)
@@ -93,5 +97,9 @@ void wall_clock_put_summary(const struct profile *profile, uint32_t kind, struct
 		buf_printf(out,
 			   "\n# Apart from the runnable time: %.1f%% on the CPU, %.1f%% asleep",
 			   on_cpu, 100 - on_cpu);
+	}
+	if (time.for_gil >= LEAST_SHOWN_NS) {
+		put_part(out, "\n# They slept ", time.for_gil, "for the GIL", whole);
+		buf_puts(out, "; --sort holder,holder_srcline shows who held it");
 	}
 }

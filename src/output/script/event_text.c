@@ -5,9 +5,11 @@
 #include "analysis/data_source.h"
 #include "arch/arch.h"
 #include "base/escape.h"
+#include "base/file.h"
 #include "base/format.h"
 #include "output/script/aux_text.h"
 #include "output/script/frame_lines.h"
+#include "sequence/gil_holders.h"
 
 void event_text_put_message(const struct resolved_event *resolved, bool raw, struct buf *out)
 {
@@ -22,14 +24,38 @@ void event_text_put_message(const struct resolved_event *resolved, bool raw, str
 	escape_text_in_place(out, start);
 }
 
-void event_text_put_wait(const struct session *session, const struct wait_facts *wait,
+static void put_holder(const struct session *session, const struct resolved_event *resolved,
+		       struct buf *out)
+{
+	const struct gil_holder *holder = resolved->event->sample.holder;
+	const struct language_function *function =
+		gil_holder_function(holder, resolved->stream->machine, 0);
+	size_t start = out->size;
+
+	buf_printf(out, ", held by %s %d/%d", session_comm(session, holder->comm), holder->pid,
+		   holder->tid);
+	if (function)
+		buf_printf(out, " in %s (%s:%u)", function->name, path_basename(function->file),
+			   holder->frames[0].line);
+	escape_text_in_place(out, start);
+}
+
+void event_text_put_wait(const struct session *session, const struct resolved_event *resolved,
 			 struct buf *out)
 {
+	const struct sample *sample = &resolved->event->sample;
+	const struct wait_facts *wait = &sample->wait_facts;
+	size_t start = out->size;
+
 	if (wait->count)
-		buf_printf(out, "%" PRIu32 " short wait%s%s", wait->count,
-			   wait->count == 1 ? "" : "s", wait->waker ? ", " : "");
+		buf_printf(out, "%" PRIu32 " short wait%s", wait->count,
+			   wait->count == 1 ? "" : "s");
+	if (is_for_gil(sample))
+		buf_puts(out, wait->count ? " for the GIL" : "for the GIL");
+	if (sample->holder)
+		put_holder(session, resolved, out);
 	if (wait->waker)
-		buf_puts(out, "woken by ");
+		buf_puts(out, out->size > start ? ", woken by " : "woken by ");
 	if (wait->waker == WAKER_NAMED_TASK) {
 		escape_text(out, bytes_of_string(session_comm(session, wait->waker_comm)));
 		buf_putc(out, ' ');

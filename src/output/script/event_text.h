@@ -6,8 +6,8 @@
 /* A tracepoint's message, or with `raw` its fields, escaped and on one line. */
 void event_text_put_message(const struct resolved_event *resolved, bool raw, struct buf *out);
 
-/* Such as "12 short waits, woken by cat 7/7"; nothing for one wait without a waker. */
-void event_text_put_wait(const struct session *session, const struct wait_facts *wait,
+/* Such as "12 short waits, woken by cat 7/7"; nothing for a wait of which no more is known. */
+void event_text_put_wait(const struct session *session, const struct resolved_event *resolved,
 			 struct buf *out);
 
 /* The fields that perf prints before the sample's address. `fields` holds enum script_field. */

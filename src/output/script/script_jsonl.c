@@ -3,6 +3,7 @@
 #include "output/script/aux_text.h"
 #include "output/script/field_json.h"
 #include "output/script/rows.h"
+#include "sequence/gil_holders.h"
 
 static const char *const wait_states[WAIT_KIND_COUNT] = {
 	[WAIT_ASLEEP] = "asleep",
@@ -154,6 +155,29 @@ static void render_task(const struct script_printer *printer, const struct resol
 		json_string(text, "comm", session_comm(rows_of(printer)->session, resolved->comm));
 }
 
+static void put_holder(const struct session *session, const struct resolved_event *resolved,
+		       struct buf *out)
+{
+	const struct gil_holder *holder = resolved->event->sample.holder;
+
+	json_id(out, "holder_tid", holder->tid);
+	json_string(out, "holder_comm", session_comm(session, holder->comm));
+	if (!holder->frame_count)
+		return;
+	json_open(out, "holder_stack", '[');
+	for (uint32_t i = 0; i < holder->frame_count; i++) {
+		const struct language_function *function =
+			gil_holder_function(holder, resolved->stream->machine, i);
+
+		json_open(out, NULL, '{');
+		json_string(out, "symbol", function ? function->name : "[missing]");
+		json_string(out, "file", function ? function->file : NULL);
+		json_nonzero(out, "line", holder->frames[i].line);
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+}
+
 static void put_wait(const struct session *session, const struct resolved_event *resolved,
 		     struct buf *out)
 {
@@ -171,6 +195,10 @@ static void put_wait(const struct session *session, const struct resolved_event 
 	}
 	if (wait->waker == WAKER_NAMED_TASK)
 		json_string(out, "waker_comm", session_comm(session, wait->waker_comm));
+	if (is_for_gil(&resolved->event->sample))
+		json_bool(out, "for_gil", true);
+	if (resolved->event->sample.holder)
+		put_holder(session, resolved, out);
 }
 
 static void put_sample(struct rows *rows, const struct resolved_event *resolved, struct buf *out)

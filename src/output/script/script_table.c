@@ -270,7 +270,7 @@ static void put_sample(struct rows *rows, struct row row, const struct resolved_
 		aux_text_put_flags(sample, &rows->scratch);
 	put_bytes(row, FIELD_FLAGS, rows_take_scratch(rows));
 	if (sample->has & SAMPLE_WAIT && row.fields & FIELD_TRACE)
-		event_text_put_wait(rows->session, &sample->wait_facts, &rows->scratch);
+		event_text_put_wait(rows->session, resolved, &rows->scratch);
 	if (row.fields & FIELD_TRACE)
 		put_bytes(row, 0,
 			  resolved->format ? rows_message(rows, resolved)

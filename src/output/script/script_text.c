@@ -185,7 +185,7 @@ static void print_sample(struct text_printer *self, const struct resolved_event 
 	if (fields & FIELD_TRACE && resolved->format)
 		event_text_put_message(resolved, options->raw, out);
 	if (UNLIKELY(resolved->event->sample.has & SAMPLE_WAIT) && fields & FIELD_PERIOD)
-		event_text_put_wait(self->session, &resolved->event->sample.wait_facts, out);
+		event_text_put_wait(self->session, resolved, out);
 	if (UNLIKELY(fields & FIELDS_OF_DATA))
 		event_text_put_data_access(resolved, fields, out);
 	if (has_chain) {

@@ -1,0 +1,102 @@
+"""--off-cpu on Python: which line waits, and who holds the GIL meanwhile."""
+
+import re
+from collections import Counter
+
+import pytest
+from bpf import need_bpf
+from runtimes import python  # noqa: F401
+from support import PROGRAMS, folded, samples, sonde
+
+WAITING = PROGRAMS / "languages/waiting.py"
+
+
+def line_of(comment):
+    lines = WAITING.read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"# {comment}"))
+
+
+def line_in(stack):
+    return next((frame["line"] for frame in stack if frame.get("file") == str(WAITING)), None)
+
+
+def record_waits(python, workload):
+    need_bpf()
+    sonde("record", "--off-cpu", "--", python, WAITING, workload)
+    return [row for row in samples() if "state" in row]
+
+
+def shares(waits, key):
+    """Of their time, by a function of each."""
+    sums = Counter()
+    for wait in waits:
+        sums[key(wait)] += wait["duration_ns"]
+    return Counter({value: ns / sum(sums.values()) for value, ns in sums.items()})
+
+
+def for_gil(waits, comm):
+    return [wait for wait in waits if wait["comm"] == comm and wait.get("for_gil")]
+
+
+def holder(wait):
+    return wait.get("holder_comm"), line_in(wait.get("holder_stack", []))
+
+
+def test_a_sleep_has_its_line(python):
+    sleeps = [wait for wait in record_waits(python, "sleeps") if wait["state"] == "asleep"]
+    lines = [line_in(wait["stack"]) for wait in sleeps]
+    short, long = line_of("short sleep"), line_of("long sleep")
+    assert [line for line in lines if line in (short, long)] == [short, long] * 3
+    assert not any(wait.get("for_gil") for wait in sleeps)
+
+
+def test_a_burst_keeps_the_waits_of_two_lines_apart(python):
+    waits = record_waits(python, "ping_pong")
+    counts = Counter()
+    for wait in waits:
+        if wait["state"] == "runnable" and "short_waits" in wait:
+            counts[line_in(wait["stack"])] += wait["short_waits"]
+    # A reader that is preempted in its write finds the answer there, and does not sleep at all.
+    frequent, rare = counts[line_of("frequent read")], counts[line_of("rare read")]
+    assert frequent + rare > 200 and frequent <= 6000 + 100 and rare <= 2000 + 100
+    assert 2 < frequent / rare < 4.5
+
+
+def test_a_holder_that_computes(python):
+    waits = record_waits(python, "computing_holder")
+    victims = for_gil(waits, "victim")
+    assert sum(wait["duration_ns"] for wait in victims) > 150e6
+    assert shares(victims, holder)["hog", line_of("the hog's line")] > 0.7
+    assert shares(victims, lambda wait: line_in(wait["stack"]))[line_of("the victim's sleep")] > 0.9
+    assert all(wait["state"] == "asleep" for wait in victims)
+
+    longest = max((wait for wait in waits if wait["comm"] == "bystander"),
+                  key=lambda wait: wait["duration_ns"])
+    assert line_in(longest["stack"]) == line_of("an ordinary lock") and "for_gil" not in longest
+
+
+def test_a_holder_that_sleeps_in_every_output(python):
+    victims = for_gil(record_waits(python, "sleeping_holder"), "victim")
+    found, long = shares(victims, holder), line_of("long doze")
+    assert found["dozer", long] == pytest.approx(0.75, abs=0.1)
+    assert found["dozer", line_of("short doze")] == pytest.approx(0.25, abs=0.1)
+
+    report = sonde("report", "--stdio", "-g", "none", "--no-children", "--comms", "victim",
+                   "--sort", "comm,holder,holder_symbol,holder_srcline").stdout
+    rows = [line.split() for line in report.splitlines() if line and not line.startswith("#")]
+    tid = next(wait["holder_tid"] for wait in victims if wait.get("holder_comm") == "dozer")
+    assert ["victim", f"{tid}:dozer", "dozer", f"waiting.py:{long}"] in [row[1:] for row in rows[:2]]
+    assert re.search(r"They slept [\d.]+ ms for the GIL", report)
+    assert re.search(rf"for the GIL, held by dozer \d+/{tid} in dozer \(waiting.py:{long}\)",
+                     sonde("script", "-F", "comm,period").stdout)
+    microseconds = sum(count for stack, count in folded("--comms", "victim").items()
+                       if stack.endswith(";[GIL];[off-cpu]"))
+    assert microseconds == pytest.approx(sum(wait["duration_ns"] for wait in victims) / 1000,
+                                         rel=0.01)
+
+
+def test_two_holders_wait_for_each_other_and_not_for_the_thread_in_between(python):
+    waits = record_waits(python, "two_holders")
+    for comm, other in ("hog", "rival"), ("rival", "hog"):
+        found = shares(for_gil(waits, comm), lambda wait: wait.get("holder_comm"))
+        assert found[other] > 0.5 and found["victim"] < 0.2 and not found[comm], found
