@@ -16,17 +16,22 @@
 #define WAKE_SIGNAL SIGURG /* should a stray one reach another thread, it is ignored */
 
 /*
- * The scheduler's clock stands still from a wake-up that preempts to the switch, so the delay is 0.
- * With lazy preemption it is that of the way out of the interrupt. A wake-up that does not preempt
- * waits for a tick or the end of a time slice.
+ * The scheduler's clock stands still from a wake-up that preempts to the switch, so a delay of 0
+ * is proof. With lazy preemption it runs on the way out of the interrupt. A delay that short may
+ * also have ended at the thread's next system call, so its stack must then be as it was sampled.
  */
-#define PROMPT_NS (10 * NS_PER_US)
+#define SHORT_DELAY_NS (10 * NS_PER_US)
 
-enum { MOST_SAMPLES = 256 }; /* in one round */
+enum {
+	MOST_SAMPLES = 256, /* in one round */
+	COMPARED_BYTES = 4096,
+};
 
 struct pending_sample {
 	uint32_t pid, tid;
 	uint64_t time, sp;
+	uint64_t top_hash; /* of the first bytes of its stack copy */
+	size_t top_size;
 	bool is_wait;
 
 	bool is_stale;  /* its thread has had another turn on the CPU */
@@ -52,22 +57,30 @@ struct core_reader {
 	sighting_words words;
 };
 
-static uint64_t stack_pointer(const struct core_reader *self, const struct layout *layout,
-			      struct bytes record)
+static struct cursor part_of(struct bytes record, uint32_t start, uint32_t end)
 {
-	const struct arch *arch = self->shared->arch;
+	return cursor_within(record, start, end - start, host_is_big_endian());
+}
+
+static void parse_user_state(const struct arch *arch, const struct layout *layout,
+			     struct bytes record, struct pending_sample *sample)
+{
 	const uint8_t *sp = memchr(arch->perf_regs.slots, arch->sp, arch->perf_regs.count);
 	uint64_t before_sp = (UINT64_C(1) << (sp - arch->perf_regs.slots)) - 1;
 	struct sample_parts parts;
 
 	if (!layout_locate(layout, record, host_is_big_endian(), &parts))
-		return 0;
-	/* The ABI comes before the registers. */
-	struct cursor regs = cursor_within(
-		record, parts.user_regs, parts.user_stack - parts.user_regs, host_is_big_endian());
+		return;
+	struct cursor regs = part_of(record, parts.user_regs, parts.user_stack);
+	struct cursor stack = part_of(record, parts.user_stack, parts.weight);
+	struct bytes copy = cursor_bytes(&stack, cursor_u64(&stack));
+	uint64_t valid = cursor_u64(&stack);
 
+	/* The ABI comes before the registers. */
 	cursor_skip(&regs, 8 * (1 + count_bits(layout->attr.fields.sample_regs_user & before_sp)));
-	return cursor_u64(&regs);
+	sample->sp = cursor_u64(&regs);
+	sample->top_size = MIN(MIN(valid, copy.size), COMPARED_BYTES);
+	sample->top_hash = sample->top_size ? hash_bytes(copy.data, sample->top_size) : 0;
 }
 
 static void note_turn(struct core_reader *self, uint32_t tid)
@@ -88,22 +101,31 @@ static void take_record(void *context, struct bytes record)
 	struct sample_head head = READ_AT(struct sample_head, record.data);
 	const struct sighted_event *event = map_get(&self->shared->events, head.id);
 
-	if (event && self->samples.count < MOST_SAMPLES)
-		vec_push(&self->samples,
-			 (struct pending_sample){head.pid, head.tid, head.time,
-						 stack_pointer(self, &event->layout, record),
-						 .is_wait = event->is_wait});
+	if (!event || self->samples.count == MOST_SAMPLES)
+		return;
+	vec_push(&self->samples,
+		 (struct pending_sample){head.pid, head.tid, head.time, .is_wait = event->is_wait});
+	parse_user_state(self->shared->arch, &event->layout, record, vec_last(&self->samples));
 }
 
-/* Whether it has had the CPU from the moment when it was woken, and without a break. */
-static bool was_prompt(struct core_reader *self)
+/* How long it waited for the CPU after it was woken. UINT64_MAX if it has lost it again since. */
+static uint64_t take_delay(struct core_reader *self)
 {
 	struct schedstat before = self->account;
 
-	return task_schedstat(self->tid, &self->account) &&
-	       self->account.turns == before.turns + 1 &&
-	       self->account.run_delay_ns - before.run_delay_ns <= PROMPT_NS &&
-	       sched_getcpu() == (int)self->cpu;
+	return task_schedstat(self->tid, &self->account) && self->account.turns == before.turns + 1
+		       ? self->account.run_delay_ns - before.run_delay_ns
+		       : UINT64_MAX;
+}
+
+static bool has_same_stack(const struct pending_sample *sample)
+{
+	uint8_t top[COMPARED_BYTES];
+
+	return sample->top_size &&
+	       process_memory_read((int32_t)sample->tid, sample->sp, top, sample->top_size) ==
+		       sample->top_size &&
+	       hash_bytes(top, sample->top_size) == sample->top_hash;
 }
 
 /* A thread that is still this CPU's after the look cannot have run during it. */
@@ -141,16 +163,26 @@ static void look_at_samples(struct core_reader *self)
 	}
 }
 
+static bool has_stood_still(const struct core_reader *self, const struct pending_sample *sample,
+			    uint64_t delay_ns)
+{
+	/* A thread that sleeps, and ran here last, would have left a record of any turn since. */
+	if (sample->is_wait && sample->is_asleep && ring_glance_is_current(&self->glance))
+		return true;
+	return !delay_ns || (delay_ns <= SHORT_DELAY_NS && has_same_stack(sample));
+}
+
 static void keep_sure_sightings(struct core_reader *self)
 {
-	bool is_prompt = was_prompt(self);
-	/* A thread that sleeps, and ran here last, would have left a record of any turn since. */
-	bool knows_turns =
-		ring_glance_is_current(&self->glance) && sched_getcpu() == (int)self->cpu;
+	uint64_t delay_ns = take_delay(self);
 
+	/* It is moved off a CPU that goes offline. */
+	if (sched_getcpu() != (int)self->cpu) {
+		host_bind_thread(self->cpu);
+		return;
+	}
 	vec_each(sample, &self->samples)
-		if (sample->word_count &&
-		    (is_prompt || (knows_turns && sample->is_wait && sample->is_asleep)))
+		if (sample->word_count && has_stood_still(self, sample, delay_ns))
 			sightings_put(self->shared->sightings, (int32_t)sample->tid, sample->time,
 				      &(sighting_words){self->words.items + sample->first_word,
 							.count = sample->word_count});

@@ -30,8 +30,8 @@ static bool needs_readers(const struct event_spec *spec, const struct target *ta
 	bool feeds_back = target_is_cpu_wide(target) && !event_spec_is_clock(spec) &&
 			  !event_spec_is_hardware(spec);
 
-	return sampling_unwinds(spec) && !feeds_back && !event_spec_is_on_every_cpu(spec) &&
-	       !spec->is_unwound_by_bpf && !spec->has_wait_stacks;
+	return sampling_unwinds(spec) && !feeds_back && !spec->is_paired_by_bpf &&
+	       !spec->takes_all_frees && !spec->is_unwound_by_bpf && !spec->has_wait_stacks;
 }
 
 static bool wakes_reader(const struct sighting_crew *crew, const struct counter *counter)
