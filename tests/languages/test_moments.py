@@ -34,7 +34,6 @@ def verdicts(kind):
 
 
 def assert_never_wrong(counts, at_least):
-    print("COUNTS", counts)
     assert not counts["wrong"] and not counts["unmarked"], counts
     assert counts["right"] > max(at_least * counts.total(), 50), counts
 

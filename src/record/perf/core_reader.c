@@ -11,16 +11,12 @@
 #include "record/host/host.h"
 #include "record/host/thread.h"
 #include "record/perf/raw_record.h"
-#include "record/perf/ring_set.h"
 
 #define WAKE_SIGNAL SIGURG /* should a stray one reach another thread, it is ignored */
 
-/*
- * The scheduler's clock stands still from a wake-up that preempts to the switch, so a delay of 0
- * is proof. With lazy preemption it runs on the way out of the interrupt. A delay that short may
- * also have ended at the thread's next system call, so its stack must then be as it was sampled.
- */
+/* The way out of an interrupt, from the wake-up and from the sample's time. */
 #define SHORT_DELAY_NS (10 * NS_PER_US)
+#define SHORT_STAY_NS (30 * NS_PER_US)
 
 enum {
 	MOST_SAMPLES = 256, /* in one round */
@@ -34,8 +30,9 @@ struct pending_sample {
 	size_t top_size;
 	bool is_wait;
 
-	bool is_stale;  /* its thread has had another turn on the CPU */
-	bool is_asleep; /* that thread, after the look */
+	uint64_t left_at; /* when its thread next left the CPU; or 0 */
+	bool is_stale;    /* its thread has had another turn on the CPU */
+	bool is_asleep;   /* that thread, after the look */
 	size_t first_word, word_count;
 };
 
@@ -50,7 +47,7 @@ struct core_reader {
 	uint32_t tid; /* 0 if it may not run on its CPU */
 	_Atomic enum duty duty;
 
-	struct ring_glance glance;
+	struct ring_glance glance, switches; /* the second may have no ring */
 	struct sighter sighter;
 	struct schedstat account; /* its own, when it last looked */
 	VEC(struct pending_sample) samples;
@@ -83,10 +80,23 @@ static void parse_user_state(const struct arch *arch, const struct layout *layou
 	sample->top_hash = sample->top_size ? hash_bytes(copy.data, sample->top_size) : 0;
 }
 
-static void note_turn(struct core_reader *self, uint32_t tid)
+static void take_switch(void *context, struct bytes record)
 {
-	vec_each(sample, &self->samples)
-		sample->is_stale |= sample->tid == tid;
+	struct core_reader *self = context;
+	struct perf_event_header header = header_of(record);
+
+	if (header.type != PERF_RECORD_SWITCH)
+		return;
+	struct trailer told = READ_AT(struct trailer, record.data + sizeof(header));
+
+	vec_each(sample, &self->samples) {
+		if (sample->tid != told.tid || sample->time > told.time)
+			continue;
+		if (!(header.misc & PERF_RECORD_MISC_SWITCH_OUT))
+			sample->is_stale = true;
+		else if (!sample->left_at)
+			sample->left_at = told.time;
+	}
 }
 
 static void take_record(void *context, struct bytes record)
@@ -94,8 +104,7 @@ static void take_record(void *context, struct bytes record)
 	struct core_reader *self = context;
 	struct perf_event_header header = header_of(record);
 
-	if (header.type == PERF_RECORD_SWITCH && !(header.misc & PERF_RECORD_MISC_SWITCH_OUT))
-		note_turn(self, READ_AT(struct trailer, record.data + sizeof(header)).tid);
+	take_switch(self, record);
 	if (header.type != PERF_RECORD_SAMPLE || record.size < sizeof(struct sample_head))
 		return;
 	struct sample_head head = READ_AT(struct sample_head, record.data);
@@ -164,17 +173,29 @@ static void look_at_samples(struct core_reader *self)
 }
 
 static bool has_stood_still(const struct core_reader *self, const struct pending_sample *sample,
-			    uint64_t delay_ns)
+			    uint64_t delay_ns, bool knows_switches)
 {
+	/* The scheduler's clock stands still from a wake-up that preempts to the switch. */
+	if (!delay_ns)
+		return true;
 	/* A thread that sleeps, and ran here last, would have left a record of any turn since. */
 	if (sample->is_wait && sample->is_asleep && ring_glance_is_current(&self->glance))
 		return true;
-	return !delay_ns || (delay_ns <= SHORT_DELAY_NS && has_same_stack(sample));
+	/*
+	 * Preemption may be lazy, or favour a third task. But a thread that left at once may also
+	 * have run on to a system call, and that would show on its stack.
+	 */
+	bool left_at_once = knows_switches && sample->left_at &&
+			    sample->left_at - sample->time <= SHORT_STAY_NS;
+
+	return (left_at_once || delay_ns <= SHORT_DELAY_NS) && has_same_stack(sample);
 }
 
 static void keep_sure_sightings(struct core_reader *self)
 {
 	uint64_t delay_ns = take_delay(self);
+	bool knows_switches =
+		self->switches.ring->control && ring_glance(&self->switches, take_switch, self);
 
 	/* It is moved off a CPU that goes offline. */
 	if (sched_getcpu() != (int)self->cpu) {
@@ -182,7 +203,8 @@ static void keep_sure_sightings(struct core_reader *self)
 		return;
 	}
 	vec_each(sample, &self->samples)
-		if (sample->word_count && has_stood_still(self, sample, delay_ns))
+		if (sample->word_count && !sample->is_stale &&
+		    has_stood_still(self, sample, delay_ns, knows_switches))
 			sightings_put(self->shared->sightings, (int32_t)sample->tid, sample->time,
 				      &(sighting_words){self->words.items + sample->first_word,
 							.count = sample->word_count});
@@ -225,6 +247,7 @@ static void *read_on_core(void *context)
 static void core_reader_free(struct core_reader *self)
 {
 	ring_glance_free(&self->glance);
+	ring_glance_free(&self->switches);
 	sighter_free(&self->sighter);
 	vec_free(&self->samples);
 	vec_free(&self->words);
@@ -232,13 +255,14 @@ static void core_reader_free(struct core_reader *self)
 	free(self);
 }
 
-struct core_reader *core_reader_start(const struct core_reading *shared, uint32_t cpu,
-				      const struct ring *ring)
+struct core_reader *core_reader_start(const struct core_reading *shared,
+				      const struct cpu_rings *rings)
 {
 	struct core_reader *self = NEW(struct core_reader);
 	struct error ignored;
 
-	*self = (struct core_reader){shared, cpu, .glance = {ring},
+	*self = (struct core_reader){shared, rings->cpu, .glance = {&rings->rings[RING_SAMPLES]},
+				     .switches = {&rings->switches},
 				     .sighter = {shared->watch, shared->sightings}};
 	sem_init(&self->has_started, 0, 0);
 	if (thread_start(&self->thread, read_on_core, self, &ignored)) {

@@ -2,13 +2,13 @@
  * Sights a sample's frames without BPF. They are gone a microsecond after the thread runs on, so no
  * other CPU is quick enough. A thread that is bound to the sample's own CPU is woken by the sample,
  * and so preempts the target before that is back in user mode. The scheduler need not let it: a
- * sighting is kept only if the scheduler's own accounts show that it did.
+ * sighting is kept only if the scheduler's own accounts show that the target stood still.
  */
 #pragma once
 
 #include "arch/arch.h"
 #include "perfdata/layout.h"
-#include "record/perf/ring.h"
+#include "record/perf/ring_set.h"
 #include "record/perf/sighter.h"
 
 /* The samples of one event. */
@@ -27,8 +27,8 @@ struct core_reading {
 };
 
 /* NULL if no thread may run on that CPU. Both pointers must outlive it. */
-struct core_reader *core_reader_start(const struct core_reading *shared, uint32_t cpu,
-				      const struct ring *ring);
+struct core_reader *core_reader_start(const struct core_reading *shared,
+				      const struct cpu_rings *rings);
 
 /* Whether each sample of one of that CPU's counters wakes it. */
 void core_reader_subscribe(const struct core_reader *reader, int counter_fd, bool is_on);

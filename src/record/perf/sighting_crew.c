@@ -121,7 +121,7 @@ static void start_readers(struct sighting_crew *crew)
 
 		if (!target_has_cpu(crew->options.target, rings->cpu))
 			continue;
-		*reader = core_reader_start(&crew->shared, rings->cpu, &rings->rings[RING_SAMPLES]);
+		*reader = core_reader_start(&crew->shared, rings);
 		crew->sees_all_samples &= *reader != NULL;
 	}
 }
