@@ -27,11 +27,18 @@ static void add_frame(struct language_census *census, const struct language_func
 void language_census_add(struct language_census *census, const struct machine *machine,
 			 struct words frames)
 {
+	const char *counted = NULL;
+
 	census->samples++;
 	for (size_t i = 0; i < frames.count / LANGUAGE_FRAME_WORDS; i++) {
 		uint64_t digest = language_frame_at(frames, i).function;
+		const struct language_function *function =
+			machine_find_language_code(machine, digest, 0).name->function;
 
-		add_frame(census, machine_find_language_code(machine, digest, 0).name->function);
+		if (function->role == LANGUAGE_GAP || !counted ||
+		    !streq(counted, function->language))
+			add_frame(census, function);
+		counted = function->language;
 	}
 }
 

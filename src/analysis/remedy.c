@@ -27,8 +27,9 @@ struct flaw {
 	struct locations *locations;
 	struct stack stack;
 	enum method method;
-	bool is_final;  /* sonde record made the chain, so no file can change it now */
-	bool lacks_bpf; /* on a CPU that sonde has programs for */
+	bool is_final;     /* sonde record made the chain, so no file can change it now */
+	bool lacks_bpf;    /* on a CPU that sonde has programs for */
+	bool may_read_jvm; /* sonde's -g was not used, and reads HotSpot on this CPU */
 	uint32_t max_stack, stack_bytes;
 	struct buf *out;
 };
@@ -90,6 +91,7 @@ static struct flaw flaw_of(struct remedies *remedies, struct session *session,
 		.lacks_bpf = recording_attachment(recording, ATTACHMENT_WITHOUT_BPF).size &&
 			     desc->class != EVENT_CLASS_TRACEPOINT && cpu &&
 			     MATCHES_ANY(streq, cpu, "x86_64", "aarch64", "riscv64"),
+		.may_read_jvm = method->number != BY_LIVE_COPY && cpu && streq(cpu, "x86_64"),
 		.max_stack = desc->max_stack ? desc->max_stack : DEFAULT_MAX_STACK,
 		.stack_bytes = desc->stack_bytes,
 		.out = out,
@@ -198,7 +200,8 @@ static void put_generated(const struct flaw *flaw)
 	/* A walk alone cannot pass these, as CPython itself mostly has no frame pointers. */
 	if (name_starts_with(flaw, flaw->stack.count - 1, "py::")) {
 		buf_puts(flaw->out, "the trampolines of Python's -X perf keep no frame pointer");
-		buf_puts(flaw->out, flaw->method == BY_LIVE_COPY ? "" : "; " USE_G);
+		buf_puts(flaw->out,
+			 flaw->method == BY_LIVE_COPY ? "" : "; " USE_G ", which needs no -X perf");
 		return;
 	}
 	buf_puts(flaw->out, "generated code has no frame pointer that is sure to be its own; ");
@@ -213,7 +216,8 @@ static void put_jvm(const struct flaw *flaw)
 		 flaw->stack.end == STACK_END_JVM_CODE
 			 ? "compiled Java keeps no frame pointer of its own"
 			 : "the kernel's walk may have skipped callers in compiled Java");
-	buf_puts(flaw->out, "; run the JVM with -XX:+PreserveFramePointer");
+	buf_puts(flaw->out, flaw->may_read_jvm ? "; " USE_G ", which needs no flag, or " : "; ");
+	buf_puts(flaw->out, "run the JVM with -XX:+PreserveFramePointer");
 	/* A file shows the flag only if the recorder's own command line has it. */
 	if (!flaw->is_final)
 		buf_puts(flaw->out, ", or if it has that, let sonde record see it");
@@ -323,7 +327,22 @@ void remedy_put_missing(struct remedies *remedies, struct session *session, stru
 	}
 }
 
-void remedy_put_unnamed(struct buf *out, struct image *image, const char *problem)
+static void put_unnamed_generated(const struct flaw *flaw)
+{
+	buf_puts(flaw->out, "they lie in generated code; ");
+	if (flaw->method != BY_LIVE_COPY)
+		buf_printf(flaw->out, USE_G ", which names that of Node%s, or ",
+			   flaw->may_read_jvm ? " and the JVM" : "");
+	buf_puts(flaw->out, "have the JIT write a perf map or a jitdump");
+	/* Where sonde has read the run time, these would name little more. */
+	if (!locations_have_languages(flaw->locations))
+		buf_puts(
+			flaw->out,
+			" (node: --perf-basic-prof; a JVM that still runs: jcmd PID Compiler.perfmap)");
+}
+
+void remedy_put_unnamed(struct remedies *remedies, struct session *session, uint32_t kind,
+			struct image *image, const char *problem, struct buf *out)
 {
 	char id[BUILD_ID_TEXT_SIZE];
 
@@ -332,9 +351,10 @@ void remedy_put_unnamed(struct buf *out, struct image *image, const char *proble
 		return;
 	}
 	if (image->key.kind == IMAGE_ANONYMOUS) {
-		buf_puts(
-			out,
-			"they lie in generated code; have the JIT write a perf map or a jitdump (node: --perf-basic-prof; a JVM that still runs: jcmd PID Compiler.perfmap)");
+		struct flaw flaw =
+			flaw_of(remedies, session, (struct stack_weight){.kind = kind}, out);
+
+		put_unnamed_generated(&flaw);
 		return;
 	}
 	buf_puts(out, image->key.path);

@@ -23,4 +23,5 @@ void remedy_put_missing(struct remedies *remedies, struct session *session, stru
 			uint32_t index, struct buf *out);
 
 /* `image` is NULL outside every mapping, and `problem` if the file is at hand. */
-void remedy_put_unnamed(struct buf *out, struct image *image, const char *problem);
+void remedy_put_unnamed(struct remedies *remedies, struct session *session, uint32_t kind,
+			struct image *image, const char *problem, struct buf *out);

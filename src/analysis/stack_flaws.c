@@ -357,7 +357,7 @@ static void put_extent(struct buf *out, const struct stack_flaws *flaws,
 			   plural(finding->more_kinds));
 }
 
-static char *word(const struct stack_flaws *flaws, const struct finding *finding, bool names_kind)
+static char *word(struct stack_flaws *flaws, const struct finding *finding, bool names_kind)
 {
 	static const char *const leads[] = {[FLAW_CUT] = "the stack is cut in ",
 					    [FLAW_GAP] = " are missing in ",
@@ -379,7 +379,8 @@ static char *word(const struct stack_flaws *flaws, const struct finding *finding
 	else if (cause->gap)
 		buf_puts(&note, cause->gap->name);
 	else if (cause->class == FLAW_UNNAMED)
-		remedy_put_unnamed(&note, cause->image, cause->problem);
+		remedy_put_unnamed(&flaws->remedies, flaws->session, finding->kind, cause->image,
+				   cause->problem, &note);
 	else
 		buf_puts(&note, "the JIT used an address twice; sonde record notes when");
 	return buf_string(&note);

@@ -65,8 +65,9 @@ static void scan_sample(struct reader *reader, struct part *part, struct bytes s
 	/* Other recorders pad their samples. */
 	if (reader_recording(reader)->by_sonde &&
 	    layout_fit(layout, sample, reader->events.big_endian) == SAMPLE_UNFIT)
-		reader_add_damage(reader, feed_offset(&part->outer), 0,
-				  "the file is damaged: a sample has lost the frames of its language");
+		reader_add_damage(
+			reader, feed_offset(&part->outer), 0,
+			"the file is damaged: a sample has lost the frames of its language");
 }
 
 static void scan_kernel_record(struct reader *reader, struct part *part,

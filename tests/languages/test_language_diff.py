@@ -44,7 +44,8 @@ def test_namesakes_find_their_own_partners(old, new, expected):
 
 
 def test_a_placeholder_is_known_only_by_its_file():
-    assert changes(side("<module>", "/v1/a/__init__.py"), side("<module>", "/v1/b/__init__.py")) == \
+    old, new = (side("<module>", f"/v1/{package}/__init__.py") for package in "ab")
+    assert changes(old, new) == \
         {"<module> (a/__init__.py)": (1, 0), "<module> (b/__init__.py)": (0, 1)}
 
 
@@ -52,12 +53,13 @@ def test_inlining_and_the_addresses_of_classes_do_not_count():
     def run(name):
         return Frame(name, "", 0, "java")
 
-    assert changes({run("Main$$Lambda$14/0x00007f32e4000a08.run"): 3, run("Main.cold"): 1},
-                   {run("Main$$Lambda$15/0x00007f0000001000.run"): 2, run("Main.cold").inlined(): 4}) \
-        == {"Main$$Lambda.run": (3, 2), "Main.cold": (1, 4)}
+    old = {run("Main$$Lambda$14/0x00007f32e4000a08.run"): 3, run("Main.cold"): 1}
+    new = {run("Main$$Lambda$15/0x00007f0000001000.run"): 2, run("Main.cold").inlined(): 4}
+    assert changes(old, new) == {"Main$$Lambda.run": (3, 2), "Main.cold": (1, 4)}
 
 
 def test_a_native_namesake_is_another_function():
     LanguageSketch().run("main", "eval", Frame("main"), count=3).run("main").save()
     rows = jsonl("perf.data", "perf.data", command="diff")
-    assert {(row["dso"], row["new_self_samples"]) for row in rows} == {("[python]", 3), ("runtime", 1)}
+    assert {(row["dso"], row["new_self_samples"]) for row in rows} == \
+        {("[python]", 3), ("runtime", 1)}

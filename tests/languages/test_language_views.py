@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import views
 from exports import HOSTILE, PerfettoTrace, export, fields, read_firefox, svg_frames
+from perfdata_files import USER
+from sketch import CODE, Sketch
 from sketch_languages import DEPTH_LIMIT, JIT, Frame, LanguageSketch, gap
 from support import SONDE, folded, info, need, run, samples, sonde
 from terminal import terminal
@@ -100,7 +102,8 @@ def test_no_inline_leaves_inlined_methods_out(profile):
 
 
 def test_script_has_the_source_for_a_library():
-    file = LanguageSketch().run("start", JIT, RUN, gap("it was freed"), PRICE.at(9).inlined()).save()
+    sketch = LanguageSketch().run("start", JIT, RUN, gap("it was freed"), PRICE.at(9).inlined())
+    file = sketch.save()
 
     def frames(*flags):
         return [line.split(None, 1)[-1]
@@ -224,6 +227,17 @@ def test_whole_stacks_get_no_note(profile):
         assert not sonde("report", *flags, *profile).stderr
 
 
+def test_flags_of_a_run_time_are_advised_only_if_it_gave_no_frames():
+    read = sonde("report", *LanguageSketch().run(JIT, RUN, JIT, count=20).save()).stderr
+    assert "a perf map or a jitdump\n" in read and "sonde's -g" not in read
+    unread = sonde("report", *LanguageSketch().run(JIT, count=20).save()).stderr
+    assert "--perf-basic-prof" in unread and "sonde's -g" not in unread
+    by_perf = Sketch().start()
+    by_perf.sample(2 * 10**9, CODE, [USER, CODE])
+    assert "sonde's -g, which names that of Node and the JVM" in \
+        sonde("report", *by_perf.save()).stderr
+
+
 def test_a_cut_is_told_once():
     file = LanguageSketch().run(MODULE, "ext_leaf", end=DEPTH_LIMIT, count=50).save()
     note, = sonde("report", *file).stderr.splitlines()
@@ -233,8 +247,9 @@ def test_a_cut_is_told_once():
 def test_no_result_depends_on_jobs():
     sketch = LanguageSketch()
     for i in range(6000):
-        sketch.run("eval", MODULE.at(i % 7), Frame("f", f"/{i % 13}/{i % 3}/u.py", i % 5).at(i % 11))
+        leaf = Frame("f", f"/{i % 13}/{i % 3}/u.py", i % 5)
+        sketch.run("eval", MODULE.at(i % 7), leaf.at(i % 11))
     file = sketch.save()
-    for command in "report --sort sym,srcline", "export --format perfetto", "export --format firefox":
+    for command in "report -s sym,srcline", "export --format perfetto", "export --format firefox":
         one, many = (sonde(*command.split(), "-j", jobs, *file, text=False) for jobs in (1, 4))
         assert one.stdout == many.stdout

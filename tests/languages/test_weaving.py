@@ -77,7 +77,7 @@ def test_raw_callchains_are_native():
 def test_jsonl_has_the_language_the_file_and_the_line():
     file = LanguageSketch().run("main", "eval", gap("its code was freed"), TOTAL.at(12)).save()
     leaf, lost, main = samples(*file)[0]["stack"]
-    assert leaf | {"ip": 0} == {"ip": 0, "symbol": "Cart.total", "dso": "[python]", "inlined": False,
-                                "language": "python", "file": "/srv/cart.py", "line": 12}
+    assert leaf | {"ip": 0} == {"ip": 0, "symbol": "Cart.total", "dso": "[python]", "line": 12,
+                                "language": "python", "file": "/srv/cart.py", "inlined": False}
     assert (lost["symbol"], lost["reason"]) == ("[missing]", "its code was freed")
     assert "language" not in main and "language" not in lost

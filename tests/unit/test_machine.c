@@ -159,3 +159,31 @@ FIXTURE_TEST(a_snapshot_does_not_change)
 	assert_null(machine_find_code(machine, process, PAGE).name);
 	snapshot_free(&before);
 }
+
+FIXTURE_TEST(a_move_keeps_only_the_language_functions_that_are_carried)
+{
+	struct language_function function = {LANGUAGE_FUNCTION,   "f", "a.py", 1, "python",
+					     .runtime = "/python"};
+	struct image_store *old_images = images;
+	struct intern old_names = names;
+	struct machine_move move;
+
+	for (function.digest = 1; function.digest <= 1000; function.digest++)
+		machine_add_language_function(machine, &function);
+	size_t of_all = machine_told_bytes(machine);
+	struct code code = machine_find_language_code(machine, 5, 12);
+
+	names = (struct intern){0};
+	machine_move_begin(&move, machine, images = image_store_new_like(old_images), &old_names);
+	code = machine_move_code(&move, code);
+	machine_move_end(&move);
+	image_store_free(old_images);
+	intern_free(&old_names);
+	assert_string_equal(code.name->function->file, "a.py");
+	assert_string_equal(code.image->name, "[python]");
+	assert_int_equal(code.offset, 12);
+	assert_ptr_equal(machine_find_language_code(machine, 5, 0).name, code.name);
+	assert_int_equal(machine_find_language_code(machine, 6, 0).name->function->role,
+			 LANGUAGE_GAP);
+	assert_int_equal(machine_told_bytes(machine), of_all / 1000);
+}
