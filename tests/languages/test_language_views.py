@@ -174,6 +174,18 @@ def test_the_page_names_the_language_in_its_own_colour(browser, profile):
     assert len({colour for _, colour in colours}) == len(colours)
 
 
+def test_a_long_name_loses_its_packages_and_not_its_place(browser):
+    name = "com.example.warehouse.inventory.service.Stock.count"
+    sketch = LanguageSketch().run(JIT, Frame(name, "Stock.java", 9, "java"))
+    file = sketch.run(JIT, Frame(name, "Stock.java", 15, "java")).save()
+    assert set(views.of_page(browser, *file)) == {"inventory.service.Stock.count (Stock.java:9)",
+                                                  "inventory.service.Stock.count (Stock.java:15)"}
+    with terminal(SONDE, "report", *file) as term:
+        term.see("help")
+        term.press("f").see(r"\|[a-z.]*(?<!com\.example\.warehouse\.inventory\.service\.)"
+                            r"Stock\.count \(Stock\.java:9\)")
+
+
 def test_the_browser_opens_the_namesake_that_is_chosen(profile):
     with terminal(SONDE, "report", *profile) as term:
         term.see(r"main \(shop/__init__.py:3\)")

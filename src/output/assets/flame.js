@@ -52,6 +52,16 @@ function shortName(name) {
   return depth === 0 && !/^[<(]…/.test(short) ? short : name;
 }
 
+/**
+ * A name of a language without as many of its packages and classes as it takes to fit.
+ * @param {string} name @param {number} room
+ */
+function unqualified(name, room) {
+  for (let scope; name.length > room && (scope = /^[^. ]+\.(?=.)/.exec(name));)
+    name = name.slice(scope[0].length);
+  return name;
+}
+
 class FlameGraph {
   /**
    * @param {Profile} profile
@@ -204,6 +214,7 @@ class FlameGraph {
   labelOf(func, width) {
     const room = width / 7;
     if (func.name.length < room) return func.name;
+    if (func.language) return unqualified(func.name, room);
     let label = this.shortNames.get(func) || shortName(func.name);
     this.shortNames.set(func, label);
     while (label.length > room && label.includes("::"))

@@ -146,7 +146,7 @@ function barChart(bars, background = "var(--series-0)") {
  * @property {(value: number) => string} [format] marks a column of numbers
  * @property {(row: Row) => number} [share] from 0 to 1: draws a bar behind the number
  * @property {(row: Row) => string} [swatch] a colour before the text
- * @property {(text: string) => string} [shorten] the whole text is then the tooltip
+ * @property {(text: string, row: Row) => string} [shorten] the whole text is then the tooltip
  * @property {boolean} [wide] takes the spare width, and cuts long text
  */
 
@@ -234,7 +234,7 @@ class DataTable {
     const value = field.value(row);
     const text = value === null ? "–" : field.format ? field.format(Number(value)) : String(value);
     const cell = element("td", field.wide ? { className: "wide", title: text } : {},
-      field.shorten ? field.shorten(text) : text);
+      field.shorten ? field.shorten(text, row) : text);
     if (field.format) cell.classList.add("number");
     if (field.swatch) cell.prepend(swatch(field.swatch(row)));
     if (field.share) {

@@ -74,7 +74,8 @@ class ReportPage {
       {
         title, wide: true, swatch: ({ func }) => frameColour(func),
         value: ({ func }) => func.inlined ? `${func.name} (inlined)` : func.name,
-        shorten: (name) => name.length > 48 ? shortName(name) : name,
+        shorten: (name, { func }) =>
+          func.language ? unqualified(name, 48) : name.length > 48 ? shortName(name) : name,
       },
       { title: "Library", value: ({ func }) => func.library },
     ];

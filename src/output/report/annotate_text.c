@@ -195,7 +195,7 @@ static void put_source_lines(struct writer *writer)
 
 	put_heading(writer, " Line");
 	for (uint32_t i = 0; i < writer->annotation->instructions.count; i++) {
-		if (i && lines[i].address > lines[i - 1].address + 1 &&
+		if (i && lines[i - 1].address && lines[i].address > lines[i - 1].address + 1 &&
 		    writer->annotation->lines.items[lines[i].line].text) {
 			put_shares(writer, (struct weight){0}, (struct weight){0});
 			buf_puts(&writer->text, "  ...");

@@ -103,16 +103,17 @@ static unsigned look_of(struct view *view, const struct function *function)
 	return (function->inlined ? COLOUR_CYAN : colours[function->kind]) | LOOK_REVERSE;
 }
 
-/* Leaves out as many scopes of a C++ or Rust name as it takes to fit. */
-static const char *fitting_part(const char *name, size_t room)
+/* Leaves out as many scopes of a name as it takes to fit. */
+static const char *fitting_part(const struct function *function, size_t room)
 {
-	const char *part = name, *end = name + strlen(name);
+	const char *name = function->label, *part = name, *end = name + strlen(name);
+	const char *separator = function->language ? "." : "::";
 	int nesting = 0;
 
 	for (const char *at = name; at < end && !starts_with(at, "operator"); at++) {
 		nesting += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-		if (!nesting && starts_with(at, "::") && (size_t)(end - part) > room)
-			part = at + 2;
+		if (!nesting && starts_with(at, separator) && (size_t)(end - part) > room)
+			part = at + strlen(separator);
 	}
 	return part;
 }
@@ -121,7 +122,7 @@ static void draw_box(struct tui *tui, struct flame_view *flame, const struct box
 {
 	const struct function *function = function_of(tui, box);
 	bool is_chosen = box == &flame->boxes.items[flame->at];
-	const char *name = function ? fitting_part(function->label, (size_t)box->width - 1) : "all";
+	const char *name = function ? fitting_part(function, (size_t)box->width - 1) : "all";
 	struct terminal_field field = {2 + box->depth - (int)flame->scroll.top, box->x, box->width,
 				       is_chosen ? LOOK_BOLD : look_of(&flame->view, function), 0};
 	SCOPED_BUF text = {0};
