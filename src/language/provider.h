@@ -64,6 +64,9 @@ static inline void language_sample_add_gap(struct language_sample *sample, size_
 			    &(struct language_function){LANGUAGE_GAP, why, .file = ""}, 0, 0);
 }
 
+/* Whether `chain->items[place]` is in memory that has no file. */
+bool language_sample_is_anonymous(struct language_sample *sample, size_t place);
+
 /* One thread at a time calls an instance, but a process may have several. */
 struct language_provider {
 	const char *language; /* as outputs name it */

@@ -31,6 +31,7 @@ struct language_tracker {
 	/* The sample in hand. */
 	struct language_sample sample;
 	struct machine *machine;
+	int32_t pid;
 	const guest_list *guests;
 	const struct guest *asked;
 	sighting_words sighting;
@@ -192,6 +193,17 @@ void language_sample_add(struct language_sample *sample, size_t carrier,
 	vec_push(&self->found, (struct found_frame){frame, carrier, count});
 }
 
+bool language_sample_is_anonymous(struct language_sample *sample, size_t place)
+{
+	struct language_tracker *self = CONTAINER_OF(sample, struct language_tracker, sample);
+	const struct process *process = machine_find_process(self->machine, self->pid);
+	uint64_t pc = chain_frame_pc(sample->chain->items[place]);
+	const struct image *image =
+		process ? machine_find_code(self->machine, process, pc).image : NULL;
+
+	return image && image->key.kind == IMAGE_ANONYMOUS;
+}
+
 /* Makes it the one whose frames are added, unless it has none to give. */
 static bool ask(struct language_tracker *self, struct guest *guest)
 {
@@ -238,6 +250,7 @@ struct foreign_stepper language_tracker_begin(struct language_tracker *self,
 	struct foreign_stepper stepper = {.context = self};
 
 	self->machine = machine;
+	self->pid = sample->pid;
 	self->guests = map_get(&self->processes, (uint32_t)sample->pid);
 	self->found.count = 0;
 	self->sample =

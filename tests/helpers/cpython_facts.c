@@ -1,7 +1,7 @@
 /*
- * cpython_facts layout FILE prints each offset that sonde has for it, and the parts of its eval loop.
- * cpython_facts lines MINOR reads "FIRST_LINE CODE_UNITS TABLE_SIZE\n" and a table, again and again,
- * and prints the line of each code unit.
+ * cpython_facts layout FILE prints each offset that sonde has for it, and the parts of its eval
+ * loop. cpython_facts lines MINOR reads "FIRST_LINE CODE_UNITS TABLE_SIZE\n" and a table, again and
+ * again, and prints the line of each code unit.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -21,7 +21,7 @@ static int print_layout(const char *path)
 	struct error err = {.message = "cannot be read"};
 	uint16_t fields[sizeof(build.layout) / sizeof(uint16_t)];
 	bool is_known = file && cpython_identify(file, &build, &err) &&
-			cpython_eval_loop_find(&loop, file);
+			cpython_eval_loop_find(&loop, file, &build.layout);
 
 	if (is_known) {
 		memcpy(fields, &build.layout, sizeof(fields));
@@ -43,10 +43,12 @@ static int print_lines(unsigned minor)
 	char head[64], *rest;
 
 	while (fgets(head, sizeof(head), stdin)) {
-		struct cpython_lines lines = {minor, .first_line = (int32_t)strtol(head, &rest, 10)};
+		struct cpython_lines lines = {minor,
+					      .first_line = (int32_t)strtol(head, &rest, 10)};
 		int32_t units = (int32_t)strtol(rest, &rest, 10);
 		size_t size = strtoul(rest, NULL, 10);
 
+		table.size = 0;
 		table.size = fread(buf_reserve(&table, size), 1, size, stdin);
 		lines.table = buf_bytes(&table);
 		for (int32_t unit = 0; unit < units; unit++)
@@ -60,6 +62,7 @@ int main(int count, char **arguments)
 {
 	if (count != 3)
 		return 2;
-	return streq(arguments[1], "layout") ? print_layout(arguments[2])
-					     : print_lines((unsigned)strtoul(arguments[2], NULL, 10));
+	return streq(arguments[1], "layout")
+		       ? print_layout(arguments[2])
+		       : print_lines((unsigned)strtoul(arguments[2], NULL, 10));
 }

@@ -5,7 +5,7 @@
 
 #define EVAL_LOOP "_PyEval_EvalFrameDefault"
 
-enum { LONGEST_PROLOGUE = 512, MOST_PARTS = 16 };
+enum { LONGEST_PROLOGUE = 512, LONGEST_IDLE_WAY = 64, LARGEST_LOOP = 1 << 20, MOST_PARTS = 16 };
 
 static bool holds(struct code_range range, uint64_t address)
 {
@@ -16,6 +16,14 @@ bool cpython_is_in_loop(const struct cpython_eval_loop *loop, uint64_t address)
 {
 	vec_each(part, &loop->parts)
 		if (holds(*part, address))
+			return true;
+	return false;
+}
+
+bool cpython_is_idle_at(const struct cpython_eval_loop *loop, uint64_t address)
+{
+	vec_each(idle, &loop->idle)
+		if (*idle == address)
 			return true;
 	return false;
 }
@@ -40,8 +48,7 @@ static void add_named(struct cpython_eval_loop *loop, const struct elf_file *fil
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct elf_symbol symbol = elf_symtab_at(&symbols, i);
 
-		if (symbol.type != STT_FUNC || symbol.section == SHN_UNDEF ||
-		    symbol.name[0] != '_')
+		if (symbol.type != STT_FUNC || symbol.section == SHN_UNDEF || symbol.name[0] != '_')
 			continue;
 		uint64_t start = elf_file_code_of(file, symbol.value);
 		struct code_range range = {start, start + symbol.size};
@@ -67,9 +74,39 @@ static void add_if_part(struct cpython_eval_loop *loop, const struct cfi_table *
 		vec_push(&loop->parts, (struct code_range){entry.start, entry.end});
 }
 
-/* Stripping takes the names of the cold parts. */
-static void add_unnamed(struct cpython_eval_loop *loop, struct elf_file *file,
-			const struct arch *arch)
+static bool stores_at(const struct insn *insn, const struct arch *arch, uint16_t offset)
+{
+	for (const struct insn_op *op = insn->ops; op < insn->ops + insn->op_count; op++)
+		if (op->kind == OP_STORE && op->base != arch->sp && op->value == offset)
+			return true;
+	return false;
+}
+
+/* Adds the way from `at`, with no branch taken, if it is short and ends as an idle one must. */
+static void add_if_idle(struct cpython_eval_loop *loop, const struct machine_code *code,
+			uint64_t at, uint16_t thread_frame)
+{
+	bool is_start = at == code->address;
+	size_t before = loop->idle.count;
+	struct insn insn;
+
+	for (int i = 0; i < LONGEST_IDLE_WAY && code_decode(code, at, &insn); i++) {
+		bool links = stores_at(&insn, code->arch, thread_frame);
+
+		vec_push(&loop->idle, at);
+		if (is_start ? links : insn.flow == FLOW_RETURN)
+			return;
+		if (links || insn.flow >= FLOW_JUMP_INDIRECT)
+			break;
+		at += insn.flow == FLOW_JUMP ? (uint64_t)insn.target : insn.length;
+	}
+	loop->idle.count = before;
+}
+
+/* Stripping takes the names of the cold parts, and 3.9 leaves no mark on the stack while at work.
+ */
+static void read_code(struct cpython_eval_loop *loop, struct elf_file *file,
+		      const struct arch *arch, const struct cpython_layout *layout)
 {
 	struct code_range main = loop->parts.items[0];
 	struct machine_code code = {arch, arch->code_follows_data && file->big_endian,
@@ -78,13 +115,16 @@ static void add_unnamed(struct cpython_eval_loop *loop, struct elf_file *file,
 	struct insn insn;
 
 	cfi_table_load_eh_frame(&cfi, file, arch);
-	code.bytes.size = MIN(code.bytes.size, main.end - main.start);
-	for (uint64_t at = main.start; code_from(&code, at).size;) {
+	code.bytes.size = MIN(code.bytes.size, MIN(main.end - main.start, LARGEST_LOOP));
+	for (uint64_t at = main.start; code_from(&code, at).size; at += insn.length) {
 		if (!code_decode(&code, at, &insn))
 			insn = (struct insn){.length = arch->code_unit};
 		if (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH)
 			add_if_part(loop, &cfi, at + (uint64_t)insn.target);
-		at += insn.length;
+		if (layout->minor == 9 && at == main.start)
+			add_if_idle(loop, &code, at, layout->thread_frame);
+		else if (layout->minor == 9 && stores_at(&insn, arch, layout->thread_frame))
+			add_if_idle(loop, &code, at + insn.length, layout->thread_frame);
 	}
 }
 
@@ -95,7 +135,8 @@ static int by_start(const void *left, const void *right)
 	return COMPARE(a->start, b->start);
 }
 
-bool cpython_eval_loop_find(struct cpython_eval_loop *loop, struct elf_file *file)
+bool cpython_eval_loop_find(struct cpython_eval_loop *loop, struct elf_file *file,
+			    const struct cpython_layout *layout)
 {
 	const struct arch *arch = arch_by_elf_machine(file->machine, file->word_size);
 
@@ -105,7 +146,7 @@ bool cpython_eval_loop_find(struct cpython_eval_loop *loop, struct elf_file *fil
 		return false;
 	add_named(loop, file, SHT_SYMTAB);
 	if (arch)
-		add_unnamed(loop, file, arch);
+		read_code(loop, file, arch, layout);
 	vec_sort(&loop->handlers, by_start);
 	return true;
 }
@@ -114,4 +155,5 @@ void cpython_eval_loop_free(struct cpython_eval_loop *loop)
 {
 	vec_free(&loop->parts);
 	vec_free(&loop->handlers);
+	vec_free(&loop->idle);
 }

@@ -82,7 +82,7 @@ static bool is_innermost_idle(const struct placing *placing)
 		return is_spare && (!seen->count ||
 				    cpython_is_in_prologue(self->loop, linked_pc(placing, place)));
 	if (!depth)
-		return is_spare;
+		return is_spare || cpython_is_idle_at(self->loop, linked_pc(placing, 0));
 	/* A loop's frame has one size. What lies deeper than in that is an outer loop's. */
 	if (!self->is_depth_sure && (!self->working_depth || depth < self->working_depth))
 		self->working_depth = depth;
@@ -122,6 +122,19 @@ static void add_frame(const struct placing *placing, struct cpython_frame frame,
 				    cpython_line_of(&function->lines, frame.instruction), 0);
 }
 
+/* With -X perf each call of the loop goes through code that is named after its function. */
+static void cover_trampoline(const struct placing *placing, size_t call)
+{
+	static const struct language_function stub = {LANGUAGE_STUB, "[perf trampoline]",
+						      .file = ""};
+	const struct cpython_placer *self = placing->placer;
+	size_t caller = self->loops.items[call] + 1;
+
+	if (caller < placing->sample->chain->count &&
+	    language_sample_is_anonymous(placing->sample, caller))
+		language_sample_add(placing->sample, caller, &stub, 0, 0);
+}
+
 /* Why something is amiss after the last frame, or NULL. `call` is the first that has no frames. */
 static const char *flaw_of(const struct placing *placing, size_t call)
 {
@@ -141,18 +154,34 @@ static const char *flaw_of(const struct placing *placing, size_t call)
 	}
 }
 
+/* 3.11 links its cframe a few instructions before that points to a frame. */
+static bool is_half_linked(const struct placing *placing)
+{
+	const struct cpython_placer *self = placing->placer;
+
+	return placing->process->layout->minor == 11 && self->loops.count > placing->seen.calls &&
+	       placing->seen.head.outcome != CPYTHON_DEEPER && self->loops.items[0] == 0 &&
+	       cpython_is_in_prologue(self->loop, linked_pc(placing, 0));
+}
+
 static void add_frames(const struct placing *placing)
 {
 	const struct sighting *seen = &placing->seen;
 	size_t loops = placing->placer->loops.count;
 	size_t first = loops && is_innermost_idle(placing), call = first;
 
+	if (!first && is_half_linked(placing)) {
+		language_sample_add_gap(placing->sample, 0, "the eval loop was just linking them");
+		return;
+	}
 	for (size_t i = 0; i < seen->count; i++) {
 		struct cpython_frame frame = frame_at(seen, i);
 
 		add_frame(placing, frame, carrier_of(placing, call));
 		call += frame.code & CPYTHON_IS_ENTRY;
 	}
+	for (size_t i = first; i < MIN(call, loops) && placing->process->layout->minor >= 12; i++)
+		cover_trampoline(placing, i);
 	const char *flaw = flaw_of(placing, first + seen->calls);
 
 	if (flaw)

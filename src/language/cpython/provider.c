@@ -22,7 +22,7 @@ static void *load(struct elf_file *file, struct error *err)
 
 	if (!cpython_identify(file, &found.build, err))
 		return NULL;
-	if (!cpython_eval_loop_find(&found.loop, file)) {
+	if (!cpython_eval_loop_find(&found.loop, file, &found.build.layout)) {
 		cpython_eval_loop_free(&found.loop);
 		error_set(err, "this build of CPython hides its eval loop");
 		return NULL;

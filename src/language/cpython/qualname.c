@@ -20,7 +20,7 @@ enum {
 	TUPLE_ITEMS = 24,
 	CODE_CONSTS = 56,
 	FIRST_FIELD = 16,
-	DESCRIPTOR_BYTES = 64, /* a wrapper keeps its function this near its start */
+	DESCRIPTOR_BYTES = 128, /* a wrapper keeps its function this near its start */
 
 	IS_HEAP_TYPE = 1 << 9,
 	IS_TYPE_OF_TYPES = 31, /* a bit's number */
