@@ -97,12 +97,23 @@ static bool take_carried(struct thread_of_frames *rest, uint32_t carrier, struct
 	return false;
 }
 
+/* A JIT's perf map may know what the provider does not: a regular expression, or what is gone. */
+static bool says_less(const struct weaver *self, const struct location *frame, uint32_t carrier)
+{
+	const struct language_function *function = location_language_function(frame);
+
+	return self->view != WEAVE_WHOLE && function && !*function->file &&
+	       locations_get(self->locations, carrier)->code.name;
+}
+
 static void add_carrier(struct weaver *self, struct thread_of_frames *rest, uint32_t carrier,
 			uint32_t id, uint64_t ip)
 {
 	struct location frame;
 	bool has_more = take_carried(rest, carrier, &frame);
 
+	if (has_more && says_less(self, &frame, id))
+		has_more = take_carried(rest, carrier, &frame);
 	/* Where the innermost frame is not known, its time stays with the carrier. */
 	bool comes_first =
 		!has_more || (frame.flags & LOCATION_MISSING && self->view != WEAVE_WHOLE);

@@ -14,7 +14,10 @@ enum foreign_step {
 struct foreign_frame {
 	const struct arch *arch;
 	struct chain_frame frame;
-	size_t index; /* in the chain */
+	size_t index;      /* in the chain */
+	bool is_generated; /* its code is in no file */
+	bool lacks_cfi;    /* it is generated, or in a file that has none for it */
+	bool lacks_rule;   /* nor does its code tell */
 
 	const uint64_t *regs; /* by slot, which is mostly the DWARF number */
 	uint64_t known;       /* a mask of slots */

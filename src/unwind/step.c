@@ -475,6 +475,9 @@ static bool enter_foreign_caller(struct walk *walk, const struct foreign_frame *
 
 	if (!check_caller(walk, &caller, false))
 		return false;
+	/* A run time's made-up return is no root: V8 resumes a deoptimized function by one. */
+	if (caller.frame.ip != frame->caller.ip)
+		caller.rule = rule_find(trace->cache, &trace->input->space, caller.frame);
 	trace->known = 0;
 	enter_caller(walk, &caller);
 	return true;
@@ -490,6 +493,9 @@ static enum foreign_step step_foreign(struct walk *walk)
 		.arch = walk->arch,
 		.frame = *vec_last(trace->frames),
 		.index = trace->frames->count - 1,
+		.is_generated = trace->rule.flags & RULE_GENERATED,
+		.lacks_cfi = trace->rule.kind == RULE_NO_INFO || trace->rule.flags & RULE_ANALYSED,
+		.lacks_rule = trace->rule.kind == RULE_NO_INFO,
 		.regs = trace->regs,
 		.known = trace->known,
 		.stack = walk->stack,

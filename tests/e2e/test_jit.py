@@ -177,7 +177,8 @@ def test_lines_of_node_are_those_of_its_source(monkeypatch):
     }
     for (let i = 0; i < 400; i++) hot(500000);""")
     sonde("record", *EVENT, need("node"), "--perf-prof", "--no-turbo-inlining", "hot.js")
-    leaves = (row["stack"][0] for row in samples())
+    leaves = (next(frame for frame in row["stack"] if "language" not in frame)
+              for row in samples("--native-frames"))
     lines = Counter((leaf.get("file"), leaf.get("line")) for leaf in leaves
                     if re.search(r"\*hot ", leaf.get("symbol", "")))
     assert lines[str(Path("hot.js").resolve()), 3] > 0.9 * lines.total() > 20, lines

@@ -1,0 +1,134 @@
+#include "language/v8/reader.h"
+
+enum { MOST_SITES = 1 << 16 };
+
+static void add_nameless(struct language_sample *sample, const struct v8_frame *frame,
+			 enum language_role role, const char *name)
+{
+	language_sample_add(sample, frame->index,
+			    &(struct language_function){role, name, .file = ""}, 0, 0);
+}
+
+static void add_gone(struct language_sample *sample, const struct v8_frame *frame)
+{
+	language_sample_add_gap(sample, frame->index,
+				"V8 had moved or freed a function, or ended, before it was read");
+}
+
+static void add_functions(struct language_sample *sample, const struct v8_frame *frame,
+			  const struct v8_positions *positions, struct v8_place place)
+{
+	while (place.inlining) {
+		const struct v8_inlining *inlining = &positions->inlinings[place.inlining - 1];
+
+		if (inlining->function)
+			language_sample_add(sample, frame->index, &inlining->function->names,
+					    place.line, LANGUAGE_FRAME_INLINED);
+		else
+			add_gone(sample, frame);
+		place = inlining->call;
+	}
+	language_sample_add(sample, frame->index, &positions->function->names, place.line, 0);
+}
+
+/* Returns whether it is code that says what it is. */
+static bool name_by_code(struct v8_reader *self, struct language_sample *sample,
+			 const struct v8_frame *frame)
+{
+	uint64_t pc = chain_frame_pc(frame->frame);
+	const struct v8_unit *unit = v8_unit_of_code(&self->units, pc, frame->clues);
+
+	if (!unit || unit->kind == V8_UNIT_STUB ||
+	    (unit->kind == V8_UNIT_BASELINE && frame->bytecode &&
+	     frame->bytecode != unit->bytecode))
+		return false;
+	if (unit->kind == V8_UNIT_REGEXP)
+		add_nameless(sample, frame, LANGUAGE_STUB, "[regexp]");
+	else
+		add_functions(sample, frame, &unit->positions,
+			      v8_positions_find(&unit->positions, (int64_t)(pc - unit->start)));
+	return true;
+}
+
+/* The interpreter stores its offset in the frame only before it calls. */
+static struct v8_place find_interpreted(const struct v8_frames *frames,
+					const struct v8_frame *frame, const struct v8_unit *unit)
+{
+	uint64_t base = unit->start - unit->bytecode;
+	bool is_running = frame->index <= 1 && frames->bytecode_register == frame->bytecode &&
+			  frames->offset_register - base < unit->size;
+	uint64_t offset = is_running ? frames->offset_register : frame->bytecode_offset;
+
+	if (!offset)
+		return (struct v8_place){0};
+	return v8_positions_find(&unit->positions, (int64_t)(offset - base));
+}
+
+static bool name_by_bytecode(struct v8_reader *self, struct language_sample *sample,
+			     const struct v8_frame *frame)
+{
+	const struct v8_unit *unit =
+		frame->bytecode ? v8_unit_of_bytecode(&self->units, frame->bytecode, frame->clues)
+				: NULL;
+
+	if (unit)
+		add_functions(sample, frame, &unit->positions,
+			      find_interpreted(&self->frames, frame, unit));
+	return unit;
+}
+
+static void note_site(struct v8_reader *self, const struct v8_frame *frame, enum v8_site site)
+{
+	if (frame->frame.flags & FRAME_RETURN && !frame->is_generated &&
+	    self->sites.count < MOST_SITES)
+		map_slot(&self->sites, frame->frame.ip)->number = site;
+}
+
+static void name_frame(struct v8_reader *self, struct language_sample *sample,
+		       const struct v8_frame *frame)
+{
+	struct v8_heap *heap = &self->units.library.heap;
+	enum v8_site site = v8_site_at(self, frame->frame.ip);
+
+	if (v8_frame_is_wasm(frame, heap->layout)) {
+		add_nameless(sample, frame, LANGUAGE_FUNCTION, "[wasm]");
+		return;
+	}
+	if ((frame->is_generated && name_by_code(self, sample, frame)) ||
+	    !v8_frame_is_javascript(frame) || site == V8_SITE_NATIVE)
+		return;
+	if (name_by_bytecode(self, sample, frame))
+		note_site(self, frame,
+			  frame->bytecode_offset ? V8_SITE_INTERPRETER : V8_SITE_UNKNOWN);
+	/* A builtin that is a function has a frame like any other, and its symbol says it all. */
+	else if (site != V8_SITE_INTERPRETER && v8_closure_is_native(heap, frame->clues.closure))
+		note_site(self, frame, V8_SITE_NATIVE);
+	else
+		add_gone(sample, frame);
+}
+
+static bool is_in_chain(const struct v8_frame *frame, const chain_frames *chain)
+{
+	return frame->index < chain->count && chain->items[frame->index].ip == frame->frame.ip;
+}
+
+void v8_name_frames(struct v8_reader *self, struct language_sample *sample)
+{
+	const struct v8_frames *frames = &self->frames;
+
+	vec_each(frame, &frames->list) {
+		if (frame->is_generated)
+			v8_units_expect_code(&self->units, chain_frame_pc(frame->frame));
+		else
+			v8_units_expect_bytecode(&self->units, frame->bytecode);
+	}
+	v8_units_verify(&self->units);
+	vec_each(frame, &frames->list)
+		if (is_in_chain(frame, sample->chain))
+			name_frame(self, sample, frame);
+	/* The chain goes on by return addresses alone, which do not name what is interpreted. */
+	if (frames->list.count && vec_last(&frames->list)->index + 1 == frames->seen &&
+	    frames->seen < sample->chain->count)
+		language_sample_add_gap(sample, frames->seen,
+					"they lay beyond the copy of the stack");
+}
