@@ -11,6 +11,7 @@ import pytest
 from exports import (export, inlined_recording, lossy_recording, plain_stacks, real_recording,
                      reclaim_recording)
 from recording import wait_until
+from sketch_languages import JIT, Frame, LanguageSketch
 from support import ROOT, folded, run
 
 MODULES = ROOT / "build-consumers" / "node_modules"
@@ -71,6 +72,16 @@ def test_the_firefox_profiler_shows_gaps_events_and_machines():
         assert len(gaps) == 2
         markers = ask("thread", "markers", "--thread", gaps[0], "--list")
         assert "lost_records: 5 records" in str(markers)
+
+
+def test_the_firefox_profiler_reads_the_frames_of_a_language():
+    main, price = Frame("main").at(3), Frame("Cart.price", "Cart.java", 5, "java").at(6)
+    sketch = LanguageSketch().run("start", "eval", main, "multiply", count=3)
+    with firefox_profiler(*sketch.run("start", JIT, price, count=2).save()) as ask:
+        thread, = threads_of(ask)
+        functions = ask("thread", "functions", "--thread", thread["threadHandle"])["functions"]
+        assert {function["name"]: function["totalSamples"] for function in functions} == \
+            {"start": 5, "main": 3, "multiply": 3, "Cart.price": 2}
 
 
 def test_speedscope_reads_folded_stacks(browser, tmp_path):

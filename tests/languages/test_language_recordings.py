@@ -88,6 +88,26 @@ def test_a_killed_recorder_leaves_the_names(flags):
     assert_named("fixed.data")
 
 
+def test_a_run_time_that_is_not_known_is_told_everywhere():
+    Path("python.c").write_text("const char *Py_GetVersion(void) { return 0; }\n"
+                                "int main(void) { for (volatile int i = 0; i < 1 << 27; i++); }\n")
+    run(need("gcc"), "-rdynamic", "python.c", "-o", "python")
+    told = "python has only native frames"
+    assert told in sonde("top", "--stdio", *CLOCK, "./python").stderr
+    with recorder(*CLOCK, "sh", "-c", "./python; sleep 1") as recording:
+        wait_until(lambda: info()["language_troubles"], "the file tells of it")
+        recording.send_signal(signal.SIGKILL)
+    assert told in sonde("report").stderr
+
+
+@pytest.mark.parametrize("flags, is_told", [
+    ("--call-graph dwarf", True), ("--raw-callchains", True), ("--call-graph none", False)])
+def test_stacks_that_are_stored_raw_say_what_they_lack(flags, is_told):
+    sonde("record", "-e", "cpu-clock:u", *flags.split(), *CHURN, 0.05)
+    assert not info()["languages"]
+    assert ("none of a language" in sonde("report").stderr) == is_told
+
+
 def test_top_keeps_names_and_lines_through_compaction():
     text = sonde("top", "--stdio", *CLOCK, "-d", "50ms", "--renew-after=1", "--children", "--sort",
                  "symbol,srcline", "-E", "30", *CHURN, 0.6).stdout

@@ -157,6 +157,17 @@ def test_firefox_knows_a_language_from_native_code(profile):
             ("multiply", False, None, None, None, "User")} <= found
 
 
+def test_perfetto_gets_files_lines_and_no_two_frames_at_one_address(profile):
+    tables = [fields(b"".join(packet[12]))
+              for packet in map(fields, fields(export("perfetto", *profile).read_bytes())[1])]
+    names, frames, files = ({entry[1][0]: entry for table in tables
+                             for entry in map(fields, table[number])} for number in (5, 6, 18))
+    mains = [frame for frame in frames.values() if names[frame[2][0]][2] == [b"main"]]
+    assert {(files[frame[5][0]][2][0], frame[6][0]) for frame in mains} == \
+        {(b"/srv/shop/__init__.py", 4), (b"/srv/bank/__init__.py", 4)}
+    assert len({frame[4][0] for frame in mains}) == 2
+
+
 def test_the_flame_graph_keeps_namesakes_apart(profile):
     frames = svg_frames(export("svg", *profile))
     below = ("all", "app", "start", "<module> (app.py:1)")

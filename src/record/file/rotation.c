@@ -22,6 +22,7 @@ struct rotation {
 	struct capture *capture;
 	struct symbol_writer *names;
 	const struct language_tracker *languages;
+	bool has_left_languages_out;
 	size_t troubles_attached;        /* of those, to this file */
 	struct state_snapshot *snapshot; /* NULL if there will be one whole file */
 	int claim;                       /* to the output's name */
@@ -72,6 +73,10 @@ static void attach_language_troubles(struct rotation *rotation)
 	SCOPED_BUF text = {0};
 
 	language_tracker_describe_troubles(rotation->languages, &notes);
+	if (rotation->has_left_languages_out)
+		string_list_printf(
+			&notes,
+			"stacks that are stored for a reader to unwind have only native frames, and none of a language; record with sonde's -g");
 	vec_each(note, &notes)
 		buf_put(&text, *note, strlen(*note) + 1);
 	if (notes.count > rotation->troubles_attached)
@@ -318,6 +323,9 @@ bool rotation_put(struct rotation *rotation, const struct resolved_event *resolv
 
 		sample_tally_add(tally, (struct sample_tally){1, event->time, event->time});
 		rotation->samples_taken++;
+		rotation->has_left_languages_out |=
+			user_chain_kept && event->sample.has & SAMPLE_USER_REGS &&
+			language_tracker_follows(rotation->languages, event->pid);
 		symbol_writer_add_sample(rotation->names, resolved, user_chain_kept);
 	}
 	if (rotation->snapshot)
