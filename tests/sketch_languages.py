@@ -101,6 +101,11 @@ class LanguageSketch(Sketch):
                      misc=2 | end << 8)
         return self
 
+    def name_jit(self, name):
+        """As a perf map names the generated code."""
+        self.note(NOTE_ATTACHMENT, raw(f"perf-map-7\0{CODE:x} {CODE:x} {name}\n"))
+        return self
+
     def owner(self, uid):
         self.note(NOTE_PROCESS, self.pack("QQ5I", self.time, 1, 7, 7, 7, uid, uid))
         return self

@@ -27,9 +27,9 @@ struct flaw {
 	struct locations *locations;
 	struct stack stack;
 	enum method method;
-	bool is_final;     /* sonde record made the chain, so no file can change it now */
-	bool lacks_bpf;    /* on a CPU that sonde has programs for */
-	bool may_read_jvm; /* sonde's -g was not used, and reads HotSpot on this CPU */
+	bool is_final;      /* sonde record made the chain, so no file can change it now */
+	bool lacks_bpf;     /* on a CPU that sonde has programs for */
+	bool may_read_jits; /* sonde's -g was not used, and reads HotSpot and V8 on this CPU */
 	uint32_t max_stack, stack_bytes;
 	struct buf *out;
 };
@@ -91,7 +91,7 @@ static struct flaw flaw_of(struct remedies *remedies, struct session *session,
 		.lacks_bpf = recording_attachment(recording, ATTACHMENT_WITHOUT_BPF).size &&
 			     desc->class != EVENT_CLASS_TRACEPOINT && cpu &&
 			     MATCHES_ANY(streq, cpu, "x86_64", "aarch64", "riscv64"),
-		.may_read_jvm = method->number != BY_LIVE_COPY && cpu && streq(cpu, "x86_64"),
+		.may_read_jits = method->number != BY_LIVE_COPY && cpu && streq(cpu, "x86_64"),
 		.max_stack = desc->max_stack ? desc->max_stack : DEFAULT_MAX_STACK,
 		.stack_bytes = desc->stack_bytes,
 		.out = out,
@@ -216,7 +216,7 @@ static void put_jvm(const struct flaw *flaw)
 		 flaw->stack.end == STACK_END_JVM_CODE
 			 ? "compiled Java keeps no frame pointer of its own"
 			 : "the kernel's walk may have skipped callers in compiled Java");
-	buf_puts(flaw->out, flaw->may_read_jvm ? "; " USE_G ", which needs no flag, or " : "; ");
+	buf_puts(flaw->out, flaw->may_read_jits ? "; " USE_G ", which needs no flag, or " : "; ");
 	buf_puts(flaw->out, "run the JVM with -XX:+PreserveFramePointer");
 	/* A file shows the flag only if the recorder's own command line has it. */
 	if (!flaw->is_final)
@@ -330,9 +330,8 @@ void remedy_put_missing(struct remedies *remedies, struct session *session, stru
 static void put_unnamed_generated(const struct flaw *flaw)
 {
 	buf_puts(flaw->out, "they lie in generated code; ");
-	if (flaw->method != BY_LIVE_COPY)
-		buf_printf(flaw->out, USE_G ", which names that of Node%s, or ",
-			   flaw->may_read_jvm ? " and the JVM" : "");
+	if (flaw->may_read_jits)
+		buf_puts(flaw->out, USE_G ", which names that of Node and the JVM, or ");
 	buf_puts(flaw->out, "have the JIT write a perf map or a jitdump");
 	/* Where sonde has read the run time, these would name little more. */
 	if (!locations_have_languages(flaw->locations))

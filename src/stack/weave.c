@@ -85,10 +85,15 @@ struct thread_of_frames {
 	bool skips_inlined;
 };
 
+static bool carries_more(const struct thread_of_frames *rest, uint32_t carrier)
+{
+	return rest->next < rest->count &&
+	       language_frame_at(rest->frames, rest->next).carrier <= carrier;
+}
+
 static bool take_carried(struct thread_of_frames *rest, uint32_t carrier, struct location *location)
 {
-	while (rest->next < rest->count &&
-	       language_frame_at(rest->frames, rest->next).carrier <= carrier) {
+	while (carries_more(rest, carrier)) {
 		*location =
 			location_of(rest->machine, language_frame_at(rest->frames, rest->next++));
 		if (!(rest->skips_inlined && location->flags & LOCATION_INLINED))
@@ -112,8 +117,8 @@ static void add_carrier(struct weaver *self, struct thread_of_frames *rest, uint
 	struct location frame;
 	bool has_more = take_carried(rest, carrier, &frame);
 
-	if (has_more && says_less(self, &frame, id))
-		has_more = take_carried(rest, carrier, &frame);
+	if (has_more && !carries_more(rest, carrier) && says_less(self, &frame, id))
+		has_more = false;
 	/* Where the innermost frame is not known, its time stays with the carrier. */
 	bool comes_first =
 		!has_more || (frame.flags & LOCATION_MISSING && self->view != WEAVE_WHOLE);
