@@ -193,6 +193,22 @@ static __always_inline struct placed_rule *place_of_rule(struct walk *walk, uint
 	return &walk->by_address[recent_index(*key)];
 }
 
+/* The trampolines of CPython's -X perf have no frame record on x86_64, in 3.12 and early 3.13. */
+static __always_inline void find_generated_rule(struct walk *walk)
+{
+	const uint64_t trampoline = 0xc308c48348d1ff; /* call *%rcx; add $8,%rsp; ret */
+	uint64_t code = 0;
+
+	if (!settings.cpu.has_link && walk->frame.is_return)
+		bpf_probe_read_user(&code, 7, (void *)(walk->frame.ip - 2));
+	if (code == trampoline)
+		walk->rules.found = (struct flat_rule){16, .ra_offset = -8, .kind = FLAT_STEP,
+						       .flags = FLAT_GENERATED | FLAT_RA_SAVED};
+	else
+		walk->rules.found =
+			(struct flat_rule){.kind = FLAT_RECORD, .flags = FLAT_GENERATED};
+}
+
 /* Sets `walk->rules.found`. */
 __noinline int walk_find_rule(struct walk *walk)
 {
@@ -207,8 +223,7 @@ __noinline int walk_find_rule(struct walk *walk)
 	if ((pc < mapping->start || pc >= mapping->end) && !walk_find_code(walk, pc))
 		return give_up(walk, STACK_END_BAD_FRAME);
 	if (mapping->file == FILE_NONE)
-		walk->rules.found =
-			(struct flat_rule){.kind = FLAT_RECORD, .flags = FLAT_GENERATED};
+		find_generated_rule(walk);
 	else if (!rule_find(&walk->rules, mapping, pc, wishes))
 		return stop(walk, STACK_END_UNKNOWN);
 	if (frame->is_guess && walk->rules.found.flags & FLAT_NO_CALL)
