@@ -34,6 +34,7 @@ struct language_process {
 struct stopped_thread {
 	int32_t tid;
 	uint64_t sp;
+	bool is_asleep; /* it was found so, and has no sample of its own */
 };
 
 /* One sample while its stack is made. */
@@ -46,6 +47,8 @@ struct language_sample {
 
 	const chain_frames *chain; /* the user's frames: so far, or in finish() all */
 	enum stack_end end;        /* for finish() */
+
+	uint16_t gil; /* finish() may set this mark of event/gil.h */
 };
 
 /*

@@ -313,6 +313,12 @@ struct words language_tracker_finish(struct language_tracker *self, enum stack_e
 	return words_in_memory(self->words.items, LANGUAGE_FRAME_WORDS * self->found.count);
 }
 
+uint16_t language_tracker_gil(const struct language_tracker *self, const struct event *event)
+{
+	return self->sample.tid == event->tid && self->sample.time == event->time ? self->sample.gil
+										  : 0;
+}
+
 void language_tracker_describe_troubles(const struct language_tracker *self, string_list *notes)
 {
 	for (uint32_t id = 0; id < intern_count(&self->troubles); id++)

@@ -37,5 +37,8 @@ struct foreign_stepper language_tracker_begin(struct language_tracker *self,
 					      const chain_frames *chain);
 struct words language_tracker_finish(struct language_tracker *self, enum stack_end end);
 
+/* The mark of event/gil.h for the sample that was finished last, if it is that of `event`. */
+uint16_t language_tracker_gil(const struct language_tracker *self, const struct event *event);
+
 /* Adds a sentence for each run time that gave no frames, and why. */
 void language_tracker_describe_troubles(const struct language_tracker *self, string_list *notes);

@@ -135,9 +135,10 @@ static bool encode_unwound(struct recorder *recorder, const struct layout *layou
 
 	recorder->record.size = 0;
 	return encode_changed_sample(to, layout, event->record, changes) &&
-	       encode_annex(
-		       to, 0,
-		       (struct annex){ANNEX_LANGUAGE_FRAMES, sample_gil(&event->sample), frames});
+	       encode_annex(to, 0,
+			    (struct annex){ANNEX_LANGUAGE_FRAMES,
+					   language_tracker_gil(recorder->live.languages, event),
+					   frames});
 }
 
 static struct bytes unwound_sample(struct recorder *recorder, const struct resolved_event *resolved,

@@ -61,7 +61,7 @@ def copy_modules(kernel: Path, names: list[str], folder: Path) -> None:
 
 
 class Image:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, has_python: bool = False) -> None:
         self.name = name
         self.arch = name.split("-")[0]
         self.target = TARGETS[self.arch]
@@ -75,6 +75,8 @@ class Image:
         shutil.copytree(build(sysroot, werror=True), self.root / "opt/sonde")
         self._add_programs(sysroot)
         self._add_c_library(sysroot)
+        if has_python:
+            self._add_python()
         subprocess.run(f"find . | cpio -o -H newc -R 0:0 --quiet > '{self.initrd}'", shell=True,
                        cwd=self.root, check=True)
 
@@ -94,6 +96,19 @@ class Image:
                             *sysroot.linker_flags(), "-g", f"-ffile-prefix-map={ROOT}=.", *flags,
                             *signing, f"tests/programs/{source}", "-o", self.root / "t" / name],
                            cwd=ROOT, check=True)
+
+    def _add_python(self) -> None:
+        """Debian's, with the few modules of its minimal package."""
+        files = self.target.folder / "python"
+        if not files.exists():
+            archive = Archive(self.target.suite, self.target.debian_name, self.target.folder)
+            archive.unpack(archive.with_dependencies(["python3-minimal"]), files)
+        shutil.copy(files / "usr/bin/python3", self.root / "bin")
+        for modules in files.glob("usr/lib/python3.*"):
+            shutil.copytree(modules, self.root / "usr/lib" / modules.name, symlinks=True)
+        for library in "libexpat.so.1", "libm.so.6", "libz.so.1":
+            shutil.copy(files / "usr/lib" / self.target.triplet / library, self.root / "lib")
+        shutil.copy(ROOT / "tests/programs/languages/in_guest.py", self.root / "t")
 
     def _add_c_library(self, sysroot: Sysroot) -> None:
         for library in sysroot.libraries_of(self.root / "opt/sonde/sonde"):

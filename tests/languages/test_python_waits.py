@@ -1,10 +1,12 @@
 """--off-cpu on Python: which line waits, and who holds the GIL meanwhile."""
 
 import re
+import subprocess
 from collections import Counter
 
 import pytest
 from bpf import need_bpf
+from recording import recorder, started
 from runtimes import python  # noqa: F401
 from support import PROGRAMS, folded, samples, sonde
 
@@ -100,3 +102,12 @@ def test_two_holders_wait_for_each_other_and_not_for_the_thread_in_between(pytho
     for comm, other in ("hog", "rival"), ("rival", "hog"):
         found = shares(for_gil(waits, comm), lambda wait: wait.get("holder_comm"))
         assert found[other] > 0.5 and found["victim"] < 0.2 and not found[comm], found
+
+
+def test_a_holder_that_was_stuck_before_sonde_came(python):
+    need_bpf()
+    with started(python, WAITING, "stuck_holder", stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        with recorder("--off-cpu", "-p", process.pid, "--duration", "0.3") as recording:
+            assert recording.wait() == 0
+    assert shares(for_gil(samples(), "victim"), holder)["stuck", line_of("stuck here")] > 0.8

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #endif
 
+#include "event/gil.h"
+
 /* Offsets in bytes, in a 64-bit process. One marked with versions is 0 in the others. */
 struct cpython_layout {
 	uint16_t minor; /* 3.minor */
@@ -98,6 +100,28 @@ static inline struct cpython_str_form cpython_str_form(const struct cpython_layo
 								: layout->str_data};
 }
 
+/* The part of struct _gil_runtime_state at cpython_gil_offset(). */
+struct cpython_gil {
+	uint64_t last_holder; /* a thread state */
+	int32_t locked;
+	uint64_t switch_number;
+	uint64_t locks[22]; /* a condition and a mutex, and both again for a forced switch */
+};
+
+static inline uint64_t cpython_gil_offset(const struct cpython_layout *layout)
+{
+	return layout->is_free_threaded ? 16 : 8;
+}
+
+static inline uint16_t cpython_gil_mark(enum gil_role role, uint64_t gil)
+{
+	/* An interpreter takes many pages, so those with a GIL of their own seldom share a number.
+	 */
+	enum { PAGE_BYTES = 4096, NUMBERS = (1 << GIL_NUMBER_BITS) - 3 };
+
+	return gil_mark(role, (uint32_t)(gil / PAGE_BYTES % NUMBERS));
+}
+
 /* A sighting is a head, and then the thread's frames, innermost first. */
 
 enum cpython_outcome {
@@ -108,7 +132,8 @@ enum cpython_outcome {
 };
 
 struct cpython_head {
-	uint32_t outcome; /* enum cpython_outcome */
+	uint16_t outcome; /* enum cpython_outcome */
+	uint16_t gil;     /* a mark of event/gil.h */
 
 	/*
 	 * How far above the sample's stack pointer the innermost cframe lies, or from 3.13 the

@@ -195,6 +195,7 @@ void cpython_place(struct cpython_placer *self, struct cpython_process *process,
 
 	if (sample->sighting.count)
 		placing.seen = parse_sighting(sample->sighting);
+	sample->gil = placing.seen.head.gil;
 	find_loops(&placing);
 	if (!self->loops.count && (placing.is_chain_whole || !placing.seen.count))
 		return;

@@ -136,18 +136,38 @@ static uint64_t take_innermost(struct cpython_process *process, cpython_addresse
 	return state;
 }
 
-static struct cpython_head walk_states(struct cpython_walker *self, struct cpython_process *process,
-				       uint64_t sp)
+/* Only BPF sees which waits are for the GIL, but not a holder that fell asleep before it came. */
+static uint16_t mark_holder(struct cpython_process *process, uint64_t state)
 {
-	struct cpython_head head = {self->states.count ? CPYTHON_WHOLE : CPYTHON_NO_THREAD, 0};
+	const struct cpython_layout *layout = process->layout;
+	uint64_t gil =
+		layout->runtime_gil
+			? cpython_address(process, process->build->runtime) + layout->runtime_gil
+			: cpython_field(process,
+					cpython_field(process, state, layout->thread_interpreter),
+					layout->interpreter_gil);
+	uint64_t at = gil + cpython_gil_offset(layout);
+	bool holds = view_word(&process->view, at) == state &&
+		     view_u32(&process->view, at + offsetof(struct cpython_gil, locked)) == 1;
+
+	return holds ? cpython_gil_mark(GIL_HELD, gil) : GIL_NONE;
+}
+
+static struct cpython_head walk_states(struct cpython_walker *self, struct cpython_process *process,
+				       struct stopped_thread stopped)
+{
+	struct cpython_head head = {.outcome =
+					    self->states.count ? CPYTHON_WHOLE : CPYTHON_NO_THREAD};
 
 	self->frames.count = 0;
 	while (self->states.count && head.outcome == CPYTHON_WHOLE) {
 		uint64_t state = take_innermost(process, &self->states);
-		uint64_t depth = anchor_of(process, state) - sp;
+		uint64_t depth = anchor_of(process, state) - stopped.sp;
 
 		if (!self->frames.count && depth <= UINT32_MAX)
 			head.depth = (uint32_t)depth;
+		if (!self->frames.count && stopped.is_asleep)
+			head.gil = mark_holder(process, state);
 		head.outcome = add_frames(self, process, state);
 	}
 	return head;
@@ -160,7 +180,7 @@ void cpython_walk(struct cpython_walker *self, struct cpython_process *process,
 
 	view_open(&process->view, &thread->blocks);
 	cpython_find_states(process, stopped, thread, &self->states);
-	struct cpython_head head = walk_states(self, process, stopped.sp);
+	struct cpython_head head = walk_states(self, process, stopped);
 	size_t size = self->frames.count * sizeof(*self->frames.items);
 
 	/* The tid may be a new thread's. */

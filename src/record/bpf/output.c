@@ -99,10 +99,7 @@ void output_split_stack(const struct output *output, size_t head_size, uint32_t 
 
 	cursor_skip(&in, head_size);
 	parts->user_chain = cursor_array(&in, cursor_left(&in) / 8 - sighting_words, 8);
-	if (sighting_words) {
-		parts->sighting = (struct annex){ANNEX_SIGHTING, .gil = (uint16_t)cursor_u64(&in)};
-		parts->sighting.words = cursor_words(&in, sighting_words - 1);
-	}
+	parts->sighting = cursor_words(&in, sighting_words);
 	assert(!in.failed);
 }
 

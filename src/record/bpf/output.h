@@ -6,7 +6,6 @@
 
 #include "base/buf.h"
 #include "event/sample.h"
-#include "perfdata/layout.h"
 #include "record/bpf/kernel/shared.h"
 #include "record/events/event_list.h"
 
@@ -38,7 +37,7 @@ struct output_parts {
 	struct bytes user_chain; /* with its markers, in whole words */
 	uint8_t end;             /* enum stack_end, or 0 without such a chain */
 	struct bytes raw;        /* for a tracepoint */
-	struct annex sighting;   /* for the caller to add, once the sample has its final size */
+	struct words sighting;   /* for the caller to add, once the sample has its final size */
 };
 
 /* Sets the chain and the sighting, from what follows a head of that size. */

@@ -143,7 +143,7 @@ static void look_at(struct core_reader *self, struct pending_sample *sample)
 	struct proc_stat thread;
 
 	if (!sighter_look(&self->sighter, sample->pid,
-			  (struct stopped_thread){(int32_t)sample->tid, sample->sp}) ||
+			  (struct stopped_thread){(int32_t)sample->tid, .sp = sample->sp}) ||
 	    !thread_stat(sample->tid, &thread) || thread.cpu != self->cpu)
 		return;
 	sample->is_asleep = thread.state != 'R';

@@ -113,7 +113,7 @@ static void drop_sample(struct drain *drain, const struct sample_head *head)
 }
 
 static void keep_sample(struct drain *drain, const struct counter *counter, struct bytes record,
-			struct annex annex)
+			struct words sighting)
 {
 	struct buf *out = drain->writer.out;
 	struct sample_head head = READ_AT(struct sample_head, record.data);
@@ -141,7 +141,8 @@ static void keep_sample(struct drain *drain, const struct counter *counter, stru
 	size_t start = out->size;
 
 	stack_copy_put_sample(out, record, spec, counter->twin, drain->arch);
-	encode_annex((struct encoder){out, host_is_big_endian()}, start, annex);
+	encode_annex((struct encoder){out, host_is_big_endian()}, start,
+		     (struct annex){ANNEX_SIGHTING, .words = sighting});
 }
 
 void drain_put_output(struct drain *drain, const struct counter *counter,
@@ -312,7 +313,7 @@ static void take_record(void *context, struct bytes record)
 			find_counter(drain, READ_AT(struct sample_head, record.data).id);
 
 		if (counter)
-			keep_sample(drain, counter, record, (struct annex){0});
+			keep_sample(drain, counter, record, (struct words){0});
 		return;
 	}
 	if (drain->finds_newcomers)

@@ -1,3 +1,4 @@
+/* With the program's own, this takes 7 frames of calls; see walk.bpf.c. */
 #include "record/bpf/kernel/cpython.h"
 
 #include "record/bpf/kernel/tasks.h"
@@ -6,17 +7,10 @@ enum {
 	FRAMES_IN_A_ROUND = 32,
 	MOST_STATES = 4, /* of one thread, in as many interpreters */
 	MOST_DESCRIBED_BYTES = 128 << 10,
-
-	/* struct _gil_runtime_state, after the word that only a free-threaded build has */
-	GIL_HOLDER = 8,
-	GIL_BYTES = 208,
-
-	/* An interpreter takes many pages, so few of those with their own GIL share a number. */
-	GIL_NUMBERS = 1021,
-	GIL_SPACING = 4096,
 };
 
-_Static_assert(GIL_NUMBERS < 1 << GIL_NUMBER_BITS, "a mark holds the number");
+/* Below this an argument is a number, such as those that glibc counts in a condition. */
+#define LOWEST_FUTEX 0x10000
 
 enum { GO_ON, STOP };
 
@@ -80,10 +74,13 @@ static __always_inline int stop(struct cpython *python, enum cpython_outcome out
 	return STOP;
 }
 
-/* The first counts, which is the innermost. */
-static __always_inline void note_depth(struct cpython *python, uint64_t address)
+/* Takes what an eval loop keeps on the C stack. Only a state's innermost counts. */
+static __always_inline void note_anchor(struct cpython *python, uint64_t address)
 {
-	if (!python->sighting.head.depth && address - python->sp <= UINT32_MAX)
+	if (python->anchor)
+		return;
+	python->anchor = address;
+	if (!python->inner_anchor && address - python->sp <= UINT32_MAX)
 		python->sighting.head.depth = address - python->sp;
 }
 
@@ -126,7 +123,7 @@ __noinline int cpython_add_frame(struct cpython *python)
 
 	if (role == CPYTHON_SHIM) {
 		*frame = (struct cpython_frame){CPYTHON_IS_ENTRY};
-		note_depth(python, python->next_frame);
+		note_anchor(python, python->next_frame);
 	} else if (code && (code == python->last_code || cpython_meet_code(python, code))) {
 		frame->code = code | (role == CPYTHON_ENTRY ? CPYTHON_IS_ENTRY : 0);
 		frame->fingerprint = python->fingerprint;
@@ -159,37 +156,52 @@ __noinline int cpython_add_frames(struct cpython *python)
 {
 	if (!python)
 		return false;
+	python->inner_anchor = python->anchor;
+	python->anchor = 0;
 	if (python->layout.thread_cframe)
-		note_depth(python, word_in(&python->thread, python->layout.thread_cframe));
+		note_anchor(python, word_in(&python->thread, python->layout.thread_cframe));
 #pragma nounroll
 	for (int i = 0; i <= MOST_CPYTHON_FRAMES / FRAMES_IN_A_ROUND; i++)
 		if (cpython_add_round(python) != GO_ON)
 			break;
+	/* Interpreters are listed newest first, and only seldom does a newer one call an older. */
+	if (python->anchor && python->anchor < python->inner_anchor) {
+		python->frame_count = python->sighting.head.depth = 0;
+		stop(python, CPYTHON_UNREADABLE);
+	}
 	return python->sighting.head.outcome == CPYTHON_WHOLE;
 }
 
-/* With glibc, each futex that taking or dropping the GIL sleeps on lies in the GIL itself. */
+/*
+ * glibc sleeps on a word of the condition or mutex. musl sleeps on one in a node on the stack,
+ * which it has just made the first in the condition's list.
+ */
+static __always_inline bool sleeps_on(const struct cpython_gil *seen, uint64_t address,
+				      uint64_t futex)
+{
+	enum { FIRST_NODE = 1, SWITCH_CONDITION = 11, NODE_BYTES = 32 };
+
+	return futex - address < sizeof(*seen) || futex - seen->locks[FIRST_NODE] < NODE_BYTES ||
+	       futex - seen->locks[SWITCH_CONDITION + FIRST_NODE] < NODE_BYTES;
+}
+
 __noinline int cpython_mark_gil(struct cpython *python)
 {
 	if (!python)
 		return GIL_NONE;
 	const struct cpython_layout *layout = &python->layout;
+	struct cpython_gil *seen = &python->gil;
 	uint64_t gil = layout->runtime_gil
 			       ? python->runtime + layout->runtime_gil
 			       : user_word(python->state_interpreter + layout->interpreter_gil);
-	uint32_t number = gil / GIL_SPACING % GIL_NUMBERS;
-	struct {
-		uint64_t holder;
-		int32_t locked;
-	} seen;
+	uint64_t address = gil + cpython_gil_offset(layout);
 
-	gil += 8 * (uint64_t)layout->is_free_threaded;
-	if (bpf_probe_read_user(&seen, sizeof(seen), (void *)(gil + GIL_HOLDER)))
+	if (bpf_probe_read_user(seen, sizeof(*seen), (void *)address))
 		return GIL_NONE;
-	if (seen.locked == 1 && python->state && seen.holder == python->state)
-		return gil_mark(GIL_HELD, number);
-	if (python->futex - gil < GIL_BYTES)
-		return gil_mark(seen.locked == 1 ? GIL_AWAITED : GIL_AWAITED_FREE, number);
+	if (seen->locked && python->state && seen->last_holder == python->state)
+		return cpython_gil_mark(GIL_HELD, gil);
+	if (python->futex >= LOWEST_FUTEX && sleeps_on(seen, address, python->futex))
+		return cpython_gil_mark(seen->locked ? GIL_AWAITED : GIL_AWAITED_FREE, gil);
 	return GIL_NONE;
 }
 
@@ -197,28 +209,25 @@ __noinline int cpython_sight(struct cpython *python)
 {
 	if (!python)
 		return 0;
-	struct sighting *sighting = &python->sighting;
-	bool has_frames = false;
+	struct cpython_head *head = &python->sighting.head;
 
 	python->pid = (int32_t)task_pid(bpf_get_current_task_btf());
 	python->time = bpf_ktime_get_ns();
 	python->budget = MOST_DESCRIBED_BYTES;
-	python->digest = python->last_code = python->state = python->frame_count = 0;
-	sighting->gil = GIL_NONE;
-	if (cpython_begin_search(python)) {
-		has_frames = cpython_find_state(python);
-		sighting->gil = cpython_mark_gil(python);
-	}
-	sighting->head = (struct cpython_head){python->state ? CPYTHON_WHOLE : CPYTHON_NO_THREAD};
-	/* Interpreters are listed newest first, and it is mostly an older one that calls a newer.
-	 */
+	python->digest = python->last_code = python->state = python->anchor = python->frame_count =
+		0;
+	bool is_running = cpython_begin_search(python);
+	bool has_frames = is_running && cpython_find_state(python);
+
+	*head = (struct cpython_head){python->state ? CPYTHON_WHOLE : CPYTHON_NO_THREAD,
+				      is_running ? cpython_mark_gil(python) : GIL_NONE};
 #pragma nounroll
 	for (int i = 0; has_frames && i < MOST_STATES; i++)
 		has_frames = cpython_add_frames(python) && python->has_subinterpreters &&
 			     cpython_find_state(python);
 	if (has_frames)
-		sighting->head.outcome = CPYTHON_DEEPER;
-	python->digest = mix(python->digest, sighting->gil << 32 | sighting->head.outcome);
+		head->outcome = CPYTHON_DEEPER;
+	python->digest = mix(python->digest, (uint64_t)head->gil << 32 | head->outcome);
 	return (int)((offsetof(struct sighting, frames) +
 		      python->frame_count * sizeof(struct cpython_frame)) /
 		     8);

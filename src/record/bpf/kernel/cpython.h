@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "event/gil.h"
 #include "record/bpf/kernel/cpython_shared.h"
 #include "record/bpf/kernel/mappings.h"
 
@@ -22,7 +21,6 @@ struct object {
 
 /* What follows the chain in a record. */
 struct sighting {
-	uint64_t gil; /* a mark of event/gil.h */
 	struct cpython_head head;
 	struct cpython_frame frames[MOST_CPYTHON_FRAMES];
 };
@@ -47,12 +45,14 @@ struct cpython {
 	bool has_subinterpreters;
 
 	uint64_t next_frame;
-	uint64_t last_code; /* which `code` holds; or 0 */
+	uint64_t anchor, inner_anchor; /* on the C stack: of this state, and the one before; or 0 */
+	uint64_t last_code;            /* which `code` holds; or 0 */
 	uint32_t fingerprint;
 	int32_t pid;
 	uint64_t time;
 	int64_t budget; /* bytes of descriptions that it may yet send */
 	struct object thread, frame, code, text;
+	struct cpython_gil gil;
 
 	uint32_t frame_count;
 	uint64_t digest; /* of all in the sighting */

@@ -49,11 +49,9 @@ static __always_inline uint32_t fingerprint(struct cpython *python)
 }
 
 /* Returns how many bytes it has put at `at` in the record's tail, or -1. */
-__noinline int cpython_put_bytes(struct cpython *python, uint64_t at, uint64_t address,
-				 uint64_t size, uint64_t most)
+static __always_inline int put_bytes(struct cpython *python, uint64_t at, uint64_t address,
+				     uint64_t size, uint64_t most)
 {
-	if (!python)
-		return -1;
 	if (size > most) {
 		size = most;
 		python->record.code.is_partial = true;
@@ -79,9 +77,8 @@ __noinline int cpython_put_text(struct cpython *python, uint64_t at, uint32_t fi
 	struct cpython_str_form form =
 		cpython_str_form(layout, byte_in(&python->text, layout->str_state));
 
-	return cpython_put_bytes(
-		python, at, form.is_compact ? str + form.data : user_word(str + form.data),
-		word_in(&python->text, layout->object_length) * form.kind, LONGEST_TEXT);
+	return put_bytes(python, at, form.is_compact ? str + form.data : user_word(str + form.data),
+			 word_in(&python->text, layout->object_length) * form.kind, LONGEST_TEXT);
 }
 
 static __always_inline uint8_t kind_of_text(const struct cpython *python)
@@ -92,10 +89,8 @@ static __always_inline uint8_t kind_of_text(const struct cpython *python)
 }
 
 /* Returns whether it is in the ring. */
-__noinline int cpython_describe(struct cpython *python, uint64_t key)
+static __always_inline bool describe(struct cpython *python, uint64_t key)
 {
-	if (!python)
-		return false;
 	const struct cpython_layout *layout = &python->layout;
 	struct cpython_code *code = &python->record.code;
 	uint64_t table = word_in(&python->code, layout->code_line_table);
@@ -110,9 +105,9 @@ __noinline int cpython_describe(struct cpython *python, uint64_t key)
 	code->file_kind = kind_of_text(python);
 	if (!read_object(&python->text, table, layout->bytes_data))
 		return false;
-	code->table_size = cpython_put_bytes(
-		python, code->name_size + code->file_size, table + layout->bytes_data,
-		word_in(&python->text, layout->object_length), LONGEST_TABLE);
+	code->table_size =
+		put_bytes(python, code->name_size + code->file_size, table + layout->bytes_data,
+			  word_in(&python->text, layout->object_length), LONGEST_TABLE);
 	/* Any -1 makes it too large. */
 	uint64_t size = (uint64_t)code->name_size + code->file_size + code->table_size;
 
@@ -141,7 +136,7 @@ __noinline int cpython_meet_code(struct cpython *python, uint64_t address)
 	/* The key spreads the moments at which they fall due. */
 	uint64_t stamp = key + ((python->time + (key >> 16)) >> DESCRIPTION_NS_BITS);
 
-	if (sent && *sent != stamp && python->budget > 0 && cpython_describe(python, key))
+	if (sent && *sent != stamp && python->budget > 0 && describe(python, key))
 		*sent = stamp;
 	return true;
 }
