@@ -49,7 +49,8 @@ __noinline int cpython_choose(struct cpython *python, struct mapping *mapping, u
 {
 	if (!python || !mapping)
 		return false;
-	const struct cpython_file *file = bpf_map_lookup_elem(&cpython_files, &mapping->file);
+	uint64_t key = mapping->file; /* Linux 6.1 takes none from an argument's memory */
+	const struct cpython_file *file = bpf_map_lookup_elem(&cpython_files, &key);
 	uint64_t *hint = own_hint();
 
 	if (!file || !hint)
