@@ -44,6 +44,12 @@ struct output_parts {
 void output_split_stack(const struct output *output, size_t head_size, uint32_t sighting_words,
 			struct output_parts *parts);
 
+/* Takes the samples that records stand for. */
+struct output_sink {
+	void (*put)(void *context, const struct output *output, struct output_parts parts);
+	void *context;
+};
+
 /* Of an OUTPUT_SAMPLE. */
 struct output_parts output_sample_parts(const struct output *output);
 

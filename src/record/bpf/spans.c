@@ -153,7 +153,7 @@ bool span_engine_attach(struct span_engine *engine, uint32_t event,
 
 /* `copy` is the record that has the user's registers and stack for it; or NULL. */
 static void put_hit(const struct span_engine *self, const struct whole_hit *whole,
-		    struct span_note note, const struct output *copy, struct buf *out)
+		    struct span_note note, const struct output *copy, struct output_sink out)
 {
 	const struct hit *hit = &whole->hit;
 	const struct paired_event *event = &self->events[hit->rule];
@@ -169,12 +169,18 @@ static void put_hit(const struct span_engine *self, const struct whole_hit *whol
 		.tid = hit->tid,
 		.cpu = hit->cpu,
 	};
-	struct output_parts parts = {
-		event->id, 1, bytes_of(whole->chain.data, 8 * (size_t)whole->chain.count),
-		(uint8_t)hit->stack_end, .raw = bytes_of(raw, rule->raw_size + sizeof(note))};
+	struct cursor stack = cursor_over(
+		bytes_of(whole->chain.data, 8 * (size_t)whole->chain.count), host_is_big_endian());
+	struct words chain = cursor_words(&stack, whole->chain.count - hit->sighting_words);
+	struct output_parts parts = {event->id,
+				     1,
+				     bytes_of(chain.data, 8 * (size_t)chain.count),
+				     (uint8_t)hit->stack_end,
+				     bytes_of(raw, rule->raw_size + sizeof(note)),
+				     cursor_words(&stack, hit->sighting_words)};
 
 	if (copy) {
-		place.kernel_chain = whole->chain;
+		place.kernel_chain = chain;
 		place.user_state = copy->user_state;
 		parts.user_chain =
 			bytes_of(copy->kernel_chain.data, 8 * (size_t)copy->kernel_chain.count);
@@ -184,12 +190,12 @@ static void put_hit(const struct span_engine *self, const struct whole_hit *whol
 	memcpy(raw, hit->raw, rule->raw_size);
 	memcpy(raw, &common_type, sizeof(common_type));
 	memcpy(raw + rule->raw_size, &note, sizeof(note));
-	output_put_sample(out, &place, &parts, event->attr);
+	out.put(out.context, &place, parts);
 }
 
 /* It must not pass its span's end, at `latest`. */
 static void put_begin(const struct span_engine *self, const struct whole_hit *begin,
-		      uint64_t latest, const struct output *copy, struct buf *out)
+		      uint64_t latest, const struct output *copy, struct output_sink out)
 {
 	bool follows_end = self->settings->rules[begin->hit.rule].ends && begin->hit.time < latest;
 
@@ -211,7 +217,7 @@ static bool has_sum(const struct hit_rule *rule, uint32_t index)
 
 /* Each becomes one sample of the event that it is of, at the place of `where`. */
 static void put_sums(const struct span_engine *self, const struct span_sums *sums,
-		     const struct hit *where, struct buf *out)
+		     const struct hit *where, struct output_sink out)
 {
 	for (uint32_t i = 0; i < SPAN_SUMS; i++) {
 		const struct span_sum *sum = &sums->each[i];
@@ -252,7 +258,8 @@ static struct whole_hit read_hit(struct cursor *in)
 	return whole;
 }
 
-void span_engine_convert(struct span_engine *engine, const struct output *output, struct buf *out)
+void span_engine_convert(struct span_engine *engine, const struct output *output,
+			 struct output_sink out)
 {
 	struct cursor in = cursor_over(output->data, host_is_big_endian());
 	const struct output *copy = output->user_state.size ? output : NULL;
@@ -282,7 +289,7 @@ void span_engine_convert(struct span_engine *engine, const struct output *output
 }
 
 /* A program may take the slot at any moment. The copy counts only if the word is still the same. */
-static void take_begin(struct span_engine *self, size_t slot, uint64_t word, struct buf *out)
+static void take_begin(struct span_engine *self, size_t slot, uint64_t word, struct output_sink out)
 {
 	struct whole_hit begin = {.hit = self->spans[slot].begin};
 	uint32_t words = MIN(begin.hit.chain_words, HELD_CHAIN_WORDS);
@@ -297,7 +304,7 @@ static void take_begin(struct span_engine *self, size_t slot, uint64_t word, str
 		put_begin(self, &begin, UINT64_MAX, NULL, out);
 }
 
-static void take_last_sums(struct span_engine *self, struct open_span *span, struct buf *out)
+static void take_last_sums(struct span_engine *self, struct open_span *span, struct output_sink out)
 {
 	struct hit where = span->begin;
 
@@ -307,7 +314,7 @@ static void take_last_sums(struct span_engine *self, struct open_span *span, str
 	span->has_sums = false;
 }
 
-void span_engine_sweep(struct span_engine *engine, struct buf *out)
+void span_engine_sweep(struct span_engine *engine, struct output_sink out)
 {
 	size_t slots = (size_t)engine->settings->bucket_count * SLOTS_IN_BUCKET;
 

@@ -26,9 +26,10 @@ void span_engine_switch(struct span_engine *engine, bool is_on);
 bool span_engine_attach(struct span_engine *engine, uint32_t event,
 			const struct perf_event_attr *attr, int fd, uint64_t id);
 
-/* These two append samples. Once the engine is off, a sweep has the sums of the open spans too. */
-void span_engine_convert(struct span_engine *engine, const struct output *output, struct buf *out);
-void span_engine_sweep(struct span_engine *engine, struct buf *out);
+/* These two put samples. Once the engine is off, a sweep has the sums of the open spans too. */
+void span_engine_convert(struct span_engine *engine, const struct output *output,
+			 struct output_sink out);
+void span_engine_sweep(struct span_engine *engine, struct output_sink out);
 
 /* The spans that were left in the kernel because they were too short. Any thread may ask. */
 uint64_t span_engine_count_short(const struct span_engine *engine);

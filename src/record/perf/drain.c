@@ -155,25 +155,26 @@ void drain_put_output(struct drain *drain, const struct counter *counter,
 	backlog_make_room(drain->backlog);
 }
 
+static void put_output(void *drain, const struct output *output, struct output_parts parts)
+{
+	const struct counter *counter = find_counter(drain, parts.id);
+
+	if (!counter)
+		return;
+	parts.id = counter->id;
+	drain_put_output(drain, counter, output, &parts);
+}
+
 /* A program's record becomes what the kernel would have written in its place. */
 static void take_output(struct drain *drain, struct bytes record, enum twin twin)
 {
 	struct output output = output_parse(record, twin == TWIN_BPF_COPIES ? &drain->copying_attr
 									    : &drain->output_attr);
 
-	if (output.kind == OUTPUT_SPAN) {
-		drain->converted.size = 0;
-		span_engine_convert(drain->spans, &output, &drain->converted);
-		drain_inject(drain, buf_bytes(&drain->converted));
-		return;
-	}
-	struct output_parts parts = output_sample_parts(&output);
-	const struct counter *counter = find_counter(drain, parts.id);
-
-	if (!counter)
-		return;
-	parts.id = counter->id;
-	drain_put_output(drain, counter, &output, &parts);
+	if (output.kind == OUTPUT_SPAN)
+		span_engine_convert(drain->spans, &output, (struct output_sink){put_output, drain});
+	else
+		put_output(drain, &output, output_sample_parts(&output));
 }
 
 /* For a sample from a ring. False if it is an ordinary one. */
@@ -450,9 +451,7 @@ static void sweep_spans(struct drain *drain)
 {
 	uint64_t lost = span_engine_take_losses(drain->spans);
 
-	drain->converted.size = 0;
-	span_engine_sweep(drain->spans, &drain->converted);
-	drain_inject(drain, buf_bytes(&drain->converted));
+	span_engine_sweep(drain->spans, (struct output_sink){put_output, drain});
 	if (lost)
 		report_loss(drain, (struct ring_loss){.count = lost}, drain_now(drain));
 }

@@ -56,7 +56,8 @@ struct hit {
 	uint8_t rule;
 	uint8_t parts; /* enum hit_part */
 	uint32_t raw_size;
-	uint32_t stack_end; /* enum stack_end of the user's part of the chain, or 0 */
+	uint16_t stack_end;      /* enum stack_end of the user's part of the chain, or 0 */
+	uint16_t sighting_words; /* the last of `chain_words` */
 	uint8_t raw[HIT_RAW_BYTES];
 };
 

@@ -2,9 +2,9 @@
  */
 #include "record/bpf/kernel/cgroups.h"
 #include "record/bpf/kernel/output.h"
+#include "record/bpf/kernel/sighting.h"
 #include "record/bpf/kernel/span_pairing.h"
 #include "record/bpf/kernel/tasks.h"
-#include "record/bpf/kernel/walk.h"
 
 #define CHAIN_KERNEL ((uint64_t)-128)
 
@@ -83,16 +83,18 @@ static __always_inline void take_user_chain(struct span_work *work)
 	work->lacks_user_chain = true;
 	if (!walk)
 		return;
-	work->hit.stack_end = walk_run(walk, 0);
-	if (work->hit.stack_end != STACK_END_UNKNOWN) {
-		uint64_t size = bytes_of_chain(walk->length);
+	walk->end = walk_run(walk, 0);
+	walk_sight(walk, false);
+	work->lacks_user_chain = walk->end == STACK_END_UNKNOWN;
+	if (work->lacks_user_chain)
+		walk->length = 0;
+	uint64_t size = walk_pack(walk);
 
-		bpf_probe_read_kernel(work->chain +
-					      at_most(work->hit.chain_words, KERNEL_CHAIN_WORDS),
-				      size, walk->chain);
-		work->hit.chain_words += size / 8;
-		work->lacks_user_chain = false;
-	}
+	bpf_probe_read_kernel(work->chain + at_most(work->hit.chain_words, KERNEL_CHAIN_WORDS),
+			      size, walk->chain);
+	work->hit.chain_words += size / 8;
+	work->hit.stack_end = walk->end;
+	work->hit.sighting_words = walk->sighting_words;
 	walk_release(walk);
 }
 
@@ -159,6 +161,7 @@ __noinline int span_start(struct span_work *work)
 		return 0;
 	work->sends_hit = work->begins = work->lacks_user_chain = false;
 	work->hit.ip = work->hit.chain_words = work->hit.parts = work->hit.stack_end = 0;
+	work->hit.sighting_words = 0;
 	span_describe(work);
 	if (rule_of(work)->ends)
 		span_end(work);
