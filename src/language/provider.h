@@ -33,7 +33,7 @@ struct language_process {
 /* A thread that is not running, and has not run since its sample. */
 struct stopped_thread {
 	int32_t tid;
-	uint64_t sp;
+	uint64_t sp, ip;
 	bool is_asleep; /* it was found so, and has no sample of its own */
 };
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import support
 from bpf import both_ways
+from cpython_facts import layout_of
 from recording import recorder, started
 from runtimes import installed
 from support import PROGRAMS, need, need_mount_namespace, run, samples, sonde, with_perf_events
@@ -25,7 +26,7 @@ METHODS = ["Till.total.<locals>.coins.<locals>.Roll.weigh",
 
 
 def minor_of(python):
-    return int(run(python, "-c", "import sys; print(sys.version_info.minor)").stdout)
+    return layout_of(python)[0]["minor"]
 
 
 def record(*command):
@@ -97,11 +98,32 @@ def test_nobody_sees_them_too(python, nobody):
 def test_a_container_has_its_own_tids_and_files(python):
     need_mount_namespace()
     Path("inside").mkdir()
-    script = (f"mount -t tmpfs none inside && cp {python} inside/python && "
+    script = (f"mount -t tmpfs none inside && strip -o inside/python {python} && "
               f"PYTHONHOME={Path(python).parent.parent} exec inside/python {KNOWN} "
               "methods threads c_threads forked")
     assert_known_stacks(python, *record("unshare", "--mount", "--pid", "--fork", "--mount-proc",
                                         "sh", "-c", script))
+
+
+@both_ways
+def test_a_program_that_embeds_the_shared_library(python):
+    home = Path(python).parent.parent
+    folder = run(python, "-c", "import sysconfig; print(sysconfig.get_config_var('LIBDIR'))").stdout
+    Path("host.c").write_text("int Py_BytesMain(int, char **);\n"
+                              "int main(int n, char **words) { return Py_BytesMain(n, words); }")
+    run(need("gcc"), "host.c", "-o", "host", f"-L{folder.strip()}", f"-Wl,-rpath,{folder.strip()}",
+        f"-lpython3.{minor_of(python)}")
+    assert_known_stacks(python, *record("env", f"PYTHONHOME={home}", "./host", KNOWN, "methods",
+                                        "callback", "threads"))
+
+
+@both_ways
+def test_damaged_frames_are_gaps(python):
+    layout = layout_of(python)[0]
+    _, rows = record(python, RESTLESS, "damaged", layout["frame_previous"], layout["code_name"])
+    reasons = Counter(reason for sample in rows for reason in gaps_of(sample))
+    assert reasons["the stack was deeper than sonde reads"] >= 5, reasons
+    assert reasons["a frame could not be read"] >= 5, reasons
 
 
 @both_ways
@@ -123,6 +145,23 @@ def test_nearly_all_samples_of_short_calls_have_their_frames(python):
     lacking = [sample for sample in rows if names_of(sample)[-2:] != ["calls", "<module>"]]
     assert len(lacking) <= len(rows) * (0.1 if support.RECORD_FLAGS else 0.01)
     assert all(gaps_of(sample) or sample["stack_end"] != "root" for sample in lacking)
+
+
+@both_ways
+def test_a_loop_that_begins_or_ends_shifts_no_frame(python):
+    """Many of these samples find the innermost loop with its frame not linked, or half so."""
+    sonde("record", "-e", "cpu-clock:u", "-F", "4000", "--", python, RESTLESS, "calls")
+    order = ["leaf", "by_map", "by_sort", "calls", "<module>"]
+    callers = {"builtin_sum": "by_map", "builtin_sorted": "by_sort", "min_max": "calls"}
+    for sample in samples_in("by_sort", samples("--no-inline", "--native-frames")):
+        names, stack = names_of(sample), symbols_of(sample)
+        assert names == order[-len(names):] and not gaps_of(sample)
+        # Each has a loop of its own, which follows it.
+        assert all(stack[stack.index(name) + 1].startswith("_PyEval_EvalFrameDefault")
+                   or not stack[stack.index(name) + 1] for name in names[:-2]), stack
+        for builtin in callers.keys() & stack:
+            assert next(name for name in stack[stack.index(builtin):] if name in order) \
+                == callers[builtin], stack
 
 
 @both_ways

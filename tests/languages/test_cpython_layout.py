@@ -7,13 +7,10 @@ import struct
 from pathlib import Path
 
 import pytest
+from cpython_facts import FIELDS, layout_of
 from runtimes import installed
-from support import ROOT, helper, lack, need, run, samples, sonde, with_perf_events
+from support import helper, lack, need, run, samples, sonde, with_perf_events
 
-FIELDS = [name for names in re.findall(
-    r"^\tuint16_t ([^;]+);",
-    (ROOT / "src/language/cpython/layout.h").read_text().split("};")[0], re.M)
-    for name in names.split(", ")]
 HEADERS = """
 #define Py_BUILD_CORE 1
 #include <Python.h>
@@ -64,13 +61,6 @@ for source in inspect.getsource(argparse), inspect.getsource(typing), far_apart:
 """
 
 
-def layout_of(python):
-    """The fields, and the parts of the eval loop."""
-    fields, *parts = helper("cpython_facts", "layout", python).stdout.splitlines()
-    return dict(zip(FIELDS, map(int, fields.split()))), \
-        {tuple(map(int, part.split())) for part in parts}
-
-
 def meanings(minor, is_free_threaded):
     """The C expression for each field that this version has."""
     frame = "_PyInterpreterFrame" if minor >= 11 else "PyFrameObject"
@@ -87,7 +77,8 @@ def meanings(minor, is_free_threaded):
             "thread_native_id": minor >= 11 and "native_thread_id",
             "thread_frame": "frame" if minor < 11 else minor >= 13 and "current_frame",
             "thread_cframe": 10 <= minor <= 12 and "cframe"},
-        "_PyCFrame": {"cframe_frame": 11 <= minor <= 12 and "current_frame"},
+        "_PyCFrame": {"cframe_frame": 11 <= minor <= 12 and "current_frame",
+                      "cframe_previous": 11 <= minor <= 12 and "previous"},
         frame: {
             "frame_previous": "previous" if minor >= 11 else "f_back",
             "frame_code": "f_executable" if minor >= 13 else "f_code",

@@ -144,5 +144,6 @@ bool cpython_identify(const struct elf_file *file, struct cpython_build *build, 
 	build->layout = *layout;
 	if (!has_usual_objects(file, build) || (minor >= 13 && !heed_debug_offsets(file, build)))
 		return error_set(err, "this build of CPython 3.%u has an unknown layout", minor);
+	build->linking = cpython_find_linking(file, layout);
 	return true;
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "language/cpython/layout.h"
-#include "object/elf_file.h"
+#include "language/cpython/eval_loop.h"
 
 /* A file that defines this is taken for CPython, of whatever version. */
 #define CPYTHON_SYMBOL "Py_GetVersion"
@@ -13,6 +12,7 @@ struct cpython_build {
 	struct cpython_layout layout;
 	uint64_t runtime; /* _PyRuntime */
 	uint64_t code_type, function_type, dict_type, str_type;
+	struct code_range linking; /* see cpython_find_linking() */
 };
 
 /* False for a version or a build that is not known, which the error names in a clause. */

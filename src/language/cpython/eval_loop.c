@@ -7,15 +7,10 @@
 
 enum { LONGEST_PROLOGUE = 512, LONGEST_IDLE_WAY = 64, LARGEST_LOOP = 1 << 20, MOST_PARTS = 16 };
 
-static bool holds(struct code_range range, uint64_t address)
-{
-	return address - range.start < range.end - range.start;
-}
-
 bool cpython_is_in_loop(const struct cpython_eval_loop *loop, uint64_t address)
 {
 	vec_each(part, &loop->parts)
-		if (holds(*part, address))
+		if (code_range_holds(*part, address))
 			return true;
 	return false;
 }
@@ -33,7 +28,7 @@ bool cpython_is_in_handler(const struct cpython_eval_loop *loop, uint64_t addres
 	size_t count =
 		COUNT_LEADING(i, loop->handlers.count, loop->handlers.items[i].start <= address);
 
-	return count && holds(loop->handlers.items[count - 1], address);
+	return count && code_range_holds(loop->handlers.items[count - 1], address);
 }
 
 bool cpython_is_in_prologue(const struct cpython_eval_loop *loop, uint64_t address)
@@ -82,16 +77,50 @@ static bool stores_at(const struct insn *insn, const struct arch *arch, uint16_t
 	return false;
 }
 
-/* Adds the way from `at`, with no branch taken, if it is short and ends as an idle one must. */
+static struct machine_code code_at(const struct elf_file *file, const struct arch *arch,
+				   uint64_t address)
+{
+	return (struct machine_code){arch, arch->code_follows_data && file->big_endian,
+				     elf_file_bytes_at(file, address), address};
+}
+
+/* The compiler orders these stores as it likes, but has made them all by the next branch. */
+struct code_range cpython_find_linking(const struct elf_file *file,
+				       const struct cpython_layout *layout)
+{
+	const struct arch *arch = arch_by_elf_machine(file->machine, file->word_size);
+	struct elf_symtab symbols = elf_symtab_of(file, SHT_DYNSYM);
+	uint64_t at, start = 0;
+	struct insn insn;
+
+	if (layout->thread_frame || !arch || !elf_symtab_find(&symbols, EVAL_LOOP, &at))
+		return (struct code_range){0};
+	at = elf_file_code_of(file, at);
+	struct machine_code code = code_at(file, arch, at);
+
+	for (; at - code.address < LONGEST_PROLOGUE && code_decode(&code, at, &insn);
+	     at += insn.length) {
+		if (start && insn.flow != FLOW_NEXT)
+			return (struct code_range){start, at};
+		if (!start && stores_at(&insn, arch, layout->thread_cframe))
+			start = at + insn.length;
+	}
+	return (struct code_range){0};
+}
+
+/*
+ * Adds the way from `at`, with no branch taken, if it is short and ends as an idle one must. The
+ * loop links and unlinks by a store at offset `link` of the thread state.
+ */
 static void add_if_idle(struct cpython_eval_loop *loop, const struct machine_code *code,
-			uint64_t at, uint16_t thread_frame)
+			uint64_t at, uint16_t link)
 {
 	bool is_start = at == code->address;
 	size_t before = loop->idle.count;
 	struct insn insn;
 
 	for (int i = 0; i < LONGEST_IDLE_WAY && code_decode(code, at, &insn); i++) {
-		bool links = stores_at(&insn, code->arch, thread_frame);
+		bool links = stores_at(&insn, code->arch, link);
 
 		vec_push(&loop->idle, at);
 		if (is_start ? links : insn.flow == FLOW_RETURN)
@@ -103,28 +132,27 @@ static void add_if_idle(struct cpython_eval_loop *loop, const struct machine_cod
 	loop->idle.count = before;
 }
 
-/* Stripping takes the names of the cold parts, and 3.9 leaves no mark on the stack while at work.
+/* Stripping takes the names of the cold parts.
  */
 static void read_code(struct cpython_eval_loop *loop, struct elf_file *file,
 		      const struct arch *arch, const struct cpython_layout *layout)
 {
 	struct code_range main = loop->parts.items[0];
-	struct machine_code code = {arch, arch->code_follows_data && file->big_endian,
-				    elf_file_bytes_at(file, main.start), main.start};
+	struct machine_code code = code_at(file, arch, main.start);
+	uint16_t link = layout->thread_frame ? layout->thread_frame : layout->thread_cframe;
 	SCOPED(cfi_table_free) struct cfi_table cfi = {0};
 	struct insn insn;
 
 	cfi_table_load_eh_frame(&cfi, file, arch);
 	code.bytes.size = MIN(code.bytes.size, MIN(main.end - main.start, LARGEST_LOOP));
+	add_if_idle(loop, &code, main.start, link);
 	for (uint64_t at = main.start; code_from(&code, at).size; at += insn.length) {
 		if (!code_decode(&code, at, &insn))
 			insn = (struct insn){.length = arch->code_unit};
 		if (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH)
 			add_if_part(loop, &cfi, at + (uint64_t)insn.target);
-		if (layout->minor == 9 && at == main.start)
-			add_if_idle(loop, &code, at, layout->thread_frame);
-		else if (layout->minor == 9 && stores_at(&insn, arch, layout->thread_frame))
-			add_if_idle(loop, &code, at + insn.length, layout->thread_frame);
+		if (stores_at(&insn, arch, link))
+			add_if_idle(loop, &code, at + insn.length, link);
 	}
 }
 

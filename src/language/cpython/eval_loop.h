@@ -8,14 +8,18 @@ struct code_range {
 	uint64_t start, end;
 };
 
+static inline bool code_range_holds(struct code_range range, uint64_t address)
+{
+	return address - range.start < range.end - range.start;
+}
+
 struct cpython_eval_loop {
 	VEC(struct code_range) parts; /* the function, and what the compiler split off as cold */
 
 	/* In a tail-calling interpreter the loop calls one of these, and each jumps to the next. */
 	VEC(struct code_range) handlers;
 
-	/* 3.9: the usual ways from its start to linking its frame, and from unlinking it to its
-	 * end. */
+	/* The usual ways from its start to linking a frame, and from unlinking to its end. */
 	VEC(uint64_t) idle;
 };
 
@@ -23,6 +27,13 @@ struct cpython_eval_loop {
 bool cpython_eval_loop_find(struct cpython_eval_loop *loop, struct elf_file *file,
 			    const struct cpython_layout *layout);
 void cpython_eval_loop_free(struct cpython_eval_loop *loop);
+
+/*
+ * 3.11 and 3.12 link a new cframe some instructions before they give it a frame. There, a walk must
+ * start from the previous one. Empty for the other versions.
+ */
+struct code_range cpython_find_linking(const struct elf_file *file,
+				       const struct cpython_layout *layout);
 
 bool cpython_is_in_loop(const struct cpython_eval_loop *loop, uint64_t address);
 bool cpython_is_idle_at(const struct cpython_eval_loop *loop, uint64_t address);

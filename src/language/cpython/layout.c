@@ -11,8 +11,8 @@
 /* clang-format off */
 #define AS_IN_3_9 \
 	THREAD_LINKS, OBJECTS(48, 72), \
-	.runtime_interpreters = 32, .interpreter_next = 0, .interpreter_threads = 8, .runtime_gil = 352, \
-	.thread_id = 176, .thread_frame = 24, \
+	.runtime_interpreters = 32, .interpreter_next = 0, .interpreter_threads = 8, \
+	.runtime_gil = 352, .thread_id = 176, .thread_frame = 24, \
 	.frame_previous = 24, .frame_code = 32, .frame_globals = 48, \
 	.code_first_line = 40, .code_file = 104, .code_name = 112, .code_line_table = 120, \
 	.code_size = 176
@@ -28,14 +28,15 @@ static const struct cpython_layout layouts[] = {
 	{.minor = 9, AS_IN_3_9, .runtime_main_thread = 72, .frame_instruction = 104},
 	{.minor = 10, AS_IN_3_9, .thread_cframe = 48, .frame_instruction = 96},
 	{.minor = 11, THREAD_LINKS, OBJECTS(48, 72),
-	 .runtime_interpreters = 40, .interpreter_next = 0, .interpreter_threads = 16, .runtime_gil = 360,
-	 .thread_cframe = 56, .thread_id = 152, .thread_native_id = 160, .cframe_frame = 8,
+	 .runtime_interpreters = 40, .interpreter_next = 0, .interpreter_threads = 16,
+	 .runtime_gil = 360, .thread_cframe = 56, .thread_id = 152, .thread_native_id = 160,
+	 .cframe_frame = 8, .cframe_previous = 16,
 	 .frame_code = 32, .frame_previous = 48, .frame_instruction = 56, .frame_entry = 68,
 	 .code_first_line = 72, .code_file = 112, .code_name = 128, .code_line_table = 136,
 	 .code_size = 184},
 	{.minor = 12, THREAD_LINKS, OBJECTS(40, 56), CODE_AS_IN_3_12(0), .code_size = 192,
 	 .runtime_interpreters = 40, .interpreter_next = 0, .interpreter_threads = 72,
-	 .interpreter_gil = 384,
+	 .interpreter_gil = 384, .cframe_previous = 8,
 	 .thread_cframe = 56, .thread_id = 136, .thread_native_id = 144, .cframe_frame = 0,
 	 .frame_code = 0, .frame_previous = 8, .frame_instruction = 56, .frame_entry = 70},
 	{.minor = 13, AS_IN_3_13, OBJECTS(40, 56), CODE_AS_IN_3_12(0), .code_size = 200,

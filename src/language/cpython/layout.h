@@ -30,7 +30,8 @@ struct cpython_layout {
 	uint16_t thread_native_id; /* from 3.11: the tid in the process's own namespace */
 	uint16_t thread_frame;     /* the innermost, but for 3.11 and 3.12 */
 	uint16_t thread_cframe;    /* 3.10 to 3.12: lies in the innermost eval loop's C frame */
-	uint16_t cframe_frame;     /* 3.11 and 3.12: the innermost frame */
+	uint16_t cframe_frame;     /* 3.11 and 3.12: the innermost frame, */
+	uint16_t cframe_previous;  /* and the cframe of the next loop outwards */
 
 	/* PyFrameObject, and from 3.11 _PyInterpreterFrame */
 	uint16_t frame_previous;

@@ -68,27 +68,51 @@ static void find_loops(struct placing *placing)
 	}
 }
 
-/* Whether the innermost loop has yet to link its frame, or has unlinked it to return. */
-static bool is_innermost_idle(const struct placing *placing)
+/* Whether the chain has this many more loops than the sighting has calls. */
+static bool has_spare_loops(const struct placing *placing, size_t spare)
+{
+	const struct sighting *seen = &placing->seen;
+
+	return (seen->head.outcome == CPYTHON_WHOLE || seen->head.outcome == CPYTHON_NO_THREAD) &&
+	       placing->placer->loops.count == seen->calls + spare;
+}
+
+/* A loop's C frame has one size. A depth beyond that in it is of an outer loop. */
+static bool is_idle_by_depth(const struct placing *placing)
 {
 	struct cpython_placer *self = placing->placer;
-	const struct sighting *seen = &placing->seen;
-	size_t place = self->loops.items[0];
-	bool is_seen_whole = seen->head.outcome == CPYTHON_WHOLE || !seen->count;
-	bool is_spare = is_seen_whole && self->loops.count == seen->calls + 1;
-	uint32_t depth = seen->head.depth;
+	uint32_t depth = placing->seen.head.depth;
 
-	if (place)
-		return is_spare && (!seen->count ||
-				    cpython_is_in_prologue(self->loop, linked_pc(placing, place)));
-	if (!depth)
-		return is_spare || cpython_is_idle_at(self->loop, linked_pc(placing, 0));
-	/* A loop's frame has one size. What lies deeper than in that is an outer loop's. */
 	if (!self->is_depth_sure && (!self->working_depth || depth < self->working_depth))
 		self->working_depth = depth;
 	self->is_depth_sure |= depth == self->working_depth && placing->is_chain_whole &&
-			       is_seen_whole && self->loops.count == seen->calls;
-	return depth != self->working_depth || (is_spare && !self->is_depth_sure);
+			       has_spare_loops(placing, 0);
+	return depth != self->working_depth ||
+	       (has_spare_loops(placing, 1) && !self->is_depth_sure);
+}
+
+static bool is_linking(const struct placing *placing)
+{
+	return placing->sample->chain->count &&
+	       code_range_holds(placing->process->build->linking, linked_pc(placing, 0));
+}
+
+/* Whether the innermost loop has yet to link its frame, or has unlinked it to return. */
+static bool is_innermost_idle(const struct placing *placing)
+{
+	const struct cpython_placer *self = placing->placer;
+	size_t place = self->loops.items[0];
+	uint64_t pc = linked_pc(placing, place);
+
+	if (place)
+		return has_spare_loops(placing, 1) &&
+		       (!placing->seen.count || cpython_is_in_prologue(self->loop, pc));
+	if (is_linking(placing) || (cpython_is_idle_at(self->loop, pc) &&
+				    !(placing->is_chain_whole && has_spare_loops(placing, 0))))
+		return true;
+	if (placing->process->layout->minor >= 11 && placing->seen.head.depth)
+		return is_idle_by_depth(placing);
+	return has_spare_loops(placing, 1);
 }
 
 /* The frame that gives way to those of the call with this number, from the innermost. */
@@ -150,18 +174,10 @@ static const char *flaw_of(const struct placing *placing, size_t call)
 	default:
 		if (call < loops)
 			return "the thread's state does not lead to them, as in a greenlet";
+		if (call > loops && placing->is_chain_whole)
+			return "some had no eval loop, so native frames may be out of place";
 		return NULL;
 	}
-}
-
-/* 3.11 links its cframe a few instructions before that points to a frame. */
-static bool is_half_linked(const struct placing *placing)
-{
-	const struct cpython_placer *self = placing->placer;
-
-	return placing->process->layout->minor == 11 && self->loops.count > placing->seen.calls &&
-	       placing->seen.head.outcome != CPYTHON_DEEPER && self->loops.items[0] == 0 &&
-	       cpython_is_in_prologue(self->loop, linked_pc(placing, 0));
 }
 
 static void add_frames(const struct placing *placing)
@@ -170,10 +186,6 @@ static void add_frames(const struct placing *placing)
 	size_t loops = placing->placer->loops.count;
 	size_t first = loops && is_innermost_idle(placing), call = first;
 
-	if (!first && is_half_linked(placing)) {
-		language_sample_add_gap(placing->sample, 0, "the eval loop was just linking them");
-		return;
-	}
 	for (size_t i = 0; i < seen->count; i++) {
 		struct cpython_frame frame = frame_at(seen, i);
 
@@ -199,9 +211,12 @@ void cpython_place(struct cpython_placer *self, struct cpython_process *process,
 	find_loops(&placing);
 	if (!self->loops.count && (placing.is_chain_whole || !placing.seen.count))
 		return;
-	if (sample->sighting.count)
-		add_frames(&placing);
-	else
+	if (!sample->sighting.count)
 		language_sample_add_gap(sample, self->loops.items[0],
-					"they could not be read before the thread ran on");
+					"they were not read at the moment of the sample");
+	/* The pointer to the previous cframe may not have been written either. */
+	else if (is_linking(&placing) && !(placing.is_chain_whole && has_spare_loops(&placing, 1)))
+		language_sample_add_gap(sample, 0, "the eval loop was just linking them");
+	else
+		add_frames(&placing);
 }

@@ -19,14 +19,17 @@ struct search {
 	struct cpython_thread *thread;
 };
 
-uint64_t cpython_innermost_frame(struct cpython_process *process, uint64_t state)
+uint64_t cpython_innermost_frame(struct cpython_process *process, uint64_t state, uint64_t ip)
 {
 	const struct cpython_layout *layout = process->layout;
 
 	if (layout->thread_frame)
 		return cpython_field(process, state, layout->thread_frame);
-	return cpython_field(process, cpython_field(process, state, layout->thread_cframe),
-			     layout->cframe_frame);
+	uint64_t cframe = cpython_field(process, state, layout->thread_cframe);
+
+	if (code_range_holds(process->build->linking, ip - process->host->bias))
+		cframe = cpython_field(process, cframe, layout->cframe_previous);
+	return cpython_field(process, cframe, layout->cframe_frame);
 }
 
 /* Whether each page from `low` to `high` can be read. A guard page lies below each other stack. */
@@ -92,7 +95,8 @@ static bool goes_by_stack(const struct search *search)
 {
 	unsigned minor = search->process->layout->minor;
 
-	return minor < 13 && (minor > 9 || search->stopped.tid != search->process->host->memory.pid);
+	return minor < 13 &&
+	       (minor > 9 || search->stopped.tid != search->process->host->memory.pid);
 }
 
 static bool is_own(const struct search *search, uint64_t state)
@@ -153,7 +157,8 @@ static void keep_own(const struct search *search, cpython_addresses *states)
 
 	vec_each(state, states)
 		if ((!foreign || stack_mark(search->process, *state) < foreign) &&
-		    is_own(search, *state) && cpython_innermost_frame(search->process, *state))
+		    is_own(search, *state) &&
+		    cpython_innermost_frame(search->process, *state, search->stopped.ip))
 			states->items[kept++] = *state;
 	states->count = kept;
 }
@@ -172,7 +177,8 @@ void cpython_find_states(struct cpython_process *process, struct stopped_thread 
 	/* A state is freed only when it has no frames, so one that was has none, or other bytes. */
 	if (newest && is_alone &&
 	    cpython_field(process, thread->state, layout->thread_interpreter) == newest &&
-	    cpython_innermost_frame(process, thread->state) && is_own(&search, thread->state)) {
+	    cpython_innermost_frame(process, thread->state, stopped.ip) &&
+	    is_own(&search, thread->state)) {
 		vec_push(states, thread->state);
 		return;
 	}

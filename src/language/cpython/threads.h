@@ -23,5 +23,5 @@ struct cpython_thread {
 void cpython_find_states(struct cpython_process *process, struct stopped_thread stopped,
 			 struct cpython_thread *thread, cpython_addresses *states);
 
-/* 0 if it has none. */
-uint64_t cpython_innermost_frame(struct cpython_process *process, uint64_t state);
+/* Of a state of the thread that stands at `ip`. 0 if it has none. */
+uint64_t cpython_innermost_frame(struct cpython_process *process, uint64_t state, uint64_t ip);

@@ -91,10 +91,9 @@ static bool add_frame(struct cpython_walker *self, struct cpython_process *proce
 }
 
 static enum cpython_outcome add_frames(struct cpython_walker *self, struct cpython_process *process,
-				       uint64_t state)
+				       uint64_t frame)
 {
-	for (uint64_t frame = cpython_innermost_frame(process, state); frame;
-	     frame = cpython_field(process, frame, process->layout->frame_previous)) {
+	for (; frame; frame = cpython_field(process, frame, process->layout->frame_previous)) {
 		if (self->frames.count == MOST_FRAMES)
 			return CPYTHON_DEEPER;
 		if (!add_frame(self, process, frame))
@@ -111,7 +110,7 @@ static uint64_t anchor_of(struct cpython_process *process, uint64_t state)
 	if (layout->minor < 13)
 		return layout->thread_cframe ? cpython_field(process, state, layout->thread_cframe)
 					     : 0;
-	uint64_t frame = cpython_innermost_frame(process, state);
+	uint64_t frame = cpython_field(process, state, layout->thread_frame);
 
 	for (size_t i = 0; frame && i < MOST_FRAMES; i++) {
 		if (role_of(process, frame) == CPYTHON_SHIM)
@@ -168,7 +167,8 @@ static struct cpython_head walk_states(struct cpython_walker *self, struct cpyth
 			head.depth = (uint32_t)depth;
 		if (!self->frames.count && stopped.is_asleep)
 			head.gil = mark_holder(process, state);
-		head.outcome = add_frames(self, process, state);
+		head.outcome = add_frames(self, process,
+					  cpython_innermost_frame(process, state, stopped.ip));
 	}
 	return head;
 }

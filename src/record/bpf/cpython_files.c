@@ -50,8 +50,12 @@ static bool describe_file(const struct elf_file *elf, struct cpython_file *file)
 
 	if (!elf_exports(elf, CPYTHON_SYMBOL) || !cpython_identify(elf, &build, &refusal))
 		return false;
-	*file = (struct cpython_file){build.layout, frame_bytes(&build.layout), build.runtime,
-				      .code_type = build.code_type};
+	*file = (struct cpython_file){build.layout,
+				      frame_bytes(&build.layout),
+				      build.runtime,
+				      .code_type = build.code_type,
+				      .linking_start = build.linking.start,
+				      .linking_end = build.linking.end};
 	vec_each(segment, &elf->segments)
 		if (segment->type == PT_LOAD && segment->flags & PF_X && count < MOST_CODE_SEGMENTS)
 			file->segments[count++] =

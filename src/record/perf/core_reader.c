@@ -25,7 +25,7 @@ enum {
 
 struct pending_sample {
 	uint32_t pid, tid;
-	uint64_t time, sp;
+	uint64_t time, sp, ip;
 	uint64_t top_hash; /* of the first bytes of its stack copy */
 	size_t top_size;
 	bool is_wait;
@@ -59,11 +59,21 @@ static struct cursor part_of(struct bytes record, uint32_t start, uint32_t end)
 	return cursor_within(record, start, end - start, host_is_big_endian());
 }
 
+static uint64_t register_in(struct cursor regs, uint64_t mask, const struct arch *arch,
+			    uint8_t slot)
+{
+	const uint8_t *at = memchr(arch->perf_regs.slots, slot, arch->perf_regs.count);
+	uint64_t before = (UINT64_C(1) << (at - arch->perf_regs.slots)) - 1;
+
+	/* The ABI comes before the registers. */
+	cursor_skip(&regs, 8 * (1 + count_bits(mask & before)));
+	return cursor_u64(&regs);
+}
+
 static void parse_user_state(const struct arch *arch, const struct layout *layout,
 			     struct bytes record, struct pending_sample *sample)
 {
-	const uint8_t *sp = memchr(arch->perf_regs.slots, arch->sp, arch->perf_regs.count);
-	uint64_t before_sp = (UINT64_C(1) << (sp - arch->perf_regs.slots)) - 1;
+	uint64_t mask = layout->attr.fields.sample_regs_user;
 	struct sample_parts parts;
 
 	if (!layout_locate(layout, record, host_is_big_endian(), &parts))
@@ -73,9 +83,8 @@ static void parse_user_state(const struct arch *arch, const struct layout *layou
 	struct bytes copy = cursor_bytes(&stack, cursor_u64(&stack));
 	uint64_t valid = cursor_u64(&stack);
 
-	/* The ABI comes before the registers. */
-	cursor_skip(&regs, 8 * (1 + count_bits(layout->attr.fields.sample_regs_user & before_sp)));
-	sample->sp = cursor_u64(&regs);
+	sample->sp = register_in(regs, mask, arch, arch->sp);
+	sample->ip = register_in(regs, mask, arch, SLOT_PC);
 	sample->top_size = MIN(MIN(valid, copy.size), COMPARED_BYTES);
 	sample->top_hash = sample->top_size ? hash_bytes(copy.data, sample->top_size) : 0;
 }
@@ -143,7 +152,8 @@ static void look_at(struct core_reader *self, struct pending_sample *sample)
 	struct proc_stat thread;
 
 	if (!sighter_look(&self->sighter, sample->pid,
-			  (struct stopped_thread){(int32_t)sample->tid, .sp = sample->sp}) ||
+			  (struct stopped_thread){(int32_t)sample->tid, .sp = sample->sp,
+						  .ip = sample->ip}) ||
 	    !thread_stat(sample->tid, &thread) || thread.cpu != self->cpu)
 		return;
 	sample->is_asleep = thread.state != 'R';

@@ -55,7 +55,7 @@ static bool read_sleeper(const struct drain *drain, struct side_band *writer, si
 		process_memory_read((int32_t)tid, sleeper->sp, stack, stack_bytes) / 8 * 8;
 	bool is_sighted = sighting_crew_look(
 		drain->crew, writer->pid,
-		(struct stopped_thread){(int32_t)tid, sleeper->sp, .is_asleep = true});
+		(struct stopped_thread){(int32_t)tid, sleeper->sp, sleeper->pc, .is_asleep = true});
 
 	if (!sleeper->stack.size ||
 	    !streq(buf_string(&before), proc_read(tid, "syscall", &after)) ||

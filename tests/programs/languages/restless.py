@@ -95,4 +95,22 @@ def subinterpreter():
     _testcapi.run_in_subinterp("def guest():\n for _ in range(5000000): pass\nguest()")
 
 
-globals()[sys.argv[1]]()
+def damaged(previous, name):
+    """With these offsets, points a frame at itself and at nothing, and then its name at nothing."""
+    def victim(address, value):
+        word = ctypes.c_uint64.from_address(address(sys._getframe()))
+        sound, word.value = word.value, value(ctypes.addressof(word))
+        for _ in range(2000000):
+            pass
+        word.value = sound
+
+    def own(frame):
+        is_object = sys.version_info < (3, 11)
+        return id(frame) if is_object else ctypes.c_uint64.from_address(id(frame) + 24).value
+
+    victim(lambda frame: own(frame) + int(previous), lambda at: at - int(previous))
+    victim(lambda frame: own(frame) + int(previous), lambda at: 8)
+    victim(lambda frame: id(frame.f_code) + int(name), lambda at: 8)
+
+
+globals()[sys.argv[1]](*sys.argv[2:])

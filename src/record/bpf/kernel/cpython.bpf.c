@@ -66,6 +66,8 @@ __noinline int cpython_choose(struct cpython *python, struct mapping *mapping, u
 	python->frame_bytes = file->frame_bytes;
 	python->runtime = bias + file->runtime;
 	python->code_type = bias + file->code_type;
+	python->linking_start = bias + file->linking_start;
+	python->linking_end = bias + file->linking_end;
 	return true;
 }
 

@@ -28,13 +28,13 @@ struct sighting {
 /* Room for reading one thread. Unless said otherwise, its numbers are addresses in the process. */
 struct cpython {
 	/* The caller sets these. */
-	uint64_t sp;
+	uint64_t sp, ip;
 	uint64_t futex;  /* the first argument of a system call that falls asleep; or 0 */
 	bool is_hurried; /* it stops once the sighting is long */
 
 	struct cpython_layout layout;
 	uint32_t frame_bytes;
-	uint64_t runtime, code_type;
+	uint64_t runtime, code_type, linking_start, linking_end;
 
 	/* The search for the thread's states, one in each interpreter that it has entered. */
 	uint64_t descriptor; /* lies in what the C library keeps at pthread_self() */

@@ -21,6 +21,7 @@ struct cpython_file {
 	struct cpython_layout layout;
 	uint32_t frame_bytes; /* to read of a frame: the page after it may be absent */
 	uint64_t runtime, code_type;
+	uint64_t linking_start, linking_end; /* see cpython_find_linking() */
 	struct code_segment segments[MOST_CODE_SEGMENTS];
 };
 

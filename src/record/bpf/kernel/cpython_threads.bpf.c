@@ -65,11 +65,12 @@ __noinline int cpython_take_state(struct cpython *python, uint64_t state)
 	if (!python || !is_own_state(python))
 		return false;
 	const struct cpython_layout *layout = &python->layout;
+	uint64_t cframe = word_in(&python->thread, layout->thread_cframe);
 
-	python->next_frame = layout->thread_frame
-				     ? word_in(&python->thread, layout->thread_frame)
-				     : user_word(word_in(&python->thread, layout->thread_cframe) +
-						 layout->cframe_frame);
+	if (python->ip >= python->linking_start && python->ip < python->linking_end)
+		cframe = user_word(cframe + layout->cframe_previous);
+	python->next_frame = layout->thread_frame ? word_in(&python->thread, layout->thread_frame)
+						  : user_word(cframe + layout->cframe_frame);
 	python->state = state;
 	python->state_interpreter = word_in(&python->thread, layout->thread_interpreter);
 	return python->next_frame != 0;

@@ -44,6 +44,7 @@ static __always_inline void walk_sight(struct walk *walk, bool falls_asleep)
 	    !walk_find_cpython(walk))
 		return;
 	walk->python.sp = walk->first_sp;
+	walk->python.ip = walk->first_ip;
 	walk->python.is_hurried = walk->is_hurried;
 	walk->python.futex = 0;
 	if (falls_asleep)

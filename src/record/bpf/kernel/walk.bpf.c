@@ -323,6 +323,7 @@ __noinline int walk_run(struct walk *walk, uint64_t regs)
 	    !(load_user_registers(walk, regs) || load_user_registers(walk, bpf_task_pt_regs(task))))
 		return STACK_END_UNKNOWN;
 	set_frame(walk, &settings.cpu.in_pt_regs);
+	walk->first_ip = walk->frame.ip;
 	walk->first_sp = walk->rules.sp = walk->frame.sp;
 	walk->has_guessed = false;
 	walk->facts = -1;

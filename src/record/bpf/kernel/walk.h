@@ -41,7 +41,7 @@ struct walk {
 	bool is_hurried;  /* it stops once the chain is long */
 	bool has_copy;    /* of a wait: its record is to have one */
 	struct walk_frame frame;
-	uint64_t first_sp;
+	uint64_t first_sp, first_ip;
 	uint64_t records_from; /* from this stack pointer on, each frame has had a record */
 	uint64_t stamp;        /* of the address space; see space_stamp() */
 	uint64_t count;        /* of walks */
