@@ -9,7 +9,7 @@ import pytest
 from bpf import in_kernel, need_bpf
 from recording import recorder, started
 from runtimes import python  # noqa: F401
-from support import PROGRAMS, compile_program, info, need, need_mount_namespace, samples, sonde
+from support import PROGRAMS, compile_program, info, need, need_mount_namespace, run, samples, sonde
 
 SIGHTED = PROGRAMS / "languages/sighted.py"
 pytestmark = pytest.mark.usefixtures("with_bpf")
@@ -94,6 +94,15 @@ def test_threads_of_c_get_a_new_state_for_each_callback(python, library):
     rows = [row for row in record(python, SIGHTED, "callbacks", library)
             if row["comm"] in ("first", "second") and (names(row) or gaps(row))]
     assert_nearly_all(rows, lambda row: names(row)[:1] == [row["comm"]])
+
+
+def test_a_subinterpreters_frames_follow_those_of_the_thread_that_runs_it(python):
+    if run(python, "-V").stdout.startswith("Python 3.9"):
+        pytest.skip("nothing in 3.9 tells which thread has borrowed a state")
+    rows = [row for row in record(python, SIGHTED, "subinterpreters") if "spin" in names(row)]
+    assert_nearly_all(rows, lambda row: names(row)[-4:] == [
+        "enter", "<module>", "in_first" if row["tid"] == row["pid"] else "in_second", "spin"])
+    assert len({row["tid"] for row in rows}) == 2
 
 
 def test_forked_children_that_are_gone_have_their_own_names(python):

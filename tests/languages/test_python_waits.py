@@ -8,7 +8,7 @@ import pytest
 from bpf import need_bpf
 from recording import recorder, started
 from runtimes import python  # noqa: F401
-from support import PROGRAMS, folded, samples, sonde
+from support import PROGRAMS, folded, jsonl, samples, sonde
 
 WAITING = PROGRAMS / "languages/waiting.py"
 
@@ -111,3 +111,11 @@ def test_a_holder_that_was_stuck_before_sonde_came(python):
         with recorder("--off-cpu", "-p", process.pid, "--duration", "0.3") as recording:
             assert recording.wait() == 0
     assert shares(for_gil(samples(), "victim"), holder)["stuck", line_of("stuck here")] > 0.8
+
+
+def test_a_span_that_the_kernel_pairs_has_the_frames_of_its_begin(python):
+    need_bpf()
+    rows = jsonl("--begin", "syscalls:sys_enter_getpriority", "--end",
+                 "syscalls:sys_exit_getpriority", "-g", "--", python, WAITING, "asks",
+                 command="latency")
+    assert [";asks_[j];" in row["stack"] for row in rows] == [True] * 6

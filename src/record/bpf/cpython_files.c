@@ -99,9 +99,21 @@ bool cpython_files_learn(struct cpython_files *self, const struct chunk_request 
 }
 
 /* Opening every library would take long. CPython in any other is found a few samples later. */
-static bool may_be_cpython(const char *mapping, bool is_first)
+bool is_named_like_cpython(const char *path)
 {
-	return is_first || strstr(path_basename(mapping), "python");
+	const char *name = path_basename(path);
+
+	return starts_with(name, "python") || starts_with(name, "libpython");
+}
+
+void cpython_files_try(struct cpython_files *self, struct mapped_files *files,
+		       struct chunk_request mapping)
+{
+	struct binary *binary;
+
+	if (mapped_files_identify(files, &mapping) && mapped_files_find(files, &mapping, &binary) &&
+	    binary && cpython_files_learn(self, &mapping, binary))
+		give_hint(self, &mapping);
 }
 
 void cpython_files_meet(struct cpython_files *self, struct mapped_files *files, uint32_t pid)
@@ -113,16 +125,12 @@ void cpython_files_meet(struct cpython_files *self, struct mapped_files *files, 
 	string_list_split(&mappings, proc_read(pid, "maps", &text), "\n");
 	vec_each(mapping, &mappings) {
 		struct chunk_request request = {.tid = pid};
-		struct binary *binary;
 		char *rest;
 
 		request.start = strtoull(*mapping, &rest, 16);
 		request.end = strtoull(rest + (*rest == '-'), &rest, 16);
-		if (starts_with(rest, " r-x") && may_be_cpython(*mapping, count++ == 0) &&
-		    mapped_files_identify(files, &request) &&
-		    mapped_files_find(files, &request, &binary) && binary &&
-		    cpython_files_learn(self, &request, binary))
-			give_hint(self, &request);
+		if (starts_with(rest, " r-x") && (count++ == 0 || is_named_like_cpython(*mapping)))
+			cpython_files_try(self, files, request);
 	}
 }
 

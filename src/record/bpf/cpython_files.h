@@ -17,7 +17,11 @@ struct cpython_files {
 bool cpython_files_learn(struct cpython_files *self, const struct chunk_request *request,
 			 const struct binary *binary);
 
-/* Looks at a running process ahead of its first sample. */
+bool is_named_like_cpython(const char *path);
+
+/* These look ahead of the first sample: at the task and addresses of a mapping, or at a process. */
+void cpython_files_try(struct cpython_files *self, struct mapped_files *files,
+		       struct chunk_request mapping);
 void cpython_files_meet(struct cpython_files *self, struct mapped_files *files, uint32_t pid);
 
 void cpython_files_free(struct cpython_files *self);

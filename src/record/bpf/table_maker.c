@@ -1,8 +1,10 @@
 #include "record/bpf/table_maker.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/proc.h"
@@ -24,6 +26,7 @@ struct table_maker {
 	pthread_t thread;
 	bool has_thread;
 	int runtimes_fd, stop_fd;
+	int mappings[2]; /* a pipe of those that may be CPython, each a struct chunk_request */
 	_Atomic bool is_stopping;
 };
 
@@ -79,6 +82,25 @@ static bool make_chunk(struct table_maker *self, const struct chunk_request *req
 	return true;
 }
 
+static void try_mappings(struct table_maker *self)
+{
+	struct chunk_request mapping;
+
+	while (read(self->mappings[0], &mapping, sizeof(mapping)) == sizeof(mapping))
+		cpython_files_try(&self->pythons, &self->files, mapping);
+}
+
+void table_maker_note_mapping(struct table_maker *self, uint32_t pid, const struct mmap_event *mmap)
+{
+	struct chunk_request mapping = {.start = mmap->start, mmap->start + mmap->size, .tid = pid};
+
+	if (!self || !mmap->executable || !is_named_like_cpython(mmap->path))
+		return;
+	/* One that finds the pipe full is left to the walks. */
+	while (write(self->mappings[1], &mapping, sizeof(mapping)) < 0 && errno == EINTR)
+		continue;
+}
+
 static int answer(void *context, void *data, size_t size)
 {
 	struct table_maker *self = context;
@@ -107,12 +129,14 @@ static void *answer_until_stopped(void *context)
 {
 	struct table_maker *self = context;
 	struct pollfd fds[] = {{ring_buffer__epoll_fd(self->requests), POLLIN, 0},
+			       {self->mappings[0], POLLIN, 0},
 			       {self->stop_fd, POLLIN, 0}};
 
 	host_make_thread_prompt();
 	while (!self->is_stopping) {
 		if (!self->ahead.wishes.count)
 			poll(fds, COUNT_OF(fds), -1);
+		try_mappings(self);
 		ring_buffer__consume(self->requests);
 		grant_a_wish(self);
 	}
@@ -136,9 +160,11 @@ struct table_maker *table_maker_start(struct sonde_bpf *bpf, const struct target
 	self->pythons.bpf = bpf;
 	self->ahead.copy_bytes = bpf->rodata->settings.copy_bytes;
 	self->runtimes_fd = bpf_map__fd(bpf->maps.runtimes);
+	self->mappings[0] = self->mappings[1] = -1;
 	self->stop_fd = eventfd(0, EFD_CLOEXEC);
 	self->requests = ring_buffer__new(bpf_map__fd(bpf->maps.requests), answer, self, NULL);
-	if (self->stop_fd < 0 || !self->requests)
+	if (self->stop_fd < 0 || !self->requests ||
+	    pipe2(self->mappings, O_CLOEXEC | O_NONBLOCK) != 0)
 		error_errno(err, "cannot wait for the programs' requests");
 	else if (tables_open(&self->tables, bpf, err) && mapped_files_init(&self->files, bpf, err))
 		self->has_thread = start_thread(self, target, err);
@@ -159,6 +185,8 @@ void table_maker_stop(struct table_maker *self)
 	}
 	ring_buffer__free(self->requests);
 	close_fd(&self->stop_fd);
+	close_fd(&self->mappings[0]);
+	close_fd(&self->mappings[1]);
 	read_ahead_free(&self->ahead);
 	cpython_files_free(&self->pythons);
 	mapped_files_free(&self->files);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "event/event.h"
 #include "record/host/target.h"
 
 struct sonde_bpf;
@@ -13,5 +14,8 @@ struct sonde_bpf;
 struct table_maker *table_maker_start(struct sonde_bpf *bpf, const struct target *target,
 				      struct error *err);
 
-/* Takes NULL. */
+/* So that CPython is known by its first frames. It never blocks. This and the next take NULL. */
+void table_maker_note_mapping(struct table_maker *self, uint32_t pid,
+			      const struct mmap_event *mmap);
+
 void table_maker_stop(struct table_maker *self);

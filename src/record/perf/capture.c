@@ -156,6 +156,7 @@ static bool prepare_drain(struct capture *capture, struct error *err)
 		.rings = &capture->rings,
 		.aux = capture->aux,
 		.spans = capture->programs ? capture->programs->spans : NULL,
+		.maker = capture->programs ? capture->programs->maker : NULL,
 		.codes = capture->programs ? capture->programs->codes : NULL,
 		.backlog = &capture->backlog,
 		.sightings = sightings_new(),

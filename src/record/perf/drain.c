@@ -4,6 +4,7 @@
 #include "perfdata/encode.h"
 #include "perfdata/format.h"
 #include "record/bpf/cpython_files.h"
+#include "record/bpf/table_maker.h"
 #include "record/host/host.h"
 #include "record/perf/raw_record.h"
 #include "record/perf/stack_copy.h"
@@ -276,6 +277,7 @@ static void take_mapping(struct drain *drain, struct bytes record, uint32_t pid,
 {
 	char *stored = drain->writer.out->data + drain->writer.out->size - record.size;
 
+	table_maker_note_mapping(drain->maker, pid, mmap);
 	file_catcher_request(drain->catcher, pid, date_of(drain, record), mmap);
 	if (mmap->build_id.size)
 		side_band_set_build_id(stored, &mmap->build_id, (uint32_t)mmap->inode_generation);

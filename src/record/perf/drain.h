@@ -34,7 +34,8 @@ struct drain {
 	struct sighting_crew *crew; /* NULL unless some samples are sighted without BPF */
 	struct aux_capture *aux;    /* NULL without hardware trace */
 	struct span_engine *spans;  /* NULL unless the kernel pairs the events */
-	struct code_feed *codes;    /* NULL unless the kernel unwinds */
+	struct table_maker *maker;  /* NULL unless the kernel unwinds */
+	struct code_feed *codes;    /* likewise */
 	struct wait_feed *waits;    /* NULL unless the kernel pairs the waits */
 	size_t backlog_limit;       /* beyond it samples are dropped, and a gap says so */
 	bool finds_newcomers; /* processes may enter the target with mappings that we did not see */

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import inspect
 import os
 import sys
 import threading
@@ -109,6 +110,23 @@ def callbacks(library):
 
     callback = ctypes.CFUNCTYPE(None)
     ctypes.CDLL(library).call_from_two_threads(callback(first), callback(second))
+
+
+def subinterpreters():
+    """The second thread runs one that the first has made."""
+    interpreters = __import__("_interpreters" if sys.version_info >= (3, 13)
+                              else "_xxsubinterpreters")
+    source = inspect.getsource(spin)
+
+    def enter(interpreter, name):
+        interpreters.run_string(interpreter, f"import time\n{source}\n"
+                                             f"def {name}(): spin(0.1)\n{name}()")
+
+    own, other = interpreters.create(), interpreters.create()
+    thread = threading.Thread(target=enter, args=[other, "in_second"])
+    thread.start()
+    enter(own, "in_first")
+    thread.join()
 
 
 def attached():

@@ -25,6 +25,13 @@ def sleeps():
         time.sleep(0.06)  # long sleep
 
 
+def asks():
+    """Its first calls are left to copies of the stack, and the later ones unwound in the kernel."""
+    for _ in range(6):
+        time.sleep(0.03)
+        os.getpriority(os.PRIO_PROCESS, 0)
+
+
 def echo(source, sink):
     while os.read(source, 1):
         os.write(sink, b".")
