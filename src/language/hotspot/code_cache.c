@@ -13,6 +13,7 @@ enum {
 static void blob_free(struct code_blob *blob)
 {
 	vec_free(&blob->nmethod.pc_descs);
+	vec_free(&blob->nmethod.waypoints);
 	vec_free(&blob->nmethod.methods);
 	map_free_with_values(&blob->shapes);
 	vec_each(copy, &blob->copies)
@@ -293,13 +294,9 @@ static const struct tenure *insert(struct code_cache *cache, struct code_blob *b
 	return latest;
 }
 
-static struct code_blob *learn(struct code_cache *cache, struct hotspot_vm *vm, uint64_t address)
+static struct code_blob *learn(struct code_cache *cache, struct hotspot_vm *vm, uint64_t block,
+			       uint64_t address)
 {
-	const struct code_heap *heap = code_cache_heap(cache, address);
-	uint64_t block = heap ? find_block(vm, heap, address) : 0;
-
-	if (!block)
-		return NULL;
 	struct code_blob *blob = NEW(struct code_blob);
 
 	blob->start = block + vm->layout.block.whole;
@@ -329,13 +326,47 @@ static bool still_holds(struct hotspot_vm *vm, struct code_blob *blob)
 	return true;
 }
 
+/* `known` has gone from the address, unless it is NULL. */
+static struct code_blob *look_again(struct code_cache *cache, struct hotspot_vm *vm,
+				    uint64_t address, struct code_blob *known)
+{
+	const struct code_heap *heap = code_cache_heap(cache, address);
+	uint64_t block = heap ? find_block(vm, heap, address) : 0;
+	uint8_t copy[HEAD_SIZE];
+
+	if (known && (!block || !read_head(vm, block + vm->layout.block.whole, copy).size))
+		return tenure_was_the_last(vm, &known->tenure) ? known : NULL;
+	return block ? learn(cache, vm, block, address) : NULL;
+}
+
 struct code_blob *code_cache_find(struct code_cache *cache, struct hotspot_vm *vm, uint64_t address)
 {
-	size_t before =
-		COUNT_LEADING(i, cache->blobs.count, cache->blobs.items[i]->start <= address);
-	struct code_blob *blob = before ? cache->blobs.items[before - 1] : NULL;
+	struct code_blob *const *blobs = cache->blobs.items;
+	size_t begun = COUNT_LEADING(i, cache->blobs.count, blobs[i]->start <= address);
+	struct code_blob *blob = begun && address < blobs[begun - 1]->end ? blobs[begun - 1] : NULL;
 
-	if (!blob || address >= blob->end || !still_holds(vm, blob))
-		blob = learn(cache, vm, address);
+	if (!blob || !still_holds(vm, blob))
+		blob = look_again(cache, vm, address, blob);
 	return blob && blob->tenure.since <= vm->sample_time ? blob : NULL;
+}
+
+static struct pc_desc pc_desc_from(const struct code_blob *blob, uint64_t address)
+{
+	const struct pc_desc *descs = blob->nmethod.pc_descs.items;
+	size_t count = blob->nmethod.pc_descs.count;
+	size_t before = COUNT_LEADING(i, count, blob->code.address + descs[i].offset < address);
+
+	return before < count ? descs[before] : (struct pc_desc){0};
+}
+
+uint32_t blob_scope_from(const struct code_blob *blob, uint64_t address)
+{
+	return pc_desc_from(blob, address).scope;
+}
+
+uint32_t blob_scope_at(const struct code_blob *blob, uint64_t address)
+{
+	struct pc_desc desc = pc_desc_from(blob, address);
+
+	return blob->code.address + desc.offset == address ? desc.scope : 0;
 }

@@ -21,6 +21,13 @@ struct pc_desc {
 	uint32_t scope;  /* an offset in the scopes */
 };
 
+/* An instruction that has a scope, or that changes the flow. */
+struct waypoint {
+	uint32_t offset, target; /* in the code */
+	uint32_t scope;          /* or 0 */
+	enum insn_flow flow;
+};
+
 struct nmethod {
 	uint64_t method_address;
 
@@ -28,7 +35,8 @@ struct nmethod {
 	uint64_t deopt_handlers[2];
 	uint32_t orig_pc_offset; /* from its stack pointer */
 
-	VEC(struct pc_desc) pc_descs; /* in order */
+	VEC(struct pc_desc) pc_descs;   /* in order */
+	VEC(struct waypoint) waypoints; /* likewise; empty until they are needed */
 	struct bytes scopes;
 	struct bytes metadata;                   /* pointers, which the scopes count from 1 */
 	VEC(const struct java_method *) methods; /* those of them that have been needed */
@@ -83,3 +91,9 @@ static inline bool blob_is_nmethod(const struct code_blob *blob)
 {
 	return blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE;
 }
+
+/* The scope of the first PcDesc from an address on, or 0. */
+uint32_t blob_scope_from(const struct code_blob *blob, uint64_t address);
+
+/* That of one at just this address, as each call of Java or the JVM has for its return. Or 0. */
+uint32_t blob_scope_at(const struct code_blob *blob, uint64_t address);

@@ -13,6 +13,7 @@ enum finding_kind {
 	FOUND_UNFILLED,    /* a frame that deoptimization is still making */
 	FOUND_DEOPTIMIZED, /* the address that a compiled frame had before */
 	FOUND_FROZEN,      /* a virtual thread's older frames are in the heap */
+	FOUND_ANCESTOR,    /* an interpreted method further out, for want of the caller */
 };
 
 /* What the stack said of a frame, beyond its address. */

@@ -45,8 +45,14 @@ struct hotspot_layout {
 		uint64_t whole, of_method, constants, size, flags, code_size, name_index;
 	} const_method;
 	struct {
-		uint64_t whole, holder, source_file_index, holder_name;
+		uint64_t whole, holder, source_file_index;
 	} pool;
+	struct {
+		uint64_t name, loader;
+	} klass;
+	struct {
+		uint64_t object, is_for_one_class, next;
+	} loader;
 	struct {
 		uint64_t length, body;
 	} symbol;

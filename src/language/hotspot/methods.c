@@ -9,6 +9,7 @@ enum { HEAD_SIZE = 256, LONGEST_SYMBOL = 1024, HAS_LINES = 1, LONG_PAIR = 0xff }
 
 struct java_class {
 	const char *name, *file;
+	bool is_permanent;
 	struct tenure tenure;
 };
 
@@ -20,11 +21,10 @@ void java_methods_free(struct java_methods *methods)
 	*methods = (struct java_methods){0};
 }
 
-static bool still_holds(struct hotspot_vm *vm, const struct tenure *tenure)
+static bool still_holds(const struct hotspot_vm *vm, const struct tenure *tenure, bool is_permanent)
 {
-	return vm->sample_time <= tenure->until ||
-	       (tenure_is_undisturbed(vm, tenure) &&
-		(vm->memory->is_gone || vm->sample_time < tenure->until + LEASE_NS));
+	return (is_permanent || tenure_is_undisturbed(vm, tenure)) &&
+	       (vm->memory->is_gone || vm->sample_time < tenure->until + LEASE_NS);
 }
 
 /* Appends the Symbol that `pointer` points at. */
@@ -59,21 +59,41 @@ static const char *tidy_class_name(char *name)
 	return name;
 }
 
+/* Whether it is one of the JDK's own three, and not one that stands for a single hidden class. */
+static bool is_permanent_loader(struct hotspot_vm *vm, uint64_t loader)
+{
+	const struct hotspot_layout *layout = &vm->layout;
+	uint8_t copy[HEAD_SIZE];
+	struct bytes head =
+		bytes_of(copy, target_read_some(vm->memory, loader, copy, sizeof(copy)));
+	/* The tables leave out the loader's own class, which follows the links of the list. */
+	uint64_t class_at = layout->loader.next + (vm->build->release >= 21 ? 16 : 8);
+	SCOPED_BUF name = {0};
+
+	if (head.size < class_at || member(head, layout->loader.is_for_one_class, 1))
+		return false;
+	return !member(head, layout->loader.object, 8) ||
+	       (read_symbol(vm, member(head, class_at, 8) + layout->klass.name, &name) &&
+		starts_with(buf_string(&name), "jdk/internal/loader/ClassLoaders$"));
+}
+
 static bool read_class(struct hotspot_vm *vm, uint64_t pool, struct java_class *class)
 {
 	const struct hotspot_layout *layout = &vm->layout;
 	uint8_t copy[HEAD_SIZE];
 	struct bytes head = bytes_of(copy, target_read_some(vm->memory, pool, copy, sizeof(copy)));
 	uint64_t file_index = member(head, layout->pool.source_file_index, 2);
+	uint64_t holder = member(head, layout->pool.holder, 8);
 	SCOPED_BUF name = {0};
 	SCOPED_BUF file = {0};
 
-	if (!read_symbol(vm, member(head, layout->pool.holder, 8) + layout->pool.holder_name,
-			 &name) ||
+	if (!read_symbol(vm, holder + layout->klass.name, &name) ||
 	    (file_index && !read_symbol(vm, pool_entry(vm, pool, file_index), &file)))
 		return false;
 	class->name = hotspot_keep_name(vm, tidy_class_name(buf_string(&name)));
 	class->file = hotspot_keep_name(vm, buf_string(&file));
+	class->is_permanent =
+		is_permanent_loader(vm, target_word(vm->memory, holder + layout->klass.loader));
 	tenure_extend(vm, &class->tenure);
 	return true;
 }
@@ -84,8 +104,7 @@ static const struct java_class *find_class(struct java_methods *methods, struct 
 {
 	struct java_class *class = map_get(&methods->classes, pool), found = {0};
 
-	if (class && tenure_is_undisturbed(vm, &class->tenure) &&
-	    vm->now < class->tenure.until + LEASE_NS)
+	if (class && still_holds(vm, &class->tenure, class->is_permanent))
 		return class;
 	if (!read_class(vm, pool, &found))
 		return NULL;
@@ -172,6 +191,7 @@ static bool read_method(struct java_methods *methods, struct hotspot_vm *vm, uin
 		{LANGUAGE_FUNCTION, hotspot_keep_name(vm, buf_string(&name)), .file = class->file},
 		.bytecodes = fixed + layout->const_method.whole,
 		.bytecode_size = (uint16_t)member(head, layout->const_method.code_size, 2),
+		.is_permanent = class->is_permanent,
 	};
 	return !(member(head, layout->const_method.flags, 2) & HAS_LINES) ||
 	       read_lines(vm, method, end, lines);
@@ -193,12 +213,19 @@ static struct java_method *look_again(struct java_methods *methods, struct hotsp
 	if (!read_method(methods, vm, address, &found, &lines))
 		return NULL;
 	found.lines = buf_bytes(&lines);
-	found.tenure = tenure_begin(vm, known ? &known->tenure : NULL);
+	bool is_known = known && is_same(known, &found);
+
+	/* Without a count of the unloaded classes, only another method's being there tells. */
+	found.tenure = tenure_begin(
+		vm, known && !is_known && !vm->unloaded_classes_at ? &known->tenure : NULL);
 	/* It may be half one method and half another. */
-	if (found.tenure.epoch != epoch)
+	if (vm->epoch != epoch)
 		return NULL;
-	if (known && is_same(known, &found)) {
-		tenure_extend(vm, &known->tenure);
+	if (is_known) {
+		/* Two collections can bring a class back to its place, with another in between. */
+		if (known->is_permanent || vm->collections - known->tenure.collections <= 1)
+			found.tenure.since = known->tenure.since;
+		known->tenure = found.tenure;
 		return known;
 	}
 	found.lines = arena_copy_bytes(&methods->arena, found.lines);
@@ -212,7 +239,8 @@ const struct java_method *java_method_find(struct java_methods *methods, struct 
 {
 	struct java_method *method = map_get(&methods->by_address, address);
 
-	if (!method || !still_holds(vm, &method->tenure)) {
+	if (!method || (vm->sample_time > method->tenure.until &&
+			!still_holds(vm, &method->tenure, method->is_permanent))) {
 		struct java_method *known = method;
 		uint64_t epoch = vm->epoch;
 

@@ -9,6 +9,7 @@ struct java_method {
 	uint64_t bytecodes; /* their address */
 	uint16_t bytecode_size;
 	struct bytes lines; /* the compressed table */
+	bool is_permanent;  /* its class is never unloaded */
 	struct tenure tenure;
 };
 

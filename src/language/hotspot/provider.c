@@ -52,18 +52,19 @@ static bool take_sample(struct jvm *jvm, const struct language_sample *sample)
 	jvm->has_sample = true;
 	jvm->is_unpacking = false;
 	jvm->findings.count = 0;
-	vm->sample_time = sample->time;
-	vm->now = sample->time + sample->age;
 	if (!jvm->has_layout && !jvm->process->trouble && !vm->memory->is_refused)
 		jvm->has_layout = hotspot_layout_read(vm->build, jvm->process, &vm->layout);
 	if (jvm->has_layout && !jvm->has_started)
 		jvm->has_started = hotspot_vm_start(vm);
+	if (!jvm->has_started)
+		return false;
+	hotspot_vm_take_sample(vm, sample);
 	code_cache_drop_displaced(&jvm->code, vm);
 	if (vm->kept_bytes > MOST_KEPT_BYTES)
 		forget_all(jvm);
-	if (jvm->has_started && !jvm->code.heaps.count)
+	if (!jvm->code.heaps.count)
 		code_cache_open(&jvm->code, vm);
-	return jvm->has_started;
+	return true;
 }
 
 static enum foreign_step step(void *instance, struct language_sample *sample,
@@ -78,7 +79,7 @@ struct naming {
 	struct language_sample *sample;
 	size_t index;
 	struct chain_frame frame;
-	const struct finding *found; /* or NULL */
+	const struct finding *found, *ancestor; /* or NULL */
 };
 
 static void add_gap(const struct naming *at, const char *why)
@@ -99,13 +100,11 @@ static void add_stub(const struct naming *at, const char *name)
 			    &(struct language_function){LANGUAGE_STUB, name, .file = ""}, 0, 0);
 }
 
-static void add_method(const struct naming *at, const struct java_method *method, uint32_t bci,
+static void add_method(const struct naming *at, const struct java_method *method, uint32_t line,
 		       unsigned flags)
 {
 	if (method)
-		language_sample_add(at->sample, at->index, &method->function,
-				    bci == NO_BCI ? 0 : java_method_line(method, &at->jvm->vm, bci),
-				    flags);
+		language_sample_add(at->sample, at->index, &method->function, line, flags);
 	else
 		add_unread(at);
 }
@@ -118,35 +117,37 @@ static void name_compiled(const struct naming *at, struct code_blob *blob)
 
 	if (at->found && at->found->kind == FOUND_DEOPTIMIZED)
 		frame = (struct chain_frame){at->found->original_ip, FRAME_RETURN};
-	scopes_at(&jvm->vm, blob, frame, &scopes);
+	scopes_at(&jvm->methods, &jvm->vm, blob, frame, &scopes);
 	for (size_t i = 0; i < scopes.count; i++)
-		add_method(at, scope_method(&jvm->methods, &jvm->vm, blob, scopes.items[i]),
-			   scopes.items[i].bci, i + 1 < scopes.count ? LANGUAGE_FRAME_INLINED : 0);
+		add_method(at, scopes.items[i].method, scopes.items[i].line,
+			   i + 1 < scopes.count ? LANGUAGE_FRAME_INLINED : 0);
 }
 
-static void name_interpreted_method(const struct naming *at)
+static void name_interpreted_method(const struct naming *at, const struct finding *found)
 {
-	const struct finding *found = at->found;
 	const struct java_method *method =
 		java_method_find(&at->jvm->methods, &at->jvm->vm, found->method);
 
-	/* A native method has no bytecodes, and a new frame is at the first. */
-	if (!method || !method->bytecode_size || !found->saved_bcp) {
-		add_method(at, method, 0, 0);
+	if (!method) {
+		add_unread(at);
 		return;
 	}
+	/* A native method has no bytecodes, and a new frame is at the first. */
+	bool has_begun = method->bytecode_size && found->saved_bcp;
 	uint64_t live = found->live_bcp - method->bytecodes;
-	uint64_t saved = found->saved_bcp - method->bytecodes;
+	uint64_t saved = has_begun ? found->saved_bcp - method->bytecodes : 0;
 
 	/* The frame's is as of its latest call, but the register has other uses as well. */
-	add_method(at, saved < method->bytecode_size ? method : NULL,
-		   (uint32_t)(live < method->bytecode_size ? live : saved), 0);
+	uint64_t bci = live < method->bytecode_size ? live : saved;
+
+	add_method(at, !has_begun || saved < method->bytecode_size ? method : NULL,
+		   java_method_line(method, &at->jvm->vm, (uint32_t)bci), 0);
 }
 
 static void name_interpreted(const struct naming *at, const struct code_blob *blob)
 {
 	if (at->found && at->found->kind == FOUND_INTERPRETED && at->found->method) {
-		name_interpreted_method(at);
+		name_interpreted_method(at, at->found);
 		return;
 	}
 	add_stub(at, blob->name);
@@ -178,6 +179,17 @@ static void name_frame(const struct naming *at)
 		name_interpreted(at, blob);
 	else
 		name_stub(at, blob);
+	if (at->ancestor && blob)
+		add_gap(at, "the JVM's code did not show where it returns to");
+	if (at->ancestor)
+		name_interpreted_method(at, at->ancestor);
+}
+
+static void take_finding(struct naming *at, const struct finding *found)
+{
+	/* The unwinder may have dropped its first try for the kernel's walk. */
+	if (found->index == at->index && found->ip == at->frame.ip)
+		*(found->kind == FOUND_ANCESTOR ? &at->ancestor : &at->found) = found;
 }
 
 static void finish(void *instance, struct language_sample *sample)
@@ -188,11 +200,8 @@ static void finish(void *instance, struct language_sample *sample)
 	for (size_t i = 0; i < count; i++) {
 		struct naming at = {jvm, sample, i, .frame = sample->chain->items[i]};
 
-		/* The unwinder may have dropped its first try for the kernel's walk. */
 		for (; next < jvm->findings.count && jvm->findings.items[next].index <= i; next++)
-			if (jvm->findings.items[next].index == i &&
-			    jvm->findings.items[next].ip == at.frame.ip)
-				at.found = &jvm->findings.items[next];
+			take_finding(&at, &jvm->findings.items[next]);
 		if (code_cache_heap(&jvm->code, at.frame.ip))
 			name_frame(&at);
 	}

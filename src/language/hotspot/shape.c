@@ -1,7 +1,5 @@
 #include "language/hotspot/shape.h"
 
-#include "language/hotspot/scopes.h"
-
 enum { MOST_STEPS = 256, BYTES_BEHIND = 8192, BYTES_AHEAD = 16384, RECORD_SIZE = 16 };
 
 #define NOT_STORED INT64_MIN
@@ -74,7 +72,7 @@ struct frame_shape shape_in_nmethod(const struct code_blob *blob, uint64_t addre
 		    (insn.flow == FLOW_JUMP && (address < blob->start || address >= blob->end)))
 			return look_back(&run, blob, false);
 		if (insn.flow == FLOW_JUMP_INDIRECT || insn.flow == FLOW_TRAP ||
-		    (insn_is_call(&insn) && pc_desc_at(blob, address)))
+		    (insn_is_call(&insn) && blob_scope_at(blob, address)))
 			break;
 	}
 	return look_back(&run, blob, true);

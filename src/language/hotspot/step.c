@@ -14,6 +14,7 @@ enum {
 	METHOD_AT = -24,
 
 	RECORD_SIZE = 16,
+	MOST_PUSHED = 32,
 	MOST_ARGUMENT_BYTES = 4096,
 	LARGEST_FRAME = 1 << 20,
 	SMALL_COPY = 512, /* so little is copied only to help the kernel's walk */
@@ -84,7 +85,7 @@ static bool may_return_to(const struct step *step, uint64_t ip)
 	const struct code_blob *blob = blob_at(step, ip);
 	struct insn call;
 
-	return !blob || !blob_is_nmethod(blob) || pc_desc_at(blob, ip) ||
+	return !blob || !blob_is_nmethod(blob) || blob_scope_at(blob, ip) ||
 	       is_deopt_handler(blob, ip) || code_call_before(&blob->code, ip, &call);
 }
 
@@ -174,12 +175,21 @@ static bool step_from_entry(struct step *step)
 	       guess(step, peek(step, sender), sender + 8) || guess(step, held, sp);
 }
 
+/* For code without a frame, which may have pushed a few words. */
+static bool guess_near_top(struct step *step)
+{
+	for (uint64_t sp = step->sp + 8; sp <= step->sp + MOST_PUSHED; sp += 8)
+		if (guess(step, peek(step, sp - 8), sp))
+			return true;
+	return false;
+}
+
 static bool step_from_exit(struct step *step, const struct stretch *exit)
 {
 	uint64_t sp = step->sp, top = peek(step, sp);
 	uint64_t ip = exit->return_address == NO_SLOT ? top : reg(step, exit->return_address);
 
-	/* An exception, and the way into compiled code, push the return address again. */
+	/* The way into compiled code pushes the return address again, and an exception one more. */
 	return guess(step, ip, reg(step, exit->sender_sp)) || guess(step, top, sp + 8) ||
 	       guess(step, top, sp + 16) || guess(step, peek(step, sp + 8), sp + 24);
 }
@@ -201,6 +211,15 @@ static bool step_from_new_frame(struct step *step)
 			      saved < step->sp ? reg(step, cpu->sender_sp) : peek(step, saved));
 }
 
+static struct finding *note_interpreted(struct step *step, enum finding_kind kind)
+{
+	struct finding *found = note(step, kind);
+
+	found->method = need(step, step->fp + (uint64_t)METHOD_AT);
+	found->saved_bcp = peek(step, step->fp + (uint64_t)step->cpu->bcp_at);
+	return found;
+}
+
 static bool step_interpreted(struct step *step, bool is_unpacking)
 {
 	const struct stretch *stretch =
@@ -216,7 +235,7 @@ static bool step_interpreted(struct step *step, bool is_unpacking)
 		return step_from_new_frame(step);
 	case STRETCH_INTRINSIC:
 		note(step, FOUND_EDGE);
-		return step_from_entry(step);
+		return step_from_entry(step) || guess_near_top(step);
 	case STRETCH_EXIT:
 		note(step, FOUND_EDGE);
 		return step_from_exit(step, stretch);
@@ -225,11 +244,9 @@ static bool step_interpreted(struct step *step, bool is_unpacking)
 	}
 	if (fp + (uint64_t)cpu->bcp_at - step->sp >= LARGEST_FRAME)
 		return false;
-	struct finding *found =
-		note(step, step->jvm->is_unpacking ? FOUND_UNFILLED : FOUND_INTERPRETED);
+	struct finding *found = note_interpreted(step, step->jvm->is_unpacking ? FOUND_UNFILLED
+									       : FOUND_INTERPRETED);
 
-	found->method = need(step, fp + (uint64_t)METHOD_AT);
-	found->saved_bcp = peek(step, fp + (uint64_t)cpu->bcp_at);
 	found->live_bcp = reg(step, cpu->bcp);
 	return step_by_record(step, peek(step, fp + (uint64_t)SENDER_SP_AT));
 }
@@ -245,7 +262,7 @@ static bool step_compiled(struct step *step, const struct code_blob *blob)
 			peek(step, step->sp + blob->nmethod.orig_pc_offset);
 		return step_by_size(step, blob);
 	}
-	if (!step->is_exact && (blob->kind == BLOB_NATIVE || pc_desc_at(blob, ip)))
+	if (!step->is_exact && (blob->kind == BLOB_NATIVE || blob_scope_at(blob, ip)))
 		return step_by_size(step, blob);
 	return step_by_shape(step, shape_in_nmethod(blob, ip), false) || step_by_size(step, blob);
 }
@@ -260,9 +277,10 @@ static bool is_running_continuation(struct step *step, struct caller caller)
 		if (last_sp(step, caller.fp) - caller.sp < MOST_ARGUMENT_BYTES)
 			method = java_method_find(&step->jvm->methods, step->vm,
 						  peek(step, caller.fp + (uint64_t)METHOD_AT));
-	} else if (blob && pc_desc_at(blob, caller.ip) && is_borne_out(step, caller)) {
-		scopes_at(step->vm, blob, (struct chain_frame){caller.ip, FRAME_RETURN}, &scopes);
-		method = scope_method(&step->jvm->methods, step->vm, blob, scopes.items[0]);
+	} else if (blob && blob_scope_at(blob, caller.ip) && is_borne_out(step, caller)) {
+		scopes_at(&step->jvm->methods, step->vm, blob,
+			  (struct chain_frame){caller.ip, FRAME_RETURN}, &scopes);
+		method = scopes.items[0].method;
 	}
 	return method && streq(method->function.name, "jdk.internal.vm.Continuation.run");
 }
@@ -300,10 +318,9 @@ static bool guess_by_record(struct step *step, uint64_t padding)
 /* For a stub that leaves by a jump, or that saves and restores every register. */
 static bool guess_in_stub(struct step *step, const struct code_blob *blob)
 {
-	uint64_t sp = step->sp, whole = sp + blob->frame_size;
+	uint64_t whole = step->sp + blob->frame_size;
 
-	return guess_by_record(step, 0) || guess_by_record(step, 8) ||
-	       guess(step, peek(step, sp), sp + 8) || guess(step, peek(step, sp + 8), sp + 16) ||
+	return guess_by_record(step, 0) || guess_by_record(step, 8) || guess_near_top(step) ||
 	       guess(step, peek(step, whole - 8), whole);
 }
 
@@ -349,6 +366,25 @@ static bool step_in_blob(struct step *step, struct code_blob *blob)
 	}
 }
 
+/*
+ * The last resort. If compiled code has left the frame pointer alone, it is that of the nearest
+ * interpreted frame: a true ancestor, beyond a gap.
+ */
+static bool skip_to_ancestor(struct step *step)
+{
+	uint64_t fp = step->fp, bcp = peek(step, fp + (uint64_t)step->cpu->bcp_at);
+	uint64_t address = peek(step, fp + (uint64_t)METHOD_AT);
+	const struct java_method *method =
+		fp > step->sp && bcp ? java_method_find(&step->jvm->methods, step->vm, address)
+				     : NULL;
+
+	if (!method || bcp - method->bytecodes >= method->bytecode_size ||
+	    !step_by_record(step, peek(step, fp + (uint64_t)SENDER_SP_AT)))
+		return false;
+	note_interpreted(step, FOUND_ANCESTOR);
+	return true;
+}
+
 enum foreign_step jvm_step(struct jvm *jvm, struct foreign_frame *frame)
 {
 	struct step step = {jvm, &jvm->vm, jvm->vm.build->cpu, .frame = frame};
@@ -361,6 +397,8 @@ enum foreign_step jvm_step(struct jvm *jvm, struct foreign_frame *frame)
 	step.fp = reg(&step, frame->arch->fp);
 	step.is_exact = !(frame->frame.flags & FRAME_RETURN);
 	if (blob && step.sp && step_in_blob(&step, blob))
+		return FOREIGN_STEPPED;
+	if (step.sp && !step.is_beyond_copy && !jvm->vm.keeps_frames && skip_to_ancestor(&step))
 		return FOREIGN_STEPPED;
 	if (jvm->vm.keeps_frames ||
 	    (frame->stack.size <= SMALL_COPY && frame->end == STACK_END_COPY_EXHAUSTED))

@@ -1,6 +1,10 @@
 #include "language/hotspot/vm.h"
 
-enum { LONGEST_NAME = 128, LARGEST_COPY = 16 << 20 };
+#include "base/clock.h"
+
+enum { LONGEST_NAME = 128, LARGEST_COPY = 16 << 20, SEVERAL = 2 };
+
+#define NO_EPOCH UINT64_MAX
 
 /* How long after the last look at a JVM that has ended its samples still get names. */
 #define LAST_GRACE_NS (250 * NS_PER_MS)
@@ -28,16 +32,34 @@ static uint64_t find_counter(struct hotspot_vm *vm, const char *name)
 	return 0;
 }
 
+/* Not the sample's `now`: we may have been off the CPU since then. The clocks drift a little. */
+static uint64_t time_at(const struct hotspot_vm *vm, uint64_t here)
+{
+	uint64_t passed = here - vm->anchor_here;
+
+	return vm->anchor + passed - passed / 1024;
+}
+
 static void look_at_epoch(struct hotspot_vm *vm)
 {
-	uint64_t epoch = hotspot_u32(vm, vm->full_collections);
+	/* The tables leave out the second, which follows the first in each release. */
+	struct {
+		uint32_t all, full;
+	} collections = {0};
+	uint64_t epoch =
+		vm->unloaded_classes_at ? target_word(vm->memory, vm->unloaded_classes_at) : 0;
 
-	if (vm->unloaded_classes)
-		epoch += target_word(vm->memory, vm->unloaded_classes);
-	if (vm->memory->is_gone)
+	if (!target_read(vm->memory, vm->collections_at, &collections, sizeof(collections)))
 		return;
+	epoch += collections.full;
+	/* Shenandoah counts none, and others unload long after they have counted. */
+	bool is_uncounted =
+		collections.all == vm->counted && (epoch != vm->epoch || !collections.all);
+
+	vm->collections += is_uncounted ? SEVERAL : collections.all - vm->counted;
+	vm->counted = collections.all;
 	if (epoch != vm->epoch && vm->epoch_until)
-		vm->epoch_since = vm->now;
+		vm->epoch_since = time_at(vm, clock_now_ns());
 	vm->epoch = epoch;
 	vm->epoch_until = vm->now;
 }
@@ -52,11 +74,22 @@ bool hotspot_vm_start(struct hotspot_vm *vm)
 		return false;
 	vm->call_stub_return = call_stub_return;
 	vm->keeps_frames = hotspot_flag_is_on(layout, vm->memory, "PreserveFramePointer");
-	vm->unloaded_classes = find_counter(vm, "java.cls.unloadedClasses");
-	/* The tables leave this count out. It follows that of all collections. */
-	vm->full_collections = heap + layout->heap.total_collections + sizeof(uint32_t);
-	look_at_epoch(vm);
+	vm->has_all_scopes = hotspot_flag_is_on(layout, vm->memory, "DebugNonSafepoints");
+	vm->unloaded_classes_at = find_counter(vm, "java.cls.unloadedClasses");
+	vm->collections_at = heap + layout->heap.total_collections;
 	return true;
+}
+
+void hotspot_vm_take_sample(struct hotspot_vm *vm, const struct language_sample *sample)
+{
+	uint64_t here = clock_now_ns();
+
+	vm->sample_time = sample->time;
+	vm->now = sample->time + sample->age;
+	vm->anchor = vm->anchor ? MAX(vm->now, time_at(vm, here)) : vm->now;
+	vm->anchor_here = here;
+	if (vm->sample_time > vm->epoch_until)
+		look_at_epoch(vm);
 }
 
 struct tenure tenure_begin(struct hotspot_vm *vm, const struct tenure *displaced)
@@ -64,24 +97,37 @@ struct tenure tenure_begin(struct hotspot_vm *vm, const struct tenure *displaced
 	look_at_epoch(vm);
 	bool is_contested = displaced && vm->sample_time < displaced->until + DISPLACED_NS;
 
-	return (struct tenure){is_contested ? vm->now : vm->epoch_since, vm->now, vm->epoch};
+	struct tenure tenure = {.since = is_contested ? time_at(vm, clock_now_ns())
+						      : vm->epoch_since};
+
+	tenure_extend(vm, &tenure);
+	return tenure;
 }
 
-void tenure_extend(struct hotspot_vm *vm, struct tenure *tenure)
+void tenure_extend(const struct hotspot_vm *vm, struct tenure *tenure)
 {
+	/* What ran before the epoch may be intact, and yet go in the collection that began it. */
+	bool may_be_dead = vm->sample_time < vm->epoch_since;
+
 	tenure->until = vm->now;
-	tenure->epoch = vm->epoch;
+	tenure->epoch = may_be_dead ? NO_EPOCH : vm->epoch;
+	tenure->collections = vm->collections - may_be_dead;
 }
 
-bool tenure_is_undisturbed(struct hotspot_vm *vm, const struct tenure *tenure)
+bool tenure_is_undisturbed(const struct hotspot_vm *vm, const struct tenure *tenure)
 {
-	if (vm->sample_time > vm->epoch_until)
-		look_at_epoch(vm);
 	if (tenure->epoch != vm->epoch)
 		return false;
 	if (vm->memory->is_gone)
 		return vm->sample_time < vm->epoch_until + LAST_GRACE_NS;
-	return vm->unloaded_classes;
+	return vm->unloaded_classes_at;
+}
+
+bool tenure_was_the_last(struct hotspot_vm *vm, const struct tenure *tenure)
+{
+	look_at_epoch(vm);
+	return !vm->memory->is_gone && vm->collections - tenure->collections <= 1 &&
+	       vm->sample_time < tenure->until + DISPLACED_NS;
 }
 
 const char *hotspot_read_name(struct hotspot_vm *vm, uint64_t address)

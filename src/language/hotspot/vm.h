@@ -17,31 +17,43 @@ struct hotspot_vm {
 
 	uint64_t call_stub_return; /* where Java returns to when the JVM itself has called it */
 	bool keeps_frames;         /* -XX:+PreserveFramePointer */
+	bool has_all_scopes;       /* -XX:+DebugNonSafepoints */
 
+	/* By the samples' clock. Whatever is read for this sample is read after `now`. */
 	uint64_t sample_time, now;
+	uint64_t anchor, anchor_here; /* one moment by that clock, and by ours */
 
 	/* An epoch lasts while the JVM neither unloads a class nor begins a full collection. */
 	uint64_t epoch, epoch_since, epoch_until;
-	uint64_t unloaded_classes, full_collections; /* the addresses of those counts, or 0 */
+	uint32_t collections; /* of any kind, at most, as of `epoch_until` */
+	uint32_t counted;     /* those that the JVM has counted */
+	uint64_t unloaded_classes_at, collections_at; /* the first may be 0 */
 };
 
 /* When an object is known to have been at its address. */
 struct tenure {
 	uint64_t since, until;
-	uint64_t epoch; /* at `until` */
+	uint64_t epoch;       /* at `until` */
+	uint32_t collections; /* likewise */
 };
 
 /* False until the JVM has got far enough to run code of its own making. Needs the layout. */
 bool hotspot_vm_start(struct hotspot_vm *vm);
 
+/* Sets the times, for a JVM that has started. */
+void hotspot_vm_take_sample(struct hotspot_vm *vm, const struct language_sample *sample);
+
 /* The tenure of what has just been read. If it `displaces` another, that one's; else NULL. */
 struct tenure tenure_begin(struct hotspot_vm *vm, const struct tenure *displaced);
 
 /* For what has just been read again, and is the same. */
-void tenure_extend(struct hotspot_vm *vm, struct tenure *tenure);
+void tenure_extend(const struct hotspot_vm *vm, struct tenure *tenure);
 
 /* Whether no class can have been unloaded between its end and the sample. */
-bool tenure_is_undisturbed(struct hotspot_vm *vm, const struct tenure *tenure);
+bool tenure_is_undisturbed(const struct hotspot_vm *vm, const struct tenure *tenure);
+
+/* For what has been freed: whether nothing else can have come and gone in its place since. */
+bool tenure_was_the_last(struct hotspot_vm *vm, const struct tenure *tenure);
 
 static inline const char *hotspot_keep_name(struct hotspot_vm *vm, const char *name)
 {
