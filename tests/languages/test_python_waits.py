@@ -53,15 +53,14 @@ def test_a_sleep_has_its_line(python):
 
 
 def test_a_burst_keeps_the_waits_of_two_lines_apart(python):
-    waits = record_waits(python, "ping_pong")
-    counts = Counter()
-    for wait in waits:
-        if wait["state"] == "runnable" and "short_waits" in wait:
-            counts[line_in(wait["stack"])] += wait["short_waits"]
-    # A reader that is preempted in its write finds the answer there, and does not sleep at all.
-    frequent, rare = counts[line_of("frequent read")], counts[line_of("rare read")]
-    assert frequent + rare > 200 and frequent <= 6000 + 100 and rare <= 2000 + 100
-    assert 2 < frequent / rare < 4.5
+    waits = [wait for wait in record_waits(python, "ping_pong") if wait["state"] == "runnable"]
+    frequent, rare = ([wait for wait in waits if line_in(wait["stack"]) == line_of(comment)]
+                      for comment in ("frequent read", "rare read"))
+    for found, turns in (frequent, 6000), (rare, 2000):
+        assert sum(wait.get("short_waits", 1) for wait in found) == pytest.approx(turns, rel=0.1)
+    longest = max(frequent, key=lambda wait: wait.get("short_waits", 1))
+    assert any(longest["start_ns"] < wait["time_ns"] and wait["start_ns"] < longest["time_ns"]
+               for wait in rare), "the two were not added up in one burst"
 
 
 def test_a_holder_that_computes(python):

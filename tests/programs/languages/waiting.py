@@ -39,6 +39,9 @@ def echo(source, sink):
 
 def ping_pong():
     """The two reads have the same native stack, and the second waits three times as often."""
+    # So each read sleeps: the answer cannot come before it, from another CPU or by a preemption.
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     (their_end, out), (back, their_out) = os.pipe(), os.pipe()
     if not os.fork():
         os.close(out)
