@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from bpf import in_kernel, need_bpf
 from recording import recorder, started
-from runtimes import python  # noqa: F401
 from support import PROGRAMS, compile_program, info, need, need_mount_namespace, run, samples, sonde
 
 SIGHTED = PROGRAMS / "languages/sighted.py"

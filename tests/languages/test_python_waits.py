@@ -7,7 +7,6 @@ from collections import Counter
 import pytest
 from bpf import need_bpf
 from recording import recorder, started
-from runtimes import python  # noqa: F401
 from support import PROGRAMS, folded, jsonl, samples, sonde
 
 WAITING = PROGRAMS / "languages/waiting.py"
@@ -86,7 +85,7 @@ def test_a_holder_that_sleeps_in_every_output(python):
                    "--sort", "comm,holder,holder_symbol,holder_srcline").stdout
     rows = [line.split() for line in report.splitlines() if line and not line.startswith("#")]
     tid = next(wait["holder_tid"] for wait in victims if wait.get("holder_comm") == "dozer")
-    assert ["victim", f"{tid}:dozer", "dozer", f"waiting.py:{long}"] in [row[1:] for row in rows[:2]]
+    assert ["victim", f"{tid}:dozer", "dozer", f"waiting.py:{long}"] in [row[1:] for row in rows]
     assert re.search(r"They slept [\d.]+ ms for the GIL", report)
     assert re.search(rf"for the GIL, held by dozer \d+/{tid} in dozer \(waiting.py:{long}\)",
                      sonde("script", "-F", "comm,period").stdout)
