@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "record/bpf/kernel/shared.h"
+#include "record/host/target.h"
 
 /* What to load. */
 struct program_needs {

@@ -174,8 +174,9 @@ static void examine_btf(struct doctor *doctor)
 static void examine_bpf(struct doctor *doctor)
 {
 	struct error why;
+	const struct target none = {0};
 	struct programs *programs =
-		programs_load(&(struct program_needs){.unwinds_samples = true}, &why);
+		programs_load(&(struct program_needs){&none, .unwinds_samples = true}, &why);
 	struct buf *out = topic(doctor, "BPF");
 
 	if (programs)

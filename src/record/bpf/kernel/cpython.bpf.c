@@ -217,8 +217,8 @@ __noinline int cpython_sight(struct cpython *python)
 	python->pid = (int32_t)task_pid(bpf_get_current_task_btf());
 	python->time = bpf_ktime_get_ns();
 	python->budget = MOST_DESCRIBED_BYTES;
-	python->digest = python->last_code = python->state = python->anchor = python->frame_count =
-		0;
+	python->last_code = python->state = python->anchor = 0;
+	python->digest = python->frame_count = 0;
 	bool is_running = cpython_begin_search(python);
 	bool has_frames = is_running && cpython_find_state(python);
 
