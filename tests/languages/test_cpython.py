@@ -12,7 +12,8 @@ from bpf import both_ways
 from cpython_facts import layout_of
 from recording import recorder, started
 from runtimes import installed
-from support import PROGRAMS, need, need_mount_namespace, run, samples, sonde, with_perf_events
+from support import (PROGRAMS, lack, need, need_mount_namespace, run, samples, sonde,
+                     with_perf_events)
 
 pytestmark = with_perf_events
 KNOWN = PROGRAMS / "languages" / "known_stacks.py"
@@ -162,6 +163,32 @@ def test_a_loop_that_begins_or_ends_shifts_no_frame(python):
         for builtin in callers.keys() & stack:
             assert next(name for name in stack[stack.index(builtin):] if name in order) \
                 == callers[builtin], stack
+
+
+def test_the_handlers_of_a_tail_calling_interpreter_give_way_too():
+    """No such build is at hand, so a function that the loop calls gets a handler's name."""
+    python = installed("python3.14", "python")
+    script = "def work():\n for _ in range(30): 7 ** 30000\nwork()"
+
+    def callees_of_work(program):
+        _, rows = record("env", f"PYTHONHOME={python.parent.parent}", program, "-c", script)
+        return Counter(stack[stack.index("work") - 1]
+                       for stack in map(symbols_of, samples_in("work", rows)))
+
+    (callee, _), = callees_of_work(python).most_common(1)
+    run(need("objcopy"), "--strip-debug", "--remove-section=.note.gnu.build-id",
+        f"--redefine-sym={callee}=_TAIL_CALL_POWER", python, "renamed")
+    assert not {callee, "_TAIL_CALL_POWER"} & set(callees_of_work("./renamed"))
+
+
+@both_ways
+def test_frames_beyond_a_greenlet_s_start_are_a_gap():
+    if run("/usr/bin/python3", "-c", "import greenlet", status=None).returncode:
+        lack("python3-greenlet")
+    _, rows = record("/usr/bin/python3", RESTLESS, "green")
+    for sample in samples_in("by_sort", rows):
+        assert names_of(sample)[-2:] == ["by_sort", "calls"]
+        assert gaps_of(sample) or sample["stack_end"] != "root"
 
 
 @both_ways

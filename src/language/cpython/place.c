@@ -68,6 +68,20 @@ static void find_loops(struct placing *placing)
 	}
 }
 
+/* A call may link its frame just before it writes the owner, whose stale byte then says "shim". */
+static void drop_false_shim(struct placing *placing)
+{
+	struct sighting *seen = &placing->seen;
+
+	if (!placing->is_chain_whole || seen->calls != placing->placer->loops.count + 1 ||
+	    frame_at(seen, 0).code != CPYTHON_IS_ENTRY)
+		return;
+	seen->frames += sizeof(struct cpython_frame);
+	seen->count--;
+	seen->calls--;
+	seen->head.depth = 0;
+}
+
 /* Whether the chain has this many more loops than the sighting has calls. */
 static bool has_spare_loops(const struct placing *placing, size_t spare)
 {
@@ -112,7 +126,8 @@ static bool is_innermost_idle(const struct placing *placing)
 		return true;
 	if (placing->process->layout->minor >= 11 && placing->seen.head.depth)
 		return is_idle_by_depth(placing);
-	return has_spare_loops(placing, 1);
+	/* The spare one may as well be the outermost, as in a greenlet. */
+	return has_spare_loops(placing, 1) && (!self->loop->idle.count || !placing->seen.count);
 }
 
 /* The frame that gives way to those of the call with this number, from the innermost. */
@@ -211,6 +226,7 @@ void cpython_place(struct cpython_placer *self, struct cpython_process *process,
 	find_loops(&placing);
 	if (!self->loops.count && (placing.is_chain_whole || !placing.seen.count))
 		return;
+	drop_false_shim(&placing);
 	if (!sample->sighting.count)
 		language_sample_add_gap(sample, self->loops.items[0],
 					"they were not read at the moment of the sample");

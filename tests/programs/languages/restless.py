@@ -90,6 +90,11 @@ def without_gil():
     thread.join()
 
 
+def green():
+    import greenlet
+    greenlet.greenlet(calls).switch(0.2)
+
+
 def subinterpreter():
     import _testcapi
     _testcapi.run_in_subinterp("def guest():\n for _ in range(5000000): pass\nguest()")
