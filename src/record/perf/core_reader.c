@@ -50,6 +50,7 @@ struct core_reader {
 	struct ring_glance glance, switches; /* the second may have no ring */
 	struct sighter sighter;
 	struct schedstat account; /* its own, when it last looked */
+	bool is_late; /* the signal came while it slept on something else, such as a lock */
 	VEC(struct pending_sample) samples;
 	sighting_words words;
 };
@@ -108,6 +109,15 @@ static void take_switch(void *context, struct bytes record)
 	}
 }
 
+/* A thread that is sampled at another place has moved, whatever the scheduler's accounts say. */
+static void outdate_earlier(struct core_reader *self, const struct pending_sample *latest)
+{
+	vec_each(sample, &self->samples)
+		if (sample->tid == latest->tid &&
+		    (sample->sp != latest->sp || sample->ip != latest->ip))
+			sample->is_stale = true;
+}
+
 static void take_record(void *context, struct bytes record)
 {
 	struct core_reader *self = context;
@@ -124,14 +134,19 @@ static void take_record(void *context, struct bytes record)
 	vec_push(&self->samples,
 		 (struct pending_sample){head.pid, head.tid, head.time, .is_wait = event->is_wait});
 	parse_user_state(self->shared->arch, &event->layout, record, vec_last(&self->samples));
+	outdate_earlier(self, vec_last(&self->samples));
 }
 
-/* How long it waited for the CPU after it was woken. UINT64_MAX if it has lost it again since. */
+/*
+ * How long it waited for the CPU after it was woken. UINT64_MAX if it has lost it again since, or
+ * it was no sample that woke it.
+ */
 static uint64_t take_delay(struct core_reader *self)
 {
 	struct schedstat before = self->account;
 
-	return task_schedstat(self->tid, &self->account) && self->account.turns == before.turns + 1
+	return task_schedstat(self->tid, &self->account) &&
+			       self->account.turns == before.turns + 1 && !self->is_late
 		       ? self->account.run_delay_ns - before.run_delay_ns
 		       : UINT64_MAX;
 }
@@ -248,9 +263,11 @@ static void *read_on_core(void *context)
 	host_make_thread_urgent();
 	self->tid = is_bound ? (uint32_t)gettid() : 0;
 	sem_post(&self->has_started);
-	while (is_bound && self->duty != DUTY_OVER)
-		if (sigwaitinfo(&wake, NULL) == WAKE_SIGNAL)
+	while (is_bound && self->duty != DUTY_OVER) {
+		self->is_late = sigtimedwait(&wake, NULL, &(struct timespec){0}) == WAKE_SIGNAL;
+		if (self->is_late || sigwaitinfo(&wake, NULL) == WAKE_SIGNAL)
 			do_round(self);
+	}
 	return NULL;
 }
 
