@@ -9,7 +9,8 @@ static void load_debug_frame(struct binary *binary)
 
 	if (debug_file)
 		bytes = elf_file_section_bytes(debug_file, ".debug_frame");
-	struct cfi_section frames = {bytes, .is_debug_frame = true, .big_endian = binary->file->big_endian, .arch = binary->arch};
+	struct cfi_section frames = {bytes, .is_debug_frame = true,
+				     .big_endian = binary->file->big_endian, .arch = binary->arch};
 
 	cfi_table_init(&binary->debug_frame, &frames, bytes_of(NULL, 0), 0);
 }

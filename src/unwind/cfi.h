@@ -75,7 +75,8 @@ void cfi_table_init(struct cfi_table *table, const struct cfi_section *section, 
 		    uint64_t header_address);
 
 /* Leaves the table as it is if the file has no .eh_frame. */
-void cfi_table_load_eh_frame(struct cfi_table *table, struct elf_file *file, const struct arch *arch);
+void cfi_table_load_eh_frame(struct cfi_table *table, struct elf_file *file,
+			     const struct arch *arch);
 void cfi_table_free(struct cfi_table *table);
 bool cfi_table_find(const struct cfi_table *table, uint64_t address, struct cfi_entry *entry);
 

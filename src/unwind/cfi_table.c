@@ -178,7 +178,8 @@ void cfi_table_init(struct cfi_table *table, const struct cfi_section *section, 
 		build_index(table);
 }
 
-void cfi_table_load_eh_frame(struct cfi_table *table, struct elf_file *file, const struct arch *arch)
+void cfi_table_load_eh_frame(struct cfi_table *table, struct elf_file *file,
+			     const struct arch *arch)
 {
 	const struct elf_segment *segment = elf_file_segment(file, PT_GNU_EH_FRAME);
 	struct elf_section *section = elf_file_section(file, ".eh_frame");
@@ -191,7 +192,8 @@ void cfi_table_load_eh_frame(struct cfi_table *table, struct elf_file *file, con
 		header.address = segment->address;
 	}
 	frames.address = section ? section->address : cfi_header_target(&header);
-	frames.bytes = section ? elf_section_bytes(file, section) : elf_file_bytes_at(file, frames.address);
+	frames.bytes = section ? elf_section_bytes(file, section)
+			       : elf_file_bytes_at(file, frames.address);
 	cfi_table_init(table, &frames, header.bytes, header.address);
 }
 

@@ -195,7 +195,8 @@ def test_frames_beyond_a_greenlet_s_start_are_a_gap():
 def test_code_that_is_freed_at_once_keeps_its_own_names(python):
     _, rows = record(python, RESTLESS, "fleeting")
     seen = Counter(tuple(frame[:2] for frame in frames_of(sample)[:3])
-                   for sample in samples_in("fleeting", rows) if names_of(sample)[0].startswith("made"))
+                   for sample in samples_in("fleeting", rows)
+                   if names_of(sample)[0].startswith("made"))
     assert set(seen) == {((f"made_{kind}", f"<made {kind}>"), ("<module>", f"<made {kind}>"),
                           (f"run_{kind}", str(RESTLESS))) for kind in range(3)}
 

@@ -136,8 +136,9 @@ def test_each_instruction_has_the_line_that_python_gives(python):
 
 
 def test_cold_parts_of_the_eval_loop_are_found_without_symbols(python):
+    symbols = run(need("nm"), "-S", python).stdout
     named = {(int(start, 16), int(start, 16) + int(size, 16)) for start, size in re.findall(
-        r"^(\w+) (\w+) [tT] _PyEval_EvalFrameDefault\b", run(need("nm"), "-S", python).stdout, re.M)}
+        r"^(\w+) (\w+) [tT] _PyEval_EvalFrameDefault\b", symbols, re.M)}
     if not named:
         pytest.skip("this Python has no symbols to compare with")
     run(need("strip"), "-o", "stripped", python)
@@ -148,7 +149,8 @@ def patched(python, symbol, offset, value):
     """A copy with one word of an exported variable changed."""
     address = offset + int(re.search(rf"^(\w+) \w {symbol}\b", run(need("nm"), "-D", python).stdout,
                                      re.M)[1], 16)
-    segments = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", run(need("readelf"), "-lW", python).stdout)
+    headers = run(need("readelf"), "-lW", python).stdout
+    segments = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", headers)
     with open(shutil.copy(python, "patched"), "r+b") as file:
         for at, start, size in ([int(number, 16) for number in each] for each in segments):
             if start <= address < start + size:

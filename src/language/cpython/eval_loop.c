@@ -132,8 +132,7 @@ static void add_if_idle(struct cpython_eval_loop *loop, const struct machine_cod
 	loop->idle.count = before;
 }
 
-/* Stripping takes the names of the cold parts.
- */
+/* Stripping takes the names of the cold parts. */
 static void read_code(struct cpython_eval_loop *loop, struct elf_file *file,
 		      const struct arch *arch, const struct cpython_layout *layout)
 {

@@ -91,8 +91,8 @@ static struct cpython_function *learn(struct cpython_functions *self,
 
 	if (!function || process->layout->minor >= 11 || streq(function->names.name, "<module>"))
 		return function;
-	const char *qualified = cpython_qualname_of(&self->qualnames, process, key,
-						    head_of(&description).globals);
+	const char *qualified =
+		cpython_qualname_of(&self->qualnames, process, key, head_of(&description).globals);
 
 	if (qualified)
 		function->names.name = arena_copy(&self->storage, qualified, strlen(qualified));

@@ -116,8 +116,7 @@ static inline uint64_t cpython_gil_offset(const struct cpython_layout *layout)
 
 static inline uint16_t cpython_gil_mark(enum gil_role role, uint64_t gil)
 {
-	/* An interpreter takes many pages, so those with a GIL of their own seldom share a number.
-	 */
+	/* An interpreter takes many pages, so those with their own GIL seldom share a number. */
 	enum { PAGE_BYTES = 4096, NUMBERS = (1 << GIL_NUMBER_BITS) - 3 };
 
 	return gil_mark(role, (uint32_t)(gil / PAGE_BYTES % NUMBERS));

@@ -157,7 +157,8 @@ static void visit_values(struct search *search, uint64_t dict, unsigned depth)
 	if (!is_a(search, dict, search->process->build->dict_type))
 		return;
 	uint64_t keys = field(search, dict, DICT_KEYS), split = field(search, dict, DICT_VALUES);
-	uint64_t size = field(search, keys, KEYS_SIZE), count = field(search, keys, KEYS_ENTRY_COUNT);
+	uint64_t size = field(search, keys, KEYS_SIZE),
+		 count = field(search, keys, KEYS_ENTRY_COUNT);
 	uint64_t index_bytes = size <= UINT8_MAX ? 1 : size <= UINT16_MAX ? 2 : 4;
 	uint64_t entries = keys + KEYS_INDICES + size * index_bytes;
 
@@ -179,7 +180,7 @@ static void visit_function(struct search *search, uint64_t function, unsigned de
 	visit_values(search, field(search, function, search->function.dict), depth);
 }
 
-/* Such as a staticmethod, a property or a cache. Its words are taken only for what they point at. */
+/* Such as a staticmethod, a property or a cache. Any of its words may be a pointer. */
 static void visit_descriptor(struct search *search, uint64_t object, unsigned depth)
 {
 	uint64_t size = field(search, type_of(search, object), TYPE_BASIC_SIZE);

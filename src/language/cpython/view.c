@@ -44,8 +44,8 @@ void view_open(struct view *view, view_blocks *blocks)
 		add_range(view, block->address);
 	size_t size = blocks->count * BLOCK_BYTES;
 	struct iovec to = {buf_extend(&view->contents, size), size};
-	size_t done = size ? target_gather(view->memory, view->ranges.items, view->ranges.count, to)
-			   : 0;
+	size_t done =
+		size ? target_gather(view->memory, view->ranges.items, view->ranges.count, to) : 0;
 
 	for (size_t i = 0; i < blocks->count; i++)
 		blocks->items[i].is_read = i < done / BLOCK_BYTES;
