@@ -106,7 +106,7 @@ class Image:
         shutil.copy(files / "usr/bin/python3", self.root / "bin")
         for modules in files.glob("usr/lib/python3.*"):
             shutil.copytree(modules, self.root / "usr/lib" / modules.name, symlinks=True)
-        for library in "libexpat.so.1", "libm.so.6", "libz.so.1":
+        for library in "libexpat.so.1", "libgcc_s.so.1", "libm.so.6", "libz.so.1":
             shutil.copy(files / "usr/lib" / self.target.triplet / library, self.root / "lib")
         shutil.copy(ROOT / "tests/programs/languages/in_guest.py", self.root / "t")
 
