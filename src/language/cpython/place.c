@@ -164,8 +164,9 @@ static void add_frame(const struct placing *placing, struct cpython_frame frame,
 /* With -X perf each call of the loop goes through code that is named after its function. */
 static void cover_trampoline(const struct placing *placing, size_t call)
 {
+	/* A stub without a file would yield to that name. */
 	static const struct language_function stub = {LANGUAGE_STUB, "[perf trampoline]",
-						      .file = ""};
+						      .file = "Python/asm_trampoline.S"};
 	const struct cpython_placer *self = placing->placer;
 	size_t caller = self->loops.items[call] + 1;
 
