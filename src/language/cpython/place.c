@@ -68,20 +68,6 @@ static void find_loops(struct placing *placing)
 	}
 }
 
-/* A call may link its frame just before it writes the owner, whose stale byte then says "shim". */
-static void drop_false_shim(struct placing *placing)
-{
-	struct sighting *seen = &placing->seen;
-
-	if (!placing->is_chain_whole || seen->calls != placing->placer->loops.count + 1 ||
-	    frame_at(seen, 0).code != CPYTHON_IS_ENTRY)
-		return;
-	seen->frames += sizeof(struct cpython_frame);
-	seen->count--;
-	seen->calls--;
-	seen->head.depth = 0;
-}
-
 /* Whether the chain has this many more loops than the sighting has calls. */
 static bool has_spare_loops(const struct placing *placing, size_t spare)
 {
@@ -91,18 +77,16 @@ static bool has_spare_loops(const struct placing *placing, size_t spare)
 	       placing->placer->loops.count == seen->calls + spare;
 }
 
-/* A loop's C frame has one size. A depth beyond that in it is of an outer loop. */
+/* A loop's C frame has one size, but for arguments. A depth beyond that is of an outer loop. */
 static bool is_idle_by_depth(const struct placing *placing)
 {
+	enum { MOST_PUSHED = 64 };
 	struct cpython_placer *self = placing->placer;
 	uint32_t depth = placing->seen.head.depth;
 
-	if (!self->is_depth_sure && (!self->working_depth || depth < self->working_depth))
+	if (!self->working_depth || depth < self->working_depth)
 		self->working_depth = depth;
-	self->is_depth_sure |= depth == self->working_depth && placing->is_chain_whole &&
-			       has_spare_loops(placing, 0);
-	return depth != self->working_depth ||
-	       (has_spare_loops(placing, 1) && !self->is_depth_sure);
+	return depth - self->working_depth > MOST_PUSHED;
 }
 
 static bool is_linking(const struct placing *placing)
@@ -121,11 +105,14 @@ static bool is_innermost_idle(const struct placing *placing)
 	if (place)
 		return has_spare_loops(placing, 1) &&
 		       (!placing->seen.count || cpython_is_in_prologue(self->loop, pc));
-	if (is_linking(placing) || (cpython_is_idle_at(self->loop, pc) &&
-				    !(placing->is_chain_whole && has_spare_loops(placing, 0))))
+	if (is_linking(placing))
 		return true;
-	if (placing->process->layout->minor >= 11 && placing->seen.head.depth)
-		return is_idle_by_depth(placing);
+	bool is_deep = placing->seen.head.depth && is_idle_by_depth(placing);
+
+	if (placing->is_chain_whole && has_spare_loops(placing, 0))
+		return false;
+	if (is_deep || cpython_is_idle_at(self->loop, pc))
+		return true;
 	/* The spare one may as well be the outermost, as in a greenlet. */
 	return has_spare_loops(placing, 1) && (!self->loop->idle.count || !placing->seen.count);
 }
@@ -227,7 +214,6 @@ void cpython_place(struct cpython_placer *self, struct cpython_process *process,
 	find_loops(&placing);
 	if (!self->loops.count && (placing.is_chain_whole || !placing.seen.count))
 		return;
-	drop_false_shim(&placing);
 	if (!sample->sighting.count)
 		language_sample_add_gap(sample, self->loops.items[0],
 					"they were not read at the moment of the sample");

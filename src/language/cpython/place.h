@@ -13,9 +13,7 @@ struct cpython_placer {
 	struct cpython_functions functions;
 	VEC(size_t) loops; /* the places of its calls in the chain in hand */
 
-	/* A head's depth when the leaf is the loop, at work. Until it is sure, the least seen. */
-	uint32_t working_depth;
-	bool is_depth_sure;
+	uint32_t working_depth; /* the least of a head, where the leaf was the loop */
 };
 
 void cpython_placer_free(struct cpython_placer *self);
