@@ -107,7 +107,9 @@ static bool is_innermost_idle(const struct placing *placing)
 		       (!placing->seen.count || cpython_is_in_prologue(self->loop, pc));
 	if (is_linking(placing))
 		return true;
-	bool is_deep = placing->seen.head.depth && is_idle_by_depth(placing);
+	/* 3.10 unlinks its cframe before its frame. */
+	bool is_deep = placing->process->layout->minor >= 11 && placing->seen.head.depth &&
+		       is_idle_by_depth(placing);
 
 	if (placing->is_chain_whole && has_spare_loops(placing, 0))
 		return false;
