@@ -8,6 +8,9 @@ struct v8_code_search {
 	struct map barren_pages; /* when each was found to have no header in or before it */
 };
 
+/* Kinds of code, counted from that of baseline code. */
+enum { V8_BASELINE, V8_MAGLEV, V8_TURBOFAN };
+
 struct v8_code {
 	struct v8_object stream, object;
 	uint64_t start, size; /* of its instructions */

@@ -27,8 +27,11 @@ static void read_slots(const struct v8_layout *layout, const struct foreign_fram
 	if (!v8_is_pointer(frame->marker))
 		return;
 	frame->clues.closure = if_pointer(slot_of(from, frame->fp, CLOSURE));
+	frame->clues.slot = frame->fp - CLOSURE * sizeof(uint64_t);
 	frame->bytecode = if_pointer(slot_of(from, frame->fp, BYTECODE));
-	frame->bytecode_offset = v8_is_smi(offset) ? (uint32_t)v8_smi(offset) : 0;
+	/* It is two less than the array's head at the entry, before the first bytecode. */
+	if (frame->bytecode && v8_is_smi(offset) && v8_smi(offset) >= layout->bytecode_data - 2)
+		frame->bytecode_offset = (uint32_t)v8_smi(offset);
 	/* Before it had a slot of its own, baseline code kept it in place of the offset. */
 	frame->clues.vector = if_pointer(
 		layout->version.has_vector_slot ? slot_of(from, frame->fp, VECTOR) : offset);

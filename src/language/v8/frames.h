@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "language/v8/units.h"
+#include "language/v8/cache.h"
 #include "unwind/foreign.h"
 
 struct v8_frame {

@@ -101,6 +101,7 @@ static const struct v8_script *read_script(struct v8_library *library,
 	    !stood_still(heap, object))
 		return NULL;
 	turn_url_into_path(&name);
+	script.is_nameless = !name.size;
 	script.file = keep_text(library, &name, "<anonymous>");
 	script.line_count = (uint32_t)ends.count;
 	script.line_ends =
@@ -200,8 +201,7 @@ bool v8_closure_is_native(struct v8_heap *heap, v8_tagged closure)
 {
 	struct v8_object shared, script;
 
-	return v8_read(heap, v8_peek(heap, closure, heap->layout->function_shared), &shared) ==
-		       V8_SHARED_FUNCTION_INFO &&
+	return v8_read(heap, v8_shared_of(heap, closure), &shared) == V8_SHARED_FUNCTION_INFO &&
 	       !find_script(heap, &shared, &script) && script.type == V8_ODDBALL;
 }
 

@@ -8,6 +8,7 @@
 struct v8_script {
 	v8_tagged self, id;
 	const char *file;
+	bool is_nameless;
 	int32_t line_offset;
 	uint32_t line_count; /* 0 if its source cannot be read */
 	const uint32_t *line_ends;

@@ -25,6 +25,12 @@ static inline bool v8_is_pointer(v8_tagged word)
 	return word % 8 == 1 && word > UINT16_MAX && !(word >> 47);
 }
 
+/* Of a weak reference too. */
+static inline v8_tagged v8_strong(v8_tagged word)
+{
+	return word & ~(v8_tagged)2;
+}
+
 /* Set the first two, and leave the rest zero. */
 struct v8_heap {
 	const struct v8_layout *layout;
@@ -59,6 +65,13 @@ enum v8_type v8_read(struct v8_heap *heap, v8_tagged pointer, struct v8_object *
 
 /* One field, whatever the object is by now. 0 if it cannot be read. */
 v8_tagged v8_peek(struct v8_heap *heap, v8_tagged pointer, size_t offset);
+
+/* Likewise: the SharedFunctionInfo of a JSFunction. One that has moved still has it, for a while.
+ */
+static inline v8_tagged v8_shared_of(struct v8_heap *heap, v8_tagged closure)
+{
+	return v8_peek(heap, closure, heap->layout->function_shared);
+}
 
 /* Appends `size` bytes of an object from `offset` on. */
 bool v8_read_part(struct v8_heap *heap, const struct v8_object *object, size_t offset, size_t size,

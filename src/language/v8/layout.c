@@ -7,11 +7,13 @@
 static const struct v8_version versions[] = {
 	{11, 3, .code_data = 16, .bytecode_positions = 32, .regexp_kind = 3},
 	{12, 4, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 3,
-	 .has_vector_slot = true},
+	 .has_vector_slot = true, .translations = {"5333213432103311111111111111111101111121", 12}},
 	{13, 6, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 5,
-	 .has_vector_slot = true, .has_leading_span = true},
+	 .has_vector_slot = true, .has_leading_span = true, .safepoint_count = 4,
+	 .translations = {"643321343331003311101111111111111111101111121", 14}},
 	{14, 6, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 4, .module_scope = 5,
-	 .has_vector_slot = true, .has_leading_span = true, .has_position_flags = true},
+	 .has_vector_slot = true, .has_leading_span = true, .safepoint_count = 4,
+	 .has_position_flags = true},
 };
 
 #define FIELD(name) offsetof(struct v8_layout, name)

@@ -49,6 +49,12 @@ enum {
 	V8_SCRIPT_SOURCE_URL = 112,
 };
 
+/* Only for the versions in which Maglev's code has no positions. */
+struct v8_translation_format {
+	const char *operand_counts; /* a digit for each opcode */
+	uint8_t first_begin_opcode; /* of two */
+};
+
 /* What no constant tells. */
 struct v8_version {
 	uint8_t major, minor;
@@ -59,6 +65,8 @@ struct v8_version {
 	bool has_vector_slot;    /* in an unoptimized frame, after the bytecode's offset */
 	bool has_position_flags; /* below each offset in a table, and not as its sign */
 	bool has_leading_span;   /* a ScopeInfo has raw flags, and starts with its positions */
+	uint8_t safepoint_count; /* in their table; the sizes of their fields are next */
+	struct v8_translation_format translations;
 };
 
 struct v8_layout {

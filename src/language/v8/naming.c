@@ -31,12 +31,28 @@ static void add_functions(struct language_sample *sample, const struct v8_frame 
 	language_sample_add(sample, frame->index, &positions->function->names, place.line, 0);
 }
 
+/* As its callee. */
+static bool has_frameless_builtin(const struct v8_frames *frames, const struct v8_frame *frame)
+{
+	const struct v8_frame *callee = frame > frames->list.items ? frame - 1 : NULL;
+
+	return callee && callee->index + 1 == frame->index && !callee->is_generated && !callee->fp;
+}
+
+/* The call of the deoptimizer in one exit returns to the next, as does a call that was diverted. */
+static bool may_be_in_exit(const struct v8_frames *frames, const struct v8_frame *frame,
+			   const struct v8_unit *unit)
+{
+	return unit->kind == V8_UNIT_OPTIMIZED && frame->frame.ip - unit->start > unit->positions.first_exit &&
+	       has_frameless_builtin(frames, frame);
+}
+
 /* Returns whether it is code that says what it is. */
 static bool name_by_code(struct v8_reader *self, struct language_sample *sample,
 			 const struct v8_frame *frame)
 {
 	uint64_t pc = chain_frame_pc(frame->frame);
-	const struct v8_unit *unit = v8_unit_of_code(&self->units, pc, frame->clues);
+	const struct v8_unit *unit = v8_cache_code(&self->cache, frame->frame, frame->clues);
 
 	if (!unit || unit->kind == V8_UNIT_STUB ||
 	    (unit->kind == V8_UNIT_BASELINE && frame->bytecode &&
@@ -44,9 +60,14 @@ static bool name_by_code(struct v8_reader *self, struct language_sample *sample,
 		return false;
 	if (unit->kind == V8_UNIT_REGEXP)
 		add_nameless(sample, frame, LANGUAGE_STUB, "[regexp]");
+	else if (may_be_in_exit(&self->frames, frame, unit))
+		add_functions(sample, frame, &unit->positions, (struct v8_place){0});
 	else
 		add_functions(sample, frame, &unit->positions,
 			      v8_positions_find(&unit->positions, (int64_t)(pc - unit->start)));
+	if (!(frame->frame.flags & FRAME_RETURN) &&
+	    v8_cache_is_belied(&self->cache, unit, frame->clues.closure))
+		language_sample_add_gap(sample, frame->index, "a function was between two frames");
 	return true;
 }
 
@@ -55,26 +76,14 @@ static struct v8_place find_interpreted(const struct v8_frames *frames,
 					const struct v8_frame *frame, const struct v8_unit *unit)
 {
 	uint64_t base = unit->start - unit->bytecode;
-	bool is_running = frame->index <= 1 && frames->bytecode_register == frame->bytecode &&
+	bool is_in_handler = !frame->index || (frame->index == 1 && has_frameless_builtin(frames, frame));
+	bool is_running = is_in_handler && frames->bytecode_register == frame->bytecode &&
 			  frames->offset_register - base < unit->size;
 	uint64_t offset = is_running ? frames->offset_register : frame->bytecode_offset;
 
 	if (!offset)
 		return (struct v8_place){0};
 	return v8_positions_find(&unit->positions, (int64_t)(offset - base));
-}
-
-static bool name_by_bytecode(struct v8_reader *self, struct language_sample *sample,
-			     const struct v8_frame *frame)
-{
-	const struct v8_unit *unit =
-		frame->bytecode ? v8_unit_of_bytecode(&self->units, frame->bytecode, frame->clues)
-				: NULL;
-
-	if (unit)
-		add_functions(sample, frame, &unit->positions,
-			      find_interpreted(&self->frames, frame, unit));
-	return unit;
 }
 
 static void note_site(struct v8_reader *self, const struct v8_frame *frame, enum v8_site site)
@@ -84,26 +93,50 @@ static void note_site(struct v8_reader *self, const struct v8_frame *frame, enum
 		map_slot(&self->sites, frame->frame.ip)->number = site;
 }
 
+static bool name_by_bytecode(struct v8_reader *self, struct language_sample *sample,
+			     const struct v8_frame *frame)
+{
+	const struct v8_unit *unit =
+		frame->bytecode ? v8_cache_bytecode(&self->cache, frame->bytecode, frame->clues)
+				: NULL;
+
+	if (!unit)
+		return false;
+	if (frame->bytecode_offset)
+		note_site(self, frame, V8_SITE_INTERPRETER);
+	add_functions(sample, frame, &unit->positions, find_interpreted(&self->frames, frame, unit));
+	return true;
+}
+
+/*
+ * A builtin that is a function has a frame like any other, and its symbol says it all. Its slots may
+ * look like the interpreter's, whose young JSFunction may in turn have given way to a builtin's.
+ */
+static bool is_native(struct v8_reader *self, const struct v8_frame *frame)
+{
+	struct v8_heap *heap = &self->cache.library.heap;
+	struct v8_object array;
+
+	if (v8_site_at(self, frame->frame.ip) == V8_SITE_INTERPRETER ||
+	    !v8_closure_is_native(heap, frame->clues.closure))
+		return false;
+	if (frame->bytecode_offset)
+		return v8_read(heap, frame->bytecode, &array) != V8_BYTECODE_ARRAY;
+	note_site(self, frame, V8_SITE_NATIVE);
+	return true;
+}
+
 static void name_frame(struct v8_reader *self, struct language_sample *sample,
 		       const struct v8_frame *frame)
 {
-	struct v8_heap *heap = &self->units.library.heap;
-	enum v8_site site = v8_site_at(self, frame->frame.ip);
-
-	if (v8_frame_is_wasm(frame, heap->layout)) {
+	if (v8_frame_is_wasm(frame, self->cache.library.heap.layout)) {
 		add_nameless(sample, frame, LANGUAGE_FUNCTION, "[wasm]");
 		return;
 	}
 	if ((frame->is_generated && name_by_code(self, sample, frame)) ||
-	    !v8_frame_is_javascript(frame) || site == V8_SITE_NATIVE)
+	    !v8_frame_is_javascript(frame) || v8_site_at(self, frame->frame.ip) == V8_SITE_NATIVE)
 		return;
-	if (name_by_bytecode(self, sample, frame))
-		note_site(self, frame,
-			  frame->bytecode_offset ? V8_SITE_INTERPRETER : V8_SITE_UNKNOWN);
-	/* A builtin that is a function has a frame like any other, and its symbol says it all. */
-	else if (site != V8_SITE_INTERPRETER && v8_closure_is_native(heap, frame->clues.closure))
-		note_site(self, frame, V8_SITE_NATIVE);
-	else
+	if (!name_by_bytecode(self, sample, frame) && !is_native(self, frame))
 		add_gone(sample, frame);
 }
 
@@ -118,11 +151,12 @@ void v8_name_frames(struct v8_reader *self, struct language_sample *sample)
 
 	vec_each(frame, &frames->list) {
 		if (frame->is_generated)
-			v8_units_expect_code(&self->units, chain_frame_pc(frame->frame));
+			v8_cache_expect_code(&self->cache, chain_frame_pc(frame->frame),
+					     frame->clues.closure);
 		else
-			v8_units_expect_bytecode(&self->units, frame->bytecode);
+			v8_cache_expect_bytecode(&self->cache, frame->bytecode,
+						 frame->clues.closure);
 	}
-	v8_units_verify(&self->units);
 	vec_each(frame, &frames->list)
 		if (is_in_chain(frame, sample->chain))
 			name_frame(self, sample, frame);

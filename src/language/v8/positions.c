@@ -1,16 +1,9 @@
 #include "language/v8/positions.h"
 
-#include "base/vec.h"
-
 enum {
 	ENTRY_OFFSET = -1, /* of bytecode: the function's start, before any has run */
 	LAST_PREFIX = 3,   /* Wide, ExtraWide, and a debugger's twins of them */
-	MOST_INLININGS = 4096,
-	INLINING_BYTES = 16, /* a SourcePosition, and the index of a literal */
-	WEAK_BIT = 2,
 };
-
-typedef VEC(struct v8_position) position_list;
 
 static const struct v8_function *function_of(const struct v8_positions *positions,
 					     uint32_t inlining)
@@ -19,7 +12,7 @@ static const struct v8_function *function_of(const struct v8_positions *position
 }
 
 /* From a SourcePosition, which has one more than its offset in the script, and its inlining. */
-static struct v8_place place_of(const struct v8_positions *positions, uint64_t position)
+struct v8_place v8_place_of(const struct v8_positions *positions, uint64_t position)
 {
 	uint32_t inlining = position >> 31 & 0xffff;
 	bool is_external = position & 1;
@@ -37,7 +30,7 @@ static uint64_t unzigzag(uint64_t number)
 	return number >> 1 ^ -(number & 1);
 }
 
-static void add_position(position_list *list, struct v8_position position)
+static void add_position(v8_position_list *list, struct v8_position position)
 {
 	const struct v8_place *last = list->count ? &vec_last(list)->place : NULL;
 
@@ -46,55 +39,45 @@ static void add_position(position_list *list, struct v8_position position)
 }
 
 /* Each entry is two differences: of the offset, with flags, and of the SourcePosition. */
-static void decode_table(struct v8_heap *heap, v8_tagged table,
-			 const struct v8_positions *positions, position_list *list)
+void v8_positions_decode(const struct v8_layout *layout, struct bytes table,
+			 const struct v8_positions *positions, v8_position_list *list)
 {
-	SCOPED_BUF bytes = {0};
+	struct cursor in = cursor_over(table, false);
 	uint64_t position = 0;
 	int64_t offset = ENTRY_OFFSET;
 
-	v8_read_array(heap, table, V8_BYTE_ARRAY, &bytes);
-	struct cursor in = cursor_over(buf_bytes(&bytes), false);
-
 	while (cursor_left(&in)) {
 		offset += (uint32_t)cursor_uleb128(&in) >>
-			  (heap->layout->version.has_position_flags ? 2 : 1);
+			  (layout->version.has_position_flags ? 2 : 1);
 		position += unzigzag(cursor_uleb128(&in));
 		if (in.failed || offset > INT32_MAX) {
 			list->count = 0;
 			return;
 		}
-		add_position(list,
-			     (struct v8_position){(int32_t)offset, place_of(positions, position)});
+		add_position(list, (struct v8_position){(int32_t)offset,
+							v8_place_of(positions, position)});
 	}
 }
 
-static void keep_list(struct v8_library *library, const position_list *list,
-		      struct v8_positions *positions)
+void v8_positions_keep(struct v8_library *library, const v8_position_list *list,
+		       struct v8_positions *positions)
 {
 	positions->items =
 		v8_library_keep(library, list->items, list->count * sizeof(*list->items));
 	positions->count = (uint32_t)list->count;
 }
 
-static void read_table(struct v8_library *library, v8_tagged table, struct v8_positions *positions)
-{
-	SCOPED_VEC position_list list = {0};
-
-	decode_table(&library->heap, table, positions, &list);
-	keep_list(library, &list, positions);
-}
-
-static v8_tagged table_of_code(const struct v8_library *library, const struct v8_object *code)
-{
-	return v8_field(code, library->heap.layout->version.code_data + sizeof(v8_tagged));
-}
-
 void v8_positions_of_bytecode(struct v8_library *library, const struct v8_object *bytecode,
 			      struct v8_positions *positions)
 {
-	read_table(library, v8_field(bytecode, library->heap.layout->version.bytecode_positions),
-		   positions);
+	const struct v8_layout *layout = library->heap.layout;
+	SCOPED_VEC v8_position_list list = {0};
+	SCOPED_BUF table = {0};
+
+	v8_read_array(&library->heap, v8_field(bytecode, layout->version.bytecode_positions),
+		      V8_BYTE_ARRAY, &table);
+	v8_positions_decode(layout, buf_bytes(&table), positions, &list);
+	v8_positions_keep(library, &list, positions);
 }
 
 /* False if the size of that instruction is not known. */
@@ -118,11 +101,11 @@ void v8_positions_of_baseline(struct v8_library *library, const struct v8_object
 {
 	struct v8_heap *heap = &library->heap;
 	struct v8_positions source = {.function = positions->function};
-	SCOPED_VEC position_list list = {0};
+	SCOPED_VEC v8_position_list list = {0};
 	SCOPED_BUF table = {0};
 	SCOPED_BUF body = {0};
 
-	if (!v8_read_array(heap, table_of_code(library, code), V8_BYTE_ARRAY, &table) ||
+	if (!v8_read_array(heap, v8_code_positions(heap->layout, code), V8_BYTE_ARRAY, &table) ||
 	    !v8_read_part(heap, bytecode, heap->layout->bytecode_data,
 			  (uint32_t)v8_smi(v8_field(bytecode, V8_ARRAY_LENGTH)), &body))
 		return;
@@ -142,59 +125,7 @@ void v8_positions_of_baseline(struct v8_library *library, const struct v8_object
 		offset += (uint32_t)cursor_uleb128(&sizes);
 	}
 	if (!sizes.failed && !cursor_left(&sizes))
-		keep_list(library, &list, positions);
-}
-
-static const struct v8_function *read_inlined(struct v8_library *library, v8_tagged literal,
-					      struct map *known)
-{
-	union map_value *slot = map_slot(known, literal);
-	struct v8_object shared;
-
-	if (!slot->pointer && v8_read(&library->heap, literal & ~(v8_tagged)WEAK_BIT, &shared))
-		slot->pointer = (void *)v8_function_read(library, &shared);
-	return slot->pointer;
-}
-
-static bool read_inlinings(struct v8_library *library, const struct buf *data,
-			   struct v8_positions *positions)
-{
-	struct v8_heap *heap = &library->heap;
-	SCOPED_VEC VEC(struct v8_inlining) inlinings = {0};
-	SCOPED_BUF table = {0};
-	SCOPED_BUF literals = {0};
-	struct map known = {0};
-
-	if (!v8_read_array(heap, v8_item(data, heap->layout->deopt_inlinings), V8_BYTE_ARRAY,
-			   &table) ||
-	    table.size / INLINING_BYTES > MOST_INLININGS ||
-	    (table.size && !v8_read_array(heap, v8_item(data, heap->layout->deopt_literals),
-					  V8_FIXED_ARRAY, &literals)))
-		return false;
-	for (size_t i = 0; i < table.size / INLINING_BYTES; i++) {
-		int32_t index = (int32_t)v8_item(&table, 2 * i + 1);
-		struct v8_inlining inlining = {
-			index < 0
-				? positions->function
-				: read_inlined(library, v8_item(&literals, (size_t)index), &known),
-			place_of(positions, v8_item(&table, 2 * i))};
-
-		vec_push(&inlinings, inlining);
-		positions->inlinings = inlinings.items;
-		positions->inlining_count++;
-	}
-	positions->inlinings = v8_library_keep(library, inlinings.items,
-					       inlinings.count * sizeof(*inlinings.items));
-	map_free(&known);
-	return true;
-}
-
-void v8_positions_of_optimized(struct v8_library *library, const struct v8_object *code,
-			       const struct buf *deoptimization_data,
-			       struct v8_positions *positions)
-{
-	if (read_inlinings(library, deoptimization_data, positions))
-		read_table(library, table_of_code(library, code), positions);
+		v8_positions_keep(library, &list, positions);
 }
 
 struct v8_place v8_positions_find(const struct v8_positions *positions, int64_t offset)

@@ -18,7 +18,7 @@ static void *attach(const void *layout, struct language_process *process)
 {
 	struct v8_reader *self = NEW(struct v8_reader);
 
-	self->units.library.heap = (struct v8_heap){layout, .memory = &process->memory};
+	self->cache.library.heap = (struct v8_heap){layout, .memory = &process->memory};
 	return self;
 }
 
@@ -26,7 +26,7 @@ static void detach(void *instance)
 {
 	struct v8_reader *self = instance;
 
-	v8_units_free(&self->units);
+	v8_cache_free(&self->cache);
 	vec_free(&self->frames.list);
 	map_free(&self->sites);
 	free(self);
@@ -37,10 +37,10 @@ static enum foreign_step step(void *instance, struct language_sample *sample,
 {
 	struct v8_reader *self = instance;
 	const struct v8_frame *noted =
-		v8_frames_note(&self->frames, self->units.library.heap.layout, frame);
+		v8_frames_note(&self->frames, self->cache.library.heap.layout, frame);
 
 	if (!frame->index)
-		v8_units_begin(&self->units, sample->time, sample->time + sample->age);
+		v8_cache_begin(&self->cache, sample->time, sample->time + sample->age);
 	return noted ? v8_step(self, noted, frame) : FOREIGN_PASSES;
 }
 

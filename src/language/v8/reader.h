@@ -12,7 +12,7 @@ enum v8_site {
 };
 
 struct v8_reader {
-	struct v8_units units;
+	struct v8_cache cache;
 	struct v8_frames frames;
 	struct map sites; /* enum v8_site, by return address */
 };

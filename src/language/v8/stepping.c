@@ -33,7 +33,7 @@ static bool awaits_its_frame(struct v8_reader *reader, const struct v8_frame *fr
 {
 	uint64_t pc = chain_frame_pc(frame->frame);
 	struct v8_clues clues = {.callee = frame->clues.callee}; /* the slots may be its caller's */
-	const struct v8_unit *unit = v8_unit_of_code(&reader->units, pc, clues);
+	const struct v8_unit *unit = v8_cache_code(&reader->cache, frame->frame, clues);
 
 	if (!unit || unit->kind != V8_UNIT_BASELINE ||
 	    pc - unit->start >= unit->positions.prologue_size)
@@ -50,8 +50,9 @@ static bool returns_into(struct v8_reader *reader, uint64_t ip, const struct v8_
 	if (site == V8_SITE_INTERPRETER)
 		return frame->bytecode && frame->bytecode_offset;
 	if (site == V8_SITE_NATIVE)
-		return v8_closure_is_native(&reader->units.library.heap, frame->clues.closure);
-	return v8_code_has_frame(&reader->units, ip - 1, frame->clues.closure, frame->bytecode);
+		return v8_closure_is_native(&reader->cache.library.heap, frame->clues.closure);
+	return v8_cache_code_has_frame(&reader->cache, ip - 1, frame->clues.closure,
+				       frame->bytecode);
 }
 
 /*
@@ -100,7 +101,7 @@ enum foreign_step v8_step(struct v8_reader *reader, const struct v8_frame *frame
 	if (!frame->fp || !foreign_register(from, from->arch->sp, &sp))
 		return FOREIGN_PASSES;
 	if (frame->index <= 1 && frame->is_generated &&
-	    !v8_frame_is_wasm(frame, reader->units.library.heap.layout) &&
+	    !v8_frame_is_wasm(frame, reader->cache.library.heap.layout) &&
 	    awaits_its_frame(reader, frame, sp))
 		return return_from(from, sp, frame->fp);
 	if (frame->frame.flags & FRAME_RETURN)

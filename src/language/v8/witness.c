@@ -1,27 +1,18 @@
 #include "language/v8/witness.h"
 
-enum { MOST_AT_ONCE = 64, MOST_BYTES = V8_HEAD_BYTES + sizeof(v8_tagged) };
+enum { MOST_AT_ONCE = 128 };
 
-static struct iovec range_at(uint64_t address, size_t size)
+static uint64_t add_to_digest(uint64_t digest, struct bytes bytes)
 {
-	return (struct iovec){(void *)(uintptr_t)address, size};
+	return hash_pair(digest, hash_bytes(bytes.data, bytes.size));
 }
 
-struct v8_witness v8_witness_of(uint64_t address, struct bytes bytes,
-				const struct v8_script *script, uint64_t now)
+void v8_witness_add(struct v8_witness *witness, v8_tagged object, size_t offset, struct bytes bytes)
 {
-	struct v8_witness witness = {
-		{range_at(address, bytes.size)}, .seen_at = now, .asked_at = now};
-	uint8_t all[MOST_BYTES];
-
-	assert(bytes.size <= V8_HEAD_BYTES);
-	memcpy(all, bytes.data, bytes.size);
-	if (script) {
-		witness.ranges[1] = range_at(script->self - 1 + V8_SCRIPT_ID, sizeof(script->id));
-		memcpy(all + bytes.size, &script->id, sizeof(script->id));
-	}
-	witness.digest = hash_bytes(all, bytes.size + witness.ranges[1].iov_len);
-	return witness;
+	assert(witness->range_count < V8_WITNESS_RANGES && bytes.size <= V8_HEAD_BYTES);
+	witness->ranges[witness->range_count++] =
+		(struct iovec){(void *)(uintptr_t)(object - 1 + offset), bytes.size};
+	witness->digest = add_to_digest(witness->digest, bytes);
 }
 
 void v8_witness_summon(struct v8_witness *witness, uint64_t time, uint64_t now,
@@ -33,35 +24,37 @@ void v8_witness_summon(struct v8_witness *witness, uint64_t time, uint64_t now,
 	vec_push(list, witness);
 }
 
+static void hear(struct v8_witness *witness, struct cursor *in)
+{
+	uint64_t digest = 0;
+
+	for (size_t i = 0; i < witness->range_count; i++)
+		digest = add_to_digest(digest, cursor_bytes(in, witness->ranges[i].iov_len));
+	witness->testimony = in->failed                  ? V8_UNREADABLE
+			     : digest == witness->digest ? V8_UNCHANGED
+							 : V8_CHANGED;
+	if (witness->testimony == V8_UNCHANGED)
+		witness->seen_at = witness->asked_at;
+}
+
 /* Returns how many have answered: reading stops at the first that cannot. */
 static size_t ask_some(struct target_memory *memory, struct v8_witness *const *witnesses,
 		       size_t count)
 {
-	struct iovec ranges[MOST_AT_ONCE][2];
-	uint8_t bytes[MOST_AT_ONCE * MOST_BYTES];
+	struct iovec ranges[MOST_AT_ONCE * V8_WITNESS_RANGES];
+	uint8_t bytes[COUNT_OF(ranges) * V8_HEAD_BYTES];
+	size_t range_count = 0, heard = 0;
 
 	for (size_t i = 0; i < count; i++)
-		memcpy(ranges[i], witnesses[i]->ranges, sizeof(ranges[i]));
+		for (size_t k = 0; k < witnesses[i]->range_count; k++)
+			ranges[range_count++] = witnesses[i]->ranges[k];
 	size_t size =
-		target_gather(memory, ranges[0], 2 * count, (struct iovec){bytes, sizeof(bytes)});
-	struct cursor in = cursor_over(bytes_of(bytes, size), false);
+		target_gather(memory, ranges, range_count, (struct iovec){bytes, sizeof(bytes)});
 
-	for (size_t i = 0; i < count; i++) {
-		struct v8_witness *witness = witnesses[i];
-		struct bytes now = cursor_bytes(&in, ranges[i][0].iov_len + ranges[i][1].iov_len);
-
-		if (in.failed) {
-			witness->testimony = V8_UNREADABLE;
-			return i + 1;
-		}
-		if (hash_bytes(now.data, now.size) != witness->digest) {
-			witness->testimony = V8_CHANGED;
-			continue;
-		}
-		witness->testimony = V8_UNCHANGED;
-		witness->seen_at = witness->asked_at;
-	}
-	return count;
+	for (struct cursor in = cursor_over(bytes_of(bytes, size), false);
+	     heard < count && !in.failed;)
+		hear(witnesses[heard++], &in);
+	return heard;
 }
 
 void v8_witnesses_ask(struct target_memory *memory, v8_witness_list *list)

@@ -1,12 +1,8 @@
-/*
- * What was read of an object holds for a sample only if the object was there at that time. The
- * collector gives its address to others, so some of its bytes, and the id of its script, bear
- * witness: they are read again when a sample is later than the last look.
- */
+/* Some bytes of the heap as they once were, which are read again to see whether they still are. */
 #pragma once
 
 #include "base/vec.h"
-#include "language/v8/functions.h"
+#include "language/v8/heap.h"
 
 enum v8_testimony {
 	V8_UNCHANGED,
@@ -14,19 +10,23 @@ enum v8_testimony {
 	V8_UNREADABLE, /* its page is given back, or the process has ended */
 };
 
+enum { V8_WITNESS_RANGES = 3 };
+
+/* All zeroes has seen nothing yet. */
 struct v8_witness {
-	struct iovec ranges[2];
+	struct iovec ranges[V8_WITNESS_RANGES];
 	uint64_t digest;
+	uint8_t range_count;
 	enum v8_testimony testimony;
-	uint64_t seen_at; /* when it was last found unchanged */
 	uint64_t asked_at;
+	uint64_t seen_at; /* when it was last found unchanged */
 };
 
 typedef VEC(struct v8_witness *) v8_witness_list;
 
-/* `bytes` are those at `address`. `script` may be NULL. */
-struct v8_witness v8_witness_of(uint64_t address, struct bytes bytes,
-				const struct v8_script *script, uint64_t now);
+/* `bytes` are those of `object` from `offset` on: V8_HEAD_BYTES at most. */
+void v8_witness_add(struct v8_witness *witness, v8_tagged object, size_t offset,
+		    struct bytes bytes);
 
 /* Adds it to the list if it was last asked before `time`. */
 void v8_witness_summon(struct v8_witness *witness, uint64_t time, uint64_t now,
