@@ -1,26 +1,48 @@
 """Python's frames and the GIL, with each guest's verifier, thread pointer and registers."""
 
 import pytest
-from guests.image import WITH_BPF, Image
+from guests.image import KERNELS, WITH_BPF, Image
 from guests.machine import booted
 from guests.results import record
 from support import info, samples
 from waits import names
 
 
-@pytest.fixture(scope="module", params=WITH_BPF)
-def rows(request):
-    """The later half of a recording: tables take seconds under emulation."""
-    with booted(Image(request.param, has_python=True), "python") as guest:
-        recording = record(guest, "python", "--off-cpu -F 100 -m 32M /bin/python3 /t/in_guest.py")
-    assert info(recording)["bpf"]["used"]
+def later_half(recording):
+    """Tables take seconds under emulation."""
     found = samples(recording)
     return found[len(found) // 2:]
 
 
-def test_a_thread_on_the_cpu_has_its_frames(rows):
+def assert_hog_is_named(rows):
     running = [row for row in rows if row["tid"] != row["pid"] and "state" not in row]
     assert sum("hog" in names(row) for row in running) > 0.9 * len(running) > 20
+
+
+@pytest.fixture(scope="module", params=KERNELS)
+def guest(request):
+    with booted(Image(request.param, has_python=True), "python") as guest:
+        guest.has_bpf = request.param in WITH_BPF
+        yield guest
+
+
+@pytest.fixture(scope="module")
+def rows(guest):
+    if not guest.has_bpf:
+        pytest.skip("sonde has no BPF programs for this CPU")
+    recording = record(guest, "python", "--off-cpu -F 100 -m 32M /bin/python3 /t/in_guest.py")
+    assert info(recording)["bpf"]["used"]
+    return later_half(recording)
+
+
+def test_a_thread_on_the_cpu_has_its_frames(rows):
+    assert_hog_is_named(rows)
+
+
+def test_so_it_has_without_privileges(guest):
+    guest.run("su nobody -c 'cd; /opt/sonde/sonde record -e cpu-clock -F 50 /bin/python3 "
+              "/t/in_guest.py'\ncp /tmp/nobody/perf.data nobody.data")
+    assert_hog_is_named(later_half(guest.fetch("nobody.data")))
 
 
 def test_a_wait_for_the_gil_has_its_frames_and_its_holder(rows):

@@ -99,7 +99,7 @@ class Image:
 
     def _add_python(self) -> None:
         """Debian's, with the few modules of its minimal package."""
-        files = self.target.folder / "python"
+        files = self.target.folder / "python-minimal"
         if not files.exists():
             archive = Archive(self.target.suite, self.target.debian_name, self.target.folder)
             archive.unpack(archive.with_dependencies(["python3-minimal"]), files)
