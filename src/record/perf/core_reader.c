@@ -14,13 +14,17 @@
 
 #define WAKE_SIGNAL SIGURG /* should a stray one reach another thread, it is ignored */
 
-/* The way out of an interrupt, from the wake-up and from the sample's time. */
-#define SHORT_DELAY_NS (10 * NS_PER_US)
-#define SHORT_STAY_NS (30 * NS_PER_US)
+/*
+ * The way out of an interrupt, from the wake-up and from the sample's time. The unit is the time
+ * that this machine takes to read a line of /proc, and no less than this.
+ */
+#define SHORTEST_UNIT_NS 2500
+enum { SHORT_DELAY_UNITS = 4, SHORT_STAY_UNITS = 12 };
 
 enum {
 	MOST_SAMPLES = 256, /* in one round */
 	COMPARED_BYTES = 4096,
+	FIRST_READINGS = 4, /* to find the unit: the first is slow */
 };
 
 struct pending_sample {
@@ -28,7 +32,7 @@ struct pending_sample {
 	uint64_t time, sp, ip;
 	uint64_t top_hash; /* of the first bytes of its stack copy */
 	size_t top_size;
-	bool is_wait;
+	bool is_wait, is_in_kernel;
 
 	uint64_t left_at; /* when its thread next left the CPU; or 0 */
 	bool is_stale;    /* its thread has had another turn on the CPU */
@@ -50,6 +54,7 @@ struct core_reader {
 	struct ring_glance glance, switches; /* the second may have no ring */
 	struct sighter sighter;
 	struct schedstat account; /* its own, when it last looked */
+	uint64_t unit_ns;
 	bool is_late; /* the signal came while it slept on something else, such as a lock */
 	VEC(struct pending_sample) samples;
 	sighting_words words;
@@ -132,7 +137,10 @@ static void take_record(void *context, struct bytes record)
 	if (!event || self->samples.count == MOST_SAMPLES)
 		return;
 	vec_push(&self->samples,
-		 (struct pending_sample){head.pid, head.tid, head.time, .is_wait = event->is_wait});
+		 (struct pending_sample){head.pid, head.tid, head.time, .is_wait = event->is_wait,
+					 .is_in_kernel =
+						 (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
+						 PERF_RECORD_MISC_KERNEL});
 	parse_user_state(self->shared->arch, &event->layout, record, vec_last(&self->samples));
 	outdate_earlier(self, vec_last(&self->samples));
 }
@@ -144,9 +152,12 @@ static void take_record(void *context, struct bytes record)
 static uint64_t take_delay(struct core_reader *self)
 {
 	struct schedstat before = self->account;
+	uint64_t start = clock_now_ns();
+	bool is_read = task_schedstat(self->tid, &self->account);
+	uint64_t took = clock_now_ns() - start;
 
-	return task_schedstat(self->tid, &self->account) &&
-			       self->account.turns == before.turns + 1 && !self->is_late
+	self->unit_ns = MAX(MIN(self->unit_ns, took), SHORTEST_UNIT_NS);
+	return is_read && self->account.turns == before.turns + 1 && !self->is_late
 		       ? self->account.run_delay_ns - before.run_delay_ns
 		       : UINT64_MAX;
 }
@@ -200,9 +211,12 @@ static void look_at_samples(struct core_reader *self)
 static bool has_stood_still(const struct core_reader *self, const struct pending_sample *sample,
 			    uint64_t delay_ns, bool knows_switches)
 {
-	/* The scheduler's clock stands still from a wake-up that preempts to the switch. */
+	/*
+	 * The scheduler's clock stands still from a wake-up that preempts to the switch. The
+	 * wake-up takes an interrupt of its own, which a thread in user mode might outrun.
+	 */
 	if (!delay_ns)
-		return true;
+		return sample->is_in_kernel || !sample->top_size || has_same_stack(sample);
 	/* A thread that sleeps, and ran here last, would have left a record of any turn since. */
 	if (sample->is_wait && sample->is_asleep && ring_glance_is_current(&self->glance))
 		return true;
@@ -211,9 +225,10 @@ static bool has_stood_still(const struct core_reader *self, const struct pending
 	 * have run on to a system call, and that would show on its stack.
 	 */
 	bool left_at_once = knows_switches && sample->left_at &&
-			    sample->left_at - sample->time <= SHORT_STAY_NS;
+			    sample->left_at - sample->time <= SHORT_STAY_UNITS * self->unit_ns;
 
-	return (left_at_once || delay_ns <= SHORT_DELAY_NS) && has_same_stack(sample);
+	return (left_at_once || delay_ns <= SHORT_DELAY_UNITS * self->unit_ns) &&
+	       has_same_stack(sample);
 }
 
 static void keep_sure_sightings(struct core_reader *self)
@@ -262,6 +277,8 @@ static void *read_on_core(void *context)
 	pthread_setname_np(pthread_self(), "sonde-reader");
 	host_make_thread_urgent();
 	self->tid = is_bound ? (uint32_t)gettid() : 0;
+	for (int i = 0; i < FIRST_READINGS; i++)
+		take_delay(self);
 	sem_post(&self->has_started);
 	while (is_bound && self->duty != DUTY_OVER) {
 		self->is_late = sigtimedwait(&wake, NULL, &(struct timespec){0}) == WAKE_SIGNAL;
@@ -288,9 +305,12 @@ struct core_reader *core_reader_start(const struct core_reading *shared,
 	struct core_reader *self = NEW(struct core_reader);
 	struct error ignored;
 
-	*self = (struct core_reader){shared, rings->cpu, .glance = {&rings->rings[RING_SAMPLES]},
+	*self = (struct core_reader){shared,
+				     rings->cpu,
+				     .glance = {&rings->rings[RING_SAMPLES]},
 				     .switches = {&rings->switches},
-				     .sighter = {shared->watch, shared->sightings}};
+				     .sighter = {shared->watch, shared->sightings},
+				     .unit_ns = UINT64_MAX};
 	sem_init(&self->has_started, 0, 0);
 	if (thread_start(&self->thread, read_on_core, self, &ignored)) {
 		while (sem_wait(&self->has_started) != 0)
