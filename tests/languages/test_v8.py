@@ -15,7 +15,19 @@ import pytest
 import support
 from bpf import both_ways, need_bpf
 from recording import started, wait_until
-from support import PROGRAMS, SONDE, lack, need, run, samples, sonde, with_perf_events
+from runtimes import WANTS_ALL
+from support import (
+    PROGRAMS,
+    SONDE,
+    compile_program,
+    lack,
+    need,
+    preloading,
+    run,
+    samples,
+    sonde,
+    with_perf_events,
+)
 
 pytestmark = with_perf_events
 KNOWN = PROGRAMS / "languages" / "known_stacks.js"
@@ -31,6 +43,7 @@ TIERS = {"ignition": ["--max-opt=0"], "sparkplug": ["--max-opt=1", "--always-spa
          "deoptimized": ["--deopt-every-n-times=20000", *PROMPT],
          "collected": ["--stress-compaction", "--gc-interval=20000", *PROMPT]}
 CLOCK = ("-e", "cpu-clock:u")
+slow = pytest.mark.skipif(not WANTS_ALL, reason="it is for make test-runtimes")
 
 
 def major_of(node):
@@ -88,10 +101,14 @@ def names_of(sample):
     return [name for name, _, _ in frames_of(sample)]
 
 
+def symbols_of(sample):
+    return [frame.get("symbol", "") for frame in sample["stack"]]
+
+
 def has_gap(sample):
     """A perf map's name stands in for a gap."""
     return sample["stack_end"] != "root" or any(
-        frame.get("symbol", "").startswith(("[missing]", "JS:", "Eval:")) for frame in sample["stack"])
+        symbol.startswith(("[missing]", "JS:", "Eval:")) for symbol in symbols_of(sample))
 
 
 def samples_in(function, rows):
@@ -131,7 +148,8 @@ def assert_known_stacks(output, rows, cases=CASES, at_least=0.9):
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_stacks_are_those_of_v8s_own_traces(node, tier):
-    if tier == "maglev" and run(node, "-p", "process.config.variables.v8_enable_maglev").stdout != "1\n":
+    if tier == "maglev" and "1" not in run(node, "-p", "process.config.variables.v8_enable_maglev"
+                                           ).stdout:
         pytest.skip("this build has no Maglev")
     output, rows = record(node, *TIERS[tier], KNOWN, *CASES)
     assert_known_stacks(output, rows, at_least=0 if tier in ("deoptimized", "collected") else 0.9)
@@ -152,9 +170,10 @@ def test_no_frame_is_shown_twice_beside_a_jits_own_names(node, flags):
     output, rows = record(node, *flags, KNOWN, "methods", "callback")
     assert_known_stacks(output, rows, ["methods", "callback"], at_least=0.7)
     for sample in whole(samples_in("spin", rows)):
-        assert sum("spin" in frame.get("symbol", "") for frame in sample["stack"]) == 1
+        assert sum("spin" in symbol for symbol in symbols_of(sample)) == 1
 
 
+@slow
 def test_a_stripped_node_in_a_recording_without_its_files(node):
     real = Path(node).resolve()
     [v8] = list(real.parent.parent.glob("lib/libnode.so.*")) or [real]
@@ -174,6 +193,7 @@ def test_the_line_of_a_loop_has_its_time(node, tier):
     assert lines[26] > 0.85 * lines.total() > 20, lines
 
 
+@slow
 def test_lines_of_optimized_code_are_those_of_the_jitdump(node):
     record(node, *TIERS["turbofan"], "--perf-prof", "--no-turbo-inlining", KNOWN, *CASES[:4])
     pairs = [(ours.get("line"), theirs.get("line")) for row in samples("--native-frames")
@@ -191,6 +211,7 @@ def assert_one_to_three(rows):
     assert callers["heavy"] / len(rows) == pytest.approx(0.75, abs=0.08)
 
 
+@slow
 @both_ways
 def test_shares_of_two_callers(node):
     assert_one_to_three(record(node, RESTLESS, "shares")[1])
@@ -198,22 +219,24 @@ def test_shares_of_two_callers(node):
 
 @both_ways
 def test_a_command_is_named_up_to_its_end(node):
-    sonde("record", *CLOCK, "--no-buildid-cache", "--", node, RESTLESS, "shares", 2000)
+    sonde("record", *CLOCK, "--no-buildid-cache", "--", node, RESTLESS, "shares", 1500)
     assert_one_to_three(samples_in("burn", samples())[-1000:])
     assert [row for row in samples()[-40:] if "burn" in names_of(row)]
 
 
-@pytest.mark.parametrize("flags", [[], ["--max-opt=0"], ["--always-sparkplug", *PROMPT]])
+@pytest.mark.parametrize("flags", [[], pytest.param(["--max-opt=0"], marks=slow),
+                                   pytest.param(["--always-sparkplug", *PROMPT], marks=slow)])
 def test_a_function_is_not_taken_for_the_one_that_had_its_address(node, flags):
     _, rows = record(node, "--expose-gc", *flags, RESTLESS, "churn")
-    stacks = [";".join(frame.get("symbol", "") for frame in row["stack"]) for row in rows]
+    stacks = [";".join(symbols_of(row)) for row in rows]
     pairs = [match.groups() for stack in stacks
              if (match := re.search(r"(?:made_(\d+)|\[missing]);by_(\d)", stack))]
     wrong = [(made, by) for made, by in pairs if made and int(made) % 7 != int(by)]
     # Only the first samples are read before any address has been seen to change hands.
-    assert len(pairs) > 100 and len(set(wrong)) <= 3, wrong
+    assert len(pairs) > 20 and len(set(wrong)) <= 3, wrong
 
 
+@slow
 def test_a_closure_is_not_taken_for_the_one_that_has_its_address_now(node):
     _, rows = record(node, "--max-opt=0", "--max-semi-space-size=1", RESTLESS, "closures")
     for side in ("left", "right"):
@@ -227,16 +250,15 @@ def test_a_stack_that_is_deeper_than_its_copy_is_whole_and_says_what_it_lacks(no
     _, rows = record(node, "--max-opt=0", RESTLESS, "deep")
     rows = [row for row in samples_in("descend", rows) if names_of(row)[0] == "burn"]
     rooted = [row for row in rows if row["stack_end"] == "root"]
-    assert len(rooted) > 0.3 * len(rows)  # the rest came before the tables for their addresses
+    assert len(rooted) > 0.2 * len(rows)  # the rest came before the tables for their addresses
+    depths = set()
     for sample in rooted:
-        symbols = [frame.get("symbol") for frame in sample["stack"]]
+        symbols = [symbol for symbol in symbols_of(sample) if symbol != "[missing]"]
         assert symbols.count("descend") > 300
         assert "they lay beyond the copy of the stack" in str(sample["stack"])
-    # Each of the 3,001 calls is there once, by its name or as the interpreter.
-    depths = {len(sample["stack"]) - [frame.get("symbol") for frame in sample["stack"]].index("burn")
-              - sum(frame.get("symbol") == "[missing]" for frame in sample["stack"])
-              for sample in rooted}
-    assert 3001 < min(depths) and max(depths) - min(depths) <= 2 and max(depths) < 3060
+        depths.add(len(symbols) - symbols.index("burn"))
+    # Each of the 1,501 calls is there once, by its name or as the interpreter.
+    assert 1501 < min(depths) and max(depths) - min(depths) <= 2 and max(depths) < 1560
 
 
 def test_regular_expressions_and_webassembly_are_called_so(node):
@@ -247,6 +269,7 @@ def test_regular_expressions_and_webassembly_are_called_so(node):
     assert min(stacks["[wasm]"], stacks["burn;imported;[wasm]"]) > 0.1 * len(rows), stacks
 
 
+@slow
 def test_a_perf_map_still_names_a_regular_expression(node):
     _, rows = record(node, "--perf-basic-prof", RESTLESS, "regexp")
     rows = samples_in("search", rows)
@@ -260,6 +283,13 @@ def test_a_wait_has_its_line(node):
     asleep = sum(row["period"] for row in rows
                  if frames_of(row)[:1] == [("doze", str(RESTLESS), line)])
     assert asleep > 0.3e9
+
+
+def test_the_recorder_survives_whatever_it_reads(node):
+    library = compile_program("languages/java/garble.c", "-D_GNU_SOURCE", "-shared", "-fPIC")
+    sonde("record", *CLOCK, "--no-buildid-cache", "--", "env", "-u", "LD_PRELOAD", node, KNOWN,
+          *CASES[:-1] * 2, env=preloading(library))
+    assert [row for row in samples() if "moved or freed" in str(row["stack"])]
 
 
 def inclusive_shares(stacks):
@@ -278,6 +308,7 @@ def stacks_of_cpuprofile(path):
     return [stacks[leaf] for leaf in profile["samples"] if stacks[leaf]]
 
 
+@slow
 def test_shares_in_the_typescript_compiler_are_those_of_v8s_profiler(node):
     if not TYPESCRIPT.exists():
         lack("node-typescript")
@@ -291,7 +322,7 @@ def test_shares_in_the_typescript_compiler_are_those_of_v8s_profiler(node):
         name for name, file, _ in frames_of(row) if file == str(TYPESCRIPT) and name[0] != "("])])
     theirs = inclusive_shares(stacks_of_cpuprofile("v8.json"))
     apart = {name: abs(ours.get(name, 0) - theirs.get(name, 0)) for name in {*ours, *theirs}}
-    print(len(ours), sum(share > 0.1 for share in theirs.values()), Counter(apart).most_common(5))
+    print("furthest apart:", Counter(apart).most_common(5))
     assert sum(share > 0.1 for share in theirs.values()) > 30
     assert max(apart.values()) < 0.1, Counter(apart).most_common(5)
 

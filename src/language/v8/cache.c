@@ -181,6 +181,8 @@ static const struct v8_unit *if_only_unreadable(const struct v8_cache *cache,
 const struct v8_unit *v8_cache_bytecode(struct v8_cache *cache, v8_tagged bytecode,
 					struct v8_clues clues)
 {
+	if (!bytecode)
+		return NULL;
 	struct entry *entry = map_get(&cache->by_bytecode, bytecode);
 	enum verdict verdict = verify(cache, entry, clues);
 	struct v8_unit unit = {0};

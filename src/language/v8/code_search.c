@@ -39,9 +39,9 @@ static bool is_header(struct v8_heap *heap, const v8_tagged *words)
 	       v8_type_of_map(heap, words[0]) == V8_INSTRUCTION_STREAM;
 }
 
-static bool is_barren(const struct v8_code_search *search, uint64_t page, uint64_t now)
+bool v8_code_is_absent(const struct v8_code_search *search, uint64_t pc, uint64_t now)
 {
-	const union map_value *since = map_find(&search->barren_pages, page);
+	const union map_value *since = map_find(&search->barren_pages, pc - pc % PAGE);
 
 	return since && now - since->number < BARREN_NS;
 }
@@ -54,7 +54,7 @@ static v8_tagged find_header(struct v8_code_search *search, struct v8_heap *heap
 	v8_tagged words[PAGE / sizeof(v8_tagged)];
 	bool has_later = false;
 
-	for (; first - page < LARGEST_CODE && !is_barren(search, page, now) &&
+	for (; first - page < LARGEST_CODE && !v8_code_is_absent(search, page, now) &&
 	       target_read(heap->memory, page, words, PAGE);
 	     page -= PAGE) {
 		for (uint64_t end = PAGE; end; end -= HEADER_ALIGNMENT) {

@@ -21,4 +21,7 @@ struct v8_code {
 bool v8_code_find(struct v8_code_search *search, struct v8_heap *heap, uint64_t pc, uint64_t now,
 		  struct v8_code *code);
 
+/* Whether a search has just shown that no Code object is anywhere near. */
+bool v8_code_is_absent(const struct v8_code_search *search, uint64_t pc, uint64_t now);
+
 void v8_code_search_free(struct v8_code_search *search);

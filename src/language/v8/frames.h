@@ -34,7 +34,7 @@ struct v8_frame *v8_frames_note(struct v8_frames *frames, const struct v8_layout
 
 static inline bool v8_frame_is_javascript(const struct v8_frame *frame)
 {
-	return frame->clues.closure && frame->marker;
+	return frame->clues.closure;
 }
 
 static inline bool v8_frame_is_wasm(const struct v8_frame *frame, const struct v8_layout *layout)

@@ -15,6 +15,12 @@ static void add_gone(struct language_sample *sample, const struct v8_frame *fram
 				"V8 had moved or freed a function, or ended, before it was read");
 }
 
+static void add_unsettled(struct language_sample *sample, const struct v8_frame *frame)
+{
+	language_sample_add_gap(sample, frame->index,
+				"V8 was building a frame, or taking one down");
+}
+
 static void add_functions(struct language_sample *sample, const struct v8_frame *frame,
 			  const struct v8_positions *positions, struct v8_place place)
 {
@@ -31,43 +37,69 @@ static void add_functions(struct language_sample *sample, const struct v8_frame 
 	language_sample_add(sample, frame->index, &positions->function->names, place.line, 0);
 }
 
-/* As its callee. */
-static bool has_frameless_builtin(const struct v8_frames *frames, const struct v8_frame *frame)
+/* NULL unless it has called a builtin. */
+static const struct v8_frame *builtin_callee(const struct v8_frames *frames,
+					     const struct v8_frame *frame)
 {
 	const struct v8_frame *callee = frame > frames->list.items ? frame - 1 : NULL;
 
-	return callee && callee->index + 1 == frame->index && !callee->is_generated && !callee->fp;
+	return callee && callee->index + 1 == frame->index && !callee->is_generated ? callee : NULL;
 }
 
 /* The call of the deoptimizer in one exit returns to the next, as does a call that was diverted. */
 static bool may_be_in_exit(const struct v8_frames *frames, const struct v8_frame *frame,
 			   const struct v8_unit *unit)
 {
-	return unit->kind == V8_UNIT_OPTIMIZED && frame->frame.ip - unit->start > unit->positions.first_exit &&
-	       has_frameless_builtin(frames, frame);
+	const struct v8_frame *callee = builtin_callee(frames, frame);
+
+	return unit->kind == V8_UNIT_OPTIMIZED &&
+	       frame->frame.ip - unit->start > unit->positions.first_exit && callee && !callee->fp;
 }
 
-/* Returns whether it is code that says what it is. */
+static void add_compiled(struct v8_reader *self, struct language_sample *sample,
+			 const struct v8_frame *frame, const struct v8_unit *unit)
+{
+	const struct v8_positions *positions = &unit->positions;
+	struct v8_place place = {0};
+
+	if (!may_be_in_exit(&self->frames, frame, unit))
+		place = v8_positions_find(positions,
+					  (int64_t)(chain_frame_pc(frame->frame) - unit->start));
+	else if (positions->inlining_count)
+		add_unsettled(sample, frame);
+	add_functions(sample, frame, positions, place);
+	if (!(frame->frame.flags & FRAME_RETURN) &&
+	    v8_cache_is_belied(&self->cache, unit, frame->clues.closure))
+		add_unsettled(sample, frame);
+}
+
+/* Code that was entered in a loop keeps the interpreter's slots, but they tell only its function.
+ */
+static void add_lost_code(struct v8_reader *self, struct language_sample *sample,
+			  const struct v8_frame *frame)
+{
+	const struct v8_unit *unit = v8_cache_bytecode(&self->cache, frame->bytecode, frame->clues);
+
+	add_gone(sample, frame);
+	if (unit)
+		add_functions(sample, frame, &unit->positions, (struct v8_place){0});
+}
+
+/* False for a copy of a builtin. */
 static bool name_by_code(struct v8_reader *self, struct language_sample *sample,
 			 const struct v8_frame *frame)
 {
-	uint64_t pc = chain_frame_pc(frame->frame);
 	const struct v8_unit *unit = v8_cache_code(&self->cache, frame->frame, frame->clues);
 
-	if (!unit || unit->kind == V8_UNIT_STUB ||
-	    (unit->kind == V8_UNIT_BASELINE && frame->bytecode &&
-	     frame->bytecode != unit->bytecode))
+	if (unit ? unit->kind == V8_UNIT_STUB
+		 : v8_code_is_absent(&self->cache.search, frame->frame.ip, self->cache.now))
 		return false;
-	if (unit->kind == V8_UNIT_REGEXP)
+	if (unit && unit->kind == V8_UNIT_REGEXP)
 		add_nameless(sample, frame, LANGUAGE_STUB, "[regexp]");
-	else if (may_be_in_exit(&self->frames, frame, unit))
-		add_functions(sample, frame, &unit->positions, (struct v8_place){0});
-	else
-		add_functions(sample, frame, &unit->positions,
-			      v8_positions_find(&unit->positions, (int64_t)(pc - unit->start)));
-	if (!(frame->frame.flags & FRAME_RETURN) &&
-	    v8_cache_is_belied(&self->cache, unit, frame->clues.closure))
-		language_sample_add_gap(sample, frame->index, "a function was between two frames");
+	else if (unit && (!unit->bytecode || !frame->bytecode || frame->bytecode == unit->bytecode))
+		add_compiled(self, sample, frame, unit);
+	else if (v8_frame_is_javascript(frame))
+		add_lost_code(self, sample, frame);
 	return true;
 }
 
@@ -76,7 +108,7 @@ static struct v8_place find_interpreted(const struct v8_frames *frames,
 					const struct v8_frame *frame, const struct v8_unit *unit)
 {
 	uint64_t base = unit->start - unit->bytecode;
-	bool is_in_handler = !frame->index || (frame->index == 1 && has_frameless_builtin(frames, frame));
+	bool is_in_handler = !frame->index || (frame->index == 1 && builtin_callee(frames, frame));
 	bool is_running = is_in_handler && frames->bytecode_register == frame->bytecode &&
 			  frames->offset_register - base < unit->size;
 	uint64_t offset = is_running ? frames->offset_register : frame->bytecode_offset;
@@ -96,21 +128,21 @@ static void note_site(struct v8_reader *self, const struct v8_frame *frame, enum
 static bool name_by_bytecode(struct v8_reader *self, struct language_sample *sample,
 			     const struct v8_frame *frame)
 {
-	const struct v8_unit *unit =
-		frame->bytecode ? v8_cache_bytecode(&self->cache, frame->bytecode, frame->clues)
-				: NULL;
+	const struct v8_unit *unit = v8_cache_bytecode(&self->cache, frame->bytecode, frame->clues);
 
 	if (!unit)
 		return false;
 	if (frame->bytecode_offset)
 		note_site(self, frame, V8_SITE_INTERPRETER);
-	add_functions(sample, frame, &unit->positions, find_interpreted(&self->frames, frame, unit));
+	add_functions(sample, frame, &unit->positions,
+		      find_interpreted(&self->frames, frame, unit));
 	return true;
 }
 
 /*
- * A builtin that is a function has a frame like any other, and its symbol says it all. Its slots may
- * look like the interpreter's, whose young JSFunction may in turn have given way to a builtin's.
+ * A builtin that is a function has a frame like any other, and its symbol says it all. Its slots
+ * may look like the interpreter's, whose young JSFunction may in turn have given way to a
+ * builtin's.
  */
 static bool is_native(struct v8_reader *self, const struct v8_frame *frame)
 {
@@ -136,8 +168,12 @@ static void name_frame(struct v8_reader *self, struct language_sample *sample,
 	if ((frame->is_generated && name_by_code(self, sample, frame)) ||
 	    !v8_frame_is_javascript(frame) || v8_site_at(self, frame->frame.ip) == V8_SITE_NATIVE)
 		return;
-	if (!name_by_bytecode(self, sample, frame) && !is_native(self, frame))
+	if (name_by_bytecode(self, sample, frame) || is_native(self, frame))
+		return;
+	if (frame->is_generated || frame->bytecode_offset || frame->index > 1)
 		add_gone(sample, frame);
+	else
+		add_unsettled(sample, frame);
 }
 
 static bool is_in_chain(const struct v8_frame *frame, const chain_frames *chain)

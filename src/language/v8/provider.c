@@ -39,9 +39,11 @@ static enum foreign_step step(void *instance, struct language_sample *sample,
 	const struct v8_frame *noted =
 		v8_frames_note(&self->frames, self->cache.library.heap.layout, frame);
 
-	if (!frame->index)
+	if (!noted)
+		return FOREIGN_PASSES;
+	if (self->frames.list.count == 1)
 		v8_cache_begin(&self->cache, sample->time, sample->time + sample->age);
-	return noted ? v8_step(self, noted, frame) : FOREIGN_PASSES;
+	return v8_step(self, noted, frame);
 }
 
 static void finish(void *instance, struct language_sample *sample)

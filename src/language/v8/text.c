@@ -1,12 +1,9 @@
 #include "language/v8/text.h"
 
+enum representation { SEQUENTIAL, CONS, EXTERNAL, SLICED, THIN = 5 };
+
 /* The bits of a string's instance type, and its fields. */
 enum {
-	SEQUENTIAL = 0,
-	CONS = 1,
-	EXTERNAL = 2,
-	SLICED = 3,
-	THIN = 5,
 	REPRESENTATION = 7,
 	ONE_BYTE = 1 << 3,
 	UNCACHED = 1 << 4, /* only a virtual method knows where its characters are */

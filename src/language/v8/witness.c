@@ -1,6 +1,6 @@
 #include "language/v8/witness.h"
 
-enum { MOST_AT_ONCE = 128 };
+enum { MOST_AT_ONCE = 96 };
 
 static uint64_t add_to_digest(uint64_t digest, struct bytes bytes)
 {
@@ -41,7 +41,7 @@ static void hear(struct v8_witness *witness, struct cursor *in)
 static size_t ask_some(struct target_memory *memory, struct v8_witness *const *witnesses,
 		       size_t count)
 {
-	struct iovec ranges[MOST_AT_ONCE * V8_WITNESS_RANGES];
+	struct iovec ranges[MOST_AT_ONCE * V8_WITNESS_RANGES] = {0};
 	uint8_t bytes[COUNT_OF(ranges) * V8_HEAD_BYTES];
 	size_t range_count = 0, heard = 0;
 

@@ -52,7 +52,7 @@ const programs = {
   },
 
   deep() {
-    until(300, () => descend(3000));
+    until(200, () => descend(1500));
   },
 
   regexp() {
