@@ -314,7 +314,8 @@ def test_shares_in_the_typescript_compiler_are_those_of_v8s_profiler(node):
         lack("node-typescript")
     Path("a.ts").write_text("let x: number = 1")
     # V8's profiler does not see what Maglev inlines, and other threads would delay its signals.
-    _, rows = record(node, "--no-maglev", "--single-threaded", "--cpu-prof", "--cpu-prof-name=v8.json", "--cpu-prof-interval=500",
+    _, rows = record(node, "--no-maglev", "--single-threaded", "--cpu-prof",
+                     "--cpu-prof-name=v8.json", "--cpu-prof-interval=500",
                      TYPESCRIPT, "--noEmit", "--lib", "es2020,dom", "a.ts")
     # V8's profiler gives the collector no stack.
     rows = [row for row in rows if "CollectGarbage" not in str(row["stack"])]

@@ -13,6 +13,7 @@ enum { LARGEST_LIBRARY = 64 << 20, LONGEST_CALL = 8 };
 struct entry {
 	struct v8_unit unit;
 	uint64_t read_at;
+	bool is_successor;      /* another was there a moment before */
 	v8_tagged closure;      /* the latest that a frame of it had */
 	struct v8_witness link; /* that this leads to its SharedFunctionInfo */
 };
@@ -146,10 +147,14 @@ static struct entry *add_entry(struct v8_cache *cache, const struct v8_unit *uni
 	struct entry entry = {*unit, .read_at = cache->now};
 
 	entry.unit.witness.asked_at = entry.unit.witness.seen_at = cache->now;
-	if (before && was_seen_lately(cache, before) &&
-	    (before->unit.start != unit->start || before->unit.size != unit->size ||
-	     !have_same_names(before->unit.positions.function, unit->positions.function)))
-		cache->restless_until = cache->now + RESTLESS_NS;
+	if (before && was_seen_lately(cache, before)) {
+		bool fits = before->unit.start == unit->start && before->unit.size == unit->size;
+
+		entry.is_successor = !fits || !have_same_names(before->unit.positions.function,
+							       unit->positions.function);
+		if (fits && entry.is_successor)
+			cache->restless_until = cache->now + RESTLESS_NS;
+	}
 	return v8_library_keep(&cache->library, &entry, sizeof(entry));
 }
 
@@ -158,7 +163,9 @@ static const struct v8_unit *if_sure(const struct v8_cache *cache, const struct 
 {
 	const struct v8_function *function = entry->unit.positions.function;
 
-	if (is_restless(cache) && (verdict != CONFIRMED || cache->time < entry->read_at))
+	if (is_restless(cache) && verdict != CONFIRMED)
+		return NULL;
+	if (cache->time < entry->read_at && (entry->is_successor || is_restless(cache)))
 		return NULL;
 	/* What eval makes may soon give way to its like, down to the address of each object. */
 	if (function && function->script->is_nameless && cache->time + PROMPT_NS < entry->read_at)

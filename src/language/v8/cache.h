@@ -4,9 +4,10 @@
  * is given only if:
  *   - its own bytes were unchanged at some time after the sample;
  *   - the frame's JSFunction does not lead to another. A dead object may look alive for long, but
- *     what the sample points at is never older than the sample.
- * Once addresses are seen to change hands, the process is *restless* for a while. A unit must then
- * have been read before the sample, and the JSFunction must lead to it.
+ *     what the sample points at is never older than the sample;
+ *   - it was read before the sample, if another had its address a moment ago.
+ * Once a function is seen to give way to its like, the process is *restless* for a while. Any unit
+ * must then have been read before the sample, and the JSFunction must lead to it.
  */
 #pragma once
 
