@@ -317,6 +317,7 @@ def test_shares_in_the_typescript_compiler_are_those_of_v8s_profiler(node):
     _, rows = record(node, "--no-maglev", "--single-threaded", "--cpu-prof",
                      "--cpu-prof-name=v8.json", "--cpu-prof-interval=500",
                      TYPESCRIPT, "--noEmit", "--lib", "es2020,dom", "a.ts")
+    whole(samples_in("executeCommandLine", rows), 0.93)
     # V8's profiler gives the collector no stack.
     rows = [row for row in rows if "CollectGarbage" not in str(row["stack"])]
     ours = inclusive_shares([stack for row in rows if (stack := [

@@ -8,7 +8,7 @@
 #define RESTLESS_NS NS_PER_SEC
 #define PROMPT_NS (20 * NS_PER_MS)
 
-enum { LARGEST_LIBRARY = 64 << 20, LONGEST_CALL = 8 };
+enum { LARGEST_LIBRARY = 64 << 20, LONGEST_CALL = 8, TRAP = 0xcc };
 
 struct entry {
 	struct v8_unit unit;
@@ -218,6 +218,7 @@ static struct entry *read_code(struct v8_cache *cache, uint64_t pc, struct v8_cl
 	return entry;
 }
 
+/* V8 14 fills deoptimized code with traps. */
 static bool may_be_at(struct v8_cache *cache, const struct v8_unit *unit, struct chain_frame frame)
 {
 	uint8_t code[LONGEST_CALL];
@@ -227,6 +228,7 @@ static bool may_be_at(struct v8_cache *cache, const struct v8_unit *unit, struct
 	       frame.ip - unit->start >= unit->positions.first_exit ||
 	       !target_read(cache->library.heap.memory, frame.ip - sizeof(code), code,
 			    sizeof(code)) ||
+	       code[sizeof(code) - 1] == TRAP ||
 	       arch_x86_64.ends_in_call(bytes_of(code, sizeof(code)), false, &call);
 }
 
