@@ -10,26 +10,26 @@ from pathlib import Path
 
 import pytest
 from bpf import both_ways
+from java_stacks import (HALF_INTERPRETED, SHARES, SOURCES, STEADY, TEXT, assert_shares,
+                         assert_true_and_whole, assert_whole, compile_shop, false_calls, frames_of,
+                         gaps, java_rows, methods, names, within)
 from recording import started
-from runtimes import JAVAS, installed
-from support import (PROGRAMS, compile_program, need, only_x86_64, preloading, run, samples, sonde)
+from runtimes import JAVAS, WANTS_ALL, installed
+from support import compile_program, only_x86_64, preloading, run, samples, sonde
 
 pytestmark = [only_x86_64, pytest.mark.usefixtures("perf_events")]
 
-SOURCES = PROGRAMS / "languages/java"
-TEXT = {name: ["", *(SOURCES / name).read_text().splitlines()] for name in ("Shop.java", "Cart.java")}
-SHARES = {"checkout": 0.5, "browse": 0.3, "search": 0.2}
 SAMPLING = ("-e", "cpu-clock", "-F", "1500")
-# One CPU would make it the serial collector, and a busy one would delay the compilers.
-STEADY = ("-XX:+UseG1GC", "-Xbatch", "-XX:CompileCommand=quiet")
+
+
+def with_flags(usual, *others):
+    """The others are for make test-runtimes."""
+    return pytest.mark.parametrize("flags", [usual, *(others if WANTS_ALL else ())])
 
 
 @pytest.fixture(scope="module")
 def classes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("classes")
-    run(need("javac"), "--release", "17", "-d", folder,
-        *(SOURCES / f"{name}.java" for name in ("Shop", "Cart", "Compile")))
-    return folder
+    return compile_shop(tmp_path_factory.mktemp("classes"))
 
 
 @pytest.fixture
@@ -51,84 +51,24 @@ def release_of(java):
     return int(re.search(r'version "(\d+)', run(java, "-version").stderr)[1])
 
 
-def names(row):
-    return [frame.get("symbol", "") for frame in row["stack"]]
-
-
-def methods(row):
-    """Its frames of Java, outermost first, without the package."""
-    return [frame["symbol"].removeprefix("com.shop.") for frame in reversed(row["stack"])
-            if frame.get("language") == "java" and frame["symbol"] != "[missing]"]
-
-
-def gaps(row):
-    return {frame["reason"] for frame in row["stack"] if "reason" in frame}
-
-
-def within(method, rows):
-    return [row for row in rows if method in methods(row)]
-
-
-def java_rows(*arguments):
-    """The samples that met generated code, less those that a slow recorder came too late for."""
-    return [row for row in samples(*arguments)
-            if (row["stack_end"] == "jvm_code" or any(frame.get("dso") == "[java]" for frame in row["stack"]))
-            and not any("JVM ended" in why for why in gaps(row))]
-
-
 def record(command, *flags):
     sonde("record", *SAMPLING, *flags, "--", *command)
     return java_rows()
 
 
-def false_calls(rows):
-    """The calls between two of our methods that the caller's line does not have."""
-    found = Counter()
-    for row in rows:
-        for callee, caller in zip(row["stack"], row["stack"][1:]):
-            if caller.get("file") in TEXT and callee.get("file") in TEXT:
-                name = callee["symbol"].rsplit(".", 1)[1]
-                call = {"<init>": r"new |class ", "<clinit>": ""}.get(name, rf"\b{re.escape(name)}\(")
-                if not re.search(call, TEXT[caller["file"]][caller.get("line", 0)]):
-                    found[caller["symbol"], caller.get("line"), callee["symbol"]] += 1
-    return found
-
-
-def assert_whole(rows):
-    """A stack with a gap does not count, unless the frames were on no stack."""
-    ends = Counter(";".join([row["stack_end"], *(why for why in gaps(row) if "virtual thread" not in why)])
-                   for row in rows)
-    assert len(rows) > 200 and ends["root"] >= 0.98 * len(rows), ends
-
-
-def assert_true_and_whole(rows):
-    assert_whole(rows)
-    assert not false_calls(rows)
-    for row in within("Shop.play", rows):
-        if row["stack_end"] == "root" and not gaps(row):
-            assert methods(row)[:2] == ["Shop.main", "Shop.play"] and "JavaMain" in names(row)
-
-
-def assert_shares(rows):
-    assert_true_and_whole(rows)
-    served = within("Shop.serve", rows)
-    for caller, truth in SHARES.items():
-        found = [row for row in served if methods(row)[-2:] == [f"Shop.{caller}", "Cart.total"]]
-        assert len(found) / len(served) == pytest.approx(truth, abs=0.05), caller
-
-
 def leaf_lines(rows):
-    return Counter(row["stack"][0].get("line") for row in rows if names(row)[0] == "com.shop.Cart.total")
+    return Counter(row["stack"][0].get("line") for row in rows
+                   if names(row)[0] == "com.shop.Cart.total")
 
 
 @both_ways
 def test_callers_have_their_shares_though_they_are_inlined(shop):
     rows = record(shop("shares", milliseconds=1000))
     assert_shares(rows)
-    assert any(frame["inlined"] for row in within("Shop.checkout", rows) for frame in row["stack"]
-               if frame.get("symbol") == "com.shop.Shop.checkout")
-    assert {frame["file"] for row in rows for frame in row["stack"]
-            if frame.get("symbol") == "com.shop.Cart.total"} == {"Cart.java"}
+    assert any(frame["inlined"] for frame in frames_of("Shop.checkout", rows))
+    assert {frame["file"] for frame in frames_of("Cart.total", rows)} == {"Cart.java"}
+    assert all("JavaMain" in names(row) for row in within("Shop.main", rows)
+               if row["stack_end"] == "root")
 
 
 def test_interpreted_methods_have_the_line_that_runs(shop):
@@ -138,8 +78,8 @@ def test_interpreted_methods_have_the_line_that_runs(shop):
     assert lines[7] > lines[6] > 0 and lines[6] + lines[7] > 0.98 * lines.total()
 
 
-@pytest.mark.parametrize("flags", ["-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC -XX:-Inline",
-                                   "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"])
+@with_flags("-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC -XX:-Inline",
+            "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints")
 def test_shares_hold_in_other_code(flags, shop):
     rows = record(shop("shares", *flags.split(), milliseconds=1000))
     assert_shares(rows)
@@ -164,13 +104,13 @@ def test_a_warm_jvm_has_frames_from_the_first_sample(shop, unwinding):
 
 def test_a_user_without_privileges_has_the_same_frames(java, classes, nobody):
     shutil.copytree(classes / "com", "classes/com")
-    nobody("record", "-F", "1500", "--", java, *STEADY, "-cp", "classes", "com.shop.Shop", "shares", 1000)
+    nobody("record", "-F", "1500", "--", java, *STEADY, "-cp", "classes", "com.shop.Shop",
+           "shares", 1000)
     assert_shares(java_rows("--force"))
 
 
 @pytest.mark.parametrize("flags", ["-XX:-Inline", "-XX:-Inline -XX:TieredStopAtLevel=1",
-                                   "-XX:-Inline -XX:CompileCommand=exclude,*Shop::visit "
-                                   "-XX:CompileCommand=exclude,*Shop::step"])
+                                   HALF_INTERPRETED])
 def test_no_caller_is_lost_in_prologues_epilogues_dispatch_or_adapters(flags, shop):
     rows = record(shop("calls", *flags.split()), "-F", "4000")
     assert_true_and_whole(rows)
@@ -179,7 +119,7 @@ def test_no_caller_is_lost_in_prologues_epilogues_dispatch_or_adapters(flags, sh
     assert len([row for row in rows if names(row)[0] == stub]) > 10
 
 
-@pytest.mark.parametrize("flags", ["-Xmn8m", "-Xint", "-XX:+UseZGC -Xmx64m"])
+@with_flags("-Xmn8m", "-Xint", "-XX:+UseZGC -Xmx64m")
 def test_stubs_and_calls_into_the_jvm_lead_to_their_callers(flags, shop):
     rows = record(shop("stubs", *flags.split()), "-F", "4000")
     assert_true_and_whole(rows)
@@ -196,7 +136,8 @@ def test_one_stack_goes_from_java_through_c_to_the_kernel_and_back_to_java(shop,
                               f"-I{headers}", f"-I{headers}/linux", output="libpack.so")
     rows = record(shop("jni", library=library))
     assert_true_and_whole(rows)
-    stacks = [";".join(reversed(names(row))).replace("com.shop.", "") for row in within("Shop.pack", rows)]
+    stacks = [";".join(reversed(names(row))).replace("com.shop.", "")
+              for row in within("Shop.pack", rows)]
     native = "Shop.main;Shop.play;Shop.callOut;Shop.pack;Java_com_shop_Shop_pack;"
     assert sum(native in stack for stack in stacks) > 0.95 * len(stacks)
     for rest in ("squeeze$", r"Shop\.calledBack;Cart\.total$", "read_zeroes;.*vfs_read"):
@@ -211,18 +152,20 @@ def test_foreign_functions_are_called_and_call_back():
     assert_whole(rows)
     compared = within("Foreign.compare", rows)
     assert len(compared) > 5
-    assert all(methods(row)[0] == "Foreign.main" and "qsort" in "".join(names(row)) for row in compared)
+    assert all(methods(row)[0] == "Foreign.main" and "qsort" in "".join(names(row))
+               for row in compared)
 
 
 def test_frames_keep_their_methods_and_lines_once_deoptimized(shop):
     rows = record(shop("deopt", "-XX:CompileCommand=dontinline,*Shop::settle"))
     assert_true_and_whole(rows)
-    changed = Counter(";".join(methods(row)[2:7]) for row in within("Shop.afterChange", rows) if not gaps(row))
+    changed = Counter(";".join(methods(row)[2:7]) for row in within("Shop.afterChange", rows)
+                      if not gaps(row))
     assert list(changed) == ["Shop.trade;Shop.quote;Shop.convert;Shop.settle;Shop.afterChange"]
     assert changed.total() > 200
 
 
-@pytest.mark.parametrize("flags", ["-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:+UseShenandoahGC"])
+@with_flags("-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:+UseShenandoahGC")
 def test_an_unloaded_method_never_gets_its_successor_s_name(flags, shop):
     rows = record(shop("unloading", flags, "-Xlog:class+unload:file=unloaded", milliseconds=1000))
     assert Path("unloaded").read_text().count("Plugin") > 10
@@ -246,7 +189,8 @@ def test_a_virtual_thread_s_frames_lead_to_its_carrier(shop, java):
 
 
 def test_a_stack_deeper_than_its_copy_is_cut(shop):
-    sonde("record", "--no-bpf", "-e", "cpu-clock", "-F", "100", "--", *shop("deep", milliseconds=400))
+    sonde("record", "--no-bpf", "-e", "cpu-clock", "-F", "100", "--",
+          *shop("deep", milliseconds=400))
     deep = within("Cart.total", java_rows())
     assert len(deep) > 10 and {row["stack_end"] for row in deep} == {"stack_copy_exhausted"}
     assert all(set(methods(row)) == {"Shop.descend", "Cart.total"} for row in deep)
@@ -259,7 +203,8 @@ def test_frame_pointers_and_a_perf_map_give_each_frame_once(mode, shop):
     os.remove(f"/tmp/perf-{rows[0]['pid']}.map")
     assert not false_calls(rows)
     totals = within("Cart.total", rows)
-    assert len(totals) > 200 and all(sum("Cart.total" in name for name in names(row)) == 1 for row in totals)
+    assert len(totals) > 200
+    assert all(sum("Cart.total" in name for name in names(row)) == 1 for row in totals)
     assert len(within("Shop.serve", totals)) > 0.8 * len(totals)
 
 
@@ -275,15 +220,17 @@ def test_a_wait_has_the_line_that_waits(shop):
     sonde("record", "--off-cpu", "--", *shop("waits", milliseconds=120))
     asleep = [row for row in within("Shop.doze", java_rows()) if "[off-cpu]" in names(row)
               and "java.lang.Thread.sleep" in methods(row)]
-    assert asleep and all(methods(row)[:3] == ["Shop.main", "Shop.play", "Shop.doze"] for row in asleep)
-    assert {TEXT["Shop.java"][frame["line"]].strip() for row in asleep for frame in row["stack"]
-            if frame.get("symbol") == "com.shop.Shop.doze"} == {"Thread.sleep(2);"}
+    assert asleep and all(methods(row)[:3] == ["Shop.main", "Shop.play", "Shop.doze"]
+                          for row in asleep)
+    assert {TEXT["Shop.java"][frame["line"]].strip()
+            for frame in frames_of("Shop.doze", asleep)} == {"Thread.sleep(2);"}
 
 
 def test_top_shows_methods(shop):
     with started(*shop("shares", milliseconds=60_000), stdout=subprocess.PIPE) as jvm:
         assert jvm.stdout.readline() == "warm\n"
-        table = sonde("top", "--stdio", "-d", "0.5", "--iterations", "2", "-E", "1", "-p", jvm.pid).stdout
+        table = sonde("top", "--stdio", "-d", "0.5", "--iterations", "2", "-E", "1",
+                      "-p", jvm.pid).stdout
     assert "com.shop.Cart.total" in table
 
 
@@ -299,7 +246,8 @@ def test_an_unknown_version_is_named_and_gets_native_frames():
 
 def test_the_recorder_survives_whatever_it_reads(shop):
     library = compile_program("languages/java/garble.c", "-D_GNU_SOURCE", "-shared", "-fPIC")
-    sonde("record", *SAMPLING, "--", "env", "-u", "LD_PRELOAD", *shop("stubs"), env=preloading(library))
+    sonde("record", *SAMPLING, "--", "env", "-u", "LD_PRELOAD", *shop("stubs"),
+          env=preloading(library))
     assert [row for row in java_rows() if gaps(row)]
 
 
@@ -316,8 +264,9 @@ def test_shares_in_javac_agree_with_the_flight_recorder(version, classes):
     with zipfile.ZipFile(home_of(java) / "lib/src.zip") as archive:
         sources = [archive.extract(name) for name in archive.namelist()
                    if re.fullmatch(r"java.base/java/util/concurrent/\w+\.java", name)]
-    flight = sonde("record", *SAMPLING, "--", java, "-XX:FlightRecorderOptions:stackdepth=2048", "-cp", classes,
-                   "Compile", 3, "--patch-module", "java.base=java.base", "-d", "out", *sources, timeout=600)
+    flight = sonde("record", *SAMPLING, "--", java, "-XX:FlightRecorderOptions:stackdepth=2048",
+                   "-cp", classes, "Compile", 3, "--patch-module", "java.base=java.base",
+                   "-d", "out", *sources, timeout=600)
     rows = java_rows()
     assert_whole(rows)
     # The Flight Recorder samples a thread only while it runs Java.

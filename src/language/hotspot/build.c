@@ -50,19 +50,28 @@ static bool find_tables(const struct elf_file *file, struct hotspot_build *build
 	return true;
 }
 
+static const struct hotspot_cpu *cpu_of(const struct elf_file *file)
+{
+	if (file->word_size != 8 || file->big_endian)
+		return NULL;
+	return file->machine == EM_X86_64    ? &hotspot_x86_64
+	       : file->machine == EM_AARCH64 ? &hotspot_arm64
+					     : NULL;
+}
+
 bool hotspot_identify(struct elf_file *file, struct hotspot_build *build, struct error *err)
 {
 	const struct bytes constants = elf_file_section_bytes(file, ".rodata");
 	const struct elf_symtab symbols = elf_symtab_of(file, SHT_SYMTAB);
 
-	*build = (struct hotspot_build){find_release(constants), .cpu = hotspot_cpu_of(file)};
+	*build = (struct hotspot_build){find_release(constants), .cpu = cpu_of(file)};
 	if (!build->release)
 		return error_set(err, "it does not say which version of HotSpot it is");
 	if (build->release != 17 && build->release != 21 && build->release != 25)
 		return error_set(err, "HotSpot %u is unknown to sonde, which knows 17, 21 and 25",
 				 build->release);
 	if (!build->cpu)
-		return error_set(err, "sonde does not know the frames of HotSpot on this CPU");
+		return error_set(err, "sonde knows the frames of HotSpot only on x86_64 and arm64");
 	if (bytes_mention(constants, "Zero VM ("))
 		return error_set(err, "sonde does not know the frames of HotSpot's Zero VM");
 	if (!find_tables(file, build))

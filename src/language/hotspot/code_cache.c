@@ -231,6 +231,7 @@ static bool read_nmethod(struct hotspot_vm *vm, struct code_blob *blob, struct b
 	struct nmethod *nmethod = &blob->nmethod;
 
 	nmethod->method_address = member(head, layout->nmethod.method, 8);
+	nmethod->stubs = blob->start + member(head, layout->nmethod.stubs, 4);
 	blob->code.bytes = keep(vm, blob, blob->code.address, blob->code_end);
 	if (!blob->code.bytes.data || member(head, layout->nmethod.state, 1) == NOT_INSTALLED)
 		return false;

@@ -30,6 +30,7 @@ struct waypoint {
 
 struct nmethod {
 	uint64_t method_address;
+	uint64_t stubs; /* where its own code ends */
 
 	/* A deoptimized frame returns to a handler, and keeps its own address in a slot. */
 	uint64_t deopt_handlers[2];
@@ -90,6 +91,12 @@ struct code_blob *code_cache_find(struct code_cache *cache, struct hotspot_vm *v
 static inline bool blob_is_nmethod(const struct code_blob *blob)
 {
 	return blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE;
+}
+
+static inline bool blob_is_deopt_handler(const struct code_blob *blob, uint64_t address)
+{
+	return address == blob->nmethod.deopt_handlers[0] ||
+	       address == blob->nmethod.deopt_handlers[1];
 }
 
 /* The scope of the first PcDesc from an address on, or 0. */

@@ -1,12 +1,12 @@
 /* What differs between HotSpot's ports: the interpreter's registers, and its code. */
 #pragma once
 
-#include "object/elf_file.h"
 #include "unwind/prologue.h"
 
 enum stretch_kind {
 	STRETCH_ENTRY,     /* before a method's frame is linked */
-	STRETCH_BUILDING,  /* linked, but not filled in */
+	STRETCH_LINKED,    /* after that, until it holds the sender's stack pointer */
+	STRETCH_FILLING,   /* and then until it holds the method and the bcp */
 	STRETCH_INTRINSIC, /* a method that never gets a frame */
 	STRETCH_EXIT,      /* after the frame is unlinked */
 	STRETCH_DEOPT,     /* where frames that were compiled go on */
@@ -17,7 +17,7 @@ struct stretch {
 	uint64_t start, end;
 	enum stretch_kind kind;
 
-	/* In an exit, the registers that hold these. NO_SLOT for the top of the stack. */
+	/* In an exit, the registers that hold these. NO_SLOT while it is on the stack. */
 	uint8_t return_address, sender_sp;
 };
 
@@ -37,5 +37,24 @@ struct hotspot_cpu {
 	void (*find_exits)(const struct machine_code *codelet, stretch_list *stretches);
 };
 
-/* NULL for a CPU whose frames we do not know. */
-const struct hotspot_cpu *hotspot_cpu_of(const struct elf_file *file);
+extern const struct hotspot_cpu hotspot_x86_64, hotspot_arm64;
+
+static inline void stretch_add(stretch_list *stretches, uint64_t start, uint64_t end,
+			       enum stretch_kind kind)
+{
+	vec_push(stretches, (struct stretch){start, end, kind, NO_SLOT, NO_SLOT});
+}
+
+/* Where the code from `at` on has left the interpreter's frame for good. */
+static inline uint64_t stretch_end(const struct machine_code *codelet, uint64_t at)
+{
+	const int longest = 48;
+	struct insn insn;
+
+	for (int i = 0; i < longest && code_decode(codelet, at, &insn); i++) {
+		at += insn.length;
+		if (insn.flow == FLOW_JUMP_INDIRECT || insn.flow == FLOW_RETURN)
+			break;
+	}
+	return at;
+}

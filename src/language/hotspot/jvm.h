@@ -1,6 +1,6 @@
 /*
  * The frames of Java in HotSpot. They lie on the thread's own stack, and are found in two passes:
- * step.c goes from each frame of generated code to its caller, and provider.c then names the chain.
+ * step.h goes from each frame of generated code to its caller, and provider.c then names the chain.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 enum finding_kind {
 	FOUND_INTERPRETED, /* a method, and where in its bytecodes */
-	FOUND_EDGE,        /* the interpreter, between methods */
+	FOUND_EDGE,        /* code that runs between two methods */
 	FOUND_UNFILLED,    /* a frame that deoptimization is still making */
 	FOUND_DEOPTIMIZED, /* the address that a compiled frame had before */
 	FOUND_FROZEN,      /* a virtual thread's older frames are in the heap */

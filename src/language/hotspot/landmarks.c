@@ -11,18 +11,15 @@ void landmarks_free(struct landmarks *landmarks)
 static void survey_codelet(const struct hotspot_cpu *cpu, const struct machine_code *codelet,
 			   const char *description, stretch_list *stretches)
 {
-	struct stretch whole = {codelet->address, codelet->address + codelet->bytes.size,
-				STRETCH_DEOPT, NO_SLOT, NO_SLOT};
+	const uint64_t start = codelet->address, end = start + codelet->bytes.size;
 
-	if (starts_with(description, "deoptimization entry")) {
-		vec_push(stretches, whole);
-	} else if (contains(description, "method entry point") &&
-		   !cpu->find_entry(codelet, stretches)) {
-		whole.kind = STRETCH_INTRINSIC;
-		vec_push(stretches, whole);
-	} else {
+	if (starts_with(description, "deoptimization entry"))
+		stretch_add(stretches, start, end, STRETCH_DEOPT);
+	else if (contains(description, "method entry point") &&
+		 !cpu->find_entry(codelet, stretches))
+		stretch_add(stretches, start, end, STRETCH_INTRINSIC);
+	else
 		cpu->find_exits(codelet, stretches);
-	}
 }
 
 /* It is a queue of codelets: one for each bytecode, and for each way to enter or resume a method.

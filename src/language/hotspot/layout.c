@@ -44,6 +44,7 @@ static const struct wanted wanted[] = {
 	{"nmethod", NULL, IN(nmethod.whole)},
 	{"nmethod", "_compile_id", IN(nmethod.compile_id)},
 	{"nmethod", "_state", IN(nmethod.state)},
+	{"nmethod", "_stub_offset", IN(nmethod.stubs)},
 	{"nmethod", "_orig_pc_offset", IN(nmethod.orig_pc)},
 	{"nmethod", "_scopes_pcs_offset", IN(nmethod.scopes_pcs)},
 	{"CompiledMethod", "_method", IN(nmethod.method), .until = 21},

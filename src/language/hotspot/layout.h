@@ -30,7 +30,7 @@ struct hotspot_layout {
 		uint64_t mutable_data, mutable_size, relocation_size; /* in 25 */
 	} blob;
 	struct {
-		uint64_t whole, method, compile_id, state, orig_pc, scopes_pcs;
+		uint64_t whole, method, compile_id, state, stubs, orig_pc, scopes_pcs;
 		uint64_t deopt_handler, deopt_mh_handler, scopes_data; /* as code_begin */
 		uint64_t metadata, dependencies;                       /* up to 21 */
 		uint64_t immutable_data, immutable_size;               /* in 25 */

@@ -2,7 +2,13 @@
 
 #include "base/buf.h"
 
-enum { HEAD_SIZE = 256, LONGEST_SYMBOL = 1024, HAS_LINES = 1, LONG_PAIR = 0xff };
+enum {
+	HEAD_SIZE = 256,
+	USUAL_METHOD = 1024,
+	LONGEST_SYMBOL = 1024,
+	HAS_LINES = 1,
+	LONG_PAIR = 0xff,
+};
 
 /* An agent that redefines a class frees its methods, and no epoch shows that. */
 #define LEASE_NS NS_PER_SEC
@@ -17,6 +23,7 @@ void java_methods_free(struct java_methods *methods)
 {
 	map_free(&methods->by_address);
 	map_free_with_values(&methods->classes);
+	map_free(&methods->permanent_loaders);
 	arena_free(&methods->arena);
 	*methods = (struct java_methods){0};
 }
@@ -77,7 +84,16 @@ static bool is_permanent_loader(struct hotspot_vm *vm, uint64_t loader)
 		starts_with(buf_string(&name), "jdk/internal/loader/ClassLoaders$"));
 }
 
-static bool read_class(struct hotspot_vm *vm, uint64_t pool, struct java_class *class)
+static bool is_permanent_class(struct java_methods *methods, struct hotspot_vm *vm, uint64_t class)
+{
+	uint64_t loader = target_word(vm->memory, class + vm->layout.klass.loader);
+
+	return map_find(&methods->permanent_loaders, loader) ||
+	       (is_permanent_loader(vm, loader) && map_slot(&methods->permanent_loaders, loader));
+}
+
+static bool read_class(struct java_methods *methods, struct hotspot_vm *vm, uint64_t pool,
+		       struct java_class *class)
 {
 	const struct hotspot_layout *layout = &vm->layout;
 	uint8_t copy[HEAD_SIZE];
@@ -92,8 +108,7 @@ static bool read_class(struct hotspot_vm *vm, uint64_t pool, struct java_class *
 		return false;
 	class->name = hotspot_keep_name(vm, tidy_class_name(buf_string(&name)));
 	class->file = hotspot_keep_name(vm, buf_string(&file));
-	class->is_permanent =
-		is_permanent_loader(vm, target_word(vm->memory, holder + layout->klass.loader));
+	class->is_permanent = is_permanent_class(methods, vm, holder);
 	tenure_extend(vm, &class->tenure);
 	return true;
 }
@@ -106,7 +121,7 @@ static const struct java_class *find_class(struct java_methods *methods, struct 
 
 	if (class && still_holds(vm, &class->tenure, class->is_permanent))
 		return class;
-	if (!read_class(vm, pool, &found))
+	if (!read_class(methods, vm, pool, &found))
 		return NULL;
 	if (!class)
 		class = map_slot(&methods->classes, pool)->pointer = NEW(struct java_class);
@@ -151,22 +166,39 @@ uint32_t java_method_line(const struct java_method *method, const struct hotspot
 }
 
 /* A ConstMethod is followed by its bytecodes, then its lines, then other tables. */
-static bool read_lines(struct hotspot_vm *vm, struct java_method *method, uint64_t end,
+static bool read_lines(struct hotspot_vm *vm, struct java_method *method, struct bytes head,
 		       struct buf *lines)
 {
-	uint64_t start = method->bytecodes + method->bytecode_size;
-	SCOPED_FREE uint8_t *copy = hotspot_copy(vm, start, end - start);
+	const struct hotspot_layout *layout = &vm->layout;
+	uint64_t size = member(head, layout->const_method.size, 4) * sizeof(uint64_t);
+	SCOPED_FREE uint8_t *copy =
+		size > head.size
+			? hotspot_copy(vm, method->bytecodes - layout->const_method.whole, size)
+			: NULL;
 	struct line_entry entry = {0};
 
-	if (!copy)
+	if (size > head.size && !copy)
 		return false;
-	struct cursor in = cursor_over(bytes_of(copy, end - start), false);
+	struct cursor in = cursor_from(bytes_of(copy ? copy : head.data, size),
+				       layout->const_method.whole + method->bytecode_size, false);
+	const uint8_t *start = in.at;
 
 	while (next_line(vm, &in, &entry))
 		if (!method->function.first_line)
 			method->function.first_line = entry.line;
-	buf_put(lines, copy, (size_t)(in.at - copy));
+	buf_put(lines, start, (size_t)(in.at - start));
 	return true;
+}
+
+/* Of a ConstMethod. */
+static uint64_t fingerprint_of(const struct hotspot_vm *vm, struct bytes head)
+{
+	const struct hotspot_layout *layout = &vm->layout;
+	uint64_t sizes = member(head, layout->const_method.size, 4) << 16 |
+			 member(head, layout->const_method.code_size, 2);
+
+	return hash_pair(member(head, layout->const_method.constants, 8),
+			 sizes << 16 | member(head, layout->const_method.name_index, 2));
 }
 
 static bool read_method(struct java_methods *methods, struct hotspot_vm *vm, uint64_t address,
@@ -174,11 +206,10 @@ static bool read_method(struct java_methods *methods, struct hotspot_vm *vm, uin
 {
 	const struct hotspot_layout *layout = &vm->layout;
 	uint64_t fixed = target_word(vm->memory, address + layout->const_method.of_method);
-	uint8_t copy[HEAD_SIZE];
+	uint8_t copy[USUAL_METHOD];
 	struct bytes head = bytes_of(copy, target_read_some(vm->memory, fixed, copy, sizeof(copy)));
 	uint64_t pool = member(head, layout->const_method.constants, 8);
 	uint64_t name_index = member(head, layout->const_method.name_index, 2);
-	uint64_t end = fixed + member(head, layout->const_method.size, 4) * sizeof(uint64_t);
 	const struct java_class *class = pool ? find_class(methods, vm, pool) : NULL;
 	SCOPED_BUF name = {0};
 
@@ -192,9 +223,10 @@ static bool read_method(struct java_methods *methods, struct hotspot_vm *vm, uin
 		.bytecodes = fixed + layout->const_method.whole,
 		.bytecode_size = (uint16_t)member(head, layout->const_method.code_size, 2),
 		.is_permanent = class->is_permanent,
+		.fingerprint = fingerprint_of(vm, head),
 	};
 	return !(member(head, layout->const_method.flags, 2) & HAS_LINES) ||
-	       read_lines(vm, method, end, lines);
+	       read_lines(vm, method, head, lines);
 }
 
 static bool is_same(const struct java_method *a, const struct java_method *b)
@@ -234,13 +266,29 @@ static struct java_method *look_again(struct java_methods *methods, struct hotsp
 		       arena_copy(&methods->arena, &found, sizeof(found));
 }
 
+/* One read is enough to renew the lease of a method whose class has not been unloaded. */
+static bool is_still_there(struct hotspot_vm *vm, struct java_method *method)
+{
+	uint8_t copy[HEAD_SIZE];
+	const uint64_t size = MIN(vm->layout.const_method.whole, sizeof(copy));
+
+	if (vm->sample_time <= method->tenure.until ||
+	    still_holds(vm, &method->tenure, method->is_permanent))
+		return true;
+	if (!(method->is_permanent || tenure_is_undisturbed(vm, &method->tenure)) ||
+	    !target_read(vm->memory, method->bytecodes - size, copy, size) ||
+	    fingerprint_of(vm, bytes_of(copy, size)) != method->fingerprint)
+		return false;
+	tenure_extend(vm, &method->tenure);
+	return true;
+}
+
 const struct java_method *java_method_find(struct java_methods *methods, struct hotspot_vm *vm,
 					   uint64_t address)
 {
 	struct java_method *method = map_get(&methods->by_address, address);
 
-	if (!method || (vm->sample_time > method->tenure.until &&
-			!still_holds(vm, &method->tenure, method->is_permanent))) {
+	if (!method || !is_still_there(vm, method)) {
 		struct java_method *known = method;
 		uint64_t epoch = vm->epoch;
 

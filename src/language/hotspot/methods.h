@@ -10,13 +10,15 @@ struct java_method {
 	uint16_t bytecode_size;
 	struct bytes lines; /* the compressed table */
 	bool is_permanent;  /* its class is never unloaded */
+	uint64_t fingerprint;
 	struct tenure tenure;
 };
 
 /* All zeroes is empty. */
 struct java_methods {
 	struct map by_address;
-	struct map classes; /* by the address of their ConstantPool */
+	struct map classes;           /* by the address of their ConstantPool */
+	struct map permanent_loaders; /* by the address of their ClassLoaderData */
 	struct arena arena;
 };
 

@@ -70,7 +70,13 @@ static bool take_sample(struct jvm *jvm, const struct language_sample *sample)
 static enum foreign_step step(void *instance, struct language_sample *sample,
 			      struct foreign_frame *frame)
 {
-	return take_sample(instance, sample) ? jvm_step(instance, frame) : FOREIGN_PASSES;
+	struct jvm *jvm = instance;
+
+	if (take_sample(jvm, sample))
+		return jvm_step(jvm, frame);
+	if (frame->is_generated && jvm->process->memory.is_gone)
+		jvm->process->trouble = "a process ended before it could be read";
+	return FOREIGN_PASSES;
 }
 
 /* One frame of the finished chain. */
@@ -117,6 +123,8 @@ static void name_compiled(const struct naming *at, struct code_blob *blob)
 
 	if (at->found && at->found->kind == FOUND_DEOPTIMIZED)
 		frame = (struct chain_frame){at->found->original_ip, FRAME_RETURN};
+	else if (blob_is_deopt_handler(blob, frame.ip))
+		add_gap(at, "a deoptimized method's place is in its frame, which the sample lacks");
 	scopes_at(&jvm->methods, &jvm->vm, blob, frame, &scopes);
 	for (size_t i = 0; i < scopes.count; i++)
 		add_method(at, scopes.items[i].method, scopes.items[i].line,
@@ -153,7 +161,7 @@ static void name_interpreted(const struct naming *at, const struct code_blob *bl
 	add_stub(at, blob->name);
 	if (at->found && at->found->kind == FOUND_UNFILLED)
 		add_gap(at, "deoptimization was still making the frame");
-	else if (!at->found || at->found->kind != FOUND_EDGE)
+	else
 		add_gap(at, "an interpreted method is named by its frame, which the sample lacks");
 }
 
@@ -173,6 +181,8 @@ static void name_frame(const struct naming *at)
 
 	if (!blob)
 		add_unread(at);
+	else if (at->found && at->found->kind == FOUND_EDGE)
+		add_stub(at, blob_is_nmethod(blob) ? "static call stub" : blob->name);
 	else if (blob_is_nmethod(blob))
 		name_compiled(at, blob);
 	else if (blob->kind == BLOB_INTERPRETER)

@@ -13,6 +13,7 @@ struct run {
 	int64_t moved;
 	int64_t fp_stored_at; /* from the base */
 	bool has_loaded_fp, has_changed_fp;
+	bool has_set_link; /* to an address of its own, which makes a jump a call */
 };
 
 static bool apply(struct run *run, const struct insn_op *op)
@@ -26,6 +27,8 @@ static bool apply(struct run *run, const struct insn_op *op)
 	} else if (op->reg == arch->fp) {
 		run->has_changed_fp = true;
 		run->has_loaded_fp |= op->kind == OP_LOAD && op->base == arch->sp;
+	} else if (arch->has_link && op->reg == arch->ra) {
+		run->has_set_link = op->kind != OP_LOAD;
 	} else if (op->reg == arch->sp) {
 		if (op->kind != OP_SET ||
 		    (op->base != arch->sp && (op->base != arch->fp || run->has_changed_fp)))
@@ -70,7 +73,7 @@ struct frame_shape shape_in_nmethod(const struct code_blob *blob, uint64_t addre
 		address += insn.flow == FLOW_JUMP ? (uint64_t)insn.target : insn.length;
 		if (insn.flow == FLOW_RETURN ||
 		    (insn.flow == FLOW_JUMP && (address < blob->start || address >= blob->end)))
-			return look_back(&run, blob, false);
+			return look_back(&run, blob, run.has_set_link && insn.flow == FLOW_JUMP);
 		if (insn.flow == FLOW_JUMP_INDIRECT || insn.flow == FLOW_TRAP ||
 		    (insn_is_call(&insn) && blob_scope_at(blob, address)))
 			break;

@@ -4,6 +4,9 @@
 
 enum { LONGEST_NAME = 128, LARGEST_COPY = 16 << 20, SEVERAL = 2 };
 
+/* A collection takes longer than this to end, and the JVM to reuse what it has freed. */
+#define SOONEST_REUSE_NS (200 * NS_PER_US)
+
 #define NO_EPOCH UINT64_MAX
 
 /* How long after the last look at a JVM that has ended its samples still get names. */
@@ -46,11 +49,13 @@ static void look_at_epoch(struct hotspot_vm *vm)
 	struct {
 		uint32_t all, full;
 	} collections = {0};
+	uint64_t here = clock_now_ns();
 	uint64_t epoch =
 		vm->unloaded_classes_at ? target_word(vm->memory, vm->unloaded_classes_at) : 0;
 
 	if (!target_read(vm->memory, vm->collections_at, &collections, sizeof(collections)))
 		return;
+	vm->looked_here = here;
 	epoch += collections.full;
 	/* Shenandoah counts none, and others unload long after they have counted. */
 	bool is_uncounted =
@@ -94,9 +99,9 @@ void hotspot_vm_take_sample(struct hotspot_vm *vm, const struct language_sample 
 
 struct tenure tenure_begin(struct hotspot_vm *vm, const struct tenure *displaced)
 {
-	look_at_epoch(vm);
+	if (clock_now_ns() - vm->looked_here > SOONEST_REUSE_NS)
+		look_at_epoch(vm);
 	bool is_contested = displaced && vm->sample_time < displaced->until + DISPLACED_NS;
-
 	struct tenure tenure = {.since = is_contested ? time_at(vm, clock_now_ns())
 						      : vm->epoch_since};
 

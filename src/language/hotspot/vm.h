@@ -25,6 +25,7 @@ struct hotspot_vm {
 
 	/* An epoch lasts while the JVM neither unloads a class nor begins a full collection. */
 	uint64_t epoch, epoch_since, epoch_until;
+	uint64_t looked_here; /* the last of those by our clock */
 	uint32_t collections; /* of any kind, at most, as of `epoch_until` */
 	uint32_t counted;     /* those that the JVM has counted */
 	uint64_t unloaded_classes_at, collections_at; /* the first may be 0 */

@@ -29,7 +29,7 @@ public class Shop {
             carry(Integer.parseInt(words[1]));
         for (int round = 0; !words[0].equals("virtual") && cpuTime() < end; round++) {
             play(words[0], round);
-            if (round == 100)
+            if (round == 40)
                 System.out.println("warm");
         }
     }
@@ -48,6 +48,7 @@ public class Shop {
             case "unloading" -> plugIn(round);
             case "deep" -> descend(5000);
             case "waits" -> doze();
+            case "medley" -> { visitAll(); visitAll(); useStubs(round); }
             default -> throw new IllegalArgumentException(scene);
         }
     }

@@ -1,14 +1,8 @@
 #include "language/hotspot/cpu.h"
 
-enum { RAX = 0, RBX = 3, R13 = 13, LEAVE = 0xc9, LONGEST_EDGE = 48 };
+enum { RAX = 0, RBX = 3, R13 = 13, LEAVE = 0xc9, PUSH_R13_SIZE = 2 };
 
-static void add_stretch(stretch_list *stretches, uint64_t start, uint64_t end,
-			enum stretch_kind kind)
-{
-	vec_push(stretches, (struct stretch){start, end, kind, NO_SLOT, NO_SLOT});
-}
-
-static bool find_x86_entry(const struct machine_code *codelet, stretch_list *stretches)
+static bool find_entry(const struct machine_code *codelet, stretch_list *stretches)
 {
 	static const uint8_t link[] = {0x55, 0x48, 0x8b, 0xec}; /* push %rbp; mov %rsp, %rbp */
 	const uint8_t *found = memmem(codelet->bytes.data, codelet->bytes.size, link, sizeof(link));
@@ -26,14 +20,14 @@ static bool find_x86_entry(const struct machine_code *codelet, stretch_list *str
 			if (op->kind == OP_SET && op->reg == codelet->arch->sp &&
 			    op->base == op->reg)
 				pushes_left += (int)(op->value / 8);
-	add_stretch(stretches, codelet->address, linked, STRETCH_ENTRY);
-	add_stretch(stretches, linked, at, STRETCH_BUILDING);
+	stretch_add(stretches, codelet->address, linked, STRETCH_ENTRY);
+	stretch_add(stretches, linked, linked + PUSH_R13_SIZE, STRETCH_LINKED);
+	stretch_add(stretches, linked + PUSH_R13_SIZE, at, STRETCH_FILLING);
 	return true;
 }
 
 /* What follows a `leave`: perhaps a store, then "pop %A; mov %B, %rsp", and at last a jump. */
-static void take_x86_exit(const struct machine_code *codelet, uint64_t left,
-			  stretch_list *stretches)
+static void take_exit(const struct machine_code *codelet, uint64_t left, stretch_list *stretches)
 {
 	const uint8_t sp = codelet->arch->sp;
 	uint64_t at = left;
@@ -48,25 +42,20 @@ static void take_x86_exit(const struct machine_code *codelet, uint64_t left,
 	uint64_t popped = at + pop.length, moved = popped + move.length;
 	uint8_t holder = pop.ops[0].reg, sender_sp = move.ops[0].base;
 
-	at = moved;
-	for (int i = 0; i < LONGEST_EDGE && code_decode(codelet, at, &insn); i++) {
-		at += insn.length;
-		if (insn.flow == FLOW_JUMP_INDIRECT)
-			break;
-	}
+	at = stretch_end(codelet, moved);
 	vec_push(stretches, (struct stretch){left, popped, STRETCH_EXIT, NO_SLOT, sender_sp});
 	vec_push(stretches, (struct stretch){popped, moved, STRETCH_EXIT, holder, sender_sp});
 	vec_push(stretches, (struct stretch){moved, at, STRETCH_EXIT, holder, sp});
 }
 
-static void find_x86_exits(const struct machine_code *codelet, stretch_list *stretches)
+static void find_exits(const struct machine_code *codelet, stretch_list *stretches)
 {
 	for (size_t i = 0; i < codelet->bytes.size; i++)
 		if (codelet->bytes.data[i] == LEAVE)
-			take_x86_exit(codelet, codelet->address + i + 1, stretches);
+			take_exit(codelet, codelet->address + i + 1, stretches);
 }
 
-static const struct hotspot_cpu x86_64 = {
+const struct hotspot_cpu hotspot_x86_64 = {
 	.arch = &arch_x86_64,
 	.method = RBX,
 	.bcp = R13,
@@ -74,11 +63,6 @@ static const struct hotspot_cpu x86_64 = {
 	.sender_sp_in_17 = R13,
 	.held_return = RAX,
 	.bcp_at = -64,
-	.find_entry = find_x86_entry,
-	.find_exits = find_x86_exits,
+	.find_entry = find_entry,
+	.find_exits = find_exits,
 };
-
-const struct hotspot_cpu *hotspot_cpu_of(const struct elf_file *file)
-{
-	return file->machine == EM_X86_64 && file->word_size == 8 ? &x86_64 : NULL;
-}
