@@ -103,6 +103,16 @@ OF_SAMPLE(caller_of)
 	return function == NO_ID ? SORT_UNKNOWN : function;
 }
 
+/* Only BPF tells a sleep for the GIL from another. */
+static bool may_be_for_gil(struct sort_subject subject)
+{
+	const struct sample *sample = sample_of(subject);
+
+	return is_for_gil(sample) ||
+	       (sample->has & SAMPLE_WAIT && sample->wait != WAIT_RUNNABLE &&
+		!recording_attachment(subject.resolved->stream->recording, ATTACHMENT_BPF).size);
+}
+
 /* NULL if it is not known. */
 static const struct language_function *holder_function(struct sort_subject subject)
 {
@@ -115,7 +125,7 @@ OF_SAMPLE(holder_of)
 {
 	const struct gil_holder *holder = sample_of(subject)->holder;
 
-	if (!is_for_gil(sample_of(subject)))
+	if (!may_be_for_gil(subject))
 		return text_value(keys, NO_HOLDER);
 	if (!holder)
 		return SORT_UNKNOWN;
@@ -125,7 +135,7 @@ OF_SAMPLE(holder_of)
 
 OF_SAMPLE(holder_symbol_of)
 {
-	if (!is_for_gil(sample_of(subject)))
+	if (!may_be_for_gil(subject))
 		return text_value(keys, NO_HOLDER);
 	const struct language_function *function = holder_function(subject);
 
@@ -134,7 +144,7 @@ OF_SAMPLE(holder_symbol_of)
 
 OF_SAMPLE(holder_line_of)
 {
-	if (!is_for_gil(sample_of(subject)))
+	if (!may_be_for_gil(subject))
 		return text_value(keys, NO_HOLDER);
 	const struct language_function *function = holder_function(subject);
 
@@ -279,7 +289,9 @@ static uint64_t source_file_of(struct sort_keys *keys, struct frame frame)
 
 static uint64_t source_line_of(struct sort_keys *keys, struct frame frame)
 {
-	if (frame.file)
+	if (frame.file && !frame.line && function_of(keys, frame.function)->language)
+		buf_printf(&keys->scratch, "%s:?", frame.file);
+	else if (frame.file)
 		buf_printf(&keys->scratch, "%s:%u", frame.file, frame.line);
 	else if (is_unsampled_frame(keys, frame))
 		buf_puts(&keys->scratch, UNSAMPLED_NAME);

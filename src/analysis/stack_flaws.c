@@ -13,10 +13,10 @@ enum {
 	MOST_STRAY_PERCENT = 5,
 };
 
-enum flaw_class { FLAW_CUT, FLAW_GAP, FLAW_MISSING, FLAW_UNNAMED, FLAW_AMBIGUOUS };
+enum flaw_class { FLAW_CUT, FLAW_GAP, FLAW_VAGUE, FLAW_MISSING, FLAW_UNNAMED, FLAW_AMBIGUOUS };
 
 /* A cause's id is an enum stack_end, or one of these. From the last on, each has a key. */
-enum { AMBIGUOUS_CAUSE = STACK_END_COUNT, MISSING_CAUSE, FIRST_KEYED_CAUSE };
+enum { AMBIGUOUS_CAUSE = STACK_END_COUNT, MISSING_CAUSE, VAGUE_CAUSE, FIRST_KEYED_CAUSE };
 
 struct cause {
 	enum flaw_class class;
@@ -78,9 +78,11 @@ struct stack_flaws *stack_flaws_new(struct session *session, uint32_t scale)
 	session_name_all(session);
 	for (uint32_t id = 0; id < locations_count(locations); id++) {
 		const struct function *function = own_function(locations, id);
+		const struct location *location = locations_get(locations, id);
 
 		vec_push(&flaws->is_clear, function->named && function->kind != FUNCTION_MISSING &&
-						   !is_ambiguous(locations_get(locations, id)));
+						   !is_ambiguous(location) &&
+						   !(location->flags & LOCATION_VAGUE));
 	}
 	flaws->session = session;
 	flaws->scale = scale;
@@ -88,6 +90,7 @@ struct stack_flaws *stack_flaws_new(struct session *session, uint32_t scale)
 		vec_push(&flaws->causes, (struct cause){.class = FLAW_CUT, .end = end});
 	vec_push(&flaws->causes, (struct cause){.class = FLAW_AMBIGUOUS});
 	vec_push(&flaws->causes, (struct cause){.class = FLAW_MISSING});
+	vec_push(&flaws->causes, (struct cause){.class = FLAW_VAGUE});
 	return flaws;
 }
 
@@ -225,6 +228,10 @@ static void count_location(struct stack_flaws *flaws, struct stack_weight row, s
 		count(flaws, row, cause_of_gap(flaws, location_language_function(location)));
 		return;
 	}
+	if (location->flags & LOCATION_VAGUE) {
+		count(flaws, row, VAGUE_CAUSE);
+		return;
+	}
 	if (location->flags & LOCATION_MISSING) {
 		if (!(location->flags & LOCATION_IN_CUT && stack_end_is_cut(stack.end)))
 			count_with_remedy(flaws, row, MISSING_CAUSE, index);
@@ -359,11 +366,13 @@ static void put_extent(struct buf *out, const struct stack_flaws *flaws,
 
 static char *word(struct stack_flaws *flaws, const struct finding *finding, bool names_kind)
 {
-	static const char *const leads[] = {[FLAW_CUT] = "the stack is cut in ",
-					    [FLAW_GAP] = " are missing in ",
-					    [FLAW_MISSING] = "a frame is missing in ",
-					    [FLAW_UNNAMED] = "addresses are unnamed in ",
-					    [FLAW_AMBIGUOUS] = "a name is ambiguous in "};
+	static const char *const leads[] = {
+		[FLAW_CUT] = "the stack is cut in ",
+		[FLAW_GAP] = " are missing in ",
+		[FLAW_VAGUE] = "a method's Self may be that of one inlined in it, in ",
+		[FLAW_MISSING] = "a frame is missing in ",
+		[FLAW_UNNAMED] = "addresses are unnamed in ",
+		[FLAW_AMBIGUOUS] = "a name is ambiguous in "};
 	const struct cause *cause = finding->cause;
 	struct buf note = {0};
 
@@ -378,6 +387,10 @@ static char *word(struct stack_flaws *flaws, const struct finding *finding, bool
 		buf_puts(&note, remedy_text(flaws, finding->remedy));
 	else if (cause->gap)
 		buf_puts(&note, cause->gap->name);
+	else if (cause->class == FLAW_VAGUE)
+		buf_puts(
+			&note,
+			"the JVM notes where it is only at calls and safepoints; run it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
 	else if (cause->class == FLAW_UNNAMED)
 		remedy_put_unnamed(&flaws->remedies, flaws->session, finding->kind, cause->image,
 				   cause->problem, &note);

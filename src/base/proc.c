@@ -1,5 +1,7 @@
 #include "base/proc.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -106,4 +108,37 @@ char task_state(uint32_t tid)
 
 	thread_stat(tid, &stat);
 	return stat.state;
+}
+
+void folder_numbers(const char *path, number_list *numbers)
+{
+	DIR *folder = opendir(path);
+	uint64_t number;
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (parse_u64(entry->d_name, &number))
+			vec_push(numbers, (uint32_t)number);
+	closedir(folder);
+}
+
+void process_threads(uint32_t pid, number_list *tids)
+{
+	SCOPED_FREE char *folder = xasprintf("/proc/%u/task", pid);
+
+	folder_numbers(folder, tids);
+}
+
+uint32_t process_living_thread(uint32_t pid, uint32_t except)
+{
+	SCOPED_VEC number_list tids = {0};
+	char byte;
+
+	process_threads(pid, &tids);
+	vec_each(tid, &tids)
+		if (*tid != except &&
+		    (process_memory_read((int32_t)*tid, 0, &byte, 1) || errno != ESRCH))
+			return *tid;
+	return 0;
 }

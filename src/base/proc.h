@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "base/buf.h"
+#include "base/parse.h"
 
 /* Reads /proc/TID/task/TID/NAME, the thread's own, into `text`. "" if it is gone. */
 const char *proc_read(uint32_t tid, const char *name, struct buf *text);
@@ -44,6 +45,15 @@ static inline bool task_state_is_alive(char state)
 {
 	return state && state != 'Z' && state != 'X';
 }
+
+/* Appends the names that are numbers, in the folder's order: tasks come oldest first. */
+void folder_numbers(const char *path, number_list *numbers);
+
+/* Appends the threads that a process has now, oldest first. */
+void process_threads(uint32_t pid, number_list *tids);
+
+/* Its oldest thread but `except` that still has its memory, or 0. The main one may end first. */
+uint32_t process_living_thread(uint32_t pid, uint32_t except);
 
 /* Returns how much of a process's memory could be copied. */
 static inline size_t process_memory_read(int32_t pid, uint64_t address, void *to, size_t size)

@@ -174,6 +174,9 @@ static void say_closing_line(const struct rotation_options *options,
 	if (quiet && line.size == lossless)
 		return;
 	describe_cut_stacks(&line, outcome);
+	if (outcome->samples_with_gaps)
+		buf_printf(&line, "; frames of a language are missing in %" PRIu64 " stack%s",
+			   outcome->samples_with_gaps, plural(outcome->samples_with_gaps));
 	cli_say("%s", buf_string(&line));
 }
 

@@ -29,6 +29,8 @@ struct language_function {
 
 enum language_frame_flag {
 	LANGUAGE_FRAME_INLINED = 1 << 0, /* in the next one */
+	LANGUAGE_FRAME_VAGUE =
+		1 << 1, /* it may be running a callee that was inlined, and is not known */
 };
 
 /* A sample has them leaf first, and so their carriers never fall. */

@@ -2,18 +2,24 @@
 
 #include <errno.h>
 
+#include "base/proc.h"
+
 size_t target_gather(struct target_memory *memory, const struct iovec *ranges, size_t count,
 		     struct iovec to)
 {
-	/* Its id may be another process's by now. */
-	if (memory->is_gone)
-		return 0;
-	ssize_t done = process_vm_readv(memory->pid, &to, 1, ranges, count, 0);
+	/* Once it is gone, its id may be another process's. */
+	while (!memory->is_gone) {
+		int32_t tid = memory->heir ? memory->heir : memory->pid;
+		ssize_t done = process_vm_readv(tid, &to, 1, ranges, count, 0);
 
-	if (done >= 0)
-		return (size_t)done;
-	memory->is_refused |= errno == EPERM;
-	memory->is_gone |= errno == ESRCH;
+		if (done >= 0)
+			return (size_t)done;
+		memory->is_refused |= errno == EPERM;
+		if (errno != ESRCH)
+			break;
+		memory->heir = (int32_t)process_living_thread((uint32_t)memory->pid, (uint32_t)tid);
+		memory->is_gone = !memory->heir;
+	}
 	return 0;
 }
 

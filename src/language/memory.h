@@ -7,6 +7,7 @@
 
 struct target_memory {
 	int32_t pid;
+	int32_t heir;    /* the thread to read through once the main one has ended; else 0 */
 	bool is_refused; /* a read was not permitted */
 	bool is_gone;    /* the process has ended */
 };

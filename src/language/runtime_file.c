@@ -28,6 +28,13 @@ void runtime_file_free(struct runtime_file *runtime)
 	free(runtime);
 }
 
+bool runtime_file_is_loaded_by(const struct runtime_file *runtime, const struct mmap_event *mmap)
+{
+	return runtime->code.count && mmap->file_offset <= runtime->code.items[0].offset &&
+	       runtime->code.items[0].offset + runtime->code.items[0].file_size <=
+		       mmap->file_offset + mmap->size;
+}
+
 bool runtime_file_bias(const struct runtime_file *runtime, const struct mmap_event *mmap,
 		       uint64_t *bias)
 {

@@ -21,3 +21,6 @@ void runtime_file_free(struct runtime_file *runtime);
 /* As in struct language_process. False if the mapping holds none of its code. */
 bool runtime_file_bias(const struct runtime_file *runtime, const struct mmap_event *mmap,
 		       uint64_t *bias);
+
+/* Whether it maps all of the first segment of code, as a loader does. V8 maps a part again. */
+bool runtime_file_is_loaded_by(const struct runtime_file *runtime, const struct mmap_event *mmap);

@@ -48,11 +48,17 @@ struct language_tracker *language_tracker_new(struct sightings *sightings, clock
 	return self;
 }
 
+static void detach(struct guest *guest)
+{
+	if (guest->instance)
+		guest->runtime->provider->detach(guest->instance);
+	guest->instance = NULL;
+}
+
 static void free_guests(struct language_tracker *self, guest_list *guests)
 {
 	vec_each(guest, guests) {
-		if ((*guest)->instance)
-			(*guest)->runtime->provider->detach((*guest)->instance);
+		detach(*guest);
 		self->stepper_count -= (*guest)->runtime->provider->step != NULL;
 		free(*guest);
 	}
@@ -87,8 +93,8 @@ static void forget_process(struct language_tracker *self, int32_t pid)
 	map_remove(&self->processes, (uint32_t)pid);
 }
 
-static void add_guest(struct language_tracker *self, int32_t pid,
-		      const struct runtime_file *runtime, uint64_t bias)
+static struct guest *add_guest(struct language_tracker *self, int32_t pid,
+			       const struct runtime_file *runtime, uint64_t bias)
 {
 	union map_value *slot = map_slot(&self->processes, (uint32_t)pid);
 	guest_list *guests = slot->pointer ? slot->pointer : (slot->pointer = NEW(guest_list));
@@ -96,20 +102,22 @@ static void add_guest(struct language_tracker *self, int32_t pid,
 	/* It may have several executable segments, or map its own code again, as V8 does. */
 	vec_each(guest, guests)
 		if ((*guest)->runtime == runtime)
-			return;
+			return *guest;
 	vec_push(guests, NEW(struct guest));
 	**vec_last(guests) = (struct guest){
 		runtime, .process = {{.pid = pid}, bias, .sightings = self->sightings}};
 	self->stepper_count += runtime->provider->step != NULL;
+	return *vec_last(guests);
 }
 
-void language_tracker_observe(struct language_tracker *self, const struct event *event)
+void language_tracker_observe(struct language_tracker *self, const struct event *event,
+			      const struct thread *thread)
 {
 	bool is_born = event->type == EVENT_FORK && event->pid != event->task.parent_pid &&
 		       !event->task.synthesized;
 
 	if (is_born || (event->type == EVENT_COMM && event->comm.is_exec) ||
-	    (event->type == EVENT_EXIT && event->pid == event->tid))
+	    (event->type == EVENT_EXIT && process_has_ended(thread->process)))
 		forget_process(self, event->pid);
 	const guest_list *inherited =
 		is_born ? map_get(&self->processes, (uint32_t)event->task.parent_pid) : NULL;
@@ -140,8 +148,15 @@ void language_tracker_add_mapping(struct language_tracker *self, int32_t pid,
 
 	if (!runtime->pointer)
 		runtime->pointer = runtime_file_load(provider, file, mmap->path);
-	if (runtime_file_bias(runtime->pointer, mmap, &bias))
-		add_guest(self, pid, runtime->pointer, bias);
+	if (!runtime_file_bias(runtime->pointer, mmap, &bias))
+		return;
+	struct guest *guest = add_guest(self, pid, runtime->pointer, bias);
+
+	/* A host may unload it, and load it again. */
+	if (runtime_file_is_loaded_by(runtime->pointer, mmap)) {
+		detach(guest);
+		guest->process.bias = bias;
+	}
 }
 
 bool language_tracker_follows(const struct language_tracker *self, int32_t pid)

@@ -14,8 +14,9 @@
 struct language_tracker *language_tracker_new(struct sightings *sightings, clockid_t clock);
 void language_tracker_free(struct language_tracker *self);
 
-/* Takes forks, execs and exits, in time order. */
-void language_tracker_observe(struct language_tracker *self, const struct event *event);
+/* Takes forks, execs and exits, in time order, with the thread as they have left it. */
+void language_tracker_observe(struct language_tracker *self, const struct event *event,
+			      const struct thread *thread);
 
 /* Takes an executable mapping of a process, with its file. */
 void language_tracker_add_mapping(struct language_tracker *self, int32_t pid,

@@ -86,7 +86,7 @@ static void learn_languages(struct live *live, const struct resolved_event *reso
 	if (file)
 		language_tracker_add_mapping(live->languages, event->pid, &event->mmap, file);
 	else
-		language_tracker_observe(live->languages, event);
+		language_tracker_observe(live->languages, event, resolved->thread);
 	live->capture->drain.is_hurried = language_tracker_is_hurried(live->languages);
 }
 

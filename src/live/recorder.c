@@ -36,6 +36,7 @@ struct recorder {
 	struct scrubber scrubber;
 	VEC(uint8_t) roles; /* enum chain_role, by location */
 	VEC(uint64_t) chain, language_frames;
+	bool has_gap;         /* among the latter */
 	struct event unwound; /* the sample in hand, with a chain for its stack copy */
 	struct buf record;
 };
@@ -85,12 +86,15 @@ static void add_language_frame(struct recorder *recorder, uint32_t id, uint16_t 
 		locations_get(session_locations(recorder->live.session), id);
 	struct language_frame frame = {
 		location_language_function(location)->digest, (uint32_t)location->code.offset,
-		carrier, location->flags & LOCATION_INLINED ? LANGUAGE_FRAME_INLINED : 0};
+		carrier,
+		(location->flags & LOCATION_INLINED ? LANGUAGE_FRAME_INLINED : 0) |
+			(location->flags & LOCATION_VAGUE ? LANGUAGE_FRAME_VAGUE : 0)};
 	size_t at = recorder->language_frames.count;
 
 	vec_reserve(&recorder->language_frames, at + LANGUAGE_FRAME_WORDS);
 	language_frame_store(frame, &recorder->language_frames.items[at]);
 	recorder->language_frames.count += LANGUAGE_FRAME_WORDS;
+	recorder->has_gap |= location->flags & LOCATION_MISSING;
 }
 
 /* The kernel's part as it was recorded, and then the user's as it was unwound. */
@@ -109,6 +113,7 @@ static void build_chain(struct recorder *recorder, const struct resolved_event *
 	uint16_t carriers = 0;
 
 	recorder->language_frames.count = 0;
+	recorder->has_gap = false;
 	chain[count++] = CHAIN_USER;
 	for (uint32_t i = 0; i < stack.count; i++) {
 		enum chain_role role = role_of(recorder, stack.locations[i]);
@@ -160,6 +165,7 @@ static struct bytes unwound_sample(struct recorder *recorder, const struct resol
 		changes.recorded_end = stack.end = STACK_END_DEPTH_LIMIT;
 	}
 	recorder->outcome->samples_by_end[stack.end]++;
+	recorder->outcome->samples_with_gaps += recorder->has_gap;
 	return buf_bytes(&recorder->record);
 }
 

@@ -18,6 +18,7 @@ struct recorder_outcome {
 	uint64_t lost_samples; /* that the kernel or the hardware could not take */
 	uint64_t samples_by_end[STACK_END_COUNT]; /* of those that were unwound while recording */
 	uint32_t stack_bytes;                     /* the size of their stack copy */
+	uint64_t samples_with_gaps;               /* in the frames of a language */
 };
 
 /* Blocks until the capture ends. After a failure, what was written is still readable. */

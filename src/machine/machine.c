@@ -17,8 +17,17 @@ struct machine *machine_new(const struct machine_options *options)
 	return machine;
 }
 
-static void leave_process(struct machine *machine, struct process *process)
+static void set_exited(struct thread *thread, bool exited)
 {
+	thread->process->exited_threads += (uint32_t)(exited - thread->exited);
+	thread->exited = exited;
+}
+
+static void leave_process(struct machine *machine, const struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	process->exited_threads -= thread->exited;
 	if (--process->threads)
 		return;
 	if (map_get(&machine->processes, (uint32_t)process->pid) == process)
@@ -33,7 +42,7 @@ void machine_free(struct machine *machine)
 	for (struct map_entry *entry = NULL; (entry = map_next(&machine->threads, entry));) {
 		struct thread *thread = entry->value.pointer;
 
-		leave_process(machine, thread->process);
+		leave_process(machine, thread);
 		free(thread);
 	}
 	map_free(&machine->threads);
@@ -84,8 +93,9 @@ struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
 		thread->comm = placeholder_name(machine, tid);
 		thread->process = join_process(machine, pid == ID_UNKNOWN ? tid : pid);
 	} else if (UNLIKELY(thread->process->pid != pid && pid != ID_UNKNOWN)) {
-		leave_process(machine, thread->process);
+		leave_process(machine, thread);
 		thread->process = join_process(machine, pid);
+		thread->process->exited_threads += thread->exited;
 		machine->version++;
 	}
 	return machine->latest = thread;
@@ -131,7 +141,7 @@ static void forget_thread(struct machine *machine, int32_t tid)
 	if (!thread)
 		return;
 	map_remove(&machine->threads, (uint32_t)tid);
-	leave_process(machine, thread->process);
+	leave_process(machine, thread);
 	free(thread);
 	machine->latest = NULL;
 }
@@ -162,11 +172,11 @@ static void apply_comm(struct machine *machine, const struct event *event)
 
 	name_thread(thread, intern_add_string(machine->options.names, event->comm.name));
 	/* A recorder describes a task that enters its cgroup, whose id may have been another's. */
-	thread->exited &= !machine->keeps_mappings;
+	if (machine->keeps_mappings || event->comm.is_exec)
+		set_exited(thread, false);
 	if (!event->comm.is_exec)
 		return;
 	replace_space(thread->process, space_new(&machine->last_space_id));
-	thread->exited = false;
 	thread->process->in_exec = true;
 	thread->process->born = time_of(event);
 	thread->process->facts.is_known = thread->process->sought_facts = false;
@@ -227,7 +237,7 @@ static void apply_exit(struct machine *machine, const struct event *event)
 	if (machine->exit_count++ >= EXITS_REMEMBERED)
 		forget_if_exited(machine, *slot);
 	*slot = event->tid;
-	machine_thread(machine, event->pid, event->tid)->exited = true;
+	set_exited(machine_thread(machine, event->pid, event->tid), true);
 }
 
 /* sonde record leaves the mapping of a copy out of its files, since only it can look. */

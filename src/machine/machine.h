@@ -13,7 +13,7 @@
 struct process {
 	int32_t pid;
 	uint32_t comm; /* of its main thread */
-	uint32_t threads;
+	uint32_t threads, exited_threads;
 	struct space *space;
 	range_map mappings; /* see machine_keep_mappings() */
 	bool in_exec;       /* it has left its old program and not been seen in the new one */
@@ -23,6 +23,11 @@ struct process {
 	bool has_jitdump;
 	int32_t jit_pid; /* it, or the ancestor, that first mapped generated code; or 0 */
 };
+
+static inline bool process_has_ended(const struct process *process)
+{
+	return process->exited_threads == process->threads;
+}
 
 struct thread {
 	int32_t tid;

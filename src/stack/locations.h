@@ -22,6 +22,7 @@ enum location_flag {
 	LOCATION_UNSAMPLED = 1 << 7,    /* no code: CPU time that no sample stands for */
 	LOCATION_INLINED = 1 << 8,      /* of a language: in the next location's function */
 	LOCATION_IN_CUT = 1 << 9,       /* what is missing is native, and part of the stack's cut */
+	LOCATION_VAGUE = 1 << 10,       /* see LANGUAGE_FRAME_VAGUE */
 };
 
 /* The same in every process and run of an image, wherever that was mapped. */

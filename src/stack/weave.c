@@ -18,8 +18,9 @@ static struct location location_of(const struct machine *machine, struct languag
 
 	if (location_gap_reason(&location))
 		location.flags = LOCATION_MISSING;
-	else if (frame.flags & LANGUAGE_FRAME_INLINED)
-		location.flags = LOCATION_INLINED;
+	else
+		location.flags = (frame.flags & LANGUAGE_FRAME_INLINED ? LOCATION_INLINED : 0) |
+				 (frame.flags & LANGUAGE_FRAME_VAGUE ? LOCATION_VAGUE : 0);
 	return location;
 }
 

@@ -12,8 +12,8 @@ from bpf import both_ways
 from cpython_facts import layout_of
 from recording import recorder, started
 from runtimes import installed
-from support import (PROGRAMS, lack, need, need_mount_namespace, run, samples, sonde,
-                     with_perf_events)
+from support import (PROGRAMS, compile_program, lack, need, need_mount_namespace, run, samples,
+                     sonde, with_perf_events)
 
 pytestmark = with_perf_events
 KNOWN = PROGRAMS / "languages" / "known_stacks.py"
@@ -95,6 +95,13 @@ def test_nobody_sees_them_too(python, nobody):
     assert_known_stacks(python, result.stdout, samples("--no-inline"))
 
 
+def test_a_process_that_may_not_be_read_is_called_so(nobody):
+    script = "import ctypes; ctypes.CDLL(None).prctl(4, 0)\nfor _ in range(5000000): pass"
+    said = nobody("record", "--", "/usr/bin/python3", "-c", script).stderr
+    assert "frames of a language are missing in" in said
+    assert "sonde may not read the process's memory" in sonde("report", "--stdio", "-f").stderr
+
+
 @both_ways
 def test_a_container_has_its_own_tids_and_files(python):
     need_mount_namespace()
@@ -116,6 +123,47 @@ def test_a_program_that_embeds_the_shared_library(python):
         f"-lpython3.{minor_of(python)}")
     assert_known_stacks(python, *record("env", f"PYTHONHOME={home}", "./host", KNOWN, "methods",
                                         "callback", "threads"))
+
+
+@both_ways
+def test_a_library_that_is_started_and_loaded_again(python):
+    folder = run(python, "-c", "import sysconfig; print(sysconfig.get_config_var('LIBDIR'))").stdout
+    library = next(Path(folder.strip()).glob(f"libpython3.{minor_of(python)}*.so"))
+    _, rows = record("env", f"PYTHONHOME={Path(python).parent.parent}",
+                     compile_program("languages/reloader.c"), library)
+    for turn in range(6):
+        samples_in(f"f{turn}", rows)
+
+
+@both_ways
+def test_code_that_looks_like_the_one_before_it_has_its_own_names(python):
+    _, rows = record(python, RESTLESS, "lookalikes")
+    for letter in "abcdef":
+        assert {frames_of(sample)[0][1] for sample in samples_in(f"{letter}_request_for_the_user", rows)
+                } == {f"/srv/{letter}/templates/index.html"}
+
+
+@both_ways
+def test_an_exec_at_the_same_addresses_has_its_own_names(python):
+    script = ("import os, sys\ndef {0}():\n for _ in range(3000000): pass\n{0}()\n"
+              "if sys.argv[0] < 'g': os.execv(sys.executable, [sys.executable, 'gamma.py'])")
+    for name in "alpha", "gamma":
+        Path(f"{name}.py").write_text(script.format(name))
+    _, rows = record(need("setarch"), "-R", python, "alpha.py")
+    assert samples_in("alpha", rows) and samples_in("gamma", rows)
+
+
+@both_ways
+def test_frames_go_on_after_the_main_thread_has_ended(python):
+    _, rows = record(python, RESTLESS, "orphaned")
+    assert len(samples_in("calls", rows)) > 0.5 * sum(row["tid"] != row["pid"] for row in rows)
+
+
+@both_ways
+def test_a_function_without_a_name_keeps_its_frame(python):
+    if minor_of(python) < 11:
+        pytest.skip("it is named after its place in the module")
+    samples_in("(anonymous)", record(python, RESTLESS, "nameless")[1])
 
 
 @both_ways

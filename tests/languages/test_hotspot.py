@@ -15,7 +15,7 @@ from java_stacks import (HALF_INTERPRETED, SHARES, SOURCES, STEADY, TEXT, assert
                          gaps, java_rows, methods, names, within)
 from recording import started
 from runtimes import JAVAS, WANTS_ALL, installed
-from support import compile_program, only_x86_64, preloading, run, samples, sonde
+from support import compile_program, need, only_x86_64, preloading, run, samples, sonde
 
 pytestmark = [only_x86_64, pytest.mark.usefixtures("perf_events")]
 
@@ -91,6 +91,19 @@ def test_a_loop_without_a_safepoint_is_given_to_no_other_method(shop):
     served = within("Shop.serve", record(shop("shares", "-XX:+UseSerialGC", milliseconds=1000)))
     for caller, truth in SHARES.items():
         assert len(within(f"Shop.{caller}", served)) / len(served) < truth + 0.05
+
+
+def test_a_method_that_may_stand_for_an_inlined_one_is_marked(java):
+    run(need("javac"), "--release", "17", "-d", ".", SOURCES / "Hidden.java")
+    rows = record([java, *STEADY, "Hidden"])
+    callers = [row["stack"][0] for row in rows if names(row)[0] in ("Hidden.main", "Hidden.both")]
+    assert sum("may_hide_inlined" in frame for frame in callers) > 0.9 * len(callers) > 100
+    assert "-XX:+DebugNonSafepoints" in sonde("report", "--stdio").stderr
+
+    rows = record([java, *STEADY, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints",
+                   "Hidden"])
+    assert len(within("Hidden.heavy", rows)) > 0.6 * len(within("Hidden.main", rows))
+    assert "-XX:+DebugNonSafepoints" not in sonde("report", "--stdio").stderr
 
 
 def test_a_warm_jvm_has_frames_from_the_first_sample(shop, unwinding):
@@ -232,6 +245,13 @@ def test_top_shows_methods(shop):
         table = sonde("top", "--stdio", "-d", "0.5", "--iterations", "2", "-E", "1",
                       "-p", jvm.pid).stdout
     assert "com.shop.Cart.total" in table
+
+
+def test_a_name_beyond_16_bits_is_utf_8(java):
+    Path("Odd.java").write_text((SOURCES / "Spin.java").read_text().replace("Spin", "Odd").replace(
+        "words) {", "words) { größe𝒳(); } static void größe𝒳() {"))
+    run(need("javac"), "--release", "17", "-encoding", "UTF-8", "Odd.java")
+    assert len(within("Odd.größe𝒳", record([java, "Odd"]))) > 20
 
 
 def test_an_unknown_version_is_named_and_gets_native_frames():

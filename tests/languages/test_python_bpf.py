@@ -89,6 +89,18 @@ def test_each_of_hundreds_of_threads_has_its_own_with_the_gil_or_without(python)
         assert not any(job in names(row) for row in rows if row["tid"] != int(tid))
 
 
+def test_the_oldest_of_thousands_of_threads_is_found_in_a_few_samples(python):
+    script = ("import _thread, os, time\n_thread.stack_size(1 << 16)\n"
+              "for _ in range(4200): _thread.start_new_thread(time.sleep, (600,))\n"
+              "def serve():\n print(flush=True)\n while True: pass\nserve()")
+    with started(python, "-c", script, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        sonde("record", "-e", "cpu-clock", "-t", process.pid, "--", "sleep", "0.5")
+    rows = [row for row in samples() if not row.get("unsampled")]
+    assert all(gaps(row) or "serve" in names(row) for row in rows)
+    assert sum("serve" in names(row) for row in rows) > 0.9 * len(rows) > 10
+
+
 def test_threads_of_c_get_a_new_state_for_each_callback(python, library):
     rows = [row for row in record(python, SIGHTED, "callbacks", library)
             if row["comm"] in ("first", "second") and (names(row) or gaps(row))]

@@ -51,6 +51,12 @@ def test_a_sleep_has_its_line(python):
     assert not any(wait.get("for_gil") for wait in sleeps)
 
 
+def test_without_bpf_no_sleep_is_said_to_be_for_something_else():
+    sonde("record", "--no-bpf", "--off-cpu", "--", "/usr/bin/python3", WAITING, "sleeps")
+    table = sonde("report", "--stdio", "-g", "none", "--no-children", "--sort", "holder").stdout
+    assert float(re.search(r"([\d.]+)% +\?", table)[1]) > 10
+
+
 def test_a_burst_keeps_the_waits_of_two_lines_apart(python):
     waits = [wait for wait in record_waits(python, "ping_pong") if wait["state"] == "runnable"]
     frequent, rare = ([wait for wait in waits if line_in(wait["stack"]) == line_of(comment)]

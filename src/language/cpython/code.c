@@ -4,14 +4,40 @@
 
 enum { LONGEST_STR = 4096, LONGEST_TABLE = 1 << 20 };
 
-static uint64_t mix_tail(struct cpython_process *process, uint64_t state, uint64_t object,
-			 uint16_t data)
-{
-	uint64_t length = cpython_field(process, object, process->layout->object_length);
-	uint64_t tail[2] = {0};
+struct characters {
+	uint64_t address, count;
+	uint8_t kind; /* the size of each */
+};
 
-	view_read(&process->view, object + data + length - sizeof(tail), tail, sizeof(tail));
-	return cpython_mix(cpython_mix(cpython_mix(state, length), tail[0]), tail[1]);
+static struct characters characters_of(struct cpython_process *process, uint64_t str)
+{
+	const struct cpython_layout *layout = process->layout;
+	struct cpython_str_form form =
+		cpython_str_form(layout, view_u8(&process->view, str + layout->str_state));
+
+	return (struct characters){form.is_compact ? str + form.data
+						   : cpython_field(process, str, form.data),
+				   cpython_field(process, str, layout->object_length), form.kind};
+}
+
+static uint64_t mix_contents(struct cpython_process *process, uint64_t state, uint64_t address,
+			     uint64_t size)
+{
+	uint64_t tail[FINGERPRINTED_BYTES / sizeof(uint64_t)] = {0};
+	uint64_t tail_size = MIN(size, sizeof(tail));
+
+	view_read(&process->view, address + size - tail_size, tail, tail_size);
+	state = cpython_mix(state, size);
+	for (size_t i = 0; i * sizeof(*tail) < tail_size; i++)
+		state = cpython_mix(state, tail[i]);
+	return state;
+}
+
+static uint64_t mix_str(struct cpython_process *process, uint64_t state, uint64_t str)
+{
+	struct characters text = characters_of(process, str);
+
+	return mix_contents(process, state, text.address, text.count * text.kind);
 }
 
 uint32_t cpython_fingerprint(struct cpython_process *process, uint64_t code)
@@ -23,13 +49,11 @@ uint32_t cpython_fingerprint(struct cpython_process *process, uint64_t code)
 	uint64_t state = cpython_mix(cpython_mix(cpython_mix(0, name), file), table);
 
 	state = cpython_mix(state, view_u32(&process->view, code + layout->code_first_line));
-	if (layout->code_version) {
+	if (layout->code_version)
 		state = cpython_mix(state, view_u32(&process->view, code + layout->code_version));
-	} else {
-		state = mix_tail(process, state, name, layout->str_ascii_data);
-		state = mix_tail(process, state, file, layout->str_ascii_data);
-		state = mix_tail(process, state, table, layout->bytes_data);
-	}
+	state = mix_str(process, mix_str(process, state, name), file);
+	state = mix_contents(process, state, table + layout->bytes_data,
+			     cpython_field(process, table, layout->object_length));
 	return (uint32_t)(state >> 32);
 }
 
@@ -37,16 +61,13 @@ uint32_t cpython_fingerprint(struct cpython_process *process, uint64_t code)
 static uint8_t put_characters(struct cpython_process *process, uint64_t str, struct buf *out,
 			      uint16_t *size)
 {
-	const struct cpython_layout *layout = process->layout;
-	struct cpython_str_form form =
-		cpython_str_form(layout, view_u8(&process->view, str + layout->str_state));
-	uint64_t length = cpython_field(process, str, layout->object_length);
-	uint64_t data = form.is_compact ? str + form.data : cpython_field(process, str, form.data);
+	struct characters text = characters_of(process, str);
 
-	if ((form.kind != 1 && form.kind != 2 && form.kind != 4) || length > INT32_MAX)
+	if ((text.kind != 1 && text.kind != 2 && text.kind != 4) || text.count > INT32_MAX)
 		return 0;
-	*size = (uint16_t)(MIN(length, LONGEST_STR) * form.kind);
-	return view_read(&process->view, data, buf_extend(out, *size), *size) ? form.kind : 0;
+	*size = (uint16_t)(MIN(text.count, LONGEST_STR) * text.kind);
+	return view_read(&process->view, text.address, buf_extend(out, *size), *size) ? text.kind
+										      : 0;
 }
 
 bool cpython_read_str(struct cpython_process *process, uint64_t str, struct buf *out)

@@ -1,33 +1,23 @@
 #include "language/cpython/decode.h"
 
 #include "base/cursor.h"
+#include "language/unicode.h"
 
 enum { CODE_UNIT = 2, NO_LINE = 0 };
-
-static void put_character(struct buf *out, uint32_t point)
-{
-	static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-
-	/* Python keeps each byte of a file's name that is no UTF-8 as one of these surrogates. */
-	if (point >= 0xdc80 && point <= 0xdcff) {
-		buf_putc(out, (char)(point & 0xff));
-		return;
-	}
-	if (!point || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
-		point = 0xfffd;
-	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	buf_putc(out, (char)(leads[more] | point >> 6 * more));
-	while (more--)
-		buf_putc(out, (char)(0x80 | (point >> 6 * more & 0x3f)));
-}
 
 void cpython_decode_str(struct buf *out, struct bytes characters, unsigned kind)
 {
 	struct cursor in = cursor_over(characters, host_is_big_endian());
 
-	while ((kind == 1 || kind == 2 || kind == 4) && cursor_left(&in) >= kind)
-		put_character(out, (uint32_t)cursor_uint(&in, kind));
+	while ((kind == 1 || kind == 2 || kind == 4) && cursor_left(&in) >= kind) {
+		uint32_t point = (uint32_t)cursor_uint(&in, kind);
+
+		/* Python keeps each byte of a file's name that is no UTF-8 as one of these. */
+		if (point >= 0xdc80 && point <= 0xdcff)
+			buf_putc(out, (char)(point & 0xff));
+		else
+			put_character(out, point);
+	}
 }
 
 /* 3.9: pairs of how far to the next line's first instruction, and how far to that line. */

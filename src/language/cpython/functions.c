@@ -62,11 +62,12 @@ static struct cpython_function *parse(struct cpython_functions *self, unsigned m
 	struct bytes file = cursor_bytes(&in, head.file_size);
 	struct bytes table = cursor_bytes(&in, head.table_size);
 
-	if (in.failed || !name.size || !head.name_kind)
+	if (in.failed || !head.name_kind || (!name.size && head.is_partial))
 		return NULL;
 	table.data = arena_copy(&self->storage, table.data, table.size);
 	struct cpython_function function = {
-		{LANGUAGE_FUNCTION, keep_str(self, name, head.name_kind),
+		{LANGUAGE_FUNCTION,
+		 name.size ? keep_str(self, name, head.name_kind) : "(anonymous)",
 		 keep_str(self, file, head.file_kind), .first_line = (uint32_t)head.first_line},
 		.lines = {minor, table, head.is_partial, head.first_line},
 	};

@@ -155,11 +155,13 @@ struct cpython_frame {
  * A fingerprint tells a code object from others that had its address. Starting from 0, mix in
  *   1. the pointers at code_name, code_file and code_line_table, then the first line as 32 bits;
  *   2. from 3.12, its version;
- *   3. before that, as the allocator hands out the same addresses again, for each of those three
- *      objects: its length, and the two words that end that many bytes after str_ascii_data (for
- *      the table, after bytes_data).
+ *   3. for the contents of each of those three objects: their size, and the words of their last
+ *      FINGERPRINTED_BYTES, padded with zeroes. The allocator hands out the same addresses again,
+ *      and versions start anew with each interpreter.
  * It is the upper half of the result.
  */
+enum { FINGERPRINTED_BYTES = 240 };
+
 static inline uint64_t cpython_mix(uint64_t state, uint64_t word)
 {
 	return ((state << 23 | state >> 41) ^ word) * 0x9e3779b97f4a7c15;

@@ -73,7 +73,7 @@ static bool has_spare_loops(const struct placing *placing, size_t spare)
 {
 	const struct sighting *seen = &placing->seen;
 
-	return (seen->head.outcome == CPYTHON_WHOLE || seen->head.outcome == CPYTHON_NO_THREAD) &&
+	return seen->head.outcome == CPYTHON_WHOLE &&
 	       placing->placer->loops.count == seen->calls + spare;
 }
 
@@ -205,6 +205,13 @@ static void add_frames(const struct placing *placing)
 		language_sample_add_gap(placing->sample, carrier_of(placing, call), flaw);
 }
 
+static const char *why_unsighted(struct target_memory *memory)
+{
+	target_word(memory, 0); /* the right to read is checked before the address */
+	return memory->is_refused ? "sonde may not read the process's memory"
+				  : "they were not read at the moment of the sample";
+}
+
 void cpython_place(struct cpython_placer *self, struct cpython_process *process,
 		   struct language_sample *sample)
 {
@@ -218,7 +225,7 @@ void cpython_place(struct cpython_placer *self, struct cpython_process *process,
 		return;
 	if (!sample->sighting.count)
 		language_sample_add_gap(sample, self->loops.items[0],
-					"they were not read at the moment of the sample");
+					why_unsighted(&process->host->memory));
 	/* The pointer to the previous cframe may not have been written either. */
 	else if (is_linking(&placing) && !(placing.is_chain_whole && has_spare_loops(&placing, 1)))
 		language_sample_add_gap(sample, 0, "the eval loop was just linking them");

@@ -1,6 +1,6 @@
 #include "language/hotspot/methods.h"
 
-#include "base/buf.h"
+#include "language/unicode.h"
 
 enum {
 	HEAD_SIZE = 256,
@@ -8,6 +8,10 @@ enum {
 	LONGEST_SYMBOL = 1024,
 	HAS_LINES = 1,
 	LONG_PAIR = 0xff,
+	INVOKEVIRTUAL = 0xb6,
+	INVOKEDYNAMIC = 0xba,
+	FAST_INVOKEVFINAL = 0xe3,
+	INVOKEHANDLE = 0xe9,
 };
 
 /* An agent that redefines a class frees its methods, and no epoch shows that. */
@@ -34,6 +38,26 @@ static bool still_holds(const struct hotspot_vm *vm, const struct tenure *tenure
 	       (vm->memory->is_gone || vm->sample_time < tenure->until + LEASE_NS);
 }
 
+static uint32_t surrogate_at(const uint8_t *bytes)
+{
+	return bytes[0] == 0xed ? 0xd000 | (bytes[1] & 0x3fu) << 6 | (bytes[2] & 0x3fu) : 0;
+}
+
+/* Modified UTF-8 has each half of a surrogate pair as a character of three bytes. */
+static void put_modified_utf8(struct buf *text, struct bytes name)
+{
+	for (const uint8_t *at = name.data, *end = at + name.size; at < end;) {
+		if (end - at >= 6 && is_high_surrogate(surrogate_at(at)) &&
+		    is_low_surrogate(surrogate_at(at + 3))) {
+			put_character(text,
+				      join_surrogates(surrogate_at(at), surrogate_at(at + 3)));
+			at += 6;
+		} else {
+			buf_putc(text, (char)*at++);
+		}
+	}
+}
+
 /* Appends the Symbol that `pointer` points at. */
 static bool read_symbol(struct hotspot_vm *vm, uint64_t pointer, struct buf *text)
 {
@@ -45,7 +69,7 @@ static bool read_symbol(struct hotspot_vm *vm, uint64_t pointer, struct buf *tex
 	struct cursor in = cursor_from(symbol, vm->layout.symbol.body, false);
 	struct bytes body = cursor_bytes(&in, MIN(length, cursor_left(&in)));
 
-	buf_put_bytes(text, body);
+	put_modified_utf8(text, body);
 	return body.size && !memchr(body.data, '\0', body.size);
 }
 
@@ -190,6 +214,19 @@ static bool read_lines(struct hotspot_vm *vm, struct java_method *method, struct
 	return true;
 }
 
+/* An operand may look like a call, and so does what has not been read. */
+static bool may_call(struct cursor bytecodes, uint16_t size)
+{
+	while (size--) {
+		uint8_t code = cursor_u8(&bytecodes);
+
+		if (bytecodes.failed || (code >= INVOKEVIRTUAL && code <= INVOKEDYNAMIC) ||
+		    code == FAST_INVOKEVFINAL || code == INVOKEHANDLE)
+			return true;
+	}
+	return false;
+}
+
 /* Of a ConstMethod. */
 static uint64_t fingerprint_of(const struct hotspot_vm *vm, struct bytes head)
 {
@@ -225,6 +262,8 @@ static bool read_method(struct java_methods *methods, struct hotspot_vm *vm, uin
 		.is_permanent = class->is_permanent,
 		.fingerprint = fingerprint_of(vm, head),
 	};
+	method->may_call = may_call(cursor_from(head, layout->const_method.whole, false),
+				    method->bytecode_size);
 	return !(member(head, layout->const_method.flags, 2) & HAS_LINES) ||
 	       read_lines(vm, method, head, lines);
 }

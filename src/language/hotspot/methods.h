@@ -9,7 +9,8 @@ struct java_method {
 	uint64_t bytecodes; /* their address */
 	uint16_t bytecode_size;
 	struct bytes lines; /* the compressed table */
-	bool is_permanent;  /* its class is never unloaded */
+	bool may_call;
+	bool is_permanent; /* its class is never unloaded */
 	uint64_t fingerprint;
 	struct tenure tenure;
 };

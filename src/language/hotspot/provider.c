@@ -128,7 +128,8 @@ static void name_compiled(const struct naming *at, struct code_blob *blob)
 	scopes_at(&jvm->methods, &jvm->vm, blob, frame, &scopes);
 	for (size_t i = 0; i < scopes.count; i++)
 		add_method(at, scopes.items[i].method, scopes.items[i].line,
-			   i + 1 < scopes.count ? LANGUAGE_FRAME_INLINED : 0);
+			   (i + 1 < scopes.count ? LANGUAGE_FRAME_INLINED : 0) |
+				   (!i && scopes.is_vague ? LANGUAGE_FRAME_VAGUE : 0));
 }
 
 static void name_interpreted_method(const struct naming *at, const struct finding *found)

@@ -72,6 +72,7 @@ void scopes_at(struct java_methods *methods, struct hotspot_vm *vm, struct code_
 	const struct reader reader = {methods, vm, &blob->nmethod};
 	uint32_t scope = frame.flags & FRAME_RETURN ? blob_scope_at(blob, frame.ip) : 0;
 
+	chain->is_vague = false;
 	if (!code_from(&blob->code, frame.ip).size || !blob->nmethod.pc_descs.count || scope) {
 		decode(&reader, scope, chain);
 	} else if (vm->has_all_scopes) {
@@ -84,5 +85,6 @@ void scopes_at(struct java_methods *methods, struct hotspot_vm *vm, struct code_
 		decode(&reader, around.after, chain);
 		decode(&reader, around.before, &before);
 		keep_common(chain, &before);
+		chain->is_vague = chain->items[0].method && chain->items[0].method->may_call;
 	}
 }

@@ -13,6 +13,7 @@ struct scope {
 /* Innermost first. The last is in the nmethod's own method. */
 struct scope_chain {
 	size_t count;
+	bool is_vague; /* the address may be in a further method, inlined in the first */
 	struct scope items[DEEPEST_INLINING];
 };
 

@@ -1,5 +1,7 @@
 #include "language/v8/text.h"
 
+#include "language/unicode.h"
+
 enum representation { SEQUENTIAL, CONS, EXTERNAL, SLICED, THIN = 5 };
 
 /* The bits of a string's instance type, and its fields. */
@@ -91,16 +93,6 @@ static bool read_range(struct reading *self, v8_tagged pointer, uint32_t from, u
 	}
 }
 
-static void put_utf8(struct buf *out, uint32_t point)
-{
-	static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	buf_putc(out, (char)(leads[more] | point >> 6 * more));
-	while (more--)
-		buf_putc(out, (char)(0x80 | (point >> 6 * more & 0x3f)));
-}
-
 static void keep_units(void *context, const uint16_t *units, size_t count)
 {
 	buf_put(context, units, count * sizeof(*units));
@@ -108,7 +100,6 @@ static void keep_units(void *context, const uint16_t *units, size_t count)
 
 bool v8_read_name(struct v8_heap *heap, v8_tagged string, struct buf *name)
 {
-	const uint32_t high = 0xd800, low = 0xdc00, span = 0x400, replacement = 0xfffd;
 	SCOPED_BUF text = {0};
 	uint32_t length;
 
@@ -122,11 +113,11 @@ bool v8_read_name(struct v8_heap *heap, v8_tagged string, struct buf *name)
 		struct cursor ahead = in;
 		uint32_t next = cursor_u16(&ahead);
 
-		if (point - high < span && next - low < span) {
-			point = 0x10000 + (point - high) * span + next - low;
+		if (is_high_surrogate(point) && is_low_surrogate(next)) {
+			point = join_surrogates(point, next);
 			in = ahead;
 		}
-		put_utf8(name, !point || point - high < 2 * span ? replacement : point);
+		put_character(name, point);
 	}
 	return true;
 }

@@ -27,6 +27,8 @@ static void render_frame(struct rows *rows, uint32_t location, uint32_t index)
 	json_bool(out, "inlined", function->inlined || at->flags & LOCATION_INLINED);
 	if (at->flags & LOCATION_TAIL_CALL)
 		json_bool(out, "tail_call", true);
+	if (at->flags & LOCATION_VAGUE)
+		json_bool(out, "may_hide_inlined", true);
 	json_string(out, "language", function->language);
 	json_string(out, "reason", location_gap_reason(at));
 	json_string(out, "file", frame->file);

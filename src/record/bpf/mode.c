@@ -141,7 +141,7 @@ struct programs *bpf_mode_choose(struct event_list *events, const struct samplin
 	else if (options->spans)
 		programs = pair_events(events, options, target, command, &why);
 	else if (!needs.unwinds_samples && !needs.follows_tasks)
-		error_set(&why, "these events and options leave BPF nothing to do");
+		error_set(&why, "sonde has no BPF program for these events and options");
 	else
 		programs = programs_load(&needs, &why);
 	if (programs && needs.waits_of)

@@ -215,19 +215,6 @@ void folder_names(const char *path, string_list *names)
 	free(entries);
 }
 
-void folder_numbers(const char *path, number_list *numbers)
-{
-	DIR *folder = opendir(path);
-	uint64_t number;
-
-	if (!folder)
-		return;
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		if (parse_u64(entry->d_name, &number))
-			vec_push(numbers, (uint32_t)number);
-	closedir(folder);
-}
-
 void file_lines(const char *path, string_list *lines)
 {
 	SCOPED_BUF text = {0};

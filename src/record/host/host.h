@@ -67,8 +67,5 @@ bool host_bind_thread(uint32_t cpu);
 /* Lists from /proc and /sys; what cannot be read is empty. The names without a dot, sorted. */
 void folder_names(const char *path, string_list *names);
 
-/* Appends the names that are numbers, in the folder's order: tasks come oldest first. */
-void folder_numbers(const char *path, number_list *numbers);
-
 /* Appends the lines that are not empty. */
 void file_lines(const char *path, string_list *lines);

@@ -51,13 +51,6 @@ bool target_has_cpu(const struct target *target, uint32_t cpu)
 	return !target->cpus.count || number_list_has(&target->cpus, cpu);
 }
 
-void process_threads(uint32_t pid, number_list *tids)
-{
-	SCOPED_FREE char *folder = xasprintf("/proc/%u/task", pid);
-
-	folder_numbers(folder, tids);
-}
-
 void target_threads(const struct target *target, number_list *tids)
 {
 	vec_each(pid, &target->pids)

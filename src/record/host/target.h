@@ -52,9 +52,6 @@ void target_cpus(const struct target *target, number_list *cpus);
 /* Whether what runs on this CPU is measured. */
 bool target_has_cpu(const struct target *target, uint32_t cpu);
 
-/* Appends the threads that a process has now, oldest first. */
-void process_threads(uint32_t pid, number_list *tids);
-
 /* Appends the threads that the pids and tids stand for now. */
 void target_threads(const struct target *target, number_list *tids);
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/proc.h"
 #include "record/events/sampling.h"
 #include "record/host/host.h"
 #include "record/perf/account_book.h"

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "base/proc.h"
 #include "record/host/file_catcher.h"
 #include "record/host/host.h"
 #include "record/host/side_band.h"
@@ -13,9 +14,9 @@
 enum { MOST_OTHER_FILES = 1 << 16 };
 
 struct change {
-	enum { CHANGE_FORK, CHANGE_END, CHANGE_MAPPING } kind; /* an exec ends a process too */
+	enum { CHANGE_FORK, CHANGE_EXIT, CHANGE_EXEC, CHANGE_MAPPING } kind;
 	uint64_t time;
-	uint32_t pid, parent_pid;
+	uint32_t pid, parent_pid, tid;
 	struct mmap_event mmap; /* it owns its path */
 };
 
@@ -113,10 +114,20 @@ static void set_runtime(struct runtime_watch *watch, const struct change *change
 		eventfd_write(watch->news_fd, 1);
 }
 
+static bool goes_on_after(struct runtime_watch *watch, const struct change *exit)
+{
+	struct watched_runtime unused;
+
+	return runtime_watch_find(watch, exit->pid, &unused) &&
+	       process_living_thread(exit->pid, exit->tid);
+}
+
 static void apply(struct runtime_watch *watch, const struct change *change)
 {
 	struct watched_runtime runtime = {0};
 
+	if (change->kind == CHANGE_EXIT && goes_on_after(watch, change))
+		return;
 	if (change->kind == CHANGE_FORK)
 		runtime_watch_find(watch, change->parent_pid, &runtime);
 	if (change->kind == CHANGE_MAPPING &&
@@ -202,14 +213,20 @@ static bool parse_change(struct bytes record, struct change *change)
 		change->kind = CHANGE_MAPPING;
 		return mapping_is_code_from_file(&change->mmap);
 	}
-	change->kind = task.header.type == PERF_RECORD_FORK ? CHANGE_FORK : CHANGE_END;
 	change->pid = task.pid;
 	change->parent_pid = task.parent_pid;
-	if (task.header.type == PERF_RECORD_COMM)
+	change->tid = task.tid;
+	switch (task.header.type) {
+	case PERF_RECORD_FORK: /* there the flag marks a task that was there before */
+		change->kind = CHANGE_FORK;
+		return task.pid == task.tid && !has_exec_flag;
+	case PERF_RECORD_COMM:
+		change->kind = CHANGE_EXEC;
 		return has_exec_flag;
-	/* On a fork, that flag marks a task that was there before. */
-	return (task.header.type == PERF_RECORD_FORK || task.header.type == PERF_RECORD_EXIT) &&
-	       task.pid == task.tid && !has_exec_flag;
+	default:
+		change->kind = CHANGE_EXIT;
+		return task.header.type == PERF_RECORD_EXIT;
+	}
 }
 
 void runtime_watch_note_record(struct runtime_watch *watch, struct bytes record, uint64_t time)

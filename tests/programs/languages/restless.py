@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import os
 import sys
 import threading
 import time
@@ -49,6 +50,16 @@ def fleeting():
         globals()[f"run_{kind}"](compile(source, f"<made {kind}>", "exec"))
 
 
+def lookalikes():
+    """Their names and paths are as long as each other's, and end alike."""
+    for letter in "abcdef":
+        name = f"{letter}_request_for_the_user"
+        source = f"def {name}():\n for _ in range(2000000): pass\n{name}()"
+        space = {}
+        exec(compile(source, f"/srv/{letter}/templates/index.html", "exec"), space)
+        space.clear()
+
+
 @ctypes.CFUNCTYPE(ctypes.c_int)
 def compare():
     return 0
@@ -88,6 +99,22 @@ def without_gil():
     thread.start()
     calls(0.2)
     thread.join()
+
+
+def orphaned():
+    """The main thread ends, and another goes on."""
+    def survivor():
+        time.sleep(0.1)
+        calls(0.3)
+        os._exit(0)
+
+    threading.Thread(target=survivor).start()
+    ctypes.CDLL(None).pthread_exit(0)
+
+
+def nameless():
+    calls.__code__ = calls.__code__.replace(co_qualname="")
+    calls()
 
 
 def green():

@@ -19,16 +19,42 @@ struct {
 	__type(value, uint64_t);
 } sent_descriptions SEC(".maps");
 
-__noinline uint64_t cpython_mix_contents(struct cpython *python, uint64_t digest, uint32_t field,
-					 uint32_t data)
+/* Where the characters of a str are, and their size. Its head is left in `text`. */
+static __always_inline bool find_text(struct cpython *python, uint64_t str, uint64_t *address,
+				      uint64_t *size)
+{
+	const struct cpython_layout *layout = &python->layout;
+	bool is_read = read_object(&python->text, str, layout->str_ascii_data);
+	struct cpython_str_form form =
+		cpython_str_form(layout, byte_in(&python->text, layout->str_state));
+
+	*address = form.is_compact ? str + form.data : user_word(str + form.data);
+	*size = word_in(&python->text, layout->object_length) * form.kind;
+	return is_read;
+}
+
+__noinline uint64_t cpython_mix_contents(struct cpython *python, uint64_t digest, uint32_t field)
 {
 	if (!python)
 		return 0;
-	uint64_t object = word_in(&python->code, field), tail[2];
-	uint64_t length = user_word(object + python->layout.object_length);
+	const struct cpython_layout *layout = &python->layout;
+	uint64_t object = word_in(&python->code, field), address = object + layout->bytes_data,
+		 size;
 
-	bpf_probe_read_user(tail, sizeof(tail), (void *)(object + data + length - sizeof(tail)));
-	return cpython_mix(cpython_mix(cpython_mix(digest, length), tail[0]), tail[1]);
+	if (field == layout->code_line_table)
+		size = user_word(object + layout->object_length);
+	else
+		find_text(python, object, &address, &size);
+	uint64_t tail_size = size < FINGERPRINTED_BYTES ? size : FINGERPRINTED_BYTES;
+
+	barrier_var(tail_size);
+	*(uint64_t *)(python->text.bytes + (tail_size & (OBJECT_BYTES - 8))) = 0;
+	read_object(&python->text, address + size - tail_size, tail_size);
+	digest = cpython_mix(digest, size);
+#pragma nounroll
+	for (uint64_t at = 0; at < FINGERPRINTED_BYTES && at < tail_size; at += 8)
+		digest = cpython_mix(digest, word_in(&python->text, at));
+	return digest;
 }
 
 static __always_inline uint32_t fingerprint(struct cpython *python)
@@ -41,11 +67,10 @@ static __always_inline uint32_t fingerprint(struct cpython *python)
 	digest = cpython_mix(digest, word_in(code, layout->code_line_table));
 	digest = cpython_mix(digest, (uint32_t)int_in(code, layout->code_first_line));
 	if (layout->code_version)
-		return cpython_mix(digest, (uint32_t)int_in(code, layout->code_version)) >> 32;
-	digest = cpython_mix_contents(python, digest, layout->code_name, layout->str_ascii_data);
-	digest = cpython_mix_contents(python, digest, layout->code_file, layout->str_ascii_data);
-	return cpython_mix_contents(python, digest, layout->code_line_table, layout->bytes_data) >>
-	       32;
+		digest = cpython_mix(digest, (uint32_t)int_in(code, layout->code_version));
+	digest = cpython_mix_contents(python, digest, layout->code_name);
+	digest = cpython_mix_contents(python, digest, layout->code_file);
+	return cpython_mix_contents(python, digest, layout->code_line_table) >> 32;
 }
 
 /* Returns how many bytes it has put at `at` in the record's tail, or -1. */
@@ -64,21 +89,14 @@ static __always_inline int put_bytes(struct cpython *python, uint64_t at, uint64
 	return (int)size;
 }
 
-/* The same, for the str in a field of the code. Its head is left in `text`. */
+/* The same, for the str in a field of the code. */
 __noinline int cpython_put_text(struct cpython *python, uint64_t at, uint32_t field)
 {
-	if (!python)
-		return -1;
-	const struct cpython_layout *layout = &python->layout;
-	uint64_t str = word_in(&python->code, field);
+	uint64_t address, size;
 
-	if (!read_object(&python->text, str, layout->str_ascii_data))
+	if (!python || !find_text(python, word_in(&python->code, field), &address, &size))
 		return -1;
-	struct cpython_str_form form =
-		cpython_str_form(layout, byte_in(&python->text, layout->str_state));
-
-	return put_bytes(python, at, form.is_compact ? str + form.data : user_word(str + form.data),
-			 word_in(&python->text, layout->object_length) * form.kind, LONGEST_TEXT);
+	return put_bytes(python, at, address, size, LONGEST_TEXT);
 }
 
 static __always_inline uint8_t kind_of_text(const struct cpython *python)

@@ -7,11 +7,15 @@ enum {
 	MOST_ROUNDS = 64,
 	DESCRIPTOR_BYTES = 4096, /* more than any has, and less than lies between two */
 	THREAD_PREVIOUS = 0,
+	IS_BOOKMARK = 1,
 };
 
 enum { GO_ON, FOUND, ENDED };
 
-/* Where each thread's was last. Threads may share a place, so it is checked at each use. */
+/*
+ * Where each thread's was last, or with IS_BOOKMARK where a long search is to go on. Threads may
+ * share a place, so it is checked at each use.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1 << STATE_BITS);
@@ -146,15 +150,23 @@ __noinline int cpython_find_state(struct cpython *python)
 
 	if (!python || !last)
 		return false;
-	uint64_t state = *last;
+	uint64_t noted = *last, state = noted & ~(uint64_t)IS_BOOKMARK;
 
 	if (state && !python->has_subinterpreters && read_state(python, state) &&
-	    is_listed(python, state) && cpython_take_state(python, state))
-		return true;
+	    is_listed(python, state)) {
+		if (cpython_take_state(python, state))
+			return true;
+		if (noted & IS_BOOKMARK) {
+			python->next_state = state;
+			python->interpreter = 0;
+		}
+	}
 #pragma nounroll
 	for (int i = 0; i < MOST_ROUNDS && result == GO_ON; i++)
 		result = cpython_search_round(python);
 	if (result == FOUND)
 		*last = python->state;
+	else if (result == GO_ON || noted & IS_BOOKMARK)
+		*last = result == GO_ON ? python->next_state | IS_BOOKMARK : 0;
 	return result == FOUND;
 }
