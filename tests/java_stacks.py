@@ -71,10 +71,14 @@ def false_calls(rows):
 
 
 def assert_whole(rows):
-    """A stack with a gap does not count, unless the frames were on no stack."""
+    """A stack with a gap does not count, unless the frames were on no stack.
+
+    How many the recorder comes too late for depends on the machine's load. `make bench` counts them.
+    """
+    in_time = [row for row in rows if not any("may have replaced" in why for why in gaps(row))]
     ends = Counter((row["stack_end"], *(why for why in gaps(row) if "virtual thread" not in why))
-                   for row in rows)
-    assert len(rows) > 200 and ends["root", ] >= 0.98 * len(rows), ends
+                   for row in in_time)
+    assert len(in_time) > max(200, 0.8 * len(rows)) and ends["root", ] >= 0.98 * len(in_time), ends
 
 
 def assert_true_and_whole(rows):

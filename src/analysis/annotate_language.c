@@ -44,28 +44,18 @@ static void list_lines(struct annotation *annotation, const struct sampled_funct
 	}
 }
 
-/* A class file knows only the name of its source, which by custom lies in its package's folder. */
-static char *path_of(const struct function *function)
+static const char *path_of(const struct function *function)
 {
-	const char *file = function->file, *name = function->name;
+	const char *path = function->file ? function->path : "?";
 
-	if (!streq(function->language, "java") || strchr(file, '/'))
-		return xstrdup(file + (starts_with(file, "file:///") ? strlen("file://") : 0));
-	const char *method = strrchr(name, '.');
-	const char *class = method ? memrchr(name, '.', (size_t)(method - name)) : NULL;
-	int length = class ? (int)(class + 1 - name) : 0;
-	char *path = xasprintf("%.*s%s", length, name, file);
-
-	for (int i = 0; i < length; i++)
-		path[i] = path[i] == '.' ? '/' : path[i];
-	return path;
+	return path + (starts_with(path, "file:///") ? strlen("file://") : 0);
 }
 
 void annotation_list_source(struct annotation *annotation, const struct sampled_function *sampled,
 			    const struct source_search *search)
 {
 	const struct function *function = sampled->function;
-	SCOPED_FREE char *path = function->file ? path_of(function) : xstrdup("?");
+	const char *path = path_of(function);
 
 	annotation->is_source = true;
 	list_lines(annotation, sampled, arena_strdup(&annotation->arena, path));

@@ -279,6 +279,7 @@ static void describe_language(const struct location *location, struct function *
 		return;
 	function->language = source->language;
 	function->file = *source->file ? source->file : NULL;
+	function->path = function->file;
 	function->short_file = function->file ? path_basename(function->file) : NULL;
 	function->first_line = source->first_line;
 	function->start = 0;

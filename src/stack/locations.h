@@ -93,7 +93,8 @@ struct function {
 
 	/* Only for a program's functions in a language, such as "python". Files may be NULL. */
 	const char *language, *file;
-	const char *short_file; /* as much of `file` as tells it from the others */
+	const char *path;       /* `file`, and for Java its package's folders before it */
+	const char *short_file; /* as much of `path` as tells it from the others */
 	uint32_t first_line;
 
 	/*

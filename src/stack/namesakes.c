@@ -62,14 +62,34 @@ bool name_is_placeholder(const char *name)
 	return !*name || *name == '(' || (ends_with(name, ">") && !ends_with(name, "init>"));
 }
 
-static void shorten_files(struct function *const *functions, size_t count)
+/* A class file knows only the name of its source, which by custom lies in its package's folder. */
+static const char *path_in_package(const struct function *function, struct arena *arena)
+{
+	const char *name = function->name, *method = strrchr(name, '.');
+	const char *class = method ? memrchr(name, '.', (size_t)(method - name)) : NULL;
+
+	if (!class || !streq(function->language, "java") || strchr(function->file, '/'))
+		return function->file;
+	char *path = arena_printf(arena, "%.*s/%s", (int)(class - name), name, function->file);
+
+	for (ptrdiff_t i = 0; i < class - name; i++)
+		path[i] = path[i] == '.' ? '/' : path[i];
+	return path;
+}
+
+static void shorten_files(struct function *const *functions, size_t count, struct arena *arena)
 {
 	SCOPED_VEC VEC(struct tailed_path) paths = {0};
 
-	for (size_t i = 0; i < count; i++)
-		if (functions[i]->file)
-			vec_push(&paths, (struct tailed_path){functions[i]->file,
-							      &functions[i]->short_file});
+	for (size_t i = 0; i < count; i++) {
+		struct function *function = functions[i];
+
+		if (!function->file)
+			continue;
+		if (function->path == function->file)
+			function->path = path_in_package(function, arena);
+		vec_push(&paths, (struct tailed_path){function->path, &function->short_file});
+	}
 	paths_find_tails(paths.items, paths.count);
 }
 
@@ -90,7 +110,7 @@ void namesakes_label(struct function *const *functions, size_t count, struct are
 	SCOPED_VEC VEC(uint32_t) bearers = {0};
 	SCOPED_BUF label = {0};
 
-	shorten_files(functions, count);
+	shorten_files(functions, count, arena);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t name = intern_add_string(&names, functions[i]->name);
 
@@ -108,7 +128,7 @@ void namesakes_label(struct function *const *functions, size_t count, struct are
 
 size_t namesake_match_place(const struct function *function, const char *text)
 {
-	const char *tail = function->file ? function->file : "?";
+	const char *tail = function->file ? function->path : "?";
 	SCOPED_FREE char *line = xasprintf(":%u)", function->first_line);
 
 	while (starts_with(text, " (")) {

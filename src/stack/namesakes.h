@@ -18,7 +18,8 @@ void paths_find_tails(struct tailed_path *paths, size_t count);
 /* Such as "<module>", "f.<locals>.<lambda>" and "(anonymous)": only a place says which is meant. */
 bool name_is_placeholder(const char *name);
 
-/* Sets `short_file` and `label` of functions of languages. New labels are made in the arena. */
+/* Sets `path`, `short_file` and `label` of functions of languages. New labels are made in the
+ * arena. */
 void namesakes_label(struct function *const *functions, size_t count, struct arena *arena);
 
 /* The length of " (FILE)" or " (FILE:LINE)" if `text` starts with one that fits, or else 0. */

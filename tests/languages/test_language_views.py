@@ -76,6 +76,13 @@ def test_the_run_time_works_for_a_line_of_the_program(profile):
     assert (by_caller["Cart.total"], by_caller["ext_sum"]) == (50, 5)
 
 
+def test_java_s_files_of_one_name_are_told_apart_by_their_packages():
+    sketch = LanguageSketch()
+    for package, count in ("com.a", 3), ("com.b", 1):
+        sketch.run(JIT, Frame(f"{package}.Util.f", "Util.java", 3, "java").at(4), count=count)
+    assert rows("srcline", *sketch.save()) == {"a/Util.java:4": 75, "b/Util.java:4": 25}
+
+
 def test_no_line_is_lent_across_a_gap():
     file = LanguageSketch().run("eval", TOTAL.at(7), "call", "eval", gap("lost")).save()
     assert rows("srcline", *file) == {"eval:?": 100}

@@ -79,8 +79,8 @@ def with_victim(*jobs):
 
 
 def hog():
-    end = time.thread_time() + 0.3
-    while time.thread_time() < end:
+    end = time.monotonic() + 0.3  # no system call, at which a busy machine would preempt it
+    while time.monotonic() < end:
         sum(range(100000))  # the hog's line
 
 
