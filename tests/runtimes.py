@@ -15,7 +15,7 @@ from support import ROOT, lack, need
 FOLDER = ROOT / "build-runtimes"
 PYTHONS = {f"python3.{minor}": f"python=3.{minor}" for minor in range(9, 15)}
 JAVAS = {f"jdk{major}": f"openjdk={major}" for major in (17, 21, 25)}
-NODES = {f"node{major}": f"nodejs={major}" for major in (20, 22, 24, 26)}
+NODES = {f"node{major}": f"nodejs={major}" for major in (20, 22, 24, 25, 26)}
 PACKAGES = {**PYTHONS, **JAVAS, **NODES,
             "python3.14t": "python-freethreading=3.14", "py-spy": "py-spy", "jdk11": "openjdk=11"}
 WANTS_ALL = bool(os.environ.get("SONDE_RUNTIMES"))

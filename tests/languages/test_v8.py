@@ -52,7 +52,7 @@ def major_of(node):
 
 @pytest.fixture(name="node")
 def known_node(node, monkeypatch):
-    if major_of(node) not in (20, 22, 24, 26):
+    if major_of(node) not in range(20, 27):
         pytest.skip("sonde does not know this version")
     monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)  # they take long to parse
     return node

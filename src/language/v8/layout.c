@@ -5,11 +5,21 @@
 #include "object/elf_symbols.h"
 
 static const struct v8_version versions[] = {
-	{11, 3, .code_data = 16, .bytecode_positions = 32, .regexp_kind = 3},
+	{11, 3, .code_data = 16, .bytecode_positions = 32, .regexp_kind = 3, .code_stream = 32,
+	 .code_size = 56},
+	{11, 8, .code_data = 8, .bytecode_positions = 32, .regexp_kind = 3, .code_stream = 24,
+	 .code_size = 44, .translations = {"5333213432103311111111111111111101111121", 12}},
 	{12, 4, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 3,
 	 .has_vector_slot = true, .translations = {"5333213432103311111111111111111101111121", 12}},
+	{12, 9, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 5,
+	 .has_vector_slot = true, .has_leading_span = true,
+	 .translations = {"53332134332100331111111111111111111101111121", 14}},
 	{13, 6, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 5,
 	 .has_vector_slot = true, .has_leading_span = true, .safepoint_count = 4,
+	 .translations = {"643321343331003311101111111111111111101111121", 14}},
+	{14, 1, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 5,
+	 .has_vector_slot = true, .has_leading_span = true, .safepoint_count = 4,
+	 .has_position_flags = true,
 	 .translations = {"643321343331003311101111111111111111101111121", 14}},
 	{14, 6, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 4, .module_scope = 5,
 	 .has_vector_slot = true, .has_leading_span = true, .safepoint_count = 4,
@@ -34,6 +44,7 @@ static const struct {
 	{"CodeKindBaseline", FIELD(baseline_kind)},
 	{"DeoptimizationDataLiteralArrayIndex", FIELD(deopt_literals)},
 	{"DeoptimizationDataSharedFunctionInfoIndex", FIELD(deopt_shared)},
+	{"DeoptimizationDataSharedFunctionInfoWrapperIndex", FIELD(deopt_shared)},
 	{"DeoptimizationDataWrappedSharedFunctionInfoIndex", FIELD(deopt_shared)},
 	{"DeoptimizationDataInliningPositionsIndex", FIELD(deopt_inlinings)},
 	{"frametype_WasmFrame", FIELD(wasm_frame)},
@@ -132,10 +143,8 @@ static bool find_version(struct v8_layout *layout, const struct elf_symtab *expo
 			return true;
 		}
 	}
-	return major ? error_set(
-			       err,
-			       "its V8 %u.%u is unknown: sonde reads those of Node 20, 22, 24 and 26",
-			       major, minor)
+	return major ? error_set(err, "its V8 %u.%u is unknown: sonde reads those of Node 20 to 26",
+				 major, minor)
 		     : error_set(err, "the version of its V8 is unknown");
 }
 
@@ -151,12 +160,11 @@ bool v8_layout_read(struct v8_layout *layout, const struct elf_file *file, struc
 		return error_set(err, "sonde knows the frames of V8 only on x86_64");
 	if (exported_int(&exports, "v8dbg_TaggedSize") != sizeof(uint64_t))
 		return error_set(err, "its V8 compresses pointers, and that layout is unknown");
-	/* V8 11 exports none of these four. */
-	if (layout->version.major == 11) {
-		layout->code_stream = 32;
-		layout->code_start = 40;
-		layout->code_flags = 48;
-		layout->code_size = 56;
+	if (layout->version.code_stream) {
+		layout->code_stream = layout->version.code_stream;
+		layout->code_start = layout->code_stream + 8;
+		layout->code_flags = layout->code_stream + 16;
+		layout->code_size = layout->version.code_size;
 	}
 	memset(layout->types, V8_STRING, FIRST_NONSTRING_TYPE);
 	take_symbols(layout, &exports);

@@ -59,6 +59,8 @@ struct v8_translation_format {
 struct v8_version {
 	uint8_t major, minor;
 	uint8_t code_data; /* its deoptimization data or bytecode; its table of positions is next */
+	uint8_t code_stream,
+		code_size; /* where not exported. Its start and flags follow the first */
 	uint8_t bytecode_positions;
 	uint8_t regexp_kind;
 	uint8_t module_scope;    /* the type of ScopeInfo that has a count more, or 0 */
