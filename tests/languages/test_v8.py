@@ -14,6 +14,19 @@ from pathlib import Path
 import pytest
 import support
 from bpf import both_ways, need_bpf
+from javascript_stacks import (
+    CASES,
+    KNOWN,
+    PROMPT,
+    TIERS,
+    assert_known_calls,
+    assert_known_stacks,
+    frames_of,
+    names_of,
+    samples_in,
+    symbols_of,
+    whole,
+)
 from recording import started, wait_until
 from runtimes import WANTS_ALL
 from support import (
@@ -30,18 +43,8 @@ from support import (
 )
 
 pytestmark = with_perf_events
-KNOWN = PROGRAMS / "languages" / "known_stacks.js"
 RESTLESS = PROGRAMS / "languages" / "restless.js"
 TYPESCRIPT = Path("/usr/share/nodejs/typescript/lib/tsc.js")
-CASES = ("methods generators inferred unicode callback native adapted evals asynchronous modules "
-         "workers").split()
-PROMPT = ["--no-concurrent-recompilation", "--no-concurrent-osr"]
-TIERS = {"ignition": ["--max-opt=0"], "sparkplug": ["--max-opt=1", "--always-sparkplug"],
-         "maglev": ["--maglev", "--max-opt=2", "--maglev-inlining", *PROMPT,
-                    "--max-maglev-inlined-bytecode-size=45"],  # which spin() exceeds
-         "turbofan": ["--no-maglev", *PROMPT],
-         "deoptimized": ["--deopt-every-n-times=20000", *PROMPT],
-         "collected": ["--stress-compaction", "--gc-interval=20000", *PROMPT]}
 CLOCK = ("-e", "cpu-clock:u")
 slow = pytest.mark.skipif(not WANTS_ALL, reason="it is for make test-runtimes")
 
@@ -91,61 +94,6 @@ def record(*command, flags=CLOCK, as_user=()):
     return output, samples()
 
 
-def frames_of(sample):
-    return [(frame["symbol"], frame.get("file"), frame.get("line") or 0)
-            for frame in sample["stack"]
-            if frame.get("dso") == "[javascript]" and frame["symbol"] != "[missing]"]
-
-
-def names_of(sample):
-    return [name for name, _, _ in frames_of(sample)]
-
-
-def symbols_of(sample):
-    return [frame.get("symbol", "") for frame in sample["stack"]]
-
-
-def has_gap(sample):
-    """A perf map's name stands in for a gap."""
-    return sample["stack_end"] != "root" or any(
-        symbol.startswith(("[missing]", "JS:", "Eval:")) for symbol in symbols_of(sample))
-
-
-def samples_in(function, rows):
-    found = [sample for sample in rows if function in names_of(sample)]
-    assert len(found) >= 20
-    return found
-
-
-def whole(rows, at_least=0.9):
-    found = [sample for sample in rows if not has_gap(sample)]
-    assert len(found) >= at_least * len(rows)
-    return found
-
-
-def is_part_of(frames, truth):
-    rest = iter(truth)
-    return all(any(frame[:2] == true[:2] and frame[2] in (0, true[2]) for true in rest)
-               for frame in frames)
-
-
-def assert_known_stacks(output, rows, cases=CASES, at_least=0.9):
-    """Each stack in spin() is that of a case, or if it has a gap a part of that."""
-    truths = {tuple(map(tuple, callers)): case
-              for case, callers in map(json.loads, output.splitlines())}
-    rows = [row for row in samples_in("spin", rows) if names_of(row)[0] == "spin"]
-    seen = Counter()
-    for sample in rows:
-        (_, file, line), *callers = frames_of(sample)
-        assert Path(file).name == KNOWN.name and line in (0, *range(23, 29))
-        [truth, *_] = [truth for truth in truths if is_part_of(callers, truth)
-                       and (has_gap(sample) or len(truth) == len(callers))] or [None]
-        assert truth, callers
-        seen[truths[truth]] += tuple(callers) == truth
-    assert seen.total() >= at_least * len(rows)
-    assert not at_least or set(+seen) == set(cases)
-
-
 @pytest.mark.parametrize("tier", TIERS)
 def test_stacks_are_those_of_v8s_own_traces(node, tier):
     if tier == "maglev" and "1" not in run(node, "-p", "process.config.variables.v8_enable_maglev"
@@ -155,6 +103,13 @@ def test_stacks_are_those_of_v8s_own_traces(node, tier):
     assert_known_stacks(output, rows, at_least=0 if tier in ("deoptimized", "collected") else 0.9)
     inlines = any(frame["inlined"] for row in rows for frame in row["stack"] if "language" in frame)
     assert inlines == (tier not in ("ignition", "sparkplug"))
+
+
+@pytest.mark.parametrize("tier", [pytest.param("ignition", marks=slow), "sparkplug",
+                                  pytest.param("turbofan", marks=slow)])
+def test_stacks_are_true_within_calls_and_returns(node, tier, monkeypatch):
+    monkeypatch.setenv("ROUNDS", "3")
+    assert_known_calls(*record(node, *TIERS[tier], KNOWN, *CASES))
 
 
 @pytest.mark.usefixtures("nobody")
@@ -232,8 +187,7 @@ def test_a_function_is_not_taken_for_the_one_that_had_its_address(node, flags):
     pairs = [match.groups() for stack in stacks
              if (match := re.search(r"(?:made_(\d+)|\[missing]);by_(\d)", stack))]
     wrong = [(made, by) for made, by in pairs if made and int(made) % 7 != int(by)]
-    # Only the first samples are read before any address has been seen to change hands.
-    assert len(pairs) > 20 and len(set(wrong)) <= 3, wrong
+    assert len(pairs) > 20 and not wrong
 
 
 @slow

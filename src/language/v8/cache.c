@@ -5,8 +5,8 @@
 
 /* To free an address and fill it again takes a full collection, and then a compilation. */
 #define LATELY_NS (200 * NS_PER_MS)
+#define JUST_NOW_NS (16 * NS_PER_MS) /* two of the recorder's rounds */
 #define RESTLESS_NS NS_PER_SEC
-#define PROMPT_NS (20 * NS_PER_MS)
 
 enum { LARGEST_LIBRARY = 64 << 20, LONGEST_CALL = 8, TRAP = 0xcc };
 
@@ -35,7 +35,7 @@ void v8_cache_begin(struct v8_cache *cache, uint64_t time, uint64_t now)
 		v8_cache_free(cache);
 	cache->summoned.count = 0;
 	cache->time = time;
-	cache->now = now;
+	cache->now = cache->library.now = now;
 }
 
 static struct entry *known_code(const struct v8_cache *cache, uint64_t pc)
@@ -135,9 +135,9 @@ static enum verdict verify(struct v8_cache *cache, struct entry *entry, struct v
 	return REFUTED;
 }
 
-static bool was_seen_lately(const struct v8_cache *cache, const struct entry *entry)
+static bool was_seen_within(const struct v8_cache *cache, const struct entry *entry, uint64_t ns)
 {
-	return entry->unit.witness.seen_at + LATELY_NS >= cache->time;
+	return entry->unit.witness.seen_at + ns >= cache->time;
 }
 
 /* `before` is what was last known at its address, or NULL. */
@@ -147,7 +147,7 @@ static struct entry *add_entry(struct v8_cache *cache, const struct v8_unit *uni
 	struct entry entry = {*unit, .read_at = cache->now};
 
 	entry.unit.witness.asked_at = entry.unit.witness.seen_at = cache->now;
-	if (before && was_seen_lately(cache, before)) {
+	if (before && was_seen_within(cache, before, LATELY_NS)) {
 		bool fits = before->unit.start == unit->start && before->unit.size == unit->size;
 
 		entry.is_successor = !fits || !have_same_names(before->unit.positions.function,
@@ -158,31 +158,46 @@ static struct entry *add_entry(struct v8_cache *cache, const struct v8_unit *uni
 	return v8_library_keep(&cache->library, &entry, sizeof(entry));
 }
 
+/* What eval makes may soon give way to its like, down to the address of each object. */
+static bool is_of_new_eval(const struct v8_cache *cache, const struct v8_function *function)
+{
+	return function && function->script->is_nameless && cache->time < function->script->read_at;
+}
+
+static bool has_new_eval(const struct v8_cache *cache, const struct v8_positions *positions)
+{
+	for (size_t i = 0; i < positions->inlining_count; i++)
+		if (is_of_new_eval(cache, positions->inlinings[i].function))
+			return true;
+	return is_of_new_eval(cache, positions->function);
+}
+
 static const struct v8_unit *if_sure(const struct v8_cache *cache, const struct entry *entry,
 				     enum verdict verdict)
 {
-	const struct v8_function *function = entry->unit.positions.function;
-
 	if (is_restless(cache) && verdict != CONFIRMED)
 		return NULL;
-	if (cache->time < entry->read_at && (entry->is_successor || is_restless(cache)))
-		return NULL;
-	/* What eval makes may soon give way to its like, down to the address of each object. */
-	if (function && function->script->is_nameless && cache->time + PROMPT_NS < entry->read_at)
+	if (cache->time < entry->read_at && (entry->is_successor || is_restless(cache) ||
+					     has_new_eval(cache, &entry->unit.positions)))
 		return NULL;
 	return &entry->unit;
 }
 
 /* For the last samples of an isolate, and for what has moved out of a page that is gone. */
-static const struct v8_unit *if_only_unreadable(const struct v8_cache *cache,
-						const struct entry *entry, struct v8_clues clues)
+static const struct v8_unit *if_only_unreadable(struct v8_cache *cache, struct entry *entry,
+						struct v8_clues clues)
 {
 	if (!entry || entry->unit.witness.testimony != V8_UNREADABLE)
 		return NULL;
 	bool has_same_closure = clues.closure == entry->closure && entry->link.seen_at;
+	bool is_sure = has_same_closure || was_seen_within(cache, entry, LATELY_NS);
 
-	return has_same_closure || was_seen_lately(cache, entry) ? if_sure(cache, entry, UNPROVEN)
-								 : NULL;
+	/* No slot tells it from other code, even its function's, that the page held in between. */
+	if (entry->unit.kind == V8_UNIT_OPTIMIZED)
+		is_sure = was_seen_within(cache, entry, JUST_NOW_NS) &&
+			  (has_same_closure || cache->library.heap.memory->is_gone ||
+			   ask_clues(cache, entry, clues) == CONFIRMED);
+	return is_sure ? if_sure(cache, entry, UNPROVEN) : NULL;
 }
 
 const struct v8_unit *v8_cache_bytecode(struct v8_cache *cache, v8_tagged bytecode,
@@ -232,6 +247,13 @@ static bool may_be_at(struct v8_cache *cache, const struct v8_unit *unit, struct
 	       arch_x86_64.ends_in_call(bytes_of(code, sizeof(code)), false, &call);
 }
 
+/* A frame that is not built yet has its JSFunction in a register. */
+static bool is_vouched_for(struct v8_cache *cache, struct entry *entry, struct v8_clues clues)
+{
+	return ask_clues(cache, entry, clues) == CONFIRMED ||
+	       v8_shared_of(&cache->library.heap, clues.callee) == entry->unit.shared;
+}
+
 const struct v8_unit *v8_cache_code(struct v8_cache *cache, struct chain_frame frame,
 				    struct v8_clues clues)
 {
@@ -243,8 +265,7 @@ const struct v8_unit *v8_cache_code(struct v8_cache *cache, struct chain_frame f
 		return if_only_unreadable(cache, known, clues);
 	/* It may have come there after the sample. Baseline code has a slot to tell that by. */
 	if (entry->unit.kind == V8_UNIT_OPTIMIZED && cache->time < entry->read_at &&
-	    (!may_be_at(cache, &entry->unit, frame) ||
-	     v8_cache_is_belied(cache, &entry->unit, clues.closure)))
+	    !(may_be_at(cache, &entry->unit, frame) && is_vouched_for(cache, entry, clues)))
 		return NULL;
 	return if_sure(cache, entry, verdict);
 }

@@ -5,7 +5,9 @@
  *   - its own bytes were unchanged at some time after the sample;
  *   - the frame's JSFunction does not lead to another. A dead object may look alive for long, but
  *     what the sample points at is never older than the sample;
- *   - it was read before the sample, if another had its address a moment ago.
+ *   - it was read before the sample, if another had its address a moment ago;
+ *   - the JSFunction does lead to it, if it is optimized code that was read after the sample;
+ *   - its script was read before the sample, if eval made that.
  * Once a function is seen to give way to its like, the process is *restless* for a while. Any unit
  * must then have been read before the sample, and the JSFunction must lead to it.
  */

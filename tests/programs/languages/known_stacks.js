@@ -1,12 +1,12 @@
 // Reaches spin() in many ways, and prints each way as V8's own stack traces have it.
-// Arguments choose cases.
+// Arguments choose cases. With few ROUNDS, most of the time goes to the calls.
 'use strict';
 const fs = require('fs');
 const url = require('url');
 const vm = require('vm');
 const threads = require('worker_threads');
 
-let telling = null;
+let telling = null, rounds = Number(process.env.ROUNDS ?? 300);
 
 function tell() {
   Error.stackTraceLimit = Infinity;
@@ -23,7 +23,7 @@ function tell() {
 function spin() {
   if (telling) tell();
   let x = 1;
-  for (let i = 0; i < 300; i++) x = (x * 31 + i) | 0;
+  for (let i = 0; i < rounds; i++) x = (x * 31 + i) | 0;
   return x;
 }
 
