@@ -16,14 +16,14 @@ enum {
 enum flaw_class { FLAW_CUT, FLAW_GAP, FLAW_VAGUE, FLAW_MISSING, FLAW_UNNAMED, FLAW_AMBIGUOUS };
 
 /* A cause's id is an enum stack_end, or one of these. From the last on, each has a key. */
-enum { AMBIGUOUS_CAUSE = STACK_END_COUNT, MISSING_CAUSE, VAGUE_CAUSE, FIRST_KEYED_CAUSE };
+enum { AMBIGUOUS_CAUSE = STACK_END_COUNT, MISSING_CAUSE, FIRST_KEYED_CAUSE };
 
 struct cause {
 	enum flaw_class class;
 	enum stack_end end;
 	struct image *image; /* NULL for addresses outside every mapping */
 	const char *problem; /* NULL if the file is at hand */
-	const char *key;     /* tells files or gaps apart, and starts with the path or reason */
+	const char *key;     /* tells causes of a class apart, and starts with the path or reason */
 	const struct language_function *gap;
 	uint64_t last_row; /* a stack counts once, however many frames it has in a file */
 };
@@ -90,7 +90,6 @@ struct stack_flaws *stack_flaws_new(struct session *session, uint32_t scale)
 		vec_push(&flaws->causes, (struct cause){.class = FLAW_CUT, .end = end});
 	vec_push(&flaws->causes, (struct cause){.class = FLAW_AMBIGUOUS});
 	vec_push(&flaws->causes, (struct cause){.class = FLAW_MISSING});
-	vec_push(&flaws->causes, (struct cause){.class = FLAW_VAGUE});
 	return flaws;
 }
 
@@ -127,6 +126,17 @@ static uint32_t cause_of_gap(struct stack_flaws *flaws, const struct language_fu
 	SCOPED_FREE char *key = xasprintf("%s\2%s", gap->name, gap->language);
 
 	return add_cause(flaws, key, (struct cause){.class = FLAW_GAP, .gap = gap});
+}
+
+static uint32_t cause_of_vagueness(struct stack_flaws *flaws,
+				   const struct language_function *function)
+{
+	const char *why =
+		streq(function->language, "javascript")
+			? "Maglev notes where it is only at calls; run node with --no-maglev-inlining"
+			: "the JVM notes where it is only at calls and safepoints; run it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints";
+
+	return add_cause(flaws, why, (struct cause){.class = FLAW_VAGUE});
 }
 
 /* One file is several images when it is in several recordings or containers. */
@@ -229,7 +239,7 @@ static void count_location(struct stack_flaws *flaws, struct stack_weight row, s
 		return;
 	}
 	if (location->flags & LOCATION_VAGUE) {
-		count(flaws, row, VAGUE_CAUSE);
+		count(flaws, row, cause_of_vagueness(flaws, location_language_function(location)));
 		return;
 	}
 	if (location->flags & LOCATION_MISSING) {
@@ -369,7 +379,7 @@ static char *word(struct stack_flaws *flaws, const struct finding *finding, bool
 	static const char *const leads[] = {
 		[FLAW_CUT] = "the stack is cut in ",
 		[FLAW_GAP] = " are missing in ",
-		[FLAW_VAGUE] = "a method's Self may be that of one inlined in it, in ",
+		[FLAW_VAGUE] = "a function's Self may be that of one inlined in it, in ",
 		[FLAW_MISSING] = "a frame is missing in ",
 		[FLAW_UNNAMED] = "addresses are unnamed in ",
 		[FLAW_AMBIGUOUS] = "a name is ambiguous in "};
@@ -388,9 +398,7 @@ static char *word(struct stack_flaws *flaws, const struct finding *finding, bool
 	else if (cause->gap)
 		buf_puts(&note, cause->gap->name);
 	else if (cause->class == FLAW_VAGUE)
-		buf_puts(
-			&note,
-			"the JVM notes where it is only at calls and safepoints; run it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+		buf_puts(&note, cause->key);
 	else if (cause->class == FLAW_UNNAMED)
 		remedy_put_unnamed(&flaws->remedies, flaws->session, finding->kind, cause->image,
 				   cause->problem, &note);

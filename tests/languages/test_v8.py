@@ -61,6 +61,11 @@ def known_node(node, monkeypatch):
     return node
 
 
+def need_maglev(node):
+    if "1" not in run(node, "-p", "process.config.variables.v8_enable_maglev").stdout:
+        pytest.skip("this build has no Maglev")
+
+
 def is_idle(pid):
     """Whether its first thread mostly sleeps."""
     states = []
@@ -96,9 +101,8 @@ def record(*command, flags=CLOCK, as_user=()):
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_stacks_are_those_of_v8s_own_traces(node, tier):
-    if tier == "maglev" and "1" not in run(node, "-p", "process.config.variables.v8_enable_maglev"
-                                           ).stdout:
-        pytest.skip("this build has no Maglev")
+    if tier == "maglev":
+        need_maglev(node)
     output, rows = record(node, *TIERS[tier], KNOWN, *CASES)
     assert_known_stacks(output, rows, at_least=0 if tier in ("deoptimized", "collected") else 0.9)
     inlines = any(frame["inlined"] for row in rows for frame in row["stack"] if "language" in frame)
@@ -157,6 +161,20 @@ def test_lines_of_optimized_code_are_those_of_the_jitdump(node):
              and re.match(rf"JS:\*'?{re.escape(ours['symbol'])} ", theirs["symbol"])]
     assert len(set(pairs)) > 5
     assert sum(ours == theirs for ours, theirs in pairs) > 0.95 * len(pairs), Counter(pairs)
+
+
+@slow
+def test_a_function_that_may_stand_for_an_inlined_one_is_marked(node):
+    """Nearly all the time is burn()'s. Some versions of Maglev have positions that show it."""
+    need_maglev(node)
+    flags = ["--maglev", "--max-opt=2", *PROMPT]
+    rows = samples_in("until", record(node, *flags, RESTLESS, "shares")[1])
+    marked = sum("may_hide_inlined" in row["stack"][0] for row in rows)
+    assert marked + sum(names_of(row)[0] == "burn" for row in rows) > 0.9 * len(rows)
+    assert ("--no-maglev-inlining" in sonde("report", "--stdio").stderr) == (marked > 0.05 * len(rows))
+
+    assert_one_to_three(record(node, *flags, "--no-maglev-inlining", RESTLESS, "shares")[1])
+    assert "--no-maglev-inlining" not in sonde("report", "--stdio").stderr
 
 
 def assert_one_to_three(rows):

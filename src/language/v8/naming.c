@@ -24,6 +24,8 @@ static void add_unsettled(struct language_sample *sample, const struct v8_frame 
 static void add_functions(struct language_sample *sample, const struct v8_frame *frame,
 			  const struct v8_positions *positions, struct v8_place place)
 {
+	bool is_vague = positions->hides_inlinings && !place.line && !place.inlining;
+
 	while (place.inlining) {
 		const struct v8_inlining *inlining = &positions->inlinings[place.inlining - 1];
 
@@ -34,7 +36,8 @@ static void add_functions(struct language_sample *sample, const struct v8_frame 
 			add_gone(sample, frame);
 		place = inlining->call;
 	}
-	language_sample_add(sample, frame->index, &positions->function->names, place.line, 0);
+	language_sample_add(sample, frame->index, &positions->function->names, place.line,
+			    is_vague ? LANGUAGE_FRAME_VAGUE : 0);
 }
 
 /* NULL unless it has called a builtin. */

@@ -3,8 +3,10 @@
 #include "language/v8/safepoints.h"
 #include "language/v8/translations.h"
 
-/* Indexes in the deoptimization data. The two in the middle count from that of the inlinings. */
-enum { TRANSLATIONS = 0, FIRST_EXIT = 1, FIRST_ENTRY = 4, ENTRY_WORDS = 3, ENTRY_TRANSLATION = 1 };
+/* Indexes in the deoptimization data: from its start, from that of the inlinings, in an entry. */
+enum { TRANSLATIONS = 0, INLINED_COUNT = 1 };
+enum { FIRST_EXIT = 1, FIRST_ENTRY = 4 };
+enum { ENTRY_TRANSLATION = 1, ENTRY_WORDS = 3 };
 
 enum {
 	INLINING_WORDS = 2, /* a SourcePosition, and the index of a literal */
@@ -109,6 +111,7 @@ static bool add_by_translations(struct builder *self)
 	if (!v8_read_array(&self->library->heap, v8_item(self->data, TRANSLATIONS), V8_BYTE_ARRAY,
 			   &translations))
 		return false;
+	self->positions->hides_inlinings = v8_smi(v8_item(self->data, INLINED_COUNT)) > 0;
 	vec_push(&self->list, (struct v8_position){0});
 	vec_each(safepoint, &self->safepoints)
 		add_return(self, safepoint->return_offset,

@@ -29,6 +29,7 @@ struct v8_positions {
 	uint32_t inlining_count, count;
 	uint32_t prologue_size; /* of baseline code */
 	uint32_t first_exit;    /* of optimized code, which ends in its ways to the deoptimizer */
+	bool hides_inlinings;   /* it has some, but places only at its calls */
 };
 
 /* Each of these leaves out what cannot be read. The caller has set `function`. */
