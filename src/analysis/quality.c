@@ -28,7 +28,7 @@ static void describe_off_cpu(const struct stream *stream, string_list *notes)
 		string_list_printf(notes, "%" PRIu64 " of %" PRIu64 " waits have no stack: %s",
 				   quality->waits_without_stack, quality->waits,
 				   quality->lacks_kernel
-					   ? "that needs root, or kernel.perf_event_paranoid=1"
+					   ? "short ones need root, or kernel.perf_event_paranoid=1"
 					   : "it was lost, or they began before the recording");
 	describe_left_out(quality->across_gaps, "records were lost meanwhile", notes);
 	describe_left_out(quality->without_start, "the start was not recorded", notes);
