@@ -73,7 +73,7 @@ def false_calls(rows):
 def assert_whole(rows):
     """A stack with a gap does not count, unless the frames were on no stack.
 
-    How many the recorder comes too late for depends on the machine's load. `make bench` counts them.
+    How many the recorder comes too late for depends on the load. `make bench` counts them.
     """
     in_time = [row for row in rows if not any("may have replaced" in why for why in gaps(row))]
     ends = Counter((row["stack_end"], *(why for why in gaps(row) if "virtual thread" not in why))

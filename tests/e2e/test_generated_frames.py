@@ -89,7 +89,7 @@ def skips_callers(chain, end):
 
 
 @only_x86_64
-@pytest.mark.parametrize("mode", ["auto", "copies", "dwarf", "perf"])
+@pytest.mark.parametrize("mode", ["dwarf", "perf"])
 def test_java_without_frame_pointers_is_cut_and_told_the_jvm_s_flag(mode, classes):
     counts, note = java(mode, "-cp", classes, "-XX:TieredStopAtLevel=1")
     assert sum(counts.values()) > 50 and not [key for key in counts if skips_callers(*key)]

@@ -80,7 +80,8 @@ def test_nothing_of_other_tasks_is_kept_but_the_wakers_number(starved, unwinding
     ours = {row["tid"] for row in samples()}
     woken = re.findall(r"sched_wakeup: .*?(?:pid=|:)(\d+) ", perf("script", "-G").stdout)
     assert len(ours) == 3 and len(woken) > 100 and set(map(int, woken)) <= ours
-    assert b"python" not in Path("perf.data").read_bytes()
+    # Some of sonde's own BPF programs are called cpython_*.
+    assert not re.search(b"(?<!c)python", Path("perf.data").read_bytes())
 
 
 def test_without_root_no_wait_is_called_asleep_and_schedstat_splits_them(starved,

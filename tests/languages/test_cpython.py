@@ -139,8 +139,8 @@ def test_a_library_that_is_started_and_loaded_again(python):
 def test_code_that_looks_like_the_one_before_it_has_its_own_names(python):
     _, rows = record(python, RESTLESS, "lookalikes")
     for letter in "abcdef":
-        assert {frames_of(sample)[0][1] for sample in samples_in(f"{letter}_request_for_the_user", rows)
-                } == {f"/srv/{letter}/templates/index.html"}
+        own = samples_in(f"{letter}_request_for_the_user", rows)
+        assert {frames_of(row)[0][1] for row in own} == {f"/srv/{letter}/templates/index.html"}
 
 
 @both_ways
