@@ -6,6 +6,7 @@
 
 enum { SPARED_READS = 400 }; /* the JVM's tables, without which nothing else is read */
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t process_vm_readv(pid_t pid, const struct iovec *here, unsigned long here_count,
 			 const struct iovec *there, unsigned long there_count, unsigned long flags)
 {

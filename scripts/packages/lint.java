@@ -1,0 +1,1 @@
+default-jdk-headless
