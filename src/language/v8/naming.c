@@ -9,10 +9,13 @@ static void add_nameless(struct language_sample *sample, const struct v8_frame *
 			    &(struct language_function){role, name, .file = ""}, 0, 0);
 }
 
-static void add_gone(struct language_sample *sample, const struct v8_frame *frame)
+static void add_gone(const struct v8_reader *self, struct language_sample *sample,
+		     const struct v8_frame *frame)
 {
 	language_sample_add_gap(sample, frame->index,
-				"V8 had moved or freed a function, or ended, before it was read");
+				self->cache.library.heap.memory->is_gone
+					? "the process ended before sonde had read them"
+					: "V8 had moved or freed a function before it was read");
 }
 
 static void add_unsettled(struct language_sample *sample, const struct v8_frame *frame)
@@ -21,8 +24,9 @@ static void add_unsettled(struct language_sample *sample, const struct v8_frame 
 				"V8 was building a frame, or taking one down");
 }
 
-static void add_functions(struct language_sample *sample, const struct v8_frame *frame,
-			  const struct v8_positions *positions, struct v8_place place)
+static void add_functions(const struct v8_reader *self, struct language_sample *sample,
+			  const struct v8_frame *frame, const struct v8_positions *positions,
+			  struct v8_place place)
 {
 	bool is_vague = positions->hides_inlinings && !place.line && !place.inlining;
 
@@ -33,7 +37,7 @@ static void add_functions(struct language_sample *sample, const struct v8_frame 
 			language_sample_add(sample, frame->index, &inlining->function->names,
 					    place.line, LANGUAGE_FRAME_INLINED);
 		else
-			add_gone(sample, frame);
+			add_gone(self, sample, frame);
 		place = inlining->call;
 	}
 	language_sample_add(sample, frame->index, &positions->function->names, place.line,
@@ -70,7 +74,7 @@ static void add_compiled(struct v8_reader *self, struct language_sample *sample,
 					  (int64_t)(chain_frame_pc(frame->frame) - unit->start));
 	else if (positions->inlining_count)
 		add_unsettled(sample, frame);
-	add_functions(sample, frame, positions, place);
+	add_functions(self, sample, frame, positions, place);
 	if (!(frame->frame.flags & FRAME_RETURN) &&
 	    v8_cache_is_belied(&self->cache, unit, frame->clues.closure))
 		add_unsettled(sample, frame);
@@ -83,9 +87,9 @@ static void add_lost_code(struct v8_reader *self, struct language_sample *sample
 {
 	const struct v8_unit *unit = v8_cache_bytecode(&self->cache, frame->bytecode, frame->clues);
 
-	add_gone(sample, frame);
+	add_gone(self, sample, frame);
 	if (unit)
-		add_functions(sample, frame, &unit->positions, (struct v8_place){0});
+		add_functions(self, sample, frame, &unit->positions, (struct v8_place){0});
 }
 
 /* False for a copy of a builtin. */
@@ -137,7 +141,7 @@ static bool name_by_bytecode(struct v8_reader *self, struct language_sample *sam
 		return false;
 	if (frame->bytecode_offset)
 		note_site(self, frame, V8_SITE_INTERPRETER);
-	add_functions(sample, frame, &unit->positions,
+	add_functions(self, sample, frame, &unit->positions,
 		      find_interpreted(&self->frames, frame, unit));
 	return true;
 }
@@ -174,7 +178,7 @@ static void name_frame(struct v8_reader *self, struct language_sample *sample,
 	if (name_by_bytecode(self, sample, frame) || is_native(self, frame))
 		return;
 	if (frame->is_generated || frame->bytecode_offset || frame->index > 1)
-		add_gone(sample, frame);
+		add_gone(self, sample, frame);
 	else
 		add_unsettled(sample, frame);
 }
