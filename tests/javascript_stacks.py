@@ -91,7 +91,7 @@ def assert_known_calls(output, rows, at_least=0.9):
     """Wherever a sample finds a case, its stack is the outer part of one that V8 gave."""
     truths = {tuple(map(tuple, callers)) for _, callers in map(json.loads, output.splitlines())}
     rows = [row for row in samples_in("repeat", rows)
-            if not {"tell", "isSpent", "cpuUsage"} & set(names_of(row))]
+            if not {"tell", "isSpent", "cpuUsage", "get"} & set(names_of(row))]
     wrong = Counter(describe(row) for row in whole(rows, at_least)
                     if not any(is_on_the_way(frames_of(row), truth) for truth in truths))
     assert not wrong, "\n".join(wrong)

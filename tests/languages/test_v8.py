@@ -171,7 +171,8 @@ def test_a_function_that_may_stand_for_an_inlined_one_is_marked(node):
     rows = samples_in("until", record(node, *flags, RESTLESS, "shares")[1])
     marked = sum("may_hide_inlined" in row["stack"][0] for row in rows)
     assert marked + sum(names_of(row)[0] == "burn" for row in rows) > 0.9 * len(rows)
-    assert ("--no-maglev-inlining" in sonde("report", "--stdio").stderr) == (marked > 0.05 * len(rows))
+    is_advised = "--no-maglev-inlining" in sonde("report", "--stdio").stderr
+    assert is_advised == (marked > 0.05 * len(rows))
 
     assert_one_to_three(record(node, *flags, "--no-maglev-inlining", RESTLESS, "shares")[1])
     assert "--no-maglev-inlining" not in sonde("report", "--stdio").stderr

@@ -1,6 +1,5 @@
 #include "language/v8/cache.h"
 
-#include "arch/arch.h"
 #include "base/clock.h"
 
 /* To free an address and fill it again takes a full collection, and then a compilation. */
@@ -236,6 +235,7 @@ static struct entry *read_code(struct v8_cache *cache, uint64_t pc, struct v8_cl
 /* V8 14 fills deoptimized code with traps. */
 static bool may_be_at(struct v8_cache *cache, const struct v8_unit *unit, struct chain_frame frame)
 {
+	const struct arch *arch = cache->library.heap.layout->arch;
 	uint8_t code[LONGEST_CALL];
 	struct insn call;
 
@@ -243,8 +243,8 @@ static bool may_be_at(struct v8_cache *cache, const struct v8_unit *unit, struct
 	       frame.ip - unit->start >= unit->positions.first_exit ||
 	       !target_read(cache->library.heap.memory, frame.ip - sizeof(code), code,
 			    sizeof(code)) ||
-	       code[sizeof(code) - 1] == TRAP ||
-	       arch_x86_64.ends_in_call(bytes_of(code, sizeof(code)), false, &call);
+	       (arch == &arch_x86_64 && code[sizeof(code) - 1] == TRAP) ||
+	       arch->ends_in_call(bytes_of(code, sizeof(code)), false, &call);
 }
 
 /* A frame that is not built yet has its JSFunction in a register. */

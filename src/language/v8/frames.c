@@ -40,11 +40,12 @@ static void read_slots(const struct v8_layout *layout, const struct foreign_fram
 /* V8 numbers registers as instructions do. 0 if it is not known. */
 static uint64_t register_of(const struct foreign_frame *frame, uint8_t number)
 {
-	static const uint8_t slots[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+	static const uint8_t x86_slots[] = {0, 2, 1, 3, 7, 6, 4, 5};
+	bool is_renumbered = frame->arch == &arch_x86_64 && number < COUNT_OF(x86_slots);
+	uint8_t slot = is_renumbered ? x86_slots[number] : number;
 	uint64_t value;
 
-	return number < COUNT_OF(slots) && foreign_register(frame, slots[number], &value) ? value
-											  : 0;
+	return slot < SLOT_COUNT && foreign_register(frame, slot, &value) ? value : 0;
 }
 
 /* A frame whose caller has the same frame pointer had none of its own, and those are not its slots.

@@ -22,7 +22,7 @@ static inline int32_t v8_smi(v8_tagged word)
 
 static inline bool v8_is_pointer(v8_tagged word)
 {
-	return word % 8 == 1 && word > UINT16_MAX && !(word >> 47);
+	return word % 8 == 1 && word > UINT16_MAX && !(word >> 48);
 }
 
 /* Of a weak reference too. */

@@ -5,25 +5,27 @@
 #include "object/elf_symbols.h"
 
 static const struct v8_version versions[] = {
-	{11, 3, .code_data = 16, .bytecode_positions = 32, .regexp_kind = 3, .code_stream = 32,
-	 .code_size = 56},
+	{11, 3, .is_known_on_arm64 = true, .code_data = 16, .bytecode_positions = 32,
+	 .regexp_kind = 3, .code_stream = 32, .code_size = 56},
 	{11, 8, .code_data = 8, .bytecode_positions = 32, .regexp_kind = 3, .code_stream = 24,
 	 .code_size = 44, .translations = {"5333213432103311111111111111111101111121", 12}},
-	{12, 4, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 3,
-	 .has_vector_slot = true, .translations = {"5333213432103311111111111111111101111121", 12}},
+	{12, 4, .is_known_on_arm64 = true, .code_data = 8, .bytecode_positions = 24,
+	 .regexp_kind = 3, .module_scope = 3, .has_vector_slot = true,
+	 .translations = {"5333213432103311111111111111111101111121", 12}},
 	{12, 9, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 5,
 	 .has_vector_slot = true, .has_leading_span = true,
 	 .translations = {"53332134332100331111111111111111111101111121", 14}},
-	{13, 6, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 5,
-	 .has_vector_slot = true, .has_leading_span = true, .safepoint_count = 4,
+	{13, 6, .is_known_on_arm64 = true, .code_data = 8, .bytecode_positions = 24,
+	 .regexp_kind = 3, .module_scope = 5, .has_vector_slot = true, .has_leading_span = true,
+	 .safepoint_count = 4,
 	 .translations = {"643321343331003311101111111111111111101111121", 14}},
 	{14, 1, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 3, .module_scope = 5,
 	 .has_vector_slot = true, .has_leading_span = true, .safepoint_count = 4,
 	 .has_position_flags = true,
 	 .translations = {"643321343331003311101111111111111111101111121", 14}},
-	{14, 6, .code_data = 8, .bytecode_positions = 24, .regexp_kind = 4, .module_scope = 5,
-	 .has_vector_slot = true, .has_leading_span = true, .safepoint_count = 4,
-	 .has_position_flags = true},
+	{14, 6, .is_known_on_arm64 = true, .code_data = 8, .bytecode_positions = 24,
+	 .regexp_kind = 4, .module_scope = 5, .has_vector_slot = true, .has_leading_span = true,
+	 .safepoint_count = 4, .has_position_flags = true},
 };
 
 #define FIELD(name) offsetof(struct v8_layout, name)
@@ -156,8 +158,12 @@ bool v8_layout_read(struct v8_layout *layout, const struct elf_file *file, struc
 	*layout = (struct v8_layout){0};
 	if (!find_version(layout, &exports, err))
 		return false;
-	if (file->machine != EM_X86_64)
-		return error_set(err, "sonde knows the frames of V8 only on x86_64");
+	if (file->machine != EM_X86_64 &&
+	    !(file->machine == EM_AARCH64 && layout->version.is_known_on_arm64))
+		return error_set(
+			err,
+			"sonde knows the frames of V8 on x86_64, and for Node 20, 22, 24 and 26 on arm64");
+	layout->arch = file->machine == EM_X86_64 ? &arch_x86_64 : &arch_arm64;
 	if (exported_int(&exports, "v8dbg_TaggedSize") != sizeof(uint64_t))
 		return error_set(err, "its V8 compresses pointers, and that layout is unknown");
 	if (layout->version.code_stream) {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/error.h"
 #include "object/elf_file.h"
 
@@ -58,6 +59,7 @@ struct v8_translation_format {
 /* What no constant tells. */
 struct v8_version {
 	uint8_t major, minor;
+	bool is_known_on_arm64;
 	uint8_t code_data; /* its deoptimization data or bytecode; its table of positions is next */
 	uint8_t code_stream,
 		code_size; /* where not exported. Its start and flags follow the first */
@@ -73,6 +75,7 @@ struct v8_version {
 
 struct v8_layout {
 	struct v8_version version;
+	const struct arch *arch;
 	uint8_t types[V8_INSTANCE_TYPES]; /* enum v8_type */
 
 	uint8_t function_shared, shared_scope, shared_script, bytecode_data;

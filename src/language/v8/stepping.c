@@ -1,7 +1,9 @@
 /*
- * The frame pointer is always that of a whole frame, but near the leaf that may be a caller's. Most
- * of V8's code is plain to the unwinder's analysis. This is the rest, on x86_64.
+ * The frame pointer is always that of a whole frame, but near the leaf that may be a caller's. On
+ * x86_64 most of V8's code is plain to the unwinder's analysis, and this is the rest. On arm64 that
+ * would take a switch for a return, so every leaf is judged here.
  */
+#include "language/v8/link.h"
 #include "language/v8/reader.h"
 
 enum {
@@ -9,6 +11,9 @@ enum {
 	LOADS_BEFORE_PROLOGUE = 15,    /* in bytes: of the frame's size, and of the bytecode */
 	LARGEST_FIXED_PART = 6 * WORD, /* of an unoptimized frame */
 	MOST_SHIFTED_WORDS = 64,
+	MOST_NESTED_STUBS = 4,
+	ENTRY_MARKER = 2 * 1, /* twice the type. C++ calls through this frame or the next */
+	CONSTRUCT_ENTRY_MARKER = 2 * 2,
 	LARGEST_TYPE_MARKER = 2 * 40,
 	LARGEST_POPPED_FRAME = 64 << 10,
 };
@@ -71,13 +76,27 @@ static enum foreign_step step_from_builtin(struct v8_reader *reader, const struc
 	return return_from_frame(from, frame->fp);
 }
 
-static bool is_called_by_javascript(const struct v8_frame *frame, const struct foreign_frame *from)
+static bool is_inner_type(uint64_t marker)
 {
-	uint64_t caller, context;
+	return marker > CONSTRUCT_ENTRY_MARKER && marker <= LARGEST_TYPE_MARKER && marker % 2 == 0;
+}
 
-	return frame->marker && frame->marker <= LARGEST_TYPE_MARKER &&
-	       foreign_word(from, frame->fp, &caller) &&
-	       foreign_word(from, caller - WORD, &context) && v8_is_pointer(context);
+/* Whether the callers of the frame at `fp` are stubs, up to JavaScript or to V8's entry. */
+static bool is_called_by_v8(const struct foreign_frame *from, uint64_t fp)
+{
+	uint64_t marker, closure;
+
+	for (int stubs = 0; stubs < MOST_NESTED_STUBS && foreign_word(from, fp, &fp) &&
+			    foreign_word(from, fp - WORD, &marker);
+	     stubs++) {
+		if (v8_is_pointer(marker))
+			return foreign_word(from, fp - 2 * WORD, &closure) &&
+			       v8_is_pointer(closure);
+		if (!is_inner_type(marker))
+			return stubs &&
+			       (marker == ENTRY_MARKER || marker == CONSTRUCT_ENTRY_MARKER);
+	}
+	return false;
 }
 
 /* The deoptimizer pops a frame, and then makes new ones with return addresses that no call left. */
@@ -88,9 +107,42 @@ static enum foreign_step step_from_caller(const struct v8_frame *frame, struct f
 		from->end = STACK_END_NO_UNWIND_INFO;
 		return FOREIGN_ENDS;
 	}
-	return v8_frame_is_javascript(frame) || is_called_by_javascript(frame, from)
+	return v8_frame_is_javascript(frame) ||
+			       (is_inner_type(frame->marker) && is_called_by_v8(from, frame->fp))
 		       ? return_from_frame(from, frame->fp)
 		       : FOREIGN_PASSES;
+}
+
+static bool is_link_live(struct v8_reader *reader, const struct v8_frame *frame, uint64_t link)
+{
+	enum v8_link verdict = v8_link_at(reader->cache.library.heap.memory, frame->frame.ip);
+
+	if (verdict == V8_LINK_SAVED || verdict == V8_LINK_LIVE)
+		return verdict == V8_LINK_LIVE;
+	if (!frame->is_generated && !v8_frame_is_javascript(frame))
+		return verdict == V8_LINK_PASSED;
+	return returns_into(reader, link, frame) &&
+	       !(frame->is_generated && returns_into(reader, frame->frame.ip + 1, frame));
+}
+
+/* V8's file has other code without CFI too, which is left to the unwinder. */
+static enum foreign_step step_from_arm64_leaf(struct v8_reader *reader,
+					      const struct v8_frame *frame,
+					      struct foreign_frame *from, uint64_t sp)
+{
+	bool is_v8s = frame->is_generated || v8_is_pointer(frame->marker) ||
+		      is_inner_type(frame->marker) ||
+		      (!frame->marker && is_called_by_v8(from, frame->fp));
+	uint64_t link;
+
+	if (!is_v8s || !foreign_register(from, from->arch->ra, &link))
+		return FOREIGN_PASSES;
+	if (!is_link_live(reader, frame, link))
+		return return_from_frame(from, frame->fp);
+	from->caller.ip = link;
+	from->caller.sp = sp;
+	from->caller.fp = frame->fp;
+	return FOREIGN_STEPPED;
 }
 
 enum foreign_step v8_step(struct v8_reader *reader, const struct v8_frame *frame,
@@ -100,6 +152,10 @@ enum foreign_step v8_step(struct v8_reader *reader, const struct v8_frame *frame
 
 	if (!frame->fp || !foreign_register(from, from->arch->sp, &sp))
 		return FOREIGN_PASSES;
+	if (from->arch == &arch_arm64)
+		return frame->frame.flags & FRAME_RETURN
+			       ? step_from_caller(frame, from, sp)
+			       : step_from_arm64_leaf(reader, frame, from, sp);
 	if (frame->index <= 1 && frame->is_generated &&
 	    !v8_frame_is_wasm(frame, reader->cache.library.heap.layout) &&
 	    awaits_its_frame(reader, frame, sp))
