@@ -91,7 +91,8 @@ static struct flaw flaw_of(struct remedies *remedies, struct session *session,
 		.lacks_bpf = recording_attachment(recording, ATTACHMENT_WITHOUT_BPF).size &&
 			     desc->class != EVENT_CLASS_TRACEPOINT && cpu &&
 			     MATCHES_ANY(streq, cpu, "x86_64", "aarch64", "riscv64"),
-		.may_read_jits = method->number != BY_LIVE_COPY && cpu && streq(cpu, "x86_64"),
+		.may_read_jits = method->number != BY_LIVE_COPY && cpu &&
+				 MATCHES_ANY(streq, cpu, "x86_64", "aarch64"),
 		.max_stack = desc->max_stack ? desc->max_stack : DEFAULT_MAX_STACK,
 		.stack_bytes = desc->stack_bytes,
 		.out = out,

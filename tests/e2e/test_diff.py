@@ -161,13 +161,14 @@ def test_the_built_ins_that_a_tier_calls_are_part_of_it():
     assert not any(row["self_change"] or row["children_change"] for row in found.values())
 
 
-def test_a_function_of_node_is_the_same_whichever_compiler_made_it():
+@pytest.mark.parametrize("mode, naming", [("auto", []), ("dwarf", ["--perf-basic-prof"])])
+def test_a_function_of_node_is_the_same_whichever_compiler_made_it(mode, naming):
     need_perf_events()
     Path("app.js").write_text("""
         function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
         while (process.cpuUsage().user < 400000) fib(22);""")
     for name, flags in [("old.data", ["--no-opt"]), ("new.data", [])]:
-        sonde("record", "-o", name, need("node"), "--perf-basic-prof", *flags, "app.js")
+        sonde("record", "--call-graph", mode, "-o", name, need("node"), *naming, *flags, "app.js")
     [fib] = [row for name, row in rows("old.data", "new.data").items() if "fib" in name]
     assert min(fib["old_children_percent"], fib["new_children_percent"]) > 30
 

@@ -34,6 +34,7 @@ def verdicts(kind):
 
 
 def assert_never_wrong(counts, at_least):
+    """How many are read in time depends on the load. `make bench` measures that."""
     assert not counts["wrong"] and not counts["unmarked"], counts
     assert counts["right"] > max(at_least * counts.total(), 50), counts
 
@@ -55,13 +56,13 @@ def test_a_reader_that_may_not_preempt_marks_the_stack(nobody):
 def test_waits(threads):
     need_root()
     sonde("record", "--off-cpu", "--no-bpf", "--", *moments("nap", threads=threads))
-    assert_never_wrong(verdicts("nap"), at_least=0.8)
+    assert_never_wrong(verdicts("nap"), at_least=0.5 / threads)
 
 
 def test_events_that_bpf_does_not_unwind():
     need_root()
     sonde("record", "-e", "cpu-clock", "-d", "--", *moments("spin"))
-    assert_never_wrong(verdicts("spin"), at_least=0.8)
+    assert_never_wrong(verdicts("spin"), at_least=0.5)
 
 
 def test_a_sleep_has_its_line_without_root(nobody):

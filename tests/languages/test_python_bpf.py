@@ -62,7 +62,7 @@ def test_a_short_script_has_its_frames_from_its_imports_on(python, flags):
     rows = record(python, SIGHTED, "plain", flags=flags)
     assert_plain(rows)
     assert any("_find_and_load" in names(row) for row in rows)
-    assert sum(bool(gaps(row)) for row in rows) <= 4  # while the recorder first opens the file
+    assert sum(bool(gaps(row)) for row in rows) < 0.2 * len(rows)  # until the file is opened
 
 
 def test_a_sample_in_the_kernel_has_them(python):

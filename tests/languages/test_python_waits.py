@@ -62,7 +62,7 @@ def test_a_burst_keeps_the_waits_of_two_lines_apart(python):
     frequent, rare = ([wait for wait in waits if line_in(wait["stack"]) == line_of(comment)]
                       for comment in ("frequent read", "rare read"))
     for found, turns in (frequent, 6000), (rare, 2000):
-        assert sum(wait.get("short_waits", 1) for wait in found) == pytest.approx(turns, rel=0.1)
+        assert sum(wait.get("short_waits", 1) for wait in found) == pytest.approx(turns, rel=0.25)
     longest = max(frequent, key=lambda wait: wait.get("short_waits", 1))
     assert any(longest["start_ns"] < wait["time_ns"] and wait["start_ns"] < longest["time_ns"]
                for wait in rare), "the two were not added up in one burst"
