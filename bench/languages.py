@@ -23,6 +23,7 @@ PY_SPIES: dict[str, Command] = {"`py-spy record`": PY_SPY_RECORD,
                                 "`py-spy record --native`": [*PY_SPY_RECORD, "--native"]}
 WORKLOAD: Command = [sys.executable, ROOT / "bench/workload.py"]
 RATES = (99, 999)
+FASTEST_NATIVE = 99  # at 999 Hz, py-spy --native all but stops the program
 ROUNDS = 80
 START_SECONDS = 0.7
 
@@ -49,6 +50,7 @@ def attach_once(program: Running, name: str, recorder: Command, rate: int) -> Co
     bare = work(program, ROUNDS // 2)
     attached = Running([*recorder, *flags, "-o", OUTPUT, "-p", program.pid])
     time.sleep(START_SECONDS)
+    warming = work(program)  # meanwhile a recorder first meets the program's code
     cpu_before = attached.cpu_seconds()
     observed = work(program)
     cpu = attached.cpu_seconds() - cpu_before
@@ -56,7 +58,7 @@ def attach_once(program: Running, name: str, recorder: Command, rate: int) -> Co
     attached.process.communicate()
     bare += work(program, ROUNDS // 2)
     return Cost(100 * (statistics.median(observed) / statistics.median(bare) - 1),
-                100 * cpu / sum(observed), count_samples(name) / sum(observed))
+                100 * cpu / sum(observed), count_samples(name) / sum(warming + observed))
 
 
 def python_cost(options: Options) -> None:
@@ -66,9 +68,10 @@ def python_cost(options: Options) -> None:
     program = Running(WORKLOAD)
     work(program)
     for rate in RATES:
-        costs: dict[str, list[Cost]] = {name: [] for name in recorders}
+        costs: dict[str, list[Cost]] = {
+            name: [] for name in recorders if rate <= FASTEST_NATIVE or "--native" not in name}
         for _ in range(options.runs):
-            for name in random.sample(list(recorders), len(recorders)):
+            for name in random.sample(list(costs), len(costs)):
                 costs[name].append(attach_once(program, name, recorders[name], rate))
         print_heading(f"Python at {rate} Hz", "Slowdown, %", "The recorder, % of a CPU",
                       "Samples a second")
@@ -83,8 +86,9 @@ def real_programs() -> dict[str, Command]:
     """Each language's own tools, at work on real code."""
     library = Path(sysconfig.get_path("stdlib"))
     return {
-        "CPython: `tabnanny` over its library": [sys.executable, "-m", "tabnanny", library],
-        "HotSpot: `jdeps` over `java.base`": ["jdeps", "--verbose", "--module", "java.base"],
+        "CPython: `tabnanny` over its library": [sys.executable, "-m", "tabnanny",
+                                                 *sorted(library.glob("*.py"))],
+        "HotSpot: `jdeps` over `java.base`": ["jdeps", "-verbose:class", "--module", "java.base"],
         "Node: `tsc` over sonde's page": ["tsc", "-p", ROOT / "src/output"],
     }
 
