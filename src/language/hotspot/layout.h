@@ -8,7 +8,7 @@ struct hotspot_layout {
 	/* The addresses of variables. */
 	struct {
 		uint64_t heaps, call_stub_return, interpreter, collected_heap, perf_memory;
-		uint64_t flags, flag_count;
+		uint64_t object_class, flags, flag_count;
 	} at;
 
 	/* The rest are offsets, and `whole` is the size of the type. */
@@ -51,7 +51,7 @@ struct hotspot_layout {
 		uint64_t name, loader;
 	} klass;
 	struct {
-		uint64_t object, is_for_one_class, next;
+		uint64_t is_for_one_class, next;
 	} loader;
 	struct {
 		uint64_t length, body;

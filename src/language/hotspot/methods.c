@@ -90,6 +90,11 @@ static const char *tidy_class_name(char *name)
 	return name;
 }
 
+static uint64_t loader_of(struct hotspot_vm *vm, uint64_t class)
+{
+	return target_word(vm->memory, class + vm->layout.klass.loader);
+}
+
 /* Whether it is one of the JDK's own three, and not one that stands for a single hidden class. */
 static bool is_permanent_loader(struct hotspot_vm *vm, uint64_t loader)
 {
@@ -103,14 +108,15 @@ static bool is_permanent_loader(struct hotspot_vm *vm, uint64_t loader)
 
 	if (head.size < class_at || member(head, layout->loader.is_for_one_class, 1))
 		return false;
-	return !member(head, layout->loader.object, 8) ||
+	/* The boot loader has no object, but nor has one that was just freed. */
+	return loader == loader_of(vm, target_word(vm->memory, layout->at.object_class)) ||
 	       (read_symbol(vm, member(head, class_at, 8) + layout->klass.name, &name) &&
 		starts_with(buf_string(&name), "jdk/internal/loader/ClassLoaders$"));
 }
 
 static bool is_permanent_class(struct java_methods *methods, struct hotspot_vm *vm, uint64_t class)
 {
-	uint64_t loader = target_word(vm->memory, class + vm->layout.klass.loader);
+	uint64_t loader = loader_of(vm, class);
 
 	return map_find(&methods->permanent_loaders, loader) ||
 	       (is_permanent_loader(vm, loader) && map_slot(&methods->permanent_loaders, loader));
