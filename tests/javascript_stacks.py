@@ -76,7 +76,7 @@ def assert_known_stacks(output, rows, cases=CASES, at_least=0.9):
         assert truth, describe(sample)
         seen[truths[truth]] += tuple(callers) == truth
     assert seen.total() >= at_least * len(rows)
-    assert not at_least or set(+seen) == set(cases)
+    assert not at_least or set(+seen) == set(cases), seen
 
 
 def is_on_the_way(frames, truth):

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from bpf import both_ways
 from runtimes import installed
 from support import samples, sonde, with_perf_events
@@ -12,11 +13,15 @@ PROGRAM = """
 import argparse, ast, difflib, inspect, io, time, tokenize
 
 source = inspect.getsource(argparse)[:30000].rsplit("\\nclass ", 1)[0]
-end = time.process_time() + 4
-while time.process_time() < end:
-    again = ast.unparse(ast.parse(source))
+unparsing = 0
+while time.process_time() < 8:
+    tree = ast.parse(source)
+    start = time.process_time()
+    again = ast.unparse(tree)
+    unparsing += time.process_time() - start
     list(tokenize.generate_tokens(io.StringIO(source).readline))
     list(difflib.unified_diff(source.split(), again.split()))
+open("truth", "w").write(str(unparsing / time.process_time()))
 """
 
 
@@ -50,11 +55,14 @@ def by_sonde():
 @both_ways
 def test_shares_agree_with_py_spy(python):
     Path("program.py").write_text(PROGRAM)
-    # Both see the same run. py-spy may fail to reap it, after it has written the profile.
-    sonde("record", "--", installed("py-spy", "py-spy"), "record", "--rate=500", "--format=raw",
+    # Both see the same run. py-spy may fail to reap it, after it has written the profile. At a
+    # higher rate it falls behind in deep stacks, and then samples them again to catch up.
+    sonde("record", "--", installed("py-spy", "py-spy"), "record", "--rate=200", "--format=raw",
           "--function", "--output=spied", "--", python, "program.py", status=None)
     theirs, ours = by_py_spy(), by_sonde()
     assert min(len(theirs), len(ours)) > 1000
+    truth = float(Path("truth").read_text())
+    assert shares(ours)[1]["ast.py", "unparse"] == pytest.approx(truth, abs=0.02)
     for expected, found in zip(shares(theirs), shares(ours)):
         differences = {key: abs(expected[key] - found[key]) for key in expected | found}
         print(f"largest difference: {max(differences.values()):.3f}")

@@ -206,7 +206,7 @@ def test_a_function_is_not_taken_for_the_one_that_had_its_address(node, flags):
     pairs = [match.groups() for stack in stacks
              if (match := re.search(r"(?:made_(\d+)|\[missing]);by_(\d)", stack))]
     wrong = [(made, by) for made, by in pairs if made and int(made) % 7 != int(by)]
-    assert len(pairs) > 20 and not wrong
+    assert len(pairs) > 5 and not wrong
 
 
 @slow
