@@ -302,7 +302,7 @@ def test_shares_in_javac_agree_with_the_flight_recorder(version, classes):
         ours = inclusive_shares(methods(row) for row in own)
         return max(abs(ours.get(name, 0) - theirs.get(name, 0)) for name in ours | theirs)
 
-    print(f"apart: {furthest_apart(rows):.3f}, and at the same moments {furthest_apart(paired):.3f}")
+    print(f"apart: {furthest_apart(rows):.3f}, at the same moments {furthest_apart(paired):.3f}")
     assert sum(share > 0.05 for share in theirs.values()) > 50 and furthest_apart(paired) < 0.05
     # To 21 it drops the samples that it cannot walk, which are more common in some phases.
     assert furthest_apart(rows) < (0.05 if release_of(java) >= 25 else 0.15)

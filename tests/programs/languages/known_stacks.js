@@ -92,7 +92,7 @@ const cases = {
 };
 
 function isSpent(since) {
-  return process.cpuUsage(since).user > 50000;
+  return process.cpuUsage(since).user > 80000;
 }
 
 function repeat(name, body) {
