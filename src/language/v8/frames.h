@@ -30,7 +30,7 @@ struct v8_frames {
 
 /* Takes each frame of the chain in turn. Returns it, or NULL if a C++ compiler made its code. */
 struct v8_frame *v8_frames_note(struct v8_frames *frames, const struct v8_layout *layout,
-				const struct foreign_frame *frame);
+				const struct foreign_frame *from);
 
 static inline bool v8_frame_is_javascript(const struct v8_frame *frame)
 {

@@ -29,4 +29,4 @@ enum foreign_step v8_step(struct v8_reader *reader, const struct v8_frame *frame
 			  struct foreign_frame *from);
 
 /* In naming.c: adds the functions of the frames that were noted. */
-void v8_name_frames(struct v8_reader *reader, struct language_sample *sample);
+void v8_name_frames(struct v8_reader *self, struct language_sample *sample);
