@@ -26,7 +26,7 @@ def program():
 
 def read_samples(text):
     """Each sample's comm, tid, time, period and event, with its functions in the program itself."""
-    parts = re.split(r"^ *(\S+) +(\d+) +([\d.]+): +(\d+) +(\S+): ", text, flags=re.M)[1:]
+    parts = re.split(r"^ *(\S+) +(-?\d+) +([\d.]+): +(\d+) +(\S+): ", text, flags=re.M)[1:]
     return [(*parts[at:at + 5], tuple(re.findall(r" (\w+) \(\S+/five_levels\)", parts[at + 5])[:5]))
             for at in range(0, len(parts), 6)]
 
