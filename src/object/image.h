@@ -102,12 +102,14 @@ bool image_adopt_file(struct image *image, int fd);
 /* As image_file(), but NULL rather than a search. */
 struct elf_file *image_file_at_hand(struct image *image);
 
+struct program_keeper;
+
 /*
- * A recorder's description of the image's file; without one, at most that it was missed. With
- * `keeps_copy` the file is also copied to the user's cache, where that finds it after a rebuild.
+ * A recorder's description of the image's file; without one, at most that it was missed. With a
+ * `keeper` the file is also copied to the user's cache, where that finds it after a rebuild.
  * From then on the image reads the copy, which a rewrite of the original cannot disturb.
  */
-struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy);
+struct fingerprint image_take_fingerprint(struct image *image, struct program_keeper *keeper);
 
 /* What the recording says of a file's contents. A file that differs from it is not used. */
 void image_store_add_fingerprint(struct image_store *store, const char *path,

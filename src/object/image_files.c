@@ -182,7 +182,7 @@ bool image_is_intact(struct image *image)
 	return !state->has_changed;
 }
 
-struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy)
+struct fingerprint image_take_fingerprint(struct image *image, struct program_keeper *keeper)
 {
 	if (image->key.kind != IMAGE_FILE)
 		return (struct fingerprint){0};
@@ -198,7 +198,7 @@ struct fingerprint image_take_fingerprint(struct image *image, bool keeps_copy)
 		return missed;
 	bool is_trusted = exists && (is_at_path || !image_tag(image)) &&
 			  (!status.st_uid || status.st_uid == geteuid());
-	uint64_t whole = keeps_copy ? kept_program_put(file, is_trusted) : 0;
+	uint64_t whole = keeper ? program_keeper_add(keeper, file, is_trusted) : 0;
 	struct fingerprint fingerprint = twins_fingerprint(file, image_debug_file(image));
 
 	fingerprint.whole = whole;

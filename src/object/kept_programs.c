@@ -101,19 +101,69 @@ static bool switch_to_copy(struct elf_file *file, const char *name)
 	       mapping_guard_map(fd, copy.size, file->bytes.data);
 }
 
-uint64_t kept_program_put(struct elf_file *file, bool is_trusted)
+static void keep(struct program_to_keep program)
+{
+	struct elf_file *file = program.file;
+	SCOPED_FREE char *name = name_of_copy(&file->build_id, program.digest);
+
+	if (!switch_to_copy(file, name) &&
+	    !(cache_put_plain(name, file->bytes) && switch_to_copy(file, name)))
+		cache_remove(name);
+	else if (program.is_trusted)
+		link_id(file, name);
+}
+
+static bool take_waiting(struct program_keeper *keeper, struct program_to_keep *program)
+{
+	HOLD(&keeper->lock);
+	keeper->is_working = keeper->waiting.count;
+	if (keeper->is_working)
+		*program = keeper->waiting.items[--keeper->waiting.count];
+	return keeper->is_working;
+}
+
+static void *keep_all(void *keeper)
+{
+	for (struct program_to_keep program; take_waiting(keeper, &program);)
+		keep(program);
+	return NULL;
+}
+
+/* Whether a thread is at work, and so will come to it. */
+static bool add_waiting(struct program_keeper *keeper, struct program_to_keep program)
+{
+	HOLD(&keeper->lock);
+	bool was_working = keeper->is_working;
+
+	vec_push(&keeper->waiting, program);
+	keeper->is_working = true;
+	return was_working;
+}
+
+static void join(struct program_keeper *keeper)
+{
+	if (keeper->has_thread)
+		pthread_join(keeper->thread, NULL);
+	keeper->has_thread = false;
+}
+
+uint64_t program_keeper_add(struct program_keeper *keeper, struct elf_file *file, bool is_trusted)
 {
 	if (!file->is_mapped || !file->build_id.size || file->bytes.size > CACHE_ENTRY_LIMIT)
 		return 0;
 	uint64_t digest = digest_of_mapping(file->bytes);
-	SCOPED_FREE char *name = name_of_copy(&file->build_id, digest);
 
-	if (!switch_to_copy(file, name) &&
-	    !(cache_put_plain(name, file->bytes) && switch_to_copy(file, name))) {
-		cache_remove(name);
-		return 0;
+	if (!add_waiting(keeper, (struct program_to_keep){file, digest, is_trusted})) {
+		join(keeper);
+		keeper->has_thread = pthread_create(&keeper->thread, NULL, keep_all, keeper) == 0;
+		if (!keeper->has_thread)
+			keep_all(keeper);
 	}
-	if (is_trusted)
-		link_id(file, name);
 	return digest;
+}
+
+void program_keeper_finish(struct program_keeper *keeper)
+{
+	join(keeper);
+	vec_free(&keeper->waiting);
 }

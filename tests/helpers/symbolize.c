@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "object/elf_file.h"
+#include "object/kept_programs.h"
 #include "symbol/symbolizer.h"
 
 static const char *setting(char **arguments, const char *name)
@@ -81,8 +82,11 @@ static struct image *make_image(struct image_store *store, char **arguments)
 	struct image *image = image_store_get(store, &key);
 
 	if (setting(arguments, "adopt")) {
+		struct program_keeper keeper = {0};
+
 		image_adopt_file(image, file_open_regular(setting(arguments, "adopt")));
-		image_take_fingerprint(image, true);
+		image_take_fingerprint(image, &keeper);
+		program_keeper_finish(&keeper);
 	}
 	return image;
 }

@@ -193,9 +193,18 @@ def test_shares_of_two_callers(node):
 
 @both_ways
 def test_a_command_is_named_up_to_its_end(node):
-    sonde("record", *CLOCK, "--no-buildid-cache", "--", node, RESTLESS, "shares", 1500)
+    sonde("record", *CLOCK, "--", node, RESTLESS, "shares", 1500)
     assert_one_to_three(samples_in("burn", samples())[-1000:])
     assert [row for row in samples()[-40:] if "burn" in names_of(row)]
+
+
+def test_names_do_not_wait_for_the_copy_in_the_cache(node):
+    library = compile_program("languages/slow_cache.c", "-D_GNU_SOURCE", "-shared", "-fPIC")
+    sonde("record", *CLOCK, "--", "env", "-u", "LD_PRELOAD", "sh", "-c", '"$@"; touch ended', "sh",
+          node, RESTLESS, "shares", 1500, env=preloading(library))
+    assert len(samples_in("burn", samples())) > 500
+    copies = Path(os.environ["XDG_CACHE_HOME"]).glob("sonde/*-*.elf")
+    assert any(copy.stat().st_size > 10 << 20 for copy in copies)
 
 
 @pytest.mark.parametrize("flags", [[], pytest.param(["--max-opt=0"], marks=slow),

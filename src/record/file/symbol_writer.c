@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "event/tracing_data.h"
 #include "machine/mapping.h"
+#include "object/kept_programs.h"
 #include "record/file/jit_writer.h"
 #include "stack/tail_path.h"
 #include "symbol/fold.h"
@@ -39,6 +40,7 @@ struct symbol_writer {
 	struct session *session;
 	struct jit_writer *jit;
 	bool fills_cache;
+	struct program_keeper keeper;
 	VEC(uint8_t) stack_states; /* enum location_state */
 	struct map done_calls;     /* by call_key() */
 	struct map written_folds, written_functions;
@@ -93,6 +95,7 @@ void symbol_writer_restart(struct symbol_writer *symbols, struct writer *writer)
 
 void symbol_writer_forget_images(struct symbol_writer *symbols)
 {
+	program_keeper_finish(&symbols->keeper);
 	symbol_writer_restart(symbols, symbols->writer);
 	vec_each(kept, &symbols->images)
 		language_evidence_free(&kept->languages);
@@ -137,7 +140,8 @@ static struct kept_image *keep_image(struct symbol_writer *symbols, struct image
 	if (!kept->is_listed)
 		list_image(symbols->writer, image);
 	if (!kept->image)
-		kept->fingerprint = image_take_fingerprint(image, symbols->fills_cache);
+		kept->fingerprint = image_take_fingerprint(
+			image, symbols->fills_cache ? &symbols->keeper : NULL);
 	if (!kept->is_listed && kept->fingerprint.code)
 		put_symbol(symbols, image,
 			   (struct image_symbol_event){.fingerprint = &kept->fingerprint});
