@@ -228,12 +228,16 @@ def test_reclaim_equals_a_recording(squeezed, flags):
 
 
 def test_long_reclaim_equals_a_recording(squeezed):
-    least = int(statistics.median(int(row["duration_ns"]) for row in parse_rows(
-        sonde("reclaim", "watch", "--kind", "memcg", *CSV, "--", *squeezed).stdout)))
-    result = watch_and_record(("reclaim", "record"),
-                              ("reclaim", "watch", "--min-latency", f"{least}ns", *CSV), squeezed)
-    recorded = rows("reclaim", "report")
-    twins = assert_same_spans(parse_rows(result.stdout), recorded, whole=False)
+    first = sonde("reclaim", "watch", "--kind", "memcg", *CSV, "--", *squeezed)
+    recorded = parse_rows(first.stdout)
+    for _ in range(5):  # when the load changes, the median of one run does not divide the next
+        least = int(statistics.median(int(row["duration_ns"]) for row in recorded))
+        watcher = ("reclaim", "watch", "--min-latency", f"{least}ns", *CSV)
+        result = watch_and_record(("reclaim", "record"), watcher, squeezed)
+        live, recorded = parse_rows(result.stdout), rows("reclaim", "report")
+        if 0 < len(live) < len(recorded):
+            break
+    twins = assert_same_spans(live, recorded, whole=False)
     long = [row for row in recorded if int(row["duration_ns"]) > 1.2 * least]
     assert sum(row in twins for row in long) >= 0.9 * len(long)
     assert f"left out {len(recorded) - len(twins)} shorter spans\n" in result.stderr
