@@ -166,7 +166,7 @@ def test_a_function_of_node_is_the_same_whichever_compiler_made_it(mode, naming)
     need_perf_events()
     Path("app.js").write_text("""
         function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
-        while (process.cpuUsage().user < 400000) fib(22);""")
+        while (process.cpuUsage().user < 1500000) fib(22);""")
     for name, flags in [("old.data", ["--no-opt"]), ("new.data", [])]:
         sonde("record", "--call-graph", mode, "-o", name, need("node"), *naming, *flags, "app.js")
     [fib] = [row for name, row in rows("old.data", "new.data").items() if "fib" in name]

@@ -209,6 +209,7 @@ def test_a_later_map_of_a_process_that_still_runs_in_a_container(jit):
             assert outer.poll() is None
         pid = int(children.read_text())
         with recorder(*EVENT, "-p", pid, "--duration", "1") as recording:
+            print(file=outer.stdin, flush=True)
             recording.wait()
         _, memory = outer.stdout.readline(), int(outer.stdout.readline(), 16)
         Path(f"/proc/{pid}/root/tmp/perf-1.map").write_text(f"{memory:x} 1000 jit_late\n")

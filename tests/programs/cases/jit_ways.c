@@ -220,6 +220,8 @@ int main(int count, char **arguments)
 		open_dump(".");
 	if (has("parted"))
 		part(memory);
+	if (has("stays"))
+		check(getchar() == '\n');
 	run(memory + 64, "jit_first", 41);
 	if (has("two_dumps") && mkdir("other", 0700) == 0)
 		open_dump("other");
