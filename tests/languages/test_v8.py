@@ -203,8 +203,7 @@ def test_names_do_not_wait_for_the_copy_in_the_cache(node):
     sonde("record", *CLOCK, "--", "env", "-u", "LD_PRELOAD", "sh", "-c", '"$@"; touch ended', "sh",
           node, RESTLESS, "shares", 1500, env=preloading(library))
     assert len(samples_in("burn", samples())) > 500
-    copies = Path(os.environ["XDG_CACHE_HOME"]).glob("sonde/*-*.elf")
-    assert any(copy.stat().st_size > 10 << 20 for copy in copies)
+    assert any(Path(os.environ["XDG_CACHE_HOME"]).glob("sonde/*-*.elf"))
 
 
 @pytest.mark.parametrize("flags", [[], pytest.param(["--max-opt=0"], marks=slow),

@@ -8,8 +8,8 @@
  * Jitdump:   dump, with cycles, wall_clock (on a clock that it does not name), at_exit, or
  *            two_dumps (one for each function)
  * Code:      reused (one address for both), no_frame (rbp is spoilt; the dump says how to unwind)
- * Process:   stays (until its input ends), forks (children run the code), or parted (a child makes
- *            and runs it, while its parent makes other code in the same places)
+ * Process:   stays (awaits input before and after), forks (children run the code), or parted (a
+ *            child makes and runs it, while its parent makes other code in the same places)
  */
 #include <fcntl.h>
 #include <stdbool.h>
