@@ -239,7 +239,9 @@ def test_long_reclaim_equals_a_recording(squeezed):
             break
     twins = assert_same_spans(live, recorded, whole=False)
     long = [row for row in recorded if int(row["duration_ns"]) > 1.2 * least]
-    assert sum(row in twins for row in long) >= 0.9 * len(long)
+    assert all(int(row["duration_ns"]) >= least for row in live)
+    # An interrupt between the two looks at the clock lengthens only the recorded span.
+    assert sum(row not in twins for row in long) <= 2 + 0.1 * len(long)
     assert f"left out {len(recorded) - len(twins)} shorter spans\n" in result.stderr
 
 
