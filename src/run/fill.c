@@ -2,6 +2,7 @@
 
 #include "run/formats.h"
 #include "run/session_state.h"
+#include "stack/process_code.h"
 
 enum {
 	TEXT_BYTES = 256,    /* a batch of events with longer texts has fewer */

@@ -1,20 +1,16 @@
 #include "stack/resolver.h"
 
-#include "base/proc.h"
-#include "machine/mapping.h"
-#include "object/elf_file.h"
 #include "sequence/gil_holders.h"
 #include "sequence/held_event.h"
 #include "stack/calls.h"
-#include "stack/jvm_flags.h"
 #include "stack/kernel_chain.h"
+#include "stack/process_code.h"
 #include "unwind/unwinder.h"
 
 enum {
 	LOCATION_CACHE_SIZE = 1 << 12,
 	DEFAULT_MAX_STACK = 127,
 	MOST_SKEW = 4, /* frames without records, which only one of two walks finds */
-	MAPPINGS_ASKED_FOR_ARCH = 32, /* for each sample, until one of them has a file */
 };
 
 struct cached_location {
@@ -38,7 +34,7 @@ struct resolver {
 
 	struct foreign_stepper foreign;
 	struct weaver weaver;
-	struct jvm_flags jvm_flags;
+	struct process_code code;
 	struct calls *calls;
 	struct cached_location cache[LOCATION_CACHE_SIZE];
 };
@@ -48,6 +44,7 @@ struct resolver *resolver_new(const struct resolver_options *options)
 	struct resolver *self = NEW(struct resolver);
 
 	self->options = *options;
+	self->code.is_live = options->is_live;
 	self->calls = calls_new(options->calls);
 	self->weaver = (struct weaver){options->locations, .view = options->view};
 	return self;
@@ -236,100 +233,12 @@ static void take_verbatim(struct resolver *self, struct words chain, size_t star
 	}
 }
 
-static bool find_region(const void *context, uint64_t address, struct code_region *region)
-{
-	const struct resolver *self = context;
-	const struct range *range = range_map_find(&self->process->space->images, address);
-
-	if (LIKELY(range)) {
-		*region = (struct code_region){range->start, range->end, range->bias, range->owner};
-		return true;
-	}
-	struct code code = machine_find_code(self->machine, self->process, address);
-
-	if (code.name)
-		*region = (struct code_region){code.name_start, code.name_start + code.name->size,
-					       0, code.image};
-	return code.name != NULL;
-}
-
-static bool find_function_start(const void *context, uint64_t address, uint64_t *start)
-{
-	const struct resolver *self = context;
-	struct code code = machine_find_code(self->machine, self->process, address);
-	struct image_symbol symbol;
-
-	if (code.name) {
-		*start = code.name_start;
-		return true;
-	}
-	if (!code.image || !image_find_symbol(code.image, code.offset, &symbol))
-		return false;
-	*start = symbol.start;
-	return true;
-}
-
-static bool find_generated(const void *context, uint64_t address, struct generated_cfi *cfi)
-{
-	const struct resolver *self = context;
-	struct code code = machine_find_code(self->machine, self->process, address);
-
-	if (code.name)
-		*cfi = (struct generated_cfi){code.name->eh_frame,
-					      code.name->start + code.name->eh_frame_offset};
-	/* A JIT may tell of a function long after it has run. A reader has all of a map by now. */
-	bool may_tell = self->options.is_live || self->process->has_jitdump;
-
-	return code.name || code.image->key.kind == IMAGE_ANONYMOUS ||
-	       (may_tell && mapping_may_be_generated(code.image));
-}
-
-static size_t read_memory(const void *context, uint64_t address, void *to, size_t size)
-{
-	const struct resolver *self = context;
-
-	return process_memory_read(self->process->pid, address, to, size);
-}
-
-static struct code_space describe_space(struct resolver *self)
-{
-	const struct space *space = self->process->space;
-
-	return (struct code_space){
-		.id = space->id,
-		.find = find_region,
-		.context = self,
-		.find_function = find_function_start,
-		.find_generated = find_generated,
-		.read = self->options.is_live ? read_memory : NULL,
-		.runtime = space->runtime,
-		.keeps_frames = space->runtime == RUNTIME_V8 ||
-				(space->runtime == RUNTIME_HOTSPOT &&
-				 jvm_keeps_frames(&self->jvm_flags, self->recording, self->process,
-						  self->options.is_live)),
-	};
-}
-
-const struct arch *guess_arch(const struct process *process)
-{
-	const struct arch *arch = NULL;
-	int asked = 0;
-
-	range_map_each(range, &process->space->images) {
-		if (arch || asked++ == MAPPINGS_ASKED_FOR_ARCH)
-			break;
-		const struct elf_file *file = image_file(range->owner);
-
-		if (file)
-			arch = arch_by_elf_machine(file->machine, file->word_size);
-	}
-	return arch;
-}
-
 static enum stack_end unwind(struct resolver *self, const struct sample *sample, struct words chain,
 			     size_t start, bool at_limit)
 {
-	struct unwind_input input = {describe_space(self), .foreign = self->foreign};
+	struct unwind_input input = {
+		process_code_describe(&self->code, self->machine, self->recording, self->process),
+		.foreign = self->foreign};
 
 	if (UNLIKELY(!self->unwinder))
 		self->unwinder = unwinder_new(self->arch, self->recording->big_endian);

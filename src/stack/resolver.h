@@ -52,6 +52,3 @@ uint32_t wait_label(struct locations *locations, enum wait_kind wait);
 
 /* What stands above that leaf in a sleep for the GIL. */
 uint32_t gil_label(struct locations *locations);
-
-/* For a recording that does not name its architecture: that of the process's programs, or NULL. */
-const struct arch *guess_arch(const struct process *process);
