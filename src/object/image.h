@@ -107,7 +107,7 @@ struct program_keeper;
 /*
  * A recorder's description of the image's file; without one, at most that it was missed. With a
  * `keeper` the file is also copied to the user's cache, where that finds it after a rebuild.
- * From then on the image reads the copy, which a rewrite of the original cannot disturb.
+ * Once that is made the image reads the copy, which a rewrite of the original cannot disturb.
  */
 struct fingerprint image_take_fingerprint(struct image *image, struct program_keeper *keeper);
 

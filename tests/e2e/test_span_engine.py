@@ -242,7 +242,8 @@ def test_long_reclaim_equals_a_recording(squeezed):
     assert all(int(row["duration_ns"]) >= least for row in live)
     # An interrupt between the two looks at the clock lengthens only the recorded span.
     assert sum(row not in twins for row in long) <= 2 + 0.1 * len(long)
-    assert f"left out {len(recorded) - len(twins)} shorter span" in result.stderr
+    short = len(recorded) - len(twins)
+    assert f"left out {short} shorter span{'' if short == 1 else 's'}\n" in result.stderr
 
 
 def test_the_stream_of_reclaim_has_the_other_events(squeezed):
