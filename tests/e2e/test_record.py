@@ -199,11 +199,14 @@ def test_a_full_disk_ends_it_with_a_readable_file(program):
     assert "No space left" in sonde("record", "-o", "/dev/full", "true", status=1).stderr
 
 
-@pytest.mark.parametrize("flags, advice", [("-m 1", "try -m"), ("--backlog 1K", "--backlog")])
-def test_every_lost_record_is_counted(flags, advice):
+@pytest.mark.parametrize("flags, advice, way", [
+    ("-m 1", "try -m", 'kill -STOP $PPID; "$@"; kill -CONT $PPID'),  # or it may keep up
+    ("--backlog 1K", "--backlog", '"$@"')], ids=["ring", "backlog"])
+def test_every_lost_record_is_counted(flags, advice, way):
     need_root()
     said = sonde("record", "-q", *flags.split(), "-e", "syscalls:sys_enter_write", "--filter",
-                 "fd == 1", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=30000").stderr
+                 "fd == 1", "--", "sh", "-c", way, "sh",
+                 "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=30000").stderr
     facts = info()
     assert advice in said and f"lost {facts['lost_records']} " in said
     assert facts["samples"] + facts["lost_records"] == 30000
