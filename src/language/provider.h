@@ -67,6 +67,12 @@ static inline void language_sample_add_gap(struct language_sample *sample, size_
 			    &(struct language_function){LANGUAGE_GAP, why, .file = ""}, 0, 0);
 }
 
+/*
+ * The time by the samples' clock, or the sample's own if that cannot be read. Ask it after a read
+ * to know when that was over: the recorder may have been off the CPU since `age` was taken.
+ */
+uint64_t language_sample_now(struct language_sample *sample);
+
 /* Whether `chain->items[place]` is in memory that has no file. */
 bool language_sample_is_anonymous(struct language_sample *sample, size_t place);
 

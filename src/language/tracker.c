@@ -208,6 +208,13 @@ void language_sample_add(struct language_sample *sample, size_t carrier,
 	vec_push(&self->found, (struct found_frame){frame, carrier, count});
 }
 
+uint64_t language_sample_now(struct language_sample *sample)
+{
+	struct language_tracker *self = CONTAINER_OF(sample, struct language_tracker, sample);
+
+	return self->clock == -1 ? sample->time : MAX(sample->time, clock_read_ns(self->clock));
+}
+
 bool language_sample_is_anonymous(struct language_sample *sample, size_t place)
 {
 	struct language_tracker *self = CONTAINER_OF(sample, struct language_tracker, sample);
@@ -261,16 +268,15 @@ struct foreign_stepper language_tracker_begin(struct language_tracker *self,
 					      struct machine *machine, const struct event *sample,
 					      const chain_frames *chain)
 {
-	uint64_t now = self->clock == -1 ? 0 : clock_read_ns(self->clock);
 	struct foreign_stepper stepper = {.context = self};
 
 	self->machine = machine;
 	self->pid = sample->pid;
 	self->guests = map_get(&self->processes, (uint32_t)sample->pid);
 	self->found.count = 0;
-	self->sample =
-		(struct language_sample){sample->tid, sample->time, now - MIN(now, sample->time),
-					 find_sighting(self, sample), .chain = chain};
+	self->sample = (struct language_sample){
+		sample->tid, sample->time, .sighting = find_sighting(self, sample), .chain = chain};
+	self->sample.age = language_sample_now(&self->sample) - sample->time;
 	vec_each(guest, self->guests)
 		if ((*guest)->runtime->loaded && (*guest)->runtime->provider->step)
 			stepper.step = step;

@@ -206,15 +206,30 @@ def test_names_do_not_wait_for_the_copy_in_the_cache(node):
     assert any(Path(os.environ["XDG_CACHE_HOME"]).glob("sonde/*-*.elf"))
 
 
-@pytest.mark.parametrize("flags", [[], pytest.param(["--max-opt=0"], marks=slow),
-                                   pytest.param(["--always-sparkplug", *PROMPT], marks=slow)])
-def test_a_function_is_not_taken_for_the_one_that_had_its_address(node, flags):
-    _, rows = record(node, "--expose-gc", *flags, RESTLESS, "churn")
+def assert_each_has_its_caller(rows):
+    """Of the churning program's functions."""
     stacks = [";".join(symbols_of(row)) for row in rows]
     pairs = [match.groups() for stack in stacks
              if (match := re.search(r"(?:made_(\d+)|\[missing]);by_(\d)", stack))]
     wrong = [(made, by) for made, by in pairs if made and int(made) % 7 != int(by)]
     assert len(pairs) > 5 and not wrong
+
+
+@pytest.mark.parametrize("flags", [[], pytest.param(["--max-opt=0"], marks=slow),
+                                   pytest.param(["--always-sparkplug", *PROMPT], marks=slow)])
+def test_a_function_is_not_taken_for_the_one_that_had_its_address(node, flags):
+    assert_each_has_its_caller(record(node, "--expose-gc", *flags, RESTLESS, "churn")[1])
+
+
+@slow
+def test_nor_is_it_by_a_recorder_that_is_often_off_the_cpu(node):
+    library = compile_program("languages/drowsy.c", "-D_GNU_SOURCE", "-shared", "-fPIC")
+    rows = []
+    for _ in range(15):
+        sonde("record", *CLOCK, "--", "env", "-u", "LD_PRELOAD", node, "--expose-gc", RESTLESS,
+              "churn", env=preloading(library))
+        rows += samples()
+    assert_each_has_its_caller(rows)
 
 
 @slow

@@ -11,7 +11,8 @@ enum { LARGEST_LIBRARY = 64 << 20, LONGEST_CALL = 8, TRAP = 0xcc };
 
 struct entry {
 	struct v8_unit unit;
-	uint64_t read_at;
+	uint64_t read_at; /* or before */
+	bool has_eval;
 	bool is_successor;      /* another was there a moment before */
 	v8_tagged closure;      /* the latest that a frame of it had */
 	struct v8_witness link; /* that this leads to its SharedFunctionInfo */
@@ -28,13 +29,14 @@ void v8_cache_free(struct v8_cache *cache)
 	vec_free(&cache->summoned);
 }
 
-void v8_cache_begin(struct v8_cache *cache, uint64_t time, uint64_t now)
+void v8_cache_begin(struct v8_cache *cache, struct language_sample *sample)
 {
 	if (cache->library.size > LARGEST_LIBRARY)
 		v8_cache_free(cache);
 	cache->summoned.count = 0;
-	cache->time = time;
-	cache->now = cache->library.now = now;
+	cache->sample = sample;
+	cache->time = sample->time;
+	cache->now = sample->time + sample->age;
 }
 
 static struct entry *known_code(const struct v8_cache *cache, uint64_t pc)
@@ -139,11 +141,26 @@ static bool was_seen_within(const struct v8_cache *cache, const struct entry *en
 	return entry->unit.witness.seen_at + ns >= cache->time;
 }
 
+/* What eval makes may soon give way to its like, down to the address of each object. */
+static bool is_of_eval(const struct v8_function *function)
+{
+	return function && function->script->is_nameless;
+}
+
+static bool has_eval(const struct v8_positions *positions)
+{
+	for (size_t i = 0; i < positions->inlining_count; i++)
+		if (is_of_eval(positions->inlinings[i].function))
+			return true;
+	return is_of_eval(positions->function);
+}
+
 /* `before` is what was last known at its address, or NULL. */
 static struct entry *add_entry(struct v8_cache *cache, const struct v8_unit *unit,
 			       const struct entry *before)
 {
-	struct entry entry = {*unit, .read_at = cache->now};
+	struct entry entry = {*unit, .read_at = language_sample_now(cache->sample),
+			      .has_eval = has_eval(&unit->positions)};
 
 	entry.unit.witness.asked_at = entry.unit.witness.seen_at = cache->now;
 	if (before && was_seen_within(cache, before, LATELY_NS)) {
@@ -157,27 +174,14 @@ static struct entry *add_entry(struct v8_cache *cache, const struct v8_unit *uni
 	return v8_library_keep(&cache->library, &entry, sizeof(entry));
 }
 
-/* What eval makes may soon give way to its like, down to the address of each object. */
-static bool is_of_new_eval(const struct v8_cache *cache, const struct v8_function *function)
-{
-	return function && function->script->is_nameless && cache->time < function->script->read_at;
-}
-
-static bool has_new_eval(const struct v8_cache *cache, const struct v8_positions *positions)
-{
-	for (size_t i = 0; i < positions->inlining_count; i++)
-		if (is_of_new_eval(cache, positions->inlinings[i].function))
-			return true;
-	return is_of_new_eval(cache, positions->function);
-}
-
 static const struct v8_unit *if_sure(const struct v8_cache *cache, const struct entry *entry,
 				     enum verdict verdict)
 {
-	if (is_restless(cache) && verdict != CONFIRMED)
+	bool needs_proof = entry->has_eval || is_restless(cache);
+
+	if (needs_proof && verdict != CONFIRMED)
 		return NULL;
-	if (cache->time < entry->read_at && (entry->is_successor || is_restless(cache) ||
-					     has_new_eval(cache, &entry->unit.positions)))
+	if (cache->time < entry->read_at && (needs_proof || entry->is_successor))
 		return NULL;
 	return &entry->unit;
 }

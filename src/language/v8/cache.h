@@ -6,14 +6,15 @@
  *   - the frame's JSFunction does not lead to another. A dead object may look alive for long, but
  *     what the sample points at is never older than the sample;
  *   - it was read before the sample, if another had its address a moment ago;
- *   - the JSFunction does lead to it, if it is optimized code that was read after the sample;
- *   - its script was read before the sample, if eval made that.
+ *   - the JSFunction does lead to it, if it is optimized code that was read after the sample.
  * Once a function is seen to give way to its like, the process is *restless* for a while. Any unit
- * must then have been read before the sample, and the JSFunction must lead to it.
+ * must then have been read before the sample, and the JSFunction must lead to it. What eval made
+ * is always held to that.
  */
 #pragma once
 
 #include "arch/chain.h"
+#include "language/provider.h"
 #include "language/v8/unit.h"
 #include "machine/range_map.h"
 
@@ -25,13 +26,14 @@ struct v8_cache {
 	range_map by_pc;
 	v8_witness_list summoned;
 	uint64_t restless_until;
-	uint64_t time, now; /* of the sample in hand */
+	struct language_sample *sample; /* the one in hand */
+	uint64_t time, now;             /* its own, and when its turn came */
 };
 
 void v8_cache_free(struct v8_cache *cache);
 
 /* For each sample. A unit lasts until the next call. */
-void v8_cache_begin(struct v8_cache *cache, uint64_t time, uint64_t now);
+void v8_cache_begin(struct v8_cache *cache, struct language_sample *sample);
 
 /* These say what will be asked for, so that all of it is verified in one system call. */
 void v8_cache_expect_code(struct v8_cache *cache, uint64_t pc, v8_tagged closure);

@@ -88,7 +88,7 @@ static const struct v8_script *read_script(struct v8_library *library,
 					   const struct v8_object *object)
 {
 	struct v8_heap *heap = &library->heap;
-	struct v8_script script = {object->self, v8_field(object, V8_SCRIPT_ID), library->now,
+	struct v8_script script = {object->self, v8_field(object, V8_SCRIPT_ID),
 				   .line_offset = v8_smi(v8_field(object, V8_SCRIPT_LINE_OFFSET))};
 	SCOPED_VEC v8_line_ends ends = {0};
 	SCOPED_BUF name = {0};

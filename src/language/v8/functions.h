@@ -7,7 +7,6 @@
 
 struct v8_script {
 	v8_tagged self, id;
-	uint64_t read_at;
 	const char *file;
 	bool is_nameless;
 	int32_t line_offset;
@@ -26,7 +25,6 @@ struct v8_library {
 	struct map scripts; /* by address */
 	struct arena arena;
 	size_t size; /* of what is in the arena */
-	uint64_t now;
 };
 
 void v8_library_clear(struct v8_library *library);

@@ -42,7 +42,7 @@ static enum foreign_step step(void *instance, struct language_sample *sample,
 	if (!noted)
 		return FOREIGN_PASSES;
 	if (self->frames.list.count == 1)
-		v8_cache_begin(&self->cache, sample->time, sample->time + sample->age);
+		v8_cache_begin(&self->cache, sample);
 	return v8_step(self, noted, frame);
 }
 
