@@ -271,6 +271,7 @@ def test_full_tables_are_emptied_and_filled_again():
         .section .note.GNU-stack, "", %progbits
         .text; .globl """ + ", ".join(calls) + functions)
     run("gcc", "-O2", f"-I{PROGRAMS}/cases", "-xc", "-", "-xnone", "many.o", "-oprog", input=f"""
+        #define WORK 600000000UL
         #include "spin.h"
         void {"(void), ".join(calls)}(void);
         void spin(void) {{ SPIN(WORK); }}
